@@ -1,0 +1,64 @@
+"""Whole-column helpers that several stages share."""
+
+import numpy as np
+import pyarrow as pa
+
+
+def to_numpy(array: pa.Array) -> np.ndarray:
+    result: np.ndarray = array.to_numpy(zero_copy_only=False)
+    return result
+
+
+def one_array(column: pa.Array | pa.ChunkedArray) -> pa.Array:
+    if isinstance(column, pa.Array):
+        return column
+    return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+
+
+def offsets_of(counts: np.ndarray) -> np.ndarray:
+    offsets = np.zeros(len(counts) + 1, np.int32)
+    np.cumsum(counts, out=offsets[1:])
+    return offsets
+
+
+def ranges(starts: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """The ranges of these starts and lengths, end to end."""
+    offsets = offsets_of(counts)
+    result: np.ndarray = np.repeat(starts - offsets[:-1], counts) + np.arange(offsets[-1])
+    return result
+
+
+def run_starts(*keys: np.ndarray) -> np.ndarray:
+    """True at each row whose keys differ from those of the row before."""
+    starts = np.zeros(len(keys[0]), bool)
+    starts[:1] = True
+    for key in keys:
+        starts[1:] |= key[1:] != key[:-1]
+    return starts
+
+
+def run_heads(starts: np.ndarray) -> np.ndarray:
+    """For each row, the index of the row that starts its run."""
+    result: np.ndarray = np.maximum.accumulate(np.where(starts, np.arange(len(starts)), 0))
+    return result
+
+
+def sort_order(first: np.ndarray, *tiebreaks: np.ndarray) -> np.ndarray:
+    """Like `lexsort` with the keys in reading order, but only the tied rows pay for the later keys."""
+    order = np.argsort(first)
+    starts = run_starts(first[order])
+    tied = np.flatnonzero(~(starts & np.append(starts[1:], True)))
+    rows = order[tied]
+    order[tied] = rows[np.lexsort([key[rows] for key in (*reversed(tiebreaks), first)])]
+    return order
+
+
+def to_table(records: np.ndarray) -> pa.Table:
+    return pa.table({name: np.ascontiguousarray(records[name]) for name in records.dtype.names or ()})
+
+
+def to_records(table: pa.Table, dtype: np.dtype) -> np.ndarray:
+    records = np.zeros(table.num_rows, dtype)
+    for name in dtype.names or ():
+        records[name] = to_numpy(one_array(table[name]))
+    return records

@@ -1,0 +1,141 @@
+"""How functions are compiled by numba and cached on disk.
+
+A *kernel* is called from Python, and *inlined* functions are called from kernels. Neither may allocate:
+they are compiled without reference counting, which is most of the cost of passing arrays around.
+"""
+
+import contextlib
+import functools
+import hashlib
+import inspect
+import pickle
+import sys
+import uuid
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+from llvmlite import ir
+from numba.core import cgutils, types
+from numba.core.caching import FunctionCache
+from numba.core.serialize import dumps
+from numba.extending import intrinsic, overload_method, register_jitable
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_OPTIONS = {"_nrt": False, "error_model": "numpy"}
+_INLINED = {**_OPTIONS, "forceinline": True}
+_PACKAGE = Path(__file__).parent
+
+
+def kernel(function: Function) -> Function:
+    dispatcher = numba.njit(nogil=True, **_OPTIONS)(function)
+    # numba tries the install, then the user's cache folder. With neither writable, each process compiles.
+    with contextlib.suppress(RuntimeError):
+        dispatcher._cache = _SourceKeyedCache(function)
+    return cast(Function, dispatcher)
+
+
+def inlined(function: Function) -> Function:
+    register_jitable(**_INLINED)(function)
+    return function
+
+
+def compile_method(declared: Callable[..., Any]) -> None:
+    """Let kernels call a method of this name and signature on any NamedTuple whose class has it.
+
+    The choice is made by type at compile time, so the kernel can be cached. One that is passed a
+    compiled function cannot.
+    """
+
+    def choose(owner: Any, *arguments: Any) -> Any:
+        return getattr(owner.instance_class, declared.__name__, None)
+
+    choose.__signature__ = inspect.signature(declared)  # type: ignore[attr-defined]
+    overload_method(types.BaseNamedTuple, declared.__name__, strict=False, jit_options=_INLINED)(choose)
+
+
+def readonly(array: np.ndarray) -> np.ndarray:
+    """Give an input one numba type, whether NumPy or Arrow owns it, so that a kernel is compiled once."""
+    view = np.ascontiguousarray(array).view()
+    view.flags.writeable = False
+    return view
+
+
+@functools.cache
+def _source_digest(home: Path) -> str:
+    """Digest every file that a kernel in `home` can take a function or a constant from."""
+    rating = _PACKAGE / "rating"
+    own = sorted(rating.rglob("*.py")) if rating in home.parents else [home]
+    shared = [_PACKAGE / name for name in ("compiled.py", "hashing.py", "matches.py", "settings.py")]
+    return hashlib.sha256(b"".join(path.read_bytes() for path in own + shared)).hexdigest()[:16]
+
+
+class _SourceKeyedCache(FunctionCache):  # type: ignore[misc]
+    """A file for each kernel, source digest and signature.
+
+    numba's own cache watches only the kernel's file, so it would run an old formula after an edit to a
+    callee. It also numbers its files through a shared index, which processes that compile at once race for.
+    """
+
+    def _file(self, signature: Any, codegen: Any) -> Path:
+        digest = _source_digest(Path(inspect.getfile(self._py_func)))
+        target = repr((signature, codegen.magic_tuple(), numba.__version__, np.__version__, sys.version))
+        name = f"{self._py_func.__name__}.{digest}.{hashlib.sha256(target.encode()).hexdigest()[:16]}.nbc"
+        return Path(self.cache_path, name)
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        # The base class first loads all of the compiler, half a second that finished code does not need.
+        try:
+            stored = pickle.loads(self._file(signature, context.codegen()).read_bytes())
+        except (OSError, EOFError, pickle.UnpicklingError):
+            return None
+        return self._impl.rebuild(context, stored)
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        if not self._impl.check_cachable(compiled):
+            return
+        path = self._file(signature, compiled.codegen)
+        name, digest, *_ = path.name.split(".")
+        with contextlib.suppress(OSError):
+            for other in path.parent.glob(f"{name}.*.nbc"):
+                if digest not in other.name:
+                    other.unlink()
+            draft = path.with_suffix(f".{uuid.uuid4().hex}")
+            draft.write_bytes(dumps(self._impl.reduce(compiled)))
+            draft.replace(path)
+
+
+def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    array = context.make_array(signature.args[0])(context, builder, arguments[0])
+    return builder.gep(array.data, [arguments[1]])
+
+
+def _prefetch(typing: Any, array: Any, index: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        start = builder.bitcast(_address(context, builder, signature, arguments), cgutils.voidptr_t)
+        shape = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
+        hint = cgutils.get_or_insert_function(builder.module, shape, "llvm.prefetch.p0")
+        size = context.get_abi_sizeof(context.get_data_type(array.dtype))
+        for offset in (0, size - 1):
+            address = builder.gep(start, [cgutils.int32_t(offset)])
+            builder.call(hint, [address, *map(cgutils.int32_t, (0, 3, 1))])
+        return context.get_dummy_value()
+
+    return types.void(array, types.intp), generate
+
+
+def _load_word(typing: Any, array: Any, index: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        address = _address(context, builder, signature, arguments)
+        return builder.load(builder.bitcast(address, ir.IntType(64).as_pointer()), align=1)
+
+    return types.uint64(array, types.intp), generate
+
+
+# Start to fetch array[index] from memory, without waiting for it.
+prefetch: Callable[[np.ndarray, int], None] = intrinsic(_prefetch)
+# The eight bytes from array[index] on, as one number.
+load_word: Callable[[np.ndarray, int], np.uint64] = intrinsic(_load_word)

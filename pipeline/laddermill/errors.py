@@ -1,0 +1,37 @@
+"""What can go wrong, and the exit status that the command gives for it."""
+
+import warnings
+
+
+class LaddermillError(Exception):
+    """The base of every error that is the input's fault and not a bug. Its text says what to do."""
+
+    exit_status = 1
+
+
+class DataError(LaddermillError):
+    """A log, or a file of ratings or aliases, cannot be used as it is."""
+
+
+class StoreError(LaddermillError):
+    """A ladder is damaged, of a newer format, or could not be written."""
+
+
+class UsageError(LaddermillError):
+    """An argument or a setting is wrong."""
+
+    exit_status = 2
+
+
+class BusyError(LaddermillError):
+    """Another process is writing the ladder."""
+
+    exit_status = 3
+
+
+class LaddermillWarning(UserWarning):
+    """Something in the input looks like a mistake, but has one clear reading."""
+
+
+def warn(message: str) -> None:
+    warnings.warn(message, LaddermillWarning, stacklevel=2)

@@ -1,0 +1,48 @@
+"""Hashes of text and numbers. Ladders store some of them, so their values must never change."""
+
+import numpy as np
+import pyarrow as pa
+
+from laddermill.compiled import inlined, load_word, readonly
+
+_GOLDEN = np.uint64(0x9E3779B97F4A7C15)
+
+
+@inlined
+def mix(value: np.uint64) -> np.uint64:
+    """SplitMix64's finaliser: one to one, and each input bit reaches every output bit."""
+    value = value + _GOLDEN
+    value = (value ^ (value >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    value = (value ^ (value >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return value ^ (value >> np.uint64(31))
+
+
+@inlined
+def word_at(data: np.ndarray, start: int, stop: int) -> np.uint64:
+    """Up to eight bytes from `start`, not past `stop`, as a little-endian number."""
+    length = stop - start
+    if length >= 8:
+        return load_word(data, start)
+    word = np.uint64(0)
+    if length > 0 and start + 8 <= len(data):
+        return load_word(data, start) & ((np.uint64(1) << np.uint64(8 * length)) - np.uint64(1))
+    for index in range(length):
+        word |= np.uint64(data[start + index]) << np.uint64(8 * index)
+    return word
+
+
+@inlined
+def hash_bytes(data: np.ndarray, start: int, stop: int, seed: int) -> np.uint64:
+    value = mix(np.uint64(seed) ^ (np.uint64(stop - start) << np.uint64(32)))
+    for position in range(start, stop, 8):
+        value = mix(value ^ word_at(data, position, stop))
+    return value
+
+
+def string_buffers(strings: pa.Array) -> tuple[np.ndarray, np.ndarray]:
+    """The offsets and the bytes of an Arrow string array, without a copy."""
+    _, offsets, data = strings.buffers()
+    if not len(strings):
+        return readonly(np.zeros(1, np.int32)), readonly(np.zeros(0, np.uint8))
+    bounds = np.frombuffer(offsets, np.int32, len(strings) + 1, strings.offset * 4)
+    return readonly(bounds), readonly(np.frombuffer(data or b"", np.uint8))

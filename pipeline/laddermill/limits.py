@@ -1,0 +1,30 @@
+"""The stated limits (docs/logs.md lists them), and the sizes that bound memory."""
+
+from dataclasses import dataclass
+
+NAME_LENGTH = 1_000
+LINE_LENGTH = 1_000_000
+COLUMNS = 10_000
+PLAYERS_PER_MATCH = 5_000
+SNAPSHOTS = 20_000
+TITLE_ROWS = 100
+FIRST_YEAR = 1700
+LAST_YEAR = 9000
+UNDO_STEPS = 10
+
+
+@dataclass(frozen=True)
+class Sizes:
+    """How much each stage holds at once. None of these can change a result."""
+
+    batch_rows: int = 1 << 17
+    csv_block_characters: int = 1 << 22
+    segment_matches: int = 1 << 17
+    # What is sorted, grouped or searched for duplicates in one go.
+    working_rows: int = 1 << 19
+    # What waits in memory between two stages before the rest goes to disk.
+    spool_bytes: int = 1 << 25
+    # Player states that one replay task hands back.
+    window_bytes: int = 1 << 25
+    # A checkpoint costs bytes per player, so it has to save a few matches per player.
+    checkpoint_matches_per_player: int = 4

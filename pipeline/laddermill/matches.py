@@ -1,0 +1,125 @@
+"""The one shape of a log in memory: columns per match, and columns per seat. A duel has two seats."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+import pyarrow as pa
+
+from laddermill.arrays import offsets_of, one_array, ranges, sort_order, to_numpy
+
+NO_PLACE = 0
+
+# The bits of Matches.flags. Only the first is ever stored.
+HOME = 1  # Side 0 has the advantage.
+SELF_PLAY = 2  # Two of its names are one player.
+SET_RATING = 4  # No match, but a moderator's correction with one seat.
+WATCHED = 8  # The replay reports what happens in it.
+
+_PER_MATCH = ("time", "arrival", "flags", "order")
+_PER_SEAT = ("player", "side", "place", "left", "score")
+# What stands in for an optional column where a batch without it joins one with it.
+_ABSENT = {"order": np.inf, "score": np.nan}
+
+
+@dataclass(frozen=True)
+class Matches:
+    time: np.ndarray  # int64
+    arrival: np.ndarray  # int64, unique in a ladder and rising with each file and line
+    flags: np.ndarray  # uint8
+    offsets: np.ndarray  # int32; match i has the seats from offsets[i] up to offsets[i + 1]
+    player: np.ndarray  # int32, a code in the roster, which also tells the pool
+    side: np.ndarray  # int16, from 0; the seats of a side are adjacent
+    place: np.ndarray  # int16, from 1 without gaps; NO_PLACE on all seats where there is no result
+    left: np.ndarray  # uint8
+    score: np.ndarray | None = None  # float64, of the seat's whole side
+    order: np.ndarray | None = None  # float64
+    ids: pa.Array | None = None  # int64 or string
+
+    def __len__(self) -> int:
+        return len(self.time)
+
+    @property
+    def sizes(self) -> np.ndarray:
+        return np.diff(self.offsets)
+
+    @property
+    def has_id(self) -> np.ndarray:
+        return np.zeros(len(self), bool) if self.ids is None else to_numpy(self.ids.is_valid())
+
+    def any_seat(self, condition: np.ndarray) -> np.ndarray:
+        """For each match, whether the condition holds on one of its seats."""
+        return np.logical_or.reduceat(condition, self.offsets[:-1]) if len(self) else condition
+
+    def seats_of(self, rows: np.ndarray) -> np.ndarray:
+        starts = self.offsets[rows]
+        return ranges(starts, self.offsets[rows + 1] - starts)
+
+    def take(self, rows: np.ndarray) -> Self:
+        ids = None if self.ids is None else self.ids.take(rows)
+        return self._select(rows, self.seats_of(rows), offsets_of(self.sizes[rows]), ids)
+
+    def filter(self, keep: np.ndarray) -> Self:
+        return self if keep.all() else self.take(np.flatnonzero(keep))
+
+    def slice(self, start: int, stop: int) -> Self:
+        stop = min(stop, len(self))
+        if start == 0 and stop == len(self):
+            return self
+        offsets = self.offsets[start : stop + 1]
+        ids = None if self.ids is None else self.ids[start:stop]
+        return self._select(slice(start, stop), slice(offsets[0], offsets[-1]), offsets - offsets[0], ids)
+
+    def between(self, after: int, until: int) -> Self:
+        """The matches of a sorted batch that are later than `after`, up to and including `until`."""
+        start, stop = np.searchsorted(self.time, [after, until], side="right")
+        return self.slice(int(start), int(stop))
+
+    def _select(self, rows: Any, seats: Any, offsets: np.ndarray, ids: pa.Array | None) -> Self:
+        columns = {name: column[rows] for name, column in self._columns(_PER_MATCH).items()}
+        columns |= {name: column[seats] for name, column in self._columns(_PER_SEAT).items()}
+        return replace(self, offsets=offsets, ids=ids, **columns)
+
+    def _columns(self, names: Sequence[str]) -> dict[str, np.ndarray]:
+        return {name: getattr(self, name) for name in names if getattr(self, name) is not None}
+
+    def sorted(self) -> Self:
+        """Into replay order: by time, then by the `order` column, then by arrival."""
+        keys = [key for key in (self.time, self.order, self.arrival) if key is not None]
+        ascending = np.ones(max(len(self) - 1, 0), bool)
+        for key in reversed(keys):
+            ascending = (key[:-1] < key[1:]) | ((key[:-1] == key[1:]) & ascending)
+        return self if ascending.all() else self.take(sort_order(*keys))
+
+    @classmethod
+    def concat(cls, batches: Sequence[Self]) -> Self:
+        batches = [batch for batch in batches if len(batch)] or batches[:1]
+        if len(batches) == 1:
+            return batches[0]
+        columns = {}
+        for name in _PER_MATCH + _PER_SEAT:
+            parts = [getattr(batch, name) for batch in batches]
+            if any(part is not None for part in parts):
+                sizes = [len(batch.player if name in _PER_SEAT else batch) for batch in batches]
+                columns[name] = np.concatenate(
+                    [np.full(n, _ABSENT[name]) if p is None else p for p, n in zip(parts, sizes, strict=True)]
+                )
+        ids = None
+        if kinds := {batch.ids.type for batch in batches if batch.ids is not None}:
+            kind = kinds.pop() if len(kinds) == 1 else pa.string()
+            ids = pa.concat_arrays([pa.nulls(len(b), kind) if b.ids is None else b.ids.cast(kind) for b in batches])
+        return cls(offsets=offsets_of(np.concatenate([batch.sizes for batch in batches])), ids=ids, **columns)
+
+    def to_arrow(self) -> pa.Table:
+        per_seat = self._columns(_PER_SEAT)
+        seats = pa.StructArray.from_arrays(list(per_seat.values()), names=list(per_seat))
+        columns = {**self._columns(_PER_MATCH), "seats": pa.ListArray.from_arrays(self.offsets, seats)}
+        return pa.table(columns if self.ids is None else {**columns, "id": self.ids})
+
+    @classmethod
+    def from_arrow(cls, table: pa.Table) -> Self:
+        arrays = {name: one_array(table[name]) for name in table.column_names}
+        seats, ids = arrays.pop("seats"), arrays.pop("id", None)
+        arrays |= {field.name: seats.values.field(field.name) for field in seats.values.type}
+        return cls(offsets=to_numpy(seats.offsets), ids=ids, **{name: to_numpy(a) for name, a in arrays.items()})

@@ -1,0 +1,37 @@
+"""Idle effects: decay, season carry and deviation growth. Matches and snapshots both use these."""
+
+import numpy as np
+
+from laddermill.compiled import inlined, kernel
+from laddermill.rating.rules import Rules
+from laddermill.rating.state import DAY, NEVER, Record
+from laddermill.settings import Decay
+
+
+@inlined
+def decayed(rating: float, centre: float, idle_days: float, decay: Decay) -> float:
+    """Shrink a lead over the centre once for each whole idle period."""
+    if not decay.enabled or idle_days < decay.period_days or rating <= centre:
+        return rating
+    periods = np.floor(idle_days / decay.period_days)
+    return float(centre + (rating - centre) * decay.factor**periods)
+
+
+@inlined
+def seen_at(rules: Rules, state: Record, time: int, season_start: int) -> tuple[float, float, float]:
+    """A player at `time`: the rating after decay, the rating after carry too, and the deviation."""
+    if state.idle_since == NEVER:
+        return state.rating, state.rating, state.deviation
+    idle_days = (time - state.idle_since) / DAY
+    after_decay = decayed(state.rating, rules.centre, idle_days, rules.decay)
+    after_carry = after_decay
+    if rules.carry != 1 and state.idle_since < season_start:
+        after_carry = rules.toward + (after_decay - rules.toward) * rules.carry
+    return after_decay, after_carry, rules.system.grown(state.deviation, state.volatility, idle_days)
+
+
+@kernel
+def look(rules: Rules, states: np.ndarray, time: int, season_start: int, seen: np.ndarray) -> None:
+    """Fill the three rows of `seen` with what `seen_at` gives for every player. Nothing is stored."""
+    for player in range(len(states)):
+        seen[0, player], seen[1, player], seen[2, player] = seen_at(rules, states[player], time, season_start)

@@ -1,0 +1,203 @@
+"""The replay: one compiled loop for every rating system."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from laddermill.compiled import inlined, kernel, prefetch, readonly
+from laddermill.matches import HOME, SELF_PLAY, SET_RATING, WATCHED, Matches
+from laddermill.rating.disconnects import (
+    count_clean_game,
+    count_disconnect,
+    is_penalised,
+    penalise,
+    settle_unfinished,
+)
+from laddermill.rating.idle import seen_at
+from laddermill.rating.rules import FORFEIT_IT, Rules
+from laddermill.rating.seats import sort_seats
+from laddermill.rating.state import EVENT, NEVER, PENALTY, RATED, SEAT, SET, VOID, Record
+
+# Players' states are scattered in memory, so each is requested this many seats before it is needed.
+_LOOKAHEAD = 16
+
+
+class Batch(NamedTuple):
+    """The columns of `Matches` that kernels read. `score` is empty where there are no scores."""
+
+    time: np.ndarray
+    arrival: np.ndarray
+    flags: np.ndarray
+    offsets: np.ndarray
+    player: np.ndarray
+    side: np.ndarray
+    place: np.ndarray
+    left: np.ndarray
+    score: np.ndarray
+
+
+def as_batch(matches: Matches) -> Batch:
+    columns = (getattr(matches, name) for name in Batch._fields)
+    return Batch(*(readonly(np.zeros(0) if column is None else column) for column in columns))
+
+
+def seats_for(matches: Matches) -> np.ndarray:
+    return np.zeros(int(matches.sizes.max(initial=2)) + 1, SEAT)
+
+
+def replay(
+    rules: Rules, states: np.ndarray, matches: Matches, season_starts: np.ndarray, settings: np.ndarray
+) -> np.ndarray:
+    """Play sorted matches onto `states`. Returns an event for each seat, filled in for watched matches.
+
+    A set rating's `arrival` is its negative index in `settings`, which also sorts it before matches.
+    """
+    events = np.empty(len(matches.player), EVENT)
+    tables = readonly(season_starts), readonly(settings)
+    _replay(rules, states, as_batch(matches), *tables, seats_for(matches), np.zeros(2, SEAT), events)
+    return events
+
+
+@kernel
+def _replay(
+    rules: Rules,
+    states: np.ndarray,
+    batch: Batch,
+    season_starts: np.ndarray,
+    settings: np.ndarray,
+    seats: np.ndarray,
+    duel: np.ndarray,
+    events: np.ndarray,
+) -> None:
+    season_start, next_season = NEVER, 0
+    for match in range(len(batch.time)):
+        while next_season < len(season_starts) and season_starts[next_season] <= batch.time[match]:
+            season_start = season_starts[next_season]
+            next_season += 1
+        count = batch.offsets[match + 1] - batch.offsets[match]
+        if count == 2:
+            # The same call with a constant count, for the compiler to unroll.
+            _play(rules, states, batch, match, 2, season_start, seats, duel, events)
+        elif batch.flags[match] & SET_RATING:
+            _set(rules, states, batch, match, season_start, settings[batch.arrival[match]], events)
+        else:
+            _play(rules, states, batch, match, count, season_start, seats, duel, events)
+
+
+@inlined
+def _play(
+    rules: Rules,
+    states: np.ndarray,
+    batch: Batch,
+    match: int,
+    count: int,
+    season_start: int,
+    seats: np.ndarray,
+    duel: np.ndarray,
+    events: np.ndarray,
+) -> None:
+    time, flags, first = batch.time[match], batch.flags[match], batch.offsets[match]
+
+    leavers = 0
+    for index in range(count):
+        row = first + index
+        prefetch(states, batch.player[min(row + _LOOKAHEAD, len(batch.player) - 1)])
+        seat, state = seats[index], states[batch.player[row]]
+        after_decay, seat.rating, seat.deviation = seen_at(rules, state, time, season_start)
+        seat.volatility, seat.games = state.volatility, state.games
+        seat.new_deviation, seat.new_volatility = seat.deviation, seat.volatility
+        seat.row, seat.side, seat.place = row, batch.side[row], batch.place[row]
+        seat.home = 1.0 if flags & HOME and seat.side == 0 else 0.0
+        seat.side_rating = seat.side_variance = 0.0
+        leavers += batch.left[row]
+        if flags & WATCHED:
+            _note_before(events[row], state, after_decay, seat.rating, seat.deviation)
+
+    rated = not flags & SELF_PLAY and (leavers == 0 or settle_unfinished(rules, seats, count, batch.left))
+    if rated:
+        score_gap = math.nan
+        last = first + count - 1
+        if len(batch.score) and batch.side[last] == 1 and not (leavers and rules.unfinished == FORFEIT_IT):
+            score_gap = abs(batch.score[first] - batch.score[last])
+        sort_seats(seats, count)
+        rules.system.update(seats, count, score_gap)
+
+    best, shared = _best_place(seats, count)
+    for index in range(count):
+        seat = seats[index]
+        state = states[batch.player[seat.row]]
+        state.listed = True
+        kind = RATED if rated else VOID
+        if leavers and batch.left[seat.row]:
+            if is_penalised(rules.bombs, state):
+                kind = PENALTY
+                penalise(rules, seat, duel)
+            count_disconnect(rules.bombs, state)
+        elif rated:
+            count_clean_game(rules.bombs, state)
+        if kind != VOID:
+            _store(state, seat, time, (kind == RATED) & (seat.place == best), shared)
+        if flags & WATCHED:
+            _note_after(events[seat.row], state, kind, seat.place)
+
+
+@inlined
+def _best_place(seats: np.ndarray, count: int) -> tuple[int, bool]:
+    """The best place, and whether several sides share it."""
+    if count == 2:
+        return min(seats[0].place, seats[1].place), seats[0].place == seats[1].place
+    # The seats of a rated match are sorted by place.
+    shared = False
+    for index in range(1, count):
+        shared |= seats[index].place == seats[0].place and seats[index].side != seats[0].side
+    return seats[0].place, shared
+
+
+@inlined
+def _store(state: Record, seat: Record, time: int, on_top: bool, shared: bool) -> None:
+    state.rating, state.deviation, state.volatility = seat.new_rating, seat.new_deviation, seat.new_volatility
+    state.peak = max(state.peak, seat.new_rating)
+    state.idle_since = state.last_played = time
+    state.games += 1
+    state.wins += on_top & (not shared)
+    state.draws += on_top & shared
+    state.losses += not on_top
+
+
+@inlined
+def _set(
+    rules: Rules,
+    states: np.ndarray,
+    batch: Batch,
+    match: int,
+    season_start: int,
+    setting: Record,
+    events: np.ndarray,
+) -> None:
+    row, time = batch.offsets[match], batch.time[match]
+    state = states[batch.player[row]]
+    after_decay, rating, deviation = seen_at(rules, state, time, season_start)
+    _note_before(events[row], state, after_decay, rating, deviation)
+    state.rating = rating if math.isnan(setting.rating) else setting.rating
+    state.deviation = deviation if math.isnan(setting.deviation) else setting.deviation
+    state.games = state.games if setting.games < 0 else setting.games
+    state.peak = max(state.peak, state.rating)
+    state.idle_since, state.listed = time, True
+    _note_after(events[row], state, SET, 0)
+
+
+@inlined
+def _note_before(event: Record, state: Record, after_decay: float, rating: float, deviation: float) -> None:
+    event.decay_change, event.carry_change = after_decay - state.rating, rating - after_decay
+    event.rating_before, event.deviation_before = rating, deviation
+
+
+@inlined
+def _note_after(event: Record, state: Record, kind: int, place: int) -> None:
+    event.kind, event.place, event.bombs = kind, place, state.bombs
+    event.rating_after, event.deviation_after = state.rating, state.deviation
+    if kind == VOID:
+        # The idle effects were seen but not stored.
+        event.decay_change = event.carry_change = 0.0
+        event.rating_after, event.deviation_after = event.rating_before, event.deviation_before

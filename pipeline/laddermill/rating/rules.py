@@ -1,0 +1,59 @@
+"""Settings, resolved into the plain numbers that the compiled loop takes."""
+
+import math
+from typing import NamedTuple
+
+from laddermill.errors import UsageError
+from laddermill.rating.system import Formulas
+from laddermill.rating.systems import find_system
+from laddermill.settings import Bombs, Decay, Given, Settings, overlay, read_section, read_settings
+
+UNFINISHED = ("void", "forfeit", "result")
+VOID_IT, FORFEIT_IT, KEEP_RESULT = range(3)
+
+
+class Rules(NamedTuple):
+    system: Formulas
+    decay: Decay
+    bombs: Bombs
+    unfinished: int
+    carry: float
+    toward: float
+    # A newcomer's values. Their rating is also the centre that decay pulls toward.
+    centre: float
+    deviation: float
+    volatility: float
+
+    @property
+    def rating_range(self) -> tuple[float, float]:
+        scale = getattr(self.system, "scale", None)
+        return (-math.inf, math.inf) if scale is None else (0.0, scale)
+
+    @property
+    def max_deviation(self) -> float:
+        return float(getattr(self.system, "max_deviation", math.inf))
+
+
+def resolve(given: Given) -> tuple[Settings, Rules]:
+    """Check the given settings, and fill in the chosen system's defaults."""
+    system = find_system(str(given.get("system", Settings().system)))
+    settings = read_settings(overlay(system.presets, given))
+    formulas = read_section(system.formulas, settings.rating, "rating.")
+    centre, deviation, volatility = formulas.newcomer()
+    toward = centre if settings.seasons.toward is None else settings.seasons.toward
+    rules = Rules(
+        formulas,
+        settings.decay,
+        settings.bombs,
+        UNFINISHED.index(settings.unfinished),
+        settings.seasons.carry,
+        toward,
+        centre,
+        deviation,
+        volatility,
+    )
+    low, high = rules.rating_range
+    for key, value in (("seasons.toward", toward), ("bombs.opponent_rating", settings.bombs.opponent_rating)):
+        if not low <= value <= high:
+            raise UsageError(f'The setting "{key}" cannot be {value:g}. The scale is {low:g} to {high:g}.')
+    return settings, rules

@@ -1,0 +1,13 @@
+"""The registry of rating systems."""
+
+from laddermill.rating.system import System
+from laddermill.rating.systems import glicko, portal_glicko, ron_elo
+from laddermill.settings import unknown
+
+SYSTEMS = {module.SYSTEM.name: module.SYSTEM for module in (portal_glicko, ron_elo, glicko)}
+
+
+def find_system(name: str) -> System:
+    if name not in SYSTEMS:
+        raise unknown("system", name, list(SYSTEMS))
+    return SYSTEMS[name]

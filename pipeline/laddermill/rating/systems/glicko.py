@@ -1,0 +1,87 @@
+"""Glickman's Glicko, updated after every match. The other Glicko systems build on these formulas."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from laddermill.compiled import inlined
+from laddermill.rating.seats import LN10, logistic, score
+from laddermill.rating.state import Record
+from laddermill.rating.system import System
+from laddermill.settings import NotNegative, Number, Positive
+
+Q = LN10 / 400
+
+
+@inlined
+def weight(variance: float) -> float:
+    """Glickman's g: how much a rating of this variance counts."""
+    return 1 / math.sqrt(1 + (3 * Q * Q / math.pi**2) * variance)
+
+
+@inlined
+def lead(me: Record, other: Record, advantage: float) -> float:
+    return float(me.rating - other.rating + advantage * (me.home - other.home))
+
+
+@inlined
+def evidence(seats: np.ndarray, count: int, me: Record, stretch: float, advantage: float) -> tuple[float, float]:
+    """The means over the opponents of g²E(1 - E) and of g(S - E). `stretch` rescales rating differences."""
+    information, surprise, opponents = 0.0, 0.0, 0
+    for index in range(count):
+        other = seats[index]
+        if other.side != me.side:
+            g = weight(other.deviation**2)
+            expected = logistic(g * stretch * lead(me, other, advantage))
+            information += g * g * expected * (1 - expected)
+            surprise += g * (score(me, other) - expected)
+            opponents += 1
+    if opponents > 1:
+        return information / opponents, surprise / opponents
+    return information, surprise
+
+
+@inlined
+def step(me: Record, information: float, surprise: float) -> tuple[float, float]:
+    """The change of rating, q/P × surprise, and the new deviation, sqrt(1/P)."""
+    variance = me.deviation**2 / (1 + me.deviation**2 * (Q * Q) * information)
+    return Q * variance * surprise, math.sqrt(variance)
+
+
+@inlined
+def prediction(me: Record, other: Record, stretch: float, advantage: float) -> float:
+    return logistic(weight(me.deviation**2 + other.deviation**2) * stretch * lead(me, other, advantage))
+
+
+class Glicko(NamedTuple):
+    initial: Number = 1500.0
+    max_deviation: Positive = 350.0
+    variance_per_day: NotNegative = 63.2
+    whole_days: bool = False
+    advantage: Number = 0.0
+
+    def newcomer(self) -> tuple[float, float, float]:
+        return self.initial, self.max_deviation, math.nan
+
+    def grown(self, deviation: float, volatility: float, idle_days: float) -> float:
+        days = np.floor(idle_days) if self.whole_days else idle_days
+        return min(self.max_deviation, math.sqrt(deviation**2 + self.variance_per_day * days))
+
+    def update(self, seats: np.ndarray, count: int, score_gap: float) -> None:
+        for index in range(count):
+            me = seats[index]
+            information, surprise = evidence(seats, count, me, 1.0, self.advantage)
+            change, me.new_deviation = step(me, information, surprise)
+            me.new_rating = me.rating + change
+
+    def expected(self, me: Record, other: Record) -> float:
+        return prediction(me, other, 1.0, self.advantage)
+
+
+SYSTEM = System(
+    "glicko",
+    "Glickman's Glicko, updated after every match.",
+    Glicko,
+    search={"max_deviation": (30, 700), "variance_per_day": (0.1, 1000), "advantage": (-50, 250)},
+)

@@ -1,0 +1,58 @@
+"""An online game portal's Glicko: shown on 0 to `scale`, and computed on 0 to 3000."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from laddermill.compiled import inlined
+from laddermill.rating.state import Record
+from laddermill.rating.system import System
+from laddermill.rating.systems.glicko import evidence, prediction, step
+from laddermill.settings import NotNegative, Positive
+
+
+@inlined
+def conversions(scale: float, as_printed: bool) -> tuple[float, float]:
+    """What a distance from the centre is multiplied by, into the internal scale and back out of it."""
+    centre = scale / 2
+    if as_printed:
+        return 1500 / scale, centre / 3000
+    return 1500 / centre, centre / 1500
+
+
+class PortalGlicko(NamedTuple):
+    scale: Positive = 10000.0
+    max_deviation: Positive = 150.0
+    variance_per_day: NotNegative = 63.2
+    whole_days: bool = False
+    as_printed: bool = False
+
+    def newcomer(self) -> tuple[float, float, float]:
+        return self.scale / 2, self.max_deviation, math.nan
+
+    def grown(self, deviation: float, volatility: float, idle_days: float) -> float:
+        days = np.floor(idle_days) if self.whole_days else idle_days
+        return min(self.max_deviation, math.sqrt(deviation**2 + self.variance_per_day * days))
+
+    def update(self, seats: np.ndarray, count: int, score_gap: float) -> None:
+        centre = self.scale / 2
+        inward, outward = conversions(self.scale, self.as_printed)
+        for index in range(count):
+            me = seats[index]
+            information, surprise = evidence(seats, count, me, inward, 0.0)
+            change, me.new_deviation = step(me, information, surprise)
+            internal_lead = (me.rating - centre) * inward + change
+            me.new_rating = min(self.scale, max(0.0, centre + internal_lead * outward))
+
+    def expected(self, me: Record, other: Record) -> float:
+        return prediction(me, other, conversions(self.scale, self.as_printed)[0], 0.0)
+
+
+SYSTEM = System(
+    "portal-glicko",
+    "A game portal's Glicko on a scale of 0 to 10000, with decay and disconnect bombs.",
+    PortalGlicko,
+    search={"max_deviation": (30, 700), "variance_per_day": (0.1, 1000)},
+    presets={"unfinished": "void", "decay": {"enabled": True}, "bombs": {"enabled": True}},
+)

@@ -1,0 +1,40 @@
+"""Users' text, made safe to show, and the small phrases that messages share."""
+
+import difflib
+import re
+import unicodedata
+from collections.abc import Iterable
+
+# Control codes, line separators, the marks that reverse a line's direction, and undecodable bytes.
+UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_QUOTED_LENGTH = 80
+
+
+def plain(text: str) -> str:
+    """Spell out whatever a terminal would obey rather than print."""
+    return UNPRINTABLE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
+
+
+def quoted(value: object) -> str:
+    text = str(value)
+    return f'"{plain(text[:_QUOTED_LENGTH])}{"…" if len(text) > _QUOTED_LENGTH else ""}"'
+
+
+def listed(values: Iterable[object], most: int = 60) -> str:
+    items = list(values)
+    rest = f" and {len(items) - most:,} more" if len(items) > most else ""
+    return ", ".join(map(quoted, items[:most])) + rest
+
+
+def counted(number: int, noun: str) -> str:
+    ending = "" if number == 1 else "es" if noun.endswith("ch") else "s"
+    return f"{number:,} {noun}{ending}"
+
+
+def clean_name(name: str) -> str:
+    return unicodedata.normalize("NFC", name).strip()
+
+
+def nearest(word: str, choices: Iterable[str], most: int = 1, cutoff: float = 0.0) -> list[str]:
+    spellings = {choice.casefold(): choice for choice in choices}
+    return [spellings[hit] for hit in difflib.get_close_matches(word.casefold(), spellings, most, cutoff)]
