@@ -1,5 +1,7 @@
 """Whole-column helpers that several stages share."""
 
+from typing import Any
+
 import numpy as np
 import pyarrow as pa
 
@@ -43,7 +45,7 @@ def run_heads(starts: np.ndarray) -> np.ndarray:
     return result
 
 
-def sort_order(first: np.ndarray, *tiebreaks: np.ndarray) -> np.ndarray:
+def sort_order(first: np.ndarray, *tiebreaks: Any) -> np.ndarray:
     """Like `lexsort` with the keys in reading order, but only the tied rows pay for the later keys."""
     order = np.argsort(first)
     starts = run_starts(first[order])

@@ -3,9 +3,11 @@
 import numpy as np
 import pyarrow as pa
 
-from laddermill.compiled import inlined, load_word, readonly
+from laddermill.arrays import to_numpy
+from laddermill.compiled import inlined, kernel, load_word, readonly
 
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
+_ZERO, _MINUS = b"0-"
 
 
 @inlined
@@ -46,3 +48,38 @@ def string_buffers(strings: pa.Array) -> tuple[np.ndarray, np.ndarray]:
         return readonly(np.zeros(1, np.int32)), readonly(np.zeros(0, np.uint8))
     bounds = np.frombuffer(offsets, np.int32, len(strings) + 1, strings.offset * 4)
     return readonly(bounds), readonly(np.frombuffer(data or b"", np.uint8))
+
+
+@kernel
+def _text_keys(offsets: np.ndarray, data: np.ndarray, keys: np.ndarray, checks: np.ndarray) -> None:
+    for row in range(len(keys)):
+        start, stop = offsets[row], offsets[row + 1]
+        first = start + 1 if stop - start > 1 and data[start] == _MINUS else start
+        whole = 0 < stop - first <= 19 and (data[first] != _ZERO or stop - start == 1)
+        number, position = np.uint64(0), first
+        while whole and position < stop:
+            whole = _ZERO <= data[position] <= _ZERO + 9
+            number = number * np.uint64(10) + np.uint64(data[position] - _ZERO)
+            position += 1
+        if whole and number < np.uint64(2**63):
+            checks[row] = number if first == start else np.uint64(0) - number
+            keys[row] = mix(checks[row])
+        else:
+            keys[row], checks[row] = hash_bytes(data, start, stop, 1), hash_bytes(data, start, stop, 2)
+
+
+def mixed(values: np.ndarray) -> np.ndarray:
+    return mix(values.astype(np.uint64, copy=False))  # type: ignore[arg-type, return-value]
+
+
+def id_keys(ids: pa.Array) -> tuple[np.ndarray, np.ndarray]:
+    """128 bits that stand for each match id: a well-spread key, and a check.
+
+    A whole number, as an integer or as text, is its own check.
+    """
+    if pa.types.is_integer(ids.type):
+        numbers = to_numpy(ids.fill_null(0))
+        return mixed(numbers), numbers
+    keys, checks = np.empty(len(ids), np.uint64), np.empty(len(ids), np.uint64)
+    _text_keys(*string_buffers(ids), keys, checks)
+    return keys, checks.view(np.int64)

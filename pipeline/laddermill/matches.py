@@ -24,6 +24,20 @@ _ABSENT = {"order": np.inf, "score": np.nan}
 
 
 @dataclass(frozen=True)
+class Extent:
+    """What is known of a batch without loading it."""
+
+    count: int
+    first_time: int
+    last_time: int
+    without_id: int
+    # The lowest and highest id, where the ids are integers.
+    id_range: tuple[int, int] | None
+    # Rising integer ids cannot repeat, which spares the search for duplicates.
+    ids_rise: bool
+
+
+@dataclass(frozen=True)
 class Matches:
     time: np.ndarray  # int64
     arrival: np.ndarray  # int64, unique in a ladder and rising with each file and line
@@ -47,6 +61,14 @@ class Matches:
     @property
     def has_id(self) -> np.ndarray:
         return np.zeros(len(self), bool) if self.ids is None else to_numpy(self.ids.is_valid())
+
+    def extent(self) -> Extent:
+        id_range, ids_rise = None, False
+        without_id = len(self) if self.ids is None else self.ids.null_count
+        if self.ids is not None and pa.types.is_integer(self.ids.type) and without_id < len(self):
+            ids = to_numpy(self.ids.drop_null())
+            id_range, ids_rise = (int(ids.min()), int(ids.max())), bool((ids[1:] > ids[:-1]).all())
+        return Extent(len(self), int(self.time.min()), int(self.time.max()), without_id, id_range, ids_rise)
 
     def any_seat(self, condition: np.ndarray) -> np.ndarray:
         """For each match, whether the condition holds on one of its seats."""
@@ -108,7 +130,9 @@ class Matches:
         ids = None
         if kinds := {batch.ids.type for batch in batches if batch.ids is not None}:
             kind = kinds.pop() if len(kinds) == 1 else pa.string()
-            ids = pa.concat_arrays([pa.nulls(len(b), kind) if b.ids is None else b.ids.cast(kind) for b in batches])
+            ids = pa.concat_arrays(
+                [pa.nulls(len(b), kind) if b.ids is None else b.ids.cast(kind) for b in batches]
+            )
         return cls(offsets=offsets_of(np.concatenate([batch.sizes for batch in batches])), ids=ids, **columns)
 
     def to_arrow(self) -> pa.Table:
@@ -122,4 +146,6 @@ class Matches:
         arrays = {name: one_array(table[name]) for name in table.column_names}
         seats, ids = arrays.pop("seats"), arrays.pop("id", None)
         arrays |= {field.name: seats.values.field(field.name) for field in seats.values.type}
-        return cls(offsets=to_numpy(seats.offsets), ids=ids, **{name: to_numpy(a) for name, a in arrays.items()})
+        return cls(
+            offsets=to_numpy(seats.offsets), ids=ids, **{name: to_numpy(a) for name, a in arrays.items()}
+        )

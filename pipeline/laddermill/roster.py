@@ -1,9 +1,11 @@
 """Names to integer codes. Codes follow first appearance and never change, so batches can share them."""
 
+import unicodedata
 from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from laddermill.arrays import one_array, to_numpy
 from laddermill.compiled import inlined, kernel, prefetch, readonly
@@ -154,3 +156,10 @@ def first_of_each(strings: pa.Array) -> np.ndarray:
     codes = to_numpy(strings.dictionary_encode().indices)
     result: np.ndarray = np.unique(codes, return_index=True)[1][codes]
     return result
+
+
+def without_case(names: pa.Array) -> pa.Array:
+    """Case-folded names."""
+    accented = pc.invert(pc.string_is_ascii(names))
+    folded = [unicodedata.normalize("NFC", name.casefold()) for name in names.filter(accented).to_pylist()]
+    return pc.replace_with_mask(pc.ascii_lower(names), accented, pa.array(folded, pa.string()))

@@ -192,7 +192,9 @@ def _all_keys(kind: type, prefix: str = "") -> Iterator[str]:
 
 
 def unknown(what: str, name: str, known: list[str]) -> UsageError:
-    return UsageError(f"Unknown {what} {quoted(name)}. The nearest valid one is {listed(nearest(name, known))}.")
+    return UsageError(
+        f"Unknown {what} {quoted(name)}. The nearest valid one is {listed(nearest(name, known))}."
+    )
 
 
 def read_settings(given: Mapping[str, Any]) -> Settings:
@@ -229,3 +231,18 @@ def _check_seasons(settings: Settings) -> None:
         raise UsageError("Two of seasons.starts are on the same day. Give each season a day of its own.")
     if any(not limits.FIRST_YEAR <= day.year <= limits.LAST_YEAR for day in days):
         raise UsageError(f"seasons.starts must lie in the years {limits.FIRST_YEAR} to {limits.LAST_YEAR}.")
+
+
+def parse_override(key: str, text: str) -> Any:
+    """The value of `--set key=text`: TOML, where text needs no quotes and a list of one no brackets."""
+    try:
+        value = tomllib.loads(f"value = {text}")["value"]
+    except tomllib.TOMLDecodeError:
+        value = text
+    if key.startswith("log.columns.") or key in FILE_KEYS:
+        return value if isinstance(value, str | list) else text
+    if not text:
+        return None  # Back to the default.
+    if key in ("banned", "leaderboard.hidden") and not isinstance(value, list):
+        return [value if isinstance(value, str) else text]
+    return value

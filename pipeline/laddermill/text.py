@@ -7,6 +7,12 @@ from collections.abc import Iterable
 
 # Control codes, line separators, the marks that reverse a line's direction, and undecodable bytes.
 UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+# What a spreadsheet would run as a formula. Apostrophes before it count, so that escaping can be undone.
+FORMULA_START = r"'*[=+\-@\t\r]"
+COMPOUND_ID_ADVICE = (
+    "If ids restart or clash, make a compound match_id from several headers, as in "
+    "--column match_id=season --column match_id=id"
+)
 _QUOTED_LENGTH = 80
 
 
@@ -38,3 +44,8 @@ def clean_name(name: str) -> str:
 def nearest(word: str, choices: Iterable[str], most: int = 1, cutoff: float = 0.0) -> list[str]:
     spellings = {choice.casefold(): choice for choice in choices}
     return [spellings[hit] for hit in difflib.get_close_matches(word.casefold(), spellings, most, cutoff)]
+
+
+def decimals_for(typical_rating: float) -> int:
+    """How many decimals to show: none on a scale of thousands, and two on one like OpenSkill's."""
+    return 2 if abs(typical_rating) < 200 else 0

@@ -1,0 +1,233 @@
+"""Which header is which column."""
+
+import re
+import shlex
+import unicodedata
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+from laddermill.errors import DataError, UsageError
+from laddermill.ingest.source import Source
+from laddermill.settings import unknown
+from laddermill.text import listed, plain, quoted
+
+Chosen = Mapping[str, str | list[str]]
+# For each column, the indexes of its headers.
+Columns = Mapping[str, tuple[int, ...]]
+
+# Marks a file that `export` wrote. It is read as written, whatever [log] says about the user's own files.
+EXPORT_MARK = "laddermill_export"
+
+
+def _side(letter: str, number: str, ground: str, colour: str) -> dict[str, list[str]]:
+    who = [f"{noun}{mark}" for noun in ("player", "team", "side") for mark in (letter, number)]
+    who += [f"p{number}", ground, f"{ground}team", f"{ground}player", colour, f"{colour}player"]
+    tallies = ("score", "goals", "points")
+    return {
+        f"player_{letter}": [*who, *(f"{name}name" for name in who), f"name{number}"],
+        f"score_{letter}": [
+            *(f"{name}{tally}" for name in who for tally in tallies),
+            *(f"{tally}{mark}" for tally in tallies for mark in (letter, number, ground)),
+            f"{ground}goal",
+        ],
+        f"disconnected_{letter}": [f"disconnected{number}", *(f"{name}disconnected" for name in who)],
+    }
+
+
+_A, _B = _side("a", "1", "home", "white"), _side("b", "2", "away", "black")
+SYNONYMS: dict[str, list[str]] = {
+    "match_id": ["id", "gameid"],
+    "played_at": ["date", "timestamp", "time", "datetime", "matchdate", "gamedate", "dateplayed", "playedon"],
+    "pool": [],
+    "order": [],
+    **{name: words for pair in zip(_A.items(), _B.items(), strict=True) for name, words in pair},
+    "result": ["outcome"],
+    "score": ["finalscore"],
+    "winner": ["winnername", "winningteam", "winningplayer"],
+    "loser": ["losername", "losingteam", "losingplayer"],
+    "neutral": ["neutralsite", "neutralvenue", "isneutral"],
+    "disconnected": ["disconnect", "leaver"],
+    "void": ["voided", "isvoid"],
+    "player": ["playername", "playerid", "name", "username"],
+    "team": ["teamid", "teamname", "side"],
+    "rank": ["place", "position", "placement"],
+    "has_advantage": [],
+}
+
+_ANY_LAYOUT = ("match_id", "played_at", "pool", "order", "void")
+Kind = Literal["wide", "winner-loser", "long", "voids"]
+# For each layout: the columns that it needs, its outcomes (of which it needs one), and further columns.
+_LAYOUTS: dict[Kind, tuple[tuple[str, ...], tuple[tuple[str, ...], ...], tuple[str, ...]]] = {
+    "wide": (
+        ("player_a", "player_b", "played_at"),
+        (("result",), ("score_a", "score_b"), ("score",), ("winner",)),
+        ("neutral", "disconnected", "disconnected_a", "disconnected_b"),
+    ),
+    "winner-loser": (("winner", "loser", "played_at"), (), ("disconnected",)),
+    "long": (
+        ("player", "match_id", "played_at"),
+        (("rank",), ("score",), ("result",)),
+        ("team", "disconnected", "has_advantage"),
+    ),
+    "voids": (("void", "match_id"), (), ()),
+}
+_COMPOUND = ("match_id", "played_at", "player_a", "player_b", "winner", "loser")
+
+
+def squeezed(header: str) -> str:
+    return re.sub(r"[\s_.\-\ufeff]", "", unicodedata.normalize("NFKC", header).casefold())
+
+
+_MEANING = {word: name for name, words in SYNONYMS.items() for word in (squeezed(name), *words)}
+
+
+@dataclass(frozen=True)
+class Layout:
+    kind: Kind
+    columns: dict[str, tuple[int, ...]]
+    # Columns that [log.columns] puts under a header that this file lacks.
+    not_found: tuple[str, ...] = ()
+
+    @property
+    def indexes(self) -> list[int]:
+        return list(dict.fromkeys(index for indexes in self.columns.values() for index in indexes))
+
+    @property
+    def least_width(self) -> int:
+        """A row may stop short of the header's end, but not before its players and outcome."""
+        needed, outcomes, _ = _LAYOUTS[self.kind]
+        names = [*needed, *(name for outcome in outcomes for name in outcome)]
+        return 1 + max((index for name in names for index in self.columns.get(name, ())), default=0)
+
+
+def option(name: str, header: str) -> str:
+    return f"--column {plain(shlex.quote(f'{name}={header}'))}"
+
+
+def check_chosen(chosen: Chosen) -> None:
+    for name, wanted in chosen.items():
+        if name not in SYNONYMS:
+            raise unknown("setting", f"log.columns.{name}", [f"log.columns.{known}" for known in SYNONYMS])
+        if len(_as_list(wanted)) > 1 and name not in _COMPOUND:
+            raise UsageError(f"log.columns.{name} takes one header. Only {listed(_COMPOUND)} take several.")
+
+
+def _as_list(wanted: str | list[str]) -> list[str]:
+    return [header for header in ([wanted] if isinstance(wanted, str) else wanted) if header]
+
+
+def count_known(chosen: Chosen, row: list[str]) -> int:
+    named = {squeezed(header) for wanted in chosen.values() for header in _as_list(wanted)}
+    words = {squeezed(cell) for cell in row[:1000] if len(cell) < 1000}
+    return len(words & named) + len({_MEANING[word] for word in words - named if word in _MEANING})
+
+
+def find_layout(source: Source, chosen: Chosen) -> Layout:
+    explicit, not_found = _find_chosen(source, chosen)
+    taken = {index for indexes in explicit.values() for index in indexes}
+    guessed: dict[str, list[int]] = {}
+    for index, header in enumerate(source.headers):
+        name = _MEANING.get(squeezed(header))
+        if name and name not in explicit and index not in taken:
+            guessed.setdefault(name, []).append(index)
+    present = {name for name, indexes in explicit.items() if indexes} | set(guessed)
+
+    kind = _choose_kind(present, {name for name, indexes in explicit.items() if indexes})
+    needed, outcomes, further = _LAYOUTS[kind]
+    missing = [name for name in needed if name not in present]
+    preferred = [outcome for outcome in outcomes if any(explicit.get(name) for name in outcome)]
+    usable = [outcome for outcome in preferred or outcomes if present.issuperset(outcome)]
+    if outcomes and not usable:
+        begun = next((outcome for outcome in outcomes if present.intersection(outcome)), outcomes[0])
+        missing += [name for name in begun if name not in present]
+    names = [*needed, *(name for outcome in usable for name in outcome), *further, *_ANY_LAYOUT]
+    columns = {name: tuple(explicit.get(name) or guessed[name]) for name in names if name in present}
+    if missing:
+        raise _missing_error(source, missing, columns, {name: chosen[name] for name in not_found}, outcomes)
+    for name in columns:
+        if len(guessed.get(name, ())) > 1:
+            raise _rival_error(source, name, guessed[name])
+    return Layout(kind, columns, tuple(not_found))
+
+
+def _find_chosen(source: Source, chosen: Chosen) -> tuple[dict[str, list[int]], list[str]]:
+    explicit, not_found = {}, []
+    for name, wanted in chosen.items():
+        found = [_indexes_of(source, header) for header in _as_list(wanted)]
+        for indexes in found:
+            if len(indexes) > 1:
+                raise _rival_error(source, name, indexes)
+        if all(found):
+            explicit[name] = [indexes[0] for indexes in found]
+        else:
+            not_found.append(name)
+    return explicit, not_found
+
+
+def _indexes_of(source: Source, wanted: str) -> list[int]:
+    exact = [index for index, header in enumerate(source.headers) if header == wanted]
+    return exact or [
+        index for index, header in enumerate(source.headers) if squeezed(header) == squeezed(wanted)
+    ]
+
+
+def _choose_kind(present: set[str], explicit: set[str]) -> Kind:
+    players: dict[Kind, set[str]] = {
+        "wide": {"player_a", "player_b"},
+        "winner-loser": {"winner", "loser"},
+        "long": {"player"},
+    }
+    whole = [kind for kind, names in players.items() if names <= present]
+    if whole:
+        # A chosen `winner` alone may be a wide log's outcome, so it does not decide the layout.
+        return next((kind for kind in whole if (players[kind] - {"winner"}) & explicit), whole[0])
+    if {"void", "match_id"} <= present and not present & {"player_a", "player_b", "winner", "loser"}:
+        return "voids"
+    if present & {"rank", "team"} and not present & players["wide"]:
+        return "long"
+    return "winner-loser" if "loser" in present else "wide"
+
+
+def _rival_error(source: Source, name: str, indexes: list[int]) -> DataError:
+    headers = [source.headers[index] for index in indexes]
+    if len(set(headers)) == 1:
+        return DataError(f"{source.label}: the header {quoted(headers[0])} is there twice. Rename one.")
+    options = [option(name, header) for header in headers]
+    advice = f"Choose one: {' or '.join(options)}."
+    if name == "played_at":
+        options.sort(key=lambda text: "time" in text.lower())
+        advice += f" If they are a date and a time of day, give both: {' '.join(options)}"
+    return DataError(f"{source.label}: the headers {listed(headers)} each fit the column {name}.\n{advice}")
+
+
+def _missing_error(
+    source: Source,
+    missing: list[str],
+    columns: dict[str, tuple[int, ...]],
+    not_found: Chosen,
+    outcomes: tuple[tuple[str, ...], ...],
+) -> DataError:
+    used = {index for indexes in columns.values() for index in indexes}
+    spare = [header for index, header in enumerate(source.headers) if index not in used and header]
+    lines = [
+        f"{source.label} has no column for {' or '.join(missing)}.",
+        f"Its headers: {listed(source.headers)}.",
+    ]
+    lines += [
+        f"It lacks {listed(_as_list(wanted))}, which was asked for as {name}."
+        for name, wanted in not_found.items()
+    ]
+    guesses = " ".join(option(name, _guess(name, spare)) for name in missing)
+    lines.append(f"Name the header that holds each, or add it to the file. Try: {guesses}")
+    if outcomes and outcomes[0][0] in missing:
+        forms = ", ".join(" and ".join(outcome) for outcome in outcomes)
+        lines.append(f"The outcome may be any of: {forms}. The name score also takes a column of 4-1.")
+    return DataError("\n".join(lines))
+
+
+def _guess(name: str, spare: list[str]) -> str:
+    """A header that has one of this column's names in it, if just one does."""
+    words = [word for word in (squeezed(name), *SYNONYMS[name]) if len(word) > 3]
+    fits = [header for header in spare if any(word in squeezed(header) for word in words)]
+    return fits[0] if len(fits) == 1 else "HEADER"

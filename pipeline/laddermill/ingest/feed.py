@@ -1,0 +1,168 @@
+"""All the logs of one command: read side by side, then checked against each other in order."""
+
+import functools
+import os
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from laddermill.errors import DataError, UsageError, warn
+from laddermill.ingest.columns import EXPORT_MARK, check_chosen
+from laddermill.ingest.faults import COMPANION, describe
+from laddermill.ingest.files import find_files
+from laddermill.ingest.reader import SHOWN_BAD_ROWS, Instructions, ReadLog, read_log
+from laddermill.roster import Roster
+from laddermill.settings import Settings
+from laddermill.spool import Spool
+from laddermill.text import counted, listed, quoted
+from laddermill.workshop import Workshop
+
+# A path, a pandas DataFrame or an Arrow table, or a list of these.
+Logs = Any
+
+_DAY_FIRST_ADVICE = "--set log.day_first=true reads 05/01/2024 as 5 January, and false as May 1."
+
+
+@dataclass(frozen=True)
+class Feed:
+    logs: list[ReadLog]
+    # For each log, the ladder's code for each of its own.
+    codes: list[np.ndarray]
+    # The orders of day and month that logs have settled so far: none, one or both.
+    day_first: frozenset[bool]
+
+
+def find_logs(logs: Logs, settings: Settings) -> list[Any]:
+    def is_table(item: Any) -> bool:
+        return isinstance(item, pa.Table) or (hasattr(item, "iloc") and hasattr(item, "columns"))
+
+    single = is_table(logs) or isinstance(logs, str | os.PathLike) or not isinstance(logs, Iterable)
+    items = []
+    for item in [logs] if single else logs:
+        if is_table(item):
+            items.append(item)
+        elif isinstance(item, str | os.PathLike):
+            items += find_files([item], not_logs=[settings.ratings, settings.aliases])
+        else:
+            raise UsageError(
+                f"A log is a path, a pandas DataFrame or an Arrow table, not a {type(item).__name__}."
+            )
+    return items
+
+
+def read_feed(
+    items: Sequence[Any],
+    settings: Settings,
+    roster: Roster,
+    day_first: Iterable[bool],
+    shop: Workshop,
+    spool: Spool,
+    all_bad_rows: bool = False,
+) -> Feed:
+    """Read the logs, and add their names to `roster`."""
+    check_chosen(settings.log.columns)
+    settled = set(day_first)
+    how = Instructions(settings.log, settings.timezone, shop.sizes, spool, settled != {False}, all_bad_rows)
+    sizes = [item.stat().st_size if isinstance(item, Path) else 0 for item in items]
+    logs, codes = [], []
+    # A table in memory is not worth sending to a cluster.
+    workers = shop.workers if all(isinstance(item, Path) for item in items) else shop.threads
+    with shop.stage("Reading", sum(sizes), "bytes") as advance:
+        if workers.remote:
+            # Workers have working folders of their own.
+            task, jobs = functools.partial(read_log, how), [item.absolute() for item in items]
+        else:
+            task, jobs = functools.partial(read_log, replace(how, advance=advance)), list(items)
+        for item, size, log in zip(items, sizes, workers.map(task, jobs), strict=True):
+            if workers.remote:
+                advance(size)
+                bad_rows = log.bad_rows.set_column(0, "file", pa.repeat(str(item), len(log.bad_rows)))
+                log = replace(log, label=str(item), bad_rows=bad_rows)
+            order = _settle_day_order(log, settled)
+            if order is not None and order != log.dates.assumed_day_first:
+                log = read_log(replace(how, assume_day_first=order), item)
+            codes.append(roster.add(log.roster))
+            logs.append(replace(log, roster=None))
+    return Feed(logs, codes, frozenset(settled))
+
+
+def _settle_day_order(log: ReadLog, settled: set[bool]) -> bool | None:
+    """Note what this log settles. If it leaves the order open, return the one that earlier logs settled."""
+    dates = log.dates
+    if dates.only_day_first and dates.only_month_first:
+        (line, value), (other_line, other_value) = dates.only_day_first, dates.only_month_first
+        raise DataError(
+            f"{log.label}: {quoted(value)} on {log.unit} {line} has the day first, but {quoted(other_value)} on "
+            f"{log.unit} {other_line} has the month first.\nMend the wrong one, or say which is right: {_DAY_FIRST_ADVICE}"
+        )
+    if dates.day_first is not None:
+        settled.add(dates.day_first)
+    elif dates.either:
+        if len(settled) != 1:
+            line, value = dates.either
+            raise DataError(
+                f"{log.label}, {log.unit} {line}: {quoted(value)} could have the day or the month first, and no "
+                f"date in the file settles it.\nSay which: {_DAY_FIRST_ADVICE}"
+            )
+        return next(iter(settled))
+    return None
+
+
+def check_chosen_headers(feed: Feed, settings: Settings, new: Iterable[str]) -> None:
+    """A file may lack a header from [log.columns], since files differ. If all lack a `new` one, it is a slip."""
+    own_logs = [log for log in feed.logs if EXPORT_MARK not in log.headers and log.layout.kind != "voids"]
+    for name, wanted in settings.log.columns.items():
+        headers = listed([wanted] if isinstance(wanted, str) else wanted)
+        lacking = [log for log in own_logs if name in log.layout.not_found]
+        if lacking and len(lacking) == len(own_logs) and name in new:
+            raise DataError(
+                f"{lacking[0].label} has no header {headers}, which was asked for as {name}.\n"
+                f"Its headers: {listed(lacking[0].headers)}."
+            )
+        for log in lacking:
+            if name not in log.layout.columns:
+                warn(f"{log.label} has no header {headers}, so it is read with no {name}.")
+
+
+def bad_rows_message(logs: Sequence[ReadLog], most: int | None = SHOWN_BAD_ROWS) -> str:
+    problems: list[str] = []
+    advice: dict[str, None] = {}
+    for log in logs:
+        rows = log.bad_rows.filter(pc.not_equal(log.bad_rows["cause"], COMPANION.cause))
+        for problem, remedy in describe(rows[: None if most is None else most - len(problems)], log.unit):
+            problems.append(problem)
+            advice[remedy] = None
+    total = sum(log.bad_row_count for log in logs)
+    shown = f"; the first {len(problems)} are shown" if total > len(problems) else ""
+    remedies = list(filter(None, advice))[:SHOWN_BAD_ROWS]
+    return "\n".join([*problems, *remedies, f"{counted(total, 'bad row')} in all{shown}."])
+
+
+def check_bad_rows(feed: Feed, settings: Settings) -> None:
+    wrong_column = [log for log in feed.logs if log.wrong_column]
+    if wrong_column:
+        raise DataError(bad_rows_message(wrong_column))
+    if any(log.bad_row_count for log in feed.logs):
+        if settings.log.on_bad_rows == "fail":
+            skip = " Mend them, or leave their matches out with --set log.on_bad_rows=skip"
+            raise DataError(bad_rows_message(feed.logs) + skip)
+        rejected = counted(sum(log.rejected for log in feed.logs), "match")
+        warn(f"Left out {rejected} with bad rows, such as:\n{bad_rows_message(feed.logs, 1).splitlines()[0]}")
+
+
+def check_not_empty(feed: Feed, is_all_there_is: bool) -> None:
+    """A header alone is a quiet night to a ladder that has matches, and an error where there are no others."""
+    headers_alone = [
+        f"{log.label} has a header but no rows, so no matches." for log in feed.logs if not log.last_line
+    ]
+    if is_all_there_is and not any(log.matches for log in feed.logs):
+        unplayed, rejected = sum(log.unplayed for log in feed.logs), sum(log.rejected for log in feed.logs)
+        reason = f"There are no matches to rate: {unplayed:,} have no outcome, and {rejected:,} are rejected."
+        raise DataError(headers_alone[0] if len(headers_alone) == len(feed.logs) else reason)
+    for message in headers_alone:
+        warn(message)

@@ -1,0 +1,66 @@
+"""Logs with a row for each player in a match. Rows are read a chunk at a time, and grouped afterwards."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from laddermill.hashing import id_keys
+from laddermill.ingest import cells
+from laddermill.ingest.columns import Layout
+from laddermill.ingest.faults import VALUE, Fault
+from laddermill.ingest.outcomes import Outcome, read_points, reject_unreadable
+from laddermill.ingest.reading import Reading
+from laddermill.ingest.rows import NUMBER_ADVICE, Rows
+from laddermill.ingest.words import RESULT_ADVICE
+
+# In the order in which they are trusted for the places, since a later one may be coarser.
+OUTCOMES = ("rank", "score", "result")
+_FAULTS = {
+    "rank": Fault(
+        "is not a rank.", f"Give the log's own words a place under [log.results], as in {VALUE} = 99"
+    ),
+    "score": Fault("is not a score.", NUMBER_ADVICE),
+    "result": Fault(
+        "is not a result.", RESULT_ADVICE.replace("side A's", "the player's").replace(" 1-0,", "")
+    ),
+}
+
+
+def read_seats(rows: Rows, layout: Layout, reading: Reading) -> pa.Table:
+    """A chunk's rows as numbers. Bad ones stay in, so that their matches can be rejected whole."""
+    rows.reject_overflow()
+    ids = rows.ids()
+    assert ids is not None
+    rows.reject_missing_ids(ids, rows.open)
+    void = rows.set_aside(rows.switch("void"))
+    rows.reject_short(layout.least_width)
+
+    columns = {"player": reading.names.players(rows, [("player", 0)])[:, 0]}
+    outcomes = [_read_outcome(rows, reading, name) for name in OUTCOMES if rows.has(name)]
+    reject_unreadable(rows, outcomes)
+    columns |= {outcome.names[0]: outcome.result for outcome in outcomes}
+    columns |= {"left": rows.switch("disconnected"), "home": rows.switch("has_advantage")}
+    columns["time"] = rows.times(reading.times, "played_at")
+    if rows.has("order"):
+        columns["order"] = np.nan_to_num(rows.numbers("order"), nan=np.inf)
+    if rows.has("team"):
+        columns["team"] = cells.cleaned(rows.text("team"))
+
+    identity = {"key": id_keys(ids)[0], "id": ids.cast(pa.string()), "line": rows.lines}
+    table = pa.table({**identity, "void": void, "bad": rows.bad, **columns})
+    reading.rejected += ids.null_count
+    return table.filter(pc.is_valid(ids)) if ids.null_count else table
+
+
+def _read_outcome(rows: Rows, reading: Reading, name: str) -> Outcome:
+    words = reading.words
+    if name == "rank":
+        with rows.column(name) as array:
+            values = cells.numbers(
+                array, lambda text: words.rank(text, rows.read_number), words.has_own_words
+            )
+    elif name == "score":
+        values = read_points(rows, words, name)
+    else:
+        values = rows.convert(name, lambda text: words.result(text, wide=False))
+    return Outcome((name,), values, [(np.isinf(values), name, _FAULTS[name])])

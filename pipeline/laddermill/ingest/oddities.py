@@ -1,0 +1,94 @@
+"""Warnings about logs that can be read, but look mistaken."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from laddermill.arrays import run_starts, to_numpy
+from laddermill.errors import warn
+from laddermill.ingest.reader import CENSUS_STEP, ReadLog
+from laddermill.matches import Extent
+from laddermill.periods import Calendar
+from laddermill.roster import Codes, Roster, without_case
+from laddermill.text import listed
+
+# In steps of the census: nearly two years.
+_FAR = 22
+_FEW = 3
+_MOST_WARNINGS = 5
+
+
+def warn_of_stray_dates(logs: list[ReadLog], stored: Iterable[Extent], calendar: Calendar) -> None:
+    """One mistyped year moves the as-of day, and so decays the whole ladder."""
+    counts: Counter[int] = Counter()
+    examples = {}
+    for log in logs:
+        for step, (count, line) in log.census.items():
+            counts[step] += count
+            examples[step] = f"{log.label}, {log.unit} {line}"
+    for extent in stored:
+        first, last = extent.first_time // CENSUS_STEP, extent.last_time // CENSUS_STEP
+        counts.update(range(first, last + 1, _FAR))
+        counts[last] += extent.count
+
+    steps = np.array(sorted(counts), np.int64)
+    clusters = np.split(steps, np.flatnonzero(np.diff(steps) > _FAR) + 1)
+    totals = [sum(counts[step] for step in cluster.tolist()) for cluster in clusters]
+    strays = [
+        step
+        for cluster, total in zip(clusters, totals, strict=True)
+        if total <= max(_FEW, sum(totals) // 10_000) and total < max(totals)
+        for step in cluster.tolist()
+        if step in examples
+    ]
+    for step in strays[-_MOST_WARNINGS:]:
+        warn(
+            f"{examples[step]}: this match of {calendar.day_of(step * CENSUS_STEP + CENSUS_STEP // 2):%Y} is dated "
+            "years away from the others. If the year is mistyped, mend it: the gap counts as idle time for everyone."
+        )
+
+
+def warn_of_lookalikes(roster: Roster, known: int, true_names: Callable[[pa.Array], pa.Array]) -> None:
+    """Warn of names that may be one player's, where one of them is among those after the first `known`."""
+    if len(roster) == known:
+        return
+    names, pools = roster.names.strings, roster.names.tags
+    for pair in _lookalikes(names, without_case(names), pools, known, true_names):
+        warn(
+            f"The names {pair} differ only in case, and are rated apart. To make them one: --set log.ignore_case=true"
+        )
+    if pc.any(pc.ends_with(names, ".0")).as_py():
+        for pair in _lookalikes(
+            names, pc.replace_substring_regex(names, r"^(\d+)\.0$", r"\1"), pools, known, true_names
+        ):
+            warn(
+                f"The names {pair} are rated apart. If they are one player, export names as text, or add an alias."
+            )
+    pool_names = roster.pools.strings
+    first_new_pool = int(pools[:known].max(initial=-1)) + 1
+    for pair in _lookalikes(
+        pool_names, without_case(pool_names), roster.pools.tags, first_new_pool, lambda same: same
+    ):
+        warn(f"The pools {pair} differ only in case, and are separate ladders.")
+
+
+def _lookalikes(
+    names: pa.Array,
+    simplified: pa.Array,
+    tags: np.ndarray,
+    known: int,
+    true_names: Callable[[pa.Array], pa.Array],
+) -> list[str]:
+    if names.equals(simplified):
+        return []
+    groups = Codes().encode(simplified, tags)
+    # Codes rise with first appearance, so a name that does not raise the highest one repeats a group.
+    repeats = np.flatnonzero(~run_starts(np.maximum.accumulate(groups)))
+    repeats = repeats[repeats >= known]
+    firsts = np.searchsorted(np.maximum.accumulate(groups), groups[repeats])
+    rated_apart = to_numpy(pc.not_equal(true_names(names.take(repeats)), true_names(names.take(firsts))))
+    rows = repeats[rated_apart][:_MOST_WARNINGS]
+    return list(dict.fromkeys(listed(names.filter(groups == groups[row]).to_pylist()) for row in rows))

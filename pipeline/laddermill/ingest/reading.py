@@ -1,0 +1,29 @@
+"""The state of one file while it is read, which the wide and the long layout both add to."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+import pyarrow as pa
+
+from laddermill.ingest.faults import Faults
+from laddermill.ingest.names import NameReader
+from laddermill.ingest.times import TimeReader
+from laddermill.ingest.words import Vocabulary
+
+VOIDS = pa.schema({"id": pa.string(), "line": pa.int64()})
+
+
+@dataclass
+class Reading:
+    names: NameReader
+    times: TimeReader
+    words: Vocabulary
+    faults: Faults = field(default_factory=Faults)
+    voids: list[pa.Table] = field(default_factory=lambda: [VOIDS.empty_table()])
+    # These count matches, which in a long log are several rows each.
+    rejected: int = 0
+    unplayed: int = 0
+    duplicates: int = 0
+
+    def add_voids(self, ids: pa.Array, lines: np.ndarray) -> None:
+        self.voids.append(pa.table([ids.cast(pa.string()), lines], schema=VOIDS))

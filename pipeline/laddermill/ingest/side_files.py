@@ -1,0 +1,112 @@
+"""The files of set ratings and of aliases, which are read like logs."""
+
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from zoneinfo import ZoneInfo
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from laddermill.arrays import to_numpy
+from laddermill.errors import DataError
+from laddermill.ingest.cells import cleaned
+from laddermill.ingest.columns import squeezed
+from laddermill.ingest.faults import Fault, Faults, describe
+from laddermill.ingest.files import open_file
+from laddermill.ingest.reader import SHOWN_BAD_ROWS, damage_reported
+from laddermill.ingest.rows import Rows
+from laddermill.ingest.times import TimeReader
+from laddermill.limits import Sizes
+from laddermill.periods import NEVER
+from laddermill.settings import Settings
+from laddermill.text import listed, quoted
+
+ALIASES = pa.schema({"alias": pa.string(), "player": pa.string()})
+# A blank pool is "", a blank number NaN, and a blank time NEVER.
+RATINGS = pa.schema(
+    {
+        "player": pa.string(),
+        "pool": pa.string(),
+        **dict.fromkeys(("rating", "deviation", "games"), pa.float64()),
+        **dict.fromkeys(("at", "line"), pa.int64()),
+    }
+)
+_SYNONYMS = {"name": "player", "playername": "player", "date": "at", "rd": "deviation"}
+
+
+def _read(
+    path: Path,
+    settings: Settings,
+    schema: pa.Schema,
+    needed: tuple[str, ...],
+    convert: Callable[[Rows], Iterator[object]],
+) -> pa.Table:
+    def meanings(headers: list[str]) -> list[str]:
+        return [_SYNONYMS.get(word, word) for word in map(squeezed, headers)]
+
+    wanted = set(schema.names) - {"line"}
+    source = open_file(
+        path, settings.log.encoding, Sizes(), lambda row: len(wanted.intersection(meanings(row)))
+    )
+    found = meanings(source.headers)
+    for name in schema.names:
+        if found.count(name) > 1 or (name in needed and name not in found):
+            raise DataError(f"{path} needs one column {quoted(name)}. Its headers: {listed(source.headers)}.")
+    columns = {name: (found.index(name),) for name in schema.names if name in found and name in wanted}
+    faults, tables = Faults(), [schema.empty_table()]
+    with damage_reported(source.label):
+        for chunk in source.chunks([index for (index,) in columns.values()]):
+            rows = Rows(source, chunk, columns, settings.log, faults)
+            rows.reject_overflow()
+            if len(rows):
+                tables.append(pa.table(list(convert(rows)), schema=schema))
+        if faults.count():
+            problems = describe(faults.table(source, most=SHOWN_BAD_ROWS), source.unit)
+            raise DataError("\n".join(f"{problem} {advice}".strip() for problem, advice in problems))
+    return pa.concat_tables(tables).combine_chunks()
+
+
+def _names(rows: Rows, column: str) -> pa.Array:
+    names = cleaned(rows.text(column))
+    rows.reject(to_numpy(pc.equal(names, "")), column, Fault("The name is missing."))
+    return names
+
+
+def read_aliases(path: Path, settings: Settings) -> pa.Table:
+    return _read(
+        path,
+        settings,
+        ALIASES,
+        ("alias", "player"),
+        lambda rows: (_names(rows, name) for name in ALIASES.names),
+    )
+
+
+def read_ratings(path: Path, settings: Settings) -> pa.Table:
+    times = TimeReader(settings.log, ZoneInfo(settings.timezone), assume_day_first=True)
+
+    def convert(rows: Rows) -> Iterator[object]:
+        yield _names(rows, "player")
+        yield cleaned(rows.text("pool")) if rows.has("pool") else pa.repeat("", len(rows))
+        yield rows.numbers("rating")
+        yield rows.numbers("deviation")
+        games = rows.numbers("games")
+        rows.reject(
+            (games < 0) | (games > 1e9) | (games > np.floor(games)),
+            "games",
+            Fault("is not a number of games."),
+        )
+        yield games
+        yield rows.times(times, "at", may_be_blank=True) if rows.has("at") else np.full(len(rows), NEVER)
+        yield rows.lines
+
+    table = _read(path, settings, RATINGS, ("player", "rating"), convert)
+    dates = times.evidence
+    if dates.either and dates.day_first != dates.assumed_day_first:
+        line, value = dates.either
+        raise DataError(
+            f"{path}, line {line}: {quoted(value)} could have the day or the month first. "
+            "Write it like 2024-01-31, or set log.day_first."
+        )
+    return table
