@@ -1,0 +1,139 @@
+"""The store's JSON documents: a version of the ladder, and the manifest that says which is current.
+
+docs/store.md describes the format. Every later release has to read what these structs have written.
+"""
+
+import datetime as dt
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated, Any
+
+import msgspec
+from msgspec import Meta, Struct
+
+from laddermill.errors import StoreError
+from laddermill.matches import Extent
+from laddermill.periods import NEVER
+from laddermill.store.vault import checksum
+
+FORMAT = 1
+
+# A ladder may come from anywhere, so the names in it must not be able to lead out of its folder.
+FileName = Annotated[str, Meta(pattern=r"^[a-z]+-[0-9a-f]{32}\.[a-z]+$")]
+PublishedName = Annotated[
+    str, Meta(pattern=r"^(leaderboard\.parquet|rejected\.csv|snapshots/[0-9-]{10}\.parquet)$")
+]
+
+
+class Segment(Struct, frozen=True):
+    file: FileName
+    extent: Extent
+    # The keys of its ids, where they are text and so have no range to search by.
+    index: FileName | None = None
+
+
+class Checkpoint(Struct, frozen=True):
+    """Every player's state after all that happened up to and including `time`."""
+
+    file: FileName
+    time: int
+    # The one after the last rated match, which the next version replaces.
+    is_head: bool = False
+
+
+class Input(Struct, frozen=True):
+    path: str
+    sha256: str  # Empty for a table in memory.
+    # A match's `arrival` is this plus its line.
+    arrival_base: int
+    version: int
+
+
+class Counts(Struct):
+    added: int = 0
+    corrected: int = 0
+    removed: int = 0
+    duplicates: int = 0
+    unplayed: int = 0
+    rejected: int = 0
+
+
+class Version(Struct, frozen=True):
+    number: int = 0
+    command: str = ""
+    created: dt.datetime | None = None
+    laddermill: str = ""
+    settings: dict[str, Any] = {}
+    as_of: dt.date = dt.date(1970, 1, 1)
+    as_of_given: dt.date | None = None
+    players: int = 0
+    counts: Counts = msgspec.field(default_factory=Counts)
+    # Standings from this time on may differ from those of the version before.
+    changed_from: int = NEVER
+    day_first: tuple[bool, ...] = ()
+    next_arrival: int = 0
+    inputs: tuple[Input, ...] = ()
+    segments: tuple[Segment, ...] = ()
+    checkpoints: tuple[Checkpoint, ...] = ()
+    roster: FileName | None = None
+    retired: FileName | None = None
+    rejected: FileName | None = None
+    ratings: FileName | None = None
+    aliases: FileName | None = None
+
+    @property
+    def matches(self) -> int:
+        return sum(segment.extent.count for segment in self.segments)
+
+    def files(self) -> Iterator[str]:
+        for segment in self.segments:
+            yield from filter(None, (segment.file, segment.index))
+        yield from (checkpoint.file for checkpoint in self.checkpoints)
+        yield from filter(None, (self.roster, self.retired, self.rejected, self.ratings, self.aliases))
+
+
+class Published(Struct, frozen=True):
+    size: int
+    crc32: int
+
+
+class Manifest(Struct, frozen=True):
+    generation: int = 0
+    # The current version, and then those that `rollback` can return to.
+    versions: tuple[FileName, ...] = ()
+    # The version that the last commit dropped. Its files stay one more turn, for those still reading it.
+    leaving: FileName | None = None
+    published: dict[PublishedName, Published] = {}
+
+
+class _Envelope(Struct):
+    format: int
+    checksum: str = ""
+    manifest: msgspec.Raw = msgspec.Raw()
+
+
+class NewerFormatError(StoreError):
+    pass
+
+
+def encode_manifest(manifest: Manifest) -> bytes:
+    body = msgspec.json.encode(manifest)
+    return msgspec.json.encode(_Envelope(FORMAT, checksum(body), msgspec.Raw(body)))
+
+
+def read_manifest(path: Path) -> Manifest:
+    try:
+        envelope = msgspec.json.decode(path.read_bytes(), type=_Envelope)
+        if envelope.format > FORMAT:
+            raise NewerFormatError(
+                f"{path} is of format {envelope.format}, from a newer Laddermill. This one reads up to "
+                f"format {FORMAT}. Upgrade Laddermill; the ladder is untouched."
+            )
+        manifest = msgspec.json.decode(envelope.manifest, type=Manifest)
+        if envelope.format == FORMAT and envelope.checksum == checksum(bytes(envelope.manifest)):
+            return manifest
+    except (FileNotFoundError, msgspec.DecodeError, UnicodeError):
+        pass
+    raise StoreError(
+        f"{path} is {'damaged' if path.exists() else 'missing'}. Run laddermill verify --repair."
+    )
