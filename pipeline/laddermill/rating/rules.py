@@ -57,3 +57,11 @@ def resolve(given: Given) -> tuple[Settings, Rules]:
         if not low <= value <= high:
             raise UsageError(f'The setting "{key}" cannot be {value:g}. The scale is {low:g} to {high:g}.')
     return settings, rules
+
+
+def defaults_of(system: str) -> dict[str, object]:
+    """The defaults that differ from one system to another, by their dotted keys."""
+    settings, rules = resolve({"system": system})
+    constants = {f"rating.{key}": value for key, value in rules.system._asdict().items()}  # type: ignore[attr-defined]
+    steps = {"decay.enabled": settings.decay.enabled, "bombs.enabled": settings.bombs.enabled}
+    return {**constants, **steps, "unfinished": settings.unfinished}

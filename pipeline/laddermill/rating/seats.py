@@ -18,6 +18,11 @@ def logistic(lead: float) -> float:
 
 
 @inlined
+def lead(me: Record, other: Record, advantage: float) -> float:
+    return float(me.rating - other.rating + advantage * (me.home - other.home))
+
+
+@inlined
 def score(me: Record, other: Record) -> float:
     # Arithmetic and no branch: a processor cannot predict who wins.
     return 0.5 * float(1 + int(me.place < other.place) - int(me.place > other.place))
@@ -46,7 +51,7 @@ def sort_seats(seats: np.ndarray, count: int) -> None:
 
 
 @inlined
-def total_sides(seats: np.ndarray, count: int) -> None:
+def total_sides(seats: np.ndarray, count: int, added_variance: float) -> None:
     """Give each seat its side's summed rating and variance, and mark one seat of each side."""
     for index in range(count):
         me = seats[index]
@@ -54,6 +59,6 @@ def total_sides(seats: np.ndarray, count: int) -> None:
         for other in range(count):
             if seats[other].side == me.side:
                 rating += seats[other].rating
-                variance += seats[other].deviation ** 2
+                variance += seats[other].deviation ** 2 + added_variance
                 first = min(first, other)
         me.side_rating, me.side_variance, me.leads_side = rating, variance, first == index

@@ -1,10 +1,12 @@
 """The registry of rating systems."""
 
 from laddermill.rating.system import System
-from laddermill.rating.systems import glicko, portal_glicko, ron_elo
+from laddermill.rating.systems import elo, glicko, glicko2, openskill, portal_glicko, ron_elo
 from laddermill.settings import unknown
 
-SYSTEMS = {module.SYSTEM.name: module.SYSTEM for module in (portal_glicko, ron_elo, glicko)}
+SYSTEMS = {
+    module.SYSTEM.name: module.SYSTEM for module in (portal_glicko, ron_elo, elo, glicko, glicko2, openskill)
+}
 
 
 def find_system(name: str) -> System:

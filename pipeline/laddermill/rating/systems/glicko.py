@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from laddermill.compiled import inlined
-from laddermill.rating.seats import LN10, logistic, score
+from laddermill.rating.seats import LN10, lead, logistic, score
 from laddermill.rating.state import Record
 from laddermill.rating.system import System
 from laddermill.settings import NotNegative, Number, Positive
@@ -21,12 +21,9 @@ def weight(variance: float) -> float:
 
 
 @inlined
-def lead(me: Record, other: Record, advantage: float) -> float:
-    return float(me.rating - other.rating + advantage * (me.home - other.home))
-
-
-@inlined
-def evidence(seats: np.ndarray, count: int, me: Record, stretch: float, advantage: float) -> tuple[float, float]:
+def evidence(
+    seats: np.ndarray, count: int, me: Record, stretch: float, advantage: float
+) -> tuple[float, float]:
     """The means over the opponents of g²E(1 - E) and of g(S - E). `stretch` rescales rating differences."""
     information, surprise, opponents = 0.0, 0.0, 0
     for index in range(count):

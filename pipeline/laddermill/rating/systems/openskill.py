@@ -1,0 +1,73 @@
+"""Weng and Lin's Plackett-Luce model (JMLR 12, 2011), with the defaults of the `openskill` package."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from laddermill.rating.seats import sort_seats, total_sides
+from laddermill.rating.state import Record
+from laddermill.rating.system import System
+from laddermill.settings import NotNegative, Number, Positive
+
+# Keeps a hopeless side's strength above zero.
+_LOWEST_EXPONENT = -700.0
+
+
+class OpenSkill(NamedTuple):
+    initial: Number = 25.0
+    deviation: Positive = 25 / 3
+    beta: Positive = 25 / 6
+    tau: NotNegative = 25 / 300
+    kappa: Positive = 0.0001
+
+    def newcomer(self) -> tuple[float, float, float]:
+        return self.initial, self.deviation, math.nan
+
+    def grown(self, deviation: float, volatility: float, idle_days: float) -> float:
+        return deviation
+
+    def update(self, seats: np.ndarray, count: int, score_gap: float) -> None:
+        total_sides(seats, count, self.tau**2)
+        sort_seats(seats, count)
+        c_squared, best = 0.0, -math.inf
+        for index in range(count):
+            if seats[index].leads_side:
+                c_squared += seats[index].side_variance + self.beta**2
+                best = max(best, seats[index].side_rating)
+        c = math.sqrt(c_squared)
+        for index in range(count):
+            seats[index].strength = math.exp(max(_LOWEST_EXPONENT, (seats[index].side_rating - best) / c))
+
+        # A side's field is the strength of all sides placed no better, and `tied` counts those placed as it is.
+        for index in range(count):
+            me = seats[index]
+            me.field = me.tied = 0.0
+            for other in range(count):
+                if seats[other].leads_side and seats[other].place >= me.place:
+                    me.field += seats[other].strength
+                    me.tied += seats[other].place == me.place
+
+        for index in range(count):
+            me = seats[index]
+            expected, delta = 0.0, 0.0
+            for other in range(count):
+                if seats[other].leads_side and seats[other].place <= me.place:
+                    chance = me.strength / seats[other].field
+                    expected += chance / seats[other].tied
+                    delta += chance * (1 - chance) / seats[other].tied
+            variance, gamma = me.deviation**2 + self.tau**2, math.sqrt(me.side_variance) / c
+            me.new_rating = me.rating + variance / c * (1 / me.tied - expected)
+            me.new_deviation = math.sqrt(variance * max(1 - variance / c_squared * gamma * delta, self.kappa))
+
+    def expected(self, me: Record, other: Record) -> float:
+        spread = math.sqrt(2 * self.beta**2 + me.side_variance + other.side_variance)
+        return 0.5 * math.erfc((other.side_rating - me.side_rating) / (spread * math.sqrt(2)))
+
+
+SYSTEM = System(
+    "openskill",
+    "Weng and Lin's Plackett-Luce model, built for teams and free-for-alls.",
+    OpenSkill,
+    search={"deviation": (1, 25), "beta": (0.5, 25), "tau": (0.005, 3)},
+)
