@@ -1,0 +1,1 @@
+"""Questions about a ladder, answered by replaying it."""

@@ -1,0 +1,123 @@
+"""States on a day as the table that leaderboards and snapshots share."""
+
+import datetime as dt
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from laddermill.analysis.timeline import Timeline
+from laddermill.arrays import run_heads, run_starts, sort_order, to_numpy
+from laddermill.periods import DAY, NEVER, Day
+from laddermill.settings import Leaderboard, overlay, read_section
+
+COUNTERS = ("games", "wins", "draws", "losses", "disconnects", "bombs")
+TIMESTAMP = pa.timestamp("us", "UTC")
+STANDINGS = pa.schema(
+    {
+        "as_of": pa.date32(),
+        "pool": pa.string(),
+        "player": pa.string(),
+        "rank": pa.int32(),
+        **dict.fromkeys(("rating", "peak_rating", "deviation", "volatility"), pa.float64()),
+        **dict.fromkeys(COUNTERS, pa.int32()),
+        "last_played": TIMESTAMP,
+    }
+)
+
+
+@dataclass(frozen=True)
+class _Alphabetical:
+    """Sort keys for names, worked out only for the rows that are asked for: those with tied ratings."""
+
+    names: pa.Array
+    players: np.ndarray
+
+    def __getitem__(self, rows: np.ndarray) -> np.ndarray:
+        return to_numpy(pc.rank(self.names.take(self.players[rows])))
+
+
+def nullable(
+    values: np.ndarray, missing: np.ndarray | None = None, kind: pa.DataType | None = None
+) -> pa.Array:
+    """With nulls where `missing` says, or else for NaN."""
+    missing = np.isnan(values) if missing is None else missing
+    valid = pa.py_buffer(np.packbits(~missing, bitorder="little")) if missing.any() else None
+    data = pa.py_buffer(np.ascontiguousarray(values))
+    return pa.Array.from_buffers(kind or pa.from_numpy_dtype(values.dtype), len(values), [valid, data])
+
+
+def ranked_players(
+    timeline: Timeline, states: np.ndarray, day: dt.date, filters: Leaderboard | None = None
+) -> tuple[np.ndarray, pa.Table]:
+    """Every player so far: their numbers in the cast, and their rows, in the same order."""
+    cast, filters = timeline.cast, filters or timeline.settings.leaderboard
+    seen = timeline.seen(states, day)
+    players = np.flatnonzero(states["listed"])
+    players = players[sort_order(-seen.rating[players], _Alphabetical(cast.names, players))]
+    if len(cast.pools) > 1:
+        pool_ranks = to_numpy(pc.rank(cast.pools)).astype(np.min_scalar_type(len(cast.pools)))
+        players = players[np.argsort(pool_ranks[cast.pool[players]], kind="stable")]
+    rows, rating, deviation, pool = (
+        column.take(players) for column in (states, seen.rating, seen.deviation, cast.pool)
+    )
+
+    eligible = rows["games"] >= filters.min_games
+    if filters.hidden:
+        eligible &= ~cast.named(filters.hidden)[players]
+    if filters.max_deviation is not None:
+        eligible &= ~(deviation > filters.max_deviation)
+    if filters.max_idle_days is not None:
+        since = timeline.calendar.end_of(day) - round(filters.max_idle_days * DAY)
+        eligible &= rows["last_played"] >= max(since, NEVER + 1)
+    rank = np.zeros(len(players), np.int32)
+    new_pool = run_starts(pool[eligible])
+    rank[eligible] = run_heads(new_pool | run_starts(rating[eligible])) - run_heads(new_pool) + 1
+
+    columns = [
+        pa.repeat(day, len(players)),
+        cast.pools.take(pool),
+        cast.names.take(players),
+        nullable(rank, ~eligible),
+        *map(nullable, (rating, rows["peak"].copy(), deviation, rows["volatility"].copy())),
+        *(rows[name].copy() for name in COUNTERS),
+        nullable(rows["last_played"], rows["last_played"] == NEVER, TIMESTAMP),
+    ]
+    return players, pa.table(columns, schema=STANDINGS)
+
+
+def snapshot(
+    timeline: Timeline, states: np.ndarray, day: dt.date, filters: Leaderboard | None = None
+) -> pa.Table:
+    return ranked_players(timeline, states, day, filters)[1]
+
+
+def standings_on(timeline: Timeline, as_of: Day | None = None) -> pa.Table:
+    day = timeline.day(as_of)
+    return snapshot(timeline, timeline.states_on(day), day)
+
+
+def leaderboard(
+    timeline: Timeline, as_of: Day | None, pool: str | None, top: int | None, overrides: Mapping[str, Any]
+) -> pa.Table:
+    """`overrides` take the place of the `[leaderboard]` settings, where they are not None."""
+    given = overlay(
+        timeline.settings.leaderboard._asdict(), {k: v for k, v in overrides.items() if v is not None}
+    )
+    day, in_pool = timeline.day(as_of), timeline.cast.in_pool(pool)
+    states = timeline.states_on(day)
+    states["listed"] &= in_pool
+    ranked = only_ranked(snapshot(timeline, states, day, read_section(Leaderboard, given, "leaderboard.")))
+    return ranked if top is None else top_of_each_pool(ranked, top)
+
+
+def only_ranked(standings: pa.Table) -> pa.Table:
+    return standings.filter(standings["rank"].is_valid()) if standings["rank"].null_count else standings
+
+
+def top_of_each_pool(standings: pa.Table, count: int) -> pa.Table:
+    pools = to_numpy(standings["pool"].combine_chunks().dictionary_encode().indices)
+    return standings.filter(np.arange(len(pools)) - run_heads(run_starts(pools)) < count)
