@@ -1,0 +1,139 @@
+"""The Python API. docs/python.md is its manual."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from laddermill.analysis.diff import diff_apart
+from laddermill.analysis.timeline import Timeline
+from laddermill.ingest.feed import Logs
+from laddermill.jobs import build, choose
+from laddermill.jobs.cluster import open_workshop
+from laddermill.jobs.revise import Request
+from laddermill.jobs.summary import Summary
+from laddermill.ladder import Ladder
+from laddermill.periods import Day
+from laddermill.settings import Config
+from laddermill.store.folder import Folder
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+__all__ = ["Ladder", "Summary", "diff", "evaluate", "load", "rate", "run", "tune", "update"]
+
+Place = str | os.PathLike[str]
+Overrides = Mapping[str, Any] | None
+
+
+def _request(logs: Logs, system: str | None, config: Config, overrides: Overrides, **rest: Any) -> Request:
+    return Request(logs, config, {**(overrides or {}), **({"system": system} if system else {})}, **rest)
+
+
+def rate(
+    logs: Logs,
+    *,
+    system: str | None = None,
+    config: Config = None,
+    overrides: Overrides = None,
+    as_of: Day | None = None,
+) -> Ladder:
+    """Rate logs in memory, and write nothing.
+
+    `logs` is a DataFrame, an Arrow table, a file, a folder or a glob, or a list of these. `config` is a
+    settings file or a dict of the same shape, and `overrides` has dotted keys, as `--set` does.
+    """
+    with open_workshop() as shop:
+        return Ladder(build.rate(_request(logs, system, config, overrides, as_of=as_of), shop))
+
+
+def run(
+    logs: Logs,
+    out: Place,
+    *,
+    system: str | None = None,
+    config: Config = None,
+    overrides: Overrides = None,
+    as_of: Day | None = None,
+    force: bool = False,
+    dry_run: bool = False,
+    workers: int | None = None,
+    scheduler: str | None = None,
+) -> Summary:
+    """Build the ladder in `out` from these logs alone, in place of what it held."""
+    request = _request(logs, system, config, overrides, as_of=as_of, force=force, dry_run=dry_run)
+    with open_workshop(workers, scheduler) as shop:
+        return build.run(request, Folder(out), shop).summary
+
+
+def update(
+    logs: Logs = (),
+    out: Place = "",
+    *,
+    system: str | None = None,
+    config: Config = None,
+    overrides: Overrides = None,
+    as_of: Day | None = None,
+    force: bool = False,
+    dry_run: bool = False,
+    workers: int | None = None,
+    scheduler: str | None = None,
+) -> Summary:
+    """Merge logs into the ladder in `out`. `config` replaces its stored settings; `overrides` amend them."""
+    if not out:
+        raise TypeError("update() needs out=, the ladder's folder")
+    request = _request(
+        () if logs is None else logs, system, config, overrides, as_of=as_of, force=force, dry_run=dry_run
+    )
+    with open_workshop(workers, scheduler) as shop:
+        return build.update(request, Folder(out), shop).summary
+
+
+def load(path: Place) -> Ladder:
+    """Open a stored ladder as it is now. Later updates do not change the object."""
+    return Ladder(Timeline(Folder(path).open()))
+
+
+def diff(a: Ladder | Place, b: Ladder | Place, *, as_of: Day | None = None) -> pd.DataFrame:
+    """Compare two ladders, or two snapshot files. For two days of one ladder, use `Ladder.diff`."""
+    sides = (side._timeline if isinstance(side, Ladder) else Path(side) for side in (a, b))
+    return diff_apart(*sides, as_of=as_of).to_pandas()
+
+
+def evaluate(
+    logs: Logs,
+    *,
+    systems: Iterable[str] = (),
+    config: Config = None,
+    overrides: Overrides = None,
+    test_from: Day | None = None,
+    calibration: bool = False,
+) -> pd.DataFrame:
+    """How well each system (by default, all) predicts the matches from `test_from` on."""
+    names = [systems] if isinstance(systems, str) else list(systems)
+    with open_workshop() as shop:
+        result = choose.evaluate(_request(logs, None, config, overrides), names, test_from, shop)
+    return (result.calibration if calibration else result.scores).to_pandas()
+
+
+def tune(
+    logs: Logs,
+    to: Place,
+    *,
+    system: str | None = None,
+    config: Config = None,
+    overrides: Overrides = None,
+    test_from: Day | None = None,
+    trials: int = 400,
+    seed: int = 0,
+    workers: int | None = None,
+    scheduler: str | None = None,
+) -> pd.DataFrame:
+    """Search a system's settings, write them to the file `to`, and return the scores before and after."""
+    with open_workshop(workers, scheduler) as shop:
+        result = choose.tune(
+            _request(logs, system, config, overrides), Path(to), test_from, trials, seed, shop
+        )
+    return result.scores.to_pandas()

@@ -1,0 +1,103 @@
+"""Options that several commands share."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from laddermill.cli.startup import Command
+from laddermill.errors import UsageError
+from laddermill.text import quoted
+
+if TYPE_CHECKING:
+    from laddermill.analysis.timeline import Timeline
+    from laddermill.jobs.revise import Request
+
+Decorator = Callable[[Any], Any]
+PATH = click.Path(path_type=Path)
+COUNT = click.IntRange(min=1)
+
+
+def together(*decorators: Decorator) -> Decorator:
+    def apply(function: Any) -> Any:
+        for decorator in reversed(decorators):
+            function = decorator(function)
+        return function
+
+    return apply
+
+
+command = click.command(cls=Command)
+logs = click.argument("logs", nargs=-1, required=True, metavar="LOG...")
+ladder = click.argument("folder", metavar="DIR", type=PATH)
+as_of = click.option(
+    "--as-of", metavar="DAY", help="A day such as 2024-06-30, today, or a season's name for its last day."
+)
+pool = click.option("--pool", help="Only this pool.")
+system = click.option("--system", metavar="NAME", help="The rating system; see laddermill systems.")
+settings = together(
+    click.option("--config", type=PATH, metavar="FILE", help="A TOML file of settings."),
+    click.option(
+        "--set",
+        "assignments",
+        multiple=True,
+        metavar="KEY=VALUE",
+        help="One setting, such as decay.factor=0.8.",
+    ),
+    click.option(
+        "--column",
+        "columns",
+        multiple=True,
+        metavar="NAME=HEADER",
+        help="The header that holds a column. Repeat a NAME for a date and a time, a compound id or doubles.",
+    ),
+)
+formats = click.option(
+    "--format", "form", type=click.Choice(["table", "csv", "json"]), default="table", help="How to print."
+)
+output = together(
+    formats,
+    click.option("--to", type=PATH, metavar="FILE", help="Write to a .csv, .json or .parquet file."),
+)
+cluster = together(
+    click.option("--workers", type=COUNT, metavar="N", help="Start a local Dask cluster of N processes."),
+    click.option("--scheduler", metavar="ADDRESS", help="Join a Dask cluster that shares this file system."),
+)
+
+
+def _split(option: str, assignment: str) -> tuple[str, str]:
+    key, equals, value = assignment.partition("=")
+    if not equals:
+        raise UsageError(f"{option} takes a name, an equals sign and a value, not {quoted(assignment)}.")
+    return key.strip(), value.strip()
+
+
+def request(
+    logs: tuple[str, ...],
+    config: Path | None,
+    assignments: tuple[str, ...],
+    columns: tuple[str, ...],
+    system: str | None = None,
+    every: str | None = None,
+    **rest: Any,
+) -> "Request":
+    from laddermill.jobs.revise import Request
+    from laddermill.settings import parse_override
+
+    overrides = {
+        key: parse_override(key, text) for key, text in (_split("--set", item) for item in assignments)
+    }
+    headers: dict[str, list[str]] = {}
+    for name, header in (_split("--column", item) for item in columns):
+        headers.setdefault(f"log.columns.{name}", []).append(header)
+    overrides |= {key: names[0] if len(names) == 1 else names for key, names in headers.items()}
+    overrides |= {key: value for key, value in (("system", system), ("snapshots.every", every)) if value}
+    return Request(logs, config, overrides, **rest)
+
+
+def open_ladder(folder: Path) -> "Timeline":
+    from laddermill.analysis.timeline import Timeline
+    from laddermill.store.folder import Folder
+
+    return Timeline(Folder(folder).open())

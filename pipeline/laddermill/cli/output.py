@@ -1,0 +1,123 @@
+"""Tables as the user asked for them: aligned for reading, as CSV or JSON, or in a file."""
+
+import datetime as dt
+import io
+import sys
+import unicodedata
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from decimal import ROUND_HALF_UP, Decimal
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from laddermill.analysis.standings import top_of_each_pool
+from laddermill.cli.console import say
+from laddermill.tables import WRITERS, save_tables
+from laddermill.text import decimals_for, plain
+
+Row = Mapping[str, Any]
+# A heading, and a cell from a row. Numbers are right-aligned, which a heading that starts with ">" asks for.
+Columns = Mapping[str, Callable[[Row], str]]
+_POOLS_SHOWN = 5
+
+
+def deliver(tables: Iterable[pa.Table], form: str, to: Path | None) -> bool:
+    """Write the tables for a program. Returns False if they are for a person, and so still to be shown."""
+    if to is not None:
+        save_tables(tables, to)
+        say(f"Wrote {to}.", aside=True)
+    elif form == "table":
+        return False
+    elif sys.stdout.isatty():
+        buffer = io.BytesIO()
+        WRITERS[f".{form}"](tables, buffer)
+        say(buffer.getvalue().decode().rstrip("\n"))
+    else:
+        sys.stdout.flush()
+        WRITERS[f".{form}"](tables, sys.stdout.buffer)
+    return True
+
+
+def shown(value: float | None, places: int = 0, signed: bool = False) -> str:
+    """Rounded half up."""
+    if value is None:
+        return ""
+    rounded = Decimal(repr(value)).quantize(Decimal(10) ** -places, ROUND_HALF_UP) + 0
+    return f"{rounded:+}" if signed and rounded else f"{rounded}"
+
+
+def places_for(ratings: pa.ChunkedArray) -> int:
+    return decimals_for(pc.max(pc.abs(ratings)).as_py() or 0)
+
+
+def _width(text: str) -> int:
+    if text.isascii():
+        return len(text)
+    return sum(
+        0 if unicodedata.combining(c) else 2 if unicodedata.east_asian_width(c) in "WF" else 1 for c in text
+    )
+
+
+def show_rows(rows: Sequence[Row], columns: Columns) -> None:
+    """Columns with nothing in them are left out."""
+    cells = {heading: [plain(cell(row)) for row in rows] for heading, cell in columns.items()}
+    padded = []
+    for heading, texts in cells.items():
+        if any(texts):
+            texts = [heading.lstrip(">"), *texts]
+            width = max(map(_width, texts))
+            gaps = (" " * (width - _width(text)) for text in texts)
+            padded.append(
+                [
+                    gap + text if heading[0] == ">" else text + gap
+                    for gap, text in zip(gaps, texts, strict=True)
+                ]
+            )
+    lines = ["  ".join(line).rstrip() for line in zip(*padded, strict=True)]
+    if lines:
+        say(lines[0], bold=True)
+        say("\n".join(lines[1:]))
+
+
+def text(name: str) -> Callable[[Row], str]:
+    return lambda row: (
+        "" if row[name] is None else f"{row[name]:,}" if isinstance(row[name], int) else str(row[name])
+    )
+
+
+def number(name: str, places: int, signed: bool = False) -> Callable[[Row], str]:
+    return lambda row: shown(row[name], places, signed)
+
+
+def show_leaderboard(ranked: pa.Table, top: int, zone: dt.tzinfo, all_pools: bool = True) -> None:
+    if not len(ranked):
+        say("No player is ranked.")
+        return
+    places = places_for(ranked["rating"])
+    columns = {
+        ">Rank": text("rank"),
+        "Player": text("player"),
+        ">Rating": number("rating", places),
+        ">Deviation": number("deviation", places),
+        **{f">{name.title()}": text(name) for name in ("games", "wins", "draws", "losses")},
+        "Last played": lambda row: (
+            str(row["last_played"].astimezone(zone).date()) if row["last_played"] else ""
+        ),
+    }
+    sizes = {entry["values"]: entry["counts"] for entry in pc.value_counts(ranked["pool"]).to_pylist()}
+    pools = list(sizes) if all_pools else sorted(sizes, key=lambda pool: -sizes[pool])[:_POOLS_SHOWN]
+    rows: dict[str, list[Row]] = {pool: [] for pool in sorted(pools)}
+    tops = top_of_each_pool(ranked, top)
+    for row in tops.filter(pc.is_in(tops["pool"], pa.array(pools))).to_pylist():
+        rows[row["pool"]].append(row)
+    for index, (pool, leaders) in enumerate(rows.items()):
+        where = "" if list(sizes) == ["default"] else f" in {plain(pool)}"
+        say(
+            "\n" * (index > 0)
+            + f"Top {len(leaders):,} of {sizes[pool]:,}{where}, as of {leaders[0]['as_of']}"
+        )
+        show_rows(leaders, columns)
+    if len(pools) < len(sizes):
+        say(f"\nladdermill leaderboard shows the other {len(sizes) - len(pools):,} pools.")

@@ -1,0 +1,40 @@
+"""Start-up time, which is most of what a nightly update or a look at the leaderboard takes."""
+
+import gc
+import importlib
+import sys
+from typing import Any
+
+import click
+
+
+class _HidePandas:
+    def find_spec(self, name: str, *details: Any, **more: Any) -> None:
+        if name == "pandas":
+            raise ModuleNotFoundError(name)
+
+
+def _load_libraries() -> None:
+    if "pyarrow" in sys.modules:
+        return
+    # Imports make a great many objects and no garbage, so collecting among them is wasted.
+    gc.disable()
+    import pyarrow as pa
+
+    # pyarrow imports pandas when it first builds an array, only to ask whether that is a Series. It
+    # asks once, so it is made to ask while pandas is hidden. `to_pandas` would still find it later.
+    hider = _HidePandas()
+    sys.meta_path.insert(0, hider)
+    try:
+        pa.array([])
+    finally:
+        sys.meta_path.remove(hider)
+    importlib.import_module("laddermill.analysis.timeline")
+    gc.freeze()
+    gc.enable()
+
+
+class Command(click.Command):
+    def invoke(self, ctx: click.Context) -> Any:
+        _load_libraries()
+        return super().invoke(ctx)

@@ -1,0 +1,102 @@
+"""The ladder that Python users hold, stored or in memory."""
+
+from __future__ import annotations
+
+import datetime as dt
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import pyarrow as pa
+
+from laddermill.analysis.diff import diff_days
+from laddermill.analysis.history import HISTORY, history
+from laddermill.analysis.predict import predict
+from laddermill.analysis.standings import STANDINGS, leaderboard, snapshot
+from laddermill.analysis.sweep import Sweep
+from laddermill.analysis.timeline import Timeline
+from laddermill.periods import Day
+from laddermill.report.page import write_report
+from laddermill.workshop import local_workshop
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+class Ladder:
+    """Get one from `laddermill.rate` or `laddermill.load`. A day is a date, its ISO text or a season's name."""
+
+    def __init__(self, timeline: Timeline) -> None:
+        self._timeline = timeline
+
+    def __repr__(self) -> str:
+        version = self._timeline.archive.version
+        system = self._timeline.settings.system
+        return f"<Ladder: {version.matches:,} matches, {version.players:,} players, {system}, as of {self.as_of}>"
+
+    @property
+    def as_of(self) -> dt.date:
+        return self._timeline.as_of
+
+    def leaderboard(
+        self,
+        as_of: Day | None = None,
+        *,
+        pool: str | None = None,
+        top: int | None = None,
+        min_games: int | None = None,
+        max_idle_days: float | None = None,
+        max_deviation: float | None = None,
+        hidden: Sequence[str] | None = None,
+    ) -> pd.DataFrame:
+        """The ranked players on a day. `top` counts in each pool; the rest override `[leaderboard]`."""
+        filters = {
+            "min_games": min_games,
+            "max_idle_days": max_idle_days,
+            "max_deviation": max_deviation,
+            "hidden": hidden,
+        }
+        return leaderboard(self._timeline, as_of, pool, top, filters).to_pandas()
+
+    def snapshots(self) -> pd.DataFrame:
+        """Every player so far at the end of each period, as in the ladder's `snapshots` folder."""
+        timeline = self._timeline
+        days = timeline.snapshot_days()
+        with local_workshop() as shop:
+            states = Sweep(timeline, list(map(timeline.calendar.end_of, days)), shop)
+            tables = list(
+                shop.threads.map(lambda pair: snapshot(timeline, *pair), zip(states, days, strict=True))
+            )
+        return pa.concat_tables([STANDINGS.empty_table(), *tables]).to_pandas()
+
+    def history(
+        self,
+        player: str | None = None,
+        *,
+        pool: str | None = None,
+        since: Day | None = None,
+        until: Day | None = None,
+    ) -> pd.DataFrame:
+        """A row for each match of one player, or of everyone, with the cause of each change."""
+        return (
+            pa.concat_tables(history(self._timeline, player, pool, since, until))
+            .select(HISTORY.names)
+            .to_pandas()
+        )
+
+    def diff(self, a: Day, b: Day, *, pool: str | None = None) -> pd.DataFrame:
+        """What changed from day `a` to day `b`, and why."""
+        return diff_days(self._timeline, a, b, pool).to_pandas()
+
+    def predict(
+        self, a: str, b: str, as_of: Day | None = None, *, pool: str | None = None, neutral: bool = False
+    ) -> pd.DataFrame:
+        """The `expected` score of `a` against `b`, with a row for each pool that they share."""
+        return predict(self._timeline, a, b, as_of, pool, neutral).to_pandas()
+
+    def report(
+        self, to: str | os.PathLike[str], *, title: str = "Leaderboard", top: int | None = None
+    ) -> None:
+        """Write one HTML page that works offline."""
+        write_report(self._timeline, Path(to), title, top)
