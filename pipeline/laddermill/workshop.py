@@ -92,13 +92,11 @@ def thread_count() -> int:
 
 
 @contextlib.contextmanager
-def local_workshop(
-    progress: Progress = no_progress, sizes: Sizes | None = None, threads: int | None = None
-) -> Iterator[Workshop]:
-    count = threads or thread_count()
+def local_workshop(progress: Progress = no_progress) -> Iterator[Workshop]:
+    count = thread_count()
     with ThreadPoolExecutor(count) as executor:
         workers = Workers(executor, count)
-        yield Workshop(workers, workers, sizes or Sizes(), progress)
+        yield Workshop(workers, workers, Sizes(), progress)
 
 
 def read_ahead(items: Iterable[Item], depth: int = 2) -> Iterator[Item]:

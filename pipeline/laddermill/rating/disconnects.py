@@ -53,6 +53,7 @@ def penalise(rules: Rules, seat: Record, duel: np.ndarray) -> None:
     leaver, opponent = duel[0], duel[1]
     leaver.rating, leaver.deviation, leaver.volatility = seat.rating, seat.deviation, seat.volatility
     leaver.games, leaver.side, leaver.place, leaver.penalised = seat.games, 0, 2, True
+    leaver.new_deviation, leaver.new_volatility = seat.deviation, seat.volatility
     opponent.rating, opponent.deviation = rules.bombs.opponent_rating, rules.deviation
     opponent.volatility, opponent.side, opponent.place = rules.volatility, 1, 1
     rules.system.update(duel, 2, math.nan)
