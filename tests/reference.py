@@ -1,0 +1,216 @@
+"""The rating rules in plain Python, written from docs/rules.md and sharing no code with the product."""
+
+import datetime as dt
+import math
+from dataclasses import dataclass, replace
+
+from openskill.models import PlackettLuce
+
+Q = math.log(10) / 400
+
+
+@dataclass
+class Player:
+    rating: float
+    deviation: float | None
+    volatility: float | None = None
+    peak_rating: float = 0.0
+    games: int = 0
+    wins: int = 0
+    draws: int = 0
+    losses: int = 0
+    disconnects: int = 0
+    bombs: int = 0
+    last_played: dt.datetime | None = None
+    advantage: float = 0.0
+
+
+def expectation(difference):
+    return 1 / (1 + 10 ** max(-15, min(15, -difference / 400)))
+
+
+def g(deviation):
+    return 1 / math.sqrt(1 + 3 * (Q * deviation / math.pi) ** 2)
+
+
+def mean(values):
+    values = list(values)
+    return sum(values) / len(values)
+
+
+def glicko_sums(x, opponents):
+    """`opponents` are (rating, deviation, my score)."""
+    terms = [(g(rd), expectation(g(rd) * (x - other)), s) for other, rd, s in opponents]
+    return mean(w * w * e * (1 - e) for w, e, _ in terms), mean(w * (s - e) for w, e, s in terms)
+
+
+def glicko_update(x, deviation, opponents):
+    information, surprise = glicko_sums(x, opponents)
+    precision = 1 / deviation**2 + Q * Q * information
+    return x + Q / precision * surprise, math.sqrt(1 / precision)
+
+
+def glicko2_volatility(me, information, surprise, tau):
+    """By bisection, where the product uses the paper's Illinois method."""
+    phi, v, a = me.deviation * Q, 1 / information, math.log(me.volatility**2)
+
+    def f(x):
+        grown = math.exp(x)
+        return (
+            grown * ((v * surprise) ** 2 - phi**2 - v - grown) / (2 * (phi**2 + v + grown) ** 2)
+            - (x - a) / tau**2
+        )
+
+    low, high = a - 2, a + 2
+    for _ in range(60):
+        low, high = ((low + high) / 2, high) if f((low + high) / 2) > 0 else (low, (low + high) / 2)
+    return math.exp(low / 2)
+
+
+class Reference:
+    def __init__(self, settings):
+        self.system = settings.get("system", "portal-glicko")
+        self.rating = settings.get("rating", {})
+        is_portal = self.system == "portal-glicko"
+        self.unfinished = settings.get("unfinished", "void" if is_portal else "result")
+        self.decay = {"enabled": is_portal, "period_days": 30, "factor": 0.9, **settings.get("decay", {})}
+        self.bombs = {"enabled": is_portal, "threshold": 20, **settings.get("bombs", {})}
+        self.seasons = settings.get("seasons", {})
+        self.scale = self.rating.get("scale", 10000)
+        self.centre = {"portal-glicko": self.scale / 2, "openskill": 25}.get(self.system, 1500)
+        self.deviation = {"portal-glicko": 150, "glicko": 350, "glicko2": 350, "openskill": 25 / 3}.get(
+            self.system
+        )
+        self.players = {}
+
+    def newcomer(self, rating=None):
+        rating = self.centre if rating is None else rating
+        return Player(rating, self.deviation, 0.06 if self.system == "glicko2" else None, rating)
+
+    def season(self, time):
+        return time.year - (f"{time:%m-%d}" < self.seasons["yearly"])
+
+    def seen(self, player, time):
+        player = replace(player)
+        if player.last_played is None:
+            return player
+        idle = (time - player.last_played) / dt.timedelta(days=1)
+        if self.decay["enabled"] and player.rating > self.centre:
+            periods = math.floor(idle / self.decay["period_days"])
+            player.rating = self.centre + (player.rating - self.centre) * self.decay["factor"] ** periods
+        if self.seasons and self.season(player.last_played) < self.season(time):
+            toward = self.seasons.get("toward", self.centre)
+            player.rating = toward + (player.rating - toward) * self.seasons["carry"]
+        if self.system in ("portal-glicko", "glicko"):
+            days = math.floor(idle) if self.rating.get("whole_days") else idle
+            player.deviation = min(self.deviation, math.sqrt(player.deviation**2 + 63.2 * days))
+        if self.system == "glicko2":
+            phi_squared = (player.deviation * Q) ** 2 + player.volatility**2 * idle * 0.21436
+            player.deviation = min(self.deviation, math.sqrt(phi_squared) / Q)
+        return player
+
+    def updated(self, sides, places, side, index, score_gap=None, penalty=False):
+        """One player's rating, deviation and volatility after a match."""
+        me, as_printed = sides[side][index], self.rating.get("as_printed")
+        opponents = [
+            (other, 1 if places[side] < place else 0.5 if places[side] == place else 0)
+            for number, (team, place) in enumerate(zip(sides, places, strict=True))
+            if number != side
+            for other in team
+        ]
+        m = len(opponents)
+        if self.system == "portal-glicko":
+            c = self.centre
+            inward, outward = (self.scale, 3000) if as_printed else (c, 1500)
+            rivals = [(1500 + 1500 * (o.rating - c) / inward, o.deviation, s) for o, s in opponents]
+            x, deviation = glicko_update(1500 + 1500 * (me.rating - c) / inward, me.deviation, rivals)
+            return min(self.scale, max(0, c + c * (x - 1500) / outward)), deviation, None
+        if self.system in ("glicko", "glicko2"):
+            rivals = [(o.rating + o.advantage - me.advantage, o.deviation, s) for o, s in opponents]
+            volatility = None
+            if self.system == "glicko2":
+                volatility = min(0.1, glicko2_volatility(me, *glicko_sums(me.rating, rivals), 0.75))
+            return *glicko_update(me.rating, me.deviation, rivals), volatility
+        if self.system == "openskill":
+            model = PlackettLuce()
+            teams = [[model.rating(p.rating, p.deviation) for p in team] for team in sides]
+            after = model.rate(teams, ranks=list(places))[side][index]
+            return after.mu, after.sigma, None
+        scored = sum(s for _, s in opponents)
+        expected = sum(expectation(me.rating + me.advantage - o.rating - o.advantage) for o, _ in opponents)
+        if self.system == "elo":
+            multiplier = 1
+            if self.rating.get("margin") and score_gap is not None:
+                a, b = (mean(p.rating + p.advantage for p in team) for team in sides)
+                lead = a - b if places[0] < places[1] else b - a
+                multiplier = math.log(max(score_gap, 1) + 1) * 2.2 / max(0.2, 2.2 + 0.001 * lead)
+                multiplier = 2.2 * math.log(2) if places[0] == places[1] else multiplier
+            return me.rating + 32 * multiplier * (scored - expected) / m, None, None
+        n = max(me.games, 9) if penalty else me.games
+        if n <= 8:
+            average, margin = mean(o.rating for o, _ in opponents), mean(2 * s - 1 for _, s in opponents)
+            return (n * me.rating + m * average + 400 * margin) / (n + m), None, None
+        effective = (
+            50
+            if me.rating > 2200 and not as_printed
+            else 50 / math.sqrt(1 + (2200 - me.rating) ** 2 / 100000)
+        )
+        k = 800 / (min(effective, n) + m)
+        if as_printed:
+            return me.rating + k * (scored / m - expected), None, None
+        return me.rating + min(80, k) * (scored - expected), None, None
+
+    def play(self, match):
+        stored = [
+            [self.players.setdefault((match.pool, name), self.newcomer()) for name in team]
+            for team in match.sides
+        ]
+        before = [[self.seen(player, match.time) for player in team] for team in stored]
+        for player in before[0] if match.home else ():
+            player.advantage = self.rating.get("advantage", 0)
+        places, rated = list(match.places), True
+        gap = abs(match.scores[0] - match.scores[1]) if match.scores and len(match.sides) == 2 else None
+        if match.leavers:
+            quitting = [any(name in match.leavers for name in team) for team in match.sides]
+            if self.unfinished == "forfeit":
+                places = [
+                    1000 if quits else place or 1 for quits, place in zip(quitting, places, strict=True)
+                ]
+                rated, gap = not all(quitting), None
+            else:
+                rated = self.unfinished == "result" and any(places)
+                places = [place or 1000 for place in places]
+        for side, team in enumerate(stored):
+            for index, player in enumerate(team):
+                left = match.sides[side][index] in match.leavers
+                if left and self.bombs["enabled"] and player.bombs > self.bombs["threshold"]:
+                    duel = [[replace(before[side][index], advantage=0)], [self.newcomer(0)]]
+                    self.store(player, match.time, self.updated(duel, [2, 1], 0, 0, penalty=True), "losses")
+                elif rated:
+                    best = min(places)
+                    counter = (
+                        "losses" if places[side] > best else "wins" if places.count(best) == 1 else "draws"
+                    )
+                    self.store(player, match.time, self.updated(before, places, side, index, gap), counter)
+                if left:
+                    player.disconnects += 1
+                    player.bombs = min(50, player.bombs + 10) if self.bombs["enabled"] else 0
+                elif rated:
+                    player.bombs = max(0, player.bombs - 1)
+
+    def store(self, player, time, values, counter):
+        player.rating, player.deviation, player.volatility = values
+        player.peak_rating = max(player.peak_rating, player.rating)
+        player.games += 1
+        setattr(player, counter, getattr(player, counter) + 1)
+        player.last_played = time
+
+
+def standings(matches, settings, day):
+    """Every player by (pool, name) at the end of a day, in UTC."""
+    end = dt.datetime.combine(day, dt.time.max, dt.UTC)
+    reference = Reference(settings)
+    for match in sorted(matches, key=lambda match: match.time):
+        if match.time <= end:
+            reference.play(match)
+    return {key: reference.seen(player, end) for key, player in reference.players.items()}

@@ -1,0 +1,108 @@
+"""`evaluate`, `tune` and `systems`."""
+
+import itertools
+import math
+import tomllib
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+
+import laddermill
+import reference
+from support import SAMPLE, SYSTEMS, duels, long_frame, random_matches, seeds, working_with
+
+
+@given(seed=seeds)
+@settings(max_examples=20)
+def test_scores_equal_a_plain_count_over_pairs_of_sides(seed):
+    matches = random_matches(seed, leaving=0)
+    day, plain, pairs = matches[30].time.date(), reference.Reference({"system": "elo"}), []
+    for match in matches:
+        ratings = [
+            [plain.players.get((match.pool, name), plain.newcomer()).rating for name in side]
+            for side in match.sides
+        ]
+        for a, b in itertools.combinations(range(len(ratings)), 2) if match.time.date() >= day else ():
+            expected = reference.mean(reference.expectation(x - y) for x in ratings[a] for y in ratings[b])
+            pairs.append(
+                (
+                    expected,
+                    (np.sign(match.places[b] - match.places[a]) + 1) / 2,
+                    1 / math.comb(len(ratings), 2),
+                )
+            )
+        plain.play(match)
+    p, s, weights = np.array(pairs).T
+    right = np.where(np.isclose(p, 0.5, rtol=0, atol=1e-12), 0.5, (p > 0.5) == (s == 1))
+
+    elo, coin = laddermill.evaluate(long_frame(matches), systems=["elo"], test_from=day).itertuples()
+    assert elo.matches == coin.matches == round(weights.sum())
+    assert elo.log_loss == pytest.approx(
+        np.average(-s * np.log(p) - (1 - s) * np.log(1 - p), weights=weights)
+    )
+    assert elo.brier == pytest.approx(np.average((p - s) ** 2, weights=weights))
+    assert elo.accuracy == pytest.approx(np.average(right[s != 0.5], weights=weights[s != 0.5]), abs=0.03)
+    assert (coin.log_loss, coin.brier) == pytest.approx(
+        (math.log(2), np.average((0.5 - s) ** 2, weights=weights))
+    )
+
+
+def test_a_certain_prediction_that_fails_costs_a_bounded_loss(write):
+    config = {"ratings": write("r.csv", "player,rating\nA,9000\n")}
+    scores = laddermill.evaluate(duels((0, "A", "B", 0)), systems=["elo"], config=config)
+    assert (scores.log_loss[0], scores.accuracy[0]) == pytest.approx((-math.log(1e-6), 0))
+
+
+def test_all_systems_on_the_last_fifth(cli):
+    duels(*((day, "A", "B", day % 3 / 2) for day in range(50))).to_csv("log.csv")
+    rows = cli.json("evaluate", "log.csv")
+    assert [(row["system"], row["matches"]) for row in rows] == [
+        (name, 10) for name in [*SYSTEMS, "coin flip"]
+    ]
+    bands = cli.json("evaluate", "log.csv", "--system", "elo", "--calibration")
+    assert sum(band["matches"] for band in bands) == 10
+    assert all(band["band_from"] <= band["predicted"] <= band["band_to"] for band in bands)
+    assert "--test-from" in cli.error("evaluate", "log.csv", "--test-from", "2030-01-01")
+
+
+@pytest.mark.parametrize("system", SYSTEMS)
+def test_later_matches_and_threads_cannot_change_the_tuned_settings(tmp_path, system):
+    log = pd.read_csv(SAMPLE)
+    later = log.played_at >= "2025"
+    other = log[:-100].copy()
+    other.loc[later, ["player_a", "result", "disconnected"]] = "Someone", "0-1", None
+    laddermill.tune(log, tmp_path / "a.toml", system=system, test_from="2025-01-01", trials=40)
+    with working_with(laddermill.limits.Sizes(), threads=3):
+        laddermill.tune(other, tmp_path / "b.toml", system=system, test_from="2025-01-01", trials=40)
+    a, b = (tomllib.loads((tmp_path / name).read_text()) for name in ("a.toml", "b.toml"))
+    assert a == b and a["system"] == system
+
+
+def test_tune_finds_an_advantage_and_writes_a_file_that_run_takes(cli, write):
+    chance = np.random.default_rng(2)
+    rows = [
+        (day / 9, *chance.choice(list("ABCDEF"), 2, replace=False), int(chance.random() < 0.7))
+        for day in range(1500)
+    ]
+    duels(*rows).rename(columns={"played_at": "Kickoff"}).to_csv("log.csv")
+    write("aliases.csv", "alias,player\nA,Ann\n")
+    options = ["--system", "elo", "--column", "played_at=Kickoff", "--set", "aliases=aliases.csv"]
+    before, after = cli.json("tune", "log.csv", *options, "--to", "conf/tuned.toml", "--trials", 150)
+    found = tomllib.loads(Path("conf/tuned.toml").read_text())["rating"]
+    assert (
+        found["advantage"] == pytest.approx(400 * math.log10(0.7 / 0.3), abs=30) and found["margin"] is False
+    )
+    assert after["log_loss"] < before["log_loss"]
+    assert (
+        cli.json("evaluate", "log.csv", "--config", "conf/tuned.toml", "--system", "elo")[0]["log_loss"]
+        == after["log_loss"]
+    )
+    assert "Ann" in cli("run", "log.csv", "--config", "conf/tuned.toml", "--out", "out").stdout
+
+
+def test_systems_lists_settings_and_defaults(cli):
+    shown = cli("systems").stdout
+    assert all(f"{name}:" in shown for name in SYSTEMS) and "rating.tau = 0.75" in shown
