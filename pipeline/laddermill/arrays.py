@@ -45,10 +45,31 @@ def run_heads(starts: np.ndarray) -> np.ndarray:
     return result
 
 
+def descending_keys(values: np.ndarray) -> np.ndarray:
+    """Integers that rise as these floats fall."""
+    bits = (values + 0.0).view(np.int64)  # Adding zero turns -0.0 into 0.0.
+    np.bitwise_xor(bits, 2**63 - 1, out=bits, where=bits < 0)
+    return np.asarray(np.invert(bits, out=bits))
+
+
 def sort_order(first: np.ndarray, *tiebreaks: Any) -> np.ndarray:
-    """Like `lexsort` with the keys in reading order, but only the tied rows pay for the later keys."""
-    order = np.argsort(first)
-    starts = run_starts(first[order])
+    """Like `lexsort` with the keys in reading order, for a first key of 64-bit integers.
+
+    Sorting values is several times faster than sorting indexes, so each row's index rides in the low bits of
+    its first key. Only rows that tie in the bits that are left pay for a full comparison.
+    """
+    if not len(first):
+        return np.zeros(0, np.int64)
+    index_bits = len(first).bit_length()
+    packed = (first - first.min()).view(np.uint64)
+    packed <<= min(index_bits, 64 - int(packed.max()).bit_length())
+    index_mask = np.uint64((1 << index_bits) - 1)
+    packed &= ~index_mask
+    packed |= np.arange(len(first), dtype=np.uint64)
+    packed.sort()
+    order = (packed & index_mask).view(np.int64)
+    packed >>= index_bits
+    starts = run_starts(packed)
     tied = np.flatnonzero(~(starts & np.append(starts[1:], True)))
     rows = order[tied]
     order[tied] = rows[np.lexsort([key[rows] for key in (*reversed(tiebreaks), first)])]

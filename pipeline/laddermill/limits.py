@@ -27,4 +27,4 @@ class Sizes:
     # Player states that one replay task hands back.
     window_bytes: int = 1 << 25
     # A checkpoint costs bytes per player, so it has to save a few matches per player.
-    checkpoint_matches_per_player: int = 4
+    checkpoint_matches_per_player: int = 6

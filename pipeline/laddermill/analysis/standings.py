@@ -10,22 +10,24 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from laddermill.analysis.timeline import Timeline
-from laddermill.arrays import run_heads, run_starts, sort_order, to_numpy
+from laddermill.arrays import descending_keys, run_heads, run_starts, sort_order, to_numpy
 from laddermill.periods import DAY, NEVER, Day
+from laddermill.rating.ranking import gather, ranks
 from laddermill.settings import Leaderboard, overlay, read_section
 
 COUNTERS = ("games", "wins", "draws", "losses", "disconnects", "bombs")
 TIMESTAMP = pa.timestamp("us", "UTC")
+# Declaring what is never null makes Parquet much cheaper to write.
 STANDINGS = pa.schema(
-    {
-        "as_of": pa.date32(),
-        "pool": pa.string(),
-        "player": pa.string(),
-        "rank": pa.int32(),
-        **dict.fromkeys(("rating", "peak_rating", "deviation", "volatility"), pa.float64()),
-        **dict.fromkeys(COUNTERS, pa.int32()),
-        "last_played": TIMESTAMP,
-    }
+    [
+        pa.field("as_of", pa.date32(), nullable=False),
+        *(pa.field(name, pa.string(), nullable=False) for name in ("pool", "player")),
+        pa.field("rank", pa.int32()),
+        *(pa.field(name, pa.float64(), nullable=False) for name in ("rating", "peak_rating")),
+        *(pa.field(name, pa.float64()) for name in ("deviation", "volatility")),
+        *(pa.field(name, pa.int32(), nullable=False) for name in COUNTERS),
+        pa.field("last_played", TIMESTAMP),
+    ]
 )
 
 
@@ -57,34 +59,36 @@ def ranked_players(
     cast, filters = timeline.cast, filters or timeline.settings.leaderboard
     seen = timeline.seen(states, day)
     players = np.flatnonzero(states["listed"])
-    players = players[sort_order(-seen.rating[players], _Alphabetical(cast.names, players))]
+    ratings = seen.rating.take(players)
+    players = players.take(sort_order(descending_keys(ratings), _Alphabetical(cast.names, players)))
     if len(cast.pools) > 1:
         pool_ranks = to_numpy(pc.rank(cast.pools)).astype(np.min_scalar_type(len(cast.pools)))
         players = players[np.argsort(pool_ranks[cast.pool[players]], kind="stable")]
-    rows, rating, deviation, pool = (
-        column.take(players) for column in (states, seen.rating, seen.deviation, cast.pool)
+    pool = cast.pool.take(players)
+    (rating, peak, deviation, volatility), counters, last_played = gather(
+        states, seen.rating, seen.deviation, players
     )
 
-    eligible = rows["games"] >= filters.min_games
+    eligible = counters[0] >= filters.min_games
     if filters.hidden:
         eligible &= ~cast.named(filters.hidden)[players]
     if filters.max_deviation is not None:
         eligible &= ~(deviation > filters.max_deviation)
     if filters.max_idle_days is not None:
         since = timeline.calendar.end_of(day) - round(filters.max_idle_days * DAY)
-        eligible &= rows["last_played"] >= max(since, NEVER + 1)
-    rank = np.zeros(len(players), np.int32)
-    new_pool = run_starts(pool[eligible])
-    rank[eligible] = run_heads(new_pool | run_starts(rating[eligible])) - run_heads(new_pool) + 1
+        eligible &= last_played >= max(since, NEVER + 1)
 
     columns = [
         pa.repeat(day, len(players)),
-        cast.pools.take(pool),
+        pa.repeat(cast.pools[0], len(players)) if len(cast.pools) == 1 else cast.pools.take(pool),
         cast.names.take(players),
-        nullable(rank, ~eligible),
-        *map(nullable, (rating, rows["peak"].copy(), deviation, rows["volatility"].copy())),
-        *(rows[name].copy() for name in COUNTERS),
-        nullable(rows["last_played"], rows["last_played"] == NEVER, TIMESTAMP),
+        nullable(ranks(pool, rating, eligible), ~eligible),
+        rating,
+        peak,
+        nullable(deviation),
+        nullable(volatility),
+        *counters,
+        nullable(last_played, last_played == NEVER, TIMESTAMP),
     ]
     return players, pa.table(columns, schema=STANDINGS)
 

@@ -2,6 +2,7 @@
 
 import gc
 import importlib
+import os
 import sys
 from typing import Any
 
@@ -19,6 +20,8 @@ def _load_libraries() -> None:
         return
     # Imports make a great many objects and no garbage, so collecting among them is wasted.
     gc.disable()
+    # Nothing here multiplies matrices, and OpenBLAS's threads would spin while they wait for some.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     import pyarrow as pa
 
     # pyarrow imports pandas when it first builds an array, only to ask whether that is a Series. It

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from laddermill.analysis.standings import COUNTERS, only_ranked, snapshot
+from laddermill.analysis.standings import only_ranked, snapshot
 from laddermill.analysis.sweep import Sweep
 from laddermill.analysis.timeline import Timeline
 from laddermill.arrays import to_table
@@ -19,6 +19,8 @@ from laddermill.store.catalog import Checkpoint
 from laddermill.store.folder import LEADERBOARD, REJECTED, SNAPSHOTS
 from laddermill.tables import write_csv
 from laddermill.workshop import Workshop
+
+_MOSTLY_CONSTANT = ("as_of", "pool", "disconnects", "bombs")
 
 Stage = Callable[[str, bytes | memoryview], None]
 
@@ -110,8 +112,11 @@ def encode(standings: pa.Table, version: int) -> memoryview:
     pq.write_table(
         standings.replace_schema_metadata({"laddermill.version": str(version)}),
         buffer,
-        use_dictionary=["as_of", "pool", *COUNTERS],
-        compression={name: "snappy" if name == "player" else "none" for name in standings.column_names},
+        use_dictionary=["games", "wins", "draws", "losses"],
+        compression={
+            name: "snappy" if name in _MOSTLY_CONSTANT else "none" for name in standings.column_names
+        },
         write_statistics=["as_of"],
+        write_batch_size=1 << 16,
     )
     return memoryview(buffer.getvalue())

@@ -7,14 +7,17 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
+import numpy as np
 import pyarrow as pa
 
+from laddermill.arrays import one_array, to_numpy
 from laddermill.errors import StoreError
 from laddermill.spool import Parked, Spool
 from laddermill.store.disk import replace_with
 
 # Files of these kinds can be rebuilt from the others.
 DERIVED = ("checkpoint", "index")
+_STEPS = {b"encoding": b"delta"}
 
 
 class Vault(Protocol):
@@ -27,6 +30,24 @@ def checksum(data: bytes | memoryview) -> str:
     return hashlib.sha256(data).hexdigest()[:32]
 
 
+def _to_steps(table: pa.Table) -> pa.Table:
+    """Times, arrivals and ids mostly rise in small steps, which compress far better and faster than they do."""
+    for index, field in enumerate(table.schema):
+        if field.type == pa.int64() and not table[index].null_count:
+            steps = np.diff(to_numpy(one_array(table[index])), prepend=0)
+            table = table.set_column(index, field.with_metadata(_STEPS), pa.array(steps))
+    return table
+
+
+def _from_steps(table: pa.Table) -> pa.Table:
+    for index, field in enumerate(table.schema):
+        if field.metadata == _STEPS:
+            table = table.set_column(
+                index, field.name, pa.array(np.cumsum(to_numpy(one_array(table[index]))))
+            )
+    return table
+
+
 @dataclass(frozen=True)
 class DiskVault:
     folder: Path
@@ -35,7 +56,7 @@ class DiskVault:
     fallback: Path | None = None
 
     def put(self, kind: str, table: pa.Table) -> str:
-        buffer = pa.BufferOutputStream()
+        table, buffer = _to_steps(table) if kind == "segment" else table, pa.BufferOutputStream()
         # An index holds hashes, which do not compress.
         options = pa.ipc.IpcWriteOptions(compression=None if kind == "index" else "lz4", use_threads=False)
         with pa.ipc.new_file(buffer, table.schema, options=options) as writer:
@@ -44,7 +65,7 @@ class DiskVault:
 
     def get(self, name: str) -> pa.Table:
         options = pa.ipc.IpcReadOptions(use_threads=False)
-        return pa.ipc.open_file(pa.py_buffer(self.read(name)), options=options).read_all()
+        return _from_steps(pa.ipc.open_file(pa.py_buffer(self.read(name)), options=options).read_all())
 
     def write(self, kind: str, ending: str, data: bytes | memoryview) -> str:
         name = f"{kind}-{checksum(data)}.{ending}"
