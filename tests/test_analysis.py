@@ -178,7 +178,7 @@ def test_leaderboard_options(cli, sample):
         zip((1, 2, 3), expected.player, expected.rating, strict=True)
     )
     cli("leaderboard", sample, "--to", "all.csv")
-    assert list(pd.read_csv("all.csv", float_precision="round_trip").rating) == list(
+    assert list(map(float, pd.read_csv("all.csv", dtype=str).rating)) == list(
         pd.read_parquet(sample / "leaderboard.parquet").rating
     )
     assert '"chess"' in cli.error("leaderboard", sample, "--pool", "ches")

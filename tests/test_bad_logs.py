@@ -129,7 +129,10 @@ def test_skipping_rejects_whole_matches_and_counts_every_one(cli, write):
 def test_a_cricket_log_is_pointed_to_its_winner_column(cli, write, mode):
     write(
         "log.csv",
-        "date,team1,team2,winner,result\n2024-04-01,A,B,A,runs\n2024-04-02,A,B,B,wickets\n2024-04-03,A,B,,tie\n",
+        "date,team1,team2,winner,result\n"
+        "2024-04-01,A,B,A,runs\n"
+        "2024-04-02,A,B,B,wickets\n"
+        "2024-04-03,A,B,,tie\n",
     )
     message = cli.error("run", "log.csv", "--out", "out", "--set", f"log.on_bad_rows={mode}")
     assert "--column winner=winner" in message

@@ -342,13 +342,14 @@ def test_case_is_warned_of_or_ignored():
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
 def test_a_named_encoding(write, encoding):
     log = write("log.csv", (HEADER + "2024-01-05,Zoë,B,1\n").encode(encoding))
-    with pytest.raises(laddermill.DataError, match="log.encoding"):
+    with pytest.raises(laddermill.DataError, match=r"log\.encoding"):
         laddermill.rate(log)
     assert board(log, config={"log": {"encoding": encoding}}).index[0] == "Zoë"
 
 
 def test_typed_by_hand(write):
-    text = 'date, player a, player b, result, note\n2024-01-05, "Li, Lei", 5\'10", 1\ndate, player a, player b, result, note\n2024-01-06, "Li, Lei", B, 1, ok'
+    header = "date, player a, player b, result, note\n"
+    text = f'{header}2024-01-05, "Li, Lei", 5\'10", 1\n{header}2024-01-06, "Li, Lei", B, 1, ok'
     assert board(write("log.csv", text)).games.to_dict() == {"Li, Lei": 2, "B": 1, "5'10\"": 1}
 
 

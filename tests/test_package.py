@@ -52,7 +52,8 @@ def test_an_install_with_nowhere_to_cache_still_works(tmp_path):
 
 
 def imported_by(*arguments):
-    code = f"import sys\nfrom laddermill.cli import main\nmain({list(map(str, arguments))}, standalone_mode=False)\nprint(*sys.modules)"
+    call = f"main({list(map(str, arguments))}, standalone_mode=False)"
+    code = f"import sys; from laddermill.cli import main; {call}; print(*sys.modules)"
     return set(python(code).splitlines()[-1].split())
 
 

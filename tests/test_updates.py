@@ -258,7 +258,8 @@ def test_info_gives_provenance(cli, update):
 def test_an_export_is_read_as_written_whatever_the_log_settings(cli, write):
     config = write(
         "s.toml",
-        '[log]\nencoding = "cp1252"\ndate_format = "%d/%m/%y"\n[log.columns]\nplayed_at = "When"\n[log.results]\n1 = 0\n',
+        '[log]\nencoding = "cp1252"\ndate_format = "%d/%m/%y"\n'
+        '[log.columns]\nplayed_at = "When"\n[log.results]\n1 = 0\n',
     )
     write("log.csv", "When,team1,team2,result\n01/02/24,Zoë,'=x,1\n01/04/24,-5,Zoë,1\n".encode("cp1252"))
     cli("run", "log.csv", "--out", "out", "--config", config)

@@ -67,7 +67,7 @@ def sort_order(first: np.ndarray, *tiebreaks: Any) -> np.ndarray:
     packed &= ~index_mask
     packed |= np.arange(len(first), dtype=np.uint64)
     packed.sort()
-    order = (packed & index_mask).view(np.int64)
+    order: np.ndarray = (packed & index_mask).view(np.int64)
     packed >>= index_bits
     starts = run_starts(packed)
     tied = np.flatnonzero(~(starts & np.append(starts[1:], True)))

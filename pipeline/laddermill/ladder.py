@@ -25,15 +25,15 @@ if TYPE_CHECKING:
 
 
 class Ladder:
-    """Get one from `laddermill.rate` or `laddermill.load`. A day is a date, its ISO text or a season's name."""
+    """Get one from `rate` or `load`. A day is a date, its ISO text or a season's name."""
 
     def __init__(self, timeline: Timeline) -> None:
         self._timeline = timeline
 
     def __repr__(self) -> str:
         version = self._timeline.archive.version
-        system = self._timeline.settings.system
-        return f"<Ladder: {version.matches:,} matches, {version.players:,} players, {system}, as of {self.as_of}>"
+        holds = f"{version.matches:,} matches, {version.players:,} players"
+        return f"<Ladder: {holds}, {self._timeline.settings.system}, as of {self.as_of}>"
 
     @property
     def as_of(self) -> dt.date:

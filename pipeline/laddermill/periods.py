@@ -55,9 +55,8 @@ class Calendar:
 
     def resolve(self, day: Day | int, latest: dt.date) -> dt.date:
         """Read a day, `today`, or a season's name. The last of `seasons.starts` runs until `latest`."""
-        found = day.date() if isinstance(day, dt.datetime) else day
-        if not isinstance(found, dt.date):
-            found = self._named(str(day).strip(), latest)
+        day = day.date() if isinstance(day, dt.datetime) else day
+        found = day if isinstance(day, dt.date) else self._named(str(day).strip(), latest)
         if found is None or not limits.FIRST_YEAR <= found.year <= limits.LAST_YEAR:
             seasons = ""
             if self._seasons.yearly or self._seasons.starts:
@@ -100,6 +99,7 @@ class Calendar:
         if len(ends) > limits.SNAPSHOTS:
             raise DataError(
                 f"A snapshot every {every} from {first} to {last} makes {len(ends):,} snapshots, and the "
-                f"limit is {limits.SNAPSHOTS:,}. Check those two dates, or choose a longer period with --every."
+                f"limit is {limits.SNAPSHOTS:,}. Check those two dates, or choose a longer period with "
+                "--every."
             )
         return list(ends.tolist())

@@ -126,8 +126,7 @@ def history(
     timeline = options.open_ladder(folder)
     tables = history(timeline, player, pool, since, until)
     if not deliver((table.select(HISTORY.names) for table in read_ahead(tables)), form, to):
-        if show_history(tables, timeline) is None:
-            say("There is no match on these days.")
+        show_history(tables, timeline)
         if player is not None:
             show_idle_since(timeline, player, pool, until)
 
@@ -168,7 +167,8 @@ def predict(
             where = "" if row["pool"] == "default" else f" in {row['pool']}"
             say(
                 plain(
-                    f"{first}{at_home} is expected to score {row['expected']:.3f} against {second}{where}, as of {row['as_of']}."
+                    f"{first}{at_home} is expected to score {row['expected']:.3f} against {second}{where}, "
+                    f"as of {row['as_of']}."
                 )
             )
 

@@ -112,5 +112,6 @@ def _show_reading(log: ReadLog, calendar: Calendar) -> None:
         )
         say(f"Dates: {forms}; from {calendar.day_of(first)} to {calendar.day_of(last)} ({calendar.zone.key})")
     say(
-        f"{counted(log.matches, 'match')}, {len(log.voids):,} void, {log.unplayed:,} unplayed, {log.rejected:,} with bad rows\n"
+        f"{counted(log.matches, 'match')}, {len(log.voids):,} void, {log.unplayed:,} unplayed, "
+        f"{log.rejected:,} with bad rows\n"
     )

@@ -13,8 +13,7 @@ _OPPONENTS_LENGTH = 60
 _VERBS = {1.0: "beat", 0.5: "drew with", 0.0: "lost to"}
 
 
-def show_history(tables: Iterable[pa.Table], timeline: Timeline) -> Row | None:
-    """Returns the last row."""
+def show_history(tables: Iterable[pa.Table], timeline: Timeline) -> None:
     places = decimals_for(timeline.rules.centre)
     row = None
     for batch in (batch for table in tables for batch in table.to_batches(1000)):
@@ -25,7 +24,8 @@ def show_history(tables: Iterable[pa.Table], timeline: Timeline) -> Row | None:
             pool = f" ({row['pool']})" if len(timeline.cast.pools) > 1 else ""
             for line in _lines(row, timeline, places):
                 say(plain(f"{when}{pool}  {line}"))
-    return row
+    if row is None:
+        say("There is no match on these days.")
 
 
 def _move(before: float, after: float, places: int) -> str:
@@ -36,7 +36,8 @@ def _lines(row: Row, timeline: Timeline, places: int) -> Iterable[str]:
     player, before, event = row["player"], row["rating_before"], row["event"]
     after_decay = before - row["carry_change"]
     if row["decay_change"]:
-        yield f"{player}'s rating decayed while they were away: {_move(after_decay - row['decay_change'], after_decay, places)}."
+        decay = _move(after_decay - row["decay_change"], after_decay, places)
+        yield f"{player}'s rating decayed while they were away: {decay}."
     if row["carry_change"]:
         yield f"{player}'s rating was carried into a new season: {_move(after_decay, before, places)}."
 
@@ -57,9 +58,11 @@ def _lines(row: Row, timeline: Timeline, places: int) -> Iterable[str]:
     if event == "penalty":
         yield f"{player} disconnected against {opponents}, and took the penalty: {move}.{count}{match}"
     elif event == "void" and row["left"]:
-        yield f"{player} disconnected against {opponents}. That one was free: the match is void.{count}{match}"
+        free = "That one was free: the match is void."
+        yield f"{player} disconnected against {opponents}. {free}{count}{match}"
     elif event == "void":
-        yield f"{player}'s match against {opponents} is void, so the rating stays {shown(before, places)}.{match}"
+        rating = shown(before, places)
+        yield f"{player}'s match against {opponents} is void, so the rating stays {rating}.{match}"
     else:
         verb = _VERBS.get(row["score"]) or f"scored {row['score']:.0%} against"
         left = f" {player} disconnected, free of any penalty.{count}" if row["left"] else ""

@@ -40,7 +40,8 @@ def info(folder: Path, form: str, to: Path | None) -> None:
         )
         say(f"{folder}: {holds}, rated by {about['system']} as of {about['as_of']}.")
         say(
-            f"Matches from {about['first_day']} to {about['last_day']}; {counted(about['snapshots'], 'snapshot')}; format {about['format']}."
+            f"Matches from {about['first_day']} to {about['last_day']}; "
+            f"{counted(about['snapshots'], 'snapshot')}; format {about['format']}."
         )
         say("\nSettings", bold=True)
         settings = (
@@ -108,6 +109,6 @@ def rollback(folder: Path) -> None:
         restored = rollback(Folder(folder), shop)
     version = restored.version
     say(
-        f"{folder} is back at version {version.number}: {counted(version.matches, 'match')}, as of {version.as_of}. "
-        f"{counted(restored.steps_left, 'earlier version')} left."
+        f"{folder} is back at version {version.number}: {counted(version.matches, 'match')}, as of "
+        f"{version.as_of}. {counted(restored.steps_left, 'earlier version')} left."
     )

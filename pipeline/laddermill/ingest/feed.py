@@ -97,8 +97,9 @@ def _settle_day_order(log: ReadLog, settled: set[bool]) -> bool | None:
     if dates.only_day_first and dates.only_month_first:
         (line, value), (other_line, other_value) = dates.only_day_first, dates.only_month_first
         raise DataError(
-            f"{log.label}: {quoted(value)} on {log.unit} {line} has the day first, but {quoted(other_value)} on "
-            f"{log.unit} {other_line} has the month first.\nMend the wrong one, or say which is right: {_DAY_FIRST_ADVICE}"
+            f"{log.label}: {quoted(value)} on {log.unit} {line} has the day first, but "
+            f"{quoted(other_value)} on {log.unit} {other_line} has the month first.\n"
+            f"Mend the wrong one, or say which is right: {_DAY_FIRST_ADVICE}"
         )
     if dates.day_first is not None:
         settled.add(dates.day_first)
@@ -106,15 +107,16 @@ def _settle_day_order(log: ReadLog, settled: set[bool]) -> bool | None:
         if len(settled) != 1:
             line, value = dates.either
             raise DataError(
-                f"{log.label}, {log.unit} {line}: {quoted(value)} could have the day or the month first, and no "
-                f"date in the file settles it.\nSay which: {_DAY_FIRST_ADVICE}"
+                f"{log.label}, {log.unit} {line}: {quoted(value)} could have the day or the month first, "
+                "and no date in the file settles it.\n"
+                f"Say which: {_DAY_FIRST_ADVICE}"
             )
         return next(iter(settled))
     return None
 
 
 def check_chosen_headers(feed: Feed, settings: Settings, new: Iterable[str]) -> None:
-    """A file may lack a header from [log.columns], since files differ. If all lack a `new` one, it is a slip."""
+    """Files differ, so one may lack a header from [log.columns]. If all lack a `new` one, it is a slip."""
     own_logs = [log for log in feed.logs if EXPORT_MARK not in log.headers and log.layout.kind != "voids"]
     for name, wanted in settings.log.columns.items():
         headers = listed([wanted] if isinstance(wanted, str) else wanted)
@@ -156,7 +158,7 @@ def check_bad_rows(feed: Feed, settings: Settings) -> None:
 
 
 def check_not_empty(feed: Feed, is_all_there_is: bool) -> None:
-    """A header alone is a quiet night to a ladder that has matches, and an error where there are no others."""
+    """A header alone is a quiet night to a ladder that has matches, and an error to a new one."""
     headers_alone = [
         f"{log.label} has a header but no rows, so no matches." for log in feed.logs if not log.last_line
     ]

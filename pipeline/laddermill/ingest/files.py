@@ -31,7 +31,7 @@ def find_files(logs: Iterable[str | os.PathLike[str]], not_logs: Iterable[str] =
     """Files in the order given, and those of a folder or glob by name."""
     excluded = {Path(path).resolve() for path in not_logs if path}
     files = []
-    for log in map(os.fspath, logs):
+    for log in logs:
         if not log:
             raise UsageError("A log's name is empty.")
         path = Path(log).expanduser()

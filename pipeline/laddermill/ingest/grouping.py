@@ -115,7 +115,8 @@ class Grouping:
                 row = int(differs.argmax())
                 raise DataError(
                     f"{self._where(row)} has another {what} than on {self._source.unit} "
-                    f"{self._rows['line'][heads[row]]}.\nThe rows of one match must agree. {COMPOUND_ID_ADVICE}"
+                    f"{self._rows['line'][heads[row]]}.\n"
+                    f"The rows of one match must agree. {COMPOUND_ID_ADVICE}"
                 )
         if (crowded := np.arange(len(heads)) - heads >= limits.PLAYERS_PER_MATCH).any():
             raise DataError(
@@ -147,7 +148,7 @@ class Grouping:
         self._keep(~whole | (repeats == 0))
 
     def _settle_sides(self) -> None:
-        """Give each row its side's value in each outcome column, and its `standing`, where lower is better."""
+        """Give each row its side's value in each outcome column, and a `standing`: lower is better."""
         for name in self._outcomes:
             values = self._rows[name]
             if name == "score":

@@ -46,8 +46,9 @@ def warn_of_stray_dates(logs: list[ReadLog], stored: Iterable[Extent], calendar:
     ]
     for step in strays[-_MOST_WARNINGS:]:
         warn(
-            f"{examples[step]}: this match of {calendar.day_of(step * CENSUS_STEP + CENSUS_STEP // 2):%Y} is dated "
-            "years away from the others. If the year is mistyped, mend it: the gap counts as idle time for everyone."
+            f"{examples[step]}: this match of {calendar.day_of(step * CENSUS_STEP + CENSUS_STEP // 2):%Y} "
+            "is dated years away from the others. If the year is mistyped, mend it: the gap counts as idle "
+            "time for everyone."
         )
 
 
@@ -58,14 +59,16 @@ def warn_of_lookalikes(roster: Roster, known: int, true_names: Callable[[pa.Arra
     names, pools = roster.names.strings, roster.names.tags
     for pair in _lookalikes(names, without_case(names), pools, known, true_names):
         warn(
-            f"The names {pair} differ only in case, and are rated apart. To make them one: --set log.ignore_case=true"
+            f"The names {pair} differ only in case, and are rated apart. To make them one: --set "
+            "log.ignore_case=true"
         )
     if pc.any(pc.ends_with(names, ".0")).as_py():
         for pair in _lookalikes(
             names, pc.replace_substring_regex(names, r"^(\d+)\.0$", r"\1"), pools, known, true_names
         ):
             warn(
-                f"The names {pair} are rated apart. If they are one player, export names as text, or add an alias."
+                f"The names {pair} are rated apart. If they are one player, export names as text, or add an "
+                "alias."
             )
     pool_names = roster.pools.strings
     first_new_pool = int(pools[:known].max(initial=-1)) + 1

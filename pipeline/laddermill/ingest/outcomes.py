@@ -1,5 +1,6 @@
 """The outcome of a wide log's rows, from each column that has one."""
 
+import functools
 import itertools
 import math
 from dataclasses import dataclass
@@ -52,7 +53,8 @@ def reject_unreadable(rows: Rows, outcomes: list[Outcome]) -> None:
 def disagreement(source: Source, columns: Columns, line: int, *rivals: tuple[str, ...]) -> DataError:
     headers, options = zip(*(_naming(source, columns, names) for names in rivals), strict=True)
     return DataError(
-        f"{source.label}, {source.unit} {line}: the columns {' and '.join(headers)} disagree about the outcome.\n"
+        f"{source.label}, {source.unit} {line}: the columns {' and '.join(headers)} disagree about the "
+        "outcome.\n"
         f"Mend the match, or choose which to go by, here or under [log.columns]: {' or '.join(options)}"
     )
 
@@ -129,8 +131,8 @@ def _from_scoreline(rows: Rows, words: Vocabulary) -> Outcome:
         return BLANK if words.is_unplayed(text) else words.own(text)
 
     scores = np.stack(
-        [rows.convert("score", lambda text, side=side: points(text, side)) for side in (1, 2)], axis=1
-    )  # type: ignore[misc]
+        [rows.convert("score", functools.partial(points, side=side)) for side in (1, 2)], axis=1
+    )
     result = np.where(np.isnan(scores[:, 0]), rows.convert("score", meaning), _compare(scores))
     fault = Fault("is not a score like 4-1.", UNPLAYED_ADVICE)
     return Outcome(("score",), result, [(np.isinf(result), "score", fault)], scores)

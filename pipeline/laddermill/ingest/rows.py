@@ -24,7 +24,8 @@ from laddermill.text import FORMULA_START, quoted
 NUMBER_ADVICE = 'A number like 1,234 can be read in two ways: say which with log.decimal = "." or ",".'
 _NOT_A_TIME = Fault(
     "is not a date.",
-    f"Expected one like 2024-01-31, 2024-01-31T18:05:00Z, 31.01.2024 or 31 Jan 2024, from {limits.FIRST_YEAR} "
+    "Expected one like 2024-01-31, 2024-01-31T18:05:00Z, 31.01.2024 or 31 Jan 2024, from "
+    f"{limits.FIRST_YEAR} "
     'on. For another form, such as a two-digit year, set log.date_format, as in "%d/%m/%y".',
 )
 
@@ -60,7 +61,8 @@ class Rows:
         return self.source.headers[self.columns[name][part]]
 
     def where(self, row: int, name: str, part: int = 0) -> str:
-        return f"{self.source.label}, {self.source.unit} {self.lines[row]}, column {quoted(self.header(name, part))}"
+        header = quoted(self.header(name, part))
+        return f"{self.source.label}, {self.source.unit} {self.lines[row]}, column {header}"
 
     def reject(self, which: np.ndarray, name: str | None, fault: Fault, part: int = 0) -> None:
         if which.any():
@@ -72,7 +74,7 @@ class Rows:
     def set_aside(self, which: np.ndarray) -> np.ndarray:
         which = which & self.open
         self.open &= ~which
-        return which
+        return np.asarray(which)
 
     def reject_overflow(self) -> None:
         if self._chunk.overflow is not None:

@@ -28,7 +28,8 @@ SCORELINE = re.compile(r"(\d+(?:[.,]\d+)?)\s*[-–—−:]\s*(\d+(?:[.,]\d+)?)",
 _RANK = re.compile(r"[t=#]?(\d+)(?:st|nd|rd|th|=)?", re.A)
 
 RESULT_ADVICE = (
-    f"Expected 1, 0.5, 0, 1-0, win, draw or loss. Say what {VALUE} means under [log.results]: {VALUE} = 1 for "
+    f"Expected 1, 0.5, 0, 1-0, win, draw or loss. Say what {VALUE} means under [log.results]: {VALUE} = 1 "
+    "for "
     'side A\'s win, 0.5 for a draw, 0 for a loss, or "unplayed".'
 )
 UNPLAYED_ADVICE = (
@@ -88,6 +89,7 @@ class Vocabulary:
                 word, companion = word.upper(), companion.upper()
                 raise DataError(
                     f'{label}: the results include "{word}" and "{companion}". By itself "{word}" is {meaning}, '
-                    f"which may not be what this log means. Give side A's score for both under [log.results], "
-                    f"as in --set log.results.{word}=SCORE --set log.results.{companion}=SCORE"
+                    "which may not be what this log means. Give side A's score for both under "
+                    f"[log.results], as in --set log.results.{word}=SCORE --set "
+                    f"log.results.{companion}=SCORE"
                 )

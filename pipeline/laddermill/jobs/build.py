@@ -123,7 +123,8 @@ def _guard_replacement(held: Archive, version: Version, request: Request) -> Non
         warn(message)
     if request.config is None and (forgotten := sorted(set(held.version.settings) - set(version.settings))):
         warn(
-            f"A run does not keep the ladder's settings, so these are back at their defaults: {', '.join(forgotten)}."
+            "A run does not keep the ladder's settings, so these are back at their defaults: "
+            f"{', '.join(forgotten)}."
         )
 
 

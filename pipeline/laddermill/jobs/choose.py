@@ -62,7 +62,8 @@ def evaluate(request: Request, names: list[str], test_from: Day | None, shop: Wo
         scores = dict(zip(names, _score_all(timelines, day, shop), strict=True))
     if len({score.matches for score in scores.values()}) > 1:
         warn(
-            "The systems rate different matches, as they differ on leavers. To compare like with like: --set unfinished=result"
+            "The systems rate different matches, as they differ on leavers. To compare like with like: "
+            "--set unfinished=result"
         )
     return Evaluation(day, score_table(scores, coin_flip=True), calibration_table(scores))
 
@@ -86,7 +87,8 @@ def _score_all(timelines: list[Timeline], day: dt.date, shop: Workshop) -> list[
             advance(1)
     if not any(score.matches for score in scores):
         raise DataError(
-            f"No match is rated from {day} on; the last is on {timelines[0].last_day}. Give an earlier --test-from."
+            f"No match is rated from {day} on; the last is on {timelines[0].last_day}. Give an earlier "
+            "--test-from."
         )
     return scores
 
@@ -114,7 +116,10 @@ def tune(
         for key in FILE_KEYS
         if given.get(key)
     }
-    heading = f"# Tuned on the matches before {day}. Log loss from then on: {before.log_loss:.4f} before, {after.log_loss:.4f} after.\n"
+    heading = (
+        f"# Tuned on the matches before {day}. "
+        f"Log loss from then on: {before.log_loss:.4f} before, {after.log_loss:.4f} after.\n"
+    )
     save(path, lambda sink: sink.write((heading + tomli_w.dumps(given)).encode()))
     return Tuning(
         day, score_table({f"{system}, before": before, f"{system}, tuned": after}, coin_flip=False), best

@@ -43,7 +43,7 @@ def _cluster(workers: int | None, scheduler: str | None) -> Iterator[Workers]:
                 n_workers=workers,
                 threads_per_worker=1,
                 host=_LOOPBACK,
-                # The scheduler and the workers serve HTTP even with no dashboard, by default on all interfaces.
+                # Scheduler and workers serve HTTP even with no dashboard, by default on all interfaces.
                 dashboard_address=f"{_LOOPBACK}:0",
                 worker_dashboard_address=f"{_LOOPBACK}:0",
                 scheduler_kwargs={"dashboard": False},
@@ -58,8 +58,8 @@ def _cluster(workers: int | None, scheduler: str | None) -> Iterator[Workers]:
             client.wait_for_workers(1, timeout=3 * _PATIENCE_SECONDS)
         except (OSError, ValueError, TimeoutError) as error:
             raise UsageError(
-                f"Cannot use the Dask scheduler at {quoted(target)}: {error}. Check the address, and that the "
-                "scheduler is running and has workers. Nothing was changed."
+                f"Cannot use the Dask scheduler at {quoted(target)}: {error}. Check the address, and that "
+                "the scheduler is running and has workers. Nothing was changed."
             ) from None
         try:
             yield Workers(client.get_executor(pure=False), sum(client.nthreads().values()), remote=True)

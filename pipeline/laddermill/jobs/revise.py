@@ -62,8 +62,9 @@ class Revision:
         self._before, _ = resolve(base.version.settings)
         if not self._is_new and self.settings.timezone != self._before.timezone:
             raise UsageError(
-                f"The ladder's timezone is {quoted(self._before.timezone)}, and its matches were read in it. To "
-                f"change it to {quoted(self.settings.timezone)}, rebuild from the logs with laddermill run."
+                f"The ladder's timezone is {quoted(self._before.timezone)}, and its matches were read in "
+                f"it. To change it to {quoted(self.settings.timezone)}, rebuild from the logs with "
+                "laddermill run."
             )
         self._calendar = Calendar(self.settings)
         if request.as_of is not None:
@@ -166,7 +167,8 @@ class Revision:
         waiting = int((timeline.script.corrections["time"] > self._calendar.end_of(as_of)).sum())
         if waiting and self._request.as_of is None:
             warn(
-                f"{counted(waiting, 'set rating')} dated after {as_of} will show once --as-of or a match reaches that day."
+                f"{counted(waiting, 'set rating')} dated after {as_of} will show once --as-of or a match "
+                "reaches that day."
             )
         for key, names in (
             ("banned", self.settings.banned),

@@ -156,8 +156,8 @@ def repair(folder: Folder, shop: Workshop) -> None:
         with contextlib.suppress(StoreError):
             return read_manifest(folder.manifest_copy)
         raise StoreError(
-            f"{folder.manifest} and its copy are both damaged. Restore the ladder from a backup, or rebuild it "
-            "with laddermill run --force."
+            f"{folder.manifest} and its copy are both damaged. Restore the ladder from a backup, or rebuild "
+            "it with laddermill run --force."
         )
 
     with writing(folder, if_damaged=from_copy) as writer:

@@ -10,7 +10,7 @@ _LOOKAHEAD = 16
 def gather(
     states: np.ndarray, rating: np.ndarray, deviation: np.ndarray, players: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """For these players: rating, peak, deviation and volatility; the six counters; and when they last played."""
+    """These players' rating, peak, deviation and volatility; six counters; and when they last played."""
     count = len(players)
     columns = np.empty((4, count)), np.empty((6, count), np.int32), np.empty(count, np.int64)
     _gather(readonly(states), rating, deviation, players, *columns)
@@ -41,7 +41,7 @@ def _gather(
 
 
 def ranks(pool: np.ndarray, rating: np.ndarray, eligible: np.ndarray) -> np.ndarray:
-    """1, 2, 2, 4 among the eligible rows of each pool. Rows are sorted by pool, and then by rating downward."""
+    """1, 2, 2, 4 among the eligible rows of each pool. Rows are sorted by pool, then by rating downward."""
     result = np.zeros(len(pool), np.int32)
     _ranks(pool, rating, eligible, result)
     return result

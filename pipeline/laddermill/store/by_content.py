@@ -116,14 +116,16 @@ def reconcile_content(case: Comparison) -> None:
             arrival = growth.last_missing[1]
             before = incoming.inputs[int(incoming.source_of(np.array(arrival)))]
             raise DataError(
-                f"{incoming.inputs[growth.source].path} was edited: it repeats matches that a file of its name "
-                f"brought before, but lacks the one that was on line {arrival - before.arrival_base}.\nWithout "
-                "match_id, an edit cannot be told from a new match. Rebuild from all the logs with laddermill run."
+                f"{incoming.inputs[growth.source].path} was edited: it repeats matches that a file of its "
+                f"name brought before, but lacks the one that was on line {arrival - before.arrival_base}.\n"
+                "Without match_id, an edit cannot be told from a new match. Rebuild from all the logs with "
+                "laddermill run."
             )
     for source in np.flatnonzero(repeats):
         warn(
-            f"{incoming.inputs[source].path} repeats {counted(int(repeats[source]), 'match')} of another file or of the "
-            "ladder, taken as duplicates. If they are rematches, give the log a match_id column or times of day."
+            f"{incoming.inputs[source].path} repeats {counted(int(repeats[source]), 'match')} of another "
+            "file or of the ladder, taken as duplicates. If they are rematches, give the log a match_id "
+            "column or times of day."
         )
 
 

@@ -132,7 +132,7 @@ def _contested(table: pa.Table) -> np.ndarray:
 
 
 def _apply(case: Comparison, rows: np.ndarray, force: bool) -> tuple[np.ndarray, np.ndarray]:
-    """Judge rows that are sorted by id. Returns the retired ones, and replacements that change both players."""
+    """Judge rows that are sorted by id. Returns the retired ones, and replacements with other players."""
     fates = np.zeros(len(rows), _FATE)
     _judge(rows, np.append(np.flatnonzero(run_starts(rows["key"], rows["check"])), len(rows)), force, fates)
     fate, rivals = fates["fate"], rows[fates["rival"]]

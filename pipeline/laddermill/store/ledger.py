@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from laddermill.compiled import kernel, readonly
+from laddermill.compiled import inlined, kernel, readonly
 from laddermill.hashing import mix
 from laddermill.matches import HOME, Matches
 from laddermill.periods import FOREVER
@@ -34,7 +34,7 @@ _ABSENT = np.array(np.inf).view(np.uint64)[()]
 def entries(
     matches: Matches, kind: int, sources: np.ndarray | int, codes: np.ndarray, persons: np.ndarray
 ) -> np.ndarray:
-    """A row for each match, but for its key. Players count in `content` by `codes`, in `players` by `persons`."""
+    """A row for each match, but for its key. `content` hashes `codes`, and `players` hashes `persons`."""
 
     def bits(values: np.ndarray | None) -> np.ndarray:
         # Adding zero turns -0.0 into 0.0.
@@ -50,6 +50,11 @@ def entries(
     )
     rows["kind"], rows["source"], rows["has_id"] = kind, sources, matches.has_id
     return rows
+
+
+@inlined
+def _bits_at(column: np.ndarray, index: int) -> np.uint64:
+    return np.uint64(column[index] if len(column) else _ABSENT)
 
 
 @kernel
@@ -69,15 +74,13 @@ def _fingerprint(
             home = 1 if batch.flags[match] & HOME and batch.side[seat] == 0 else 0
             facts = np.int64(codes[batch.player[seat]]) << 20 | np.int64(batch.place[seat]) << 2
             facts |= np.int64(batch.left[seat]) << 1 | home
-            side += mix(mix(np.uint64(facts)) ^ (scores[seat] if len(scores) else _ABSENT))
+            side += mix(mix(np.uint64(facts)) ^ _bits_at(scores, seat))
             players += persons[batch.player[seat]]
             if seat + 1 == stop or batch.side[seat + 1] != batch.side[seat]:
                 content += mix(side)
                 side = np.uint64(0)
         row = rows[match]
-        row["content"] = mix(
-            mix(content ^ np.uint64(batch.time[match])) ^ (orders[match] if len(orders) else _ABSENT)
-        )
+        row["content"] = mix(mix(content ^ np.uint64(batch.time[match])) ^ _bits_at(orders, match))
         row["players"], row["time"], row["arrival"] = players, batch.time[match], batch.arrival[match]
 
 

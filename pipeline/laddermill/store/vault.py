@@ -31,7 +31,7 @@ def checksum(data: bytes | memoryview) -> str:
 
 
 def _to_steps(table: pa.Table) -> pa.Table:
-    """Times, arrivals and ids mostly rise in small steps, which compress far better and faster than they do."""
+    """Times, arrivals and ids mostly rise in small steps, which compress far better and faster."""
     for index, field in enumerate(table.schema):
         if field.type == pa.int64() and not table[index].null_count:
             steps = np.diff(to_numpy(one_array(table[index])), prepend=0)
@@ -90,7 +90,8 @@ class DiskVault:
             data = path.read_bytes()
         except FileNotFoundError:
             raise StoreError(
-                f"{path} is missing. If the ladder changed since it was opened, open it again. If not: {remedy}"
+                f"{path} is missing. If the ladder changed since it was opened, open it again. If not: "
+                f"{remedy}"
             ) from None
         if checksum(data) not in name:
             raise StoreError(f"{path} is damaged: its checksum is wrong. {remedy}")

@@ -4,7 +4,7 @@ from laddermill.rating.system import System
 from laddermill.rating.systems import elo, glicko, glicko2, openskill, portal_glicko, ron_elo
 from laddermill.settings import unknown
 
-SYSTEMS = {
+SYSTEMS: dict[str, System] = {
     module.SYSTEM.name: module.SYSTEM for module in (portal_glicko, ron_elo, elo, glicko, glicko2, openskill)
 }
 

@@ -39,7 +39,7 @@ class OpenSkill(NamedTuple):
         for index in range(count):
             seats[index].strength = math.exp(max(_LOWEST_EXPONENT, (seats[index].side_rating - best) / c))
 
-        # A side's field is the strength of all sides placed no better, and `tied` counts those placed as it is.
+        # A side's field is the strength of all sides placed no better. `tied` counts those in its place.
         for index in range(count):
             me = seats[index]
             me.field = me.tied = 0.0

@@ -1,0 +1,41 @@
+PYTHON ?= python3
+SIZE ?= full
+
+BIN := .venv/bin
+
+.PHONY: demo test test-browser lint bench
+
+# Rate the sample into ladder/.
+demo: .venv/installed
+	@$(BIN)/laddermill run data/sample.csv --config data/sample.toml --out ladder
+
+test: .venv/installed-dev
+	$(BIN)/pytest --numprocesses auto
+
+# Needs Chromium on the PATH.
+test-browser: .venv/installed-dev
+	$(BIN)/pytest -m browser
+
+lint: .venv/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+# An ordinary install is what users run, so that is what is timed. SIZE=quick is a tenth of the size.
+bench: .venv-bench/installed
+	.venv-bench/bin/pip install --quiet --no-deps --force-reinstall .
+	.venv-bench/bin/python benchmarks/bench.py --size $(SIZE) $(if $(ONLY),--only $(ONLY))
+
+.venv/installed: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --editable .
+	@touch $@
+
+.venv/installed-dev: .venv/installed
+	$(BIN)/pip install --quiet --editable '.[dev]'
+	@touch $@
+
+.venv-bench/installed: pyproject.toml benchmarks/requirements.txt
+	$(PYTHON) -m venv .venv-bench
+	.venv-bench/bin/pip install --quiet . --requirement benchmarks/requirements.txt
+	@touch $@
