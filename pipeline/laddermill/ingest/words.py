@@ -88,8 +88,8 @@ class Vocabulary:
             if {word, companion} <= self._seen and word not in self._own:
                 word, companion = word.upper(), companion.upper()
                 raise DataError(
-                    f'{label}: the results include "{word}" and "{companion}". By itself "{word}" is {meaning}, '
-                    "which may not be what this log means. Give side A's score for both under "
+                    f'{label}: the results include "{word}" and "{companion}". By itself "{word}" is '
+                    f"{meaning}, which may not be what this log means. Give side A's score for both under "
                     f"[log.results], as in --set log.results.{word}=SCORE --set "
                     f"log.results.{companion}=SCORE"
                 )

@@ -1,0 +1,263 @@
+"""Measure every figure in docs/performance.md, each as a ratio of two things timed in turns."""
+
+import argparse
+import functools
+import subprocess
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from chart import bar_chart
+from harness import HERE, Bench, Measure, contender, laddermill, self_timed
+
+SIZES = {"quick": (1_000_000, 20_000, 1), "full": (10_000_000, 200_000, 3)}
+Row = tuple[str, str, str, str]
+
+
+def at_most(what: str, ours: float, base: float, limit: float | None, unit: str = "s") -> Row:
+    verdict = "" if limit is None else f"at most {limit:g}: {'met' if ours / base <= limit else 'MISSED'}"
+    digits = 2 if unit == "s" else 0
+    return what, f"{ours:,.{digits}f} / {base:,.{digits}f} {unit}", f"{ours / base:.3g}", verdict
+
+
+def faster(what: str, ours: float, peer: float, target: float) -> Row:
+    verdict = f"at least {target:g}: {'met' if peer / ours >= target else 'MISSED'}"
+    return what, f"{peer:,.2f} / {ours:,.2f} s", f"{peer / ours:.3g}", verdict
+
+
+@dataclass
+class Suite:
+    bench: Bench
+    matches: int
+    players: int
+
+    def __post_init__(self) -> None:
+        self.charted: dict[str, float] = {}
+        self.out = self.bench.folder / "out.parquet"
+
+    def log(self, form: str = "plain", ending: str = ".parquet") -> Path:
+        return self.bench.log(self.matches, self.players, form, ending)
+
+    def rebuilding(self, log: Path, *options: str) -> functools.partial[Measure]:
+        return functools.partial(self.bench.rebuild, log, *options)
+
+    def faster_riix_mode(self, log: Path, system: str, matches: int) -> str:
+        """Tried on the first week."""
+        return min(
+            ("iterative", "batched"),
+            key=lambda mode: self_timed("riix", log, system, mode, matches // 260, self.out).seconds,
+        )
+
+    def million(self) -> Iterator[Row]:
+        size = 1_000_000, 20_000
+        log = self.bench.log(*size)
+        mode = self.faster_riix_mode(log, "glicko", size[0])
+        ours, peer = self.bench.in_turns(
+            self.rebuilding(log), lambda: contender("riix", log, "glicko", mode, size[0], self.out)
+        )
+        yield faster(f"A million duels: riix's Glicko ({mode}) / ours", ours.seconds, peer.seconds, 5)
+        worded, clean = self.bench.in_turns(
+            *(self.rebuilding(self.bench.log(*size, form, ".csv")) for form in ("worded", "dated"))
+        )
+        yield at_most(
+            "A million rows of CSV: `31.01.2024` and worded results / clean",
+            worded.seconds,
+            clean.seconds,
+            1.5,
+        )
+
+    def rebuild(self) -> Iterator[Row]:
+        log = self.log()
+        runs = (
+            lambda: contender("floor", log, self.out),
+            self.rebuilding(log),
+            self.rebuilding(self.log(ending=".csv")),
+        )
+        floor, parquet, csv = self.bench.in_turns(*runs, rounds=5)
+        self.charted |= {
+            "pyarrow reads and writes the log": floor.seconds,
+            "laddermill run, Parquet": parquet.seconds,
+            "laddermill run, CSV": csv.seconds,
+        }
+        yield at_most("Rebuild from Parquet / the floor", parquet.seconds, floor.seconds, 2)
+        yield at_most("Rebuild from CSV / the floor", csv.seconds, floor.seconds, 2.5)
+        yield at_most(
+            "Peak memory of a rebuild / 1.5 GB", max(parquet.megabytes, csv.megabytes), 1500, 1, "MB"
+        )
+
+    def peers(self) -> Iterator[Row]:
+        log, share = self.log(), 40
+        for system, options in (("glicko", ()), ("glicko2", ("--system", "glicko2"))):
+            mode = self.faster_riix_mode(log, system, self.matches)
+            riix = functools.partial(
+                self_timed, "riix", log, system, mode, self.matches // share, self.out, times=share
+            )
+            ours, peer = self.bench.in_turns(self.rebuilding(log, *options), riix)
+            yield faster(
+                f"riix's {system} ({mode}, from the first 1/{share}) / our rebuild",
+                ours.seconds,
+                peer.seconds,
+                20,
+            )
+
+    def in_memory(self) -> Iterator[Row]:
+        log = self.log()
+        runs = (
+            functools.partial(self_timed, *words)
+            for words in (("in_memory", log, "elo"), ("evalica", log), ("dict_loop", log))
+        )
+        ours, evalica, loop = self.bench.in_turns(*runs)
+        yield faster("Elo in memory: evalica / `rate`", ours.seconds, evalica.seconds, 4)
+        yield faster("Elo in memory: a plain-dict loop / `rate`", ours.seconds, loop.seconds, 4)
+        count, share = self.matches // 10, 50
+        log = self.bench.log(count, self.players, "teams")
+        ours, peer = self.bench.in_turns(
+            lambda: self_timed("in_memory", log, "openskill"),
+            lambda: self_timed("openskill", log, count // share, times=share),
+        )
+        yield faster(
+            f"{count:,} games of 5 against 5 in memory: `openskill` (from the first 1/{share}) / `rate`",
+            ours.seconds,
+            peer.seconds,
+            50,
+        )
+
+    def loop(self) -> Iterator[Row]:
+        library = self.bench.folder.absolute() / "yardstick.so"
+        subprocess.run(
+            [
+                "cc",
+                "-O3",
+                "-march=native",
+                "-fno-math-errno",
+                "-shared",
+                "-fPIC",
+                "-o",
+                library,
+                HERE / "yardstick.c",
+                "-lm",
+            ],
+            check=True,
+        )
+        self.bench.rebuild(self.log(), "--every", "none")
+        (ratio,) = self.bench.in_turns(lambda: self_timed("loop_against_c", self.bench.ladder, library))
+        what, _, shown, verdict = at_most("The replay alone / a plain C loop", ratio.seconds, 1, 1.2)
+        yield what, "", shown, verdict
+
+    def nightly(self) -> Iterator[Row]:
+        bench, ladder = self.bench, self.bench.ladder
+        nights = sorted(self.log("nights", "").iterdir())
+        written = {}
+
+        def update(night: Path) -> Measure:
+            before = bench.files()
+            measure = laddermill("update", night, "--out", ladder)
+            written[night] = (
+                sum(size for file, size in bench.files().items() if file not in before),
+                sum(before.values()),
+            )
+            laddermill("rollback", ladder)
+            return measure
+
+        # A past day costs more the further it is from a checkpoint, so several are tried.
+        days = [f"2023-{month:02}-17" for month in range(1, 13, 2)]
+        rebuild, first_night, history, *looks = bench.in_turns(
+            self.rebuilding(self.log()),
+            lambda: update(nights[0]),
+            lambda: laddermill("history", ladder, "player000123"),
+            *(functools.partial(laddermill, "leaderboard", ladder, "--as-of", day) for day in days),
+        )
+        slowest = max(look.seconds for look in looks)
+        self.charted |= {
+            "laddermill update, one day": first_night.seconds,
+            "laddermill leaderboard --as-of": slowest,
+        }
+        yield at_most("One more day / a rebuild", first_night.seconds, rebuild.seconds, 0.25)
+        yield at_most(
+            "One more day: bytes written / the ladder's",
+            *(size / 1e6 for size in written[nights[0]]),
+            0.05,
+            "MB",
+        )
+        yield at_most(
+            "`leaderboard --as-of`, the slowest of six days / a rebuild", slowest, rebuild.seconds, 0.2
+        )
+        yield at_most("One player's history / a rebuild", history.seconds, rebuild.seconds, 0.5)
+
+        files = len(bench.files("_store"))
+        fresh = bench.folder / "fresh"
+        ladder.rename(fresh)
+        subprocess.run(["cp", "-r", fresh, ladder], check=True)
+        contender("nights", ladder, *nights[:-1])
+
+        def first_again() -> Measure:
+            measure = laddermill("update", nights[0], "--out", fresh)
+            laddermill("rollback", fresh)
+            return measure
+
+        last, first = bench.in_turns(lambda: update(nights[-1]), first_again)
+        subprocess.run(["rm", "-r", fresh], check=True)
+        yield at_most("The 365th night / the first", last.seconds, first.seconds, None)
+        yield at_most(
+            "Store files after a year of nights, with 1.2 times the matches / before",
+            len(bench.files("_store")),
+            files,
+            None,
+            "files",
+        )
+
+    def shapes(self) -> Iterator[Row]:
+        forms = {"uuid": "UUIDs as ids", "shuffled": "shuffled rows", "pools": "1,000 pools"}
+        plain, *others = self.bench.in_turns(*(self.rebuilding(self.log(form)) for form in ("plain", *forms)))
+        for label, other in zip(forms.values(), others, strict=True):
+            self.charted[f"laddermill run, {label}"] = other.seconds
+            yield at_most(
+                f"Rebuild with {label} ({other.megabytes:,.0f} MB) / the usual",
+                other.seconds,
+                plain.seconds,
+                None,
+            )
+
+    def tenfold(self) -> Iterator[Row]:
+        large = self.bench.log(10 * self.matches, self.players)
+        usual, tenfold = self.bench.in_turns(self.rebuilding(self.log()), self.rebuilding(large), rounds=1)
+        yield at_most("Ten times the matches: time", tenfold.seconds, usual.seconds, 11)
+        yield at_most("Ten times the matches: peak memory", tenfold.megabytes, usual.megabytes, 1.5, "MB")
+
+
+PARTS = ("million", "rebuild", "peers", "in_memory", "loop", "nightly", "shapes", "tenfold")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--size", choices=SIZES, default="full", help="the targets are for the full size")
+    parser.add_argument("--only", choices=PARTS, nargs="+", default=PARTS)
+    parser.add_argument(
+        "--folder", type=Path, default=Path("scratch/bench"), help="for logs, which are reused, and results"
+    )
+    given = parser.parse_args()
+    matches, players, rounds = SIZES[given.size]
+    given.folder.mkdir(parents=True, exist_ok=True)
+    suite = Suite(Bench(given.folder, rounds), matches, players)
+    for system in ("portal-glicko", "glicko2"):  # Compiling happens once for each install, and is not timed.
+        suite.bench.rebuild(suite.bench.log(1000, 100, "uuid"), "--system", system)
+        laddermill("history", suite.bench.ladder, "player000001")
+
+    print(
+        f"{matches:,} duels among {players:,} players\n\n"
+        "| What | Measured | Ratio | Target |\n"
+        "|---|---|---|---|"
+    )
+    for part in given.only:
+        for row in getattr(suite, part)():
+            print(f"| {' | '.join(row)} |", flush=True)
+    if suite.charted:
+        chart = bar_chart(
+            f"{matches:,} duels among {players:,} players, whole process",
+            dict(sorted(suite.charted.items(), key=lambda bar: bar[1])),
+        )
+        (given.folder / "performance.svg").write_text(chart)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,137 @@
+"""Everything that is timed besides the `laddermill` command. Each runs in a process of its own.
+
+Usage: contenders.py NAME ARGUMENT... Those that time only a part of their work print its seconds.
+"""
+
+import sys
+import time
+from collections.abc import Callable
+
+
+def stopwatch(work: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    work()
+    return time.perf_counter() - start
+
+
+def floor(log: str, out: str) -> None:
+    import pyarrow.parquet as pq
+
+    pq.write_table(pq.read_table(log), out)
+
+
+def riix(log: str, system: str, mode: str, prefix: str, out: str) -> float:
+    """From the file to Parquet, with daily rating periods. The time leaves out its imports."""
+    import polars as pl
+    from riix.models.glicko import Glicko
+    from riix.models.glicko2 import Glicko2
+    from riix.utils.data_utils import MatchupDataset
+
+    def work() -> None:
+        frame = pl.read_parquet(log, n_rows=int(prefix)).with_columns(pl.col("played_at").dt.date())
+        data = MatchupDataset(
+            frame, ["player_a", "player_b"], "result", "played_at", rating_period="1D", verbose=False
+        )
+        model = (Glicko if system == "glicko" else Glicko2)(data.competitors, update_method=mode)
+        model.fit_dataset(data)
+        pl.DataFrame(
+            {"player": data.competitors, "rating": model.ratings if system == "glicko" else model.mus}
+        ).write_parquet(out)
+
+    return stopwatch(work)
+
+
+def in_memory(log: str, system: str) -> float:
+    import pandas as pd
+
+    import laddermill
+
+    frame = pd.read_parquet(log)
+
+    def work(rows: pd.DataFrame) -> object:
+        return laddermill.rate(rows, system=system, config={"snapshots": {"every": "none"}}).leaderboard()
+
+    work(frame[:1000])  # Like the peers' imports, loading the compiled code is not timed.
+    return stopwatch(lambda: work(frame))
+
+
+def columns_of(log: str, *names: str) -> list[list]:
+    import pyarrow.parquet as pq
+
+    return [column.to_pandas().tolist() for column in pq.read_table(log, columns=list(names)).columns]
+
+
+def evalica(log: str) -> float:
+    from evalica import Winner, elo
+
+    a, b, results = columns_of(log, "player_a", "player_b", "result")
+    winners = [{1: Winner.X, 0.5: Winner.Draw, 0: Winner.Y}[result] for result in results]
+    return stopwatch(lambda: elo(a, b, winners, initial=1500, k=32))
+
+
+def dict_loop(log: str) -> float:
+    columns = columns_of(log, "player_a", "player_b", "result")
+
+    def work() -> object:
+        ratings: dict[str, float] = {}
+        for a, b, result in zip(*columns, strict=True):
+            rating_a, rating_b = ratings.get(a, 1500.0), ratings.get(b, 1500.0)
+            change = 32 * (result - 1 / (1 + 10 ** ((rating_b - rating_a) / 400)))
+            ratings[a], ratings[b] = rating_a + change, rating_b - change
+        return sorted(ratings.items(), key=lambda item: -item[1])
+
+    return stopwatch(work)
+
+
+def openskill(log: str, prefix: str) -> float:
+    from openskill.models import PlackettLuce
+
+    names, ranks = columns_of(log, "player", "rank")
+    model = PlackettLuce()
+    ratings = {name: model.rating() for name in set(names)}
+
+    def work() -> None:
+        for row in range(0, 10 * int(prefix), 10):
+            players = [ratings[name] for name in names[row : row + 10]]
+            winners, losers = model.rate([players[:5], players[5:]], ranks=[ranks[row], ranks[row + 5]])
+            ratings.update(zip(names[row : row + 10], winners + losers, strict=True))
+
+    return stopwatch(work)
+
+
+def loop_against_c(ladder: str, library: str) -> float:
+    """The replay alone on a ladder's matches, as a ratio to the C loop. Their ratings must agree."""
+    import ctypes
+
+    import numpy as np
+
+    from laddermill.analysis.timeline import Timeline
+    from laddermill.matches import Matches
+    from laddermill.rating.loop import replay
+    from laddermill.store.folder import Folder
+
+    script = Timeline(Folder(ladder).open()).script
+    matches = Matches.concat(list(script.archive.matches()))
+    scores = (matches.place[1::2] - matches.place[::2] + 1) / 2
+    states = script.first_states()
+    players = np.zeros((len(states), 7))
+    players[:, :3] = 5000, 150, 5000
+    pointers = [
+        ctypes.c_void_p(array.ctypes.data) for array in (matches.time, matches.player, scores, players)
+    ]
+    replay(script.rules, states.copy(), matches.slice(0, 1), script.season_starts, script.corrections)
+    ours = stopwatch(lambda: replay(script.rules, states, matches, script.season_starts, script.corrections))
+    theirs = stopwatch(lambda: ctypes.CDLL(library).replay(ctypes.c_int64(len(matches)), *pointers))
+    np.testing.assert_allclose(states["rating"], players[:, 0], rtol=0, atol=1e-6)
+    return ours / theirs
+
+
+def nights(ladder: str, *logs: str) -> None:
+    import laddermill
+
+    for log in logs:
+        laddermill.update(log, ladder)
+
+
+if __name__ == "__main__":
+    print(globals()[sys.argv[1]](*sys.argv[2:]))

@@ -1,0 +1,133 @@
+"""Seeded logs for the benchmarks: players of fixed skill, drawn evenly, over five years."""
+
+import argparse
+import uuid
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+import pyarrow.parquet as pq
+
+FIRST_SECOND = 1_577_836_800  # 2020-01-01
+DAYS = 1827
+CHUNK = 1 << 20
+FORMS = ("plain", "dated", "worded", "uuid", "shuffled", "pools", "teams")
+
+
+def names_of(players: int) -> pa.Array:
+    return pa.array([f"player{number:06}" for number in range(players)])
+
+
+def duels(matches: int, players: int, first: int, count: int, pools: int = 1) -> pa.Table:
+    """Matches `first` to `first + count` of a log that has `matches` in five years, and then goes on."""
+    skill = np.random.default_rng(0).normal(0, 1, players)
+    chance = np.random.default_rng([1, first])
+    span = DAYS * 86_400 / matches
+    seconds = np.sort(chance.integers(int(first * span), int((first + count) * span), count)) + FIRST_SECOND
+    size, pool = players // pools, chance.integers(0, pools, count)
+    a = chance.integers(0, size, count)
+    a, b = pool * size + a, pool * size + (a + chance.integers(1, size, count)) % size
+    lead = skill[a] - skill[b] + chance.logistic(0, 1, count)
+    names = names_of(players)
+    table = pa.table(
+        {
+            "match_id": np.arange(first, first + count),
+            "played_at": pa.array(seconds * 1_000_000, pa.timestamp("us", "UTC")),
+            "player_a": names.take(a),
+            "player_b": names.take(b),
+            "result": np.where(np.abs(lead) < 0.25, 0.5, (lead > 0) * 1.0),
+        }
+    )
+    return (
+        table.append_column("pool", pa.array([f"pool{n}" for n in range(pools)]).take(pool))
+        if pools > 1
+        else table
+    )
+
+
+def teams(matches: int, players: int) -> pa.Table:
+    """Five against five, with a row for each player."""
+    chance = np.random.default_rng(2)
+    steps = chance.integers(1, players // 10, (matches, 10))
+    seats = (chance.integers(0, players, (matches, 1)) + steps.cumsum(axis=1)) % players
+    team = np.tile(np.repeat([0, 1], 5), matches)
+    seconds = np.sort(chance.integers(0, DAYS * 86_400, matches)) + FIRST_SECOND
+    return pa.table(
+        {
+            "match_id": np.repeat(np.arange(matches), 10),
+            "played_at": pa.array(np.repeat(seconds, 10), pa.timestamp("s", "UTC")),
+            "player": names_of(players).take(seats.ravel()),
+            "team": team,
+            "rank": 1 + (team == np.repeat(chance.integers(0, 2, matches), 10)),
+        }
+    )
+
+
+def chunks(matches: int, players: int, form: str) -> Iterator[pa.Table]:
+    if form == "teams":
+        yield teams(matches, players)
+        return
+    if form == "shuffled":
+        yield pa.concat_tables(chunks(matches, players, "plain")).take(
+            np.random.default_rng(3).permutation(matches)
+        )
+        return
+    for first in range(0, matches, CHUNK):
+        table = duels(matches, players, first, min(CHUNK, matches - first), 1000 if form == "pools" else 1)
+        if form == "uuid":
+            noise = np.random.default_rng([4, first]).bytes(16 * len(table))
+            table = table.set_column(
+                0, "match_id", [[str(uuid.UUID(bytes=noise[n : n + 16])) for n in range(0, len(noise), 16)]]
+            )
+        if form in ("dated", "worded"):
+            table = table.set_column(
+                1, "played_at", pc.strftime(table["played_at"], "%Y-%m-%d" if form == "dated" else "%d.%m.%Y")
+            )
+        if form == "worded":
+            table = table.set_column(
+                4,
+                "result",
+                pa.array(["loss", "draw", "win"]).take(pc.multiply(table["result"], 2).cast("int8")),
+            )
+        yield table
+
+
+def write(path: Path, tables: Iterator[pa.Table]) -> None:
+    writer = None
+    for table in tables:
+        if path.suffix == ".csv":
+            if pa.types.is_timestamp(table["played_at"].type):
+                table = table.set_column(1, "played_at", table["played_at"].cast(pa.timestamp("s")))
+            writer = writer or pyarrow.csv.CSVWriter(
+                path, table.schema, write_options=pyarrow.csv.WriteOptions(quoting_style="none")
+            )
+        else:
+            writer = writer or pq.ParquetWriter(path, table.schema)
+        writer.write_table(table)
+    writer.close()
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("path", type=Path, help="a .csv or .parquet file")
+    parser.add_argument("matches", type=int)
+    parser.add_argument("players", type=int)
+    parser.add_argument(
+        "form", choices=[*FORMS, "nights"], help="nights: a folder of the 365 days after the five years"
+    )
+    given = parser.parse_args()
+    if given.form == "nights":
+        daily = given.matches // DAYS
+        year = duels(given.matches, given.players, given.matches, 365 * daily)
+        given.path.mkdir()
+        for night in range(365):
+            pq.write_table(year.slice(night * daily, daily), given.path / f"{night:03}.parquet")
+    else:
+        write(given.path, chunks(given.matches, given.players, given.form))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,77 @@
+"""Timing whole processes. Nothing heavy is imported, as a child's peak memory starts at its parent's."""
+
+import os
+import shutil
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+HERE = Path(__file__).parent
+
+
+@dataclass(frozen=True)
+class Measure:
+    seconds: float
+    megabytes: float = 0
+    output: str = ""
+
+
+def process(*arguments: object) -> Measure:
+    os.sync()  # So that nobody pays for what the one before left unwritten.
+    start = time.perf_counter()
+    with subprocess.Popen([sys.executable, *map(str, arguments)], stdout=subprocess.PIPE, text=True) as child:
+        output = child.stdout.read()
+        _, status, usage = os.wait4(child.pid, 0)
+        child.returncode = os.waitstatus_to_exitcode(status)
+    if child.returncode:
+        sys.exit(f"Failed: {arguments}")
+    return Measure(
+        time.perf_counter() - start, usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3), output
+    )
+
+
+def laddermill(*arguments: object) -> Measure:
+    return process("-m", "laddermill", *arguments)
+
+
+def contender(name: str, *arguments: object) -> Measure:
+    return process(HERE / "contenders.py", name, *arguments)
+
+
+def self_timed(name: str, *arguments: object, times: float = 1) -> Measure:
+    return Measure(times * float(contender(name, *arguments).output))
+
+
+class Bench:
+    def __init__(self, folder: Path, rounds: int) -> None:
+        self.folder, self._rounds = folder, rounds
+        self.ladder = folder / "ladder"
+
+    def log(self, matches: int, players: int, form: str = "plain", ending: str = ".parquet") -> Path:
+        path = self.folder / f"{form}-{matches}-{players}{ending}"
+        if not path.exists():
+            draft = path.with_name(f"draft{ending}")
+            process(HERE / "generate.py", draft, matches, players, form)
+            draft.rename(path)
+        return path
+
+    def rebuild(self, log: Path, *options: object) -> Measure:
+        shutil.rmtree(self.ladder, ignore_errors=True)
+        return laddermill("run", log, "--out", self.ladder, *options)
+
+    def in_turns(self, *contenders: Callable[[], Measure], rounds: int | None = None) -> list[Measure]:
+        """Each one's median. They take turns, so that a slow spell of the machine falls on all alike."""
+        results = [[measure() for measure in contenders] for _ in range(rounds or self._rounds)]
+        return [
+            Measure(statistics.median(m.seconds for m in own), max(m.megabytes for m in own))
+            for own in zip(*results, strict=True)
+        ]
+
+    def files(self, below: str = "") -> dict[tuple[Path, int], int]:
+        """The size of each of the ladder's files, by its path and when it was written."""
+        paths = filter(Path.is_file, (self.ladder / below).rglob("*"))
+        return {(path, path.stat().st_mtime_ns): path.stat().st_size for path in paths}
