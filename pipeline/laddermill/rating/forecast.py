@@ -29,12 +29,14 @@ def _seat(batch: Batch, events: np.ndarray, match: int, seats: np.ndarray) -> in
         seat.rating, seat.deviation, seat.place = events[row].rating_before, events[row].deviation_before, 0
         seat.row, seat.side = row, batch.side[row]
         seat.home = 1.0 if batch.flags[match] & HOME and seat.side == 0 else 0.0
-        seat.side_rating = seat.side_variance = 0.0
     # Sorted before the places are known, so that not even the rounding of a prediction depends on them.
     sort_seats(seats, count)
-    total_sides(seats, count, 0.0)
+    sides = seats[count:]
+    total_sides(seats, count, 0.0, sides)
     for index in range(count):
-        seats[index].place = events[seats[index].row].place
+        seat = seats[index]
+        seat.side_rating, seat.side_variance = sides[seat.side].rating, sides[seat.side].deviation
+        seat.place = events[seat.row].place
     return count
 
 

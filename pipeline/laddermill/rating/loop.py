@@ -43,7 +43,8 @@ def as_batch(matches: Matches) -> Batch:
 
 
 def seats_for(matches: Matches) -> np.ndarray:
-    return np.zeros(int(matches.sizes.max(initial=2)) + 1, SEAT)
+    """Enough for the largest match, for its sides, and for sorting those."""
+    return np.zeros(3 * int(matches.sizes.max(initial=2)), SEAT)
 
 
 def replay(
@@ -55,7 +56,7 @@ def replay(
     """
     events = np.empty(len(matches.player), EVENT)
     tables = readonly(season_starts), readonly(settings)
-    _replay(rules, states, as_batch(matches), *tables, seats_for(matches), np.zeros(2, SEAT), events)
+    _replay(rules, states, as_batch(matches), *tables, seats_for(matches), np.zeros(3 * 2, SEAT), events)
     return events
 
 
@@ -109,7 +110,6 @@ def _play(
         seat.new_deviation, seat.new_volatility = seat.deviation, seat.volatility
         seat.row, seat.side, seat.place = row, batch.side[row], batch.place[row]
         seat.home = 1.0 if flags & HOME and seat.side == 0 else 0.0
-        seat.side_rating = seat.side_variance = 0.0
         leavers += batch.left[row]
         if flags & WATCHED:
             _note_before(events[row], state, after_decay, seat.rating, seat.deviation)

@@ -29,36 +29,47 @@ def score(me: Record, other: Record) -> float:
 
 
 @inlined
-def _key(seat: Record) -> tuple[int, float, float, float, float]:
-    return seat.place, seat.side_rating, seat.side_variance, seat.rating, seat.deviation
+def _goes_before(a: Record, b: Record) -> bool:
+    by_rating = (a.rating < b.rating) | (a.rating == b.rating) & (a.deviation < b.deviation)
+    return bool((a.place < b.place) | (a.place == b.place) & by_rating)
 
 
 @inlined
 def sort_seats(seats: np.ndarray, count: int) -> None:
-    """Order seats by their values alone, using seats[count] as a spare.
+    """Order seats by their values alone, with the next `count` seats as working space.
 
     Sums over seats then round alike whatever the order of the rows, and alike for tied equals.
     """
     if count == 2:
         return
-    for index in range(1, count):
-        seats[count] = seats[index]
-        gap = index
-        while gap > 0 and _key(seats[count]) < _key(seats[gap - 1]):
-            seats[gap] = seats[gap - 1]
-            gap -= 1
-        seats[gap] = seats[count]
+    # Each seat counts those that go before it, since a sort that branches would guess wrong half the time.
+    for index in range(count):
+        me, position = seats[index], index
+        for other in range(index):
+            position -= _goes_before(me, seats[other])
+        for other in range(index + 1, count):
+            position += _goes_before(seats[other], me)
+        seats[count + position] = me
+    for index in range(count):
+        seats[index] = seats[count + index]
 
 
 @inlined
-def total_sides(seats: np.ndarray, count: int, added_variance: float) -> None:
-    """Give each seat its side's summed rating and variance, and mark one seat of each side."""
+def total_sides(seats: np.ndarray, count: int, added_variance: float, sides: np.ndarray) -> int:
+    """Fill `sides` with a record for each side, and say how many there are.
+
+    A side's `rating` is the sum of its players', and its `deviation` holds their summed variance.
+    """
+    number = 2
+    if count > 2:
+        for index in range(count):
+            number = max(number, seats[index].side + 1)
+    for side in range(number):
+        sides[side].rating = sides[side].deviation = 0.0
     for index in range(count):
-        me = seats[index]
-        rating, variance, first = 0.0, 0.0, index
-        for other in range(count):
-            if seats[other].side == me.side:
-                rating += seats[other].rating
-                variance += seats[other].deviation ** 2 + added_variance
-                first = min(first, other)
-        me.side_rating, me.side_variance, me.leads_side = rating, variance, first == index
+        seat = seats[index]
+        own = sides[seat.side]
+        own.rating += seat.rating
+        own.deviation += seat.deviation**2 + added_variance
+        own.side, own.place = seat.side, seat.place
+    return number

@@ -45,8 +45,7 @@ SEAT = np.dtype(
         ("place", "i8"),
         ("row", "i8"),  # Of this seat in its batch.
         ("penalised", "?"),
-        # Filled in by `total_sides`.
-        ("leads_side", "?"),
+        # The sums over this seat's side, for predictions.
         ("side_rating", "f8"),
         ("side_variance", "f8"),
         # Working space for a system.

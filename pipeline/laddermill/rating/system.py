@@ -20,7 +20,10 @@ class Formulas(Protocol):
         """The deviation after idle time."""
 
     def update(self, seats: np.ndarray, count: int, score_gap: float) -> None:
-        """Rate the first `count` seats. `score_gap` is NaN unless two sides played it out for scores."""
+        """Rate the first `count` seats; twice as many after them are working space.
+
+        `score_gap` is NaN unless two sides played it out for scores.
+        """
 
     def expected(self, me: Record, other: Record) -> float:
         """The predicted score against a player of another side."""

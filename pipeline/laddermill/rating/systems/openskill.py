@@ -28,37 +28,41 @@ class OpenSkill(NamedTuple):
         return deviation
 
     def update(self, seats: np.ndarray, count: int, score_gap: float) -> None:
-        total_sides(seats, count, self.tau**2)
-        sort_seats(seats, count)
+        sides = seats[count:]
+        number = total_sides(seats, count, self.tau**2, sides)
+        sort_seats(sides, number)
         c_squared, best = 0.0, -math.inf
-        for index in range(count):
-            if seats[index].leads_side:
-                c_squared += seats[index].side_variance + self.beta**2
-                best = max(best, seats[index].side_rating)
+        for index in range(number):
+            c_squared += sides[index].deviation + self.beta**2
+            best = max(best, sides[index].rating)
         c = math.sqrt(c_squared)
-        for index in range(count):
-            seats[index].strength = math.exp(max(_LOWEST_EXPONENT, (seats[index].side_rating - best) / c))
+        for index in range(number):
+            sides[index].strength = math.exp(max(_LOWEST_EXPONENT, (sides[index].rating - best) / c))
 
         # A side's field is the strength of all sides placed no better. `tied` counts those in its place.
-        for index in range(count):
-            me = seats[index]
-            me.field = me.tied = 0.0
-            for other in range(count):
-                if seats[other].leads_side and seats[other].place >= me.place:
-                    me.field += seats[other].strength
-                    me.tied += seats[other].place == me.place
+        for index in range(number):
+            own = sides[index]
+            own.field = own.tied = 0.0
+            for other in range(number):
+                if sides[other].place >= own.place:
+                    own.field += sides[other].strength
+                    own.tied += sides[other].place == own.place
 
-        for index in range(count):
-            me = seats[index]
-            expected, delta = 0.0, 0.0
-            for other in range(count):
-                if seats[other].leads_side and seats[other].place <= me.place:
-                    chance = me.strength / seats[other].field
-                    expected += chance / seats[other].tied
-                    delta += chance * (1 - chance) / seats[other].tied
-            variance, gamma = me.deviation**2 + self.tau**2, math.sqrt(me.side_variance) / c
-            me.new_rating = me.rating + variance / c * (1 / me.tied - expected)
-            me.new_deviation = math.sqrt(variance * max(1 - variance / c_squared * gamma * delta, self.kappa))
+        for index in range(number):
+            own, expected, delta = sides[index], 0.0, 0.0
+            for other in range(number):
+                if sides[other].place <= own.place:
+                    chance = own.strength / sides[other].field
+                    expected += chance / sides[other].tied
+                    delta += chance * (1 - chance) / sides[other].tied
+            surprise, gamma = 1 / own.tied - expected, math.sqrt(own.deviation) / c
+            for seat in range(count):
+                me = seats[seat]
+                if me.side == own.side:
+                    variance = me.deviation**2 + self.tau**2
+                    me.new_rating = me.rating + variance / c * surprise
+                    shrink = max(1 - variance / c_squared * gamma * delta, self.kappa)
+                    me.new_deviation = math.sqrt(variance * shrink)
 
     def expected(self, me: Record, other: Record) -> float:
         spread = math.sqrt(2 * self.beta**2 + me.side_variance + other.side_variance)
