@@ -314,6 +314,26 @@ def test_long_logs_take_words_for_ranks_and_sum_scores(write):
     assert list(board(scores).draws) == [1, 1, 1]
 
 
+@pytest.mark.parametrize("prefix", ["", "m"])
+@pytest.mark.parametrize("sizes", [Sizes(), TINY])
+def test_a_row_far_from_its_match_still_counts(write, prefix, sizes):
+    # Without its last row, match 1 would have ranks that contradict its scores.
+    first = [(1, "A", "x", 1, 1), (1, "C", "y", 2, 2)]
+    others = [(n, name, name, place, 3 - place) for n in range(2, 30) for place, name in enumerate("DE", 1)]
+    rows = (
+        f"2024-01-01,{prefix}{','.join(map(str, row))}\n" for row in [*first, *others, (1, "B", "x", 1, 5)]
+    )
+    with working_with(sizes):
+        wins = board(write("log.csv", "date,match_id,player,team,rank,score\n" + "".join(rows))).wins
+    assert wins.to_dict() == {"A": 1, "B": 1, "C": 0, "D": 28, "E": 0}
+
+
+def test_a_match_pasted_twice_into_a_long_log_is_a_duplicate(cli, write):
+    match = "1,2024-01-01,A,1\n1,2024-01-01,B,2\n"
+    summary = cli.json("run", write("log.csv", "match_id,date,player,rank\n" + match * 3), "--out", "out")
+    assert (summary["matches"], summary["duplicates"]) == (1, 2)
+
+
 @pytest.mark.parametrize(
     ("cells", "config", "winner"),
     [

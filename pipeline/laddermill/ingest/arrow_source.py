@@ -89,8 +89,14 @@ class FrameSource:
         whole = {index: self._column(index) for index in columns}
         for start in range(0, len(self._frame), self._batch_rows):
             stop = min(start + self._batch_rows, len(self._frame))
-            cells = {index: one_array(column[start:stop]) for index, column in whole.items()}
+            cells = {index: _piece(column, start, stop) for index, column in whole.items()}
             yield Chunk(cells, np.arange(start + 1, stop + 1), 0)
+
+
+def _piece(column: pa.Array | pa.ChunkedArray, start: int, stop: int) -> pa.Array:
+    piece = one_array(column[start:stop])
+    # Casting a slice of pandas's strings costs as much as all the rows before it. Casting a copy does not.
+    return pa.concat_arrays([piece]) if piece.offset and piece.type == pa.large_string() else piece
 
 
 class PartitionedSource:

@@ -4,6 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from laddermill.arrays import to_numpy
 from laddermill.hashing import id_keys
 from laddermill.ingest import cells
 from laddermill.ingest.columns import Layout
@@ -11,9 +12,10 @@ from laddermill.ingest.faults import VALUE, Fault
 from laddermill.ingest.outcomes import Outcome, read_points, reject_unreadable
 from laddermill.ingest.reading import Reading
 from laddermill.ingest.rows import NUMBER_ADVICE, Rows
+from laddermill.ingest.sides import HAS_LEFT, IS_BAD, IS_HOME, IS_VOID
 from laddermill.ingest.words import RESULT_ADVICE
 
-# In the order in which they are trusted for the places, since a later one may be coarser.
+# In the order of their numbers in `sides`.
 OUTCOMES = ("rank", "score", "result")
 _FAULTS = {
     "rank": Fault(
@@ -35,21 +37,36 @@ def read_seats(rows: Rows, layout: Layout, reading: Reading) -> pa.Table:
     void = rows.set_aside(rows.switch("void"))
     rows.reject_short(layout.least_width)
 
-    columns = {"player": reading.names.players(rows, [("player", 0)])[:, 0]}
+    pools = reading.names.pools(rows)
+    players = reading.names.players(rows, [("player", 0)], pools)[:, 0]
+    columns = {"player": players, "person": reading.names.persons(players), "pool": pools}
     outcomes = [_read_outcome(rows, reading, name) for name in OUTCOMES if rows.has(name)]
     reject_unreadable(rows, outcomes)
     columns |= {outcome.names[0]: outcome.result for outcome in outcomes}
-    columns |= {"left": rows.switch("disconnected"), "home": rows.switch("has_advantage")}
+    left, home = rows.switch("disconnected"), rows.switch("has_advantage")
     columns["time"] = rows.times(reading.times, "played_at")
     if rows.has("order"):
         columns["order"] = np.nan_to_num(rows.numbers("order"), nan=np.inf)
-    if rows.has("team"):
-        columns["team"] = cells.cleaned(rows.text("team"))
+    columns["team"] = _teams(rows, players)
+    columns["marks"] = np.zeros(len(rows), np.uint8)
+    for flag, bit in ((void, IS_VOID), (rows.bad, IS_BAD), (left, HAS_LEFT), (home, IS_HOME)):
+        columns["marks"] |= flag * np.uint8(bit)
 
-    identity = {"key": id_keys(ids)[0], "id": ids.cast(pa.string()), "line": rows.lines}
-    table = pa.table({**identity, "void": void, "bad": rows.bad, **columns})
-    reading.rejected += ids.null_count
+    table = pa.table({"id": ids, "line": rows.lines, **columns})
+    reading.rows_without_id += ids.null_count
     return table.filter(pc.is_valid(ids)) if ids.null_count else table
+
+
+def _teams(rows: Rows, players: np.ndarray) -> np.ndarray:
+    """A hash of each row's team. A player with no team is a side alone, under their own code."""
+    alone = players.astype(np.uint64)
+    if not rows.has("team"):
+        return alone
+    with rows.column("team") as array:
+        if pa.types.is_signed_integer(array.type) and not array.null_count:
+            return id_keys(array)[0]
+    names = cells.cleaned(rows.text("team"))
+    return np.where(to_numpy(pc.equal(names, "")), alone, id_keys(names)[0])
 
 
 def _read_outcome(rows: Rows, reading: Reading, name: str) -> Outcome:

@@ -31,9 +31,8 @@ class NameReader:
             self.roster.pools.encode(pc.if_else(pc.equal(values, ""), DEFAULT_POOL, values))[indexes]
         )
 
-    def players(self, rows: Rows, seats: list[tuple[str, int]]) -> np.ndarray:
+    def players(self, rows: Rows, seats: list[tuple[str, int]], pools: np.ndarray) -> np.ndarray:
         """A code for each row and each of these columns. Rows with a blank name are rejected."""
-        pools = self.pools(rows)
         spellings = np.stack([self._spellings.encode(rows.text(*seat), pools) for seat in seats], axis=1)
         if len(self._spellings) > len(self._code_of_spelling):
             self._learn(spellings.ravel())

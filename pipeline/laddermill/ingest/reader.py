@@ -3,8 +3,8 @@
 import contextlib
 import functools
 import hashlib
-from collections import Counter
-from collections.abc import Iterator
+from collections import Counter, deque
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,7 +18,8 @@ from laddermill.errors import DataError
 from laddermill.ingest.arrow_source import FrameSource
 from laddermill.ingest.columns import EXPORT_MARK, Layout, count_known, find_layout
 from laddermill.ingest.files import open_file
-from laddermill.ingest.grouping import Grouping
+from laddermill.ingest.gathering import Scattered, by_id, in_runs
+from laddermill.ingest.grouping import group
 from laddermill.ingest.long import read_seats
 from laddermill.ingest.names import NameReader
 from laddermill.ingest.reading import Reading
@@ -125,6 +126,15 @@ def _open(item: Any, log: Log, sizes: Sizes) -> tuple[Source, Log]:
 
 
 def _read(source: Source, layout: Layout, log: Log, how: Instructions) -> dict[str, Any]:
+    try:
+        return _read_once(source, layout, log, how, in_runs)
+    except Scattered:
+        return _read_once(source, layout, log, how, by_id)
+
+
+def _read_once(
+    source: Source, layout: Layout, log: Log, how: Instructions, gather: Callable[..., Iterator[pa.Table]]
+) -> dict[str, Any]:
     times = TimeReader(log, ZoneInfo(how.timezone), how.assume_day_first)
     reading = Reading(NameReader(log.ignore_case), times, Vocabulary(log))
     last_line = row_count = 0
@@ -138,10 +148,16 @@ def _read(source: Source, layout: Layout, log: Log, how: Instructions) -> dict[s
                 yield Rows(source, chunk, layout.columns, log, reading.faults)
 
     def grouped() -> Iterator[Matches]:
-        seats = [how.spool.park(read_seats(rows, layout, reading)) for rows in chunks()]
-        for table in how.spool.partition(map(Parked.collect, seats), row_count, how.sizes.working_rows):
-            how.advance(0)
-            yield Grouping(table, source, layout, reading).matches()
+        seats = read_ahead(read_seats(rows, layout, reading) for rows in chunks())
+        tables = gather(seats, how.spool, how.sizes.working_rows)
+        try:
+            for table in tables:
+                how.advance(0)
+                yield group(table, source, layout, reading)
+        except DataError:
+            # The match may only look wrong for lack of rows further down.
+            deque(tables if gather is in_runs else (), maxlen=0)
+            raise
 
     batches = []
     counts: Counter[int] = Counter()
@@ -163,7 +179,7 @@ def _read(source: Source, layout: Layout, log: Log, how: Instructions) -> dict[s
         "last_line": last_line,
         "unplayed": reading.unplayed,
         "duplicates": reading.duplicates,
-        "rejected": reading.rejected,
+        "rejected": reading.rejected + reading.rows_without_id,
         "bad_row_count": faults.count(),
         "bad_rows": faults.table(source, skipping, None if skipping or how.all_bad_rows else SHOWN_BAD_ROWS),
         "wrong_column": 2 * faults.count(doubting_only=True) > row_count,

@@ -24,6 +24,8 @@ class Reading:
     rejected: int = 0
     unplayed: int = 0
     duplicates: int = 0
+    # Each is a rejected match. They are counted apart, since a long log's rows are read on another thread.
+    rows_without_id: int = 0
 
     def add_voids(self, ids: pa.Array, lines: np.ndarray) -> None:
         self.voids.append(pa.table([ids.cast(pa.string()), lines], schema=VOIDS))

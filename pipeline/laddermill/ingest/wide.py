@@ -35,7 +35,7 @@ def read_wide(rows: Rows, layout: Layout, reading: Reading) -> Matches | None:
     sides = [[(name, part) for part in range(len(rows.columns[name]))] for name in names]
     seats = sides[0] + sides[1]
     side = np.repeat(np.arange(2, dtype=np.int16), list(map(len, sides)))
-    players = reading.names.players(rows, seats)
+    players = reading.names.players(rows, seats, reading.names.pools(rows))
     if layout.kind == "wide":
         result, scores = read_outcome(rows, reading.words, sides)
         home = ~rows.switch("neutral")

@@ -43,15 +43,17 @@ def sort_seats(seats: np.ndarray, count: int) -> None:
     if count == 2:
         return
     # Each seat counts those that go before it, since a sort that branches would guess wrong half the time.
+    copies = seats[count:]
     for index in range(count):
         me, position = seats[index], index
-        for other in range(index):
-            position -= _goes_before(me, seats[other])
-        for other in range(index + 1, count):
-            position += _goes_before(seats[other], me)
-        seats[count + position] = me
+        for earlier in range(index):
+            overtakes = _goes_before(me, copies[earlier])
+            copies[earlier].position += overtakes
+            position -= overtakes
+        copies[index] = me
+        copies[index].position = position
     for index in range(count):
-        seats[index] = seats[count + index]
+        seats[copies[index].position] = copies[index]
 
 
 @inlined

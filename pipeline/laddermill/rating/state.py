@@ -44,6 +44,7 @@ SEAT = np.dtype(
         ("side", "i8"),
         ("place", "i8"),
         ("row", "i8"),  # Of this seat in its batch.
+        ("position", "i4"),  # While seats are sorted.
         ("penalised", "?"),
         # The sums over this seat's side, for predictions.
         ("side_rating", "f8"),
