@@ -44,6 +44,7 @@ def gather_figures(timeline: Timeline, room: int, top: int | None) -> dict[str, 
         "system": timeline.settings.system,
         "matches": timeline.archive.version.matches,
         "decimals": decimals,
+        "pointsPerDeviation": getattr(timeline.rules.system, "points_per_deviation", 1),
         "days": list(map(str, days)),
         "poolCount": int(np.count_nonzero(sizes)),
         "pools": [

@@ -28,6 +28,11 @@ class PortalGlicko(NamedTuple):
     whole_days: bool = False
     as_printed: bool = False
 
+    @property
+    def points_per_deviation(self) -> float:
+        """Deviations stay on the internal scale."""
+        return self.scale / 3000
+
     def newcomer(self) -> tuple[float, float, float]:
         return self.scale / 2, self.max_deviation, math.nan
 

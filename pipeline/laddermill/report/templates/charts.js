@@ -88,15 +88,17 @@ function series(player) {
   return [...played, ...seen.filter((point) => point.rating != null)].sort((a, b) => a.day - b.day);
 }
 
+const bandEdge = (point, sign) => point.rating + sign * point.deviation * figures.pointsPerDeviation;
+
 function drawHistory(player, span) {
   const svg = byId("chart");
   const whole = series(player);
   const shown = whole.filter((point) => point.day >= whole.at(-1).day - span);
-  const [low, high] = extent(shown.flatMap((point) => [point.rating - point.deviation, point.rating + point.deviation]));
+  const [low, high] = extent(shown.flatMap((point) => [bandEdge(point, -1), bandEdge(point, 1)]));
   const [first, last] = [shown[0].day, shown.at(-1).day];
   const height = innerWidth < 600 ? 230 : 300;
   const [x, y] = frame(svg, height, [first, last], [low, high], (most) => dateTicks(first, last, most), ticks(low, high, 6));
-  const edge = (sign) => shown.map((point) => [x(point.day), y(point.rating + sign * point.deviation)]);
+  const edge = (sign) => shown.map((point) => [x(point.day), y(bandEdge(point, sign))]);
   const marked = shown.filter((point) => point.kind);
   const cursor = shape("line", { class: "cursor", y1: 8, y2: height - 22 });
   const dot = shape("circle", { class: "dot", r: 3.5 });
@@ -107,7 +109,7 @@ function drawHistory(player, span) {
 
   const key = (symbol, label) => element("li", {}, shape("svg", { "aria-hidden": true }, symbol), label);
   byId("legend").replaceChildren(
-    ...(shown[0].deviation == null ? [] : [key(shape("rect", { class: "band", width: 12, height: 12 }), "± one deviation")]),
+    ...(shown[0].deviation == null ? [] : [key(shape("rect", { class: "band", width: 12, height: 12 }), "Within one deviation")]),
     ...[...new Set(marked.map((point) => point.kind))].map((kind) => key(mark(kind, 6, 6), MARKS[kind][0])));
 
   let current;
@@ -117,7 +119,7 @@ function drawHistory(player, span) {
     filled(cursor, { x1: x(day), x2: x(day) }, []);
     filled(dot, { cx: x(day), cy: y(rating) }, []);
     byId("readout").textContent = `${dayText(day)}: ${points(rating)}` +
-      (deviation == null ? "" : ` ± ${points(deviation)}`) + (kind ? ` · ${MARKS[kind][0]} ${signed(change)}` : "");
+      (deviation == null ? "" : `, deviation ${points(deviation)}`) + (kind ? ` · ${MARKS[kind][0]} ${signed(change)}` : "");
   }
   point(Infinity);
   svg.onpointermove = (event) => {

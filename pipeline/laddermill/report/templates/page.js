@@ -16,7 +16,7 @@ const COLUMNS = {
   move: ["Move", (p) => -since(p.ranks), (p) => (since(p.ranks) == null ? "new" : climb(-since(p.ranks)))],
   name: ["Player", (p) => p.name, nameButton],
   rating: ["Rating", (p) => now(p.ratings), (p) => points(now(p.ratings))],
-  deviation: ["Dev.", (p) => now(p.deviations), (p) => `± ${points(now(p.deviations))}`],
+  deviation: ["Dev.", (p) => now(p.deviations), (p) => points(now(p.deviations))],
   change: ["Change", (p) => since(p.ratings), (p) => gain(since(p.ratings))],
   trend: ["Trend", null, sparkline],
   games: ["Games", (p) => p.games, (p) => count(p.games)],
@@ -139,6 +139,8 @@ if (view.pool) {
     view.rows *= 3;
     drawBoard();
   };
+  // A century of matches is a blur, so a long ladder opens on its last ten years.
+  if (dayNumber(figures.days[lastDay]) - dayNumber(figures.days[0]) > 20 * 365) byId("span").value = "3653";
   byId("span").onchange = drawCharts;
   byId("player").onclick = (event) => {
     const { left, right, top, bottom } = byId("player").getBoundingClientRect();
