@@ -6,6 +6,7 @@ import shutil
 from pathlib import Path
 
 import laddermill
+from laddermill.cli import main
 from support import SAMPLE, python
 
 PACKAGE = Path(laddermill.__file__).parent
@@ -63,6 +64,11 @@ def test_heavy_libraries_are_imported_only_when_needed(tmp_path):
     )
     modules = imported_by("run", SAMPLE, "--out", tmp_path)
     assert "numba" in modules and not {"dask", "distributed", "pandas"} & modules
+
+
+def test_each_command_has_its_own_help(cli):
+    for name, command in main.commands.items():
+        assert command.callback.__doc__.splitlines()[0] in cli(name, "--help").stdout
 
 
 def test_imports_point_one_way():

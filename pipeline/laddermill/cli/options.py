@@ -28,7 +28,11 @@ def together(*decorators: Decorator) -> Decorator:
     return apply
 
 
-command = click.command(cls=Command)
+def command(function: Callable[..., None]) -> click.Command:
+    # A fresh decorator each time, since click's remembers the first docstring that it sees.
+    return click.command(cls=Command)(function)
+
+
 logs = click.argument("logs", nargs=-1, required=True, metavar="LOG...")
 ladder = click.argument("folder", metavar="DIR", type=PATH)
 as_of = click.option(
