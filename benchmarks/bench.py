@@ -124,25 +124,19 @@ class Suite:
 
     def loop(self) -> Iterator[Row]:
         library = self.bench.folder.absolute() / "yardstick.so"
-        subprocess.run(
-            [
-                "cc",
-                "-O3",
-                "-march=native",
-                "-fno-math-errno",
-                "-shared",
-                "-fPIC",
-                "-o",
-                library,
-                HERE / "yardstick.c",
-                "-lm",
-            ],
-            check=True,
-        )
-        self.bench.rebuild(self.log(), "--every", "none")
-        (ratio,) = self.bench.in_turns(lambda: self_timed("loop_against_c", self.bench.ladder, library))
-        what, _, shown, verdict = at_most("The replay alone / a plain C loop", ratio.seconds, 1, 1.2)
-        yield what, "", shown, verdict
+        flags = "-O3", "-march=native", "-fno-math-errno", "-shared", "-fPIC"
+        subprocess.run(["cc", *flags, "-o", library, HERE / "yardstick.c", "-lm"], check=True)
+        # With few players all states fit in the processor's cache, and fetching them early gains nothing.
+        for players, limit in ((self.players, 1.2), (2_000, None)):
+            self.bench.rebuild(self.bench.log(self.matches, players), "--every", "none")
+            ours, plain_c = self.bench.in_turns(
+                *(
+                    functools.partial(self_timed, "replay_alone", self.bench.ladder, library, whose)
+                    for whose in ("ours", "c")
+                )
+            )
+            what = f"The replay alone, {players:,} players / a plain C loop"
+            yield at_most(what, ours.seconds, plain_c.seconds, limit)
 
     def nightly(self) -> Iterator[Row]:
         bench, ladder = self.bench, self.bench.ladder
