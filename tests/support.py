@@ -16,10 +16,11 @@ from hypothesis import strategies as st
 
 import laddermill
 from laddermill.limits import Sizes
+from laddermill.rating import systems
 
 ROOT = Path(__file__).resolve().parents[1]
 SAMPLE, SAMPLE_SETTINGS = ROOT / "data" / "sample.csv", ROOT / "data" / "sample.toml"
-SYSTEMS = ["portal-glicko", "ron-elo", "elo", "glicko", "glicko2", "openskill"]
+SYSTEMS = list(systems.SYSTEMS)
 NAMES = [
     "Ann",
     "Bob",

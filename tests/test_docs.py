@@ -1,0 +1,91 @@
+"""The manual: its examples run and print what it shows, and its references are complete."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from laddermill.cli import main
+from laddermill.rating.systems import SYSTEMS
+from laddermill.settings import Settings
+from support import ROOT, python
+
+PAGES = [ROOT / "README.md", ROOT / "data" / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+# These set up an environment or a cluster, and are no examples of the product's output.
+SET_UP = ("make ", "pip ", "dask ")
+
+
+def blocks(page):
+    return re.findall(r"^```(\w+)\n(.*?)^```$", page.read_text("utf-8"), re.M | re.S)
+
+
+def shell(command, folder):
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    done = subprocess.run(
+        command,
+        shell=True,
+        cwd=folder,
+        env={**os.environ, "PATH": path},
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        encoding="utf-8-sig",
+    )
+    assert done.returncode == 0, f"{command}\n{done.stdout}"
+    return done.stdout
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
+def test_the_examples_run_as_written(page, tmp_path):
+    shutil.copytree(ROOT / "data", tmp_path / "data")
+    for language, text in blocks(page):
+        if language == "sh":
+            for line in text.splitlines():
+                if not line.startswith(SET_UP):
+                    shell(line, tmp_path)
+        elif language == "console":
+            for example in re.split(r"^\$ ", text, flags=re.M)[1:]:
+                command, _, shown = example.partition("\n")
+                pattern = ".*".join(map(re.escape, shown.split("...\n")))
+                printed = shell(command, tmp_path)
+                assert re.fullmatch(pattern, printed, re.S), f"{command}\n{printed}"
+    if code := "".join(text for language, text in blocks(page) if language == "python"):
+        python(code, cwd=tmp_path)
+    # This also shows that the sample's script still writes the sample.
+    assert (tmp_path / "data" / "sample.csv").read_bytes() == (ROOT / "data" / "sample.csv").read_bytes()
+
+
+def test_the_example_of_a_new_system_rates_matches(tmp_path):
+    ((_, code),) = blocks(ROOT / "docs" / "adding-a-system.md")
+    package = shutil.copytree(ROOT / "pipeline" / "laddermill", tmp_path / "laddermill")
+    (package / "rating" / "systems" / "ladder_points.py").write_text(code)
+    rate = """
+import laddermill, pyarrow as pa
+from laddermill.rating.systems import SYSTEMS, ladder_points
+SYSTEMS["ladder-points"] = ladder_points.SYSTEM
+log = pa.table({"date": ["2024-01-01"], "winner": ["A"], "loser": ["B"]})
+print(*laddermill.rate(log, system="ladder-points").leaderboard().rating)
+"""
+    assert python(rate, env={**os.environ, "PYTHONPATH": str(tmp_path)}).split() == ["1010.0", "990.0"]
+
+
+def test_links_lead_somewhere():
+    for page in PAGES:
+        for link in re.findall(r"\]\(([^)]+)\)", page.read_text("utf-8")):
+            name, _, anchor = link.partition("#")
+            target = page.parent / name if name else page
+            assert target.exists(), f"{page}: {link}"
+            if anchor:
+                headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.M)
+                assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings], link
+
+
+def test_every_command_and_setting_is_in_the_reference():
+    commands, settings = ((ROOT / "docs" / name).read_text("utf-8") for name in ("commands.md", "settings.md"))
+    assert [name for name in main.commands if f"| `{name}" not in commands] == []
+    sections = [*(system.formulas() for system in SYSTEMS.values()), *Settings(), Settings()]
+    keys = {key for section in sections for key in getattr(section, "_fields", ())}
+    assert [key for key in keys if f"`{key}`" not in settings and f"`[{key}]`" not in settings] == []
