@@ -84,7 +84,9 @@ def test_links_lead_somewhere():
 
 
 def test_every_command_and_setting_is_in_the_reference():
-    commands, settings = ((ROOT / "docs" / name).read_text("utf-8") for name in ("commands.md", "settings.md"))
+    commands, settings = (
+        (ROOT / "docs" / name).read_text("utf-8") for name in ("commands.md", "settings.md")
+    )
     assert [name for name in main.commands if f"| `{name}" not in commands] == []
     sections = [*(system.formulas() for system in SYSTEMS.values()), *Settings(), Settings()]
     keys = {key for section in sections for key in getattr(section, "_fields", ())}

@@ -328,6 +328,12 @@ def test_a_row_far_from_its_match_still_counts(write, prefix, sizes):
     assert wins.to_dict() == {"A": 1, "B": 1, "C": 0, "D": 28, "E": 0}
 
 
+def test_a_team_typed_in_two_ways_is_one_side(write):
+    rows = "1,2024-01-01,A,Red,1\n1,2024-01-01,B,red ,1\n1,2024-01-01,C,Blue,2\n1,2024-01-01,D,BLUE,2\n"
+    table = laddermill.rate(write("log.csv", "id,date,player,team,rank\n" + rows), system="elo").leaderboard()
+    assert (list(table.rating), list(table.wins)) == ([1516, 1516, 1484, 1484], [1, 1, 0, 0])
+
+
 def test_a_match_pasted_twice_into_a_long_log_is_a_duplicate(cli, write):
     match = "1,2024-01-01,A,1\n1,2024-01-01,B,2\n"
     summary = cli.json("run", write("log.csv", "match_id,date,player,rank\n" + match * 3), "--out", "out")

@@ -29,7 +29,9 @@ def show_history(tables: Iterable[pa.Table], timeline: Timeline) -> None:
 
 
 def _move(before: float, after: float, places: int) -> str:
-    return f"{shown(before, places)} -> {shown(after, places)} ({shown(after - before, places, signed=True)})"
+    # The change is that of the rounded figures, or a player who checks the sum would find it one off.
+    first, second = shown(before, places), shown(after, places)
+    return f"{first} -> {second} ({shown(float(second) - float(first), places, signed=True)})"
 
 
 def _lines(row: Row, timeline: Timeline, places: int) -> Iterable[str]:

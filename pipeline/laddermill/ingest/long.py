@@ -14,6 +14,7 @@ from laddermill.ingest.reading import Reading
 from laddermill.ingest.rows import NUMBER_ADVICE, Rows
 from laddermill.ingest.sides import HAS_LEFT, IS_BAD, IS_HOME, IS_VOID
 from laddermill.ingest.words import RESULT_ADVICE
+from laddermill.roster import without_case
 
 # In the order of their numbers in `sides`.
 OUTCOMES = ("rank", "score", "result")
@@ -65,8 +66,10 @@ def _teams(rows: Rows, players: np.ndarray) -> np.ndarray:
     with rows.column("team") as array:
         if pa.types.is_signed_integer(array.type) and not array.null_count:
             return id_keys(array)[0]
-    names = cells.cleaned(rows.text("team"))
-    return np.where(to_numpy(pc.equal(names, "")), alone, id_keys(names)[0])
+    # Within one match, "Red" and "red" are a slip of the hand and not two teams.
+    names, indexes = cells.distinct(rows.text("team"))
+    names = without_case(cells.cleaned(names))
+    return np.where(to_numpy(pc.equal(names, ""))[indexes], alone, id_keys(names)[0][indexes])
 
 
 def _read_outcome(rows: Rows, reading: Reading, name: str) -> Outcome:
