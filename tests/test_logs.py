@@ -365,6 +365,28 @@ def test_case_is_warned_of_or_ignored():
     )
 
 
+@pytest.mark.parametrize("twin", ["Ann  Lee", "Ann\xa0Lee", "Ann Lee.", "Ａｎｎ Lee", "Ann Lee\u200b"])
+def test_names_that_look_alike_get_a_warning(cli, write, twin):
+    log = write("log.csv", f"{HEADER}2024-01-01,Ann Lee,Zoë,1\n2024-01-02,{twin},Zoe,1\n")
+    (warning,) = cli("run", log, "--out", "out").stderr.splitlines()
+    assert "look alike" in warning and twin in warning
+
+
+@pytest.mark.parametrize(
+    ("key", "text"),
+    [("ratings", "player,rating\nann,6000\nCy,4000\n"), ("aliases", "alias,player\nann,Di\nCy,Di\n")],
+)
+def test_a_side_file_that_nearly_names_a_player_gets_a_warning(cli, write, key, text):
+    log, side_file = write("log.csv", f"{HEADER}2024-01-01,Ann,Bob,1\n"), write("side.csv", text)
+    (warning,) = cli("run", log, "--out", "out", "--set", f"{key}={side_file}").stderr.splitlines()
+    assert '"ann" is in no match, but "Ann" is' in warning
+
+
+def test_a_spreadsheets_day_number_is_named(cli, write):
+    log = write("log.csv", f"{HEADER}45325.75,Ann,Bob,1\n")
+    assert "Format the column as dates" in cli.error("run", log, "--out", "out")
+
+
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
 def test_a_named_encoding(write, encoding):
     log = write("log.csv", (HEADER + "2024-01-05,Zoë,B,1\n").encode(encoding))

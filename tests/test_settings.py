@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import laddermill
-from support import HEADER, assert_same, board, duels
+from support import HEADER, SAMPLE, assert_same, board, duels
 
 LOG = HEADER + "2024-01-05,Ann,Bob,1\n2024-04-02,Ann,Cy,0.5\n"
 
@@ -193,3 +193,8 @@ def test_ranks_are_shared_and_filters_leave_rows_unranked():
         assert "".join(ladder.leaderboard().player) == ranked
         assert pd.isna(ladder.snapshots()["rank"]).sum() == 6 - len(ranked)
     assert set(laddermill.rate(log).leaderboard(max_deviation=140).player) == {"G", "H"}
+
+
+def test_a_constant_of_another_system_names_that_system(cli):
+    message = cli.error("run", SAMPLE, "--out", "out", "--set", "rating.k=20", status=2)
+    assert '"portal-glicko" has no setting "rating.k"' in message and '("elo")' in message

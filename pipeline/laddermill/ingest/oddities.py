@@ -13,7 +13,7 @@ from laddermill.ingest.reader import CENSUS_STEP, ReadLog
 from laddermill.matches import Extent
 from laddermill.periods import Calendar
 from laddermill.roster import Codes, Roster, without_case
-from laddermill.text import listed
+from laddermill.text import listed, quoted
 
 # In steps of the census: nearly two years.
 _FAR = 22
@@ -62,20 +62,35 @@ def warn_of_lookalikes(roster: Roster, known: int, true_names: Callable[[pa.Arra
             f"The names {pair} differ only in case, and are rated apart. To make them one: --set "
             "log.ignore_case=true"
         )
-    if pc.any(pc.ends_with(names, ".0")).as_py():
-        for pair in _lookalikes(
-            names, pc.replace_substring_regex(names, r"^(\d+)\.0$", r"\1"), pools, known, true_names
-        ):
-            warn(
-                f"The names {pair} are rated apart. If they are one player, export names as text, or add an "
-                "alias."
-            )
+    for pair in _lookalikes(names, _without_slips(names), pools, known, true_names):
+        warn(f"The names {pair} look alike, but are rated apart. If they are one player, add an alias.")
     pool_names = roster.pools.strings
     first_new_pool = int(pools[:known].max(initial=-1)) + 1
     for pair in _lookalikes(
         pool_names, without_case(pool_names), roster.pools.tags, first_new_pool, lambda same: same
     ):
         warn(f"The pools {pair} differ only in case, and are separate ladders.")
+
+
+def warn_of_near_misses(label: str, named: pa.Array, players: pa.Array) -> None:
+    """A side file may name someone who has yet to play, but hardly one so like a player who has."""
+    strangers = named.filter(pc.invert(pc.is_in(named, players)))
+    if len(strangers):
+        likes = players.take(pc.index_in(*(_without_slips(without_case(n)) for n in (strangers, players))))
+        for row in np.flatnonzero(to_numpy(likes.is_valid()))[:_MOST_WARNINGS]:
+            warn(
+                f"{label}: {quoted(strangers[row].as_py())} is in no match, but {quoted(likes[row].as_py())} "
+                "is. If that player is meant, spell the name as the logs do."
+            )
+
+
+def _without_slips(names: pa.Array) -> pa.Array:
+    """Less what creeps in unseen: wide letters, odd spaces, a last full stop, and the .0 of a float."""
+    suspect = pc.invert(pc.string_is_ascii(names))
+    for test, text in ((pc.ends_with, "."), (pc.ends_with, ".0"), (pc.match_substring, "  ")):
+        suspect = pc.or_(suspect, test(names, text))
+    tidy = pc.replace_substring_regex(pc.utf8_normalize(names.filter(suspect), "NFKD"), r"\p{Cf}|\.0?$", "")
+    return pc.replace_with_mask(names, suspect, pc.replace_substring_regex(tidy, " +", " "))
 
 
 def _lookalikes(

@@ -21,12 +21,20 @@ from laddermill.periods import NEVER
 from laddermill.settings import Log
 from laddermill.text import FORMULA_START, quoted
 
-NUMBER_ADVICE = 'A number like 1,234 can be read in two ways: say which with log.decimal = "." or ",".'
+NUMBER_ADVICE = (
+    "Expected a plain number or an empty cell. One like 1,234 can be read in two ways: say which with "
+    'log.decimal = "." or ",".'
+)
 _NOT_A_TIME = Fault(
     "is not a date.",
     "Expected one like 2024-01-31, 2024-01-31T18:05:00Z, 31.01.2024 or 31 Jan 2024, from "
-    f"{limits.FIRST_YEAR} "
-    'on. For another form, such as a two-digit year, set log.date_format, as in "%d/%m/%y".',
+    f"{limits.FIRST_YEAR} on. For another form, such as a two-digit year, set log.date_format, as in "
+    '"%d/%m/%y".',
+)
+# Spreadsheets count days from 1900 or from 1904, and the number does not say which.
+_DAY_NUMBER = Fault(
+    "is not a date, but may be a spreadsheet's number for one.",
+    "Format the column as dates in the spreadsheet, and save it again.",
 )
 
 
@@ -142,7 +150,10 @@ class Rows:
             unread = times == NEVER
             if unread.any():
                 with self.column(name) as array:
-                    blank = to_numpy(pc.equal(pc.utf8_trim_whitespace(cells.as_text(array)), ""))
+                    text = pc.utf8_trim_whitespace(cells.as_text(array))
+                blank = to_numpy(pc.equal(text, ""))
+                day_number = to_numpy(pc.match_substring_regex(text, r"^\d{5}([.,]\d+)?$"))
+                self.reject(unread & day_number, name, _DAY_NUMBER)
                 self.reject(blank & (not may_be_blank), name, Fault("The date is missing."))
                 for part in range(1, len(self.columns[name])):
                     with self.column(name) as date:

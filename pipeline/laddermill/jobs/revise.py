@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from laddermill.analysis.cast import Aliases
 from laddermill.analysis.timeline import Timeline
-from laddermill.arrays import to_table
+from laddermill.arrays import one_array, to_table
 from laddermill.errors import DataError, UsageError, warn
 from laddermill.ingest.feed import (
     Feed,
@@ -23,7 +23,7 @@ from laddermill.ingest.feed import (
     find_logs,
     read_feed,
 )
-from laddermill.ingest.oddities import warn_of_lookalikes, warn_of_stray_dates
+from laddermill.ingest.oddities import warn_of_lookalikes, warn_of_near_misses, warn_of_stray_dates
 from laddermill.ingest.side_files import read_aliases, read_ratings
 from laddermill.periods import FOREVER, NEVER, Calendar, Day
 from laddermill.rating.rules import resolve
@@ -92,6 +92,12 @@ class Revision:
         true_names = Aliases(self._base.table(aliases), settings).true_names
         warn_of_stray_dates(feed.logs, [segment.extent for segment in base.segments], self._calendar)
         warn_of_lookalikes(self._roster, self._known_names, true_names)
+        if ratings and ratings != base.ratings:
+            named = one_array(vault.get(ratings)["player"])
+            warn_of_near_misses(settings.ratings, true_names(named), true_names(self._roster.names.strings))
+        if aliases and aliases != base.aliases and not settings.log.ignore_case:
+            named = one_array(vault.get(aliases)["alias"])
+            warn_of_near_misses(settings.aliases, named, self._roster.names.strings)
 
         incoming = Incoming(feed, base, number)
         case = Comparison(self._base, incoming, self._roster, true_names, self._spool, self._shop.sizes)

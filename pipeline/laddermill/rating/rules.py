@@ -1,12 +1,14 @@
 """Settings, resolved into the plain numbers that the compiled loop takes."""
 
 import math
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from laddermill.errors import UsageError
 from laddermill.rating.system import Formulas
-from laddermill.rating.systems import find_system
+from laddermill.rating.systems import SYSTEMS, find_system
 from laddermill.settings import Bombs, Decay, Given, Settings, overlay, read_section, read_settings
+from laddermill.text import listed, quoted
 
 UNFINISHED = ("void", "forfeit", "result")
 VOID_IT, FORFEIT_IT, KEEP_RESULT = range(3)
@@ -38,6 +40,7 @@ def resolve(given: Given) -> tuple[Settings, Rules]:
     """Check the given settings, and fill in the chosen system's defaults."""
     system = find_system(str(given.get("system", Settings().system)))
     settings = read_settings(overlay(system.presets, given))
+    _check_owner(system.name, settings.rating)
     formulas = read_section(system.formulas, settings.rating, "rating.")
     centre, deviation, volatility = formulas.newcomer()
     toward = centre if settings.seasons.toward is None else settings.seasons.toward
@@ -57,6 +60,18 @@ def resolve(given: Given) -> tuple[Settings, Rules]:
         if not low <= value <= high:
             raise UsageError(f'The setting "{key}" cannot be {value:g}. The scale is {low:g} to {high:g}.')
     return settings, rules
+
+
+def _check_owner(system: str, keys: Iterable[str]) -> None:
+    """A constant of another system is no misspelling: more likely, `system` was left out."""
+    own = SYSTEMS[system].formulas._fields
+    for key in keys:
+        owners = [name for name, other in SYSTEMS.items() if key in other.formulas._fields]
+        if owners and key not in own:
+            raise UsageError(
+                f'The system {quoted(system)} has no setting "rating.{key}". Choose a system that has it '
+                f"({listed(owners)}), or one of its own settings: {listed(own)}."
+            )
 
 
 def defaults_of(system: str) -> dict[str, object]:
