@@ -227,3 +227,8 @@ def test_a_closed_pipe_ends_quietly(sample, form):
         assert process.stdout.read(100)
         process.stdout.close()
         assert (process.stderr.read(), process.wait()) == (b"", 0)
+
+
+def test_a_top_below_one_is_refused():
+    with pytest.raises(laddermill.UsageError, match="top cannot be -1"):
+        laddermill.rate(SAMPLE).leaderboard(top=-1)

@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 
 from laddermill.analysis.timeline import Timeline
 from laddermill.arrays import descending_keys, run_heads, run_starts, sort_order, to_numpy
+from laddermill.errors import UsageError
 from laddermill.periods import DAY, NEVER, Day
 from laddermill.rating.ranking import gather, ranks
 from laddermill.settings import Leaderboard, overlay, read_section
@@ -108,6 +109,8 @@ def leaderboard(
     timeline: Timeline, as_of: Day | None, pool: str | None, top: int | None, overrides: Mapping[str, Any]
 ) -> pa.Table:
     """`overrides` take the place of the `[leaderboard]` settings, where they are not None."""
+    if top is not None and top < 1:
+        raise UsageError(f"top cannot be {top}. Give 1 or more, or leave it out for everyone.")
     given = overlay(
         timeline.settings.leaderboard._asdict(), {k: v for k, v in overrides.items() if v is not None}
     )

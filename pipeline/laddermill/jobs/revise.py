@@ -75,7 +75,7 @@ class Revision:
     def read(self, all_bad_rows: bool = False) -> Feed:
         items = find_logs(self._request.logs, self.settings)
         if self._is_new and not items:
-            raise UsageError("There is no ladder to update yet, and no log to build one from. Name a log.")
+            raise UsageError("There is no ladder yet, and no log to build one from. Name a log.")
         day_first = self._base.version.day_first
         feed = read_feed(items, self.settings, self._roster, day_first, self._shop, self._spool, all_bad_rows)
         chosen, before = self.settings.log.columns, self._before.log.columns
