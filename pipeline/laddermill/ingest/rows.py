@@ -40,7 +40,7 @@ _DAY_NUMBER = Fault(
 
 def compact_ids(ids: pa.Array) -> pa.Array:
     """Text ids as integers, if every one is exactly a whole number."""
-    if len(ids) and not ids.null_count and ids[0].as_py().isdigit():
+    if len(ids) and not ids.null_count and ids[0].as_buffer().to_pybytes().isdigit():
         keys, numbers = id_keys(ids)
         if (keys == mixed(numbers)).all():
             return pa.array(numbers)
@@ -171,6 +171,9 @@ class Rows:
         with self.column("match_id") as array:
             if count == 1 and pa.types.is_signed_integer(array.type):
                 return array.cast(pa.int64())
+        # Plain whole numbers, the usual ids, need no cleaning.
+        if count == 1 and (numbers := compact_ids(self.text("match_id"))).type == pa.int64():
+            return numbers
         parts = [self._id_part(part) for part in range(count)]
         if count > 1:
             escaped = [pc.replace_substring(pc.replace_substring(p, "\\", "\\\\"), "/", "\\/") for p in parts]
