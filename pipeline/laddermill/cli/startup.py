@@ -22,6 +22,8 @@ def _load_libraries() -> None:
     gc.disable()
     # Nothing here multiplies matrices, and OpenBLAS's threads would spin while they wait for some.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Arrow's allocator would hand each batch's pages back, for the system to clear again for the next.
+    os.environ.setdefault("MIMALLOC_PURGE_DELAY", "5000")
     import pyarrow as pa
 
     # pyarrow imports pandas when it first builds an array, only to ask whether that is a Series. It
