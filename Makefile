@@ -10,7 +10,7 @@ demo: .venv/installed
 	@$(BIN)/laddermill run data/sample.csv --config data/sample.toml --out ladder
 
 test: .venv/installed-dev
-	$(BIN)/pytest --numprocesses auto
+	$(BIN)/pytest --numprocesses auto --dist worksteal
 
 # Needs Chromium on the PATH.
 test-browser: .venv/installed-dev
