@@ -129,14 +129,9 @@ class Suite:
         # With few players all states fit in the processor's cache, and fetching them early gains nothing.
         for players, limit in ((self.players, 1.2), (2_000, None)):
             self.bench.rebuild(self.bench.log(self.matches, players), "--every", "none")
-            ours, plain_c = self.bench.in_turns(
-                *(
-                    functools.partial(self_timed, "replay_alone", self.bench.ladder, library, whose)
-                    for whose in ("ours", "c")
-                )
-            )
+            ours, plain_c = self.bench.self_timed_together("replay_alone", self.bench.ladder, library)
             what = f"The replay alone, {players:,} players / a plain C loop"
-            yield at_most(what, ours.seconds, plain_c.seconds, limit)
+            yield at_most(what, ours, plain_c, limit)
 
     def nightly(self) -> Iterator[Row]:
         bench, ladder = self.bench, self.bench.ladder

@@ -99,8 +99,8 @@ def openskill(log: str, prefix: str) -> float:
     return stopwatch(work)
 
 
-def replay_alone(ladder: str, library: str, whose: str) -> float:
-    """Our loop or the C loop on a ladder's matches. Both run, since their ratings must agree."""
+def replay_alone(ladder: str, library: str) -> str:
+    """The seconds of our loop and of the C loop on a ladder's matches. Their ratings must agree."""
     import ctypes
 
     import numpy as np
@@ -123,7 +123,7 @@ def replay_alone(ladder: str, library: str, whose: str) -> float:
     ours = stopwatch(lambda: replay(script.rules, states, matches, script.season_starts, script.corrections))
     theirs = stopwatch(lambda: ctypes.CDLL(library).replay(ctypes.c_int64(len(matches)), *pointers))
     np.testing.assert_allclose(states["rating"], players[:, 0], rtol=0, atol=1e-6)
-    return ours if whose == "ours" else theirs
+    return f"{ours} {theirs}"
 
 
 def nights(ladder: str, *logs: str) -> None:

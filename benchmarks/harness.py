@@ -71,6 +71,11 @@ class Bench:
             for own in zip(*results, strict=True)
         ]
 
+    def self_timed_together(self, name: str, *arguments: object) -> list[float]:
+        """The median of each time that a contender prints, where one process runs both sides."""
+        results = [map(float, contender(name, *arguments).output.split()) for _ in range(self._rounds)]
+        return [statistics.median(own) for own in zip(*results, strict=True)]
+
     def files(self, below: str = "") -> dict[tuple[Path, int], int]:
         """The size of each of the ladder's files, by its path and when it was written."""
         paths = filter(Path.is_file, (self.ladder / below).rglob("*"))
