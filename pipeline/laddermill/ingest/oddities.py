@@ -104,9 +104,10 @@ def _lookalikes(
         return []
     groups = Codes().encode(simplified, tags)
     # Codes rise with first appearance, so a name that does not raise the highest one repeats a group.
-    repeats = np.flatnonzero(~run_starts(np.maximum.accumulate(groups)))
+    highest = np.maximum.accumulate(groups)
+    repeats = np.flatnonzero(~run_starts(highest))
     repeats = repeats[repeats >= known]
-    firsts = np.searchsorted(np.maximum.accumulate(groups), groups[repeats])
+    firsts = np.searchsorted(highest, groups[repeats])
     rated_apart = to_numpy(pc.not_equal(true_names(names.take(repeats)), true_names(names.take(firsts))))
     rows = repeats[rated_apart][:_MOST_WARNINGS]
     return list(dict.fromkeys(listed(names.filter(groups == groups[row]).to_pylist()) for row in rows))

@@ -89,15 +89,15 @@ class Revision:
         check_bad_rows(feed, settings)
         check_not_empty(feed, self._is_new)
         ratings, aliases = self._side_file("ratings", read_ratings), self._side_file("aliases", read_aliases)
-        true_names = Aliases(self._base.table(aliases), settings).true_names
+        alias_table = self._base.table(aliases)
+        true_names = Aliases(alias_table, settings).true_names
         warn_of_stray_dates(feed.logs, [segment.extent for segment in base.segments], self._calendar)
         warn_of_lookalikes(self._roster, self._known_names, true_names)
         if ratings and ratings != base.ratings:
             named = one_array(vault.get(ratings)["player"])
             warn_of_near_misses(settings.ratings, true_names(named), true_names(self._roster.names.strings))
-        if aliases and aliases != base.aliases and not settings.log.ignore_case:
-            named = one_array(vault.get(aliases)["alias"])
-            warn_of_near_misses(settings.aliases, named, self._roster.names.strings)
+        if alias_table is not None and aliases != base.aliases and not settings.log.ignore_case:
+            warn_of_near_misses(settings.aliases, one_array(alias_table["alias"]), self._roster.names.strings)
 
         incoming = Incoming(feed, base, number)
         case = Comparison(self._base, incoming, self._roster, true_names, self._spool, self._shop.sizes)
