@@ -168,17 +168,16 @@ class Rows:
         if not self.has("match_id"):
             return None
         count = len(self.columns["match_id"])
-        with self.column("match_id") as array:
-            if count == 1 and pa.types.is_signed_integer(array.type):
-                return array.cast(pa.int64())
-        # Plain whole numbers, the usual ids, need no cleaning.
-        if count == 1 and (numbers := compact_ids(self.text("match_id"))).type == pa.int64():
-            return numbers
-        parts = [self._id_part(part) for part in range(count)]
         if count > 1:
+            parts = [self._id_part(part) for part in range(count)]
             escaped = [pc.replace_substring(pc.replace_substring(p, "\\", "\\\\"), "/", "\\/") for p in parts]
             return pc.binary_join_element_wise(*escaped, "/")
-        return compact_ids(parts[0])
+        with self.column("match_id") as array:
+            if pa.types.is_signed_integer(array.type):
+                return array.cast(pa.int64())
+        # Plain whole numbers, the usual ids, need no cleaning.
+        plain = compact_ids(self.text("match_id"))
+        return plain if plain.type == pa.int64() else compact_ids(self._id_part(0))
 
     def _id_part(self, part: int) -> pa.Array:
         text = self.text("match_id", part)
