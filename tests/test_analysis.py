@@ -229,6 +229,11 @@ def test_a_closed_pipe_ends_quietly(sample, form):
         assert (process.stderr.read(), process.wait()) == (b"", 0)
 
 
-def test_a_top_below_one_is_refused():
-    with pytest.raises(laddermill.UsageError, match="top cannot be -1"):
-        laddermill.rate(SAMPLE).leaderboard(top=-1)
+@pytest.mark.parametrize("top", [0, -1])
+def test_a_top_below_one_is_refused(top, tmp_path):
+    ladder = laddermill.rate(SAMPLE)
+    with pytest.raises(laddermill.UsageError, match=f"top cannot be {top}"):
+        ladder.leaderboard(top=top)
+    with pytest.raises(laddermill.UsageError, match=f"top cannot be {top}"):
+        ladder.report(tmp_path / "report.html", top=top)
+    assert not (tmp_path / "report.html").exists()

@@ -105,12 +105,16 @@ def standings_on(timeline: Timeline, as_of: Day | None = None) -> pa.Table:
     return snapshot(timeline, timeline.states_on(day), day)
 
 
+def check_top(top: int | None) -> None:
+    if top is not None and top < 1:
+        raise UsageError(f"top cannot be {top}. Give 1 or more, or leave it out.")
+
+
 def leaderboard(
     timeline: Timeline, as_of: Day | None, pool: str | None, top: int | None, overrides: Mapping[str, Any]
 ) -> pa.Table:
     """`overrides` take the place of the `[leaderboard]` settings, where they are not None."""
-    if top is not None and top < 1:
-        raise UsageError(f"top cannot be {top}. Give 1 or more, or leave it out for everyone.")
+    check_top(top)
     given = overlay(
         timeline.settings.leaderboard._asdict(), {k: v for k, v in overrides.items() if v is not None}
     )

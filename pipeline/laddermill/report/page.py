@@ -4,6 +4,7 @@ from pathlib import Path
 
 import jinja2
 
+from laddermill.analysis.standings import check_top
 from laddermill.analysis.timeline import Timeline
 from laddermill.errors import UsageError
 from laddermill.report.figures import gather_figures
@@ -18,6 +19,7 @@ _MOST_PLAYERS = 2_000
 def write_report(timeline: Timeline, path: Path, title: str, top: int | None) -> None:
     if path.suffix.lower() not in (".html", ".htm"):
         raise UsageError(f"The report is a web page, so {path} should end in .html.")
+    check_top(top)
     environment = jinja2.Environment(loader=jinja2.PackageLoader("laddermill.report"), autoescape=True)
     environment.policies["json.dumps_kwargs"] = {
         "separators": (",", ":"),
