@@ -365,11 +365,22 @@ def test_case_is_warned_of_or_ignored():
     )
 
 
-@pytest.mark.parametrize("twin", ["Ann  Lee", "Ann\xa0Lee", "Ann Lee.", "Ａｎｎ Lee", "Ann Lee\u200b"])
+TWINS = ["Ann  Lee", "Ann\xa0Lee", "Ann Lee.", "Ａｎｎ Lee", "Ann Lee\u200b", "ann lee."]
+
+
+@pytest.mark.parametrize("twin", TWINS)
 def test_names_that_look_alike_get_a_warning(cli, write, twin):
     log = write("log.csv", f"{HEADER}2024-01-01,Ann Lee,Zoë,1\n2024-01-02,{twin},Zoe,1\n")
     (warning,) = cli("run", log, "--out", "out").stderr.splitlines()
     assert "look alike" in warning and twin in warning
+
+
+@pytest.mark.parametrize("twin", [*TWINS, "ANN LEE"])
+def test_pools_that_look_alike_get_a_warning(cli, write, twin):
+    rows = f"2024-01-01,Cy,Di,1,Ann Lee\n2024-01-02,Cy,Di,1,{twin}\n2024-01-03,Cy,Di,1,Ann Lee 2\n"
+    log = write("log.csv", f"{HEADER.rstrip()},pool\n{rows}")
+    (warning,) = cli("run", log, "--out", "out").stderr.splitlines()
+    assert "separate ladders" in warning and twin in warning and "Ann Lee 2" not in warning
 
 
 @pytest.mark.parametrize(

@@ -57,19 +57,21 @@ def warn_of_lookalikes(roster: Roster, known: int, true_names: Callable[[pa.Arra
     if len(roster) == known:
         return
     names, pools = roster.names.strings, roster.names.tags
-    for pair in _lookalikes(names, without_case(names), pools, known, true_names):
+    caseless = without_case(names)
+    for pair in _lookalikes(names, caseless, pools, known, true_names):
         warn(
             f"The names {pair} differ only in case, and are rated apart. To make them one: --set "
             "log.ignore_case=true"
         )
-    for pair in _lookalikes(names, _without_slips(names), pools, known, true_names):
-        warn(f"The names {pair} look alike, but are rated apart. If they are one player, add an alias.")
+    if not (tidy := _without_slips(caseless)).equals(caseless):
+        # Names that differ in case alone have had their warning.
+        for pair in _lookalikes(names, tidy, pools, known, lambda some: without_case(true_names(some))):
+            warn(f"The names {pair} look alike, but are rated apart. If they are one player, add an alias.")
     pool_names = roster.pools.strings
     first_new_pool = int(pools[:known].max(initial=-1)) + 1
-    for pair in _lookalikes(
-        pool_names, without_case(pool_names), roster.pools.tags, first_new_pool, lambda same: same
-    ):
-        warn(f"The pools {pair} differ only in case, and are separate ladders.")
+    tidy_pools = _without_slips(without_case(pool_names))
+    for pair in _lookalikes(pool_names, tidy_pools, roster.pools.tags, first_new_pool, lambda same: same):
+        warn(f"The pools {pair} look alike, but are separate ladders. If they are one, spell them the same.")
 
 
 def warn_of_near_misses(label: str, named: pa.Array, players: pa.Array) -> None:
