@@ -20,6 +20,7 @@ lint: .venv/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports
 
 # An ordinary install is what users run, so that is what is timed. SIZE=quick is a tenth of the size.
 bench: .venv-bench/installed

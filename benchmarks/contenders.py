@@ -105,22 +105,32 @@ def replay_alone(ladder: str, library: str) -> str:
 
     import numpy as np
 
-    from laddermill.analysis.timeline import Timeline
-    from laddermill.matches import Matches
+    from laddermill.model.matches import Matches
     from laddermill.rating.loop import replay
+    from laddermill.replay.view import LadderView
     from laddermill.store.folder import Folder
 
-    script = Timeline(Folder(ladder).open()).script
-    matches = Matches.concat(list(script.archive.matches()))
+    replay_input = LadderView(Folder(ladder).open()).replay_input
+    matches = Matches.concat(list(replay_input.reader.matches()))
     scores = (matches.place[1::2] - matches.place[::2] + 1) / 2
-    states = script.first_states()
+    states = replay_input.first_states()
     players = np.zeros((len(states), 7))
     players[:, :3] = 5000, 150, 5000
     pointers = [
         ctypes.c_void_p(array.ctypes.data) for array in (matches.time, matches.player, scores, players)
     ]
-    replay(script.rules, states.copy(), matches.slice(0, 1), script.season_starts, script.corrections)
-    ours = stopwatch(lambda: replay(script.rules, states, matches, script.season_starts, script.corrections))
+    replay(
+        replay_input.rules,
+        states.copy(),
+        matches.slice(0, 1),
+        replay_input.season_starts,
+        replay_input.set_ratings,
+    )
+    ours = stopwatch(
+        lambda: replay(
+            replay_input.rules, states, matches, replay_input.season_starts, replay_input.set_ratings
+        )
+    )
     theirs = stopwatch(lambda: ctypes.CDLL(library).replay(ctypes.c_int64(len(matches)), *pointers))
     np.testing.assert_allclose(states["rating"], players[:, 0], rtol=0, atol=1e-6)
     return f"{ours} {theirs}"

@@ -5,7 +5,13 @@ import hypothesis
 import pytest
 from click.testing import CliRunner
 
+import laddermill
 from laddermill.cli import main
+from support import (
+    SAMPLE,
+    SAMPLE_SETTINGS,
+    counts,
+)
 
 hypothesis.settings.register_profile(
     "seeded",
@@ -55,3 +61,35 @@ def write(tmp_path):
         return path
 
     return write
+
+
+@pytest.fixture(scope="module")
+def every_step(tmp_path_factory):
+    ratings = tmp_path_factory.mktemp("settings") / "ratings.csv"
+    ratings.write_text(
+        "player,pool,rating,at\nAnn,x,1800,2024-03-01\nBob,y,,2024-05-01\nAnn,x,900,2024-09-01\n"
+    )
+    return {
+        "ratings": ratings,
+        "decay": {"enabled": True},
+        "bombs": {"enabled": True},
+        "seasons": {"yearly": "06-01", "carry": 0.7},
+    }
+
+
+@pytest.fixture(scope="module")
+def sample(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("sample")
+    laddermill.run(SAMPLE, folder, config=SAMPLE_SETTINGS)
+    return folder
+
+
+@pytest.fixture
+def update(cli, write):
+    def update(content, *options, name="next.csv", status=0):
+        result = cli(
+            "update", write(name, content), "--out", "out", "--format", "json", *options, status=status
+        )
+        return result.stderr if status else counts(json.loads(result.stdout))
+
+    return update

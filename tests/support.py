@@ -164,7 +164,7 @@ def file_contents(folder):
 @contextlib.contextmanager
 def working_with(sizes=TINY, threads=2):
     with (
-        mock.patch("laddermill.workshop.Sizes", lambda: sizes),
+        mock.patch("laddermill.runtime.workers.Sizes", lambda: sizes),
         mock.patch.dict(os.environ, LADDERMILL_THREADS=str(threads)),
     ):
         yield
@@ -178,3 +178,15 @@ def python(code, **options):
     return subprocess.run(
         [sys.executable, "-c", code], capture_output=True, text=True, check=True, **options
     ).stdout
+
+
+days = st.integers(-5, 600).map(lambda count: START.date() + dt.timedelta(count))
+
+WITH_IDS = "match_id,played_at,player_a,player_b,result,void\n"
+FIRST = WITH_IDS + "1,2024-01-05,Ann,Bob,1,\n2,2024-02-05,Cy,Bob,1,\n3,2024-03-05,Cy,Ann,0,\n"
+
+
+def counts(summary):
+    return {
+        key: value for key, value in summary.items() if value and key not in ("players", "as_of", "replayed")
+    }

@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 
 from laddermill.cli import main
+from laddermill.model.settings import Settings
 from laddermill.rating.systems import SYSTEMS
-from laddermill.settings import Settings
 from support import ROOT, python
 
 PAGES = [ROOT / "README.md", ROOT / "data" / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

@@ -7,16 +7,20 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from laddermill.analysis.diff import diff_apart
-from laddermill.analysis.timeline import Timeline
 from laddermill.ingest.feed import Logs
-from laddermill.jobs import build, choose
-from laddermill.jobs.cluster import open_workshop
-from laddermill.jobs.revise import Request
+from laddermill.jobs import evaluate as evaluate_job
+from laddermill.jobs import rate as rate_job
+from laddermill.jobs import run as run_job
+from laddermill.jobs import tune as tune_job
+from laddermill.jobs import update as update_job
+from laddermill.jobs.request import Request
 from laddermill.jobs.summary import Summary
 from laddermill.ladder import Ladder
-from laddermill.periods import Day
-from laddermill.settings import Config
+from laddermill.model.calendar import Day
+from laddermill.model.settings import Config
+from laddermill.queries.diff import diff_apart
+from laddermill.replay.view import LadderView
+from laddermill.runtime.cluster import open_runtime
 from laddermill.store.folder import Folder
 
 if TYPE_CHECKING:
@@ -45,8 +49,8 @@ def rate(
     `logs` is a DataFrame, an Arrow table, a file, a folder or a glob, or a list of these. `config` is a
     settings file or a dict of the same shape, and `overrides` has dotted keys, as `--set` does.
     """
-    with open_workshop() as shop:
-        return Ladder(build.rate(_request(logs, system, config, overrides, as_of=as_of), shop))
+    with open_runtime() as runtime:
+        return Ladder(rate_job.rate(_request(logs, system, config, overrides, as_of=as_of), runtime))
 
 
 def run(
@@ -64,8 +68,8 @@ def run(
 ) -> Summary:
     """Build the ladder in `out` from these logs alone, in place of what it held."""
     request = _request(logs, system, config, overrides, as_of=as_of, force=force, dry_run=dry_run)
-    with open_workshop(workers, scheduler) as shop:
-        return build.run(request, Folder(out), shop).summary
+    with open_runtime(workers, scheduler) as runtime:
+        return run_job.run(request, Folder(out), runtime).summary
 
 
 def update(
@@ -87,18 +91,18 @@ def update(
     request = _request(
         () if logs is None else logs, system, config, overrides, as_of=as_of, force=force, dry_run=dry_run
     )
-    with open_workshop(workers, scheduler) as shop:
-        return build.update(request, Folder(out), shop).summary
+    with open_runtime(workers, scheduler) as runtime:
+        return update_job.update(request, Folder(out), runtime).summary
 
 
 def load(path: Place) -> Ladder:
     """Open a stored ladder as it is now. Later updates do not change the object."""
-    return Ladder(Timeline(Folder(path).open()))
+    return Ladder(LadderView(Folder(path).open()))
 
 
 def diff(a: Ladder | Place, b: Ladder | Place, *, as_of: Day | None = None) -> pd.DataFrame:
     """Compare two ladders, or two snapshot files. For two days of one ladder, use `Ladder.diff`."""
-    sides = (side._timeline if isinstance(side, Ladder) else Path(side) for side in (a, b))
+    sides = (side._view if isinstance(side, Ladder) else Path(side) for side in (a, b))
     return diff_apart(*sides, as_of=as_of).to_pandas()
 
 
@@ -113,8 +117,8 @@ def evaluate(
 ) -> pd.DataFrame:
     """How well each system (by default, all) predicts the matches from `test_from` on."""
     names = [systems] if isinstance(systems, str) else list(systems)
-    with open_workshop() as shop:
-        result = choose.evaluate(_request(logs, None, config, overrides), names, test_from, shop)
+    with open_runtime() as runtime:
+        result = evaluate_job.evaluate(_request(logs, None, config, overrides), names, test_from, runtime)
     return (result.calibration if calibration else result.scores).to_pandas()
 
 
@@ -132,8 +136,8 @@ def tune(
     scheduler: str | None = None,
 ) -> pd.DataFrame:
     """Search a system's settings, write them to the file `to`, and return the scores before and after."""
-    with open_workshop(workers, scheduler) as shop:
-        result = choose.tune(
-            _request(logs, system, config, overrides), Path(to), test_from, trials, seed, shop
+    with open_runtime(workers, scheduler) as runtime:
+        result = tune_job.tune(
+            _request(logs, system, config, overrides), Path(to), test_from, trials, seed, runtime
         )
     return result.scores.to_pandas()

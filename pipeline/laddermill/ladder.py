@@ -10,15 +10,15 @@ from typing import TYPE_CHECKING
 
 import pyarrow as pa
 
-from laddermill.analysis.diff import diff_days
-from laddermill.analysis.history import HISTORY, history
-from laddermill.analysis.predict import predict
-from laddermill.analysis.standings import STANDINGS, leaderboard, snapshot
-from laddermill.analysis.sweep import Sweep
-from laddermill.analysis.timeline import Timeline
-from laddermill.periods import Day
+from laddermill.model.calendar import Day
+from laddermill.queries.diff import diff_days
+from laddermill.queries.history import HISTORY, history
+from laddermill.queries.predict import predict
+from laddermill.queries.standings import STANDINGS, leaderboard, snapshot
+from laddermill.replay.states_at import StatesAt
+from laddermill.replay.view import LadderView
 from laddermill.report.page import write_report
-from laddermill.workshop import local_workshop
+from laddermill.runtime.workers import local_runtime
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -27,17 +27,17 @@ if TYPE_CHECKING:
 class Ladder:
     """Get one from `rate` or `load`. A day is a date, its ISO text or a season's name."""
 
-    def __init__(self, timeline: Timeline) -> None:
-        self._timeline = timeline
+    def __init__(self, view: LadderView) -> None:
+        self._view = view
 
     def __repr__(self) -> str:
-        version = self._timeline.archive.version
+        version = self._view.reader.version
         holds = f"{version.matches:,} matches, {version.players:,} players"
-        return f"<Ladder: {holds}, {self._timeline.settings.system}, as of {self.as_of}>"
+        return f"<Ladder: {holds}, {self._view.settings.system}, as of {self.as_of}>"
 
     @property
     def as_of(self) -> dt.date:
-        return self._timeline.as_of
+        return self._view.as_of
 
     def leaderboard(
         self,
@@ -57,16 +57,16 @@ class Ladder:
             "max_deviation": max_deviation,
             "hidden": hidden,
         }
-        return leaderboard(self._timeline, as_of, pool, top, filters).to_pandas()
+        return leaderboard(self._view, as_of, pool, top, filters).to_pandas()
 
     def snapshots(self) -> pd.DataFrame:
         """Every player so far at the end of each period, as in the ladder's `snapshots` folder."""
-        timeline = self._timeline
-        days = timeline.snapshot_days()
-        with local_workshop() as shop:
-            states = Sweep(timeline, list(map(timeline.calendar.end_of, days)), shop)
+        view = self._view
+        days = view.snapshot_days()
+        with local_runtime() as runtime:
+            states = StatesAt(view, list(map(view.calendar.end_of, days)), runtime)
             tables = list(
-                shop.threads.map(lambda pair: snapshot(timeline, *pair), zip(states, days, strict=True))
+                runtime.threads.map(lambda pair: snapshot(view, *pair), zip(states, days, strict=True))
             )
         return pa.concat_tables([STANDINGS.empty_table(), *tables]).to_pandas()
 
@@ -80,23 +80,23 @@ class Ladder:
     ) -> pd.DataFrame:
         """A row for each match of one player, or of everyone, with the cause of each change."""
         return (
-            pa.concat_tables(history(self._timeline, player, pool, since, until))
+            pa.concat_tables(history(self._view, player, pool, since, until))
             .select(HISTORY.names)
             .to_pandas()
         )
 
     def diff(self, a: Day, b: Day, *, pool: str | None = None) -> pd.DataFrame:
         """What changed from day `a` to day `b`, and why."""
-        return diff_days(self._timeline, a, b, pool).to_pandas()
+        return diff_days(self._view, a, b, pool).to_pandas()
 
     def predict(
         self, a: str, b: str, as_of: Day | None = None, *, pool: str | None = None, neutral: bool = False
     ) -> pd.DataFrame:
         """The `expected` score of `a` against `b`, with a row for each pool that they share."""
-        return predict(self._timeline, a, b, as_of, pool, neutral).to_pandas()
+        return predict(self._view, a, b, as_of, pool, neutral).to_pandas()
 
     def report(
         self, to: str | os.PathLike[str], *, title: str = "Leaderboard", top: int | None = None
     ) -> None:
         """Write one HTML page that works offline."""
-        write_report(self._timeline, Path(to), title, top)
+        write_report(self._view, Path(to), title, top)

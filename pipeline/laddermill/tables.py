@@ -2,7 +2,6 @@
 
 import itertools
 import json
-import uuid
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import IO
@@ -14,6 +13,7 @@ import pyarrow.csv
 import pyarrow.parquet as pq
 
 from laddermill.errors import UsageError
+from laddermill.runtime.disk import replacing
 from laddermill.text import FORMULA_START, UNPRINTABLE, listed
 
 Sink = IO[bytes]
@@ -82,14 +82,9 @@ def save_tables(tables: Iterable[pa.Table], path: Path) -> None:
 
 def save(path: Path, write: Callable[[Sink], object]) -> None:
     """Replace a file whole, or not at all."""
-    draft = path.parent / f".{uuid.uuid4().hex}.part"
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            with draft.open("wb") as sink:
-                write(sink)
-            draft.replace(path)
-        finally:
-            draft.unlink(missing_ok=True)
+        with replacing(path) as sink:
+            write(sink)
     except OSError as error:
         raise UsageError(f"Cannot write {path}: {error.strerror or error}.") from None

@@ -1,5 +1,6 @@
 """The `laddermill` command. Commands import what they need when they run, so that `--help` is instant."""
 
+import importlib
 import os
 import sys
 import warnings
@@ -7,7 +8,6 @@ from typing import Any
 
 import click
 
-from laddermill.cli import ask, build, choose, upkeep
 from laddermill.cli.console import show_error, show_warning
 from laddermill.errors import LaddermillError, LaddermillWarning
 from laddermill.version import __version__
@@ -54,10 +54,11 @@ def main() -> None:
     """
 
 
-for _command in (
-    *(build.run, build.update, build.check),
-    *(ask.leaderboard, ask.diff, ask.history, ask.predict, ask.report),
-    *(choose.systems, choose.evaluate, choose.tune),
-    *(upkeep.info, upkeep.export, upkeep.verify, upkeep.rollback),
+# In the order of the help. Each is the function of that name in the module of that name.
+for _name in (
+    *("run", "update", "check"),
+    *("leaderboard", "diff", "history", "predict", "report"),
+    *("systems", "evaluate", "tune"),
+    *("info", "export", "verify", "rollback"),
 ):
-    main.add_command(_command)
+    main.add_command(getattr(importlib.import_module(f"laddermill.cli.commands.{_name}"), _name))

@@ -11,8 +11,8 @@ from laddermill.errors import UsageError
 from laddermill.text import quoted
 
 if TYPE_CHECKING:
-    from laddermill.analysis.timeline import Timeline
-    from laddermill.jobs.revise import Request
+    from laddermill.jobs.request import Request
+    from laddermill.replay.view import LadderView
 
 Decorator = Callable[[Any], Any]
 PATH = click.Path(path_type=Path)
@@ -86,8 +86,8 @@ def request(
     every: str | None = None,
     **rest: Any,
 ) -> "Request":
-    from laddermill.jobs.revise import Request
-    from laddermill.settings import parse_override
+    from laddermill.jobs.request import Request
+    from laddermill.model.settings import parse_override
 
     overrides = {
         key: parse_override(key, text) for key, text in (_split("--set", item) for item in assignments)
@@ -100,8 +100,13 @@ def request(
     return Request(logs, config, overrides, **rest)
 
 
-def open_ladder(folder: Path) -> "Timeline":
-    from laddermill.analysis.timeline import Timeline
+def open_ladder(folder: Path) -> "LadderView":
+    from laddermill.replay.view import LadderView
     from laddermill.store.folder import Folder
 
-    return Timeline(Folder(folder).open())
+    return LadderView(Folder(folder).open())
+
+
+test_from = click.option(
+    "--test-from", metavar="DAY", help="The first day that is scored; by default, the last fifth."
+)

@@ -1,6 +1,5 @@
 """Tables as the user asked for them: aligned for reading, as CSV or JSON, or in a file."""
 
-import datetime as dt
 import io
 import sys
 import unicodedata
@@ -12,7 +11,6 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from laddermill.analysis.standings import top_of_each_pool
 from laddermill.cli.console import say
 from laddermill.tables import WRITERS, save_tables
 from laddermill.text import decimals_for, plain
@@ -20,7 +18,6 @@ from laddermill.text import decimals_for, plain
 Row = Mapping[str, Any]
 # A heading, and a cell from a row. Numbers are right-aligned, which a heading that starts with ">" asks for.
 Columns = Mapping[str, Callable[[Row], str]]
-_POOLS_SHOWN = 5
 
 
 def deliver(tables: Iterable[pa.Table], form: str, to: Path | None) -> bool:
@@ -89,35 +86,3 @@ def text(name: str) -> Callable[[Row], str]:
 
 def number(name: str, places: int, signed: bool = False) -> Callable[[Row], str]:
     return lambda row: shown(row[name], places, signed)
-
-
-def show_leaderboard(ranked: pa.Table, top: int, zone: dt.tzinfo, all_pools: bool = True) -> None:
-    if not len(ranked):
-        say("No player is ranked.")
-        return
-    places = places_for(ranked["rating"])
-    columns = {
-        ">Rank": text("rank"),
-        "Player": text("player"),
-        ">Rating": number("rating", places),
-        ">Deviation": number("deviation", places),
-        **{f">{name.title()}": text(name) for name in ("games", "wins", "draws", "losses")},
-        "Last played": lambda row: (
-            str(row["last_played"].astimezone(zone).date()) if row["last_played"] else ""
-        ),
-    }
-    sizes = {entry["values"]: entry["counts"] for entry in pc.value_counts(ranked["pool"]).to_pylist()}
-    pools = list(sizes) if all_pools else sorted(sizes, key=lambda pool: -sizes[pool])[:_POOLS_SHOWN]
-    rows: dict[str, list[Row]] = {pool: [] for pool in sorted(pools)}
-    tops = top_of_each_pool(ranked, top)
-    for row in tops.filter(pc.is_in(tops["pool"], pa.array(pools))).to_pylist():
-        rows[row["pool"]].append(row)
-    for index, (pool, leaders) in enumerate(rows.items()):
-        where = "" if list(sizes) == ["default"] else f" in {plain(pool)}"
-        say(
-            "\n" * (index > 0)
-            + f"Top {len(leaders):,} of {sizes[pool]:,}{where}, as of {leaders[0]['as_of']}"
-        )
-        show_rows(leaders, columns)
-    if len(pools) < len(sizes):
-        say(f"\nladdermill leaderboard shows the other {len(sizes) - len(pools):,} pools.")

@@ -1,5 +1,6 @@
 """Start-up time, which is most of what a nightly update or a look at the leaderboard takes."""
 
+import contextlib
 import gc
 import importlib
 import os
@@ -24,19 +25,28 @@ def _load_libraries() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Arrow's allocator would hand each batch's pages back, for the system to clear again for the next.
     os.environ.setdefault("MIMALLOC_PURGE_DELAY", "5000")
+    _keep_pandas_out()
+    importlib.import_module("laddermill.replay.view")
+    gc.freeze()
+    gc.enable()
+
+
+def _keep_pandas_out() -> None:
+    """Spare the import of pandas, which no command needs.
+
+    pyarrow imports pandas when it first builds an array, only to ask whether the input is a Series. It asks
+    once, so it is made to ask while pandas is hidden. `to_pandas` would still find it later.
+    """
     import pyarrow as pa
 
-    # pyarrow imports pandas when it first builds an array, only to ask whether that is a Series. It
-    # asks once, so it is made to ask while pandas is hidden. `to_pandas` would still find it later.
     hider = _HidePandas()
     sys.meta_path.insert(0, hider)
     try:
-        pa.array([])
+        # A pyarrow that insists on pandas fails here, and imports it at its next call.
+        with contextlib.suppress(Exception):
+            pa.array([])
     finally:
         sys.meta_path.remove(hider)
-    importlib.import_module("laddermill.analysis.timeline")
-    gc.freeze()
-    gc.enable()
 
 
 class Command(click.Command):

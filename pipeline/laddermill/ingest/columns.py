@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from typing import Literal
 
 from laddermill.errors import DataError, UsageError
-from laddermill.ingest.source import Source
-from laddermill.settings import unknown
+from laddermill.ingest.sources.source import Source
+from laddermill.model.settings import unknown
 from laddermill.text import listed, plain, quoted
 
 Chosen = Mapping[str, str | list[str]]

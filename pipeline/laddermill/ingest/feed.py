@@ -5,39 +5,42 @@ import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from laddermill.errors import DataError, UsageError, warn
+from laddermill.ingest.cells.faults import SAME_MATCH, explain_bad_rows
 from laddermill.ingest.columns import EXPORT_MARK, check_chosen
-from laddermill.ingest.faults import COMPANION, describe
-from laddermill.ingest.files import find_files
-from laddermill.ingest.reader import SHOWN_BAD_ROWS, Instructions, ReadLog, read_log
-from laddermill.roster import Roster
-from laddermill.settings import Settings
-from laddermill.spool import Spool
+from laddermill.ingest.reader import SHOWN_BAD_ROWS, ParsedLog, ReadOptions, read_log
+from laddermill.ingest.sources.files import find_files
+from laddermill.model.roster import Roster
+from laddermill.model.settings import Settings
+from laddermill.runtime.spool import Spool
+from laddermill.runtime.workers import Runtime
 from laddermill.text import counted, listed, quoted
-from laddermill.workshop import Workshop
 
-# A path, a pandas DataFrame or an Arrow table, or a list of these.
-Logs = Any
+if TYPE_CHECKING:
+    import pandas as pd
+
+OneLog: TypeAlias = "str | os.PathLike[str] | pd.DataFrame | pa.Table"
+Logs: TypeAlias = "OneLog | Iterable[OneLog]"
 
 _DAY_FIRST_ADVICE = "--set log.day_first=true reads 05/01/2024 as 5 January, and false as May 1."
 
 
 @dataclass(frozen=True)
 class Feed:
-    logs: list[ReadLog]
+    logs: list[ParsedLog]
     # For each log, the ladder's code for each of its own.
     codes: list[np.ndarray]
     # The orders of day and month that logs have settled so far: none, one or both.
     day_first: frozenset[bool]
 
 
-def find_logs(logs: Logs, settings: Settings) -> list[Any]:
+def find_logs(logs: Any, settings: Settings) -> list[Any]:
     def is_table(item: Any) -> bool:
         return isinstance(item, pa.Table) or (hasattr(item, "iloc") and hasattr(item, "columns"))
 
@@ -60,19 +63,19 @@ def read_feed(
     settings: Settings,
     roster: Roster,
     day_first: Iterable[bool],
-    shop: Workshop,
+    runtime: Runtime,
     spool: Spool,
     all_bad_rows: bool = False,
 ) -> Feed:
     """Read the logs, and add their names to `roster`."""
     check_chosen(settings.log.columns)
     settled = set(day_first)
-    how = Instructions(settings.log, settings.timezone, shop.sizes, spool, settled != {False}, all_bad_rows)
+    how = ReadOptions(settings.log, settings.timezone, runtime.sizes, spool, settled != {False}, all_bad_rows)
     sizes = [item.stat().st_size if isinstance(item, Path) else 0 for item in items]
     logs, codes = [], []
     # A table in memory is not worth sending to a cluster.
-    workers = shop.workers if all(isinstance(item, Path) for item in items) else shop.threads
-    with shop.stage("Reading", sum(sizes), "bytes") as advance:
+    workers = runtime.workers if all(isinstance(item, Path) for item in items) else runtime.threads
+    with runtime.stage("Reading", sum(sizes), "bytes") as advance:
         if workers.remote:
             # Workers have working folders of their own.
             task, jobs = functools.partial(read_log, how), [item.absolute() for item in items]
@@ -91,7 +94,7 @@ def read_feed(
     return Feed(logs, codes, frozenset(settled))
 
 
-def _settle_day_order(log: ReadLog, settled: set[bool]) -> bool | None:
+def _settle_day_order(log: ParsedLog, settled: set[bool]) -> bool | None:
     """Note what this log settles. If it leaves the order open, return the one that earlier logs settled."""
     dates = log.dates
     if dates.only_day_first and dates.only_month_first:
@@ -131,12 +134,14 @@ def check_chosen_headers(feed: Feed, settings: Settings, new: Iterable[str]) -> 
                 warn(f"{log.label} has no header {headers}, so it is read with no {name}.")
 
 
-def bad_rows_message(logs: Sequence[ReadLog], most: int | None = SHOWN_BAD_ROWS) -> str:
+def bad_rows_message(logs: Sequence[ParsedLog], most: int | None = SHOWN_BAD_ROWS) -> str:
     problems: list[str] = []
     advice: dict[str, None] = {}
     for log in logs:
-        rows = log.bad_rows.filter(pc.not_equal(log.bad_rows["cause"], COMPANION.cause))
-        for problem, remedy in describe(rows[: None if most is None else most - len(problems)], log.unit):
+        rows = log.bad_rows.filter(pc.not_equal(log.bad_rows["cause"], SAME_MATCH.cause))
+        for problem, remedy in explain_bad_rows(
+            rows[: None if most is None else most - len(problems)], log.unit
+        ):
             problems.append(problem)
             advice[remedy] = None
     total = sum(log.bad_row_count for log in logs)

@@ -15,32 +15,32 @@ import numpy as np
 import pyarrow as pa
 
 from laddermill.errors import DataError
-from laddermill.ingest.arrow_source import FrameSource
+from laddermill.ingest.cells.names import NameReader
+from laddermill.ingest.cells.rows import Rows
+from laddermill.ingest.cells.times import DateEvidence, TimeReader
+from laddermill.ingest.cells.words import Vocabulary
 from laddermill.ingest.columns import EXPORT_MARK, Layout, count_known, find_layout
-from laddermill.ingest.files import open_file
-from laddermill.ingest.gathering import Scattered, by_id, in_runs
-from laddermill.ingest.grouping import group
-from laddermill.ingest.long import read_seats
-from laddermill.ingest.names import NameReader
-from laddermill.ingest.reading import Reading
-from laddermill.ingest.rows import Rows
-from laddermill.ingest.source import Source
-from laddermill.ingest.times import DateEvidence, TimeReader
-from laddermill.ingest.wide import read_wide
-from laddermill.ingest.words import Vocabulary
+from laddermill.ingest.layouts.long import read_seats
+from laddermill.ingest.layouts.long_matches import group
+from laddermill.ingest.layouts.regrouping import Scattered, by_id, in_runs
+from laddermill.ingest.layouts.state import ParseState
+from laddermill.ingest.layouts.wide import read_wide
+from laddermill.ingest.sources.files import open_file
+from laddermill.ingest.sources.frame import FrameSource
+from laddermill.ingest.sources.source import Source
 from laddermill.limits import Sizes
-from laddermill.matches import Extent, Matches
-from laddermill.periods import DAY
-from laddermill.settings import Log
-from laddermill.spool import Parked, Spool
-from laddermill.workshop import Advance, ignore, read_ahead
+from laddermill.model.calendar import DAY
+from laddermill.model.matches import Extent, Matches
+from laddermill.model.settings import Log
+from laddermill.runtime.spool import Spool, Spooled
+from laddermill.runtime.workers import Advance, ignore, read_ahead
 
 SHOWN_BAD_ROWS = 10
-CENSUS_STEP = 32 * DAY
+MONTH_STEP = 32 * DAY
 
 
 @dataclass(frozen=True)
-class Instructions:
+class ReadOptions:
     log: Log
     timezone: str
     sizes: Sizes
@@ -51,7 +51,7 @@ class Instructions:
 
 
 @dataclass(frozen=True)
-class ReadLog:
+class ParsedLog:
     """Its matches have the codes of its own roster, and their lines as `arrival`."""
 
     label: str
@@ -61,8 +61,8 @@ class ReadLog:
     layout: Layout
     dates: DateEvidence
     roster: pa.Table
-    batches: list[tuple[Extent, Parked]]
-    voids: pa.Table
+    batches: list[tuple[Extent, Spooled]]
+    strikes: pa.Table
     last_line: int
     unplayed: int
     duplicates: int
@@ -71,15 +71,15 @@ class ReadLog:
     bad_rows: pa.Table
     # Most rows fail in one outcome column that another one reads.
     wrong_column: bool
-    # For each span of CENSUS_STEP, the number of matches and the line of one.
-    census: dict[int, tuple[int, int]]
+    # For each span of MONTH_STEP, the number of matches and the line of one.
+    matches_by_month: dict[int, tuple[int, int]]
 
     @property
     def matches(self) -> int:
         return sum(extent.count for extent, _ in self.batches)
 
 
-def read_log(how: Instructions, item: Any) -> ReadLog:
+def read_log(how: ReadOptions, item: Any) -> ParsedLog:
     """Read a path or a table in memory. This is the task that a cluster's workers run."""
     source, log = _open(item, how.log, how.sizes)
     layout = find_layout(source, log.columns)
@@ -90,7 +90,7 @@ def read_log(how: Instructions, item: Any) -> ReadLog:
         if dates.either and dates.day_first not in (None, dates.assumed_day_first):
             # The date that settles the order came after some had been read the other way.
             read = _read(source, layout, log._replace(day_first=dates.day_first), how) | {"dates": dates}
-        return ReadLog(source.label, source.unit, sha256.result(), source.headers, layout, **read)
+        return ParsedLog(source.label, source.unit, sha256.result(), source.headers, layout, **read)
 
 
 @contextlib.contextmanager
@@ -125,7 +125,7 @@ def _open(item: Any, log: Log, sizes: Sizes) -> tuple[Source, Log]:
     return source, log
 
 
-def _read(source: Source, layout: Layout, log: Log, how: Instructions) -> dict[str, Any]:
+def _read(source: Source, layout: Layout, log: Log, how: ReadOptions) -> dict[str, Any]:
     try:
         return _read_once(source, layout, log, how, in_runs)
     except Scattered:
@@ -133,10 +133,10 @@ def _read(source: Source, layout: Layout, log: Log, how: Instructions) -> dict[s
 
 
 def _read_once(
-    source: Source, layout: Layout, log: Log, how: Instructions, gather: Callable[..., Iterator[pa.Table]]
+    source: Source, layout: Layout, log: Log, how: ReadOptions, regroup: Callable[..., Iterator[pa.Table]]
 ) -> dict[str, Any]:
     times = TimeReader(log, ZoneInfo(how.timezone), how.assume_day_first)
-    reading = Reading(NameReader(log.ignore_case), times, Vocabulary(log))
+    state = ParseState(NameReader(log.ignore_case), times, Vocabulary(log))
     last_line = row_count = 0
 
     def chunks() -> Iterator[Rows]:
@@ -145,50 +145,50 @@ def _read_once(
             how.advance(chunk.bytes_read)
             if len(chunk.lines):
                 last_line, row_count = int(chunk.lines[-1]), row_count + len(chunk.lines)
-                yield Rows(source, chunk, layout.columns, log, reading.faults)
+                yield Rows(source, chunk, layout.columns, log, state.faults)
 
     def grouped() -> Iterator[Matches]:
-        seats = read_ahead(read_seats(rows, layout, reading) for rows in chunks())
-        tables = gather(seats, how.spool, how.sizes.working_rows)
+        seats = read_ahead(read_seats(rows, layout, state) for rows in chunks())
+        tables = regroup(seats, how.spool, how.sizes.working_rows)
         try:
             for table in tables:
                 how.advance(0)
-                yield group(table, source, layout, reading)
+                yield group(table, source, layout, state)
         except DataError:
             # The match may only look wrong for lack of rows further down.
-            deque(tables if gather is in_runs else (), maxlen=0)
+            deque(tables if regroup is in_runs else (), maxlen=0)
             raise
 
     batches = []
     counts: Counter[int] = Counter()
     examples: dict[int, int] = {}
     for matches in (
-        grouped() if layout.kind == "long" else (read_wide(rows, layout, reading) for rows in chunks())
+        grouped() if layout.kind == "long" else (read_wide(rows, layout, state) for rows in chunks())
     ):
         if matches:
-            batches.append((matches.extent(), how.spool.park(matches.to_arrow())))
+            batches.append((matches.extent(), how.spool.put(matches.to_arrow())))
             _count_by_month(matches, counts, examples)
-    reading.words.check_code(source.label)
+    state.words.check_code(source.label)
 
-    faults, skipping = reading.faults, log.on_bad_rows == "skip"
+    faults, skipping = state.faults, log.on_bad_rows == "skip"
     return {
         "dates": times.evidence,
-        "roster": reading.names.roster.to_arrow(),
+        "roster": state.names.roster.to_arrow(),
         "batches": batches,
-        "voids": pa.concat_tables(reading.voids),
+        "strikes": pa.concat_tables(state.strikes),
         "last_line": last_line,
-        "unplayed": reading.unplayed,
-        "duplicates": reading.duplicates,
-        "rejected": reading.rejected + reading.rows_without_id,
+        "unplayed": state.unplayed,
+        "duplicates": state.duplicates,
+        "rejected": state.rejected + state.rows_without_id,
         "bad_row_count": faults.count(),
         "bad_rows": faults.table(source, skipping, None if skipping or how.all_bad_rows else SHOWN_BAD_ROWS),
         "wrong_column": 2 * faults.count(doubting_only=True) > row_count,
-        "census": {step: (count, examples[step]) for step, count in counts.items()},
+        "matches_by_month": {step: (count, examples[step]) for step, count in counts.items()},
     }
 
 
 def _count_by_month(matches: Matches, counts: Counter[int], examples: dict[int, int]) -> None:
-    steps = matches.time // CENSUS_STEP
+    steps = matches.time // MONTH_STEP
     first = int(steps.min())
     steps -= first
     totals = np.bincount(steps)

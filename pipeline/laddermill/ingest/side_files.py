@@ -8,18 +8,18 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from laddermill.arrays import to_numpy
 from laddermill.errors import DataError
-from laddermill.ingest.cells import cleaned
+from laddermill.ingest.cells.faults import Fault, Faults, explain_bad_rows
+from laddermill.ingest.cells.rows import Rows
+from laddermill.ingest.cells.times import TimeReader
+from laddermill.ingest.cells.values import cleaned
 from laddermill.ingest.columns import squeezed
-from laddermill.ingest.faults import Fault, Faults, describe
-from laddermill.ingest.files import open_file
 from laddermill.ingest.reader import SHOWN_BAD_ROWS, damage_reported
-from laddermill.ingest.rows import Rows
-from laddermill.ingest.times import TimeReader
+from laddermill.ingest.sources.files import open_file
 from laddermill.limits import Sizes
-from laddermill.periods import NEVER
-from laddermill.settings import Settings
+from laddermill.model.calendar import NEVER
+from laddermill.model.settings import Settings
+from laddermill.runtime.arrays import to_numpy
 from laddermill.text import listed, quoted
 
 ALIASES = pa.schema({"alias": pa.string(), "player": pa.string()})
@@ -62,7 +62,7 @@ def _read(
             if len(rows):
                 tables.append(pa.table(list(convert(rows)), schema=schema))
         if faults.count():
-            problems = describe(faults.table(source, most=SHOWN_BAD_ROWS), source.unit)
+            problems = explain_bad_rows(faults.table(source, most=SHOWN_BAD_ROWS), source.unit)
             raise DataError("\n".join(f"{problem} {advice}".strip() for problem, advice in problems))
     return pa.concat_tables(tables).combine_chunks()
 

@@ -4,20 +4,20 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from laddermill.errors import DataError
-from laddermill.ingest.reader import ReadLog
-from laddermill.jobs.build import temporary_folder
-from laddermill.jobs.revise import Request, Revision
-from laddermill.periods import Calendar
-from laddermill.spool import Spool
-from laddermill.store.archive import Archive
+from laddermill.ingest.reader import ParsedLog
+from laddermill.jobs.request import Request
+from laddermill.jobs.revise import Revision
+from laddermill.model.calendar import Calendar
+from laddermill.runtime.spool import Spool, temporary_folder
+from laddermill.runtime.workers import Runtime
+from laddermill.store.blobs import SpoolBlobStore
 from laddermill.store.catalog import Version
-from laddermill.store.vault import SpoolVault
-from laddermill.workshop import Workshop
+from laddermill.store.reader import VersionReader
 
 
 @dataclass(frozen=True)
 class Checked:
-    logs: list[ReadLog]
+    logs: list[ParsedLog]
     calendar: Calendar
     # What a run would store, or else what would stop it.
     result: Version | DataError
@@ -25,19 +25,19 @@ class Checked:
     stopped_by_rows: bool = False
 
 
-def check(request: Request, shop: Workshop) -> Checked:
-    with temporary_folder(Path(), shop) as scratch:
-        spool = Spool(scratch, shop.sizes.spool_bytes)
-        revision = Revision(request, Archive(Version(), SpoolVault(spool)), spool, shop)
+def check(request: Request, runtime: Runtime) -> Checked:
+    with temporary_folder(Path(), runtime) as scratch:
+        spool = Spool(scratch, runtime.sizes.spool_bytes)
+        revision = Revision(request, VersionReader(Version(), SpoolBlobStore(spool)), spool, runtime)
         feed = revision.read(all_bad_rows=True)
         calendar = Calendar(revision.settings)
         try:
-            timeline = revision.absorb(feed)
-            timeline.snapshot_days()
+            view = revision.next_version(feed)
+            view.snapshot_days()
         except DataError as error:
             by_rows = revision.settings.log.on_bad_rows == "fail" and not any(
                 log.wrong_column for log in feed.logs
             )
             return Checked(feed.logs, calendar, error, stopped_by_rows=by_rows)
-        players = timeline.cast.count_persons(timeline.states_on(timeline.as_of)["listed"])
-        return Checked(feed.logs, calendar, timeline.archive.version, players)
+        players = view.index.count_persons(view.states_on(view.as_of)["listed"])
+        return Checked(feed.logs, calendar, view.reader.version, players)

@@ -5,20 +5,20 @@ import io
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
+import msgspec
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from laddermill.analysis.standings import only_ranked, snapshot
-from laddermill.analysis.sweep import Sweep
-from laddermill.analysis.timeline import Timeline
-from laddermill.arrays import to_table
-from laddermill.limits import Sizes
-from laddermill.periods import NEVER
-from laddermill.store.catalog import Checkpoint
+from laddermill.queries.standings import only_ranked, snapshot
+from laddermill.replay.checkpoints import plan_checkpoints
+from laddermill.replay.states_at import StatesAt
+from laddermill.replay.view import LadderView
+from laddermill.runtime.arrays import to_table
+from laddermill.runtime.workers import Runtime
+from laddermill.store.catalog import Checkpoint, Version
 from laddermill.store.folder import LEADERBOARD, REJECTED, SNAPSHOTS
 from laddermill.tables import write_csv
-from laddermill.workshop import Workshop
 
 _MOSTLY_CONSTANT = ("as_of", "pool", "disconnects", "bombs")
 
@@ -27,83 +27,64 @@ Stage = Callable[[str, bytes | memoryview], None]
 
 @dataclass(frozen=True)
 class Derived:
+    version: Version  # With its checkpoints and its number of players.
     standings: pa.Table  # Of everyone, on the as-of day.
     replayed: int
 
 
-def snapshot_names(timeline: Timeline) -> dict[str, dt.date]:
-    return {f"{SNAPSHOTS}/{day}.parquet": day for day in timeline.snapshot_days()}
+def snapshot_names(view: LadderView) -> dict[str, dt.date]:
+    return {f"{SNAPSHOTS}/{day}.parquet": day for day in view.snapshot_days()}
 
 
-def published_names(timeline: Timeline) -> list[str]:
+def published_names(view: LadderView) -> list[str]:
     return [
-        *snapshot_names(timeline),
+        *snapshot_names(view),
         LEADERBOARD,
-        *([REJECTED] if timeline.archive.version.rejected else []),
+        *([REJECTED] if view.reader.version.rejected else []),
     ]
 
 
-def stale_snapshots(timeline: Timeline, intact: Collection[str], changed_from: int) -> dict[str, dt.date]:
-    end_of = timeline.calendar.end_of
+def stale_snapshots(view: LadderView, intact: Collection[str], changed_from: int) -> dict[str, dt.date]:
+    end_of = view.calendar.end_of
     return {
         name: day
-        for name, day in snapshot_names(timeline).items()
+        for name, day in snapshot_names(view).items()
         if name not in intact or end_of(day) >= changed_from
     }
 
 
-def derive(timeline: Timeline, shop: Workshop, snapshots: dict[str, dt.date], stage: Stage | None) -> Derived:
-    """Replay what is needed, stage these snapshots and the rest, and amend the version to match."""
-    version, end_of = timeline.archive.version, timeline.calendar.end_of
+def derive(view: LadderView, runtime: Runtime, snapshots: dict[str, dt.date], stage: Stage | None) -> Derived:
+    """Replay what is needed, and stage these snapshots, the leaderboard and the rejected rows."""
+    version, end_of = view.reader.version, view.calendar.end_of
     end = end_of(version.as_of)
     snapshot_at = {end_of(day): (name, day) for name, day in snapshots.items()}
-    kept, wanted = _plan_checkpoints(timeline, end, shop.sizes)
+    checkpoints, wanted = plan_checkpoints(view, end, runtime.sizes)
     times = sorted({*snapshot_at, *wanted, end})
-    last: list[pa.Table] = []
 
-    def handle(stop: tuple[int, np.ndarray]) -> Checkpoint | None:
+    def save(stop: tuple[int, np.ndarray]) -> tuple[Checkpoint | None, tuple[pa.Table, int] | None]:
         time, states = stop
+        checkpoint = final = None
         if stage and time in snapshot_at:
             name, day = snapshot_at[time]
-            stage(name, encode(snapshot(timeline, states, day), version.number))
+            stage(name, encode(snapshot(view, states, day), version.number))
         if time == end:
-            last.append(snapshot(timeline, states, version.as_of))
+            final = snapshot(view, states, version.as_of), view.index.count_persons(states["listed"])
             if stage:
-                stage(LEADERBOARD, encode(only_ranked(last[0]), version.number))
-            timeline.amend(players=timeline.cast.count_persons(states["listed"]))
+                stage(LEADERBOARD, encode(only_ranked(final[0]), version.number))
         if time in wanted:
-            return Checkpoint(timeline.archive.vault.put("checkpoint", to_table(states)), time, wanted[time])
-        return None
+            checkpoint = Checkpoint(view.reader.blobs.put("checkpoint", to_table(states)), time, wanted[time])
+        return checkpoint, final
 
-    sweep = Sweep(timeline, times, shop)
-    kept += filter(None, shop.threads.map(handle, zip(times, sweep, strict=True)))
-    timeline.amend(checkpoints=tuple(sorted(kept, key=lambda checkpoint: checkpoint.time)))
+    replay = StatesAt(view, times, runtime)
+    taken, finals = zip(*runtime.threads.map(save, zip(times, replay, strict=True)), strict=True)
+    ((standings, players),) = filter(None, finals)
+    checkpoints = sorted([*checkpoints, *filter(None, taken)], key=lambda checkpoint: checkpoint.time)
     if stage and version.rejected:
         buffer = io.BytesIO()
-        write_csv([timeline.archive.vault.get(version.rejected)], buffer)
+        write_csv([view.reader.blobs.get(version.rejected)], buffer)
         stage(REJECTED, buffer.getvalue())
-    return Derived(last[0], sweep.replayed)
-
-
-def _plan_checkpoints(timeline: Timeline, end: int, sizes: Sizes) -> tuple[list[Checkpoint], dict[int, bool]]:
-    """The checkpoints to keep, and the times of those to take, with whether each is the head."""
-    version = timeline.archive.version
-    head = min(end, version.segments[-1].extent.last_time if version.segments else NEVER + 1)
-    kept = [
-        checkpoint for checkpoint in version.checkpoints if not checkpoint.is_head or checkpoint.time == head
-    ]
-    latest = max((checkpoint.time for checkpoint in kept if not checkpoint.is_head), default=NEVER)
-    wanted, since = {}, 0
-    for segment in timeline.archive.segments(latest, head):
-        since += segment.extent.count
-        if (
-            since >= sizes.checkpoint_matches_per_player * len(timeline.cast)
-            and segment.extent.last_time < head
-        ):
-            wanted[segment.extent.last_time], since = False, 0
-    if all(checkpoint.time != head for checkpoint in kept):
-        wanted[head] = True
-    return kept, wanted
+    version = msgspec.structs.replace(version, players=players, checkpoints=tuple(checkpoints))
+    return Derived(version, standings, replay.replayed)
 
 
 def encode(standings: pa.Table, version: int) -> memoryview:

@@ -1,63 +1,58 @@
 """The next version of a ladder: its settings, its matches and its as-of day. Rating comes after."""
 
 import datetime as dt
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
 from msgspec.structs import replace
 
-from laddermill.analysis.cast import Aliases
-from laddermill.analysis.timeline import Timeline
-from laddermill.arrays import one_array, to_table
 from laddermill.errors import DataError, UsageError, warn
 from laddermill.ingest.feed import (
     Feed,
-    Logs,
     check_bad_rows,
     check_chosen_headers,
     check_not_empty,
     find_logs,
     read_feed,
 )
-from laddermill.ingest.oddities import warn_of_lookalikes, warn_of_near_misses, warn_of_stray_dates
 from laddermill.ingest.side_files import read_aliases, read_ratings
-from laddermill.periods import FOREVER, NEVER, Calendar, Day
+from laddermill.ingest.warnings import warn_of_lookalikes, warn_of_near_misses, warn_of_stray_dates
+from laddermill.jobs.request import Request
+from laddermill.model.calendar import FOREVER, NEVER, Calendar
+from laddermill.model.settings import FILE_KEYS, Settings, flattened, merge_settings
 from laddermill.rating.rules import resolve
-from laddermill.settings import FILE_KEYS, Config, Settings, flattened, gather
-from laddermill.spool import Spool
-from laddermill.store.archive import Archive
-from laddermill.store.by_content import reconcile_content
-from laddermill.store.by_id import reconcile_ids
-from laddermill.store.catalog import Version
-from laddermill.store.comparison import Comparison
-from laddermill.store.incoming import Incoming
-from laddermill.store.merge import merge
+from laddermill.reconcile.by_content import reconcile_content
+from laddermill.reconcile.by_id import reconcile_ids
+from laddermill.reconcile.incoming import Incoming
+from laddermill.reconcile.merge import merge
+from laddermill.reconcile.reconciliation import Reconciliation
+from laddermill.replay.aliases import Aliases
+from laddermill.replay.view import LadderView
+from laddermill.runtime.arrays import one_array, to_table
+from laddermill.runtime.spool import Spool
+from laddermill.runtime.workers import Runtime
+from laddermill.store.catalog import Segment, Version
+from laddermill.store.reader import VersionReader
 from laddermill.text import counted, quoted
 from laddermill.version import __version__
-from laddermill.workshop import Workshop
 
 
-@dataclass(frozen=True)
-class Request:
-    logs: Logs
-    config: Config = None
-    overrides: Mapping[str, Any] = field(default_factory=dict)
-    as_of: Day | None = None
-    force: bool = False
-    dry_run: bool = False
+class _SideFiles(NamedTuple):
+    ratings: str | None
+    aliases: str | None
+    true_names: Callable[[pa.Array], pa.Array]
 
 
 class Revision:
-    """Builds on `base`, which for a run is an empty version. New files go to the vault of `base`."""
+    """Builds on `base`, which for a run is an empty version. New files go to the blobs of `base`."""
 
-    def __init__(self, request: Request, base: Archive, spool: Spool, shop: Workshop) -> None:
-        self._request, self._base, self._spool, self._shop = request, base, spool, shop
+    def __init__(self, request: Request, base: VersionReader, spool: Spool, runtime: Runtime) -> None:
+        self._request, self._base, self._spool, self._runtime = request, base, spool, runtime
         self._is_new = base.version.roster is None
-        self._given = gather(request.config, request.overrides, base.version.settings)
+        self._given = merge_settings(request.config, request.overrides, base.version.settings)
         self.settings, _ = resolve(self._given)
         self._before, _ = resolve(base.version.settings)
         if not self._is_new and self.settings.timezone != self._before.timezone:
@@ -77,15 +72,27 @@ class Revision:
         if self._is_new and not items:
             raise UsageError("There is no ladder yet, and no log to build one from. Name a log.")
         day_first = self._base.version.day_first
-        feed = read_feed(items, self.settings, self._roster, day_first, self._shop, self._spool, all_bad_rows)
+        feed = read_feed(
+            items, self.settings, self._roster, day_first, self._runtime, self._spool, all_bad_rows
+        )
         chosen, before = self.settings.log.columns, self._before.log.columns
         check_chosen_headers(
             feed, self.settings, [name for name in chosen if chosen[name] != before.get(name)]
         )
         return feed
 
-    def absorb(self, feed: Feed, command: str = "run", number: int = 1) -> Timeline:
-        base, vault, settings = self._base.version, self._base.vault, self.settings
+    def next_version(self, feed: Feed, command: str = "run", number: int = 1) -> LadderView:
+        """The five steps from parsed logs to a version that is ready to be rated."""
+        side_files = self._check(feed)
+        job = self._reconcile(feed, side_files, number)
+        segments, changed_from = merge(job, self._runtime)
+        version = self._record(feed, side_files, job, segments, changed_from)
+        version = replace(version, command=command, number=number)
+        return self._dated(LadderView(VersionReader(version, self._base.blobs), self._roster))
+
+    def _check(self, feed: Feed) -> _SideFiles:
+        """Stop at bad rows, read the side files, and warn of what looks mistaken in either."""
+        base, blobs, settings = self._base.version, self._base.blobs, self.settings
         check_bad_rows(feed, settings)
         check_not_empty(feed, self._is_new)
         ratings, aliases = self._side_file("ratings", read_ratings), self._side_file("aliases", read_aliases)
@@ -94,34 +101,43 @@ class Revision:
         warn_of_stray_dates(feed.logs, [segment.extent for segment in base.segments], self._calendar)
         warn_of_lookalikes(self._roster, self._known_names, true_names)
         if ratings and ratings != base.ratings:
-            named = one_array(vault.get(ratings)["player"])
+            named = one_array(blobs.get(ratings)["player"])
             warn_of_near_misses(settings.ratings, true_names(named), true_names(self._roster.names.strings))
         if alias_table is not None and aliases != base.aliases and not settings.log.ignore_case:
             warn_of_near_misses(settings.aliases, one_array(alias_table["alias"]), self._roster.names.strings)
+        return _SideFiles(ratings, aliases, true_names)
 
-        incoming = Incoming(feed, base, number)
-        case = Comparison(self._base, incoming, self._roster, true_names, self._spool, self._shop.sizes)
-        retired_before = len(case.verdict.retired)
-        with self._shop.stage("Looking for duplicates", 0, ""):
-            reconcile_ids(case, self._request.force)
-            reconcile_content(case)
-        segments, changed_from = merge(case, self._shop)
+    def _reconcile(self, feed: Feed, side_files: _SideFiles, number: int) -> Reconciliation:
+        incoming, sizes = Incoming(feed, self._base.version, number), self._runtime.sizes
+        job = Reconciliation(self._base, incoming, self._roster, side_files.true_names, self._spool, sizes)
+        with self._runtime.stage("Looking for duplicates", 0, ""):
+            reconcile_ids(job, self._request.force)
+            reconcile_content(job)
+        return job
+
+    def _record(
+        self,
+        feed: Feed,
+        side_files: _SideFiles,
+        job: Reconciliation,
+        segments: tuple[Segment, ...],
+        changed_from: int,
+    ) -> Version:
         if self._is_new and not segments:
             raise DataError("Every match in the logs is void, so there is nothing to rate.")
-
-        retired = case.verdict.retired
+        base, blobs, settings, incoming = self._base.version, self._base.blobs, self.settings, job.incoming
+        ratings, aliases = side_files.ratings, side_files.aliases
+        retired, retired_before = job.decisions.retired, len(self._base.table(base.retired) or ())
         is_retired_same = len(retired) == retired_before and (changed_from == FOREVER or not len(retired))
         has_new_names = self._is_new or len(self._roster) > self._known_names
         rerate = self._is_new or (ratings, aliases) != (base.ratings, base.aliases)
         rerate = rerate or _rating_basis(self._given) != _rating_basis(base.settings)
-        version = replace(
+        return replace(
             base,
-            number=number,
-            command=command,
             created=dt.datetime.now(dt.UTC).replace(microsecond=0),
             laddermill=__version__,
             settings=self._given,
-            counts=case.verdict.counts,
+            counts=job.decisions.counts,
             changed_from=NEVER
             if rerate or settings.leaderboard != self._before.leaderboard
             else changed_from,
@@ -130,13 +146,12 @@ class Revision:
             inputs=tuple(incoming.inputs),
             segments=segments,
             checkpoints=() if rerate else tuple(c for c in base.checkpoints if c.time < changed_from),
-            roster=vault.put("roster", self._roster.to_arrow()) if has_new_names else base.roster,
-            retired=base.retired if is_retired_same else vault.put("retired", to_table(retired)),
+            roster=blobs.put("roster", self._roster.to_arrow()) if has_new_names else base.roster,
+            retired=base.retired if is_retired_same else blobs.put("retired", to_table(retired)),
             rejected=self._rejected(feed),
             ratings=ratings,
             aliases=aliases,
         )
-        return self._dated(Timeline(Archive(version, vault), self._roster))
 
     def _side_file(self, key: str, read: Callable[[Path, Settings], pa.Table]) -> str | None:
         """The ladder has its own copy, so the file is read only when this command names it."""
@@ -145,7 +160,7 @@ class Revision:
             return None
         if self._request.config is None and key not in self._request.overrides:
             return str(getattr(self._base.version, key))
-        return self._base.vault.put(key, read(Path(path).expanduser(), self.settings))
+        return self._base.blobs.put(key, read(Path(path).expanduser(), self.settings))
 
     def _rejected(self, feed: Feed) -> str | None:
         """The rows that were rejected before, and those of these logs that are not among them."""
@@ -160,17 +175,17 @@ class Revision:
         unseen = table[len(old) :].filter(pc.invert(pc.is_in(cells[len(old) :], cells[: len(old)])))
         if not len(unseen):
             return self._base.version.rejected
-        return self._base.vault.put("rejected", pa.concat_tables([table[: len(old)], unseen]))
+        return self._base.blobs.put("rejected", pa.concat_tables([table[: len(old)], unseen]))
 
-    def _dated(self, timeline: Timeline) -> Timeline:
+    def _dated(self, view: LadderView) -> LadderView:
         given = self._base.version.as_of_given
         if self._request.as_of is not None:
-            as_of = given = timeline.day(self._request.as_of)
+            as_of = given = view.day(self._request.as_of)
         else:
-            as_of = max(timeline.last_day, given or timeline.last_day)
-        timeline.amend(as_of=as_of, as_of_given=given)
+            as_of = max(view.last_day, given or view.last_day)
+        view = view.with_version(replace(view.reader.version, as_of=as_of, as_of_given=given))
 
-        waiting = int((timeline.script.corrections["time"] > self._calendar.end_of(as_of)).sum())
+        waiting = int((view.replay_input.set_ratings["time"] > self._calendar.end_of(as_of)).sum())
         if waiting and self._request.as_of is None:
             warn(
                 f"{counted(waiting, 'set rating')} dated after {as_of} will show once --as-of or a match "
@@ -180,9 +195,9 @@ class Revision:
             ("banned", self.settings.banned),
             ("leaderboard.hidden", self.settings.leaderboard.hidden),
         ):
-            for name in timeline.cast.strangers(names):
+            for name in view.index.strangers(names):
                 warn(f"{quoted(name)} is listed under {key}, but is in no match.")
-        return timeline
+        return view
 
 
 def _rating_basis(given: dict[str, Any]) -> tuple[Any, ...]:

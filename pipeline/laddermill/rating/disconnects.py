@@ -4,11 +4,11 @@ import math
 
 import numpy as np
 
-from laddermill.compiled import inlined
-from laddermill.matches import NO_PLACE
+from laddermill.model.matches import NO_PLACE
+from laddermill.model.settings import Bombs
 from laddermill.rating.rules import FORFEIT_IT, KEEP_RESULT, Rules
-from laddermill.rating.state import Record
-from laddermill.settings import Bombs
+from laddermill.rating.state import Match, Record
+from laddermill.runtime.compiling import inlined
 
 _LAST_PLACE = 2**15 - 1
 
@@ -54,8 +54,8 @@ def penalise(rules: Rules, seat: Record, duel: np.ndarray) -> None:
     leaver.rating, leaver.deviation, leaver.volatility = seat.rating, seat.deviation, seat.volatility
     leaver.games, leaver.side, leaver.place, leaver.penalised = seat.games, 0, 2, True
     leaver.new_deviation, leaver.new_volatility = seat.deviation, seat.volatility
-    opponent.rating, opponent.deviation = rules.bombs.opponent_rating, rules.deviation
-    opponent.volatility, opponent.side, opponent.place = rules.volatility, 1, 1
-    rules.system.update(duel, 2, math.nan)
+    opponent.rating, opponent.deviation = rules.bombs.opponent_rating, rules.traits.deviation
+    opponent.volatility, opponent.side, opponent.place = rules.traits.volatility, 1, 1
+    rules.system.update(Match(duel, 2, math.nan))
     seat.new_rating, seat.new_deviation = leaver.new_rating, leaver.new_deviation
     seat.new_volatility = leaver.new_volatility

@@ -4,12 +4,12 @@ import math
 
 import numpy as np
 
-from laddermill.compiled import inlined, kernel, readonly
-from laddermill.matches import HOME, SELF_PLAY, SET_RATING, Matches
-from laddermill.rating.loop import Batch, as_batch, seats_for
+from laddermill.model.matches import HOME, IS_SET_RATING, SELF_PLAY, Batch, Matches, as_batch
+from laddermill.rating.loop import seats_for
 from laddermill.rating.seats import score, sort_seats, total_sides
 from laddermill.rating.state import RATED
 from laddermill.rating.system import Formulas
+from laddermill.runtime.compiling import inlined, kernel, readonly
 
 CLOSEST_TO_CERTAIN = 1e-6
 # Sums over pairs of sides, in which each match weighs as one. There is a row for each band of the
@@ -52,7 +52,7 @@ def _expectations(
     system: Formulas, batch: Batch, events: np.ndarray, seats: np.ndarray, means: np.ndarray
 ) -> None:
     for match in range(len(batch.time)):
-        if batch.flags[match] & SET_RATING:
+        if batch.flags[match] & IS_SET_RATING:
             continue
         count = _seat(batch, events, match, seats)
         for index in range(count):

@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from laddermill.compiled import inlined, kernel
+from laddermill.model.calendar import DAY, NEVER
+from laddermill.model.settings import Decay
 from laddermill.rating.rules import Rules
-from laddermill.rating.state import DAY, NEVER, Record
-from laddermill.settings import Decay
+from laddermill.rating.state import Record
+from laddermill.runtime.compiling import inlined, kernel
 
 
 @inlined
@@ -18,20 +19,26 @@ def decayed(rating: float, centre: float, idle_days: float, decay: Decay) -> flo
 
 
 @inlined
-def seen_at(rules: Rules, state: Record, time: int, season_start: int) -> tuple[float, float, float]:
+def after_idle(rules: Rules, state: Record, time: int, season_start: int) -> tuple[float, float, float]:
     """A player at `time`: the rating after decay, the rating after carry too, and the deviation."""
     if state.idle_since == NEVER:
         return state.rating, state.rating, state.deviation
     idle_days = (time - state.idle_since) / DAY
-    after_decay = decayed(state.rating, rules.centre, idle_days, rules.decay)
+    after_decay = decayed(state.rating, rules.traits.centre, idle_days, rules.decay)
     after_carry = after_decay
     if rules.carry != 1 and state.idle_since < season_start:
         after_carry = rules.toward + (after_decay - rules.toward) * rules.carry
-    return after_decay, after_carry, rules.system.grown(state.deviation, state.volatility, idle_days)
+    return (
+        after_decay,
+        after_carry,
+        rules.system.deviation_after_idle(state.deviation, state.volatility, idle_days),
+    )
 
 
 @kernel
-def look(rules: Rules, states: np.ndarray, time: int, season_start: int, seen: np.ndarray) -> None:
-    """Fill the three rows of `seen` with what `seen_at` gives for every player. Nothing is stored."""
+def apply_idle(rules: Rules, states: np.ndarray, time: int, season_start: int, seen: np.ndarray) -> None:
+    """Fill the three rows of `seen` with what `after_idle` gives for every player. Nothing is stored."""
     for player in range(len(states)):
-        seen[0, player], seen[1, player], seen[2, player] = seen_at(rules, states[player], time, season_start)
+        seen[0, player], seen[1, player], seen[2, player] = after_idle(
+            rules, states[player], time, season_start
+        )

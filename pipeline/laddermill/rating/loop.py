@@ -1,12 +1,11 @@
 """The replay: one compiled loop for every rating system."""
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
-from laddermill.compiled import inlined, kernel, prefetch, readonly
-from laddermill.matches import HOME, SELF_PLAY, SET_RATING, WATCHED, Matches
+from laddermill.model.calendar import NEVER
+from laddermill.model.matches import HOME, IS_SET_RATING, SELF_PLAY, WATCHED, Batch, Matches, as_batch
 from laddermill.rating.disconnects import (
     count_clean_game,
     count_disconnect,
@@ -14,32 +13,14 @@ from laddermill.rating.disconnects import (
     penalise,
     settle_unfinished,
 )
-from laddermill.rating.idle import seen_at
+from laddermill.rating.idle import after_idle
 from laddermill.rating.rules import FORFEIT_IT, Rules
 from laddermill.rating.seats import sort_seats
-from laddermill.rating.state import EVENT, NEVER, PENALTY, RATED, SEAT, SET, VOID, Record
+from laddermill.rating.state import EVENT, PENALTY, RATED, SEAT, SET, VOID, Match, Record
+from laddermill.runtime.compiling import inlined, kernel, prefetch, readonly
 
 # Players' states are scattered in memory, so each is requested this many seats before it is needed.
 _LOOKAHEAD = 16
-
-
-class Batch(NamedTuple):
-    """The columns of `Matches` that kernels read. `score` is empty where there are no scores."""
-
-    time: np.ndarray
-    arrival: np.ndarray
-    flags: np.ndarray
-    offsets: np.ndarray
-    player: np.ndarray
-    side: np.ndarray
-    place: np.ndarray
-    left: np.ndarray
-    score: np.ndarray
-
-
-def as_batch(matches: Matches) -> Batch:
-    columns = (getattr(matches, name) for name in Batch._fields)
-    return Batch(*(readonly(np.zeros(0) if column is None else column) for column in columns))
 
 
 def seats_for(matches: Matches) -> np.ndarray:
@@ -48,14 +29,14 @@ def seats_for(matches: Matches) -> np.ndarray:
 
 
 def replay(
-    rules: Rules, states: np.ndarray, matches: Matches, season_starts: np.ndarray, settings: np.ndarray
+    rules: Rules, states: np.ndarray, matches: Matches, season_starts: np.ndarray, set_ratings: np.ndarray
 ) -> np.ndarray:
     """Play sorted matches onto `states`. Returns an event for each seat, filled in for watched matches.
 
-    A set rating's `arrival` is its negative index in `settings`, which also sorts it before matches.
+    A set rating's `arrival` is its negative index in `set_ratings`, which also sorts it before matches.
     """
     events = np.empty(len(matches.player), EVENT)
-    tables = readonly(season_starts), readonly(settings)
+    tables = readonly(season_starts), readonly(set_ratings)
     _replay(rules, states, as_batch(matches), *tables, seats_for(matches), np.zeros(3 * 2, SEAT), events)
     return events
 
@@ -66,7 +47,7 @@ def _replay(
     states: np.ndarray,
     batch: Batch,
     season_starts: np.ndarray,
-    settings: np.ndarray,
+    set_ratings: np.ndarray,
     seats: np.ndarray,
     duel: np.ndarray,
     events: np.ndarray,
@@ -80,8 +61,8 @@ def _replay(
         if count == 2:
             # The same call with a constant count, for the compiler to unroll.
             _play(rules, states, batch, match, 2, season_start, seats, duel, events)
-        elif batch.flags[match] & SET_RATING:
-            _set(rules, states, batch, match, season_start, settings[batch.arrival[match]], events)
+        elif batch.flags[match] & IS_SET_RATING:
+            _set(rules, states, batch, match, season_start, set_ratings[batch.arrival[match]], events)
         else:
             _play(rules, states, batch, match, count, season_start, seats, duel, events)
 
@@ -105,7 +86,7 @@ def _play(
         row = first + index
         prefetch(states, batch.player[min(row + _LOOKAHEAD, len(batch.player) - 1)])
         seat, state = seats[index], states[batch.player[row]]
-        after_decay, seat.rating, seat.deviation = seen_at(rules, state, time, season_start)
+        after_decay, seat.rating, seat.deviation = after_idle(rules, state, time, season_start)
         seat.volatility, seat.games = state.volatility, state.games
         seat.new_deviation, seat.new_volatility = seat.deviation, seat.volatility
         seat.row, seat.side, seat.place = row, batch.side[row], batch.place[row]
@@ -121,7 +102,7 @@ def _play(
         if len(batch.score) and batch.side[last] == 1 and not (leavers and rules.unfinished == FORFEIT_IT):
             score_gap = abs(batch.score[first] - batch.score[last])
         sort_seats(seats, count)
-        rules.system.update(seats, count, score_gap)
+        rules.system.update(Match(seats, count, score_gap))
 
     best, shared = _best_place(seats, count)
     for index in range(count):
@@ -172,16 +153,16 @@ def _set(
     batch: Batch,
     match: int,
     season_start: int,
-    setting: Record,
+    given: Record,
     events: np.ndarray,
 ) -> None:
     row, time = batch.offsets[match], batch.time[match]
     state = states[batch.player[row]]
-    after_decay, rating, deviation = seen_at(rules, state, time, season_start)
+    after_decay, rating, deviation = after_idle(rules, state, time, season_start)
     _note_before(events[row], state, after_decay, rating, deviation)
-    state.rating = rating if math.isnan(setting.rating) else setting.rating
-    state.deviation = deviation if math.isnan(setting.deviation) else setting.deviation
-    state.games = state.games if setting.games < 0 else setting.games
+    state.rating = rating if math.isnan(given.rating) else given.rating
+    state.deviation = deviation if math.isnan(given.deviation) else given.deviation
+    state.games = state.games if given.games < 0 else given.games
     state.peak = max(state.peak, state.rating)
     state.idle_since, state.listed = time, True
     _note_after(events[row], state, SET, 0)

@@ -2,23 +2,23 @@
 
 import numpy as np
 
-from laddermill.compiled import kernel, prefetch, readonly
+from laddermill.runtime.compiling import kernel, prefetch, readonly
 
 _LOOKAHEAD = 16
 
 
-def gather(
+def state_columns(
     states: np.ndarray, rating: np.ndarray, deviation: np.ndarray, players: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """These players' rating, peak, deviation and volatility; six counters; and when they last played."""
     count = len(players)
     columns = np.empty((4, count)), np.empty((6, count), np.int32), np.empty(count, np.int64)
-    _gather(readonly(states), rating, deviation, players, *columns)
+    _state_columns(readonly(states), rating, deviation, players, *columns)
     return columns
 
 
 @kernel
-def _gather(
+def _state_columns(
     states: np.ndarray,
     rating: np.ndarray,
     deviation: np.ndarray,

@@ -1,13 +1,12 @@
 """Settings, resolved into the plain numbers that the compiled loop takes."""
 
-import math
 from collections.abc import Iterable
 from typing import NamedTuple
 
 from laddermill.errors import UsageError
-from laddermill.rating.system import Formulas
+from laddermill.model.settings import Bombs, Decay, Given, Settings, overlay, read_section, read_settings
+from laddermill.rating.system import Formulas, Traits
 from laddermill.rating.systems import SYSTEMS, find_system
-from laddermill.settings import Bombs, Decay, Given, Settings, overlay, read_section, read_settings
 from laddermill.text import listed, quoted
 
 UNFINISHED = ("void", "forfeit", "result")
@@ -21,19 +20,7 @@ class Rules(NamedTuple):
     unfinished: int
     carry: float
     toward: float
-    # A newcomer's values. Their rating is also the centre that decay pulls toward.
-    centre: float
-    deviation: float
-    volatility: float
-
-    @property
-    def rating_range(self) -> tuple[float, float]:
-        scale = getattr(self.system, "scale", None)
-        return (-math.inf, math.inf) if scale is None else (0.0, scale)
-
-    @property
-    def max_deviation(self) -> float:
-        return float(getattr(self.system, "max_deviation", math.inf))
+    traits: Traits
 
 
 def resolve(given: Given) -> tuple[Settings, Rules]:
@@ -42,8 +29,8 @@ def resolve(given: Given) -> tuple[Settings, Rules]:
     settings = read_settings(overlay(system.presets, given))
     _check_owner(system.name, settings.rating)
     formulas = read_section(system.formulas, settings.rating, "rating.")
-    centre, deviation, volatility = formulas.newcomer()
-    toward = centre if settings.seasons.toward is None else settings.seasons.toward
+    traits = formulas.traits()
+    toward = traits.centre if settings.seasons.toward is None else settings.seasons.toward
     rules = Rules(
         formulas,
         settings.decay,
@@ -51,11 +38,9 @@ def resolve(given: Given) -> tuple[Settings, Rules]:
         UNFINISHED.index(settings.unfinished),
         settings.seasons.carry,
         toward,
-        centre,
-        deviation,
-        volatility,
+        traits,
     )
-    low, high = rules.rating_range
+    low, high = rules.traits.rating_range
     for key, value in (("seasons.toward", toward), ("bombs.opponent_rating", settings.bombs.opponent_rating)):
         if not low <= value <= high:
             raise UsageError(f'The setting "{key}" cannot be {value:g}. The scale is {low:g} to {high:g}.')

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from laddermill.compiled import inlined
 from laddermill.rating.state import Record
+from laddermill.runtime.compiling import inlined
 
 LN10 = math.log(10)
 

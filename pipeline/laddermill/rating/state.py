@@ -1,14 +1,12 @@
 """The records that the replay works on."""
 
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 # One element of an array below. Kernels read and write its fields as attributes.
 Record: TypeAlias = Any
 
-NEVER = -(2**63)
-DAY = 86_400_000_000
 
 # A player in a pool, as of their last rated match. Idle effects are never stored by themselves.
 STATE = np.dtype(
@@ -57,6 +55,17 @@ SEAT = np.dtype(
     align=True,
 )
 
+
+class Match(NamedTuple):
+    """What a system is told of the match that it rates."""
+
+    # The first `count` are the players. Twice as many after them are working space.
+    seats: np.ndarray
+    count: int  # type: ignore[assignment]
+    # NaN unless two sides played it out for scores.
+    score_gap: float
+
+
 # What one match or set rating did to one player.
 RATED, VOID, PENALTY, SET = range(4)
 EVENT_NAMES = ("rated", "void", "penalty", "set")
@@ -76,4 +85,6 @@ EVENT = np.dtype(
 )
 
 # A row of the ratings file. NaN, and -1 games, keep the value.
-SETTING = np.dtype([("player", "i4"), ("time", "i8"), ("rating", "f8"), ("deviation", "f8"), ("games", "i8")])
+SET_RATING = np.dtype(
+    [("player", "i4"), ("time", "i8"), ("rating", "f8"), ("deviation", "f8"), ("games", "i8")]
+)

@@ -1,35 +1,44 @@
 """What a rating system has to provide."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
-import numpy as np
+from laddermill.rating.state import Match, Record
+from laddermill.runtime.compiling import compile_method
 
-from laddermill.compiled import compile_method
-from laddermill.rating.state import Record
+
+class Traits(NamedTuple):
+    """What a system has. NaN stands for a deviation or a volatility that it lacks."""
+
+    # A newcomer's values. Their rating is also the centre that decay pulls toward.
+    centre: float
+    deviation: float = math.nan
+    volatility: float = math.nan
+    max_deviation: float = math.inf
+    rating_range: tuple[float, float] = (-math.inf, math.inf)
+    # How many points of rating one point of deviation is, where the two are on different scales.
+    points_per_deviation: float = 1.0
+    advantage: float = 0.0
 
 
 class Formulas(Protocol):
     """A NamedTuple of a system's settings, with its formulas as methods. All but the first are compiled."""
 
-    def newcomer(self) -> tuple[float, float, float]:
-        """Rating, deviation and volatility, with NaN for those that the system lacks."""
+    def traits(self) -> Traits: ...
 
-    def grown(self, deviation: float, volatility: float, idle_days: float) -> float:
+    def deviation_after_idle(self, deviation: float, volatility: float, idle_days: float) -> float:
         """The deviation after idle time."""
 
-    def update(self, seats: np.ndarray, count: int, score_gap: float) -> None:
-        """Rate the first `count` seats; twice as many after them are working space.
-
-        `score_gap` is NaN unless two sides played it out for scores.
-        """
+    def update(self, match: Match) -> None:
+        """Write each seat's new values."""
 
     def expected(self, me: Record, other: Record) -> float:
         """The predicted score against a player of another side."""
 
 
-for _method in (Formulas.grown, Formulas.update, Formulas.expected):
+for _method in (Formulas.deviation_after_idle, Formulas.update, Formulas.expected):
     compile_method(_method)
 
 

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from laddermill.analysis.standings import ranked_players
-from laddermill.analysis.timeline import Timeline
-from laddermill.arrays import one_array, run_heads, run_starts, to_numpy
-from laddermill.periods import DAY, NEVER
+from laddermill.model.calendar import DAY, NEVER
+from laddermill.queries.standings import ranked_players
 from laddermill.rating.state import RATED, VOID
+from laddermill.replay.view import LadderView
+from laddermill.runtime.arrays import one_array, run_heads, run_starts, to_numpy
 from laddermill.text import decimals_for, plain
 
 _MOST_DAYS = 120
@@ -22,46 +22,46 @@ _MOST_POOLS = 200
 _BARS = 24
 
 
-def gather_figures(timeline: Timeline, room: int, top: int | None) -> dict[str, Any]:
+def gather_figures(view: LadderView, room: int, top: int | None) -> dict[str, Any]:
     """At most `room` players in all, and `top` in a pool."""
-    cast, as_of = timeline.cast, timeline.as_of
-    players, table = ranked_players(timeline, timeline.states_on(as_of), as_of)
+    index, as_of = view.index, view.as_of
+    players, table = ranked_players(view, view.states_on(as_of), as_of)
     is_ranked = to_numpy(one_array(table["rank"]).is_valid())
     players, table = players[is_ranked], table.filter(is_ranked)
-    pools, ratings = cast.pool[players], to_numpy(one_array(table["rating"]))
-    sizes = np.bincount(pools, minlength=len(cast.pools))
+    pools, ratings = index.pool[players], to_numpy(one_array(table["rating"]))
+    sizes = np.bincount(pools, minlength=len(index.pools))
     in_report = np.isin(pools, np.argsort(-sizes, kind="stable")[: min(_MOST_POOLS, room)])
     # Taking every pool's first, then every pool's second, shares the room out evenly.
     depth = np.arange(len(players)) - run_heads(run_starts(pools))
     wanted = np.flatnonzero(in_report & (depth < (top or room)))
     shown = np.sort(wanted[np.argsort(depth[wanted], kind="stable")[:room]])
 
-    days = _days(timeline)
-    decimals = decimals_for(timeline.rules.centre)
-    rows = _rows(timeline, table.take(shown), players[shown], days, decimals)
+    days = _days(view)
+    decimals = decimals_for(view.rules.traits.centre)
+    rows = _rows(view, table.take(shown), players[shown], days, decimals)
     return {
         "asOf": str(as_of),
-        "system": timeline.settings.system,
-        "matches": timeline.archive.version.matches,
+        "system": view.settings.system,
+        "matches": view.reader.version.matches,
         "decimals": decimals,
-        "pointsPerDeviation": getattr(timeline.rules.system, "points_per_deviation", 1),
+        "pointsPerDeviation": view.rules.traits.points_per_deviation,
         "days": list(map(str, days)),
         "poolCount": int(np.count_nonzero(sizes)),
         "pools": [
             {
-                "name": plain(cast.pools[pool].as_py()),
+                "name": plain(index.pools[pool].as_py()),
                 "ranked": int(sizes[pool]),
                 "histogram": _histogram(ratings[pools == pool]),
-                "players": [rows[index] for index in np.flatnonzero(pools[shown] == pool)],
+                "players": [rows[row] for row in np.flatnonzero(pools[shown] == pool)],
             }
             for pool in dict.fromkeys(pools[shown].tolist())
         ],
     }
 
 
-def _days(timeline: Timeline) -> list[dt.date]:
+def _days(view: LadderView) -> list[dt.date]:
     """The snapshots' days and the as-of day. Of many, all recent ones and an even choice of the others."""
-    days = sorted({*(timeline.snapshot_days() or timeline.snapshot_days("month")), timeline.as_of})
+    days = sorted({*(view.snapshot_days() or view.snapshot_days("month")), view.as_of})
     older, recent = days[:-_RECENT_DAYS], days[-_RECENT_DAYS:]
     return older[:: math.ceil(len(older) / (_MOST_DAYS - _RECENT_DAYS)) or 1] + recent
 
@@ -77,17 +77,17 @@ def _rounded(values: np.ndarray, decimals: int) -> list[Any]:
 
 
 def _rows(
-    timeline: Timeline, table: pa.Table, players: np.ndarray, days: list[dt.date], decimals: int
+    view: LadderView, table: pa.Table, players: np.ndarray, days: list[dt.date], decimals: int
 ) -> list[dict[str, Any]]:
-    calendar = timeline.calendar
-    column_of = np.full(len(timeline.cast), -1)
+    calendar = view.calendar
+    column_of = np.full(len(view.index), -1)
     column_of[players] = np.arange(len(players))
     with_each_match = to_numpy(one_array(table["games"])).sum() <= _MOST_EVENTS
     rating, deviation, rank, decay = np.full((4, len(days), len(players)), np.nan)
     stored_decay = np.zeros(len(players))
     noted = [np.zeros((0, 6))]
 
-    cursor = timeline.cursor(NEVER, calendar.end_of(days[-1]))
+    cursor = view.cursor(NEVER, calendar.end_of(days[-1]))
     for index, day in enumerate(days):
         end = calendar.end_of(day)
         for matches, events in cursor.events_to(
@@ -112,11 +112,11 @@ def _rows(
                     axis=1,
                 )[keep]
             )
-        everyone, standings = ranked_players(timeline, cursor.states, day)
+        everyone, standings = ranked_players(view, cursor.states, day)
         columns = column_of[everyone]
         for name, target in (("rating", rating), ("deviation", deviation), ("rank", rank)):
             target[index, columns[columns >= 0]] = to_numpy(one_array(standings[name]))[columns >= 0]
-        pending = timeline.seen(cursor.states, day).after_decay - cursor.states["rating"]
+        pending = view.after_idle(cursor.states, day).after_decay - cursor.states["rating"]
         decay[index] = stored_decay + pending[players]
     decay = np.diff(decay, axis=0, prepend=0)
 

@@ -4,9 +4,9 @@ from pathlib import Path
 
 import jinja2
 
-from laddermill.analysis.standings import check_top
-from laddermill.analysis.timeline import Timeline
 from laddermill.errors import UsageError
+from laddermill.queries.standings import check_top
+from laddermill.replay.view import LadderView
 from laddermill.report.figures import gather_figures
 from laddermill.tables import save
 from laddermill.text import plain
@@ -16,7 +16,7 @@ _MOST_BYTES = 9_500_000
 _MOST_PLAYERS = 2_000
 
 
-def write_report(timeline: Timeline, path: Path, title: str, top: int | None) -> None:
+def write_report(view: LadderView, path: Path, title: str, top: int | None) -> None:
     if path.suffix.lower() not in (".html", ".htm"):
         raise UsageError(f"The report is a web page, so {path} should end in .html.")
     check_top(top)
@@ -29,7 +29,7 @@ def write_report(timeline: Timeline, path: Path, title: str, top: int | None) ->
     template = environment.get_template("page.html")
     room = _MOST_PLAYERS
     while True:
-        figures = gather_figures(timeline, room, top)
+        figures = gather_figures(view, room, top)
         page = template.render(title=plain(title), figures=figures, version=__version__).encode()
         if len(page) <= _MOST_BYTES or room == 1:
             break

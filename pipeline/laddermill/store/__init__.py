@@ -1,1 +1,1 @@
-"""What a ladder keeps: matches, checkpoints and versions, and how they change safely."""
+"""A ladder's files, and how they change safely. It knows nothing of logs or of ratings."""

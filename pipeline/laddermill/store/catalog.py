@@ -12,9 +12,9 @@ import msgspec
 from msgspec import Meta, Struct
 
 from laddermill.errors import StoreError
-from laddermill.matches import Extent
-from laddermill.periods import NEVER
-from laddermill.store.vault import checksum
+from laddermill.model.calendar import NEVER
+from laddermill.model.matches import Extent
+from laddermill.store.blobs import checksum
 
 FORMAT = 1
 

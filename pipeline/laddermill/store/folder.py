@@ -6,10 +6,10 @@ from pathlib import Path
 import msgspec
 
 from laddermill.errors import StoreError, UsageError
-from laddermill.ingest.files import STORE_FOLDER
-from laddermill.store.archive import Archive
+from laddermill.limits import STORE_FOLDER
+from laddermill.store.blobs import DiskBlobStore
 from laddermill.store.catalog import Manifest, Version, read_manifest
-from laddermill.store.vault import DiskVault
+from laddermill.store.reader import VersionReader
 from laddermill.text import listed
 
 LEADERBOARD = "leaderboard.parquet"
@@ -32,7 +32,7 @@ class Folder:
         self.staged = self.store / "staged"
         self.scratch = self.store / "scratch"
         # Absolute, since a cluster's workers have working folders of their own.
-        self.vault = DiskVault(self.data.absolute(), self.scratch.absolute())
+        self.blobs = DiskBlobStore(self.data.absolute(), self.scratch.absolute())
 
     @property
     def is_ladder(self) -> bool:
@@ -65,20 +65,20 @@ class Folder:
     def read_manifest(self) -> Manifest:
         return read_manifest(self.manifest) if self.is_ladder else Manifest()
 
-    def archive(self, name: str) -> Archive:
+    def reader(self, name: str) -> VersionReader:
         try:
-            return Archive(msgspec.json.decode(self.vault.read(name), type=Version), self.vault)
+            return VersionReader(msgspec.json.decode(self.blobs.read(name), type=Version), self.blobs)
         except msgspec.DecodeError as error:
             raise StoreError(f"{self.data / name} is not a version of a ladder: {error}") from None
 
-    def current(self, manifest: Manifest) -> Archive | None:
-        return self.archive(manifest.versions[0]) if manifest.versions else None
+    def current(self, manifest: Manifest) -> VersionReader | None:
+        return self.reader(manifest.versions[0]) if manifest.versions else None
 
-    def require_current(self, manifest: Manifest) -> Archive:
-        archive = self.current(manifest)
-        if archive is None:
+    def require_current(self, manifest: Manifest) -> VersionReader:
+        reader = self.current(manifest)
+        if reader is None:
             raise self.no_ladder()
-        return archive
+        return reader
 
-    def open(self) -> Archive:
+    def open(self) -> VersionReader:
         return self.require_current(self.read_manifest())

@@ -15,8 +15,8 @@ import msgspec
 
 from laddermill import limits
 from laddermill.errors import BusyError, StoreError
+from laddermill.runtime.disk import replace_with, sync_folder, write_synced
 from laddermill.store.catalog import Manifest, NewerFormatError, Published, Version, encode_manifest
-from laddermill.store.disk import replace_with, sync_folder, write_synced
 from laddermill.store.folder import LEADERBOARD, REJECTED, SNAPSHOT_PATTERN, SNAPSHOTS, Folder
 
 
@@ -50,7 +50,7 @@ class Writer:
         self._staged[name] = fingerprint(data)
 
     def store_version(self, version: Version) -> str:
-        return self.folder.vault.write("version", "json", msgspec.json.encode(version))
+        return self.folder.blobs.write("version", "json", msgspec.json.encode(version))
 
     def commit(self, versions: Sequence[str], published: Sequence[str]) -> None:
         """Make `versions[0]` current. Each published file is newly staged, or else stays as it is."""
@@ -104,7 +104,7 @@ class Writer:
     def collect_garbage(self) -> None:
         names = [*self.manifest.versions, *filter(None, [self.manifest.leaving])]
         try:
-            needed = {file for name in names for file in self.folder.archive(name).version.files()}
+            needed = {file for name in names for file in self.folder.reader(name).version.files()}
         except StoreError:
             return  # What a damaged version needs is unknown, so everything stays.
         for path in self.folder.data.iterdir():

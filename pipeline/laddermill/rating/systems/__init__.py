@@ -1,8 +1,8 @@
 """The registry of rating systems."""
 
+from laddermill.model.settings import unknown
 from laddermill.rating.system import System
 from laddermill.rating.systems import elo, glicko, glicko2, openskill, portal_glicko, ron_elo
-from laddermill.settings import unknown
 
 SYSTEMS: dict[str, System] = {
     module.SYSTEM.name: module.SYSTEM for module in (portal_glicko, ron_elo, elo, glicko, glicko2, openskill)

@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from laddermill.compiled import inlined
+from laddermill.model.settings import NotNegative, Number
 from laddermill.rating.seats import lead, logistic, score
-from laddermill.rating.state import Record
-from laddermill.rating.system import System
-from laddermill.settings import NotNegative, Number
+from laddermill.rating.state import Match, Record
+from laddermill.rating.system import System, Traits
+from laddermill.runtime.compiling import inlined
 
 
 @inlined
@@ -35,16 +35,17 @@ class Elo(NamedTuple):
     advantage: Number = 0.0
     margin: bool = False
 
-    def newcomer(self) -> tuple[float, float, float]:
-        return self.initial, math.nan, math.nan
+    def traits(self) -> Traits:
+        return Traits(self.initial, advantage=self.advantage)
 
-    def grown(self, deviation: float, volatility: float, idle_days: float) -> float:
+    def deviation_after_idle(self, deviation: float, volatility: float, idle_days: float) -> float:
         return deviation
 
-    def update(self, seats: np.ndarray, count: int, score_gap: float) -> None:
+    def update(self, match: Match) -> None:
+        seats, count = match.seats, match.count
         k = self.k
-        if self.margin and not math.isnan(score_gap):
-            k *= margin_multiplier(seats, count, score_gap, self.advantage)
+        if self.margin and not math.isnan(match.score_gap):
+            k *= margin_multiplier(seats, count, match.score_gap, self.advantage)
         for index in range(count):
             me, surprise, opponents = seats[index], 0.0, 0
             for other in range(count):

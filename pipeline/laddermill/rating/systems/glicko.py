@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from laddermill.compiled import inlined
+from laddermill.model.settings import NotNegative, Number, Positive
 from laddermill.rating.seats import LN10, lead, logistic, score
-from laddermill.rating.state import Record
-from laddermill.rating.system import System
-from laddermill.settings import NotNegative, Number, Positive
+from laddermill.rating.state import Match, Record
+from laddermill.rating.system import System, Traits
+from laddermill.runtime.compiling import inlined
 
 Q = LN10 / 400
 
@@ -58,14 +58,17 @@ class Glicko(NamedTuple):
     whole_days: bool = False
     advantage: Number = 0.0
 
-    def newcomer(self) -> tuple[float, float, float]:
-        return self.initial, self.max_deviation, math.nan
+    def traits(self) -> Traits:
+        return Traits(
+            self.initial, self.max_deviation, max_deviation=self.max_deviation, advantage=self.advantage
+        )
 
-    def grown(self, deviation: float, volatility: float, idle_days: float) -> float:
+    def deviation_after_idle(self, deviation: float, volatility: float, idle_days: float) -> float:
         days = np.floor(idle_days) if self.whole_days else idle_days
         return min(self.max_deviation, math.sqrt(deviation**2 + self.variance_per_day * days))
 
-    def update(self, seats: np.ndarray, count: int, score_gap: float) -> None:
+    def update(self, match: Match) -> None:
+        seats, count = match.seats, match.count
         for index in range(count):
             me = seats[index]
             information, surprise = evidence(seats, count, me, 1.0, self.advantage)

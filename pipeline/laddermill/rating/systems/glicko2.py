@@ -3,13 +3,11 @@
 import math
 from typing import NamedTuple
 
-import numpy as np
-
-from laddermill.compiled import inlined
-from laddermill.rating.state import Record
-from laddermill.rating.system import System
+from laddermill.model.settings import NotNegative, Number, Positive
+from laddermill.rating.state import Match, Record
+from laddermill.rating.system import System, Traits
 from laddermill.rating.systems.glicko import Q, evidence, prediction, step
-from laddermill.settings import NotNegative, Number, Positive
+from laddermill.runtime.compiling import inlined
 
 # The paper's mu and phi are the rating and deviation times Q, which is 1 / 173.7178.
 _TOLERANCE = 1e-6
@@ -55,14 +53,18 @@ class Glicko2(NamedTuple):
     periods_per_day: NotNegative = 0.21436
     advantage: Number = 0.0
 
-    def newcomer(self) -> tuple[float, float, float]:
-        return self.initial, self.max_deviation, min(self.volatility, self.max_volatility)
+    def traits(self) -> Traits:
+        volatility = min(self.volatility, self.max_volatility)
+        return Traits(
+            self.initial, self.max_deviation, volatility, self.max_deviation, advantage=self.advantage
+        )
 
-    def grown(self, deviation: float, volatility: float, idle_days: float) -> float:
+    def deviation_after_idle(self, deviation: float, volatility: float, idle_days: float) -> float:
         growth = (volatility / Q) ** 2 * idle_days * self.periods_per_day
         return min(self.max_deviation, math.sqrt(deviation**2 + growth))
 
-    def update(self, seats: np.ndarray, count: int, score_gap: float) -> None:
+    def update(self, match: Match) -> None:
+        seats, count = match.seats, match.count
         for index in range(count):
             me = seats[index]
             information, surprise = evidence(seats, count, me, 1.0, self.advantage)

@@ -3,12 +3,10 @@
 import math
 from typing import NamedTuple
 
-import numpy as np
-
+from laddermill.model.settings import NotNegative, Number, Positive
 from laddermill.rating.seats import sort_seats, total_sides
-from laddermill.rating.state import Record
-from laddermill.rating.system import System
-from laddermill.settings import NotNegative, Number, Positive
+from laddermill.rating.state import Match, Record
+from laddermill.rating.system import System, Traits
 
 # Keeps a hopeless side's strength above zero.
 _LOWEST_EXPONENT = -700.0
@@ -21,13 +19,14 @@ class OpenSkill(NamedTuple):
     tau: NotNegative = 25 / 300
     kappa: Positive = 0.0001
 
-    def newcomer(self) -> tuple[float, float, float]:
-        return self.initial, self.deviation, math.nan
+    def traits(self) -> Traits:
+        return Traits(self.initial, self.deviation)
 
-    def grown(self, deviation: float, volatility: float, idle_days: float) -> float:
+    def deviation_after_idle(self, deviation: float, volatility: float, idle_days: float) -> float:
         return deviation
 
-    def update(self, seats: np.ndarray, count: int, score_gap: float) -> None:
+    def update(self, match: Match) -> None:
+        seats, count = match.seats, match.count
         sides = seats[count:]
         number = total_sides(seats, count, self.tau**2, sides)
         sort_seats(sides, number)

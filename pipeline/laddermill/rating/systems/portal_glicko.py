@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from laddermill.compiled import inlined
-from laddermill.rating.state import Record
-from laddermill.rating.system import System
+from laddermill.model.settings import NotNegative, Positive
+from laddermill.rating.state import Match, Record
+from laddermill.rating.system import System, Traits
 from laddermill.rating.systems.glicko import evidence, prediction, step
-from laddermill.settings import NotNegative, Positive
+from laddermill.runtime.compiling import inlined
 
 
 @inlined
@@ -28,19 +28,21 @@ class PortalGlicko(NamedTuple):
     whole_days: bool = False
     as_printed: bool = False
 
-    @property
-    def points_per_deviation(self) -> float:
-        """Deviations stay on the internal scale."""
-        return self.scale / 3000
+    def traits(self) -> Traits:
+        return Traits(
+            self.scale / 2,
+            self.max_deviation,
+            max_deviation=self.max_deviation,
+            rating_range=(0.0, self.scale),
+            points_per_deviation=self.scale / 3000,  # Deviations stay on the internal scale.
+        )
 
-    def newcomer(self) -> tuple[float, float, float]:
-        return self.scale / 2, self.max_deviation, math.nan
-
-    def grown(self, deviation: float, volatility: float, idle_days: float) -> float:
+    def deviation_after_idle(self, deviation: float, volatility: float, idle_days: float) -> float:
         days = np.floor(idle_days) if self.whole_days else idle_days
         return min(self.max_deviation, math.sqrt(deviation**2 + self.variance_per_day * days))
 
-    def update(self, seats: np.ndarray, count: int, score_gap: float) -> None:
+    def update(self, match: Match) -> None:
+        seats, count = match.seats, match.count
         centre = self.scale / 2
         inward, outward = conversions(self.scale, self.as_printed)
         for index in range(count):

@@ -3,13 +3,11 @@
 import math
 from typing import NamedTuple
 
-import numpy as np
-
-from laddermill.compiled import inlined
+from laddermill.model.settings import Count, Number, Positive
 from laddermill.rating.seats import logistic, score
-from laddermill.rating.state import Record
-from laddermill.rating.system import System
-from laddermill.settings import Count, Number, Positive
+from laddermill.rating.state import Match, Record
+from laddermill.rating.system import System, Traits
+from laddermill.runtime.compiling import inlined
 
 
 class RonElo(NamedTuple):
@@ -23,13 +21,14 @@ class RonElo(NamedTuple):
     effective_games_spread: Positive = 100_000.0
     as_printed: bool = False
 
-    def newcomer(self) -> tuple[float, float, float]:
-        return self.initial, math.nan, math.nan
+    def traits(self) -> Traits:
+        return Traits(self.initial)
 
-    def grown(self, deviation: float, volatility: float, idle_days: float) -> float:
+    def deviation_after_idle(self, deviation: float, volatility: float, idle_days: float) -> float:
         return deviation
 
-    def update(self, seats: np.ndarray, count: int, score_gap: float) -> None:
+    def update(self, match: Match) -> None:
+        seats, count = match.seats, match.count
         for index in range(count):
             me = seats[index]
             opponents, ratings, scores, expected = 0, 0.0, 0.0, 0.0

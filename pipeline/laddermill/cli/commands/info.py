@@ -1,0 +1,55 @@
+"""`laddermill info`."""
+
+from pathlib import Path
+
+from laddermill.cli import options
+from laddermill.cli.console import say
+from laddermill.text import counted
+
+_INPUTS_SHOWN = 20
+
+
+@options.command
+@options.ladder
+@options.output
+def info(folder: Path, form: str, to: Path | None) -> None:
+    """Say what a ladder holds, and where it came from.
+
+    As JSON this is one object. As CSV, or in a file, it is the table of inputs.
+    """
+    import json
+
+    import pyarrow as pa
+
+    from laddermill.cli.output import deliver, show_rows, text
+    from laddermill.jobs.info import info
+    from laddermill.model.settings import flattened
+    from laddermill.store.folder import Folder
+    from laddermill.tables import to_json
+
+    about = info(Folder(folder))
+    if form == "json" and to is None:
+        say(to_json(about).decode())
+    elif not deliver([pa.Table.from_pylist(about["inputs"])], form, to):
+        holds = ", ".join(
+            counted(about[key], noun)
+            for key, noun in (("matches", "match"), ("players", "player"), ("pools", "pool"))
+        )
+        say(f"{folder}: {holds}, rated by {about['system']} as of {about['as_of']}.")
+        say(
+            f"Matches from {about['first_day']} to {about['last_day']}; "
+            f"{counted(about['snapshots'], 'snapshot')}; format {about['format']}."
+        )
+        say("\nSettings", bold=True)
+        settings = (
+            f"{key} = {json.dumps(value, ensure_ascii=False)}" for key, value in flattened(about["settings"])
+        )
+        say("\n".join(settings) or "The defaults.")
+        say("\nVersions, newest first; rollback returns to the second")
+        names = "created", "command", "laddermill", ">matches", ">added", ">corrected", ">removed"
+        show_rows(about["versions"], {name.title(): text(name.lstrip(">")) for name in (">version", *names)})
+        say(f"\nInputs, the last {min(len(about['inputs']), _INPUTS_SHOWN)} of {len(about['inputs']):,}")
+        show_rows(
+            about["inputs"][-_INPUTS_SHOWN:],
+            {">Version": text("version"), "File": text("path"), "SHA-256": text("sha256")},
+        )

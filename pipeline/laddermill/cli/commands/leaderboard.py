@@ -1,0 +1,49 @@
+"""`laddermill leaderboard`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from laddermill.cli import options
+
+_SHOWN_BY_DEFAULT = 20
+
+
+@options.command
+@options.ladder
+@options.as_of
+@options.pool
+@click.option(
+    "--top",
+    type=options.COUNT,
+    metavar="N",
+    help=f"The first N of each pool; in a table, {_SHOWN_BY_DEFAULT} by default.",
+)
+@click.option("--min-games", type=int, metavar="N", help="Rank only players with N rated games or more.")
+@click.option(
+    "--max-idle-days", type=float, metavar="DAYS", help="Rank only players who played this recently."
+)
+@click.option(
+    "--max-deviation", type=float, metavar="RD", help="Rank only players whose rating is this certain."
+)
+@click.option("--hidden", multiple=True, metavar="PLAYER", help="Leave a player out. Repeatable.")
+@options.output
+def leaderboard(
+    folder: Path,
+    as_of: str | None,
+    pool: str | None,
+    top: int | None,
+    form: str,
+    to: Path | None,
+    **filters: Any,
+) -> None:
+    """Show the standings on any day."""
+    from laddermill.cli.output import deliver
+    from laddermill.cli.views.leaderboard import show_leaderboard
+    from laddermill.queries.standings import leaderboard, top_of_each_pool
+
+    view = options.open_ladder(folder)
+    ranked = leaderboard(view, as_of, pool, None, filters | {"hidden": filters["hidden"] or None})
+    if not deliver([ranked if top is None else top_of_each_pool(ranked, top)], form, to):
+        show_leaderboard(ranked, top or _SHOWN_BY_DEFAULT, view.calendar.zone)

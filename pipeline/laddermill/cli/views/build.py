@@ -1,0 +1,59 @@
+"""What `run` and `update` print."""
+
+from pathlib import Path
+
+import pyarrow as pa
+
+from laddermill.cli.console import say
+from laddermill.cli.output import deliver
+from laddermill.cli.views.diff import show_changes
+from laddermill.cli.views.leaderboard import show_leaderboard
+from laddermill.jobs.build import BuildResult
+from laddermill.queries.standings import only_ranked
+from laddermill.store.folder import REJECTED
+from laddermill.tables import to_json
+from laddermill.text import counted
+
+_TOP = 10
+_COUNTS = ("added", "corrected", "removed", "duplicates", "unplayed", "rejected")
+
+
+def counts_in_words(source: object) -> str:
+    return ", ".join(f"{getattr(source, name):,} {name}" for name in _COUNTS)
+
+
+def show_build(
+    command: str, result: BuildResult, dry_run: bool, out: Path, form: str, to: Path | None
+) -> None:
+    summary, for_people = result.summary, form == "table"
+    if to is not None:
+        deliver([only_ranked(result.standings())], form, to)
+    if form == "json":
+        say(to_json({**summary, **({"movers": summary.movers} if dry_run else {})}).decode())
+    elif form == "csv":
+        deliver([pa.Table.from_pylist([dict(summary)])], form, None)
+    elif dry_run:
+        if summary.movers:
+            show_changes("Would move most", pa.Table.from_pylist(summary.movers))
+    elif command == "run":
+        show_leaderboard(only_ranked(result.standings()), _TOP, result.zone, all_pools=False)
+        say()
+
+    if for_people:
+        holds = f"{counted(summary.matches, 'match')} and {counted(summary.players, 'player')}"
+        say(f"{out} {'would hold' if dry_run else 'holds'} {holds}, as of {summary.as_of}.")
+        say(f"{counts_in_words(summary)}; {summary.replayed:,} replayed.")
+    notes = []
+    if result.changed_settings:
+        notes.append(f"Settings changed: {', '.join(result.changed_settings)}.")
+    if command == "update" and summary.changed_from:
+        notes.append(f"Standings {'would change' if dry_run else 'changed'} from {summary.changed_from} on.")
+    if (for_people or command == "update") and (result.snapshots_written or result.snapshots_removed):
+        removed = f", {result.snapshots_removed:,} removed" if result.snapshots_removed else ""
+        notes.append(f"{counted(result.snapshots_written, 'snapshot')} written{removed}.")
+    if summary.rejected and not dry_run:
+        notes.append(f"The rejected rows are in {out / REJECTED}.")
+    if for_people and (dry_run or result.is_unchanged):
+        notes.append("This was a dry run: nothing was changed." if dry_run else "Nothing changed.")
+    if notes:
+        say(" ".join(notes), aside=not for_people)

@@ -1,0 +1,70 @@
+"""What `check` prints."""
+
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from laddermill.cli.console import say
+from laddermill.cli.output import deliver, show_rows, text
+from laddermill.cli.views.build import counts_in_words
+from laddermill.errors import DataError
+from laddermill.ingest.cells.faults import BAD_ROW_COLUMNS, SAME_MATCH
+from laddermill.ingest.feed import bad_rows_message
+from laddermill.ingest.reader import ParsedLog
+from laddermill.jobs.check import Checked
+from laddermill.model.calendar import Calendar
+from laddermill.text import counted, listed, plain
+
+_LAYOUTS = {
+    "wide": "a row for each match",
+    "winner-loser": "a row for each match, winner first",
+    "long": "a row for each player in a match",
+    "voids": "ids of void matches",
+}
+
+
+def show_check(checked: Checked, form: str, to: Path | None) -> None:
+    bad_rows = pa.concat_tables([log.bad_rows.select(BAD_ROW_COLUMNS) for log in checked.logs])
+    bad_rows = bad_rows.filter(pc.not_equal(bad_rows["cause"], SAME_MATCH.cause))
+    if not deliver([bad_rows], form, to):
+        for log in checked.logs:
+            _show_how_read(log, checked.calendar)
+        if len(bad_rows):
+            say(bad_rows_message(checked.logs, most=None))
+        if not isinstance(checked.result, DataError):
+            holds = f"{counted(checked.result.matches, 'match')} and {counted(checked.players, 'player')}"
+            say(f"A run would hold {holds}: {counts_in_words(checked.result.counts)}.")
+    if isinstance(checked.result, DataError):
+        if len(bad_rows) and checked.stopped_by_rows:
+            raise DataError(
+                "A run would stop at these bad rows. Mend them, or give --set log.on_bad_rows=skip"
+            )
+        raise checked.result
+
+
+def _show_how_read(log: ParsedLog, calendar: Calendar) -> None:
+    say(f"{plain(log.label)}: {_LAYOUTS[log.layout.kind]}")
+    rows = [
+        {"name": name, "headers": listed(log.headers[i] for i in indexes)}
+        for name, indexes in log.layout.columns.items()
+    ]
+    show_rows(rows, {"Column": text("name"), "Header": text("headers")})
+    if ignored := [
+        header for index, header in enumerate(log.headers) if index not in log.layout.indexes and header
+    ]:
+        say(f"Ignored: {listed(ignored, 12)}")
+    if log.batches:
+        order = "day first" if log.dates.assumed_day_first else "month first"
+        if log.dates.day_first is not None:
+            order = "day first" if log.dates.day_first else "month first"
+        forms = ", ".join(order if form == "day and month" else form for form in log.dates.forms)
+        first, last = (
+            min(extent.first_time for extent, _ in log.batches),
+            max(extent.last_time for extent, _ in log.batches),
+        )
+        say(f"Dates: {forms}; from {calendar.day_of(first)} to {calendar.day_of(last)} ({calendar.zone.key})")
+    say(
+        f"{counted(log.matches, 'match')}, {len(log.strikes):,} void, {log.unplayed:,} unplayed, "
+        f"{log.rejected:,} with bad rows\n"
+    )

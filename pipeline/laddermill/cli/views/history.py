@@ -1,0 +1,87 @@
+"""A history in words that a moderator can paste."""
+
+from collections.abc import Iterable
+
+import pyarrow as pa
+
+from laddermill.cli.console import say
+from laddermill.cli.output import Row, shown
+from laddermill.replay.view import LadderView
+from laddermill.text import decimals_for, plain
+
+_OPPONENTS_LENGTH = 60
+_VERBS = {1.0: "beat", 0.5: "drew with", 0.0: "lost to"}
+
+
+def show_history(tables: Iterable[pa.Table], view: LadderView) -> None:
+    places = decimals_for(view.rules.traits.centre)
+    row = None
+    for batch in (batch for table in tables for batch in table.to_batches(1000)):
+        for row in batch.to_pylist():
+            when = f"{row['played_at'].astimezone(view.calendar.zone):%Y-%m-%d %H:%M}".removesuffix(" 00:00")
+            pool = f" ({row['pool']})" if len(view.index.pools) > 1 else ""
+            for line in _lines(row, view, places):
+                say(plain(f"{when}{pool}  {line}"))
+    if row is None:
+        say("There is no match on these days.")
+
+
+def _move(before: float, after: float, places: int) -> str:
+    # The change is that of the rounded figures, or a player who checks the sum would find it one off.
+    first, second = shown(before, places), shown(after, places)
+    return f"{first} -> {second} ({shown(float(second) - float(first), places, signed=True)})"
+
+
+def _lines(row: Row, view: LadderView, places: int) -> Iterable[str]:
+    player, before, event = row["player"], row["rating_before"], row["event"]
+    after_decay = before - row["carry_change"]
+    if row["decay_change"]:
+        decay = _move(after_decay - row["decay_change"], after_decay, places)
+        yield f"{player}'s rating decayed while they were away: {decay}."
+    if row["carry_change"]:
+        yield f"{player}'s rating was carried into a new season: {_move(after_decay, before, places)}."
+
+    move = _move(before, row["rating_after"], places)
+    if event == "set":
+        yield f"{player}'s rating was set by hand: {move}."
+        return
+    opponents = row["opponents"][:_OPPONENTS_LENGTH] + (
+        "…" if len(row["opponents"]) > _OPPONENTS_LENGTH else ""
+    )
+    match = f" [match {row['match_id']}]" if row["match_id"] is not None else ""
+    bombs = view.rules.bombs
+    count = (
+        f" Bombs now {row['bombs']}; above {bombs.threshold}, a disconnect costs points."
+        if bombs.enabled
+        else ""
+    )
+    if event == "penalty":
+        yield f"{player} disconnected against {opponents}, and took the penalty: {move}.{count}{match}"
+    elif event == "void" and row["left"]:
+        free = "That one was free: the match is void."
+        yield f"{player} disconnected against {opponents}. {free}{count}{match}"
+    elif event == "void":
+        rating = shown(before, places)
+        yield f"{player}'s match against {opponents} is void, so the rating stays {rating}.{match}"
+    else:
+        verb = _VERBS.get(row["score"]) or f"scored {row['score']:.0%} against"
+        left = f" {player} disconnected, free of any penalty.{count}" if row["left"] else ""
+        yield f"{player} {verb} {opponents}, expected to score {row['expected']:.0%}: {move}.{left}{match}"
+
+
+def show_idle_since(view: LadderView, player: str, pool: str | None, until: str | None) -> None:
+    """Decay and carry that show on the last day, though no match has stored them yet."""
+    day, index = view.day(until), view.index
+    states = view.states_on(day)
+    idle, places = view.after_idle(states, day), decimals_for(view.rules.traits.centre)
+    for number in (index.find(player, pool) & states["listed"]).nonzero()[0]:
+        stored, after_decay, rating = (
+            float(v[number]) for v in (states["rating"], idle.after_decay, idle.rating)
+        )
+        where = f" ({index.pools[index.pool[number]].as_py()})" if len(index.pools) > 1 else ""
+        line = f"{day}{where}  {index.names[number].as_py()} stands at {shown(rating, places)}."
+        if after_decay != stored:
+            line += f" Decay since the last match: {_move(stored, after_decay, places)}."
+        if rating != after_decay:
+            line += f" Carried into a new season: {_move(after_decay, rating, places)}."
+        say(plain(line))

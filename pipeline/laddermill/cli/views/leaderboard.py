@@ -1,0 +1,46 @@
+"""A leaderboard for reading."""
+
+import datetime as dt
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from laddermill.cli.console import say
+from laddermill.cli.output import Row, number, places_for, show_rows, text
+from laddermill.model.roster import DEFAULT_POOL
+from laddermill.queries.standings import top_of_each_pool
+from laddermill.text import plain
+
+_POOLS_SHOWN = 5
+
+
+def show_leaderboard(ranked: pa.Table, top: int, zone: dt.tzinfo, all_pools: bool = True) -> None:
+    if not len(ranked):
+        say("No player is ranked.")
+        return
+    places = places_for(ranked["rating"])
+    columns = {
+        ">Rank": text("rank"),
+        "Player": text("player"),
+        ">Rating": number("rating", places),
+        ">Deviation": number("deviation", places),
+        **{f">{name.title()}": text(name) for name in ("games", "wins", "draws", "losses")},
+        "Last played": lambda row: (
+            str(row["last_played"].astimezone(zone).date()) if row["last_played"] else ""
+        ),
+    }
+    sizes = {entry["values"]: entry["counts"] for entry in pc.value_counts(ranked["pool"]).to_pylist()}
+    pools = list(sizes) if all_pools else sorted(sizes, key=lambda pool: -sizes[pool])[:_POOLS_SHOWN]
+    rows: dict[str, list[Row]] = {pool: [] for pool in sorted(pools)}
+    tops = top_of_each_pool(ranked, top)
+    for row in tops.filter(pc.is_in(tops["pool"], pa.array(pools))).to_pylist():
+        rows[row["pool"]].append(row)
+    for index, (pool, leaders) in enumerate(rows.items()):
+        where = "" if list(sizes) == [DEFAULT_POOL] else f" in {plain(pool)}"
+        say(
+            "\n" * (index > 0)
+            + f"Top {len(leaders):,} of {sizes[pool]:,}{where}, as of {leaders[0]['as_of']}"
+        )
+        show_rows(leaders, columns)
+    if len(pools) < len(sizes):
+        say(f"\nladdermill leaderboard shows the other {len(sizes) - len(pools):,} pools.")

@@ -1,0 +1,1 @@
+"""Cells as times, names, numbers and outcomes."""

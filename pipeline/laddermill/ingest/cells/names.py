@@ -1,0 +1,73 @@
+"""A file's players and pools as codes. Each distinct spelling is cleaned once."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from laddermill.ingest.cells.faults import Fault
+from laddermill.ingest.cells.rows import Rows
+from laddermill.ingest.cells.values import cleaned, distinct
+from laddermill.model.roster import DEFAULT_POOL, Codes, Roster, without_case
+from laddermill.runtime.arrays import to_numpy
+
+NO_NAME = -1
+
+
+class NameReader:
+    def __init__(self, ignore_case: bool) -> None:
+        self.roster = Roster()
+        self._spellings = Codes()
+        self._code_of_spelling = np.zeros(0, np.int32)
+        self._caseless = Codes() if ignore_case else None
+        self._person_of_code = np.zeros(0, np.int32)
+
+    def pools(self, rows: Rows) -> np.ndarray:
+        if not rows.has("pool"):
+            return np.full(len(rows), self.roster.pools.encode(pa.array([DEFAULT_POOL]))[0])
+        values, indexes = distinct(rows.text("pool"))
+        values.validate(full=True)
+        values = cleaned(values)
+        return np.asarray(
+            self.roster.pools.encode(pc.if_else(pc.equal(values, ""), DEFAULT_POOL, values))[indexes]
+        )
+
+    def players(self, rows: Rows, seats: list[tuple[str, int]], pools: np.ndarray) -> np.ndarray:
+        """A code for each row and each of these columns. Rows with a blank name are rejected."""
+        spellings = np.stack([self._spellings.encode(rows.text(*seat), pools) for seat in seats], axis=1)
+        if len(self._spellings) > len(self._code_of_spelling):
+            self._learn(spellings.ravel())
+        codes: np.ndarray = self._code_of_spelling.take(spellings)
+        if codes.min() == NO_NAME:
+            for column, (name, part) in enumerate(seats):
+                rows.reject(codes[:, column] == NO_NAME, name, Fault("The player is missing."), part)
+        return codes
+
+    def _learn(self, spellings: np.ndarray) -> None:
+        known = len(self._code_of_spelling)
+        # In reading order, so that which name comes first does not depend on the size of a chunk.
+        new = to_numpy(pc.unique(spellings[spellings >= known]))
+        names = self._spellings.strings.take(new)
+        names.validate(full=True)
+        names = cleaned(names)
+        named = to_numpy(pc.not_equal(names, ""))
+        codes = np.full(len(new), NO_NAME, np.int32)
+        codes[new[named] - known] = self.roster.names.encode(
+            names.filter(named), self._spellings.tags[new[named]]
+        )
+        self._code_of_spelling = np.concatenate([self._code_of_spelling, codes])
+
+    def persons(self, codes: np.ndarray) -> np.ndarray:
+        """Numbers that are equal where two codes are one player."""
+        if self._caseless is None or not len(self.roster):
+            return codes
+        names, known = self.roster.names, len(self._person_of_code)
+        new = self._caseless.encode(without_case(names.strings[known:]), names.tags[known:])
+        self._person_of_code = np.concatenate([self._person_of_code, new])
+        return np.asarray(self._person_of_code[codes])
+
+
+def same_name(left: pa.Array, right: pa.Array, ignore_case: bool) -> np.ndarray:
+    left, right = cleaned(left), cleaned(right)
+    if ignore_case:
+        left, right = without_case(left), without_case(right)
+    return to_numpy(pc.equal(left, right))

@@ -1,0 +1,199 @@
+"""One chunk of a file, read column by column, keeping track of which rows are still good."""
+
+import contextlib
+import functools
+from collections.abc import Callable, Iterator
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from laddermill import limits
+from laddermill.errors import DataError
+from laddermill.ingest.cells import values as cells
+from laddermill.ingest.cells.faults import NO_COLUMN, Fault, Faults
+from laddermill.ingest.cells.times import TimeReader
+from laddermill.ingest.columns import EXPORT_MARK, Columns
+from laddermill.ingest.sources.source import Chunk, Source
+from laddermill.model.calendar import NEVER
+from laddermill.model.settings import Log
+from laddermill.runtime.arrays import to_numpy
+from laddermill.runtime.hashing import id_keys, mixed
+from laddermill.text import FORMULA_START, quoted
+
+NUMBER_ADVICE = (
+    "Expected a plain number or an empty cell. One like 1,234 can be read in two ways: say which with "
+    'log.decimal = "." or ",".'
+)
+_NOT_A_TIME = Fault(
+    "is not a date.",
+    "Expected one like 2024-01-31, 2024-01-31T18:05:00Z, 31.01.2024 or 31 Jan 2024, from "
+    f"{limits.FIRST_YEAR} on. For another form, such as a two-digit year, set log.date_format, as in "
+    '"%d/%m/%y".',
+)
+# Spreadsheets count days from 1900 or from 1904, and the number does not say which.
+_DAY_NUMBER = Fault(
+    "is not a date, but may be a spreadsheet's number for one.",
+    "Format the column as dates in the spreadsheet, and save it again.",
+)
+
+
+def compact_ids(ids: pa.Array) -> pa.Array:
+    """Text ids as integers, if every one is exactly a whole number."""
+    if len(ids) and not ids.null_count and ids[0].as_buffer().to_pybytes().isdigit():
+        keys, numbers = id_keys(ids)
+        if (keys == mixed(numbers)).all():
+            return pa.array(numbers)
+    return ids
+
+
+class Rows:
+    def __init__(self, source: Source, chunk: Chunk, columns: Columns, log: Log, faults: Faults) -> None:
+        self.source, self.columns, self.log, self.lines = source, columns, log, chunk.lines
+        self._chunk, self._faults = chunk, faults
+        self._texts: dict[int, pa.Array] = {}
+        # Rows leave this as they turn out bad, void or unplayed, so each is counted once.
+        self.open = np.ones(len(chunk.lines), bool)
+        self.bad = np.zeros(len(chunk.lines), bool)
+        self.read_number = functools.partial(
+            cells.read_number, decimal=log.decimal, delimiter=source.delimiter
+        )
+
+    def __len__(self) -> int:
+        return len(self.lines)
+
+    def has(self, name: str) -> bool:
+        return name in self.columns
+
+    def header(self, name: str, part: int = 0) -> str:
+        return self.source.headers[self.columns[name][part]]
+
+    def where(self, row: int, name: str, part: int = 0) -> str:
+        header = quoted(self.header(name, part))
+        return f"{self.source.label}, {self.source.unit} {self.lines[row]}, column {header}"
+
+    def reject(self, which: np.ndarray, name: str | None, fault: Fault, part: int = 0) -> None:
+        if which.any():
+            which = which & self.open
+            self._faults.add(self.lines[which], self.columns[name][part] if name else NO_COLUMN, fault)
+            self.bad |= which
+            self.open &= ~which
+
+    def set_aside(self, which: np.ndarray) -> np.ndarray:
+        which = which & self.open
+        self.open &= ~which
+        return np.asarray(which)
+
+    def reject_overflow(self) -> None:
+        if self._chunk.overflow is not None:
+            advice = f"If a cell holds {quoted(self.source.delimiter)}, put that cell in quotation marks."
+            fault = Fault("is a cell past the end of the header.", advice)
+            self.reject(to_numpy(self._chunk.overflow.is_valid()), None, fault)
+
+    def reject_short(self, least_width: int) -> None:
+        if self._chunk.widths is not None:
+            fault = Fault(
+                "The row has fewer cells than the header.", "Leave a cell empty, but do not leave it out."
+            )
+            self.reject(self._chunk.widths < least_width, None, fault)
+
+    @contextlib.contextmanager
+    def column(self, name: str, part: int = 0) -> Iterator[pa.Array]:
+        try:
+            yield self._chunk.cells[self.columns[name][part]]
+        except cells.Unusable as error:
+            raise DataError(f"{self.where(error.row, name, part)}: this {error.cause}") from None
+
+    def text(self, name: str, part: int = 0) -> pa.Array:
+        """A column of names, as it stands in the file."""
+        index = self.columns[name][part]
+        if index not in self._texts:
+            with self.column(name, part) as array:
+                text = cells.as_text(array)
+                if (pc.max(pc.binary_length(text)).as_py() or 0) > limits.NAME_LENGTH:
+                    too_long = to_numpy(pc.utf8_length(text)) > limits.NAME_LENGTH
+                    if too_long.any():
+                        cause = f"is longer than the limit of {limits.NAME_LENGTH:,} characters. Shorten it."
+                        raise cells.Unusable(cause, int(too_long.argmax()))
+            if self.source.is_text and EXPORT_MARK in self.source.headers:
+                text = pc.replace_substring_regex(text, f"^'({FORMULA_START})", r"\1")
+            self._texts[index] = text
+        return self._texts[index]
+
+    def convert(self, name: str, read: Callable[[str], float]) -> np.ndarray:
+        with self.column(name) as array:
+            return cells.convert(array, read)
+
+    def switch(self, name: str) -> np.ndarray:
+        if not self.has(name):
+            return np.zeros(len(self), bool)
+        values = self.convert(name, cells.read_switch)
+        self.reject(
+            np.isinf(values),
+            name,
+            Fault("is not yes or no.", "Expected yes, no, true, false, 1, 0 or nothing."),
+        )
+        return np.asarray(values == 1)
+
+    def numbers(self, name: str) -> np.ndarray:
+        """NaN where the cell is blank or the column is missing."""
+        if not self.has(name):
+            return np.full(len(self), np.nan)
+        with self.column(name) as array:
+            values = cells.numbers(array, self.read_number)
+        self.reject(np.isinf(values), name, Fault("is not a number.", NUMBER_ADVICE))
+        return values
+
+    def times(self, reader: TimeReader, name: str, may_be_blank: bool = False) -> np.ndarray:
+        with self.column(name):
+            times = reader.read([self._chunk.cells[index] for index in self.columns[name]], self.lines)
+            unread = times == NEVER
+            if unread.any():
+                with self.column(name) as array:
+                    text = pc.utf8_trim_whitespace(cells.as_text(array))
+                blank = to_numpy(pc.equal(text, ""))
+                day_number = to_numpy(pc.match_substring_regex(text, r"^\d{5}([.,]\d+)?$"))
+                self.reject(unread & day_number, name, _DAY_NUMBER)
+                self.reject(blank & (not may_be_blank), name, Fault("The date is missing."))
+                for part in range(1, len(self.columns[name])):
+                    with self.column(name) as date:
+                        date_is_sound = reader.read([date], self.lines) != NEVER
+                    fault = Fault("is not a time of day.", "Expected one like 18:05, 18:05:30 or 6:05 PM.")
+                    self.reject(unread & date_is_sound, name, fault, part)
+                self.reject(unread & ~blank, name, _NOT_A_TIME)
+        return times
+
+    def ids(self) -> pa.Array | None:
+        """int64 where all are whole numbers, otherwise text. Null where the id or a part of it is blank."""
+        if not self.has("match_id"):
+            return None
+        count = len(self.columns["match_id"])
+        if count > 1:
+            parts = [self._id_part(part) for part in range(count)]
+            escaped = [pc.replace_substring(pc.replace_substring(p, "\\", "\\\\"), "/", "\\/") for p in parts]
+            return pc.binary_join_element_wise(*escaped, "/")
+        with self.column("match_id") as array:
+            if pa.types.is_signed_integer(array.type):
+                return array.cast(pa.int64())
+        # Plain whole numbers, the usual ids, need no cleaning.
+        plain = compact_ids(self.text("match_id"))
+        return plain if plain.type == pa.int64() else compact_ids(self._id_part(0))
+
+    def _id_part(self, part: int) -> pa.Array:
+        text = self.text("match_id", part)
+        text.validate(full=True)
+        text = cells.cleaned(text)
+        # pandas writes the ids of a column with a gap in it as 7.0.
+        if pc.any(pc.ends_with(text, ".0")).as_py():
+            text = pc.replace_substring_regex(text, r"^(\d+)\.0$", r"\1")
+        blank = pc.equal(text, "")
+        return pc.if_else(blank, None, text) if pc.any(blank).as_py() else text
+
+    def reject_missing_ids(self, ids: pa.Array | None, among: np.ndarray) -> None:
+        if ids is None:
+            fault = Fault(
+                "needs a match_id, to say which match is void.", "Add a match_id column, or delete the row."
+            )
+            self.reject(among, "void", fault)
+        elif ids.null_count:
+            self.reject(among & to_numpy(ids.is_null()), "match_id", Fault("The match id is missing."))

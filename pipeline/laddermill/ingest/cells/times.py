@@ -1,0 +1,230 @@
+"""A column of times, in any accepted spelling, as microseconds since 1970 in UTC."""
+
+import contextlib
+import datetime as dt
+import re
+from dataclasses import dataclass, field
+from zoneinfo import ZoneInfo
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from laddermill import limits
+from laddermill.errors import UsageError
+from laddermill.ingest.cells.dates import NO_DATE, read_date
+from laddermill.ingest.cells.values import as_text, distinct, is_number
+from laddermill.model.calendar import DAY, NEVER, SECOND, utc_offset
+from laddermill.model.settings import Log
+from laddermill.runtime.arrays import to_numpy
+from laddermill.runtime.hashing import string_buffers
+from laddermill.text import quoted
+
+_EARLIEST = (dt.date(limits.FIRST_YEAR, 1, 1) - dt.date(1970, 1, 1)).days * DAY
+_LATEST = (dt.date(limits.LAST_YEAR, 12, 31) - dt.date(1970, 1, 1)).days * DAY
+_SPACE = r"[\s\x{a0}\x{202f}]*"
+_CLOCK = (
+    r"(?i)^(?:(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d)(?:[.,](?P<fraction>\d{1,6})\d*)?)?"
+    rf"{_SPACE}(?:(?P<half>[ap])\.?m\.?)?{_SPACE}(?P<utc>z|utc|gmt)?{_SPACE}"
+    r"(?:(?P<sign>[+-])(?P<offset_hour>\d\d?):?(?P<offset_minute>\d\d)?)?)?$"
+)
+_COMPACT_ISO = r"^(\d{8})T(\d\d)(\d\d)(\d\d)"
+
+
+@dataclass
+class DateEvidence:
+    """What a file has shown of its dates. Each entry is the first such line and its text."""
+
+    forms: dict[str, None] = field(default_factory=dict)
+    only_day_first: tuple[int, str] | None = None
+    only_month_first: tuple[int, str] | None = None
+    either: tuple[int, str] | None = None
+    # The order in which the first date that fits both was read.
+    assumed_day_first: bool | None = None
+
+    @property
+    def day_first(self) -> bool | None:
+        return True if self.only_day_first else False if self.only_month_first else None
+
+
+class TimeReader:
+    """Gives NEVER for a cell that is blank or no time."""
+
+    def __init__(self, log: Log, zone: ZoneInfo, assume_day_first: bool) -> None:
+        self._log, self._zone, self._assume_day_first = log, zone, assume_day_first
+        self.evidence = DateEvidence()
+
+    def read(self, parts: list[pa.Array], lines: np.ndarray) -> np.ndarray:
+        """`parts` is one column, or a date and a time of day."""
+        array = parts[0] if len(parts) == 1 else _joined(parts)
+        if pa.types.is_timestamp(array.type) or pa.types.is_date(array.type):
+            self.evidence.forms["typed dates"] = None
+            times, is_local = _typed(array), np.array(getattr(array.type, "tz", None) is None)
+        elif self._log.date_format:
+            times, is_local = self._formatted(
+                pc.utf8_trim_whitespace(as_text(array)), self._log.date_format, lines
+            )
+        else:
+            times, is_local = self._spelled(array, lines)
+        if len(times) and (times.min() < _EARLIEST or times.max() > _LATEST):
+            times = np.where((times < _EARLIEST) | (times > _LATEST), NEVER, times)
+        if self._zone.key != "UTC" and is_local.any():
+            local = is_local & (times != NEVER)
+            times = times.copy()
+            times[local] -= _offsets(self._zone, times[local])
+        return times
+
+    def _formatted(self, text: pa.Array, form: str, lines: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        import pandas as pd
+
+        self.evidence.forms[form] = None
+        try:
+            values = pc.if_else(pc.match_substring_regex(text, r"\d"), text, "").to_pylist()
+            parsed = pd.to_datetime(values, format=form, errors="coerce", utc=True)
+        except (ValueError, re.error) as error:
+            raise UsageError(f"log.date_format cannot be {quoted(form)}: {error}") from None
+        times = parsed.as_unit("us").asi8.copy()
+        is_local = np.full(len(times), "%z" not in form.lower())
+        # The format is for the user's odd files. ISO dates beside them cannot be mistaken.
+        iso = (times == NEVER) & to_numpy(pc.match_substring_regex(text, r"^\d{4}-\d\d-\d\d"))
+        if iso.any() and not form.startswith("%Y-%d"):
+            times[iso], is_local[iso] = self._spelled(text.filter(iso), lines[iso])
+        return times, is_local
+
+    def _spelled(self, array: pa.Array, lines: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        if is_number(array):
+            times = _unix(to_numpy(array.cast(pa.float64(), safe=False)))
+            if (times != NEVER).all():
+                self.evidence.forms["Unix time"] = None
+                return times, np.array(False)
+        text = as_text(array)
+        for zone in (None, "UTC"):
+            with contextlib.suppress(pa.ArrowInvalid):
+                text[:8].cast(pa.timestamp("us", zone))  # A cast that fails is slow, so try a few first.
+                times = _typed(text.cast(pa.timestamp("us", zone)))
+                self.evidence.forms["ISO 8601"] = None
+                return times, np.array(zone is None)
+
+        text = pc.utf8_trim_whitespace(text)
+        times, is_local = np.full(len(text), NEVER), np.zeros(len(text), bool)
+        unix = to_numpy(pc.match_substring_regex(text, r"^-?\d{9,16}(\.\d+)?$"))
+        if unix.any():
+            self.evidence.forms["Unix time"] = None
+            times[unix] = _unix(to_numpy(text.filter(unix).cast(pa.float64())))
+            text = text.filter(~unix)
+        if len(text):
+            times[~unix], is_local[~unix] = self._dates_and_clocks(text, lines[~unix])
+        return times, is_local
+
+    def _dates_and_clocks(self, text: pa.Array, lines: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        if pc.any(pc.match_substring_regex(text, _COMPACT_ISO)).as_py():
+            text = pc.replace_substring_regex(text, _COMPACT_ISO, r"\1 \2:\3:\4")
+        # Times seldom repeat, but their dates and their clocks do.
+        dates, clocks = _split_at_clock(text)
+        days = self._days(dates, text, lines)
+        values, indexes = distinct(clocks)
+        since_midnight, is_local = (column[indexes] for column in _clocks(values))
+        readable = (days != NO_DATE) & (since_midnight != NEVER)
+        return np.where(readable, np.where(readable, days, 0) * DAY + since_midnight, NEVER), is_local
+
+    def _days(self, dates: pa.Array, text: pa.Array, lines: np.ndarray) -> np.ndarray:
+        values, indexes = distinct(dates)
+        readings = [read_date(value) for value in values.to_pylist()]
+        self.evidence.forms.update(dict.fromkeys(reading.form for reading in readings if reading.form))
+        by_day, by_month = np.array([reading[:2] for reading in readings], np.int64).T
+        day_first = self._log.day_first
+        if day_first is None:
+            evidence = self.evidence
+
+            def first(among: np.ndarray) -> tuple[int, str] | None:
+                row = int(among[indexes].argmax())
+                return (int(lines[row]), text[row].as_py()) if among.any() else None
+
+            fits_day, fits_month = by_day != NO_DATE, by_month != NO_DATE
+            evidence.only_day_first = evidence.only_day_first or first(fits_day & ~fits_month)
+            evidence.only_month_first = evidence.only_month_first or first(fits_month & ~fits_day)
+            day_first = self._assume_day_first if evidence.day_first is None else evidence.day_first
+            if not evidence.either:
+                evidence.either = first(fits_day & fits_month & (by_day != by_month))
+                evidence.assumed_day_first = day_first
+        return np.asarray((by_day if day_first else by_month)[indexes])
+
+
+def _joined(parts: list[pa.Array]) -> pa.Array:
+    date, *clock = (pc.utf8_trim_whitespace(as_text(part)) for part in parts)
+    # Spreadsheets and pandas write a date as its midnight.
+    date = pc.replace_substring_regex(date, r"[ T]0?0:00(:00(\.0+)?)?Z?$", "")
+    return pc.utf8_trim_whitespace(pc.binary_join_element_wise(date, *clock, " "))
+
+
+def _typed(array: pa.Array) -> np.ndarray:
+    ticks = to_numpy(
+        array.view(pa.int32() if array.type == pa.date32() else pa.int64()).cast(pa.int64()).fill_null(NEVER)
+    )
+    unit = "day" if array.type == pa.date32() else getattr(array.type, "unit", "ms")
+    if unit == "us":
+        return ticks
+    if unit == "ns":
+        return np.where(ticks == NEVER, NEVER, ticks // 1000)
+    step = {"day": DAY, "s": SECOND, "ms": 1000}[unit]
+    return np.where((ticks >= _EARLIEST // step) & (ticks <= _LATEST // step), ticks * step, NEVER)
+
+
+def _unix(numbers: np.ndarray) -> np.ndarray:
+    """Seconds, milliseconds or microseconds, by size. The gaps are where YYYYMMDD[hhmm[ss]] lie."""
+    size = np.abs(numbers)
+    spans = [(size >= low) & (size < high) for low, high in ((1e8, 1e10), (2.2e11, 1e13), (2.2e14, 9e15))]
+    step = np.select(spans, [SECOND, 1000, 1], 0)
+    return np.where(step > 0, np.round(np.where(step > 0, numbers, 0) * step).astype(np.int64), NEVER)
+
+
+def _split_at_clock(text: pa.Array) -> tuple[pa.Array, pa.Array]:
+    """Cut each string before the hour, which is the one or two digits ahead of its first colon."""
+    offsets, data = string_buffers(text)
+    colon = to_numpy(pc.find_substring(text, ":"))
+    cuts = offsets[1:].copy()
+    timed = np.flatnonzero(colon >= 2)
+    hours = offsets[timed] + colon[timed] - 2
+    cuts[timed] = hours + ((data[hours] < ord("0")) | (data[hours] > ord("9")))
+    # A cut inside a character of several bytes would not be text.
+    broken = timed[data[cuts[timed]] >= 0x80]
+    cuts[broken] = offsets[broken + 1]
+    bounds = np.empty(2 * len(text) + 1, np.int32)
+    bounds[::2], bounds[1::2] = offsets, cuts
+    halves = pa.StringArray.from_buffers(2 * len(text), pa.py_buffer(bounds), pa.py_buffer(data))
+    return halves.take(np.arange(0, len(halves), 2)), halves.take(np.arange(1, len(halves), 2))
+
+
+def _clocks(clocks: pa.Array) -> tuple[np.ndarray, np.ndarray]:
+    """Microseconds since midnight, less the offset if there is one; and whether there was none."""
+    found = pc.extract_regex(clocks, _CLOCK)
+    parts = {field.name: pc.struct_field(found, field.name).fill_null("") for field in found.type}
+
+    def number(name: str) -> np.ndarray:
+        return to_numpy(pc.utf8_lpad(parts[name], 1, "0").cast(pa.int64()))
+
+    def reads(name: str, word: str) -> np.ndarray:
+        return to_numpy(pc.equal(pc.utf8_lower(parts[name]), word))
+
+    hour, minute, second, offset_hour = map(number, ("hour", "minute", "second", "offset_hour"))
+    whole_day = reads("half", "")
+    valid = to_numpy(found.is_valid()) & (minute < 60) & (second <= 60) & (offset_hour < 24)
+    valid &= np.where(whole_day, hour * 3600 + minute * 60 + second <= 86_400, hour <= 12)
+    hour = np.where(whole_day, hour, hour % 12 + 12 * reads("half", "p"))
+    offset = (offset_hour * 60 + number("offset_minute")) * np.where(reads("sign", "-"), -1, 1)
+    fraction = to_numpy(pc.utf8_rpad(parts["fraction"], 6, "0").cast(pa.int64()))
+    since_midnight = ((hour * 60 + minute - offset) * 60 + second) * SECOND + fraction
+    return np.where(valid, since_midnight, NEVER), reads("utc", "") & reads("sign", "")
+
+
+def _offsets(zone: ZoneInfo, local_times: np.ndarray) -> np.ndarray:
+    """The zone's offset at each local time, looked up by day, and by minute on days when it changes."""
+
+    def look_up(times: np.ndarray, step: int, shift: int = 0) -> np.ndarray:
+        starts, indexes = np.unique(times // step * step + shift, return_inverse=True)
+        return np.asarray(np.array([utc_offset(zone, start) for start in starts.tolist()], np.int64)[indexes])
+
+    offsets = look_up(local_times, DAY)
+    changing = offsets != look_up(local_times, DAY, DAY)
+    offsets[changing] = look_up(local_times[changing], 60 * SECOND)
+    return offsets

@@ -1,0 +1,95 @@
+"""The words of outcome columns: ours, and the user's own from [log.results]."""
+
+import math
+import re
+from collections.abc import Callable
+
+from laddermill.errors import DataError, UsageError
+from laddermill.ingest.cells.faults import VALUE
+from laddermill.ingest.cells.values import BLANK, UNREADABLE
+from laddermill.model.settings import Log
+from laddermill.text import clean_name, quoted
+
+DRAWS = ("draw", "tie", "drawn", "tied")
+_EITHER_LAYOUT = {
+    **dict.fromkeys(("win", "won", "w", "victory"), 1.0),
+    **dict.fromkeys((*DRAWS, "d", "½", "1/2"), 0.5),
+    **dict.fromkeys(("loss", "lost", "lose", "l", "defeat"), 0.0),
+}
+_WIDE_ONLY = {
+    **dict.fromkeys(("1-0", "h", "home", "white"), 1.0),
+    **dict.fromkeys(("1/2-1/2", "½-½", "0.5-0.5", "0,5-0,5"), 0.5),
+    **dict.fromkeys(("0-1", "a", "away", "black"), 0.0),
+}
+# Beside the second word, the first belongs to another code than ours, in which it means something else.
+_FALSE_FRIENDS = (("a", "b", "an away win"), ("0", "2", "a loss for side A"))
+_DASH = re.compile(r"\s*[-–—−:]\s*")
+SCORELINE = re.compile(r"(\d+(?:[.,]\d+)?)\s*[-–—−:]\s*(\d+(?:[.,]\d+)?)", re.A)
+_RANK = re.compile(r"[t=#]?(\d+)(?:st|nd|rd|th|=)?", re.A)
+
+RESULT_ADVICE = (
+    f"Expected 1, 0.5, 0, 1-0, win, draw or loss. Say what {VALUE} means under [log.results]: {VALUE} = 1 "
+    "for "
+    'side A\'s win, 0.5 for a draw, 0 for a loss, or "unplayed".'
+)
+UNPLAYED_ADVICE = (
+    f'If {VALUE} means that the match was not played, add {VALUE} = "unplayed" under [log.results].'
+)
+
+
+def _key(word: str) -> str:
+    return re.sub(r"^(\d+)[.,]0+$", r"\1", clean_name(word).casefold())
+
+
+class Vocabulary:
+    def __init__(self, log: Log) -> None:
+        self._own = {
+            _key(word): BLANK if value == "unplayed" else float(value) for word, value in log.results.items()
+        }
+        self._seen: set[str] = set()
+
+    @property
+    def has_own_words(self) -> bool:
+        return bool(self._own)
+
+    def own(self, text: str) -> float:
+        """The user's meaning of a word, as a score."""
+        value = self._own.get(_key(text), UNREADABLE)
+        if math.isfinite(value) and value not in (0, 0.5, 1):
+            raise UsageError(
+                f'log.results gives {quoted(text)} the score {value:g}. Expected 1, 0.5, 0 or "unplayed".'
+            )
+        return value
+
+    def is_unplayed(self, text: str) -> bool:
+        return not text or math.isnan(self._own.get(_key(text), 0))
+
+    def result(self, text: str, wide: bool) -> float:
+        key = _key(text)
+        if len(key) == 1:
+            self._seen.add(key)
+        if not key or key in self._own:
+            return self.own(text) if key else BLANK
+        if re.fullmatch(r"[01]|0?[.,]50*", key):
+            return float(key.replace(",", "."))
+        return _EITHER_LAYOUT.get(
+            key, _WIDE_ONLY.get(_DASH.sub("-", key), UNREADABLE) if wide else UNREADABLE
+        )
+
+    def rank(self, text: str, read_number: Callable[[str], float]) -> float:
+        key = _key(text)
+        if key in self._own:
+            return self._own[key]
+        return float(found[1]) if (found := _RANK.fullmatch(key)) else read_number(text)
+
+    def check_code(self, label: str) -> None:
+        """Refuse A/B and 0/1/2 results, where half of the words would otherwise be read with our meaning."""
+        for word, companion, meaning in _FALSE_FRIENDS:
+            if {word, companion} <= self._seen and word not in self._own:
+                word, companion = word.upper(), companion.upper()
+                raise DataError(
+                    f'{label}: the results include "{word}" and "{companion}". By itself "{word}" is '
+                    f"{meaning}, which may not be what this log means. Give side A's score for both under "
+                    f"[log.results], as in --set log.results.{word}=SCORE --set "
+                    f"log.results.{companion}=SCORE"
+                )

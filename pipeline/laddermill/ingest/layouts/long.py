@@ -1,0 +1,86 @@
+"""Logs with a row for each player in a match. Rows are read a chunk at a time, and grouped afterwards."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from laddermill.ingest.cells import values as cells
+from laddermill.ingest.cells.faults import VALUE, Fault
+from laddermill.ingest.cells.outcomes import Outcome, read_points, reject_unreadable
+from laddermill.ingest.cells.rows import NUMBER_ADVICE, Rows
+from laddermill.ingest.cells.words import RESULT_ADVICE
+from laddermill.ingest.columns import Layout
+from laddermill.ingest.layouts.sides import HAS_LEFT, IS_BAD, IS_HOME, STRIKES_OUT
+from laddermill.ingest.layouts.state import ParseState
+from laddermill.model.roster import without_case
+from laddermill.runtime.arrays import to_numpy
+from laddermill.runtime.hashing import id_keys
+
+# In the order of their numbers in `sides`.
+OUTCOMES = ("rank", "score", "result")
+_FAULTS = {
+    "rank": Fault(
+        "is not a rank.", f"Give the log's own words a place under [log.results], as in {VALUE} = 99"
+    ),
+    "score": Fault("is not a score.", NUMBER_ADVICE),
+    "result": Fault(
+        "is not a result.", RESULT_ADVICE.replace("side A's", "the player's").replace(" 1-0,", "")
+    ),
+}
+
+
+def read_seats(rows: Rows, layout: Layout, state: ParseState) -> pa.Table:
+    """A chunk's rows as numbers. Bad ones stay in, so that their matches can be rejected whole."""
+    rows.reject_overflow()
+    ids = rows.ids()
+    assert ids is not None
+    rows.reject_missing_ids(ids, rows.open)
+    void = rows.set_aside(rows.switch("void"))
+    rows.reject_short(layout.least_width)
+
+    pools = state.names.pools(rows)
+    players = state.names.players(rows, [("player", 0)], pools)[:, 0]
+    columns = {"player": players, "person": state.names.persons(players), "pool": pools}
+    outcomes = [_read_outcome(rows, state, name) for name in OUTCOMES if rows.has(name)]
+    reject_unreadable(rows, outcomes)
+    columns |= {outcome.names[0]: outcome.result for outcome in outcomes}
+    left, home = rows.switch("disconnected"), rows.switch("has_advantage")
+    columns["time"] = rows.times(state.times, "played_at")
+    if rows.has("order"):
+        columns["order"] = np.nan_to_num(rows.numbers("order"), nan=np.inf)
+    columns["team"] = _teams(rows, players)
+    columns["marks"] = np.zeros(len(rows), np.uint8)
+    for flag, bit in ((void, STRIKES_OUT), (rows.bad, IS_BAD), (left, HAS_LEFT), (home, IS_HOME)):
+        columns["marks"] |= flag * np.uint8(bit)
+
+    table = pa.table({"id": ids, "line": rows.lines, **columns})
+    state.rows_without_id += ids.null_count
+    return table.filter(pc.is_valid(ids)) if ids.null_count else table
+
+
+def _teams(rows: Rows, players: np.ndarray) -> np.ndarray:
+    """A hash of each row's team. A player with no team is a side alone, under their own code."""
+    alone = players.astype(np.uint64)
+    if not rows.has("team"):
+        return alone
+    with rows.column("team") as array:
+        if pa.types.is_signed_integer(array.type) and not array.null_count:
+            return id_keys(array)[0]
+    # Within one match, "Red" and "red" are a slip of the hand and not two teams.
+    names, indexes = cells.distinct(rows.text("team"))
+    names = without_case(cells.cleaned(names))
+    return np.where(to_numpy(pc.equal(names, ""))[indexes], alone, id_keys(names)[0][indexes])
+
+
+def _read_outcome(rows: Rows, state: ParseState, name: str) -> Outcome:
+    words = state.words
+    if name == "rank":
+        with rows.column(name) as array:
+            values = cells.numbers(
+                array, lambda text: words.rank(text, rows.read_number), words.has_own_words
+            )
+    elif name == "score":
+        values = read_points(rows, words, name)
+    else:
+        values = rows.convert(name, lambda text: words.result(text, wide=False))
+    return Outcome((name,), values, [(np.isinf(values), name, _FAULTS[name])])

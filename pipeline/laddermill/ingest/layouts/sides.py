@@ -1,0 +1,265 @@
+"""The rows of one match of a long log, settled into sides and places. Compiled: arrays in, arrays out."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from laddermill.model.matches import NO_PLACE
+from laddermill.runtime.compiling import inlined, kernel
+
+# The bits of a row's marks.
+STRIKES_OUT, IS_BAD, HAS_LEFT, IS_HOME = 1, 2, 4, 8
+# The outcome columns, in the order in which they are trusted for the places: a later one may be coarser.
+RANK, SCORE, RESULT = range(3)
+# What becomes of a match. From OTHER_TIME on, it stops the run.
+SOUND, STRUCK_OUT, REJECTED, UNPLAYED, OTHER_TIME, OTHER_POOL, OTHER_ORDER, CROWDED, DISAGREES = range(9)
+# What is wrong with a row. Teammates who differ get TEAMMATES plus the outcome column.
+FINE, WITH_ITS_MATCH, TWICE, ONE_SIDE, UNPLACED, TEAMMATES = range(6)
+
+# `row` is the one to blame. The places follow the outcome column `decider`, which `rival` may contradict.
+VERDICT = np.dtype([(name, "i4") for name in ("fate", "row", "copies", "size", "home", "decider", "rival")])
+SEATED_ROW = np.dtype([("row", "i8"), ("side", "i8")])
+SIDE = np.dtype(
+    [
+        ("team", "u8"),
+        ("outcomes", "f8", 3),
+        ("standing", "f8"),  # Lower is better.
+        *((name, "i8") for name in ("row", "marks", "scorers", "place", "is_first_in_place")),
+    ]
+)
+
+
+class SeatColumns(NamedTuple):
+    """`order`, and each of `outcomes`, is empty where the log lacks it."""
+
+    time: np.ndarray
+    order: np.ndarray
+    player: np.ndarray
+    person: np.ndarray
+    pool: np.ndarray
+    team: np.ndarray
+    marks: np.ndarray
+    outcomes: tuple[np.ndarray, np.ndarray, np.ndarray]
+
+
+class Settled(NamedTuple):
+    """A verdict for each match, a fault for each row, and the seats of the sound matches, end to end."""
+
+    verdicts: np.ndarray
+    faults: np.ndarray
+    row: np.ndarray
+    side: np.ndarray
+    place: np.ndarray
+    score: np.ndarray
+
+
+@kernel
+def settle(rows: SeatColumns, bounds: np.ndarray, seats: np.ndarray, sides: np.ndarray, out: Settled) -> int:
+    """Returns the number of seats. `seats` and `sides` are working space for the largest match allowed."""
+    written = 0
+    for match in range(len(bounds) - 1):
+        verdict = out.verdicts[match]
+        verdict.fate = _screen(rows, bounds[match], bounds[match + 1], len(seats), verdict, out.faults)
+        if verdict.fate != SOUND:
+            continue
+        players = seats[: _seat(rows, bounds[match], bounds[match + 1], seats, verdict)]
+        teams = sides[: _form_sides(rows, players, sides)]
+        verdict.fate = _judge(rows, players, teams, verdict, out.faults)
+        if verdict.fate == SOUND:
+            _write(players, teams, verdict, out, written)
+            written += len(players)
+        elif verdict.fate == REJECTED:
+            for seat in range(len(players)):
+                out.faults[players[seat].row] = max(out.faults[players[seat].row], WITH_ITS_MATCH)
+    return written
+
+
+@inlined
+def _screen(rows: SeatColumns, start: int, stop: int, most: int, verdict: Any, faults: np.ndarray) -> int:
+    """The fate of a match that is void, has a bad row, or cannot be one match."""
+    marks = 0
+    for row in range(start, stop):
+        marks |= rows.marks[row]
+        if marks & STRIKES_OUT:
+            verdict.row = row
+            return STRUCK_OUT
+    if marks & IS_BAD:
+        for row in range(start, stop):
+            faults[row] = FINE if rows.marks[row] & IS_BAD else WITH_ITS_MATCH  # Bad rows are noted already.
+        return REJECTED
+    for row in range(start + 1, stop):
+        verdict.row = row
+        if rows.time[row] != rows.time[start]:
+            return OTHER_TIME
+        if rows.pool[row] != rows.pool[start]:
+            return OTHER_POOL
+        if len(rows.order) and rows.order[row] != rows.order[start]:
+            return OTHER_ORDER
+        if row - start >= most:
+            return CROWDED
+    return SOUND
+
+
+@inlined
+def _outcome(rows: SeatColumns, column: int, row: int) -> float:
+    return rows.outcomes[column][row] if len(rows.outcomes[column]) else math.nan
+
+
+@inlined
+def _copies_of(rows: SeatColumns, row: int, start: int, stop: int) -> int:
+    copies = 0
+    for other in range(start, stop):
+        same = rows.player[other] == rows.player[row] and rows.team[other] == rows.team[row]
+        same = same and not (rows.marks[other] ^ rows.marks[row]) & HAS_LEFT
+        for column in range(3):
+            a, b = _outcome(rows, column, other), _outcome(rows, column, row)
+            same = same and (a == b or (math.isnan(a) and math.isnan(b)))
+        copies += same
+    return copies
+
+
+@inlined
+def _seat(rows: SeatColumns, start: int, stop: int, seats: np.ndarray, verdict: Any) -> int:
+    """A match whose every row is there as often is one match, pasted again. Only the first is seated."""
+    times = 0
+    for row in range(start, stop):
+        times += rows.player[row] == rows.player[start]
+    if times > 1:
+        times = _copies_of(rows, start, start, stop)
+        for row in range(start, stop):
+            times = times if _copies_of(rows, row, start, stop) == times else 1
+    verdict.copies, count = times - 1, 0
+    for row in range(start, stop):
+        if times == 1 or _copies_of(rows, row, start, row) == 0:
+            seats[count].row = row
+            count += 1
+    return count
+
+
+@inlined
+def _form_sides(rows: SeatColumns, seats: np.ndarray, sides: np.ndarray) -> int:
+    """Sides in order of appearance, each with its summed score, and its lowest rank and result."""
+    count = 0
+    for index in range(len(seats)):
+        row, number = seats[index].row, 0
+        while number < count and sides[number].team != rows.team[row]:
+            number += 1
+        side, seats[index].side = sides[number], number
+        if number == count:
+            side.team, side.row, side.marks, side.scorers = rows.team[row], row, 0, 0
+            side.outcomes[RANK] = side.outcomes[SCORE] = side.outcomes[RESULT] = math.nan
+            count += 1
+        side.marks |= rows.marks[row]
+        side.outcomes[RANK] = np.fmin(side.outcomes[RANK], _outcome(rows, RANK, row))
+        side.outcomes[RESULT] = np.fmin(side.outcomes[RESULT], _outcome(rows, RESULT, row))
+        points = _outcome(rows, SCORE, row)
+        if not math.isnan(points):
+            side.outcomes[SCORE] = side.outcomes[SCORE] + points if side.scorers else points
+            side.scorers += 1
+    for number in range(count):
+        if sides[number].scorers > 1:
+            # Rounded, so that 0.1 + 0.2 ties with 0.3 and the order of the rows cannot matter.
+            sides[number].outcomes[SCORE] = np.rint(sides[number].outcomes[SCORE] * 1e9) / 1e9
+    return count
+
+
+@inlined
+def _standing(side: Any, column: int) -> float:
+    return float(side.outcomes[column] if column == RANK else -side.outcomes[column])
+
+
+@inlined
+def _judge(rows: SeatColumns, seats: np.ndarray, sides: np.ndarray, verdict: Any, faults: np.ndarray) -> int:
+    decider, marks = RESULT + 1, 0
+    for number in range(len(sides)):
+        marks |= sides[number].marks
+        for column in range(3):
+            decider = decider if math.isnan(sides[number].outcomes[column]) else min(decider, column)
+    has_result, verdict.decider = decider <= RESULT, min(decider, RESULT)
+    if not has_result and not marks & HAS_LEFT:
+        return UNPLAYED
+    if _has_bad_seats(rows, seats, sides, faults):
+        return REJECTED
+
+    unplaced = False
+    for number in range(len(sides)):
+        sides[number].standing, sides[number].place = _standing(sides[number], verdict.decider), NO_PLACE
+    if not has_result:
+        return SOUND
+    for index in range(len(seats)):
+        side = sides[seats[index].side]
+        if math.isnan(side.standing) and not side.marks & HAS_LEFT:
+            faults[seats[index].row], unplaced = UNPLACED, True
+    if unplaced:
+        return REJECTED
+    _place(sides)
+    return DISAGREES if _disagrees(rows, sides, verdict) else SOUND
+
+
+@inlined
+def _has_bad_seats(rows: SeatColumns, seats: np.ndarray, sides: np.ndarray, faults: np.ndarray) -> bool:
+    found = False
+    for index in range(1, len(seats)):
+        row, earlier = seats[index].row, 0
+        for other in range(index):
+            earlier += rows.person[seats[other].row] == rows.person[row]
+        if earlier:
+            faults[row], found = TWICE, True
+    if not found and len(sides) == 1:
+        faults[seats[0].row], found = ONE_SIDE, True
+    for column in (RANK, RESULT):
+        if not found and len(rows.outcomes[column]):
+            for index in range(len(seats)):
+                if rows.outcomes[column][seats[index].row] > sides[seats[index].side].outcomes[column]:
+                    faults[seats[index].row], found = TEAMMATES + column, True
+    return found
+
+
+@inlined
+def _place(sides: np.ndarray) -> None:
+    """From 1 without gaps. A leaver's side with no place is last."""
+    for number in range(len(sides)):
+        side = sides[number]
+        side.standing, side.is_first_in_place = math.inf if math.isnan(side.standing) else side.standing, 1
+        for other in range(number):
+            side.is_first_in_place &= sides[other].standing != side.standing
+    for number in range(len(sides)):
+        place = 1
+        for other in range(len(sides)):
+            place += sides[other].is_first_in_place & (sides[other].standing < sides[number].standing)
+        sides[number].place = place
+
+
+@inlined
+def _disagrees(rows: SeatColumns, sides: np.ndarray, verdict: Any) -> bool:
+    """A later outcome column may tie sides that the deciding one parts, as "loss" does, but no more."""
+    for column in range(verdict.decider + 1, 3):
+        for first in range(len(sides) if len(rows.outcomes[column]) else 0):
+            for second in range(len(sides)):
+                above, below = sides[first], sides[second]
+                if above.standing <= below.standing < math.inf:
+                    step = _standing(below, column) - _standing(above, column)
+                    drawn = column == RESULT and step == 0 and above.outcomes[RESULT] == 0.5
+                    if step < 0 or (drawn and above.place == 1 < below.place):
+                        verdict.row, verdict.rival = below.row, column
+                        return True
+    return False
+
+
+@inlined
+def _write(seats: np.ndarray, sides: np.ndarray, verdict: Any, out: Settled, at: int) -> None:
+    """Side by side, with those that have the advantage first."""
+    verdict.size, written = len(seats), 0
+    for home in (IS_HOME, 0):
+        for number in range(len(sides)):
+            side = sides[number]
+            if side.marks & IS_HOME == home:
+                verdict.home |= home
+                for index in range(len(seats)):
+                    if seats[index].side == number:
+                        out.row[at], out.side[at], out.place[at] = seats[index].row, written, side.place
+                        if len(out.score):
+                            out.score[at] = side.outcomes[SCORE] if side.standing < math.inf else math.nan
+                        at += 1
+                written += 1

@@ -1,0 +1,31 @@
+"""The state of one file while it is read, which the wide and the long layout both add to."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+import pyarrow as pa
+
+from laddermill.ingest.cells.faults import Faults
+from laddermill.ingest.cells.names import NameReader
+from laddermill.ingest.cells.times import TimeReader
+from laddermill.ingest.cells.words import Vocabulary
+
+STRIKES = pa.schema({"id": pa.string(), "line": pa.int64()})
+
+
+@dataclass
+class ParseState:
+    names: NameReader
+    times: TimeReader
+    words: Vocabulary
+    faults: Faults = field(default_factory=Faults)
+    strikes: list[pa.Table] = field(default_factory=lambda: [STRIKES.empty_table()])
+    # These count matches, which in a long log are several rows each.
+    rejected: int = 0
+    unplayed: int = 0
+    duplicates: int = 0
+    # Each is a rejected match. They are counted apart, since a long log's rows are read on another thread.
+    rows_without_id: int = 0
+
+    def add_strikes(self, ids: pa.Array, lines: np.ndarray) -> None:
+        self.strikes.append(pa.table([ids.cast(pa.string()), lines], schema=STRIKES))

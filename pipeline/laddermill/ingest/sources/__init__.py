@@ -1,0 +1,1 @@
+"""A file for each format. Each gives headers, and chunks of cells."""

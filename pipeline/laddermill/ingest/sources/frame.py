@@ -1,0 +1,45 @@
+"""A pandas DataFrame or an Arrow table. Its rows are numbered from 1."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from laddermill.ingest.sources.source import Chunk
+from laddermill.runtime.arrays import one_array
+
+
+class FrameSource:
+    label = "the DataFrame"
+    unit = "row"
+    is_text, delimiter = False, ""
+
+    def __init__(self, frame: Any, batch_rows: int) -> None:
+        if not isinstance(frame, pa.Table) and any(frame.index.names):
+            frame = frame.reset_index(allow_duplicates=True)
+        self._frame, self._batch_rows = frame, batch_rows
+        self.headers = list(map(str, frame.column_names if isinstance(frame, pa.Table) else frame.columns))
+
+    def _column(self, index: int) -> pa.Array | pa.ChunkedArray:
+        if isinstance(self._frame, pa.Table):
+            return self._frame.column(index)
+        column = self._frame.iloc[:, index]
+        try:
+            return pa.array(column, from_pandas=True)
+        except (pa.ArrowException, OverflowError):
+            # A column of mixed Python objects, such as 7 and "Ann", is read as its text.
+            return pa.array(column.astype("string"), from_pandas=True)
+
+    def chunks(self, columns: Sequence[int]) -> Iterator[Chunk]:
+        whole = {index: self._column(index) for index in columns}
+        for start in range(0, len(self._frame), self._batch_rows):
+            stop = min(start + self._batch_rows, len(self._frame))
+            cells = {index: _piece(column, start, stop) for index, column in whole.items()}
+            yield Chunk(cells, np.arange(start + 1, stop + 1), 0)
+
+
+def _piece(column: pa.Array | pa.ChunkedArray, start: int, stop: int) -> pa.Array:
+    piece = one_array(column[start:stop])
+    # Casting a slice of pandas's strings costs as much as all the rows before it. Casting a copy does not.
+    return pa.concat_arrays([piece]) if piece.offset and piece.type == pa.large_string() else piece

@@ -1,0 +1,60 @@
+"""Parquet files. Their rows are numbered from 1."""
+
+import contextlib
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from laddermill.errors import DataError
+from laddermill.ingest.sources.source import Chunk
+
+# Fewer bytes a value than this means few distinct values, which are cheaper and safer left as a dictionary.
+_DICTIONARY_BYTES_PER_VALUE = 3
+
+
+class ParquetSource:
+    unit = "row"
+    is_text, delimiter = False, ""
+
+    def __init__(self, path: Path, batch_rows: int) -> None:
+        self.label = str(path)
+        self._path, self._batch_rows = path, batch_rows
+        with self._open() as file:
+            self.headers = list(file.schema_arrow.names)
+            self._metadata = file.metadata
+
+    @contextlib.contextmanager
+    def _open(self, **options: Any) -> Iterator[pq.ParquetFile]:
+        try:
+            with pa.OSFile(bytes(self._path)) as raw:
+                yield pq.ParquetFile(
+                    raw, pre_buffer=False, buffer_size=1 << 20, page_checksum_verification=True, **options
+                )
+        except (OSError, pa.ArrowException, UnicodeError) as error:
+            raise DataError(
+                f"{self.label} is a Parquet file that is cut off or damaged. Export or download it again. "
+                f"({str(error).strip()})"
+            ) from None
+
+    def _repetitive(self, names: list[str]) -> list[str]:
+        sizes = dict.fromkeys(names, 0)
+        for group in map(self._metadata.row_group, range(self._metadata.num_row_groups)):
+            for column in map(group.column, range(group.num_columns)):
+                if column.path_in_schema in sizes and column.physical_type == "BYTE_ARRAY":
+                    sizes[column.path_in_schema] += column.total_compressed_size
+        limit = _DICTIONARY_BYTES_PER_VALUE * self._metadata.num_rows
+        return [name for name, size in sizes.items() if 0 < size < limit]
+
+    def chunks(self, columns: Sequence[int]) -> Iterator[Chunk]:
+        names = [self.headers[index] for index in columns]
+        bytes_per_row = self._path.stat().st_size / max(self._metadata.num_rows, 1)
+        row = 1
+        with self._open(read_dictionary=self._repetitive(names)) as file:
+            for batch in file.iter_batches(self._batch_rows, columns=names, use_threads=False):
+                cells = {index: batch[batch.schema.names.index(self.headers[index])] for index in columns}
+                yield Chunk(cells, np.arange(row, row + len(batch)), round(bytes_per_row * len(batch)))
+                row += len(batch)

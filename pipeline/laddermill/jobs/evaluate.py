@@ -1,0 +1,77 @@
+"""`evaluate`: how well each system predicts a log."""
+
+import datetime as dt
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import msgspec
+import pyarrow as pa
+
+from laddermill.errors import DataError, warn
+from laddermill.jobs.rate import unstored_ladder
+from laddermill.jobs.request import Request
+from laddermill.model.calendar import FOREVER, Day
+from laddermill.model.settings import Given, Settings, merge_settings, overlay
+from laddermill.queries.scoring import Score, calibration_table, first_test_day, score_replay, score_table
+from laddermill.rating.systems import SYSTEMS, find_system
+from laddermill.replay.view import LadderView
+from laddermill.runtime.spool import Spool, temporary_folder
+from laddermill.runtime.workers import Runtime
+
+# Settings that are on one system's scale, and so mean nothing to another.
+_OF_ONE_SYSTEM = {
+    "rating": None,
+    "ratings": None,
+    "seasons": {"toward": None},
+    "bombs": {"opponent_rating": None},
+}
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    test_from: dt.date
+    scores: pa.Table
+    calibration: pa.Table
+
+
+def evaluate(request: Request, names: list[str], test_from: Day | None, runtime: Runtime) -> Evaluation:
+    names = [find_system(name).name for name in dict.fromkeys(names or SYSTEMS)]
+    given = merge_settings(request.config, request.overrides)
+    # Settings that name no system belong to the only one asked for, or else to the default.
+    own = given.setdefault("system", names[0] if len(names) == 1 else Settings().system)
+    with temporary_folder(Path(), runtime) as scratch:
+        spool = Spool(scratch, runtime.sizes.spool_bytes)
+        view = unstored_ladder(Request(request.logs, given), spool, runtime)
+        day = first_test_day(view, test_from)
+        others = overlay(given, _OF_ONE_SYSTEM)
+        views = [view if name == own else under_settings(view, others | {"system": name}) for name in names]
+        scores = dict(zip(names, score_all(views, day, runtime), strict=True))
+    if len({score.matches for score in scores.values()}) > 1:
+        warn(
+            "The systems rate different matches, as they differ on leavers. To compare like with like: "
+            "--set unfinished=result"
+        )
+    return Evaluation(day, score_table(scores, coin_flip=True), calibration_table(scores))
+
+
+def under_settings(view: LadderView, given: Given) -> LadderView:
+    version = view.reader.version
+    version = msgspec.structs.replace(
+        version, settings=given, ratings=version.ratings if given.get("ratings") else None
+    )
+    return LadderView(replace(view.reader, version=version))
+
+
+def score_all(views: list[LadderView], day: dt.date, runtime: Runtime) -> list[Score]:
+    after = views[0].calendar.start_of(day) - 1
+    scores = []
+    with runtime.stage("Scoring", len(views), "systems") as advance:
+        for score in runtime.threads.map(lambda view: score_replay(view.replay_input, after, FOREVER), views):
+            scores.append(score)
+            advance(1)
+    if not any(score.matches for score in scores):
+        raise DataError(
+            f"No match is rated from {day} on; the last is on {views[0].last_day}. Give an earlier "
+            "--test-from."
+        )
+    return scores

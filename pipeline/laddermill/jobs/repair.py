@@ -1,0 +1,52 @@
+"""`verify --repair`: rebuild what is derived from the stored matches."""
+
+import contextlib
+
+from msgspec.structs import replace
+
+from laddermill.errors import StoreError
+from laddermill.jobs.derive import derive, published_names, snapshot_names
+from laddermill.reconcile.merge import store_index
+from laddermill.replay.view import LadderView
+from laddermill.runtime.workers import Runtime
+from laddermill.store.blobs import DERIVED
+from laddermill.store.catalog import Manifest, Version, read_manifest
+from laddermill.store.folder import Folder
+from laddermill.store.reader import VersionReader
+from laddermill.store.writer import writing
+
+
+def repair(folder: Folder, runtime: Runtime) -> None:
+    """Rebuild all that is derived. Earlier versions that have lost matches or settings are given up."""
+    folder.require_ladder()
+
+    def from_copy() -> Manifest:
+        with contextlib.suppress(StoreError):
+            return read_manifest(folder.manifest_copy)
+        raise StoreError(
+            f"{folder.manifest} and its copy are both damaged. Restore the ladder from a backup, or rebuild "
+            "it with laddermill run --force."
+        )
+
+    with writing(folder, if_damaged=from_copy) as writer:
+        current = folder.require_current(writer.manifest)
+        view = LadderView(VersionReader(replace(_mended(folder, current), checkpoints=()), folder.blobs))
+        versions = [writer.store_version(derive(view, runtime, snapshot_names(view), writer.stage).version)]
+        with contextlib.suppress(StoreError):
+            for name in writer.manifest.versions[1:]:
+                versions.append(writer.store_version(_mended(folder, folder.reader(name))))
+        writer.commit(versions, published_names(view))
+
+
+def _mended(folder: Folder, reader: VersionReader) -> Version:
+    """This version with its damaged indexes rebuilt, and without its damaged checkpoints."""
+    version, blobs = reader.version, folder.blobs
+    for name in version.files():
+        if not name.startswith(DERIVED):
+            blobs.read(name)
+    segments = [
+        replace(s, index=store_index(blobs, reader.load(s))) if s.index and not blobs.is_sound(s.index) else s
+        for s in version.segments
+    ]
+    checkpoints = [checkpoint for checkpoint in version.checkpoints if blobs.is_sound(checkpoint.file)]
+    return replace(version, segments=tuple(segments), checkpoints=tuple(checkpoints))

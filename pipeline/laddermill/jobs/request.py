@@ -1,0 +1,21 @@
+"""What the user asks of a command that reads logs."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from laddermill.ingest.feed import (
+    Logs,
+)
+from laddermill.model.calendar import Day
+from laddermill.model.settings import Config
+
+
+@dataclass(frozen=True)
+class Request:
+    logs: Logs
+    config: Config = None
+    overrides: Mapping[str, Any] = field(default_factory=dict)
+    as_of: Day | None = None
+    force: bool = False
+    dry_run: bool = False

@@ -1,0 +1,119 @@
+"""`verify`: every file's checksum, and what is published against a full replay."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+from msgspec.structs import replace
+
+from laddermill.errors import BusyError, StoreError
+from laddermill.jobs.derive import snapshot_names
+from laddermill.queries.standings import only_ranked, snapshot
+from laddermill.replay.states_at import StatesAt
+from laddermill.replay.view import LadderView
+from laddermill.runtime.arrays import one_array, to_numpy, to_table
+from laddermill.runtime.workers import Runtime
+from laddermill.store.blobs import DERIVED
+from laddermill.store.catalog import Manifest, NewerFormatError, read_manifest
+from laddermill.store.folder import LEADERBOARD, SNAPSHOT_PATTERN, SNAPSHOTS, Folder
+from laddermill.store.reader import VersionReader
+from laddermill.store.writer import fingerprint, writing
+
+# Machines round exp and log differently in the last bit, and a ladder may have been moved.
+_TOLERANCE = 1e-7
+
+
+def verify(folder: Folder, runtime: Runtime) -> list[str]:
+    """What is wrong with the ladder, a line for each file."""
+    folder.require_ladder()
+    try:
+        manifest = folder.read_manifest()
+    except NewerFormatError:
+        raise
+    except StoreError as error:
+        return [str(error)]
+    if (folder.staged / str(manifest.generation)).exists():
+        with writing(folder) as writer:  # Finishes a publication that was cut short.
+            manifest = writer.manifest
+    if not manifest.versions:
+        raise folder.no_ladder()
+
+    damaged = _damaged_store_files(folder, manifest, runtime)
+    problems = list(damaged.values())
+    try:
+        read_manifest(folder.manifest_copy)
+    except StoreError as error:
+        problems.append(str(error))
+    wrong = dict(_damaged_published_files(folder, manifest))
+    problems += [f"{folder.path / name} {state}." for name, state in wrong.items()]
+    if manifest.versions[0] not in damaged:
+        reader = folder.reader(manifest.versions[0])
+        if all(name.startswith(DERIVED) for name in damaged.keys() & set(reader.version.files())):
+            problems += _differences_from_replay(folder, reader, {*damaged, *wrong}, runtime)
+    if problems and folder.read_manifest() != manifest:
+        raise BusyError(f"{folder.path} changed while it was verified. Try again.")
+    return problems
+
+
+def _damaged_store_files(folder: Folder, manifest: Manifest, runtime: Runtime) -> dict[str, str]:
+    def complaint(name: str) -> str:
+        try:
+            folder.blobs.read(name)
+        except StoreError as error:
+            return str(error)
+        return ""
+
+    sound = [name for name in manifest.versions if not complaint(name)]
+    names = sorted(
+        {*manifest.versions, *(file for name in sound for file in folder.reader(name).version.files())}
+    )
+    return {
+        name: text for name, text in zip(names, runtime.threads.map(complaint, names), strict=True) if text
+    }
+
+
+def _damaged_published_files(folder: Folder, manifest: Manifest) -> Iterator[tuple[str, str]]:
+    for name, expected in manifest.published.items():
+        if not (folder.path / name).is_file():
+            yield name, "is missing"
+        elif fingerprint((folder.path / name).read_bytes()) != expected:
+            yield name, "is damaged: its checksum is wrong"
+    for path in sorted((folder.path / SNAPSHOTS).glob(SNAPSHOT_PATTERN)):
+        if f"{SNAPSHOTS}/{path.name}" not in manifest.published:
+            yield f"{SNAPSHOTS}/{path.name}", "is not one of this ladder's snapshots"
+
+
+def _differences_from_replay(
+    folder: Folder, reader: VersionReader, skipped: set[str], runtime: Runtime
+) -> list[str]:
+    view = LadderView(VersionReader(replace(reader.version, checkpoints=()), reader.blobs))
+    published = snapshot_names(view) | {LEADERBOARD: view.as_of}
+    stops = [(view.calendar.end_of(day), name) for name, day in published.items()]
+    stops += [(checkpoint.time, checkpoint.file) for checkpoint in reader.version.checkpoints]
+    stops = sorted(stop for stop in stops if stop[1] not in skipped)
+
+    def complaint(stop: tuple[tuple[int, str], np.ndarray]) -> str:
+        (_, name), states = stop
+        if name in published:
+            path, expected = folder.path / name, snapshot(view, states, published[name])
+            expected = only_ranked(expected) if name == LEADERBOARD else expected
+            found = pq.ParquetFile(path).read() if path.exists() else expected[:0]
+        else:
+            path, found = folder.data / name, reader.blobs.get(name)
+            expected = to_table(states[: len(found)])
+        return "" if _agree(found, expected) else f"{path} differs from a full replay of the stored matches."
+
+    replay = StatesAt(view, [time for time, _ in stops], runtime)
+    return list(filter(None, runtime.threads.map(complaint, zip(stops, replay, strict=True))))
+
+
+def _agree(found: pa.Table, expected: pa.Table) -> bool:
+    def same(a: pa.ChunkedArray, b: pa.ChunkedArray) -> bool:
+        if not pa.types.is_floating(a.type):
+            return bool(a.equals(b))
+        return np.allclose(
+            to_numpy(one_array(a)), to_numpy(one_array(b)), rtol=0, atol=_TOLERANCE, equal_nan=True
+        )
+
+    return bool(found.shape == expected.shape) and all(map(same, found.columns, expected.columns))

@@ -1,0 +1,1 @@
+"""The things that all stages speak of: matches, names, days and settings."""

@@ -1,0 +1,105 @@
+"""Days, seasons and snapshot periods in the ladder's time zone. A time is microseconds since 1970, UTC."""
+
+import contextlib
+import datetime as dt
+import functools
+from zoneinfo import ZoneInfo
+
+import numpy as np
+
+from laddermill import limits
+from laddermill.errors import DataError, UsageError
+from laddermill.model.settings import Period, Settings
+from laddermill.text import listed, quoted
+
+SECOND = 1_000_000
+DAY = 86_400 * SECOND
+NEVER = -(2**63)
+FOREVER = 2**63 - 1
+
+Day = str | dt.date
+
+_EPOCH = dt.datetime(1970, 1, 1)
+_TICK = dt.timedelta(microseconds=1)
+_ONE_DAY = dt.timedelta(days=1)
+_MONTHS_IN = {"month": 1, "quarter": 3, "year": 12}
+
+
+@functools.lru_cache(maxsize=1 << 17)
+def utc_offset(zone: ZoneInfo, local_time: int) -> int:
+    """When clocks go back, this is the offset of the first pass. When they skip, the one before the skip."""
+    return (zone.utcoffset(_EPOCH + local_time * _TICK) or dt.timedelta()) // _TICK
+
+
+class Calendar:
+    def __init__(self, settings: Settings) -> None:
+        self.zone = ZoneInfo(settings.timezone)
+        self._seasons = settings.seasons
+
+    def start_of(self, day: dt.date) -> int:
+        midnight = (day - _EPOCH.date()).days * DAY
+        return midnight - utc_offset(self.zone, midnight)
+
+    def end_of(self, day: dt.date) -> int:
+        return self.start_of(day + _ONE_DAY) - 1
+
+    def day_of(self, time: int) -> dt.date:
+        return (_EPOCH.replace(tzinfo=dt.UTC) + int(time) * _TICK).astimezone(self.zone).date()
+
+    def season_starts(self, first: dt.date, last: dt.date) -> dict[str, dt.date]:
+        """Seasons by name, in order, from before `first` to after `last`."""
+        if self._seasons.yearly is None:
+            return dict(sorted(self._seasons.starts.items(), key=lambda season: season[1]))
+        month, day = map(int, self._seasons.yearly.split("-"))
+        return {str(year): dt.date(year, month, day) for year in range(first.year - 1, last.year + 2)}
+
+    def resolve(self, day: Day | int, latest: dt.date) -> dt.date:
+        """Read a day, `today`, or a season's name. The last of `seasons.starts` runs until `latest`."""
+        day = day.date() if isinstance(day, dt.datetime) else day
+        found = day if isinstance(day, dt.date) else self._named(str(day).strip(), latest)
+        if found is None or not limits.FIRST_YEAR <= found.year <= limits.LAST_YEAR:
+            seasons = ""
+            if self._seasons.yearly or self._seasons.starts:
+                seasons = f", or a season: {listed(self._seasons.starts or [latest.year])}"
+            raise UsageError(
+                f"{quoted(day)} is not a day. Expected one like 2024-06-30 (years {limits.FIRST_YEAR} "
+                f"to {limits.LAST_YEAR}), or today{seasons}."
+            )
+        return found
+
+    def _named(self, name: str, latest: dt.date) -> dt.date | None:
+        if name in self._seasons.starts:
+            start = self._seasons.starts[name]
+            later = [day for day in self._seasons.starts.values() if day > start]
+            return min(later) - _ONE_DAY if later else max(start, latest)
+        if name.lower() == "today":
+            return dt.datetime.now(self.zone).date()
+        with contextlib.suppress(ValueError, OverflowError):
+            if self._seasons.yearly and len(name) == 4:
+                year = dt.date(int(name), 1, 1)
+                return self.season_starts(year, year)[str(year.year + 1)] - _ONE_DAY
+            return dt.date.fromisoformat(name)
+        return None
+
+    def period_ends(self, every: Period, first: dt.date, last: dt.date) -> list[dt.date]:
+        """The last day of each period that ends from `first` to `last`."""
+        start, stop = np.datetime64(first), np.datetime64(last + _ONE_DAY)
+        if every == "none":
+            return []
+        if every == "season":
+            ends = np.array(list(self.season_starts(first, last).values()), "datetime64[D]") - 1
+        elif every == "day":
+            ends = np.arange(start, stop)
+        elif every == "week":
+            ends = np.arange(start + 6 - first.weekday(), stop, 7)
+        else:
+            months = np.arange(start.astype("datetime64[M]"), stop.astype("datetime64[M]") + 1)
+            ends = months[months.astype(np.int64) % _MONTHS_IN[every] == 0].astype("datetime64[D]") - 1
+        ends = ends[(ends >= start) & (ends < stop)]
+        if len(ends) > limits.SNAPSHOTS:
+            raise DataError(
+                f"A snapshot every {every} from {first} to {last} makes {len(ends):,} snapshots, and the "
+                f"limit is {limits.SNAPSHOTS:,}. Check those two dates, or choose a longer period with "
+                "--every."
+            )
+        return list(ends.tolist())

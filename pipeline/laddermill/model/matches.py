@@ -1,0 +1,175 @@
+"""The one shape of a log in memory: columns per match, and columns per seat. A duel has two seats."""
+
+from collections import namedtuple
+from collections.abc import Sequence
+from dataclasses import dataclass, fields, replace
+from typing import Annotated, Any, Literal, NamedTuple, Self, TypeAlias, get_args, get_origin
+
+import numpy as np
+import pyarrow as pa
+
+from laddermill.runtime.arrays import offsets_of, one_array, ranges, sort_order, to_numpy
+from laddermill.runtime.compiling import readonly
+
+NO_PLACE = 0
+
+# The bits of Matches.flags. Only the first is ever stored.
+HOME = 1  # Side 0 has the advantage.
+SELF_PLAY = 2  # Two of its names are one player.
+IS_SET_RATING = 4  # Not a match but a dated row of the ratings file, with one seat.
+WATCHED = 8  # The replay reports what happens in it.
+
+
+class _Per(NamedTuple):
+    """Declares a column. An optional one has the value that stands in for it where a batch lacks it."""
+
+    unit: Literal["match", "seat"]
+    absent: float | None = None
+
+
+@dataclass(frozen=True)
+class Extent:
+    """What is known of a batch without loading it."""
+
+    count: int
+    first_time: int
+    last_time: int
+    without_id: int
+    # The lowest and highest id, where the ids are integers.
+    id_range: tuple[int, int] | None
+    # Rising integer ids cannot repeat, which spares the search for duplicates.
+    ids_rise: bool
+
+
+@dataclass(frozen=True)
+class Matches:
+    """Slicing, joining, storing, fingerprints and kernels all follow the columns that are declared here."""
+
+    time: Annotated[np.ndarray, _Per("match")]  # int64
+    arrival: Annotated[np.ndarray, _Per("match")]  # int64, unique in a ladder; rises with file and line
+    flags: Annotated[np.ndarray, _Per("match")]  # uint8
+    offsets: np.ndarray  # int32; match i has the seats from offsets[i] up to offsets[i + 1]
+    player: Annotated[np.ndarray, _Per("seat")]  # int32, a code in the roster, which also tells the pool
+    side: Annotated[np.ndarray, _Per("seat")]  # int16, from 0; the seats of a side are adjacent
+    place: Annotated[np.ndarray, _Per("seat")]  # int16, from 1 without gaps, or all NO_PLACE
+    left: Annotated[np.ndarray, _Per("seat")]  # uint8
+    score: Annotated[np.ndarray | None, _Per("seat", absent=np.nan)] = None  # float64, of the whole side
+    order: Annotated[np.ndarray | None, _Per("match", absent=np.inf)] = None  # float64
+    ids: pa.Array | None = None  # int64 or string
+
+    def __len__(self) -> int:
+        return len(self.time)
+
+    @property
+    def sizes(self) -> np.ndarray:
+        return np.diff(self.offsets)
+
+    @property
+    def has_id(self) -> np.ndarray:
+        return np.zeros(len(self), bool) if self.ids is None else to_numpy(self.ids.is_valid())
+
+    def extent(self) -> Extent:
+        id_range, ids_rise = None, False
+        without_id = len(self) if self.ids is None else self.ids.null_count
+        if self.ids is not None and pa.types.is_integer(self.ids.type) and without_id < len(self):
+            ids = to_numpy(self.ids.drop_null())
+            id_range, ids_rise = (int(ids.min()), int(ids.max())), bool((ids[1:] > ids[:-1]).all())
+        return Extent(len(self), int(self.time.min()), int(self.time.max()), without_id, id_range, ids_rise)
+
+    def any_seat(self, condition: np.ndarray) -> np.ndarray:
+        """For each match, whether the condition holds on one of its seats."""
+        return np.logical_or.reduceat(condition, self.offsets[:-1]) if len(self) else condition
+
+    def seats_of(self, rows: np.ndarray) -> np.ndarray:
+        starts = self.offsets[rows]
+        return ranges(starts, self.offsets[rows + 1] - starts)
+
+    def take(self, rows: np.ndarray) -> Self:
+        ids = None if self.ids is None else self.ids.take(rows)
+        return self._select(rows, self.seats_of(rows), offsets_of(self.sizes[rows]), ids)
+
+    def filter(self, keep: np.ndarray) -> Self:
+        return self if keep.all() else self.take(np.flatnonzero(keep))
+
+    def slice(self, start: int, stop: int) -> Self:
+        stop = min(stop, len(self))
+        if start == 0 and stop == len(self):
+            return self
+        offsets = self.offsets[start : stop + 1]
+        ids = None if self.ids is None else self.ids[start:stop]
+        return self._select(slice(start, stop), slice(offsets[0], offsets[-1]), offsets - offsets[0], ids)
+
+    def between(self, after: int, until: int) -> Self:
+        """The matches of a sorted batch that are later than `after`, up to and including `until`."""
+        start, stop = np.searchsorted(self.time, [after, until], side="right")
+        return self.slice(int(start), int(stop))
+
+    def _select(self, rows: Any, seats: Any, offsets: np.ndarray, ids: pa.Array | None) -> Self:
+        columns = {name: column[rows] for name, column in self._columns(PER_MATCH).items()}
+        columns |= {name: column[seats] for name, column in self._columns(_PER_SEAT).items()}
+        return replace(self, offsets=offsets, ids=ids, **columns)
+
+    def _columns(self, names: Sequence[str]) -> dict[str, np.ndarray]:
+        return {name: getattr(self, name) for name in names if getattr(self, name) is not None}
+
+    def sorted(self) -> Self:
+        """Into replay order: by time, then by the `order` column, then by arrival."""
+        keys = [key for key in (self.time, self.order, self.arrival) if key is not None]
+        ascending = np.ones(max(len(self) - 1, 0), bool)
+        for key in reversed(keys):
+            ascending = (key[:-1] < key[1:]) | ((key[:-1] == key[1:]) & ascending)
+        return self if ascending.all() else self.take(sort_order(*keys))
+
+    @classmethod
+    def concat(cls, batches: Sequence[Self]) -> Self:
+        batches = [batch for batch in batches if len(batch)] or batches[:1]
+        if len(batches) == 1:
+            return batches[0]
+        columns = {}
+        name: str
+        for name in _COLUMNS:
+            parts = [getattr(batch, name) for batch in batches]
+            if any(part is not None for part in parts):
+                sizes = [len(batch.player if name in _PER_SEAT else batch) for batch in batches]
+                columns[name] = np.concatenate(
+                    [np.full(n, ABSENT[name]) if p is None else p for p, n in zip(parts, sizes, strict=True)]
+                )
+        ids = None
+        if kinds := {batch.ids.type for batch in batches if batch.ids is not None}:
+            kind = kinds.pop() if len(kinds) == 1 else pa.string()
+            ids = pa.concat_arrays(
+                [pa.nulls(len(b), kind) if b.ids is None else b.ids.cast(kind) for b in batches]
+            )
+        return cls(offsets=offsets_of(np.concatenate([batch.sizes for batch in batches])), ids=ids, **columns)
+
+    def to_arrow(self) -> pa.Table:
+        per_seat = self._columns(_PER_SEAT)
+        seats = pa.StructArray.from_arrays(list(per_seat.values()), names=list(per_seat))
+        columns = {**self._columns(PER_MATCH), "seats": pa.ListArray.from_arrays(self.offsets, seats)}
+        return pa.table(columns if self.ids is None else {**columns, "id": self.ids})
+
+    @classmethod
+    def from_arrow(cls, table: pa.Table) -> Self:
+        arrays = {name: one_array(table[name]) for name in table.column_names}
+        seats, ids = arrays.pop("seats"), arrays.pop("id", None)
+        arrays |= {column.name: seats.values.field(column.name) for column in seats.values.type}
+        return cls(
+            offsets=to_numpy(seats.offsets), ids=ids, **{name: to_numpy(a) for name, a in arrays.items()}
+        )
+
+
+_COLUMNS: dict[str, _Per] = {
+    c.name: get_args(c.type)[1] for c in fields(Matches) if get_origin(c.type) is Annotated
+}
+PER_MATCH: list[str] = [name for name, per in _COLUMNS.items() if per.unit == "match"]
+_PER_SEAT: list[str] = [name for name, per in _COLUMNS.items() if per.unit == "seat"]
+ABSENT: dict[str, float] = {name: per.absent for name, per in _COLUMNS.items() if per.absent is not None}
+
+# The same columns as a tuple, which a kernel can take. An optional one that is absent is empty.
+Batch: TypeAlias = Any
+_Batch = namedtuple("_Batch", ("offsets", *PER_MATCH, *_PER_SEAT))  # type: ignore[misc]
+
+
+def as_batch(matches: Matches) -> Batch:
+    columns = (getattr(matches, name) for name in _Batch._fields)
+    return _Batch(*(readonly(np.zeros(0) if column is None else column) for column in columns))

@@ -1,0 +1,165 @@
+"""Names to integer codes. Codes follow first appearance and never change, so batches can share them."""
+
+import unicodedata
+from typing import Any, Self
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from laddermill.runtime.arrays import one_array, to_numpy
+from laddermill.runtime.compiling import inlined, kernel, prefetch, readonly
+from laddermill.runtime.hashing import hash_bytes, mix, string_buffers, word_at
+
+DEFAULT_POOL = "default"
+
+# A short name lives in its bucket as two words, so finding it costs one memory access. For a longer one
+# the words are its hash and its place in the text. `number` is the code plus one, and 0 when empty.
+_BUCKET = np.dtype([("head", "u8"), ("tail", "u8"), ("length", "i4"), ("tag", "i4"), ("number", "i8")])
+_SHORT = 16
+_LOOKAHEAD = 16
+
+
+@inlined
+def _words(data: np.ndarray, start: int, stop: int) -> tuple[np.uint64, np.uint64]:
+    if stop - start <= _SHORT:
+        return word_at(data, start, stop), word_at(data, start + 8, stop)
+    return hash_bytes(data, start, stop, 0), np.uint64(0)
+
+
+@inlined
+def _holds(bucket: Any, text: np.ndarray, data: np.ndarray, start: int, stop: int, tail: np.uint64) -> bool:
+    if stop - start <= _SHORT:
+        return bool(bucket["tail"] == tail)
+    shift = int(np.int64(bucket["tail"])) - start
+    for position in range(start, stop, 8):
+        if word_at(data, position, stop) != word_at(text, position + shift, stop + shift):
+            return False
+    return True
+
+
+@kernel
+def _intern(
+    buckets: np.ndarray,
+    text: np.ndarray,
+    bounds: np.ndarray,
+    known_tags: np.ndarray,
+    known: int,
+    offsets: np.ndarray,
+    data: np.ndarray,
+    tags: np.ndarray,
+    codes: np.ndarray,
+) -> int:
+    mask = len(buckets) - 1
+    # `codes` first holds each string's home bucket, so that later buckets load while earlier ones are read.
+    for row in range(len(codes)):
+        head, tail = _words(data, offsets[row], offsets[row + 1])
+        codes[row] = mix(mix(head + np.uint64(tags[row])) ^ tail) & np.uint64(mask)
+    for row in range(len(codes)):
+        prefetch(buckets, codes[min(row + _LOOKAHEAD, len(codes) - 1)])
+        start, stop, tag, index = offsets[row], offsets[row + 1], tags[row], np.int64(codes[row])
+        head, tail = _words(data, start, stop)
+        while True:
+            bucket = buckets[index]
+            if bucket["number"] == 0:
+                bucket["head"], bucket["length"], bucket["tag"] = head, stop - start, tag
+                bucket["tail"] = tail if stop - start <= _SHORT else np.uint64(bounds[known])
+                for position in range(stop - start):
+                    text[bounds[known] + position] = data[start + position]
+                bounds[known + 1], known_tags[known] = bounds[known] + stop - start, tag
+                known += 1
+                bucket["number"] = known
+                break
+            alike = bucket["head"] == head and bucket["length"] == stop - start and bucket["tag"] == tag
+            if alike and _holds(bucket, text, data, start, stop, tail):
+                break
+            index = (index + 1) & mask
+        codes[row] = bucket["number"] - 1
+    return known
+
+
+class Codes:
+    """A growing dictionary of (tag, string) pairs. Arrow's own cannot be carried from batch to batch."""
+
+    def __init__(self) -> None:
+        self._known = 0
+        self._allocate(16, 16)
+
+    def _allocate(self, capacity: int, text_size: int) -> None:
+        self._buckets = np.zeros(capacity, _BUCKET)
+        self._text = np.zeros(text_size, np.uint8)
+        self._bounds = np.zeros(capacity + 1, np.int32)
+        self._tags = np.zeros(capacity, np.int32)
+
+    def __len__(self) -> int:
+        return self._known
+
+    @property
+    def strings(self) -> pa.Array:
+        return pa.StringArray.from_buffers(self._known, pa.py_buffer(self._bounds), pa.py_buffer(self._text))
+
+    @property
+    def tags(self) -> np.ndarray:
+        return self._tags[: self._known]
+
+    def encode(self, strings: pa.Array, tags: np.ndarray | None = None) -> np.ndarray:
+        offsets, data = string_buffers(strings)
+        self._reserve(len(strings), int(offsets[-1] - offsets[0]))
+        codes = np.empty(len(strings), np.int32)
+        tags = readonly(np.zeros(len(strings), np.int32) if tags is None else tags)
+        table = self._buckets, self._text, self._bounds, self._tags, self._known
+        self._known = _intern(*table, offsets, data, tags, codes)
+        return codes
+
+    def _reserve(self, count: int, size: int) -> None:
+        """Make room in case every one of these strings is new."""
+        capacity = max(2 * self._known, (self._known + count) * 5 // 4 + 1)
+        text_size = int(self._bounds[self._known]) + size
+        if capacity > len(self._buckets):
+            strings, tags = self.strings, self.tags
+            self._known = 0
+            self._allocate(1 << capacity.bit_length(), 2 * text_size)
+            self.encode(strings, tags)
+        elif text_size > len(self._text):
+            self._text = np.concatenate([self._text, np.zeros(text_size, np.uint8)])
+
+
+class Roster:
+    """Each name in each pool, as the logs gave it."""
+
+    def __init__(self) -> None:
+        self.pools = Codes()
+        self.names = Codes()
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    def add(self, table: pa.Table) -> np.ndarray:
+        """Give the code of each row of a table with `pool` and `player`, adding those that are new."""
+        pools = self.pools.encode(one_array(table["pool"]))
+        return self.names.encode(one_array(table["player"]), pools)
+
+    def to_arrow(self) -> pa.Table:
+        # Taken, so that the spare room in the buffers stays behind.
+        players = self.names.strings.take(np.arange(len(self)))
+        return pa.table({"pool": self.pools.strings.take(self.names.tags), "player": players})
+
+    @classmethod
+    def from_arrow(cls, table: pa.Table) -> Self:
+        roster = cls()
+        roster.add(table)
+        return roster
+
+
+def first_of_each(strings: pa.Array) -> np.ndarray:
+    """For each string, the index of the first one that equals it."""
+    codes = to_numpy(strings.dictionary_encode().indices)
+    result: np.ndarray = np.unique(codes, return_index=True)[1][codes]
+    return result
+
+
+def without_case(names: pa.Array) -> pa.Array:
+    """Case-folded names."""
+    accented = pc.invert(pc.string_is_ascii(names))
+    folded = [unicodedata.normalize("NFC", name.casefold()) for name in names.filter(accented).to_pylist()]
+    return pc.replace_with_mask(pc.ascii_lower(names), accented, pa.array(folded, pa.string()))

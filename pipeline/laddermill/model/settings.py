@@ -1,0 +1,250 @@
+"""The settings: their names, defaults and ranges, and how files and overrides are merged."""
+
+import copy
+import datetime as dt
+import itertools
+import os
+import tomllib
+import zoneinfo
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from types import MappingProxyType
+from typing import Annotated, Any, Literal, NamedTuple, TypeVar, get_args, get_origin, get_type_hints
+
+import msgspec
+from msgspec import Meta
+
+from laddermill import limits
+from laddermill.errors import UsageError
+from laddermill.text import listed, nearest, quoted
+
+# Settings as the user gave them: nested like the TOML file, and without the defaults.
+Given = dict[str, Any]
+Config = str | os.PathLike[str] | Mapping[str, Any] | None
+Section = TypeVar("Section", bound=tuple[Any, ...])
+
+# Every number is bounded, which also keeps out nan and inf.
+Number = Annotated[float, Meta(ge=-1e9, le=1e9)]
+Positive = Annotated[float, Meta(ge=1e-6, le=1e9)]
+NotNegative = Annotated[float, Meta(ge=0, le=1e9)]
+Share = Annotated[float, Meta(ge=0, le=1)]
+Count = Annotated[int, Meta(ge=0, le=10**9)]
+Period = Literal["day", "week", "month", "quarter", "year", "season", "none"]
+
+FILE_KEYS = ("ratings", "aliases")
+_EMPTY: Mapping[str, Any] = MappingProxyType({})
+
+
+class Decay(NamedTuple):
+    enabled: bool = False
+    period_days: Positive = 30.0
+    factor: Share = 0.9
+
+
+class Bombs(NamedTuple):
+    enabled: bool = False
+    threshold: Count = 20
+    per_disconnect: Count = 10
+    cap: Count = 50
+    per_clean_game: Count = 1
+    opponent_rating: Number = 0.0
+
+
+class Seasons(NamedTuple):
+    yearly: str | None = None
+    starts: Mapping[str, dt.date] = _EMPTY
+    carry: Share = 1.0
+    toward: Number | None = None
+
+
+class Snapshots(NamedTuple):
+    every: Period = "month"
+
+
+class Leaderboard(NamedTuple):
+    min_games: Count = 1
+    max_idle_days: NotNegative | None = None
+    max_deviation: NotNegative | None = None
+    hidden: tuple[str | int, ...] = ()
+
+
+class Log(NamedTuple):
+    on_bad_rows: Literal["fail", "skip"] = "fail"
+    date_format: str | None = None
+    day_first: bool | None = None
+    decimal: Literal[".", ","] | None = None
+    encoding: str = "utf-8"
+    ignore_case: bool = False
+    columns: Mapping[str, str | list[str]] = _EMPTY
+    results: Mapping[str, Number | Literal["unplayed"]] = _EMPTY
+
+
+class Settings(NamedTuple):
+    system: str = "portal-glicko"
+    timezone: str = "UTC"
+    unfinished: Literal["void", "forfeit", "result"] = "result"
+    ratings: str = ""
+    aliases: str = ""
+    banned: tuple[str | int, ...] = ()
+    # Checked by the chosen system, which defines these keys.
+    rating: Mapping[str, Any] = _EMPTY
+    decay: Decay = Decay()
+    bombs: Bombs = Bombs()
+    seasons: Seasons = Seasons()
+    snapshots: Snapshots = Snapshots()
+    leaderboard: Leaderboard = Leaderboard()
+    log: Log = Log()
+
+
+def merge_settings(
+    config: Config, overrides: Mapping[str, Any] | None = None, stored: Given | None = None
+) -> Given:
+    """Lay dotted overrides over a settings file or, if there is none, over a ladder's stored settings."""
+    if config is None:
+        given = copy.deepcopy(stored or {})
+    elif isinstance(config, Mapping):
+        given = overlay({}, config)
+    else:
+        given = _read_file(Path(config))
+    overrides = overrides or {}
+    system = given.get("system", Settings().system)
+    if config is None and overrides.get("system", system) != system:
+        given.pop("rating", None)  # These were the constants of the old system.
+    for key, value in overrides.items():
+        # The log's own words may hold dots, as in log.results.0.5.
+        for part in reversed(key.split(".", 2)):
+            value = {part.strip().strip('"'): value}
+        given = overlay(given, value)
+    return given
+
+
+def overlay(base: Mapping[str, Any], changes: Mapping[str, Any]) -> Given:
+    merged = dict(base)
+    for key, value in changes.items():
+        if isinstance(value, Mapping):
+            below = merged.get(key)
+            merged[key] = overlay(below if isinstance(below, Mapping) else {}, value)
+        elif value is None:
+            merged.pop(key, None)
+        else:
+            merged[key] = msgspec.to_builtins(value, enc_hook=_builtin)
+    return merged
+
+
+def _builtin(value: Any) -> Any:
+    return value.item() if hasattr(value, "item") else str(value)
+
+
+def flattened(given: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in given.items():
+        if isinstance(value, Mapping):
+            yield from flattened(value, f"{prefix}{key}.")
+        else:
+            yield prefix + key, value
+
+
+def _read_file(path: Path) -> Given:
+    try:
+        given = overlay({}, tomllib.loads(path.read_text(encoding="utf-8-sig")))
+    except OSError as error:
+        raise UsageError(f"Cannot read the settings file {path}: {error.strerror}.") from None
+    except UnicodeDecodeError:
+        raise UsageError(f"{path} is not UTF-8 text. Save the settings file as UTF-8.") from None
+    except tomllib.TOMLDecodeError as error:
+        raise UsageError(f"{path} is not valid TOML: {error}.") from None
+    for key in FILE_KEYS:
+        if given.get(key) and isinstance(given[key], str):
+            given[key] = str(path.parent / given[key])
+    return given
+
+
+def read_section(kind: type[Section], given: Any, prefix: str = "") -> Section:
+    """Check one table of settings against the NamedTuple that defines it."""
+    hints = get_type_hints(kind, include_extras=True)
+    if not isinstance(given, Mapping):
+        raise UsageError(f"{quoted(prefix[:-1])} is a table of settings, with the keys {listed(hints)}.")
+    values: dict[str, Any] = {}
+    for key, value in given.items():
+        if key not in hints:
+            known = [*(prefix + name for name in hints), *_all_keys(Settings)]
+            raise unknown("setting", prefix + str(key), known)
+        if hasattr(hints[key], "_fields"):
+            values[key] = read_section(hints[key], value, f"{prefix}{key}.")
+        else:
+            values[key] = _read_value(hints[key], value, prefix + key)
+    return kind(**values)
+
+
+def _read_value(hint: Any, value: Any, key: str) -> Any:
+    if get_origin(hint) is Mapping and isinstance(value, Mapping):
+        inner = get_args(hint)[1]
+        return {str(name): _read_value(inner, item, f"{key}.{name}") for name, item in value.items()}
+    try:
+        return msgspec.convert(value, hint)
+    except msgspec.ValidationError as error:
+        reason = f"Expected one of {listed(get_args(hint))}" if get_origin(hint) is Literal else error
+        raise UsageError(f"The setting {quoted(key)} cannot be {quoted(value)}. {reason}.") from None
+
+
+def _all_keys(kind: type, prefix: str = "") -> Iterator[str]:
+    for name, hint in get_type_hints(kind).items():
+        yield prefix + name
+        if hasattr(hint, "_fields"):
+            yield from _all_keys(hint, f"{prefix}{name}.")
+
+
+def unknown(what: str, name: str, known: list[str]) -> UsageError:
+    return UsageError(
+        f"Unknown {what} {quoted(name)}. The nearest valid one is {listed(nearest(name, known))}."
+    )
+
+
+def read_settings(given: Mapping[str, Any]) -> Settings:
+    settings = read_section(Settings, given)
+    try:
+        zoneinfo.ZoneInfo(settings.timezone)
+    except (KeyError, ValueError, OSError):
+        raise unknown("timezone", settings.timezone, sorted(zoneinfo.available_timezones())) from None
+    try:
+        "".encode(settings.log.encoding)
+    except (LookupError, ValueError):
+        raise UsageError(f'Unknown log.encoding {quoted(settings.log.encoding)}. Try "cp1252".') from None
+    _check_seasons(settings)
+    return settings
+
+
+def _check_seasons(settings: Settings) -> None:
+    seasons = settings.seasons
+    if seasons.yearly is not None and seasons.starts:
+        raise UsageError("Set seasons.yearly or seasons.starts, not both.")
+    if seasons.yearly is not None:
+        try:
+            dt.datetime.strptime(f"2001-{seasons.yearly}", "%Y-%m-%d")
+        except ValueError:
+            raise UsageError(
+                f'The setting "seasons.yearly" cannot be {quoted(seasons.yearly)}. '
+                'Expected a month and day that every year has, such as "07-01".'
+            ) from None
+    elif not seasons.starts and (settings.snapshots.every == "season" or seasons.carry != 1):
+        needy = 'snapshots.every = "season"' if seasons.carry == 1 else "seasons.carry"
+        raise UsageError(f"{needy} needs seasons. Set seasons.yearly or seasons.starts.")
+    days = sorted(seasons.starts.values())
+    if any(earlier == later for earlier, later in itertools.pairwise(days)):
+        raise UsageError("Two of seasons.starts are on the same day. Give each season a day of its own.")
+    if any(not limits.FIRST_YEAR <= day.year <= limits.LAST_YEAR for day in days):
+        raise UsageError(f"seasons.starts must lie in the years {limits.FIRST_YEAR} to {limits.LAST_YEAR}.")
+
+
+def parse_override(key: str, text: str) -> Any:
+    """The value of `--set key=text`: TOML, where text needs no quotes and a list of one no brackets."""
+    try:
+        value = tomllib.loads(f"value = {text}")["value"]
+    except tomllib.TOMLDecodeError:
+        value = text
+    if key.startswith("log.columns.") or key in FILE_KEYS:
+        return value if isinstance(value, str | list) else text
+    if not text:
+        return None  # Back to the default.
+    if key in ("banned", "leaderboard.hidden") and not isinstance(value, list):
+        return [value if isinstance(value, str) else text]
+    return value

@@ -1,0 +1,141 @@
+"""Two standings compared, and within one ladder the causes of each change."""
+
+import datetime as dt
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from laddermill.errors import DataError
+from laddermill.model.calendar import Day
+from laddermill.model.roster import Roster
+from laddermill.queries.standings import STANDINGS, nullable, ranked_players, standings_on
+from laddermill.rating.state import PENALTY, RATED, SET
+from laddermill.replay.view import LadderView
+from laddermill.runtime.arrays import one_array, to_numpy
+from laddermill.store.folder import Folder
+from laddermill.text import quoted
+
+PARTS = ("from_play", "from_decay", "from_carry", "from_penalties", "from_set")
+_TALLIES = ("games", "wins", "draws", "losses")
+_ORDER = [
+    ("pool", "ascending"),
+    ("rating_to", "descending"),
+    ("rating_from", "descending"),
+    ("player", "ascending"),
+]
+
+
+def compare(
+    before: pa.Table, after: pa.Table, parts: dict[str, tuple[np.ndarray, np.ndarray]] | None = None
+) -> pa.Table:
+    """`parts` are further columns, each given for the rows of `before` and of `after`."""
+    everyone = Roster()
+    rows = everyone.add(before), everyone.add(after)
+
+    def spread(side: int, name: str) -> np.ndarray:
+        values = np.full(len(everyone), np.nan)
+        values[rows[side]] = to_numpy(one_array((before, after)[side][name]))
+        return values
+
+    def whole(values: np.ndarray) -> pa.Array:
+        return nullable(np.nan_to_num(values).astype(np.int32), np.isnan(values))
+
+    rank_from, rank_to, rating_from, rating_to = (
+        spread(side, name) for name in ("rank", "rating") for side in (0, 1)
+    )
+    gone = np.isnan(rating_to)
+    tallies = {name: np.where(gone, 0, spread(1, name) - np.nan_to_num(spread(0, name))) for name in _TALLIES}
+    changed = (rating_from != rating_to) | np.any(list(tallies.values()), axis=0)
+    status = np.select([np.isnan(rating_from), gone, changed], [0, 1, 2], 3)
+    columns = {
+        "status": pa.array(["new", "gone", "changed", "same"]).take(status),
+        "rank_from": whole(rank_from),
+        "rank_to": whole(rank_to),
+        "rank_change": whole(rank_from - rank_to),
+        "rating_from": nullable(rating_from),
+        "rating_to": nullable(rating_to),
+        "rating_change": nullable(rating_to - rating_from),
+        **{name: whole(values) for name, values in tallies.items()},
+    }
+    for name, sides in (parts or {}).items():
+        columns[name] = np.zeros(len(everyone))
+        columns[name][rows[0]], columns[name][rows[1]] = sides
+    names = everyone.to_arrow()
+    return pa.table({"pool": names["pool"], "player": names["player"], **columns}).sort_by(_ORDER)
+
+
+def differs(diff: pa.Table) -> bool:
+    ranks = (diff[name].fill_null(0) for name in ("rank_from", "rank_to"))
+    return bool(pc.any(pc.or_(pc.not_equal(diff["status"], "same"), pc.not_equal(*ranks))).as_py())
+
+
+def movers(diff: pa.Table, count: int) -> pa.Table:
+    """The players whose ratings moved most, either way."""
+    change = np.nan_to_num(np.abs(to_numpy(one_array(diff["rating_change"]))))
+    order = np.argsort(-change, kind="stable")[:count]
+    return diff.take(order[change[order] > 0])
+
+
+def diff_days(view: LadderView, a: Day, b: Day, pool: str | None) -> pa.Table:
+    day_from, day_to, in_pool = view.day(a), view.day(b), view.index.in_pool(pool)
+    days = sorted([day_from, day_to])
+    start, stop = map(view.calendar.end_of, days)
+    cursor = view.cursor(start, stop)
+    parts = {name: np.zeros(len(view.index)) for name in PARTS}
+
+    def standings_at(day: dt.date, sign: int) -> tuple[np.ndarray, pa.Table]:
+        # Idle effects that show on a day but are not stored yet count toward that day.
+        idle = view.after_idle(cursor.states, day)
+        parts["from_decay"] += sign * (idle.after_decay - cursor.states["rating"])
+        parts["from_carry"] += sign * (idle.rating - idle.after_decay)
+        players, table = ranked_players(view, cursor.states, day)
+        return players[in_pool[players]], table.filter(in_pool[players])
+
+    ends = [standings_at(days[0], -1)]
+    for matches, events in cursor.events_to(stop):
+        change = events["rating_after"] - events["rating_before"]
+        for name, kind in (("from_play", RATED), ("from_penalties", PENALTY), ("from_set", SET)):
+            np.add.at(parts[name], matches.player, np.where(events["kind"] == kind, change, 0))
+        np.add.at(parts["from_decay"], matches.player, events["decay_change"])
+        np.add.at(parts["from_carry"], matches.player, events["carry_change"])
+    ends.append(standings_at(days[1], 1))
+
+    if day_from > day_to:
+        ends.reverse()
+        parts = {name: 0 - values for name, values in parts.items()}
+    (players_from, before), (players_to, after) = ends
+    return compare(
+        before, after, {name: (values[players_from], values[players_to]) for name, values in parts.items()}
+    )
+
+
+def diff_apart(*sides: LadderView | Path, as_of: Day | None, pool: str | None = None) -> pa.Table:
+    """Compare two ladders or snapshot files. Each ladder is taken on `as_of`, or else on its own day."""
+
+    def standings(side: LadderView | Path) -> pa.Table:
+        if isinstance(side, Path) and side.is_file():
+            return _read_snapshot(side)
+        return standings_on(LadderView(Folder(side).open()) if isinstance(side, Path) else side, as_of)
+
+    before, after = map(standings, sides)
+    table = compare(before, after)
+    if pool is not None and not len(table := table.filter(pc.equal(table["pool"], pool))):
+        raise DataError(f"Neither side has a pool {quoted(pool)}.")
+    return table
+
+
+def _read_snapshot(path: Path) -> pa.Table:
+    needed = pa.schema([STANDINGS.field(name) for name in ("pool", "player", "rank", "rating", *_TALLIES)])
+    try:
+        table = pq.ParquetFile(path).read(needed.names).select(needed.names).cast(needed)
+        table.validate(full=True)
+    except (OSError, KeyError, ValueError, pa.ArrowException):
+        raise DataError(
+            f"{path} is not a snapshot or a leaderboard of Laddermill's, or it is damaged."
+        ) from None
+    if len(Roster.from_arrow(table)) < len(table):
+        raise DataError(f"{path} lists a player twice. Give the snapshot of one day.")
+    return table

@@ -1,0 +1,111 @@
+"""The stored matches as one clean log, which `run` reads back to the same ladder."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from laddermill.ingest.columns import EXPORT_MARK
+from laddermill.model.matches import HOME, NO_PLACE, Matches
+from laddermill.model.roster import first_of_each, without_case
+from laddermill.queries.standings import TIMESTAMP, nullable
+from laddermill.runtime.arrays import run_starts
+from laddermill.store.reader import VersionReader
+
+
+@dataclass
+class _Needs:
+    """Which columns the log must have. A first pass finds out, since all its batches share one schema."""
+
+    long: bool = False
+    ids: bool = False
+    order: bool = False
+    scores: bool = False
+    advantage: bool = False
+
+
+def export(reader: VersionReader, ignore_case: bool) -> Iterator[pa.Table]:
+    """Wide if every match is a duel, and long otherwise. There is at least one table."""
+    needs = _Needs()
+    for matches in reader.matches():
+        needs.long |= len(matches.player) != 2 * len(matches) or _has_tie_break(matches)
+        needs.ids |= bool(needs.long or matches.has_id.any())
+        needs.order |= matches.order is not None
+        needs.scores |= matches.score is not None
+        needs.advantage |= bool((matches.flags & HOME).any())
+    roster = reader.roster().to_arrow().combine_chunks()
+    if ignore_case and len(roster):
+        # The spelling that is shown is the first to arrive, which need not be the first to play.
+        names = roster["player"].chunk(0)
+        roster = roster.set_column(1, "player", names.take(first_of_each(without_case(names))))
+    if not reader.version.segments:
+        yield pa.table(
+            {name: pa.array([], pa.string()) for name in ("played_at", "player_a", "player_b", "result")}
+        )
+    for matches in reader.matches():
+        if needs.scores and matches.score is None:
+            matches = replace(matches, score=np.full(len(matches.player), np.nan))
+        seats = roster.take(matches.player)
+        columns = _per_match(matches, needs) | {"pool": seats["pool"].take(matches.offsets[:-1])}
+        if needs.long:
+            rows = np.repeat(np.arange(len(matches)), matches.sizes)
+            columns = {name: column.take(rows) for name, column in columns.items()} | _long(
+                matches, rows, seats, needs
+            )
+        else:
+            columns |= _wide(matches, seats)
+        yield pa.table(columns | {EXPORT_MARK: np.ones(len(columns["pool"]), bool)})
+
+
+def _has_tie_break(duels: Matches) -> bool:
+    """Whether a duel has equal scores and a winner, which only the long layout can say."""
+    score, place = duels.score, duels.place
+    return score is not None and bool(((score[::2] == score[1::2]) & (place[::2] != place[1::2])).any())
+
+
+def _per_match(matches: Matches, needs: _Needs) -> dict[str, pa.Array]:
+    columns = {}
+    if needs.ids:
+        ids = pa.nulls(len(matches), pa.string()) if matches.ids is None else matches.ids.cast(pa.string())
+        if ids.null_count:
+            ids = pc.coalesce(
+                ids, pc.binary_join_element_wise("row-", pa.array(matches.arrival).cast(pa.string()), "")
+            )
+        columns["match_id"] = ids
+    columns["played_at"] = pa.array(matches.time, TIMESTAMP)
+    if needs.order:
+        order = np.full(len(matches), np.inf) if matches.order is None else matches.order
+        columns["order"] = nullable(order, np.isinf(order))
+    return columns
+
+
+def _wide(matches: Matches, seats: pa.Table) -> dict[str, pa.Array]:
+    a, b = np.arange(0, len(seats), 2), np.arange(1, len(seats), 2)
+    result = (np.sign(matches.place[b] - matches.place[a]).astype(float) + 1) / 2
+    columns = {"player_a": seats["player"].take(a), "player_b": seats["player"].take(b)}
+    columns["result"] = nullable(result, matches.place[a] == NO_PLACE)
+    if matches.score is not None:
+        unfit = np.isnan(matches.score[a] - matches.score[b])
+        columns |= {
+            "score_a": nullable(matches.score[a], unfit),
+            "score_b": nullable(matches.score[b], unfit),
+        }
+    columns["neutral"] = matches.flags & HOME == 0
+    return columns | {"disconnected_a": matches.left[a] > 0, "disconnected_b": matches.left[b] > 0}
+
+
+def _long(matches: Matches, rows: np.ndarray, seats: pa.Table, needs: _Needs) -> dict[str, pa.Array]:
+    columns = {
+        "player": seats["player"],
+        "team": matches.side + 1,
+        "rank": nullable(matches.place, matches.place == NO_PLACE),
+    }
+    if matches.score is not None:
+        # Teammates' scores are summed when read, so a side's score goes on one row.
+        columns["score"] = nullable(matches.score, np.isnan(matches.score) | ~run_starts(rows, matches.side))
+    columns["disconnected"] = matches.left > 0
+    if needs.advantage:
+        columns["has_advantage"] = (matches.flags[rows] & HOME > 0) & (matches.side == 0)
+    return columns

@@ -1,0 +1,134 @@
+"""States on a day as the table that leaderboards and snapshots share."""
+
+import datetime as dt
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from laddermill.errors import UsageError
+from laddermill.model.calendar import DAY, NEVER, Day
+from laddermill.model.settings import Leaderboard, overlay, read_section
+from laddermill.rating.ranking import ranks, state_columns
+from laddermill.replay.view import LadderView
+from laddermill.runtime.arrays import descending_keys, run_heads, run_starts, sort_order, to_numpy
+
+COUNTERS = ("games", "wins", "draws", "losses", "disconnects", "bombs")
+TIMESTAMP = pa.timestamp("us", "UTC")
+# Declaring what is never null makes Parquet much cheaper to write.
+STANDINGS = pa.schema(
+    [
+        pa.field("as_of", pa.date32(), nullable=False),
+        *(pa.field(name, pa.string(), nullable=False) for name in ("pool", "player")),
+        pa.field("rank", pa.int32()),
+        *(pa.field(name, pa.float64(), nullable=False) for name in ("rating", "peak_rating")),
+        *(pa.field(name, pa.float64()) for name in ("deviation", "volatility")),
+        *(pa.field(name, pa.int32(), nullable=False) for name in COUNTERS),
+        pa.field("last_played", TIMESTAMP),
+    ]
+)
+
+
+@dataclass(frozen=True)
+class _Alphabetical:
+    """Sort keys for names, worked out only for the rows that are asked for: those with tied ratings."""
+
+    names: pa.Array
+    players: np.ndarray
+
+    def __getitem__(self, rows: np.ndarray) -> np.ndarray:
+        return to_numpy(pc.rank(self.names.take(self.players[rows])))
+
+
+def nullable(
+    values: np.ndarray, missing: np.ndarray | None = None, kind: pa.DataType | None = None
+) -> pa.Array:
+    """With nulls where `missing` says, or else for NaN."""
+    missing = np.isnan(values) if missing is None else missing
+    valid = pa.py_buffer(np.packbits(~missing, bitorder="little")) if missing.any() else None
+    data = pa.py_buffer(np.ascontiguousarray(values))
+    return pa.Array.from_buffers(kind or pa.from_numpy_dtype(values.dtype), len(values), [valid, data])
+
+
+def ranked_players(
+    view: LadderView, states: np.ndarray, day: dt.date, filters: Leaderboard | None = None
+) -> tuple[np.ndarray, pa.Table]:
+    """Every player so far: their numbers in the index, and their rows, in the same order."""
+    index, filters = view.index, filters or view.settings.leaderboard
+    idle = view.after_idle(states, day)
+    players = np.flatnonzero(states["listed"])
+    ratings = idle.rating.take(players)
+    players = players.take(sort_order(descending_keys(ratings), _Alphabetical(index.names, players)))
+    if len(index.pools) > 1:
+        pool_ranks = to_numpy(pc.rank(index.pools)).astype(np.min_scalar_type(len(index.pools)))
+        players = players[np.argsort(pool_ranks[index.pool[players]], kind="stable")]
+    pool = index.pool.take(players)
+    (rating, peak, deviation, volatility), counters, last_played = state_columns(
+        states, idle.rating, idle.deviation, players
+    )
+
+    eligible = counters[0] >= filters.min_games
+    if filters.hidden:
+        eligible &= ~index.named(filters.hidden)[players]
+    if filters.max_deviation is not None:
+        eligible &= ~(deviation > filters.max_deviation)
+    if filters.max_idle_days is not None:
+        since = view.calendar.end_of(day) - round(filters.max_idle_days * DAY)
+        eligible &= last_played >= max(since, NEVER + 1)
+
+    columns = [
+        pa.repeat(day, len(players)),
+        pa.repeat(index.pools[0], len(players)) if len(index.pools) == 1 else index.pools.take(pool),
+        index.names.take(players),
+        nullable(ranks(pool, rating, eligible), ~eligible),
+        rating,
+        peak,
+        nullable(deviation),
+        nullable(volatility),
+        *counters,
+        nullable(last_played, last_played == NEVER, TIMESTAMP),
+    ]
+    return players, pa.table(columns, schema=STANDINGS)
+
+
+def snapshot(
+    view: LadderView, states: np.ndarray, day: dt.date, filters: Leaderboard | None = None
+) -> pa.Table:
+    return ranked_players(view, states, day, filters)[1]
+
+
+def standings_on(view: LadderView, as_of: Day | None = None) -> pa.Table:
+    day = view.day(as_of)
+    return snapshot(view, view.states_on(day), day)
+
+
+def check_top(top: int | None) -> None:
+    if top is not None and top < 1:
+        raise UsageError(f"top cannot be {top}. Give 1 or more, or leave it out.")
+
+
+def leaderboard(
+    view: LadderView, as_of: Day | None, pool: str | None, top: int | None, overrides: Mapping[str, Any]
+) -> pa.Table:
+    """`overrides` take the place of the `[leaderboard]` settings, where they are not None."""
+    check_top(top)
+    given = overlay(
+        view.settings.leaderboard._asdict(), {k: v for k, v in overrides.items() if v is not None}
+    )
+    day, in_pool = view.day(as_of), view.index.in_pool(pool)
+    states = view.states_on(day)
+    states["listed"] &= in_pool
+    ranked = only_ranked(snapshot(view, states, day, read_section(Leaderboard, given, "leaderboard.")))
+    return ranked if top is None else top_of_each_pool(ranked, top)
+
+
+def only_ranked(standings: pa.Table) -> pa.Table:
+    return standings.filter(standings["rank"].is_valid()) if standings["rank"].null_count else standings
+
+
+def top_of_each_pool(standings: pa.Table, count: int) -> pa.Table:
+    pools = to_numpy(standings["pool"].combine_chunks().dictionary_encode().indices)
+    return standings.filter(np.arange(len(pools)) - run_heads(run_starts(pools)) < count)

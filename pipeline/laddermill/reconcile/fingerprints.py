@@ -1,0 +1,85 @@
+"""Matches as rows of hashes, enough to tell which are the same. Ladders store some, so they never change."""
+
+import numpy as np
+
+from laddermill.model.matches import ABSENT, HOME, PER_MATCH, Batch, Matches, as_batch
+from laddermill.runtime.compiling import inlined, kernel, readonly
+from laddermill.runtime.hashing import mix, mixed
+
+# The first two kinds are what a ladder's `retired` table holds: versions that were replaced or struck out,
+# and ids that are void.
+RETIRED, STRUCK_OUT, STORED, NEW, STRIKE = range(5)
+ENTRY = np.dtype(
+    [
+        ("key", "u8"),
+        ("check", "i8"),
+        ("content", "u8"),  # All but the id.
+        ("players", "u8"),
+        ("time", "i8"),
+        ("arrival", "i8"),
+        ("source", "i4"),
+        ("kind", "u1"),
+        ("has_id", "?"),
+    ],
+    align=True,
+)
+_ABSENT = np.array(np.inf).view(np.uint64)[()]
+
+
+def entries(
+    matches: Matches, kind: int, sources: np.ndarray | int, codes: np.ndarray, persons: np.ndarray
+) -> np.ndarray:
+    """A row for each match, but for its key. `content` hashes `codes`, and `players` hashes `persons`."""
+
+    def bits(values: np.ndarray | None) -> np.ndarray:
+        # Adding zero turns -0.0 into 0.0.
+        return readonly(
+            (np.zeros(0) if values is None else np.where(np.isnan(values), np.inf, values) + 0.0).view(
+                np.uint64
+            )
+        )
+
+    rows = np.zeros(len(matches), ENTRY)
+    _fingerprint(
+        as_batch(matches), bits(matches.score), bits(matches.order), readonly(codes), readonly(persons), rows
+    )
+    # A column that came after the first format counts only where it has a value, so stored hashes hold.
+    for name in PER_MATCH:
+        if name in ABSENT and name != "order" and (column := getattr(matches, name)) is not None:
+            rows["content"] = np.where(
+                column == ABSENT[name], rows["content"], mixed(rows["content"] ^ bits(column))
+            )
+    rows["kind"], rows["source"], rows["has_id"] = kind, sources, matches.has_id
+    return rows
+
+
+@inlined
+def _bits_at(column: np.ndarray, index: int) -> np.uint64:
+    return np.uint64(column[index] if len(column) else _ABSENT)
+
+
+@kernel
+def _fingerprint(
+    batch: Batch,
+    scores: np.ndarray,
+    orders: np.ndarray,
+    codes: np.ndarray,
+    persons: np.ndarray,
+    rows: np.ndarray,
+) -> None:
+    """Sums make the hashes blind to the order of sides, and of the seats in a side."""
+    for match in range(len(rows)):
+        content = side = players = np.uint64(0)
+        stop = batch.offsets[match + 1]
+        for seat in range(batch.offsets[match], stop):
+            home = 1 if batch.flags[match] & HOME and batch.side[seat] == 0 else 0
+            facts = np.int64(codes[batch.player[seat]]) << 20 | np.int64(batch.place[seat]) << 2
+            facts |= np.int64(batch.left[seat]) << 1 | home
+            side += mix(mix(np.uint64(facts)) ^ _bits_at(scores, seat))
+            players += persons[batch.player[seat]]
+            if seat + 1 == stop or batch.side[seat + 1] != batch.side[seat]:
+                content += mix(side)
+                side = np.uint64(0)
+        row = rows[match]
+        row["content"] = mix(mix(content ^ np.uint64(batch.time[match])) ^ _bits_at(orders, match))
+        row["players"], row["time"], row["arrival"] = players, batch.time[match], batch.arrival[match]

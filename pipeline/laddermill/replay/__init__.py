@@ -1,0 +1,1 @@
+"""Stored matches played through the rating rules, up to any time."""

@@ -1,0 +1,68 @@
+"""A replay in progress, which can stop at any time and go on from there."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from laddermill.model.calendar import NEVER
+from laddermill.model.matches import WATCHED, Matches
+from laddermill.rating.loop import replay
+from laddermill.replay.input import ReplayInput
+from laddermill.runtime.workers import Advance, ignore
+
+# Picks the matches of a batch that the caller wants events for.
+Watch = Callable[[Matches], np.ndarray]
+
+
+def every_match(matches: Matches) -> np.ndarray:
+    return np.ones(len(matches), bool)
+
+
+class Cursor:
+    """Owns `states`, which are those at `time`, and moves them forward, never past `horizon`."""
+
+    def __init__(
+        self,
+        replay_input: ReplayInput,
+        states: np.ndarray,
+        time: int,
+        horizon: int,
+        advance: Advance = ignore,
+    ) -> None:
+        self.states, self.time = states, time
+        self.replayed = 0
+        self._input, self._advance = replay_input, advance
+        self._batches = replay_input.batches(time, horizon)
+        self._current = next(self._batches, None)
+
+    def _due(self, until: int) -> Iterator[Matches]:
+        while self._current is not None and self._current.time[0] <= until:
+            due = self._current.between(NEVER, until)
+            self._current = self._current.slice(len(due), len(self._current)) or next(self._batches, None)
+            yield due
+        self.time = until
+
+    def _play(self, matches: Matches) -> np.ndarray:
+        replay_input = self._input
+        self.replayed += int(np.count_nonzero(matches.arrival >= 0))
+        self._advance(len(matches))
+        return replay(
+            replay_input.rules, self.states, matches, replay_input.season_starts, replay_input.set_ratings
+        )
+
+    def skip_to(self, until: int) -> np.ndarray:
+        for matches in self._due(until):
+            self._play(matches)
+        return self.states
+
+    def events_to(self, until: int, watch: Watch = every_match) -> Iterator[tuple[Matches, np.ndarray]]:
+        """Play on, yielding the watched matches with an event for each of their seats."""
+        for matches in self._due(until):
+            watched = watch(matches)
+            events = self._play(replace(matches, flags=matches.flags | watched * np.uint8(WATCHED)))
+            if watched.all():
+                yield matches, events
+            elif watched.any():
+                rows = np.flatnonzero(watched)
+                yield matches.take(rows), events[matches.seats_of(rows)]

@@ -1,0 +1,86 @@
+"""A ladder's matches as the replay meets them: players numbered, bans applied, set ratings among them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from laddermill.model.calendar import NEVER
+from laddermill.model.matches import IS_SET_RATING, SELF_PLAY, Matches
+from laddermill.rating.rules import Rules
+from laddermill.rating.state import STATE
+from laddermill.runtime.arrays import run_starts
+from laddermill.store.reader import VersionReader
+
+
+@dataclass(frozen=True)
+class ReplayInput:
+    """All that a replay needs, with no names in it. Its batches number players as the index does."""
+
+    reader: VersionReader
+    rules: Rules
+    players: int
+    player_of_code: np.ndarray | None
+    has_merged_players: bool
+    # For each player, whether their matches are left out: they are banned, or in another task's pools.
+    left_out: np.ndarray | None
+    starts: np.ndarray
+    set_ratings: np.ndarray
+    season_starts: np.ndarray
+
+    def first_states(self) -> np.ndarray:
+        rules, starts = self.rules, self.starts
+        newcomer = np.zeros(1, STATE)
+        newcomer["rating"] = newcomer["peak"] = rules.traits.centre
+        newcomer["deviation"], newcomer["volatility"] = rules.traits.deviation, rules.traits.volatility
+        newcomer["idle_since"] = newcomer["last_played"] = NEVER
+        states = np.repeat(newcomer, self.players)
+        for field, name in (("rating", "rating"), ("peak", "rating"), ("deviation", "deviation")):
+            given = starts[~np.isnan(starts[name])]
+            states[field][given["player"]] = given[name]
+        states["games"][starts["player"]] = np.maximum(starts["games"], 0)
+        return states
+
+    def prepared(self, matches: Matches) -> Matches:
+        if self.player_of_code is not None:
+            matches = replace(matches, player=self.player_of_code.take(matches.player))
+        matches = self._admitted(matches)
+        if self.has_merged_players:
+            seats = np.sort(np.repeat(np.arange(len(matches)), matches.sizes) << 32 | matches.player)
+            flags = matches.flags.copy()
+            flags[seats[~run_starts(seats)] >> 32] |= SELF_PLAY
+            matches = replace(matches, flags=flags)
+        return matches
+
+    def _admitted(self, matches: Matches) -> Matches:
+        return (
+            matches
+            if self.left_out is None
+            else matches.filter(~matches.any_seat(self.left_out.take(matches.player)))
+        )
+
+    def batches(self, after: int, until: int) -> Iterator[Matches]:
+        """Matches and set ratings in replay order. None is empty."""
+        for matches in filter(None, map(self.prepared, self.reader.matches(after, until))):
+            set_ratings = self._set_ratings_between(after, int(matches.time[-1]))
+            after = int(matches.time[-1])
+            yield Matches.concat([set_ratings, matches]).sorted() if set_ratings else matches
+        if set_ratings := self._set_ratings_between(after, until):
+            yield set_ratings
+
+    def _set_ratings_between(self, after: int, until: int) -> Matches:
+        start, stop = np.searchsorted(self.set_ratings["time"], [after, until], side="right")
+        rows = self.set_ratings[start:stop]
+        count = len(rows)
+        as_matches = Matches(
+            time=rows["time"].copy(),
+            arrival=np.arange(start, start + count) - len(self.set_ratings),
+            flags=np.full(count, IS_SET_RATING, np.uint8),
+            offsets=np.arange(count + 1, dtype=np.int32),
+            player=rows["player"].copy(),
+            side=np.zeros(count, np.int16),
+            place=np.zeros(count, np.int16),
+            left=np.zeros(count, np.uint8),
+            order=np.full(count, -np.inf),
+        )
+        return self._admitted(as_matches)

@@ -1,0 +1,97 @@
+"""Who is who: from the names that logs gave to the players that are rated, one for each pool."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from laddermill.errors import DataError
+from laddermill.model.calendar import NEVER
+from laddermill.model.roster import DEFAULT_POOL, Roster, first_of_each, without_case
+from laddermill.replay.aliases import Aliases
+from laddermill.runtime.arrays import one_array, to_numpy
+from laddermill.text import clean_name, listed, nearest, quoted
+
+
+def _typed_names(names: Sequence[str | int]) -> pa.Array:
+    return pa.array([clean_name(str(name).encode(errors="replace").decode()) for name in names], pa.string())
+
+
+class PlayerIndex:
+    """Players are numbered so that, under the same settings, a longer roster only adds numbers."""
+
+    def __init__(self, roster: Roster, ratings: pa.Table | None, aliases: Aliases) -> None:
+        self._aliases = aliases
+        # The player of each code in the roster, or None if they are the same; and of each dated set rating.
+        self.of_code: np.ndarray | None = None
+        self.of_set_rating = np.zeros(0, np.int32)
+        set_ratings = None if ratings is None else ratings.filter(pc.not_equal(ratings["at"], NEVER))
+        players = roster
+        if set_ratings or not aliases.change_nothing:
+            named = roster.to_arrow()
+            if set_ratings:
+                pools = pc.if_else(pc.equal(set_ratings["pool"], ""), DEFAULT_POOL, set_ratings["pool"])
+                named = pa.concat_tables([pa.table({"pool": pools, "player": set_ratings["player"]}), named])
+            spellings = one_array(named["player"])
+            players = Roster()
+            numbers = players.add(named.set_column(1, "player", aliases.true_names(spellings)))
+            self.of_set_rating, self.of_code = np.split(numbers, [len(named) - len(roster)])
+        self._true_names = self.names = players.names.strings
+        self.pool, self.pools = players.names.tags, players.pools.strings
+        if players is not roster and aliases.ignore_case:
+            spellings = pa.concat_arrays([aliases.spellings, spellings])
+            self.names = spellings.take(pc.index_in(self.names, without_case(spellings)))
+
+    def __len__(self) -> int:
+        return len(self.pool)
+
+    def index_of_names(self, names: pa.Array) -> np.ndarray:
+        """For each player, which of these names is theirs, or -1."""
+        return to_numpy(pc.index_in(self._true_names, self._aliases.true_names(names)).fill_null(-1))
+
+    def same_as(self, names: pa.Array) -> np.ndarray:
+        """For each of these names, the first of them that is the same player."""
+        return first_of_each(self._aliases.true_names(names))
+
+    def named(self, names: Sequence[str | int]) -> np.ndarray:
+        """For each player, whether one of these names is theirs."""
+        return self.index_of_names(_typed_names(names)) >= 0 if names else np.zeros(len(self), bool)
+
+    def strangers(self, names: Sequence[str | int]) -> list[str]:
+        if not names:
+            return []
+        typed = _typed_names(names)
+        return list(
+            typed.filter(pc.invert(pc.is_in(self._aliases.true_names(typed), self._true_names))).to_pylist()
+        )
+
+    def in_pool(self, pool: str | None) -> np.ndarray:
+        if pool is None:
+            return np.ones(len(self), bool)
+        pools = self.pools.to_pylist()
+        if clean_name(str(pool)) not in pools:
+            raise DataError(
+                f"There is no pool {quoted(pool)}. The nearest: {listed(nearest(str(pool), pools, 5))}."
+            )
+        return np.asarray(self.pool == pools.index(clean_name(str(pool))))
+
+    def find(self, name: str, pool: str | None) -> np.ndarray:
+        """This player in each pool, or in the one given, as a mask."""
+        candidates = self.in_pool(pool)
+        found = self.named([name]) & candidates
+        if not found.any():
+            where = "" if pool is None else f" in the pool {quoted(pool)}"
+            close = nearest(str(name), self.names.filter(candidates).to_pylist(), 5, cutoff=0.5)
+            raise DataError(
+                f"There is no player {quoted(name)}{where}."
+                + (f" The nearest: {listed(close)}." if close else "")
+            )
+        return np.asarray(found)
+
+    def count_persons(self, among: np.ndarray) -> int:
+        return int(
+            np.count_nonzero(among)
+            if len(self.pools) == 1
+            else pc.count_distinct(self.names.filter(among)).as_py()
+        )

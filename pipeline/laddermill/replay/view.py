@@ -1,0 +1,129 @@
+"""One version of a ladder, ready to be looked at on any day."""
+
+import copy
+import datetime as dt
+import functools
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from laddermill.model.calendar import FOREVER, NEVER, Calendar, Day
+from laddermill.model.roster import Roster
+from laddermill.model.settings import Period
+from laddermill.rating.idle import apply_idle
+from laddermill.rating.rules import resolve
+from laddermill.replay.aliases import Aliases
+from laddermill.replay.cursor import Cursor
+from laddermill.replay.input import ReplayInput
+from laddermill.replay.players import PlayerIndex
+from laddermill.replay.set_ratings import split_set_ratings
+from laddermill.runtime.arrays import one_array, to_numpy
+from laddermill.runtime.compiling import readonly
+from laddermill.store.catalog import Version
+from laddermill.store.reader import VersionReader
+
+
+class AfterIdle(NamedTuple):
+    """Every player at one moment, after idle effects."""
+
+    after_decay: np.ndarray
+    rating: np.ndarray
+    deviation: np.ndarray
+
+
+class LadderView:
+    def __init__(self, reader: VersionReader, roster: Roster | None = None) -> None:
+        self.reader, version = reader, reader.version
+        self.settings, self.rules = resolve(version.settings)
+        self.calendar = Calendar(self.settings)
+        self.ratings = reader.table(version.ratings)
+        aliases = Aliases(reader.table(version.aliases), self.settings)
+        self.index = PlayerIndex(roster or reader.roster(), self.ratings, aliases)
+        starts, set_ratings = split_set_ratings(self.ratings, self.settings.ratings, self.index, self.rules)
+        times = [time for s in version.segments for time in (s.extent.first_time, s.extent.last_time)]
+        times += set_ratings["time"].tolist()
+        banned = self.index.named(self.settings.banned)
+        self.replay_input = ReplayInput(
+            reader=reader,
+            rules=self.rules,
+            players=len(self.index),
+            player_of_code=self.index.of_code,
+            has_merged_players=not aliases.change_nothing,
+            left_out=banned if banned.any() else None,
+            starts=starts,
+            set_ratings=set_ratings,
+            season_starts=self._season_starts(min(times, default=0), max(times, default=0)),
+        )
+
+    def _season_starts(self, first: int, last: int) -> np.ndarray:
+        days = self.calendar.season_starts(self.calendar.day_of(first), self.calendar.day_of(last))
+        return np.array([self.calendar.start_of(day) for day in days.values()], np.int64)
+
+    def with_version(self, version: Version) -> Self:
+        """A view of a version that differs only in its day, its count of players or its checkpoints."""
+        view = copy.copy(self)
+        view.reader = VersionReader(version, self.reader.blobs)
+        return view
+
+    @property
+    def as_of(self) -> dt.date:
+        return self.reader.version.as_of
+
+    @functools.cached_property
+    def first_day(self) -> dt.date | None:
+        """Of the first match or set rating that counts."""
+        first = next(self.replay_input.batches(NEVER, FOREVER), None)
+        return None if first is None else self.calendar.day_of(first.time[0])
+
+    @functools.cached_property
+    def last_time(self) -> int | None:
+        """Of the last match that counts."""
+        for segment in reversed(self.reader.version.segments):
+            if self.replay_input.left_out is None:
+                return segment.extent.last_time
+            if matches := self.replay_input.prepared(self.reader.load(segment)):
+                return int(matches.time[-1])
+        return None
+
+    @property
+    def last_day(self) -> dt.date:
+        return self.as_of if self.last_time is None else self.calendar.day_of(self.last_time)
+
+    def day(self, day: Day | None) -> dt.date:
+        return self.as_of if day is None else self.calendar.resolve(day, max(self.as_of, self.last_day))
+
+    def first_of(self, day: Day) -> dt.date:
+        """Like `day`, for where a span begins: a season's name stands for its first day."""
+        last = self.day(day)
+        return self.calendar.season_starts(last, last).get(str(day).strip(), last)
+
+    def snapshot_days(self, every: Period | None = None) -> list[dt.date]:
+        if self.first_day is None:
+            return []
+        return self.calendar.period_ends(every or self.settings.snapshots.every, self.first_day, self.as_of)
+
+    def resume(self, by: int) -> tuple[np.ndarray, int]:
+        """The states at the last checkpoint no later than `by`, and its time."""
+        states = self.replay_input.first_states()
+        checkpoint = self.reader.checkpoint_by(by)
+        if checkpoint is None:
+            return states, NEVER
+        table = self.reader.blobs.get(checkpoint.file)
+        for name in table.column_names:
+            states[name][: len(table)] = to_numpy(one_array(table[name]))
+        return states, checkpoint.time
+
+    def cursor(self, at: int, horizon: int | None = None) -> Cursor:
+        cursor = Cursor(self.replay_input, *self.resume(at), at if horizon is None else horizon)
+        cursor.skip_to(at)
+        return cursor
+
+    def states_on(self, day: dt.date) -> np.ndarray:
+        return self.cursor(self.calendar.end_of(day)).states
+
+    def after_idle(self, states: np.ndarray, day: dt.date) -> AfterIdle:
+        time = self.calendar.end_of(day)
+        starts = self._season_starts(time, time)
+        values = np.empty((3, len(states)))
+        apply_idle(self.rules, readonly(states), time, int(starts[starts <= time].max(initial=NEVER)), values)
+        return AfterIdle(*values)

@@ -1,0 +1,1 @@
+"""What any stage runs on: workers, scratch space, safe writes, compiling and array helpers."""

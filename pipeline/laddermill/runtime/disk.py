@@ -1,0 +1,49 @@
+"""Files that are replaced whole or not at all, and writes that survive a power cut."""
+
+import contextlib
+import os
+import uuid
+from collections.abc import Iterator
+from pathlib import Path
+from typing import IO
+
+
+def write_synced(path: Path, data: bytes | memoryview) -> None:
+    with path.open("wb") as file:
+        file.write(data)
+        file.flush()
+        os.fsync(file.fileno())
+
+
+@contextlib.contextmanager
+def replacing(path: Path, scratch: Path | None = None) -> Iterator[IO[bytes]]:
+    """Write a draft, in `scratch` or beside `path`, and rename it when the block ends well.
+
+    Readers see the old file or the new one. The rename lasts once its folder is synced.
+    """
+    draft = (scratch or path.parent) / f".{uuid.uuid4().hex}.part"
+    try:
+        with draft.open("wb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    except BaseException:
+        with contextlib.suppress(OSError):
+            draft.unlink()
+        raise
+
+
+def replace_with(path: Path, data: bytes | memoryview, scratch: Path | None = None) -> None:
+    with replacing(path, scratch) as file:
+        file.write(data)
+
+
+def sync_folder(folder: Path) -> None:
+    # Windows cannot open a folder, and journals its renames anyway.
+    if os.name == "posix":
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)

@@ -1,0 +1,100 @@
+"""Where tables wait between stages: in memory up to a budget, and past it on disk."""
+
+import contextlib
+import math
+import tempfile
+import threading
+import uuid
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+import pyarrow as pa
+
+from laddermill.runtime.arrays import offsets_of, one_array, to_numpy
+from laddermill.runtime.workers import Runtime
+
+Item = TypeVar("Item")
+
+
+@dataclass(frozen=True)
+class Spooled:
+    place: pa.Table | Path
+
+    def load(self) -> pa.Table:
+        if isinstance(self.place, pa.Table):
+            return self.place
+        with pa.OSFile(str(self.place)) as file:
+            return pa.ipc.open_stream(file).read_all()
+
+    def collect(self) -> pa.Table:
+        """Load it for the last time."""
+        table = self.load()
+        if isinstance(self.place, Path):
+            self.place.unlink()
+        return table
+
+
+class Spool:
+    def __init__(self, folder: Path | None, budget: int = 0) -> None:
+        """With no folder, everything stays in memory."""
+        self._folder = folder
+        self._budget = budget
+        self._lock = threading.Lock()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # A copy in another process has no budget: it hands back paths, not data.
+        return Spool, (self._folder,)
+
+    def put(self, table: pa.Table) -> Spooled:
+        with self._lock:
+            self._budget -= table.nbytes
+            if self._folder is None or self._budget > 0:
+                return Spooled(table)
+        path = self._folder / uuid.uuid4().hex
+        with pa.OSFile(str(path), "wb") as file, pa.ipc.new_stream(file, table.schema) as writer:
+            writer.write_table(table)
+        return Spooled(path)
+
+    def partition(self, tables: Iterable[pa.Table], rows: int, rows_each: int) -> Iterator[pa.Table]:
+        """Regroup about `rows` rows into tables that fit in memory, with equal values of `key` together."""
+        count = math.ceil(rows / rows_each)
+        if count <= 1:
+            yield from (pa.concat_tables(group) for group in in_groups(tables, math.inf, len))
+            return
+        parts: list[list[Spooled]] = [[] for _ in range(count)]
+        for group in in_groups(tables, rows_each, len):
+            table = pa.concat_tables(group).combine_chunks()
+            homes = (to_numpy(one_array(table["key"])) % np.uint64(count)).astype(np.min_scalar_type(count))
+            order = np.argsort(homes, kind="stable")
+            bounds = offsets_of(np.bincount(homes, minlength=count))
+            for home in np.flatnonzero(np.diff(bounds)):
+                parts[home].append(self.put(table.take(order[bounds[home] : bounds[home + 1]])))
+        for part in filter(None, parts):
+            yield pa.concat_tables([spooled.collect() for spooled in part])
+
+
+def in_groups(items: Iterable[Item], size: float, size_of: Callable[[Item], int]) -> Iterator[list[Item]]:
+    """Consecutive items, in groups that each just reach `size`."""
+    group: list[Item] = []
+    total = 0
+    for item in items:
+        group.append(item)
+        total += size_of(item)
+        if total >= size:
+            yield group
+            group, total = [], 0
+    if group:
+        yield group
+
+
+@contextlib.contextmanager
+def temporary_folder(near: Path, runtime: Runtime) -> Iterator[Path]:
+    """A cluster does not share this machine's temporary folder, so it gets one beside the output."""
+    parent = (
+        next(path for path in near.absolute().parents if path.exists()) if runtime.workers.remote else None
+    )
+    with tempfile.TemporaryDirectory(prefix=".laddermill-", dir=parent) as path:
+        yield Path(path)

@@ -1,0 +1,109 @@
+"""What a stage is handed to work with: workers, scratch space, batch sizes and a progress display."""
+
+import contextlib
+import os
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import CancelledError, Executor, Future, ThreadPoolExecutor
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from typing import TypeVar
+
+from laddermill.errors import UsageError
+from laddermill.limits import Sizes
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+Advance = Callable[[int], None]
+# Opens a stage, given its name, its amount of work and the unit of that.
+Progress = Callable[[str, int, str], AbstractContextManager[Advance]]
+
+THREADS_VARIABLE = "LADDERMILL_THREADS"
+# Each thread holds a batch or a snapshot, and past this many the sequential replay is the limit anyway.
+_MOST_THREADS = 16
+
+
+def ignore(amount: int) -> None:
+    """The `Advance` of work that nobody watches."""
+
+
+def no_progress(name: str, total: int, unit: str) -> AbstractContextManager[Advance]:
+    return contextlib.nullcontext(ignore)
+
+
+@dataclass(frozen=True)
+class Workers:
+    """Threads or a cluster. Tasks for a cluster must pickle, and must be safe to run twice."""
+
+    executor: Executor
+    count: int
+    remote: bool = False
+
+    def map(self, task: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+        """Results in order. Items are drawn only a little ahead of them, which bounds memory."""
+        pending: deque[Future[Result]] = deque()
+        try:
+            for item in items:
+                pending.append(self.executor.submit(task, item))
+                if len(pending) > self.count:
+                    yield pending.popleft().result()
+            while pending:
+                yield pending.popleft().result()
+        finally:
+            for future in pending:
+                future.cancel()
+
+
+@dataclass(frozen=True)
+class Runtime:
+    threads: Workers
+    # For whole files, pools and trials: the cluster if there is one, and otherwise the same threads.
+    workers: Workers
+    sizes: Sizes
+    progress: Progress
+
+    @contextlib.contextmanager
+    def stage(self, name: str, total: int, unit: str) -> Iterator[Advance]:
+        """Tasks that report to a stage stop at their next report once it is left, as on Ctrl-C."""
+        left = threading.Event()
+        with self.progress(name, total, unit) as show:
+
+            def advance(amount: int) -> None:
+                if left.is_set():
+                    raise CancelledError
+                show(amount)
+
+            try:
+                yield advance
+            finally:
+                left.set()
+
+
+def thread_count() -> int:
+    asked = os.environ.get(THREADS_VARIABLE)
+    if not asked:
+        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+        return min(cores or 1, _MOST_THREADS)
+    if not asked.isdecimal() or int(asked) < 1:
+        raise UsageError(f"{THREADS_VARIABLE} must be a whole number from 1 up.")
+    return int(asked)
+
+
+@contextlib.contextmanager
+def local_runtime(progress: Progress = no_progress) -> Iterator[Runtime]:
+    count = thread_count()
+    with ThreadPoolExecutor(count) as executor:
+        workers = Workers(executor, count)
+        yield Runtime(workers, workers, Sizes(), progress)
+
+
+def read_ahead(items: Iterable[Item], depth: int = 2) -> Iterator[Item]:
+    """Produce items, none of them None, on a thread of their own while the caller uses earlier ones."""
+    iterator = iter(items)
+    with ThreadPoolExecutor(1) as thread:
+        pending = deque(thread.submit(next, iterator, None) for _ in range(depth))
+        while (item := pending.popleft().result()) is not None:
+            pending.append(thread.submit(next, iterator, None))
+            yield item

@@ -1,0 +1,114 @@
+"""Where immutable tables are kept. On disk, a file's name is its checksum."""
+
+import contextlib
+import hashlib
+import uuid
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+import numpy as np
+import pyarrow as pa
+
+from laddermill.errors import StoreError
+from laddermill.runtime.arrays import one_array, to_numpy
+from laddermill.runtime.disk import replace_with
+from laddermill.runtime.spool import Spool, Spooled
+
+# Files of these kinds can be rebuilt from the others.
+DERIVED = ("checkpoint", "index")
+_STEPS = {b"encoding": b"delta"}
+
+
+class BlobStore(Protocol):
+    def put(self, kind: str, table: pa.Table) -> str: ...
+
+    def get(self, name: str) -> pa.Table: ...
+
+
+def checksum(data: bytes | memoryview) -> str:
+    return hashlib.sha256(data).hexdigest()[:32]
+
+
+def _to_steps(table: pa.Table) -> pa.Table:
+    """Times, arrivals and ids mostly rise in small steps, which compress far better and faster."""
+    for index, field in enumerate(table.schema):
+        if field.type == pa.int64() and not table[index].null_count:
+            steps = np.diff(to_numpy(one_array(table[index])), prepend=0)
+            table = table.set_column(index, field.with_metadata(_STEPS), pa.array(steps))
+    return table
+
+
+def _from_steps(table: pa.Table) -> pa.Table:
+    for index, field in enumerate(table.schema):
+        if field.metadata == _STEPS:
+            table = table.set_column(
+                index, field.name, pa.array(np.cumsum(to_numpy(one_array(table[index]))))
+            )
+    return table
+
+
+@dataclass(frozen=True)
+class DiskBlobStore:
+    folder: Path
+    scratch: Path
+    # A dry run writes to a folder of its own, and reads the ladder's files from here.
+    fallback: Path | None = None
+
+    def put(self, kind: str, table: pa.Table) -> str:
+        table, buffer = _to_steps(table) if kind == "segment" else table, pa.BufferOutputStream()
+        # An index holds hashes, which do not compress.
+        options = pa.ipc.IpcWriteOptions(compression=None if kind == "index" else "lz4", use_threads=False)
+        with pa.ipc.new_file(buffer, table.schema, options=options) as writer:
+            writer.write_table(table.combine_chunks())
+        return self.write(kind, "arrow", memoryview(buffer.getvalue()))
+
+    def get(self, name: str) -> pa.Table:
+        options = pa.ipc.IpcReadOptions(use_threads=False)
+        return _from_steps(pa.ipc.open_file(pa.py_buffer(self.read(name)), options=options).read_all())
+
+    def write(self, kind: str, ending: str, data: bytes | memoryview) -> str:
+        name = f"{kind}-{checksum(data)}.{ending}"
+        if not self.is_sound(name):
+            replace_with(self.folder / name, data, self.scratch)
+        return name
+
+    def is_sound(self, name: str) -> bool:
+        with contextlib.suppress(StoreError):
+            self.read(name)
+            return True
+        return False
+
+    def read(self, name: str) -> bytes:
+        path = self.folder / name
+        if self.fallback and not path.exists():
+            path = self.fallback / name
+        remedy = "Run laddermill verify --repair."
+        if not name.startswith(DERIVED):
+            remedy = "Restore it from a backup, or rebuild the ladder with laddermill run."
+        try:
+            data = path.read_bytes()
+        except FileNotFoundError:
+            raise StoreError(
+                f"{path} is missing. If the ladder changed since it was opened, open it again. If not: "
+                f"{remedy}"
+            ) from None
+        if checksum(data) not in name:
+            raise StoreError(f"{path} is damaged: its checksum is wrong. {remedy}")
+        return data
+
+
+class SpoolBlobStore:
+    """For a ladder that is never stored."""
+
+    def __init__(self, spool: Spool) -> None:
+        self._spool = spool
+        self._tables: dict[str, Spooled] = {}
+
+    def put(self, kind: str, table: pa.Table) -> str:
+        name = f"{kind}-{uuid.uuid4().hex}"
+        self._tables[name] = self._spool.put(table)
+        return name
+
+    def get(self, name: str) -> pa.Table:
+        return self._tables[name].load()

@@ -1,0 +1,45 @@
+"""Reading one version of a ladder."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import pyarrow as pa
+
+from laddermill.model.calendar import FOREVER, NEVER
+from laddermill.model.matches import Matches
+from laddermill.model.roster import Roster
+from laddermill.store.blobs import BlobStore
+from laddermill.store.catalog import Checkpoint, Segment, Version
+
+
+@dataclass(frozen=True)
+class VersionReader:
+    version: Version
+    blobs: BlobStore
+
+    def table(self, name: str | None) -> pa.Table | None:
+        return None if name is None else self.blobs.get(name)
+
+    def roster(self) -> Roster:
+        table = self.table(self.version.roster)
+        return Roster() if table is None else Roster.from_arrow(table)
+
+    def load(self, segment: Segment) -> Matches:
+        return Matches.from_arrow(self.blobs.get(segment.file))
+
+    def segments(self, after: int = NEVER, until: int = FOREVER) -> list[Segment]:
+        return [
+            s
+            for s in self.version.segments
+            if after < until and s.extent.last_time > after and s.extent.first_time <= until
+        ]
+
+    def matches(self, after: int = NEVER, until: int = FOREVER) -> Iterator[Matches]:
+        """In replay order, a segment at a time."""
+        return filter(
+            None, (self.load(segment).between(after, until) for segment in self.segments(after, until))
+        )
+
+    def checkpoint_by(self, time: int) -> Checkpoint | None:
+        usable = (checkpoint for checkpoint in self.version.checkpoints if checkpoint.time <= time)
+        return max(usable, key=lambda checkpoint: checkpoint.time, default=None)

@@ -1,0 +1,57 @@
+"""Ladders of every released format open, and others are refused."""
+
+import shutil
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from support import (
+    FIRST,
+    ROOT,
+    WITH_IDS,
+    counts,
+    file_contents,
+    published,
+)
+
+
+def test_a_ladder_without_its_manifest_is_not_taken_for_a_new_one(cli, update):
+    update(FIRST)
+    for path in Path("out/_store").glob("manifest*"):
+        path.unlink()
+    before = file_contents("out")
+    assert "manifest.json" in update(WITH_IDS + "9,2024-05-05,Ann,Bob,1,\n", status=1)
+    assert file_contents("out") == before
+    assert cli.json("run", "next.csv", "--out", "out", "--force")["matches"] == 1
+
+
+def test_a_newer_format_is_refused_untouched(cli, update):
+    update(FIRST)
+    Path("out/_store/manifest.json").write_text('{"format": 2, "anything": []}')
+    before = file_contents("out")
+    for arguments in (
+        ["leaderboard", "out"],
+        ["verify", "out", "--repair"],
+        ["run", "next.csv", "--out", "out", "--force"],
+    ):
+        assert "newer Laddermill" in cli.error(*arguments)
+    assert file_contents("out") == before
+
+
+@pytest.mark.parametrize(
+    "stored", sorted((ROOT / "tests" / "ladders").glob("format-*")), ids=lambda path: path.name
+)
+def test_a_ladder_of_each_released_format_opens_and_updates(cli, write, stored):
+    shutil.copytree(stored / "ladder", "out")
+    logs, config = sorted((stored / "logs").iterdir()), stored / "settings.toml"
+    cli("verify", "out")
+    # The stored hashes still recognise every row: corrected, void, with an id or without.
+    assert counts(cli.json("update", *logs, "--out", "out")).keys() == {"matches", "duplicates", "rejected"}
+    late = write("late.csv", WITH_IDS + "late,2024-01-20,Ann,Zoë,0,\nfinal,2024-03-09 18:00,Bob,Ann,1,\n")
+    assert counts(cli.json("update", late, "--out", "out")).keys() == {"matches", "added", "corrected"}
+    cli("run", *logs, late, "--out", "rebuilt", "--config", config)
+    for found, expected in zip(published("out").values(), published("rebuilt").values(), strict=True):
+        pd.testing.assert_frame_equal(found.to_pandas(), expected.to_pandas(), rtol=1e-12)
+    for command in ("rollback", "rollback", "verify"):
+        cli(command, "out")
