@@ -195,6 +195,34 @@ class Suite:
             "files",
         )
 
+    def exports(self) -> Iterator[Row]:
+        bench = self.bench
+
+        def update(log: Path) -> Measure:
+            measure = laddermill("update", log, "--out", bench.ladder)
+            laddermill("rollback", bench.ladder)
+            return measure
+
+        def record_bytes() -> int:
+            return max(size for (path, _), size in bench.files().items() if path.name.startswith("version-"))
+
+        for form, label in (("exports", "with ids"), ("exports-without-ids", "without ids")):
+            folder = self.log(form, "")
+            files = sorted(folder.iterdir())
+            bench.rebuild(*files[:500])
+            half = record_bytes()
+            laddermill("update", *files[:-1], "--out", bench.ladder)
+            whole, alone = bench.in_turns(
+                *(functools.partial(update, log) for log in (folder, files[-1])), rounds=5
+            )
+            yield at_most(
+                f"1,000 old files and a new one, {label} / the new one alone",
+                whole.seconds,
+                alone.seconds,
+                1.3,
+            )
+        yield at_most("The record of 1,001 files / that of 500", record_bytes() / 1e3, half / 1e3, 2.2, "kB")
+
     def shapes(self) -> Iterator[Row]:
         forms = {"uuid": "UUIDs as ids", "shuffled": "shuffled rows", "pools": "1,000 pools"}
         plain, *others = self.bench.in_turns(*(self.rebuilding(self.log(form)) for form in ("plain", *forms)))
@@ -214,7 +242,7 @@ class Suite:
         yield at_most("Ten times the matches: peak memory", tenfold.megabytes, usual.megabytes, 1.5, "MB")
 
 
-PARTS = ("million", "rebuild", "peers", "in_memory", "loop", "nightly", "shapes", "tenfold")
+PARTS = ("million", "rebuild", "peers", "in_memory", "loop", "nightly", "exports", "shapes", "tenfold")
 
 
 def main() -> None:

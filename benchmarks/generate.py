@@ -116,15 +116,19 @@ def main() -> None:
     parser.add_argument("matches", type=int)
     parser.add_argument("players", type=int)
     parser.add_argument(
-        "form", choices=[*FORMS, "nights"], help="nights: a folder of the 365 days after the five years"
+        "form",
+        choices=[*FORMS, "nights", "exports", "exports-without-ids"],
+        help="nights: a folder of the 365 days after the five years; exports: one of the first 1,001 days",
     )
     given = parser.parse_args()
-    if given.form == "nights":
+    if given.form not in FORMS:
         daily = given.matches // DAYS
-        year = duels(given.matches, given.players, given.matches, 365 * daily)
+        first, days = (given.matches, 365) if given.form == "nights" else (0, 1001)
+        table = duels(given.matches, given.players, first, days * daily)
+        table = table.drop_columns("match_id") if given.form == "exports-without-ids" else table
         given.path.mkdir()
-        for night in range(365):
-            pq.write_table(year.slice(night * daily, daily), given.path / f"{night:03}.parquet")
+        for day in range(days):
+            pq.write_table(table.slice(day * daily, daily), given.path / f"{day:04}.parquet")
     else:
         write(given.path, chunks(given.matches, given.players, given.form))
 

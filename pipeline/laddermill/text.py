@@ -11,7 +11,8 @@ UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\u
 FORMULA_START = r"'*[=+\-@\t\r]"
 COMPOUND_ID_ADVICE = (
     "If ids restart or clash, make a compound match_id from several headers, as in "
-    "--column match_id=season --column match_id=id"
+    "--column match_id=season --column match_id=id, and build the ladder from all its logs with laddermill "
+    "run."
 )
 _QUOTED_LENGTH = 80
 
@@ -19,6 +20,11 @@ _QUOTED_LENGTH = 80
 def plain(text: str) -> str:
     """Spell out whatever a terminal would obey rather than print."""
     return UNPRINTABLE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
+
+
+def storable(text: str) -> str:
+    """A file's name with the bytes that are not text spelled out, so that JSON and Arrow can hold it."""
+    return text.encode(errors="backslashreplace").decode()
 
 
 def quoted(value: object) -> str:

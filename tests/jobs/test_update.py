@@ -2,6 +2,7 @@
 
 import datetime as dt
 import hashlib
+import re
 import shutil
 from pathlib import Path
 
@@ -11,6 +12,7 @@ import pytest
 
 import laddermill
 from laddermill import limits
+from laddermill.rating.systems import portal_glicko
 from support import (
     FIRST,
     HEADER,
@@ -155,3 +157,30 @@ def test_the_python_api_gives_what_is_published(tmp_path):
     assert (summary.matches, summary["as_of"]) == (len(pd.read_csv(SAMPLE)), ladder.as_of)
     pd.testing.assert_frame_equal(ladder.snapshots(), pd.read_parquet(tmp_path / "snapshots"))
     pd.testing.assert_frame_equal(ladder.leaderboard(), pd.read_parquet(tmp_path / "leaderboard.parquet"))
+
+
+def test_the_present_day_holds_once_it_is_given(cli, update):
+    update(FIRST)
+    cli("update", "--out", "out", "--as-of", "2024-03-05")
+    update(WITH_IDS + "3,,,,,true\n", name="fix.csv")
+    assert cli.json("info", "out")["as_of"] == "2024-03-05"
+
+
+@pytest.mark.parametrize(
+    ("start", "since", "written"), [("2025-01-01", None, 0), ("2024-02-01", "2024-02-01", 1)]
+)
+def test_a_new_season_changes_nothing_before_it(cli, update, start, since, written):
+    update(FIRST, "--set", "seasons.starts.one=2024-01-01", "--set", "seasons.carry=0.5")
+    said = cli("update", "--out", "out", "--set", f"seasons.starts.two={start}").stdout
+    assert re.findall(r"changed from (\S+)", said) == [since] * bool(since)
+    assert said.count("1 snapshot written") == written
+    cli("verify", "out")
+
+
+def test_a_release_that_changes_a_default_replays_from_the_start(cli, update, monkeypatch):
+    update(FIRST.replace("03-05", "06-05"))
+    monkeypatch.setitem(portal_glicko.SYSTEM.presets["decay"], "factor", 0.8)
+    done = cli("update", "--out", "out")
+    assert "rates differently" in done.stderr and "3 replayed" in done.stdout
+    cli("verify", "out")
+    assert not cli("update", "--out", "out").stderr

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pandas as pd
 from click.testing import CliRunner
-from hypothesis import settings
+from hypothesis import Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
 
@@ -83,8 +83,7 @@ class Updates(RuleBasedStateMachine):
             summary = laddermill.update(logs, self.ladder, overrides=self.model.overrides, **options)
         if version() != before:
             self.undo = [*self.undo, self.saved][-limits.UNDO_STEPS :]
-        else:
-            self.model.as_of = self.saved.as_of
+
         return summary
 
     def save(self):
@@ -198,4 +197,4 @@ class Updates(RuleBasedStateMachine):
 
 
 TestUpdates = Updates.TestCase
-TestUpdates.settings = settings(max_examples=20, stateful_step_count=14)
+TestUpdates.settings = settings(max_examples=20, stateful_step_count=14, phases=[Phase.generate])

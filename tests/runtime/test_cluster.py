@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 import laddermill
+from laddermill.runtime.cluster import open_runtime
 from support import SAMPLE, assert_same_ladder, file_contents, long_frame, random_matches, working_with
 
 distributed = pytest.importorskip("distributed")
@@ -97,3 +98,22 @@ def test_an_unreachable_scheduler_leaves_the_ladder_untouched(cli, logs, monkeyp
         address = f"tcp://127.0.0.1:{deaf.getsockname()[1]}"
         assert address in cli.error("run", "logs", "--out", "expected", "--scheduler", address, status=2)
     assert file_contents("expected") == before
+
+
+def test_a_cluster_that_loses_its_last_worker_times_out(monkeypatch):
+    monkeypatch.setattr("laddermill.runtime.cluster._PATIENCE_SECONDS", 1)
+    options = {"n_workers": 1, "processes": False, "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    with (
+        distributed.LocalCluster(**options) as cluster,
+        pytest.raises(laddermill.LaddermillError, match="no worker for 3 seconds"),
+        open_runtime(scheduler=cluster.scheduler_address) as runtime,
+    ):
+        cluster.scale(0)
+        cluster.sync(cluster._correct_state)
+        list(runtime.workers.map(abs, [1]))
+
+
+def test_a_worker_of_another_version_is_refused(cli, client, logs, monkeypatch):
+    monkeypatch.setattr("laddermill.runtime.cluster.__version__", "99")
+    message = cli.error("run", SAMPLE, "--out", "out", "--scheduler", client.scheduler.address, status=2)
+    assert f"has {laddermill.__version__}" in message

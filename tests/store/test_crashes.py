@@ -1,10 +1,14 @@
 """After a failure at any moment the store is the old one or the new one, and the next command just works."""
 
+import errno
+import itertools
 import os
 import shutil
 import signal
+import stat
 import subprocess
 import sys
+import threading
 import time
 from pathlib import Path
 
@@ -76,6 +80,8 @@ def test_an_update_failed_at_every_step(cli, backfill, how, status):
     sides = []
     for wreck in wrecks:
         sides.append(side_of(wreck, old, new) is new)
+        if how == "interrupt":
+            assert_same_ladder(wreck, new if sides[-1] else old)
         summary = laddermill.update("late.csv", wreck)
         assert (summary.matches, summary.added) == (21, 0 if sides[-1] else 1)
         assert_same_ladder(wreck, new)
@@ -189,3 +195,32 @@ def test_all_that_a_commit_needs_is_synced_before_the_manifest_is_renamed(cli, b
     monkeypatch.setattr(os, "replace", check_rename)
     laddermill.update("late.csv", "old")
     assert unsynced == [(True, set())]
+
+
+def test_no_thread_is_still_at_work_when_the_lock_is_given_up(cli, backfill, monkeypatch):
+    calls, events, both_started = itertools.count(), [], threading.Barrier(2)
+
+    def stage(*arguments):
+        if (call := next(calls)) < 2:
+            both_started.wait()
+        if call == 0:
+            raise KeyboardInterrupt
+        time.sleep(0.3)
+        events.append("wrote")
+
+    monkeypatch.setattr("laddermill.store.writer.Writer.stage", stage)
+    monkeypatch.setattr("laddermill.store.writer._abandon", lambda *arguments: events.append("cleaned up"))
+    with working_with():
+        cli("update", "--out", "new", "--set", "decay.factor=0.5", status=130)
+    assert (events[0], events[-1]) == ("wrote", "cleaned up")
+
+
+def test_a_network_drives_habits_are_tolerated(cli, backfill, monkeypatch):
+    def fsync(descriptor):
+        if stat.S_ISDIR(os.fstat(descriptor).st_mode):
+            raise OSError(errno.EINVAL, "Invalid argument")
+
+    monkeypatch.setattr(os, "fsync", fsync)
+    Path("old/_store/data/@eaDir").mkdir()
+    cli("update", "late.csv", "--out", "old")
+    assert_same_ladder("old", backfill[1])

@@ -6,6 +6,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
+import laddermill
 from support import (
     FIRST,
     ROOT,
@@ -28,7 +29,7 @@ def test_a_ladder_without_its_manifest_is_not_taken_for_a_new_one(cli, update):
 
 def test_a_newer_format_is_refused_untouched(cli, update):
     update(FIRST)
-    Path("out/_store/manifest.json").write_text('{"format": 2, "anything": []}')
+    Path("out/_store/manifest.json").write_text('{"format": 99, "anything": []}')
     before = file_contents("out")
     for arguments in (
         ["leaderboard", "out"],
@@ -55,3 +56,19 @@ def test_a_ladder_of_each_released_format_opens_and_updates(cli, write, stored):
         pd.testing.assert_frame_equal(found.to_pandas(), expected.to_pandas(), rtol=1e-12)
     for command in ("rollback", "rollback", "verify"):
         cli(command, "out")
+
+
+@pytest.mark.parametrize("options", [(), ("--set", "log.mode=mirror"), ("--set", "log.day_first=true")])
+def test_format_1_knows_its_old_files_from_anywhere_and_then_follows_their_edits(cli, write, options):
+    shutil.copytree(ROOT / "tests/ladders/format-1", "site")
+    before = laddermill.load("site/ladder").leaderboard()
+    for _ in range(2):
+        done = cli("update", "site/logs", "--out", "site/ladder", *options)
+        assert (
+            "0 added, 0 corrected, 0 removed, 9 duplicates" in done.stdout
+            and "differently" not in done.stderr
+        )
+    pd.testing.assert_frame_equal(laddermill.load("site/ladder").leaderboard(), before, rtol=1e-12)
+    write("site/logs/3-no-ids.csv", "date,winner,loser\n2024-02-20,Zoë,Ann\n2024-02-20,Ann,Zoë\n")
+    summary = cli.json("update", "site/logs", "--out", "site/ladder", "--set", "log.mode=mirror")
+    assert (summary["matches"], summary["added"], summary["removed"]) == (6, 1, 1)

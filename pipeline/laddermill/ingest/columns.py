@@ -56,7 +56,7 @@ SYNONYMS: dict[str, list[str]] = {
 }
 
 _ANY_LAYOUT = ("match_id", "played_at", "pool", "order", "void")
-Kind = Literal["wide", "winner-loser", "long", "voids"]
+Kind = Literal["wide", "winner-loser", "long", "voids", "empty"]
 # For each layout: the columns that it needs, its outcomes (of which it needs one), and further columns.
 _LAYOUTS: dict[Kind, tuple[tuple[str, ...], tuple[tuple[str, ...], ...], tuple[str, ...]]] = {
     "wide": (
@@ -124,6 +124,8 @@ def count_known(chosen: Chosen, row: list[str]) -> int:
 
 
 def find_layout(source: Source, chosen: Chosen) -> Layout:
+    if not source.headers:
+        return Layout("empty", {})
     explicit, not_found = _find_chosen(source, chosen)
     taken = {index for indexes in explicit.values() for index in indexes}
     guessed: dict[str, list[int]] = {}

@@ -4,7 +4,6 @@ import functools
 import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
@@ -15,7 +14,8 @@ from laddermill.errors import DataError, UsageError, warn
 from laddermill.ingest.cells.faults import SAME_MATCH, explain_bad_rows
 from laddermill.ingest.columns import EXPORT_MARK, check_chosen
 from laddermill.ingest.reader import SHOWN_BAD_ROWS, ParsedLog, ReadOptions, read_log
-from laddermill.ingest.sources.files import find_files
+from laddermill.ingest.sources.files import LogFile, find_files
+from laddermill.ingest.sources.frame import FrameSource
 from laddermill.model.roster import Roster
 from laddermill.model.settings import Settings
 from laddermill.runtime.spool import Spool
@@ -40,7 +40,7 @@ class Feed:
     day_first: frozenset[bool]
 
 
-def find_logs(logs: Any, settings: Settings) -> list[Any]:
+def find_logs(logs: Any, settings: Settings) -> list[LogFile]:
     def is_table(item: Any) -> bool:
         return isinstance(item, pa.Table) or (hasattr(item, "iloc") and hasattr(item, "columns"))
 
@@ -48,9 +48,9 @@ def find_logs(logs: Any, settings: Settings) -> list[Any]:
     items = []
     for item in [logs] if single else logs:
         if is_table(item):
-            items.append(item)
+            items.append(LogFile(FrameSource.label, item))
         elif isinstance(item, str | os.PathLike):
-            items += find_files([item], not_logs=[settings.ratings, settings.aliases])
+            items += find_files(item, not_logs=[settings.ratings, settings.aliases])
         else:
             raise UsageError(
                 f"A log is a path, a pandas DataFrame or an Arrow table, not a {type(item).__name__}."
@@ -59,7 +59,7 @@ def find_logs(logs: Any, settings: Settings) -> list[Any]:
 
 
 def read_feed(
-    items: Sequence[Any],
+    files: Sequence[LogFile],
     settings: Settings,
     roster: Roster,
     day_first: Iterable[bool],
@@ -71,24 +71,17 @@ def read_feed(
     check_chosen(settings.log.columns)
     settled = set(day_first)
     how = ReadOptions(settings.log, settings.timezone, runtime.sizes, spool, settled != {False}, all_bad_rows)
-    sizes = [item.stat().st_size if isinstance(item, Path) else 0 for item in items]
     logs, codes = [], []
     # A table in memory is not worth sending to a cluster.
-    workers = runtime.workers if all(isinstance(item, Path) for item in items) else runtime.threads
-    with runtime.stage("Reading", sum(sizes), "bytes") as advance:
-        if workers.remote:
-            # Workers have working folders of their own.
-            task, jobs = functools.partial(read_log, how), [item.absolute() for item in items]
-        else:
-            task, jobs = functools.partial(read_log, replace(how, advance=advance)), list(items)
-        for item, size, log in zip(items, sizes, workers.map(task, jobs), strict=True):
+    workers = runtime.workers if all(file.place for file in files) else runtime.threads
+    with runtime.stage("Reading", sum(file.size for file in files), "bytes") as advance:
+        task = functools.partial(read_log, how if workers.remote else replace(how, advance=advance))
+        for file, log in zip(files, workers.map(task, files), strict=True):
             if workers.remote:
-                advance(size)
-                bad_rows = log.bad_rows.set_column(0, "file", pa.repeat(str(item), len(log.bad_rows)))
-                log = replace(log, label=str(item), bad_rows=bad_rows)
+                advance(file.size)
             order = _settle_day_order(log, settled)
             if order is not None and order != log.dates.assumed_day_first:
-                log = read_log(replace(how, assume_day_first=order), item)
+                log = read_log(replace(how, assume_day_first=order), file)
             codes.append(roster.add(log.roster))
             logs.append(replace(log, roster=None))
     return Feed(logs, codes, frozenset(settled))
@@ -120,7 +113,11 @@ def _settle_day_order(log: ParsedLog, settled: set[bool]) -> bool | None:
 
 def check_chosen_headers(feed: Feed, settings: Settings, new: Iterable[str]) -> None:
     """Files differ, so one may lack a header from [log.columns]. If all lack a `new` one, it is a slip."""
-    own_logs = [log for log in feed.logs if EXPORT_MARK not in log.headers and log.layout.kind != "voids"]
+    own_logs = [
+        log
+        for log in feed.logs
+        if EXPORT_MARK not in log.headers and log.layout.kind not in ("voids", "empty")
+    ]
     for name, wanted in settings.log.columns.items():
         headers = listed([wanted] if isinstance(wanted, str) else wanted)
         lacking = [log for log in own_logs if name in log.layout.not_found]
@@ -163,9 +160,11 @@ def check_bad_rows(feed: Feed, settings: Settings) -> None:
 
 
 def check_not_empty(feed: Feed, is_all_there_is: bool) -> None:
-    """A header alone is a quiet night to a ladder that has matches, and an error to a new one."""
+    """A file with no rows is a quiet night to a ladder that has matches, and an error to a new one."""
     headers_alone = [
-        f"{log.label} has a header but no rows, so no matches." for log in feed.logs if not log.last_line
+        f"{log.label} {'has a header but no rows' if log.headers else 'is empty'}, so it has no matches."
+        for log in feed.logs
+        if not log.last_line
     ]
     if is_all_there_is and not any(log.matches for log in feed.logs):
         unplayed, rejected = sum(log.unplayed for log in feed.logs), sum(log.rejected for log in feed.logs)

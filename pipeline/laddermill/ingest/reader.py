@@ -2,7 +2,6 @@
 
 import contextlib
 import functools
-import hashlib
 from collections import Counter, deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -25,8 +24,8 @@ from laddermill.ingest.layouts.long_matches import group
 from laddermill.ingest.layouts.regrouping import Scattered, by_id, in_runs
 from laddermill.ingest.layouts.state import ParseState
 from laddermill.ingest.layouts.wide import read_wide
-from laddermill.ingest.sources.files import open_file
-from laddermill.ingest.sources.frame import FrameSource
+from laddermill.ingest.sources.files import LogFile
+from laddermill.ingest.sources.formats import open_source
 from laddermill.ingest.sources.source import Source
 from laddermill.limits import Sizes
 from laddermill.model.calendar import DAY
@@ -64,6 +63,7 @@ class ParsedLog:
     batches: list[tuple[Extent, Spooled]]
     strikes: pa.Table
     last_line: int
+    tail: str
     unplayed: int
     duplicates: int
     rejected: int
@@ -79,18 +79,25 @@ class ParsedLog:
         return sum(extent.count for extent, _ in self.batches)
 
 
-def read_log(how: ReadOptions, item: Any) -> ParsedLog:
-    """Read a path or a table in memory. This is the task that a cluster's workers run."""
-    source, log = _open(item, how.log, how.sizes)
-    layout = find_layout(source, log.columns)
-    with ThreadPoolExecutor(1) as thread, damage_reported(source.label):
-        sha256 = thread.submit(_sha256, item)
+def read_log(how: ReadOptions, file: LogFile) -> ParsedLog:
+    """This is the task that a cluster's workers run."""
+    with ThreadPoolExecutor(1) as thread, damage_reported(file.label):
+        written, sha256 = _written_at(file), thread.submit(file.sha256)
+        source, log = open_log(file, how.log, how.sizes)
+        layout = find_layout(source, log.columns)
         read = _read(source, layout, log, how)
         dates = read["dates"]
         if dates.either and dates.day_first not in (None, dates.assumed_day_first):
             # The date that settles the order came after some had been read the other way.
             read = _read(source, layout, log._replace(day_first=dates.day_first), how) | {"dates": dates}
-        return ParsedLog(source.label, source.unit, sha256.result(), source.headers, layout, **read)
+    # The hash will stand for these matches, so it has to be of the bytes that they came from.
+    if _written_at(file) != written and file.sha256() != sha256.result():
+        raise DataError(f"{file.label} was rewritten while it was read. Nothing was changed: try again.")
+    return ParsedLog(source.label, source.unit, sha256.result(), source.headers, layout, **read)
+
+
+def _written_at(file: LogFile) -> int:
+    return file.content.stat().st_mtime_ns if isinstance(file.content, Path) else 0
 
 
 @contextlib.contextmanager
@@ -102,26 +109,12 @@ def damage_reported(label: str) -> Iterator[None]:
         raise DataError(f"{label} is damaged, or has a column that cannot be read: {error}") from None
 
 
-def _sha256(item: Any) -> str:
-    if not isinstance(item, Path):
-        return ""
-    digest = hashlib.sha256()
-    with item.open("rb") as file:
-        # Large reads, since each one has to win back the interpreter from the threads that parse.
-        while block := file.read(1 << 22):
-            digest.update(block)
-    return digest.hexdigest()
-
-
-def _open(item: Any, log: Log, sizes: Sizes) -> tuple[Source, Log]:
-    source: Source
-    if isinstance(item, Path):
-        source = open_file(item, log.encoding, sizes, functools.partial(count_known, log.columns))
-    else:
-        source = FrameSource(item, sizes.batch_rows)
+def open_log(file: LogFile, log: Log, sizes: Sizes) -> tuple[Source, Log]:
+    """The file's source, and the settings to read it with."""
+    source = open_source(file, log, sizes, functools.partial(count_known, log.columns))
     as_written = Log(on_bad_rows=log.on_bad_rows, decimal=".")
     if EXPORT_MARK in source.headers and log != as_written:
-        return _open(item, as_written, sizes)
+        return open_log(file, as_written, sizes)
     return source, log
 
 
@@ -137,14 +130,15 @@ def _read_once(
 ) -> dict[str, Any]:
     times = TimeReader(log, ZoneInfo(how.timezone), how.assume_day_first)
     state = ParseState(NameReader(log.ignore_case), times, Vocabulary(log))
-    last_line = row_count = 0
+    last_line, row_count, tail = 0, 0, ""
 
     def chunks() -> Iterator[Rows]:
-        nonlocal last_line, row_count
-        for chunk in read_ahead(source.chunks(layout.indexes)):
+        nonlocal last_line, row_count, tail
+        for chunk in read_ahead(source.chunks(layout.indexes)) if source.headers else ():
             how.advance(chunk.bytes_read)
             if len(chunk.lines):
                 last_line, row_count = int(chunk.lines[-1]), row_count + len(chunk.lines)
+                tail = chunk.tail
                 yield Rows(source, chunk, layout.columns, log, state.faults)
 
     def grouped() -> Iterator[Matches]:
@@ -177,6 +171,7 @@ def _read_once(
         "batches": batches,
         "strikes": pa.concat_tables(state.strikes),
         "last_line": last_line,
+        "tail": tail,
         "unplayed": state.unplayed,
         "duplicates": state.duplicates,
         "rejected": state.rejected + state.rows_without_id,

@@ -1,6 +1,7 @@
 """The files of set ratings and of aliases, which are read like logs."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
@@ -15,7 +16,8 @@ from laddermill.ingest.cells.times import TimeReader
 from laddermill.ingest.cells.values import cleaned
 from laddermill.ingest.columns import squeezed
 from laddermill.ingest.reader import SHOWN_BAD_ROWS, damage_reported
-from laddermill.ingest.sources.files import open_file
+from laddermill.ingest.sources.files import hive_keys, log_files
+from laddermill.ingest.sources.formats import open_source
 from laddermill.limits import Sizes
 from laddermill.model.calendar import NEVER
 from laddermill.model.settings import Settings
@@ -46,9 +48,9 @@ def _read(
         return [_SYNONYMS.get(word, word) for word in map(squeezed, headers)]
 
     wanted = set(schema.names) - {"line"}
-    source = open_file(
-        path, settings.log.encoding, Sizes(), lambda row: len(wanted.intersection(meanings(row)))
-    )
+    (file,) = log_files([path])
+    file = replace(file, keys=hive_keys(path.parent))
+    source = open_source(file, settings.log, Sizes(), lambda row: len(wanted.intersection(meanings(row))))
     found = meanings(source.headers)
     for name in schema.names:
         if found.count(name) > 1 or (name in needed and name not in found):

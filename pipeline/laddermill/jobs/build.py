@@ -9,7 +9,7 @@ import msgspec
 import pyarrow as pa
 
 from laddermill.jobs.derive import Derived, derive, published_names, stale_snapshots
-from laddermill.jobs.revise import changed_settings, changes_anything
+from laddermill.jobs.differences import changed_settings, changes_anything
 from laddermill.jobs.summary import Summary
 from laddermill.model.calendar import FOREVER, NEVER
 from laddermill.queries.diff import compare, movers
@@ -18,7 +18,7 @@ from laddermill.replay.view import LadderView
 from laddermill.runtime.spool import Spool, temporary_folder
 from laddermill.runtime.workers import Runtime
 from laddermill.store.blobs import BlobStore, DiskBlobStore
-from laddermill.store.catalog import Counts, Manifest
+from laddermill.store.catalog import Counts, Manifest, Version
 from laddermill.store.folder import Folder
 from laddermill.store.reader import VersionReader
 from laddermill.store.writer import Writer, writing
@@ -54,14 +54,14 @@ def open_target(folder: Folder, runtime: Runtime, dry_run: bool, unread: bool = 
     """With `unread`, what the ladder holds is to be replaced without a look at it."""
     if dry_run:
         folder.require_ladder_or_empty()
-        with temporary_folder(folder.path, runtime) as scratch:
+        with temporary_folder(folder.path, runtime) as scratch, runtime.threads.confined():
             blobs = DiskBlobStore(scratch, scratch, folder.blobs.folder)
             held = folder.current(folder.read_manifest())
             yield Target(
                 held and replace(held, blobs=blobs), blobs, Spool(scratch, runtime.sizes.spool_bytes)
             )
     else:
-        with writing(folder, if_damaged=Manifest if unread else None) as writer:
+        with writing(folder, if_damaged=Manifest if unread else None) as writer, runtime.threads.confined():
             held = None if unread else folder.current(writer.manifest)
             spool = Spool(folder.blobs.scratch, runtime.sizes.spool_bytes)
             yield Target(held, folder.blobs, spool, writer, writer.next_number)
@@ -72,15 +72,16 @@ def commit(writer: Writer, before: VersionReader | None, view: LadderView, runti
     counts, versions = view.reader.version.counts, manifest.versions
     changed_from = view.reader.version.changed_from
     if before and not changes_anything(before.version, view.reader.version):
+        # No version is added for `rollback` to undo. But files that were read, and the day, are noted.
+        view, versions = (
+            view.with_version(_same_but_for_records(before.version, view.reader.version)),
+            versions[1:],
+        )
         if intact.issuperset(names):
-            return BuildResult(
-                _summary(view.with_version(before.version), counts, 0, FOREVER),
-                lambda: standings_on(LadderView(before)),
-                view.calendar.zone,
-                True,
-            )
-        # Only published files are missing, so the current version is published again and none is added.
-        view, versions = LadderView(before), versions[1:]
+            if view.reader.version != before.version:
+                writer.commit([writer.store_version(view.reader.version), *versions], names)
+            summary = _summary(view, counts, 0, FOREVER)
+            return BuildResult(summary, lambda: standings_on(view), view.calendar.zone, is_unchanged=True)
 
     snapshots = stale_snapshots(view, intact, changed_from)
     derived = derive(view, runtime, snapshots, writer.stage)
@@ -88,6 +89,14 @@ def commit(writer: Writer, before: VersionReader | None, view: LadderView, runti
     removed = [name for name in manifest.published.keys() - set(names) if name.endswith(".parquet")]
     result = _result(before, view, counts, derived, changed_from)
     return replace(result, snapshots_written=len(snapshots), snapshots_removed=len(removed))
+
+
+def _same_but_for_records(before: Version, after: Version) -> Version:
+    kept = ("number", "command", "created", "laddermill", "counts", "changed_from", "players")
+    fresh = (msgspec.structs.replace(c, version=min(c.version, before.number)) for c in after.inputs)
+    return msgspec.structs.replace(
+        after, inputs=tuple(fresh), **{name: getattr(before, name) for name in kept}
+    )
 
 
 def preview(held: VersionReader | None, view: LadderView, counts: Counts, runtime: Runtime) -> BuildResult:

@@ -29,10 +29,11 @@ def check(request: Request, runtime: Runtime) -> Checked:
     with temporary_folder(Path(), runtime) as scratch:
         spool = Spool(scratch, runtime.sizes.spool_bytes)
         revision = Revision(request, VersionReader(Version(), SpoolBlobStore(spool)), spool, runtime)
-        feed = revision.read(all_bad_rows=True)
+        intake = revision.read(all_bad_rows=True)
+        feed = intake.feed
         calendar = Calendar(revision.settings)
         try:
-            view = revision.next_version(feed)
+            view = revision.next_version(intake)
             view.snapshot_days()
         except DataError as error:
             by_rows = revision.settings.log.on_bad_rows == "fail" and not any(

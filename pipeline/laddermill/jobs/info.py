@@ -5,7 +5,6 @@ from typing import Any
 import msgspec
 
 from laddermill.replay.view import LadderView
-from laddermill.store.catalog import FORMAT
 from laddermill.store.folder import SNAPSHOTS, Folder
 
 
@@ -15,7 +14,7 @@ def info(folder: Folder) -> dict[str, Any]:
     current = view.reader.version
     versions = [folder.reader(name).version for name in manifest.versions]
     return {
-        "format": FORMAT,
+        "format": manifest.format,
         "version": current.number,
         "system": view.settings.system,
         "matches": current.matches,

@@ -28,7 +28,7 @@ def repair(folder: Folder, runtime: Runtime) -> None:
             "it with laddermill run --force."
         )
 
-    with writing(folder, if_damaged=from_copy) as writer:
+    with writing(folder, if_damaged=from_copy) as writer, runtime.threads.confined():
         current = folder.require_current(writer.manifest)
         view = LadderView(VersionReader(replace(_mended(folder, current), checkpoints=()), folder.blobs))
         versions = [writer.store_version(derive(view, runtime, snapshot_names(view), writer.stage).version)]

@@ -22,7 +22,7 @@ class Restored:
 
 def rollback(folder: Folder, runtime: Runtime) -> Restored:
     folder.require_ladder()
-    with writing(folder) as writer:
+    with writing(folder) as writer, runtime.threads.confined():
         versions = writer.manifest.versions
         if len(versions) < 2:
             raise DataError(

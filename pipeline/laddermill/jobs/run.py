@@ -15,7 +15,7 @@ from laddermill.store.reader import VersionReader
 def run(request: Request, folder: Folder, runtime: Runtime) -> BuildResult:
     # A forced run reads nothing of the old ladder, so it can also replace a damaged one.
     with open_target(folder, runtime, request.dry_run, unread=request.force) as target:
-        revision = Revision(request, VersionReader(Version(), target.blobs), target.spool, runtime)
+        revision = Revision(request, VersionReader(Version(), target.blobs), target.spool, runtime, folder)
         view = revision.next_version(revision.read(), "run", target.number)
         if target.held:
             _guard_replacement(target.held, view.reader.version, request)
@@ -23,7 +23,9 @@ def run(request: Request, folder: Folder, runtime: Runtime) -> BuildResult:
             return commit(target.writer, None, view, runtime)
         counts = view.reader.version.counts
         if target.held:
-            counts = replacement_counts(target.held, view.reader, target.spool, runtime.sizes)
+            counts = replacement_counts(
+                target.held, view.reader, view.reader.roster(), target.spool, runtime.sizes
+            )
         return preview(target.held, view, counts, runtime)
 
 

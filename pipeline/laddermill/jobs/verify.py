@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from laddermill.errors import BusyError, StoreError
 from laddermill.jobs.derive import snapshot_names
+from laddermill.jobs.differences import TOLERANCE
 from laddermill.queries.standings import only_ranked, snapshot
 from laddermill.replay.states_at import StatesAt
 from laddermill.replay.view import LadderView
@@ -19,9 +20,6 @@ from laddermill.store.catalog import Manifest, NewerFormatError, read_manifest
 from laddermill.store.folder import LEADERBOARD, SNAPSHOT_PATTERN, SNAPSHOTS, Folder
 from laddermill.store.reader import VersionReader
 from laddermill.store.writer import fingerprint, writing
-
-# Machines round exp and log differently in the last bit, and a ladder may have been moved.
-_TOLERANCE = 1e-7
 
 
 def verify(folder: Folder, runtime: Runtime) -> list[str]:
@@ -113,7 +111,7 @@ def _agree(found: pa.Table, expected: pa.Table) -> bool:
         if not pa.types.is_floating(a.type):
             return bool(a.equals(b))
         return np.allclose(
-            to_numpy(one_array(a)), to_numpy(one_array(b)), rtol=0, atol=_TOLERANCE, equal_nan=True
+            to_numpy(one_array(a)), to_numpy(one_array(b)), rtol=0, atol=TOLERANCE, equal_nan=True
         )
 
     return bool(found.shape == expected.shape) and all(map(same, found.columns, expected.columns))

@@ -126,7 +126,7 @@ class Matches:
         if len(batches) == 1:
             return batches[0]
         columns = {}
-        name: str
+
         for name in _COLUMNS:
             parts = [getattr(batch, name) for batch in batches]
             if any(part is not None for part in parts):
@@ -167,9 +167,9 @@ ABSENT: dict[str, float] = {name: per.absent for name, per in _COLUMNS.items() i
 
 # The same columns as a tuple, which a kernel can take. An optional one that is absent is empty.
 Batch: TypeAlias = Any
-_Batch = namedtuple("_Batch", ("offsets", *PER_MATCH, *_PER_SEAT))  # type: ignore[misc]
+_Batch = namedtuple("_Batch", ["offsets", *_COLUMNS])  # type: ignore[misc]
 
 
 def as_batch(matches: Matches) -> Batch:
-    columns = (getattr(matches, name) for name in _Batch._fields)
+    columns = (getattr(matches, name) for name in ("offsets", *_COLUMNS))
     return _Batch(*(readonly(np.zeros(0) if column is None else column) for column in columns))

@@ -69,6 +69,7 @@ class Leaderboard(NamedTuple):
 
 
 class Log(NamedTuple):
+    mode: Literal["additions", "mirror"] | None = None
     on_bad_rows: Literal["fail", "skip"] = "fail"
     date_format: str | None = None
     day_first: bool | None = None
@@ -182,6 +183,7 @@ def _read_value(hint: Any, value: Any, key: str) -> Any:
     try:
         return msgspec.convert(value, hint)
     except msgspec.ValidationError as error:
+        hint = get_args(hint)[0] if type(None) in get_args(hint) else hint
         reason = f"Expected one of {listed(get_args(hint))}" if get_origin(hint) is Literal else error
         raise UsageError(f"The setting {quoted(key)} cannot be {quoted(value)}. {reason}.") from None
 

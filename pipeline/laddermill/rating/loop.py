@@ -16,11 +16,19 @@ from laddermill.rating.disconnects import (
 from laddermill.rating.idle import after_idle
 from laddermill.rating.rules import FORFEIT_IT, Rules
 from laddermill.rating.seats import sort_seats
-from laddermill.rating.state import EVENT, PENALTY, RATED, SEAT, SET, VOID, Match, Record
+from laddermill.rating.state import EVENT, PENALTY, RATED, SEAT, SET, STATE, VOID, Match, Record
 from laddermill.runtime.compiling import inlined, kernel, prefetch, readonly
 
 # Players' states are scattered in memory, so each is requested this many seats before it is needed.
 _LOOKAHEAD = 16
+
+
+def newcomers(rules: Rules, count: int) -> np.ndarray:
+    state, traits = np.zeros(1, STATE), rules.traits
+    state["rating"] = state["peak"] = traits.centre
+    state["deviation"], state["volatility"] = traits.deviation, traits.volatility
+    state["idle_since"] = state["last_played"] = NEVER
+    return np.repeat(state, count)
 
 
 def seats_for(matches: Matches) -> np.ndarray:

@@ -9,6 +9,9 @@ from laddermill.model.matches import Matches
 from laddermill.reconcile.fingerprints import NEW, STORED
 from laddermill.store.catalog import Counts
 
+# What becomes of an incoming row.
+KEPT, REPEATED, REPLACED = range(3)
+
 
 @dataclass
 class Decisions:
@@ -16,7 +19,7 @@ class Decisions:
 
     first_arrival: int
     # For each incoming line. Pages that are never written to take no memory.
-    dropped: np.ndarray
+    fates: np.ndarray
     is_correction: np.ndarray
     counts: Counts
     retired: np.ndarray
@@ -25,25 +28,32 @@ class Decisions:
     # Pairs of an incoming arrival, and the earlier one whose place in the order it takes.
     inherited: list[np.ndarray] = field(default_factory=lambda: [np.zeros((0, 2), np.int64)])
 
-    def discard(self, rows: np.ndarray) -> None:
-        self.dropped[rows["arrival"][rows["kind"] == NEW] - self.first_arrival] = True
+    def discard(self, rows: np.ndarray, fate: int) -> None:
+        self.fates[rows["arrival"][rows["kind"] == NEW] - self.first_arrival] = fate
         stored = rows[rows["kind"] == STORED]
         self.evicted.append(stored["arrival"].copy())
         self.earliest_eviction = int(stored["time"].min(initial=self.earliest_eviction))
 
     def inherit(self, heirs: np.ndarray, places: np.ndarray) -> None:
-        self.inherited.append(np.stack([heirs, places], axis=1))
+        self.inherited.append(np.stack([heirs, places], axis=1)[heirs != places])
 
     def close(self) -> None:
         inherited = np.concatenate(self.inherited)
         self.evicted = [np.sort(np.concatenate(self.evicted))]
         self.inherited = [inherited[np.argsort(inherited[:, 0])]]
 
-    def surviving_stored(self, matches: Matches) -> Matches:
-        return matches.filter(~_find(self.evicted[0], matches.arrival)[0])
+    def is_evicted(self, stored: Matches) -> np.ndarray:
+        return _find(self.evicted[0], stored.arrival)[0]
+
+    def fates_of(self, incoming: Matches) -> np.ndarray:
+        """A row that is kept under another's arrival counts as REPLACED: its own does not find it."""
+        fates = self.fates[incoming.arrival - self.first_arrival]
+        return np.where(
+            (fates == KEPT) & _find(self.inherited[0][:, 0], incoming.arrival)[0], REPLACED, fates
+        )
 
     def surviving_incoming(self, matches: Matches) -> Matches:
-        matches = matches.filter(~self.dropped[matches.arrival - self.first_arrival])
+        matches = matches.filter(self.fates[matches.arrival - self.first_arrival] == KEPT)
         heirs, places = self.inherited[0].T
         is_heir, index = _find(heirs, matches.arrival)
         return (

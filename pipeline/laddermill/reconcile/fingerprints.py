@@ -3,12 +3,13 @@
 import numpy as np
 
 from laddermill.model.matches import ABSENT, HOME, PER_MATCH, Batch, Matches, as_batch
+from laddermill.runtime.arrays import run_heads, run_starts
 from laddermill.runtime.compiling import inlined, kernel, readonly
 from laddermill.runtime.hashing import mix, mixed
 
 # The first two kinds are what a ladder's `retired` table holds: versions that were replaced or struck out,
-# and ids that are void.
-RETIRED, STRUCK_OUT, STORED, NEW, STRIKE = range(5)
+# and ids that are struck out. The last two are rows of the previous copy of an incoming file.
+RETIRED, STRUCK_OUT, STORED, NEW, STRIKE, PREVIOUS, PREVIOUS_STRIKE = range(7)
 ENTRY = np.dtype(
     [
         ("key", "u8"),
@@ -83,3 +84,11 @@ def _fingerprint(
         row = rows[match]
         row["content"] = mix(mix(content ^ np.uint64(batch.time[match])) ^ _bits_at(orders, match))
         row["players"], row["time"], row["arrival"] = players, batch.time[match], batch.arrival[match]
+
+
+def numbered(hashes: np.ndarray) -> np.ndarray:
+    """Make equal hashes distinct by counting them off, so that the n-th rematch pairs with the n-th."""
+    order = np.argsort(hashes, kind="stable")
+    nth = np.empty(len(hashes), np.uint64)
+    nth[order] = np.arange(len(hashes)) - run_heads(run_starts(hashes[order]))
+    return mixed(hashes + nth)

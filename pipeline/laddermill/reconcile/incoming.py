@@ -1,14 +1,25 @@
-"""A feed's matches, numbered and coded as the ladder will hold them."""
+"""Copies of logs on their way into a ladder, numbered and coded as it will hold them."""
 
-import bisect
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Any, Self
 
+import msgspec
 import numpy as np
+import pyarrow as pa
 
-from laddermill.ingest.feed import Feed
+from laddermill.ingest.reader import ParsedLog
+from laddermill.ingest.sources.files import LogFile
 from laddermill.model.matches import Extent, Matches
-from laddermill.runtime.spool import Spooled
+from laddermill.reconcile.copies import rows_of, strikes_of
+from laddermill.runtime.spool import Spool, Spooled
+from laddermill.store.blobs import BlobStore
 from laddermill.store.catalog import Input, Version
+from laddermill.store.reader import VersionReader
+from laddermill.text import storable
+
+# What --force reaches in a copy.
+NOT_FORCED, CHANGED_ROWS, ALL_ROWS = range(3)
 
 
 @dataclass(frozen=True)
@@ -17,9 +28,12 @@ class IncomingBatch:
 
     extent: Extent
     spooled: Spooled
-    source: int = 0
     arrival_base: int = 0
     codes: np.ndarray | None = None
+
+    @classmethod
+    def of(cls, matches: Matches, spool: Spool) -> Self:
+        return cls(matches.extent(), spool.put(matches.to_arrow()))
 
     def load(self, for_good: bool = False) -> Matches:
         matches = Matches.from_arrow(self.spooled.collect() if for_good else self.spooled.load())
@@ -28,36 +42,93 @@ class IncomingBatch:
         return replace(matches, arrival=matches.arrival + self.arrival_base) if self.arrival_base else matches
 
 
-class Incoming:
-    def __init__(self, feed: Feed, before: Version, number: int) -> None:
-        self.logs = feed.logs
-        self.first_arrival = self.next_arrival = before.next_arrival
-        # The ladder's inputs so far, and then these logs. A `source` is an index into this.
-        self.inputs = list(before.inputs)
-        self.first_source = len(self.inputs)
-        self.batches: list[IncomingBatch] = []
-        for log, codes in zip(feed.logs, feed.codes, strict=True):
-            recode = None if np.array_equal(codes, np.arange(len(codes))) else codes
-            self.batches += [
-                IncomingBatch(*batch, len(self.inputs), self.next_arrival, recode) for batch in log.batches
-            ]
-            path = log.label.encode(errors="replace").decode()
-            self.inputs.append(Input(path, log.sha256, self.next_arrival, number))
-            self.next_arrival += log.last_line + 1
-        self._bases = np.array([given.arrival_base for given in self.inputs], np.int64)
+@dataclass(frozen=True)
+class Copy:
+    """Until it joins an `Incoming`, its matches have their lines as `arrival`."""
 
-    def batches_of(self, source: int) -> list[IncomingBatch]:
-        start, stop = (
-            bisect.bisect_left(self.batches, s, key=lambda batch: batch.source) for s in (source, source + 1)
+    record: Input
+    batches: list[IncomingBatch]
+    strikes: pa.Table
+    # False for a copy that the ladder had, and is only reconciling again. That is not warned of twice.
+    is_fresh: bool = False
+    unit: str = "line"
+    previous: Input | None = None
+    force: int = NOT_FORCED
+    # The times at which it has a match that its previous copy lacked. None stands for all of them.
+    new_times: np.ndarray | None = None
+
+    @classmethod
+    def parsed(cls, file: LogFile, log: ParsedLog, codes: np.ndarray, reading: str, blobs: BlobStore) -> Self:
+        recode = None if np.array_equal(codes, np.arange(len(codes))) else codes
+        record = Input(
+            storable(log.label),
+            log.sha256,
+            arrival_base=0,
+            version=0,
+            last_line=log.last_line,
+            place=file.place,
+            keys=dict(file.keys),
+            size=file.size,
+            reading=reading,
+            # A long log has ids, by which a match that was cut short is corrected.
+            tail=log.tail if file.place and log.layout.kind != "long" else "",
+            has_ids="match_id" in log.layout.columns,
+            rows=log.matches + len(log.strikes),
+            duplicates=log.duplicates,
+            unplayed=log.unplayed,
+            rejected=log.rejected,
+            strikes=blobs.put("strikes", log.strikes) if len(log.strikes) else None,
         )
-        return self.batches[start:stop]
+        return cls(
+            record,
+            [IncomingBatch(*batch, codes=recode) for batch in log.batches],
+            log.strikes,
+            True,
+            log.unit,
+        )
 
-    def source_of(self, arrivals: np.ndarray) -> np.ndarray:
-        return np.searchsorted(self._bases, arrivals, side="right") - 1
+    @classmethod
+    def stored(cls, reader: VersionReader, record: Input, spool: Spool) -> Self:
+        batches = [IncomingBatch.of(matches, spool) for matches in rows_of(reader, record)]
+        return cls(msgspec.structs.replace(record, repeats=(), kept=()), batches, strikes_of(reader, record))
+
+    def matches(self) -> Iterator[Matches]:
+        return (batch.load() for batch in self.batches)
+
+
+class Incoming:
+    def __init__(self, inputs: Sequence[Input], copies: Mapping[int, Copy]) -> None:
+        """`inputs` are all that the ladder will have, and a *source* is an index of them."""
+        self.inputs = list(inputs)
+        self.copies = {
+            source: replace(
+                copy, batches=[replace(b, arrival_base=inputs[source].arrival_base) for b in copy.batches]
+            )
+            for source, copy in copies.items()
+        }
+        self.batches = [batch for copy in self.copies.values() for batch in copy.batches]
+        self._bases = np.array([copy.arrival_base for copy in inputs], np.int64)
+
+    @classmethod
+    def after(cls, version: Version, copies: Sequence[Copy]) -> Self:
+        """These copies, after those that the version has."""
+        inputs, base = list(version.inputs), version.next_arrival
+        for copy in copies:
+            number = version.number if copy.is_fresh else copy.record.version
+            inputs.append(msgspec.structs.replace(copy.record, arrival_base=base, version=number))
+            base += copy.record.last_line + 1
+        return cls(inputs, dict(enumerate(copies, len(version.inputs))))
+
+    @property
+    def next_arrival(self) -> int:
+        return self.inputs[-1].arrival_base + self.inputs[-1].last_line + 1 if self.inputs else 0
+
+    def source_of(self, arrivals: Any) -> np.ndarray:
+        return np.asarray(np.searchsorted(self._bases, arrivals, side="right") - 1)
 
     def where(self, arrival: int) -> str:
-        source = int(self.source_of(np.array(arrival)))
+        source = int(self.source_of(arrival))
         given = self.inputs[source]
-        if source < self.first_source:
+        if source not in self.copies:
             return f"the ladder (from {given.path})"
-        return f"{given.path}, {self.logs[source - self.first_source].unit} {arrival - given.arrival_base}"
+        return f"{given.path}, {self.copies[source].unit} {arrival - given.arrival_base}"

@@ -27,14 +27,13 @@ class _Piece:
     load: Callable[[], Matches]
 
 
-def merge(job: Reconciliation, runtime: Runtime) -> tuple[tuple[Segment, ...], int]:
+def merge(job: Reconciliation) -> tuple[tuple[Segment, ...], int]:
     """The segments of the new version, and the time of the earliest change, or FOREVER if there is none."""
-    reader, decisions, sizes = job.reader, job.decisions, job.sizes
-    decisions.close()
+    reader, decisions, sizes, runtime = job.reader, job.decisions, job.sizes, job.comparer.runtime
     batches = job.incoming.batches
     if decisions.counts.duplicates or decisions.counts.corrected or decisions.counts.removed:
         survivors = (decisions.surviving_incoming(batch.load(for_good=True)) for batch in batches)
-        batches = [_spooled(matches, job.spool) for matches in survivors if matches]
+        batches = [IncomingBatch.of(matches, job.spool) for matches in survivors if matches]
     changed_from = min([decisions.earliest_eviction, *(batch.extent.first_time for batch in batches)])
     if changed_from == FOREVER:
         return reader.version.segments, FOREVER
@@ -45,7 +44,8 @@ def merge(job: Reconciliation, runtime: Runtime) -> tuple[tuple[Segment, ...], i
         kept.pop()
 
     def load_stored(segment: Segment) -> Matches:
-        return decisions.surviving_stored(reader.load(segment))
+        matches = job.load(segment)
+        return matches.filter(~decisions.is_evicted(matches))
 
     if _deepest_overlap([batch.extent for batch in batches]) > sizes.working_rows:
         batches = _sorted_runs(batches, job.spool, runtime)
@@ -61,10 +61,6 @@ def merge(job: Reconciliation, runtime: Runtime) -> tuple[tuple[Segment, ...], i
     return tuple(kept), changed_from
 
 
-def _spooled(matches: Matches, spool: Spool) -> IncomingBatch:
-    return IncomingBatch(matches.extent(), spool.put(matches.to_arrow()))
-
-
 def _deepest_overlap(extents: list[Extent]) -> int:
     """The most matches that a merge of these batches would have to hold at once."""
     starts = [(extent.first_time, extent.count) for extent in extents]
@@ -76,7 +72,7 @@ def _sorted_runs(batches: list[IncomingBatch], spool: Spool, runtime: Runtime) -
     def sort(group: list[IncomingBatch]) -> list[IncomingBatch]:
         run = Matches.concat([batch.load(for_good=True) for batch in group]).sorted()
         step = len(run) // _PIECES_PER_RUN + 1
-        return [_spooled(run.slice(start, start + step), spool) for start in range(0, len(run), step)]
+        return [IncomingBatch.of(run.slice(start, start + step), spool) for start in range(0, len(run), step)]
 
     groups = in_groups(batches, runtime.sizes.working_rows, lambda batch: batch.extent.count)
     pieces = []
@@ -123,9 +119,9 @@ def _store(blobs: BlobStore, parts: list[Matches]) -> Segment:
     matches = Matches.concat(parts)
     extent = matches.extent()
     needs_index = extent.without_id < extent.count and extent.id_range is None
-    return Segment(
-        blobs.put("segment", matches.to_arrow()), extent, store_index(blobs, matches) if needs_index else None
-    )
+    index = store_index(blobs, matches) if needs_index else None
+    arrivals = int(matches.arrival.min()), int(matches.arrival.max())
+    return Segment(blobs.put("segment", matches.to_arrow()), extent, index, arrivals)
 
 
 def store_index(blobs: BlobStore, matches: Matches) -> str:

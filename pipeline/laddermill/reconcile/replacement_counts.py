@@ -1,5 +1,6 @@
-"""How the matches of one version differ from another's, for the dry run of a rebuild."""
+"""How the matches of one version differ from another's, where one takes the other's place whole."""
 
+import itertools
 from collections.abc import Iterator
 
 import msgspec
@@ -7,25 +8,27 @@ import numpy as np
 import pyarrow as pa
 
 from laddermill.limits import Sizes
-from laddermill.reconcile.fingerprints import ENTRY, NEW, STORED, entries
-from laddermill.runtime.arrays import run_heads, run_starts, to_records, to_table
+from laddermill.model.roster import Roster
+from laddermill.reconcile.fingerprints import ENTRY, NEW, STORED, entries, numbered
+from laddermill.runtime.arrays import to_records, to_table
 from laddermill.runtime.hashing import id_keys, mixed
 from laddermill.runtime.spool import Spool
 from laddermill.store.catalog import Counts
 from laddermill.store.reader import VersionReader
 
 
-def replacement_counts(old: VersionReader, new: VersionReader, spool: Spool, sizes: Sizes) -> Counts:
+def replacement_counts(
+    old: VersionReader, new: VersionReader, roster: Roster, spool: Spool, sizes: Sizes
+) -> Counts:
     """The new version's counts, with its matches that the old one holds as they are among the duplicates."""
-    tables = (table for reader, kind in ((old, STORED), (new, NEW)) for table in _entries(reader, kind))
+    tables = itertools.chain(_entries(old, old.roster(), STORED), _entries(new, roster, NEW))
     paired = corrected = 0
     for table in spool.partition(tables, old.version.matches + new.version.matches, sizes.working_rows):
         rows = to_records(table, ENTRY)
-        rows = rows[np.lexsort((rows["kind"], rows["key"]))]
-        # Rematches with no id pair off in turn.
-        nth = np.arange(len(rows)) - run_heads(run_starts(rows["key"], rows["kind"]))
-        tokens, is_new = mixed(rows["key"] + nth.astype(np.uint64)), rows["kind"] == NEW
-        _, was, now = np.intersect1d(tokens[~is_new], tokens[is_new], return_indices=True)
+        is_new = rows["kind"] == NEW
+        _, was, now = np.intersect1d(
+            numbered(rows["key"][~is_new]), numbered(rows["key"][is_new]), return_indices=True
+        )
         paired += len(now)
         corrected += int(np.count_nonzero(rows["content"][~is_new][was] != rows["content"][is_new][now]))
     counts = new.version.counts
@@ -38,8 +41,7 @@ def replacement_counts(old: VersionReader, new: VersionReader, spool: Spool, siz
     )
 
 
-def _entries(reader: VersionReader, kind: int) -> Iterator[pa.Table]:
-    roster = reader.roster()
+def _entries(reader: VersionReader, roster: Roster, kind: int) -> Iterator[pa.Table]:
     # The two rosters number players differently, so a hash of pool and name stands in for the code.
     persons = mixed(id_keys(roster.pools.strings)[0])[roster.names.tags] ^ id_keys(roster.names.strings)[0]
     codes = persons.astype(np.int32)

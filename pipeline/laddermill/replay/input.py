@@ -5,10 +5,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from laddermill.model.calendar import NEVER
 from laddermill.model.matches import IS_SET_RATING, SELF_PLAY, Matches
+from laddermill.rating.loop import newcomers
 from laddermill.rating.rules import Rules
-from laddermill.rating.state import STATE
 from laddermill.runtime.arrays import run_starts
 from laddermill.store.reader import VersionReader
 
@@ -29,12 +28,7 @@ class ReplayInput:
     season_starts: np.ndarray
 
     def first_states(self) -> np.ndarray:
-        rules, starts = self.rules, self.starts
-        newcomer = np.zeros(1, STATE)
-        newcomer["rating"] = newcomer["peak"] = rules.traits.centre
-        newcomer["deviation"], newcomer["volatility"] = rules.traits.deviation, rules.traits.volatility
-        newcomer["idle_since"] = newcomer["last_played"] = NEVER
-        states = np.repeat(newcomer, self.players)
+        states, starts = newcomers(self.rules, self.players), self.starts
         for field, name in (("rating", "rating"), ("peak", "rating"), ("deviation", "deviation")):
             given = starts[~np.isnan(starts[name])]
             states[field][given["player"]] = given[name]

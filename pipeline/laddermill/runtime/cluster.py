@@ -1,14 +1,17 @@
 """The runtime of a command: this machine's threads, and a Dask cluster if one is asked for."""
 
 import contextlib
+import importlib
 import logging
 from collections.abc import Iterator
 from concurrent.futures import CancelledError
 from dataclasses import replace
+from typing import Any
 
 from laddermill.errors import LaddermillError, UsageError
 from laddermill.runtime.workers import Progress, Runtime, Workers, local_runtime, no_progress
 from laddermill.text import quoted
+from laddermill.version import __version__
 
 _PATIENCE_SECONDS = 10
 _LOOPBACK = "127.0.0.1"
@@ -61,7 +64,34 @@ def _cluster(workers: int | None, scheduler: str | None) -> Iterator[Workers]:
                 f"Cannot use the Dask scheduler at {quoted(target)}: {error}. Check the address, and that "
                 "the scheduler is running and has workers. Nothing was changed."
             ) from None
+        _check_versions(client)
+
+        def check_alive() -> None:
+            try:
+                client.wait_for_workers(1, timeout=3 * _PATIENCE_SECONDS)
+            except (OSError, TimeoutError):
+                raise LaddermillError(
+                    f"The cluster has had no worker for {3 * _PATIENCE_SECONDS} seconds, and nothing was "
+                    "changed. Start its workers, and run the command again."
+                ) from None
+
         try:
-            yield Workers(client.get_executor(pure=False), sum(client.nthreads().values()), remote=True)
+            yield Workers(client.get_executor(pure=False), sum(client.nthreads().values()), True, check_alive)
         except (distributed.KilledWorker, CancelledError, distributed.comm.CommClosedError) as error:
             raise LaddermillError(f"The cluster failed, and nothing was changed: {error}") from None
+
+
+def _check_versions(client: Any) -> None:
+    # A nested function is sent whole, so it also runs where Laddermill is missing.
+    def installed() -> str:
+        try:
+            return str(importlib.import_module("laddermill.version").__version__)
+        except ImportError:
+            return "none"
+
+    for address, found in client.run(installed).items():
+        if found != __version__:
+            raise UsageError(
+                f"This is Laddermill {__version__}, but the worker {address} has {found}. Install the same "
+                "version on every worker. Nothing was changed."
+            )

@@ -1,6 +1,7 @@
 """Files that are replaced whole or not at all, and writes that survive a power cut."""
 
 import contextlib
+import errno
 import os
 import uuid
 from collections.abc import Iterator
@@ -45,5 +46,14 @@ def sync_folder(folder: Path) -> None:
         descriptor = os.open(folder, os.O_RDONLY)
         try:
             os.fsync(descriptor)
+        except OSError as error:
+            # Some network file systems cannot sync a folder.
+            if error.errno not in (errno.EINVAL, errno.ENOTSUP):
+                raise
         finally:
             os.close(descriptor)
+
+
+def user_path(path: str | os.PathLike[str]) -> Path:
+    """With `~` expanded. Unlike `Path.expanduser`, this lets a file be called `~old.csv`."""
+    return Path(path if os.path.lexists(path) else os.path.expanduser(path))  # noqa: PTH111

@@ -5,10 +5,10 @@ import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import CancelledError, Executor, Future, ThreadPoolExecutor
+from concurrent.futures import CancelledError, Executor, Future, ThreadPoolExecutor, wait
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
-from typing import TypeVar
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
 
 from laddermill.errors import UsageError
 from laddermill.limits import Sizes
@@ -40,6 +40,9 @@ class Workers:
     executor: Executor
     count: int
     remote: bool = False
+    # Called every second of a wait. It raises if the wait can never end.
+    check_alive: Callable[[], None] = lambda: None
+    _unfinished: set[Future[Any]] = field(default_factory=set)
 
     def map(self, task: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
         """Results in order. Items are drawn only a little ahead of them, which bounds memory."""
@@ -47,13 +50,28 @@ class Workers:
         try:
             for item in items:
                 pending.append(self.executor.submit(task, item))
+                self._unfinished.add(pending[-1])
+                pending[-1].add_done_callback(self._unfinished.discard)
                 if len(pending) > self.count:
-                    yield pending.popleft().result()
+                    yield self._result(pending.popleft())
             while pending:
-                yield pending.popleft().result()
+                yield self._result(pending.popleft())
         finally:
             for future in pending:
                 future.cancel()
+
+    def _result(self, future: Future[Result]) -> Result:
+        while not wait([future], timeout=1).done:
+            self.check_alive()
+        return future.result()
+
+    @contextlib.contextmanager
+    def confined(self) -> Iterator[None]:
+        """No task outlives this block, however it ends. So none writes after a ladder's lock is gone."""
+        try:
+            yield
+        finally:
+            wait([future for future in self._unfinished.copy() if not future.cancel()])
 
 
 @dataclass(frozen=True)

@@ -56,7 +56,7 @@ class DiskBlobStore:
     fallback: Path | None = None
 
     def put(self, kind: str, table: pa.Table) -> str:
-        table, buffer = _to_steps(table) if kind == "segment" else table, pa.BufferOutputStream()
+        table, buffer = _to_steps(table) if kind in ("segment", "rows") else table, pa.BufferOutputStream()
         # An index holds hashes, which do not compress.
         options = pa.ipc.IpcWriteOptions(compression=None if kind == "index" else "lz4", use_threads=False)
         with pa.ipc.new_file(buffer, table.schema, options=options) as writer:

@@ -12,14 +12,15 @@ import msgspec
 from msgspec import Meta, Struct
 
 from laddermill.errors import StoreError
-from laddermill.model.calendar import NEVER
+from laddermill.model.calendar import FOREVER, NEVER
 from laddermill.model.matches import Extent
 from laddermill.store.blobs import checksum
 
-FORMAT = 1
+FORMAT = 2
 
 # A ladder may come from anywhere, so the names in it must not be able to lead out of its folder.
-FileName = Annotated[str, Meta(pattern=r"^[a-z]+-[0-9a-f]{32}\.[a-z]+$")]
+FILE_NAME = r"^[a-z]+-[0-9a-f]{32}\.[a-z]+$"
+FileName = Annotated[str, Meta(pattern=FILE_NAME)]
 PublishedName = Annotated[
     str, Meta(pattern=r"^(leaderboard\.parquet|rejected\.csv|snapshots/[0-9-]{10}\.parquet)$")
 ]
@@ -30,6 +31,8 @@ class Segment(Struct, frozen=True):
     extent: Extent
     # The keys of its ids, where they are text and so have no range to search by.
     index: FileName | None = None
+    # The lowest and the highest arrival. Format 1 did not note them.
+    arrivals: tuple[int, int] = (NEVER, FOREVER)
 
 
 class Checkpoint(Struct, frozen=True):
@@ -41,12 +44,34 @@ class Checkpoint(Struct, frozen=True):
     is_head: bool = False
 
 
-class Input(Struct, frozen=True):
-    path: str
+class Input(Struct, frozen=True, omit_defaults=True):
+    """One copy of a log, as the ladder took it. Format 1 has only the first four fields."""
+
+    path: str  # As the user spelled it.
     sha256: str  # Empty for a table in memory.
     # A match's `arrival` is this plus its line.
     arrival_base: int
     version: int
+    last_line: int = 0
+    # The file's real path. Copies with one place are the same file over time. Empty for a table in memory.
+    place: str = ""
+    keys: dict[str, str] = {}
+    size: int = 0
+    # A digest of the [log] settings that it was read with.
+    reading: str = ""
+    # The last line, if no newline ended it.
+    tail: str = ""
+    has_ids: bool = False
+    # Its matches and voids, and how many more were in it twice, had no outcome, or were bad.
+    rows: int = 0
+    duplicates: int = 0
+    unplayed: int = 0
+    rejected: int = 0
+    # Its matches are in the segments under their own arrivals, except for these. `repeats` tell the ladder
+    # nothing new, and go when a later copy of the file comes.
+    repeats: tuple[FileName, ...] = ()
+    kept: tuple[FileName, ...] = ()
+    strikes: FileName | None = None
 
 
 class Counts(Struct):
@@ -80,6 +105,10 @@ class Version(Struct, frozen=True):
     rejected: FileName | None = None
     ratings: FileName | None = None
     aliases: FileName | None = None
+    # The ladder's real path, by which its logs are found again after a move. Format 1 has none.
+    home: str | None = None
+    # Ratings of a fixed log under these settings. They show when a release has changed the maths.
+    probe: tuple[float, ...] = ()
 
     @property
     def matches(self) -> int:
@@ -88,6 +117,8 @@ class Version(Struct, frozen=True):
     def files(self) -> Iterator[str]:
         for segment in self.segments:
             yield from filter(None, (segment.file, segment.index))
+        for copy in self.inputs:
+            yield from filter(None, (*copy.repeats, *copy.kept, copy.strikes))
         yield from (checkpoint.file for checkpoint in self.checkpoints)
         yield from filter(None, (self.roster, self.retired, self.rejected, self.ratings, self.aliases))
 
@@ -104,6 +135,7 @@ class Manifest(Struct, frozen=True):
     # The version that the last commit dropped. Its files stay one more turn, for those still reading it.
     leaving: FileName | None = None
     published: dict[PublishedName, Published] = {}
+    format: int = 1
 
 
 class _Envelope(Struct):
@@ -118,7 +150,7 @@ class NewerFormatError(StoreError):
 
 def encode_manifest(manifest: Manifest) -> bytes:
     body = msgspec.json.encode(manifest)
-    return msgspec.json.encode(_Envelope(FORMAT, checksum(body), msgspec.Raw(body)))
+    return msgspec.json.encode(_Envelope(manifest.format, checksum(body), msgspec.Raw(body)))
 
 
 def read_manifest(path: Path) -> Manifest:
@@ -130,7 +162,7 @@ def read_manifest(path: Path) -> Manifest:
                 f"format {FORMAT}. Upgrade Laddermill; the ladder is untouched."
             )
         manifest = msgspec.json.decode(envelope.manifest, type=Manifest)
-        if envelope.format == FORMAT and envelope.checksum == checksum(bytes(envelope.manifest)):
+        if envelope.format == manifest.format and envelope.checksum == checksum(bytes(envelope.manifest)):
             return manifest
     except (FileNotFoundError, msgspec.DecodeError, UnicodeError):
         pass

@@ -1,12 +1,12 @@
 """A ladder's folder: where everything in it is, and how to open it for reading."""
 
 import os
-from pathlib import Path
 
 import msgspec
 
 from laddermill.errors import StoreError, UsageError
 from laddermill.limits import STORE_FOLDER
+from laddermill.runtime.disk import user_path
 from laddermill.store.blobs import DiskBlobStore
 from laddermill.store.catalog import Manifest, Version, read_manifest
 from laddermill.store.reader import VersionReader
@@ -23,7 +23,7 @@ _LITTER = {".DS_Store", ".gitkeep", "Thumbs.db", "desktop.ini", "lost+found"}
 
 class Folder:
     def __init__(self, path: str | os.PathLike[str]) -> None:
-        self.path = Path(path).expanduser()
+        self.path = user_path(path)
         self.store = self.path / STORE_FOLDER
         self.manifest = self.store / "manifest.json"
         self.manifest_copy = self.store / "manifest.copy.json"

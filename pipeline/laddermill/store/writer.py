@@ -5,6 +5,7 @@ manifest commits. All that follows (publishing, cleaning) can be repeated, and t
 """
 
 import contextlib
+import re
 import shutil
 import zlib
 from collections.abc import Callable, Iterator, Sequence
@@ -16,7 +17,15 @@ import msgspec
 from laddermill import limits
 from laddermill.errors import BusyError, StoreError
 from laddermill.runtime.disk import replace_with, sync_folder, write_synced
-from laddermill.store.catalog import Manifest, NewerFormatError, Published, Version, encode_manifest
+from laddermill.store.catalog import (
+    FILE_NAME,
+    FORMAT,
+    Manifest,
+    NewerFormatError,
+    Published,
+    Version,
+    encode_manifest,
+)
 from laddermill.store.folder import LEADERBOARD, REJECTED, SNAPSHOT_PATTERN, SNAPSHOTS, Folder
 
 
@@ -57,7 +66,9 @@ class Writer:
         kept = tuple(versions[: limits.UNDO_STEPS + 1])
         leaving = next((name for name in self.manifest.versions[:1] if name not in kept), None)
         files = self.manifest.published | self._staged
-        manifest = Manifest(self.next_number, kept, leaving, {name: files[name] for name in published})
+        manifest = Manifest(
+            self.next_number, kept, leaving, {name: files[name] for name in published}, FORMAT
+        )
         for folder in (self.folder.data, self._staging(self.next_number), self.folder.staged):
             if folder.exists():
                 sync_folder(folder)
@@ -108,7 +119,8 @@ class Writer:
         except StoreError:
             return  # What a damaged version needs is unknown, so everything stays.
         for path in self.folder.data.iterdir():
-            if path.name not in needed and path.name not in names:
+            # Other programs leave things here, as a NAS does its thumbnail folders.
+            if path.name not in needed and path.name not in names and re.fullmatch(FILE_NAME, path.name):
                 path.unlink()
         _clear(self.folder.scratch)
 
@@ -157,11 +169,11 @@ def writing(folder: Folder, if_damaged: Callable[[], Manifest] | None = None) ->
                 writer.begin()
                 writer.publish()
                 yield writer
+                writer.publish()
             except BaseException:
                 if is_trusted:
                     _abandon(writer, new_folders)
                 raise
-            writer.publish()
             writer.collect_garbage()
     except OSError as error:
         done = writer is not None and writer.manifest.generation == writer.next_number
@@ -172,7 +184,10 @@ def writing(folder: Folder, if_damaged: Callable[[], Manifest] | None = None) ->
 
 
 def _abandon(writer: Writer, new_folders: list[Path]) -> None:
-    """Give back the space that a failed change took. Whatever this misses, the next writer cleans."""
+    """Finish publishing a change that was committed, or else give back the space that it took.
+
+    Whatever this misses, the next writer does.
+    """
     with contextlib.suppress(OSError, StoreError):
         # Only the disk knows whether an interrupt came just before the commit or just after it.
         writer.manifest = writer.folder.read_manifest()

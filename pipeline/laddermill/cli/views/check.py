@@ -20,6 +20,7 @@ _LAYOUTS = {
     "wide": "a row for each match",
     "winner-loser": "a row for each match, winner first",
     "long": "a row for each player in a match",
+    "empty": "empty",
     "voids": "ids of void matches",
 }
 

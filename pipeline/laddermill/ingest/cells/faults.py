@@ -1,14 +1,15 @@
 """Bad rows. They are noted by line while a file is read, and their cells are fetched when they are shown."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from laddermill.ingest.cells.values import Unusable, as_text
 from laddermill.ingest.sources.source import Chunk, Source
-from laddermill.text import quoted
+from laddermill.text import quoted, storable
 
 NO_COLUMN = -1
 BAD_ROW_COLUMNS = ("file", "line", "column", "value", "cause")
@@ -90,7 +91,7 @@ class Faults:
             causes = pa.array([fault.cause for _, fault in kinds_of_fault]).take(kinds)
             advice = pa.array([fault.advice for _, fault in kinds_of_fault]).take(kinds)
             place = [
-                pa.repeat(source.label.encode(errors="replace").decode(), len(rows)),
+                pa.repeat(storable(source.label), len(rows)),
                 chunk.lines[rows],
                 headers.take(at),
             ]
@@ -113,3 +114,13 @@ def explain_bad_rows(bad_rows: pa.Table, unit: str) -> Iterator[tuple[str, str]]
         value = "" if row["cause"][0].isupper() else f"{quoted(row['value'])} "
         advice = row["advice"].replace(VALUE, quoted(row["value"].strip()))
         yield f"{row['file']}, {unit} {row['line']}{column}: {value}{row['cause']}", advice
+
+
+def with_unseen_rows(old: pa.Table, new: Sequence[pa.Table]) -> pa.Table:
+    """Bad rows of earlier commands, and then the new ones that are not among them in any file."""
+    table = pa.concat_tables([old, *new], promote_options="default")
+    cells = pc.binary_join_element_wise(
+        *table.drop_columns(["file", "line"]).columns, "\0", null_handling="replace"
+    )
+    unseen = table[len(old) :].filter(pc.invert(pc.is_in(cells[len(old) :], cells[: len(old)])))
+    return pa.concat_tables([table[: len(old)], unseen]) if len(unseen) else old

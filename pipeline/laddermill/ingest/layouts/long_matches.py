@@ -41,8 +41,8 @@ def group(table: pa.Table, source: Source, layout: Layout, state: ParseState) ->
     state.rejected += fates[sides.REJECTED]
     if fates[sides.REJECTED]:
         _note_faults(settled.faults, lines, layout, state)
-    if fates[sides.STRUCK_OUT]:
-        void = verdicts["row"][verdicts["fate"] == sides.STRUCK_OUT]
+    if fates[sides.IS_STRUCK]:
+        void = verdicts["row"][verdicts["fate"] == sides.IS_STRUCK]
         state.add_strikes(ids.take(void), lines[void])
 
     sound = verdicts["fate"] == sides.SOUND

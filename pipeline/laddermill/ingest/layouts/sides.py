@@ -13,7 +13,7 @@ STRIKES_OUT, IS_BAD, HAS_LEFT, IS_HOME = 1, 2, 4, 8
 # The outcome columns, in the order in which they are trusted for the places: a later one may be coarser.
 RANK, SCORE, RESULT = range(3)
 # What becomes of a match. From OTHER_TIME on, it stops the run.
-SOUND, STRUCK_OUT, REJECTED, UNPLAYED, OTHER_TIME, OTHER_POOL, OTHER_ORDER, CROWDED, DISAGREES = range(9)
+SOUND, IS_STRUCK, REJECTED, UNPLAYED, OTHER_TIME, OTHER_POOL, OTHER_ORDER, CROWDED, DISAGREES = range(9)
 # What is wrong with a row. Teammates who differ get TEAMMATES plus the outcome column.
 FINE, WITH_ITS_MATCH, TWICE, ONE_SIDE, UNPLACED, TEAMMATES = range(6)
 
@@ -83,7 +83,7 @@ def _screen(rows: SeatColumns, start: int, stop: int, most: int, verdict: Any, f
         marks |= rows.marks[row]
         if marks & STRIKES_OUT:
             verdict.row = row
-            return STRUCK_OUT
+            return IS_STRUCK
     if marks & IS_BAD:
         for row in range(start, stop):
             faults[row] = FINE if rows.marks[row] & IS_BAD else WITH_ITS_MATCH  # Bad rows are noted already.

@@ -2,13 +2,11 @@
 
 import contextlib
 import csv
-import io
 import itertools
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from pathlib import Path
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
@@ -17,15 +15,13 @@ import pyarrow.csv
 
 from laddermill import limits
 from laddermill.errors import DataError
+from laddermill.ingest.sources.files import LogFile
 from laddermill.ingest.sources.source import Chunk
+from laddermill.ingest.sources.streams import ENCODING_ADVICE, open_text
 from laddermill.runtime.arrays import offsets_of, one_array, to_numpy
 
 _DELIMITERS = ",;\t|"
 _SAMPLE_ROWS = 100
-_ENCODING_ADVICE = (
-    "Save the file as UTF-8, or name its encoding: --set log.encoding=cp1252 suits most files from "
-    'Windows, and utf-16 suits Excel\'s "Unicode text".'
-)
 
 
 @dataclass(frozen=True)
@@ -41,31 +37,13 @@ class CsvSource:
     is_text = True
 
     def __init__(
-        self,
-        path: Path,
-        compression: str | None,
-        encoding: str,
-        block_size: int,
-        count_known: Callable[[list[str]], int],
+        self, file: LogFile, encoding: str, block_size: int, count_known: Callable[[list[str]], int]
     ) -> None:
-        self.label = str(path)
-        self._path, self._compression = path, compression
-        self._encoding, self._block_size = encoding, block_size
+        self.label = file.label
+        self._file, self._encoding, self._block_size = file, encoding, block_size
+        self.headers: list[str] = []
+        self.delimiter = ","
         self._find_header(count_known)
-
-    @contextlib.contextmanager
-    def _open(self) -> Iterator[tuple[io.TextIOWrapper, pa.NativeFile]]:
-        with pa.OSFile(bytes(self._path)) as raw:
-            stream = pa.input_stream(raw, compression=self._compression)
-            try:
-                # Bytes that do not decode are let through, so that `_checked` can name their line.
-                yield io.TextIOWrapper(stream, self._encoding, errors="surrogateescape"), raw
-            except UnicodeError:
-                raise DataError(f"{self.label} is not {self._encoding} text. {_ENCODING_ADVICE}") from None
-            except OSError as error:
-                raise DataError(
-                    f"{self.label} is cut off or damaged ({error}). Export or download it again."
-                ) from None
 
     def _checked(self, text: str, first_line: int) -> bytes:
         def refuse(position: int, cause: str) -> DataError:
@@ -75,10 +53,10 @@ class CsvSource:
         try:
             data = text.encode()
         except UnicodeEncodeError as error:
-            raise refuse(error.start, f"this is not {self._encoding} text. {_ENCODING_ADVICE}") from None
+            raise refuse(error.start, f"this is not {self._encoding} text. {ENCODING_ADVICE}") from None
         if (zero := text.find("\0")) >= 0:
             raise refuse(
-                zero, f"a zero byte, so this is damaged or not {self._encoding} text. {_ENCODING_ADVICE}"
+                zero, f"a zero byte, so this is damaged or not {self._encoding} text. {ENCODING_ADVICE}"
             )
         start = 0
         while len(text) - start > limits.LINE_LENGTH:
@@ -92,14 +70,14 @@ class CsvSource:
 
     def _find_header(self, count_known: Callable[[list[str]], int]) -> None:
         lines: list[str] = []
-        with self._open() as (file, _):
+        with open_text(self._file, self._encoding) as (file, _):
             while len(lines) < limits.TITLE_ROWS + _SAMPLE_ROWS and (
                 line := file.readline(limits.LINE_LENGTH + 1)
             ):
                 self._checked(line, len(lines) + 1)
                 lines.append(line.lstrip("\ufeff"))
         if not any(line.strip() for line in lines):
-            raise DataError(f"{self.label} is empty. A log needs a header and a row for each match.")
+            return
 
         candidates = []
         for delimiter in _DELIMITERS:
@@ -135,11 +113,12 @@ class CsvSource:
             )
 
     def chunks(self, columns: Sequence[int]) -> Iterator[Chunk]:
-        with self._open() as (file, raw):
+        with open_text(self._file, self._encoding) as (file, tell):
             for _ in range(self._header_line):
                 file.readline()
             line, unfinished, position = self._header_line + 1, b"", 0
             while text := file.read(self._block_size) + file.readline(limits.LINE_LENGTH + 1):
+                tail = text[text.rfind("\n") + 1 :]
                 if self._spaced:
                     text = re.sub(f'{re.escape(self.delimiter)} +"(?!")', f'{self.delimiter}"', text)
                 data = unfinished + self._checked(text, line + unfinished.count(b"\n"))
@@ -149,10 +128,13 @@ class CsvSource:
                 data = data[: len(data) - len(unfinished)]
                 line_count = int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n")))
                 if line_count == len(parsed.widths) and self._is_regular(parsed, columns):
-                    yield Chunk(parsed.cells, np.arange(line, line + line_count), raw.tell() - position)
+                    yield Chunk(
+                        parsed.cells, np.arange(line, line + line_count), tell() - position, tail=tail
+                    )
                 elif data:
-                    yield self._irregular_chunk(data, line, columns, raw.tell() - position)
-                line, position = line + line_count, raw.tell()
+                    chunk = self._irregular_chunk(data, line, columns, tell() - position)
+                    yield replace(chunk, tail=tail) if line + line_count - 1 in chunk.lines[-1:] else chunk
+                line, position = line + line_count, tell()
                 if len(unfinished) > limits.LINE_LENGTH:
                     break
             if unfinished:

@@ -2,7 +2,6 @@
 
 import contextlib
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,6 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from laddermill.errors import DataError
+from laddermill.ingest.sources.files import LogFile
 from laddermill.ingest.sources.source import Chunk
 
 # Fewer bytes a value than this means few distinct values, which are cheaper and safer left as a dictionary.
@@ -20,12 +20,12 @@ class ParquetSource:
     unit = "row"
     is_text, delimiter = False, ""
 
-    def __init__(self, path: Path, batch_rows: int) -> None:
-        self.label = str(path)
-        self._path, self._batch_rows = path, batch_rows
-        with self._open() as file:
-            self.headers = list(file.schema_arrow.names)
-            self._metadata = file.metadata
+    def __init__(self, file: LogFile, batch_rows: int) -> None:
+        self.label = file.label
+        self._path, self._batch_rows = file.content, batch_rows
+        with self._open() as parquet:
+            self.headers = list(parquet.schema_arrow.names)
+            self._metadata = parquet.metadata
 
     @contextlib.contextmanager
     def _open(self, **options: Any) -> Iterator[pq.ParquetFile]:

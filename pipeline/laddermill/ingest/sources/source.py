@@ -16,6 +16,8 @@ class Chunk:
     # Only where rows differ from the header: how many cells each has, and its first one past the end.
     widths: np.ndarray | None = None
     overflow: pa.Array | None = None
+    # The last row's text, if the file ends in it without a newline.
+    tail: str = ""
 
 
 class Source(Protocol):
