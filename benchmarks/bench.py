@@ -38,7 +38,7 @@ class Suite:
     def log(self, form: str = "plain", ending: str = ".parquet") -> Path:
         return self.bench.log(self.matches, self.players, form, ending)
 
-    def rebuilding(self, log: Path, *options: str) -> functools.partial[Measure]:
+    def rebuilding(self, log: Path | str, *options: str) -> functools.partial[Measure]:
         return functools.partial(self.bench.rebuild, log, *options)
 
     def faster_riix_mode(self, log: Path, system: str, matches: int) -> str:
@@ -64,6 +64,32 @@ class Suite:
             worded.seconds,
             clean.seconds,
             1.5,
+        )
+
+    def sources(self) -> Iterator[Row]:
+        count, share = 1_000_000, 10
+        csv, lines, database, games = (
+            self.bench.log(count, 20_000, ending=e) for e in (".csv", ".jsonl", ".db", ".pgn")
+        )
+        base, *others, ours, peer, init = self.bench.in_turns(
+            self.rebuilding(csv),
+            self.rebuilding(lines),
+            self.rebuilding(f"sqlite:///{database}", "--query", "select * from matches"),
+            self.rebuilding(games),
+            lambda: self_timed("read_headers", games, count // share, times=share),
+            lambda: laddermill("init", csv, "--to", self.bench.folder / "init.toml", "--force"),
+        )
+        for name, other in zip(("JSON Lines", "SQLite"), others, strict=True):
+            yield at_most(f"A million rows of {name} / of CSV", other.seconds, base.seconds, 3)
+        what = (
+            f"A million games of PGN: python-chess's `read_headers` (from the first 1/{share}) / our rebuild"
+        )
+        yield faster(what, ours.seconds, peer.seconds, 20)
+        yield at_most(
+            "`init` on a million rows, with its check of them all / their rebuild",
+            init.seconds,
+            base.seconds,
+            None,
         )
 
     def rebuild(self) -> Iterator[Row]:
@@ -242,7 +268,18 @@ class Suite:
         yield at_most("Ten times the matches: peak memory", tenfold.megabytes, usual.megabytes, 1.5, "MB")
 
 
-PARTS = ("million", "rebuild", "peers", "in_memory", "loop", "nightly", "exports", "shapes", "tenfold")
+PARTS = (
+    "million",
+    "sources",
+    "rebuild",
+    "peers",
+    "in_memory",
+    "loop",
+    "nightly",
+    "exports",
+    "shapes",
+    "tenfold",
+)
 
 
 def main() -> None:

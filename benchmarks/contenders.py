@@ -6,6 +6,7 @@ Usage: contenders.py NAME ARGUMENT... Those that time only a part of their work 
 import sys
 import time
 from collections.abc import Callable
+from pathlib import Path
 
 
 def stopwatch(work: Callable[[], object]) -> float:
@@ -134,6 +135,13 @@ def replay_alone(ladder: str, library: str) -> str:
     theirs = stopwatch(lambda: ctypes.CDLL(library).replay(ctypes.c_int64(len(matches)), *pointers))
     np.testing.assert_allclose(states["rating"], players[:, 0], rtol=0, atol=1e-6)
     return f"{ours} {theirs}"
+
+
+def read_headers(log: str, games: str) -> float:
+    import chess.pgn
+
+    with Path(log).open() as file:
+        return stopwatch(lambda: all(chess.pgn.read_headers(file) for _ in range(int(games))))
 
 
 def nights(ladder: str, *logs: str) -> None:

@@ -1,6 +1,9 @@
 """Seeded logs for the benchmarks: players of fixed skill, drawn evenly, over five years."""
 
 import argparse
+import contextlib
+import sqlite3
+import textwrap
 import uuid
 from collections.abc import Iterator
 from pathlib import Path
@@ -110,9 +113,43 @@ def write(path: Path, tables: Iterator[pa.Table]) -> None:
     writer.close()
 
 
+def write_other(path: Path, table: pa.Table) -> None:
+    """JSON Lines, SQLite, or PGN with the tags and the moves of an online game."""
+    frame = table.to_pandas()
+    frame["played_at"] = frame.played_at.dt.strftime("%Y-%m-%dT%H:%M:%SZ")
+    if path.suffix == ".jsonl":
+        frame.to_json(path, orient="records", lines=True)
+    elif path.suffix == ".db":
+        with contextlib.closing(sqlite3.connect(path)) as connection:
+            frame.to_sql("matches", connection, index=False)
+    else:
+        moves = textwrap.fill(" ".join(f"{n}. Nf3 Nf6 {n + 1}. Ng1 Ng8" for n in range(1, 40, 2)), 80)
+        with path.open("w") as file:
+            for row in frame.itertuples():
+                result = {1: "1-0", 0.5: "1/2-1/2", 0: "0-1"}[row.result]
+                tags = {
+                    "Event": "Rated Blitz game",
+                    "Site": f"game/{row.match_id}",
+                    "White": row.player_a,
+                    "Black": row.player_b,
+                    "Result": result,
+                    "UTCDate": row.played_at[:10].replace("-", "."),
+                    "UTCTime": row.played_at[11:19],
+                    "WhiteElo": 1500,
+                    "BlackElo": 1500,
+                    "ECO": "A05",
+                    "Opening": "Zukertort Opening",
+                    "TimeControl": "300+0",
+                    "Termination": "Normal",
+                }
+                file.write(
+                    "".join(f'[{tag} "{value}"]\n' for tag, value in tags.items()) + f"\n{moves} {result}\n\n"
+                )
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("path", type=Path, help="a .csv or .parquet file")
+    parser.add_argument("path", type=Path, help="a .csv, .parquet, .jsonl, .db or .pgn file")
     parser.add_argument("matches", type=int)
     parser.add_argument("players", type=int)
     parser.add_argument(
@@ -129,6 +166,8 @@ def main() -> None:
         given.path.mkdir()
         for day in range(days):
             pq.write_table(table.slice(day * daily, daily), given.path / f"{day:04}.parquet")
+    elif given.path.suffix in (".jsonl", ".db", ".pgn"):
+        write_other(given.path, pa.concat_tables(chunks(given.matches, given.players, given.form)))
     else:
         write(given.path, chunks(given.matches, given.players, given.form))
 

@@ -1,4 +1,12 @@
+import contextlib
 import json
+import os
+import shutil
+import socket
+import sqlite3
+import subprocess
+import tempfile
+import types
 from pathlib import Path
 
 import hypothesis
@@ -8,6 +16,7 @@ from click.testing import CliRunner
 import laddermill
 from laddermill.cli import main
 from support import (
+    PASSWORD,
     SAMPLE,
     SAMPLE_SETTINGS,
     counts,
@@ -93,3 +102,54 @@ def update(cli, write):
         return result.stderr if status else counts(json.loads(result.stdout))
 
     return update
+
+
+@pytest.fixture(scope="session")
+def postgresql():
+    """The URL of a server of our own on loopback. Its password has to stay out of every message and file."""
+    pytest.importorskip("adbc_driver_postgresql")
+    found = [
+        *sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb")),
+        *filter(None, [shutil.which("initdb")]),
+    ]
+    if not found:
+        pytest.skip("PostgreSQL's server is not installed; .ci/run installs it")
+    programs, home = Path(found[-1]).resolve().parent, Path(tempfile.mkdtemp())
+    (home / "password").write_text(PASSWORD)
+    user = "nobody" if os.geteuid() == 0 else None  # The server refuses to run as root.
+    if user:
+        shutil.chown(home, user)
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+
+    def call(program, *arguments):
+        subprocess.run(
+            [programs / program, "-D", "db", *arguments], cwd=home, user=user, check=True, capture_output=True
+        )
+
+    call("initdb", "-U", "game", "--pwfile=password", "--auth=scram-sha-256", "-E", "UTF8", "--no-sync")
+    call("pg_ctl", "-w", "-l", "log", "-o", f"-h 127.0.0.1 -p {port} -k '' -F", "start")
+    yield f"postgresql://game:{PASSWORD}@127.0.0.1:{port}/postgres"
+    call("pg_ctl", "-m", "immediate", "stop")
+    shutil.rmtree(home)
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def database(request, cli):
+    """An empty database: its `url`, and `run` for a statement of SQL, which returns any rows."""
+    if request.param == "sqlite":
+        url, connection = "sqlite:///game.db", sqlite3.connect("game.db", isolation_level=None)
+    else:
+        url = request.getfixturevalue("postgresql")
+        connection = pytest.importorskip("adbc_driver_postgresql.dbapi").connect(url, autocommit=True)
+
+    def run(statement):
+        with contextlib.closing(connection.cursor()) as cursor:
+            cursor.execute(statement)
+            return cursor.fetchall() if statement.startswith("select") else None
+
+    if request.param == "postgresql":
+        run("drop schema public cascade"), run("create schema public")
+    yield types.SimpleNamespace(url=url, run=run, kind=request.param)
+    connection.close()

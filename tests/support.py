@@ -34,6 +34,7 @@ NAMES = [
 ]
 START = dt.datetime(2024, 1, 1, tzinfo=dt.UTC)
 HEADER = "played_at,player_a,player_b,result\n"
+PASSWORD = "hunter2hunter2"
 TINY = Sizes(
     batch_rows=7,
     csv_block_characters=200,
@@ -190,3 +191,9 @@ def counts(summary):
     return {
         key: value for key, value in summary.items() if value and key not in ("players", "as_of", "replayed")
     }
+
+
+def tallies(folder):
+    """Everyone's wins, draws and losses."""
+    rows = laddermill.load(folder).leaderboard(min_games=0)
+    return {row.player: (row.wins, row.draws, row.losses) for row in rows.itertuples()}

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import laddermill
-from support import assert_same
+from support import assert_same, tallies
 
 CASES = ["default", "as-printed", "forfeit", "ron-elo", "ron-elo-steps", "scale-3000"]
 
@@ -106,3 +106,39 @@ def test_tuning_on_the_internationals(shared, tmp_path):
     assert list(scores.matches) == [10_064, 10_064]
     assert scores.log_loss[0] == pytest.approx(0.5647, abs=0.00005)
     assert scores.log_loss[1] <= 0.550
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "betting.csv",
+        "from-r.csv",
+        "cup.csv",
+        "beach.csv",
+        "arena.jsonl",
+        "club.xlsx",
+        "board-games.csv",
+        "podium.csv",
+        "games.pgn",
+    ],
+)
+def test_shapes(cli, shared, name):
+    cli("init", shared / "shapes" / name)
+    cli("run", shared / "shapes" / name, "--config", "laddermill.toml", "--out", "out")
+    expected = pd.read_csv(shared / "shapes/expected.csv").query("file == @name")
+    assert tallies("out") == {row.player: (row.wins, row.draws, row.losses) for row in expected.itertuples()}
+
+
+@pytest.mark.parametrize(
+    ("log", "matches"),
+    [
+        ("internationals/results.csv", 49_520),
+        ("england/*.csv", 760),
+        ("nfl/nfl_games.csv", 16_810),
+        ("tennis/atp_matches_2023.csv", 2_986),
+        ("tennis/atp_matches_doubles_2019.csv", 1_361),
+        ("formula1/races.csv", 503),
+    ],
+)
+def test_init_on_the_public_logs(cli, shared, log, matches):
+    assert f"hold {matches:,} matches" in cli("init", shared / "real" / log).stdout

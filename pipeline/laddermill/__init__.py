@@ -10,7 +10,7 @@ from laddermill.errors import BusyError, DataError, LaddermillError, LaddermillW
 from laddermill.version import __version__
 
 if TYPE_CHECKING:
-    from laddermill.api import Ladder, Summary, diff, evaluate, load, rate, run, tune, update
+    from laddermill.api import Ladder, Summary, diff, evaluate, init, load, rate, run, tune, update
 
 __all__ = [
     "BusyError",
@@ -24,6 +24,7 @@ __all__ = [
     "__version__",
     "diff",
     "evaluate",
+    "init",
     "load",
     "rate",
     "run",

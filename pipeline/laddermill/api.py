@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from laddermill.ingest.feed import Logs
 from laddermill.jobs import evaluate as evaluate_job
+from laddermill.jobs import init as init_job
 from laddermill.jobs import rate as rate_job
 from laddermill.jobs import run as run_job
 from laddermill.jobs import tune as tune_job
@@ -26,7 +27,7 @@ from laddermill.store.folder import Folder
 if TYPE_CHECKING:
     import pandas as pd
 
-__all__ = ["Ladder", "Summary", "diff", "evaluate", "load", "rate", "run", "tune", "update"]
+__all__ = ["Ladder", "Summary", "diff", "evaluate", "init", "load", "rate", "run", "tune", "update"]
 
 Place = str | os.PathLike[str]
 Overrides = Mapping[str, Any] | None
@@ -34,6 +35,23 @@ Overrides = Mapping[str, Any] | None
 
 def _request(logs: Logs, system: str | None, config: Config, overrides: Overrides, **rest: Any) -> Request:
     return Request(logs, config, {**(overrides or {}), **({"system": system} if system else {})}, **rest)
+
+
+def init(
+    logs: Logs,
+    to: Place = "laddermill.toml",
+    *,
+    system: str | None = None,
+    overrides: Overrides = None,
+    force: bool = False,
+) -> dict[str, Any]:
+    """Work out how to read logs, write the settings to the file `to`, and return them.
+
+    Where it cannot tell, it raises DataError, with the question in the file.
+    """
+    with open_runtime() as runtime:
+        request = _request(logs, system, None, overrides, force=force)
+        return init_job.init(request, Path(to), runtime, init_job.Dialogue())[0]
 
 
 def rate(

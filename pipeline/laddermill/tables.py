@@ -2,6 +2,8 @@
 
 import itertools
 import json
+import os
+import shutil
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import IO
@@ -14,7 +16,7 @@ import pyarrow.parquet as pq
 
 from laddermill.errors import UsageError
 from laddermill.runtime.disk import replacing
-from laddermill.text import FORMULA_START, UNPRINTABLE, listed
+from laddermill.text import FORMULAS, UNPRINTABLE, listed
 
 Sink = IO[bytes]
 _JSON_ROWS = 10_000
@@ -24,7 +26,9 @@ def write_csv(tables: Iterable[pa.Table], sink: Sink) -> None:
     """Text that a spreadsheet would run as a formula gets an apostrophe, which marks it as text."""
 
     def as_text(strings: pa.Array) -> pa.Array:
-        return pc.replace_substring_regex(strings, f"^({FORMULA_START})", r"'\1")
+        for cell_start, formula in FORMULAS:
+            strings = pc.replace_substring_regex(strings, f"({cell_start})({formula})", r"\1'\2")
+        return strings
 
     for number, table in enumerate(tables):
         columns = [as_text(column) if column.type == pa.string() else column for column in table.columns]
@@ -81,10 +85,13 @@ def save_tables(tables: Iterable[pa.Table], path: Path) -> None:
 
 
 def save(path: Path, write: Callable[[Sink], object]) -> None:
-    """Replace a file whole, or not at all."""
+    """Replace a file whole, or not at all. A link stays a link, and the file keeps its permissions."""
     try:
+        path = Path(os.path.realpath(path))
         path.parent.mkdir(parents=True, exist_ok=True)
         with replacing(path) as sink:
+            if path.exists():
+                shutil.copymode(path, sink.name)
             write(sink)
     except OSError as error:
         raise UsageError(f"Cannot write {path}: {error.strerror or error}.") from None

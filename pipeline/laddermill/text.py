@@ -7,8 +7,10 @@ from collections.abc import Iterable
 
 # Control codes, line separators, the marks that reverse a line's direction, and undecodable bytes.
 UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
-# What a spreadsheet would run as a formula. Apostrophes before it count, so that escaping can be undone.
-FORMULA_START = r"'*[=+\-@\t\r]"
+# Where a spreadsheet could begin a cell, and what it would then run as a formula. One that is set to part
+# cells at semicolons or tabs takes no notice of the quotes around ours. Apostrophes count, so that escaping
+# can be undone.
+FORMULAS = (("[;\t\n]", r"""'*"*[=+\-@]"""), ("^", r"'*[=+\-@\t\r]"))
 COMPOUND_ID_ADVICE = (
     "If ids restart or clash, make a compound match_id from several headers, as in "
     "--column match_id=season --column match_id=id, and build the ladder from all its logs with laddermill "
@@ -45,6 +47,10 @@ def counted(number: int, noun: str) -> str:
 
 def clean_name(name: str) -> str:
     return unicodedata.normalize("NFC", name).strip()
+
+
+def without_accents(text: str) -> str:
+    return re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFD", text))
 
 
 def nearest(word: str, choices: Iterable[str], most: int = 1, cutoff: float = 0.0) -> list[str]:

@@ -102,7 +102,12 @@ def test_an_unreachable_scheduler_leaves_the_ladder_untouched(cli, logs, monkeyp
 
 def test_a_cluster_that_loses_its_last_worker_times_out(monkeypatch):
     monkeypatch.setattr("laddermill.runtime.cluster._PATIENCE_SECONDS", 1)
-    options = {"n_workers": 1, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    options = {
+        "n_workers": 1,
+        "threads_per_worker": 1,
+        "host": "127.0.0.1",
+        "dashboard_address": "127.0.0.1:0",
+    }
     with (
         distributed.LocalCluster(**options) as cluster,
         pytest.raises(laddermill.LaddermillError, match="no worker for 3 seconds"),

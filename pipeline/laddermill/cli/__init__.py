@@ -50,13 +50,13 @@ class _Commands(click.Group):
 def main() -> None:
     """Turn match logs into ratings, snapshots and leaderboards.
 
-    Start with: laddermill run matches.csv --out ladder
+    Start with: laddermill init matches.csv
     """
 
 
 # In the order of the help. Each is the function of that name in the module of that name.
 for _name in (
-    *("run", "update", "check"),
+    *("init", "run", "update", "check"),
     *("leaderboard", "diff", "history", "predict", "report"),
     *("systems", "evaluate", "tune"),
     *("info", "export", "verify", "rollback"),

@@ -56,6 +56,7 @@ settings = together(
         metavar="NAME=HEADER",
         help="The header that holds a column. Repeat a NAME for a date and a time, a compound id or doubles.",
     ),
+    click.option("--query", metavar="SQL", help="What to read from a LOG that is a database's URL."),
 )
 formats = click.option(
     "--format", "form", type=click.Choice(["table", "csv", "json"]), default="table", help="How to print."
@@ -84,6 +85,7 @@ def request(
     columns: tuple[str, ...],
     system: str | None = None,
     every: str | None = None,
+    query: str | None = None,
     **rest: Any,
 ) -> "Request":
     from laddermill.jobs.request import Request
@@ -96,7 +98,8 @@ def request(
     for name, header in (_split("--column", item) for item in columns):
         headers.setdefault(f"log.columns.{name}", []).append(header)
     overrides |= {key: names[0] if len(names) == 1 else names for key, names in headers.items()}
-    overrides |= {key: value for key, value in (("system", system), ("snapshots.every", every)) if value}
+    shorthands = {"system": system, "snapshots.every": every, "log.query": query}
+    overrides |= {key: value for key, value in shorthands.items() if value}
     return Request(logs, config, overrides, **rest)
 
 

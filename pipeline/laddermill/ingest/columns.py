@@ -9,8 +9,8 @@ from typing import Literal
 
 from laddermill.errors import DataError, UsageError
 from laddermill.ingest.sources.source import Source
-from laddermill.model.settings import unknown
-from laddermill.text import listed, plain, quoted
+from laddermill.model.settings import Log, unknown
+from laddermill.text import counted, listed, plain, quoted
 
 Chosen = Mapping[str, str | list[str]]
 # For each column, the indexes of its headers.
@@ -53,10 +53,11 @@ SYNONYMS: dict[str, list[str]] = {
     "team": ["teamid", "teamname", "side"],
     "rank": ["place", "position", "placement"],
     "has_advantage": [],
+    "places": [],
 }
 
 _ANY_LAYOUT = ("match_id", "played_at", "pool", "order", "void")
-Kind = Literal["wide", "winner-loser", "long", "voids", "empty"]
+Kind = Literal["wide", "winner-loser", "many", "places", "long", "voids", "empty"]
 # For each layout: the columns that it needs, its outcomes (of which it needs one), and further columns.
 _LAYOUTS: dict[Kind, tuple[tuple[str, ...], tuple[tuple[str, ...], ...], tuple[str, ...]]] = {
     "wide": (
@@ -65,6 +66,8 @@ _LAYOUTS: dict[Kind, tuple[tuple[str, ...], tuple[tuple[str, ...], ...], tuple[s
         ("neutral", "disconnected", "disconnected_a", "disconnected_b"),
     ),
     "winner-loser": (("winner", "loser", "played_at"), (), ("disconnected",)),
+    "many": (("player", "played_at"), (("rank",), ("score",)), ("disconnected",)),
+    "places": (("places", "played_at"), (), ("disconnected",)),
     "long": (
         ("player", "match_id", "played_at"),
         (("rank",), ("score",), ("result",)),
@@ -72,7 +75,21 @@ _LAYOUTS: dict[Kind, tuple[tuple[str, ...], tuple[tuple[str, ...], ...], tuple[s
     ),
     "voids": (("void", "match_id"), (), ()),
 }
-_COMPOUND = ("match_id", "played_at", "player_a", "player_b", "winner", "loser")
+_COMPOUND = (
+    "match_id",
+    "played_at",
+    "player_a",
+    "player_b",
+    "winner",
+    "loser",
+    "player",
+    "rank",
+    "score",
+    "places",
+)
+# These are read only where the user names them: a log that has such a header may mean something else by it.
+_ONLY_IF_NAMED: dict[Kind, tuple[str, ...]] = {"winner-loser": ("score", "score_a", "score_b", "result")}
+INIT_ADVICE = "laddermill init LOG works the columns out from their values, and writes the settings."
 
 
 def squeezed(header: str) -> str:
@@ -80,6 +97,11 @@ def squeezed(header: str) -> str:
 
 
 _MEANING = {word: name for name, words in SYNONYMS.items() for word in (squeezed(name), *words)}
+del _MEANING["places"]
+
+
+def meaning_of(header: str) -> str | None:
+    return _MEANING.get(squeezed(header))
 
 
 @dataclass(frozen=True)
@@ -97,6 +119,8 @@ class Layout:
     def least_width(self) -> int:
         """A row may stop short of the header's end, but not before its players and outcome."""
         needed, outcomes, _ = _LAYOUTS[self.kind]
+        if self.kind in ("many", "places"):
+            return 0  # The last seats may be empty.
         names = [*needed, *(name for outcome in outcomes for name in outcome)]
         return 1 + max((index for name in names for index in self.columns.get(name, ())), default=0)
 
@@ -123,21 +147,34 @@ def count_known(chosen: Chosen, row: list[str]) -> int:
     return len(words & named) + len({_MEANING[word] for word in words - named if word in _MEANING})
 
 
-def find_layout(source: Source, chosen: Chosen) -> Layout:
+def find_layout(source: Source, log: Log) -> Layout:
+    chosen = log.columns
     if not source.headers:
         return Layout("empty", {})
     explicit, not_found = _find_chosen(source, chosen)
     taken = {index for indexes in explicit.values() for index in indexes}
     guessed: dict[str, list[int]] = {}
     for index, header in enumerate(source.headers):
-        name = _MEANING.get(squeezed(header))
+        name = meaning_of(header)
         if name and name not in explicit and index not in taken:
             guessed.setdefault(name, []).append(index)
-    present = {name for name, indexes in explicit.items() if indexes} | set(guessed)
+    # A date may be a part of the id, too.
+    for index in explicit.get("match_id", ()):
+        if meaning_of(source.headers[index]) == "played_at" and "played_at" not in explicit:
+            guessed.setdefault("played_at", [index])
+    named = {name for name, indexes in explicit.items() if indexes}
+    present = named | set(guessed)
 
-    kind = _choose_kind(present, {name for name, indexes in explicit.items() if indexes})
+    kind = (
+        "many"
+        if len(explicit.get("player", ())) > 1
+        else "places"
+        if "places" in named
+        else _choose_kind(present, named)
+    )
     needed, outcomes, further = _LAYOUTS[kind]
-    missing = [name for name in needed if name not in present]
+    further += tuple(name for name in _ONLY_IF_NAMED.get(kind, ()) if name in named)
+    missing = [name for name in needed if name not in present and not (name == "played_at" and log.date)]
     preferred = [outcome for outcome in outcomes if any(explicit.get(name) for name in outcome)]
     usable = [outcome for outcome in preferred or outcomes if present.issuperset(outcome)]
     if outcomes and not usable:
@@ -150,13 +187,41 @@ def find_layout(source: Source, chosen: Chosen) -> Layout:
     for name in columns:
         if len(guessed.get(name, ())) > 1:
             raise _rival_error(source, name, guessed[name])
-    return Layout(kind, columns, tuple(not_found))
+    layout = Layout(kind, columns, tuple(not_found))
+    _check_nothing_is_dropped(source, layout, explicit)
+    return layout
+
+
+def _check_nothing_is_dropped(source: Source, layout: Layout, explicit: Mapping[str, list[int]]) -> None:
+    columns, label = layout.columns, source.label
+    for name, indexes in explicit.items():
+        # Settings may serve files of several layouts, so a header that this one reads otherwise is fine.
+        if set(indexes) - set(layout.indexes) and name != "neutral" and layout.kind != "voids":
+            raise DataError(
+                f"{label}: {quoted(source.headers[indexes[0]])} was asked for as {name}, which a log with "
+                f"{' and '.join(list(columns)[:2])} has no use for. Leave that setting out. {INIT_ADVICE}"
+            )
+    seats = len(columns["player"]) if layout.kind == "many" else 1
+    for name in ("rank", "score"):
+        if name in columns and len(columns[name]) != seats:
+            raise DataError(
+                f"{label}: log.columns.{name} needs {counted(seats, 'header')} here. {INIT_ADVICE}"
+            )
+    if ("score_a" in columns) != ("score_b" in columns):
+        raise DataError(f"{label}: name both score_a and score_b, or neither.")
+    if layout.kind == "wide" and "player_b" not in explicit:
+        second = squeezed(source.headers[columns["player_b"][0]])
+        third = second.replace("2", "3") if "2" in second else re.sub("b(name)?$", r"c\1", second)
+        for index in indexes_of(source.headers, third) if third != second else ():
+            raise DataError(
+                f"{label} has a third player, under {quoted(source.headers[index])}. {INIT_ADVICE}"
+            )
 
 
 def _find_chosen(source: Source, chosen: Chosen) -> tuple[dict[str, list[int]], list[str]]:
     explicit, not_found = {}, []
     for name, wanted in chosen.items():
-        found = [_indexes_of(source, header) for header in _as_list(wanted)]
+        found = [indexes_of(source.headers, header) for header in _as_list(wanted)]
         for indexes in found:
             if len(indexes) > 1:
                 raise _rival_error(source, name, indexes)
@@ -167,11 +232,13 @@ def _find_chosen(source: Source, chosen: Chosen) -> tuple[dict[str, list[int]], 
     return explicit, not_found
 
 
-def _indexes_of(source: Source, wanted: str) -> list[int]:
-    exact = [index for index, header in enumerate(source.headers) if header == wanted]
-    return exact or [
-        index for index, header in enumerate(source.headers) if squeezed(header) == squeezed(wanted)
-    ]
+def indexes_of(headers: list[str], wanted: str) -> list[int]:
+    """`PTS#2` is the second header `PTS`, and `#1` the first empty one."""
+    found = [index for index, header in enumerate(headers) if header == wanted]
+    found = found or [index for index, header in enumerate(headers) if squeezed(header) == squeezed(wanted)]
+    if not found and (nth := re.fullmatch(r"(.*)#([1-9]\d*)", wanted)):
+        return [index for index, header in enumerate(headers) if header == nth[1]][int(nth[2]) - 1 :][:1]
+    return found
 
 
 def _choose_kind(present: set[str], explicit: set[str]) -> Kind:
@@ -194,7 +261,10 @@ def _choose_kind(present: set[str], explicit: set[str]) -> Kind:
 def _rival_error(source: Source, name: str, indexes: list[int]) -> DataError:
     headers = [source.headers[index] for index in indexes]
     if len(set(headers)) == 1:
-        return DataError(f"{source.label}: the header {quoted(headers[0])} is there twice. Rename one.")
+        return DataError(
+            f"{source.label}: the header {quoted(headers[0])} is there twice. Rename one, or name the second "
+            f"as in {option(name, headers[0] + '#2')}"
+        )
     options = [option(name, header) for header in headers]
     advice = f"Choose one: {' or '.join(options)}."
     if name == "played_at":
@@ -221,7 +291,9 @@ def _missing_error(
         for name, wanted in not_found.items()
     ]
     guesses = " ".join(option(name, _guess(name, spare)) for name in missing)
-    lines.append(f"Name the header that holds each, or add it to the file. Try: {guesses}")
+    lines.append(f"{INIT_ADVICE}\nOr name the header that holds each yourself. Try: {guesses}")
+    if "played_at" in missing:
+        lines.append("If the log has no dates, give all its rows one, as in --set log.date=2024-01-01")
     if outcomes and outcomes[0][0] in missing:
         forms = ", ".join(" and ".join(outcome) for outcome in outcomes)
         lines.append(f"The outcome may be any of: {forms}. The name score also takes a column of 4-1.")

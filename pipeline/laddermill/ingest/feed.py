@@ -4,6 +4,7 @@ import functools
 import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
@@ -12,12 +13,14 @@ import pyarrow.compute as pc
 
 from laddermill.errors import DataError, UsageError, warn
 from laddermill.ingest.cells.faults import SAME_MATCH, explain_bad_rows
-from laddermill.ingest.columns import EXPORT_MARK, check_chosen
+from laddermill.ingest.columns import EXPORT_MARK, check_chosen, indexes_of
 from laddermill.ingest.reader import SHOWN_BAD_ROWS, ParsedLog, ReadOptions, read_log
-from laddermill.ingest.sources.files import LogFile, find_files
+from laddermill.ingest.sources.database import fetch
+from laddermill.ingest.sources.files import WORKBOOK_ENDINGS, LogFile, find_files, standard_input
 from laddermill.ingest.sources.frame import FrameSource
 from laddermill.model.roster import Roster
-from laddermill.model.settings import Settings
+from laddermill.model.settings import Log, Settings
+from laddermill.runtime.databases import is_url
 from laddermill.runtime.spool import Spool
 from laddermill.runtime.workers import Runtime
 from laddermill.text import counted, listed, quoted
@@ -26,7 +29,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 OneLog: TypeAlias = "str | os.PathLike[str] | pd.DataFrame | pa.Table"
-Logs: TypeAlias = "OneLog | Iterable[OneLog]"
+Logs: TypeAlias = "OneLog | Iterable[OneLog | LogFile]"
 
 _DAY_FIRST_ADVICE = "--set log.day_first=true reads 05/01/2024 as 5 January, and false as May 1."
 
@@ -40,22 +43,34 @@ class Feed:
     day_first: frozenset[bool]
 
 
-def find_logs(logs: Any, settings: Settings) -> list[LogFile]:
+def find_logs(logs: Any, settings: Settings, spool: Spool) -> list[LogFile]:
     def is_table(item: Any) -> bool:
         return isinstance(item, pa.Table) or (hasattr(item, "iloc") and hasattr(item, "columns"))
 
     single = is_table(logs) or isinstance(logs, str | os.PathLike) or not isinstance(logs, Iterable)
     items = []
     for item in [logs] if single else logs:
-        if is_table(item):
+        if isinstance(item, LogFile):
+            items.append(item)
+        elif is_table(item):
             items.append(LogFile(FrameSource.label, item))
+        elif item == "-":
+            items.append(standard_input())
+        elif is_url(item):
+            items.append(fetch(str(item), settings.log.query, spool))
         elif isinstance(item, str | os.PathLike):
             items += find_files(item, not_logs=[settings.ratings, settings.aliases])
         else:
             raise UsageError(
                 f"A log is a path, a pandas DataFrame or an Arrow table, not a {type(item).__name__}."
             )
-    return items
+    # Each sheet that is asked for is a log of its own.
+    return [
+        replace(file, place=f"{file.place}\n{settings.log.sheet}")
+        if settings.log.sheet and file.label.lower().endswith(WORKBOOK_ENDINGS)
+        else file
+        for file in items
+    ]
 
 
 def read_feed(
@@ -73,7 +88,11 @@ def read_feed(
     how = ReadOptions(settings.log, settings.timezone, runtime.sizes, spool, settled != {False}, all_bad_rows)
     logs, codes = [], []
     # A table in memory is not worth sending to a cluster.
-    workers = runtime.workers if all(file.place for file in files) else runtime.threads
+    workers = (
+        runtime.workers
+        if all(file.place and isinstance(file.content, Path) for file in files)
+        else runtime.threads
+    )
     with runtime.stage("Reading", sum(file.size for file in files), "bytes") as advance:
         task = functools.partial(read_log, how if workers.remote else replace(how, advance=advance))
         for file, log in zip(files, workers.map(task, files), strict=True):
@@ -111,24 +130,35 @@ def _settle_day_order(log: ParsedLog, settled: set[bool]) -> bool | None:
     return None
 
 
-def check_chosen_headers(feed: Feed, settings: Settings, new: Iterable[str]) -> None:
-    """Files differ, so one may lack a header from [log.columns]. If all lack a `new` one, it is a slip."""
+def check_chosen_headers(feed: Feed, how: Log, before: Log) -> None:
+    """Files differ, so one may lack a header that [log] names. If all lack a newly named one, it is a
+    slip.
+    """
     own_logs = [
         log
         for log in feed.logs
         if EXPORT_MARK not in log.headers and log.layout.kind not in ("voids", "empty")
     ]
-    for name, wanted in settings.log.columns.items():
-        headers = listed([wanted] if isinstance(wanted, str) else wanted)
-        lacking = [log for log in own_logs if name in log.layout.not_found]
-        if lacking and len(lacking) == len(own_logs) and name in new:
+
+    def check(lacking: list[ParsedLog], is_new: bool, headers: list[str], use: str) -> None:
+        if lacking and len(lacking) == len(own_logs) and is_new:
             raise DataError(
-                f"{lacking[0].label} has no header {headers}, which was asked for as {name}.\n"
+                f"{lacking[0].label} has no header {listed(headers)}, which was asked for as {use}.\n"
                 f"Its headers: {listed(lacking[0].headers)}."
             )
         for log in lacking:
-            if name not in log.layout.columns:
-                warn(f"{log.label} has no header {headers}, so it is read with no {name}.")
+            if use not in log.layout.columns:
+                warn(f"{log.label} has no header {listed(headers)}, so it is read with no {use}.")
+
+    for name, wanted in how.columns.items():
+        lacking = [log for log in own_logs if name in log.layout.not_found]
+        check(
+            lacking, wanted != before.columns.get(name), [wanted] if isinstance(wanted, str) else wanted, name
+        )
+    for table in ("only", "skip"):
+        for header in getattr(how, table):
+            lacking = [log for log in own_logs if not indexes_of(log.headers, header)]
+            check(lacking, header not in getattr(before, table), [header], f"log.{table}")
 
 
 def bad_rows_message(logs: Sequence[ParsedLog], most: int | None = SHOWN_BAD_ROWS) -> str:
@@ -169,6 +199,8 @@ def check_not_empty(feed: Feed, is_all_there_is: bool) -> None:
     if is_all_there_is and not any(log.matches for log in feed.logs):
         unplayed, rejected = sum(log.unplayed for log in feed.logs), sum(log.rejected for log in feed.logs)
         reason = f"There are no matches to rate: {unplayed:,} have no outcome, and {rejected:,} are rejected."
+        if skipped := sum(log.skipped for log in feed.logs):
+            reason += f" log.only and log.skip leave out {skipped:,}."
         raise DataError(headers_alone[0] if len(headers_alone) == len(feed.logs) else reason)
     for message in headers_alone:
         warn(message)

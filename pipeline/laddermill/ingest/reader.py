@@ -24,8 +24,10 @@ from laddermill.ingest.layouts.long_matches import group
 from laddermill.ingest.layouts.regrouping import Scattered, by_id, in_runs
 from laddermill.ingest.layouts.state import ParseState
 from laddermill.ingest.layouts.wide import read_wide
+from laddermill.ingest.selection import Selection
 from laddermill.ingest.sources.files import LogFile
 from laddermill.ingest.sources.formats import open_source
+from laddermill.ingest.sources.pgn import PLAYED_AT, PgnSource
 from laddermill.ingest.sources.source import Source
 from laddermill.limits import Sizes
 from laddermill.model.calendar import DAY
@@ -67,6 +69,7 @@ class ParsedLog:
     unplayed: int
     duplicates: int
     rejected: int
+    skipped: int
     bad_row_count: int
     bad_rows: pa.Table
     # Most rows fail in one outcome column that another one reads.
@@ -83,8 +86,8 @@ def read_log(how: ReadOptions, file: LogFile) -> ParsedLog:
     """This is the task that a cluster's workers run."""
     with ThreadPoolExecutor(1) as thread, damage_reported(file.label):
         written, sha256 = _written_at(file), thread.submit(file.sha256)
-        source, log = open_log(file, how.log, how.sizes)
-        layout = find_layout(source, log.columns)
+        source, log = open_log(file, how.log, how.sizes, how.spool)
+        layout = find_layout(source, log)
         read = _read(source, layout, log, how)
         dates = read["dates"]
         if dates.either and dates.day_first not in (None, dates.assumed_day_first):
@@ -109,12 +112,14 @@ def damage_reported(label: str) -> Iterator[None]:
         raise DataError(f"{label} is damaged, or has a column that cannot be read: {error}") from None
 
 
-def open_log(file: LogFile, log: Log, sizes: Sizes) -> tuple[Source, Log]:
+def open_log(file: LogFile, log: Log, sizes: Sizes, spool: Spool) -> tuple[Source, Log]:
     """The file's source, and the settings to read it with."""
-    source = open_source(file, log, sizes, functools.partial(count_known, log.columns))
+    source = open_source(file, log, sizes, spool, functools.partial(count_known, log.columns))
+    if source.unit == PgnSource.unit:
+        log = log._replace(columns={"played_at": PLAYED_AT, **log.columns})
     as_written = Log(on_bad_rows=log.on_bad_rows, decimal=".")
     if EXPORT_MARK in source.headers and log != as_written:
-        return open_log(file, as_written, sizes)
+        return open_log(file, as_written, sizes, spool)
     return source, log
 
 
@@ -130,16 +135,19 @@ def _read_once(
 ) -> dict[str, Any]:
     times = TimeReader(log, ZoneInfo(how.timezone), how.assume_day_first)
     state = ParseState(NameReader(log.ignore_case), times, Vocabulary(log))
+    selection = Selection(source, layout, log)
+    indexes = list(dict.fromkeys([*layout.indexes, *selection.indexes]))
     last_line, row_count, tail = 0, 0, ""
 
     def chunks() -> Iterator[Rows]:
         nonlocal last_line, row_count, tail
-        for chunk in read_ahead(source.chunks(layout.indexes)) if source.headers else ():
+        for chunk in read_ahead(source.chunks(indexes)) if source.headers else ():
             how.advance(chunk.bytes_read)
             if len(chunk.lines):
                 last_line, row_count = int(chunk.lines[-1]), row_count + len(chunk.lines)
                 tail = chunk.tail
-                yield Rows(source, chunk, layout.columns, log, state.faults)
+                if len((chunk := selection.apply(chunk)).lines):
+                    yield Rows(source, chunk, layout.columns, log, state.faults)
 
     def grouped() -> Iterator[Matches]:
         seats = read_ahead(read_seats(rows, layout, state) for rows in chunks())
@@ -175,6 +183,7 @@ def _read_once(
         "unplayed": state.unplayed,
         "duplicates": state.duplicates,
         "rejected": state.rejected + state.rows_without_id,
+        "skipped": selection.skipped,
         "bad_row_count": faults.count(),
         "bad_rows": faults.table(source, skipping, None if skipping or how.all_bad_rows else SHOWN_BAD_ROWS),
         "wrong_column": 2 * faults.count(doubting_only=True) > row_count,

@@ -22,6 +22,7 @@ from laddermill.limits import Sizes
 from laddermill.model.calendar import NEVER
 from laddermill.model.settings import Settings
 from laddermill.runtime.arrays import to_numpy
+from laddermill.runtime.spool import Spool
 from laddermill.text import listed, quoted
 
 ALIASES = pa.schema({"alias": pa.string(), "player": pa.string()})
@@ -50,7 +51,9 @@ def _read(
     wanted = set(schema.names) - {"line"}
     (file,) = log_files([path])
     file = replace(file, keys=hive_keys(path.parent))
-    source = open_source(file, settings.log, Sizes(), lambda row: len(wanted.intersection(meanings(row))))
+    source = open_source(
+        file, settings.log, Sizes(), Spool(None), lambda row: len(wanted.intersection(meanings(row)))
+    )
     found = meanings(source.headers)
     for name in schema.names:
         if found.count(name) > 1 or (name in needed and name not in found):

@@ -1,5 +1,6 @@
 """Warnings about logs that can be read, but look mistaken."""
 
+import datetime as dt
 from collections import Counter
 from collections.abc import Callable, Iterable
 
@@ -12,8 +13,9 @@ from laddermill.ingest.reader import MONTH_STEP, ParsedLog
 from laddermill.model.calendar import Calendar
 from laddermill.model.matches import Extent
 from laddermill.model.roster import Codes, Roster, without_case
+from laddermill.model.settings import Log
 from laddermill.runtime.arrays import run_starts, to_numpy
-from laddermill.text import listed, quoted
+from laddermill.text import listed, plain, quoted
 
 # In steps of MONTH_STEP: nearly two years.
 _FAR = 22
@@ -72,6 +74,43 @@ def warn_of_lookalikes(roster: Roster, known: int, true_names: Callable[[pa.Arra
     tidy_pools = _without_slips(without_case(pool_names))
     for pair in _lookalikes(pool_names, tidy_pools, roster.pools.tags, first_new_pool, lambda same: same):
         warn(f"The pools {pair} look alike, but are separate ladders. If they are one, spell them the same.")
+
+
+def warn_of_wrong_century(logs: list[ParsedLog], log: Log, calendar: Calendar) -> None:
+    if log.first_year is None and "%y" not in (log.date_format or ""):
+        return
+    for parsed in logs:
+        last = calendar.day_of(max((extent.last_time for extent, _ in parsed.batches), default=0))
+        if last.year > dt.date.today().year + 1:
+            warn(
+                f"{parsed.label} has a match in {last.year}. If that is a two-digit year of the century "
+                f"before, set log.first_year to the log's first year, such as {last.year // 10 * 10 - 110}, "
+                f"and rebuild with laddermill run."
+            )
+
+
+def warn_of_non_players(names: pa.Array, known: int, log: Log) -> None:
+    """Warn of byes and of pairs in one cell, among the names after the first `known`."""
+    new = names[known:]
+    for name in new.filter(pc.match_substring_regex(new, r"(?i)^\(?(bye|tbd|tba|freilos)\)?$")).to_pylist()[
+        :1
+    ]:
+        warn(
+            f"{quoted(name)} is rated as a player. To leave its rows out, list it under log.skip for each of "
+            f"the players' headers, as in --set 'log.skip.HEADER={plain(name)}', and rebuild with laddermill "
+            f"run."
+        )
+    for separator in "/&+" if log.team_separator is None else ():
+        pairs = new.filter(pc.match_substring(new, separator))
+        parts = pc.utf8_trim_whitespace(pc.split_pattern(pairs, separator).flatten()) if len(pairs) else pairs
+        # Real pairs share players with each other or with singles. Bosnia & Herzegovina does not.
+        if len(pairs) and (
+            pc.any(pc.is_in(parts, names)).as_py() or 3 * len(pc.unique(parts)) <= 2 * len(parts)
+        ):
+            warn(
+                f"{quoted(pairs[0].as_py())} is rated as one player. If it is a team, give --set "
+                f"'log.team_separator={separator}', and rebuild with laddermill run."
+            )
 
 
 def warn_of_near_misses(label: str, named: pa.Array, players: pa.Array) -> None:

@@ -1,6 +1,6 @@
 """`check`: read logs as a run would, and keep nothing."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from laddermill.errors import DataError
@@ -8,6 +8,7 @@ from laddermill.ingest.reader import ParsedLog
 from laddermill.jobs.request import Request
 from laddermill.jobs.revise import Revision
 from laddermill.model.calendar import Calendar
+from laddermill.queries.examples import examples
 from laddermill.runtime.spool import Spool, temporary_folder
 from laddermill.runtime.workers import Runtime
 from laddermill.store.blobs import SpoolBlobStore
@@ -23,6 +24,9 @@ class Checked:
     result: Version | DataError
     players: int = 0
     stopped_by_rows: bool = False
+    # A few matches as sentences, and whether the latest include more than duels.
+    examples: list[str] = field(default_factory=list)
+    has_teams: bool = False
 
 
 def check(request: Request, runtime: Runtime) -> Checked:
@@ -40,5 +44,8 @@ def check(request: Request, runtime: Runtime) -> Checked:
                 log.wrong_column for log in feed.logs
             )
             return Checked(feed.logs, calendar, error, stopped_by_rows=by_rows)
+        has_teams = bool((view.reader.load(view.reader.version.segments[-1]).sizes > 2).mean() > 0.1)
         players = view.index.count_persons(view.states_on(view.as_of)["listed"])
-        return Checked(feed.logs, calendar, view.reader.version, players)
+        return Checked(
+            feed.logs, calendar, view.reader.version, players, examples=examples(view), has_teams=has_teams
+        )

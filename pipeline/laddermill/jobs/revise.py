@@ -20,7 +20,13 @@ from laddermill.ingest.feed import (
     read_feed,
 )
 from laddermill.ingest.side_files import read_aliases, read_ratings
-from laddermill.ingest.warnings import warn_of_lookalikes, warn_of_near_misses, warn_of_stray_dates
+from laddermill.ingest.warnings import (
+    warn_of_lookalikes,
+    warn_of_near_misses,
+    warn_of_non_players,
+    warn_of_stray_dates,
+    warn_of_wrong_century,
+)
 from laddermill.jobs.differences import has_other_maths, ranks_differ_from, ratings_differ_from
 from laddermill.jobs.request import Request
 from laddermill.jobs.settings_checks import check_readable_as_before, reading_of, warn_of_new_reading
@@ -90,7 +96,7 @@ class Revision:
 
     def read(self, all_bad_rows: bool = False) -> Intake:
         base, settings, runtime = self._base.version, self.settings, self._runtime
-        found = find_logs(self._request.logs, settings)
+        found = find_logs(self._request.logs, settings, self._spool)
         if self._is_new and not found:
             raise UsageError("There is no ladder yet, and no log to build one from. Name a log.")
         for file in found:
@@ -104,8 +110,7 @@ class Revision:
         )
         changed = [fed.file for fed in files if fed.must_parse]
         feed = read_feed(changed, settings, self._roster, base.day_first, runtime, self._spool, all_bad_rows)
-        chosen, before = settings.log.columns, self._before.log.columns
-        check_chosen_headers(feed, settings, [name for name in chosen if chosen[name] != before.get(name)])
+        check_chosen_headers(feed, settings.log, self._before.log)
         return Intake(files, feed, inputs)
 
     def next_version(self, intake: Intake, command: str = "run", number: int = 1) -> LadderView:
@@ -128,6 +133,8 @@ class Revision:
         true_names = Aliases(alias_table, settings).true_names
         warn_of_stray_dates(feed.logs, [segment.extent for segment in base.segments], self._calendar)
         warn_of_lookalikes(self._roster, self._known_names, true_names)
+        warn_of_non_players(self._roster.names.strings, self._known_names, settings.log)
+        warn_of_wrong_century(feed.logs, settings.log, self._calendar)
         if ratings and ratings != base.ratings:
             named = one_array(blobs.get(ratings)["player"])
             warn_of_near_misses(settings.ratings, true_names(named), true_names(self._roster.names.strings))
@@ -193,6 +200,7 @@ class Revision:
             counts.duplicates += record.duplicates + (0 if copy else record.rows)
             counts.unplayed += record.unplayed
             counts.rejected += record.rejected
+            counts.skipped += record.skipped
         return version
 
     def _with_valid_checkpoints(self, version: Version) -> Version:

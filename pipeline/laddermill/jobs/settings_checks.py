@@ -9,7 +9,7 @@ from laddermill.store.catalog import Version
 from laddermill.text import listed, quoted
 
 # These keys of [log] do not change what match a row is.
-_NOT_OF_READING = ("mode", "on_bad_rows", "ignore_case")
+_NOT_OF_READING = ("mode", "on_bad_rows", "ignore_case", "sheet", "query")
 
 
 def reading_of(settings: Settings) -> str:

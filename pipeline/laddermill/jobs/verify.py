@@ -96,7 +96,9 @@ def _differences_from_replay(
         if name in published:
             path, expected = folder.path / name, snapshot(view, states, published[name])
             expected = only_ranked(expected) if name == LEADERBOARD else expected
-            found = pq.ParquetFile(path).read() if path.exists() else expected[:0]
+            found = (
+                pq.ParquetFile(pa.BufferReader(path.read_bytes())).read() if path.exists() else expected[:0]
+            )
         else:
             path, found = folder.data / name, reader.blobs.get(name)
             expected = to_table(states[: len(found)])

@@ -55,6 +55,8 @@ class Matches:
     left: Annotated[np.ndarray, _Per("seat")]  # uint8
     score: Annotated[np.ndarray | None, _Per("seat", absent=np.nan)] = None  # float64, of the whole side
     order: Annotated[np.ndarray | None, _Per("match", absent=np.inf)] = None  # float64
+    # What `order` has lost of a whole number that is too large for a float.
+    order_rest: Annotated[np.ndarray | None, _Per("match", absent=0.0)] = None
     ids: pa.Array | None = None  # int64 or string
 
     def __len__(self) -> int:
@@ -114,7 +116,7 @@ class Matches:
 
     def sorted(self) -> Self:
         """Into replay order: by time, then by the `order` column, then by arrival."""
-        keys = [key for key in (self.time, self.order, self.arrival) if key is not None]
+        keys = [key for key in (self.time, self.order, self.order_rest, self.arrival) if key is not None]
         ascending = np.ones(max(len(self) - 1, 0), bool)
         for key in reversed(keys):
             ascending = (key[:-1] < key[1:]) | ((key[:-1] == key[1:]) & ascending)

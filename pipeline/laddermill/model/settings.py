@@ -29,6 +29,7 @@ Positive = Annotated[float, Meta(ge=1e-6, le=1e9)]
 NotNegative = Annotated[float, Meta(ge=0, le=1e9)]
 Share = Annotated[float, Meta(ge=0, le=1)]
 Count = Annotated[int, Meta(ge=0, le=10**9)]
+Cell = str | int | float | bool
 Period = Literal["day", "week", "month", "quarter", "year", "season", "none"]
 
 FILE_KEYS = ("ratings", "aliases")
@@ -76,7 +77,14 @@ class Log(NamedTuple):
     decimal: Literal[".", ","] | None = None
     encoding: str = "utf-8"
     ignore_case: bool = False
+    team_separator: Annotated[str, Meta(min_length=1)] | None = None
+    first_year: Annotated[int, Meta(ge=limits.FIRST_YEAR, le=limits.LAST_YEAR - 99)] | None = None
+    date: dt.date | None = None
+    sheet: str | None = None
+    query: str | None = None
     columns: Mapping[str, str | list[str]] = _EMPTY
+    only: Mapping[str, Cell | list[Cell]] = _EMPTY
+    skip: Mapping[str, Cell | list[Cell]] = _EMPTY
     results: Mapping[str, Number | Literal["unplayed"]] = _EMPTY
 
 
@@ -247,6 +255,8 @@ def parse_override(key: str, text: str) -> Any:
         return value if isinstance(value, str | list) else text
     if not text:
         return None  # Back to the default.
+    if key in ("log.sheet", "log.query", "log.team_separator"):
+        return value if isinstance(value, str) else text
     if key in ("banned", "leaderboard.hidden") and not isinstance(value, list):
         return [value if isinstance(value, str) else text]
     return value

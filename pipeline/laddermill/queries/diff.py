@@ -130,7 +130,12 @@ def diff_apart(*sides: LadderView | Path, as_of: Day | None, pool: str | None = 
 def _read_snapshot(path: Path) -> pa.Table:
     needed = pa.schema([STANDINGS.field(name) for name in ("pool", "player", "rank", "rating", *_TALLIES)])
     try:
-        table = pq.ParquetFile(path).read(needed.names).select(needed.names).cast(needed)
+        table = (
+            pq.ParquetFile(pa.BufferReader(path.read_bytes()))
+            .read(needed.names)
+            .select(needed.names)
+            .cast(needed)
+        )
         table.validate(full=True)
     except (OSError, KeyError, ValueError, pa.ArrowException):
         raise DataError(

@@ -22,6 +22,7 @@ class _Needs:
     long: bool = False
     ids: bool = False
     order: bool = False
+    large_order: bool = False
     scores: bool = False
     advantage: bool = False
 
@@ -33,6 +34,7 @@ def export(reader: VersionReader, ignore_case: bool) -> Iterator[pa.Table]:
         needs.long |= len(matches.player) != 2 * len(matches) or _has_tie_break(matches)
         needs.ids |= bool(needs.long or matches.has_id.any())
         needs.order |= matches.order is not None
+        needs.large_order |= matches.order_rest is not None
         needs.scores |= matches.score is not None
         needs.advantage |= bool((matches.flags & HOME).any())
     roster = reader.roster().to_arrow().combine_chunks()
@@ -78,6 +80,13 @@ def _per_match(matches: Matches, needs: _Needs) -> dict[str, pa.Array]:
     if needs.order:
         order = np.full(len(matches), np.inf) if matches.order is None else matches.order
         columns["order"] = nullable(order, np.isinf(order))
+        if needs.large_order:
+            is_large = np.isfinite(order) & (np.abs(order) >= 2**53) & (np.abs(order) < 2**63)
+            rest = np.zeros(len(matches)) if matches.order_rest is None else matches.order_rest
+            exact = pa.array(np.where(is_large, order, 0).astype(np.int64) + rest.astype(np.int64))
+            columns["order"] = pc.if_else(
+                is_large, exact.cast(pa.string()), columns["order"].cast(pa.string())
+            )
     return columns
 
 

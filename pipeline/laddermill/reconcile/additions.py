@@ -4,6 +4,7 @@ import functools
 import itertools
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 
 import msgspec
 import numpy as np
@@ -104,7 +105,9 @@ class _Change:
         """Whether the file still begins with the very bytes of its previous copy."""
         previous, file = self._previous, self._fed.file
         return self._fed.is_unchanged or (
-            0 < previous.size < file.size and file.sha256(previous.size) == previous.sha256
+            isinstance(file.content, Path)
+            and 0 < previous.size < file.size
+            and file.sha256(previous.size) == previous.sha256
         )
 
     @functools.cached_property

@@ -77,6 +77,7 @@ class Copy:
             duplicates=log.duplicates,
             unplayed=log.unplayed,
             rejected=log.rejected,
+            skipped=log.skipped,
             strikes=blobs.put("strikes", log.strikes) if len(log.strikes) else None,
         )
         return cls(

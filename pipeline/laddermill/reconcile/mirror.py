@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 
 import msgspec
 import numpy as np
@@ -13,7 +12,7 @@ from laddermill.reconcile.copies import rows_of, strikes_of
 from laddermill.reconcile.edits import days_of
 from laddermill.reconcile.fingerprints import ENTRY, STORED, STRUCK_OUT, entries, numbered
 from laddermill.reconcile.incoming import Copy, Incoming
-from laddermill.reconcile.places import FedFile
+from laddermill.reconcile.places import FedFile, is_gone
 from laddermill.reconcile.reconciliation import Comparer, retired_of
 from laddermill.reconcile.replacement_counts import replacement_counts
 from laddermill.reconcile.take import take
@@ -76,7 +75,7 @@ def _with_renames(
     newcomers = [place for place in fresh if place not in files]
     renamed: dict[str | int, str] = {}
     for place, records in files.items() if newcomers else ():
-        if not Path(records[-1].place).is_absolute() or Path(records[-1].place).exists():
+        if not is_gone(records[-1].place):
             continue
         had = _identities(comparer.fingerprints(rows_of(reader, records[-1])))
         for other in newcomers:

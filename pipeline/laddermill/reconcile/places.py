@@ -49,6 +49,11 @@ def recognise(
     ], inputs
 
 
+def is_gone(place: str) -> bool:
+    path = Path(place.partition("\n")[0])
+    return path.is_absolute() and not path.exists()
+
+
 def _moved(version: Version, home: str, fed: set[str]) -> tuple[Input, ...]:
     """After the ladder has moved, each log has either moved with it or stayed where it was."""
     if version.home in (None, home):
@@ -57,8 +62,9 @@ def _moved(version: Version, home: str, fed: set[str]) -> tuple[Input, ...]:
     def now(place: str) -> str:
         if not Path(place).is_absolute() or place in fed:
             return place
-        along = os.path.normpath(Path(home, os.path.relpath(place, version.home)))
-        return place if Path(place).exists() and not Path(along).exists() else along
+        path, newline, part = place.partition("\n")
+        along = os.path.normpath(Path(home, os.path.relpath(path, version.home))) + newline + part
+        return place if is_gone(along) and not is_gone(place) else along
 
     return tuple(msgspec.structs.replace(copy, place=now(copy.place)) for copy in version.inputs)
 

@@ -53,7 +53,8 @@ class Input(Struct, frozen=True, omit_defaults=True):
     arrival_base: int
     version: int
     last_line: int = 0
-    # The file's real path. Copies with one place are the same file over time. Empty for a table in memory.
+    # The file's real path or the database's URL, and on a second line the sheet or the query. Copies with one
+    # place are the same log over time. Empty for a table in memory.
     place: str = ""
     keys: dict[str, str] = {}
     size: int = 0
@@ -67,6 +68,7 @@ class Input(Struct, frozen=True, omit_defaults=True):
     duplicates: int = 0
     unplayed: int = 0
     rejected: int = 0
+    skipped: int = 0
     # Its matches are in the segments under their own arrivals, except for these. `repeats` tell the ladder
     # nothing new, and go when a later copy of the file comes.
     repeats: tuple[FileName, ...] = ()
@@ -81,6 +83,7 @@ class Counts(Struct):
     duplicates: int = 0
     unplayed: int = 0
     rejected: int = 0
+    skipped: int = 0
 
 
 class Version(Struct, frozen=True):

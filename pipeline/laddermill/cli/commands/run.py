@@ -12,6 +12,7 @@ from laddermill.cli.building import build, building_options
 def run(**given: Any) -> None:
     """Build a ladder from these logs alone, in place of what it held.
 
-    A LOG is a CSV, TSV or Parquet file, a folder or a glob. --to also writes the leaderboard to a file.
+    A LOG is a file (CSV, Parquet, workbook, JSON or PGN), a folder, a glob, a database's URL, or - for
+    standard input. --to also writes the leaderboard to a file.
     """
     build("run", **given)

@@ -19,7 +19,8 @@ _COUNTS = ("added", "corrected", "removed", "duplicates", "unplayed", "rejected"
 
 
 def counts_in_words(source: object) -> str:
-    return ", ".join(f"{getattr(source, name):,} {name}" for name in _COUNTS)
+    counts = {name: getattr(source, name) for name in (*_COUNTS, "skipped")}
+    return ", ".join(f"{count:,} {name}" for name, count in counts.items() if count or name in _COUNTS)
 
 
 def show_build(

@@ -20,6 +20,8 @@ _LAYOUTS = {
     "wide": "a row for each match",
     "winner-loser": "a row for each match, winner first",
     "long": "a row for each player in a match",
+    "many": "a row for each match of many players",
+    "places": "a row for each match, in order of finish",
     "empty": "empty",
     "voids": "ids of void matches",
 }
@@ -33,15 +35,19 @@ def show_check(checked: Checked, form: str, to: Path | None) -> None:
             _show_how_read(log, checked.calendar)
         if len(bad_rows):
             say(bad_rows_message(checked.logs, most=None))
-        if not isinstance(checked.result, DataError):
-            holds = f"{counted(checked.result.matches, 'match')} and {counted(checked.players, 'player')}"
-            say(f"A run would hold {holds}: {counts_in_words(checked.result.counts)}.")
+        show_what_a_run_would_hold(checked)
     if isinstance(checked.result, DataError):
         if len(bad_rows) and checked.stopped_by_rows:
             raise DataError(
                 "A run would stop at these bad rows. Mend them, or give --set log.on_bad_rows=skip"
             )
         raise checked.result
+
+
+def show_what_a_run_would_hold(checked: Checked) -> None:
+    if not isinstance(checked.result, DataError):
+        holds = f"{counted(checked.result.matches, 'match')} and {counted(checked.players, 'player')}"
+        say(f"A run would hold {holds}: {counts_in_words(checked.result.counts)}.")
 
 
 def _show_how_read(log: ParsedLog, calendar: Calendar) -> None:

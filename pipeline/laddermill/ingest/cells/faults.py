@@ -81,7 +81,7 @@ class Faults:
             pa.schema({name: pa.int64() if name == "line" else pa.string() for name in names}).empty_table()
         ]
         for chunk, rows, kinds in self._rows(source, with_same_match, most):
-            cells = [_shown(chunk.cells[index].take(rows)) for index in range(len(source.headers))]
+            cells = [shown_as_text(chunk.cells[index].take(rows)) for index in range(len(source.headers))]
             beyond = pa.nulls(len(rows), pa.string()) if chunk.overflow is None else chunk.overflow.take(rows)
             # Column NO_COLUMN is the last of these.
             at = columns[kinds] % len(headers)
@@ -99,7 +99,7 @@ class Faults:
         return pa.concat_tables(tables)
 
 
-def _shown(cells: pa.Array) -> pa.Array:
+def shown_as_text(cells: pa.Array) -> pa.Array:
     try:
         return as_text(cells)
     except Unusable:

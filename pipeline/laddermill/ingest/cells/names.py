@@ -1,16 +1,30 @@
 """A file's players and pools as codes. Each distinct spelling is cleaned once."""
 
+from collections.abc import Sequence
+from typing import NamedTuple
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from laddermill import limits
 from laddermill.ingest.cells.faults import Fault
 from laddermill.ingest.cells.rows import Rows
-from laddermill.ingest.cells.values import cleaned, distinct
+from laddermill.ingest.cells.values import Unusable, cleaned, distinct
 from laddermill.model.roster import DEFAULT_POOL, Codes, Roster, without_case
 from laddermill.runtime.arrays import to_numpy
 
 NO_NAME = -1
+MISSING_PLAYER = Fault("The player is missing.")
+
+
+class Seat(NamedTuple):
+    """One player of each row: where in the file they are, and on which side."""
+
+    column: str
+    part: int
+    side: int
+    names: pa.Array
 
 
 class NameReader:
@@ -31,16 +45,12 @@ class NameReader:
             self.roster.pools.encode(pc.if_else(pc.equal(values, ""), DEFAULT_POOL, values))[indexes]
         )
 
-    def players(self, rows: Rows, seats: list[tuple[str, int]], pools: np.ndarray) -> np.ndarray:
-        """A code for each row and each of these columns. Rows with a blank name are rejected."""
-        spellings = np.stack([self._spellings.encode(rows.text(*seat), pools) for seat in seats], axis=1)
+    def players(self, seats: Sequence[Seat], pools: np.ndarray) -> np.ndarray:
+        """A code for each row and each seat, or NO_NAME."""
+        spellings = np.stack([self._spellings.encode(seat.names, pools) for seat in seats], axis=1)
         if len(self._spellings) > len(self._code_of_spelling):
             self._learn(spellings.ravel())
-        codes: np.ndarray = self._code_of_spelling.take(spellings)
-        if codes.min() == NO_NAME:
-            for column, (name, part) in enumerate(seats):
-                rows.reject(codes[:, column] == NO_NAME, name, Fault("The player is missing."), part)
-        return codes
+        return np.asarray(self._code_of_spelling.take(spellings))
 
     def _learn(self, spellings: np.ndarray) -> None:
         known = len(self._code_of_spelling)
@@ -70,4 +80,19 @@ def same_name(left: pa.Array, right: pa.Array, ignore_case: bool) -> np.ndarray:
     left, right = cleaned(left), cleaned(right)
     if ignore_case:
         left, right = without_case(left), without_case(right)
-    return to_numpy(pc.equal(left, right))
+    return to_numpy(pc.and_(pc.equal(left, right), pc.not_equal(left, "")))
+
+
+def split_names(names: pa.Array, separator: str | None) -> list[pa.Array]:
+    """Each cell's first name, its second and so on, with "" where it has no more."""
+    if separator is None:
+        return [names]
+    parts = pc.split_pattern(names, separator)
+    starts, counts = to_numpy(parts.offsets)[:-1], to_numpy(parts.value_lengths())
+    if counts.max() > limits.PLAYERS_PER_CELL:
+        raise Unusable(
+            f"has more names than the limit of {limits.PLAYERS_PER_CELL} for one cell.", int(counts.argmax())
+        )
+    return [
+        parts.values.take(pa.array(starts + n, mask=counts <= n)).fill_null("") for n in range(counts.max())
+    ]

@@ -19,7 +19,7 @@ from laddermill.model.calendar import NEVER
 from laddermill.model.settings import Log
 from laddermill.runtime.arrays import to_numpy
 from laddermill.runtime.hashing import id_keys, mixed
-from laddermill.text import FORMULA_START, quoted
+from laddermill.text import FORMULAS, quoted
 
 NUMBER_ADVICE = (
     "Expected a plain number or an empty cell. One like 1,234 can be read in two ways: say which with "
@@ -28,13 +28,19 @@ NUMBER_ADVICE = (
 _NOT_A_TIME = Fault(
     "is not a date.",
     "Expected one like 2024-01-31, 2024-01-31T18:05:00Z, 31.01.2024 or 31 Jan 2024, from "
-    f"{limits.FIRST_YEAR} on. For another form, such as a two-digit year, set log.date_format, as in "
-    '"%d/%m/%y".',
+    f"{limits.FIRST_YEAR} on. For two-digit years, set log.first_year, as in 1950. For another form, "
+    'set log.date_format, as in "%Y%m%d%H".',
 )
 # Spreadsheets count days from 1900 or from 1904, and the number does not say which.
 _DAY_NUMBER = Fault(
     "is not a date, but may be a spreadsheet's number for one.",
-    "Format the column as dates in the spreadsheet, and save it again.",
+    "Format the column as dates in the spreadsheet, and save it again. Or, if it counts from 1900 "
+    'as most do, set log.date_format = "serial".',
+)
+
+
+_HOUR_OR_SECONDS = Fault(
+    "could be a date and an hour, or Unix seconds.", 'Set log.date_format to "%Y%m%d%H" or to "unix".'
 )
 
 
@@ -51,6 +57,7 @@ class Rows:
     def __init__(self, source: Source, chunk: Chunk, columns: Columns, log: Log, faults: Faults) -> None:
         self.source, self.columns, self.log, self.lines = source, columns, log, chunk.lines
         self._chunk, self._faults = chunk, faults
+        self.is_export = EXPORT_MARK in source.headers
         self._texts: dict[int, pa.Array] = {}
         # Rows leave this as they turn out bad, void or unplayed, so each is counted once.
         self.open = np.ones(len(chunk.lines), bool)
@@ -115,8 +122,8 @@ class Rows:
                     if too_long.any():
                         cause = f"is longer than the limit of {limits.NAME_LENGTH:,} characters. Shorten it."
                         raise cells.Unusable(cause, int(too_long.argmax()))
-            if self.source.is_text and EXPORT_MARK in self.source.headers:
-                text = pc.replace_substring_regex(text, f"^'({FORMULA_START})", r"\1")
+            for cell_start, formula in reversed(FORMULAS) if self.source.is_text and self.is_export else ():
+                text = pc.replace_substring_regex(text, f"({cell_start})'({formula})", r"\1\2")
             self._texts[index] = text
         return self._texts[index]
 
@@ -144,7 +151,24 @@ class Rows:
         self.reject(np.isinf(values), name, Fault("is not a number.", NUMBER_ADVICE))
         return values
 
+    def order(self) -> dict[str, np.ndarray]:
+        """The columns `order` and, if a float cannot hold all of it, `order_rest`."""
+        if not self.has("order"):
+            return {}
+        order = np.nan_to_num(self.numbers("order"), nan=np.inf, posinf=np.inf)
+        is_large = (np.abs(order) >= 2**53) & (np.abs(order) < 2**63)
+        if is_large.any():
+            with self.column("order") as array:
+                text = pc.utf8_trim_whitespace(array.cast(pa.string())).fill_null("")
+            is_large &= to_numpy(pc.match_substring_regex(text, r"^-?\d+$"))
+            exact = to_numpy(pc.if_else(is_large, text, "0").cast(pa.int64()))
+            if (rest := exact - np.where(is_large, order, 0).astype(np.int64)).any():
+                return {"order": order, "order_rest": rest.astype(float)}
+        return {"order": order}
+
     def times(self, reader: TimeReader, name: str, may_be_blank: bool = False) -> np.ndarray:
+        if not self.has(name):
+            return reader.read([pa.repeat(self.log.date, len(self))], self.lines)
         with self.column(name):
             times = reader.read([self._chunk.cells[index] for index in self.columns[name]], self.lines)
             unread = times == NEVER
@@ -154,8 +178,13 @@ class Rows:
                 blank = to_numpy(pc.equal(text, ""))
                 day_number = to_numpy(pc.match_substring_regex(text, r"^\d{5}([.,]\d+)?$"))
                 self.reject(unread & day_number, name, _DAY_NUMBER)
+                self.reject(
+                    unread & to_numpy(pc.match_substring_regex(text, r"^(19|20)\d{8}$")),
+                    name,
+                    _HOUR_OR_SECONDS,
+                )
                 self.reject(blank & (not may_be_blank), name, Fault("The date is missing."))
-                for part in range(1, len(self.columns[name])):
+                for part in range(1, 1 if self.log.date_format else len(self.columns[name])):
                     with self.column(name) as date:
                         date_is_sound = reader.read([date], self.lines) != NEVER
                     fault = Fault("is not a time of day.", "Expected one like 18:05, 18:05:30 or 6:05 PM.")

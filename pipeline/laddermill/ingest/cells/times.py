@@ -28,6 +28,9 @@ _CLOCK = (
     rf"{_SPACE}(?:(?P<half>[ap])\.?m\.?)?{_SPACE}(?P<utc>z|utc|gmt)?{_SPACE}"
     r"(?:(?P<sign>[+-])(?P<offset_hour>\d\d?):?(?P<offset_minute>\d\d)?)?)?$"
 )
+_COUNTS = ("serial", "unix")
+# A spreadsheet's number for 1970-01-01.
+_SERIAL_1970 = 25_569
 _COMPACT_ISO = r"^(\d{8})T(\d\d)(\d\d)(\d\d)"
 
 
@@ -60,6 +63,8 @@ class TimeReader:
         if pa.types.is_timestamp(array.type) or pa.types.is_date(array.type):
             self.evidence.forms["typed dates"] = None
             times, is_local = _typed(array), np.array(getattr(array.type, "tz", None) is None)
+        elif self._log.date_format in _COUNTS:
+            times, is_local = self._counted(array, lines, self._log.date_format)
         elif self._log.date_format:
             times, is_local = self._formatted(
                 pc.utf8_trim_whitespace(as_text(array)), self._log.date_format, lines
@@ -74,6 +79,24 @@ class TimeReader:
             times[local] -= _offsets(self._zone, times[local])
         return times
 
+    def _counted(self, array: pa.Array, lines: np.ndarray, form: str) -> tuple[np.ndarray, np.ndarray]:
+        """A spreadsheet's day numbers, or Unix seconds. Other cells are read as usual."""
+        self.evidence.forms[form] = None
+        text = pc.replace_substring(pc.utf8_trim_whitespace(as_text(array)), ",", ".")
+        is_count = to_numpy(
+            pc.match_substring_regex(text, rf"^\d{{1,{6 if form == 'serial' else 11}}}(\.\d+)?$")
+        )
+        counts = to_numpy(pc.if_else(is_count, text, "0").cast(pa.float64()))
+        ticks = (
+            np.round((counts - _SERIAL_1970) * 86_400) * SECOND
+            if form == "serial"
+            else np.round(counts * SECOND)
+        )
+        times, is_local = ticks.astype(np.int64), np.full(len(text), form == "serial")
+        if not is_count.all():
+            times[~is_count], is_local[~is_count] = self._spelled(array.filter(~is_count), lines[~is_count])
+        return times, is_local
+
     def _formatted(self, text: pa.Array, form: str, lines: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         import pandas as pd
 
@@ -84,6 +107,11 @@ class TimeReader:
         except (ValueError, re.error) as error:
             raise UsageError(f"log.date_format cannot be {quoted(form)}: {error}") from None
         times = parsed.as_unit("us").asi8.copy()
+        if "%y" in form and (first := self._log.first_year):
+            centuries = np.nan_to_num((parsed.year.to_numpy(float) - first) // 100)
+            for count in np.unique(centuries[centuries != 0]):
+                moved = parsed[centuries == count].as_unit("us") - pd.DateOffset(years=100 * int(count))
+                times[centuries == count] = moved.asi8
         is_local = np.full(len(times), "%z" not in form.lower())
         # The format is for the user's odd files. ISO dates beside them cannot be mistaken.
         iso = (times == NEVER) & to_numpy(pc.match_substring_regex(text, r"^\d{4}-\d\d-\d\d"))
@@ -129,7 +157,7 @@ class TimeReader:
 
     def _days(self, dates: pa.Array, text: pa.Array, lines: np.ndarray) -> np.ndarray:
         values, indexes = distinct(dates)
-        readings = [read_date(value) for value in values.to_pylist()]
+        readings = [read_date(value, self._log.first_year) for value in values.to_pylist()]
         self.evidence.forms.update(dict.fromkeys(reading.form for reading in readings if reading.form))
         by_day, by_month = np.array([reading[:2] for reading in readings], np.int64).T
         day_first = self._log.day_first
@@ -175,6 +203,10 @@ def _unix(numbers: np.ndarray) -> np.ndarray:
     size = np.abs(numbers)
     spans = [(size >= low) & (size < high) for low, high in ((1e8, 1e10), (2.2e11, 1e13), (2.2e14, 9e15))]
     step = np.select(spans, [SECOND, 1000, 1], 0)
+    # As seconds, YYYYMMDDhh lies in the 2030s. If all these numbers fit that form, it is not guessed.
+    if len(numbers) and numbers.min() > 1.9e9 and numbers.max() < 2.1e9:
+        month, day, hour = numbers // 1e4 % 100, numbers // 100 % 100, numbers % 100
+        step *= not ((month >= 1) & (month <= 12) & (day >= 1) & (day <= 31) & (hour <= 24)).all()
     return np.where(step > 0, np.round(np.where(step > 0, numbers, 0) * step).astype(np.int64), NEVER)
 
 

@@ -16,9 +16,11 @@ from laddermill.text import clean_name
 BLANK = math.nan
 UNREADABLE = math.inf
 
+# How R, spreadsheets and databases write an empty cell. As a name, each is a name.
+BLANK_WORDS = ("", "na", "n/a", "null", "\\n")
 _SWITCHES = {
     **dict.fromkeys(("true", "yes", "y", "t", "1", "1.0", "1,0", "x"), 1.0),
-    **dict.fromkeys(("false", "no", "n", "f", "0", "0.0", "0,0", "-", ""), 0.0),
+    **dict.fromkeys(("false", "no", "n", "f", "0", "0.0", "0,0", "-", *BLANK_WORDS), 0.0),
 }
 _GROUPED = r"[1-9]\d{{0,2}}(?:[{}' \u00a0\u202f]\d{{3}})+"
 _NUMBER = {
@@ -60,7 +62,8 @@ def as_text(array: pa.Array) -> pa.Array:
             ""
         )
     if pa.types.is_decimal(array.type):
-        return pc.replace_substring_regex(array.cast(pa.string()), r"\.0*$", "").fill_null("")
+        text = pc.replace_substring_regex(array.cast(pa.string()), r"^(0)E-\d+$|\.0*$", r"\1")
+        return text.fill_null("")
     if array.type == pa.uuid():
         digits = np.frombuffer(array.storage.buffers()[1].hex().lower(), "S32")[array.offset :][: len(array)]
         text = pc.if_else(array.is_valid(), pa.array(digits).cast(pa.string()), "")
@@ -73,7 +76,12 @@ def as_text(array: pa.Array) -> pa.Array:
 
 def distinct(array: pa.Array) -> tuple[pa.Array, np.ndarray]:
     """The distinct values as text, and each row's index among them."""
-    if pa.types.is_dictionary(array.type) or pa.types.is_nested(array.type) or array.null_count:
+    if (
+        pa.types.is_dictionary(array.type)
+        or pa.types.is_nested(array.type)
+        or array.null_count
+        or array.type == pa.uuid()
+    ):
         array = as_text(array)
     encoded = array.dictionary_encode()
     return as_text(encoded.dictionary), to_numpy(encoded.indices)
@@ -103,7 +111,7 @@ def read_switch(text: str) -> float:
 
 def read_number(text: str, decimal: str | None, delimiter: str) -> float:
     """A number with either decimal mark. One that could be read both ways, like 1,234, is unreadable."""
-    if not text:
+    if text.casefold() in BLANK_WORDS:
         return BLANK
     text = text.lower().replace("−", "-")
     readings = {

@@ -6,15 +6,15 @@ from collections.abc import Callable
 
 from laddermill.errors import DataError, UsageError
 from laddermill.ingest.cells.faults import VALUE
-from laddermill.ingest.cells.values import BLANK, UNREADABLE
+from laddermill.ingest.cells.values import BLANK, BLANK_WORDS, UNREADABLE
 from laddermill.model.settings import Log
 from laddermill.text import clean_name, quoted
 
 DRAWS = ("draw", "tie", "drawn", "tied")
 _EITHER_LAYOUT = {
-    **dict.fromkeys(("win", "won", "w", "victory"), 1.0),
+    **dict.fromkeys(("win", "won", "w", "victory", "true"), 1.0),
     **dict.fromkeys((*DRAWS, "d", "½", "1/2"), 0.5),
-    **dict.fromkeys(("loss", "lost", "lose", "l", "defeat"), 0.0),
+    **dict.fromkeys(("loss", "lost", "lose", "l", "defeat", "false"), 0.0),
 }
 _WIDE_ONLY = {
     **dict.fromkeys(("1-0", "h", "home", "white"), 1.0),
@@ -23,8 +23,9 @@ _WIDE_ONLY = {
 }
 # Beside the second word, the first belongs to another code than ours, in which it means something else.
 _FALSE_FRIENDS = (("a", "b", "an away win"), ("0", "2", "a loss for side A"))
+# Chess writes these for a game that is unfinished, or won by default.
+_UNPLAYED = (*BLANK_WORDS, "*", "+/-", "-/+")
 _DASH = re.compile(r"\s*[-–—−:]\s*")
-SCORELINE = re.compile(r"(\d+(?:[.,]\d+)?)\s*[-–—−:]\s*(\d+(?:[.,]\d+)?)", re.A)
 _RANK = re.compile(r"[t=#]?(\d+)(?:st|nd|rd|th|=)?", re.A)
 
 RESULT_ADVICE = (
@@ -62,14 +63,17 @@ class Vocabulary:
         return value
 
     def is_unplayed(self, text: str) -> bool:
-        return not text or math.isnan(self._own.get(_key(text), 0))
+        key = _key(text)
+        return math.isnan(self._own[key]) if key in self._own else key in _UNPLAYED
 
     def result(self, text: str, wide: bool) -> float:
         key = _key(text)
         if len(key) == 1:
             self._seen.add(key)
-        if not key or key in self._own:
-            return self.own(text) if key else BLANK
+        if key and key in self._own:
+            return self.own(text)
+        if key in _UNPLAYED:
+            return BLANK
         if re.fullmatch(r"[01]|0?[.,]50*", key):
             return float(key.replace(",", "."))
         return _EITHER_LAYOUT.get(

@@ -6,6 +6,7 @@ import pyarrow.compute as pc
 
 from laddermill.ingest.cells import values as cells
 from laddermill.ingest.cells.faults import VALUE, Fault
+from laddermill.ingest.cells.names import MISSING_PLAYER, NO_NAME, Seat
 from laddermill.ingest.cells.outcomes import Outcome, read_points, reject_unreadable
 from laddermill.ingest.cells.rows import NUMBER_ADVICE, Rows
 from laddermill.ingest.cells.words import RESULT_ADVICE
@@ -39,15 +40,16 @@ def read_seats(rows: Rows, layout: Layout, state: ParseState) -> pa.Table:
     rows.reject_short(layout.least_width)
 
     pools = state.names.pools(rows)
-    players = state.names.players(rows, [("player", 0)], pools)[:, 0]
+    players = state.names.players([Seat("player", 0, 0, rows.text("player"))], pools)[:, 0]
+    rows.reject(players == NO_NAME, "player", MISSING_PLAYER)
     columns = {"player": players, "person": state.names.persons(players), "pool": pools}
-    outcomes = [_read_outcome(rows, state, name) for name in OUTCOMES if rows.has(name)]
+    outcomes = [read_seat_outcome(rows, state, name) for name in OUTCOMES if rows.has(name)]
     reject_unreadable(rows, outcomes)
     columns |= {outcome.names[0]: outcome.result for outcome in outcomes}
     left, home = rows.switch("disconnected"), rows.switch("has_advantage")
     columns["time"] = rows.times(state.times, "played_at")
     if rows.has("order"):
-        columns["order"] = np.nan_to_num(rows.numbers("order"), nan=np.inf)
+        columns |= {"order_rest": np.zeros(len(rows))} | rows.order()
     columns["team"] = _teams(rows, players)
     columns["marks"] = np.zeros(len(rows), np.uint8)
     for flag, bit in ((void, STRIKES_OUT), (rows.bad, IS_BAD), (left, HAS_LEFT), (home, IS_HOME)):
@@ -72,15 +74,15 @@ def _teams(rows: Rows, players: np.ndarray) -> np.ndarray:
     return np.where(to_numpy(pc.equal(names, ""))[indexes], alone, id_keys(names)[0][indexes])
 
 
-def _read_outcome(rows: Rows, state: ParseState, name: str) -> Outcome:
+def read_seat_outcome(rows: Rows, state: ParseState, name: str, part: int = 0) -> Outcome:
     words = state.words
     if name == "rank":
-        with rows.column(name) as array:
+        with rows.column(name, part) as array:
             values = cells.numbers(
                 array, lambda text: words.rank(text, rows.read_number), words.has_own_words
             )
     elif name == "score":
-        values = read_points(rows, words, name)
+        values = read_points(rows, words, name, part)
     else:
         values = rows.convert(name, lambda text: words.result(text, wide=False))
     return Outcome((name,), values, [(np.isinf(values), name, _FAULTS[name])])

@@ -8,7 +8,7 @@ from laddermill.errors import DataError
 from laddermill.ingest.cells.faults import NO_COLUMN, SAME_MATCH, Fault
 from laddermill.ingest.cells.outcomes import disagreement
 from laddermill.ingest.cells.rows import compact_ids
-from laddermill.ingest.columns import Layout
+from laddermill.ingest.columns import EXPORT_MARK, Layout
 from laddermill.ingest.layouts import sides
 from laddermill.ingest.layouts.long import OUTCOMES
 from laddermill.ingest.layouts.regrouping import match_bounds
@@ -29,7 +29,7 @@ def group(table: pa.Table, source: Source, layout: Layout, state: ParseState) ->
     """`table` has rows from `read_seats`, with those of each match whole and adjacent."""
     ids, bounds = one_array(table["id"]), match_bounds(table)
     column = {name: to_numpy(one_array(table[name])) for name in table.column_names if name != "id"}
-    settled, seat_count = _settle(column, bounds)
+    settled, seat_count = _settle(column, bounds, EXPORT_MARK in source.headers)
     verdicts, lines = settled.verdicts, column["line"]
     for match in np.flatnonzero(verdicts["fate"] >= sides.OTHER_TIME)[:1]:
         row = verdicts["row"][match]
@@ -58,17 +58,20 @@ def group(table: pa.Table, source: Source, layout: Layout, state: ParseState) ->
         left=(column["marks"].take(seats) & sides.HAS_LEFT > 0).view(np.uint8),
         score=settled.score[:seat_count] if "score" in column else None,
         order=column["order"][heads] if "order" in column else None,
+        order_rest=column["order_rest"][heads] if "order" in column and column["order_rest"].any() else None,
         ids=compact_ids(ids.take(heads)) if ids.type == pa.string() else ids.take(heads),
     )
 
 
-def _settle(column: dict[str, np.ndarray], bounds: np.ndarray) -> tuple[sides.Settled, int]:
+def _settle(column: dict[str, np.ndarray], bounds: np.ndarray, is_export: bool) -> tuple[sides.Settled, int]:
     def given(name: str) -> np.ndarray:
         return readonly(column.get(name, np.zeros(0)))
 
     count, outcomes = bounds[-1], (given("rank"), given("score"), given("result"))
     rows = sides.SeatColumns(
-        outcomes=outcomes, **{name: given(name) for name in sides.SeatColumns._fields[:-1]}
+        outcomes=outcomes,
+        may_disagree=is_export,
+        **{name: given(name) for name in sides.SeatColumns._fields[:-2]},
     )
     settled = sides.Settled(
         verdicts=np.zeros(len(bounds) - 1, sides.VERDICT),

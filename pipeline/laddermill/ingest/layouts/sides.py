@@ -41,6 +41,8 @@ class SeatColumns(NamedTuple):
     team: np.ndarray
     marks: np.ndarray
     outcomes: tuple[np.ndarray, np.ndarray, np.ndarray]
+    # In an export, the winner of most sets may have the lower total.
+    may_disagree: bool
 
 
 class Settled(NamedTuple):
@@ -194,7 +196,7 @@ def _judge(rows: SeatColumns, seats: np.ndarray, sides: np.ndarray, verdict: Any
     if unplaced:
         return REJECTED
     _place(sides)
-    return DISAGREES if _disagrees(rows, sides, verdict) else SOUND
+    return DISAGREES if not rows.may_disagree and _disagrees(rows, sides, verdict) else SOUND
 
 
 @inlined

@@ -5,12 +5,14 @@ import pyarrow.compute as pc
 
 from laddermill.ingest.cells import values as cells
 from laddermill.ingest.cells.faults import Fault
-from laddermill.ingest.cells.names import same_name
-from laddermill.ingest.cells.outcomes import read_outcome
+from laddermill.ingest.cells.names import MISSING_PLAYER, NO_NAME, Seat, same_name, split_names
+from laddermill.ingest.cells.outcomes import read_outcome, read_winners_outcome
 from laddermill.ingest.cells.rows import Rows
 from laddermill.ingest.columns import Layout
+from laddermill.ingest.layouts.many import read_places
 from laddermill.ingest.layouts.state import ParseState
 from laddermill.model.matches import HOME, NO_PLACE, Matches
+from laddermill.runtime.arrays import offsets_of, run_starts
 
 LISTED_TWICE = Fault("is in this match twice.")
 _NOBODY, _EVERYBODY = 0.0, 1.0
@@ -31,64 +33,123 @@ def read_wide(rows: Rows, layout: Layout, state: ParseState) -> Matches | None:
         return None
     rows.reject_short(layout.least_width)
 
-    names = ("player_a", "player_b") if layout.kind == "wide" else ("winner", "loser")
-    sides = [[(name, part) for part in range(len(rows.columns[name]))] for name in names]
-    seats = sides[0] + sides[1]
-    side = np.repeat(np.arange(2, dtype=np.int16), list(map(len, sides)))
-    players = state.names.players(rows, seats, state.names.pools(rows))
-    if layout.kind == "wide":
-        result, scores = read_outcome(rows, state.words, sides)
-        home = ~rows.switch("neutral")
+    seats = _seats(rows, layout)
+    side = np.array([seat.side for seat in seats], np.int16)
+    players = state.names.players(seats, state.names.pools(rows))
+    is_taken = players != NO_NAME
+    is_full = bool(is_taken.all())
+    if not is_full:
+        _reject_missing_players(rows, layout, seats, is_taken)
+    left = _leavers(rows, seats, side) & is_taken
+    home = ~rows.switch("neutral") if layout.kind == "wide" else np.zeros(len(rows), bool)
+    if layout.kind in ("many", "places"):
+        place, scores = read_places(rows, state, seats, is_taken, left)
     else:
-        # The winner is only written first: giving that side the advantage would leak the result.
-        result, scores, home = np.ones(len(rows)), None, np.zeros(len(rows), bool)
-    left = _leavers(rows, seats, side)
-    no_result = np.isnan(result)
+        # A winner is only written first: giving that side the advantage would leak the result.
+        result, scores = (
+            read_outcome(rows, state.words, seats)
+            if layout.kind == "wide"
+            else read_winners_outcome(rows, state.words)
+        )
+        place = np.ones(players.shape, np.int16)
+        for number, seat in enumerate(seats):
+            place[:, number] += result == seat.side
+        place[np.isnan(result)] = NO_PLACE
+    no_result = place[:, 0] == NO_PLACE
     if no_result.any():
         state.unplayed += int(rows.set_aside(no_result & ~left.any(axis=1)).sum())
 
     if ids is not None:
         rows.reject_missing_ids(ids, rows.open)
     time = rows.times(state.times, "played_at")
-    order = np.nan_to_num(rows.numbers("order"), nan=np.inf) if rows.has("order") else None
+    order = rows.order()
     persons = state.names.persons(players)
-    for later, (name, part) in enumerate(seats):
+    for later, seat in enumerate(seats):
         for earlier in range(later):
-            rows.reject(persons[:, later] == persons[:, earlier], name, LISTED_TWICE, part)
+            twice = persons[:, later] == persons[:, earlier]
+            rows.reject(
+                twice if is_full else twice & is_taken[:, later] & is_taken[:, earlier],
+                seat.column,
+                LISTED_TWICE,
+                seat.part,
+            )
     state.rejected += int(np.count_nonzero(rows.bad))
 
-    place = np.ones(players.shape, np.int16)
-    for seat in range(len(seats)):
-        place[:, seat] += result == side[seat]
-    place[no_result] = NO_PLACE
+    sides = np.tile(side, (len(rows), 1))
+    if not is_full and layout.kind in ("many", "places"):
+        sides = _without_gaps(side, is_taken)
+
+    def taken(values: np.ndarray) -> np.ndarray:
+        return values.ravel() if is_full else values[is_taken]
+
     matches = Matches(
         time=time,
         arrival=rows.lines,
         flags=home.view(np.uint8) * np.uint8(HOME),
-        offsets=np.arange(0, players.size + 1, len(seats), dtype=np.int32),
-        player=players.ravel(),
-        side=np.tile(side, len(rows)),
-        place=place.ravel(),
-        left=left.view(np.uint8).ravel(),
-        score=None if scores is None else scores[:, side].ravel(),
-        order=order,
+        offsets=np.arange(0, players.size + 1, len(seats), dtype=np.int32)
+        if is_full
+        else offsets_of(is_taken.sum(axis=1)),
+        player=taken(players),
+        side=taken(sides),
+        place=taken(place),
+        left=taken(left.view(np.uint8)),
+        score=None if scores is None else taken(scores[:, side]),
         ids=ids,
+        **order,
     )
     return matches.filter(rows.open)
 
 
-def _leavers(rows: Rows, seats: list[tuple[str, int]], side: np.ndarray) -> np.ndarray:
+def _seats(rows: Rows, layout: Layout) -> list[Seat]:
+    """Side by side. Where players are many, each header is a side."""
+    columns = {
+        "wide": ("player_a", "player_b"),
+        "winner-loser": ("winner", "loser"),
+        "many": ("player",),
+    }.get(layout.kind, ("places",))
+    seats = []
+    for number, column in enumerate(columns):
+        for part in range(len(rows.columns[column])):
+            with rows.column(column, part):
+                names = split_names(rows.text(column, part), rows.log.team_separator)
+            seats += [Seat(column, part, number if len(columns) == 2 else part, each) for each in names]
+    return seats
+
+
+def _reject_missing_players(rows: Rows, layout: Layout, seats: list[Seat], is_taken: np.ndarray) -> None:
+    side = np.array([seat.side for seat in seats])
+    sizes = np.stack([is_taken[:, side == number].sum(axis=1) for number in range(side.max() + 1)], axis=1)
+    is_short = (sizes > 0).sum(axis=1) < 2
+    if layout.kind in ("wide", "winner-loser") and [seat.part for seat in seats] == [0, 1, 0, 1]:
+        # Singles among doubles are usual. One against two is more likely a name that was left out.
+        is_short |= sizes[:, 0] != sizes[:, 1]
+    for number, seat in enumerate(seats):
+        is_blamed = sizes[:, seat.side] == sizes.min(axis=1)
+        rows.reject(is_short & is_blamed & ~is_taken[:, number], seat.column, MISSING_PLAYER, seat.part)
+
+
+def _without_gaps(side: np.ndarray, is_taken: np.ndarray) -> np.ndarray:
+    """Each seat's side, counted among the sides that have a player in its row."""
+    has_players = np.logical_or.reduceat(is_taken, np.flatnonzero(run_starts(side)), axis=1)
+    return np.asarray(np.cumsum(has_players, axis=1, dtype=np.int16)[:, side] - np.int16(1))
+
+
+def _leavers(rows: Rows, seats: list[Seat], side: np.ndarray) -> np.ndarray:
     def meaning(text: str) -> float:
         if text.casefold() == "both":
             return _EVERYBODY
-        return _NOBODY if text.casefold() in ("", "no", "false", "none", "-") else cells.UNREADABLE
+        return (
+            _NOBODY
+            if text.casefold() in ("no", "false", "none", "-", *cells.BLANK_WORDS)
+            else cells.UNREADABLE
+        )
 
     left = np.zeros((len(rows), len(seats)), bool)
     if rows.has("disconnected"):
         filled = np.flatnonzero(pc.not_equal(rows.text("disconnected"), ""))
         leaver = rows.text("disconnected").take(filled)
         for column, seat in enumerate(seats):
-            left[filled, column] = same_name(leaver, rows.text(*seat).take(filled), rows.log.ignore_case)
+            left[filled, column] = same_name(leaver, seat.names.take(filled), rows.log.ignore_case)
         unnamed = ~left[filled].any(axis=1)
         meant = np.full(len(rows), _NOBODY)
         meant[filled[unnamed]] = cells.convert(leaver.filter(unnamed), meaning)

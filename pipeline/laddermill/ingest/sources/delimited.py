@@ -16,8 +16,8 @@ import pyarrow.csv
 from laddermill import limits
 from laddermill.errors import DataError
 from laddermill.ingest.sources.files import LogFile
-from laddermill.ingest.sources.source import Chunk
-from laddermill.ingest.sources.streams import ENCODING_ADVICE, open_text
+from laddermill.ingest.sources.source import Chunk, header_fit
+from laddermill.ingest.sources.streams import checked_text, open_text
 from laddermill.runtime.arrays import offsets_of, one_array, to_numpy
 
 _DELIMITERS = ",;\t|"
@@ -43,30 +43,11 @@ class CsvSource:
         self._file, self._encoding, self._block_size = file, encoding, block_size
         self.headers: list[str] = []
         self.delimiter = ","
+        csv.field_size_limit(max(csv.field_size_limit(), limits.LINE_LENGTH))
         self._find_header(count_known)
 
     def _checked(self, text: str, first_line: int) -> bytes:
-        def refuse(position: int, cause: str) -> DataError:
-            line = first_line + text.count("\n", 0, position)
-            return DataError(f"{self.label}, line {line}: {cause}")
-
-        try:
-            data = text.encode()
-        except UnicodeEncodeError as error:
-            raise refuse(error.start, f"this is not {self._encoding} text. {ENCODING_ADVICE}") from None
-        if (zero := text.find("\0")) >= 0:
-            raise refuse(
-                zero, f"a zero byte, so this is damaged or not {self._encoding} text. {ENCODING_ADVICE}"
-            )
-        start = 0
-        while len(text) - start > limits.LINE_LENGTH:
-            end = text.rfind("\n", start, start + limits.LINE_LENGTH + 1)
-            if end < 0:
-                raise refuse(
-                    start, f"longer than the limit of {limits.LINE_LENGTH:,} characters. Is this a log?"
-                )
-            start = end + 1
-        return data
+        return checked_text(text, self.label, self._encoding, first_line)
 
     def _find_header(self, count_known: Callable[[list[str]], int]) -> None:
         lines: list[str] = []
@@ -84,10 +65,7 @@ class CsvSource:
             reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
             with contextlib.suppress(csv.Error):
                 for row in itertools.islice(reader, limits.TITLE_ROWS + 1):
-                    known = count_known(row)
-                    # Among rows that name no column, the fullest is the best guess to show in the error.
-                    fullness = 0 if known else sum(bool(cell.strip()) for cell in row)
-                    candidates.append(((known, fullness, -reader.line_num), delimiter, row))
+                    candidates.append(((*header_fit(row, count_known), -reader.line_num), delimiter, row))
         if not candidates:
             raise DataError(f"{self.label}, line 1: too long for a header. Is this a log?")
         (_, _, line_number), self.delimiter, header = max(candidates, key=lambda candidate: candidate[0])
@@ -119,6 +97,8 @@ class CsvSource:
             line, unfinished, position = self._header_line + 1, b"", 0
             while text := file.read(self._block_size) + file.readline(limits.LINE_LENGTH + 1):
                 tail = text[text.rfind("\n") + 1 :]
+                if "\ufeff" in text:  # Files that were joined each bring their byte order mark.
+                    text = re.sub("(?m)^\ufeff", "", text)
                 if self._spaced:
                     text = re.sub(f'{re.escape(self.delimiter)} +"(?!")', f'{self.delimiter}"', text)
                 data = unfinished + self._checked(text, line + unfinished.count(b"\n"))

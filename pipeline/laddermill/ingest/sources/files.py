@@ -1,28 +1,42 @@
 """From what the user names (files, folders, globs) to files."""
 
+import contextlib
+import fnmatch
 import functools
 import glob
 import hashlib
 import os
+import shutil
 import stat
+import sys
+import tempfile
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 from urllib.parse import unquote
 
-from laddermill.errors import UsageError, warn
+from laddermill.errors import DataError, UsageError, warn
 from laddermill.limits import STORE_FOLDER
 from laddermill.runtime.disk import user_path
 from laddermill.text import listed, storable
 
+PARQUET_MARK = b"PAR1"
 PARQUET_ENDINGS = (".parquet", ".pq")
-_ENDINGS = (
-    *PARQUET_ENDINGS,
-    *(kind + packed for kind in (".csv", ".tsv") for packed in ("", ".gz", ".zst")),
-)
+JSON_ENDINGS = (".json", ".jsonl", ".ndjson")
+WORKBOOK_ENDINGS = (".xlsx", ".xlsm", ".ods")
+_PACKED = ("", ".gz", ".zst")
+# A folder yields the first kind if it has any, and otherwise the second.
+_FIRST_KIND = (*PARQUET_ENDINGS, *(kind + packed for kind in (".csv", ".tsv") for packed in _PACKED))
+_SECOND_KIND = (*WORKBOOK_ENDINGS, *(kind + packed for kind in (*JSON_ENDINGS, ".pgn") for packed in _PACKED))
 # Files that hold data, so that passing over one in a folder could lose matches.
-_OTHER_DATA_ENDINGS = (".xlsx", ".xls", ".ods", ".zip", ".gz", ".zst", ".bz2", ".xz", ".jsonl", ".txt")
+_OTHER_DATA = (".xls", ".zip", ".gz", ".zst", ".bz2", ".xz", ".txt", ".db", ".sqlite")
+# These keep deleted rows in their Parquet files, and only their own readers know which.
+_TABLE_FORMATS = {
+    "_delta_log": "a Delta table",
+    ".hoodie": "a Hudi table",
+    "metadata/*.metadata.json": "an Iceberg table",
+}
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 
 
@@ -38,11 +52,15 @@ class LogFile:
     # Only this many bytes are read, in case another program is still adding to the file.
     size: int = 0
     named_singly: bool = True
+    # The hash of what is no file, if it has one.
+    digest: str = ""
+    # A temporary file lasts as long as this does.
+    temporary: IO[bytes] | None = None
 
     def sha256(self, size: int | None = None) -> str:
         """Of the file, or of its first `size` bytes."""
         if not isinstance(self.content, Path):
-            return ""
+            return self.digest
         digest, left = hashlib.sha256(), self.size if size is None else size
         try:
             with self.content.open("rb", buffering=0) as file:
@@ -82,6 +100,16 @@ def log_files(paths: Iterable[Path], named_singly: bool = True) -> Iterator[LogF
         yield LogFile(str(path), real, storable(str(real)), keys, status.st_size, named_singly)
 
 
+def standard_input() -> LogFile:
+    """It is saved to a file, since a log is read more than once."""
+    if sys.stdin.isatty():
+        raise UsageError("The log - is standard input, but nothing is piped into it.")
+    saved = tempfile.NamedTemporaryFile(prefix="laddermill-")  # noqa: SIM115
+    shutil.copyfileobj(sys.stdin.buffer, saved)
+    saved.flush()
+    return LogFile("standard input", Path(saved.name), size=saved.tell(), temporary=saved)
+
+
 def find_files(log: str | os.PathLike[str], not_logs: Iterable[str] = ()) -> list[LogFile]:
     """One file, or those of a folder or glob by name."""
     if not log:
@@ -93,16 +121,63 @@ def find_files(log: str | os.PathLike[str], not_logs: Iterable[str] = ()) -> lis
         raise UsageError(
             f"{log} is not a regular file. Save the log to one, since it is read more than once."
         )
-    # Path.glob takes no absolute pattern.
-    hits = [path] if path.is_dir() else map(Path, glob.glob(str(path), recursive=True))  # noqa: PTH207
-    found = {file for hit in hits for file in (_logs_in(hit) if hit.is_dir() else _unless_dangling(hit))}
-    paths = sorted((file for file in found if not _in_ladder(file)), key=lambda file: file.parts)
     excluded = {user_path(other).resolve() for other in not_logs if other}
-    files = [file for file in log_files(paths, named_singly=False) if file.content not in excluded]
+
+    def usable(paths: Iterable[Path]) -> list[LogFile]:
+        kept = sorted((file for file in set(paths) if not _in_ladder(file)), key=lambda file: file.parts)
+        return [file for file in log_files(kept, named_singly=False) if file.content not in excluded]
+
+    hits = [path] if path.is_dir() else list(_matching(path))
+    named = [file for hit in hits if not hit.is_dir() for file in _unless_dangling(hit)]
+    within = [file for hit in hits if hit.is_dir() for file in _files_in(hit)]
+    files = usable([*named, *filter(_is_first_kind, within)])
+    others = usable(file for file in within if not _is_first_kind(file))
     if not files:
-        kinds = " It holds no CSV, TSV or Parquet file outside a ladder." if path.is_dir() else ""
-        raise UsageError(f"No log found at {log}.{kinds}")
+        files = [file for file in others if file.label.lower().endswith(_SECOND_KIND)]
+    if not files:
+        raise UsageError(
+            f"No log found at {log}.{' It holds none outside a ladder.' if path.is_dir() else ''}"
+        )
+    _refuse_table_formats({file.content.parent for file in files})
+    if passed_over := [file.label for file in others if file not in files]:
+        warn(
+            f"Not read: {listed(passed_over, 5)}. If these are logs, name them, or give them a folder of "
+            f"their own."
+        )
     return files
+
+
+def _matching(pattern: Path) -> Iterator[Path]:
+    """What a glob matches, less the unfinished parts and the markers that Spark and its like leave."""
+    asked_for = [part for part in pattern.parts if part.startswith("_")]
+    # Path.glob takes no absolute pattern.
+    for hit in map(Path, glob.glob(str(pattern), recursive=True)):  # noqa: PTH207
+        parts = hit.parts[:-1] if hit.name.lower().endswith(_FIRST_KIND + _SECOND_KIND) else hit.parts
+        hidden = [part for part in parts if part.startswith("_")]
+        if not hit.name.startswith("~$") and all(
+            any(fnmatch.fnmatch(part, own) for own in asked_for) for part in hidden
+        ):
+            yield hit
+
+
+def _is_first_kind(path: Path) -> bool:
+    name = path.name.lower()
+    return name.endswith(_FIRST_KIND) or not name.endswith(_SECOND_KIND + _OTHER_DATA)
+
+
+def _refuse_table_formats(folders: set[Path]) -> None:
+    roots = set()
+    for folder in folders:
+        while "=" in folder.name:
+            folder = folder.parent
+        roots |= {folder, folder.parent} if folder.name == "data" else {folder}
+    for root in roots:
+        for mark, kind in _TABLE_FORMATS.items():
+            if any(root.glob(mark)):
+                raise DataError(
+                    f"{root} is {kind}, whose files still hold deleted rows. Export it to plain Parquet "
+                    f"first."
+                )
 
 
 def _unless_dangling(path: Path) -> list[Path]:
@@ -118,16 +193,19 @@ def _in_ladder(file: Path) -> bool:
     return file.parts[-2:-1] == ("snapshots",) and (file.parent.parent / STORE_FOLDER).is_dir()
 
 
-def _logs_in(folder: Path) -> list[Path]:
+def _files_in(folder: Path) -> list[Path]:
+    """Those that hold data, at any depth."""
     files = []
     for entry in os.scandir(folder):
         name, path = entry.name.lower(), folder / entry.name
         if name.startswith((".", "_", "~$")):
             continue
         if entry.is_dir():
-            files += _logs_in(path)
-        elif name.endswith(_ENDINGS):
+            files += _files_in(path)
+        elif name.endswith(_FIRST_KIND + _SECOND_KIND + _OTHER_DATA):
             files += _unless_dangling(path) if entry.is_symlink() else [path]
-        elif name.endswith(_OTHER_DATA_ENDINGS):
-            warn(f"{path} is not read: a folder's logs end in {listed(_ENDINGS)}.")
+        elif "." not in name and entry.is_file():
+            # Trino writes Parquet files with no ending.
+            with contextlib.suppress(OSError), path.open("rb") as file:
+                files += [path] if file.read(4) == PARQUET_MARK else []
     return files

@@ -1,33 +1,62 @@
 """Which source reads a file."""
 
+import re
 from collections.abc import Callable
 from pathlib import Path
 
 from laddermill.errors import DataError
 from laddermill.ingest.sources.delimited import CsvSource
-from laddermill.ingest.sources.files import PARQUET_ENDINGS, LogFile
+from laddermill.ingest.sources.files import JSON_ENDINGS, PARQUET_ENDINGS, PARQUET_MARK, LogFile
 from laddermill.ingest.sources.frame import FrameSource
+from laddermill.ingest.sources.json import open_json
 from laddermill.ingest.sources.parquet import ParquetSource
 from laddermill.ingest.sources.partitions import PartitionedSource
+from laddermill.ingest.sources.pgn import PgnSource
 from laddermill.ingest.sources.source import Source
+from laddermill.ingest.sources.staged import StagedSource
 from laddermill.ingest.sources.streams import first_bytes
+from laddermill.ingest.sources.workbook import WorkbookSource
 from laddermill.limits import Sizes
 from laddermill.model.settings import Log
+from laddermill.runtime.spool import Spool
 
-_SPREADSHEETS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_NOT_LOGS = {
+    b"\xd0\xcf\x11\xe0": (
+        "is a spreadsheet of the old kind, or has a password. Open it, and save it as .xlsx or CSV."
+    ),
+    b"SQLite format 3": 'is a database. Name it as sqlite:///{}, with --query "select * from TABLE".',
+}
 
 
-def open_source(file: LogFile, log: Log, sizes: Sizes, count_known: Callable[[list[str]], int]) -> Source:
-    """`count_known` says how many of a row's cells name columns that the caller wants."""
+def open_source(
+    file: LogFile,
+    log: Log,
+    sizes: Sizes,
+    spool: Spool,
+    count_known: Callable[[list[str]], int],
+    most_rows: int | None = None,
+) -> Source:
+    """`count_known` says how many of a row's cells name columns that the caller wants.
+
+    A caller that only wants a sample says so with `most_rows`, and the source may then end soon after.
+    """
+    if isinstance(file.content, StagedSource):
+        return file.content
     if not isinstance(file.content, Path):
         return FrameSource(file.content, sizes.batch_rows)
-    start = first_bytes(file)
-    if start[:4] in _SPREADSHEETS:
-        raise DataError(
-            f"{file.label} is a spreadsheet or a zip archive, not text. Open it, and save it as CSV UTF-8."
-        )
-    if start[:4] == b"PAR1" or (start and Path(file.label).suffix.lower() in PARQUET_ENDINGS):
-        source: Source = ParquetSource(file, sizes.batch_rows)
+    start, name = first_bytes(file), re.sub(r"\.(gz|zst)$", "", file.label.lower())
+    for mark, advice in _NOT_LOGS.items():
+        if start.startswith(mark):
+            raise DataError(f"{file.label} {advice.format(file.label)}")
+    source: Source
+    if start.startswith(b"PK\x03\x04"):
+        source = WorkbookSource(file, log.sheet, sizes.batch_rows, count_known)
+    elif start.startswith(PARQUET_MARK) or (start and name.endswith(PARQUET_ENDINGS)):
+        source = ParquetSource(file, sizes.batch_rows)
+    elif name.endswith(JSON_ENDINGS) or re.match(rb'(\[\s*)?\{\s*"', start):
+        source = open_json(file, log.encoding, sizes, spool, most_rows)
+    elif name.endswith(".pgn") or start.startswith(b'[Event "'):
+        source = PgnSource(file, log.encoding, sizes.batch_rows)
     else:
         source = CsvSource(file, log.encoding, sizes.csv_block_characters, count_known)
 

@@ -1,12 +1,13 @@
 """A pandas DataFrame or an Arrow table. Its rows are numbered from 1."""
 
+import datetime as dt
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from laddermill.ingest.sources.source import Chunk
+from laddermill.ingest.sources.source import Chunk, without_views
 from laddermill.runtime.arrays import one_array
 
 
@@ -25,6 +26,9 @@ class FrameSource:
         if isinstance(self._frame, pa.Table):
             return self._frame.column(index)
         column = self._frame.iloc[:, index]
+        # Arrow would give dates, local times and times with a zone all the type of the first.
+        if column.dtype == object and any(issubclass(kind, dt.datetime) for kind in set(map(type, column))):
+            column = column.astype("string")
         try:
             return pa.array(column, from_pandas=True)
         except (pa.ArrowException, OverflowError):
@@ -40,6 +44,6 @@ class FrameSource:
 
 
 def _piece(column: pa.Array | pa.ChunkedArray, start: int, stop: int) -> pa.Array:
-    piece = one_array(column[start:stop])
+    piece = without_views(one_array(column[start:stop]))
     # Casting a slice of pandas's strings costs as much as all the rows before it. Casting a copy does not.
     return pa.concat_arrays([piece]) if piece.offset and piece.type == pa.large_string() else piece

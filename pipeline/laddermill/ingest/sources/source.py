@@ -1,6 +1,6 @@
 """What every kind of file is read as: headers, and chunks of cells with their line numbers."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -30,3 +30,14 @@ class Source(Protocol):
 
     def chunks(self, columns: Sequence[int]) -> Iterator[Chunk]:
         """These columns, from the top. Empty rows are left out."""
+
+
+def header_fit(row: list[str], count_known: Callable[[list[str]], int]) -> tuple[int, int]:
+    """How likely a row is the header. Among rows that name no column, the fullest is the best guess."""
+    known = count_known(row)
+    return known, 0 if known else sum(bool(cell.strip()) for cell in row)
+
+
+def without_views(column: pa.Array) -> pa.Array:
+    """Few of Arrow's functions take its view types."""
+    return column.cast(pa.string()) if column.type in (pa.string_view(), pa.binary_view()) else column

@@ -1,0 +1,136 @@
+"""Words that logs use in headers and cells, in many languages.
+
+They are hints. The values decide what a column is, and words mostly decide which way round it is.
+"""
+
+import re
+
+from laddermill.text import without_accents
+
+
+def words_of(text: str) -> list[str]:
+    """`HomeTeam2_id` as home, team, 2, id."""
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})", " ", without_accents(text[:200]))
+    return re.findall(r"[^\W\d_]+|\d+", spaced.casefold())
+
+
+class Words:
+    """A word that ends in * is also found inside longer ones, as German and Japanese need."""
+
+    def __init__(self, words: str) -> None:
+        spelled = without_accents(words).casefold().split()
+        self._whole = {word for word in spelled if not word.endswith("*")}
+        self._stems = [word[:-1] for word in spelled if word.endswith("*")]
+
+    def __contains__(self, word: str) -> bool:
+        return word in self._whole or any(stem in word for stem in self._stems)
+
+    def are_in(self, text: str) -> bool:
+        return any(word in self for word in words_of(text))
+
+
+DATE = Words(
+    "date* datum* fecha* data dia day tag jour dato paiva* pvm tarih tanggal дата* 日付* 日期* 날짜* "
+    "日時* time* tstamp ts played* start* end ended* created* when kickoff* utc epoch"
+)
+NOT_THE_DATE = Words(
+    "birth* born dob geb* naissance nacimiento nascita updated* modified* scraped* joined* debut*"
+)
+CLOCK = Words(
+    "time hour uhrzeit zeit hora horario heure ora orario tijd tid aika kickoff* ko anstoss* время 時間* "
+    "时间*"
+)
+YEAR = Words("year jahr ano annee anno jaar season saison temporada stagione год 年")
+MONTH = Words("month monat mes mois mese maand месяц 月")
+DAY_OF_MONTH = Words("day tag dia jour giorno dag день 日")
+
+PLAYER = Words(
+    "player* team* name* nom nombre nome user* club* side squad* fighter* driver* horse model* agent* bot "
+    "engine* wrestler* athlete* competitor* opponent* opp spieler* mannschaft* gegner* equipe* equipo* "
+    "jugador* joueur* giocator* squadra* jogador* speler* spelare lag joukkue pelaaja druzyna gracz takim "
+    "игрок* команда* 選手* 选手* 球队* チーム* 선수* 팀*"
+)
+# What comes in pairs as players do, but only belongs to them.
+NOT_A_PLAYER = Words(
+    "umpire* referee* judge* official* coach* manager* captain* pitcher* qb goalie* starter* deck* char "
+    "character* hero* champion civ* faction* country* nation* ioc code abbr* short* city* venue* stadium* "
+    "hand seed* rank* rating* elo* odds* age color* colour* url link logo* flag division* conference* "
+    "conf formation* toss* first last ban pick"
+)
+ID = Words("id uuid guid key no nr num number")
+MATCH = Words(
+    "match* game* race* round event* fixture* bout* spiel* partie* partido* partida* session* table heat "
+    "試合* 対局* 比赛*"
+)
+TEAM = Words("team* side faction mannschaft* equipe* equipo* squadra* lag команда* チーム*")
+
+HOME = Words(
+    "home* host* heim* local* locaux domicile* casa* mandante* thuis* hemma* hjemme* koti* gospodarz* "
+    "domaci* ev hazai хозя* 主队* 主場* ホーム* 홈*"
+)
+AWAY = Words(
+    "away* visit* vis road guest* gast* auswarts* exterieur* ospit* trasferta* fuera fora uit* borta* "
+    "borte* ude* vieras* gosc* hoste deplasman* vendeg гост* 客队* アウェ* ビジター* 원정*"
+)
+WINNER = Words(
+    "winner* winning* won win wins w victor* sieger* gewinner* ganador* vainqueur* gagnant* vincit* "
+    "vincente vencedor* winnaar* vinnare* vinder* vinner voittaja* zwyciez* vitez kazanan* pemenang "
+    "победител* 勝者* 胜者* 승자* chosen preferred*"
+)
+LOSER = Words(
+    "loser* losing* looser* lost loss l defeated beaten verlierer* perdedor* perdant* vaincu perdente "
+    "sconfitt* verliezer* forlorare taper taber haviaja* przegran* porazeny kaybeden* проигра* 敗者* "
+    "败者* 负者* 패자* rejected"
+)
+NOT_THE_WINNER = Words(
+    "toss* first serve* server favou* favor* pred* pick* bat* start* kick* half* ht host* country leaver "
+    "quit*"
+)
+RESULT = Words(
+    "result* res ftr outcome* ergebnis* esito risultat* uitslag* tulos wynik* sonuc* verdict vote* wl 1x2 "
+    "результат* исход 結果* 结果* 勝敗* 결과*"
+)
+SCORE = Words(
+    "score* goal* gol gols goles gole pts point* runs sets games frames legs maps rounds ft fthg ftag hg "
+    "ag tore* punkte* satze buts but puntos puntuacion marcador placar pontos punt* reti doelpunt* mal "
+    "maal* poang pisteet bramki skor* счет* гол* очки 得点* 点数* 得分* 比分* スコア* 점수*"
+)
+WHOLE = Words("ft fthg ftag full* final* total* end* sets frames maps")
+PART = Words(
+    "ht hthg htag half* halb* mi q quarter* period* inning* set ot et extra pen penalt* bonus 1st 2nd break"
+)
+NOT_A_SCORE = Words(
+    "rank* seed* elo* rating* odds* prob* age id no nr num xg proj* pred* spread* line avg pre post "
+    "before after diff* change* time* strokes penalt* faults errors shots cards fouls corners height "
+    "weight pos position* place*"
+)
+RANK = Words(
+    "rank* place* placing pos position* finish* standing platz* rang* puesto posicion* posto lugar plaats "
+    "место 順位* 着順* 名次* 排名* 순위*"
+)
+NOT_THE_FINISH = Words("grid start* qual* seed* seat* draw world pre before previous lap")
+PLACES = (
+    Words("1st first gold winner erster 1er premier primero primo 1位* 一位*"),
+    Words("2nd second silver runner zweiter 2e deuxieme segundo secondo 2位* 二位*"),
+    Words("3rd third bronze dritter 3e troisieme tercero terzo 3位* 三位*"),
+)
+PLACE_SUFFIX = Words("st nd rd th 位* 着* 등")
+
+DRAW = Words(
+    "draw* drawn tie tied d x remis* unentschieden empate* nul pareggio gelijk* oavgjort uafgjort "
+    "tasapeli berabere ничья 引き分け* 引分* 平* 和* 무승부* both neither equal"
+)
+UNPLAYED = Words(
+    "postpon* ppd pp cancel* canc abandon* abd suspended void annul* unplayed scheduled tbd tba bye nr nc "
+    "v vs walkover wo abgesagt verlegt ausgefallen aplazado suspendido reporte rinviat* adiado afgelast "
+    "中止* 延期*"
+)
+_NO_RESULT = ("no result", "no contest", "not played", "w o", "p p", "")
+
+
+def meaning_of_word(word: str) -> float | str | None:
+    """For a cell of an outcome column that names no side: a draw, "unplayed", or None if it is not known."""
+    words = words_of(word)
+    if " ".join(words) in _NO_RESULT or (UNPLAYED.are_in(word) and len(words) <= 3):
+        return "unplayed"
+    return 0.5 if words[0] in DRAW and (len(words) == 1 or len(words[0]) > 1) and len(words) <= 3 else None

@@ -1,0 +1,47 @@
+"""A guess as a settings file, with its reasons and its questions as comments."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import tomli_w
+
+from laddermill.guess.reading import Question
+from laddermill.model.settings import Given
+from laddermill.text import plain
+
+
+def _line(key: str, value: Any) -> str:
+    if isinstance(value, list):
+        items = (tomli_w.dumps({"": item}).partition(" = ")[2].strip() for item in value)
+        return f"{tomli_w.dumps({key: 0}).rpartition(' = ')[0]} = [{', '.join(items)}]"
+    return tomli_w.dumps({key: value}).strip()
+
+
+def _table(name: str, table: Mapping[str, Any], notes: Mapping[str, str]) -> Iterator[str]:
+    values = {key: value for key, value in table.items() if not isinstance(value, Mapping)}
+    if values and name:
+        yield f"\n[{name[:-1]}]"
+    for key, value in values.items():
+        yield _line(key, value) + (f"  # {plain(notes[name + key])}" if name + key in notes else "")
+    for key, value in table.items():
+        if key not in values:
+            yield from _table(f"{name}{key}.", value, notes)
+
+
+def question_lines(question: Question) -> Iterator[str]:
+    yield plain(question.text)
+    for answer, settings in question.answers.items():
+        yield f"- {plain(answer)}"
+        for line in _table("log.", settings, {}):
+            yield f"    {plain(line.strip())}"
+
+
+def settings_text(label: str, given: Given, notes: Mapping[str, str], questions: Sequence[Question]) -> str:
+    lines = [f"# How to read {plain(label)}. Check it against what laddermill init has shown."]
+    for question in questions:
+        lines += [
+            "#",
+            "# OPEN QUESTION. Put the lines of the true answer under their headings below.",
+            *(f"# {line}" for line in question_lines(question)),
+        ]
+    return "\n".join([*lines, "", *_table("", given, notes), ""])

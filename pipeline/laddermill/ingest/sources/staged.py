@@ -1,0 +1,46 @@
+"""A source whose columns are only known once all of it is read, so that it waits in the spool."""
+
+import contextlib
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from laddermill import limits
+from laddermill.errors import DataError
+from laddermill.ingest.sources.source import Chunk
+from laddermill.runtime.arrays import one_array, to_numpy
+from laddermill.runtime.spool import Spool
+
+
+class StagedSource:
+    is_text, delimiter = False, ""
+
+    def __init__(
+        self, label: str, unit: str, tables: Iterable[tuple[pa.Table, np.ndarray]], spool: Spool
+    ) -> None:
+        """Each table comes with the numbers of its rows. Tables may differ in their columns."""
+        self.label, self.unit = label, unit
+        headers: dict[str, None] = {}
+        self._parts = []
+        for table, lines in tables:
+            headers |= dict.fromkeys(table.column_names)
+            if len(headers) > limits.COLUMNS:
+                raise DataError(f"{label} has more fields than the limit of {limits.COLUMNS:,}.")
+            self._parts.append((spool.put(table), spool.put(pa.table({"line": lines}))))
+        self.headers = list(headers)
+
+    def chunks(self, columns: Sequence[int]) -> Iterator[Chunk]:
+        for spooled, lines in self._parts:
+            table = spooled.load()
+            found = {name: one_array(table[name]) for name in table.column_names}
+            cells = {index: found.get(self.headers[index], pa.nulls(len(table))) for index in columns}
+            yield Chunk(cells, to_numpy(one_array(lines.load()["line"])), 0)
+
+
+def column_of(values: Sequence[Any]) -> pa.Array:
+    """Python values as a column: as they are if they are of one kind, and otherwise as their text."""
+    with contextlib.suppress(pa.ArrowException, OverflowError):
+        return pa.array(values)
+    return pa.array([None if value is None else str(value) for value in values], pa.string())

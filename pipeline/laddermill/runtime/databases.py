@@ -1,0 +1,98 @@
+"""Connections to SQLite and PostgreSQL. A password goes to the driver, and nowhere else."""
+
+import contextlib
+import importlib
+import re
+import sqlite3
+from collections.abc import Iterator
+from typing import Any
+from urllib.parse import unquote
+
+import pyarrow as pa
+
+from laddermill.errors import DataError, UsageError
+from laddermill.runtime.disk import user_path
+from laddermill.text import storable
+
+_URL = re.compile(r"(sqlite|postgres(?:ql)?)(?:\+\w+)?://", re.I)
+# Up to the last @, since people paste passwords that they have not escaped.
+_PASSWORDS = (
+    re.compile(r"(?<=://)([^:/@]*):(.*)(?=@)", re.S),
+    re.compile(r"([?&]\w*password=)([^&]*)", re.I),
+)
+
+
+def is_url(text: object) -> bool:
+    return isinstance(text, str) and bool(re.match(r"[a-z][a-z0-9+]+://", text, re.I))
+
+
+class Database:
+    def __init__(self, url: str) -> None:
+        self.label = _PASSWORDS[0].sub(r"\1", _PASSWORDS[1].sub("", url))
+        if "?" in url and "?" not in self.label:
+            self.label = self.label.replace("&", "?", 1)
+        if not (found := _URL.match(url)):
+            raise UsageError(
+                f"Cannot use {self.label}. A database's URL is sqlite:///FILE or "
+                "postgresql://USER@HOST/NAME. Download or export anything else to a file."
+            )
+        rest = url[found.end() :]
+        self.file = user_path(rest.removeprefix("/")) if found[1].lower() == "sqlite" else None
+        self._url = f"postgresql://{rest}"
+        self.place = storable(str(self.file.resolve())) if self.file else self.label
+
+    @contextlib.contextmanager
+    def connect(self, read_only: bool) -> Iterator[Any]:
+        """A DB-API connection in a transaction, which is committed if the block ends well."""
+        driver = self._driver()
+        try:
+            with contextlib.closing(self._open(driver, read_only)) as connection:
+                yield connection
+                connection.commit()
+        except (driver.Error, sqlite3.Warning, pa.ArrowException) as error:
+            raise DataError(f"{self.label}: {self._without_passwords(str(error)).strip()}") from None
+
+    def _driver(self) -> Any:
+        if self.file:
+            return sqlite3
+        try:
+            return importlib.import_module("adbc_driver_postgresql.dbapi")
+        except ImportError:
+            raise UsageError(
+                "PostgreSQL needs adbc-driver-postgresql. Install Laddermill with its extra: pip install "
+                '".[postgresql]"'
+            ) from None
+
+    def _open(self, driver: Any, read_only: bool) -> Any:
+        if self.file is None:
+            connection = driver.connect(self._url)
+            if read_only:
+                with connection.cursor() as cursor:
+                    cursor.execute("set transaction read only")
+            return connection
+        if read_only and not self.file.is_file():
+            raise UsageError(
+                f"There is no database at {self.file}. An absolute path takes four slashes: "
+                f"sqlite:////srv/game.db"
+            )
+        connection = driver.connect(
+            f"{self.file.resolve().as_uri()}?mode={'ro' if read_only else 'rwc'}", uri=True, timeout=30
+        )
+        # Within a transaction, not even VACUUM INTO or ATTACH can write.
+        connection.execute("begin" if read_only else "begin immediate")
+        if read_only:
+            connection.setlimit(sqlite3.SQLITE_LIMIT_ATTACHED, 0)
+        return connection
+
+    def _without_passwords(self, message: str) -> str:
+        for pattern in _PASSWORDS:
+            for _, password in pattern.findall(self._url):
+                # A driver that misreads a URL may quote any part of it.
+                pieces = [
+                    password,
+                    unquote(password),
+                    *(p for p in re.split(r"[@/:?#%]", password) if len(p) > 2),
+                ]
+                for piece in filter(None, pieces):
+                    message = message.replace(piece, "***")
+        return message

@@ -1,0 +1,166 @@
+"""One made-up season, written down in the ways that public logs are. `init` reads it rightly, or asks."""
+
+import datetime as dt
+import itertools
+import random
+import shlex
+import tomllib
+from collections import defaultdict
+from pathlib import Path
+
+import pytest
+
+import laddermill
+from support import tallies
+
+NAMES = ["Aberdale", "Brookfield", "Carrow", "Dunmore", "Eastvale", "Fernley", "Glenholm", "Harwick"]
+
+
+def season(draws):
+    chance = random.Random(1)
+    for number in range(90):
+        a, b, c, d = chance.sample(NAMES, 4)
+        x, y = (chance.randint(0, 4), chance.randint(0, 3)) if draws else chance.sample(range(6), 2)
+
+        def pick(*words, x=x, y=y):
+            return words[0 if x > y else -1 if x < y else 1]
+
+        yield {
+            "a": a,
+            "b": b,
+            "c": c,
+            "d": d,
+            "x": x,
+            "y": y,
+            "hi": max(x, y),
+            "lo": min(x, y),
+            "n": number,
+            "t": dt.datetime(2019, 8, 1, 15) + dt.timedelta(number // 2 * 3),
+            "w": pick(a, "", b),
+            "l": pick(b, "", a),
+            "hx": chance.randint(0, x),
+            "hy": chance.randint(0, y),
+            "toss": chance.choice([a, b]),
+            "pick": pick,
+            "r": chance.randint(1, 99),
+            "s": chance.randint(1, 99),
+            "id": lambda name: NAMES.index(name) + 1101,
+            "u": chance.sample(["Ng", "Oz", "Pa", "Qi", "Ro"], 2),
+        }
+
+
+# A header, and the rows of one match as an f-string. Those with a ! have no draws.
+READ = {
+    "Datum;Heim;Gast;Tore Heim;Tore Gast;Zuschauer": "{t:%d.%m.%Y};{a};{b};{x};{y};{r}",
+    "Fecha,Local,Visitante,Resultado,Descanso": "{t:%d/%m/%y},{a},{b},{x}-{y},{hx}-{hy}",
+    "Journée,Date,Domicile,Extérieur,Buts dom,Buts ext": "{n // 4},{t:%Y-%m-%d},{a},{b},{x},{y}",
+    "data,mandante,visitante,vencedor,mandante_Placar,visitante_Placar": (
+        "{t:%d/%m/%Y},{a},{b},{w or '-'},{x},{y}"
+    ),
+    "Дата,Хозяева,Гости,Счёт": "{t:%d.%m.%Y},{a},{b},{x}:{y}",
+    "試合日,ホーム,スコア,アウェイ": "{t:%Y/%m/%d},{a},{x}-{y},{b}",
+    "Dátum,Csapat 1,Csapat 2,Pont 1,Pont 2": "{t:%Y.%m.%d},{a},{b},{x},{y}",
+    "Siku,Kwanza,Pili,Mshindi": "!{t:%Y-%m-%d},{a},{b},{w}",
+    "Date,Time,HomeTeam,AwayTeam,HTHG,HTAG,FTHG,FTAG,FTR,HS,AS,B365H,B365A": "{t:%d/%m/%Y,%H:%M},{a},{b},{hx},{hy},{x},{y},{pick('H', 'D', 'A')},{r},{s},1.{r},2.{s}",
+    "Date,Visitor/Neutral,PTS,Home/Neutral,PTS,,Attend.": (
+        "!{t:%a %b %d %Y},{a},{x + 90},{b},{y + 90},Box Score,{r}"
+    ),
+    "date,away_team,home_team,home_goals,away_goals": "{t:%Y%m%d},{a},{b},{y},{x}",
+    "date,team1,team2,spi1,spi2,proj_score1,proj_score2,score1,score2,xg1,xg2": "{t:%Y-%m-%d},{a},{b},{r},{s},1.{r},1.{s},{x},{y},0.{s},0.{r}",
+    "id,date,team1,team2,toss_winner,result,winner,win_by_runs,umpire1,umpire2": "{n},{t:%Y-%m-%d},{a},{b},{toss},{pick('normal', 'tie', 'normal')},{w or 'tie'},{r},{u[0]},{u[1]}",
+    "R_fighter,B_fighter,Referee,date,Winner,R_wins,B_wins": (
+        "{a},{b},{u[0]},{t:%Y-%m-%d},{pick('Red', 'Draw', 'Blue')},{r},{s}"
+    ),
+    "left,right,winner": "{a},{b},{pick('left', 'tie', 'right')}",
+    "id,created_at,turns,victory_status,winner,white_id,white_rating,black_id,black_rating": "g{n},{t.timestamp() * 1000:.0f},{r},{pick('mate', 'draw', 'resign')},{pick('white', 'draw', 'black')},{a},{r},{b},{s}",
+    "Season,DayNum,WTeamID,WScore,LTeamID,LScore,WLoc": (
+        "!2019,{n},{id(w)},{hi},{id(l)},{lo},{pick('H', 'A')}"
+    ),
+    "year,home_team,away_team,winner,tie,date,pts_win,pts_loss": "!2019,{a},{b},{w},NA,{t:%Y-%m-%d},{hi},{lo}",
+    "Päivä,Voittaja,Häviäjä": "!{t:%d.%m.%Y},{w},{l}",
+    "date,loser,winner": "!{t:%Y-%m-%d},{l},{w}",
+    "game_date,team_home,team_away,away_win": "!{t:%Y-%m-%d},{a},{b},{pick(0, 1)}",
+    "Year,Month,Day,Home,Away,1X2": "{t:%Y,%m,%d},{a},{b},{pick(1, 'X', 2)}",
+    "Date,Team,Opponent,Venue,Result,GF,GA": (
+        "{t:%Y-%m-%d},{a},{b},Home,{pick('W', 'D', "
+        "'L')},{x},{y}\n{t:%Y-%m-%d},{b},{a},Away,{pick('L', 'D', 'W')},{y},{x}"
+    ),
+    "Date,Player A,Player B,Set 1,Set 2,Sets A,Sets B": "!{t:%Y-%m-%d},{a},{b},11-{r % 9},{s % 9}-11,{x},{y}",
+    "Partie,Datum,Spieler,Platz,Startplatz": (
+        "!{n},{t:%d.%m.%Y},{a},{pick(1, 2)},1\n{n},{t:%d.%m.%Y},{b},{pick(2, 1)},2"
+    ),
+    "gameid,date,side,teamname,kills,result": (
+        "!g{n},{t},Blue,{a},{r},{pick(1, 0)}\ng{n},{t},Red,{b},{s},{pick(0, 1)}"
+    ),
+}
+ASKED = {
+    "date,p1,p2,winner": "!{t:%Y-%m-%d},{a},{b},{pick(0, 1)}",
+    "date,p1,p2,loser": "!{t:%Y-%m-%d},{a},{b},{l}",
+    "date,home,away,score": "!{t:%Y-%m-%d},{a},{b},{hi}-{lo}",
+    "date,home,away,score_x,score_z": "{t:%Y-%m-%d},{a},{b},{y},{x}",
+    "date,team1,team2,toss_winner,team1_rank,team2_rank": "{t:%Y-%m-%d},{a},{b},{toss},{r},{s}",
+    "date,kwanza,pili": "!{t:%Y-%m-%d},{l},{w}",
+    "date,p1,p2,result": "!{t:%Y-%m-%d},{a},{b},{pick('kushoto', 'kulia')}",
+}
+
+
+def written(write, header, template):
+    matches = list(season(draws=not template.startswith("!")))
+    rows = (eval(f'f"""{template.lstrip("!")}"""', dict(match)) for match in matches)
+    write("log.csv", "\n".join([header, *rows, ""]))
+    expected = defaultdict(lambda: [0, 0, 0])
+    for match in matches:
+        for name, own, other in ((match["a"], match["x"], match["y"]), (match["b"], match["y"], match["x"])):
+            expected[str(match["id"](name)) if "id(" in template else name][
+                (own <= other) + (own < other)
+            ] += 1
+    return {name: tuple(tally) for name, tally in expected.items()}
+
+
+@pytest.mark.parametrize("header", READ)
+def test_read(cli, write, header):
+    expected = written(write, header, READ[header])
+    said = cli("init", "log.csv").stdout
+    cli(*shlex.split(said.splitlines()[-1])[1:])
+    assert tallies("ladder") == expected, Path("laddermill.toml").read_text()
+
+
+@pytest.mark.parametrize("header", ASKED)
+def test_asked(cli, write, header):
+    written(write, header, ASKED[header])
+    assert "Who won" in cli.error("init", "log.csv")
+    assert "OPEN QUESTION" in Path("laddermill.toml").read_text()
+    cli.error("run", "log.csv", "--config", "laddermill.toml", "--out", "ladder")
+
+
+def test_an_answer_on_a_terminal(cli, write, monkeypatch):
+    header = "date,p1,p2,winner"
+    expected = written(write, header, ASKED[header])
+    true = {f'"{match["w"]}" beat "{match["l"]}"' for match in itertools.islice(season(False), 1)}
+    monkeypatch.setattr(
+        "laddermill.cli.commands.init._ask", lambda q: next(a for a in q.answers if any(t in a for t in true))
+    )
+    cli("init", "log.csv"), cli("run", "log.csv", "--config", "laddermill.toml", "--out", "ladder")
+    assert tallies("ladder") == expected
+
+
+def test_it_shows_sentences_and_overwrites_nothing(cli, write):
+    write(
+        "log.csv",
+        "Day,Home,Away,FT\n"
+        + "".join(f"2015-08-0{n},{a},{b},{n}-2\n" for n, (a, b) in enumerate(["AB", "BC", "CA"], 1)),
+    )
+    assert "2015-08-01: B beat A 2-1\n  2015-08-02: B drew with C 2-2" in cli("init", "log.csv").stdout
+    assert "--force" in cli.error("init", "log.csv", status=2)
+    assert laddermill.init("log.csv", force=True) == tomllib.loads(Path("laddermill.toml").read_text())
+
+
+def test_what_only_the_whole_log_shows(cli, write, monkeypatch):
+    monkeypatch.setattr("laddermill.guess.sample.ROWS", 20)
+    written(write, "id,Date,Home,Away,Score", "{n % 50},{t:%Y-%m-%d},{a},{b},{x}-{y}")
+    with Path("log.csv").open("a") as log:
+        log.write("1,2020-05-01,Carrow,Dunmore,postponed\n2,2020-05-01,Carrow,Carrow,1-0\n")
+    assert (
+        "90 added, 0 corrected, 0 removed, 0 duplicates, 1 unplayed, 1 rejected"
+        in cli("init", "log.csv").stdout
+    )
