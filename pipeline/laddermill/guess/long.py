@@ -108,7 +108,12 @@ def _outcome(spare: list[Column], match: np.ndarray, guess: Guess) -> bool:
         or c.share(lambda word: word.casefold() in ("w", "l", "d", "win", "loss", "won", "lost", "draw")) == 1
     ]
     scores = [
-        c for c in numeric if c.says(hints.SCORE) and not c.says(hints.NOT_A_SCORE) and not c.says(hints.PART)
+        c
+        for c in numeric
+        if c.says(hints.SCORE)
+        and not c.says(hints.NOT_A_SCORE)
+        and not c.says(hints.PART)
+        and c.is_filled.mean() > 0.8
     ]
     # Of several ranks that tell one story, the fullest also places those who did not finish.
     ranks.sort(key=lambda column: -np.isfinite(column.numbers).sum())

@@ -291,11 +291,20 @@ def believed(found: list[Candidate]) -> tuple[Candidate | None, list[Candidate]]
     ]
     if not sure:
         return None, ranked[:3]
-    best = sure[0]
+    # A column of winners is often blank for a draw, which would then pass for a match that was not played.
+    with_draws = (
+        w
+        for w in sure
+        if sure[0].agreement(w) > 0.97
+        and (w.result[np.isnan(sure[0].result)] == 0.5).any()
+        and w.merit >= -0.5
+    )
+    best = next(with_draws, sure[0])
     rivals = [
         w
-        for w in sure[1:]
-        if (w.is_named, w.standing, support(w) > 0) == (best.is_named, best.standing, support(best) > 0)
+        for w in sure
+        if w is not best
+        and (w.is_named, w.standing, support(w) > 0) == (best.is_named, best.standing, support(best) > 0)
     ]
     rivals = [w for w in rivals if w.merit > best.merit - 0.5 and best.agreement(w) < 0.97]
     return (None, [best, *rivals[:2]]) if rivals else (best, [])
