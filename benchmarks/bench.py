@@ -111,6 +111,16 @@ class Suite:
             "Peak memory of a rebuild / 1.5 GB", max(parquet.megabytes, csv.megabytes), 1500, 1, "MB"
         )
 
+    def changes(self) -> Iterator[Row]:
+        dated = ", ".join(
+            f'{{from = {year}-01-01, decay.factor = 0.{year % 10}, unfinished = "forfeit"}}'
+            for year in range(2021, 2025)
+        )
+        plain, changed = self.bench.in_turns(
+            self.rebuilding(self.log()), self.rebuilding(self.log(), "--set", f"changes=[{dated}]"), rounds=5
+        )
+        yield at_most("Rebuild with four dated changes / with none", changed.seconds, plain.seconds, 1.05)
+
     def peers(self) -> Iterator[Row]:
         log, share = self.log(), 40
         for system, options in (("glicko", ()), ("glicko2", ("--system", "glicko2"))):
@@ -272,6 +282,7 @@ PARTS = (
     "million",
     "sources",
     "rebuild",
+    "changes",
     "peers",
     "in_memory",
     "loop",

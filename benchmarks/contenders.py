@@ -120,18 +120,12 @@ def replay_alone(ladder: str, library: str) -> str:
     pointers = [
         ctypes.c_void_p(array.ctypes.data) for array in (matches.time, matches.player, scores, players)
     ]
-    replay(
-        replay_input.rules,
-        states.copy(),
-        matches.slice(0, 1),
-        replay_input.season_starts,
-        replay_input.set_ratings,
+    rules, tables = (
+        replay_input.schedule.at(0).rules,
+        (replay_input.schedule.seasons(0, 0), replay_input.set_ratings),
     )
-    ours = stopwatch(
-        lambda: replay(
-            replay_input.rules, states, matches, replay_input.season_starts, replay_input.set_ratings
-        )
-    )
+    replay(rules, states.copy(), matches.slice(0, 1), *tables)
+    ours = stopwatch(lambda: replay(rules, states, matches, *tables))
     theirs = stopwatch(lambda: ctypes.CDLL(library).replay(ctypes.c_int64(len(matches)), *pointers))
     np.testing.assert_allclose(states["rating"], players[:, 0], rtol=0, atol=1e-6)
     return f"{ours} {theirs}"

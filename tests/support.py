@@ -197,3 +197,19 @@ def tallies(folder):
     """Everyone's wins, draws and losses."""
     rows = laddermill.load(folder).leaderboard(min_games=0)
     return {row.player: (row.wins, row.draws, row.losses) for row in rows.itertuples()}
+
+
+def wrecks_of(how, *arguments):
+    Path("wrecks").mkdir()
+    driver = [
+        sys.executable,
+        ROOT / "tests" / "crash_driver.py",
+        how,
+        "old",
+        Path("wrecks").absolute(),
+    ]
+    done = subprocess.run([*driver, *arguments], capture_output=True, text=True, check=True)
+    assert "Traceback" not in done.stderr
+    wrecks = [path for path in Path("wrecks").iterdir() if path.name != "work"]
+    assert len(wrecks) >= 10
+    return wrecks

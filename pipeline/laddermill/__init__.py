@@ -10,7 +10,20 @@ from laddermill.errors import BusyError, DataError, LaddermillError, LaddermillW
 from laddermill.version import __version__
 
 if TYPE_CHECKING:
-    from laddermill.api import Ladder, Summary, diff, evaluate, init, load, rate, run, tune, update
+    from laddermill.api import (
+        Ladder,
+        Summary,
+        diff,
+        evaluate,
+        forget,
+        init,
+        load,
+        rate,
+        run,
+        tune,
+        update,
+        write,
+    )
 
 __all__ = [
     "BusyError",
@@ -24,12 +37,14 @@ __all__ = [
     "__version__",
     "diff",
     "evaluate",
+    "forget",
     "init",
     "load",
     "rate",
     "run",
     "tune",
     "update",
+    "write",
 ]
 
 

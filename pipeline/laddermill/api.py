@@ -7,8 +7,11 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import pyarrow as pa
+
 from laddermill.ingest.feed import Logs
 from laddermill.jobs import evaluate as evaluate_job
+from laddermill.jobs import forget as forget_job
 from laddermill.jobs import init as init_job
 from laddermill.jobs import rate as rate_job
 from laddermill.jobs import run as run_job
@@ -19,15 +22,29 @@ from laddermill.jobs.summary import Summary
 from laddermill.ladder import Ladder
 from laddermill.model.calendar import Day
 from laddermill.model.settings import Config
-from laddermill.queries.diff import diff_apart
+from laddermill.queries.diff import diff_apart, with_games
 from laddermill.replay.view import LadderView
 from laddermill.runtime.cluster import open_runtime
 from laddermill.store.folder import Folder
+from laddermill.tables import destination, save_tables
 
 if TYPE_CHECKING:
     import pandas as pd
 
-__all__ = ["Ladder", "Summary", "diff", "evaluate", "init", "load", "rate", "run", "tune", "update"]
+__all__ = [
+    "Ladder",
+    "Summary",
+    "diff",
+    "evaluate",
+    "forget",
+    "init",
+    "load",
+    "rate",
+    "run",
+    "tune",
+    "update",
+    "write",
+]
 
 Place = str | os.PathLike[str]
 Overrides = Mapping[str, Any] | None
@@ -113,15 +130,32 @@ def update(
         return update_job.update(request, Folder(out), runtime).summary
 
 
+def forget(path: Place, players: str | Iterable[str]) -> dict[str, str]:
+    """Put pseudonyms in these players' place in a stored ladder, and return them. It cannot be undone."""
+    with open_runtime() as runtime:
+        return forget_job.forget(
+            Folder(path), list(players) if not isinstance(players, str | int) else [players], runtime
+        )
+
+
+def write(frame: pd.DataFrame, to: Place, *, table: str | None = None) -> None:
+    """Write a table as `--to` does: to a file, or in place of the rows of a database's `table`."""
+    rows = pa.Table.from_pandas(frame, preserve_index=False)
+    kinds = [pa.string() if kind in (pa.large_string(), pa.null()) else kind for kind in rows.schema.types]
+    save_tables([rows.cast(pa.schema(zip(rows.column_names, kinds, strict=True)))], destination(to, table))
+
+
 def load(path: Place) -> Ladder:
     """Open a stored ladder as it is now. Later updates do not change the object."""
     return Ladder(LadderView(Folder(path).open()))
 
 
-def diff(a: Ladder | Place, b: Ladder | Place, *, as_of: Day | None = None) -> pd.DataFrame:
+def diff(
+    a: Ladder | Place, b: Ladder | Place, *, as_of: Day | None = None, min_games: int | None = None
+) -> pd.DataFrame:
     """Compare two ladders, or two snapshot files. For two days of one ladder, use `Ladder.diff`."""
     sides = (side._view if isinstance(side, Ladder) else Path(side) for side in (a, b))
-    return diff_apart(*sides, as_of=as_of).to_pandas()
+    return with_games(diff_apart(*sides, as_of=as_of), min_games).to_pandas()
 
 
 def evaluate(

@@ -11,10 +11,11 @@ from typing import TYPE_CHECKING
 import pyarrow as pa
 
 from laddermill.model.calendar import Day
-from laddermill.queries.diff import diff_days
-from laddermill.queries.history import HISTORY, history
+from laddermill.queries.diff import diff_days, with_games
+from laddermill.queries.history import history
+from laddermill.queries.leaderboard import leaderboard
 from laddermill.queries.predict import predict
-from laddermill.queries.standings import STANDINGS, leaderboard, snapshot
+from laddermill.queries.standings import STANDINGS, snapshot
 from laddermill.replay.states_at import StatesAt
 from laddermill.replay.view import LadderView
 from laddermill.report.page import write_report
@@ -49,6 +50,8 @@ class Ladder:
         max_idle_days: float | None = None,
         max_deviation: float | None = None,
         hidden: Sequence[str] | None = None,
+        season: str | None = None,
+        peak: bool = False,
     ) -> pd.DataFrame:
         """The ranked players on a day. `top` counts in each pool; the rest override `[leaderboard]`."""
         filters = {
@@ -57,7 +60,7 @@ class Ladder:
             "max_deviation": max_deviation,
             "hidden": hidden,
         }
-        return leaderboard(self._view, as_of, pool, top, filters).to_pandas()
+        return leaderboard(self._view, as_of, pool, top, filters, season, peak).to_pandas()
 
     def snapshots(self) -> pd.DataFrame:
         """Every player so far at the end of each period, as in the ladder's `snapshots` folder."""
@@ -79,15 +82,11 @@ class Ladder:
         until: Day | None = None,
     ) -> pd.DataFrame:
         """A row for each match of one player, or of everyone, with the cause of each change."""
-        return (
-            pa.concat_tables(history(self._view, player, pool, since, until))
-            .select(HISTORY.names)
-            .to_pandas()
-        )
+        return pa.concat_tables(history(self._view, player, pool, since, until)).to_pandas()
 
-    def diff(self, a: Day, b: Day, *, pool: str | None = None) -> pd.DataFrame:
+    def diff(self, a: Day, b: Day, *, pool: str | None = None, min_games: int | None = None) -> pd.DataFrame:
         """What changed from day `a` to day `b`, and why."""
-        return diff_days(self._view, a, b, pool).to_pandas()
+        return with_games(diff_days(self._view, a, b, pool), min_games).to_pandas()
 
     def predict(
         self, a: str, b: str, as_of: Day | None = None, *, pool: str | None = None, neutral: bool = False

@@ -5,6 +5,7 @@ import json
 import os
 import shutil
 from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
@@ -15,8 +16,9 @@ import pyarrow.csv
 import pyarrow.parquet as pq
 
 from laddermill.errors import UsageError
+from laddermill.runtime.databases import Database, is_url
 from laddermill.runtime.disk import replacing
-from laddermill.text import FORMULAS, UNPRINTABLE, listed
+from laddermill.text import FORMULAS, UNPRINTABLE, listed, quoted
 
 Sink = IO[bytes]
 _JSON_ROWS = 10_000
@@ -73,15 +75,34 @@ WRITERS: dict[str, Callable[[Iterable[pa.Table], Sink], None]] = {
 }
 
 
-def check_ending(path: Path) -> None:
-    if path.suffix.lower() not in WRITERS:
-        raise UsageError(f"Cannot tell the format of {path}. End its name in one of {listed(WRITERS)}.")
+@dataclass(frozen=True)
+class DatabaseTable:
+    database: Database
+    name: str
+
+    def __str__(self) -> str:
+        return f"the table {quoted(self.name)} of {self.database.label}"
 
 
-def save_tables(tables: Iterable[pa.Table], path: Path) -> None:
-    """Write one or more tables of one schema to a file, in the format that its name says."""
-    check_ending(path)
-    save(path, lambda sink: WRITERS[path.suffix.lower()](tables, sink))
+Destination = Path | DatabaseTable
+
+
+def destination(to: str | os.PathLike[str], table: str | None) -> Destination:
+    if is_url(to) != bool(table):
+        raise UsageError("A database's URL after --to and --table NAME go together.")
+    if table:
+        return DatabaseTable(Database(str(to)), table)
+    if Path(to).suffix.lower() not in WRITERS:
+        raise UsageError(f"Cannot tell the format of {to}. End its name in one of {listed(WRITERS)}.")
+    return Path(to)
+
+
+def save_tables(tables: Iterable[pa.Table], to: Destination) -> None:
+    """Write one or more tables of one schema to a database, or to a file in the format that its name says."""
+    if isinstance(to, DatabaseTable):
+        to.database.replace_rows(to.name, tables)
+    else:
+        save(to, lambda sink: WRITERS[to.suffix.lower()](tables, sink))
 
 
 def save(path: Path, write: Callable[[Sink], object]) -> None:

@@ -1,6 +1,5 @@
 """Users' text, made safe to show, and the small phrases that messages share."""
 
-import difflib
 import re
 import unicodedata
 from collections.abc import Iterable
@@ -54,8 +53,17 @@ def without_accents(text: str) -> str:
 
 
 def nearest(word: str, choices: Iterable[str], most: int = 1, cutoff: float = 0.0) -> list[str]:
-    spellings = {choice.casefold(): choice for choice in choices}
-    return [spellings[hit] for hit in difflib.get_close_matches(word.casefold(), spellings, most, cutoff)]
+    from rapidfuzz import fuzz, process
+
+    hits = process.extract(
+        word,
+        list(dict.fromkeys(choices)),
+        scorer=fuzz.ratio,
+        processor=str.casefold,
+        limit=most,
+        score_cutoff=100 * cutoff,
+    )
+    return [choice for choice, _, _ in hits]
 
 
 def decimals_for(typical_rating: float) -> int:

@@ -79,6 +79,7 @@ READ = {
     "year,home_team,away_team,winner,tie,date,pts_win,pts_loss": "!2019,{a},{b},{w},NA,{t:%Y-%m-%d},{hi},{lo}",
     "Päivä,Voittaja,Häviäjä": "!{t:%d.%m.%Y},{w},{l}",
     "date,home_team,away_team,home_score,away_score,winning_team,losing_team": "{t:%Y-%m-%d},{a},{b},{x},{y},{w or 'NA'},{l or 'NA'}",
+    "Sets,Player 2,Player 1,Date": "{x}-{y},{b},{a},{t:%Y-%m-%d}",
     "date,loser,winner": "!{t:%Y-%m-%d},{l},{w}",
     "game_date,team_home,team_away,away_win": "!{t:%Y-%m-%d},{a},{b},{pick(0, 1)}",
     "Year,Month,Day,Home,Away,1X2": "{t:%Y,%m,%d},{a},{b},{pick(1, 'X', 2)}",
@@ -96,6 +97,7 @@ READ = {
 }
 ASKED = {
     "date,p1,p2,winner": "!{t:%Y-%m-%d},{a},{b},{pick(0, 1)}",
+    "Score,Away,Home,Date": "{x}-{y},{b},{a},{t:%Y-%m-%d}",
     "date,p1,p2,loser": "!{t:%Y-%m-%d},{a},{b},{l}",
     "date,home,away,score": "!{t:%Y-%m-%d},{a},{b},{hi}-{lo}",
     "date,home,away,score_x,score_z": "{t:%Y-%m-%d},{a},{b},{y},{x}",

@@ -31,6 +31,13 @@ CHANGES = [
     {"seasons.yearly": "03-01", "seasons.carry": 0.5},
     {"aliases": "aliases.csv"},
     {"ratings": "ratings.csv"},
+    {"names": "names.csv"},
+    {
+        "changes": [
+            {"from": "2024-04-01", "unfinished": "forfeit", "banned": ["Ann"], "decay": {"factor": 0.7}}
+        ]
+    },
+    {"changes": [{"from": "2024-08-01", "leaderboard": {"rank_by": "conservative"}}]},
 ]
 
 
@@ -62,6 +69,7 @@ class Updates(RuleBasedStateMachine):
         self.home = Path(tempfile.mkdtemp())
         self.ladder, self.wide, self.chance = self.home / "ladder", wide, random.Random(seed)
         (self.home / "aliases.csv").write_text("alias,player\nNA,007\n")
+        (self.home / "names.csv").write_text("player,name\n007,Bond\nAnn,Bond\n")
         (self.home / "ratings.csv").write_text(
             "player,pool,rating,at\nAnn,,2000,\nZoë,x,1200,2024-03-10\n", "utf-8"
         )
@@ -156,7 +164,7 @@ class Updates(RuleBasedStateMachine):
     def change_settings(self, change):
         self.save()
         self.model.overrides |= {
-            k: str(self.home / v) if k in ("aliases", "ratings") else v for k, v in change.items()
+            k: str(self.home / v) if k in ("aliases", "ratings", "names") else v for k, v in change.items()
         }
         self.update()
 
@@ -179,10 +187,15 @@ class Updates(RuleBasedStateMachine):
     @invariant()
     def equals_one_run(self):
         as_of, config = laddermill.load(self.ladder).as_of, merge_settings(None, self.model.overrides)
+        dated = [change for change in config.get("changes", ()) if "banned" in change]
+
+        def banned(match):
+            return ([config] + [c for c in dated if c["from"] <= str(match.time.date())])[-1].get(
+                "banned", ()
+            )
+
         counted = [
-            m
-            for m in self.model.live.values()
-            if not any(set(side) & set(config.get("banned", ())) for side in m.sides)
+            m for m in self.model.live.values() if not any(set(side) & set(banned(m)) for side in m.sides)
         ]
         last_day = max(match.time for match in counted).date()
         assert as_of in (self.model.as_of, max(last_day, self.model.as_of or last_day))

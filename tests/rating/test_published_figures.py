@@ -10,7 +10,7 @@ import laddermill
 from laddermill.model.matches import Matches
 from laddermill.rating.loop import replay
 from laddermill.rating.rules import resolve
-from laddermill.rating.state import SET_RATING, STATE
+from laddermill.rating.state import SEASON, SET_RATING, STATE
 from support import START, board, duels
 
 RISE_OF_NATIONS = {
@@ -85,7 +85,13 @@ def test_lichess_glicko2(a, b, places, a_after, b_after):
         place=np.array(places, np.int16),
         left=np.zeros(2, np.uint8),
     )
-    replay(resolve({"system": "glicko2"})[1], states, match, np.zeros(0, np.int64), np.zeros(0, SET_RATING))
+    replay(
+        resolve({"system": "glicko2"})[1],
+        states,
+        match,
+        np.array([(0, 1, 0)], SEASON),
+        np.zeros(0, SET_RATING),
+    )
     for state, expected in zip(states, (a_after, b_after), strict=True):
         found = state["rating"], state["deviation"], state["volatility"]
         for value, published, tolerance in zip(found, expected, (0.005, 0.00005, 1e-7), strict=False):

@@ -7,7 +7,6 @@ import shutil
 import signal
 import stat
 import subprocess
-import sys
 import threading
 import time
 from pathlib import Path
@@ -20,7 +19,6 @@ import laddermill
 from laddermill.store.folder import Folder
 from laddermill.store.writer import locked
 from support import (
-    ROOT,
     START,
     assert_same_ladder,
     command,
@@ -28,26 +26,11 @@ from support import (
     random_matches,
     wide_frame,
     working_with,
+    wrecks_of,
 )
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="needs fork and signals")
 QUARTERLY = {"snapshots": {"every": "quarter"}}
-
-
-def wrecks_of(how, *arguments):
-    Path("wrecks").mkdir()
-    driver = [
-        sys.executable,
-        ROOT / "tests" / "crash_driver.py",
-        how,
-        "old",
-        Path("wrecks").absolute(),
-    ]
-    done = subprocess.run([*driver, *arguments], capture_output=True, text=True, check=True)
-    assert "Traceback" not in done.stderr
-    wrecks = [path for path in Path("wrecks").iterdir() if path.name != "work"]
-    assert len(wrecks) >= 10
-    return wrecks
 
 
 def side_of(wreck, old, new):

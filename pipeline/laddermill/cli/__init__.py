@@ -59,6 +59,6 @@ for _name in (
     *("init", "run", "update", "check"),
     *("leaderboard", "diff", "history", "predict", "report"),
     *("systems", "evaluate", "tune"),
-    *("info", "export", "verify", "rollback"),
+    *("info", "export", "verify", "rollback", "forget"),
 ):
     main.add_command(getattr(importlib.import_module(f"laddermill.cli.commands.{_name}"), _name))

@@ -26,17 +26,14 @@ building_options = options.together(
 
 
 def build(
-    name: str, out: Path, form: str, to: Path | None, workers: int | None, scheduler: str | None, **given: Any
+    name: str, out: Path, form: str, to: options.To, workers: int | None, scheduler: str | None, **given: Any
 ) -> None:
     from laddermill.cli.views.build import show_build
     from laddermill.jobs.run import run
     from laddermill.jobs.update import update
     from laddermill.runtime.cluster import open_runtime
     from laddermill.store.folder import Folder
-    from laddermill.tables import check_ending
 
-    if to is not None:
-        check_ending(to)
     request = options.request(**given)
     with open_runtime(workers, scheduler, progress_bar) as runtime:
         result = (run if name == "run" else update)(request, Folder(out), runtime)

@@ -2,19 +2,21 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import click
 
-from laddermill.cli.startup import Command
+from laddermill.cli.startup import Command, load_libraries
 from laddermill.errors import UsageError
 from laddermill.text import quoted
 
 if TYPE_CHECKING:
     from laddermill.jobs.request import Request
     from laddermill.replay.view import LadderView
+    from laddermill.tables import Destination
 
 Decorator = Callable[[Any], Any]
+To: TypeAlias = "Destination | None"
 PATH = click.Path(path_type=Path)
 COUNT = click.IntRange(min=1)
 
@@ -61,9 +63,37 @@ settings = together(
 formats = click.option(
     "--format", "form", type=click.Choice(["table", "csv", "json"]), default="table", help="How to print."
 )
+
+
+def _note_table(context: click.Context, _: click.Parameter, name: str | None) -> None:
+    context.meta["table"] = name
+
+
+def _destination(context: click.Context, _: click.Parameter, to: str | None) -> "Destination | None":
+    if to is None and context.meta["table"] is None:
+        return None
+    load_libraries()
+    from laddermill.tables import destination
+
+    return destination(to or "", context.meta["table"])
+
+
 output = together(
     formats,
-    click.option("--to", type=PATH, metavar="FILE", help="Write to a .csv, .json or .parquet file."),
+    click.option(
+        "--to",
+        metavar="FILE|URL",
+        callback=_destination,
+        help="Write to a .csv, .json or .parquet file, or to a database.",
+    ),
+    click.option(
+        "--table",
+        metavar="NAME",
+        is_eager=True,
+        expose_value=False,
+        callback=_note_table,
+        help="The database's table, whose rows are replaced.",
+    ),
 )
 cluster = together(
     click.option("--workers", type=COUNT, metavar="N", help="Start a local Dask cluster of N processes."),

@@ -3,16 +3,16 @@
 import io
 import sys
 import unicodedata
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from decimal import ROUND_HALF_UP, Decimal
-from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from laddermill.cli.console import say
-from laddermill.tables import WRITERS, save_tables
+from laddermill.tables import WRITERS, Destination, save_tables
 from laddermill.text import decimals_for, plain
 
 Row = Mapping[str, Any]
@@ -20,7 +20,7 @@ Row = Mapping[str, Any]
 Columns = Mapping[str, Callable[[Row], str]]
 
 
-def deliver(tables: Iterable[pa.Table], form: str, to: Path | None) -> bool:
+def deliver(tables: Iterable[pa.Table], form: str, to: Destination | None) -> bool:
     """Write the tables for a program. Returns False if they are for a person, and so still to be shown."""
     if to is not None:
         save_tables(tables, to)
@@ -86,3 +86,16 @@ def text(name: str) -> Callable[[Row], str]:
 
 def number(name: str, places: int, signed: bool = False) -> Callable[[Row], str]:
     return lambda row: shown(row[name], places, signed)
+
+
+def player_cell(rows: Iterable[Row], column: str = "player") -> Callable[[Row], str]:
+    """The name where there is one, with the player beside it if these rows have namesakes."""
+    name = column.replace("player", "name")
+    bearers = Counter(label for label, _ in {(row.get(name), row[column]) for row in rows})
+    return lambda row: (
+        row[column]
+        if not row.get(name)
+        else row[name]
+        if bearers[row[name]] == 1
+        else f"{row[name]} ({row[column]})"
+    )

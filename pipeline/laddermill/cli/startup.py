@@ -16,7 +16,7 @@ class _HidePandas:
             raise ModuleNotFoundError(name)
 
 
-def _load_libraries() -> None:
+def load_libraries() -> None:
     if "pyarrow" in sys.modules:
         return
     # Imports make a great many objects and no garbage, so collecting among them is wasted.
@@ -51,5 +51,5 @@ def _keep_pandas_out() -> None:
 
 class Command(click.Command):
     def invoke(self, ctx: click.Context) -> Any:
-        _load_libraries()
+        load_libraries()
         return super().invoke(ctx)

@@ -185,6 +185,7 @@ def _coded(column: Column, sides: Sides) -> Candidate | None:
         lambda word: score if isinstance(score := meanings.get(word), float) else np.nan
     )
     is_named |= len(decisive) > 1 and all(re.fullmatch(r"[01]\s*[-:]\s*[01]|[HA]", word) for word in decisive)
+    is_named |= set(column.counts) == set("1X2")
     if not is_named and not (0 in result and 1 in result):
         return None
     is_usual = is_oriented and all(usual[word] == meaning for word, meaning in meanings.items())

@@ -74,6 +74,20 @@ def _of_two_sides(sample: Sample, sides: Sides, taken: list[Column], guess: Gues
             _of_winner_and_loser(sample, winner, loser, [best if winner is first else best.reversed()], guess)
         return
 
+    if "score" in best.columns and marks(first[0], second[0]) in (("2", "1"), ("b", "a")):
+        first, second = second, first
+    elif "score" in best.columns and _is_away_first(first[0], second[0], best.columns["score"][0]):
+        answers = {
+            f"That of {one[0]}.": naming(player_a=one, player_b=other)
+            for one, other in ((first, second), (second, first))
+        }
+        guess.set(naming(player_a=[], player_b=[]))
+        guess.set(best.settings())
+        guess.questions.append(
+            Question(f"Who won: whose score comes first under {best.columns['score'][0]}?", answers)
+        )
+        return
+
     # Scores that bear the outcome out also give the margin.
     margins = [
         w
@@ -97,6 +111,13 @@ def _of_two_sides(sample: Sample, sides: Sides, taken: list[Column], guess: Gues
     guess.set(naming(player_a=first, player_b=second))
     for candidate in chosen:
         guess.set(candidate.settings())
+
+
+def _is_away_first(first: Column, second: Column, scores: Column) -> bool:
+    """Then the scores may follow the columns, or the custom of home first. Between the two they are clear."""
+    return (
+        first.says(hints.AWAY) and second.says(hints.HOME) and not first.index < scores.index < second.index
+    )
 
 
 def _spelled_out(candidate: Candidate) -> Candidate:

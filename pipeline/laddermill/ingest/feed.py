@@ -19,7 +19,7 @@ from laddermill.ingest.sources.database import fetch
 from laddermill.ingest.sources.files import WORKBOOK_ENDINGS, LogFile, find_files, standard_input
 from laddermill.ingest.sources.frame import FrameSource
 from laddermill.model.roster import Roster
-from laddermill.model.settings import Log, Settings
+from laddermill.model.settings import FILE_KEYS, Log, Settings
 from laddermill.runtime.databases import is_url
 from laddermill.runtime.spool import Spool
 from laddermill.runtime.workers import Runtime
@@ -59,7 +59,7 @@ def find_logs(logs: Any, settings: Settings, spool: Spool) -> list[LogFile]:
         elif is_url(item):
             items.append(fetch(str(item), settings.log.query, spool))
         elif isinstance(item, str | os.PathLike):
-            items += find_files(item, not_logs=[settings.ratings, settings.aliases])
+            items += find_files(item, not_logs=[getattr(settings, key) for key in FILE_KEYS])
         else:
             raise UsageError(
                 f"A log is a path, a pandas DataFrame or an Arrow table, not a {type(item).__name__}."
@@ -75,17 +75,15 @@ def find_logs(logs: Any, settings: Settings, spool: Spool) -> list[LogFile]:
 
 def read_feed(
     files: Sequence[LogFile],
-    settings: Settings,
+    how: ReadOptions,
     roster: Roster,
     day_first: Iterable[bool],
     runtime: Runtime,
-    spool: Spool,
-    all_bad_rows: bool = False,
 ) -> Feed:
     """Read the logs, and add their names to `roster`."""
-    check_chosen(settings.log.columns)
+    check_chosen(how.log.columns)
     settled = set(day_first)
-    how = ReadOptions(settings.log, settings.timezone, runtime.sizes, spool, settled != {False}, all_bad_rows)
+    how = replace(how, assume_day_first=settled != {False})
     logs, codes = [], []
     # A table in memory is not worth sending to a cluster.
     workers = (

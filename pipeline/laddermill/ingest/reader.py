@@ -5,7 +5,7 @@ import functools
 from collections import Counter, deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 from zoneinfo import ZoneInfo
@@ -31,6 +31,7 @@ from laddermill.ingest.sources.pgn import PLAYED_AT, PgnSource
 from laddermill.ingest.sources.source import Source
 from laddermill.limits import Sizes
 from laddermill.model.calendar import DAY
+from laddermill.model.forgotten import Forgotten
 from laddermill.model.matches import Extent, Matches
 from laddermill.model.settings import Log
 from laddermill.runtime.spool import Spool, Spooled
@@ -48,6 +49,7 @@ class ReadOptions:
     spool: Spool
     assume_day_first: bool = True
     all_bad_rows: bool = False
+    forgotten: Forgotten = field(default_factory=Forgotten)
     advance: Advance = ignore
 
 
@@ -135,7 +137,7 @@ def _read_once(
 ) -> dict[str, Any]:
     times = TimeReader(log, ZoneInfo(how.timezone), how.assume_day_first)
     state = ParseState(NameReader(log.ignore_case), times, Vocabulary(log))
-    selection = Selection(source, layout, log)
+    selection = Selection(source, layout, log, how.forgotten)
     indexes = list(dict.fromkeys([*layout.indexes, *selection.indexes]))
     last_line, row_count, tail = 0, 0, ""
 
@@ -175,11 +177,11 @@ def _read_once(
     faults, skipping = state.faults, log.on_bad_rows == "skip"
     return {
         "dates": times.evidence,
-        "roster": state.names.roster.to_arrow(),
+        "roster": how.forgotten.in_table(state.names.roster.to_arrow()),
         "batches": batches,
         "strikes": pa.concat_tables(state.strikes),
         "last_line": last_line,
-        "tail": tail,
+        "tail": "" if how.forgotten and how.forgotten.in_text(tail) != tail else tail,
         "unplayed": state.unplayed,
         "duplicates": state.duplicates,
         "rejected": state.rejected + state.rows_without_id,

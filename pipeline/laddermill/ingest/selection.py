@@ -8,12 +8,14 @@ import pyarrow.compute as pc
 from laddermill.ingest.cells.values import as_text, distinct
 from laddermill.ingest.columns import Layout, indexes_of
 from laddermill.ingest.sources.source import Chunk, Source
+from laddermill.model.forgotten import Forgotten
 from laddermill.model.settings import Log
 from laddermill.text import clean_name
 
 
 class Selection:
-    def __init__(self, source: Source, layout: Layout, log: Log) -> None:
+    def __init__(self, source: Source, layout: Layout, log: Log, forgotten: Forgotten) -> None:
+        self._forgotten = forgotten
         self._tests = [
             (index, {_key(str(value)) for value in (values if isinstance(values, list) else [values])}, keeps)
             for table, keeps in ((log.only, True), (log.skip, False))
@@ -32,7 +34,15 @@ class Selection:
         keep = np.ones(len(chunk.lines), bool)
         for index, wanted, keeps in self._tests:
             values, indexes = distinct(chunk.cells[index])
-            keep &= np.array([_key(value) in wanted for value in values.to_pylist()])[indexes] == keeps
+            keep &= (
+                np.array(
+                    [
+                        not wanted.isdisjoint((_key(value), _key(self._forgotten.pseudonym(value))))
+                        for value in values.to_pylist()
+                    ]
+                )[indexes]
+                == keeps
+            )
         self.skipped += self._whole_matches(chunk, keep) if self._id_indexes else int((~keep).sum())
         return Chunk(
             {index: cells.filter(keep) for index, cells in chunk.cells.items()},

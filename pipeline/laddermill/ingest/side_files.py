@@ -35,6 +35,7 @@ RATINGS = pa.schema(
         **dict.fromkeys(("at", "line"), pa.int64()),
     }
 )
+NAMES = pa.schema({"player": pa.string(), "name": pa.string()})
 _SYNONYMS = {"name": "player", "playername": "player", "date": "at", "rd": "deviation"}
 
 
@@ -46,7 +47,9 @@ def _read(
     convert: Callable[[Rows], Iterator[object]],
 ) -> pa.Table:
     def meanings(headers: list[str]) -> list[str]:
-        return [_SYNONYMS.get(word, word) for word in map(squeezed, headers)]
+        return [
+            word if word in schema.names else _SYNONYMS.get(word, word) for word in map(squeezed, headers)
+        ]
 
     wanted = set(schema.names) - {"line"}
     (file,) = log_files([path])
@@ -86,6 +89,17 @@ def read_aliases(path: Path, settings: Settings) -> pa.Table:
         ("alias", "player"),
         lambda rows: (_names(rows, name) for name in ALIASES.names),
     )
+
+
+def read_names(path: Path, settings: Settings) -> pa.Table:
+    table = _read(
+        path,
+        settings,
+        NAMES,
+        ("player", "name"),
+        lambda rows: iter([_names(rows, "player"), cleaned(rows.text("name"))]),
+    )
+    return table.filter(pc.not_equal(table["name"], ""))
 
 
 def read_ratings(path: Path, settings: Settings) -> pa.Table:

@@ -113,6 +113,18 @@ def warn_of_non_players(names: pa.Array, known: int, log: Log) -> None:
             )
 
 
+def warn_of_names_as_aliases(label: str, aliases: pa.Table, players: pa.Array) -> None:
+    """A table of accounts and their display names, used as aliases, would merge all namesakes."""
+    to_outsiders = aliases.filter(pc.invert(pc.is_in(aliases["player"], players)))
+    played = to_outsiders.filter(pc.is_in(to_outsiders["alias"], players))["player"]
+    merged = len(played) - pc.count_distinct(played).as_py()
+    if merged and 2 * len(played) > pc.count_distinct(players).as_py():
+        warn(
+            f"{label} renames most players, and merges {merged:,} of them with others. If these are display "
+            f"names, set names in place of aliases."
+        )
+
+
 def warn_of_near_misses(label: str, named: pa.Array, players: pa.Array) -> None:
     """A side file may name someone who has yet to play, but hardly one so like a player who has."""
     strangers = named.filter(pc.invert(pc.is_in(named, players)))

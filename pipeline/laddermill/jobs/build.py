@@ -2,23 +2,26 @@
 
 import contextlib
 import datetime as dt
+import functools
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
 import msgspec
 import pyarrow as pa
 
+from laddermill.errors import StoreError
 from laddermill.jobs.derive import Derived, derive, published_names, stale_snapshots
 from laddermill.jobs.differences import changed_settings, changes_anything
 from laddermill.jobs.summary import Summary
 from laddermill.model.calendar import FOREVER, NEVER
+from laddermill.model.forgotten import Forgotten
 from laddermill.queries.diff import compare, movers
-from laddermill.queries.standings import STANDINGS, standings_on
+from laddermill.queries.standings import STANDINGS, as_leaderboard, standings_on
 from laddermill.replay.view import LadderView
 from laddermill.runtime.spool import Spool, temporary_folder
 from laddermill.runtime.workers import Runtime
 from laddermill.store.blobs import BlobStore, DiskBlobStore
-from laddermill.store.catalog import Counts, Manifest, Version
+from laddermill.store.catalog import Counts, Manifest, Version, read_manifest
 from laddermill.store.folder import Folder
 from laddermill.store.reader import VersionReader
 from laddermill.store.writer import Writer, writing
@@ -29,8 +32,8 @@ _MOVERS = 10
 @dataclass(frozen=True)
 class BuildResult:
     summary: Summary
-    # Of everyone on the as-of day. Where nothing had to be rated, they are only worked out if asked for.
-    standings: Callable[[], pa.Table]
+    # Where nothing had to be rated, it is only worked out if asked for.
+    leaderboard: Callable[[], pa.Table]
     zone: dt.tzinfo
     is_unchanged: bool = False
     changed_settings: tuple[str, ...] = ()
@@ -45,6 +48,7 @@ class Target:
     held: VersionReader | None  # The ladder's current version.
     blobs: BlobStore
     spool: Spool
+    forgotten: Forgotten
     writer: Writer | None = None
     number: int = 0
 
@@ -56,15 +60,31 @@ def open_target(folder: Folder, runtime: Runtime, dry_run: bool, unread: bool = 
         folder.require_ladder_or_empty()
         with temporary_folder(folder.path, runtime) as scratch, runtime.threads.confined():
             blobs = DiskBlobStore(scratch, scratch, folder.blobs.folder)
-            held = folder.current(folder.read_manifest())
+            manifest = folder.read_manifest()
+            held = folder.current(manifest)
             yield Target(
-                held and replace(held, blobs=blobs), blobs, Spool(scratch, runtime.sizes.spool_bytes)
+                held and replace(held, blobs=blobs),
+                blobs,
+                Spool(scratch, runtime.sizes.spool_bytes),
+                manifest.forgotten,
             )
     else:
-        with writing(folder, if_damaged=Manifest if unread else None) as writer, runtime.threads.confined():
+        with (
+            writing(
+                folder, if_damaged=functools.partial(_fresh_manifest, folder) if unread else None
+            ) as writer,
+            runtime.threads.confined(),
+        ):
             held = None if unread else folder.current(writer.manifest)
             spool = Spool(folder.blobs.scratch, runtime.sizes.spool_bytes)
-            yield Target(held, folder.blobs, spool, writer, writer.next_number)
+            yield Target(held, folder.blobs, spool, writer.manifest.forgotten, writer, writer.next_number)
+
+
+def _fresh_manifest(folder: Folder) -> Manifest:
+    """In place of a damaged one. Who is forgotten outlasts even that, if the manifest's copy is sound."""
+    with contextlib.suppress(StoreError):
+        return Manifest(forgotten=read_manifest(folder.manifest_copy).forgotten)
+    return Manifest()
 
 
 def commit(writer: Writer, before: VersionReader | None, view: LadderView, runtime: Runtime) -> BuildResult:
@@ -81,7 +101,12 @@ def commit(writer: Writer, before: VersionReader | None, view: LadderView, runti
             if view.reader.version != before.version:
                 writer.commit([writer.store_version(view.reader.version), *versions], names)
             summary = _summary(view, counts, 0, FOREVER)
-            return BuildResult(summary, lambda: standings_on(view), view.calendar.zone, is_unchanged=True)
+            return BuildResult(
+                summary,
+                lambda: as_leaderboard(view, standings_on(view)),
+                view.calendar.zone,
+                is_unchanged=True,
+            )
 
     snapshots = stale_snapshots(view, intact, changed_from)
     derived = derive(view, runtime, snapshots, writer.stage)
@@ -104,7 +129,7 @@ def preview(held: VersionReader | None, view: LadderView, counts: Counts, runtim
     standings = standings_on(LadderView(held)) if held else STANDINGS.empty_table()
     derived = derive(view, runtime, {}, None)
     result = _result(held, view, counts, derived, view.reader.version.changed_from)
-    moved = movers(compare(standings, derived.standings), _MOVERS).to_pylist()
+    moved = view.labels.with_names(movers(compare(standings, derived.standings), _MOVERS)).to_pylist()
     return replace(result, summary=replace(result.summary, movers=moved))
 
 
@@ -114,7 +139,10 @@ def _result(
     settings = changed_settings(before.version, view.reader.version) if before else []
     summary = _summary(view.with_version(derived.version), counts, derived.replayed, changed_from)
     return BuildResult(
-        summary, lambda: derived.standings, view.calendar.zone, changed_settings=tuple(settings)
+        summary,
+        lambda: as_leaderboard(view, derived.standings),
+        view.calendar.zone,
+        changed_settings=tuple(settings),
     )
 
 

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from laddermill.queries.standings import only_ranked, snapshot
+from laddermill.queries.standings import as_leaderboard, snapshot
 from laddermill.replay.checkpoints import plan_checkpoints
 from laddermill.replay.states_at import StatesAt
 from laddermill.replay.view import LadderView
@@ -70,7 +70,7 @@ def derive(view: LadderView, runtime: Runtime, snapshots: dict[str, dt.date], st
         if time == end:
             final = snapshot(view, states, version.as_of), view.index.count_persons(states["listed"])
             if stage:
-                stage(LEADERBOARD, encode(only_ranked(final[0]), version.number))
+                stage(LEADERBOARD, encode(as_leaderboard(view, final[0]), version.number))
         if time in wanted:
             checkpoint = Checkpoint(view.reader.blobs.put("checkpoint", to_table(states)), time, wanted[time])
         return checkpoint, final

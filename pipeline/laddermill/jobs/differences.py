@@ -4,10 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from laddermill.model.calendar import FOREVER, NEVER, Calendar
+from laddermill.model.calendar import FOREVER, NEVER
 from laddermill.model.settings import FILE_KEYS, flattened
 from laddermill.rating.probe import probe
 from laddermill.rating.rules import resolve
+from laddermill.replay.schedule import Era, Schedule
+from laddermill.replay.view import LadderView
 from laddermill.store.catalog import Version
 
 # Processors round `exp` and `log` differently in the last bit, and a ladder may have been moved.
@@ -24,7 +26,7 @@ def changed_settings(before: Version, after: Version) -> list[str]:
 
 def changes_anything(before: Version, after: Version) -> bool:
     """Whether the change is one that `rollback` should be able to undo."""
-    stored = ("retired", "rejected", "as_of", "day_first")
+    stored = ("retired", "rejected", "names", "as_of", "day_first")
     return (
         after.changed_from != FOREVER
         or [segment.file for segment in before.segments] != [segment.file for segment in after.segments]
@@ -40,21 +42,33 @@ def has_other_maths(version: Version) -> bool:
     return not np.allclose(now, version.probe, rtol=TOLERANCE, atol=TOLERANCE)
 
 
-def ratings_differ_from(before: Version, after: Version) -> int:
-    """The time from which the same matches give other ratings under the later settings, or FOREVER."""
+def settings_differ_from(before: Version, after: LadderView) -> tuple[int, int]:
+    """The times from which the same matches give other ratings, and other ranks. FOREVER stands for never."""
+    version, old, new = after.reader.version, Schedule(before.settings), after.schedule
 
-    def basis(version: Version) -> tuple[tuple[Any, ...], set[int]]:
-        settings, rules = resolve(version.settings)
-        seasons, calendar = settings.seasons, Calendar(settings)
-        carry = None if seasons.carry == 1 else (seasons.carry, rules.toward, seasons.yearly)
-        kept = settings.system, rules.system, settings.unfinished, settings.decay, settings.bombs, carry
-        who = set(settings.banned), settings.log.ignore_case, version.ratings, version.aliases
-        return (*kept, *who), set(map(calendar.start_of, seasons.starts.values() if carry else ()))
+    def basis(era: Era) -> tuple[Any, ...]:
+        settings = era.settings
+        return (
+            settings.system,
+            settings.rating.get("period"),
+            era.rules[:-1],
+            set(settings.banned),
+            settings.log.ignore_case,
+        )
 
-    (old, old_seasons), (new, new_seasons) = basis(before), basis(after)
-    return NEVER if old != new else min(old_seasons ^ new_seasons, default=FOREVER)
-
-
-def ranks_differ_from(before: Version, after: Version) -> int:
-    old, new = (resolve(version.settings)[0].leaderboard for version in (before, after))
-    return FOREVER if old == new else NEVER
+    starts = sorted({era.start for era in (*old.eras, *new.eras)})
+    ratings = [start for start in starts if basis(old.at(start)) != basis(new.at(start))]
+    ranks = [
+        start for start in starts if old.at(start).settings.leaderboard != new.at(start).settings.leaderboard
+    ]
+    if (before.ratings, before.aliases) != (version.ratings, version.aliases):
+        ratings.append(NEVER)
+    # A season matters if it carries ratings, and something came before it.
+    times = [time for s in version.segments for time in (s.extent.first_time, s.extent.last_time)]
+    if times := [*times, *after.replay_input.set_ratings["time"].tolist()]:
+        last = max(*times, *(after.calendar.end_of(each.as_of) for each in (before, version)))
+        carried = [
+            {s for s in each.seasons(min(times), last).tolist()[1:] if s[1] != 1} for each in (old, new)
+        ]
+        ratings += [start for start, _, _ in carried[0] ^ carried[1]]
+    return min(ratings, default=FOREVER), min(ratings + ranks, default=FOREVER)

@@ -11,7 +11,7 @@ from laddermill.errors import DataError, warn
 from laddermill.jobs.rate import unstored_ladder
 from laddermill.jobs.request import Request
 from laddermill.model.calendar import FOREVER, Day
-from laddermill.model.settings import Given, Settings, merge_settings, overlay
+from laddermill.model.settings import Given, Settings, merge_settings, without_constants
 from laddermill.queries.scoring import Score, calibration_table, first_test_day, score_replay, score_table
 from laddermill.rating.systems import SYSTEMS, find_system
 from laddermill.replay.view import LadderView
@@ -20,7 +20,6 @@ from laddermill.runtime.workers import Runtime
 
 # Settings that are on one system's scale, and so mean nothing to another.
 _OF_ONE_SYSTEM = {
-    "rating": None,
     "ratings": None,
     "seasons": {"toward": None},
     "bombs": {"opponent_rating": None},
@@ -43,7 +42,7 @@ def evaluate(request: Request, names: list[str], test_from: Day | None, runtime:
         spool = Spool(scratch, runtime.sizes.spool_bytes)
         view = unstored_ladder(Request(request.logs, given), spool, runtime)
         day = first_test_day(view, test_from)
-        others = overlay(given, _OF_ONE_SYSTEM)
+        others = without_constants(given, _OF_ONE_SYSTEM)
         views = [view if name == own else under_settings(view, others | {"system": name}) for name in names]
         scores = dict(zip(names, score_all(views, day, runtime), strict=True))
     if len({score.matches for score in scores.values()}) > 1:

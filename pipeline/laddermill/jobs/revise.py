@@ -1,8 +1,6 @@
 """The next version of a ladder: its settings, its matches and its as-of day. Rating comes after."""
 
 import datetime as dt
-from collections.abc import Callable
-from pathlib import Path
 from typing import NamedTuple
 
 import pyarrow as pa
@@ -19,19 +17,23 @@ from laddermill.ingest.feed import (
     find_logs,
     read_feed,
 )
-from laddermill.ingest.side_files import read_aliases, read_ratings
+from laddermill.ingest.reader import ReadOptions
 from laddermill.ingest.warnings import (
     warn_of_lookalikes,
+    warn_of_names_as_aliases,
     warn_of_near_misses,
     warn_of_non_players,
     warn_of_stray_dates,
     warn_of_wrong_century,
 )
-from laddermill.jobs.differences import has_other_maths, ranks_differ_from, ratings_differ_from
+from laddermill.jobs.closed import check_closed_day, guard_closed_days
+from laddermill.jobs.differences import has_other_maths, settings_differ_from
 from laddermill.jobs.request import Request
 from laddermill.jobs.settings_checks import check_readable_as_before, reading_of, warn_of_new_reading
+from laddermill.jobs.side_files import side_files
 from laddermill.model.calendar import FOREVER, NEVER, Calendar
-from laddermill.model.settings import Settings, merge_settings
+from laddermill.model.forgotten import Forgotten
+from laddermill.model.settings import merge_settings
 from laddermill.rating.probe import probe
 from laddermill.rating.rules import resolve
 from laddermill.reconcile.additions import take_additions
@@ -41,9 +43,9 @@ from laddermill.reconcile.places import FedFile, recognise
 from laddermill.reconcile.reconciliation import Comparer
 from laddermill.reconcile.take import pair_again
 from laddermill.replay.aliases import Aliases
+from laddermill.replay.schedule import Schedule
 from laddermill.replay.view import LadderView
 from laddermill.runtime.arrays import one_array
-from laddermill.runtime.disk import user_path
 from laddermill.runtime.spool import Spool
 from laddermill.runtime.workers import Runtime
 from laddermill.store.catalog import Input, Version
@@ -62,12 +64,6 @@ class Intake(NamedTuple):
     inputs: tuple[Input, ...]
 
 
-class _SideFiles(NamedTuple):
-    ratings: str | None
-    aliases: str | None
-    true_names: Callable[[pa.Array], pa.Array]
-
-
 class Revision:
     """Builds on `base`, which for a run is an empty version. New files go to the blobs of `base`."""
 
@@ -78,12 +74,18 @@ class Revision:
         spool: Spool,
         runtime: Runtime,
         folder: Folder | None = None,
+        forgotten: Forgotten | None = None,
     ) -> None:
+        self._forgotten = forgotten or Forgotten()
         self._request, self._base, self._spool, self._runtime = request, upgraded(base), spool, runtime
         self._home = storable(str(folder.path.resolve())) if folder else ""
         self._is_new = base.version.roster is None
-        self._given = merge_settings(request.config, request.overrides, base.version.settings)
-        self.settings, self._rules = resolve(self._given)
+        self._given = self._forgotten.in_settings(
+            merge_settings(request.config, request.overrides, base.version.settings)
+        )
+        self._schedule = Schedule(self._given)
+        self.settings = self._schedule.settings
+        self._closed_until = NEVER if self._is_new else self._schedule.closed_until
         self._before, _ = resolve(base.version.settings)
         self._reading = reading_of(self.settings)
         if not self._is_new:
@@ -106,44 +108,61 @@ class Revision:
                     "place. Save it to a file, and feed that."
                 )
         files, inputs = recognise(
-            found, base, self._home, self._reading, self._request.force, runtime.threads
+            found, base, self._home, self._reading, self._request.force, self._closed_until, runtime.threads
         )
         changed = [fed.file for fed in files if fed.must_parse]
-        feed = read_feed(changed, settings, self._roster, base.day_first, runtime, self._spool, all_bad_rows)
+        how = ReadOptions(
+            settings.log,
+            settings.timezone,
+            runtime.sizes,
+            self._spool,
+            all_bad_rows=all_bad_rows,
+            forgotten=self._forgotten,
+        )
+        feed = read_feed(changed, how, self._roster, base.day_first, runtime)
         check_chosen_headers(feed, settings.log, self._before.log)
         return Intake(files, feed, inputs)
 
     def next_version(self, intake: Intake, command: str = "run", number: int = 1) -> LadderView:
         """The five steps from parsed logs to a version that is ready to be rated."""
-        side_files = self._check(intake.feed)
-        version = self._begin(intake, side_files, command, number)
-        version = self._reconcile(version, intake, side_files)
-        version = self._with_valid_checkpoints(version)
-        return self._dated(LadderView(VersionReader(version, self._base.blobs), self._roster))
+        version = self._begin(intake, command, number)
+        comparer = self._check(intake.feed, version)
+        version = self._reconcile(version, intake, comparer)
+        view = self._dated(LadderView(VersionReader(version, self._base.blobs), self._roster))
+        return self._with_valid_checkpoints(view)
 
-    def _check(self, feed: Feed) -> _SideFiles:
-        """Stop at bad rows, read the side files, and warn of what looks mistaken in either."""
-        base, blobs, settings = self._base.version, self._base.blobs, self.settings
-        check_bad_rows(feed, settings)
-        check_not_empty(feed, self._is_new)
+    def _check(self, feed: Feed, version: Version) -> Comparer:
+        """Warn of what looks mistaken in the logs and the side files."""
+        base, settings, names = self._base.version, self.settings, self._roster.names.strings
+        aliases = self._base.table(version.aliases)
+        true_names = Aliases(aliases, settings).true_names
         if not self._is_new:
             warn_of_new_reading(base.settings, self._given, bool(feed.logs))
-        ratings, aliases = self._side_file("ratings", read_ratings), self._side_file("aliases", read_aliases)
-        alias_table = self._base.table(aliases)
-        true_names = Aliases(alias_table, settings).true_names
         warn_of_stray_dates(feed.logs, [segment.extent for segment in base.segments], self._calendar)
-        warn_of_lookalikes(self._roster, self._known_names, true_names)
-        warn_of_non_players(self._roster.names.strings, self._known_names, settings.log)
         warn_of_wrong_century(feed.logs, settings.log, self._calendar)
-        if ratings and ratings != base.ratings:
-            named = one_array(blobs.get(ratings)["player"])
-            warn_of_near_misses(settings.ratings, true_names(named), true_names(self._roster.names.strings))
-        if alias_table is not None and aliases != base.aliases and not settings.log.ignore_case:
-            warn_of_near_misses(settings.aliases, one_array(alias_table["alias"]), self._roster.names.strings)
-        return _SideFiles(ratings, aliases, true_names)
+        warn_of_lookalikes(self._roster, self._known_names, true_names)
+        warn_of_non_players(names, self._known_names, settings.log)
+        if version.ratings and version.ratings != base.ratings:
+            named = one_array(self._base.blobs.get(version.ratings)["player"])
+            warn_of_near_misses(settings.ratings, true_names(named), true_names(names))
+        if aliases is not None and version.aliases != base.aliases:
+            warn_of_names_as_aliases(settings.aliases, aliases, names)
+            if not settings.log.ignore_case:
+                warn_of_near_misses(settings.aliases, one_array(aliases["alias"]), names)
+        return Comparer(
+            self._roster,
+            true_names,
+            settings,
+            self._request.force,
+            self._spool,
+            self._runtime,
+            self._closed_until,
+        )
 
-    def _begin(self, intake: Intake, side_files: _SideFiles, command: str, number: int) -> Version:
-        """The new version with all but its matches."""
+    def _begin(self, intake: Intake, command: str, number: int) -> Version:
+        """Stop at bad rows. Then give the new version all but its matches."""
+        check_bad_rows(intake.feed, self.settings)
+        check_not_empty(intake.feed, self._is_new)
         base, blobs = self._base.version, self._base.blobs
         has_new_names = self._is_new or len(self._roster) > self._known_names
         return replace(
@@ -154,20 +173,16 @@ class Revision:
             laddermill=__version__,
             settings=self._given,
             home=self._home,
-            probe=probe(self._rules),
+            probe=probe(self._schedule.eras[0].rules),
             day_first=tuple(sorted(intake.feed.day_first)),
             inputs=intake.inputs,
             roster=blobs.put("roster", self._roster.to_arrow()) if has_new_names else base.roster,
-            rejected=self._rejected(intake),
-            ratings=side_files.ratings,
-            aliases=side_files.aliases,
+            **side_files(self._request, self.settings, self._base, self._home, self._forgotten),
         )
 
-    def _reconcile(self, version: Version, intake: Intake, side_files: _SideFiles) -> Version:
+    def _reconcile(self, version: Version, intake: Intake, comparer: Comparer) -> Version:
         base, settings, reader = self._base.version, self.settings, VersionReader(version, self._base.blobs)
-        comparer = Comparer(
-            self._roster, side_files.true_names, settings, self._request.force, self._spool, self._runtime
-        )
+
         if (version.aliases, settings.log.ignore_case) != (base.aliases, self._before.log.ignore_case):
             reader = pair_again(reader, comparer)
         repaired = reader.version.matches - base.matches
@@ -201,40 +216,43 @@ class Revision:
             counts.unplayed += record.unplayed
             counts.rejected += record.rejected
             counts.skipped += record.skipped
-        return version
-
-    def _with_valid_checkpoints(self, version: Version) -> Version:
-        """Work out from when on ratings and standings differ from those of the version before."""
-        base = self._base.version
-        by_settings = NEVER if self._is_new else ratings_differ_from(base, version)
-        if has_other_maths(base):
+        if comparer.refusals:
             warn(
-                "This release of Laddermill rates differently from the last, so all matches are rated again."
+                f"Left out {counted(sum(map(len, comparer.refusals)), 'row')} that would change the closed "
+                f"days, up to {self._schedule.closed_day}."
             )
-            by_settings = NEVER
-        stale_from = min(version.changed_from, by_settings)
-        times = (segment.extent.last_time for segment in version.segments)
-        if by_settings > max([self._calendar.end_of(base.as_of), *times]):
-            by_settings = FOREVER  # No day that the ladder has reached is touched.
-        return replace(
-            version,
-            changed_from=min(version.changed_from, by_settings, ranks_differ_from(base, version)),
-            checkpoints=tuple(checkpoint for checkpoint in base.checkpoints if checkpoint.time < stale_from),
+        return replace(version, rejected=self._rejected(intake, comparer.refusals))
+
+    def _with_valid_checkpoints(self, view: LadderView) -> LadderView:
+        """Work out from when on ratings and standings differ from those of the version before."""
+        base, version = self._base.version, view.reader.version
+        rated_from, ranked_from = (NEVER, NEVER) if self._is_new else settings_differ_from(base, view)
+        if is_corrected := has_other_maths(base):
+            closed = ", closed days too" if self._closed_until != NEVER else ""
+            warn(
+                f"This release of Laddermill rates differently from the last, so all matches are rated "
+                f"again{closed}."
+            )
+        stale_from = NEVER if is_corrected else min(version.changed_from, rated_from)
+        valid = tuple(checkpoint for checkpoint in base.checkpoints if checkpoint.time < stale_from)
+        view = view.with_version(replace(version, checkpoints=valid))
+
+        if ranked_from > max(view.last_time or NEVER, self._calendar.end_of(max(base.as_of, version.as_of))):
+            ranked_from = FOREVER  # No day that the ladder has reached is touched.
+        changed_from = min(version.changed_from, ranked_from)
+        check_closed_day(view)
+        if self._closed_until != NEVER and changed_from <= self._closed_until:
+            guard_closed_days(self._base, view, self._runtime)
+            changed_from = self._closed_until + 1
+        return view.with_version(
+            replace(view.reader.version, changed_from=NEVER if is_corrected else changed_from)
         )
 
-    def _side_file(self, key: str, read: Callable[[Path, Settings], pa.Table]) -> str | None:
-        """The ladder has its own copy, so the file is read only when this command names it."""
-        path = getattr(self.settings, key)
-        if not path:
-            return None
-        if self._request.config is None and key not in self._request.overrides:
-            return str(getattr(self._base.version, key))
-        return self._base.blobs.put(key, read(user_path(path), self.settings))
-
-    def _rejected(self, intake: Intake) -> str | None:
+    def _rejected(self, intake: Intake, refusals: list[pa.Table]) -> str | None:
         """The rows that were rejected before, and those of these logs that are not among them."""
         stored = self._base.table(self._base.version.rejected)
         new = [log.bad_rows.drop_columns("advice") for log in intake.feed.logs if len(log.bad_rows)]
+        new = list(map(self._forgotten.in_rejected, [*new, *refusals]))
         if stored is None and not new:
             return None
         old = stored or new[0][:0]

@@ -15,7 +15,9 @@ from laddermill.store.reader import VersionReader
 def run(request: Request, folder: Folder, runtime: Runtime) -> BuildResult:
     # A forced run reads nothing of the old ladder, so it can also replace a damaged one.
     with open_target(folder, runtime, request.dry_run, unread=request.force) as target:
-        revision = Revision(request, VersionReader(Version(), target.blobs), target.spool, runtime, folder)
+        revision = Revision(
+            request, VersionReader(Version(), target.blobs), target.spool, runtime, folder, target.forgotten
+        )
         view = revision.next_version(revision.read(), "run", target.number)
         if target.held:
             _guard_replacement(target.held, view.reader.version, request)

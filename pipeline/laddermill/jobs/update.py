@@ -12,7 +12,7 @@ from laddermill.store.reader import VersionReader
 def update(request: Request, folder: Folder, runtime: Runtime) -> BuildResult:
     with open_target(folder, runtime, request.dry_run) as target:
         base = target.held or VersionReader(Version(), target.blobs)
-        revision = Revision(request, base, target.spool, runtime, folder)
+        revision = Revision(request, base, target.spool, runtime, folder, target.forgotten)
         view = revision.next_version(revision.read(), "update", target.number)
         if target.writer is None:
             return preview(target.held, view, view.reader.version.counts, runtime)

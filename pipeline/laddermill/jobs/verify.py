@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from laddermill.errors import BusyError, StoreError
 from laddermill.jobs.derive import snapshot_names
 from laddermill.jobs.differences import TOLERANCE
-from laddermill.queries.standings import only_ranked, snapshot
+from laddermill.queries.standings import as_leaderboard, snapshot
 from laddermill.replay.states_at import StatesAt
 from laddermill.replay.view import LadderView
 from laddermill.runtime.arrays import one_array, to_numpy, to_table
@@ -95,7 +95,7 @@ def _differences_from_replay(
         (_, name), states = stop
         if name in published:
             path, expected = folder.path / name, snapshot(view, states, published[name])
-            expected = only_ranked(expected) if name == LEADERBOARD else expected
+            expected = as_leaderboard(view, expected) if name == LEADERBOARD else expected
             found = (
                 pq.ParquetFile(pa.BufferReader(path.read_bytes())).read() if path.exists() else expected[:0]
             )

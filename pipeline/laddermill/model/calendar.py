@@ -67,6 +67,20 @@ class Calendar:
             )
         return found
 
+    def fixed_day(self, key: str, day: Day | int, first: bool) -> dt.date:
+        """The day that a setting names: a date, or a season's first or last day. It never moves."""
+        name, latest = str(day).strip(), dt.date(limits.LAST_YEAR, 12, 31)
+        if name.lower() == "today" and name not in self._seasons.starts:
+            raise UsageError(f'The setting "{key}" cannot be "today", which moves. Write the date.')
+        try:
+            last = self.resolve(name, latest)
+        except UsageError:
+            seasons = ", or a season's name" if self._seasons.yearly or self._seasons.starts else ""
+            raise UsageError(
+                f'The setting "{key}" cannot be {quoted(name)}. Expected a day like 2024-06-30{seasons}.'
+            ) from None
+        return self.season_starts(last, last).get(name, last) if first else last
+
     def _named(self, name: str, latest: dt.date) -> dt.date | None:
         if name in self._seasons.starts:
             start = self._seasons.starts[name]

@@ -32,7 +32,7 @@ Count = Annotated[int, Meta(ge=0, le=10**9)]
 Cell = str | int | float | bool
 Period = Literal["day", "week", "month", "quarter", "year", "season", "none"]
 
-FILE_KEYS = ("ratings", "aliases")
+FILE_KEYS = ("ratings", "aliases", "names")
 _EMPTY: Mapping[str, Any] = MappingProxyType({})
 
 
@@ -67,6 +67,8 @@ class Leaderboard(NamedTuple):
     max_idle_days: NotNegative | None = None
     max_deviation: NotNegative | None = None
     hidden: tuple[str | int, ...] = ()
+    rank_by: Literal["rating", "conservative"] = "rating"
+    caution: NotNegative = 2.0
 
 
 class Log(NamedTuple):
@@ -94,7 +96,11 @@ class Settings(NamedTuple):
     unfinished: Literal["void", "forfeit", "result"] = "result"
     ratings: str = ""
     aliases: str = ""
+    names: str = ""
     banned: tuple[str | int, ...] = ()
+    closed: str | int | None = None
+    # Each is checked as settings of its own, laid over those before it.
+    changes: tuple[dict[str, Any], ...] = ()
     # Checked by the chosen system, which defines these keys.
     rating: Mapping[str, Any] = _EMPTY
     decay: Decay = Decay()
@@ -118,13 +124,23 @@ def merge_settings(
     overrides = overrides or {}
     system = given.get("system", Settings().system)
     if config is None and overrides.get("system", system) != system:
-        given.pop("rating", None)  # These were the constants of the old system.
+        given = without_constants(given)  # They were those of the old system.
     for key, value in overrides.items():
         # The log's own words may hold dots, as in log.results.0.5.
         for part in reversed(key.split(".", 2)):
             value = {part.strip().strip('"'): value}
         given = overlay(given, value)
     return given
+
+
+def without_constants(given: Given, others: Mapping[str, Any] = _EMPTY) -> Given:
+    """The settings less `[rating]` and the keys that are None in `others`, also in each dated change."""
+    dropped = {"rating": None, **others}
+
+    def less(table: Given) -> Given:
+        return overlay(table, {key: value for key, value in dropped.items() if key in table})
+
+    return less(given) | ({"changes": list(map(less, given["changes"]))} if given.get("changes") else {})
 
 
 def overlay(base: Mapping[str, Any], changes: Mapping[str, Any]) -> Given:
@@ -204,6 +220,7 @@ def _all_keys(kind: type, prefix: str = "") -> Iterator[str]:
 
 
 def unknown(what: str, name: str, known: list[str]) -> UsageError:
+    known = [key for key in known if key.endswith(f".{name}")] or known
     return UsageError(
         f"Unknown {what} {quoted(name)}. The nearest valid one is {listed(nearest(name, known))}."
     )

@@ -72,6 +72,11 @@ def differs(diff: pa.Table) -> bool:
     return bool(pc.any(pc.or_(pc.not_equal(diff["status"], "same"), pc.not_equal(*ranks))).as_py())
 
 
+def with_games(diff: pa.Table, least: int | None) -> pa.Table:
+    """Only those who played at least so many games in between."""
+    return diff if least is None else diff.filter(pc.greater_equal(pc.abs(diff["games"]), least))
+
+
 def movers(diff: pa.Table, count: int) -> pa.Table:
     """The players whose ratings moved most, either way."""
     change = np.nan_to_num(np.abs(to_numpy(one_array(diff["rating_change"]))))
@@ -107,21 +112,17 @@ def diff_days(view: LadderView, a: Day, b: Day, pool: str | None) -> pa.Table:
         ends.reverse()
         parts = {name: 0 - values for name, values in parts.items()}
     (players_from, before), (players_to, after) = ends
-    return compare(
-        before, after, {name: (values[players_from], values[players_to]) for name, values in parts.items()}
-    )
+    causes = {name: (values[players_from], values[players_to]) for name, values in parts.items()}
+    return view.labels.with_names(compare(before, after, causes))
 
 
 def diff_apart(*sides: LadderView | Path, as_of: Day | None, pool: str | None = None) -> pa.Table:
     """Compare two ladders or snapshot files. Each ladder is taken on `as_of`, or else on its own day."""
 
-    def standings(side: LadderView | Path) -> pa.Table:
-        if isinstance(side, Path) and side.is_file():
-            return _read_snapshot(side)
-        return standings_on(LadderView(Folder(side).open()) if isinstance(side, Path) else side, as_of)
-
-    before, after = map(standings, sides)
-    table = compare(before, after)
+    opened = [LadderView(Folder(s).open()) if isinstance(s, Path) and not s.is_file() else s for s in sides]
+    table = compare(*(_read_snapshot(s) if isinstance(s, Path) else standings_on(s, as_of) for s in opened))
+    for side in [s for s in opened if isinstance(s, LadderView) and s.labels.names is not None][-1:]:
+        table = side.labels.with_names(table)
     if pool is not None and not len(table := table.filter(pc.equal(table["pool"], pool))):
         raise DataError(f"Neither side has a pool {quoted(pool)}.")
     return table

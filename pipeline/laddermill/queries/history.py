@@ -11,7 +11,6 @@ from laddermill.model.matches import Matches
 from laddermill.queries.standings import TIMESTAMP, nullable
 from laddermill.rating.forecast import expectations
 from laddermill.rating.state import EVENT_NAMES, PENALTY, RATED, SET
-from laddermill.replay.players import PlayerIndex
 from laddermill.replay.view import LadderView
 from laddermill.runtime.arrays import offsets_of, ranges
 
@@ -29,26 +28,33 @@ HISTORY = pa.schema(
         "played_at": TIMESTAMP,
         **dict.fromkeys(("pool", "player", "opponents", "event"), pa.string()),
         **dict.fromkeys(("score", "expected", *_FIGURES), pa.float64()),
-        "bombs": pa.int32(),
+        **dict.fromkeys(("bombs", "side"), pa.int32()),
+        "opponent_rating": pa.float64(),
+        "leavers": pa.string(),
     }
 )
-# For telling a history in words: whether this player left.
-_DETAILED = HISTORY.append(pa.field("left", pa.bool_()))
+# For telling a history in words: everyone as people read their names, and who left.
+_IN_WORDS = ("shown", "shown_opponents", "shown_teammates", "own_leavers", "other_leavers", "left")
 # The opponents of a large match are named on each of its rows, so tables are cut by pairs and not by rows.
 _PAIRS_PER_TABLE = 1 << 20
 
 
 def history(
-    view: LadderView, player: str | None, pool: str | None, since: Day | None, until: Day | None
+    view: LadderView,
+    player: str | None,
+    pool: str | None,
+    since: Day | None,
+    until: Day | None,
+    in_words: bool = False,
 ) -> Iterator[pa.Table]:
-    """One player's rows or everyone's, with the further column `left`. There is at least one table."""
-    players = view.index.in_pool(pool) if player is None else view.index.find(player, pool)
+    """One player's rows or everyone's. There is at least one table."""
+    players = view.index.in_pool(pool) if player is None else view.labels.find(player, pool)
     start = NEVER if since is None else view.calendar.start_of(view.first_of(since)) - 1
     stop = view.calendar.end_of(view.day(until))
     cursor = view.cursor(start, stop)
     is_empty = True
     for matches, events in cursor.events_to(stop, lambda batch: batch.any_seat(players.take(batch.player))):
-        scores, expected = expectations(view.rules.system, matches, events)
+        scores, expected = expectations(cursor.rules.system, matches, events)
         scores = np.select([events["kind"] == RATED, events["kind"] == PENALTY], [scores, 0], np.nan)
         match_of_seat = np.repeat(np.arange(len(matches)), matches.sizes)
         wanted = np.flatnonzero(players.take(matches.player))
@@ -56,42 +62,61 @@ def history(
         for seats in np.split(wanted, np.flatnonzero(np.diff(tables)) + 1):
             is_empty = False
             yield _table(
-                view.index,
-                matches,
-                match_of_seat[seats],
-                seats,
-                events[seats],
-                scores[seats],
-                expected[seats],
+                view, matches, events, match_of_seat[seats], seats, (scores[seats], expected[seats]), in_words
             )
     if is_empty:
-        yield _DETAILED.empty_table()
+        yield view.labels.with_names(HISTORY.empty_table())
 
 
 def _table(
-    index: PlayerIndex,
+    view: LadderView,
     matches: Matches,
+    events: np.ndarray,
     rows: np.ndarray,
     seats: np.ndarray,
-    events: np.ndarray,
-    scores: np.ndarray,
-    expected: np.ndarray,
+    scores: tuple[np.ndarray, np.ndarray],
+    in_words: bool,
 ) -> pa.Table:
-    players, sizes = matches.player[seats], matches.sizes[rows]
-    others = ranges(matches.offsets[rows], sizes)
+    index, own = view.index, events[seats]
+    players, sizes, is_set = matches.player[seats], matches.sizes[rows], own["kind"] == SET
+    # Each seat is paired with every seat of its match.
+    others, bounds = ranges(matches.offsets[rows], sizes), offsets_of(sizes)
     is_opponent = matches.side[others] != np.repeat(matches.side[seats], sizes)
-    offsets = offsets_of(is_opponent)[offsets_of(sizes)]
-    names = index.names.take(matches.player[others[is_opponent]])
-    opponents = pa.ListArray.from_arrays(pa.array(offsets), names, mask=pa.array(events["kind"] == SET))
+    has_left = matches.left[others] > 0
+
+    def joined(names: pa.Array, which: np.ndarray) -> pa.Array:
+        offsets = offsets_of(which)[bounds]
+        lists = pa.ListArray.from_arrays(
+            pa.array(offsets), names.take(matches.player[others[which]]), mask=pa.array(np.diff(offsets) == 0)
+        )
+        return pc.binary_join(lists, ", ")
+
+    total, count = (
+        np.add.reduceat(values, bounds[:-1])
+        for values in (events["rating_before"][others] * is_opponent, 1 * is_opponent)
+    )
     columns = [
-        pa.nulls(len(rows), pa.string()) if matches.ids is None else matches.ids.cast(pa.string()).take(rows),
+        pa.nulls(len(rows), pa.string()) if matches.ids is None else matches.ids.take(rows).cast(pa.string()),
         pa.array(matches.time[rows], TIMESTAMP),
         index.pools.take(index.pool[players]),
         index.names.take(players),
-        pc.binary_join(opponents, ", "),
-        pa.array(EVENT_NAMES).take(events["kind"].copy()),
-        *map(nullable, (scores, expected, *(events[name] for name in _FIGURES))),
-        events["bombs"].copy(),
-        matches.left[seats] > 0,
+        joined(index.names, is_opponent),
+        pa.array(EVENT_NAMES).take(own["kind"].copy()),
+        *map(nullable, (*scores, *(own[name] for name in _FIGURES))),
+        own["bombs"].copy(),
+        nullable(matches.side[seats].astype(np.int32) + 1, is_set),
+        nullable(total / np.maximum(count, 1), is_set),
+        joined(index.names, has_left),
     ]
-    return pa.table(columns, schema=_DETAILED)
+    table = view.labels.with_names(pa.table(columns, schema=HISTORY))
+    if in_words:
+        shown, is_teammate = view.labels.shown, ~is_opponent & (others != np.repeat(seats, sizes))
+        groups = is_opponent, is_teammate, is_teammate & has_left, is_opponent & has_left
+        words = (
+            shown.take(players),
+            *(joined(shown, which) for which in groups),
+            pa.array(matches.left[seats] > 0),
+        )
+        for name, column in zip(_IN_WORDS, words, strict=True):
+            table = table.append_column(name, column)
+    return table

@@ -18,7 +18,7 @@ def predict(
 ) -> pa.Table:
     """A row for each pool that both are in. Whoever had not played by that day has their starting values."""
     index, day = view.index, view.day(as_of)
-    a, b = (np.flatnonzero(index.find(name, pool)) for name in (name_a, name_b))
+    a, b = (np.flatnonzero(view.labels.find(name, pool)) for name in (name_a, name_b))
     pools, in_a, in_b = np.intersect1d(index.pool[a], index.pool[b], return_indices=True)
     if not len(pools):
         raise DataError(
@@ -48,5 +48,7 @@ def predict(
         columns |= {
             f"{name}_{letter}": nullable(values[players[:, side]]) for side, letter in enumerate("ab")
         }
-    columns["expected"] = expectations(view.rules.system, duels, events)[1][::2].copy()
-    return pa.table(columns).sort_by("pool")
+    columns["expected"] = expectations(view.era_on(day).rules.system, duels, events)[1][::2].copy()
+    return view.labels.with_names(
+        view.labels.with_names(pa.table(columns).sort_by("pool"), "player_a"), "player_b"
+    )

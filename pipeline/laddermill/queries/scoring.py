@@ -56,8 +56,7 @@ def score_replay(replay_input: ReplayInput, after: int, until: int) -> Score:
     cursor.skip_to(after)
     totals = np.zeros(BANDS, TALLY)
     count = sum(
-        tally(replay_input.rules.system, matches, events, totals)
-        for matches, events in cursor.events_to(until)
+        tally(cursor.rules.system, matches, events, totals) for matches, events in cursor.events_to(until)
     )
     return Score(count, totals)
 

@@ -1,9 +1,7 @@
 """States on a day as the table that leaderboards and snapshots share."""
 
 import datetime as dt
-from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -11,8 +9,9 @@ import pyarrow.compute as pc
 
 from laddermill.errors import UsageError
 from laddermill.model.calendar import DAY, NEVER, Day
-from laddermill.model.settings import Leaderboard, overlay, read_section
+from laddermill.model.settings import Leaderboard
 from laddermill.rating.ranking import ranks, state_columns
+from laddermill.rating.rules import Rules
 from laddermill.replay.view import LadderView
 from laddermill.runtime.arrays import descending_keys, run_heads, run_starts, sort_order, to_numpy
 
@@ -53,15 +52,26 @@ def nullable(
     return pa.Array.from_buffers(kind or pa.from_numpy_dtype(values.dtype), len(values), [valid, data])
 
 
+def merit_of(rating: np.ndarray, deviation: np.ndarray, filters: Leaderboard, rules: Rules) -> np.ndarray:
+    """What players are ranked by."""
+    if filters.rank_by == "rating":
+        return rating
+    return np.asarray(rating - filters.caution * rules.traits.points_per_deviation * np.nan_to_num(deviation))
+
+
 def ranked_players(
     view: LadderView, states: np.ndarray, day: dt.date, filters: Leaderboard | None = None
 ) -> tuple[np.ndarray, pa.Table]:
     """Every player so far: their numbers in the index, and their rows, in the same order."""
-    index, filters = view.index, filters or view.settings.leaderboard
+    era = view.schedule.index_at(view.calendar.end_of(day))
+    _, settings, rules = view.schedule.eras[era]
+    index, filters = view.index, filters or settings.leaderboard
     idle = view.after_idle(states, day)
     players = np.flatnonzero(states["listed"])
-    ratings = idle.rating.take(players)
-    players = players.take(sort_order(descending_keys(ratings), _Alphabetical(index.names, players)))
+    merit = merit_of(idle.rating, idle.deviation, filters, rules)
+    players = players.take(
+        sort_order(descending_keys(merit.take(players)), _Alphabetical(index.names, players))
+    )
     if len(index.pools) > 1:
         pool_ranks = to_numpy(pc.rank(index.pools)).astype(np.min_scalar_type(len(index.pools)))
         players = players[np.argsort(pool_ranks[index.pool[players]], kind="stable")]
@@ -71,6 +81,8 @@ def ranked_players(
     )
 
     eligible = counters[0] >= filters.min_games
+    if settings.banned:
+        eligible &= ~view.banned[era, players]
     if filters.hidden:
         eligible &= ~index.named(filters.hidden)[players]
     if filters.max_deviation is not None:
@@ -83,7 +95,7 @@ def ranked_players(
         pa.repeat(day, len(players)),
         pa.repeat(index.pools[0], len(players)) if len(index.pools) == 1 else index.pools.take(pool),
         index.names.take(players),
-        nullable(ranks(pool, rating, eligible), ~eligible),
+        nullable(ranks(pool, rating if merit is idle.rating else merit.take(players), eligible), ~eligible),
         rating,
         peak,
         nullable(deviation),
@@ -110,23 +122,12 @@ def check_top(top: int | None) -> None:
         raise UsageError(f"top cannot be {top}. Give 1 or more, or leave it out.")
 
 
-def leaderboard(
-    view: LadderView, as_of: Day | None, pool: str | None, top: int | None, overrides: Mapping[str, Any]
-) -> pa.Table:
-    """`overrides` take the place of the `[leaderboard]` settings, where they are not None."""
-    check_top(top)
-    given = overlay(
-        view.settings.leaderboard._asdict(), {k: v for k, v in overrides.items() if v is not None}
-    )
-    day, in_pool = view.day(as_of), view.index.in_pool(pool)
-    states = view.states_on(day)
-    states["listed"] &= in_pool
-    ranked = only_ranked(snapshot(view, states, day, read_section(Leaderboard, given, "leaderboard.")))
-    return ranked if top is None else top_of_each_pool(ranked, top)
-
-
 def only_ranked(standings: pa.Table) -> pa.Table:
     return standings.filter(standings["rank"].is_valid()) if standings["rank"].null_count else standings
+
+
+def as_leaderboard(view: LadderView, standings: pa.Table) -> pa.Table:
+    return view.labels.with_names(only_ranked(standings))
 
 
 def top_of_each_pool(standings: pa.Table, count: int) -> pa.Table:

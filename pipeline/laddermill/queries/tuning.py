@@ -13,9 +13,9 @@ from laddermill.errors import DataError
 from laddermill.model.calendar import NEVER
 from laddermill.model.settings import Given, overlay
 from laddermill.queries.scoring import score_replay
-from laddermill.rating.rules import resolve
 from laddermill.rating.systems import find_system
 from laddermill.replay.input import ReplayInput
+from laddermill.replay.schedule import Schedule
 from laddermill.replay.view import LadderView
 from laddermill.runtime.workers import Runtime
 
@@ -43,8 +43,8 @@ class _Axis:
 
 def training_loss(replay_input: ReplayInput, given: Given, until: int, rating: dict[str, Any]) -> float:
     """One trial. This is a task for threads or a cluster."""
-    _, rules = resolve(overlay(given, {"rating": rating}))
-    return score_replay(replace(replay_input, rules=rules), NEVER, until).log_loss
+    schedule = Schedule(overlay(given, {"rating": rating}))
+    return score_replay(replace(replay_input, schedule=schedule), NEVER, until).log_loss
 
 
 def search(view: LadderView, test_from: dt.date, trials: int, seed: int, runtime: Runtime) -> dict[str, Any]:

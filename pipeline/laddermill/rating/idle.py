@@ -19,15 +19,15 @@ def decayed(rating: float, centre: float, idle_days: float, decay: Decay) -> flo
 
 
 @inlined
-def after_idle(rules: Rules, state: Record, time: int, season_start: int) -> tuple[float, float, float]:
+def after_idle(rules: Rules, state: Record, time: int, season: Record) -> tuple[float, float, float]:
     """A player at `time`: the rating after decay, the rating after carry too, and the deviation."""
     if state.idle_since == NEVER:
         return state.rating, state.rating, state.deviation
     idle_days = (time - state.idle_since) / DAY
     after_decay = decayed(state.rating, rules.traits.centre, idle_days, rules.decay)
     after_carry = after_decay
-    if rules.carry != 1 and state.idle_since < season_start:
-        after_carry = rules.toward + (after_decay - rules.toward) * rules.carry
+    if season.carry != 1 and state.idle_since < season.start:
+        after_carry = season.toward + (after_decay - season.toward) * season.carry
     return (
         after_decay,
         after_carry,
@@ -36,9 +36,9 @@ def after_idle(rules: Rules, state: Record, time: int, season_start: int) -> tup
 
 
 @kernel
-def apply_idle(rules: Rules, states: np.ndarray, time: int, season_start: int, seen: np.ndarray) -> None:
+def apply_idle(rules: Rules, states: np.ndarray, time: int, seasons: np.ndarray, seen: np.ndarray) -> None:
     """Fill the three rows of `seen` with what `after_idle` gives for every player. Nothing is stored."""
     for player in range(len(states)):
         seen[0, player], seen[1, player], seen[2, player] = after_idle(
-            rules, states[player], time, season_start
+            rules, states[player], time, seasons[-1]
         )

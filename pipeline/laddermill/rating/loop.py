@@ -37,14 +37,15 @@ def seats_for(matches: Matches) -> np.ndarray:
 
 
 def replay(
-    rules: Rules, states: np.ndarray, matches: Matches, season_starts: np.ndarray, set_ratings: np.ndarray
+    rules: Rules, states: np.ndarray, matches: Matches, seasons: np.ndarray, set_ratings: np.ndarray
 ) -> np.ndarray:
     """Play sorted matches onto `states`. Returns an event for each seat, filled in for watched matches.
 
-    A set rating's `arrival` is its negative index in `set_ratings`, which also sorts it before matches.
+    The first of `seasons` has begun by the first match. A set rating's `arrival` is its negative index in
+    `set_ratings`, which also sorts it before matches.
     """
     events = np.empty(len(matches.player), EVENT)
-    tables = readonly(season_starts), readonly(set_ratings)
+    tables = readonly(seasons), readonly(set_ratings)
     _replay(rules, states, as_batch(matches), *tables, seats_for(matches), np.zeros(3 * 2, SEAT), events)
     return events
 
@@ -54,25 +55,25 @@ def _replay(
     rules: Rules,
     states: np.ndarray,
     batch: Batch,
-    season_starts: np.ndarray,
+    seasons: np.ndarray,
     set_ratings: np.ndarray,
     seats: np.ndarray,
     duel: np.ndarray,
     events: np.ndarray,
 ) -> None:
-    season_start, next_season = NEVER, 0
+    current = 0
     for match in range(len(batch.time)):
-        while next_season < len(season_starts) and season_starts[next_season] <= batch.time[match]:
-            season_start = season_starts[next_season]
-            next_season += 1
+        while current + 1 < len(seasons) and seasons[current + 1].start <= batch.time[match]:
+            current += 1
+        season = seasons[current]
         count = batch.offsets[match + 1] - batch.offsets[match]
         if count == 2:
             # The same call with a constant count, for the compiler to unroll.
-            _play(rules, states, batch, match, 2, season_start, seats, duel, events)
+            _play(rules, states, batch, match, 2, season, seats, duel, events)
         elif batch.flags[match] & IS_SET_RATING:
-            _set(rules, states, batch, match, season_start, set_ratings[batch.arrival[match]], events)
+            _set(rules, states, batch, match, season, set_ratings[batch.arrival[match]], events)
         else:
-            _play(rules, states, batch, match, count, season_start, seats, duel, events)
+            _play(rules, states, batch, match, count, season, seats, duel, events)
 
 
 @inlined
@@ -82,7 +83,7 @@ def _play(
     batch: Batch,
     match: int,
     count: int,
-    season_start: int,
+    season: Record,
     seats: np.ndarray,
     duel: np.ndarray,
     events: np.ndarray,
@@ -94,7 +95,7 @@ def _play(
         row = first + index
         prefetch(states, batch.player[min(row + _LOOKAHEAD, len(batch.player) - 1)])
         seat, state = seats[index], states[batch.player[row]]
-        after_decay, seat.rating, seat.deviation = after_idle(rules, state, time, season_start)
+        after_decay, seat.rating, seat.deviation = after_idle(rules, state, time, season)
         seat.volatility, seat.games = state.volatility, state.games
         seat.new_deviation, seat.new_volatility = seat.deviation, seat.volatility
         seat.row, seat.side, seat.place = row, batch.side[row], batch.place[row]
@@ -160,13 +161,13 @@ def _set(
     states: np.ndarray,
     batch: Batch,
     match: int,
-    season_start: int,
+    season: Record,
     given: Record,
     events: np.ndarray,
 ) -> None:
     row, time = batch.offsets[match], batch.time[match]
     state = states[batch.player[row]]
-    after_decay, rating, deviation = after_idle(rules, state, time, season_start)
+    after_decay, rating, deviation = after_idle(rules, state, time, season)
     _note_before(events[row], state, after_decay, rating, deviation)
     state.rating = rating if math.isnan(given.rating) else given.rating
     state.deviation = deviation if math.isnan(given.deviation) else given.deviation
@@ -179,7 +180,7 @@ def _set(
 @inlined
 def _note_before(event: Record, state: Record, after_decay: float, rating: float, deviation: float) -> None:
     event.decay_change, event.carry_change = after_decay - state.rating, rating - after_decay
-    event.rating_before, event.deviation_before = rating, deviation
+    event.rating_before, event.deviation_before, event.games_before = rating, deviation, state.games
 
 
 @inlined

@@ -6,7 +6,7 @@ from laddermill.model.calendar import DAY
 from laddermill.model.matches import HOME, Matches
 from laddermill.rating.loop import newcomers, replay
 from laddermill.rating.rules import Rules
-from laddermill.rating.state import SET_RATING
+from laddermill.rating.state import SEASON, SET_RATING
 from laddermill.runtime.arrays import offsets_of
 from laddermill.runtime.hashing import mixed
 
@@ -36,5 +36,11 @@ def probe(rules: Rules) -> tuple[float, ...]:
         score=score.astype(float),
     )
     states = newcomers(rules, _PLAYERS)
-    replay(rules, states, matches, time[::100], np.zeros(0, SET_RATING))
+    replay(
+        rules,
+        states,
+        matches,
+        np.array([(start, 0.8, rules.traits.centre) for start in time[::100]], SEASON),
+        np.zeros(0, SET_RATING),
+    )
     return tuple(np.nan_to_num([*states["rating"], *states["deviation"]]).tolist())

@@ -18,8 +18,7 @@ class Rules(NamedTuple):
     decay: Decay
     bombs: Bombs
     unfinished: int
-    carry: float
-    toward: float
+
     traits: Traits
 
 
@@ -36,8 +35,6 @@ def resolve(given: Given) -> tuple[Settings, Rules]:
         settings.decay,
         settings.bombs,
         UNFINISHED.index(settings.unfinished),
-        settings.seasons.carry,
-        toward,
         traits,
     )
     low, high = rules.traits.rating_range

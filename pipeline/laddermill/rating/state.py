@@ -78,6 +78,7 @@ EVENT = np.dtype(
         ("deviation_before", "f8"),
         ("deviation_after", "f8"),
         ("bombs", "i4"),
+        ("games_before", "i4"),
         ("place", "i2"),  # As rated, which a forfeit changes.
         ("kind", "i1"),
     ],
@@ -88,3 +89,6 @@ EVENT = np.dtype(
 SET_RATING = np.dtype(
     [("player", "i4"), ("time", "i8"), ("rating", "f8"), ("deviation", "f8"), ("games", "i8")]
 )
+
+# From `start` on, whoever last played before it is carried.
+SEASON = np.dtype([("start", "i8"), ("carry", "f8"), ("toward", "f8")])

@@ -74,7 +74,12 @@ class _Change:
         """The match that came from a last line which has since grown, if it still stands."""
         previous = self._previous
         batches = standing_rows_of(self._reader, previous) if self._was_cut else ()
-        found = (matches.filter(matches.arrival == previous.last_line) for matches in batches)
+        found = (
+            matches.filter(
+                (matches.arrival == previous.last_line) & (matches.time > self._comparer.closed_until)
+            )
+            for matches in batches
+        )
         return [replace(match, arrival=match.arrival + previous.arrival_base) for match in found if match]
 
     @functools.cached_property

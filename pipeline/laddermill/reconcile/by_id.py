@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from laddermill.model.matches import Matches
 from laddermill.reconcile.copies import rows_of, strikes_of
-from laddermill.reconcile.decisions import REPEATED, REPLACED
+from laddermill.reconcile.decisions import REFUSED, REPEATED, REPLACED
 from laddermill.reconcile.fingerprints import (
     ENTRY,
     NEW,
@@ -28,6 +28,7 @@ from laddermill.reconcile.id_fates import (
     CORRECTS,
     DUPLICATE,
     FATE,
+    IS_CLOSED,
     REMOVES,
     judge,
 )
@@ -158,7 +159,7 @@ def _fates(job: Reconciliation, rows: np.ndarray, segments: Sequence[Segment]) -
     is_partial = np.zeros(len(rows), bool)
     while True:
         fates = np.zeros(len(rows), FATE)
-        judge(rows, bounds, force, is_partial, fates)
+        judge(rows, bounds, force, is_partial, comparer.closed_until, fates)
         others = rows[fates["rival"]]
         clashes = fates["fate"] == CLASH_IN_FILE
         if comparer.force:
@@ -194,6 +195,8 @@ def _apply(job: Reconciliation, rows: np.ndarray, fates: np.ndarray) -> np.ndarr
     counts.removed += tally[REMOVES]
     decisions.discard(rows[fates["retires"]], REPLACED)
     decisions.discard(rows[fate == DUPLICATE], REPEATED)
+    refused = rows["arrival"][fate == IS_CLOSED] - decisions.first_arrival
+    decisions.fates[refused], decisions.is_correction[refused] = REFUSED, True
     corrects = fate == CORRECTS
     decisions.is_correction[rows["arrival"][corrects] - decisions.first_arrival] = True
     decisions.inherit(rows["arrival"][corrects], fates["place"][corrects])

@@ -10,7 +10,7 @@ from laddermill.reconcile.fingerprints import NEW, STORED
 from laddermill.store.catalog import Counts
 
 # What becomes of an incoming row.
-KEPT, REPEATED, REPLACED = range(3)
+KEPT, REPEATED, REPLACED, REFUSED = range(4)
 
 
 @dataclass
@@ -27,6 +27,12 @@ class Decisions:
     earliest_eviction: int = FOREVER
     # Pairs of an incoming arrival, and the earlier one whose place in the order it takes.
     inherited: list[np.ndarray] = field(default_factory=lambda: [np.zeros((0, 2), np.int64)])
+
+    @property
+    def touch_incoming(self) -> bool:
+        """Whether any incoming row is more than simply added."""
+        counts = self.counts
+        return bool(counts.duplicates or counts.corrected or counts.removed or counts.rejected)
 
     def discard(self, rows: np.ndarray, fate: int) -> None:
         self.fates[rows["arrival"][rows["kind"] == NEW] - self.first_arrival] = fate

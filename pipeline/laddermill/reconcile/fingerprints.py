@@ -92,3 +92,8 @@ def numbered(hashes: np.ndarray) -> np.ndarray:
     nth = np.empty(len(hashes), np.uint64)
     nth[order] = np.arange(len(hashes)) - run_heads(run_starts(hashes[order]))
     return mixed(hashes + nth)
+
+
+def identities(rows: np.ndarray) -> np.ndarray:
+    """What a match is known by: its id, or else its content and which rematch it is."""
+    return np.where(rows["has_id"], rows["key"], numbered(rows["content"]))

@@ -14,7 +14,7 @@ from laddermill.reconcile.fingerprints import (
 from laddermill.reconcile.incoming import ALL_ROWS, CHANGED_ROWS
 from laddermill.runtime.compiling import inlined, kernel
 
-NOTHING, ADDED, DUPLICATE, CORRECTS, REMOVES, CLASH_IN_FILE, CLASH_WITH_STRUCK = range(7)
+NOTHING, ADDED, DUPLICATE, CORRECTS, REMOVES, IS_CLOSED, CLASH_IN_FILE, CLASH_WITH_STRUCK = range(8)
 FATE = np.dtype(
     [
         ("rival", "i8"),  # The row that this one replaces or clashes with.
@@ -41,7 +41,12 @@ def _was_retired(rows: np.ndarray, fates: np.ndarray, start: int, index: int) ->
 
 @kernel
 def judge(
-    rows: np.ndarray, bounds: np.ndarray, force: np.ndarray, is_partial: np.ndarray, fates: np.ndarray
+    rows: np.ndarray,
+    bounds: np.ndarray,
+    force: np.ndarray,
+    is_partial: np.ndarray,
+    closed: int,
+    fates: np.ndarray,
 ) -> None:
     """Each group of `rows` is one id: its past, and then each file in turn, after its own previous copy.
 
@@ -63,6 +68,8 @@ def judge(
     | any other                          | unknown       | added                               |
     | only drops players (`is_partial`)  | stands        | duplicate                           |
     | any other                          | stands        | corrects it                         |
+
+    Where that would remove, restore or correct a match of a time up to `closed`, the row is refused instead.
     """
     for group in range(len(bounds) - 1):
         start, stop = bounds[group], bounds[group + 1]
@@ -88,6 +95,8 @@ def judge(
             elif row["kind"] == STRIKE:
                 if struck >= 0 or (struck_before >= 0 and force[source] != ALL_ROWS):
                     fate["fate"] = DUPLICATE
+                elif live >= 0 and rows[live]["time"] <= closed:
+                    fate["fate"] = IS_CLOSED
                 else:
                     fate["fate"], fate["retires"], struck = REMOVES, True, index
                     if live >= 0:
@@ -102,6 +111,9 @@ def judge(
                 is_edited = was_strike or (before >= 0 and not is_same)
                 is_forced = force[source] == ALL_ROWS or (force[source] == CHANGED_ROWS and not is_same)
                 if (is_forced or was_strike) and struck >= 0 and rows[struck]["kind"] == STRUCK_OUT:
+                    if row["time"] <= closed:
+                        fate["fate"] = IS_CLOSED
+                        continue
                     fates[struck]["restored"], fate["undoes_fix"] = True, not was_strike
                     struck = struck_before = -1
                 is_old = _was_retired(rows, fates, start, index)
@@ -121,6 +133,8 @@ def judge(
                     fate["fate"], live, known = ADDED, index, index
                 elif is_partial[index]:
                     fate["fate"], fate["rival"], fate["retires"] = DUPLICATE, live, True
+                elif min(row["time"], rows[live]["time"]) <= closed:
+                    fate["fate"] = IS_CLOSED
                 else:
                     fate["fate"], fate["rival"], fates[live]["retires"] = CORRECTS, live, True
                     fate["undoes_fix"] = is_old and not is_edited

@@ -31,7 +31,7 @@ def merge(job: Reconciliation) -> tuple[tuple[Segment, ...], int]:
     """The segments of the new version, and the time of the earliest change, or FOREVER if there is none."""
     reader, decisions, sizes, runtime = job.reader, job.decisions, job.sizes, job.comparer.runtime
     batches = job.incoming.batches
-    if decisions.counts.duplicates or decisions.counts.corrected or decisions.counts.removed:
+    if decisions.touch_incoming:
         survivors = (decisions.surviving_incoming(batch.load(for_good=True)) for batch in batches)
         batches = [IncomingBatch.of(matches, job.spool) for matches in survivors if matches]
     changed_from = min([decisions.earliest_eviction, *(batch.extent.first_time for batch in batches)])

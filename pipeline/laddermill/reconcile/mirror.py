@@ -2,16 +2,18 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import msgspec
 import numpy as np
 
 from laddermill.errors import DataError
-from laddermill.model.calendar import FOREVER
+from laddermill.model.calendar import FOREVER, NEVER
 from laddermill.reconcile.copies import rows_of, strikes_of
 from laddermill.reconcile.edits import days_of
-from laddermill.reconcile.fingerprints import ENTRY, STORED, STRUCK_OUT, entries, numbered
+from laddermill.reconcile.fingerprints import ENTRY, STORED, STRUCK_OUT, entries, identities, numbered
 from laddermill.reconcile.incoming import Copy, Incoming
+from laddermill.reconcile.mirror_closed import with_closed_days_kept
 from laddermill.reconcile.places import FedFile, is_gone
 from laddermill.reconcile.reconciliation import Comparer, retired_of
 from laddermill.reconcile.replacement_counts import replacement_counts
@@ -40,32 +42,36 @@ def take_mirrored(
     named = dict.fromkeys(file.file.place for file, _ in fed if file.file.place in fresh or file.earlier)
     positions, in_turn = [*files, *(place for place in named if place not in files)], iter(named)
     order = [next(in_turn) if place in named else place for place in positions]
+    order = order if comparer.closed_until == NEVER else positions
     if not fresh or (order[: len(files)] == list(files) and not fresh.keys() & files.keys()):
         return take(reader, Incoming.after(version, list(fresh.values())), comparer)
 
-    copies = []
+    copies, refused = [], 0
     for place in order:
         if isinstance(place, str) and place in fresh:
             _guard_loss(reader, files.get(place, []), fresh[place], comparer)
-            copies.append(fresh[place])
+            copies += with_closed_days_kept(reader, files.get(place, []), fresh[place], comparer)
+            refused += copies[-1].record.rejected - fresh[place].record.rejected
+            fresh[place] = copies[-1]
         else:
             copies += [Copy.stored(reader, record, comparer.spool) for record in files[place]]
     empty = msgspec.structs.replace(
         version, segments=(), inputs=(), next_arrival=0, retired=_unexplained_strikes(reader)
     )
-    result = take(VersionReader(empty, reader.blobs), Incoming.after(empty, copies), comparer)
+    result = take(
+        VersionReader(empty, reader.blobs),
+        Incoming.after(empty, copies),
+        replace(comparer, closed_until=NEVER),
+    )
     counts = replacement_counts(reader, result, comparer.roster, comparer.spool, comparer.runtime.sizes)
     counts.duplicates = max(
         0, sum(copy.record.rows for copy in fresh.values()) - counts.added - counts.corrected
     )
+    counts.rejected = refused
     changed_from = _first_difference(reader, result, comparer)
     return VersionReader(
         msgspec.structs.replace(result.version, counts=counts, changed_from=changed_from), reader.blobs
     )
-
-
-def _identities(rows: np.ndarray) -> np.ndarray:
-    return np.where(rows["has_id"], rows["key"], numbered(rows["content"]))
 
 
 def _with_renames(
@@ -77,9 +83,9 @@ def _with_renames(
     for place, records in files.items() if newcomers else ():
         if not is_gone(records[-1].place):
             continue
-        had = _identities(comparer.fingerprints(rows_of(reader, records[-1])))
+        had = identities(comparer.fingerprints(rows_of(reader, records[-1])))
         for other in newcomers:
-            if np.isin(had, _identities(comparer.fingerprints(fresh[other].matches()))).any():
+            if np.isin(had, identities(comparer.fingerprints(fresh[other].matches()))).any():
                 if not comparer.force:
                     raise DataError(
                         f"{records[-1].path} is gone, and {fresh[other].record.path} is new and has some of "
@@ -106,7 +112,7 @@ def _guard_loss(reader: VersionReader, earlier: Sequence[Input], copy: Copy, com
     had, kept = [], []
     for record in earlier:
         rows = comparer.fingerprints(rows_of(reader, record))
-        had.append(_identities(rows))
+        had.append(identities(rows))
         kept.append(had[-1][np.isin(rows["key"], ids) | np.isin(marks(rows), marks(now))])
     total = len(np.unique(np.concatenate(had)))
     lost = total - len(np.unique(np.concatenate(kept)))

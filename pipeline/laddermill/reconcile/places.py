@@ -24,7 +24,13 @@ class FedFile:
 
 
 def recognise(
-    files: Sequence[LogFile], version: Version, home: str, reading: str, force: bool, threads: Workers
+    files: Sequence[LogFile],
+    version: Version,
+    home: str,
+    reading: str,
+    force: bool,
+    closed_until: int,
+    threads: Workers,
 ) -> tuple[list[FedFile], tuple[Input, ...]]:
     """Each file with its history, and the ladder's inputs with their places as they are now."""
     inputs = _placed(_moved(version, home, {file.place for file in files}), files)
@@ -39,7 +45,10 @@ def recognise(
         last = inputs[copies_at[file.place][-1]]
         # Format 1 did not note sizes.
         is_unchanged = (last.size == file.size or not last.reading) and last.sha256 == file.sha256()
-        must_parse = not is_unchanged or last.reading != reading or (force and file.named_singly)
+        is_reopened = closed_until < last.refused_until
+        must_parse = (
+            not is_unchanged or last.reading != reading or is_reopened or (force and file.named_singly)
+        )
         return FedFile(replace(file, keys=last.keys), tuple(copies_at[file.place]), is_unchanged, must_parse)
 
     # A task for each small file would cost more than its hash.
@@ -55,18 +64,23 @@ def is_gone(place: str) -> bool:
 
 
 def _moved(version: Version, home: str, fed: set[str]) -> tuple[Input, ...]:
-    """After the ladder has moved, each log has either moved with it or stayed where it was."""
     if version.home in (None, home):
         return version.inputs
+    return tuple(
+        copy
+        if copy.place in fed
+        else msgspec.structs.replace(copy, place=place_now(copy.place, version, home))
+        for copy in version.inputs
+    )
 
-    def now(place: str) -> str:
-        if not Path(place).is_absolute() or place in fed:
-            return place
-        path, newline, part = place.partition("\n")
-        along = os.path.normpath(Path(home, os.path.relpath(path, version.home))) + newline + part
-        return place if is_gone(along) and not is_gone(place) else along
 
-    return tuple(msgspec.structs.replace(copy, place=now(copy.place)) for copy in version.inputs)
+def place_now(place: str, version: Version, home: str) -> str:
+    """After the ladder has moved, a file has either moved with it or stayed where it was."""
+    path, newline, part = place.partition("\n")
+    if version.home in (None, home) or not Path(path).is_absolute():
+        return place
+    along = os.path.normpath(Path(home, os.path.relpath(path, version.home))) + newline + part
+    return place if is_gone(along) and not is_gone(place) else along
 
 
 def _placed(inputs: tuple[Input, ...], files: Sequence[LogFile]) -> tuple[Input, ...]:

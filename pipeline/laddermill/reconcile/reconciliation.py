@@ -2,12 +2,12 @@
 
 import functools
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import pyarrow as pa
 
-from laddermill.model.calendar import Calendar
+from laddermill.model.calendar import NEVER, Calendar
 from laddermill.model.matches import Matches
 from laddermill.model.roster import Codes, Roster, first_of_each
 from laddermill.model.settings import Settings
@@ -33,6 +33,10 @@ class Comparer:
     force: bool
     spool: Spool
     runtime: Runtime
+    # No stored match up to this time may change, and none may be added.
+    closed_until: int = NEVER
+    # The rows that this has stopped, for rejected.csv.
+    refusals: list[pa.Table] = field(default_factory=list)
 
     @functools.cached_property
     def calendar(self) -> Calendar:

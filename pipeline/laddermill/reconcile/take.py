@@ -6,16 +6,17 @@ from collections.abc import Sequence
 import numpy as np
 from msgspec.structs import replace
 
-from laddermill.model.calendar import FOREVER
+from laddermill.model.calendar import FOREVER, NEVER
 from laddermill.model.matches import Matches
 from laddermill.reconcile.by_content import reconcile_content
 from laddermill.reconcile.by_id import reconcile_ids
+from laddermill.reconcile.closed import CORRECTION, LATE, VOID_ROW, refuse, with_refusals
 from laddermill.reconcile.copies import keep_evicted, set_aside
-from laddermill.reconcile.decisions import REPEATED, REPLACED
+from laddermill.reconcile.decisions import KEPT, REFUSED, REPEATED, REPLACED
 from laddermill.reconcile.incoming import Copy, Incoming, IncomingBatch
 from laddermill.reconcile.merge import merge
 from laddermill.reconcile.reconciliation import Comparer, Reconciliation
-from laddermill.runtime.arrays import to_table
+from laddermill.runtime.arrays import one_array, to_numpy, to_table
 from laddermill.store.catalog import Input
 from laddermill.store.reader import VersionReader
 
@@ -32,7 +33,7 @@ def take(
         reconcile_ids(job)
         reconcile_content(job)
         decisions.close()
-        inputs = _with_rows_set_aside(job)
+        inputs = _with_rows_set_aside(job, _with_refusals(job))
     segments, changed_from = merge(job)
     if not np.array_equal(_summary_of(decisions.retired), retired_before):
         version = replace(version, retired=reader.blobs.put("retired", to_table(decisions.retired)))
@@ -66,20 +67,44 @@ def pair_again(reader: VersionReader, comparer: Comparer) -> VersionReader:
     inputs = [
         copies[source].record if source in copies else copy for source, copy in enumerate(version.inputs)
     ]
-    return take(reader, Incoming(inputs, copies), comparer, withdrawn)
+    return take(
+        reader, Incoming(inputs, copies), dataclasses.replace(comparer, closed_until=NEVER), withdrawn
+    )
 
 
 def _summary_of(retired: np.ndarray) -> np.ndarray:
     return np.sort(retired["key"] + retired["content"] + retired["kind"])
 
 
-def _with_rows_set_aside(job: Reconciliation) -> tuple[Input, ...]:
+def _with_refusals(job: Reconciliation) -> list[Input]:
+    """Refuse new matches on closed days, and note these and what was refused by id. Returns the inputs."""
+    comparer, decisions, inputs = job.comparer, job.decisions, list(job.incoming.inputs)
+    for source, copy in job.incoming.copies.items() if comparer.closed_until != NEVER else ():
+        record, count = inputs[source], 0
+        for matches in copy.matches():
+            lines, fates = matches.arrival - decisions.first_arrival, decisions.fates_of(matches)
+            is_late = (fates == KEPT) & (matches.time <= comparer.closed_until)
+            decisions.fates[lines[is_late]] = REFUSED
+            decisions.counts.added -= int(is_late.sum())
+            rows = dataclasses.replace(matches, arrival=matches.arrival - record.arrival_base)
+            count += refuse(comparer, record, LATE, rows.filter(is_late))
+            count += refuse(comparer, record, CORRECTION, rows.filter(fates == REFUSED))
+        lines = to_numpy(one_array(copy.strikes["line"])) + record.arrival_base - decisions.first_arrival
+        if (is_refused := decisions.fates[lines] == REFUSED).any():
+            count += refuse(comparer, record, VOID_ROW, copy.strikes.filter(is_refused))
+            record = replace(
+                record, strikes=job.reader.blobs.put("strikes", copy.strikes.filter(~is_refused))
+            )
+        inputs[source] = with_refusals(replace(record, rows=record.rows - count), count, comparer)
+        decisions.counts.rejected += count
+    return inputs
+
+
+def _with_rows_set_aside(job: Reconciliation, inputs: list[Input]) -> tuple[Input, ...]:
     """The ladder's inputs, each with those of its rows that the segments will not hold as its own."""
     reader, incoming, decisions = job.reader, job.incoming, job.decisions
-    inputs, counts = list(incoming.inputs), decisions.counts
-    for source, copy in (
-        incoming.copies.items() if counts.duplicates or counts.corrected or counts.removed else ()
-    ):
+
+    for source, copy in incoming.copies.items() if decisions.touch_incoming else ():
         for matches in copy.matches():
             fates = decisions.fates_of(matches)
             rows = dataclasses.replace(matches, arrival=matches.arrival - inputs[source].arrival_base)

@@ -25,14 +25,16 @@ class Aliases:
                         f"{settings.aliases}: {quoted(alias)} is an alias of two players, {both}. Keep one."
                     )
         for alias in targets:
-            chain = [alias]
-            while chain[-1] in targets:
-                if targets[chain[-1]] in chain:
+            chain = {alias: None}
+            player = targets[alias]
+            while player in targets:
+                if player in chain:
                     raise DataError(
                         f"{settings.aliases}: the aliases {listed(chain)} form a circle. Remove one of them."
                     )
-                chain.append(targets[chain[-1]])
-            targets[alias] = chain[-1]
+                chain[player], player = None, targets[player]
+            # Pointing the whole chain at its end keeps later walks short.
+            targets.update(dict.fromkeys(chain, player))
         self._aliases, self._players = (
             pa.array(list(targets), pa.string()),
             pa.array(list(targets.values()), pa.string()),

@@ -35,21 +35,38 @@ class Cursor:
         self._input, self._advance = replay_input, advance
         self._batches = replay_input.batches(time, horizon)
         self._current = next(self._batches, None)
+        # Those of the matches that were last played or yielded.
+        self.rules = replay_input.schedule.at(time).rules
+        if len(replay_input.schedule.eras) > 1:
+            self._start_newcomers(time)
+
+    def _start_newcomers(self, time: int) -> None:
+        """Whoever has yet to play starts by the rules of this time."""
+        waiting = np.flatnonzero(~self.states["listed"])
+        self.states.put(waiting, self._input.first_states(time).take(waiting))
 
     def _due(self, until: int) -> Iterator[Matches]:
+        """Each batch lies within one era."""
+        for era in self._input.schedule.eras:
+            if self.time < era.start <= until:
+                yield from self._batches_to(era.start - 1)
+                if era.rules.traits[:3] != self.rules.traits[:3]:
+                    self._start_newcomers(era.start)
+                self.rules = era.rules
+        yield from self._batches_to(until)
+        self.time = until
+
+    def _batches_to(self, until: int) -> Iterator[Matches]:
         while self._current is not None and self._current.time[0] <= until:
             due = self._current.between(NEVER, until)
             self._current = self._current.slice(len(due), len(self._current)) or next(self._batches, None)
             yield due
-        self.time = until
 
     def _play(self, matches: Matches) -> np.ndarray:
-        replay_input = self._input
         self.replayed += int(np.count_nonzero(matches.arrival >= 0))
         self._advance(len(matches))
-        return replay(
-            replay_input.rules, self.states, matches, replay_input.season_starts, replay_input.set_ratings
-        )
+        seasons = self._input.schedule.seasons(int(matches.time[0]), int(matches.time[-1]))
+        return replay(self.rules, self.states, matches, seasons, self._input.set_ratings)
 
     def skip_to(self, until: int) -> np.ndarray:
         for matches in self._due(until):

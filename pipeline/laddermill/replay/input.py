@@ -5,9 +5,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from laddermill.model.calendar import NEVER
 from laddermill.model.matches import IS_SET_RATING, SELF_PLAY, Matches
 from laddermill.rating.loop import newcomers
-from laddermill.rating.rules import Rules
+from laddermill.replay.schedule import Schedule
 from laddermill.runtime.arrays import run_starts
 from laddermill.store.reader import VersionReader
 
@@ -17,18 +18,19 @@ class ReplayInput:
     """All that a replay needs, with no names in it. Its batches number players as the index does."""
 
     reader: VersionReader
-    rules: Rules
+    schedule: Schedule
     players: int
     player_of_code: np.ndarray | None
     has_merged_players: bool
-    # For each player, whether their matches are left out: they are banned, or in another task's pools.
+    # For each era and player, whether their matches are left out: they are banned, or in another task's
+    # pools.
     left_out: np.ndarray | None
     starts: np.ndarray
     set_ratings: np.ndarray
-    season_starts: np.ndarray
 
-    def first_states(self) -> np.ndarray:
-        states, starts = newcomers(self.rules, self.players), self.starts
+    def first_states(self, time: int = NEVER) -> np.ndarray:
+        """Where everyone would start at this time."""
+        states, starts = newcomers(self.schedule.at(time).rules, self.players), self.starts
         for field, name in (("rating", "rating"), ("peak", "rating"), ("deviation", "deviation")):
             given = starts[~np.isnan(starts[name])]
             states[field][given["player"]] = given[name]
@@ -47,10 +49,13 @@ class ReplayInput:
         return matches
 
     def _admitted(self, matches: Matches) -> Matches:
-        return (
-            matches
-            if self.left_out is None
-            else matches.filter(~matches.any_seat(self.left_out.take(matches.player)))
+        if self.left_out is None:
+            return matches
+        if len(self.left_out) == 1:
+            return matches.filter(~matches.any_seat(self.left_out[0].take(matches.player)))
+        eras = np.searchsorted([era.start for era in self.schedule.eras], matches.time, side="right") - 1
+        return matches.filter(
+            ~matches.any_seat(self.left_out[np.repeat(eras, matches.sizes), matches.player])
         )
 
     def batches(self, after: int, until: int) -> Iterator[Matches]:

@@ -37,6 +37,7 @@ class PlayerIndex:
             players = Roster()
             numbers = players.add(named.set_column(1, "player", aliases.true_names(spellings)))
             self.of_set_rating, self.of_code = np.split(numbers, [len(named) - len(roster)])
+        # `names` are the keys that tables have under `player`. What people read is in `Labels`.
         self._true_names = self.names = players.names.strings
         self.pool, self.pools = players.names.tags, players.pools.strings
         if players is not roster and aliases.ignore_case:
@@ -75,19 +76,6 @@ class PlayerIndex:
                 f"There is no pool {quoted(pool)}. The nearest: {listed(nearest(str(pool), pools, 5))}."
             )
         return np.asarray(self.pool == pools.index(clean_name(str(pool))))
-
-    def find(self, name: str, pool: str | None) -> np.ndarray:
-        """This player in each pool, or in the one given, as a mask."""
-        candidates = self.in_pool(pool)
-        found = self.named([name]) & candidates
-        if not found.any():
-            where = "" if pool is None else f" in the pool {quoted(pool)}"
-            close = nearest(str(name), self.names.filter(candidates).to_pylist(), 5, cutoff=0.5)
-            raise DataError(
-                f"There is no player {quoted(name)}{where}."
-                + (f" The nearest: {listed(close)}." if close else "")
-            )
-        return np.asarray(found)
 
     def count_persons(self, among: np.ndarray) -> int:
         return int(

@@ -7,15 +7,16 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from laddermill.model.calendar import FOREVER, NEVER, Calendar, Day
+from laddermill.model.calendar import FOREVER, NEVER, Day
 from laddermill.model.roster import Roster
 from laddermill.model.settings import Period
 from laddermill.rating.idle import apply_idle
-from laddermill.rating.rules import resolve
 from laddermill.replay.aliases import Aliases
 from laddermill.replay.cursor import Cursor
 from laddermill.replay.input import ReplayInput
+from laddermill.replay.labels import Labels
 from laddermill.replay.players import PlayerIndex
+from laddermill.replay.schedule import Era, Schedule
 from laddermill.replay.set_ratings import split_set_ratings
 from laddermill.runtime.arrays import one_array, to_numpy
 from laddermill.runtime.compiling import readonly
@@ -34,30 +35,32 @@ class AfterIdle(NamedTuple):
 class LadderView:
     def __init__(self, reader: VersionReader, roster: Roster | None = None) -> None:
         self.reader, version = reader, reader.version
-        self.settings, self.rules = resolve(version.settings)
-        self.calendar = Calendar(self.settings)
+        self.schedule = Schedule(version.settings)
+        # Before any dated change.
+        _, self.settings, self.rules = self.schedule.eras[0]
+        self.calendar = self.schedule.calendar
         self.ratings = reader.table(version.ratings)
         aliases = Aliases(reader.table(version.aliases), self.settings)
         self.index = PlayerIndex(roster or reader.roster(), self.ratings, aliases)
         starts, set_ratings = split_set_ratings(self.ratings, self.settings.ratings, self.index, self.rules)
-        times = [time for s in version.segments for time in (s.extent.first_time, s.extent.last_time)]
-        times += set_ratings["time"].tolist()
-        banned = self.index.named(self.settings.banned)
+        self.banned = banned = np.stack([self.index.named(era.settings.banned) for era in self.schedule.eras])
         self.replay_input = ReplayInput(
             reader=reader,
-            rules=self.rules,
+            schedule=self.schedule,
             players=len(self.index),
             player_of_code=self.index.of_code,
             has_merged_players=not aliases.change_nothing,
             left_out=banned if banned.any() else None,
             starts=starts,
             set_ratings=set_ratings,
-            season_starts=self._season_starts(min(times, default=0), max(times, default=0)),
         )
 
-    def _season_starts(self, first: int, last: int) -> np.ndarray:
-        days = self.calendar.season_starts(self.calendar.day_of(first), self.calendar.day_of(last))
-        return np.array([self.calendar.start_of(day) for day in days.values()], np.int64)
+    @functools.cached_property
+    def labels(self) -> Labels:
+        return Labels(self.index, self.reader.table(self.reader.version.names))
+
+    def era_on(self, day: dt.date) -> Era:
+        return self.schedule.at(self.calendar.end_of(day))
 
     def with_version(self, version: Version) -> Self:
         """A view of a version that differs only in its day, its count of players or its checkpoints."""
@@ -123,7 +126,9 @@ class LadderView:
 
     def after_idle(self, states: np.ndarray, day: dt.date) -> AfterIdle:
         time = self.calendar.end_of(day)
-        starts = self._season_starts(time, time)
+
         values = np.empty((3, len(states)))
-        apply_idle(self.rules, readonly(states), time, int(starts[starts <= time].max(initial=NEVER)), values)
+        apply_idle(
+            self.schedule.at(time).rules, readonly(states), time, self.schedule.seasons(time, time), values
+        )
         return AfterIdle(*values)

@@ -128,7 +128,7 @@ def _rows(
         own = notes[bounds[column] : bounds[column + 1]]
         rows.append(
             {
-                "name": plain(row["player"]),
+                "name": plain(view.labels.shown[int(players[column])].as_py()),
                 "peak": _rounded(np.array([row["peak_rating"]]), decimals)[0],
                 **{name: row[name] for name in ("games", "wins", "draws", "losses", "disconnects")},
                 "lastPlayed": row["last_played"] and str(row["last_played"].astimezone(calendar.zone).date()),

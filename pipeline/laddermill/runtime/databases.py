@@ -2,9 +2,11 @@
 
 import contextlib
 import importlib
+import itertools
 import re
 import sqlite3
-from collections.abc import Iterator
+import uuid
+from collections.abc import Iterable, Iterator
 from typing import Any
 from urllib.parse import unquote
 
@@ -12,7 +14,7 @@ import pyarrow as pa
 
 from laddermill.errors import DataError, UsageError
 from laddermill.runtime.disk import user_path
-from laddermill.text import storable
+from laddermill.text import UNPRINTABLE, listed, quoted, storable
 
 _URL = re.compile(r"(sqlite|postgres(?:ql)?)(?:\+\w+)?://", re.I)
 # Up to the last @, since people paste passwords that they have not escaped.
@@ -20,6 +22,9 @@ _PASSWORDS = (
     re.compile(r"(?<=://)([^:/@]*):(.*)(?=@)", re.S),
     re.compile(r"([?&]\w*password=)([^&]*)", re.I),
 )
+
+
+_LONGEST_NAME = 63
 
 
 def is_url(text: object) -> bool:
@@ -51,6 +56,30 @@ class Database:
                 connection.commit()
         except (driver.Error, sqlite3.Warning, pa.ArrowException) as error:
             raise DataError(f"{self.label}: {self._without_passwords(str(error)).strip()}") from None
+
+    def replace_rows(self, name: str, tables: Iterable[pa.Table]) -> None:
+        """In one transaction, so that a reader sees the old rows or the new. Indexes and grants stay."""
+        rest = iter(tables)
+        first = next(rest)
+        if len(storable(name).encode()) > _LONGEST_NAME or UNPRINTABLE.search(name):
+            raise UsageError(f"A table's name has at most {_LONGEST_NAME} bytes, and no control codes.")
+        with self.connect(read_only=False) as connection, contextlib.closing(connection.cursor()) as cursor:
+            if self.file:
+                cursor.execute("select name from pragma_table_info(?)", (name,))
+            else:
+                query = (
+                    "select attname::text from pg_attribute where attrelid = to_regclass($1) and attnum "
+                    "> 0 and not attisdropped"
+                )
+                cursor.execute(query, (_identifier(name),))
+            found = [column for (column,) in cursor.fetchall()]
+            if found and set(found) != set(first.column_names):
+                raise DataError(
+                    f"The table {quoted(name)} of {self.label} has other columns, so it may not be ours: "
+                    f"{listed(found)}. Give another --table, or drop that one yourself."
+                )
+            write = _write_sqlite if self.file else _write_postgresql
+            write(cursor, _identifier(name), first.schema, itertools.chain([first], rest))
 
     def _driver(self) -> Any:
         if self.file:
@@ -96,3 +125,46 @@ class Database:
                 for piece in filter(None, pieces):
                     message = message.replace(piece, "***")
         return message
+
+
+def _identifier(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
+
+
+def _write_sqlite(cursor: Any, table: str, schema: pa.Schema, tables: Iterable[pa.Table]) -> None:
+    def kind(column: pa.DataType) -> str:
+        return (
+            "real"
+            if pa.types.is_floating(column)
+            else "integer"
+            if pa.types.is_integer(column) or column == pa.bool_()
+            else "text"
+        )
+
+    names = list(map(_identifier, schema.names))
+    cursor.execute(
+        f"create table if not exists {table} "
+        f"({', '.join(map(' '.join, zip(names, map(kind, schema.types), strict=True)))})"
+    )
+    cursor.execute(f"delete from {table}")
+    for batch in (batch for each in tables for batch in each.to_batches(1 << 15)):
+        columns = (
+            column.cast(pa.string()) if kind(column.type) == "text" else column for column in batch.columns
+        )
+        rows = zip(*(column.to_pylist() for column in columns), strict=True)
+        cursor.executemany(
+            f"insert into {table} ({', '.join(names)}) values ({', '.join('?' * len(names))})", rows
+        )
+
+
+def _write_postgresql(cursor: Any, table: str, schema: pa.Schema, tables: Iterable[pa.Table]) -> None:
+    # By way of a temporary table, so that the server converts to whatever types the real one has.
+    batches = pa.RecordBatchReader.from_batches(
+        schema, (batch for each in tables for batch in each.to_batches())
+    )
+    staged, names = f"laddermill_{uuid.uuid4().hex}", ", ".join(map(_identifier, schema.names))
+    cursor.adbc_ingest(staged, batches, temporary=True)
+    cursor.execute(f"create table if not exists {table} (like {staged})")
+    cursor.execute(f"lock table {table} in exclusive mode")  # This holds off other writers, but no reader.
+    cursor.execute(f"delete from {table}")
+    cursor.execute(f"insert into {table} ({names}) select {names} from {staged}")

@@ -13,6 +13,7 @@ from msgspec import Meta, Struct
 
 from laddermill.errors import StoreError
 from laddermill.model.calendar import FOREVER, NEVER
+from laddermill.model.forgotten import Forgotten
 from laddermill.model.matches import Extent
 from laddermill.store.blobs import checksum
 
@@ -69,6 +70,8 @@ class Input(Struct, frozen=True, omit_defaults=True):
     unplayed: int = 0
     rejected: int = 0
     skipped: int = 0
+    # If some of `rejected` were refused because their days were closed, the end of those days.
+    refused_until: int = NEVER
     # Its matches are in the segments under their own arrivals, except for these. `repeats` tell the ladder
     # nothing new, and go when a later copy of the file comes.
     repeats: tuple[FileName, ...] = ()
@@ -108,6 +111,9 @@ class Version(Struct, frozen=True):
     rejected: FileName | None = None
     ratings: FileName | None = None
     aliases: FileName | None = None
+    names: FileName | None = None
+    # Where the file of names is read from again.
+    names_place: str = ""
     # The ladder's real path, by which its logs are found again after a move. Format 1 has none.
     home: str | None = None
     # Ratings of a fixed log under these settings. They show when a release has changed the maths.
@@ -123,7 +129,9 @@ class Version(Struct, frozen=True):
         for copy in self.inputs:
             yield from filter(None, (*copy.repeats, *copy.kept, copy.strikes))
         yield from (checkpoint.file for checkpoint in self.checkpoints)
-        yield from filter(None, (self.roster, self.retired, self.rejected, self.ratings, self.aliases))
+        yield from filter(
+            None, (self.roster, self.retired, self.rejected, self.ratings, self.aliases, self.names)
+        )
 
 
 class Published(Struct, frozen=True):
@@ -139,6 +147,8 @@ class Manifest(Struct, frozen=True):
     leaving: FileName | None = None
     published: dict[PublishedName, Published] = {}
     format: int = 1
+    # It is here, and not in a version, so that it outlasts a run and a rollback.
+    forgotten: Forgotten = Forgotten()
 
 
 class _Envelope(Struct):
@@ -152,7 +162,7 @@ class NewerFormatError(StoreError):
 
 
 def encode_manifest(manifest: Manifest) -> bytes:
-    body = msgspec.json.encode(manifest)
+    body = msgspec.json.encode(manifest, order="deterministic")
     return msgspec.json.encode(_Envelope(manifest.format, checksum(body), msgspec.Raw(body)))
 
 

@@ -16,6 +16,7 @@ import msgspec
 
 from laddermill import limits
 from laddermill.errors import BusyError, StoreError
+from laddermill.model.forgotten import Forgotten
 from laddermill.runtime.disk import replace_with, sync_folder, write_synced
 from laddermill.store.catalog import (
     FILE_NAME,
@@ -61,13 +62,25 @@ class Writer:
     def store_version(self, version: Version) -> str:
         return self.folder.blobs.write("version", "json", msgspec.json.encode(version))
 
-    def commit(self, versions: Sequence[str], published: Sequence[str]) -> None:
-        """Make `versions[0]` current. Each published file is newly staged, or else stays as it is."""
+    def commit(
+        self, versions: Sequence[str], published: Sequence[str], forgotten: Forgotten | None = None
+    ) -> None:
+        """Make `versions[0]` current. Each published file is newly staged, or else stays as it is.
+
+        With a new list of the `forgotten`, nothing of the old versions is kept for those still reading them.
+        """
         kept = tuple(versions[: limits.UNDO_STEPS + 1])
-        leaving = next((name for name in self.manifest.versions[:1] if name not in kept), None)
+        leaving = next(
+            (name for name in self.manifest.versions[:1] if name not in kept and not forgotten), None
+        )
         files = self.manifest.published | self._staged
         manifest = Manifest(
-            self.next_number, kept, leaving, {name: files[name] for name in published}, FORMAT
+            self.next_number,
+            kept,
+            leaving,
+            {name: files[name] for name in published},
+            FORMAT,
+            forgotten or self.manifest.forgotten,
         )
         for folder in (self.folder.data, self._staging(self.next_number), self.folder.staged):
             if folder.exists():

@@ -1,6 +1,5 @@
 """`laddermill check`."""
 
-from pathlib import Path
 from typing import Any
 
 from laddermill.cli import options
@@ -12,7 +11,7 @@ from laddermill.cli.console import progress_bar
 @options.system
 @options.settings
 @options.output
-def check(form: str, to: Path | None, **given: Any) -> None:
+def check(form: str, to: options.To, **given: Any) -> None:
     """Say how logs would be read, and list every bad row.
 
     It writes no ladder. With --format or --to, it gives the bad rows as a table.

@@ -20,6 +20,7 @@ from laddermill.errors import UsageError
     metavar="N",
     help="The N who moved most; in a table, 10 of each kind by default.",
 )
+@click.option("--min-games", type=int, metavar="N", help="Only those with N games or more in between.")
 @click.option("--exit-code", is_flag=True, help="Exit with 1 if there are differences, as git diff does.")
 @options.output
 def diff(
@@ -27,9 +28,10 @@ def diff(
     pool: str | None,
     as_of: str | None,
     top: int | None,
+    min_games: int | None,
     exit_code: bool,
     form: str,
-    to: Path | None,
+    to: options.To,
 ) -> None:
     """Compare two days or seasons, or two ladders or snapshot files.
 
@@ -37,7 +39,7 @@ def diff(
     """
     from laddermill.cli.output import deliver
     from laddermill.cli.views.diff import show_diff
-    from laddermill.queries.diff import diff_apart, diff_days, differs, movers
+    from laddermill.queries.diff import diff_apart, diff_days, differs, movers, with_games
 
     if len(sides) == 3 and as_of is None:
         table = diff_days(options.open_ladder(Path(sides[0])), sides[1], sides[2], pool)
@@ -47,6 +49,7 @@ def diff(
         raise UsageError(
             "Give a ladder and two days, or else two ladders or snapshot files, which may take --as-of."
         )
+    table = with_games(table, min_games)
     if not deliver([table if top is None else movers(table, top)], form, to):
         show_diff(table, top or 10)
     if exit_code and differs(table):

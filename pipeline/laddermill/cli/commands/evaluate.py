@@ -1,6 +1,5 @@
 """`laddermill evaluate`."""
 
-from pathlib import Path
 from typing import Any
 
 import click
@@ -19,7 +18,7 @@ from laddermill.cli.console import progress_bar, say
 @options.settings
 @options.output
 def evaluate(
-    names: tuple[str, ...], test_from: str | None, calibration: bool, form: str, to: Path | None, **given: Any
+    names: tuple[str, ...], test_from: str | None, calibration: bool, form: str, to: options.To, **given: Any
 ) -> None:
     """Score how well each system predicts these matches."""
     from laddermill.cli.output import deliver, number, show_rows, text

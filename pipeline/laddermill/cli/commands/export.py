@@ -8,7 +8,7 @@ from laddermill.cli import options
 @options.command
 @options.ladder
 @options.output
-def export(folder: Path, form: str, to: Path | None) -> None:
+def export(folder: Path, form: str, to: options.To) -> None:
     """Give the stored matches back as one clean log, in replay order."""
     from laddermill.cli.output import deliver
     from laddermill.queries.export import export

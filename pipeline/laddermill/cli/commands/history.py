@@ -23,7 +23,7 @@ def history(
     since: str | None,
     until: str | None,
     form: str,
-    to: Path | None,
+    to: options.To,
 ) -> None:
     """Explain each change of a player's rating.
 
@@ -31,12 +31,12 @@ def history(
     """
     from laddermill.cli.output import deliver
     from laddermill.cli.views.history import show_history, show_idle_since
-    from laddermill.queries.history import HISTORY, history
+    from laddermill.queries.history import history
     from laddermill.runtime.workers import read_ahead
 
     view = options.open_ladder(folder)
-    tables = history(view, player, pool, since, until)
-    if not deliver((table.select(HISTORY.names) for table in read_ahead(tables)), form, to):
+    tables = history(view, player, pool, since, until, in_words=form == "table" and to is None)
+    if not deliver(read_ahead(tables), form, to):
         show_history(tables, view)
         if player is not None:
             show_idle_since(view, player, pool, until)

@@ -12,7 +12,7 @@ _INPUTS_SHOWN = 20
 @options.command
 @options.ladder
 @options.output
-def info(folder: Path, form: str, to: Path | None) -> None:
+def info(folder: Path, form: str, to: options.To) -> None:
     """Say what a ladder holds, and where it came from.
 
     As JSON this is one object. As CSV, or in a file, it is the table of inputs.

@@ -13,6 +13,8 @@ _SHOWN_BY_DEFAULT = 20
 @options.command
 @options.ladder
 @options.as_of
+@click.option("--season", metavar="NAME", help="Those who played in this season, with its games alone.")
+@click.option("--peak", is_flag=True, help="Rank each player's best rating.")
 @options.pool
 @click.option(
     "--top",
@@ -32,18 +34,23 @@ _SHOWN_BY_DEFAULT = 20
 def leaderboard(
     folder: Path,
     as_of: str | None,
+    season: str | None,
+    peak: bool,
     pool: str | None,
     top: int | None,
     form: str,
-    to: Path | None,
+    to: options.To,
     **filters: Any,
 ) -> None:
     """Show the standings on any day."""
     from laddermill.cli.output import deliver
     from laddermill.cli.views.leaderboard import show_leaderboard
-    from laddermill.queries.standings import leaderboard, top_of_each_pool
+    from laddermill.queries.leaderboard import leaderboard
+    from laddermill.queries.standings import top_of_each_pool
 
     view = options.open_ladder(folder)
-    ranked = leaderboard(view, as_of, pool, None, filters | {"hidden": filters["hidden"] or None})
+    ranked = leaderboard(
+        view, as_of, pool, None, filters | {"hidden": filters["hidden"] or None}, season, peak
+    )
     if not deliver([ranked if top is None else top_of_each_pool(ranked, top)], form, to):
         show_leaderboard(ranked, top or _SHOWN_BY_DEFAULT, view.calendar.zone)

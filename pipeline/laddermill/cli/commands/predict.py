@@ -25,7 +25,7 @@ def predict(
     pool: str | None,
     neutral: bool,
     form: str,
-    to: Path | None,
+    to: options.To,
 ) -> None:
     """Give A's expected score against B."""
     from laddermill.cli.output import deliver, places_for, shown
@@ -36,10 +36,15 @@ def predict(
     table = predict(view, a, b, as_of, pool, neutral)
     if not deliver([table], form, to):
         places = places_for(table["rating_a"])
-        at_home = ", with the advantage," if view.rules.traits.advantage and not neutral else ""
+        at_home = (
+            ", with the advantage,"
+            if view.era_on(view.day(as_of)).rules.traits.advantage and not neutral
+            else ""
+        )
         for row in table.to_pylist():
             first, second = (
-                f"{row[f'player_{side}']} ({shown(row[f'rating_{side}'], places)})" for side in "ab"
+                f"{row.get(f'name_{side}') or row[f'player_{side}']} ({shown(row[f'rating_{side}'], places)})"
+                for side in "ab"
             )
             where = "" if row["pool"] == DEFAULT_POOL else f" in {row['pool']}"
             say(

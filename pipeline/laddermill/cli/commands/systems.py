@@ -1,14 +1,12 @@
 """`laddermill systems`."""
 
-from pathlib import Path
-
 from laddermill.cli import options
 from laddermill.cli.console import say
 
 
 @options.command
 @options.output
-def systems(form: str, to: Path | None) -> None:
+def systems(form: str, to: options.To) -> None:
     """List the rating systems, with their settings and defaults."""
     import json
 

@@ -9,9 +9,8 @@ from laddermill.cli.output import deliver
 from laddermill.cli.views.diff import show_changes
 from laddermill.cli.views.leaderboard import show_leaderboard
 from laddermill.jobs.build import BuildResult
-from laddermill.queries.standings import only_ranked
 from laddermill.store.folder import REJECTED
-from laddermill.tables import to_json
+from laddermill.tables import Destination, to_json
 from laddermill.text import counted
 
 _TOP = 10
@@ -24,11 +23,11 @@ def counts_in_words(source: object) -> str:
 
 
 def show_build(
-    command: str, result: BuildResult, dry_run: bool, out: Path, form: str, to: Path | None
+    command: str, result: BuildResult, dry_run: bool, out: Path, form: str, to: Destination | None
 ) -> None:
     summary, for_people = result.summary, form == "table"
     if to is not None:
-        deliver([only_ranked(result.standings())], form, to)
+        deliver([result.leaderboard()], form, to)
     if form == "json":
         say(to_json({**summary, **({"movers": summary.movers} if dry_run else {})}).decode())
     elif form == "csv":
@@ -37,7 +36,7 @@ def show_build(
         if summary.movers:
             show_changes("Would move most", pa.Table.from_pylist(summary.movers))
     elif command == "run":
-        show_leaderboard(only_ranked(result.standings()), _TOP, result.zone, all_pools=False)
+        show_leaderboard(result.leaderboard(), _TOP, result.zone, all_pools=False)
         say()
 
     if for_people:

@@ -1,7 +1,5 @@
 """What `check` prints."""
 
-from pathlib import Path
-
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -14,6 +12,7 @@ from laddermill.ingest.feed import bad_rows_message
 from laddermill.ingest.reader import ParsedLog
 from laddermill.jobs.check import Checked
 from laddermill.model.calendar import Calendar
+from laddermill.tables import Destination
 from laddermill.text import counted, listed, plain
 
 _LAYOUTS = {
@@ -27,7 +26,7 @@ _LAYOUTS = {
 }
 
 
-def show_check(checked: Checked, form: str, to: Path | None) -> None:
+def show_check(checked: Checked, form: str, to: Destination | None) -> None:
     bad_rows = pa.concat_tables([log.bad_rows.select(BAD_ROW_COLUMNS) for log in checked.logs])
     bad_rows = bad_rows.filter(pc.not_equal(bad_rows["cause"], SAME_MATCH.cause))
     if not deliver([bad_rows], form, to):

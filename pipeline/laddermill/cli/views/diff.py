@@ -6,7 +6,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from laddermill.cli.console import say
-from laddermill.cli.output import Row, number, places_for, show_rows, shown, text
+from laddermill.cli.output import Row, number, places_for, player_cell, show_rows, shown, text
 from laddermill.model.roster import DEFAULT_POOL
 
 _PARTS = {
@@ -30,7 +30,7 @@ def show_changes(heading: str, rows: pa.Table, places: int | None = None) -> Non
 
     columns = {
         "Pool": lambda row: "" if row["pool"] == DEFAULT_POOL else row["pool"],
-        "Player": text("player"),
+        "Player": player_cell(rows.to_pylist()),
         ">Rank": lambda row: move("rank", 0, row),
         ">Rating": lambda row: move("rating", places, row),
         ">Change": number("rating_change", places, signed=True),

@@ -33,7 +33,7 @@ def _move(before: float, after: float, places: int) -> str:
 
 
 def _lines(row: Row, view: LadderView, places: int) -> Iterable[str]:
-    player, before, event = row["player"], row["rating_before"], row["event"]
+    player, before, event = row["shown"], row["rating_before"], row["event"]
     after_decay = before - row["carry_change"]
     if row["decay_change"]:
         decay = _move(after_decay - row["decay_change"], after_decay, places)
@@ -45,28 +45,41 @@ def _lines(row: Row, view: LadderView, places: int) -> Iterable[str]:
     if event == "set":
         yield f"{player}'s rating was set by hand: {move}."
         return
-    opponents = row["opponents"][:_OPPONENTS_LENGTH] + (
-        "…" if len(row["opponents"]) > _OPPONENTS_LENGTH else ""
+    opponents, teammates, own_leavers, other_leavers = (
+        _shortened(row[name])
+        for name in ("shown_opponents", "shown_teammates", "own_leavers", "other_leavers")
     )
     match = f" [match {row['match_id']}]" if row["match_id"] is not None else ""
-    bombs = view.rules.bombs
-    count = (
-        f" Bombs now {row['bombs']}; above {bombs.threshold}, a disconnect costs points."
-        if bombs.enabled
-        else ""
-    )
+    settings = view.era_on(row["played_at"].astimezone(view.calendar.zone).date()).settings
+    bombs = settings.bombs
+    count = f" Bombs now {row['bombs']}; above {bombs.threshold}, a disconnect costs points." * bombs.enabled
+    leavers = " and ".join(filter(None, (player * row["left"], own_leavers, other_leavers)))
     if event == "penalty":
         yield f"{player} disconnected against {opponents}, and took the penalty: {move}.{count}{match}"
     elif event == "void" and row["left"]:
-        free = "That one was free: the match is void."
-        yield f"{player} disconnected against {opponents}. {free}{count}{match}"
+        yield (
+            f"{player} disconnected against {opponents}. That one was free: the match is void.{count}{match}"
+        )
     elif event == "void":
-        rating = shown(before, places)
-        yield f"{player}'s match against {opponents} is void, so the rating stays {rating}.{match}"
+        cause = f"{leavers} disconnected" if leavers else "two of its accounts are one player"
+        yield (
+            f"{player}'s match against {opponents} is void, as {cause}. The rating stays "
+            f"{shown(before, places)}.{match}"
+        )
     else:
         verb = _VERBS.get(row["score"]) or f"scored {row['score']:.0%} against"
-        left = f" {player} disconnected, free of any penalty.{count}" if row["left"] else ""
-        yield f"{player} {verb} {opponents}, expected to score {row['expected']:.0%}: {move}.{left}{match}"
+        cause = f" {leavers} disconnected, and the recorded result stands." if leavers else ""
+        if leavers and settings.unfinished == "forfeit":
+            cause = (
+                f" {leavers} disconnected, which forfeits the match for the whole side, whatever the result."
+            )
+        cause += (" There was no further penalty." + count) * (row["left"] and bombs.enabled)
+        who = f"{player}, with {teammates}," if teammates else player
+        yield f"{who} {verb} {opponents}, expected to score {row['expected']:.0%}: {move}.{cause}{match}"
+
+
+def _shortened(names: str | None) -> str:
+    return (names or "")[:_OPPONENTS_LENGTH] + "…" * (len(names or "") > _OPPONENTS_LENGTH)
 
 
 def show_idle_since(view: LadderView, player: str, pool: str | None, until: str | None) -> None:
@@ -74,12 +87,12 @@ def show_idle_since(view: LadderView, player: str, pool: str | None, until: str 
     day, index = view.day(until), view.index
     states = view.states_on(day)
     idle, places = view.after_idle(states, day), decimals_for(view.rules.traits.centre)
-    for number in (index.find(player, pool) & states["listed"]).nonzero()[0]:
+    for number in (view.labels.find(player, pool) & states["listed"]).nonzero()[0]:
         stored, after_decay, rating = (
             float(v[number]) for v in (states["rating"], idle.after_decay, idle.rating)
         )
         where = f" ({index.pools[index.pool[number]].as_py()})" if len(index.pools) > 1 else ""
-        line = f"{day}{where}  {index.names[number].as_py()} stands at {shown(rating, places)}."
+        line = f"{day}{where}  {view.labels.shown[number].as_py()} stands at {shown(rating, places)}."
         if after_decay != stored:
             line += f" Decay since the last match: {_move(stored, after_decay, places)}."
         if rating != after_decay:

@@ -6,7 +6,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from laddermill.cli.console import say
-from laddermill.cli.output import Row, number, places_for, show_rows, text
+from laddermill.cli.output import Row, number, places_for, player_cell, show_rows, text
 from laddermill.model.roster import DEFAULT_POOL
 from laddermill.queries.standings import top_of_each_pool
 from laddermill.text import plain
@@ -29,6 +29,8 @@ def show_leaderboard(ranked: pa.Table, top: int, zone: dt.tzinfo, all_pools: boo
             str(row["last_played"].astimezone(zone).date()) if row["last_played"] else ""
         ),
     }
+    if "peak_at" in ranked.column_names:
+        columns["Peak on"] = lambda row: str(row["peak_at"].astimezone(zone).date())
     sizes = {entry["values"]: entry["counts"] for entry in pc.value_counts(ranked["pool"]).to_pylist()}
     pools = list(sizes) if all_pools else sorted(sizes, key=lambda pool: -sizes[pool])[:_POOLS_SHOWN]
     rows: dict[str, list[Row]] = {pool: [] for pool in sorted(pools)}
@@ -36,11 +38,11 @@ def show_leaderboard(ranked: pa.Table, top: int, zone: dt.tzinfo, all_pools: boo
     for row in tops.filter(pc.is_in(tops["pool"], pa.array(pools))).to_pylist():
         rows[row["pool"]].append(row)
     for index, (pool, leaders) in enumerate(rows.items()):
-        where = "" if list(sizes) == [DEFAULT_POOL] else f" in {plain(pool)}"
+        where = "" if len(sizes) == 1 and pool == DEFAULT_POOL else f" in {plain(pool)}"
         say(
             "\n" * (index > 0)
             + f"Top {len(leaders):,} of {sizes[pool]:,}{where}, as of {leaders[0]['as_of']}"
         )
-        show_rows(leaders, columns)
+        show_rows(leaders, columns | {"Player": player_cell(leaders)})
     if len(pools) < len(sizes):
         say(f"\nladdermill leaderboard shows the other {len(sizes) - len(pools):,} pools.")

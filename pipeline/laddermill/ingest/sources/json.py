@@ -1,11 +1,11 @@
 """JSON Lines, and a JSON array of matches. A nested field has a dotted header, such as `meta.language`."""
 
 import itertools
+import json
 import re
 from collections.abc import Iterator
 from typing import Any
 
-import msgspec
 import numpy as np
 import pyarrow as pa
 import pyarrow.json
@@ -23,7 +23,8 @@ from laddermill.text import listed
 
 # The items of a short list are columns too: `team.1`, `team.2`.
 _MOST_ITEMS = 20
-_DECODER = msgspec.json.Decoder(float_hook=str)
+# Numbers keep their digits, and the NaN that Python writes for a blank is one.
+_DECODER = json.JSONDecoder(parse_float=str, parse_constant=lambda _: None)
 
 
 def open_json(file: LogFile, encoding: str, sizes: Sizes, spool: Spool, most_rows: int | None) -> Source:
@@ -49,8 +50,10 @@ def _of_lines(file: LogFile, encoding: str, sizes: Sizes) -> Iterator[tuple[pa.T
                 yield _flat(table), np.arange(line, line + count)
             else:
                 # Blank lines, a field of two types, or an error to find.
-                filled = {number: row for number, row in enumerate(data.split(b"\n"), line) if row.strip()}
-                records = [_decoded(row, f"{file.label}, line {number}") for number, row in filled.items()]
+                filled = {
+                    number: row for number, row in enumerate(data.decode().split("\n"), line) if row.strip()
+                }
+                records = [_decoded(row, file.label, number) for number, row in filled.items()]
                 yield _by_python(records, np.array(list(filled), np.int64), f"{file.label}, line")
             line += count
 
@@ -82,7 +85,10 @@ def _of_document(file: LogFile, encoding: str, sizes: Sizes) -> Iterator[tuple[p
             f"{file.label} holds more than the limit of {limits.WHOLE_FILE_BYTES // 10**6} MB for a JSON "
             "document. Save it as JSON Lines, with one match on each line, which has no limit."
         )
-    items = _decoded(whole.lstrip("\ufeff").strip() or "[]", file.label)
+    if (undecodable := re.search("[\udc80-\udcff]", whole)) is not None:
+        line = whole.count("\n", 0, undecodable.start()) + 1
+        raise DataError(f"{file.label}, line {line}: this is not {encoding} text. {ENCODING_ADVICE}")
+    items = _decoded(whole.lstrip("\ufeff").rstrip() or "[]", file.label, 1)
     if isinstance(items, dict):
         # As in {"name": "League", "matches": [...]}. With no such list, the object is one match.
         lists = [
@@ -101,15 +107,14 @@ def _of_document(file: LogFile, encoding: str, sizes: Sizes) -> Iterator[tuple[p
         yield _by_python(records, np.arange(len(records)) + start + 1, f"{file.label}, item")
 
 
-def _decoded(text: bytes | str, where: str) -> Any:
+def _decoded(text: str, label: str, first_line: int) -> Any:
     try:
         return _DECODER.decode(text)
-    except UnicodeError:
-        raise DataError(f"{where} is not text in the chosen encoding. {ENCODING_ADVICE}") from None
-    except (msgspec.DecodeError, RecursionError) as error:
-        if isinstance(text, str) and (byte := re.search(r"\(byte (\d+)\)", str(error))):
-            where += f", line {text.encode().count(10, 0, int(byte[1])) + 1}"
-        raise DataError(f"{where}: this is not valid JSON ({error}). Mend it, or export it again.") from None
+    except (ValueError, RecursionError) as error:
+        line, cause = first_line + getattr(error, "lineno", 1) - 1, getattr(error, "msg", "too large")
+        raise DataError(
+            f"{label}, line {line}: this is not valid JSON ({cause}). Mend it, or export it again."
+        ) from None
 
 
 def _by_python(records: list[Any], numbers: np.ndarray, where: str) -> tuple[pa.Table, np.ndarray]:

@@ -12,6 +12,7 @@ from laddermill.errors import DataError
 from laddermill.ingest.sources.source import Chunk
 from laddermill.runtime.arrays import one_array, to_numpy
 from laddermill.runtime.spool import Spool
+from laddermill.text import storable
 
 
 class StagedSource:
@@ -41,6 +42,6 @@ class StagedSource:
 
 def column_of(values: Sequence[Any]) -> pa.Array:
     """Python values as a column: as they are if they are of one kind, and otherwise as their text."""
-    with contextlib.suppress(pa.ArrowException, OverflowError):
+    with contextlib.suppress(pa.ArrowException, OverflowError, UnicodeError):
         return pa.array(values)
-    return pa.array([None if value is None else str(value) for value in values], pa.string())
+    return pa.array([None if value is None else storable(str(value)) for value in values], pa.string())

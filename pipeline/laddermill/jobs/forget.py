@@ -1,0 +1,108 @@
+"""`forget`: a pseudonym in a player's place, in every file of a ladder."""
+
+import functools
+from collections.abc import Callable, Iterable, Iterator, Sequence
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from msgspec.structs import replace
+
+from laddermill.jobs.derive import derive, published_names, snapshot_names
+from laddermill.model.forgotten import Forgotten
+from laddermill.model.roster import without_case
+from laddermill.replay.view import LadderView
+from laddermill.runtime.arrays import one_array
+from laddermill.runtime.workers import Runtime
+from laddermill.store.catalog import Input, Version
+from laddermill.store.folder import Folder
+from laddermill.store.reader import VersionReader
+from laddermill.store.writer import writing
+from laddermill.text import clean_name, storable
+
+_TABLES = ("roster", "ratings", "aliases", "names", "rejected")
+
+
+def forget(
+    folder: Folder, typed: Sequence[str], runtime: Runtime, confirm: Callable[[list[str]], None] | None = None
+) -> dict[str, str]:
+    """Returns the pseudonym of each player. `confirm` sees who is meant, and raises to stop."""
+    folder.require_ladder()
+    with writing(folder) as writer, runtime.threads.confined():
+        known = writer.manifest.forgotten
+        labels = LadderView(folder.require_current(writer.manifest)).labels
+        readers = list(map(folder.reader, writer.manifest.versions))
+        meant = [clean_name(labels.player(storable(str(text)))) for text in typed]
+        for player in meant:
+            # Someone who is forgotten already may be named again, which finishes a call that was cut short.
+            if not player or not (known.covers(player) or _is_anywhere(player, readers)):
+                labels.find(player, None)
+        # A name that has gone with its player is no player.
+        players = _with_aliases(
+            [p for p in meant if not known.covers(p) or known.pseudonym(p) != p or _is_anywhere(p, readers)],
+            readers,
+        )
+        if confirm:
+            confirm(players)
+        forgotten = known.adding(players, _names_of(players, readers))
+
+        @functools.cache
+        def cleaned_file(key: str, name: str | None) -> str | None:
+            clean = forgotten.in_rejected if key == "rejected" else forgotten.in_table
+            return name and folder.blobs.put(key, clean(folder.blobs.get(name)))
+
+        def cleaned(version: Version) -> Version:
+            return replace(
+                version,
+                settings=forgotten.in_settings(version.settings),
+                inputs=tuple(without_forgotten(copy, forgotten) for copy in version.inputs),
+                **{key: cleaned_file(key, getattr(version, key)) for key in _TABLES},
+            )
+
+        current, *earlier = (cleaned(reader.version) for reader in readers)
+        view = LadderView(VersionReader(current, folder.blobs))
+        current = derive(view, runtime, snapshot_names(view), writer.stage).version
+        writer.commit(list(map(writer.store_version, [current, *earlier])), published_names(view), forgotten)
+    return {player: forgotten.pseudonym(player) for player in players}
+
+
+def without_forgotten(copy: Input, forgotten: Forgotten) -> Input:
+    """A record holds no names, except in a last line that was cut short."""
+    return replace(copy, tail="") if forgotten and forgotten.in_text(copy.tail) != copy.tail else copy
+
+
+def _tables(readers: Sequence[VersionReader], key: str) -> Iterator[pa.Table]:
+    return map(readers[0].blobs.get, {getattr(reader.version, key) for reader in readers} - {None})
+
+
+def _is_anywhere(player: str, readers: Sequence[VersionReader]) -> bool:
+    alone = Forgotten().adding([player], [])
+    for key in _TABLES:
+        for table in _tables(readers, key):
+            text = table.select([column.name for column in table.schema if column.type == pa.string()])
+            if not (alone.in_rejected if key == "rejected" else alone.in_table)(text).equals(text):
+                return True
+    return any(alone.in_settings(reader.version.settings) != reader.version.settings for reader in readers)
+
+
+def _is_among(column: pa.ChunkedArray, players: Iterable[str]) -> pa.Array:
+    return pc.is_in(without_case(one_array(column)), without_case(pa.array(list(players), pa.string())))
+
+
+def _with_aliases(players: list[str], readers: Sequence[VersionReader]) -> list[str]:
+    """Every account that the aliases of the current version join with one of these."""
+    found = dict.fromkeys(players)
+    for aliases in _tables(readers[:1], "aliases"):
+        count = 0
+        while count < len(found):
+            count = len(found)
+            linked = aliases.filter(pc.or_(*(_is_among(column, found) for column in aliases.columns)))
+            found |= dict.fromkeys(name for column in linked.columns for name in column.to_pylist())
+    return list(found)
+
+
+def _names_of(players: list[str], readers: Sequence[VersionReader]) -> set[str]:
+    return {
+        name
+        for table in _tables(readers, "names")
+        for name in table.filter(_is_among(table["player"], players))["name"].to_pylist()
+    }

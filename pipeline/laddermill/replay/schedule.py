@@ -1,0 +1,90 @@
+"""Which rules hold at any time: the settings, and each of their dated `[[changes]]`."""
+
+import bisect
+import datetime as dt
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from laddermill.errors import UsageError
+from laddermill.model.calendar import NEVER, Calendar
+from laddermill.model.settings import Given, Settings, flattened, overlay
+from laddermill.rating.rules import Rules, resolve
+from laddermill.rating.state import SEASON
+from laddermill.text import quoted
+
+# The keys and tables that a change may set. Whatever else differs from day to day would be another ladder.
+_DATED = (
+    "unfinished",
+    "banned",
+    "rating.",
+    "decay.",
+    "bombs.",
+    "seasons.carry",
+    "seasons.toward",
+    "leaderboard.",
+)
+_UNDATED = ("rating.scale", "rating.period")
+
+
+def can_be_dated(key: str) -> bool:
+    return key.startswith(_DATED) and key not in _UNDATED
+
+
+class Era(NamedTuple):
+    start: int
+    settings: Settings
+    rules: Rules
+
+
+class Schedule:
+    def __init__(self, given: Given) -> None:
+        self._given = given
+        self.eras = [Era(NEVER, *resolve(given))]
+        self.settings = self.eras[0].settings
+        self.calendar = Calendar(self.settings)
+        for day, change in sorted(map(self._dated, self.settings.changes), key=lambda pair: pair[0]):
+            given = overlay(given, change)
+            try:
+                era = Era(self.calendar.start_of(day), *resolve(given))
+            except UsageError as error:
+                raise UsageError(f"In the change from {day}: {error}") from None
+            self.eras = [*(earlier for earlier in self.eras if earlier.start < era.start), era]
+        closed = self.settings.closed
+        self.closed_day = None if closed is None else self.calendar.fixed_day("closed", closed, first=False)
+        self.closed_until = NEVER if self.closed_day is None else self.calendar.end_of(self.closed_day)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Schedule, (self._given,)
+
+    def _dated(self, change: Given) -> tuple[dt.date, Given]:
+        if "from" not in change:
+            raise UsageError('Each of [[changes]] needs a season or a day, as in from = "2025".')
+        change = dict(change)
+        day = self.calendar.fixed_day("changes.from", change.pop("from"), first=True)
+        for key, _ in flattened(change):
+            if not can_be_dated(key):
+                raise UsageError(
+                    f"{quoted(key)} cannot change on a date. A change may set unfinished, banned, "
+                    "seasons.carry, seasons.toward, and keys of rating, decay, bombs and leaderboard."
+                )
+        return day, change
+
+    def index_at(self, time: int) -> int:
+        return bisect.bisect_right(self.eras, time, key=lambda era: era.start) - 1
+
+    def at(self, time: int) -> Era:
+        return self.eras[self.index_at(time)]
+
+    def seasons(self, first: int, last: int) -> np.ndarray:
+        """The season that `first` lies in, and those that begin up to `last`, each with its first day's
+        carry.
+        """
+        days = self.calendar.season_starts(self.calendar.day_of(first), self.calendar.day_of(last))
+        seasons = [(NEVER, 1.0, 0.0)]
+        for start in map(self.calendar.start_of, days.values()):
+            if start <= last:
+                _, settings, rules = self.at(start)
+                toward = rules.traits.centre if settings.seasons.toward is None else settings.seasons.toward
+                seasons = [*(seasons if start > first else ()), (start, settings.seasons.carry, toward)]
+        return np.array(seasons, SEASON)

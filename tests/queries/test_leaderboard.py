@@ -1,0 +1,41 @@
+"""A season's table, peaks, and ranking with caution."""
+
+import pytest
+
+import laddermill
+from support import SAMPLE
+
+
+def test_a_season_has_its_own_players_and_games(sample):
+    ladder = laddermill.load(sample)
+    rated = ladder.history(since="2025").query("event in ('rated', 'penalty')")
+    games = rated.groupby(["pool", "player"]).size()
+    table = ladder.leaderboard(season="2025", min_games=40).set_index(["pool", "player"])
+    assert table.games.to_dict() == games[games >= 40].to_dict() and 0 < len(table) < len(games)
+    assert table.wins.sum() == (rated.set_index(["pool", "player"]).loc[table.index].score == 1).sum()
+    assert table.rating.equals(ladder.leaderboard("2025").set_index(["pool", "player"]).rating[table.index])
+    assert "Hoopoe" not in set(ladder.leaderboard(season="2024", min_games=0).player)
+    assert set(ladder.diff("2024", "2025", min_games=40).set_index(["pool", "player"]).index) == set(
+        table.index
+    )
+
+
+@pytest.mark.parametrize("season", [None, "2025"])
+def test_peaks(sample, season):
+    ladder = laddermill.load(sample)
+    rated = ladder.history(since=season).query("event in ('rated', 'penalty')")
+    rated = rated[rated.groupby(["pool", "player"]).cumcount() >= 19]
+    best = rated.loc[rated.groupby(["pool", "player"]).rating_after.idxmax()]
+    best = best.sort_values(["pool", "rating_after"], ascending=[True, False])
+    found = ladder.leaderboard(peak=True, min_games=20, season=season)
+    assert (
+        found[["player", "rating", "peak_at"]].to_numpy().tolist()
+        == best[["player", "rating_after", "played_at"]].to_numpy().tolist()
+    )
+
+
+def test_caution_counts_deviations_on_the_ratings_scale():
+    config = {"leaderboard": {"rank_by": "conservative", "caution": 3}}
+    table = laddermill.rate(SAMPLE, config=config).leaderboard(pool="chess")
+    assert (table.rating - 3 * table.deviation * 10000 / 3000).is_monotonic_decreasing
+    assert not table.rating.is_monotonic_decreasing and list(table["rank"]) == list(range(1, len(table) + 1))
