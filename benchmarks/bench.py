@@ -145,18 +145,24 @@ class Suite:
         ours, evalica, loop = self.bench.in_turns(*runs)
         yield faster("Elo in memory: evalica / `rate`", ours.seconds, evalica.seconds, 4)
         yield faster("Elo in memory: a plain-dict loop / `rate`", ours.seconds, loop.seconds, 4)
-        count, share = self.matches // 10, 50
+
+    def teams(self) -> Iterator[Row]:
+        count = self.matches // 10
         log = self.bench.log(count, self.players, "teams")
-        ours, peer = self.bench.in_turns(
-            lambda: self_timed("in_memory", log, "openskill"),
-            lambda: self_timed("openskill", log, count // share, times=share),
+        for system, share, target in (("openskill", 50, 50), ("trueskill", 200, 200)):
+            ours, peer = self.bench.in_turns(
+                functools.partial(self_timed, "in_memory", log, system),
+                functools.partial(self_timed, "team_package", log, system, count // share, times=share),
+            )
+            what = f"{count:,} games of 5 against 5 in memory: `{system}` (from the first 1/{share}) / `rate`"
+            yield faster(what, ours.seconds, peer.seconds, target)
+
+    def annotate(self) -> Iterator[Row]:
+        laddermill("annotate", self.bench.log(1000, 100), "--to", self.out)
+        rebuild, ours = self.bench.in_turns(
+            self.rebuilding(self.log()), lambda: laddermill("annotate", self.log(), "--to", self.out)
         )
-        yield faster(
-            f"{count:,} games of 5 against 5 in memory: `openskill` (from the first 1/{share}) / `rate`",
-            ours.seconds,
-            peer.seconds,
-            50,
-        )
+        yield at_most(f"`annotate` ({ours.megabytes:,.0f} MB) / a rebuild", ours.seconds, rebuild.seconds, 2)
 
     def loop(self) -> Iterator[Row]:
         library = self.bench.folder.absolute() / "yardstick.so"
@@ -285,6 +291,8 @@ PARTS = (
     "changes",
     "peers",
     "in_memory",
+    "teams",
+    "annotate",
     "loop",
     "nightly",
     "exports",

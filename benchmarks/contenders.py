@@ -84,12 +84,14 @@ def dict_loop(log: str) -> float:
     return stopwatch(work)
 
 
-def openskill(log: str, prefix: str) -> float:
+def team_package(log: str, system: str, prefix: str) -> float:
     from openskill.models import PlackettLuce
+    from trueskill import TrueSkill
 
     names, ranks = columns_of(log, "player", "rank")
-    model = PlackettLuce()
-    ratings = {name: model.rating() for name in set(names)}
+    model = PlackettLuce() if system == "openskill" else TrueSkill()
+    newcomer = model.rating if system == "openskill" else model.create_rating
+    ratings = {name: newcomer() for name in set(names)}
 
     def work() -> None:
         for row in range(0, 10 * int(prefix), 10):

@@ -4,6 +4,7 @@ import datetime as dt
 import math
 from dataclasses import dataclass, replace
 
+import trueskill
 from openskill.models import PlackettLuce
 
 Q = math.log(10) / 400
@@ -44,8 +45,8 @@ def glicko_sums(x, opponents):
     return mean(w * w * e * (1 - e) for w, e, _ in terms), mean(w * (s - e) for w, e, s in terms)
 
 
-def glicko_update(x, deviation, opponents):
-    information, surprise = glicko_sums(x, opponents)
+def glicko_update(x, deviation, opponents, weight):
+    information, surprise = (weight * each for each in glicko_sums(x, opponents))
     precision = 1 / deviation**2 + Q * Q * information
     return x + Q / precision * surprise, math.sqrt(1 / precision)
 
@@ -77,10 +78,11 @@ class Reference:
         self.bombs = {"enabled": is_portal, "threshold": 20, **settings.get("bombs", {})}
         self.seasons = settings.get("seasons", {})
         self.scale = self.rating.get("scale", 10000)
-        self.centre = {"portal-glicko": self.scale / 2, "openskill": 25}.get(self.system, 1500)
-        self.deviation = {"portal-glicko": 150, "glicko": 350, "glicko2": 350, "openskill": 25 / 3}.get(
-            self.system
+        self.centre = {"portal-glicko": self.scale / 2, "openskill": 25, "trueskill": 25}.get(
+            self.system, 1500
         )
+        deviations = {"portal-glicko": 150, "glicko": 350, "glicko2": 350, "kalman": 200}
+        self.deviation = 25 / 3 if self.centre == 25 else deviations.get(self.system)
         self.players = {}
 
     def newcomer(self, rating=None):
@@ -101,16 +103,51 @@ class Reference:
         if self.seasons and self.season(player.last_played) < self.season(time):
             toward = self.seasons.get("toward", self.centre)
             player.rating = toward + (player.rating - toward) * self.seasons["carry"]
-        if self.system in ("portal-glicko", "glicko"):
+        if self.system in ("portal-glicko", "glicko", "kalman"):
+            rate = 25 if self.system == "kalman" else 63.2
             days = math.floor(idle) if self.rating.get("whole_days") else idle
-            player.deviation = min(self.deviation, math.sqrt(player.deviation**2 + 63.2 * days))
+            player.deviation = min(self.deviation, math.sqrt(player.deviation**2 + rate * days))
         if self.system == "glicko2":
             phi_squared = (player.deviation * Q) ** 2 + player.volatility**2 * idle * 0.21436
             player.deviation = min(self.deviation, math.sqrt(phi_squared) / Q)
         return player
 
-    def updated(self, sides, places, side, index, score_gap=None, penalty=False):
+    def updated(self, sides, places, side, index, margin=None, weight=1, penalty=False):
         """One player's rating, deviation and volatility after a match."""
+        me = sides[side][index]
+        if weight == 0:
+            return me.rating, me.deviation, me.volatility
+        if self.system == "kalman":
+            return self.kalman(sides, places, side, index, margin, weight, penalty)
+        rating, deviation, volatility = self.formula(sides, places, side, index, margin, weight, penalty)
+        if "glicko" not in self.system:
+            rating = me.rating + weight * (rating - me.rating)
+        if self.centre == 25:
+            gain = deviation**-2 - me.deviation**-2
+            deviation = (me.deviation**-2 + gain * (weight if gain > 0 else min(weight, 1))) ** -0.5
+        return rating, deviation, volatility
+
+    def kalman(self, sides, places, side, index, margin, weight, penalty):
+        def start(player, own):
+            if player.games or player.rating != 1500 or penalty:
+                return player
+            others = mean(p.rating for number, team in enumerate(sides) if number != own for p in team)
+            return replace(player, rating=1500 + self.rating.get("newcomer_pull", 0) * (others - 1500))
+
+        teams = [[start(player, own) for player in team] for own, team in enumerate(sides)]
+        me = teams[side][index]
+        if margin is None:
+            rating, deviation, _ = self.formula(teams, places, side, index, margin, weight, penalty)
+        else:
+            own, other = (mean(p.rating + p.advantage for p in teams[n]) for n in (side, 1 - side))
+            won = (places[side] < places[1 - side]) - (places[side] > places[1 - side])
+            z = self.rating["unit"] * math.copysign(abs(margin) ** 0.9, margin) * (1 - 2 * side) + 30 * won
+            information = weight / (mean(p.deviation**2 for p in teams[1 - side]) + 290**2)
+            deviation = (me.deviation**-2 + information) ** -0.5
+            rating = me.rating + deviation**2 * information * (z - (own - other))
+        return rating + self.rating.get("growth", 0) * 100 / (100.5 + me.games) ** 2, deviation, None
+
+    def formula(self, sides, places, side, index, margin, weight, penalty):
         me, as_printed = sides[side][index], self.rating.get("as_printed")
         opponents = [
             (other, 1 if places[side] < place else 0.5 if places[side] == place else 0)
@@ -123,14 +160,21 @@ class Reference:
             c = self.centre
             inward, outward = (self.scale, 3000) if as_printed else (c, 1500)
             rivals = [(1500 + 1500 * (o.rating - c) / inward, o.deviation, s) for o, s in opponents]
-            x, deviation = glicko_update(1500 + 1500 * (me.rating - c) / inward, me.deviation, rivals)
+            x, deviation = glicko_update(1500 + 1500 * (me.rating - c) / inward, me.deviation, rivals, weight)
             return min(self.scale, max(0, c + c * (x - 1500) / outward)), deviation, None
-        if self.system in ("glicko", "glicko2"):
+        if self.system in ("glicko", "glicko2", "kalman"):
             rivals = [(o.rating + o.advantage - me.advantage, o.deviation, s) for o, s in opponents]
             volatility = None
             if self.system == "glicko2":
-                volatility = min(0.1, glicko2_volatility(me, *glicko_sums(me.rating, rivals), 0.75))
-            return *glicko_update(me.rating, me.deviation, rivals), volatility
+                sums = (weight * each for each in glicko_sums(me.rating, rivals))
+                volatility = min(0.1, glicko2_volatility(me, *sums, 0.75))
+            return *glicko_update(me.rating, me.deviation, rivals, weight), volatility
+        if self.system == "trueskill":
+            teams = [[trueskill.Rating(p.rating, p.deviation) for p in team] for team in sides]
+            size = mean(map(len, sides))
+            shares = [[size / len(t) if self.rating.get("average_teams") else 1] * len(t) for t in sides]
+            after = trueskill.TrueSkill().rate(teams, list(places), shares)[side][index]
+            return after.mu, after.sigma, None
         if self.system == "openskill":
             model = PlackettLuce()
             teams = [[model.rating(p.rating, p.deviation) for p in team] for team in sides]
@@ -140,10 +184,10 @@ class Reference:
         expected = sum(expectation(me.rating + me.advantage - o.rating - o.advantage) for o, _ in opponents)
         if self.system == "elo":
             multiplier = 1
-            if self.rating.get("margin") and score_gap is not None:
+            if self.rating.get("margin") and margin is not None:
                 a, b = (mean(p.rating + p.advantage for p in team) for team in sides)
                 lead = a - b if places[0] < places[1] else b - a
-                multiplier = math.log(max(score_gap, 1) + 1) * 2.2 / max(0.2, 2.2 + 0.001 * lead)
+                multiplier = math.log(max(abs(margin), 1) + 1) * 2.2 / max(0.2, 2.2 + 0.001 * lead)
                 multiplier = 2.2 * math.log(2) if places[0] == places[1] else multiplier
             return me.rating + 32 * multiplier * (scored - expected) / m, None, None
         n = max(me.games, 9) if penalty else me.games
@@ -169,7 +213,7 @@ class Reference:
         for player in before[0] if match.home else ():
             player.advantage = self.rating.get("advantage", 0)
         places, rated = list(match.places), True
-        gap = abs(match.scores[0] - match.scores[1]) if match.scores and len(match.sides) == 2 else None
+        gap = match.scores[0] - match.scores[1] if match.scores and len(match.sides) == 2 else None
         if match.leavers:
             quitting = [any(name in match.leavers for name in team) for team in match.sides]
             if self.unfinished == "forfeit":
@@ -191,7 +235,12 @@ class Reference:
                     counter = (
                         "losses" if places[side] > best else "wins" if places.count(best) == 1 else "draws"
                     )
-                    self.store(player, match.time, self.updated(before, places, side, index, gap), counter)
+                    self.store(
+                        player,
+                        match.time,
+                        self.updated(before, places, side, index, gap, match.weight),
+                        counter,
+                    )
                 if left:
                     player.disconnects += 1
                     player.bombs = min(50, player.bombs + 10) if self.bombs["enabled"] else 0

@@ -57,6 +57,7 @@ class Match:
     leavers: frozenset[str] = frozenset()
     scores: tuple[int, ...] | None = None
     home: bool = False
+    weight: float = 1.0
 
 
 def random_matches(seed, count=60, wide=False, leaving=0.15, pools=("x", "y"), ties_in_time=True):

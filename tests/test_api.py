@@ -6,4 +6,13 @@ import laddermill
 def test_the_public_names():
     assert all(getattr(laddermill, name) for name in laddermill.__all__)
     methods = {name for name in vars(laddermill.Ladder) if not name.startswith("_")}
-    assert methods == {"as_of", "leaderboard", "snapshots", "history", "diff", "predict", "report"}
+    assert methods == {
+        "as_of",
+        "leaderboard",
+        "snapshots",
+        "history",
+        "diff",
+        "predict",
+        "predict_fixtures",
+        "report",
+    }

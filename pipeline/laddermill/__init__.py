@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from laddermill.api import (
         Ladder,
         Summary,
+        annotate,
         diff,
         evaluate,
         forget,
@@ -35,6 +36,7 @@ __all__ = [
     "Summary",
     "UsageError",
     "__version__",
+    "annotate",
     "diff",
     "evaluate",
     "forget",

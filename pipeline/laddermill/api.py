@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import pyarrow as pa
 
 from laddermill.ingest.feed import Logs
+from laddermill.jobs import annotate as annotate_job
 from laddermill.jobs import evaluate as evaluate_job
 from laddermill.jobs import forget as forget_job
 from laddermill.jobs import init as init_job
@@ -34,6 +35,7 @@ if TYPE_CHECKING:
 __all__ = [
     "Ladder",
     "Summary",
+    "annotate",
     "diff",
     "evaluate",
     "forget",
@@ -158,6 +160,24 @@ def diff(
     return with_games(diff_apart(*sides, as_of=as_of), min_games).to_pandas()
 
 
+def annotate(
+    logs: Logs,
+    to: Place | None = None,
+    *,
+    system: str | None = None,
+    config: Config = None,
+    overrides: Overrides = None,
+    table: str | None = None,
+) -> pd.DataFrame | None:
+    """The logs' own rows, with ratings and predictions. With `to` they are streamed there instead."""
+    with open_runtime() as runtime:
+        tables = annotate_job.annotate(_request(logs, system, config, overrides), runtime)
+        if to is None:
+            return pa.concat_tables(tables).to_pandas()
+        save_tables(tables, destination(to, table))
+    return None
+
+
 def evaluate(
     logs: Logs,
     *,
@@ -166,11 +186,14 @@ def evaluate(
     overrides: Overrides = None,
     test_from: Day | None = None,
     calibration: bool = False,
+    by_day: bool = False,
 ) -> pd.DataFrame:
     """How well each system (by default, all) predicts the matches from `test_from` on."""
     names = [systems] if isinstance(systems, str) else list(systems)
     with open_runtime() as runtime:
-        result = evaluate_job.evaluate(_request(logs, None, config, overrides), names, test_from, runtime)
+        result = evaluate_job.evaluate(
+            _request(logs, None, config, overrides), names, test_from, by_day, runtime
+        )
     return (result.calibration if calibration else result.scores).to_pandas()
 
 
@@ -182,6 +205,7 @@ def tune(
     config: Config = None,
     overrides: Overrides = None,
     test_from: Day | None = None,
+    by_day: bool = False,
     trials: int = 400,
     seed: int = 0,
     workers: int | None = None,
@@ -190,6 +214,6 @@ def tune(
     """Search a system's settings, write them to the file `to`, and return the scores before and after."""
     with open_runtime(workers, scheduler) as runtime:
         result = tune_job.tune(
-            _request(logs, system, config, overrides), Path(to), test_from, trials, seed, runtime
+            _request(logs, system, config, overrides), Path(to), test_from, by_day, trials, seed, runtime
         )
     return result.scores.to_pandas()

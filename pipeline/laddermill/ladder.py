@@ -10,11 +10,12 @@ from typing import TYPE_CHECKING
 
 import pyarrow as pa
 
+from laddermill.ingest.feed import Logs
 from laddermill.model.calendar import Day
 from laddermill.queries.diff import diff_days, with_games
 from laddermill.queries.history import history
 from laddermill.queries.leaderboard import leaderboard
-from laddermill.queries.predict import predict
+from laddermill.queries.predict import predict, predict_fixtures
 from laddermill.queries.standings import STANDINGS, snapshot
 from laddermill.replay.states_at import StatesAt
 from laddermill.replay.view import LadderView
@@ -93,6 +94,12 @@ class Ladder:
     ) -> pd.DataFrame:
         """The `expected` score of `a` against `b`, with a row for each pool that they share."""
         return predict(self._view, a, b, as_of, pool, neutral).to_pandas()
+
+    def predict_fixtures(
+        self, fixtures: Logs, as_of: Day | None = None, *, pool: str | None = None, neutral: bool = False
+    ) -> pd.DataFrame:
+        """The rows of matches to come, laid out like a log, with ratings and chances beside them."""
+        return predict_fixtures(self._view, fixtures, as_of, pool, neutral).to_pandas()
 
     def report(
         self, to: str | os.PathLike[str], *, title: str = "Leaderboard", top: int | None = None

@@ -18,26 +18,43 @@ import pyarrow.parquet as pq
 from laddermill.errors import UsageError
 from laddermill.runtime.databases import Database, is_url
 from laddermill.runtime.disk import replacing
+from laddermill.runtime.workers import local_runtime
 from laddermill.text import FORMULAS, UNPRINTABLE, listed, quoted
 
 Sink = IO[bytes]
 _JSON_ROWS = 10_000
+# Marks a field whose text is the user's own cells. A -3 in it is a number, and has to stay one.
+AS_TYPED = {b"laddermill": b"as typed"}
 
 
 def write_csv(tables: Iterable[pa.Table], sink: Sink) -> None:
+    with local_runtime() as runtime:
+        for text in runtime.threads.map(lambda pair: _as_csv(*pair), enumerate(tables)):
+            sink.write(text)
+
+
+def _as_csv(number: int, table: pa.Table) -> pa.Buffer:
+    columns = [
+        _as_text(column, field.metadata == AS_TYPED) if field.type == pa.string() else column
+        for field, column in zip(table.schema, table.columns, strict=True)
+    ]
+    safe = pa.table(columns, _as_text(pa.array(table.column_names), False).to_pylist())
+    buffer = pa.BufferOutputStream()
+    pyarrow.csv.write_csv(safe, buffer, pyarrow.csv.WriteOptions(include_header=number == 0))
+    return buffer.getvalue()
+
+
+def _as_text(strings: pa.Array, has_numbers: bool) -> pa.Array:
     """Text that a spreadsheet would run as a formula gets an apostrophe, which marks it as text."""
-
-    def as_text(strings: pa.Array) -> pa.Array:
-        for cell_start, formula in FORMULAS:
-            strings = pc.replace_substring_regex(strings, f"({cell_start})({formula})", r"\1'\2")
-        return strings
-
-    for number, table in enumerate(tables):
-        columns = [as_text(column) if column.type == pa.string() else column for column in table.columns]
-        safe = pa.table(columns, as_text(pa.array(table.column_names)).to_pylist())
-        buffer = pa.BufferOutputStream()
-        pyarrow.csv.write_csv(safe, buffer, pyarrow.csv.WriteOptions(include_header=number == 0))
-        sink.write(buffer.getvalue())
+    safe = strings
+    for cell_start, formula in FORMULAS:
+        if pc.any(pc.match_substring_regex(safe, f"{cell_start}{formula}")).as_py():
+            safe = pc.replace_substring_regex(safe, f"({cell_start})({formula})", r"\1'\2")
+    if has_numbers and safe is not strings:
+        return pc.if_else(
+            pc.match_substring_regex(strings, r"^[+-]([\d.,]+([eE][+-]?\d+)?)?$"), strings, safe
+        )
+    return safe
 
 
 def to_json(value: object) -> bytes:

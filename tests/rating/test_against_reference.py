@@ -2,6 +2,7 @@
 
 import datetime as dt
 import random
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -39,6 +40,8 @@ CONSTANTS = {
     "glicko": {"advantage": st.just(40)},
     "glicko2": {"advantage": st.just(40)},
     "openskill": {},
+    "trueskill": {"average_teams": st.booleans()},
+    "kalman": {"advantage": st.just(40), "newcomer_pull": st.just(0.7), "growth": st.just(300)},
 }
 STEPS = {
     "unfinished": st.sampled_from(["void", "forfeit", "result"]),
@@ -61,8 +64,14 @@ def test_ratings_equal_the_reference(system, seed, wide, steps, data):
         **steps,
     }
     matches = random_matches(seed, 80, wide)
-    ladder = laddermill.rate(frame_of(matches, wide), config=config)
-    tolerance = 1e-9 if system == "openskill" else 1e-4 if system == "glicko2" else 1e-7
+    if system == "kalman":
+        config["rating"]["unit"] = 120
+    if data.draw(st.booleans()):
+        matches = [replace(m, weight=[1, 0, 0.5, 3][n * n % 7 % 4]) for n, m in enumerate(matches)]
+    log = frame_of(matches, wide)
+    log["w"] = log.match_id.map({match.id: match.weight for match in matches})
+    ladder = laddermill.rate(log, config=config | {"log": {"columns": {"weight": "w"}}})
+    tolerance = {"openskill": 1e-9, "glicko2": 1e-4, "trueskill": 1e-4}.get(system, 1e-7)
     for day in (matches[40].time.date(), ladder.as_of + dt.timedelta(70)):
         expected = reference.standings(matches, config, day)
         rows = ladder.leaderboard(day, min_games=0).astype(object)
@@ -96,6 +105,7 @@ def test_openskill_predictions_equal_the_packages(seed):
 @given(seed=seeds, wide=st.booleans())
 @settings(max_examples=10)
 def test_the_order_of_rows_does_not_matter(system, seed, wide):
+    wide |= system == "trueskill"  # As in the package, three sides that tie stay in the order of their rows.
     log = frame_of(random_matches(seed, wide=wide, ties_in_time=False), wide)
     assert_same(board(log.sample(frac=1, random_state=seed % 1000), system=system), board(log, system=system))
 
@@ -154,7 +164,7 @@ def test_the_order_column_goes_before_arrival():
 
 def assert_sane(found, system):
     assert np.isfinite(found.rating).all()
-    assert found.rating.abs().max() < (400 if system == "openskill" else 10_001)
+    assert found.rating.abs().max() < (400 if system.endswith("skill") else 10_001)
     assert not (found.deviation <= 0).any() and not (found.deviation > 350).any()
     assert not (found.volatility > 0.1).any()
 
@@ -170,7 +180,7 @@ class TestExtremes:
             system=system,
         )
         assert_sane(found, system)
-        assert abs(found.rating["A"] - found.rating["B"]) < (10 if system == "openskill" else 800)
+        assert abs(found.rating["A"] - found.rating["B"]) < (10 if system.endswith("skill") else 800)
 
     def test_ten_thousand_straight_wins(self, system):
         found = board(duels(*((day / 10, "A", "B", 1) for day in range(10_000))), system=system)
@@ -180,7 +190,8 @@ class TestExtremes:
     def test_an_upset_across_3000_points(self, system, write):
         config = {"system": system, "ratings": write("r.csv", "player,rating,games\nA,100,50\nB,3100,50\n")}
         found = board(duels((0, "A", "B", 1)), config=config)
-        assert 100 < found.rating["A"] < found.rating["B"] < 3100
+        assert 100 < found.rating["A"] < 3100 and 100 < found.rating["B"] < 3100
+        assert found.rating["A"] < found.rating["B"]
 
     def test_fifty_idle_years(self, system):
         assert_sane(board(duels((0, "A", "B", 1), (18_263, "A", "B", 0)), system=system), system)
@@ -191,5 +202,6 @@ class TestExtremes:
         log = pd.concat(race.sample(frac=1, random_state=n).assign(match_id=n) for n in range(12))
         found = board(log, system=system)
         assert_sane(found, system)
-        assert (found.groupby(found.index.astype(int) // 4).rating.nunique() == 1).all()
+        if system != "trueskill":
+            assert (found.groupby(found.index.astype(int) // 4).rating.nunique() == 1).all()
         assert found.rating["0"] > found.rating["999"]

@@ -58,7 +58,7 @@ def main() -> None:
 for _name in (
     *("init", "run", "update", "check"),
     *("leaderboard", "diff", "history", "predict", "report"),
-    *("systems", "evaluate", "tune"),
+    *("systems", "evaluate", "tune", "annotate"),
     *("info", "export", "verify", "rollback", "forget"),
 ):
     main.add_command(getattr(importlib.import_module(f"laddermill.cli.commands.{_name}"), _name))

@@ -143,3 +143,6 @@ def open_ladder(folder: Path) -> "LadderView":
 test_from = click.option(
     "--test-from", metavar="DAY", help="The first day that is scored; by default, the last fifth."
 )
+
+
+by_day = click.option("--by-day", is_flag=True, help="Predict each day's matches from earlier days alone.")

@@ -1,6 +1,7 @@
 """Tables as the user asked for them: aligned for reading, as CSV or JSON, or in a file."""
 
 import io
+import itertools
 import sys
 import unicodedata
 from collections import Counter
@@ -22,11 +23,14 @@ Columns = Mapping[str, Callable[[Row], str]]
 
 def deliver(tables: Iterable[pa.Table], form: str, to: Destination | None) -> bool:
     """Write the tables for a program. Returns False if they are for a person, and so still to be shown."""
+    if to is None and form == "table":
+        return False
+    # Whatever can go wrong before the first table does so before anything is written.
+    rest = iter(tables)
+    tables = itertools.chain([next(rest)], rest)
     if to is not None:
         save_tables(tables, to)
         say(f"Wrote {to}.", aside=True)
-    elif form == "table":
-        return False
     elif sys.stdout.isatty():
         buffer = io.BytesIO()
         WRITERS[f".{form}"](tables, buffer)

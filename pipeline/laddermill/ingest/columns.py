@@ -54,9 +54,10 @@ SYNONYMS: dict[str, list[str]] = {
     "rank": ["place", "position", "placement"],
     "has_advantage": [],
     "places": [],
+    "weight": [],
 }
 
-_ANY_LAYOUT = ("match_id", "played_at", "pool", "order", "void")
+_ANY_LAYOUT = ("match_id", "played_at", "pool", "order", "void", "weight")
 Kind = Literal["wide", "winner-loser", "many", "places", "long", "voids", "empty"]
 # For each layout: the columns that it needs, its outcomes (of which it needs one), and further columns.
 _LAYOUTS: dict[Kind, tuple[tuple[str, ...], tuple[tuple[str, ...], ...], tuple[str, ...]]] = {
@@ -97,7 +98,7 @@ def squeezed(header: str) -> str:
 
 
 _MEANING = {word: name for name, words in SYNONYMS.items() for word in (squeezed(name), *words)}
-del _MEANING["places"]
+del _MEANING["places"], _MEANING["weight"]  # These are read only where they are named.
 
 
 def meaning_of(header: str) -> str | None:
@@ -147,7 +148,8 @@ def count_known(chosen: Chosen, row: list[str]) -> int:
     return len(words & named) + len({_MEANING[word] for word in words - named if word in _MEANING})
 
 
-def find_layout(source: Source, log: Log) -> Layout:
+def find_layout(source: Source, log: Log, has_outcomes: bool = True) -> Layout:
+    """In a file of fixtures, outcomes are neither needed nor read."""
     chosen = log.columns
     if not source.headers:
         return Layout("empty", {})
@@ -177,7 +179,9 @@ def find_layout(source: Source, log: Log) -> Layout:
     missing = [name for name in needed if name not in present and not (name == "played_at" and log.date)]
     preferred = [outcome for outcome in outcomes if any(explicit.get(name) for name in outcome)]
     usable = [outcome for outcome in preferred or outcomes if present.issuperset(outcome)]
-    if outcomes and not usable:
+    if not has_outcomes:
+        usable = []
+    elif outcomes and not usable:
         begun = next((outcome for outcome in outcomes if present.intersection(outcome)), outcomes[0])
         missing += [name for name in begun if name not in present]
     names = [*needed, *(name for outcome in usable for name in outcome), *further, *_ANY_LAYOUT]
@@ -188,7 +192,8 @@ def find_layout(source: Source, log: Log) -> Layout:
         if len(guessed.get(name, ())) > 1:
             raise _rival_error(source, name, guessed[name])
     layout = Layout(kind, columns, tuple(not_found))
-    _check_nothing_is_dropped(source, layout, explicit)
+    if has_outcomes:
+        _check_nothing_is_dropped(source, layout, explicit)
     return layout
 
 

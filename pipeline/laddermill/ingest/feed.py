@@ -153,7 +153,7 @@ def check_chosen_headers(feed: Feed, how: Log, before: Log) -> None:
         check(
             lacking, wanted != before.columns.get(name), [wanted] if isinstance(wanted, str) else wanted, name
         )
-    for table in ("only", "skip"):
+    for table in ("only", "skip", "weights"):
         for header in getattr(how, table):
             lacking = [log for log in own_logs if not indexes_of(log.headers, header)]
             check(lacking, header not in getattr(before, table), [header], f"log.{table}")

@@ -18,7 +18,7 @@ from laddermill.ingest.cells.names import NameReader
 from laddermill.ingest.cells.rows import Rows
 from laddermill.ingest.cells.times import DateEvidence, TimeReader
 from laddermill.ingest.cells.words import Vocabulary
-from laddermill.ingest.columns import EXPORT_MARK, Layout, count_known, find_layout
+from laddermill.ingest.columns import EXPORT_MARK, Layout, count_known, find_layout, indexes_of
 from laddermill.ingest.layouts.long import read_seats
 from laddermill.ingest.layouts.long_matches import group
 from laddermill.ingest.layouts.regrouping import Scattered, by_id, in_runs
@@ -49,6 +49,7 @@ class ReadOptions:
     spool: Spool
     assume_day_first: bool = True
     all_bad_rows: bool = False
+    are_fixtures: bool = False
     forgotten: Forgotten = field(default_factory=Forgotten)
     advance: Advance = ignore
 
@@ -89,12 +90,19 @@ def read_log(how: ReadOptions, file: LogFile) -> ParsedLog:
     with ThreadPoolExecutor(1) as thread, damage_reported(file.label):
         written, sha256 = _written_at(file), thread.submit(file.sha256)
         source, log = open_log(file, how.log, how.sizes, how.spool)
-        layout = find_layout(source, log)
-        read = _read(source, layout, log, how)
+        layout = find_layout(source, log, has_outcomes=not how.are_fixtures)
+        if file.first_row is not None and layout.kind in ("many", "places"):
+            raise DataError(
+                f"{file.label} has many players on a row, so a row has no one prediction. "
+                "laddermill export writes a ladder's matches with a row for each player, which does."
+            )
+        read = _read(source, layout, log, how, file.first_row)
         dates = read["dates"]
         if dates.either and dates.day_first not in (None, dates.assumed_day_first):
             # The date that settles the order came after some had been read the other way.
-            read = _read(source, layout, log._replace(day_first=dates.day_first), how) | {"dates": dates}
+            read = _read(source, layout, log._replace(day_first=dates.day_first), how, file.first_row) | {
+                "dates": dates
+            }
     # The hash will stand for these matches, so it has to be of the bytes that they came from.
     if _written_at(file) != written and file.sha256() != sha256.result():
         raise DataError(f"{file.label} was rewritten while it was read. Nothing was changed: try again.")
@@ -119,26 +127,34 @@ def open_log(file: LogFile, log: Log, sizes: Sizes, spool: Spool) -> tuple[Sourc
     source = open_source(file, log, sizes, spool, functools.partial(count_known, log.columns))
     if source.unit == PgnSource.unit:
         log = log._replace(columns={"played_at": PLAYED_AT, **log.columns})
-    as_written = Log(on_bad_rows=log.on_bad_rows, decimal=".")
+    as_written = Log(on_bad_rows=log.on_bad_rows, decimal=".", columns={"weight": "weight"})
     if EXPORT_MARK in source.headers and log != as_written:
         return open_log(file, as_written, sizes, spool)
     return source, log
 
 
-def _read(source: Source, layout: Layout, log: Log, how: ReadOptions) -> dict[str, Any]:
+def _read(
+    source: Source, layout: Layout, log: Log, how: ReadOptions, first_row: int | None
+) -> dict[str, Any]:
     try:
-        return _read_once(source, layout, log, how, in_runs)
+        return _read_once(source, layout, log, how, first_row, in_runs)
     except Scattered:
-        return _read_once(source, layout, log, how, by_id)
+        return _read_once(source, layout, log, how, first_row, by_id)
 
 
 def _read_once(
-    source: Source, layout: Layout, log: Log, how: ReadOptions, regroup: Callable[..., Iterator[pa.Table]]
+    source: Source,
+    layout: Layout,
+    log: Log,
+    how: ReadOptions,
+    first_row: int | None,
+    regroup: Callable[..., Iterator[pa.Table]],
 ) -> dict[str, Any]:
     times = TimeReader(log, ZoneInfo(how.timezone), how.assume_day_first)
-    state = ParseState(NameReader(log.ignore_case), times, Vocabulary(log))
+    state = ParseState(NameReader(log.ignore_case), times, Vocabulary(log), first_row, how.are_fixtures)
     selection = Selection(source, layout, log, how.forgotten)
-    indexes = list(dict.fromkeys([*layout.indexes, *selection.indexes]))
+    weighing = [index for header in log.weights for index in indexes_of(source.headers, header)]
+    indexes = list(dict.fromkeys([*layout.indexes, *selection.indexes, *weighing]))
     last_line, row_count, tail = 0, 0, ""
 
     def chunks() -> Iterator[Rows]:

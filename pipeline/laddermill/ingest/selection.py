@@ -1,23 +1,24 @@
 """The rows that `log.only` and `log.skip` leave out."""
 
-import re
-
 import numpy as np
 import pyarrow.compute as pc
 
-from laddermill.ingest.cells.values import as_text, distinct
+from laddermill.ingest.cells.values import as_text, cell_key, distinct
 from laddermill.ingest.columns import Layout, indexes_of
 from laddermill.ingest.sources.source import Chunk, Source
 from laddermill.model.forgotten import Forgotten
 from laddermill.model.settings import Log
-from laddermill.text import clean_name
 
 
 class Selection:
     def __init__(self, source: Source, layout: Layout, log: Log, forgotten: Forgotten) -> None:
         self._forgotten = forgotten
         self._tests = [
-            (index, {_key(str(value)) for value in (values if isinstance(values, list) else [values])}, keeps)
+            (
+                index,
+                {cell_key(str(value)) for value in (values if isinstance(values, list) else [values])},
+                keeps,
+            )
             for table, keeps in ((log.only, True), (log.skip, False))
             for header, values in table.items()
             for index in indexes_of(source.headers, header)
@@ -37,7 +38,7 @@ class Selection:
             keep &= (
                 np.array(
                     [
-                        not wanted.isdisjoint((_key(value), _key(self._forgotten.pseudonym(value))))
+                        not wanted.isdisjoint((cell_key(value), cell_key(self._forgotten.pseudonym(value))))
                         for value in values.to_pylist()
                     ]
                 )[indexes]
@@ -64,7 +65,3 @@ class Selection:
         is_kept[0] |= goes_on and was_kept
         self._last_match = ids[match[-1]].as_py(), bool(is_kept[match[-1]])
         return int((~is_kept).sum()) - (goes_on and not was_kept)
-
-
-def _key(value: str) -> str:
-    return re.sub(r"^(-?\d+)\.0+$", r"\1", clean_name(value).casefold())

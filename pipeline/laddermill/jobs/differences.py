@@ -50,7 +50,6 @@ def settings_differ_from(before: Version, after: LadderView) -> tuple[int, int]:
         settings = era.settings
         return (
             settings.system,
-            settings.rating.get("period"),
             era.rules[:-1],
             set(settings.banned),
             settings.log.ignore_case,

@@ -33,7 +33,9 @@ class Evaluation:
     calibration: pa.Table
 
 
-def evaluate(request: Request, names: list[str], test_from: Day | None, runtime: Runtime) -> Evaluation:
+def evaluate(
+    request: Request, names: list[str], test_from: Day | None, by_day: bool, runtime: Runtime
+) -> Evaluation:
     names = [find_system(name).name for name in dict.fromkeys(names or SYSTEMS)]
     given = merge_settings(request.config, request.overrides)
     # Settings that name no system belong to the only one asked for, or else to the default.
@@ -44,7 +46,7 @@ def evaluate(request: Request, names: list[str], test_from: Day | None, runtime:
         day = first_test_day(view, test_from)
         others = without_constants(given, _OF_ONE_SYSTEM)
         views = [view if name == own else under_settings(view, others | {"system": name}) for name in names]
-        scores = dict(zip(names, score_all(views, day, runtime), strict=True))
+        scores = dict(zip(names, score_all(views, day, by_day, runtime), strict=True))
     if len({score.matches for score in scores.values()}) > 1:
         warn(
             "The systems rate different matches, as they differ on leavers. To compare like with like: "
@@ -61,11 +63,15 @@ def under_settings(view: LadderView, given: Given) -> LadderView:
     return LadderView(replace(view.reader, version=version))
 
 
-def score_all(views: list[LadderView], day: dt.date, runtime: Runtime) -> list[Score]:
+def score_all(views: list[LadderView], day: dt.date, by_day: bool, runtime: Runtime) -> list[Score]:
     after = views[0].calendar.start_of(day) - 1
     scores = []
+
+    def score_one(view: LadderView) -> Score:
+        return score_replay(view.replay_input, view.index.pool, after, FOREVER, by_day)
+
     with runtime.stage("Scoring", len(views), "systems") as advance:
-        for score in runtime.threads.map(lambda view: score_replay(view.replay_input, after, FOREVER), views):
+        for score in runtime.threads.map(score_one, views):
             scores.append(score)
             advance(1)
     if not any(score.matches for score in scores):

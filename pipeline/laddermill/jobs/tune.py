@@ -30,7 +30,13 @@ class Tuning:
 
 
 def tune(
-    request: Request, path: Path, test_from: Day | None, trials: int, seed: int, runtime: Runtime
+    request: Request,
+    path: Path,
+    test_from: Day | None,
+    by_day: bool,
+    trials: int,
+    seed: int,
+    runtime: Runtime,
 ) -> Tuning:
     if path.suffix.lower() != ".toml":
         raise UsageError(f"tune writes a settings file, so {path} should end in .toml.")
@@ -40,11 +46,11 @@ def tune(
             request, Spool(scratch, 0 if runtime.workers.remote else runtime.sizes.spool_bytes), runtime
         )
         day = first_test_day(view, test_from)
-        (before,) = score_all([view], day, runtime)
-        best = search(view, day, trials, seed, runtime)
+        (before,) = score_all([view], day, by_day, runtime)
+        best = search(view, day, by_day, trials, seed, runtime)
         system = view.settings.system
         given = overlay({"system": system, **view.reader.version.settings}, {"rating": best})
-        (after,) = score_all([under_settings(view, given)], day, runtime)
+        (after,) = score_all([under_settings(view, given)], day, by_day, runtime)
 
     # Paths in a settings file are relative to it.
     given |= {

@@ -46,6 +46,27 @@ class Calendar:
     def day_of(self, time: int) -> dt.date:
         return (_EPOCH.replace(tzinfo=dt.UTC) + int(time) * _TICK).astimezone(self.zone).date()
 
+    def periods(self, every: str, first: int, last: int) -> tuple[np.ndarray, np.ndarray]:
+        """The numbers and starts of the periods from time `first` to `last`, and of the one after."""
+        # Weeks are counted from a Monday.
+        unit, length, shift = {"day": ("D", 1, 0), "week": ("D", 7, 4)}.get(every) or (
+            "M",
+            _MONTHS_IN[every],
+            0,
+        )
+        ends = np.array([self.day_of(first), self.day_of(last)], f"datetime64[{unit}]").astype(np.int64)
+        numbers = np.arange((ends[0] - shift) // length, (ends[1] - shift) // length + 2)
+        days = (numbers * length + shift).astype(f"datetime64[{unit}]")
+        midnights = days.astype("datetime64[us]").astype(np.int64)
+        if self.zone.key != "UTC":
+            midnights -= [utc_offset(self.zone, midnight) for midnight in midnights.tolist()]
+        return numbers, midnights
+
+    def day_numbers(self, times: np.ndarray) -> np.ndarray:
+        """The day of each of these sorted times, counted from 1970."""
+        numbers, starts = self.periods("day", times[0], times[-1])
+        return np.repeat(numbers[:-1], np.diff(np.searchsorted(times, starts)))
+
     def season_starts(self, first: dt.date, last: dt.date) -> dict[str, dt.date]:
         """Seasons by name, in order, from before `first` to after `last`."""
         if self._seasons.yearly is None:

@@ -18,6 +18,7 @@ HOME = 1  # Side 0 has the advantage.
 SELF_PLAY = 2  # Two of its names are one player.
 IS_SET_RATING = 4  # Not a match but a dated row of the ratings file, with one seat.
 WATCHED = 8  # The replay reports what happens in it.
+UNPLAYED = 16  # A fixture, which is only there to be predicted.
 
 
 class _Per(NamedTuple):
@@ -57,6 +58,9 @@ class Matches:
     order: Annotated[np.ndarray | None, _Per("match", absent=np.inf)] = None  # float64
     # What `order` has lost of a whole number that is too large for a float.
     order_rest: Annotated[np.ndarray | None, _Per("match", absent=0.0)] = None
+    weight: Annotated[np.ndarray | None, _Per("match", absent=1.0)] = None  # float64
+    # The row of the logs that each seat came from, as float64. Only `annotate` needs it, and none is stored.
+    row: Annotated[np.ndarray | None, _Per("seat", absent=np.nan)] = None
     ids: pa.Array | None = None  # int64 or string
 
     def __len__(self) -> int:
@@ -65,6 +69,10 @@ class Matches:
     @property
     def sizes(self) -> np.ndarray:
         return np.diff(self.offsets)
+
+    @property
+    def most_players(self) -> int:
+        return int(self.sizes.max(initial=2))
 
     @property
     def has_id(self) -> np.ndarray:

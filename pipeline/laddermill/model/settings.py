@@ -88,6 +88,7 @@ class Log(NamedTuple):
     only: Mapping[str, Cell | list[Cell]] = _EMPTY
     skip: Mapping[str, Cell | list[Cell]] = _EMPTY
     results: Mapping[str, Number | Literal["unplayed"]] = _EMPTY
+    weights: Mapping[str, Mapping[str, Annotated[float, Meta(ge=0, le=limits.WEIGHT)]]] = _EMPTY
 
 
 class Settings(NamedTuple):
@@ -127,7 +128,7 @@ def merge_settings(
         given = without_constants(given)  # They were those of the old system.
     for key, value in overrides.items():
         # The log's own words may hold dots, as in log.results.0.5.
-        for part in reversed(key.split(".", 2)):
+        for part in reversed(key.split(".", 3 if key.startswith("log.weights.") else 2)):
             value = {part.strip().strip('"'): value}
         given = overlay(given, value)
     return given

@@ -25,6 +25,7 @@ class _Needs:
     large_order: bool = False
     scores: bool = False
     advantage: bool = False
+    weights: bool = False
 
 
 def export(reader: VersionReader, ignore_case: bool) -> Iterator[pa.Table]:
@@ -35,6 +36,7 @@ def export(reader: VersionReader, ignore_case: bool) -> Iterator[pa.Table]:
         needs.ids |= bool(needs.long or matches.has_id.any())
         needs.order |= matches.order is not None
         needs.large_order |= matches.order_rest is not None
+        needs.weights |= matches.weight is not None
         needs.scores |= matches.score is not None
         needs.advantage |= bool((matches.flags & HOME).any())
     roster = reader.roster().to_arrow().combine_chunks()
@@ -58,7 +60,11 @@ def export(reader: VersionReader, ignore_case: bool) -> Iterator[pa.Table]:
             )
         else:
             columns |= _wide(matches, seats)
-        yield pa.table(columns | {EXPORT_MARK: np.ones(len(columns["pool"]), bool)})
+        columns[EXPORT_MARK] = np.ones(len(columns["pool"]), bool)
+        if needs.weights:
+            weight = np.ones(len(matches)) if matches.weight is None else matches.weight
+            columns["weight"] = np.repeat(weight, matches.sizes) if needs.long else weight
+        yield pa.table(columns)
 
 
 def _has_tie_break(duels: Matches) -> bool:

@@ -1,16 +1,27 @@
-"""One player's expected score against another."""
+"""Predictions from a ladder: of one player against another, and of a file of fixtures."""
+
+import datetime as dt
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
 
-from laddermill.errors import DataError
-from laddermill.model.calendar import Day
+from laddermill.errors import DataError, UsageError, warn
+from laddermill.ingest.feed import Logs, check_bad_rows, check_not_empty, find_logs, read_feed
+from laddermill.ingest.reader import ReadOptions
+from laddermill.model.calendar import NEVER, Day
 from laddermill.model.matches import HOME, Matches
+from laddermill.model.roster import Roster
+from laddermill.queries.annotated import Annotations, numbered
+from laddermill.queries.predictions import seat_figures, side_figures
 from laddermill.queries.standings import nullable
-from laddermill.rating.forecast import expectations
-from laddermill.rating.state import EVENT
+from laddermill.rating.draws import DrawRates, chances
+from laddermill.rating.state import EVENT, VOID
+from laddermill.replay.cursor import Cursor
 from laddermill.replay.view import LadderView
-from laddermill.text import quoted
+from laddermill.runtime.spool import Spool
+from laddermill.runtime.workers import local_runtime, read_ahead
+from laddermill.text import listed, quoted
 
 
 def predict(
@@ -25,8 +36,10 @@ def predict(
             f"{quoted(name_a)} and {quoted(name_b)} share no pool, so their ratings cannot be compared."
         )
     players = np.stack([a[in_a], b[in_b]], axis=1).astype(np.int32)
-    idle = view.after_idle(view.states_on(day), day)
+    states = view.states_on(day)
+    idle = view.after_idle(states, day)
     events = np.zeros(players.size, EVENT)
+    events["kind"], events["games_before"] = VOID, states["games"][players.ravel()]
     events["rating_before"], events["deviation_before"] = (
         idle.rating[players.ravel()],
         idle.deviation[players.ravel()],
@@ -48,7 +61,67 @@ def predict(
         columns |= {
             f"{name}_{letter}": nullable(values[players[:, side]]) for side, letter in enumerate("ab")
         }
-    columns["expected"] = expectations(view.era_on(day).rules.system, duels, events)[1][::2].copy()
-    return view.labels.with_names(
-        view.labels.with_names(pa.table(columns).sort_by("pool"), "player_a"), "player_b"
+    draws, system = _draws_until(view, day, states), view.era_on(day).rules.system
+    figures = side_figures(duels, seat_figures(system, duels, events, index.pool, draws))
+    columns["expected"] = figures["expected"].copy()
+    table = view.labels.with_names(view.labels.with_names(pa.table(columns), "player_a"), "player_b")
+    for name, chance in chances(figures["expected"], figures["draw_rate"]).items():
+        table = table.append_column(name, [chance])
+    return table.sort_by("pool")
+
+
+def _draws_until(view: LadderView, day: dt.date, states: np.ndarray) -> DrawRates:
+    """This takes a replay from the start, unless there has been no draw."""
+    draws, end = DrawRates(len(view.index.pools)), view.calendar.end_of(day)
+    if states["draws"].any():
+        cursor = Cursor(view.replay_input, view.replay_input.first_states(), NEVER, end)
+        played = ((cursor.rules.system, *batch) for batch in cursor.events_to(end, lambda m: m.arrival >= 0))
+        for system, matches, events in read_ahead(played):
+            seat_figures(system, matches, events, view.index.pool, draws)
+    return draws
+
+
+def predict_fixtures(
+    view: LadderView, logs: Logs, as_of: Day | None, pool: str | None, neutral: bool
+) -> pa.Table:
+    """Each is predicted from the ladder alone, on its own date or the ladder's, whichever is later."""
+    day, spool, roster = view.day(as_of), Spool(None), view.reader.roster()
+    # What picks the rows of the ladder's own source does not apply to this file.
+    log = view.settings.log._replace(date=day, on_bad_rows="fail", sheet=None, only={}, skip={}, weights={})
+    settings = view.settings._replace(log=log)
+    files, named = numbered(find_logs(logs, settings, spool)), Roster()
+    with local_runtime() as runtime:
+        how = ReadOptions(log, settings.timezone, runtime.sizes, spool, are_fixtures=True)
+        feed = read_feed(files, how, named, view.reader.version.day_first, runtime)
+    check_bad_rows(feed, settings)
+    check_not_empty(feed, is_all_there_is=True)
+    players = named.to_arrow()
+    if not all("pool" in each.layout.columns for each in feed.logs):
+        pools = np.unique(view.index.pool[view.index.in_pool(pool)])
+        if len(pools) > 1:
+            raise UsageError(
+                "The ladder has several pools. Give the fixtures a pool column, or choose with --pool."
+            )
+        players = players.set_column(0, "pool", pa.repeat(view.index.pools[pools[0]], len(players)))
+    codes, known = roster.add(players), len(view.index)
+    view = LadderView(view.reader, roster)
+    if newcomers := view.index.names[known:].to_pylist():
+        warn(f"The ladder does not know {listed(newcomers)}. They are predicted as newcomers.")
+
+    batches = [
+        replace(batch, player=codes[own[batch.player]], ids=None)
+        for each, own in zip(feed.logs, feed.codes, strict=True)
+        for batch in (Matches.from_arrow(spooled.load()) for _, spooled in each.batches)
+    ]
+    fixtures, cursor = Matches.concat(batches), view.cursor(view.calendar.end_of(day))
+    flags = fixtures.flags & ~np.uint8(HOME if neutral else 0)
+    fixtures = replace(fixtures, time=np.maximum(fixtures.time, cursor.time), flags=flags)
+    draws, annotated = (
+        _draws_until(view, day, cursor.states),
+        Annotations(feed.logs, spool, runtime.sizes, has_after=False),
     )
+    for matches, events in cursor.look_ahead(
+        replace(view.replay_input, left_out=None).prepared(fixtures.sorted())
+    ):
+        annotated.add(matches, seat_figures(cursor.rules.system, matches, events, view.index.pool, draws))
+    return pa.concat_tables(annotated.tables(files, log))

@@ -3,31 +3,65 @@
 import datetime as dt
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
 
-from laddermill.model.calendar import NEVER, Day
-from laddermill.rating.forecast import BANDS, TALLY, tally
+from laddermill.model.calendar import NEVER, Calendar, Day
+from laddermill.model.matches import Matches, as_batch
+from laddermill.rating.draws import DrawRates, chances
+from laddermill.rating.forecast import BANDS, CLOSEST_TO_CERTAIN, MORNING, TALLY, hold_mornings, tally
+from laddermill.rating.system import Formulas
 from laddermill.replay.cursor import Cursor
 from laddermill.replay.input import ReplayInput
 from laddermill.replay.view import LadderView
 
 _TRAINING_SHARE = 0.8
-_SCORES = pa.schema(
-    {
-        "system": pa.string(),
-        "matches": pa.int64(),
-        **dict.fromkeys(("log_loss", "brier", "accuracy"), pa.float64()),
-    }
-)
+_FIGURES = ("log_loss", "brier", "accuracy", "log_loss_3", "behind", "behind_error")
+_SCORES = pa.schema({"system": pa.string(), "matches": pa.int64(), **dict.fromkeys(_FIGURES, pa.float64())})
+# Matches are dealt into this many heaps. How two systems differ from heap to heap shows the noise.
+_HEAPS = 1021
 
 
-@dataclass(frozen=True)
 class Score:
-    matches: int
-    totals: np.ndarray
+    """Sums over the matches later than `after`. Earlier ones only teach it how common draws are."""
+
+    def __init__(self, pool_of_player: np.ndarray, calendar: Calendar, after: int, by_day: bool) -> None:
+        self._pool, self._calendar, self._after = pool_of_player, calendar, after
+        self._draws = DrawRates(int(pool_of_player.max()) + 1)
+        self._mornings = np.zeros(len(pool_of_player) if by_day else 0, MORNING)
+        self._mornings["day"] = NEVER
+        self.totals = np.zeros(BANDS, TALLY)
+        self._heap_loss, self._heap_size = np.zeros((2, _HEAPS))
+        self._dealt, self._duels, self._loss_3 = 0, 0, 0.0
+
+    def add(self, system: Formulas, matches: Matches, events: np.ndarray) -> None:
+        """The next matches, which lie all before `after` or all after it."""
+        days, counts = None, matches.time[0] > self._after
+        if len(self._mornings):
+            days = self._calendar.day_numbers(matches.time)
+            hold_mornings(as_batch(matches), days, self._mornings, events)
+        outcomes = tally(system, matches, events, self.totals if counts else np.zeros(BANDS, TALLY))
+        expected, scored = outcomes["expected"], outcomes["scored"]
+        pool = self._pool.take(matches.player.take(matches.offsets[:-1]))
+        rates = self._draws.before_each(pool, expected, scored, days)
+        if not counts:
+            return
+        chance = np.select(
+            [scored == 1, scored == 0.5, scored == 0], list(chances(expected, rates).values()), 1
+        )
+        self._loss_3 -= np.log(np.maximum(chance, CLOSEST_TO_CERTAIN)).sum()
+        self._duels += int(np.count_nonzero(scored >= 0))
+        losses = outcomes["log_loss"][matches.arrival >= 0]
+        rated = np.flatnonzero(losses >= 0)
+        heaps = (self._dealt + rated) % _HEAPS
+        self._heap_loss += np.bincount(heaps, losses[rated], _HEAPS)
+        self._heap_size += np.bincount(heaps, minlength=_HEAPS)
+        self._dealt += len(losses)
+
+    @property
+    def matches(self) -> int:
+        return int(self._heap_size.sum())
 
     def mean(self, name: str, over: str = "weight") -> float | None:
         weight = self.totals[over].sum()
@@ -36,6 +70,18 @@ class Score:
     @property
     def log_loss(self) -> float:
         return self.mean("log_loss") or math.inf
+
+    @property
+    def log_loss_3(self) -> float | None:
+        return self._loss_3 / self._duels if self._duels else None
+
+    def behind(self, best: "Score") -> tuple[float | None, float | None]:
+        """By how much the log loss is higher, and the standard error of that, match for match."""
+        if min(self.matches, best.matches) < 2:
+            return None, None
+        own, other = ((s._heap_loss - s.log_loss * s._heap_size) / s.matches for s in (self, best))
+        heaps = min(self.matches, _HEAPS)
+        return self.log_loss - best.log_loss, math.sqrt(((own - other) ** 2).sum() * heaps / (heaps - 1))
 
 
 def first_test_day(view: LadderView, given: Day | None) -> dt.date:
@@ -50,26 +96,38 @@ def first_test_day(view: LadderView, given: Day | None) -> dt.date:
     return view.calendar.day_of(view.reader.load(segment).time[position])
 
 
-def score_replay(replay_input: ReplayInput, after: int, until: int) -> Score:
+def score_replay(
+    replay_input: ReplayInput, pool_of_player: np.ndarray, after: int, until: int, by_day: bool
+) -> Score:
     """Replay from the start, and score the matches later than `after`, up to and including `until`."""
     cursor = Cursor(replay_input, replay_input.first_states(), NEVER, until)
-    cursor.skip_to(after)
-    totals = np.zeros(BANDS, TALLY)
-    count = sum(
-        tally(cursor.rules.system, matches, events, totals) for matches, events in cursor.events_to(until)
-    )
-    return Score(count, totals)
+    score = Score(pool_of_player, replay_input.schedule.calendar, after, by_day)
+    for stop in (after, until):
+        for matches, events in cursor.events_to(stop):
+            score.add(cursor.rules.system, matches, events)
+    return score
 
 
 def score_table(scores: Mapping[str, Score], coin_flip: bool) -> pa.Table:
+    best = min(scores.values(), key=lambda score: score.log_loss)
     rows = [
-        (name, score.matches, score.mean("log_loss"), score.mean("brier"), score.mean("correct", "decisive"))
-        for name, score in scores.items()
+        (
+            name,
+            s.matches,
+            s.mean("log_loss"),
+            s.mean("brier"),
+            s.mean("correct", "decisive"),
+            s.log_loss_3,
+            *s.behind(best),
+        )
+        for name, s in scores.items()
     ]
     if coin_flip:
         fullest = max(scores.values(), key=lambda score: score.matches)
         decisive = fullest.mean("decisive") or 0
-        rows.append(("coin flip", fullest.matches, math.log(2), 0.25 * decisive, 0.5 if decisive else None))
+        figures = math.log(2), 0.25 * decisive, 0.5 if decisive else None
+        thirds = None if fullest.log_loss_3 is None else math.log(2 if decisive == 1 else 3)
+        rows.append(("coin flip", fullest.matches, *figures, thirds, None, None))
     return pa.table(list(map(list, zip(*rows, strict=True))), schema=_SCORES)
 
 

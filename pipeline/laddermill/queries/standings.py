@@ -1,6 +1,7 @@
 """States on a day as the table that leaderboards and snapshots share."""
 
 import datetime as dt
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -99,7 +100,8 @@ def ranked_players(
         rating,
         peak,
         nullable(deviation),
-        nullable(volatility),
+        # A system that declares no volatility may keep something else in its place.
+        pa.nulls(len(players), pa.float64()) if math.isnan(rules.traits.volatility) else volatility,
         *counters,
         nullable(last_played, last_played == NEVER, TIMESTAMP),
     ]

@@ -1,4 +1,4 @@
-"""The search for the settings that predict best, by SciPy's differential evolution."""
+"""The search for the settings that predict best."""
 
 import datetime as dt
 import functools
@@ -20,6 +20,11 @@ from laddermill.replay.view import LadderView
 from laddermill.runtime.workers import Runtime
 
 _POPULATION_PER_SETTING = 5
+# Evolution needs thousands of trials for more settings than this, and following the slope does not.
+_MOST_TO_EVOLVE = 4
+_NUDGE = 1e-5
+# Gives the loss at each of some points. They are tried side by side.
+Trials = Callable[[Iterable[np.ndarray]], list[float]]
 
 
 @dataclass(frozen=True)
@@ -29,7 +34,7 @@ class _Axis:
     low: float
     high: float
 
-    def value(self, position: float) -> float | bool:
+    def value(self, position: float, digits: int) -> float | bool:
         if isinstance(self.low, bool):
             return bool(position > 0.5)
         value = (
@@ -37,20 +42,33 @@ class _Axis:
             if self.low > 0
             else self.low + (self.high - self.low) * position
         )
-        # Four digits are more than a log can tell apart, and they read well in the file.
-        return float(min(max(float(f"{value:.4g}"), self.low), self.high))
+        return float(min(max(float(f"{value:.{digits}g}"), self.low), self.high))
+
+    def position(self, value: float) -> float:
+        if value <= self.low or value >= self.high:
+            return float(value > self.low)
+        if self.low > 0:
+            return math.log(value / self.low, self.high / self.low)
+        return (value - self.low) / (self.high - self.low)
 
 
-def training_loss(replay_input: ReplayInput, given: Given, until: int, rating: dict[str, Any]) -> float:
+def training_loss(
+    replay_input: ReplayInput,
+    pool: np.ndarray,
+    given: Given,
+    until: int,
+    by_day: bool,
+    rating: dict[str, Any],
+) -> float:
     """One trial. This is a task for threads or a cluster."""
     schedule = Schedule(overlay(given, {"rating": rating}))
-    return score_replay(replace(replay_input, schedule=schedule), NEVER, until).log_loss
+    return score_replay(replace(replay_input, schedule=schedule), pool, NEVER, until, by_day).log_loss
 
 
-def search(view: LadderView, test_from: dt.date, trials: int, seed: int, runtime: Runtime) -> dict[str, Any]:
+def search(
+    view: LadderView, test_from: dt.date, by_day: bool, trials: int, seed: int, runtime: Runtime
+) -> dict[str, Any]:
     """The best settings for the matches before `test_from`. No later match is loaded."""
-    from scipy.optimize import differential_evolution
-
     replay_input, until = view.replay_input, view.calendar.start_of(test_from) - 1
     axes = {key: _Axis(*bounds) for key, bounds in find_system(view.settings.system).search.items()}
     if "max_deviation" in axes:
@@ -65,7 +83,9 @@ def search(view: LadderView, test_from: dt.date, trials: int, seed: int, runtime
             )
         )
         axes["max_deviation"] = _Axis(low, max(low, axes["max_deviation"].high))
-    loss = functools.partial(training_loss, replay_input, view.reader.version.settings, until)
+    loss = functools.partial(
+        training_loss, replay_input, view.index.pool, view.reader.version.settings, until, by_day
+    )
     current = {key: getattr(view.rules.system, key) for key in axes}
     current_loss = loss(current)
     if math.isinf(current_loss):
@@ -73,37 +93,62 @@ def search(view: LadderView, test_from: dt.date, trials: int, seed: int, runtime
             f"No match is rated before {test_from}, so there is nothing to tune on. Give a later --test-from."
         )
 
-    def settings_at(point: Iterable[float]) -> dict[str, Any]:
-        return {key: axis.value(position) for (key, axis), position in zip(axes.items(), point, strict=True)}
+    def settings_at(point: Iterable[float], digits: int) -> dict[str, Any]:
+        return {key: axes[key].value(position, digits) for key, position in zip(axes, point, strict=True)}
 
-    population = _POPULATION_PER_SETTING * len(axes)
-    generations = max(trials // population, 1)
-    with runtime.stage("Tuning", generations * population, "trials") as advance:
+    evolves = len(axes) <= _MOST_TO_EVOLVE
+    with runtime.stage("Tuning", trials, "trials") as advance:
 
-        def run_trials(_: Callable[..., float], points: Iterable[np.ndarray]) -> list[float]:
+        def run_trials(points: Iterable[np.ndarray]) -> list[float]:
             losses = []
-            for result in runtime.workers.map(loss, map(settings_at, points)):
+            for result in runtime.workers.map(loss, (settings_at(p, 4 if evolves else 17) for p in points)):
                 losses.append(result)
                 advance(1)
             return losses
 
-        found = differential_evolution(
-            lambda point: loss(settings_at(point)),
-            [(0, 1)] * len(axes),
-            popsize=_POPULATION_PER_SETTING,
-            maxiter=generations - 1,
-            tol=1e-6,
-            rng=seed,
-            polish=False,
-            # A whole generation at a time, so that the number of workers cannot change the result.
-            updating="deferred",
-            workers=run_trials,
-        )
-    best, best_loss = (
-        (settings_at(found.x), found.fun) if found.fun < current_loss else (current, current_loss)
-    )
+        if evolves:
+            found = _evolve(run_trials, len(axes), trials, seed)
+        else:
+            found = _descend(run_trials, np.array([axes[key].position(current[key]) for key in axes]), trials)
+    # Four digits are more than a log can tell apart, and they read well in the file.
+    best = settings_at(found, 4)
+    if (best_loss := loss(best)) >= current_loss:
+        best, best_loss = current, current_loss
     # A setting that these matches say nothing about, such as an advantage in a long log, keeps its value.
     for key in axes:
         if (reverted := loss(best | {key: current[key]})) <= best_loss:
             best, best_loss = best | {key: current[key]}, reverted
     return best
+
+
+def _evolve(run_trials: Trials, dimensions: int, trials: int, seed: int) -> np.ndarray:
+    from scipy.optimize import differential_evolution
+
+    found = differential_evolution(
+        lambda point: run_trials([point])[0],
+        [(0, 1)] * dimensions,
+        popsize=_POPULATION_PER_SETTING,
+        maxiter=max(trials // (_POPULATION_PER_SETTING * dimensions), 1) - 1,
+        tol=1e-6,
+        rng=seed,
+        polish=False,
+        # A whole generation at a time, so that the number of workers cannot change the result.
+        updating="deferred",
+        workers=lambda _, points: run_trials(points),
+    )
+    return np.asarray(found.x)
+
+
+def _descend(run_trials: Trials, start: np.ndarray, trials: int) -> np.ndarray:
+    from scipy.optimize import minimize
+
+    def loss_and_slope(point: np.ndarray) -> tuple[float, np.ndarray]:
+        nudges = np.where(point < 0.5, _NUDGE, -_NUDGE)
+        here, *nearby = run_trials([point, *(point + np.diag(nudges))])
+        return here, (np.array(nearby) - here) / nudges
+
+    limit = {"maxfun": max(trials // (len(start) + 1), 1), "ftol": 1e-7}
+    found = minimize(
+        loss_and_slope, start, jac=True, method="L-BFGS-B", bounds=[(0, 1)] * len(start), options=limit
+    )
+    return np.asarray(found.x)

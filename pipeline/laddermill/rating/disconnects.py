@@ -7,7 +7,7 @@ import numpy as np
 from laddermill.model.matches import NO_PLACE
 from laddermill.model.settings import Bombs
 from laddermill.rating.rules import FORFEIT_IT, KEEP_RESULT, Rules
-from laddermill.rating.state import Match, Record
+from laddermill.rating.state import Match, Record, Room
 from laddermill.runtime.compiling import inlined
 
 _LAST_PLACE = 2**15 - 1
@@ -48,14 +48,17 @@ def count_clean_game(bombs: Bombs, state: Record) -> None:
 
 
 @inlined
-def penalise(rules: Rules, seat: Record, duel: np.ndarray) -> None:
+def penalise(rules: Rules, seat: Record, room: Room) -> None:
     """Make this seat's update a loss to a newcomer of the lowest rating."""
-    leaver, opponent = duel[0], duel[1]
+    leaver, opponent = room.duel[0], room.duel[1]
     leaver.rating, leaver.deviation, leaver.volatility = seat.rating, seat.deviation, seat.volatility
+    leaver.information, leaver.surprise = seat.information, seat.surprise
     leaver.games, leaver.side, leaver.place, leaver.penalised = seat.games, 0, 2, True
     leaver.new_deviation, leaver.new_volatility = seat.deviation, seat.volatility
     opponent.rating, opponent.deviation = rules.bombs.opponent_rating, rules.traits.deviation
     opponent.volatility, opponent.side, opponent.place = rules.traits.volatility, 1, 1
-    rules.system.update(Match(duel, 2, math.nan))
+    opponent.information = opponent.surprise = 0.0
+    rules.system.update(Match(room.duel, 2, room.sides, math.nan, 1.0))
     seat.new_rating, seat.new_deviation = leaver.new_rating, leaver.new_deviation
     seat.new_volatility = leaver.new_volatility
+    seat.information, seat.surprise = leaver.information, leaver.surprise

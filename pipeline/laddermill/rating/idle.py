@@ -1,10 +1,10 @@
 """Idle effects: decay, season carry and deviation growth. Matches and snapshots both use these."""
 
+from typing import Any
+
 import numpy as np
 
-from laddermill.model.calendar import DAY, NEVER
 from laddermill.model.settings import Decay
-from laddermill.rating.rules import Rules
 from laddermill.rating.state import Record
 from laddermill.runtime.compiling import inlined, kernel
 
@@ -19,26 +19,16 @@ def decayed(rating: float, centre: float, idle_days: float, decay: Decay) -> flo
 
 
 @inlined
-def after_idle(rules: Rules, state: Record, time: int, season: Record) -> tuple[float, float, float]:
-    """A player at `time`: the rating after decay, the rating after carry too, and the deviation."""
-    if state.idle_since == NEVER:
-        return state.rating, state.rating, state.deviation
-    idle_days = (time - state.idle_since) / DAY
-    after_decay = decayed(state.rating, rules.traits.centre, idle_days, rules.decay)
-    after_carry = after_decay
-    if season.carry != 1 and state.idle_since < season.start:
-        after_carry = season.toward + (after_decay - season.toward) * season.carry
-    return (
-        after_decay,
-        after_carry,
-        rules.system.deviation_after_idle(state.deviation, state.volatility, idle_days),
-    )
+def carried(rating: float, is_from_before: bool, season: Record) -> float:
+    if season.carry != 1 and is_from_before:
+        return float(season.toward + (rating - season.toward) * season.carry)
+    return rating
 
 
 @kernel
-def apply_idle(rules: Rules, states: np.ndarray, time: int, seasons: np.ndarray, seen: np.ndarray) -> None:
+def apply_idle(rules: Any, states: np.ndarray, time: int, spans: np.ndarray, seen: np.ndarray) -> None:
     """Fill the three rows of `seen` with what `after_idle` gives for every player. Nothing is stored."""
     for player in range(len(states)):
-        seen[0, player], seen[1, player], seen[2, player] = after_idle(
-            rules, states[player], time, seasons[-1]
+        seen[0, player], seen[1, player], seen[2, player] = rules.pace.after_idle(
+            rules, states[player], time, spans[-1], True
         )

@@ -5,7 +5,16 @@ import math
 import numpy as np
 
 from laddermill.model.calendar import NEVER
-from laddermill.model.matches import HOME, IS_SET_RATING, SELF_PLAY, WATCHED, Batch, Matches, as_batch
+from laddermill.model.matches import (
+    HOME,
+    IS_SET_RATING,
+    SELF_PLAY,
+    UNPLAYED,
+    WATCHED,
+    Batch,
+    Matches,
+    as_batch,
+)
 from laddermill.rating.disconnects import (
     count_clean_game,
     count_disconnect,
@@ -13,40 +22,52 @@ from laddermill.rating.disconnects import (
     penalise,
     settle_unfinished,
 )
-from laddermill.rating.idle import after_idle
+from laddermill.rating.pace import ByPeriod
 from laddermill.rating.rules import FORFEIT_IT, Rules
 from laddermill.rating.seats import sort_seats
-from laddermill.rating.state import EVENT, PENALTY, RATED, SEAT, SET, STATE, VOID, Match, Record
+from laddermill.rating.state import (
+    EVENT,
+    PENALTY,
+    PERIOD_STATE,
+    RATED,
+    SET,
+    STATE,
+    VOID,
+    Match,
+    Record,
+    Room,
+    room_for,
+)
 from laddermill.runtime.compiling import inlined, kernel, prefetch, readonly
 
 # Players' states are scattered in memory, so each is requested this many seats before it is needed.
 _LOOKAHEAD = 16
+# A match of less weight moves nothing that a float could show, and Glicko-2 would divide by it.
+_LEAST_WEIGHT = 1e-15
 
 
 def newcomers(rules: Rules, count: int) -> np.ndarray:
-    state, traits = np.zeros(1, STATE), rules.traits
+    by_period = isinstance(rules.pace, ByPeriod)
+    state, traits = np.zeros(1, PERIOD_STATE if by_period else STATE), rules.traits
+    if by_period:
+        state["period_end"] = NEVER
     state["rating"] = state["peak"] = traits.centre
     state["deviation"], state["volatility"] = traits.deviation, traits.volatility
     state["idle_since"] = state["last_played"] = NEVER
     return np.repeat(state, count)
 
 
-def seats_for(matches: Matches) -> np.ndarray:
-    """Enough for the largest match, for its sides, and for sorting those."""
-    return np.zeros(3 * int(matches.sizes.max(initial=2)), SEAT)
-
-
 def replay(
-    rules: Rules, states: np.ndarray, matches: Matches, seasons: np.ndarray, set_ratings: np.ndarray
+    rules: Rules, states: np.ndarray, matches: Matches, spans: np.ndarray, set_ratings: np.ndarray
 ) -> np.ndarray:
     """Play sorted matches onto `states`. Returns an event for each seat, filled in for watched matches.
 
-    The first of `seasons` has begun by the first match. A set rating's `arrival` is its negative index in
-    `set_ratings`, which also sorts it before matches.
+    `spans` are seasons or rating periods, and the first has begun by the first match. A set rating's
+    `arrival` is its negative index in `set_ratings`, which also sorts it before matches.
     """
     events = np.empty(len(matches.player), EVENT)
-    tables = readonly(seasons), readonly(set_ratings)
-    _replay(rules, states, as_batch(matches), *tables, seats_for(matches), np.zeros(3 * 2, SEAT), events)
+    tables = readonly(spans), readonly(set_ratings)
+    _replay(rules, states, as_batch(matches), *tables, room_for(matches.most_players), events)
     return events
 
 
@@ -55,25 +76,24 @@ def _replay(
     rules: Rules,
     states: np.ndarray,
     batch: Batch,
-    seasons: np.ndarray,
+    spans: np.ndarray,
     set_ratings: np.ndarray,
-    seats: np.ndarray,
-    duel: np.ndarray,
+    room: Room,
     events: np.ndarray,
 ) -> None:
     current = 0
     for match in range(len(batch.time)):
-        while current + 1 < len(seasons) and seasons[current + 1].start <= batch.time[match]:
+        while current + 1 < len(spans) and spans[current + 1].start <= batch.time[match]:
             current += 1
-        season = seasons[current]
+        span = spans[current]
         count = batch.offsets[match + 1] - batch.offsets[match]
         if count == 2:
             # The same call with a constant count, for the compiler to unroll.
-            _play(rules, states, batch, match, 2, season, seats, duel, events)
+            _play(rules, states, batch, match, 2, span, room, events)
         elif batch.flags[match] & IS_SET_RATING:
-            _set(rules, states, batch, match, season, set_ratings[batch.arrival[match]], events)
+            _set(rules, states, batch, match, span, set_ratings[batch.arrival[match]], events)
         else:
-            _play(rules, states, batch, match, count, season, seats, duel, events)
+            _play(rules, states, batch, match, count, span, room, events)
 
 
 @inlined
@@ -83,35 +103,41 @@ def _play(
     batch: Batch,
     match: int,
     count: int,
-    season: Record,
-    seats: np.ndarray,
-    duel: np.ndarray,
+    span: Record,
+    room: Room,
     events: np.ndarray,
 ) -> None:
     time, flags, first = batch.time[match], batch.flags[match], batch.offsets[match]
-
-    leavers = 0
+    seats, leavers = room.seats, 0
     for index in range(count):
         row = first + index
         prefetch(states, batch.player[min(row + _LOOKAHEAD, len(batch.player) - 1)])
         seat, state = seats[index], states[batch.player[row]]
-        after_decay, seat.rating, seat.deviation = after_idle(rules, state, time, season)
+        after_decay, seat.rating, seat.deviation = rules.pace.after_idle(rules, state, time, span, False)
         seat.volatility, seat.games = state.volatility, state.games
-        seat.new_deviation, seat.new_volatility = seat.deviation, seat.volatility
+        seat.new_rating, seat.new_deviation, seat.new_volatility = (
+            seat.rating,
+            seat.deviation,
+            seat.volatility,
+        )
         seat.row, seat.side, seat.place = row, batch.side[row], batch.place[row]
         seat.home = 1.0 if flags & HOME and seat.side == 0 else 0.0
         leavers += batch.left[row]
         if flags & WATCHED:
             _note_before(events[row], state, after_decay, seat.rating, seat.deviation)
+        rules.pace.take_seat(state, seat, time)
 
-    rated = not flags & SELF_PLAY and (leavers == 0 or settle_unfinished(rules, seats, count, batch.left))
+    rated = not flags & (SELF_PLAY | UNPLAYED) and (
+        leavers == 0 or settle_unfinished(rules, seats, count, batch.left)
+    )
     if rated:
-        score_gap = math.nan
+        margin, weight = math.nan, batch.weight[match] if len(batch.weight) else 1.0
         last = first + count - 1
         if len(batch.score) and batch.side[last] == 1 and not (leavers and rules.unfinished == FORFEIT_IT):
-            score_gap = abs(batch.score[first] - batch.score[last])
+            margin = batch.score[first] - batch.score[last]
         sort_seats(seats, count)
-        rules.system.update(Match(seats, count, score_gap))
+        if weight >= _LEAST_WEIGHT:
+            rules.system.update(Match(seats, count, room.sides, margin, weight))
 
     best, shared = _best_place(seats, count)
     for index in range(count):
@@ -122,11 +148,15 @@ def _play(
         if leavers and batch.left[seat.row]:
             if is_penalised(rules.bombs, state):
                 kind = PENALTY
-                penalise(rules, seat, duel)
+                # The penalty takes the place of the match, so it starts from the same values.
+                _, seat.rating, _ = rules.pace.after_idle(rules, state, time, span, False)
+                rules.pace.take_seat(state, seat, time)
+                penalise(rules, seat, room)
             count_disconnect(rules.bombs, state)
         elif rated:
             count_clean_game(rules.bombs, state)
         if kind != VOID:
+            rules.pace.store(state, seat, time, span)
             _store(state, seat, time, (kind == RATED) & (seat.place == best), shared)
         if flags & WATCHED:
             _note_after(events[seat.row], state, kind, seat.place)
@@ -147,8 +177,7 @@ def _best_place(seats: np.ndarray, count: int) -> tuple[int, bool]:
 @inlined
 def _store(state: Record, seat: Record, time: int, on_top: bool, shared: bool) -> None:
     state.rating, state.deviation, state.volatility = seat.new_rating, seat.new_deviation, seat.new_volatility
-    state.peak = max(state.peak, seat.new_rating)
-    state.idle_since = state.last_played = time
+    state.last_played = time
     state.games += 1
     state.wins += on_top & (not shared)
     state.draws += on_top & shared
@@ -161,19 +190,19 @@ def _set(
     states: np.ndarray,
     batch: Batch,
     match: int,
-    season: Record,
+    span: Record,
     given: Record,
     events: np.ndarray,
 ) -> None:
     row, time = batch.offsets[match], batch.time[match]
     state = states[batch.player[row]]
-    after_decay, rating, deviation = after_idle(rules, state, time, season)
+    after_decay, rating, deviation = rules.pace.after_idle(rules, state, time, span, False)
     _note_before(events[row], state, after_decay, rating, deviation)
     state.rating = rating if math.isnan(given.rating) else given.rating
     state.deviation = deviation if math.isnan(given.deviation) else given.deviation
     state.games = state.games if given.games < 0 else given.games
-    state.peak = max(state.peak, state.rating)
-    state.idle_since, state.listed = time, True
+    state.listed = True
+    rules.pace.restart(state, time, span)
     _note_after(events[row], state, SET, 0)
 
 

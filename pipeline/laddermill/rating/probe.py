@@ -1,12 +1,15 @@
 """A fixed log, whose ratings show whether a release has changed a formula or a default."""
 
+import itertools
+
 import numpy as np
 
-from laddermill.model.calendar import DAY
+from laddermill.model.calendar import DAY, FOREVER
 from laddermill.model.matches import HOME, Matches
 from laddermill.rating.loop import newcomers, replay
+from laddermill.rating.pace import ByPeriod
 from laddermill.rating.rules import Rules
-from laddermill.rating.state import SEASON, SET_RATING
+from laddermill.rating.state import PERIOD, SEASON, SET_RATING
 from laddermill.runtime.arrays import offsets_of
 from laddermill.runtime.hashing import mixed
 
@@ -35,12 +38,13 @@ def probe(rules: Rules) -> tuple[float, ...]:
         left=((player == 0) & (chance[match] % 3 == 0)).astype(np.uint8),
         score=score.astype(float),
     )
+    starts, centre = time[::100].tolist(), rules.traits.centre
+    spans = np.array([(start, 0.8, centre) for start in starts], SEASON)
+    if isinstance(rules.pace, ByPeriod):
+        bounds = enumerate(itertools.pairwise([*starts, FOREVER]))
+        spans = np.array(
+            [(start, end, number, start, 0.8, centre) for number, (start, end) in bounds], PERIOD
+        )
     states = newcomers(rules, _PLAYERS)
-    replay(
-        rules,
-        states,
-        matches,
-        np.array([(start, 0.8, rules.traits.centre) for start in time[::100]], SEASON),
-        np.zeros(0, SET_RATING),
-    )
+    replay(rules, states, matches, spans, np.zeros(0, SET_RATING))
     return tuple(np.nan_to_num([*states["rating"], *states["deviation"]]).tolist())

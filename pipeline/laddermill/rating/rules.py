@@ -5,12 +5,14 @@ from typing import NamedTuple
 
 from laddermill.errors import UsageError
 from laddermill.model.settings import Bombs, Decay, Given, Settings, overlay, read_section, read_settings
+from laddermill.rating.pace import ByPeriod, MatchByMatch, Pace
 from laddermill.rating.system import Formulas, Traits
 from laddermill.rating.systems import SYSTEMS, find_system
 from laddermill.text import listed, quoted
 
 UNFINISHED = ("void", "forfeit", "result")
 VOID_IT, FORFEIT_IT, KEEP_RESULT = range(3)
+RATING_PERIODS = ("day", "week", "month", "quarter", "year")
 
 
 class Rules(NamedTuple):
@@ -18,7 +20,7 @@ class Rules(NamedTuple):
     decay: Decay
     bombs: Bombs
     unfinished: int
-
+    pace: Pace
     traits: Traits
 
 
@@ -27,7 +29,17 @@ def resolve(given: Given) -> tuple[Settings, Rules]:
     system = find_system(str(given.get("system", Settings().system)))
     settings = read_settings(overlay(system.presets, given))
     _check_owner(system.name, settings.rating)
-    formulas = read_section(system.formulas, settings.rating, "rating.")
+    pace: Pace
+    constants = dict(settings.rating)
+    period = constants.pop("period", None)
+    formulas, pace = read_section(system.formulas, constants, "rating."), MatchByMatch()
+    if period is not None and system.by_period:
+        if period not in RATING_PERIODS:
+            raise UsageError(
+                f'The setting "rating.period" cannot be {quoted(period)}. '
+                f"Expected one of {listed(RATING_PERIODS)}."
+            )
+        formulas, pace = system.by_period(*formulas), ByPeriod(RATING_PERIODS.index(period))
     traits = formulas.traits()
     toward = traits.centre if settings.seasons.toward is None else settings.seasons.toward
     rules = Rules(
@@ -35,6 +47,7 @@ def resolve(given: Given) -> tuple[Settings, Rules]:
         settings.decay,
         settings.bombs,
         UNFINISHED.index(settings.unfinished),
+        pace,
         traits,
     )
     low, high = rules.traits.rating_range
@@ -46,9 +59,9 @@ def resolve(given: Given) -> tuple[Settings, Rules]:
 
 def _check_owner(system: str, keys: Iterable[str]) -> None:
     """A constant of another system is no misspelling: more likely, `system` was left out."""
-    own = SYSTEMS[system].formulas._fields
+    own = SYSTEMS[system].keys
     for key in keys:
-        owners = [name for name, other in SYSTEMS.items() if key in other.formulas._fields]
+        owners = [name for name, other in SYSTEMS.items() if key in other.keys]
         if owners and key not in own:
             raise UsageError(
                 f'The system {quoted(system)} has no setting "rating.{key}". Choose a system that has it '

@@ -57,21 +57,53 @@ def sort_seats(seats: np.ndarray, count: int) -> None:
 
 
 @inlined
-def total_sides(seats: np.ndarray, count: int, added_variance: float, sides: np.ndarray) -> int:
-    """Fill `sides` with a record for each side, and say how many there are.
-
-    A side's `rating` is the sum of its players', and its `deviation` holds their summed variance.
-    """
+def total_sides(
+    seats: np.ndarray, count: int, added_variance: float, average: bool, sides: np.ndarray
+) -> int:
+    """Fill `sides`, and say how many there are. With `average`, each is scaled to their mean size."""
     number = 2
     if count > 2:
         for index in range(count):
             number = max(number, seats[index].side + 1)
     for side in range(number):
-        sides[side].rating = sides[side].deviation = 0.0
+        own = sides[side]
+        own.rating = own.deviation = own.size = 0.0
+        own.scale = 1.0
     for index in range(count):
         seat = seats[index]
         own = sides[seat.side]
         own.rating += seat.rating
         own.deviation += seat.deviation**2 + added_variance
+        own.size += 1
         own.side, own.place = seat.side, seat.place
+    for side in range(number if average else 0):
+        own = sides[side]
+        own.scale = count / (number * own.size)
+        own.rating *= own.scale
+        own.deviation *= own.scale**2
     return number
+
+
+@inlined
+def pull_newcomers(seats: np.ndarray, count: int, centre: float, pull: float) -> None:
+    """Move each newcomer this share of the way to their opponents' mean. `new_rating` is working space."""
+    for index in range(count):
+        me, total, opponents = seats[index], 0.0, 0
+        me.new_rating = me.rating
+        if me.games == 0 and me.rating == centre and not me.penalised:
+            for other in range(count):
+                if seats[other].side != me.side:
+                    total, opponents = total + seats[other].rating - centre, opponents + 1
+            me.new_rating += pull * total / opponents
+    for index in range(count):
+        seats[index].rating = seats[index].new_rating
+
+
+@inlined
+def weigh(me: Record, weight: float) -> None:
+    """Multiply the change of rating, and the gain in precision, by the match's weight."""
+    if weight != 1:
+        me.new_rating = me.rating + weight * (me.new_rating - me.rating)
+        before, after = me.deviation**-2, me.new_deviation**-2
+        # A loss of precision, which `tau` can cause, is not enlarged: it could take all there is.
+        me.new_deviation = max(before + weight * (after - before), min(before, after)) ** -0.5

@@ -28,6 +28,20 @@ STATE = np.dtype(
     align=True,
 )
 
+# The same under rating periods. The values above are then the live ones, and `idle_since` a period's start.
+PERIOD_STATE = np.dtype(
+    [
+        *((name, STATE[name]) for name in STATE.names or ()),
+        # As the player's last period began.
+        *((f"opening_{name}", "f8") for name in ("rating", "deviation", "volatility", "peak")),
+        ("information", "f8"),
+        ("surprise", "f8"),
+        ("period_end", "i8"),
+        ("period_number", "i8"),
+    ],
+    align=True,
+)
+
 # A player in the match at hand. A system reads the values before it and writes the three `new_` ones.
 SEAT = np.dtype(
     [
@@ -37,6 +51,9 @@ SEAT = np.dtype(
         ("new_rating", "f8"),
         ("new_deviation", "f8"),
         ("new_volatility", "f8"),
+        # Sums that a system adds to. They start at zero in each match, or in each rating period.
+        ("information", "f8"),
+        ("surprise", "f8"),
         ("home", "f8"),  # 1 with the advantage, otherwise 0.
         ("games", "i8"),
         ("side", "i8"),
@@ -44,26 +61,49 @@ SEAT = np.dtype(
         ("row", "i8"),  # Of this seat in its batch.
         ("position", "i4"),  # While seats are sorted.
         ("penalised", "?"),
-        # The sums over this seat's side, for predictions.
-        ("side_rating", "f8"),
-        ("side_variance", "f8"),
-        # Working space for a system.
-        ("strength", "f8"),
-        ("field", "f8"),
-        ("tied", "f8"),
+    ],
+    align=True,
+)
+
+# A side of the match at hand. Its `rating` is the sum of its players', and `deviation` their summed variance.
+SIDE = np.dtype(
+    [
+        *((name, "f8") for name in ("rating", "deviation", "size")),
+        ("scale", "f8"),  # What each player counts for in those sums: 1, unless teams are averaged.
+        *((name, "i8") for name in ("side", "place", "position")),
+        # Working space for openskill.
+        *((name, "f8") for name in ("strength", "field", "tied")),
+        # For trueskill: evidence as a precision, and as a precision times a mean.
+        *((name, "f8", 2) for name in ("from_above", "from_below", "on_gap")),
     ],
     align=True,
 )
 
 
+class Room(NamedTuple):
+    """Working space, since kernels cannot allocate."""
+
+    seats: np.ndarray
+    sides: np.ndarray
+    duel: np.ndarray  # The two seats of a disconnect penalty.
+
+
+def room_for(most_players: int) -> Room:
+    """Twice the largest match, for sorting."""
+    return Room(np.zeros(2 * most_players, SEAT), np.zeros(2 * most_players, SIDE), np.zeros(2, SEAT))
+
+
 class Match(NamedTuple):
     """What a system is told of the match that it rates."""
 
-    # The first `count` are the players. Twice as many after them are working space.
+    # The first `count` are the players.
     seats: np.ndarray
     count: int  # type: ignore[assignment]
-    # NaN unless two sides played it out for scores.
-    score_gap: float
+    # For `total_sides` to fill.
+    sides: np.ndarray
+    # Side 0's score less side 1's. NaN unless two sides played it out for scores.
+    margin: float
+    weight: float
 
 
 # What one match or set rating did to one player.
@@ -92,3 +132,13 @@ SET_RATING = np.dtype(
 
 # From `start` on, whoever last played before it is carried.
 SEASON = np.dtype([("start", "i8"), ("carry", "f8"), ("toward", "f8")])
+
+
+# A rating period, which ends just before `end`, with the season that it starts in.
+PERIOD = np.dtype(
+    [
+        *((name, "i8") for name in ("start", "end", "number", "season_start")),
+        ("carry", "f8"),
+        ("toward", "f8"),
+    ]
+)

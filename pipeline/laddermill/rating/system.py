@@ -5,6 +5,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
 
+import numpy as np
+
 from laddermill.rating.state import Match, Record
 from laddermill.runtime.compiling import compile_method
 
@@ -21,6 +23,10 @@ class Traits(NamedTuple):
     # How many points of rating one point of deviation is, where the two are on different scales.
     points_per_deviation: float = 1.0
     advantage: float = 0.0
+    average_teams: bool = False
+    newcomer_pull: float = 0.0
+    # Whether, under rating periods, idle time is counted in those and not in days.
+    counts_periods: bool = False
 
 
 class Formulas(Protocol):
@@ -34,8 +40,8 @@ class Formulas(Protocol):
     def update(self, match: Match) -> None:
         """Write each seat's new values."""
 
-    def expected(self, me: Record, other: Record) -> float:
-        """The predicted score against a player of another side."""
+    def expected(self, me: Record, other: Record, sides: np.ndarray) -> float:
+        """The predicted score against a player of another side. `sides` is filled."""
 
 
 for _method in (Formulas.deviation_after_idle, Formulas.update, Formulas.expected):
@@ -51,3 +57,10 @@ class System:
     search: Mapping[str, tuple[float, float]]
     # This system's defaults for settings outside [rating].
     presets: Mapping[str, Any] = field(default_factory=dict)
+    # The formulas under `rating.period`, if the system can have one.
+    by_period: type[Any] | None = None
+
+    @property
+    def keys(self) -> tuple[str, ...]:
+        """Those of [rating]."""
+        return (*self.formulas._fields, *(["period"] if self.by_period else []))

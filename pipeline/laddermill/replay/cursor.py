@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from laddermill.model.calendar import NEVER
-from laddermill.model.matches import WATCHED, Matches
+from laddermill.model.matches import UNPLAYED, WATCHED, Matches
 from laddermill.rating.loop import replay
 from laddermill.replay.input import ReplayInput
 from laddermill.runtime.workers import Advance, ignore
@@ -65,8 +65,8 @@ class Cursor:
     def _play(self, matches: Matches) -> np.ndarray:
         self.replayed += int(np.count_nonzero(matches.arrival >= 0))
         self._advance(len(matches))
-        seasons = self._input.schedule.seasons(int(matches.time[0]), int(matches.time[-1]))
-        return replay(self.rules, self.states, matches, seasons, self._input.set_ratings)
+        spans = self._input.schedule.spans(int(matches.time[0]), int(matches.time[-1]))
+        return replay(self.rules, self.states, matches, spans, self._input.set_ratings)
 
     def skip_to(self, until: int) -> np.ndarray:
         for matches in self._due(until):
@@ -83,3 +83,9 @@ class Cursor:
             elif watched.any():
                 rows = np.flatnonzero(watched)
                 yield matches.take(rows), events[matches.seats_of(rows)]
+
+    def look_ahead(self, fixtures: Matches) -> Iterator[tuple[Matches, np.ndarray]]:
+        """Like `events_to`, for sorted matches to come, in place of the ladder's own. None is rated."""
+        flags, left = fixtures.flags | np.uint8(UNPLAYED), np.zeros_like(fixtures.left)
+        self._current, self._batches = replace(fixtures, flags=flags, left=left), iter(())
+        return self.events_to(max(self.time, int(fixtures.time[-1])))

@@ -10,7 +10,7 @@ from laddermill.errors import UsageError
 from laddermill.model.calendar import NEVER, Calendar
 from laddermill.model.settings import Given, Settings, flattened, overlay
 from laddermill.rating.rules import Rules, resolve
-from laddermill.rating.state import SEASON
+from laddermill.rating.state import PERIOD, SEASON
 from laddermill.text import quoted
 
 # The keys and tables that a change may set. Whatever else differs from day to day would be another ladder.
@@ -88,3 +88,14 @@ class Schedule:
                 toward = rules.traits.centre if settings.seasons.toward is None else settings.seasons.toward
                 seasons = [*(seasons if start > first else ()), (start, settings.seasons.carry, toward)]
         return np.array(seasons, SEASON)
+
+    def spans(self, first: int, last: int) -> np.ndarray:
+        """What the replay's pace goes by, from `first` to `last`: rating periods, or else seasons."""
+        every = self.settings.rating.get("period")
+        if every is None:
+            return self.seasons(first, last)
+        numbers, starts = self.calendar.periods(every, first, last)
+        seasons = self.seasons(int(starts[0]), last)
+        seasons = seasons[np.searchsorted(seasons["start"], starts[:-1], side="right") - 1]
+        columns = [starts[:-1], starts[1:], numbers[:-1], *(seasons[name] for name in SEASON.names or ())]
+        return np.asarray(np.rec.fromarrays(columns, dtype=PERIOD)).view(PERIOD)

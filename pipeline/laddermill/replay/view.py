@@ -129,6 +129,6 @@ class LadderView:
 
         values = np.empty((3, len(states)))
         apply_idle(
-            self.schedule.at(time).rules, readonly(states), time, self.schedule.seasons(time, time), values
+            self.schedule.at(time).rules, readonly(states), time, self.schedule.spans(time, time), values
         )
         return AfterIdle(*values)

@@ -14,11 +14,18 @@ from laddermill.cli.console import progress_bar, say
     "--system", "names", multiple=True, metavar="NAME", help="A system to score; by default, all. Repeatable."
 )
 @options.test_from
+@options.by_day
 @click.option("--calibration", is_flag=True, help="Compare predicted with observed scores, band by band.")
 @options.settings
 @options.output
 def evaluate(
-    names: tuple[str, ...], test_from: str | None, calibration: bool, form: str, to: options.To, **given: Any
+    names: tuple[str, ...],
+    test_from: str | None,
+    by_day: bool,
+    calibration: bool,
+    form: str,
+    to: options.To,
+    **given: Any,
 ) -> None:
     """Score how well each system predicts these matches."""
     from laddermill.cli.output import deliver, number, show_rows, text
@@ -27,7 +34,7 @@ def evaluate(
     from laddermill.runtime.workers import local_runtime
 
     with local_runtime(progress_bar) as runtime:
-        result = evaluate(options.request(**given), list(names), test_from, runtime)
+        result = evaluate(options.request(**given), list(names), test_from, by_day, runtime)
     if not deliver([result.calibration if calibration else result.scores], form, to):
         show_scores(
             result.scores, f"Matches from {result.test_from} on. A lower log loss or Brier score is better."

@@ -16,6 +16,7 @@ from laddermill.cli.console import progress_bar, say
     "--to", required=True, type=options.PATH, metavar="FILE.toml", help="The settings file to write."
 )
 @options.test_from
+@options.by_day
 @click.option(
     "--trials", type=options.COUNT, default=400, show_default=True, help="About how many settings to try."
 )
@@ -32,6 +33,7 @@ from laddermill.cli.console import progress_bar, say
 def tune(
     to: Path,
     test_from: str | None,
+    by_day: bool,
     trials: int,
     seed: int,
     form: str,
@@ -51,7 +53,7 @@ def tune(
     from laddermill.runtime.cluster import open_runtime
 
     with open_runtime(workers, scheduler, progress_bar) as runtime:
-        result = tune(options.request(**given), to, test_from, trials, seed, runtime)
+        result = tune(options.request(**given), to, test_from, by_day, trials, seed, runtime)
     if not deliver([result.scores], form, None):
         show_scores(result.scores, f"Matches from {result.test_from} on, which the search did not see")
     found = ", ".join(f"{key} = {json.dumps(value)}" for key, value in result.settings.items())

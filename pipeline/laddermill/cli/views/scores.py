@@ -5,6 +5,8 @@ import pyarrow as pa
 from laddermill.cli.console import say
 from laddermill.cli.output import number, show_rows, text
 
+_ERRORS_AT_95 = 1.96
+
 
 def show_scores(scores: pa.Table, heading: str) -> None:
     say(heading)
@@ -12,5 +14,13 @@ def show_scores(scores: pa.Table, heading: str) -> None:
         ">Log loss": number("log_loss", 4),
         ">Brier": number("brier", 4),
         ">Accuracy": number("accuracy", 3),
+        ">Win, draw or loss": number("log_loss_3", 4),
     }
-    show_rows(scores.to_pylist(), {"System": text("system"), ">Matches": text("matches"), **figures})
+    rows = scores.to_pylist()
+    show_rows(rows, {"System": text("system"), ">Matches": text("matches"), **figures})
+    ranked = sorted((row for row in rows if row["behind"] is not None), key=lambda row: row["behind"])
+    if len(ranked) > 1:
+        best, second = ranked[:2]
+        lead, noise = second["behind"], _ERRORS_AT_95 * second["behind_error"]
+        verdict = "is more than noise" if lead > noise else "may be noise"
+        say(f"The lead of {best['system']} over {second['system']}, {lead:.4f} ± {noise:.4f}, {verdict}.")

@@ -87,7 +87,7 @@ def read_outcome(rows: Rows, words: Vocabulary, seats: list[Seat]) -> tuple[np.n
             raise disagreement(
                 rows.source, rows.columns, rows.lines[differ.argmax()], first.names, second.names
             )
-    result = outcomes[0].result
+    result = outcomes[0].result if outcomes else np.full(len(rows), BLANK)
     for other in outcomes[1:]:
         result = np.where(np.isnan(result), other.result, result)
     return result, next((outcome.scores for outcome in outcomes if outcome.scores is not None), None)

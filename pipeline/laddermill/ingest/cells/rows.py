@@ -13,7 +13,7 @@ from laddermill.errors import DataError
 from laddermill.ingest.cells import values as cells
 from laddermill.ingest.cells.faults import NO_COLUMN, Fault, Faults
 from laddermill.ingest.cells.times import TimeReader
-from laddermill.ingest.columns import EXPORT_MARK, Columns
+from laddermill.ingest.columns import EXPORT_MARK, Columns, indexes_of
 from laddermill.ingest.sources.source import Chunk, Source
 from laddermill.model.calendar import NEVER
 from laddermill.model.settings import Log
@@ -165,6 +165,23 @@ class Rows:
             if (rest := exact - np.where(is_large, order, 0).astype(np.int64)).any():
                 return {"order": order, "order_rest": rest.astype(float)}
         return {"order": order}
+
+    def weights(self) -> np.ndarray | None:
+        """The `weight` column times each table of `log.weights`. A blank, or any other value, weighs 1."""
+        weight = None
+        if self.has("weight"):
+            weight = np.nan_to_num(self.numbers("weight"), nan=1.0)
+            fault = Fault(
+                "is not a weight.", f"Expected a number from 0 to {limits.WEIGHT:,}, or nothing for 1."
+            )
+            self.reject((weight < 0) | (weight > limits.WEIGHT), "weight", fault)
+        for header, table in self.log.weights.items():
+            by_key = {cells.cell_key(value): factor for value, factor in table.items()}
+            for index in indexes_of(self.source.headers, header):
+                values, which = cells.distinct(self._chunk.cells[index])
+                factors = np.array([by_key.get(cells.cell_key(value), 1.0) for value in values.to_pylist()])
+                weight = factors[which] if weight is None else weight * factors[which]
+        return weight
 
     def times(self, reader: TimeReader, name: str, may_be_blank: bool = False) -> np.ndarray:
         if not self.has(name):

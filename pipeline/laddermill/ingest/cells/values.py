@@ -93,6 +93,11 @@ def convert(array: pa.Array, read: Callable[[str], float]) -> np.ndarray:
     return result
 
 
+def cell_key(value: str) -> str:
+    """How a cell is compared with a value in the settings: 7.0 is 7, and case does not matter."""
+    return re.sub(r"^(-?\d+)\.0+$", r"\1", clean_name(value).casefold())
+
+
 def cleaned(names: pa.Array) -> pa.Array:
     """Trimmed and in NFC."""
     names = pc.utf8_trim_whitespace(names)

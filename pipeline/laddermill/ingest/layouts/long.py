@@ -50,6 +50,8 @@ def read_seats(rows: Rows, layout: Layout, state: ParseState) -> pa.Table:
     columns["time"] = rows.times(state.times, "played_at")
     if rows.has("order"):
         columns |= {"order_rest": np.zeros(len(rows))} | rows.order()
+    if (weight := rows.weights()) is not None:
+        columns["weight"] = weight
     columns["team"] = _teams(rows, players)
     columns["marks"] = np.zeros(len(rows), np.uint8)
     for flag, bit in ((void, STRIKES_OUT), (rows.bad, IS_BAD), (left, HAS_LEFT), (home, IS_HOME)):

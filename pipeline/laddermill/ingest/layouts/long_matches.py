@@ -13,7 +13,7 @@ from laddermill.ingest.layouts import sides
 from laddermill.ingest.layouts.long import OUTCOMES
 from laddermill.ingest.layouts.regrouping import match_bounds
 from laddermill.ingest.layouts.state import ParseState
-from laddermill.ingest.layouts.wide import LISTED_TWICE
+from laddermill.ingest.layouts.wide import LISTED_TWICE, for_prediction
 from laddermill.ingest.sources.source import Source
 from laddermill.model.matches import HOME, Matches
 from laddermill.runtime.arrays import offsets_of, one_array, to_numpy
@@ -22,14 +22,19 @@ from laddermill.text import COMPOUND_ID_ADVICE, quoted
 
 _TEAMMATES = Fault("is not the place of this player's teammates.")
 _UNPLACED = Fault("This side has no place and no leaver, beside sides that have a place.")
-_DIFFERENCES = {sides.OTHER_TIME: "time", sides.OTHER_POOL: "pool", sides.OTHER_ORDER: "order"}
+_DIFFERENCES = {
+    sides.OTHER_TIME: "time",
+    sides.OTHER_POOL: "pool",
+    sides.OTHER_ORDER: "order",
+    sides.OTHER_WEIGHT: "weight",
+}
 
 
 def group(table: pa.Table, source: Source, layout: Layout, state: ParseState) -> Matches:
     """`table` has rows from `read_seats`, with those of each match whole and adjacent."""
     ids, bounds = one_array(table["id"]), match_bounds(table)
     column = {name: to_numpy(one_array(table[name])) for name in table.column_names if name != "id"}
-    settled, seat_count = _settle(column, bounds, EXPORT_MARK in source.headers)
+    settled, seat_count = _settle(column, bounds, EXPORT_MARK in source.headers, state.first_row is not None)
     verdicts, lines = settled.verdicts, column["line"]
     for match in np.flatnonzero(verdicts["fate"] >= sides.OTHER_TIME)[:1]:
         row = verdicts["row"][match]
@@ -47,7 +52,7 @@ def group(table: pa.Table, source: Source, layout: Layout, state: ParseState) ->
 
     sound = verdicts["fate"] == sides.SOUND
     heads, seats = bounds[:-1][sound], settled.row[:seat_count]
-    return Matches(
+    matches = Matches(
         time=column["time"][heads],
         arrival=lines[heads],
         flags=(verdicts["home"][sound] > 0) * np.uint8(HOME),
@@ -59,11 +64,15 @@ def group(table: pa.Table, source: Source, layout: Layout, state: ParseState) ->
         score=settled.score[:seat_count] if "score" in column else None,
         order=column["order"][heads] if "order" in column else None,
         order_rest=column["order_rest"][heads] if "order" in column and column["order_rest"].any() else None,
+        weight=column["weight"][heads] if "weight" in column else None,
         ids=compact_ids(ids.take(heads)) if ids.type == pa.string() else ids.take(heads),
     )
+    return matches if state.first_row is None else for_prediction(matches, lines.take(seats), state)
 
 
-def _settle(column: dict[str, np.ndarray], bounds: np.ndarray, is_export: bool) -> tuple[sides.Settled, int]:
+def _settle(
+    column: dict[str, np.ndarray], bounds: np.ndarray, is_export: bool, keeps_unplayed: bool
+) -> tuple[sides.Settled, int]:
     def given(name: str) -> np.ndarray:
         return readonly(column.get(name, np.zeros(0)))
 
@@ -71,7 +80,8 @@ def _settle(column: dict[str, np.ndarray], bounds: np.ndarray, is_export: bool) 
     rows = sides.SeatColumns(
         outcomes=outcomes,
         may_disagree=is_export,
-        **{name: given(name) for name in sides.SeatColumns._fields[:-2]},
+        keeps_unplayed=keeps_unplayed,
+        **{name: given(name) for name in sides.SeatColumns._fields[:-3]},
     )
     settled = sides.Settled(
         verdicts=np.zeros(len(bounds) - 1, sides.VERDICT),

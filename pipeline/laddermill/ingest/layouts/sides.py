@@ -13,7 +13,8 @@ STRIKES_OUT, IS_BAD, HAS_LEFT, IS_HOME = 1, 2, 4, 8
 # The outcome columns, in the order in which they are trusted for the places: a later one may be coarser.
 RANK, SCORE, RESULT = range(3)
 # What becomes of a match. From OTHER_TIME on, it stops the run.
-SOUND, IS_STRUCK, REJECTED, UNPLAYED, OTHER_TIME, OTHER_POOL, OTHER_ORDER, CROWDED, DISAGREES = range(9)
+SOUND, IS_STRUCK, REJECTED, UNPLAYED = range(4)
+OTHER_TIME, OTHER_POOL, OTHER_ORDER, OTHER_WEIGHT, CROWDED, DISAGREES = range(4, 10)
 # What is wrong with a row. Teammates who differ get TEAMMATES plus the outcome column.
 FINE, WITH_ITS_MATCH, TWICE, ONE_SIDE, UNPLACED, TEAMMATES = range(6)
 
@@ -31,10 +32,11 @@ SIDE = np.dtype(
 
 
 class SeatColumns(NamedTuple):
-    """`order`, and each of `outcomes`, is empty where the log lacks it."""
+    """`order`, `weight`, and each of `outcomes`, is empty where the log lacks it."""
 
     time: np.ndarray
     order: np.ndarray
+    weight: np.ndarray
     player: np.ndarray
     person: np.ndarray
     pool: np.ndarray
@@ -43,6 +45,7 @@ class SeatColumns(NamedTuple):
     outcomes: tuple[np.ndarray, np.ndarray, np.ndarray]
     # In an export, the winner of most sets may have the lower total.
     may_disagree: bool
+    keeps_unplayed: bool
 
 
 class Settled(NamedTuple):
@@ -98,6 +101,8 @@ def _screen(rows: SeatColumns, start: int, stop: int, most: int, verdict: Any, f
             return OTHER_POOL
         if len(rows.order) and rows.order[row] != rows.order[start]:
             return OTHER_ORDER
+        if len(rows.weight) and rows.weight[row] != rows.weight[start]:
+            return OTHER_WEIGHT
         if row - start >= most:
             return CROWDED
     return SOUND
@@ -180,8 +185,9 @@ def _judge(rows: SeatColumns, seats: np.ndarray, sides: np.ndarray, verdict: Any
             decider = decider if math.isnan(sides[number].outcomes[column]) else min(decider, column)
     has_result, verdict.decider = decider <= RESULT, min(decider, RESULT)
     if not has_result and not marks & HAS_LEFT:
-        return UNPLAYED
-    if _has_bad_seats(rows, seats, sides, faults):
+        if not rows.keeps_unplayed or len(sides) == 1:
+            return UNPLAYED
+    elif _has_bad_seats(rows, seats, sides, faults):
         return REJECTED
 
     unplaced = False

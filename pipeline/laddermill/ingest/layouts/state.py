@@ -18,6 +18,8 @@ class ParseState:
     names: NameReader
     times: TimeReader
     words: Vocabulary
+    first_row: int | None = None  # That of the `LogFile`.
+    are_fixtures: bool = False
     faults: Faults = field(default_factory=Faults)
     strikes: list[pa.Table] = field(default_factory=lambda: [STRIKES.empty_table()])
     # These count matches, which in a long log are several rows each.

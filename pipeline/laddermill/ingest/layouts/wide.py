@@ -1,5 +1,7 @@
 """Logs with a row for each match."""
 
+from dataclasses import replace
+
 import numpy as np
 import pyarrow.compute as pc
 
@@ -11,7 +13,8 @@ from laddermill.ingest.cells.rows import Rows
 from laddermill.ingest.columns import Layout
 from laddermill.ingest.layouts.many import read_places
 from laddermill.ingest.layouts.state import ParseState
-from laddermill.model.matches import HOME, NO_PLACE, Matches
+from laddermill.model.calendar import NEVER
+from laddermill.model.matches import HOME, NO_PLACE, UNPLAYED, Matches
 from laddermill.runtime.arrays import offsets_of, run_starts
 
 LISTED_TWICE = Fault("is in this match twice.")
@@ -56,13 +59,15 @@ def read_wide(rows: Rows, layout: Layout, state: ParseState) -> Matches | None:
             place[:, number] += result == seat.side
         place[np.isnan(result)] = NO_PLACE
     no_result = place[:, 0] == NO_PLACE
-    if no_result.any():
-        state.unplayed += int(rows.set_aside(no_result & ~left.any(axis=1)).sum())
+    unplayed = np.zeros(len(rows), bool)
+    if no_result.any() and not state.are_fixtures:
+        unplayed = rows.set_aside(no_result & ~left.any(axis=1))
+        state.unplayed += int(unplayed.sum())
 
-    if ids is not None:
+    if ids is not None and not state.are_fixtures:
         rows.reject_missing_ids(ids, rows.open)
-    time = rows.times(state.times, "played_at")
-    order = rows.order()
+    time = rows.times(state.times, "played_at", may_be_blank=state.are_fixtures)
+    order, weight = rows.order(), rows.weights()
     persons = state.names.persons(players)
     for later, seat in enumerate(seats):
         for earlier in range(later):
@@ -94,10 +99,27 @@ def read_wide(rows: Rows, layout: Layout, state: ParseState) -> Matches | None:
         place=taken(place),
         left=taken(left.view(np.uint8)),
         score=None if scores is None else taken(scores[:, side]),
+        weight=weight,
         ids=ids,
         **order,
     )
-    return matches.filter(rows.open)
+    if state.first_row is None:
+        return matches.filter(rows.open)
+    # A fixture with no date is played as soon as can be. In a log, there is no telling what came before it.
+    matches = replace(matches, time=np.where(time == NEVER, 0, time))
+    keep = rows.open | unplayed & (time != NEVER)
+    return for_prediction(matches, np.repeat(rows.lines, matches.sizes), state).filter(keep)
+
+
+def for_prediction(matches: Matches, lines: np.ndarray, state: ParseState) -> Matches:
+    """Each seat knows its row. Unplayed matches lose their ids, or they would replace their own results."""
+    assert state.first_row is not None
+    unplayed = (matches.place[matches.offsets[:-1]] == NO_PLACE) & ~matches.any_seat(matches.left > 0)
+    ids = (
+        pc.if_else(unplayed, None, matches.ids) if matches.ids is not None and unplayed.any() else matches.ids
+    )
+    flags = matches.flags | unplayed * np.uint8(UNPLAYED)
+    return replace(matches, flags=flags, ids=ids, row=lines + float(state.first_row))
 
 
 def _seats(rows: Rows, layout: Layout) -> list[Seat]:

@@ -56,6 +56,8 @@ class LogFile:
     digest: str = ""
     # A temporary file lasts as long as this does.
     temporary: IO[bytes] | None = None
+    # Set where its rows are to be predicted: unplayed ones are kept, and seats say this plus their line.
+    first_row: int | None = None
 
     def sha256(self, size: int | None = None) -> str:
         """Of the file, or of its first `size` bytes."""

@@ -2,10 +2,20 @@
 
 from laddermill.model.settings import unknown
 from laddermill.rating.system import System
-from laddermill.rating.systems import elo, glicko, glicko2, openskill, portal_glicko, ron_elo
+from laddermill.rating.systems import (
+    elo,
+    glicko,
+    glicko2,
+    kalman,
+    openskill,
+    portal_glicko,
+    ron_elo,
+    trueskill,
+)
 
 SYSTEMS: dict[str, System] = {
-    module.SYSTEM.name: module.SYSTEM for module in (portal_glicko, ron_elo, elo, glicko, glicko2, openskill)
+    module.SYSTEM.name: module.SYSTEM
+    for module in (portal_glicko, ron_elo, elo, glicko, glicko2, openskill, trueskill, kalman)
 }
 
 

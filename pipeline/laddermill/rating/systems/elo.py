@@ -43,18 +43,19 @@ class Elo(NamedTuple):
 
     def update(self, match: Match) -> None:
         seats, count = match.seats, match.count
-        k = self.k
-        if self.margin and not math.isnan(match.score_gap):
-            k *= margin_multiplier(seats, count, match.score_gap, self.advantage)
+        k = self.k * match.weight
+        if self.margin and not math.isnan(match.margin):
+            k *= margin_multiplier(seats, count, abs(match.margin), self.advantage)
         for index in range(count):
             me, surprise, opponents = seats[index], 0.0, 0
             for other in range(count):
                 if seats[other].side != me.side:
                     surprise += score(me, seats[other]) - logistic(lead(me, seats[other], self.advantage))
                     opponents += 1
-            me.new_rating = me.rating + k * surprise / opponents
+            me.surprise += k * surprise / opponents
+            me.new_rating = me.rating + me.surprise
 
-    def expected(self, me: Record, other: Record) -> float:
+    def expected(self, me: Record, other: Record, sides: np.ndarray) -> float:
         return logistic(lead(me, other, self.advantage))
 
 
@@ -63,4 +64,5 @@ SYSTEM = System(
     "Elo, with an optional home advantage and margin of victory.",
     Elo,
     search={"k": (1, 200), "advantage": (-50, 250), "margin": (False, True)},
+    by_period=Elo,
 )

@@ -1,4 +1,4 @@
-"""Glickman's Glicko, updated after every match. The other Glicko systems build on these formulas."""
+"""Glickman's Glicko. The other Glicko systems build on these formulas."""
 
 import math
 from typing import NamedTuple
@@ -15,40 +15,53 @@ Q = LN10 / 400
 
 
 @inlined
-def weight(variance: float) -> float:
+def attenuation(variance: float) -> float:
     """Glickman's g: how much a rating of this variance counts."""
     return 1 / math.sqrt(1 + (3 * Q * Q / math.pi**2) * variance)
 
 
 @inlined
-def evidence(
-    seats: np.ndarray, count: int, me: Record, stretch: float, advantage: float
-) -> tuple[float, float]:
-    """The means over the opponents of g²E(1 - E) and of g(S - E). `stretch` rescales rating differences."""
+def grown(deviation: float, variance: float, most: float) -> float:
+    return min(most, math.sqrt(deviation**2 + variance))
+
+
+@inlined
+def add_evidence(match: Match, me: Record, stretch: float, advantage: float) -> None:
+    """Add the means over the opponents of g²E(1 - E) and g(S - E). `stretch` rescales rating differences."""
     information, surprise, opponents = 0.0, 0.0, 0
-    for index in range(count):
-        other = seats[index]
+    for index in range(match.count):
+        other = match.seats[index]
         if other.side != me.side:
-            g = weight(other.deviation**2)
+            g = attenuation(other.deviation**2)
             expected = logistic(g * stretch * lead(me, other, advantage))
             information += g * g * expected * (1 - expected)
             surprise += g * (score(me, other) - expected)
             opponents += 1
     if opponents > 1:
-        return information / opponents, surprise / opponents
-    return information, surprise
+        information, surprise = information / opponents, surprise / opponents
+    me.information += match.weight * information
+    me.surprise += match.weight * surprise
 
 
 @inlined
-def step(me: Record, information: float, surprise: float) -> tuple[float, float]:
+def step(me: Record, variance: float) -> tuple[float, float]:
     """The change of rating, q/P × surprise, and the new deviation, sqrt(1/P)."""
-    variance = me.deviation**2 / (1 + me.deviation**2 * (Q * Q) * information)
-    return Q * variance * surprise, math.sqrt(variance)
+    variance = variance / (1 + variance * (Q * Q) * me.information)
+    return Q * variance * me.surprise, math.sqrt(variance)
+
+
+@inlined
+def step_all(match: Match, advantage: float) -> None:
+    for index in range(match.count):
+        me = match.seats[index]
+        add_evidence(match, me, 1.0, advantage)
+        change, me.new_deviation = step(me, me.deviation**2)
+        me.new_rating = me.rating + change
 
 
 @inlined
 def prediction(me: Record, other: Record, stretch: float, advantage: float) -> float:
-    return logistic(weight(me.deviation**2 + other.deviation**2) * stretch * lead(me, other, advantage))
+    return logistic(attenuation(me.deviation**2 + other.deviation**2) * stretch * lead(me, other, advantage))
 
 
 class Glicko(NamedTuple):
@@ -65,23 +78,19 @@ class Glicko(NamedTuple):
 
     def deviation_after_idle(self, deviation: float, volatility: float, idle_days: float) -> float:
         days = np.floor(idle_days) if self.whole_days else idle_days
-        return min(self.max_deviation, math.sqrt(deviation**2 + self.variance_per_day * days))
+        return grown(deviation, self.variance_per_day * days, self.max_deviation)
 
     def update(self, match: Match) -> None:
-        seats, count = match.seats, match.count
-        for index in range(count):
-            me = seats[index]
-            information, surprise = evidence(seats, count, me, 1.0, self.advantage)
-            change, me.new_deviation = step(me, information, surprise)
-            me.new_rating = me.rating + change
+        step_all(match, self.advantage)
 
-    def expected(self, me: Record, other: Record) -> float:
+    def expected(self, me: Record, other: Record, sides: np.ndarray) -> float:
         return prediction(me, other, 1.0, self.advantage)
 
 
 SYSTEM = System(
     "glicko",
-    "Glickman's Glicko, updated after every match.",
+    "Glickman's Glicko, match by match or in rating periods.",
     Glicko,
     search={"max_deviation": (30, 700), "variance_per_day": (0.1, 1000), "advantage": (-50, 250)},
+    by_period=Glicko,
 )

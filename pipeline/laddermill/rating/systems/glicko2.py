@@ -1,12 +1,14 @@
-"""Glickman's Glicko-2, game by game as Lichess runs it: idle time takes the place of the paper's step 6."""
+"""Glickman's Glicko-2. Game by game, as Lichess runs it, idle time takes the place of the paper's step 6."""
 
 import math
 from typing import NamedTuple
 
+import numpy as np
+
 from laddermill.model.settings import NotNegative, Number, Positive
 from laddermill.rating.state import Match, Record
 from laddermill.rating.system import System, Traits
-from laddermill.rating.systems.glicko import Q, evidence, prediction, step
+from laddermill.rating.systems.glicko import Q, add_evidence, grown, prediction, step
 from laddermill.runtime.compiling import inlined
 
 # The paper's mu and phi are the rating and deviation times Q, which is 1 / 173.7178.
@@ -17,15 +19,15 @@ _MOST_STEPS = 100
 @inlined
 def _slope(x: float, start: float, excess: float, spread: float, tau: float) -> float:
     """The paper's f(x), with `spread` for phi² + v and `excess` for delta² less that."""
-    grown = math.exp(x)
-    return grown * (excess - grown) / (2 * (spread + grown) ** 2) - (x - start) / tau**2
+    growth = math.exp(x)
+    return growth * (excess - growth) / (2 * (spread + growth) ** 2) - (x - start) / tau**2
 
 
 @inlined
-def new_volatility(me: Record, information: float, surprise: float, tau: float) -> float:
+def new_volatility(me: Record, tau: float) -> float:
     """The paper's step 5: the root of f, by the Illinois method."""
-    spread = (Q * me.deviation) ** 2 + 1 / information
-    excess = (surprise / information) ** 2 - spread
+    spread = (Q * me.deviation) ** 2 + 1 / me.information
+    excess = (me.surprise / me.information) ** 2 - spread
     start = a = 2 * math.log(me.volatility)
     b = math.log(excess) if excess > 0 else start - tau
     f_a, f_b = _slope(a, start, excess, spread, tau), _slope(b, start, excess, spread, tau)
@@ -61,24 +63,43 @@ class Glicko2(NamedTuple):
 
     def deviation_after_idle(self, deviation: float, volatility: float, idle_days: float) -> float:
         growth = (volatility / Q) ** 2 * idle_days * self.periods_per_day
-        return min(self.max_deviation, math.sqrt(deviation**2 + growth))
+        return grown(deviation, growth, self.max_deviation)
 
     def update(self, match: Match) -> None:
-        seats, count = match.seats, match.count
-        for index in range(count):
-            me = seats[index]
-            information, surprise = evidence(seats, count, me, 1.0, self.advantage)
-            me.new_volatility = min(self.max_volatility, new_volatility(me, information, surprise, self.tau))
-            change, me.new_deviation = step(me, information, surprise)
-            me.new_rating = me.rating + change
+        _update(self, match, 0)
 
-    def expected(self, me: Record, other: Record) -> float:
+    def expected(self, me: Record, other: Record, sides: np.ndarray) -> float:
         return prediction(me, other, 1.0, self.advantage)
+
+
+class Glicko2ByPeriod(Glicko2):
+    """As in the paper, the deviation grows by the volatility once in each period, played or not."""
+
+    __slots__ = ()
+
+    def traits(self) -> Traits:
+        return Glicko2.traits(self)._replace(counts_periods=True)
+
+    def deviation_after_idle(self, deviation: float, volatility: float, idle_days: float) -> float:
+        return grown(deviation, (volatility / Q) ** 2 * idle_days, self.max_deviation)
+
+    def update(self, match: Match) -> None:
+        _update(self, match, 1)
+
+
+@inlined
+def _update(system: Glicko2, match: Match, periods: int) -> None:
+    for index in range(match.count):
+        me = match.seats[index]
+        add_evidence(match, me, 1.0, system.advantage)
+        me.new_volatility = min(system.max_volatility, new_volatility(me, system.tau))
+        change, deviation = step(me, me.deviation**2 + periods * (me.new_volatility / Q) ** 2)
+        me.new_rating, me.new_deviation = me.rating + change, min(deviation, system.max_deviation)
 
 
 SYSTEM = System(
     "glicko2",
-    "Glicko-2, game by game, as Lichess runs it.",
+    "Glicko-2, game by game as Lichess runs it, or in rating periods.",
     Glicko2,
     search={
         "max_deviation": (30, 700),
@@ -86,4 +107,5 @@ SYSTEM = System(
         "tau": (0.2, 1.5),
         "advantage": (-50, 250),
     },
+    by_period=Glicko2ByPeriod,
 )

@@ -3,8 +3,10 @@
 import math
 from typing import NamedTuple
 
+import numpy as np
+
 from laddermill.model.settings import NotNegative, Number, Positive
-from laddermill.rating.seats import sort_seats, total_sides
+from laddermill.rating.seats import sort_seats, total_sides, weigh
 from laddermill.rating.state import Match, Record
 from laddermill.rating.system import System, Traits
 
@@ -18,17 +20,17 @@ class OpenSkill(NamedTuple):
     beta: Positive = 25 / 6
     tau: NotNegative = 25 / 300
     kappa: Positive = 0.0001
+    average_teams: bool = False
 
     def traits(self) -> Traits:
-        return Traits(self.initial, self.deviation)
+        return Traits(self.initial, self.deviation, average_teams=self.average_teams)
 
     def deviation_after_idle(self, deviation: float, volatility: float, idle_days: float) -> float:
         return deviation
 
     def update(self, match: Match) -> None:
-        seats, count = match.seats, match.count
-        sides = seats[count:]
-        number = total_sides(seats, count, self.tau**2, sides)
+        seats, count, sides = match.seats, match.count, match.sides
+        number = total_sides(seats, count, self.tau**2, self.average_teams, sides)
         sort_seats(sides, number)
         c_squared, best = 0.0, -math.inf
         for index in range(number):
@@ -59,13 +61,15 @@ class OpenSkill(NamedTuple):
                 me = seats[seat]
                 if me.side == own.side:
                     variance = me.deviation**2 + self.tau**2
-                    me.new_rating = me.rating + variance / c * surprise
-                    shrink = max(1 - variance / c_squared * gamma * delta, self.kappa)
+                    me.new_rating = me.rating + own.scale * variance / c * surprise
+                    shrink = max(1 - own.scale**2 * variance / c_squared * gamma * delta, self.kappa)
                     me.new_deviation = math.sqrt(variance * shrink)
+                    weigh(me, match.weight)
 
-    def expected(self, me: Record, other: Record) -> float:
-        spread = math.sqrt(2 * self.beta**2 + me.side_variance + other.side_variance)
-        return 0.5 * math.erfc((other.side_rating - me.side_rating) / (spread * math.sqrt(2)))
+    def expected(self, me: Record, other: Record, sides: np.ndarray) -> float:
+        own, rival = sides[me.side], sides[other.side]
+        spread = math.sqrt(2 * self.beta**2 + own.deviation + rival.deviation)
+        return 0.5 * math.erfc((rival.rating - own.rating) / (spread * math.sqrt(2)))
 
 
 SYSTEM = System(

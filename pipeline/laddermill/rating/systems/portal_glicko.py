@@ -1,6 +1,5 @@
 """An online game portal's Glicko: shown on 0 to `scale`, and computed on 0 to 3000."""
 
-import math
 from typing import NamedTuple
 
 import numpy as np
@@ -8,7 +7,7 @@ import numpy as np
 from laddermill.model.settings import NotNegative, Positive
 from laddermill.rating.state import Match, Record
 from laddermill.rating.system import System, Traits
-from laddermill.rating.systems.glicko import evidence, prediction, step
+from laddermill.rating.systems.glicko import add_evidence, grown, prediction, step
 from laddermill.runtime.compiling import inlined
 
 
@@ -39,7 +38,7 @@ class PortalGlicko(NamedTuple):
 
     def deviation_after_idle(self, deviation: float, volatility: float, idle_days: float) -> float:
         days = np.floor(idle_days) if self.whole_days else idle_days
-        return min(self.max_deviation, math.sqrt(deviation**2 + self.variance_per_day * days))
+        return grown(deviation, self.variance_per_day * days, self.max_deviation)
 
     def update(self, match: Match) -> None:
         seats, count = match.seats, match.count
@@ -47,12 +46,12 @@ class PortalGlicko(NamedTuple):
         inward, outward = conversions(self.scale, self.as_printed)
         for index in range(count):
             me = seats[index]
-            information, surprise = evidence(seats, count, me, inward, 0.0)
-            change, me.new_deviation = step(me, information, surprise)
+            add_evidence(match, me, inward, 0.0)
+            change, me.new_deviation = step(me, me.deviation**2)
             internal_lead = (me.rating - centre) * inward + change
             me.new_rating = min(self.scale, max(0.0, centre + internal_lead * outward))
 
-    def expected(self, me: Record, other: Record) -> float:
+    def expected(self, me: Record, other: Record, sides: np.ndarray) -> float:
         return prediction(me, other, conversions(self.scale, self.as_printed)[0], 0.0)
 
 

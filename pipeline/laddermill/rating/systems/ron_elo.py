@@ -3,8 +3,10 @@
 import math
 from typing import NamedTuple
 
+import numpy as np
+
 from laddermill.model.settings import Count, Number, Positive
-from laddermill.rating.seats import logistic, score
+from laddermill.rating.seats import logistic, score, weigh
 from laddermill.rating.state import Match, Record
 from laddermill.rating.system import System, Traits
 from laddermill.runtime.compiling import inlined
@@ -47,8 +49,9 @@ class RonElo(NamedTuple):
             else:
                 scored = scores / opponents if self.as_printed else scores
                 me.new_rating = me.rating + k_factor(self, me.rating, games, opponents) * (scored - expected)
+            weigh(me, match.weight)
 
-    def expected(self, me: Record, other: Record) -> float:
+    def expected(self, me: Record, other: Record, sides: np.ndarray) -> float:
         return logistic(me.rating - other.rating)
 
 

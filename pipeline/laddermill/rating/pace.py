@@ -1,0 +1,99 @@
+"""When ratings move: after every match, or by rating periods. The replay loop is compiled for either."""
+
+from typing import Any, NamedTuple, Protocol
+
+from laddermill.model.calendar import DAY, NEVER
+from laddermill.rating.idle import carried, decayed
+from laddermill.rating.state import Record
+from laddermill.runtime.compiling import compile_method, inlined
+
+
+class Pace(Protocol):
+    """`span` is the season or the rating period that `time` lies in."""
+
+    def after_idle(
+        self, rules: Any, state: Record, time: int, span: Record, is_standing: bool
+    ) -> tuple[float, float, float]:
+        """The rating after decay, the rating after carry too, and the deviation."""
+
+    def take_seat(self, state: Record, seat: Record, time: int) -> None:
+        """Turn a seat that has the player's live values into what the match is judged against."""
+
+    def store(self, state: Record, seat: Record, time: int, span: Record) -> None:
+        """Note the peak, and what the player's next match will need."""
+
+    def restart(self, state: Record, time: int, span: Record) -> None:
+        """Go on from a rating that was set."""
+
+
+for _method in (Pace.after_idle, Pace.take_seat, Pace.store, Pace.restart):
+    compile_method(_method)
+
+
+class MatchByMatch(NamedTuple):
+    period: int = -1
+
+    def after_idle(
+        self, rules: Any, state: Record, time: int, span: Record, is_standing: bool
+    ) -> tuple[float, float, float]:
+        if state.idle_since == NEVER:
+            return state.rating, state.rating, state.deviation
+        idle_days = (time - state.idle_since) / DAY
+        after_decay = decayed(state.rating, rules.traits.centre, idle_days, rules.decay)
+        deviation = rules.system.deviation_after_idle(state.deviation, state.volatility, idle_days)
+        return after_decay, carried(after_decay, state.idle_since < span.start, span), deviation
+
+    def take_seat(self, state: Record, seat: Record, time: int) -> None:
+        seat.information = seat.surprise = 0.0
+
+    def store(self, state: Record, seat: Record, time: int, span: Record) -> None:
+        state.peak, state.idle_since = max(state.peak, seat.new_rating), time
+
+    def restart(self, state: Record, time: int, span: Record) -> None:
+        state.peak, state.idle_since = max(state.peak, state.rating), time
+
+
+class ByPeriod(NamedTuple):
+    """Nothing here depends on when in a period a match was played."""
+
+    period: int  # Its index in `RATING_PERIODS`.
+
+    def after_idle(
+        self, rules: Any, state: Record, time: int, span: Record, is_standing: bool
+    ) -> tuple[float, float, float]:
+        if state.idle_since == NEVER or time < state.period_end:
+            return state.rating, state.rating, state.deviation
+        # Whoever plays in every period is never idle for decay, though their deviation grows.
+        days_away = (span.start - state.period_end + DAY // 2) // DAY
+        after_decay = decayed(state.rating, rules.traits.centre, days_away, rules.decay)
+        idle = (span.start - state.idle_since + DAY // 2) // DAY
+        if rules.traits.counts_periods:
+            # Standings are as if the period ended now, which would make it one more that was missed.
+            idle = span.number - state.period_number - 1 + is_standing
+        deviation = rules.system.deviation_after_idle(state.deviation, state.volatility, float(idle))
+        return after_decay, carried(after_decay, state.idle_since < span.season_start, span), deviation
+
+    def take_seat(self, state: Record, seat: Record, time: int) -> None:
+        seat.information = seat.surprise = 0.0
+        if time < state.period_end:
+            seat.rating, seat.deviation = state.opening_rating, state.opening_deviation
+            seat.volatility = state.opening_volatility
+            seat.information, seat.surprise = state.information, state.surprise
+
+    def store(self, state: Record, seat: Record, time: int, span: Record) -> None:
+        if time >= state.period_end:
+            _open(state, seat, span)
+        state.information, state.surprise = seat.information, seat.surprise
+        state.peak = max(state.opening_peak, seat.new_rating)
+
+    def restart(self, state: Record, time: int, span: Record) -> None:
+        state.peak = max(state.peak, state.rating)
+        _open(state, state, span)
+
+
+@inlined
+def _open(state: Record, values: Record, period: Record) -> None:
+    state.opening_rating, state.opening_deviation = values.rating, values.deviation
+    state.opening_volatility, state.opening_peak = values.volatility, state.peak
+    state.information = state.surprise = 0.0
+    state.idle_since, state.period_end, state.period_number = period.start, period.end, period.number

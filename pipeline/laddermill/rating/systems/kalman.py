@@ -1,0 +1,118 @@
+"""A Kalman filter that learns from the size of a win. Its state, idle growth and prediction are Glicko's."""
+
+import math
+from typing import Annotated, NamedTuple
+
+import numpy as np
+from msgspec import Meta
+
+from laddermill.model.settings import NotNegative, Number, Positive, Share
+from laddermill.rating.seats import logistic, pull_newcomers, score, total_sides
+from laddermill.rating.state import Match, Record
+from laddermill.rating.system import System, Traits
+from laddermill.rating.systems.glicko import attenuation, grown, step_all
+from laddermill.runtime.compiling import inlined
+
+# With no `unit`, scores are scaled so that a margin misses its prediction by about `spread` points. Players
+# hand the mean squared miss on to each other, in their volatility, and it follows about this many matches.
+_MEMORY = 200
+# Keeps the squares of absurd scores finite.
+_WIDEST_MARGIN = 1e30
+
+
+@inlined
+def _learn_unit(seats: np.ndarray, count: int, size: float, lead: float, spread: float) -> float:
+    """Points of rating for each unit of `size`, from this match and those that its players have heard of."""
+    total, heard = 0.0, 0
+    for index in range(count):
+        if seats[index].volatility > 0:
+            total += seats[index].volatility * (seats[index].games + 1)
+            heard += seats[index].games + 1
+    square = total / max(heard, 1)
+    miss = size - lead * math.sqrt(square) / spread
+    square += (miss**2 - square) / min(heard + 1, _MEMORY)
+    for index in range(count):
+        seats[index].new_volatility = square
+    return spread / math.sqrt(square) if square > 0 else 0.0
+
+
+class Kalman(NamedTuple):
+    initial: Number = 1500.0
+    max_deviation: Positive = 200.0
+    variance_per_day: NotNegative = 25.0
+    advantage: Number = 0.0
+    unit: NotNegative = 0.0
+    spread: Positive = 290.0
+    power: Annotated[float, Meta(ge=0, le=3)] = 0.9
+    win_bonus: Number = 30.0
+    noise: Positive = 290.0
+    newcomer_pull: Share = 0.0
+    growth: Number = 0.0
+    growth_games: Positive = 100.0
+
+    def traits(self) -> Traits:
+        return Traits(
+            self.initial,
+            self.max_deviation,
+            max_deviation=self.max_deviation,
+            advantage=self.advantage,
+            newcomer_pull=self.newcomer_pull,
+        )
+
+    def deviation_after_idle(self, deviation: float, volatility: float, idle_days: float) -> float:
+        return grown(deviation, self.variance_per_day * idle_days, self.max_deviation)
+
+    def update(self, match: Match) -> None:
+        pull_newcomers(match.seats, match.count, self.initial, self.newcomer_pull)
+        if math.isnan(match.margin):
+            step_all(match, self.advantage)
+        else:
+            _observe_margin(self, match)
+        for index in range(match.count if self.growth else 0):
+            # People improve with practice, by `growth` in all, and by half of it in `growth_games`.
+            me = match.seats[index]
+            me.new_rating += self.growth * self.growth_games / (self.growth_games + me.games + 0.5) ** 2
+
+    def expected(self, me: Record, other: Record, sides: np.ndarray) -> float:
+        own, rival = sides[me.side], sides[other.side]
+        lead = own.rating / own.size - rival.rating / rival.size + self.advantage * (me.home - other.home)
+        return logistic(attenuation(own.deviation / own.size + rival.deviation / rival.size) * lead)
+
+
+@inlined
+def _observe_margin(system: Kalman, match: Match) -> None:
+    seats, count, sides = match.seats, match.count, match.sides
+    total_sides(seats, count, 0.0, False, sides)
+    # Seats are sorted by place, so side 0's may be anywhere.
+    home = 0.0
+    for index in range(count):
+        home = max(home, seats[index].home)
+    lead = sides[0].rating / sides[0].size - sides[1].rating / sides[1].size + system.advantage * home
+    size = np.sign(match.margin) * min(abs(match.margin), _WIDEST_MARGIN) ** system.power
+    unit = system.unit or _learn_unit(seats, count, size, lead, system.spread)
+    miss = unit * size + system.win_bonus * (2 * score(sides[0], sides[1]) - 1) - lead
+    for index in range(count):
+        me, rival = seats[index], sides[1 - seats[index].side]
+        variance = me.deviation**2
+        # Seen `weight` times, a match has that many times the precision.
+        gain = variance / (variance + (rival.deviation / rival.size + system.noise**2) / match.weight)
+        me.new_rating = me.rating + gain * miss * (1 - 2 * me.side)
+        me.new_deviation = math.sqrt(variance * max(1 - gain, 1e-12))
+
+
+SYSTEM = System(
+    "kalman",
+    "A Kalman filter that learns from the size of a win, whatever the scores count.",
+    Kalman,
+    search={
+        "max_deviation": (30, 700),
+        "variance_per_day": (0.5, 1000),
+        "advantage": (-50, 250),
+        "spread": (100, 600),
+        "power": (0.4, 1.6),
+        "win_bonus": (0, 200),
+        "noise": (80, 1200),
+        "newcomer_pull": (0, 1),
+        "growth": (0, 1500),
+    },
+)
