@@ -164,6 +164,33 @@ class Suite:
         )
         yield at_most(f"`annotate` ({ours.megabytes:,.0f} MB) / a rebuild", ours.seconds, rebuild.seconds, 2)
 
+    def hindsight(self) -> Iterator[Row]:
+        bench, tennis, share = self.bench, HERE.parents[1] / "shared/real/atp/matches.parquet", 4
+
+        def ours(*options: str) -> Measure:
+            return laddermill("hindsight", bench.ladder, "--to", self.out, *options)
+
+        bench.rebuild(bench.log(1000, 100))
+        ours(), ours("--static")
+        if tennis.exists():
+            bench.rebuild(tennis)
+            (whole,) = bench.in_turns(ours)
+            building, iteration, needed = map(float, contender("kickscore", tennis, share).output.split())
+            what = (
+                f"Hindsight on tennis: `kickscore` ({needed:.0f} iterations, from the first 1/{share}) / ours"
+            )
+            yield faster(what, whole.seconds, share * (building + iteration * needed), 50)
+            yield at_most("Its peak memory / 500 MB", whole.megabytes, 500, 1, "MB")
+        bench.rebuild(self.log(), "--every", "none")
+        whole = ours()
+        yield at_most("Hindsight at the usual size / 5 minutes", whole.seconds, 300, 1)
+        yield at_most("Its peak memory / 4 GB", whole.megabytes, 4000, 1, "MB")
+        votes = bench.log(self.matches // 5, 200)
+        bench.rebuild(votes, "--every", "none")
+        static, peer = bench.in_turns(lambda: ours("--static"), lambda: self_timed("bradley_terry", votes))
+        what = f"{self.matches // 5:,} votes among 200: evalica's fit / all of `hindsight --static`"
+        yield faster(what, static.seconds, peer.seconds, 1)
+
     def loop(self) -> Iterator[Row]:
         library = self.bench.folder.absolute() / "yardstick.so"
         flags = "-O3", "-march=native", "-fno-math-errno", "-shared", "-fPIC"
@@ -293,6 +320,7 @@ PARTS = (
     "in_memory",
     "teams",
     "annotate",
+    "hindsight",
     "loop",
     "nightly",
     "exports",

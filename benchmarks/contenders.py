@@ -102,6 +102,43 @@ def team_package(log: str, system: str, prefix: str) -> float:
     return stopwatch(work)
 
 
+def bradley_terry(log: str) -> float:
+    from evalica import Winner, bradley_terry
+
+    a, b, results = columns_of(log, "player_a", "player_b", "result")
+    winners = [{1: Winner.X, 0.5: Winner.Draw, 0: Winner.Y}[result] for result in results]
+    return stopwatch(lambda: bradley_terry(a, b, winners))
+
+
+def kickscore(log: str, share: str) -> str:
+    """The seconds to build its model and for one iteration, on the log's first matches, and how many
+    iterations bring those within a point of their limit. A longer history takes no fewer.
+    """
+    import kickscore
+    import numpy as np
+
+    times, winners, losers = (
+        column[: len(column) // int(share)] for column in columns_of(log, "date", "winner", "loser")
+    )
+    model, noise = kickscore.BinaryModel("probit"), 296
+
+    def build() -> None:
+        first = {}
+        for day, winner, loser in zip(times, winners, losers, strict=True):
+            day = day.toordinal()
+            for player in {winner, loser} - first.keys():
+                first[player] = day
+                model.add_item(player, kickscore.kernel.Wiener(35 / noise**2, day, (180 / noise) ** 2))
+            model.observe([winner], [loser], day)
+
+    building, seconds, means = stopwatch(build), [], []
+    while len(means) < 3 or noise * np.abs(means[-1] - means[-2]).max() > 0.002:
+        seconds.append(stopwatch(lambda: model.fit(max_iter=1)))
+        means.append(np.concatenate([item.scores[1] for item in model.item.values()]))
+    needed = 1 + np.argmax([noise * np.abs(each - means[-1]).max() < 1 for each in means])
+    return f"{building} {np.median(seconds)} {needed}"
+
+
 def replay_alone(ladder: str, library: str) -> str:
     """The seconds of our loop and of the C loop on a ladder's matches. Their ratings must agree."""
     import ctypes

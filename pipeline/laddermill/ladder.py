@@ -4,15 +4,18 @@ from __future__ import annotations
 
 import datetime as dt
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
 from laddermill.ingest.feed import Logs
 from laddermill.model.calendar import Day
+from laddermill.model.settings import Config, Period, Snapshots, read_section
 from laddermill.queries.diff import diff_days, with_games
+from laddermill.queries.hindsight.answer import hindsight
+from laddermill.queries.hindsight.records import Question
 from laddermill.queries.history import history
 from laddermill.queries.leaderboard import leaderboard
 from laddermill.queries.predict import predict, predict_fixtures
@@ -100,6 +103,44 @@ class Ladder:
     ) -> pd.DataFrame:
         """The rows of matches to come, laid out like a log, with ratings and chances beside them."""
         return predict_fixtures(self._view, fixtures, as_of, pool, neutral).to_pandas()
+
+    def hindsight(
+        self,
+        as_of: Day | None = None,
+        *,
+        pool: str | None = None,
+        top: int | None = None,
+        min_games: int | None = None,
+        max_idle_days: float | None = None,
+        peak: bool = False,
+        every: Period | None = None,
+        static: bool = False,
+        since: Day | None = None,
+        until: Day | None = None,
+        anchors: Mapping[str, float] | None = None,
+        config: Config = None,
+        overrides: Mapping[str, Any] | None = None,
+    ) -> pd.DataFrame:
+        """Strengths on a past day from all the matches, or with `static` one for each player."""
+        if every is not None:
+            read_section(Snapshots, {"every": every})
+        asked = Question(
+            as_of,
+            pool,
+            top,
+            min_games,
+            max_idle_days,
+            peak,
+            every,
+            static,
+            since,
+            until,
+            anchors or {},
+            config,
+            overrides or {},
+        )
+        with local_runtime() as runtime:
+            return pa.concat_tables(hindsight(self._view, asked, runtime)).to_pandas()
 
     def report(
         self, to: str | os.PathLike[str], *, title: str = "Leaderboard", top: int | None = None

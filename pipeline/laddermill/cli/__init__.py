@@ -57,7 +57,7 @@ def main() -> None:
 # In the order of the help. Each is the function of that name in the module of that name.
 for _name in (
     *("init", "run", "update", "check"),
-    *("leaderboard", "diff", "history", "predict", "report"),
+    *("leaderboard", "diff", "history", "predict", "hindsight", "report"),
     *("systems", "evaluate", "tune", "annotate"),
     *("info", "export", "verify", "rollback", "forget"),
 ):

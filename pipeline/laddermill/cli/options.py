@@ -41,6 +41,19 @@ as_of = click.option(
     "--as-of", metavar="DAY", help="A day such as 2024-06-30, today, or a season's name for its last day."
 )
 pool = click.option("--pool", help="Only this pool.")
+SHOWN_BY_DEFAULT = 20
+top_of_table = click.option(
+    "--top",
+    type=COUNT,
+    metavar="N",
+    help=f"The first N of each pool; in a table, {SHOWN_BY_DEFAULT} by default.",
+)
+ranked_only = together(
+    click.option("--min-games", type=int, metavar="N", help="Rank only players with N rated games or more."),
+    click.option(
+        "--max-idle-days", type=float, metavar="DAYS", help="Rank only players who played this recently."
+    ),
+)
 system = click.option("--system", metavar="NAME", help="The rating system; see laddermill systems.")
 settings = together(
     click.option("--config", type=PATH, metavar="FILE", help="A TOML file of settings."),
@@ -108,6 +121,12 @@ def _split(option: str, assignment: str) -> tuple[str, str]:
     return key.strip(), value.strip()
 
 
+def overrides_of(assignments: tuple[str, ...]) -> dict[str, Any]:
+    from laddermill.model.settings import parse_override
+
+    return {key: parse_override(key, text) for key, text in (_split("--set", item) for item in assignments)}
+
+
 def request(
     logs: tuple[str, ...],
     config: Path | None,
@@ -119,11 +138,8 @@ def request(
     **rest: Any,
 ) -> "Request":
     from laddermill.jobs.request import Request
-    from laddermill.model.settings import parse_override
 
-    overrides = {
-        key: parse_override(key, text) for key, text in (_split("--set", item) for item in assignments)
-    }
+    overrides = overrides_of(assignments)
     headers: dict[str, list[str]] = {}
     for name, header in (_split("--column", item) for item in columns):
         headers.setdefault(f"log.columns.{name}", []).append(header)

@@ -12,7 +12,14 @@ from laddermill.jobs.rate import unstored_ladder
 from laddermill.jobs.request import Request
 from laddermill.model.calendar import FOREVER, Day
 from laddermill.model.settings import Given, Settings, merge_settings, without_constants
-from laddermill.queries.scoring import Score, calibration_table, first_test_day, score_replay, score_table
+from laddermill.queries.scoring import (
+    HINDSIGHT,
+    Score,
+    calibration_table,
+    first_test_day,
+    score_table,
+    scorer_of,
+)
 from laddermill.rating.systems import SYSTEMS, find_system
 from laddermill.replay.view import LadderView
 from laddermill.runtime.spool import Spool, temporary_folder
@@ -36,17 +43,23 @@ class Evaluation:
 def evaluate(
     request: Request, names: list[str], test_from: Day | None, by_day: bool, runtime: Runtime
 ) -> Evaluation:
-    names = [find_system(name).name for name in dict.fromkeys(names or SYSTEMS)]
+    names = [
+        name if name == HINDSIGHT else find_system(name).name for name in dict.fromkeys(names or SYSTEMS)
+    ]
     given = merge_settings(request.config, request.overrides)
     # Settings that name no system belong to the only one asked for, or else to the default.
-    own = given.setdefault("system", names[0] if len(names) == 1 else Settings().system)
+    replayed = [name for name in names if name != HINDSIGHT]
+    own = given.setdefault("system", replayed[0] if len(replayed) == 1 else Settings().system)
     with temporary_folder(Path(), runtime) as scratch:
         spool = Spool(scratch, runtime.sizes.spool_bytes)
         view = unstored_ladder(Request(request.logs, given), spool, runtime)
         day = first_test_day(view, test_from)
         others = without_constants(given, _OF_ONE_SYSTEM)
-        views = [view if name == own else under_settings(view, others | {"system": name}) for name in names]
-        scores = dict(zip(names, score_all(views, day, by_day, runtime), strict=True))
+        views = {
+            name: view if name in (own, HINDSIGHT) else under_settings(view, others | {"system": name})
+            for name in names
+        }
+        scores = score_all(views, day, by_day, runtime)
     if len({score.matches for score in scores.values()}) > 1:
         warn(
             "The systems rate different matches, as they differ on leavers. To compare like with like: "
@@ -63,20 +76,19 @@ def under_settings(view: LadderView, given: Given) -> LadderView:
     return LadderView(replace(view.reader, version=version))
 
 
-def score_all(views: list[LadderView], day: dt.date, by_day: bool, runtime: Runtime) -> list[Score]:
-    after = views[0].calendar.start_of(day) - 1
-    scores = []
+def score_all(views: dict[str, LadderView], day: dt.date, by_day: bool, runtime: Runtime) -> dict[str, Score]:
+    first = next(iter(views.values()))
+    after, scores = first.calendar.start_of(day) - 1, {}
 
-    def score_one(view: LadderView) -> Score:
-        return score_replay(view.replay_input, view.index.pool, after, FOREVER, by_day)
+    def score_one(name: str) -> Score:
+        return scorer_of(name)(views[name].replay_input, views[name].index.pool, after, FOREVER, by_day)
 
     with runtime.stage("Scoring", len(views), "systems") as advance:
-        for score in runtime.threads.map(score_one, views):
-            scores.append(score)
+        for name, score in zip(views, runtime.threads.map(score_one, views), strict=True):
+            scores[name] = score
             advance(1)
-    if not any(score.matches for score in scores):
+    if not any(score.matches for score in scores.values()):
         raise DataError(
-            f"No match is rated from {day} on; the last is on {views[0].last_day}. Give an earlier "
-            "--test-from."
+            f"No match is rated from {day} on; the last is on {first.last_day}. Give an earlier --test-from."
         )
     return scores

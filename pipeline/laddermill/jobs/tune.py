@@ -2,7 +2,7 @@
 
 import datetime as dt
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -15,8 +15,8 @@ from laddermill.jobs.rate import unstored_ladder
 from laddermill.jobs.request import Request
 from laddermill.model.calendar import Day
 from laddermill.model.settings import FILE_KEYS, overlay
-from laddermill.queries.scoring import first_test_day, score_table
-from laddermill.queries.tuning import search
+from laddermill.queries.scoring import HINDSIGHT, first_test_day, score_table
+from laddermill.queries.tuning import search, section_of
 from laddermill.runtime.spool import Spool, temporary_folder
 from laddermill.runtime.workers import Runtime
 from laddermill.tables import save
@@ -40,17 +40,22 @@ def tune(
 ) -> Tuning:
     if path.suffix.lower() != ".toml":
         raise UsageError(f"tune writes a settings file, so {path} should end in .toml.")
+    is_hindsight = request.overrides.get("system") == HINDSIGHT
+    if is_hindsight:
+        # It stands beside the ladder's system, which stays as it is.
+        request = replace(request, overrides={k: v for k, v in request.overrides.items() if k != "system"})
     with temporary_folder(path, runtime) as scratch:
         # A cluster's workers read the matches from disk, rather than get them with every trial.
         view = unstored_ladder(
             request, Spool(scratch, 0 if runtime.workers.remote else runtime.sizes.spool_bytes), runtime
         )
         day = first_test_day(view, test_from)
-        (before,) = score_all([view], day, by_day, runtime)
-        best = search(view, day, by_day, trials, seed, runtime)
-        system = view.settings.system
-        given = overlay({"system": system, **view.reader.version.settings}, {"rating": best})
-        (after,) = score_all([under_settings(view, given)], day, by_day, runtime)
+        system = HINDSIGHT if is_hindsight else view.settings.system
+        (before,) = score_all({system: view}, day, by_day, runtime).values()
+        best = search(system, view, day, by_day, trials, seed, runtime)
+        given = {"system": view.settings.system, **view.reader.version.settings}
+        given = overlay(given, {section_of(system): best})
+        (after,) = score_all({system: under_settings(view, given)}, day, by_day, runtime).values()
 
     # Paths in a settings file are relative to it.
     given |= {

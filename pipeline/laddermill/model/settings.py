@@ -71,6 +71,18 @@ class Leaderboard(NamedTuple):
     caution: NotNegative = 2.0
 
 
+class Hindsight(NamedTuple):
+    initial: Number = 1500.0
+    deviation: Annotated[float, Meta(ge=1, le=10_000)] = 180.0
+    variance_per_day: Annotated[float, Meta(ge=0, le=1e6)] = 35.0
+    advantage: Annotated[float, Meta(ge=-10_000, le=10_000)] = 0.0
+    draw_margin: Annotated[float, Meta(ge=0, le=1000)] | None = None
+    scores: bool = False
+    spread: Positive = 330.0
+    power: Annotated[float, Meta(ge=0, le=3)] = 1.0
+    win_bonus: Number = 30.0
+
+
 class Log(NamedTuple):
     mode: Literal["additions", "mirror"] | None = None
     on_bad_rows: Literal["fail", "skip"] = "fail"
@@ -110,6 +122,7 @@ class Settings(NamedTuple):
     snapshots: Snapshots = Snapshots()
     leaderboard: Leaderboard = Leaderboard()
     log: Log = Log()
+    hindsight: Hindsight = Hindsight()
 
 
 def merge_settings(

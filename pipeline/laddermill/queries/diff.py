@@ -37,7 +37,8 @@ def compare(
 
     def spread(side: int, name: str) -> np.ndarray:
         values = np.full(len(everyone), np.nan)
-        values[rows[side]] = to_numpy(one_array((before, after)[side][name]))
+        if name in (before, after)[side].column_names:
+            values[rows[side]] = to_numpy(one_array((before, after)[side][name]))
         return values
 
     def whole(values: np.ndarray) -> pa.Array:
@@ -48,7 +49,9 @@ def compare(
     )
     gone = np.isnan(rating_to)
     tallies = {name: np.where(gone, 0, spread(1, name) - np.nan_to_num(spread(0, name))) for name in _TALLIES}
-    changed = (rating_from != rating_to) | np.any(list(tallies.values()), axis=0)
+    for name in set(_TALLIES) - set(before.column_names).intersection(after.column_names):
+        tallies[name][:] = np.nan  # Hindsight's tables have only the games.
+    changed = (rating_from != rating_to) | np.any(np.nan_to_num(list(tallies.values())), axis=0)
     status = np.select([np.isnan(rating_from), gone, changed], [0, 1, 2], 3)
     columns = {
         "status": pa.array(["new", "gone", "changed", "same"]).take(status),
@@ -129,18 +132,20 @@ def diff_apart(*sides: LadderView | Path, as_of: Day | None, pool: str | None = 
 
 
 def _read_snapshot(path: Path) -> pa.Table:
-    needed = pa.schema([STANDINGS.field(name) for name in ("pool", "player", "rank", "rating", *_TALLIES)])
     try:
-        table = (
-            pq.ParquetFile(pa.BufferReader(path.read_bytes()))
-            .read(needed.names)
-            .select(needed.names)
-            .cast(needed)
-        )
+        file = pq.ParquetFile(pa.BufferReader(path.read_bytes()))
+        names = [
+            "pool",
+            "player",
+            "rank",
+            "rating",
+            *(_TALLIES if "wins" in file.schema.names else ["games"]),
+        ]
+        table = file.read(names).select(names).cast(pa.schema(map(STANDINGS.field, names)))
         table.validate(full=True)
     except (OSError, KeyError, ValueError, pa.ArrowException):
         raise DataError(
-            f"{path} is not a snapshot or a leaderboard of Laddermill's, or it is damaged."
+            f"{path} is not a snapshot or a leaderboard of Laddermill's in Parquet, or it is damaged."
         ) from None
     if len(Roster.from_arrow(table)) < len(table):
         raise DataError(f"{path} lists a player twice. Give the snapshot of one day.")

@@ -2,16 +2,20 @@
 
 import datetime as dt
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from laddermill.model.calendar import NEVER, Calendar, Day
 from laddermill.model.matches import Matches, as_batch
+from laddermill.queries.evidence import rated_matches
 from laddermill.rating.draws import DrawRates, chances
 from laddermill.rating.forecast import BANDS, CLOSEST_TO_CERTAIN, MORNING, TALLY, hold_mornings, tally
-from laddermill.rating.system import Formulas
+from laddermill.rating.hindsight.sweep import NOISE
+from laddermill.rating.hindsight.timeline import Predictor, Timeline
+from laddermill.rating.state import EVENT
 from laddermill.replay.cursor import Cursor
 from laddermill.replay.input import ReplayInput
 from laddermill.replay.view import LadderView
@@ -35,7 +39,7 @@ class Score:
         self._heap_loss, self._heap_size = np.zeros((2, _HEAPS))
         self._dealt, self._duels, self._loss_3 = 0, 0, 0.0
 
-    def add(self, system: Formulas, matches: Matches, events: np.ndarray) -> None:
+    def add(self, system: Any, matches: Matches, events: np.ndarray) -> None:
         """The next matches, which lie all before `after` or all after it."""
         days, counts = None, matches.time[0] > self._after
         if len(self._mornings):
@@ -106,6 +110,42 @@ def score_replay(
         for matches, events in cursor.events_to(stop):
             score.add(cursor.rules.system, matches, events)
     return score
+
+
+def score_hindsight(
+    replay_input: ReplayInput, pool_of_player: np.ndarray, after: int, until: int, by_day: bool
+) -> Score:
+    """Like `score_replay`, but always by day."""
+    settings, calendar = replay_input.schedule.settings.hindsight, replay_input.schedule.calendar
+    score, matches = Score(pool_of_player, calendar, after, True), rated_matches(replay_input, NEVER, until)
+    if matches is not None:
+        timeline = Timeline(
+            matches, calendar.day_numbers(matches.time), pool_of_player, settings, knows_later=False
+        )
+        events = np.zeros(len(matches.player), EVENT)
+        events["place"] = matches.place
+        for start, stop in timeline.day_by_day():
+            seats = slice(*matches.offsets[[start, stop]])
+            rating, variance = timeline.estimates(matches.player[seats], timeline.graph.day[start])
+            # A draw margin evens an expected score out, much as this much more variance would.
+            margin = NOISE * timeline.graph.draws["margin"][pool_of_player[matches.player[seats]]]
+            events["rating_before"][seats], events["deviation_before"][seats] = (
+                rating,
+                np.sqrt(variance + margin**2 / 2),
+            )
+        earlier = matches.between(NEVER, after)
+        parts = earlier, matches.slice(len(earlier), len(matches))
+        for part, own_events in zip(parts, np.split(events, [len(earlier.player)]), strict=True):
+            if part:
+                score.add(Predictor(settings.advantage), part, own_events)
+    return score
+
+
+HINDSIGHT = "hindsight"
+
+
+def scorer_of(name: str) -> Callable[[ReplayInput, np.ndarray, int, int, bool], Score]:
+    return score_hindsight if name == HINDSIGHT else score_replay
 
 
 def score_table(scores: Mapping[str, Score], coin_flip: bool) -> pa.Table:

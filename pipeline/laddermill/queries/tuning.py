@@ -12,7 +12,7 @@ import numpy as np
 from laddermill.errors import DataError
 from laddermill.model.calendar import NEVER
 from laddermill.model.settings import Given, overlay
-from laddermill.queries.scoring import score_replay
+from laddermill.queries.scoring import HINDSIGHT, scorer_of
 from laddermill.rating.systems import find_system
 from laddermill.replay.input import ReplayInput
 from laddermill.replay.schedule import Schedule
@@ -23,6 +23,12 @@ _POPULATION_PER_SETTING = 5
 # Evolution needs thousands of trials for more settings than this, and following the slope does not.
 _MOST_TO_EVOLVE = 4
 _NUDGE = 1e-5
+_HINDSIGHT_RANGES: dict[str, tuple[float, float]] = {
+    "deviation": (30, 1000),
+    "variance_per_day": (0.1, 1000),
+    "advantage": (-50, 250),
+}
+_SCORE_RANGES = {"spread": (100, 800), "power": (0.4, 1.6), "win_bonus": (0, 200)}
 # Gives the loss at each of some points. They are tried side by side.
 Trials = Callable[[Iterable[np.ndarray]], list[float]]
 
@@ -53,24 +59,34 @@ class _Axis:
 
 
 def training_loss(
+    name: str,
     replay_input: ReplayInput,
     pool: np.ndarray,
     given: Given,
     until: int,
     by_day: bool,
-    rating: dict[str, Any],
+    tried: Given,
 ) -> float:
     """One trial. This is a task for threads or a cluster."""
-    schedule = Schedule(overlay(given, {"rating": rating}))
-    return score_replay(replace(replay_input, schedule=schedule), pool, NEVER, until, by_day).log_loss
+    schedule = Schedule(overlay(given, {section_of(name): tried}))
+    return scorer_of(name)(replace(replay_input, schedule=schedule), pool, NEVER, until, by_day).log_loss
+
+
+def section_of(name: str) -> str:
+    return HINDSIGHT if name == HINDSIGHT else "rating"
 
 
 def search(
-    view: LadderView, test_from: dt.date, by_day: bool, trials: int, seed: int, runtime: Runtime
+    name: str, view: LadderView, test_from: dt.date, by_day: bool, trials: int, seed: int, runtime: Runtime
 ) -> dict[str, Any]:
     """The best settings for the matches before `test_from`. No later match is loaded."""
     replay_input, until = view.replay_input, view.calendar.start_of(test_from) - 1
-    axes = {key: _Axis(*bounds) for key, bounds in find_system(view.settings.system).search.items()}
+    if name == HINDSIGHT:
+        own: Any = view.settings.hindsight
+        ranges = _HINDSIGHT_RANGES | (_SCORE_RANGES if own.scores else {})
+    else:
+        own, ranges = view.rules.system, dict(find_system(name).search)
+    axes = {key: _Axis(*bounds) for key, bounds in ranges.items()}
     if "max_deviation" in axes:
         # The ratings file has to stay valid under whatever is found.
         low = float(
@@ -84,9 +100,9 @@ def search(
         )
         axes["max_deviation"] = _Axis(low, max(low, axes["max_deviation"].high))
     loss = functools.partial(
-        training_loss, replay_input, view.index.pool, view.reader.version.settings, until, by_day
+        training_loss, name, replay_input, view.index.pool, view.reader.version.settings, until, by_day
     )
-    current = {key: getattr(view.rules.system, key) for key in axes}
+    current = {key: getattr(own, key) for key in axes}
     current_loss = loss(current)
     if math.isinf(current_loss):
         raise DataError(
@@ -96,7 +112,7 @@ def search(
     def settings_at(point: Iterable[float], digits: int) -> dict[str, Any]:
         return {key: axes[key].value(position, digits) for key, position in zip(axes, point, strict=True)}
 
-    evolves = len(axes) <= _MOST_TO_EVOLVE
+    evolves = len(axes) <= _MOST_TO_EVOLVE and name != HINDSIGHT
     with runtime.stage("Tuning", trials, "trials") as advance:
 
         def run_trials(points: Iterable[np.ndarray]) -> list[float]:

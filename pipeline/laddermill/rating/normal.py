@@ -55,3 +55,18 @@ def evidence_on_gap(mean: float, variance: float, margin: float, is_draw: bool) 
     gain = per_deviation / max(1 - w, 1e-12)
     precision = w * gain * per_deviation
     return precision, precision * mean + v * gain
+
+
+@inlined
+def margin_slope(mean: float, variance: float, margin: float, is_draw: bool) -> float:
+    """How a wider margin changes a gap's log likelihood: the fall for a win, and the rise times the margin
+    for a draw. The likeliest margin is the sum of the second over the sum of the first.
+    """
+    per_deviation = 1 / math.sqrt(variance)
+    lead, margin = mean * per_deviation, margin * per_deviation
+    if not is_draw:
+        x = max(lead - margin, _FAR_TAIL)
+        return pdf(x) / cdf(x) * per_deviation
+    margin = max(margin, _NARROWEST_MARGIN)
+    x = max(margin - abs(lead), _FAR_TAIL)
+    return margin * (pdf(x) + pdf(x - 2 * margin)) / (cdf(x) - cdf(x - 2 * margin))

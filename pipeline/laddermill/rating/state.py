@@ -73,7 +73,9 @@ SIDE = np.dtype(
         *((name, "i8") for name in ("side", "place", "position")),
         # Working space for openskill.
         *((name, "f8") for name in ("strength", "field", "tied")),
-        # For trueskill: evidence as a precision, and as a precision times a mean.
+        # For `chain`: this side's part of the squared draw margin, and evidence of three kinds. Each is a
+        # precision, and that times a mean.
+        ("squared_margin", "f8"),
         *((name, "f8", 2) for name in ("from_above", "from_below", "on_gap")),
     ],
     align=True,

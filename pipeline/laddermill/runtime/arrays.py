@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 
-def to_numpy(array: pa.Array) -> np.ndarray:
+def to_numpy(array: pa.Array | pa.ChunkedArray) -> np.ndarray:
     result: np.ndarray = array.to_numpy(zero_copy_only=False)
     return result
 

@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 
 from laddermill.errors import UsageError
 from laddermill.limits import Sizes
+from laddermill.runtime.machine import cores
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -102,8 +103,7 @@ class Runtime:
 def thread_count() -> int:
     asked = os.environ.get(THREADS_VARIABLE)
     if not asked:
-        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-        return min(cores or 1, _MOST_THREADS)
+        return min(cores(), _MOST_THREADS)
     if not asked.isdecimal() or int(asked) < 1:
         raise UsageError(f"{THREADS_VARIABLE} must be a whole number from 1 up.")
     return int(asked)

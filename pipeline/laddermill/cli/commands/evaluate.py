@@ -11,7 +11,11 @@ from laddermill.cli.console import progress_bar, say
 @options.command
 @options.logs
 @click.option(
-    "--system", "names", multiple=True, metavar="NAME", help="A system to score; by default, all. Repeatable."
+    "--system",
+    "names",
+    multiple=True,
+    metavar="NAME",
+    help="A system to score, or hindsight; by default, all systems. Repeatable.",
 )
 @options.test_from
 @options.by_day

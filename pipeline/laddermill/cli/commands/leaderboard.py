@@ -7,8 +7,6 @@ import click
 
 from laddermill.cli import options
 
-_SHOWN_BY_DEFAULT = 20
-
 
 @options.command
 @options.ladder
@@ -16,16 +14,8 @@ _SHOWN_BY_DEFAULT = 20
 @click.option("--season", metavar="NAME", help="Those who played in this season, with its games alone.")
 @click.option("--peak", is_flag=True, help="Rank each player's best rating.")
 @options.pool
-@click.option(
-    "--top",
-    type=options.COUNT,
-    metavar="N",
-    help=f"The first N of each pool; in a table, {_SHOWN_BY_DEFAULT} by default.",
-)
-@click.option("--min-games", type=int, metavar="N", help="Rank only players with N rated games or more.")
-@click.option(
-    "--max-idle-days", type=float, metavar="DAYS", help="Rank only players who played this recently."
-)
+@options.top_of_table
+@options.ranked_only
 @click.option(
     "--max-deviation", type=float, metavar="RD", help="Rank only players whose rating is this certain."
 )
@@ -53,4 +43,4 @@ def leaderboard(
         view, as_of, pool, None, filters | {"hidden": filters["hidden"] or None}, season, peak
     )
     if not deliver([ranked if top is None else top_of_each_pool(ranked, top)], form, to):
-        show_leaderboard(ranked, top or _SHOWN_BY_DEFAULT, view.calendar.zone)
+        show_leaderboard(ranked, top or options.SHOWN_BY_DEFAULT, view.calendar.zone)

@@ -1,12 +1,13 @@
 """A leaderboard for reading."""
 
 import datetime as dt
+from collections.abc import Callable
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from laddermill.cli.console import say
-from laddermill.cli.output import Row, number, places_for, player_cell, show_rows, text
+from laddermill.cli.output import Row, number, places_for, player_cell, show_rows, shown, text
 from laddermill.model.roster import DEFAULT_POOL
 from laddermill.queries.standings import top_of_each_pool
 from laddermill.text import plain
@@ -19,18 +20,28 @@ def show_leaderboard(ranked: pa.Table, top: int, zone: dt.tzinfo, all_pools: boo
         say("No player is ranked.")
         return
     places = places_for(ranked["rating"])
-    columns = {
-        ">Rank": text("rank"),
-        "Player": text("player"),
-        ">Rating": number("rating", places),
-        ">Deviation": number("deviation", places),
-        **{f">{name.title()}": text(name) for name in ("games", "wins", "draws", "losses")},
-        "Last played": lambda row: (
-            str(row["last_played"].astimezone(zone).date()) if row["last_played"] else ""
+
+    def day(name: str) -> Callable[[Row], str]:
+        return lambda row: str(row[name].astimezone(zone).date()) if row[name] else ""
+
+    has_groups = "group" in ranked.column_names and pc.max(ranked["group"]).as_py() > 1
+    # For each column that the table may have, its heading and its cell.
+    known = {
+        "group": (">Group", text("group") if has_groups else lambda row: ""),
+        "rank": (">Rank", text("rank")),
+        "player": ("Player", text("player")),
+        "rating": (">Rating", number("rating", places)),
+        "deviation": (">Deviation", number("deviation", places)),
+        **{name: (f">{name.title()}", text(name)) for name in ("games", "wins", "draws", "losses")},
+        "last_played": ("Last played", day("last_played")),
+        "peak_at": ("Peak on", day("peak_at")),
+        "rating_low": (
+            ">Rating at 95%",
+            lambda row: f"{shown(row['rating_low'], places)} to {shown(row['rating_high'], places)}",
         ),
+        "rank_best": (">Rank at 95%", lambda row: f"{row['rank_best']:,} to {row['rank_worst']:,}"),
     }
-    if "peak_at" in ranked.column_names:
-        columns["Peak on"] = lambda row: str(row["peak_at"].astimezone(zone).date())
+    columns = dict(column for name, column in known.items() if name in ranked.column_names)
     sizes = {entry["values"]: entry["counts"] for entry in pc.value_counts(ranked["pool"]).to_pylist()}
     pools = list(sizes) if all_pools else sorted(sizes, key=lambda pool: -sizes[pool])[:_POOLS_SHOWN]
     rows: dict[str, list[Row]] = {pool: [] for pool in sorted(pools)}

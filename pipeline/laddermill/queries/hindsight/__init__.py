@@ -1,0 +1,1 @@
+"""Tables of strength from all of a ladder's matches at once."""

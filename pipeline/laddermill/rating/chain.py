@@ -1,0 +1,88 @@
+"""What the places of a match tell of its sides' performances, in the TrueSkill models.
+
+The sides stand in a chain, by place. Each link says that the gap between two neighbours was a win or a draw,
+and evidence is passed along the chain until it settles. A side's `rating` and `deviation` are the mean and
+the variance of its performance.
+"""
+
+import math
+
+import numpy as np
+
+from laddermill.rating.normal import evidence_on_gap
+from laddermill.rating.state import Record
+from laddermill.runtime.compiling import inlined
+
+# The `trueskill` package stops by the same two rules, so that it and we stop at the same point.
+_MOST_PASSES, _SETTLED = 10, 1e-4
+
+
+@inlined
+def _belief(side: Record, evidence: np.ndarray) -> tuple[float, float]:
+    """The mean and variance of a side's performance, given what one neighbour tells."""
+    variance = 1 / (1 / side.deviation + evidence[0])
+    return variance * (side.rating / side.deviation + evidence[1]), variance
+
+
+@inlined
+def gap_between(upper: Record, lower: Record) -> tuple[float, float]:
+    """Its mean and variance, from all but the link between these two neighbours."""
+    above, above_variance = _belief(upper, upper.from_above)
+    below, below_variance = _belief(lower, lower.from_below)
+    return above - below, above_variance + below_variance
+
+
+@inlined
+def _judge(upper: Record, lower: Record) -> float:
+    """Renew the evidence on the gap between two neighbours, and say how much it moved."""
+    mean, variance = gap_between(upper, lower)
+    margin = math.sqrt(upper.squared_margin + lower.squared_margin)
+    precision, shift = evidence_on_gap(mean, variance, margin, upper.place == lower.place)
+    moved = max(math.sqrt(abs(precision - upper.on_gap[0])), abs(shift - upper.on_gap[1]))
+    upper.on_gap[0], upper.on_gap[1] = precision, shift
+    return float(moved)
+
+
+@inlined
+def _tell(gap: np.ndarray, sign: int, belief: tuple[float, float], into: np.ndarray) -> None:
+    """What a gap and the belief about one end of it tell of the other end, above (1) or below (-1)."""
+    damping = 1 / (1 + gap[0] * belief[1])
+    into[0], into[1] = gap[0] * damping, (gap[0] * belief[0] + sign * gap[1]) * damping
+
+
+@inlined
+def settle_chain(sides: np.ndarray, chain: np.ndarray) -> None:
+    """Fill `chain` with copies of the sides in order of place, and their evidence. `position` says where."""
+    number, last = len(chain), len(chain) - 1
+    for index in range(number):
+        # Tied sides stay in the log's order, as in the package.
+        own, position = sides[index], 0
+        for other in range(number):
+            position += sides[other].place < own.place + (other < index)
+        own.position = position
+        for part in range(2):
+            own.from_above[part] = own.from_below[part] = own.on_gap[part] = 0.0
+        chain[position] = own
+    for _ in range(_MOST_PASSES):
+        moved = 0.0
+        # Down the chain, and back up.
+        for step in range(max(2 * last - 2, 1)):
+            goes_down = step < last - 1
+            link = step if goes_down else max(2 * last - 2 - step, 0)
+            upper, lower = chain[link], chain[link + 1]
+            moved = max(moved, _judge(upper, lower))
+            if goes_down:
+                _tell(upper.on_gap, -1, _belief(upper, upper.from_above), lower.from_above)
+            else:
+                _tell(upper.on_gap, 1, _belief(lower, lower.from_below), upper.from_below)
+        if last == 1 or moved <= _SETTLED:
+            break
+    _tell(chain[0].on_gap, 1, _belief(chain[1], chain[1].from_below), chain[0].from_below)
+    upper = chain[last - 1]
+    _tell(upper.on_gap, -1, _belief(upper, upper.from_above), chain[last].from_above)
+
+
+@inlined
+def evidence_on(side: Record) -> tuple[float, float]:
+    """From both neighbours: a precision, and that times a mean."""
+    return side.from_above[0] + side.from_below[0], side.from_above[1] + side.from_below[1]

@@ -1,0 +1,140 @@
+"""One strength for each player, whatever the order: Bradley and Terry's model, on Elo's scale."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+from scipy.sparse.linalg import cg
+from scipy.special import expit
+
+from laddermill.model.matches import HOME, Matches
+from laddermill.rating.systems.glicko import Q
+from laddermill.runtime.arrays import ranges, run_starts, to_numpy
+
+# Everyone is held to their group's level this loosely, in points, which keeps an unbeaten player finite.
+PRIOR_DEVIATION = 3000.0
+# Exact deviations take the inverse of a square matrix with a row for each player of a group.
+MOST_FOR_EXACT_DEVIATIONS = 4000
+_PRIOR = (Q * PRIOR_DEVIATION) ** -2
+_MOST_STEPS = 200
+
+
+class Pairs(NamedTuple):
+    """A row for each two sides that met. Sums are weighted."""
+
+    # Times the strengths, it gives the first side's lead.
+    design: Any
+    at_home: np.ndarray
+    games: np.ndarray
+    score: np.ndarray
+    draws: np.ndarray
+
+
+class Fit(NamedTuple):
+    rating: np.ndarray
+    deviation: np.ndarray
+    group: np.ndarray
+    is_converged: bool
+
+
+def pairs_of(matches: Matches, players: int) -> Pairs:
+    """A side is the mean of its players. Among many sides, each one's pairs share the weight of one game."""
+    match = np.repeat(np.arange(len(matches), dtype=np.int32), matches.sizes)
+    heads = np.flatnonzero(run_starts(match, matches.side))
+    sizes, match = np.diff(heads, append=len(match)), match[heads]
+    # A player alone is a side that is known again, and each team is a new one after those.
+    teams, side = np.flatnonzero(sizes > 1), matches.player[heads]
+    side[teams] = players + np.arange(len(teams))
+    members = np.concatenate([np.arange(players), matches.player[ranges(heads[teams], sizes[teams])]])
+    counts = np.concatenate([np.ones(players, int), sizes[teams]])
+    means = sparse.csr_array((np.repeat(1 / counts, counts), members, np.append(0, np.cumsum(counts))))
+
+    rivals = matches.side[matches.offsets[1:] - 1][match]
+    later = rivals - matches.side[heads]
+    first, second = np.repeat(np.arange(len(heads)), later), ranges(np.arange(1, len(heads) + 1), later)
+    place, match = matches.place[heads], match[first]
+    games = (1.0 if matches.weight is None else matches.weight[match]) / rivals[first]
+    draws = games * (place[first] == place[second])
+    keys = {
+        "first": side[first],
+        "second": side[second],
+        "at_home": (matches.flags[match] & HOME > 0) & (later[first] == rivals[first]),
+    }
+    sums = {"games": games, "score": games * (place[first] < place[second]) + draws / 2, "draws": draws}
+    table = (
+        pa.table(keys | sums)
+        .group_by(list(keys), use_threads=False)
+        .aggregate([(name, "sum") for name in sums])
+    )
+    first, second, *rest = (to_numpy(table[name]) for name in (*keys, *(f"{name}_sum" for name in sums)))
+    counts = rest[1] > 0
+    return Pairs(means[first[counts]] - means[second[counts]], *(column[counts] for column in rest))
+
+
+def fit(pairs: Pairs, initial: float, advantage: float, anchors: np.ndarray) -> Fit:
+    """By Newton's method. `anchors` has each player's fixed rating, or NaN."""
+    players, is_anchor = len(anchors), ~np.isnan(anchors)
+    count, group = connected_components(abs(pairs.design).T @ abs(pairs.design), directed=False)
+    # After the players come the groups' levels. One with an anchor follows it, and any other is `initial`.
+    has_anchor = np.bincount(group, is_anchor, count) > 0
+    free = np.flatnonzero(np.concatenate([~is_anchor, has_anchor]))
+    design = sparse.hstack([pairs.design, sparse.csr_array((len(pairs.games), count))], format="csr")
+    to_level = sparse.hstack([sparse.eye_array(players), -sparse.eye_array(count, format="csr")[group]])
+    prior = _PRIOR * (to_level.T @ to_level)
+    fixed = np.nan_to_num(Q * (anchors - initial))
+    level = np.bincount(group, fixed, count) / np.maximum(np.bincount(group, is_anchor, count), 1)
+    strength, offset = (
+        np.append(np.where(is_anchor, fixed, level[group]), level),
+        Q * advantage * pairs.at_home,
+    )
+
+    def loss(strength: np.ndarray) -> float:
+        lead = design @ strength + offset
+        return float(
+            pairs.games @ np.logaddexp(0, lead) - pairs.score @ lead + strength @ (prior @ strength) / 2
+        )
+
+    step = np.zeros(len(strength))
+    for _ in range(_MOST_STEPS):
+        expected = expit(design @ strength + offset)
+        spread = pairs.games * expected * (1 - expected)
+        slope = design.T @ (pairs.score - pairs.games * expected) - prior @ strength
+        curvature = (design.T @ (sparse.diags_array(spread) @ design) + prior).tocsr()[free][:, free]
+        scaling = sparse.diags_array(1 / curvature.diagonal())
+        step[free] = cg(curvature, slope[free], rtol=1e-8, atol=1e-11, M=scaling)[0]
+        reach, before = np.abs(step).max(), loss(strength)
+        while loss(strength + step) > before * (1 + 1e-12):
+            step /= 2
+        strength += step
+        if reach < 1e-7:
+            break
+
+    variance, groups = np.zeros(len(strength)), np.append(group, np.arange(count))[free]
+    order = np.argsort(groups, kind="stable")
+    curvature, free, starts = (
+        curvature[order][:, order],
+        free[order],
+        np.flatnonzero(run_starts(groups[order])),
+    )
+    for start, stop in zip(starts, [*starts[1:], len(free)], strict=True):
+        own = groups[order[start]]
+        variance[free[start:stop]] = _variances(curvature[start:stop, start:stop], has_anchor[own])
+    # A draw is never a surprise of a whole point, so with many of them results scatter less than wins alone.
+    of_pair = group[pairs.design.indices[pairs.design.indptr[:-1]]]
+    drawn = np.bincount(of_pair, pairs.draws, count) / (4 * np.bincount(of_pair, spread, count) + 4)
+    variance = variance[:players] * np.maximum(1 - drawn, 0.1)[group]
+    rating = np.where(is_anchor, anchors, initial + strength[:players] / Q)
+    return Fit(rating, np.sqrt(variance) / Q, group, bool(reach < 1e-4))
+
+
+def _variances(curvature: Any, has_anchor: bool) -> np.ndarray:
+    """Of each player's lead over the anchors, or else over the mean of their group."""
+    size = curvature.shape[0]
+    if size > MOST_FOR_EXACT_DEVIATIONS:
+        # Each player's own matches, and the uncertainty that their opponents have from theirs.
+        alone = 1 / curvature.diagonal()
+        return np.asarray(alone**2 * (curvature**2 @ alone))
+    variance = np.linalg.inv(curvature.toarray()).diagonal()
+    return np.asarray(variance if has_anchor else np.maximum(variance - 1 / (_PRIOR * size), 0))

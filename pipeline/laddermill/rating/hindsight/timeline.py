@@ -1,0 +1,145 @@
+"""TrueSkill Through Time (Dangauthier and others, 2007): every player's strength on every day."""
+
+import itertools
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from laddermill.model.calendar import NEVER
+from laddermill.model.matches import Matches, as_batch
+from laddermill.model.settings import Hindsight
+from laddermill.rating.hindsight.acceleration import Acceleration
+from laddermill.rating.hindsight.sweep import BACK, CARRIED, DRAWS, FORWARD, LINK, NOISE, Graph, sweep
+from laddermill.rating.normal import cdf
+from laddermill.rating.state import Record, room_for
+from laddermill.rating.system import Traits
+from laddermill.runtime.arrays import run_starts
+from laddermill.runtime.compiling import readonly
+
+# With nothing but draws, the likeliest margin has no end.
+_WIDEST_MARGIN = 3.0
+# It has converged when no rating has moved by so many points for some rounds on end.
+SETTLED_POINTS, _SETTLED_ROUNDS = 0.01, 3
+# A log of fewer seats can afford more rounds, and an acceleration that remembers more of them.
+_SMALL_LOG = 300_000
+# Before each day's predictions, at least so many days are revised, and now and then twice or four times that.
+_DAYS_REVISED = 8
+
+
+class Timeline:
+    """Between calls, the last pass was forward, over all the matches that have been taken."""
+
+    def __init__(
+        self,
+        matches: Matches,
+        day: np.ndarray,
+        pool_of_player: np.ndarray,
+        settings: Hindsight,
+        knows_later: bool = True,
+    ) -> None:
+        self.matches, self.settings = matches, settings
+        pool = pool_of_player[matches.player[matches.offsets[:-1]]].astype(np.int32)
+        carried, draws = np.zeros(2 * len(pool_of_player), CARRIED), np.zeros(pool_of_player.max() + 1, DRAWS)
+        carried["precision"][FORWARD::2], carried["day"] = (NOISE / settings.deviation) ** 2, NEVER
+        draws["margin"] = (settings.draw_margin or 0) / NOISE
+        # Among duels with no draw, the margin is known to be 0.
+        may_tie = matches.most_players > 2 or bool((matches.place[::2] == matches.place[1::2]).any())
+        self._must_fit_margin = settings.draw_margin is None and may_tie
+        self.graph = Graph(
+            as_batch(matches),
+            readonly(day),
+            pool,
+            _observed(matches, pool, settings, knows_later) if settings.scores else np.zeros(0),
+            settings.variance_per_day / NOISE**2,
+            settings.advantage / NOISE,
+            carried,
+            np.zeros(len(matches.player), LINK),
+            draws,
+            room_for(matches.most_players).sides,
+        )
+
+    def carry(self, way: int, start: int = 0, stop: int | None = None) -> None:
+        """A pass that leaves what the matches tell as it is, and so makes each link's estimate exact."""
+        sweep(self.graph, start, len(self.matches) if stop is None else stop, way, False, False)
+
+    def renew(self, way: int, start: int, stop: int, fits_margin: bool = False) -> None:
+        fits_margin = fits_margin and self._must_fit_margin
+        sweep(self.graph, start, stop, way, True, fits_margin)
+        if fits_margin:
+            draws = self.graph.draws
+            draws["margin"] = np.minimum(draws["draws"] / np.maximum(draws["wins"], 1e-9), _WIDEST_MARGIN)
+
+    def solve(self) -> Iterator[float]:
+        """Revise everything, round after round. Yields how far ratings moved in the last few, at most.
+
+        The level of a whole era is held only by who came and went, and would take thousands of plain rounds.
+        """
+        links, draws, count = self.graph.links, self.graph.draws, len(self.matches)
+        rounds, memory = (3000, 20) if len(links) < _SMALL_LOG else (300, 5)
+        acceleration, moves = Acceleration(len(links), memory), []
+        self.renew(FORWARD, 0, count, fits_margin=True)
+        for _ in range(rounds):
+            shifts, means = links["shift"].copy(), links["mean"].astype(np.float32)
+            self.renew(BACK, 0, count)
+            draws["draws"] = draws["wins"] = 0
+            self.renew(FORWARD, 0, count, fits_margin=True)
+            links["shift"] += acceleration.correction(np.subtract(links["shift"], shifts, out=shifts))
+            self.carry(BACK)
+            self.carry(FORWARD)
+            moves.append(NOISE * float(np.abs(np.subtract(links["mean"], means, out=means), out=means).max()))
+            yield (moved := max(moves[-_SETTLED_ROUNDS:]))
+            if moved < SETTLED_POINTS:
+                return
+
+    def day_by_day(self) -> Iterator[tuple[int, int]]:
+        """Yields the matches of each day, as a start and a stop, when only earlier days have been taken."""
+        bounds = [*np.flatnonzero(run_starts(self.graph.day)).tolist(), len(self.matches)]
+        for number, (start, stop) in enumerate(itertools.pairwise(bounds), 1):
+            yield start, stop
+            self.renew(FORWARD, start, stop, fits_margin=True)
+            # Every second day reaches twice as far back, every fourth four times, and so on.
+            reach = bounds[max(number - _DAYS_REVISED * (number & -number), 0)]
+            self.renew(BACK, reach, stop)
+            self.renew(FORWARD, reach, stop)
+
+    def estimates(self, players: np.ndarray, day: int) -> tuple[np.ndarray, np.ndarray]:
+        """Ratings and variances on a day that lies between the matches just passed forward and the next."""
+        past, future = self.graph.carried[2 * players + FORWARD], self.graph.carried[2 * players + BACK]
+        drift = self.graph.drift * (day - np.where(past["day"] == NEVER, day, past["day"]))
+        # Both are as of the player's last match. The past is further from this day, and the future nearer.
+        kept, regained = 1 / (1 + past["precision"] * drift), 1 / (1 - future["precision"] * drift)
+        variance = 1 / (past["precision"] * kept + future["precision"] * regained)
+        mean = (past["shift"] * kept + future["shift"] * regained) * variance
+        return self.settings.initial + NOISE * mean, NOISE**2 * variance
+
+
+def _observed(matches: Matches, pool: np.ndarray, settings: Hindsight, knows_later: bool) -> np.ndarray:
+    """Score differences as leads in performance, scaled to `spread` by each pool's root mean square."""
+    if matches.score is None:
+        return np.zeros(0)
+    first, last = matches.offsets[:-1], matches.offsets[1:] - 1
+    margin = np.where(matches.side[last] == 1, matches.score[first] - matches.score[last], np.nan)
+    size = np.sign(margin) * np.minimum(np.abs(margin), 1e30) ** settings.power
+    square = np.empty(len(size))
+    order = np.argsort(pool, kind="stable")
+    for rows in np.split(order, np.flatnonzero(np.diff(pool[order])) + 1):
+        so_far = np.nancumsum(size[rows] ** 2) / np.maximum(np.cumsum(~np.isnan(size[rows])), 1)
+        square[rows] = so_far[-1] if knows_later else so_far
+    bonus = settings.win_bonus * np.sign(matches.place[last] - matches.place[first])
+    return np.asarray((settings.spread * size / np.sqrt(np.maximum(square, 1e-300)) + bonus) / NOISE)
+
+
+class Predictor(NamedTuple):
+    """The part of a system that scoring needs."""
+
+    advantage: float
+
+    def traits(self) -> Traits:
+        return Traits(0.0)
+
+    def expected(self, me: Record, other: Record, sides: np.ndarray) -> float:
+        own, rival = sides[me.side], sides[other.side]
+        lead = own.rating / own.size - rival.rating / rival.size + self.advantage * (me.home - other.home)
+        return cdf(lead / math.sqrt(NOISE**2 + own.deviation / own.size**2 + rival.deviation / rival.size**2))
