@@ -191,6 +191,15 @@ class Suite:
         what = f"{self.matches // 5:,} votes among 200: evalica's fit / all of `hindsight --static`"
         yield faster(what, static.seconds, peer.seconds, 1)
 
+    def site(self) -> Iterator[Row]:
+        bench, site = self.bench, self.bench.folder / "site"
+        bench.rebuild(bench.log(1_000_000, 20_000))
+        (built,) = bench.in_turns(lambda: laddermill("report", bench.ladder, "--site", site), rounds=1)
+        yield at_most("`report --site` for a million duels among 20,000 / a minute", built.seconds, 60, 1)
+        names = ("index.html", "*/ladder.js", "*/players-*.js")
+        page = sum(max(path.stat().st_size for path in site.glob(name)) for name in names)
+        yield at_most("Its heaviest player's page / 1 MB", page / 1e3, 1000, 1, "kB")
+
     def loop(self) -> Iterator[Row]:
         library = self.bench.folder.absolute() / "yardstick.so"
         flags = "-O3", "-march=native", "-fno-math-errno", "-shared", "-fPIC"
@@ -321,6 +330,7 @@ PARTS = (
     "teams",
     "annotate",
     "hindsight",
+    "site",
     "loop",
     "nightly",
     "exports",

@@ -22,7 +22,7 @@ from laddermill.queries.predict import predict, predict_fixtures
 from laddermill.queries.standings import STANDINGS, snapshot
 from laddermill.replay.states_at import StatesAt
 from laddermill.replay.view import LadderView
-from laddermill.report.page import write_report
+from laddermill.report.page import write_report, write_site
 from laddermill.runtime.workers import local_runtime
 
 if TYPE_CHECKING:
@@ -143,7 +143,16 @@ class Ladder:
             return pa.concat_tables(hindsight(self._view, asked, runtime)).to_pandas()
 
     def report(
-        self, to: str | os.PathLike[str], *, title: str = "Leaderboard", top: int | None = None
+        self,
+        to: str | os.PathLike[str] | None = None,
+        *,
+        title: str = "Leaderboard",
+        top: int | None = None,
+        site: str | os.PathLike[str] | None = None,
     ) -> None:
-        """Write one HTML page that works offline."""
-        write_report(self._view, Path(to), title, top)
+        """Write one HTML page that works offline, or the same as a `site` for a web host."""
+        if to is None and site is None:
+            raise TypeError("report() needs a file to write to, or site=, a folder")
+        for path, write in ((to, write_report), (site, write_site)):
+            if path is not None:
+                write(self._view, Path(path), title, top)

@@ -24,12 +24,16 @@ def on(day):
     return START.date() + dt.timedelta(int(day))
 
 
-@pytest.mark.parametrize(("size", "sides", "margin"), [(1, 2, 0), (2, 2, 0), (1, 2, 90), (1, 4, 60)])
+@pytest.mark.parametrize(
+    ("size", "sides", "margin"), [(1, 2, 0), (2, 2, 0), (1, 2, 90), (1, 4, 0), (1, 4, 60)]
+)
 def test_over_time_equals_the_package(size, sides, margin):
     chance = np.random.default_rng(size + sides)
     days = np.sort(chance.integers(0, 30, 50) * 20)
     games = [chance.permutation(9)[: size * sides].astype(str).reshape(sides, size).tolist() for _ in days]
     results = [(chance.integers(0, 3, sides) if margin else chance.permutation(sides)).tolist() for _ in days]
+    # The package mixes up three sides or more, unless they are listed from the best down.
+    results = [sorted(result, reverse=True) if sides > 2 else result for result in results]
     rows = [
         (number, on(day), player, side, -result[side])
         for number, (day, game, result) in enumerate(zip(days, games, results, strict=True))

@@ -34,7 +34,7 @@ class BuildResult:
     summary: Summary
     # Where nothing had to be rated, it is only worked out if asked for.
     leaderboard: Callable[[], pa.Table]
-    zone: dt.tzinfo
+    view: LadderView
     is_unchanged: bool = False
     changed_settings: tuple[str, ...] = ()
     snapshots_written: int = 0
@@ -104,7 +104,7 @@ def commit(writer: Writer, before: VersionReader | None, view: LadderView, runti
             return BuildResult(
                 summary,
                 lambda: as_leaderboard(view, standings_on(view)),
-                view.calendar.zone,
+                view,
                 is_unchanged=True,
             )
 
@@ -141,7 +141,7 @@ def _result(
     return BuildResult(
         summary,
         lambda: as_leaderboard(view, derived.standings),
-        view.calendar.zone,
+        view,
         changed_settings=tuple(settings),
     )
 

@@ -21,6 +21,7 @@ Day = str | dt.date
 
 _EPOCH = dt.datetime(1970, 1, 1)
 _TICK = dt.timedelta(microseconds=1)
+_QUARTER_HOUR = 900 * SECOND
 _ONE_DAY = dt.timedelta(days=1)
 _MONTHS_IN = {"month": 1, "quarter": 3, "year": 12}
 
@@ -45,6 +46,15 @@ class Calendar:
 
     def day_of(self, time: int) -> dt.date:
         return (_EPOCH.replace(tzinfo=dt.UTC) + int(time) * _TICK).astimezone(self.zone).date()
+
+    def local_times(self, times: np.ndarray) -> np.ndarray:
+        """What the zone's clocks showed at these times. They change only on a quarter of an hour."""
+        quarters, which = np.unique(times // _QUARTER_HOUR, return_inverse=True)
+        clocks = (
+            _EPOCH.replace(tzinfo=dt.UTC) + quarter * _QUARTER_HOUR * _TICK for quarter in quarters.tolist()
+        )
+        offsets = [(clock.astimezone(self.zone).utcoffset() or dt.timedelta()) // _TICK for clock in clocks]
+        return np.asarray(times + np.array(offsets, np.int64)[which])
 
     def periods(self, every: str, first: int, last: int) -> tuple[np.ndarray, np.ndarray]:
         """The numbers and starts of the periods from time `first` to `last`, and of the one after."""

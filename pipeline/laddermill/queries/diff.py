@@ -13,6 +13,7 @@ from laddermill.model.calendar import Day
 from laddermill.model.roster import Roster
 from laddermill.queries.standings import STANDINGS, nullable, ranked_players, standings_on
 from laddermill.rating.state import PENALTY, RATED, SET
+from laddermill.replay.cursor import Cursor
 from laddermill.replay.view import LadderView
 from laddermill.runtime.arrays import one_array, to_numpy
 from laddermill.store.folder import Folder
@@ -87,29 +88,40 @@ def movers(diff: pa.Table, count: int) -> pa.Table:
     return diff.take(order[change[order] > 0])
 
 
+class Causes:
+    """Sums for each player, of all that has moved their rating since the cursor's time, by cause."""
+
+    def __init__(self, view: LadderView, cursor: Cursor) -> None:
+        self._view, self._cursor = view, cursor
+        self._stored = {name: np.zeros(len(view.index)) for name in PARTS}
+
+    def up_to(self, day: dt.date) -> dict[str, np.ndarray]:
+        """Moves the cursor to the end of that day. Idle effects count once they show, stored or not."""
+        sums = self._stored
+        for matches, events in self._cursor.events_to(self._view.calendar.end_of(day)):
+            change = events["rating_after"] - events["rating_before"]
+            for name, kind in (("from_play", RATED), ("from_penalties", PENALTY), ("from_set", SET)):
+                np.add.at(sums[name], matches.player, np.where(events["kind"] == kind, change, 0))
+            np.add.at(sums["from_decay"], matches.player, events["decay_change"])
+            np.add.at(sums["from_carry"], matches.player, events["carry_change"])
+        idle = self._view.after_idle(self._cursor.states, day)
+        pending = {
+            "from_decay": idle.after_decay - self._cursor.states["rating"],
+            "from_carry": idle.rating - idle.after_decay,
+        }
+        return {name: values + pending.get(name, 0) for name, values in sums.items()}
+
+
 def diff_days(view: LadderView, a: Day, b: Day, pool: str | None) -> pa.Table:
     day_from, day_to, in_pool = view.day(a), view.day(b), view.index.in_pool(pool)
     days = sorted([day_from, day_to])
-    start, stop = map(view.calendar.end_of, days)
-    cursor = view.cursor(start, stop)
-    parts = {name: np.zeros(len(view.index)) for name in PARTS}
-
-    def standings_at(day: dt.date, sign: int) -> tuple[np.ndarray, pa.Table]:
-        # Idle effects that show on a day but are not stored yet count toward that day.
-        idle = view.after_idle(cursor.states, day)
-        parts["from_decay"] += sign * (idle.after_decay - cursor.states["rating"])
-        parts["from_carry"] += sign * (idle.rating - idle.after_decay)
+    cursor = view.cursor(*map(view.calendar.end_of, days))
+    tracked, sums, ends = Causes(view, cursor), [], []
+    for day in days:
+        sums.append(tracked.up_to(day))
         players, table = ranked_players(view, cursor.states, day)
-        return players[in_pool[players]], table.filter(in_pool[players])
-
-    ends = [standings_at(days[0], -1)]
-    for matches, events in cursor.events_to(stop):
-        change = events["rating_after"] - events["rating_before"]
-        for name, kind in (("from_play", RATED), ("from_penalties", PENALTY), ("from_set", SET)):
-            np.add.at(parts[name], matches.player, np.where(events["kind"] == kind, change, 0))
-        np.add.at(parts["from_decay"], matches.player, events["decay_change"])
-        np.add.at(parts["from_carry"], matches.player, events["carry_change"])
-    ends.append(standings_at(days[1], 1))
+        ends.append((players[in_pool[players]], table.filter(in_pool[players])))
+    parts = {name: sums[1][name] - sums[0][name] for name in PARTS}
 
     if day_from > day_to:
         ends.reverse()

@@ -11,6 +11,7 @@ from laddermill.model.matches import Matches
 from laddermill.queries.standings import TIMESTAMP, nullable
 from laddermill.rating.forecast import expectations
 from laddermill.rating.state import EVENT_NAMES, PENALTY, RATED, SET
+from laddermill.rating.system import Formulas
 from laddermill.replay.view import LadderView
 from laddermill.runtime.arrays import offsets_of, ranges
 
@@ -54,8 +55,7 @@ def history(
     cursor = view.cursor(start, stop)
     is_empty = True
     for matches, events in cursor.events_to(stop, lambda batch: batch.any_seat(players.take(batch.player))):
-        scores, expected = expectations(cursor.rules.system, matches, events)
-        scores = np.select([events["kind"] == RATED, events["kind"] == PENALTY], [scores, 0], np.nan)
+        scores, expected = scores_of(cursor.rules.system, matches, events)
         match_of_seat = np.repeat(np.arange(len(matches)), matches.sizes)
         wanted = np.flatnonzero(players.take(matches.player))
         tables = np.cumsum(matches.sizes[match_of_seat[wanted]]) // _PAIRS_PER_TABLE
@@ -66,6 +66,12 @@ def history(
             )
     if is_empty:
         yield view.labels.with_names(HISTORY.empty_table())
+
+
+def scores_of(system: Formulas, matches: Matches, events: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """What each seat scored, which is 0 for a penalty and NaN if it was not rated, and what was expected."""
+    scores, expected = expectations(system, matches, events)
+    return np.select([events["kind"] == RATED, events["kind"] == PENALTY], [scores, 0], np.nan), expected
 
 
 def _table(

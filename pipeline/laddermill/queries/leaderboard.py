@@ -36,6 +36,19 @@ def leaderboard(
 ) -> pa.Table:
     """`overrides` take the place of the `[leaderboard]` settings, where they are not None."""
     check_top(top)
+    ranked = as_leaderboard(view, standings_for(view, as_of, pool, overrides, season, peak)[1])
+    return ranked if top is None else top_of_each_pool(ranked, top)
+
+
+def standings_for(
+    view: LadderView,
+    as_of: Day | None,
+    pool: str | None,
+    overrides: Mapping[str, Any],
+    season: str | None,
+    peak: bool,
+) -> tuple[np.ndarray, pa.Table]:
+    """As `ranked_players` gives them, the unranked included."""
     day, in_pool = view.day(as_of), view.index.in_pool(pool)
     after = NEVER
     if season is not None:
@@ -67,8 +80,7 @@ def leaderboard(
     players, table = ranked_players(view, states, day, filters)
     if peaks is not None:
         table = table.append_column("peak_at", pa.array(peaks["time"][players], TIMESTAMP))
-    ranked = as_leaderboard(view, table)
-    return ranked if top is None else top_of_each_pool(ranked, top)
+    return players, table
 
 
 def _days_of(view: LadderView, season: str) -> tuple[dt.date, dt.date]:

@@ -44,16 +44,7 @@ def predict(
         idle.rating[players.ravel()],
         idle.deviation[players.ravel()],
     )
-    duels = Matches(
-        time=np.zeros(len(pools), np.int64),
-        arrival=np.arange(len(pools)),
-        flags=np.full(len(pools), 0 if neutral else HOME, np.uint8),
-        offsets=np.arange(0, players.size + 1, 2, dtype=np.int32),
-        player=players.ravel(),
-        side=np.tile(np.arange(2, dtype=np.int16), len(pools)),
-        place=np.zeros(players.size, np.int16),
-        left=np.zeros(players.size, np.uint8),
-    )
+    duels = duels_of(players, at_home=not neutral)
     columns = {"as_of": pa.repeat(day, len(pools)), "pool": index.pools.take(pools)}
     for side, letter in enumerate("ab"):
         columns[f"player_{letter}"] = index.names.take(players[:, side].copy())
@@ -61,7 +52,7 @@ def predict(
         columns |= {
             f"{name}_{letter}": nullable(values[players[:, side]]) for side, letter in enumerate("ab")
         }
-    draws, system = _draws_until(view, day, states), view.era_on(day).rules.system
+    draws, system = draws_until(view, day, states), view.era_on(day).rules.system
     figures = side_figures(duels, seat_figures(system, duels, events, index.pool, draws))
     columns["expected"] = figures["expected"].copy()
     table = view.labels.with_names(view.labels.with_names(pa.table(columns), "player_a"), "player_b")
@@ -70,7 +61,22 @@ def predict(
     return table.sort_by("pool")
 
 
-def _draws_until(view: LadderView, day: dt.date, states: np.ndarray) -> DrawRates:
+def duels_of(players: np.ndarray, at_home: bool) -> Matches:
+    """An unplayed match for each pair."""
+    count = len(players)
+    return Matches(
+        time=np.zeros(count, np.int64),
+        arrival=np.arange(count),
+        flags=np.full(count, HOME * at_home, np.uint8),
+        offsets=np.arange(0, 2 * count + 1, 2, dtype=np.int32),
+        player=players.ravel(),
+        side=np.tile(np.arange(2, dtype=np.int16), count),
+        place=np.zeros(2 * count, np.int16),
+        left=np.zeros(2 * count, np.uint8),
+    )
+
+
+def draws_until(view: LadderView, day: dt.date, states: np.ndarray) -> DrawRates:
     """This takes a replay from the start, unless there has been no draw."""
     draws, end = DrawRates(len(view.index.pools)), view.calendar.end_of(day)
     if states["draws"].any():
@@ -117,7 +123,7 @@ def predict_fixtures(
     flags = fixtures.flags & ~np.uint8(HOME if neutral else 0)
     fixtures = replace(fixtures, time=np.maximum(fixtures.time, cursor.time), flags=flags)
     draws, annotated = (
-        _draws_until(view, day, cursor.states),
+        draws_until(view, day, cursor.states),
         Annotations(feed.logs, spool, runtime.sizes, has_after=False),
     )
     for matches, events in cursor.look_ahead(

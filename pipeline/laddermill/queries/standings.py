@@ -1,7 +1,9 @@
 """States on a day as the table that leaderboards and snapshots share."""
 
 import datetime as dt
+import functools
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,6 +17,7 @@ from laddermill.rating.ranking import ranks, state_columns
 from laddermill.rating.rules import Rules
 from laddermill.replay.view import LadderView
 from laddermill.runtime.arrays import descending_keys, run_heads, run_starts, sort_order, to_numpy
+from laddermill.text import counted
 
 COUNTERS = ("games", "wins", "draws", "losses", "disconnects", "bombs")
 TIMESTAMP = pa.timestamp("us", "UTC")
@@ -60,12 +63,34 @@ def merit_of(rating: np.ndarray, deviation: np.ndarray, filters: Leaderboard, ru
     return np.asarray(rating - filters.caution * rules.traits.points_per_deviation * np.nan_to_num(deviation))
 
 
+def unranked_because(
+    view: LadderView,
+    players: np.ndarray,
+    day: dt.date,
+    filters: Leaderboard,
+    games: np.ndarray,
+    deviation: np.ndarray,
+    last_played: np.ndarray,
+) -> Iterator[tuple[str, np.ndarray]]:
+    """Each reason to have no rank, and which of these players it applies to."""
+    era = view.schedule.index_at(view.calendar.end_of(day))
+    if view.schedule.eras[era].settings.banned:
+        yield "banned", view.banned[era, players]
+    if filters.hidden:
+        yield "hidden", view.index.named(filters.hidden)[players]
+    yield f"fewer than {counted(filters.min_games, 'game')}", games < filters.min_games
+    if filters.max_idle_days is not None:
+        since = view.calendar.end_of(day) - round(filters.max_idle_days * DAY)
+        yield f"no game in {filters.max_idle_days:g} days", last_played < max(since, NEVER + 1)
+    if filters.max_deviation is not None:
+        yield "rating too uncertain", deviation > filters.max_deviation
+
+
 def ranked_players(
     view: LadderView, states: np.ndarray, day: dt.date, filters: Leaderboard | None = None
 ) -> tuple[np.ndarray, pa.Table]:
     """Every player so far: their numbers in the index, and their rows, in the same order."""
-    era = view.schedule.index_at(view.calendar.end_of(day))
-    _, settings, rules = view.schedule.eras[era]
+    _, settings, rules = view.era_on(day)
     index, filters = view.index, filters or settings.leaderboard
     idle = view.after_idle(states, day)
     players = np.flatnonzero(states["listed"])
@@ -81,16 +106,8 @@ def ranked_players(
         states, idle.rating, idle.deviation, players
     )
 
-    eligible = counters[0] >= filters.min_games
-    if settings.banned:
-        eligible &= ~view.banned[era, players]
-    if filters.hidden:
-        eligible &= ~index.named(filters.hidden)[players]
-    if filters.max_deviation is not None:
-        eligible &= ~(deviation > filters.max_deviation)
-    if filters.max_idle_days is not None:
-        since = view.calendar.end_of(day) - round(filters.max_idle_days * DAY)
-        eligible &= last_played >= max(since, NEVER + 1)
+    reasons = unranked_because(view, players, day, filters, counters[0], deviation, last_played)
+    eligible = ~functools.reduce(np.logical_or, (applies for _, applies in reasons))
 
     columns = [
         pa.repeat(day, len(players)),

@@ -26,6 +26,11 @@ class DrawRates:
         _fit(self._fits, readonly(pool), readonly(expected), readonly(scored), readonly(days), rates)
         return rates
 
+    def latest(self) -> np.ndarray:
+        """Each pool's rate for a match to come."""
+        nothing = np.full(len(self._fits), np.nan)
+        return self.before_each(np.arange(len(nothing), dtype=np.int32), nothing, nothing)
+
 
 @kernel
 def _fit(

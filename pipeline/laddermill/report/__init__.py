@@ -1,1 +1,5 @@
-"""The HTML report."""
+"""The ladder as a web page: one file, or a site that loads its parts as they are opened.
+
+Every figure is worked out here, by the queries that the commands use. The page's script looks figures up,
+subtracts two days' for the movers, and words them. A figure travels as a whole number of its last decimal.
+"""

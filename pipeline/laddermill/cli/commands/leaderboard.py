@@ -43,4 +43,9 @@ def leaderboard(
         view, as_of, pool, None, filters | {"hidden": filters["hidden"] or None}, season, peak
     )
     if not deliver([ranked if top is None else top_of_each_pool(ranked, top)], form, to):
-        show_leaderboard(ranked, top or options.SHOWN_BY_DEFAULT, view.calendar.zone)
+        show_leaderboard(
+            ranked,
+            top or options.SHOWN_BY_DEFAULT,
+            view.calendar.zone,
+            view.rules.traits.points_per_deviation,
+        )

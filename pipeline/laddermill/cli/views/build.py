@@ -36,7 +36,14 @@ def show_build(
         if summary.movers:
             show_changes("Would move most", pa.Table.from_pylist(summary.movers))
     elif command == "run":
-        show_leaderboard(result.leaderboard(), _TOP, result.zone, all_pools=False)
+        view = result.view
+        show_leaderboard(
+            result.leaderboard(),
+            _TOP,
+            view.calendar.zone,
+            view.rules.traits.points_per_deviation,
+            all_pools=False,
+        )
         say()
 
     if for_people:

@@ -15,7 +15,10 @@ from laddermill.text import plain
 _POOLS_SHOWN = 5
 
 
-def show_leaderboard(ranked: pa.Table, top: int, zone: dt.tzinfo, all_pools: bool = True) -> None:
+def show_leaderboard(
+    ranked: pa.Table, top: int, zone: dt.tzinfo, points_per_deviation: float = 1, all_pools: bool = True
+) -> None:
+    """A deviation on another scale than the rating's is shown in points of rating, under another name."""
     if not len(ranked):
         say("No player is ranked.")
         return
@@ -31,7 +34,9 @@ def show_leaderboard(ranked: pa.Table, top: int, zone: dt.tzinfo, all_pools: boo
         "rank": (">Rank", text("rank")),
         "player": ("Player", text("player")),
         "rating": (">Rating", number("rating", places)),
-        "deviation": (">Deviation", number("deviation", places)),
+        "deviation": (">Deviation", number("deviation", places))
+        if points_per_deviation == 1
+        else (">± Points", lambda row: shown(row["deviation"] * points_per_deviation, places)),
         **{name: (f">{name.title()}", text(name)) for name in ("games", "wins", "draws", "losses")},
         "last_played": ("Last played", day("last_played")),
         "peak_at": ("Peak on", day("peak_at")),

@@ -1,7 +1,10 @@
+// Charts. Each is drawn anew whenever its box changes size.
+
 const scale = (low, high, from, to) => (value) =>
-  high === low ? (from + to) / 2 : from + ((value - low) / (high - low)) * (to - from);
+  (high === low ? (from + to) / 2 : from + ((value - low) / (high - low)) * (to - from));
 const trace = (pairs) => pairs.map(([x, y]) => `${x.toFixed(1)},${y.toFixed(1)}`).join(" ");
 const extent = (values) => values.reduce(([low, high], v) => [Math.min(low, v), Math.max(high, v)], [Infinity, -Infinity]);
+const [LEFT, RIGHT, TOP, BOTTOM] = [42, 16, 10, 22];
 
 function ticks(low, high, most, smallest = 0) {
   const rough = Math.max((high - low) / most, smallest) || 1;
@@ -12,122 +15,154 @@ function ticks(low, high, most, smallest = 0) {
   return found;
 }
 
-// Days that start a year or a month, with their labels.
+// The starts of some days, months or years, with their labels.
 function dateTicks(first, last, most) {
-  const [from, to] = [first, last].map((day) => new Date(day * DAY)).map((d) => d.getUTCFullYear() * 12 + d.getUTCMonth());
-  if (to - from < 2) return [first, last].map((day) => [day, dayText(day)]);
+  const [from, to] = [first, last].map((minute) => new Date(minute * 60000)).map((d) => d.getUTCFullYear() * 12 + d.getUTCMonth());
+  if (to - from < 3) return ticks(first / DAY, last / DAY, most, 1).map((day) => [day * DAY, dayOf(day * DAY).slice(5)]);
   const step = [1, 2, 3, 6, 12, 24, 60, 120, 240, 600, 1200].find((months) => (to - from) / months <= most) ?? 12000;
   const found = [];
   for (let month = Math.ceil((from + 1) / step) * step; month <= to; month += step) {
-    const day = Date.UTC(Math.floor(month / 12), month % 12) / DAY;
-    found.push([day, dayText(day).slice(0, step < 12 ? 7 : 4)]);
+    const minute = Date.UTC(Math.floor(month / 12), month % 12) / 60000;
+    found.push([minute, dayOf(minute).slice(0, step < 12 ? 7 : 4)]);
   }
   return found;
 }
 
-// Clears a chart, sizes it to its box, and draws its axes. Returns the two scales.
-function frame(svg, height, [left, right], [low, high], xTicks, yTicks) {
-  const width = svg.getBoundingClientRect().width;
-  const x = scale(left, right, 40, width - 14);
-  const y = scale(low, high, height - 22, 8);
-  svg.setAttribute("height", height);
+// Clears a chart and draws its axes. Ticks are values with their labels. Returns the two scales.
+function frame(svg, [left, right], [low, high], xTicks, yTicks) {
+  const { width, height } = svg.getBoundingClientRect();
+  const x = scale(left, right, LEFT, width - RIGHT);
+  const y = scale(low, high, height - BOTTOM, TOP);
   svg.replaceChildren(
-    ...yTicks.flatMap((value) => [
-      shape("line", { class: "grid", x1: 40, x2: width - 14, y1: y(value), y2: y(value) }),
-      shape("text", { x: 34, y: y(value) + 4, "text-anchor": "end" }, value),
+    ...yTicks.flatMap(([value, label]) => [
+      shape("line", { class: "grid", x1: LEFT, x2: width - RIGHT, y1: y(value), y2: y(value) }),
+      shape("text", { x: LEFT - 6, y: y(value) + 4, "text-anchor": "end" }, label),
     ]),
-    ...xTicks(Math.floor(width / 80)).map(([value, label]) =>
+    ...xTicks(Math.max(2, Math.floor(width / 85))).map(([value, label]) =>
       shape("text", { x: x(value), y: height - 5, "text-anchor": "middle" }, label)),
   );
   return [x, y];
 }
 
-function sparkline(player) {
-  const values = player.ratings.slice(-24).filter((value) => value != null);
-  const x = scale(0, values.length - 1, 2, 82);
-  const y = scale(...extent(values), 20, 2);
-  return shape("svg", { viewBox: "0 0 84 22", "aria-hidden": true },
+function drawnToFit(svg, draw) {
+  const box = element("div", {}, svg);
+  new ResizeObserver(() => box.isConnected && draw()).observe(box);
+  return box;
+}
+
+function sparkline(values) {
+  if (!(values.length > 1)) return "";
+  const [x, y] = [scale(0, values.length - 1, 2, 82), scale(...extent(values), 20, 2)];
+  return shape("svg", { viewBox: "0 0 84 22", "aria-hidden": "true" },
     shape("polyline", { class: "line", points: trace(values.map((value, index) => [x(index), y(value)])) }),
     shape("circle", { class: "dot", cx: x(values.length - 1), cy: y(values.at(-1)), r: 2.2 }));
 }
 
-function drawHistogram(svg, { start, step, counts }) {
-  const end = start + step * counts.length;
-  const tallest = Math.max(...counts);
-  const labels = (most) => ticks(start, end, most + 1).map((value) => [value, value]);
-  const [x, y] = frame(svg, 170, [start, end], [0, tallest], labels, ticks(0, tallest, 4, 1));
-  counts.forEach((players, index) => {
-    const from = start + step * index;
-    const box = { x: x(from) + 1, width: Math.max(1, x(from + step) - x(from) - 2), y: y(players), height: y(0) - y(players) };
-    const title = shape("title", {}, `${points(from)} to ${points(from + step)}: ${count(players)}`);
-    svg.append(shape("rect", { class: "column", rx: 2, ...box }, title));
+function histogram({ start, step, counts }) {
+  const svg = shape("svg", { class: "spread", role: "img", "aria-label": "How many players have each rating" });
+  const [end, tallest] = [start + step * counts.length, Math.max(...counts)];
+  const labelled = (values) => values.map((value) => [value, value]);
+  return drawnToFit(svg, () => {
+    const [x, y] = frame(svg, [start, end], [0, tallest], (most) => labelled(ticks(start, end, most + 1)), labelled(ticks(0, tallest, 4, 1)));
+    counts.forEach((players, index) => {
+      const from = start + step * index;
+      const box = { x: x(from) + 1, width: Math.max(1, x(from + step) - x(from) - 2), y: y(players), height: y(0) - y(players) };
+      svg.append(shape("rect", { class: "column", rx: 2, ...box }, shape("title", {}, counted(players, "player"))));
+    });
   });
 }
 
 // Each kind of mark has a shape of its own, so that none depends on colour.
 const MARKS = {
   decay: ["Decay", "M-4,-3h8l-4,7z"],
+  carry: ["New season", "M-4,3h8l-4,-7z"],
   penalty: ["Disconnect penalty", "M0,-5l5,5l-5,5l-5,-5z"],
   set: ["Set by hand", "M-4,-4h8v8h-8z"],
 };
-const MARK_OF_EVENT = { 2: "penalty", 3: "set" };
-const mark = (kind, x, y) => shape("path", { class: kind, d: MARKS[kind][1], transform: `translate(${x},${y})` });
+const mark = (kind, x, y) => shape("path", { class: `mark ${kind}`, d: MARKS[kind][1], transform: `translate(${x},${y})` });
+const MOST_STEPPED = 1500;
 
-// A player's snapshots and matches as one series in order of time.
-function series(player) {
-  const { days, ratings, deviations, marks } = player.events;
-  const played = days.map((day, index) => ({ day, rating: ratings[index], deviation: deviations[index] }));
-  for (const [index, event, change] of marks) Object.assign(played[index], { kind: MARK_OF_EVENT[event], change });
-  const seen = figures.days.map((day, index) => ({
-    day: dayNumber(day) + 0.999,
-    rating: player.ratings[index],
-    deviation: player.deviations[index],
-    kind: player.decays[index] < 0 ? "decay" : undefined,
-    change: player.decays[index],
-  }));
-  return [...played, ...seen.filter((point) => point.rating != null)].sort((a, b) => a.day - b.day);
-}
+// A curve has a name and `stops`, each with a minute, a rating, a deviation, and perhaps marks and a text.
+function ratingChart(curves, [first, last]) {
+  const svg = shape("svg", { id: "chart", role: "img", tabindex: 0, "aria-label": "Rating over time. The arrow keys step through it." });
+  const readout = element("p", { id: "readout", "aria-live": "polite" });
+  const inSpan = curves.map(({ stops }) => stops.filter(({ minute }) => minute >= first && minute <= last));
+  // A line begins where the stop before the span left it.
+  const lines = curves.map(({ stops }, index) =>
+    present([stops.findLast(({ minute }) => minute < first), inSpan[index]]).map((stop) => ({ ...stop, minute: Math.max(stop.minute, first) })));
+  const visited = inSpan.flatMap((stops, curve) => stops.map((stop) => ({ ...stop, curve }))).sort((a, b) => a.minute - b.minute);
+  if (!visited.length) return note("There is no rating in this span.");
+  const edge = (stop, sign) => stop.rating + sign * stop.deviation;
+  const [low, high] = extent(lines.flat().flatMap((stop) => [edge(stop, -1) - 1, edge(stop, 1) + 1]));
+  const cursor = shape("line", { class: "cursor", y1: TOP });
+  const dot = shape("circle", { r: 4 });
+  const brush = shape("rect", { class: "brush", y: TOP });
+  let x, y, dragged;
+  let current = visited.at(-1);
 
-const bandEdge = (point, sign) => point.rating + sign * point.deviation * figures.pointsPerDeviation;
-
-function drawHistory(player, span) {
-  const svg = byId("chart");
-  const whole = series(player);
-  const shown = whole.filter((point) => point.day >= whole.at(-1).day - span);
-  const [low, high] = extent(shown.flatMap((point) => [bandEdge(point, -1), bandEdge(point, 1)]));
-  const [first, last] = [shown[0].day, shown.at(-1).day];
-  const height = innerWidth < 600 ? 230 : 300;
-  const [x, y] = frame(svg, height, [first, last], [low, high], (most) => dateTicks(first, last, most), ticks(low, high, 6));
-  const edge = (sign) => shown.map((point) => [x(point.day), y(bandEdge(point, sign))]);
-  const marked = shown.filter((point) => point.kind);
-  const cursor = shape("line", { class: "cursor", y1: 8, y2: height - 22 });
-  const dot = shape("circle", { class: "dot", r: 3.5 });
-  svg.append(
-    shape("polygon", { class: "band", points: trace([...edge(1), ...edge(-1).reverse()]) }),
-    shape("polyline", { class: "line", points: trace(edge(0)) }),
-    cursor, dot, ...marked.map((point) => mark(point.kind, x(point.day), y(point.rating))));
-
-  const key = (symbol, label) => element("li", {}, shape("svg", { "aria-hidden": true }, symbol), label);
-  byId("legend").replaceChildren(
-    ...(shown[0].deviation == null ? [] : [key(shape("rect", { class: "band", width: 12, height: 12 }), "Within one deviation")]),
-    ...[...new Set(marked.map((point) => point.kind))].map((kind) => key(mark(kind, 6, 6), MARKS[kind][0])));
-
-  let current;
-  function point(index) {
-    current = Math.max(0, Math.min(shown.length - 1, index));
-    const { day, rating, deviation, kind, change } = shown[current];
-    filled(cursor, { x1: x(day), x2: x(day) }, []);
-    filled(dot, { cx: x(day), cy: y(rating) }, []);
-    byId("readout").textContent = `${dayText(day)}: ${points(rating)}` +
-      (deviation == null ? "" : `, deviation ${points(deviation)}`) + (kind ? ` · ${MARKS[kind][0]} ${signed(change)}` : "");
+  function point(stop) {
+    current = stop;
+    filled(cursor, { x1: x(stop.minute), x2: x(stop.minute), y2: y(low) });
+    filled(dot, { class: `dot curve-${stop.curve}`, cx: x(stop.minute), cy: y(stop.rating) });
+    readout.replaceChildren(element("b", {}, `${dayOf(stop.minute)}: `, curves.length > 1 && [element("bdi", {}, curves[stop.curve].name), " "],
+      points(stop.rating), stop.deviation > 0 && ` ± ${points(stop.deviation)}`), " ", ...present([stop.text?.()]));
   }
-  point(Infinity);
+  function draw() {
+    const labels = ticks(low, high, 6, 1).map((value) => [value, value / 10 ** ladder.decimals]);
+    [x, y] = frame(svg, [first, last], [low, high], (most) => dateTicks(first, last, most), labels);
+    lines.forEach((stops, index) => {
+      // A rating holds until the next match, which shows where there is room for it.
+      const path = (sign) => stops.flatMap((stop, at) =>
+        (at && stops[at - 1].holds && stops.length < MOST_STEPPED ? [stops[at - 1], stop] : [stop]).map((each) => [x(stop.minute), y(edge(each, sign))]));
+      filled(svg, {}, [shape("g", { class: `curve-${index}` },
+        shape("polygon", { class: "band", points: trace([...path(1), ...path(-1).reverse()]) }),
+        shape("polyline", { class: "line", points: trace(path(0)) }))]);
+    });
+    filled(svg, {}, [brush, cursor, dot, marked.map((stop) => stop.marks.map((kind) => mark(kind, x(stop.minute), y(stop.rating))))]);
+    point(current);
+  }
+  const marked = curves.length > 1 ? [] : visited.filter((stop) => stop.marks?.length);
+  const across = (event) => Math.min(Math.max(event.clientX - svg.getBoundingClientRect().left, x(first)), x(last));
+  svg.onpointerdown = (event) => {
+    // A finger reads along the chart, and a mouse marks a span to zoom to.
+    dragged = event.pointerType === "mouse" ? across(event) : null;
+    svg.setPointerCapture(event.pointerId);
+    svg.onpointermove(event);
+  };
   svg.onpointermove = (event) => {
-    const distance = (index) => Math.abs(x(shown[index].day) - (event.clientX - svg.getBoundingClientRect().left));
-    point(shown.reduce((best, _, index) => (distance(index) < distance(best) ? index : best), 0));
+    const at = across(event);
+    // Of stops that are about as near, one that has something to tell is preferred.
+    const distance = (stop) => Math.abs(x(stop.minute) - at) + (stop.text ? 0 : 6);
+    point(visited.reduce((best, stop) => (distance(stop) <= distance(best) ? stop : best)));
+    if (dragged != null) filled(brush, { x: Math.min(at, dragged), width: Math.abs(at - dragged), height: y(low) - TOP });
+  };
+  svg.onpointerup = (event) => {
+    const ends = [dragged, across(event)];
+    dragged = null;
+    filled(brush, { width: 0 });
+    if (ends[0] == null || Math.abs(ends[0] - ends[1]) < 8) return;
+    const [from, to] = extent(ends).map(scale(x(first), x(last), first, last)).map(dayOf);
+    go(amended({ from, to }));
   };
   svg.onkeydown = (event) => {
-    const step = { ArrowLeft: -1, ArrowRight: 1, Home: -Infinity, End: Infinity }[event.key];
-    if (step) point(current + step);
+    const at = visited.indexOf(current);
+    const telling = (stop) => stop.text || !stop.holds;
+    const next = {
+      ArrowLeft: visited.findLast((stop, index) => index < at && telling(stop)) ?? visited[0],
+      ArrowRight: visited.find((stop, index) => index > at && telling(stop)) ?? visited.at(-1),
+      Home: visited[0],
+      End: visited.at(-1),
+    }[event.key];
+    if (!next || event.altKey || event.metaKey) return;
+    event.preventDefault();
+    point(next);
   };
+
+  const key = (symbol, label) => element("li", {}, shape("svg", { "aria-hidden": "true" }, symbol), label);
+  const legend = element("ul", { class: "legend quiet" },
+    curves.length > 1 && curves.map(({ name }, index) =>
+      key(shape("g", { class: `curve-${index}` }, shape("path", { class: "line", d: "M-4,6h18" })), element("bdi", {}, name))),
+    visited.some((stop) => stop.deviation) && key(shape("rect", { class: "band", width: 12, height: 12 }), "How uncertain (±)"),
+    [...new Set(marked.flatMap((stop) => stop.marks))].map((kind) => key(mark(kind, 6, 6), MARKS[kind][0])));
+  return [drawnToFit(svg, draw), readout, legend];
 }

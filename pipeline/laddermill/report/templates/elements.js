@@ -1,22 +1,96 @@
-const figures = JSON.parse(document.getElementById("figures").textContent);
-const byId = (id) => document.getElementById(id);
-const lastDay = figures.days.length - 1;
+// Building blocks. Children are appended as nodes or as text, never parsed, which is what keeps names inert.
 
-// Children are appended as nodes or as text, never parsed, which is what keeps names inert.
-function filled(node, attributes, children) {
-  for (const [name, value] of Object.entries(attributes)) node.setAttribute(name, value);
-  node.append(...children);
+const byId = (id) => document.getElementById(id);
+const present = (items) => items.flat(Infinity).filter((item) => item !== false && item != null && item !== "");
+
+function filled(node, attributes, children = []) {
+  for (const [name, value] of Object.entries(attributes)) {
+    if (name.startsWith("on")) node[name] = value;
+    else if (value !== false && value != null) node.setAttribute(name, value);
+  }
+  for (const child of present(children)) node.append(child);
   return node;
 }
 const element = (tag, attributes = {}, ...children) => filled(document.createElement(tag), attributes, children);
 const shape = (tag, attributes = {}, ...children) =>
-  filled(document.createElementNS(byId("chart").namespaceURI, tag), attributes, children);
+  filled(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
+const joined = (items, separator) => items.flatMap((item, index) => (index ? [separator, item] : [item]));
 
+// Figures arrive as whole numbers of their last decimal. Fine ones have more decimals than are shown.
 const count = (value) => value.toLocaleString("en");
-const points = (value) => value.toFixed(figures.decimals);
-const signed = (value) => (value > 0 ? "+" : "−") + points(Math.abs(value));
-const difference = (before, after) => (before == null || after == null ? null : after - before);
+const counted = (value, one, many = `${one}s`) => `${count(value)} ${value === 1 ? one : many}`;
+const points = (value) => (value / 10 ** ladder.decimals).toFixed(ladder.decimals).replace("-", "−");
+const coarse = (fine) => Math.sign(fine) * Math.round(Math.abs(fine) / 10 ** ladder.fine);
+const signed = (value) => (value > 0 ? "+" : "") + points(value);
+const tinted = (value, text) => element("span", { class: value > 0 ? "up" : value < 0 ? "down" : "quiet" }, text);
+const gain = (value) => tinted(value, signed(value));
+const climb = (from, to) => (from && to && from !== to ? tinted(from - to, `${from > to ? "▲" : "▼"} ${count(Math.abs(from - to))}`) : "");
+const record = (row) => [row.wins, row.draws, row.losses].map(count).join("–");
+const move = (after, change) => `${points(after - change)} → ${points(after)}`;
 
-const DAY = 86400000;
-const dayNumber = (text) => Date.parse(text) / DAY;
-const dayText = (number) => new Date(Math.floor(number) * DAY).toISOString().slice(0, 10);
+// Times are minutes since 1970 on the ladder's own clock, so no time zone comes into it here.
+const DAY = 1440;
+const minuteOf = (day) => Date.parse(day) / 60000;
+const dayOf = (minute) => new Date(Math.floor(minute) * 60000).toISOString().slice(0, 10);
+const clockOf = (minute) => (minute % DAY ? new Date(minute * 60000).toISOString().slice(11, 16) : "");
+const asDay = (text) => (/^\d{4}-\d\d-\d\d$/.test(text) && !isNaN(Date.parse(text)) ? text : undefined);
+
+// The address of a view. It keeps the pool, unless it is given another.
+function address(view, given = {}) {
+  const all = { pool: ladder.pools.length > 1 && here.pool?.name, ...given };
+  const query = String(new URLSearchParams(Object.entries(all).filter(([, value]) => value)));
+  return `#/${view}${query && "?"}${query}`;
+}
+const amended = (changes) => address(here.view, { ...here.asked, ...changes });
+const go = (target) => { location.hash = target; };
+const link = (href, ...children) => element("a", { href }, children);
+const poolNamed = (number) => ladder.pools.find((pool) => pool.number === number);
+const inPool = (number) => ({ pool: ladder.pools.length > 1 && poolNamed(number).name });
+
+function who(player, where = {}) {
+  if (!player) return element("i", {}, "a hidden player");
+  const name = element("bdi", {}, player.name);
+  return player.id && !player.no_page ? link(address("player", { id: player.id, ...where }), name) : name;
+}
+
+const note = (...text) => present(text).length > 0 && element("p", { class: "quiet" }, joined(present(text), " "));
+const heading = (...text) => element("h2", { tabindex: -1 }, text);
+const card = (...children) => element("section", {}, children);
+const bar = (...children) => element("div", { class: "bar" }, children);
+const badge = (text) => element("span", { class: "badge" }, text);
+const field = (label, control) => element("label", {}, element("span", {}, label), control);
+const option = (value, label, chosen) => element("option", { value, selected: value === chosen }, label);
+const dateInput = (name, value, min) => element("input", { id: name, name, type: "date", value, min, max: ladder.as_of, required: true });
+
+// Dates take effect on submitting, since a year that is half typed is a date too.
+const datesForm = (...fields) => element("form", {
+  class: "controls",
+  onsubmit(event) {
+    event.preventDefault();
+    go(amended(Object.fromEntries(new FormData(event.target))));
+  },
+}, fields, element("button", { id: "show" }, "Show"));
+
+// Each column is a class, a heading and a cell. Rows are added on request, and the focus moves to the first.
+function table(label, columns, rows, first = 50, fetchMore = null) {
+  columns = columns.filter(Boolean);
+  const body = element("tbody");
+  const more = element("button", { type: "button", class: "more" });
+  function show(most) {
+    const added = rows.slice(body.rows.length, most).map((row) =>
+      element("tr", {}, columns.map(([kind, , cell]) => element("td", { class: kind }, cell(row)))));
+    filled(body, {}, added);
+    more.hidden = body.rows.length >= rows.length && !fetchMore?.remains();
+    more.textContent = fetchMore?.remains() ? "Show more" : `Show more (${count(rows.length - body.rows.length)} left)`;
+    return added[0];
+  }
+  more.onclick = () => reported(async () => {
+    const most = body.rows.length + Math.min(Math.max(50, 2 * body.rows.length), 2000);
+    while (rows.length < most && fetchMore?.remains()) rows = rows.concat(await fetchMore.next());
+    const row = show(most);
+    if (row) filled(row, { tabindex: -1 }).focus();
+  });
+  show(first);
+  const headings = columns.map(([kind, title, , sorted]) => element("th", { class: kind, scope: "col", "aria-sort": sorted }, title));
+  return [element("table", { "aria-label": label }, element("thead", {}, element("tr", {}, headings)), body), more];
+}

@@ -1,0 +1,178 @@
+"""Everyone's history, as rows for the players' pages and for the latest results."""
+
+import itertools
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from laddermill.model.calendar import NEVER, SECOND
+from laddermill.model.matches import Matches
+from laddermill.queries.history import scores_of
+from laddermill.rating.rules import FORFEIT_IT, Rules
+from laddermill.replay.view import LadderView
+from laddermill.report.people import People, as_lists
+from laddermill.runtime.arrays import offsets_of, one_array, ranges, run_heads, run_starts, to_numpy
+
+# A row names the others in its match from among so many, or a large match would cost its size squared.
+MOST_NAMED = 40
+# Each of the others is 8 times their number in the directory, plus 4 if they left, plus one of these.
+BEATEN, DRAWN, LOST_TO, TEAMMATE = range(4)
+_SEATS_AT_ONCE = 1 << 19
+
+
+class Seats:
+    """`tables` replays the ladder. After that, `matches` is their number, and `latest` each pool's last."""
+
+    def __init__(self, view: LadderView, people: People, has_page: np.ndarray, results: int) -> None:
+        self._view, self._people, self._has_page, self._results = view, people, has_page, results
+        self.matches = 0
+        self._latest: list[pa.Table] = []
+
+    def tables(self) -> Iterator[pa.Table]:
+        """The rows of those who have a page."""
+        end = self._view.calendar.end_of(self._view.as_of)
+        cursor = self._view.cursor(NEVER, end)
+        for batch, all_events in cursor.events_to(end):
+            step = max(_SEATS_AT_ONCE * 4 // batch.most_players // min(batch.most_players, MOST_NAMED), 1)
+            for start in range(0, len(batch), step):
+                matches = batch.slice(start, start + step)
+                events = all_events[batch.offsets[start] :][: len(matches.player)]
+                yield from self._of_batch(cursor.rules, matches, events)
+
+    def _of_batch(self, rules: Rules, matches: Matches, events: np.ndarray) -> Iterator[pa.Table]:
+        match = np.repeat(np.arange(len(matches)), matches.sizes)
+        is_match, pools = matches.arrival >= 0, self._people.pool[matches.player[matches.offsets[:-1]]]
+        is_late = np.zeros(len(matches), bool)
+        is_late[is_match] = _among_last(pools[is_match], self._results)
+        for_results = is_late[match] & (np.arange(len(match)) - matches.offsets[match] < MOST_NAMED)
+        for_pages = self._has_page[matches.player]
+        seats = np.flatnonzero(for_results | for_pages)
+        table = self._table(rules, matches, events, seats, match[seats])
+
+        late = np.flatnonzero(for_results)
+        results = table.filter(for_results[seats]).drop_columns("others")
+        for name, values in (
+            ("match", self.matches + match[late]),
+            ("side", matches.side[late]),
+            ("place", events["place"][late]),
+        ):
+            results = results.append_column(name, [values])
+        self._latest = [self._last_of_each_pool(pa.concat_tables([*self._latest, results]))]
+        self.matches += int(is_match.sum())
+        yield table.filter(for_pages[seats])
+
+    def _last_of_each_pool(self, results: pa.Table) -> pa.Table:
+        starts = run_starts(to_numpy(results["match"]))
+        pools = self._people.pool[to_numpy(results["player"])[starts]]
+        return results.filter(_among_last(pools, self._results)[np.cumsum(starts) - 1])
+
+    def _table(
+        self, rules: Rules, matches: Matches, events: np.ndarray, seats: np.ndarray, match: np.ndarray
+    ) -> pa.Table:
+        people, own, player = self._people, events[seats], matches.player[seats]
+        sizes = np.minimum(matches.sizes[match], MOST_NAMED)
+        others, mine = ranges(matches.offsets[match], sizes), np.repeat(seats, sizes)
+        relation = DRAWN + np.sign(events["place"][mine] - events["place"][others])
+        relation[matches.side[mine] == matches.side[others]] = TEAMMATE
+        number = (matches.player[others] + 1) * ~people.is_hidden[matches.player[others]]
+        codes = (8 * number + 4 * matches.left[others] + relation)[others != mine]
+        scored, expected = (each[seats] for each in scores_of(rules.system, matches, events))
+        points = np.full(len(events), np.nan) if matches.score is None else matches.score
+        first, last = matches.offsets[match], matches.offsets[match + 1] - 1
+        rival = np.where(matches.side[seats] == 0, last, first)
+        after_decay = own["rating_before"] - own["carry_change"]
+        steps = [
+            people.points(each)
+            for each in (
+                after_decay - own["decay_change"],
+                after_decay,
+                own["rating_before"],
+                own["rating_after"],
+            )
+        ]
+        return pa.table(
+            {
+                "player": player,
+                "minute": self._view.calendar.local_times(matches.time)[match] // (60 * SECOND),
+                "kind": own["kind"].copy(),
+                "scored": _percent(scored),
+                "expected": _percent(expected),
+                # Changes are those of the rounded figures, as in `history`.
+                **dict(zip(("decay", "carry", "change"), np.diff(steps, axis=0), strict=True)),
+                "rating": steps[-1],
+                "deviation": people.deviations(own["deviation_after"]),
+                "left": matches.left[seats],
+                "forfeit": 1 * (matches.any_seat(matches.left > 0)[match] & (rules.unfinished == FORFEIT_IT)),
+                "points": points[seats],
+                "against": np.where(matches.side[last] == 1, points[rival], np.nan),
+                "weight": np.full(len(seats), np.nan)
+                if matches.weight is None
+                else np.where(matches.weight == 1, np.nan, matches.weight)[match],
+                "unnamed": matches.sizes[match] - sizes - (seats - first >= MOST_NAMED),
+                "others": pa.ListArray.from_arrays(offsets_of(others != mine)[offsets_of(sizes)], codes),
+            }
+        )
+
+    def results(self) -> dict[int, dict[str, Any]]:
+        """For each pool. A hidden player's row says only where they came."""
+        if not self._latest:
+            return {}
+        people, found = self._people, {}
+        pools = people.pool[to_numpy(self._latest[0]["player"])]
+        order = np.argsort(pools, kind="stable")
+        rows, starts = Rows(self._latest[0].take(order)), np.flatnonzero(run_starts(pools[order]))
+        is_shown = ~people.is_hidden[rows.player]
+        for name in ("decay", "carry", "change", "rating", "deviation"):
+            rows.columns[name] = rows.columns[name] * is_shown
+        rows.columns["who"] = (rows.player + 1) * is_shown
+        for start, stop in itertools.pairwise([*starts, len(order)]):
+            named = np.unique(rows.player[start:stop][is_shown[start:stop]])
+            found[pools[order[start]]] = {
+                "rows": rows.between(start, stop),
+                "people": people.directory(named, self._has_page),
+            }
+        return found
+
+
+class Rows:
+    """Such a table in NumPy, from which the rows of many players are quickly cut."""
+
+    def __init__(self, table: pa.Table) -> None:
+        self.columns = {
+            name: to_numpy(table[name]) for name in table.column_names if name not in ("others", "key")
+        }
+        self.player = self.columns.pop("player")
+        self.bounds, self.others = np.zeros(len(table) + 1, int), np.zeros(0, int)
+        if "others" in table.column_names:
+            lists = one_array(table["others"])
+            self.bounds, self.others = to_numpy(lists.offsets), to_numpy(lists.values)
+        self.columns["count"] = np.diff(self.bounds)
+
+    def others_between(self, start: int, stop: int) -> np.ndarray:
+        return self.others[self.bounds[start] : self.bounds[stop]]
+
+    def between(self, start: int, stop: int) -> dict[str, list[Any]]:
+        columns = {name: values[start:stop] for name, values in self.columns.items()}
+        columns["minute"] = np.diff(columns["minute"], prepend=0)
+        # These may be missing, which JSON writes as null, and are mostly whole.
+        loose = {name: columns.pop(name) for name in ("points", "against", "weight")}
+        lists = as_lists(columns | {"others": self.others_between(start, stop)})
+        for name, values in loose.items():
+            if not np.isnan(values).all():
+                is_whole = (np.abs(values) < 2**53).all() and not (values % 1).any()
+                lists[name] = (values.astype(np.int64) if is_whole else values).tolist()
+        return lists | {"minute": columns["minute"].tolist()}
+
+
+def _percent(shares: np.ndarray) -> np.ndarray:
+    return np.asarray(np.rint(100 * np.nan_to_num(shares)), np.int8)
+
+
+def _among_last(pools: np.ndarray, count: int) -> np.ndarray:
+    """Whether each is one of the last so many of its pool."""
+    order = np.argsort(pools, kind="stable")[::-1]
+    is_late = np.empty(len(pools), bool)
+    is_late[order] = np.arange(len(pools)) - run_heads(run_starts(pools[order])) < count
+    return is_late

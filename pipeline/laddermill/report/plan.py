@@ -1,0 +1,142 @@
+"""What a page has room for: which days, which players, and how many of their matches."""
+
+import bisect
+import datetime as dt
+import math
+from dataclasses import astuple, dataclass
+
+import numpy as np
+
+from laddermill.queries.diff import diff_days
+from laddermill.queries.standings import ranked_players
+from laddermill.replay.view import LadderView
+from laddermill.report.people import People
+from laddermill.runtime.arrays import run_heads, run_starts, to_numpy
+
+_MOST_DAYS = 2500
+# A ladder that is small enough gets standings for every day.
+_DAILY_DAYS, _DAILY_ROWS = 1500, 300_000
+_BIGGEST_MOVERS = 50
+
+
+@dataclass(frozen=True)
+class Room:
+    standings_rows: float
+    players: float
+    pages: float
+    match_rows: float
+    pools: float
+
+    def times(self, share: float) -> "Room":
+        return Room(*(share * amount for amount in astuple(self)))
+
+
+ONE_FILE = Room(standings_rows=60_000, players=5000, pages=3000, match_rows=110_000, pools=200)
+SITE = Room(standings_rows=15_000_000, players=math.inf, pages=math.inf, match_rows=math.inf, pools=math.inf)
+
+
+@dataclass(frozen=True)
+class Plan:
+    days: list[dt.date]
+    snapshots: list[dt.date]
+    # The snapshot that movement is counted from.
+    previous: dt.date | None
+    # Each season's name and last day, which may lie ahead.
+    seasons: dict[str, dt.date]
+    in_tables: np.ndarray
+    has_page: np.ndarray
+    most_matches: int | None
+    match_rows: int
+    left_out: dict[str, int]
+
+
+def make_plan(view: LadderView, people: People, room: Room, top: int | None) -> Plan:
+    as_of, first = view.as_of, min(view.first_day or view.as_of, view.as_of)
+    players, table = ranked_players(view, view.states_on(as_of), as_of)
+    is_shown = ~people.is_hidden[players]
+    players, table = players[is_shown], table.filter(is_shown)
+    snapshots = view.snapshot_days() or view.snapshot_days("month")
+    previous = max((day for day in snapshots if day < as_of), default=None)
+    starts = view.calendar.season_starts(first, as_of)
+    seasons = {
+        name: view.day(name) for name, start in starts.items() if start <= as_of and view.day(name) >= first
+    }
+
+    # Taking every pool's first, then every pool's second, shares room out evenly. The unranked come last.
+    pools, is_unranked = people.pool[players], to_numpy(table["rank"].is_null())
+    order = np.lexsort((is_unranked, pools))
+    depth = np.empty(len(players), int)
+    depth[order] = np.arange(len(players)) - run_heads(run_starts(pools[order]))
+    largest = np.argsort(-np.bincount(pools), kind="stable")[: int(min(max(room.pools, 1), len(pools)))]
+    rows = np.flatnonzero(np.isin(pools, largest))
+    rows = rows[np.lexsort((depth[rows], is_unranked[rows]))]
+
+    in_tables, has_page = np.zeros((2, len(people.pool)), bool)
+    most = int(min(max(room.players, 1), len(players)))
+    in_tables[players[rows[:most]]] = True
+    if len(rows) > most and previous:
+        in_tables |= (
+            _biggest_movers(view, previous, max(min(_BIGGEST_MOVERS, most // 10), 1)) & ~people.is_hidden
+        )
+    paged = rows[depth[rows] < (top or len(players))]
+    paged = paged[: int(min(max(room.pages, 1), most))]
+    has_page[players[paged]] = True
+
+    tables = int(min(max(room.standings_rows / max(in_tables.sum(), 1), 3), _MOST_DAYS))
+    kept_seasons = dict(list(seasons.items())[-max(tables // 2, 1) :])
+    tables -= len(kept_seasons)
+    wanted = sorted({*snapshots, as_of})
+    days = _thinned(wanted, tables)
+    span = (as_of - first).days + 1
+    if span <= min(tables, _DAILY_DAYS, _DAILY_ROWS / max(in_tables.sum(), 1)):
+        days = [first + dt.timedelta(number) for number in range(span)]
+    elif span < 28 * tables:
+        ends = (end for end in seasons.values() if end < as_of)
+        fuller = sorted({*wanted, *ends, *view.snapshot_days("month")})
+        days = fuller if len(fuller) <= tables else days
+
+    seats = to_numpy(table["games"])[paged] + to_numpy(table["disconnects"])[paged]
+    left_out = {
+        "days": len(set(wanted) - set(days)),
+        "seasons": len(seasons) - len(kept_seasons),
+        "players": len(players) - int(in_tables.sum()),
+        "pools": len(np.unique(pools)) - len(np.unique(people.pool[in_tables])),
+    }
+    snapshots = sorted(set(wanted) & set(days))
+    most_matches = _most_each(seats, room.match_rows)
+    return Plan(
+        days,
+        snapshots,
+        previous,
+        kept_seasons,
+        in_tables,
+        has_page,
+        most_matches,
+        int(seats.clip(max=most_matches).sum()),
+        left_out,
+    )
+
+
+def _thinned(days: list[dt.date], most: int) -> list[dt.date]:
+    """The recent ones, and an even choice of the others."""
+    if len(days) <= most:
+        return days
+    recent = max(most // 4, 2)
+    older = np.linspace(0, len(days) - recent - 1, most - recent).round().astype(int)
+    return [days[index] for index in np.unique(older)] + days[-recent:]
+
+
+def _biggest_movers(view: LadderView, previous: dt.date, count: int) -> np.ndarray:
+    diff = diff_days(view, previous, view.as_of, None)
+    ends = (
+        diff.sort_by([("rating_change", way)])["player"][:count].to_pylist()
+        for way in ("ascending", "descending")
+    )
+    return view.index.named([player for end in ends for player in end])
+
+
+def _most_each(counts: np.ndarray, room: float) -> int | None:
+    """The highest limit on these counts that keeps their sum within the room, if one is needed."""
+    if counts.sum() <= room:
+        return None
+    return max(bisect.bisect(range(counts.max()), room, key=lambda most: counts.clip(max=most).sum()) - 1, 1)

@@ -1,0 +1,139 @@
+"""The players' pages, and the list in which players find themselves."""
+
+import itertools
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from laddermill.queries.standings import unranked_because
+from laddermill.rating.state import RATED
+from laddermill.replay.view import LadderView
+from laddermill.report.matches import TEAMMATE, Rows
+from laddermill.report.people import People, as_lists
+from laddermill.report.plan import Plan
+from laddermill.report.standings import RECORD, Part, Standings
+from laddermill.runtime.arrays import run_starts, to_numpy
+
+# A player's matches come in parts of about so many rows and names.
+_COST_PER_PART = 3000
+_RIVALS = 8
+
+
+class Pages:
+    def __init__(self, view: LadderView, people: People, plan: Plan, standings: Standings) -> None:
+        self._people, self._plan, self._standings = people, plan, standings
+        players, table = standings.today
+        self._row = np.zeros(len(people.pool), int)
+        self._row[players] = np.arange(len(players))
+        states, idle = standings.states[players], view.after_idle(standings.states, view.as_of)
+        filters, deviation = view.era_on(view.as_of).settings.leaderboard, idle.deviation[players]
+        reasons = dict(
+            unranked_because(
+                view, players, view.as_of, filters, states["games"], deviation, states["last_played"]
+            )
+        )
+        self.reasons = list(reasons)
+        steps = [
+            people.points(each)
+            for each in (states["rating"], idle.after_decay[players], idle.rating[players])
+        ]
+        self._facts = {
+            # Below zero, it tells which of `reasons` there is none for.
+            "rank": np.select(
+                list(reasons.values()), -1 - np.arange(len(reasons)), to_numpy(table["rank"].fill_null(0))
+            ),
+            "rating": steps[-1],
+            "deviation": people.deviations(deviation),
+            "peak": people.points(states["peak"]),
+            **{name: states[name] for name in (*RECORD, "disconnects")},
+            # What has shown since the last match.
+            **dict(zip(("decay", "carry"), np.diff(steps, axis=0), strict=True)),
+            # For the odds.
+            "exact": np.stack([idle.rating[players], np.nan_to_num(deviation)], axis=1).round(4),
+        }
+
+    def search(self) -> dict[str, list[Any]]:
+        people, players = self._people, self._standings.today[0]
+        rows = np.flatnonzero(self._plan.in_tables[players])
+        players = players[rows]
+        columns = {"id": people.ids[players], "name": people.names[players], "pool": people.pool[players]}
+        return as_lists(
+            columns | {"rank": self._facts["rank"][rows], "no_page": 1 * ~self._plan.has_page[players]}
+        )
+
+    def parts(self, groups: Iterable[pa.Table], shards: int) -> Iterator[Part]:
+        """Each of `groups` has all the rows of some shards, whose number is its `key`."""
+        empty = set(range(shards))
+        for table in filter(None, groups):
+            table = table.sort_by([("key", "ascending"), ("player", "ascending")])
+            rows, keys = Rows(table), to_numpy(table["key"])
+            starts = np.flatnonzero(run_starts(rows.player))
+            spans = zip(
+                keys[starts].tolist(), starts.tolist(), [*starts[1:].tolist(), len(table)], strict=True
+            )
+            for shard, own_spans in itertools.groupby(spans, lambda span: span[0]):
+                pages, named = [], []
+                for _, start, stop in own_spans:
+                    page, (*earlier, (first, _)) = self._page(rows, start, stop)
+                    for number, span in enumerate(earlier):
+                        people = self._directory([rows.others_between(*span)])
+                        yield (
+                            f"matches-{page['number']}-{number}",
+                            {"rows": rows.between(*span), "people": people},
+                        )
+                    pages.append(page | {"latest": rows.between(first, stop)})
+                    named += [
+                        rows.others_between(first, stop),
+                        8 * np.array([rival[0] for rival in page["rivals"]], int),
+                    ]
+                yield f"players-{shard}", {"pages": pages, "people": self._directory(named)}
+                empty.remove(shard)
+        for shard in sorted(empty):
+            yield f"players-{shard}", {"pages": []}
+
+    def _directory(self, others: list[np.ndarray]) -> dict[int, Any]:
+        numbers = np.unique(np.concatenate(others) // 8)
+        return self._people.directory(numbers[numbers > 0] - 1, self._plan.has_page)
+
+    def _page(self, rows: Rows, start: int, stop: int) -> tuple[dict[str, Any], list[tuple[int, int]]]:
+        """All but the matches, and the rows of each part of those."""
+        people, standings, player = self._people, self._standings, int(rows.player[start])
+        kept = max(start, stop - (self._plan.most_matches or stop))
+        cost = np.arange(kept - stop, 0) + rows.bounds[kept:stop] - rows.bounds[stop]
+        firsts = kept + np.flatnonzero(run_starts(cost // _COST_PER_PART))
+        first_day, column = int(standings.first_day[player]), standings.column[player]
+        rating, deviation, *idle = standings.curves[:, first_day:, column]
+        seasons, minutes = standings.seasons[:, column], rows.columns["minute"]
+        played = np.flatnonzero(seasons[:, 2])
+        page = {
+            "number": player,
+            "id": people.ids[player],
+            "name": people.names[player],
+            "pool": int(people.pool[player]),
+            **{name: values[self._row[player]].tolist() for name, values in self._facts.items()},
+            "first_day": first_day,
+            "curve": {
+                "rating": rating.tolist(),
+                **as_lists({"deviation": deviation, "decay": idle[0], "carry": idle[1]}),
+            },
+            "seasons": np.column_stack([played, seasons[played]]).tolist(),
+            "rivals": _rivals(rows, start, stop),
+            "first_minute": int(minutes[start]),
+            "last_minute": int(minutes[stop - 1]),
+            "part_starts": minutes[firsts].tolist(),
+            "left_out": kept - start,
+        }
+        return page, list(itertools.pairwise([*firsts.tolist(), stop]))
+
+
+def _rivals(rows: Rows, start: int, stop: int) -> list[list[int]]:
+    """The most frequent opponents in rated matches: their numbers, and the wins, draws and losses."""
+    is_rated = np.repeat(rows.columns["kind"][start:stop] == RATED, rows.columns["count"][start:stop])
+    others = rows.others_between(start, stop)
+    others = others[is_rated & (others % 4 != TEAMMATE) & (others >= 8)]
+    numbers, which = np.unique(others // 8, return_inverse=True)
+    records = np.bincount(3 * which + others % 4, minlength=3 * len(numbers)).reshape(-1, 3)
+    most = np.argsort(-records.sum(axis=1), kind="stable")[:_RIVALS]
+    return list(np.column_stack([numbers[most], records[most]]).tolist())

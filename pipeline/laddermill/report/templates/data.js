@@ -1,0 +1,81 @@
+// The parts that Laddermill wrote. The single file holds them all, and a site has a script for each.
+
+let ladder;
+const folder = document.documentElement.dataset.folder;
+const parts = new Map();
+const waiting = new Map();
+const loaded = (name, value) => waiting.get(name)(value);
+const FOR_SIZE = folder ? "To keep its size down, this site" : "To stay small, this file";
+
+function part(name) {
+  if (!parts.has(name)) {
+    parts.set(name, new Promise((resolve, reject) => {
+      if (!folder) return resolve(JSON.parse(byId(`part-${name}`).textContent));
+      waiting.set(name, resolve);
+      const onerror = () => {
+        parts.delete(name);
+        reject(new Error("This could not be loaded. The ladder may just have been updated: reload the page."));
+      };
+      document.head.append(element("script", { src: `${folder}/${name}.js`, onerror }));
+    }));
+  }
+  return parts.get(name);
+}
+
+// Columns as rows. A column of zeros was left out, and these may have been.
+const ZEROS = Object.fromEntries(`rank rating deviation games wins draws losses no_page pool is_new rank_before rating_before
+  from_play from_decay from_carry from_penalties from_set kind scored expected decay carry change left forfeit unnamed count
+  who match side place`.split(/\s+/).map((name) => [name, 0]));
+
+function rowsOf(columns, length) {
+  const names = Object.keys(columns);
+  return Array.from({ length }, (_, index) => {
+    const row = Object.create(ZEROS);
+    for (const name of names) row[name] = columns[name][index];
+    return row;
+  });
+}
+
+// The pool's rows in a day's or a season's table, ranked players first. All of them, or from `start` to `stop`.
+async function standingsOf(name, start = 0, stop = Infinity) {
+  const [first, size] = (await part(`pool-${here.pool.number}`)).extents[name] ?? [0, 0];
+  const [from, to, each] = [first + start, first + Math.min(stop, size), ladder.rows_per_part];
+  const numbers = [];
+  for (let number = Math.floor(from / each); from < to && number * each < to; number++) numbers.push(number);
+  const pieces = await Promise.all(numbers.map((number) => part(`table-${name}-${number}`)));
+  return pieces.flatMap((piece) => rowsOf(piece, piece.id.length)).slice(from % each, (from % each) + to - from);
+}
+
+const personIn = (people, number) => (number ? { id: people[number][0], name: people[number][1] } : null);
+const [RATED, VOID, PENALTY, SET] = [0, 1, 2, 3];
+const [BEATEN, DRAWN, LOST_TO, TEAMMATE] = [0, 1, 2, 3];
+
+function matchesOf(columns, people) {
+  let [minute, taken] = [0, 0];
+  return rowsOf(columns, columns.minute.length).map((row) => {
+    const codes = Array.from({ length: row.count }, () => columns.others?.[taken++] ?? 0);
+    const others = codes.map((code) => ({ person: personIn(people, Math.floor(code / 8)), left: (code & 4) > 0, relation: code & 3 }));
+    return Object.assign(row, { minute: (minute += row.minute), others });
+  });
+}
+
+// A player's page in each of their pools.
+async function pagesOf(id = "") {
+  const shard = [...id.slice(0, 4)].reduce((sum, letter) => sum * 131 + letter.charCodeAt(), 0) % ladder.shards;
+  const { pages, people } = await part(`players-${shard}`);
+  return pages.filter((page) => page.id === id).map((page) => ({ ...page, people }));
+}
+
+// The numbers of the parts that hold a player's matches between two minutes.
+const partsBetween = ({ part_starts: starts }, from, to) =>
+  [...starts.keys()].filter((number) => starts[number] <= to && (starts[number + 1] ?? Infinity) >= from);
+
+async function matchesIn(page, numbers) {
+  const pieces = await Promise.all(numbers.map((number) =>
+    (number === page.part_starts.length - 1 ? { rows: page.latest, people: page.people } : part(`matches-${page.number}-${number}`))));
+  return pieces.flatMap(({ rows, people }) => matchesOf(rows, people));
+}
+
+// The last day with standings that is not after the one asked for, or else the first.
+const dayAtMost = (day) => ladder.days.findLast((each) => each <= day) ?? ladder.days[0];
+const isDaily = () => minuteOf(ladder.as_of) - minuteOf(ladder.days[0]) === (ladder.days.length - 1) * DAY && ladder.days.length > 1;

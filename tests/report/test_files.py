@@ -1,0 +1,66 @@
+"""The files that `report` writes. What they show is tested in a browser."""
+
+import json
+import re
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import laddermill
+from support import START, SYSTEMS, duels, file_contents, frame_of, random_matches
+
+
+def parts_of(path):
+    found = re.findall(
+        r'<script id="part-(.*?)" type="application/json">(.*?)</script>', path.read_text("utf-8")
+    )
+    return {name: json.loads(text) for name, text in found}
+
+
+@pytest.mark.parametrize("system", SYSTEMS)
+def test_the_file_and_the_site_have_the_same_parts(tmp_path, system, every_step):
+    log = frame_of(random_matches(1, 200), False)
+    laddermill.rate(log, system=system, config=every_step).report(
+        tmp_path / "page.html", site=tmp_path / "site"
+    )
+    scripts = {path.stem: path.read_text("utf-8") for path in tmp_path.glob("site/*/*.js")}
+    assert {name: json.loads(text.partition(",")[2][:-2]) for name, text in scripts.items()} == parts_of(
+        tmp_path / "page.html"
+    )
+
+
+def test_a_big_ladder_is_cut_to_fit_in_one_file(tmp_path):
+    names = np.array([f"{n:05}" + "<" * 900 for n in range(3000)], object)
+    log = pd.DataFrame(
+        {"date": pd.date_range(START, periods=3000, freq="D"), "winner": names, "loser": np.roll(names, 1)}
+    )
+    laddermill.rate(log).report(tmp_path / "page.html")
+    assert (tmp_path / "page.html").stat().st_size < 10_000_000
+    assert 0 < parts_of(tmp_path / "page.html")["ladder"]["left_out"]["players"] < 2950
+
+
+def test_a_rebuild_replaces_its_own_files_and_leaves_nothing_of_the_hidden_or_forgotten(cli, write):
+    laddermill.run(duels((0, "Annabel", "Roberto", 1), (1, "Roberto", "Cyprian", 1)), "out")
+    cli("report", "out", "--site", "site")
+    first = file_contents("site")
+    cli("report", "out", "--site", "site")
+    assert file_contents("site") == first
+    (old,) = Path("site").glob("laddermill-*")
+    foreign = [write("site/CNAME", "x"), write("site/data/players-0.js", "x"), write(old / "notes.txt", "x")]
+
+    cli("update", "--out", "out", "--set", "leaderboard.hidden=Annabel")
+    laddermill.forget("out", "Cyprian")
+    cli("report", "out", "--site", "site")
+    before, after = b"".join(first.values()), b"".join(file_contents("site").values())
+    assert b"Roberto" in after and all(
+        name in before and name not in after for name in (b"Annabel", b"Cyprian")
+    )
+    assert all(path.exists() for path in foreign) and [path.name for path in old.iterdir()] == ["notes.txt"]
+
+
+def test_someone_elses_index_is_not_replaced(cli, write, sample):
+    index = write("www/index.html", "<h1>Our club</h1>")
+    assert "folder of its own" in cli.error("report", sample, "--site", "www", status=2)
+    assert list(index.parent.iterdir()) == [index] and index.read_text() == "<h1>Our club</h1>"

@@ -1,0 +1,439 @@
+"""The page in a real browser, against what the commands print."""
+
+import contextlib
+import re
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import laddermill
+from laddermill.cli.output import shown
+from laddermill.report import page as writing
+from laddermill.report.plan import Room
+from support import SAMPLE, SAMPLE_SETTINGS, START, duels, long_frame, random_matches
+
+pytestmark = pytest.mark.browser
+ODD = [
+    "</script><script>window.hit=1</script>",
+    "<img src=x onerror=window.hit=1>",
+    "<!--",
+    "{{ 7 * 7 }}",
+    "a&b=c#d",
+    "__proto__",
+]
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    chromium = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
+    assert chromium, "Install Chromium, and put it on the PATH."
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium)
+
+
+class Visitor:
+    def __init__(self, page, url):
+        self.page, self.url = page, url
+
+    def settle(self):
+        self.page.wait_for_function("document.getElementById('main').dataset.address === location.hash")
+
+    @contextlib.contextmanager
+    def moving(self):
+        before = self.page.url
+        yield
+        self.page.wait_for_function("before => location.href !== before", arg=before)
+        self.settle()
+
+    def open(self, address=""):
+        self.page.goto(self.url + address)
+        self.settle()
+
+    def search(self, text):
+        with self.moving():
+            self.page.fill("#search", text)
+
+    def find(self, name):
+        self.search(name)
+        with self.moving():
+            self.page.press("#search", "Enter")
+
+    def follow(self, name):
+        with self.moving():
+            self.page.get_by_role("link", name=name, exact=True).first.click()
+
+    def table(self, label):
+        """All its rows, as dicts by heading."""
+        table = self.page.get_by_role("table", name=label, exact=True)
+        more = table.locator("xpath=following-sibling::button")
+        while more.is_visible():
+            rows = table.locator("tr").count()
+            more.click()
+            table.locator("tr").nth(rows).wait_for()
+        head, *rows = table.evaluate(
+            "t => [...t.rows].map(r => [...r.cells].map(c => c.innerText.trim().replaceAll('−', '-')))"
+        )
+        return [dict(zip(head, row, strict=True)) for row in rows]
+
+    @property
+    def text(self):
+        return self.page.inner_text("main")
+
+
+@pytest.fixture
+def visit(browser, cli):
+    """Reports on a ladder and opens it. The test fails on any console error, and on any request outside."""
+    trouble, pages = [], []
+
+    def visit(ladder, *options, site=False, **device):
+        cli("report", ladder, *(("--site", "site") if site else ("--to", "page.html")), *options)
+        url = Path("site/index.html" if site else "page.html").resolve().as_uri()
+        # The visitor's own zone must not matter.
+        page = browser.new_page(
+            **{"viewport": {"width": 1280, "height": 800}, "timezone_id": "Pacific/Auckland"} | device
+        )
+        page.set_default_timeout(20_000)
+        page.on("console", lambda message: trouble.append(message.text))
+        page.on("pageerror", lambda error: trouble.append(error))
+        page.on(
+            "request",
+            lambda request: (
+                request.url.startswith(url.removesuffix("index.html")) or trouble.append(request.url)
+            ),
+        )
+        pages.append(page)
+        visitor = Visitor(page, url)
+        visitor.open()
+        return visitor
+
+    yield visit
+    for page in pages:
+        page.close()
+    assert trouble == []
+
+
+def printed_tables(text):
+    """The rows under each heading of a command's output, as lists of cells."""
+    blocks = (block.splitlines() for block in text.strip().split("\n\n"))
+    return {
+        lines[0]: [
+            dict(zip(*(re.split(r"\s{2,}", line.strip()) for line in (lines[1], row)), strict=False))
+            for row in lines[2:]
+        ]
+        for lines in blocks
+    }
+
+
+@pytest.mark.parametrize("site", [False, True])
+def test_standings_are_those_of_leaderboard(visit, cli, sample, site):
+    visitor = visit(sample, site=site)
+    for address, options in (
+        ("", ()),
+        ("&day=2024-07-17", ("--as-of", "2024-07-17")),
+        ("&season=2024", ("--season", "2024")),
+    ):
+        visitor.open(f"#/standings?pool=draughts{address}")
+        (rows,) = printed_tables(
+            cli("leaderboard", sample, "--pool", "draughts", "--top", 99, *options).stdout
+        ).values()
+        assert [
+            [row[name] for name in ("Rank", "Player", "Rating", "±", "Games")]
+            for row in visitor.table("Standings")
+        ] == [[row[name] for name in ("Rank", "Player", "Rating", "± Points", "Games")] for row in rows]
+    visitor.follow("Seasons")
+    assert visitor.table("Seasons")[-1]["First"] == f"{rows[0]['Player']} {rows[0]['Rating']}"
+
+
+def assert_movers(visitor, cli, ladder, start, end, pool):
+    visitor.open(f"#/movers?pool={pool}&from={start}&to={end}")
+    diff = cli.json("diff", ladder, start, end, "--pool", pool)
+    kinds = {
+        "Risers": [row for row in diff if (row["rating_change"] or 0) > 0],
+        "Fallers": [row for row in diff if (row["rating_change"] or 0) < 0],
+        "Newcomers": [row for row in diff if row["status"] == "new"],
+    }
+    for title, rows in kinds.items():
+        found = {row["Player"]: row for row in visitor.table(title)}
+        assert len(found) == len(rows) > 0
+        for row in rows:
+            own = found[row["player"]]
+            assert (own["Change"], own["Games"]) == (
+                shown(row["rating_change"], 0, True),
+                f"{row['games']:,}",
+            )
+            for cause in ("play", "decay", "carry", "penalties", "set"):
+                assert own.get(cause.title(), "0") == shown(row[f"from_{cause}"], 0, True)
+
+
+def test_movers_are_those_of_diff_even_below_the_top(visit, cli, sample):
+    visitor = visit(sample, "--top", 10)
+    assert "the top 10 of 28" in visitor.text
+    assert_movers(visitor, cli, sample, "2024-08-13", "2025-10-29", "chess")
+
+
+def assert_history(visitor, cli, ladder, player, pool):
+    lines = cli("history", ladder, player, "--pool", pool).stdout.splitlines()[:-1]
+    visitor.open(f"#/standings?pool={pool}")
+    visitor.find(player)
+    rows = visitor.table("Matches")[::-1]
+    idle = [line for line in lines if "decayed while" in line or "was carried" in line]
+    events = [line for line in lines if line not in idle]
+    assert len(rows) == len(events) > 0
+    for row, line in zip(rows, events, strict=True):
+        assert line.startswith(row["Date"] + " ")
+        assert ("void" in line) == (row["Result"] == "Void")
+        assert ("disconnected" in line) == ("disconnected" in row["Opponents"])
+        assert row["Result"] == "Void" or f"{row['Rating'].replace('→', '->')} ({row['Change']})" in line
+        assert not row["Expected"] or f"expected to score {row['Expected']}" in line
+        assert "…" in line or row["Opponents"].partition("\n")[0] in line
+    told = [move for row in rows for move in re.findall(r"[\d.]+ → [\d.]+ \(.*?\)", row["Opponents"])]
+    moves = [line.rpartition(": ")[2][:-1].replace("->", "→") for line in idle]
+    assert told == [move for move in moves if not re.search(r"\(0[.0]*\)", move)]
+
+
+@pytest.mark.parametrize(
+    ("player", "mark"), [("Shrike", "penalty"), ("Osprey", "decay"), ("Kestrel", "carry")]
+)
+def test_a_players_matches_are_those_of_history(visit, cli, sample, player, mark):
+    visitor = visit(sample)
+    assert_history(visitor, cli, sample, player, "chess")
+    assert visitor.page.locator(f"#chart .{mark}").count() > 0
+    history = laddermill.load(sample).history(player, pool="chess").query("event == 'rated'")
+    rival = visitor.table("Most frequent opponents")[0]
+    scores = history.score[history.opponents == rival["Opponent"]]
+    assert len(scores) == history.opponents.value_counts().max()
+    assert rival["W–D–L"] == "–".join(str((scores == score).sum()) for score in (1, 0.5, 0))
+
+
+def test_teams_with_bare_dates_in_summer_time_and_a_day_that_is_not_the_last(visit, cli):
+    log = long_frame(random_matches(2, 150, pools="xy"))
+    log["played_at"] = log.played_at.dt.strftime("%Y-%m-%d")
+    config = {
+        "system": "trueskill",
+        "timezone": "Europe/London",
+        "unfinished": "forfeit",
+        "decay": {"enabled": True},
+    }
+    laddermill.run(log, "out", config=config, as_of="2026-07-31")
+    visitor = visit("out", site=True)
+    assert f"{log.match_id[log.played_at <= '2026-07-31'].nunique()} matches" in visitor.page.inner_text(
+        "#about"
+    )
+    assert_history(visitor, cli, "out", "Li, Lei", "x")
+    visitor.follow("Results")
+    history = laddermill.load("out").history(pool="x")
+    last = history[history.match_id == history.match_id.iloc[-1]]
+    results = visitor.table("Latest results")
+    assert len(results) == history.match_id.nunique()
+    assert results[0]["Date"] == f"{last.played_at.iloc[0].tz_convert('Europe/London'):%Y-%m-%d}"
+    assert all(name in visitor.page.locator("td.name").first.text_content() for name in last.player)
+
+
+@pytest.mark.parametrize("system", ["portal-glicko", "trueskill", "elo"])
+def test_two_players_side_by_side(visit, cli, system):
+    laddermill.run(
+        SAMPLE, "out", config=SAMPLE_SETTINGS, system=system, overrides={"snapshots.every": "year"}
+    )
+    visitor = visit("out")
+    visitor.find("Bittern")
+    visitor.follow("Compare with…")
+    visitor.find("Goshawk")
+    (odds,) = cli.json("predict", "out", "Bittern", "Goshawk", "--pool", "chess", "--neutral")
+    assert visitor.page.locator("#odds dd").all_inner_texts() == [
+        f"{odds[name]:.0%}" for name in ("p_a", "p_draw", "p_b")
+    ]
+    scores = (
+        laddermill.load("out")
+        .history("Bittern", pool="chess")
+        .query("opponents == 'Goshawk' and event == 'rated'")
+        .score
+    )
+    assert visitor.page.locator("#record dd").all_inner_texts() == [
+        str((scores == s).sum()) for s in (1, 0.5, 0)
+    ]
+    assert visitor.page.locator("#chart polyline").count() == 2
+
+
+def test_the_address_holds_the_view(visit, sample):
+    visitor, seen = visit(sample), []
+    page = visitor.page
+    for step in (
+        lambda: page.get_by_label("Pool").select_option(label="draughts"),
+        lambda: page.get_by_label("Standings of").select_option(label="Season 2024"),
+        lambda: page.get_by_role("link", name="Games").click(),
+        lambda: page.get_by_role("link", name="Puffin").first.click(),
+        lambda: page.get_by_role("link", name="3 months").click(),
+        lambda: page.locator("#chart").drag_to(
+            page.locator("#chart"), source_position={"x": 200, "y": 50}, target_position={"x": 600, "y": 50}
+        ),
+    ):
+        with visitor.moving():
+            step()
+        seen.append(page.locator("table").first.inner_text())
+    assert len(set(seen)) == len(seen)
+    page.reload()
+    for table in reversed(seen):
+        visitor.settle()
+        assert (
+            page.locator("table").first.inner_text() == table
+            and page.locator("#pool :checked").inner_text() == "draughts"
+        )
+        page.go_back()
+
+
+def test_search_finds_anyone_and_says_where_and_why(visit, write):
+    log = duels(
+        *[(0, "O’Brien", "Søren", 1)] * 2,
+        (0, "Søren", "7", 1),
+        (0, "Hidden", "Søren", 1),
+        (0, "José", "Li", 1),
+    ).assign(pool=list("aaaab"))
+    config = {
+        "leaderboard": {"min_games": 2, "hidden": ["Hidden"]},
+        "names": write("n.csv", "player,name\n7,Seven\n"),
+    }
+    laddermill.run(
+        log,
+        "out",
+        config=config | {"seasons": {"starts": {"one": "2024-01-01", "two": "2024-02-01"}}, "closed": "one"},
+        as_of="2024-03-01",
+    )
+    visitor = visit("out")
+    assert "Closed" in visitor.table("Seasons")[-1]["Season"]
+    for typed, row in (
+        ("o'brien", ["O’Brien", "a", "Rank 1"]),
+        ("soren", ["Søren", "a", "Rank 2"]),
+        ("sev", ["Seven", "a", "Unranked: fewer than 2 games"]),
+        ("JOSE", ["José", "b", "Unranked: fewer than 2 games"]),
+    ):
+        visitor.search(typed)
+        assert [list(each.values()) for each in visitor.table("Players found")] == [row]
+    visitor.search("hid")
+    assert "0 found" in visitor.text
+    visitor.find("soren")
+    assert visitor.table("Matches")[0]["Opponents"] == "a hidden player"
+
+
+@pytest.mark.parametrize("site", [False, True])
+def test_names_stay_text(visit, site):
+    log = duels(*((0, name, "Bob", 1) for name in ODD), (0, "A", "B", 1)).assign(
+        pool=[ODD[1]] * len(ODD) + ["z"]
+    )
+    laddermill.run(log, "out", system="elo", config={"seasons": {"starts": {ODD[4]: "2024-01-01"}}})
+    visitor = visit("out", "--title", ODD[0], site=site)
+    assert {row["Player"] for row in visitor.table("Standings")} == {*ODD, "Bob"}
+    visitor.follow(ODD[4])
+    for name in ODD:
+        visitor.find(name)
+        assert visitor.page.title() == f"{name} · {ODD[0]}"
+    assert visitor.page.evaluate("window.hit") is None
+
+
+@pytest.mark.parametrize(("scheme", "width"), [("light", 1280), ("dark", 320)])
+def test_every_view_fits_and_is_accessible(visit, sample, scheme, width):
+    from axe_playwright_python.sync_playwright import Axe
+
+    visitor = visit(sample, color_scheme=scheme, viewport={"width": width, "height": 700}, has_touch=True)
+    steps = [
+        (visitor.follow, name)
+        for name in ("Results", "Movers", "Seasons", "Standings", "Garganey", "Compare with…")
+    ]
+    for step, name in [*steps, (visitor.find, "Shrike")]:
+        step(name)
+        violations = Axe().run(visitor.page).response["violations"]
+        assert [(each["id"], each["nodes"][0]["html"]) for each in violations] == [], name
+        assert visitor.page.evaluate("document.documentElement.scrollWidth") <= width
+        lines = "links => links.map(link => link.getClientRects().length)"
+        assert set(visitor.page.locator("td.name bdi:visible").evaluate_all(lines)) <= {1}
+    visitor.page.locator("#chart").tap(position={"x": 50, "y": 80})
+    assert visitor.page.inner_text("#readout").startswith("2024-0")
+
+
+def test_by_keyboard(visit, sample):
+    visitor = visit(sample)
+    page = visitor.page
+    page.keyboard.press("Tab"), page.keyboard.press("Tab")
+    with visitor.moving():
+        page.keyboard.type("kestr")
+    visitor.settle()
+    with visitor.moving():
+        page.keyboard.press("Enter")
+    assert page.locator(":focus").inner_text().startswith("Kestrel")
+    page.locator("#chart").focus()
+    scrolled = page.evaluate("scrollY")
+    for key, start in (("Home", "2024-01"), ("ArrowRight", "2024-01"), ("End", "2025-12-19")):
+        page.keyboard.press(key)
+        assert page.inner_text("#readout").startswith(start)
+    page.wait_for_timeout(300)
+    assert page.evaluate("scrollY") == scrolled
+    rows = page.get_by_role("table", name="Matches").locator("tbody tr")
+    before = rows.count()
+    page.get_by_role("button", name="Show more").press("Enter")
+    page.keyboard.press("Tab")
+    assert rows.nth(before).locator("a:focus").count() == 1
+
+
+@pytest.fixture(scope="module")
+def crowd(tmp_path_factory):
+    """Player 0 is in a third of the matches."""
+    chance, count = np.random.default_rng(0), 24_000
+    a = chance.integers(0, 2500, count) * (chance.random(count) > 0.33)
+    log = pd.DataFrame(
+        {
+            "date": pd.date_range(START, periods=count, freq="10min"),
+            "winner": a,
+            "loser": (a + chance.integers(1, 2500, count)) % 2500,
+        }
+    )
+    folder = tmp_path_factory.mktemp("crowd")
+    laddermill.run(log, folder, system="glicko")
+    return folder
+
+
+def test_a_site_has_everyone_and_loads_only_what_is_opened(visit, cli, crowd):
+    visitor = visit(crowd, site=True)
+    board = cli.json("leaderboard", crowd)
+    visitor.open("#/standings?page=11")
+    assert [row["Player"] for row in visitor.table("Standings")] == [
+        row["player"] for row in board[1000:1100]
+    ]
+    assert_history(visitor, cli, crowd, board[-1]["player"], "default")
+    assert_movers(visitor, cli, crowd, "2024-01-31", "2024-02-29", "default")
+    visitor.find("0")
+    visitor.page.reload()
+    visitor.settle()
+    loaded = visitor.page.locator("script[src]").evaluate_all(
+        "all => all.map(each => each.getAttribute('src'))"
+    )
+    assert sum(Path("site", name).stat().st_size for name in ["index.html", *loaded]) < 500_000
+    assert "Zoom in" in visitor.text and len(visitor.table("Matches")) == board[0]["games"]
+
+
+def test_the_single_file_says_what_it_leaves_out(visit, cli, crowd, monkeypatch):
+    monkeypatch.setattr(
+        writing, "ONE_FILE", Room(standings_rows=900, players=300, pages=50, match_rows=500, pools=5)
+    )
+    visitor = visit(crowd)
+    assert re.search(r"room for \d+ of 2,\d+ ranked", visitor.text) and re.search(
+        r"leaves out \d snapshots", visitor.text
+    )
+    visitor.follow("Movers")
+    diff = laddermill.load(crowd).diff("2024-05-31", "2024-06-15")
+    assert (
+        "not complete" in visitor.text
+        and visitor.table("Fallers")[0]["Player"] == diff.player[diff.rating_change.idxmin()]
+    )
+    visitor.find("0")
+    assert "leaves out the first" in visitor.text and "only the later matches" in visitor.text
+
+
+def test_nobody_ranked(visit):
+    laddermill.run(duels((0, "A", "B", None, "A")), "out")
+    assert "No player is ranked" in visit("out").text
+    laddermill.run(duels((9, "A", "B", 1)), "out", as_of="2024-01-01", force=True)
+    assert "No player is ranked" in visit("out").text
