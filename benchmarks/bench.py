@@ -2,6 +2,8 @@
 
 import argparse
 import functools
+import importlib.util
+import shutil
 import subprocess
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -53,9 +55,9 @@ class Suite:
         log = self.bench.log(*size)
         mode = self.faster_riix_mode(log, "glicko", size[0])
         ours, peer = self.bench.in_turns(
-            self.rebuilding(log), lambda: contender("riix", log, "glicko", mode, size[0], self.out)
+            self.rebuilding(log), lambda: self_timed("riix", log, "glicko", mode, size[0], self.out), rounds=5
         )
-        yield faster(f"A million duels: riix's Glicko ({mode}) / ours", ours.seconds, peer.seconds, 5)
+        yield faster(f"A million duels: riix's Glicko ({mode}) / ours", ours.seconds, peer.seconds, 5.5)
         worded, clean = self.bench.in_turns(
             *(self.rebuilding(self.bench.log(*size, form, ".csv")) for form in ("worded", "dated"))
         )
@@ -105,10 +107,10 @@ class Suite:
             "laddermill run, Parquet": parquet.seconds,
             "laddermill run, CSV": csv.seconds,
         }
-        yield at_most("Rebuild from Parquet / the floor", parquet.seconds, floor.seconds, 2)
+        yield at_most("Rebuild from Parquet / the floor", parquet.seconds, floor.seconds, 1.25)
         yield at_most("Rebuild from CSV / the floor", csv.seconds, floor.seconds, 2.5)
         yield at_most(
-            "Peak memory of a rebuild / 1.5 GB", max(parquet.megabytes, csv.megabytes), 1500, 1, "MB"
+            "Peak memory of a rebuild / 700 MB", max(parquet.megabytes, csv.megabytes), 700, 1, "MB"
         )
 
     def changes(self) -> Iterator[Row]:
@@ -128,12 +130,14 @@ class Suite:
             riix = functools.partial(
                 self_timed, "riix", log, system, mode, self.matches // share, self.out, times=share
             )
-            ours, peer = self.bench.in_turns(self.rebuilding(log, *options), riix)
+            ours, peer = self.bench.in_turns(
+                self.rebuilding(log, *options), riix, rounds=None if options else 5
+            )
             yield faster(
                 f"riix's {system} ({mode}, from the first 1/{share}) / our rebuild",
                 ours.seconds,
                 peer.seconds,
-                20,
+                20 if options else 25,
             )
 
     def in_memory(self) -> Iterator[Row]:
@@ -158,20 +162,17 @@ class Suite:
             yield faster(what, ours.seconds, peer.seconds, target)
 
     def annotate(self) -> Iterator[Row]:
-        laddermill("annotate", self.bench.log(1000, 100), "--to", self.out)
         rebuild, ours = self.bench.in_turns(
             self.rebuilding(self.log()), lambda: laddermill("annotate", self.log(), "--to", self.out)
         )
         yield at_most(f"`annotate` ({ours.megabytes:,.0f} MB) / a rebuild", ours.seconds, rebuild.seconds, 2)
 
     def hindsight(self) -> Iterator[Row]:
-        bench, tennis, share = self.bench, HERE.parents[1] / "shared/real/atp/matches.parquet", 4
+        bench, tennis, share = self.bench, HERE.parents[1] / "shared/real/atp/matches.parquet", 8
 
         def ours(*options: str) -> Measure:
             return laddermill("hindsight", bench.ladder, "--to", self.out, *options)
 
-        bench.rebuild(bench.log(1000, 100))
-        ours(), ours("--static")
         if tennis.exists():
             bench.rebuild(tennis)
             (whole,) = bench.in_turns(ours)
@@ -233,6 +234,7 @@ class Suite:
             lambda: update(nights[0]),
             lambda: laddermill("history", ladder, "player000123"),
             *(functools.partial(laddermill, "leaderboard", ladder, "--as-of", day) for day in days),
+            rounds=5,
         )
         slowest = max(look.seconds for look in looks)
         self.charted |= {
@@ -249,7 +251,7 @@ class Suite:
         yield at_most(
             "`leaderboard --as-of`, the slowest of six days / a rebuild", slowest, rebuild.seconds, 0.2
         )
-        yield at_most("One player's history / a rebuild", history.seconds, rebuild.seconds, 0.5)
+        yield at_most("One player's history / a rebuild", history.seconds, rebuild.seconds, 0.35)
 
         files = len(bench.files("_store"))
         fresh = bench.folder / "fresh"
@@ -303,21 +305,90 @@ class Suite:
 
     def shapes(self) -> Iterator[Row]:
         forms = {"uuid": "UUIDs as ids", "shuffled": "shuffled rows", "pools": "1,000 pools"}
-        plain, *others = self.bench.in_turns(*(self.rebuilding(self.log(form)) for form in ("plain", *forms)))
+        plain, *others = self.bench.in_turns(
+            *(self.rebuilding(self.log(form)) for form in ("plain", *forms)), rounds=5
+        )
         for label, other in zip(forms.values(), others, strict=True):
             self.charted[f"laddermill run, {label}"] = other.seconds
             yield at_most(
                 f"Rebuild with {label} ({other.megabytes:,.0f} MB) / the usual",
                 other.seconds,
                 plain.seconds,
-                None,
+                None if "pools" in label else 1.4,
             )
+
+    def game(self) -> Iterator[Row]:
+        log = self.bench.log(self.matches // 5, self.players, "game")
+        floor, ours = self.bench.in_turns(
+            lambda: contender("floor", log, self.out), self.rebuilding(log), rounds=5
+        )
+        what = f"A server's log of {self.matches // 5:,} team games ({ours.megabytes:,.0f} MB) / its floor"
+        yield at_most(what, ours.seconds, floor.seconds, 1.25)
+
+    def cold(self) -> Iterator[Row]:
+        home, data = self.bench.folder.absolute() / "install", HERE.parent / "data"
+        (package,) = importlib.util.find_spec("laddermill").submodule_search_locations
+        there = {"PYTHONPATH": home, "XDG_CACHE_HOME": home}
+        run = functools.partial(
+            self.bench.rebuild, data / "sample.csv", "--config", data / "sample.toml", **there
+        )
+
+        def install() -> None:
+            shutil.rmtree(home, ignore_errors=True)
+            shutil.copytree(package, home / "laddermill", ignore=shutil.ignore_patterns("*.nbc"))
+
+        first, later = self.bench.in_turns(lambda: install() or run(), run, rounds=5)
+        yield at_most(
+            "The sample's first `run` after an install / a later one", first.seconds, later.seconds, 6
+        )
+
+        install()
+        laddermill("compile", "--system", "portal-glicko", **there)
+        image = shutil.copytree(home, home.with_name("image"), dirs_exist_ok=True)
+
+        def from_image() -> Measure:
+            shutil.rmtree(home)
+            shutil.copytree(image, home)
+            return run()
+
+        first, later = self.bench.in_turns(from_image, run, rounds=5)
+        shutil.rmtree(image)
+        yield at_most("The same after `laddermill compile`", first.seconds, later.seconds, 1.1)
+
+    def cluster(self) -> Iterator[Row]:
+        tune = (
+            "tune",
+            self.bench.log(1_000_000, 20_000),
+            "--to",
+            self.bench.folder / "tuned.toml",
+            "--trials",
+            100,
+        )
+        jobs = {
+            "`tune` on a million duels, 100 trials": functools.partial(laddermill, *tune),
+            "1,000 pools": functools.partial(self.bench.rebuild, self.log("pools")),
+        }
+        for name, job in jobs.items():
+            runs = (
+                functools.partial(job, *options, LADDERMILL_THREADS=1) for options in ((), ("--workers", 2))
+            )
+            one, two = self.bench.in_turns(*runs)
+            yield faster(f"{name}: one thread / two Dask workers", two.seconds, one.seconds, 1.5)
 
     def tenfold(self) -> Iterator[Row]:
         large = self.bench.log(10 * self.matches, self.players)
         usual, tenfold = self.bench.in_turns(self.rebuilding(self.log()), self.rebuilding(large), rounds=1)
         yield at_most("Ten times the matches: time", tenfold.seconds, usual.seconds, 11)
         yield at_most("Ten times the matches: peak memory", tenfold.megabytes, usual.megabytes, 1.5, "MB")
+        night = min(self.bench.log(10 * self.matches, self.players, "night", "").iterdir())
+
+        def update() -> Measure:
+            measure = laddermill("update", night, "--out", self.bench.ladder)
+            laddermill("rollback", self.bench.ladder)
+            return measure
+
+        (day,) = self.bench.in_turns(update, rounds=5)
+        yield at_most("One more day at that size / its rebuild", day.seconds, tenfold.seconds, 0.03)
 
 
 PARTS = (
@@ -335,6 +406,9 @@ PARTS = (
     "nightly",
     "exports",
     "shapes",
+    "game",
+    "cold",
+    "cluster",
     "tenfold",
 )
 
@@ -350,9 +424,7 @@ def main() -> None:
     matches, players, rounds = SIZES[given.size]
     given.folder.mkdir(parents=True, exist_ok=True)
     suite = Suite(Bench(given.folder, rounds), matches, players)
-    for system in ("portal-glicko", "glicko2"):  # Compiling happens once for each install, and is not timed.
-        suite.bench.rebuild(suite.bench.log(1000, 100, "uuid"), "--system", system)
-        laddermill("history", suite.bench.ladder, "player000001")
+    laddermill("compile")  # It happens once for each install, and only the part `cold` times it.
 
     print(
         f"{matches:,} duels among {players:,} players\n\n"

@@ -17,7 +17,7 @@ import pyarrow.parquet as pq
 FIRST_SECOND = 1_577_836_800  # 2020-01-01
 DAYS = 1827
 CHUNK = 1 << 20
-FORMS = ("plain", "dated", "worded", "uuid", "shuffled", "pools", "teams")
+FORMS = ("plain", "dated", "worded", "uuid", "shuffled", "pools", "teams", "game")
 
 
 def names_of(players: int) -> pa.Array:
@@ -69,9 +69,26 @@ def teams(matches: int, players: int) -> pa.Table:
     )
 
 
+def uuids(count: int, seed: int) -> pa.Array:
+    noise = np.random.default_rng([4, seed]).bytes(16 * count)
+    return pa.array([str(uuid.UUID(bytes=noise[n : n + 16])) for n in range(0, len(noise), 16)])
+
+
+def game(matches: int, players: int) -> pa.Table:
+    """The same as a server writes it: UUIDs, 17-digit accounts, and each match listed when it ends."""
+    table, chance = teams(matches, players), np.random.default_rng(5)
+    ends = table["played_at"].cast(pa.int64()).to_numpy()[::10] + chance.integers(0, 2400, matches)
+    accounts = 76_561_198_000_000_000 + chance.choice(10**9, players, replace=False)
+    table = table.set_column(0, "match_id", uuids(matches, 0).take(table["match_id"]))
+    table = table.set_column(
+        2, "player", pa.array(accounts).take(pc.index_in(table["player"], names_of(players)))
+    )
+    return table.take((10 * np.argsort(ends)[:, None] + np.arange(10)).ravel())
+
+
 def chunks(matches: int, players: int, form: str) -> Iterator[pa.Table]:
-    if form == "teams":
-        yield teams(matches, players)
+    if form in ("teams", "game"):
+        yield (teams if form == "teams" else game)(matches, players)
         return
     if form == "shuffled":
         yield pa.concat_tables(chunks(matches, players, "plain")).take(
@@ -81,10 +98,7 @@ def chunks(matches: int, players: int, form: str) -> Iterator[pa.Table]:
     for first in range(0, matches, CHUNK):
         table = duels(matches, players, first, min(CHUNK, matches - first), 1000 if form == "pools" else 1)
         if form == "uuid":
-            noise = np.random.default_rng([4, first]).bytes(16 * len(table))
-            table = table.set_column(
-                0, "match_id", [[str(uuid.UUID(bytes=noise[n : n + 16])) for n in range(0, len(noise), 16)]]
-            )
+            table = table.set_column(0, "match_id", uuids(len(table), first))
         if form in ("dated", "worded"):
             table = table.set_column(
                 1, "played_at", pc.strftime(table["played_at"], "%Y-%m-%d" if form == "dated" else "%d.%m.%Y")
@@ -154,13 +168,13 @@ def main() -> None:
     parser.add_argument("players", type=int)
     parser.add_argument(
         "form",
-        choices=[*FORMS, "nights", "exports", "exports-without-ids"],
-        help="nights: a folder of the 365 days after the five years; exports: one of the first 1,001 days",
+        choices=[*FORMS, "night", "nights", "exports", "exports-without-ids"],
+        help="night, nights: a folder of 1 or 365 days after the five years; exports: one of the first 1,001",
     )
     given = parser.parse_args()
     if given.form not in FORMS:
         daily = given.matches // DAYS
-        first, days = (given.matches, 365) if given.form == "nights" else (0, 1001)
+        first, days = {"night": (given.matches, 1), "nights": (given.matches, 365)}.get(given.form, (0, 1001))
         table = duels(given.matches, given.players, first, days * daily)
         table = table.drop_columns("match_id") if given.form == "exports-without-ids" else table
         given.path.mkdir()

@@ -20,10 +20,11 @@ class Measure:
     output: str = ""
 
 
-def process(*arguments: object) -> Measure:
+def process(*arguments: object, **environment: object) -> Measure:
     os.sync()  # So that nobody pays for what the one before left unwritten.
     start = time.perf_counter()
-    with subprocess.Popen([sys.executable, *map(str, arguments)], stdout=subprocess.PIPE, text=True) as child:
+    command, changed = [sys.executable, *map(str, arguments)], {k: str(v) for k, v in environment.items()}
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=os.environ | changed) as child:
         output = child.stdout.read()
         _, status, usage = os.wait4(child.pid, 0)
         child.returncode = os.waitstatus_to_exitcode(status)
@@ -34,8 +35,8 @@ def process(*arguments: object) -> Measure:
     )
 
 
-def laddermill(*arguments: object) -> Measure:
-    return process("-m", "laddermill", *arguments)
+def laddermill(*arguments: object, **environment: object) -> Measure:
+    return process("-m", "laddermill", *arguments, **environment)
 
 
 def contender(name: str, *arguments: object) -> Measure:
@@ -59,9 +60,9 @@ class Bench:
             draft.rename(path)
         return path
 
-    def rebuild(self, log: Path, *options: object) -> Measure:
+    def rebuild(self, log: Path, *options: object, **environment: object) -> Measure:
         shutil.rmtree(self.ladder, ignore_errors=True)
-        return laddermill("run", log, "--out", self.ladder, *options)
+        return laddermill("run", log, "--out", self.ladder, *options, **environment)
 
     def in_turns(self, *contenders: Callable[[], Measure], rounds: int | None = None) -> list[Measure]:
         """Each one's median. They take turns, so that a slow spell of the machine falls on all alike."""

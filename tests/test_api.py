@@ -10,6 +10,7 @@ def test_the_public_names():
         "as_of",
         "leaderboard",
         "snapshots",
+        "hindsight",
         "history",
         "diff",
         "predict",

@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from laddermill.ingest.feed import Logs
 from laddermill.jobs import annotate as annotate_job
+from laddermill.jobs import compile as compile_job
 from laddermill.jobs import evaluate as evaluate_job
 from laddermill.jobs import forget as forget_job
 from laddermill.jobs import init as init_job
@@ -36,6 +37,7 @@ __all__ = [
     "Ladder",
     "Summary",
     "annotate",
+    "compile",
     "diff",
     "evaluate",
     "forget",
@@ -217,3 +219,9 @@ def tune(
             _request(logs, system, config, overrides), Path(to), test_from, by_day, trials, seed, runtime
         )
     return result.scores.to_pandas()
+
+
+def compile(systems: Iterable[str] = ()) -> Path:
+    """Compile every kernel ahead of time, for these systems or for all. Returns where they are kept."""
+    with open_runtime() as runtime:
+        return compile_job.compile_kernels([systems] if isinstance(systems, str) else list(systems), runtime)

@@ -77,6 +77,8 @@ def write_parquet(tables: Iterable[pa.Table], sink: Sink) -> None:
     # Ratings never repeat, so a dictionary or compression on them only costs time.
     floats = {field.name for field in first.schema if pa.types.is_floating(field.type)}
     packed = {name: "none" if name in floats else "snappy" for name in first.column_names}
+    # In a large match, each row's opponents are nearly those of the row before, which snappy cannot see.
+    packed |= {"opponents": "zstd"}
     repeating = [
         name for name in first.column_names if name in ("pool", "event", "status", "bombs", "score", "result")
     ]

@@ -2,12 +2,13 @@
 
 import os
 import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
 
 import laddermill
-from support import python
+from support import ROOT, command, python
 
 PACKAGE = Path(laddermill.__file__).parent
 ONE_DUEL = """
@@ -41,19 +42,48 @@ def test_an_install_with_nowhere_to_cache_still_works(tmp_path):
 @pytest.mark.parametrize(
     "change",
     [
-        "del caching.FunctionCache",
-        "caching.FunctionCache.__init__ = lambda self, function, new_argument: None",
-        "del caching.CompileResultCacheImpl.rebuild, caching.CompileResultCacheImpl.reduce",
-        "caching.CompileResultCacheImpl.rebuild = caching.CompileResultCacheImpl.reduce = None",
+        "del caching.NullCache",
+        "caching.NullCache = None",
+        "del compiler.CompileResult._rebuild, compiler.CompileResult._reduce",
+        "compiler.CompileResult._rebuild = compiler.CompileResult._reduce = None",
     ],
 )
 def test_a_numba_whose_internals_differ_only_costs_speed(change):
     code = f"""
 import numba, numpy as np
-from numba.core import caching
+from numba.core import caching, compiler
 numba.njit(lambda: 0)()  # numba first imports what it needs itself.
 {change}
 from laddermill.rating.ranking import _ranks, ranks
 print(*ranks(np.zeros(3, np.int32), np.array([2.0, 2, 1]), np.ones(3, bool)), len(_ranks.stats.cache_hits))
 """
     assert python(code).split() == ["1", "1", "3", "0"]
+
+
+def test_after_compile_no_command_compiles_even_where_nothing_can_be_written(tmp_path):
+    shutil.copytree(PACKAGE, tmp_path / "laddermill", ignore=shutil.ignore_patterns("*.nbc"))
+    environment = {**os.environ, "PYTHONPATH": str(tmp_path), "XDG_CACHE_HOME": str(tmp_path / "cache")}
+    done = subprocess.run(
+        command("compile", "--system", "kalman"), env=environment, check=True, capture_output=True
+    )
+    assert str(tmp_path / "laddermill") in done.stdout.decode()
+    code = f"""
+import os, tempfile, laddermill, pandas as pd
+from numba.core import dispatcher
+dispatcher._FunctionCompiler.compile = None
+# Permissions do not stop root, so the install is made read-only in this way.
+def refuse(event, arguments):
+    is_inside = event == "open" and str(arguments[0]).startswith({str(tmp_path / "laddermill")!r})
+    if is_inside and arguments[2] & (os.O_WRONLY | os.O_RDWR):
+        raise PermissionError
+__import__("sys").addaudithook(refuse)
+data = {str(ROOT / "data")!r}
+laddermill.run(data + "/sample.csv", "out", config=data + "/sample.toml", system="kalman")
+laddermill.update(data + "/late.csv", "out")
+ladder = laddermill.load("out")
+ladder.history(), ladder.diff("2024", "2025"), ladder.leaderboard(peak=True), ladder.report("page.html")
+ladder.hindsight(), ladder.hindsight(static=True), ladder.predict_fixtures(data + "/fixtures.csv")
+laddermill.annotate(pd.read_csv(data + "/sample.csv"), system="kalman")
+print(len(laddermill.evaluate(data + "/sample.csv", systems="kalman")))
+"""
+    assert python(code, env=environment, cwd=tmp_path).strip() == "2"

@@ -72,3 +72,12 @@ def test_format_1_knows_its_old_files_from_anywhere_and_then_follows_their_edits
     write("site/logs/3-no-ids.csv", "date,winner,loser\n2024-02-20,Zoë,Ann\n2024-02-20,Ann,Zoë\n")
     summary = cli.json("update", "site/logs", "--out", "site/ladder", "--set", "log.mode=mirror")
     assert (summary["matches"], summary["added"], summary["removed"]) == (6, 1, 1)
+
+
+def test_format_2_still_knows_who_is_forgotten(cli):
+    shutil.copytree(ROOT / "tests/ladders/format-2", "site")
+    cli("verify", "site/without-bob")
+    before = laddermill.load("site/without-bob").leaderboard()
+    assert laddermill.update("site/logs", "site/without-bob").added == 0
+    assert set(laddermill.load("site/without-bob").leaderboard().player) == set(before.player)
+    assert "Bob" not in set(before.player)

@@ -59,6 +59,6 @@ for _name in (
     *("init", "run", "update", "check"),
     *("leaderboard", "diff", "history", "predict", "hindsight", "report"),
     *("systems", "evaluate", "tune", "annotate"),
-    *("info", "export", "verify", "rollback", "forget"),
+    *("info", "export", "verify", "rollback", "forget", "compile"),
 ):
     main.add_command(getattr(importlib.import_module(f"laddermill.cli.commands.{_name}"), _name))

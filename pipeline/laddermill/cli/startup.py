@@ -25,10 +25,23 @@ def load_libraries() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Arrow's allocator would hand each batch's pages back, for the system to clear again for the next.
     os.environ.setdefault("MIMALLOC_PURGE_DELAY", "5000")
+    _keep_freed_memory()
     _keep_pandas_out()
     importlib.import_module("laddermill.replay.view")
     gc.freeze()
+    # The compiler too makes objects by the million, and the work itself hardly any.
+    gc.set_threshold(200_000)
     gc.enable()
+
+
+def _keep_freed_memory() -> None:
+    """The same for glibc's allocator, which NumPy uses. Elsewhere this does nothing."""
+    import ctypes
+
+    trim_threshold, mmap_threshold, most_arenas = -1, -3, -8
+    with contextlib.suppress(OSError, AttributeError, TypeError):
+        for option, value in ((trim_threshold, 1 << 27), (mmap_threshold, 1 << 25), (most_arenas, 1)):
+            ctypes.CDLL(None).mallopt(option, value)
 
 
 def _keep_pandas_out() -> None:

@@ -21,7 +21,7 @@ from laddermill.ingest.cells.words import Vocabulary
 from laddermill.ingest.columns import EXPORT_MARK, Layout, count_known, find_layout, indexes_of
 from laddermill.ingest.layouts.long import read_seats
 from laddermill.ingest.layouts.long_matches import group
-from laddermill.ingest.layouts.regrouping import Scattered, by_id, in_runs
+from laddermill.ingest.layouts.regrouping import Grouped, Scattered, by_id, in_runs
 from laddermill.ingest.layouts.state import ParseState
 from laddermill.ingest.layouts.wide import read_wide
 from laddermill.ingest.selection import Selection
@@ -148,7 +148,7 @@ def _read_once(
     log: Log,
     how: ReadOptions,
     first_row: int | None,
-    regroup: Callable[..., Iterator[pa.Table]],
+    regroup: Callable[..., Iterator[Grouped]],
 ) -> dict[str, Any]:
     times = TimeReader(log, ZoneInfo(how.timezone), how.assume_day_first)
     state = ParseState(NameReader(log.ignore_case), times, Vocabulary(log), first_row, how.are_fixtures)
@@ -171,9 +171,9 @@ def _read_once(
         seats = read_ahead(read_seats(rows, layout, state) for rows in chunks())
         tables = regroup(seats, how.spool, how.sizes.working_rows)
         try:
-            for table in tables:
+            for table, bounds in tables:
                 how.advance(0)
-                yield group(table, source, layout, state)
+                yield group(table, bounds, source, layout, state)
         except DataError:
             # The match may only look wrong for lack of rows further down.
             deque(tables if regroup is in_runs else (), maxlen=0)

@@ -89,10 +89,12 @@ def derive(view: LadderView, runtime: Runtime, snapshots: dict[str, dt.date], st
 
 def encode(standings: pa.Table, version: int) -> memoryview:
     """Writing snapshots is most of a rebuild, so each column gets only the encoding that pays for itself."""
-    buffer = pa.BufferOutputStream()
+    # Room for the worst case. A buffer that grew as it was filled would be copied again and again.
+    buffer = pa.allocate_buffer(standings.nbytes * 5 // 4 + (1 << 16))
+    sink = pa.FixedSizeBufferWriter(buffer)
     pq.write_table(
         standings.replace_schema_metadata({"laddermill.version": str(version)}),
-        buffer,
+        sink,
         use_dictionary=["games", "wins", "draws", "losses"],
         compression={
             name: "snappy" if name in _MOSTLY_CONSTANT else "none" for name in standings.column_names
@@ -100,4 +102,4 @@ def encode(standings: pa.Table, version: int) -> memoryview:
         write_statistics=["as_of"],
         write_batch_size=1 << 16,
     )
-    return memoryview(buffer.getvalue())
+    return memoryview(buffer)[: sink.tell()]

@@ -71,6 +71,11 @@ class Matches:
         return np.diff(self.offsets)
 
     @property
+    def are_duels(self) -> bool:
+        # A set rating, whose `arrival` is negative, has one seat.
+        return len(self.player) == 2 * len(self) and (not len(self) or self.arrival.min() >= 0)
+
+    @property
     def most_players(self) -> int:
         return int(self.sizes.max(initial=2))
 
@@ -88,7 +93,9 @@ class Matches:
 
     def any_seat(self, condition: np.ndarray) -> np.ndarray:
         """For each match, whether the condition holds on one of its seats."""
-        return np.logical_or.reduceat(condition, self.offsets[:-1]) if len(self) else condition
+        if self.are_duels:
+            return np.asarray(condition[::2] | condition[1::2])
+        return np.logical_or.reduceat(condition, self.offsets[:-1])
 
     def seats_of(self, rows: np.ndarray) -> np.ndarray:
         starts = self.offsets[rows]
@@ -96,6 +103,14 @@ class Matches:
 
     def take(self, rows: np.ndarray) -> Self:
         ids = None if self.ids is None else self.ids.take(rows)
+        if self.are_duels:
+            # Both seats are moved as one value of twice the size.
+            columns = {name: column.take(rows) for name, column in self._columns(PER_MATCH).items()}
+            for name, column in self._columns(_PER_SEAT).items():
+                columns[name] = column.reshape(-1, 2).take(rows, axis=0).ravel()
+            return replace(
+                self, offsets=np.arange(0, 2 * len(rows) + 1, 2, dtype=np.int32), ids=ids, **columns
+            )
         return self._select(rows, self.seats_of(rows), offsets_of(self.sizes[rows]), ids)
 
     def filter(self, keep: np.ndarray) -> Self:

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from laddermill.runtime.arrays import one_array, to_numpy
-from laddermill.runtime.compiling import inlined, kernel, prefetch, readonly
+from laddermill.runtime.compiling import inlined, kernel, prefetch, readonly, store_word
 from laddermill.runtime.hashing import hash_bytes, mix, string_buffers, word_at
 
 DEFAULT_POOL = "default"
@@ -17,7 +17,8 @@ DEFAULT_POOL = "default"
 # the words are its hash and its place in the text. `number` is the code plus one, and 0 when empty.
 _BUCKET = np.dtype([("head", "u8"), ("tail", "u8"), ("length", "i4"), ("tag", "i4"), ("number", "i8")])
 _SHORT = 16
-_LOOKAHEAD = 16
+_ODD = np.uint64(0x9E3779B97F4A7C15)
+_LOOKAHEAD = 32
 
 
 @inlined
@@ -54,7 +55,9 @@ def _intern(
     # `codes` first holds each string's home bucket, so that later buckets load while earlier ones are read.
     for row in range(len(codes)):
         head, tail = _words(data, offsets[row], offsets[row + 1])
-        codes[row] = mix(mix(head + np.uint64(tags[row])) ^ tail) & np.uint64(mask)
+        codes[row] = mix(head + _ODD * (tail ^ tail >> np.uint64(29) ^ np.uint64(tags[row]))) & np.uint64(
+            mask
+        )
     for row in range(len(codes)):
         prefetch(buckets, codes[min(row + _LOOKAHEAD, len(codes) - 1)])
         start, stop, tag, index = offsets[row], offsets[row + 1], tags[row], np.int64(codes[row])
@@ -163,3 +166,26 @@ def without_case(names: pa.Array) -> pa.Array:
     accented = pc.invert(pc.string_is_ascii(names))
     folded = [unicodedata.normalize("NFC", name.casefold()) for name in names.filter(accented).to_pylist()]
     return pc.replace_with_mask(pc.ascii_lower(names), accented, pa.array(folded, pa.string()))
+
+
+def gather(strings: pa.Array, rows: np.ndarray) -> pa.Array:
+    """`take` for rows that come once each, in no order. Arrow's own waits for memory at every one."""
+    offsets, data = string_buffers(strings)
+    bounds, text = np.zeros(len(rows) + 1, np.int32), np.empty(len(data) + 8, np.uint8)
+    _gather(offsets, data, readonly(rows), bounds, text)
+    return pa.StringArray.from_buffers(len(rows), pa.py_buffer(bounds), pa.py_buffer(text[: bounds[-1]]))
+
+
+@kernel
+def _gather(
+    offsets: np.ndarray, data: np.ndarray, rows: np.ndarray, bounds: np.ndarray, text: np.ndarray
+) -> None:
+    last, end = len(rows) - 1, 0
+    for index in range(len(rows)):
+        prefetch(offsets, rows[min(index + 2 * _LOOKAHEAD, last)])
+        prefetch(data, offsets[rows[min(index + _LOOKAHEAD, last)]])
+        start, stop = offsets[rows[index]], offsets[rows[index] + 1]
+        for position in range(start, stop, 8):
+            store_word(text, end + position - start, word_at(data, position, stop))
+        end += stop - start
+        bounds[index + 1] = end

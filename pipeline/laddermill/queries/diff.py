@@ -115,7 +115,7 @@ class Causes:
 def diff_days(view: LadderView, a: Day, b: Day, pool: str | None) -> pa.Table:
     day_from, day_to, in_pool = view.day(a), view.day(b), view.index.in_pool(pool)
     days = sorted([day_from, day_to])
-    cursor = view.cursor(*map(view.calendar.end_of, days))
+    cursor = view.cursor(view.calendar.end_of(days[0]), view.calendar.end_of(days[1]))
     tracked, sums, ends = Causes(view, cursor), [], []
     for day in days:
         sums.append(tracked.up_to(day))

@@ -52,7 +52,7 @@ def history(
     players = view.index.in_pool(pool) if player is None else view.labels.find(player, pool)
     start = NEVER if since is None else view.calendar.start_of(view.first_of(since)) - 1
     stop = view.calendar.end_of(view.day(until))
-    cursor = view.cursor(start, stop)
+    cursor = view.cursor(start, stop, with_ids=True)
     is_empty = True
     for matches, events in cursor.events_to(stop, lambda batch: batch.any_seat(players.take(batch.player))):
         scores, expected = scores_of(cursor.rules.system, matches, events)

@@ -16,7 +16,7 @@ from laddermill.rating.forecast import BANDS, CLOSEST_TO_CERTAIN, MORNING, TALLY
 from laddermill.rating.hindsight.sweep import NOISE
 from laddermill.rating.hindsight.timeline import Predictor, Timeline
 from laddermill.rating.state import EVENT
-from laddermill.replay.cursor import Cursor
+from laddermill.replay.cursor import Cursor, every_match
 from laddermill.replay.input import ReplayInput
 from laddermill.replay.view import LadderView
 
@@ -106,10 +106,15 @@ def score_replay(
     """Replay from the start, and score the matches later than `after`, up to and including `until`."""
     cursor = Cursor(replay_input, replay_input.first_states(), NEVER, until)
     score = Score(pool_of_player, replay_input.schedule.calendar, after, by_day)
-    for stop in (after, until):
-        for matches, events in cursor.events_to(stop):
+    # Only matches of two sides teach how common draws are, and a large one is costly to predict.
+    for stop, watch in ((after, _has_two_sides), (until, every_match)):
+        for matches, events in cursor.events_to(stop, watch):
             score.add(cursor.rules.system, matches, events)
     return score
+
+
+def _has_two_sides(matches: Matches) -> np.ndarray:
+    return np.asarray(matches.side[matches.offsets[1:] - 1] == 1)
 
 
 def score_hindsight(

@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 
 from laddermill.errors import UsageError
 from laddermill.model.calendar import DAY, NEVER, Day
+from laddermill.model.roster import gather
 from laddermill.model.settings import Leaderboard
 from laddermill.rating.ranking import ranks, state_columns
 from laddermill.rating.rules import Rules
@@ -101,7 +102,7 @@ def ranked_players(
     if len(index.pools) > 1:
         pool_ranks = to_numpy(pc.rank(index.pools)).astype(np.min_scalar_type(len(index.pools)))
         players = players[np.argsort(pool_ranks[index.pool[players]], kind="stable")]
-    pool = index.pool.take(players)
+    pool = index.pool.take(players) if len(index.pools) > 1 else np.zeros(len(players), np.int32)
     (rating, peak, deviation, volatility), counters, last_played = state_columns(
         states, idle.rating, idle.deviation, players
     )
@@ -110,9 +111,9 @@ def ranked_players(
     eligible = ~functools.reduce(np.logical_or, (applies for _, applies in reasons))
 
     columns = [
-        pa.repeat(day, len(players)),
+        pa.array(np.full(len(players), np.datetime64(day).astype(np.int32))).view(pa.date32()),
         pa.repeat(index.pools[0], len(players)) if len(index.pools) == 1 else index.pools.take(pool),
-        index.names.take(players),
+        gather(index.names, players),
         nullable(ranks(pool, rating if merit is idle.rating else merit.take(players), eligible), ~eligible),
         rating,
         peak,

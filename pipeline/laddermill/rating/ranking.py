@@ -4,7 +4,7 @@ import numpy as np
 
 from laddermill.runtime.compiling import kernel, prefetch, readonly
 
-_LOOKAHEAD = 16
+_LOOKAHEAD = 24
 
 
 def state_columns(

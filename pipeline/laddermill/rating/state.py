@@ -55,10 +55,11 @@ SEAT = np.dtype(
         ("information", "f8"),
         ("surprise", "f8"),
         ("home", "f8"),  # 1 with the advantage, otherwise 0.
-        ("games", "i8"),
-        ("side", "i8"),
-        ("place", "i8"),
-        ("row", "i8"),  # Of this seat in its batch.
+        ("attenuation", "f8"),  # Glicko's g.
+        ("games", "i4"),
+        ("side", "i4"),
+        ("place", "i4"),
+        ("row", "i4"),  # Of this seat in its batch.
         ("position", "i4"),  # While seats are sorted.
         ("penalised", "?"),
     ],

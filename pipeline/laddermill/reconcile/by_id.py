@@ -43,7 +43,7 @@ def reconcile_ids(job: Reconciliation) -> None:
     incoming = job.incoming
     count = sum(b.extent.count - b.extent.without_id for b in incoming.batches)
     count += sum(len(copy.strikes) for copy in incoming.copies.values())
-    if not count or _all_ids_are_new(job):
+    if not count or _all_ids_are_new(job) or _first_ids_are_distinct(job, count):
         return
     decisions = job.decisions
     fresh: Iterator[np.ndarray] = _incoming_entries(job)
@@ -86,6 +86,16 @@ def _all_ids_are_new(job: Reconciliation) -> bool:
         and all(span[1] < low for span in stored if span)
         and not ((retired >= low) & (retired <= high)).any()
     )
+
+
+def _first_ids_are_distinct(job: Reconciliation, count: int) -> bool:
+    """The usual rebuild: nothing is stored, and no id comes twice. The keys alone show that."""
+    copies = job.incoming.copies.values()
+    if job.reader.version.segments or len(job.decisions.retired) or any(len(copy.strikes) for copy in copies):
+        return False
+    batches = [batch for batch in job.incoming.batches if batch.extent.without_id < batch.extent.count]
+    keys = job.comparer.runtime.threads.map(lambda batch: id_keys(batch.ids().drop_null())[0], batches)
+    return job.spool.are_distinct(keys, count, job.sizes.working_rows)
 
 
 def _keyed(job: Reconciliation, matches: Matches, kind: int, wanted: np.ndarray | None = None) -> np.ndarray:

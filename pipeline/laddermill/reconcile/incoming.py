@@ -12,6 +12,7 @@ from laddermill.ingest.reader import ParsedLog
 from laddermill.ingest.sources.files import LogFile
 from laddermill.model.matches import Extent, Matches
 from laddermill.reconcile.copies import rows_of, strikes_of
+from laddermill.runtime.arrays import one_array
 from laddermill.runtime.spool import Spool, Spooled
 from laddermill.store.blobs import BlobStore
 from laddermill.store.catalog import Input, Version
@@ -40,6 +41,9 @@ class IncomingBatch:
         if self.codes is not None:
             matches = replace(matches, player=self.codes.take(matches.player))
         return replace(matches, arrival=matches.arrival + self.arrival_base) if self.arrival_base else matches
+
+    def ids(self) -> pa.Array:
+        return one_array(self.spooled.glance()["id"])
 
 
 @dataclass(frozen=True)

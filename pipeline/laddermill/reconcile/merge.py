@@ -17,7 +17,7 @@ from laddermill.runtime.workers import Runtime
 from laddermill.store.blobs import BlobStore
 from laddermill.store.catalog import Segment
 
-# Sorted runs are cut into this many pieces, and a merge holds about one piece of each run.
+# A merge holds about one piece of each sorted run, so more runs are cut into more pieces, up to so many.
 _PIECES_PER_RUN = 128
 
 
@@ -71,10 +71,10 @@ def _deepest_overlap(extents: list[Extent]) -> int:
 def _sorted_runs(batches: list[IncomingBatch], spool: Spool, runtime: Runtime) -> list[IncomingBatch]:
     def sort(group: list[IncomingBatch]) -> list[IncomingBatch]:
         run = Matches.concat([batch.load(for_good=True) for batch in group]).sorted()
-        step = len(run) // _PIECES_PER_RUN + 1
+        step = len(run) // min(2 * len(groups), _PIECES_PER_RUN) + 1
         return [IncomingBatch.of(run.slice(start, start + step), spool) for start in range(0, len(run), step)]
 
-    groups = in_groups(batches, runtime.sizes.working_rows, lambda batch: batch.extent.count)
+    groups = list(in_groups(batches, runtime.sizes.working_rows, lambda batch: batch.extent.count))
     pieces = []
     with runtime.stage("Sorting", sum(batch.extent.count for batch in batches), "matches") as advance:
         for run in runtime.threads.map(sort, groups):

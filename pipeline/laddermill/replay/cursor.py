@@ -9,8 +9,9 @@ from laddermill.model.calendar import NEVER
 from laddermill.model.matches import UNPLAYED, WATCHED, Matches
 from laddermill.rating.loop import replay
 from laddermill.replay.input import ReplayInput
-from laddermill.runtime.workers import Advance, ignore
+from laddermill.runtime.workers import Advance, ignore, read_ahead
 
+_SEGMENTS_WORTH_A_THREAD = 2
 # Picks the matches of a batch that the caller wants events for.
 Watch = Callable[[Matches], np.ndarray]
 
@@ -34,6 +35,8 @@ class Cursor:
         self.replayed = 0
         self._input, self._advance = replay_input, advance
         self._batches = replay_input.batches(time, horizon)
+        if len(replay_input.reader.segments(time, horizon)) > _SEGMENTS_WORTH_A_THREAD:
+            self._batches = read_ahead(self._batches)
         self._current = next(self._batches, None)
         # Those of the matches that were last played or yielded.
         self.rules = replay_input.schedule.at(time).rules

@@ -27,6 +27,7 @@ class ReplayInput:
     left_out: np.ndarray | None
     starts: np.ndarray
     set_ratings: np.ndarray
+    with_ids: bool = False
 
     def first_states(self, time: int = NEVER) -> np.ndarray:
         """Where everyone would start at this time."""
@@ -60,7 +61,8 @@ class ReplayInput:
 
     def batches(self, after: int, until: int) -> Iterator[Matches]:
         """Matches and set ratings in replay order. None is empty."""
-        for matches in filter(None, map(self.prepared, self.reader.matches(after, until))):
+        stored = self.reader.matches(after, until, self.with_ids)
+        for matches in filter(None, map(self.prepared, stored)):
             set_ratings = self._set_ratings_between(after, int(matches.time[-1]))
             after = int(matches.time[-1])
             yield Matches.concat([set_ratings, matches]).sorted() if set_ratings else matches

@@ -76,6 +76,12 @@ class Schedule:
     def at(self, time: int) -> Era:
         return self.eras[self.index_at(time)]
 
+    def eras_between(self, after: int, until: int) -> list[tuple[Era, int]]:
+        """Those that hold in this span, each with its last moment in it."""
+        ends = [*(era.start - 1 for era in self.eras[1:]), until]
+        pairs = zip(self.eras, ends, strict=True)
+        return [(era, min(end, until)) for era, end in pairs if end > after and era.start <= until]
+
     def seasons(self, first: int, last: int) -> np.ndarray:
         """The season that `first` lies in, and those that begin up to `last`, each with its first day's
         carry.

@@ -3,6 +3,7 @@
 import copy
 import datetime as dt
 import functools
+from dataclasses import replace
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -116,8 +117,9 @@ class LadderView:
             states[name][: len(table)] = to_numpy(one_array(table[name]))
         return states, checkpoint.time
 
-    def cursor(self, at: int, horizon: int | None = None) -> Cursor:
-        cursor = Cursor(self.replay_input, *self.resume(at), at if horizon is None else horizon)
+    def cursor(self, at: int, horizon: int | None = None, with_ids: bool = False) -> Cursor:
+        replay_input = replace(self.replay_input, with_ids=with_ids)
+        cursor = Cursor(replay_input, *self.resume(at), at if horizon is None else horizon)
         cursor.skip_to(at)
         return cursor
 

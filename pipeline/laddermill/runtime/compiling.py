@@ -17,7 +17,7 @@ from numba.extending import intrinsic, overload_method, register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_OPTIONS = {"_nrt": False, "error_model": "numpy"}
+_OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 _INLINED = {**_OPTIONS, "forceinline": True}
 
 
@@ -68,7 +68,8 @@ def _prefetch(typing: Any, array: Any, index: Any) -> Any:
         shape = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
         hint = cgutils.get_or_insert_function(builder.module, shape, "llvm.prefetch.p0")
         size = context.get_abi_sizeof(context.get_data_type(array.dtype))
-        for offset in (0, size - 1):
+        # A record may lie across two lines of the cache.
+        for offset in (0, size - 1) if size > 8 else (0,):
             address = builder.gep(start, [cgutils.int32_t(offset)])
             builder.call(hint, [address, *map(cgutils.int32_t, (0, 3, 1))])
         return context.get_dummy_value()
@@ -84,7 +85,17 @@ def _load_word(typing: Any, array: Any, index: Any) -> Any:
     return types.uint64(array, types.intp), generate
 
 
+def _store_word(typing: Any, array: Any, index: Any, word: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        address = _address(context, builder, signature, arguments)
+        builder.store(arguments[2], builder.bitcast(address, ir.IntType(64).as_pointer()), align=1)
+        return context.get_dummy_value()
+
+    return types.void(array, types.intp, types.uint64), generate
+
+
 # Start to fetch array[index] from memory, without waiting for it.
 prefetch: Callable[[np.ndarray, int], None] = intrinsic(_prefetch)
 # The eight bytes from array[index] on, as one number.
 load_word: Callable[[np.ndarray, int], np.uint64] = intrinsic(_load_word)
+store_word: Callable[[np.ndarray, int, np.uint64], None] = intrinsic(_store_word)

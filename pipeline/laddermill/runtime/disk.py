@@ -10,10 +10,15 @@ from typing import IO
 
 
 def write_synced(path: Path, data: bytes | memoryview) -> None:
+    """For a file that will not be read soon."""
     with path.open("wb") as file:
         file.write(data)
         file.flush()
         os.fsync(file.fileno())
+        # The next file then gets the same pages of the system's cache, which is far cheaper than new ones.
+        if hasattr(os, "posix_fadvise"):
+            with contextlib.suppress(OSError):
+                os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
 
 
 @contextlib.contextmanager

@@ -65,7 +65,13 @@ def _text_keys(offsets: np.ndarray, data: np.ndarray, keys: np.ndarray, checks: 
             checks[row] = number if first == start else np.uint64(0) - number
             keys[row] = mix(checks[row])
         else:
-            keys[row], checks[row] = hash_bytes(data, start, stop, 1), hash_bytes(data, start, stop, 2)
+            # `hash_bytes` with the seeds 1 and 2, in one loop so that the processor overlaps them.
+            length = np.uint64(stop - start) << np.uint64(32)
+            key, check = mix(np.uint64(1) ^ length), mix(np.uint64(2) ^ length)
+            for position in range(start, stop, 8):
+                word = word_at(data, position, stop)
+                key, check = mix(key ^ word), mix(check ^ word)
+            keys[row], checks[row] = key, check
 
 
 def mixed(values: np.ndarray) -> np.ndarray:

@@ -13,10 +13,11 @@ from typing import Any, TypeVar
 import numpy as np
 import pyarrow as pa
 
-from laddermill.runtime.arrays import offsets_of, one_array, to_numpy
+from laddermill.runtime.arrays import offsets_of, one_array, run_starts, to_numpy
 from laddermill.runtime.workers import Runtime
 
 Item = TypeVar("Item")
+_KEYS_PER_ROW = 24
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,13 @@ class Spooled:
         if isinstance(self.place, pa.Table):
             return self.place
         with pa.OSFile(str(self.place)) as file:
+            return pa.ipc.open_stream(file).read_all()
+
+    def glance(self) -> pa.Table:
+        """Like `load`, but only the columns that are used are read. Keep none of it for long."""
+        if isinstance(self.place, pa.Table):
+            return self.place
+        with pa.memory_map(str(self.place)) as file:
             return pa.ipc.open_stream(file).read_all()
 
     def collect(self) -> pa.Table:
@@ -74,6 +82,20 @@ class Spool:
                 parts[home].append(self.put(table.take(order[bounds[home] : bounds[home + 1]])))
         for part in filter(None, parts):
             yield pa.concat_tables([spooled.collect() for spooled in part])
+
+    def are_distinct(self, keys: Iterable[np.ndarray], count: int, rows_each: int) -> bool:
+        """Whether about `count` well-spread numbers all differ."""
+        # A key alone is a small fraction of a usual row, so many more of them fit.
+        if count <= _KEYS_PER_ROW * rows_each:
+            parts: Iterable[np.ndarray] = [np.concatenate([np.zeros(0, np.uint64), *keys])]
+        else:
+            tables = self.partition((pa.table({"key": part}) for part in keys), count, 4 * rows_each)
+            parts = (to_numpy(table["key"]).copy() for table in tables)
+        for part in parts:
+            part.sort()
+            if not run_starts(part).all():
+                return False
+        return True
 
 
 def in_groups(items: Iterable[Item], size: float, size_of: Callable[[Item], int]) -> Iterator[list[Item]]:

@@ -3,7 +3,7 @@
 import contextlib
 import hashlib
 import uuid
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
 
@@ -23,7 +23,8 @@ _STEPS = {b"encoding": b"delta"}
 class BlobStore(Protocol):
     def put(self, kind: str, table: pa.Table) -> str: ...
 
-    def get(self, name: str) -> pa.Table: ...
+    def get(self, name: str, without: str | None = None) -> pa.Table:
+        """`without` is a column that need not be unpacked."""
 
 
 def checksum(data: bytes | memoryview) -> str:
@@ -32,18 +33,20 @@ def checksum(data: bytes | memoryview) -> str:
 
 def _to_steps(table: pa.Table) -> pa.Table:
     """Times, arrivals and ids mostly rise in small steps, which compress far better and faster."""
-    for index, field in enumerate(table.schema):
-        if field.type == pa.int64() and not table[index].null_count:
-            steps = np.diff(to_numpy(one_array(table[index])), prepend=0)
-            table = table.set_column(index, field.with_metadata(_STEPS), pa.array(steps))
+    for index, column in enumerate(table.schema):
+        if column.type == pa.int64() and not table[index].null_count:
+            values = to_numpy(one_array(table[index]))
+            steps = values.copy()
+            steps[1:] -= values[:-1]
+            table = table.set_column(index, column.with_metadata(_STEPS), pa.array(steps))
     return table
 
 
 def _from_steps(table: pa.Table) -> pa.Table:
-    for index, field in enumerate(table.schema):
-        if field.metadata == _STEPS:
+    for index, column in enumerate(table.schema):
+        if column.metadata == _STEPS:
             table = table.set_column(
-                index, field.name, pa.array(np.cumsum(to_numpy(one_array(table[index]))))
+                index, column.name, pa.array(np.cumsum(to_numpy(one_array(table[index]))))
             )
     return table
 
@@ -54,6 +57,8 @@ class DiskBlobStore:
     scratch: Path
     # A dry run writes to a folder of its own, and reads the ladder's files from here.
     fallback: Path | None = None
+    # What this process has just written needs no checking when it is read back.
+    _written: set[str] = field(default_factory=set, compare=False)
 
     def put(self, kind: str, table: pa.Table) -> str:
         table, buffer = _to_steps(table) if kind in ("segment", "rows") else table, pa.BufferOutputStream()
@@ -63,14 +68,19 @@ class DiskBlobStore:
             writer.write_table(table.combine_chunks())
         return self.write(kind, "arrow", memoryview(buffer.getvalue()))
 
-    def get(self, name: str) -> pa.Table:
-        options = pa.ipc.IpcReadOptions(use_threads=False)
-        return _from_steps(pa.ipc.open_file(pa.py_buffer(self.read(name)), options=options).read_all())
+    def get(self, name: str, without: str | None = None) -> pa.Table:
+        data = pa.py_buffer(self.read(name, check=name not in self._written))
+        wanted = [
+            index for index, column in enumerate(pa.ipc.open_file(data).schema.names) if column != without
+        ]
+        options = pa.ipc.IpcReadOptions(use_threads=False, included_fields=wanted)
+        return _from_steps(pa.ipc.open_file(data, options=options).read_all())
 
     def write(self, kind: str, ending: str, data: bytes | memoryview) -> str:
         name = f"{kind}-{checksum(data)}.{ending}"
         if not self.is_sound(name):
             replace_with(self.folder / name, data, self.scratch)
+            self._written.add(name)
         return name
 
     def is_sound(self, name: str) -> bool:
@@ -79,7 +89,7 @@ class DiskBlobStore:
             return True
         return False
 
-    def read(self, name: str) -> bytes:
+    def read(self, name: str, check: bool = True) -> bytes:
         path = self.folder / name
         if self.fallback and not path.exists():
             path = self.fallback / name
@@ -93,7 +103,7 @@ class DiskBlobStore:
                 f"{path} is missing. If the ladder changed since it was opened, open it again. If not: "
                 f"{remedy}"
             ) from None
-        if checksum(data) not in name:
+        if check and checksum(data) not in name:
             raise StoreError(f"{path} is damaged: its checksum is wrong. {remedy}")
         return data
 
@@ -110,5 +120,5 @@ class SpoolBlobStore:
         self._tables[name] = self._spool.put(table)
         return name
 
-    def get(self, name: str) -> pa.Table:
+    def get(self, name: str, without: str | None = None) -> pa.Table:
         return self._tables[name].load()

@@ -24,8 +24,8 @@ class VersionReader:
         table = self.table(self.version.roster)
         return Roster() if table is None else Roster.from_arrow(table)
 
-    def load(self, segment: Segment) -> Matches:
-        return Matches.from_arrow(self.blobs.get(segment.file))
+    def load(self, segment: Segment, with_ids: bool = True) -> Matches:
+        return Matches.from_arrow(self.blobs.get(segment.file, None if with_ids else "id"))
 
     def segments(self, after: int = NEVER, until: int = FOREVER) -> list[Segment]:
         return [
@@ -34,10 +34,11 @@ class VersionReader:
             if after < until and s.extent.last_time > after and s.extent.first_time <= until
         ]
 
-    def matches(self, after: int = NEVER, until: int = FOREVER) -> Iterator[Matches]:
+    def matches(self, after: int = NEVER, until: int = FOREVER, with_ids: bool = True) -> Iterator[Matches]:
         """In replay order, a segment at a time."""
         return filter(
-            None, (self.load(segment).between(after, until) for segment in self.segments(after, until))
+            None,
+            (self.load(segment, with_ids).between(after, until) for segment in self.segments(after, until)),
         )
 
     def checkpoint_by(self, time: int) -> Checkpoint | None:

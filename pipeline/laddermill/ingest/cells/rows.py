@@ -227,8 +227,9 @@ class Rows:
 
     def _id_part(self, part: int) -> pa.Array:
         text = self.text("match_id", part)
-        text.validate(full=True)
-        text = cells.cleaned(text)
+        if not cells.is_plain(text):
+            text.validate(full=True)
+            text = cells.cleaned(text)
         # pandas writes the ids of a column with a gap in it as 7.0.
         if pc.any(pc.ends_with(text, ".0")).as_py():
             text = pc.replace_substring_regex(text, r"^(\d+)\.0$", r"\1")

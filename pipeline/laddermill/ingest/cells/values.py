@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from laddermill import limits
 from laddermill.runtime.arrays import to_numpy
+from laddermill.runtime.hashing import string_buffers
 from laddermill.text import clean_name
 
 # Conversions give floats, with these two for cells that hold no value.
@@ -98,8 +99,18 @@ def cell_key(value: str) -> str:
     return re.sub(r"^(-?\d+)\.0+$", r"\1", clean_name(value).casefold())
 
 
+def is_plain(names: pa.Array) -> bool:
+    """Whether all is ASCII with no space or control code, as ids are. One look at the bytes tells."""
+    offsets, data = string_buffers(names)
+    return names.type == pa.string() and bool(
+        data[offsets[0] : offsets[-1]].view(np.int8).min(initial=127) > 32
+    )
+
+
 def cleaned(names: pa.Array) -> pa.Array:
     """Trimmed and in NFC."""
+    if is_plain(names):
+        return names
     names = pc.utf8_trim_whitespace(names)
     accented = pc.invert(pc.string_is_ascii(names))
     if not pc.any(accented).as_py():

@@ -40,7 +40,10 @@ def read_seats(rows: Rows, layout: Layout, state: ParseState) -> pa.Table:
     rows.reject_short(layout.least_width)
 
     pools = state.names.pools(rows)
-    players = state.names.players([Seat("player", 0, 0, rows.text("player"))], pools)[:, 0]
+    with rows.column("player") as names:
+        is_whole = pa.types.is_signed_integer(names.type) and not names.null_count
+    names = names.cast(pa.int64()) if is_whole else rows.text("player")
+    players = state.names.players([Seat("player", 0, 0, names)], pools)[:, 0]
     rows.reject(players == NO_NAME, "player", MISSING_PLAYER)
     columns = {"player": players, "person": state.names.persons(players), "pool": pools}
     outcomes = [read_seat_outcome(rows, state, name) for name in OUTCOMES if rows.has(name)]

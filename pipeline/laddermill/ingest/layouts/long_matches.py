@@ -11,7 +11,6 @@ from laddermill.ingest.cells.rows import compact_ids
 from laddermill.ingest.columns import EXPORT_MARK, Layout
 from laddermill.ingest.layouts import sides
 from laddermill.ingest.layouts.long import OUTCOMES
-from laddermill.ingest.layouts.regrouping import match_bounds
 from laddermill.ingest.layouts.state import ParseState
 from laddermill.ingest.layouts.wide import LISTED_TWICE, for_prediction
 from laddermill.ingest.sources.source import Source
@@ -30,9 +29,9 @@ _DIFFERENCES = {
 }
 
 
-def group(table: pa.Table, source: Source, layout: Layout, state: ParseState) -> Matches:
+def group(table: pa.Table, bounds: np.ndarray, source: Source, layout: Layout, state: ParseState) -> Matches:
     """`table` has rows from `read_seats`, with those of each match whole and adjacent."""
-    ids, bounds = one_array(table["id"]), match_bounds(table)
+    ids = one_array(table["id"])
     column = {name: to_numpy(one_array(table[name])) for name in table.column_names if name != "id"}
     settled, seat_count = _settle(column, bounds, EXPORT_MARK in source.headers, state.first_row is not None)
     verdicts, lines = settled.verdicts, column["line"]

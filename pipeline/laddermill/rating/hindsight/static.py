@@ -7,7 +7,6 @@ import pyarrow as pa
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 from scipy.sparse.linalg import cg
-from scipy.special import expit
 
 from laddermill.model.matches import HOME, Matches
 from laddermill.rating.systems.glicko import Q
@@ -56,21 +55,17 @@ def pairs_of(matches: Matches, players: int) -> Pairs:
     first, second = np.repeat(np.arange(len(heads)), later), ranges(np.arange(1, len(heads) + 1), later)
     place, match = matches.place[heads], match[first]
     games = (1.0 if matches.weight is None else matches.weight[match]) / rivals[first]
-    draws = games * (place[first] == place[second])
-    keys = {
-        "first": side[first],
-        "second": side[second],
-        "at_home": (matches.flags[match] & HOME > 0) & (later[first] == rivals[first]),
-    }
-    sums = {"games": games, "score": games * (place[first] < place[second]) + draws / 2, "draws": draws}
-    table = (
-        pa.table(keys | sums)
-        .group_by(list(keys), use_threads=False)
-        .aggregate([(name, "sum") for name in sums])
-    )
-    first, second, *rest = (to_numpy(table[name]) for name in (*keys, *(f"{name}_sum" for name in sums)))
-    counts = rest[1] > 0
-    return Pairs(means[first[counts]] - means[second[counts]], *(column[counts] for column in rest))
+    at_home = (matches.flags[match] & HOME > 0) & (later[first] == rivals[first])
+    # Pairs that met again are summed. `side` fits in 31 bits.
+    keys = pa.array(
+        side[first].astype(np.int64) << 32 | side[second].astype(np.int64) << 1 | at_home
+    ).dictionary_encode()
+    lead, pair = np.sign(place[second] - place[first]), to_numpy(keys.indices)
+    lost, drawn, won = np.bincount(3 * pair + 1 + lead, games, 3 * len(keys.dictionary)).reshape(-1, 3).T
+    counts = lost + drawn + won > 0
+    key = to_numpy(keys.dictionary)[counts]
+    design = means[key >> 32] - means[key >> 1 & 2**31 - 1]
+    return Pairs(design, key & 1, (lost + drawn + won)[counts], (won + drawn / 2)[counts], drawn[counts])
 
 
 def fit(pairs: Pairs, initial: float, advantage: float, anchors: np.ndarray) -> Fit:
@@ -98,7 +93,7 @@ def fit(pairs: Pairs, initial: float, advantage: float, anchors: np.ndarray) -> 
 
     step = np.zeros(len(strength))
     for _ in range(_MOST_STEPS):
-        expected = expit(design @ strength + offset)
+        expected = np.exp(-np.logaddexp(0, -(design @ strength + offset)))
         spread = pairs.games * expected * (1 - expected)
         slope = design.T @ (pairs.score - pairs.games * expected) - prior @ strength
         curvature = (design.T @ (sparse.diags_array(spread) @ design) + prior).tocsr()[free][:, free]

@@ -26,13 +26,20 @@ def grown(deviation: float, variance: float, most: float) -> float:
 
 
 @inlined
+def attenuate(match: Match) -> None:
+    """Work out each seat's g once, and not for each of its opponents."""
+    for index in range(match.count):
+        match.seats[index].attenuation = attenuation(match.seats[index].deviation ** 2)
+
+
+@inlined
 def add_evidence(match: Match, me: Record, stretch: float, advantage: float) -> None:
     """Add the means over the opponents of g²E(1 - E) and g(S - E). `stretch` rescales rating differences."""
     information, surprise, opponents = 0.0, 0.0, 0
     for index in range(match.count):
         other = match.seats[index]
         if other.side != me.side:
-            g = attenuation(other.deviation**2)
+            g = other.attenuation
             expected = logistic(g * stretch * lead(me, other, advantage))
             information += g * g * expected * (1 - expected)
             surprise += g * (score(me, other) - expected)
@@ -52,6 +59,7 @@ def step(me: Record, variance: float) -> tuple[float, float]:
 
 @inlined
 def step_all(match: Match, advantage: float) -> None:
+    attenuate(match)
     for index in range(match.count):
         me = match.seats[index]
         add_evidence(match, me, 1.0, advantage)

@@ -8,7 +8,7 @@ import numpy as np
 from laddermill.model.settings import NotNegative, Number, Positive
 from laddermill.rating.state import Match, Record
 from laddermill.rating.system import System, Traits
-from laddermill.rating.systems.glicko import Q, add_evidence, grown, prediction, step
+from laddermill.rating.systems.glicko import Q, add_evidence, attenuate, grown, prediction, step
 from laddermill.runtime.compiling import inlined
 
 # The paper's mu and phi are the rating and deviation times Q, which is 1 / 173.7178.
@@ -89,6 +89,7 @@ class Glicko2ByPeriod(Glicko2):
 
 @inlined
 def _update(system: Glicko2, match: Match, periods: int) -> None:
+    attenuate(match)
     for index in range(match.count):
         me = match.seats[index]
         add_evidence(match, me, 1.0, system.advantage)

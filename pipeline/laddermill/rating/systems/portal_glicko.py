@@ -7,7 +7,7 @@ import numpy as np
 from laddermill.model.settings import NotNegative, Positive
 from laddermill.rating.state import Match, Record
 from laddermill.rating.system import System, Traits
-from laddermill.rating.systems.glicko import add_evidence, grown, prediction, step
+from laddermill.rating.systems.glicko import add_evidence, attenuate, grown, prediction, step
 from laddermill.runtime.compiling import inlined
 
 
@@ -44,6 +44,7 @@ class PortalGlicko(NamedTuple):
         seats, count = match.seats, match.count
         centre = self.scale / 2
         inward, outward = conversions(self.scale, self.as_printed)
+        attenuate(match)
         for index in range(count):
             me = seats[index]
             add_evidence(match, me, inward, 0.0)
