@@ -112,7 +112,8 @@ def thread_count() -> int:
 @contextlib.contextmanager
 def local_runtime(progress: Progress = no_progress) -> Iterator[Runtime]:
     count = thread_count()
-    with ThreadPoolExecutor(count) as executor:
+    # `map` draws one item ahead. A spare thread starts on it while another waits for the disk to sync.
+    with ThreadPoolExecutor(count + (count > 1)) as executor:
         workers = Workers(executor, count)
         yield Runtime(workers, workers, Sizes(), progress)
 
