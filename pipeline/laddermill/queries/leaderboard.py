@@ -9,11 +9,12 @@ import pyarrow as pa
 
 from laddermill.errors import UsageError
 from laddermill.model.calendar import NEVER, Day
-from laddermill.model.settings import Leaderboard, overlay, read_section
+from laddermill.model.settings import Leaderboard
 from laddermill.queries.standings import (
     TIMESTAMP,
     as_leaderboard,
     check_top,
+    filters_on,
     merit_of,
     ranked_players,
     top_of_each_pool,
@@ -54,10 +55,7 @@ def standings_for(
     if season is not None:
         first, last = _days_of(view, str(season).strip())
         after, day = view.calendar.start_of(first) - 1, last if as_of is None else min(day, last)
-    given = overlay(
-        view.era_on(day).settings.leaderboard._asdict(), {k: v for k, v in overrides.items() if v is not None}
-    )
-    filters = read_section(Leaderboard, given, "leaderboard.")
+    filters = filters_on(view, day, overrides)
     if overrides.get("hidden"):
         filters = filters._replace(hidden=tuple(view.labels.player(str(name)) for name in filters.hidden))
 

@@ -19,10 +19,10 @@ def seat_figures(
     scored, expected = expectations(system, matches, events)
     firsts, lasts, sizes = matches.offsets[:-1], matches.offsets[1:] - 1, matches.sizes
     teaches = (matches.side[lasts] == 1) & matches.any_seat(events["kind"] == RATED)
-    is_side_a = matches.side == 0
-    if len(events) == 2 * len(matches) and is_side_a[::2].all() and not is_side_a[1::2].any():
+    if matches.are_duels:
         side_a = expected[::2]
     else:
+        is_side_a = matches.side == 0
         side_a = np.add.reduceat(expected * is_side_a, firsts) / np.add.reduceat(1 * is_side_a, firsts)
     pool = pool_of_player[matches.player[firsts]]
     rates = draws.before_each(pool, side_a, np.where(teaches, scored[firsts], np.nan))
@@ -41,7 +41,7 @@ def seat_figures(
 def side_figures(matches: Matches, seats: Figures) -> Figures:
     """For each match of two sides. A team stands for the mean of its players."""
     sides = seats
-    if len(matches.side) > 2 * len(matches):
+    if not matches.are_duels:
         starts = np.flatnonzero(run_starts(matches.side))
         sizes = np.diff(starts, append=len(matches.side))
         sides = {name: np.add.reduceat(values, starts) / sizes for name, values in seats.items()}

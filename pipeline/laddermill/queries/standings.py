@@ -3,8 +3,9 @@
 import datetime as dt
 import functools
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -13,7 +14,7 @@ import pyarrow.compute as pc
 from laddermill.errors import UsageError
 from laddermill.model.calendar import DAY, NEVER, Day
 from laddermill.model.roster import gather
-from laddermill.model.settings import Leaderboard
+from laddermill.model.settings import Leaderboard, overlay, read_section
 from laddermill.rating.ranking import ranks, state_columns
 from laddermill.rating.rules import Rules
 from laddermill.replay.view import LadderView
@@ -62,6 +63,14 @@ def merit_of(rating: np.ndarray, deviation: np.ndarray, filters: Leaderboard, ru
     if filters.rank_by == "rating":
         return rating
     return np.asarray(rating - filters.caution * rules.traits.points_per_deviation * np.nan_to_num(deviation))
+
+
+def filters_on(view: LadderView, day: dt.date, overrides: Mapping[str, Any]) -> Leaderboard:
+    """That day's `[leaderboard]`, with `overrides` in its place where they are not None."""
+    given = {key: value for key, value in overrides.items() if value is not None}
+    return read_section(
+        Leaderboard, overlay(view.era_on(day).settings.leaderboard._asdict(), given), "leaderboard."
+    )
 
 
 def unranked_because(

@@ -9,15 +9,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from laddermill.model.calendar import DAY, NEVER, Day
+from laddermill.model.calendar import NEVER, Day
 from laddermill.model.matches import Matches
 from laddermill.model.settings import (
     Config,
     Leaderboard,
     Period,
-    overlay,
-    read_section,
 )
+from laddermill.queries.standings import filters_on, unranked_because
 from laddermill.rating.ranking import ranks
 from laddermill.replay.view import LadderView
 from laddermill.runtime.arrays import run_starts, to_numpy
@@ -52,21 +51,21 @@ class Records:
         np.maximum.at(self._last, matches.player, np.repeat(matches.time, matches.sizes))
 
     def filters(self, day: dt.date) -> Leaderboard:
-        given = {
-            name: value
-            for name in ("min_games", "max_idle_days")
-            if (value := getattr(self._asked, name)) is not None
-        }
-        return read_section(
-            Leaderboard, overlay(self.view.era_on(day).settings.leaderboard._asdict(), given), "leaderboard."
+        asked = self._asked
+        return filters_on(
+            self.view, day, {"min_games": asked.min_games, "max_idle_days": asked.max_idle_days}
         )
 
     def ranked(self, day: dt.date) -> np.ndarray:
-        view, filters, end = self.view, self.filters(day), self.view.calendar.end_of(day)
-        fit = (self.games >= max(filters.min_games, 1)) & ~view.index.named(filters.hidden)
-        if filters.max_idle_days is not None and not self._asked.peak:
-            fit &= self._last >= max(end - round(filters.max_idle_days * DAY), NEVER + 1)
-        return np.flatnonzero(fit & ~view.banned[view.schedule.index_at(end)])
+        filters, players = self.filters(day), np.flatnonzero(self.games)
+        # `max_deviation` is on the scale of the ladder's own system, and a peak may lie long ago.
+        filters = filters._replace(
+            max_deviation=None, max_idle_days=None if self._asked.peak else filters.max_idle_days
+        )
+        reasons = unranked_because(
+            self.view, players, day, filters, self.games[players], np.zeros(len(players)), self._last[players]
+        )
+        return np.asarray(players[~np.any([applies for _, applies in reasons], axis=0)])
 
     def table(
         self, day: dt.date, players: np.ndarray, rating: np.ndarray, deviation: np.ndarray, **more: Any
