@@ -10,7 +10,13 @@ class LaddermillError(Exception):
 
 
 class DataError(LaddermillError):
-    """A log, or a file of ratings or aliases, cannot be used as it is."""
+    """A log or a side file cannot be used as it is, or has two readings that would give different tables."""
+
+
+class CheckError(DataError):
+    """Only checks of `[checks]` failed."""
+
+    exit_status = 4
 
 
 class StoreError(LaddermillError):
@@ -30,7 +36,7 @@ class BusyError(LaddermillError):
 
 
 class LaddermillWarning(UserWarning):
-    """Something in the input looks like a mistake, but has one clear reading."""
+    """Something that changes no table, or a report of what the user asked for, such as skipped rows."""
 
 
 def warn(message: str) -> None:

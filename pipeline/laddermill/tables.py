@@ -17,7 +17,7 @@ import pyarrow.parquet as pq
 
 from laddermill.errors import UsageError
 from laddermill.runtime.databases import Database, is_url
-from laddermill.runtime.disk import replacing
+from laddermill.runtime.disk import replacing, user_path
 from laddermill.runtime.workers import local_runtime
 from laddermill.text import FORMULAS, UNPRINTABLE, listed, quoted
 
@@ -127,7 +127,7 @@ def save_tables(tables: Iterable[pa.Table], to: Destination) -> None:
 def save(path: Path, write: Callable[[Sink], object]) -> None:
     """Replace a file whole, or not at all. A link stays a link, and the file keeps its permissions."""
     try:
-        path = Path(os.path.realpath(path))
+        path = Path(os.path.realpath(user_path(path)))
         path.parent.mkdir(parents=True, exist_ok=True)
         with replacing(path) as sink:
             if path.exists():

@@ -83,7 +83,8 @@ def open_target(folder: Folder, runtime: Runtime, dry_run: bool, unread: bool = 
 def _fresh_manifest(folder: Folder) -> Manifest:
     """In place of a damaged one. Who is forgotten outlasts even that, if the manifest's copy is sound."""
     with contextlib.suppress(StoreError):
-        return Manifest(forgotten=read_manifest(folder.manifest_copy).forgotten)
+        copy = read_manifest(folder.manifest_copy)
+        return Manifest(forgotten=copy.forgotten, secret=copy.site_key)
     return Manifest()
 
 

@@ -4,11 +4,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from laddermill.ingest.feed import (
-    Logs,
-)
+from laddermill.ingest.feed import Logs
 from laddermill.model.calendar import Day
 from laddermill.model.settings import Config
+from laddermill.tables import Destination
 
 
 @dataclass(frozen=True)
@@ -19,3 +18,7 @@ class Request:
     as_of: Day | None = None
     force: bool = False
     dry_run: bool = False
+    # The kinds of stop that are answered.
+    accept: frozenset[str] = frozenset()
+    # Where the command's table will be written. The job guards it, and the caller writes it.
+    to: Destination | None = None

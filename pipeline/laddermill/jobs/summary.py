@@ -8,7 +8,7 @@ from typing import Any
 
 @dataclass(frozen=True)
 class Summary(Mapping[str, Any]):
-    """The fields up to `skipped` can also be read as a mapping, which is what `--format json` prints."""
+    """The fields up to `unrated` can also be read as a mapping, which is what `--format json` prints."""
 
     matches: int
     players: int
@@ -21,6 +21,7 @@ class Summary(Mapping[str, Any]):
     rejected: int
     replayed: int
     skipped: int = 0
+    unrated: int = 0
     # The first day whose standings may have changed, or None if no day's have.
     changed_from: dt.date | None = field(default=None, kw_only=True)
     # In a dry run, the rows of a diff for the players who would move most.

@@ -66,7 +66,7 @@ class LadderView:
     def with_version(self, version: Version) -> Self:
         """A view of a version that differs only in its day, its count of players or its checkpoints."""
         view = copy.copy(self)
-        view.reader = VersionReader(version, self.reader.blobs)
+        view.reader = replace(self.reader, version=version)
         return view
 
     @property

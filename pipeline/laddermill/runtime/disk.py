@@ -3,10 +3,13 @@
 import contextlib
 import errno
 import os
+import re
 import uuid
 from collections.abc import Iterator
 from pathlib import Path
 from typing import IO
+
+from laddermill.errors import UsageError
 
 
 def write_synced(path: Path, data: bytes | memoryview) -> None:
@@ -61,4 +64,7 @@ def sync_folder(folder: Path) -> None:
 
 def user_path(path: str | os.PathLike[str]) -> Path:
     """With `~` expanded. Unlike `Path.expanduser`, this lets a file be called `~old.csv`."""
+    # One slash, since Path has already made one of two. One letter would be a drive.
+    if url := re.match(r"\s*([a-z][a-z0-9+._:-]+):/", os.fspath(path), re.I):
+        raise UsageError(f"A file or a folder is needed here, and {url[1]}:// begins a URL. Give a path.")
     return Path(path if os.path.lexists(path) else os.path.expanduser(path))  # noqa: PTH111

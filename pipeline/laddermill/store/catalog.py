@@ -112,7 +112,8 @@ class Version(Struct, frozen=True):
     ratings: FileName | None = None
     aliases: FileName | None = None
     names: FileName | None = None
-    # Where the file of names is read from again.
+    # Where each side file is read from again. Earlier releases noted only that of the names.
+    side_places: dict[str, str] = {}
     names_place: str = ""
     # The ladder's real path, by which its logs are found again after a move. Format 1 has none.
     home: str | None = None
@@ -149,6 +150,13 @@ class Manifest(Struct, frozen=True):
     format: int = 1
     # It is here, and not in a version, so that it outlasts a run and a rollback.
     forgotten: Forgotten = Forgotten()
+    # The key of the report's tags and addresses, which outlasts them too.
+    secret: str = ""
+
+    @property
+    def site_key(self) -> str:
+        # An earlier release stored none. Its version's name is a hash that only the ladder's owner can know.
+        return self.secret or "".join(self.versions[:1])
 
 
 class _Envelope(Struct):

@@ -1,6 +1,7 @@
 """A ladder's folder: where everything in it is, and how to open it for reading."""
 
 import os
+from dataclasses import replace
 
 import msgspec
 
@@ -72,7 +73,9 @@ class Folder:
             raise StoreError(f"{self.data / name} is not a version of a ladder: {error}") from None
 
     def current(self, manifest: Manifest) -> VersionReader | None:
-        return self.reader(manifest.versions[0]) if manifest.versions else None
+        if not manifest.versions:
+            return None
+        return replace(self.reader(manifest.versions[0]), site_key=manifest.site_key)
 
     def require_current(self, manifest: Manifest) -> VersionReader:
         reader = self.current(manifest)

@@ -16,6 +16,8 @@ from laddermill.store.catalog import Checkpoint, Segment, Version
 class VersionReader:
     version: Version
     blobs: BlobStore
+    # Empty for a ladder in memory.
+    site_key: str = ""
 
     def table(self, name: str | None) -> pa.Table | None:
         return None if name is None else self.blobs.get(name)

@@ -6,6 +6,7 @@ manifest commits. All that follows (publishing, cleaning) can be repeated, and t
 
 import contextlib
 import re
+import secrets
 import shutil
 import zlib
 from collections.abc import Callable, Iterator, Sequence
@@ -81,6 +82,7 @@ class Writer:
             {name: files[name] for name in published},
             FORMAT,
             forgotten or self.manifest.forgotten,
+            self.manifest.site_key or secrets.token_hex(16),
         )
         for folder in (self.folder.data, self._staging(self.next_number), self.folder.staged):
             if folder.exists():
@@ -120,6 +122,8 @@ class Writer:
                 # The leaderboard goes last, so a reader who sees the new one sees its snapshots too.
                 for name in sorted(published, key=lambda name: name == LEADERBOARD):
                     if Path(name).name in waiting:
+                        with contextlib.suppress(FileNotFoundError):
+                            shutil.copymode(folder.path / name, staging / Path(name).name)
                         (staging / Path(name).name).replace(folder.path / name)
                 sync_folder(snapshots)
                 sync_folder(folder.path)

@@ -126,7 +126,7 @@ def find_files(log: str | os.PathLike[str], not_logs: Iterable[str] = ()) -> lis
     excluded = {user_path(other).resolve() for other in not_logs if other}
 
     def usable(paths: Iterable[Path]) -> list[LogFile]:
-        kept = sorted((file for file in set(paths) if not _in_ladder(file)), key=lambda file: file.parts)
+        kept = sorted((file for file in set(paths) if not is_of_ladder(file)), key=lambda file: file.parts)
         return [file for file in log_files(kept, named_singly=False) if file.content not in excluded]
 
     hits = [path] if path.is_dir() else list(_matching(path))
@@ -189,10 +189,12 @@ def _unless_dangling(path: Path) -> list[Path]:
     return []
 
 
-def _in_ladder(file: Path) -> bool:
-    if file.name in ("leaderboard.parquet", "rejected.csv"):
-        return (file.parent / STORE_FOLDER).is_dir()
-    return file.parts[-2:-1] == ("snapshots",) and (file.parent.parent / STORE_FOLDER).is_dir()
+def is_of_ladder(path: Path) -> bool:
+    """Whether a ladder publishes or stores something under this name."""
+    if path.name in ("leaderboard.parquet", "rejected.csv", "snapshots", STORE_FOLDER):
+        return (path.parent / STORE_FOLDER).is_dir()
+    inside = (folder for folder in path.parents if folder.name in ("snapshots", STORE_FOLDER))
+    return any((folder.parent / STORE_FOLDER).is_dir() for folder in inside)
 
 
 def _files_in(folder: Path) -> list[Path]:

@@ -1,0 +1,72 @@
+"""The gate. Stages return their doubts as values, and `pass_gate` stops a command before anything changes."""
+
+import hashlib
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from typing import Literal, get_args
+
+from laddermill.errors import CheckError, DataError, UsageError, warn
+from laddermill.text import listed, quoted, storable
+
+Kind = Literal[
+    "settings", "rewind", "dates", "names", "columns", "loss", "rename", "replacement", "overlap", "checks"
+]
+KINDS: tuple[Kind, ...] = get_args(Kind)
+_MOST_SHOWN = 20
+
+
+@dataclass(frozen=True)
+class Doubt:
+    """Input that has two readings, which would give different tables."""
+
+    kind: Kind
+    cause: str
+    # What to do so that it does not arise again.
+    answer: str = ""
+    # What an acceptance covers from now on. Without it, an acceptance is for one command.
+    subject: str = ""
+
+    @property
+    def mark(self) -> str:
+        """Ladders store this in place of the subject, which may name a player who is later forgotten."""
+        return hashlib.sha256(storable(f"{self.kind} {self.subject}").encode()).hexdigest()[:16]
+
+
+def accepted_kinds(accept: str | Iterable[str], force: bool = False) -> frozenset[str]:
+    kinds = frozenset([accept] if isinstance(accept, str) else accept)
+    for kind in kinds.difference(KINDS):
+        raise UsageError(f"There is no stop of the kind {quoted(kind)}. The kinds are {listed(KINDS)}.")
+    return frozenset(KINDS) if force else kinds
+
+
+def pass_gate(doubts: Iterable[Doubt], kinds: Collection[str], marks: Iterable[str] = ()) -> tuple[str, ...]:
+    """Stop with every doubt that is not accepted, now by its kind or earlier by its mark.
+
+    Returns the marks to store.
+    """
+    known = set(marks)
+    raised = [doubt for doubt in dict.fromkeys(doubts) if not doubt.subject or doubt.mark not in known]
+    stops = [doubt for doubt in raised if doubt.kind not in kinds]
+    if stops:
+        error = CheckError if all(doubt.kind == "checks" for doubt in stops) else DataError
+        raise error(_message(stops))
+    for kind in KINDS:
+        if causes := _causes(raised, kind):
+            warn("\n".join([f"Accepted ({kind}):", *causes]))
+    return tuple(sorted(known.union(doubt.mark for doubt in raised if doubt.subject)))
+
+
+def _causes(doubts: list[Doubt], kind: Kind) -> list[str]:
+    causes = [doubt.cause for doubt in doubts if doubt.kind == kind]
+    rest = len(causes) - _MOST_SHOWN
+    return causes[:_MOST_SHOWN] + ([f"And {rest:,} more of this kind."] if rest > 0 else [])
+
+
+def _message(stops: list[Doubt]) -> str:
+    paragraphs = []
+    for kind in KINDS:
+        if causes := _causes(stops, kind):
+            answers = list(dict.fromkeys(doubt.answer for doubt in stops if doubt.kind == kind))
+            lines = [*causes, *filter(None, answers[:_MOST_SHOWN])]
+            paragraphs.append("\n".join([*lines, f"If it is right as it is, give --accept {kind}."]))
+    return "\n\n".join(paragraphs) + "\nNothing was changed."

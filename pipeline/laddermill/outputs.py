@@ -1,0 +1,62 @@
+"""What `--to` and `--site` must never replace: a log, a side file, or a ladder's own file."""
+
+import functools
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+from laddermill.errors import LaddermillError, UsageError
+from laddermill.ingest.columns import EXPORT_MARK, count_known, find_layout
+from laddermill.ingest.sources.files import is_of_ladder, log_files
+from laddermill.ingest.sources.formats import open_source
+from laddermill.limits import Sizes
+from laddermill.model.settings import FILE_KEYS, Log, Settings
+from laddermill.runtime.disk import user_path
+from laddermill.runtime.spool import Spool
+from laddermill.store.catalog import Version
+
+# Each table of ours that could pass for a log has all the columns of one of these sets.
+_SIGNATURES = ({"as_of", "player", "rating"}, {"expected", "p_a"}, {"expected", "event"}, {EXPORT_MARK})
+
+
+def inputs_of_ladder(version: Version) -> list[str]:
+    """Where a ladder's logs and side files are."""
+    return [*(copy.place.partition("\n")[0] for copy in version.inputs), *version.side_places.values()]
+
+
+def side_files_of(settings: Settings) -> list[str]:
+    return [getattr(settings, key) for key in FILE_KEYS]
+
+
+def protect(to: object, inputs: Iterable[str | os.PathLike[str]] = (), log: Log | None = None) -> None:
+    """Refuse a file or folder that is a ladder's own, one of these inputs, or any file that reads as a log.
+
+    A database's table is not a path, and is guarded by its columns when it is written.
+    """
+    if not isinstance(to, Path):
+        return
+    real = user_path(to).resolve()
+    if is_of_ladder(real):
+        raise _refusal(to, "a ladder's own")
+    if not real.is_file():
+        return
+    # By the file's identity, since a link or another case may spell the same file.
+    if any(path and user_path(path).is_file() and real.samefile(user_path(path)) for path in set(inputs)):
+        raise _refusal(to, "a log or a side file that the ratings come from")
+    if is_log(real, log or Log()):
+        raise _refusal(to, "a match log")
+
+
+def _refusal(to: Path, what: str) -> UsageError:
+    return UsageError(f"{to} is {what}, so it is not replaced. Write somewhere else. Nothing was changed.")
+
+
+def is_log(path: Path, log: Log) -> bool:
+    """Whether a file has the columns of a log, and is not a table that an earlier command wrote."""
+    try:
+        (file,) = log_files([path])
+        source = open_source(file, log, Sizes(), Spool(None), functools.partial(count_known, log.columns), 1)
+        kind = find_layout(source, log).kind
+    except LaddermillError:
+        return False
+    return kind != "empty" and not any(signature <= set(source.headers) for signature in _SIGNATURES)
