@@ -106,7 +106,7 @@ class Log(NamedTuple):
 class Settings(NamedTuple):
     system: str = "portal-glicko"
     timezone: str = "UTC"
-    unfinished: Literal["void", "forfeit", "result"] = "result"
+    unfinished: Literal["void", "finishers", "forfeit", "result"] = "result"
     ratings: str = ""
     aliases: str = ""
     names: str = ""
