@@ -6,7 +6,15 @@ The names in `__all__` are the public API. Everything else may change in any rel
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from laddermill.errors import BusyError, DataError, LaddermillError, LaddermillWarning, StoreError, UsageError
+from laddermill.errors import (
+    BusyError,
+    CheckError,
+    DataError,
+    LaddermillError,
+    LaddermillWarning,
+    StoreError,
+    UsageError,
+)
 from laddermill.version import __version__
 
 if TYPE_CHECKING:
@@ -29,6 +37,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "BusyError",
+    "CheckError",
     "DataError",
     "Ladder",
     "LaddermillError",

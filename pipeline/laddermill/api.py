@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
+from laddermill.doubts import accepted_kinds
 from laddermill.ingest.feed import Logs
 from laddermill.jobs import annotate as annotate_job
 from laddermill.jobs import compile as compile_job
@@ -54,8 +55,21 @@ Place = str | os.PathLike[str]
 Overrides = Mapping[str, Any] | None
 
 
-def _request(logs: Logs, system: str | None, config: Config, overrides: Overrides, **rest: Any) -> Request:
-    return Request(logs, config, {**(overrides or {}), **({"system": system} if system else {})}, **rest)
+def _request(
+    logs: Logs,
+    system: str | None,
+    config: Config,
+    overrides: Overrides,
+    accept: str | Iterable[str],
+    **rest: Any,
+) -> Request:
+    return Request(
+        logs,
+        config,
+        {**(overrides or {}), **({"system": system} if system else {})},
+        accept=accepted_kinds(accept),
+        **rest,
+    )
 
 
 def init(
@@ -64,6 +78,7 @@ def init(
     *,
     system: str | None = None,
     overrides: Overrides = None,
+    accept: str | Iterable[str] = (),
     force: bool = False,
 ) -> dict[str, Any]:
     """Work out how to read logs, write the settings to the file `to`, and return them.
@@ -71,7 +86,7 @@ def init(
     Where it cannot tell, it raises DataError, with the question in the file.
     """
     with open_runtime() as runtime:
-        request = _request(logs, system, None, overrides, force=force)
+        request = _request(logs, system, None, overrides, accept, force=force)
         return init_job.init(request, Path(to), runtime, init_job.Dialogue())[0]
 
 
@@ -81,6 +96,7 @@ def rate(
     system: str | None = None,
     config: Config = None,
     overrides: Overrides = None,
+    accept: str | Iterable[str] = (),
     as_of: Day | None = None,
 ) -> Ladder:
     """Rate logs in memory, and write nothing.
@@ -89,7 +105,7 @@ def rate(
     settings file or a dict of the same shape, and `overrides` has dotted keys, as `--set` does.
     """
     with open_runtime() as runtime:
-        return Ladder(rate_job.rate(_request(logs, system, config, overrides, as_of=as_of), runtime))
+        return Ladder(rate_job.rate(_request(logs, system, config, overrides, accept, as_of=as_of), runtime))
 
 
 def run(
@@ -99,6 +115,7 @@ def run(
     system: str | None = None,
     config: Config = None,
     overrides: Overrides = None,
+    accept: str | Iterable[str] = (),
     as_of: Day | None = None,
     force: bool = False,
     dry_run: bool = False,
@@ -106,7 +123,16 @@ def run(
     scheduler: str | None = None,
 ) -> Summary:
     """Build the ladder in `out` from these logs alone, in place of what it held."""
-    request = _request(logs, system, config, overrides, as_of=as_of, force=force, dry_run=dry_run)
+    request = _request(
+        logs,
+        system,
+        config,
+        overrides,
+        accepted_kinds(accept, force),
+        as_of=as_of,
+        force=force,
+        dry_run=dry_run,
+    )
     with open_runtime(workers, scheduler) as runtime:
         return run_job.run(request, Folder(out), runtime).summary
 
@@ -118,6 +144,7 @@ def update(
     system: str | None = None,
     config: Config = None,
     overrides: Overrides = None,
+    accept: str | Iterable[str] = (),
     as_of: Day | None = None,
     force: bool = False,
     dry_run: bool = False,
@@ -128,7 +155,14 @@ def update(
     if not out:
         raise TypeError("update() needs out=, the ladder's folder")
     request = _request(
-        () if logs is None else logs, system, config, overrides, as_of=as_of, force=force, dry_run=dry_run
+        () if logs is None else logs,
+        system,
+        config,
+        overrides,
+        accepted_kinds(accept, force),
+        as_of=as_of,
+        force=force,
+        dry_run=dry_run,
     )
     with open_runtime(workers, scheduler) as runtime:
         return update_job.update(request, Folder(out), runtime).summary
@@ -169,11 +203,12 @@ def annotate(
     system: str | None = None,
     config: Config = None,
     overrides: Overrides = None,
+    accept: str | Iterable[str] = (),
     table: str | None = None,
 ) -> pd.DataFrame | None:
     """The logs' own rows, with ratings and predictions. With `to` they are streamed there instead."""
     with open_runtime() as runtime:
-        tables = annotate_job.annotate(_request(logs, system, config, overrides), runtime)
+        tables = annotate_job.annotate(_request(logs, system, config, overrides, accept), runtime)
         if to is None:
             return pa.concat_tables(tables).to_pandas()
         save_tables(tables, destination(to, table))
@@ -186,6 +221,7 @@ def evaluate(
     systems: Iterable[str] = (),
     config: Config = None,
     overrides: Overrides = None,
+    accept: str | Iterable[str] = (),
     test_from: Day | None = None,
     calibration: bool = False,
     by_day: bool = False,
@@ -194,7 +230,7 @@ def evaluate(
     names = [systems] if isinstance(systems, str) else list(systems)
     with open_runtime() as runtime:
         result = evaluate_job.evaluate(
-            _request(logs, None, config, overrides), names, test_from, by_day, runtime
+            _request(logs, None, config, overrides, accept), names, test_from, by_day, runtime
         )
     return (result.calibration if calibration else result.scores).to_pandas()
 
@@ -206,6 +242,7 @@ def tune(
     system: str | None = None,
     config: Config = None,
     overrides: Overrides = None,
+    accept: str | Iterable[str] = (),
     test_from: Day | None = None,
     by_day: bool = False,
     trials: int = 400,
@@ -216,7 +253,13 @@ def tune(
     """Search a system's settings, write them to the file `to`, and return the scores before and after."""
     with open_runtime(workers, scheduler) as runtime:
         result = tune_job.tune(
-            _request(logs, system, config, overrides), Path(to), test_from, by_day, trials, seed, runtime
+            _request(logs, system, config, overrides, accept),
+            Path(to),
+            test_from,
+            by_day,
+            trials,
+            seed,
+            runtime,
         )
     return result.scores.to_pandas()
 

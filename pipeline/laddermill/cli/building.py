@@ -17,9 +17,7 @@ building_options = options.together(
     options.settings,
     options.as_of,
     click.option("--dry-run", is_flag=True, help="Say what would change, and change nothing."),
-    click.option(
-        "--force", is_flag=True, help="Accept replaced ids, restore struck-out matches, drop stored ones."
-    ),
+    click.option("--force", is_flag=True, help="Accept every kind of stop, and restore struck-out matches."),
     options.output,
     options.cluster,
 )
@@ -34,7 +32,7 @@ def build(
     from laddermill.runtime.cluster import open_runtime
     from laddermill.store.folder import Folder
 
-    request = options.request(**given)
+    request = options.request(**given, accept_all=given["force"], to=to)
     with open_runtime(workers, scheduler, progress_bar) as runtime:
         result = (run if name == "run" else update)(request, Folder(out), runtime)
     show_build(name, result, request.dry_run, out, form, to)

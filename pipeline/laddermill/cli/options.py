@@ -72,6 +72,9 @@ settings = together(
         help="The header that holds a column. Repeat a NAME for a date and a time, a compound id or doubles.",
     ),
     click.option("--query", metavar="SQL", help="What to read from a LOG that is a database's URL."),
+    click.option(
+        "--accept", multiple=True, metavar="KIND", help="Go on despite this kind of stop. Repeatable."
+    ),
 )
 formats = click.option(
     "--format", "form", type=click.Choice(["table", "csv", "json"]), default="table", help="How to print."
@@ -124,7 +127,11 @@ def _split(option: str, assignment: str) -> tuple[str, str]:
 def overrides_of(assignments: tuple[str, ...]) -> dict[str, Any]:
     from laddermill.model.settings import parse_override
 
-    return {key: parse_override(key, text) for key, text in (_split("--set", item) for item in assignments)}
+    overrides: dict[str, Any] = {}
+    for key, text in (_split("--set", item) for item in assignments):
+        value, earlier = parse_override(key, text), overrides.get(key)
+        overrides[key] = earlier + value if isinstance(earlier, list) and isinstance(value, list) else value
+    return overrides
 
 
 def request(
@@ -135,8 +142,11 @@ def request(
     system: str | None = None,
     every: str | None = None,
     query: str | None = None,
+    accept: tuple[str, ...] = (),
+    accept_all: bool = False,
     **rest: Any,
 ) -> "Request":
+    from laddermill.doubts import accepted_kinds
     from laddermill.jobs.request import Request
 
     overrides = overrides_of(assignments)
@@ -146,7 +156,7 @@ def request(
     overrides |= {key: names[0] if len(names) == 1 else names for key, names in headers.items()}
     shorthands = {"system": system, "snapshots.every": every, "log.query": query}
     overrides |= {key: value for key, value in shorthands.items() if value}
-    return Request(logs, config, overrides, **rest)
+    return Request(logs, config, overrides, accept=accepted_kinds(accept, accept_all), **rest)
 
 
 def open_ladder(folder: Path) -> "LadderView":

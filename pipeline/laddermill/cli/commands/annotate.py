@@ -18,4 +18,4 @@ def annotate(form: str, to: options.To, **given: Any) -> None:
     from laddermill.runtime.workers import local_runtime
 
     with local_runtime(progress_bar) as runtime:
-        deliver(annotate(options.request(**given), runtime), "csv" if form == "table" else form, to)
+        deliver(annotate(options.request(**given, to=to), runtime), "csv" if form == "table" else form, to)

@@ -21,5 +21,5 @@ def check(form: str, to: options.To, **given: Any) -> None:
     from laddermill.runtime.workers import local_runtime
 
     with local_runtime(progress_bar) as runtime:
-        checked = check(options.request(**given), runtime)
+        checked = check(options.request(**given, to=to), runtime)
     show_check(checked, form, to)

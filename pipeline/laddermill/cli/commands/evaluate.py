@@ -38,7 +38,7 @@ def evaluate(
     from laddermill.runtime.workers import local_runtime
 
     with local_runtime(progress_bar) as runtime:
-        result = evaluate(options.request(**given), list(names), test_from, by_day, runtime)
+        result = evaluate(options.request(**given, to=to), list(names), test_from, by_day, runtime)
     if not deliver([result.calibration if calibration else result.scores], form, to):
         show_scores(
             result.scores, f"Matches from {result.test_from} on. A lower log loss or Brier score is better."
