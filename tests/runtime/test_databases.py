@@ -44,3 +44,29 @@ def test_a_reader_sees_the_old_rows_until_the_new_are_whole(database):
         target.replace_rows("t", tables(fails=True))
     target.replace_rows("t", tables(fails=False))
     assert seen == [[(1,)]] * 4 and database.run("select x from t order by x") == [(2,), (3,)]
+
+
+def test_has_rows(database):
+    target = Database(database.url)
+    assert not target.has_rows(ODD)
+    database.run(f"create table {QUOTED} (x integer)")
+    assert not target.has_rows(ODD)
+    database.run(f"insert into {QUOTED} values (1)")
+    assert target.has_rows(ODD)
+
+
+def test_has_rows_creates_no_file(tmp_path):
+    assert not Database(f"sqlite:///{tmp_path}/game.db").has_rows("t")
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("database", ["postgresql"], indirect=True)
+def test_rows_go_to_the_table_that_was_found_and_not_to_the_roles_own_schema(database):
+    database.run("create table public.ratings (x bigint)")
+    database.run("create schema game")
+    try:
+        Database(database.url).replace_rows("ratings", [pa.table({"x": [7]})])
+        assert database.run("select x from public.ratings") == [(7,)]
+        assert database.run("select count(*) from pg_tables where tablename = 'ratings'") == [(1,)]
+    finally:
+        database.run("drop schema game cascade")

@@ -57,29 +57,46 @@ class Database:
         except (driver.Error, sqlite3.Warning, pa.ArrowException) as error:
             raise DataError(f"{self.label}: {self._without_passwords(str(error)).strip()}") from None
 
+    def has_rows(self, name: str) -> bool:
+        """Whether there is such a table, with a row in it. Nothing is created."""
+        _check_name(name)
+        if self.file and not self.file.exists():
+            return False
+        with self.connect(read_only=True) as connection, contextlib.closing(connection.cursor()) as cursor:
+            if not self._columns_of(cursor, name):
+                return False
+            cursor.execute(f"select 1 from {_identifier(name)} limit 1")
+            return bool(cursor.fetchall())
+
     def replace_rows(self, name: str, tables: Iterable[pa.Table]) -> None:
         """In one transaction, so that a reader sees the old rows or the new. Indexes and grants stay."""
         rest = iter(tables)
         first = next(rest)
-        if len(storable(name).encode()) > _LONGEST_NAME or UNPRINTABLE.search(name):
-            raise UsageError(f"A table's name has at most {_LONGEST_NAME} bytes, and no control codes.")
+        _check_name(name)
         with self.connect(read_only=False) as connection, contextlib.closing(connection.cursor()) as cursor:
-            if self.file:
-                cursor.execute("select name from pragma_table_info(?)", (name,))
-            else:
-                query = (
-                    "select attname::text from pg_attribute where attrelid = to_regclass($1) and attnum "
-                    "> 0 and not attisdropped"
-                )
-                cursor.execute(query, (_identifier(name),))
-            found = [column for (column,) in cursor.fetchall()]
+            found = self._columns_of(cursor, name)
             if found and set(found) != set(first.column_names):
                 raise DataError(
                     f"The table {quoted(name)} of {self.label} has other columns, so it may not be ours: "
                     f"{listed(found)}. Give another --table, or drop that one yourself."
                 )
-            write = _write_sqlite if self.file else _write_postgresql
-            write(cursor, _identifier(name), first.schema, itertools.chain([first], rest))
+            table, tables = _identifier(name), itertools.chain([first], rest)
+            if self.file:
+                _write_sqlite(cursor, table, first.schema, tables)
+            else:
+                _write_postgresql(cursor, table, first.schema, tables, exists=bool(found))
+
+    def _columns_of(self, cursor: Any, name: str) -> list[str]:
+        """Empty if there is no such table. PostgreSQL looks along its search path, as any query would."""
+        if self.file:
+            cursor.execute("select name from pragma_table_info(?)", (name,))
+        else:
+            cursor.execute(
+                "select attname::text from pg_attribute "
+                "where attrelid = to_regclass($1) and attnum > 0 and not attisdropped",
+                (_identifier(name),),
+            )
+        return [column for (column,) in cursor.fetchall()]
 
     def _driver(self) -> Any:
         if self.file:
@@ -127,6 +144,11 @@ class Database:
         return message
 
 
+def _check_name(name: str) -> None:
+    if len(storable(name).encode()) > _LONGEST_NAME or UNPRINTABLE.search(name):
+        raise UsageError(f"A table's name has at most {_LONGEST_NAME} bytes, and no control codes.")
+
+
 def _identifier(name: str) -> str:
     return '"' + name.replace('"', '""') + '"'
 
@@ -157,14 +179,18 @@ def _write_sqlite(cursor: Any, table: str, schema: pa.Schema, tables: Iterable[p
         )
 
 
-def _write_postgresql(cursor: Any, table: str, schema: pa.Schema, tables: Iterable[pa.Table]) -> None:
+def _write_postgresql(
+    cursor: Any, table: str, schema: pa.Schema, tables: Iterable[pa.Table], exists: bool
+) -> None:
     # By way of a temporary table, so that the server converts to whatever types the real one has.
     batches = pa.RecordBatchReader.from_batches(
         schema, (batch for each in tables for batch in each.to_batches())
     )
     staged, names = f"laddermill_{uuid.uuid4().hex}", ", ".join(map(_identifier, schema.names))
     cursor.adbc_ingest(staged, batches, temporary=True)
-    cursor.execute(f"create table if not exists {table} (like {staged})")
+    # "If not exists" looks only in the search path's first schema, so it would hide a table in a later one.
+    if not exists:
+        cursor.execute(f"create table if not exists {table} (like {staged})")
     cursor.execute(f"lock table {table} in exclusive mode")  # This holds off other writers, but no reader.
     cursor.execute(f"delete from {table}")
     cursor.execute(f"insert into {table} ({names}) select {names} from {staged}")
