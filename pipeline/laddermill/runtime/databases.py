@@ -3,48 +3,28 @@
 import contextlib
 import importlib
 import itertools
-import re
 import sqlite3
 import uuid
 from collections.abc import Iterable, Iterator
 from typing import Any
-from urllib.parse import unquote
 
 import pyarrow as pa
 
 from laddermill.errors import DataError, UsageError
 from laddermill.runtime.disk import user_path
+from laddermill.runtime.urls import ESCAPE_ADVICE, parse_url
+from laddermill.runtime.urls import is_url as is_url
 from laddermill.text import UNPRINTABLE, listed, quoted, storable
-
-_URL = re.compile(r"(sqlite|postgres(?:ql)?)(?:\+\w+)?://", re.I)
-# Up to the last @, since people paste passwords that they have not escaped.
-_PASSWORDS = (
-    re.compile(r"(?<=://)([^:/@]*):(.*)(?=@)", re.S),
-    re.compile(r"([?&]\w*password=)([^&]*)", re.I),
-)
-
 
 _LONGEST_NAME = 63
 
 
-def is_url(text: object) -> bool:
-    return isinstance(text, str) and bool(re.match(r"[a-z][a-z0-9+]+://", text, re.I))
-
-
 class Database:
     def __init__(self, url: str) -> None:
-        self.label = _PASSWORDS[0].sub(r"\1", _PASSWORDS[1].sub("", url))
-        if "?" in url and "?" not in self.label:
-            self.label = self.label.replace("&", "?", 1)
-        if not (found := _URL.match(url)):
-            raise UsageError(
-                f"Cannot use {self.label}. A database's URL is sqlite:///FILE or "
-                "postgresql://USER@HOST/NAME. Download or export anything else to a file."
-            )
-        rest = url[found.end() :]
-        self.file = user_path(rest.removeprefix("/")) if found[1].lower() == "sqlite" else None
-        self._url = f"postgresql://{rest}"
-        self.place = storable(str(self.file.resolve())) if self.file else self.label
+        self._url = parse_url(url)
+        self.label = self._url.label
+        self.file = user_path(self._url.target) if self._url.is_sqlite else None
+        self.place = storable(str(self.file.resolve())) if self.file else self._url.place
 
     @contextlib.contextmanager
     def connect(self, read_only: bool) -> Iterator[Any]:
@@ -111,7 +91,16 @@ class Database:
 
     def _open(self, driver: Any, read_only: bool) -> Any:
         if self.file is None:
-            connection = driver.connect(self._url)
+            try:
+                connection = driver.connect(self._url.target)
+            except driver.Error:
+                if not self._url.is_unclear:
+                    raise
+                raise DataError(
+                    f"Cannot connect to {self.label}. The driver's reason is not shown, since the URL has an "
+                    f"unusual parameter or an @ after its host, which may be part of a password. "
+                    f"{ESCAPE_ADVICE}"
+                ) from None
             if read_only:
                 with connection.cursor() as cursor:
                     cursor.execute("set transaction read only")
@@ -131,16 +120,8 @@ class Database:
         return connection
 
     def _without_passwords(self, message: str) -> str:
-        for pattern in _PASSWORDS:
-            for _, password in pattern.findall(self._url):
-                # A driver that misreads a URL may quote any part of it.
-                pieces = [
-                    password,
-                    unquote(password),
-                    *(p for p in re.split(r"[@/:?#%]", password) if len(p) > 2),
-                ]
-                for piece in filter(None, pieces):
-                    message = message.replace(piece, "***")
+        for password in self._url.passwords:
+            message = message.replace(password, "***")
         return message
 
 
