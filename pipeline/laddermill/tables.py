@@ -16,13 +16,22 @@ import pyarrow.csv
 import pyarrow.parquet as pq
 
 from laddermill.errors import UsageError
-from laddermill.runtime.databases import Database, is_url
+from laddermill.runtime.databases import Database
 from laddermill.runtime.disk import replacing, user_path
+from laddermill.runtime.urls import is_url
 from laddermill.runtime.workers import local_runtime
 from laddermill.text import FORMULAS, UNPRINTABLE, listed, quoted
 
 Sink = IO[bytes]
 _JSON_ROWS = 10_000
+_TEXT_TYPES = (
+    pa.string(),
+    pa.large_string(),
+    pa.string_view(),
+    pa.binary(),
+    pa.large_binary(),
+    pa.binary_view(),
+)
 # Marks a field whose text is the user's own cells. A -3 in it is a number, and has to stay one.
 AS_TYPED = {b"laddermill": b"as typed"}
 
@@ -35,13 +44,38 @@ def write_csv(tables: Iterable[pa.Table], sink: Sink) -> None:
 
 def _as_csv(number: int, table: pa.Table) -> pa.Buffer:
     columns = [
-        _as_text(column, field.metadata == AS_TYPED) if field.type == pa.string() else column
+        _as_text(_as_strings(column), field.metadata == AS_TYPED) if _holds_text(field.type) else column
         for field, column in zip(table.schema, table.columns, strict=True)
     ]
     safe = pa.table(columns, _as_text(pa.array(table.column_names), False).to_pylist())
     buffer = pa.BufferOutputStream()
     pyarrow.csv.write_csv(safe, buffer, pyarrow.csv.WriteOptions(include_header=number == 0))
     return buffer.getvalue()
+
+
+def _holds_text(kind: pa.DataType) -> bool:
+    """Bytes count, since the CSV writer writes them as text."""
+    if pa.types.is_dictionary(kind) or pa.types.is_run_end_encoded(kind):
+        return _holds_text(kind.value_type)
+    if isinstance(kind, pa.BaseExtensionType):
+        return kind != pa.uuid() and _holds_text(kind.storage_type)
+    return kind in _TEXT_TYPES or pa.types.is_fixed_size_binary(kind)
+
+
+def _as_strings(column: pa.Array) -> pa.Array:
+    """As one of the two types that Arrow's patterns work on."""
+    if column.type in (pa.string(), pa.large_string()):
+        return column
+    if isinstance(column, pa.ChunkedArray):
+        chunks = [_as_strings(chunk).cast(pa.large_string()) for chunk in column.chunks]
+        return pa.chunked_array(chunks, pa.large_string())
+    if pa.types.is_dictionary(column.type):
+        return _as_strings(column.dictionary).take(column.indices)
+    if pa.types.is_run_end_encoded(column.type):
+        return _as_strings(pc.run_end_decode(column))
+    if isinstance(column, pa.ExtensionArray):
+        return _as_strings(column.storage)
+    return column.cast(pa.large_string())
 
 
 def _as_text(strings: pa.Array, has_numbers: bool) -> pa.Array:
@@ -107,11 +141,12 @@ Destination = Path | DatabaseTable
 
 
 def destination(to: str | os.PathLike[str], table: str | None) -> Destination:
-    if is_url(to) != bool(table):
+    database = Database(os.fspath(to)) if is_url(to) else None
+    if database and table:
+        return DatabaseTable(database, table)
+    if database or table:
         raise UsageError("A database's URL after --to and --table NAME go together.")
-    if table:
-        return DatabaseTable(Database(str(to)), table)
-    if Path(to).suffix.lower() not in WRITERS:
+    if user_path(to).suffix.lower() not in WRITERS:
         raise UsageError(f"Cannot tell the format of {to}. End its name in one of {listed(WRITERS)}.")
     return Path(to)
 
