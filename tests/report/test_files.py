@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 import laddermill
-from support import START, SYSTEMS, duels, file_contents, frame_of, random_matches
+from support import HEADER, START, SYSTEMS, duels, file_contents, frame_of, random_matches
 
 
 def parts_of(path):
@@ -64,3 +64,24 @@ def test_someone_elses_index_is_not_replaced(cli, write, sample):
     index = write("www/index.html", "<h1>Our club</h1>")
     assert "folder of its own" in cli.error("report", sample, "--site", "www", status=2)
     assert list(index.parent.iterdir()) == [index] and index.read_text() == "<h1>Our club</h1>"
+
+
+def test_a_report_replaces_no_log_and_nothing_of_a_ladder(cli, write):
+    log = HEADER + "2024-01-05,Ann,Bob,1\n"
+    cli("run", write("log.csv", log), "--out", "out")
+    Path("link.html").symlink_to("log.csv")
+    before = file_contents(".")
+    for option, path in (
+        ("--to", "link.html"),
+        ("--to", "out/snapshots/page.html"),
+        ("--to", "s3://bucket/page.html"),
+        ("--site", "log.csv"),
+        ("--site", "out/snapshots"),
+        ("--site", "s3://bucket/site"),
+    ):
+        cli.error("report", "out", option, path, status=2)
+    assert file_contents(".") == before and not Path("s3:").exists()
+
+    named_like_a_part = write("site/laddermill-0123456789abcdef/results-1.js", log)
+    cli("report", "out", "--site", "site")
+    assert named_like_a_part.read_text() == log

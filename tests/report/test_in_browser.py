@@ -295,7 +295,7 @@ def test_search_finds_anyone_and_says_where_and_why(visit, write):
     ).assign(pool=list("aaaab"))
     config = {
         "leaderboard": {"min_games": 2, "hidden": ["Hidden"]},
-        "names": write("n.csv", "player,name\n7,Seven\n"),
+        "names": write("n.csv", "player,name\n7,Seven\nO’Brien,O’Brien\nSøren,Søren\nJosé,José\n"),
     }
     laddermill.run(
         log,
@@ -317,6 +317,22 @@ def test_search_finds_anyone_and_says_where_and_why(visit, write):
     assert "0 found" in visitor.text
     visitor.find("soren")
     assert visitor.table("Matches")[0]["Opponents"] == "a hidden player"
+
+
+def test_with_display_names_a_team_is_listed_by_name(visit, write):
+    rows = [("u1", "x", 2, 3), ("u2", "x", 2, 0), ("u3", "y", 1, 4), ("u4", "y", 1, 1)]
+    log = pd.DataFrame(rows, columns=["player", "team", "rank", "score"]).assign(
+        match_id=1, date="2024-01-05"
+    )
+    names = write("n.csv", "player,name\nu1,Bob\nu2,Ann\nu3,Zed\n")
+    laddermill.run(log, "out", system="trueskill", config={"names": names})
+    visitor = visit("out", site=True)
+    visitor.follow("Results")
+    (row,) = visitor.table("Latest results")
+    assert re.fullmatch(r"Player #\w{4} \+\S+, Zed \+\S+ beat Ann -\S+, Bob -\S+ 5–3", row["Result"])
+    visitor.follow("Bob")
+    (row,) = visitor.table("Matches")
+    assert re.fullmatch(r"Player #\w{4}, Zed\s+With Ann.", row["Opponents"]) and row["Result"] == "Lost 3–5"
 
 
 @pytest.mark.parametrize("site", [False, True])

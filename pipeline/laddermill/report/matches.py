@@ -46,22 +46,25 @@ class Seats:
         is_match, pools = matches.arrival >= 0, self._people.pool[matches.player[matches.offsets[:-1]]]
         is_late = np.zeros(len(matches), bool)
         is_late[is_match] = _among_last(pools[is_match], self._results)
+        order = self._people.seat_order(matches, events["place"])
         for_results = is_late[match] & (np.arange(len(match)) - matches.offsets[match] < MOST_NAMED)
-        for_pages = self._has_page[matches.player]
-        seats = np.flatnonzero(for_results | for_pages)
-        table = self._table(rules, matches, events, seats, match[seats])
+        for_pages = self._has_page[matches.player[order]]
+        rows = np.flatnonzero(for_results | for_pages)
+        table = self._table(rules, matches, events, order, rows, match[rows])
 
         late = np.flatnonzero(for_results)
-        results = table.filter(for_results[seats]).drop_columns("others")
+        # A side is known by where its first seat is listed.
+        side = run_heads(run_starts(match) | run_starts(matches.side[order])) - matches.offsets[match]
+        results = table.filter(for_results[rows]).drop_columns("others")
         for name, values in (
             ("match", self.matches + match[late]),
-            ("side", matches.side[late]),
-            ("place", events["place"][late]),
+            ("side", side[late]),
+            ("place", events["place"][order[late]]),
         ):
             results = results.append_column(name, [values])
         self._latest = [self._last_of_each_pool(pa.concat_tables([*self._latest, results]))]
         self.matches += int(is_match.sum())
-        yield table.filter(for_pages[seats])
+        yield table.filter(for_pages[rows])
 
     def _last_of_each_pool(self, results: pa.Table) -> pa.Table:
         starts = run_starts(to_numpy(results["match"]))
@@ -69,14 +72,22 @@ class Seats:
         return results.filter(_among_last(pools, self._results)[np.cumsum(starts) - 1])
 
     def _table(
-        self, rules: Rules, matches: Matches, events: np.ndarray, seats: np.ndarray, match: np.ndarray
+        self,
+        rules: Rules,
+        matches: Matches,
+        events: np.ndarray,
+        order: np.ndarray,
+        rows: np.ndarray,
+        match: np.ndarray,
     ) -> pa.Table:
+        """`order` has all seats as the page lists them, and `rows` says which of that list are wanted."""
+        seats = order[rows]
         people, own, player = self._people, events[seats], matches.player[seats]
         sizes = np.minimum(matches.sizes[match], MOST_NAMED)
-        others, mine = ranges(matches.offsets[match], sizes), np.repeat(seats, sizes)
+        others, mine = order[ranges(matches.offsets[match], sizes)], np.repeat(seats, sizes)
         relation = DRAWN + np.sign(events["place"][mine] - events["place"][others])
         relation[matches.side[mine] == matches.side[others]] = TEAMMATE
-        number = (matches.player[others] + 1) * ~people.is_hidden[matches.player[others]]
+        number = people.number[matches.player[others]]
         codes = (8 * number + 4 * matches.left[others] + relation)[others != mine]
         scored, expected = (each[seats] for each in scores_of(rules.system, matches, events))
         points = np.full(len(events), np.nan) if matches.score is None else matches.score
@@ -110,7 +121,7 @@ class Seats:
                 "weight": np.full(len(seats), np.nan)
                 if matches.weight is None
                 else np.where(matches.weight == 1, np.nan, matches.weight)[match],
-                "unnamed": matches.sizes[match] - sizes - (seats - first >= MOST_NAMED),
+                "unnamed": matches.sizes[match] - sizes - (rows - first >= MOST_NAMED),
                 "others": pa.ListArray.from_arrays(offsets_of(others != mine)[offsets_of(sizes)], codes),
             }
         )
@@ -124,14 +135,13 @@ class Seats:
         order = np.argsort(pools, kind="stable")
         rows, starts = Rows(self._latest[0].take(order)), np.flatnonzero(run_starts(pools[order]))
         is_shown = ~people.is_hidden[rows.player]
-        for name in ("decay", "carry", "change", "rating", "deviation"):
+        for name in ("expected", "decay", "carry", "change", "rating", "deviation"):
             rows.columns[name] = rows.columns[name] * is_shown
-        rows.columns["who"] = (rows.player + 1) * is_shown
+        rows.columns["who"] = people.number[rows.player]
         for start, stop in itertools.pairwise([*starts, len(order)]):
-            named = np.unique(rows.player[start:stop][is_shown[start:stop]])
             found[pools[order[start]]] = {
                 "rows": rows.between(start, stop),
-                "people": people.directory(named, self._has_page),
+                "people": people.directory(rows.columns["who"][start:stop], self._has_page),
             }
         return found
 

@@ -4,7 +4,7 @@ import contextlib
 import hashlib
 import re
 import uuid
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -12,10 +12,13 @@ import jinja2
 import msgspec
 
 from laddermill.errors import UsageError
+from laddermill.outputs import inputs_of_ladder, protect
 from laddermill.queries.standings import check_top
 from laddermill.replay.view import LadderView
 from laddermill.report.parts import parts_of
 from laddermill.report.plan import ONE_FILE, SITE
+from laddermill.runtime.disk import user_path
+from laddermill.runtime.urls import is_url
 from laddermill.runtime.workers import local_runtime
 from laddermill.tables import save
 from laddermill.text import plain
@@ -23,7 +26,8 @@ from laddermill.version import __version__
 
 _MOST_BYTES = 9_500_000
 _GENERATOR = b'<meta name="generator" content="Laddermill'
-# A site's own files are those with such names, in such folders.
+_PART_START = b'loaded("'
+# A site's own files are those that begin so, and have such names, in such folders.
 _OWN_FOLDER = re.compile(r"laddermill-[0-9a-f]{16}")
 _OWN_FILE = re.compile(r"(table|matches|players|results|pool)-[-\da-z]+\.js|(search|odds|ladder)\.js")
 
@@ -40,7 +44,15 @@ def _page(title: str, folder: str = "", parts: Iterable[tuple[str, Any]] = ()) -
     return template.render(title=plain(title), folder=folder, parts=embedded, version=__version__).encode()
 
 
+def _writable(view: LadderView, path: Path) -> Path:
+    if is_url(path):
+        raise UsageError("A report is written to a file or a folder, and not to a URL. Give a path.")
+    protect(path, inputs_of_ladder(view.reader.version))
+    return user_path(path)
+
+
 def write_report(view: LadderView, path: Path, title: str, top: int | None) -> None:
+    path = _writable(view, path)
     if path.suffix.lower() not in (".html", ".htm"):
         raise UsageError(f"The report is a web page, so {path} should end in .html.")
     check_top(top)
@@ -52,43 +64,76 @@ def write_report(view: LadderView, path: Path, title: str, top: int | None) -> N
         ):
             room = room.times(0.9 * _MOST_BYTES / len(page))
     save(path, lambda sink: sink.write(page))
+    if path.name == "index.html":  # It may have replaced a site, whose parts would stay for anyone to read.
+        with _writing_to(path.parent):
+            _remove_parts(path.parent)
 
 
 def write_site(view: LadderView, folder: Path, title: str, top: int | None) -> None:
     """The new parts go into a folder of their own, so a visitor gets the old site or the new one."""
+    folder = _writable(view, folder)
+    index = _writable(view, folder / "index.html")
     check_top(top)
-    index = folder / "index.html"
-    if index.exists() and _GENERATOR not in index.read_bytes()[:1000]:
-        raise UsageError(
-            f"{index} is not Laddermill's, and would be replaced. Give the site a folder of its own."
-        )
-    draft, digest = folder / f"laddermill-{uuid.uuid4().hex[:16]}", hashlib.sha256()
-    try:
+    with _writing_to(folder):
+        if index.exists() and _GENERATOR not in _start_of(index):
+            raise UsageError(
+                f"{index} is not Laddermill's, and would be replaced. Give the site a folder of its own."
+            )
+        draft = folder / f"laddermill-{uuid.uuid4().hex[:16]}"
         draft.mkdir(parents=True)
-        with local_runtime() as runtime:
-            for name, value in parts_of(view, SITE, top, runtime):
-                # Scripts, and not JSON, since those also load from a folder on a disk.
-                script = b'loaded("%s",%s)\n' % (name.encode(), _json(value))
-                (draft / f"{name}.js").write_bytes(script)
-                digest.update(script)
-        # Named for its content, so that no browser keeps a stale part, and an unchanged site stays as it is.
-        current = folder / f"laddermill-{digest.hexdigest()[:16]}"
-        current.mkdir(exist_ok=True)
-        for part in list(draft.iterdir()):
-            part.replace(current / part.name)
-        save(index, lambda sink: sink.write(_page(title, current.name)))
-        for other in list(folder.iterdir()):
-            if other != current and _OWN_FOLDER.fullmatch(other.name) and not other.is_symlink():
-                _remove(other)
+        try:
+            # Named for its content, so no browser keeps a stale part, and an unchanged site stays as it is.
+            current = folder / f"laddermill-{_write_parts(view, top, draft)[:16]}"
+            current.mkdir(exist_ok=True)
+            for part in list(draft.iterdir()):
+                target = current / part.name
+                part.replace(_writable(view, target) if target.exists() and not _is_part(target) else target)
+            save(index, lambda sink: sink.write(_page(title, current.name)))
+            _remove_parts(folder, but=current)
+        finally:
+            _remove(draft)
+
+
+def _write_parts(view: LadderView, top: int | None, folder: Path) -> str:
+    """Returns a digest of them all."""
+    digest = hashlib.sha256()
+    with local_runtime() as runtime:
+        for name, value in parts_of(view, SITE, top, runtime):
+            # Scripts, and not JSON, since those also load from a folder on a disk.
+            script = b'%s%s",%s)\n' % (_PART_START, name.encode(), _json(value))
+            (folder / f"{name}.js").write_bytes(script)
+            digest.update(script)
+    return digest.hexdigest()
+
+
+@contextlib.contextmanager
+def _writing_to(folder: Path) -> Iterator[None]:
+    try:
+        yield
     except OSError as error:
         raise UsageError(f"Cannot write the site to {folder}: {error.strerror or error}.") from None
-    finally:
-        _remove(draft)
+
+
+def _start_of(file: Path) -> bytes:
+    with file.open("rb") as opened:
+        return opened.read(1000)
+
+
+def _is_part(file: Path) -> bool:
+    """One that was cut short counts, even if it is empty."""
+    is_named_so = _OWN_FILE.fullmatch(file.name) and file.is_file()
+    return bool(is_named_so) and _PART_START.startswith(_start_of(file)[: len(_PART_START)])
+
+
+def _remove_parts(site: Path, but: Path | None = None) -> None:
+    for folder in list(site.iterdir()):
+        if folder != but and _OWN_FOLDER.fullmatch(folder.name) and not folder.is_symlink():
+            _remove(folder)
 
 
 def _remove(folder: Path) -> None:
     for file in list(folder.iterdir()) if folder.is_dir() else ():
-        if _OWN_FILE.fullmatch(file.name):
+        if _is_part(file):
             file.unlink()
     with contextlib.suppress(OSError):  # It may hold a file that is not ours.
         folder.rmdir()

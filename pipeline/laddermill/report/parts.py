@@ -67,7 +67,7 @@ def parts_of(view: LadderView, room: Room, top: int | None, runtime: Runtime) ->
                     "draw_rate": float(draw_rates[pool]),
                 },
             )
-    yield "odds", _odds(view, table)
+    yield "odds", _odds(view, table.filter(~people.is_hidden[players]))
     closed = view.schedule.closed_day
     yield (
         "ladder",

@@ -1,26 +1,58 @@
 """Players as the page knows them, and their figures as it gets them."""
 
 import base64
+import datetime as dt
 import hashlib
+import hmac
+import os
+import secrets
+import weakref
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
+from laddermill.model.matches import Matches
+from laddermill.model.roster import first_of_each
+from laddermill.queries.standings import merit_of
 from laddermill.replay.view import LadderView
+from laddermill.runtime.arrays import run_starts, to_numpy
 from laddermill.text import decimals_for, plain
 
 # Standings have so many more decimals than are shown, so that their differences round as those of `diff` do.
 FINE = 5
+# With no vowels, a tag spells no word.
+_TAG_LETTERS = np.frombuffer(b"bcdfghjkmnpqrstvwxz", np.uint8)
+# A tag is as short as it can be, and still tell two players apart.
+_TAG_LENGTHS = (4, 8, 16)
+_keys_in_memory: weakref.WeakKeyDictionary[LadderView, str] = weakref.WeakKeyDictionary()
 
 
 class People:
+    """With display names, nothing here tells of an account's id: no name, no address, and no order."""
+
     def __init__(self, view: LadderView) -> None:
         self.pool = view.index.pool
         self.is_hidden = view.index.named(view.era_on(view.as_of).settings.leaderboard.hidden)
-        self.names = np.array(list(map(plain, view.labels.shown.to_pylist())), object)
-        # An address has to outlast a change of name, and should not give away an account's id.
-        digests = (hashlib.sha256(player.encode()).digest() for player in view.index.names.to_pylist())
+        self.are_ids_secret = view.labels.names is not None
+        accounts = view.index.names.to_pylist()
+        if view.labels.names is None:
+            # The page shows these accounts anyway, and their addresses are the same wherever it is built.
+            digests = [hashlib.sha256(account.encode()).digest() for account in accounts]
+            names = pa.array(map(plain, accounts), pa.string())
+        else:
+            key = _site_key(view)
+            digests = [hmac.digest(key, account.encode(), "sha256") for account in accounts]
+            names = _tagged(view.labels.names, view.index.names, digests, self.is_hidden)
+        self.names = np.array(names.to_pylist(), object)
+        # An address has to outlast a change of name.
         self.ids = np.array([base64.urlsafe_b64encode(digest)[:10].decode() for digest in digests], object)
+        # The page numbers players from 1 by name, since a log may be sorted by account. The hidden are all 0.
+        by_name = to_numpy(pc.sort_indices(names)).astype(np.int64)
+        self._by_number = by_name[~self.is_hidden[by_name]]
+        self.number = np.zeros(len(accounts), np.int64)
+        self.number[self._by_number] = 1 + np.arange(len(self._by_number))
         self.decimals = decimals_for(view.rules.traits.centre)
         self._points_per_deviation = view.rules.traits.points_per_deviation
 
@@ -29,10 +61,35 @@ class People:
         codes = self.ids.astype("S4").view(np.uint8).reshape(-1, 4)
         return np.asarray(codes @ 131 ** np.arange(3, -1, -1) % count)
 
-    def directory(self, players: np.ndarray, has_page: np.ndarray) -> dict[int, tuple[str, str]]:
-        """Ids, for those with a page, and names. Keys are their numbers plus one, as 0 is for the hidden."""
+    def directory(self, numbers: np.ndarray, has_page: np.ndarray) -> dict[int, tuple[str, str]]:
+        """The id, for those with a page, and the name that goes with each of these numbers."""
+        numbers = np.unique(numbers[numbers > 0])
+        players = self._by_number[numbers - 1]
         entries = zip(np.where(has_page[players], self.ids[players], ""), self.names[players], strict=True)
-        return dict(zip((players + 1).tolist(), entries, strict=True))
+        return dict(zip(numbers.tolist(), entries, strict=True))
+
+    def in_order(
+        self, view: LadderView, day: dt.date, players: np.ndarray, table: pa.Table
+    ) -> tuple[np.ndarray, pa.Table]:
+        """That day's standings with ties by name, where the commands have them by account."""
+        if not self.are_ids_secret:
+            return players, table
+        _, settings, rules = view.era_on(day)
+        merit = merit_of(to_numpy(table["rating"]), to_numpy(table["deviation"]), settings.leaderboard, rules)
+        tie = np.cumsum(run_starts(self.pool[players]) | run_starts(merit))
+        order = np.argsort(tie * (len(self.number) + 1) + self.number[players], kind="stable")
+        return players[order], table.take(order)
+
+    def seat_order(self, matches: Matches, places: np.ndarray) -> np.ndarray:
+        """All seats as the page lists them: match by match, and side by side."""
+        if not self.are_ids_secret:
+            return np.arange(len(matches.player))
+        # By place and then by name, since the log may have them by account.
+        match, number = np.repeat(np.arange(len(matches)), matches.sizes), self.number[matches.player]
+        starts = run_starts(match) | run_starts(matches.side)
+        side = np.cumsum(starts) - 1
+        first, place = (np.minimum.reduceat(each, np.flatnonzero(starts))[side] for each in (number, places))
+        return np.lexsort((number, side, first, place, match))
 
     def points(self, values: Any) -> np.ndarray:
         """Rounded half up, as the commands show them. NaN is 0."""
@@ -44,6 +101,32 @@ class People:
 
     def fine(self, values: np.ndarray) -> np.ndarray:
         return np.asarray(values * 10 ** (self.decimals + FINE), np.int64)
+
+
+def _site_key(view: LadderView) -> bytes:
+    key = os.environ.get("LADDERMILL_SITE_KEY") or view.reader.site_key
+    return os.fsencode(key or _keys_in_memory.setdefault(view, secrets.token_hex(16)))
+
+
+def _tagged(given: pa.Array, accounts: pa.Array, digests: list[bytes], is_hidden: np.ndarray) -> pa.Array:
+    """Display names, with a tag for those who have none or share theirs."""
+    own = [plain(name or "") for name in given.to_pylist()]
+    stems = pa.array([name or "Player" for name in own], pa.string())
+    # From the half of the digest that the address does not show.
+    spare = np.frombuffer(b"".join(digests), np.uint8).reshape(-1, 32)[:, 16:]
+    letters = _TAG_LETTERS[spare % len(_TAG_LETTERS)]
+    names, needs_tag = stems, np.array([not name for name in own], bool)
+    for length in _TAG_LENGTHS:
+        # A hidden player is nobody's namesake, or a tag would give them away.
+        seen, bearers = names.filter(~is_hidden), accounts.filter(~is_hidden)
+        shared = seen.filter(pc.not_equal(bearers.take(first_of_each(seen)), bearers))
+        needs_tag = needs_tag | to_numpy(pc.is_in(names, shared))
+        if not needs_tag.any():
+            break
+        tags = pa.array(letters[:, :length].copy().view(f"S{length}").ravel()).cast(pa.string())
+        names = pc.if_else(needs_tag, pc.binary_join_element_wise(stems, tags, " #"), names)
+        needs_tag = np.zeros_like(needs_tag)
+    return names
 
 
 def as_lists(columns: dict[str, np.ndarray]) -> dict[str, list[Any]]:

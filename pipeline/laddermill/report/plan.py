@@ -6,6 +6,7 @@ import math
 from dataclasses import astuple, dataclass
 
 import numpy as np
+import pyarrow.compute as pc
 
 from laddermill.queries.diff import diff_days
 from laddermill.queries.standings import ranked_players
@@ -52,7 +53,7 @@ class Plan:
 
 def make_plan(view: LadderView, people: People, room: Room, top: int | None) -> Plan:
     as_of, first = view.as_of, min(view.first_day or view.as_of, view.as_of)
-    players, table = ranked_players(view, view.states_on(as_of), as_of)
+    players, table = people.in_order(view, as_of, *ranked_players(view, view.states_on(as_of), as_of))
     is_shown = ~people.is_hidden[players]
     players, table = players[is_shown], table.filter(is_shown)
     snapshots = view.snapshot_days() or view.snapshot_days("month")
@@ -75,9 +76,7 @@ def make_plan(view: LadderView, people: People, room: Room, top: int | None) -> 
     most = int(min(max(room.players, 1), len(players)))
     in_tables[players[rows[:most]]] = True
     if len(rows) > most and previous:
-        in_tables |= (
-            _biggest_movers(view, previous, max(min(_BIGGEST_MOVERS, most // 10), 1)) & ~people.is_hidden
-        )
+        in_tables |= _biggest_movers(view, people, previous, max(min(_BIGGEST_MOVERS, most // 10), 1))
     paged = rows[depth[rows] < (top or len(players))]
     paged = paged[: int(min(max(room.pages, 1), most))]
     has_page[players[paged]] = True
@@ -126,10 +125,12 @@ def _thinned(days: list[dt.date], most: int) -> list[dt.date]:
     return [days[index] for index in np.unique(older)] + days[-recent:]
 
 
-def _biggest_movers(view: LadderView, previous: dt.date, count: int) -> np.ndarray:
+def _biggest_movers(view: LadderView, people: People, previous: dt.date, count: int) -> np.ndarray:
     diff = diff_days(view, previous, view.as_of, None)
+    number = people.number[to_numpy(pc.index_in(diff["player"], view.index.names))]
+    diff = diff.append_column("number", [number]).filter(number > 0)
     ends = (
-        diff.sort_by([("rating_change", way)])["player"][:count].to_pylist()
+        diff.sort_by([("rating_change", way), ("number", "ascending")])["player"][:count].to_pylist()
         for way in ("ascending", "descending")
     )
     return view.index.named([player for end in ends for player in end])

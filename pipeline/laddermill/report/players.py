@@ -67,7 +67,8 @@ class Pages:
         """Each of `groups` has all the rows of some shards, whose number is its `key`."""
         empty = set(range(shards))
         for table in filter(None, groups):
-            table = table.sort_by([("key", "ascending"), ("player", "ascending")])
+            numbers = self._people.number[to_numpy(table["player"])]
+            table = table.take(np.lexsort((numbers, to_numpy(table["key"]))))
             rows, keys = Rows(table), to_numpy(table["key"])
             starts = np.flatnonzero(run_starts(rows.player))
             spans = zip(
@@ -94,8 +95,7 @@ class Pages:
             yield f"players-{shard}", {"pages": []}
 
     def _directory(self, others: list[np.ndarray]) -> dict[int, Any]:
-        numbers = np.unique(np.concatenate(others) // 8)
-        return self._people.directory(numbers[numbers > 0] - 1, self._plan.has_page)
+        return self._people.directory(np.concatenate(others) // 8, self._plan.has_page)
 
     def _page(self, rows: Rows, start: int, stop: int) -> tuple[dict[str, Any], list[tuple[int, int]]]:
         """All but the matches, and the rows of each part of those."""
@@ -108,7 +108,7 @@ class Pages:
         seasons, minutes = standings.seasons[:, column], rows.columns["minute"]
         played = np.flatnonzero(seasons[:, 2])
         page = {
-            "number": player,
+            "number": int(people.number[player]),
             "id": people.ids[player],
             "name": people.names[player],
             "pool": int(people.pool[player]),

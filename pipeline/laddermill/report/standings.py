@@ -50,7 +50,7 @@ class Standings:
         before = np.zeros((3, len(people.pool)), np.int64)
         for number, day in enumerate(plan.days):
             sums = causes.up_to(day)
-            players, table = ranked_players(view, cursor.states, day)
+            players, table = people.in_order(view, day, *ranked_players(view, cursor.states, day))
             columns = self._columns(players, table)
             self._note_curves(number, players, table, sums)
             columns |= {name: people.fine(values[players]) for name, values in sums.items()}
@@ -69,8 +69,9 @@ class Standings:
                 columns["trend"] = self._trends(players, trend)
             yield from self._cut(str(day), players, columns)
 
-        for number, name in enumerate(plan.seasons):
+        for number, (name, end) in enumerate(plan.seasons.items()):
             players, table = standings_for(view, view.as_of, None, {}, name, peak=False)
+            players, table = people.in_order(view, min(end, view.as_of), players, table)
             columns = self._columns(players, table)
             paged = plan.has_page[players]
             figures = (
