@@ -68,12 +68,24 @@ def glicko2_volatility(me, information, surprise, tau):
     return math.exp(low / 2)
 
 
+def finishers_match(match):
+    """The match of their own that the sides with no leaver have, where someone left."""
+    kept = [number for number, side in enumerate(match.sides) if not match.leavers & set(side)]
+    if not match.leavers or len(kept) < 2 or not all(match.places[number] for number in kept):
+        return None
+    sides, places, scores = (
+        values and tuple(values[number] for number in kept)
+        for values in (match.sides, match.places, match.scores)
+    )
+    return replace(match, sides=sides, places=places, scores=scores, leavers=frozenset())
+
+
 class Reference:
     def __init__(self, settings):
         self.system = settings.get("system", "portal-glicko")
         self.rating = settings.get("rating", {})
         is_portal = self.system == "portal-glicko"
-        self.unfinished = settings.get("unfinished", "void" if is_portal else "result")
+        self.unfinished = settings.get("unfinished", "finishers" if is_portal else "result")
         self.decay = {"enabled": is_portal, "period_days": 30, "factor": 0.9, **settings.get("decay", {})}
         self.bombs = {"enabled": is_portal, "threshold": 20, **settings.get("bombs", {})}
         self.seasons = settings.get("seasons", {})
@@ -205,6 +217,11 @@ class Reference:
         return me.rating + min(80, k) * (scored - expected), None, None
 
     def play(self, match):
+        if self.unfinished == "finishers" and (own := finishers_match(match)):
+            self.play(own)
+            # For the other sides, it is void.
+            sides = tuple(side for side in match.sides if side not in own.sides)
+            match = replace(match, sides=sides, places=(None,) * len(sides), scores=None)
         stored = [
             [self.players.setdefault((match.pool, name), self.newcomer()) for name in team]
             for team in match.sides

@@ -7,7 +7,7 @@ import pytest
 import laddermill
 from support import assert_same, tallies
 
-CASES = ["default", "as-printed", "forfeit", "ron-elo", "ron-elo-steps", "scale-3000"]
+CASES = ["default", "finishers", "as-printed", "forfeit", "ron-elo", "ron-elo-steps", "scale-3000"]
 
 
 @pytest.mark.parametrize("layout", ["duels", "teams"])
@@ -87,6 +87,13 @@ def test_formula_one(cli, shared):
     )
     disconnects = laddermill.load("out").leaderboard(min_games=0).disconnects.sum()
     assert (summary["matches"], summary["players"], disconnects) == (503, 129, 2_044)
+
+
+def test_by_default_a_retirement_leaves_a_race_rated_for_those_who_finished(shared):
+    log = shared / "real/formula1/races.csv"
+    history = laddermill.rate(log).history()
+    assert history.query("event == 'rated'").match_id.nunique() == 503
+    assert (history.event != "rated").sum() == 2_044
 
 
 def test_fivethirtyeights_nfl_ratings(shared):

@@ -44,7 +44,7 @@ CONSTANTS = {
     "kalman": {"advantage": st.just(40), "newcomer_pull": st.just(0.7), "growth": st.just(300)},
 }
 STEPS = {
-    "unfinished": st.sampled_from(["void", "forfeit", "result"]),
+    "unfinished": st.sampled_from(["void", "finishers", "forfeit", "result"]),
     "decay": st.fixed_dictionaries(
         {"enabled": st.booleans()}, optional={"period_days": st.just(10), "factor": st.just(0.5)}
     ),

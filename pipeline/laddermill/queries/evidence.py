@@ -6,11 +6,10 @@ import numpy as np
 
 from laddermill import limits
 from laddermill.errors import DataError
-from laddermill.model.matches import IS_SET_RATING, SELF_PLAY, WATCHED, Matches
-from laddermill.model.settings import Bombs
+from laddermill.model.matches import WATCHED, Matches
+from laddermill.rating.disconnects import is_rated, left_aside, without_seats
 from laddermill.rating.loop import replay
 from laddermill.rating.rules import FORFEIT_IT
-from laddermill.rating.state import RATED
 from laddermill.replay.input import ReplayInput
 from laddermill.runtime.machine import memory_bytes
 
@@ -18,35 +17,30 @@ from laddermill.runtime.machine import memory_bytes
 def rated_matches(
     replay_input: ReplayInput, after: int, until: int, players: np.ndarray | None = None
 ) -> Matches | None:
-    """With their places as rated. Where someone left, the replay says what became of the match."""
+    """With their sides and places as rated. Where someone left, the replay says what became of the match."""
     _check_room(replay_input, after, until)
     batches, states = [], replay_input.first_states(after)
     for era, end in replay_input.schedule.eras_between(after, until):
         for matches in replay_input.batches(max(after, era.start - 1), end):
-            counts, place, score = (
-                matches.flags & (SELF_PLAY | IS_SET_RATING) == 0,
-                matches.place,
-                matches.score,
-            )
+            counts, place, score = is_rated(matches, era.rules.unfinished), matches.place, matches.score
+            aside = np.zeros(len(place), bool)
             if matches.left.any():
                 rows = np.flatnonzero(matches.any_seat(matches.left > 0))
                 unfinished, seats = matches.take(rows), matches.seats_of(rows)
                 spans = replay_input.schedule.spans(int(matches.time[0]), int(matches.time[-1]))
-                # With no bombs, nobody's penalty takes the place of the match.
-                rules = era.rules._replace(bombs=Bombs())
                 watched = replace(unfinished, flags=unfinished.flags | np.uint8(WATCHED))
-                events, place = replay(rules, states, watched, spans, replay_input.set_ratings), place.copy()
-                counts[rows], place[seats] = unfinished.any_seat(events["kind"] == RATED), events["place"]
-                if score is not None and rules.unfinished == FORFEIT_IT:
+                events, place = (
+                    replay(era.rules, states, watched, spans, replay_input.set_ratings),
+                    place.copy(),
+                )
+                aside[seats], place[seats] = left_aside(unfinished, events), events["place"]
+                if score is not None and era.rules.unfinished == FORFEIT_IT:
                     score = score.copy()
                     score[seats] = np.nan
             if players is not None:
                 counts &= players[matches.player[matches.offsets[:-1]]]
-            batches.append(
-                replace(matches, place=place, score=score, order=None, order_rest=None, ids=None).filter(
-                    counts
-                )
-            )
+            matches = replace(matches, place=place, score=score, order=None, order_rest=None, ids=None)
+            batches.append(without_seats(matches, aside).filter(counts))
     return Matches.concat(batches) if any(batches) else None
 
 

@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 from laddermill.model.calendar import NEVER, Day
 from laddermill.model.matches import Matches
 from laddermill.queries.standings import TIMESTAMP, nullable
+from laddermill.rating.disconnects import as_rated, left_aside
 from laddermill.rating.forecast import expectations
 from laddermill.rating.state import EVENT_NAMES, PENALTY, RATED, SET
 from laddermill.rating.system import Formulas
@@ -34,8 +35,17 @@ HISTORY = pa.schema(
         "leavers": pa.string(),
     }
 )
-# For telling a history in words: everyone as people read their names, and who left.
-_IN_WORDS = ("shown", "shown_opponents", "shown_teammates", "own_leavers", "other_leavers", "left")
+# For telling a history in words: everyone as people read their names, who left, and whether the match
+# was rated for some sides only.
+_IN_WORDS = (
+    "shown",
+    "shown_opponents",
+    "shown_teammates",
+    "own_leavers",
+    "other_leavers",
+    "left",
+    "is_split",
+)
 # The opponents of a large match are named on each of its rows, so tables are cut by pairs and not by rows.
 _PAIRS_PER_TABLE = 1 << 20
 
@@ -69,8 +79,13 @@ def history(
 
 
 def scores_of(system: Formulas, matches: Matches, events: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """What each seat scored, which is 0 for a penalty and NaN if it was not rated, and what was expected."""
+    """What each seat scored, which is 0 for a penalty and NaN if it was not rated, and what was expected.
+
+    Where only some sides were rated, theirs are against each other alone.
+    """
     scores, expected = expectations(system, matches, events)
+    if (aside := left_aside(matches, events)).any():
+        scores[~aside], expected[~aside] = expectations(system, *as_rated(matches, events))
     return np.select([events["kind"] == RATED, events["kind"] == PENALTY], [scores, 0], np.nan), expected
 
 
@@ -87,7 +102,9 @@ def _table(
     players, sizes, is_set = matches.player[seats], matches.sizes[rows], own["kind"] == SET
     # Each seat is paired with every seat of its match.
     others, bounds = ranges(matches.offsets[rows], sizes), offsets_of(sizes)
-    is_opponent = matches.side[others] != np.repeat(matches.side[seats], sizes)
+    is_other_side = matches.side[others] != np.repeat(matches.side[seats], sizes)
+    counts = events["counts"][others]
+    is_opponent = is_other_side & (counts | ~np.repeat(own["counts"], sizes))
     has_left = matches.left[others] > 0
 
     def joined(names: pa.Array, which: np.ndarray) -> pa.Array:
@@ -116,12 +133,13 @@ def _table(
     ]
     table = view.labels.with_names(pa.table(columns, schema=HISTORY))
     if in_words:
-        shown, is_teammate = view.labels.shown, ~is_opponent & (others != np.repeat(seats, sizes))
-        groups = is_opponent, is_teammate, is_teammate & has_left, is_opponent & has_left
+        shown, is_teammate = view.labels.shown, ~is_other_side & (others != np.repeat(seats, sizes))
+        groups = is_opponent, is_teammate, is_teammate & has_left, is_other_side & has_left
         words = (
             shown.take(players),
             *(joined(shown, which) for which in groups),
             pa.array(matches.left[seats] > 0),
+            pa.array(np.logical_or.reduceat(counts != np.repeat(own["counts"], sizes), bounds[:-1])),
         )
         for name, column in zip(_IN_WORDS, words, strict=True):
             table = table.append_column(name, column)

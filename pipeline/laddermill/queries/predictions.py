@@ -3,9 +3,9 @@
 import numpy as np
 
 from laddermill.model.matches import UNPLAYED, Matches
+from laddermill.rating.disconnects import as_rated
 from laddermill.rating.draws import DrawRates
 from laddermill.rating.forecast import expectations
-from laddermill.rating.state import RATED
 from laddermill.rating.system import Formulas
 from laddermill.runtime.arrays import run_starts
 
@@ -15,17 +15,22 @@ Figures = dict[str, np.ndarray]
 def seat_figures(
     system: Formulas, matches: Matches, events: np.ndarray, pool_of_player: np.ndarray, draws: DrawRates
 ) -> Figures:
-    """For each seat. The matches that were rated then teach `draws`."""
+    """For each seat. The matches that were rated then teach `draws`.
+
+    Nobody knew beforehand who would leave, so `expected` is against all the sides that started.
+    """
     scored, expected = expectations(system, matches, events)
-    firsts, lasts, sizes = matches.offsets[:-1], matches.offsets[1:] - 1, matches.sizes
-    teaches = (matches.side[lasts] == 1) & matches.any_seat(events["kind"] == RATED)
-    if matches.are_duels:
-        side_a = expected[::2]
+    rated, rated_events = as_rated(matches, events)
+    lesson = (scored, expected) if rated is matches else expectations(system, rated, rated_events)
+    firsts, sizes = rated.offsets[:-1], matches.sizes
+    teaches = (rated.side[rated.offsets[1:] - 1] == 1) & rated_events["counts"][firsts]
+    if rated.are_duels:
+        side_a = lesson[1][::2]
     else:
-        is_side_a = matches.side == 0
-        side_a = np.add.reduceat(expected * is_side_a, firsts) / np.add.reduceat(1 * is_side_a, firsts)
-    pool = pool_of_player[matches.player[firsts]]
-    rates = draws.before_each(pool, side_a, np.where(teaches, scored[firsts], np.nan))
+        is_side_a = rated.side == 0
+        side_a = np.add.reduceat(lesson[1] * is_side_a, firsts) / np.add.reduceat(1 * is_side_a, firsts)
+    pool = pool_of_player[rated.player[firsts]]
+    rates = draws.before_each(pool, side_a, np.where(teaches, lesson[0][firsts], np.nan))
     after = events["rating_after"].copy()
     if (unplayed := matches.flags & UNPLAYED > 0).any():
         after[np.repeat(unplayed, sizes)] = np.nan

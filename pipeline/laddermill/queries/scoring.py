@@ -56,10 +56,10 @@ class Score:
         )
         self._loss_3 -= np.log(np.maximum(chance, CLOSEST_TO_CERTAIN)).sum()
         self._duels += int(np.count_nonzero(scored >= 0))
-        losses = outcomes["log_loss"][matches.arrival >= 0]
-        rated = np.flatnonzero(losses >= 0)
-        heaps = (self._dealt + rated) % _HEAPS
-        self._heap_loss += np.bincount(heaps, losses[rated], _HEAPS)
+        # Only rated matches are dealt, since hindsight never sees the others, and heaps have to pair up.
+        losses = outcomes["log_loss"][outcomes["log_loss"] >= 0]
+        heaps = (self._dealt + np.arange(len(losses))) % _HEAPS
+        self._heap_loss += np.bincount(heaps, losses, _HEAPS)
         self._heap_size += np.bincount(heaps, minlength=_HEAPS)
         self._dealt += len(losses)
 
@@ -107,14 +107,18 @@ def score_replay(
     cursor = Cursor(replay_input, replay_input.first_states(), NEVER, until)
     score = Score(pool_of_player, replay_input.schedule.calendar, after, by_day)
     # Only matches of two sides teach how common draws are, and a large one is costly to predict.
-    for stop, watch in ((after, _has_two_sides), (until, every_match)):
+    for stop, watch in ((after, _may_have_two_sides), (until, every_match)):
         for matches, events in cursor.events_to(stop, watch):
             score.add(cursor.rules.system, matches, events)
     return score
 
 
-def _has_two_sides(matches: Matches) -> np.ndarray:
-    return np.asarray(matches.side[matches.offsets[1:] - 1] == 1)
+def _may_have_two_sides(matches: Matches) -> np.ndarray:
+    """Also where only two sides may have finished."""
+    sides = matches.side[matches.offsets[1:] - 1] + 1
+    if matches.are_duels or not matches.left.any():
+        return np.asarray(sides == 2)
+    return np.asarray(sides - np.add.reduceat(matches.left, matches.offsets[:-1], dtype=int) <= 2)
 
 
 def score_hindsight(
@@ -128,7 +132,7 @@ def score_hindsight(
             matches, calendar.day_numbers(matches.time), pool_of_player, settings, knows_later=False
         )
         events = np.zeros(len(matches.player), EVENT)
-        events["place"] = matches.place
+        events["place"], events["counts"] = matches.place, True
         for start, stop in timeline.day_by_day():
             seats = slice(*matches.offsets[[start, stop]])
             rating, variance = timeline.estimates(matches.player[seats], timeline.graph.day[start])

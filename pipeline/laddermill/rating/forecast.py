@@ -4,9 +4,10 @@ import math
 
 import numpy as np
 
-from laddermill.model.matches import HOME, IS_SET_RATING, SELF_PLAY, Batch, Matches, as_batch
+from laddermill.model.matches import HOME, IS_SET_RATING, Batch, Matches, as_batch
+from laddermill.rating.disconnects import as_rated
 from laddermill.rating.seats import pull_newcomers, score, sort_seats, total_sides
-from laddermill.rating.state import RATED, Room, room_for
+from laddermill.rating.state import Room, room_for
 from laddermill.rating.system import Formulas, Traits
 from laddermill.runtime.compiling import inlined, kernel, readonly
 
@@ -68,6 +69,7 @@ def _expectations(
 
 def tally(system: Formulas, matches: Matches, events: np.ndarray, totals: np.ndarray) -> np.ndarray:
     """Add the rated ones among these watched matches to `totals`, and give each match's `OUTCOME`."""
+    matches, events = as_rated(matches, events)
     room, outcomes = room_for(matches.most_players), np.full(3 * len(matches), np.nan).view(OUTCOME)
     against = np.zeros((len(room.sides), 3))
     _tally(system, system.traits(), as_batch(matches), readonly(events), room, against, totals, outcomes)
@@ -87,10 +89,7 @@ def _tally(
 ) -> None:
     seats = room.seats
     for match in range(len(batch.time)):
-        rated = False
-        for row in range(batch.offsets[match], batch.offsets[match + 1]):
-            rated |= events[row].kind == RATED
-        if not rated or batch.flags[match] & SELF_PLAY:
+        if not events[batch.offsets[match]].counts:
             continue
         outcome = outcomes[match]
         outcome.log_loss = 0.0

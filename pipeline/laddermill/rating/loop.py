@@ -18,6 +18,7 @@ from laddermill.model.matches import (
 from laddermill.rating.disconnects import (
     count_clean_game,
     count_disconnect,
+    finishers_margin,
     is_penalised,
     penalise,
     settle_unfinished,
@@ -127,24 +128,29 @@ def _play(
             _note_before(events[row], state, after_decay, seat.rating, seat.deviation)
         rules.pace.take_seat(state, seat, time)
 
-    rated = not flags & (SELF_PLAY | UNPLAYED) and (
-        leavers == 0 or settle_unfinished(rules, seats, count, batch.left)
-    )
+    # Once the seats are sorted, the first so many are rated.
+    rated = 0 if flags & (SELF_PLAY | UNPLAYED) else count
+    if leavers and rated:
+        rated = settle_unfinished(rules, seats, count, batch.left)
     if rated:
+        rated = 2 if count == 2 else rated  # Keeps a duel's count constant for the compiler.
         margin, weight = math.nan, batch.weight[match] if len(batch.weight) else 1.0
         last = first + count - 1
-        if len(batch.score) and batch.side[last] == 1 and not (leavers and rules.unfinished == FORFEIT_IT):
+        if len(batch.score) and rated < count:
+            margin = finishers_margin(seats, count, batch.score)
+        elif len(batch.score) and batch.side[last] == 1 and not (leavers and rules.unfinished == FORFEIT_IT):
             margin = batch.score[first] - batch.score[last]
         sort_seats(seats, count)
         if weight >= _LEAST_WEIGHT:
-            rules.system.update(Match(seats, count, room.sides, margin, weight))
+            rules.system.update(Match(seats, rated, room.sides, margin, weight))
 
     best, shared = _best_place(seats, count)
     for index in range(count):
         seat = seats[index]
         state = states[batch.player[seat.row]]
         state.listed = True
-        kind = RATED if rated else VOID
+        counts = index < rated
+        kind = RATED if counts else VOID
         if leavers and batch.left[seat.row]:
             if is_penalised(rules.bombs, state):
                 kind = PENALTY
@@ -153,13 +159,13 @@ def _play(
                 rules.pace.take_seat(state, seat, time)
                 penalise(rules, seat, room)
             count_disconnect(rules.bombs, state)
-        elif rated:
+        elif counts:
             count_clean_game(rules.bombs, state)
         if kind != VOID:
             rules.pace.store(state, seat, time, span)
             _store(state, seat, time, (kind == RATED) & (seat.place == best), shared)
         if flags & WATCHED:
-            _note_after(events[seat.row], state, kind, seat.place)
+            _note_after(events[seat.row], state, kind, seat.place, counts)
 
 
 @inlined
@@ -203,7 +209,7 @@ def _set(
     state.games = state.games if given.games < 0 else given.games
     state.listed = True
     rules.pace.restart(state, time, span)
-    _note_after(events[row], state, SET, 0)
+    _note_after(events[row], state, SET, 0, False)
 
 
 @inlined
@@ -213,8 +219,8 @@ def _note_before(event: Record, state: Record, after_decay: float, rating: float
 
 
 @inlined
-def _note_after(event: Record, state: Record, kind: int, place: int) -> None:
-    event.kind, event.place, event.bombs = kind, place, state.bombs
+def _note_after(event: Record, state: Record, kind: int, place: int, counts: bool) -> None:
+    event.kind, event.place, event.bombs, event.counts = kind, place, state.bombs, counts
     event.rating_after, event.deviation_after = state.rating, state.deviation
     if kind == VOID:
         # The idle effects were seen but not stored.

@@ -10,8 +10,8 @@ from laddermill.rating.system import Formulas, Traits
 from laddermill.rating.systems import SYSTEMS, find_system
 from laddermill.text import listed, quoted
 
-UNFINISHED = ("void", "forfeit", "result")
-VOID_IT, FORFEIT_IT, KEEP_RESULT = range(3)
+UNFINISHED = ("void", "finishers", "forfeit", "result")
+VOID_IT, RATE_FINISHERS, FORFEIT_IT, KEEP_RESULT = range(4)
 RATING_PERIODS = ("day", "week", "month", "quarter", "year")
 
 

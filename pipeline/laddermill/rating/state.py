@@ -124,6 +124,8 @@ EVENT = np.dtype(
         ("games_before", "i4"),
         ("place", "i2"),  # As rated, which a forfeit changes.
         ("kind", "i1"),
+        # Whether the player is in the match as it was rated. If so, they are an opponent, penalised or not.
+        ("counts", "?"),
     ],
     align=True,
 )

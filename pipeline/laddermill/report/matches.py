@@ -10,6 +10,7 @@ import pyarrow as pa
 from laddermill.model.calendar import NEVER, SECOND
 from laddermill.model.matches import Matches
 from laddermill.queries.history import scores_of
+from laddermill.rating.disconnects import left_aside
 from laddermill.rating.rules import FORFEIT_IT, Rules
 from laddermill.replay.view import LadderView
 from laddermill.report.people import People, as_lists
@@ -17,8 +18,10 @@ from laddermill.runtime.arrays import offsets_of, one_array, ranges, run_heads, 
 
 # A row names the others in its match from among so many, or a large match would cost its size squared.
 MOST_NAMED = 40
-# Each of the others is 8 times their number in the directory, plus 4 if they left, plus one of these.
-BEATEN, DRAWN, LOST_TO, TEAMMATE = range(4)
+# Each of the others is `CODES` times their number in the directory, plus `RELATIONS` if they left, plus one
+# of these. The last is for a side that the match was rated without.
+RELATIONS, CODES = 5, 10
+BEATEN, DRAWN, LOST_TO, TEAMMATE, ASIDE = range(RELATIONS)
 _SEATS_AT_ONCE = 1 << 19
 
 
@@ -87,8 +90,10 @@ class Seats:
         others, mine = order[ranges(matches.offsets[match], sizes)], np.repeat(seats, sizes)
         relation = DRAWN + np.sign(events["place"][mine] - events["place"][others])
         relation[matches.side[mine] == matches.side[others]] = TEAMMATE
+        aside = left_aside(matches, events)
+        relation[aside[others] & ~aside[mine]] = ASIDE
         number = people.number[matches.player[others]]
-        codes = (8 * number + 4 * matches.left[others] + relation)[others != mine]
+        codes = (CODES * number + RELATIONS * matches.left[others] + relation)[others != mine]
         scored, expected = (each[seats] for each in scores_of(rules.system, matches, events))
         points = np.full(len(events), np.nan) if matches.score is None else matches.score
         first, last = matches.offsets[match], matches.offsets[match + 1] - 1
@@ -116,6 +121,7 @@ class Seats:
                 "deviation": people.deviations(own["deviation_after"]),
                 "left": matches.left[seats],
                 "forfeit": 1 * (matches.any_seat(matches.left > 0)[match] & (rules.unfinished == FORFEIT_IT)),
+                "split": 1 * matches.any_seat(aside)[match],
                 "points": points[seats],
                 "against": np.where(matches.side[last] == 1, points[rival], np.nan),
                 "weight": np.full(len(seats), np.nan)

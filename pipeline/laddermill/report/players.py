@@ -10,7 +10,7 @@ import pyarrow as pa
 from laddermill.queries.standings import unranked_because
 from laddermill.rating.state import RATED
 from laddermill.replay.view import LadderView
-from laddermill.report.matches import TEAMMATE, Rows
+from laddermill.report.matches import CODES, RELATIONS, TEAMMATE, Rows
 from laddermill.report.people import People, as_lists
 from laddermill.report.plan import Plan
 from laddermill.report.standings import RECORD, Part, Standings
@@ -87,7 +87,7 @@ class Pages:
                     pages.append(page | {"latest": rows.between(first, stop)})
                     named += [
                         rows.others_between(first, stop),
-                        8 * np.array([rival[0] for rival in page["rivals"]], int),
+                        CODES * np.array([rival[0] for rival in page["rivals"]], int),
                     ]
                 yield f"players-{shard}", {"pages": pages, "people": self._directory(named)}
                 empty.remove(shard)
@@ -95,7 +95,7 @@ class Pages:
             yield f"players-{shard}", {"pages": []}
 
     def _directory(self, others: list[np.ndarray]) -> dict[int, Any]:
-        return self._people.directory(np.concatenate(others) // 8, self._plan.has_page)
+        return self._people.directory(np.concatenate(others) // CODES, self._plan.has_page)
 
     def _page(self, rows: Rows, start: int, stop: int) -> tuple[dict[str, Any], list[tuple[int, int]]]:
         """All but the matches, and the rows of each part of those."""
@@ -132,8 +132,8 @@ def _rivals(rows: Rows, start: int, stop: int) -> list[list[int]]:
     """The most frequent opponents in rated matches: their numbers, and the wins, draws and losses."""
     is_rated = np.repeat(rows.columns["kind"][start:stop] == RATED, rows.columns["count"][start:stop])
     others = rows.others_between(start, stop)
-    others = others[is_rated & (others % 4 != TEAMMATE) & (others >= 8)]
-    numbers, which = np.unique(others // 8, return_inverse=True)
-    records = np.bincount(3 * which + others % 4, minlength=3 * len(numbers)).reshape(-1, 3)
+    others = others[is_rated & (others % RELATIONS < TEAMMATE) & (others >= CODES)]
+    numbers, which = np.unique(others // CODES, return_inverse=True)
+    records = np.bincount(3 * which + others % RELATIONS, minlength=3 * len(numbers)).reshape(-1, 3)
     most = np.argsort(-records.sum(axis=1), kind="stable")[:_RIVALS]
     return list(np.column_stack([numbers[most], records[most]]).tolist())

@@ -54,22 +54,24 @@ def _lines(row: Row, view: LadderView, places: int) -> Iterable[str]:
     bombs = settings.bombs
     count = f" Bombs now {row['bombs']}; above {bombs.threshold}, a disconnect costs points." * bombs.enabled
     leavers = " and ".join(filter(None, (player * row["left"], own_leavers, other_leavers)))
+    void = "void for their side" if row["is_split"] else "void"
     if event == "penalty":
         yield f"{player} disconnected against {opponents}, and took the penalty: {move}.{count}{match}"
     elif event == "void" and row["left"]:
-        yield (
-            f"{player} disconnected against {opponents}. That one was free: the match is void.{count}{match}"
-        )
+        free = f"That one was free: the match is {void}."
+        yield f"{player} disconnected against {opponents}. {free}{count}{match}"
     elif event == "void":
         cause = f"{leavers} disconnected" if leavers else "two of its accounts are one player"
         yield (
-            f"{player}'s match against {opponents} is void, as {cause}. The rating stays "
+            f"{player}'s match against {opponents} is {void}, as {cause}. The rating stays "
             f"{shown(before, places)}.{match}"
         )
     else:
         verb = _VERBS.get(row["score"]) or f"scored {row['score']:.0%} against"
         cause = f" {leavers} disconnected, and the recorded result stands." if leavers else ""
-        if leavers and settings.unfinished == "forfeit":
+        if row["is_split"]:
+            cause = f" {leavers} disconnected, so only the sides that finished are rated."
+        elif leavers and settings.unfinished == "forfeit":
             cause = (
                 f" {leavers} disconnected, which forfeits the match for the whole side, whatever the result."
             )

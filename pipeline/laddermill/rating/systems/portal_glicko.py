@@ -61,5 +61,5 @@ SYSTEM = System(
     "A game portal's Glicko on a scale of 0 to 10000, with decay and disconnect bombs.",
     PortalGlicko,
     search={"max_deviation": (30, 700), "variance_per_day": (0.1, 1000)},
-    presets={"unfinished": "void", "decay": {"enabled": True}, "bombs": {"enabled": True}},
+    presets={"unfinished": "finishers", "decay": {"enabled": True}, "bombs": {"enabled": True}},
 )

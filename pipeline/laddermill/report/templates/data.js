@@ -24,7 +24,7 @@ function part(name) {
 
 // Columns as rows. A column of zeros was left out, and these may have been.
 const ZEROS = Object.fromEntries(`rank rating deviation games wins draws losses no_page pool is_new rank_before rating_before
-  from_play from_decay from_carry from_penalties from_set kind scored expected decay carry change left forfeit unnamed count
+  from_play from_decay from_carry from_penalties from_set kind scored expected decay carry change left forfeit split unnamed count
   who match side place`.split(/\s+/).map((name) => [name, 0]));
 
 function rowsOf(columns, length) {
@@ -54,7 +54,7 @@ function matchesOf(columns, people) {
   let [minute, taken] = [0, 0];
   return rowsOf(columns, columns.minute.length).map((row) => {
     const codes = Array.from({ length: row.count }, () => columns.others?.[taken++] ?? 0);
-    const others = codes.map((code) => ({ person: personIn(people, Math.floor(code / 8)), left: (code & 4) > 0, relation: code & 3 }));
+    const others = codes.map((code) => ({ person: personIn(people, Math.floor(code / 10)), left: code % 10 >= 5, relation: code % 5 }));
     return Object.assign(row, { minute: (minute += row.minute), others });
   });
 }

@@ -11,11 +11,11 @@ function folded(items, separator, most, unnamed = 0) {
 }
 const names = (people, unnamed) => folded(people.map((person) => who(person)), ", ", people.length > 5 ? 3 : 5, unnamed);
 const othersWho = (row, fits) => row.others.filter(fits).map(({ person }) => person);
-const opponents = (row) => names(othersWho(row, ({ relation }) => relation !== TEAMMATE), row.unnamed);
+const opponents = (row) => names(othersWho(row, ({ relation }) => relation < TEAMMATE), row.unnamed);
 
 function outcome(row) {
   if (row.kind !== RATED) return element("span", { class: row.kind === PENALTY ? "down" : "quiet" }, ["", "Void", "Penalty", "Set"][row.kind]);
-  const isClear = new Set(row.others.map(({ relation }) => relation).filter((relation) => relation !== TEAMMATE)).size === 1;
+  const isClear = new Set(row.others.map(({ relation }) => relation).filter((relation) => relation < TEAMMATE)).size === 1;
   const word = (isClear && { 100: "Won", 50: "Drew", 0: "Lost" }[row.scored]) || `Scored ${row.scored}%`;
   return [tinted(row.scored - 50, word), row.points != null && row.against != null && [" ", element("span", { class: "day" }, `${row.points}–${row.against}`)]];
 }
@@ -25,7 +25,8 @@ function causes(row) {
   const before = row.rating - row.change;
   const leavers = othersWho(row, ({ left }) => left);
   const left = joined(present([row.left > 0 && "This player", leavers.length > 0 && element("span", {}, names(leavers))]), " and ");
-  const effect = row.kind === PENALTY ? ", and this is the penalty." : row.kind === VOID ? ", so the match is void."
+  const effect = row.kind === PENALTY ? ", and this is the penalty." : row.kind === VOID ? `, so the match is void${row.split ? " for this side" : ""}.`
+    : row.split ? ", so only the sides that finished are rated."
     : row.forfeit ? ", which forfeits the match for the whole side." : ", and the recorded result stands.";
   return present([
     row.decay !== 0 && sentence(`Decay while away: ${move(before - row.carry, row.decay)} (${signed(row.decay)}).`),
@@ -58,11 +59,12 @@ async function resultsView() {
     seat.who > 0 && seat.kind !== VOID && [" ", element("span", { class: "small" }, gain(seat.change))]);
   function result(match) {
     const sides = [...Map.groupBy(match, (seat) => seat.side).values()].sort((a, b) => a[0].place - b[0].place);
-    const isVoid = !match.some((seat) => seat.kind === RATED);
+    const isVoid = !match[0].split && !match.some((seat) => seat.kind === RATED);
     const team = (side) => joined(side.map(player), ", ");
     if (sides.length > 2) {
       const place = (side) => 1 + sides.filter((other) => other[0].place < side[0].place).length;
-      const ranked = sides.map((side) => element("span", { class: "whole" }, !isVoid && element("span", { class: "quiet" }, `${place(side)}. `), team(side)));
+      const label = (side) => (side[0].split && side[0].kind !== RATED ? "Unrated: " : `${place(side)}. `);
+      const ranked = sides.map((side) => element("span", { class: "whole" }, !isVoid && element("span", { class: "quiet" }, label(side)), team(side)));
       return [isVoid && "Void: ", folded(ranked, " ", 4, match[0].unnamed)];
     }
     const [[one], [other] = []] = sides;
