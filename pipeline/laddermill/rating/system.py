@@ -59,6 +59,8 @@ class System:
     presets: Mapping[str, Any] = field(default_factory=dict)
     # The formulas under `rating.period`, if the system can have one.
     by_period: type[Any] | None = None
+    # Raised by a release that changes any of the system's results, so that stored ladders are replayed.
+    revision: int = 1
 
     @property
     def keys(self) -> tuple[str, ...]:
