@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from typing import Literal, get_args
 
-from laddermill.errors import CheckError, DataError, UsageError, warn
+from laddermill.errors import CheckError, StopError, UsageError, warn
 from laddermill.text import listed, quoted, storable
 
 Kind = Literal[
@@ -48,8 +48,8 @@ def pass_gate(doubts: Iterable[Doubt], kinds: Collection[str], marks: Iterable[s
     raised = [doubt for doubt in dict.fromkeys(doubts) if not doubt.subject or doubt.mark not in known]
     stops = [doubt for doubt in raised if doubt.kind not in kinds]
     if stops:
-        error = CheckError if all(doubt.kind == "checks" for doubt in stops) else DataError
-        raise error(_message(stops))
+        error = CheckError if all(doubt.kind == "checks" for doubt in stops) else StopError
+        raise error(explained(stops))
     for kind in KINDS:
         if causes := _causes(raised, kind):
             warn("\n".join([f"Accepted ({kind}):", *causes]))
@@ -62,7 +62,7 @@ def _causes(doubts: list[Doubt], kind: Kind) -> list[str]:
     return causes[:_MOST_SHOWN] + ([f"And {rest:,} more of this kind."] if rest > 0 else [])
 
 
-def _message(stops: list[Doubt]) -> str:
+def explained(stops: list[Doubt]) -> str:
     paragraphs = []
     for kind in KINDS:
         if causes := _causes(stops, kind):

@@ -10,10 +10,14 @@ class LaddermillError(Exception):
 
 
 class DataError(LaddermillError):
-    """A log or a side file cannot be used as it is, or has two readings that would give different tables."""
+    """A log or a side file cannot be used as it is."""
 
 
-class CheckError(DataError):
+class StopError(DataError):
+    """The gate has stopped a command, and `--accept` would let it through."""
+
+
+class CheckError(StopError):
     """Only checks of `[checks]` failed."""
 
     exit_status = 4

@@ -41,7 +41,7 @@ def protect(to: object, inputs: Iterable[str | os.PathLike[str]] = (), log: Log 
     if not real.is_file():
         return
     # By the file's identity, since a link or another case may spell the same file.
-    if any(path and user_path(path).is_file() and real.samefile(user_path(path)) for path in set(inputs)):
+    if any(path and Path(path).is_file() and real.samefile(path) for path in set(inputs)):
         raise _refusal(to, "a log or a side file that the ratings come from")
     if is_log(real, log or Log()):
         raise _refusal(to, "a match log")

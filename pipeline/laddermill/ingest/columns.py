@@ -116,6 +116,13 @@ class Layout:
     def indexes(self) -> list[int]:
         return list(dict.fromkeys(index for indexes in self.columns.values() for index in indexes))
 
+    def misses(self, name: str) -> bool:
+        """Whether this column is absent, and would count in a log of this layout."""
+        has_margin = (
+            name.startswith("score") and self.kind != "long" and not {"score", "score_a"} & set(self.columns)
+        )
+        return name not in self.columns and (has_margin or name in (*_LAYOUTS[self.kind][2], *_ANY_LAYOUT))
+
     @property
     def least_width(self) -> int:
         """A row may stop short of the header's end, but not before its players and outcome."""

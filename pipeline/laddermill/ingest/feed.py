@@ -13,17 +13,17 @@ import pyarrow.compute as pc
 
 from laddermill.errors import DataError, UsageError, warn
 from laddermill.ingest.cells.faults import SAME_MATCH, explain_bad_rows
-from laddermill.ingest.columns import EXPORT_MARK, check_chosen, indexes_of
-from laddermill.ingest.reader import SHOWN_BAD_ROWS, ParsedLog, ReadOptions, read_log
+from laddermill.ingest.columns import check_chosen
+from laddermill.ingest.reader import SHOWN_BAD_ROWS, NoLog, ParsedLog, ReadOptions, read_log
 from laddermill.ingest.sources.database import fetch
 from laddermill.ingest.sources.files import WORKBOOK_ENDINGS, LogFile, find_files, standard_input
 from laddermill.ingest.sources.frame import FrameSource
 from laddermill.model.roster import Roster
-from laddermill.model.settings import FILE_KEYS, Log, Settings
+from laddermill.model.settings import Settings
 from laddermill.runtime.databases import is_url
 from laddermill.runtime.spool import Spool
 from laddermill.runtime.workers import Runtime
-from laddermill.text import counted, listed, quoted
+from laddermill.text import counted, quoted
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -36,14 +36,17 @@ _DAY_FIRST_ADVICE = "--set log.day_first=true reads 05/01/2024 as 5 January, and
 
 @dataclass(frozen=True)
 class Feed:
+    files: list[LogFile]
     logs: list[ParsedLog]
+    # Files of a folder or a glob that turned out to be something else.
+    no_logs: list[NoLog]
     # For each log, the ladder's code for each of its own.
     codes: list[np.ndarray]
     # The orders of day and month that logs have settled so far: none, one or both.
     day_first: frozenset[bool]
 
 
-def find_logs(logs: Any, settings: Settings, spool: Spool) -> list[LogFile]:
+def find_logs(logs: Any, settings: Settings, spool: Spool, not_logs: Iterable[Path] = ()) -> list[LogFile]:
     def is_table(item: Any) -> bool:
         return isinstance(item, pa.Table) or (hasattr(item, "iloc") and hasattr(item, "columns"))
 
@@ -59,7 +62,7 @@ def find_logs(logs: Any, settings: Settings, spool: Spool) -> list[LogFile]:
         elif is_url(item):
             items.append(fetch(str(item), settings.log.query, spool))
         elif isinstance(item, str | os.PathLike):
-            items += find_files(item, not_logs=[getattr(settings, key) for key in FILE_KEYS])
+            items += find_files(item, not_logs)
         else:
             raise UsageError(
                 f"A log is a path, a pandas DataFrame or an Arrow table, not a {type(item).__name__}."
@@ -84,7 +87,7 @@ def read_feed(
     check_chosen(how.log.columns)
     settled = set(day_first)
     how = replace(how, assume_day_first=settled != {False})
-    logs, codes = [], []
+    read, logs, no_logs, codes = [], [], [], []
     # A table in memory is not worth sending to a cluster.
     workers = (
         runtime.workers
@@ -96,12 +99,18 @@ def read_feed(
         for file, log in zip(files, workers.map(task, files), strict=True):
             if workers.remote:
                 advance(file.size)
+            if isinstance(log, NoLog):
+                no_logs.append(log)
+                continue
             order = _settle_day_order(log, settled)
             if order is not None and order != log.dates.assumed_day_first:
                 log = read_log(replace(how, assume_day_first=order), file)
-            codes.append(roster.add(log.roster))
+                assert isinstance(log, ParsedLog)
+            read.append(file)
+            codes.append(np.zeros(len(log.roster), np.int32))
+            codes[-1][log.plays] = roster.add(log.roster.filter(log.plays))
             logs.append(replace(log, roster=None))
-    return Feed(logs, codes, frozenset(settled))
+    return Feed(read, logs, no_logs, codes, frozenset(settled))
 
 
 def _settle_day_order(log: ParsedLog, settled: set[bool]) -> bool | None:
@@ -126,37 +135,6 @@ def _settle_day_order(log: ParsedLog, settled: set[bool]) -> bool | None:
             )
         return next(iter(settled))
     return None
-
-
-def check_chosen_headers(feed: Feed, how: Log, before: Log) -> None:
-    """Files differ, so one may lack a header that [log] names. If all lack a newly named one, it is a
-    slip.
-    """
-    own_logs = [
-        log
-        for log in feed.logs
-        if EXPORT_MARK not in log.headers and log.layout.kind not in ("voids", "empty")
-    ]
-
-    def check(lacking: list[ParsedLog], is_new: bool, headers: list[str], use: str) -> None:
-        if lacking and len(lacking) == len(own_logs) and is_new:
-            raise DataError(
-                f"{lacking[0].label} has no header {listed(headers)}, which was asked for as {use}.\n"
-                f"Its headers: {listed(lacking[0].headers)}."
-            )
-        for log in lacking:
-            if use not in log.layout.columns:
-                warn(f"{log.label} has no header {listed(headers)}, so it is read with no {use}.")
-
-    for name, wanted in how.columns.items():
-        lacking = [log for log in own_logs if name in log.layout.not_found]
-        check(
-            lacking, wanted != before.columns.get(name), [wanted] if isinstance(wanted, str) else wanted, name
-        )
-    for table in ("only", "skip", "weights"):
-        for header in getattr(how, table):
-            lacking = [log for log in own_logs if not indexes_of(log.headers, header)]
-            check(lacking, header not in getattr(before, table), [header], f"log.{table}")
 
 
 def bad_rows_message(logs: Sequence[ParsedLog], most: int | None = SHOWN_BAD_ROWS) -> str:
@@ -191,14 +169,14 @@ def check_not_empty(feed: Feed, is_all_there_is: bool) -> None:
     """A file with no rows is a quiet night to a ladder that has matches, and an error to a new one."""
     headers_alone = [
         f"{log.label} {'has a header but no rows' if log.headers else 'is empty'}, so it has no matches."
-        for log in feed.logs
-        if not log.last_line
+        for file, log in zip(feed.files, feed.logs, strict=True)
+        if not log.last_line and (file.named_singly or is_all_there_is)
     ]
     if is_all_there_is and not any(log.matches for log in feed.logs):
         unplayed, rejected = sum(log.unplayed for log in feed.logs), sum(log.rejected for log in feed.logs)
         reason = f"There are no matches to rate: {unplayed:,} have no outcome, and {rejected:,} are rejected."
         if skipped := sum(log.skipped for log in feed.logs):
             reason += f" log.only and log.skip leave out {skipped:,}."
-        raise DataError(headers_alone[0] if len(headers_alone) == len(feed.logs) else reason)
-    for message in headers_alone:
+        raise DataError(headers_alone[0] if 0 < len(headers_alone) == len(feed.logs) else reason)
+    for message in [] if is_all_there_is else headers_alone:
         warn(message)

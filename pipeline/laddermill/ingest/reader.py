@@ -2,7 +2,7 @@
 
 import contextlib
 import functools
-from collections import Counter, deque
+from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
@@ -14,6 +14,7 @@ import numpy as np
 import pyarrow as pa
 
 from laddermill.errors import DataError
+from laddermill.ingest.cells.faults import NO_COLUMN, NOT_YET
 from laddermill.ingest.cells.names import NameReader
 from laddermill.ingest.cells.rows import Rows
 from laddermill.ingest.cells.times import DateEvidence, TimeReader
@@ -30,15 +31,14 @@ from laddermill.ingest.sources.formats import open_source
 from laddermill.ingest.sources.pgn import PLAYED_AT, PgnSource
 from laddermill.ingest.sources.source import Source
 from laddermill.limits import Sizes
-from laddermill.model.calendar import DAY
+from laddermill.model.calendar import FOREVER
 from laddermill.model.forgotten import Forgotten
-from laddermill.model.matches import Extent, Matches
+from laddermill.model.matches import UNPLAYED, Extent, Matches
 from laddermill.model.settings import Log
 from laddermill.runtime.spool import Spool, Spooled
 from laddermill.runtime.workers import Advance, ignore, read_ahead
 
 SHOWN_BAD_ROWS = 10
-MONTH_STEP = 32 * DAY
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,15 @@ class ReadOptions:
     all_bad_rows: bool = False
     are_fixtures: bool = False
     forgotten: Forgotten = field(default_factory=Forgotten)
+    # Finished matches after this time are bad rows.
+    latest: int = FOREVER
     advance: Advance = ignore
+
+
+@dataclass(frozen=True)
+class NoLog:
+    file: LogFile
+    cause: str
 
 
 @dataclass(frozen=True)
@@ -65,6 +73,8 @@ class ParsedLog:
     layout: Layout
     dates: DateEvidence
     roster: pa.Table
+    # Which of its names are in a match.
+    plays: np.ndarray
     batches: list[tuple[Extent, Spooled]]
     strikes: pa.Table
     last_line: int
@@ -77,20 +87,25 @@ class ParsedLog:
     bad_rows: pa.Table
     # Most rows fail in one outcome column that another one reads.
     wrong_column: bool
-    # For each span of MONTH_STEP, the number of matches and the line of one.
-    matches_by_month: dict[int, tuple[int, int]]
+    # The earliest time that was rejected as being in the future.
+    waits_until: int
 
     @property
     def matches(self) -> int:
         return sum(extent.count for extent, _ in self.batches)
 
 
-def read_log(how: ReadOptions, file: LogFile) -> ParsedLog:
+def read_log(how: ReadOptions, file: LogFile) -> ParsedLog | NoLog:
     """This is the task that a cluster's workers run."""
     with ThreadPoolExecutor(1) as thread, damage_reported(file.label):
         written, sha256 = _written_at(file), thread.submit(file.sha256)
-        source, log = open_log(file, how.log, how.sizes, how.spool)
-        layout = find_layout(source, log, has_outcomes=not how.are_fixtures)
+        try:
+            source, log = open_log(file, how.log, how.sizes, how.spool)
+            layout = find_layout(source, log, has_outcomes=not how.are_fixtures)
+        except DataError as error:
+            if file.named_singly or file.is_known:
+                raise
+            return NoLog(file, str(error))
         if file.first_row is not None and layout.kind in ("many", "places"):
             raise DataError(
                 f"{file.label} has many players on a row, so a row has no one prediction. "
@@ -110,7 +125,7 @@ def read_log(how: ReadOptions, file: LogFile) -> ParsedLog:
 
 
 def _written_at(file: LogFile) -> int:
-    return file.content.stat().st_mtime_ns if isinstance(file.content, Path) else 0
+    return file.content.lstat().st_mtime_ns if isinstance(file.content, Path) else 0
 
 
 @contextlib.contextmanager
@@ -151,7 +166,7 @@ def _read_once(
     regroup: Callable[..., Iterator[Grouped]],
 ) -> dict[str, Any]:
     times = TimeReader(log, ZoneInfo(how.timezone), how.assume_day_first)
-    state = ParseState(NameReader(log.ignore_case), times, Vocabulary(log), first_row, how.are_fixtures)
+    state = ParseState(NameReader(bool(log.ignore_case)), times, Vocabulary(log), first_row, how.are_fixtures)
     selection = Selection(source, layout, log, how.forgotten)
     weighing = [index for header in log.weights for index in indexes_of(source.headers, header)]
     indexes = list(dict.fromkeys([*layout.indexes, *selection.indexes, *weighing]))
@@ -180,42 +195,47 @@ def _read_once(
             raise
 
     batches = []
-    counts: Counter[int] = Counter()
-    examples: dict[int, int] = {}
     for matches in (
         grouped() if layout.kind == "long" else (read_wide(rows, layout, state) for rows in chunks())
     ):
+        if matches and how.latest != FOREVER:
+            matches = _without_future(matches, how.latest, layout, state)
         if matches:
             batches.append((matches.extent(), how.spool.put(matches.to_arrow())))
-            _count_by_month(matches, counts, examples)
+    rejected = state.rejected + state.rows_without_id + state.postponed
+    # A name that is only in rows that gave no match, such as TBD in a fixture, is not yet a player.
+    plays = np.full(len(state.names.roster), not (rejected or state.unplayed or len(state.strikes) > 1))
+    for _, spooled in [] if plays.all() else batches:
+        plays[Matches.from_arrow(spooled.glance()).player] = True
     state.words.check_code(source.label)
 
     faults, skipping = state.faults, log.on_bad_rows == "skip"
     return {
         "dates": times.evidence,
         "roster": how.forgotten.in_table(state.names.roster.to_arrow()),
+        "plays": plays,
         "batches": batches,
         "strikes": pa.concat_tables(state.strikes),
         "last_line": last_line,
         "tail": "" if how.forgotten and how.forgotten.in_text(tail) != tail else tail,
         "unplayed": state.unplayed,
         "duplicates": state.duplicates,
-        "rejected": state.rejected + state.rows_without_id,
+        "rejected": rejected,
         "skipped": selection.skipped,
         "bad_row_count": faults.count(),
-        "bad_rows": faults.table(source, skipping, None if skipping or how.all_bad_rows else SHOWN_BAD_ROWS),
+        "bad_rows": faults.table(
+            source, indexes, skipping, None if skipping or how.all_bad_rows else SHOWN_BAD_ROWS
+        ),
         "wrong_column": 2 * faults.count(doubting_only=True) > row_count,
-        "matches_by_month": {step: (count, examples[step]) for step, count in counts.items()},
+        "waits_until": state.waits_until,
     }
 
 
-def _count_by_month(matches: Matches, counts: Counter[int], examples: dict[int, int]) -> None:
-    steps = matches.time // MONTH_STEP
-    first = int(steps.min())
-    steps -= first
-    totals = np.bincount(steps)
-    lines = np.zeros(len(totals), np.int64)
-    lines[steps] = matches.arrival
-    for step in np.flatnonzero(totals).tolist():
-        counts[first + step] += int(totals[step])
-        examples[first + step] = int(lines[step])
+def _without_future(matches: Matches, latest: int, layout: Layout, state: ParseState) -> Matches:
+    """Reject the finished matches that are dated later."""
+    is_future = (matches.time > latest) & (matches.flags & UNPLAYED == 0)
+    if is_future.any():
+        state.faults.add(matches.arrival[is_future], layout.columns.get("played_at", [NO_COLUMN])[0], NOT_YET)
+        state.waits_until = int(matches.time[is_future].min(initial=state.waits_until))
+        state.postponed += int(is_future.sum())
+    return matches.filter(~is_future)

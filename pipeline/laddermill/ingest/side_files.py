@@ -64,13 +64,14 @@ def _read(
     columns = {name: (found.index(name),) for name in schema.names if name in found and name in wanted}
     faults, tables = Faults(), [schema.empty_table()]
     with damage_reported(source.label):
-        for chunk in source.chunks([index for (index,) in columns.values()]):
+        indexes = [index for (index,) in columns.values()]
+        for chunk in source.chunks(indexes):
             rows = Rows(source, chunk, columns, settings.log, faults)
             rows.reject_overflow()
             if len(rows):
                 tables.append(pa.table(list(convert(rows)), schema=schema))
         if faults.count():
-            problems = explain_bad_rows(faults.table(source, most=SHOWN_BAD_ROWS), source.unit)
+            problems = explain_bad_rows(faults.table(source, indexes, most=SHOWN_BAD_ROWS), source.unit)
             raise DataError("\n".join(f"{problem} {advice}".strip() for problem, advice in problems))
     return pa.concat_tables(tables).combine_chunks()
 

@@ -1,30 +1,23 @@
-"""What `run` and `update` share: where a new version is written, and its commit or its preview."""
+"""The last stage of a job: the new version rated, and committed or previewed."""
 
-import contextlib
 import datetime as dt
-import functools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import msgspec
 import pyarrow as pa
 
-from laddermill.errors import StoreError
 from laddermill.jobs.derive import Derived, derive, published_names, stale_snapshots
-from laddermill.jobs.differences import changed_settings, changes_anything
 from laddermill.jobs.summary import Summary
 from laddermill.model.calendar import FOREVER, NEVER
-from laddermill.model.forgotten import Forgotten
 from laddermill.queries.diff import compare, movers
 from laddermill.queries.standings import STANDINGS, as_leaderboard, standings_on
+from laddermill.replay.differences import changed_settings, changes_anything
 from laddermill.replay.view import LadderView
-from laddermill.runtime.spool import Spool, temporary_folder
 from laddermill.runtime.workers import Runtime
-from laddermill.store.blobs import BlobStore, DiskBlobStore
-from laddermill.store.catalog import Counts, Manifest, Version, read_manifest
-from laddermill.store.folder import Folder
+from laddermill.store.catalog import Counts, Version
 from laddermill.store.reader import VersionReader
-from laddermill.store.writer import Writer, writing
+from laddermill.store.writer import Writer
 
 _MOVERS = 10
 
@@ -39,53 +32,6 @@ class BuildResult:
     changed_settings: tuple[str, ...] = ()
     snapshots_written: int = 0
     snapshots_removed: int = 0
-
-
-@dataclass(frozen=True)
-class Target:
-    """Where a new version is written: the ladder or, in a dry run, a temporary folder."""
-
-    held: VersionReader | None  # The ladder's current version.
-    blobs: BlobStore
-    spool: Spool
-    forgotten: Forgotten
-    writer: Writer | None = None
-    number: int = 0
-
-
-@contextlib.contextmanager
-def open_target(folder: Folder, runtime: Runtime, dry_run: bool, unread: bool = False) -> Iterator[Target]:
-    """With `unread`, what the ladder holds is to be replaced without a look at it."""
-    if dry_run:
-        folder.require_ladder_or_empty()
-        with temporary_folder(folder.path, runtime) as scratch, runtime.threads.confined():
-            blobs = DiskBlobStore(scratch, scratch, folder.blobs.folder)
-            manifest = folder.read_manifest()
-            held = folder.current(manifest)
-            yield Target(
-                held and replace(held, blobs=blobs),
-                blobs,
-                Spool(scratch, runtime.sizes.spool_bytes),
-                manifest.forgotten,
-            )
-    else:
-        with (
-            writing(
-                folder, if_damaged=functools.partial(_fresh_manifest, folder) if unread else None
-            ) as writer,
-            runtime.threads.confined(),
-        ):
-            held = None if unread else folder.current(writer.manifest)
-            spool = Spool(folder.blobs.scratch, runtime.sizes.spool_bytes)
-            yield Target(held, folder.blobs, spool, writer.manifest.forgotten, writer, writer.next_number)
-
-
-def _fresh_manifest(folder: Folder) -> Manifest:
-    """In place of a damaged one. Who is forgotten outlasts even that, if the manifest's copy is sound."""
-    with contextlib.suppress(StoreError):
-        copy = read_manifest(folder.manifest_copy)
-        return Manifest(forgotten=copy.forgotten, secret=copy.site_key)
-    return Manifest()
 
 
 def commit(writer: Writer, before: VersionReader | None, view: LadderView, runtime: Runtime) -> BuildResult:

@@ -5,15 +5,15 @@ from pathlib import Path
 
 from laddermill.errors import DataError
 from laddermill.ingest.reader import ParsedLog
+from laddermill.jobs.intake import read
+from laddermill.jobs.job import unstored_job
 from laddermill.jobs.request import Request
-from laddermill.jobs.revise import Revision
+from laddermill.jobs.update import next_version
 from laddermill.model.calendar import Calendar
 from laddermill.queries.examples import examples
 from laddermill.runtime.spool import Spool, temporary_folder
 from laddermill.runtime.workers import Runtime
-from laddermill.store.blobs import SpoolBlobStore
 from laddermill.store.catalog import Version
-from laddermill.store.reader import VersionReader
 
 
 @dataclass(frozen=True)
@@ -32,17 +32,15 @@ class Checked:
 def check(request: Request, runtime: Runtime) -> Checked:
     with temporary_folder(Path(), runtime) as scratch:
         spool = Spool(scratch, runtime.sizes.spool_bytes)
-        revision = Revision(request, VersionReader(Version(), SpoolBlobStore(spool)), spool, runtime)
-        intake = revision.read(all_bad_rows=True)
-        feed = intake.feed
-        calendar = Calendar(revision.settings)
+        job = unstored_job(request, spool, runtime, "check")
+        intake = read(job)
+        feed, calendar = intake.feed, job.schedule.calendar
         try:
-            view = revision.next_version(intake)
+            view = next_version(job, intake)
             view.snapshot_days()
         except DataError as error:
-            by_rows = revision.settings.log.on_bad_rows == "fail" and not any(
-                log.wrong_column for log in feed.logs
-            )
+            is_strict = job.settings.log.on_bad_rows == "fail"
+            by_rows = is_strict and not any(log.wrong_column for log in feed.logs)
             return Checked(feed.logs, calendar, error, stopped_by_rows=by_rows)
         has_teams = bool((view.reader.load(view.reader.version.segments[-1]).sizes > 2).mean() > 0.1)
         players = view.index.count_persons(view.states_on(view.as_of)["listed"])

@@ -4,10 +4,11 @@ import contextlib
 import warnings
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from laddermill.errors import DataError, LaddermillWarning, UsageError, warn
+from laddermill.doubts import KINDS
+from laddermill.errors import DataError, LaddermillWarning, StopError, UsageError, warn
 from laddermill.guess.hints import meaning_of_word
 from laddermill.guess.log import guess_log
 from laddermill.guess.reading import Guess, Question
@@ -15,11 +16,12 @@ from laddermill.guess.sample import Sample, samples_of
 from laddermill.guess.settings_file import question_lines, settings_text
 from laddermill.ingest.feed import find_logs
 from laddermill.ingest.reader import ParsedLog
-from laddermill.ingest.sources.files import LogFile
+from laddermill.ingest.sources.files import LOG_ENDINGS, LogFile
 from laddermill.ingest.sources.streams import ENCODING_ADVICE, first_bytes
 from laddermill.jobs.check import Checked, check
 from laddermill.jobs.request import Request
 from laddermill.model.settings import Given, Log, merge_settings, overlay
+from laddermill.outputs import side_files_of
 from laddermill.rating.rules import resolve
 from laddermill.runtime.spool import Spool, temporary_folder
 from laddermill.runtime.workers import Runtime
@@ -47,16 +49,22 @@ def init(request: Request, path: Path, runtime: Runtime, dialogue: Dialogue) -> 
     with temporary_folder(Path(), runtime) as scratch:
         spool = Spool(scratch, runtime.sizes.spool_bytes)
         settings, _ = resolve(own)
-        files = find_logs(request.logs, settings, spool)
-        sample, guess = _first_guess(max(files, key=lambda file: file.size), settings.log, spool)
+        files = find_logs(request.logs, settings, spool, map(Path, filter(None, side_files_of(settings))))
+        sample, guess = _first_guess(
+            max(files, key=lambda file: (file.label.lower().endswith(LOG_ENDINGS), file.size)),
+            settings.log,
+            spool,
+        )
         _ask(guess, dialogue)
         checked = None
         if not guess.questions:
             with warnings.catch_warnings(), contextlib.suppress(DataError):
                 warnings.simplefilter("ignore", LaddermillWarning)
                 trial = overlay(_settings(guess, own, None), {"log": {"on_bad_rows": "skip"}})
-                dialogue.show(check(Request(sample.table, trial), runtime).examples)
-            checked = _check_and_repair(files, guess, own, runtime, dialogue)
+                dialogue.show(check(Request(sample.table, trial, accept=frozenset(KINDS)), runtime).examples)
+            checked = _check_and_repair(
+                replace(request, logs=files, overrides={}), guess, own, runtime, dialogue
+            )
 
     given = _settings(guess, own, checked)
     notes = {f"log.{key}": note for key, note in guess.notes.items()} | {
@@ -68,6 +76,8 @@ def init(request: Request, path: Path, runtime: Runtime, dialogue: Dialogue) -> 
         raise DataError(
             f"{asked}\nThe rest is in {path}. Answer there, and then try it with laddermill check."
         )
+    if isinstance(checked.result, StopError):
+        raise type(checked.result)(f"Wrote {path}, but a run would stop:\n{checked.result}")
     return given, checked
 
 
@@ -123,7 +133,7 @@ def _settings(guess: Guess, own: Given, checked: Checked | None) -> Given:
 
 
 def _check_and_repair(
-    files: list[LogFile], guess: Guess, own: Given, runtime: Runtime, dialogue: Dialogue
+    request: Request, guess: Guess, own: Given, runtime: Runtime, dialogue: Dialogue
 ) -> Checked | None:
     """The whole log may hold what the sample did not. Gives None, and a question, if that cannot be
     mended.
@@ -133,7 +143,7 @@ def _check_and_repair(
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always", LaddermillWarning)
             try:
-                checked = check(Request(files, _settings(guess, own, None)), runtime)
+                checked = check(replace(request, config=_settings(guess, own, None)), runtime)
                 logs, result = checked.logs, checked.result
             except DataError as error:
                 result = error
@@ -144,6 +154,8 @@ def _check_and_repair(
         before = guess.log
         _repair(guess, str(result), logs)
         _ask(guess, dialogue)
+        if isinstance(result, StopError) and not guess.questions and guess.log == before:
+            return checked
         if guess.questions or guess.log == before:
             break
     guess.questions = guess.questions or [Question(line) for line in str(result).splitlines()]
@@ -164,7 +176,9 @@ def _repair(guess: Guess, error: str, logs: list[ParsedLog]) -> None:
         guess.set({"columns": {"match_id": ""}}, "These ids are not unique.")
     elif "disagree about the outcome" in error and (columns.get("winner") or columns.get("result")):
         guess.set({"columns": dict.fromkeys(("score", "score_a", "score_b"))})
-    elif bad_rows := [row for log in logs for row in log.bad_rows.select(["column", "value"]).to_pylist()]:
+    elif not guess.log.get("on_bad_rows") and (
+        bad_rows := [row for log in logs for row in log.bad_rows.select(["column", "value"]).to_pylist()]
+    ):
         outcomes = [columns.get(name) for name in ("result", "winner", "score", "score_a", "score_b")]
         words = Counter(
             row["value"].strip() for row in bad_rows if row["column"] in outcomes and row["value"].strip()

@@ -1,14 +1,13 @@
 """`rate`: a ladder in memory."""
 
 from laddermill.jobs.derive import derive
+from laddermill.jobs.intake import read
+from laddermill.jobs.job import unstored_job
 from laddermill.jobs.request import Request
-from laddermill.jobs.revise import Revision
+from laddermill.jobs.update import next_version
 from laddermill.replay.view import LadderView
 from laddermill.runtime.spool import Spool
 from laddermill.runtime.workers import Runtime
-from laddermill.store.blobs import SpoolBlobStore
-from laddermill.store.catalog import Version
-from laddermill.store.reader import VersionReader
 
 
 def rate(request: Request, runtime: Runtime) -> LadderView:
@@ -18,5 +17,5 @@ def rate(request: Request, runtime: Runtime) -> LadderView:
 
 def unstored_ladder(request: Request, spool: Spool, runtime: Runtime) -> LadderView:
     """The logs' matches in a spool, ready to be replayed."""
-    revision = Revision(request, VersionReader(Version(), SpoolBlobStore(spool)), spool, runtime)
-    return revision.next_version(revision.read())
+    job = unstored_job(request, spool, runtime)
+    return next_version(job, read(job))

@@ -25,7 +25,7 @@ def repair(folder: Folder, runtime: Runtime) -> None:
             return read_manifest(folder.manifest_copy)
         raise StoreError(
             f"{folder.manifest} and its copy are both damaged. Restore the ladder from a backup, or rebuild "
-            "it with laddermill run --force."
+            "it with laddermill run --accept loss."
         )
 
     with writing(folder, if_damaged=from_copy) as writer, runtime.threads.confined():

@@ -1,38 +1,128 @@
-"""The ladder's own copies of the files of ratings, aliases and names."""
+"""The ladder's own copies of the files of ratings, aliases and names, which every update reads again."""
 
 import os
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from laddermill.errors import warn
 from laddermill.ingest.side_files import read_aliases, read_names, read_ratings
-from laddermill.jobs.request import Request
-from laddermill.model.forgotten import Forgotten
-from laddermill.model.settings import FILE_KEYS, Settings
+from laddermill.jobs.job import Job
+from laddermill.model.calendar import NEVER
+from laddermill.model.settings import FILE_KEYS
 from laddermill.reconcile.places import place_now
+from laddermill.replay.aliases import Aliases
+from laddermill.runtime.arrays import one_array
 from laddermill.runtime.disk import user_path
-from laddermill.store.reader import VersionReader
 from laddermill.text import storable
 
 _READERS = {"ratings": read_ratings, "aliases": read_aliases, "names": read_names}
 
 
-def side_files(
-    request: Request, settings: Settings, base: VersionReader, home: str, forgotten: Forgotten
-) -> dict[str, Any]:
-    """The fields of the next version. A file is read when a command names it, and that of names every
-    time.
-    """
-    fields: dict[str, Any] = {**dict.fromkeys(FILE_KEYS), "names_place": ""}
-    for key in filter(lambda key: getattr(settings, key), FILE_KEYS):
-        path, fields[key] = user_path(getattr(settings, key)), getattr(base.version, key)
-        is_named = request.config is not None or key in request.overrides
-        if key == "names":
-            path = path if is_named else Path(place_now(base.version.names_place, base.version, home))
-            fields["names_place"] = storable(os.path.normpath(path.absolute()))
-            if not is_named and not path.exists():
-                warn(f"{path} is gone, so the names stay as they were. To stop this warning: --set names=")
-                continue
-        if is_named or key == "names":
-            fields[key] = base.blobs.put(key, forgotten.in_table(_READERS[key](path, settings)))
-    return fields
+@dataclass(frozen=True)
+class SideFiles:
+    # For each of FILE_KEYS, the stored table, and where it was read from.
+    files: dict[str, str | None]
+    places: dict[str, str]
+    # Changes to closed days, as rows of rejected.csv.
+    refusals: list[pa.Table]
+
+
+def _stored_place(job: Job, key: str) -> Path | None:
+    base = job.base.version
+    place = base.side_places.get(key) or (base.names_place if key == "names" else "")
+    return Path(place_now(place, base, job.home)) if place else None
+
+
+def side_places(job: Job) -> dict[str, Path]:
+    """A path that this command gives is taken from the working folder, and any other from the ladder."""
+    places = {}
+    for key in FILE_KEYS:
+        if typed := getattr(job.settings, key):
+            is_named = job.request.config is not None or key in job.overrides
+            stored = None if is_named else _stored_place(job, key)
+            places[key] = stored or user_path(typed)
+    return places
+
+
+def side_files(job: Job) -> SideFiles:
+    base = job.base.version
+    found = SideFiles(dict.fromkeys(FILE_KEYS), {}, [])
+    for key, path in side_places(job).items():
+        place, stored, held = (
+            Path(os.path.normpath(path.absolute())),
+            _stored_place(job, key),
+            getattr(base, key),
+        )
+        is_known = held and (place == stored or getattr(job.settings, key) == base.settings.get(key))
+        if is_known and not path.exists():
+            warn(f"{path} is gone, so the ladder's copy of the {key} is used.")
+            found.files[key] = held
+            found.places.update({key: storable(str(stored))} if stored else {})
+            continue
+        table = job.forgotten.in_table(_READERS[key](path, job.settings))
+        if is_known and key != "names" and job.closed_until != NEVER:
+            table = _with_closed_rows_kept(job, key, table, found.refusals)
+        found.files[key], found.places[key] = job.blobs.put(key, table), storable(str(place))
+    return found
+
+
+def _with_closed_rows_kept(job: Job, key: str, new: pa.Table, refusals: list[pa.Table]) -> pa.Table:
+    """The rows that bear on closed days as the ladder has them, and the others as the file has them."""
+    old = job.blobs.get(getattr(job.base.version, key))
+    if new.equals(old):
+        return new
+    aliases = Aliases(job.base.table(job.base.version.aliases), job.settings)
+    played = _names_in_closed_days(job)
+
+    def split(table: pa.Table) -> tuple[pa.Table, pa.Table]:
+        if key == "aliases":
+            names = pa.concat_arrays([aliases.fold(played), aliases.true_names(played)])
+            is_closed = pc.is_in(aliases.fold(one_array(table["alias"])), names)
+        else:
+            has_played = pc.is_in(aliases.true_names(one_array(table["player"])), aliases.true_names(played))
+            is_dated = pc.not_equal(table["at"], NEVER)
+            is_closed = pc.if_else(is_dated, pc.less_equal(table["at"], job.closed_until), has_played)
+        return table.filter(is_closed), table.filter(pc.invert(is_closed))
+
+    (kept, _), (wanted, rest) = split(old), split(new)
+    added, removed = _not_among(wanted, kept), _not_among(kept, wanted)
+    if not len(added) and not len(removed):
+        return new
+    # An edited row is one refusal, and not two.
+    removed = removed.filter(pc.invert(pc.is_in(removed[0], added[0])))
+    for what, rows in (("This row", added), ("Removing this row", removed)):
+        blank = pa.repeat("", len(rows))
+        columns = {
+            "file": pa.repeat(storable(getattr(job.settings, key)), len(rows)),
+            "line": rows["line"] if "line" in rows.column_names else pa.nulls(len(rows), pa.int64()),
+            "column": blank,
+            "value": blank,
+            "cause": pa.repeat(f"{what} of the {key} would change days that are closed.", len(rows)),
+        }
+        cells = {
+            name: rows[name].cast(pa.string())
+            for name in ("alias", "player", "rating")
+            if name in rows.column_names
+        }
+        refusals.append(pa.table(columns | cells))
+    return pa.concat_tables([kept, rest])
+
+
+def _names_in_closed_days(job: Job) -> pa.Array:
+    names = job.base.roster().names.strings
+    has_played = np.zeros(len(names), bool)
+    for matches in job.base.matches(until=job.closed_until, with_ids=False):
+        has_played[matches.player] = True
+    return names.filter(has_played)
+
+
+def _not_among(rows: pa.Table, others: pa.Table) -> pa.Table:
+    def cells(table: pa.Table) -> pa.ChunkedArray:
+        columns = (table[name].cast(pa.string()) for name in table.column_names if name != "line")
+        return pc.binary_join_element_wise(*columns, "\n")
+
+    return rows.filter(pc.invert(pc.is_in(cells(rows), cells(others))))

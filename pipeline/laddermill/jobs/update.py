@@ -1,19 +1,39 @@
-"""`update`: logs and changes of settings merged into a ladder."""
+"""`update` and `run`: logs and settings become a ladder's next version. A run starts from no matches."""
 
-from laddermill.jobs.build import BuildResult, commit, open_target, preview
+from laddermill.doubts import explained
+from laddermill.errors import DataError, StopError, UsageError
+from laddermill.jobs.build import BuildResult, commit, preview
+from laddermill.jobs.gate import audit, counts_of, settings_doubts_of
+from laddermill.jobs.intake import Intake, read
+from laddermill.jobs.invalidate import invalidate
+from laddermill.jobs.job import Command, Job, open_job
+from laddermill.jobs.reconcile import reconcile
 from laddermill.jobs.request import Request
-from laddermill.jobs.revise import Revision
+from laddermill.replay.view import LadderView
 from laddermill.runtime.workers import Runtime
-from laddermill.store.catalog import Version
 from laddermill.store.folder import Folder
-from laddermill.store.reader import VersionReader
 
 
-def update(request: Request, folder: Folder, runtime: Runtime) -> BuildResult:
-    with open_target(folder, runtime, request.dry_run) as target:
-        base = target.held or VersionReader(Version(), target.blobs)
-        revision = Revision(request, base, target.spool, runtime, folder, target.forgotten)
-        view = revision.next_version(revision.read(), "update", target.number)
-        if target.writer is None:
-            return preview(target.held, view, view.reader.version.counts, runtime)
-        return commit(target.writer, target.held, view, runtime)
+def next_version(job: Job, intake: Intake) -> LadderView:
+    """A version that has passed the gate, and is ready to be rated."""
+    view, of_matches = reconcile(job, intake)
+    view, of_closed_days = invalidate(job, view)
+    return audit(job, intake, view, of_matches + of_closed_days)
+
+
+def update(request: Request, folder: Folder, runtime: Runtime, command: Command = "update") -> BuildResult:
+    with open_job(command, request, folder, runtime) as job:
+        try:
+            view = next_version(job, read(job))
+        except StopError:
+            raise
+        except (DataError, UsageError) as error:
+            # Settings that were dropped by mistake make sound logs look bad, so they are told first.
+            if "settings" in request.accept or not (dropped := settings_doubts_of(job)):
+                raise
+            raise StopError(
+                f"{explained(dropped)}\n\nWith these settings, there is also this: {error}"
+            ) from None
+        if job.writer is None:
+            return preview(job.held, view, counts_of(job, view), runtime)
+        return commit(job.writer, None if job.is_new else job.held, view, runtime)

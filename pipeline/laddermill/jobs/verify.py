@@ -7,13 +7,13 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from msgspec.structs import replace
 
-from laddermill.errors import BusyError, StoreError
+from laddermill.errors import BusyError, StoreError, warn
 from laddermill.jobs.derive import snapshot_names
-from laddermill.jobs.differences import TOLERANCE
 from laddermill.queries.standings import as_leaderboard, snapshot
+from laddermill.replay.differences import agree, has_other_formulas
 from laddermill.replay.states_at import StatesAt
 from laddermill.replay.view import LadderView
-from laddermill.runtime.arrays import one_array, to_numpy, to_table
+from laddermill.runtime.arrays import to_table
 from laddermill.runtime.workers import Runtime
 from laddermill.store.blobs import DERIVED
 from laddermill.store.catalog import Manifest, NewerFormatError, read_manifest
@@ -47,7 +47,12 @@ def verify(folder: Folder, runtime: Runtime) -> list[str]:
     problems += [f"{folder.path / name} {state}." for name, state in wrong.items()]
     if manifest.versions[0] not in damaged:
         reader = folder.reader(manifest.versions[0])
-        if all(name.startswith(DERIVED) for name in damaged.keys() & set(reader.version.files())):
+        if has_other_formulas(reader.version):
+            warn(
+                f"This release has corrected a formula since {folder.path} was rated, so only its checksums "
+                "are compared. The next update rates it again."
+            )
+        elif all(name.startswith(DERIVED) for name in damaged.keys() & set(reader.version.files())):
             problems += _differences_from_replay(folder, reader, {*damaged, *wrong}, runtime)
     if problems and folder.read_manifest() != manifest:
         raise BusyError(f"{folder.path} changed while it was verified. Try again.")
@@ -102,18 +107,7 @@ def _differences_from_replay(
         else:
             path, found = folder.data / name, reader.blobs.get(name)
             expected = to_table(states[: len(found)])
-        return "" if _agree(found, expected) else f"{path} differs from a full replay of the stored matches."
+        return "" if agree(found, expected) else f"{path} differs from a full replay of the stored matches."
 
     replay = StatesAt(view, [time for time, _ in stops], runtime)
     return list(filter(None, runtime.threads.map(complaint, zip(stops, replay, strict=True))))
-
-
-def _agree(found: pa.Table, expected: pa.Table) -> bool:
-    def same(a: pa.ChunkedArray, b: pa.ChunkedArray) -> bool:
-        if not pa.types.is_floating(a.type):
-            return bool(a.equals(b))
-        return np.allclose(
-            to_numpy(one_array(a)), to_numpy(one_array(b)), rtol=0, atol=TOLERANCE, equal_nan=True
-        )
-
-    return bool(found.shape == expected.shape) and all(map(same, found.columns, expected.columns))

@@ -118,6 +118,12 @@ class Forgotten(Struct, frozen=True):
                 table = table.set_column(index, name, cleaned.take(cells.indices))
         return table
 
+    def in_overrides(self, overrides: Mapping[str, Any]) -> dict[str, Any]:
+        return {
+            key: self.in_settings(value, key.rstrip("+-").rpartition(".")[2])
+            for key, value in overrides.items()
+        }
+
     def in_settings(self, given: Any, key: str = "") -> Any:
         """With pseudonyms wherever settings list players."""
         if not self:

@@ -6,7 +6,7 @@ import itertools
 import os
 import tomllib
 import zoneinfo
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from types import MappingProxyType
 from typing import Annotated, Any, Literal, NamedTuple, TypeVar, get_args, get_origin, get_type_hints
@@ -16,7 +16,7 @@ from msgspec import Meta
 
 from laddermill import limits
 from laddermill.errors import UsageError
-from laddermill.text import listed, nearest, quoted
+from laddermill.text import clean_name, listed, nearest, quoted
 
 # Settings as the user gave them: nested like the TOML file, and without the defaults.
 Given = dict[str, Any]
@@ -33,6 +33,7 @@ Cell = str | int | float | bool
 Period = Literal["day", "week", "month", "quarter", "year", "season", "none"]
 
 FILE_KEYS = ("ratings", "aliases", "names")
+PLAYER_LISTS = ("banned", "leaderboard.hidden")
 _EMPTY: Mapping[str, Any] = MappingProxyType({})
 
 
@@ -71,6 +72,14 @@ class Leaderboard(NamedTuple):
     caution: NotNegative = 2.0
 
 
+class Checks(NamedTuple):
+    max_rejected_share: Share = 0.5
+    max_unrated_share: Share | None = None
+    max_removed: Count | None = None
+    max_quiet_days: Count | None = None
+    min_top_kept: Share | None = None
+
+
 class Hindsight(NamedTuple):
     initial: Number = 1500.0
     deviation: Annotated[float, Meta(ge=1, le=10_000)] = 180.0
@@ -90,8 +99,9 @@ class Log(NamedTuple):
     day_first: bool | None = None
     decimal: Literal[".", ","] | None = None
     encoding: str = "utf-8"
-    ignore_case: bool = False
-    team_separator: Annotated[str, Meta(min_length=1)] | None = None
+    # For these two, None means that nothing was said, and False and "" that names are just as they are.
+    ignore_case: bool | None = None
+    team_separator: str | None = None
     first_year: Annotated[int, Meta(ge=limits.FIRST_YEAR, le=limits.LAST_YEAR - 99)] | None = None
     date: dt.date | None = None
     sheet: str | None = None
@@ -123,28 +133,65 @@ class Settings(NamedTuple):
     leaderboard: Leaderboard = Leaderboard()
     log: Log = Log()
     hindsight: Hindsight = Hindsight()
+    checks: Checks = Checks()
+
+    def players_under(self, key: str) -> tuple[str | int, ...]:
+        """One of PLAYER_LISTS."""
+        return self.banned if key == "banned" else self.leaderboard.hidden
 
 
 def merge_settings(
-    config: Config, overrides: Mapping[str, Any] | None = None, stored: Given | None = None
+    config: Config,
+    overrides: Mapping[str, Any] | None = None,
+    stored: Given | None = None,
+    cleaned: Callable[[Given], Given] = dict,
 ) -> Given:
-    """Lay dotted overrides over a settings file or, if there is none, over a ladder's stored settings."""
+    """Lay dotted overrides over a settings file or, if there is none, over a ladder's stored settings.
+
+    `cleaned` is applied before the overrides and after them.
+    """
     if config is None:
         given = copy.deepcopy(stored or {})
     elif isinstance(config, Mapping):
         given = overlay({}, config)
     else:
         given = _read_file(Path(config))
-    overrides = overrides or {}
+    given, overrides = cleaned(given), overrides or {}
     system = given.get("system", Settings().system)
     if config is None and overrides.get("system", system) != system:
         given = without_constants(given)  # They were those of the old system.
-    for key, value in overrides.items():
+    for key, value in sorted(overrides.items(), key=lambda pair: pair[0].endswith(("+", "-"))):
+        if key.endswith(("+", "-")) and key[:-1].strip() in PLAYER_LISTS:
+            given = _with_list_changed(given, key[:-1].strip(), as_names(value), key.endswith("+"))
+            continue
         # The log's own words may hold dots, as in log.results.0.5.
         for part in reversed(key.split(".", 3 if key.startswith("log.weights.") else 2)):
             value = {part.strip().strip('"'): value}
         given = overlay(given, value)
-    return given
+    return cleaned(given)
+
+
+def as_names(value: Any) -> list[Any]:
+    return list(value) if isinstance(value, list | tuple | set) else [value]
+
+
+def _with_list_changed(given: Given, key: str, names: list[Any], adds: bool) -> Given:
+    """Players added to one of PLAYER_LISTS, or taken off it, also in each dated change that has that list."""
+    spellings = {clean_name(str(name)) for name in names}
+
+    def changed(table: Given) -> Given:
+        listed_now = as_names(dict(flattened(table)).get(key, []))
+        known = {clean_name(str(name)) for name in listed_now}
+        value: Any = [name for name in listed_now if adds or clean_name(str(name)) not in spellings]
+        value += [name for name in names if adds and clean_name(str(name)) not in known]
+        for part in reversed(key.split(".")):
+            value = {part: value}
+        return overlay(table, value)
+
+    changes = given.get("changes")
+    if isinstance(changes, list) and all(isinstance(change, dict) for change in changes):
+        given = given | {"changes": [changed(c) if key in dict(flattened(c)) else c for c in changes]}
+    return changed(given)
 
 
 def without_constants(given: Given, others: Mapping[str, Any] = _EMPTY) -> Given:
@@ -285,9 +332,9 @@ def parse_override(key: str, text: str) -> Any:
     if key.startswith("log.columns.") or key in FILE_KEYS:
         return value if isinstance(value, str | list) else text
     if not text:
-        return None  # Back to the default.
+        return [] if key.endswith(("+", "-")) else None  # None is back to the default.
     if key in ("log.sheet", "log.query", "log.team_separator"):
         return value if isinstance(value, str) else text
-    if key in ("banned", "leaderboard.hidden") and not isinstance(value, list):
+    if key.rstrip("+- ") in PLAYER_LISTS and not isinstance(value, list):
         return [value if isinstance(value, str) else text]
     return value

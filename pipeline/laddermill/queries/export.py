@@ -28,7 +28,7 @@ class _Needs:
     weights: bool = False
 
 
-def export(reader: VersionReader, ignore_case: bool) -> Iterator[pa.Table]:
+def export(reader: VersionReader, ignore_case: bool | None) -> Iterator[pa.Table]:
     """Wide if every match is a duel, and long otherwise. There is at least one table."""
     needs = _Needs()
     for matches in reader.matches():

@@ -6,12 +6,14 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 
+from laddermill.doubts import Doubt, pass_gate
 from laddermill.errors import DataError, UsageError, warn
 from laddermill.ingest.feed import Logs, check_bad_rows, check_not_empty, find_logs, read_feed
 from laddermill.ingest.reader import ReadOptions
 from laddermill.model.calendar import NEVER, Day
 from laddermill.model.matches import HOME, Matches
 from laddermill.model.roster import Roster
+from laddermill.model.spellings import near_misses
 from laddermill.queries.annotated import Annotations, numbered
 from laddermill.queries.predictions import seat_figures, side_figures
 from laddermill.queries.standings import nullable
@@ -88,20 +90,25 @@ def draws_until(view: LadderView, day: dt.date, states: np.ndarray) -> DrawRates
 
 
 def predict_fixtures(
-    view: LadderView, logs: Logs, as_of: Day | None, pool: str | None, neutral: bool
+    view: LadderView,
+    logs: Logs,
+    as_of: Day | None,
+    pool: str | None,
+    neutral: bool,
+    accept: frozenset[str] = frozenset(),
 ) -> pa.Table:
     """Each is predicted from the ladder alone, on its own date or the ladder's, whichever is later."""
     day, spool, roster = view.day(as_of), Spool(None), view.reader.roster()
     # What picks the rows of the ladder's own source does not apply to this file.
     log = view.settings.log._replace(date=day, on_bad_rows="fail", sheet=None, only={}, skip={}, weights={})
     settings = view.settings._replace(log=log)
-    files, named = numbered(find_logs(logs, settings, spool)), Roster()
+    files, own_roster = numbered(find_logs(logs, settings, spool)), Roster()
     with local_runtime() as runtime:
         how = ReadOptions(log, settings.timezone, runtime.sizes, spool, are_fixtures=True)
-        feed = read_feed(files, how, named, view.reader.version.day_first, runtime)
+        feed = read_feed(files, how, own_roster, view.reader.version.day_first, runtime)
     check_bad_rows(feed, settings)
     check_not_empty(feed, is_all_there_is=True)
-    players = named.to_arrow()
+    players = own_roster.to_arrow()
     if not all("pool" in each.layout.columns for each in feed.logs):
         pools = np.unique(view.index.pool[view.index.in_pool(pool)])
         if len(pools) > 1:
@@ -111,6 +118,11 @@ def predict_fixtures(
         players = players.set_column(0, "pool", pa.repeat(view.index.pools[pools[0]], len(players)))
     codes, known = roster.add(players), len(view.index)
     view = LadderView(view.reader, roster)
+    doubts = [Doubt("columns", other.cause) for other in feed.no_logs]
+    for named, like in near_misses(view.index.names[known:], view.index.names[:known]):
+        cause = f"The fixtures have {quoted(named)}, who would be a newcomer and not {quoted(like)}."
+        doubts.append(Doubt("names", cause, "If that player is meant, spell the name as the logs do."))
+    pass_gate(doubts, accept)
     if newcomers := view.index.names[known:].to_pylist():
         warn(f"The ladder does not know {listed(newcomers)}. They are predicted as newcomers.")
 
@@ -130,4 +142,4 @@ def predict_fixtures(
         replace(view.replay_input, left_out=None).prepared(fixtures.sorted())
     ):
         annotated.add(matches, seat_figures(cursor.rules.system, matches, events, view.index.pool, draws))
-    return pa.concat_tables(annotated.tables(files, log))
+    return pa.concat_tables(annotated.tables(feed.files, log))

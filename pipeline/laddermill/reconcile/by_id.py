@@ -172,16 +172,16 @@ def _fates(job: Reconciliation, rows: np.ndarray, segments: Sequence[Segment]) -
         judge(rows, bounds, force, is_partial, comparer.closed_until, fates)
         others = rows[fates["rival"]]
         clashes = fates["fate"] == CLASH_IN_FILE
-        if comparer.force:
-            fates["fate"][fates["fate"] == CLASH_WITH_STRUCK] = DUPLICATE
+        clashes[np.flatnonzero(clashes)[1:]] = False  # The first is an error.
         clashes |= fates["fate"] == CLASH_WITH_STRUCK
+        fates["fate"][fates["fate"] == CLASH_WITH_STRUCK] = DUPLICATE
         unlike = np.flatnonzero(
             (fates["fate"] == CORRECTS) & (rows["players"] != others["players"]) & (not comparer.force)
         )
         rivals = Rivals(
-            job, segments, np.concatenate([rows[clashes][:1], rows[unlike], others[unlike]], dtype=ENTRY)
+            job, segments, np.concatenate([rows[clashes], rows[unlike], others[unlike]], dtype=ENTRY)
         )
-        for index in np.flatnonzero(clashes)[:1]:
+        for index in np.flatnonzero(clashes):
             rivals.refuse(rows[index], others[index])
         partial = [index for index in unlike if rivals.only_drops_players(rows[index], others[index])]
         if not partial or comparer.settings.log.mode == "mirror":

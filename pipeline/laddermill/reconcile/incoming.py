@@ -37,7 +37,13 @@ class IncomingBatch:
         return cls(matches.extent(), spool.put(matches.to_arrow()))
 
     def load(self, for_good: bool = False) -> Matches:
-        matches = Matches.from_arrow(self.spooled.collect() if for_good else self.spooled.load())
+        return self._numbered(self.spooled.collect() if for_good else self.spooled.load())
+
+    def glance(self) -> Matches:
+        return self._numbered(self.spooled.glance())
+
+    def _numbered(self, table: pa.Table) -> Matches:
+        matches = Matches.from_arrow(table)
         if self.codes is not None:
             matches = replace(matches, player=self.codes.take(matches.player))
         return replace(matches, arrival=matches.arrival + self.arrival_base) if self.arrival_base else matches
@@ -82,6 +88,7 @@ class Copy:
             unplayed=log.unplayed,
             rejected=log.rejected,
             skipped=log.skipped,
+            waits_until=log.waits_until,
             strikes=blobs.put("strikes", log.strikes) if len(log.strikes) else None,
         )
         return cls(

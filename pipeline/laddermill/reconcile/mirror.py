@@ -7,7 +7,7 @@ from dataclasses import replace
 import msgspec
 import numpy as np
 
-from laddermill.errors import DataError
+from laddermill.doubts import Doubt
 from laddermill.model.calendar import FOREVER, NEVER
 from laddermill.reconcile.copies import rows_of, strikes_of
 from laddermill.reconcile.edits import days_of
@@ -63,7 +63,9 @@ def take_mirrored(
         Incoming.after(empty, copies),
         replace(comparer, closed_until=NEVER),
     )
-    counts = replacement_counts(reader, result, comparer.roster, comparer.spool, comparer.runtime.sizes)
+    counts = replacement_counts(
+        reader, result, comparer.roster, comparer.spool, comparer.runtime.sizes, comparer.are_unrated
+    )
     counts.duplicates = max(
         0, sum(copy.record.rows for copy in fresh.values()) - counts.added - counts.corrected
     )
@@ -86,12 +88,15 @@ def _with_renames(
         had = identities(comparer.fingerprints(rows_of(reader, records[-1])))
         for other in newcomers:
             if np.isin(had, identities(comparer.fingerprints(fresh[other].matches()))).any():
-                if not comparer.force:
-                    raise DataError(
-                        f"{records[-1].path} is gone, and {fresh[other].record.path} is new and has some of "
-                        "its matches. If it is that file renamed, give --force once, and it takes its place. "
-                        "If not, put the old file back."
-                    )
+                cause = (
+                    f"{records[-1].path} is gone, and {fresh[other].record.path} is new and has some of its "
+                    "matches."
+                )
+                answer = (
+                    "Once accepted, the new file takes the old one's place. If it is another file, put the "
+                    "old one back."
+                )
+                comparer.doubts.append(Doubt("rename", cause, answer))
                 renamed[place] = other
     result: dict[str | int, list[Input]] = defaultdict(list)
     for place, records in files.items():
@@ -101,7 +106,7 @@ def _with_renames(
 
 def _guard_loss(reader: VersionReader, earlier: Sequence[Input], copy: Copy, comparer: Comparer) -> None:
     """A file that was cut short or overwritten must not empty the ladder. An edited row is not a lost one."""
-    if comparer.force or not earlier:
+    if not earlier:
         return
 
     def marks(rows: np.ndarray) -> np.ndarray:
@@ -117,11 +122,12 @@ def _guard_loss(reader: VersionReader, earlier: Sequence[Input], copy: Copy, com
     total = len(np.unique(np.concatenate(had)))
     lost = total - len(np.unique(np.concatenate(kept)))
     if 2 * lost > total and (lost > 1 or not len(now)):
-        raise DataError(
+        cause = (
             f"{copy.record.path} has lost {lost:,} of its {counted(total, 'match')}, and under "
-            'log.mode = "mirror" they would leave the ladder. If they should, give --force. If the file is '
-            "only a part of the log, restore the rest, or give --set log.mode=additions."
+            'log.mode = "mirror" they would leave the ladder.'
         )
+        answer = "If the file is only a part of the log, restore the rest, or give --set log.mode=additions."
+        comparer.doubts.append(Doubt("loss", cause, answer))
 
 
 def _unexplained_strikes(reader: VersionReader) -> str | None:

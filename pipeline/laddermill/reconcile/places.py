@@ -30,6 +30,7 @@ def recognise(
     reading: str,
     force: bool,
     closed_until: int,
+    latest: int,
     threads: Workers,
 ) -> tuple[list[FedFile], tuple[Input, ...]]:
     """Each file with its history, and the ladder's inputs with their places as they are now."""
@@ -45,11 +46,16 @@ def recognise(
         last = inputs[copies_at[file.place][-1]]
         # Format 1 did not note sizes.
         is_unchanged = (last.size == file.size or not last.reading) and last.sha256 == file.sha256()
-        is_reopened = closed_until < last.refused_until
+        is_reopened = closed_until < last.refused_until or last.waits_until <= latest
         must_parse = (
             not is_unchanged or last.reading != reading or is_reopened or (force and file.named_singly)
         )
-        return FedFile(replace(file, keys=last.keys), tuple(copies_at[file.place]), is_unchanged, must_parse)
+        return FedFile(
+            replace(file, keys=last.keys, is_known=True),
+            tuple(copies_at[file.place]),
+            is_unchanged,
+            must_parse,
+        )
 
     # A task for each small file would cost more than its hash.
     groups = in_groups(files, 1 << 24, lambda file: file.size)

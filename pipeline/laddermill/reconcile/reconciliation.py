@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import pyarrow as pa
 
+from laddermill.doubts import Doubt
 from laddermill.model.calendar import NEVER, Calendar
 from laddermill.model.matches import Matches
 from laddermill.model.roster import Codes, Roster, first_of_each
@@ -33,10 +34,12 @@ class Comparer:
     force: bool
     spool: Spool
     runtime: Runtime
+    are_unrated: Callable[[Matches], np.ndarray]
     # No stored match up to this time may change, and none may be added.
     closed_until: int = NEVER
     # The rows that this has stopped, for rejected.csv.
     refusals: list[pa.Table] = field(default_factory=list)
+    doubts: list[Doubt] = field(default_factory=list)
 
     @functools.cached_property
     def calendar(self) -> Calendar:

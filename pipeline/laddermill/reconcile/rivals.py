@@ -2,10 +2,10 @@
 
 import itertools
 from collections.abc import Callable, Sequence
-from typing import NoReturn
 
 import numpy as np
 
+from laddermill.doubts import Doubt
 from laddermill.errors import DataError, warn
 from laddermill.model.calendar import DAY
 from laddermill.model.matches import Matches
@@ -65,15 +65,15 @@ class Rivals:
         names = comparer.roster.names.strings.take(self._match(row).player).to_pylist()
         return f"{listed(names, 4)} on {comparer.calendar.day_of(row['time'])}"
 
-    def refuse(self, row: np.void, rival: np.void) -> NoReturn:
+    def refuse(self, row: np.void, rival: np.void) -> None:
         incoming = self._job.incoming
-        remedy = "Remove the wrong row, or put a correction in a later file."
-        if incoming.source_of(rival["arrival"]) != row["source"]:
-            remedy = "If it does replace that match, give --force."
-        raise DataError(
-            f"{self.naming(row)} belongs to a different match in {incoming.where(int(rival['arrival']))}.\n"
-            f"{COMPOUND_ID_ADVICE}\n{remedy}"
-        )
+        cause = f"{self.naming(row)} belongs to a different match in {incoming.where(int(rival['arrival']))}."
+        if incoming.source_of(rival["arrival"]) == row["source"]:
+            raise DataError(
+                f"{cause}\n{COMPOUND_ID_ADVICE}\nRemove the wrong row, or put a correction in a later file."
+            )
+        subject = f"{row['key']} {row['time']} {row['players']}"
+        self._job.comparer.doubts.append(Doubt("replacement", cause, COMPOUND_ID_ADVICE, subject))
 
 
 def warn_of_fates(

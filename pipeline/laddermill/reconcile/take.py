@@ -34,6 +34,7 @@ def take(
         reconcile_content(job)
         decisions.close()
         inputs = _with_rows_set_aside(job, _with_refusals(job))
+        decisions.counts.unrated = _count_unrated(job)
     segments, changed_from = merge(job)
     if not np.array_equal(_summary_of(decisions.retired), retired_before):
         version = replace(version, retired=reader.blobs.put("retired", to_table(decisions.retired)))
@@ -70,6 +71,15 @@ def pair_again(reader: VersionReader, comparer: Comparer) -> VersionReader:
     return take(
         reader, Incoming(inputs, copies), dataclasses.replace(comparer, closed_until=NEVER), withdrawn
     )
+
+
+def _count_unrated(job: Reconciliation) -> int:
+    decisions, count = job.decisions, 0
+    for matches in (batch.glance() for batch in job.incoming.batches):
+        if unrated := matches.filter(job.comparer.are_unrated(matches)):
+            is_added = ~decisions.is_correction[unrated.arrival - decisions.first_arrival]
+            count += int(np.count_nonzero(is_added & (decisions.fates_of(unrated) == KEPT)))
+    return count
 
 
 def _summary_of(retired: np.ndarray) -> np.ndarray:

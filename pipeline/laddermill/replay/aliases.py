@@ -12,12 +12,12 @@ from laddermill.text import listed, quoted
 
 class Aliases:
     def __init__(self, table: pa.Table | None, settings: Settings) -> None:
-        self.ignore_case = settings.log.ignore_case
+        self.ignore_case = bool(settings.log.ignore_case)
         self.spellings = pa.array([], pa.string()) if table is None else one_array(table["player"])
         targets: dict[str, str] = {}
         if table is not None:
             for alias, player in zip(
-                *(self._fold(one_array(column)).to_pylist() for column in table.columns), strict=True
+                *(self.fold(one_array(column)).to_pylist() for column in table.columns), strict=True
             ):
                 if alias != player and targets.setdefault(alias, player) != player:
                     both = listed([targets[alias], player])
@@ -44,12 +44,12 @@ class Aliases:
     def change_nothing(self) -> bool:
         return not self.ignore_case and not len(self._aliases)
 
-    def _fold(self, names: pa.Array) -> pa.Array:
+    def fold(self, names: pa.Array) -> pa.Array:
         return without_case(names) if self.ignore_case else names
 
     def true_names(self, names: pa.Array) -> pa.Array:
         """Strings that are equal where two names are one player."""
-        names = self._fold(names)
+        names = self.fold(names)
         return (
             pc.coalesce(self._players.take(pc.index_in(names, self._aliases)), names)
             if len(self._aliases)

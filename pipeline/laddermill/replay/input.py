@@ -7,6 +7,7 @@ import numpy as np
 
 from laddermill.model.calendar import NEVER
 from laddermill.model.matches import IS_SET_RATING, SELF_PLAY, Matches
+from laddermill.rating.disconnects import is_rated
 from laddermill.rating.loop import newcomers
 from laddermill.replay.schedule import Schedule
 from laddermill.runtime.arrays import run_starts
@@ -49,15 +50,27 @@ class ReplayInput:
             matches = replace(matches, flags=flags)
         return matches
 
+    def are_unrated(self, matches: Matches) -> np.ndarray:
+        """For each of these stored matches, whether nobody is rated against an opponent in it."""
+        if self.left_out is None and not self.has_merged_players and not matches.left.any():
+            return np.zeros(len(matches), bool)
+        admitted = self.prepared(replace(matches, arrival=np.arange(len(matches)), ids=None))
+        eras, unrated = self._eras_of(admitted), np.ones(len(matches), bool)
+        for number, era in enumerate(self.schedule.eras):
+            if some := admitted.filter(eras == number):
+                unrated[some.arrival] = ~is_rated(some, era.rules.unfinished)
+        return unrated
+
+    def _eras_of(self, matches: Matches) -> np.ndarray:
+        return np.searchsorted([era.start for era in self.schedule.eras], matches.time, side="right") - 1
+
     def _admitted(self, matches: Matches) -> Matches:
         if self.left_out is None:
             return matches
         if len(self.left_out) == 1:
             return matches.filter(~matches.any_seat(self.left_out[0].take(matches.player)))
-        eras = np.searchsorted([era.start for era in self.schedule.eras], matches.time, side="right") - 1
-        return matches.filter(
-            ~matches.any_seat(self.left_out[np.repeat(eras, matches.sizes), matches.player])
-        )
+        eras = np.repeat(self._eras_of(matches), matches.sizes)
+        return matches.filter(~matches.any_seat(self.left_out[eras, matches.player]))
 
     def batches(self, after: int, until: int) -> Iterator[Matches]:
         """Matches and set ratings in replay order. None is empty."""

@@ -2,7 +2,7 @@
 
 import bisect
 import datetime as dt
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from laddermill.model.calendar import NEVER, Calendar
 from laddermill.model.settings import Given, Settings, flattened, overlay
 from laddermill.rating.rules import Rules, resolve
 from laddermill.rating.state import PERIOD, SEASON
+from laddermill.store.catalog import Version
 from laddermill.text import quoted
 
 # The keys and tables that a change may set. Whatever else differs from day to day would be another ladder.
@@ -27,6 +28,18 @@ _DATED = (
 _UNDATED = ("rating.scale", "rating.period")
 
 
+# A release that changes a default raises this number, and notes here what each earlier number stood for. A
+# stored ladder is read with its own defaults until an update moves it on.
+DEFAULTS = 2
+_FORMER_DEFAULTS: dict[int, dict[str, Given]] = {1: {"portal-glicko": {"unfinished": "void"}}}
+
+
+def former_defaults(number: int, given: Given) -> Given:
+    """The defaults of an earlier release that differ from today's, and that these settings leave in force."""
+    former = _FORMER_DEFAULTS.get(number, {}).get(given.get("system", Settings().system), {})
+    return {key: value for key, value in former.items() if key not in given}
+
+
 def can_be_dated(key: str) -> bool:
     return key.startswith(_DATED) and key not in _UNDATED
 
@@ -39,7 +52,7 @@ class Era(NamedTuple):
 
 class Schedule:
     def __init__(self, given: Given) -> None:
-        self._given = given
+        self.given = given
         self.eras = [Era(NEVER, *resolve(given))]
         self.settings = self.eras[0].settings
         self.calendar = Calendar(self.settings)
@@ -54,8 +67,12 @@ class Schedule:
         self.closed_day = None if closed is None else self.calendar.fixed_day("closed", closed, first=False)
         self.closed_until = NEVER if self.closed_day is None else self.calendar.end_of(self.closed_day)
 
+    @classmethod
+    def of(cls, version: Version) -> Self:
+        return cls(former_defaults(version.defaults, version.settings) | version.settings)
+
     def __reduce__(self) -> tuple[Any, ...]:
-        return Schedule, (self._given,)
+        return Schedule, (self.given,)
 
     def _dated(self, change: Given) -> tuple[dt.date, Given]:
         if "from" not in change:

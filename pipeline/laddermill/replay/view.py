@@ -36,13 +36,14 @@ class AfterIdle(NamedTuple):
 class LadderView:
     def __init__(self, reader: VersionReader, roster: Roster | None = None) -> None:
         self.reader, version = reader, reader.version
-        self.schedule = Schedule(version.settings)
+        self.schedule = Schedule.of(version)
         # Before any dated change.
         _, self.settings, self.rules = self.schedule.eras[0]
         self.calendar = self.schedule.calendar
         self.ratings = reader.table(version.ratings)
-        aliases = Aliases(reader.table(version.aliases), self.settings)
-        self.index = PlayerIndex(roster or reader.roster(), self.ratings, aliases)
+        self.roster = roster or reader.roster()
+        self.aliases = aliases = Aliases(reader.table(version.aliases), self.settings)
+        self.index = PlayerIndex(self.roster, self.ratings, aliases)
         starts, set_ratings = split_set_ratings(self.ratings, self.settings.ratings, self.index, self.rules)
         self.banned = banned = np.stack([self.index.named(era.settings.banned) for era in self.schedule.eras])
         self.replay_input = ReplayInput(
@@ -64,9 +65,13 @@ class LadderView:
         return self.schedule.at(self.calendar.end_of(day))
 
     def with_version(self, version: Version) -> Self:
-        """A view of a version that differs only in its day, its count of players or its checkpoints."""
+        """A view of a version that has the same settings, roster and side files."""
         view = copy.copy(self)
         view.reader = replace(self.reader, version=version)
+        view.replay_input = replace(self.replay_input, reader=view.reader)
+        if version.segments != self.reader.version.segments:
+            for cached in ("first_day", "last_time"):
+                vars(view).pop(cached, None)
         return view
 
     @property

@@ -72,6 +72,8 @@ class Input(Struct, frozen=True, omit_defaults=True):
     skipped: int = 0
     # If some of `rejected` were refused because their days were closed, the end of those days.
     refused_until: int = NEVER
+    # If some were dated in the future, the earliest of their times. The file is then read again.
+    waits_until: int = FOREVER
     # Its matches are in the segments under their own arrivals, except for these. `repeats` tell the ladder
     # nothing new, and go when a later copy of the file comes.
     repeats: tuple[FileName, ...] = ()
@@ -87,6 +89,7 @@ class Counts(Struct):
     unplayed: int = 0
     rejected: int = 0
     skipped: int = 0
+    unrated: int = 0
 
 
 class Version(Struct, frozen=True):
@@ -117,12 +120,24 @@ class Version(Struct, frozen=True):
     names_place: str = ""
     # The ladder's real path, by which its logs are found again after a move. Format 1 has none.
     home: str | None = None
-    # Ratings of a fixed log under these settings. They show when a release has changed the maths.
-    probe: tuple[float, ...] = ()
+    # Which defaults it was rated with, and the revision of each formula. One that is not listed is 1.
+    defaults: int = 1
+    revisions: dict[str, int] = {}
+    # The number of the run that it goes back to, or 0 if an update began it. Earlier releases noted none.
+    built_by_run: int | None = None
+    # The marks of the stops that were accepted for good.
+    accepted: tuple[str, ...] = ()
 
     @property
     def matches(self) -> int:
         return sum(segment.extent.count for segment in self.segments)
+
+    @property
+    def run_number(self) -> int:
+        """Inputs of a later version than this were taken by updates."""
+        if self.built_by_run is None:
+            return min((copy.version for copy in self.inputs), default=0)
+        return self.built_by_run
 
     def files(self) -> Iterator[str]:
         for segment in self.segments:

@@ -27,6 +27,7 @@ from laddermill.store.catalog import (
     Published,
     Version,
     encode_manifest,
+    read_manifest,
 )
 from laddermill.store.folder import LEADERBOARD, REJECTED, SNAPSHOT_PATTERN, SNAPSHOTS, Folder
 
@@ -109,9 +110,8 @@ class Writer:
         folder, published = self.folder, self.manifest.published
         staging = self._staging(self.manifest.generation)
         if self.manifest.versions:
-            copy = encode_manifest(self.manifest)
-            if not folder.manifest_copy.exists() or folder.manifest_copy.read_bytes() != copy:
-                replace_with(folder.manifest_copy, copy, folder.scratch)
+            if not _holds(folder.manifest_copy, self.manifest):
+                replace_with(folder.manifest_copy, encode_manifest(self.manifest), folder.scratch)
             snapshots = folder.path / SNAPSHOTS
             snapshots.mkdir(exist_ok=True)
             for path in [*snapshots.glob(SNAPSHOT_PATTERN), folder.path / REJECTED]:
@@ -140,6 +140,12 @@ class Writer:
             if path.name not in needed and path.name not in names and re.fullmatch(FILE_NAME, path.name):
                 path.unlink()
         _clear(self.folder.scratch)
+
+
+def _holds(path: Path, manifest: Manifest) -> bool:
+    with contextlib.suppress(StoreError):
+        return read_manifest(path) == manifest
+    return False
 
 
 def _clear(folder: Path) -> None:

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from laddermill.ingest.cells.values import Unusable, as_text
 from laddermill.ingest.sources.source import Chunk, Source
@@ -27,6 +26,7 @@ class Fault:
 
 # For the rows of a long log that are sound, but go with their match.
 SAME_MATCH = Fault("Another row of this match is bad.")
+NOT_YET = Fault("is in the future, and the match has an outcome.", "It is read again when its day has come.")
 
 
 class Faults:
@@ -45,7 +45,7 @@ class Faults:
         )
 
     def _rows(
-        self, source: Source, with_same_match: bool, most: int | None
+        self, source: Source, indexes: Sequence[int], with_same_match: bool, most: int | None
     ) -> Iterator[tuple[Chunk, np.ndarray, np.ndarray]]:
         """Each chunk that has bad rows, with their places in it and their kinds."""
         found = [
@@ -59,20 +59,23 @@ class Faults:
         lines, kinds = map(np.concatenate, zip(*found, strict=True))
         order = np.argsort(lines)[:most]
         lines, kinds = lines[order], kinds[order]
-        for chunk in source.chunks(range(len(source.headers))):
+        for chunk in source.chunks(indexes):
             if len(chunk.lines):
                 start, stop = np.searchsorted(lines, [chunk.lines[0], chunk.lines[-1] + 1])
                 yield chunk, np.searchsorted(chunk.lines, lines[start:stop]), kinds[start:stop]
                 if stop == len(lines):
                     return
 
-    def table(self, source: Source, with_same_match: bool = False, most: int | None = None) -> pa.Table:
-        """A row for each bad row: BAD_ROW_COLUMNS, `advice`, and then the row's own cells."""
+    def table(
+        self, source: Source, indexes: Sequence[int], with_same_match: bool = False, most: int | None = None
+    ) -> pa.Table:
+        """A row for each bad row: BAD_ROW_COLUMNS, `advice`, and then its cells under these headers."""
         kinds_of_fault = list(self._lines)
-        columns = np.array([column for column, _ in kinds_of_fault], int)
-        headers = pa.array([*source.headers, ""])
+        shown = [*sorted(indexes), NO_COLUMN]
+        columns = np.array([shown.index(column) for column, _ in kinds_of_fault], int)
+        headers = pa.array([*(source.headers[index] for index in shown[:-1]), ""])
         names = [*BAD_ROW_COLUMNS, "advice"]
-        for header in source.headers:
+        for header in headers[:-1].to_pylist():
             while header in names:
                 header += "_"
             names.append(header)
@@ -80,11 +83,10 @@ class Faults:
         tables = [
             pa.schema({name: pa.int64() if name == "line" else pa.string() for name in names}).empty_table()
         ]
-        for chunk, rows, kinds in self._rows(source, with_same_match, most):
-            cells = [shown_as_text(chunk.cells[index].take(rows)) for index in range(len(source.headers))]
+        for chunk, rows, kinds in self._rows(source, indexes, with_same_match, most):
+            cells = [shown_as_text(chunk.cells[index].take(rows)) for index in shown[:-1]]
             beyond = pa.nulls(len(rows), pa.string()) if chunk.overflow is None else chunk.overflow.take(rows)
-            # Column NO_COLUMN is the last of these.
-            at = columns[kinds] % len(headers)
+            at = columns[kinds]
             values = pa.concat_arrays([*cells, beyond.fill_null("")]).take(
                 at * len(rows) + np.arange(len(rows))
             )
@@ -114,13 +116,3 @@ def explain_bad_rows(bad_rows: pa.Table, unit: str) -> Iterator[tuple[str, str]]
         value = "" if row["cause"][0].isupper() else f"{quoted(row['value'])} "
         advice = row["advice"].replace(VALUE, quoted(row["value"].strip()))
         yield f"{row['file']}, {unit} {row['line']}{column}: {value}{row['cause']}", advice
-
-
-def with_unseen_rows(old: pa.Table, new: Sequence[pa.Table]) -> pa.Table:
-    """Bad rows of earlier commands, and then the new ones that are not among them in any file."""
-    table = pa.concat_tables([old, *new], promote_options="default")
-    cells = pc.binary_join_element_wise(
-        *table.drop_columns(["file", "line"]).columns, "\0", null_handling="replace"
-    )
-    unseen = table[len(old) :].filter(pc.invert(pc.is_in(cells[len(old) :], cells[: len(old)])))
-    return pa.concat_tables([table[: len(old)], unseen]) if len(unseen) else old

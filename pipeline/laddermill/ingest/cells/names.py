@@ -94,7 +94,7 @@ class NameReader:
         return np.asarray(self._person_of_code[codes])
 
 
-def same_name(left: pa.Array, right: pa.Array, ignore_case: bool) -> np.ndarray:
+def same_name(left: pa.Array, right: pa.Array, ignore_case: bool | None) -> np.ndarray:
     left, right = cleaned(left), cleaned(right)
     if ignore_case:
         left, right = without_case(left), without_case(right)
@@ -103,7 +103,7 @@ def same_name(left: pa.Array, right: pa.Array, ignore_case: bool) -> np.ndarray:
 
 def split_names(names: pa.Array, separator: str | None) -> list[pa.Array]:
     """Each cell's first name, its second and so on, with "" where it has no more."""
-    if separator is None:
+    if not separator:
         return [names]
     parts = pc.split_pattern(names, separator)
     starts, counts = to_numpy(parts.offsets)[:-1], to_numpy(parts.value_lengths())

@@ -9,6 +9,7 @@ from laddermill.ingest.cells.faults import Faults
 from laddermill.ingest.cells.names import NameReader
 from laddermill.ingest.cells.times import TimeReader
 from laddermill.ingest.cells.words import Vocabulary
+from laddermill.model.calendar import FOREVER
 
 STRIKES = pa.schema({"id": pa.string(), "line": pa.int64()})
 
@@ -28,6 +29,9 @@ class ParseState:
     duplicates: int = 0
     # Each is a rejected match. They are counted apart, since a long log's rows are read on another thread.
     rows_without_id: int = 0
+    # So are the matches that are dated in the future, the earliest of which is at this time.
+    postponed: int = 0
+    waits_until: int = FOREVER
 
     def add_strikes(self, ids: pa.Array, lines: np.ndarray) -> None:
         self.strikes.append(pa.table([ids.cast(pa.string()), lines], schema=STRIKES))

@@ -16,20 +16,22 @@ from pathlib import Path
 from typing import IO, Any
 from urllib.parse import unquote
 
-from laddermill.errors import DataError, UsageError, warn
+from laddermill.errors import DataError, UsageError
 from laddermill.limits import STORE_FOLDER
 from laddermill.runtime.disk import user_path
-from laddermill.text import listed, storable
+from laddermill.text import storable
 
 PARQUET_MARK = b"PAR1"
 PARQUET_ENDINGS = (".parquet", ".pq")
 JSON_ENDINGS = (".json", ".jsonl", ".ndjson")
 WORKBOOK_ENDINGS = (".xlsx", ".xlsm", ".ods")
 _PACKED = ("", ".gz", ".zst")
-# A folder yields the first kind if it has any, and otherwise the second.
-_FIRST_KIND = (*PARQUET_ENDINGS, *(kind + packed for kind in (".csv", ".tsv") for packed in _PACKED))
-_SECOND_KIND = (*WORKBOOK_ENDINGS, *(kind + packed for kind in (*JSON_ENDINGS, ".pgn") for packed in _PACKED))
-# Files that hold data, so that passing over one in a folder could lose matches.
+LOG_ENDINGS = (
+    *PARQUET_ENDINGS,
+    *WORKBOOK_ENDINGS,
+    *(kind + packed for kind in (".csv", ".tsv", *JSON_ENDINGS, ".pgn") for packed in _PACKED),
+)
+# These may hold matches too, so they are not passed over without a look.
 _OTHER_DATA = (".xls", ".zip", ".gz", ".zst", ".bz2", ".xz", ".txt", ".db", ".sqlite")
 # These keep deleted rows in their Parquet files, and only their own readers know which.
 _TABLE_FORMATS = {
@@ -52,6 +54,8 @@ class LogFile:
     # Only this many bytes are read, in case another program is still adding to the file.
     size: int = 0
     named_singly: bool = True
+    # Whether the ladder has taken a log from this place before.
+    is_known: bool = False
     # The hash of what is no file, if it has one.
     digest: str = ""
     # A temporary file lasts as long as this does.
@@ -59,9 +63,14 @@ class LogFile:
     # Set where its rows are to be predicted: unplayed ones are kept, and seats say this plus their line.
     first_row: int | None = None
 
+    @property
+    def is_dangling(self) -> bool:
+        """Any link that leads somewhere has been followed."""
+        return isinstance(self.content, Path) and self.content.is_symlink()
+
     def sha256(self, size: int | None = None) -> str:
         """Of the file, or of its first `size` bytes."""
-        if not isinstance(self.content, Path):
+        if not isinstance(self.content, Path) or self.is_dangling:
             return self.digest
         digest, left = hashlib.sha256(), self.size if size is None else size
         try:
@@ -94,7 +103,7 @@ def log_files(paths: Iterable[Path], named_singly: bool = True) -> Iterator[LogF
         real = folder / path.name
         try:
             status = real.lstat()
-            if stat.S_ISLNK(status.st_mode):
+            if stat.S_ISLNK(status.st_mode) and real.exists():
                 real = real.resolve()
                 keys, status = hive_keys(real.parent) | keys, real.stat()
         except OSError as error:
@@ -112,7 +121,7 @@ def standard_input() -> LogFile:
     return LogFile("standard input", Path(saved.name), size=saved.tell(), temporary=saved)
 
 
-def find_files(log: str | os.PathLike[str], not_logs: Iterable[str] = ()) -> list[LogFile]:
+def find_files(log: str | os.PathLike[str], not_logs: Iterable[Path] = ()) -> list[LogFile]:
     """One file, or those of a folder or glob by name."""
     if not log:
         raise UsageError("A log's name is empty.")
@@ -123,29 +132,16 @@ def find_files(log: str | os.PathLike[str], not_logs: Iterable[str] = ()) -> lis
         raise UsageError(
             f"{log} is not a regular file. Save the log to one, since it is read more than once."
         )
-    excluded = {user_path(other).resolve() for other in not_logs if other}
-
-    def usable(paths: Iterable[Path]) -> list[LogFile]:
-        kept = sorted((file for file in set(paths) if not is_of_ladder(file)), key=lambda file: file.parts)
-        return [file for file in log_files(kept, named_singly=False) if file.content not in excluded]
-
+    excluded = {other.resolve() for other in not_logs}
     hits = [path] if path.is_dir() else list(_matching(path))
-    named = [file for hit in hits if not hit.is_dir() for file in _unless_dangling(hit)]
-    within = [file for hit in hits if hit.is_dir() for file in _files_in(hit)]
-    files = usable([*named, *filter(_is_first_kind, within)])
-    others = usable(file for file in within if not _is_first_kind(file))
-    if not files:
-        files = [file for file in others if file.label.lower().endswith(_SECOND_KIND)]
+    paths = {file for hit in hits for file in (_files_in(hit) if hit.is_dir() else [hit])}
+    ordered = sorted((file for file in paths if not is_of_ladder(file)), key=lambda file: file.parts)
+    files = [file for file in log_files(ordered, named_singly=False) if file.content not in excluded]
     if not files:
         raise UsageError(
             f"No log found at {log}.{' It holds none outside a ladder.' if path.is_dir() else ''}"
         )
     _refuse_table_formats({file.content.parent for file in files})
-    if passed_over := [file.label for file in others if file not in files]:
-        warn(
-            f"Not read: {listed(passed_over, 5)}. If these are logs, name them, or give them a folder of "
-            f"their own."
-        )
     return files
 
 
@@ -154,17 +150,12 @@ def _matching(pattern: Path) -> Iterator[Path]:
     asked_for = [part for part in pattern.parts if part.startswith("_")]
     # Path.glob takes no absolute pattern.
     for hit in map(Path, glob.glob(str(pattern), recursive=True)):  # noqa: PTH207
-        parts = hit.parts[:-1] if hit.name.lower().endswith(_FIRST_KIND + _SECOND_KIND) else hit.parts
+        parts = hit.parts[:-1] if hit.name.lower().endswith(LOG_ENDINGS) else hit.parts
         hidden = [part for part in parts if part.startswith("_")]
         if not hit.name.startswith("~$") and all(
             any(fnmatch.fnmatch(part, own) for own in asked_for) for part in hidden
         ):
             yield hit
-
-
-def _is_first_kind(path: Path) -> bool:
-    name = path.name.lower()
-    return name.endswith(_FIRST_KIND) or not name.endswith(_SECOND_KIND + _OTHER_DATA)
 
 
 def _refuse_table_formats(folders: set[Path]) -> None:
@@ -180,13 +171,6 @@ def _refuse_table_formats(folders: set[Path]) -> None:
                     f"{root} is {kind}, whose files still hold deleted rows. Export it to plain Parquet "
                     f"first."
                 )
-
-
-def _unless_dangling(path: Path) -> list[Path]:
-    if path.exists():
-        return [path]
-    warn(f"{path} is a link to a file that is not there, so it is not read. Mend the link, or remove it.")
-    return []
 
 
 def is_of_ladder(path: Path) -> bool:
@@ -206,8 +190,8 @@ def _files_in(folder: Path) -> list[Path]:
             continue
         if entry.is_dir():
             files += _files_in(path)
-        elif name.endswith(_FIRST_KIND + _SECOND_KIND + _OTHER_DATA):
-            files += _unless_dangling(path) if entry.is_symlink() else [path]
+        elif name.endswith(LOG_ENDINGS + _OTHER_DATA) or ("." not in name and not path.exists()):
+            files.append(path)  # A link that leads nowhere may have led to a folder of logs.
         elif "." not in name and entry.is_file():
             # Trino writes Parquet files with no ending.
             with contextlib.suppress(OSError), path.open("rb") as file:

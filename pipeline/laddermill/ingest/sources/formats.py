@@ -44,6 +44,8 @@ def open_source(
         return file.content
     if not isinstance(file.content, Path):
         return FrameSource(file.content, sizes.batch_rows)
+    if file.is_dangling:
+        raise DataError(f"{file.label} is a link that leads nowhere.")
     start, name = first_bytes(file), re.sub(r"\.(gz|zst)$", "", file.label.lower())
     for mark, advice in _NOT_LOGS.items():
         if start.startswith(mark):

@@ -3,17 +3,19 @@
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from laddermill.model.calendar import FOREVER, NEVER
 from laddermill.model.settings import FILE_KEYS, flattened
-from laddermill.rating.probe import probe
+from laddermill.rating.revisions import revisions_of
 from laddermill.rating.rules import resolve
 from laddermill.replay.schedule import Era, Schedule
 from laddermill.replay.view import LadderView
+from laddermill.runtime.arrays import one_array, to_numpy
 from laddermill.store.catalog import Version
 
 # Processors round `exp` and `log` differently in the last bit, and a ladder may have been moved.
-TOLERANCE = 1e-7
+_TOLERANCE = 1e-7
 
 
 def changed_settings(before: Version, after: Version) -> list[str]:
@@ -35,16 +37,15 @@ def changes_anything(before: Version, after: Version) -> bool:
     )
 
 
-def has_other_maths(version: Version) -> bool:
-    """Whether this release would rate the version's matches differently from the one that did."""
-    # Format 1 has no probe. Its maths are still those of this release, as its stored test ladder checks.
-    now = probe(resolve(version.settings)[1]) if version.probe else ()
-    return not np.allclose(now, version.probe, rtol=TOLERANCE, atol=TOLERANCE)
+def has_other_formulas(version: Version) -> bool:
+    """Whether this release has corrected a formula that the version was rated by."""
+    revisions = revisions_of(resolve(version.settings)[0])
+    return any(version.revisions.get(part, 1) != revision for part, revision in revisions.items())
 
 
 def settings_differ_from(before: Version, after: LadderView) -> tuple[int, int]:
     """The times from which the same matches give other ratings, and other ranks. FOREVER stands for never."""
-    version, old, new = after.reader.version, Schedule(before.settings), after.schedule
+    version, old, new = after.reader.version, Schedule.of(before), after.schedule
 
     def basis(era: Era) -> tuple[Any, ...]:
         settings = era.settings
@@ -52,7 +53,7 @@ def settings_differ_from(before: Version, after: LadderView) -> tuple[int, int]:
             settings.system,
             era.rules[:-1],
             set(settings.banned),
-            settings.log.ignore_case,
+            bool(settings.log.ignore_case),
         )
 
     starts = sorted({era.start for era in (*old.eras, *new.eras)})
@@ -71,3 +72,16 @@ def settings_differ_from(before: Version, after: LadderView) -> tuple[int, int]:
         ]
         ratings += [start for start, _, _ in carried[0] ^ carried[1]]
     return min(ratings, default=FOREVER), min(ratings + ranks, default=FOREVER)
+
+
+def agree(found: pa.Table, expected: pa.Table) -> bool:
+    """Whether a stored table is the one that a replay gives, here or on another machine."""
+
+    def same(a: pa.ChunkedArray, b: pa.ChunkedArray) -> bool:
+        if not pa.types.is_floating(a.type):
+            return bool(a.equals(b))
+        return np.allclose(
+            to_numpy(one_array(a)), to_numpy(one_array(b)), rtol=0, atol=_TOLERANCE, equal_nan=True
+        )
+
+    return bool(found.shape == expected.shape) and all(map(same, found.columns, expected.columns))

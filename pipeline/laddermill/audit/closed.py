@@ -1,0 +1,129 @@
+"""Whether the standings of closed days would change. Matches are guarded as they are reconciled."""
+
+import datetime as dt
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import tomli_w
+from msgspec.structs import replace
+
+from laddermill.doubts import Doubt
+from laddermill.errors import UsageError
+from laddermill.model.settings import Given, flattened, overlay
+from laddermill.queries.standings import snapshot
+from laddermill.replay.differences import agree, changed_settings
+from laddermill.replay.schedule import can_be_dated, former_defaults
+from laddermill.replay.states_at import StatesAt
+from laddermill.replay.view import LadderView
+from laddermill.runtime.workers import Runtime
+from laddermill.store.folder import SNAPSHOTS, Folder
+from laddermill.store.reader import VersionReader
+
+
+def first_changed_day(
+    before: VersionReader, view: LadderView, closed: dt.date, runtime: Runtime
+) -> dt.date | None:
+    """The first end of a closed year, snapshot or span on which the two have other standings."""
+    # Checkpoints may be of another release's formulas, and the question here is the settings.
+    old = LadderView(VersionReader(replace(before.version, checkpoints=()), before.blobs))
+    ends = (day for each in (old, view) for day in (*each.snapshot_days(), *each.snapshot_days("year")))
+    days: list[dt.date] = sorted({closed, *(day for day in ends if day < closed)})
+    replays = (StatesAt(each, list(map(each.calendar.end_of, days)), runtime) for each in (old, view))
+    for day, (was, now) in zip(days, zip(*replays, strict=True), strict=True):
+        if not snapshot(old, was, day).equals(snapshot(view, now, day)):
+            return day
+    return None
+
+
+def closed_doubts(before: VersionReader, view: LadderView, runtime: Runtime) -> list[Doubt]:
+    """A corrected default that would change closed days is a doubt. The user's own settings are refused."""
+    closed = view.schedule.closed_day
+    assert closed is not None
+    day = first_changed_day(before, view, closed, runtime)
+    if day is None:
+        return []
+    former = former_defaults(before.version.defaults, view.reader.version.settings)
+    if former:
+        as_before = replace(view.reader.version, defaults=before.version.defaults, checkpoints=())
+        if not first_changed_day(before, LadderView(VersionReader(as_before, before.blobs)), closed, runtime):
+            keys = [key for key, _ in flattened(former)]
+            cause = f"This release has another default for {', '.join(keys)}, {_would_change(day, closed)}"
+            lines = tomli_w.dumps(former) + "\n" + _dated_form(view, closed, keys)
+            answer = f"To keep those days, and use the new default after them, add these settings:\n\n{lines}"
+            return [Doubt("settings", cause, answer)]
+    raise UsageError(_refusal(before, view, closed, day))
+
+
+def formula_doubts(folder: Folder, view: LadderView, runtime: Runtime) -> list[Doubt]:
+    """The old formulas are gone, so the published snapshots have to show what they gave."""
+    closed = view.schedule.closed_day
+    assert closed is not None
+    if view.first_day is None or closed < view.first_day:
+        return []
+    days = [day for day in view.snapshot_days() if day < closed] + [closed]
+    for day, states in zip(days, StatesAt(view, list(map(view.calendar.end_of, days)), runtime), strict=True):
+        path = folder.path / SNAPSHOTS / f"{day}.parquet"
+        published = pq.ParquetFile(pa.BufferReader(path.read_bytes())).read() if path.exists() else None
+        if published is None or not agree(published, snapshot(view, states, day)):
+            cause = f"This release has corrected a formula, {_would_change(day, closed, published is None)}"
+            return [Doubt("settings", cause, "To keep them, save a copy of those tables first.")]
+    return []
+
+
+def _would_change(day: dt.date, closed: dt.date, is_unsure: bool = False) -> str:
+    return (
+        f"which {'may' if is_unsure else 'would'} change the standings of {day}. All up to {closed} "
+        "is closed."
+    )
+
+
+def _first_open(view: LadderView, closed: dt.date) -> str:
+    day = closed + dt.timedelta(1)
+    seasons = view.calendar.season_starts(closed, day)
+    return next((name for name, start in seasons.items() if start == day), str(day))
+
+
+def _dated_form(view: LadderView, closed: dt.date, keys: list[str]) -> str:
+    """The `[[changes]]` that gives these keys their present values from the first open day on."""
+    _, settings, rules = view.schedule.eras[0]
+    values: Given = overlay(settings._asdict(), {"rating": rules.system._asdict()})  # type: ignore[attr-defined]
+    lines = ["[[changes]]", tomli_w.dumps({"from": _first_open(view, closed)}).strip()]
+    for key in keys:
+        section, _, name = key.rpartition(".")
+        table = (
+            values["rating"]
+            if section == "rating"
+            else (getattr(settings, section) if section else settings)._asdict()
+        )
+        if table[name] is None:
+            lines.append(f"# {key} cannot be unset on a date: give it a value.")
+        else:
+            lines.append(f"{section}{'.' * bool(section)}{tomli_w.dumps({name: table[name]}).strip()}")
+    return "\n".join(lines)
+
+
+def _refusal(before: VersionReader, view: LadderView, closed: dt.date, day: dt.date) -> str:
+    keys = [
+        key
+        for key in changed_settings(before.version, view.reader.version)
+        if not key.startswith(("closed", "names", "snapshots.", "checks.", "log.mode"))
+    ]
+    if keys and all(map(can_be_dated, keys)):
+        advice = (
+            "Leave the setting as it was, and change it from the first open day:\n\n"
+            f"{_dated_form(view, closed, keys)}"
+        )
+    elif keys == ["changes"]:
+        advice = (
+            "Leave the changes up to then as they were, and date new ones from "
+            f'"{_first_open(view, closed)}" on.'
+        )
+    else:
+        advice = (
+            "It has no dated form. To rewrite those days, reopen them: move closed back, or give "
+            "--set closed="
+        )
+    return (
+        f"{', '.join(keys) or 'These logs'} would change the standings of {day}, and all up to {closed} is "
+        f"closed. Nothing was changed.\n{advice}"
+    )

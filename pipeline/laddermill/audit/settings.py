@@ -1,0 +1,131 @@
+"""Doubts of the kind `settings`: what a ladder holds, and a command would give up without saying so."""
+
+import datetime as dt
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import tomli_w
+
+from laddermill.doubts import Doubt
+from laddermill.errors import UsageError
+from laddermill.model.calendar import NEVER
+from laddermill.model.settings import PLAYER_LISTS, Given, Settings, as_names, flattened, overlay
+from laddermill.rating.rules import resolve
+from laddermill.replay.schedule import Schedule
+from laddermill.store.catalog import Version
+from laddermill.text import clean_name, listed
+
+Overrides = Mapping[str, Any]
+
+
+def settings_doubts(held: Version, new: Schedule, overrides: Overrides, is_replaced: bool) -> list[Doubt]:
+    """`is_replaced` says that the settings come from a file or from the defaults, and not from the ladder."""
+    dropped = _dropped(held.settings, new.given, overrides) if is_replaced else {}
+    keys = [key for key, _ in flattened(dropped)]
+    doubts = []
+    if keys:
+        places = {key: place for key, place in held.side_places.items() if key in dropped}
+        doubts.append(
+            Doubt(
+                "settings",
+                f"The ladder has settings that this command would drop: {', '.join(keys)}.",
+                "To keep them, add these to the file that you give with --config:\n\n"
+                f"{tomli_w.dumps(dropped | places)}\nTo reset one, say so: --set {keys[0]}=",
+            )
+        )
+    old = Schedule.of(held)
+    for key in PLAYER_LISTS:
+        if key not in keys:
+            doubts += _list_doubts(key, old, new, overrides)
+    if old.closed_until > new.closed_until and "closed" not in [*keys, *overrides]:
+        doubts.append(
+            Doubt(
+                "settings",
+                f"The ladder is closed up to {old.closed_day}, and this command would reopen some of "
+                "those days.",
+                f'Write closed = "{old.closed_day}" in the settings file. To reopen them, say so with --set '
+                "closed=DAY",
+            )
+        )
+    return doubts
+
+
+def _single_settings(given: Given) -> Iterator[Given]:
+    for key, value in given.items():
+        if isinstance(value, Mapping):
+            yield from ({key: inner} for inner in _single_settings(dict(value)))
+        else:
+            yield {key: value}
+
+
+def _effect(given: Given) -> str:
+    settings, rules = resolve(given)
+    return repr((settings._replace(rating={}), rules))
+
+
+def _dropped(old: Given, new: Given, overrides: Overrides) -> Given:
+    """The old settings that the new ones lack, where that makes a difference."""
+    old_system = old.get("system", Settings().system)
+    said = [*overrides, *(["rating"] if new.get("system", old_system) != old_system else [])]
+    # Constants are judged under their own system, which may be among what is dropped.
+    present, new = dict(flattened(new)), {"system": old_system, **new}
+    dropped: Given = {}
+    for setting in _single_settings(old):
+        ((key, value),) = flattened(setting)
+        if any(f"{key}.".startswith(f"{reset}.") for reset in said):
+            continue
+        if key == "changes":
+            if lost := _lost_changes(value, present.get(key, [])):
+                dropped["changes"] = lost
+        elif key == "system":
+            if key not in present and value != Settings().system:
+                dropped[key] = value
+        elif key not in present and _matters(setting, new):
+            dropped = overlay(dropped, setting)
+    return dropped
+
+
+def _matters(setting: Given, new: Given) -> bool:
+    try:
+        return _effect(overlay(new, setting)) != _effect(new)
+    except UsageError:
+        return True  # It goes with another that is dropped, as seasons.carry goes with the seasons.
+
+
+def _lost_changes(old: list[Given], new: list[Given]) -> list[Given]:
+    def dated_keys(change: Given) -> set[tuple[str, str]]:
+        return {(str(change.get("from")), key) for key, _ in flattened(change)}
+
+    kept = set().union(*map(dated_keys, new))
+    return [change for change in old if not dated_keys(change) <= kept]
+
+
+def _list_doubts(key: str, old: Schedule, new: Schedule, overrides: Overrides) -> Iterator[Doubt]:
+    """Players who would be banned, or hidden, on fewer days than the user may think."""
+
+    def names_at(schedule: Schedule, time: int) -> set[str]:
+        return {clean_name(str(name)) for name in schedule.at(time).settings.players_under(key)}
+
+    if key in overrides and not overrides[key]:
+        return
+    said = {clean_name(str(name)) for name in as_names(overrides.get(f"{key}-", []))}
+    # A dated list replaces the undated one, so a name that is added only to that stops counting there.
+    has_same_changes = old.given.get("changes") == new.given.get("changes")
+    added = names_at(new, NEVER) - names_at(old, NEVER) if has_same_changes else set()
+    for time in sorted({era.start for era in (*old.eras, *new.eras)}):
+        if lifted := sorted((names_at(old, time) | added) - names_at(new, time) - said):
+            said.update(lifted)
+            since = "" if time == NEVER else f" from {new.calendar.day_of(time)} on"
+            yield Doubt(
+                "settings",
+                f"{listed(lifted)} would not be {key.removeprefix('leaderboard.')}{since}.",
+                "A list replaces the one before it, also in [[changes]], so name everyone in each. "
+                "Or change "
+                f"all the lists at once, with --set {key}+=PLAYER or --set {key}-=PLAYER",
+            )
+
+
+def rewind_doubts(held: Version, as_of: dt.date) -> list[Doubt]:
+    cause = f"The ladder is as of {held.as_of}, and this would take it and its tables back to {as_of}."
+    answer = "Leave --as-of out. To look at an earlier day, use laddermill leaderboard --as-of."
+    return [Doubt("rewind", cause, answer)] if as_of < held.as_of else []

@@ -1,0 +1,92 @@
+"""Doubts of the kind `columns`: files that lack a header, and files in a folder that are no logs."""
+
+from collections.abc import Collection, Iterator
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from laddermill.doubts import Doubt
+from laddermill.errors import DataError
+from laddermill.ingest.columns import EXPORT_MARK, indexes_of
+from laddermill.ingest.feed import Feed
+from laddermill.ingest.reader import ParsedLog
+from laddermill.model.roster import DEFAULT_POOL
+from laddermill.model.settings import Log
+from laddermill.text import listed
+
+_RENAME = "Give the file that header, or name the header that it has in the settings."
+
+
+def header_doubts(
+    feed: Feed,
+    how: Log,
+    before: Log,
+    known: Collection[str] = (),
+    pools: pa.ChunkedArray | None = None,
+) -> list[Doubt]:
+    """`known` has the hashes of the files that the ladder has taken, and `pools` its pools."""
+    doubts = [
+        Doubt(
+            "columns",
+            other.cause,
+            "Mend it, or move it out of the folder. Once accepted, it is passed over.",
+            other.file.place,
+        )
+        for other in feed.no_logs
+        # Notes are kept as text files more often than logs are.
+        if not other.file.label.lower().endswith(".txt")
+    ]
+    own = [
+        (file, log)
+        for file, log in zip(feed.files, feed.logs, strict=True)
+        if EXPORT_MARK not in log.headers and log.layout.kind not in ("voids", "empty")
+    ]
+    for headers, use, is_new, lacks in _wanted([log for _, log in own], how, before):
+        if own and all(lacks) and is_new:
+            log = own[0][1]
+            raise DataError(
+                f"{log.label} has no header {listed(headers)}, which was asked for as {use}.\n"
+                f"Its headers: {listed(log.headers)}."
+            )
+        for (file, log), is_lacking in zip(own, lacks, strict=True):
+            if (
+                is_lacking
+                and log.matches
+                and log.sha256 not in known
+                and (use.startswith("log.") or log.layout.misses(use))
+            ):
+                cause = f"{log.label} has no header {listed(headers)}, so it would be read with no {use}."
+                doubts.append(
+                    Doubt("columns", cause, _RENAME, file.place and f"{file.place}\n{use} {headers}")
+                )
+    if pools is not None and "pool" not in how.columns:
+        for _, log in own:
+            if (
+                log.matches
+                and log.layout.misses("pool")
+                and not pc.any(pc.equal(pools, DEFAULT_POOL)).as_py()
+            ):
+                cause = (
+                    f'{log.label} has no header "pool", so its matches would make a new pool, '
+                    f'"{DEFAULT_POOL}".'
+                )
+                doubts.append(Doubt("columns", cause, _RENAME))
+    return doubts
+
+
+def _wanted(
+    logs: list[ParsedLog], how: Log, before: Log
+) -> Iterator[tuple[list[str], str, bool, list[bool]]]:
+    """Each header that the settings name: what for, whether it is newly named, and which logs lack it."""
+    for name, wanted in how.columns.items():
+        headers = [wanted] if isinstance(wanted, str) else wanted
+        yield (
+            headers,
+            name,
+            wanted != before.columns.get(name),
+            [name in log.layout.not_found for log in logs],
+        )
+    for table in ("only", "skip", "weights"):
+        for header in getattr(how, table):
+            lacks = [not indexes_of(log.headers, header) for log in logs]
+            yield [header], f"log.{table}", header not in getattr(before, table), lacks

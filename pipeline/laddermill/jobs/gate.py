@@ -1,0 +1,94 @@
+"""Every doubt about a job's new version, put to the gate before anything is committed."""
+
+import bisect
+import functools
+from collections.abc import Iterator
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from laddermill.audit.checks import check_doubts
+from laddermill.audit.dates import date_doubts
+from laddermill.audit.loss import LossAudit
+from laddermill.audit.names import NameAudit
+from laddermill.audit.settings import rewind_doubts, settings_doubts
+from laddermill.doubts import Doubt, pass_gate
+from laddermill.jobs.intake import Intake
+from laddermill.jobs.job import Job
+from laddermill.jobs.rejected import count_newly_bad
+from laddermill.reconcile.replacement_counts import replacement_counts
+from laddermill.replay.view import LadderView
+from laddermill.store.catalog import Counts
+from laddermill.tables import DatabaseTable
+
+
+def audit(job: Job, intake: Intake, view: LadderView, doubts: list[Doubt]) -> LadderView:
+    """Stop, or else give the version back with what was accepted noted in it."""
+    known = job.held.version.accepted if job.held else ()
+    accepted = pass_gate([*doubts, *_doubts(job, intake, view)], job.request.accept, known)
+    return view.with_version(replace(view.reader.version, accepted=accepted))
+
+
+def settings_doubts_of(job: Job) -> list[Doubt]:
+    is_replaced = job.command == "run" or job.request.config is not None
+    return settings_doubts(job.held.version, job.schedule, job.overrides, is_replaced) if job.held else []
+
+
+def counts_of(job: Job, view: LadderView) -> Counts:
+    """What the job changes. For a run, that is against the ladder that it replaces."""
+    if job.command == "run" and job.held:
+        return replacement_counts(
+            job.held, view.reader, view.roster, job.spool, job.runtime.sizes, view.replay_input.are_unrated
+        )
+    return view.reader.version.counts
+
+
+def _doubts(job: Job, intake: Intake, view: LadderView) -> Iterator[Doubt]:
+    held, request = job.held, job.request
+    yield from intake.doubts
+    yield from settings_doubts_of(job)
+    yield from NameAudit(held, view).doubts()
+    if view.reader.version.segments != job.base.version.segments:
+        yield from date_doubts(held, view, job.latest, functools.partial(_where, intake, view))
+    if job.command == "run" and held:
+        yield from LossAudit(held, view, job.runtime).doubts()
+    if job.command == "update" and held and request.as_of is not None:
+        yield from rewind_doubts(held.version, view.as_of)
+    if job.command == "update" and not held and job.folder and request.to and _has_rows(request.to):
+        yield Doubt(
+            "loss",
+            f"There is no ladder at {job.folder.path}. A new one would replace the rows of {request.to}.",
+            "If --out is mistyped, mend it. To build a ladder from these logs alone, use laddermill run.",
+        )
+    if job.command != "rate":
+        counts = view.reader.version.counts
+        if view.settings.checks.max_removed is not None:
+            counts = replace(counts, removed=counts_of(job, view).removed)
+        bad = count_newly_bad(job, intake)
+        yield from check_doubts(held, view, counts, bad, _count_newly_sound(job, intake, view) if bad else 0)
+
+
+def _has_rows(to: Path | DatabaseTable) -> bool:
+    return (
+        to.database.has_rows(to.name)
+        if isinstance(to, DatabaseTable)
+        else to.is_file() and to.stat().st_size > 0
+    )
+
+
+def _count_newly_sound(job: Job, intake: Intake, view: LadderView) -> int:
+    """The sound matches that their places have not given before."""
+    counts = counts_of(job, view)
+    known = {copy.place for copy in job.held.version.inputs} - {""} if job.held else set()
+    fed = zip(intake.feed.files, intake.feed.logs, strict=True)
+    known.update(file.file.place for file in intake.files if file.earlier)
+    return max(
+        counts.added + counts.corrected, sum(log.matches for file, log in fed if file.place not in known)
+    )
+
+
+def _where(intake: Intake, view: LadderView, arrival: int) -> str:
+    inputs = view.reader.version.inputs
+    copy = inputs[bisect.bisect_right(inputs, arrival, key=lambda copy: copy.arrival_base) - 1]
+    unit = next((log.unit for log in intake.feed.logs if log.label == copy.path), "line")
+    return f"{copy.path}, {unit} {arrival - copy.arrival_base}"

@@ -1,0 +1,137 @@
+"""The first stage of a job: its logs found, and those that have changed parsed."""
+
+import datetime as dt
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+
+from laddermill.doubts import Doubt
+from laddermill.errors import DataError, UsageError
+from laddermill.ingest.feed import Feed, find_logs, read_feed
+from laddermill.ingest.headers import header_doubts
+from laddermill.ingest.reader import ReadOptions
+from laddermill.ingest.sources.files import LogFile
+from laddermill.jobs.job import Job
+from laddermill.jobs.side_files import side_places
+from laddermill.model.calendar import FOREVER, NEVER
+from laddermill.model.roster import Roster
+from laddermill.model.settings import Log, Settings
+from laddermill.outputs import inputs_of_ladder, protect
+from laddermill.rating.rules import resolve
+from laddermill.reconcile.places import FedFile, recognise
+from laddermill.store.blobs import checksum
+from laddermill.store.catalog import Input
+from laddermill.tables import DatabaseTable
+from laddermill.text import quoted
+
+# These keys of [log] do not change what match a row is.
+_NOT_OF_READING = ("mode", "on_bad_rows", "ignore_case", "sheet", "query")
+
+
+@dataclass(frozen=True)
+class Intake:
+    # All the logs of the command. `feed` has those that had to be parsed.
+    files: list[FedFile]
+    feed: Feed
+    # The ladder's records of earlier copies, with their places as they are now.
+    inputs: tuple[Input, ...]
+    # The ladder's names, and then the new ones.
+    roster: Roster
+    has_new_names: bool
+    doubts: list[Doubt]
+
+
+def reading_of(log: Log) -> str:
+    """A digest of how logs are read. It leaves out defaults, so that a new setting does not change it."""
+    given = {key: value for key, value in log._asdict().items() if value != getattr(Log(), key)}
+    return checksum(msgspec.json.encode(given, order="sorted"))[:16]
+
+
+def logs_of(job: Job) -> list[LogFile]:
+    """The command's logs. Its side files and its own output are passed over in a folder."""
+    to, sides = job.request.to, list(side_places(job).values())
+    own = to.database.file if isinstance(to, DatabaseTable) else to
+    found = find_logs(job.request.logs, job.settings, job.spool, [*sides, *filter(None, [own])])
+    if isinstance(to, Path):
+        named = [file.content for file in found if isinstance(file.content, Path)]
+        protect(
+            to, [*named, *sides, *(inputs_of_ladder(job.held.version) if job.held else ())], job.settings.log
+        )
+    if job.is_new and not found:
+        raise UsageError("There is no ladder yet, and no log to build one from. Name a log.")
+    for file in found:
+        if job.folder and job.settings.log.mode == "mirror" and not file.place:
+            raise UsageError(
+                f'Under log.mode = "mirror", a log is known by where it is, and {file.label} has no such '
+                "place. Save it to a file, and feed that."
+            )
+    return found
+
+
+def read(job: Job, found: list[LogFile] | None = None) -> Intake:
+    base, settings, runtime, request = job.base.version, job.settings, job.runtime, job.request
+    before, _ = resolve(base.settings)
+    if not job.is_new:
+        _check_readable_as_before(job, before)
+    if request.as_of is not None:
+        job.schedule.calendar.resolve(
+            request.as_of, dt.date.today()
+        )  # A slip shows before the logs are read.
+    held = job.held.version if job.held else base
+    # A later match that the ladder holds was accepted, and stays when its file is read again.
+    latest = max(job.latest, held.segments[-1].extent.last_time if held.segments else NEVER)
+    found = logs_of(job) if found is None else found
+    files, inputs = recognise(
+        found,
+        base,
+        job.home,
+        reading_of(settings.log),
+        request.force,
+        job.closed_until,
+        latest,
+        runtime.threads,
+    )
+    how = ReadOptions(
+        settings.log,
+        settings.timezone,
+        runtime.sizes,
+        job.spool,
+        all_bad_rows=job.command == "check",
+        forgotten=job.forgotten,
+        latest=latest if settings.log.on_bad_rows == "skip" and "dates" not in request.accept else FOREVER,
+    )
+    roster = job.base.roster()
+    known = len(roster)
+    feed = read_feed([fed.file for fed in files if fed.must_parse], how, roster, base.day_first, runtime)
+    if job.is_new and feed.no_logs and not any(log.last_line for log in feed.logs):
+        raise DataError(feed.no_logs[0].cause)
+    others = {other.file.place for other in feed.no_logs}
+    pools = job.held.blobs.get(held.roster)["pool"] if job.held and held.roster and feed.logs else None
+    doubts = header_doubts(feed, settings.log, before.log, {copy.sha256 for copy in held.inputs}, pools)
+    return Intake(
+        [fed for fed in files if fed.file.place not in others],
+        feed,
+        inputs,
+        roster,
+        job.is_new or len(roster) > known,
+        doubts,
+    )
+
+
+def _check_readable_as_before(job: Job, before: Settings) -> None:
+    """Refuse the changes of settings that stored matches cannot follow."""
+    settings = job.settings
+    if settings.timezone != before.timezone:
+        raise UsageError(
+            f"The ladder's timezone is {quoted(before.timezone)}, and its matches were read in it. To change "
+            f"it to {quoted(settings.timezone)}, rebuild from the logs with laddermill run."
+        )
+    old, new = (each.log.columns.get("match_id", "") for each in (before, settings))
+    parts = {1 if isinstance(headers, str) else max(len(headers), 1) for headers in (old, new)}
+    if len(parts) > 1 and any(s.extent.without_id < s.extent.count for s in job.base.version.segments):
+        raise UsageError(
+            "The ladder's ids were made of other headers than log.columns.match_id now names, so its matches "
+            "would all come again under new ids. Build it from all its logs with laddermill run, and these "
+            "settings."
+        )

@@ -1,0 +1,50 @@
+"""The third stage of a job: from when on the new version's ratings and standings differ from the old."""
+
+from msgspec.structs import replace
+
+from laddermill.audit.closed import closed_doubts, formula_doubts
+from laddermill.doubts import Doubt
+from laddermill.errors import UsageError, warn
+from laddermill.jobs.job import Job
+from laddermill.model.calendar import FOREVER, NEVER
+from laddermill.model.settings import flattened
+from laddermill.replay.differences import has_other_formulas, settings_differ_from
+from laddermill.replay.schedule import former_defaults
+from laddermill.replay.view import LadderView
+from laddermill.text import quoted
+
+
+def invalidate(job: Job, view: LadderView) -> tuple[LadderView, list[Doubt]]:
+    """The version with its `changed_from`, and with the checkpoints that still hold."""
+    base, version, closed = job.base.version, view.reader.version, view.schedule.closed_day
+    if closed and closed > view.as_of:
+        raise UsageError(
+            f'The setting "closed" cannot be {quoted(view.settings.closed)}, which ends after the as-of day, '
+            f"{view.as_of}. Close an earlier day, or give a later --as-of."
+        )
+    if job.is_new:
+        return view.with_version(replace(version, changed_from=NEVER)), []
+    rated_from, ranked_from = settings_differ_from(base, view)
+    corrected = [
+        f"the default of {key}" for key, _ in flattened(former_defaults(base.defaults, version.settings))
+    ]
+    if has_new_formulas := has_other_formulas(base):
+        corrected.append("a formula")
+    if corrected:
+        warn(
+            f"This release of Laddermill has corrected {' and '.join(corrected)}, so all matches are "
+            "rated again."
+        )
+    stale_from = NEVER if has_new_formulas else min(version.changed_from, rated_from)
+    valid = tuple(checkpoint for checkpoint in base.checkpoints if checkpoint.time < stale_from)
+    view = view.with_version(replace(version, checkpoints=valid))
+    if ranked_from > max(view.last_time or NEVER, view.calendar.end_of(max(base.as_of, version.as_of))):
+        ranked_from = FOREVER  # No day that the ladder has reached is touched.
+    changed_from, doubts = min(version.changed_from, ranked_from), []
+    if closed and changed_from <= job.closed_until:
+        doubts = closed_doubts(job.base, view, job.runtime)
+        changed_from = changed_from if doubts else job.closed_until + 1
+    if has_new_formulas:
+        changed_from = NEVER
+        doubts += formula_doubts(job.folder, view, job.runtime) if closed and job.folder else []
+    return view.with_version(replace(view.reader.version, changed_from=changed_from)), doubts

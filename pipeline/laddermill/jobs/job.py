@@ -1,0 +1,127 @@
+"""One command's request with its settings resolved, which every stage is handed."""
+
+import contextlib
+import dataclasses
+import datetime as dt
+import functools
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+from laddermill.errors import StoreError
+from laddermill.jobs.request import Request
+from laddermill.model.calendar import NEVER
+from laddermill.model.forgotten import Forgotten
+from laddermill.model.settings import Settings, merge_settings
+from laddermill.replay.schedule import Schedule
+from laddermill.runtime.spool import Spool, temporary_folder
+from laddermill.runtime.workers import Runtime
+from laddermill.store.blobs import BlobStore, DiskBlobStore, SpoolBlobStore
+from laddermill.store.catalog import Manifest, Version, read_manifest
+from laddermill.store.folder import Folder
+from laddermill.store.reader import VersionReader
+from laddermill.store.upgrade import upgraded
+from laddermill.store.writer import Writer, writing
+from laddermill.text import storable
+
+# A check is a run that stores nothing. So is `rate`, which is not held to `[checks]`.
+Command = Literal["run", "update", "check", "rate"]
+
+
+@dataclass(frozen=True)
+class Job:
+    command: Command
+    request: Request
+    runtime: Runtime
+    spool: Spool
+    # Where new files go: the ladder or, if nothing is to be stored, a temporary place.
+    blobs: BlobStore
+    folder: Folder | None = None
+    # The ladder's current version, if it has one.
+    held: VersionReader | None = None
+    forgotten: Forgotten = dataclasses.field(default_factory=Forgotten)
+    # None in a dry run.
+    writer: Writer | None = None
+
+    @property
+    def is_new(self) -> bool:
+        """Whether it starts from no matches."""
+        return self.command != "update" or self.held is None
+
+    @functools.cached_property
+    def base(self) -> VersionReader:
+        """What the next version builds on."""
+        return VersionReader(Version(), self.blobs) if self.is_new or not self.held else upgraded(self.held)
+
+    @functools.cached_property
+    def overrides(self) -> dict[str, object]:
+        return self.forgotten.in_overrides(self.request.overrides)
+
+    @functools.cached_property
+    def schedule(self) -> Schedule:
+        config = self.request.config
+        given = merge_settings(config, self.overrides, self.base.version.settings, self.forgotten.in_settings)
+        return Schedule(given)
+
+    @property
+    def settings(self) -> Settings:
+        return self.schedule.settings
+
+    @property
+    def closed_until(self) -> int:
+        return NEVER if self.is_new else self.schedule.closed_until
+
+    @functools.cached_property
+    def latest(self) -> int:
+        """The end of tomorrow. No match can have been played later, in any time zone."""
+        calendar = self.schedule.calendar
+        return calendar.end_of(dt.datetime.now(calendar.zone).date() + dt.timedelta(1))
+
+    @functools.cached_property
+    def home(self) -> str:
+        return storable(str(self.folder.path.resolve())) if self.folder else ""
+
+
+def unstored_job(request: Request, spool: Spool, runtime: Runtime, command: Command = "rate") -> Job:
+    return Job(command, request, runtime, spool, SpoolBlobStore(spool))
+
+
+@contextlib.contextmanager
+def open_job(command: Command, request: Request, folder: Folder, runtime: Runtime) -> Iterator[Job]:
+    budget = runtime.sizes.spool_bytes
+    if request.dry_run:
+        folder.require_ladder_or_empty()
+        with temporary_folder(folder.path, runtime) as scratch, runtime.threads.confined():
+            blobs = DiskBlobStore(scratch, scratch, folder.blobs.folder)
+            manifest = folder.read_manifest()
+            held = folder.current(manifest)
+            held = held and dataclasses.replace(held, blobs=blobs)
+            yield Job(
+                command, request, runtime, Spool(scratch, budget), blobs, folder, held, manifest.forgotten
+            )
+        return
+    # A run that accepts any loss can also replace a damaged ladder.
+    may_be_damaged = command == "run" and "loss" in request.accept
+    if_damaged = functools.partial(_fresh_manifest, folder) if may_be_damaged else None
+    with writing(folder, if_damaged) as writer, runtime.threads.confined():
+        held = (_if_sound if may_be_damaged else Folder.current)(folder, writer.manifest)
+        spool = Spool(folder.blobs.scratch, budget)
+        yield Job(
+            command, request, runtime, spool, folder.blobs, folder, held, writer.manifest.forgotten, writer
+        )
+
+
+def _if_sound(folder: Folder, manifest: Manifest) -> VersionReader | None:
+    with contextlib.suppress(StoreError):
+        held = folder.current(manifest)
+        if held and all(map(folder.blobs.is_sound, held.version.files())):
+            return held
+    return None
+
+
+def _fresh_manifest(folder: Folder) -> Manifest:
+    """In place of a damaged one. The forgotten and the secret outlast even that, if its copy is sound."""
+    with contextlib.suppress(StoreError):
+        copy = read_manifest(folder.manifest_copy)
+        return Manifest(forgotten=copy.forgotten, secret=copy.site_key)
+    return Manifest()

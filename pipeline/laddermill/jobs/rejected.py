@@ -1,0 +1,67 @@
+"""The rows of rejected.csv: those that were left out before, and those of this command."""
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from laddermill.ingest.cells.faults import BAD_ROW_COLUMNS, NOT_YET
+from laddermill.ingest.reader import ParsedLog
+from laddermill.jobs.intake import Intake
+from laddermill.jobs.job import Job
+
+
+def store_rejected(job: Job, intake: Intake, refusals: list[pa.Table]) -> str | None:
+    stored = job.base.table(job.base.version.rejected)
+    new = [_bad_rows(job, log) for log in intake.feed.logs if len(log.bad_rows)]
+    new += [job.forgotten.in_rejected(rows) for rows in refusals if len(rows)]
+    if stored is None and not new:
+        return None
+    old = stored or new[0][:0]
+    if job.settings.log.mode == "mirror":
+        parsed = zip((file for file in intake.files if file.must_parse), intake.feed.logs, strict=True)
+        replaced = [
+            intake.inputs[source].path for file, log in parsed if log.last_line for source in file.earlier
+        ]
+        old = old.filter(pc.invert(pc.is_in(old["file"], pa.array(replaced, pa.string()))))
+    # Earlier releases kept every column, also those that may hold personal data.
+    read = {name for log in intake.feed.logs for name in log.bad_rows.column_names}
+    unread = {header for log in intake.feed.logs for header in log.headers} - read
+    old = old.drop_columns([name for name in old.column_names if name in unread])
+    table = pa.concat_tables(
+        [old, *filter(len, (_unseen(rows, old) for rows in new))], promote_options="default"
+    )
+    if stored and table.equals(stored):
+        return job.base.version.rejected
+    return job.blobs.put("rejected", table) if len(table) else None
+
+
+def count_newly_bad(job: Job, intake: Intake) -> int:
+    """The bad matches that the ladder has not met before. A fixture that waits for its day is not one."""
+    logs = [log for log in intake.feed.logs if len(log.bad_rows)]
+    seen = job.held.table(job.held.version.rejected) if job.held and logs else None
+    count = 0.0
+    for log in logs:
+        rows = _bad_rows(job, log) if seen is None else _unseen(_bad_rows(job, log), seen)
+        # A match of a long log has several rows.
+        count += (
+            len(rows.filter(pc.not_equal(rows["cause"], NOT_YET.cause))) * log.rejected / len(log.bad_rows)
+        )
+    return round(count)
+
+
+def _bad_rows(job: Job, log: ParsedLog) -> pa.Table:
+    rows = log.bad_rows.drop_columns("advice")
+    # A cell past the header's end is in no column that is read.
+    values = pc.if_else(pc.equal(rows["column"], ""), "", rows["value"])
+    return job.forgotten.in_rejected(rows.set_column(BAD_ROW_COLUMNS.index("value"), "value", values))
+
+
+def _unseen(rows: pa.Table, seen: pa.Table) -> pa.Table:
+    """Those that are not among the others, in any file."""
+    names = [name for name in rows.column_names if name not in ("file", "line", "value")]
+    if not set(names) <= set(seen.column_names):
+        return rows
+    own, others = (
+        pc.binary_join_element_wise(*table.select(names).columns, "\0", null_handling="replace")
+        for table in (rows, seen)
+    )
+    return rows.filter(pc.invert(pc.is_in(own, others)))
