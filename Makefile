@@ -5,9 +5,9 @@ BIN := .venv/bin
 
 .PHONY: demo test test-browser lint bench
 
-# Rate the sample into ladder/.
+# Rate the sample into ladder/, in place of what the README's examples have added to it.
 demo: .venv/installed
-	@$(BIN)/laddermill run data/sample.csv --config data/sample.toml --out ladder
+	@$(BIN)/laddermill run data/sample.csv --config data/sample.toml --out ladder --accept loss
 
 test: .venv/installed-dev
 	$(BIN)/pytest --numprocesses auto --dist worksteal
