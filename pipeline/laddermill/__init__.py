@@ -18,26 +18,17 @@ from laddermill.errors import (
 from laddermill.version import __version__
 
 if TYPE_CHECKING:
-    from laddermill.api import (
-        Ladder,
-        Summary,
-        annotate,
-        compile,
-        diff,
-        evaluate,
-        forget,
-        init,
-        load,
-        rate,
-        run,
-        tune,
-        update,
-        write,
-    )
+    from laddermill.api.building import run, update
+    from laddermill.api.checking import CheckResult, check
+    from laddermill.api.keeping import compile, export, forget, info, rollback, verify
+    from laddermill.api.ladder import Ladder, diff, load, write
+    from laddermill.api.logs import annotate, evaluate, init, rate, tune
+    from laddermill.jobs.summary import Summary
 
 __all__ = [
     "BusyError",
     "CheckError",
+    "CheckResult",
     "DataError",
     "Ladder",
     "LaddermillError",
@@ -47,24 +38,31 @@ __all__ = [
     "UsageError",
     "__version__",
     "annotate",
+    "check",
     "compile",
     "diff",
     "evaluate",
+    "export",
     "forget",
+    "info",
     "init",
     "load",
     "rate",
+    "rollback",
     "run",
     "tune",
     "update",
+    "verify",
     "write",
 ]
 
 
 def __getattr__(name: str) -> Any:
-    # On first use, so that `laddermill --help` does not wait for numba.
+    # On first use, so that `laddermill --help` does not wait for numba. The quickest to import come first.
     if name in __all__:
-        return getattr(importlib.import_module("laddermill.api"), name)
+        for theme in ("keeping", "building", "checking", "ladder", "logs"):
+            if found := getattr(importlib.import_module(f"laddermill.api.{theme}"), name, None):
+                return found
     raise AttributeError(f"module 'laddermill' has no attribute {name!r}")
 
 

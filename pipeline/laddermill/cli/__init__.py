@@ -1,6 +1,5 @@
 """The `laddermill` command. Commands import what they need when they run, so that `--help` is instant."""
 
-import importlib
 import os
 import sys
 import warnings
@@ -8,6 +7,7 @@ from typing import Any
 
 import click
 
+from laddermill.cli.commands import building, keeping, reading, tuning
 from laddermill.cli.console import show_error, show_warning
 from laddermill.errors import LaddermillError, LaddermillWarning
 from laddermill.version import __version__
@@ -54,11 +54,8 @@ def main() -> None:
     """
 
 
-# In the order of the help. Each is the function of that name in the module of that name.
-for _name in (
-    *("init", "run", "update", "check"),
-    *("leaderboard", "diff", "history", "predict", "hindsight", "report"),
-    *("systems", "evaluate", "tune", "annotate"),
-    *("info", "export", "verify", "rollback", "forget", "compile"),
-):
-    main.add_command(getattr(importlib.import_module(f"laddermill.cli.commands.{_name}"), _name))
+# The help lists them in the order in which they are written.
+for _theme in (building, reading, tuning, keeping):
+    for _command in vars(_theme).values():
+        if isinstance(_command, click.Command):
+            main.add_command(_command)

@@ -1,17 +1,19 @@
 """Options that several commands share."""
 
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import click
 
-from laddermill.cli.startup import Command, load_libraries
+from laddermill.api import PROGRESS
+from laddermill.cli.console import progress_bar
+from laddermill.cli.startup import load_libraries
 from laddermill.errors import UsageError
 from laddermill.text import quoted
 
 if TYPE_CHECKING:
-    from laddermill.jobs.request import Request
     from laddermill.replay.view import LadderView
     from laddermill.tables import Destination
 
@@ -30,9 +32,28 @@ def together(*decorators: Decorator) -> Decorator:
     return apply
 
 
+class _Command(click.Command):
+    """Hands a command its options as the API takes them."""
+
+    def invoke(self, ctx: click.Context) -> Any:
+        load_libraries()
+        given = ctx.params
+        if "overrides" in given:
+            shorthands = {"snapshots.every": given.pop("period", None), "log.query": given.pop("query", None)}
+            given["overrides"] = _overrides(given["overrides"]) | _columns(given.pop("columns", ()))
+            given["overrides"] |= {key: value for key, value in shorthands.items() if value}
+        if "table" in given:
+            given["to"] = _destination(given["to"], given.pop("table"))
+        silent = PROGRESS.set(progress_bar)
+        try:
+            return super().invoke(ctx)
+        finally:
+            PROGRESS.reset(silent)
+
+
 def command(function: Callable[..., None]) -> click.Command:
     # A fresh decorator each time, since click's remembers the first docstring that it sees.
-    return click.command(cls=Command)(function)
+    return click.command(cls=_Command)(function)
 
 
 logs = click.argument("logs", nargs=-1, required=True, metavar="LOG...")
@@ -55,14 +76,17 @@ ranked_only = together(
     ),
 )
 system = click.option("--system", metavar="NAME", help="The rating system; see laddermill systems.")
+accept = click.option(
+    "--accept", multiple=True, metavar="KIND", help="Go on despite this kind of stop. Repeatable."
+)
 settings = together(
     click.option("--config", type=PATH, metavar="FILE", help="A TOML file of settings."),
     click.option(
         "--set",
-        "assignments",
+        "overrides",
         multiple=True,
         metavar="KEY=VALUE",
-        help="One setting, such as decay.factor=0.8.",
+        help="One setting, such as decay.factor=0.8, or banned+=Dee to add to a list.",
     ),
     click.option(
         "--column",
@@ -72,49 +96,30 @@ settings = together(
         help="The header that holds a column. Repeat a NAME for a date and a time, a compound id or doubles.",
     ),
     click.option("--query", metavar="SQL", help="What to read from a LOG that is a database's URL."),
-    click.option(
-        "--accept", multiple=True, metavar="KIND", help="Go on despite this kind of stop. Repeatable."
-    ),
+    accept,
 )
 formats = click.option(
     "--format", "form", type=click.Choice(["table", "csv", "json"]), default="table", help="How to print."
 )
-
-
-def _note_table(context: click.Context, _: click.Parameter, name: str | None) -> None:
-    context.meta["table"] = name
-
-
-def _destination(context: click.Context, _: click.Parameter, to: str | None) -> "Destination | None":
-    if to is None and context.meta["table"] is None:
-        return None
-    load_libraries()
-    from laddermill.tables import destination
-
-    return destination(to or "", context.meta["table"])
-
-
 output = together(
     formats,
     click.option(
-        "--to",
-        metavar="FILE|URL",
-        callback=_destination,
-        help="Write to a .csv, .json or .parquet file, or to a database.",
+        "--to", metavar="FILE|URL", help="Write to a .csv, .json or .parquet file, or to a database."
     ),
-    click.option(
-        "--table",
-        metavar="NAME",
-        is_eager=True,
-        expose_value=False,
-        callback=_note_table,
-        help="The database's table, whose rows are replaced.",
-    ),
+    click.option("--table", metavar="NAME", help="The database's table, whose rows are replaced."),
 )
 cluster = together(
     click.option("--workers", type=COUNT, metavar="N", help="Start a local Dask cluster of N processes."),
     click.option("--scheduler", metavar="ADDRESS", help="Join a Dask cluster that shares this file system."),
 )
+
+
+def _destination(to: str | None, table: str | None) -> To:
+    if to is None and table is None:
+        return None
+    from laddermill.tables import destination
+
+    return destination(to or "", table)
 
 
 def _split(option: str, assignment: str) -> tuple[str, str]:
@@ -124,51 +129,39 @@ def _split(option: str, assignment: str) -> tuple[str, str]:
     return key.strip(), value.strip()
 
 
-def overrides_of(assignments: tuple[str, ...]) -> dict[str, Any]:
+def _overrides(assignments: Iterable[str]) -> dict[str, Any]:
+    """A key that takes a list gathers all that it is given."""
     from laddermill.model.settings import parse_override
 
+    def as_list(value: Any) -> list[Any]:
+        return value if isinstance(value, list) else [value]
+
     overrides: dict[str, Any] = {}
-    for key, text in (_split("--set", item) for item in assignments):
+    for spelled, text in (_split("--set", item) for item in assignments):
+        key = re.sub(r"\s+([+-])$", r"\1", spelled)
         value, earlier = parse_override(key, text), overrides.get(key)
-        overrides[key] = earlier + value if isinstance(earlier, list) and isinstance(value, list) else value
-    return overrides
+        takes_list = isinstance(value, list) or key.startswith(("log.only.", "log.skip."))
+        joins = takes_list and value is not None and earlier is not None
+        overrides[key] = as_list(earlier) + as_list(value) if joins else value
+    # A list is set before it is added to, whatever the order of the options.
+    return dict(sorted(overrides.items(), key=lambda item: item[0].endswith(("+", "-"))))
 
 
-def request(
-    logs: tuple[str, ...],
-    config: Path | None,
-    assignments: tuple[str, ...],
-    columns: tuple[str, ...],
-    system: str | None = None,
-    every: str | None = None,
-    query: str | None = None,
-    accept: tuple[str, ...] = (),
-    accept_all: bool = False,
-    **rest: Any,
-) -> "Request":
-    from laddermill.doubts import accepted_kinds
-    from laddermill.jobs.request import Request
-
-    overrides = overrides_of(assignments)
+def _columns(assignments: Iterable[str]) -> dict[str, Any]:
     headers: dict[str, list[str]] = {}
-    for name, header in (_split("--column", item) for item in columns):
+    for name, header in (_split("--column", item) for item in assignments):
         headers.setdefault(f"log.columns.{name}", []).append(header)
-    overrides |= {key: names[0] if len(names) == 1 else names for key, names in headers.items()}
-    shorthands = {"system": system, "snapshots.every": every, "log.query": query}
-    overrides |= {key: value for key, value in shorthands.items() if value}
-    return Request(logs, config, overrides, accept=accepted_kinds(accept, accept_all), **rest)
+    return {key: names[0] if len(names) == 1 else names for key, names in headers.items()}
 
 
-def open_ladder(folder: Path) -> "LadderView":
+def open_ladder(folder: Path, to: To, fixtures: str | None = None) -> "LadderView":
+    """For a command that writes to `to`, which must be none of the ladder's inputs."""
     from laddermill.replay.view import LadderView
     from laddermill.store.folder import Folder
 
-    return LadderView(Folder(folder).open())
+    reader = Folder(folder).open()
+    if to is not None:
+        from laddermill.api.calls import files_of, protect_ladder
 
-
-test_from = click.option(
-    "--test-from", metavar="DAY", help="The first day that is scored; by default, the last fifth."
-)
-
-
-by_day = click.option("--by-day", is_flag=True, help="Predict each day's matches from earlier days alone.")
+        protect_ladder(to, reader.version, files_of(fixtures or ()))
+    return LadderView(reader)

@@ -7,8 +7,6 @@ import os
 import sys
 from typing import Any
 
-import click
-
 
 class _HidePandas:
     def find_spec(self, name: str, *details: Any, **more: Any) -> None:
@@ -60,9 +58,3 @@ def _keep_pandas_out() -> None:
             pa.array([])
     finally:
         sys.meta_path.remove(hider)
-
-
-class Command(click.Command):
-    def invoke(self, ctx: click.Context) -> Any:
-        load_libraries()
-        return super().invoke(ctx)

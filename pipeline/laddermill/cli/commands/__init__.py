@@ -1,1 +1,1 @@
-"""A file for each command: its options, and the call that does the work."""
+"""The commands, by theme: their options, a call of the API, and the view that prints the answer."""

@@ -1,14 +1,16 @@
 """What `run` and `update` print."""
 
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
 
+from laddermill.api.building import BuildResult
 from laddermill.cli.console import say
 from laddermill.cli.output import deliver
 from laddermill.cli.views.diff import show_changes
 from laddermill.cli.views.leaderboard import show_leaderboard
-from laddermill.jobs.build import BuildResult
 from laddermill.store.folder import REJECTED
 from laddermill.tables import Destination, to_json
 from laddermill.text import counted
@@ -17,9 +19,9 @@ _TOP = 10
 _COUNTS = ("added", "corrected", "removed", "duplicates", "unplayed", "rejected")
 
 
-def counts_in_words(source: object) -> str:
-    counts = {name: getattr(source, name) for name in (*_COUNTS, "skipped")}
-    return ", ".join(f"{count:,} {name}" for name, count in counts.items() if count or name in _COUNTS)
+def counts_in_words(counts: Mapping[str, Any]) -> str:
+    names = [*_COUNTS, *(name for name in ("skipped", "unrated") if counts.get(name))]
+    return ", ".join(f"{counts[name]:,} {name}" for name in names)
 
 
 def show_build(
@@ -27,7 +29,7 @@ def show_build(
 ) -> None:
     summary, for_people = result.summary, form == "table"
     if to is not None:
-        deliver([result.leaderboard()], form, to)
+        say(f"A dry run does not write {to}." if dry_run else f"Wrote {to}.", aside=True)
     if form == "json":
         say(to_json({**summary, **({"movers": summary.movers} if dry_run else {})}).decode())
     elif form == "csv":

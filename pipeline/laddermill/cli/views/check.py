@@ -1,16 +1,12 @@
 """What `check` prints."""
 
-import pyarrow as pa
-import pyarrow.compute as pc
-
+from laddermill.api.checking import CheckResult
 from laddermill.cli.console import say
 from laddermill.cli.output import deliver, show_rows, text
 from laddermill.cli.views.build import counts_in_words
 from laddermill.errors import DataError
-from laddermill.ingest.cells.faults import BAD_ROW_COLUMNS, SAME_MATCH
 from laddermill.ingest.feed import bad_rows_message
 from laddermill.ingest.reader import ParsedLog
-from laddermill.jobs.check import Checked
 from laddermill.model.calendar import Calendar
 from laddermill.tables import Destination
 from laddermill.text import counted, listed, plain
@@ -26,27 +22,28 @@ _LAYOUTS = {
 }
 
 
-def show_check(checked: Checked, form: str, to: Destination | None) -> None:
-    bad_rows = pa.concat_tables([log.bad_rows.select(BAD_ROW_COLUMNS) for log in checked.logs])
-    bad_rows = bad_rows.filter(pc.not_equal(bad_rows["cause"], SAME_MATCH.cause))
-    if not deliver([bad_rows], form, to):
+def show_check(result: CheckResult, form: str, to: Destination | None) -> None:
+    """It ends by raising what would stop a run."""
+    checked, bad_rows = result._checked, result._bad_rows
+    if to is not None:
+        say(f"Wrote {to}.", aside=True)
+    elif not deliver([bad_rows], form, None):
         for log in checked.logs:
             _show_how_read(log, checked.calendar)
         if len(bad_rows):
             say(bad_rows_message(checked.logs, most=None))
-        show_what_a_run_would_hold(checked)
-    if isinstance(checked.result, DataError):
-        if len(bad_rows) and checked.stopped_by_rows:
-            raise DataError(
-                "A run would stop at these bad rows. Mend them, or give --set log.on_bad_rows=skip"
-            )
-        raise checked.result
+        show_what_a_run_would_hold(result)
+    if result.error and len(bad_rows) and checked.stopped_by_rows:
+        # The error itself would list them again.
+        raise DataError("A run would stop at these bad rows. Mend them, or give --set log.on_bad_rows=skip")
+    if result.error:
+        raise result.error
 
 
-def show_what_a_run_would_hold(checked: Checked) -> None:
-    if not isinstance(checked.result, DataError):
-        holds = f"{counted(checked.result.matches, 'match')} and {counted(checked.players, 'player')}"
-        say(f"A run would hold {holds}: {counts_in_words(checked.result.counts)}.")
+def show_what_a_run_would_hold(result: CheckResult) -> None:
+    if counts := result.counts:
+        holds = f"{counted(counts['matches'], 'match')} and {counted(counts['players'], 'player')}"
+        say(f"A run would hold {holds}: {counts_in_words(counts)}.")
 
 
 def _show_how_read(log: ParsedLog, calendar: Calendar) -> None:

@@ -24,3 +24,15 @@ def show_scores(scores: pa.Table, heading: str) -> None:
         lead, noise = second["behind"], _ERRORS_AT_95 * second["behind_error"]
         verdict = "is more than noise" if lead > noise else "may be noise"
         say(f"The lead of {best['system']} over {second['system']}, {lead:.4f} ± {noise:.4f}, {verdict}.")
+
+
+def show_calibration(bands: pa.Table) -> None:
+    say("\nCalibration, by the favourite's expected score")
+    columns = {
+        "System": text("system"),
+        "Band": lambda row: f"{row['band_from']:.2f} to {row['band_to']:.2f}",
+        ">Matches": number("matches", 0),
+        ">Predicted": number("predicted", 3),
+        ">Observed": number("observed", 3),
+    }
+    show_rows(bands.to_pylist(), columns)

@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 import datetime as dt
-import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import pyarrow as pa
 
+from laddermill.api.calls import Names, Overrides, Place, protect_ladder, working
+from laddermill.doubts import accepted_kinds
 from laddermill.ingest.feed import Logs
 from laddermill.model.calendar import Day
 from laddermill.model.settings import Config, Period, Snapshots, read_section
-from laddermill.queries.diff import diff_days, with_games
+from laddermill.outputs import protect
+from laddermill.queries.diff import diff_apart, diff_days, with_games
 from laddermill.queries.hindsight.answer import hindsight
 from laddermill.queries.hindsight.records import Question
 from laddermill.queries.history import history
@@ -23,7 +25,8 @@ from laddermill.queries.standings import STANDINGS, snapshot
 from laddermill.replay.states_at import StatesAt
 from laddermill.replay.view import LadderView
 from laddermill.report.page import write_report, write_site
-from laddermill.runtime.workers import local_runtime
+from laddermill.store.folder import Folder
+from laddermill.tables import destination, save_tables
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -70,7 +73,7 @@ class Ladder:
         """Every player so far at the end of each period, as in the ladder's `snapshots` folder."""
         view = self._view
         days = view.snapshot_days()
-        with local_runtime() as runtime:
+        with working() as runtime:
             states = StatesAt(view, list(map(view.calendar.end_of, days)), runtime)
             tables = list(
                 runtime.threads.map(lambda pair: snapshot(view, *pair), zip(states, days, strict=True))
@@ -99,9 +102,16 @@ class Ladder:
         return predict(self._view, a, b, as_of, pool, neutral).to_pandas()
 
     def predict_fixtures(
-        self, fixtures: Logs, as_of: Day | None = None, *, pool: str | None = None, neutral: bool = False
+        self,
+        fixtures: Logs,
+        as_of: Day | None = None,
+        *,
+        pool: str | None = None,
+        neutral: bool = False,
+        accept: Names = (),
     ) -> pd.DataFrame:
         """The rows of matches to come, laid out like a log, with ratings and chances beside them."""
+        accepted_kinds(accept)
         return predict_fixtures(self._view, fixtures, as_of, pool, neutral).to_pandas()
 
     def hindsight(
@@ -119,7 +129,7 @@ class Ladder:
         until: Day | None = None,
         anchors: Mapping[str, float] | None = None,
         config: Config = None,
-        overrides: Mapping[str, Any] | None = None,
+        overrides: Overrides = None,
     ) -> pd.DataFrame:
         """Strengths on a past day from all the matches, or with `static` one for each player."""
         if every is not None:
@@ -139,20 +149,44 @@ class Ladder:
             config,
             overrides or {},
         )
-        with local_runtime() as runtime:
+        with working() as runtime:
             return pa.concat_tables(hindsight(self._view, asked, runtime)).to_pandas()
 
     def report(
         self,
-        to: str | os.PathLike[str] | None = None,
+        to: Place | None = None,
         *,
         title: str = "Leaderboard",
         top: int | None = None,
-        site: str | os.PathLike[str] | None = None,
+        site: Place | None = None,
     ) -> None:
         """Write one HTML page that works offline, or the same as a `site` for a web host."""
-        if to is None and site is None:
+        if not to and not site:
             raise TypeError("report() needs a file to write to, or site=, a folder")
-        for path, write in ((to, write_report), (site, write_site)):
-            if path is not None:
-                write(self._view, Path(path), title, top)
+        places = [(Path(path), write) for path, write in ((to, write_report), (site, write_site)) if path]
+        for path, _ in places:
+            protect_ladder(path, self._view.reader.version)
+        for path, write in places:
+            write(self._view, path, title, top)
+
+
+def write(frame: pd.DataFrame, to: Place, *, table: str | None = None) -> None:
+    """Write a table as `--to` does: to a file, or in place of the rows of a database's `table`."""
+    place = destination(to, table)
+    protect(place)
+    rows = pa.Table.from_pandas(frame, preserve_index=False)
+    kinds = [pa.string() if kind in (pa.large_string(), pa.null()) else kind for kind in rows.schema.types]
+    save_tables([rows.cast(pa.schema(zip(rows.column_names, kinds, strict=True)))], place)
+
+
+def load(path: Place) -> Ladder:
+    """Open a stored ladder as it is now. Later updates do not change the object."""
+    return Ladder(LadderView(Folder(path).open()))
+
+
+def diff(
+    a: Ladder | Place, b: Ladder | Place, *, as_of: Day | None = None, min_games: int | None = None
+) -> pd.DataFrame:
+    """Compare two ladders, or two snapshot files. For two days of one ladder, use `Ladder.diff`."""
+    sides = (side._view if isinstance(side, Ladder) else Path(side) for side in (a, b))
+    return with_games(diff_apart(*sides, as_of=as_of), min_games).to_pandas()

@@ -1,33 +1,21 @@
-"""`laddermill info`."""
+"""What `info` prints."""
 
+import json
 from pathlib import Path
+from typing import Any
 
-from laddermill.cli import options
+import pyarrow as pa
+
 from laddermill.cli.console import say
+from laddermill.cli.output import deliver, show_rows, text
+from laddermill.model.settings import flattened
+from laddermill.tables import Destination, to_json
 from laddermill.text import counted
 
 _INPUTS_SHOWN = 20
 
 
-@options.command
-@options.ladder
-@options.output
-def info(folder: Path, form: str, to: options.To) -> None:
-    """Say what a ladder holds, and where it came from.
-
-    As JSON this is one object. As CSV, or in a file, it is the table of inputs.
-    """
-    import json
-
-    import pyarrow as pa
-
-    from laddermill.cli.output import deliver, show_rows, text
-    from laddermill.jobs.info import info
-    from laddermill.model.settings import flattened
-    from laddermill.store.folder import Folder
-    from laddermill.tables import to_json
-
-    about = info(Folder(folder))
+def show_info(about: dict[str, Any], folder: Path, form: str, to: Destination | None) -> None:
     if form == "json" and to is None:
         say(to_json(about).decode())
     elif not deliver([pa.Table.from_pylist(about["inputs"])], form, to):

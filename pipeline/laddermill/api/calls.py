@@ -1,0 +1,78 @@
+"""What every call shares: its request, its runtime, and the guard of where it writes."""
+
+import os
+from collections.abc import Iterable, Mapping
+from contextlib import AbstractContextManager
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import pyarrow as pa
+
+from laddermill.api import PROGRESS
+from laddermill.doubts import accepted_kinds
+from laddermill.ingest.feed import Logs
+from laddermill.ingest.sources.files import find_files
+from laddermill.jobs.request import Request
+from laddermill.model.settings import Config
+from laddermill.outputs import inputs_of_ladder, protect, side_files_of
+from laddermill.rating.rules import resolve
+from laddermill.runtime.cluster import open_runtime
+from laddermill.runtime.databases import is_url
+from laddermill.runtime.workers import Runtime
+from laddermill.store.catalog import Version
+from laddermill.tables import DatabaseTable, Destination, destination, save_tables
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Place = str | os.PathLike[str]
+Overrides: TypeAlias = Mapping[str, Any] | None
+Names = str | Iterable[str]
+
+
+def working(workers: int | None = None, scheduler: str | None = None) -> AbstractContextManager[Runtime]:
+    return open_runtime(workers, scheduler, PROGRESS.get())
+
+
+def request(
+    logs: Logs,
+    system: str | None = None,
+    config: Config = None,
+    overrides: Overrides = None,
+    accept: Names = (),
+    *,
+    force: bool = False,
+    **rest: Any,
+) -> Request:
+    overrides = {**(overrides or {}), **({"system": system} if system else {})}
+    return Request(logs, config, overrides, force=force, accept=accepted_kinds(accept, force), **rest)
+
+
+def as_list(names: Names) -> list[str]:
+    return [names] if isinstance(names, str | int) else list(names)
+
+
+def target(to: Place | DatabaseTable | None, table: str | None) -> Destination | None:
+    if isinstance(to, DatabaseTable) or (to is None and table is None):
+        return to
+    return destination(to or "", table)
+
+
+def files_of(logs: Logs) -> list[str]:
+    """The files that these logs stand for. Frames, databases and standard input have none."""
+    items = logs if isinstance(logs, list | tuple) else [logs]
+    paths = [item for item in items if isinstance(item, str | os.PathLike) and not is_url(item)]
+    return [file.label for path in paths if path != "-" for file in find_files(path)]
+
+
+def protect_ladder(to: Destination | None, version: Version, files: Iterable[Place] = ()) -> None:
+    """Refuse to write over anything that a ladder was made from, or over one of these files."""
+    settings, _ = resolve(version.settings)
+    places = [*inputs_of_ladder(version), *side_files_of(settings), *files]
+    protect(to, [place for place in places if not is_url(place)], settings.log)
+
+
+def frame_unless_saved(tables: Iterable[pa.Table], to: Destination | None) -> "pd.DataFrame | None":
+    if to is None:
+        return pa.concat_tables(tables).to_pandas()
+    save_tables(tables, to)
+    return None
