@@ -129,6 +129,18 @@ def test_a_repeated_list_is_joined(cli, write):
     cli("run", write("log.csv", FIRST), "--out", "out", *(f"--set={each}" for each in sets))
     settings = laddermill.info("out")["settings"]
     assert (settings["banned"], settings["log"]["skip"]) == (["Cy", "Dee"], {"player_a": ["Eve", "Fay"]})
+    cli("update", "--out", "out", "--set", "banned+=Gus", "--set", "banned-=Cy", "--set", "banned+=Hal")
+    assert laddermill.info("out")["settings"]["banned"] == ["Dee", "Gus", "Hal"]
+
+
+def test_check_and_fixtures_show_a_stop_and_take_its_answer(cli, write, ladder):
+    write("case.csv", FIRST + "4,2024-04-05,ann,Bob,1,\n"), write("next.csv", FIXTURES.replace("Ann", "ann"))
+    for words in (["check", "case.csv"], ["predict", "out", "--fixtures", "next.csv"]):
+        assert "--accept names" in cli.error(*words)
+        cli(*words, "--accept", "names")
+    with pytest.raises(laddermill.DataError, match="--accept names"):
+        laddermill.load("out").predict_fixtures("next.csv")
+    assert len(laddermill.load("out").predict_fixtures("next.csv", accept=["names"])) == 1
 
 
 @pytest.mark.parametrize("name", ["run", "update", "check", "init", "evaluate", "tune", "annotate"])

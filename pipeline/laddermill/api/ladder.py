@@ -111,8 +111,8 @@ class Ladder:
         accept: Names = (),
     ) -> pd.DataFrame:
         """The rows of matches to come, laid out like a log, with ratings and chances beside them."""
-        accepted_kinds(accept)
-        return predict_fixtures(self._view, fixtures, as_of, pool, neutral).to_pandas()
+        kinds = accepted_kinds(accept)
+        return predict_fixtures(self._view, fixtures, as_of, pool, neutral, kinds).to_pandas()
 
     def hindsight(
         self,

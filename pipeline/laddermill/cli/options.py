@@ -1,6 +1,5 @@
 """Options that several commands share."""
 
-import re
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
@@ -137,14 +136,12 @@ def _overrides(assignments: Iterable[str]) -> dict[str, Any]:
         return value if isinstance(value, list) else [value]
 
     overrides: dict[str, Any] = {}
-    for spelled, text in (_split("--set", item) for item in assignments):
-        key = re.sub(r"\s+([+-])$", r"\1", spelled)
+    for key, text in (_split("--set", item) for item in assignments):
         value, earlier = parse_override(key, text), overrides.get(key)
         takes_list = isinstance(value, list) or key.startswith(("log.only.", "log.skip."))
         joins = takes_list and value is not None and earlier is not None
         overrides[key] = as_list(earlier) + as_list(value) if joins else value
-    # A list is set before it is added to, whatever the order of the options.
-    return dict(sorted(overrides.items(), key=lambda item: item[0].endswith(("+", "-"))))
+    return overrides
 
 
 def _columns(assignments: Iterable[str]) -> dict[str, Any]:

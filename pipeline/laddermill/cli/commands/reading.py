@@ -145,9 +145,9 @@ def predict(
     from laddermill.doubts import accepted_kinds
     from laddermill.queries.predict import predict, predict_fixtures
 
-    accepted_kinds(accept)
+    kinds = accepted_kinds(accept)
     if fixtures and a is None:
-        table = predict_fixtures(options.open_ladder(folder, to, fixtures), fixtures, **asked)
+        table = predict_fixtures(options.open_ladder(folder, to, fixtures), fixtures, **asked, accept=kinds)
         if not deliver([table], form, to):
             show_fixtures(table)
     elif not fixtures and a is not None and b is not None:

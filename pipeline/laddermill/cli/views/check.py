@@ -4,7 +4,7 @@ from laddermill.api.checking import CheckResult
 from laddermill.cli.console import say
 from laddermill.cli.output import deliver, show_rows, text
 from laddermill.cli.views.build import counts_in_words
-from laddermill.errors import DataError
+from laddermill.errors import DataError, StopError
 from laddermill.ingest.feed import bad_rows_message
 from laddermill.ingest.reader import ParsedLog
 from laddermill.model.calendar import Calendar
@@ -33,7 +33,7 @@ def show_check(result: CheckResult, form: str, to: Destination | None) -> None:
         if len(bad_rows):
             say(bad_rows_message(checked.logs, most=None))
         show_what_a_run_would_hold(result)
-    if result.error and len(bad_rows) and checked.stopped_by_rows:
+    if len(bad_rows) and checked.stopped_by_rows and not isinstance(result.error, StopError):
         # The error itself would list them again.
         raise DataError("A run would stop at these bad rows. Mend them, or give --set log.on_bad_rows=skip")
     if result.error:
