@@ -35,7 +35,7 @@ def leaderboard(
     season: str | None = None,
     peak: bool = False,
 ) -> pa.Table:
-    """`overrides` take the place of the `[leaderboard]` settings, where they are not None."""
+    """`overrides` take the place of the `[leaderboard]` settings, where not None, but `hidden` adds."""
     check_top(top)
     ranked = as_leaderboard(view, standings_for(view, as_of, pool, overrides, season, peak)[1])
     return ranked if top is None else top_of_each_pool(ranked, top)
@@ -54,10 +54,13 @@ def standings_for(
     after = NEVER
     if season is not None:
         first, last = _days_of(view, str(season).strip())
-        after, day = view.calendar.start_of(first) - 1, last if as_of is None else min(day, last)
+        if as_of is None and day < first:
+            day = max(view.last_day, first)  # The ladder may hold matches after its day.
+        after, day = view.calendar.start_of(first) - 1, min(day, last)
     filters = filters_on(view, day, overrides)
-    if overrides.get("hidden"):
-        filters = filters._replace(hidden=tuple(view.labels.player(str(name)) for name in filters.hidden))
+    if overrides.get("hidden") is not None:
+        more = (view.labels.player(str(name)) for name in filters.hidden)
+        filters = filters._replace(hidden=(*view.era_on(day).settings.leaderboard.hidden, *more))
 
     end = view.calendar.end_of(day)
     cursor = view.cursor(min(after, end) if season or peak else end, end)
