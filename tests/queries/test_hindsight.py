@@ -144,11 +144,13 @@ def test_a_peak_is_the_best_of_all_days_and_two_days_can_be_compared(cli, sample
     assert "Risers" in cli("diff", "2024.parquet", "2025.parquet").stdout
 
 
-def test_it_says_so_if_it_has_not_converged(sample, monkeypatch):
+def test_there_is_no_table_unless_it_has_converged(sample, monkeypatch):
     solve = timeline.Timeline.solve
     monkeypatch.setattr(timeline.Timeline, "solve", lambda self: [next(solve(self))])
-    with pytest.warns(laddermill.LaddermillWarning, match="has not converged"):
-        laddermill.load(sample).hindsight()
+    monkeypatch.setattr(static, "_MOST_STEPS", 1)
+    for is_static in (False, True):
+        with pytest.raises(laddermill.DataError, match="has not converged"):
+            laddermill.load(sample).hindsight(static=is_static)
 
 
 def test_what_will_not_fit_in_the_container_is_refused(cli, sample, write, tmp_path, monkeypatch):
@@ -206,12 +208,18 @@ def test_static_intervals_cover(margin):
     assert row.rank_worst == 1000 - (found.rating_high < row.rating_low).sum()
 
 
-def test_the_intervals_of_a_huge_group_are_close_and_come_with_a_warning(monkeypatch):
-    ladder = laddermill.rate(simulated(3, 300, 9000, 1, 0, logistic)[1])
-    exact = ladder.hindsight(static=True).deviation
+@pytest.mark.parametrize("anchors", [{}, {"0": 1500}])
+@pytest.mark.parametrize("reach", [10, 299])
+def test_the_intervals_of_a_huge_group_are_close_to_the_exact_ones(monkeypatch, reach, anchors):
+    # Where players meet only their neighbours, most of the doubt is about how the ends of the ring compare.
+    chance = np.random.default_rng(3)
+    first = chance.integers(0, 300, 6000)
+    second = (first + chance.integers(1, reach, 6000)) % 300
+    ladder = laddermill.rate(duels(*zip([0] * 6000, first, second, chance.integers(0, 2, 6000), strict=True)))
+    exact = ladder.hindsight(static=True, anchors=anchors).deviation
     monkeypatch.setattr(static, "MOST_FOR_EXACT_DEVIATIONS", 100)
-    with pytest.warns(laddermill.LaddermillWarning, match="approximate"):
-        assert ladder.hindsight(static=True).deviation.tolist() == pytest.approx(exact.tolist(), rel=0.02)
+    ratio = (ladder.hindsight(static=True, anchors=anchors).deviation / exact).dropna()
+    assert ratio.mean() == pytest.approx(1, abs=0.05) and ratio.between(0.85, 1.15).all()
 
 
 @given(seed=seeds, wide=st.booleans())

@@ -93,12 +93,13 @@ class Annotations:
                     kinds[name] = column.type if kinds.get(name, column.type) == column.type else pa.string()
         if taken := [name for name in kinds if name in self._names]:
             warn(f"The log's own {listed(taken)} come back with _given after their names.")
+        headers = {name: name for name in kinds}
+        for name in taken:
+            while headers[name] in kinds:
+                headers[name] += "_given"
         schema = pa.schema(
             [
-                *(
-                    pa.field(name + "_given" * (name in taken), kind, metadata=AS_TYPED)
-                    for name, kind in kinds.items()
-                ),
+                *(pa.field(headers[name], kind, metadata=AS_TYPED) for name, kind in kinds.items()),
                 *(pa.field(name, pa.float64()) for name in self._names),
             ]
         )

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 import numpy as np
 import pyarrow as pa
 
-from laddermill.errors import warn
+from laddermill.errors import DataError
 from laddermill.model.matches import Matches
 from laddermill.model.settings import (
     Hindsight,
@@ -66,7 +66,8 @@ def _solve(timeline: Timeline, runtime: Runtime) -> None:
             advance(done - shown)
             shown = done
     if not moved < SETTLED_POINTS:
-        warn(
+        raise DataError(
             f"Hindsight has not converged: ratings still moved by {moved:.3g} points in its last rounds, "
-            "and may be much further off. A smaller hindsight.deviation holds them more firmly."
+            "and may be much further off. Hold them more firmly with a smaller hindsight.deviation, as in "
+            f"--set hindsight.deviation={timeline.settings.deviation / 2:g}."
         )

@@ -5,7 +5,7 @@ import datetime as dt
 import numpy as np
 import pyarrow as pa
 
-from laddermill.errors import UsageError, warn
+from laddermill.errors import DataError, UsageError
 from laddermill.model.matches import Matches
 from laddermill.model.settings import (
     Hindsight,
@@ -40,11 +40,9 @@ def static_table(
     fit = static.fit(static.pairs_of(matches, len(anchors)), settings.initial, settings.advantage, anchors)
     sizes = np.bincount(fit.group)
     if not fit.is_converged:
-        warn("The static fit has not converged, so its ratings may be off.")
-    if sizes.max() > static.MOST_FOR_EXACT_DEVIATIONS:
-        warn(
-            f"In a group of more than {static.MOST_FOR_EXACT_DEVIATIONS:,} players, intervals are "
-            "approximate, and too narrow."
+        raise DataError(
+            "The static fit has not converged, so it gives no ratings. Extreme anchors, weights or "
+            "hindsight.advantage can cause this. Make them milder, or leave out --static."
         )
 
     # Within each pool, groups are numbered from the largest, by players and then by games.

@@ -18,6 +18,7 @@ PRIOR_DEVIATION = 3000.0
 MOST_FOR_EXACT_DEVIATIONS = 4000
 _PRIOR = (Q * PRIOR_DEVIATION) ** -2
 _MOST_STEPS = 200
+_FEWEST_SAMPLES, _MOST_SAMPLES, _SAMPLING_ERROR = 4, 300, 0.04
 
 
 class Pairs(NamedTuple):
@@ -114,8 +115,14 @@ def fit(pairs: Pairs, initial: float, advantage: float, anchors: np.ndarray) -> 
         np.flatnonzero(run_starts(groups[order])),
     )
     for start, stop in zip(starts, [*starts[1:], len(free)], strict=True):
-        own = groups[order[start]]
-        variance[free[start:stop]] = _variances(curvature[start:stop, start:stop], has_anchor[own])
+        own, block = free[start:stop], curvature[start:stop, start:stop]
+        is_anchored = has_anchor[groups[order[start]]]
+        if len(own) <= MOST_FOR_EXACT_DEVIATIONS:
+            variance[own] = _exact_variances(block, is_anchored)
+        else:
+            parts = sparse.diags_array(np.sqrt(spread)) @ design, np.sqrt(_PRIOR) * to_level
+            root = sparse.vstack(parts, format="csr")[:, own]
+            variance[own] = _sampled_variances(block, root, is_anchored)
     # A draw is never a surprise of a whole point, so with many of them results scatter less than wins alone.
     of_pair = group[pairs.design.indices[pairs.design.indptr[:-1]]]
     drawn = np.bincount(of_pair, pairs.draws, count) / (4 * np.bincount(of_pair, spread, count) + 4)
@@ -124,12 +131,28 @@ def fit(pairs: Pairs, initial: float, advantage: float, anchors: np.ndarray) -> 
     return Fit(rating, np.sqrt(variance) / Q, group, bool(reach < 1e-4))
 
 
-def _variances(curvature: Any, has_anchor: bool) -> np.ndarray:
+def _exact_variances(curvature: Any, has_anchor: bool) -> np.ndarray:
     """Of each player's lead over the anchors, or else over the mean of their group."""
-    size = curvature.shape[0]
-    if size > MOST_FOR_EXACT_DEVIATIONS:
-        # Each player's own matches, and the uncertainty that their opponents have from theirs.
-        alone = 1 / curvature.diagonal()
-        return np.asarray(alone**2 * (curvature**2 @ alone))
     variance = np.linalg.inv(curvature.toarray()).diagonal()
-    return np.asarray(variance if has_anchor else np.maximum(variance - 1 / (_PRIOR * size), 0))
+    return np.asarray(variance if has_anchor else np.maximum(variance - 1 / (_PRIOR * len(variance)), 0))
+
+
+def _sampled_variances(curvature: Any, root: Any, has_anchor: bool) -> np.ndarray:
+    """The same without an inverse. `root.T @ root` is the curvature.
+
+    A player's variance is what their own matches leave, which is exact, plus what they inherit from their
+    opponents. That is averaged over errors of the whole fit, drawn at random, and so has no bias.
+    """
+    alone, chance = 1 / curvature.diagonal(), np.random.default_rng(0)
+    scaling, total = sparse.diags_array(alone), np.zeros(len(alone))
+    for count in range(1, _MOST_SAMPLES + 1):
+        push = root.T @ chance.standard_normal(root.shape[0])
+        if not has_anchor:
+            push -= push.mean()
+        total += (cg(curvature, push, rtol=1e-6, M=scaling)[0] - alone * push) ** 2
+        inherited = total / count
+        # The relative standard error of a deviation, for all but the worst twentieth.
+        error = np.quantile(inherited / (alone + inherited), 0.95) / np.sqrt(2 * count)
+        if count >= _FEWEST_SAMPLES and error < _SAMPLING_ERROR:
+            break
+    return np.asarray(alone + inherited)
