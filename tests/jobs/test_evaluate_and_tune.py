@@ -1,6 +1,7 @@
 """`evaluate`, `tune` and `systems`."""
 
 import itertools
+import json
 import math
 import tomllib
 from pathlib import Path
@@ -101,6 +102,86 @@ def test_tune_finds_an_advantage_and_writes_a_file_that_run_takes(cli, write):
         == after["log_loss"]
     )
     assert "Ann" in cli("run", "log.csv", "--config", "conf/tuned.toml", "--out", "out").stdout
+
+
+@pytest.mark.parametrize("config", [{}, {"system": "elo"}, {"unfinished": "forfeit"}])
+def test_all_systems_are_scored_on_the_same_matches(config):
+    matches, plain = random_matches(4, 150, leaving=0.6), reference.Reference(config)
+    plain.bombs["enabled"], rated = False, 0
+    for match in matches:
+        games = sum(player.games for player in plain.players.values())
+        plain.play(match)
+        rated += sum(player.games for player in plain.players.values()) > games
+    systems = ["portal-glicko", "elo", "glicko", "hindsight"]
+    scores = laddermill.evaluate(long_frame(matches), systems=systems, config=config, test_from="2020-01-01")
+    assert set(scores.matches) == {rated}
+
+
+LIVE = """
+system = "glicko"
+banned = ["Cy"]
+closed = "2024-01-31"
+aliases = "lists/aliases.csv"
+ratings = "lists/start.csv"
+rating.max_deviation = 200
+seasons = {yearly = "01-01", carry = 0.5, toward = 1400}
+changes = [
+    {from = 2024-03-01, banned = ["Di"], rating.advantage = 9},
+    {from = 2024-04-01, rating.advantage = 0},
+]
+"""
+KEPT = {
+    "banned": ["Cy"],
+    "closed": "2024-01-31",
+    "aliases": "lists/aliases.csv",
+    "seasons": {"yearly": "01-01", "carry": 0.5},
+    "changes": [{"from": "2024-03-01", "banned": ["Di"]}],
+}
+
+
+@pytest.fixture
+def tune_live(cli, write):
+    """Tunes into a settings file that exists, and gives what is then in it."""
+    duels(*((day * 3, "A", "B", day % 3 / 2) for day in range(50))).to_csv("log.csv")
+    write("conf/lists/aliases.csv", "alias,player\nA,Ann\n")
+    write("conf/lists/start.csv", "player,rating\nB,1600\n")
+    path = write("conf/live.toml", LIVE)
+
+    def tune(*options):
+        cli("tune", "log.csv", "--to", "conf/live.toml", "--trials", 15, *options)
+        cli("run", "log.csv", "--config", "conf/live.toml", "--out", "out")
+        return json.loads(json.dumps(tomllib.loads(path.read_text()), default=str))
+
+    return tune
+
+
+def test_tune_replaces_the_system_of_a_file_and_keeps_its_other_keys(tune_live):
+    found = tune_live("--system", "elo", "--set", "banned=Ed", "--set", "timezone=Asia/Tokyo")
+    assert set(found.pop("rating")) == {"k", "advantage", "margin"}
+    assert found == KEPT | {"system": "elo", "timezone": "Asia/Tokyo"}
+
+
+def test_dated_constants_of_the_tuned_system_join_the_files_changes(tune_live, write):
+    other = write("other.toml", 'system = "elo"\nchanges = [{from = 2024-05-01, rating.k = 9, banned = []}]')
+    changes = tune_live("--config", other)["changes"]
+    assert changes == [*KEPT["changes"], {"from": "2024-05-01", "rating": {"k": 9}}]
+
+
+@pytest.mark.parametrize(
+    ("options", "tuned"),
+    [(("--config", "conf/live.toml"), "rating"), (("--system", "hindsight"), "hindsight")],
+)
+def test_tuning_a_files_own_system_or_hindsight_changes_one_table(tune_live, options, tuned):
+    found, before = tune_live(*options), json.loads(json.dumps(tomllib.loads(LIVE), default=str))
+    assert "variance_per_day" in found.pop(tuned)
+    assert found == {key: value for key, value in before.items() if key != tuned}
+
+
+@pytest.mark.parametrize("text", ["[project]\nname = 'x'", "banned = [", "[[changes]]\nbanned = []"])
+def test_tune_refuses_a_file_that_is_not_settings_before_it_reads_the_log(cli, write, text):
+    path = write("other.toml", text)
+    assert "not a valid settings file" in cli.error("tune", write("log.csv", "?"), "--to", path, status=2)
+    assert path.read_text() == text
 
 
 def test_systems_lists_settings_and_defaults(cli):

@@ -7,7 +7,7 @@ from pathlib import Path
 import msgspec
 import pyarrow as pa
 
-from laddermill.errors import DataError, warn
+from laddermill.errors import DataError
 from laddermill.jobs.rate import unstored_ladder
 from laddermill.jobs.request import Request
 from laddermill.model.calendar import FOREVER, Day
@@ -20,13 +20,14 @@ from laddermill.queries.scoring import (
     score_table,
     scorer_of,
 )
+from laddermill.rating.rules import defaults_of
 from laddermill.rating.systems import SYSTEMS, find_system
 from laddermill.replay.view import LadderView
 from laddermill.runtime.spool import Spool, temporary_folder
 from laddermill.runtime.workers import Runtime
 
 # Settings that are on one system's scale, and so mean nothing to another.
-_OF_ONE_SYSTEM = {
+OF_ONE_SYSTEM = {
     "ratings": None,
     "seasons": {"toward": None},
     "bombs": {"opponent_rating": None},
@@ -49,22 +50,21 @@ def evaluate(
     given = merge_settings(request.config, request.overrides)
     # Settings that name no system belong to the only one asked for, or else to the default.
     replayed = [name for name in names if name != HINDSIGHT]
-    own = given.setdefault("system", replayed[0] if len(replayed) == 1 else Settings().system)
+    default = Settings().system
+    # One rule for leavers holds for all, so that all are scored on the same matches.
+    first = given.get("system", default if default in replayed or not replayed else replayed[0])
+    given.setdefault("unfinished", defaults_of(str(first))["unfinished"])
+    own = given.setdefault("system", replayed[0] if len(replayed) == 1 else default)
     with temporary_folder(Path(), runtime) as scratch:
         spool = Spool(scratch, runtime.sizes.spool_bytes)
-        view = unstored_ladder(Request(request.logs, given), spool, runtime)
+        view = unstored_ladder(replace(request, config=given, overrides={}), spool, runtime)
         day = first_test_day(view, test_from)
-        others = without_constants(given, _OF_ONE_SYSTEM)
+        others = without_constants(given, OF_ONE_SYSTEM)
         views = {
             name: view if name in (own, HINDSIGHT) else under_settings(view, others | {"system": name})
             for name in names
         }
         scores = score_all(views, day, by_day, runtime)
-    if len({score.matches for score in scores.values()}) > 1:
-        warn(
-            "The systems rate different matches, as they differ on leavers. To compare like with like: "
-            "--set unfinished=result"
-        )
     return Evaluation(day, score_table(scores, coin_flip=True), calibration_table(scores))
 
 
