@@ -6,7 +6,7 @@ import os
 import random
 import subprocess
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from unittest import mock
 
@@ -84,7 +84,9 @@ def random_matches(seed, count=60, wide=False, leaving=0.15, pools=("x", "y"), t
             scores = None
         home = wide and chance.random() < 0.7
         matches.append(Match(f"m{number}", time, chance.choice(pools), sides, places, leavers, scores, home))
-    return matches
+    # A long log begins earlier, since matches in the future are a stop.
+    excess = dt.timedelta(max(0, (time - START).days - 900))
+    return [replace(match, time=match.time - excess) for match in matches]
 
 
 def wide_frame(matches):

@@ -41,7 +41,7 @@ def year_of_matches(has_clock):
 
 def save(rows, path, has_ids):
     Path(path).parent.mkdir(exist_ok=True)
-    pd.DataFrame(rows, columns=COLUMNS).iloc[:, not has_ids :].to_csv(path, index=False)
+    pd.DataFrame(rows, columns=COLUMNS).iloc[:, int(not has_ids) :].to_csv(path, index=False)
     return path
 
 

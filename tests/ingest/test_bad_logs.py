@@ -79,7 +79,7 @@ REFUSED = {
         ["line 302", "limit of 1,000,000"],
     ),
     "crowd": (seats(*(f"1,p{n},,{n}," for n in range(limits.PLAYERS_PER_MATCH + 1))), ["limit of 5,000"]),
-    "snapshots": (HEADER + GOOD + "4024-01-05,Ann,Bob,1\n", ["limit is 20,000", "4024-01-05"]),
+    "future": (HEADER + GOOD + "4024-01-05,Ann,Bob,1\n", ["line 3", "4024-01-05"]),
 }
 
 
@@ -121,7 +121,7 @@ def test_skipping_rejects_whole_matches_and_counts_every_one(cli, write):
     rejected = pd.read_csv("out/rejected.csv")
     assert list(zip(rejected.line, rejected.player, strict=True)) == [(4, "A"), (5, "'=B"), (6, "C")]
     assert rejected.cause[1] == "is not a rank."
-    cli("run", write("log.csv", seats(*sound)), "--out", "out")
+    cli("run", write("log.csv", seats(*sound)), "--out", "out", "--set", "log.on_bad_rows=")
     assert not Path("out/rejected.csv").exists()
 
 
@@ -162,3 +162,8 @@ def test_a_folder_with_other_things_is_no_place_for_a_ladder(cli, write):
             command, write("log.csv", HEADER + GOOD), "--out", "home", "--force", status=2
         )
     assert [path.name for path in Path("home").iterdir()] == ["notes.txt"]
+
+
+def test_too_many_snapshots_are_refused(cli, write):
+    log = write("log.csv", HEADER + GOOD + "4024-01-05,Ann,Bob,1\n")
+    assert "limit is 20,000" in cli.error("run", log, "--out", "out", "--accept", "dates")

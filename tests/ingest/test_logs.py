@@ -140,7 +140,13 @@ def time_of(value, **config):
     log = pa.table(
         {"played_at": value if isinstance(value, pa.Array) else [value], "winner": ["A"], "loser": ["B"]}
     )
-    return laddermill.rate(log, config=config).history("A").played_at[0].isoformat().removesuffix("+00:00")
+    return (
+        laddermill.rate(log, config=config, accept="dates")
+        .history("A")
+        .played_at[0]
+        .isoformat()
+        .removesuffix("+00:00")
+    )
 
 
 @pytest.mark.parametrize(
@@ -227,11 +233,6 @@ def test_a_file_with_both_orders_is_refused(cli, write):
     log = write("log.csv", HEADER + "13/01/2024,A,B,1\n01/14/2024,A,B,1\n")
     message = cli.error("run", log, "--out", "out", "--set", "log.on_bad_rows=skip")
     assert all(word in message for word in ("line 2", "line 3", "day_first"))
-
-
-def test_a_mistyped_year_gets_a_warning(write):
-    with pytest.warns(laddermill.LaddermillWarning, match="line 4.*2042"):
-        laddermill.rate(write("log.csv", HEADER + "2024-01-05,A,B,1\n2024-02-05,A,B,1\n2042-03-05,A,B,1\n"))
 
 
 def test_one_player_across_types(write, tmp_path):
@@ -355,10 +356,9 @@ def test_grouped_digits(write, cells, config, winner):
     assert board(log, config={"log": config}).index[0] == winner
 
 
-def test_case_is_warned_of_or_ignored():
+def test_case_counts_or_is_ignored():
     log = duels((0, "Ann", "Bob", 1), (1, "bob", "ANN", 1))
-    with pytest.warns(laddermill.LaddermillWarning, match="ignore_case"):
-        assert len(board(log)) == 4
+    assert len(board(log, config={"log": {"ignore_case": False}})) == 4
     assert_same(
         board(log, config={"log": {"ignore_case": True}}).reset_index(),
         board(duels((0, "Ann", "Bob", 1), (1, "Bob", "Ann", 1))).reset_index(),
@@ -369,28 +369,28 @@ TWINS = ["Ann  Lee", "Ann\xa0Lee", "Ann Lee.", "Ａｎｎ Lee", "Ann Lee\u200b",
 
 
 @pytest.mark.parametrize("twin", TWINS)
-def test_names_that_look_alike_get_a_warning(cli, write, twin):
+def test_names_that_look_alike_stop(cli, write, twin):
     log = write("log.csv", f"{HEADER}2024-01-01,Ann Lee,Zoë,1\n2024-01-02,{twin},Zoe,1\n")
-    (warning,) = cli("run", log, "--out", "out").stderr.splitlines()
-    assert "look alike" in warning and twin in warning
+    message = cli.error("run", log, "--out", "out")
+    assert "look alike" in message and twin in message
 
 
 @pytest.mark.parametrize("twin", [*TWINS, "ANN LEE"])
-def test_pools_that_look_alike_get_a_warning(cli, write, twin):
+def test_pools_that_look_alike_stop(cli, write, twin):
     rows = f"2024-01-01,Cy,Di,1,Ann Lee\n2024-01-02,Cy,Di,1,{twin}\n2024-01-03,Cy,Di,1,Ann Lee 2\n"
     log = write("log.csv", f"{HEADER.rstrip()},pool\n{rows}")
-    (warning,) = cli("run", log, "--out", "out").stderr.splitlines()
-    assert "separate ladders" in warning and twin in warning and "Ann Lee 2" not in warning
+    message = cli.error("run", log, "--out", "out")
+    assert "separate ladders" in message and twin in message and "Ann Lee 2" not in message
 
 
 @pytest.mark.parametrize(
     ("key", "text"),
     [("ratings", "player,rating\nann,6000\nCy,4000\n"), ("aliases", "alias,player\nann,Di\nCy,Di\n")],
 )
-def test_a_side_file_that_nearly_names_a_player_gets_a_warning(cli, write, key, text):
+def test_a_side_file_that_nearly_names_a_player_stops(cli, write, key, text):
     log, side_file = write("log.csv", f"{HEADER}2024-01-01,Ann,Bob,1\n"), write("side.csv", text)
-    (warning,) = cli("run", log, "--out", "out", "--set", f"{key}={side_file}").stderr.splitlines()
-    assert '"ann" is in no match, but "Ann" is' in warning
+    message = cli.error("run", log, "--out", "out", "--set", f"{key}={side_file}")
+    assert 'has "ann", which would not count for "Ann"' in message
 
 
 def test_a_spreadsheets_day_number_is_named(cli, write):

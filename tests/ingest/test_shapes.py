@@ -163,13 +163,13 @@ def test_byte_order_marks_and_a_large_cell(read):
         (
             "date,winner,loser\n2024-01-01,Ann / Bob,Cy\n2024-01-01,Ann,Cy\n",
             (),
-            "Warning.*log.team_separator=/",
+            "Error.*log.team_separator=./.*--accept names",
         ),
-        ("date,winner,loser\n2024-01-01,Ann,BYE\n", (), "Warning.*log.skip"),
+        ("date,winner,loser\n2024-01-01,Ann,BYE\n", (), "Error.*log.skip.*--accept names"),
         (
             "date,winner,loser\n01/01/60,A,B\n",
             ("--set", "log.date_format=%d/%m/%y"),
-            "Warning.*log.first_year",
+            "Error.*log.first_year.*--accept dates",
         ),
         ("date,winner,loser\n2024013118,A,B\n", (), "Error.*%Y%m%d%H"),
         ("date,p1,p2,score\n2024-01-01,A,B,1-Feb\n", (), "Error.*turned into a date"),
@@ -180,7 +180,5 @@ def test_byte_order_marks_and_a_large_cell(read):
     ],
 )
 def test_advice_that_is_true(cli, write, content, options, words):
-    done = cli(
-        "run", write("log.csv", content), "--out", "out", *options, status=int(words.startswith("Error"))
-    )
+    done = cli("run", write("log.csv", content), "--out", "out", *options, status=1)
     assert re.search(words, done.stderr, re.S) and 'unplayed" under' not in done.stderr

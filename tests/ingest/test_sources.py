@@ -252,8 +252,8 @@ def test_what_a_folder_and_a_glob_yield(cli, write):
     for log in ("t", "t/**/*", "t/*"):
         assert cli.json("run", log, "--out", "out")["matches"] == 2
     write("t/a.jsonl", '{"date": "2024-01-01", "winner": "C", "loser": "D"}\n'), write("t/b.xlsx", "x")
-    done = cli("run", "t", "--out", "out")
-    assert "holds 2 matches" in done.stdout and done.stderr.count("Warning") == 1 and "b.xlsx" in done.stderr
+    assert "b.xlsx" in cli.error("run", "t", "--out", "out")
+    assert cli.json("run", "t", "--out", "out", "--accept", "columns")["matches"] == 3
     write("u/a.jsonl", Path("t/a.jsonl").read_bytes())
     assert cli.json("run", "u", "--out", "other")["matches"] == 1
     write("t/_delta_log/0.json", "{}")

@@ -46,7 +46,7 @@ def game(cli, write):
         f'aliases = "aliases.csv"\nnames = "names.csv"\nratings = "ratings.csv"\nlog.on_bad_rows = "skip"\n'
         f"[[changes]]\nfrom = 2024-06-01\nbanned = [{ID}]\n",
     )
-    cli("run", write("log.csv", LOG + BAD), "--config", "s.toml", "--out", "old")
+    cli("run", write("log.csv", LOG + BAD), "--config", "s.toml", "--out", "old", "--accept", "names")
     cli("update", write("more.csv", HEADER + f"2024-04-01,Cy,{ID},1"), "--out", "old")
     return laddermill.load("old").leaderboard().drop(columns=["player", "name"])
 

@@ -58,7 +58,7 @@ def test_the_day_moves_and_stays_moved(cli, update):
     assert cli.json("update", "--out", "out", "--as-of", "today")["as_of"] == str(
         dt.datetime.now(dt.UTC).date()
     )
-    cli("update", "--out", "out", "--as-of", "2024-06-30")
+    cli("update", "--out", "out", "--as-of", "2024-06-30", "--accept", "rewind")
     update(WITH_IDS + "4,2024-04-05,Ann,Bob,1,\n")
     assert list(published("out"))[-1] == "2024-06-30.parquet"
 
@@ -86,7 +86,7 @@ def test_a_dry_run_says_what_would_change(cli, write, update, command, removed, 
     log = write(
         "b.csv", WITH_IDS + "1,2024-01-05,Ann,Bob,0,\n3,2024-03-05,Cy,Ann,0,\n4,2024-03-06,Cy,Dee,0,\n"
     )
-    summary = cli.json(command, log, "--out", "out", "--dry-run")
+    summary = cli.json(command, log, "--out", "out", "--dry-run", "--accept", "loss")
     assert [summary[key] for key in ("added", "corrected", "removed", "duplicates")] == [
         1,
         1,
@@ -94,17 +94,17 @@ def test_a_dry_run_says_what_would_change(cli, write, update, command, removed, 
         duplicates,
     ]
     assert summary["movers"][0]["player"] == "Bob"
-    assert "Would move most" in cli(command, log, "--out", "out", "--dry-run").stdout
+    assert "Would move most" in cli(command, log, "--out", "out", "--dry-run", "--accept", "loss").stdout
     assert file_contents("out") == before
     cli(command, log, "--out", "elsewhere", "--dry-run")
     assert not Path("elsewhere").exists()
 
 
 @pytest.mark.parametrize("content", [WITH_IDS + "1,2024-01-05,Ann,Bob,1,\n", FIRST.replace("2024", "2025")])
-def test_a_run_that_drops_most_matches_needs_force(cli, write, update, content):
+def test_a_run_that_drops_most_matches_stops(cli, write, update, content):
     update(FIRST)
     before = published("out")
-    assert "--force" in cli.error("run", write("b.csv", content), "--out", "out")
+    assert "--accept loss" in cli.error("run", write("b.csv", content), "--out", "out")
     cli("run", "b.csv", "--out", "out", "--force")
     cli("rollback", "out")
     assert_same_ladder("out", before)
@@ -181,6 +181,6 @@ def test_a_release_that_changes_a_default_replays_from_the_start(cli, update, mo
     update(FIRST.replace("03-05", "06-05"))
     monkeypatch.setitem(portal_glicko.SYSTEM.presets["decay"], "factor", 0.8)
     done = cli("update", "--out", "out")
-    assert "rates differently" in done.stderr and "3 replayed" in done.stdout
+    assert "corrected the default of decay.factor" in done.stderr and "3 replayed" in done.stdout
     cli("verify", "out")
     assert not cli("update", "--out", "out").stderr

@@ -163,16 +163,17 @@ class Updates(RuleBasedStateMachine):
     @rule(change=st.sampled_from(CHANGES))
     def change_settings(self, change):
         self.save()
+        lifts_a_ban = bool({"changes", "banned"} & change.keys())
         self.model.overrides |= {
             k: str(self.home / v) if k in ("aliases", "ratings", "names") else v for k, v in change.items()
         }
-        self.update()
+        self.update(accept=["settings"] * lifts_a_ban)
 
     @rule(days=st.integers(-200, 200))
     def move_the_day(self, days):
         self.save()
         self.model.as_of = laddermill.load(self.ladder).as_of + dt.timedelta(days)
-        self.update(as_of=self.model.as_of)
+        self.update(as_of=self.model.as_of, accept=["rewind"] * (days < 0))
 
     @precondition(lambda self: self.undo)
     @rule()

@@ -194,7 +194,7 @@ class TestExtremes:
         assert found.rating["A"] < found.rating["B"]
 
     def test_fifty_idle_years(self, system):
-        assert_sane(board(duels((0, "A", "B", 1), (18_263, "A", "B", 0)), system=system), system)
+        assert_sane(board(duels((-18_263, "A", "B", 1), (0, "A", "B", 0)), system=system), system)
 
     def test_a_free_for_all_of_a_thousand_keeps_tied_equals_equal(self, system):
         ranks = np.arange(1000) // 4

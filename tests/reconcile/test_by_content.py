@@ -74,7 +74,13 @@ def test_an_edit_of_every_row_stops_and_mirror_takes_it(cli, update, first, edit
 
 
 def test_under_additions_a_window_is_never_an_error(update):
-    update(HEADER + "2042-01-01,Cy,Dee,1\n" + "".join(ROWS[:4]), "--set", "log.mode=additions")
+    update(
+        HEADER + "2042-01-01,Cy,Dee,1\n" + "".join(ROWS[:4]),
+        "--set",
+        "log.mode=additions",
+        "--accept",
+        "dates",
+    )
     late = "2023-12-30,Ann,Bob,0\n"
     assert update(HEADER + late + "".join(ROWS[:1:-1])) == {"matches": 8, "added": 3, "duplicates": 2}
 
@@ -92,7 +98,7 @@ def test_merging_names_and_parting_them_gives_a_rebuild(cli, write, mode, name, 
     )
     steps = [(setting, 1), (setting.split("=")[0] + "=", 2)][:: 1 if starts_as_one else -1]
     for number, (change, matches) in enumerate(steps * 2):
-        options = "--set", change, "--set", f"log.mode={mode}"
+        options = "--set", change, "--set", f"log.mode={mode}", "--accept", "names"
         assert cli.json("update", *["ex"][number:], "--out", "out", *options)["matches"] == matches
         cli("run", "ex", "--out", "rebuilt", *options)
         assert_same_ladder("out", "rebuilt")

@@ -48,7 +48,7 @@ def test_an_old_export_never_undoes_a_correction_but_force_does(update):
 def test_ids_that_restart_never_wipe_or_lose_matches(update, row):
     update(FIRST + "2,,,,,true\n")
     message = update(WITH_IDS + row, "--set", "log.on_bad_rows=skip", status=1)
-    assert all(word in message for word in ("next.csv, line 2", "compound match_id", "--force"))
+    assert all(word in message for word in ("next.csv, line 2", "compound match_id", "--accept replacement"))
     assert update(WITH_IDS + row, "--force")["matches"] == 2 + (row[0] == "2")
 
 
@@ -77,7 +77,7 @@ def test_force_on_a_folder_leaves_fixes_alone_and_reports_those_that_it_undoes(c
     cli("update", write("fix.csv", WITH_IDS + "1,2024-01-05,Ann,Bob,0,\n2,,,,,true\n"), "--out", "out")
     write("ex/1.csv", FIRST + "4,2024-03-06,Cy,Ann,0,\n")
     write("ex/2.csv", WITH_IDS + "3,2025-03-05,Dee,Eve,0,\n")
-    assert "--force" in cli.error("update", "ex", "--out", "out")
+    assert "--accept replacement" in cli.error("update", "ex", "--out", "out")
     forced = counts(cli.json("update", "ex", "--out", "out", "--force"))
     assert forced == {"matches": 3, "added": 1, "corrected": 1, "duplicates": 3}
     warnings = cli("update", "ex/1.csv", "--out", "out", "--force").stderr

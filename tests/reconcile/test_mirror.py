@@ -16,16 +16,20 @@ def sheet(update):
     update(HEADER + "".join(ROWS), "--set", "log.mode=mirror")
 
 
-def test_losing_most_of_a_file_needs_force(sheet, update):
-    assert "--force" in update(HEADER + "".join(ROWS[:2]), status=1)
-    assert "--force" in update(HEADER + "".join(ROWS).replace("2024", "2025"), status=1)
-    assert update(HEADER + "".join(ROWS[:2]), "--force") == {"matches": 2, "removed": 3, "duplicates": 2}
+def test_losing_most_of_a_file_stops(sheet, update):
+    assert "--accept loss" in update(HEADER + "".join(ROWS[:2]), status=1)
+    assert "--accept loss" in update(HEADER + "".join(ROWS).replace("2024", "2025"), status=1)
+    assert update(HEADER + "".join(ROWS[:2]), "--accept", "loss") == {
+        "matches": 2,
+        "removed": 3,
+        "duplicates": 2,
+    }
 
 
 def test_a_renamed_file_stops_until_it_takes_the_old_ones_place(sheet, update):
     Path("next.csv").unlink()
     assert "next.csv is gone" in update(HEADER + "".join(ROWS[1:]), name="new.csv", status=1)
-    assert update(HEADER + "".join(ROWS[1:]), "--force", name="new.csv")["removed"] == 1
+    assert update(HEADER + "".join(ROWS[1:]), "--accept", "rename", name="new.csv")["removed"] == 1
     assert update(HEADER + "".join(ROWS[2:]), name="new.csv")["matches"] == 3
 
 

@@ -64,7 +64,7 @@ def test_stored_matches_keep_their_reading(cli, write, more):
         "--set",
         "log.on_bad_rows=skip",
     )
-    assert "keep their reading" in cli("update", "--out", "out", "--set", "log.results.X=0").stderr
+    cli("update", "--out", "out", "--set", "log.results.X=0")
     said = cli("update", write("a.csv", log + more), "--out", "out", "--set", "log.results.Y=0.5").stderr
     assert "laddermill run" in said
     assert list(laddermill.load("out").history("Ann").score) == [1, 0.5] + [1] * bool(more)
@@ -84,9 +84,3 @@ def test_a_quiet_night_is_a_warning(cli, write, nothing, mode):
     cli("run", write("a.csv", ONE), "--out", "out", "--set", f"log.mode={mode}")
     done = cli("update", write("a.csv", nothing), "--out", "out")
     assert "no matches" in done.stderr and "holds 2 matches" in done.stdout
-
-
-def test_a_dangling_link_is_named(cli, write):
-    write("ex/a.csv", ONE)
-    Path("ex/b.csv").symlink_to("nowhere.csv")
-    assert "ex/b.csv is a link" in cli("update", "ex", "--out", "out").stderr

@@ -42,11 +42,11 @@ def test_a_rename_is_picked_up_from_anywhere_and_replays_nothing(cli, named, wri
     assert pd.read_parquet("out/leaderboard.parquet").name[0] == "Cyrus"
     assert list(file_contents("out/snapshots").values()) == list(before.values())
     Path("accounts.csv").unlink()
-    assert "names stay" in cli("update", "--out", "out").stderr
+    assert "copy of the names is used" in cli("update", "--out", "out").stderr
     cli("verify", "out"), cli("rollback", "out")
     assert pd.read_parquet("out/leaderboard.parquet").name[0] == "Cy"
 
 
-def test_names_given_as_aliases_get_a_warning(cli, named, write):
+def test_names_given_as_aliases_stop(cli, named, write):
     aliases = write("aliases.csv", "alias,player\n1,Ann\n2,Ann\n3,Cy\n")
-    assert "set names in place" in cli("update", "--out", "site/out", "--set", f"aliases={aliases}").stderr
+    assert "display names" in cli.error("update", "--out", "site/out", "--set", f"aliases={aliases}")

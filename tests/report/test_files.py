@@ -34,7 +34,11 @@ def test_the_file_and_the_site_have_the_same_parts(tmp_path, system, every_step)
 def test_a_big_ladder_is_cut_to_fit_in_one_file(tmp_path):
     names = np.array([f"{n:05}" + "<" * 900 for n in range(3000)], object)
     log = pd.DataFrame(
-        {"date": pd.date_range(START, periods=3000, freq="D"), "winner": names, "loser": np.roll(names, 1)}
+        {
+            "date": pd.date_range(end=START, periods=3000, freq="D"),
+            "winner": names,
+            "loser": np.roll(names, 1),
+        }
     )
     laddermill.rate(log).report(tmp_path / "page.html")
     assert (tmp_path / "page.html").stat().st_size < 10_000_000

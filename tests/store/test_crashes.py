@@ -93,7 +93,7 @@ def test_a_first_run_failed_at_every_step(cli, how):
 def test_a_real_sigkill_with_readers_and_a_second_writer(cli):
     chance, count = np.random.default_rng(0), 60_000
     first = chance.integers(0, 3000, count)
-    times = pd.date_range(START, periods=count, freq="h")
+    times = pd.date_range(end=START, periods=count, freq="h")
     log = pd.DataFrame(
         {
             "match_id": range(count),

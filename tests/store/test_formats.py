@@ -49,7 +49,9 @@ def test_a_ladder_of_each_released_format_opens_and_updates(cli, write, stored):
     cli("verify", "out")
     # The stored hashes still recognise every row: corrected, void, with an id or without.
     assert counts(cli.json("update", *logs, "--out", "out")).keys() == {"matches", "duplicates", "rejected"}
-    late = write("late.csv", WITH_IDS + "late,2024-01-20,Ann,Zoë,0,\nfinal,2024-03-09 18:00,Bob,Ann,1,\n")
+    late = write(
+        "late.csv", "kind," + WITH_IDS + ",late,2024-01-20,Ann,Zoë,0,\n,final,2024-03-09 18:00,Bob,Ann,1,\n"
+    )
     assert counts(cli.json("update", late, "--out", "out")).keys() == {"matches", "added", "corrected"}
     cli("run", *logs, late, "--out", "rebuilt", "--config", config)
     for found, expected in zip(published("out").values(), published("rebuilt").values(), strict=True):

@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from laddermill.doubts import Doubt
+from laddermill.errors import warn
 from laddermill.model.matches import UNPLAYED
 from laddermill.model.settings import FILE_KEYS, PLAYER_LISTS
 from laddermill.model.spellings import lookalikes, near_misses, simplified
@@ -122,8 +123,9 @@ class NameAudit:
             parts = pc.utf8_trim_whitespace(split.flatten())
             codes = to_numpy(parts.dictionary_encode().indices)
             # Real pairs share players with each other or with singles. Trinidad and Tobago does not.
-            is_shared = (np.bincount(codes)[codes] > 1) | to_numpy(pc.is_in(parts, self._names))
             owner = to_numpy(pc.list_parent_indices(split))
+            pairs_with_part = np.bincount(np.unique([codes, owner], axis=1)[0])
+            is_shared = (pairs_with_part[codes] > 1) | to_numpy(pc.is_in(parts, self._names))
             is_pair = np.bincount(owner, is_shared) > 0
             is_pair &= np.bincount(owner, to_numpy(pc.equal(parts, ""))) == 0
             is_pair &= ~to_numpy(pc.match_substring_regex(pairs, _NOBODY))
@@ -178,8 +180,10 @@ class NameAudit:
         labels, players = self._view.labels.names, self._view.index.names
         for name in sorted(strangers):
             bearers = [] if labels is None else players.filter(pc.equal(labels, name)).to_pylist()
-            for like in bearers[:1] or nearest(name, players.to_pylist(), cutoff=_LIKENESS):
-                yield _near_miss(key, name, like)
+            if likes := bearers or nearest(name, players.to_pylist(), cutoff=_LIKENESS):
+                yield _near_miss(key, name, likes[0])
+            else:
+                warn(f"{quoted(name)} is listed under {key}, but is in no match.")
 
     def _names_as_aliases(self) -> Iterator[Doubt]:
         """A table of accounts and their display names, used as aliases, would merge all namesakes."""

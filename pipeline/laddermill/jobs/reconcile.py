@@ -18,7 +18,7 @@ from laddermill.reconcile.incoming import Copy
 from laddermill.reconcile.mirror import take_mirrored
 from laddermill.reconcile.reconciliation import Comparer
 from laddermill.reconcile.take import pair_again
-from laddermill.replay.schedule import DEFAULTS
+from laddermill.replay.schedule import present_defaults
 from laddermill.replay.view import LadderView
 from laddermill.store.catalog import Version
 from laddermill.store.reader import VersionReader
@@ -65,7 +65,7 @@ def _begun(job: Job, intake: Intake, sides: SideFiles) -> Version:
         laddermill=__version__,
         settings=job.schedule.given,
         home=job.home,
-        defaults=DEFAULTS,
+        defaults=present_defaults(job.schedule.given),
         revisions=revisions_of(job.settings),
         day_first=tuple(sorted(intake.feed.day_first)),
         inputs=intake.inputs,

@@ -116,10 +116,7 @@ def warn_of_fates(
     )
     tell(
         is_partial & (fates["fate"] == DUPLICATE),
-        lambda *_: (
-            "has only some of its players here, so the match stays whole. If the others did not play, "
-            "feed this match alone with --force."
-        ),
+        lambda *_: "has only some of its players here, so the match stays whole.",
     )
     tell(
         is_doubtful,

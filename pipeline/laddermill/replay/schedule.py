@@ -2,14 +2,15 @@
 
 import bisect
 import datetime as dt
+from collections.abc import Mapping
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from laddermill.errors import UsageError
 from laddermill.model.calendar import NEVER, Calendar
-from laddermill.model.settings import Given, Settings, flattened, overlay
-from laddermill.rating.rules import Rules, resolve
+from laddermill.model.settings import Given, Settings, flattened, merge_settings, overlay
+from laddermill.rating.rules import Rules, defaults_of, resolve
 from laddermill.rating.state import PERIOD, SEASON
 from laddermill.store.catalog import Version
 from laddermill.text import quoted
@@ -28,16 +29,30 @@ _DATED = (
 _UNDATED = ("rating.scale", "rating.period")
 
 
-# A release that changes a default raises this number, and notes here what each earlier number stood for. A
-# stored ladder is read with its own defaults until an update moves it on.
-DEFAULTS = 2
-_FORMER_DEFAULTS: dict[int, dict[str, Given]] = {1: {"portal-glicko": {"unfinished": "void"}}}
+# Ladders note their defaults. Those of releases that did not had one that has changed since.
+_UNNOTED_DEFAULTS = {"system": "portal-glicko", "unfinished": "void"}
 
 
-def former_defaults(number: int, given: Given) -> Given:
-    """The defaults of an earlier release that differ from today's, and that these settings leave in force."""
-    former = _FORMER_DEFAULTS.get(number, {}).get(given.get("system", Settings().system), {})
-    return {key: value for key, value in former.items() if key not in given}
+def present_defaults(given: Given) -> dict[str, Any]:
+    """Those that the ratings of these settings' system depend on, by their dotted keys."""
+    system = given.get("system", Settings().system)
+    settings, _ = resolve({"system": system})
+    steps = {"decay": settings.decay._asdict(), "bombs": settings.bombs._asdict()}
+    return {"system": system, **dict(flattened(steps)), **defaults_of(system)}
+
+
+def former_defaults(noted: Mapping[str, Any], given: Given) -> Given:
+    """The noted defaults that differ from today's, and that these settings leave in force.
+
+    A stored ladder is read with them until an update moves it on.
+    """
+    noted, present, said = noted or _UNNOTED_DEFAULTS, present_defaults(given), dict(flattened(given))
+    if noted["system"] != present["system"]:
+        return {}
+    former = {
+        key: value for key, value in noted.items() if key not in said and present.get(key, value) != value
+    }
+    return merge_settings(None, former)
 
 
 def can_be_dated(key: str) -> bool:
@@ -69,7 +84,7 @@ class Schedule:
 
     @classmethod
     def of(cls, version: Version) -> Self:
-        return cls(former_defaults(version.defaults, version.settings) | version.settings)
+        return cls(overlay(former_defaults(version.defaults, version.settings), version.settings))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Schedule, (self.given,)

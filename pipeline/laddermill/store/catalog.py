@@ -121,7 +121,7 @@ class Version(Struct, frozen=True):
     # The ladder's real path, by which its logs are found again after a move. Format 1 has none.
     home: str | None = None
     # Which defaults it was rated with, and the revision of each formula. One that is not listed is 1.
-    defaults: int = 1
+    defaults: dict[str, Any] = {}
     revisions: dict[str, int] = {}
     # The number of the run that it goes back to, or 0 if an update began it. Earlier releases noted none.
     built_by_run: int | None = None

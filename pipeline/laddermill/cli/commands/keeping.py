@@ -47,7 +47,7 @@ def verify(folder: Path, repair: bool) -> None:
     if mended := laddermill.verify(folder, repair):
         say("\n".join(mended), aside=True)
         say("Rebuilt all derived files.")
-    say(f"{folder} is sound: all checksums match, and what is published equals a full replay.")
+    say(f"{folder} is sound.")
 
 
 @options.command
