@@ -123,6 +123,14 @@ class Suite:
         )
         yield at_most("Rebuild with four dated changes / with none", changed.seconds, plain.seconds, 1.05)
 
+    def gate(self) -> Iterator[Row]:
+        log, night = self.log(), min(self.log("night", "").iterdir())
+        shutil.rmtree(self.bench.ladder, ignore_errors=True)
+        for what in ("a new ladder", "a ladder that lacks the last day"):
+            gate, whole = self.bench.self_timed_together("gate", self.bench.ladder, log, night)
+            yield at_most(f"The gate / the whole run, into {what}", gate, whole, 0.03)
+            self.bench.rebuild(log)
+
     def peers(self) -> Iterator[Row]:
         log, share = self.log(), 40
         for system, options in (("glicko", ()), ("glicko2", ("--system", "glicko2"))):
@@ -396,6 +404,7 @@ PARTS = (
     "sources",
     "rebuild",
     "changes",
+    "gate",
     "peers",
     "in_memory",
     "teams",

@@ -177,6 +177,27 @@ def read_headers(log: str, games: str) -> float:
         return stopwatch(lambda: all(chess.pgn.read_headers(file) for _ in range(int(games))))
 
 
+def gate(ladder: str, *logs: str) -> str:
+    """The seconds that a run spends at the gate, and in all. The ladder is left as it was."""
+    import shutil
+    from unittest import mock
+
+    import laddermill
+    from laddermill.jobs import update
+
+    audit, spent, existed = update.audit, [], Path(ladder).exists()
+
+    def timed(*arguments: object) -> object:
+        start, view = time.perf_counter(), audit(*arguments)
+        spent.append(time.perf_counter() - start)
+        return view
+
+    with mock.patch.object(update, "audit", timed):
+        whole = stopwatch(lambda: laddermill.run(logs, ladder))
+    (laddermill.rollback if existed else shutil.rmtree)(ladder)
+    return f"{spent[0]} {whole}"
+
+
 def nights(ladder: str, *logs: str) -> None:
     import laddermill
 

@@ -12,7 +12,6 @@ Kind = Literal[
     "settings", "rewind", "dates", "names", "columns", "loss", "rename", "replacement", "overlap", "checks"
 ]
 KINDS: tuple[Kind, ...] = get_args(Kind)
-_MOST_SHOWN = 20
 
 
 @dataclass(frozen=True)
@@ -57,9 +56,8 @@ def pass_gate(doubts: Iterable[Doubt], kinds: Collection[str], marks: Iterable[s
 
 
 def _causes(doubts: list[Doubt], kind: Kind) -> list[str]:
-    causes = [doubt.cause for doubt in doubts if doubt.kind == kind]
-    rest = len(causes) - _MOST_SHOWN
-    return causes[:_MOST_SHOWN] + ([f"And {rest:,} more of this kind."] if rest > 0 else [])
+    """All of them, since an acceptance must cover nothing that was not shown."""
+    return [doubt.cause for doubt in doubts if doubt.kind == kind]
 
 
 def explained(stops: list[Doubt]) -> str:
@@ -67,6 +65,6 @@ def explained(stops: list[Doubt]) -> str:
     for kind in KINDS:
         if causes := _causes(stops, kind):
             answers = list(dict.fromkeys(doubt.answer for doubt in stops if doubt.kind == kind))
-            lines = [*causes, *filter(None, answers[:_MOST_SHOWN])]
+            lines = [*causes, *filter(None, answers)]
             paragraphs.append("\n".join([*lines, f"If it is right as it is, give --accept {kind}."]))
     return "\n\n".join(paragraphs) + "\nNothing was changed."

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from laddermill.errors import LaddermillError, UsageError
-from laddermill.ingest.columns import EXPORT_MARK, count_known, find_layout
+from laddermill.ingest.columns import EXPORT_MARK, count_known, find_layout, is_own_table
 from laddermill.ingest.sources.files import is_of_ladder, log_files
 from laddermill.ingest.sources.formats import open_source
 from laddermill.limits import Sizes
@@ -14,9 +14,6 @@ from laddermill.model.settings import FILE_KEYS, Log, Settings
 from laddermill.runtime.disk import user_path
 from laddermill.runtime.spool import Spool
 from laddermill.store.catalog import Version
-
-# Each table of ours that could pass for a log has all the columns of one of these sets.
-_SIGNATURES = ({"as_of", "player", "rating"}, {"expected", "p_a"}, {"expected", "event"}, {EXPORT_MARK})
 
 
 def inputs_of_ladder(version: Version) -> list[str]:
@@ -59,4 +56,4 @@ def is_log(path: Path, log: Log) -> bool:
         kind = find_layout(source, log).kind
     except LaddermillError:
         return False
-    return kind != "empty" and not any(signature <= set(source.headers) for signature in _SIGNATURES)
+    return kind != "empty" and not (EXPORT_MARK in source.headers or is_own_table(source.headers))

@@ -149,9 +149,16 @@ def test_an_accepted_date_is_not_asked_again_but_the_next_is(cli, write, stop, l
     stop("dates", "update", "b.csv", "--out", "L")
 
 
+def test_an_evening_with_one_mistyped_date_stops(cli, write, stop):
+    rows = [f"{day},Ann,Bob,1\n" for day in ["2002-03-01"] * 12 + ["2022-03-01", "2022-04-01"] * 9]
+    write("a.csv", HEADER + "".join(rows))
+    assert "2 more" in stop("dates", *RUN)
+
+
 def test_dates_that_are_no_slips_pass(cli, write, ladder):
     write("a.csv", GAMES + f"{TODAY + dt.timedelta(1)},Ann,Cy,1\n2052-01-01,Ann,TBD,\n")
     assert cli.json(*UPDATE)["added"] == 1
+    cli(*UPDATE, "--as-of", "today")
     finals = [f"{year}-07-01,Ann,Bob,1\n" for year in (1990, 1994, 1994, 1998, 2002)]
     cli("run", write("finals.csv", HEADER + "".join(finals)), "--out", "finals", "--every", "none")
 
@@ -196,14 +203,15 @@ def test_a_bye_or_a_blank_is_no_player(cli, write, stop, ladder, name):
     write("a.csv", GAMES + f"2024-03-06,Ann,{name},\n")
     cli(*UPDATE)
     write("a.csv", GAMES + f"2024-03-06,Ann,{name},1\n")
-    option, setting = advised(stop("names", *UPDATE), "log.skip")
-    cli(*UPDATE, option, setting.replace("HEADER", "player_b"))
-    assert tallies("L") == RECORD
+    for _ in range(2):
+        cli(*UPDATE, *shlex.split(re.search("give (--set .*)", stop("names", *UPDATE))[1]))
+        assert tallies("L") == RECORD
+        write("a.csv", GAMES + f"2024-03-06,Ann,{name},1\n2024-03-07,TBD,Ann,0\n")
 
 
-@pytest.mark.parametrize("separator", ["/", " & ", " and "])
+@pytest.mark.parametrize("separator", ["/", " & ", " and ", ", "])
 def test_a_pair_is_no_player(cli, write, stop, ladder, separator):
-    write("b.csv", HEADER + f"2024-03-06,Ann{separator}Bob,Cy{separator}Dee,1\n")
+    write("b.csv", HEADER + f'2024-03-06,"Ann{separator}Bob","Cy{separator}Dee",1\n')
     night = "update", "b.csv", "--out", "L"
     message = stop("names", *night)
     cli(*night, "--dry-run", "--set", 'log.team_separator=""')
@@ -213,8 +221,9 @@ def test_a_pair_is_no_player(cli, write, stop, ladder, separator):
 
 def test_names_that_are_no_slips_pass(cli, write, ladder):
     rows = "2024-03-06,Trinidad and Tobago,Bosnia & Herzegovina,1\n2024-03-07,NA,C++,1\n"
+    rows += '2024-03-07,Texas A&M,Florida A&M,1\n2024-03-07,"Lee, Ann","Lee, Bob",1\n2024-03-07,1+1,10001,1\n'
     write("a.csv", GAMES + rows + "2024-03-08,José,Jose,1\n2024-03-09,eve,Ann,1\n")
-    cli(*UPDATE, "--set", "log.mode=mirror", "--set", "banned=Mallory")
+    cli(*UPDATE, "--set", "log.mode=mirror", "--set", 'banned=["Mallory", 10009]')
     write("a.csv", GAMES + rows + "2024-03-08,José,Jose,1\n2024-03-09,Eve,Ann,1\n")
     cli(*UPDATE)
     assert "Eve" in ranked() and "eve" not in ranked()
@@ -269,6 +278,18 @@ def test_a_renamed_header_stops(cli, write, stop, setting):
     assert cli.json(*night)["added"] == 1
 
 
+def test_a_renamed_pool_stops_a_first_build_too(write, stop):
+    write("e/1.csv", "pool," + HEADER + "go,2024-01-05,Ann,Bob,1\n")
+    write("e/2.csv", "game," + HEADER + "go,2024-01-06,Ann,Bob,1\n")
+    stop("columns", "run", "e", "--out", "L")
+
+
+def test_an_old_ladder_does_not_take_another_file_of_the_same_name(cli, write, stop):
+    shutil.copytree(ROOT / "tests/ladders/format-2/ladder", "L")
+    write("aliases.csv", "alias,player\nAnn,Bob\n")
+    stop("settings", "update", "--out", "L")
+
+
 def test_a_folder_yields_every_log_and_passes_over_what_is_ours(cli, write):
     write("logs/a.csv", HEADER + "2024-01-05,Ann,Bob,1\n")
     write("logs/b.jsonl", '{"date": "2024-01-06", "winner": "Ann", "loser": "Bob"}\n')
@@ -297,6 +318,11 @@ def test_a_file_in_a_folder_that_is_no_log_stops_once(cli, write, stop, name):
     cli("update", "logs", "--out", "L", "--accept", "columns")
     cli("update", "logs", "--out", "L"), cli("run", "logs", "--out", "L")
     assert tallies("L") == RECORD
+    Path("logs", name).unlink(), write("logs/members.csv", GAMES.replace("result", "won"))
+    write("logs/2.txt", GAMES.replace("result", "won"))
+    assert {"members.csv", "2.txt"} <= set(
+        re.findall(r"[\w.]+", stop("columns", "update", "logs", "--out", "L"))
+    )
 
 
 @pytest.mark.parametrize("row", ["2,2024-02-05,Cy,Bob,0,", "2,,,,,true", "4,2024-03-06,Cy,Bob,0,"])

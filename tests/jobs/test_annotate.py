@@ -64,7 +64,7 @@ def test_the_error_of_a_lead_is_that_of_a_paired_test():
     scored = (np.sign(log.score_a - log.score_b) + 1) / 2
     one, other = (laddermill.annotate(log, system=name).expected for name in ("elo", "glicko"))
     gaps = scored * np.log(one / other) + (1 - scored) * np.log((1 - one) / (1 - other))
-    scores = laddermill.evaluate(log, systems=["elo", "glicko"], test_from="2020-01-01")
+    scores = laddermill.evaluate(log, systems=["elo", "glicko"], test_from="2000-01-01")
     assert (scores.behind.max(), scores.behind_error.max()) == pytest.approx((abs(gaps.mean()), gaps.sem()))
 
 

@@ -15,7 +15,7 @@ _FAR = 700 * DAY
 _FEW = 3
 # A ladder that wakes after years of rest does so with a match of these last days.
 _RECENT = 31 * DAY
-_MOST_LISTED = 1_000
+_MOST_LISTED = 10
 
 
 def date_doubts(
@@ -24,39 +24,40 @@ def date_doubts(
     """`latest` is the end of tomorrow, and `where` names the file and line of an arrival."""
     log = view.settings.log
     has_short_years = log.first_year is not None or "%y" in (log.date_format or "")
-    for time, arrival in _new_matches(held, view.reader, latest, FOREVER):
-        yield Doubt(
-            "dates",
-            f"{where(arrival)}: this match has an outcome, but its date is in the future: "
-            f"{view.calendar.day_of(time)}.",
-            "Mend the date, or clear the outcome of a match that is still to come. With --set "
-            "log.on_bad_rows=skip, such matches wait for their day."
-            + " If two-digit years are of the century before, set log.first_year."
-            * has_short_years,
-            str(time),
-        )
-    for first, last in _stray_spans(view.reader):
-        for time, arrival in _new_matches(held, view.reader, first - 1, min(last, latest - _RECENT)):
-            yield Doubt(
-                "dates",
-                f"{where(arrival)}: this match of {view.calendar.day_of(time)} is dated years away from all "
-                "the others.",
-                "If the year is mistyped, mend it: the gap would count as idle time.",
-                str(time),
+    future = (
+        "has an outcome, but its date is in the future",
+        "Mend the date, or clear the outcome of a match that is still to come. With --set "
+        "log.on_bad_rows=skip, such matches wait for their day."
+        + " If two-digit years are of the century before, set log.first_year."
+        * has_short_years,
+    )
+    stray = (
+        "is dated years away from all the others",
+        "If the year is mistyped, mend it: the gap would count as idle time.",
+    )
+    spans = [(first - 1, min(last, latest - _RECENT), *stray) for first, last in _stray_spans(view.reader)]
+    for after, until, cause, answer in [(latest, FOREVER, *future), *spans]:
+        times, arrivals = _new_matches(held, view.reader, after, until).T
+        for time, arrival in zip(times[:_MOST_LISTED].tolist(), arrivals.tolist(), strict=False):
+            day = view.calendar.day_of(time)
+            yield Doubt("dates", f"{where(arrival)}: this match of {day} {cause}.", answer, str(time))
+        if len(times) > _MOST_LISTED:
+            rest = (
+                f"The same goes for {len(times) - _MOST_LISTED:,} more, up to "
+                f"{view.calendar.day_of(times[-1])}."
             )
+            yield Doubt("dates", rest, answer)
 
 
-def _new_matches(
-    held: VersionReader | None, new: VersionReader, after: int, until: int
-) -> list[tuple[int, int]]:
+def _new_matches(held: VersionReader | None, new: VersionReader, after: int, until: int) -> np.ndarray:
     """The time and arrival of each finished match in this span, unless the ladder has one at that time."""
-    found: list[tuple[int, int]] = []
+    found = [np.zeros((0, 2), np.int64)]
     for matches in new.matches(after, until):
         is_new = matches.flags & UNPLAYED == 0
         for known in held.matches(int(matches.time[0]) - 1, int(matches.time[-1])) if held else ():
             is_new &= ~np.isin(matches.time, known.time)
-        found += np.stack([matches.time, matches.arrival], axis=1)[is_new][:_MOST_LISTED].tolist()
-    return found
+        found.append(np.stack([matches.time, matches.arrival], axis=1)[is_new])
+    return np.concatenate(found)
 
 
 def _stray_spans(reader: VersionReader) -> list[tuple[int, int]]:
@@ -75,6 +76,8 @@ def _stray_spans(reader: VersionReader) -> list[tuple[int, int]]:
             else:
                 groups.append([first, last, count])
     total, largest = reader.version.matches, max((count for *_, count in groups), default=0)
-    strays = [group for group in groups if group[2] <= max(_FEW, total // 10_000) and group[2] < largest]
+    # A whole evening's matches often share one mistyped date.
+    is_few = (count <= max(_FEW, total // 10_000) or last - first < DAY for first, last, count in groups)
+    strays = [group for group, few in zip(groups, is_few, strict=True) if few and group[2] < largest]
     # In a list of finals, every match is far from the others.
     return [(first, last) for first, last, _ in strays] if 2 * sum(g[2] for g in strays) < total else []

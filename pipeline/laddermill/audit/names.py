@@ -1,6 +1,8 @@
 """Doubts of the kind `names`: players who may be one, or none, or two, and lists that just miss a player."""
 
 import functools
+import json
+import re
 import shlex
 from collections.abc import Iterator
 
@@ -11,16 +13,16 @@ import pyarrow.compute as pc
 from laddermill.doubts import Doubt
 from laddermill.errors import warn
 from laddermill.model.matches import UNPLAYED
-from laddermill.model.settings import FILE_KEYS, PLAYER_LISTS
+from laddermill.model.settings import FILE_KEYS, PLAYER_LISTS, as_names
 from laddermill.model.spellings import lookalikes, near_misses, simplified
 from laddermill.replay.schedule import Schedule
 from laddermill.replay.view import LadderView
 from laddermill.runtime.arrays import one_array, to_numpy
 from laddermill.store.reader import VersionReader
-from laddermill.text import clean_name, listed, nearest, plain, quoted
+from laddermill.text import clean_name, listed, nearest, quoted
 
 _NOBODY = r"(?i)^[(\[]?(bye|tbd|tba|freilos|[-–—?]+|#?n/a|null|none|nan|\\N)[)\]]?$"
-_SEPARATORS = ("/", "&", "+", " and ")
+_SEPARATORS = ("/", "&", "+", " and ", ",")
 _EXACT = "If names are exact as they are, say so with --set log.ignore_case=false"
 _LIKENESS = 0.8
 
@@ -28,7 +30,9 @@ _LIKENESS = 0.8
 class NameAudit:
     """Only what is new to the ladder is doubted. Spellings are tested first, since that is cheap."""
 
-    def __init__(self, held: VersionReader | None, view: LadderView) -> None:
+    def __init__(self, held: VersionReader | None, view: LadderView, headers: list[str]) -> None:
+        """`headers` are those under which the command's logs have players."""
+        self._headers = headers
         self._held, self._view, self._version = held, view, view.reader.version
         self._names, self._log = view.roster.names.strings, view.settings.log
         self._has_new_names = held is None or held.version.roster != self._version.roster
@@ -105,14 +109,18 @@ class NameAudit:
                 )
 
     def _nobodies(self) -> Iterator[Doubt]:
-        for name in self._new_players(pc.match_substring_regex(self._names, _NOBODY)):
-            yield Doubt(
-                "names",
-                f"{quoted(name)} looks like a bye or a blank, and would be rated as a player.",
-                "To leave its rows out, give this for each header that holds players: --set "
-                f"{plain(shlex.quote(f'log.skip.HEADER={name}'))}",
-                name,
-            )
+        names = self._new_players(pc.match_substring_regex(self._names, _NOBODY))
+        lists = {header: [*as_names(self._log.skip.get(header, [])), *names] for header in self._headers}
+        settings = (
+            f"log.skip.{header}={json.dumps(skipped, ensure_ascii=False)}"
+            for header, skipped in lists.items()
+        )
+        answer = "To leave its rows out, give " + " ".join(
+            f"--set {shlex.quote(setting)}" for setting in settings
+        )
+        for name in names:
+            cause = f"{quoted(name)} looks like a bye or a blank, and would be rated as a player."
+            yield Doubt("names", cause, answer, name)
 
     def _pairs(self) -> Iterator[Doubt]:
         for separator in _SEPARATORS if self._log.team_separator != "" else ():
@@ -125,8 +133,12 @@ class NameAudit:
             # Real pairs share players with each other or with singles. Trinidad and Tobago does not.
             owner = to_numpy(pc.list_parent_indices(split))
             pairs_with_part = np.bincount(np.unique([codes, owner], axis=1)[0])
-            is_shared = (pairs_with_part[codes] > 1) | to_numpy(pc.is_in(parts, self._names))
-            is_pair = np.bincount(owner, is_shared) > 0
+            is_player = to_numpy(pc.is_in(parts, self._names))
+            # A single letter is more likely an initial, as in Texas A&M, and a comma follows a surname.
+            recurs = (pairs_with_part[codes] > 1) & (to_numpy(pc.utf8_length(parts)) > 1)
+            is_pair = np.bincount(owner, ~is_player) == 0
+            if separator != ",":
+                is_pair |= np.bincount(owner, is_player | recurs) > 0
             is_pair &= np.bincount(owner, to_numpy(pc.equal(parts, ""))) == 0
             is_pair &= ~to_numpy(pc.match_substring_regex(pairs, _NOBODY))
             for name in self._new_players(pc.is_in(self._names, pairs.filter(is_pair))):
@@ -180,7 +192,9 @@ class NameAudit:
         labels, players = self._view.labels.names, self._view.index.names
         for name in sorted(strangers):
             bearers = [] if labels is None else players.filter(pc.equal(labels, name)).to_pylist()
-            if likes := bearers or nearest(name, players.to_pylist(), cutoff=_LIKENESS):
+            # Account numbers all look like each other.
+            others = [] if re.search(r"\d", name) else players.to_pylist()
+            if likes := bearers or nearest(name, others, cutoff=_LIKENESS):
                 yield _near_miss(key, name, likes[0])
             else:
                 warn(f"{quoted(name)} is listed under {key}, but is in no match.")

@@ -29,7 +29,8 @@ def settings_doubts(held: Version, new: Schedule, overrides: Overrides, is_repla
             Doubt(
                 "settings",
                 f"The ladder has settings that this command would drop: {', '.join(keys)}.",
-                "To keep them, add these to the file that you give with --config:\n\n"
+                "To keep them, add these to your settings file, with each key under the [table] that it has "
+                "here:\n\n"
                 f"{tomli_w.dumps(dropped | places)}\nTo reset one, say so: --set {keys[0]}=",
             )
         )
@@ -125,7 +126,8 @@ def _list_doubts(key: str, old: Schedule, new: Schedule, overrides: Overrides) -
             )
 
 
-def rewind_doubts(held: Version, as_of: dt.date) -> list[Doubt]:
+def rewind_doubts(held: Version, as_of: dt.date, today: dt.date) -> list[Doubt]:
+    """Today is no rewind, though a match from another time zone may have moved the ladder to tomorrow."""
     cause = f"The ladder is as of {held.as_of}, and this would take it and its tables back to {as_of}."
     answer = "Leave --as-of out. To look at an earlier day, use laddermill leaderboard --as-of."
-    return [Doubt("rewind", cause, answer)] if as_of < held.as_of else []
+    return [Doubt("rewind", cause, answer)] if as_of < held.as_of and as_of != today else []

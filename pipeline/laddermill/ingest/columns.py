@@ -101,6 +101,12 @@ _MEANING = {word: name for name, words in SYNONYMS.items() for word in (squeezed
 del _MEANING["places"], _MEANING["weight"]  # These are read only where they are named.
 
 
+def is_own_table(headers: list[str]) -> bool:
+    """Whether these are the columns of standings, a history or predictions that a command wrote."""
+    signatures = {"as_of", "player", "rating"}, {"expected", "p_a"}, {"expected", "event"}
+    return any(signature <= set(headers) for signature in signatures)
+
+
 def meaning_of(header: str) -> str | None:
     return _MEANING.get(squeezed(header))
 

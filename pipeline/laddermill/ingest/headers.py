@@ -7,9 +7,9 @@ import pyarrow.compute as pc
 
 from laddermill.doubts import Doubt
 from laddermill.errors import DataError
-from laddermill.ingest.columns import EXPORT_MARK, indexes_of
+from laddermill.ingest.columns import EXPORT_MARK, count_known, indexes_of, is_own_table
 from laddermill.ingest.feed import Feed
-from laddermill.ingest.reader import ParsedLog
+from laddermill.ingest.reader import NoLog, ParsedLog
 from laddermill.model.roster import DEFAULT_POOL
 from laddermill.model.settings import Log
 from laddermill.text import listed
@@ -25,16 +25,11 @@ def header_doubts(
     pools: pa.ChunkedArray | None = None,
 ) -> list[Doubt]:
     """`known` has the hashes of the files that the ladder has taken, and `pools` its pools."""
+    answer = "Mend it, or move it out of the folder. Once accepted, it is passed over."
     doubts = [
-        Doubt(
-            "columns",
-            other.cause,
-            "Mend it, or move it out of the folder. Once accepted, it is passed over.",
-            other.file.place,
-        )
+        Doubt("columns", other.cause, answer, f"{other.file.place} {other.headers}")
         for other in feed.no_logs
-        # Notes are kept as text files more often than logs are.
-        if not other.file.label.lower().endswith(".txt")
+        if not is_own_table(other.headers) and not _is_note(other, how)
     ]
     own = [
         (file, log)
@@ -57,21 +52,33 @@ def header_doubts(
             ):
                 cause = f"{log.label} has no header {listed(headers)}, so it would be read with no {use}."
                 doubts.append(
-                    Doubt("columns", cause, _RENAME, file.place and f"{file.place}\n{use} {headers}")
+                    Doubt("columns", cause, _RENAME, file.place and f"{file.place}\n{use} {log.headers}")
                 )
-    if pools is not None and "pool" not in how.columns:
-        for _, log in own:
-            if (
-                log.matches
-                and log.layout.misses("pool")
-                and not pc.any(pc.equal(pools, DEFAULT_POOL)).as_py()
-            ):
-                cause = (
-                    f'{log.label} has no header "pool", so its matches would make a new pool, '
-                    f'"{DEFAULT_POOL}".'
-                )
-                doubts.append(Doubt("columns", cause, _RENAME))
+    if "pool" not in how.columns:
+        doubts += _pool_doubts([log for _, log in own], pools)
     return doubts
+
+
+def _is_note(other: NoLog, how: Log) -> bool:
+    return other.file.label.lower().endswith(".txt") and count_known(how.columns, other.headers) < 2
+
+
+def _pool_doubts(logs: list[ParsedLog], pools: pa.ChunkedArray | None) -> Iterator[Doubt]:
+    """A file without pools, for a ladder that has them or beside a file that differs only in that header."""
+    if pools is not None and pc.any(pc.equal(pools, DEFAULT_POOL)).as_py():
+        return
+    pooled = {
+        (tuple(log.headers), log.layout.columns["pool"][0]) for log in logs if "pool" in log.layout.columns
+    }
+    for log in logs:
+        is_renamed = any(
+            headers == (*log.headers[:at], headers[at], *log.headers[at + 1 :]) for headers, at in pooled
+        )
+        if log.matches and log.layout.misses("pool") and (is_renamed or pools is not None):
+            cause = (
+                f'{log.label} has no header "pool", so its matches would make a new pool, "{DEFAULT_POOL}".'
+            )
+            yield Doubt("columns", cause, _RENAME)
 
 
 def _wanted(

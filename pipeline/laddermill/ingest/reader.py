@@ -60,6 +60,7 @@ class ReadOptions:
 class NoLog:
     file: LogFile
     cause: str
+    headers: list[str]
 
 
 @dataclass(frozen=True)
@@ -99,13 +100,15 @@ def read_log(how: ReadOptions, file: LogFile) -> ParsedLog | NoLog:
     """This is the task that a cluster's workers run."""
     with ThreadPoolExecutor(1) as thread, damage_reported(file.label):
         written, sha256 = _written_at(file), thread.submit(file.sha256)
+        headers = []
         try:
             source, log = open_log(file, how.log, how.sizes, how.spool)
+            headers = source.headers
             layout = find_layout(source, log, has_outcomes=not how.are_fixtures)
         except DataError as error:
             if file.named_singly or file.is_known:
                 raise
-            return NoLog(file, str(error))
+            return NoLog(file, str(error), headers)
         if file.first_row is not None and layout.kind in ("many", "places"):
             raise DataError(
                 f"{file.label} has many players on a row, so a row has no one prediction. "

@@ -13,6 +13,7 @@ from laddermill.audit.loss import LossAudit
 from laddermill.audit.names import NameAudit
 from laddermill.audit.settings import rewind_doubts, settings_doubts
 from laddermill.doubts import Doubt, pass_gate
+from laddermill.errors import StopError
 from laddermill.jobs.intake import Intake
 from laddermill.jobs.job import Job
 from laddermill.jobs.rejected import count_newly_bad
@@ -25,7 +26,12 @@ from laddermill.tables import DatabaseTable
 def audit(job: Job, intake: Intake, view: LadderView, doubts: list[Doubt]) -> LadderView:
     """Stop, or else give the version back with what was accepted noted in it."""
     known = job.held.version.accepted if job.held else ()
-    accepted = pass_gate([*doubts, *_doubts(job, intake, view)], job.request.accept, known)
+    try:
+        accepted = pass_gate([*doubts, *_doubts(job, intake, view)], job.request.accept, known)
+    except StopError as error:
+        if job.request.config is not None and "--set " in str(error):
+            error.args = (f"{error}\nA --set lasts only if you also write it into your settings file.",)
+        raise
     return view.with_version(replace(view.reader.version, accepted=accepted))
 
 
@@ -47,13 +53,13 @@ def _doubts(job: Job, intake: Intake, view: LadderView) -> Iterator[Doubt]:
     held, request = job.held, job.request
     yield from intake.doubts
     yield from settings_doubts_of(job)
-    yield from NameAudit(held, view).doubts()
+    yield from NameAudit(held, view, _player_headers(intake)).doubts()
     if view.reader.version.segments != job.base.version.segments:
         yield from date_doubts(held, view, job.latest, functools.partial(_where, intake, view))
     if job.command == "run" and held:
         yield from LossAudit(held, view, job.runtime).doubts()
     if job.command == "update" and held and request.as_of is not None:
-        yield from rewind_doubts(held.version, view.as_of)
+        yield from rewind_doubts(held.version, view.as_of, view.day("today"))
     if job.command == "update" and not held and job.folder and request.to and _has_rows(request.to):
         yield Doubt(
             "loss",
@@ -66,6 +72,12 @@ def _doubts(job: Job, intake: Intake, view: LadderView) -> Iterator[Doubt]:
             counts = replace(counts, removed=counts_of(job, view).removed)
         bad = count_newly_bad(job, intake)
         yield from check_doubts(held, view, counts, bad, _count_newly_sound(job, intake, view) if bad else 0)
+
+
+def _player_headers(intake: Intake) -> list[str]:
+    names = ("player", "player_a", "player_b", "places", "loser")
+    columns = ((log, log.layout.columns.get(name, ())) for log in intake.feed.logs for name in names)
+    return list(dict.fromkeys(log.headers[index] for log, indexes in columns for index in indexes))
 
 
 def _has_rows(to: Path | DatabaseTable) -> bool:

@@ -25,9 +25,6 @@ from laddermill.store.catalog import Input
 from laddermill.tables import DatabaseTable
 from laddermill.text import quoted
 
-# These keys of [log] do not change what match a row is.
-_NOT_OF_READING = ("mode", "on_bad_rows", "ignore_case", "sheet", "query")
-
 
 @dataclass(frozen=True)
 class Intake:

@@ -32,7 +32,7 @@ def invalidate(job: Job, view: LadderView) -> tuple[LadderView, list[Doubt]]:
         corrected.append("a formula")
     if corrected:
         warn(
-            f"This release of Laddermill has corrected {' and '.join(corrected)}, so all matches are "
+            f"This release of Laddermill has corrected {' and '.join(corrected)}, so all matches have to be "
             "rated again."
         )
     stale_from = NEVER if has_new_formulas else min(version.changed_from, rated_from)

@@ -50,7 +50,7 @@ def reconcile(job: Job, intake: Intake) -> tuple[LadderView, list[Doubt]]:
             f"{job.schedule.closed_day}."
         )
     view = view.with_version(replace(version, rejected=store_rejected(job, intake, refusals)))
-    return _dated(job, view), comparer.doubts
+    return _dated(job, view), comparer.doubts + sides.doubts
 
 
 def _begun(job: Job, intake: Intake, sides: SideFiles) -> Version:

@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from laddermill.doubts import Doubt
 from laddermill.errors import warn
 from laddermill.ingest.side_files import read_aliases, read_names, read_ratings
 from laddermill.jobs.job import Job
@@ -29,6 +30,7 @@ class SideFiles:
     places: dict[str, str]
     # Changes to closed days, as rows of rejected.csv.
     refusals: list[pa.Table]
+    doubts: list[Doubt]
 
 
 def _stored_place(job: Job, key: str) -> Path | None:
@@ -50,7 +52,7 @@ def side_places(job: Job) -> dict[str, Path]:
 
 def side_files(job: Job) -> SideFiles:
     base = job.base.version
-    found = SideFiles(dict.fromkeys(FILE_KEYS), {}, [])
+    found = SideFiles(dict.fromkeys(FILE_KEYS), {}, [], [])
     for key, path in side_places(job).items():
         place, stored, held = (
             Path(os.path.normpath(path.absolute())),
@@ -64,10 +66,27 @@ def side_files(job: Job) -> SideFiles:
             found.places.update({key: storable(str(stored))} if stored else {})
             continue
         table = job.forgotten.in_table(_READERS[key](path, job.settings))
+        if (
+            is_known
+            and not stored
+            and held
+            and not _is_found_surely(job, key)
+            and table != job.blobs.get(held)
+        ):
+            cause = f"{place} differs from the ladder's {key}, and may be another file of that name."
+            found.doubts.append(Doubt("settings", cause, f"Name the right one, with --set {key}=FILE"))
         if is_known and key != "names" and job.closed_until != NEVER:
             table = _with_closed_rows_kept(job, key, table, found.refusals)
         found.files[key], found.places[key] = job.blobs.put(key, table), storable(str(place))
     return found
+
+
+def _is_found_surely(job: Job, key: str) -> bool:
+    """Earlier releases noted only the path that was typed. The logs' paths show whether it still holds."""
+    typed = (Path(copy.path) for copy in job.base.version.inputs)
+    is_named = job.request.config is not None or key in job.overrides
+    is_absolute = user_path(getattr(job.settings, key)).is_absolute()
+    return is_named or is_absolute or any(not path.is_absolute() and path.exists() for path in typed)
 
 
 def _with_closed_rows_kept(job: Job, key: str, new: pa.Table, refusals: list[pa.Table]) -> pa.Table:
