@@ -4,6 +4,7 @@ import contextlib
 import errno
 import os
 import re
+import sys
 import uuid
 from collections.abc import Iterator
 from pathlib import Path
@@ -11,13 +12,41 @@ from typing import IO
 
 from laddermill.errors import UsageError
 
+if sys.platform != "win32":
+    import fcntl
+
+# How a file system says that it has no locks.
+NO_LOCKS = (errno.ENOSYS, errno.ENOLCK, errno.ENOTSUP, errno.EOPNOTSUPP)
+
+
+def _sync(descriptor: int) -> None:
+    os.fsync(descriptor)
+    # On macOS, fsync leaves the data in the drive's own cache.
+    if sys.platform != "win32" and hasattr(fcntl, "F_FULLFSYNC"):
+        try:
+            fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
+        except OSError as error:
+            if error.errno not in (errno.EINVAL, errno.ENOTSUP, errno.ENOTTY):
+                raise
+
+
+def lacks_locks(path: Path) -> bool:
+    """Whether the file system of this file has no `flock`. It asks without taking a lock."""
+    if sys.platform != "win32":
+        try:
+            with path.open("rb") as file:
+                fcntl.flock(file, fcntl.LOCK_UN)
+        except OSError as error:
+            return error.errno in NO_LOCKS
+    return False
+
 
 def write_synced(path: Path, data: bytes | memoryview) -> None:
     """For a file that will not be read soon."""
     with path.open("wb") as file:
         file.write(data)
         file.flush()
-        os.fsync(file.fileno())
+        _sync(file.fileno())
         # The next file then gets the same pages of the system's cache, which is far cheaper than new ones.
         if hasattr(os, "posix_fadvise"):
             with contextlib.suppress(OSError):
@@ -35,7 +64,7 @@ def replacing(path: Path, scratch: Path | None = None) -> Iterator[IO[bytes]]:
         with draft.open("wb") as file:
             yield file
             file.flush()
-            os.fsync(file.fileno())
+            _sync(file.fileno())
         draft.replace(path)
     except BaseException:
         with contextlib.suppress(OSError):
@@ -53,7 +82,7 @@ def sync_folder(folder: Path) -> None:
     if os.name == "posix":
         descriptor = os.open(folder, os.O_RDONLY)
         try:
-            os.fsync(descriptor)
+            _sync(descriptor)
         except OSError as error:
             # Some network file systems cannot sync a folder.
             if error.errno not in (errno.EINVAL, errno.ENOTSUP):

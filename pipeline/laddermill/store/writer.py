@@ -18,7 +18,7 @@ import msgspec
 from laddermill import limits
 from laddermill.errors import BusyError, StoreError
 from laddermill.model.forgotten import Forgotten
-from laddermill.runtime.disk import replace_with, sync_folder, write_synced
+from laddermill.runtime.disk import NO_LOCKS, lacks_locks, replace_with, sync_folder, write_synced
 from laddermill.store.catalog import (
     FILE_NAME,
     FORMAT,
@@ -162,7 +162,17 @@ def locked(folder: Folder) -> Iterator[None]:
     lock = filelock.FileLock(folder.lock, blocking=False)
     try:
         lock.acquire()
-    except filelock.Timeout:
+    except (OSError, NotImplementedError) as error:
+        is_taken = isinstance(error, filelock.Timeout)
+        if getattr(error, "errno", None) in NO_LOCKS or lacks_locks(folder.lock):
+            # Where it can, filelock then takes the mere presence of the file for the lock.
+            way_on = f" Or, if you are sure that nothing is writing it, delete {folder.lock}." * is_taken
+            raise StoreError(
+                f"{folder.path} is on a file system that has no locks (flock), which keep writers apart. "
+                f"Move the ladder to one that has, or mount this one with locks.{way_on}"
+            ) from None
+        if not is_taken:
+            raise
         raise BusyError(
             f"Another process is writing {folder.path}. Try again when it has finished."
         ) from None

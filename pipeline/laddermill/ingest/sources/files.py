@@ -10,10 +10,11 @@ import shutil
 import stat
 import sys
 import tempfile
+import weakref
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 from urllib.parse import unquote
 
 from laddermill.errors import DataError, UsageError
@@ -59,7 +60,7 @@ class LogFile:
     # The hash of what is no file, if it has one.
     digest: str = ""
     # A temporary file lasts as long as this does.
-    temporary: IO[bytes] | None = None
+    temporary: object = None
     # Set where its rows are to be predicted: unplayed ones are kept, and seats say this plus their line.
     first_row: int | None = None
 
@@ -115,10 +116,12 @@ def standard_input() -> LogFile:
     """It is saved to a file, since a log is read more than once."""
     if sys.stdin.isatty():
         raise UsageError("The log - is standard input, but nothing is piped into it.")
-    saved = tempfile.NamedTemporaryFile(prefix="laddermill-")  # noqa: SIM115
-    shutil.copyfileobj(sys.stdin.buffer, saved)
-    saved.flush()
-    return LogFile("standard input", Path(saved.name), size=saved.tell(), temporary=saved)
+    # It is closed before it is read, since Windows would not open it a second time.
+    with tempfile.NamedTemporaryFile(prefix="laddermill-", delete=False) as saved:
+        path = Path(saved.name)
+        weakref.finalize(saved, path.unlink, missing_ok=True)
+        shutil.copyfileobj(sys.stdin.buffer, saved)
+    return LogFile("standard input", path, size=path.stat().st_size, temporary=saved)
 
 
 def find_files(log: str | os.PathLike[str], not_logs: Iterable[Path] = ()) -> list[LogFile]:
