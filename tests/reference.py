@@ -24,6 +24,8 @@ class Player:
     bombs: int = 0
     last_played: dt.datetime | None = None
     advantage: float = 0.0
+    # Under kalman: the mean squared miss that the player has heard of, and the trust in it.
+    figure: tuple[float, float] = (0.0, 0.0)
 
 
 def expectation(difference):
@@ -139,21 +141,43 @@ class Reference:
             deviation = (me.deviation**-2 + gain * (weight if gain > 0 else min(weight, 1))) ** -0.5
         return rating, deviation, volatility
 
-    def kalman(self, sides, places, side, index, margin, weight, penalty):
+    def pulled(self, sides):
         def start(player, own):
-            if player.games or player.rating != 1500 or penalty:
+            if player.games or player.rating != 1500:
                 return player
             others = mean(p.rating for number, team in enumerate(sides) if number != own for p in team)
             return replace(player, rating=1500 + self.rating.get("newcomer_pull", 0) * (others - 1500))
 
-        teams = [[start(player, own) for player in team] for own, team in enumerate(sides)]
+        return [[start(player, own) for player in team] for own, team in enumerate(sides)]
+
+    def learned(self, sides, margin, weight):
+        """The match's mean squared miss, and the share of each player's figure that it replaces."""
+        a, b = (mean(p.rating + p.advantage for p in team) for team in self.pulled(sides))
+        voices = [(p.figure[0], p.figure[1] * (p.games + 1)) for team in sides for p in team]
+        heard = sum(say for _, say in voices)
+        known = sum(square * say for square, say in voices) / heard if heard else 0
+        miss = math.copysign(abs(margin) ** 0.9, margin) - (a - b) * math.sqrt(known * min(heard, 1)) / 290
+        memory = min(heard, 199)
+        return (memory * known + weight * miss**2) / (memory + weight), min(weight, 1, 1 if margin else heard)
+
+    def figure_after(self, sides, me, margin, weight):
+        if self.system != "kalman" or self.rating.get("unit") or margin is None or not weight:
+            return me.figure
+        square, share = self.learned(sides, margin, weight)
+        old, kept = me.figure[0], (1 - share) * me.figure[1]
+        return ((kept * old + share * square) / (kept + share), kept + share) if share else me.figure
+
+    def kalman(self, sides, places, side, index, margin, weight, penalty):
+        teams = sides if penalty else self.pulled(sides)
         me = teams[side][index]
         if margin is None:
             rating, deviation, _ = self.formula(teams, places, side, index, margin, weight, penalty)
         else:
             own, other = (mean(p.rating + p.advantage for p in teams[n]) for n in (side, 1 - side))
             won = (places[side] < places[1 - side]) - (places[side] > places[1 - side])
-            z = self.rating["unit"] * math.copysign(abs(margin) ** 0.9, margin) * (1 - 2 * side) + 30 * won
+            square, _ = self.learned(sides, margin, weight)
+            unit = self.rating.get("unit") or (290 / math.sqrt(square) if square else 0)
+            z = unit * math.copysign(abs(margin) ** 0.9, margin) * (1 - 2 * side) + 30 * won
             information = weight / (mean(p.deviation**2 for p in teams[1 - side]) + 290**2)
             deviation = (me.deviation**-2 + information) ** -0.5
             rating = me.rating + deviation**2 * information * (z - (own - other))
@@ -258,6 +282,7 @@ class Reference:
                         self.updated(before, places, side, index, gap, match.weight),
                         counter,
                     )
+                    player.figure = self.figure_after(before, before[side][index], gap, match.weight)
                 if left:
                     player.disconnects += 1
                     player.bombs = min(50, player.bombs + 10) if self.bombs["enabled"] else 0

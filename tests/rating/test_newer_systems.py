@@ -54,3 +54,18 @@ def test_kalman_predicts_best_where_margins_tell_of_strength():
     )
     scores = laddermill.evaluate(log, systems=["glicko2", "kalman"]).set_index("system")
     assert scores.behind["kalman"] == 0 and scores.behind["glicko2"] > scores.behind_error["glicko2"] > 0
+
+
+@pytest.mark.parametrize("at", [0, 1, 12])
+@pytest.mark.parametrize("loser", ["Bob", "a newcomer"])
+def test_a_rout_of_almost_no_weight_leaves_kalmans_unit_alone(at, loser):
+    games = [("Ann", "Bob", 1, 1), ("Ann", "Bob", 2, 1), ("Cy", "Ann", 0, 1), ("Bob", "Cy", 3, 1)] * 5
+
+    def ratings(weight):
+        rows = [(*game, 1.0) for game in games]
+        rows.insert(at, ("Ann", loser, 50, 0, weight))
+        log = pd.DataFrame(rows, columns=["player_a", "player_b", "score_a", "score_b", "w"])
+        log["played_at"] = pd.date_range(START, periods=len(log))
+        return board(log, config={"system": "kalman", "log": {"columns": {"weight": "w"}}}).rating.to_dict()
+
+    assert ratings(1e-6) == pytest.approx(ratings(0), abs=1)

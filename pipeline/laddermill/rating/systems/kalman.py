@@ -18,21 +18,49 @@ from laddermill.runtime.compiling import inlined
 _MEMORY = 200
 # Keeps the squares of absurd scores finite.
 _WIDEST_MARGIN = 1e30
+# A figure that is not fully trusted is stored as a negative number. Its whole part is the figure's logarithm,
+# from the lowest that a float has and in these steps, and its fraction is the trust.
+_LOWEST_LOG, _STEPS = -750, 2**20
 
 
 @inlined
-def _learn_unit(seats: np.ndarray, count: int, size: float, lead: float, spread: float) -> float:
+def _unpacked(volatility: float) -> tuple[float, float]:
+    """A player's mean squared miss, and the trust in it: 0 for none, and 1 after a match of full weight."""
+    if volatility < 0:
+        steps = math.floor(-volatility)
+        return math.exp(steps / _STEPS + _LOWEST_LOG), -volatility - steps
+    return (volatility, 1.0) if volatility > 0 else (0.0, 0.0)
+
+
+@inlined
+def _packed(square: float, trust: float) -> float:
+    if square == 0 or trust > 1 - 1 / _STEPS:
+        return square
+    return -(round((math.log(square) - _LOWEST_LOG) * _STEPS) + trust)
+
+
+@inlined
+def _learn_unit(match: Match, size: float, lead: float, spread: float) -> float:
     """Points of rating for each unit of `size`, from this match and those that its players have heard of."""
-    total, heard = 0.0, 0
-    for index in range(count):
-        if seats[index].volatility > 0:
-            total += seats[index].volatility * (seats[index].games + 1)
-            heard += seats[index].games + 1
-    square = total / max(heard, 1)
-    miss = size - lead * math.sqrt(square) / spread
-    square += (miss**2 - square) / min(heard + 1, _MEMORY)
-    for index in range(count):
-        seats[index].new_volatility = square
+    seats, total, heard = match.seats, 0.0, 0.0
+    for index in range(match.count):
+        own, trust = _unpacked(seats[index].volatility)
+        total += own * trust * (seats[index].games + 1)
+        heard += trust * (seats[index].games + 1)
+    miss = size - lead * math.sqrt(total / max(heard, 1)) / spread
+    square = total / heard if heard else 0.0
+    square += (miss**2 - square) * match.weight / (min(heard, _MEMORY - 1) + match.weight)
+    # A light match replaces only a share of what its players knew. A draw alone tells nothing of the unit.
+    share = min(match.weight, 1.0 if size else heard, 1.0)
+    for index in range(match.count):
+        if share == 1:
+            seats[index].new_volatility = square
+        elif share:
+            own, trust = _unpacked(seats[index].volatility)
+            kept = (1 - share) * trust
+            seats[index].new_volatility = _packed(
+                (kept * own + share * square) / (kept + share), kept + share
+            )
     return spread / math.sqrt(square) if square > 0 else 0.0
 
 
@@ -89,7 +117,7 @@ def _observe_margin(system: Kalman, match: Match) -> None:
         home = max(home, seats[index].home)
     lead = sides[0].rating / sides[0].size - sides[1].rating / sides[1].size + system.advantage * home
     size = np.sign(match.margin) * min(abs(match.margin), _WIDEST_MARGIN) ** system.power
-    unit = system.unit or _learn_unit(seats, count, size, lead, system.spread)
+    unit = system.unit or _learn_unit(match, size, lead, system.spread)
     miss = unit * size + system.win_bonus * (2 * score(sides[0], sides[1]) - 1) - lead
     for index in range(count):
         me, rival = seats[index], sides[1 - seats[index].side]
@@ -115,4 +143,5 @@ SYSTEM = System(
         "newcomer_pull": (0, 1),
         "growth": (0, 1500),
     },
+    revision=2,
 )
