@@ -3,11 +3,13 @@
 import shutil
 from pathlib import Path
 
+import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
 import laddermill
+from laddermill.store.folder import Folder
 from support import HEADER, WITH_IDS, assert_same, file_contents, wrecks_of
 
 ID, ALT, NAME = "76561198000013630", "Old-Account", "Zed Quux"
@@ -49,6 +51,11 @@ def game(cli, write):
     cli("run", write("log.csv", LOG + BAD), "--config", "s.toml", "--out", "old", "--accept", "names")
     cli("update", write("more.csv", HEADER + f"2024-04-01,Cy,{ID},1"), "--out", "old")
     return laddermill.load("old").leaderboard().drop(columns=["player", "name"])
+
+
+def stored_log():
+    folder = Folder("old")
+    return folder.require_current(folder.read_manifest()).version.settings["log"]
 
 
 def figures(folder):
@@ -93,3 +100,70 @@ def test_killed_at_every_step_a_second_call_finishes(cli, game):
         assert_same(figures(wreck), game)
         cli("forget", wreck, NAME, "--yes"), cli("verify", wreck)
         assert traces(wreck) == []
+
+
+def test_a_last_line_with_no_newline_keeps_no_name(cli, write):
+    name = f'{NAME} "Z" Smith'
+    quoted = name.replace('"', '""')
+    cli("run", write("log.csv", HEADER + f'2024-01-05,Bob,"{quoted}",1'), "--out", "old")
+    cli("forget", "old", name, "--yes")
+    assert traces("old") == []
+
+
+def test_settings_lose_the_name_and_go_on_working(cli, write):
+    config = write(
+        "s.toml",
+        f'[log.weights.player_a]\n"{NAME}" = 0.25\n[log.results]\n"{NAME}" = 1\n"{NAME} gave up" = 0\n'
+        f'[log.skip]\numpire = "{NAME}"\n[log.only]\nplayer_b = ["Bob", "{NAME}"]\n',
+    )
+    rows = [f"{NAME},Bob,{NAME},", f"{NAME},Bob,{NAME.upper()} gave up,", f"Cy,Bob,1,{NAME}", f"Cy,{NAME},1,"]
+    for month in (1, 2, 3):
+        lines = (f"2024-0{month}-0{day + 1},{row}\n" for day, row in enumerate(rows))
+        write(f"{month}.csv", HEADER[:-1] + ",umpire\n" + "".join(lines))
+    for folder in ("old", "kept"):
+        cli("run", "1.csv", "--config", config, "--out", folder)
+    cli("forget", "old", NAME, "--yes")
+    for more in (["2.csv"], ["3.csv", "--config", config], ["--set", f"log.weights.player_a.{NAME}="]):
+        for folder in ("old", "kept"):
+            cli("update", *more, "--out", folder)
+        assert traces("old") == []
+        old, kept = (laddermill.load(each).leaderboard().drop(columns="player") for each in ("old", "kept"))
+        assert_same(old, kept)
+    assert not stored_log()["weights"]["player_a"]
+
+
+def test_only_what_names_the_player_is_replaced(cli, write):
+    write(
+        "s.toml",
+        '[log]\non_bad_rows = "skip"\nteam_separator = "-"\ncolumns.player_a = "one"\n'
+        "only.ranked = 1\nweights.ranked.1 = 2\nresults.1 = 1\nweights.one.1 = 3\n",
+    )
+    log = "match_id,played_at,one,player_b,result,ranked\n" + "".join(
+        f"{n},2024-01-0{n},1,2,1,1\n" for n in (3, 4, 5)
+    )
+    write("log.csv", log + "1,2024-1-32,1-3,Agent 1,1,1\n2,2024-01-01,1,1,1,1\n")
+    cli("run", "log.csv", "--config", "s.toml", "--out", "old")
+    before = pd.read_csv("old/rejected.csv", dtype=str)
+    pseudonym = laddermill.forget("old", "1")["1"]
+    before["one"] = [f"{pseudonym}-3", pseudonym]
+    before.loc[1, ["player_b", "value"]] = pseudonym
+    assert_same(pd.read_csv("old/rejected.csv", dtype=str), before)
+    stored = stored_log()
+    assert (stored["only"], stored["results"]) == ({"ranked": 1}, {"1": 1})
+    assert stored["weights"] == {"ranked": {"1": 2}, "one": {pseudonym: 3}}
+
+
+@pytest.mark.parametrize("alias", ["u1,u9", "u9,u1"])
+def test_an_alias_gives_an_erased_history_no_name(cli, write, alias):
+    names = write("names.csv", "player,name\nu1,Zelda\nu9,Zelda\nu2,Bob\n")
+    log = write("log.csv", HEADER + "2024-01-05,u1,u2,1\n2024-01-06,u9,u2,1\n")
+    cli("run", log, "--out", "old", "--set", f"names={names}")
+    pseudonym = laddermill.forget("old", "u1")["u1"]
+    aliases = write("aliases.csv", f"alias,player\n{alias}\n")
+    cli("update", "--out", "old", "--set", f"aliases={aliases}")
+    shown = cli("leaderboard", "old").stdout
+    assert pseudonym in shown and "Bob" in shown and "Zelda" not in shown
+
+    assert list(laddermill.forget("old", "u9")) == ["u9"]
+    cli("update", write("more.csv", HEADER + "2024-01-07,u1,u2,1\n"), "--out", "old")
+    assert laddermill.load("old").leaderboard().games.tolist() == [3, 3]

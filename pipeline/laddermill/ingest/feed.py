@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from laddermill.errors import DataError, UsageError, warn
+from laddermill.ingest import parts
 from laddermill.ingest.cells.faults import SAME_MATCH, explain_bad_rows
 from laddermill.ingest.columns import check_chosen
 from laddermill.ingest.reader import SHOWN_BAD_ROWS, NoLog, ParsedLog, ReadOptions, read_log
@@ -22,7 +23,7 @@ from laddermill.model.roster import Roster
 from laddermill.model.settings import Settings
 from laddermill.runtime.databases import is_url
 from laddermill.runtime.spool import Spool
-from laddermill.runtime.workers import Runtime
+from laddermill.runtime.workers import Runtime, Workers
 from laddermill.text import counted, quoted
 
 if TYPE_CHECKING:
@@ -86,8 +87,19 @@ def read_feed(
     """Read the logs, and add their names to `roster`."""
     check_chosen(how.log.columns)
     settled = set(day_first)
-    how = replace(how, assume_day_first=settled != {False})
-    read, logs, no_logs, codes = [], [], [], []
+    has_others = len(files) > 1 and not how.are_fixtures
+    how = replace(how, assume_day_first=settled != {False}, has_others=has_others)
+    read, no_logs, readings = [], [], []
+    logs: list[ParsedLog] = []
+    codes: list[np.ndarray] = []
+
+    def take_names() -> None:
+        for number in range(len(codes), len(logs)):
+            log = logs[number]
+            codes.append(np.zeros(len(log.roster), np.int32))
+            codes[-1][log.plays] = roster.add(log.roster.filter(log.plays))
+            logs[number] = replace(log, roster=None, part=None)
+
     # A table in memory is not worth sending to a cluster.
     workers = (
         runtime.workers
@@ -103,14 +115,45 @@ def read_feed(
                 no_logs.append(log)
                 continue
             order = _settle_day_order(log, settled)
+            readings.append(how if order is None else replace(how, assume_day_first=order))
             if order is not None and order != log.dates.assumed_day_first:
-                log = read_log(replace(how, assume_day_first=order), file)
+                log = read_log(readings[-1], file)
                 assert isinstance(log, ParsedLog)
             read.append(file)
-            codes.append(np.zeros(len(log.roster), np.int32))
-            codes[-1][log.plays] = roster.add(log.roster.filter(log.plays))
-            logs.append(replace(log, roster=None))
+            logs.append(log)
+            # Who plays in a part is only known once its matches are whole.
+            if not log.part and len(codes) == len(logs) - 1:
+                take_names()
+        logs = _with_cut_matches_whole(read, logs, readings, workers) if logs else []
+        take_names()
     return Feed(read, logs, no_logs, codes, frozenset(settled))
+
+
+def _with_cut_matches_whole(
+    files: list[LogFile], logs: list[ParsedLog], readings: list[ReadOptions], workers: Workers
+) -> list[ParsedLog]:
+    def read_again(changes: dict[int, dict[str, Any]]) -> dict[int, ParsedLog]:
+        tasks = [(replace(readings[n], **change), files[n], logs[n].sha256) for n, change in changes.items()]
+        return dict(zip(changes, workers.map(_read_again, tasks), strict=True)) if tasks else {}
+
+    found = {number: log.part for number, log in enumerate(logs) if log.part}
+    shared = parts.shared_ids(found, readings[0].spool, readings[0].sizes.working_rows)
+    gathered = read_again({number: {"shared": keys} for number, keys in shared.items()})
+    pieces = {number: log.part.pieces for number, log in gathered.items() if log.part}
+    whole = parts.joined(pieces, {number: files[number].first_row or 0 for number in pieces})
+    for number, part in found.items():
+        if part.refusal and number not in whole:
+            raise DataError(part.refusal)
+    mended = read_again({number: {"whole": rows, "has_others": False} for number, rows in whole.items()})
+    return [mended.get(number, log) for number, log in enumerate(logs)]
+
+
+def _read_again(task: tuple[ReadOptions, LogFile, str]) -> ParsedLog:
+    how, file, sha256 = task
+    log = read_log(how, file)
+    if isinstance(log, NoLog) or log.sha256 != sha256:
+        raise DataError(f"{file.label} was rewritten while it was read. Nothing was changed: try again.")
+    return log
 
 
 def _settle_day_order(log: ParsedLog, settled: set[bool]) -> bool | None:

@@ -14,6 +14,7 @@ import numpy as np
 import pyarrow as pa
 
 from laddermill.errors import DataError
+from laddermill.ingest import parts
 from laddermill.ingest.cells.faults import NO_COLUMN, NOT_YET
 from laddermill.ingest.cells.names import NameReader
 from laddermill.ingest.cells.rows import Rows
@@ -54,6 +55,11 @@ class ReadOptions:
     # Finished matches after this time are bad rows.
     latest: int = FOREVER
     advance: Advance = ignore
+    # For the three readings of parts.py: whether there are other files, the ids that they share with this
+    # one, and the matches that it has pieces of.
+    has_others: bool = False
+    shared: np.ndarray | None = None
+    whole: pa.Table | None = None
 
 
 @dataclass(frozen=True)
@@ -90,6 +96,8 @@ class ParsedLog:
     wrong_column: bool
     # The earliest time that was rejected as being in the future.
     waits_until: int
+    # Only `read_feed` sees this.
+    part: parts.Part | None = None
 
     @property
     def matches(self) -> int:
@@ -169,8 +177,14 @@ def _read_once(
     regroup: Callable[..., Iterator[Grouped]],
 ) -> dict[str, Any]:
     times = TimeReader(log, ZoneInfo(how.timezone), how.assume_day_first)
-    state = ParseState(NameReader(bool(log.ignore_case)), times, Vocabulary(log), first_row, how.are_fixtures)
-    selection = Selection(source, layout, log, how.forgotten)
+    words = Vocabulary(log, how.forgotten)
+    state = ParseState(NameReader(bool(log.ignore_case)), times, words, first_row, how.are_fixtures)
+    selection = Selection(source, layout, log, how.forgotten, how.spool)
+    part = (
+        parts.Part()
+        if how.has_others and layout.kind == "long" and EXPORT_MARK not in source.headers
+        else None
+    )
     weighing = [index for header in log.weights for index in indexes_of(source.headers, header)]
     indexes = list(dict.fromkeys([*layout.indexes, *selection.indexes, *weighing]))
     last_line, row_count, tail = 0, 0, ""
@@ -183,19 +197,32 @@ def _read_once(
                 last_line, row_count = int(chunk.lines[-1]), row_count + len(chunk.lines)
                 tail = chunk.tail
                 if len((chunk := selection.apply(chunk)).lines):
-                    yield Rows(source, chunk, layout.columns, log, state.faults)
+                    yield Rows(source, chunk, layout.columns, log, state.faults, how.forgotten)
 
     def grouped() -> Iterator[Matches]:
-        seats = read_ahead(read_seats(rows, layout, state) for rows in chunks())
+        seats: Iterator[pa.Table] = read_ahead(read_seats(rows, layout, state) for rows in chunks())
+        if part and how.shared is not None:
+            part.pieces = parts.pieces_of(seats, how.shared, state.names.roster)
+            return
+        if how.whole:
+            seats = parts.without_pieces(seats, how.whole)
         tables = regroup(seats, how.spool, how.sizes.working_rows)
-        try:
-            for table, bounds in tables:
-                how.advance(0)
+        for table, bounds in tables:
+            how.advance(0)
+            if part:
+                part.note(table, bounds, how.spool)
+            try:
                 yield group(table, bounds, source, layout, state)
-        except DataError:
-            # The match may only look wrong for lack of rows further down.
-            deque(tables if regroup is in_runs else (), maxlen=0)
-            raise
+            except DataError as error:
+                if not part:
+                    # The match may only look wrong for lack of rows further down.
+                    deque(tables if regroup is in_runs else (), maxlen=0)
+                    raise
+                part.refusal = part.refusal or str(error)
+        if part:
+            part.finish(state.names.roster)
+        if how.whole:
+            yield group(*parts.in_own_codes(how.whole, state.names), source, layout, state)
 
     batches = []
     for matches in (
@@ -224,13 +251,14 @@ def _read_once(
         "unplayed": state.unplayed,
         "duplicates": state.duplicates,
         "rejected": rejected,
-        "skipped": selection.skipped,
+        "skipped": selection.count_skipped(how.sizes.working_rows),
         "bad_row_count": faults.count(),
         "bad_rows": faults.table(
             source, indexes, skipping, None if skipping or how.all_bad_rows else SHOWN_BAD_ROWS
         ),
         "wrong_column": 2 * faults.count(doubting_only=True) > row_count,
         "waits_until": state.waits_until,
+        "part": part,
     }
 
 

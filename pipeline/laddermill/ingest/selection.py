@@ -1,22 +1,26 @@
 """The rows that `log.only` and `log.skip` leave out."""
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from laddermill.ingest.cells.values import as_text, cell_key, distinct
 from laddermill.ingest.columns import Layout, indexes_of
 from laddermill.ingest.sources.source import Chunk, Source
 from laddermill.model.forgotten import Forgotten
-from laddermill.model.settings import Log
+from laddermill.model.settings import Log, as_names
+from laddermill.runtime.arrays import run_starts, to_numpy
+from laddermill.runtime.hashing import id_keys
+from laddermill.runtime.spool import Spool, Spooled
 
 
 class Selection:
-    def __init__(self, source: Source, layout: Layout, log: Log, forgotten: Forgotten) -> None:
-        self._forgotten = forgotten
+    def __init__(self, source: Source, layout: Layout, log: Log, forgotten: Forgotten, spool: Spool) -> None:
+        self._spool = spool
         self._tests = [
             (
                 index,
-                {cell_key(str(value)) for value in (values if isinstance(values, list) else [values])},
+                forgotten.finder({cell_key(str(value)): True for value in as_names(values)}, cell_key),
                 keeps,
             )
             for table, keeps in ((log.only, True), (log.skip, False))
@@ -25,26 +29,26 @@ class Selection:
         ]
         self.indexes = [index for index, _, _ in self._tests]
         self._id_indexes = layout.columns["match_id"] if layout.kind == "long" else ()
-        self._last_match: tuple[str | None, bool] = None, False
-        # Matches. In a long log, one counts if all its rows are left out.
-        self.skipped = 0
+        self._rows_left_out = 0
+        # In a long log, the ids of each chunk, and whether a row of each is kept.
+        self._ids: list[Spooled] = []
+        self._id_count = 0
 
     def apply(self, chunk: Chunk) -> Chunk:
         if not self._tests:
             return chunk
         keep = np.ones(len(chunk.lines), bool)
-        for index, wanted, keeps in self._tests:
+        for index, find, keeps in self._tests:
             values, indexes = distinct(chunk.cells[index])
-            keep &= (
-                np.array(
-                    [
-                        not wanted.isdisjoint((cell_key(value), cell_key(self._forgotten.pseudonym(value))))
-                        for value in values.to_pylist()
-                    ]
-                )[indexes]
-                == keeps
+            keep &= np.array([find(value, False) for value in values.to_pylist()])[indexes] == keeps
+        self._rows_left_out += int((~keep).sum())
+        if self._id_indexes:
+            ids, match = distinct(
+                pc.binary_join_element_wise(*(as_text(chunk.cells[i]) for i in self._id_indexes), "/")
             )
-        self.skipped += self._whole_matches(chunk, keep) if self._id_indexes else int((~keep).sum())
+            table = pa.table({"key": id_keys(ids)[0], "is_kept": np.bincount(match, keep) > 0})
+            self._ids.append(self._spool.put(table))
+            self._id_count += len(ids)
         return Chunk(
             {index: cells.filter(keep) for index, cells in chunk.cells.items()},
             chunk.lines[keep],
@@ -54,14 +58,16 @@ class Selection:
             chunk.tail,
         )
 
-    def _whole_matches(self, chunk: Chunk, keep: np.ndarray) -> int:
-        ids, match = distinct(
-            pc.binary_join_element_wise(*(as_text(chunk.cells[i]) for i in self._id_indexes), "/")
-        )
-        is_kept = np.bincount(match, keep) > 0
-        # The match that the last chunk ended in may go on here, and has been counted.
-        last_id, was_kept = self._last_match
-        goes_on = ids[0].as_py() == last_id
-        is_kept[0] |= goes_on and was_kept
-        self._last_match = ids[match[-1]].as_py(), bool(is_kept[match[-1]])
-        return int((~is_kept).sum()) - (goes_on and not was_kept)
+    def count_skipped(self, rows_each: int) -> int:
+        """Matches. In a long log, one counts if all its rows are left out, wherever they are."""
+        if not self._id_indexes or not self._rows_left_out:
+            return self._rows_left_out
+        count = 0
+        for table in self._spool.partition(map(Spooled.collect, self._ids), self._id_count, 4 * rows_each):
+            keys, is_kept = to_numpy(table["key"]), to_numpy(table["is_kept"])
+            count += _count_distinct(keys) - _count_distinct(keys[is_kept])
+        return count
+
+
+def _count_distinct(keys: np.ndarray) -> int:
+    return int(run_starts(np.sort(keys)).sum())

@@ -7,19 +7,22 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from msgspec.structs import replace
 
+from laddermill.ingest.columns import SYNONYMS
 from laddermill.jobs.derive import derive, published_names, snapshot_names
-from laddermill.model.forgotten import Forgotten
+from laddermill.model.forgotten import Forgotten, are_pseudonyms
 from laddermill.model.roster import without_case
+from laddermill.model.settings import as_names
 from laddermill.replay.view import LadderView
 from laddermill.runtime.arrays import one_array
 from laddermill.runtime.workers import Runtime
-from laddermill.store.catalog import Input, Version
+from laddermill.store.catalog import Version
 from laddermill.store.folder import Folder
 from laddermill.store.reader import VersionReader
 from laddermill.store.writer import writing
 from laddermill.text import clean_name, storable
 
 _TABLES = ("roster", "ratings", "aliases", "names", "rejected")
+_PLAYER_COLUMNS = ("player", "player_a", "player_b", "winner", "loser", "places", "disconnected")
 
 
 def forget(
@@ -28,19 +31,22 @@ def forget(
     """Returns the pseudonym of each player. `confirm` sees who is meant, and raises to stop."""
     folder.require_ladder()
     with writing(folder) as writer, runtime.threads.confined():
-        known = writer.manifest.forgotten
         labels = LadderView(folder.require_current(writer.manifest)).labels
         readers = list(map(folder.reader, writer.manifest.versions))
+        known = _knowing_columns(writer.manifest.forgotten, readers)
         meant = [clean_name(labels.player(storable(str(text)))) for text in typed]
         for player in meant:
             # Someone who is forgotten already may be named again, which finishes a call that was cut short.
             if not player or not (known.covers(player) or _is_anywhere(player, readers)):
                 labels.find(player, None)
-        # A name that has gone with its player is no player.
+        # Skip display names that were already erased.
         players = _with_aliases(
             [p for p in meant if not known.covers(p) or known.pseudonym(p) != p or _is_anywhere(p, readers)],
             readers,
         )
+        # A pseudonym needs no pseudonym: later logs would still get the first one.
+        accounts = pa.array(players, pa.string())
+        players = accounts.filter(pc.invert(are_pseudonyms(accounts))).to_pylist()
         if confirm:
             confirm(players)
         forgotten = known.adding(players, _names_of(players, readers))
@@ -54,7 +60,7 @@ def forget(
             return replace(
                 version,
                 settings=forgotten.in_settings(version.settings),
-                inputs=tuple(without_forgotten(copy, forgotten) for copy in version.inputs),
+                inputs=tuple(replace(copy, tail="") for copy in version.inputs),
                 **{key: cleaned_file(key, getattr(version, key)) for key in _TABLES},
             )
 
@@ -65,9 +71,14 @@ def forget(
     return {player: forgotten.pseudonym(player) for player in players}
 
 
-def without_forgotten(copy: Input, forgotten: Forgotten) -> Input:
-    """A record holds no names, except in a last line that was cut short."""
-    return replace(copy, tail="") if forgotten and forgotten.in_text(copy.tail) != copy.tail else copy
+def _knowing_columns(forgotten: Forgotten, readers: Sequence[VersionReader]) -> Forgotten:
+    """With every header under which the ladder's logs may have players."""
+    logs = [reader.version.settings.get("log", {}) for reader in readers]
+    headers = {"alias"}
+    for column in _PLAYER_COLUMNS:
+        headers |= {column, *SYNONYMS[column]}
+        headers.update(*(as_names(log.get("columns", {}).get(column) or []) for log in logs))
+    return forgotten.knowing(headers, {log["team_separator"] for log in logs if log.get("team_separator")})
 
 
 def _tables(readers: Sequence[VersionReader], key: str) -> Iterator[pa.Table]:
@@ -75,7 +86,7 @@ def _tables(readers: Sequence[VersionReader], key: str) -> Iterator[pa.Table]:
 
 
 def _is_anywhere(player: str, readers: Sequence[VersionReader]) -> bool:
-    alone = Forgotten().adding([player], [])
+    alone = _knowing_columns(Forgotten(), readers).adding([player], [])
     for key in _TABLES:
         for table in _tables(readers, key):
             text = table.select([column.name for column in table.schema if column.type == pa.string()])

@@ -5,13 +5,14 @@ import hmac
 import re
 import secrets
 import unicodedata
-from collections.abc import Collection, Mapping
-from typing import Any
+from collections.abc import Callable, Collection, Mapping
+from typing import Any, TypeVar
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from msgspec import Struct
+from msgspec.structs import replace
 
 from laddermill.model.roster import without_case
 from laddermill.runtime.arrays import one_array
@@ -21,6 +22,20 @@ from laddermill.text import clean_name, storable
 _PREFIX = "forgotten-"
 _LETTERS = 16
 _MOST_WORDS = 8
+# What is likelier a score, a date or a switch than a player, outside the columns that hold players.
+_COMMON_VALUE = re.compile(
+    r"\W*(\d\W*){0,6}|[a-z]|yes|no|true|false|win|won|loss|lost|draw|tie|home|away|white|black|na|null", re.I
+)
+_BETWEEN_PLAYERS = r"[,;|/&+\t\n]| and "
+Value = TypeVar("Value")
+
+
+def are_pseudonyms(players: pa.Array) -> pa.Array:
+    return pc.match_substring_regex(players, f"^{_PREFIX}[a-zA-Z]{{{_LETTERS}}}$")
+
+
+def _header_key(header: str) -> str:
+    return re.sub(r"#\d+$|[\W_]", "", unicodedata.normalize("NFKC", header).casefold())
 
 
 class Forgotten(Struct, frozen=True):
@@ -30,6 +45,9 @@ class Forgotten(Struct, frozen=True):
     names: frozenset[str] = frozenset()
     # Sixteen bits of a fast hash of each player, which spare most others the slow one.
     sieve: frozenset[int] = frozenset()
+    # The headers that hold players, and the team separators. Where no headers were noted, any may.
+    headers: frozenset[str] = frozenset()
+    separators: frozenset[str] = frozenset()
 
     def __bool__(self) -> bool:
         return bool(self.players)
@@ -46,13 +64,23 @@ class Forgotten(Struct, frozen=True):
         return np.asarray(id_keys(salted)[0] >> np.uint64(48))
 
     def adding(self, players: Collection[str], names: Collection[str]) -> "Forgotten":
-        salted = self if self.salt else Forgotten(secrets.token_hex(16))
-        return Forgotten(
-            salted.salt,
-            self.players | set(map(salted._mark, players)),
-            self.names | set(map(salted._mark, names)),
-            self.sieve | set(salted._sieve(pa.array(list(players), pa.string())).tolist()),
+        salted = self if self.salt else replace(self, salt=secrets.token_hex(16))
+        return replace(
+            salted,
+            players=self.players | set(map(salted._mark, players)),
+            names=self.names | set(map(salted._mark, names)),
+            sieve=self.sieve | set(salted._sieve(pa.array(list(players), pa.string())).tolist()),
         )
+
+    def knowing(self, headers: Collection[str], separators: Collection[str]) -> "Forgotten":
+        return replace(
+            self,
+            headers=self.headers | set(map(_header_key, headers)),
+            separators=self.separators | set(separators),
+        )
+
+    def _holds_players(self, header: str) -> bool:
+        return not self.headers or _header_key(header) in self.headers
 
     def covers(self, text: str) -> bool:
         mark = self._mark(text)
@@ -87,56 +115,116 @@ class Forgotten(Struct, frozen=True):
             table = table if is_kept is None else table.filter(is_kept)
         return table
 
-    def in_text(self, text: str) -> str:
-        """Free text, in which a player or a name may stand among other words."""
-        # A name begins and ends at the edge of a word, or of what lies between spaces and separators.
-        edges = [
-            found.span() for pattern in (r"\w+", r"[^\s,;|/&+]+") for found in re.finditer(pattern, text)
-        ]
-        starts, ends = (
-            sorted({0, *(start for start, _ in edges)}),
-            sorted({len(text), *(end for _, end in edges)}),
-        )
+    def _edges(self, text: str, holds_players: bool) -> tuple[list[int], list[int]]:
+        """Where a name may begin, and where it may end."""
+        if holds_players:
+            # Only at a separator: Ann Lee is another player than Ann.
+            gaps = list(
+                re.finditer("|".join([*map(re.escape, sorted(self.separators)), _BETWEEN_PLAYERS]), text)
+            )
+            starts, ends = [gap.end() for gap in gaps], [gap.start() for gap in gaps]
+        else:
+            words = [found for pattern in (r"\w+", r"[^\s,;|/&+]+") for found in re.finditer(pattern, text)]
+            starts, ends = [word.start() for word in words], [word.end() for word in words]
+        return sorted({0, *starts}), sorted({len(text), *ends})
+
+    def in_text(self, text: str, holds_players: bool = False) -> str:
+        """A cell with one or more players, or else free text, where a name may stand among other words."""
+        starts, ends = self._edges(text, holds_players)
         for start in starts:
             first = bisect.bisect_right(ends, start)
             for end in (len(text), *reversed(ends[first : first + 2 * _MOST_WORDS])):
-                found = text[start:end]
-                if found.strip() and not text[:start].endswith(_PREFIX) and self.covers(found):
-                    stand_in = self.pseudonym(found)
-                    return (
-                        text[:start]
-                        + (_PREFIX + "name" if stand_in == found else stand_in)
-                        + self.in_text(text[end:])
-                    )
+                name = text[start:end].strip()
+                at = text.index(name, start)
+                is_common = not holds_players and _COMMON_VALUE.fullmatch(name)
+                is_stand_in = text[:at].endswith(_PREFIX) or text[at:].startswith(_PREFIX)
+                if name and not is_common and not is_stand_in and self.covers(name):
+                    stand_in = self.pseudonym(name)
+                    stand_in = _PREFIX + self._mark(name) if stand_in == name else stand_in
+                    return text[:at] + stand_in + self.in_text(text[at + len(name) :], holds_players)
         return text
 
+    def _in_cell(self, text: str, header: str | None) -> str:
+        if header is not None and self._holds_players(header):
+            text = self.in_text(text, holds_players=True)
+            if self.headers:
+                return text
+        return self.in_text(text)
+
     def in_rejected(self, table: pa.Table) -> pa.Table:
+        def cleaned(column: pa.Array, header: str) -> pa.Array:
+            cells = column.dictionary_encode()
+            texts = [self._in_cell(text, header) for text in cells.dictionary.to_pylist()]
+            return pa.array(texts, pa.string()).take(cells.indices)
+
         for index, name in enumerate(table.column_names if self else ()):
-            if name not in ("file", "line", "column", "cause"):
-                cells = one_array(table[name]).dictionary_encode()
-                cleaned = pa.array(list(map(self.in_text, cells.dictionary.to_pylist())), pa.string())
-                table = table.set_column(index, name, cleaned.take(cells.indices))
+            cells = one_array(table[name])
+            if name == "value":
+                for header in pc.unique(table["column"]).to_pylist():
+                    is_under = pc.equal(one_array(table["column"]), header)
+                    cells = pc.replace_with_mask(cells, is_under, cleaned(cells.filter(is_under), header))
+            elif name not in ("file", "line", "column", "cause"):
+                cells = cleaned(cells, name)
+            table = table.set_column(index, name, cells)
         return table
 
     def in_overrides(self, overrides: Mapping[str, Any]) -> dict[str, Any]:
-        return {
-            key: self.in_settings(value, key.rstrip("+-").rpartition(".")[2])
-            for key, value in overrides.items()
-        }
+        cleaned = {}
+        for key, value in overrides.items():
+            path = key.split(".", 3 if key.startswith("log.weights.") else 2)
+            if self and path[0] == "log":
+                path = [part.strip().strip('"') for part in path]
+                for part in reversed(path):
+                    value = {part: value}
+                value = self.in_settings(value)
+                for _ in path:
+                    ((last, value),) = value.items()
+                cleaned[key if last == path[-1] else ".".join([*path[:-1], last])] = value
+            else:
+                cleaned[key] = self.in_settings(value, path[-1].rstrip("+- "))
+        return cleaned
 
     def in_settings(self, given: Any, key: str = "") -> Any:
-        """With pseudonyms wherever settings list players."""
+        """With pseudonyms wherever settings name players."""
         if not self:
             return given
         if isinstance(given, Mapping):
-            return {
-                name: self.in_settings(value, key if key in ("only", "skip") else name)
-                for name, value in given.items()
-            }
-        if isinstance(given, list):
+            clean = self._in_log if key == "log" else self.in_settings
+            return {name: clean(value, name) for name, value in given.items()}
+        if isinstance(given, list | tuple):
             return [self.in_settings(item, key) for item in given]
-        if key in ("banned", "hidden", "only", "skip") and (stand_in := self.pseudonym(str(given))) != str(
-            given
-        ):
+        if key in ("banned", "hidden") and (stand_in := self.pseudonym(str(given))) != str(given):
             return stand_in
         return given
+
+    def _in_log(self, given: Any, key: str) -> Any:
+        """One setting of [log], which has not been checked yet."""
+
+        def cleaned(value: Any, header: str | None) -> Any:
+            if isinstance(value, Mapping):
+                return {cleaned(word, header): meaning for word, meaning in value.items()}
+            if isinstance(value, list | tuple):
+                return [cleaned(item, header) for item in value]
+            text = str(value)
+            return value if value is None or (new := self._in_cell(text, header)) == text else new
+
+        if isinstance(given, Mapping) and key in ("only", "skip", "weights"):
+            return {header: cleaned(values, str(header)) for header, values in given.items()}
+        return cleaned(given, None) if isinstance(given, Mapping) and key == "results" else given
+
+    def finder(
+        self, table: Mapping[str, Value], key_of: Callable[[str], str]
+    ) -> Callable[[str, Value], Value]:
+        """`table.get` for a log's cells, which still have the names that the table has pseudonyms for."""
+        if not self or not any(_PREFIX in key for key in table):
+            return lambda cell, default: table.get(key_of(cell), default)
+
+        def find(cell: str, default: Value) -> Value:
+            key = key_of(cell)
+            forms = key, key_of(self.in_text(key)), key_of(self.in_text(key, holds_players=True))
+            return next((table[form] for form in forms if form in table), default)
+
+        return find
+
+
+NOBODY = Forgotten()

@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from laddermill.errors import DataError
+from laddermill.model.forgotten import are_pseudonyms
 from laddermill.model.roster import first_of_each
 from laddermill.replay.players import PlayerIndex
 from laddermill.runtime.arrays import one_array
@@ -24,7 +25,18 @@ class Labels:
             players = one_array(table["player"])
             by_alias = index.index_of_names(players)
             rows = pc.coalesce(pc.index_in(index.names, players), pa.array(by_alias, mask=by_alias < 0))
-            self.names = one_array(table["name"]).take(rows)
+            self.names = self._without_forgotten(one_array(table["name"]).take(rows))
+
+    def _without_forgotten(self, names: pa.Array) -> pa.Array:
+        """An alias may join an erased history to an account that has a name. It keeps its pseudonym."""
+        index = self._index
+        aliases = index._aliases._aliases
+        if not len(aliases):
+            return names
+        pseudonyms = aliases.filter(are_pseudonyms(aliases))
+        joined = index.index_of_names(pseudonyms)
+        names = pc.coalesce(pseudonyms.take(pa.array(joined, mask=joined < 0)), names)
+        return pc.if_else(are_pseudonyms(index.names), None, names)
 
     @functools.cached_property
     def shown(self) -> pa.Array:

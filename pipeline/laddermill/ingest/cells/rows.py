@@ -16,6 +16,7 @@ from laddermill.ingest.cells.times import TimeReader
 from laddermill.ingest.columns import EXPORT_MARK, Columns, indexes_of
 from laddermill.ingest.sources.source import Chunk, Source
 from laddermill.model.calendar import NEVER
+from laddermill.model.forgotten import NOBODY, Forgotten
 from laddermill.model.settings import Log
 from laddermill.runtime.arrays import to_numpy
 from laddermill.runtime.hashing import id_keys, mixed
@@ -54,9 +55,17 @@ def compact_ids(ids: pa.Array) -> pa.Array:
 
 
 class Rows:
-    def __init__(self, source: Source, chunk: Chunk, columns: Columns, log: Log, faults: Faults) -> None:
+    def __init__(
+        self,
+        source: Source,
+        chunk: Chunk,
+        columns: Columns,
+        log: Log,
+        faults: Faults,
+        forgotten: Forgotten = NOBODY,
+    ) -> None:
         self.source, self.columns, self.log, self.lines = source, columns, log, chunk.lines
-        self._chunk, self._faults = chunk, faults
+        self._chunk, self._faults, self._forgotten = chunk, faults, forgotten
         self.is_export = EXPORT_MARK in source.headers
         self._texts: dict[int, pa.Array] = {}
         # Rows leave this as they turn out bad, void or unplayed, so each is counted once.
@@ -177,9 +186,10 @@ class Rows:
             self.reject((weight < 0) | (weight > limits.WEIGHT), "weight", fault)
         for header, table in self.log.weights.items():
             by_key = {cells.cell_key(value): factor for value, factor in table.items()}
+            find = self._forgotten.finder(by_key, cells.cell_key)
             for index in indexes_of(self.source.headers, header):
                 values, which = cells.distinct(self._chunk.cells[index])
-                factors = np.array([by_key.get(cells.cell_key(value), 1.0) for value in values.to_pylist()])
+                factors = np.array([find(value, 1.0) for value in values.to_pylist()])
                 weight = factors[which] if weight is None else weight * factors[which]
         return weight
 

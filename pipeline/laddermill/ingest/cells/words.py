@@ -7,6 +7,7 @@ from collections.abc import Callable
 from laddermill.errors import DataError, UsageError
 from laddermill.ingest.cells.faults import VALUE
 from laddermill.ingest.cells.values import BLANK, BLANK_WORDS, UNREADABLE
+from laddermill.model.forgotten import NOBODY, Forgotten
 from laddermill.model.settings import Log
 from laddermill.text import clean_name, quoted
 
@@ -43,10 +44,11 @@ def _key(word: str) -> str:
 
 
 class Vocabulary:
-    def __init__(self, log: Log) -> None:
+    def __init__(self, log: Log, forgotten: Forgotten = NOBODY) -> None:
         self._own = {
             _key(word): BLANK if value == "unplayed" else float(value) for word, value in log.results.items()
         }
+        self._find = forgotten.finder(self._own, _key)
         self._seen: set[str] = set()
 
     @property
@@ -55,7 +57,7 @@ class Vocabulary:
 
     def own(self, text: str) -> float:
         """The user's meaning of a word, as a score."""
-        value = self._own.get(_key(text), UNREADABLE)
+        value = self._find(text, UNREADABLE)
         if math.isfinite(value) and value not in (0, 0.5, 1):
             raise UsageError(
                 f'log.results gives {quoted(text)} the score {value:g}. Expected 1, 0.5, 0 or "unplayed".'
@@ -63,15 +65,15 @@ class Vocabulary:
         return value
 
     def is_unplayed(self, text: str) -> bool:
-        key = _key(text)
-        return math.isnan(self._own[key]) if key in self._own else key in _UNPLAYED
+        own = self._find(text, UNREADABLE)
+        return _key(text) in _UNPLAYED if own == UNREADABLE else math.isnan(own)
 
     def result(self, text: str, wide: bool) -> float:
         key = _key(text)
         if len(key) == 1:
             self._seen.add(key)
-        if key and key in self._own:
-            return self.own(text)
+        if key and (own := self.own(text)) != UNREADABLE:
+            return own
         if key in _UNPLAYED:
             return BLANK
         if re.fullmatch(r"[01]|0?[.,]50*", key):
@@ -81,10 +83,9 @@ class Vocabulary:
         )
 
     def rank(self, text: str, read_number: Callable[[str], float]) -> float:
-        key = _key(text)
-        if key in self._own:
-            return self._own[key]
-        return float(found[1]) if (found := _RANK.fullmatch(key)) else read_number(text)
+        if (own := self._find(text, UNREADABLE)) != UNREADABLE:
+            return own
+        return float(found[1]) if (found := _RANK.fullmatch(_key(text))) else read_number(text)
 
     def check_code(self, label: str) -> None:
         """Refuse A/B and 0/1/2 results, where half of the words would otherwise be read with our meaning."""

@@ -44,6 +44,8 @@ def group(table: pa.Table, bounds: np.ndarray, source: Source, layout: Layout, s
     state.unplayed += fates[sides.UNPLAYED]
     state.rejected += fates[sides.REJECTED]
     if fates[sides.REJECTED]:
+        if "is_borrowed" in column:
+            settled.faults[column["is_borrowed"]] = sides.FINE  # Their own file reports them.
         _note_faults(settled.faults, lines, layout, state)
     if fates[sides.IS_STRUCK]:
         void = verdicts["row"][verdicts["fate"] == sides.IS_STRUCK]
@@ -66,7 +68,8 @@ def group(table: pa.Table, bounds: np.ndarray, source: Source, layout: Layout, s
         weight=column["weight"][heads] if "weight" in column else None,
         ids=compact_ids(ids.take(heads)) if ids.type == pa.string() else ids.take(heads),
     )
-    return matches if state.first_row is None else for_prediction(matches, lines.take(seats), state)
+    rows = column.get("row", lines)
+    return matches if state.first_row is None else for_prediction(matches, rows.take(seats), state)
 
 
 def _settle(

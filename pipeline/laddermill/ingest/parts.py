@@ -1,0 +1,177 @@
+"""A long log in several files, where the rows of one match may be in more than one of them.
+
+The first reading of each file notes its ids. If some are shared, a second gathers their rows, and a third
+gives each file that has a piece of a match the whole of it.
+"""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from laddermill.ingest.cells.names import NO_NAME, NameReader, Seat
+from laddermill.ingest.layouts.regrouping import Grouped
+from laddermill.ingest.layouts.sides import IS_BAD, STRIKES_OUT
+from laddermill.model.roster import Roster, without_case
+from laddermill.runtime.arrays import one_array, run_starts, to_numpy
+from laddermill.runtime.hashing import id_keys
+from laddermill.runtime.spool import Spool, Spooled
+
+
+@dataclass
+class Part:
+    """What one file's reading found out for the others."""
+
+    # The `key` of each match's id, and its first `player`, as an index into `names`, which are hashes.
+    ids: list[Spooled] = field(default_factory=list)
+    count: int = 0
+    names: np.ndarray = field(default_factory=lambda: np.zeros(1, np.uint64))
+    # Why a match was refused, which may only be for lack of its other rows.
+    refusal: str = ""
+    # After the second reading, the rows of the shared ids.
+    pieces: pa.Table | None = None
+
+    def note(self, table: pa.Table, bounds: np.ndarray, spool: Spool) -> None:
+        keys, _ = id_keys(one_array(table["id"]).take(bounds[:-1]))
+        self.ids.append(spool.put(pa.table({"key": keys, "player": _column(table, "player")[bounds[:-1]]})))
+        self.count += len(keys)
+
+    def finish(self, roster: Roster) -> None:
+        self.names = np.append(id_keys(roster.names.strings)[0], np.uint64(0))  # The last is NO_NAME's.
+
+
+def _column(table: pa.Table, name: str) -> np.ndarray:
+    return to_numpy(one_array(table[name]))
+
+
+def shared_ids(parts: Mapping[int, Part], spool: Spool, rows_each: int) -> dict[int, np.ndarray]:
+    """For each file that has any, the keys of the ids under which files begin with different players."""
+    count = sum(part.count for part in parts.values())
+    keys = (_column(ids.glance(), "key") for part in parts.values() for ids in part.ids)
+    if len(parts) < 2 or spool.are_distinct(keys, count, rows_each):
+        return {}
+
+    def tables(part: Part) -> Iterator[pa.Table]:
+        for table in map(Spooled.load, part.ids):
+            yield pa.table({"key": table["key"], "name": part.names[_column(table, "player")]})
+
+    found = []
+    for table in spool.partition((t for part in parts.values() for t in tables(part)), count, 4 * rows_each):
+        order = np.argsort(_column(table, "key"))
+        key, name = _column(table, "key")[order], _column(table, "name")[order]
+        found.append(key[run_starts(name) & ~run_starts(key)])
+    shared = pa.array(np.concatenate(found))
+    own = {
+        number: [table["key"].filter(pc.is_in(table["key"], shared)) for table in tables(part)]
+        for number, part in parts.items()
+        if len(shared)
+    }
+    return {number: np.concatenate(list(map(to_numpy, keys))) for number, keys in own.items() if any(keys)}
+
+
+def pieces_of(seats: Iterable[pa.Table], keys: np.ndarray, roster: Roster) -> pa.Table:
+    """The rows that have these ids, with names in place of the file's own codes."""
+    tables, ends = [], []
+    for table in filter(None, seats):
+        ends += [table["line"][0], table["line"][-1]]
+        is_wanted = np.isin(id_keys(one_array(table["id"]))[0], keys)
+        table = table.filter(is_wanted & (_column(table, "marks") & STRIKES_OUT == 0))
+        tables.append(_with(table, id=table["id"].cast(pa.string())))
+    table = pa.concat_tables(tables)
+    players = _column(table, "player")
+    return _with(
+        table,
+        player=roster.names.strings.take(pa.array(players, mask=players == NO_NAME)).fill_null(""),
+        pool=roster.pools.strings.take(table["pool"]),
+        is_alone=_column(table, "team") == players.astype(np.uint64),
+        is_first=pc.equal(table["line"], ends[0]),
+        is_last=pc.equal(table["line"], ends[-1]),
+    )
+
+
+def _with(table: pa.Table, **columns: object) -> pa.Table:
+    return pa.table(dict(zip(table.column_names, table.columns, strict=True)) | columns)
+
+
+def joined(pieces: Mapping[int, pa.Table], first_rows: Mapping[int, int]) -> dict[int, pa.Table]:
+    """For each file that has a piece of a match, all the rows of those matches, in the order of the files."""
+    alike: dict[tuple[str, ...], list[pa.Table]] = {}
+    for number, table in pieces.items():
+        rows = _column(table, "line") + first_rows[number]
+        table = _with(table, file=np.full(len(table), number), row=rows)
+        alike.setdefault(tuple(table.column_names), []).append(table)
+    whole = {}
+    for table in filter(None, map(pa.concat_tables, alike.values())):
+        match = _codes(table["id"])
+        order = np.argsort(match, kind="stable")
+        table, match = table.take(order), match[order]
+        is_cut = _are_cut(table, match)[match]
+        table, match = table.filter(is_cut), match[is_cut]
+        file, line = _column(table, "file"), _column(table, "line")
+        for number in np.unique(file).tolist():
+            heads = run_starts(match, file) & (file == number)
+            rows = np.flatnonzero(np.isin(match, match[heads]))
+            is_borrowed = file[rows] != number
+            own_line = line[heads][np.searchsorted(match[heads], match[rows])]
+            whole[number] = _with(
+                table.take(rows),
+                line=np.where(is_borrowed, own_line, line[rows]),
+                row=_column(table, "row")[rows] - first_rows[number],
+                is_borrowed=is_borrowed,
+            )
+    return whole
+
+
+def _codes(column: pa.Array | pa.ChunkedArray) -> np.ndarray:
+    return to_numpy(one_array(column).dictionary_encode().indices)
+
+
+def _count_kinds(group: np.ndarray, values: np.ndarray, count: int) -> np.ndarray:
+    """How many different values each group has."""
+    order = np.lexsort([values, group])
+    return np.bincount(group[order][run_starts(group[order], values[order])], minlength=count)
+
+
+def _are_cut(table: pa.Table, match: np.ndarray) -> np.ndarray:
+    """For each id, whether its pieces are one match. The rows are in order of `match`, and then of file."""
+    file = _column(table, "file")
+    is_head = run_starts(match, file)
+    piece, heads, count = np.cumsum(is_head) - 1, np.flatnonzero(is_head), match[-1] + 1
+
+    def total(of_each_piece: np.ndarray) -> np.ndarray:
+        return np.bincount(match[heads], of_each_piece)
+
+    name = _codes(without_case(one_array(table["player"])))
+    is_sound = _column(table, "marks") & IS_BAD == 0
+    fits = (
+        (np.bincount(match[heads]) > 1)
+        & (total(_count_kinds(piece, name, len(heads))) == _count_kinds(match, name, count))
+        & (_count_kinds(match[is_sound], _column(table, "time")[is_sound], count) <= 1)
+        & (_count_kinds(match, _codes(table["pool"]), count) == 1)
+    )
+    # Two events of one day may each number their matches from 1. So there has to be a sign of a cut: the
+    # match runs from the end of one file into the start of another, or its files have mere fragments.
+    first, last = (np.logical_or.reduceat(_column(table, end), heads) for end in ("is_first", "is_last"))
+    runs_on = (total(~first) <= 1) & (total(~last) <= 1) & (total(~first & ~last) == 0)
+    is_fragment = _count_kinds(piece, _column(table, "team"), len(heads)) == 1
+    if "rank" in table.column_names:
+        is_fragment |= np.fmin.reduceat(_column(table, "rank"), heads) > 1
+    with_fragments = fits & (total(is_fragment) > 0)
+    is_scattered = np.isin(file[heads], file[with_fragments[match]])
+    return np.asarray(fits & (runs_on | (total(~is_scattered) == 0)))
+
+
+def without_pieces(seats: Iterable[pa.Table], whole: pa.Table) -> Iterator[pa.Table]:
+    lines = pc.unique(whole["line"])
+    return (table.filter(pc.invert(pc.is_in(table["line"], lines))) for table in seats)
+
+
+def in_own_codes(whole: pa.Table, names: NameReader) -> Grouped:
+    """One of the tables of `joined`, as its file would have given it."""
+    pools = names.roster.pools.encode(one_array(whole["pool"]))
+    players = names.players([Seat("player", 0, 0, one_array(whole["player"]))], pools)[:, 0]
+    teams = np.where(_column(whole, "is_alone"), players.astype(np.uint64), _column(whole, "team"))
+    bounds = np.append(np.flatnonzero(run_starts(_codes(whole["id"]))), len(whole))
+    return _with(whole, player=players, person=names.persons(players), pool=pools, team=teams), bounds
