@@ -72,8 +72,19 @@ class Calendar:
             midnights -= [utc_offset(self.zone, midnight) for midnight in midnights.tolist()]
         return numbers, midnights
 
+    def days_of(self, times: np.ndarray) -> np.ndarray:
+        """The day of each time, counted from 1970."""
+        if not len(times) or self.zone.key == "UTC":
+            return np.asarray(times // DAY)
+        numbers, starts = self.periods("day", times.min(), times.max())
+        return np.asarray(numbers[np.searchsorted(starts, times, side="right") - 1])
+
+    def covered_until(self, times: np.ndarray) -> np.ndarray:
+        """A date with no time of day covers its whole day."""
+        return np.asarray(times + np.where(self.local_times(times) % DAY == 0, DAY - 1, 0))
+
     def day_numbers(self, times: np.ndarray) -> np.ndarray:
-        """The day of each of these sorted times, counted from 1970."""
+        """Like `days_of`, and faster, for sorted times."""
         numbers, starts = self.periods("day", times[0], times[-1])
         return np.repeat(numbers[:-1], np.diff(np.searchsorted(times, starts)))
 

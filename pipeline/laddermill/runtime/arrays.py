@@ -85,3 +85,18 @@ def to_records(table: pa.Table, dtype: np.dtype) -> np.ndarray:
     for name in dtype.names or ():
         records[name] = to_numpy(one_array(table[name]))
     return records
+
+
+def among(values: np.ndarray, ordered: np.ndarray) -> np.ndarray:
+    """`isin`, for others that are sorted."""
+    if not len(ordered):
+        return np.zeros(len(values), bool)
+    return np.asarray(ordered[np.minimum(np.searchsorted(ordered, values), len(ordered) - 1)] == values)
+
+
+def nth_of_each(hashes: np.ndarray, *others: np.ndarray) -> np.ndarray:
+    """For each row, how many rows before it have the same values in all of these."""
+    order = sort_order(hashes.view(np.int64) >> 1, hashes, *others)
+    nth = np.empty(len(hashes), np.uint64)
+    nth[order] = np.arange(len(hashes)) - run_heads(run_starts(*(key[order] for key in (hashes, *others))))
+    return nth
