@@ -1,6 +1,7 @@
 """Whether the standings of closed days would change. Matches are guarded as they are reconciled."""
 
 import datetime as dt
+from collections.abc import Iterable
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -23,16 +24,54 @@ from laddermill.store.reader import VersionReader
 def first_changed_day(
     before: VersionReader, view: LadderView, closed: dt.date, runtime: Runtime
 ) -> dt.date | None:
-    """The first end of a closed year, snapshot or span on which the two have other standings."""
+    """A closed day on which the two have other standings, if there is one."""
     # Checkpoints may be of another release's formulas, and the question here is the settings.
     old = LadderView(VersionReader(replace(before.version, checkpoints=()), before.blobs))
-    ends = (day for each in (old, view) for day in (*each.snapshot_days(), *each.snapshot_days("year")))
-    days: list[dt.date] = sorted({closed, *(day for day in ends if day < closed)})
-    replays = (StatesAt(each, list(map(each.calendar.end_of, days)), runtime) for each in (old, view))
-    for day, (was, now) in zip(days, zip(*replays, strict=True), strict=True):
-        if not snapshot(old, was, day).equals(snapshot(view, now, day)):
-            return day
+    both = old, view
+
+    def first_among(candidates: Iterable[dt.date]) -> dt.date | None:
+        days: list[dt.date] = sorted({closed, *(day for day in candidates if day < closed)})
+        replays = (StatesAt(each, list(map(each.calendar.end_of, days)), runtime) for each in both)
+        pairs = zip(days, zip(*replays, strict=True), strict=True)
+        return next(
+            (
+                day
+                for day, (was, now) in pairs
+                if not snapshot(old, was, day).equals(snapshot(view, now, day))
+            ),
+            None,
+        )
+
+    # Most differences last, or show on the day that they begin.
+    starts = [era.start for each in both for era in each.schedule.eras[1:]]
+    starts += [time for each in both for time in each.replay_input.set_ratings["time"].tolist()]
+    ends = [day for each in both for day in (*each.snapshot_days(), *each.snapshot_days("year"))]
+    first_days = [each.first_day for each in both if each.first_day]
+    if day := first_among([*ends, *first_days, *map(view.calendar.day_of, starts)]):
+        return day
+    # Other rules may differ only for a while, as two limits on idle days do.
+    if first_days and _rules_differ(old, view, view.calendar.end_of(closed)):
+        return first_among(min(first_days) + dt.timedelta(n) for n in range((closed - min(first_days)).days))
     return None
+
+
+def _rules_differ(old: LadderView, new: LadderView, until: int) -> bool:
+    """But for bans and the rule for leavers, whose differences stay in the counts of games."""
+    starts = {era.start for each in (old, new) for era in each.schedule.eras if era.start <= until}
+    was, now = (
+        [
+            (
+                era.rules.system,
+                era.rules.decay,
+                era.rules.bombs,
+                era.settings.seasons,
+                era.settings.leaderboard,
+            )
+            for era in map(each.schedule.at, starts)
+        ]
+        for each in (old, new)
+    )
+    return was != now
 
 
 def closed_doubts(before: VersionReader, view: LadderView, runtime: Runtime) -> list[Doubt]:
