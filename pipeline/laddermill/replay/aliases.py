@@ -35,14 +35,14 @@ class Aliases:
                 chain[player], player = None, targets[player]
             # Pointing the whole chain at its end keeps later walks short.
             targets.update(dict.fromkeys(chain, player))
-        self._aliases, self._players = (
+        self.names, self._players = (
             pa.array(list(targets), pa.string()),
             pa.array(list(targets.values()), pa.string()),
         )
 
     @property
     def change_nothing(self) -> bool:
-        return not self.ignore_case and not len(self._aliases)
+        return not self.ignore_case and not len(self.names)
 
     def fold(self, names: pa.Array) -> pa.Array:
         return without_case(names) if self.ignore_case else names
@@ -51,7 +51,7 @@ class Aliases:
         """Strings that are equal where two names are one player."""
         names = self.fold(names)
         return (
-            pc.coalesce(self._players.take(pc.index_in(names, self._aliases)), names)
-            if len(self._aliases)
+            pc.coalesce(self._players.take(pc.index_in(names, self.names)), names)
+            if len(self.names)
             else names
         )

@@ -30,7 +30,7 @@ class Labels:
     def _without_forgotten(self, names: pa.Array) -> pa.Array:
         """An alias may join an erased history to an account that has a name. It keeps its pseudonym."""
         index = self._index
-        aliases = index._aliases._aliases
+        aliases = index.alias_names
         if not len(aliases):
             return names
         pseudonyms = aliases.filter(are_pseudonyms(aliases))

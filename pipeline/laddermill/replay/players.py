@@ -22,7 +22,7 @@ class PlayerIndex:
     """Players are numbered so that, under the same settings, a longer roster only adds numbers."""
 
     def __init__(self, roster: Roster, ratings: pa.Table | None, aliases: Aliases) -> None:
-        self._aliases = aliases
+        self._aliases, self.alias_names = aliases, aliases.names
         # The player of each code in the roster, or None if they are the same; and of each dated set rating.
         self.of_code: np.ndarray | None = None
         self.of_set_rating = np.zeros(0, np.int32)
