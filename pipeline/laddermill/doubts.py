@@ -18,17 +18,23 @@ KINDS: tuple[Kind, ...] = get_args(Kind)
 class Doubt:
     """Input that has two readings, which would give different tables."""
 
-    kind: Kind
+    # Only a setting answers the kind "mode".
+    kind: Kind | Literal["mode"]
     cause: str
     # What to do so that it does not arise again.
     answer: str = ""
-    # What an acceptance covers from now on. Without it, an acceptance is for one command.
-    subject: str = ""
+    # What an acceptance covers from now on. With none, an acceptance is for one command.
+    subjects: str | tuple[str, ...] = ()
 
     @property
-    def mark(self) -> str:
-        """Ladders store this in place of the subject, which may name a player who is later forgotten."""
-        return hashlib.sha256(storable(f"{self.kind} {self.subject}").encode()).hexdigest()[:16]
+    def marks(self) -> set[str]:
+        """Ladders store these in place of the subjects, which may name a player who is later forgotten."""
+        subjects = [self.subjects] if isinstance(self.subjects, str) else self.subjects
+        return {
+            hashlib.sha256(storable(f"{self.kind} {each}").encode()).hexdigest()[:16]
+            for each in subjects
+            if each
+        }
 
 
 def accepted_kinds(accept: str | Iterable[str], force: bool = False) -> frozenset[str]:
@@ -44,7 +50,7 @@ def pass_gate(doubts: Iterable[Doubt], kinds: Collection[str], marks: Iterable[s
     Returns the marks to store.
     """
     known = set(marks)
-    raised = [doubt for doubt in dict.fromkeys(doubts) if not doubt.subject or doubt.mark not in known]
+    raised = [doubt for doubt in dict.fromkeys(doubts) if not doubt.marks or doubt.marks - known]
     stops = [doubt for doubt in raised if doubt.kind not in kinds]
     if stops:
         error = CheckError if all(doubt.kind == "checks" for doubt in stops) else StopError
@@ -52,19 +58,20 @@ def pass_gate(doubts: Iterable[Doubt], kinds: Collection[str], marks: Iterable[s
     for kind in KINDS:
         if causes := _causes(raised, kind):
             warn("\n".join([f"Accepted ({kind}):", *causes]))
-    return tuple(sorted(known.union(doubt.mark for doubt in raised if doubt.subject)))
+    return tuple(sorted(known.union(*(doubt.marks for doubt in raised))))
 
 
-def _causes(doubts: list[Doubt], kind: Kind) -> list[str]:
+def _causes(doubts: list[Doubt], kind: str) -> list[str]:
     """All of them, since an acceptance must cover nothing that was not shown."""
     return [doubt.cause for doubt in doubts if doubt.kind == kind]
 
 
 def explained(stops: list[Doubt]) -> str:
     paragraphs = []
-    for kind in KINDS:
+    for kind in ("mode", *KINDS):
         if causes := _causes(stops, kind):
             answers = list(dict.fromkeys(doubt.answer for doubt in stops if doubt.kind == kind))
             lines = [*causes, *filter(None, answers)]
-            paragraphs.append("\n".join([*lines, f"If it is right as it is, give --accept {kind}."]))
+            lines += [f"If it is right as it is, give --accept {kind}."] if kind in KINDS else []
+            paragraphs.append("\n".join(lines))
     return "\n\n".join(paragraphs) + "\nNothing was changed."

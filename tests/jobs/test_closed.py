@@ -12,7 +12,7 @@ OLD = [
     "3,2024-11-05,Cy,Ann,0,\n",
     "4,2025-01-05,Cy,Ann,0,\n",
 ]
-NEW = "9,2025-02-01,Ann,Bob,1,\n"
+NEW = "9,2025-02-01,Cy,Bob,1,\n"
 CLOSING = "--set", "seasons.yearly=01-01", "--set", "closed=2024"
 
 

@@ -34,7 +34,7 @@ def test_verify_names_each_damaged_file_and_repairs_what_is_derived(cli, update,
         path = shutil.copytree("out", Path("copy")) / original.relative_to("out")
         damage(path)
         assert path.name in cli.error("verify", "copy")
-        if path.name.startswith(("segment", "roster", "retired", "rejected-", "version", "strikes")):
+        if path.name.startswith(("segment", "roster", "voids", "rejected-", "version")):
             assert path.name in cli.error("verify", "copy", "--repair")
         else:
             cli("verify", "copy", "--repair")

@@ -14,7 +14,12 @@ ROWS = [f"2024-01-{day:02},Ann,Bob,1\n" for day in (1, 2, 2, 3, 4, 5)]
 def test_without_ids_a_file_may_grow_or_roll(update):
     assert update(HEADER + "".join(ROWS[:2])) == {"matches": 2, "added": 2}
     assert update(HEADER + "".join(ROWS[:4])) == {"matches": 4, "added": 2, "duplicates": 2}
-    assert update(HEADER + "".join(ROWS[3:])) == {"matches": 6, "added": 2, "duplicates": 1}
+    assert "log.mode=additions" in update(HEADER + "".join(ROWS[3:]), "--force", status=1)
+    assert update(HEADER + "".join(ROWS[3:]), "--set", "log.mode=additions") == {
+        "matches": 6,
+        "added": 2,
+        "duplicates": 1,
+    }
     assert update(HEADER + "".join(ROWS[:3]), name="other.csv") == {"matches": 6, "duplicates": 3}
     assert update(HEADER + "2024-02-01,Ann,Bob,1\n") == {"matches": 7, "added": 1}
 
@@ -107,6 +112,6 @@ def test_merging_names_and_parting_them_gives_a_rebuild(cli, write, mode, name, 
 @pytest.mark.parametrize("kept", ["2024-01-01,A,B,15,3\n", ""], ids=["grown", "rolled"])
 def test_a_cut_last_line_is_replaced_once_it_is_whole(cli, update, kept):
     header = "date,player_a,player_b,score_a,score_b\n"
-    update(header + "2024-01-01,A,B,15,3\n2024-01-02,A,C,15,2")
+    update(header + "2024-01-01,A,B,15,3\n2024-01-02,A,C,15,2", "--set", "log.mode=additions")
     assert update(header + kept + "2024-01-02,A,C,15,21\n")["corrected"] == 1
     assert list(laddermill.load("out").history("A").score) == [1, 0]

@@ -46,7 +46,7 @@ def test_an_old_export_never_undoes_a_correction_but_force_does(update):
     ],
 )
 def test_ids_that_restart_never_wipe_or_lose_matches(update, row):
-    update(FIRST + "2,,,,,true\n")
+    update(FIRST + "2,,,,,true\n", "--set", "log.mode=additions")
     message = update(WITH_IDS + row, "--set", "log.on_bad_rows=skip", status=1)
     assert all(word in message for word in ("next.csv, line 2", "compound match_id", "--accept replacement"))
     assert update(WITH_IDS + row, "--force")["matches"] == 2 + (row[0] == "2")
@@ -128,7 +128,7 @@ def test_a_window_that_starts_in_mid_match_drops_no_player(cli, write, options, 
 )
 def test_a_correction_that_may_be_another_match_names_both(cli, update, write, row, new):
     update(FIRST)
-    said = cli("update", write("other.csv", WITH_IDS + row), "--out", "out").stderr
+    said = cli.error("update", write("other.csv", WITH_IDS + row), "--out", "out")
     assert all(word in said for word in (new, '"Ann", "Bob" on 2024-01-05', "other.csv, line 2", "next.csv"))
 
 

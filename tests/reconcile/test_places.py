@@ -23,7 +23,7 @@ def test_an_unchanged_file_is_not_parsed_or_recorded_or_warned_of_again(cli, wri
     write("ex/1.csv", ONE + "2024-01-09,Ann,Bob,\nx,Ann,Bob,1\n"), write("ex/3.csv", "")
     cli("update", "ex", "--out", "out", "--set", "log.on_bad_rows=skip")
     write("ex/2.csv", ONE)
-    assert "repeats 2 matches" in cli("update", "ex", "--out", "out").stderr
+    assert cli.json("update", "ex", "--out", "out")["added"] == 0
     before = file_contents("out")
     monkeypatch.setattr("laddermill.ingest.feed.read_log", mock.Mock(side_effect=AssertionError))
     again = cli("update", Path("ex/../ex").absolute(), "--out", "out")
@@ -52,7 +52,7 @@ def test_keys_come_from_the_whole_path(cli, write, monkeypatch, tmp_path):
 
 
 @pytest.mark.parametrize("more", ["", "2024-01-05,Ann,Bob,1\n"])
-def test_stored_matches_keep_their_reading(cli, write, more):
+def test_stored_matches_follow_a_new_reading_once_their_file_is_fed(cli, write, more):
     log = HEADER + "2024-01-01,Ann,Bob,X\n2024-01-02,Ann,Bob,Y\n"
     cli(
         "run",
@@ -65,9 +65,9 @@ def test_stored_matches_keep_their_reading(cli, write, more):
         "log.on_bad_rows=skip",
     )
     cli("update", "--out", "out", "--set", "log.results.X=0")
-    said = cli("update", write("a.csv", log + more), "--out", "out", "--set", "log.results.Y=0.5").stderr
-    assert "laddermill run" in said
-    assert list(laddermill.load("out").history("Ann").score) == [1, 0.5] + [1] * bool(more)
+    assert list(laddermill.load("out").history("Ann").score) == [1]
+    cli("update", write("a.csv", log + more), "--out", "out", "--set", "log.results.Y=0.5")
+    assert list(laddermill.load("out").history("Ann").score) == [0, 0.5] + [1] * bool(more)
 
 
 def test_a_change_of_a_zones_rules_doubles_nothing(cli, write, monkeypatch):

@@ -54,6 +54,7 @@ def update(
     accept: Names = (),
     as_of: Day | None = None,
     force: bool = False,
+    reread: bool = False,
     dry_run: bool = False,
     to: Place | None = None,
     table: str | None = None,
@@ -72,6 +73,7 @@ def update(
         accept,
         as_of=as_of,
         force=force,
+        reread=reread,
         dry_run=dry_run,
         to=target(to, table),
     )

@@ -11,17 +11,18 @@ from laddermill.doubts import Doubt
 from laddermill.model.calendar import DAY, NEVER
 from laddermill.model.matches import Matches
 from laddermill.model.roster import Roster
-from laddermill.reconcile.fingerprints import NEW, RETIRED, entries, numbered
-from laddermill.reconcile.reconciliation import retired_of
+from laddermill.reconcile.fingerprints import entries, numbered
 from laddermill.replay.differences import settings_differ_from
 from laddermill.replay.schedule import Schedule
 from laddermill.replay.view import LadderView
+from laddermill.runtime.arrays import among, one_array, to_numpy, to_records
 from laddermill.runtime.hashing import id_keys, mixed
 from laddermill.runtime.workers import Runtime
 from laddermill.store.catalog import Segment
 from laddermill.store.reader import VersionReader
 from laddermill.text import counted, listed
 
+_VERSION = np.dtype([("key", "u8"), ("content", "u8"), ("time", "i8")])
 _USE_UPDATE = (
     "To add these logs to the ladder, use laddermill update. To build another ladder, give another --out."
 )
@@ -165,34 +166,47 @@ class LossAudit:
             yield Doubt("loss", cause, _READ_ALL)
 
     def _fixes_of_updates(self) -> Iterator[Doubt]:
-        retired = retired_of(self._held)
-        if not len(retired):
+        """A version that the ladder has set aside, or an id that it has struck out, would be back."""
+        held, own_codes = self._held, np.arange(len(self._roster), dtype=np.int32)
+        old = [_versions(held.load(segment), own_codes) for segment in self._old.shelved]
+        if retired := held.table(self._old.retired):
+            old.append(to_records(retired, _VERSION))
+        versions = np.concatenate([np.zeros(0, _VERSION), *old])
+        # Refused rows are set aside too, and have a stop of their own.
+        versions = versions[versions["time"] > self._schedule.closed_until]
+        if not len(versions):
             return
-
-        def versions(reader: VersionReader, codes: np.ndarray) -> Iterator[np.ndarray]:
-            for matches in reader.matches():
-                if matches.ids is not None:
-                    matches = matches.filter(
-                        matches.has_id & np.isin(id_keys(matches.ids)[0], retired["key"])
-                    )
-                    rows = entries(matches, NEW, 0, codes, codes.astype(np.uint64))
-                    rows["key"] = id_keys(matches.ids)[0]
-                    yield rows
-
-        held = np.concatenate(
-            [retired[:0], *versions(self._held, np.arange(len(self._roster), dtype=np.int32))]
+        times = np.unique(versions["time"])
+        was, now = (
+            np.concatenate(
+                [versions[:0]]
+                + [
+                    _versions(each.filter(among(each.time, times)), codes)
+                    for each in reader.matches(times[0] - 1, times[-1])
+                ]
+            )
+            for reader, codes in ((held, own_codes), (self._view.reader, self._codes))
         )
-        now = np.concatenate([retired[:0], *versions(self._view.reader, self._codes)])
-        is_old = np.isin(
-            now["key"] + now["content"], (retired["key"] + retired["content"])[retired["kind"] == RETIRED]
-        )
-        is_undone = ~np.isin(now["key"], held["key"]) | (
-            is_old & ~np.isin(now["key"] + now["content"], held["key"] + held["content"])
-        )
-        if is_undone.any():
-            day = self._view.calendar.day_of(now["time"][is_undone][0])
+        marks = now["key"] + now["content"]
+        is_back = np.isin(marks, versions["key"] + versions["content"])
+        if voids := held.table(self._old.voids):
+            is_back |= np.isin(now["key"], to_numpy(one_array(voids["key"]))) & ~np.isin(
+                now["key"], was["key"]
+            )
+        if len(undone := now[is_back & ~np.isin(marks, was["key"] + was["content"])]):
+            day = self._view.calendar.day_of(undone["time"][0])
             cause = (
-                "This run would undo the correction or the void of "
-                f"{counted(int(is_undone.sum()), 'match')}, the first of {day}."
+                f"This run would undo the correction or the void of {counted(len(undone), 'match')}, the "
+                f"first of {day}."
             )
             yield Doubt("loss", cause, _READ_ALL)
+
+
+def _versions(matches: Matches, codes: np.ndarray) -> np.ndarray:
+    """Of the matches that have ids."""
+    matches = matches.filter(matches.has_id)
+    rows = np.zeros(len(matches), _VERSION)
+    if matches.ids is not None:
+        rows["key"], rows["time"] = id_keys(matches.ids)[0], matches.time
+        rows["content"] = entries(matches, codes, codes.astype(np.uint64))["content"]
+    return rows

@@ -247,7 +247,7 @@ def _read_once(
         "batches": batches,
         "strikes": pa.concat_tables(state.strikes),
         "last_line": last_line,
-        "tail": "" if how.forgotten and how.forgotten.in_text(tail) != tail else tail,
+        "tail": tail,
         "unplayed": state.unplayed,
         "duplicates": state.duplicates,
         "rejected": rejected,

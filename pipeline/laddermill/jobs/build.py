@@ -8,6 +8,7 @@ import msgspec
 import pyarrow as pa
 
 from laddermill.jobs.derive import Derived, derive, published_names, stale_snapshots
+from laddermill.jobs.job import Job
 from laddermill.jobs.summary import Summary
 from laddermill.model.calendar import FOREVER, NEVER
 from laddermill.queries.diff import compare, movers
@@ -34,7 +35,8 @@ class BuildResult:
     snapshots_removed: int = 0
 
 
-def commit(writer: Writer, before: VersionReader | None, view: LadderView, runtime: Runtime) -> BuildResult:
+def commit(job: Job, writer: Writer, view: LadderView) -> BuildResult:
+    before, runtime = None if job.is_new else job.base, job.runtime
     manifest, intact, names = writer.manifest, writer.intact(), published_names(view)
     counts, versions = view.reader.version.counts, manifest.versions
     changed_from = view.reader.version.changed_from
@@ -45,7 +47,7 @@ def commit(writer: Writer, before: VersionReader | None, view: LadderView, runti
             versions[1:],
         )
         if intact.issuperset(names):
-            if view.reader.version != before.version:
+            if job.held and view.reader.version != job.held.version:
                 writer.commit([writer.store_version(view.reader.version), *versions], names)
             summary = _summary(view, counts, 0, FOREVER)
             return BuildResult(

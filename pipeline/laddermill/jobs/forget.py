@@ -60,6 +60,9 @@ def forget(
             return replace(
                 version,
                 settings=forgotten.in_settings(version.settings),
+                readings={
+                    key: forgotten.in_settings({"log": log})["log"] for key, log in version.readings.items()
+                },
                 inputs=tuple(replace(copy, tail="") for copy in version.inputs),
                 **{key: cleaned_file(key, getattr(version, key)) for key in _TABLES},
             )

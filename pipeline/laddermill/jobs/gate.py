@@ -11,15 +11,16 @@ from laddermill.audit.checks import check_doubts
 from laddermill.audit.dates import date_doubts
 from laddermill.audit.loss import LossAudit
 from laddermill.audit.names import NameAudit
+from laddermill.audit.run_counts import run_counts
 from laddermill.audit.settings import rewind_doubts, settings_doubts
 from laddermill.doubts import Doubt, pass_gate
 from laddermill.errors import StopError
 from laddermill.jobs.intake import Intake
 from laddermill.jobs.job import Job
 from laddermill.jobs.rejected import count_newly_bad
-from laddermill.reconcile.replacement_counts import replacement_counts
 from laddermill.replay.view import LadderView
 from laddermill.store.catalog import Counts
+from laddermill.store.upgrade import upgraded
 from laddermill.tables import DatabaseTable
 
 
@@ -37,15 +38,16 @@ def audit(job: Job, intake: Intake, view: LadderView, doubts: list[Doubt]) -> La
 
 def settings_doubts_of(job: Job) -> list[Doubt]:
     is_replaced = job.command == "run" or job.request.config is not None
-    return settings_doubts(job.held.version, job.schedule, job.overrides, is_replaced) if job.held else []
+    if not job.held:
+        return []
+    held = replace(job.held.version, settings=job.forgotten.in_settings(job.held.version.settings))
+    return settings_doubts(held, job.schedule, job.overrides, is_replaced)
 
 
 def counts_of(job: Job, view: LadderView) -> Counts:
     """What the job changes. For a run, that is against the ladder that it replaces."""
     if job.command == "run" and job.held:
-        return replacement_counts(
-            job.held, view.reader, view.roster, job.spool, job.runtime.sizes, view.replay_input.are_unrated
-        )
+        return run_counts(job.held, view, job.spool, job.runtime.sizes)
     return view.reader.version.counts
 
 
@@ -57,7 +59,7 @@ def _doubts(job: Job, intake: Intake, view: LadderView) -> Iterator[Doubt]:
     if view.reader.version.segments != job.base.version.segments:
         yield from date_doubts(held, view, job.latest, functools.partial(_where, intake, view))
     if job.command == "run" and held:
-        yield from LossAudit(held, view, job.runtime).doubts()
+        yield from LossAudit(upgraded(held), view, job.runtime).doubts()
     if job.command == "update" and held and request.as_of is not None:
         yield from rewind_doubts(held.version, view.as_of, view.day("today"))
     if job.command == "update" and not held and job.folder and request.to and _has_rows(request.to):

@@ -1,7 +1,8 @@
 """The first stage of a job: its logs found, and those that have changed parsed."""
 
+import contextlib
 import datetime as dt
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import msgspec
@@ -16,14 +17,18 @@ from laddermill.jobs.job import Job
 from laddermill.jobs.side_files import side_places
 from laddermill.model.calendar import FOREVER, NEVER
 from laddermill.model.roster import Roster
-from laddermill.model.settings import Log, Settings
+from laddermill.model.settings import Given, Log, Settings, read_section
 from laddermill.outputs import inputs_of_ladder, protect
 from laddermill.rating.rules import resolve
+from laddermill.reconcile.incoming import Copy
 from laddermill.reconcile.places import FedFile, recognise
 from laddermill.store.blobs import checksum
 from laddermill.store.catalog import Input
 from laddermill.tables import DatabaseTable
 from laddermill.text import quoted
+
+# These keys of [log] do not change what match a row is.
+_NOT_OF_READING = ("mode", "overlap", "on_bad_rows", "ignore_case", "sheet", "query")
 
 
 @dataclass(frozen=True)
@@ -31,8 +36,10 @@ class Intake:
     # All the logs of the command. `feed` has those that had to be parsed.
     files: list[FedFile]
     feed: Feed
+    copies: list[Copy]
     # The ladder's records of earlier copies, with their places as they are now.
     inputs: tuple[Input, ...]
+    readings: dict[str, Given]
     # The ladder's names, and then the new ones.
     roster: Roster
     has_new_names: bool
@@ -72,22 +79,14 @@ def read(job: Job, found: list[LogFile] | None = None) -> Intake:
     if not job.is_new:
         _check_readable_as_before(job, before)
     if request.as_of is not None:
-        job.schedule.calendar.resolve(
-            request.as_of, dt.date.today()
-        )  # A slip shows before the logs are read.
+        # A slip shows before the logs are read.
+        job.schedule.calendar.resolve(request.as_of, dt.date.today())
     held = job.held.version if job.held else base
     # A later match that the ladder holds was accepted, and stays when its file is read again.
     latest = max(job.latest, held.segments[-1].extent.last_time if held.segments else NEVER)
-    found = logs_of(job) if found is None else found
+    found, reading = logs_of(job) if found is None else found, reading_of(settings.log)
     files, inputs = recognise(
-        found,
-        base,
-        job.home,
-        reading_of(settings.log),
-        request.force,
-        job.closed_until,
-        latest,
-        runtime.threads,
+        found, base, job.home, reading, request.reread or request.force, latest, runtime.threads
     )
     how = ReadOptions(
         settings.log,
@@ -104,16 +103,44 @@ def read(job: Job, found: list[LogFile] | None = None) -> Intake:
     if job.is_new and feed.no_logs and not any(log.last_line for log in feed.logs):
         raise DataError(feed.no_logs[0].cause)
     others = {other.file.place for other in feed.no_logs}
+    files = [fed for fed in files if fed.file.place not in others]
+
+    # Earlier formats kept no settings for a copy, and those of the ladder are the best guess.
+    readings = dict.fromkeys(("", reading_of(before.log)), base.settings.get("log", {})) | base.readings
+    copies = []
+    for fed, log, codes in zip((fed for fed in files if fed.must_parse), feed.logs, feed.codes, strict=True):
+        # An empty file says nothing, so its previous copy stays the one to compare the next with.
+        if log.last_line or not fed.earlier:
+            copy = Copy.parsed(fed, log, codes, reading, job.number)
+            copies.append(replace(copy, as_read_before=_as_read_before(job, fed, readings, how, roster)))
+    readings[reading] = job.schedule.given.get("log", {})
     pools = job.held.blobs.get(held.roster)["pool"] if job.held and held.roster and feed.logs else None
-    doubts = header_doubts(feed, settings.log, before.log, {copy.sha256 for copy in held.inputs}, pools)
-    return Intake(
-        [fed for fed in files if fed.file.place not in others],
-        feed,
-        inputs,
-        roster,
-        job.is_new or len(roster) > known,
-        doubts,
+    doubts = header_doubts(feed, settings.log, before.log, job.known_files, pools)
+    return Intake(files, feed, copies, inputs, readings, roster, job.is_new or len(roster) > known, doubts)
+
+
+def _as_read_before(
+    job: Job, fed: FedFile, readings: dict[str, Given], how: ReadOptions, roster: Roster
+) -> Copy | None:
+    """A file parsed once more with its place's old settings, which shows the stored rows that it stands for.
+
+    A mirror needs none of that, and nor does a file that has only ever grown.
+    """
+    if not fed.earlier or how.log.mode == "mirror" or fed.earlier[-1].reading not in readings:
+        return None
+    log = read_section(Log, readings[fed.earlier[-1].reading], "log.")
+    log = log._replace(**{key: getattr(how.log, key) for key in _NOT_OF_READING})
+    has_only_grown = (
+        fed.keeps_its_bytes and fed.earlier[0].reading and all(copy.has_grown for copy in fed.earlier[1:])
     )
+    if log != how.log and not has_only_grown:
+        # The old settings may not fit the file at all, as when a header was renamed.
+        with contextlib.suppress(DataError):
+            feed = read_feed(
+                [fed.file], replace(how, log=log), roster, job.base.version.day_first, job.runtime
+            )
+            return Copy.parsed(fed, feed.logs[0], feed.codes[0], "", job.number)
+    return None
 
 
 def _check_readable_as_before(job: Job, before: Settings) -> None:

@@ -17,7 +17,7 @@ from laddermill.replay.schedule import Schedule
 from laddermill.runtime.spool import Spool, temporary_folder
 from laddermill.runtime.workers import Runtime
 from laddermill.store.blobs import BlobStore, DiskBlobStore, SpoolBlobStore
-from laddermill.store.catalog import Manifest, Version, read_manifest
+from laddermill.store.catalog import FORMAT, Manifest, Version, read_manifest
 from laddermill.store.folder import Folder
 from laddermill.store.reader import VersionReader
 from laddermill.store.upgrade import upgraded
@@ -51,7 +51,11 @@ class Job:
     @functools.cached_property
     def base(self) -> VersionReader:
         """What the next version builds on."""
-        return VersionReader(Version(), self.blobs) if self.is_new or not self.held else upgraded(self.held)
+        return (
+            VersionReader(Version(FORMAT), self.blobs)
+            if self.is_new or not self.held
+            else upgraded(self.held)
+        )
 
     @functools.cached_property
     def overrides(self) -> dict[str, object]:
@@ -76,6 +80,19 @@ class Job:
         """The end of tomorrow. No match can have been played later, in any time zone."""
         calendar = self.schedule.calendar
         return calendar.end_of(dt.datetime.now(calendar.zone).date() + dt.timedelta(1))
+
+    @property
+    def number(self) -> int:
+        """That of the next version."""
+        return self.writer.next_number if self.writer else self.held.version.number + 1 if self.held else 1
+
+    @functools.cached_property
+    def known_files(self) -> frozenset[str]:
+        return (
+            frozenset(copy.sha256 for copy in self.held.version.inputs if copy.sha256)
+            if self.held
+            else frozenset()
+        )
 
     @functools.cached_property
     def home(self) -> str:

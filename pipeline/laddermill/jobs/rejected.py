@@ -17,10 +17,7 @@ def store_rejected(job: Job, intake: Intake, refusals: list[pa.Table]) -> str | 
         return None
     old = stored or new[0][:0]
     if job.settings.log.mode == "mirror":
-        parsed = zip((file for file in intake.files if file.must_parse), intake.feed.logs, strict=True)
-        replaced = [
-            intake.inputs[source].path for file, log in parsed if log.last_line for source in file.earlier
-        ]
+        replaced = [earlier.path for copy in intake.copies for earlier in copy.fed.earlier]
         old = old.filter(pc.invert(pc.is_in(old["file"], pa.array(replaced, pa.string()))))
     # Earlier releases kept every column, also those that may hold personal data.
     read = {name for log in intake.feed.logs for name in log.bad_rows.column_names}

@@ -6,13 +6,13 @@ from msgspec.structs import replace
 
 from laddermill.errors import StoreError
 from laddermill.jobs.derive import derive, published_names, snapshot_names
-from laddermill.reconcile.merge import store_index
 from laddermill.replay.view import LadderView
 from laddermill.runtime.workers import Runtime
 from laddermill.store.blobs import DERIVED
 from laddermill.store.catalog import Manifest, Version, read_manifest
 from laddermill.store.folder import Folder
 from laddermill.store.reader import VersionReader
+from laddermill.store.segments import store_index
 from laddermill.store.writer import writing
 
 
@@ -44,9 +44,14 @@ def _mended(folder: Folder, reader: VersionReader) -> Version:
     for name in version.files():
         if not name.startswith(DERIVED):
             blobs.read(name)
-    segments = [
-        replace(s, index=store_index(blobs, reader.load(s))) if s.index and not blobs.is_sound(s.index) else s
-        for s in version.segments
-    ]
+    segments, shelved = (
+        tuple(
+            replace(s, index=store_index(blobs, reader.load(s)))
+            if s.index and not blobs.is_sound(s.index)
+            else s
+            for s in each
+        )
+        for each in (version.segments, version.shelved)
+    )
     checkpoints = [checkpoint for checkpoint in version.checkpoints if blobs.is_sound(checkpoint.file)]
-    return replace(version, segments=tuple(segments), checkpoints=tuple(checkpoints))
+    return replace(version, segments=segments, shelved=shelved, checkpoints=tuple(checkpoints))

@@ -17,6 +17,7 @@ class Request:
     overrides: Mapping[str, Any] = field(default_factory=dict)
     as_of: Day | None = None
     force: bool = False
+    reread: bool = False
     dry_run: bool = False
     # The kinds of stop that are answered.
     accept: frozenset[str] = frozenset()

@@ -36,4 +36,4 @@ def update(request: Request, folder: Folder, runtime: Runtime, command: Command 
             ) from None
         if job.writer is None:
             return preview(job.held, view, counts_of(job, view), runtime)
-        return commit(job.writer, None if job.is_new else job.held, view, runtime)
+        return commit(job, job.writer, view)

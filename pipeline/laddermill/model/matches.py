@@ -13,12 +13,14 @@ from laddermill.runtime.compiling import readonly
 
 NO_PLACE = 0
 
-# The bits of Matches.flags. Only the first is ever stored.
+# The bits of Matches.flags. Only the first and the last two are ever stored.
 HOME = 1  # Side 0 has the advantage.
 SELF_PLAY = 2  # Two of its names are one player.
 IS_SET_RATING = 4  # Not a match but a dated row of the ratings file, with one seat.
 WATCHED = 8  # The replay reports what happens in it.
 UNPLAYED = 16  # A fixture, which is only there to be predicted.
+STAND_IN = 32  # It is not the row that its arrival names, and only takes that row's position.
+INSISTS = 64  # It was fed with --reread, and counts even if it is an old version.
 
 
 class _Per(NamedTuple):
@@ -47,7 +49,7 @@ class Matches:
     """Slicing, joining, storing, fingerprints and kernels all follow the columns that are declared here."""
 
     time: Annotated[np.ndarray, _Per("match")]  # int64
-    arrival: Annotated[np.ndarray, _Per("match")]  # int64, unique in a ladder; rises with file and line
+    arrival: Annotated[np.ndarray, _Per("match")]  # int64; rises with copy and line
     flags: Annotated[np.ndarray, _Per("match")]  # uint8
     offsets: np.ndarray  # int32; match i has the seats from offsets[i] up to offsets[i + 1]
     player: Annotated[np.ndarray, _Per("seat")]  # int32, a code in the roster, which also tells the pool

@@ -94,6 +94,7 @@ class Hindsight(NamedTuple):
 
 class Log(NamedTuple):
     mode: Literal["additions", "mirror"] | None = None
+    overlap: bool | None = None
     on_bad_rows: Literal["fail", "skip"] = "fail"
     date_format: str | None = None
     day_first: bool | None = None

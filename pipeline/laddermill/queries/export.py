@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from laddermill.ingest.columns import EXPORT_MARK
-from laddermill.model.matches import HOME, NO_PLACE, Matches
+from laddermill.model.matches import HOME, NO_PLACE, STAND_IN, Matches
 from laddermill.model.roster import first_of_each, without_case
 from laddermill.queries.standings import TIMESTAMP, nullable
 from laddermill.runtime.arrays import run_starts
@@ -78,9 +78,13 @@ def _per_match(matches: Matches, needs: _Needs) -> dict[str, pa.Array]:
     if needs.ids:
         ids = pa.nulls(len(matches), pa.string()) if matches.ids is None else matches.ids.cast(pa.string())
         if ids.null_count:
-            ids = pc.coalesce(
-                ids, pc.binary_join_element_wise("row-", pa.array(matches.arrival).cast(pa.string()), "")
+            # A match that closed days have kept may share its arrival with a later row of its file.
+            kept = pa.array(matches.time).cast(pa.string())
+            numbers = pa.array(matches.arrival).cast(pa.string())
+            numbers = pc.if_else(
+                matches.flags & STAND_IN > 0, pc.binary_join_element_wise(numbers, kept, "-"), numbers
             )
+            ids = pc.coalesce(ids, pc.binary_join_element_wise("row-", numbers, ""))
         columns["match_id"] = ids
     columns["played_at"] = pa.array(matches.time, TIMESTAMP)
     if needs.order:

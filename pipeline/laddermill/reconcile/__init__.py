@@ -1,1 +1,1 @@
-"""Which match is which: incoming matches compared with the stored ones, and merged in."""
+"""Which match is which. The matches are a pure function of what the places assert; `engine` has the steps."""

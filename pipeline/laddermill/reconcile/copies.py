@@ -1,68 +1,184 @@
-"""The rows of each copy of a log, kept without storing a match twice where that can be helped.
+"""The rows of all copies, stored or fresh, and the fingerprints by which they are compared.
 
-Most rows are in the segments, under an arrival that tells their copy and line. The rest are kept beside the
-copy's record. So any copy can be read again without its file, to compare it or to rebuild from it.
+Each assertion is stored once, under an arrival that tells its copy and line. It is in the ladder's segments
+if it stands there as itself, and otherwise on the shelf.
 """
 
-from collections.abc import Iterator
-from dataclasses import replace
-from typing import Literal
+import functools
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Self
 
-import msgspec
 import numpy as np
 import pyarrow as pa
 
-from laddermill.ingest.layouts.state import STRIKES
-from laddermill.model.matches import Matches
-from laddermill.store.blobs import BlobStore
-from laddermill.store.catalog import Input
-from laddermill.store.reader import VersionReader
+from laddermill.model.calendar import FOREVER, NEVER
+from laddermill.model.matches import INSISTS, STAND_IN, Extent, Matches
+from laddermill.reconcile.context import Context
+from laddermill.reconcile.fingerprints import entries
+from laddermill.runtime.arrays import among, one_array, run_starts
+from laddermill.runtime.hashing import id_keys
+from laddermill.runtime.spool import Spool, Spooled
+from laddermill.store.catalog import LINE_BITS, Input, Segment
+
+HELD, SHELVED, FRESH, VOIDS, RETIRED = range(5)
+ROW = np.dtype(
+    [
+        # Of the id, or 0.
+        ("key", "u8"),
+        ("check", "i8"),
+        # All but the id: as the names were spelled, and as they are rated.
+        ("content", "u8"),
+        ("rated", "u8"),
+        ("players", "u8"),
+        ("time", "i8"),
+        ("arrival", "i8"),
+        # The arrival by which it is ordered. A correction keeps the position of what it corrects.
+        ("position", "i8"),
+        # The number of its batch, and in the low 32 bits its row there.
+        ("address", "i8"),
+        ("pool", "i4"),
+        ("source", "i4"),  # An index of the ladder's inputs.
+        ("home", "u1"),
+        *((name, "?") for name in ("has_id", "insists", "is_asserted", "is_withdrawn", "is_new")),
+    ],
+    align=True,
+)
+NO_ROWS = np.zeros(0, ROW)
 
 
-def rows_of(reader: VersionReader, copy: Input) -> Iterator[Matches]:
-    """The copy's matches, in no order, with their lines as `arrival`."""
-    lines = []
-    for matches in _set_aside(reader, copy):
-        lines.append(matches.arrival)
-        yield matches
-    yield from _in_segments(reader, copy, lines)
+def joined(parts: Iterable[np.ndarray]) -> np.ndarray:
+    return np.concatenate([NO_ROWS, *parts], dtype=ROW)
 
 
-def standing_rows_of(reader: VersionReader, copy: Input) -> Iterator[Matches]:
-    """Those that stand in the ladder under their own arrivals."""
-    return _in_segments(reader, copy, [matches.arrival for matches in _set_aside(reader, copy)])
+def line_of(arrival: np.ndarray) -> np.ndarray:
+    return np.asarray(arrival & (1 << LINE_BITS) - 1)
 
 
-def strikes_of(reader: VersionReader, copy: Input) -> pa.Table:
-    return reader.table(copy.strikes) or STRIKES.empty_table()
+def identity(rows: np.ndarray, content: str = "content") -> np.ndarray:
+    """What a match is known by: its id, or else all that its row says."""
+    return np.where(rows["has_id"], rows["key"], rows[content])
 
 
-def _set_aside(reader: VersionReader, copy: Input) -> Iterator[Matches]:
-    return (Matches.from_arrow(reader.blobs.get(name)) for name in (*copy.repeats, *copy.kept))
+@dataclass(frozen=True)
+class Fresh:
+    """A batch in the spool."""
+
+    extent: Extent
+    spooled: Spooled
+    arrival_base: int = 0
+    # For each of its codes, the ladder's.
+    codes: np.ndarray | None = None
+
+    @classmethod
+    def of(cls, matches: Matches, spool: Spool, arrival_base: int = 0) -> Self:
+        return cls(matches.extent(), spool.put(matches.to_arrow()), arrival_base)
+
+    def load(self, for_good: bool = False) -> Matches:
+        return self._numbered(self.spooled.collect() if for_good else self.spooled.load())
+
+    def glance(self) -> Matches:
+        return self._numbered(self.spooled.glance())
+
+    def ids(self) -> pa.Array:
+        return one_array(self.spooled.glance()["id"]).drop_null()
+
+    def _numbered(self, table: pa.Table) -> Matches:
+        matches = Matches.from_arrow(table)
+        if self.codes is not None:
+            matches = replace(matches, player=self.codes.take(matches.player))
+        return replace(matches, arrival=matches.arrival + self.arrival_base) if self.arrival_base else matches
 
 
-def _in_segments(reader: VersionReader, copy: Input, set_aside: list[np.ndarray]) -> Iterator[Matches]:
-    # A correction takes over the arrival of the row that it replaces, but is not that row.
-    others = np.concatenate([np.zeros(0, np.int64), *set_aside])
-    first, last = copy.arrival_base, copy.arrival_base + copy.last_line
-    for segment in reader.version.segments:
-        if segment.arrivals[0] <= last and segment.arrivals[1] >= first:
-            matches = reader.load(segment)
-            matches = matches.filter((matches.arrival >= first) & (matches.arrival <= last))
-            if matches := matches.filter(~np.isin(matches.arrival - first, others)):
-                yield replace(matches, arrival=matches.arrival - first)
+class Batches:
+    """The held segments, the shelved ones and the fresh batches, numbered in that order."""
+
+    def __init__(self, context: Context) -> None:
+        self.context, version = context, context.reader.version
+        self.stored: list[Segment] = [*version.segments, *version.shelved]
+        self.fresh: list[Fresh] = []
+        self._held = len(version.segments)
+        self._load_stored = functools.lru_cache(4)(context.reader.load)
+
+    def __getitem__(self, number: int) -> Segment | Fresh:
+        return self.stored[number] if number < len(self.stored) else self.fresh[number - len(self.stored)]
+
+    def __len__(self) -> int:
+        return len(self.stored) + len(self.fresh)
+
+    def home(self, number: int) -> int:
+        return HELD if number < self._held else SHELVED if number < len(self.stored) else FRESH
+
+    def load(self, number: int) -> Matches:
+        batch = self[number]
+        return self._load_stored(batch) if isinstance(batch, Segment) else batch.load()
+
+    def between(self, first: int = NEVER, last: int = FOREVER) -> list[int]:
+        extents = ((number, self[number].extent) for number in range(len(self)))
+        return [
+            number for number, extent in extents if extent.first_time <= last and extent.last_time >= first
+        ]
+
+    def rows(self, number: int, pick: Callable[[Matches], np.ndarray] | None = None) -> np.ndarray:
+        matches = self.load(number)
+        picked = np.arange(len(matches)) if pick is None else np.flatnonzero(pick(matches))
+        return self.rows_at(number, matches, picked)
+
+    def rows_at(self, number: int, matches: Matches, picked: np.ndarray) -> np.ndarray:
+        rows = fingerprints(self.context, matches if len(picked) == len(matches) else matches.take(picked))
+        rows["address"], rows["home"] = number << 32 | picked, self.home(number)
+        return rows
+
+    def of_copies(
+        self, copies: Sequence[Input], first: int = NEVER, last: int = FOREVER
+    ) -> Iterator[tuple[int, Matches, np.ndarray]]:
+        """Each stored batch that has assertions of these copies in this span, and which rows they are."""
+        slots = np.unique([copy.arrival_base >> LINE_BITS for copy in copies])
+        first = max(first, min((copy.first_time for copy in copies), default=FOREVER))
+        last = min(last, max((copy.last_time for copy in copies), default=NEVER))
+        for number, segment in enumerate(self.stored):
+            lowest, highest = (arrival >> LINE_BITS for arrival in segment.arrivals)
+            is_in_span = segment.extent.first_time <= last and segment.extent.last_time >= first
+            if is_in_span and ((slots >= lowest) & (slots <= highest)).any():
+                matches = self.load(number)
+                is_own = among(matches.arrival >> LINE_BITS, slots) & (matches.flags & STAND_IN == 0)
+                yield (
+                    number,
+                    matches,
+                    np.flatnonzero(is_own & (matches.time >= first) & (matches.time <= last)),
+                )
+
+    def rows_of(self, copies: Sequence[Input], first: int = NEVER, last: int = FOREVER) -> np.ndarray:
+        rows = joined(self.rows_at(*found) for found in self.of_copies(copies, first, last))
+        return rows[np.argsort(rows["arrival"], kind="stable")]
+
+    def fetch(self, rows: np.ndarray) -> Matches:
+        """The whole matches behind one or more rows, in their order."""
+        addresses, order = np.unique(rows["address"], return_inverse=True)
+        groups = np.split(addresses, np.flatnonzero(run_starts(addresses >> 32))[1:])
+        parts = [self.load(int(group[0] >> 32)).take(group & 0xFFFFFFFF) for group in groups]
+        return Matches.concat(parts).take(order)
 
 
-def set_aside(blobs: BlobStore, copy: Input, kind: Literal["repeats", "kept"], rows: Matches) -> Input:
-    """Keep these rows, which have their lines as `arrival`, beside the copy's record."""
-    if not rows:
-        return copy
-    return msgspec.structs.replace(copy, **{kind: (*getattr(copy, kind), blobs.put("rows", rows.to_arrow()))})
+def fingerprints(context: Context, matches: Matches) -> np.ndarray:
+    found, rows = entries(matches, context.as_read, context.persons), np.zeros(len(matches), ROW)
+    for name in ("content", "players", "time", "arrival"):
+        rows[name] = found[name]
+    if context.as_rated is not context.as_read:
+        found = entries(matches, context.as_rated, context.persons)
+    rows["rated"], rows["position"], rows["has_id"] = found["content"], matches.arrival, matches.has_id
+    if matches.ids is not None:
+        rows["key"], rows["check"] = (np.where(rows["has_id"], each, 0) for each in id_keys(matches.ids))
+    rows["pool"] = context.roster.names.tags[matches.player[matches.offsets[:-1]]]
+    rows["insists"], rows["is_asserted"] = matches.flags & INSISTS > 0, matches.flags & STAND_IN == 0
+    return rows
 
 
-def keep_evicted(reader: VersionReader, copy: Input, evicted: Matches) -> Input:
-    """Keep rows of this copy that are leaving the segments."""
-    rows = replace(evicted, arrival=evicted.arrival - copy.arrival_base)
-    for earlier in _set_aside(reader, copy):
-        rows = rows.filter(~np.isin(rows.arrival, earlier.arrival))
-    return set_aside(reader.blobs, copy, "kept", rows)
+def digests(context: Context, matches: Matches) -> np.ndarray:
+    """One number for all that each row says, its id included."""
+    content = entries(matches, context.as_read, context.persons)["content"]
+    return (
+        content
+        if matches.ids is None
+        else np.where(matches.has_id, content + id_keys(matches.ids)[0], content)
+    )

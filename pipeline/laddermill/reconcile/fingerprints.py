@@ -3,34 +3,16 @@
 import numpy as np
 
 from laddermill.model.matches import ABSENT, HOME, PER_MATCH, Batch, Matches, as_batch
-from laddermill.runtime.arrays import run_heads, run_starts
+from laddermill.runtime.arrays import nth_of_each
 from laddermill.runtime.compiling import inlined, kernel, readonly
 from laddermill.runtime.hashing import mix, mixed
 
-# The first two kinds are what a ladder's `retired` table holds: versions that were replaced or struck out,
-# and ids that are struck out. The last two are rows of the previous copy of an incoming file.
-RETIRED, STRUCK_OUT, STORED, NEW, STRIKE, PREVIOUS, PREVIOUS_STRIKE = range(7)
-ENTRY = np.dtype(
-    [
-        ("key", "u8"),
-        ("check", "i8"),
-        ("content", "u8"),  # All but the id.
-        ("players", "u8"),
-        ("time", "i8"),
-        ("arrival", "i8"),
-        ("source", "i4"),
-        ("kind", "u1"),
-        ("has_id", "?"),
-    ],
-    align=True,
-)
+ENTRY = np.dtype([("content", "u8"), ("players", "u8"), ("time", "i8"), ("arrival", "i8")])
 _ABSENT = np.array(np.inf).view(np.uint64)[()]
 
 
-def entries(
-    matches: Matches, kind: int, sources: np.ndarray | int, codes: np.ndarray, persons: np.ndarray
-) -> np.ndarray:
-    """A row for each match, but for its key. `content` hashes `codes`, and `players` hashes `persons`."""
+def entries(matches: Matches, codes: np.ndarray, persons: np.ndarray) -> np.ndarray:
+    """A row for each match. `content` hashes all but the id, with `codes`, and `players` hashes `persons`."""
 
     def bits(values: np.ndarray | None) -> np.ndarray:
         # Adding zero turns -0.0 into 0.0.
@@ -50,7 +32,6 @@ def entries(
             rows["content"] = np.where(
                 column == ABSENT[name], rows["content"], mixed(rows["content"] ^ bits(column))
             )
-    rows["kind"], rows["source"], rows["has_id"] = kind, sources, matches.has_id
     return rows
 
 
@@ -88,12 +69,4 @@ def _fingerprint(
 
 def numbered(hashes: np.ndarray) -> np.ndarray:
     """Make equal hashes distinct by counting them off, so that the n-th rematch pairs with the n-th."""
-    order = np.argsort(hashes, kind="stable")
-    nth = np.empty(len(hashes), np.uint64)
-    nth[order] = np.arange(len(hashes)) - run_heads(run_starts(hashes[order]))
-    return mixed(hashes + nth)
-
-
-def identities(rows: np.ndarray) -> np.ndarray:
-    """What a match is known by: its id, or else its content and which rematch it is."""
-    return np.where(rows["has_id"], rows["key"], numbered(rows["content"]))
+    return mixed(hashes + nth_of_each(hashes))

@@ -1,21 +1,19 @@
 """Incoming matches merged into the stored ones, in replay order and in bounded memory."""
 
 import functools
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-import pyarrow as pa
 
 from laddermill.model.calendar import FOREVER, NEVER
 from laddermill.model.matches import Extent, Matches
-from laddermill.reconcile.incoming import IncomingBatch
-from laddermill.reconcile.reconciliation import Reconciliation
-from laddermill.runtime.hashing import id_keys
+from laddermill.reconcile.context import Context
+from laddermill.reconcile.copies import Fresh
 from laddermill.runtime.spool import Spool, in_groups
 from laddermill.runtime.workers import Runtime
-from laddermill.store.blobs import BlobStore
 from laddermill.store.catalog import Segment
+from laddermill.store.segments import store_segment
 
 # A merge holds about one piece of each sorted run, so more runs are cut into more pieces, up to so many.
 _PIECES_PER_RUN = 128
@@ -27,38 +25,34 @@ class _Piece:
     load: Callable[[], Matches]
 
 
-def merge(job: Reconciliation) -> tuple[tuple[Segment, ...], int]:
-    """The segments of the new version, and the time of the earliest change, or FOREVER if there is none."""
-    reader, decisions, sizes, runtime = job.reader, job.decisions, job.sizes, job.comparer.runtime
-    batches = job.incoming.batches
-    if decisions.touch_incoming:
-        survivors = (decisions.surviving_incoming(batch.load(for_good=True)) for batch in batches)
-        batches = [IncomingBatch.of(matches, job.spool) for matches in survivors if matches]
-    changed_from = min([decisions.earliest_eviction, *(batch.extent.first_time for batch in batches)])
-    if changed_from == FOREVER:
-        return reader.version.segments, FOREVER
-
-    # A last segment with room in it is filled up, so that small updates leave no small files.
-    kept = [s for s in reader.version.segments if s.extent.last_time < changed_from]
-    if kept and kept[-1].extent.count < sizes.segment_matches:
-        kept.pop()
-
-    def load_stored(segment: Segment) -> Matches:
-        matches = job.load(segment)
-        return matches.filter(~decisions.is_evicted(matches))
-
-    if _deepest_overlap([batch.extent for batch in batches]) > sizes.working_rows:
-        batches = _sorted_runs(batches, job.spool, runtime)
+def merge(
+    context: Context, before: Sequence[Segment], kept: list[Segment], batches: list[Fresh]
+) -> tuple[Segment, ...]:
+    """Of the segments `before`, those that are `kept` stay. They are only rewritten if near a change."""
+    reader, runtime, size = context.reader, context.runtime, context.runtime.sizes.segment_matches
+    changed = [s.extent for s in set(before).difference(kept)] + [batch.extent for batch in batches]
+    if not changed:
+        return tuple(kept)
+    head = [s for s in kept if s.extent.last_time < min(extent.first_time for extent in changed)]
+    tail = [s for s in kept if s.extent.first_time > max(extent.last_time for extent in changed)]
+    # A neighbour with room in it is filled up, so that small updates leave no small files.
+    head = head[: len(head) - (bool(head) and head[-1].extent.count < size)]
+    tail = tail[bool(tail) and tail[0].extent.count < size :]
+    if _deepest_overlap([batch.extent for batch in batches]) > runtime.sizes.working_rows:
+        batches = _sorted_runs(batches, context.spool, runtime)
     pieces = [
-        _Piece(s.extent, functools.partial(load_stored, s)) for s in reader.version.segments[len(kept) :]
+        _Piece(s.extent, functools.partial(reader.load, s)) for s in kept[len(head) : len(kept) - len(tail)]
     ]
     pieces += [_Piece(batch.extent, functools.partial(batch.load, for_good=True)) for batch in batches]
+
     with runtime.stage("Storing", sum(piece.extent.count for piece in pieces), "matches") as advance:
-        ordered = _cut(_in_order(pieces, sizes.segment_matches), sizes.segment_matches)
-        for segment in runtime.threads.map(functools.partial(_store, reader.blobs), ordered):
-            kept.append(segment)
+        ordered = _cut(_in_order(pieces, size), size) if pieces else ()
+        for segment in runtime.threads.map(
+            lambda parts: store_segment(reader.blobs, Matches.concat(parts)), ordered
+        ):
+            head.append(segment)
             advance(segment.extent.count)
-    return tuple(kept), changed_from
+    return (*head, *tail)
 
 
 def _deepest_overlap(extents: list[Extent]) -> int:
@@ -68,11 +62,11 @@ def _deepest_overlap(extents: list[Extent]) -> int:
     return int(np.cumsum([step for _, step in steps]).max(initial=0))
 
 
-def _sorted_runs(batches: list[IncomingBatch], spool: Spool, runtime: Runtime) -> list[IncomingBatch]:
-    def sort(group: list[IncomingBatch]) -> list[IncomingBatch]:
+def _sorted_runs(batches: list[Fresh], spool: Spool, runtime: Runtime) -> list[Fresh]:
+    def sort(group: list[Fresh]) -> list[Fresh]:
         run = Matches.concat([batch.load(for_good=True) for batch in group]).sorted()
         step = len(run) // min(2 * len(groups), _PIECES_PER_RUN) + 1
-        return [IncomingBatch.of(run.slice(start, start + step), spool) for start in range(0, len(run), step)]
+        return [Fresh.of(run.slice(start, start + step), spool) for start in range(0, len(run), step)]
 
     groups = list(in_groups(batches, runtime.sizes.working_rows, lambda batch: batch.extent.count))
     pieces = []
@@ -113,17 +107,3 @@ def _cut(batches: Iterable[Matches], size: int) -> Iterator[list[Matches]]:
                 parts, room = [], size
     if parts:
         yield parts
-
-
-def _store(blobs: BlobStore, parts: list[Matches]) -> Segment:
-    matches = Matches.concat(parts)
-    extent = matches.extent()
-    needs_index = extent.without_id < extent.count and extent.id_range is None
-    index = store_index(blobs, matches) if needs_index else None
-    arrivals = int(matches.arrival.min()), int(matches.arrival.max())
-    return Segment(blobs.put("segment", matches.to_arrow()), extent, index, arrivals)
-
-
-def store_index(blobs: BlobStore, matches: Matches) -> str:
-    assert matches.ids is not None
-    return blobs.put("index", pa.table({"key": np.sort(id_keys(matches.ids.drop_null())[0])}))

@@ -1,4 +1,4 @@
-"""Which files the ladder has taken before, and whether they have changed since."""
+"""Which places the ladder has taken a log from before, and whether each has changed since."""
 
 import os
 from collections import defaultdict
@@ -8,19 +8,22 @@ from pathlib import Path
 
 import msgspec
 
-from laddermill.ingest.sources.files import LogFile, hive_keys
+from laddermill.ingest.sources.files import WORKBOOK_ENDINGS, LogFile, hive_keys
 from laddermill.runtime.spool import in_groups
 from laddermill.runtime.workers import Workers
-from laddermill.store.catalog import Input, Version
+from laddermill.store.catalog import Input, Version, plain_place
+from laddermill.store.upgrade import with_places
 
 
 @dataclass(frozen=True)
 class FedFile:
     file: LogFile
-    # The copies that were taken from its place, oldest first, as indexes of the ladder's inputs.
-    earlier: tuple[int, ...] = ()
-    is_unchanged: bool = False
+    # The copies that were taken from its place, oldest first.
+    earlier: tuple[Input, ...] = ()
+    # Whether it still begins with the very bytes of its previous copy.
+    keeps_its_bytes: bool = False
     must_parse: bool = True
+    is_reread: bool = False
 
 
 def recognise(
@@ -28,43 +31,57 @@ def recognise(
     version: Version,
     home: str,
     reading: str,
-    force: bool,
-    closed_until: int,
+    reread: bool,
     latest: int,
     threads: Workers,
 ) -> tuple[list[FedFile], tuple[Input, ...]]:
     """Each file with its history, and the ladder's inputs with their places as they are now."""
-    inputs = _placed(_moved(version, home, {file.place for file in files}), files)
+    # A file that is named twice is one place.
+    files = list(
+        {
+            file.place or number: replace(file, place=plain_place(file.place))
+            for number, file in enumerate(files)
+        }.values()
+    )
+    inputs = with_places(_moved(version, home, {file.place for file in files}), files, hive_keys)
     copies_at = defaultdict(list)
-    for number, copy in enumerate(inputs):
-        if copy.place:
-            copies_at[copy.place].append(number)
+    for copy in inputs:
+        copies_at[copy.place].append(copy)
 
     def compare(file: LogFile) -> FedFile:
-        if file.place not in copies_at:
-            return FedFile(file)
-        last = inputs[copies_at[file.place][-1]]
-        # Format 1 did not note sizes.
-        is_unchanged = (last.size == file.size or not last.reading) and last.sha256 == file.sha256()
-        is_reopened = closed_until < last.refused_until or last.waits_until <= latest
-        must_parse = (
-            not is_unchanged or last.reading != reading or is_reopened or (force and file.named_singly)
+        is_reread = reread and file.named_singly
+        if not file.place or file.place not in copies_at:
+            return FedFile(file, is_reread=is_reread)
+        last = copies_at[file.place][-1]
+        is_unchanged = last.size in (0, file.size) and last.sha256 == file.sha256()
+        has_grown = (
+            isinstance(file.content, Path)
+            and 0 < last.size < file.size
+            and file.sha256(last.size) == last.sha256
         )
-        return FedFile(
-            replace(file, keys=last.keys, is_known=True),
-            tuple(copies_at[file.place]),
-            is_unchanged,
-            must_parse,
-        )
+        must_parse = not is_unchanged or last.reading != reading or last.waits_until <= latest or is_reread
+        known = replace(file, keys=last.keys, is_known=True)
+        return FedFile(known, tuple(copies_at[file.place]), is_unchanged or has_grown, must_parse, is_reread)
 
     # A task for each small file would cost more than its hash.
     groups = in_groups(files, 1 << 24, lambda file: file.size)
+    found = [fed for group in threads.map(lambda some: list(map(compare, some)), groups) for fed in group]
+    # A match of a long log may be cut across two part files, so the neighbours of a changed one are read too.
+    is_long = [bool(fed.earlier) and fed.earlier[-1].is_long for fed in found]
+    near = {n + step for n, fed in enumerate(found) if fed.must_parse and is_long[n] for step in (-1, 1)}
     return [
-        fed for group in threads.map(lambda some: list(map(compare, some)), groups) for fed in group
+        replace(fed, must_parse=True) if n in near and is_long[n] else fed for n, fed in enumerate(found)
     ], inputs
 
 
-def is_gone(place: str) -> bool:
+def has_vanished(place: str, fed: Sequence[str]) -> bool:
+    """Whether a file is gone, or another query on a database is fed and this one is not."""
+    path, _, part = place.partition("\n")
+    is_other_query = part and place not in fed and any(other.startswith(f"{path}\n") for other in fed)
+    return _is_gone(place) or bool(is_other_query and not path.lower().endswith(WORKBOOK_ENDINGS))
+
+
+def _is_gone(place: str) -> bool:
     path = Path(place.partition("\n")[0])
     return path.is_absolute() and not path.exists()
 
@@ -86,32 +103,4 @@ def place_now(place: str, version: Version, home: str) -> str:
     if version.home in (None, home) or not Path(path).is_absolute():
         return place
     along = os.path.normpath(Path(home, os.path.relpath(path, version.home))) + newline + part
-    return place if is_gone(along) and not is_gone(place) else along
-
-
-def _placed(inputs: tuple[Input, ...], files: Sequence[LogFile]) -> tuple[Input, ...]:
-    """Format 1 has only the path that was typed, from a working folder that it did not note."""
-    unplaced = {copy.path: copy for copy in inputs if copy.sha256 and not copy.place and not copy.reading}
-    if not unplaced:
-        return inputs
-    named = defaultdict(list)
-    for file in files:
-        named[Path(file.label).name].append(file)
-    places = {}
-    for path, copy in unplaced.items():
-        typed, fits = Path(path), named[Path(path).name]
-        if typed.exists():
-            fits = [file for file in fits if file.content == typed.resolve()]
-        else:
-            ending = tuple(part for part in typed.parts if part != "..")
-            fits = [file for file in fits if hive_keys(typed.parent).items() <= file.keys.items()]
-            same = [file for file in fits if file.sha256() == copy.sha256]
-            fits = [file for file in same or fits if file.content.parts[-len(ending) :] == ending] or same
-        if len(fits) == 1:
-            places[path] = fits[0].place
-    return tuple(
-        msgspec.structs.replace(copy, place=places[copy.path], keys=hive_keys(Path(copy.path).parent))
-        if copy.path in places and not copy.place and not copy.reading
-        else copy
-        for copy in inputs
-    )
+    return place if _is_gone(along) and not _is_gone(place) else along

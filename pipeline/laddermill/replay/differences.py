@@ -28,7 +28,7 @@ def changed_settings(before: Version, after: Version) -> list[str]:
 
 def changes_anything(before: Version, after: Version) -> bool:
     """Whether the change is one that `rollback` should be able to undo."""
-    stored = ("retired", "rejected", "names", "as_of", "day_first")
+    stored = ("voids", "waiting", "rejected", "names", "as_of", "day_first")
     return (
         after.changed_from != FOREVER
         or [segment.file for segment in before.segments] != [segment.file for segment in after.segments]

@@ -4,11 +4,13 @@ docs/store.md describes the format. Every later release has to read what these s
 """
 
 import datetime as dt
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any
 
 import msgspec
+import pyarrow as pa
 from msgspec import Meta, Struct
 
 from laddermill.errors import StoreError
@@ -17,7 +19,13 @@ from laddermill.model.forgotten import Forgotten
 from laddermill.model.matches import Extent
 from laddermill.store.blobs import checksum
 
-FORMAT = 2
+FORMAT = 3
+# An arrival has its copy in the high bits and its line in the low ones. Copies are numbered with gaps.
+LINE_BITS = 32
+COPY_STEP = 1024 << LINE_BITS
+VOID_ROWS = pa.schema(
+    {"key": pa.uint64(), "check": pa.int64(), "arrival": pa.int64(), "id": pa.string(), "insists": pa.bool_()}
+)
 
 # A ladder may come from anywhere, so the names in it must not be able to lead out of its folder.
 FILE_NAME = r"^[a-z]+-[0-9a-f]{32}\.[a-z]+$"
@@ -50,7 +58,7 @@ class Input(Struct, frozen=True, omit_defaults=True):
 
     path: str  # As the user spelled it.
     sha256: str  # Empty for a table in memory.
-    # A match's `arrival` is this plus its line.
+    # A row's `arrival` is this plus its line.
     arrival_base: int
     version: int
     last_line: int = 0
@@ -61,24 +69,38 @@ class Input(Struct, frozen=True, omit_defaults=True):
     size: int = 0
     # A digest of the [log] settings that it was read with.
     reading: str = ""
-    # The last line, if no newline ended it.
-    tail: str = ""
     has_ids: bool = False
-    # Its matches and voids, and how many more were in it twice, had no outcome, or were bad.
+    # Whether it has a row for each player, and whether its last line has no newline.
+    is_long: bool = False
+    ends_in_mid_line: bool = False
+    # The span of its matches.
+    first_time: int = NEVER
+    last_time: int = FOREVER
+    # Against its place's copy before it: it begins with the same bytes; all its matches are later; it took
+    # that copy's place.
+    has_grown: bool = False
+    is_rotation: bool = False
+    is_mirrored: bool = False
+    # Its matches and voids, and how many more were in it twice, had no outcome, were bad or were not wanted.
     rows: int = 0
     duplicates: int = 0
     unplayed: int = 0
     rejected: int = 0
     skipped: int = 0
-    # If some of `rejected` were refused because their days were closed, the end of those days.
-    refused_until: int = NEVER
     # If some were dated in the future, the earliest of their times. The file is then read again.
     waits_until: int = FOREVER
-    # Its matches are in the segments under their own arrivals, except for these. `repeats` tell the ladder
-    # nothing new, and go when a later copy of the file comes.
+    # Only format 2 has the rest, which `upgrade` reads.
+    tail: str = ""
+    refused_until: int = NEVER
     repeats: tuple[FileName, ...] = ()
     kept: tuple[FileName, ...] = ()
     strikes: FileName | None = None
+
+
+def plain_place(place: str) -> str:
+    """A query is the same place whatever its white space, outside quotes."""
+    path, newline, part = place.partition("\n")
+    return path + newline + " ".join(re.findall(r"""'[^']*'|"[^"]*"|\w+|\S""", part))
 
 
 class Counts(Struct):
@@ -93,6 +115,8 @@ class Counts(Struct):
 
 
 class Version(Struct, frozen=True):
+    # A ladder may keep versions of earlier formats, for `rollback`. Formats 1 and 2 did not note this.
+    format: int = 2
     number: int = 0
     command: str = ""
     created: dt.datetime | None = None
@@ -105,11 +129,18 @@ class Version(Struct, frozen=True):
     # Standings from this time on may differ from those of the version before.
     changed_from: int = NEVER
     day_first: tuple[bool, ...] = ()
-    next_arrival: int = 0
     inputs: tuple[Input, ...] = ()
     segments: tuple[Segment, ...] = ()
+    # The assertions that are not in the segments as themselves, and those that are voids.
+    shelved: tuple[Segment, ...] = ()
+    voids: FileName | None = None
+    # What the changes that `closed` has refused are known by.
+    waiting: FileName | None = None
+    # The [log] settings behind each `reading` of the inputs.
+    readings: dict[str, dict[str, Any]] = {}
     checkpoints: tuple[Checkpoint, ...] = ()
     roster: FileName | None = None
+    # Hashes of the versions that earlier formats replaced, and did not always keep.
     retired: FileName | None = None
     rejected: FileName | None = None
     ratings: FileName | None = None
@@ -140,10 +171,11 @@ class Version(Struct, frozen=True):
         return self.built_by_run
 
     def files(self) -> Iterator[str]:
-        for segment in self.segments:
+        for segment in (*self.segments, *self.shelved):
             yield from filter(None, (segment.file, segment.index))
         for copy in self.inputs:
             yield from filter(None, (*copy.repeats, *copy.kept, copy.strikes))
+        yield from filter(None, (self.voids, self.waiting))
         yield from (checkpoint.file for checkpoint in self.checkpoints)
         yield from filter(
             None, (self.roster, self.retired, self.rejected, self.ratings, self.aliases, self.names)

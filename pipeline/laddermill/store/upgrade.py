@@ -1,26 +1,170 @@
-"""A version of format 1, filled in with what an update of format 2 needs."""
+"""A version of format 1 or 2 as one of format 3. Only an update needs that; reading takes any format."""
+
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Protocol
 
 import numpy as np
-from msgspec.structs import replace
+import pyarrow as pa
+import pyarrow.compute as pc
+from msgspec import structs
 
+from laddermill.model.calendar import FOREVER, NEVER
+from laddermill.model.matches import INSISTS, STAND_IN, Matches
+from laddermill.runtime.arrays import one_array, to_numpy
+from laddermill.runtime.hashing import id_keys
+from laddermill.store.catalog import COPY_STEP, FORMAT, VOID_ROWS, Input, plain_place
 from laddermill.store.reader import VersionReader
+from laddermill.store.segments import store_segment
+
+# The kinds of row in the old table `retired`.
+_REPLACED, _STRUCK_OUT = 0, 1
 
 
 def upgraded(reader: VersionReader) -> VersionReader:
-    version = reader.version
-    if version.home is not None:
+    """The matches stay as they are, in their order. Each copy's other rows go to the shelf."""
+    version, blobs = reader.version, reader.blobs
+    if version.format == FORMAT:
         return reader
-    bases = np.array([*(copy.arrival_base for copy in version.inputs), version.next_arrival])
-    segments, holds_matches = [], np.zeros(len(bases), bool)
-    for segment in version.segments:
-        arrivals = reader.load(segment).arrival
-        segments.append(replace(segment, arrivals=(int(arrivals.min()), int(arrivals.max()))))
-        holds_matches[np.searchsorted(bases, arrivals, side="right") - 1] = True
+    old_bases = np.array([copy.arrival_base for copy in version.inputs])
+    new_bases = np.arange(1, len(old_bases) + 1) * COPY_STEP
+    first, last, has_ids = (
+        np.full(len(old_bases), FOREVER),
+        np.full(len(old_bases), NEVER),
+        np.zeros(len(old_bases), bool),
+    )
+    retired = reader.table(version.retired)
+    is_mirrored = version.settings.get("log", {}).get("mode") == "mirror"
+    voids = _voids(reader, new_bases, retired)
+    keys = [to_numpy(one_array(table["key"])) for table in (voids, retired) if table and not is_mirrored]
+    contested = np.concatenate([np.zeros(0, np.uint64), *keys])
 
-    # Format 1 recorded a file again each time that it was fed, even unchanged.
-    inputs, last_seen = [], {"": ""}
-    for number, copy in enumerate(version.inputs):
-        if holds_matches[number] or last_seen.get(copy.path) != copy.sha256:
-            inputs.append(replace(copy, last_line=int(bases[number + 1] - bases[number]) - 1))
-        last_seen[copy.path] = copy.sha256
-    return VersionReader(replace(version, segments=tuple(segments), inputs=tuple(inputs)), reader.blobs)
+    def renumbered(matches: Matches, has_stood: bool) -> Matches:
+        """Why a version was taken was not noted, so each that has ever stood now insists on its turn."""
+        source = np.searchsorted(old_bases, matches.arrival, side="right") - 1
+        np.minimum.at(first, source, matches.time)
+        np.maximum.at(last, source, matches.time)
+        has_ids[source[matches.has_id]] = True
+        flags = matches.flags
+        if has_stood and matches.ids is not None:
+            flags = flags | (matches.has_id & np.isin(id_keys(matches.ids)[0], contested)) * np.uint8(INSISTS)
+        return replace(matches, arrival=matches.arrival - old_bases[source] + new_bases[source], flags=flags)
+
+    aside = []
+    for copy in version.inputs:
+        for name in (*copy.repeats, *copy.kept):
+            rows = Matches.from_arrow(blobs.get(name))
+            aside.append(
+                renumbered(replace(rows, arrival=rows.arrival + copy.arrival_base), name in copy.kept)
+            )
+    shelf = Matches.concat(aside).sorted() if aside else None
+    size, segments = max((segment.extent.count for segment in version.segments), default=0) or 1, []
+    for segment in version.segments:
+        matches = renumbered(reader.load(segment), has_stood=True)
+        # A correction took over the arrival of the row that it replaced.
+        is_stand_in = np.isin(matches.arrival, shelf.arrival if shelf else [])
+        segments.append(
+            store_segment(blobs, replace(matches, flags=matches.flags | is_stand_in * np.uint8(STAND_IN)))
+        )
+    size = max(size, 1 << 12)
+    shelved = (
+        [store_segment(blobs, shelf.slice(start, start + size)) for start in range(0, len(shelf), size)]
+        if shelf
+        else []
+    )
+
+    inputs = tuple(
+        structs.replace(
+            copy,
+            arrival_base=int(new_bases[source]),
+            place=plain_place(copy.place),
+            has_ids=copy.has_ids or bool(has_ids[source]),
+            first_time=int(first[source]),
+            last_time=int(last[source]),
+            ends_in_mid_line=bool(copy.tail),
+            is_rotation=True,
+            is_mirrored=is_mirrored and bool(copy.reading),
+            # Refused rows were not kept, so their file is read once more.
+            waits_until=NEVER if copy.refused_until != NEVER else copy.waits_until,
+            tail="",
+            refused_until=NEVER,
+            repeats=(),
+            kept=(),
+            strikes=None,
+        )
+        for source, copy in enumerate(version.inputs)
+    )
+    replaced = retired and retired.filter(pc.equal(retired["kind"], _REPLACED)).select(
+        ["key", "check", "content", "players", "time"]
+    )
+    version = structs.replace(
+        version,
+        format=FORMAT,
+        inputs=inputs,
+        segments=tuple(segments),
+        shelved=tuple(shelved),
+        voids=blobs.put("voids", voids) if len(voids) else None,
+        retired=blobs.put("retired", replaced) if replaced else None,
+    )
+    return replace(reader, version=version)
+
+
+def _voids(reader: VersionReader, bases: np.ndarray, retired: pa.Table | None) -> pa.Table:
+    tables = [VOID_ROWS.empty_table()]
+    struck = retired.filter(pc.equal(retired["kind"], _STRUCK_OUT)) if retired else tables[0]
+    for base, copy in zip(bases, reader.version.inputs, strict=True):
+        if strikes := reader.table(copy.strikes):
+            ids, arrivals = one_array(strikes["id"]), to_numpy(one_array(strikes["line"])) + base
+            tables.append(
+                pa.table([*id_keys(ids), arrivals, ids, np.zeros(len(ids), bool)], schema=VOID_ROWS)
+            )
+    voids = pa.concat_tables(tables)
+    # Format 1 did not note which file a void came from.
+    others = struck.filter(pc.invert(pc.is_in(struck["key"], voids["key"])))
+    nothing = np.zeros(len(others), np.int64)
+    columns = [others["key"], others["check"], nothing, pa.repeat("", len(others)), nothing > 0]
+    return pa.concat_tables([pa.table(columns, schema=VOID_ROWS), voids])
+
+
+class File(Protocol):
+    @property
+    def label(self) -> str: ...
+    @property
+    def content(self) -> Any: ...
+    @property
+    def place(self) -> str: ...
+    @property
+    def keys(self) -> Mapping[str, str]: ...
+    def sha256(self) -> str: ...
+
+
+def with_places(
+    inputs: tuple[Input, ...], files: Sequence[File], keys_of: Callable[[Path], dict[str, str]]
+) -> tuple[Input, ...]:
+    """Format 1 has only the path that was typed, so a copy gets its place when its file is next fed."""
+    unplaced = {copy.path: copy for copy in inputs if copy.sha256 and not copy.place and not copy.reading}
+    if not unplaced:
+        return inputs
+    named = defaultdict(list)
+    for file in files:
+        named[Path(file.label).name].append(file)
+    places = {}
+    for path, copy in unplaced.items():
+        typed, fits = Path(path), named[Path(path).name]
+        if typed.exists():
+            fits = [file for file in fits if file.content == typed.resolve()]
+        else:
+            ending = tuple(part for part in typed.parts if part != "..")
+            fits = [file for file in fits if keys_of(typed.parent).items() <= file.keys.items()]
+            same = [file for file in fits if file.sha256() == copy.sha256]
+            fits = [file for file in same or fits if file.content.parts[-len(ending) :] == ending] or same
+        if len(fits) == 1:
+            places[path] = fits[0].place
+    return tuple(
+        structs.replace(copy, place=places[copy.path], keys=keys_of(Path(copy.path).parent))
+        if copy.path in places and not copy.place and not copy.reading
+        else copy
+        for copy in inputs
+    )

@@ -31,7 +31,7 @@ _building = options.together(
     _no_config,
     options.as_of,
     click.option("--dry-run", is_flag=True, help="Say what would change, and change nothing."),
-    click.option("--force", is_flag=True, help="Accept every kind of stop, and restore struck-out matches."),
+    click.option("--force", is_flag=True, help="Accept every kind of stop, and imply --reread."),
     options.output,
     options.cluster,
 )
@@ -105,6 +105,11 @@ def run(**given: Any) -> None:
 @options.command
 @click.argument("logs", nargs=-1, metavar="[LOG...]")
 @_building
+@click.option(
+    "--reread",
+    is_flag=True,
+    help="Read the files that are named singly again, and let their old versions return.",
+)
 def update(**given: Any) -> None:
     """Merge new, late, corrected and voided matches into a ladder.
 

@@ -1,0 +1,128 @@
+"""Wanted less held is a list of changes. The counts, the first changed day and `closed` all read it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from laddermill.model.calendar import FOREVER
+from laddermill.reconcile.copies import FRESH, NO_ROWS, ROW, joined
+from laddermill.reconcile.fingerprints import numbered
+from laddermill.reconcile.policy import Assertions
+from laddermill.reconcile.resolve import Resolution
+from laddermill.runtime.hashing import mixed
+
+# What a ladder keeps of a refused change. Both halves of one without ids have the same `pair`.
+WAITING = np.dtype([("key", "u8"), ("check", "i8"), ("time", "i8"), ("has_id", "?"), ("pair", "u8")])
+
+
+@dataclass
+class Changes:
+    """Change n takes `gone[old[n]]` out of the ladder, and puts `come[new[n]]` in. -1 stands for none."""
+
+    gone: np.ndarray
+    come: np.ndarray
+    old: np.ndarray
+    new: np.ndarray
+    # The same match, in another position, with an id or in another spelling.
+    is_same: np.ndarray
+    is_correction: np.ndarray
+    is_refused: np.ndarray
+
+    def olds(self, which: np.ndarray) -> np.ndarray:
+        return np.asarray(self.gone[self.old[which & (self.old >= 0)]])
+
+    def news(self, which: np.ndarray) -> np.ndarray:
+        return np.asarray(self.come[self.new[which & (self.new >= 0)]])
+
+    @property
+    def first_time(self) -> int:
+        alters = ~self.is_refused & ~self.is_same
+        return int(min(rows["time"].min(initial=FOREVER) for rows in (self.olds(alters), self.news(alters))))
+
+
+class _Pairing:
+    def __init__(self, gone: np.ndarray, come: np.ndarray) -> None:
+        self.new_of_old, self.is_free = np.full(len(gone), -1), np.ones(len(come), bool)
+
+    def pair(
+        self, old: np.ndarray, new: np.ndarray, olds: np.ndarray | bool = True, news: np.ndarray | bool = True
+    ) -> np.ndarray:
+        """Pair the free rows, among `olds` and `news`, that have equal marks. Returns which old ones."""
+        was, are = np.flatnonzero((self.new_of_old < 0) & olds), np.flatnonzero(self.is_free & news)
+        is_paired = np.zeros(len(old), bool)
+        if len(was) and len(are):
+            _, left, right = np.intersect1d(
+                numbered(old[was]), numbered(new[are]), assume_unique=True, return_indices=True
+            )
+            self.new_of_old[was[left]], self.is_free[are[right]], is_paired[was[left]] = (
+                are[right],
+                False,
+                True,
+            )
+        return is_paired
+
+
+def changes_of(said: Assertions, found: Resolution, waiting: np.ndarray) -> Changes:
+    closed = said.batches.context.closed_until
+    gone, come = (
+        rows[np.argsort(rows["arrival"], kind="stable")] for rows in (joined(found.gone), joined(found.come))
+    )
+    pairing = _Pairing(gone, come)
+    pairing.pair(gone["key"], come["key"], gone["has_id"], come["has_id"])
+    pairing.pair(gone["rated"], come["rated"])
+    # Outside a mirror, only a line that is read anew gives up its arrival to another row.
+    is_mirrored = np.array([*(copy.is_mirrored for copy in said.inputs), False])
+    pairing.pair(
+        mixed(gone["arrival"]), mixed(come["arrival"]), gone["is_withdrawn"], ~is_mirrored[come["source"]]
+    )
+    is_edit = _pair_edits(said, pairing, gone, come, waiting)
+
+    old = np.concatenate([np.arange(len(gone)), np.full(int(pairing.is_free.sum()), -1)])
+    new = np.concatenate([pairing.new_of_old, np.flatnonzero(pairing.is_free)])
+
+    def column(rows: np.ndarray, indexes: np.ndarray, name: str) -> np.ndarray:
+        return np.append(rows[name], np.zeros(1, ROW)[name]).take(indexes)
+
+    is_pair = (old >= 0) & (new >= 0)
+    is_same = is_pair & (column(gone, old, "rated") == column(come, new, "rated"))
+    is_closed = ((old >= 0) & (column(gone, old, "time") <= closed)) | (
+        (new >= 0) & (column(come, new, "time") <= closed)
+    )
+    # Ties of closed days keep their order.
+    come["position"][new[is_same & is_closed]] = gone["arrival"][old[is_same & is_closed]]
+    is_correction = is_pair & ~is_same & ~np.append(is_edit, False)[old]
+    return Changes(gone, come, old, new, is_same, is_correction, is_closed & ~is_same)
+
+
+def _pair_edits(
+    said: Assertions, pairing: _Pairing, gone: np.ndarray, come: np.ndarray, waiting: np.ndarray
+) -> np.ndarray:
+    """Without ids, a match that a place loses and one of the same players that it gains are one change."""
+    closed = said.batches.context.closed_until
+    is_edit = np.zeros(len(gone), bool)
+    if not ((gone["time"] <= closed).any() or (come["time"] <= closed).any()):
+        return is_edit
+    olds, news = ~gone["has_id"], ~come["has_id"]
+    old, new = (rows["players"] + mixed(rows["pool"]) for rows in (gone, come))
+    is_edit |= pairing.pair(old + mixed(gone["time"]), new + mixed(come["time"]), olds, news)
+    # A pair that was refused on an earlier night stays one.
+    known = np.sort(waiting[waiting["pair"] > 0], order="time")
+    was_waiting = np.isin(gone["time"], known["time"])
+    for times in np.sort(known, order="pair")["time"].reshape(-1, 2):
+        is_edit |= pairing.pair(
+            old,
+            new,
+            olds & np.isin(gone["time"], times),
+            news & np.isin(come["time"], times) & ~come["is_new"],
+        )
+    for base, copy in said.copies.items():
+        withdrawn = said.withdrawn.get(copy.record.place, NO_ROWS)
+        if copy.record.place in said.archives:
+            withdrawn = withdrawn[withdrawn["time"] > closed]
+        if len(withdrawn):
+            has_lost_half = np.isin(withdrawn["time"], known["time"]).any()
+            lost = olds & (np.isin(gone["address"], withdrawn["address"]) | (was_waiting & has_lost_half))
+            gained = news & come["is_new"] & (come["home"] == FRESH) & (come["arrival"] >> 32 == base >> 32)
+            is_edit |= pairing.pair(old + mixed(gone["arrival"]), new + mixed(come["arrival"]), lost, gained)
+            is_edit |= pairing.pair(old, new, lost, gained)
+    return is_edit

@@ -1,0 +1,159 @@
+"""Doubts of the kind `overlap`: two places without ids that may hold the same matches in other forms."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pyarrow as pa
+
+from laddermill.doubts import Doubt
+from laddermill.model.calendar import DAY
+from laddermill.reconcile.copies import FRESH, Fresh, identity, joined
+from laddermill.reconcile.losses import meetings, rematches
+from laddermill.reconcile.policy import Assertions
+from laddermill.runtime.arrays import among, one_array, run_starts, to_numpy
+from laddermill.store.catalog import Input
+from laddermill.text import counted
+
+_ANSWER = (
+    "If one is an edited copy of the other, leave the old one out and rebuild with laddermill run. If "
+    "identical "
+    "rows are one match and all others are new, give --set log.overlap=true. If every row is a match of its "
+    "own, give --set log.overlap=false."
+)
+
+
+class Overlaps:
+    def __init__(self, said: Assertions, dropped: np.ndarray) -> None:
+        """`dropped` has the sorted addresses of the rows that tell their place nothing new."""
+        self._said, self._batches, self._context = said, said.batches, said.batches.context
+        self._left_out = np.sort(np.concatenate([dropped, joined(said.withdrawn.values())["address"]]))
+        self._bases = np.array([copy.arrival_base for copy in said.inputs])
+        numbers: dict[str | int, int] = {}
+        self._copies: dict[int, list[Input]] = {}
+        self._place = np.full(len(said.inputs), -1)
+        for source, copy in enumerate(said.inputs):
+            # The first format did not keep a file's duplicates, so it cannot show how two overlap.
+            if not copy.has_ids and copy.reading and copy.first_time <= copy.last_time:
+                self._place[source] = place = numbers.setdefault(copy.place or source, source)
+                self._copies.setdefault(place, []).append(copy)
+        spans = [
+            (min(c.first_time for c in own), max(c.last_time for c in own)) for own in self._copies.values()
+        ]
+        self._spans = np.zeros((len(said.inputs), 2), np.int64)
+        self._spans[list(self._copies)] = np.reshape(spans, (-1, 2))
+
+    def doubts(self) -> Iterator[Doubt]:
+        for one, other in sorted(self._suspect_pairs()):
+            first, second = self._copies[one][-1], self._copies[other][-1]
+            is_known = not self._batches.stored and {first.sha256, second.sha256} <= self._context.known_files
+            if not is_known and len(days := self._unexplained_days(one, other)):
+                more = f" and {counted(len(days) - 1, 'more day')}" if len(days) > 1 else ""
+                cause = (
+                    f"{first.path} and {second.path} have matches of the same players on "
+                    f"{days[0].astype('datetime64[D]')}{more}, "
+                    "and do not overlap as two exports of one log would."
+                )
+                pair = sorted([first.place, second.place])
+                yield Doubt(
+                    "overlap",
+                    cause,
+                    _ANSWER,
+                    tuple(f"{pair} {day}" for day in days.tolist()) if all(pair) else (),
+                )
+
+    def _meet(self, one: np.ndarray | int, other: np.ndarray | int) -> np.ndarray:
+        """Whether the times of places meet."""
+        return np.asarray(
+            (self._spans[one, 0] <= self._spans[other, 1]) & (self._spans[other, 0] <= self._spans[one, 1])
+        )
+
+    def _rows(self, first: int, last: int, places: np.ndarray) -> Iterator[np.ndarray]:
+        """What these places assert on open days of this span, with the place as `source`."""
+        first = max(first, self._context.closed_until + 1)
+        bases = {copy.arrival_base for place in places.tolist() for copy in self._copies[place]}
+        for number in self._batches.between(first, last):
+            batch = self._batches[number]
+            if isinstance(batch, Fresh) and batch.arrival_base and batch.arrival_base not in bases:
+                continue
+            rows = self._batches.rows(
+                number, lambda matches: (matches.time >= first) & (matches.time <= last)
+            )
+            rows["source"] = self._place[np.searchsorted(self._bases, rows["arrival"], side="right") - 1]
+            rows = rows[
+                rows["is_asserted"]
+                & ~rows["has_id"]
+                & np.isin(rows["source"], places)
+                & ~among(rows["address"], self._left_out)
+            ]
+            if self._batches.home(number) == FRESH and len(rows):
+                had = self._said.withdrawn.get(self._said.inputs[rows["source"][0]].place, rows[:0])
+                rows["is_new"] = ~np.isin(rows["content"], identity(had))
+            yield rows
+
+    def _suspect_pairs(self) -> set[tuple[int, int]]:
+        """Places that have the same players on a day, where one of the two has just brought that row."""
+        calendar, places = self._context.calendar, np.array(list(self._copies), np.int64)
+        if len(places) < 2:
+            return set()
+        self._spans[places, 1] = calendar.covered_until(self._spans[places, 1])
+        fed = self._place[np.searchsorted(self._bases, list(self._said.copies))].tolist()
+        involved: set[int] = set()
+        first, last = [], []
+        for place in {place for place in fed if place >= 0}:
+            if len(others := places[self._meet(place, places) & (places != place)]):
+                involved |= {place, *others.tolist()}
+                first.append(max(self._spans[place, 0], self._spans[others, 0].min()))
+                last.append(min(self._spans[place, 1], self._spans[others, 1].max()))
+        if not involved:
+            return set()
+        span = int(min(first)) - DAY, int(max(last)) + DAY
+        tables = (
+            pa.table(
+                {
+                    "key": meetings(self._context, rows),
+                    "place": rows["source"].copy(),
+                    "is_new": rows["is_new"].copy(),
+                }
+            )
+            for rows in self._rows(*span, np.array(sorted(involved)))
+        )
+        count = sum(self._batches[number].extent.count for number in self._batches.between(*span))
+        pairs: set[tuple[int, int]] = set()
+        for table in self._context.spool.partition(tables, count, self._context.runtime.sizes.working_rows):
+            key, place, is_new = (to_numpy(one_array(column)) for column in table.columns)
+            order = np.lexsort((~is_new, place, key))
+            order = order[run_starts(key[order], place[order])]
+            # Each place is held against the one before it, so that many exports of one log cost no square.
+            later = np.flatnonzero(~run_starts(key[order]))
+            one, other = order[later - 1], order[later]
+            is_suspect = (is_new[one] | is_new[other]) & self._meet(place[one], place[other])
+            pairs.update(
+                map(tuple, np.unique([place[one[is_suspect]], place[other[is_suspect]]], axis=1).T.tolist())
+            )
+        return pairs
+
+    def _unexplained_days(self, one: int, other: int) -> np.ndarray:
+        """The days with new rows on which two places are not as two exports of one log would be."""
+        calendar, spans = self._context.calendar, self._spans[[one, other]]
+        first, last = calendar.day_of(spans[:, 0].max()), calendar.day_of(spans[:, 1].min())
+        rows = joined(self._rows(calendar.start_of(first), calendar.end_of(last), np.array([one, other])))
+        rows = rows[np.argsort(rows["arrival"])]
+        rows["rated"] = rematches(rows)
+        a, b = (rows[rows["source"] == place] for place in (one, other))
+        a, b = (own[np.sort(np.unique(own["rated"], return_index=True)[1])] for own in (a, b))
+        in_b, in_a = np.isin(a["rated"], b["rated"]), np.isin(b["rated"], a["rated"])
+        if in_b.any():
+            for key in ("arrival", "time"):
+                x, y = in_b[np.argsort(a[key], kind="stable")], in_a[np.argsort(b[key], kind="stable")]
+                if (_is_end(x) and _is_end(y[::-1])) or (_is_end(y) and _is_end(x[::-1])):
+                    return np.zeros(0, np.int64)
+            days = np.intersect1d(calendar.days_of(a["time"][~in_b]), calendar.days_of(b["time"][~in_a]))
+        else:
+            days = calendar.days_of(
+                a["time"][np.isin(meetings(self._context, a), meetings(self._context, b))]
+            )
+        return np.intersect1d(days, calendar.days_of(rows["time"][rows["is_new"]]))
+
+
+def _is_end(is_shared: np.ndarray) -> bool:
+    return bool(is_shared[is_shared.argmax() :].all())

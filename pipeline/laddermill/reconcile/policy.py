@@ -1,0 +1,306 @@
+"""Which rows each place asserts once its new copy is taken. Only this file knows the modes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import pyarrow as pa
+from msgspec import structs
+
+from laddermill.doubts import Doubt
+from laddermill.model.matches import INSISTS, Matches
+from laddermill.reconcile import losses
+from laddermill.reconcile.copies import NO_ROWS, Batches, Fresh, digests, identity, joined, line_of
+from laddermill.reconcile.cut_lines import regrown
+from laddermill.reconcile.incoming import Copy
+from laddermill.reconcile.places import FedFile, has_vanished
+from laddermill.runtime.arrays import among, nth_of_each, one_array, to_numpy
+from laddermill.runtime.hashing import id_keys, mixed
+from laddermill.store.catalog import COPY_STEP, LINE_BITS, VOID_ROWS, Input
+
+
+@dataclass
+class Assertions:
+    """How the assertions change. The new rows join `batches.fresh`, and the new voids follow the old."""
+
+    batches: Batches
+    inputs: list[Input]
+    voids: pa.Table
+    old_voids: int
+    # For each place, the stored rows that it no longer asserts.
+    withdrawn: dict[str, np.ndarray] = field(default_factory=dict)
+    withdrawn_voids: list[np.ndarray] = field(default_factory=list)
+    # The new copies by their arrival bases, and those of them that were found to repeat a known id.
+    copies: dict[int, Copy] = field(default_factory=dict)
+    confirmed: set[int] = field(default_factory=set)
+    # The places that have given up all their closed days at once.
+    archives: set[str] = field(default_factory=set)
+    doubts: list[Doubt] = field(default_factory=list)
+
+    def where(self, row: np.void) -> str:
+        if row["source"] < 0:
+            return "the ladder"
+        record = self.inputs[row["source"]]
+        if copy := self.copies.get(record.arrival_base):
+            return f"{record.path}, {copy.log.unit} {row['arrival'] - record.arrival_base}"
+        return f"the ladder, from {record.path}"
+
+    def add(self, matches: Matches, base: int = 0) -> None:
+        if matches:
+            self.batches.fresh.append(Fresh.of(matches, self.batches.context.spool, base))
+
+    def add_voids(self, ids: pa.Array, arrivals: np.ndarray, insists: bool = False) -> None:
+        if len(ids):
+            new = pa.table([*id_keys(ids), arrivals, ids, np.full(len(ids), insists)], schema=VOID_ROWS)
+            self.voids = pa.concat_tables([self.voids, new])
+
+    def take_whole(self, copy: Copy, base: int) -> None:
+        self.batches.fresh += [replace(batch, arrival_base=base) for batch in copy.batches]
+
+
+def assertions(batches: Batches, files: Sequence[FedFile], copies: Sequence[Copy]) -> Assertions:
+    """`files` are all the logs of the command, and `copies` those that were parsed."""
+    reader = batches.context.reader
+    voids = reader.table(reader.version.voids) or VOID_ROWS.empty_table()
+    said = Assertions(batches, list(reader.version.inputs), voids, len(voids))
+    if batches.context.log.mode == "mirror":
+        _mirror(said, files, copies)
+    else:
+        for copy in copies:
+            _add(said, copy)
+    return said
+
+
+def _next_base(inputs: Sequence[Input]) -> int:
+    return (inputs[-1].arrival_base if inputs else 0) + COPY_STEP
+
+
+def _note(said: Assertions, copy: Copy, record: Input, insists: bool = False) -> None:
+    said.inputs.append(record)
+    said.copies[record.arrival_base] = copy
+    said.add_voids(
+        copy.void_ids(), to_numpy(one_array(copy.log.strikes["line"])) + record.arrival_base, insists
+    )
+
+
+def _digest_by_line(said: Assertions, copy: Copy) -> np.ndarray:
+    """0 where a line has no match, as on line 0, which stands for any line past the end."""
+    by_line = np.zeros(copy.record.last_line + 1, np.uint64)
+    for matches in copy.matches():
+        by_line[matches.arrival] = digests(said.batches.context, matches)
+    return by_line
+
+
+def _compare_by_line(
+    said: Assertions, copy: Copy, earlier: Sequence[Input], base: int | None
+) -> tuple[np.ndarray, np.ndarray]:
+    """Which lines are stored as they are, under this base if one is given; and the other stored rows."""
+    now, others = _digest_by_line(said, copy), []
+    is_same = np.zeros(len(now), bool)
+    for number, matches, rows in said.batches.of_copies(earlier):
+        own = matches if len(rows) == len(matches) else matches.take(rows)
+        lines = np.where(line_of(own.arrival) < len(now), line_of(own.arrival), 0)
+        same = now[lines] == digests(said.batches.context, own)
+        if base is not None:
+            same &= (own.arrival - lines == base) & (own.flags & INSISTS == 0)
+        is_same[lines[same]] = True
+        others.append(said.batches.rows_at(number, matches, rows[~same]))
+    return is_same, joined(others)
+
+
+# Without a mirror, a place asserts all that it ever gave.
+
+
+def _add(said: Assertions, copy: Copy) -> None:
+    fed, context, base = copy.fed, said.batches.context, _next_base(said.inputs)
+    record = structs.replace(copy.record, arrival_base=base)
+    is_same, misread, lines = np.zeros(record.last_line + 1, bool), NO_ROWS, np.zeros(0, np.int64)
+    if copy.as_read_before:
+        misread, lines = _misread(said, copy, copy.as_read_before)
+    elif fed.keeps_its_bytes:
+        # The same bytes give another match once a line has grown, or a time zone's rules have changed.
+        start = max(
+            number for number, earlier in enumerate(fed.earlier) if not (number and earlier.has_grown)
+        )
+        is_same, misread = _compare_by_line(
+            said, copy, [each for each in fed.earlier[start:] if each.reading], None
+        )
+        lines = line_of(misread["arrival"])
+    if fed.earlier and not fed.keeps_its_bytes and record.first_time <= record.last_time:
+        if fed.earlier[-1].ends_in_mid_line and not len(misread):
+            misread, lines = regrown(said.batches, copy)
+        last = next(
+            (each.last_time for each in reversed(fed.earlier) if each.first_time <= each.last_time), None
+        )
+        if last is None or record.first_time > context.calendar.covered_until(np.array([last]))[0]:
+            record = structs.replace(record, is_rotation=True)
+        elif context.log.mode is None:
+            said.doubts += losses.mode_doubts(said.batches, copy)
+        elif not record.has_ids and context.log.overlap is None:
+            said.doubts += losses.respelling_doubts(said.batches, copy.as_read_before or copy)
+    if len(misread):
+        _read_again(said, copy, misread, lines)
+
+    insists = fed.is_reread and record.has_ids and bool(said.batches.stored)
+    if insists:
+        for matches in copy.matches():
+            said.add(replace(matches, flags=matches.flags | np.uint8(INSISTS)), base)
+    elif is_same.any():
+        said.confirmed.add(base)
+        _add_news(said, copy, is_same, base)
+    else:
+        said.take_whole(copy, base)
+    _note(said, copy, record, insists)
+
+
+def _add_news(said: Assertions, copy: Copy, is_same: np.ndarray, base: int) -> None:
+    """The new lines, with the old ones that share an id or, without ids, a time with one of them."""
+
+    def topics(matches: Matches) -> np.ndarray:
+        return matches.time if matches.ids is None else id_keys(matches.ids)[1]
+
+    news = [topics(matches.filter(~is_same[matches.arrival])) for matches in copy.matches()]
+    wanted = np.unique(np.concatenate(news))
+    for matches in copy.matches() if len(wanted) else ():
+        matches = matches.filter(among(topics(matches), wanted))
+        said.add(matches, base)
+
+
+def _misread(said: Assertions, copy: Copy, before: Copy) -> tuple[np.ndarray, np.ndarray]:
+    """The stored rows that this file gives under the old settings and not under the new, with their lines."""
+    had = said.batches.rows_of(copy.fed.earlier, before.record.first_time, before.record.last_time)
+    was = before.rows(said.batches.context)
+    if not len(was):
+        return NO_ROWS, np.zeros(0, np.int64)
+    stored, read = had["content"] + had["key"], was["content"] + was["key"]
+    marks = mixed(read + nth_of_each(read))
+    wanted = mixed(stored + nth_of_each(stored, had["arrival"] >> LINE_BITS))
+    order = np.argsort(marks)
+    found = order[np.minimum(np.searchsorted(marks[order], wanted), len(was) - 1)]
+    lines = was["arrival"][found]
+    now = _digest_by_line(said, copy)
+    is_misread = (marks[found] == wanted) & (now[np.where(lines < len(now), lines, 0)] != stored)
+    return had[is_misread], lines[is_misread]
+
+
+def _read_again(said: Assertions, copy: Copy, misread: np.ndarray, lines: np.ndarray) -> None:
+    """What these lines say now takes the arrivals of what they said, so that later corrections still hold."""
+    said.withdrawn[copy.record.place] = misread
+    for matches in copy.matches():
+        order = np.argsort(matches.arrival)
+        is_here = among(lines, matches.arrival[order])
+        again = matches.take(order[np.searchsorted(matches.arrival[order], lines[is_here])])
+        flags = again.flags | misread["insists"][is_here] * np.uint8(INSISTS)
+        said.add(replace(again, arrival=misread["arrival"][is_here], flags=flags))
+    new = copy.record
+    for number, old in enumerate(said.inputs):
+        if old.place == new.place:
+            span = {
+                "first_time": min(old.first_time, new.first_time),
+                "last_time": max(old.last_time, new.last_time),
+            }
+            said.inputs[number] = structs.replace(old, **span)
+
+
+# Under a mirror, a place asserts its latest copy.
+
+
+def _mirror(said: Assertions, files: Sequence[FedFile], copies: Sequence[Copy]) -> None:
+    if not copies:
+        return
+    old = said.inputs
+    fresh = {copy.record.place or str(number): copy for number, copy in enumerate(copies)}
+    heirs = _heirs(said, files, fresh)
+    earlier: dict[str | int, list[Input]] = {}
+    for record in old:
+        place = heirs.get(record.place, record.place)
+        # A place that is not fed keeps each of its copies where it is.
+        earlier.setdefault(place if place in fresh else record.arrival_base, []).append(record)
+    # The logs of the command take its order, as in a run, in the positions that they hold between them.
+    keys = (
+        fed.file.place if fed.file.place in fresh or not fed.earlier else fed.earlier[-1].arrival_base
+        for fed in files
+    )
+    named = dict.fromkeys([*(key for key in keys if key in fresh or key in earlier), *fresh])
+    in_turn = iter(named)
+    order = [next(in_turn) if key in named else key for key in dict.fromkeys([*earlier, *named])]
+
+    said.inputs, highest = [], _next_base(old) - COPY_STEP
+    for key in order:
+        records, previous = earlier.get(key, []), _next_base(said.inputs) - COPY_STEP
+        # Bases are far apart, so that a new file fits between two others and they keep theirs.
+        base = previous + (COPY_STEP if previous >= highest else 1 << LINE_BITS)
+        base = records[0].arrival_base if records and records[0].arrival_base > previous else base
+        if isinstance(key, str):
+            _replace(said, fresh[key], records, base)
+        elif base == records[0].arrival_base:
+            said.inputs.append(records[0])
+        else:
+            _move(said, records[0], base)
+
+
+def _withdraw_voids(said: Assertions, records: Sequence[Input]) -> np.ndarray:
+    slots = to_numpy(one_array(said.voids["arrival"]))[: said.old_voids] >> LINE_BITS
+    rows = np.flatnonzero(np.isin(slots, [record.arrival_base >> LINE_BITS for record in records]))
+    said.withdrawn_voids.append(rows)
+    return rows
+
+
+def _replace(said: Assertions, copy: Copy, earlier: list[Input], base: int) -> None:
+    if earlier:
+        is_same, withdrawn = _compare_by_line(said, copy, earlier, base)
+        said.withdrawn[copy.record.place] = withdrawn
+        _withdraw_voids(said, earlier)
+        if is_same.any():
+            said.confirmed.add(base)
+        for matches in copy.matches():
+            matches = matches.filter(~is_same[matches.arrival])
+            said.add(matches, base)
+        loss = losses.MirrorLoss(said.batches.context, copy, earlier, is_same, withdrawn)
+        said.doubts += loss.doubts()
+        if loss.is_archive():
+            said.archives.add(copy.record.place)
+    else:
+        said.take_whole(copy, base)
+    _note(said, copy, structs.replace(copy.record, arrival_base=base, is_mirrored=True, has_grown=False))
+
+
+def _move(said: Assertions, record: Input, base: int) -> None:
+    """A copy that has not changed, but now comes after others that it came before."""
+    rows = said.batches.rows_of([record])
+    said.withdrawn[record.place] = joined([said.withdrawn.get(record.place, NO_ROWS), rows])
+    for _, matches, own in said.batches.of_copies([record]):
+        said.add(replace(matches.take(own), arrival=line_of(matches.arrival[own])), base)
+    voids = said.voids.take(_withdraw_voids(said, [record]))
+    said.add_voids(one_array(voids["id"]), line_of(to_numpy(one_array(voids["arrival"]))) + base)
+    said.inputs.append(structs.replace(record, arrival_base=base))
+
+
+def _heirs(said: Assertions, files: Sequence[FedFile], fresh: dict[str, Copy]) -> dict[str, str]:
+    """For a place that has vanished, the one that takes over from it.
+
+    It could never be edited again, and would hold on to matches that its successor drops.
+    """
+    batches, fed = said.batches, [file.file.place for file in files]
+    places: dict[str, list[Input]] = {}
+    for record in said.inputs:
+        places.setdefault(record.place, []).append(record)
+    heirs = {}
+    for place in [place for place in places.keys() - {"", *fed} if has_vanished(place, fed)]:
+        first, last = min(r.first_time for r in places[place]), max(r.last_time for r in places[place])
+        for successor, copy in fresh.items():
+            spans = copy.fed.earlier or [copy.record]
+            if not any(span.first_time <= last and span.last_time >= first for span in spans):
+                continue
+            rows = copy.rows(batches.context)
+            if copy.fed.earlier:
+                had = batches.rows_of(copy.fed.earlier, first, last)
+                rows = had[
+                    ~np.isin(identity(had, "rated"), identity(rows, "rated"))
+                    & (had["time"] > batches.context.closed_until)
+                ]
+            if np.isin(identity(batches.rows_of(places[place]), "rated"), identity(rows, "rated")).any():
+                heirs[place] = successor
+                said.doubts.append(losses.rename_doubt(places[place][-1], copy.record))
+                break
+    return heirs

@@ -1,0 +1,103 @@
+"""The changes that `closed` refuses, as rows of rejected.csv and as what waits for the days to reopen."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from laddermill.model.matches import NO_PLACE, Matches
+from laddermill.reconcile.changes import WAITING, Changes
+from laddermill.reconcile.copies import identity, joined, line_of
+from laddermill.reconcile.policy import Assertions
+from laddermill.runtime.arrays import offsets_of
+
+_CAUSES = [
+    f"{what} would change days that are closed."
+    for what in ("This match", "This correction", "This void", "Removing this match")
+]
+
+
+@dataclass(frozen=True)
+class Refusals:
+    tables: list[pa.Table]
+    waiting: np.ndarray
+    # How many are of the logs of this command, how many of those are rows in them, and how many are news.
+    fed: int
+    fed_rows: int
+    new: int
+
+
+def refusals_of(
+    said: Assertions, changes: Changes, strikes: np.ndarray, waited: np.ndarray, fed: set[str]
+) -> Refusals:
+    """`strikes` are the voids that strike an id out, and `fed` the places of this command."""
+    refused, has_old, has_new = changes.is_refused, changes.old >= 0, changes.new >= 0
+    late, corrections = changes.news(refused & ~has_old), changes.news(refused & has_old)
+    corrected, removed = changes.olds(refused & has_new), changes.olds(refused & ~has_new)
+    is_struck = removed["has_id"] & np.isin(removed["key"], strikes["key"])
+    voids, removed = strikes[np.isin(strikes["key"], removed["key"][is_struck])], removed[~is_struck]
+    # An archived season is reported on the night that it leaves its file, and then let be.
+    removed = removed[removed["is_withdrawn"] | _has_waited(removed, waited)]
+    archived = joined(said.withdrawn[place] for place in said.archives)
+    kept = joined(
+        [late, corrections, corrected, voids, removed[~np.isin(removed["address"], archived["address"])]]
+    )
+    waiting = np.zeros(len(kept), WAITING)
+    for name in ("key", "check", "time", "has_id"):
+        waiting[name] = kept[name]
+    is_bare = ~corrections["has_id"] & ~corrected["has_id"] & (corrections["time"] != corrected["time"])
+    waiting["pair"][len(late) :][: 2 * len(corrections)] = np.tile(
+        np.where(is_bare, identity(corrections) | np.uint64(1), 0), 2
+    )
+
+    tables, counts, news = [], [], 0
+    paths = pa.array([*(copy.path for copy in said.inputs), ""])
+    is_fed = np.array(
+        [*(copy.place in fed or copy.arrival_base in said.copies for copy in said.inputs), False]
+    )
+    for cause, rows in zip(_CAUSES, (late, corrections, voids, removed), strict=True):
+        counts.append(int(is_fed[rows["source"]].sum()))
+        news += int((~_has_waited(rows, waited)).sum())
+        if len(rows):
+            blank = pa.repeat("", len(rows))
+            place = {
+                "file": paths.take(rows["source"] % len(paths)),
+                "line": line_of(rows["arrival"]),
+                "column": blank,
+                "value": blank,
+            }
+            cells = (
+                {"match_id": said.voids["id"].take(rows["address"])}
+                if rows is voids
+                else _cells(said, said.batches.fetch(rows))
+            )
+            tables.append(pa.table(place | {"cause": pa.repeat(cause, len(rows))} | cells))
+    return Refusals(tables, np.unique(waiting), sum(counts), sum(counts[:-1]), news)
+
+
+def _has_waited(rows: np.ndarray, waited: np.ndarray) -> np.ndarray:
+    return np.where(
+        rows["has_id"], np.isin(rows["key"], waited["key"]), np.isin(rows["time"], waited["time"])
+    )
+
+
+def _cells(said: Assertions, matches: Matches) -> dict[str, pa.Array]:
+    names = said.batches.context.roster.names.strings
+
+    def side(which: np.ndarray) -> pa.Array:
+        players = pa.ListArray.from_arrays(
+            offsets_of(which)[matches.offsets], names.take(matches.player[which])
+        )
+        return pc.binary_join(players, " / ")
+
+    first, last = matches.place[matches.offsets[:-1]], matches.place[matches.offsets[1:] - 1]
+    cells = {} if matches.ids is None else {"match_id": matches.ids.cast(pa.string())}
+    return cells | {
+        "played_at": pa.array(
+            np.datetime_as_string(matches.time.astype("datetime64[us]"), "s", "UTC").tolist()
+        ),
+        "player_a": side(matches.side == 0),
+        "player_b": side(matches.side > 0),
+        "result": pa.array((np.sign(last - first) + 1) / 2, mask=first == NO_PLACE).cast(pa.string()),
+    }

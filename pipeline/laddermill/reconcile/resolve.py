@@ -1,0 +1,197 @@
+"""Assertions, in the order in which they were made, become the wanted matches."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+
+import numpy as np
+import pyarrow as pa
+
+from laddermill.model.calendar import NEVER
+from laddermill.reconcile.copies import FRESH, HELD, RETIRED, ROW, SHELVED, VOIDS
+from laddermill.reconcile.policy import Assertions
+from laddermill.reconcile.replacements import Replacements
+from laddermill.reconcile.versions import FATE, SAID_BEFORE, SOURCE, STRIKES, judge
+from laddermill.runtime.arrays import (
+    among,
+    nth_of_each,
+    one_array,
+    run_heads,
+    run_starts,
+    sort_order,
+)
+from laddermill.runtime.hashing import mixed
+from laddermill.store.catalog import LINE_BITS, Input
+
+
+@dataclass
+class Resolution:
+    """Only what differs from the plain case, in which held rows stay and fresh ones are added."""
+
+    # Held rows that are not wanted as they are, and wanted rows that are not held as they are.
+    gone: list[np.ndarray] = field(default_factory=list)
+    come: list[np.ndarray] = field(default_factory=list)
+    # The addresses of fresh rows that go to the shelf, and of rows that need not be kept at all.
+    shelved: list[np.ndarray] = field(default_factory=list)
+    dropped: list[np.ndarray] = field(default_factory=list)
+    # The voids that strike an id out, and the numbers of those that need not be kept.
+    strikes: list[np.ndarray] = field(default_factory=list)
+    dropped_voids: list[np.ndarray] = field(default_factory=list)
+
+
+class Resolver:
+    def __init__(self, said: Assertions) -> None:
+        self._context, self._sources = said.batches.context, _sources(said)
+        self._is_first = not said.batches.stored and self._context.closed_until == NEVER
+        self._replacements = Replacements(said, self._sources)
+        self._positions: list[np.ndarray] = [np.zeros((0, 2), np.int64)]
+        self._found = Resolution()
+
+    def resolve(self, batches: Iterable[np.ndarray]) -> Resolution:
+        spool = self._context.spool
+        spooled, count, has_bare_rows = [], 0, False
+        for rows in batches:
+            spooled.append(spool.put(_packed(rows, rows["key"])))
+            count, has_bare_rows = count + len(rows), has_bare_rows or not rows["has_id"].all()
+        if has_bare_rows:
+            everything = (_unpacked(each.load()) for each in spooled)
+            for rows in self._parts((_packed(rows, mixed(rows["time"])) for rows in everything), count):
+                self._without_ids(rows)
+        positions = np.concatenate(self._positions)
+        addresses, earlier = positions[np.argsort(positions[:, 0])].T
+        with_ids = (
+            table.filter(_unpacked(table)["has_id"].copy()) for table in (each.collect() for each in spooled)
+        )
+        for rows in self._parts(with_ids, count):
+            is_heir = (rows["home"] <= FRESH) & among(rows["address"], addresses)
+            rows["position"][is_heir] = earlier[np.searchsorted(addresses, rows["address"][is_heir])]
+            self._with_ids(rows)
+        self._replacements.conclude()
+        return self._found
+
+    def _parts(self, tables: Iterable[pa.Table], count: int) -> Iterator[np.ndarray]:
+        parts = self._context.spool.partition(tables, count, self._context.runtime.sizes.working_rows)
+        return filter(len, (_unpacked(part).copy() for part in parts))
+
+    def _without_ids(self, rows: np.ndarray) -> None:
+        """The n-th such row of any copy is one match. If a version of an id is that match, the id decides."""
+        rows = rows[rows["home"] != VOIDS]
+        rows = rows[np.argsort(rows["arrival"], kind="stable")]
+        has_id, copy, place = (
+            rows["has_id"],
+            rows["arrival"] >> LINE_BITS,
+            self._sources["place"][rows["source"]],
+        )
+        counts = np.flatnonzero(rows["is_asserted"] & ~has_id)
+        # A copy's rows of one time are kept together or not at all: under other aliases they count together.
+        said = mixed(rows["content"][counts] + nth_of_each(rows["content"][counts], copy[counts]))
+        is_news = (nth_of_each(said, place[counts]) == 0) | (rows["home"][counts] != FRESH)
+        moments = mixed(rows["time"][counts]) + copy[counts].astype(np.uint64)
+        is_dropped = np.zeros(len(rows), bool)
+        is_dropped[counts] = ~np.isin(moments, moments[is_news])
+
+        bare = counts[~is_dropped[counts]]
+        versions = np.flatnonzero(has_id & (rows["is_asserted"] | (rows["home"] == RETIRED)))
+        versions = versions[nth_of_each(rows["key"][versions], rows["rated"][versions]) == 0]
+        both = np.concatenate([bare, versions])
+        nth = np.concatenate(
+            [nth_of_each(rows["rated"][bare], copy[bare]), nth_of_each(rows["rated"][versions])]
+        )
+        matches = mixed(rows["rated"][both] + nth)
+        if self._context.log.overlap is False:
+            matches += place[both].astype(np.uint64)
+        order = sort_order(matches.view(np.int64) >> 1, matches, rows["arrival"][both])
+        both, starts = both[order], run_starts(matches[order])
+        group = np.cumsum(starts) - 1
+        is_wanted = np.zeros(len(rows), bool)
+        is_wanted[both[starts]] = np.bincount(group, has_id[both]) == 0
+        # A match that gains an id keeps its position.
+        heirs = np.flatnonzero(has_id[both] & ~starts)
+        self._positions.append(
+            np.stack([rows["address"][both[heirs]], rows["arrival"][both[run_heads(starts)[heirs]]]], axis=1)
+        )
+        self._note(rows[~has_id], is_wanted[~has_id], is_dropped[~has_id])
+
+    def _with_ids(self, rows: np.ndarray) -> None:
+        if self._is_first:
+            keys = np.sort(rows["key"])
+            is_plain = (rows["home"] == FRESH) & (rows["position"] == rows["arrival"])
+            rows = rows[~is_plain | among(rows["key"], keys[~run_starts(keys)])]
+        copy = rows["arrival"] >> LINE_BITS
+        rows = rows[
+            sort_order(
+                rows["key"].view(np.int64) >> 1,
+                rows["key"],
+                rows["check"],
+                copy,
+                rows["home"] != VOIDS,
+                rows["arrival"],
+            )
+        ]
+        starts = run_starts(rows["key"], rows["check"])
+        given = np.zeros(len(rows), FATE)
+        given["previous"] = given["rival"] = -1
+        asserted = np.flatnonzero(rows["is_asserted"])
+        own = (
+            np.cumsum(starts)[asserted] * len(self._sources)
+            + self._sources["place"][rows["source"][asserted]]
+        )
+        order = np.argsort(own, kind="stable")
+        follows = np.flatnonzero(~run_starts(own[order]))
+        given["previous"][asserted[order[follows]]] = asserted[order[follows - 1]]
+        while True:
+            fates = given.copy()
+            judge(rows, np.append(np.flatnonzero(starts), len(rows)), self._sources, fates)
+            if not len(partial := self._replacements.only_drop_players(rows, fates)):
+                break
+            # Passing these over changes what later rows are compared with, so all are judged again.
+            given["is_partial"][partial] = True
+        self._replacements.look_at(rows, fates)
+        rows["position"] = np.where(fates["is_wanted"], fates["position"], rows["arrival"])
+        is_dropped, is_void, is_match = (
+            fates["fate"] == SAID_BEFORE,
+            rows["home"] == VOIDS,
+            rows["home"] <= FRESH,
+        )
+        self._found.strikes.append(rows[fates["fate"] == STRIKES])
+        self._found.dropped_voids.append(rows["address"][is_void & (is_dropped | rows["is_withdrawn"])])
+        self._note(rows[is_match], fates["is_wanted"][is_match], is_dropped[is_match])
+
+    def _note(self, rows: np.ndarray, is_wanted: np.ndarray, is_dropped: np.ndarray) -> None:
+        found, home = self._found, rows["home"]
+        rows["is_asserted"] &= ~is_dropped
+        stands = (
+            is_wanted & (rows["position"] == rows["arrival"]) & (home == (FRESH if self._is_first else HELD))
+        )
+        found.gone.append(rows[(home == HELD) & ~stands])
+        found.come.append(rows[is_wanted & ~stands])
+        found.shelved.append(rows["address"][(home == FRESH) & rows["is_asserted"] & ~is_wanted])
+        found.dropped.append(rows["address"][((home == FRESH) | (home == SHELVED)) & ~rows["is_asserted"]])
+
+
+def _sources(said: Assertions) -> np.ndarray:
+    """A row for each copy, and a last one for what came from none."""
+    rows = []
+    places: dict[str | int, int] = {}
+    latest: dict[int, Input] = {}
+    for number, copy in enumerate(said.inputs):
+        # The first format kept a correction as a row of the file that it corrected, which is no history.
+        place = places.setdefault(copy.place if copy.place and copy.reading else number, number)
+        before = latest.get(place, copy)
+        rows.append(
+            (place, copy.version, copy.is_mirrored, before.arrival_base, before.first_time, before.last_time)
+        )
+        latest[place] = copy
+    return np.array([*rows, (len(rows), 0, 0, 0, 0, 0)], SOURCE)
+
+
+def _packed(rows: np.ndarray, key: np.ndarray) -> pa.Table:
+    """Whole records as bytes, which is far cheaper than a column for each field."""
+    records = pa.Array.from_buffers(
+        pa.binary(ROW.itemsize), len(rows), [None, pa.py_buffer(rows.view(np.uint8))]
+    )
+    return pa.table({"key": key.copy(), "record": records})
+
+
+def _unpacked(table: pa.Table) -> np.ndarray:
+    records = one_array(table["record"])
+    return np.frombuffer(records.buffers()[1] or b"", ROW, len(records), records.offset * ROW.itemsize)
