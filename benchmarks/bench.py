@@ -311,6 +311,43 @@ class Suite:
             )
         yield at_most("The record of 1,001 files / that of 500", record_bytes() / 1e3, half / 1e3, 2.2, "kB")
 
+    def mirror(self) -> Iterator[Row]:
+        bench, mirrored = self.bench, ("--set", "log.mode=mirror")
+
+        def night(log: Path, before: Path, after: Path, file: Path) -> Measure:
+            """`file` changes from one copy to another, and then all is put back."""
+            shutil.copy(after, file)
+            measure = laddermill("update", log, "--out", bench.ladder)
+            shutil.copy(before, file)
+            laddermill("rollback", bench.ladder)
+            return measure
+
+        count, sheet = self.matches * 3 // 10, bench.folder / "sheet.csv"
+        whole = bench.log(count, self.players, ending=".csv")
+        lines = bench.folder / "changed.csv"
+        for what, change, limit in (("edited", "edit", 0.8), ("deleted", "delete", None)):
+            contender("change_a_row", whole, lines, change)
+            shutil.copy(whole, sheet)
+            rebuild, ours = bench.in_turns(
+                self.rebuilding(sheet, *mirrored),
+                functools.partial(night, sheet, whole, lines, sheet),
+                rounds=5,
+            )
+            label = f"The middle row of {count:,} {what} in a mirror ({ours.megabytes:,.0f} MB) / a rebuild"
+            yield at_most(label, ours.seconds, rebuild.seconds, limit)
+
+        folder = bench.log(self.matches // 10, self.players // 10, "sheets", "")
+        file, before = sorted(folder.iterdir())[-1], bench.folder / "before.csv"
+        shutil.copy(file, before)
+        contender("change_a_row", before, lines, "add")
+        bench.rebuild(folder, *mirrored)
+        quiet, ours = bench.in_turns(
+            lambda: laddermill("update", folder, "--out", bench.ladder),
+            functools.partial(night, folder, before, lines, file),
+            rounds=5,
+        )
+        yield at_most("One row added among 3,000 mirrored files / no change", ours.seconds, quiet.seconds, 2)
+
     def shapes(self) -> Iterator[Row]:
         forms = {"uuid": "UUIDs as ids", "shuffled": "shuffled rows", "pools": "1,000 pools"}
         plain, *others = self.bench.in_turns(
@@ -414,6 +451,7 @@ PARTS = (
     "loop",
     "nightly",
     "exports",
+    "mirror",
     "shapes",
     "game",
     "cold",

@@ -198,6 +198,17 @@ def gate(ladder: str, *logs: str) -> str:
     return f"{spent[0]} {whole}"
 
 
+def change_a_row(log: str, out: str, change: str) -> None:
+    """In a CSV whose last column is the result: the middle row edited or deleted, or the last repeated."""
+    lines = Path(log).read_text().splitlines(keepends=True)
+    start, _, result = lines[len(lines) // 2].rpartition(",")
+    if change == "add":
+        lines.append(lines[-1])
+    else:
+        lines[len(lines) // 2] = f"{start},{int(float(result) != 1)}\n" if change == "edit" else ""
+    Path(out).write_text("".join(lines))
+
+
 def nights(ladder: str, *logs: str) -> None:
     import laddermill
 

@@ -168,11 +168,19 @@ def main() -> None:
     parser.add_argument("players", type=int)
     parser.add_argument(
         "form",
-        choices=[*FORMS, "night", "nights", "exports", "exports-without-ids"],
-        help="night, nights: a folder of 1 or 365 days after the five years; exports: one of the first 1,001",
+        choices=[*FORMS, "night", "nights", "exports", "exports-without-ids", "sheets"],
+        help="night, nights: a folder of 1 or 365 days after the five years; exports: one of the "
+        "first 1,001; "
+        "sheets: 3,000 CSV files without ids",
     )
     given = parser.parse_args()
-    if given.form not in FORMS:
+    if given.form == "sheets":
+        table, rows = duels(given.matches, given.players, 0, given.matches), given.matches // 3000
+        given.path.mkdir()
+        for number in range(3000):
+            sheet = table.slice(number * rows, rows).drop_columns("match_id")
+            pyarrow.csv.write_csv(sheet, given.path / f"{number:04}.csv")
+    elif given.form not in FORMS:
         daily = given.matches // DAYS
         first, days = {"night": (given.matches, 1), "nights": (given.matches, 365)}.get(given.form, (0, 1001))
         table = duels(given.matches, given.players, first, days * daily)

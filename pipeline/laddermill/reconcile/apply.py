@@ -11,7 +11,7 @@ from laddermill.reconcile.context import Context
 from laddermill.reconcile.copies import FRESH, HELD, SHELVED, Batches, Fresh
 from laddermill.reconcile.fingerprints import ENTRY, entries
 from laddermill.reconcile.merge import merge
-from laddermill.runtime.arrays import run_starts
+from laddermill.runtime.arrays import run_starts, sort_order
 from laddermill.store.catalog import Segment
 
 # A row is shelved if it is asserted, but does not stand in the ladder under its own arrival. A row of the
@@ -69,7 +69,8 @@ def _moves(changes: Changes, shelved: np.ndarray, dropped: np.ndarray) -> np.nda
         ),
     ]
     every = np.concatenate(parts)[::-1]
-    return every[np.unique(every["address"], return_index=True)[1]]
+    order = sort_order(every["address"])
+    return np.asarray(every.take(order[run_starts(every["address"][order])]))
 
 
 def apply(batches: Batches, changes: Changes, shelved: np.ndarray, dropped: np.ndarray) -> Applied:
@@ -84,11 +85,7 @@ def apply(batches: Batches, changes: Changes, shelved: np.ndarray, dropped: np.n
         if number in moves_in:
             parts, added = _split(batches.load(number), home, moves_in[number])
             for target, matches in parts.items():
-                if (
-                    target == home
-                    and len(matches) == batch.extent.count
-                    and _is_as_stored(matches, batches.load(number))
-                ):
+                if target == home and batches.is_as_stored(number, matches):
                     kept[home].append(batches.stored[number])
                 elif matches:
                     incoming[target].append(Fresh.of(matches, context.spool))
@@ -96,7 +93,10 @@ def apply(batches: Batches, changes: Changes, shelved: np.ndarray, dropped: np.n
             incoming[HELD].append(batch)
             added = batch.glance()
         else:
-            kept[home].append(batch)
+            if batches.is_as_stored(number):
+                kept[home].append(batch)
+            else:
+                incoming[home].append(Fresh.of(batches.load(number), context.spool))
             continue
         if added:
             first_added = min(first_added, int(added.time.min()))
@@ -111,10 +111,6 @@ def apply(batches: Batches, changes: Changes, shelved: np.ndarray, dropped: np.n
         fresh_added,
         unrated,
     )
-
-
-def _is_as_stored(matches: Matches, stored: Matches) -> bool:
-    return np.array_equal(matches.arrival, stored.arrival) and np.array_equal(matches.flags, stored.flags)
 
 
 def _split(matches: Matches, home: int, moves: np.ndarray) -> tuple[dict[int, Matches], Matches]:

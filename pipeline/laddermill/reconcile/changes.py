@@ -5,10 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from laddermill.model.calendar import FOREVER
-from laddermill.reconcile.copies import FRESH, NO_ROWS, ROW, joined
+from laddermill.reconcile.copies import FRESH, NO_ROWS, ROW, in_order, joined
 from laddermill.reconcile.fingerprints import numbered
 from laddermill.reconcile.policy import Assertions
 from laddermill.reconcile.resolve import Resolution
+from laddermill.runtime.arrays import find, is_in
 from laddermill.runtime.hashing import mixed
 
 # What a ladder keeps of a refused change. Both halves of one without ids have the same `pair`.
@@ -29,10 +30,10 @@ class Changes:
     is_refused: np.ndarray
 
     def olds(self, which: np.ndarray) -> np.ndarray:
-        return np.asarray(self.gone[self.old[which & (self.old >= 0)]])
+        return np.asarray(self.gone.take(self.old[which & (self.old >= 0)]))
 
     def news(self, which: np.ndarray) -> np.ndarray:
-        return np.asarray(self.come[self.new[which & (self.new >= 0)]])
+        return np.asarray(self.come.take(self.new[which & (self.new >= 0)]))
 
     @property
     def first_time(self) -> int:
@@ -51,22 +52,17 @@ class _Pairing:
         was, are = np.flatnonzero((self.new_of_old < 0) & olds), np.flatnonzero(self.is_free & news)
         is_paired = np.zeros(len(old), bool)
         if len(was) and len(are):
-            _, left, right = np.intersect1d(
-                numbered(old[was]), numbered(new[are]), assume_unique=True, return_indices=True
-            )
-            self.new_of_old[was[left]], self.is_free[are[right]], is_paired[was[left]] = (
-                are[right],
-                False,
-                True,
-            )
+            right = find(numbered(old[was]), numbered(new[are]))
+            was, are = was[right >= 0], are[right[right >= 0]]
+            self.new_of_old[was], self.is_free[are], is_paired[was] = are, False, True
         return is_paired
 
 
 def changes_of(said: Assertions, found: Resolution, waiting: np.ndarray) -> Changes:
     closed = said.batches.context.closed_until
-    gone, come = (
-        rows[np.argsort(rows["arrival"], kind="stable")] for rows in (joined(found.gone), joined(found.come))
-    )
+    gone, come = in_order(joined(found.gone)), in_order(joined(found.come))
+    found.gone.clear()
+    found.come.clear()
     pairing = _Pairing(gone, come)
     pairing.pair(gone["key"], come["key"], gone["has_id"], come["has_id"])
     pairing.pair(gone["rated"], come["rated"])
@@ -107,7 +103,7 @@ def _pair_edits(
     is_edit |= pairing.pair(old + mixed(gone["time"]), new + mixed(come["time"]), olds, news)
     # A pair that was refused on an earlier night stays one.
     known = np.sort(waiting[waiting["pair"] > 0], order="time")
-    was_waiting = np.isin(gone["time"], known["time"])
+    was_waiting = is_in(gone["time"], known["time"])
     for times in np.sort(known, order="pair")["time"].reshape(-1, 2):
         is_edit |= pairing.pair(
             old,
@@ -120,8 +116,8 @@ def _pair_edits(
         if copy.record.place in said.archives:
             withdrawn = withdrawn[withdrawn["time"] > closed]
         if len(withdrawn):
-            has_lost_half = np.isin(withdrawn["time"], known["time"]).any()
-            lost = olds & (np.isin(gone["address"], withdrawn["address"]) | (was_waiting & has_lost_half))
+            has_lost_half = is_in(withdrawn["time"], known["time"]).any()
+            lost = olds & (is_in(gone["address"], withdrawn["address"]) | (was_waiting & has_lost_half))
             gained = news & come["is_new"] & (come["home"] == FRESH) & (come["arrival"] >> 32 == base >> 32)
             is_edit |= pairing.pair(old + mixed(gone["arrival"]), new + mixed(come["arrival"]), lost, gained)
             is_edit |= pairing.pair(old, new, lost, gained)

@@ -41,6 +41,7 @@ ROW = np.dtype(
         ("source", "i4"),  # An index of the ladder's inputs.
         ("home", "u1"),
         *((name, "?") for name in ("has_id", "insists", "is_asserted", "is_withdrawn", "is_new")),
+        ("spare", "u2"),  # Without gaps, NumPy moves a record in one piece.
     ],
     align=True,
 )
@@ -48,7 +49,12 @@ NO_ROWS = np.zeros(0, ROW)
 
 
 def joined(parts: Iterable[np.ndarray]) -> np.ndarray:
-    return np.concatenate([NO_ROWS, *parts], dtype=ROW)
+    # As bytes, since NumPy copies records field by field.
+    return np.concatenate([np.ascontiguousarray(rows).view(np.uint8) for rows in (NO_ROWS, *parts)]).view(ROW)
+
+
+def in_order(rows: np.ndarray) -> np.ndarray:
+    return rows.take(np.argsort(rows["arrival"], kind="stable"))
 
 
 def line_of(arrival: np.ndarray) -> np.ndarray:
@@ -99,6 +105,8 @@ class Batches:
         self.fresh: list[Fresh] = []
         self._held = len(version.segments)
         self._load_stored = functools.lru_cache(4)(context.reader.load)
+        # For the bases of some copies, the new line of each old one.
+        self._new_lines: dict[int, np.ndarray] = {}
 
     def __getitem__(self, number: int) -> Segment | Fresh:
         return self.stored[number] if number < len(self.stored) else self.fresh[number - len(self.stored)]
@@ -111,7 +119,33 @@ class Batches:
 
     def load(self, number: int) -> Matches:
         batch = self[number]
-        return self._load_stored(batch) if isinstance(batch, Segment) else batch.load()
+        if isinstance(batch, Fresh):
+            return batch.load()
+        matches = self._load_stored(batch)
+        for base in self._renumbered_in(batch):
+            lines, new = matches.arrival - base, self._new_lines[base]
+            moves = (lines >= 0) & (lines < len(new))
+            moves &= (matches.time > self.context.closed_until) | (self.home(number) == SHELVED)
+            matches = replace(
+                matches, arrival=np.where(moves, base + new.take(lines, mode="clip"), matches.arrival)
+            )
+        return matches
+
+    def renumber(self, base: int, new_lines: np.ndarray) -> None:
+        """The stored rows of a copy move to these lines, which must keep their order."""
+        self._new_lines[base] = new_lines
+
+    def _renumbered_in(self, segment: Segment) -> list[int]:
+        lowest, highest = segment.arrivals
+        return [base for base, new in self._new_lines.items() if base <= highest and base + len(new) > lowest]
+
+    def is_as_stored(self, number: int, matches: Matches | None = None) -> bool:
+        """Whether these rows of a stored batch, or else all of them as they are now, need no new file."""
+        segment = self.stored[number]
+        if matches is None and not self._renumbered_in(segment):
+            return True
+        now, was = self.load(number) if matches is None else matches, self._load_stored(segment)
+        return np.array_equal(now.arrival, was.arrival) and np.array_equal(now.flags, was.flags)
 
     def between(self, first: int = NEVER, last: int = FOREVER) -> list[int]:
         extents = ((number, self[number].extent) for number in range(len(self)))
@@ -149,8 +183,7 @@ class Batches:
                 )
 
     def rows_of(self, copies: Sequence[Input], first: int = NEVER, last: int = FOREVER) -> np.ndarray:
-        rows = joined(self.rows_at(*found) for found in self.of_copies(copies, first, last))
-        return rows[np.argsort(rows["arrival"], kind="stable")]
+        return in_order(joined(self.rows_at(*found) for found in self.of_copies(copies, first, last)))
 
     def fetch(self, rows: np.ndarray) -> Matches:
         """The whole matches behind one or more rows, in their order."""

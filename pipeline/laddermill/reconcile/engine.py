@@ -19,7 +19,7 @@ from laddermill.reconcile.policy import Assertions, assertions
 from laddermill.reconcile.refusals import Refusals, refusals_of
 from laddermill.reconcile.resolve import Resolution, Resolver
 from laddermill.reconcile.scope import Scope
-from laddermill.runtime.arrays import to_records, to_table
+from laddermill.runtime.arrays import is_in, to_records, to_table
 from laddermill.store.catalog import Counts, Version
 
 
@@ -59,8 +59,8 @@ def take(context: Context, files: Sequence[FedFile], copies: Sequence[Copy], ane
     taken = ~changes.is_refused
     removed = changes.olds(taken & ~changes.is_same & ~changes.is_correction)
     # A void counts even if its match has yet to arrive.
-    new_strikes = strikes[strikes["is_new"] & ~np.isin(strikes["key"], _struck_before(said))]
-    new_strikes = new_strikes[~np.isin(new_strikes["key"], changes.olds(~taken)["key"])]
+    new_strikes = strikes[strikes["is_new"] & ~is_in(strikes["key"], _struck_before(said))]
+    new_strikes = new_strikes[~is_in(new_strikes["key"], changes.olds(~taken)["key"])]
     corrections = changes.news(taken & changes.is_correction)
     records = [
         *(copy.record for copy in copies),
@@ -74,7 +74,7 @@ def take(context: Context, files: Sequence[FedFile], copies: Sequence[Copy], ane
         - reader.version.matches
         + len(removed),
         corrected=len(corrections),
-        removed=len(removed) + int((~np.isin(new_strikes["key"], removed["key"])).sum()),
+        removed=len(removed) + int((~is_in(new_strikes["key"], removed["key"])).sum()),
         duplicates=max(0, sum(record.rows + record.duplicates for record in records) - news),
         unplayed=sum(record.unplayed for record in records),
         rejected=sum(record.rejected for record in records) + refusals.fed,

@@ -12,7 +12,7 @@ from laddermill.ingest.reader import ParsedLog
 from laddermill.model.calendar import FOREVER, NEVER
 from laddermill.model.matches import Matches
 from laddermill.reconcile.context import Context
-from laddermill.reconcile.copies import Fresh, fingerprints, joined
+from laddermill.reconcile.copies import Fresh, fingerprints, in_order, joined
 from laddermill.reconcile.places import FedFile
 from laddermill.runtime.arrays import one_array
 from laddermill.runtime.hashing import id_keys
@@ -62,11 +62,10 @@ class Copy:
         return cls(fed, log, record, [Fresh(*batch, codes=recode) for batch in log.batches])
 
     def matches(self) -> Iterator[Matches]:
-        return (batch.load() for batch in self.batches)
+        return (batch.glance() for batch in self.batches)
 
     def rows(self, context: Context) -> np.ndarray:
-        rows = joined(fingerprints(context, matches) for matches in self.matches())
-        return rows[np.argsort(rows["arrival"], kind="stable")]
+        return in_order(joined(fingerprints(context, matches) for matches in self.matches()))
 
     def void_ids(self) -> pa.Array:
         return one_array(self.log.strikes["id"])

@@ -8,10 +8,10 @@ import numpy as np
 from laddermill.doubts import Doubt
 from laddermill.model.calendar import DAY
 from laddermill.reconcile.context import Context
-from laddermill.reconcile.copies import Batches, fingerprints, joined, line_of
+from laddermill.reconcile.copies import Batches, fingerprints, in_order, joined, line_of
 from laddermill.reconcile.fingerprints import numbered
 from laddermill.reconcile.incoming import Copy
-from laddermill.runtime.arrays import nth_of_each
+from laddermill.runtime.arrays import is_in, nth_of_each
 from laddermill.runtime.hashing import mixed
 from laddermill.store.catalog import LINE_BITS, Input
 from laddermill.text import counted
@@ -29,8 +29,8 @@ def rematches(rows: np.ndarray) -> np.ndarray:
 
 def _lacking(rows: np.ndarray, others: np.ndarray) -> np.ndarray:
     """Those of the rows that the others have neither by id nor by content."""
-    is_lacking = ~np.isin(rematches(rows), rematches(others))
-    return rows.compress(is_lacking & ~(rows["has_id"] & np.isin(rows["key"], others["key"])))
+    is_lacking = ~is_in(rematches(rows), rematches(others))
+    return rows.compress(is_lacking & ~(rows["has_id"] & is_in(rows["key"], others["key"])))
 
 
 def mode_doubts(batches: Batches, copy: Copy) -> Iterator[Doubt]:
@@ -40,7 +40,7 @@ def mode_doubts(batches: Batches, copy: Copy) -> Iterator[Doubt]:
     lost = batches.rows_of(earlier[start:], first=context.closed_until + 1)
     for each in filter(None, (copy, copy.as_read_before)):
         lost = _lacking(lost, each.rows(context))
-    if len(lost := lost[~np.isin(lost["key"], copy.void_keys())]):
+    if len(lost := lost[~is_in(lost["key"], copy.void_keys())]):
         count = len(np.unique(np.where(lost["has_id"], lost["key"], rematches(lost))))
         yield Doubt(
             "mode",
@@ -63,8 +63,8 @@ def respelling_doubts(batches: Batches, copy: Copy) -> Iterator[Doubt]:
     days = context.calendar.days_of(np.concatenate([[record.first_time, record.last_time], had["time"]]))
     had = had[(days[2:] >= days[0]) & (days[2:] <= days[1])]
     lost, new = _lacking(had, now), _lacking(now, had)
-    lost = lost[np.unique(rematches(lost), return_index=True)[1]]
-    if len(lost) > 1 and np.isin(numbered(meetings(context, lost)), numbered(meetings(context, new))).all():
+    lost = lost[nth_of_each(rematches(lost)) == 0]
+    if len(lost) > 1 and is_in(numbered(meetings(context, lost)), numbered(meetings(context, new))).all():
         yield Doubt(
             "overlap",
             f"{record.path} has {len(lost):,} of its earlier matches in another form, such as that of "
@@ -97,9 +97,9 @@ class MirrorLoss:
     ) -> None:
         self._context, self._copy, self._earlier, self._is_same = context, copy, earlier, is_same
         # A place with several copies may have several versions of a match.
-        withdrawn = withdrawn[np.argsort(withdrawn["arrival"])]
+        withdrawn = in_order(withdrawn)
         marks = np.where(withdrawn["has_id"], withdrawn["key"], rematches(withdrawn))
-        self._withdrawn = withdrawn[np.sort(np.unique(marks, return_index=True)[1])]
+        self._withdrawn = withdrawn.compress(nth_of_each(marks) == 0)
         self._is_closed = self._withdrawn["time"] <= context.closed_until
 
     @functools.cached_property
@@ -112,8 +112,8 @@ class MirrorLoss:
         """An edited row is not a lost one."""
         old, new, context = self._withdrawn, self._changed, self._context
         keys = np.concatenate([new["key"][new["has_id"]], self._copy.void_keys()])
-        is_edited = np.isin(numbered(meetings(context, old)), numbered(meetings(context, new)))
-        return np.asarray(~np.isin(old["key"], keys) & ~is_edited)
+        is_edited = is_in(numbered(meetings(context, old)), numbered(meetings(context, new)))
+        return np.asarray(~is_in(old["key"], keys) & ~is_edited)
 
     def is_archive(self) -> bool:
         return self._copy.record.first_time > self._context.closed_until and self._is_closed.sum() > 1

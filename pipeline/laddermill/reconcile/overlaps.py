@@ -7,10 +7,10 @@ import pyarrow as pa
 
 from laddermill.doubts import Doubt
 from laddermill.model.calendar import DAY
-from laddermill.reconcile.copies import FRESH, Fresh, identity, joined
+from laddermill.reconcile.copies import FRESH, Fresh, identity, in_order, joined
 from laddermill.reconcile.losses import meetings, rematches
 from laddermill.reconcile.policy import Assertions
-from laddermill.runtime.arrays import among, one_array, run_starts, to_numpy
+from laddermill.runtime.arrays import among, is_in, nth_of_each, one_array, run_starts, to_numpy
 from laddermill.store.catalog import Input
 from laddermill.text import counted
 
@@ -26,7 +26,7 @@ class Overlaps:
     def __init__(self, said: Assertions, dropped: np.ndarray) -> None:
         """`dropped` has the sorted addresses of the rows that tell their place nothing new."""
         self._said, self._batches, self._context = said, said.batches, said.batches.context
-        self._left_out = np.sort(np.concatenate([dropped, joined(said.withdrawn.values())["address"]]))
+        self._left_out = np.sort(np.concatenate([dropped, said.withdrawn_addresses()]))
         self._bases = np.array([copy.arrival_base for copy in said.inputs])
         numbers: dict[str | int, int] = {}
         self._copies: dict[int, list[Input]] = {}
@@ -87,7 +87,7 @@ class Overlaps:
             ]
             if self._batches.home(number) == FRESH and len(rows):
                 had = self._said.withdrawn.get(self._said.inputs[rows["source"][0]].place, rows[:0])
-                rows["is_new"] = ~np.isin(rows["content"], identity(had))
+                rows["is_new"] = ~is_in(rows["content"], identity(had))
             yield rows
 
     def _suspect_pairs(self) -> set[tuple[int, int]]:
@@ -137,11 +137,11 @@ class Overlaps:
         calendar, spans = self._context.calendar, self._spans[[one, other]]
         first, last = calendar.day_of(spans[:, 0].max()), calendar.day_of(spans[:, 1].min())
         rows = joined(self._rows(calendar.start_of(first), calendar.end_of(last), np.array([one, other])))
-        rows = rows[np.argsort(rows["arrival"])]
+        rows = in_order(rows)
         rows["rated"] = rematches(rows)
         a, b = (rows[rows["source"] == place] for place in (one, other))
-        a, b = (own[np.sort(np.unique(own["rated"], return_index=True)[1])] for own in (a, b))
-        in_b, in_a = np.isin(a["rated"], b["rated"]), np.isin(b["rated"], a["rated"])
+        a, b = (own.compress(nth_of_each(own["rated"]) == 0) for own in (a, b))
+        in_b, in_a = is_in(a["rated"], b["rated"]), is_in(b["rated"], a["rated"])
         if in_b.any():
             for key in ("arrival", "time"):
                 x, y = in_b[np.argsort(a[key], kind="stable")], in_a[np.argsort(b[key], kind="stable")]
@@ -149,9 +149,7 @@ class Overlaps:
                     return np.zeros(0, np.int64)
             days = np.intersect1d(calendar.days_of(a["time"][~in_b]), calendar.days_of(b["time"][~in_a]))
         else:
-            days = calendar.days_of(
-                a["time"][np.isin(meetings(self._context, a), meetings(self._context, b))]
-            )
+            days = calendar.days_of(a["time"][is_in(meetings(self._context, a), meetings(self._context, b))])
         return np.intersect1d(days, calendar.days_of(rows["time"][rows["is_new"]]))
 
 

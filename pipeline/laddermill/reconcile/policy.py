@@ -9,13 +9,13 @@ from msgspec import structs
 
 from laddermill.doubts import Doubt
 from laddermill.model.matches import INSISTS, Matches
-from laddermill.reconcile import losses
-from laddermill.reconcile.copies import NO_ROWS, Batches, Fresh, digests, identity, joined, line_of
+from laddermill.reconcile import alignment, losses
+from laddermill.reconcile.copies import NO_ROWS, Batches, Fresh, identity, joined, line_of
 from laddermill.reconcile.cut_lines import regrown
 from laddermill.reconcile.incoming import Copy
 from laddermill.reconcile.places import FedFile, has_vanished
-from laddermill.runtime.arrays import among, nth_of_each, one_array, to_numpy
-from laddermill.runtime.hashing import id_keys, mixed
+from laddermill.runtime.arrays import among, one_array, sorted_distinct, to_numpy
+from laddermill.runtime.hashing import id_keys
 from laddermill.store.catalog import COPY_STEP, LINE_BITS, VOID_ROWS, Input
 
 
@@ -36,6 +36,9 @@ class Assertions:
     # The places that have given up all their closed days at once.
     archives: set[str] = field(default_factory=set)
     doubts: list[Doubt] = field(default_factory=list)
+
+    def withdrawn_addresses(self) -> np.ndarray:
+        return np.sort(np.concatenate([rows["address"] for rows in (NO_ROWS, *self.withdrawn.values())]))
 
     def where(self, row: np.void) -> str:
         if row["source"] < 0:
@@ -83,31 +86,6 @@ def _note(said: Assertions, copy: Copy, record: Input, insists: bool = False) ->
     )
 
 
-def _digest_by_line(said: Assertions, copy: Copy) -> np.ndarray:
-    """0 where a line has no match, as on line 0, which stands for any line past the end."""
-    by_line = np.zeros(copy.record.last_line + 1, np.uint64)
-    for matches in copy.matches():
-        by_line[matches.arrival] = digests(said.batches.context, matches)
-    return by_line
-
-
-def _compare_by_line(
-    said: Assertions, copy: Copy, earlier: Sequence[Input], base: int | None
-) -> tuple[np.ndarray, np.ndarray]:
-    """Which lines are stored as they are, under this base if one is given; and the other stored rows."""
-    now, others = _digest_by_line(said, copy), []
-    is_same = np.zeros(len(now), bool)
-    for number, matches, rows in said.batches.of_copies(earlier):
-        own = matches if len(rows) == len(matches) else matches.take(rows)
-        lines = np.where(line_of(own.arrival) < len(now), line_of(own.arrival), 0)
-        same = now[lines] == digests(said.batches.context, own)
-        if base is not None:
-            same &= (own.arrival - lines == base) & (own.flags & INSISTS == 0)
-        is_same[lines[same]] = True
-        others.append(said.batches.rows_at(number, matches, rows[~same]))
-    return is_same, joined(others)
-
-
 # Without a mirror, a place asserts all that it ever gave.
 
 
@@ -116,14 +94,14 @@ def _add(said: Assertions, copy: Copy) -> None:
     record = structs.replace(copy.record, arrival_base=base)
     is_same, misread, lines = np.zeros(record.last_line + 1, bool), NO_ROWS, np.zeros(0, np.int64)
     if copy.as_read_before:
-        misread, lines = _misread(said, copy, copy.as_read_before)
+        misread, lines = alignment.misread(said.batches, copy, copy.as_read_before)
     elif fed.keeps_its_bytes:
         # The same bytes give another match once a line has grown, or a time zone's rules have changed.
         start = max(
             number for number, earlier in enumerate(fed.earlier) if not (number and earlier.has_grown)
         )
-        is_same, misread = _compare_by_line(
-            said, copy, [each for each in fed.earlier[start:] if each.reading], None
+        is_same, misread = alignment.by_line(
+            said.batches, copy, [each for each in fed.earlier[start:] if each.reading]
         )
         lines = line_of(misread["arrival"])
     if fed.earlier and not fed.keeps_its_bytes and record.first_time <= record.last_time:
@@ -160,27 +138,10 @@ def _add_news(said: Assertions, copy: Copy, is_same: np.ndarray, base: int) -> N
         return matches.time if matches.ids is None else id_keys(matches.ids)[1]
 
     news = [topics(matches.filter(~is_same[matches.arrival])) for matches in copy.matches()]
-    wanted = np.unique(np.concatenate(news))
+    wanted = sorted_distinct(np.concatenate(news))
     for matches in copy.matches() if len(wanted) else ():
         matches = matches.filter(among(topics(matches), wanted))
         said.add(matches, base)
-
-
-def _misread(said: Assertions, copy: Copy, before: Copy) -> tuple[np.ndarray, np.ndarray]:
-    """The stored rows that this file gives under the old settings and not under the new, with their lines."""
-    had = said.batches.rows_of(copy.fed.earlier, before.record.first_time, before.record.last_time)
-    was = before.rows(said.batches.context)
-    if not len(was):
-        return NO_ROWS, np.zeros(0, np.int64)
-    stored, read = had["content"] + had["key"], was["content"] + was["key"]
-    marks = mixed(read + nth_of_each(read))
-    wanted = mixed(stored + nth_of_each(stored, had["arrival"] >> LINE_BITS))
-    order = np.argsort(marks)
-    found = order[np.minimum(np.searchsorted(marks[order], wanted), len(was) - 1)]
-    lines = was["arrival"][found]
-    now = _digest_by_line(said, copy)
-    is_misread = (marks[found] == wanted) & (now[np.where(lines < len(now), lines, 0)] != stored)
-    return had[is_misread], lines[is_misread]
 
 
 def _read_again(said: Assertions, copy: Copy, misread: np.ndarray, lines: np.ndarray) -> None:
@@ -248,14 +209,13 @@ def _withdraw_voids(said: Assertions, records: Sequence[Input]) -> np.ndarray:
 
 def _replace(said: Assertions, copy: Copy, earlier: list[Input], base: int) -> None:
     if earlier:
-        is_same, withdrawn = _compare_by_line(said, copy, earlier, base)
+        is_same, withdrawn = alignment.by_order(said.batches, copy, earlier, base)
         said.withdrawn[copy.record.place] = withdrawn
         _withdraw_voids(said, earlier)
         if is_same.any():
             said.confirmed.add(base)
         for matches in copy.matches():
-            matches = matches.filter(~is_same[matches.arrival])
-            said.add(matches, base)
+            said.add(matches.filter(~is_same[matches.arrival]), base)
         loss = losses.MirrorLoss(said.batches.context, copy, earlier, is_same, withdrawn)
         said.doubts += loss.doubts()
         if loss.is_archive():

@@ -10,7 +10,7 @@ from laddermill.model.matches import NO_PLACE, Matches
 from laddermill.reconcile.changes import WAITING, Changes
 from laddermill.reconcile.copies import identity, joined, line_of
 from laddermill.reconcile.policy import Assertions
-from laddermill.runtime.arrays import offsets_of
+from laddermill.runtime.arrays import is_in, offsets_of
 
 _CAUSES = [
     f"{what} would change days that are closed."
@@ -35,13 +35,13 @@ def refusals_of(
     refused, has_old, has_new = changes.is_refused, changes.old >= 0, changes.new >= 0
     late, corrections = changes.news(refused & ~has_old), changes.news(refused & has_old)
     corrected, removed = changes.olds(refused & has_new), changes.olds(refused & ~has_new)
-    is_struck = removed["has_id"] & np.isin(removed["key"], strikes["key"])
-    voids, removed = strikes[np.isin(strikes["key"], removed["key"][is_struck])], removed[~is_struck]
+    is_struck = removed["has_id"] & is_in(removed["key"], strikes["key"])
+    voids, removed = strikes[is_in(strikes["key"], removed["key"][is_struck])], removed[~is_struck]
     # An archived season is reported on the night that it leaves its file, and then let be.
     removed = removed[removed["is_withdrawn"] | _has_waited(removed, waited)]
     archived = joined(said.withdrawn[place] for place in said.archives)
     kept = joined(
-        [late, corrections, corrected, voids, removed[~np.isin(removed["address"], archived["address"])]]
+        [late, corrections, corrected, voids, removed[~is_in(removed["address"], archived["address"])]]
     )
     waiting = np.zeros(len(kept), WAITING)
     for name in ("key", "check", "time", "has_id"):
@@ -77,9 +77,7 @@ def refusals_of(
 
 
 def _has_waited(rows: np.ndarray, waited: np.ndarray) -> np.ndarray:
-    return np.where(
-        rows["has_id"], np.isin(rows["key"], waited["key"]), np.isin(rows["time"], waited["time"])
-    )
+    return np.where(rows["has_id"], is_in(rows["key"], waited["key"]), is_in(rows["time"], waited["time"]))
 
 
 def _cells(said: Assertions, matches: Matches) -> dict[str, pa.Array]:

@@ -4,7 +4,7 @@ import numpy as np
 
 from laddermill.doubts import Doubt
 from laddermill.errors import DataError, warn
-from laddermill.reconcile.copies import FRESH, RETIRED, joined
+from laddermill.reconcile.copies import FRESH, RETIRED, in_order, joined
 from laddermill.reconcile.policy import Assertions
 from laddermill.reconcile.versions import (
     ADDS,
@@ -47,22 +47,16 @@ class Replacements:
 
     def only_drop_players(self, rows: np.ndarray, fates: np.ndarray) -> np.ndarray:
         """The corrections that are their rivals less some players, as when a window begins in mid-match."""
-        rivals = rows[fates["rival"]]
-        is_taken = rows["insists"] | (self._sources["is_mirrored"][rows["source"]] > 0)
-        found = np.flatnonzero(
-            (fates["fate"] == CORRECTS)
-            & ~is_taken
-            & (rows["time"] == rivals["time"])
-            & (rows["players"] != rivals["players"])
-        )
-        if len(found):
-            shared, size, rival_size = self._shared_players(rows[found], rivals[found])
-            found = found[(shared == size) & (size < rival_size)]
-        return (
-            found[[self._keeps_the_order(rows[[index]], rivals[[index]]) for index in found]]
-            if len(found)
-            else found
-        )
+        found = np.flatnonzero(fates["fate"] == CORRECTS)
+        new, old = rows.take(found), rows.take(fates["rival"][found])
+        is_taken = new["insists"] | (self._sources["is_mirrored"][new["source"]] > 0)
+        is_partial = ~is_taken & (new["time"] == old["time"]) & (new["players"] != old["players"])
+        if is_partial.any():
+            shared, size, rival_size = self._shared_players(new[is_partial], old[is_partial])
+            is_partial[is_partial] = (shared == size) & (size < rival_size)
+        for index in np.flatnonzero(is_partial):
+            is_partial[index] = self._keeps_the_order(new[[index]], old[[index]])
+        return np.asarray(found[is_partial])
 
     def _keeps_the_order(self, row: np.ndarray, rival: np.ndarray) -> bool:
         some, whole = self._batches.fetch(row), self._batches.fetch(rival)
@@ -75,15 +69,17 @@ class Replacements:
         return np.array_equal(own, other)
 
     def look_at(self, rows: np.ndarray, fates: np.ndarray) -> None:
-        fate, rivals, closed = fates["fate"], rows[fates["rival"]], self._context.closed_until
+        has_rival, repeats = fates["rival"] >= 0, np.isin(fates["fate"], (DUPLICATE, SAID_BEFORE))
+        sources = rows["source"]
+        self._is_confirmed[sources[repeats & has_rival & (sources != sources[fates["rival"]])]] = True
+        found = np.flatnonzero(~repeats & (has_rival | (fates["fate"] == PASSED_OVER)) | fates["undoes_fix"])
+        rows, rivals, fates = rows.take(found), rows.take(fates["rival"][found]), fates.take(found)
+        fate, has_rival, closed = fates["fate"], has_rival[found], self._context.closed_until
         for index in np.flatnonzero(fate == CLASHES)[:1]:
             raise DataError(
                 f"{self._clash(rows[[index]], rivals[[index]])}\n{COMPOUND_ID_ADVICE}\nRemove the wrong row, "
                 "or put a correction in a later file."
             )
-        has_rival = fates["rival"] >= 0
-        repeats = np.isin(fate, (DUPLICATE, SAID_BEFORE)) & has_rival & (rows["source"] != rivals["source"])
-        self._is_confirmed[rows["source"][repeats]] = True
         for words, which in {
             "is back as this file has it, which undoes a later correction or void.": fates["undoes_fix"],
             "has only some of its players here, so the match stays whole.": fates["is_partial"],
@@ -118,7 +114,7 @@ class Replacements:
     def conclude(self) -> None:
         """Whether a copy repeats a known match is only settled once all ids have been looked at."""
         for words, parts in self._told.items():
-            rows = np.sort(joined(parts), order="arrival")
+            rows = in_order(joined(parts))
             for index in range(min(len(rows), _MOST_SHOWN)):
                 warn(f"{self._naming(rows[[index]])} {words}")
             if len(rows) > _MOST_SHOWN:

@@ -7,12 +7,13 @@ import numpy as np
 import pyarrow as pa
 
 from laddermill.model.calendar import NEVER
-from laddermill.reconcile.copies import FRESH, HELD, RETIRED, ROW, SHELVED, VOIDS
+from laddermill.reconcile.copies import FRESH, HELD, RETIRED, ROW, SHELVED, VOIDS, in_order, joined, line_of
 from laddermill.reconcile.policy import Assertions
 from laddermill.reconcile.replacements import Replacements
 from laddermill.reconcile.versions import FATE, SAID_BEFORE, SOURCE, STRIKES, judge
 from laddermill.runtime.arrays import (
     among,
+    is_in,
     nth_of_each,
     one_array,
     run_heads,
@@ -62,6 +63,7 @@ class Resolver:
             table.filter(_unpacked(table)["has_id"].copy()) for table in (each.collect() for each in spooled)
         )
         for rows in self._parts(with_ids, count):
+            rows = joined([rows])
             is_heir = (rows["home"] <= FRESH) & among(rows["address"], addresses)
             rows["position"][is_heir] = earlier[np.searchsorted(addresses, rows["address"][is_heir])]
             self._with_ids(rows)
@@ -70,12 +72,11 @@ class Resolver:
 
     def _parts(self, tables: Iterable[pa.Table], count: int) -> Iterator[np.ndarray]:
         parts = self._context.spool.partition(tables, count, self._context.runtime.sizes.working_rows)
-        return filter(len, (_unpacked(part).copy() for part in parts))
+        return filter(len, map(_unpacked, parts))
 
     def _without_ids(self, rows: np.ndarray) -> None:
         """The n-th such row of any copy is one match. If a version of an id is that match, the id decides."""
-        rows = rows[rows["home"] != VOIDS]
-        rows = rows[np.argsort(rows["arrival"], kind="stable")]
+        rows = in_order(rows.compress(rows["home"] != VOIDS))
         has_id, copy, place = (
             rows["has_id"],
             rows["arrival"] >> LINE_BITS,
@@ -87,7 +88,7 @@ class Resolver:
         is_news = (nth_of_each(said, place[counts]) == 0) | (rows["home"][counts] != FRESH)
         moments = mixed(rows["time"][counts]) + copy[counts].astype(np.uint64)
         is_dropped = np.zeros(len(rows), bool)
-        is_dropped[counts] = ~np.isin(moments, moments[is_news])
+        is_dropped[counts] = ~is_in(moments, moments[is_news])
 
         bare = counts[~is_dropped[counts]]
         versions = np.flatnonzero(has_id & (rows["is_asserted"] | (rows["home"] == RETIRED)))
@@ -109,24 +110,14 @@ class Resolver:
         self._positions.append(
             np.stack([rows["address"][both[heirs]], rows["arrival"][both[run_heads(starts)[heirs]]]], axis=1)
         )
-        self._note(rows[~has_id], is_wanted[~has_id], is_dropped[~has_id])
+        self._note(rows.compress(~has_id), is_wanted[~has_id], is_dropped[~has_id])
 
     def _with_ids(self, rows: np.ndarray) -> None:
         if self._is_first:
             keys = np.sort(rows["key"])
             is_plain = (rows["home"] == FRESH) & (rows["position"] == rows["arrival"])
             rows = rows[~is_plain | among(rows["key"], keys[~run_starts(keys)])]
-        copy = rows["arrival"] >> LINE_BITS
-        rows = rows[
-            sort_order(
-                rows["key"].view(np.int64) >> 1,
-                rows["key"],
-                rows["check"],
-                copy,
-                rows["home"] != VOIDS,
-                rows["arrival"],
-            )
-        ]
+        rows = _by_id(rows)
         starts = run_starts(rows["key"], rows["check"])
         given = np.zeros(len(rows), FATE)
         given["previous"] = given["rival"] = -1
@@ -139,7 +130,7 @@ class Resolver:
         follows = np.flatnonzero(~run_starts(own[order]))
         given["previous"][asserted[order[follows]]] = asserted[order[follows - 1]]
         while True:
-            fates = given.copy()
+            fates = given.view(np.uint8).copy().view(FATE)
             judge(rows, np.append(np.flatnonzero(starts), len(rows)), self._sources, fates)
             if not len(partial := self._replacements.only_drop_players(rows, fates)):
                 break
@@ -154,7 +145,7 @@ class Resolver:
         )
         self._found.strikes.append(rows[fates["fate"] == STRIKES])
         self._found.dropped_voids.append(rows["address"][is_void & (is_dropped | rows["is_withdrawn"])])
-        self._note(rows[is_match], fates["is_wanted"][is_match], is_dropped[is_match])
+        self._note(rows.compress(is_match), fates["is_wanted"][is_match], is_dropped[is_match])
 
     def _note(self, rows: np.ndarray, is_wanted: np.ndarray, is_dropped: np.ndarray) -> None:
         found, home = self._found, rows["home"]
@@ -162,10 +153,21 @@ class Resolver:
         stands = (
             is_wanted & (rows["position"] == rows["arrival"]) & (home == (FRESH if self._is_first else HELD))
         )
-        found.gone.append(rows[(home == HELD) & ~stands])
-        found.come.append(rows[is_wanted & ~stands])
+        found.gone.append(rows.compress((home == HELD) & ~stands))
+        found.come.append(rows.compress(is_wanted & ~stands))
         found.shelved.append(rows["address"][(home == FRESH) & rows["is_asserted"] & ~is_wanted])
         found.dropped.append(rows["address"][((home == FRESH) | (home == SHELVED)) & ~rows["is_asserted"]])
+
+
+def _by_id(rows: np.ndarray) -> np.ndarray:
+    """Sorted by id and then by arrival, with a copy's voids before its matches."""
+    arrival = rows["arrival"] - line_of(rows["arrival"]) * (rows["home"] == VOIDS)
+    order = np.argsort(arrival, kind="stable")
+    order = order[sort_order(rows["key"][order].view(np.int64) >> 1)]
+    key, check = rows["key"][order], rows["check"][order]
+    if (run_starts(key >> np.uint64(1)) != run_starts(key, check)).any():
+        order = np.lexsort((arrival, rows["check"], rows["key"]))
+    return rows.take(order)
 
 
 def _sources(said: Assertions) -> np.ndarray:

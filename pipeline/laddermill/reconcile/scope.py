@@ -8,29 +8,31 @@ import pyarrow as pa
 
 from laddermill.model.calendar import FOREVER, NEVER
 from laddermill.model.matches import Extent, Matches
-from laddermill.reconcile.copies import FRESH, RETIRED, ROW, VOIDS, Batches, identity, joined
+from laddermill.reconcile.copies import FRESH, RETIRED, ROW, VOIDS, Batches, identity
 from laddermill.reconcile.policy import Assertions
-from laddermill.runtime.arrays import among, one_array, to_numpy
+from laddermill.runtime.arrays import among, one_array, sorted_distinct, to_numpy
 from laddermill.runtime.hashing import id_keys
 from laddermill.store.catalog import Segment
 
-# Past this many times `working_rows` of changes, looking them up costs more than resolving everything.
-_MANY = 8
+# Once the changes are a large share of the ladder, looking them up costs more than resolving everything.
+_LARGE_SHARE = 1 / 8
 
 
 class Scope:
     def __init__(self, said: Assertions, waiting: np.ndarray, is_everything: bool) -> None:
         """`waiting` has rows whose changes were refused before, which are looked at again."""
         self._said, self._batches, self._context = said, said.batches, said.batches.context
-        self._withdrawn = {place: np.unique(identity(rows)) for place, rows in said.withdrawn.items()}
-        self._addresses = np.sort(joined(said.withdrawn.values())["address"])
+        self._withdrawn = {place: sorted_distinct(identity(rows)) for place, rows in said.withdrawn.items()}
+        self._addresses = said.withdrawn_addresses()
         self._bases = np.array([copy.arrival_base for copy in said.inputs], np.int64)
         self._waiting, self._voids, self._retired = waiting, self._void_rows(), self._retired_rows()
         is_plain = not (is_everything or len(self._addresses) or self._voids["is_withdrawn"].any())
         fresh = range(len(self._batches.stored), len(self._batches))
         self._fresh = self._contested(list(fresh)) if is_plain else list(fresh)
         count = len(self._addresses) + sum(self._batches[number].extent.count for number in self._fresh)
-        self._is_everything = is_everything or count > _MANY * self._context.runtime.sizes.working_rows
+        self._is_everything = is_everything or count > max(
+            self._context.runtime.sizes.working_rows, _LARGE_SHARE * self._context.reader.version.matches
+        )
 
     def rows(self) -> Iterator[np.ndarray]:
         batches, threads = self._batches, self._context.runtime.threads
@@ -160,7 +162,7 @@ class _Wanted:
             "bare_times": time[~has_id],
         }.items():
             known = getattr(self, name)
-            setattr(news, name, np.unique(values[~among(values, known)]))
+            setattr(news, name, sorted_distinct(values[~among(values, known)]))
             setattr(self, name, np.sort(np.concatenate([known, getattr(news, name)])))
         return news if len(news.keys) or len(news.times) or len(news.bare_times) else None
 

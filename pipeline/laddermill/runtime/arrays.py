@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 
 def to_numpy(array: pa.Array | pa.ChunkedArray) -> np.ndarray:
@@ -100,3 +101,19 @@ def nth_of_each(hashes: np.ndarray, *others: np.ndarray) -> np.ndarray:
     nth = np.empty(len(hashes), np.uint64)
     nth[order] = np.arange(len(hashes)) - run_heads(run_starts(*(key[order] for key in (hashes, *others))))
     return nth
+
+
+def find(values: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """For each value, its index among the others, or -1."""
+    return to_numpy(pc.index_in(pa.array(values), pa.array(others)).fill_null(-1))
+
+
+def is_in(values: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """`isin` for integers of one type, several times as fast."""
+    return to_numpy(pc.is_in(pa.array(values), pa.array(others)))
+
+
+def sorted_distinct(values: np.ndarray) -> np.ndarray:
+    """`unique`, which on millions of integers takes twenty times as long."""
+    ordered = np.sort(values)
+    return np.asarray(ordered[run_starts(ordered)])

@@ -29,6 +29,8 @@ def upgraded(reader: VersionReader) -> VersionReader:
     if version.format == FORMAT:
         return reader
     old_bases = np.array([copy.arrival_base for copy in version.inputs])
+    # Format 1 did not note a copy's last line, which is at most its highest arrival.
+    spans = np.zeros(len(old_bases), np.int64)
     new_bases = np.arange(1, len(old_bases) + 1) * COPY_STEP
     first, last, has_ids = (
         np.full(len(old_bases), FOREVER),
@@ -44,6 +46,7 @@ def upgraded(reader: VersionReader) -> VersionReader:
     def renumbered(matches: Matches, has_stood: bool) -> Matches:
         """Why a version was taken was not noted, so each that has ever stood now insists on its turn."""
         source = np.searchsorted(old_bases, matches.arrival, side="right") - 1
+        np.maximum.at(spans, source, matches.arrival - old_bases[source])
         np.minimum.at(first, source, matches.time)
         np.maximum.at(last, source, matches.time)
         has_ids[source[matches.has_id]] = True
@@ -79,6 +82,7 @@ def upgraded(reader: VersionReader) -> VersionReader:
         structs.replace(
             copy,
             arrival_base=int(new_bases[source]),
+            last_line=copy.last_line or int(spans[source]),
             place=plain_place(copy.place),
             has_ids=copy.has_ids or bool(has_ids[source]),
             first_time=int(first[source]),
