@@ -325,15 +325,22 @@ class Suite:
         count, sheet = self.matches * 3 // 10, bench.folder / "sheet.csv"
         whole = bench.log(count, self.players, ending=".csv")
         lines = bench.folder / "changed.csv"
-        for what, change, limit in (("edited", "edit", 0.8), ("deleted", "delete", None)):
-            contender("change_a_row", whole, lines, change)
+        for what, change, share, limit in (
+            ("edited", "edit", 0.5, 0.8),
+            ("edited", "edit", 0.9, 0.8),
+            ("deleted", "delete", 0.5, None),
+        ):
+            contender("change_a_row", whole, lines, change, share)
             shutil.copy(whole, sheet)
             rebuild, ours = bench.in_turns(
                 self.rebuilding(sheet, *mirrored),
                 functools.partial(night, sheet, whole, lines, sheet),
                 rounds=5,
             )
-            label = f"The middle row of {count:,} {what} in a mirror ({ours.megabytes:,.0f} MB) / a rebuild"
+            label = (
+                f"A row {what} {share:.0%} of the way down a mirror of {count:,} ({ours.megabytes:,.0f} MB) "
+                "/ a rebuild"
+            )
             yield at_most(label, ours.seconds, rebuild.seconds, limit)
 
         folder = bench.log(self.matches // 10, self.players // 10, "sheets", "")

@@ -198,14 +198,15 @@ def gate(ladder: str, *logs: str) -> str:
     return f"{spent[0]} {whole}"
 
 
-def change_a_row(log: str, out: str, change: str) -> None:
-    """In a CSV whose last column is the result: the middle row edited or deleted, or the last repeated."""
+def change_a_row(log: str, out: str, change: str, share: str = "0.5") -> None:
+    """In a CSV whose last column is the result: a row edited or deleted, or the last repeated."""
     lines = Path(log).read_text().splitlines(keepends=True)
-    start, _, result = lines[len(lines) // 2].rpartition(",")
+    row = int(len(lines) * float(share))
+    start, _, result = lines[row].rpartition(",")
     if change == "add":
         lines.append(lines[-1])
     else:
-        lines[len(lines) // 2] = f"{start},{int(float(result) != 1)}\n" if change == "edit" else ""
+        lines[row] = f"{start},{int(float(result) != 1)}\n" if change == "edit" else ""
     Path(out).write_text("".join(lines))
 
 

@@ -1,5 +1,6 @@
 """Ladders of every released format open, and others are refused."""
 
+import os
 import shutil
 from pathlib import Path
 
@@ -14,6 +15,8 @@ from support import (
     counts,
     file_contents,
     published,
+    tallies,
+    wrecks_of,
 )
 
 
@@ -83,3 +86,35 @@ def test_format_2_still_knows_who_is_forgotten(cli):
     assert laddermill.update("site/logs", "site/without-bob").added == 0
     assert set(laddermill.load("site/without-bob").leaderboard().player) == set(before.player)
     assert "Bob" not in set(before.player)
+
+
+@pytest.mark.parametrize("mode", ["mirror", "additions"])
+def test_format_2_with_closed_days_and_a_forgotten_player_migrates_whole(cli, write, mode):
+    shutil.copytree(ROOT / "tests/ladders/closed-2", "site")
+    ladder, before = f"site/{mode}", laddermill.load(f"site/{mode}").history()
+    for path in Path("site/logs").iterdir():  # So that each is parsed, and compared row by row.
+        path.write_bytes(path.read_bytes().replace(b"\n", b"\r\n"))
+    summary = counts(cli.json("update", "site/logs", "--out", ladder))
+    assert summary == {"matches": 8, "duplicates": 10, "rejected": 1}
+    assert cli.json("info", ladder)["format"] == 3
+    pd.testing.assert_frame_equal(laddermill.load(ladder).history(), before, rtol=1e-12)
+    assert not any(b"Zelda" in data for data in file_contents(ladder).values())
+
+    assert cli.json("update", "--out", ladder, "--set", "closed=")["corrected"] == 1
+    assert tallies(ladder)["Cy"] == (1, 0, 3)
+    for matches in (8, 8, 7):
+        assert laddermill.rollback(ladder)["matches"] == matches
+        cli("verify", ladder)
+    assert cli.json("update", "site/logs", "--out", ladder)["added"] == 1
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs fork and signals")
+def test_a_kill_during_the_migration_leaves_the_old_ladder_or_the_new(cli, write):
+    shutil.copytree(ROOT / "tests/ladders/closed-2/mirror", "old")
+    write("new.csv", WITH_IDS + "7,2024-03-02,Ann,Bob,1,\n")
+    found = set()
+    for wreck in wrecks_of("kill", "update", "new.csv", "--out", Path("wrecks/work").absolute()):
+        cli("verify", wreck)
+        found.add(tuple(laddermill.info(wreck)[key] for key in ("format", "matches")))
+        assert laddermill.update("new.csv", wreck).matches == 9
+    assert found == {(2, 8), (3, 9)}

@@ -170,17 +170,20 @@ class Batches:
         slots = np.unique([copy.arrival_base >> LINE_BITS for copy in copies])
         first = max(first, min((copy.first_time for copy in copies), default=FOREVER))
         last = min(last, max((copy.last_time for copy in copies), default=NEVER))
-        for number, segment in enumerate(self.stored):
+
+        def may_hold(segment: Segment) -> bool:
             lowest, highest = (arrival >> LINE_BITS for arrival in segment.arrivals)
             is_in_span = segment.extent.first_time <= last and segment.extent.last_time >= first
-            if is_in_span and ((slots >= lowest) & (slots <= highest)).any():
-                matches = self.load(number)
-                is_own = among(matches.arrival >> LINE_BITS, slots) & (matches.flags & STAND_IN == 0)
-                yield (
-                    number,
-                    matches,
-                    np.flatnonzero(is_own & (matches.time >= first) & (matches.time <= last)),
-                )
+            return is_in_span and bool(((slots >= lowest) & (slots <= highest)).any())
+
+        def own_rows(number: int) -> tuple[int, Matches, np.ndarray]:
+            matches = self.load(number)
+            is_own = among(matches.arrival >> LINE_BITS, slots) & (matches.flags & STAND_IN == 0)
+            return number, matches, np.flatnonzero(is_own & (matches.time >= first) & (matches.time <= last))
+
+        return self.context.runtime.threads.map(
+            own_rows, (n for n, each in enumerate(self.stored) if may_hold(each))
+        )
 
     def rows_of(self, copies: Sequence[Input], first: int = NEVER, last: int = FOREVER) -> np.ndarray:
         return in_order(joined(self.rows_at(*found) for found in self.of_copies(copies, first, last)))
