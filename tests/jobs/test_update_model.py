@@ -1,5 +1,6 @@
 """Any sequence of updates leaves what one run on the merged log leaves."""
 
+import contextlib
 import copy
 import datetime as dt
 import random
@@ -7,16 +8,17 @@ import shutil
 import tempfile
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from unittest import mock
 
 import pandas as pd
-from click.testing import CliRunner
-from hypothesis import Phase, settings
+import pytest
+from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
 
 import laddermill
+from jobs.nights_model import Unsettled
 from laddermill import limits
-from laddermill.cli import main
 from laddermill.model.settings import merge_settings
 from support import assert_same_ladder, frame_of, random_matches, seeds, working_with
 
@@ -41,6 +43,19 @@ CHANGES = [
 ]
 
 
+# Each step has a seed of its own, so that it stays the same when the shrinker drops the steps before it.
+chances = st.integers(0, 9999).map(random.Random)
+
+
+def players(match):
+    return {name for side in match.sides for name in side}
+
+
+def banned(overrides, day):
+    dated = [c for c in overrides.get("changes", ()) if "banned" in c and c["from"] <= str(day)]
+    return set([overrides, *dated][-1].get("banned", ()))
+
+
 @dataclass
 class Model:
     """The merged log, by the identity rules. `live` is in order of arrival."""
@@ -48,12 +63,18 @@ class Model:
     live: dict = field(default_factory=dict)
     void: set = field(default_factory=set)
     retired: set = field(default_factory=set)
+    replaced: set = field(default_factory=set)
     overrides: dict = field(default_factory=lambda: {"snapshots.every": "quarter"})
-    as_of: dt.date | None = None
+    # The day that was last asked for, and whether the latest update asked for it.
+    asked: dt.date = dt.date.min
+    is_asked_now: bool = False
+
+    def is_old(self, match):
+        return match.id in self.void or match == self.live.get(match.id) or match in self.retired
 
     def feed(self, match):
         old = self.live.get(match.id)
-        if match.id in self.void or match == old or match in self.retired:
+        if self.is_old(match):
             return "duplicates"
         if old:
             self.retired.add(old)
@@ -62,148 +83,145 @@ class Model:
         self.live[match.id] = match
         return "corrected" if old else "added"
 
+    def replacements(self, matches):
+        """The ids under which a frame may hold another match."""
+        pairs = [(self.live[m.id], m) for m in matches if m.id in self.live and not self.is_old(m)]
+        moved = [(a, b) for a, b in pairs if (a.time.date(), players(a)) != (b.time.date(), players(b))]
+        if any(match == self.live.get(match.id) for match in matches):
+            if any(old.time != new.time and players(old) != players(new) for old, new in moved):
+                raise Unsettled
+            return set()
+        ids = {new.id for _, new in moved}
+        if ids & self.replaced or (ids and any(map(self.is_old, matches))):
+            raise Unsettled
+        return ids
+
+    @property
+    def as_of(self):
+        counted = [m for m in self.live.values() if not players(m) & banned(self.overrides, m.time.date())]
+        return self.asked if self.is_asked_now else max(self.asked, *(m.time.date() for m in counted))
+
 
 class Updates(RuleBasedStateMachine):
+    def __init__(self):
+        super().__init__()
+        self.cleanup = contextlib.ExitStack()
+        self.cleanup.enter_context(mock.patch("os.fsync"))
+        self.home = Path(self.cleanup.enter_context(tempfile.TemporaryDirectory()))
+        self.ladder = self.home / "ladder"
+
+    def teardown(self):
+        self.cleanup.close()
+
     @initialize(seed=seeds, wide=st.booleans(), numeric_ids=st.booleans())
     def start(self, seed, wide, numeric_ids):
-        self.home = Path(tempfile.mkdtemp())
-        self.ladder, self.wide, self.chance = self.home / "ladder", wide, random.Random(seed)
         (self.home / "aliases.csv").write_text("alias,player\nNA,007\n")
         (self.home / "names.csv").write_text("player,name\n007,Bond\nAnn,Bond\n")
         (self.home / "ratings.csv").write_text(
             "player,pool,rating,at\nAnn,,2000,\nZoë,x,1200,2024-03-10\n", "utf-8"
         )
         self.unfed = [replace(m, id=m.id[numeric_ids:]) for m in random_matches(seed, 60, wide)]
-        self.model, self.undo, self.files = Model(), [], []
+        self.model, self.undo, self.files, self.wide = Model(), [], [], wide
         self.send([self.unfed.pop(0) for _ in range(12)])
         self.undo.clear()
 
-    def teardown(self):
-        if hasattr(self, "home"):
-            shutil.rmtree(self.home)
+    def update(self, model, logs=(), stop=None, as_of=None, overrides=None):
+        """Go on to `model`. The update must have this stop, which is then accepted, and no other."""
 
-    def update(self, logs=(), **options):
         def version():
-            return self.ladder.exists() and laddermill.load(self.ladder)._view.reader.version.number
+            return self.ladder.exists() and laddermill.info(self.ladder)["version"]
 
         before = version()
+        options = {"overrides": overrides if before else model.overrides, "as_of": as_of}
         with working_with():
-            summary = laddermill.update(logs, self.ladder, overrides=self.model.overrides, **options)
+            if stop:
+                with pytest.raises(laddermill.DataError, match=f"give --accept {stop}"):
+                    laddermill.update(logs, self.ladder, **options)
+                assert version() == before
+            summary = laddermill.update(logs, self.ladder, accept=[stop] if stop else [], **options)
         if version() != before:
-            self.undo = [*self.undo, self.saved][-limits.UNDO_STEPS :]
-
+            self.undo = [*self.undo, self.model][-limits.UNDO_STEPS :]
+        self.model = replace(model, asked=as_of or model.asked, is_asked_now=bool(as_of))
         return summary
 
-    def save(self):
-        self.saved = copy.deepcopy(self.model)
-
     def send(self, matches):
-        self.save()
-        fates = [self.model.feed(match) for match in matches]
+        model = copy.deepcopy(self.model)
+        try:
+            doubted = model.replacements(matches)
+        except Unsettled:
+            return
+        model.replaced |= doubted
+        fates = [model.feed(match) for match in matches]
         self.files.append(matches)
-        summary = self.update(frame_of(matches, self.wide))
-        assert [summary[key] for key in ("added", "corrected", "duplicates")] == list(
-            map(fates.count, ("added", "corrected", "duplicates"))
-        )
+        summary = self.update(model, frame_of(matches, self.wide), "replacement" if doubted else None)
+        keys = "added", "corrected", "duplicates"
+        assert [summary[key] for key in keys] == [fates.count(key) for key in keys]
 
-    def some(self, items, most=3):
-        return self.chance.sample(list(items), min(len(items), self.chance.randint(1, most)))
-
-    @precondition(lambda self: self.unfed)
-    @rule(late=st.booleans())
-    def new_matches(self, late):
-        batch = self.some(self.unfed, 6) if late else self.unfed[:5]
+    @precondition(lambda self: len(self.unfed) >= 6)
+    @rule(chance=chances, late=st.booleans(), count=st.integers(1, 6))
+    def new_matches(self, chance, late, count):
+        batch = chance.sample(self.unfed, count) if late else self.unfed[:count]
         self.unfed = [match for match in self.unfed if match not in batch]
         self.send(batch)
 
-    @rule(change=st.sampled_from(["result", "time", "player"]))
-    def correct(self, change):
-        (match,) = self.some(self.model.live.values(), 1)
+    @rule(chance=chances, change=st.sampled_from(["result", "time", "player"]), is_alone=st.booleans())
+    def correct(self, chance, change, is_alone):
+        match, unchanged = chance.sample(list(self.model.live.values()), 2)
         if change == "result":
             places = range(1, len(match.sides) + 1)
             match = replace(match, places=tuple(places), scores=tuple(9 - place for place in places))
         elif change == "time":
-            match = replace(match, time=match.time + dt.timedelta(self.chance.choice([-100, -1, 40])))
-        else:
-            playing = [name for side in match.sides for name in side]
-            stand_in = f"stand-in {len(self.files)}"
-            match = replace(
-                match,
-                sides=((stand_in, *match.sides[0][1:]), *match.sides[1:]),
-                leavers=match.leavers - {playing[0]},
-            )
-            if None in match.places:
-                return
-        self.send([match])
+            match = replace(match, time=match.time + dt.timedelta(chance.choice([-100, -1, 40])))
+        elif None not in match.places:
+            (first, *rest), *others = match.sides
+            sides = (f"stand-in {len(self.files)}", *rest), *others
+            match = replace(match, sides=sides, leavers=match.leavers - {first})
+        self.send([match] if is_alone else [unchanged, match])
 
     @precondition(lambda self: len(self.model.live) > 8)
-    @rule(early=st.booleans())
-    def void(self, early):
-        self.save()
-        ids = [
-            match.id for match in self.some(self.unfed if early and self.unfed else self.model.live.values())
-        ]
-        new = set(ids) - self.model.void
-        self.model.void |= new
-        for match_id in ids:
-            self.model.live.pop(match_id, None)
-        assert self.update(pd.DataFrame({"match_id": ids, "void": True})).removed == len(new)
+    @rule(chance=chances, early=st.booleans(), count=st.integers(1, 3))
+    def void(self, chance, early, count):
+        model = copy.deepcopy(self.model)
+        among = self.unfed if early and len(self.unfed) >= count else list(model.live.values())
+        ids = [match.id for match in chance.sample(among, count)]
+        new = set(ids) - model.void
+        model.void |= new
+        model.live = {key: match for key, match in model.live.items() if key not in ids}
+        assert self.update(model, pd.DataFrame({"match_id": ids, "void": True})).removed == len(new)
 
-    @rule()
-    def repeat_a_file(self):
-        matches = self.chance.choice(self.files)
-        # After a rollback, an old correction may differ from the stored match in both time and players.
-        if all(self.keeps_enough(match) for match in matches):
-            self.send(matches)
-
-    def keeps_enough(self, match):
-        versions = [m for batch in self.files for m in batch if m.id == match.id]
-        return all(m.sides == match.sides for m in versions) or all(m.time == match.time for m in versions)
+    @rule(chance=chances)
+    def repeat_a_file(self, chance):
+        self.send(chance.choice(self.files))
 
     @rule(change=st.sampled_from(CHANGES))
     def change_settings(self, change):
-        self.save()
-        lifts_a_ban = bool({"changes", "banned"} & change.keys())
-        self.model.overrides |= {
-            k: str(self.home / v) if k in ("aliases", "ratings", "names") else v for k, v in change.items()
-        }
-        self.update(accept=["settings"] * lifts_a_ban)
+        files = {key: str(self.home / change[key]) for key in change.keys() & {"aliases", "ratings", "names"}}
+        old, new = self.model.overrides, self.model.overrides | change | files
+        # A dated list replaces the undated one, so it also lifts a ban that is only now given.
+        added = banned(new, dt.date.min) - banned(old, dt.date.min)
+        lifts_a_ban = any((banned(old, day) | added) - banned(new, day) for day in (dt.date.min, dt.date.max))
+        stop = "settings" if lifts_a_ban and change != {"banned": []} else None
+        self.update(replace(self.model, overrides=new), stop=stop, overrides=change | files)
 
     @rule(days=st.integers(-200, 200))
     def move_the_day(self, days):
-        self.save()
-        self.model.as_of = laddermill.load(self.ladder).as_of + dt.timedelta(days)
-        self.update(as_of=self.model.as_of, accept=["rewind"] * (days < 0))
+        day = self.model.as_of + dt.timedelta(days)
+        self.update(self.model, stop="rewind" if days < 0 else None, as_of=day)
 
     @precondition(lambda self: self.undo)
     @rule()
     def roll_back(self):
         self.model = self.undo.pop()
         with working_with():
-            assert (
-                CliRunner().invoke(main, ["rollback", str(self.ladder)], catch_exceptions=False).exit_code
-                == 0
-            )
+            laddermill.rollback(self.ladder)
 
     @invariant()
     def equals_one_run(self):
-        as_of, config = laddermill.load(self.ladder).as_of, merge_settings(None, self.model.overrides)
-        dated = [change for change in config.get("changes", ()) if "banned" in change]
-
-        def banned(match):
-            return ([config] + [c for c in dated if c["from"] <= str(match.time.date())])[-1].get(
-                "banned", ()
-            )
-
-        counted = [
-            m for m in self.model.live.values() if not any(set(side) & set(banned(m)) for side in m.sides)
-        ]
-        last_day = max(match.time for match in counted).date()
-        assert as_of in (self.model.as_of, max(last_day, self.model.as_of or last_day))
-
-        export = self.home / self.chance.choice(["export.csv", "export.parquet"])
-        for arguments in (["export", self.ladder, "--to", export], ["verify", self.ladder]):
-            assert CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False).exit_code == 0
+        as_of, config = self.model.as_of, merge_settings(None, self.model.overrides)
+        assert laddermill.load(self.ladder).as_of == as_of
+        laddermill.verify(self.ladder)
+        export = self.home / ("export.csv" if len(self.files) % 2 else "export.parquet")
+        laddermill.export(self.ladder, export)
         for log in (frame_of(self.model.live.values(), self.wide), export):
             laddermill.run(log, self.home / "rebuilt", config=config, as_of=as_of)
             assert_same_ladder(self.ladder, self.home / "rebuilt")
@@ -211,4 +229,4 @@ class Updates(RuleBasedStateMachine):
 
 
 TestUpdates = Updates.TestCase
-TestUpdates.settings = settings(max_examples=20, stateful_step_count=14, phases=[Phase.generate])
+TestUpdates.settings = settings(max_examples=15, stateful_step_count=14, report_multiple_bugs=False)

@@ -1,0 +1,250 @@
+"""Modes, ids, closed days, queries and `forget`, where two of them meet."""
+
+import contextlib
+import re
+import sqlite3
+from pathlib import Path
+
+import pytest
+
+import laddermill
+from support import HEADER, WITH_IDS, assert_same_ladder, counts, file_contents
+
+MIRROR, ADDITIONS, CLOSED = {"log.mode": "mirror"}, {"log.mode": "additions"}, {"closed": "2024-01-31"}
+SCORES = "played_at,player_a,player_b,score_a,score_b\n"
+FOUR = ["2024-01-05,Ann,Bob,1", "2024-01-10,Cy,Dee,1", "2024-02-05,Ann,Cy,0", "2024-02-12,Bob,Dee,1"]
+SIX = [f"2024-01-0{day},{pair},1" for day in (1, 2, 3) for pair in ("Ann,Bob", "Cy,Dee")]
+
+pytestmark = pytest.mark.usefixtures("cli")
+
+
+def save(name, rows, header=HEADER, end="\n"):
+    Path(name).parent.mkdir(exist_ok=True)
+    Path(name).write_text(header + "\n".join(rows) + end, "utf-8")
+    return name
+
+
+def numbered(rows):
+    return [f"{number},{row}," for number, row in enumerate(rows, 1)]
+
+
+def feed(logs=(), overrides=None, **options):
+    return counts(laddermill.update(logs, "out", overrides=overrides, **options))
+
+
+def stops(logs, overrides=None):
+    """The kinds of stop that an update has, after which nothing may have changed."""
+    before = file_contents("out")
+    with pytest.raises(laddermill.DataError) as caught:
+        feed(logs, overrides)
+    assert file_contents("out") == before
+    kinds = re.findall(r"give --accept (\w+)\.", str(caught.value))
+    return kinds + ["mode"] * ("log.mode=mirror" in str(caught.value))
+
+
+def held(columns=("result",)):
+    matches = laddermill.export("out")
+    matches["played_at"] = matches["played_at"].dt.strftime("%Y-%m-%d")
+    cells = matches[["played_at", "player_a", "player_b", *columns]].itertuples(index=False)
+    return sorted(",".join(cell if isinstance(cell, str) else f"{cell:g}" for cell in row) for row in cells)
+
+
+def test_a_query_is_one_place_whatever_its_white_space():
+    url = "sqlite:///game.db"
+    with contextlib.closing(sqlite3.connect("game.db", isolation_level=None)) as database:
+        database.execute(f"create table games ({HEADER})")
+        database.executemany("insert into games values (?, ?, ?, ?)", [row.split(",") for row in FOUR])
+        feed(url, MIRROR | {"log.query": "select * from games"})
+        feed(url, {"log.query": "select *  from games"})
+        database.execute("delete from games where played_at = '2024-01-10'")
+    assert feed(url)["removed"] == 1
+    assert held() == [FOUR[0], *FOUR[2:]]
+
+
+@pytest.mark.parametrize("days", [("01-10", "02-10"), ("02-10", "01-10")])
+def test_a_row_that_is_redated_across_the_closed_day_is_refused_whole(days):
+    old, new = ([FOUR[0], f"2024-{day},Cy,Dee,1", *FOUR[2:]] for day in days)
+    feed(save("s.csv", old), MIRROR | CLOSED)
+    assert feed(save("s.csv", new))["rejected"] == 1
+    assert held() == sorted(old)
+    later = "2024-02-20,Ann,Dee,1"
+    feed(save("s.csv", [*new, later]))
+    assert held() == sorted([*old, later])
+    feed(overrides={"closed": None})
+    assert held() == sorted([*new, later])
+
+
+@pytest.mark.parametrize("fix", ["s.csv", "f.csv"])
+def test_a_file_that_agrees_with_the_ladder_can_be_mirrored_and_closed(fix):
+    rows, later = numbered(FOUR), "2024-02-20,Ann,Dee,1"
+    feed(save("s.csv", rows, WITH_IDS), ADDITIONS)
+    for result in "01":
+        summary = feed(save(fix, [f"1,2024-01-05,Ann,Bob,{result},", *rows[1:]], WITH_IDS))
+        assert summary["corrected"] == 1
+    feed(overrides=MIRROR | CLOSED)
+    assert feed(save("s.csv", [*rows, f"5,{later},"], WITH_IDS)) == {
+        "matches": 5,
+        "added": 1,
+        "duplicates": 4,
+    }
+    assert held() == [*FOUR, later]
+
+
+@pytest.mark.parametrize("has_ids", [False, True])
+def test_a_closed_season_can_be_archived_out_of_a_sheet(has_ids):
+    matches = [*SIX, "2024-02-05,Ann,Cy,0", "2024-02-06,Ann,Bob,1", "2024-02-07,Cy,Dee,1"]
+    rows, header = (numbered(matches), WITH_IDS) if has_ids else (matches, HEADER)
+    feed(save("s.csv", rows[:7], header), MIRROR | CLOSED)
+    for end in (7, 8, 9):
+        feed(save("s.csv", rows[6:end], header))
+        assert held() == matches[:end]
+
+
+def test_a_replacement_is_accepted_once():
+    first, second = numbered(FOUR), ["1,2024-03-01,Eve,Fay,1,"]
+    feed(save("s.csv", first, WITH_IDS), MIRROR)
+    assert stops(save("f.csv", second, WITH_IDS)) == ["replacement"]
+    feed("f.csv", accept="replacement")
+    feed(save("f.csv", [*second, "5,2024-03-02,Ann,Bob,1,"], WITH_IDS))
+    feed(save("s.csv", [*first, "6,2024-03-03,Ann,Bob,0,"], WITH_IDS))
+    assert held() == [*FOUR[1:], "2024-03-01,Eve,Fay,1", "2024-03-02,Ann,Bob,1", "2024-03-03,Ann,Bob,0"]
+
+
+def test_a_deleted_copy_does_not_keep_an_edited_row_alive():
+    save("logs/a.csv", FOUR[:3]), save("logs/copy.csv", FOUR[:3])
+    feed("logs", MIRROR)
+    mended = ["2024-01-05,Ann,Bob,0", *FOUR[1:3]]
+    save("logs/a.csv", mended), Path("logs/copy.csv").unlink()
+    assert stops("logs") == ["rename"]
+    with pytest.raises(laddermill.DataError, match=r"copy\.csv"):
+        feed("logs")
+    feed("logs", accept="rename")
+    assert held() == mended
+
+
+def test_the_as_of_day_stays_at_the_closed_day():
+    feed(save("s.csv", FOUR[:3]), MIRROR | CLOSED)
+    summary = laddermill.update(save("s.csv", FOUR[:2]), "out")
+    assert (summary.removed, str(summary.as_of)) == (1, "2024-01-31")
+    assert held() == FOUR[:2]
+
+
+def test_a_setting_is_refused_if_it_changes_a_closed_day_between_snapshots():
+    feed(save("s.csv", [FOUR[0], *FOUR[2:]]), CLOSED | {"snapshots.every": "month"})
+    before = file_contents("out")
+    ban = [{"from": "2024-01-10", "banned": ["Ann"]}, {"from": "2024-01-20", "banned": []}]
+    with pytest.raises(laddermill.UsageError, match="closed"):
+        feed(overrides={"changes": ban})
+    assert file_contents("out") == before
+
+
+def test_a_half_written_line_grows_after_a_forget():
+    header, first = "played_at,result,player_a,player_b\n", "2024-01-05,1,Ann,Bob"
+    feed(save("s.csv", [first, "2024-01-06,1,Zelda,Bo"], header, end=""), ADDITIONS)
+    pseudonym = laddermill.forget("out", "Zelda")["Zelda"]
+    feed(save("s.csv", [first, "2024-01-06,1,Zelda,Bob"], header))
+    assert held() == [FOUR[0], f"2024-01-06,{pseudonym},Bob,1"]
+    assert set(laddermill.load("out").leaderboard(min_games=0).player) == {"Ann", "Bob", pseudonym}
+
+
+@pytest.mark.parametrize("forgets", [False, True])
+def test_a_void_match_stays_void_when_it_is_redated(forgets):
+    rows = numbered(["2024-01-05,Zelda,Bob,1", "2024-01-06,Zelda,Cy,1", FOUR[2]])
+    feed(save("s.csv", rows, WITH_IDS))
+    feed(save("void.csv", ["1,,,,,true"], WITH_IDS))
+    if forgets:
+        laddermill.forget("out", "Zelda")
+    assert feed(save("s.csv", ["1,2024-01-08,Zelda,Bob,1,", *rows[1:]], WITH_IDS)) == {
+        "matches": 2,
+        "duplicates": 3,
+    }
+
+
+ANNS = ["2024-01-05,Ann,Bob,1", "2024-01-06,Ann,Cy,1", "2024-01-07,Dee,Ann,1"]
+MISDATED = ["2023-01-01,Eve,Fay,1", *SIX]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "has_ids"),
+    [
+        pytest.param(ANNS, [row.replace("Ann", "Anne") for row in ANNS], False, id="a renamed player"),
+        pytest.param(MISDATED, ["2024-01-01,Eve,Fay,1", *SIX], False, id="the oldest row's year"),
+        pytest.param(FOUR, FOUR[1:], False, id="the oldest row deleted"),
+        pytest.param(FOUR, FOUR[:3], True, id="a row with an id deleted"),
+    ],
+)
+def test_a_file_that_has_lost_a_match_asks_for_the_mode(old, new, has_ids):
+    def saved(rows):
+        return save("s.csv", numbered(rows), WITH_IDS) if has_ids else save("s.csv", rows)
+
+    feed(saved(old))
+    assert stops(saved(new)) == ["mode"]
+    feed("s.csv", MIRROR, accept=[] if set(old) & set(new) else ["loss"])
+    assert held() == sorted(new)
+
+
+def test_a_rotated_file_needs_no_mode():
+    feed(save("s.csv", FOUR[:2])), feed(save("s.csv", FOUR[2:3])), feed(save("s.csv", FOUR[2:]))
+    assert held() == FOUR
+
+
+def timed(time):
+    return [row.replace(",", f" {time},", 1) for row in SIX]
+
+
+@pytest.mark.parametrize("name", ["monday.csv", "tuesday.csv"])
+@pytest.mark.parametrize(
+    ("old", "new", "header"),
+    [
+        pytest.param(SIX, [row[:-1] + "21,15" for row in SIX], SCORES, id="scores"),
+        pytest.param(SIX, timed("18:00"), HEADER, id="times of day"),
+        pytest.param(timed("18:00"), timed("18:00+01:00"), HEADER, id="offsets"),
+        pytest.param(timed("18:00+02:00"), timed("18:00+01:00"), HEADER, id="a zone's new rules"),
+    ],
+)
+def test_an_export_in_another_form_is_not_counted_again(old, new, header, name):
+    feed(save("monday.csv", old), ADDITIONS)
+    assert stops(save(name, new, header)) == ["overlap"]
+
+
+@pytest.mark.parametrize("at", [0, 3, 5])
+def test_a_sheet_under_a_new_name_with_a_mended_result_stops(at):
+    feed(save("sheet.csv", SIX))
+    assert stops(save("sheet 2.csv", [*SIX[:at], SIX[at][:-1] + "0", *SIX[at + 1 :]])) == ["overlap"]
+
+
+@pytest.mark.parametrize(
+    ("answer", "matches"), [({"log.overlap": False}, 4), ({"log.overlap": True}, 3), ({}, 3)]
+)
+def test_two_files_of_one_day_may_hold_a_rematch(answer, matches):
+    feed(save("morning.csv", ["2024-01-05,Ann,Bob,1", "2024-01-05,Cy,Dee,1"]))
+    assert stops(save("evening.csv", ["2024-01-05,Ann,Bob,1", "2024-01-05,Ann,Cy,1"])) == ["overlap"]
+    assert feed("evening.csv", answer, accept=[] if answer else ["overlap"])["matches"] == matches
+    assert feed(["morning.csv", "evening.csv"])["matches"] == matches
+
+
+@pytest.mark.parametrize("is_one_command", [False, True])
+@pytest.mark.parametrize(
+    "other",
+    [
+        pytest.param("1,2024-01-05,go,Ann,Bob,0", id="another pool"),
+        pytest.param("1,2024-01-12,chess,Ann,Bob,0", id="another week"),
+        pytest.param("1,2024-01-05,chess,Ann,Cy,0", id="another event"),
+    ],
+)
+def test_an_id_that_is_used_again_stops(other, is_one_command):
+    header = "match_id,played_at,pool,player_a,player_b,result\n"
+    first = save("a.csv", ["1,2024-01-05,chess,Ann,Bob,1"], header)
+    feed(save("old.csv", ["7,2024-01-02,chess,Cy,Dee,1"], header) if is_one_command else first)
+    assert stops([first] * is_one_command + [save("b.csv", [other], header)]) == ["replacement"]
+
+
+def test_an_export_that_is_cut_in_a_score_does_not_change_the_winner():
+    header = "match_id," + SCORES
+    rows = ["1,2024-01-05,Cy,Dee,21,3", "2,2024-01-06,Ann,Bob,15,21", "3,2024-01-07,Ann,Cy,21,9"]
+    feed(save("monday.csv", rows[:2], header))
+    assert stops(save("tuesday.csv", [rows[0], rows[1][:-1]], header, end="")) == ["replacement"]
+    feed(save("wednesday.csv", rows, header))
+    assert "2024-01-06,Ann,Bob,15,21" in held(["score_a", "score_b"])
+    laddermill.run("wednesday.csv", "rebuilt")
+    assert_same_ladder("out", "rebuilt")
