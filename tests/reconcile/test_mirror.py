@@ -48,3 +48,9 @@ def test_a_mended_row_leaves_rejected_csv(update):
 def test_a_table_in_memory_cannot_be_mirrored(sheet):
     with pytest.raises(laddermill.UsageError, match="Save it to a file"):
         laddermill.update(duels((0, "A", "B", 1)), "out")
+
+
+def test_reopening_an_archived_season_stops_until_its_rows_are_back(sheet, update):
+    update(HEADER + "".join(ROWS[3:]), "--set", "closed=2024-01-03")
+    assert "remove 3 matches" in update(HEADER + "".join(ROWS[3:]), "--set", "closed=", status=1)
+    assert update(HEADER + "".join(ROWS[:3]), "--set", "closed=", name="archive.csv")["matches"] == 5

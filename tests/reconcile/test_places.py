@@ -7,7 +7,7 @@ from unittest import mock
 import pytest
 
 import laddermill
-from support import HEADER, counts, file_contents
+from support import HEADER, assert_same_ladder, counts, file_contents
 
 ONE = HEADER + "2024-01-01,Ann,Bob,1\n2024-01-03,Ann,Bob,1\n"
 
@@ -84,3 +84,28 @@ def test_a_quiet_night_is_a_warning(cli, write, nothing, mode):
     cli("run", write("a.csv", ONE), "--out", "out", "--set", f"log.mode={mode}")
     done = cli("update", write("a.csv", nothing), "--out", "out")
     assert "no matches" in done.stderr and "holds 2 matches" in done.stdout
+
+
+@pytest.mark.parametrize("second", ["A,B\nC,D\nE,F\nA,B\n", "E,F\nA,B\n"], ids=["grown", "rotated"])
+def test_a_new_date_for_a_log_without_dates_leaves_the_old_matches_alone(update, second):
+    update("winner,loser\nA,B\nC,D\n", "--set", "log.date=2024-01-01")
+    for day in ("08", "15"):
+        update("winner,loser\n" + second, "--set", f"log.date=2024-01-{day}")
+    assert [time.day for time in laddermill.load("out").history("A").played_at] == [1, 8]
+
+
+RACE = [
+    f"{race},2024-01-0{race},{name},{rank}\n" for race in (1, 2, 3) for rank, name in enumerate("ABCD", 1)
+]
+
+
+@pytest.mark.parametrize("mode", ["additions", "mirror"])
+def test_a_match_stays_whole_when_its_part_files_arrive_and_change_one_by_one(cli, write, mode):
+    header = "match_id,date,player,rank\n"
+    write("d/0.csv", header + "".join(RACE[:6]))
+    cli("update", "d", "--out", "out", "--set", f"log.mode={mode}")
+    write("d/1.csv", header + "".join(RACE[6:]))
+    cli("update", "d", "--out", "out")
+    cli("update", write("d/1.csv", header + "".join(RACE[6:]) + "\n"), "--out", "out")
+    cli("run", write("whole.csv", header + "".join(RACE)), "--out", "expected")
+    assert_same_ladder("out", "expected")

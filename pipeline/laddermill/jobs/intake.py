@@ -27,8 +27,8 @@ from laddermill.store.catalog import Input
 from laddermill.tables import DatabaseTable
 from laddermill.text import quoted
 
-# These keys of [log] do not change what match a row is.
-_NOT_OF_READING = ("mode", "overlap", "on_bad_rows", "ignore_case", "sheet", "query")
+# A change of these keys of [log] leaves stored matches as they are.
+_NOT_OF_READING = ("mode", "overlap", "on_bad_rows", "ignore_case", "sheet", "query", "date")
 
 
 @dataclass(frozen=True)

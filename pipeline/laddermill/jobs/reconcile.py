@@ -39,7 +39,13 @@ def reconcile(job: Job, intake: Intake) -> tuple[LadderView, list[Doubt]]:
         job.runtime,
         job.known_files,
     )
-    taken = take(context, intake.files, intake.copies, _must_resolve_anew(job, view.reader.version))
+    taken = take(
+        context,
+        intake.files,
+        intake.copies,
+        _must_resolve_anew(job, view.reader.version),
+        Schedule.of(job.base.version).closed_until,
+    )
     if job.is_new and not taken.version.segments:
         raise DataError("Every match in the logs is void, so there is nothing to rate.")
     of_side_files = sum(map(len, sides.refusals))
@@ -65,9 +71,7 @@ def _must_resolve_anew(job: Job, version: Version) -> bool:
         (bool(log.ignore_case), log.overlap is False) for log in (before.settings.log, job.settings.log)
     )
     can_pair = len(base.inputs) > 1 and not all(copy.has_ids for copy in base.inputs)
-    return job.closed_until < before.closed_until or (
-        can_pair and (old != new or base.aliases != version.aliases)
-    )
+    return can_pair and (old != new or base.aliases != version.aliases)
 
 
 def _begun(job: Job, intake: Intake, sides: SideFiles) -> Version:

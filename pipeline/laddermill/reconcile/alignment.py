@@ -1,9 +1,12 @@
 """Which lines of a new copy are rows that are stored already. That costs no more than reading the file."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
+from msgspec import structs
 
+from laddermill.model.calendar import FOREVER, NEVER
 from laddermill.model.matches import INSISTS, Matches
 from laddermill.reconcile.copies import HELD, Batches, Fresh, digests, joined, line_of
 from laddermill.reconcile.fingerprints import numbered
@@ -93,3 +96,15 @@ def misread(batches: Batches, copy: Copy, before: Copy) -> tuple[np.ndarray, np.
     lines = np.append(was["arrival"], 0)[found]
     is_misread = (found >= 0) & (_digest_by_line(batches, copy, before.record.last_line)[lines] != stored)
     return had[is_misread], lines[is_misread]
+
+
+def with_stored_dates(batches: Batches, copy: Copy, earlier: Sequence[Input]) -> Copy:
+    """A log without dates gets `log.date`, which is for its new lines. The old ones keep theirs."""
+    had, parts = batches.rows_of(earlier), []
+    for matches in copy.matches():
+        found = find(matches.arrival, line_of(had["arrival"]))
+        times = np.where(found >= 0, np.append(had["time"], 0)[found], matches.time)
+        parts.append(Fresh.of(replace(matches, time=times), batches.context.spool))
+    first = min((part.extent.first_time for part in parts), default=FOREVER)
+    last = max((part.extent.last_time for part in parts), default=NEVER)
+    return replace(copy, batches=parts, record=structs.replace(copy.record, first_time=first, last_time=last))

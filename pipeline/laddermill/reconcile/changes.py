@@ -12,7 +12,7 @@ from laddermill.reconcile.resolve import Resolution
 from laddermill.runtime.arrays import find, is_in
 from laddermill.runtime.hashing import mixed
 
-# What a ladder keeps of a refused change. Both halves of one without ids have the same `pair`.
+# What a ladder keeps of a refused change. Without ids, `key` is the content, and both halves have one `pair`.
 WAITING = np.dtype([("key", "u8"), ("check", "i8"), ("time", "i8"), ("has_id", "?"), ("pair", "u8")])
 
 
@@ -102,22 +102,19 @@ def _pair_edits(
     old, new = (rows["players"] + mixed(rows["pool"]) for rows in (gone, come))
     is_edit |= pairing.pair(old + mixed(gone["time"]), new + mixed(come["time"]), olds, news)
     # A pair that was refused on an earlier night stays one.
-    known = np.sort(waiting[waiting["pair"] > 0], order="time")
-    was_waiting = is_in(gone["time"], known["time"])
-    for times in np.sort(known, order="pair")["time"].reshape(-1, 2):
-        is_edit |= pairing.pair(
-            old,
-            new,
-            olds & np.isin(gone["time"], times),
-            news & np.isin(come["time"], times) & ~come["is_new"],
-        )
+    known = waiting[waiting["pair"] > 0]
+    old_pair, new_pair = (
+        np.append(known["pair"], np.uint64(0))[find(rows["content"], known["key"])] for rows in (gone, come)
+    )
+    is_edit |= pairing.pair(old_pair, new_pair, olds & (old_pair > 0), news)
     for base, copy in said.copies.items():
         withdrawn = said.withdrawn.get(copy.record.place, NO_ROWS)
         if copy.record.place in said.archives:
             withdrawn = withdrawn[withdrawn["time"] > closed]
         if len(withdrawn):
-            has_lost_half = is_in(withdrawn["time"], known["time"]).any()
-            lost = olds & (is_in(gone["address"], withdrawn["address"]) | (was_waiting & has_lost_half))
+            # A refused row that is edited again takes its old partner along.
+            orphans = known["pair"][is_in(known["key"], withdrawn["content"])]
+            lost = olds & (is_in(gone["address"], withdrawn["address"]) | is_in(old_pair, orphans))
             gained = news & come["is_new"] & (come["home"] == FRESH) & (come["arrival"] >> 32 == base >> 32)
             is_edit |= pairing.pair(old + mixed(gone["arrival"]), new + mixed(come["arrival"]), lost, gained)
             is_edit |= pairing.pair(old, new, lost, gained)

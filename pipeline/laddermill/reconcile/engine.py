@@ -16,7 +16,7 @@ from laddermill.reconcile.incoming import Copy
 from laddermill.reconcile.overlaps import Overlaps
 from laddermill.reconcile.places import FedFile
 from laddermill.reconcile.policy import Assertions, assertions
-from laddermill.reconcile.refusals import Refusals, refusals_of
+from laddermill.reconcile.refusals import Refusals, archive_doubts, refusals_of
 from laddermill.reconcile.resolve import Resolution, Resolver
 from laddermill.reconcile.scope import Scope
 from laddermill.runtime.arrays import is_in, to_records, to_table
@@ -30,8 +30,11 @@ class Reconciled:
     doubts: list[Doubt]
 
 
-def take(context: Context, files: Sequence[FedFile], copies: Sequence[Copy], anew: bool) -> Reconciled:
+def take(
+    context: Context, files: Sequence[FedFile], copies: Sequence[Copy], anew: bool, was_closed_until: int
+) -> Reconciled:
     """`copies` are of the files that were parsed. With `anew`, all assertions are resolved again."""
+    anew = anew or context.closed_until < was_closed_until
     reader, batches = context.reader, Batches(context)
     stored = reader.table(reader.version.waiting)
     waited = np.zeros(0, WAITING) if stored is None else to_records(stored, WAITING)
@@ -51,6 +54,7 @@ def take(context: Context, files: Sequence[FedFile], copies: Sequence[Copy], ane
         if context.log.overlap is None and copies:
             said.doubts += Overlaps(said, dropped).doubts()
         refusals = refusals_of(said, changes, strikes, waited, {file.file.place for file in files} - {""})
+        said.doubts += archive_doubts(changes, waited, was_closed_until)
     applied = apply(batches, changes, shelved, dropped)
 
     changed_from = min(changes.first_time, applied.first_added)

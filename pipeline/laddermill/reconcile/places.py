@@ -67,11 +67,11 @@ def recognise(
     groups = in_groups(files, 1 << 24, lambda file: file.size)
     found = [fed for group in threads.map(lambda some: list(map(compare, some)), groups) for fed in group]
     # A match of a long log may be cut across two part files, so the neighbours of a changed one are read too.
-    is_long = [bool(fed.earlier) and fed.earlier[-1].is_long for fed in found]
-    near = {n + step for n, fed in enumerate(found) if fed.must_parse and is_long[n] for step in (-1, 1)}
-    return [
-        replace(fed, must_parse=True) if n in near and is_long[n] else fed for n, fed in enumerate(found)
-    ], inputs
+    near = {n + step for n, fed in enumerate(found) if fed.must_parse for step in (-1, 1)}
+    for n in near.intersection(range(len(found))):
+        if found[n].earlier and found[n].earlier[-1].is_long and not found[n].file.named_singly:
+            found[n] = replace(found[n], must_parse=True)
+    return found, inputs
 
 
 def has_vanished(place: str, fed: Sequence[str]) -> bool:

@@ -91,18 +91,18 @@ def _note(said: Assertions, copy: Copy, record: Input, insists: bool = False) ->
 
 def _add(said: Assertions, copy: Copy) -> None:
     fed, context, base = copy.fed, said.batches.context, _next_base(said.inputs)
+    # The copies whose lines this one still begins with.
+    start = max((n for n, earlier in enumerate(fed.earlier) if not earlier.has_grown), default=0)
+    grown = [each for each in fed.earlier[start:] if each.reading and fed.keeps_its_bytes]
+    if grown and "played_at" not in copy.log.layout.columns and not fed.is_reread:
+        copy = alignment.with_stored_dates(said.batches, copy, grown)
     record = structs.replace(copy.record, arrival_base=base)
     is_same, misread, lines = np.zeros(record.last_line + 1, bool), NO_ROWS, np.zeros(0, np.int64)
     if copy.as_read_before:
         misread, lines = alignment.misread(said.batches, copy, copy.as_read_before)
-    elif fed.keeps_its_bytes:
+    elif grown:
         # The same bytes give another match once a line has grown, or a time zone's rules have changed.
-        start = max(
-            number for number, earlier in enumerate(fed.earlier) if not (number and earlier.has_grown)
-        )
-        is_same, misread = alignment.by_line(
-            said.batches, copy, [each for each in fed.earlier[start:] if each.reading]
-        )
+        is_same, misread = alignment.by_line(said.batches, copy, grown)
         lines = line_of(misread["arrival"])
     if fed.earlier and not fed.keeps_its_bytes and record.first_time <= record.last_time:
         if fed.earlier[-1].ends_in_mid_line and not len(misread):

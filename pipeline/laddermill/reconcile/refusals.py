@@ -6,11 +6,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from laddermill.doubts import Doubt
 from laddermill.model.matches import NO_PLACE, Matches
 from laddermill.reconcile.changes import WAITING, Changes
 from laddermill.reconcile.copies import identity, joined, line_of
 from laddermill.reconcile.policy import Assertions
 from laddermill.runtime.arrays import is_in, offsets_of
+from laddermill.text import counted
 
 _CAUSES = [
     f"{what} would change days that are closed."
@@ -44,8 +46,9 @@ def refusals_of(
         [late, corrections, corrected, voids, removed[~is_in(removed["address"], archived["address"])]]
     )
     waiting = np.zeros(len(kept), WAITING)
-    for name in ("key", "check", "time", "has_id"):
+    for name in ("check", "time", "has_id"):
         waiting[name] = kept[name]
+    waiting["key"] = identity(kept)
     is_bare = ~corrections["has_id"] & ~corrected["has_id"] & (corrections["time"] != corrected["time"])
     waiting["pair"][len(late) :][: 2 * len(corrections)] = np.tile(
         np.where(is_bare, identity(corrections) | np.uint64(1), 0), 2
@@ -77,7 +80,22 @@ def refusals_of(
 
 
 def _has_waited(rows: np.ndarray, waited: np.ndarray) -> np.ndarray:
-    return np.where(rows["has_id"], is_in(rows["key"], waited["key"]), is_in(rows["time"], waited["time"]))
+    return is_in(identity(rows), waited["key"])
+
+
+def archive_doubts(changes: Changes, waited: np.ndarray, was_closed_until: int) -> list[Doubt]:
+    """Closed days keep the matches that were archived out of a mirror, and reopened days would not."""
+    removed = changes.olds(~changes.is_refused & (changes.new < 0))
+    removed = removed[removed["time"] <= was_closed_until]
+    count = int((~removed["is_asserted"] & ~removed["is_withdrawn"] & ~_has_waited(removed, waited)).sum())
+    cause = (
+        f"Reopening those days would remove {counted(count, 'match')} that the mirrored files no longer have."
+    )
+    return (
+        [Doubt("loss", cause, "Put the archived rows back, or feed them in a file of their own.")]
+        if count
+        else []
+    )
 
 
 def _cells(said: Assertions, matches: Matches) -> dict[str, pa.Array]:

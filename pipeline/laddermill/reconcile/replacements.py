@@ -32,6 +32,9 @@ class Replacements:
         self._is_confirmed = np.array([*(copy.arrival_base in said.confirmed for copy in said.inputs), False])
         self._is_known = np.array([*(copy.sha256 in self._context.known_files for copy in said.inputs), True])
         self._suspects: list[tuple[np.ndarray, np.ndarray, np.ndarray]] = []
+        self._is_wide_mirror = np.array(
+            [*(copy.is_mirrored and not copy.is_long for copy in said.inputs), False]
+        )
         self._told: dict[str, list[np.ndarray]] = {}
 
     def _shared_players(
@@ -49,7 +52,8 @@ class Replacements:
         """The corrections that are their rivals less some players, as when a window begins in mid-match."""
         found = np.flatnonzero(fates["fate"] == CORRECTS)
         new, old = rows.take(found), rows.take(fates["rival"][found])
-        is_taken = new["insists"] | (self._sources["is_mirrored"][new["source"]] > 0)
+        # A mirror takes it, unless it may be the half of a match that is cut across two part files.
+        is_taken = new["insists"] | self._is_wide_mirror[new["source"]]
         is_partial = ~is_taken & (new["time"] == old["time"]) & (new["players"] != old["players"])
         if is_partial.any():
             shared, size, rival_size = self._shared_players(new[is_partial], old[is_partial])
