@@ -74,6 +74,18 @@ def test_a_row_that_is_redated_across_the_closed_day_is_refused_whole(days):
     assert held() == sorted([*new, later])
 
 
+def test_a_match_does_not_fall_back_into_closed_days():
+    moved, later = "2024-02-03,Ann,Bob,1", "2024-02-20,Ann,Dee,1"
+    feed(save("s.csv", numbered(FOUR), WITH_IDS), MIRROR)
+    unchanged = numbered(FOUR)[2:]
+    feed(save("f.csv", [f"1,{moved},", *unchanged], WITH_IDS))
+    feed(overrides=CLOSED)
+    summary = feed(save("f.csv", [*unchanged, f"5,{later},"], WITH_IDS))
+    assert (summary["added"], summary["rejected"]) == (1, 1)
+    feed(["s.csv", "f.csv"])
+    assert held() == sorted([moved, *FOUR[1:], later])
+
+
 @pytest.mark.parametrize("fix", ["s.csv", "f.csv"])
 def test_a_file_that_agrees_with_the_ladder_can_be_mirrored_and_closed(fix):
     rows, later = numbered(FOUR), "2024-02-20,Ann,Dee,1"
@@ -160,6 +172,16 @@ def test_a_void_match_stays_void_when_it_is_redated(forgets):
     }
 
 
+@pytest.mark.parametrize("is_newest_first", [False, True])
+def test_only_a_line_that_grew_in_place_is_a_correction(is_newest_first):
+    header = "played_at,result,player_a,player_b\n"
+    other, bob, bobby = "2024-01-05,1,Cy,Dee", "2024-01-05,1,Ann,Bob", "2024-01-05,1,Ann,Bobby"
+    feed(save("s.csv", [other, bob], header, end=""), ADDITIONS)
+    summary = feed(save("s.csv", [bobby, other] if is_newest_first else [other, bob, bobby], header, end=""))
+    assert (summary.get("added"), summary.get("corrected")) == (1, None)
+    assert held() == ["2024-01-05,Ann,Bob,1", "2024-01-05,Ann,Bobby,1", "2024-01-05,Cy,Dee,1"]
+
+
 ANNS = ["2024-01-05,Ann,Bob,1", "2024-01-06,Ann,Cy,1", "2024-01-07,Dee,Ann,1"]
 MISDATED = ["2023-01-01,Eve,Fay,1", *SIX]
 
@@ -223,6 +245,19 @@ def test_two_files_of_one_day_may_hold_a_rematch(answer, matches):
     assert feed(["morning.csv", "evening.csv"])["matches"] == matches
 
 
+@pytest.mark.parametrize("has_ids", [False, True])
+@pytest.mark.parametrize("mode", [{}, ADDITIONS, MIRROR], ids=["no mode", "additions", "mirror"])
+def test_a_file_follows_a_mended_reading(mode, has_ids):
+    rows = ["01/02/2024,Ann,Bob,1", "03/02/2024,Cy,Dee,1", "05/02/2024,Ann,Cy,0", "06/02/2024,Bob,Dee,1"]
+    rows, header = (numbered(rows), WITH_IDS) if has_ids else (rows, HEADER)
+    right = ["2024-02-01,Ann,Bob,1", "2024-02-03,Cy,Dee,1", "2024-02-05,Ann,Cy,0", "2024-02-06,Bob,Dee,1"]
+    feed(save("monday.csv", rows[:3], header), mode | {"log.day_first": False})
+    feed("monday.csv", {"log.day_first": True})
+    assert held() == right[:3]
+    feed(save("tuesday.csv", rows[1:], header))
+    assert held() == right
+
+
 @pytest.mark.parametrize("is_one_command", [False, True])
 @pytest.mark.parametrize(
     "other",
@@ -248,3 +283,30 @@ def test_an_export_that_is_cut_in_a_score_does_not_change_the_winner():
     assert "2024-01-06,Ann,Bob,15,21" in held(["score_a", "score_b"])
     laddermill.run("wednesday.csv", "rebuilt")
     assert_same_ladder("out", "rebuilt")
+
+
+@pytest.mark.parametrize("name", ["a.csv", "z.csv"])
+def test_a_refused_edit_stays_whole_when_another_file_repeats_it(name):
+    redated = [*FOUR[:3], "2024-01-12,Bob,Dee,1"]
+    feed(save("logs/s.csv", FOUR), MIRROR | CLOSED)
+    feed(save("logs/s.csv", redated))
+    save(f"logs/{name}", redated)
+    feed("logs")
+    assert held() == FOUR
+
+
+def test_a_night_goes_on_after_two_closed_rows_were_edited_alike():
+    old = ["2024-01-30 12:00,Cy,Dee,1", "2024-01-30 13:00,Cy,Dee,1"]
+    save("logs/a.csv", old), save("logs/b.csv", FOUR[2:3])
+    feed("logs", MIRROR | CLOSED)
+    save("logs/a.csv", ["2024-01-30 21:30,Cy,Dee,1"] * 2)
+    feed("logs")
+    save("logs/c.csv", FOUR[3:])
+    feed("logs")
+    assert held() == ["2024-01-30,Cy,Dee,1"] * 2 + FOUR[2:]
+
+
+def test_rows_in_the_middle_of_two_files_are_no_overlap_of_exports():
+    feed(save("a.csv", ["2024-01-27,Ann,Cy,1", "2024-01-28,Ann,Bob,1", "2024-01-28,Ann,Dee,1"]))
+    later = ["2024-01-28,Eve,Fay,1", "2024-01-28,Ann,Bob,1", "2024-02-04,Bob,Cy,1"]
+    assert stops(save("b.csv", later)) == ["overlap"]
