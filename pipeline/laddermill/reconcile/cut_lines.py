@@ -55,7 +55,13 @@ def regrown(batches: Batches, copy: Copy) -> tuple[np.ndarray, np.ndarray]:
         if cut["content"][0] + cut["key"] not in digests(context, now):
             now = now.filter(~np.isin(digests(context, now), had["content"] + had["key"]))
             for index, _, _ in _longer_cells(context, batches.fetch(cut), now):
-                return cut, now.arrival[[index]]
+                # It has grown in place only if nothing that the file had comes after it.
+                later = copy.rows(context)
+                if not np.isin(
+                    later["content"][later["arrival"] > now.arrival[index]],
+                    batches.rows_of(copy.fed.earlier, previous.first_time)["content"],
+                ).any():
+                    return cut, now.arrival[[index]]
     return rows[:0], np.zeros(0, np.int64)
 
 

@@ -35,6 +35,9 @@ class Copy:
     def parsed(cls, fed: FedFile, log: ParsedLog, codes: np.ndarray, reading: str, version: int) -> Self:
         if log.last_line >> LINE_BITS:
             raise DataError(f"{log.label} has more lines than the limit of {1 << LINE_BITS:,}. Split it.")
+        recode = None if np.array_equal(codes, np.arange(len(codes))) else codes
+        batches = [Fresh(*batch, codes=recode) for batch in log.batches]
+        has_ids = "match_id" in log.layout.columns
         record = Input(
             storable(log.label),
             log.sha256,
@@ -45,7 +48,10 @@ class Copy:
             keys=dict(fed.file.keys),
             size=fed.file.size,
             reading=reading,
-            has_ids="match_id" in log.layout.columns,
+            has_ids=has_ids,
+            is_newest_first=bool(
+                batches and not has_ids and batches[0].glance().time[0] > batches[-1].glance().time[-1]
+            ),
             is_long=log.layout.kind == "long",
             ends_in_mid_line=bool(log.tail),
             first_time=min((extent.first_time for extent, _ in log.batches), default=FOREVER),
@@ -58,8 +64,7 @@ class Copy:
             skipped=log.skipped,
             waits_until=log.waits_until,
         )
-        recode = None if np.array_equal(codes, np.arange(len(codes))) else codes
-        return cls(fed, log, record, [Fresh(*batch, codes=recode) for batch in log.batches])
+        return cls(fed, log, record, batches)
 
     def matches(self) -> Iterator[Matches]:
         return (batch.glance() for batch in self.batches)

@@ -113,6 +113,12 @@ class MirrorLoss:
         old, new, context = self._withdrawn, self._changed, self._context
         keys = np.concatenate([new["key"][new["has_id"]], self._copy.void_keys()])
         is_edited = is_in(numbered(meetings(context, old)), numbered(meetings(context, new)))
+        # Nor is a row of the latest copy whose line has the same time, or the same bytes.
+        weight = int(not self._copy.fed.keeps_its_bytes)
+        was, now = (
+            mixed(mixed(line_of(rows["arrival"])) + mixed(rows["time"] * weight)) for rows in (old, new)
+        )
+        is_edited |= is_in(was, now) & (old["arrival"] > self._earlier[-1].arrival_base)
         return np.asarray(~is_in(old["key"], keys) & ~is_edited)
 
     def is_archive(self) -> bool:

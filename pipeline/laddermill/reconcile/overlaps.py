@@ -143,9 +143,13 @@ class Overlaps:
         a, b = (own.compress(nth_of_each(own["rated"]) == 0) for own in (a, b))
         in_b, in_a = is_in(a["rated"], b["rated"]), is_in(b["rated"], a["rated"])
         if in_b.any():
-            for key in ("arrival", "time"):
-                x, y = in_b[np.argsort(a[key], kind="stable")], in_a[np.argsort(b[key], kind="stable")]
-                if (_is_end(x) and _is_end(y[::-1])) or (_is_end(y) and _is_end(x[::-1])):
+            step = -1 if any(self._copies[place][-1].is_newest_first for place in (one, other)) else 1
+            a, b, in_b, in_a = a[::step], b[::step], in_b[::step], in_a[::step]
+            by_time = in_b[np.argsort(a["time"], kind="stable")], in_a[np.argsort(b["time"], kind="stable")]
+            # Only the days that both cover are at hand, so the spans must show that no row lies beyond.
+            later = np.diff(calendar.days_of(spans.ravel()).reshape(2, 2), axis=0)
+            for x, y in ((in_b, in_a), by_time):
+                if ((later >= 0).all() and _runs_into(x, y)) or ((later <= 0).all() and _runs_into(y, x)):
                     return np.zeros(0, np.int64)
             days = np.intersect1d(calendar.days_of(a["time"][~in_b]), calendar.days_of(b["time"][~in_a]))
         else:
@@ -153,5 +157,6 @@ class Overlaps:
         return np.intersect1d(days, calendar.days_of(rows["time"][rows["is_new"]]))
 
 
-def _is_end(is_shared: np.ndarray) -> bool:
-    return bool(is_shared[is_shared.argmax() :].all())
+def _runs_into(first: np.ndarray, second: np.ndarray) -> bool:
+    """Whether the shared rows, as marked, are the end of the first and the start of the second."""
+    return bool(first[first.argmax() :].all() and second[: second.sum()].all())

@@ -24,7 +24,7 @@ _CAUSES = [
 class Refusals:
     tables: list[pa.Table]
     waiting: np.ndarray
-    # How many are of the logs of this command, how many of those are rows in them, and how many are news.
+    # How many are new or of this command's logs, how many of those are rows in logs, and how many are new.
     fed: int
     fed_rows: int
     new: int
@@ -60,8 +60,9 @@ def refusals_of(
         [*(copy.place in fed or copy.arrival_base in said.copies for copy in said.inputs), False]
     )
     for cause, rows in zip(_CAUSES, (late, corrections, voids, removed), strict=True):
-        counts.append(int(is_fed[rows["source"]].sum()))
-        news += int((~_has_waited(rows, waited)).sum())
+        is_new = ~_has_waited(rows, waited)
+        counts.append(int((is_fed[rows["source"]] | is_new).sum()))
+        news += int(is_new.sum())
         if len(rows):
             blank = pa.repeat("", len(rows))
             place = {

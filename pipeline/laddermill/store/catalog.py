@@ -70,8 +70,9 @@ class Input(Struct, frozen=True, omit_defaults=True):
     # A digest of the [log] settings that it was read with.
     reading: str = ""
     has_ids: bool = False
-    # Whether it has a row for each player, and whether its last line has no newline.
+    # Whether it has a row for each player, runs backward in time, and has a last line with no newline.
     is_long: bool = False
+    is_newest_first: bool = False
     ends_in_mid_line: bool = False
     # The span of its matches.
     first_time: int = NEVER
