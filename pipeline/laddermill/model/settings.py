@@ -107,6 +107,10 @@ class Log(NamedTuple):
     date: dt.date | None = None
     sheet: str | None = None
     query: str | None = None
+    records: str | None = None
+    header: bool = True
+    fill_down: tuple[str, ...] = ()
+    sides: Literal["result", "players"] | None = None
     columns: Mapping[str, str | list[str]] = _EMPTY
     only: Mapping[str, Cell | list[Cell]] = _EMPTY
     skip: Mapping[str, Cell | list[Cell]] = _EMPTY
