@@ -13,6 +13,16 @@ class DataError(LaddermillError):
     """A log or a side file cannot be used as it is."""
 
 
+class EncodingError(DataError):
+    """A file's bytes are not text in `log.encoding`."""
+
+
+class SeveralArrays(DataError):
+    """A JSON document has several arrays, and `log.records` has to name one of these `paths`."""
+
+    paths: tuple[str, ...] = ()
+
+
 class StopError(DataError):
     """The gate has stopped a command, and `--accept` would let it through."""
 

@@ -215,7 +215,7 @@ def test_the_sheet_that_holds_a_log_and_its_cells(cli):
         sheet.append([dt.date(int(title), 1, 2), dt.time(18, 5), winner, "Bob"])
     book.save("club.xlsx")
     cli("run", "club.xlsx", "--out", "out", "--column", "played_at=Date", "--column", "played_at=Start")
-    cli("update", "club.xlsx", "--out", "out", "--set", "log.sheet=2024")
+    assert cli.json("update", "club.xlsx", "--out", "out", "--set", "log.sheet=2024")["added"] == 0
     history = laddermill.load("out").history("Bob")
     assert list(history.opponents) == ["Ann", "7"] and str(history.played_at[0]).startswith(
         "2023-01-02 18:05"
@@ -230,9 +230,10 @@ def test_a_small_file_that_is_huge_inside_is_refused(cli, write, monkeypatch):
     with zipfile.ZipFile("far.ods", "w") as archive:
         row = (
             '<table:table-row table:number-rows-repeated="999999"><table:table-cell '
-            'table:number-columns-repeated="999" office:value-type="string"/>'
+            'table:number-columns-repeated="999" office:string-value="x"/></table:table-row>'
         )
-        archive.writestr("content.xml", row)
+        spaces = (f'xmlns:{n}="urn:oasis:names:tc:opendocument:xmlns:{n}:1.0"' for n in ("table", "office"))
+        archive.writestr("content.xml", f"<table:table {' '.join(spaces)}>{row}</table:table>")
     assert "30,000,000 cells" in cli.error("check", "far.ods")
     monkeypatch.setattr(limits, "WHOLE_FILE_BYTES", 1_000_000)
     with zipfile.ZipFile("big.xlsx", "w", zipfile.ZIP_DEFLATED) as archive:

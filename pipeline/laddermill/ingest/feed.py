@@ -5,10 +5,9 @@ import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
 
 from laddermill.errors import DataError, UsageError, warn
@@ -16,9 +15,10 @@ from laddermill.ingest import parts
 from laddermill.ingest.cells.faults import SAME_MATCH, explain_bad_rows
 from laddermill.ingest.columns import check_chosen
 from laddermill.ingest.reader import SHOWN_BAD_ROWS, NoLog, ParsedLog, ReadOptions, read_log
+from laddermill.ingest.sheets import logs_in
 from laddermill.ingest.sources.database import fetch
-from laddermill.ingest.sources.files import WORKBOOK_ENDINGS, LogFile, find_files, standard_input
-from laddermill.ingest.sources.frame import FrameSource
+from laddermill.ingest.sources.files import LogFile, find_files, standard_input
+from laddermill.ingest.sources.frame import FrameSource, as_frame
 from laddermill.model.roster import Roster
 from laddermill.model.settings import Settings
 from laddermill.runtime.databases import is_url
@@ -29,7 +29,12 @@ from laddermill.text import counted, quoted
 if TYPE_CHECKING:
     import pandas as pd
 
-OneLog: TypeAlias = "str | os.PathLike[str] | pd.DataFrame | pa.Table"
+
+class ArrowStream(Protocol):
+    def __arrow_c_stream__(self, requested_schema: Any = None) -> Any: ...
+
+
+OneLog: TypeAlias = "str | os.PathLike[str] | pd.DataFrame | ArrowStream"
 Logs: TypeAlias = "OneLog | Iterable[OneLog | LogFile]"
 
 _DAY_FIRST_ADVICE = "--set log.day_first=true reads 05/01/2024 as 5 January, and false as May 1."
@@ -49,7 +54,7 @@ class Feed:
 
 def find_logs(logs: Any, settings: Settings, spool: Spool, not_logs: Iterable[Path] = ()) -> list[LogFile]:
     def is_table(item: Any) -> bool:
-        return isinstance(item, pa.Table) or (hasattr(item, "iloc") and hasattr(item, "columns"))
+        return hasattr(item, "__arrow_c_stream__") or (hasattr(item, "iloc") and hasattr(item, "columns"))
 
     single = is_table(logs) or isinstance(logs, str | os.PathLike) or not isinstance(logs, Iterable)
     items = []
@@ -57,24 +62,18 @@ def find_logs(logs: Any, settings: Settings, spool: Spool, not_logs: Iterable[Pa
         if isinstance(item, LogFile):
             items.append(item)
         elif is_table(item):
-            items.append(LogFile(FrameSource.label, item))
+            items.append(LogFile(FrameSource.label, as_frame(item)))
         elif item == "-":
             items.append(standard_input())
         elif is_url(item):
-            items.append(fetch(str(item), settings.log.query, spool))
+            items.append(fetch(str(item), settings.log, spool))
         elif isinstance(item, str | os.PathLike):
             items += find_files(item, not_logs)
         else:
             raise UsageError(
-                f"A log is a path, a pandas DataFrame or an Arrow table, not a {type(item).__name__}."
+                f"A log is a path, a DataFrame or a table that Arrow can read, not a {type(item).__name__}."
             )
-    # Each sheet that is asked for is a log of its own.
-    return [
-        replace(file, place=f"{file.place}\n{settings.log.sheet}")
-        if settings.log.sheet and file.label.lower().endswith(WORKBOOK_ENDINGS)
-        else file
-        for file in items
-    ]
+    return [log for file in items for log in logs_in(file, settings.log, spool)]
 
 
 def read_feed(

@@ -16,6 +16,7 @@ import pyarrow as pa
 from laddermill.errors import DataError
 from laddermill.ingest import parts
 from laddermill.ingest.cells.faults import NO_COLUMN, NOT_YET
+from laddermill.ingest.cells.flaws import without_flaws
 from laddermill.ingest.cells.names import NameReader
 from laddermill.ingest.cells.rows import Rows
 from laddermill.ingest.cells.times import DateEvidence, TimeReader
@@ -197,7 +198,7 @@ def _read_once(
                 last_line, row_count = int(chunk.lines[-1]), row_count + len(chunk.lines)
                 tail = chunk.tail
                 if len((chunk := selection.apply(chunk)).lines):
-                    yield Rows(source, chunk, layout.columns, log, state.faults, how.forgotten)
+                    yield without_flaws(Rows(source, chunk, layout.columns, log, state.faults, how.forgotten))
 
     def grouped() -> Iterator[Matches]:
         seats: Iterator[pa.Table] = read_ahead(read_seats(rows, layout, state) for rows in chunks())

@@ -108,6 +108,7 @@ class Log(NamedTuple):
     sheet: str | None = None
     query: str | None = None
     records: str | None = None
+    unfold: str | None = None
     header: bool = True
     fill_down: tuple[str, ...] = ()
     sides: Literal["result", "players"] | None = None

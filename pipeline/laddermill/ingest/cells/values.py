@@ -147,6 +147,9 @@ def numbers(array: pa.Array, read: Callable[[str], float], has_words: bool = Fal
         return convert(array, read)
     if is_number(array):
         return to_numpy(array.cast(pa.float64(), safe=False))
+    if pa.types.is_decimal(array.type):
+        # By way of text, which rounds as a CSV of it would.
+        return to_numpy(array.cast(pa.string()).cast(pa.float64()))
     values, indexes = distinct(array)
     simple = pc.match_substring_regex(
         values, r"^-?\d+(\.(\d\d?|\d{4,}))?$" if read("0.5") == 0.5 else r"^-?\d+$"

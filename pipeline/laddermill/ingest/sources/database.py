@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 from laddermill.errors import DataError, UsageError
 from laddermill.ingest.sources.files import LogFile
 from laddermill.ingest.sources.staged import StagedSource, column_of
+from laddermill.model.settings import Log
 from laddermill.runtime.databases import Database
 from laddermill.runtime.spool import Spool
 from laddermill.text import listed
@@ -20,8 +21,8 @@ from laddermill.text import listed
 _BATCH_ROWS = 1 << 15
 
 
-def fetch(url: str, query: str | None, spool: Spool) -> LogFile:
-    database = Database(url)
+def fetch(url: str, log: Log, spool: Spool) -> LogFile:
+    database, query = Database(url), log.query
     if not query:
         raise UsageError(f'Say what to read from {database.label}, as in --query "select * from matches"')
     query, digest = query.strip().rstrip(";"), hashlib.sha256()
@@ -39,7 +40,7 @@ def fetch(url: str, query: str | None, spool: Spool) -> LogFile:
                     f"{database.label}: the query has to select columns of distinct names. It gives: "
                     f"{listed(names)}."
                 )
-            for columns in (_of_sqlite if database.file else _of_postgresql)(cursor):
+            for columns in _of_sqlite(cursor, log) if database.file else _of_postgresql(cursor):
                 batch = pa.record_batch(columns, names)
                 digest.update(batch.schema.serialize())
                 digest.update(batch.serialize())
@@ -50,9 +51,12 @@ def fetch(url: str, query: str | None, spool: Spool) -> LogFile:
     return LogFile(database.label, source, f"{database.place}\n{query}", digest=digest.hexdigest())
 
 
-def _of_sqlite(cursor: Any) -> Iterator[list[pa.Array]]:
+def _of_sqlite(cursor: Any, log: Log) -> Iterator[list[pa.Array]]:
     while rows := cursor.fetchmany(_BATCH_ROWS):
-        yield [column_of(list(map(operator.itemgetter(index), rows))) for index in range(len(rows[0]))]
+        yield [
+            column_of(list(map(operator.itemgetter(index), rows)), log.decimal)
+            for index in range(len(rows[0]))
+        ]
 
 
 def _of_postgresql(cursor: Any) -> Iterator[list[pa.Array]]:

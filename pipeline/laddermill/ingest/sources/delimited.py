@@ -2,6 +2,7 @@
 
 import contextlib
 import csv
+import io
 import itertools
 import re
 from collections import Counter, defaultdict
@@ -16,8 +17,9 @@ import pyarrow.csv
 from laddermill import limits
 from laddermill.errors import DataError
 from laddermill.ingest.sources.files import LogFile
-from laddermill.ingest.sources.source import Chunk, header_fit
-from laddermill.ingest.sources.streams import checked_text, open_text
+from laddermill.ingest.sources.source import NO_FLAWS, Chunk, header_fit, numbered_headers
+from laddermill.ingest.sources.streams import text_blocks
+from laddermill.model.settings import Log
 from laddermill.runtime.arrays import offsets_of, one_array, to_numpy
 
 _DELIMITERS = ",;\t|"
@@ -32,34 +34,54 @@ class _Parsed:
     unfinished: bytes  # The last row, if the block ends inside its quotes.
 
 
+def _widths(lines: list[str], delimiter: str) -> Counter[int]:
+    """How many rows have each number of cells."""
+    widths: Counter[int] = Counter()
+    with contextlib.suppress(csv.Error):
+        widths.update(len(row) for row in csv.reader(lines, delimiter=delimiter) if row)
+    return widths
+
+
 class CsvSource:
     unit = "line"
     is_text = True
+    flawed = NO_FLAWS
 
     def __init__(
-        self, file: LogFile, encoding: str, block_size: int, count_known: Callable[[list[str]], int]
+        self, file: LogFile, log: Log, block_size: int, count_known: Callable[[list[str]], int]
     ) -> None:
         self.label = file.label
-        self._file, self._encoding, self._block_size = file, encoding, block_size
+        self._file, self._encoding, self._block_size = file, log.encoding, block_size
         self.headers: list[str] = []
         self.delimiter = ","
         csv.field_size_limit(max(csv.field_size_limit(), limits.LINE_LENGTH))
-        self._find_header(count_known)
-
-    def _checked(self, text: str, first_line: int) -> bytes:
-        return checked_text(text, self.label, self._encoding, first_line)
-
-    def _find_header(self, count_known: Callable[[list[str]], int]) -> None:
-        lines: list[str] = []
-        with open_text(self._file, self._encoding) as (file, _):
-            while len(lines) < limits.TITLE_ROWS + _SAMPLE_ROWS and (
-                line := file.readline(limits.LINE_LENGTH + 1)
-            ):
-                self._checked(line, len(lines) + 1)
-                lines.append(line.lstrip("\ufeff"))
+        blocks = text_blocks(file, log.encoding, 1 << 14)
+        each_line = (line for block in blocks for line in io.StringIO(block.text))
+        lines = list(itertools.islice(each_line, limits.TITLE_ROWS + _SAMPLE_ROWS))
         if not any(line.strip() for line in lines):
             return
+        if log.header:
+            self._find_header(lines, count_known)
+        else:
+            self._number_columns(lines)
+        self._check_width(max(self._width, self._header_width))
 
+    def _number_columns(self, lines: list[str]) -> None:
+        """The delimiter is the one that parts the most lines alike."""
+        widths = {delimiter: _widths(lines, delimiter) or Counter([1]) for delimiter in _DELIMITERS}
+
+        def fit(delimiter: str) -> tuple[bool, int, bool, int]:
+            width, count = widths[delimiter].most_common(1)[0]
+            # Names and decimals hold commas far more often than any other delimiter.
+            return width > 2, count, delimiter != ",", width
+
+        self.delimiter = max(widths, key=fit)
+        self._width = widths[self.delimiter].most_common(1)[0][0]
+        self._header_line, self._header_width = 0, self._width
+        self.headers = numbered_headers(self._width)
+        self._spaced = f"{self.delimiter} " in lines[0]
+
+    def _find_header(self, lines: list[str], count_known: Callable[[list[str]], int]) -> None:
         candidates = []
         for delimiter in _DELIMITERS:
             reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
@@ -76,13 +98,8 @@ class CsvSource:
         self._spaced = f"{self.delimiter} " in lines[self._header_line - 1]
 
         # Rows of any other width take a slower way, so this only has to be right for most.
-        widths = Counter({len(header): 1})
-        with contextlib.suppress(csv.Error):
-            widths.update(
-                len(row) for row in csv.reader(lines[self._header_line :], delimiter=self.delimiter) if row
-            )
+        widths = Counter([len(header)]) + _widths(lines[self._header_line :], self.delimiter)
         self._width = widths.most_common(1)[0][0]
-        self._check_width(max(self._width, len(header)))
 
     def _check_width(self, width: int) -> None:
         if width > limits.COLUMNS:
@@ -91,34 +108,30 @@ class CsvSource:
             )
 
     def chunks(self, columns: Sequence[int]) -> Iterator[Chunk]:
-        with open_text(self._file, self._encoding) as (file, tell):
-            for _ in range(self._header_line):
-                file.readline()
-            line, unfinished, position = self._header_line + 1, b"", 0
-            while text := file.read(self._block_size) + file.readline(limits.LINE_LENGTH + 1):
-                tail = text[text.rfind("\n") + 1 :]
-                if "\ufeff" in text:  # Files that were joined each bring their byte order mark.
-                    text = re.sub("(?m)^\ufeff", "", text)
-                if self._spaced:
-                    text = re.sub(f'{re.escape(self.delimiter)} +"(?!")', f'{self.delimiter}"', text)
-                data = unfinished + self._checked(text, line + unfinished.count(b"\n"))
-                data += b"" if data.endswith(b"\n") else b"\n"
-                parsed = self._parse(data, self._width, columns)
-                unfinished = parsed.unfinished
-                data = data[: len(data) - len(unfinished)]
-                line_count = int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n")))
-                if line_count == len(parsed.widths) and self._is_regular(parsed, columns):
-                    yield Chunk(
-                        parsed.cells, np.arange(line, line + line_count), tell() - position, tail=tail
-                    )
-                elif data:
-                    chunk = self._irregular_chunk(data, line, columns, tell() - position)
-                    yield replace(chunk, tail=tail) if line + line_count - 1 in chunk.lines[-1:] else chunk
-                line, position = line + line_count, tell()
-                if len(unfinished) > limits.LINE_LENGTH:
-                    break
-            if unfinished:
-                raise self._open_quote(line)
+        line, unfinished = self._header_line + 1, b""
+        for text, first_line, bytes_read in text_blocks(self._file, self._encoding, self._block_size):
+            if first_line <= self._header_line:
+                above = self._header_line - first_line + 1
+                if not (text := "".join(text.split("\n", above)[above:])):
+                    continue
+            tail = text[text.rfind("\n") + 1 :]
+            if self._spaced:
+                text = re.sub(f'{re.escape(self.delimiter)} +"(?!")', f'{self.delimiter}"', text)
+            data = unfinished + text.encode() + (b"\n" if tail else b"")
+            parsed = self._parse(data, self._width, columns)
+            unfinished = parsed.unfinished
+            data = data[: len(data) - len(unfinished)]
+            line_count = int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n")))
+            if line_count == len(parsed.widths) and self._is_regular(parsed, columns):
+                yield Chunk(parsed.cells, np.arange(line, line + line_count), bytes_read, tail=tail)
+            elif data:
+                chunk = self._irregular_chunk(data, line, columns, bytes_read)
+                yield replace(chunk, tail=tail) if line + line_count - 1 in chunk.lines[-1:] else chunk
+            line += line_count
+            if len(unfinished) > limits.LINE_LENGTH:
+                break
+        if unfinished:
+            raise self._open_quote(line)
 
     def _open_quote(self, line: int) -> DataError:
         return DataError(

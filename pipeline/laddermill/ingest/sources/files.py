@@ -40,6 +40,9 @@ _TABLE_FORMATS = {
     ".hoodie": "a Hudi table",
     "metadata/*.metadata.json": "an Iceberg table",
 }
+# A ladder keeps a place's keys from its first copy on. No folder can give this one, which says that the
+# place was first read by a release that takes PGN's Time for the time of day.
+READS_TIME_TAG = "/Time"
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 
 
@@ -63,6 +66,8 @@ class LogFile:
     temporary: object = None
     # Set where its rows are to be predicted: unplayed ones are kept, and seats say this plus their line.
     first_row: int | None = None
+    # Of a workbook, whose sheets are each a log.
+    sheet: str | None = None
 
     @property
     def is_dangling(self) -> bool:

@@ -8,7 +8,7 @@ from laddermill.errors import DataError
 from laddermill.ingest.sources.delimited import CsvSource
 from laddermill.ingest.sources.files import JSON_ENDINGS, PARQUET_ENDINGS, PARQUET_MARK, LogFile
 from laddermill.ingest.sources.frame import FrameSource
-from laddermill.ingest.sources.json import open_json
+from laddermill.ingest.sources.json import JsonSource
 from laddermill.ingest.sources.parquet import ParquetSource
 from laddermill.ingest.sources.partitions import PartitionedSource
 from laddermill.ingest.sources.pgn import PgnSource
@@ -52,15 +52,15 @@ def open_source(
             raise DataError(f"{file.label} {advice.format(file.label)}")
     source: Source
     if start.startswith(b"PK\x03\x04"):
-        source = WorkbookSource(file, log.sheet, sizes.batch_rows, count_known)
+        source = WorkbookSource(file, file.sheet or log.sheet, sizes.batch_rows, count_known, log)
     elif start.startswith(PARQUET_MARK) or (start and name.endswith(PARQUET_ENDINGS)):
         source = ParquetSource(file, sizes.batch_rows)
     elif name.endswith(JSON_ENDINGS) or re.match(rb'(\[\s*)?\{\s*"', start):
-        source = open_json(file, log.encoding, sizes, spool, most_rows)
+        source = JsonSource(file, log, sizes, spool, most_rows)
     elif name.endswith(".pgn") or start.startswith(b'[Event "'):
         source = PgnSource(file, log.encoding, sizes.batch_rows)
     else:
-        source = CsvSource(file, log.encoding, sizes.csv_block_characters, count_known)
+        source = CsvSource(file, log, sizes.csv_block_characters, count_known)
 
     keys: dict[str, str] = {}
     for key, value in file.keys.items() if source.headers else ():

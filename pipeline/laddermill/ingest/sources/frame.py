@@ -7,14 +7,26 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from laddermill.ingest.sources.source import Chunk, without_views
+from laddermill.errors import DataError
+from laddermill.ingest.sources.source import NO_FLAWS, Chunk, without_views
 from laddermill.runtime.arrays import one_array
+
+
+def as_frame(table: Any) -> Any:
+    """A stream is read whole, since it may not be there to read a second time."""
+    if isinstance(table, pa.Table) or hasattr(table, "iloc"):
+        return table
+    try:
+        return pa.RecordBatchReader.from_stream(table).read_all()
+    except (pa.ArrowException, OSError) as error:
+        raise DataError(f"Cannot read the {type(table).__name__} as a table: {error}") from None
 
 
 class FrameSource:
     label = "the DataFrame"
     unit = "row"
     is_text, delimiter = False, ""
+    flawed = NO_FLAWS
 
     def __init__(self, frame: Any, batch_rows: int) -> None:
         if not isinstance(frame, pa.Table) and any(frame.index.names):

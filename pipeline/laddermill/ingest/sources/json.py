@@ -1,115 +1,128 @@
-"""JSON Lines, and a JSON array of matches. A nested field has a dotted header, such as `meta.language`."""
+"""JSON Lines, and JSON documents. A nested field has a dotted header, such as `meta.language`."""
 
 import itertools
 import json
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
+import msgspec
 import numpy as np
 import pyarrow as pa
-import pyarrow.json
 
 from laddermill import limits
-from laddermill.errors import DataError
+from laddermill.errors import DataError, SeveralArrays
 from laddermill.ingest.sources.files import LogFile
-from laddermill.ingest.sources.source import Source
 from laddermill.ingest.sources.staged import StagedSource, column_of
-from laddermill.ingest.sources.streams import ENCODING_ADVICE, checked_text, open_text
+from laddermill.ingest.sources.streams import text_blocks
 from laddermill.limits import Sizes
-from laddermill.runtime.arrays import one_array, to_numpy
+from laddermill.model.settings import Log
 from laddermill.runtime.spool import Spool
-from laddermill.text import listed
+from laddermill.text import listed, quoted, storable
 
 # The items of a short list are columns too: `team.1`, `team.2`.
 _MOST_ITEMS = 20
-# Numbers keep their digits, and the NaN that Python writes for a blank is one.
-_DECODER = json.JSONDecoder(parse_float=str, parse_constant=lambda _: None)
+_DEEPEST = 20
+# A match's number in its file, and after a list's name an item's position.
+NUMBER = "#"
+
+# Records, and the number of the line or item that each is.
+Batch = tuple[list[Any], np.ndarray]
 
 
-def open_json(file: LogFile, encoding: str, sizes: Sizes, spool: Spool, most_rows: int | None) -> Source:
-    with open_text(file, encoding) as (text, _):
-        first = text.read(1 << 16).lstrip("\ufeff").lstrip()
-    # A document may be one long line, or spread an object over several. JSON Lines do neither.
-    is_lines = re.match(r"\{.*\}\s*\n\s*\{", first) or re.search(r"\.(jsonl|ndjson)\b", file.label, re.I)
-    unit, read = ("line", _of_lines) if is_lines and not first.startswith("[") else ("item", _of_document)
-    tables = read(file, encoding, sizes)
-    if most_rows:
-        tables = itertools.takewhile(lambda pair: not len(pair[1]) or pair[1][0] <= most_rows, tables)
-    return StagedSource(file.label, unit, tables, spool)
+class JsonSource(StagedSource):
+    def __init__(self, file: LogFile, log: Log, sizes: Sizes, spool: Spool, most_rows: int | None) -> None:
+        self._decimal = log.decimal
+        # The fields that hold a list in some match.
+        self.lists: dict[str, None] = {}
+        self._nested: dict[str, list[np.ndarray]] = defaultdict(list)
+        unit, read = ("line", _of_lines) if _is_lines(file, log) else ("item", _of_document)
+        batches = (_checked(batch, f"{file.label}, {unit}") for batch in read(file, log, sizes) if batch[0])
+        rows = _unfolded(batches, log.unfold.split(".")) if log.unfold else batches
+        if most_rows:
+            rows = itertools.takewhile(lambda batch: batch[1][0] <= most_rows, rows)
+        tables = ((pa.table(dict(self._fields(records, "", lines))), lines) for records, lines in rows)
+        super().__init__(file.label, "entry" if log.unfold else unit, tables, spool)
+        for index, header in enumerate(self.headers):
+            if header in self._nested:
+                self.flawed[index] = np.concatenate(self._nested[header])
+        self._nested.clear()
+
+    def _fields(self, objects: list[Any], prefix: str, lines: np.ndarray) -> Iterator[tuple[str, pa.Array]]:
+        keys = dict.fromkeys(itertools.chain.from_iterable(objects))
+        for key in itertools.islice(keys, limits.COLUMNS + 1):
+            values = list(map(dict.get, objects, itertools.repeat(key)))
+            yield from self._columns(values, storable(f"{prefix}{key}"), lines)
+
+    def _columns(self, values: list[Any], name: str, lines: np.ndarray) -> Iterator[tuple[str, pa.Array]]:
+        kinds = set(map(type, values)) - {type(None)}
+        if not kinds & {dict, list}:
+            yield name, column_of(values, self._decimal)
+            return
+        parts = values if kinds == {dict} and None not in values else list(map(_parts, values))
+        is_nested = np.fromiter(map(bool, parts), bool, len(parts))
+        self._nested[name].append(lines if is_nested.all() else lines[is_nested])
+        if kinds - {dict, list}:
+            yield name, column_of(list(map(_shown, values)), self._decimal)
+        if list in kinds:
+            self.lists[name] = None
+        if name.count(".") < _DEEPEST and (list not in kinds or max(map(len, parts)) <= _MOST_ITEMS):
+            yield from self._fields(parts, f"{name}.", lines)
 
 
-def _of_lines(file: LogFile, encoding: str, sizes: Sizes) -> Iterator[tuple[pa.Table, np.ndarray]]:
-    line, schema = 1, None
-    with open_text(file, encoding) as (text, _):
-        while block := text.read(sizes.csv_block_characters) + text.readline(limits.LINE_LENGTH + 1):
-            data = checked_text(block.replace("\ufeff", ""), file.label, encoding, line)
-            count = data.count(b"\n") + (not data.endswith(b"\n"))
-            table, schema = _by_arrow(data, schema)
-            if table is not None and len(table) == count:
-                yield _flat(table), np.arange(line, line + count)
-            else:
-                # Blank lines, a field of two types, or an error to find.
-                filled = {
-                    number: row for number, row in enumerate(data.decode().split("\n"), line) if row.strip()
-                }
-                records = [_decoded(row, file.label, number) for number, row in filled.items()]
-                yield _by_python(records, np.array(list(filled), np.int64), f"{file.label}, line")
-            line += count
+def _parts(value: Any) -> dict[Any, Any]:
+    if isinstance(value, list):
+        return dict(enumerate(value[: _MOST_ITEMS + 1], 1))
+    return value if isinstance(value, dict) else {}
 
 
-def _by_arrow(data: bytes, schema: pa.Schema | None) -> tuple[pa.Table | None, pa.Schema | None]:
-    """The table, and the types to read the next block with. pyarrow would drop the zones of times."""
-
-    def without_times(kind: pa.DataType) -> pa.DataType:
-        if pa.types.is_struct(kind):
-            return pa.struct({item.name: without_times(item.type) for item in kind})
-        return pa.string() if pa.types.is_timestamp(kind) else kind
-
-    options = pyarrow.json.ReadOptions(use_threads=False, block_size=len(data) + 1)
-    try:
-        while True:
-            table = pyarrow.json.read_json(pa.BufferReader(data), options, pyarrow.json.ParseOptions(schema))
-            schema = pa.schema(without_times(pa.struct(table.schema)))
-            if schema == table.schema:
-                return table, pa.schema(item for item in schema if not pa.types.is_null(item.type))
-    except pa.ArrowException:
-        return None, None
+def _shown(value: Any) -> Any:
+    if isinstance(value, dict | list):
+        return json.dumps(value, ensure_ascii=False)[:100] if value else None
+    return value
 
 
-def _of_document(file: LogFile, encoding: str, sizes: Sizes) -> Iterator[tuple[pa.Table, np.ndarray]]:
-    with open_text(file, encoding) as (text, _):
-        whole = text.read(limits.WHOLE_FILE_BYTES + 1) if file.size <= limits.WHOLE_FILE_BYTES else None
-    if whole is None or len(whole) > limits.WHOLE_FILE_BYTES:
-        raise DataError(
-            f"{file.label} holds more than the limit of {limits.WHOLE_FILE_BYTES // 10**6} MB for a JSON "
-            "document. Save it as JSON Lines, with one match on each line, which has no limit."
-        )
-    if (undecodable := re.search("[\udc80-\udcff]", whole)) is not None:
-        line = whole.count("\n", 0, undecodable.start()) + 1
-        raise DataError(f"{file.label}, line {line}: this is not {encoding} text. {ENCODING_ADVICE}")
-    items = _decoded(whole.lstrip("\ufeff").rstrip() or "[]", file.label, 1)
-    if isinstance(items, dict):
-        # As in {"name": "League", "matches": [...]}. With no such list, the object is one match.
-        lists = [
-            key
-            for key, value in items.items()
-            if isinstance(value, list) and value and isinstance(value[0], dict)
-        ]
-        if len(lists) > 1:
+def _is_lines(file: LogFile, log: Log) -> bool:
+    """A document may be one long line, or spread an object over several. JSON Lines do neither."""
+    blocks = itertools.islice(text_blocks(file, log.encoding, 1 << 16, limits_lines=False), 1)
+    start = "".join(block.text for block in blocks).lstrip()
+    is_named = re.search(r"\.(jsonl|ndjson)\b", file.label, re.I) and not start.startswith("[")
+    return bool(is_named or re.match(r"\{.*\}\s*\n\s*\{", start))
+
+
+def _of_lines(file: LogFile, log: Log, sizes: Sizes) -> Iterator[Batch]:
+    for text, first_line, _ in text_blocks(file, log.encoding, sizes.csv_block_characters):
+        lines = text.removesuffix("\n").split("\n")
+        numbers = np.arange(first_line, first_line + len(lines))
+        try:
+            records = list(map(msgspec.json.decode, lines))
+        except (msgspec.DecodeError, RecursionError):
+            numbers = numbers[[bool(line.strip()) for line in lines]]
+            records = [_decoded(lines[n - first_line], file.label, n) for n in numbers.tolist()]
+        yield records, numbers
+
+
+def _of_document(file: LogFile, log: Log, sizes: Sizes) -> Iterator[Batch]:
+    texts, size = [], 0
+    for block in text_blocks(file, log.encoding, sizes.csv_block_characters, limits_lines=False):
+        texts.append(block.text)
+        size += len(block.text)
+        if max(size, file.size) > limits.WHOLE_FILE_BYTES:
             raise DataError(
-                f"{file.label} has several lists: {listed(lists)}. Save that of the matches alone."
+                f"{file.label} holds more than the limit of {limits.WHOLE_FILE_BYTES // 10**6} MB for a JSON "
+                "document. Save it as JSON Lines, with one match on each line, which has no limit."
             )
-        items = items[lists[0]] if lists else [items]
-    items = items if isinstance(items, list) else [items]
+    items = _matches(_decoded("".join(texts).rstrip() or "[]", file.label, 1), log, file.label)
     for start in range(0, len(items), sizes.batch_rows):
         records = items[start : start + sizes.batch_rows]
-        yield _by_python(records, np.arange(len(records)) + start + 1, f"{file.label}, item")
+        yield records, np.arange(len(records)) + start + 1
 
 
 def _decoded(text: str, label: str, first_line: int) -> Any:
     try:
-        return _DECODER.decode(text)
+        # Unlike msgspec, this names the line of a fault, and takes the NaN that Python writes for a blank.
+        return json.loads(text, parse_constant=lambda _: None)
     except (ValueError, RecursionError) as error:
         line, cause = first_line + getattr(error, "lineno", 1) - 1, getattr(error, "msg", "too large")
         raise DataError(
@@ -117,49 +130,78 @@ def _decoded(text: str, label: str, first_line: int) -> Any:
         ) from None
 
 
-def _by_python(records: list[Any], numbers: np.ndarray, where: str) -> tuple[pa.Table, np.ndarray]:
-    for record, number in zip(records, numbers, strict=True):
-        if not isinstance(record, dict):
-            raise DataError(
-                f'{where} {number}: expected an object, such as {{"winner": "Ann", "loser": "Bob"}}.'
-            )
-    return pa.table(dict(_fields(records, ""))), numbers
-
-
-def _fields(values: list[Any], name: str) -> Iterator[tuple[str, pa.Array]]:
-    kinds = set(map(type, values)) - {type(None)}
-    if kinds == {list} and max(map(len, filter(None, values)), default=0) <= _MOST_ITEMS:
-        values, kinds = [dict(enumerate(value or (), 1)) for value in values], {dict}
-    if kinds == {dict} and name.count(".") < _MOST_ITEMS:
-        for key in itertools.islice(
-            dict.fromkeys(itertools.chain.from_iterable(filter(None, values))), limits.COLUMNS + 1
-        ):
-            yield from _fields([value.get(key) if value else None for value in values], f"{name}{key}.")
-    elif kinds != {list}:
-        yield (
-            name[:-1],
-            column_of(
-                [None if value is None else str(value) for value in values]
-                if kinds & {dict, list}
-                else values
-            ),
-        )
-
-
-def _flat(table: pa.Table) -> pa.Table:
-    def columns(name: str, array: pa.Array) -> Iterator[tuple[str, pa.Array]]:
-        if pa.types.is_struct(array.type):
-            for item, child in zip(array.type, array.flatten(), strict=True):
-                yield from columns(f"{name}.{item.name}", child)
-        elif pa.types.is_list(array.type):
-            starts, lengths = to_numpy(array.offsets)[:-1], to_numpy(array.value_lengths().fill_null(0))
-            for index in range(lengths.max() if lengths.max() <= _MOST_ITEMS else 0):
-                yield from columns(
-                    f"{name}.{index + 1}", array.values.take(pa.array(starts + index, mask=lengths <= index))
+def _matches(document: Any, log: Log, label: str) -> list[Any]:
+    items = document if isinstance(document, list) else [document]
+    if log.records and items:
+        for key in log.records.split("."):
+            found = [item[key] for item in items if isinstance(item, dict) and key in item]
+            if items and not found:
+                raise DataError(
+                    f"{label} has no {quoted(log.records)}, which log.records names. "
+                    f"Its arrays: {listed(_arrays(document)) or 'none'}."
                 )
-        else:
-            yield name, array
+            items = [item for value in found for item in (value if isinstance(value, list) else [value])]
+        return items
+    arrays = {path: array for path, array in _arrays(document).items() if not _leads_to(path, log.unfold)}
+    if len(arrays) > 1:
+        error = SeveralArrays(
+            f"{label} has several lists: {listed(arrays)}. Name the matches with --set log.records=NAME"
+        )
+        error.paths = tuple(arrays)
+        raise error
+    if arrays:
+        return next(iter(arrays.values()))
+    # A wrapper with no matches yet has too few other fields to be a match itself.
+    is_empty = isinstance(document, dict) and [] in document.values() and len(document) < 3
+    return [] if is_empty else items
 
-    return pa.table(
-        dict(pair for name in table.column_names for pair in columns(name, one_array(table[name])))
-    )
+
+def _leads_to(path: str, other: str | None) -> bool:
+    return f"{other}.".startswith(f"{path}.")
+
+
+def _arrays(document: Any) -> dict[str, list[Any]]:
+    """The outermost arrays of objects within an object, by their dotted paths."""
+    level = {"": document}
+    while level:
+        level = {
+            f"{path}.{key}".removeprefix("."): value
+            for path, parent in level.items()
+            if isinstance(parent, dict)
+            for key, value in parent.items()
+        }
+        lists = {path: value for path, value in level.items() if isinstance(value, list) and value}
+        if arrays := {path: value for path, value in lists.items() if isinstance(value[0], dict)}:
+            return arrays
+    return {}
+
+
+def _checked(batch: Batch, where: str) -> Batch:
+    if set(map(type, batch[0])) != {dict}:
+        number = next(number for record, number in zip(*batch, strict=True) if not isinstance(record, dict))
+        raise DataError(f'{where} {number}: expected an object, such as {{"winner": "Ann", "loser": "Bob"}}.')
+    return batch
+
+
+def _unfolded(batches: Iterator[Batch], path: list[str]) -> Iterator[Batch]:
+    """A row for each item of the lists along this path. The rows are numbered anew."""
+    count = 0
+    for records, numbers in batches:
+        rows = [
+            row
+            for record, number in zip(records, numbers.tolist(), strict=True)
+            for row in _rows_of({NUMBER: number, **record}, path)
+        ]
+        yield rows, np.arange(len(rows)) + count + 1
+        count += len(rows)
+
+
+def _rows_of(record: dict[str, Any], path: list[str]) -> Iterator[dict[str, Any]]:
+    key, value = path[0], record.get(path[0])
+    # A match with an empty list still gets a row, so that it does not vanish.
+    for position, item in enumerate((value or [None]) if isinstance(value, list) else [value], 1):
+        for part in _rows_of(item, path[1:]) if path[1:] and isinstance(item, dict) else [item]:
+            if isinstance(value, list):
+                yield {**record, key: part, f"{key}.{NUMBER}": position}
+            else:
+                yield record if part is None else {**record, key: part}

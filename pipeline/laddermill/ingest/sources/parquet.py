@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 
 from laddermill.errors import DataError
 from laddermill.ingest.sources.files import LogFile
-from laddermill.ingest.sources.source import Chunk, without_views
+from laddermill.ingest.sources.source import NO_FLAWS, Chunk, without_views
 
 # Fewer bytes a value than this means few distinct values, which are cheaper and safer left as a dictionary.
 _DICTIONARY_BYTES_PER_VALUE = 3
@@ -20,6 +20,7 @@ _DICTIONARY_BYTES_PER_VALUE = 3
 class ParquetSource:
     unit = "row"
     is_text, delimiter = False, ""
+    flawed = NO_FLAWS
 
     def __init__(self, file: LogFile, batch_rows: int) -> None:
         self.label = file.label

@@ -14,7 +14,7 @@ class PartitionedSource:
 
     def __init__(self, file: Source, keys: dict[str, str]) -> None:
         self.label, self.unit, self.delimiter = file.label, file.unit, file.delimiter
-        self.is_text = file.is_text
+        self.is_text, self.flawed = file.is_text, file.flawed
         self.headers = [*file.headers, *keys]
         self._file = file
         self._values = dict(enumerate(keys.values(), len(file.headers)))

@@ -1,35 +1,33 @@
 """Chess games in Portable Game Notation. Only their tags are read."""
 
-# The tags that say when a game was played, as one column.
-import codecs
 import itertools
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from laddermill import limits
 from laddermill.errors import DataError
-from laddermill.ingest.sources.files import LogFile
-from laddermill.ingest.sources.source import Chunk
-from laddermill.ingest.sources.streams import BOM, ENCODING_ADVICE, open_bytes, open_text
+from laddermill.ingest.sources.files import READS_TIME_TAG, LogFile
+from laddermill.ingest.sources.source import NO_FLAWS, Chunk
+from laddermill.ingest.sources.streams import Block, text_blocks
 from laddermill.runtime.arrays import offsets_of, ranges
 from laddermill.runtime.compiling import inlined, kernel, load_word, readonly
-from laddermill.runtime.hashing import hash_bytes, string_buffers, word_at
-from laddermill.runtime.workers import ignore
+from laddermill.runtime.hashing import hash_bytes, string_buffers
 
+# The tags that say when a game was played, as one column.
 PLAYED_AT = "played_at"
-_TIME_TAGS = ("UTCDate", "UTCTime", "Date")
-_TAG = re.compile(rb'^\s*\[(\w+)\s+"', re.M)
+_TIME_TAGS = ("UTCDate", "UTCTime", "Date", "Time")
+_ROSTER = ("White", "Black", "Result", "Event", "Site", "Round")
+_TAG = re.compile(r'\[[ \t]*(\w+)[ \t]*".*?"[ \t]*\]', re.A)
 _NEWLINE, _SPACE, _QUOTE, _PERCENT, _SEMICOLON, _OPEN, _BACKSLASH, _CLOSE, _BRACE, _END_BRACE = (
     b'\n "%;[\\]{}'
 )
 _BLOCK = 1 << 22
 # What a scan can end with.
 _FINE, _BAD_TAG, _OPEN_COMMENT = range(3)
-_EVENT = np.frombuffer(b'[Event "', np.uint64)[0]
+_WHITE = tuple(b"White")
 
 
 @inlined
@@ -67,92 +65,127 @@ def _end_of_value(data: np.ndarray, at: int) -> int:
 
 
 @inlined
-def _end_of_moves(data: np.ndarray, at: int) -> int:
-    """The end of a line of moves, which a comment in braces puts off. -1 if one runs into the next game."""
-    at = _find(data, at, _NEWLINE, _BRACE, _SEMICOLON)
-    while at < len(data) and data[at] == _BRACE:
-        at = _find(data, at, _END_BRACE, _NEWLINE, _NEWLINE)
-        while at < len(data) and data[at] == _NEWLINE:
-            if word_at(data, at + 1, len(data)) == _EVENT:
-                return -1
-            at = _find(data, at + 1, _END_BRACE, _NEWLINE, _NEWLINE)
-        at = _find(data, at, _NEWLINE, _BRACE, _SEMICOLON)
-    return at
+def _opens_white(data: np.ndarray, quote: int) -> bool:
+    """Whether this quote is that of `[White "`, which every game has."""
+    at = quote - 1
+    while at > 0 and data[at] == _SPACE:
+        at -= 1
+    for letter in _WHITE[::-1]:
+        if at <= 0 or data[at] != letter:
+            return False
+        at -= 1
+    while at > 0 and data[at] == _SPACE:
+        at -= 1
+    return bool(data[at] == _OPEN)
+
+
+@inlined
+def _end_of_comment(data: np.ndarray, at: int) -> int:
+    """Just past the closing brace. -1 if the comment runs into the next game."""
+    while True:
+        at = _find(data, at + 1, _END_BRACE, _QUOTE, _QUOTE)
+        if at >= len(data) or data[at] == _END_BRACE:
+            return at + 1
+        if _opens_white(data, at):
+            return -1
+
+
+@inlined
+def _tag_name(data: np.ndarray, bracket: int) -> tuple[int, int, int]:
+    """Where the name after a bracket starts and stops, and where the next thing after it is."""
+    start = bracket + 1
+    while start < len(data) and data[start] <= _SPACE:
+        start += 1
+    stop = start
+    while stop < len(data) and data[stop] > _SPACE and data[stop] != _QUOTE:
+        stop += 1
+    after = stop
+    while after < len(data) and data[after] <= _SPACE:
+        after += 1
+    return start, stop, after
 
 
 @kernel
 def _scan(data: np.ndarray, names: np.ndarray, spans: np.ndarray) -> tuple[int, int, int]:
-    """Note where each wanted tag's value lies. Returns the number of games, the last one's start, and a
-    fault.
+    """Note where each wanted tag's value lies. The first of the names is White.
+
+    Returns the number of games, the last one's start, and a fault.
     """
-    games = start = at = 0
+    games = start = at = newlines = gap = repeat = 0
     has_moves, first_name = True, np.uint64(0)
     while at < len(data):
         byte = data[at]
-        if byte <= _SPACE or byte >= 0x80:  # The second is a byte order mark, where files were joined.
+        if byte <= _SPACE or byte >= 0x80:
+            newlines += byte == _NEWLINE
             at += 1
         elif byte == _OPEN:
-            stop = at + 1
-            while stop < len(data) and data[stop] > _SPACE and data[stop] != _QUOTE:
-                stop += 1
-            name = hash_bytes(data, at + 1, stop, 0)
-            if has_moves or name == first_name:
+            first, stop, opening = _tag_name(data, at)
+            if opening == len(data) or data[opening] != _QUOTE:
+                if not has_moves or newlines or not games:
+                    return games + has_moves, at if has_moves else start, _BAD_TAG
+                at += 1  # A bracket among the moves.
+                continue
+            name = hash_bytes(data, first, stop, 0)
+            if not has_moves:
+                gap = at if newlines > 1 else gap
+                if name == first_name or (name == names[0] and spans[games - 1, 0, 0]):
+                    # The last game had no moves. This one began after an empty line, or at a repeated tag.
+                    at, has_moves = gap if gap else repeat if repeat else at, True
+                    for column in range(len(names)):
+                        if spans[games - 1, column, 0] > at:
+                            spans[games - 1, column, 0] = spans[games - 1, column, 1] = 0
+                    continue
+            else:
                 if games == len(spans):
                     return games + 1, at, _FINE
-                games, start, has_moves, first_name = games + 1, at, False, name
-            opening = _find(data, stop, _QUOTE, _NEWLINE, _NEWLINE)
-            closing = (
-                _end_of_value(data, opening + 1)
-                if opening < len(data) and data[opening] == _QUOTE
-                else opening
-            )
+                games, start, has_moves, first_name, gap, repeat = games + 1, at, False, name, 0, 0
+            closing = _end_of_value(data, opening + 1)
             if closing == len(data) or data[closing] == _NEWLINE:
                 return games, start, _BAD_TAG
             for column in range(len(names)):
-                if names[column] == name:
+                if names[column] == name and not spans[games - 1, column, 0]:
                     spans[games - 1, column, 0], spans[games - 1, column, 1] = opening + 1, closing
-            at = _find(data, closing, _CLOSE, _CLOSE, _CLOSE) + 1
-        elif byte in (_PERCENT, _SEMICOLON):
-            at = _find(data, at, _NEWLINE, _NEWLINE, _NEWLINE)
-        else:
-            has_moves = True
-            at = _end_of_moves(data, at)
+                elif names[column] == name and not repeat:
+                    repeat = at
+            at, newlines = _find(data, closing, _CLOSE, _CLOSE, _CLOSE) + 1, 0
+        elif byte == _SEMICOLON or (byte == _PERCENT and (at == 0 or newlines)):
+            at, newlines = _find(data, at, _NEWLINE, _NEWLINE, _NEWLINE), 0
+        elif byte == _BRACE:
+            has_moves, at, newlines = True, _end_of_comment(data, at), 0
             if at < 0:
                 return games, start, _OPEN_COMMENT
+        else:
+            end = _find(data, at, _NEWLINE, _BRACE, _OPEN)
+            semicolon = _find(data[:end], at, _SEMICOLON, _SEMICOLON, _SEMICOLON)
+            has_moves, at, newlines = True, semicolon, 0
     return games, start, _FINE
 
 
 class PgnSource:
     unit = "game"
     is_text, delimiter = False, ""
+    flawed = NO_FLAWS
 
     def __init__(self, file: LogFile, encoding: str, batch_rows: int) -> None:
         self.label, self._file, self._encoding, self._batch_rows = file.label, file, encoding, batch_rows
-        start = next(self._blocks(), b"")
-        tags = [tag.decode() for tag in dict.fromkeys(_TAG.findall(start[: 1 << 20].removeprefix(BOM)))]
+        # A ladder that holds this file's games by their dates alone would take them for new ones.
+        self._reads_time = not file.is_known or READS_TIME_TAG in file.keys
+        start = "".join(block.text for block in itertools.islice(text_blocks(file, encoding, 1 << 20), 1))
+        tags = _TAG.findall(start)
         self.headers = list(dict.fromkeys([PLAYED_AT, "White", "Black", "Result", *tags])) if tags else []
         if start.strip() and not tags:
             raise DataError(f'{self.label} has no tags such as [White "Ann"]. Is it a PGN file?')
 
-    def _blocks(self, note_position: Callable[[int], None] = ignore) -> Iterator[bytes]:
-        """As UTF-8, each ending with a line."""
-        if codecs.lookup(self._encoding).name == "utf-8":
-            with open_bytes(self._file) as (stream, tell):
-                while block := stream.read(_BLOCK) + stream.readline(limits.LINE_LENGTH):
-                    note_position(tell())
-                    yield block if b"\n" in block else block.replace(b"\r", b"\n")
-        else:
-            with open_text(self._file, self._encoding) as (text, tell):
-                while lines := text.read(_BLOCK) + text.readline(limits.LINE_LENGTH):
-                    note_position(tell())
-                    yield lines.encode(errors="surrogateescape")
-
     def chunks(self, columns: Sequence[int]) -> Iterator[Chunk]:
-        tags = list(dict.fromkeys([*(self.headers[index] for index in columns if index), *_TIME_TAGS]))
+        tags = list(
+            dict.fromkeys([*_ROSTER, *_TIME_TAGS, *(self.headers[index] for index in columns if index)])
+        )
+        wanted = {*_TIME_TAGS, *(self.headers[index] for index in columns if index)}
         names = _hashes(*string_buffers(pa.array(tags)))
-        positions, game, rest = [0, 0], 1, b""
-        for block in itertools.chain(self._blocks(positions.append), [b""]):
-            rest += block
+        bytes_read, game, rest = 0, 1, b""
+        blocks = text_blocks(self._file, self._encoding, _BLOCK)
+        for block, _, size in itertools.chain(blocks, [Block("", 0, 0)]):
+            rest, bytes_read = rest + block.encode(), bytes_read + size
             while rest:
                 data = readonly(np.frombuffer(rest, np.uint8))
                 spans = np.zeros((min(len(rest) // 64 + 1, self._batch_rows), len(tags), 2), np.int32)
@@ -171,13 +204,13 @@ class PgnSource:
                 count = games - 1 if block or is_full else games
                 rest = rest[last_start:] if block or is_full else b""
                 if count > 0:
-                    values = {tag: self._values(data, spans[:count, n], game) for n, tag in enumerate(tags)}
+                    values = {tag: _values(data, spans[:count, tags.index(tag)]) for tag in wanted}
                     cells = {
-                        index: values[self.headers[index]] if index else _played_at(values)
+                        index: values[self.headers[index]] if index else _played_at(values, self._reads_time)
                         for index in columns
                     }
-                    yield Chunk(cells, np.arange(game, game + count), positions[-1] - positions[0])
-                    positions[0], game = positions[-1], game + count
+                    yield Chunk(cells, np.arange(game, game + count), bytes_read)
+                    bytes_read, game = 0, game + count
                 if not is_full:
                     break
             if len(rest) > 4 * _BLOCK:
@@ -186,23 +219,14 @@ class PgnSource:
                     f"PGN file?"
                 )
 
-    def _values(self, data: np.ndarray, spans: np.ndarray, first_game: int) -> pa.Array:
-        lengths = spans[:, 1] - spans[:, 0]
-        buffers = pa.py_buffer(offsets_of(lengths)), pa.py_buffer(data.take(ranges(spans[:, 0], lengths)))
-        values = pa.StringArray.from_buffers(len(spans), *buffers)
-        try:
-            values.validate(full=True)
-        except pa.ArrowInvalid:
-            raw = values.cast(pa.binary()).to_pylist()
-            game = first_game + next(
-                n for n, value in enumerate(raw) if value.decode(errors="ignore").encode() != value
-            )
-            raise DataError(
-                f"{self.label}, game {game}: this is not {self._encoding} text. {ENCODING_ADVICE}"
-            ) from None
-        if b"\\" in buffers[1].to_pybytes():
-            values = pc.replace_substring_regex(values, r'\\(["\\])', r"\1")
-        return pc.if_else(pc.equal(values, "?"), "", values)
+
+def _values(data: np.ndarray, spans: np.ndarray) -> pa.Array:
+    lengths = spans[:, 1] - spans[:, 0]
+    buffers = pa.py_buffer(offsets_of(lengths)), pa.py_buffer(data.take(ranges(spans[:, 0], lengths)))
+    values = pa.StringArray.from_buffers(len(spans), *buffers)
+    if b"\\" in buffers[1].to_pybytes():
+        values = pc.replace_substring_regex(values, r'\\(["\\])', r"\1")
+    return pc.if_else(pc.equal(values, "?"), "", values)
 
 
 def _hashes(offsets: np.ndarray, data: np.ndarray) -> np.ndarray:
@@ -217,9 +241,9 @@ def _hash_each(offsets: np.ndarray, data: np.ndarray, hashes: np.ndarray) -> Non
         hashes[index] = hash_bytes(data, offsets[index], offsets[index + 1], 0)
 
 
-def _played_at(values: Mapping[str, pa.Array]) -> pa.Array:
-    """The time in UTC where a game has it, and otherwise its local date."""
-    utc_date, clock, date = (values[tag] for tag in _TIME_TAGS)
+def _played_at(values: Mapping[str, pa.Array], reads_time: bool) -> pa.Array:
+    """The time in UTC where a game has it, and otherwise its local date and time."""
+    utc_date, clock, date, local_clock = (values[tag] for tag in _TIME_TAGS)
 
     def is_known(cells: pa.Array) -> pa.Array:
         return pc.and_not(pc.not_equal(cells, ""), pc.match_substring(cells, "?"))
@@ -228,4 +252,9 @@ def _played_at(values: Mapping[str, pa.Array]) -> pa.Array:
     is_timed = pc.and_(has_utc, is_known(clock))
     day = pc.if_else(pc.or_(is_timed, pc.and_not(has_utc, is_known(date))), utc_date, date)
     day = pc.replace_substring(day, ".", "-")
+    if reads_time:
+        # Some programs put the time control, or the time used, in this tag.
+        is_clock = pc.match_substring_regex(local_clock, r"^([01]?\d|2[0-3]):[0-5]\d:[0-5]\d$")
+        is_local = pc.and_not(pc.and_(is_clock, is_known(date)), is_timed)
+        day = pc.if_else(is_local, pc.binary_join_element_wise(day, local_clock, " "), day)
     return pc.if_else(is_timed, pc.binary_join_element_wise(day, "T", clock, "Z", ""), day)

@@ -1,7 +1,8 @@
 """What every kind of file is read as: headers, and chunks of cells with their line numbers."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from types import MappingProxyType
 from typing import Protocol
 
 import numpy as np
@@ -20,6 +21,9 @@ class Chunk:
     tail: str = ""
 
 
+NO_FLAWS: Mapping[int, np.ndarray] = MappingProxyType({})
+
+
 class Source(Protocol):
     label: str  # How messages name it.
     unit: str  # "line" or "row".
@@ -27,6 +31,10 @@ class Source(Protocol):
     # Whether its cells are all text, as a spreadsheet would save them, and if so what parts them.
     is_text: bool
     delimiter: str
+
+    @property
+    def flawed(self) -> Mapping[int, np.ndarray]:
+        """By column, the lines whose cell holds no value: a formula's error, or a list in JSON."""
 
     def chunks(self, columns: Sequence[int]) -> Iterator[Chunk]:
         """These columns, from the top. Empty rows are left out."""
@@ -38,6 +46,13 @@ def header_fit(row: list[str], count_known: Callable[[list[str]], int]) -> tuple
     return known, 0 if known else sum(bool(cell.strip()) for cell in row)
 
 
+def numbered_headers(width: int) -> list[str]:
+    """For a log that has no header row."""
+    return [f"#{number}" for number in range(1, width + 1)]
+
+
 def without_views(column: pa.Array) -> pa.Array:
     """Few of Arrow's functions take its view types."""
+    if pa.types.is_dictionary(column.type) and column.type.value_type == pa.string_view():
+        return pa.DictionaryArray.from_arrays(column.indices, without_views(column.dictionary))
     return column.cast(pa.string()) if column.type in (pa.string_view(), pa.binary_view()) else column

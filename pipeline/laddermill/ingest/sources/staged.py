@@ -31,6 +31,7 @@ class StagedSource:
                 raise DataError(f"{label} has more fields than the limit of {limits.COLUMNS:,}.")
             self._parts.append((spool.put(table), spool.put(pa.table({"line": lines}))))
         self.headers = list(headers)
+        self.flawed: dict[int, np.ndarray] = {}
 
     def chunks(self, columns: Sequence[int]) -> Iterator[Chunk]:
         for spooled, lines in self._parts:
@@ -40,8 +41,16 @@ class StagedSource:
             yield Chunk(cells, to_numpy(one_array(lines.load()["line"])), 0)
 
 
-def column_of(values: Sequence[Any]) -> pa.Array:
+def column_of(values: Sequence[Any], decimal: str | None) -> pa.Array:
     """Python values as a column: as they are if they are of one kind, and otherwise as their text."""
+
+    def text_of(value: Any) -> str:
+        if isinstance(value, float):
+            # Written so that it is read back as the same number, and 7.0 as the same player as 7.
+            is_whole = value.is_integer() and abs(value) <= 2**53
+            return str(int(value)) if is_whole else str(value).replace(".", decimal or ".")
+        return str(value).lower() if isinstance(value, bool) else storable(str(value))
+
     with contextlib.suppress(pa.ArrowException, OverflowError, UnicodeError):
-        return pa.array(values)
-    return pa.array([None if value is None else storable(str(value)) for value in values], pa.string())
+        return pa.array(values, from_pandas=False)
+    return pa.array([None if value is None else text_of(value) for value in values], pa.string())

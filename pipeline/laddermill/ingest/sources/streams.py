@@ -1,23 +1,36 @@
 """A file's bytes, unpacked if need be, and its text."""
 
+import codecs
 import contextlib
 import io
-import re
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
+import numpy as np
 import pyarrow as pa
 
 from laddermill import limits
-from laddermill.errors import DataError, UsageError
+from laddermill.errors import DataError, EncodingError, UsageError
 from laddermill.ingest.sources.files import LogFile
 
 ENCODING_ADVICE = (
     "Save the file as UTF-8, or name its encoding: --set log.encoding=cp1252 suits most files from "
-    'Windows, and utf-16 suits Excel\'s "Unicode text".'
+    'Windows, cp1251 those in Cyrillic, and utf-16 Excel\'s "Unicode text".'
 )
-BOM = b"\xef\xbb\xbf"
-_COMPRESSIONS = {b"\x1f\x8b": "gzip", b"\x28\xb5\x2f\xfd": "zstd"}
+# A zstd file may start with any of 16 kinds of skippable frame (RFC 8878, 3.1.2).
+_COMPRESSIONS = {
+    b"\x1f\x8b": "gzip",
+    b"\x28\xb5\x2f\xfd": "zstd",
+    **{bytes([first]) + b"\x2a\x4d\x18": "zstd" for first in range(0x50, 0x60)},
+}
+
+
+class Block(NamedTuple):
+    """Whole lines. Each ends in a plain newline, except perhaps the file's last."""
+
+    text: str
+    first_line: int
+    bytes_read: int
 
 
 class _Start(io.RawIOBase):
@@ -42,7 +55,7 @@ def first_bytes(file: LogFile) -> bytes:
 
 
 @contextlib.contextmanager
-def open_bytes(file: LogFile) -> Iterator[tuple["io.BufferedReader[Any]", Callable[[], int]]]:
+def _open_bytes(file: LogFile) -> Iterator[tuple["io.BufferedReader[Any]", Callable[[], int]]]:
     """The unpacked bytes, and a function that says how far into the file they have been read."""
     start = first_bytes(file)
     compression = next((name for mark, name in _COMPRESSIONS.items() if start.startswith(mark)), None)
@@ -58,45 +71,53 @@ def open_bytes(file: LogFile) -> Iterator[tuple["io.BufferedReader[Any]", Callab
             ) from None
 
 
-@contextlib.contextmanager
-def open_text(file: LogFile, encoding: str) -> Iterator[tuple[io.TextIOWrapper, Callable[[], int]]]:
-    with open_bytes(file) as (stream, tell):
-        try:
-            # A byte order mark is the file's own word on its encoding.
-            encoding = "utf-8" if stream.peek(3).startswith(BOM) else encoding
-            # Bytes that do not decode are let through, so that the reader can name their line.
-            yield io.TextIOWrapper(stream, encoding, errors="surrogateescape"), tell
-        except UnicodeError:
-            raise DataError(f"{file.label} is not {encoding} text. {ENCODING_ADVICE}") from None
+def text_blocks(file: LogFile, encoding: str, size: int, limits_lines: bool = True) -> Iterator[Block]:
+    """The file's text, about `size` bytes at a time. This is the one place where a log is decoded."""
+    with _open_bytes(file) as (stream, tell):
+        # A byte order mark is the file's own word on its encoding.
+        encoding = "utf-8" if stream.peek(3).startswith(codecs.BOM_UTF8) else encoding
+        decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding)(), translate=True)
+        line, position, rest, is_last = 1, 0, "", False
+        while not is_last:
+            data = stream.read(size) + stream.readline(limits.LINE_LENGTH)
+            is_last = not stream.peek(1)
+            try:
+                text = rest + decoder.decode(data, is_last)
+            except UnicodeError as error:
+                if isinstance(error, UnicodeDecodeError):
+                    line += error.object.count(b"\n", 0, error.start)
+                raise _not_text(file, line, f"this is not {encoding} text") from None
+            if (zero := text.find("\0")) >= 0:
+                cause = f"a zero byte, so this is damaged or not {encoding} text"
+                raise _not_text(file, line + text.count("\n", 0, zero), cause)
+            if limits_lines:
+                _check_lines(file, text, line)
+                end = len(text) if is_last else text.rfind("\n") + 1
+                text, rest = text[:end], text[end:]
+            if "\ufeff" in text:  # Files that were joined each bring their mark.
+                text = text.removeprefix("\ufeff").replace("\n\ufeff", "\n")
+            if text:
+                yield Block(text, line, tell() - position)
+                line, position = line + _count_lines(text), tell()
 
 
-def checked_text(text: str, label: str, encoding: str, first_line: int) -> bytes:
-    """Lines from `open_text` as UTF-8, unless they are not text or one is too long."""
+def _count_lines(text: str) -> int:
+    """Several times as fast as `str.count`."""
+    return int(np.count_nonzero(np.frombuffer(text.encode(), np.uint8) == ord("\n")))
 
-    def refuse(position: int, cause: str) -> DataError:
-        line = first_line + text.count("\n", 0, position)
-        return DataError(f"{label}, line {line}: {cause}")
 
-    try:
-        data = text.encode()
-    except UnicodeEncodeError as error:
-        raise refuse(error.start, f"this is not {encoding} text. {ENCODING_ADVICE}") from None
-    if (zero := text.find("\0")) >= 0:
-        raise refuse(zero, f"a zero byte, so this is damaged or not {encoding} text. {ENCODING_ADVICE}")
+def _not_text(file: LogFile, line: int, cause: str) -> EncodingError:
+    return EncodingError(f"{file.label}, line {line}: {cause}. {ENCODING_ADVICE}")
+
+
+def _check_lines(file: LogFile, text: str, first_line: int) -> None:
     start = 0
     while len(text) - start > limits.LINE_LENGTH:
         end = text.rfind("\n", start, start + limits.LINE_LENGTH + 1)
         if end < 0:
-            raise refuse(start, f"longer than the limit of {limits.LINE_LENGTH:,} characters. Is this a log?")
+            line = first_line + text.count("\n", 0, start)
+            raise DataError(
+                f"{file.label}, line {line}: longer than the limit of {limits.LINE_LENGTH:,} characters. "
+                "Is this a log?"
+            )
         start = end + 1
-    return data
-
-
-def has_longer_line(file: LogFile, encoding: str, start: str) -> bool:
-    """Whether a line of the file begins with this text, and goes on."""
-    pattern = re.compile(f"\n{re.escape(start)}[^\n]")
-    with open_text(file, encoding) as (text, _):
-        while block := text.read(1 << 22) + text.readline(limits.LINE_LENGTH):
-            if pattern.search("\n" + block):
-                return True
-    return False

@@ -1,0 +1,123 @@
+"""Excel's workbooks. fastexcel reads the cells, and what it does not give is taken from the XML."""
+
+import functools
+import io
+import posixpath
+import re
+import zipfile
+from xml.etree import ElementTree
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from laddermill import limits
+from laddermill.ingest.sources.grid import Grid, Merge, TooLarge, check_span
+
+_CELL_WITH_VALUE = rb'c r="%s"[^>/]*>'
+_MERGE = re.compile(rb"""mergeCell\s+ref=["']([A-Z]+)(\d+):([A-Z]+)(\d+)""")
+
+
+class Xlsx:
+    def __init__(self, archive: zipfile.ZipFile) -> None:
+        self._archive = archive
+        relations = ElementTree.fromstring(archive.read("xl/_rels/workbook.xml.rels"))
+        targets = {relation.get("Id"): relation.attrib["Target"] for relation in relations}
+        self._paths, self.visible = {}, []
+        for sheet in ElementTree.fromstring(archive.read("xl/workbook.xml")).iterfind(".//{*}sheet"):
+            name = sheet.attrib["name"]
+            relation = {key.rpartition("}")[2]: value for key, value in sheet.attrib.items()}["id"]
+            self._paths[name] = posixpath.join("xl", targets[relation].removeprefix("xl/")).lstrip("/")
+            if sheet.get("state", "visible") == "visible" and "chartsheets/" not in self._paths[name]:
+                self.visible.append(name)
+        self.names = list(self._paths)
+
+    def grid(self, sheet: str, decimal: str) -> Grid:
+        import fastexcel
+
+        xml = self._archive.read(self._paths[sheet])
+        _check_span(xml)
+        self._check_shared_strings(xml)
+        # As text. fastexcel refuses a sheet for an error that it does not know, and names none of the others.
+        xml = xml.replace(b' t="e"', b' t="str"')
+        if decimal != "." and b"." in xml:
+            xml = _with_decimal_commas(xml, self._date_styles())
+        loaded = fastexcel.read_excel(self._with_only(sheet, xml)).load_sheet(
+            sheet, header_row=None, skip_rows=0, dtypes="string"
+        )
+        batch = loaded.to_arrow()
+        if not len(batch) or not batch.num_columns:
+            return Grid([], [])
+        columns = [pa.repeat("", len(batch))] * loaded.selected_columns[0].absolute_index
+        for column in batch.columns:
+            # A time of day comes with the spreadsheet's day zero, and a date with its midnight.
+            pattern = r"^(?:1899-12-3\d|1904-01-01) (\d)|(-\d\d) 00:00:00$"
+            columns.append(
+                pc.replace_substring_regex(column.cast(pa.string()).fill_null(""), pattern, r"\1\2")
+            )
+        merges = [
+            Merge(
+                int(top) - 1, _number(left) - 1, int(end) - int(top) + 1, _number(right) - _number(left) + 1
+            )
+            for left, top, right, end in _MERGE.findall(xml)
+        ]
+        return Grid(columns, [merge for merge in merges if 0 <= merge.row < len(batch)])
+
+    def _with_only(self, sheet: str, xml: bytes) -> bytes:
+        """The workbook with this XML for one sheet, and without the other sheets and the pictures."""
+        packed = io.BytesIO()
+        with zipfile.ZipFile(packed, "w") as copy:
+            copy.writestr(self._paths[sheet], xml)
+            for name in set(self._archive.namelist()) - set(self._paths.values()):
+                if name.endswith((".xml", ".rels")):
+                    copy.writestr(name, self._archive.read(name))
+        return packed.getvalue()
+
+    def _part(self, name: str) -> bytes:
+        return self._archive.read(name) if name in self._archive.namelist() else b""
+
+    def _check_shared_strings(self, xml: bytes) -> None:
+        """A long string that is stored once is unpacked for each cell that holds it."""
+        sizes = np.array(
+            list(map(len, re.split(rb"<(?:\w+:)?si\b", self._part("xl/sharedStrings.xml"))[1:])), int
+        )
+        if sizes.max(initial=0) * xml.count(b' t="s"') > limits.WHOLE_FILE_BYTES:
+            used = np.array(re.findall(rb' t="s"[^>]*>\s*<(?:\w+:)?v>(\d{1,9})<', xml)).astype(int)
+            if sizes[used].sum() > limits.WHOLE_FILE_BYTES:
+                raise TooLarge.in_bytes()
+
+    def _date_styles(self) -> set[int]:
+        """The styles that show a number as a date or a time (ECMA-376, part 1, 18.8.30)."""
+        styles = ElementTree.fromstring(self._part("xl/styles.xml") or b"<none/>")
+        formats = {str(number) for number in (*range(14, 23), *range(45, 48))}
+        for form in styles.iterfind("{*}numFmts/{*}numFmt"):
+            if re.search("[dmyhs]", re.sub(r'"[^"]*"|\[[^]]*\]|\\.', "", form.get("formatCode", "")), re.I):
+                formats.add(form.attrib["numFmtId"])
+        return {
+            n
+            for n, style in enumerate(styles.iterfind("{*}cellXfs/{*}xf"))
+            if style.get("numFmtId") in formats
+        }
+
+
+def _with_decimal_commas(xml: bytes, date_styles: set[int]) -> bytes:
+    """Fractions as the text that the user sees, so that they are read like those that were typed as text."""
+
+    def as_text(cell: re.Match[bytes]) -> bytes:
+        attributes = cell[1].replace(b' t="n"', b"")
+        style = re.search(rb' s="(\d+)"', attributes)
+        if b' t="' in attributes or (int(style[1]) if style else 0) in date_styles:
+            return cell[0]
+        return b'<c t="str"%s><v>%s,%s</v>' % (attributes, cell[2], cell[3])
+
+    return re.sub(rb"<c( [^>/]*)>(?:<f[^>]*/>|<f[^>]*>[^<]*</f>)?<v>(-?\d+)\.(0*[1-9]\d*)</v>", as_text, xml)
+
+
+def _number(letters: bytes) -> int:
+    return functools.reduce(lambda total, letter: 26 * total + letter - 64, letters, 0)
+
+
+def _check_span(xml: bytes) -> None:
+    """fastexcel would end the whole process if it could not hold the sheet."""
+    width = max(map(_number, set(re.findall(_CELL_WITH_VALUE % rb"([A-Z]{2,})\d+", xml))), default=26)
+    check_span(max(map(int, re.findall(_CELL_WITH_VALUE % rb"[A-Z]+(\d{4,})", xml)), default=999), width)
