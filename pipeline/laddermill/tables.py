@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
-import msgspec
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
@@ -18,20 +17,13 @@ import pyarrow.parquet as pq
 from laddermill.errors import UsageError
 from laddermill.runtime.databases import Database
 from laddermill.runtime.disk import replacing, user_path
+from laddermill.runtime.strings import as_strings, decoded, json_of
 from laddermill.runtime.urls import is_url
 from laddermill.runtime.workers import local_runtime
 from laddermill.text import FORMULAS, UNPRINTABLE, listed, quoted
 
 Sink = IO[bytes]
 _JSON_ROWS = 10_000
-_TEXT_TYPES = (
-    pa.string(),
-    pa.large_string(),
-    pa.string_view(),
-    pa.binary(),
-    pa.large_binary(),
-    pa.binary_view(),
-)
 # Marks a field whose text is the user's own cells. A -3 in it is a number, and has to stay one.
 AS_TYPED = {b"laddermill": b"as typed"}
 
@@ -44,7 +36,7 @@ def write_csv(tables: Iterable[pa.Table], sink: Sink) -> None:
 
 def _as_csv(number: int, table: pa.Table) -> pa.Buffer:
     columns = [
-        _as_text(_as_strings(column), field.metadata == AS_TYPED) if _holds_text(field.type) else column
+        _for_csv(decoded(column), field.metadata == AS_TYPED)
         for field, column in zip(table.schema, table.columns, strict=True)
     ]
     safe = pa.table(columns, _as_text(pa.array(table.column_names), False).to_pylist())
@@ -53,29 +45,11 @@ def _as_csv(number: int, table: pa.Table) -> pa.Buffer:
     return buffer.getvalue()
 
 
-def _holds_text(kind: pa.DataType) -> bool:
-    """Bytes count, since the CSV writer writes them as text."""
-    if pa.types.is_dictionary(kind) or pa.types.is_run_end_encoded(kind):
-        return _holds_text(kind.value_type)
-    if isinstance(kind, pa.BaseExtensionType):
-        return kind != pa.uuid() and _holds_text(kind.storage_type)
-    return kind in _TEXT_TYPES or pa.types.is_fixed_size_binary(kind)
-
-
-def _as_strings(column: pa.Array) -> pa.Array:
-    """As one of the two types that Arrow's patterns work on."""
-    if column.type in (pa.string(), pa.large_string()):
+def _for_csv(column: pa.Array, has_numbers: bool) -> pa.Array:
+    kind = column.type
+    if pa.types.is_primitive(kind) or pa.types.is_decimal(kind):
         return column
-    if isinstance(column, pa.ChunkedArray):
-        chunks = [_as_strings(chunk).cast(pa.large_string()) for chunk in column.chunks]
-        return pa.chunked_array(chunks, pa.large_string())
-    if pa.types.is_dictionary(column.type):
-        return _as_strings(column.dictionary).take(column.indices)
-    if pa.types.is_run_end_encoded(column.type):
-        return _as_strings(pc.run_end_decode(column))
-    if isinstance(column, pa.ExtensionArray):
-        return _as_strings(column.storage)
-    return column.cast(pa.large_string())
+    return _as_text(as_strings(column), has_numbers)
 
 
 def _as_text(strings: pa.Array, has_numbers: bool) -> pa.Array:
@@ -93,7 +67,7 @@ def _as_text(strings: pa.Array, has_numbers: bool) -> pa.Array:
 
 def to_json(value: object) -> bytes:
     """Exact, with nothing in it that a terminal would obey."""
-    text = msgspec.json.encode(value).decode()
+    text = json_of(value)
     return UNPRINTABLE.sub(lambda found: json.dumps(found[0])[1:-1].replace("\x7f", r"\u007f"), text).encode()
 
 

@@ -1,16 +1,21 @@
 """Tables written into a game's database."""
 
+import contextlib
+import json
+import sqlite3
 import sys
 import types
+import uuid
 from pathlib import Path
 
+import pandas as pd
 import pyarrow as pa
 import pytest
 
 import laddermill
 from laddermill.runtime.databases import Database
 from laddermill.runtime.urls import is_url
-from support import HEADER, PASSWORD
+from support import HEADER, PASSWORD, tallies
 
 ODD = 'x"; drop table users; --'
 QUOTED = '"x""; drop table users; --"'
@@ -75,6 +80,88 @@ def test_rows_go_to_the_table_that_was_found_and_not_to_the_roles_own_schema(dat
         assert database.run("select count(*) from pg_tables where tablename = 'ratings'") == [(1,)]
     finally:
         database.run("drop schema game cascade")
+
+
+@pytest.mark.parametrize("database", ["postgresql"], indirect=True)
+def test_a_role_that_can_create_nothing_fills_a_table_of_other_types(database):
+    database.run("create table public.ratings (player bigint, rating integer, pool varchar(3))")
+    (
+        database.run("create role writer login password 'w'"),
+        database.run("grant usage on schema public to writer"),
+    )
+    database.run("grant select, insert, delete on ratings to writer")
+    database.run("revoke temporary on database postgres from public")
+    target = Database(database.url.replace(f"game:{PASSWORD}", "writer:w"))
+    rows = {"player": ["76561198000013630"], "rating": [5000.6], "pool": ["eu"]}
+    target.replace_rows("public.ratings", [pa.table(rows)])
+    with pytest.raises(laddermill.DataError, match="too long"):
+        target.replace_rows("ratings", [pa.table(rows | {"pool": ["europe"]})])
+    assert database.run("select * from ratings") == [(76561198000013630, 5001, "eu")]
+
+
+WHO = uuid.UUID(int=10)
+ODD_TYPES = pa.table(
+    {
+        "date": ["2024-01-01"],
+        "winner": ["A"],
+        "loser": ["B"],
+        "who": pa.array([WHO.bytes], pa.uuid()),
+        "list": [[1, 2]],
+        "struct": [{"a": "b"}],
+        "bytes": [b"\xff\0"],
+        "nanos": pa.array([1], pa.timestamp("ns")),
+        "large": pa.array([2**64 - 1], pa.uint64()),
+        "nothing": [None],
+    }
+)
+AS_TEXT = {
+    "who": str(WHO),
+    "list": "[1,2]",
+    "struct": '{"a":"b"}',
+    "bytes": "\\xff00",
+    "large": str(2**64 - 1),
+}
+
+
+def test_a_logs_own_columns_of_any_type_reach_a_database(database):
+    laddermill.annotate(ODD_TYPES, database.url, table="t")
+    texts = ", ".join(f'cast("{name}" as text)' for name in AS_TEXT)
+    assert database.run(f"select {texts} from t") == [tuple(AS_TEXT.values())]
+
+
+def test_a_logs_own_columns_of_any_type_reach_a_file(cli):
+    for name in ("a.csv", "a.json", "a.parquet"):
+        laddermill.annotate(ODD_TYPES, name)
+    assert pd.read_csv("a.csv", dtype=str).iloc[0][list(AS_TEXT)].to_dict() == AS_TEXT
+    (row,) = json.loads(Path("a.json").read_text())
+    assert (row["who"], row["list"], row["nanos"]) == (str(WHO), [1, 2], "1970-01-01T00:00:00.000000001")
+
+
+@pytest.mark.parametrize("ending", ["", " -- the night's", "; -- one\n-- two"])
+def test_a_postgresql_query_with_odd_types_and_comments(cli, postgresql, ending):
+    query = (
+        "select date '2024-01-01' as date, inet '10.0.0.1' as player_a, json '\"--;\"' as player_b, "
+        f"timetz '18:00+02' as clock, 1.234 as score_a, 2 as score_b{ending}"
+    )
+    clock = "--column", "played_at=date", "--column", "played_at=clock"
+    cli("run", postgresql, "--out", "out", "--query", query, "--set", "log.decimal=,", *clock)
+    assert tallies("out") == {"10.0.0.1": (0, 0, 1), '"--;"': (1, 0, 0)}
+    assert laddermill.load("out").history().played_at[0].hour == 16
+
+
+def test_an_error_in_mid_query_is_the_databases(cli, postgresql):
+    query = "select 1 / (n - 90000) as x from generate_series(1, 100000) as n"
+    said = cli.error("run", postgresql, "--out", "out", "--query", query)
+    assert said.count("postgresql://game@") and "division by zero" in said
+
+
+def test_sqlite_in_wal_mode_is_left_as_it_was(cli):
+    with contextlib.closing(sqlite3.connect("game.db", isolation_level=None)) as connection:
+        connection.execute("pragma journal_mode = wal")
+        connection.execute("create table t as select '2024-01-01' as date, 'A' as winner, 'B' as loser")
+    before = Path("game.db").read_bytes()
+    cli("check", "sqlite:///game.db", "--query", "select * from t")
+    assert [(path.name, path.read_bytes()) for path in Path().iterdir()] == [("game.db", before)]
 
 
 # No server is reached: each of these is refused, or its driver is a stand-in.

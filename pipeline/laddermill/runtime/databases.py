@@ -4,19 +4,21 @@ import contextlib
 import importlib
 import itertools
 import sqlite3
-import uuid
 from collections.abc import Iterable, Iterator
+from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 
 from laddermill.errors import DataError, UsageError
 from laddermill.runtime.disk import user_path
+from laddermill.runtime.strings import as_hex, as_strings, decoded, is_bytes
 from laddermill.runtime.urls import ESCAPE_ADVICE, parse_url
 from laddermill.runtime.urls import is_url as is_url
 from laddermill.text import UNPRINTABLE, listed, quoted, storable
 
 _LONGEST_NAME = 63
+_BATCH_ROWS = 1 << 15
 
 
 class Database:
@@ -35,7 +37,10 @@ class Database:
                 yield connection
                 connection.commit()
         except (driver.Error, sqlite3.Warning, pa.ArrowException) as error:
-            raise DataError(f"{self.label}: {self._without_passwords(str(error)).strip()}") from None
+            raise self.failure(error) from None
+
+    def failure(self, error: Exception) -> DataError:
+        return DataError(f"{self.label}: {self._without_passwords(str(error)).strip()}")
 
     def has_rows(self, name: str) -> bool:
         """Whether there is such a table, with a row in it. Nothing is created."""
@@ -43,9 +48,10 @@ class Database:
         if self.file and not self.file.exists():
             return False
         with self.connect(read_only=True) as connection, contextlib.closing(connection.cursor()) as cursor:
-            if not self._columns_of(cursor, name):
+            table, columns = self._find(cursor, name)
+            if not columns:
                 return False
-            cursor.execute(f"select 1 from {_identifier(name)} limit 1")
+            cursor.execute(f"select 1 from {table} limit 1")
             return bool(cursor.fetchall())
 
     def replace_rows(self, name: str, tables: Iterable[pa.Table]) -> None:
@@ -54,29 +60,45 @@ class Database:
         first = next(rest)
         _check_name(name)
         with self.connect(read_only=False) as connection, contextlib.closing(connection.cursor()) as cursor:
-            found = self._columns_of(cursor, name)
+            table, found = self._find(cursor, name)
             if found and set(found) != set(first.column_names):
                 raise DataError(
                     f"The table {quoted(name)} of {self.label} has other columns, so it may not be ours: "
                     f"{listed(found)}. Give another --table, or drop that one yourself."
                 )
-            table, tables = _identifier(name), itertools.chain([first], rest)
-            if self.file:
-                _write_sqlite(cursor, table, first.schema, tables)
-            else:
-                _write_postgresql(cursor, table, first.schema, tables, exists=bool(found))
-
-    def _columns_of(self, cursor: Any, name: str) -> list[str]:
-        """Empty if there is no such table. PostgreSQL looks along its search path, as any query would."""
-        if self.file:
-            cursor.execute("select name from pragma_table_info(?)", (name,))
-        else:
-            cursor.execute(
-                "select attname::text from pg_attribute "
-                "where attrelid = to_regclass($1) and attnum > 0 and not attisdropped",
-                (_identifier(name),),
+            batches = (
+                list(map(decoded, batch.columns))
+                for each in itertools.chain([first], rest)
+                for batch in each.to_batches(_BATCH_ROWS)
             )
-        return [column for (column,) in cursor.fetchall()]
+            kinds = {field.name: decoded(pa.nulls(0, field.type)).type for field in first.schema}
+            if self.file:
+                _write_sqlite(cursor, table, kinds, batches)
+            else:
+                _write_postgresql(cursor, table, kinds, batches, found)
+
+    def _find(self, cursor: Any, name: str) -> tuple[str, dict[str, str]]:
+        """How SQL names the table, and its columns with their types. It has none if it is not there."""
+        table = identifier(name)
+        if self.file:
+            cursor.execute("select name, type from pragma_table_info(?)", (name,))
+            return table, dict(cursor.fetchall())
+        schema, dot, rest = name.partition(".")
+        if schema and dot and rest:
+            # A dot follows a schema's name, unless there is no such schema, or a table has it in its name.
+            cursor.execute(
+                "select to_regclass($1) is null and to_regnamespace($2) is not null",
+                (table, identifier(schema)),
+            )
+            if cursor.fetchall()[0][0]:
+                table = f"{identifier(schema)}.{identifier(rest)}"
+        # With no length, since a cast to varchar(5) would cut a name short where an insert refuses it.
+        cursor.execute(
+            "select attname::text, format_type(atttypid, -1) from pg_attribute "
+            "where attrelid = to_regclass($1) and attnum > 0 and not attisdropped",
+            (table,),
+        )
+        return table, dict(cursor.fetchall())
 
     def _driver(self) -> Any:
         if self.file:
@@ -110,9 +132,12 @@ class Database:
                 f"There is no database at {self.file}. An absolute path takes four slashes: "
                 f"sqlite:////srv/game.db"
             )
-        connection = driver.connect(
-            f"{self.file.resolve().as_uri()}?mode={'ro' if read_only else 'rwc'}", uri=True, timeout=30
-        )
+        file = self.file.resolve()
+        # Reading in WAL mode makes two files, which only a connection that could write takes away again.
+        is_in_use = any(Path(f"{file}{ending}").exists() for ending in ("-wal", "-journal"))
+        mode = "rwc" if not read_only else "ro" if is_in_use else "rw"
+        connection = driver.connect(f"{file.as_uri()}?mode={mode}", uri=True, timeout=30)
+        connection.execute(f"pragma query_only = {read_only}")
         # Within a transaction, not even VACUUM INTO or ATTACH can write.
         connection.execute("begin" if read_only else "begin immediate")
         if read_only:
@@ -130,48 +155,81 @@ def _check_name(name: str) -> None:
         raise UsageError(f"A table's name has at most {_LONGEST_NAME} bytes, and no control codes.")
 
 
-def _identifier(name: str) -> str:
+def identifier(name: str) -> str:
     return '"' + name.replace('"', '""') + '"'
 
 
-def _write_sqlite(cursor: Any, table: str, schema: pa.Schema, tables: Iterable[pa.Table]) -> None:
-    def kind(column: pa.DataType) -> str:
-        return (
-            "real"
-            if pa.types.is_floating(column)
-            else "integer"
-            if pa.types.is_integer(column) or column == pa.bool_()
-            else "text"
-        )
+def _create(cursor: Any, table: str, types: dict[str, str]) -> None:
+    columns = ", ".join(f"{identifier(name)} {kind}" for name, kind in types.items())
+    cursor.execute(f"create table if not exists {table} ({columns})")
 
-    names = list(map(_identifier, schema.names))
-    cursor.execute(
-        f"create table if not exists {table} "
-        f"({', '.join(map(' '.join, zip(names, map(kind, schema.types), strict=True)))})"
-    )
+
+def _sqlite_type(kind: pa.DataType) -> str:
+    if pa.types.is_floating(kind):
+        return "real"
+    # SQLite would round a number past its 63 bits.
+    return "integer" if kind == pa.bool_() or (pa.types.is_integer(kind) and kind != pa.uint64()) else "text"
+
+
+def _write_sqlite(
+    cursor: Any, table: str, kinds: dict[str, pa.DataType], batches: Iterable[list[pa.Array]]
+) -> None:
+    _create(cursor, table, {name: _sqlite_type(kind) for name, kind in kinds.items()})
     cursor.execute(f"delete from {table}")
-    for batch in (batch for each in tables for batch in each.to_batches(1 << 15)):
-        columns = (
-            column.cast(pa.string()) if kind(column.type) == "text" else column for column in batch.columns
-        )
-        rows = zip(*(column.to_pylist() for column in columns), strict=True)
-        cursor.executemany(
-            f"insert into {table} ({', '.join(names)}) values ({', '.join('?' * len(names))})", rows
-        )
+    insert = (
+        f"insert into {table} ({', '.join(map(identifier, kinds))}) values ({', '.join('?' * len(kinds))})"
+    )
+    for batch in batches:
+        columns = (as_strings(column) if _sqlite_type(column.type) == "text" else column for column in batch)
+        cursor.executemany(insert, zip(*(column.to_pylist() for column in columns), strict=True))
+
+
+def _postgresql_type(kind: pa.DataType) -> str:
+    if pa.types.is_timestamp(kind):
+        return "timestamptz" if kind.tz else "timestamp"
+    if kind in (pa.int8(), pa.int16(), pa.int32()):
+        return "integer"
+    fits = {
+        "numeric": pa.types.is_decimal(kind) or kind == pa.uint64(),
+        "bigint": pa.types.is_integer(kind),
+        "double precision": pa.types.is_floating(kind),
+        "boolean": pa.types.is_boolean(kind),
+        "date": pa.types.is_date(kind),
+        "time": pa.types.is_time(kind),
+        "uuid": kind == pa.uuid(),
+        "bytea": is_bytes(kind),
+        "json": pa.types.is_nested(kind),
+    }
+    return next((name for name, is_it in fits.items() if is_it), "text")
 
 
 def _write_postgresql(
-    cursor: Any, table: str, schema: pa.Schema, tables: Iterable[pa.Table], exists: bool
+    cursor: Any,
+    table: str,
+    kinds: dict[str, pa.DataType],
+    batches: Iterable[list[pa.Array]],
+    found: dict[str, str],
 ) -> None:
-    # By way of a temporary table, so that the server converts to whatever types the real one has.
-    batches = pa.RecordBatchReader.from_batches(
-        schema, (batch for each in tables for batch in each.to_batches())
-    )
-    staged, names = f"laddermill_{uuid.uuid4().hex}", ", ".join(map(_identifier, schema.names))
-    cursor.adbc_ingest(staged, batches, temporary=True)
+    """Each column travels as an array of text, and the server converts it to the type that the table has.
+
+    That needs no right to create a table, not even a temporary one.
+    """
+    own = {name: _postgresql_type(kind) for name, kind in kinds.items()}
     # "If not exists" looks only in the search path's first schema, so it would hide a table in a later one.
-    if not exists:
-        cursor.execute(f"create table if not exists {table} (like {staged})")
+    if not found:
+        _create(cursor, table, own)
     cursor.execute(f"lock table {table} in exclusive mode")  # This holds off other writers, but no reader.
     cursor.execute(f"delete from {table}")
-    cursor.execute(f"insert into {table} ({names}) select {names} from {staged}")
+    values = (f"unnest(${n}::text[])::{own[name]}::{(found or own)[name]}" for n, name in enumerate(own, 1))
+    insert = f"insert into {table} ({', '.join(map(identifier, own))}) select {', '.join(values)}"
+    for batch in batches:
+        arrays = [pa.ListArray.from_arrays([0, len(column)], _postgresql_text(column)) for column in batch]
+        cursor.execute(insert, pa.record_batch(arrays, [str(number) for number in range(len(arrays))]))
+
+
+def _postgresql_text(column: pa.Array) -> pa.Array:
+    if is_bytes(column.type):
+        return pa.array(
+            [None if value is None else as_hex(value) for value in column.to_pylist()], pa.string()
+        )
+    return as_strings(column).cast(pa.string())
