@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import pyarrow as pa
 
@@ -92,7 +92,12 @@ def annotate(
 ) -> pd.DataFrame | None:
     """The logs' own rows, with ratings and predictions. With `to` they are streamed there instead."""
     asked = request(logs, system, config, overrides, accept, to=target(to, table))
-    return frame_unless_saved(annotated(asked), asked.to)
+    frame = frame_unless_saved(annotated(asked), asked.to)
+    if frame is None or not hasattr(logs, "iloc"):
+        return frame
+    index: pd.Index = cast("pd.DataFrame", logs).index
+    # An index with names is read like the first columns, and goes back to being the index.
+    return frame.iloc[:, index.nlevels if any(index.names) else 0 :].set_axis(index)
 
 
 def annotated(asked: Request) -> Iterator[pa.Table]:

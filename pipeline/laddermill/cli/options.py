@@ -138,7 +138,7 @@ def _overrides(assignments: Iterable[str]) -> dict[str, Any]:
     overrides: dict[str, Any] = {}
     for key, text in (_split("--set", item) for item in assignments):
         value, earlier = parse_override(key, text), overrides.get(key)
-        takes_list = isinstance(value, list) or key.startswith(("log.only.", "log.skip."))
+        takes_list = isinstance(value, list) or key.startswith(("log.only.", "log.skip.", "log.skip_rows."))
         joins = takes_list and value is not None and earlier is not None
         overrides[key] = as_list(earlier) + as_list(value) if joins else value
     return overrides

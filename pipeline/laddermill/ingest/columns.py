@@ -7,7 +7,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal
 
-from laddermill.errors import DataError, UsageError
+from laddermill import limits
+from laddermill.errors import UsageError
+from laddermill.ingest.refusals import MissingColumns, RivalHeaders, UnusedColumn
 from laddermill.ingest.sources.source import Source
 from laddermill.model.settings import Log, unknown
 from laddermill.text import counted, listed, plain, quoted
@@ -53,9 +55,14 @@ SYNONYMS: dict[str, list[str]] = {
     "team": ["teamid", "teamname", "side"],
     "rank": ["place", "position", "placement"],
     "has_advantage": [],
-    "places": [],
-    "weight": [],
+    "team_score": [],
 }
+# These are read only where they are named.
+_NEVER_GUESSED = ("places", "weight", "home", "player_score", "extra_score", "extra_score_a", "extra_score_b")
+SYNONYMS |= {name: [] for name in _NEVER_GUESSED}
+# A long log has one of these. The first is the side's own, and the others are summed.
+SEAT_SCORES = ("team_score", "player_score", "score")
+_EXTRA_TIME = {"extra_score": "score", "extra_score_a": "score_a", "extra_score_b": "score_b"}
 
 _ANY_LAYOUT = ("match_id", "played_at", "pool", "order", "void", "weight")
 Kind = Literal["wide", "winner-loser", "many", "places", "long", "voids", "empty"]
@@ -71,8 +78,8 @@ _LAYOUTS: dict[Kind, tuple[tuple[str, ...], tuple[tuple[str, ...], ...], tuple[s
     "places": (("places", "played_at"), (), ("disconnected",)),
     "long": (
         ("player", "match_id", "played_at"),
-        (("rank",), ("score",), ("result",)),
-        ("team", "disconnected", "has_advantage"),
+        (("rank",), ("score",), ("result",), ("team_score",), ("player_score",)),
+        ("team", "disconnected", "has_advantage", "home"),
     ),
     "voids": (("void", "match_id"), (), ()),
 }
@@ -86,6 +93,8 @@ _COMPOUND = (
     "player",
     "rank",
     "score",
+    "score_a",
+    "score_b",
     "places",
 )
 # These are read only where the user names them: a log that has such a header may mean something else by it.
@@ -97,8 +106,12 @@ def squeezed(header: str) -> str:
     return re.sub(r"[\s_.\-\ufeff]", "", unicodedata.normalize("NFKC", header).casefold())
 
 
-_MEANING = {word: name for name, words in SYNONYMS.items() for word in (squeezed(name), *words)}
-del _MEANING["places"], _MEANING["weight"]  # These are read only where they are named.
+_MEANING = {
+    word: name
+    for name, words in SYNONYMS.items()
+    if name not in _NEVER_GUESSED
+    for word in (squeezed(name), *words)
+}
 
 
 def is_own_table(headers: list[str]) -> bool:
@@ -127,6 +140,8 @@ class Layout:
         has_margin = (
             name.startswith("score") and self.kind != "long" and not {"score", "score_a"} & set(self.columns)
         )
+        if name in _EXTRA_TIME:
+            return False  # A JSON file in which no match went to extra time has no such field.
         return name not in self.columns and (has_margin or name in (*_LAYOUTS[self.kind][2], *_ANY_LAYOUT))
 
     @property
@@ -136,7 +151,11 @@ class Layout:
         if self.kind in ("many", "places"):
             return 0  # The last seats may be empty.
         names = [*needed, *(name for outcome in outcomes for name in outcome)]
-        return 1 + max((index for name in names for index in self.columns.get(name, ())), default=0)
+        # Nor need it have the later sets.
+        wanted = (
+            self.columns.get(name, ())[: 1 if name in ("score_a", "score_b") else None] for name in names
+        )
+        return 1 + max((index for indexes in wanted for index in indexes), default=0)
 
 
 def option(name: str, header: str) -> str:
@@ -192,12 +211,18 @@ def find_layout(source: Source, log: Log, has_outcomes: bool = True) -> Layout:
     missing = [name for name in needed if name not in present and not (name == "played_at" and log.date)]
     preferred = [outcome for outcome in outcomes if any(explicit.get(name) for name in outcome)]
     usable = [outcome for outcome in preferred or outcomes if present.issuperset(outcome)]
+    if ("team_score",) in usable and "team_score" not in named and len(usable) > 1:
+        usable.remove(("team_score",))  # Unnamed, it is the last resort.
+    for name in [name for name in SEAT_SCORES if (name,) in usable][1:]:
+        usable.remove((name,))
     if not has_outcomes:
         usable = []
     elif outcomes and not usable:
         begun = next((outcome for outcome in outcomes if present.intersection(outcome)), outcomes[0])
         missing += [name for name in begun if name not in present]
     names = [*needed, *(name for outcome in usable for name in outcome), *further, *_ANY_LAYOUT]
+    if kind in ("wide", "winner-loser"):
+        names += [extra for extra, full in _EXTRA_TIME.items() if full in names and full in present]
     columns = {name: tuple(explicit.get(name) or guessed[name]) for name in names if name in present}
     if missing:
         raise _missing_error(source, missing, columns, {name: chosen[name] for name in not_found}, outcomes)
@@ -207,6 +232,11 @@ def find_layout(source: Source, log: Log, has_outcomes: bool = True) -> Layout:
     layout = Layout(kind, columns, tuple(not_found))
     if has_outcomes:
         _check_nothing_is_dropped(source, layout, explicit)
+    if has_outcomes and kind in ("wide", "winner-loser") and not {"score", "score_a"} & {*columns, *explicit}:
+        # A score that is not read may still show that a match was a bye.
+        for index, header in enumerate(source.headers):
+            if squeezed(header).endswith("score") and index not in layout.indexes:
+                return Layout(kind, columns | {"byes": (index,)}, layout.not_found)
     return layout
 
 
@@ -215,23 +245,26 @@ def _check_nothing_is_dropped(source: Source, layout: Layout, explicit: Mapping[
     for name, indexes in explicit.items():
         # Settings may serve files of several layouts, so a header that this one reads otherwise is fine.
         if set(indexes) - set(layout.indexes) and name != "neutral" and layout.kind != "voids":
-            raise DataError(
+            raise UnusedColumn(
                 f"{label}: {quoted(source.headers[indexes[0]])} was asked for as {name}, which a log with "
                 f"{' and '.join(list(columns)[:2])} has no use for. Leave that setting out. {INIT_ADVICE}"
             )
     seats = len(columns["player"]) if layout.kind == "many" else 1
     for name in ("rank", "score"):
         if name in columns and len(columns[name]) != seats:
-            raise DataError(
+            raise UnusedColumn(
                 f"{label}: log.columns.{name} needs {counted(seats, 'header')} here. {INIT_ADVICE}"
             )
-    if ("score_a" in columns) != ("score_b" in columns):
-        raise DataError(f"{label}: name both score_a and score_b, or neither.")
+    for a, b in (("score_a", "score_b"), ("extra_score_a", "extra_score_b")):
+        if (a in columns) != (b in columns):
+            raise UnusedColumn(f"{label}: name both {a} and {b}, or neither.")
+        if len(columns.get(a, ())) != len(columns.get(b, ())):
+            raise UnusedColumn(f"{label}: {a} and {b} each need a header for every set.")
     if layout.kind == "wide" and "player_b" not in explicit:
         second = squeezed(source.headers[columns["player_b"][0]])
         third = second.replace("2", "3") if "2" in second else re.sub("b(name)?$", r"c\1", second)
         for index in indexes_of(source.headers, third) if third != second else ():
-            raise DataError(
+            raise UnusedColumn(
                 f"{label} has a third player, under {quoted(source.headers[index])}. {INIT_ADVICE}"
             )
 
@@ -276,19 +309,23 @@ def _choose_kind(present: set[str], explicit: set[str]) -> Kind:
     return "winner-loser" if "loser" in present else "wide"
 
 
-def _rival_error(source: Source, name: str, indexes: list[int]) -> DataError:
+def _rival_error(source: Source, name: str, indexes: list[int]) -> RivalHeaders:
     headers = [source.headers[index] for index in indexes]
     if len(set(headers)) == 1:
-        return DataError(
+        return RivalHeaders(
             f"{source.label}: the header {quoted(headers[0])} is there twice. Rename one, or name the second "
-            f"as in {option(name, headers[0] + '#2')}"
+            f"as in {option(name, headers[0] + '#2')}",
+            name,
+            headers,
         )
     options = [option(name, header) for header in headers]
     advice = f"Choose one: {' or '.join(options)}."
     if name == "played_at":
         options.sort(key=lambda text: "time" in text.lower())
         advice += f" If they are a date and a time of day, give both: {' '.join(options)}"
-    return DataError(f"{source.label}: the headers {listed(headers)} each fit the column {name}.\n{advice}")
+    return RivalHeaders(
+        f"{source.label}: the headers {listed(headers)} each fit the column {name}.\n{advice}", name, headers
+    )
 
 
 def _missing_error(
@@ -297,7 +334,7 @@ def _missing_error(
     columns: dict[str, tuple[int, ...]],
     not_found: Chosen,
     outcomes: tuple[tuple[str, ...], ...],
-) -> DataError:
+) -> MissingColumns:
     used = {index for indexes in columns.values() for index in indexes}
     spare = [header for index, header in enumerate(source.headers) if index not in used and header]
     lines = [
@@ -308,14 +345,16 @@ def _missing_error(
         f"It lacks {listed(_as_list(wanted))}, which was asked for as {name}."
         for name, wanted in not_found.items()
     ]
+    if not columns:
+        lines.append(f"If that is no header: the limit is {limits.TITLE_ROWS} rows above the header.")
     guesses = " ".join(option(name, _guess(name, spare)) for name in missing)
     lines.append(f"{INIT_ADVICE}\nOr name the header that holds each yourself. Try: {guesses}")
     if "played_at" in missing:
         lines.append("If the log has no dates, give all its rows one, as in --set log.date=2024-01-01")
     if outcomes and outcomes[0][0] in missing:
-        forms = ", ".join(" and ".join(outcome) for outcome in outcomes)
+        forms = ", ".join(" and ".join(outcome) for outcome in outcomes[:4])
         lines.append(f"The outcome may be any of: {forms}. The name score also takes a column of 4-1.")
-    return DataError("\n".join(lines))
+    return MissingColumns("\n".join(lines), missing)
 
 
 def _guess(name: str, spare: list[str]) -> str:

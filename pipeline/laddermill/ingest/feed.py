@@ -142,7 +142,7 @@ def _with_cut_matches_whole(
     whole = parts.joined(pieces, {number: files[number].first_row or 0 for number in pieces})
     for number, part in found.items():
         if part.refusal and number not in whole:
-            raise DataError(part.refusal)
+            raise part.refusal
     mended = read_again({number: {"whole": rows, "has_others": False} for number, rows in whole.items()})
     return [mended.get(number, log) for number, log in enumerate(logs)]
 

@@ -93,7 +93,7 @@ def _wanted(
             wanted != before.columns.get(name),
             [name in log.layout.not_found for log in logs],
         )
-    for table in ("only", "skip", "weights"):
+    for table in ("only", "skip", "skip_rows", "weights", "fill_down"):
         for header in getattr(how, table):
             lacks = [not indexes_of(log.headers, header) for log in logs]
             yield [header], f"log.{table}", header not in getattr(before, table), lacks

@@ -11,9 +11,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from laddermill.errors import DataError
 from laddermill.ingest.cells.names import NO_NAME, NameReader, Seat
 from laddermill.ingest.layouts.regrouping import Grouped
-from laddermill.ingest.layouts.sides import IS_BAD, STRIKES_OUT
+from laddermill.ingest.layouts.sides import IS_BAD, IS_LEFT_OUT, STRIKES_OUT
 from laddermill.model.roster import Roster, without_case
 from laddermill.runtime.arrays import one_array, run_starts, to_numpy
 from laddermill.runtime.hashing import id_keys
@@ -29,7 +30,7 @@ class Part:
     count: int = 0
     names: np.ndarray = field(default_factory=lambda: np.zeros(1, np.uint64))
     # Why a match was refused, which may only be for lack of its other rows.
-    refusal: str = ""
+    refusal: DataError | None = None
     # After the second reading, the rows of the shared ids.
     pieces: pa.Table | None = None
 
@@ -144,7 +145,7 @@ def _are_cut(table: pa.Table, match: np.ndarray) -> np.ndarray:
         return np.bincount(match[heads], of_each_piece)
 
     name = _codes(without_case(one_array(table["player"])))
-    is_sound = _column(table, "marks") & IS_BAD == 0
+    is_sound = _column(table, "marks") & (IS_BAD | IS_LEFT_OUT) == 0
     fits = (
         (np.bincount(match[heads]) > 1)
         & (total(_count_kinds(piece, name, len(heads))) == _count_kinds(match, name, count))

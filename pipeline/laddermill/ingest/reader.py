@@ -17,16 +17,18 @@ from laddermill.errors import DataError
 from laddermill.ingest import parts
 from laddermill.ingest.cells.faults import NO_COLUMN, NOT_YET
 from laddermill.ingest.cells.flaws import without_flaws
-from laddermill.ingest.cells.names import NameReader
+from laddermill.ingest.cells.names import NameReader, TrueNames
 from laddermill.ingest.cells.rows import Rows
 from laddermill.ingest.cells.times import DateEvidence, TimeReader
 from laddermill.ingest.cells.words import Vocabulary
-from laddermill.ingest.columns import EXPORT_MARK, Layout, count_known, find_layout, indexes_of
+from laddermill.ingest.columns import EXPORT_MARK, Layout, count_known, find_layout, indexes_of, option
+from laddermill.ingest.filling import FilledDown
 from laddermill.ingest.layouts.long import read_seats
-from laddermill.ingest.layouts.long_matches import group
+from laddermill.ingest.layouts.long_matches import check_scores, group
 from laddermill.ingest.layouts.regrouping import Grouped, Scattered, by_id, in_runs
 from laddermill.ingest.layouts.state import ParseState
 from laddermill.ingest.layouts.wide import read_wide
+from laddermill.ingest.refusals import NoHome
 from laddermill.ingest.selection import Selection
 from laddermill.ingest.sources.files import LogFile
 from laddermill.ingest.sources.formats import open_source
@@ -41,6 +43,8 @@ from laddermill.runtime.spool import Spool, Spooled
 from laddermill.runtime.workers import Advance, ignore, read_ahead
 
 SHOWN_BAD_ROWS = 10
+# As log.results, this says that -1 marks no disqualification.
+_AS_A_SCORE = {"-1": -1.0}
 
 
 @dataclass(frozen=True)
@@ -56,6 +60,10 @@ class ReadOptions:
     # Finished matches after this time are bad rows.
     latest: int = FOREVER
     advance: Advance = ignore
+    # Whether the settings give an advantage, so that a long log has to say who has it.
+    has_advantage: bool = False
+    # By which a winner or a leaver is found who is not spelled like one of the players.
+    true_names: TrueNames | None = None
     # For the three readings of parts.py: whether there are other files, the ids that they share with this
     # one, and the matches that it has pieces of.
     has_others: bool = False
@@ -123,7 +131,11 @@ def read_log(how: ReadOptions, file: LogFile) -> ParsedLog | NoLog:
                 f"{file.label} has many players on a row, so a row has no one prediction. "
                 "laddermill export writes a ladder's matches with a row for each player, which does."
             )
+        if log.fill_down:
+            source = FilledDown(source, log.fill_down)
         read = _read(source, layout, log, how, file.first_row)
+        if how.has_advantage and read["batches"]:
+            _check_home(source, layout, log)
         dates = read["dates"]
         if dates.either and dates.day_first not in (None, dates.assumed_day_first):
             # The date that settles the order came after some had been read the other way.
@@ -134,6 +146,16 @@ def read_log(how: ReadOptions, file: LogFile) -> ParsedLog | NoLog:
     if _written_at(file) != written and file.sha256() != sha256.result():
         raise DataError(f"{file.label} was rewritten while it was read. Nothing was changed: try again.")
     return ParsedLog(source.label, source.unit, sha256.result(), source.headers, layout, **read)
+
+
+def _check_home(source: Source, layout: Layout, log: Log) -> None:
+    is_said = "home" in log.columns or "has_advantage" in layout.columns or EXPORT_MARK in source.headers
+    if layout.kind == "long" and not is_said:
+        raise NoHome(
+            f"rating.advantage is set, but {source.label} has a row for each player, and does not say which "
+            f"side has it.\nName the column that is yes on that side's rows: {option('home', 'HEADER')}. "
+            "If no side has it, give --set log.columns.home="
+        )
 
 
 def _written_at(file: LogFile) -> int:
@@ -153,8 +175,12 @@ def open_log(file: LogFile, log: Log, sizes: Sizes, spool: Spool) -> tuple[Sourc
     """The file's source, and the settings to read it with."""
     source = open_source(file, log, sizes, spool, functools.partial(count_known, log.columns))
     if source.unit == PgnSource.unit:
-        log = log._replace(columns={"played_at": PLAYED_AT, **log.columns})
-    as_written = Log(on_bad_rows=log.on_bad_rows, decimal=".", columns={"weight": "weight"})
+        # 0-0 is a game that both players lost by default.
+        results: dict[str, Any] = {"0-0": "unplayed", **log.results}
+        log = log._replace(columns={"played_at": PLAYED_AT, **log.columns}, results=results)
+    as_written = Log(
+        on_bad_rows=log.on_bad_rows, decimal=".", columns={"weight": "weight"}, results=_AS_A_SCORE
+    )
     if EXPORT_MARK in source.headers and log != as_written:
         return open_log(file, as_written, sizes, spool)
     return source, log
@@ -179,8 +205,10 @@ def _read_once(
 ) -> dict[str, Any]:
     times = TimeReader(log, ZoneInfo(how.timezone), how.assume_day_first)
     words = Vocabulary(log, how.forgotten)
-    state = ParseState(NameReader(bool(log.ignore_case)), times, words, first_row, how.are_fixtures)
-    selection = Selection(source, layout, log, how.forgotten, how.spool)
+    state = ParseState(
+        NameReader(bool(log.ignore_case), how.true_names), times, words, first_row, how.are_fixtures
+    )
+    selection = Selection(source, layout, log, how.forgotten)
     part = (
         parts.Part()
         if how.has_others and layout.kind == "long" and EXPORT_MARK not in source.headers
@@ -190,18 +218,21 @@ def _read_once(
     indexes = list(dict.fromkeys([*layout.indexes, *selection.indexes, *weighing]))
     last_line, row_count, tail = 0, 0, ""
 
-    def chunks() -> Iterator[Rows]:
+    def chunks() -> Iterator[tuple[Rows, np.ndarray]]:
         nonlocal last_line, row_count, tail
         for chunk in read_ahead(source.chunks(indexes)) if source.headers else ():
             how.advance(chunk.bytes_read)
             if len(chunk.lines):
                 last_line, row_count = int(chunk.lines[-1]), row_count + len(chunk.lines)
                 tail = chunk.tail
-                if len((chunk := selection.apply(chunk)).lines):
-                    yield without_flaws(Rows(source, chunk, layout.columns, log, state.faults, how.forgotten))
+                chunk, left_out = selection.apply(chunk)
+                if len(chunk.lines):
+                    rows = Rows(source, chunk, layout.columns, log, state.faults, how.forgotten)
+                    rows.set_aside(left_out)
+                    yield without_flaws(rows), left_out
 
     def grouped() -> Iterator[Matches]:
-        seats: Iterator[pa.Table] = read_ahead(read_seats(rows, layout, state) for rows in chunks())
+        seats: Iterator[pa.Table] = read_ahead(read_seats(*each, layout, state) for each in chunks())
         if part and how.shared is not None:
             part.pieces = parts.pieces_of(seats, how.shared, state.names.roster)
             return
@@ -213,29 +244,38 @@ def _read_once(
             if part:
                 part.note(table, bounds, how.spool)
             try:
-                yield group(table, bounds, source, layout, state)
+                yield group(table, bounds, source, layout, log, state)
             except DataError as error:
                 if not part:
                     # The match may only look wrong for lack of rows further down.
                     deque(tables if regroup is in_runs else (), maxlen=0)
                     raise
-                part.refusal = part.refusal or str(error)
+                part.refusal = part.refusal or error
         if part:
             part.finish(state.names.roster)
         if how.whole:
-            yield group(*parts.in_own_codes(how.whole, state.names), source, layout, state)
+            yield group(*parts.in_own_codes(how.whole, state.names), source, layout, log, state)
 
     batches = []
     for matches in (
-        grouped() if layout.kind == "long" else (read_wide(rows, layout, state) for rows in chunks())
+        grouped() if layout.kind == "long" else (read_wide(rows, layout, state) for rows, _ in chunks())
     ):
         if matches and how.latest != FOREVER:
             matches = _without_future(matches, how.latest, layout, state)
         if matches:
             batches.append((matches.extent(), how.spool.put(matches.to_arrow())))
+    if words.mistook_minus_one:
+        log = log._replace(results={**log.results, **_AS_A_SCORE})
+        return _read_once(source, layout, log, how, first_row, regroup)
+    check_scores(state)
+    if state.excused:
+        state.faults.withdraw(np.concatenate(state.excused))
     rejected = state.rejected + state.rows_without_id + state.postponed
+    skipped = state.skipped + state.skipped_without_id
     # A name that is only in rows that gave no match, such as TBD in a fixture, is not yet a player.
-    plays = np.full(len(state.names.roster), not (rejected or state.unplayed or len(state.strikes) > 1))
+    plays = np.full(
+        len(state.names.roster), not (rejected or state.unplayed or skipped or len(state.strikes) > 1)
+    )
     for _, spooled in [] if plays.all() else batches:
         plays[Matches.from_arrow(spooled.glance()).player] = True
     state.words.check_code(source.label)
@@ -252,7 +292,7 @@ def _read_once(
         "unplayed": state.unplayed,
         "duplicates": state.duplicates,
         "rejected": rejected,
-        "skipped": selection.count_skipped(how.sizes.working_rows),
+        "skipped": selection.skipped + skipped,
         "bad_row_count": faults.count(),
         "bad_rows": faults.table(
             source, indexes, skipping, None if skipping or how.all_bad_rows else SHOWN_BAD_ROWS

@@ -1,73 +1,76 @@
-"""The rows that `log.only` and `log.skip` leave out."""
+"""The rows that `log.only`, `log.skip` and `log.skip_rows` leave out."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from laddermill.ingest.cells.values import as_text, cell_key, distinct
+from laddermill.ingest.cells.values import cell_key, distinct
 from laddermill.ingest.columns import Layout, indexes_of
+from laddermill.ingest.sources.pgn import PgnSource
 from laddermill.ingest.sources.source import Chunk, Source
 from laddermill.model.forgotten import Forgotten
 from laddermill.model.settings import Log, as_names
-from laddermill.runtime.arrays import run_starts, to_numpy
-from laddermill.runtime.hashing import id_keys
-from laddermill.runtime.spool import Spool, Spooled
+
+# The index of a header, whether a cell under it has one of the values, and whether rows with one stay.
+_Test = tuple[int, Callable[[str, bool], bool], bool]
 
 
 class Selection:
-    def __init__(self, source: Source, layout: Layout, log: Log, forgotten: Forgotten, spool: Spool) -> None:
-        self._spool = spool
-        self._tests = [
-            (
-                index,
-                forgotten.finder({cell_key(str(value)): True for value in as_names(values)}, cell_key),
-                keeps,
-            )
-            for table, keeps in ((log.only, True), (log.skip, False))
-            for header, values in table.items()
-            for index in indexes_of(source.headers, header)
-        ]
-        self.indexes = [index for index, _, _ in self._tests]
-        self._id_indexes = layout.columns["match_id"] if layout.kind == "long" else ()
-        self._rows_left_out = 0
-        # In a long log, the ids of each chunk, and whether a row of each is kept.
-        self._ids: list[Spooled] = []
-        self._id_count = 0
+    def __init__(self, source: Source, layout: Layout, log: Log, forgotten: Forgotten) -> None:
+        def tests(table: Mapping[str, Any], keeps: bool) -> list[_Test]:
+            found = []
+            for header, values in table.items():
+                keys = {cell_key(str(value)): True for value in as_names(values)}
+                if "?" in keys and source.unit == PgnSource.unit:
+                    keys[""] = True  # That is how PGN writes a blank.
+                find = forgotten.finder(keys, cell_key)
+                found += [(index, find, keeps) for index in indexes_of(source.headers, header)]
+            return found
 
-    def apply(self, chunk: Chunk) -> Chunk:
-        if not self._tests:
-            return chunk
-        keep = np.ones(len(chunk.lines), bool)
-        for index, find, keeps in self._tests:
-            values, indexes = distinct(chunk.cells[index])
-            keep &= np.array([find(value, False) for value in values.to_pylist()])[indexes] == keeps
-        self._rows_left_out += int((~keep).sum())
-        if self._id_indexes:
-            ids, match = distinct(
-                pc.binary_join_element_wise(*(as_text(chunk.cells[i]) for i in self._id_indexes), "/")
-            )
-            table = pa.table({"key": id_keys(ids)[0], "is_kept": np.bincount(match, keep) > 0})
-            self._ids.append(self._spool.put(table))
-            self._id_count += len(ids)
-        return Chunk(
-            {index: cells.filter(keep) for index, cells in chunk.cells.items()},
-            chunk.lines[keep],
-            chunk.bytes_read,
-            None if chunk.widths is None else chunk.widths[keep],
-            None if chunk.overflow is None else chunk.overflow.filter(keep),
-            chunk.tail,
-        )
+        self._of_rows = tests(log.skip_rows, False)
+        self._of_matches = tests(log.only, True) + tests(log.skip, False)
+        self.indexes = [index for index, _, _ in self._of_rows + self._of_matches]
+        self._is_long = layout.kind == "long"
+        self._naming = {
+            index for name in ("match_id", "pool", "player", "team") for index in layout.columns.get(name, ())
+        }
+        # Matches of one row each. Those of a long log are counted when their rows have been gathered.
+        self.skipped = 0
 
-    def count_skipped(self, rows_each: int) -> int:
-        """Matches. In a long log, one counts if all its rows are left out, wherever they are."""
-        if not self._id_indexes or not self._rows_left_out:
-            return self._rows_left_out
-        count = 0
-        for table in self._spool.partition(map(Spooled.collect, self._ids), self._id_count, 4 * rows_each):
-            keys, is_kept = to_numpy(table["key"]), to_numpy(table["is_kept"])
-            count += _count_distinct(keys) - _count_distinct(keys[is_kept])
-        return count
+    def apply(self, chunk: Chunk) -> tuple[Chunk, np.ndarray]:
+        """The rows to read, and in a long log those of them that take their whole match out."""
+        if not self._is_long:
+            kept = _passing(chunk, self._of_rows + self._of_matches)
+            self.skipped += len(chunk.lines) - len(kept.lines)
+            return kept, np.zeros(len(kept.lines), bool)
+        chunk = _passing(chunk, self._of_rows)
+        if not (fails := _fail(chunk, self._of_matches)).any():
+            return chunk, fails
+        # Such a row only says which match it is of. Its dates and words are no evidence about the others.
+        blanking = pa.array(np.arange(len(fails)), mask=fails)
+        cells = {i: array if i in self._naming else array.take(blanking) for i, array in chunk.cells.items()}
+        return replace(chunk, cells=cells), fails
 
 
-def _count_distinct(keys: np.ndarray) -> int:
-    return int(run_starts(np.sort(keys)).sum())
+def _fail(chunk: Chunk, tests: list[_Test]) -> np.ndarray:
+    fails = np.zeros(len(chunk.lines), bool)
+    for index, find, keeps in tests:
+        values, indexes = distinct(chunk.cells[index])
+        fails |= np.array([find(value, False) for value in values.to_pylist()], bool)[indexes] != keeps
+    return fails
+
+
+def _passing(chunk: Chunk, tests: list[_Test]) -> Chunk:
+    if not tests:
+        return chunk
+    keep = ~_fail(chunk, tests)
+    return replace(
+        chunk,
+        cells={index: cells.filter(keep) for index, cells in chunk.cells.items()},
+        lines=chunk.lines[keep],
+        widths=None if chunk.widths is None else chunk.widths[keep],
+        overflow=None if chunk.overflow is None else chunk.overflow.filter(keep),
+    )

@@ -14,7 +14,7 @@ from laddermill.ingest.headers import header_doubts
 from laddermill.ingest.reader import ReadOptions
 from laddermill.ingest.sources.files import LogFile
 from laddermill.jobs.job import Job
-from laddermill.jobs.side_files import side_places
+from laddermill.jobs.side_files import aliases_of, side_places
 from laddermill.model.calendar import FOREVER, NEVER
 from laddermill.model.roster import Roster
 from laddermill.model.settings import Given, Log, Settings, read_section
@@ -95,6 +95,8 @@ def read(job: Job, found: list[LogFile] | None = None) -> Intake:
         job.spool,
         all_bad_rows=job.command == "check",
         forgotten=job.forgotten,
+        has_advantage=any(era.rules.traits.advantage for era in job.schedule.eras),
+        true_names=aliases_of(job).true_names if settings.aliases else None,
         latest=latest if settings.log.on_bad_rows == "skip" and "dates" not in request.accept else FOREVER,
     )
     roster = job.base.roster()

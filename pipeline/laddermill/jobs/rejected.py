@@ -46,7 +46,7 @@ def count_newly_bad(job: Job, intake: Intake) -> int:
 
 
 def _bad_rows(job: Job, log: ParsedLog) -> pa.Table:
-    rows = log.bad_rows.drop_columns("advice")
+    rows = log.bad_rows.drop_columns(["advice", "fault_kind"])
     # A cell past the header's end is in no column that is read.
     values = pc.if_else(pc.equal(rows["column"], ""), "", rows["value"])
     return job.forgotten.in_rejected(rows.set_column(BAD_ROW_COLUMNS.index("value"), "value", values))

@@ -50,6 +50,14 @@ def side_places(job: Job) -> dict[str, Path]:
     return places
 
 
+def aliases_of(job: Job) -> Aliases:
+    """For reading the logs: those of the file, or of the ladder's copy if the file is gone."""
+    path = side_places(job).get("aliases")
+    if path and path.exists():
+        return Aliases(read_aliases(path, job.settings), job.settings)
+    return Aliases(job.base.table(job.base.version.aliases) if path else None, job.settings)
+
+
 def side_files(job: Job) -> SideFiles:
     base = job.base.version
     found = SideFiles(dict.fromkeys(FILE_KEYS), {}, [], [])

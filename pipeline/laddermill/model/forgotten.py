@@ -208,7 +208,7 @@ class Forgotten(Struct, frozen=True):
             text = str(value)
             return value if value is None or (new := self._in_cell(text, header)) == text else new
 
-        if isinstance(given, Mapping) and key in ("only", "skip", "weights"):
+        if isinstance(given, Mapping) and key in ("only", "skip", "skip_rows", "weights"):
             return {header: cleaned(values, str(header)) for header, values in given.items()}
         return cleaned(given, None) if isinstance(given, Mapping) and key == "results" else given
 

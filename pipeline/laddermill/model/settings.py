@@ -115,6 +115,7 @@ class Log(NamedTuple):
     columns: Mapping[str, str | list[str]] = _EMPTY
     only: Mapping[str, Cell | list[Cell]] = _EMPTY
     skip: Mapping[str, Cell | list[Cell]] = _EMPTY
+    skip_rows: Mapping[str, Cell | list[Cell]] = _EMPTY
     results: Mapping[str, Number | Literal["unplayed"]] = _EMPTY
     weights: Mapping[str, Mapping[str, Annotated[float, Meta(ge=0, le=limits.WEIGHT)]]] = _EMPTY
 
@@ -341,6 +342,6 @@ def parse_override(key: str, text: str) -> Any:
         return [] if key.endswith(("+", "-")) else None  # None is back to the default.
     if key in ("log.sheet", "log.query", "log.team_separator"):
         return value if isinstance(value, str) else text
-    if key.rstrip("+- ") in PLAYER_LISTS and not isinstance(value, list):
+    if key.rstrip("+- ") in (*PLAYER_LISTS, "log.fill_down") and not isinstance(value, list):
         return [value if isinstance(value, str) else text]
     return value

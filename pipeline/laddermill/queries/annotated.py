@@ -54,7 +54,12 @@ class Annotations:
     def add(self, matches: Matches, figures: Figures) -> None:
         assert matches.row is not None
         rows = matches.row if self._is_long else matches.row[matches.offsets[:-1]]
-        figures = figures if self._is_long else side_figures(matches, figures)
+        if not self._is_long:
+            figures = side_figures(matches, figures)
+        elif (are_many := matches.side[matches.offsets[1:] - 1] > 1).any():
+            # Among more than two sides, `expected` is the share of them that one beats, and no chance to win.
+            rates = np.where(np.repeat(are_many, matches.sizes), np.nan, figures["draw_rate"])
+            figures = figures | {"draw_rate": rates}
         block, place = np.divmod(rows.astype(np.int64), self._sizes.batch_rows)
         table = pa.table({"place": place.astype(np.int32), **figures})
         if (block[1:] < block[:-1]).any():

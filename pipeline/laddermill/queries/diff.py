@@ -17,7 +17,7 @@ from laddermill.replay.cursor import Cursor
 from laddermill.replay.view import LadderView
 from laddermill.runtime.arrays import one_array, to_numpy
 from laddermill.store.folder import Folder
-from laddermill.text import quoted
+from laddermill.text import listed, quoted
 
 PARTS = ("from_play", "from_decay", "from_carry", "from_penalties", "from_set")
 _TALLIES = ("games", "wins", "draws", "losses")
@@ -146,13 +146,13 @@ def diff_apart(*sides: LadderView | Path, as_of: Day | None, pool: str | None = 
 def _read_snapshot(path: Path) -> pa.Table:
     try:
         file = pq.ParquetFile(pa.BufferReader(path.read_bytes()))
-        names = [
-            "pool",
-            "player",
-            "rank",
-            "rating",
-            *(_TALLIES if "wins" in file.schema.names else ["games"]),
-        ]
+        headers = file.schema_arrow.names
+        names = ["pool", "player", "rank", "rating", *(_TALLIES if "wins" in headers else ["games"])]
+        if missing := [name for name in names if name not in headers]:
+            raise DataError(
+                f"{path} is not a snapshot or a leaderboard: it has no column {listed(missing)}. "
+                "If it is a log, make a ladder of it with laddermill run, and compare that."
+            )
         table = file.read(names).select(names).cast(pa.schema(map(STANDINGS.field, names)))
         table.validate(full=True)
     except (OSError, KeyError, ValueError, pa.ArrowException):

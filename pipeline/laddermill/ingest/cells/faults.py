@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 import pyarrow as pa
@@ -14,19 +15,39 @@ NO_COLUMN = -1
 BAD_ROW_COLUMNS = ("file", "line", "column", "value", "cause")
 # Stands for the bad value in a fault's advice.
 VALUE = "<value>"
+FaultKind = Literal[
+    "date",
+    "no-date",
+    "no-year",
+    "day-number",
+    "hour-or-seconds",
+    "clock",
+    "future",
+    "outcome",
+    "made-a-date",
+    "no-player",
+    "twice",
+    "no-id",
+    "shape",
+    "sides",
+    "other",
+]
 
 
 @dataclass(frozen=True)
 class Fault:
     cause: str  # It follows the value, as in: "X" is not a result.
     advice: str = ""
+    kind: FaultKind = "other"
     # Another column reads these rows, so if they are many, this column is the mistake and not the rows.
     doubts_column: bool = False
 
 
 # For the rows of a long log that are sound, but go with their match.
 SAME_MATCH = Fault("Another row of this match is bad.")
-NOT_YET = Fault("is in the future, and the match has an outcome.", "It is read again when its day has come.")
+NOT_YET = Fault(
+    "is in the future, and the match has an outcome.", "It is read again when its day has come.", "future"
+)
 
 
 class Faults:
@@ -36,6 +57,11 @@ class Faults:
     def add(self, lines: np.ndarray, column: int, fault: Fault) -> None:
         if len(lines):
             self._lines.setdefault((column, fault), []).append(lines)
+
+    def withdraw(self, lines: np.ndarray) -> None:
+        for key, parts in self._lines.items():
+            noted = np.concatenate(parts)
+            self._lines[key] = [noted[~np.isin(noted, lines)]]
 
     def count(self, doubting_only: bool = False) -> int:
         return sum(
@@ -54,7 +80,7 @@ class Faults:
             for lines in parts
             if with_same_match or fault != SAME_MATCH
         ]
-        if not found:
+        if not any(len(lines) for lines, _ in found):
             return
         lines, kinds = map(np.concatenate, zip(*found, strict=True))
         order = np.argsort(lines)[:most]
@@ -69,12 +95,12 @@ class Faults:
     def table(
         self, source: Source, indexes: Sequence[int], with_same_match: bool = False, most: int | None = None
     ) -> pa.Table:
-        """A row for each bad row: BAD_ROW_COLUMNS, `advice`, and then its cells under these headers."""
+        """A row for each bad row: BAD_ROW_COLUMNS, `advice`, `fault_kind`, and then its cells."""
         kinds_of_fault = list(self._lines)
         shown = [*sorted(indexes), NO_COLUMN]
         columns = np.array([shown.index(column) for column, _ in kinds_of_fault], int)
         headers = pa.array([*(source.headers[index] for index in shown[:-1]), ""])
-        names = [*BAD_ROW_COLUMNS, "advice"]
+        names = [*BAD_ROW_COLUMNS, "advice", "fault_kind"]
         for header in headers[:-1].to_pylist():
             while header in names:
                 header += "_"
@@ -90,14 +116,16 @@ class Faults:
             values = pa.concat_arrays([*cells, beyond.fill_null("")]).take(
                 at * len(rows) + np.arange(len(rows))
             )
-            causes = pa.array([fault.cause for _, fault in kinds_of_fault]).take(kinds)
-            advice = pa.array([fault.advice for _, fault in kinds_of_fault]).take(kinds)
+            about = [
+                pa.array([getattr(fault, field) for _, fault in kinds_of_fault]).take(kinds)
+                for field in ("cause", "advice", "kind")
+            ]
             place = [
                 pa.repeat(storable(source.label), len(rows)),
                 chunk.lines[rows],
                 headers.take(at),
             ]
-            tables.append(pa.table([*place, values, causes, advice, *cells], names))
+            tables.append(pa.table([*place, values, *about, *cells], names))
         return pa.concat_tables(tables)
 
 

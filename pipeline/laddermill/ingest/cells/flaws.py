@@ -14,6 +14,6 @@ _FLAW = Fault(
 def without_flaws(rows: Rows) -> Rows:
     for name, indexes in rows.columns.items():
         for part, index in enumerate(indexes):
-            if index in rows.source.flawed:
+            if index in rows.source.flawed and name != "byes":
                 rows.reject(np.isin(rows.lines, rows.source.flawed[index]), name, _FLAW, part)
     return rows

@@ -1,6 +1,6 @@
 """A file's players and pools as codes. Each distinct spelling is cleaned once."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +16,9 @@ from laddermill.runtime.arrays import to_numpy
 from laddermill.runtime.hashing import string_buffers
 
 NO_NAME = -1
-MISSING_PLAYER = Fault("The player is missing.")
+# Gives, for each name, that of the player whom it stands for.
+TrueNames = Callable[[pa.Array], pa.Array]
+MISSING_PLAYER = Fault("The player is missing.", kind="no-player")
 
 
 class Seat(NamedTuple):
@@ -29,7 +31,8 @@ class Seat(NamedTuple):
 
 
 class NameReader:
-    def __init__(self, ignore_case: bool) -> None:
+    def __init__(self, ignore_case: bool, true_names: TrueNames | None = None) -> None:
+        self._ignore_case, self._true_names = ignore_case, true_names
         self.roster = Roster()
         self._spellings = Codes()
         # Whole numbers are looked up by their bytes, so that only a new one is turned into text.
@@ -93,12 +96,20 @@ class NameReader:
         self._person_of_code = np.concatenate([self._person_of_code, new])
         return np.asarray(self._person_of_code[codes])
 
+    def find(self, names: pa.Array, seats: Sequence[pa.Array]) -> np.ndarray:
+        """For each row and seat, whether the row's name is that player's, as spelled or else by an alias."""
+        names, seats = cleaned(names), list(map(cleaned, seats))
+        found = self._are_same(names, seats)
+        if self._true_names and (others := ~found.any(axis=1)).any():
+            names, *seats = (self._true_names(each.filter(others)) for each in (names, *seats))
+            found[others] = self._are_same(names, seats)
+        return found
 
-def same_name(left: pa.Array, right: pa.Array, ignore_case: bool | None) -> np.ndarray:
-    left, right = cleaned(left), cleaned(right)
-    if ignore_case:
-        left, right = without_case(left), without_case(right)
-    return to_numpy(pc.and_(pc.equal(left, right), pc.not_equal(left, "")))
+    def _are_same(self, names: pa.Array, seats: Sequence[pa.Array]) -> np.ndarray:
+        if self._ignore_case:
+            names, seats = without_case(names), list(map(without_case, seats))
+        is_filled = pc.not_equal(names, "")
+        return np.array([to_numpy(pc.and_(pc.equal(names, seat), is_filled)) for seat in seats]).T
 
 
 def split_names(names: pa.Array, separator: str | None) -> list[pa.Array]:

@@ -12,7 +12,7 @@ from laddermill import limits
 from laddermill.errors import DataError
 from laddermill.ingest.cells import values as cells
 from laddermill.ingest.cells.faults import NO_COLUMN, Fault, Faults
-from laddermill.ingest.cells.times import TimeReader
+from laddermill.ingest.cells.times import WITHOUT_YEAR, TimeReader
 from laddermill.ingest.columns import EXPORT_MARK, Columns, indexes_of
 from laddermill.ingest.sources.source import Chunk, Source
 from laddermill.model.calendar import NEVER
@@ -29,20 +29,39 @@ NUMBER_ADVICE = (
 _NOT_A_TIME = Fault(
     "is not a date.",
     "Expected one like 2024-01-31, 2024-01-31T18:05:00Z, 31.01.2024 or 31 Jan 2024, from "
-    f"{limits.FIRST_YEAR} on. For two-digit years, set log.first_year, as in 1950. For another form, "
-    'set log.date_format, as in "%Y%m%d%H".',
+    f"{limits.FIRST_YEAR} to {limits.LAST_YEAR}. For two-digit years, set log.first_year, as in 1950. "
+    'For another form, set log.date_format, as in "%Y%m%d%H".',
+    "date",
+)
+_NO_DATE = Fault(
+    "The date is missing.",
+    "If a blank stands for the date above, name its header in log.fill_down.",
+    "no-date",
+)
+_NO_YEAR = Fault(
+    "is not a date, since it has no year.",
+    'Add the years. If all are of one year, set log.first_year to it, and log.date_format, as in "%d.%m".',
+    "no-year",
 )
 # Spreadsheets count days from 1900 or from 1904, and the number does not say which.
 _DAY_NUMBER = Fault(
     "is not a date, but may be a spreadsheet's number for one.",
     "Format the column as dates in the spreadsheet, and save it again. Or, if it counts from 1900 "
     'as most do, set log.date_format = "serial".',
+    "day-number",
 )
-
-
 _HOUR_OR_SECONDS = Fault(
-    "could be a date and an hour, or Unix seconds.", 'Set log.date_format to "%Y%m%d%H" or to "unix".'
+    "could be a date and an hour, or Unix seconds.",
+    'Set log.date_format to "%Y%m%d%H" or to "unix".',
+    "hour-or-seconds",
 )
+
+
+# What these columns take besides yes and no.
+_GROUNDS = {
+    "neutral": {"neutral": 1.0, "home": 0.0},
+    "home": {"home": 1.0, "h": 1.0, "away": 0.0, "a": 0.0, "neutral": 0.0},
+}
 
 
 def compact_ids(ids: pa.Array) -> pa.Array:
@@ -103,13 +122,15 @@ class Rows:
     def reject_overflow(self) -> None:
         if self._chunk.overflow is not None:
             advice = f"If a cell holds {quoted(self.source.delimiter)}, put that cell in quotation marks."
-            fault = Fault("is a cell past the end of the header.", advice)
+            fault = Fault("is a cell past the end of the header.", advice, "shape")
             self.reject(to_numpy(self._chunk.overflow.is_valid()), None, fault)
 
     def reject_short(self, least_width: int) -> None:
         if self._chunk.widths is not None:
             fault = Fault(
-                "The row has fewer cells than the header.", "Leave a cell empty, but do not leave it out."
+                "The row has fewer cells than the header.",
+                "Leave a cell empty, but do not leave it out.",
+                "shape",
             )
             self.reject(self._chunk.widths < least_width, None, fault)
 
@@ -143,7 +164,8 @@ class Rows:
     def switch(self, name: str) -> np.ndarray:
         if not self.has(name):
             return np.zeros(len(self), bool)
-        values = self.convert(name, cells.read_switch)
+        words = _GROUNDS.get(name, {})
+        values = self.convert(name, lambda text: words.get(text.casefold(), cells.read_switch(text)))
         self.reject(
             np.isinf(values),
             name,
@@ -210,11 +232,14 @@ class Rows:
                     name,
                     _HOUR_OR_SECONDS,
                 )
-                self.reject(blank & (not may_be_blank), name, Fault("The date is missing."))
+                self.reject(blank & (not may_be_blank), name, _NO_DATE)
+                self.reject(unread & to_numpy(pc.match_substring_regex(text, WITHOUT_YEAR)), name, _NO_YEAR)
                 for part in range(1, 1 if self.log.date_format else len(self.columns[name])):
                     with self.column(name) as date:
                         date_is_sound = reader.read([date], self.lines) != NEVER
-                    fault = Fault("is not a time of day.", "Expected one like 18:05, 18:05:30 or 6:05 PM.")
+                    fault = Fault(
+                        "is not a time of day.", "Expected one like 18:05, 18:05:30 or 6:05 PM.", "clock"
+                    )
                     self.reject(unread & date_is_sound, name, fault, part)
                 self.reject(unread & ~blank, name, _NOT_A_TIME)
         return times
@@ -253,4 +278,6 @@ class Rows:
             )
             self.reject(among, "void", fault)
         elif ids.null_count:
-            self.reject(among & to_numpy(ids.is_null()), "match_id", Fault("The match id is missing."))
+            self.reject(
+                among & to_numpy(ids.is_null()), "match_id", Fault("The match id is missing.", kind="no-id")
+            )

@@ -14,6 +14,7 @@ from laddermill import limits
 from laddermill.errors import UsageError
 from laddermill.ingest.cells.dates import NO_DATE, read_date
 from laddermill.ingest.cells.values import as_text, distinct, is_number
+from laddermill.ingest.refusals import NoYear
 from laddermill.model.calendar import DAY, NEVER, SECOND, utc_offset
 from laddermill.model.settings import Log
 from laddermill.runtime.arrays import to_numpy
@@ -32,6 +33,10 @@ _COUNTS = ("serial", "unix")
 # A spreadsheet's number for 1970-01-01.
 _SERIAL_1970 = 25_569
 _COMPACT_ISO = r"^(\d{8})T(\d\d)(\d\d)(\d\d)"
+# Such as 03-10, 3 Oct or Oct 3, perhaps with a time of day.
+WITHOUT_YEAR = r"^(\d\d?[./-]\d\d?|\d\d?[-. ]+\pL{3,9}|\pL{3,9}[-. ]+\d\d?)\.?(,? +\d\d?:\d\d.*)?$"
+_OFFSET = r"[+-]\d\d:?\d\d"
+_MIDNIGHT = r"[ T]0?0:00(?::00(?:\.0+)?)?"
 
 
 @dataclass
@@ -59,6 +64,10 @@ class TimeReader:
 
     def read(self, parts: list[pa.Array], lines: np.ndarray) -> np.ndarray:
         """`parts` is one column, or a date and a time of day."""
+        zone, own_zone = self._zone, getattr(parts[0].type, "tz", None)
+        if len(parts) > 1 and own_zone and "/" in own_zone and own_zone != "Etc/UTC":
+            # The clocks may change between the date's midnight and the time of day.
+            zone, parts = ZoneInfo(own_zone), [pc.local_timestamp(parts[0]), *parts[1:]]
         array = parts[0] if len(parts) == 1 else _joined(parts)
         if pa.types.is_timestamp(array.type) or pa.types.is_date(array.type):
             self.evidence.forms["typed dates"] = None
@@ -73,10 +82,10 @@ class TimeReader:
             times, is_local = self._spelled(array, lines)
         if len(times) and (times.min() < _EARLIEST or times.max() > _LATEST):
             times = np.where((times < _EARLIEST) | (times > _LATEST), NEVER, times)
-        if self._zone.key != "UTC" and is_local.any():
+        if zone.key != "UTC" and is_local.any():
             local = is_local & (times != NEVER)
             times = times.copy()
-            times[local] -= _offsets(self._zone, times[local])
+            times[local] -= _offsets(zone, times[local])
         return times
 
     def _counted(self, array: pa.Array, lines: np.ndarray, form: str) -> tuple[np.ndarray, np.ndarray]:
@@ -101,9 +110,16 @@ class TimeReader:
         import pandas as pd
 
         self.evidence.forms[form] = None
+        values, whole_form = pc.if_else(pc.match_substring_regex(text, r"\d"), text, ""), form
+        if "%" not in form:
+            # In its "mixed" format, pandas would make up the year or the day.
+            values = pc.if_else(
+                pc.match_substring_regex(text, rf"{WITHOUT_YEAR}|^\d\d?:\d\d[^-/.]*$"), "", values
+            )
+        elif not re.search("%[YyGcx]", form):
+            values, whole_form = pc.binary_join_element_wise(values, self._year(form), " "), f"{form} %Y"
         try:
-            values = pc.if_else(pc.match_substring_regex(text, r"\d"), text, "").to_pylist()
-            parsed = pd.to_datetime(values, format=form, errors="coerce", utc=True)
+            parsed = pd.to_datetime(values.to_pylist(), format=whole_form, errors="coerce", utc=True)
         except (ValueError, re.error) as error:
             raise UsageError(f"log.date_format cannot be {quoted(form)}: {error}") from None
         times = parsed.as_unit("us").asi8.copy()
@@ -118,6 +134,14 @@ class TimeReader:
         if iso.any() and not form.startswith("%Y-%d"):
             times[iso], is_local[iso] = self._spelled(text.filter(iso), lines[iso])
         return times, is_local
+
+    def _year(self, form: str) -> str:
+        if self._log.first_year is None:
+            raise NoYear(
+                f"log.date_format is {quoted(form)}, which has no year. Add %Y, or if the dates have no "
+                "year and are all of one, give it: --set log.first_year=YEAR"
+            )
+        return str(self._log.first_year)
 
     def _spelled(self, array: pa.Array, lines: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         if is_number(array):
@@ -181,8 +205,15 @@ class TimeReader:
 def _joined(parts: list[pa.Array]) -> pa.Array:
     date, *clock = (pc.utf8_trim_whitespace(as_text(part)) for part in parts)
     # Spreadsheets and pandas write a date as its midnight.
-    date = pc.replace_substring_regex(date, r"[ T]0?0:00(:00(\.0+)?)?Z?$", "")
-    return pc.utf8_trim_whitespace(pc.binary_join_element_wise(date, *clock, " "))
+    date = pc.replace_substring_regex(date, rf"{_MIDNIGHT}(Z|\+00:?00)?$", "")
+    text = pc.utf8_trim_whitespace(pc.binary_join_element_wise(date, *clock, " "))
+    if pc.any(pc.match_substring_regex(date, rf"(:00|\.0+|-\d\d-\d\d){_OFFSET}$")).as_py():
+        # A date's offset holds for its time of day, unless that has its own.
+        zoned = rf"^(\d{{4}}-\d\d-\d\d)(?:{_MIDNIGHT})?({_OFFSET})"
+        text = pc.replace_substring_regex(text, rf"{zoned} (.*(?:Z|{_OFFSET}))$", r"\1 \3")
+        text = pc.replace_substring_regex(text, rf"{zoned} (.+)$", r"\1 \3\2")
+        text = pc.replace_substring_regex(text, rf"{zoned}$", r"\1 00:00\2")
+    return text
 
 
 def _typed(array: pa.Array) -> np.ndarray:

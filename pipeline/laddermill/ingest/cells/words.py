@@ -2,30 +2,34 @@
 
 import math
 import re
+from collections import Counter
 from collections.abc import Callable
 
-from laddermill.errors import DataError, UsageError
+from laddermill.errors import UsageError
 from laddermill.ingest.cells.faults import VALUE
 from laddermill.ingest.cells.values import BLANK, BLANK_WORDS, UNREADABLE
+from laddermill.ingest.refusals import UnclearCode
 from laddermill.model.forgotten import NOBODY, Forgotten
 from laddermill.model.settings import Log
 from laddermill.text import clean_name, quoted
 
-DRAWS = ("draw", "tie", "drawn", "tied")
+DRAWS = ("draw", "tie", "drawn", "tied", "jigo")
 _EITHER_LAYOUT = {
     **dict.fromkeys(("win", "won", "w", "victory", "true"), 1.0),
     **dict.fromkeys((*DRAWS, "d", "½", "1/2"), 0.5),
     **dict.fromkeys(("loss", "lost", "lose", "l", "defeat", "false"), 0.0),
 }
 _WIDE_ONLY = {
-    **dict.fromkeys(("1-0", "h", "home", "white"), 1.0),
+    **dict.fromkeys(("1-0", "h", "home"), 1.0),
     **dict.fromkeys(("1/2-1/2", "½-½", "0.5-0.5", "0,5-0,5"), 0.5),
-    **dict.fromkeys(("0-1", "a", "away", "black"), 0.0),
+    **dict.fromkeys(("0-1", "a", "away"), 0.0),
 }
 # Beside the second word, the first belongs to another code than ours, in which it means something else.
 _FALSE_FRIENDS = (("a", "b", "an away win"), ("0", "2", "a loss for side A"))
 # Chess writes these for a game that is unfinished, or won by default.
-_UNPLAYED = (*BLANK_WORDS, "*", "+/-", "-/+")
+_UNPLAYED = (*BLANK_WORDS, "*", "+/-", "-/+", "bye")
+# In go, the winner's colour, and then the margin or why the game ended. As in chess, a forfeit is no game.
+_GO = re.compile(r"([bw]) ?\+ ?(?:(f|forfeit)|r|res|resign|resignation|t|time|\d+(?:[.,]\d+)?)?", re.A)
 _DASH = re.compile(r"\s*[-–—−:]\s*")
 _RANK = re.compile(r"[t=#]?(\d+)(?:st|nd|rd|th|=)?", re.A)
 
@@ -43,6 +47,15 @@ def _key(word: str) -> str:
     return re.sub(r"^(\d+)[.,]0+$", r"\1", clean_name(word).casefold())
 
 
+def by_colour(word: str, white: float | None) -> float:
+    """Side A's score from the winner's colour. In chess White is written first, but in go either may be."""
+    if word in ("white", "black"):
+        return float((word == "white") == (white != 0))
+    if white is None or not (found := _GO.fullmatch(word)):
+        return UNREADABLE
+    return BLANK if found[2] else white if found[1] == "w" else 1 - white
+
+
 class Vocabulary:
     def __init__(self, log: Log, forgotten: Forgotten = NOBODY) -> None:
         self._own = {
@@ -50,6 +63,22 @@ class Vocabulary:
         }
         self._find = forgotten.finder(self._own, _key)
         self._seen: set[str] = set()
+        # How often -1 looked like a mark, how often it lost to a positive score, and other negative scores.
+        self.negatives: Counter[str] = Counter()
+
+    @property
+    def minus_one(self) -> float:
+        """What the user says that a score of -1 is: BLANK, a number, or UNREADABLE if they do not say."""
+        return self._own.get("-1", UNREADABLE)
+
+    @property
+    def mistook_minus_one(self) -> bool:
+        """Whether -1 was taken for a disqualification, in a file that turns out to have negative scores."""
+        seen = self.negatives
+        return seen["marks"] > 0 and (seen["others"] > 0 or seen["beaten"] > seen["marks"])
+
+    def is_bye(self, text: str) -> bool:
+        return _key(text) == "bye" and self.is_unplayed(text)
 
     @property
     def has_own_words(self) -> bool:
@@ -58,6 +87,8 @@ class Vocabulary:
     def own(self, text: str) -> float:
         """The user's meaning of a word, as a score."""
         value = self._find(text, UNREADABLE)
+        if value == -1 == self.minus_one:
+            return UNREADABLE  # That only says that a score of -1 is a number.
         if math.isfinite(value) and value not in (0, 0.5, 1):
             raise UsageError(
                 f'log.results gives {quoted(text)} the score {value:g}. Expected 1, 0.5, 0 or "unplayed".'
@@ -68,7 +99,8 @@ class Vocabulary:
         own = self._find(text, UNREADABLE)
         return _key(text) in _UNPLAYED if own == UNREADABLE else math.isnan(own)
 
-    def result(self, text: str, wide: bool) -> float:
+    def result(self, text: str, wide: bool, white: float | None = None) -> float:
+        """`white` is side A's score when White wins, if the headers show the colours."""
         key = _key(text)
         if len(key) == 1:
             self._seen.add(key)
@@ -78,9 +110,9 @@ class Vocabulary:
             return BLANK
         if re.fullmatch(r"[01]|0?[.,]50*", key):
             return float(key.replace(",", "."))
-        return _EITHER_LAYOUT.get(
-            key, _WIDE_ONLY.get(_DASH.sub("-", key), UNREADABLE) if wide else UNREADABLE
-        )
+        if key in _EITHER_LAYOUT or not wide:
+            return _EITHER_LAYOUT.get(key, UNREADABLE)
+        return _WIDE_ONLY.get(_DASH.sub("-", key), by_colour(key, white))
 
     def rank(self, text: str, read_number: Callable[[str], float]) -> float:
         if (own := self._find(text, UNREADABLE)) != UNREADABLE:
@@ -92,7 +124,7 @@ class Vocabulary:
         for word, companion, meaning in _FALSE_FRIENDS:
             if {word, companion} <= self._seen and word not in self._own:
                 word, companion = word.upper(), companion.upper()
-                raise DataError(
+                raise UnclearCode(
                     f'{label}: the results include "{word}" and "{companion}". By itself "{word}" is '
                     f"{meaning}, which may not be what this log means. Give side A's score for both under "
                     f"[log.results], as in --set log.results.{word}=SCORE --set "

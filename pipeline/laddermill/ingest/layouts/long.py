@@ -7,31 +7,37 @@ import pyarrow.compute as pc
 from laddermill.ingest.cells import values as cells
 from laddermill.ingest.cells.faults import VALUE, Fault
 from laddermill.ingest.cells.names import MISSING_PLAYER, NO_NAME, Seat
-from laddermill.ingest.cells.outcomes import Outcome, read_points, reject_unreadable
+from laddermill.ingest.cells.outcomes import reject_unreadable
 from laddermill.ingest.cells.rows import NUMBER_ADVICE, Rows
+from laddermill.ingest.cells.scores import Flaw, Outcome, read_points
 from laddermill.ingest.cells.words import RESULT_ADVICE
-from laddermill.ingest.columns import Layout
-from laddermill.ingest.layouts.sides import HAS_LEFT, IS_BAD, IS_HOME, STRIKES_OUT
+from laddermill.ingest.columns import SEAT_SCORES, Layout
+from laddermill.ingest.layouts.sides import HAS_LEFT, IS_BAD, IS_HOME, IS_LEFT_OUT, STRIKES_OUT
 from laddermill.ingest.layouts.state import ParseState
 from laddermill.model.roster import without_case
 from laddermill.runtime.arrays import to_numpy
 from laddermill.runtime.hashing import id_keys
 
-# In the order of their numbers in `sides`.
-OUTCOMES = ("rank", "score", "result")
 _FAULTS = {
     "rank": Fault(
-        "is not a rank.", f"Give the log's own words a place under [log.results], as in {VALUE} = 99"
+        "is not a rank.",
+        f"Give the log's own words a place under [log.results], as in {VALUE} = 99",
+        "outcome",
     ),
-    "score": Fault("is not a score.", NUMBER_ADVICE),
+    "score": Fault("is not a score.", NUMBER_ADVICE, "outcome"),
     "result": Fault(
-        "is not a result.", RESULT_ADVICE.replace("side A's", "the player's").replace(" 1-0,", "")
+        "is not a result.", RESULT_ADVICE.replace("side A's", "the player's").replace(" 1-0,", ""), "outcome"
     ),
 }
 
 
-def read_seats(rows: Rows, layout: Layout, state: ParseState) -> pa.Table:
-    """A chunk's rows as numbers. Bad ones stay in, so that their matches can be rejected whole."""
+def outcome_columns(layout: Layout) -> tuple[str, str, str]:
+    """In the order of their numbers in `sides`, with the score under the name that this log has for it."""
+    return "rank", next((name for name in SEAT_SCORES if name in layout.columns), "score"), "result"
+
+
+def read_seats(rows: Rows, left_out: np.ndarray, layout: Layout, state: ParseState) -> pa.Table:
+    """A chunk's rows as numbers. Those that are bad or left out stay in, so that their matches go whole."""
     rows.reject_overflow()
     ids = rows.ids()
     assert ids is not None
@@ -46,10 +52,10 @@ def read_seats(rows: Rows, layout: Layout, state: ParseState) -> pa.Table:
     players = state.names.players([Seat("player", 0, 0, names)], pools)[:, 0]
     rows.reject(players == NO_NAME, "player", MISSING_PLAYER)
     columns = {"player": players, "person": state.names.persons(players), "pool": pools}
-    outcomes = [read_seat_outcome(rows, state, name) for name in OUTCOMES if rows.has(name)]
+    outcomes = [read_seat_outcome(rows, state, name) for name in outcome_columns(layout) if rows.has(name)]
     reject_unreadable(rows, outcomes)
-    columns |= {outcome.names[0]: outcome.result for outcome in outcomes}
-    left, home = rows.switch("disconnected"), rows.switch("has_advantage")
+    columns |= {_role(outcome.names[0]): outcome.result for outcome in outcomes}
+    left, home = rows.switch("disconnected"), rows.switch("home" if rows.has("home") else "has_advantage")
     columns["time"] = rows.times(state.times, "played_at")
     if rows.has("order"):
         columns |= {"order_rest": np.zeros(len(rows))} | rows.order()
@@ -57,12 +63,21 @@ def read_seats(rows: Rows, layout: Layout, state: ParseState) -> pa.Table:
         columns["weight"] = weight
     columns["team"] = _teams(rows, players)
     columns["marks"] = np.zeros(len(rows), np.uint8)
-    for flag, bit in ((void, STRIKES_OUT), (rows.bad, IS_BAD), (left, HAS_LEFT), (home, IS_HOME)):
+    marks = {STRIKES_OUT: void, IS_BAD: rows.bad, HAS_LEFT: left, IS_HOME: home, IS_LEFT_OUT: left_out}
+    for bit, flag in marks.items():
         columns["marks"] |= flag * np.uint8(bit)
 
     table = pa.table({"id": ids, "line": rows.lines, **columns})
-    state.rows_without_id += ids.null_count
-    return table.filter(pc.is_valid(ids)) if ids.null_count else table
+    if not ids.null_count:
+        return table
+    has_none = to_numpy(ids.is_null())
+    state.rows_without_id += int((has_none & ~left_out).sum())
+    state.skipped_without_id += int((has_none & left_out).sum())
+    return table.filter(pc.is_valid(ids))
+
+
+def _role(name: str) -> str:
+    return "score" if name in SEAT_SCORES else name
 
 
 def _teams(rows: Rows, players: np.ndarray) -> np.ndarray:
@@ -86,8 +101,8 @@ def read_seat_outcome(rows: Rows, state: ParseState, name: str, part: int = 0) -
             values = cells.numbers(
                 array, lambda text: words.rank(text, rows.read_number), words.has_own_words
             )
-    elif name == "score":
+    elif name in SEAT_SCORES:
         values = read_points(rows, words, name, part)
     else:
         values = rows.convert(name, lambda text: words.result(text, wide=False))
-    return Outcome((name,), values, [(np.isinf(values), name, _FAULTS[name])])
+    return Outcome((name,), values, [Flaw(np.isinf(values), name, _FAULTS[_role(name)])])

@@ -8,19 +8,27 @@ from laddermill.errors import DataError
 from laddermill.ingest.cells.faults import NO_COLUMN, SAME_MATCH, Fault
 from laddermill.ingest.cells.outcomes import disagreement
 from laddermill.ingest.cells.rows import compact_ids
-from laddermill.ingest.columns import EXPORT_MARK, Layout
+from laddermill.ingest.columns import EXPORT_MARK, Layout, option
 from laddermill.ingest.layouts import sides
-from laddermill.ingest.layouts.long import OUTCOMES
+from laddermill.ingest.layouts.long import outcome_columns
 from laddermill.ingest.layouts.state import ParseState
 from laddermill.ingest.layouts.wide import LISTED_TWICE, for_prediction
+from laddermill.ingest.refusals import RowsDisagree, UnclearScore, UnclearSides
 from laddermill.ingest.sources.source import Source
 from laddermill.model.matches import HOME, Matches
+from laddermill.model.settings import Log
 from laddermill.runtime.arrays import offsets_of, one_array, to_numpy
 from laddermill.runtime.compiling import readonly
 from laddermill.text import COMPOUND_ID_ADVICE, quoted
 
-_TEAMMATES = Fault("is not the place of this player's teammates.")
-_UNPLACED = Fault("This side has no place and no leaver, beside sides that have a place.")
+_TEAMMATES = Fault("is not the place of this player's teammates.", kind="sides")
+_OTHER_SCORE = Fault(
+    "is not the score of all this player's teammates.",
+    "If each player has their own, and they add up to the side's, name the column as score.",
+    "sides",
+)
+_BOTH_AT_HOME = Fault("puts a second side at home.", "Mark one side at most.", "sides")
+_UNPLACED = Fault("This side has no place and no leaver, beside sides that have a place.", kind="sides")
 _DIFFERENCES = {
     sides.OTHER_TIME: "time",
     sides.OTHER_POOL: "pool",
@@ -29,24 +37,47 @@ _DIFFERENCES = {
 }
 
 
-def group(table: pa.Table, bounds: np.ndarray, source: Source, layout: Layout, state: ParseState) -> Matches:
+def group(
+    table: pa.Table, bounds: np.ndarray, source: Source, layout: Layout, log: Log, state: ParseState
+) -> Matches:
     """`table` has rows from `read_seats`, with those of each match whole and adjacent."""
     ids = one_array(table["id"])
     column = {name: to_numpy(one_array(table[name])) for name in table.column_names if name != "id"}
-    settled, seat_count = _settle(column, bounds, EXPORT_MARK in source.headers, state.first_row is not None)
+    is_export = EXPORT_MARK in source.headers
+    settled, seat_count = _settle(column, bounds, layout, log, is_export, state.first_row is not None)
     verdicts, lines = settled.verdicts, column["line"]
+
+    def where(match: int, row: int) -> str:
+        return f"{source.label}, {source.unit} {lines[row]}: match {quoted(ids[bounds[match]].as_py())}"
+
+    if "score" in layout.columns and not is_export:
+        signs = np.bincount(verdicts["scoring"], minlength=sides.TWO_WINNERS + 1).tolist()
+        state.varying += signs[sides.VARIED]
+        state.repeating += signs[sides.REPEATED] + signs[sides.TWO_WINNERS]
+        counts = (verdicts["fate"] == sides.DISAGREES) | (verdicts["fate"] == sides.SOUND) & (
+            verdicts["decider"] == sides.SCORE
+        )
+        for match in np.flatnonzero(counts & (verdicts["scoring"] == sides.TWO_WINNERS))[:1]:
+            header = source.headers[layout.columns["score"][0]]
+            state.unclear_score = state.unclear_score or _unclear_score(where(match, bounds[match]), header)
     for match in np.flatnonzero(verdicts["fate"] >= sides.OTHER_TIME)[:1]:
+        check_scores(state)
         row = verdicts["row"][match]
-        raise _refusal(verdicts[match], ids[row].as_py(), lines[row], lines[bounds[match]], source, layout)
+        raise _refusal(verdicts[match], where(match, row), lines[row], lines[bounds[match]], source, layout)
 
     fates = np.bincount(verdicts["fate"], minlength=sides.OTHER_TIME).tolist()
     state.duplicates += int(verdicts["copies"].sum())
     state.unplayed += fates[sides.UNPLAYED]
     state.rejected += fates[sides.REJECTED]
+    state.skipped += fates[sides.SKIPPED]
+    if fates[sides.SKIPPED]:
+        is_skipped = np.repeat(verdicts["fate"] == sides.SKIPPED, np.diff(bounds))
+        is_bad = is_skipped & (column["marks"] & sides.IS_BAD > 0)
+        state.excused.append(lines[is_bad & ~column["is_borrowed"] if "is_borrowed" in column else is_bad])
     if fates[sides.REJECTED]:
         if "is_borrowed" in column:
             settled.faults[column["is_borrowed"]] = sides.FINE  # Their own file reports them.
-        _note_faults(settled.faults, lines, layout, state)
+        _note_faults(settled.faults, lines, layout, log, state)
     if fates[sides.IS_STRUCK]:
         void = verdicts["row"][verdicts["fate"] == sides.IS_STRUCK]
         state.add_strikes(ids.take(void), lines[void])
@@ -72,8 +103,38 @@ def group(table: pa.Table, bounds: np.ndarray, source: Source, layout: Layout, s
     return matches if state.first_row is None else for_prediction(matches, rows.take(seats), state)
 
 
+def check_scores(state: ParseState) -> None:
+    """Teammates may have equal scores by chance, and a repeated score may have a slip in it."""
+    if state.unclear_score and state.repeating > 4 * state.varying:
+        raise state.unclear_score
+
+
+def _unclear_score(where: str, header: str) -> UnclearScore:
+    return UnclearScore(
+        f"{where} has another winner if {quoted(header)} is summed over each team than if it is the team's "
+        "own score, which it seems to be, since teammates have the same.\n"
+        f"In place of score, give {option('team_score', header)} or, to have it summed, "
+        f"{option('player_score', header)}"
+    )
+
+
+def _sides_by(layout: Layout, log: Log) -> int:
+    if "team" in layout.columns or log.sides == "players":
+        return sides.BY_TEAM
+    if log.sides is None:
+        return sides.UNSAID
+    names = outcome_columns(layout)
+    present = (each for each in (sides.RESULT, sides.RANK, sides.SCORE) if names[each] in layout.columns)
+    return next(present, sides.BY_TEAM)
+
+
 def _settle(
-    column: dict[str, np.ndarray], bounds: np.ndarray, is_export: bool, keeps_unplayed: bool
+    column: dict[str, np.ndarray],
+    bounds: np.ndarray,
+    layout: Layout,
+    log: Log,
+    is_export: bool,
+    keeps_unplayed: bool,
 ) -> tuple[sides.Settled, int]:
     def given(name: str) -> np.ndarray:
         return readonly(column.get(name, np.zeros(0)))
@@ -83,7 +144,12 @@ def _settle(
         outcomes=outcomes,
         may_disagree=is_export,
         keeps_unplayed=keeps_unplayed,
-        **{name: given(name) for name in sides.SeatColumns._fields[:-3]},
+        sums_scores="team_score" not in layout.columns,
+        sides_by=_sides_by(layout, log),
+        **{
+            name: given(name)
+            for name in ("time", "order", "weight", "player", "person", "pool", "team", "marks")
+        },
     )
     settled = sides.Settled(
         verdicts=np.zeros(len(bounds) - 1, sides.VERDICT),
@@ -97,12 +163,22 @@ def _settle(
     return settled, sides.settle(rows, bounds, seats, teams, settled)
 
 
-def _note_faults(faults: np.ndarray, lines: np.ndarray, layout: Layout, state: ParseState) -> None:
+def _note_faults(faults: np.ndarray, lines: np.ndarray, layout: Layout, log: Log, state: ParseState) -> None:
     state.faults.add(lines[faults == sides.WITH_ITS_MATCH], NO_COLUMN, SAME_MATCH)
+    outcome = next((name for name in outcome_columns(layout) if name in layout.columns), "")
+    one_side = (
+        "" if "team" in layout.columns else "A draw does not show who played together. Name a team column."
+    )
     for code, name, fault in (
         (sides.TWICE, "player", LISTED_TWICE),
-        (sides.ONE_SIDE, "match_id", Fault("has one side only.")),
-        (sides.UNPLACED, next(name for name in OUTCOMES if name in layout.columns), _UNPLACED),
+        (
+            sides.ONE_SIDE,
+            "match_id",
+            Fault("has one side only.", one_side if log.sides == "result" else "", "sides"),
+        ),
+        (sides.UNPLACED, outcome, _UNPLACED),
+        (sides.BOTH_AT_HOME, "home" if "home" in layout.columns else "has_advantage", _BOTH_AT_HOME),
+        (sides.TEAMMATES + sides.SCORE, "team_score", _OTHER_SCORE),
         (sides.TEAMMATES + sides.RANK, "rank", _TEAMMATES),
         (sides.TEAMMATES + sides.RESULT, "result", _TEAMMATES),
     ):
@@ -111,18 +187,23 @@ def _note_faults(faults: np.ndarray, lines: np.ndarray, layout: Layout, state: P
 
 
 def _refusal(
-    verdict: np.void, match_id: object, line: int, first_line: int, source: Source, layout: Layout
+    verdict: np.void, where: str, line: int, first_line: int, source: Source, layout: Layout
 ) -> DataError:
     if verdict["fate"] == sides.DISAGREES:
-        rivals = ((OUTCOMES[verdict[role]],) for role in ("decider", "rival"))
+        rivals = ((outcome_columns(layout)[verdict[role]],) for role in ("decider", "rival"))
         return disagreement(source, layout.columns, line, *rivals)
-    where = f"{source.label}, {source.unit} {line}: match {quoted(match_id)}"
+    if verdict["fate"] == sides.UNCLEAR_SIDES:
+        return UnclearSides(
+            f"{where} has several winners and several losers, and the log has no team column.\n"
+            "If the winners were one side and the losers the other, give --set log.sides=result. If everyone "
+            f"played alone, give --set log.sides=players. Or name the teams: {option('team', 'HEADER')}"
+        )
     if verdict["fate"] == sides.CROWDED:
-        return DataError(
+        return RowsDisagree(
             f"{where} has more players than the limit of {limits.PLAYERS_PER_MATCH:,}. "
             "Is match_id the right column?"
         )
-    return DataError(
+    return RowsDisagree(
         f"{where} has another {_DIFFERENCES[verdict['fate']]} than on {source.unit} {first_line}.\n"
         f"The rows of one match must agree. {COMPOUND_ID_ADVICE}"
     )

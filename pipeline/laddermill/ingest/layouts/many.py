@@ -22,7 +22,7 @@ def read_places(
     for name in filter(rows.has, ("rank", "score")):
         outcomes = [read_seat_outcome(rows, state, name, part) for part in range(len(firsts))]
         for part, outcome in enumerate(outcomes):
-            for which, _, fault in outcome.faults:
+            for which, _, fault, _ in outcome.flaws:
                 rows.reject(which & has_players[:, part], name, fault, part)
             # A zero is what a formula leaves in an empty seat. Anything else belongs to someone.
             rows.reject(
@@ -43,7 +43,12 @@ def read_places(
     for name in list(values)[:1]:
         for part in range(len(firsts)):
             unplaced = is_played & has_players[:, part] & np.isnan(standing[:, part]) & ~has_leaver[:, part]
-            rows.reject(unplaced, name, Fault("This player has no place, beside others who have one."), part)
+            rows.reject(
+                unplaced,
+                name,
+                Fault("This player has no place, beside others who have one.", kind="sides"),
+                part,
+            )
 
     standing = np.nan_to_num(standing, nan=np.inf, posinf=np.inf)
     order = np.argsort(standing, axis=1)

@@ -9,24 +9,31 @@ from laddermill.model.matches import NO_PLACE
 from laddermill.runtime.compiling import inlined, kernel
 
 # The bits of a row's marks.
-STRIKES_OUT, IS_BAD, HAS_LEFT, IS_HOME = 1, 2, 4, 8
+STRIKES_OUT, IS_BAD, HAS_LEFT, IS_HOME, IS_LEFT_OUT = 1, 2, 4, 8, 16
 # The outcome columns, in the order in which they are trusted for the places: a later one may be coarser.
 RANK, SCORE, RESULT = range(3)
 # What becomes of a match. From OTHER_TIME on, it stops the run.
-SOUND, IS_STRUCK, REJECTED, UNPLAYED = range(4)
-OTHER_TIME, OTHER_POOL, OTHER_ORDER, OTHER_WEIGHT, CROWDED, DISAGREES = range(4, 10)
+SOUND, IS_STRUCK, REJECTED, UNPLAYED, SKIPPED = range(5)
+OTHER_TIME, OTHER_POOL, OTHER_ORDER, OTHER_WEIGHT, CROWDED, DISAGREES, UNCLEAR_SIDES = range(5, 12)
 # What is wrong with a row. Teammates who differ get TEAMMATES plus the outcome column.
-FINE, WITH_ITS_MATCH, TWICE, ONE_SIDE, UNPLACED, TEAMMATES = range(6)
+FINE, WITH_ITS_MATCH, TWICE, ONE_SIDE, UNPLACED, BOTH_AT_HOME, TEAMMATES = range(7)
+# What the scores of a match's teammates are like. With TWO_WINNERS they repeat, and sums change the places.
+NO_SIGN, VARIED, REPEATED, TWO_WINNERS = range(4)
+# Where sides are not formed by an outcome column: as `team` says, or alone for lack of anything that says.
+BY_TEAM, UNSAID = -1, -2
 
 # `row` is the one to blame. The places follow the outcome column `decider`, which `rival` may contradict.
-VERDICT = np.dtype([(name, "i4") for name in ("fate", "row", "copies", "size", "home", "decider", "rival")])
+VERDICT = np.dtype(
+    [(name, "i4") for name in ("fate", "row", "copies", "size", "home", "decider", "rival", "scoring")]
+)
 SEATED_ROW = np.dtype([("row", "i8"), ("side", "i8")])
 SIDE = np.dtype(
     [
         ("team", "u8"),
         ("outcomes", "f8", 3),
+        ("one_score", "f8"),  # That of its first row to have one.
         ("standing", "f8"),  # Lower is better.
-        *((name, "i8") for name in ("row", "marks", "scorers", "place", "is_first_in_place")),
+        *((name, "i8") for name in ("row", "marks", "scorers", "is_varied", "place", "is_first_in_place")),
     ]
 )
 
@@ -46,6 +53,9 @@ class SeatColumns(NamedTuple):
     # In an export, the winner of most sets may have the lower total.
     may_disagree: bool
     keeps_unplayed: bool
+    sums_scores: bool
+    # The outcome column in which teammates are alike, or BY_TEAM or UNSAID.
+    sides_by: int
 
 
 class Settled(NamedTuple):
@@ -70,6 +80,7 @@ def settle(rows: SeatColumns, bounds: np.ndarray, seats: np.ndarray, sides: np.n
             continue
         players = seats[: _seat(rows, bounds[match], bounds[match + 1], seats, verdict)]
         teams = sides[: _form_sides(rows, players, sides)]
+        verdict.scoring = _scoring(teams) if rows.sums_scores and len(teams) < len(players) else NO_SIGN
         verdict.fate = _judge(rows, players, teams, verdict, out.faults)
         if verdict.fate == SOUND:
             _write(players, teams, verdict, out, written)
@@ -82,13 +93,14 @@ def settle(rows: SeatColumns, bounds: np.ndarray, seats: np.ndarray, sides: np.n
 
 @inlined
 def _screen(rows: SeatColumns, start: int, stop: int, most: int, verdict: Any, faults: np.ndarray) -> int:
-    """The fate of a match that is void, has a bad row, or cannot be one match."""
+    """The fate of a match that is skipped or void, has a bad row, or cannot be one match."""
     marks = 0
     for row in range(start, stop):
-        marks |= rows.marks[row]
-        if marks & STRIKES_OUT:
+        if rows.marks[row] & STRIKES_OUT and not marks & STRIKES_OUT:
             verdict.row = row
-            return IS_STRUCK
+        marks |= rows.marks[row]
+    if marks & (IS_LEFT_OUT | STRIKES_OUT):
+        return SKIPPED if marks & IS_LEFT_OUT else IS_STRUCK
     if marks & IS_BAD:
         for row in range(start, stop):
             faults[row] = FINE if rows.marks[row] & IS_BAD else WITH_ITS_MATCH  # Bad rows are noted already.
@@ -146,15 +158,18 @@ def _seat(rows: SeatColumns, start: int, stop: int, seats: np.ndarray, verdict: 
 
 @inlined
 def _form_sides(rows: SeatColumns, seats: np.ndarray, sides: np.ndarray) -> int:
-    """Sides in order of appearance, each with its summed score, and its lowest rank and result."""
+    """Sides in order of appearance, each with its score, and its lowest rank and result."""
     count = 0
+    by = rows.sides_by if len(seats) > 2 else BY_TEAM  # Two players who draw are no team.
     for index in range(len(seats)):
         row, number = seats[index].row, 0
         while number < count and sides[number].team != rows.team[row]:
+            if by >= 0 and _outcome(rows, by, row) == _outcome(rows, by, sides[number].row):
+                break
             number += 1
         side, seats[index].side = sides[number], number
         if number == count:
-            side.team, side.row, side.marks, side.scorers = rows.team[row], row, 0, 0
+            side.team, side.row, side.marks, side.scorers, side.is_varied = rows.team[row], row, 0, 0, 0
             side.outcomes[RANK] = side.outcomes[SCORE] = side.outcomes[RESULT] = math.nan
             count += 1
         side.marks |= rows.marks[row]
@@ -162,13 +177,37 @@ def _form_sides(rows: SeatColumns, seats: np.ndarray, sides: np.ndarray) -> int:
         side.outcomes[RESULT] = np.fmin(side.outcomes[RESULT], _outcome(rows, RESULT, row))
         points = _outcome(rows, SCORE, row)
         if not math.isnan(points):
-            side.outcomes[SCORE] = side.outcomes[SCORE] + points if side.scorers else points
+            if not side.scorers:
+                side.outcomes[SCORE] = side.one_score = points
+            elif rows.sums_scores:
+                side.outcomes[SCORE] += points
+            side.is_varied |= points != side.one_score
             side.scorers += 1
     for number in range(count):
-        if sides[number].scorers > 1:
+        if sides[number].scorers > 1 and rows.sums_scores:
             # Rounded, so that 0.1 + 0.2 ties with 0.3 and the order of the rows cannot matter.
             sides[number].outcomes[SCORE] = np.rint(sides[number].outcomes[SCORE] * 1e9) / 1e9
     return count
+
+
+@inlined
+def _scoring(sides: np.ndarray) -> int:
+    sign = NO_SIGN
+    for number in range(len(sides)):
+        if sides[number].is_varied:
+            return VARIED
+        if sides[number].scorers > 1 and sides[number].one_score != 0:
+            sign = REPEATED
+    for first in range(len(sides) if sign == REPEATED else 0):
+        for second in range(len(sides)):
+            a, b = sides[first], sides[second]
+            if (
+                a.scorers
+                and b.scorers
+                and (a.one_score > b.one_score) != (a.outcomes[SCORE] > b.outcomes[SCORE])
+            ):
+                return TWO_WINNERS
+    return sign
 
 
 @inlined
@@ -202,7 +241,24 @@ def _judge(rows: SeatColumns, seats: np.ndarray, sides: np.ndarray, verdict: Any
     if unplaced:
         return REJECTED
     _place(sides)
+    if rows.sides_by == UNSAID and verdict.decider != RANK and _may_be_teams(rows, sides):
+        verdict.row = seats[0].row
+        return UNCLEAR_SIDES
     return DISAGREES if not rows.may_disagree and _disagrees(rows, sides, verdict) else SOUND
+
+
+@inlined
+def _may_be_teams(rows: SeatColumns, sides: np.ndarray) -> bool:
+    """Whether there are several winners and several losers, and no scores that rank them one by one."""
+    winners = losers = firsts = last = 0
+    for number in range(len(sides)):
+        winners += sides[number].outcomes[RESULT] == 1
+        losers += sides[number].outcomes[RESULT] == 0
+        firsts += sides[number].place == 1
+        last = max(last, sides[number].place if sides[number].standing < math.inf else 0)
+    if not rows.sums_scores and not winners:
+        winners, losers = firsts, len(sides) - firsts
+    return winners > 1 and losers > 1 and not (firsts == winners and last > 2)
 
 
 @inlined
@@ -221,6 +277,15 @@ def _has_bad_seats(rows: SeatColumns, seats: np.ndarray, sides: np.ndarray, faul
             for index in range(len(seats)):
                 if rows.outcomes[column][seats[index].row] > sides[seats[index].side].outcomes[column]:
                     faults[seats[index].row], found = TEAMMATES + column, True
+    if not found and not rows.sums_scores:
+        for index in range(len(seats)):
+            if sides[seats[index].side].is_varied:
+                faults[seats[index].row], found = TEAMMATES + SCORE, True
+    at_home = 0
+    for number in range(len(sides)):
+        at_home += sides[number].marks & IS_HOME > 0
+        if not found and at_home > 1:
+            faults[sides[number].row], found = BOTH_AT_HOME, True
     return found
 
 

@@ -9,6 +9,7 @@ from laddermill.ingest.cells.faults import Faults
 from laddermill.ingest.cells.names import NameReader
 from laddermill.ingest.cells.times import TimeReader
 from laddermill.ingest.cells.words import Vocabulary
+from laddermill.ingest.refusals import UnclearScore
 from laddermill.model.calendar import FOREVER
 
 STRIKES = pa.schema({"id": pa.string(), "line": pa.int64()})
@@ -27,8 +28,17 @@ class ParseState:
     rejected: int = 0
     unplayed: int = 0
     duplicates: int = 0
+    skipped: int = 0
+    # The lines of rows that were noted as bad before their match turned out to be skipped.
+    excused: list[np.ndarray] = field(default_factory=list)
+    # How many matches have teammates who all have one score, and how many have some who do not. The first
+    # whose winner depends on whether scores are summed is refused, if the file shows that they are repeated.
+    repeating: int = 0
+    varying: int = 0
+    unclear_score: UnclearScore | None = None
     # Each is a rejected match. They are counted apart, since a long log's rows are read on another thread.
     rows_without_id: int = 0
+    skipped_without_id: int = 0
     # So are the matches that are dated in the future, the earliest of which is at this time.
     postponed: int = 0
     waits_until: int = FOREVER

@@ -7,17 +7,18 @@ import pyarrow.compute as pc
 
 from laddermill.ingest.cells import values as cells
 from laddermill.ingest.cells.faults import Fault
-from laddermill.ingest.cells.names import MISSING_PLAYER, NO_NAME, Seat, same_name, split_names
-from laddermill.ingest.cells.outcomes import read_outcome, read_winners_outcome
+from laddermill.ingest.cells.names import MISSING_PLAYER, NO_NAME, NameReader, Seat, split_names
+from laddermill.ingest.cells.outcomes import find_byes, read_outcome, read_winners_outcome
 from laddermill.ingest.cells.rows import Rows
 from laddermill.ingest.columns import Layout
 from laddermill.ingest.layouts.many import read_places
 from laddermill.ingest.layouts.state import ParseState
+from laddermill.ingest.sources.pgn import PgnSource
 from laddermill.model.calendar import NEVER
 from laddermill.model.matches import HOME, NO_PLACE, UNPLAYED, Matches
 from laddermill.runtime.arrays import offsets_of, run_starts
 
-LISTED_TWICE = Fault("is in this match twice.")
+LISTED_TWICE = Fault("is in this match twice.", kind="twice")
 _NOBODY, _EVERYBODY = 0.0, 1.0
 
 
@@ -40,17 +41,22 @@ def read_wide(rows: Rows, layout: Layout, state: ParseState) -> Matches | None:
     side = np.array([seat.side for seat in seats], np.int16)
     players = state.names.players(seats, state.names.pools(rows))
     is_taken = players != NO_NAME
+    if layout.kind in ("wide", "winner-loser"):
+        byes = find_byes(rows, state.words)
+        if rows.source.unit == PgnSource.unit:
+            byes |= is_taken.sum(axis=1) == 1  # The opponent is "?".
+        state.unplayed += int(np.count_nonzero(rows.set_aside(byes)))
     is_full = bool(is_taken.all())
     if not is_full:
         _reject_missing_players(rows, layout, seats, is_taken)
-    left = _leavers(rows, seats, side) & is_taken
+    left = _leavers(rows, state.names, seats, side) & is_taken
     home = ~rows.switch("neutral") if layout.kind == "wide" else np.zeros(len(rows), bool)
     if layout.kind in ("many", "places"):
         place, scores = read_places(rows, state, seats, is_taken, left)
     else:
         # A winner is only written first: giving that side the advantage would leak the result.
         result, scores = (
-            read_outcome(rows, state.words, seats)
+            read_outcome(rows, state.words, state.names, seats)
             if layout.kind == "wide"
             else read_winners_outcome(rows, state.words)
         )
@@ -156,7 +162,7 @@ def _without_gaps(side: np.ndarray, is_taken: np.ndarray) -> np.ndarray:
     return np.asarray(np.cumsum(has_players, axis=1, dtype=np.int16)[:, side] - np.int16(1))
 
 
-def _leavers(rows: Rows, seats: list[Seat], side: np.ndarray) -> np.ndarray:
+def _leavers(rows: Rows, names: NameReader, seats: list[Seat], side: np.ndarray) -> np.ndarray:
     def meaning(text: str) -> float:
         if text.casefold() == "both":
             return _EVERYBODY
@@ -170,8 +176,7 @@ def _leavers(rows: Rows, seats: list[Seat], side: np.ndarray) -> np.ndarray:
     if rows.has("disconnected"):
         filled = np.flatnonzero(pc.not_equal(rows.text("disconnected"), ""))
         leaver = rows.text("disconnected").take(filled)
-        for column, seat in enumerate(seats):
-            left[filled, column] = same_name(leaver, seat.names.take(filled), rows.log.ignore_case)
+        left[filled] = names.find(leaver, [seat.names.take(filled) for seat in seats])
         unnamed = ~left[filled].any(axis=1)
         meant = np.full(len(rows), _NOBODY)
         meant[filled[unnamed]] = cells.convert(leaver.filter(unnamed), meaning)
