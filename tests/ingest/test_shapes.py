@@ -121,7 +121,7 @@ def test_rows_to_keep_and_to_skip(read, sizes):
             f"{n},2024-01-01,{p},{p},{n % 3}\n" for n in range(30) for p in (1, 2, 3)
         )
         assert (
-            read(log, skip={"mode": [1, 2], "player": [3]}) == {"1": "1000", "2": "0010"}
+            read(log, skip={"mode": [1, 2]}, skip_rows={"player": [3]}) == {"1": "1000", "2": "0010"}
             and read.summary.skipped == 20
         )
     with pytest.raises(laddermill.DataError, match='no header "mood"'):

@@ -64,7 +64,7 @@ class Model:
     void: set = field(default_factory=set)
     retired: set = field(default_factory=set)
     replaced: set = field(default_factory=set)
-    overrides: dict = field(default_factory=lambda: {"snapshots.every": "quarter"})
+    overrides: dict = field(default_factory=lambda: {"snapshots.every": "quarter", "log.columns.home": ""})
     # The day that was last asked for, and whether the latest update asked for it.
     asked: dt.date = dt.date.min
     is_asked_now: bool = False

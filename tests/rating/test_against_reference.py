@@ -70,7 +70,7 @@ def test_ratings_equal_the_reference(system, seed, wide, steps, data):
         matches = [replace(m, weight=[1, 0, 0.5, 3][n * n % 7 % 4]) for n, m in enumerate(matches)]
     log = frame_of(matches, wide)
     log["w"] = log.match_id.map({match.id: match.weight for match in matches})
-    ladder = laddermill.rate(log, config=config | {"log": {"columns": {"weight": "w"}}})
+    ladder = laddermill.rate(log, config=config | {"log": {"columns": {"weight": "w", "home": ""}}})
     tolerance = {"openskill": 1e-9, "glicko2": 1e-4, "trueskill": 1e-4}.get(system, 1e-7)
     if config["rating"].get("unit") == 0 and (log.w == 0.5).any():
         tolerance = 1e-3  # A figure that rests on light matches is stored to six digits.

@@ -75,7 +75,10 @@ def test_figures_change_only_with_a_revision(logs, monkeypatch, name):
     monkeypatch.chdir(logs)
     days = {"2020-01-01": "result", "2020-07-01": "void", "2021-01-01": "finishers", "2021-08-01": "forfeit"}
     changes = [{"from": day, "unfinished": rule} for day, rule in days.items()]
-    config = PROBES[name] | {"changes": changes, "log": {"columns": {"weight": "w"}}}
+    config = PROBES[name] | {
+        "changes": changes,
+        "log": {"columns": {"weight": "w", "home": "", "player_score": "score"}},
+    }
     table = laddermill.rate(["long.csv", "wide.csv"], config=config).snapshots()
     table = table.sort_values(["as_of", "player"])
     columns = ["rating", "peak_rating", "deviation", "volatility", "wins", "draws", "losses", "bombs"]

@@ -56,7 +56,8 @@ def test_a_ladder_of_each_released_format_opens_and_updates(cli, write, stored):
         "late.csv", "kind," + WITH_IDS + ",late,2024-01-20,Ann,Zoë,0,\n,final,2024-03-09 18:00,Bob,Ann,1,\n"
     )
     assert counts(cli.json("update", late, "--out", "out")).keys() == {"matches", "added", "corrected"}
-    cli("run", *logs, late, "--out", "rebuilt", "--config", config, "--accept", "columns")
+    options = "--config", config, "--accept", "columns", "--set", "log.columns.home="
+    cli("run", *logs, late, "--out", "rebuilt", *options)
     for found, expected in zip(published("out").values(), published("rebuilt").values(), strict=True):
         pd.testing.assert_frame_equal(found.to_pandas(), expected.to_pandas(), rtol=1e-12)
     for command in ("rollback", "rollback", "verify"):

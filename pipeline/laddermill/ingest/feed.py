@@ -219,6 +219,8 @@ def check_not_empty(feed: Feed, is_all_there_is: bool) -> None:
         reason = f"There are no matches to rate: {unplayed:,} have no outcome, and {rejected:,} are rejected."
         if skipped := sum(log.skipped for log in feed.logs):
             reason += f" log.only and log.skip leave out {skipped:,}."
+            if any(log.layout.kind == "long" for log in feed.logs):
+                reason += " They leave out whole matches. For single rows, use log.skip_rows."
         raise DataError(headers_alone[0] if 0 < len(headers_alone) == len(feed.logs) else reason)
     for message in [] if is_all_there_is else headers_alone:
         warn(message)

@@ -7,9 +7,10 @@ import pyarrow.compute as pc
 
 from laddermill.doubts import Doubt
 from laddermill.errors import DataError
-from laddermill.ingest.columns import EXPORT_MARK, count_known, indexes_of, is_own_table
+from laddermill.ingest.columns import EXPORT_MARK, count_known, indexes_of, is_own_table, option
 from laddermill.ingest.feed import Feed
 from laddermill.ingest.reader import NoLog, ParsedLog
+from laddermill.ingest.refusals import NoHome
 from laddermill.model.roster import DEFAULT_POOL
 from laddermill.model.settings import Log
 from laddermill.text import listed
@@ -57,6 +58,18 @@ def header_doubts(
     if "pool" not in how.columns:
         doubts += _pool_doubts([log for _, log in own], pools)
     return doubts
+
+
+def check_home_is_named(feed: Feed, how: Log, known: Collection[str]) -> None:
+    """For settings that give an advantage. `known` has the hashes of the files that were taken with it."""
+    for log in feed.logs:
+        is_said = "home" in how.columns or "has_advantage" in log.layout.columns or EXPORT_MARK in log.headers
+        if log.layout.kind == "long" and log.matches and not is_said and log.sha256 not in known:
+            raise NoHome(
+                f"rating.advantage is set, but {log.label} has a row for each player, and does not say which "
+                f"side has it.\nName the column that is yes on that side's rows: {option('home', 'HEADER')}. "
+                "If no side has it, give --set log.columns.home="
+            )
 
 
 def _is_note(other: NoLog, how: Log) -> bool:

@@ -21,14 +21,13 @@ from laddermill.ingest.cells.names import NameReader, TrueNames
 from laddermill.ingest.cells.rows import Rows
 from laddermill.ingest.cells.times import DateEvidence, TimeReader
 from laddermill.ingest.cells.words import Vocabulary
-from laddermill.ingest.columns import EXPORT_MARK, Layout, count_known, find_layout, indexes_of, option
+from laddermill.ingest.columns import EXPORT_MARK, Layout, count_known, find_layout, indexes_of
 from laddermill.ingest.filling import FilledDown
 from laddermill.ingest.layouts.long import read_seats
 from laddermill.ingest.layouts.long_matches import check_scores, group
 from laddermill.ingest.layouts.regrouping import Grouped, Scattered, by_id, in_runs
 from laddermill.ingest.layouts.state import ParseState
 from laddermill.ingest.layouts.wide import read_wide
-from laddermill.ingest.refusals import NoHome
 from laddermill.ingest.selection import Selection
 from laddermill.ingest.sources.files import LogFile
 from laddermill.ingest.sources.formats import open_source
@@ -60,8 +59,6 @@ class ReadOptions:
     # Finished matches after this time are bad rows.
     latest: int = FOREVER
     advance: Advance = ignore
-    # Whether the settings give an advantage, so that a long log has to say who has it.
-    has_advantage: bool = False
     # By which a winner or a leaver is found who is not spelled like one of the players.
     true_names: TrueNames | None = None
     # For the three readings of parts.py: whether there are other files, the ids that they share with this
@@ -134,8 +131,6 @@ def read_log(how: ReadOptions, file: LogFile) -> ParsedLog | NoLog:
         if log.fill_down:
             source = FilledDown(source, log.fill_down)
         read = _read(source, layout, log, how, file.first_row)
-        if how.has_advantage and read["batches"]:
-            _check_home(source, layout, log)
         dates = read["dates"]
         if dates.either and dates.day_first not in (None, dates.assumed_day_first):
             # The date that settles the order came after some had been read the other way.
@@ -146,16 +141,6 @@ def read_log(how: ReadOptions, file: LogFile) -> ParsedLog | NoLog:
     if _written_at(file) != written and file.sha256() != sha256.result():
         raise DataError(f"{file.label} was rewritten while it was read. Nothing was changed: try again.")
     return ParsedLog(source.label, source.unit, sha256.result(), source.headers, layout, **read)
-
-
-def _check_home(source: Source, layout: Layout, log: Log) -> None:
-    is_said = "home" in log.columns or "has_advantage" in layout.columns or EXPORT_MARK in source.headers
-    if layout.kind == "long" and not is_said:
-        raise NoHome(
-            f"rating.advantage is set, but {source.label} has a row for each player, and does not say which "
-            f"side has it.\nName the column that is yes on that side's rows: {option('home', 'HEADER')}. "
-            "If no side has it, give --set log.columns.home="
-        )
 
 
 def _written_at(file: LogFile) -> int:

@@ -10,7 +10,7 @@ import msgspec
 from laddermill.doubts import Doubt
 from laddermill.errors import DataError, UsageError
 from laddermill.ingest.feed import Feed, find_logs, read_feed
-from laddermill.ingest.headers import header_doubts
+from laddermill.ingest.headers import check_home_is_named, header_doubts
 from laddermill.ingest.reader import ReadOptions
 from laddermill.ingest.sources.files import LogFile
 from laddermill.jobs.job import Job
@@ -22,6 +22,7 @@ from laddermill.outputs import inputs_of_ladder, protect
 from laddermill.rating.rules import resolve
 from laddermill.reconcile.incoming import Copy
 from laddermill.reconcile.places import FedFile, recognise
+from laddermill.replay.schedule import Schedule
 from laddermill.store.blobs import checksum
 from laddermill.store.catalog import Input
 from laddermill.tables import DatabaseTable
@@ -95,7 +96,6 @@ def read(job: Job, found: list[LogFile] | None = None) -> Intake:
         job.spool,
         all_bad_rows=job.command == "check",
         forgotten=job.forgotten,
-        has_advantage=any(era.rules.traits.advantage for era in job.schedule.eras),
         true_names=aliases_of(job).true_names if settings.aliases else None,
         latest=latest if settings.log.on_bad_rows == "skip" and "dates" not in request.accept else FOREVER,
     )
@@ -104,6 +104,9 @@ def read(job: Job, found: list[LogFile] | None = None) -> Intake:
     feed = read_feed([fed.file for fed in files if fed.must_parse], how, roster, base.day_first, runtime)
     if job.is_new and feed.no_logs and not any(log.last_line for log in feed.logs):
         raise DataError(feed.no_logs[0].cause)
+    if _has_advantage(job.schedule):
+        had_it = job.held is not None and _has_advantage(Schedule.of(held))
+        check_home_is_named(feed, settings.log, job.known_files if had_it else ())
     others = {other.file.place for other in feed.no_logs}
     files = [fed for fed in files if fed.file.place not in others]
 
@@ -119,6 +122,10 @@ def read(job: Job, found: list[LogFile] | None = None) -> Intake:
     pools = job.held.blobs.get(held.roster)["pool"] if job.held and held.roster and feed.logs else None
     doubts = header_doubts(feed, settings.log, before.log, job.known_files, pools)
     return Intake(files, feed, copies, inputs, readings, roster, job.is_new or len(roster) > known, doubts)
+
+
+def _has_advantage(schedule: Schedule) -> bool:
+    return any(era.rules.traits.advantage for era in schedule.eras)
 
 
 def _as_read_before(
