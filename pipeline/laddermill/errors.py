@@ -23,6 +23,10 @@ class SeveralArrays(DataError):
     paths: tuple[str, ...] = ()
 
 
+class DateOrderError(DataError):
+    """No date of a log says whether the day or the month comes first."""
+
+
 class StopError(DataError):
     """The gate has stopped a command, and `--accept` would let it through."""
 

@@ -1,6 +1,8 @@
 """One made-up season, written down in the ways that public logs are. `init` reads it rightly, or asks."""
 
+import csv
 import datetime as dt
+import io
 import itertools
 import random
 import shlex
@@ -13,14 +15,17 @@ import pytest
 import laddermill
 from support import tallies
 
+pytestmark = pytest.mark.usefixtures("cli")
 NAMES = ["Aberdale", "Brookfield", "Carrow", "Dunmore", "Eastvale", "Fernley", "Glenholm", "Harwick"]
+SEED = 1
 
 
-def season(draws):
+def season(draws, is_flipped=False):
     chance = random.Random(1)
     for number in range(90):
         a, b, c, d = chance.sample(NAMES, 4)
         x, y = (chance.randint(0, 4), chance.randint(0, 3)) if draws else chance.sample(range(6), 2)
+        x, y = (y, x) if is_flipped else (x, y)
 
         def pick(*words, x=x, y=y):
             return words[0 if x > y else -1 if x < y else 1]
@@ -91,6 +96,10 @@ READ = {
     "Partie,Datum,Spieler,Platz,Startplatz": (
         "!{n},{t:%d.%m.%Y},{a},{pick(1, 2)},1\n{n},{t:%d.%m.%Y},{b},{pick(2, 1)},2"
     ),
+    "date,black,white,result": "{t:%Y-%m-%d},{b},{a},{pick('1-0', '1/2-1/2', '0-1')}",
+    "date,player_a,player_b,result": "{t:%Y-%m-%d},{a},{b},{pick(1, 0.5, 0)}",
+    "date,p1,p2,p1_set1,p2_set1,p1_set2,p2_set2,p1_set3,p2_set3": "!{t:%Y-%m-%d},{a},{b},11,0,{pick('12,10,,', '9,11,9,11')}",
+    "game_id,date,player,team_score,team": "g{n},{t},{a},{x},1\ng{n},{t},{b},{y},2",
     "gameid,date,side,teamname,kills,result": (
         "!g{n},{t},Blue,{a},{r},{pick(1, 0)}\ng{n},{t},Red,{b},{s},{pick(0, 1)}"
     ),
@@ -107,10 +116,19 @@ ASKED = {
 }
 
 
-def written(write, header, template):
-    matches = list(season(draws=not template.startswith("!")))
-    rows = (eval(f'f"""{template.lstrip("!")}"""', dict(match)) for match in matches)
-    write("log.csv", "\n".join([header, *rows, ""]))
+def rows_of(header, template, **how):
+    """The header and then each match's rows as cells, the delimiter, and the matches."""
+    matches = list(season(draws=not template.startswith("!"), **how))
+    delimiter = ";" if ";" in header else ","
+    texts = [header, *(eval(f'f"""{template.lstrip("!")}"""', dict(match)) for match in matches)]
+    return (
+        [row for text in texts for row in csv.reader(io.StringIO(text), delimiter=delimiter)],
+        delimiter,
+        matches,
+    )
+
+
+def tallies_of(matches, template):
     expected = defaultdict(lambda: [0, 0, 0])
     for match in matches:
         for name, own, other in ((match["a"], match["x"], match["y"]), (match["b"], match["y"], match["x"])):
@@ -118,6 +136,72 @@ def written(write, header, template):
                 (own <= other) + (own < other)
             ] += 1
     return {name: tuple(tally) for name, tally in expected.items()}
+
+
+def written(write, header, template):
+    rows, delimiter, matches = rows_of(header, template)
+    write("log.csv", "".join(delimiter.join(row) + "\n" for row in rows))
+    return tallies_of(matches, template)
+
+
+def with_irrelevant_columns(rows, chance):
+    makers = {
+        "attendance": lambda: chance.randint(100, 9000),
+        "venue": lambda: chance.choice(NAMES),
+        "referee": lambda: chance.choice(NAMES),
+        "rained": lambda: chance.randint(0, 1),
+        "weather": lambda: chance.choice(["sun", "rain", "fog"]),
+        "updated_at": lambda: f"2021-03-{chance.randint(10, 28)}",
+        "duration": lambda: f"{chance.randint(10, 59)}:{chance.randint(10, 59)}",
+        "court": lambda: chance.randint(1, 2),
+        "name": lambda: f"Cup {chance.randint(1, 5)}",
+        "position": lambda: chance.randint(1, 20),
+    }
+    added = chance.sample(sorted(makers), 4)
+    return [[*rows[0], *added], *([*row, *(str(makers[name]()) for name in added)] for row in rows[1:])]
+
+
+def reordered(rows, chance):
+    order = chance.sample(range(len(rows[0])), len(rows[0]))
+    return [[row[index] for index in order] for row in rows]
+
+
+def wins_by(config):
+    rows = laddermill.rate("log.csv", config=config).leaderboard(min_games=0)
+    return {row.player: (row.wins, row.draws, row.losses) for row in rows.itertuples()}
+
+
+# In these, only the order of the columns says whose score is whose.
+BY_POSITION = ("PTS,Home/Neutral,PTS",)
+
+
+@pytest.mark.parametrize("change", ["irrelevant columns", "reordered", "cut", "flipped"])
+@pytest.mark.parametrize("header", READ)
+def test_a_change_of_form_gives_the_same_results_or_a_question(write, header, change):
+    template, chance = READ[header], random.Random(f"{header} {change} {SEED}")
+    rows, delimiter, matches = rows_of(header, template, is_flipped=change == "flipped")
+    if change == "cut":
+        rows, matches = rows[:51], matches[: 50 * len(matches) // (len(rows) - 1)]
+    elif change == "irrelevant columns":
+        rows = with_irrelevant_columns(rows, chance)
+    elif change == "reordered" and not any(part in header for part in BY_POSITION):
+        rows = reordered(rows, chance)
+    write("log.csv", "".join(delimiter.join(row) + "\n" for row in rows))
+    try:
+        settings = laddermill.init("log.csv")
+    except laddermill.DataError:
+        assert change != "flipped" and "OPEN QUESTION" in Path("laddermill.toml").read_text()
+    else:
+        assert wins_by(settings) == tallies_of(matches, template), settings
+
+
+@pytest.mark.parametrize("outcome", ["result", "score", "winner", "score_a,score_b"])
+@pytest.mark.parametrize("players", ["player_a,player_b", "home,away", "white,black"])
+def test_it_agrees_with_a_plain_run(write, players, outcome):
+    cells = {"result": "{pick(1, 0.5, 0)}", "score": "{x}-{y}", "winner": "{w or 'draw'}"}
+    template = "{t},{a},{b}," + cells.get(outcome, "{x},{y}") + ",{u[0]},{u[1]},{r},{s}"
+    expected = written(write, f"date,{players},{outcome},deck_a,deck_b,kills_a,kills_b", template)
+    assert wins_by(None) == wins_by(laddermill.init("log.csv")) == expected
 
 
 @pytest.mark.parametrize("header", READ)
@@ -168,3 +252,48 @@ def test_what_only_the_whole_log_shows(cli, write, monkeypatch):
         "90 added, 0 corrected, 0 removed, 0 duplicates, 1 unplayed, 1 rejected"
         in cli("init", "log.csv").stdout
     )
+
+
+def test_it_names_what_it_leaves_out_and_keeps_leavers(cli, write):
+    template = "!{t},{a},{b},{w if n % 9 else ''},{['go', 'chess'][n % 2]},{'' if n % 9 else l}"
+    written(write, "date,p1,p2,winner,game,quitter", template)
+    assert 'Left out: "game".' in cli("init", "log.csv").stdout
+    cli("run", "log.csv", "--config", "laddermill.toml", "--out", "ladder")
+    settings = laddermill.info("ladder")["settings"]
+    assert (settings["system"], settings["log"]["columns"]["disconnected"]) == ("portal-glicko", "quitter")
+
+
+def test_it_takes_the_system_that_evaluate_finds_best(cli, write):
+    chance = random.Random(2)
+    pairs = [sorted(chance.sample(NAMES, 2), reverse=chance.random() < 0.2) for _ in range(300)]
+    days = (dt.date(2020, 1, 1) + dt.timedelta(number) for number in itertools.count())
+    write("log.csv", "date,winner,loser\n" + "".join(f"{next(days)},{a},{b}\n" for a, b in pairs))
+    said = cli("init", "log.csv").stdout
+    best = laddermill.evaluate("log.csv").sort_values("log_loss").iloc[0]
+    assert f"The system is {best.system}." in said and f"{best.log_loss:.4f}" in said
+
+
+def test_offsets_raise_the_question_of_the_time_zone(cli, write):
+    written(write, "date,winner,loser", "!{t:%Y-%m-%dT%H:%M:%S}+09:00,{w},{l}")
+    assert 'timezone = "Asia/Tokyo"' in cli.error("init", "log.csv")
+    cli("init", "log.csv", "--force", "--set", "timezone=Asia/Tokyo")
+
+
+def test_it_skips_no_rows_that_another_reading_loads(write):
+    template = "!{t},{a},{b},{w if n % 40 else w.lower()[:4]},{x},{y}"
+    expected = written(write, "date,home,away,winner,home_score,away_score", template)
+    settings = laddermill.init("log.csv")
+    assert "on_bad_rows" not in settings["log"] and wins_by(settings) == expected
+
+
+def test_rows_that_repeat_an_id_are_one_match(write):
+    row = "{n},{t},{a},{b},{x},{y},"
+    expected = written(write, "idPartida,date,team_i,team_j,score_i,score_j,map", f"{row}a\n{row}b")
+    assert wins_by(laddermill.init("log.csv")) == expected
+
+
+def test_it_asks_for_the_encoding(cli):
+    Path("log.csv").write_bytes("date,winner,loser\n2024-01-05,Анна,Борис\n".encode("cp1251"))
+    said = cli.error("init", "log.csv")
+    assert "log.encoding" in said and "Анна" in said
+    assert "Анна beat Борис" in cli("init", "log.csv", "--force", "--set", "log.encoding=cp1251").stdout

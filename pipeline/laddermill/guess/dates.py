@@ -1,6 +1,8 @@
 """Which column says when a match was played, and in what form."""
 
+import contextlib
 import datetime as dt
+import itertools
 import re
 from collections.abc import Iterator, Sequence
 from zoneinfo import ZoneInfo
@@ -9,14 +11,25 @@ import numpy as np
 import pyarrow as pa
 
 from laddermill.guess import hints
-from laddermill.guess.reading import Guess
+from laddermill.guess.reading import Question, Reading
 from laddermill.guess.sample import Column, Sample
 from laddermill.ingest.cells.times import TimeReader
+from laddermill.ingest.columns import meaning_of
 from laddermill.model.calendar import DAY, NEVER
 from laddermill.model.settings import Given, Log
+from laddermill.text import quoted
 
 _FIRST_YEAR = 1950
 _CLOCK = re.compile(r"([01]?\d|2[0-3]):[0-5]\d(:\d\d)?\s*([ap]m)?", re.I)
+_OFFSET = re.compile(r"\d:\d\d(?:[.,]\d+)?\s?([+-]\d\d(?::?\d\d)?)$")
+# The zones that are offered as answers. Any other can be written into the file.
+_ZONES = (
+    *(f"Europe/{city}" for city in ("London", "Berlin", "Helsinki", "Moscow")),
+    *(f"America/{city}" for city in ("New_York", "Chicago", "Denver", "Los_Angeles", "Sao_Paulo")),
+    *(f"Asia/{city}" for city in ("Kolkata", "Bangkok", "Shanghai", "Tokyo")),
+    "Australia/Sydney",
+    "Pacific/Auckland",
+)
 
 
 def _times(column: Column, log: Given) -> np.ndarray:
@@ -60,27 +73,30 @@ def _best_form(column: Column) -> tuple[Given, np.ndarray] | None:
     return min(readings, key=lambda pair: (-len(pair[1]), np.ptp(pair[1])), default=None)
 
 
-def guess_date(sample: Sample, players: Sequence[Column], guess: Guess) -> list[Column]:
-    candidates = []
+def dated(reading: Reading, sample: Sample) -> Reading:
+    """The reading with the likeliest column of dates."""
+    players, candidates = reading.players, []
     for column in sample.columns:
-        if column.is_filled.mean() >= 0.5 and column not in players and (found := _best_form(column)):
+        is_full = column.is_filled.mean() >= 0.5 or _is_written_once(column)
+        if is_full and column not in players and (found := _best_form(column)):
             form, times = found
             steps = np.sign(np.diff(times))
             orderliness = abs(steps.sum()) / max(np.abs(steps).sum(), 1)
             if not column.says(hints.NOT_THE_DATE) and (
                 column.says(hints.DATE) or not _is_a_players_own(column, players)
             ):
-                merit = (
+                weight = (
                     column.says(hints.DATE)
+                    + (meaning_of(column.header) == "played_at")
                     + orderliness
-                    + 2 * len(times) / len(sample)
+                    + 2 * (1 if _is_written_once(column) else len(times) / len(sample))
                     + (len(column.counts) > 1)
                 )
                 candidates.append(
-                    (round(merit, 1), bool((times % DAY).any()), -column.index, column, form, times)
+                    (round(weight, 1), bool((times % DAY).any()), -column.index, column, form, times)
                 )
     if not candidates:
-        return _from_parts(sample, guess)
+        return _from_parts(reading, sample)
     _, has_clock, _, column, form, times = max(candidates, key=lambda candidate: candidate[:3])
     if "first_year" in form:
         # No match lies in the future, so a log that would has begun before the usual century.
@@ -94,11 +110,20 @@ def guess_date(sample: Sample, players: Sequence[Column], guess: Guess) -> list[
     clocks = [
         clock
         for clock in clocks
-        if abs(clock.index - column.index) <= 2 and not has_clock and "date_format" not in form
+        if (abs(clock.index - column.index) <= 2 or meaning_of(clock.header))
+        and not has_clock
+        and "date_format" not in form
     ]
-    guess.set(form)
-    guess.use("played_at", [column, *clocks[:1]])
-    return [column, *clocks[:1]]
+    if _is_written_once(column):
+        reading = reading.setting({"fill_down": [column.name]}, "A date stands for the rows below it, too.")
+    return reading.setting(form).using(played_at=[column, *clocks[:1]])
+
+
+def _is_written_once(column: Column) -> bool:
+    """As on a sheet that has the date only in the first row of each evening."""
+    filled = column.is_filled
+    is_sparse = bool(filled[0] and filled.mean() < 0.8)
+    return is_sparse and column.says(hints.DATE) and len(column.counts) >= 0.9 * filled.sum()
 
 
 def _is_a_players_own(column: Column, players: Sequence[Column]) -> bool:
@@ -110,7 +135,7 @@ def _is_a_players_own(column: Column, players: Sequence[Column]) -> bool:
     )
 
 
-def _from_parts(sample: Sample, guess: Guess) -> list[Column]:
+def _from_parts(reading: Reading, sample: Sample) -> Reading:
     parts: dict[str, Column] = {}
     for code, words, low, high in (
         ("%Y", hints.YEAR, 1700, 2200),
@@ -126,11 +151,44 @@ def _from_parts(sample: Sample, guess: Guess) -> list[Column]:
             break
         parts[code] = fits[0]
     if parts:
-        guess.set({"date_format": " ".join(parts)})
-        guess.use("played_at", list(parts.values()))
-    else:
-        guess.set(
-            {"date": dt.date.today()}, "No dates were found, so the rows are rated in order, all on this day."
+        return reading.setting({"date_format": " ".join(parts)}).using(played_at=list(parts.values()))
+    return undated(reading)
+
+
+def undated(reading: Reading) -> Reading:
+    note = "No dates were found, so the rows are rated in order, all on this day."
+    return reading.setting({"date": dt.date.today()}, note)
+
+
+def questions_on_dates(reading: Reading, sample: Sample) -> Iterator[Question]:
+    """Those that the sample raises. Only the whole log can show whether the day or the month comes first."""
+    dates = sample.named(reading.columns.get("played_at", ()))
+    for column in sample.columns if "date" in reading.log and not sample.is_defined else []:
+        if meaning_of(column.header) == "played_at" and column.counts and not column.share(_CLOCK.fullmatch):
+            text = (
+                f"When were the matches played? Dates such as {quoted(next(iter(column.counts)))} under "
+                f"{column} cannot be read. Set log.date_format, and log.first_year if they have no year."
+            )
+            undated = {"date": dt.date.today(), "columns": {"played_at": ""}}
+            yield Question(text, {"Do without dates, and rate the rows in their order.": {"log": undated}})
+            return
+    cells = [cell for column in dates for cell in itertools.islice(column.counts, 500)]
+    offsets = {found[1] for cell in cells if (found := _OFFSET.search(cell)) and found[1].strip("+-0:")}
+    if offsets:
+        text = (
+            f"In which time zone do the ladder's days begin? The times have offsets such as {min(offsets)}."
         )
-        guess.use("played_at", [])
-    return list(parts.values())
+        yield Question(text, {f"{zone}.": {"timezone": zone} for zone in (*_zones_fitting(cells), "UTC")})
+
+
+def _zones_fitting(cells: list[str]) -> list[str]:
+    moments = []
+    for cell in cells:
+        with contextlib.suppress(ValueError):
+            moments.append(dt.datetime.fromisoformat(cell))
+    moments = [moment for moment in moments if moment.tzinfo]
+    return [
+        zone
+        for zone in _ZONES
+        if moments and all(own.astimezone(ZoneInfo(zone)).utcoffset() == own.utcoffset() for own in moments)
+    ][:3]

@@ -50,6 +50,7 @@ PLAYER = Words(
     "jugador* joueur* giocator* squadra* jogador* speler* spelare lag joukkue pelaaja druzyna gracz takim "
     "игрок* команда* 選手* 选手* 球队* チーム* 선수* 팀*"
 )
+OPPONENT = Words("opponent* opp opposition enemy rival versus vs against gegner* adversaire")
 # What comes in pairs as players do, but only belongs to them.
 NOT_A_PLAYER = Words(
     "umpire* referee* judge* official* coach* manager* captain* pitcher* qb goalie* starter* deck* char "
@@ -72,6 +73,8 @@ AWAY = Words(
     "away* visit* vis road guest* gast* auswarts* exterieur* ospit* trasferta* fuera fora uit* borta* "
     "borte* ude* vieras* gosc* hoste deplasman* vendeg гост* 客队* アウェ* ビジター* 원정*"
 )
+# Other words that tell two sides apart.
+SIDE = Words("white black red blue left right api account")
 WINNER = Words(
     "winner* winning* won win wins w victor* sieger* gewinner* ganador* vainqueur* gagnant* vincit* "
     "vincente vencedor* winnaar* vinnare* vinder* vinner voittaja* zwyciez* vitez kazanan* pemenang "
@@ -86,27 +89,31 @@ NOT_THE_WINNER = Words(
     "toss* first serve* server favou* favor* pred* pick* bat* start* kick* half* ht host* country leaver "
     "quit*"
 )
+LEAVER = Words("leaver* quit* ragequit* disconnect* abandoner")
 RESULT = Words(
-    "result* res ftr outcome* ergebnis* esito risultat* uitslag* tulos wynik* sonuc* verdict vote* wl 1x2 "
-    "результат* исход 結果* 结果* 勝敗* 결과*"
+    "result* res ftr outcome* ergebnis* esito risultat* uitslag* tulos wynik* sonuc* verdict judgement "
+    "judgment decision preference vote* wl 1x2 результат* исход 結果* 结果* 勝敗* 결과*"
 )
 SCORE = Words(
     "score* goal* gol gols goles gole pts point* runs sets games frames legs maps rounds ft fthg ftag hg "
     "ag tore* punkte* satze buts but puntos puntuacion marcador placar pontos punt* reti doelpunt* mal "
     "maal* poang pisteet bramki skor* счет* гол* очки 得点* 点数* 得分* 比分* スコア* 점수*"
 )
-WHOLE = Words("ft fthg ftag full* final* total* end* sets frames maps")
+WHOLE = Words("ft ftr fthg ftag full* final* total* end* sets frames maps")
 PART = Words(
-    "ht hthg htag half* halb* mi q quarter* period* inning* set ot et extra pen penalt* bonus 1st 2nd break"
+    "ht htr hthg htag half* halb* mi q quarter* period* inning* set ot et extra pen penalt* bonus 1st "
+    "2nd break"
 )
+SET = Words("set satz game leg frame map manche")
+EXTRA_TIME = Words("et aet extra")
 NOT_A_SCORE = Words(
     "rank* seed* elo* rating* odds* prob* age id no nr num xg proj* pred* spread* line avg pre post "
     "before after diff* change* time* strokes penalt* faults errors shots cards fouls corners height "
     "weight pos position* place*"
 )
 RANK = Words(
-    "rank* place* placing pos position* finish* standing platz* rang* puesto posicion* posto lugar plaats "
-    "место 順位* 着順* 名次* 排名* 순위*"
+    "rank* place* placing pos position* finish* standing* platz* rang* puesto posicion* posto lugar "
+    "plaats место 順位* 着順* 名次* 排名* 순위*"
 )
 NOT_THE_FINISH = Words("grid start* qual* seed* seat* draw world pre before previous lap")
 PLACES = (
@@ -117,7 +124,7 @@ PLACES = (
 PLACE_SUFFIX = Words("st nd rd th 位* 着* 등")
 
 DRAW = Words(
-    "draw* drawn tie tied d x remis* unentschieden empate* nul pareggio gelijk* oavgjort uafgjort "
+    "draw* drawn jigo tie tied d x remis* unentschieden empate* nul pareggio gelijk* oavgjort uafgjort "
     "tasapeli berabere ничья 引き分け* 引分* 平* 和* 무승부* both neither equal"
 )
 UNPLAYED = Words(

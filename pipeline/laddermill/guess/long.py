@@ -1,166 +1,226 @@
-"""A log with a row for each player: which rows make a match, who played, and how they did."""
+"""The readings of a log with a row for each player: which rows make a match, who played, and how they did."""
 
 import itertools
 import math
+from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from laddermill.guess import hints
-from laddermill.guess.dates import guess_date
-from laddermill.guess.reading import Guess, Question, naming
+from laddermill.guess.dates import dated
+from laddermill.guess.reading import CLEAR, DIRECT, NAMED, Reading
 from laddermill.guess.sample import Column, Sample
-from laddermill.ingest.cells.values import read_number
+from laddermill.guess.wide import WHO_WINS, ends_of
+from laddermill.ingest.cells.values import read_number, read_switch
 from laddermill.ingest.cells.words import Vocabulary
+from laddermill.ingest.columns import meaning_of
+from laddermill.ingest.sources.json import NUMBER
 from laddermill.model.settings import Log
 from laddermill.runtime.arrays import run_starts
+from laddermill.text import listed
+
+_MOST_PLAYERS, _MOST_KEYS = 4, 3
+_LAST_PLACE = 9999
 
 
-def _codes(columns: Sequence[Column]) -> np.ndarray:
-    numbers: dict[tuple[str, ...], int] = {}
-    return np.array(
-        [numbers.setdefault(key, len(numbers)) for key in zip(*(c.cells for c in columns), strict=True)]
-    )
+def _joined(match: np.ndarray, *columns: Column) -> np.ndarray:
+    """A number for each combination of a match and cells."""
+    for column in columns:
+        match = np.unique(match * len(match) + column.codes, return_inverse=True)[1]
+    return match
 
 
 def _distinct_in_each(match: np.ndarray, *columns: Column) -> np.ndarray:
-    return np.bincount(match[np.unique(match * len(match) + _codes(columns), return_index=True)[1]])
+    return np.bincount(match[np.unique(_joined(match, *columns), return_index=True)[1]])
 
 
-def _keys(sample: Sample, dates: Sequence[Column]) -> Iterator[list[Column]]:
-    """Columns that could tell matches apart: ids first, and one column before two."""
+def _keys(sample: Sample, dates: Sequence[Column]) -> list[tuple[float, list[Column], np.ndarray]]:
+    """Columns that could tell matches apart, the likeliest first, with their weight and each row's match."""
+
+    def weight(key: list[Column]) -> float:
+        first = key[0]
+        is_id = first.header == NUMBER or meaning_of(first.header) == "match_id"
+        if len(key) == 1 and (is_id or first.says(hints.MATCH, hints.ID)):
+            return CLEAR / 2
+        is_named = all(column.says(hints.MATCH) or column.says(hints.ID) or column in dates for column in key)
+        return -CLEAR / 2 if is_named and key != dates else -CLEAR
+
     full = [
         c
         for c in sample.columns
-        if c.is_filled.all()
+        if c.is_filled.mean() > 0.98
         and len(c.counts) <= len(sample) / 1.8
-        and not (c.says(hints.PLAYER) or c.says(hints.RANK) or c.says(hints.SCORE))
+        and c not in dates
+        and (c.says(hints.MATCH) or not (c.says(hints.PLAYER) or c.says(hints.RANK) or c.says(hints.SCORE)))
     ]
-    full = sorted(full, key=lambda c: (-c.says(hints.MATCH) - c.says(hints.ID), -len(c.counts)))[:12]
-    yield from ([column] for column in full if column not in dates)
-    yield from ([dates[0], column] for column in full if dates and column not in dates)
-    yield from map(list, itertools.combinations(full[:6], 2))
-    yield from [list(dates)] if dates else []
-
-
-def guess_long(sample: Sample) -> Guess | None:
-    guess = Guess()
-    dates = guess_date(sample, [], guess)
-    players = [c for c in sample.columns if c.may_be_names and c.is_filled.mean() > 0.9 and c not in dates]
-    players.sort(
-        key=lambda c: (
-            c.says(hints.NOT_A_PLAYER),
-            not c.says(hints.PLAYER),
-            c.says(hints.TEAM),
-            c.is_numeric,
-            -len(c.counts),
-        )
+    full = sorted(
+        full, key=lambda c: (c.header != NUMBER, -c.says(hints.MATCH) - c.says(hints.ID), -len(c.counts))
+    )[:12]
+    keys = [[column] for column in full] + [[*dates[:1], column] for column in full if dates]
+    keys += [*map(list, itertools.combinations(full[:6], 2)), *([list(dates)] if dates else [])]
+    keys += map(
+        list, itertools.combinations([c for c in full if c.says(hints.MATCH) or c.says(hints.YEAR)], 3)
     )
-    for player, key in itertools.product(players[:4], list(_keys(sample, dates))):
-        match = _codes(key)
+    found, seen = [], set()
+    for key in sorted(keys, key=weight, reverse=True):
+        match = _joined(np.zeros(len(sample), int), *key)
         sizes = np.bincount(match)
         is_one_day = not dates or (_distinct_in_each(match, dates[0]) == 1).mean() > 0.98
-        is_adjacent = run_starts(match).sum() <= 1.2 * len(sizes) or any(c.says(hints.MATCH) for c in key)
-        if (
-            player not in key
-            and is_one_day
-            and is_adjacent
-            and (sizes > 1).mean() > 0.9
-            and (_distinct_in_each(match, player) == sizes).mean() > 0.95
-        ):
-            guess.set(naming(match_id=key, player=[player]))
+        is_adjacent = run_starts(match).sum() <= 1.2 * len(sizes) or weight(key) > -CLEAR
+        heads = np.sort(np.unique(match, return_index=True)[1]).tobytes()
+        if is_one_day and is_adjacent and (sizes > 1).mean() > 0.9 and heads not in seen:
+            seen.add(heads)
+            found.append((weight(key), key, match))
+    return found
+
+
+def long_readings(sample: Sample, groups: list[list[Column]]) -> Iterator[Reading]:
+    """`groups` are the columns that draw on one set of names."""
+    base = dated(Reading(), sample)
+    dates = sample.named(base.headers)
+    players = [c for c in sample.columns if c.may_be_names and c.is_filled.mean() > 0.4 and c not in dates]
+    players = [c for c in players if not c.says(hints.OPPONENT)]
+    players.sort(key=lambda c: (-c.likeness_to_players, c.says(hints.TEAM), -len(c.counts)))
+    keys = _keys(sample, dates)
+    if "unfold" in sample.settings:
+        # The file itself says which rows are one match.
+        keys = [key for key in keys if key[1][0].header == NUMBER]
+    for player in players[:_MOST_PLAYERS]:
+        opponents = [other for group in groups if player in group for other in group if other is not player]
+        fitting = (
+            (replace(base, players=[player], for_matches=weight).using(match_id=key, player=[player]), match)
+            for weight, key, match in keys
+            if player not in key and all(_are_in_the_match(other, player, match) for other in opponents)
+        )
+        seated = ((own, match) for reading, match in fitting if (own := _seated(reading, player, match)))
+        for reading, match in itertools.islice(seated, _MOST_KEYS):
             spare = [
-                c for c in sample.columns if c not in (*key, *dates, player) and c.is_filled.mean() > 0.3
+                c
+                for c in sample.columns
+                if c.name not in reading.headers
+                and c not in opponents
+                and c.is_filled.any()
+                and (_distinct_in_each(match, c) > 1).mean() > 0.5
             ]
-            return guess if _outcome(spare, match, guess) else None
-    return None
+            for own in _with_outcomes(reading, spare, match):
+                # Rows that name one opponent each are duels, unless a team ties them together.
+                if not opponents or "team" in own.columns or np.median(_distinct_in_each(match, player)) == 2:
+                    yield own
 
 
-def _outcome(spare: list[Column], match: np.ndarray, guess: Guess) -> bool:
-    """Whether there is anything that could be one."""
-    vocabulary = Vocabulary(Log())
-    varying = [column for column in spare if (_distinct_in_each(match, column) > 1).mean() > 0.5]
-    numeric = [
-        c
-        for c in varying
-        if c.is_numeric or c.share(lambda word: vocabulary.rank(word, lambda _: math.inf) < math.inf) > 0.6
+def _are_in_the_match(opponent: Column, player: Column, match: np.ndarray) -> bool:
+    seats = set(zip(match, player.cells, strict=True))
+    return bool(np.mean([seat in seats for seat in zip(match, opponent.cells, strict=True)]) > 0.8)
+
+
+def _seated(reading: Reading, player: Column, match: np.ndarray) -> Reading | None:
+    """None unless each match lists each of its players once."""
+    count = match.max() + 1
+    repeats = Counter(zip(match.tolist(), player.cells, strict=True))
+    twice = Counter(name for (_, name), rows in repeats.items() if rows > 1 or not name)
+    # A blank, or a word that most matches have several times, stands for no player.
+    fillers = [
+        name for name, matches in twice.items() if matches > count / 2 and len(twice) < len(player.counts) / 2
     ]
-    ranks = [
+    clashes = {number for (number, name), rows in repeats.items() if rows > 1 and name not in fillers}
+    if len(clashes) > 0.05 * count:
+        return None
+    if len(player.counts) <= np.median(np.bincount(match)) and meaning_of(player.header) != "player":
+        # What is the same in every match is more likely a seat, a colour or a role.
+        reading = replace(reading, for_matches=reading.for_matches - 1.5 * CLEAR)
+    if fillers:
+        return reading.setting({"skip_rows": {player.name: fillers}}, "These rows are no players.")
+    return reading
+
+
+def _with_outcomes(base: Reading, spare: list[Column], match: np.ndarray) -> Iterator[Reading]:
+    player, sizes = base.players[0], np.bincount(match)
+    teams = [c for c in spare if c.says(hints.TEAM) and (_distinct_in_each(match, c) < sizes).mean() > 0.3]
+    teams = [c for c in teams if not c.says(hints.SCORE)]
+    teams.sort(key=lambda column: meaning_of(column.header) != "team")
+    homes = [
         c
-        for c in numeric
-        if (c.says(hints.RANK) or c.says(hints.RESULT))
-        and not c.says(hints.NOT_THE_FINISH)
-        and "0" not in c.counts
-        and not c.says(hints.SCORE)
+        for c in spare
+        if (c.says(hints.HOME) and c.share(lambda word: read_switch(word) <= 1) == 1)
+        or c.share(lambda word: word.casefold() in ("home", "away", "neutral")) == 1
     ]
-    results = [
-        c
-        for c in varying
-        if c.share(lambda word: vocabulary.result(word, wide=False) <= 1) == 1
-        and not c.says(hints.LOSER)
-        and not c.says(hints.NOT_THE_WINNER)
-    ]
-    results = [
-        c
-        for c in results
-        if c.says(hints.RESULT)
-        or c.says(hints.WINNER)
-        or c.share(lambda word: word.casefold() in ("w", "l", "d", "win", "loss", "won", "lost", "draw")) == 1
-    ]
-    scores = [
-        c
-        for c in numeric
-        if c.says(hints.SCORE)
-        and not c.says(hints.NOT_A_SCORE)
-        and not c.says(hints.PART)
-        and c.is_filled.mean() > 0.8
-    ]
+    base = base.using(home=homes[:1])
+    where = f"among the {player} of one {listed(base.columns['match_id'])}"
+    places: list[Column] = []
     # Of several ranks that tell one story, the fullest also places those who did not finish.
-    ranks.sort(key=lambda column: -np.isfinite(column.numbers).sum())
-    ranks = [c for c in ranks if c is ranks[0] or (np.abs(c.numbers - ranks[0].numbers) > 0).mean() > 0.02]
-    name, fits = next(
-        ((name, own) for name, own in (("rank", ranks), ("result", results), ("score", scores)) if own),
-        ("", []),
-    )
-    teams = [
-        c
-        for c in varying
-        if c.says(hints.TEAM) and (_distinct_in_each(match, c) < np.bincount(match)).mean() > 0.3
-    ]
-    if len(fits) != 1:
-        guess.set(naming(rank=[], score=[], result=[], team=[]))
-        answers = {
-            f"The {end} {c}.": naming(**{kind: [c]})
-            for c in (fits or numeric)[:4]
-            for end, kind in (("lowest", "rank"), ("highest", "score"))
-        }
-        guess.questions.append(Question("Who won each match?", answers))
-        return bool(answers)
+    for column in sorted(spare, key=lambda c: -np.isfinite(c.numbers).sum() if c.says(hints.RANK) else 0):
+        for name, weight in _kinds_of(column, match).items():
+            if name == "rank" and weight:
+                if any((np.abs(column.numbers - other.numbers) > 0).mean() <= 0.02 for other in places):
+                    continue
+                places.append(column)
+            end = {"rank": "The lowest", "score": "The highest", "result": "A win under"}[name]
+            reading = replace(base, sentence=f"{end} {column} won, {where}.", for_outcome=weight)
+            yield _with_sides(reading, name, column, teams, match)
 
-    (column,) = fits
-    guess.use(
-        name, fits, "The highest wins. If the lowest does, write rank in place of score." * (name == "score")
-    )
+
+def _kinds_of(column: Column, match: np.ndarray) -> dict[str, float]:
+    """What outcomes this column could be, each with its weight."""
+    words = Vocabulary(Log())
+    if column.share(lambda word: words.result(word, wide=False) <= 1 or read_switch(word) <= 1) == 1:
+        is_named = column.says(hints.RESULT) or column.says(hints.WINNER)
+        is_named |= column.share(lambda word: word[0] in "wWlLdD") == 1
+        if is_named and not column.says(hints.LOSER) and not column.says(hints.NOT_THE_WINNER):
+            return {"result": NAMED + DIRECT}
+        if not column.says(hints.SCORE):
+            return {}
+    ranks = column.converted(lambda word: words.rank(word, lambda text: read_number(text, None, "")))
+    if np.isfinite(ranks).mean() < 0.4:
+        return {}
+    kinds = ends_of(column)
+    # A place in the match, unlike one in a world ranking, is 1 for somebody.
+    if kinds.get("rank") and column.header.endswith(NUMBER):
+        return {"rank": NAMED}  # The order of a list cannot show ties.
+    if kinds.get("rank") and (np.bincount(match, ranks == 1) > 0).mean() < 0.8:
+        return {"rank": CLEAR / 2}
+    return kinds
+
+
+def _with_sides(
+    reading: Reading, name: str, column: Column, teams: list[Column], match: np.ndarray
+) -> Reading:
+    words = Vocabulary(Log())
+    # Teammates share their outcome. Two drivers of one make do not, and are rivals.
+    sharing = [
+        team
+        for team in teams
+        if (_distinct_in_each(match, team, column) == _distinct_in_each(match, team)).mean() > 0.95
+    ]
+    if name == "score" and sharing:
+        return reading.using(team=sharing[:1], team_score=[column])
+    reading = reading.using(WHO_WINS.get(name, ""), **{name: [column]})
+    if name == "score":
+        pairs = [team for team in teams if np.median(_distinct_in_each(match, team)) == 2]
+        return reading.using(team=pairs[:1])
     if name == "rank":
         unplaced = [
-            word
-            for word in column.counts
-            if vocabulary.rank(word, lambda text: read_number(text, None, "")) == math.inf
+            word for word in column.counts if words.rank(word, lambda t: read_number(t, None, "")) == math.inf
         ]
-        guess.set(
-            {"results": dict.fromkeys(unplaced[:20], 9999)} if unplaced else {}, "These share the last place."
+        if unplaced:
+            results = dict.fromkeys(unplaced[:20], _LAST_PLACE)
+            reading = reading.setting({"results": results}, "These share the last place.")
+    elif unknown := [word for word in column.counts if words.result(word, wide=False) == math.inf]:
+        reading = reading.setting({"results": {word: read_switch(word) for word in unknown}})
+    if sharing:
+        return reading.using(team=sharing[:1])
+    firsts = np.bincount(
+        match, column.converted(lambda w: 1 in (words.result(w, False), read_switch(w))) == 1
+    )
+    if name == "result":
+        has_teams = (firsts > 1).mean() > 0.2
+        sides = {"sides": "result" if has_teams else "players"} if firsts.max() > 1 else {}
+        return reading.setting(sides, "The winners are one side, and the losers the other." * bool(has_teams))
+    if np.median(firsts) > 1 and reading.for_outcome:
+        # Those who share a place may be a team, or else these rows are several matches.
+        sentence = f"{reading.sentence} Those who share a place are a team."
+        return replace(reading, sentence=sentence, for_matches=reading.for_matches - CLEAR).using(
+            team=[column]
         )
-    # Teammates share their outcome. Two drivers of one make do not, and are rivals.
-    if name == "score":
-        teams = [team for team in teams if np.median(_distinct_in_each(match, team)) == 2]
-    else:
-        teams = [
-            team
-            for team in teams
-            if (_distinct_in_each(match, team, column) == _distinct_in_each(match, team)).mean() > 0.95
-        ]
-        # Where several always win together, they are a team even if no column says so.
-        winners = np.bincount(match, column.converted(lambda word: vocabulary.result(word, False) == 1) == 1)
-        teams += [column] if name == "result" and np.median(winners) > 1 else []
-    guess.use("team", teams[:1])
-    return True
+    return reading

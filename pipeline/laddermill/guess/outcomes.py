@@ -1,9 +1,10 @@
-"""Who won a match of two sides. Every column that could say so gives a candidate, and these are compared."""
+"""Every column that could say who won a match of two sides, and how well the others bear it out."""
 
 import itertools
 import math
 import re
-from collections.abc import Callable, Collection, Mapping
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Self
 
@@ -11,80 +12,73 @@ import numpy as np
 
 from laddermill.guess import hints
 from laddermill.guess.hints import meaning_of_word, words_of
-from laddermill.guess.reading import naming
+from laddermill.guess.reading import CLEAR, DIRECT, NAMED, naming
 from laddermill.guess.sample import Column, Sample
-from laddermill.guess.sides import likeness, marks
+from laddermill.guess.sides import Sides, likeness, marks
 from laddermill.ingest.cells.scorelines import read_scoreline
 from laddermill.ingest.cells.words import DRAWS, Vocabulary
+from laddermill.ingest.columns import meaning_of
 from laddermill.model.settings import Given, Log
 
-# A winner or a result outranks scores, which a shoot-out or a rain rule can overrule.
-_NAMED, _CODED, SCORED = 3, 2, 1
-_FIRST_MARKS = ("1", "a", "left", "first", "one", "white", "x")
-_SECOND_MARKS = ("2", "b", "right", "second", "two", "black", "y")
+_MOST_NUMBERS = 120
+_MARGIN = re.compile(r"([bw])\+.*", re.I)
+_PREFERENCE = re.compile(r"\W*(\w+)\s*(>+|<+|=)\s*(\w+)\W*")
 
 
 @dataclass(frozen=True)
-class Candidate:
+class Outcome:
     columns: dict[str, list[Column]]
     # For the first side: 1, 0.5, 0, or NaN.
     result: np.ndarray
-    standing: int
-    # Whether the header says that this is the outcome, and whether anything says whose it is.
-    is_named: bool
+    # How strongly the headers say that this is the outcome, and whether anything says whose it is.
+    weight: float
     is_oriented: bool
-    merit: float = 0
     words: Mapping[str, float | str] = field(default_factory=dict)
+    # A cell with both scores has the second side's first.
+    is_backward: bool = False
+
+    @property
+    def sources(self) -> list[Column]:
+        return [column for own in self.columns.values() for column in own]
+
+    @property
+    def is_score(self) -> bool:
+        return not self.columns.keys() & {"winner", "result"}
+
+    @property
+    def is_named(self) -> bool:
+        return self.weight > NAMED - CLEAR / 2
+
+    @property
+    def is_lopsided(self) -> bool:
+        """Whether one side always wins."""
+        decided = self.result[np.abs(self.result - 0.5) == 0.5]
+        return len(decided) >= 10 and bool(abs(decided.mean() - 0.5) > 0.47)
 
     def agreement(self, other: Self) -> float:
+        """In the matches that both call decided. NaN if these are too few."""
         both = (np.abs(self.result - 0.5) == 0.5) & (np.abs(other.result - 0.5) == 0.5)
-        return float((self.result[both] == other.result[both]).mean()) if both.sum() >= 3 else 0.5
-
-    def contradicts(self, other: Self) -> bool:
-        return bool((np.abs(self.result - other.result) > 0).any())
+        return float((self.result[both] == other.result[both]).mean()) if both.sum() >= 3 else math.nan
 
     def settings(self) -> Given:
         return naming(**self.columns) | ({"results": dict(self.words)} if self.words else {})
 
     def reversed(self) -> Self:
-        columns = dict(zip(self.columns, reversed(self.columns.values()), strict=True))
+        other = {"a": "b", "b": "a"}
+        columns = {
+            re.sub("(?<=_)[ab]$", lambda found: other[found[0]], name): own
+            for name, own in self.columns.items()
+        }
         words = {word: value if isinstance(value, str) else 1 - value for word, value in self.words.items()}
-        return replace(self, columns=columns, result=1 - self.result, words=words)
+        is_backward = "score" in self.columns and not self.is_backward
+        return replace(self, columns=columns, result=1 - self.result, words=words, is_backward=is_backward)
 
 
-class Sides:
-    def __init__(self, first: list[Column], second: list[Column], separator: str | None) -> None:
-        self.columns, self.separator = (first, second), separator
-        self._marks = marks(first[0], second[0])
-
-    def side_named(self, mark: str) -> int | None:
-        """The side that a word of a header or a cell stands for."""
-        firsts = [side[0] for side in self.columns]
-        tests: list[Callable[[int], bool]] = [
-            lambda side: mark in (self._marks[side], "".join(firsts[side].words)),
-            lambda side: any(
-                firsts[side].says(w) and (mark in w or mark in initials) for w, initials in _OPPOSITES
-            ),
-            lambda side: bool(mark) and self._marks[side].startswith(mark) and len(self._marks[side]) > 1,
-            lambda side: self._marks[side].isalpha() and len(mark) > 2 and mark.startswith(self._marks[side]),
-            lambda side: any(
-                self._marks[side] in own and mark in own for own in (_FIRST_MARKS, _SECOND_MARKS)
-            ),
-            lambda side: (
-                mark == "12"[side] and not firsts[0].says(hints.AWAY) and not firsts[1].says(hints.HOME)
-            ),
-        ]
-        return next(
-            (fits.index(True) for test in tests if (fits := [test(0), test(1)]).count(True) == 1), None
-        )
-
-
-_OPPOSITES = ((hints.HOME, ("h",)), (hints.AWAY, ("a", "v")), (hints.WINNER, ()), (hints.LOSER, ()))
-
-
-def candidates(sample: Sample, sides: Sides, taken: Collection[Column]) -> list[Candidate]:
-    spare = [column for column in sample.columns if column not in taken and column.is_filled.mean() > 0.3]
-    found = [read(column, sides) for column in spare for read in (_naming_a_player, _coded, _scoreline)]
+def outcomes_of(sample: Sample, sides: Sides, taken: Collection[Column]) -> list[Outcome]:
+    """One that cannot say whose it is comes both ways round."""
+    spare = [column for column in sample.columns if column not in taken and column.counts]
+    full = [column for column in spare if column.is_filled.mean() > 0.3]
+    found = [read(column, sides) for column in full for read in (_naming_a_player, _coded, _scoreline)]
     numeric = [
         column
         for column in spare
@@ -92,220 +86,238 @@ def candidates(sample: Sample, sides: Sides, taken: Collection[Column]) -> list[
         and not column.says(hints.NOT_A_SCORE)
         and column.share(re.compile(r"-?\d{1,6}([.,][05]0*)?$").match) > 0.8
     ]
-    found += [_scores(a, b, sides) for a, b in itertools.combinations(numeric[:80], 2)]
-    return [candidate for candidate in found if candidate]
+    numeric = sorted(numeric, key=lambda column: not column.says(hints.SCORE))[:_MOST_NUMBERS]
+    numeric.sort(key=lambda column: column.index)
+    pairs = [pair for a, b in itertools.combinations(numeric, 2) if (pair := _scores(a, b, sides))]
+    pairs = [pair for pair in pairs if not _has_a_third(pair, numeric)]
+    sets = list(_sets(pairs))
+    whole = [pair for pair in pairs if not any(pair.sources[0] in own.sources for own in sets)]
+    found += [_with_extra_time(pair, pairs) for pair in whole if np.isfinite(pair.result).mean() > 0.3]
+    found += sets
+    for extra in (column for column in spare if column.says(hints.EXTRA_TIME)):
+        if column_of_scores := _scoreline(extra, sides):
+            found = [each and _replaced_by(each, column_of_scores) for each in found]
+    return [
+        way for each in found if each for way in ([each] if each.is_oriented else [each, each.reversed()])
+    ]
 
 
 def _other_words(column: Column, unread: np.ndarray) -> dict[str, float | str]:
-    meanings = {word: meaning_of_word(word) for word in column.cells[unread & column.is_filled]}
-    return {word: meaning for word, meaning in meanings.items() if meaning is not None}
+    meanings = {word: meaning_of_word(word) for word in set(column.cells[unread & column.is_filled])}
+    return {word: meanings[word] or "" for word in sorted(meanings) if meanings[word]}
 
 
-def _with_draws(result: np.ndarray, column: Column, words: Mapping[str, float | str]) -> np.ndarray:
-    return np.where(column.converted(lambda word: words.get(word) == 0.5) == 1, 0.5, result)
-
-
-def _naming_a_player(column: Column, sides: Sides) -> Candidate | None:
-    if column.says(hints.NOT_THE_WINNER) or column.says(hints.LOSER):
+def _naming_a_player(column: Column, sides: Sides) -> Outcome | None:
+    if column.says(hints.NOT_THE_WINNER) or column.says(hints.LOSER) or column.says(hints.PART):
         return None
     result = np.full(len(column.cells), np.nan)
     for side, score in zip(sides.columns, (1, 0), strict=True):
         for player in side:
             result[(column.cells == player.cells) & column.is_filled] = score
+    if not np.isfinite(result).any():
+        return None
     is_named = column.says(hints.WINNER) or column.says(hints.RESULT)
     words = _other_words(column, np.isnan(result))
     explained = np.isfinite(result).sum() + sum(column.counts[word] for word in words)
-    if not np.isfinite(result).any() or explained < (0.6 if is_named else 0.97) * column.is_filled.sum():
+    if explained < (0.5 if is_named else 0.97) * column.is_filled.sum():
         return None
     if not is_named and not (0 in result and 1 in result):
         return None
+    result[column.converted(lambda word: words.get(word) == 0.5) == 1] = 0.5
     own = {word: meaning for word, meaning in words.items() if word.casefold() not in DRAWS}
-    return Candidate(
-        {"winner": [column]}, _with_draws(result, column, words), _NAMED, is_named, True, words=own
-    )
+    return Outcome({"winner": [column]}, result, NAMED * is_named + DIRECT, True, own)
 
 
-def _coded(column: Column, sides: Sides) -> Candidate | None:
+def _side_in(word: str, sides: Sides) -> float | None:
+    """The first side's score, if this cell names the side that won: `left`, `Home win`, `B+R` or `A>B`."""
+    if found := _PREFERENCE.fullmatch(word):
+        if found[2] == "=":
+            return 0.5
+        word = found[1] if ">" in found[2] else found[3]
+    elif found := _MARGIN.fullmatch(word):
+        word = found[1]
+    parts = words_of(word)
+    side = sides.side_named("".join([part for part in parts if part not in hints.WINNER] or parts))
+    return None if side is None else 1.0 - side
+
+
+def _coded(column: Column, sides: Sides) -> Outcome | None:
     """A few words or numbers, such as H, D and A; `left` and `right`; or 1 and 0 under `home_win`."""
-    if (
-        len(column.counts) > 8
-        or column.says(hints.NOT_THE_WINNER)
-        or column.says(hints.PART)
-        or column.says(hints.LOSER)
-    ):
+    if any(column.says(words) for words in (hints.NOT_THE_WINNER, hints.PART, hints.LOSER)):
         return None
-    is_named = (
-        column.says(hints.WINNER)
-        or column.says(hints.RESULT)
-        or any(word in ("ftr", "r") for word in column.words[-1:])
-    )
-    owners = {
-        sides.side_named(word)
-        for word in column.words
-        if word not in hints.WINNER and word not in hints.RESULT
-    } - {None}
+    if len(column.counts) > 12 and column.share(_MARGIN.fullmatch) < 0.8:
+        return None
     vocabulary = Vocabulary(Log())
     usual = {word: vocabulary.result(word, wide=True) for word in column.counts}
-    meanings: dict[str, float | str] = {}
-    is_oriented = True
-    by_side = {
-        word: sides.side_named(
-            "".join(words_of(word)[: 1 if hints.WINNER.are_in(word) and len(word) > 4 else None])
-        )
-        for word in column.counts
-    }
-    if {0, 1} <= set(by_side.values()):
-        meanings = {word: 1.0 - side for word, side in by_side.items() if side is not None}
+    by_side = {word: score for word in column.counts if (score := _side_in(word, sides)) is not None}
+    meanings: dict[str, float | str]
+    if {0, 1} <= set(by_side.values()) or (by_side and not any(map(str.isdigit, by_side))):
         # Beside 1 and 2, a 0 is a draw, or else they are points and not sides.
-        meanings |= {word: 0.5 for word in column.counts if word == "0"}
+        meanings = {**{word: 0.5 for word in column.counts if word == "0"}, **by_side}
         is_oriented = not all(map(str.isdigit, column.counts)) or column.says(hints.WINNER)
-
     else:
-        meanings = {
-            word: score for word in column.counts if math.isfinite(score := _as_score(word, usual[word]))
-        }
-        if owners == {1}:
-            meanings = {word: 1 - float(score) for word, score in meanings.items()}
-        # A bare 1 under `winner` may be the first side or, counting from 0, the second.
-        is_oriented = (
-            len(owners) == 1 or not (column.is_numeric or column.says(hints.WINNER)) or "0.5" in column.counts
-        )
+        meanings, is_oriented = _as_scores(column, usual, sides)
     decisive = [word for word, meaning in meanings.items() if meaning != 0.5]
-    meanings |= {
-        word: meaning
-        for word in column.counts
-        if word not in meanings and (meaning := meaning_of_word(word)) is not None
-    }
+    meanings = _other_words(column, column.is_filled) | meanings
     unknown = [word for word, _ in column.counts.most_common() if word not in meanings]
+
+    is_named = column.says(hints.WINNER) or column.says(hints.RESULT) or column.words[-1:] == ["r"]
+    is_named |= set(column.counts) == set("1X2") or (
+        len(decisive) > 1
+        and all(re.fullmatch(r"[01]\s*[-:]\s*[01]|[HA]|.+[<>].+", word) for word in decisive)
+    )
+    weight = NAMED + DIRECT if is_named else 0
     if is_named and not decisive and len(unknown) == 2:
-        meanings, is_oriented = meanings | dict(zip(unknown, (1.0, 0.0), strict=True)), False
+        # These may as well be "normal" and "overtime".
+        meanings, is_oriented, weight = (
+            meanings | dict(zip(unknown, (1.0, 0.0), strict=True)),
+            False,
+            CLEAR / 2,
+        )
     elif not decisive or column.share(meanings.__contains__) < 0.9:
         return None
-    result = column.converted(
-        lambda word: score if isinstance(score := meanings.get(word), float) else np.nan
-    )
-    is_named |= len(decisive) > 1 and all(re.fullmatch(r"[01]\s*[-:]\s*[01]|[HA]", word) for word in decisive)
-    is_named |= set(column.counts) == set("1X2")
+    result = column.converted(lambda word: own if isinstance(own := meanings.get(word), float) else np.nan)
     if not is_named and not (0 in result and 1 in result):
         return None
-    is_usual = is_oriented and all(usual[word] == meaning for word, meaning in meanings.items())
-    return Candidate(
-        {"result": [column]}, result, _CODED, is_named, is_oriented, words={} if is_usual else meanings
-    )
-
-
-def _as_score(word: str, usual: float) -> float:
-    if word.casefold() in ("a", "h", "home", "away", "white", "black"):
-        return math.inf  # These name a side, and only a header can say which.
-
-    return (
-        usual
-        if math.isfinite(usual)
-        else {"yes": 1.0, "y": 1.0, "no": 0.0, "n": 0.0}.get(word.casefold(), math.inf)
-    )
-
-
-def _scoreline(column: Column, sides: Sides) -> Candidate | None:
-    if (
-        column.is_numeric
-        or column.says(hints.CLOCK)
-        or column.says(hints.NOT_A_SCORE)
-        or column.says(hints.YEAR)
-        or column.share(read_scoreline) < 0.6
+    if is_oriented and all(
+        usual[word] == meaning or _MARGIN.fullmatch(word) for word, meaning in meanings.items()
     ):
+        meanings = {}
+    return Outcome({"result": [column]}, result, weight, is_oriented, meanings)
+
+
+def _as_scores(column: Column, usual: dict[str, float], sides: Sides) -> tuple[dict[str, float | str], bool]:
+    """Cells such as W, 1 or yes as the first side's score, and whether it is clear whose they are."""
+    others = {"yes": 1.0, "y": 1.0, "no": 0.0, "n": 0.0, "t": 0.5 if "W" in usual else math.inf}
+    # These name a side, and only the players' headers can say which.
+    others |= dict.fromkeys(("a", "h", "home", "away", "white", "black"), math.inf)
+    scores = {word: others.get(word.casefold(), score) for word, score in usual.items()}
+    own_words = [word for word in column.words if word not in hints.WINNER and word not in hints.RESULT]
+    owners = {sides.side_named(word) for word in own_words} - {None}
+    meanings: dict[str, float | str] = {
+        word: 1 - score if owners == {1} else score for word, score in scores.items() if math.isfinite(score)
+    }
+    # A bare 1 under `winner` may be the first side or, counting from 0, the second.
+    is_firsts = meaning_of(column.header) == "result" or "0.5" in column.counts or not column.is_numeric
+    is_firsts &= "winner" not in column.words and (sides.have_an_order or not column.says(hints.WINNER))
+    is_firsts |= sides.columns[1][0].says(hints.OPPONENT) and "winner" not in column.words
+    return meanings, len(owners) == 1 or (is_firsts and not sides.are_against_custom)
+
+
+def _weight_of_scores(*columns: Column) -> float:
+    """Scores under a header that we do not know are enough only if nothing else could be the outcome."""
+    is_named = all(column.says(hints.SCORE) or column.says(hints.RESULT) for column in columns)
+    first = columns[0]
+    if first.says(hints.PART):
+        return 0
+    return NAMED + CLEAR * first.says(hints.WHOLE) if is_named else CLEAR
+
+
+def _scoreline(column: Column, sides: Sides) -> Outcome | None:
+    if column.is_numeric or any(column.says(words) for words in (hints.NOT_A_SCORE, hints.YEAR, hints.DATE)):
         return None
-    if column.share(re.compile(r"\d?\d:[0-5]\d$").match) == 1 and not (
-        column.says(hints.SCORE) or column.says(hints.RESULT)
-    ):
+    if column.share(lambda cell: read_scoreline(cell) or meaning_of_word(cell)) < 0.6:
+        return None
+    weight = _weight_of_scores(column)
+    if column.share(re.compile(r"\d?\d:[0-5]\d$").match) == 1 and weight < NAMED:
         return None
     result = column.converted(lambda cell: found.result if (found := read_scoreline(cell)) else np.nan)
-    merit = column.says(hints.WHOLE) - 2 * column.says(hints.PART) + column.is_filled.mean()
-    is_named = column.says(hints.SCORE) or column.says(hints.RESULT)
-    return Candidate(
-        {"score": [column]}, result, SCORED, is_named, True, merit, _other_words(column, np.isnan(result))
-    )
+    if not np.isfinite(result).any():
+        return None
+    words = _other_words(column, np.isnan(result))
+    # With the visitor first, the scores may follow the columns or the custom. Between the two they are clear.
+    first, second = (side[0].index for side in sides.columns)
+    is_between = second < column.index < first
+    outcome = Outcome({"score": [column]}, result, weight, is_between or not sides.are_against_custom, words)
+    return outcome.reversed() if is_between and sides.are_against_custom else outcome
 
 
-def _scores(a: Column, b: Column, sides: Sides) -> Candidate | None:
+def _scores(a: Column, b: Column, sides: Sides) -> Outcome | None:
     own = marks(a, b)
+    differences = sum(one != other for one, other in itertools.zip_longest(a.words, b.words))
     owners = [sides.side_named(mark) for mark in own]
     if None in owners and (same := re.fullmatch(r"(.+?)(.{2,}) (.+)\2", " ".join(own))):
         owners = [sides.side_named(mark) for mark in (same[1], same[3])]  # As in homegoal and visitorgoal.
-    stems = [[word for word in c.words if sides.side_named(word) is None and word not in own] for c in (a, b)]
-    is_beside = [c.index - side[-1].index for c, side in zip((a, b), sides.columns, strict=True)] in (
-        [1, 1],
-        [1, -1],
-        [-1, -1],
-        [-1, 1],
+    if None in owners and sorted(own) == ["a", "b"] and sides.have_an_order:
+        owners = [sides.side_named({"a": "1", "b": "2"}[mark]) for mark in own]
+    if owners in ([0, 1], [1, 0]):
+        stems = [[w for w in c.words if w not in own and sides.side_named(w) is None] for c in (a, b)]
+        # "Set 1" and "Set 2" are no pair of scores, though their numbers fit the players'.
+        are_parts = own[0].isdigit() and a.says(hints.PART) and sum(map(str.isdigit, a.words)) == 1
+        if (
+            (are_parts and len(a.words) == 2)
+            or (own[0].isdigit() and differences > 1)
+            or (stems[0] != stems[1] and likeness(a, b) <= 0.6)
+        ):
+            return None
+        is_oriented = True
+        a, b = (a, b) if owners == [0, 1] else (b, a)
+    else:
+        first, second = sorted(sides.columns, key=lambda side: side[0].index)
+        is_oriented = abs(a.index - first[-1].index) == abs(b.index - second[-1].index) == 1
+        are_a_pair = a.says(hints.SCORE) and b.says(hints.SCORE) and b.index == a.index + 1
+        if not (is_oriented or are_a_pair) or likeness(a, b) <= 0.6 or differences > 1:
+            return None
+        a, b = (a, b) if first is sides.columns[0] else (b, a)
+    weight = _weight_of_scores(a, b)
+    may_be_ranks = (
+        not a.says(hints.SCORE) and not a.says(hints.PART) and set(a.counts) | set(b.counts) <= {"1", "2"}
     )
-    is_owned = owners in ([0, 1], [1, 0]) and (stems[0] == stems[1] or likeness(a, b) > 0.6)
-    # "Set 1" and "Set 2" are no pair of scores, though their numbers fit the players'.
-    if is_owned and own[0].isdigit() and a.says(hints.PART):
-        return None
-    if not is_owned and not (
-        likeness(a, b) > 0.6
-        and (is_beside or (a.says(hints.SCORE) and b.says(hints.SCORE) and b.index == a.index + 1))
-    ):
-        return None
-    if is_owned and owners == [1, 0]:
-        a, b = b, a
-    is_named = a.says(hints.SCORE) and b.says(hints.SCORE)
-    are_ranks = set(a.counts) | set(b.counts) <= {"1", "2"}
-    merit = a.says(hints.WHOLE) - 2 * a.says(hints.PART) - len(a.words) / 10 + is_owned
-    result = (np.sign(a.numbers - b.numbers) + 1) / 2
     words = _other_words(a, np.isnan(a.numbers)) | _other_words(b, np.isnan(b.numbers))
-    is_oriented = (is_owned or is_beside) and (is_named or not are_ranks)
     unplayed = {word: meaning for word, meaning in words.items() if meaning == "unplayed"}
-    return Candidate({"score_a": [a], "score_b": [b]}, result, SCORED, is_named, is_oriented, merit, unplayed)
+    result = (np.sign(a.numbers - b.numbers) + 1) / 2
+    return Outcome(
+        {"score_a": [a], "score_b": [b]}, result, weight, is_oriented and not may_be_ranks, unplayed
+    )
 
 
-def believed(found: list[Candidate]) -> tuple[Candidate | None, list[Candidate]]:
-    """The candidate to go by. Or None, and those between which the user has to choose."""
+def _has_a_third(pair: Outcome, columns: list[Column]) -> bool:
+    """Then the 1 and the 2 in its headers count rounds, and not sides."""
+    a, b = pair.sources
+    third = [one if one == other else "3" for one, other in zip(a.words, b.words, strict=False)]
+    return sorted(marks(a, b)) == ["1", "2"] and any(column.words == third != a.words for column in columns)
 
-    def support(candidate: Candidate) -> int:
-        """How many columns of another kind tell the same story."""
-        return sum(
-            other.columns.keys() != candidate.columns.keys()
-            and other.is_oriented
-            and candidate.agreement(other) > 0.97
-            for other in found
+
+def _with_extra_time(pair: Outcome, pairs: list[Outcome]) -> Outcome:
+    for extra in pairs if pair.is_named and pair.is_oriented else []:
+        a, b = extra.sources
+        is_filled = np.isfinite(extra.result)
+        # Goals in extra time alone may be fewer than those before it. A score after it cannot be.
+        is_running = all(
+            (later.numbers >= earlier.numbers)[is_filled].all()
+            for earlier, later in zip(pair.sources, (a, b), strict=True)
         )
+        if a.says(hints.EXTRA_TIME) and extra.is_oriented and is_running:
+            columns = pair.columns | {"extra_score_a": [a], "extra_score_b": [b]}
+            return replace(pair, columns=columns, result=np.where(is_filled, extra.result, pair.result))
+    return pair
 
-    # One that cannot say whose it is may still fit another, either way round.
-    found = [max((w, w.reversed()), key=support) if not w.is_oriented else w for w in found]
-    ranked = sorted(
-        found, key=lambda w: (w.is_named, w.merit >= -0.5, w.standing, support(w) > 0, w.merit), reverse=True
-    )
-    sure = [
-        w
-        for w in ranked
-        if (w.is_oriented and w.is_named) or (support(w) and (w.is_named or w.standing != _CODED))
-    ]
-    # A column with a header that we do not know is believed if nothing else could be the outcome.
-    sure = sure or [
-        w
-        for w in ranked
-        if w.is_oriented
-        and w.standing != _CODED
-        and not ranked[0].is_named
-        and all(w.agreement(other) > 0.97 or other is w for other in ranked if other.standing != _CODED)
-    ]
-    if not sure:
-        return None, ranked[:3]
-    # A column of winners is often blank for a draw, which would then pass for a match that was not played.
-    with_draws = (
-        w
-        for w in sure
-        if sure[0].agreement(w) > 0.97
-        and (w.result[np.isnan(sure[0].result)] == 0.5).any()
-        and w.merit >= -0.5
-    )
-    best = next(with_draws, sure[0])
-    rivals = [
-        w
-        for w in sure
-        if w is not best
-        and (w.is_named, w.standing, support(w) > 0) == (best.is_named, best.standing, support(best) > 0)
-    ]
-    rivals = [w for w in rivals if w.merit > best.merit - 0.5 and best.agreement(w) < 0.97]
-    return (None, [best, *rivals[:2]]) if rivals else (best, [])
+
+def _replaced_by(outcome: Outcome, extra: Outcome) -> Outcome:
+    """The same for a cell with both scores. Extra time follows a level score only."""
+    is_filled = np.isfinite(extra.result)
+    if "score" not in outcome.columns or not outcome.is_named or outcome.is_backward != extra.is_backward:
+        return outcome
+    if (outcome.result[is_filled] == 0.5).mean() < 0.5:
+        return outcome
+    columns = outcome.columns | {"extra_score": extra.sources}
+    return replace(outcome, columns=columns, result=np.where(is_filled, extra.result, outcome.result))
+
+
+def _sets(pairs: list[Outcome]) -> Iterator[Outcome]:
+    """Numbered pairs of scores. Unlike the quarters of a game, sets are not drawn, and not all are played."""
+    families: dict[tuple[str, ...], list[Outcome]] = defaultdict(list)
+    for pair in pairs:
+        if pair.is_oriented:
+            words = zip(*(column.words for column in pair.sources), strict=False)
+            families[tuple("#" if a == b and a.isdigit() else f"{a} {b}" for a, b in words)].append(pair)
+    for family in families.values():
+        results = np.stack([pair.result for pair in family])
+        first = family[0].sources[0]
+        are_sets = first.says(hints.SET) or (
+            np.isnan(results[-1]).mean() > 0.1 and not first.says(hints.PART)
+        )
+        if len(family) > 1 and are_sets and (results == 0.5).mean() < 0.02:
+            columns = {name: [pair.columns[name][0] for pair in family] for name in ("score_a", "score_b")}
+            result = (np.sign(np.nansum(results - 0.5, axis=0)) + 1) / 2
+            yield Outcome(columns, np.where(np.isnan(results[0]), np.nan, result), NAMED, True)

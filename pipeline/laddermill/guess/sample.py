@@ -4,8 +4,9 @@ import functools
 import itertools
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -14,18 +15,22 @@ from laddermill.guess import hints
 from laddermill.guess.hints import Words, words_of
 from laddermill.ingest.cells.faults import shown_as_text
 from laddermill.ingest.cells.values import BLANK_WORDS, cleaned, read_number
+from laddermill.ingest.columns import EXPORT_MARK, meaning_of
 from laddermill.ingest.reader import damage_reported
 from laddermill.ingest.sources.files import LogFile
 from laddermill.ingest.sources.formats import open_source
+from laddermill.ingest.sources.json import JsonSource
+from laddermill.ingest.sources.pgn import PgnSource
 from laddermill.ingest.sources.source import Source
 from laddermill.ingest.sources.workbook import WorkbookSource
 from laddermill.limits import Sizes
-from laddermill.model.settings import Log
+from laddermill.model.settings import Given, Log
 from laddermill.runtime.spool import Spool
 from laddermill.text import quoted
 
 ROWS = 3_000
-_MOST_COLUMNS = 400
+_MOST_COLUMNS, _MOST_LISTS = 400, 4
+_WHO = (hints.PLAYER, hints.WINNER, hints.LOSER, hints.HOME, hints.AWAY, hints.SIDE)
 
 
 class Column:
@@ -35,13 +40,19 @@ class Column:
         self.cells = np.array(["" if value.casefold() in BLANK_WORDS else value for value in values], object)
         self.is_filled: np.ndarray = self.cells != ""
         self.counts = Counter(self.cells[self.is_filled].tolist())
-        self.words = words_of(header)
+        # "#2" stands for a header that is not there.
+        self.words = [] if header.startswith("#") and header[1:].isdigit() else words_of(header)
 
     def __repr__(self) -> str:
         return quoted(self.name)
 
-    def says(self, words: Words) -> bool:
-        return any(word in words for word in self.words)
+    def says(self, *all_of: Words) -> bool:
+        return all(any(word in words for word in self.words) for words in all_of)
+
+    @functools.cached_property
+    def codes(self) -> np.ndarray:
+        """A number for each distinct cell."""
+        return np.asarray(pa.array(self.cells, pa.string()).dictionary_encode().indices, np.int64)
 
     def converted(self, read: Callable[[str], float]) -> np.ndarray:
         """NaN for a blank."""
@@ -65,26 +76,33 @@ class Column:
         numbers = self.converted(lambda value: read_number(value, None, self._delimiter))
         return np.where(np.isinf(numbers), np.nan, numbers)
 
+    @property
+    def _says_who(self) -> bool:
+        return any(self.says(words) for words in _WHO)
+
+    @property
+    def _says_more(self) -> bool:
+        """Whether the header has a word that is not about who played, as `home_league` does."""
+        words = [word for word in self.words if not word.isdigit() and len(word) > 1]
+        return not all(any(word in known for known in (*_WHO, hints.ID)) for word in words)
+
+    @functools.cached_property
+    def likeness_to_players(self) -> float:
+        """The weight of the evidence that this column holds players."""
+        says_who = self._says_who or (meaning_of(self.header) or "").startswith("player")
+        by_header = -1.5 if self.says(hints.NOT_A_PLAYER) else 0.4 if self._says_more else 1.5
+        return (by_header if says_who else min(by_header, 0)) - self.is_numeric - self.says(hints.ID) / 4
+
     @functools.cached_property
     def may_be_names(self) -> bool:
         """Text, or numbers under a header that says that they stand for someone."""
-        if len(self.counts) < 2 or not self.header:
+        if not self.counts or not self.header:
             return False
         if self.is_numeric:
-            says_who = any(
-                self.says(words)
-                for words in (hints.PLAYER, hints.WINNER, hints.LOSER, hints.HOME, hints.AWAY, hints.ID)
+            says_who = (self._says_who or self.says(hints.ID)) and not self._says_more
+            return (
+                (says_who or not self.words) and not self.says(hints.SCORE) and self.share(str.isdigit) == 1
             )
-            rest = [word for word in self.words if not word.isdigit() and len(word) > 1]
-            is_only_who = all(
-                any(
-                    word in words
-                    for words in (hints.PLAYER, hints.WINNER, hints.LOSER, hints.HOME, hints.AWAY, hints.ID)
-                )
-                or word in ("white", "black", "api", "account")
-                for word in rest
-            )
-            return says_who and is_only_who and not self.says(hints.SCORE) and self.share(str.isdigit) == 1
         is_outcome = self.share(
             lambda value: (
                 value.casefold() in ("w", "l", "d", "win", "loss", "draw", "true", "false", "yes", "no")
@@ -102,10 +120,33 @@ class Sample:
     label: str
     columns: list[Column]
     table: pa.Table
-    sheet: str | None
+    # The keys of [log] that open the file so.
+    settings: Given
+    # Whether the format itself says what its fields are, as PGN does.
+    is_defined: bool
 
     def __len__(self) -> int:
         return len(self.table)
+
+    @property
+    def headers(self) -> list[str]:
+        return [column.header for column in self.columns]
+
+    def named(self, names: Collection[str]) -> list[Column]:
+        return [column for column in self.columns if column.name in names]
+
+    @property
+    def lacks_a_header(self) -> bool:
+        """Whether the row that was taken for the header looks like the rows below it."""
+        names = {cell for column in self.columns for cell in column.counts}
+
+        def is_a_cell(column: Column) -> bool:
+            form = re.sub(r"\d+", "0", column.header)
+            return (
+                column.header in names or column.share(lambda cell: re.sub(r"\d+", "0", cell) == form) > 0.5
+            )
+
+        return sum(map(is_a_cell, self.columns)) > 0.7 * len(self.columns)
 
 
 def _header_likeness(row: list[str]) -> int:
@@ -115,18 +156,28 @@ def _header_likeness(row: list[str]) -> int:
 
 
 def samples_of(file: LogFile, log: Log, spool: Spool) -> Iterator[Sample]:
-    """One sample, or one for each sheet of a workbook."""
+    """One for each way to open a file: by each sheet of a workbook, or with each list in JSON unfolded."""
     sizes = Sizes(batch_rows=ROWS, csv_block_characters=1 << 19)
-    source = open_source(replace(file, keys={}), log, sizes, spool, _header_likeness, most_rows=ROWS)
-    if not isinstance(source, WorkbookSource):
-        yield _sample(source, None)
-        return
-    for sheet in source.sheets if log.sheet is None else [log.sheet]:
-        own = source if sheet == source.sheet else WorkbookSource(file, sheet, ROWS, _header_likeness)
-        yield _sample(own, sheet if len(source.sheets) > 1 else None)
+
+    def opened(sheet: str | None = None, **settings: Any) -> Source:
+        own = replace(file, keys={}, sheet=sheet)
+        return open_source(own, log._replace(**settings), sizes, spool, _header_likeness, most_rows=ROWS)
+
+    source = opened()
+    sample = _sample(source, {})
+    if log.header and len(sample) and not sample.is_defined and sample.lacks_a_header:
+        sample = _sample(opened(header=False), {"header": False})
+    yield sample
+    if isinstance(source, WorkbookSource) and log.sheet is None:
+        yield from (_sample(opened(sheet), {}) for sheet in source.sheets if sheet != source.sheet)
+    if isinstance(source, JsonSource) and log.unfold is None:
+        # A list within a list, such as `teams.2.players`, is unfolded as `teams.players`.
+        paths = dict.fromkeys(re.sub(r"\.\d+(?=\.|$)", "", path) for path in source.lists)
+        for path in itertools.islice(paths, _MOST_LISTS):
+            yield _sample(opened(unfold=path), {"unfold": path})
 
 
-def _sample(source: Source, sheet: str | None) -> Sample:
+def _sample(source: Source, settings: Given) -> Sample:
     headers = source.headers[:_MOST_COLUMNS]
     values: list[list[str]] = [[] for _ in headers]
     with damage_reported(source.label):
@@ -140,6 +191,7 @@ def _sample(source: Source, sheet: str | None) -> Sample:
         is_unique = header and headers.count(header) == 1
         name = header if is_unique else f"{header}#{headers[: index + 1].count(header)}"
         columns.append(Column(index, header, name, values[index], source.delimiter))
+    table = pa.table([pa.array(own, pa.string()) for own in values], headers)
     return Sample(
-        source.label, columns, pa.table([pa.array(own, pa.string()) for own in values], headers), sheet
+        source.label, columns, table, settings, source.unit == PgnSource.unit or EXPORT_MARK in headers
     )

@@ -29,10 +29,10 @@ def _table(name: str, table: Mapping[str, Any], notes: Mapping[str, str]) -> Ite
 
 
 def question_lines(question: Question) -> Iterator[str]:
-    yield plain(question.text)
+    yield from map(plain, question.text.splitlines())
     for answer, settings in question.answers.items():
         yield f"- {plain(answer)}"
-        for line in _table("log.", settings, {}):
+        for line in _table("", settings, {}):
             yield f"    {plain(line.strip())}"
 
 

@@ -3,16 +3,76 @@
 import difflib
 import itertools
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from laddermill.guess import hints
 from laddermill.guess.sample import Column, Sample
+from laddermill.ingest.columns import meaning_of
+
+_FIRST_MARKS = ("1", "a", "left", "first", "one", "white", "x")
+_SECOND_MARKS = ("2", "b", "right", "second", "two", "black", "y")
+_OPPOSITES = (
+    (hints.HOME, ("h",)),
+    (hints.AWAY, ("a", "v")),
+    (hints.WINNER, ()),
+    (hints.LOSER, ()),
+    (hints.OPPONENT, ()),
+)
+
+
+class Sides:
+    """The columns of two sides. Where custom puts one first, it is first, whatever the file's order."""
+
+    def __init__(self, first: list[Column], second: list[Column]) -> None:
+        is_turned = _comes_first(second[0], first[0])
+        self.have_an_order = is_turned or _comes_first(first[0], second[0])
+        # Only here are there two customs: American logs put the visitor first, and so do their scores.
+        self.are_against_custom = is_turned and second[0].says(hints.HOME)
+        self.columns = (second, first) if is_turned else (first, second)
+        self._heads = [side[0] for side in self.columns]
+        self._marks = marks(*self._heads)
+        self._named: dict[str, int | None] = {}
+
+    def side_named(self, mark: str) -> int | None:
+        """The side that a word of a header or a cell stands for."""
+        if mark not in self._named:
+            self._named[mark] = self._find(mark)
+        return self._named[mark]
+
+    def _find(self, mark: str) -> int | None:
+        heads, own = self._heads, self._marks
+        tests: list[Callable[[int], bool]] = [
+            lambda side: mark in (own[side], "".join(heads[side].words)),
+            lambda side: any(heads[side].says(w) and (mark in w or mark in short) for w, short in _OPPOSITES),
+            lambda side: bool(mark) and own[side].startswith(mark) and len(own[side]) > 1,
+            lambda side: own[side].isalpha() and len(mark) > 2 and mark.startswith(own[side]),
+            lambda side: any(own[side] in kind and mark in kind for kind in (_FIRST_MARKS, _SECOND_MARKS)),
+            lambda side: mark == "12"[side] and not self.are_against_custom,
+            lambda side: mark in ("", "for") and heads[1 - side].says(hints.OPPONENT),
+        ]
+        fits = ([test(0), test(1)] for test in tests)
+        return next((pair.index(True) for pair in fits if pair.count(True) == 1), None)
+
+
+def _comes_first(a: Column, b: Column) -> bool:
+    own, other = marks(a, b)
+    return (
+        (a.says(hints.HOME) and b.says(hints.AWAY))
+        or (a.says(hints.WINNER) and b.says(hints.LOSER))
+        or (b.says(hints.OPPONENT) and not a.says(hints.OPPONENT))
+        or (own in _FIRST_MARKS and other in _SECOND_MARKS)
+        or (own, other) == ("0", "1")
+    )
 
 
 def _overlap(a: Column, b: Column) -> float:
     """How far two columns draw on one set of names, or -1 if they cannot be opponents."""
     both = a.is_filled & b.is_filled
-    if a.is_numeric != b.is_numeric or not both.any() or (a.cells[both] == b.cells[both]).mean() > 0.02:
+    if a.is_numeric != b.is_numeric or not both.any():
+        return -1
+    # Engines do play themselves, but only headers that are a pair make that believable.
+    same = (a.cells[both] == b.cells[both]).mean()
+    if same > 0.02 and (same > 0.3 or likeness(a, b) < 0.75 or not a.says(hints.PLAYER)):
         return -1
     first, second = (
         {name.strip() for cell in column.counts for name in cell.split("/")} for column in (a, b)
@@ -43,38 +103,27 @@ def likeness(a: Column, b: Column) -> float:
     return difflib.SequenceMatcher(None, a.header.casefold(), b.header.casefold()).ratio()
 
 
-def _merit(column: Column) -> float:
-    says_who = any(
-        column.says(words) for words in (hints.PLAYER, hints.HOME, hints.AWAY, hints.WINNER, hints.LOSER)
-    )
-    return float(
-        says_who
-        - 2 * column.says(hints.NOT_A_PLAYER)
-        - column.is_numeric
-        - column.says(hints.ID) / 2
-        + column.is_filled.mean()
-    )
-
-
 def groups_of_players(sample: Sample) -> Iterator[list[Column]]:
     """Sets of columns that could be a match's players, the likeliest first."""
     named = [column for column in sample.columns if column.may_be_names]
-    named = sorted(named, key=_merit, reverse=True)[:60]
+    named = sorted(named, key=lambda column: -column.likeness_to_players - column.is_filled.mean())[:60]
     overlaps = {(a, b): _overlap(a, b) for a, b in itertools.combinations(named, 2)}
     overlaps |= {(b, a): value for (a, b), value in overlaps.items()}
 
-    def merit(pair: tuple[Column, Column]) -> float:
+    def promise(pair: tuple[Column, Column]) -> float:
         # Winner and loser may only repeat two other columns, which also tell who was at home.
-        return (
-            sum(map(_merit, pair))
-            + 2 * overlaps[pair]
-            + likeness(*pair)
-            - any(c.says(hints.LOSER) for c in pair) / 2
-        )
+        by_header = sum(c.likeness_to_players + c.is_filled.mean() - c.says(hints.LOSER) / 2 for c in pair)
+        return float(by_header + 2 * overlaps[pair] + likeness(*pair))
 
     def belong(a: Column, b: Column) -> bool:
         # In a short log or a knock-out, few names come twice. Then the headers have to be a pair.
-        is_pair = likeness(a, b) > 0.75 and min(_merit(a), _merit(b)) > 1
+        least = min(a.likeness_to_players, b.likeness_to_players)
+        is_pair = likeness(a, b) > 0.75 and least > 0.1
+        is_pair |= {meaning_of(a.header), meaning_of(b.header)} == {"player_a", "player_b"}
+        if not any(overlaps.get((own, other), 0) >= 0.25 for own in (a, b) for other in named):
+            is_pair |= least > 1 and (
+                a.says(hints.OPPONENT) != b.says(hints.OPPONENT) or _comes_first(a, b) or _comes_first(b, a)
+            )
         return overlaps[a, b] >= 0.25 or (overlaps[a, b] >= 0 and is_pair)
 
     pairs = [
@@ -83,7 +132,7 @@ def groups_of_players(sample: Sample) -> Iterator[list[Column]]:
         if a.index < b.index and belong(a, b) and min(a.is_filled.mean(), b.is_filled.mean()) > 0.5
     ]
     seen: list[set[Column]] = []
-    for pair in sorted(pairs, key=lambda pair: (-round(merit(pair), 2), pair[0].index)):
+    for pair in sorted(pairs, key=lambda pair: (-round(promise(pair), 2), pair[0].index)):
         if not any(set(pair) <= group for group in seen):
             group = list(pair)
             for other in named:
@@ -103,14 +152,15 @@ def _is_next_seat(a: Column, b: Column) -> bool:
     """A referee may come from the same names as the players, but has no header like theirs."""
     is_place = all(any(c.says(words) for words in (*hints.PLACES, hints.PLACE_SUFFIX)) for c in (a, b))
     is_neighbour = abs(a.index - b.index) == 1 and not a.says(hints.NOT_A_PLAYER) and _overlap(a, b) > 0.6
+    shares_a_word = bool(set(a.words) & set(b.words))
     return a.says(hints.NOT_A_PLAYER) <= b.says(hints.NOT_A_PLAYER) and (
-        likeness(a, b) >= 0.7 or is_place or is_neighbour
+        likeness(a, b) >= 0.7 or is_place or is_neighbour or (shares_a_word and _overlap(a, b) > 0.6)
     )
 
 
 def marks(a: Column, b: Column) -> tuple[str, str]:
     """What tells two headers apart: `home` and `away`, `1` and `2`, or the `h` and `a` of FTHG and FTAG."""
-    own = ["".join(word for word in one.words if word not in other.words) for one, other in ((a, b), (b, a))]
+    own = ["".join(Counter(one.words) - Counter(other.words)) for one, other in ((a, b), (b, a))]
     if (
         len(own[0]) == len(own[1])
         and len(differences := [pair for pair in zip(*own, strict=True) if pair[0] != pair[1]]) == 1
@@ -119,27 +169,35 @@ def marks(a: Column, b: Column) -> tuple[str, str]:
     return own[0], own[1]
 
 
-def two_sides(group: list[Column]) -> tuple[list[Column], list[Column]] | None:
+def two_sides(group: list[Column]) -> Sides | None:
     """The group as two sides, if its headers part it in two: by a word, or by the first of two numbers."""
     if len(group) == 2:
-        return group[:1], group[1:]
+        return Sides(group[:1], group[1:])
+    group = sorted(group, key=lambda column: column.words)
     for words in (hints.WINNER, hints.LOSER, hints.HOME, hints.AWAY):
         if 2 * len(said := [column for column in group if column.says(words)]) == len(group):
             rest = [column for column in group if column not in said]
-            return (said, rest) if said[0].index < rest[0].index else (rest, said)
+            return Sides(said, rest) if said[0].index < rest[0].index else Sides(rest, said)
     for position in range(min(len(column.words) for column in group)):
         first = [column for column in group if column.words[position] == group[0].words[position]]
         if len({column.words[position] for column in group}) == 2 and 2 * len(first) == len(group):
-            return first, [column for column in group if column not in first]
+            return Sides(first, [column for column in group if column not in first])
     return None
 
 
-def are_places(group: list[Column]) -> bool:
-    """Whether the headers name places, from the first on."""
-    if all(column.says(words) for column, words in zip(group, hints.PLACES, strict=False)):
-        return len(group) > 2 or not group[0].says(hints.WINNER)
-    is_numbered = all(str(number) in column.words for number, column in enumerate(group, 1))
-    return is_numbered and all(column.says(hints.RANK) or column.says(hints.PLACE_SUFFIX) for column in group)
+def are_places(group: list[Column]) -> list[Column]:
+    """The group in order of finish, if its headers name the places from the first on. Otherwise empty."""
+
+    def place(column: Column) -> int:
+        numbers = [int(word) for word in column.words if word.isdecimal()]
+        if numbers and (column.says(hints.RANK) or column.says(hints.PLACE_SUFFIX)):
+            return numbers[0]
+        return next((number for number, words in enumerate(hints.PLACES, 1) if column.says(words)), 4)
+
+    ordered = sorted(group, key=place)
+    is_duel = len(group) == 2 and any(c.says(hints.WINNER) or c.says(hints.PLAYER) for c in group)
+    are_in_order = all(min(place(c), 4) == min(number, 4) for number, c in enumerate(ordered, 1))
+    return ordered if are_in_order and not is_duel else []
 
 
 def separator_of(group: list[Column]) -> str | None:

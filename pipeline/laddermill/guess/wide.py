@@ -1,155 +1,124 @@
-"""A log with a row for each match: its players, and their outcome."""
+"""The readings of a log with a row for each match."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 
 from laddermill.guess import hints
-from laddermill.guess.dates import guess_date
-from laddermill.guess.outcomes import SCORED, Candidate, Sides, believed, candidates
-from laddermill.guess.reading import Guess, Question, naming
+from laddermill.guess.dates import dated
+from laddermill.guess.outcomes import Outcome, outcomes_of
+from laddermill.guess.reading import CLEAR, CONFIRMED, DIRECT, NAMED, Reading, naming
 from laddermill.guess.sample import Column, Sample
-from laddermill.guess.sides import are_places, marks, separator_of, two_sides
+from laddermill.guess.sides import Sides, are_places, separator_of, two_sides
 from laddermill.ingest.cells.values import read_switch
 from laddermill.ingest.cells.words import DRAWS
-from laddermill.model.settings import Given, overlay
-from laddermill.text import quoted
+from laddermill.text import listed, quoted
 
 
-def guess_wide(sample: Sample, group: list[Column]) -> Guess:
-    guess = Guess()
-    taken = [*group, *guess_date(sample, group, guess)]
+def wide_readings(sample: Sample, group: list[Column]) -> Iterator[Reading]:
+    base = dated(Reading(players=group), sample)
+    dates = sample.named(base.headers)
     if separator := separator_of(group):
-        guess.set({"team_separator": separator}, "Some cells hold several players.")
-    if byes := {
-        c.name: words for c in group if (words := [word for word in c.counts if word.casefold() == "bye"])
-    }:
-        guess.set({"skip": byes}, "A bye is no match.")
-    if are_places(group):
-        guess.use("places", group, "In order of finish.")
-    elif sides := two_sides(group):
-        _of_two_sides(sample, Sides(*sides, separator), taken, guess)
-        _mind_mirrored_rows(sample, sides, taken[len(group) :], guess)
-    else:
-        _of_many(sample, group, taken, guess)
-    return guess
-
-
-def _of_two_sides(sample: Sample, sides: Sides, taken: list[Column], guess: Guess) -> None:
-    first, second = sides.columns
-    found = candidates(sample, sides, taken)
-    for winner, loser, won in ((first, second, 1), (second, first, 0)):
-        if (
-            winner[0].says(hints.WINNER)
-            and not loser[0].says(hints.WINNER)
-            and (loser[0].says(hints.LOSER) or len(winner[0].words) == 1)
-        ):
-            _of_winner_and_loser(sample, winner, loser, [w if won else w.reversed() for w in found], guess)
-            return
-
-    best, rivals = believed(found)
-    if best is None:
-        guess.set(
-            naming(player_a=first, player_b=second, result=[], score=[], score_a=[], score_b=[], winner=[])
-        )
-        guess.questions.append(_who_won(first, second, rivals))
+        base = base.setting({"team_separator": separator}, "Some cells hold several players.")
+    byes = {column.name: [word for word in column.counts if word.casefold() == "bye"] for column in group}
+    if any(byes.values()):
+        base = base.setting({"skip": {name: own for name, own in byes.items() if own}}, "A bye is no match.")
+    if places := are_places(group):
+        # A list may be in order of finish and still have ties, which only its ranks show.
+        ranked = [
+            own
+            for own in _of_many(base, sample, group, dates)
+            if own.for_outcome > NAMED and "rank" in own.columns
+        ]
+        yield from ranked or [_in_order(replace(base, for_outcome=NAMED + DIRECT), places)]
         return
-    decided = best.result[np.abs(best.result - 0.5) == 0.5]
-    if best.standing == SCORED and len(decided) >= 10 and abs(decided.mean() - 0.5) > 0.47:
-        # One side always wins. Either the winner is written first, or only the winner's score is.
-        winner, loser = (first, second) if decided.mean() > 0.5 else (second, first)
-        if (
-            first[0].says(hints.HOME)
-            or first[0].says(hints.AWAY)
-            or marks(first[0], second[0])[0] in ("1", "a")
-        ):
-            guess.set(
-                naming(
-                    player_a=first, player_b=second, result=[], score=[], score_a=[], score_b=[], winner=[]
-                )
-            )
-            guess.questions.append(_who_won(first, second, [best]))
-        else:
-            _of_winner_and_loser(sample, winner, loser, [best if winner is first else best.reversed()], guess)
-        return
+    if sides := two_sides(group):
+        outcomes = outcomes_of(sample, sides, [*group, *dates])
+        twins = _twins(sides, dates)
+        for outcome in outcomes:
+            reading = _by_outcome(base, sides, outcome, outcomes)
+            yield _counted_once(reading, sample, twins, outcome.result)
+        yield from _winner_first(base, sample, sides, outcomes)
+    if len(group) > 2:
+        yield from _of_many(base, sample, group, dates)
 
-    if "score" in best.columns and marks(first[0], second[0]) in (("2", "1"), ("b", "a")):
-        first, second = second, first
-    elif "score" in best.columns and _is_away_first(first[0], second[0], best.columns["score"][0]):
-        answers = {
-            f"That of {one[0]}.": naming(player_a=one, player_b=other)
-            for one, other in ((first, second), (second, first))
-        }
-        guess.set(naming(player_a=[], player_b=[]))
-        guess.set(best.settings())
-        guess.questions.append(
-            Question(f"Who won: whose score comes first under {best.columns['score'][0]}?", answers)
-        )
-        return
 
-    # Scores that bear the outcome out also give the margin.
-    margins = [
-        w
-        for w in found
-        if w.standing == SCORED
-        and w.is_named
-        and w.is_oriented
-        and w.merit >= -0.5
-        and not best.contradicts(w)
+def _by_outcome(base: Reading, sides: Sides, outcome: Outcome, outcomes: list[Outcome]) -> Reading:
+    others = [
+        other for other in outcomes if other.is_oriented and not set(other.sources) & set(outcome.sources)
     ]
-    margins = [w for w in margins if w is not best and best.standing > SCORED]
-    chosen = [best, *sorted(margins, key=lambda candidate: -candidate.merit)[:1]]
-    # Side A is the one at home, unless a cell with both scores fixes the order.
-    if (
-        first[0].says(hints.AWAY)
-        and second[0].says(hints.HOME)
-        and not any("score" in w.columns for w in chosen)
-    ):
-        first, second, chosen = second, first, [_spelled_out(w).reversed() for w in chosen]
-    guess.has_home_side = first[0].says(hints.HOME)
-    guess.set(naming(player_a=first, player_b=second))
-    for candidate in chosen:
-        guess.set(candidate.settings())
-
-
-def _is_away_first(first: Column, second: Column, scores: Column) -> bool:
-    """Then the scores may follow the columns, or the custom of home first. Between the two they are clear."""
-    return (
-        first.says(hints.AWAY) and second.says(hints.HOME) and not first.index < scores.index < second.index
+    agreeing = [other for other in others if outcome.agreement(other) > 0.97]
+    is_confirmed = any(other.columns.keys() != outcome.columns.keys() for other in agreeing)
+    first, second = sides.columns[::-1] if outcome.is_backward else sides.columns
+    reading = replace(
+        base,
+        sentence=_in_words(sides, outcome),
+        for_outcome=outcome.weight + CONFIRMED * (is_confirmed and outcome.weight > 0),
     )
+    reading = reading.using(player_a=first, player_b=second)
+    reading = reading.setting((outcome.reversed() if outcome.is_backward else outcome).settings())
 
-
-def _spelled_out(candidate: Candidate) -> Candidate:
-    """With each word of a result listed, so that its meaning can be turned round."""
-    if "result" not in candidate.columns or candidate.words:
-        return candidate
-    cells = candidate.columns["result"][0].cells
-    return replace(
-        candidate,
-        words={
-            word: float(score)
-            for word, score in zip(cells, candidate.result, strict=True)
-            if word and score >= 0
-        },
-    )
-
-
-def _of_winner_and_loser(
-    sample: Sample, winner: list[Column], loser: list[Column], found: list[Candidate], guess: Guess
-) -> None:
-    guess.set(naming(winner=winner, loser=loser))
-    # Even so, some rows may be draws, with a level score or a mark of their own.
+    # Scores that bear the outcome out also give the margin, and the draws where it is blank.
     margins = [
-        w
-        for w in found
-        if w.standing == SCORED
-        and w.is_named
-        and w.merit >= -0.5
-        and ("score" in w.columns or not (w.result == 0).any())
+        other
+        for other in others
+        if other.is_score
+        and other.is_named
+        and not other.is_backward
+        and not (np.abs(outcome.result - other.result) > 0).any()
     ]
-    for margin in sorted(margins, key=lambda candidate: -candidate.merit)[:1]:
-        guess.set(naming(**margin.columns), "This gives only the margin.")
+    if margins and not outcome.is_score:
+        reading = reading.setting(max(margins, key=lambda other: other.weight).settings())
+    elif any(other.is_named and (other.result[np.isnan(outcome.result)] == 0.5).any() for other in agreeing):
+        reading = reading.despite("it leaves out draws")
+
+    for other in others:
+        # Scores that always have the winner's first say nothing of who that is.
+        is_telling = other.is_named and not ("score" in other.columns and other.is_lopsided)
+        is_outweighed = is_confirmed or (other.weight <= outcome.weight - CLEAR and outcome.is_score)
+        if is_telling and outcome.agreement(other) < 0.8 and (not is_outweighed or not other.is_score):
+            return reading.despite(f"{other.sources[0]} often says otherwise")
+    if "score" in outcome.columns and outcome.is_lopsided and not is_confirmed and sides.have_an_order:
+        return reading.despite("one side would always win, so the winner's score may be written first")
+    return reading
+
+
+def _in_words(sides: Sides, outcome: Outcome) -> str:
+    row = int(np.argmax(np.abs(outcome.result - 0.5) == 0.5))
+    cells = [f"{column} is {quoted(column.cells[row])}" for column in outcome.sources if column.cells[row]]
+    winner, loser = (
+        " and ".join(quoted(column.cells[row]) for column in side if column.cells[row])
+        for side in (sides.columns if outcome.result[row] == 1 else sides.columns[::-1])
+    )
+    verb = "drew with" if outcome.result[row] == 0.5 else "beat"
+    return f"Where {' and '.join(cells[:4])}, {winner} {verb} {loser}."
+
+
+def _winner_first(base: Reading, sample: Sample, sides: Sides, outcomes: list[Outcome]) -> Iterator[Reading]:
+    for score, (winner, loser) in ((1, sides.columns), (0, sides.columns[::-1])):
+        is_named = winner[0].says(hints.WINNER) and not loser[0].says(hints.WINNER)
+        is_named &= loser[0].says(hints.LOSER) or len(winner[0].words) == 1
+        own = [outcome if score else outcome.reversed() for outcome in outcomes if outcome.is_oriented]
+        scores = [outcome for outcome in own if outcome.is_score and outcome.is_named]
+        margins = [each for each in scores if "score" in each.columns or not (each.result == 0).any()]
+        reading = replace(base, sentence=f"{winner[0]} always won.").using(winner=winner, loser=loser)
+        if is_named:
+            # Other columns may have the same players, and also say who was at home.
+            reading = replace(reading, for_outcome=NAMED + DIRECT + CONFIRMED - 0.1)
+        if margins:
+            margin = max(margins, key=lambda outcome: outcome.weight)
+            reading = reading.setting(naming(**margin.columns), "This gives only the margin.")
+        marked = _with_draws(reading, sample) if is_named else None
+        if not marked and any("score_a" in each.columns and 0.5 in each.result for each in margins):
+            # Level scores may be draws, or may have been settled otherwise.
+            reading = replace(reading, for_outcome=min(reading.for_outcome, NAMED))
+        yield marked or reading
+
+
+def _with_draws(reading: Reading, sample: Sample) -> Reading | None:
+    """Even beside a winner and a loser, a column may mark some rows as draws."""
     for column in sample.columns:
         is_flag = (
             column.says(hints.DRAW)
@@ -160,106 +129,90 @@ def _of_winner_and_loser(
         draws = {
             word: read_switch(word) == 1 if is_flag else word.casefold() in DRAWS for word in column.counts
         }
-        if len(draws) <= 12 and any(draws.values()):
-            guess.set(
-                naming(result=[column])
-                | {"results": {word: 0.5 if is_draw else 1.0 for word, is_draw in draws.items()}},
-                "This marks the draws.",
-            )
-            return
+        if len(draws) <= 12 and any(draws.values()) and column not in reading.players:
+            results = {word: 0.5 if is_draw else 1.0 for word, is_draw in draws.items()}
+            return reading.using("This marks the draws.", result=[column]).setting({"results": results})
+    return None
 
 
-def _who_won(first: list[Column], second: list[Column], rivals: list[Candidate]) -> Question:
-    answers: dict[str, Given] = {}
-    for rival in rivals:
-        ways = [rival] if rival.is_oriented else [_spelled_out(rival), _spelled_out(rival).reversed()]
-        for way in ways:
-            columns = [column for own in way.columns.values() for column in own]
-            row = int(np.argmax(np.abs(way.result - 0.5) == 0.5))
-            cells = " and ".join(f"{column} is {quoted(column.cells[row])}" for column in columns)
-            winner, loser = (first, second) if way.result[row] == 1 else (second, first)
-            answers[f"Where {cells}, {quoted(winner[0].cells[row])} beat {quoted(loser[0].cells[row])}."] = (
-                way.settings()
-            )
-    for winner, loser in ((first, second), (second, first)):
-        answers[f"{winner[0]} always won."] = overlay(
-            naming(winner=winner, loser=loser), {"columns": {"player_a": "", "player_b": ""}}
-        )
-    return Question(f"Who won, between {first[0]} and {second[0]}?", answers)
+def _twins(sides: Sides, dates: list[Column]) -> np.ndarray:
+    """Pairs of rows with the same time and the same players, the other way round."""
+    first, second = (side[0].cells for side in sides.columns)
+    rows_of: dict[tuple[str, ...], list[int]] = defaultdict(list)
+    for number, key in enumerate(zip(first, second, *(column.cells for column in dates), strict=True)):
+        rows_of[key].append(number)
+    pairs = [
+        pair
+        for (a, b, *day), rows in rows_of.items()
+        for pair in zip(rows, rows_of.get((b, a, *day), ()), strict=False)
+    ]
+    return np.array(pairs, int).reshape(-1, 2)
 
 
-def _mind_mirrored_rows(
-    sample: Sample, sides: tuple[list[Column], list[Column]], dates: list[Column], guess: Guess
-) -> None:
+def _counted_once(reading: Reading, sample: Sample, twins: np.ndarray, result: np.ndarray) -> Reading:
     """A log of each team's games has every match twice, once from each side."""
-    first, second = sides[0][0], sides[1][0]
-    rows = list(zip(dates[0].cells, first.cells, second.cells, strict=True)) if dates else []
-    row_of = {row: number for number, row in enumerate(rows)}
-    twins = np.array(
-        [(number, row_of[day, b, a]) for number, (day, a, b) in enumerate(rows) if (day, b, a) in row_of]
-    )
-    # In a double round robin within one day, too, everyone meets twice. But not always with the same outcome.
-    is_mirrored = len(twins) >= 0.7 * len(sample) and len(row_of) >= 0.9 * len(sample)
-    outcome, _ = (
-        believed(candidates(sample, Sides(*sides, None), [first, second, *dates]))
-        if is_mirrored
-        else (None, [])
-    )
-    if not is_mirrored or (outcome and (np.abs(outcome.result[twins].sum(axis=1) - 1) > 0).mean() > 0.1):
-        return
+    # In a double round robin, too, everyone meets twice. But not always with the same winner.
+    if len(twins) < max(0.3 * len(sample), 4) or (np.abs(result[twins].sum(axis=1) - 1) > 0).mean() > 0.05:
+        return reading
+    if len(twins) < 0.7 * len(sample):
+        is_plain = len(twins) < 40
+        return reading if is_plain else reading.despite("many matches are there twice, once from each side")
     flags = [
-        c
-        for c in sample.columns
-        if len(set(c.cells)) == 2 and (c.cells[twins[:, 0]] != c.cells[twins[:, 1]]).all()
+        column
+        for column in sample.columns
+        if len(set(column.cells)) == 2
+        and column.name not in reading.headers
+        and (column.cells[twins[:, 0]] != column.cells[twins[:, 1]]).all()
     ]
-    for flag in sorted(flags, key=lambda column: column.says(hints.RESULT) or column.says(hints.WINNER))[:1]:
-        if not (flag.says(hints.RESULT) or flag.says(hints.WINNER)):
-            value = next(
-                (cell for cell in flag.counts if hints.HOME.are_in(cell) or cell == "H"), flag.cells[0]
-            )
-            guess.set({"only": {flag.name: [value]}}, "Each match is there twice, once from each side.")
-            return
-    guess.questions.append(
-        Question(
-            "Each match seems to be there twice, once from each side. Keep one of the two under [log.only].",
-            {"No, these are all different matches.": {}},
-        )
+    if not flags:
+        return reading.despite("each match is there twice, once from each side")
+    values = sorted(set(flags[0].cells))
+    value = next((cell for cell in values if hints.HOME.are_in(cell) or cell == "H"), values[-1])
+    reading = replace(reading, for_matches=-CLEAR)
+    return reading.setting(
+        {"only": {flags[0].name: [value]}}, "Each match is there twice, once from each side."
     )
 
 
-def _of_many(sample: Sample, group: list[Column], taken: list[Column], guess: Guess) -> None:
+def _in_order(base: Reading, places: list[Column]) -> Reading:
+    sentence = f"{listed(column.name for column in places)} are in order of finish."
+    return replace(base, sentence=sentence).using("In order of finish.", places=places)
+
+
+def _of_many(base: Reading, sample: Sample, group: list[Column], dates: list[Column]) -> Iterator[Reading]:
     """Each player's number is in a column whose header differs from the others as the player's does."""
-    own_words = [
-        set(column.words) - set.intersection(*(set(other.words) for other in group)) for column in group
-    ]
+    shared = set.intersection(*(set(column.words) for column in group))
     families: dict[tuple[str, ...], dict[int, Column]] = defaultdict(dict)
     for column in sample.columns:
-        for seat, words in enumerate(own_words) if column.is_numeric and column not in taken else ():
-            if words and words <= set(column.words):
-                families[tuple(word for word in column.words if word not in words)].setdefault(seat, column)
-    whole = [
-        [family[seat] for seat in range(len(group))]
-        for family in families.values()
-        if len(family) == len(group)
-    ]
+        if column.is_numeric and column not in (*group, *dates):
+            for seat, player in enumerate(group):
+                if (words := set(player.words) - shared) and words <= set(column.words):
+                    families[tuple(word for word in column.words if word not in words)].setdefault(
+                        seat, column
+                    )
+    whole = [[own[seat] for seat in range(len(group))] for own in families.values() if len(own) == len(group)]
     beside = [sample.columns[c.index + 1] for c in group if c.index + 1 < len(sample.columns)]
-    whole += [beside] if not whole and len(beside) == len(group) and all(c.is_numeric for c in beside) else []
-    guess.use("player", group)
-    ranks = [
-        family for family in whole if family[0].says(hints.RANK) and not family[0].says(hints.NOT_THE_FINISH)
-    ]
-    scores = [
-        family for family in whole if family[0].says(hints.SCORE) and not family[0].says(hints.NOT_A_SCORE)
-    ]
-    if len(ranks) == 1:
-        guess.use("rank", ranks[0], "The lowest wins.")
-    elif len(scores) == 1:
-        guess.use("score", scores[0], "The highest wins. If the lowest does, write rank in place of score.")
-    else:
-        answers = {
-            f"The {end} of {family[0]} and its like.": naming(**{name: family})
-            for family in whole[:3]
-            for end, name in (("highest", "score"), ("lowest", "rank"))
-        }
-        answers["They are listed in order of finish."] = naming(places=group, player=[])
-        guess.questions.append(Question(f"Who won, among {', '.join(map(repr, group))}?", answers))
+    if not whole and len(beside) == len(group) and all(column.is_numeric for column in beside):
+        whole.append(beside)
+    for family in whole:
+        for name, weight in ends_of(family[0]).items():
+            sentence = f"The {'lowest' if name == 'rank' else 'highest'} of {family[0]} and its like won."
+            reading = replace(base, sentence=sentence, for_outcome=weight).using(player=group)
+            yield reading.using(WHO_WINS[name], **{name: family})
+    yield _in_order(base, group)
+
+
+WHO_WINS = {
+    "rank": "The lowest wins.",
+    "score": "The highest wins. If the lowest does, write rank in place of score.",
+}
+
+
+def ends_of(column: Column) -> dict[str, float]:
+    """Whether the header of a column of numbers says that the lowest wins, or the highest."""
+    if column.says(hints.SCORE) and not column.says(hints.NOT_A_SCORE) and not column.says(hints.PART):
+        return {"score": NAMED + CLEAR * column.says(hints.WHOLE)}
+    says_place = column.says(hints.RANK) or (column.says(hints.RESULT) and "0" not in column.counts)
+    if says_place and not column.says(hints.NOT_THE_FINISH):
+        return {"rank": NAMED + DIRECT}
+    return {"score": 0, "rank": 0}

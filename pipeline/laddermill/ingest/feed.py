@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 import numpy as np
 import pyarrow.compute as pc
 
-from laddermill.errors import DataError, UsageError, warn
+from laddermill.errors import DataError, DateOrderError, UsageError, warn
 from laddermill.ingest import parts
 from laddermill.ingest.cells.faults import SAME_MATCH, explain_bad_rows
 from laddermill.ingest.columns import check_chosen
@@ -170,7 +170,7 @@ def _settle_day_order(log: ParsedLog, settled: set[bool]) -> bool | None:
     elif dates.either:
         if len(settled) != 1:
             line, value = dates.either
-            raise DataError(
+            raise DateOrderError(
                 f"{log.label}, {log.unit} {line}: {quoted(value)} could have the day or the month first, "
                 "and no date in the file settles it.\n"
                 f"Say which: {_DAY_FIRST_ADVICE}"

@@ -1,7 +1,9 @@
 """`check`: read logs as a run would, and keep nothing."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from laddermill.errors import DataError
 from laddermill.ingest.reader import ParsedLog
@@ -11,6 +13,7 @@ from laddermill.jobs.request import Request
 from laddermill.jobs.update import next_version
 from laddermill.model.calendar import Calendar
 from laddermill.queries.examples import examples
+from laddermill.replay.view import LadderView
 from laddermill.runtime.spool import Spool, temporary_folder
 from laddermill.runtime.workers import Runtime
 from laddermill.store.catalog import Version
@@ -24,12 +27,15 @@ class Checked:
     result: Version | DataError
     players: int = 0
     stopped_by_rows: bool = False
-    # A few matches as sentences, and whether the latest include more than duels.
+    # A few matches as sentences, and what `look` made of the ladder.
     examples: list[str] = field(default_factory=list)
-    has_teams: bool = False
+    seen: Any = None
 
 
-def check(request: Request, runtime: Runtime) -> Checked:
+def check(
+    request: Request, runtime: Runtime, look: Callable[[LadderView], Any] = lambda view: None
+) -> Checked:
+    """`look` is shown the ladder, which is gone when this returns."""
     with temporary_folder(Path(), runtime) as scratch:
         spool = Spool(scratch, runtime.sizes.spool_bytes)
         job = unstored_job(request, spool, runtime, "check")
@@ -42,8 +48,7 @@ def check(request: Request, runtime: Runtime) -> Checked:
             is_strict = job.settings.log.on_bad_rows == "fail"
             by_rows = is_strict and not any(log.wrong_column for log in feed.logs)
             return Checked(feed.logs, calendar, error, stopped_by_rows=by_rows)
-        has_teams = bool((view.reader.load(view.reader.version.segments[-1]).sizes > 2).mean() > 0.1)
         players = view.index.count_persons(view.states_on(view.as_of)["listed"])
         return Checked(
-            feed.logs, calendar, view.reader.version, players, examples=examples(view), has_teams=has_teams
+            feed.logs, calendar, view.reader.version, players, examples=examples(view), seen=look(view)
         )

@@ -1,44 +1,88 @@
-"""`init`: guess how to read a log from a sample, check the guess on all of it, and write it down."""
+"""`init`: weigh the readings of a sample, check the best on all the logs, and write it down."""
 
 import contextlib
+import functools
 import warnings
 from collections import Counter
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from laddermill.doubts import KINDS
-from laddermill.errors import DataError, LaddermillWarning, StopError, UsageError, warn
-from laddermill.guess.hints import meaning_of_word
-from laddermill.guess.log import guess_log
-from laddermill.guess.reading import Guess, Question
+from laddermill.errors import (
+    DataError,
+    DateOrderError,
+    EncodingError,
+    LaddermillWarning,
+    SeveralArrays,
+    StopError,
+    UsageError,
+    warn,
+)
+from laddermill.guess import hints
+from laddermill.guess.candidates import readings_of
+from laddermill.guess.dates import questions_on_dates, undated
+from laddermill.guess.encodings import question_on_encoding
+from laddermill.guess.reading import NAMED, OUTCOMES, Question, Reading
 from laddermill.guess.sample import Sample, samples_of
 from laddermill.guess.settings_file import question_lines, settings_text
-from laddermill.ingest.feed import find_logs
+from laddermill.guess.weighing import SLIPS, Verdict, weigh
+from laddermill.ingest.columns import meaning_of
+from laddermill.ingest.feed import bad_rows_message, find_logs
 from laddermill.ingest.reader import ParsedLog
 from laddermill.ingest.sources.files import LOG_ENDINGS, LogFile
-from laddermill.ingest.sources.streams import ENCODING_ADVICE, first_bytes
 from laddermill.jobs.check import Checked, check
+from laddermill.jobs.choose_system import Choice, choose_system
+from laddermill.jobs.intake import read
+from laddermill.jobs.job import unstored_job
 from laddermill.jobs.request import Request
 from laddermill.model.settings import Given, Log, merge_settings, overlay
 from laddermill.outputs import side_files_of
 from laddermill.rating.rules import resolve
+from laddermill.replay.view import LadderView
 from laddermill.runtime.spool import Spool, temporary_folder
 from laddermill.runtime.workers import Runtime
 from laddermill.tables import save
 from laddermill.text import listed, quoted
 
-_MOST_REPAIRS = 5
-# Bad rows up to this share are slips in the log. More mean that the guess is wrong.
-_SLIPS = 0.03
+_SKIPPING: Given = {"log": {"on_bad_rows": "skip"}}
+_DAY_OR_MONTH = Question(
+    "Which comes first in a date? None in the log settles it.",
+    {
+        "The day: 05/01 is 5 January.": {"log": {"day_first": True}},
+        "The month: 05/01 is May 1.": {"log": {"day_first": False}},
+    },
+)
 
 
 @dataclass(frozen=True)
 class Dialogue:
-    """Who is told of the reading, and asked where it is in doubt."""
+    """Who is shown some matches, asked where the reading is in doubt, and told the rest."""
 
     show: Callable[[list[str]], None] = lambda sentences: None
     ask: Callable[[Question], str | None] = lambda question: None
+    tell: Callable[[str], None] = lambda text: None
+
+
+@dataclass
+class _Interview:
+    """What the user has said so far, and the questions that are left open."""
+
+    request: Request
+    runtime: Runtime
+    dialogue: Dialogue
+    own: Given
+    open: list[Question] = field(default_factory=list)
+
+    def settings(self, reading: Reading) -> Given:
+        return overlay({"system": "glicko2", "log": reading.log}, self.own)
+
+    def settle(self, question: Question) -> bool:
+        if question.answers and (answer := self.dialogue.ask(question)):
+            self.own = overlay(self.own, question.answers[answer])
+            return True
+        self.open.append(question)
+        return False
 
 
 def init(request: Request, path: Path, runtime: Runtime, dialogue: Dialogue) -> tuple[Given, Checked]:
@@ -50,150 +94,284 @@ def init(request: Request, path: Path, runtime: Runtime, dialogue: Dialogue) -> 
         spool = Spool(scratch, runtime.sizes.spool_bytes)
         settings, _ = resolve(own)
         files = find_logs(request.logs, settings, spool, map(Path, filter(None, side_files_of(settings))))
-        sample, guess = _first_guess(
-            max(files, key=lambda file: (file.label.lower().endswith(LOG_ENDINGS), file.size)),
-            settings.log,
-            spool,
-        )
-        _ask(guess, dialogue)
+        # Which sheets of a workbook are logs depends on the reading.
+        books = {file.label: replace(file, sheet=None) for file in reversed(files) if file.sheet}
+        files = [*(file for file in files if not file.sheet), *reversed(books.values())]
+        talk = _Interview(replace(request, logs=files, overrides={}), runtime, dialogue, own)
+        largest = max(files, key=lambda file: (file.label.lower().endswith(LOG_ENDINGS), file.size))
+        sample, verdict = _weigh_file(largest, settings.log, spool, talk)
+        reading = _choose(sample, verdict, talk)
+        for question in questions_on_dates(reading, sample):
+            is_answered = "timezone" in own if "played_at" in reading.columns else _has_dates(own)
+            if not is_answered:
+                talk.settle(question)
         checked = None
-        if not guess.questions:
-            with warnings.catch_warnings(), contextlib.suppress(DataError):
-                warnings.simplefilter("ignore", LaddermillWarning)
-                trial = overlay(_settings(guess, own, None), {"log": {"on_bad_rows": "skip"}})
-                dialogue.show(check(Request(sample.table, trial, accept=frozenset(KINDS)), runtime).examples)
-            checked = _check_and_repair(
-                replace(request, logs=files, overrides={}), guess, own, runtime, dialogue
-            )
+        if not talk.open:
+            is_shown = _show_sample(sample, reading, talk)
+            reading, checked = _check_all(reading, sample, talk)
+            if checked and checked.examples and not is_shown:
+                dialogue.show(checked.examples)
 
-    given = _settings(guess, own, checked)
-    notes = {f"log.{key}": note for key, note in guess.notes.items()} | {
-        "system": "laddermill evaluate compares the systems on this log."
-    }
-    save(path, lambda sink: sink.write(settings_text(sample.label, given, notes, guess.questions).encode()))
-    if guess.questions or checked is None:
-        asked = "\n".join(line for question in guess.questions for line in question_lines(question))
+    choice: Choice | None = checked.seen if checked else None
+    given = overlay(talk.settings(reading), overlay(choice.settings, talk.own) if choice else {})
+    notes = {f"log.{key}": note for key, note in reading.notes.items()}
+    notes |= {"system": choice.reason} if choice else {}
+    save(path, lambda sink: sink.write(settings_text(sample.label, given, notes, talk.open).encode()))
+    if talk.open or checked is None:
+        asked = "\n".join(line for question in talk.open for line in question_lines(question))
         raise DataError(
             f"{asked}\nThe rest is in {path}. Answer there, and then try it with laddermill check."
         )
+    if left_out := _left_out(checked.logs, resolve(given)[0].log):
+        dialogue.tell(f"Left out: {listed(left_out, len(left_out))}.")
+    if choice:
+        dialogue.tell(f"The system is {given['system']}. {choice.reason}")
     if isinstance(checked.result, StopError):
         raise type(checked.result)(f"Wrote {path}, but a run would stop:\n{checked.result}")
     return given, checked
 
 
-def _first_guess(file: LogFile, log: Log, spool: Spool) -> tuple[Sample, Guess]:
-    tried = []
+def _has_dates(own: Given) -> bool:
+    log = own.get("log", {})
+    return bool({"date", "date_format"} & log.keys()) or "played_at" in log.get("columns", {})
+
+
+@contextlib.contextmanager
+def _quietly() -> Iterator[None]:
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", LaddermillWarning)
+        yield
+
+
+def _samples(file: LogFile, log: Log, spool: Spool, talk: _Interview) -> list[Sample]:
     try:
-        for sample in samples_of(file, log, spool):
-            tried.append((sample, guess_log(sample)))
-            if (guess := tried[-1][1]) and not guess.questions:
-                break
-    except DataError as error:
-        if ENCODING_ADVICE not in str(error) or log.encoding != Log().encoding:
+        return list(samples_of(file, log, spool))
+    except EncodingError:
+        question = question_on_encoding(file)
+        if log.encoding != Log().encoding or not question.answers:
             raise
-        encoding = "utf-16" if first_bytes(file)[:2] in (b"\xff\xfe", b"\xfe\xff") else "cp1252"
-        sample, guess = _first_guess(file, log._replace(encoding=encoding), spool)
-        guess.set({"encoding": encoding}, "The file is not UTF-8. If names look wrong, this is.")
-        return sample, guess
-    sample, guess = min(tried, key=lambda pair: (pair[1] is None, bool(pair[1] and pair[1].questions)))
+    except SeveralArrays as error:
+        if log.records:
+            raise
+        answers = {f"{quoted(path)}.": {"log": {"records": path}} for path in error.paths}
+        holding = {name: own for name, own in answers.items() if _holds_matches(file, log, spool, own["log"])}
+        question = Question("Which list holds the matches?", holding or answers)
+        if len(holding) == 1:
+            talk.own = overlay(talk.own, *holding.values())
+            return _samples(file, resolve(talk.own)[0].log, spool, talk)
+    # With the question open, the first answer serves to work out the rest.
+    is_settled = talk.settle(question)
+    said = talk.own if is_settled else next(iter(question.answers.values()))
+    keys = {key: said["log"][key] for key in ("encoding", "records") if key in said["log"]}
+    return _samples(file, log._replace(**keys), spool, talk)
+
+
+def _holds_matches(file: LogFile, log: Log, spool: Spool, settings: Given) -> bool:
+    return any(len(own) and readings_of(own, {}) for own in samples_of(file, log._replace(**settings), spool))
+
+
+def _weigh_file(file: LogFile, log: Log, spool: Spool, talk: _Interview) -> tuple[Sample, Verdict]:
+    """Of the ways to open a file, the one with the best reading counts."""
+    tried = []
+    for sample in _samples(file, log, spool, talk):
+        if sample.is_defined:
+            is_dated = any(column.counts for column in sample.named(["played_at"]))
+            return sample, Verdict([Reading() if is_dated else undated(Reading())], is_clear=True)
+        readings = readings_of(sample, talk.own.get("log", {})) if len(sample) else []
+        tried.append((sample, weigh(readings, sample, functools.partial(_load, sample, spool, talk))))
+
+    def standing(pair: tuple[Sample, Verdict]) -> tuple[float, ...]:
+        sample, verdict = pair
+        best = verdict.readings[0] if verdict.readings else Reading()
+        # Unfolded, a list of players may be longer than any in the sample.
+        is_unfolded = "unfold" in sample.settings
+        if is_unfolded and not any(own.header.startswith(sample.settings["unfold"]) for own in best.players):
+            return (False,)
+        return best.for_outcome >= NAMED, verdict.is_clear, bool(best.players), is_unfolded, len(sample) > 0
+
+    sample, verdict = max(tried, key=standing)
     if not len(sample):
         raise DataError(f"{sample.label} has no rows, so there is nothing to go by.")
-    if guess is None and log.columns:
-        guess = Guess()
-    text = (
-        f"Which columns hold the players and the outcome? Name them under [log.columns]. The headers: "
-        f"{listed(sample.table.column_names)}."
+    return sample, verdict
+
+
+def _load(sample: Sample, spool: Spool, talk: _Interview, reading: Reading) -> tuple[ParsedLog, list[str]]:
+    given = overlay(talk.settings(reading), _SKIPPING)
+    for order in ({}, {"log": {"day_first": True}}):
+        request = Request(sample.table, overlay(given, order), accept=frozenset(KINDS))
+        with _quietly(), contextlib.suppress(DateOrderError):
+            intake = read(unstored_job(request, spool, talk.runtime))
+            break
+    log, names = intake.feed.logs[0], intake.roster.names.strings
+    return log, names.take(intake.feed.codes[0]).to_pylist() if len(names) else []
+
+
+def _choose(sample: Sample, verdict: Verdict, talk: _Interview) -> Reading:
+    """The clear reading, or the one that the user picks. Failing that, what all the answers share."""
+    if verdict.is_clear:
+        return verdict.readings[0]
+    # Until the question is answered, a run with the file has to fail.
+    known = {meaning_of(header) for header in sample.headers}
+    unsaid = Reading().setting({"columns": {name: "" for name in (*OUTCOMES, "loser") if name in known}})
+    if not verdict.readings:
+        text = "Which columns hold the players and the outcome? Name them under [log.columns]."
+        cause = f" The likeliest do not load: {verdict.error}" if verdict.error else ""
+        talk.open.append(Question(f"{text} The headers: {listed(sample.headers)}.{cause}"))
+        return Reading()
+    readings: dict[str, Reading] = {}
+    for reading in verdict.readings:
+        doubts = "".join(f" But {objection}." for objection in reading.objections)
+        readings.setdefault(reading.sentence + doubts, reading)
+    common = _common([reading.log for reading in readings.values()])
+    common = overlay(common, {"columns": dict.fromkeys((*OUTCOMES, "loser", "places"))})
+    answers = {sentence: {"log": _beyond(reading.log, common)} for sentence, reading in readings.items()}
+    question = Question("Who won? Choose the reading that is true.", answers)
+    if answer := talk.dialogue.ask(question):
+        return readings[answer]
+    talk.open.append(question)
+    return replace(unsaid.setting(common), notes=verdict.readings[0].notes)
+
+
+def _common(tables: list[Given]) -> Given:
+    shared = {key: [table[key] for table in tables] for key in tables[0] if all(key in own for own in tables)}
+    return {
+        key: _common(values) if key == "columns" else values[0]
+        for key, values in shared.items()
+        if key == "columns" or all(value == values[0] for value in values)
+    }
+
+
+def _beyond(table: Given, common: Given) -> Given:
+    columns = {name: own for name, own in table["columns"].items() if name not in common["columns"]}
+    return {key: value for key, value in table.items() if key not in common} | {"columns": columns}
+
+
+def _show_sample(sample: Sample, reading: Reading, talk: _Interview) -> bool:
+    """A large log takes a while to check, and a wrong reading can be seen before that."""
+    with _quietly(), contextlib.suppress(DataError):
+        request = Request(sample.table, overlay(talk.settings(reading), _SKIPPING), accept=frozenset(KINDS))
+        if not sample.is_defined and (examples := check(request, talk.runtime).examples):
+            talk.dialogue.show(examples)
+            return True
+    return False
+
+
+def _check_all(reading: Reading, sample: Sample, talk: _Interview) -> tuple[Reading, Checked | None]:
+    """The whole log may hold what the sample did not. With no result, a question is left open."""
+    has_home_side = "home" in reading.columns or any(
+        column.says(hints.HOME) or "white" in column.words
+        for column in sample.named(reading.columns.get("player_a", ()))
     )
-    guess = guess or Guess(questions=[Question(text)])
-    if {"result", "score", "score_a", "winner", "rank", "places"} & log.columns.keys():
-        # The user has said what the outcome is.
-        guess.questions.clear()
-        kept = guess.log.get("columns", {}).items()
-        guess.log["columns"] = {
-            name: header
-            for name, header in kept
-            if name not in ("result", "score", "score_a", "score_b", "rank")
-            and (name != "winner" or "loser" in dict(kept))
-        }
-    return sample, guess
 
+    def look(view: LadderView) -> Choice | None:
+        return None if {"system", "rating"} & talk.own.keys() else choose_system(view, has_home_side)
 
-def _ask(guess: Guess, dialogue: Dialogue) -> None:
-    for question in list(guess.questions):
-        if question.answers and (answer := dialogue.ask(question)):
-            guess.set(question.answers[answer])
-            guess.questions.remove(question)
-
-
-def _settings(guess: Guess, own: Given, checked: Checked | None) -> Given:
-    given: Given = {"system": "openskill" if checked and checked.has_teams else "glicko2"}
-    if guess.has_home_side and given["system"] == "glicko2" and "system" not in own:
-        given["rating"] = {"advantage": 60}
-    return overlay(given | {"log": guess.log}, own)
-
-
-def _check_and_repair(
-    request: Request, guess: Guess, own: Given, runtime: Runtime, dialogue: Dialogue
-) -> Checked | None:
-    """The whole log may hold what the sample did not. Gives None, and a question, if that cannot be
-    mended.
-    """
-    for _ in range(_MOST_REPAIRS):
-        logs: list[ParsedLog] = []
+    def attempt(reading: Reading, accept: frozenset[str]) -> tuple[Checked, list[str]]:
+        request = replace(talk.request, config=talk.settings(reading), accept=accept)
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always", LaddermillWarning)
-            try:
-                checked = check(replace(request, config=_settings(guess, own, None)), runtime)
-                logs, result = checked.logs, checked.result
-            except DataError as error:
-                result = error
-        if not isinstance(result, DataError):
-            for warning in caught:
-                warn(str(warning.message))
-            return checked
-        before = guess.log
-        _repair(guess, str(result), logs)
-        _ask(guess, dialogue)
-        if isinstance(result, StopError) and not guess.questions and guess.log == before:
-            return checked
-        if guess.questions or guess.log == before:
+            return check(request, talk.runtime, look), [str(warning.message) for warning in caught]
+
+    checked = None
+    with contextlib.suppress(DataError):
+        checked, messages = attempt(reading, talk.request.accept)
+    if checked is None or isinstance(checked.result, DataError):
+        # Stops are left to the user, except for the one which says that the ids are not unique.
+        lenient = frozenset(KINDS) - {"replacement"} | talk.request.accept
+        reading, surveyed = _survey(reading, sample, talk, lambda own: attempt(own, lenient)[0])
+        if surveyed is None:
+            return reading, None
+        checked, messages = attempt(reading, talk.request.accept)
+        checked = replace(checked, seen=surveyed.seen)
+    if isinstance(checked.result, DataError) and not isinstance(checked.result, StopError):
+        talk.open.append(Question(str(checked.result)))
+        return reading, None
+    for message in messages:
+        warn(message)
+    return reading, checked
+
+
+def _survey(
+    best: Reading, sample: Sample, talk: _Interview, attempt: Callable[[Reading], Checked]
+) -> tuple[Reading, Checked | None]:
+    """Of the readings that give the sample's results, take the one that loads the most of all the logs."""
+    # Neither the ids of rows nor scores beside a winner change who won.
+    has_winner = best.columns.keys() & {"winner", "result"}
+    margins = [name for name in OUTCOMES if "score" in name] + ["extra_score_a", "extra_score_b"]
+    ids = ["match_id"] * any(
+        len(c.counts) == len(sample) for c in sample.named(best.columns.get("match_id", ()))
+    )
+    plainer = dict.fromkeys(
+        map(tuple, ([], ids, margins if has_winner else [], ids + margins if has_winner else []))
+    )
+    loaded, errors = [], []
+    for names in plainer:
+        reading = best.without(*names)
+        try:
+            checked = attempt(reading.setting(_SKIPPING["log"]))
+        except DateOrderError:
+            return _survey(best, sample, talk, attempt) if talk.settle(_DAY_OR_MONTH) else (best, None)
+        except DataError as error:
+            errors.append(error)
+            continue
+        if isinstance(checked.result, DataError):
+            errors.append(checked.result)
+            continue
+        loaded.append((sum(log.rejected for log in checked.logs), reading, checked))
+        if not loaded[-1][0]:
             break
-    guess.questions = guess.questions or [Question(line) for line in str(result).splitlines()]
-    return None
+    if not loaded:
+        talk.open.append(Question(str(errors[0])))
+        return best, None
+    rejected, reading, checked = min(loaded, key=lambda each: each[0])
+    return _with_bad_rows(reading, sample, checked, talk, attempt) if rejected else (reading, checked)
 
 
-def _repair(guess: Guess, error: str, logs: list[ParsedLog]) -> None:
-    columns = guess.log.get("columns", {})
-    if "could have the day or the month first" in error:
-        answers: dict[str, Given] = {
-            "The day: 05/01 is 5 January.": {"day_first": True},
-            "The month: 05/01 is May 1.": {"day_first": False},
-        }
-        guess.questions.append(Question("Which comes first in a date? None in the log settles it.", answers))
-    elif ENCODING_ADVICE in error:
-        guess.set({"encoding": "cp1252"}, "The file is not UTF-8. If names look wrong, this is.")
-    elif "belongs to a different match" in error and not isinstance(columns.get("player"), str):
-        guess.set({"columns": {"match_id": ""}}, "These ids are not unique.")
-    elif "disagree about the outcome" in error and (columns.get("winner") or columns.get("result")):
-        guess.set({"columns": dict.fromkeys(("score", "score_a", "score_b"))})
-    elif not guess.log.get("on_bad_rows") and (
-        bad_rows := [row for log in logs for row in log.bad_rows.select(["column", "value"]).to_pylist()]
-    ):
-        outcomes = [columns.get(name) for name in ("result", "winner", "score", "score_a", "score_b")]
-        words = Counter(
-            row["value"].strip() for row in bad_rows if row["column"] in outcomes and row["value"].strip()
-        )
-        known = {
-            word: meaning
-            for word in words
-            if (meaning := meaning_of_word(word)) and word not in guess.log.get("results", {})
-        }
-        if known:
-            guess.set({"results": known})
-        elif len(bad_rows) <= _SLIPS * sum(log.matches for log in logs) + 1:
-            guess.set({"on_bad_rows": "skip"}, "A few rows cannot be read. A run lists them in rejected.csv.")
-        elif words and len(words) <= 3:
-            meanings = {"A draw.": 0.5, "Not played.": "unplayed", "Side A won.": 1, "Side B won.": 0}
-            for word in words:
-                answers = {answer: {"results": {word: meaning}} for answer, meaning in meanings.items()}
-                guess.questions.append(Question(f"What does the outcome {quoted(word)} mean?", answers))
+def _with_bad_rows(
+    reading: Reading,
+    sample: Sample,
+    checked: Checked,
+    talk: _Interview,
+    attempt: Callable[[Reading], Checked],
+) -> tuple[Reading, Checked | None]:
+    """A word for an outcome is looked up or asked about. Only slips that nothing reads are skipped."""
+    rows = [row for log in checked.logs for row in log.bad_rows.select(["column", "value"]).to_pylist()]
+    outcomes = {header for name in OUTCOMES for header in reading.columns.get(name, ())}
+    if "loser" in reading.columns:
+        outcomes -= set(reading.columns["winner"])
+    words = Counter(
+        row["value"].strip() for row in rows if row["column"] in outcomes and row["value"].strip()
+    )
+    said = talk.settings(reading)["log"].get("results", {})
+    new = [word for word in words if word not in said]
+    if known := {word: meaning for word in new if (meaning := hints.meaning_of_word(word))}:
+        return _survey(reading.setting({"results": known}), sample, talk, attempt)
+
+    are_slips = (
+        sum(log.rejected for log in checked.logs) <= SLIPS * sum(log.matches for log in checked.logs) + 1
+    )
+    is_coded = "result" in reading.columns and "player_a" in reading.columns
+    if 0 < len(new) <= 3 and (is_coded or not are_slips) and "on_bad_rows" not in talk.own.get("log", {}):
+        meanings = {"A draw.": 0.5, "Not played.": "unplayed", "Side A won.": 1, "Side B won.": 0}
+        for word in new:
+            answers = {answer: {"log": {"results": {word: meaning}}} for answer, meaning in meanings.items()}
+            talk.settle(Question(f"What does the outcome {quoted(word)} mean?", answers))
+        return (reading, None) if talk.open else _survey(reading, sample, talk, attempt)
+    if are_slips:
+        note = "A few rows cannot be read. A run lists them in rejected.csv."
+        return reading.setting(_SKIPPING["log"], note), checked
+    if "on_bad_rows" not in talk.own.get("log", {}):
+        text = f"Should the rows that cannot be read be left out?\n{bad_rows_message(checked.logs, most=3)}"
+        talk.settle(Question(text, {"Yes, leave them out.": _SKIPPING}))
+    return reading, None if talk.open else checked
+
+
+def _left_out(logs: list[ParsedLog], how: Log) -> list[str]:
+    choosing = {*how.only, *how.skip, *how.skip_rows, *how.weights}
+    unused = (
+        header
+        for log in logs
+        for index, header in enumerate(log.headers)
+        if header and index not in log.layout.indexes and header not in choosing
+    )
+    return list(dict.fromkeys(unused))

@@ -80,7 +80,7 @@ def init(to: Path, force: bool, **given: Any) -> None:
     def show(sentences: list[str]) -> None:
         say("\n".join(["It reads like this:", *(f"  {plain(sentence)}" for sentence in sentences)]))
 
-    _, checked = guessed(request(**given), to, force, Dialogue(show, _ask))
+    _, checked = guessed(request(**given), to, force, Dialogue(show, _ask, lambda text: say(plain(text))))
     show_what_a_run_would_hold(checked)
     logs = [Database(log).label if is_url(log) else log for log in given["logs"]]
     folders = itertools.chain(["ladder"], (f"ladder-{number}" for number in itertools.count(2)))

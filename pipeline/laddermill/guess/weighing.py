@@ -1,0 +1,145 @@
+"""Try the readings on the sample, and take a clear winner or ask."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from laddermill.errors import DataError
+from laddermill.guess import hints
+from laddermill.guess.reading import CLEAR, DIRECT, NAMED, OBJECTION, OUTCOMES, Reading
+from laddermill.guess.sample import Sample
+from laddermill.ingest.reader import ParsedLog
+from laddermill.model.matches import Matches
+from laddermill.text import counted
+
+# Bad rows up to this share are slips in the log. More speak against the reading.
+SLIPS = 0.03
+_MOST_TRIALS, _MOST_ANSWERS = 16, 6
+
+# Reads the sample as `run` would, and gives the name for each of the log's codes.
+Loader = Callable[[Reading], tuple[ParsedLog, list[str]]]
+
+
+@dataclass(frozen=True)
+class Trial:
+    reading: Reading
+    # For each player, a checksum of the days and places of their matches.
+    results: dict[str, int]
+    matches: int
+    rejected: int
+
+    def is_like(self, other: "Trial") -> bool:
+        """Whether the two give the same results, be it with ids in place of names."""
+        if self.results.keys() == other.results.keys():
+            return self.results == other.results
+        return sorted(self.results.values()) == sorted(other.results.values())
+
+
+@dataclass(frozen=True)
+class Verdict:
+    # One reading for each set of results, the best first. Only the first counts if it is clear.
+    readings: list[Reading]
+    is_clear: bool = False
+    # Why the best reading that does not load fails.
+    error: DataError | None = None
+
+
+def weigh(readings: Sequence[Reading], sample: Sample, load: Loader) -> Verdict:
+    trials: list[Trial] = []
+    errors = []
+    ranked = sorted(
+        (_unexplained(reading, sample) for reading in readings),
+        key=lambda reading: (not reading.is_plain, -reading.weight),
+    )
+    for reading in ranked[:_MOST_TRIALS]:
+        # A trial can only lower a weight.
+        if any(trial.reading.weight > reading.weight + 2 * OBJECTION for trial in trials):
+            break
+        try:
+            trial = _trial(reading, *load(reading))
+        except DataError as error:
+            errors.append(error)
+            continue
+        if trial.matches > trial.rejected:
+            trials.append(trial)
+    trials = [replace(trial, reading=_beside_the_others(trial, trials)) for trial in trials]
+    trials.sort(key=lambda trial: (-trial.reading.weight, trial.reading.is_plain))
+    distinct = [own for n, own in enumerate(trials) if not any(own.is_like(other) for other in trials[:n])]
+    if not distinct:
+        return Verdict([], error=next(iter(errors), None))
+
+    best, *rivals = (trial.reading for trial in distinct)
+    plain = [trial.reading for trial in trials if trial.reading.is_plain and not trial.is_like(distinct[0])]
+    is_clear = (
+        best.for_outcome >= CLEAR
+        and not best.objections
+        and all(rival.weight <= best.weight - CLEAR + 1e-9 for rival in rivals)
+        # What a plain `run` reads is overruled only by a reading that takes in more.
+        and all(own.objections or _roles(own) <= best.headers for own in plain)
+    )
+    return Verdict([best, *rivals][:_MOST_ANSWERS], is_clear)
+
+
+def _roles(reading: Reading) -> set[str]:
+    outcomes = (header for name in OUTCOMES for header in reading.columns.get(name, ()))
+    return {*outcomes, *(column.name for column in reading.players)}
+
+
+def _unexplained(reading: Reading, sample: Sample) -> Reading:
+    """Object if a column that looks more like the players or the outcome is left out."""
+    spare = [c for c in sample.columns if c.name not in reading.headers and len(c.counts) > 1]
+    outcomes = [
+        c
+        for c in spare
+        if (c.says(hints.WINNER) or c.says(hints.RESULT))
+        and not (c.says(hints.NOT_THE_WINNER) or c.says(hints.PART))
+    ]
+    if outcomes and reading.for_outcome < NAMED:
+        reading = reading.despite(f"it leaves out {outcomes[0]}")
+    players = [c for c in spare if c.may_be_names and c.likeness_to_players > CLEAR]
+    if players and all(column.says(hints.NOT_A_PLAYER) for column in reading.players):
+        reading = reading.despite(f"it leaves out {players[0]}")
+    return reading
+
+
+def _trial(reading: Reading, log: ParsedLog, names: list[str]) -> Trial:
+    sums = np.zeros(len(names), np.int64)
+    for _, spooled in log.batches:
+        matches = Matches.from_arrow(spooled.glance())
+        heads = matches.offsets[:-1]
+        sides, last = (
+            np.maximum.reduceat(own, heads).astype(np.int64) for own in (matches.side, matches.place)
+        )
+        of_match = np.repeat(matches.time // 10**6 % 1_000_003 + 7919 * sides + 104_729 * last, matches.sizes)
+        np.add.at(
+            sums, matches.player, (of_match + 15_485_863 * matches.place.astype(np.int64)) ** 2 % (2**31 - 1)
+        )
+    results = {name: total for name, total in zip(names, sums.tolist(), strict=True) if total}
+    if log.rejected > SLIPS * log.matches + 1:
+        reading = reading.despite(f"{counted(log.rejected, 'match')} of the sample cannot be read")
+        # Rows that cannot be read are no reason to fall back on a reading with much less to go on.
+        reading = replace(reading, for_matches=reading.for_matches + CLEAR)
+    return Trial(reading, results, log.matches, log.rejected)
+
+
+def _beside_the_others(trial: Trial, trials: list[Trial]) -> Reading:
+    reading = trial.reading
+    if reading.is_plain:
+        # Whatever speaks against the same columns, read the same way, speaks against it too.
+        twins = [other.reading for other in trials if other.is_like(trial) and not other.reading.is_plain]
+        if twins:
+            best = max(twins, key=lambda twin: twin.weight)
+            for_outcome = min(best.for_outcome, NAMED)
+            reading = replace(
+                reading, objections=best.objections, for_outcome=for_outcome, for_matches=best.for_matches
+            )
+    for other in trials:
+        is_sound = other.reading.for_outcome >= NAMED and not other.reading.objections
+        has_its_players = trial.results.keys() <= other.results.keys()
+        if is_sound and has_its_players and other.rejected < trial.rejected and other.matches > trial.matches:
+            # Only columns that it reads itself are known to tell the same story. Others are a question.
+            if not reading.objections and not other.reading.headers <= reading.headers:
+                reading = replace(reading, for_matches=reading.for_matches + DIRECT)
+            return reading.despite("it cannot read rows that another reading can")
+    return reading
