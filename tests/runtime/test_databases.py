@@ -99,6 +99,11 @@ def test_a_role_that_can_create_nothing_fills_a_table_of_other_types(database):
     assert database.run("select * from ratings") == [(76561198000013630, 5001, "eu")]
 
 
+def test_a_blank_and_a_null_stay_apart(database):
+    Database(database.url).replace_rows("t", [pa.table({"n": [1, 2, 3], "x": ["", None, "NULL"]})])
+    assert database.run("select x from t order by n") == [("",), (None,), ("NULL",)]
+
+
 WHO = uuid.UUID(int=10)
 ODD_TYPES = pa.table(
     {

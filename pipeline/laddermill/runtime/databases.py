@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from laddermill.errors import DataError, UsageError
 from laddermill.runtime.disk import user_path
@@ -220,16 +221,22 @@ def _write_postgresql(
         _create(cursor, table, own)
     cursor.execute(f"lock table {table} in exclusive mode")  # This holds off other writers, but no reader.
     cursor.execute(f"delete from {table}")
-    values = (f"unnest(${n}::text[])::{own[name]}::{(found or own)[name]}" for n, name in enumerate(own, 1))
-    insert = f"insert into {table} ({', '.join(map(identifier, own))}) select {', '.join(values)}"
+    numbered = list(enumerate(own, 1))
+    values = (f"substr(nullif(c{n}, ''), 2)::{own[name]}::{(found or own)[name]}" for n, name in numbered)
+    insert = (
+        f"insert into {table} ({', '.join(map(identifier, own))}) select {', '.join(values)} "
+        f"from unnest({', '.join(f'${n}::text[]' for n, _ in numbered)}) "
+        f"as batch({', '.join(f'c{n}' for n, _ in numbered)})"
+    )
     for batch in batches:
         arrays = [pa.ListArray.from_arrays([0, len(column)], _postgresql_text(column)) for column in batch]
         cursor.execute(insert, pa.record_batch(arrays, [str(number) for number in range(len(arrays))]))
 
 
 def _postgresql_text(column: pa.Array) -> pa.Array:
+    """Some versions of the driver send a null in an array as "", so every value gets a mark in front."""
     if is_bytes(column.type):
-        return pa.array(
+        column = pa.array(
             [None if value is None else as_hex(value) for value in column.to_pylist()], pa.string()
         )
-    return as_strings(column).cast(pa.string())
+    return pc.binary_join_element_wise("=", as_strings(column).cast(pa.string()), "").fill_null("")
