@@ -236,3 +236,19 @@ def test_annotate_keeps_the_index_of_a_frame(index):
     rows = laddermill.annotate(log, system="elo")
     assert rows.index.equals(log.index) and list(rows)[: log.shape[1] + 1] == [*log, "rating_a_before"]
     assert list(rows.rating_a_before) == [1516, 1500]
+
+
+@pytest.mark.parametrize("minutes", ["45:00", "45 min", dt.timedelta(minutes=45)])
+def test_a_length_of_time_is_no_weight(minutes):
+    log = pd.DataFrame({"date": ["2024-01-01"], "winner": "A", "loser": "B", "minutes": minutes})
+    with pytest.raises(laddermill.DataError, match=r"(?s)length of time.*divide"):
+        laddermill.rate(log, overrides={"log.columns.weight": "minutes"})
+
+
+def test_a_table_of_the_wrong_kind_is_not_called_damaged():
+    log = pd.DataFrame({"date": ["2024-01-01"], "winner": "A", "loser": "B"})
+    with pytest.raises(laddermill.UsageError, match="table in memory"):
+        laddermill.rate(log, overrides={"ratings": log})
+    log.to_parquet("log.parquet")
+    with pytest.raises(laddermill.DataError, match='no column "pool", "player"'):
+        laddermill.diff("log.parquet", "log.parquet")

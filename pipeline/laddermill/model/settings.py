@@ -225,6 +225,10 @@ def overlay(base: Mapping[str, Any], changes: Mapping[str, Any]) -> Given:
 
 
 def _builtin(value: Any) -> Any:
+    if hasattr(value, "columns"):
+        raise UsageError(
+            "A setting cannot be a table in memory. Save it as a CSV or Parquet file, and give its path."
+        )
     return value.item() if hasattr(value, "item") else str(value)
 
 

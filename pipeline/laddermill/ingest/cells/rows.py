@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import re
 from collections.abc import Callable, Iterator
 
 import numpy as np
@@ -57,6 +58,9 @@ _HOUR_OR_SECONDS = Fault(
 )
 
 
+_LENGTH_OF_TIME = re.compile(r"\d+(:\d\d)+(\.\d+)?|\d+ ?('|m|mins?|minutes)", re.I)
+_MINUTES_ADVICE = "An ordinary match weighs 1, so divide by its length: 45 minutes of 90 weigh 0.5."
+_MINUTES = Fault("is a length of time, and not a number.", _MINUTES_ADVICE)
 # What these columns take besides yes and no.
 _GROUNDS = {
     "neutral": {"neutral": 1.0, "home": 0.0},
@@ -178,7 +182,13 @@ class Rows:
         if not self.has(name):
             return np.full(len(self), np.nan)
         with self.column(name) as array:
+            if name == "weight" and pa.types.is_duration(array.type):
+                raise cells.Unusable(f"is a length of time, and not a number. {_MINUTES_ADVICE}")
             values = cells.numbers(array, self.read_number)
+        if name == "weight" and np.isinf(values).any():
+            self.reject(
+                self.convert(name, lambda text: bool(_LENGTH_OF_TIME.fullmatch(text))) == 1, name, _MINUTES
+            )
         self.reject(np.isinf(values), name, Fault("is not a number.", NUMBER_ADVICE))
         return values
 
