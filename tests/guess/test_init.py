@@ -100,6 +100,10 @@ READ = {
     "date,player_a,player_b,result": "{t:%Y-%m-%d},{a},{b},{pick(1, 0.5, 0)}",
     "date,p1,p2,p1_set1,p2_set1,p1_set2,p2_set2,p1_set3,p2_set3": "!{t:%Y-%m-%d},{a},{b},11,0,{pick('12,10,,', '9,11,9,11')}",
     "game_id,date,player,team_score,team": "g{n},{t},{a},{x},1\ng{n},{t},{b},{y},2",
+    "id,model_a,model_b,winner_model_a,winner_model_b,winner_tie": "{n},{a},{b},{pick('1,0,0', '0,0,1', '0,1,0')}",
+    "date,Team,Opponent,GF,GA": "{t:%Y-%m-%d},{a},{b},{x},{y}",
+    "date,winner,loser,method": "{t:%Y-%m-%d},{w or a},{l or b},{'KO' if w else 'Draw (split)'}",
+    "date,home,away,home_score,away_score,status": "{t},{a},{b},{x},{y},final\n{t},{c},{d},0,0,scheduled",
     "gameid,date,side,teamname,kills,result": (
         "!g{n},{t},Blue,{a},{r},{pick(1, 0)}\ng{n},{t},Red,{b},{s},{pick(0, 1)}"
     ),
@@ -111,6 +115,10 @@ ASKED = {
     "date,home,away,score": "!{t:%Y-%m-%d},{a},{b},{hi}-{lo}",
     "date,home,away,score_x,score_z": "{t:%Y-%m-%d},{a},{b},{y},{x}",
     "date,team1,team2,toss_winner,team1_rank,team2_rank": "{t:%Y-%m-%d},{a},{b},{toss},{r},{s}",
+    "date,winner,loser,score": "{t:%Y-%m-%d},{w or a},{l or b},{hi}-{lo}",
+    "date,team1,team2,runs1,runs2,result": "!{t:%Y-%m-%d},{a},{b},{r},{s},{w} won by {r} runs",
+    "date,game,player,strokes": "!{t:%Y-%m-%d},{n},{a},{70 - x}\n{t:%Y-%m-%d},{n},{b},{70 - y}",
+    "date,game,player,position,points": "!{t:%Y-%m-%d},{n},{a},1,{x}\n{t:%Y-%m-%d},{n},{b},2,{y}",
     "date,kwanza,pili": "!{t:%Y-%m-%d},{l},{w}",
     "date,p1,p2,result": "!{t:%Y-%m-%d},{a},{b},{pick('kushoto', 'kulia')}",
 }

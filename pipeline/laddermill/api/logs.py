@@ -28,7 +28,7 @@ from laddermill.jobs import evaluate as evaluate_job
 from laddermill.jobs import init as init_job
 from laddermill.jobs import rate as rate_job
 from laddermill.jobs import tune as tune_job
-from laddermill.jobs.init import Dialogue as Dialogue
+from laddermill.jobs.interview import Dialogue as Dialogue
 from laddermill.jobs.request import Request
 from laddermill.model.calendar import Day
 from laddermill.model.settings import Config

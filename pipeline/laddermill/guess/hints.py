@@ -95,9 +95,10 @@ RESULT = Words(
     "judgment decision preference vote* wl 1x2 результат* исход 結果* 结果* 勝敗* 결과*"
 )
 SCORE = Words(
-    "score* goal* gol gols goles gole pts point* runs sets games frames legs maps rounds ft fthg ftag hg "
-    "ag tore* punkte* satze buts but puntos puntuacion marcador placar pontos punt* reti doelpunt* mal "
-    "maal* poang pisteet bramki skor* счет* гол* очки 得点* 点数* 得分* 比分* スコア* 점수*"
+    "score* goal* gf ga gol gols goles gole pts point* runs sets games frames legs maps rounds "
+    "ft fthg ftag hg ag tore* punkte* satze buts but puntos puntuacion marcador placar pontos "
+    "punt* reti doelpunt* mal maal* poang pisteet bramki skor* счет* гол* очки 得点* 点数* 得分* 比分* "
+    "スコア* 점수*"
 )
 WHOLE = Words("ft ftr fthg ftag full* final* total* end* sets frames maps")
 PART = Words(
@@ -128,10 +129,11 @@ DRAW = Words(
     "tasapeli berabere ничья 引き分け* 引分* 平* 和* 무승부* both neither equal"
 )
 UNPLAYED = Words(
-    "postpon* ppd pp cancel* canc abandon* abd suspended void annul* unplayed scheduled tbd tba bye nr nc "
-    "v vs walkover wo abgesagt verlegt ausgefallen aplazado suspendido reporte rinviat* adiado afgelast "
-    "中止* 延期*"
+    "postpon* ppd pp cancel* canc abandon* abd suspended void annul* unplayed scheduled "
+    "upcoming tbd tba bye nr nc v vs walkover wo abgesagt verlegt ausgefallen aplazado "
+    "suspendido reporte rinviat* adiado afgelast 中止* 延期*"
 )
+FINISHED = Words("finished completed complete played ended")
 _NO_RESULT = ("no result", "no contest", "not played", "w o", "p p", "")
 
 

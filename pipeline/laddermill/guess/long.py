@@ -158,7 +158,25 @@ def _with_outcomes(base: Reading, spare: list[Column], match: np.ndarray) -> Ite
                 places.append(column)
             end = {"rank": "The lowest", "score": "The highest", "result": "A win under"}[name]
             reading = replace(base, sentence=f"{end} {column} won, {where}.", for_outcome=weight)
-            yield _with_sides(reading, name, column, teams, match)
+            reading = _with_sides(reading, name, column, teams, match)
+            # A "position" may be a seat or a role. A place goes with the highest score, or with the lowest.
+            scores = [c for c in spare if c.is_numeric and c.is_filled.all() and ends_of(c).get("score")]
+            is_checked = name == "rank" and weight and scores and "team" not in reading.columns
+            if is_checked and not any(_decides(own, column, match) for own in scores):
+                # The scores may just as well be the column that means something else.
+                reading = replace(reading, for_matches=reading.for_matches + DIRECT)
+                reading = reading.despite(f"{scores[0]} often says otherwise")
+            yield reading
+
+
+def _decides(score: Column, rank: Column, match: np.ndarray) -> bool:
+    is_first = rank.numbers == 1
+    for points in (score.numbers, -score.numbers) if is_first.any() else []:
+        best = np.full(match.max() + 1, -np.inf)
+        np.fmax.at(best, match, points)
+        if (points == best[match])[is_first].mean() > 0.8:
+            return True
+    return not is_first.any()
 
 
 def _kinds_of(column: Column, match: np.ndarray) -> dict[str, float]:

@@ -90,6 +90,10 @@ def outcomes_of(sample: Sample, sides: Sides, taken: Collection[Column]) -> list
     numeric.sort(key=lambda column: column.index)
     pairs = [pair for a, b in itertools.combinations(numeric, 2) if (pair := _scores(a, b, sides))]
     pairs = [pair for pair in pairs if not _has_a_third(pair, numeric)]
+    flags = {
+        c for pair in pairs if pair.weight == NAMED + DIRECT and 0.5 in pair.result for c in pair.sources
+    }
+    found = [each for each in found if each and flags.isdisjoint(each.sources)]
     sets = list(_sets(pairs))
     whole = [pair for pair in pairs if not any(pair.sources[0] in own.sources for own in sets)]
     found += [_with_extra_time(pair, pairs) for pair in whole if np.isfinite(pair.result).mean() > 0.3]
@@ -144,6 +148,8 @@ def _side_in(word: str, sides: Sides) -> float | None:
 def _coded(column: Column, sides: Sides) -> Outcome | None:
     """A few words or numbers, such as H, D and A; `left` and `right`; or 1 and 0 under `home_win`."""
     if any(column.says(words) for words in (hints.NOT_THE_WINNER, hints.PART, hints.LOSER)):
+        return None
+    if column.says(hints.DRAW) and column.is_numeric and len(column.words[-1]) > 1:
         return None
     if len(column.counts) > 12 and column.share(_MARGIN.fullmatch) < 0.8:
         return None
@@ -225,11 +231,8 @@ def _scoreline(column: Column, sides: Sides) -> Outcome | None:
     if not np.isfinite(result).any():
         return None
     words = _other_words(column, np.isnan(result))
-    # With the visitor first, the scores may follow the columns or the custom. Between the two they are clear.
-    first, second = (side[0].index for side in sides.columns)
-    is_between = second < column.index < first
-    outcome = Outcome({"score": [column]}, result, weight, is_between or not sides.are_against_custom, words)
-    return outcome.reversed() if is_between and sides.are_against_custom else outcome
+    # With the visitor first, the scores may follow the columns or the custom of home first.
+    return Outcome({"score": [column]}, result, weight, not sides.are_against_custom, words)
 
 
 def _scores(a: Column, b: Column, sides: Sides) -> Outcome | None:
@@ -247,7 +250,7 @@ def _scores(a: Column, b: Column, sides: Sides) -> Outcome | None:
         if (
             (are_parts and len(a.words) == 2)
             or (own[0].isdigit() and differences > 1)
-            or (stems[0] != stems[1] and likeness(a, b) <= 0.6)
+            or (stems[0] != stems[1] and likeness(a, b) < (0.5 if len(a.header) == 2 else 0.6))
         ):
             return None
         is_oriented = True
@@ -260,6 +263,13 @@ def _scores(a: Column, b: Column, sides: Sides) -> Outcome | None:
             return None
         a, b = (a, b) if first is sides.columns[0] else (b, a)
     weight = _weight_of_scores(a, b)
+    if (
+        a.says(hints.WINNER)
+        and not a.says(hints.NOT_THE_WINNER)
+        and not a.says(hints.PART)
+        and {*a.counts, *b.counts} == {"0", "1"}
+    ):
+        weight = NAMED + DIRECT  # A flag for each side's win. With neither, the match is drawn.
     may_be_ranks = (
         not a.says(hints.SCORE) and not a.says(hints.PART) and set(a.counts) | set(b.counts) <= {"1", "2"}
     )

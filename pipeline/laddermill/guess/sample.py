@@ -101,7 +101,10 @@ class Column:
         if self.is_numeric:
             says_who = (self._says_who or self.says(hints.ID)) and not self._says_more
             return (
-                (says_who or not self.words) and not self.says(hints.SCORE) and self.share(str.isdigit) == 1
+                (says_who or not self.words)
+                and not self.counts.keys() <= {"0", "1"}
+                and not self.says(hints.SCORE)
+                and self.share(str.isdigit) == 1
             )
         is_outcome = self.share(
             lambda value: (

@@ -16,7 +16,7 @@ _OPPOSITES = (
     (hints.AWAY, ("a", "v")),
     (hints.WINNER, ()),
     (hints.LOSER, ()),
-    (hints.OPPONENT, ()),
+    (hints.OPPONENT, ("a",)),
 )
 
 
@@ -48,7 +48,7 @@ class Sides:
             lambda side: own[side].isalpha() and len(mark) > 2 and mark.startswith(own[side]),
             lambda side: any(own[side] in kind and mark in kind for kind in (_FIRST_MARKS, _SECOND_MARKS)),
             lambda side: mark == "12"[side] and not self.are_against_custom,
-            lambda side: mark in ("", "for") and heads[1 - side].says(hints.OPPONENT),
+            lambda side: mark in ("", "f", "for") and heads[1 - side].says(hints.OPPONENT),
         ]
         fits = ([test(0), test(1)] for test in tests)
         return next((pair.index(True) for pair in fits if pair.count(True) == 1), None)

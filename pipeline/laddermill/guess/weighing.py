@@ -71,11 +71,12 @@ def weigh(readings: Sequence[Reading], sample: Sample, load: Loader) -> Verdict:
 
     best, *rivals = (trial.reading for trial in distinct)
     plain = [trial.reading for trial in trials if trial.reading.is_plain and not trial.is_like(distinct[0])]
+    # What a plain `run` reads is overruled by a reading that takes in more, and by no other.
+    rivals_left = [own for own in rivals if not (own.is_plain and own.headers < best.headers)]
     is_clear = (
         best.for_outcome >= CLEAR
         and not best.objections
-        and all(rival.weight <= best.weight - CLEAR + 1e-9 for rival in rivals)
-        # What a plain `run` reads is overruled only by a reading that takes in more.
+        and all(rival.weight <= best.weight - CLEAR + 1e-9 for rival in rivals_left)
         and all(own.objections or _roles(own) <= best.headers for own in plain)
     )
     return Verdict([best, *rivals][:_MOST_ANSWERS], is_clear)
@@ -97,6 +98,14 @@ def _unexplained(reading: Reading, sample: Sample) -> Reading:
     ]
     if outcomes and reading.for_outcome < NAMED:
         reading = reading.despite(f"it leaves out {outcomes[0]}")
+    # A sentence such as "Kent won by 5 runs" cannot be read, but it may overrule the scores.
+    for column in outcomes if not reading.columns.keys() & {"winner", "result", "rank"} else []:
+        rows = zip(*(own.cells[:30] for own in (column, *reading.players)), strict=True)
+        if (
+            np.mean([any(name and cell.startswith(f"{name} ") for name in names) for cell, *names in rows])
+            > 0.5
+        ):
+            reading = reading.despite(f"it cannot check the words under {column}")
     players = [c for c in spare if c.may_be_names and c.likeness_to_players > CLEAR]
     if players and all(column.says(hints.NOT_A_PLAYER) for column in reading.players):
         reading = reading.despite(f"it leaves out {players[0]}")
@@ -116,7 +125,9 @@ def _trial(reading: Reading, log: ParsedLog, names: list[str]) -> Trial:
             sums, matches.player, (of_match + 15_485_863 * matches.place.astype(np.int64)) ** 2 % (2**31 - 1)
         )
     results = {name: total for name, total in zip(names, sums.tolist(), strict=True) if total}
-    if log.rejected > SLIPS * log.matches + 1:
+    # Between two sides, a match against oneself is the log's fault, and any reading would have it.
+    twice = log.bad_rows["fault_kind"].to_pylist().count("twice") if "player_a" in reading.columns else 0
+    if log.rejected - twice > SLIPS * log.matches + 1:
         reading = reading.despite(f"{counted(log.rejected, 'match')} of the sample cannot be read")
         # Rows that cannot be read are no reason to fall back on a reading with much less to go on.
         reading = replace(reading, for_matches=reading.for_matches + CLEAR)

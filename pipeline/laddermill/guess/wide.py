@@ -1,5 +1,6 @@
 """The readings of a log with a row for each match."""
 
+import itertools
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
@@ -39,6 +40,7 @@ def wide_readings(sample: Sample, group: list[Column]) -> Iterator[Reading]:
         twins = _twins(sides, dates)
         for outcome in outcomes:
             reading = _by_outcome(base, sides, outcome, outcomes)
+            reading = _without_fixtures(reading, sample, outcome)
             yield _counted_once(reading, sample, twins, outcome.result)
         yield from _winner_first(base, sample, sides, outcomes)
     if len(group) > 2:
@@ -80,8 +82,26 @@ def _by_outcome(base: Reading, sides: Sides, outcome: Outcome, outcomes: list[Ou
         is_outweighed = is_confirmed or (other.weight <= outcome.weight - CLEAR and outcome.is_score)
         if is_telling and outcome.agreement(other) < 0.8 and (not is_outweighed or not other.is_score):
             return reading.despite(f"{other.sources[0]} often says otherwise")
-    if "score" in outcome.columns and outcome.is_lopsided and not is_confirmed and sides.have_an_order:
+    is_by_seat = sides.have_an_order and not first[0].says(hints.WINNER)
+    if "score" in outcome.columns and outcome.is_lopsided and not is_confirmed and is_by_seat:
         return reading.despite("one side would always win, so the winner's score may be written first")
+    return reading
+
+
+def _without_fixtures(reading: Reading, sample: Sample, outcome: Outcome) -> Reading:
+    """Some exports give a match that is still to come a score of 0-0, and say so in another column."""
+    is_nil = np.all([np.isin(column.cells, ("0", "0.0", "0-0", "0:0")) for column in outcome.sources], axis=0)
+    for column in sample.columns if outcome.is_score and is_nil.any() else []:
+        if 1 < len(column.counts) <= 12 and column.name not in reading.headers:
+            is_flag = column.says(hints.FINISHED)
+            words = [
+                word
+                for word in column.counts
+                if (read_switch(word) == 0 if is_flag else len(word) > 2 and hints.UNPLAYED.are_in(word))
+                and is_nil[column.cells == word].mean() > 0.8
+            ]
+            if words:
+                return reading.setting({"skip": {column.name: words}}, "These were not played.")
     return reading
 
 
@@ -111,9 +131,13 @@ def _winner_first(base: Reading, sample: Sample, sides: Sides, outcomes: list[Ou
             margin = max(margins, key=lambda outcome: outcome.weight)
             reading = reading.setting(naming(**margin.columns), "This gives only the margin.")
         marked = _with_draws(reading, sample) if is_named else None
-        if not marked and any("score_a" in each.columns and 0.5 in each.result for each in margins):
+        if not marked and any(
+            (each.result == 0.5).mean() > 0.02 * ("score" in each.columns) for each in margins
+        ):
             # Level scores may be draws, or may have been settled otherwise.
-            reading = replace(reading, for_outcome=min(reading.for_outcome, NAMED))
+            reading = replace(
+                reading, for_outcome=min(reading.for_outcome, NAMED * (not winner[0].says(hints.DRAW)))
+            )
         yield marked or reading
 
 
@@ -127,9 +151,10 @@ def _with_draws(reading: Reading, sample: Sample) -> Reading | None:
             and column.share(lambda word: read_switch(word) <= 1) == 1
         )
         draws = {
-            word: read_switch(word) == 1 if is_flag else word.casefold() in DRAWS for word in column.counts
+            word: read_switch(word) == 1 if is_flag else not set(DRAWS).isdisjoint(hints.words_of(word)[:1])
+            for word in itertools.islice(column.counts, 41)
         }
-        if len(draws) <= 12 and any(draws.values()) and column not in reading.players:
+        if len(draws) <= 40 and any(draws.values()) and column not in reading.players:
             results = {word: 0.5 if is_draw else 1.0 for word, is_draw in draws.items()}
             return reading.using("This marks the draws.", result=[column]).setting({"results": results})
     return None
@@ -161,9 +186,11 @@ def _counted_once(reading: Reading, sample: Sample, twins: np.ndarray, result: n
         column
         for column in sample.columns
         if len(set(column.cells)) == 2
-        and column.name not in reading.headers
+        and column not in reading.players
         and (column.cells[twins[:, 0]] != column.cells[twins[:, 1]]).all()
     ]
+    # Keeping only the wins is the last resort, since it loses who was at home.
+    flags.sort(key=lambda column: column.says(hints.RESULT) or column.says(hints.WINNER))
     if not flags:
         return reading.despite("each match is there twice, once from each side")
     values = sorted(set(flags[0].cells))

@@ -3,9 +3,8 @@
 import contextlib
 import functools
 import warnings
-from collections import Counter
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from laddermill.doubts import KINDS
@@ -17,72 +16,32 @@ from laddermill.errors import (
     SeveralArrays,
     StopError,
     UsageError,
-    warn,
 )
-from laddermill.guess import hints
 from laddermill.guess.candidates import readings_of
 from laddermill.guess.dates import questions_on_dates, undated
 from laddermill.guess.encodings import question_on_encoding
 from laddermill.guess.reading import NAMED, OUTCOMES, Question, Reading
 from laddermill.guess.sample import Sample, samples_of
 from laddermill.guess.settings_file import question_lines, settings_text
-from laddermill.guess.weighing import SLIPS, Verdict, weigh
+from laddermill.guess.weighing import Verdict, weigh
 from laddermill.ingest.columns import meaning_of
-from laddermill.ingest.feed import bad_rows_message, find_logs
+from laddermill.ingest.feed import find_logs
 from laddermill.ingest.reader import ParsedLog
 from laddermill.ingest.sources.files import LOG_ENDINGS, LogFile
 from laddermill.jobs.check import Checked, check
-from laddermill.jobs.choose_system import Choice, choose_system
+from laddermill.jobs.choose_system import Choice
 from laddermill.jobs.intake import read
+from laddermill.jobs.interview import SKIPPING, Dialogue, Interview
 from laddermill.jobs.job import unstored_job
 from laddermill.jobs.request import Request
+from laddermill.jobs.survey import check_all
 from laddermill.model.settings import Given, Log, merge_settings, overlay
 from laddermill.outputs import side_files_of
 from laddermill.rating.rules import resolve
-from laddermill.replay.view import LadderView
 from laddermill.runtime.spool import Spool, temporary_folder
 from laddermill.runtime.workers import Runtime
 from laddermill.tables import save
 from laddermill.text import listed, quoted
-
-_SKIPPING: Given = {"log": {"on_bad_rows": "skip"}}
-_DAY_OR_MONTH = Question(
-    "Which comes first in a date? None in the log settles it.",
-    {
-        "The day: 05/01 is 5 January.": {"log": {"day_first": True}},
-        "The month: 05/01 is May 1.": {"log": {"day_first": False}},
-    },
-)
-
-
-@dataclass(frozen=True)
-class Dialogue:
-    """Who is shown some matches, asked where the reading is in doubt, and told the rest."""
-
-    show: Callable[[list[str]], None] = lambda sentences: None
-    ask: Callable[[Question], str | None] = lambda question: None
-    tell: Callable[[str], None] = lambda text: None
-
-
-@dataclass
-class _Interview:
-    """What the user has said so far, and the questions that are left open."""
-
-    request: Request
-    runtime: Runtime
-    dialogue: Dialogue
-    own: Given
-    open: list[Question] = field(default_factory=list)
-
-    def settings(self, reading: Reading) -> Given:
-        return overlay({"system": "glicko2", "log": reading.log}, self.own)
-
-    def settle(self, question: Question) -> bool:
-        if question.answers and (answer := self.dialogue.ask(question)):
-            self.own = overlay(self.own, question.answers[answer])
-            return True
-        self.open.append(question)
-        return False
 
 
 def init(request: Request, path: Path, runtime: Runtime, dialogue: Dialogue) -> tuple[Given, Checked]:
@@ -97,7 +56,7 @@ def init(request: Request, path: Path, runtime: Runtime, dialogue: Dialogue) -> 
         # Which sheets of a workbook are logs depends on the reading.
         books = {file.label: replace(file, sheet=None) for file in reversed(files) if file.sheet}
         files = [*(file for file in files if not file.sheet), *reversed(books.values())]
-        talk = _Interview(replace(request, logs=files, overrides={}), runtime, dialogue, own)
+        talk = Interview(replace(request, logs=files, overrides={}), runtime, dialogue, own)
         largest = max(files, key=lambda file: (file.label.lower().endswith(LOG_ENDINGS), file.size))
         sample, verdict = _weigh_file(largest, settings.log, spool, talk)
         reading = _choose(sample, verdict, talk)
@@ -108,7 +67,7 @@ def init(request: Request, path: Path, runtime: Runtime, dialogue: Dialogue) -> 
         checked = None
         if not talk.open:
             is_shown = _show_sample(sample, reading, talk)
-            reading, checked = _check_all(reading, sample, talk)
+            reading, checked = check_all(reading, sample, talk)
             if checked and checked.examples and not is_shown:
                 dialogue.show(checked.examples)
 
@@ -143,7 +102,7 @@ def _quietly() -> Iterator[None]:
         yield
 
 
-def _samples(file: LogFile, log: Log, spool: Spool, talk: _Interview) -> list[Sample]:
+def _samples(file: LogFile, log: Log, spool: Spool, talk: Interview) -> list[Sample]:
     try:
         return list(samples_of(file, log, spool))
     except EncodingError:
@@ -170,7 +129,7 @@ def _holds_matches(file: LogFile, log: Log, spool: Spool, settings: Given) -> bo
     return any(len(own) and readings_of(own, {}) for own in samples_of(file, log._replace(**settings), spool))
 
 
-def _weigh_file(file: LogFile, log: Log, spool: Spool, talk: _Interview) -> tuple[Sample, Verdict]:
+def _weigh_file(file: LogFile, log: Log, spool: Spool, talk: Interview) -> tuple[Sample, Verdict]:
     """Of the ways to open a file, the one with the best reading counts."""
     tried = []
     for sample in _samples(file, log, spool, talk):
@@ -195,8 +154,8 @@ def _weigh_file(file: LogFile, log: Log, spool: Spool, talk: _Interview) -> tupl
     return sample, verdict
 
 
-def _load(sample: Sample, spool: Spool, talk: _Interview, reading: Reading) -> tuple[ParsedLog, list[str]]:
-    given = overlay(talk.settings(reading), _SKIPPING)
+def _load(sample: Sample, spool: Spool, talk: Interview, reading: Reading) -> tuple[ParsedLog, list[str]]:
+    given = overlay(talk.settings(reading), SKIPPING)
     for order in ({}, {"log": {"day_first": True}}):
         request = Request(sample.table, overlay(given, order), accept=frozenset(KINDS))
         with _quietly(), contextlib.suppress(DateOrderError):
@@ -206,7 +165,7 @@ def _load(sample: Sample, spool: Spool, talk: _Interview, reading: Reading) -> t
     return log, names.take(intake.feed.codes[0]).to_pylist() if len(names) else []
 
 
-def _choose(sample: Sample, verdict: Verdict, talk: _Interview) -> Reading:
+def _choose(sample: Sample, verdict: Verdict, talk: Interview) -> Reading:
     """The clear reading, or the one that the user picks. Failing that, what all the answers share."""
     if verdict.is_clear:
         return verdict.readings[0]
@@ -246,124 +205,14 @@ def _beyond(table: Given, common: Given) -> Given:
     return {key: value for key, value in table.items() if key not in common} | {"columns": columns}
 
 
-def _show_sample(sample: Sample, reading: Reading, talk: _Interview) -> bool:
+def _show_sample(sample: Sample, reading: Reading, talk: Interview) -> bool:
     """A large log takes a while to check, and a wrong reading can be seen before that."""
     with _quietly(), contextlib.suppress(DataError):
-        request = Request(sample.table, overlay(talk.settings(reading), _SKIPPING), accept=frozenset(KINDS))
+        request = Request(sample.table, overlay(talk.settings(reading), SKIPPING), accept=frozenset(KINDS))
         if not sample.is_defined and (examples := check(request, talk.runtime).examples):
             talk.dialogue.show(examples)
             return True
     return False
-
-
-def _check_all(reading: Reading, sample: Sample, talk: _Interview) -> tuple[Reading, Checked | None]:
-    """The whole log may hold what the sample did not. With no result, a question is left open."""
-    has_home_side = "home" in reading.columns or any(
-        column.says(hints.HOME) or "white" in column.words
-        for column in sample.named(reading.columns.get("player_a", ()))
-    )
-
-    def look(view: LadderView) -> Choice | None:
-        return None if {"system", "rating"} & talk.own.keys() else choose_system(view, has_home_side)
-
-    def attempt(reading: Reading, accept: frozenset[str]) -> tuple[Checked, list[str]]:
-        request = replace(talk.request, config=talk.settings(reading), accept=accept)
-        with warnings.catch_warnings(record=True) as caught:
-            warnings.simplefilter("always", LaddermillWarning)
-            return check(request, talk.runtime, look), [str(warning.message) for warning in caught]
-
-    checked = None
-    with contextlib.suppress(DataError):
-        checked, messages = attempt(reading, talk.request.accept)
-    if checked is None or isinstance(checked.result, DataError):
-        # Stops are left to the user, except for the one which says that the ids are not unique.
-        lenient = frozenset(KINDS) - {"replacement"} | talk.request.accept
-        reading, surveyed = _survey(reading, sample, talk, lambda own: attempt(own, lenient)[0])
-        if surveyed is None:
-            return reading, None
-        checked, messages = attempt(reading, talk.request.accept)
-        checked = replace(checked, seen=surveyed.seen)
-    if isinstance(checked.result, DataError) and not isinstance(checked.result, StopError):
-        talk.open.append(Question(str(checked.result)))
-        return reading, None
-    for message in messages:
-        warn(message)
-    return reading, checked
-
-
-def _survey(
-    best: Reading, sample: Sample, talk: _Interview, attempt: Callable[[Reading], Checked]
-) -> tuple[Reading, Checked | None]:
-    """Of the readings that give the sample's results, take the one that loads the most of all the logs."""
-    # Neither the ids of rows nor scores beside a winner change who won.
-    has_winner = best.columns.keys() & {"winner", "result"}
-    margins = [name for name in OUTCOMES if "score" in name] + ["extra_score_a", "extra_score_b"]
-    ids = ["match_id"] * any(
-        len(c.counts) == len(sample) for c in sample.named(best.columns.get("match_id", ()))
-    )
-    plainer = dict.fromkeys(
-        map(tuple, ([], ids, margins if has_winner else [], ids + margins if has_winner else []))
-    )
-    loaded, errors = [], []
-    for names in plainer:
-        reading = best.without(*names)
-        try:
-            checked = attempt(reading.setting(_SKIPPING["log"]))
-        except DateOrderError:
-            return _survey(best, sample, talk, attempt) if talk.settle(_DAY_OR_MONTH) else (best, None)
-        except DataError as error:
-            errors.append(error)
-            continue
-        if isinstance(checked.result, DataError):
-            errors.append(checked.result)
-            continue
-        loaded.append((sum(log.rejected for log in checked.logs), reading, checked))
-        if not loaded[-1][0]:
-            break
-    if not loaded:
-        talk.open.append(Question(str(errors[0])))
-        return best, None
-    rejected, reading, checked = min(loaded, key=lambda each: each[0])
-    return _with_bad_rows(reading, sample, checked, talk, attempt) if rejected else (reading, checked)
-
-
-def _with_bad_rows(
-    reading: Reading,
-    sample: Sample,
-    checked: Checked,
-    talk: _Interview,
-    attempt: Callable[[Reading], Checked],
-) -> tuple[Reading, Checked | None]:
-    """A word for an outcome is looked up or asked about. Only slips that nothing reads are skipped."""
-    rows = [row for log in checked.logs for row in log.bad_rows.select(["column", "value"]).to_pylist()]
-    outcomes = {header for name in OUTCOMES for header in reading.columns.get(name, ())}
-    if "loser" in reading.columns:
-        outcomes -= set(reading.columns["winner"])
-    words = Counter(
-        row["value"].strip() for row in rows if row["column"] in outcomes and row["value"].strip()
-    )
-    said = talk.settings(reading)["log"].get("results", {})
-    new = [word for word in words if word not in said]
-    if known := {word: meaning for word in new if (meaning := hints.meaning_of_word(word))}:
-        return _survey(reading.setting({"results": known}), sample, talk, attempt)
-
-    are_slips = (
-        sum(log.rejected for log in checked.logs) <= SLIPS * sum(log.matches for log in checked.logs) + 1
-    )
-    is_coded = "result" in reading.columns and "player_a" in reading.columns
-    if 0 < len(new) <= 3 and (is_coded or not are_slips) and "on_bad_rows" not in talk.own.get("log", {}):
-        meanings = {"A draw.": 0.5, "Not played.": "unplayed", "Side A won.": 1, "Side B won.": 0}
-        for word in new:
-            answers = {answer: {"log": {"results": {word: meaning}}} for answer, meaning in meanings.items()}
-            talk.settle(Question(f"What does the outcome {quoted(word)} mean?", answers))
-        return (reading, None) if talk.open else _survey(reading, sample, talk, attempt)
-    if are_slips:
-        note = "A few rows cannot be read. A run lists them in rejected.csv."
-        return reading.setting(_SKIPPING["log"], note), checked
-    if "on_bad_rows" not in talk.own.get("log", {}):
-        text = f"Should the rows that cannot be read be left out?\n{bad_rows_message(checked.logs, most=3)}"
-        talk.settle(Question(text, {"Yes, leave them out.": _SKIPPING}))
-    return reading, None if talk.open else checked
 
 
 def _left_out(logs: list[ParsedLog], how: Log) -> list[str]:

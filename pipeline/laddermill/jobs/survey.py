@@ -1,0 +1,146 @@
+"""The reading that `init` has chosen from a sample, tried on all the logs."""
+
+import contextlib
+import warnings
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import replace
+
+from laddermill.doubts import KINDS
+from laddermill.errors import (
+    DataError,
+    DateOrderError,
+    LaddermillWarning,
+    StopError,
+    warn,
+)
+from laddermill.guess import hints
+from laddermill.guess.reading import OUTCOMES, Question, Reading
+from laddermill.guess.sample import Sample
+from laddermill.guess.weighing import SLIPS
+from laddermill.ingest.feed import bad_rows_message
+from laddermill.jobs.check import Checked, check
+from laddermill.jobs.choose_system import Choice, choose_system
+from laddermill.jobs.interview import SKIPPING, Interview
+from laddermill.replay.view import LadderView
+from laddermill.text import quoted
+
+_DAY_OR_MONTH = Question(
+    "Which comes first in a date? None in the log settles it.",
+    {
+        "The day: 05/01 is 5 January.": {"log": {"day_first": True}},
+        "The month: 05/01 is May 1.": {"log": {"day_first": False}},
+    },
+)
+
+
+def check_all(reading: Reading, sample: Sample, talk: Interview) -> tuple[Reading, Checked | None]:
+    """The whole log may hold what the sample did not. With no result, a question is left open."""
+    has_home_side = "home" in reading.columns or any(
+        column.says(hints.HOME) or "white" in column.words
+        for column in sample.named(reading.columns.get("player_a", ()))
+    )
+
+    def look(view: LadderView) -> Choice | None:
+        return None if {"system", "rating"} & talk.own.keys() else choose_system(view, has_home_side)
+
+    def attempt(reading: Reading, accept: frozenset[str]) -> tuple[Checked, list[str]]:
+        request = replace(talk.request, config=talk.settings(reading), accept=accept)
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always", LaddermillWarning)
+            return check(request, talk.runtime, look), [str(warning.message) for warning in caught]
+
+    checked = None
+    with contextlib.suppress(DataError):
+        checked, messages = attempt(reading, talk.request.accept)
+    if checked is None or isinstance(checked.result, DataError):
+        # Stops are left to the user, except for the one which says that the ids are not unique.
+        lenient = frozenset(KINDS) - {"replacement"} | talk.request.accept
+        reading, surveyed = _survey(reading, sample, talk, lambda own: attempt(own, lenient)[0])
+        if surveyed is None:
+            return reading, None
+        checked, messages = attempt(reading, talk.request.accept)
+        checked = replace(checked, seen=surveyed.seen)
+    if isinstance(checked.result, DataError) and not isinstance(checked.result, StopError):
+        talk.open.append(Question(str(checked.result)))
+        return reading, None
+    for message in messages:
+        warn(message)
+    return reading, checked
+
+
+def _survey(
+    best: Reading, sample: Sample, talk: Interview, attempt: Callable[[Reading], Checked]
+) -> tuple[Reading, Checked | None]:
+    """Of the readings that give the sample's results, take the one that loads the most of all the logs."""
+    # Neither the ids of rows nor scores beside a winner change who won.
+    has_winner = best.columns.keys() & {"winner", "result"}
+    margins = [name for name in OUTCOMES if "score" in name] + ["extra_score_a", "extra_score_b"]
+    ids = ["match_id"] * any(
+        len(c.counts) == len(sample) for c in sample.named(best.columns.get("match_id", ()))
+    )
+    plainer = dict.fromkeys(
+        map(tuple, ([], ids, margins if has_winner else [], ids + margins if has_winner else []))
+    )
+    loaded, errors = [], []
+    for names in plainer:
+        reading = best.without(*names)
+        try:
+            checked = attempt(reading.setting(SKIPPING["log"]))
+        except DateOrderError:
+            return _survey(best, sample, talk, attempt) if talk.settle(_DAY_OR_MONTH) else (best, None)
+        except DataError as error:
+            errors.append(error)
+            continue
+        if isinstance(checked.result, DataError):
+            errors.append(checked.result)
+            continue
+        loaded.append((sum(log.rejected for log in checked.logs), reading, checked))
+        if not loaded[-1][0]:
+            break
+    if not loaded:
+        talk.open.append(Question(str(errors[0])))
+        return best, None
+    rejected, reading, checked = min(loaded, key=lambda each: each[0])
+    return _with_bad_rows(reading, sample, checked, talk, attempt) if rejected else (reading, checked)
+
+
+def _with_bad_rows(
+    reading: Reading,
+    sample: Sample,
+    checked: Checked,
+    talk: Interview,
+    attempt: Callable[[Reading], Checked],
+) -> tuple[Reading, Checked | None]:
+    """A word for an outcome is looked up or asked about. Only slips that nothing reads are skipped."""
+    rows = [row for log in checked.logs for row in log.bad_rows.select(["column", "value"]).to_pylist()]
+    outcomes = {header for name in OUTCOMES for header in reading.columns.get(name, ())}
+    if "loser" in reading.columns:
+        outcomes -= set(reading.columns["winner"])
+    words = Counter(
+        row["value"].strip() for row in rows if row["column"] in outcomes and row["value"].strip()
+    )
+    said = talk.settings(reading)["log"].get("results", {})
+    new = [word for word in words if word not in said]
+    # Beside a winner and a loser, any other word is a way to win.
+    usual = 1.0 if {"loser", "result"} <= reading.columns.keys() else None
+    if known := {word: meaning for word in new if (meaning := hints.meaning_of_word(word) or usual)}:
+        return _survey(reading.setting({"results": known}), sample, talk, attempt)
+
+    are_slips = (
+        sum(log.rejected for log in checked.logs) <= SLIPS * sum(log.matches for log in checked.logs) + 1
+    )
+    is_coded = "result" in reading.columns and "player_a" in reading.columns
+    if 0 < len(new) <= 3 and (is_coded or not are_slips) and "on_bad_rows" not in talk.own.get("log", {}):
+        meanings = {"A draw.": 0.5, "Not played.": "unplayed", "Side A won.": 1, "Side B won.": 0}
+        for word in new:
+            answers = {answer: {"log": {"results": {word: meaning}}} for answer, meaning in meanings.items()}
+            talk.settle(Question(f"What does the outcome {quoted(word)} mean?", answers))
+        return (reading, None) if talk.open else _survey(reading, sample, talk, attempt)
+    if are_slips:
+        note = "A few rows cannot be read. A run lists them in rejected.csv."
+        return reading.setting(SKIPPING["log"], note), checked
+    if "on_bad_rows" not in talk.own.get("log", {}):
+        text = f"Should the rows that cannot be read be left out?\n{bad_rows_message(checked.logs, most=3)}"
+        talk.settle(Question(text, {"Yes, leave them out.": SKIPPING}))
+    return reading, None if talk.open else checked
