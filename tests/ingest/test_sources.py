@@ -21,6 +21,7 @@ from hypothesis import given, settings
 import laddermill
 from laddermill import limits
 from laddermill.runtime.databases import Database
+from laddermill.store.catalog import plain_place
 from support import (
     HEADER,
     PASSWORD,
@@ -325,3 +326,14 @@ def test_odd_paths(cli, write):
     assert "x;'=1+1;" in Path("private.csv").read_text()
     cli("run", "private.csv", "--out", "again")
     assert tallies("again") == tallies("season:1")
+
+
+def test_a_side_file_has_a_header_though_the_logs_have_none(cli, write):
+    write("log.csv", "2024-01-05,Annie,Bob\n"), write("aliases.csv", "alias,player\nAnnie,Ann\n")
+    columns = {"played_at": "#1", "winner": "#2", "loser": "#3"}
+    config = {"aliases": "aliases.csv", "log": {"header": False, "columns": columns}}
+    assert list(laddermill.rate("log.csv", config=config).leaderboard().player) == ["Ann", "Bob"]
+
+
+def test_both_names_of_postgresql_are_one_place():
+    assert plain_place("postgres://h/d\nselect 1") == plain_place("postgresql://h/d\nselect  1")

@@ -54,9 +54,9 @@ def _read(
     wanted = set(schema.names) - {"line"}
     (file,) = log_files([path])
     file = replace(file, keys=hive_keys(path.parent))
-    source = open_source(
-        file, settings.log, Sizes(), Spool(None), lambda row: len(wanted.intersection(meanings(row)))
-    )
+    # A side file has a header and one list of rows, whatever the logs have.
+    log = settings.log._replace(header=True, records=None, unfold=None)
+    source = open_source(file, log, Sizes(), Spool(None), lambda row: len(wanted.intersection(meanings(row))))
     found = meanings(source.headers)
     for name in schema.names:
         if found.count(name) > 1 or (name in needed and name not in found):

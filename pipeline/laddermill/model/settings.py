@@ -2,6 +2,7 @@
 
 import copy
 import datetime as dt
+import functools
 import itertools
 import os
 import tomllib
@@ -255,9 +256,14 @@ def _read_file(path: Path) -> Given:
     return given
 
 
+@functools.cache
+def _hints_of(kind: type) -> dict[str, Any]:
+    return get_type_hints(kind, include_extras=True)
+
+
 def read_section(kind: type[Section], given: Any, prefix: str = "") -> Section:
     """Check one table of settings against the NamedTuple that defines it."""
-    hints = get_type_hints(kind, include_extras=True)
+    hints = _hints_of(kind)
     if not isinstance(given, Mapping):
         raise UsageError(f"{quoted(prefix[:-1])} is a table of settings, with the keys {listed(hints)}.")
     values: dict[str, Any] = {}

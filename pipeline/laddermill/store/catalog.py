@@ -99,9 +99,13 @@ class Input(Struct, frozen=True, omit_defaults=True):
 
 
 def plain_place(place: str) -> str:
-    """A query is the same place whatever its white space, outside quotes."""
+    """A query is the same place whatever its white space, outside quotes, and under either name of PostgreSQL."""
     path, newline, part = place.partition("\n")
-    return path + newline + " ".join(re.findall(r"""'[^']*'|"[^"]*"|\w+|\S""", part))
+    return (
+        re.sub("^postgres://", "postgresql://", path)
+        + newline
+        + " ".join(re.findall(r"""'[^']*'|"[^"]*"|\w+|\S""", part))
+    )
 
 
 class Counts(Struct):
