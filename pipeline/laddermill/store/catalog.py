@@ -99,7 +99,7 @@ class Input(Struct, frozen=True, omit_defaults=True):
 
 
 def plain_place(place: str) -> str:
-    """A query is the same place whatever its white space, outside quotes, and under either name of PostgreSQL."""
+    """A query is one place whatever its white space outside quotes, and under either name of PostgreSQL."""
     path, newline, part = place.partition("\n")
     return (
         re.sub("^postgres://", "postgresql://", path)
