@@ -305,3 +305,37 @@ def test_it_asks_for_the_encoding(cli):
     said = cli.error("init", "log.csv")
     assert "log.encoding" in said and "Анна" in said
     assert "Анна beat Борис" in cli("init", "log.csv", "--force", "--set", "log.encoding=cp1251").stdout
+
+
+@pytest.mark.parametrize(
+    ("header", "words"),
+    [
+        ("Team 1,Team 2", "1X2"),
+        ("Challenger,Defender", "WDL"),
+        ("Left,Right", "WDL"),
+        ("boxer_a,boxer_b", ["BOXER A", "DRAW", "BOXER B"]),
+    ],
+)
+def test_a_letter_that_a_header_begins_with_names_no_side(cli, write, header, words):
+    pairs = ["Ann,Bob", "Cy,Ann", "Bob,Cy"]
+    rows = (f"2024-01-{day + 1:02},{pairs[day % 3]},{words[day % 3]}\n" for day in range(12))
+    cli("init", write("log.csv", f"date,{header},result\n" + "".join(rows)))
+    cli("run", "log.csv", "--out", "ladder")
+    assert tallies("ladder") == {"Ann": (4, 4, 0), "Bob": (0, 0, 8), "Cy": (4, 4, 0)}
+
+
+@pytest.mark.parametrize(
+    ("header", "row"),
+    [
+        ("date,Home,Away,Home Conceded,Away Conceded", "{day},{a},{b},{low},{high}"),
+        ("date,round_id,player,score,par", "{day},{n},{a},7{low},72\n{day},{n},{b},7{high},72"),
+        ("date,round_id,player,score", "{day},{n},{a},-{high}\n{day},{n},{b},{low}"),
+    ],
+)
+def test_where_the_lower_number_may_win_it_asks(cli, write, header, row):
+    pairs = itertools.permutations(["Ann", "Bob", "Cy", "Dee"], 2)
+    rows = (
+        row.format(day=f"2024-01-{n:02}", n=n, a=a, b=b, low=n % 3, high=3 + n % 4)
+        for n, (a, b) in enumerate(pairs, 1)
+    )
+    assert "Who won" in cli.error("init", write("log.csv", "\n".join([header, *rows, ""])))

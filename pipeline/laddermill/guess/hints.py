@@ -112,6 +112,9 @@ NOT_A_SCORE = Words(
     "before after diff* change* time* strokes penalt* faults errors shots cards fouls corners height "
     "weight pos position* place*"
 )
+# These say that the lower number may be the better one.
+CONCEDED = Words("conceded allowed against ga gegentore")
+GOLF = Words("par strokes putts")
 RANK = Words(
     "rank* place* placing pos position* finish* standing* platz* rang* puesto posicion* posto lugar "
     "plaats место 順位* 着順* 名次* 排名* 순위*"

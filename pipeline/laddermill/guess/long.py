@@ -78,6 +78,7 @@ def _keys(sample: Sample, dates: Sequence[Column]) -> list[tuple[float, list[Col
 
 def long_readings(sample: Sample, groups: list[list[Column]]) -> Iterator[Reading]:
     """`groups` are the columns that draw on one set of names."""
+    is_golf = any(column.says(hints.GOLF) for column in sample.columns)
     base = dated(Reading(), sample)
     dates = sample.named(base.headers)
     players = [c for c in sample.columns if c.may_be_names and c.is_filled.mean() > 0.4 and c not in dates]
@@ -104,7 +105,7 @@ def long_readings(sample: Sample, groups: list[list[Column]]) -> Iterator[Readin
                 and c.is_filled.any()
                 and (_distinct_in_each(match, c) > 1).mean() > 0.5
             ]
-            for own in _with_outcomes(reading, spare, match):
+            for own in _with_outcomes(reading, spare, match, is_golf):
                 # Rows that name one opponent each are duels, unless a team ties them together.
                 if not opponents or "team" in own.columns or np.median(_distinct_in_each(match, player)) == 2:
                     yield own
@@ -135,7 +136,7 @@ def _seated(reading: Reading, player: Column, match: np.ndarray) -> Reading | No
     return reading
 
 
-def _with_outcomes(base: Reading, spare: list[Column], match: np.ndarray) -> Iterator[Reading]:
+def _with_outcomes(base: Reading, spare: list[Column], match: np.ndarray, is_golf: bool) -> Iterator[Reading]:
     player, sizes = base.players[0], np.bincount(match)
     teams = [c for c in spare if c.says(hints.TEAM) and (_distinct_in_each(match, c) < sizes).mean() > 0.3]
     teams = [c for c in teams if not c.says(hints.SCORE)]
@@ -151,7 +152,10 @@ def _with_outcomes(base: Reading, spare: list[Column], match: np.ndarray) -> Ite
     places: list[Column] = []
     # Of several ranks that tell one story, the fullest also places those who did not finish.
     for column in sorted(spare, key=lambda c: -np.isfinite(c.numbers).sum() if c.says(hints.RANK) else 0):
-        for name, weight in _kinds_of(column, match).items():
+        kinds = _kinds_of(column, match)
+        if "score" in kinds and (is_golf or (column.numbers < 0).mean() > 0.2):
+            kinds = {"score": 0, "rank": 0}
+        for name, weight in kinds.items():
             if name == "rank" and weight:
                 if any((np.abs(column.numbers - other.numbers) > 0).mean() <= 0.02 for other in places):
                     continue

@@ -140,7 +140,9 @@ def _side_in(word: str, sides: Sides) -> float | None:
         word = found[1] if ">" in found[2] else found[3]
     elif found := _MARGIN.fullmatch(word):
         word = found[1]
-    parts = words_of(word)
+    # A word of both headers names neither side, though "boxer" begins with a B.
+    shared = set(sides.columns[0][0].words) & set(sides.columns[1][0].words)
+    parts = [part for part in words_of(word) if part not in shared] or words_of(word)
     side = sides.side_named("".join([part for part in parts if part not in hints.WINNER] or parts))
     return None if side is None else 1.0 - side
 
@@ -156,6 +158,8 @@ def _coded(column: Column, sides: Sides) -> Outcome | None:
     vocabulary = Vocabulary(Log())
     usual = {word: vocabulary.result(word, wide=True) for word in column.counts}
     by_side = {word: score for word in column.counts if (score := _side_in(word, sides)) is not None}
+    if {"w", "l"} <= {word.casefold() for word in column.counts} and len(set(by_side.values())) < 2:
+        by_side = {}  # Beside W and L, a D is a draw and not the Defender.
     meanings: dict[str, float | str]
     if {0, 1} <= set(by_side.values()) or (by_side and not any(map(str.isdigit, by_side))):
         # Beside 1 and 2, a 0 is a draw, or else they are points and not sides.
@@ -164,6 +168,8 @@ def _coded(column: Column, sides: Sides) -> Outcome | None:
     else:
         meanings, is_oriented = _as_scores(column, usual, sides)
     decisive = [word for word, meaning in meanings.items() if meaning != 0.5]
+    # Several words that all name one side are more likely misread than a side that never loses.
+    is_oriented &= len(decisive) < 2 or len({meanings[word] for word in decisive}) > 1
     meanings = _other_words(column, column.is_filled) | meanings
     unknown = [word for word, _ in column.counts.most_common() if word not in meanings]
 
@@ -214,7 +220,7 @@ def _weight_of_scores(*columns: Column) -> float:
     """Scores under a header that we do not know are enough only if nothing else could be the outcome."""
     is_named = all(column.says(hints.SCORE) or column.says(hints.RESULT) for column in columns)
     first = columns[0]
-    if first.says(hints.PART):
+    if first.says(hints.PART) or all(column.says(hints.CONCEDED) for column in columns):
         return 0
     return NAMED + CLEAR * first.says(hints.WHOLE) if is_named else CLEAR
 

@@ -46,7 +46,11 @@ class Sides:
             lambda side: any(heads[side].says(w) and (mark in w or mark in short) for w, short in _OPPOSITES),
             lambda side: bool(mark) and own[side].startswith(mark) and len(own[side]) > 1,
             lambda side: own[side].isalpha() and len(mark) > 2 and mark.startswith(own[side]),
-            lambda side: any(own[side] in kind and mark in kind for kind in (_FIRST_MARKS, _SECOND_MARKS)),
+            # An X beside 1 and 2 is a draw, and a Y is a yes.
+            lambda side: (
+                mark not in ("x", "y")
+                and any(own[side] in kind and mark in kind for kind in (_FIRST_MARKS, _SECOND_MARKS))
+            ),
             lambda side: mark == "12"[side] and not self.are_against_custom,
             lambda side: mark in ("", "f", "for") and heads[1 - side].says(hints.OPPONENT),
         ]

@@ -196,6 +196,10 @@ def _counted_once(reading: Reading, sample: Sample, twins: np.ndarray, result: n
     values = sorted(set(flags[0].cells))
     value = next((cell for cell in values if hints.HOME.are_in(cell) or cell == "H"), values[-1])
     reading = replace(reading, for_matches=-CLEAR)
+    if flags[0].says(hints.RESULT) or flags[0].says(hints.WINNER):
+        reading = reading.despite("it would leave out any draw, now or later")
+    elif (np.delete(flags[0].cells, twins.ravel()) != value).any():
+        reading = reading.despite("it would leave out matches that are there only once")
     return reading.setting(
         {"only": {flags[0].name: [value]}}, "Each match is there twice, once from each side."
     )
