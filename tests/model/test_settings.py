@@ -25,7 +25,7 @@ LOG = HEADER + "2024-01-05,Ann,Bob,1\n2024-04-02,Ann,Cy,0.5\n"
         ("seasons.yearly=02-29", ["seasons.yearly"]),
         ("log.columns.playera=x", ["player_a"]),
         ("log.encoding=hex", ["log.encoding"]),
-        ("log.date_format=%Q", ["log.date_format"]),
+        ("log.date_format=%Y%Q", ["log.date_format"]),
         ("bombs.opponent_rating=-5", ["opponent_rating"]),
         ("decay=3", ["decay", "period_days"]),
         ("nonsense", ["--set"]),
