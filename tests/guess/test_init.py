@@ -104,6 +104,10 @@ READ = {
     "date,Team,Opponent,GF,GA": "{t:%Y-%m-%d},{a},{b},{x},{y}",
     "date,winner,loser,method": "{t:%Y-%m-%d},{w or a},{l or b},{'KO' if w else 'Draw (split)'}",
     "date,home,away,home_score,away_score,status": "{t},{a},{b},{x},{y},final\n{t},{c},{d},0,0,scheduled",
+    "race_date,race_city,race_no,result,horse_name,horse_dam,horse_origin": (
+        "!{t:%Y-%m-%d},{'Ayr' if n % 2 else 'Bath'},1,{pick(1, 2)},{a},Dam {a[:3]},Stud {a[:2]}\n"
+        "{t:%Y-%m-%d},{'Ayr' if n % 2 else 'Bath'},1,{pick(2, 1)},{b},Dam {b[:3]},Stud {b[:2]}"
+    ),
     "gameid,date,side,teamname,kills,result": (
         "!g{n},{t},Blue,{a},{r},{pick(1, 0)}\ng{n},{t},Red,{b},{s},{pick(0, 1)}"
     ),
@@ -119,6 +123,7 @@ ASKED = {
     "date,team1,team2,runs1,runs2,result": "!{t:%Y-%m-%d},{a},{b},{r},{s},{w} won by {r} runs",
     "date,game,player,strokes": "!{t:%Y-%m-%d},{n},{a},{70 - x}\n{t:%Y-%m-%d},{n},{b},{70 - y}",
     "date,game,player,position,points": "!{t:%Y-%m-%d},{n},{a},1,{x}\n{t:%Y-%m-%d},{n},{b},2,{y}",
+    "WO,WD,LO,LD,Date": "!{w},{c},{l},{d},{t:%Y-%m-%d}",
     "date,kwanza,pili": "!{t:%Y-%m-%d},{l},{w}",
     "date,p1,p2,result": "!{t:%Y-%m-%d},{a},{b},{pick('kushoto', 'kulia')}",
 }
@@ -300,6 +305,18 @@ def test_rows_that_repeat_an_id_are_one_match(write):
     assert wins_by(laddermill.init("log.csv")) == expected
 
 
+def test_a_place_of_nought_is_none_and_another_ranking_is_no_place(write):
+    rows = (
+        f"2024-01-{race + 1:02},{race},{place if race or place < 4 else 0},{name},{5 - place}\n"
+        for race in range(20)
+        for place, name in enumerate(
+            [*random.Random(race).sample(NAMES[1:], 3), NAMES[0]][:: -1 if race else 1], 1
+        )
+    )
+    write("log.csv", "date,race,result,horse,tote_rank\n" + "".join(rows))
+    assert wins_by(laddermill.init("log.csv"))[NAMES[0]] == (19, 0, 1)
+
+
 def test_it_asks_for_the_encoding(cli):
     Path("log.csv").write_bytes("date,winner,loser\n2024-01-05,Анна,Борис\n".encode("cp1251"))
     said = cli.error("init", "log.csv")
@@ -330,6 +347,8 @@ def test_a_letter_that_a_header_begins_with_names_no_side(cli, write, header, wo
         ("date,Home,Away,Home Conceded,Away Conceded", "{day},{a},{b},{low},{high}"),
         ("date,round_id,player,score,par", "{day},{n},{a},7{low},72\n{day},{n},{b},7{high},72"),
         ("date,round_id,player,score", "{day},{n},{a},-{high}\n{day},{n},{b},{low}"),
+        ("date,round_id,player,score", "{day},{n},{a},7{low}\n{day},{n},{b},7{high}"),
+        ("date,round_id,player,score", "{day},{n},{a},8{low}\n{day},{n},{b},9{high}\n{day},{n},Eve,10{low}"),
     ],
 )
 def test_where_the_lower_number_may_win_it_asks(cli, write, header, row):

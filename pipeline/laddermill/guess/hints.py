@@ -114,11 +114,12 @@ NOT_A_SCORE = Words(
 )
 # These say that the lower number may be the better one.
 CONCEDED = Words("conceded allowed against ga gegentore")
-GOLF = Words("par strokes putts")
+GOLF = Words("par strokes putts golf* hole holes tee")
 RANK = Words(
     "rank* place* placing pos position* finish* standing* platz* rang* puesto posicion* posto lugar "
     "plaats место 順位* 着順* 名次* 排名* 순위*"
 )
+ORDER = Words("order text p")
 NOT_THE_FINISH = Words("grid start* qual* seed* seat* draw world pre before previous lap")
 PLACES = (
     Words("1st first gold winner erster 1er premier primero primo 1位* 一位*"),

@@ -60,9 +60,9 @@ def _keys(sample: Sample, dates: Sequence[Column]) -> list[tuple[float, list[Col
     )[:12]
     keys = [[column] for column in full] + [[*dates[:1], column] for column in full if dates]
     keys += [*map(list, itertools.combinations(full[:6], 2)), *([list(dates)] if dates else [])]
-    keys += map(
-        list, itertools.combinations([c for c in full if c.says(hints.MATCH) or c.says(hints.YEAR)], 3)
-    )
+    named = [c for c in full if c.says(hints.MATCH) or c.says(hints.YEAR)]
+    keys += map(list, itertools.combinations(named, 3))
+    keys += [[dates[0], *pair] for pair in itertools.combinations(named, 2) if dates]
     found, seen = [], set()
     for key in sorted(keys, key=weight, reverse=True):
         match = _joined(np.zeros(len(sample), int), *key)
@@ -89,7 +89,12 @@ def long_readings(sample: Sample, groups: list[list[Column]]) -> Iterator[Readin
         # The file itself says which rows are one match.
         keys = [key for key in keys if key[1][0].header == NUMBER]
     for player in players[:_MOST_PLAYERS]:
-        opponents = [other for group in groups if player in group for other in group if other is not player]
+        opponents = [
+            other
+            for group in groups
+            for other in group
+            if player in group and other is not player and other.share(player.counts.__contains__) > 0.25
+        ]
         fitting = (
             (replace(base, players=[player], for_matches=weight).using(match_id=key, player=[player]), match)
             for weight, key, match in keys
@@ -153,7 +158,7 @@ def _with_outcomes(base: Reading, spare: list[Column], match: np.ndarray, is_gol
     # Of several ranks that tell one story, the fullest also places those who did not finish.
     for column in sorted(spare, key=lambda c: -np.isfinite(c.numbers).sum() if c.says(hints.RANK) else 0):
         kinds = _kinds_of(column, match)
-        if "score" in kinds and (is_golf or (column.numbers < 0).mean() > 0.2):
+        if "score" in kinds and (is_golf or _may_be_strokes(column, sizes, bool(teams))):
             kinds = {"score": 0, "rank": 0}
         for name, weight in kinds.items():
             if name == "rank" and weight:
@@ -171,6 +176,14 @@ def _with_outcomes(base: Reading, spare: list[Column], match: np.ndarray, is_gol
                 reading = replace(reading, for_matches=reading.for_matches + DIRECT)
                 reading = reading.despite(f"{scores[0]} often says otherwise")
             yield reading
+
+
+def _may_be_strokes(score: Column, sizes: np.ndarray, has_teams: bool) -> bool:
+    """Against par many are negative. Otherwise a whole field's strokes, or times, lie close together."""
+    numbers = score.numbers[np.isfinite(score.numbers)]
+    is_a_field = np.median(sizes) > 2 and not has_teams
+    spread = np.subtract(*np.percentile(numbers, [75, 25])) if len(numbers) else 0
+    return bool((numbers < 0).mean() > 0.2 or spread < (0.25 if is_a_field else 0.1) * np.median(numbers))
 
 
 def _decides(score: Column, rank: Column, match: np.ndarray) -> bool:
@@ -225,6 +238,9 @@ def _with_sides(
         unplaced = [
             word for word in column.counts if words.rank(word, lambda t: read_number(t, None, "")) == math.inf
         ]
+        # Where places count from 1, a 0 stands for none.
+        if 0 < column.counts["0"] < column.counts["1"] / 2:
+            unplaced.insert(0, "0")
         if unplaced:
             results = dict.fromkeys(unplaced[:20], _LAST_PLACE)
             reading = reading.setting({"results": results}, "These share the last place.")

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 
 from laddermill.guess import hints
+from laddermill.guess.reading import CLEAR
 from laddermill.guess.sample import Column, Sample
 from laddermill.ingest.columns import meaning_of
 
@@ -122,7 +123,8 @@ def groups_of_players(sample: Sample) -> Iterator[list[Column]]:
     def belong(a: Column, b: Column) -> bool:
         # In a short log or a knock-out, few names come twice. Then the headers have to be a pair.
         least = min(a.likeness_to_players, b.likeness_to_players)
-        is_pair = likeness(a, b) > 0.75 and least > 0.1
+        do_recur = max(len(a.counts), len(b.counts)) < len(sample) / 3
+        is_pair = likeness(a, b) > 0.75 and least > (CLEAR if do_recur and not overlaps[a, b] else 0.1)
         is_pair |= {meaning_of(a.header), meaning_of(b.header)} == {"player_a", "player_b"}
         if not any(overlaps.get((own, other), 0) >= 0.25 for own in (a, b) for other in named):
             is_pair |= least > 1 and (
@@ -185,6 +187,10 @@ def two_sides(group: list[Column]) -> Sides | None:
     for position in range(min(len(column.words) for column in group)):
         first = [column for column in group if column.words[position] == group[0].words[position]]
         if len({column.words[position] for column in group}) == 2 and 2 * len(first) == len(group):
+            return Sides(first, [column for column in group if column not in first])
+    if all(len(column.header) == 2 for column in group):  # Initials, as in WO, WD, LO and LD.
+        first = [column for column in group if column.header[0] == group[0].header[0]]
+        if len({column.header[0] for column in group}) == 2 and 2 * len(first) == len(group):
             return Sides(first, [column for column in group if column not in first])
     return None
 

@@ -107,7 +107,9 @@ def _unexplained(reading: Reading, sample: Sample) -> Reading:
         ):
             reading = reading.despite(f"it cannot check the words under {column}")
     players = [c for c in spare if c.may_be_names and c.likeness_to_players > CLEAR]
-    if players and all(column.says(hints.NOT_A_PLAYER) for column in reading.players):
+    # Where a row is one player's, any of their attributes would load as well as their name.
+    is_an_attribute = len(reading.players) == 1 and reading.players[0].likeness_to_players < CLEAR / 2
+    if players and (is_an_attribute or all(column.says(hints.NOT_A_PLAYER) for column in reading.players)):
         reading = reading.despite(f"it leaves out {players[0]}")
     return reading
 

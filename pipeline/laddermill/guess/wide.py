@@ -123,7 +123,9 @@ def _winner_first(base: Reading, sample: Sample, sides: Sides, outcomes: list[Ou
         own = [outcome if score else outcome.reversed() for outcome in outcomes if outcome.is_oriented]
         scores = [outcome for outcome in own if outcome.is_score and outcome.is_named]
         margins = [each for each in scores if "score" in each.columns or not (each.result == 0).any()]
-        reading = replace(base, sentence=f"{winner[0]} always won.").using(winner=winner, loser=loser)
+        reading = replace(base, sentence=f"{' and '.join(map(repr, winner))} always won.").using(
+            winner=winner, loser=loser
+        )
         if is_named:
             # Other columns may have the same players, and also say who was at home.
             reading = replace(reading, for_outcome=NAMED + DIRECT + CONFIRMED - 0.1)
@@ -243,7 +245,11 @@ def ends_of(column: Column) -> dict[str, float]:
     """Whether the header of a column of numbers says that the lowest wins, or the highest."""
     if column.says(hints.SCORE) and not column.says(hints.NOT_A_SCORE) and not column.says(hints.PART):
         return {"score": NAMED + CLEAR * column.says(hints.WHOLE)}
-    says_place = column.says(hints.RANK) or (column.says(hints.RESULT) and "0" not in column.counts)
+    is_never_nil = column.counts["0"] < 0.02 * len(column.cells)
+    says_place = column.says(hints.RANK) or (column.says(hints.RESULT) and is_never_nil)
     if says_place and not column.says(hints.NOT_THE_FINISH):
-        return {"rank": NAMED + DIRECT}
+        # A header with a word that we do not know may be of another ranking, such as the bookmakers'.
+        known = hints.RANK, hints.RESULT, hints.PLAYER, hints.MATCH, hints.WHOLE, hints.ID, hints.ORDER
+        is_plain = all(word.isdigit() or any(word in own for own in known) for word in column.words)
+        return {"rank": NAMED + DIRECT * is_plain}
     return {"score": 0, "rank": 0}

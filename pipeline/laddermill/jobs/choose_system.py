@@ -10,6 +10,7 @@ from laddermill.queries.scoring import score_replay
 from laddermill.rating.rules import defaults_of
 from laddermill.rating.systems import SYSTEMS
 from laddermill.replay.view import LadderView
+from laddermill.runtime.workers import Runtime
 
 _MOST_SEATS = 100_000
 # With fewer, chance would pick the system.
@@ -24,7 +25,7 @@ class Choice:
     reason: str
 
 
-def choose_system(view: LadderView, has_home_side: bool) -> Choice:
+def choose_system(view: LadderView, has_home_side: bool, runtime: Runtime) -> Choice:
     version = view.reader.version
     matches = next(view.reader.matches())
     count = min(len(matches), int(np.searchsorted(matches.offsets, _MOST_SEATS)))
@@ -40,17 +41,22 @@ def choose_system(view: LadderView, has_home_side: bool) -> Choice:
     until = int(matches.time[count - 1])
     after = view.calendar.start_of(view.calendar.day_of(matches.time[count * 4 // 5])) - 1
     given = without_constants(version.settings, OF_ONE_SYSTEM)
-    scored = []
+    trials: list[Given] = []
     for name in SYSTEMS:
-        options: list[Given] = [{}]
+        trials.append({"system": name})
         if has_home_side and "rating.advantage" in defaults_of(name):
-            options.append({"rating": {"advantage": _ADVANTAGE}})
+            trials.append({"system": name, "rating": {"advantage": _ADVANTAGE}})
         if has_teams and "rating.average_teams" in defaults_of(name):
-            options.append({"rating": {"average_teams": True}})
-        for option in options:
-            own = under_settings(view, overlay(given, {"system": name} | option))
-            score = score_replay(own.replay_input, own.index.pool, after, until, False)
-            scored.append((score.log_loss, {"system": name} | option))
+            trials.append({"system": name, "rating": {"average_teams": True}})
+    scored = []
+    # The first time after an install, each system has to be compiled.
+    with runtime.stage("Comparing systems", len(trials), "trials") as advance:
+        for trial in trials:
+            own = under_settings(view, overlay(given, trial))
+            scored.append(
+                (score_replay(own.replay_input, own.index.pool, after, until, False).log_loss, trial)
+            )
+            advance(1)
     loss, settings = min(scored, key=lambda pair: pair[0])
     reason = (
         f"Of the {len(SYSTEMS)} systems, it predicts {'the' if count == version.matches else 'the first'} "

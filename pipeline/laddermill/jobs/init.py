@@ -184,7 +184,9 @@ def _choose(sample: Sample, verdict: Verdict, talk: Interview) -> Reading:
     common = _common([reading.log for reading in readings.values()])
     common = overlay(common, {"columns": dict.fromkeys((*OUTCOMES, "loser", "places"))})
     answers = {sentence: {"log": _beyond(reading.log, common)} for sentence, reading in readings.items()}
-    question = Question("Who won? Choose the reading that is true.", answers)
+    question = Question(
+        "Who won? Choose the reading that is true. If none is, name the columns under [log.columns].", answers
+    )
     if answer := talk.dialogue.ask(question):
         return readings[answer]
     talk.open.append(question)

@@ -42,7 +42,11 @@ def check_all(reading: Reading, sample: Sample, talk: Interview) -> tuple[Readin
     )
 
     def look(view: LadderView) -> Choice | None:
-        return None if {"system", "rating"} & talk.own.keys() else choose_system(view, has_home_side)
+        return (
+            None
+            if {"system", "rating"} & talk.own.keys()
+            else choose_system(view, has_home_side, talk.runtime)
+        )
 
     def attempt(reading: Reading, accept: frozenset[str]) -> tuple[Checked, list[str]]:
         request = replace(talk.request, config=talk.settings(reading), accept=accept)
