@@ -1,10 +1,12 @@
 """Building a stored ladder, and adding to it."""
 
+from typing import Any
+
 from laddermill.api.calls import Names, Overrides, Place, request, target, working
 from laddermill.ingest.feed import Logs
-from laddermill.jobs import run as run_job
 from laddermill.jobs import update as update_job
 from laddermill.jobs.build import BuildResult as BuildResult
+from laddermill.jobs.job import Command
 from laddermill.jobs.request import Request
 from laddermill.jobs.summary import Summary
 from laddermill.model.calendar import Day
@@ -30,18 +32,7 @@ def run(
     scheduler: str | None = None,
 ) -> Summary:
     """Build the ladder in `out` from these logs alone, in place of what it held."""
-    asked = request(
-        logs,
-        system,
-        config,
-        overrides,
-        accept,
-        as_of=as_of,
-        force=force,
-        dry_run=dry_run,
-        to=target(to, table),
-    )
-    return build("run", asked, out, workers, scheduler).summary
+    return _summary("run", **locals())
 
 
 def update(
@@ -65,27 +56,27 @@ def update(
     if not out:
         raise TypeError("update() needs out=, the ladder's folder")
     logs = () if logs is None else logs
-    asked = request(
-        logs,
-        system,
-        config,
-        overrides,
-        accept,
-        as_of=as_of,
-        force=force,
-        reread=reread,
-        dry_run=dry_run,
-        to=target(to, table),
-    )
-    return build("update", asked, out, workers, scheduler).summary
+    return _summary("update", **locals())
+
+
+def _summary(
+    command: Command,
+    out: Place,
+    to: Place | None,
+    table: str | None,
+    workers: int | None,
+    scheduler: str | None,
+    **given: Any,
+) -> Summary:
+    return build(command, request(**given, to=target(to, table)), out, workers, scheduler).summary
 
 
 def build(
-    command: str, asked: Request, out: Place, workers: int | None, scheduler: str | None
+    command: Command, asked: Request, out: Place, workers: int | None, scheduler: str | None
 ) -> BuildResult:
-    job, folder = run_job.run if command == "run" else update_job.update, Folder(out)
+    folder = Folder(out)
     with working(workers, scheduler) as runtime:
-        result = job(asked, folder, runtime)
+        result = update_job.update(asked, folder, runtime, command)
     # A dry run leaves `to` alone as well, since that is what a game or a site reads.
     if asked.to is not None and not asked.dry_run:
         save_tables([result.leaderboard()], asked.to)

@@ -26,7 +26,7 @@ def first_changed_day(
 ) -> dt.date | None:
     """A closed day on which the two have other standings, if there is one."""
     # Checkpoints may be of another release's formulas, and the question here is the settings.
-    old = LadderView(VersionReader(replace(before.version, checkpoints=()), before.blobs))
+    old = LadderView(before.from_scratch())
     both = old, view
 
     def first_among(candidates: Iterable[dt.date]) -> dt.date | None:

@@ -80,7 +80,7 @@ class LossAudit:
             )
         )
         was, are = (
-            np.add.reduceat(persons[each.player], each.offsets[:-1]) + mixed(calendar.day_numbers(each.time))
+            np.add.reduceat(persons[each.player], each.offsets[:-1]) + mixed(calendar.days_of(each.time))
             for persons, each, calendar in (old, new)
         )
         is_lost &= ~np.isin(numbered(was), numbered(are))

@@ -1,7 +1,6 @@
 """`annotate`: a log's own rows, each with what was known and expected before it."""
 
 from collections.abc import Iterator
-from pathlib import Path
 
 import pyarrow as pa
 
@@ -13,14 +12,13 @@ from laddermill.model.calendar import FOREVER, NEVER
 from laddermill.queries.annotated import Annotations, numbered
 from laddermill.queries.predictions import seat_figures
 from laddermill.rating.draws import DrawRates
-from laddermill.runtime.spool import Spool, temporary_folder
+from laddermill.runtime.spool import temporary_spool
 from laddermill.runtime.workers import Runtime, read_ahead
 
 
 def annotate(request: Request, runtime: Runtime) -> Iterator[pa.Table]:
     """The logs are read twice: to be rated, and to be given back."""
-    with temporary_folder(Path(), runtime) as scratch:
-        spool = Spool(scratch, runtime.sizes.spool_bytes)
+    with temporary_spool(runtime) as spool:
         job = unstored_job(request, spool, runtime)
         intake = read(job, numbered(logs_of(job)))
         annotated = Annotations(intake.feed.logs, spool, runtime.sizes, has_after=True)

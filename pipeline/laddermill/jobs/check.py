@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 from laddermill.errors import DataError
@@ -14,7 +13,7 @@ from laddermill.jobs.update import next_version
 from laddermill.model.calendar import Calendar
 from laddermill.queries.examples import examples
 from laddermill.replay.view import LadderView
-from laddermill.runtime.spool import Spool, temporary_folder
+from laddermill.runtime.spool import temporary_spool
 from laddermill.runtime.workers import Runtime
 from laddermill.store.catalog import Version
 
@@ -36,8 +35,7 @@ def check(
     request: Request, runtime: Runtime, look: Callable[[LadderView], Any] = lambda view: None
 ) -> Checked:
     """`look` is shown the ladder, which is gone when this returns."""
-    with temporary_folder(Path(), runtime) as scratch:
-        spool = Spool(scratch, runtime.sizes.spool_bytes)
+    with temporary_spool(runtime) as spool:
         job = unstored_job(request, spool, runtime, "check")
         intake = read(job)
         feed, calendar = intake.feed, job.schedule.calendar

@@ -10,7 +10,6 @@ from pathlib import Path
 from laddermill.errors import StoreError
 from laddermill.jobs.evaluate import evaluate
 from laddermill.jobs.request import Request
-from laddermill.jobs.run import run
 from laddermill.jobs.update import update
 from laddermill.queries.hindsight.answer import hindsight
 from laddermill.queries.hindsight.records import Question
@@ -42,7 +41,7 @@ def compile_kernels(names: Sequence[str], runtime: Runtime) -> Path:
         with runtime.stage("Compiling", len(variants), "systems") as advance:
             for number, overrides in enumerate(variants):
                 folder = Folder(Path(scratch, str(number)))
-                run(Request(logs[:-1], overrides=overrides), folder, quiet)
+                update(Request(logs[:-1], overrides=overrides), folder, quiet, "run")
                 update(Request(logs[-1]), folder, quiet)
                 view = LadderView(folder.open())
                 predict(view, "A", "B", None, None, False)

@@ -2,7 +2,6 @@
 
 import datetime as dt
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 import msgspec
 import pyarrow as pa
@@ -23,7 +22,7 @@ from laddermill.queries.scoring import (
 from laddermill.rating.rules import defaults_of
 from laddermill.rating.systems import SYSTEMS, find_system
 from laddermill.replay.view import LadderView
-from laddermill.runtime.spool import Spool, temporary_folder
+from laddermill.runtime.spool import temporary_spool
 from laddermill.runtime.workers import Runtime
 
 # Settings that are on one system's scale, and so mean nothing to another.
@@ -55,8 +54,7 @@ def evaluate(
     first = given.get("system", default if default in replayed or not replayed else replayed[0])
     given.setdefault("unfinished", defaults_of(str(first))["unfinished"])
     own = given.setdefault("system", replayed[0] if len(replayed) == 1 else default)
-    with temporary_folder(Path(), runtime) as scratch:
-        spool = Spool(scratch, runtime.sizes.spool_bytes)
+    with temporary_spool(runtime) as spool:
         view = unstored_ladder(replace(request, config=given, overrides={}), spool, runtime)
         day = first_test_day(view, test_from)
         others = without_constants(given, OF_ONE_SYSTEM)

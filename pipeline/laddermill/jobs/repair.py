@@ -30,7 +30,7 @@ def repair(folder: Folder, runtime: Runtime) -> None:
 
     with writing(folder, if_damaged=from_copy) as writer, runtime.threads.confined():
         current = folder.require_current(writer.manifest)
-        view = LadderView(VersionReader(replace(_mended(folder, current), checkpoints=()), folder.blobs))
+        view = LadderView(VersionReader(_mended(folder, current), folder.blobs).from_scratch())
         versions = [writer.store_version(derive(view, runtime, snapshot_names(view), writer.stage).version)]
         with contextlib.suppress(StoreError):
             for name in writer.manifest.versions[1:]:

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
-from msgspec.structs import replace
 
 from laddermill.errors import BusyError, StoreError, warn
 from laddermill.jobs.derive import snapshot_names
@@ -90,7 +89,7 @@ def _damaged_published_files(folder: Folder, manifest: Manifest) -> Iterator[tup
 def _differences_from_replay(
     folder: Folder, reader: VersionReader, skipped: set[str], runtime: Runtime
 ) -> list[str]:
-    view = LadderView(VersionReader(replace(reader.version, checkpoints=()), reader.blobs))
+    view = LadderView(reader.from_scratch())
     published = snapshot_names(view) | {LEADERBOARD: view.as_of}
     stops = [(view.calendar.end_of(day), name) for name, day in published.items()]
     stops += [(checkpoint.time, checkpoint.file) for checkpoint in reader.version.checkpoints]

@@ -83,11 +83,6 @@ class Calendar:
         """A date with no time of day covers its whole day."""
         return np.asarray(times + np.where(self.local_times(times) % DAY == 0, DAY - 1, 0))
 
-    def day_numbers(self, times: np.ndarray) -> np.ndarray:
-        """Like `days_of`, and faster, for sorted times."""
-        numbers, starts = self.periods("day", times[0], times[-1])
-        return np.repeat(numbers[:-1], np.diff(np.searchsorted(times, starts)))
-
     def season_starts(self, first: dt.date, last: dt.date) -> dict[str, dt.date]:
         """Seasons by name, in order, from before `first` to after `last`."""
         if self._seasons.yearly is None:

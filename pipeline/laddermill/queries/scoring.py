@@ -43,7 +43,7 @@ class Score:
         """The next matches, which lie all before `after` or all after it."""
         days, counts = None, matches.time[0] > self._after
         if len(self._mornings):
-            days = self._calendar.day_numbers(matches.time)
+            days = self._calendar.days_of(matches.time)
             hold_mornings(as_batch(matches), days, self._mornings, events)
         outcomes = tally(system, matches, events, self.totals if counts else np.zeros(BANDS, TALLY))
         expected, scored = outcomes["expected"], outcomes["scored"]
@@ -129,7 +129,7 @@ def score_hindsight(
     score, matches = Score(pool_of_player, calendar, after, True), rated_matches(replay_input, NEVER, until)
     if matches is not None:
         timeline = Timeline(
-            matches, calendar.day_numbers(matches.time), pool_of_player, settings, knows_later=False
+            matches, calendar.days_of(matches.time), pool_of_player, settings, knows_later=False
         )
         events = np.zeros(len(matches.player), EVENT)
         events["place"], events["counts"] = matches.place, True

@@ -2,7 +2,6 @@
 
 import itertools
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -18,7 +17,7 @@ from laddermill.report.plan import Room, make_plan
 from laddermill.report.players import Pages
 from laddermill.report.standings import ROWS_PER_PART, Part, Standings, histogram
 from laddermill.runtime.arrays import run_starts, to_numpy
-from laddermill.runtime.spool import Spool, Spooled, temporary_folder
+from laddermill.runtime.spool import Spooled, temporary_spool
 from laddermill.runtime.workers import Runtime
 from laddermill.text import plain
 
@@ -40,8 +39,8 @@ def parts_of(view: LadderView, room: Room, top: int | None, runtime: Runtime) ->
         np.clip((plan.match_rows + count * (10 + len(plan.days) // 4)) // _ROWS_PER_SHARD, 1, max(count, 1))
     )
     shard = people.shards(shards).astype(np.uint64)
-    with temporary_folder(Path(), runtime) as scratch:
-        spool, waiting, rows = Spool(scratch, runtime.sizes.spool_bytes), [], 0
+    with temporary_spool(runtime) as spool:
+        waiting, rows = [], 0
         for table in seats.tables():
             waiting.append(spool.put(table.append_column("key", [shard[to_numpy(table["player"])]])))
             rows += len(table)

@@ -120,3 +120,9 @@ def temporary_folder(near: Path, runtime: Runtime) -> Iterator[Path]:
     )
     with tempfile.TemporaryDirectory(prefix=".laddermill-", dir=parent) as path:
         yield Path(path)
+
+
+@contextlib.contextmanager
+def temporary_spool(runtime: Runtime) -> Iterator[Spool]:
+    with temporary_folder(Path(), runtime) as scratch:
+        yield Spool(scratch, runtime.sizes.spool_bytes)

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import pyarrow as pa
+from msgspec.structs import replace
 
 from laddermill.model.calendar import FOREVER, NEVER
 from laddermill.model.matches import Matches
@@ -42,6 +43,10 @@ class VersionReader:
             None,
             (self.load(segment, with_ids).between(after, until) for segment in self.segments(after, until)),
         )
+
+    def from_scratch(self) -> "VersionReader":
+        """A reader of this version with no checkpoints, so that all of it is replayed."""
+        return VersionReader(replace(self.version, checkpoints=()), self.blobs)
 
     def checkpoint_by(self, time: int) -> Checkpoint | None:
         usable = (checkpoint for checkpoint in self.version.checkpoints if checkpoint.time <= time)

@@ -4,7 +4,7 @@ import itertools
 import shlex
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import click
 
@@ -120,7 +120,7 @@ def update(**given: Any) -> None:
 
 
 def _build(
-    command: str,
+    command: Literal["run", "update"],
     out: Path,
     no_config: bool,
     form: str,

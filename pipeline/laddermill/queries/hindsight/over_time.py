@@ -27,7 +27,7 @@ def over_time(
     view: LadderView, matches: Matches, settings: Hindsight, asked: Question, day: dt.date, runtime: Runtime
 ) -> Iterator[pa.Table]:
     days = view.calendar.period_ends(asked.every, view.first_day or day, day) if asked.every else []
-    timeline = Timeline(matches, view.calendar.day_numbers(matches.time), view.index.pool, settings)
+    timeline = Timeline(matches, view.calendar.days_of(matches.time), view.index.pool, settings)
     _solve(timeline, runtime)
     timeline.carry(BACK)
     records, start = Records(view, asked), 0
