@@ -1,4 +1,5 @@
 import contextlib
+import gc
 import json
 import os
 import shutil
@@ -8,6 +9,7 @@ import subprocess
 import tempfile
 import types
 from pathlib import Path
+from unittest import mock
 
 import hypothesis
 import pytest
@@ -31,6 +33,19 @@ hypothesis.settings.register_profile(
     suppress_health_check=list(hypothesis.HealthCheck),
 )
 hypothesis.settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def without_waste():
+    """Spare the time that proves nothing."""
+    # Each of the many commands that tests start would compile the package's source again.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+    # As the commands do: numba's compiler makes objects by the million, and hardly any garbage.
+    gc.freeze()
+    gc.set_threshold(200_000)
+    # No test cuts the power. Those of durability watch the calls, and commands in other processes do sync.
+    with mock.patch("os.fsync", lambda descriptor: None):
+        yield
 
 
 @pytest.fixture(scope="session")

@@ -75,8 +75,7 @@ def export(way, days, has_ids):
         ("rebuilt", True, None),
     ],
 )
-def test_a_year_of_nights(cli, write, monkeypatch, way, has_ids, mode):
-    monkeypatch.setattr("os.fsync", lambda descriptor: None)
+def test_a_year_of_nights(cli, write, way, has_ids, mode):
     log = {"on_bad_rows": "skip", "only": {"kind": "ranked"}, "mode": mode, "query": "select * from matches"}
     config = {"names": "names.csv", "log": log, "snapshots": {"every": "quarter"}, "banned": []}
     night, days = laddermill.run if way == "rebuilt" else laddermill.update, []

@@ -13,7 +13,6 @@ import sqlite3
 import tempfile
 from collections import Counter
 from pathlib import Path
-from unittest import mock
 
 from hypothesis import event, note, settings
 from hypothesis import strategies as st
@@ -50,7 +49,6 @@ class Nights(RuleBasedStateMachine):
     def __init__(self):
         super().__init__()
         self.cleanup = contextlib.ExitStack()
-        self.cleanup.enter_context(mock.patch("os.fsync"))
         self.home = Path(self.cleanup.enter_context(tempfile.TemporaryDirectory()))
         self.ladder = self.home / "ladder"
 

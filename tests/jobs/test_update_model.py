@@ -8,7 +8,6 @@ import shutil
 import tempfile
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from unittest import mock
 
 import pandas as pd
 import pytest
@@ -106,7 +105,6 @@ class Updates(RuleBasedStateMachine):
     def __init__(self):
         super().__init__()
         self.cleanup = contextlib.ExitStack()
-        self.cleanup.enter_context(mock.patch("os.fsync"))
         self.home = Path(self.cleanup.enter_context(tempfile.TemporaryDirectory()))
         self.ladder = self.home / "ladder"
 
