@@ -1,11 +1,13 @@
 """One made-up season, written down in the ways that public logs are. `init` reads it rightly, or asks."""
 
+import contextlib
 import csv
 import datetime as dt
 import io
 import itertools
 import random
 import shlex
+import sqlite3
 import tomllib
 from collections import defaultdict
 from pathlib import Path
@@ -108,6 +110,16 @@ READ = {
         "!{t:%Y-%m-%d},{'Ayr' if n % 2 else 'Bath'},1,{pick(1, 2)},{a},Dam {a[:3]},Stud {a[:2]}\n"
         "{t:%Y-%m-%d},{'Ayr' if n % 2 else 'Bath'},1,{pick(2, 1)},{b},Dam {b[:3]},Stud {b[:2]}"
     ),
+    "date,home,away,result": "{t:%Y-%m-%d},{a},{b},{pick(3, 1, 0)}",
+    "date,white,black,white_result,black_result": (
+        "{t:%Y-%m-%d},{a},{b},{pick('win', 'agreed', 'timeout' if n % 2 else 'resigned')},"
+        "{pick('resigned', 'agreed', 'win')}"
+    ),
+    "date,bey_a,bey_b,score_a,score_b,rounds.1.winner": "!{t:%Y-%m-%d},{a},{b},{x},{y},{toss}",
+    "date,team1,team2,winner,team1_total_points,team2_total_points": (
+        "!{t:%Y-%m-%d},{a},{b},{pick(1, 2)},{pick(50, 40) if n % 11 else 45},{pick(40, 50) if n % 11 else 46}"
+    ),
+    "date,game,team,opp_score,score": "!{t:%Y-%m-%d},{n},{a},{y},{x}\n{t:%Y-%m-%d},{n},{b},{x},{y}",
     "gameid,date,side,teamname,kills,result": (
         "!g{n},{t},Blue,{a},{r},{pick(1, 0)}\ng{n},{t},Red,{b},{s},{pick(0, 1)}"
     ),
@@ -124,6 +136,7 @@ ASKED = {
     "date,game,player,strokes": "!{t:%Y-%m-%d},{n},{a},{70 - x}\n{t:%Y-%m-%d},{n},{b},{70 - y}",
     "date,game,player,position,points": "!{t:%Y-%m-%d},{n},{a},1,{x}\n{t:%Y-%m-%d},{n},{b},2,{y}",
     "WO,WD,LO,LD,Date": "!{w},{c},{l},{d},{t:%Y-%m-%d}",
+    "date,game,team,points_against": "!{t:%Y-%m-%d},{n},{a},{y}\n{t:%Y-%m-%d},{n},{b},{x}",
     "date,kwanza,pili": "!{t:%Y-%m-%d},{l},{w}",
     "date,p1,p2,result": "!{t:%Y-%m-%d},{a},{b},{pick('kushoto', 'kulia')}",
 }
@@ -315,6 +328,22 @@ def test_a_place_of_nought_is_none_and_another_ranking_is_no_place(write):
     )
     write("log.csv", "date,race,result,horse,tote_rank\n" + "".join(rows))
     assert wins_by(laddermill.init("log.csv"))[NAMES[0]] == (19, 0, 1)
+
+
+def test_it_finds_the_table_of_a_database_or_asks(cli):
+    def add(table, columns, rows):
+        with contextlib.closing(sqlite3.connect("club.db")) as database, database:
+            database.execute(f'create table "{table}" ({columns})')
+            database.executemany(f'insert into "{table}" values (?, ?, ?)', rows)
+
+    games = [("2024-01-05", "Ann", "Bob"), ("2024-01-06", "Bob", "Cy"), ("2024-01-07", "Ann", "Cy")]
+    add("to come", "date, home, away", games)
+    add("our games", "date, winner, loser", games)
+    cli(*shlex.split(cli("init", "club.db").stdout.splitlines()[-1])[1:])
+    assert tallies("ladder") == {"Ann": (2, 0, 0), "Bob": (1, 0, 1), "Cy": (0, 0, 2)}
+    add("old games", "date, winner, loser", games)
+    said = cli.error("init", "club.db", "--force")
+    assert "our games" in said and "old games" in said and "to come" not in said
 
 
 def test_it_asks_for_the_encoding(cli):

@@ -31,7 +31,7 @@ class Words:
 
 DATE = Words(
     "date* datum* fecha* data dia day tag jour dato paiva* pvm tarih tanggal дата* 日付* 日期* 날짜* "
-    "日時* time* tstamp ts played* start* end ended* created* when kickoff* utc epoch"
+    "日時* 일자* time* tstamp ts played* start* end ended* created* when kickoff* utc epoch"
 )
 NOT_THE_DATE = Words(
     "birth* born dob geb* naissance nacimiento nascita updated* modified* scraped* joined* debut*"
@@ -50,7 +50,9 @@ PLAYER = Words(
     "jugador* joueur* giocator* squadra* jogador* speler* spelare lag joukkue pelaaja druzyna gracz takim "
     "игрок* команда* 選手* 选手* 球队* チーム* 선수* 팀*"
 )
-OPPONENT = Words("opponent* opp opposition enemy rival versus vs against gegner* adversaire")
+OPPONENT = Words(
+    "opponent* opp opposition enemy rival versus vs against gegner* adversaire 상대* 相手* 对手*"
+)
 # What comes in pairs as players do, but only belongs to them.
 NOT_A_PLAYER = Words(
     "umpire* referee* judge* official* coach* manager* captain* pitcher* qb goalie* starter* deck* char "
@@ -61,7 +63,7 @@ NOT_A_PLAYER = Words(
 ID = Words("id uuid guid key no nr num number")
 MATCH = Words(
     "match* game* race* round event* fixture* bout* spiel* partie* partido* partida* session* table heat "
-    "試合* 対局* 比赛*"
+    "試合* 対局* 比赛* 게임* 경기*"
 )
 TEAM = Words("team* side faction mannschaft* equipe* equipo* squadra* lag команда* チーム*")
 
@@ -98,7 +100,7 @@ SCORE = Words(
     "score* goal* gf ga gol gols goles gole pts point* runs sets games frames legs maps rounds "
     "ft fthg ftag hg ag tore* punkte* satze buts but puntos puntuacion marcador placar pontos "
     "punt* reti doelpunt* mal maal* poang pisteet bramki skor* счет* гол* очки 得点* 点数* 得分* 比分* "
-    "スコア* 점수*"
+    "スコア* 점수* 득점"
 )
 WHOLE = Words("ft ftr fthg ftag full* final* total* end* sets frames maps")
 PART = Words(
@@ -106,6 +108,7 @@ PART = Words(
     "2nd break"
 )
 SET = Words("set satz game leg frame map manche")
+NUMBERED = Words("round rounds game games sets map maps leg legs frame frames")
 EXTRA_TIME = Words("et aet extra")
 NOT_A_SCORE = Words(
     "rank* seed* elo* rating* odds* prob* age id no nr num xg proj* pred* spread* line avg pre post "
@@ -113,7 +116,7 @@ NOT_A_SCORE = Words(
     "weight pos position* place*"
 )
 # These say that the lower number may be the better one.
-CONCEDED = Words("conceded allowed against ga gegentore")
+CONCEDED = Words("conceded allowed against ga gegentore opp opponent* 失点* 실점*")
 GOLF = Words("par strokes putts golf* hole holes tee")
 RANK = Words(
     "rank* place* placing pos position* finish* standing* platz* rang* puesto posicion* posto lugar "
@@ -144,6 +147,9 @@ _NO_RESULT = ("no result", "no contest", "not played", "w o", "p p", "")
 def meaning_of_word(word: str) -> float | str | None:
     """For a cell of an outcome column that names no side: a draw, "unplayed", or None if it is not known."""
     words = words_of(word)
-    if " ".join(words) in _NO_RESULT or (UNPLAYED.are_in(word) and len(words) <= 3):
+    if " ".join(words[:2]) in _NO_RESULT[:3] or " ".join(words) in _NO_RESULT:
+        return "unplayed"
+    words = words[1:] if len(words) > 1 and words[0] in ("match", "game") else words
+    if any(own in UNPLAYED for own in words[: 3 if len(words) <= 3 else 1]):
         return "unplayed"
     return 0.5 if words[0] in DRAW and (len(words) == 1 or len(words[0]) > 1) and len(words) <= 3 else None

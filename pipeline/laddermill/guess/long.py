@@ -214,7 +214,7 @@ def _kinds_of(column: Column, match: np.ndarray) -> dict[str, float]:
     if kinds.get("rank") and column.header.endswith(NUMBER):
         return {"rank": NAMED}  # The order of a list cannot show ties.
     if kinds.get("rank") and (np.bincount(match, ranks == 1) > 0).mean() < 0.8:
-        return {"rank": CLEAR / 2}
+        return {"rank": CLEAR / 2} | ({"score": 0} if column.says(hints.RESULT) else {})
     return kinds
 
 

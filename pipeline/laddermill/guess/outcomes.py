@@ -94,6 +94,8 @@ def outcomes_of(sample: Sample, sides: Sides, taken: Collection[Column]) -> list
         c for pair in pairs if pair.weight == NAMED + DIRECT and 0.5 in pair.result for c in pair.sources
     }
     found = [each for each in found if each and flags.isdisjoint(each.sources)]
+    worded = [column for column in full if column.says(hints.RESULT) and not column.is_numeric]
+    found += [_ways_to_lose(a, b, sides) for a, b in itertools.permutations(worded[:4], 2)]
     sets = list(_sets(pairs))
     whole = [pair for pair in pairs if not any(pair.sources[0] in own.sources for own in sets)]
     found += [_with_extra_time(pair, pairs) for pair in whole if np.isfinite(pair.result).mean() > 0.3]
@@ -112,7 +114,7 @@ def _other_words(column: Column, unread: np.ndarray) -> dict[str, float | str]:
 
 
 def _naming_a_player(column: Column, sides: Sides) -> Outcome | None:
-    if column.says(hints.NOT_THE_WINNER) or column.says(hints.LOSER) or column.says(hints.PART):
+    if column.says(hints.NOT_THE_WINNER) or column.says(hints.LOSER) or column.is_of_a_part:
         return None
     result = np.full(len(column.cells), np.nan)
     for side, score in zip(sides.columns, (1, 0), strict=True):
@@ -149,7 +151,7 @@ def _side_in(word: str, sides: Sides) -> float | None:
 
 def _coded(column: Column, sides: Sides) -> Outcome | None:
     """A few words or numbers, such as H, D and A; `left` and `right`; or 1 and 0 under `home_win`."""
-    if any(column.says(words) for words in (hints.NOT_THE_WINNER, hints.PART, hints.LOSER)):
+    if column.says(hints.NOT_THE_WINNER) or column.says(hints.LOSER) or column.is_of_a_part:
         return None
     if column.says(hints.DRAW) and column.is_numeric and len(column.words[-1]) > 1:
         return None
@@ -161,9 +163,12 @@ def _coded(column: Column, sides: Sides) -> Outcome | None:
     if {"w", "l"} <= {word.casefold() for word in column.counts} and len(set(by_side.values())) < 2:
         by_side = {}  # Beside W and L, a D is a draw and not the Defender.
     meanings: dict[str, float | str]
-    if {0, 1} <= set(by_side.values()) or (by_side and not any(map(str.isdigit, by_side))):
-        # Beside 1 and 2, a 0 is a draw, or else they are points and not sides.
-        meanings = {**{word: 0.5 for word in column.counts if word == "0"}, **by_side}
+    if column.counts.keys() == set("310"):
+        meanings, is_oriented = {"3": 1.0, "1": 0.5, "0": 0.0}, sides.have_an_order  # A league's points.
+    elif {0, 1} <= set(by_side.values()) or (by_side and not any(map(str.isdigit, by_side))):
+        # Beside 1 and 2, a 0 is a draw, or else they are points and not sides. A rare one has to be asked.
+        is_common = column.counts["0"] > 0.03 * len(column.cells)
+        meanings = {**({"0": 0.5} if is_common else {}), **by_side}
         is_oriented = not all(map(str.isdigit, column.counts)) or column.says(hints.WINNER)
     else:
         meanings, is_oriented = _as_scores(column, usual, sides)
@@ -196,6 +201,23 @@ def _coded(column: Column, sides: Sides) -> Outcome | None:
     ):
         meanings = {}
     return Outcome({"result": [column]}, result, weight, is_oriented, meanings)
+
+
+def _ways_to_lose(a: Column, b: Column, sides: Sides) -> Outcome | None:
+    """Each side has a word, such as `win`, `resigned` or `agreed`. The other side's tells what it means."""
+    if [sides.side_named(mark) for mark in marks(a, b)] != [0, 1]:
+        return None
+    wins = [column.converted(lambda word: word.casefold() in ("win", "won")) == 1 for column in (a, b)]
+    result = np.where(a.is_filled & b.is_filled, 0.5 + wins[0] / 2 - wins[1] / 2, np.nan)
+    meanings = {word: set(result[a.cells == word]) for word in itertools.islice(a.counts, 20)}
+    if (
+        not all(map(np.any, wins))
+        or (wins[0] & wins[1]).any()
+        or any(len(own) > 1 for own in meanings.values())
+    ):
+        return None
+    words = {word: meaning_of_word(word) or float(own.pop()) for word, own in meanings.items()}
+    return Outcome({"result": [a]}, result, NAMED + DIRECT, True, words)
 
 
 def _as_scores(column: Column, usual: dict[str, float], sides: Sides) -> tuple[dict[str, float | str], bool]:

@@ -27,6 +27,8 @@ class Question:
     text: str
     # Each answer, and the settings that it makes. With none, the user has to edit the file.
     answers: Mapping[str, Given] = field(default_factory=dict)
+    # Its one answer is known to be true, so it is not asked.
+    is_formality: bool = False
 
 
 @dataclass(frozen=True)

@@ -49,6 +49,12 @@ class Column:
     def says(self, *all_of: Words) -> bool:
         return all(any(word in words for word in self.words) for words in all_of)
 
+    @property
+    def is_of_a_part(self) -> bool:
+        """Whether it tells of one half, set or round, as `rounds.2.winner` does, and not of the match."""
+        pairs = itertools.pairwise(self.words)
+        return self.says(hints.PART) or any(word in hints.NUMBERED and n.isdigit() for word, n in pairs)
+
     @functools.cached_property
     def codes(self) -> np.ndarray:
         """A number for each distinct cell."""

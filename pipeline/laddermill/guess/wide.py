@@ -82,6 +82,10 @@ def _by_outcome(base: Reading, sides: Sides, outcome: Outcome, outcomes: list[Ou
         is_outweighed = is_confirmed or (other.weight <= outcome.weight - CLEAR and outcome.is_score)
         if is_telling and outcome.agreement(other) < 0.8 and (not is_outweighed or not other.is_score):
             return reading.despite(f"{other.sources[0]} often says otherwise")
+    # The points of all sets together mostly go with the winner, and are no rival to a column that names them.
+    for other in others if outcome.is_score else []:
+        if other.is_named and not other.is_score and outcome.agreement(other) < 0.97:
+            return reading.despite(f"{other.sources[0]} sometimes says otherwise")
     is_by_seat = sides.have_an_order and not first[0].says(hints.WINNER)
     if "score" in outcome.columns and outcome.is_lopsided and not is_confirmed and is_by_seat:
         return reading.despite("one side would always win, so the winner's score may be written first")
@@ -243,7 +247,9 @@ WHO_WINS = {
 
 def ends_of(column: Column) -> dict[str, float]:
     """Whether the header of a column of numbers says that the lowest wins, or the highest."""
-    if column.says(hints.SCORE) and not column.says(hints.NOT_A_SCORE) and not column.says(hints.PART):
+    if column.says(hints.SCORE) and not any(
+        map(column.says, (hints.NOT_A_SCORE, hints.PART, hints.CONCEDED))
+    ):
         return {"score": NAMED + CLEAR * column.says(hints.WHOLE)}
     is_never_nil = column.counts["0"] < 0.02 * len(column.cells)
     says_place = column.says(hints.RANK) or (column.says(hints.RESULT) and is_never_nil)

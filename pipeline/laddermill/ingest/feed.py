@@ -21,8 +21,8 @@ from laddermill.ingest.sources.files import LogFile, find_files, standard_input
 from laddermill.ingest.sources.frame import FrameSource, as_frame
 from laddermill.model.roster import Roster
 from laddermill.model.settings import Settings
-from laddermill.runtime.databases import is_url
 from laddermill.runtime.spool import Spool
+from laddermill.runtime.urls import database_url
 from laddermill.runtime.workers import Runtime, Workers
 from laddermill.text import counted, quoted
 
@@ -65,8 +65,8 @@ def find_logs(logs: Any, settings: Settings, spool: Spool, not_logs: Iterable[Pa
             items.append(LogFile(FrameSource.label, as_frame(item)))
         elif item == "-":
             items.append(standard_input())
-        elif is_url(item):
-            items.append(fetch(str(item), settings.log, spool))
+        elif url := database_url(item):
+            items.append(fetch(url, settings.log, spool))
         elif isinstance(item, str | os.PathLike):
             items += find_files(item, not_logs)
         else:

@@ -11,17 +11,14 @@ from laddermill.doubts import KINDS
 from laddermill.errors import (
     DataError,
     DateOrderError,
-    EncodingError,
     LaddermillWarning,
-    SeveralArrays,
     StopError,
     UsageError,
 )
 from laddermill.guess.candidates import readings_of
 from laddermill.guess.dates import questions_on_dates, undated
-from laddermill.guess.encodings import question_on_encoding
 from laddermill.guess.reading import NAMED, OUTCOMES, Question, Reading
-from laddermill.guess.sample import Sample, samples_of
+from laddermill.guess.sample import Sample
 from laddermill.guess.settings_file import question_lines, settings_text
 from laddermill.guess.weighing import Verdict, weigh
 from laddermill.ingest.columns import meaning_of
@@ -33,6 +30,7 @@ from laddermill.jobs.choose_system import Choice
 from laddermill.jobs.intake import read
 from laddermill.jobs.interview import SKIPPING, Dialogue, Interview
 from laddermill.jobs.job import unstored_job
+from laddermill.jobs.opening import samples_in, with_query
 from laddermill.jobs.request import Request
 from laddermill.jobs.survey import check_all
 from laddermill.model.settings import Given, Log, merge_settings, overlay
@@ -41,7 +39,7 @@ from laddermill.rating.rules import resolve
 from laddermill.runtime.spool import Spool, temporary_folder
 from laddermill.runtime.workers import Runtime
 from laddermill.tables import save
-from laddermill.text import listed, quoted
+from laddermill.text import listed
 
 
 def init(request: Request, path: Path, runtime: Runtime, dialogue: Dialogue) -> tuple[Given, Checked]:
@@ -51,12 +49,13 @@ def init(request: Request, path: Path, runtime: Runtime, dialogue: Dialogue) -> 
     own = merge_settings(request.config, request.overrides)
     with temporary_folder(Path(), runtime) as scratch:
         spool = Spool(scratch, runtime.sizes.spool_bytes)
-        settings, _ = resolve(own)
+        talk = Interview(replace(request, overrides={}), runtime, dialogue, own)
+        settings = resolve(own)[0]._replace(log=with_query(spool, talk))
         files = find_logs(request.logs, settings, spool, map(Path, filter(None, side_files_of(settings))))
         # Which sheets of a workbook are logs depends on the reading.
         books = {file.label: replace(file, sheet=None) for file in reversed(files) if file.sheet}
         files = [*(file for file in files if not file.sheet), *reversed(books.values())]
-        talk = Interview(replace(request, logs=files, overrides={}), runtime, dialogue, own)
+        talk.request = replace(talk.request, logs=files)
         largest = max(files, key=lambda file: (file.label.lower().endswith(LOG_ENDINGS), file.size))
         sample, verdict = _weigh_file(largest, settings.log, spool, talk)
         reading = _choose(sample, verdict, talk)
@@ -102,37 +101,10 @@ def _quietly() -> Iterator[None]:
         yield
 
 
-def _samples(file: LogFile, log: Log, spool: Spool, talk: Interview) -> list[Sample]:
-    try:
-        return list(samples_of(file, log, spool))
-    except EncodingError:
-        question = question_on_encoding(file)
-        if log.encoding != Log().encoding or not question.answers:
-            raise
-    except SeveralArrays as error:
-        if log.records:
-            raise
-        answers = {f"{quoted(path)}.": {"log": {"records": path}} for path in error.paths}
-        holding = {name: own for name, own in answers.items() if _holds_matches(file, log, spool, own["log"])}
-        question = Question("Which list holds the matches?", holding or answers)
-        if len(holding) == 1:
-            talk.own = overlay(talk.own, *holding.values())
-            return _samples(file, resolve(talk.own)[0].log, spool, talk)
-    # With the question open, the first answer serves to work out the rest.
-    is_settled = talk.settle(question)
-    said = talk.own if is_settled else next(iter(question.answers.values()))
-    keys = {key: said["log"][key] for key in ("encoding", "records") if key in said["log"]}
-    return _samples(file, log._replace(**keys), spool, talk)
-
-
-def _holds_matches(file: LogFile, log: Log, spool: Spool, settings: Given) -> bool:
-    return any(len(own) and readings_of(own, {}) for own in samples_of(file, log._replace(**settings), spool))
-
-
 def _weigh_file(file: LogFile, log: Log, spool: Spool, talk: Interview) -> tuple[Sample, Verdict]:
     """Of the ways to open a file, the one with the best reading counts."""
     tried = []
-    for sample in _samples(file, log, spool, talk):
+    for sample in samples_in(file, log, spool, talk):
         if sample.is_defined:
             is_dated = any(column.counts for column in sample.named(["played_at"]))
             return sample, Verdict([Reading() if is_dated else undated(Reading())], is_clear=True)

@@ -3,6 +3,7 @@
 import os
 import re
 from dataclasses import dataclass
+from pathlib import Path
 from urllib.parse import parse_qsl, quote, unquote, unquote_to_bytes, urlsplit
 
 from laddermill.errors import UsageError
@@ -20,6 +21,7 @@ _PLAIN_KEYS = (
     *("host", "port", "dbname", "user", "service", "passfile", "options", "application_name", "ssl", "gss"),
     *("connect_timeout", "client_encoding", "channel_binding", "keepalives", "target_session_attrs"),
 )
+_SQLITE_ENDINGS = (".db", ".sqlite", ".sqlite3")
 ESCAPE_ADVICE = "In a password, write / as %2F, @ as %40 and & as %26, or set PGPASSWORD instead."
 
 
@@ -33,6 +35,16 @@ def is_url(text: object) -> bool:
     return bool(
         "://" in name[2:] or _PASSWORD.search(name) or _CONNECTION.match(name)
     ) and not os.path.lexists(name)
+
+
+def database_url(log: object) -> str | None:
+    """The URL that a log is, or that a SQLite file's name stands for."""
+    if not isinstance(log, str | os.PathLike):
+        return None
+    name = os.fsdecode(log)
+    if is_url(name):
+        return name
+    return f"sqlite:///{name}" if name.lower().endswith(_SQLITE_ENDINGS) and Path(name).is_file() else None
 
 
 @dataclass(frozen=True, repr=False)
