@@ -18,6 +18,7 @@ from laddermill.reconcile.places import place_now
 from laddermill.replay.aliases import Aliases
 from laddermill.runtime.arrays import one_array
 from laddermill.runtime.disk import user_path
+from laddermill.store.catalog import FORMAT
 from laddermill.text import storable
 
 _READERS = {"ratings": read_ratings, "aliases": read_aliases, "names": read_names}
@@ -44,10 +45,42 @@ def side_places(job: Job) -> dict[str, Path]:
     places = {}
     for key in FILE_KEYS:
         if typed := getattr(job.settings, key):
-            is_named = job.request.config is not None or key in job.overrides
-            stored = None if is_named else _stored_place(job, key)
-            places[key] = stored or user_path(typed)
+            path = user_path(typed)
+            is_new = typed != job.base.version.settings.get(key)
+            if is_new or (_is_named(job, key) and path.exists()):
+                places[key] = path
+            else:
+                places[key] = _stored_place(job, key) or _looked_for(job, path)
     return places
+
+
+def _is_named(job: Job, key: str) -> bool:
+    return job.request.config is not None or key in job.overrides
+
+
+def _looked_for(job: Job, typed: Path) -> Path:
+    """Earlier releases noted only the path that was typed, and not the folder that it was typed in."""
+    likely = _typed_in(job) or [Path()]
+    logs = (Path(place_now(copy.place, job.base.version, job.home)) for copy in job.base.version.inputs)
+    around = (folder for path in (Path(job.home), *logs) for folder in path.parents)
+    paths = (folder / typed for folder in dict.fromkeys([*likely, Path(), *around]))
+    return next(filter(os.path.exists, paths), likely[0] / typed)
+
+
+def _typed_in(job: Job) -> list[Path]:
+    """The working folders that the logs were named in, as far as their paths show them."""
+    folders = []
+    for copy in job.base.version.inputs:
+        typed = Path(copy.path)
+        place = Path(place_now(copy.place, job.base.version, job.home).partition("\n")[0])
+        if copy.sha256 and not typed.is_absolute():
+            # Where a moved ladder's logs would be is only a guess, unless they are there.
+            is_sure = place.is_absolute() and (job.base.version.home == job.home or place.exists())
+            if is_sure and place.parts[-len(typed.parts) :] == typed.parts:
+                folders.append(place.parents[len(typed.parts) - 1])
+            elif typed.exists():
+                folders.append(Path.cwd())
+    return list(dict.fromkeys(folders))
 
 
 def aliases_of(job: Job) -> Aliases:
@@ -68,33 +101,32 @@ def side_files(job: Job) -> SideFiles:
             getattr(base, key),
         )
         is_known = held and (place == stored or getattr(job.settings, key) == base.settings.get(key))
+        is_unsure = is_known and not stored and not _is_found_surely(job, key, path)
+        naming = f"Name the right one, with --set {key}=FILE"
         if is_known and not path.exists():
+            # Asked once. A ladder that has moved may well have left its files behind.
+            if is_unsure and job.held and job.held.version.format < FORMAT and base.home == job.home:
+                cause = f"{place} is not there, and the ladder does not say from which folder it was named."
+                found.doubts.append(Doubt("settings", cause, naming, f"{key} is gone"))
             warn(f"{path} is gone, so the ladder's copy of the {key} is used.")
             found.files[key] = held
             found.places.update({key: storable(str(stored))} if stored else {})
             continue
         table = job.forgotten.in_table(_READERS[key](path, job.settings))
-        if (
-            is_known
-            and not stored
-            and held
-            and not _is_found_surely(job, key)
-            and table != job.blobs.get(held)
-        ):
+        if is_unsure and held and _differ(table, job.blobs.get(held)):
             cause = f"{place} differs from the ladder's {key}, and may be another file of that name."
-            found.doubts.append(Doubt("settings", cause, f"Name the right one, with --set {key}=FILE"))
+            found.doubts.append(Doubt("settings", cause, naming))
         if is_known and key != "names" and job.closed_until != NEVER:
             table = _with_closed_rows_kept(job, key, table, found.refusals)
         found.files[key], found.places[key] = job.blobs.put(key, table), storable(str(place))
     return found
 
 
-def _is_found_surely(job: Job, key: str) -> bool:
-    """Earlier releases noted only the path that was typed. The logs' paths show whether it still holds."""
-    typed = (Path(copy.path) for copy in job.base.version.inputs)
-    is_named = job.request.config is not None or key in job.overrides
-    is_absolute = user_path(getattr(job.settings, key)).is_absolute()
-    return is_named or is_absolute or any(not path.is_absolute() and path.exists() for path in typed)
+def _is_found_surely(job: Job, key: str, path: Path) -> bool:
+    typed = user_path(getattr(job.settings, key))
+    if typed.is_absolute() or (_is_named(job, key) and typed.exists()):
+        return True
+    return [folder / typed for folder in _typed_in(job)] == [path]
 
 
 def _with_closed_rows_kept(job: Job, key: str, new: pa.Table, refusals: list[pa.Table]) -> pa.Table:
@@ -145,6 +177,11 @@ def _names_in_closed_days(job: Job) -> pa.Array:
     for matches in job.base.matches(until=job.closed_until, with_ids=False):
         has_played[matches.player] = True
     return names.filter(has_played)
+
+
+def _differ(one: pa.Table, other: pa.Table) -> bool:
+    """To Arrow, a table with a blank number is not even equal to itself."""
+    return bool(len(_not_among(one, other)) or len(_not_among(other, one)))
 
 
 def _not_among(rows: pa.Table, others: pa.Table) -> pa.Table:
