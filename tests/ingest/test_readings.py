@@ -252,3 +252,31 @@ def test_a_table_of_the_wrong_kind_is_not_called_damaged():
     log.to_parquet("log.parquet")
     with pytest.raises(laddermill.DataError, match='no column "pool", "player"'):
         laddermill.diff("log.parquet", "log.parquet")
+
+
+def test_a_result_may_have_an_exponent(rate):
+    assert (
+        records(rate(duels("result", "1e0", "5e-1", "0.000000000000000000e+00", '"1,00E+00"'))) == "A211 B112"
+    )
+    assert records(rate(on_one_day("id,player,result", "1,A,1e0", "1,B,0e0"))) == "A100 B001"
+    with pytest.raises(laddermill.DataError, match="not a result"):
+        rate(duels("result", "1e1"))
+
+
+def test_an_update_refuses_an_advantage_for_the_long_logs_that_it_holds(rate, write):
+    log = on_one_day("id,player,result,at", "1,A,l,Away", "1,B,w,Home")
+
+    def best(ladder, logs=(), **home):
+        settings = {f"log.columns.{name}": header for name, header in home.items()}
+        laddermill.update(logs, ladder, overrides={"rating.advantage": 400, "rating.k": 22, **settings})
+        return round(laddermill.load(ladder).leaderboard().rating.max(), 6)
+
+    ladder = rate(log)
+    for logs, home in (((), {}), ("log0.csv", {}), ((), {"home": "at"})):
+        with pytest.raises(refusals.NoHome):
+            best(ladder, logs, **home)
+    # 400 points make odds of 10 to 1.
+    assert best(ladder, "log0.csv", home="at") == 1502
+    assert best(rate(log), home="") == 1511
+    assert best(rate(log, columns={"home": "at"})) == 1502
+    assert best(rate(on_one_day("id,player,result,has_advantage", "1,A,l,no", "1,B,w,yes"))) == 1502

@@ -65,11 +65,16 @@ def check_home_is_named(feed: Feed, how: Log, known: Collection[str]) -> None:
     for log in feed.logs:
         is_said = "home" in how.columns or "has_advantage" in log.layout.columns or EXPORT_MARK in log.headers
         if log.layout.kind == "long" and log.matches and not is_said and log.sha256 not in known:
-            raise NoHome(
-                f"rating.advantage is set, but {log.label} has a row for each player, and does not say which "
-                f"side has it.\nName the column that is yes on that side's rows: {option('home', 'HEADER')}. "
-                "If no side has it, give --set log.columns.home="
-            )
+            raise no_home(log.label)
+
+
+def no_home(label: str, is_held: bool = False) -> NoHome:
+    return NoHome(
+        f"rating.advantage is set, but {label} has a row for each player, and "
+        f"{'was read with no word of' if is_held else 'does not say'} which side has it.\n"
+        f"Name the column that is yes on that side's rows{', and feed the log again' * is_held}: "
+        f"{option('home', 'HEADER')}. If no side has it, give --set log.columns.home="
+    )
 
 
 def _is_note(other: NoLog, how: Log) -> bool:

@@ -6,16 +6,18 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import msgspec
+import numpy as np
 
 from laddermill.doubts import Doubt
 from laddermill.errors import DataError, UsageError
 from laddermill.ingest.feed import Feed, find_logs, read_feed
-from laddermill.ingest.headers import check_home_is_named, header_doubts
+from laddermill.ingest.headers import check_home_is_named, header_doubts, no_home
 from laddermill.ingest.reader import ReadOptions
 from laddermill.ingest.sources.files import LogFile
 from laddermill.jobs.job import Job
 from laddermill.jobs.side_files import aliases_of, side_places
 from laddermill.model.calendar import FOREVER, NEVER
+from laddermill.model.matches import HOME
 from laddermill.model.roster import Roster
 from laddermill.model.settings import Given, Log, Settings, read_section
 from laddermill.outputs import inputs_of_ladder, protect
@@ -107,6 +109,8 @@ def read(job: Job, found: list[LogFile] | None = None) -> Intake:
     if _has_advantage(job.schedule):
         had_it = job.held is not None and _has_advantage(Schedule.of(held))
         check_home_is_named(feed, settings.log, job.known_files if had_it else ())
+        if not had_it:
+            _check_held_have_home(job, inputs, {fed.file.place for fed in files if fed.must_parse})
     others = {other.file.place for other in feed.no_logs}
     files = [fed for fed in files if fed.file.place not in others]
 
@@ -126,6 +130,29 @@ def read(job: Job, found: list[LogFile] | None = None) -> Intake:
 
 def _has_advantage(schedule: Schedule) -> bool:
     return any(era.rules.traits.advantage for era in schedule.eras)
+
+
+def _check_held_have_home(job: Job, inputs: tuple[Input, ...], parsed: set[str]) -> None:
+    """A new advantage is refused for the long logs that are not read now, as a run would refuse it."""
+    if job.settings.log.columns.get("home") in ("", []):
+        return
+    readings = job.base.version.readings
+    unsaid = [
+        copy
+        for copy in {copy.place or copy.arrival_base: copy for copy in inputs}.values()
+        if copy.is_long
+        and copy.rows
+        and not (copy.place and copy.place in parsed)
+        and "home" not in readings.get(copy.reading, {}).get("columns", {})
+    ]
+    # An export says who is at home without a setting.
+    bases, with_home = np.array([copy.arrival_base for copy in inputs]), set()
+    for matches in job.base.matches(with_ids=False) if unsaid else ():
+        found = np.searchsorted(bases, matches.arrival[matches.flags & HOME > 0], side="right") - 1
+        with_home |= {inputs[n].place or inputs[n].arrival_base for n in np.unique(found).tolist()}
+    for copy in unsaid:
+        if (copy.place or copy.arrival_base) not in with_home:
+            raise no_home(copy.path, is_held=True)
 
 
 def _as_read_before(

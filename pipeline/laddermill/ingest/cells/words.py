@@ -31,6 +31,8 @@ _UNPLAYED = (*BLANK_WORDS, "*", "+/-", "-/+", "bye")
 # In go, the winner's colour, and then the margin or why the game ended. As in chess, a forfeit is no game.
 _GO = re.compile(r"([bw]) ?\+ ?(?:(f|forfeit)|r|res|resign|resignation|t|time|\d+(?:[.,]\d+)?)?", re.A)
 _DASH = re.compile(r"\s*[-–—−:]\s*")
+# As numpy and spreadsheets write numbers: 5e-1, 1,00E+00.
+_WITH_EXPONENT = re.compile(r"\d(?:[.,]\d*)?e[+-]?\d\d?\d?", re.A)
 _RANK = re.compile(r"[t=#]?(\d+)(?:st|nd|rd|th|=)?", re.A)
 
 RESULT_ADVICE = (
@@ -44,7 +46,10 @@ UNPLAYED_ADVICE = (
 
 
 def _key(word: str) -> str:
-    return re.sub(r"^(\d+)[.,]0+$", r"\1", clean_name(word).casefold())
+    word = clean_name(word).casefold()
+    if _WITH_EXPONENT.fullmatch(word):
+        word = str(float(word.replace(",", ".")))
+    return re.sub(r"^(\d+)[.,]0+$", r"\1", word)
 
 
 def by_colour(word: str, white: float | None) -> float:
