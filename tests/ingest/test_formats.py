@@ -4,6 +4,8 @@ import contextlib
 import datetime as dt
 import decimal
 import json
+import re
+import zipfile
 from pathlib import Path
 
 import openpyxl
@@ -15,7 +17,7 @@ from odf import opendocument, style, table, text
 import laddermill
 from laddermill import limits
 from laddermill.errors import EncodingError
-from support import tallies, working_with
+from support import python, tallies, working_with
 
 ROWS = [("2024-01-01", "Ann", "Bob"), ("2024-01-02", "Bob", "Cy"), ("2024-01-03", "Ann", "Cy")]
 HEADERS = ("date", "winner", "loser")
@@ -241,3 +243,93 @@ def test_nested_standings(shared):
     expected = pd.read_csv(Path(shared, "shapes-2/expected.csv")).query("file == 'nested_standings.json'")
     found = read(Path(shared, "shapes-2/nested_standings.json"), unfold="standings", columns=columns)
     assert found == {row[1]: row[2:] for row in expected.itertuples(index=False)}
+
+
+def rewritten(old, new):
+    """openpyxl cannot write all that Excel does."""
+    with zipfile.ZipFile("club.xlsx") as archive:
+        parts = {name: archive.read(name) for name in archive.namelist()}
+    assert old in parts["xl/worksheets/sheet1.xml"]
+    with zipfile.ZipFile("club.xlsx", "w") as archive:
+        for name, part in parts.items():
+            archive.writestr(name, part.replace(old, new))
+
+
+def bad_lines(name, **log):
+    try:
+        laddermill.check(name, config={"log": log})
+    except laddermill.DataError as error:
+        return list(map(int, re.findall(r"(\d+), column .* is a formula's error", str(error))))
+    return []
+
+
+@pytest.mark.parametrize("sizes", [limits.Sizes(), limits.Sizes(batch_rows=1, csv_block_characters=1)])
+@pytest.mark.parametrize(
+    ("name", "lines"), [("club.xlsx", [3, 4, 5]), ("club.csv", [4, 5]), ("club.jsonl", [2, 3, 4])]
+)
+def test_an_error_is_not_filled_down(cli, sizes, name, lines):
+    pools = ["x", ["y"] if "json" in name else "#REF!", None, None, "x", None]
+    frame = pd.DataFrame([(*ROWS[0], pool) for pool in pools], columns=[*HEADERS, "pool"])
+    if "json" in name:
+        frame.to_json(name, orient="records", lines=True)
+    else:
+        (frame.to_csv if "csv" in name else frame.to_excel)(name, index=False)
+    with working_with(sizes):
+        assert bad_lines(name, fill_down=["pool"]) == lines
+
+
+@pytest.mark.parametrize(
+    ("log", "lines"),
+    [
+        ({"only": {"kind": "cup"}}, [3]),
+        ({"skip": {"kind": "test"}}, [3]),
+        ({"weights": {"kind": {"cup": 2}}}, [3]),
+        ({"skip": {"kind": "#N/A"}}, []),
+        ({"only": {"kind": "cup", "winner": "Ann"}}, []),
+    ],
+)
+def test_an_error_neither_chooses_nor_weighs_a_row(cli, log, lines):
+    workbook(a=[(*HEADERS, "kind"), (*ROWS[0], "cup"), (*ROWS[1], "#N/A")])
+    assert bad_lines("club.xlsx", **log) == lines
+
+
+def test_a_formula_without_its_value_is_no_blank(cli):
+    headers, past_the_end = (*HEADERS, "pool", "note"), (None, None, None, "=A5", "=A5")
+    workbook(a=[headers, (*ROWS[0], "x", "=1+1"), (*ROWS[1], "=D2"), (*ROWS[2], "x"), past_the_end])
+    assert bad_lines("club.xlsx") == [3]
+    rewritten(b'<c r="D3">', b'<c r="D3" t="str">')  # As Excel saves a formula that gives "".
+    assert bad_lines("club.xlsx") == []
+
+
+def test_excels_exponents_beside_decimal_commas(cli):
+    workbook(a=[("date", "player_a", "player_b", "score_a", "score_b"), (*ROWS[0], 0.07, "0,06")])
+    rewritten(b">0.07000000000000001<", b">7.0000000000000007E-2<")
+    assert read("club.xlsx", decimal=",") == {"Ann": (1, 0, 0), "Bob": (0, 0, 1)}
+
+
+def test_a_typed_rank_beside_decimal_commas_and_own_words(write):
+    laps = [{"date": "2024-01-01", "id": 1, "player": p, "rank": r} for p, r in (("A", 59.123), ("B", 61))]
+    found = read(write("log.json", json.dumps(laps)), decimal=",", results={"DNF": 999})
+    assert found == {"A": (1, 0, 0), "B": (0, 0, 1)}
+
+
+def test_every_sheet_is_read_whatever_the_file_is_called(cli):
+    workbook(a=[HEADERS, ROWS[0]], b=[HEADERS, *ROWS[1:]]).save("download")
+    assert read("download") == TALLIES
+    with Path("download").open("rb") as book:
+        python("import laddermill; assert laddermill.run('-', 'out').matches == 3", stdin=book)
+
+
+@pytest.mark.parametrize("name", ["side.xlsx", "side.csv"])
+def test_failed_lookups_in_a_side_file_merge_and_name_nobody(cli, name):
+    def rate(key, **columns):
+        frame = pd.DataFrame(columns)
+        (frame.to_csv if "csv" in name else frame.to_excel)(name, index=False)
+        laddermill.run("club.xlsx", "out", config={key: name})
+        return laddermill.load("out").leaderboard(min_games=0)
+
+    workbook(games=[HEADERS, *ROWS])
+    with pytest.raises(laddermill.DataError, match="formula's error"):
+        rate("aliases", alias=["Bob", "Cy"], player="#N/A")
+    names = set(rate("names", player=["Ann", "Bob"], name=["Anna", "#N/A"]).name)
+    assert "Anna" in names and "#N/A" not in names

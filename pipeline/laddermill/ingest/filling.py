@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 
 from laddermill.ingest.cells.faults import shown_as_text
 from laddermill.ingest.columns import indexes_of
+from laddermill.ingest.sources.grid import ERROR
 from laddermill.ingest.sources.source import Chunk, Source
 from laddermill.runtime.arrays import to_numpy
 
@@ -28,29 +29,33 @@ class FilledDown:
         return {**self._source.flawed, **self._flawed}
 
     def chunks(self, columns: Sequence[int]) -> Iterator[Chunk]:
-        above: dict[int, pa.Array] = {}
-        line_above = 0
+        above: dict[int, tuple[pa.Array, bool]] = {}
         for chunk in self._source.chunks(columns):
             cells = dict(chunk.cells)
-            if len(chunk.lines):
-                lines, line_above = np.append(line_above, chunk.lines), chunk.lines[-1]
-                for index in self._indexes.intersection(columns):
-                    cells[index], origins = _filled(cells[index], above.get(index, cells[index][:1]))
-                    above[index] = cells[index][-1:]
-                    if index in self._source.flawed:
-                        # A formula's error is no better for being repeated.
-                        known = np.union1d(self.flawed[index], self._source.flawed[index])
-                        self._flawed[index] = np.union1d(known, chunk.lines[np.isin(lines[origins], known)])
+            for index in self._indexes.intersection(columns) if len(chunk.lines) else ():
+                is_flawed = np.isin(chunk.lines, self._source.flawed.get(index, ()))
+                cells[index], is_flawed = _filled(
+                    cells[index], is_flawed, *above.get(index, (cells[index][:1], False))
+                )
+                above[index] = cells[index][-1:], is_flawed[-1]
+                if is_flawed.any():
+                    known = self.flawed.get(index, chunk.lines[:0])
+                    self._flawed[index] = np.union1d(known, chunk.lines[is_flawed])
             yield replace(chunk, cells=cells)
 
 
-def _filled(cells: pa.Array, above: pa.Array) -> tuple[pa.Array, np.ndarray]:
-    """With the row that each cell is from, where the one above the first is 0."""
+def _filled(
+    cells: pa.Array, is_flawed: np.ndarray, above: pa.Array, is_flawed_above: bool
+) -> tuple[pa.Array, np.ndarray]:
+    """The cells, and which are now flawed: a formula's error is no better for being repeated."""
     if pa.types.is_dictionary(cells.type) or cells.type != above.type:
         cells, above = shown_as_text(cells), shown_as_text(above)
-    cells = pa.concat_arrays([above, cells])
-    is_blank = pc.is_null(cells, nan_is_null=True)
+    cells, is_flawed = pa.concat_arrays([above, cells]), np.append(is_flawed_above, is_flawed)
+    is_blank, is_error = pc.is_null(cells, nan_is_null=True), np.zeros(len(cells), bool)
     if cells.type in (pa.string(), pa.large_string()):
-        is_blank = pc.equal(pc.utf8_trim_whitespace(cells), "").fill_null(True)
-    origins = np.maximum.accumulate(np.where(to_numpy(is_blank), 0, np.arange(len(cells))))[1:]
-    return cells.take(origins), origins
+        trimmed = pc.utf8_trim_whitespace(cells).fill_null("")
+        # A sheet that was saved as CSV has its errors as plain text.
+        is_blank, is_error = pc.equal(trimmed, ""), to_numpy(pc.match_substring_regex(trimmed, ERROR))
+    is_copy = to_numpy(is_blank) & ~is_flawed
+    origins = np.maximum.accumulate(np.where(is_copy, 0, np.arange(len(cells))))[1:]
+    return cells.take(origins), is_flawed[origins] | is_copy[1:] & is_error[origins]

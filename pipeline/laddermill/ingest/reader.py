@@ -201,6 +201,12 @@ def _read_once(
     )
     weighing = [index for header in log.weights for index in indexes_of(source.headers, header)]
     indexes = list(dict.fromkeys([*layout.indexes, *selection.indexes, *weighing]))
+    # The column that may show a bye is only glanced at.
+    needed = [
+        *(index for name, some in layout.columns.items() if name != "byes" for index in some),
+        *selection.indexes,
+        *weighing,
+    ]
     last_line, row_count, tail = 0, 0, ""
 
     def chunks() -> Iterator[tuple[Rows, np.ndarray]]:
@@ -214,7 +220,7 @@ def _read_once(
                 if len(chunk.lines):
                     rows = Rows(source, chunk, layout.columns, log, state.faults, how.forgotten)
                     rows.set_aside(left_out)
-                    yield without_flaws(rows), left_out
+                    yield without_flaws(rows, needed), left_out
 
     def grouped() -> Iterator[Matches]:
         seats: Iterator[pa.Table] = read_ahead(read_seats(*each, layout, state) for each in chunks())

@@ -33,6 +33,7 @@ class Selection:
         self._of_rows = tests(log.skip_rows, False)
         self._of_matches = tests(log.only, True) + tests(log.skip, False)
         self.indexes = [index for index, _, _ in self._of_rows + self._of_matches]
+        self._source = source
         self._is_long = layout.kind == "long"
         self._naming = {
             index for name in ("match_id", "pool", "player", "team") for index in layout.columns.get(name, ())
@@ -43,34 +44,36 @@ class Selection:
     def apply(self, chunk: Chunk) -> tuple[Chunk, np.ndarray]:
         """The rows to read, and in a long log those of them that take their whole match out."""
         if not self._is_long:
-            kept = _passing(chunk, self._of_rows + self._of_matches)
+            kept = self._passing(chunk, self._of_rows + self._of_matches)
             self.skipped += len(chunk.lines) - len(kept.lines)
             return kept, np.zeros(len(kept.lines), bool)
-        chunk = _passing(chunk, self._of_rows)
-        if not (fails := _fail(chunk, self._of_matches)).any():
+        chunk = self._passing(chunk, self._of_rows)
+        if not (fails := self._fail(chunk, self._of_matches)).any():
             return chunk, fails
         # Such a row only says which match it is of. Its dates and words are no evidence about the others.
         blanking = pa.array(np.arange(len(fails)), mask=fails)
         cells = {i: array if i in self._naming else array.take(blanking) for i, array in chunk.cells.items()}
         return replace(chunk, cells=cells), fails
 
+    def _fail(self, chunk: Chunk, tests: list[_Test]) -> np.ndarray:
+        fails = np.zeros(len(chunk.lines), bool)
+        for index, find, keeps in tests:
+            values, indexes = distinct(chunk.cells[index])
+            is_listed = np.array([find(value, False) for value in values.to_pylist()], bool)[indexes]
+            if keeps and index in self._source.flawed:
+                # A formula's error may stand for a value that is wanted, so its row stays, to be a bad row.
+                is_listed |= np.isin(chunk.lines, self._source.flawed[index])
+            fails |= is_listed != keeps
+        return fails
 
-def _fail(chunk: Chunk, tests: list[_Test]) -> np.ndarray:
-    fails = np.zeros(len(chunk.lines), bool)
-    for index, find, keeps in tests:
-        values, indexes = distinct(chunk.cells[index])
-        fails |= np.array([find(value, False) for value in values.to_pylist()], bool)[indexes] != keeps
-    return fails
-
-
-def _passing(chunk: Chunk, tests: list[_Test]) -> Chunk:
-    if not tests:
-        return chunk
-    keep = ~_fail(chunk, tests)
-    return replace(
-        chunk,
-        cells={index: cells.filter(keep) for index, cells in chunk.cells.items()},
-        lines=chunk.lines[keep],
-        widths=None if chunk.widths is None else chunk.widths[keep],
-        overflow=None if chunk.overflow is None else chunk.overflow.filter(keep),
-    )
+    def _passing(self, chunk: Chunk, tests: list[_Test]) -> Chunk:
+        if not tests:
+            return chunk
+        keep = ~self._fail(chunk, tests)
+        return replace(
+            chunk,
+            cells={index: cells.filter(keep) for index, cells in chunk.cells.items()},
+            lines=chunk.lines[keep],
+            widths=None if chunk.widths is None else chunk.widths[keep],
+            overflow=None if chunk.overflow is None else chunk.overflow.filter(keep),
+        )

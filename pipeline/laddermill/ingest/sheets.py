@@ -11,8 +11,10 @@ from laddermill.ingest.sources.files import (
     PARQUET_ENDINGS,
     READS_TIME_TAG,
     WORKBOOK_ENDINGS,
+    WORKBOOK_MARK,
     LogFile,
 )
+from laddermill.ingest.sources.streams import first_bytes
 from laddermill.ingest.sources.workbook import opened
 from laddermill.limits import Sizes
 from laddermill.model.settings import Log
@@ -25,17 +27,19 @@ def logs_in(file: LogFile, log: Log, spool: Spool) -> list[LogFile]:
     name = file.label.lower()
     if not isinstance(file.content, Path) or file.sheet or name.endswith(_NEVER_PGN):
         return [file]
-    if not name.endswith(WORKBOOK_ENDINGS):
-        return [replace(file, keys={**file.keys, READS_TIME_TAG: ""})]
-    if log.sheet:
+    is_workbook = name.endswith(WORKBOOK_ENDINGS)
+    if log.sheet and is_workbook:
         return [replace(file, sheet=log.sheet, place=f"{file.place}\n{log.sheet}")]
+    # Standard input and downloads may be workbooks with no such name.
+    if not is_workbook and (log.sheet or file.is_dangling or not first_bytes(file).startswith(WORKBOOK_MARK)):
+        return [replace(file, keys={**file.keys, READS_TIME_TAG: ""})]
     try:
         sheets = _sheets_with_logs(file, log, spool)
     except DataError:
         sheets = []  # Reading the file will say what is wrong with it.
     # The first has the workbook's own place, so a workbook with one log may rename its sheet.
     return [
-        replace(file, sheet=sheet, place=f"{file.place}\n{sheet}" if number else file.place)
+        replace(file, sheet=sheet, place=f"{file.place}\n{sheet}" if number and file.place else file.place)
         for number, sheet in enumerate(sheets)
     ] or [file]
 

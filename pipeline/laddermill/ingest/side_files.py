@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 
 from laddermill.errors import DataError
 from laddermill.ingest.cells.faults import Fault, Faults, explain_bad_rows
+from laddermill.ingest.cells.flaws import without_flaws
 from laddermill.ingest.cells.rows import Rows
 from laddermill.ingest.cells.times import TimeReader
 from laddermill.ingest.cells.values import cleaned
@@ -18,6 +19,7 @@ from laddermill.ingest.columns import squeezed
 from laddermill.ingest.reader import SHOWN_BAD_ROWS, damage_reported
 from laddermill.ingest.sources.files import hive_keys, log_files
 from laddermill.ingest.sources.formats import open_source
+from laddermill.ingest.sources.grid import ERROR
 from laddermill.limits import Sizes
 from laddermill.model.calendar import NEVER
 from laddermill.model.settings import Settings
@@ -68,6 +70,7 @@ def _read(
         for chunk in source.chunks(indexes):
             rows = Rows(source, chunk, columns, settings.log, faults)
             rows.reject_overflow()
+            without_flaws(rows, [index for name, (index,) in columns.items() if name != "name"])
             if len(rows):
                 tables.append(pa.table(list(convert(rows)), schema=schema))
         if faults.count():
@@ -83,13 +86,15 @@ def _names(rows: Rows, column: str) -> pa.Array:
 
 
 def read_aliases(path: Path, settings: Settings) -> pa.Table:
-    return _read(
-        path,
-        settings,
-        ALIASES,
-        ("alias", "player"),
-        lambda rows: (_names(rows, name) for name in ALIASES.names),
-    )
+    def convert(rows: Rows) -> Iterator[object]:
+        yield _names(rows, "alias")
+        players = _names(rows, "player")
+        # Also in CSV, or all whose lookups failed would be merged.
+        fault = Fault("is a formula's error, and no player.", "Mend the cell, or delete the row.")
+        rows.reject(to_numpy(pc.match_substring_regex(players, ERROR)), "player", fault)
+        yield players
+
+    return _read(path, settings, ALIASES, ("alias", "player"), convert)
 
 
 def read_names(path: Path, settings: Settings) -> pa.Table:
@@ -100,7 +105,7 @@ def read_names(path: Path, settings: Settings) -> pa.Table:
         ("player", "name"),
         lambda rows: iter([_names(rows, "player"), cleaned(rows.text("name"))]),
     )
-    return table.filter(pc.not_equal(table["name"], ""))
+    return table.filter(pc.invert(pc.match_substring_regex(table["name"], f"^$|{ERROR}")))
 
 
 def read_ratings(path: Path, settings: Settings) -> pa.Table:

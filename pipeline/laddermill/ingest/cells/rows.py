@@ -113,8 +113,12 @@ class Rows:
 
     def reject(self, which: np.ndarray, name: str | None, fault: Fault, part: int = 0) -> None:
         if which.any():
-            which = which & self.open
-            self._faults.add(self.lines[which], self.columns[name][part] if name else NO_COLUMN, fault)
+            self.reject_under(which, self.columns[name][part] if name else NO_COLUMN, fault)
+
+    def reject_under(self, which: np.ndarray, index: int, fault: Fault) -> None:
+        which = which & self.open
+        if which.any():
+            self._faults.add(self.lines[which], index, fault)
             self.bad |= which
             self.open &= ~which
 

@@ -1,5 +1,7 @@
 """Logs with a row for each player in a match. Rows are read a chunk at a time, and grouped afterwards."""
 
+import functools
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -98,9 +100,10 @@ def read_seat_outcome(rows: Rows, state: ParseState, name: str, part: int = 0) -
     words = state.words
     if name == "rank":
         with rows.column(name, part) as array:
-            values = cells.numbers(
-                array, lambda text: words.rank(text, rows.read_number), words.has_own_words
-            )
+            # A typed number is shown to the user's words with a point, whatever log.decimal is.
+            is_typed = cells.is_number(array) or pa.types.is_decimal(array.type)
+            read = functools.partial(rows.read_number, decimal=".") if is_typed else rows.read_number
+            values = cells.numbers(array, lambda text: words.rank(text, read), words.has_own_words)
     elif name in SEAT_SCORES:
         values = read_points(rows, words, name, part)
     else:

@@ -25,6 +25,7 @@ from laddermill.text import storable
 PARQUET_MARK = b"PAR1"
 PARQUET_ENDINGS = (".parquet", ".pq")
 JSON_ENDINGS = (".json", ".jsonl", ".ndjson")
+WORKBOOK_MARK = b"PK\x03\x04"
 WORKBOOK_ENDINGS = (".xlsx", ".xlsm", ".ods")
 _PACKED = ("", ".gz", ".zst")
 LOG_ENDINGS = (

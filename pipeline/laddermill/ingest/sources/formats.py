@@ -6,7 +6,13 @@ from pathlib import Path
 
 from laddermill.errors import DataError
 from laddermill.ingest.sources.delimited import CsvSource
-from laddermill.ingest.sources.files import JSON_ENDINGS, PARQUET_ENDINGS, PARQUET_MARK, LogFile
+from laddermill.ingest.sources.files import (
+    JSON_ENDINGS,
+    PARQUET_ENDINGS,
+    PARQUET_MARK,
+    WORKBOOK_MARK,
+    LogFile,
+)
 from laddermill.ingest.sources.frame import FrameSource
 from laddermill.ingest.sources.json import JsonSource
 from laddermill.ingest.sources.parquet import ParquetSource
@@ -51,7 +57,7 @@ def open_source(
         if start.startswith(mark):
             raise DataError(f"{file.label} {advice.format(file.label)}")
     source: Source
-    if start.startswith(b"PK\x03\x04"):
+    if start.startswith(WORKBOOK_MARK):
         source = WorkbookSource(file, file.sheet or log.sheet, sizes.batch_rows, count_known, log)
     elif start.startswith(PARQUET_MARK) or (start and name.endswith(PARQUET_ENDINGS)):
         source = ParquetSource(file, sizes.batch_rows)

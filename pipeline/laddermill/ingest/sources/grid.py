@@ -8,10 +8,12 @@ import pyarrow as pa
 
 from laddermill import limits
 
+# Our word for a formula whose value is not in the file. Libraries such as openpyxl save every formula so.
+NOT_CALCULATED = "#UNCALCULATED!"
 # What spreadsheets show for a formula that has failed.
 ERROR = (
     r"^(#(N/A|NAME\?|GETTING_DATA|(DIV/0|REF|NULL|NUM|VALUE|SPILL|CALC|FIELD|BLOCKED|CONNECT|BUSY|UNKNOWN"
-    r"|EXTERNAL|PYTHON|TIMEOUT|ERROR)!)|Err:\d{3})$"
+    r"|EXTERNAL|PYTHON|TIMEOUT|ERROR|UNCALCULATED)!)|Err:\d{3})$"
 )
 
 

@@ -8,12 +8,13 @@ from collections.abc import Callable, Iterator, Sequence
 from xml.etree.ElementTree import ParseError
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from laddermill import limits
 from laddermill.errors import DataError
 from laddermill.ingest.sources.files import LogFile
-from laddermill.ingest.sources.grid import ERROR, Grid, TooLarge
+from laddermill.ingest.sources.grid import ERROR, NOT_CALCULATED, Grid, TooLarge
 from laddermill.ingest.sources.ods import Ods
 from laddermill.ingest.sources.source import Chunk, header_fit, numbered_headers
 from laddermill.ingest.sources.xlsx import Xlsx
@@ -83,7 +84,9 @@ def _filled_rows(grid: Grid, headers: list[str], header_row: int) -> np.ndarray:
     if not headers:
         return np.zeros(0, np.int64)
     trimmed = [pc.utf8_trim_whitespace(column) for column in grid.columns[: len(headers)]]
-    is_empty = functools.reduce(pc.and_, (pc.equal(column, "") for column in trimmed))
+    # Formulas are often filled down past the last match.
+    blanks = pa.array(["", NOT_CALCULATED])
+    is_empty = functools.reduce(pc.and_, (pc.is_in(column, blanks) for column in trimmed))
     is_header = functools.reduce(pc.and_, map(pc.equal, trimmed, headers))
     rows = np.flatnonzero(~to_numpy(pc.or_(is_empty, is_header)))
     return rows[rows > header_row]

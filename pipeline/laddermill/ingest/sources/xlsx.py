@@ -12,9 +12,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from laddermill import limits
-from laddermill.ingest.sources.grid import Grid, Merge, TooLarge, check_span
+from laddermill.ingest.sources.grid import NOT_CALCULATED, Grid, Merge, TooLarge, check_span
 
 _CELL_WITH_VALUE = rb'c r="%s"[^>/]*>'
+# A formula that gives text has the type "str", and may rightly be empty.
+_NO_VALUE = re.compile(rb'<c( (?![^>]*t="str")[^>/]*)>(?:<f[^>]*/>|<f[^>]*>[^<]*</f>)(?:<v ?/>|<v></v>)?</c>')
 _MERGE = re.compile(rb"""mergeCell\s+ref=["']([A-Z]+)(\d+):([A-Z]+)(\d+)""")
 
 
@@ -40,7 +42,9 @@ class Xlsx:
         self._check_shared_strings(xml)
         # As text. fastexcel refuses a sheet for an error that it does not know, and names none of the others.
         xml = xml.replace(b' t="e"', b' t="str"')
-        if decimal != "." and b"." in xml:
+        if b"</f>" in xml:
+            xml = _NO_VALUE.sub(lambda cell: _text_cell(cell[1], NOT_CALCULATED) + b"</c>", xml)
+        if decimal != ".":
             xml = _with_decimal_commas(xml, self._date_styles())
         loaded = fastexcel.read_excel(self._with_only(sheet, xml)).load_sheet(
             sheet, header_row=None, skip_rows=0, dtypes="string"
@@ -104,13 +108,19 @@ def _with_decimal_commas(xml: bytes, date_styles: set[int]) -> bytes:
     """Fractions as the text that the user sees, so that they are read like those that were typed as text."""
 
     def as_text(cell: re.Match[bytes]) -> bytes:
-        attributes = cell[1].replace(b' t="n"', b"")
-        style = re.search(rb' s="(\d+)"', attributes)
-        if b' t="' in attributes or (int(style[1]) if style else 0) in date_styles:
+        style, number = re.search(rb' s="(\d+)"', cell[1]), float(cell[2])
+        is_date = (int(style[1]) if style else 0) in date_styles
+        if is_date or number.is_integer() or b' t="' in cell[1].replace(b' t="n"', b""):
             return cell[0]
-        return b'<c t="str"%s><v>%s,%s</v>' % (attributes, cell[2], cell[3])
+        return _text_cell(cell[1], str(number).replace(".", ","))
 
-    return re.sub(rb"<c( [^>/]*)>(?:<f[^>]*/>|<f[^>]*>[^<]*</f>)?<v>(-?\d+)\.(0*[1-9]\d*)</v>", as_text, xml)
+    # Excel stores 0.07 as 7.0000000000000007E-2.
+    fraction = rb"-?\d+(?:\.\d+(?:[eE][+-]?\d+)?|[eE]-\d+)"
+    return re.sub(rb"<c( [^>/]*)>(?:<f[^>]*/>|<f[^>]*>[^<]*</f>)?<v>(%s)</v>" % fraction, as_text, xml)
+
+
+def _text_cell(attributes: bytes, text: str) -> bytes:
+    return b'<c t="str"%s><v>%s</v>' % (re.sub(rb' t="\w+"', b"", attributes), text.encode())
 
 
 def _number(letters: bytes) -> int:
