@@ -198,7 +198,7 @@ def test_an_acceptance_covers_only_the_names_that_were_shown(cli, write, stop, l
     stop("names", "update", write("c.csv", HEADER + "2024-03-07,bob,Cy,1\n"), "--out", "L")
 
 
-@pytest.mark.parametrize("name", ["BYE", "(bye)", "-", "N/A", "NULL"])
+@pytest.mark.parametrize("name", ["BYE", "(bye)", "-", "N/A", "NULL", "#REF!"])
 def test_a_bye_or_a_blank_is_no_player(cli, write, stop, ladder, name):
     write("a.csv", GAMES + f"2024-03-06,Ann,{name},\n")
     cli(*UPDATE)

@@ -137,6 +137,7 @@ ASKED = {
     "date,game,player,position,points": "!{t:%Y-%m-%d},{n},{a},1,{x}\n{t:%Y-%m-%d},{n},{b},2,{y}",
     "WO,WD,LO,LD,Date": "!{w},{c},{l},{d},{t:%Y-%m-%d}",
     "date,game,team,points_against": "!{t:%Y-%m-%d},{n},{a},{y}\n{t:%Y-%m-%d},{n},{b},{x}",
+    "date,team,opponent,result": "!{t:%Y-%m-%d},{a[:3].upper()},{b},{pick('W', 'L')}",
     "date,kwanza,pili": "!{t:%Y-%m-%d},{l},{w}",
     "date,p1,p2,result": "!{t:%Y-%m-%d},{a},{b},{pick('kushoto', 'kulia')}",
 }

@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 
 from laddermill.doubts import Doubt
 from laddermill.errors import warn
+from laddermill.ingest.sources.grid import ERROR
 from laddermill.model.matches import UNPLAYED
 from laddermill.model.settings import FILE_KEYS, PLAYER_LISTS, as_names
 from laddermill.model.spellings import lookalikes, near_misses, simplified
@@ -21,7 +22,7 @@ from laddermill.runtime.arrays import one_array, to_numpy
 from laddermill.store.reader import VersionReader
 from laddermill.text import clean_name, listed, nearest, quoted
 
-_NOBODY = r"(?i)^[(\[]?(bye|tbd|tba|freilos|[-–—?]+|#?n/a|null|none|nan|\\N)[)\]]?$"
+_NOBODY = ERROR + r"|(?i)^[(\[]?(bye|tbd|tba|freilos|[-–—?]+|#?n/a|null|none|nan|\\N)[)\]]?$"
 _SEPARATORS = ("/", "&", "+", " and ", ",")
 _EXACT = "If names are exact as they are, say so with --set log.ignore_case=false"
 _LIKENESS = 0.8

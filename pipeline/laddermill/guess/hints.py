@@ -51,7 +51,8 @@ PLAYER = Words(
     "игрок* команда* 選手* 选手* 球队* チーム* 선수* 팀*"
 )
 OPPONENT = Words(
-    "opponent* opp opposition enemy rival versus vs against gegner* adversaire 상대* 相手* 对手*"
+    "opponent* opp opposition enemy rival versus vs against gegner* adversaire adversario avversario rywal* "
+    "tegenstander motstander* соперник* 상대* 相手* 对手*"
 )
 # What comes in pairs as players do, but only belongs to them.
 NOT_A_PLAYER = Words(
@@ -60,7 +61,7 @@ NOT_A_PLAYER = Words(
     "hand seed* rank* rating* elo* odds* age color* colour* url link logo* flag division* conference* "
     "conf formation* toss* first last ban pick"
 )
-ID = Words("id uuid guid key no nr num number")
+ID = Words("id ref uuid guid key no nr num number")
 MATCH = Words(
     "match* game* race* round event* fixture* bout* spiel* partie* partido* partida* session* table heat "
     "試合* 対局* 比赛* 게임* 경기*"

@@ -38,11 +38,13 @@ def _distinct_in_each(match: np.ndarray, *columns: Column) -> np.ndarray:
 
 def _keys(sample: Sample, dates: Sequence[Column]) -> list[tuple[float, list[Column], np.ndarray]]:
     """Columns that could tell matches apart, the likeliest first, with their weight and each row's match."""
+    if "unfold" in sample.settings:
+        # The file itself says which rows are one match.
+        return [(CLEAR / 2, [column], column.codes) for column in sample.named([NUMBER])]
 
     def weight(key: list[Column]) -> float:
         first = key[0]
-        is_id = first.header == NUMBER or meaning_of(first.header) == "match_id"
-        if len(key) == 1 and (is_id or first.says(hints.MATCH, hints.ID)):
+        if len(key) == 1 and (meaning_of(first.header) == "match_id" or first.says(hints.MATCH, hints.ID)):
             return CLEAR / 2
         is_named = all(column.says(hints.MATCH) or column.says(hints.ID) or column in dates for column in key)
         return -CLEAR / 2 if is_named and key != dates else -CLEAR
@@ -55,9 +57,7 @@ def _keys(sample: Sample, dates: Sequence[Column]) -> list[tuple[float, list[Col
         and c not in dates
         and (c.says(hints.MATCH) or not (c.says(hints.PLAYER) or c.says(hints.RANK) or c.says(hints.SCORE)))
     ]
-    full = sorted(
-        full, key=lambda c: (c.header != NUMBER, -c.says(hints.MATCH) - c.says(hints.ID), -len(c.counts))
-    )[:12]
+    full = sorted(full, key=lambda c: (-c.says(hints.MATCH) - c.says(hints.ID), -len(c.counts)))[:12]
     keys = [[column] for column in full] + [[*dates[:1], column] for column in full if dates]
     keys += [*map(list, itertools.combinations(full[:6], 2)), *([list(dates)] if dates else [])]
     named = [c for c in full if c.says(hints.MATCH) or c.says(hints.YEAR)]
@@ -85,9 +85,6 @@ def long_readings(sample: Sample, groups: list[list[Column]]) -> Iterator[Readin
     players = [c for c in players if not c.says(hints.OPPONENT)]
     players.sort(key=lambda c: (-c.likeness_to_players, c.says(hints.TEAM), -len(c.counts)))
     keys = _keys(sample, dates)
-    if "unfold" in sample.settings:
-        # The file itself says which rows are one match.
-        keys = [key for key in keys if key[1][0].header == NUMBER]
     for player in players[:_MOST_PLAYERS]:
         opponents = [
             other

@@ -166,9 +166,10 @@ def _coded(column: Column, sides: Sides) -> Outcome | None:
     if column.counts.keys() == set("310"):
         meanings, is_oriented = {"3": 1.0, "1": 0.5, "0": 0.0}, sides.have_an_order  # A league's points.
     elif {0, 1} <= set(by_side.values()) or (by_side and not any(map(str.isdigit, by_side))):
-        # Beside 1 and 2, a 0 is a draw, or else they are points and not sides. A rare one has to be asked.
-        is_common = column.counts["0"] > 0.03 * len(column.cells)
-        meanings = {**({"0": 0.5} if is_common else {}), **by_side}
+        # Beside 1 and 2, a third number is a draw, or else all are points. A rare one has to be asked.
+        third = [word for word in column.counts if word in ("0", "3")]
+        is_draw = len(third) == 1 and column.counts[third[0]] > 0.03 * len(column.cells)
+        meanings = {**dict.fromkeys(third * is_draw, 0.5), **by_side}
         is_oriented = not all(map(str.isdigit, column.counts)) or column.says(hints.WINNER)
     else:
         meanings, is_oriented = _as_scores(column, usual, sides)

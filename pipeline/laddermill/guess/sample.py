@@ -19,7 +19,7 @@ from laddermill.ingest.columns import EXPORT_MARK, meaning_of
 from laddermill.ingest.reader import damage_reported
 from laddermill.ingest.sources.files import LogFile
 from laddermill.ingest.sources.formats import open_source
-from laddermill.ingest.sources.json import JsonSource
+from laddermill.ingest.sources.json import NUMBER, JsonSource
 from laddermill.ingest.sources.pgn import PgnSource
 from laddermill.ingest.sources.source import Source
 from laddermill.ingest.sources.workbook import WorkbookSource
@@ -119,7 +119,7 @@ class Column:
         )
         return (
             is_outcome < 0.9
-            and self.share(lambda value: re.fullmatch(r"[\d\s:./,()%T+Z–-]+", value) or len(value) > 100)
+            and self.share(lambda value: re.fullmatch(r"[\d\s:./,()%T+Z–-]+|https?://.*|.{101,}", value))
             < 0.5
         )
 
@@ -200,6 +200,10 @@ def _sample(source: Source, settings: Given) -> Sample:
         is_unique = header and headers.count(header) == 1
         name = header if is_unique else f"{header}#{headers[: index + 1].count(header)}"
         columns.append(Column(index, header, name, values[index], source.delimiter))
+        # The name of a list, such as `playerScores`, says nothing of the fields in it.
+        field = header.removeprefix(f"{settings.get('unfold')}.")
+        if field != header and not (field.isdigit() or field == NUMBER):
+            columns[-1].words = words_of(field)
     table = pa.table([pa.array(own, pa.string()) for own in values], headers)
     return Sample(
         source.label, columns, table, settings, source.unit == PgnSource.unit or EXPORT_MARK in headers

@@ -126,6 +126,8 @@ def groups_of_players(sample: Sample) -> Iterator[list[Column]]:
         do_recur = max(len(a.counts), len(b.counts)) < len(sample) / 3
         is_pair = likeness(a, b) > 0.75 and least > (CLEAR if do_recur and not overlaps[a, b] else 0.1)
         is_pair |= {meaning_of(a.header), meaning_of(b.header)} == {"player_a", "player_b"}
+        # One club's log of its own matches.
+        is_pair |= any(len(own.counts) == 1 and other.says(hints.OPPONENT) for own, other in ((a, b), (b, a)))
         if not any(overlaps.get((own, other), 0) >= 0.25 for own in (a, b) for other in named):
             is_pair |= least > 1 and (
                 a.says(hints.OPPONENT) != b.says(hints.OPPONENT) or _comes_first(a, b) or _comes_first(b, a)

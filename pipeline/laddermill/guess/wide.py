@@ -36,6 +36,7 @@ def wide_readings(sample: Sample, group: list[Column]) -> Iterator[Reading]:
         yield from ranked or [_in_order(replace(base, for_outcome=NAMED + DIRECT), places)]
         return
     if sides := two_sides(group):
+        base = _with_strangers(base, sides)
         outcomes = outcomes_of(sample, sides, [*group, *dates])
         twins = _twins(sides, dates)
         for outcome in outcomes:
@@ -45,6 +46,15 @@ def wide_readings(sample: Sample, group: list[Column]) -> Iterator[Reading]:
         yield from _winner_first(base, sample, sides, outcomes)
     if len(group) > 2:
         yield from _of_many(base, sample, group, dates)
+
+
+def _with_strangers(base: Reading, sides: Sides) -> Reading:
+    """Where everyone plays often, someone turns up on both sides, unless the two are spelled differently."""
+    first, second = ({name for column in side for name in column.counts} for side in sides.columns)
+    rows, fewest = len(base.players[0].cells), min(len(first), len(second))
+    if 2 < fewest <= max(len(first), len(second)) < rows / 3 and len(first & second) < 0.2 * fewest:
+        return base.despite("hardly a name is on both sides, so each player may have two, which need aliases")
+    return base
 
 
 def _by_outcome(base: Reading, sides: Sides, outcome: Outcome, outcomes: list[Outcome]) -> Reading:

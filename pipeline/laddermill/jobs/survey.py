@@ -141,7 +141,8 @@ def _with_bad_rows(
             answers = {answer: {"log": {"results": {word: meaning}}} for answer, meaning in meanings.items()}
             talk.settle(Question(f"What does the outcome {quoted(word)} mean?", answers))
         return (reading, None) if talk.open else _survey(reading, sample, talk, attempt)
-    if are_slips:
+    # A match whose outcome we cannot read was played all the same.
+    if are_slips and not new:
         note = "A few rows cannot be read. A run lists them in rejected.csv."
         return reading.setting(SKIPPING["log"], note), checked
     if "on_bad_rows" not in talk.own.get("log", {}):
