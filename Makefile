@@ -9,6 +9,7 @@ BIN := .venv/bin
 demo: .venv/installed
 	@$(BIN)/laddermill run data/sample.csv --config data/sample.toml --out ladder --accept loss
 
+# LONG_TESTS=1 runs the slowest simulations at their full length.
 test: .venv/installed-dev
 	$(BIN)/pytest --numprocesses auto --dist worksteal
 

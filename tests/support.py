@@ -21,6 +21,8 @@ from laddermill.rating import systems
 ROOT = Path(__file__).resolve().parents[1]
 SAMPLE, SAMPLE_SETTINGS = ROOT / "data" / "sample.csv", ROOT / "data" / "sample.toml"
 SYSTEMS = list(systems.SYSTEMS)
+# The slowest simulations run at their full length only on request.
+IS_LONG = bool(os.environ.get("LONG_TESTS"))
 NAMES = [
     "Ann",
     "Bob",

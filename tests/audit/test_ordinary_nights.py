@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 import laddermill
-from support import assert_same_ladder
+from support import IS_LONG, assert_same_ladder
 
 COLUMNS = ["match_id", "date", "player_a", "player_b", "result", "leaver", "kind"]
 NEWCOMERS = ["Zoë", "NA", "Li, Lei", "O'Neil", "Ann B", "Salt and Pepper", "007", "7", "李雷", "Bobby", "x+y"]
@@ -21,6 +21,8 @@ def year_of_matches(has_clock):
     for count in range(366):
         day, rows = dt.date(2024, 1, 1) + dt.timedelta(count), []
         players += NEWCOMERS[count // 30 : count // 30 + 1] * (count % 30 == 29)
+        if not IS_LONG and 4 < day.day < 26:
+            continue  # The turn of each month is where snapshots end, and where settings change.
         for minute in range(chance.choice([0, 1, 3, 6]) if count else 3):
             a, b = chance.sample(players, 2)
             number, date = number + 1, f"{day} 19:{minute:02}" if has_clock else str(day)
@@ -82,11 +84,11 @@ def test_a_year_of_nights(cli, write, way, has_ids, mode):
     for day, rows in year_of_matches(has_clock=way in ("window", "database", "growing")):
         days.append(rows)
         write("names.csv", f"player,name\nAnn,Ann of month {day.month}\n")
-        if day == dt.date(2024, 4, 10):
+        if day == dt.date(2024, 4, 3):
             config["banned"] = ["Dee"]
-        if day == dt.date(2024, 7, 5):
+        if day == dt.date(2024, 7, 4):
             config["closed"] = "2024-06-30"
-        if mode == "mirror" and day.day == 20 and (earlier := days[-3] + days[-4]):
+        if mode == "mirror" and day.day == 29 and (earlier := days[-3] + days[-4]):
             earlier[0][4] = "0" if earlier[0][4] == "1" else "1"
         night(export(way, days, has_ids), "ladder", config=config, as_of=day)
     everything = save([row for rows in days for row in rows], "all.csv", has_ids)

@@ -19,7 +19,7 @@ import laddermill
 from jobs.nights_model import Unsettled
 from laddermill import limits
 from laddermill.model.settings import merge_settings
-from support import assert_same_ladder, frame_of, random_matches, seeds, working_with
+from support import IS_LONG, assert_same_ladder, frame_of, random_matches, seeds, working_with
 
 CHANGES = [
     {"decay.factor": 0.5},
@@ -227,4 +227,6 @@ class Updates(RuleBasedStateMachine):
 
 
 TestUpdates = Updates.TestCase
-TestUpdates.settings = settings(max_examples=15, stateful_step_count=14, report_multiple_bugs=False)
+TestUpdates.settings = settings(
+    max_examples=15 if IS_LONG else 8, stateful_step_count=14, report_multiple_bugs=False
+)

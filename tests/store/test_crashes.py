@@ -42,6 +42,16 @@ def side_of(wreck, old, new):
     return side
 
 
+def distinct(wrecks):
+    """A failure that is cleaned up leaves the same bytes at many steps, and one of those stands for all."""
+
+    def content(wreck):
+        paths = wreck.rglob("*")
+        return frozenset((path.relative_to(wreck), path.is_file() and path.read_bytes()) for path in paths)
+
+    return {content(wreck): wreck for wreck in wrecks}.values()
+
+
 @pytest.fixture
 def backfill(cli):
     """The ladder `old`, and `new` after `late.csv`, which rewrites some snapshots and removes one."""
@@ -61,7 +71,7 @@ def test_an_update_failed_at_every_step(cli, backfill, how, status):
     wrecks = wrecks_of(how, "update", "late.csv", "--out", Path("wrecks/work").absolute())
     assert len(wrecks) > 30 and {int(wreck.name.split("-")[1]) for wreck in wrecks} - {0} == {status}
     sides = []
-    for wreck in wrecks:
+    for wreck in distinct(wrecks):
         sides.append(side_of(wreck, old, new) is new)
         if how == "interrupt":
             assert_same_ladder(wreck, new if sides[-1] else old)
@@ -85,7 +95,7 @@ def test_a_rollback_killed_at_every_step(cli, backfill):
 def test_a_first_run_failed_at_every_step(cli, how):
     wide_frame(random_matches(5, 6, wide=True)).to_csv("log.csv")
     laddermill.run("log.csv", "expected")
-    for wreck in wrecks_of(how, "run", "log.csv", "--out", Path("wrecks/work").absolute()):
+    for wreck in distinct(wrecks_of(how, "run", "log.csv", "--out", Path("wrecks/work").absolute())):
         laddermill.update("log.csv", wreck)
         assert_same_ladder(wreck, "expected")
 
