@@ -151,7 +151,8 @@ def test_the_job_gets_the_accepted_kinds(cli, write, monkeypatch, name):
         seen.append(request.accept)
         raise laddermill.CheckError("Seen.")
 
-    monkeypatch.setattr(f"laddermill.jobs.{name}.{name}", job)
+    job_name = "update" if name == "run" else name
+    monkeypatch.setattr(f"laddermill.jobs.{job_name}.{job_name}", job)
     places = {"run": {"out": "out"}, "update": {"out": "out"}, "tune": {"to": "t.toml"}}.get(name, {})
     words = [name, write("log.csv", FIRST), *(f"--{key}={value}" for key, value in places.items())]
     cli(*words, "--accept", "names", "--accept", "dates", status=4)
