@@ -66,7 +66,8 @@ READ = {
     ),
     "Дата,Хозяева,Гости,Счёт": "{t:%d.%m.%Y},{a},{b},{x}:{y}",
     "試合日,ホーム,スコア,アウェイ": "{t:%Y/%m/%d},{a},{x}-{y},{b}",
-    "Dátum,Csapat 1,Csapat 2,Pont 1,Pont 2": "{t:%Y.%m.%d},{a},{b},{x},{y}",
+    "date,winner,loser,tie_break,notes": "!{t:%Y-%m-%d},{w},{l},{['no', 'yes'][n % 2]},{'tie break' * (n % 2)}",
+    "Datum,Sieger,Verlierer,Bemerkung": "{t:%d.%m.%Y},{w or a},{l or b},{'' if w else 'Remis'}",
     "Siku,Kwanza,Pili,Mshindi": "!{t:%Y-%m-%d},{a},{b},{w}",
     "Date,Time,HomeTeam,AwayTeam,HTHG,HTAG,FTHG,FTAG,FTR,HS,AS,B365H,B365A": "{t:%d/%m/%Y,%H:%M},{a},{b},{hx},{hy},{x},{y},{pick('H', 'D', 'A')},{r},{s},1.{r},2.{s}",
     "Date,Visitor/Neutral,PTS,Home/Neutral,PTS,,Attend.": (
@@ -138,6 +139,10 @@ ASKED = {
     "WO,WD,LO,LD,Date": "!{w},{c},{l},{d},{t:%Y-%m-%d}",
     "date,game,team,points_against": "!{t:%Y-%m-%d},{n},{a},{y}\n{t:%Y-%m-%d},{n},{b},{x}",
     "date,team,opponent,result": "!{t:%Y-%m-%d},{a[:3].upper()},{b},{pick('W', 'L')}",
+    "Dátum,Csapat 1,Csapat 2,Pont 1,Pont 2": "{t:%Y.%m.%d},{a},{b},{x},{y}",
+    "date,player1,player2,seconds1,seconds2": "{t:%Y-%m-%d},{a},{b},{60 - x},{60 - y}",
+    "date,player1,player2,score1,score2,par": "{t:%Y-%m-%d},{a},{b},{80 - x},{80 - y},72",
+    "date,player,opponent,colour,result": "!{t:%Y-%m-%d},{a},{b},{['white', 'black'][n % 2]},{pick('1-0', '0-1')}",
     "date,kwanza,pili": "!{t:%Y-%m-%d},{l},{w}",
     "date,p1,p2,result": "!{t:%Y-%m-%d},{a},{b},{pick('kushoto', 'kulia')}",
 }
@@ -345,6 +350,19 @@ def test_it_finds_the_table_of_a_database_or_asks(cli):
     add("old games", "date, winner, loser", games)
     said = cli.error("init", "club.db", "--force")
     assert "our games" in said and "old games" in said and "to come" not in said
+
+
+def test_partners_are_not_left_out(write):
+    template = "!{t},{a},{c * (n % 3 == 0)},{b},{d * (n % 3 == 0)},{x},{y}"
+    written(write, "date,player1,partner1,player2,partner2,score1,score2", template)
+    assert sum(map(sum, wins_by(laddermill.init("log.csv")).values())) == 2 * 90 + 2 * 30
+
+
+def test_dates_with_no_year_are_asked_about_and_the_advice_works(cli, write):
+    write("log.csv", "when,winner,loser\n01 Jan,Ann,Bob\n02 Feb,Bob,Cy\n03 Mar,Cy,Ann\n")
+    assert "log.first_year" in cli.error("init", "log.csv")
+    cli("run", "log.csv", "--out", "ladder", "--set", "log.date_format=%d %b", "--set", "log.first_year=2024")
+    assert laddermill.load("ladder").as_of == dt.date(2024, 3, 3)
 
 
 def test_it_asks_for_the_encoding(cli):

@@ -160,18 +160,32 @@ def undated(reading: Reading) -> Reading:
     return reading.setting({"date": dt.date.today()}, note)
 
 
+def unread_dates(reading: Reading, sample: Sample) -> Column | None:
+    """For a reading that has found no dates, a column that seems to hold some all the same."""
+    for column in sample.columns if "date" in reading.log and not sample.is_defined else []:
+        is_dated = column.share(re.compile(r"\d\d?\W+[^\W\d]{3}|[^\W\d]{3,9}\W+\d|\d\d?[/.]\d\d?\.?$").match)
+        says_so = meaning_of(column.header) == "played_at" or (
+            column.says(hints.DATE)
+            and not column.says(hints.NOT_THE_DATE)
+            and not column.is_numeric
+            and is_dated > 0.8
+        )
+        if says_so and column.counts and not column.share(_CLOCK.fullmatch):
+            return column
+    return None
+
+
 def questions_on_dates(reading: Reading, sample: Sample) -> Iterator[Question]:
     """Those that the sample raises. Only the whole log can show whether the day or the month comes first."""
     dates = sample.named(reading.columns.get("played_at", ()))
-    for column in sample.columns if "date" in reading.log and not sample.is_defined else []:
-        if meaning_of(column.header) == "played_at" and column.counts and not column.share(_CLOCK.fullmatch):
-            text = (
-                f"When were the matches played? Dates such as {quoted(next(iter(column.counts)))} under "
-                f"{column} cannot be read. Set log.date_format, and log.first_year if they have no year."
-            )
-            undated = {"date": dt.date.today(), "columns": {"played_at": ""}}
-            yield Question(text, {"Do without dates, and rate the rows in their order.": {"log": undated}})
-            return
+    if column := unread_dates(reading, sample):
+        text = (
+            f"When were the matches played? Dates such as {quoted(next(iter(column.counts)))} under "
+            f"{column} cannot be read. Set log.date_format, and log.first_year if they have no year."
+        )
+        undated = {"date": dt.date.today(), "columns": {"played_at": ""}}
+        yield Question(text, {"Do without dates, and rate the rows in their order.": {"log": undated}})
+        return
     cells = [cell for column in dates for cell in itertools.islice(column.counts, 500)]
     offsets = {found[1] for cell in cells if (found := _OFFSET.search(cell)) and found[1].strip("+-0:")}
     if offsets:

@@ -46,10 +46,12 @@ DAY_OF_MONTH = Words("day tag dia jour giorno dag день 日")
 
 PLAYER = Words(
     "player* team* name* nom nombre nome user* club* side squad* fighter* driver* horse model* agent* bot "
-    "engine* wrestler* athlete* competitor* opponent* opp spieler* mannschaft* gegner* equipe* equipo* "
+    "engine* wrestler* partner* athlete* competitor* opponent* opp spieler* mannschaft* gegner* equipe* "
+    "equipo* "
     "jugador* joueur* giocator* squadra* jogador* speler* spelare lag joukkue pelaaja druzyna gracz takim "
     "игрок* команда* 選手* 选手* 球队* チーム* 선수* 팀*"
 )
+PARTNER = Words("partner*")
 OPPONENT = Words(
     "opponent* opp opposition enemy rival versus vs against gegner* adversaire adversario avversario rywal* "
     "tegenstander motstander* соперник* 상대* 相手* 对手*"
@@ -106,7 +108,7 @@ SCORE = Words(
 WHOLE = Words("ft ftr fthg ftag full* final* total* end* sets frames maps")
 PART = Words(
     "ht htr hthg htag half* halb* mi q quarter* period* inning* set ot et extra pen penalt* bonus 1st "
-    "2nd break"
+    "2nd break*"
 )
 SET = Words("set satz game leg frame map manche")
 NUMBERED = Words("round rounds game games sets map maps leg legs frame frames")
@@ -118,6 +120,7 @@ NOT_A_SCORE = Words(
 )
 # These say that the lower number may be the better one.
 CONCEDED = Words("conceded allowed against ga gegentore opp opponent* 失点* 실점*")
+LOWER_WINS = Words("time seconds secs zeit strokes place position pos")
 GOLF = Words("par strokes putts golf* hole holes tee")
 RANK = Words(
     "rank* place* placing pos position* finish* standing* platz* rang* puesto posicion* posto lugar "
@@ -153,4 +156,5 @@ def meaning_of_word(word: str) -> float | str | None:
     words = words[1:] if len(words) > 1 and words[0] in ("match", "game") else words
     if any(own in UNPLAYED for own in words[: 3 if len(words) <= 3 else 1]):
         return "unplayed"
-    return 0.5 if words[0] in DRAW and (len(words) == 1 or len(words[0]) > 1) and len(words) <= 3 else None
+    is_draw = words[0] in DRAW and (len(words) == 1 or len(words[0]) > 1) and not PART.are_in(word)
+    return 0.5 if is_draw and len(words) <= 3 else None

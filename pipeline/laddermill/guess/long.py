@@ -12,7 +12,7 @@ from laddermill.guess import hints
 from laddermill.guess.dates import dated
 from laddermill.guess.reading import CLEAR, DIRECT, NAMED, Reading
 from laddermill.guess.sample import Column, Sample
-from laddermill.guess.wide import WHO_WINS, ends_of
+from laddermill.guess.wide import WHO_WINS, ends_of, may_be_strokes
 from laddermill.ingest.cells.values import read_number, read_switch
 from laddermill.ingest.cells.words import Vocabulary
 from laddermill.ingest.columns import meaning_of
@@ -78,7 +78,6 @@ def _keys(sample: Sample, dates: Sequence[Column]) -> list[tuple[float, list[Col
 
 def long_readings(sample: Sample, groups: list[list[Column]]) -> Iterator[Reading]:
     """`groups` are the columns that draw on one set of names."""
-    is_golf = any(column.says(hints.GOLF) for column in sample.columns)
     base = dated(Reading(), sample)
     dates = sample.named(base.headers)
     players = [c for c in sample.columns if c.may_be_names and c.is_filled.mean() > 0.4 and c not in dates]
@@ -107,7 +106,7 @@ def long_readings(sample: Sample, groups: list[list[Column]]) -> Iterator[Readin
                 and c.is_filled.any()
                 and (_distinct_in_each(match, c) > 1).mean() > 0.5
             ]
-            for own in _with_outcomes(reading, spare, match, is_golf):
+            for own in _with_outcomes(reading, spare, match, sample.is_of_golf):
                 # Rows that name one opponent each are duels, unless a team ties them together.
                 if not opponents or "team" in own.columns or np.median(_distinct_in_each(match, player)) == 2:
                     yield own
@@ -155,7 +154,7 @@ def _with_outcomes(base: Reading, spare: list[Column], match: np.ndarray, is_gol
     # Of several ranks that tell one story, the fullest also places those who did not finish.
     for column in sorted(spare, key=lambda c: -np.isfinite(c.numbers).sum() if c.says(hints.RANK) else 0):
         kinds = _kinds_of(column, match)
-        if "score" in kinds and (is_golf or _may_be_strokes(column, sizes, bool(teams))):
+        if "score" in kinds and (is_golf or may_be_strokes(column, not teams and bool(np.median(sizes) > 2))):
             kinds = {"score": 0, "rank": 0}
         for name, weight in kinds.items():
             if name == "rank" and weight:
@@ -173,14 +172,6 @@ def _with_outcomes(base: Reading, spare: list[Column], match: np.ndarray, is_gol
                 reading = replace(reading, for_matches=reading.for_matches + DIRECT)
                 reading = reading.despite(f"{scores[0]} often says otherwise")
             yield reading
-
-
-def _may_be_strokes(score: Column, sizes: np.ndarray, has_teams: bool) -> bool:
-    """Against par many are negative. Otherwise a whole field's strokes, or times, lie close together."""
-    numbers = score.numbers[np.isfinite(score.numbers)]
-    is_a_field = np.median(sizes) > 2 and not has_teams
-    spread = np.subtract(*np.percentile(numbers, [75, 25])) if len(numbers) else 0
-    return bool((numbers < 0).mean() > 0.2 or spread < (0.25 if is_a_field else 0.1) * np.median(numbers))
 
 
 def _decides(score: Column, rank: Column, match: np.ndarray) -> bool:

@@ -21,6 +21,7 @@ from laddermill.ingest.columns import meaning_of
 from laddermill.model.settings import Given, Log
 
 _MOST_NUMBERS = 120
+_WHOLE_OR_HALF = re.compile(r"-?\d{1,6}([.,][05]0*)?$")
 _MARGIN = re.compile(r"([bw])\+.*", re.I)
 _PREFERENCE = re.compile(r"\W*(\w+)\s*(>+|<+|=)\s*(\w+)\W*")
 
@@ -83,8 +84,10 @@ def outcomes_of(sample: Sample, sides: Sides, taken: Collection[Column]) -> list
         column
         for column in spare
         if column.is_numeric
-        and not column.says(hints.NOT_A_SCORE)
-        and column.share(re.compile(r"-?\d{1,6}([.,][05]0*)?$").match) > 0.8
+        and (
+            column.says(hints.LOWER_WINS)
+            or (not column.says(hints.NOT_A_SCORE) and column.share(_WHOLE_OR_HALF.match) > 0.8)
+        )
     ]
     numeric = sorted(numeric, key=lambda column: not column.says(hints.SCORE))[:_MOST_NUMBERS]
     numeric.sort(key=lambda column: column.index)
@@ -103,9 +106,16 @@ def outcomes_of(sample: Sample, sides: Sides, taken: Collection[Column]) -> list
     for extra in (column for column in spare if column.says(hints.EXTRA_TIME)):
         if column_of_scores := _scoreline(extra, sides):
             found = [each and _replaced_by(each, column_of_scores) for each in found]
-    return [
-        way for each in found if each for way in ([each] if each.is_oriented else [each, each.reversed()])
-    ]
+    return [way for each in found if each for way in _ways_round(each, sample)]
+
+
+def _ways_round(outcome: Outcome, sample: Sample) -> list[Outcome]:
+    if not outcome.is_oriented:
+        return [outcome, outcome.reversed()]
+    # Under a header that we do not know, and in golf, the lower number may win.
+    if "score_a" in outcome.columns and (outcome.weight == CLEAR or sample.is_of_golf):
+        return [outcome, replace(outcome.reversed(), is_oriented=False)]
+    return [outcome]
 
 
 def _other_words(column: Column, unread: np.ndarray) -> dict[str, float | str]:
@@ -240,9 +250,10 @@ def _as_scores(column: Column, usual: dict[str, float], sides: Sides) -> tuple[d
 
 
 def _weight_of_scores(*columns: Column) -> float:
-    """Scores under a header that we do not know are enough only if nothing else could be the outcome."""
     is_named = all(column.says(hints.SCORE) or column.says(hints.RESULT) for column in columns)
     first = columns[0]
+    if first.says(hints.LOWER_WINS):
+        return CLEAR
     if first.says(hints.PART) or all(column.says(hints.CONCEDED) for column in columns):
         return 0
     return NAMED + CLEAR * first.says(hints.WHOLE) if is_named else CLEAR

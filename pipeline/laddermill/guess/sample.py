@@ -145,6 +145,10 @@ class Sample:
         return [column for column in self.columns if column.name in names]
 
     @property
+    def is_of_golf(self) -> bool:
+        return any(column.says(hints.GOLF) for column in self.columns)
+
+    @property
     def lacks_a_header(self) -> bool:
         """Whether the row that was taken for the header looks like the rows below it."""
         names = {cell for column in self.columns for cell in column.counts}

@@ -41,7 +41,8 @@ def settings_text(label: str, given: Given, notes: Mapping[str, str], questions:
     for question in questions:
         lines += [
             "#",
-            "# OPEN QUESTION. Put the lines of the true answer under their headings below.",
+            "# OPEN QUESTION. Put the lines of the true answer under their headings below,",
+            "# in place of any line that has the same key.",
             *(f"# {line}" for line in question_lines(question)),
         ]
     return "\n".join([*lines, "", *_table("", given, notes), ""])

@@ -160,6 +160,8 @@ def _is_next_seat(a: Column, b: Column) -> bool:
     """A referee may come from the same names as the players, but has no header like theirs."""
     is_place = all(any(c.says(words) for words in (*hints.PLACES, hints.PLACE_SUFFIX)) for c in (a, b))
     is_neighbour = abs(a.index - b.index) == 1 and not a.says(hints.NOT_A_PLAYER) and _overlap(a, b) > 0.6
+    if a.says(hints.PARTNER) and not b.says(hints.NOT_A_PLAYER):
+        return True
     shares_a_word = bool(set(a.words) & set(b.words))
     return a.says(hints.NOT_A_PLAYER) <= b.says(hints.NOT_A_PLAYER) and (
         likeness(a, b) >= 0.7 or is_place or is_neighbour or (shares_a_word and _overlap(a, b) > 0.6)
@@ -182,13 +184,14 @@ def two_sides(group: list[Column]) -> Sides | None:
     if len(group) == 2:
         return Sides(group[:1], group[1:])
     group = sorted(group, key=lambda column: column.words)
-    for words in (hints.WINNER, hints.LOSER, hints.HOME, hints.AWAY):
+    for words in (hints.WINNER, hints.LOSER, hints.HOME, hints.AWAY, hints.OPPONENT):
         if 2 * len(said := [column for column in group if column.says(words)]) == len(group):
             rest = [column for column in group if column not in said]
             return Sides(said, rest) if said[0].index < rest[0].index else Sides(rest, said)
     for position in range(min(len(column.words) for column in group)):
         first = [column for column in group if column.words[position] == group[0].words[position]]
-        if len({column.words[position] for column in group}) == 2 and 2 * len(first) == len(group):
+        kinds = {column.words[position] for column in group}
+        if len(kinds) == 2 and 2 * len(first) == len(group) and not any(w in hints.PARTNER for w in kinds):
             return Sides(first, [column for column in group if column not in first])
     if all(len(column.header) == 2 for column in group):  # Initials, as in WO, WD, LO and LD.
         first = [column for column in group if column.header[0] == group[0].header[0]]

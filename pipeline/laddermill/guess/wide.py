@@ -13,6 +13,7 @@ from laddermill.guess.outcomes import Outcome, outcomes_of
 from laddermill.guess.reading import CLEAR, CONFIRMED, DIRECT, NAMED, Reading, naming
 from laddermill.guess.sample import Column, Sample
 from laddermill.guess.sides import Sides, are_places, separator_of, two_sides
+from laddermill.ingest.cells.scorelines import SCORELINE
 from laddermill.ingest.cells.values import read_switch
 from laddermill.ingest.cells.words import DRAWS
 from laddermill.text import listed, quoted
@@ -42,6 +43,7 @@ def wide_readings(sample: Sample, group: list[Column]) -> Iterator[Reading]:
         for outcome in outcomes:
             reading = _by_outcome(base, sides, outcome, outcomes)
             reading = _without_fixtures(reading, sample, outcome)
+            reading = _with_colours(reading, sample, sides, outcome)
             yield _counted_once(reading, sample, twins, outcome.result)
         yield from _winner_first(base, sample, sides, outcomes)
     if len(group) > 2:
@@ -99,6 +101,17 @@ def _by_outcome(base: Reading, sides: Sides, outcome: Outcome, outcomes: list[Ou
     is_by_seat = sides.have_an_order and not first[0].says(hints.WINNER)
     if "score" in outcome.columns and outcome.is_lopsided and not is_confirmed and is_by_seat:
         return reading.despite("one side would always win, so the winner's score may be written first")
+    return reading
+
+
+def _with_colours(reading: Reading, sample: Sample, sides: Sides, outcome: Outcome) -> Reading:
+    """In a log of someone's own games, `0-1` may be written for White or the home side."""
+    has_both = len(outcome.sources) == 1 and outcome.sources[0].share(SCORELINE.match) > 0.5
+    if has_both and sides.columns[1][0].says(hints.OPPONENT):
+        for column in sample.columns:
+            words = {word.casefold() for word in column.counts}
+            if any(pair <= words for pair in ({"white", "black"}, {"home", "away"}, {"h", "a"}, {"w", "b"})):
+                return reading.despite(f"the order of the scores may follow {column}")
     return reading
 
 
@@ -163,17 +176,27 @@ def _with_draws(reading: Reading, sample: Sample) -> Reading | None:
         is_flag = (
             column.says(hints.DRAW)
             and len(column.header) > 2
+            and not column.is_of_a_part
             and len(column.counts) <= 2
             and column.share(lambda word: read_switch(word) <= 1) == 1
         )
         draws = {
-            word: read_switch(word) == 1 if is_flag else not set(DRAWS).isdisjoint(hints.words_of(word)[:1])
+            word: read_switch(word) == 1 if is_flag else _is_a_draw(word)
             for word in itertools.islice(column.counts, 41)
         }
         if len(draws) <= 40 and any(draws.values()) and column not in reading.players:
             results = {word: 0.5 if is_draw else 1.0 for word, is_draw in draws.items()}
             return reading.using("This marks the draws.", result=[column]).setting({"results": results})
     return None
+
+
+def _is_a_draw(note: str) -> bool:
+    """In a column of any kind, a letter or a word such as `both` may mean anything."""
+    first = "".join(hints.words_of(note)[:1])
+    is_plain = first in DRAWS or (
+        first in hints.DRAW and len(first) > 4 and first not in ("equal", "neither")
+    )
+    return is_plain and not hints.PART.are_in(note)
 
 
 def _twins(sides: Sides, dates: list[Column]) -> np.ndarray:
@@ -242,7 +265,10 @@ def _of_many(base: Reading, sample: Sample, group: list[Column], dates: list[Col
     if not whole and len(beside) == len(group) and all(column.is_numeric for column in beside):
         whole.append(beside)
     for family in whole:
-        for name, weight in ends_of(family[0]).items():
+        ends = ends_of(family[0])
+        if "score" in ends and (sample.is_of_golf or may_be_strokes(family[0], is_a_field=True)):
+            ends = {"score": 0, "rank": 0}
+        for name, weight in ends.items():
             sentence = f"The {'lowest' if name == 'rank' else 'highest'} of {family[0]} and its like won."
             reading = replace(base, sentence=sentence, for_outcome=weight).using(player=group)
             yield reading.using(WHO_WINS[name], **{name: family})
@@ -253,6 +279,13 @@ WHO_WINS = {
     "rank": "The lowest wins.",
     "score": "The highest wins. If the lowest does, write rank in place of score.",
 }
+
+
+def may_be_strokes(score: Column, is_a_field: bool) -> bool:
+    """Against par many are negative. Otherwise strokes, like times, lie close together."""
+    numbers = score.numbers[np.isfinite(score.numbers)]
+    spread = np.subtract(*np.percentile(numbers, [75, 25])) if len(numbers) else 0
+    return bool((numbers < 0).mean() > 0.2 or spread < (0.25 if is_a_field else 0.1) * np.median(numbers))
 
 
 def ends_of(column: Column) -> dict[str, float]:

@@ -16,7 +16,7 @@ from laddermill.errors import (
     UsageError,
 )
 from laddermill.guess.candidates import readings_of
-from laddermill.guess.dates import questions_on_dates, undated
+from laddermill.guess.dates import questions_on_dates, undated, unread_dates
 from laddermill.guess.reading import NAMED, OUTCOMES, Question, Reading
 from laddermill.guess.sample import Sample
 from laddermill.guess.settings_file import question_lines, settings_text
@@ -63,6 +63,9 @@ def init(request: Request, path: Path, runtime: Runtime, dialogue: Dialogue) -> 
             is_answered = "timezone" in own if "played_at" in reading.columns else _has_dates(own)
             if not is_answered:
                 talk.settle(question)
+        if column := unread_dates(reading, sample):
+            # Unless the user has said to do without dates, a run has to fail until they can be read.
+            reading = reading.setting({"date": None}).using(played_at=[column])
         checked = None
         if not talk.open:
             is_shown = _show_sample(sample, reading, talk)
