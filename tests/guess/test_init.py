@@ -121,6 +121,9 @@ READ = {
         "!{t:%Y-%m-%d},{a},{b},{pick(1, 2)},{pick(50, 40) if n % 11 else 45},{pick(40, 50) if n % 11 else 46}"
     ),
     "date,game,team,opp_score,score": "!{t:%Y-%m-%d},{n},{a},{y},{x}\n{t:%Y-%m-%d},{n},{b},{x},{y}",
+    "partido,fecha,jugador,resultado": "{n},{t},{a},{pick('G', 'E', 'P')}\n{n},{t},{b},{pick('P', 'E', 'G')}",
+    "Datum,Spieler,Gegner,Ergebnis": "{t:%d.%m.%Y},{a},{b},{pick('S', 'U', 'N')}",
+    "Date,Home,Away,Score": "{t},{a}\xa0,{b},{x + 70}\xa0:\xa0{y + 70}",
     "gameid,date,side,teamname,kills,result": (
         "!g{n},{t},Blue,{a},{r},{pick(1, 0)}\ng{n},{t},Red,{b},{s},{pick(0, 1)}"
     ),

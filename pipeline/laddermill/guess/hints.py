@@ -4,6 +4,7 @@ They are hints. The values decide what a column is, and words mostly decide whic
 """
 
 import re
+from collections.abc import Collection
 
 from laddermill.text import without_accents
 
@@ -146,6 +147,17 @@ UNPLAYED = Words(
 )
 FINISHED = Words("finished completed complete played ended")
 _NO_RESULT = ("no result", "no contest", "not played", "w o", "p p", "")
+
+
+# A win, a draw and a loss in Spanish, Portuguese, French, Italian and German.
+_LETTERS = ("gep", "ved", "vnd", "vps", "sun")
+
+
+def meanings_of_letters(cells: Collection[str]) -> dict[str, float]:
+    """Each cell's score, if the cells are one language's letters for a win and a loss, and perhaps a draw."""
+    found = {cell.casefold() for cell in cells}
+    fits = [own for own in _LETTERS if {own[0], own[2]} <= found <= set(own)]
+    return {cell: 1 - fits[0].index(cell.casefold()) / 2 for cell in cells} if fits else {}
 
 
 def meaning_of_word(word: str) -> float | str | None:

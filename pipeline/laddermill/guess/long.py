@@ -187,6 +187,8 @@ def _decides(score: Column, rank: Column, match: np.ndarray) -> bool:
 def _kinds_of(column: Column, match: np.ndarray) -> dict[str, float]:
     """What outcomes this column could be, each with its weight."""
     words = Vocabulary(Log())
+    if column.says(hints.RESULT) and hints.meanings_of_letters(column.counts):
+        return {"result": NAMED + DIRECT}
     if column.share(lambda word: words.result(word, wide=False) <= 1 or read_switch(word) <= 1) == 1:
         is_named = column.says(hints.RESULT) or column.says(hints.WINNER)
         is_named |= column.share(lambda word: word[0] in "wWlLdD") == 1
@@ -209,7 +211,8 @@ def _kinds_of(column: Column, match: np.ndarray) -> dict[str, float]:
 def _with_sides(
     reading: Reading, name: str, column: Column, teams: list[Column], match: np.ndarray
 ) -> Reading:
-    words = Vocabulary(Log())
+    letters = hints.meanings_of_letters(column.counts) if name == "result" else {}
+    words = Vocabulary(Log(results=letters))
     # Teammates share their outcome. Two drivers of one make do not, and are rivals.
     sharing = [
         team
@@ -232,6 +235,8 @@ def _with_sides(
         if unplaced:
             results = dict.fromkeys(unplaced[:20], _LAST_PLACE)
             reading = reading.setting({"results": results}, "These share the last place.")
+    elif letters:
+        reading = reading.setting({"results": letters})
     elif unknown := [word for word in column.counts if words.result(word, wide=False) == math.inf]:
         reading = reading.setting({"results": {word: read_switch(word) for word in unknown}})
     if sharing:

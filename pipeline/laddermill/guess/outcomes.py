@@ -170,7 +170,10 @@ def _coded(column: Column, sides: Sides) -> Outcome | None:
     vocabulary = Vocabulary(Log())
     usual = {word: vocabulary.result(word, wide=True) for word in column.counts}
     by_side = {word: score for word in column.counts if (score := _side_in(word, sides)) is not None}
-    if {"w", "l"} <= {word.casefold() for word in column.counts} and len(set(by_side.values())) < 2:
+    are_letters = {"w", "l"} <= set(map(str.casefold, column.counts)) or hints.meanings_of_letters(
+        column.counts
+    )
+    if are_letters and len(set(by_side.values())) < 2:
         by_side = {}  # Beside W and L, a D is a draw and not the Defender.
     meanings: dict[str, float | str]
     if column.counts.keys() == set("310"):
@@ -237,6 +240,7 @@ def _as_scores(column: Column, usual: dict[str, float], sides: Sides) -> tuple[d
     # These name a side, and only the players' headers can say which.
     others |= dict.fromkeys(("a", "h", "home", "away", "white", "black"), math.inf)
     scores = {word: others.get(word.casefold(), score) for word, score in usual.items()}
+    scores |= hints.meanings_of_letters(column.counts)
     own_words = [word for word in column.words if word not in hints.WINNER and word not in hints.RESULT]
     owners = {sides.side_named(word) for word in own_words} - {None}
     meanings: dict[str, float | str] = {

@@ -130,7 +130,8 @@ def _trial(reading: Reading, log: ParsedLog, names: list[str]) -> Trial:
     # Between two sides, a match against oneself is the log's fault, and any reading would have it.
     twice = log.bad_rows["fault_kind"].to_pylist().count("twice") if "player_a" in reading.columns else 0
     if log.rejected - twice > SLIPS * log.matches + 1:
-        reading = reading.despite(f"{counted(log.rejected, 'match')} of the sample cannot be read")
+        objection = f"it leaves out {counted(log.rejected, 'match')} of the sample that it cannot read"
+        reading = reading.despite(objection).setting({"on_bad_rows": "skip"})
         # Rows that cannot be read are no reason to fall back on a reading with much less to go on.
         reading = replace(reading, for_matches=reading.for_matches + CLEAR)
     return Trial(reading, results, log.matches, log.rejected)

@@ -156,7 +156,7 @@ def _from_scoreline(rows: Rows, words: Vocabulary, name: str, is_alone: bool) ->
     def read(text: str) -> tuple[float, float, float, bool]:
         if words.is_unplayed(text) or (is_cut_short(text) and not is_alone):
             return BLANK, BLANK, BLANK, False
-        if found := SCORELINE.fullmatch(text):
+        if found := SCORELINE.fullmatch(" ".join(text.split())):
             scores = np.array([list(map(rows.read_number, found.groups()))])
             return scores[0, 0], scores[0, 1], compare(scores)[0], False
         if math.isfinite(own := words.own(text)):

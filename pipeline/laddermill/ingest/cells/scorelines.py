@@ -30,13 +30,13 @@ class Scoreline(NamedTuple):
 @functools.lru_cache(maxsize=1 << 17)
 def read_scoreline(text: str) -> Scoreline | None:
     """None unless it is the score of a whole match."""
-    text = text.casefold()
+    text = " ".join(text.casefold().split())  # Web pages have no-break spaces around the dash.
     if len(text) > 200 or is_cut_short(text):
         return None
     # What is in round brackets is a detail: half time, a tie-break, a shoot-out.
     text = _NOTES.sub(" ", _SHOOT_OUT.sub(" ", re.sub(r"\([^()]*\)", " ", text)))
     found = _PAIR.findall(text)
-    if not found or _PAIR.sub("", text).strip(" ,;/|\xa0") or re.search(r"\d{4}|\d[-:]\d+[-:]\d", text):
+    if not found or _PAIR.sub("", text).strip(" ,;/|") or re.search(r"\d{4}|\d[-:]\d+[-:]\d", text):
         return None
     sets = np.array([(int(first), int(second)) for _, first, second in found], float)
     leads = np.sign(sets[:, 0] - sets[:, 1])
