@@ -146,6 +146,7 @@ ASKED = {
     "date,player1,player2,seconds1,seconds2": "{t:%Y-%m-%d},{a},{b},{60 - x},{60 - y}",
     "date,player1,player2,score1,score2,par": "{t:%Y-%m-%d},{a},{b},{80 - x},{80 - y},72",
     "date,player,opponent,colour,result": "!{t:%Y-%m-%d},{a},{b},{['white', 'black'][n % 2]},{pick('1-0', '0-1')}",
+    "date,Team,Opp,Tm,Other": "{t:%Y-%m-%d},{a},{b},{x},{y}",
     "date,kwanza,pili": "!{t:%Y-%m-%d},{l},{w}",
     "date,p1,p2,result": "!{t:%Y-%m-%d},{a},{b},{pick('kushoto', 'kulia')}",
 }
@@ -250,7 +251,8 @@ def test_read(cli, write, header):
 @pytest.mark.parametrize("header", ASKED)
 def test_asked(cli, write, header):
     written(write, header, ASKED[header])
-    assert "Who won" in cli.error("init", "log.csv")
+    said = cli.error("init", "log.csv")
+    assert "Who won" in said and (" beat " in said or "Tm" not in header)
     assert "OPEN QUESTION" in Path("laddermill.toml").read_text()
     cli.error("run", "log.csv", "--config", "laddermill.toml", "--out", "ladder")
 
@@ -353,6 +355,13 @@ def test_it_finds_the_table_of_a_database_or_asks(cli):
     add("old games", "date, winner, loser", games)
     said = cli.error("init", "club.db", "--force")
     assert "our games" in said and "old games" in said and "to come" not in said
+
+
+def test_points_that_nearly_always_agree_do_not_replace_the_winner(cli, write):
+    template = "!{t},{a},{b},{pick(1, 2) if n else 0},{x if n != 9 else y},{y if n != 9 else x}"
+    written(write, "date,team1,team2,winner,team1_total_points,team2_total_points", template)
+    said = cli.error("init", "log.csv")
+    assert '"0" is a draw' in said and '"0" has no result' in said
 
 
 def test_partners_are_not_left_out(write):

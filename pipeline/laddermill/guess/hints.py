@@ -50,12 +50,12 @@ PLAYER = Words(
     "engine* wrestler* partner* athlete* competitor* opponent* opp spieler* mannschaft* gegner* equipe* "
     "equipo* "
     "jugador* joueur* giocator* squadra* jogador* speler* spelare lag joukkue pelaaja druzyna gracz takim "
-    "игрок* команда* 選手* 选手* 球队* チーム* 선수* 팀*"
+    "игрок* команда* 選手* 选手* 球队* 球団* チーム* 선수* 팀*"
 )
 PARTNER = Words("partner*")
 OPPONENT = Words(
     "opponent* opp opposition enemy rival versus vs against gegner* adversaire adversario avversario rywal* "
-    "tegenstander motstander* соперник* 상대* 相手* 对手*"
+    "tegenstander motstander* соперник* 상대* 対戦* 相手* 对手*"
 )
 # What comes in pairs as players do, but only belongs to them.
 NOT_A_PLAYER = Words(
@@ -87,7 +87,7 @@ WINNER = Words(
     "победител* 勝者* 胜者* 승자* chosen preferred*"
 )
 LOSER = Words(
-    "loser* losing* looser* lost loss l defeated beaten verlierer* perdedor* perdant* vaincu perdente "
+    "lose loser* losing* looser* lost loss l defeated beaten verlierer* perdedor* perdant* vaincu perdente "
     "sconfitt* verliezer* forlorare taper taber haviaja* przegran* porazeny kaybeden* проигра* 敗者* "
     "败者* 负者* 패자* rejected"
 )
@@ -141,7 +141,7 @@ DRAW = Words(
     "tasapeli berabere ничья 引き分け* 引分* 平* 和* 무승부* both neither equal"
 )
 UNPLAYED = Words(
-    "postpon* ppd pp cancel* canc abandon* abd suspended void annul* unplayed scheduled "
+    "postpon* ppd pp cancel* canc abandon* aban abd suspended void annul* unplayed scheduled "
     "upcoming tbd tba bye nr nc v vs walkover wo abgesagt verlegt ausgefallen aplazado "
     "suspendido reporte rinviat* adiado afgelast 中止* 延期*"
 )

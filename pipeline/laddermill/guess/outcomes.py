@@ -179,10 +179,9 @@ def _coded(column: Column, sides: Sides) -> Outcome | None:
     if column.counts.keys() == set("310"):
         meanings, is_oriented = {"3": 1.0, "1": 0.5, "0": 0.0}, sides.have_an_order  # A league's points.
     elif {0, 1} <= set(by_side.values()) or (by_side and not any(map(str.isdigit, by_side))):
-        # Beside 1 and 2, a third number is a draw, or else all are points. A rare one has to be asked.
+        # Beside 1 and 2, a third number is a draw, or else all are points.
         third = [word for word in column.counts if word in ("0", "3")]
-        is_draw = len(third) == 1 and column.counts[third[0]] > 0.03 * len(column.cells)
-        meanings = {**dict.fromkeys(third * is_draw, 0.5), **by_side}
+        meanings = {**dict.fromkeys(third if len(third) == 1 else [], 0.5), **by_side}
         is_oriented = not all(map(str.isdigit, column.counts)) or column.says(hints.WINNER)
     else:
         meanings, is_oriented = _as_scores(column, usual, sides)
@@ -303,8 +302,12 @@ def _scores(a: Column, b: Column, sides: Sides) -> Outcome | None:
         first, second = sorted(sides.columns, key=lambda side: side[0].index)
         is_oriented = abs(a.index - first[-1].index) == abs(b.index - second[-1].index) == 1
         are_a_pair = a.says(hints.SCORE) and b.says(hints.SCORE) and b.index == a.index + 1
-        if not (is_oriented or are_a_pair) or likeness(a, b) <= 0.6 or differences > 1:
+        are_alike = likeness(a, b) > 0.6 and differences <= 1
+        # Two numbers right after the players are worth a question, whatever their headers.
+        follow_them = (a.index, b.index) == (second[-1].index + 1, second[-1].index + 2)
+        if not (((is_oriented or are_a_pair) and are_alike) or follow_them or (is_oriented and not a.words)):
             return None
+        is_oriented &= are_alike
         a, b = (a, b) if first is sides.columns[0] else (b, a)
     weight = _weight_of_scores(a, b)
     if (

@@ -95,6 +95,7 @@ def _unexplained(reading: Reading, sample: Sample) -> Reading:
         for c in spare
         if (c.says(hints.WINNER) or c.says(hints.RESULT))
         and not (c.says(hints.NOT_THE_WINNER) or c.is_of_a_part)
+        and not (c.says(hints.PLAYER) and "loser" in reading.columns)
     ]
     if outcomes and reading.for_outcome < NAMED:
         reading = reading.despite(f"it leaves out {outcomes[0]}")

@@ -44,7 +44,7 @@ def wide_readings(sample: Sample, group: list[Column]) -> Iterator[Reading]:
             reading = _by_outcome(base, sides, outcome, outcomes)
             reading = _without_fixtures(reading, sample, outcome)
             reading = _with_colours(reading, sample, sides, outcome)
-            yield _counted_once(reading, sample, twins, outcome.result)
+            yield from _with_rare_code(_counted_once(reading, sample, twins, outcome.result), outcome)
         yield from _winner_first(base, sample, sides, outcomes)
     if len(group) > 2:
         yield from _of_many(base, sample, group, dates)
@@ -96,12 +96,25 @@ def _by_outcome(base: Reading, sides: Sides, outcome: Outcome, outcomes: list[Ou
             return reading.despite(f"{other.sources[0]} often says otherwise")
     # The points of all sets together mostly go with the winner, and are no rival to a column that names them.
     for other in others if outcome.is_score else []:
-        if other.is_named and not other.is_score and outcome.agreement(other) < 0.97:
+        if other.is_named and not other.is_score and outcome.agreement(other) < 1:
             return reading.despite(f"{other.sources[0]} sometimes says otherwise")
     is_by_seat = sides.have_an_order and not first[0].says(hints.WINNER)
     if "score" in outcome.columns and outcome.is_lopsided and not is_confirmed and is_by_seat:
         return reading.despite("one side would always win, so the winner's score may be written first")
     return reading
+
+
+def _with_rare_code(reading: Reading, outcome: Outcome) -> list[Reading]:
+    """A rare number that names neither side may as well stand for a match with no result."""
+    column = outcome.sources[0]
+    for word, meaning in outcome.words.items():
+        if word.isdigit() and meaning == 0.5 and column.counts[word] < 0.03 * len(column.cells):
+            unplayed = reading.setting({"results": {word: "unplayed"}})
+            return [
+                replace(reading, sentence=f"{reading.sentence} {quoted(word)} is a draw."),
+                replace(unplayed, sentence=f"{reading.sentence} {quoted(word)} has no result."),
+            ]
+    return [reading]
 
 
 def _with_colours(reading: Reading, sample: Sample, sides: Sides, outcome: Outcome) -> Reading:
