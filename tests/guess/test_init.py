@@ -124,6 +124,8 @@ READ = {
     "partido,fecha,jugador,resultado": "{n},{t},{a},{pick('G', 'E', 'P')}\n{n},{t},{b},{pick('P', 'E', 'G')}",
     "Datum,Spieler,Gegner,Ergebnis": "{t:%d.%m.%Y},{a},{b},{pick('S', 'U', 'N')}",
     "Date,Home,Away,Score": "{t},{a}\xa0,{b},{x + 70}\xa0:\xa0{y + 70}",
+    "Date,Winner,Loser,W1,L1,W2,L2": "!{t:%Y-%m-%d},{w},{l},6,{r % 5},7,{s % 7}",
+    "date,home,away,home_score,away_score,Total Score Min,Total Score Max": "{t},{a},{b},{x},{y},{r}.5,{s}.5",
     "gameid,date,side,teamname,kills,result": (
         "!g{n},{t},Blue,{a},{r},{pick(1, 0)}\ng{n},{t},Red,{b},{s},{pick(0, 1)}"
     ),

@@ -137,6 +137,7 @@ def test_rows_to_keep_and_to_skip(read, sizes):
         ("45306.75", {"date_format": "serial"}, "2024-01-15 18"),
         ("2024013118", {"date_format": "%Y%m%d%H"}, "2024-01-31 18"),
         ("2024013118", {"date_format": "unix"}, "2034-02-20 01"),
+        ("-86400", {"date_format": "unix"}, "1969-12-31 00"),
         ("3. März 2024", {}, "2024-03-03 00"),
         ("x", {"date": dt.date(2024, 1, 1), "columns": {"played_at": ""}}, "2024-01-01 00"),
     ],

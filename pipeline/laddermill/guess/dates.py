@@ -51,7 +51,8 @@ def _forms(column: Column) -> Iterator[Given]:
         if column.says(hints.DATE) and 10_000 < middle < 80_000:
             yield {"date_format": "serial"}
         elif column.says(hints.DATE) or 18e6 < middle < 21e6:
-            yield {}
+            # Unless it is named, a Unix time before 1973 has too few digits to be taken for one.
+            yield {"date_format": "unix"} if 1e8 < middle < 1.9e9 else {}
             yield from (
                 {"date_format": form} for form in ("%Y%m%d%H", "%Y%m%d%H%M", "%Y%m%d%H%M%S") if middle > 1e9
             )

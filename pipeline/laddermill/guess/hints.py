@@ -155,9 +155,11 @@ _LETTERS = ("gep", "ved", "vnd", "vps", "sun")
 
 def meanings_of_letters(cells: Collection[str]) -> dict[str, float]:
     """Each cell's score, if the cells are one language's letters for a win and a loss, and perhaps a draw."""
-    found = {cell.casefold() for cell in cells}
-    fits = [own for own in _LETTERS if {own[0], own[2]} <= found <= set(own)]
-    return {cell: 1 - fits[0].index(cell.casefold()) / 2 for cell in cells} if fits else {}
+    found = {cell.casefold() for cell in cells if cell.isalpha()}
+    best = max(_LETTERS, key=lambda own: ({own[0], own[2]} <= found, len(found & set(own))))
+    if not {best[0], best[2]} <= found or len(found - set(best)) > 1:
+        return {}
+    return {cell: 1 - best.index(cell.casefold()) / 2 for cell in cells if cell.casefold() in set(best)}
 
 
 def meaning_of_word(word: str) -> float | str | None:

@@ -12,7 +12,7 @@ from laddermill.guess import hints
 from laddermill.guess.dates import dated
 from laddermill.guess.reading import CLEAR, DIRECT, NAMED, Reading
 from laddermill.guess.sample import Column, Sample
-from laddermill.guess.wide import WHO_WINS, ends_of, may_be_strokes
+from laddermill.guess.wide import WHO_WINS, ends_of, may_be_strokes, with_unplaced
 from laddermill.ingest.cells.values import read_number, read_switch
 from laddermill.ingest.cells.words import Vocabulary
 from laddermill.ingest.columns import meaning_of
@@ -22,7 +22,6 @@ from laddermill.runtime.arrays import run_starts
 from laddermill.text import listed
 
 _MOST_PLAYERS, _MOST_KEYS = 4, 3
-_LAST_PLACE = 9999
 
 
 def _joined(match: np.ndarray, *columns: Column) -> np.ndarray:
@@ -226,15 +225,7 @@ def _with_sides(
         pairs = [team for team in teams if np.median(_distinct_in_each(match, team)) == 2]
         return reading.using(team=pairs[:1])
     if name == "rank":
-        unplaced = [
-            word for word in column.counts if words.rank(word, lambda t: read_number(t, None, "")) == math.inf
-        ]
-        # Where places count from 1, a 0 stands for none.
-        if 0 < column.counts["0"] < column.counts["1"] / 2:
-            unplaced.insert(0, "0")
-        if unplaced:
-            results = dict.fromkeys(unplaced[:20], _LAST_PLACE)
-            reading = reading.setting({"results": results}, "These share the last place.")
+        reading = with_unplaced(reading, [column])
     elif letters:
         reading = reading.setting({"results": letters})
     elif unknown := [word for word in column.counts if words.result(word, wide=False) == math.inf]:

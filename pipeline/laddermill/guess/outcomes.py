@@ -204,7 +204,7 @@ def _coded(column: Column, sides: Sides) -> Outcome | None:
             False,
             CLEAR / 2,
         )
-    elif not decisive or column.share(meanings.__contains__) < 0.9:
+    elif not decisive or column.share(meanings.__contains__) < (0.6 if is_named else 0.9):
         return None
     result = column.converted(lambda word: own if isinstance(own := meanings.get(word), float) else np.nan)
     if not is_named and not (0 in result and 1 in result):
@@ -309,7 +309,8 @@ def _scores(a: Column, b: Column, sides: Sides) -> Outcome | None:
             return None
         is_oriented &= are_alike
         a, b = (a, b) if first is sides.columns[0] else (b, a)
-    weight = _weight_of_scores(a, b)
+    # Numbers whose headers name no side may be odds, or a least and a most.
+    weight = min(_weight_of_scores(a, b), math.inf if is_oriented else NAMED - CLEAR)
     if (
         a.says(hints.WINNER)
         and not a.says(hints.NOT_THE_WINNER)

@@ -105,7 +105,9 @@ class Column:
         if not self.counts or not self.header:
             return False
         if self.is_numeric:
-            says_who = (self._says_who or self.says(hints.ID)) and not self._says_more
+            # W1 and L1 are more likely the games of a set.
+            has_a_word = any(word.isalpha() and len(word) > 1 for word in self.words)
+            says_who = (self._says_who or self.says(hints.ID)) and has_a_word and not self._says_more
             return (
                 (says_who or not self.words)
                 and not self.counts.keys() <= {"0", "1"}

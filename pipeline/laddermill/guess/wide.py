@@ -1,7 +1,8 @@
 """The readings of a log with a row for each match."""
 
 import itertools
-from collections import defaultdict
+import math
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -14,9 +15,12 @@ from laddermill.guess.reading import CLEAR, CONFIRMED, DIRECT, NAMED, Reading, n
 from laddermill.guess.sample import Column, Sample
 from laddermill.guess.sides import Sides, are_places, separator_of, two_sides
 from laddermill.ingest.cells.scorelines import SCORELINE
-from laddermill.ingest.cells.values import read_switch
-from laddermill.ingest.cells.words import DRAWS
+from laddermill.ingest.cells.values import read_number, read_switch
+from laddermill.ingest.cells.words import DRAWS, Vocabulary
+from laddermill.model.settings import Log
 from laddermill.text import listed, quoted
+
+_LAST_PLACE = 9999
 
 
 def wide_readings(sample: Sample, group: list[Column]) -> Iterator[Reading]:
@@ -284,7 +288,8 @@ def _of_many(base: Reading, sample: Sample, group: list[Column], dates: list[Col
         for name, weight in ends.items():
             sentence = f"The {'lowest' if name == 'rank' else 'highest'} of {family[0]} and its like won."
             reading = replace(base, sentence=sentence, for_outcome=weight).using(player=group)
-            yield reading.using(WHO_WINS[name], **{name: family})
+            reading = reading.using(WHO_WINS[name], **{name: family})
+            yield with_unplaced(reading, family) if name == "rank" else reading
     yield _in_order(base, group)
 
 
@@ -292,6 +297,18 @@ WHO_WINS = {
     "rank": "The lowest wins.",
     "score": "The highest wins. If the lowest does, write rank in place of score.",
 }
+
+
+def with_unplaced(reading: Reading, ranks: list[Column]) -> Reading:
+    """Words under a rank, such as DNF, and a 0 where places count from 1."""
+    counts, words = sum((column.counts for column in ranks), Counter[str]()), Vocabulary(Log())
+    unplaced = [
+        word for word in counts if words.rank(word, lambda text: read_number(text, None, "")) == math.inf
+    ]
+    if 0 < counts["0"] < counts["1"] / 2:
+        unplaced.insert(0, "0")
+    results = dict.fromkeys(unplaced[:20], _LAST_PLACE)
+    return reading.setting({"results": results}, "These share the last place.") if results else reading
 
 
 def may_be_strokes(score: Column, is_a_field: bool) -> bool:

@@ -25,6 +25,7 @@ from laddermill.jobs.interview import SKIPPING, Interview
 from laddermill.replay.view import LadderView
 from laddermill.text import quoted
 
+_STRAY_DATES = 3
 _DAY_OR_MONTH = Question(
     "Which comes first in a date? None in the log settles it.",
     {
@@ -141,8 +142,9 @@ def _with_bad_rows(
             answers = {answer: {"log": {"results": {word: meaning}}} for answer, meaning in meanings.items()}
             talk.settle(Question(f"What does the outcome {quoted(word)} mean?", answers))
         return (reading, None) if talk.open else _survey(reading, sample, talk, attempt)
-    # A match whose outcome we cannot read was played all the same.
-    if are_slips and not new:
+    # A match whose outcome we cannot read was played all the same. So were many with a date of another form.
+    dates = sum(row["column"] in reading.columns.get("played_at", ()) and bool(row["value"]) for row in rows)
+    if are_slips and not new and dates <= _STRAY_DATES:
         note = "A few rows cannot be read. A run lists them in rejected.csv."
         return reading.setting(SKIPPING["log"], note), checked
     if "on_bad_rows" not in talk.own.get("log", {}):

@@ -92,9 +92,8 @@ class TimeReader:
         """A spreadsheet's day numbers, or Unix seconds. Other cells are read as usual."""
         self.evidence.forms[form] = None
         text = pc.replace_substring(pc.utf8_trim_whitespace(as_text(array)), ",", ".")
-        is_count = to_numpy(
-            pc.match_substring_regex(text, rf"^\d{{1,{6 if form == 'serial' else 11}}}(\.\d+)?$")
-        )
+        digits = r"\d{1,6}" if form == "serial" else r"(\d{1,11}|-\d{1,10})"
+        is_count = to_numpy(pc.match_substring_regex(text, rf"^{digits}(\.\d+)?$"))
         counts = to_numpy(pc.if_else(is_count, text, "0").cast(pa.float64()))
         ticks = (
             np.round((counts - _SERIAL_1970) * 86_400) * SECOND
