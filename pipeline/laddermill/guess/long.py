@@ -10,9 +10,9 @@ import numpy as np
 
 from laddermill.guess import hints
 from laddermill.guess.dates import dated
+from laddermill.guess.places import WHO_WINS, ends_of, may_be_strokes, with_unplaced
 from laddermill.guess.reading import CLEAR, DIRECT, NAMED, Reading
 from laddermill.guess.sample import Column, Sample
-from laddermill.guess.wide import WHO_WINS, ends_of, may_be_strokes, with_unplaced
 from laddermill.ingest.cells.values import read_number, read_switch
 from laddermill.ingest.cells.words import Vocabulary
 from laddermill.ingest.columns import meaning_of

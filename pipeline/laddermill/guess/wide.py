@@ -1,8 +1,7 @@
 """The readings of a log with a row for each match."""
 
 import itertools
-import math
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -11,16 +10,14 @@ import numpy as np
 from laddermill.guess import hints
 from laddermill.guess.dates import dated
 from laddermill.guess.outcomes import Outcome, outcomes_of
+from laddermill.guess.places import in_order, of_many
 from laddermill.guess.reading import CLEAR, CONFIRMED, DIRECT, NAMED, Reading, naming
 from laddermill.guess.sample import Column, Sample
 from laddermill.guess.sides import Sides, are_places, separator_of, two_sides
 from laddermill.ingest.cells.scorelines import SCORELINE
-from laddermill.ingest.cells.values import read_number, read_switch
-from laddermill.ingest.cells.words import DRAWS, Vocabulary
-from laddermill.model.settings import Log
-from laddermill.text import listed, quoted
-
-_LAST_PLACE = 9999
+from laddermill.ingest.cells.values import read_switch
+from laddermill.ingest.cells.words import DRAWS
+from laddermill.text import quoted
 
 
 def wide_readings(sample: Sample, group: list[Column]) -> Iterator[Reading]:
@@ -35,10 +32,10 @@ def wide_readings(sample: Sample, group: list[Column]) -> Iterator[Reading]:
         # A list may be in order of finish and still have ties, which only its ranks show.
         ranked = [
             own
-            for own in _of_many(base, sample, group, dates)
+            for own in of_many(base, sample, group, dates)
             if own.for_outcome > NAMED and "rank" in own.columns
         ]
-        yield from ranked or [_in_order(replace(base, for_outcome=NAMED + DIRECT), places)]
+        yield from ranked or [in_order(replace(base, for_outcome=NAMED + DIRECT), places)]
         return
     if sides := two_sides(group):
         base = _with_strangers(base, sides)
@@ -51,7 +48,7 @@ def wide_readings(sample: Sample, group: list[Column]) -> Iterator[Reading]:
             yield from _with_rare_code(_counted_once(reading, sample, twins, outcome.result), outcome)
         yield from _winner_first(base, sample, sides, outcomes)
     if len(group) > 2:
-        yield from _of_many(base, sample, group, dates)
+        yield from of_many(base, sample, group, dates)
 
 
 def _with_strangers(base: Reading, sides: Sides) -> Reading:
@@ -259,76 +256,3 @@ def _counted_once(reading: Reading, sample: Sample, twins: np.ndarray, result: n
     return reading.setting(
         {"only": {flags[0].name: [value]}}, "Each match is there twice, once from each side."
     )
-
-
-def _in_order(base: Reading, places: list[Column]) -> Reading:
-    sentence = f"{listed(column.name for column in places)} are in order of finish."
-    return replace(base, sentence=sentence).using("In order of finish.", places=places)
-
-
-def _of_many(base: Reading, sample: Sample, group: list[Column], dates: list[Column]) -> Iterator[Reading]:
-    """Each player's number is in a column whose header differs from the others as the player's does."""
-    shared = set.intersection(*(set(column.words) for column in group))
-    families: dict[tuple[str, ...], dict[int, Column]] = defaultdict(dict)
-    for column in sample.columns:
-        if column.is_numeric and column not in (*group, *dates):
-            for seat, player in enumerate(group):
-                if (words := set(player.words) - shared) and words <= set(column.words):
-                    families[tuple(word for word in column.words if word not in words)].setdefault(
-                        seat, column
-                    )
-    whole = [[own[seat] for seat in range(len(group))] for own in families.values() if len(own) == len(group)]
-    beside = [sample.columns[c.index + 1] for c in group if c.index + 1 < len(sample.columns)]
-    if not whole and len(beside) == len(group) and all(column.is_numeric for column in beside):
-        whole.append(beside)
-    for family in whole:
-        ends = ends_of(family[0])
-        if "score" in ends and (sample.is_of_golf or may_be_strokes(family[0], is_a_field=True)):
-            ends = {"score": 0, "rank": 0}
-        for name, weight in ends.items():
-            sentence = f"The {'lowest' if name == 'rank' else 'highest'} of {family[0]} and its like won."
-            reading = replace(base, sentence=sentence, for_outcome=weight).using(player=group)
-            reading = reading.using(WHO_WINS[name], **{name: family})
-            yield with_unplaced(reading, family) if name == "rank" else reading
-    yield _in_order(base, group)
-
-
-WHO_WINS = {
-    "rank": "The lowest wins.",
-    "score": "The highest wins. If the lowest does, write rank in place of score.",
-}
-
-
-def with_unplaced(reading: Reading, ranks: list[Column]) -> Reading:
-    """Words under a rank, such as DNF, and a 0 where places count from 1."""
-    counts, words = sum((column.counts for column in ranks), Counter[str]()), Vocabulary(Log())
-    unplaced = [
-        word for word in counts if words.rank(word, lambda text: read_number(text, None, "")) == math.inf
-    ]
-    if 0 < counts["0"] < counts["1"] / 2:
-        unplaced.insert(0, "0")
-    results = dict.fromkeys(unplaced[:20], _LAST_PLACE)
-    return reading.setting({"results": results}, "These share the last place.") if results else reading
-
-
-def may_be_strokes(score: Column, is_a_field: bool) -> bool:
-    """Against par many are negative. Otherwise strokes, like times, lie close together."""
-    numbers = score.numbers[np.isfinite(score.numbers)]
-    spread = np.subtract(*np.percentile(numbers, [75, 25])) if len(numbers) else 0
-    return bool((numbers < 0).mean() > 0.2 or spread < (0.25 if is_a_field else 0.1) * np.median(numbers))
-
-
-def ends_of(column: Column) -> dict[str, float]:
-    """Whether the header of a column of numbers says that the lowest wins, or the highest."""
-    if column.says(hints.SCORE) and not any(
-        map(column.says, (hints.NOT_A_SCORE, hints.PART, hints.CONCEDED))
-    ):
-        return {"score": NAMED + CLEAR * column.says(hints.WHOLE)}
-    is_never_nil = column.counts["0"] < 0.02 * len(column.cells)
-    says_place = column.says(hints.RANK) or (column.says(hints.RESULT) and is_never_nil)
-    if says_place and not column.says(hints.NOT_THE_FINISH):
-        # A header with a word that we do not know may be of another ranking, such as the bookmakers'.
-        known = hints.RANK, hints.RESULT, hints.PLAYER, hints.MATCH, hints.WHOLE, hints.ID, hints.ORDER
-        is_plain = all(word.isdigit() or any(word in own for own in known) for word in column.words)
-        return {"rank": NAMED + DIRECT * is_plain}
-    return {"score": 0, "rank": 0}

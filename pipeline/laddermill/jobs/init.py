@@ -36,7 +36,7 @@ from laddermill.jobs.survey import check_all
 from laddermill.model.settings import Given, Log, merge_settings, overlay
 from laddermill.outputs import side_files_of
 from laddermill.rating.rules import resolve
-from laddermill.runtime.spool import Spool, temporary_folder
+from laddermill.runtime.spool import Spool, temporary_spool
 from laddermill.runtime.workers import Runtime
 from laddermill.tables import save
 from laddermill.text import listed
@@ -47,8 +47,7 @@ def init(request: Request, path: Path, runtime: Runtime, dialogue: Dialogue) -> 
     if path.exists() and not request.force:
         raise UsageError(f"{path} is there already. Give another --to, or --force to replace it.")
     own = merge_settings(request.config, request.overrides)
-    with temporary_folder(Path(), runtime) as scratch:
-        spool = Spool(scratch, runtime.sizes.spool_bytes)
+    with temporary_spool(runtime) as spool:
         talk = Interview(replace(request, overrides={}), runtime, dialogue, own)
         settings = resolve(own)[0]._replace(log=with_query(spool, talk))
         files = find_logs(request.logs, settings, spool, map(Path, filter(None, side_files_of(settings))))
