@@ -366,6 +366,18 @@ def test_points_that_nearly_always_agree_do_not_replace_the_winner(cli, write):
     assert '"0" is a draw' in said and '"0" has no result' in said
 
 
+def test_rows_of_nobody_do_not_cost_their_match(write):
+    row = "{n},{t},{a},{pick(1, 2)}\n{n},{t},{b},{pick(2, 1)}"
+    expected = written(write, "race,date,driver,position", "!" + row)
+    with Path("log.csv").open("a") as log:
+        log.write("89,2019-12-11 15:00:00,nan,3\n" * 2)
+    assert wins_by(laddermill.init("log.csv")) == expected
+    with Path("log.csv").open("a") as log:
+        log.write("89,2019-12-11 15:00:00,Late,\n")
+    with pytest.raises(laddermill.DataError, match="only the players who have no outcome"):
+        laddermill.init("log.csv", force=True)
+
+
 def test_partners_are_not_left_out(write):
     template = "!{t},{a},{c * (n % 3 == 0)},{b},{d * (n % 3 == 0)},{x},{y}"
     written(write, "date,player1,partner1,player2,partner2,score1,score2", template)

@@ -64,7 +64,7 @@ NOT_A_PLAYER = Words(
     "hand seed* rank* rating* elo* odds* age color* colour* url link logo* flag division* conference* "
     "conf formation* toss* first last ban pick"
 )
-ID = Words("id ref uuid guid key no nr num number")
+ID = Words("id ref tag uuid guid key no nr num number")
 MATCH = Words(
     "match* game* race* round event* fixture* bout* spiel* partie* partido* partida* session* table heat "
     "試合* 対局* 比赛* 게임* 경기*"

@@ -22,6 +22,7 @@ from laddermill.runtime.arrays import run_starts
 from laddermill.text import listed
 
 _MOST_PLAYERS, _MOST_KEYS = 4, 3
+_NOBODY = ("nan", "none", "-", "?")
 
 
 def _joined(match: np.ndarray, *columns: Column) -> np.ndarray:
@@ -125,6 +126,7 @@ def _seated(reading: Reading, player: Column, match: np.ndarray) -> Reading | No
     fillers = [
         name for name, matches in twice.items() if matches > count / 2 and len(twice) < len(player.counts) / 2
     ]
+    fillers += [name for name in twice if name.casefold() in _NOBODY and name not in fillers]
     clashes = {number for (number, name), rows in repeats.items() if rows > 1 and name not in fillers}
     if len(clashes) > 0.05 * count:
         return None

@@ -22,6 +22,7 @@ from laddermill.ingest.feed import bad_rows_message
 from laddermill.jobs.check import Checked, check
 from laddermill.jobs.choose_system import Choice, choose_system
 from laddermill.jobs.interview import SKIPPING, Interview
+from laddermill.model.settings import Given
 from laddermill.replay.view import LadderView
 from laddermill.text import quoted
 
@@ -144,10 +145,16 @@ def _with_bad_rows(
         return (reading, None) if talk.open else _survey(reading, sample, talk, attempt)
     # A match whose outcome we cannot read was played all the same. So were many with a date of another form.
     dates = sum(row["column"] in reading.columns.get("played_at", ()) and bool(row["value"]) for row in rows)
-    if are_slips and not new and dates <= _STRAY_DATES:
+    # One player's blank must not cost all the others their match.
+    blanks = {row["column"]: [""] for row in rows if row["column"] in outcomes and not row["value"].strip()}
+    blanks = blanks if len(reading.players) == 1 else {}
+    if are_slips and not new and not blanks and dates <= _STRAY_DATES:
         note = "A few rows cannot be read. A run lists them in rejected.csv."
         return reading.setting(SKIPPING["log"], note), checked
     if "on_bad_rows" not in talk.own.get("log", {}):
         text = f"Should the rows that cannot be read be left out?\n{bad_rows_message(checked.logs, most=3)}"
-        talk.settle(Question(text, {"Yes, leave them out.": SKIPPING}))
+        ways: dict[str, Given] = {"Yes, leave their matches out.": SKIPPING}
+        if blanks:
+            ways["Leave out only the players who have no outcome."] = {"log": {"skip_rows": blanks}}
+        talk.settle(Question(text, ways))
     return reading, None if talk.open else checked
