@@ -84,6 +84,7 @@ _LAYOUTS: dict[Kind, tuple[tuple[str, ...], tuple[tuple[str, ...], ...], tuple[s
     "voids": (("void", "match_id"), (), ()),
 }
 _COMPOUND = (
+    "pool",
     "match_id",
     "played_at",
     "player_a",

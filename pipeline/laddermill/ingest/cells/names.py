@@ -44,9 +44,16 @@ class NameReader:
     def pools(self, rows: Rows) -> np.ndarray:
         if not rows.has("pool"):
             return np.full(len(rows), self.roster.pools.encode(pa.array([DEFAULT_POOL]))[0])
-        values, indexes = distinct(rows.text("pool"))
-        values.validate(full=True)
-        values = cleaned(values)
+        values, indexes = _cleaned_once(rows.text("pool"))
+        for part in range(1, len(rows.columns["pool"])):
+            # Several headers make one name, such as "chess/eu".
+            more, own = _cleaned_once(rows.text("pool", part))
+            pairs, indexes = np.unique(indexes.astype(np.int64) * len(more) + own, return_inverse=True)
+            values = pc.binary_join_element_wise(
+                values.take(pairs // len(more)), more.take(pairs % len(more)), "/"
+            )
+        if len(rows.columns["pool"]) > 1:
+            values = pc.replace_substring_regex(values, "^/+$", "")
         return np.asarray(
             self.roster.pools.encode(pc.if_else(pc.equal(values, ""), DEFAULT_POOL, values))[indexes]
         )
@@ -125,3 +132,10 @@ def split_names(names: pa.Array, separator: str | None) -> list[pa.Array]:
     return [
         parts.values.take(pa.array(starts + n, mask=counts <= n)).fill_null("") for n in range(counts.max())
     ]
+
+
+def _cleaned_once(text: pa.Array) -> tuple[pa.Array, np.ndarray]:
+    """The distinct values, and which of them each cell has."""
+    values, indexes = distinct(text)
+    values.validate(full=True)
+    return cleaned(values), indexes
