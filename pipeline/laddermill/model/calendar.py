@@ -22,6 +22,7 @@ Day = str | dt.date
 _EPOCH = dt.datetime(1970, 1, 1)
 _TICK = dt.timedelta(microseconds=1)
 _QUARTER_HOUR = 900 * SECOND
+_DAYS_BACK = {"today": 0, "yesterday": 1}
 _ONE_DAY = dt.timedelta(days=1)
 _MONTHS_IN = {"month": 1, "quarter": 3, "year": 12}
 
@@ -91,7 +92,7 @@ class Calendar:
         return {str(year): dt.date(year, month, day) for year in range(first.year - 1, last.year + 2)}
 
     def resolve(self, day: Day | int, latest: dt.date) -> dt.date:
-        """Read a day, `today`, or a season's name. The last of `seasons.starts` runs until `latest`."""
+        """Read a day, `today`, `yesterday` or a season. The last of `seasons.starts` runs until `latest`."""
         day = day.date() if isinstance(day, dt.datetime) else day
         found = day if isinstance(day, dt.date) else self._named(str(day).strip(), latest)
         if found is None or not limits.FIRST_YEAR <= found.year <= limits.LAST_YEAR:
@@ -100,15 +101,15 @@ class Calendar:
                 seasons = f", or a season: {listed(self._seasons.starts or [latest.year])}"
             raise UsageError(
                 f"{quoted(day)} is not a day. Expected one like 2024-06-30 (years {limits.FIRST_YEAR} "
-                f"to {limits.LAST_YEAR}), or today{seasons}."
+                f"to {limits.LAST_YEAR}), today or yesterday{seasons}."
             )
         return found
 
     def fixed_day(self, key: str, day: Day | int, first: bool) -> dt.date:
         """The day that a setting names: a date, or a season's first or last day. It never moves."""
         name, latest = str(day).strip(), dt.date(limits.LAST_YEAR, 12, 31)
-        if name.lower() == "today" and name not in self._seasons.starts:
-            raise UsageError(f'The setting "{key}" cannot be "today", which moves. Write the date.')
+        if name.lower() in _DAYS_BACK and name not in self._seasons.starts:
+            raise UsageError(f'The setting "{key}" cannot be "{name}", which moves. Write the date.')
         try:
             last = self.resolve(name, latest)
         except UsageError:
@@ -123,8 +124,8 @@ class Calendar:
             start = self._seasons.starts[name]
             later = [day for day in self._seasons.starts.values() if day > start]
             return min(later) - _ONE_DAY if later else max(start, latest)
-        if name.lower() == "today":
-            return dt.datetime.now(self.zone).date()
+        if name.lower() in _DAYS_BACK:
+            return dt.datetime.now(self.zone).date() - dt.timedelta(_DAYS_BACK[name.lower()])
         with contextlib.suppress(ValueError, OverflowError):
             if self._seasons.yearly and len(name) == 4:
                 year = dt.date(int(name), 1, 1)
