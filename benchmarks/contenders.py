@@ -160,8 +160,8 @@ def replay_alone(ladder: str, library: str) -> str:
         ctypes.c_void_p(array.ctypes.data) for array in (matches.time, matches.player, scores, players)
     ]
     rules, tables = (
-        replay_input.schedule.at(0).rules,
-        (replay_input.schedule.seasons(0, 0), replay_input.set_ratings),
+        replay_input.schedule.general.at(0).rules,
+        (replay_input.schedule.general.seasons(0, 0), replay_input.set_ratings),
     )
     replay(rules, states.copy(), matches.slice(0, 1), *tables)
     ours = stopwatch(lambda: replay(rules, states, matches, *tables))

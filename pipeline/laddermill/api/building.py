@@ -79,5 +79,5 @@ def build(
         result = update_job.update(asked, folder, runtime, command)
     # A dry run leaves `to` alone as well, since that is what a game or a site reads.
     if asked.to is not None and not asked.dry_run:
-        save_tables([result.leaderboard()], asked.to)
+        save_tables([result.board().leaderboard()], asked.to)
     return result

@@ -41,7 +41,8 @@ class Ladder:
     def __repr__(self) -> str:
         version = self._view.reader.version
         holds = f"{version.matches:,} matches, {version.players:,} players"
-        return f"<Ladder: {holds}, {self._view.settings.system}, as of {self.as_of}>"
+        systems = " and ".join(dict.fromkeys(book.system for book in self._view.pool_rules.books))
+        return f"<Ladder: {holds}, {systems}, as of {self.as_of}>"
 
     @property
     def as_of(self) -> dt.date:
@@ -78,7 +79,7 @@ class Ladder:
             tables = list(
                 runtime.threads.map(lambda pair: snapshot(view, *pair), zip(states, days, strict=True))
             )
-        return pa.concat_tables([STANDINGS.empty_table(), *tables]).to_pandas()
+        return pa.concat_tables([STANDINGS.empty_table(), *tables], promote_options="default").to_pandas()
 
     def history(
         self,

@@ -112,18 +112,21 @@ def evaluate(
     config: Config = None,
     overrides: Overrides = None,
     accept: Names = (),
+    pool: str | None = None,
     test_from: Day | None = None,
     calibration: bool = False,
     by_day: bool = False,
 ) -> pd.DataFrame:
     """How well each system (by default, all) predicts the matches from `test_from` on."""
-    result = evaluated(request(logs, None, config, overrides, accept), systems, test_from, by_day)
+    result = evaluated(request(logs, None, config, overrides, accept), systems, pool, test_from, by_day)
     return (result.calibration if calibration else result.scores).to_pandas()
 
 
-def evaluated(asked: Request, systems: Names, test_from: Day | None, by_day: bool) -> evaluate_job.Evaluation:
+def evaluated(
+    asked: Request, systems: Names, pool: str | None, test_from: Day | None, by_day: bool
+) -> evaluate_job.Evaluation:
     with working() as runtime:
-        return evaluate_job.evaluate(asked, as_list(systems), test_from, by_day, runtime)
+        return evaluate_job.evaluate(asked, as_list(systems), pool, test_from, by_day, runtime)
 
 
 def tune(
@@ -134,6 +137,7 @@ def tune(
     config: Config = None,
     overrides: Overrides = None,
     accept: Names = (),
+    pool: str | None = None,
     test_from: Day | None = None,
     by_day: bool = False,
     trials: int = 400,
@@ -143,12 +147,15 @@ def tune(
 ) -> pd.DataFrame:
     """Search a system's settings, write them to the file `to`, and return the scores before and after."""
     asked = request(logs, system, config, overrides, accept)
-    return tuned(asked, Path(to), test_from, by_day, trials, seed, workers, scheduler).scores.to_pandas()
+    return tuned(
+        asked, Path(to), pool, test_from, by_day, trials, seed, workers, scheduler
+    ).scores.to_pandas()
 
 
 def tuned(
     asked: Request,
     to: Path,
+    pool: str | None,
     test_from: Day | None,
     by_day: bool,
     trials: int,
@@ -157,4 +164,4 @@ def tuned(
     scheduler: str | None,
 ) -> tune_job.Tuning:
     with working(workers, scheduler) as runtime:
-        return tune_job.tune(asked, to, test_from, by_day, trials, seed, runtime)
+        return tune_job.tune(asked, to, pool, test_from, by_day, trials, seed, runtime)

@@ -6,7 +6,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from laddermill.doubts import Doubt
-from laddermill.queries.standings import as_leaderboard, standings_on, top_of_each_pool
+from laddermill.queries.standings import only_ranked, standings_on, top_of_each_pool
 from laddermill.replay.view import LadderView
 from laddermill.store.catalog import Counts
 from laddermill.store.reader import VersionReader
@@ -53,7 +53,7 @@ def check_doubts(
 
 def _top_kept(old: LadderView, new: LadderView) -> Iterator[tuple[str, int, int]]:
     """For each pool, how many of its first players are still among them, and how many they were."""
-    was, now = (top_of_each_pool(as_leaderboard(each, standings_on(each)), _TOP) for each in (old, new))
+    was, now = (top_of_each_pool(only_ranked(standings_on(each)), _TOP) for each in (old, new))
     # A new alias may have renamed a player.
     keys = (
         pc.binary_join_element_wise(top["pool"], new.aliases.true_names(top["player"].combine_chunks()), "\n")

@@ -1,7 +1,7 @@
 """Whether the standings of closed days would change. Matches are guarded as they are reconciled."""
 
 import datetime as dt
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -10,10 +10,12 @@ from msgspec.structs import replace
 
 from laddermill.doubts import Doubt
 from laddermill.errors import UsageError
-from laddermill.model.settings import Given, flattened, overlay
+from laddermill.model.calendar import NEVER
+from laddermill.model.settings import flattened, pool_of_key
 from laddermill.queries.standings import snapshot
-from laddermill.replay.differences import agree, changed_settings
-from laddermill.replay.schedule import can_be_dated, former_defaults
+from laddermill.replay.differences import agree, changed_settings, ranking_of
+from laddermill.replay.rulebook import Rulebook
+from laddermill.replay.schedule import Schedule, can_be_dated
 from laddermill.replay.states_at import StatesAt
 from laddermill.replay.view import LadderView
 from laddermill.runtime.workers import Runtime
@@ -43,7 +45,7 @@ def first_changed_day(
         )
 
     # Most differences last, or show on the day that they begin.
-    starts = [era.start for each in both for era in each.schedule.eras[1:]]
+    starts = [era.start for each in both for era in each.schedule.eras if era.start != NEVER]
     starts += [time for each in both for time in each.replay_input.set_ratings["time"].tolist()]
     ends = [day for each in both for day in (*each.snapshot_days(), *each.snapshot_days("year"))]
     first_days = [each.first_day for each in both if each.first_day]
@@ -57,21 +59,16 @@ def first_changed_day(
 
 def _rules_differ(old: LadderView, new: LadderView, until: int) -> bool:
     """But for bans and the rule for leavers, whose differences stay in the counts of games."""
-    starts = {era.start for each in (old, new) for era in each.schedule.eras if era.start <= until}
-    was, now = (
-        [
-            (
-                era.rules.system,
-                era.rules.decay,
-                era.rules.bombs,
-                era.settings.seasons,
-                era.settings.leaderboard,
-            )
-            for era in map(each.schedule.at, starts)
+    starts = {start for each in (old, new) for start in each.pool_rules.starts if start <= until}
+
+    def rules_of(book: Rulebook) -> list[object]:
+        return [
+            (era.rules.system, era.rules.decay, era.rules.bombs, era.settings.seasons, ranking_of(era))
+            for era in map(book.at, starts)
         ]
-        for each in (old, new)
-    )
-    return was != now
+
+    pairs = {(old.schedule.rulebook(pool), new.schedule.rulebook(pool)) for pool in old.pool_rules.pools}
+    return any(rules_of(was) != rules_of(now) for was, now in pairs)
 
 
 def closed_doubts(before: VersionReader, view: LadderView, runtime: Runtime) -> list[Doubt]:
@@ -81,7 +78,7 @@ def closed_doubts(before: VersionReader, view: LadderView, runtime: Runtime) -> 
     day = first_changed_day(before, view, closed, runtime)
     if day is None:
         return []
-    former = former_defaults(before.version.defaults, view.reader.version.settings)
+    former = Schedule(view.reader.version.settings, before.version.defaults).former
     if former:
         as_before = replace(view.reader.version, defaults=before.version.defaults, checkpoints=())
         if not first_changed_day(before, LadderView(VersionReader(as_before, before.blobs)), closed, runtime):
@@ -124,21 +121,30 @@ def _first_open(view: LadderView, closed: dt.date) -> str:
 
 def _dated_form(view: LadderView, closed: dt.date, keys: list[str]) -> str:
     """The `[[changes]]` that gives these keys their present values from the first open day on."""
-    _, settings, rules = view.schedule.eras[0]
-    values: Given = overlay(settings._asdict(), {"rating": rules.system._asdict()})  # type: ignore[attr-defined]
-    lines = ["[[changes]]", tomli_w.dumps({"from": _first_open(view, closed)}).strip()]
-    for key in keys:
-        section, _, name = key.rpartition(".")
-        table = (
-            values["rating"]
-            if section == "rating"
-            else (getattr(settings, section) if section else settings)._asdict()
+    changes: dict[str | None, list[str]] = {}
+    for pool, key in map(pool_of_key, keys):
+        _, settings, rules = (view.schedule.rulebook(pool)).eras[0]
+        heading = tomli_w.dumps({"from": _first_open(view, closed)} | ({"pool": pool} if pool else {}))
+        lines = changes.setdefault(pool, ["[[changes]]", heading.strip()])
+        table, _, name = key.partition(".")
+        value = getattr(
+            rules.system if table == "rating" else settings, name if table == "rating" else table, None
         )
-        if table[name] is None:
-            lines.append(f"# {key} cannot be unset on a date: give it a value.")
-        else:
-            lines.append(f"{section}{'.' * bool(section)}{tomli_w.dumps({name: table[name]}).strip()}")
-    return "\n".join(lines)
+        if name and table != "rating":
+            value = getattr(value, name.partition(".")[0])
+        lines += [line for line in _lines(".".join(key.split(".")[:2]), value) if line not in lines]
+    return "\n\n".join(map("\n".join, changes.values()))
+
+
+def _lines(key: str, value: object) -> list[str]:
+    if value is None:
+        return [f"# {key} cannot be unset on a date: give it a value."]
+    table, _, name = key.rpartition(".")
+    if isinstance(value, Mapping):
+        return [f"{key}.{tomli_w.dumps({own: item}).strip()}" for own, item in value.items()] or [
+            f"{key} = {{}}"
+        ]
+    return [f"{table}{'.' * bool(table)}{tomli_w.dumps({name: value}).strip()}"]
 
 
 def _refusal(before: VersionReader, view: LadderView, closed: dt.date, day: dt.date) -> str:
@@ -147,7 +153,7 @@ def _refusal(before: VersionReader, view: LadderView, closed: dt.date, day: dt.d
         for key in changed_settings(before.version, view.reader.version)
         if not key.startswith(("closed", "names", "snapshots.", "checks.", "log.mode"))
     ]
-    if keys and all(map(can_be_dated, keys)):
+    if keys and all(can_be_dated(pool_of_key(key)[1]) for key in keys):
         advice = (
             "Leave the setting as it was, and change it from the first open day:\n\n"
             f"{_dated_form(view, closed, keys)}"

@@ -123,7 +123,7 @@ class LossAudit:
         is_same = (
             bool(self._shared_files)
             and len(old) == len(new)
-            and settings_differ_from(self._old, self._view)[1] > end
+            and settings_differ_from(self._held, self._view)[1] > end
             and all(
                 a.file == b.file
                 or self._held.load(a)

@@ -14,6 +14,7 @@ from laddermill.doubts import Doubt
 from laddermill.errors import warn
 from laddermill.ingest.sources.grid import ERROR
 from laddermill.model.matches import UNPLAYED
+from laddermill.model.pools import nearly_fitting
 from laddermill.model.settings import FILE_KEYS, PLAYER_LISTS, as_names
 from laddermill.model.spellings import lookalikes, near_misses, simplified
 from laddermill.replay.schedule import Schedule
@@ -45,6 +46,7 @@ class NameAudit:
                 yield from self._lookalikes()
                 yield from self._nobodies()
                 yield from self._pairs()
+        yield from self._pool_tables()
         for key in FILE_KEYS:
             yield from self._side_file(key)
         for key in PLAYER_LISTS:
@@ -91,6 +93,22 @@ class NameAudit:
             if len(pools) > 1 and not pc.all(pc.is_in(pools, self._of_held("roster", "pool"))).as_py():
                 cause = f"The pools {listed(pools.to_pylist())} look alike, but would be separate ladders."
                 yield Doubt("names", cause, "If they are one pool, spell them the same in the logs.", cause)
+
+    def _pool_tables(self) -> Iterator[Doubt]:
+        """A table may be for a pool that is still to come, but hardly for one so like a present one."""
+        names, pools = self._view.schedule.names, self._view.pool_rules.pools
+        if not names:
+            return
+        had = Schedule.of(self._held.version).names if self._held else []
+        new_pools = sorted(set(pools) - set(self._of_held("roster", "pool").to_pylist()))
+        for name in sorted(set(names) - set(pools)):
+            if like := nearly_fitting(name, pools, new_pools if name in had else pools):
+                yield Doubt(
+                    "names",
+                    f"The settings for {quoted(name)} would not apply to the pool {quoted(like)}.",
+                    "If that one is meant, spell it as the logs do. A * stands for any text.",
+                    listed([name, like]),
+                )
 
     def _lookalikes(self) -> Iterator[Doubt]:
         for codes in lookalikes(self._names, self._view.roster.names.tags):

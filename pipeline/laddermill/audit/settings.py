@@ -1,6 +1,8 @@
 """Doubts of the kind `settings`: what a ladder holds, and a command would give up without saying so."""
 
 import datetime as dt
+import itertools
+import shlex
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -9,11 +11,20 @@ import tomli_w
 from laddermill.doubts import Doubt
 from laddermill.errors import UsageError
 from laddermill.model.calendar import NEVER
-from laddermill.model.settings import PLAYER_LISTS, Given, Settings, as_names, flattened, overlay
+from laddermill.model.settings import (
+    PLAYER_LISTS,
+    Given,
+    Settings,
+    as_names,
+    flattened,
+    nested,
+    overlay,
+    pool_of_key,
+)
 from laddermill.rating.rules import resolve
 from laddermill.replay.schedule import Schedule
 from laddermill.store.catalog import Version
-from laddermill.text import clean_name, listed
+from laddermill.text import clean_name, listed, quoted
 
 Overrides = Mapping[str, Any]
 
@@ -31,13 +42,14 @@ def settings_doubts(held: Version, new: Schedule, overrides: Overrides, is_repla
                 f"The ladder has settings that this command would drop: {', '.join(keys)}.",
                 "To keep them, add these to your settings file, with each key under the [table] that it has "
                 "here:\n\n"
-                f"{tomli_w.dumps(dropped | places)}\nTo reset one, say so: --set {keys[0]}=",
+                f"{tomli_w.dumps(dropped | places)}\nTo reset one, say so: --set "
+                f"{shlex.quote(f'{keys[0]}=')}",
             )
         )
     old = Schedule.of(held)
     for key in PLAYER_LISTS:
         if key not in keys:
-            doubts += _list_doubts(key, old, new, overrides)
+            doubts += _list_doubts(key, old, new, overrides, keys)
     if old.closed_until > new.closed_until and "closed" not in [*keys, *overrides]:
         doubts.append(
             Doubt(
@@ -67,7 +79,10 @@ def _effect(given: Given) -> str:
 def _dropped(old: Given, new: Given, overrides: Overrides) -> Given:
     """The old settings that the new ones lack, where that makes a difference."""
     old_system = old.get("system", Settings().system)
-    said = [*overrides, *(["rating"] if new.get("system", old_system) != old_system else [])]
+    said = [
+        *(dict(flattened(nested(key, 0))).popitem()[0] for key in overrides),
+        *(["rating"] if new.get("system", old_system) != old_system else []),
+    ]
     # Constants are judged under their own system, which may be among what is dropped.
     present, new = dict(flattened(new)), {"system": old_system, **new}
     dropped: Given = {}
@@ -94,35 +109,44 @@ def _matters(setting: Given, new: Given) -> bool:
 
 
 def _lost_changes(old: list[Given], new: list[Given]) -> list[Given]:
-    def dated_keys(change: Given) -> set[tuple[str, str]]:
-        return {(str(change.get("from")), key) for key, _ in flattened(change)}
+    def dated_keys(change: Given) -> set[tuple[str, str, str]]:
+        return {(str(change.get("from")), str(change.get("pool")), key) for key, _ in flattened(change)}
 
     kept = set().union(*map(dated_keys, new))
     return [change for change in old if not dated_keys(change) <= kept]
 
 
-def _list_doubts(key: str, old: Schedule, new: Schedule, overrides: Overrides) -> Iterator[Doubt]:
-    """Players who would be banned, or hidden, on fewer days than the user may think."""
+def _list_doubts(
+    key: str, old: Schedule, new: Schedule, overrides: Overrides, dropped: list[str]
+) -> Iterator[Doubt]:
+    """Players who would be banned, or hidden, on fewer days or in fewer pools than the user may think."""
 
-    def names_at(schedule: Schedule, time: int) -> set[str]:
-        return {clean_name(str(name)) for name in schedule.at(time).settings.players_under(key)}
+    def names_at(schedule: Schedule, pool: str | None, time: int) -> set[str]:
+        listed_then = schedule.rulebook(pool).at(time).settings.players_under(key)
+        return {clean_name(str(name)) for name in listed_then}
 
-    if key in overrides and not overrides[key]:
+    asked = {pool_of_key(own): value for own, value in overrides.items()}
+    settled = {pool for (pool, own), value in asked.items() if own in (key, "") and not value}
+    settled |= {pool for pool, own in map(pool_of_key, dropped) if own == key}
+    if None in settled:
         return
-    said = {clean_name(str(name)) for name in as_names(overrides.get(f"{key}-", []))}
+    taken_off = (value for (_, own), value in asked.items() if own == f"{key}-")
+    said = {clean_name(str(name)) for value in taken_off for name in as_names(value)}
     # A dated list replaces the undated one, so a name that is added only to that stops counting there.
     has_same_changes = old.given.get("changes") == new.given.get("changes")
-    added = names_at(new, NEVER) - names_at(old, NEVER) if has_same_changes else set()
-    for time in sorted({era.start for era in (*old.eras, *new.eras)}):
-        if lifted := sorted((names_at(old, time) | added) - names_at(new, time) - said):
+    added = names_at(new, None, NEVER) - names_at(old, None, NEVER) if has_same_changes else set()
+    pools = [pool for pool in dict.fromkeys([*old.rulebooks, *new.rulebooks]) if pool not in settled]
+    for pool, time in itertools.product(pools, sorted({era.start for era in (*old.eras, *new.eras)})):
+        if lifted := sorted((names_at(old, pool, time) | added) - names_at(new, pool, time) - said):
             said.update(lifted)
             since = "" if time == NEVER else f" from {new.calendar.day_of(time)} on"
+            where = "" if pool is None else f" in {quoted(pool)}"
             yield Doubt(
                 "settings",
-                f"{listed(lifted)} would not be {key.removeprefix('leaderboard.')}{since}.",
-                "A list replaces the one before it, also in [[changes]], so name everyone in each. "
-                "Or change "
-                f"all the lists at once, with --set {key}+=PLAYER or --set {key}-=PLAYER",
+                f"{listed(lifted)} would not be {key.removeprefix('leaderboard.')}{where}{since}.",
+                "A list replaces the one before it, also in [[changes]] and [pools], so name everyone "
+                "in each. "
+                f"Or change all the lists at once, with --set {key}+=PLAYER or --set {key}-=PLAYER",
             )
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -60,11 +61,17 @@ def header_doubts(
     return doubts
 
 
-def check_home_is_named(feed: Feed, how: Log, known: Collection[str]) -> None:
-    """For settings that give an advantage. `known` has the hashes of the files that were taken with it."""
-    for log in feed.logs:
+def check_home_is_named(feed: Feed, how: Log, known: Collection[str], needs_home: np.ndarray) -> None:
+    """`needs_home` says whose pool has an advantage. `known` has the hashes of the files taken with one."""
+    for log, codes in zip(feed.logs, feed.codes, strict=True):
         is_said = "home" in how.columns or "has_advantage" in log.layout.columns or EXPORT_MARK in log.headers
-        if log.layout.kind == "long" and log.matches and not is_said and log.sha256 not in known:
+        if (
+            log.layout.kind == "long"
+            and log.matches
+            and not is_said
+            and log.sha256 not in known
+            and needs_home[codes].any()
+        ):
             raise no_home(log.label)
 
 

@@ -24,11 +24,9 @@ def annotate(request: Request, runtime: Runtime) -> Iterator[pa.Table]:
         annotated = Annotations(intake.feed.logs, spool, runtime.sizes, has_after=True)
         view = next_version(job, intake)
         cursor, draws = view.cursor(NEVER, FOREVER), DrawRates(len(view.index.pools))
-        played = (
-            (*batch, cursor.rules.system) for batch in cursor.events_to(FOREVER, lambda m: m.arrival >= 0)
-        )
+        played = cursor.parts_to(FOREVER, lambda m: m.arrival >= 0)
         with runtime.stage("Rating", view.reader.version.matches, "matches") as advance:
-            for matches, events, system in read_ahead(played):
-                annotated.add(matches, seat_figures(system, matches, events, view.index.pool, draws))
+            for rules, matches, events in read_ahead(played):
+                annotated.add(matches, seat_figures(rules.system, matches, events, view.index.pool, draws))
                 advance(len(matches))
         yield from read_ahead(annotated.tables(intake.feed.files, job.settings.log))

@@ -5,14 +5,14 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import msgspec
-import pyarrow as pa
 
 from laddermill.jobs.derive import Derived, derive, published_names, stale_snapshots
 from laddermill.jobs.job import Job
 from laddermill.jobs.summary import Summary
 from laddermill.model.calendar import FOREVER, NEVER
-from laddermill.queries.diff import compare, movers
-from laddermill.queries.standings import STANDINGS, as_leaderboard, standings_on
+from laddermill.queries.board import Board, board_of
+from laddermill.queries.diff import compare, movers, named
+from laddermill.queries.standings import STANDINGS, standings_on
 from laddermill.replay.differences import changed_settings, changes_anything
 from laddermill.replay.view import LadderView
 from laddermill.runtime.workers import Runtime
@@ -27,7 +27,7 @@ _MOVERS = 10
 class BuildResult:
     summary: Summary
     # Where nothing had to be rated, it is only worked out if asked for.
-    leaderboard: Callable[[], pa.Table]
+    board: Callable[[], Board]
     view: LadderView
     is_unchanged: bool = False
     changed_settings: tuple[str, ...] = ()
@@ -52,7 +52,7 @@ def commit(job: Job, writer: Writer, view: LadderView) -> BuildResult:
             summary = _summary(view, counts, 0, FOREVER)
             return BuildResult(
                 summary,
-                lambda: as_leaderboard(view, standings_on(view)),
+                lambda: board_of(view, view.states_on(view.as_of), view.as_of),
                 view,
                 is_unchanged=True,
             )
@@ -78,7 +78,7 @@ def preview(held: VersionReader | None, view: LadderView, counts: Counts, runtim
     standings = standings_on(LadderView(held)) if held else STANDINGS.empty_table()
     derived = derive(view, runtime, {}, None)
     result = _result(held, view, counts, derived, view.reader.version.changed_from)
-    moved = view.labels.with_names(movers(compare(standings, derived.standings), _MOVERS)).to_pylist()
+    moved = named(view, movers(compare(standings, derived.board.snapshot()), _MOVERS)).to_pylist()
     return replace(result, summary=replace(result.summary, movers=moved))
 
 
@@ -89,7 +89,7 @@ def _result(
     summary = _summary(view.with_version(derived.version), counts, derived.replayed, changed_from)
     return BuildResult(
         summary,
-        lambda: as_leaderboard(view, derived.standings),
+        lambda: derived.board,
         view,
         changed_settings=tuple(settings),
     )

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from laddermill.jobs.evaluate import OF_ONE_SYSTEM, under_settings
-from laddermill.model.settings import Given, overlay, without_constants
+from laddermill.jobs.evaluate import under_trial
+from laddermill.model.settings import Given
 from laddermill.queries.scoring import score_replay
 from laddermill.rating.rules import defaults_of
 from laddermill.rating.systems import SYSTEMS
@@ -40,7 +40,6 @@ def choose_system(view: LadderView, has_home_side: bool, runtime: Runtime) -> Ch
     # As in `evaluate`, the last fifth is scored. If all is on one day, all is.
     until = int(matches.time[count - 1])
     after = view.calendar.start_of(view.calendar.day_of(matches.time[count * 4 // 5])) - 1
-    given = without_constants(version.settings, OF_ONE_SYSTEM)
     trials: list[Given] = []
     for name in SYSTEMS:
         trials.append({"system": name})
@@ -52,10 +51,8 @@ def choose_system(view: LadderView, has_home_side: bool, runtime: Runtime) -> Ch
     # The first time after an install, each system has to be compiled.
     with runtime.stage("Comparing systems", len(trials), "trials") as advance:
         for trial in trials:
-            own = under_settings(view, overlay(given, trial))
-            scored.append(
-                (score_replay(own.replay_input, own.index.pool, after, until, False).log_loss, trial)
-            )
+            own = under_trial(view, trial)
+            scored.append((score_replay(own.replay_input, after, until, False).log_loss, trial))
             advance(1)
     loss, settings = min(scored, key=lambda pair: pair[0])
     reason = (

@@ -46,7 +46,12 @@ def compile_kernels(names: Sequence[str], runtime: Runtime) -> Path:
                 view = LadderView(folder.open())
                 predict(view, "A", "B", None, None, False)
                 evaluate(
-                    Request(logs, overrides=overrides), [overrides["system"], HINDSIGHT], None, True, quiet
+                    Request(logs, overrides=overrides),
+                    [overrides["system"], HINDSIGHT],
+                    None,
+                    None,
+                    True,
+                    quiet,
                 )
                 list(hindsight(view, Question(peak=True), quiet))
                 advance(1)

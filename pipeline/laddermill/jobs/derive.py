@@ -3,14 +3,15 @@
 import datetime as dt
 import io
 from collections.abc import Callable, Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import msgspec
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from laddermill.queries.standings import as_leaderboard, snapshot
+from laddermill.queries.board import Board, board_of, earlier_days
+from laddermill.queries.standings import snapshot
 from laddermill.replay.checkpoints import plan_checkpoints
 from laddermill.replay.states_at import StatesAt
 from laddermill.replay.view import LadderView
@@ -28,7 +29,7 @@ Stage = Callable[[str, bytes | memoryview], None]
 @dataclass(frozen=True)
 class Derived:
     version: Version  # With its checkpoints and its number of players.
-    standings: pa.Table  # Of everyone, on the as-of day.
+    board: Board  # Of the as-of day.
     replayed: int
 
 
@@ -58,33 +59,36 @@ def derive(view: LadderView, runtime: Runtime, snapshots: dict[str, dt.date], st
     version, end_of = view.reader.version, view.calendar.end_of
     end = end_of(version.as_of)
     snapshot_at = {end_of(day): (name, day) for name, day in snapshots.items()}
-    checkpoints, wanted = plan_checkpoints(view, end, runtime.sizes)
-    times = sorted({*snapshot_at, *wanted, end})
+    board_at = {end_of(day): day for day in (*earlier_days(view, version.as_of), version.as_of)}
+    checkpoints, wanted = plan_checkpoints(view, end, min(board_at), runtime.sizes)
+    times = sorted({*snapshot_at, *wanted, *board_at})
+    boards: dict[dt.date, Board] = {}
 
-    def save(stop: tuple[int, np.ndarray]) -> tuple[Checkpoint | None, tuple[pa.Table, int] | None]:
+    def save(stop: tuple[int, np.ndarray]) -> Checkpoint | None:
         time, states = stop
-        checkpoint = final = None
+        if time in board_at:
+            boards[board_at[time]] = board_of(view, states, board_at[time])
         if stage and time in snapshot_at:
             name, day = snapshot_at[time]
-            stage(name, encode(snapshot(view, states, day), version.number))
-        if time == end:
-            final = snapshot(view, states, version.as_of), view.index.count_persons(states["listed"])
-            if stage:
-                stage(LEADERBOARD, encode(as_leaderboard(view, final[0]), version.number))
-        if time in wanted:
-            checkpoint = Checkpoint(view.reader.blobs.put("checkpoint", to_table(states)), time, wanted[time])
-        return checkpoint, final
+            table = boards[day].snapshot() if time in board_at else snapshot(view, states, day)
+            stage(name, encode(table, version.number))
+        if time not in wanted:
+            return None
+        return Checkpoint(view.reader.blobs.put("checkpoint", to_table(states)), time, wanted[time])
 
     replay = StatesAt(view, times, runtime)
-    taken, finals = zip(*runtime.threads.map(save, zip(times, replay, strict=True)), strict=True)
-    ((standings, players),) = filter(None, finals)
-    checkpoints = sorted([*checkpoints, *filter(None, taken)], key=lambda checkpoint: checkpoint.time)
+    taken = filter(None, runtime.threads.map(save, zip(times, replay, strict=True)))
+    checkpoints = sorted([*checkpoints, *taken], key=lambda checkpoint: checkpoint.time)
+    board = replace(boards[version.as_of], ranked_on=lambda day: boards[day].ranked)
+    players = view.index.count_persons(board.states["listed"])
+    if stage:
+        stage(LEADERBOARD, encode(board.leaderboard(), version.number))
     if stage and version.rejected:
         buffer = io.BytesIO()
         write_csv([view.reader.blobs.get(version.rejected)], buffer)
         stage(REJECTED, buffer.getvalue())
     version = msgspec.structs.replace(version, players=players, checkpoints=tuple(checkpoints))
-    return Derived(version, standings, replay.replayed)
+    return Derived(version, board, replay.replayed)
 
 
 def encode(standings: pa.Table, version: int) -> memoryview:
@@ -95,7 +99,7 @@ def encode(standings: pa.Table, version: int) -> memoryview:
     pq.write_table(
         standings.replace_schema_metadata({"laddermill.version": str(version)}),
         sink,
-        use_dictionary=["games", "wins", "draws", "losses"],
+        use_dictionary=["games", "wins", "draws", "losses", "tier"],
         compression={
             name: "snappy" if name in _MOSTLY_CONSTANT else "none" for name in standings.column_names
         },

@@ -40,4 +40,5 @@ def info(folder: Folder) -> dict[str, Any]:
         "inputs": [
             {"version": item.version, "path": item.path, "sha256": item.sha256} for item in current.inputs
         ],
+        "systems": list(dict.fromkeys(book.system for book in view.pool_rules.books)),
     }

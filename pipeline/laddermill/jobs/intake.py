@@ -24,6 +24,7 @@ from laddermill.outputs import inputs_of_ladder, protect
 from laddermill.rating.rules import resolve
 from laddermill.reconcile.incoming import Copy
 from laddermill.reconcile.places import FedFile, recognise
+from laddermill.replay.rulebook import Rulebook
 from laddermill.replay.schedule import Schedule
 from laddermill.store.blobs import checksum
 from laddermill.store.catalog import Input
@@ -108,9 +109,13 @@ def read(job: Job, found: list[LogFile] | None = None) -> Intake:
         raise DataError(feed.no_logs[0].cause)
     if _has_advantage(job.schedule):
         had_it = job.held is not None and _has_advantage(Schedule.of(held))
-        check_home_is_named(feed, settings.log, job.known_files if had_it else ())
+        books = map(job.schedule.rulebook, roster.pools.strings.to_pylist())
+        needs_home = np.array([_has_advantage(book) for book in books], bool)[roster.names.tags]
+        check_home_is_named(feed, settings.log, job.known_files if had_it else (), needs_home)
         if not had_it:
-            _check_held_have_home(job, inputs, {fed.file.place for fed in files if fed.must_parse})
+            _check_held_have_home(
+                job, needs_home, inputs, {fed.file.place for fed in files if fed.must_parse}
+            )
     others = {other.file.place for other in feed.no_logs}
     files = [fed for fed in files if fed.file.place not in others]
 
@@ -128,11 +133,13 @@ def read(job: Job, found: list[LogFile] | None = None) -> Intake:
     return Intake(files, feed, copies, inputs, readings, roster, job.is_new or len(roster) > known, doubts)
 
 
-def _has_advantage(schedule: Schedule) -> bool:
-    return any(era.rules.traits.advantage for era in schedule.eras)
+def _has_advantage(rules: Schedule | Rulebook) -> bool:
+    return any(era.rules.traits.advantage for era in rules.eras)
 
 
-def _check_held_have_home(job: Job, inputs: tuple[Input, ...], parsed: set[str]) -> None:
+def _check_held_have_home(
+    job: Job, needs_home: np.ndarray, inputs: tuple[Input, ...], parsed: set[str]
+) -> None:
     """A new advantage is refused for the long logs that are not read now, as a run would refuse it."""
     if job.settings.log.columns.get("home") in ("", []):
         return
@@ -146,12 +153,16 @@ def _check_held_have_home(job: Job, inputs: tuple[Input, ...], parsed: set[str])
         and "home" not in readings.get(copy.reading, {}).get("columns", {})
     ]
     # An export says who is at home without a setting.
-    bases, with_home = np.array([copy.arrival_base for copy in inputs]), set()
+    bases = np.array([copy.arrival_base for copy in inputs])
+    in_need: set[str | int] = set()
+    with_home: set[str | int] = set()
     for matches in job.base.matches(with_ids=False) if unsaid else ():
-        found = np.searchsorted(bases, matches.arrival[matches.flags & HOME > 0], side="right") - 1
-        with_home |= {inputs[n].place or inputs[n].arrival_base for n in np.unique(found).tolist()}
+        needs_it = needs_home[matches.player[matches.offsets[:-1]]]
+        for places, which in ((in_need, needs_it), (with_home, matches.flags & HOME > 0)):
+            found = np.searchsorted(bases, matches.arrival[which], side="right") - 1
+            places.update(inputs[n].place or inputs[n].arrival_base for n in np.unique(found).tolist())
     for copy in unsaid:
-        if (copy.place or copy.arrival_base) not in with_home:
+        if (copy.place or copy.arrival_base) in in_need - with_home:
             raise no_home(copy.path, is_held=True)
 
 

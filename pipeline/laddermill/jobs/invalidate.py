@@ -9,7 +9,7 @@ from laddermill.jobs.job import Job
 from laddermill.model.calendar import FOREVER, NEVER
 from laddermill.model.settings import flattened
 from laddermill.replay.differences import has_other_formulas, settings_differ_from
-from laddermill.replay.schedule import former_defaults
+from laddermill.replay.schedule import Schedule
 from laddermill.replay.view import LadderView
 from laddermill.text import quoted
 
@@ -24,9 +24,9 @@ def invalidate(job: Job, view: LadderView) -> tuple[LadderView, list[Doubt]]:
         )
     if job.is_new:
         return view.with_version(replace(version, changed_from=NEVER)), []
-    rated_from, ranked_from = settings_differ_from(base, view)
+    rated_from, ranked_from = settings_differ_from(job.base, view)
     corrected = [
-        f"the default of {key}" for key, _ in flattened(former_defaults(base.defaults, version.settings))
+        f"the default of {key}" for key, _ in flattened(Schedule(version.settings, base.defaults).former)
     ]
     if has_new_formulas := has_other_formulas(base):
         corrected.append("a formula")

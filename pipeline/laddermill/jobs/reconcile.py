@@ -14,7 +14,8 @@ from laddermill.jobs.side_files import SideFiles, side_files
 from laddermill.rating.revisions import revisions_of
 from laddermill.reconcile.context import Context
 from laddermill.reconcile.engine import take
-from laddermill.replay.schedule import Schedule, present_defaults
+from laddermill.replay.defaults import present_defaults
+from laddermill.replay.schedule import Schedule
 from laddermill.replay.view import LadderView
 from laddermill.store.catalog import Version
 from laddermill.store.reader import VersionReader
@@ -86,8 +87,8 @@ def _begun(job: Job, intake: Intake, sides: SideFiles) -> Version:
         laddermill=__version__,
         settings=job.schedule.given,
         home=job.home,
-        defaults=present_defaults(job.schedule.given),
-        revisions=revisions_of(job.settings),
+        defaults=present_defaults(job.settings.system, (era.settings.system for era in job.schedule.eras)),
+        revisions=revisions_of(*(era.settings for era in job.schedule.eras)),
         day_first=tuple(sorted(intake.feed.day_first)),
         inputs=intake.inputs,
         roster=job.blobs.put("roster", intake.roster.to_arrow()) if intake.has_new_names else base.roster,

@@ -7,18 +7,21 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import tomli_w
 
 from laddermill.errors import UsageError
-from laddermill.jobs.evaluate import OF_ONE_SYSTEM, score_all, under_settings
+from laddermill.jobs.evaluate import score_all
 from laddermill.jobs.rate import unstored_ladder
 from laddermill.jobs.request import Request
-from laddermill.model.calendar import Day
+from laddermill.model.calendar import NEVER, Day
+from laddermill.model.pools import ON_SCALE
 from laddermill.model.settings import FILE_KEYS, Given, flattened, merge_settings, overlay, without_constants
 from laddermill.queries.scoring import HINDSIGHT, first_test_day, score_table
-from laddermill.queries.tuning import search, section_of
+from laddermill.queries.tuning import Target, search
 from laddermill.replay.schedule import Schedule
+from laddermill.replay.view import LadderView
 from laddermill.runtime.disk import user_path
 from laddermill.runtime.spool import Spool, temporary_folder
 from laddermill.runtime.workers import Runtime
@@ -35,6 +38,7 @@ class Tuning:
 def tune(
     request: Request,
     path: Path,
+    pool: str | None,
     test_from: Day | None,
     by_day: bool,
     trials: int,
@@ -44,25 +48,29 @@ def tune(
     if path.suffix.lower() != ".toml":
         raise UsageError(f"tune writes a settings file, so {path} should end in .toml.")
     _settings_in(path)
-    is_hindsight = request.overrides.get("system") == HINDSIGHT
-    if is_hindsight:
+    asked = request.overrides.get("system")
+    if asked == HINDSIGHT or (asked and pool is not None):
         # It stands beside the ladder's system, which stays as it is.
-        request = replace(request, overrides={k: v for k, v in request.overrides.items() if k != "system"})
+        given = merge_settings(request.config, {k: v for k, v in request.overrides.items() if k != "system"})
+        if asked != HINDSIGHT:
+            given = merge_settings(None, {f'pools."{pool}".system': asked}, given)
+        request = replace(request, config=given, overrides={})
     with temporary_folder(path, runtime) as scratch:
         # A cluster's workers read the matches from disk, rather than get them with every trial.
         view = unstored_ladder(
             request, Spool(scratch, 0 if runtime.workers.remote else runtime.sizes.spool_bytes), runtime
         )
-        day = first_test_day(view, test_from)
-        system = HINDSIGHT if is_hindsight else view.settings.system
+        target = _target(view, pool, asked == HINDSIGHT)
+        day, system = first_test_day(view, test_from, target.only), target.name
         given = {"system": view.settings.system, **view.reader.version.settings}
-        _for_file(path, given, is_hindsight)  # What cannot be written is refused before the search.
-        (before,) = score_all({system: view}, day, by_day, runtime).values()
-        best = search(system, view, day, by_day, trials, seed, runtime)
-        given = overlay(given, {section_of(system): best})
-        (after,) = score_all({system: under_settings(view, given)}, day, by_day, runtime).values()
+        _for_file(path, target.applied(given, {}), target)  # Refused before the search, if at all.
+        (before,) = score_all({system: view}, target.only, day, by_day, runtime).values()
+        best = search(target, view, day, by_day, trials, seed, runtime)
+        given = target.applied(given, best)
+        tuned = LadderView(view.reader, view.roster, Schedule(given))
+        (after,) = score_all({system: tuned}, target.only, day, by_day, runtime).values()
 
-    written = _for_file(path, given, is_hindsight)
+    written = _for_file(path, given, target)
     heading = (
         f"# Tuned on the matches before {day}. "
         f"Log loss from then on: {before.log_loss:.4f} before, {after.log_loss:.4f} after.\n"
@@ -71,6 +79,20 @@ def tune(
     return Tuning(
         day, score_table({f"{system}, before": before, f"{system}, tuned": after}, coin_flip=False), best
     )
+
+
+def _target(view: LadderView, pool: str | None, is_hindsight: bool) -> Target:
+    """Pools that have another system than the one that is tuned play no part."""
+    only = None if pool is None else view.index.in_pools(pool)
+    if is_hindsight:
+        return Target(HINDSIGHT, None, only)
+    system = view.schedule.rulebook(pool).system
+    has_it = view.pool_rules.values(NEVER, lambda era: era.settings.system == system)
+    if not has_it.all():
+        only = np.broadcast_to(has_it, len(view.index)) & (True if only is None else only)
+        if not only.any():
+            raise UsageError(f"None of these pools is rated by {system}. Say which to tune, with --pool.")
+    return Target(system, pool, only)
 
 
 def _settings_in(path: Path) -> Given | None:
@@ -88,7 +110,7 @@ def _settings_in(path: Path) -> Given | None:
     return tomllib.loads(path.read_text(encoding="utf-8-sig"))
 
 
-def _for_file(path: Path, given: Given, is_hindsight: bool) -> Given:
+def _for_file(path: Path, given: Given, target: Target) -> Given:
     """A file that exists keeps all but what is tuned, and gains the given keys that it lacks."""
     # Paths in a settings file are relative to it.
     given = given | {
@@ -99,13 +121,16 @@ def _for_file(path: Path, given: Given, is_hindsight: bool) -> Given:
     held = _settings_in(path)
     if held is None:
         return given
-    if is_hindsight:
-        written = overlay(_without_system(given), {key: held[key] for key in held if key != HINDSIGHT})
+    if target.name == HINDSIGHT:
+        written = overlay(_without_system(given, None), {key: held[key] for key in held if key != HINDSIGHT})
     else:
-        kept = _without_system(held)
-        written = overlay(given, kept)
+        kept = _without_system(held, target.pool)
+        if target.pool is not None:
+            # The rest of the file stays as it is, whatever system this command had for the other pools.
+            given = _without_system(given, None)
+        written = overlay(overlay(kept, given), kept)
         if "changes" in kept:
-            written["changes"] = _changes(overlay({}, kept)["changes"], given)
+            written["changes"] = _changes(overlay({}, kept)["changes"], given, target.pool)
     try:
         Schedule(written)
     except UsageError as error:
@@ -116,18 +141,20 @@ def _for_file(path: Path, given: Given, is_hindsight: bool) -> Given:
     return written
 
 
-def _without_system(given: Given) -> Given:
-    return overlay(without_constants(given, OF_ONE_SYSTEM), {"system": None})
+def _without_system(given: Given, pool: str | None) -> Given:
+    # Tiers and limits on the deviation are the user's choice, which tuning does not touch.
+    keys = ["system", *(key for key in ON_SCALE if not key.startswith("leaderboard."))]
+    return without_constants(given, keys, pool)
 
 
-def _changes(kept: list[Given], given: Given) -> list[Given]:
+def _changes(kept: list[Given], given: Given, pool: str | None) -> list[Given]:
     """The dated changes that the file keeps, and the given ones of what is on the system's scale."""
     own = given.get("changes", [])
-    rest = _without_system(given).get("changes", [])
+    rest = _without_system(given, pool).get("changes", [])
     if rest == kept:
         return list(own)
     on_scale = []
     for change, others in zip(own, rest, strict=True):
-        dropped = {key: None for key, _ in flattened(others) if key != "from"}
+        dropped = {key: None for key, _ in flattened(others) if key not in ("from", "pool")}
         on_scale.append(merge_settings(change, dropped))
-    return [change for change in (*kept, *on_scale) if len(dict(flattened(change))) > 1]
+    return [change for change in (*kept, *on_scale) if dict(flattened(change)).keys() - {"from", "pool"}]

@@ -8,7 +8,7 @@ import pyarrow.parquet as pq
 
 from laddermill.errors import BusyError, StoreError, warn
 from laddermill.jobs.derive import snapshot_names
-from laddermill.queries.standings import as_leaderboard, snapshot
+from laddermill.queries.board import board_of
 from laddermill.replay.differences import agree, has_other_formulas
 from laddermill.replay.states_at import StatesAt
 from laddermill.replay.view import LadderView
@@ -98,14 +98,17 @@ def _differences_from_replay(
     def complaint(stop: tuple[tuple[int, str], np.ndarray]) -> str:
         (_, name), states = stop
         if name in published:
-            path, expected = folder.path / name, snapshot(view, states, published[name])
-            expected = as_leaderboard(view, expected) if name == LEADERBOARD else expected
+            path, board = folder.path / name, board_of(view, states, published[name])
+            expected = board.leaderboard() if name == LEADERBOARD else board.snapshot()
             found = (
                 pq.ParquetFile(pa.BufferReader(path.read_bytes())).read() if path.exists() else expected[:0]
             )
         else:
             path, found = folder.data / name, reader.blobs.get(name)
             expected = to_table(states[: len(found)])
+            # A pool that came later may have needed more columns, for its rating periods.
+            shared = [name for name in found.column_names if name in expected.column_names]
+            found, expected = found.select(shared), expected.select(shared)
         return "" if agree(found, expected) else f"{path} differs from a full replay of the stored matches."
 
     replay = StatesAt(view, [time for time, _ in stops], runtime)

@@ -181,7 +181,7 @@ class Forgotten(Struct, frozen=True):
                     ((last, value),) = value.items()
                 cleaned[key if last == path[-1] else ".".join([*path[:-1], last])] = value
             else:
-                cleaned[key] = self.in_settings(value, path[-1].rstrip("+- "))
+                cleaned[key] = self.in_settings(value, key.rpartition(".")[2].strip('+- "'))
         return cleaned
 
     def in_settings(self, given: Any, key: str = "") -> Any:

@@ -5,9 +5,10 @@ import datetime as dt
 import functools
 import itertools
 import os
+import re
 import tomllib
 import zoneinfo
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from types import MappingProxyType
 from typing import Annotated, Any, Literal, NamedTuple, TypeVar, get_args, get_origin, get_type_hints
@@ -32,6 +33,10 @@ Share = Annotated[float, Meta(ge=0, le=1)]
 Count = Annotated[int, Meta(ge=0, le=10**9)]
 Cell = str | int | float | bool
 Period = Literal["day", "week", "month", "quarter", "year", "season", "none"]
+
+BoardColumn = Literal[
+    "previous_rank", "rating_change", "provisional", "uncertainty", "decays_at", "decays_to"
+]
 
 FILE_KEYS = ("ratings", "aliases", "names")
 PLAYER_LISTS = ("banned", "leaderboard.hidden")
@@ -71,6 +76,11 @@ class Leaderboard(NamedTuple):
     hidden: tuple[str | int, ...] = ()
     rank_by: Literal["rating", "conservative"] = "rating"
     caution: NotNegative = 2.0
+    columns: tuple[BoardColumn, ...] = ()
+    movement_days: Annotated[int, Meta(ge=1, le=36_500)] = 1
+    # None leaves it to the system.
+    provisional_games: Count | None = None
+    tiers: Mapping[str, Number] = _EMPTY
 
 
 class Checks(NamedTuple):
@@ -132,6 +142,7 @@ class Settings(NamedTuple):
     closed: str | int | None = None
     # Each is checked as settings of its own, laid over those before it.
     changes: tuple[dict[str, Any], ...] = ()
+    pools: Mapping[str, dict[str, Any]] = _EMPTY
     # Checked by the chosen system, which defines these keys.
     rating: Mapping[str, Any] = _EMPTY
     decay: Decay = Decay()
@@ -146,6 +157,11 @@ class Settings(NamedTuple):
     def players_under(self, key: str) -> tuple[str | int, ...]:
         """One of PLAYER_LISTS."""
         return self.banned if key == "banned" else self.leaderboard.hidden
+
+
+_POOL_KEY = re.compile(
+    rf"""pools\.("[^"]*"|'[^']*'|.+?)(?:\.((?:{"|".join(Settings._fields)})\b.*))?""", re.S
+)
 
 
 def merge_settings(
@@ -165,26 +181,41 @@ def merge_settings(
     else:
         given = _read_file(Path(config))
     given, overrides = cleaned(given), overrides or {}
-    system = given.get("system", Settings().system)
-    if config is None and overrides.get("system", system) != system:
-        given = without_constants(given)  # They were those of the old system.
+    for key, value in overrides.items() if config is None else ():
+        pool, rest = pool_of_key(key)
+        table = given if pool is None else given.get("pools", {}).get(pool, {})
+        if rest == "system" and value != table.get("system", given.get("system", Settings().system)):
+            given = without_constants(given, ["rating"], pool)  # They were those of the old system.
     for key, value in sorted(overrides.items(), key=lambda pair: pair[0].endswith(("+", "-"))):
-        if key.endswith(("+", "-")) and key[:-1].strip() in PLAYER_LISTS:
-            given = _with_list_changed(given, key[:-1].strip(), as_names(value), key.endswith("+"))
-            continue
-        # The log's own words may hold dots, as in log.results.0.5.
-        for part in reversed(key.split(".", 3 if key.startswith("log.weights.") else 2)):
-            value = {part.strip().strip('"'): value}
-        given = overlay(given, value)
+        pool, rest = pool_of_key(key)
+        if key.endswith(("+", "-")) and (name := rest[:-1].strip()) in PLAYER_LISTS:
+            given = _with_list_changed(given, pool, name, as_names(value), key.endswith("+"))
+        else:
+            given = overlay(given, nested(key, value))
     return cleaned(given)
+
+
+def pool_of_key(key: str) -> tuple[str | None, str]:
+    """`pools.chess.decay.factor` as chess and decay.factor. A pool's name may hold dots."""
+    found = _POOL_KEY.fullmatch(key.strip())
+    return (found[1].strip("\"'"), found[2] or "") if found else (None, key)
+
+
+def nested(key: str, value: Any) -> Given:
+    pool, key = pool_of_key(key)
+    # The log's own words may hold dots, as in log.results.0.5.
+    parts = [part.strip().strip('"') for part in key.split(".", 3 if key.startswith("log.weights.") else 2)]
+    for part in reversed(parts if pool is None else ["pools", pool, *filter(None, parts)]):
+        value = {part: value}
+    return dict(value)
 
 
 def as_names(value: Any) -> list[Any]:
     return list(value) if isinstance(value, list | tuple | set) else [value]
 
 
-def _with_list_changed(given: Given, key: str, names: list[Any], adds: bool) -> Given:
-    """Players added to one of PLAYER_LISTS, or taken off it, also in each dated change that has that list."""
+def _with_list_changed(given: Given, pool: str | None, key: str, names: list[Any], adds: bool) -> Given:
+    """Players added to one of PLAYER_LISTS, or taken off it, also in each change or pool that has it."""
     spellings = {clean_name(str(name)) for name in names}
 
     def changed(table: Given) -> Given:
@@ -192,24 +223,43 @@ def _with_list_changed(given: Given, key: str, names: list[Any], adds: bool) -> 
         known = {clean_name(str(name)) for name in listed_now}
         value: Any = [name for name in listed_now if adds or clean_name(str(name)) not in spellings]
         value += [name for name in names if adds and clean_name(str(name)) not in known]
-        for part in reversed(key.split(".")):
-            value = {part: value}
-        return overlay(table, value)
+        return overlay(table, nested(key, value))
 
-    changes = given.get("changes")
-    if isinstance(changes, list) and all(isinstance(change, dict) for change in changes):
-        given = given | {"changes": [changed(c) if key in dict(flattened(c)) else c for c in changes]}
+    def where_listed(table: Any) -> Any:
+        is_listed = isinstance(table, dict) and key in dict(flattened(table))
+        return changed(table) if is_listed and pool in (None, table.get("pool")) else table
+
+    if isinstance(given.get("changes"), list):
+        given = given | {"changes": list(map(where_listed, given["changes"]))}
+    if pool is not None:
+        # A pool's list replaces that for all pools, so it begins as a copy of it.
+        own = overlay(nested(key, dict(flattened(given)).get(key)), given.get("pools", {}).get(pool, {}))
+        return overlay(given, {"pools": {pool: changed(own)}})
+    if isinstance(given.get("pools"), dict):
+        given = given | {"pools": {name: where_listed(table) for name, table in given["pools"].items()}}
     return changed(given)
 
 
-def without_constants(given: Given, others: Mapping[str, Any] = _EMPTY) -> Given:
-    """The settings less `[rating]` and the keys that are None in `others`, also in each dated change."""
-    dropped = {"rating": None, **others}
+def without(given: Given, keys: Iterable[str]) -> Given:
+    """Less these keys, each of which is a name or a table and a name."""
+    rest = dict(given)
+    for key in keys:
+        table, _, name = key.partition(".")
+        if not name:
+            rest.pop(table, None)
+        elif isinstance(own := rest.get(table), dict) and name in own:
+            rest[table] = without(own, [name])
+    return rest
 
-    def less(table: Given) -> Given:
-        return overlay(table, {key: value for key, value in dropped.items() if key in table})
 
-    return less(given) | ({"changes": list(map(less, given["changes"]))} if given.get("changes") else {})
+def without_constants(given: Given, keys: Iterable[str], pool: str | None = None) -> Given:
+    """Less these keys, dated or not, of the table for this pool, or else of the settings for all."""
+    if pool is None:
+        given = without(given, keys)
+    elif pool in given.get("pools", {}):
+        given = given | {"pools": given["pools"] | {pool: without(given["pools"][pool], keys)}}
+    changes = [without(own, keys) if own.get("pool") == pool else own for own in given.get("changes", ())]
+    return given | ({"changes": changes} if changes else {})
 
 
 def overlay(base: Mapping[str, Any], changes: Mapping[str, Any]) -> Given:
@@ -286,7 +336,12 @@ def _read_value(hint: Any, value: Any, key: str) -> Any:
         return msgspec.convert(value, hint)
     except msgspec.ValidationError as error:
         hint = get_args(hint)[0] if type(None) in get_args(hint) else hint
-        reason = f"Expected one of {listed(get_args(hint))}" if get_origin(hint) is Literal else error
+        choices = next((own for own in (hint, *get_args(hint)[:1]) if get_origin(own) is Literal), None)
+        reason = (
+            f"Expected {'one' if choices is hint else 'a list'} of {listed(get_args(choices), 9)}"
+            if choices
+            else error
+        )
         raise UsageError(f"The setting {quoted(key)} cannot be {quoted(value)}. {reason}.") from None
 
 
@@ -315,6 +370,9 @@ def read_settings(given: Mapping[str, Any]) -> Settings:
     except (LookupError, ValueError):
         raise UsageError(f'Unknown log.encoding {quoted(settings.log.encoding)}. Try "cp1252".') from None
     _check_seasons(settings)
+    tiers = settings.leaderboard.tiers
+    if len(set(tiers.values())) < len(tiers):
+        raise UsageError("Two of leaderboard.tiers begin at the same rating. Give each its own.")
     return settings
 
 
@@ -352,6 +410,7 @@ def parse_override(key: str, text: str) -> Any:
         return [] if key.endswith(("+", "-")) else None  # None is back to the default.
     if key in ("log.sheet", "log.query", "log.team_separator"):
         return value if isinstance(value, str) else text
-    if key.rstrip("+- ") in (*PLAYER_LISTS, "log.fill_down") and not isinstance(value, list):
+    lists = (*PLAYER_LISTS, "log.fill_down", "leaderboard.columns")
+    if pool_of_key(key)[1].rstrip("+- ") in lists and not isinstance(value, list):
         return [value if isinstance(value, str) else text]
     return value

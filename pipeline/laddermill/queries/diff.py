@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 from laddermill.errors import DataError
 from laddermill.model.calendar import Day
 from laddermill.model.roster import Roster
-from laddermill.queries.standings import STANDINGS, nullable, ranked_players, standings_on
+from laddermill.queries.standings import STANDINGS, nullable, ranked_players, standings_on, with_tiers
 from laddermill.rating.state import PENALTY, RATED, SET
 from laddermill.replay.cursor import Cursor
 from laddermill.replay.view import LadderView
@@ -67,8 +67,23 @@ def compare(
     for name, sides in (parts or {}).items():
         columns[name] = np.zeros(len(everyone))
         columns[name][rows[0]], columns[name][rows[1]] = sides
+    for side, name in (
+        enumerate(("tier_from", "tier_to")) if "tier" in (*before.column_names, *after.column_names) else ()
+    ):
+        table, row = (before, after)[side], np.full(len(everyone), -1)
+        row[rows[side]] = np.arange(len(table))
+        tiers = (
+            one_array(table["tier"]) if "tier" in table.column_names else pa.nulls(len(table), pa.string())
+        )
+        columns[name] = tiers.take(nullable(row, row < 0))
     names = everyone.to_arrow()
     return pa.table({"pool": names["pool"], "player": names["player"], **columns}).sort_by(_ORDER)
+
+
+def named(view: LadderView, diff: pa.Table) -> pa.Table:
+    """With display names, if the ladder has any, which stand before the tiers."""
+    diff = view.labels.with_names(diff)
+    return diff.select(sorted(diff.column_names, key=lambda name: name.startswith("tier_")))
 
 
 def differs(diff: pa.Table) -> bool:
@@ -120,6 +135,7 @@ def diff_days(view: LadderView, a: Day, b: Day, pool: str | None) -> pa.Table:
     for day in days:
         sums.append(tracked.up_to(day))
         players, table = ranked_players(view, cursor.states, day)
+        table = with_tiers(view, day, players, table)
         ends.append((players[in_pool[players]], table.filter(in_pool[players])))
     parts = {name: sums[1][name] - sums[0][name] for name in PARTS}
 
@@ -128,7 +144,7 @@ def diff_days(view: LadderView, a: Day, b: Day, pool: str | None) -> pa.Table:
         parts = {name: 0 - values for name, values in parts.items()}
     (players_from, before), (players_to, after) = ends
     causes = {name: (values[players_from], values[players_to]) for name, values in parts.items()}
-    return view.labels.with_names(compare(before, after, causes))
+    return named(view, compare(before, after, causes))
 
 
 def diff_apart(*sides: LadderView | Path, as_of: Day | None, pool: str | None = None) -> pa.Table:
@@ -137,7 +153,7 @@ def diff_apart(*sides: LadderView | Path, as_of: Day | None, pool: str | None = 
     opened = [LadderView(Folder(s).open()) if isinstance(s, Path) and not s.is_file() else s for s in sides]
     table = compare(*(_read_snapshot(s) if isinstance(s, Path) else standings_on(s, as_of) for s in opened))
     for side in [s for s in opened if isinstance(s, LadderView) and s.labels.names is not None][-1:]:
-        table = side.labels.with_names(table)
+        table = named(side, table)
     if pool is not None and not len(table := table.filter(pc.equal(table["pool"], pool))):
         raise DataError(f"Neither side has a pool {quoted(pool)}.")
     return table
@@ -153,7 +169,8 @@ def _read_snapshot(path: Path) -> pa.Table:
                 f"{path} is not a snapshot or a leaderboard: it has no column {listed(missing)}. "
                 "If it is a log, make a ladder of it with laddermill run, and compare that."
             )
-        table = file.read(names).select(names).cast(pa.schema(map(STANDINGS.field, names)))
+        fields = [*map(STANDINGS.field, names), *[pa.field("tier", pa.string())] * ("tier" in headers)]
+        table = file.read(names := [field.name for field in fields]).select(names).cast(pa.schema(fields))
         table.validate(full=True)
     except (OSError, KeyError, ValueError, pa.ArrowException):
         raise DataError(

@@ -7,8 +7,7 @@ import numpy as np
 from laddermill import limits
 from laddermill.errors import DataError
 from laddermill.model.matches import WATCHED, Matches
-from laddermill.rating.disconnects import is_rated, left_aside, without_seats
-from laddermill.rating.loop import replay
+from laddermill.rating.disconnects import left_aside, without_seats
 from laddermill.rating.rules import FORFEIT_IT
 from laddermill.replay.input import ReplayInput
 from laddermill.runtime.machine import memory_bytes
@@ -20,23 +19,21 @@ def rated_matches(
     """With their sides and places as rated. Where someone left, the replay says what became of the match."""
     _check_room(replay_input, after, until)
     batches, states = [], replay_input.first_states(after)
-    for era, end in replay_input.schedule.eras_between(after, until):
-        for matches in replay_input.batches(max(after, era.start - 1), end):
-            counts, place, score = is_rated(matches, era.rules.unfinished), matches.place, matches.score
+    pool_rules = replay_input.pool_rules
+    for start, end in pool_rules.periods_between(after, until):
+        for matches in replay_input.batches(start, end):
+            counts, place, score = replay_input.are_rated(matches), matches.place, matches.score
             aside = np.zeros(len(place), bool)
             if matches.left.any():
                 rows = np.flatnonzero(matches.any_seat(matches.left > 0))
-                unfinished, seats = matches.take(rows), matches.seats_of(rows)
-                spans = replay_input.schedule.spans(int(matches.time[0]), int(matches.time[-1]))
+                unfinished, seats, place = matches.take(rows), matches.seats_of(rows), place.copy()
                 watched = replace(unfinished, flags=unfinished.flags | np.uint8(WATCHED))
-                events, place = (
-                    replay(era.rules, states, watched, spans, replay_input.set_ratings),
-                    place.copy(),
-                )
+                events = replay_input.play(states, watched, with_events=True)
                 aside[seats], place[seats] = left_aside(unfinished, events), events["place"]
-                if score is not None and era.rules.unfinished == FORFEIT_IT:
+                if score is not None:
+                    rule = pool_rules.values(end, lambda era: era.rules.unfinished, unfinished.player)
                     score = score.copy()
-                    score[seats] = np.nan
+                    score[seats] = np.where(rule == FORFEIT_IT, np.nan, score[seats])
             if players is not None:
                 counts &= players[matches.player[matches.offsets[:-1]]]
             matches = replace(matches, place=place, score=score, order=None, order_rest=None, ids=None)

@@ -65,7 +65,11 @@ def history(
     cursor = view.cursor(start, stop, with_ids=True)
     is_empty = True
     for matches, events in cursor.events_to(stop, lambda batch: batch.any_seat(players.take(batch.player))):
-        scores, expected = scores_of(cursor.rules.system, matches, events)
+        scores, expected = np.empty((2, len(events)))
+        for part in view.pool_rules.parts(matches):
+            scores[part.seats], expected[part.seats] = scores_of(
+                part.rules.system, part.matches, events[part.seats]
+            )
         match_of_seat = np.repeat(np.arange(len(matches)), matches.sizes)
         wanted = np.flatnonzero(players.take(matches.player))
         tables = np.cumsum(matches.sizes[match_of_seat[wanted]]) // _PAIRS_PER_TABLE

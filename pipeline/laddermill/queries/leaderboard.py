@@ -1,7 +1,8 @@
 """The ranked players of a day or a season, by their ratings then or by their best."""
 
 import datetime as dt
-from collections.abc import Mapping
+import functools
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,18 +10,21 @@ import pyarrow as pa
 
 from laddermill.errors import UsageError
 from laddermill.model.calendar import NEVER, Day
-from laddermill.model.settings import Leaderboard
+from laddermill.model.settings import Leaderboard, overlay, read_section
+from laddermill.queries.board import Board
 from laddermill.queries.standings import (
     TIMESTAMP,
-    as_leaderboard,
+    Filters,
+    Ranked,
     check_top,
-    filters_on,
+    filters_with,
     merit_of,
     ranked_players,
     top_of_each_pool,
 )
 from laddermill.rating.state import SET, VOID
 from laddermill.replay.cursor import Cursor
+from laddermill.replay.states_at import copy_of
 from laddermill.replay.view import LadderView
 from laddermill.runtime.arrays import run_starts
 from laddermill.text import listed, quoted
@@ -34,40 +38,48 @@ def leaderboard(
     overrides: Mapping[str, Any],
     season: str | None = None,
     peak: bool = False,
+    also: Sequence[str] = (),
 ) -> pa.Table:
     """`overrides` take the place of the `[leaderboard]` settings, where not None, but `hidden` adds."""
     check_top(top)
-    ranked = as_leaderboard(view, standings_for(view, as_of, pool, overrides, season, peak)[1])
+    ranked = board_for(view, as_of, pool, overrides, season, peak).leaderboard(also)
     return ranked if top is None else top_of_each_pool(ranked, top)
 
 
-def standings_for(
+def board_for(
     view: LadderView,
     as_of: Day | None,
     pool: str | None,
     overrides: Mapping[str, Any],
     season: str | None,
     peak: bool,
-) -> tuple[np.ndarray, pa.Table]:
-    """As `ranked_players` gives them, the unranked included."""
+) -> Board:
     day, in_pool = view.day(as_of), view.index.in_pool(pool)
-    after = NEVER
+    after = None
     if season is not None:
         first, last = _days_of(view, str(season).strip())
         if as_of is None and day < first:
             day = max(view.last_day, first)  # The ladder may hold matches after its day.
         after, day = view.calendar.start_of(first) - 1, min(day, last)
-    filters = filters_on(view, day, overrides)
     if overrides.get("hidden") is not None:
-        more = (view.labels.player(str(name)) for name in filters.hidden)
-        filters = filters._replace(hidden=(*view.era_on(day).settings.leaderboard.hidden, *more))
+        names = read_section(Leaderboard, overlay({}, overrides), "leaderboard.").hidden
+        overrides = {**overrides, "hidden": [view.labels.player(str(name)) for name in names]}
+    filters = filters_with(overrides, **({"max_idle_days": None} if peak else {}))
+    standings = functools.partial(_standings, view, in_pool, filters, after, peak)
+    return Board(view, day, *standings(day), lambda earlier: standings(earlier)[1])
 
+
+def _standings(
+    view: LadderView, in_pool: np.ndarray, filters: Filters, after: int | None, peak: bool, day: dt.date
+) -> tuple[np.ndarray, Ranked]:
+    """The stored states, and the standings. `after` is the moment before a season."""
     end = view.calendar.end_of(day)
-    cursor = view.cursor(min(after, end) if season or peak else end, end)
+    cursor = view.cursor(min(after, end) if after is not None else NEVER if peak else end, end)
     before = cursor.states.copy()
-    peaks = _peaks(cursor, end, filters, before["games"] * bool(season)) if peak else None
-    states = cursor.skip_to(end)
-    if season is not None:
+    peaks = _peaks(view, cursor, end, filters, before["games"] * (after is not None)) if peak else None
+    stored = cursor.skip_to(end)
+    states = copy_of(stored)
+    if after is not None:
         for name in ("wins", "draws", "losses", "disconnects"):
             states[name] -= before[name]
         states["games"] = states["wins"] + states["draws"] + states["losses"]
@@ -76,12 +88,11 @@ def standings_for(
         states["rating"] = states["peak"] = peaks["rating"]
         states["deviation"], states["idle_since"] = peaks["deviation"], NEVER
         states["listed"] &= np.isfinite(peaks["merit"])
-        filters = filters._replace(max_idle_days=None)
     states["listed"] &= in_pool
     players, table = ranked_players(view, states, day, filters)
     if peaks is not None:
         table = table.append_column("peak_at", pa.array(peaks["time"][players], TIMESTAMP))
-    return players, table
+    return stored, (players, table)
 
 
 def _days_of(view: LadderView, season: str) -> tuple[dt.date, dt.date]:
@@ -94,20 +105,21 @@ def _days_of(view: LadderView, season: str) -> tuple[dt.date, dt.date]:
     return starts[season], last
 
 
-def _peaks(cursor: Cursor, end: int, filters: Leaderboard, earlier_games: np.ndarray) -> np.ndarray:
+def _peaks(
+    view: LadderView, cursor: Cursor, end: int, filters: Filters, earlier_games: np.ndarray
+) -> np.ndarray:
     """Each player's best moment after an event that left them fit to be ranked. Of equals, the first."""
     peaks = np.zeros(
         len(cursor.states), [("merit", "f8"), ("rating", "f8"), ("deviation", "f8"), ("time", "i8")]
     )
     peaks["merit"] = -np.inf
     for matches, events in cursor.events_to(end):
-        merit = merit_of(events["rating_after"], events["deviation_after"], filters, cursor.rules)
+        merit = merit_of(view, end, events["rating_after"], events["deviation_after"], matches.player)
+        fewest = view.pool_rules.values(end, lambda era: filters(era).min_games, matches.player)
+        widest = view.pool_rules.values(end, lambda era: filters(era).max_deviation, matches.player)
         games = events["games_before"] + (events["kind"] != SET) - earlier_games[matches.player]
-        is_fit = (
-            (events["kind"] != VOID) & (games >= filters.min_games) & (merit > peaks["merit"][matches.player])
-        )
-        if filters.max_deviation is not None:
-            is_fit &= ~(events["deviation_after"] > filters.max_deviation)
+        is_fit = (events["kind"] != VOID) & (games >= fewest) & (merit > peaks["merit"][matches.player])
+        is_fit &= ~(events["deviation_after"] > widest.astype(float))
         seats = np.flatnonzero(is_fit)
         seats = seats[np.lexsort((-merit[seats], matches.player[seats]))]
         seats = seats[run_starts(matches.player[seats])]

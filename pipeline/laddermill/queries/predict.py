@@ -54,11 +54,14 @@ def predict(
         columns |= {
             f"{name}_{letter}": nullable(values[players[:, side]]) for side, letter in enumerate("ab")
         }
-    draws, system = draws_until(view, day, states), view.era_on(day).rules.system
-    figures = side_figures(duels, seat_figures(system, duels, events, index.pool, draws))
-    columns["expected"] = figures["expected"].copy()
+    draws, (expected, draw_rate) = draws_until(view, day, states), np.empty((2, len(pools)))
+    for book, own, rows, seats in view.pool_rules.parts(duels):
+        system = book.at(view.calendar.end_of(day)).rules.system
+        figures = side_figures(own, seat_figures(system, own, events[seats], index.pool, draws))
+        expected[rows], draw_rate[rows] = figures["expected"], figures["draw_rate"]
+    columns["expected"] = expected
     table = view.labels.with_names(view.labels.with_names(pa.table(columns), "player_a"), "player_b")
-    for name, chance in chances(figures["expected"], figures["draw_rate"]).items():
+    for name, chance in chances(expected, draw_rate).items():
         table = table.append_column(name, [chance])
     return table.sort_by("pool")
 
@@ -83,9 +86,8 @@ def draws_until(view: LadderView, day: dt.date, states: np.ndarray) -> DrawRates
     draws, end = DrawRates(len(view.index.pools)), view.calendar.end_of(day)
     if states["draws"].any():
         cursor = Cursor(view.replay_input, view.replay_input.first_states(), NEVER, end)
-        played = ((cursor.rules.system, *batch) for batch in cursor.events_to(end, lambda m: m.arrival >= 0))
-        for system, matches, events in read_ahead(played):
-            seat_figures(system, matches, events, view.index.pool, draws)
+        for rules, matches, events in read_ahead(cursor.parts_to(end, lambda m: m.arrival >= 0)):
+            seat_figures(rules.system, matches, events, view.index.pool, draws)
     return draws
 
 
@@ -138,8 +140,8 @@ def predict_fixtures(
         draws_until(view, day, cursor.states),
         Annotations(feed.logs, spool, runtime.sizes, has_after=False),
     )
-    for matches, events in cursor.look_ahead(
-        replace(view.replay_input, left_out=None).prepared(fixtures.sorted())
+    for rules, matches, events in cursor.look_ahead(
+        replace(view.replay_input, banned=None).prepared(fixtures.sorted())
     ):
-        annotated.add(matches, seat_figures(cursor.rules.system, matches, events, view.index.pool, draws))
+        annotated.add(matches, seat_figures(rules.system, matches, events, view.index.pool, draws))
     return pa.concat_tables(annotated.tables(feed.files, log))

@@ -1,18 +1,28 @@
 """How well a system predicts matches, each before it is rated."""
 
 import datetime as dt
+import functools
 import math
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from laddermill.model.calendar import NEVER, Calendar, Day
+from laddermill.model.calendar import FOREVER, NEVER, Calendar, Day
 from laddermill.model.matches import Matches, as_batch
 from laddermill.queries.evidence import rated_matches
 from laddermill.rating.draws import DrawRates, chances
-from laddermill.rating.forecast import BANDS, CLOSEST_TO_CERTAIN, MORNING, TALLY, hold_mornings, tally
+from laddermill.rating.forecast import (
+    BANDS,
+    CLOSEST_TO_CERTAIN,
+    MORNING,
+    OUTCOME,
+    TALLY,
+    hold_mornings,
+    tally,
+)
 from laddermill.rating.hindsight.sweep import NOISE
 from laddermill.rating.hindsight.timeline import Predictor, Timeline
 from laddermill.rating.state import EVENT
@@ -25,6 +35,8 @@ _FIGURES = ("log_loss", "brier", "accuracy", "log_loss_3", "behind", "behind_err
 _SCORES = pa.schema({"system": pa.string(), "matches": pa.int64(), **dict.fromkeys(_FIGURES, pa.float64())})
 # Matches are dealt into this many heaps. How two systems differ from heap to heap shows the noise.
 _HEAPS = 1021
+# `tally` under some system.
+Tally = Callable[[Matches, np.ndarray, np.ndarray], np.ndarray]
 
 
 class Score:
@@ -39,13 +51,13 @@ class Score:
         self._heap_loss, self._heap_size = np.zeros((2, _HEAPS))
         self._dealt, self._duels, self._loss_3 = 0, 0, 0.0
 
-    def add(self, system: Any, matches: Matches, events: np.ndarray) -> None:
+    def add(self, tally_of: Tally, matches: Matches, events: np.ndarray) -> None:
         """The next matches, which lie all before `after` or all after it."""
         days, counts = None, matches.time[0] > self._after
         if len(self._mornings):
             days = self._calendar.days_of(matches.time)
             hold_mornings(as_batch(matches), days, self._mornings, events)
-        outcomes = tally(system, matches, events, self.totals if counts else np.zeros(BANDS, TALLY))
+        outcomes = tally_of(matches, events, self.totals if counts else np.zeros(BANDS, TALLY))
         expected, scored = outcomes["expected"], outcomes["scored"]
         pool = self._pool.take(matches.player.take(matches.offsets[:-1]))
         rates = self._draws.before_each(pool, expected, scored, days)
@@ -88,10 +100,14 @@ class Score:
         return self.log_loss - best.log_loss, math.sqrt(((own - other) ** 2).sum() * heaps / (heaps - 1))
 
 
-def first_test_day(view: LadderView, given: Day | None) -> dt.date:
+def first_test_day(view: LadderView, given: Day | None, only: np.ndarray | None = None) -> dt.date:
     """By default, the day on which the last fifth of the matches begins."""
     if given is not None:
         return view.first_of(given)
+    if only is not None:
+        batches = replace(view.replay_input, only=only).batches(NEVER, FOREVER)
+        times = np.concatenate([np.zeros(0, np.int64), *(own.time[own.arrival >= 0] for own in batches)])
+        return view.calendar.day_of(times[int(len(times) * _TRAINING_SHARE)]) if len(times) else view.as_of
     position = int(view.reader.version.matches * _TRAINING_SHARE)
     for segment in view.reader.version.segments:
         if position < segment.extent.count:
@@ -100,16 +116,21 @@ def first_test_day(view: LadderView, given: Day | None) -> dt.date:
     return view.calendar.day_of(view.reader.load(segment).time[position])
 
 
-def score_replay(
-    replay_input: ReplayInput, pool_of_player: np.ndarray, after: int, until: int, by_day: bool
-) -> Score:
+def score_replay(replay_input: ReplayInput, after: int, until: int, by_day: bool) -> Score:
     """Replay from the start, and score the matches later than `after`, up to and including `until`."""
     cursor = Cursor(replay_input, replay_input.first_states(), NEVER, until)
-    score = Score(pool_of_player, replay_input.schedule.calendar, after, by_day)
+    score = Score(replay_input.pool_rules.pool_of_player, replay_input.schedule.calendar, after, by_day)
+
+    def tally_by_pools(matches: Matches, events: np.ndarray, totals: np.ndarray) -> np.ndarray:
+        outcomes = np.empty(len(matches), OUTCOME)
+        for part in replay_input.pool_rules.parts(matches):
+            outcomes[part.rows] = tally(part.rules.system, part.matches, events[part.seats], totals)
+        return outcomes
+
     # Only matches of two sides teach how common draws are, and a large one is costly to predict.
     for stop, watch in ((after, _may_have_two_sides), (until, every_match)):
         for matches, events in cursor.events_to(stop, watch):
-            score.add(cursor.rules.system, matches, events)
+            score.add(tally_by_pools, matches, events)
     return score
 
 
@@ -121,10 +142,9 @@ def _may_have_two_sides(matches: Matches) -> np.ndarray:
     return np.asarray(sides - np.add.reduceat(matches.left, matches.offsets[:-1], dtype=int) <= 2)
 
 
-def score_hindsight(
-    replay_input: ReplayInput, pool_of_player: np.ndarray, after: int, until: int, by_day: bool
-) -> Score:
+def score_hindsight(replay_input: ReplayInput, after: int, until: int, by_day: bool) -> Score:
     """Like `score_replay`, but always by day."""
+    pool_of_player = replay_input.pool_rules.pool_of_player
     settings, calendar = replay_input.schedule.settings.hindsight, replay_input.schedule.calendar
     score, matches = Score(pool_of_player, calendar, after, True), rated_matches(replay_input, NEVER, until)
     if matches is not None:
@@ -142,18 +162,19 @@ def score_hindsight(
                 rating,
                 np.sqrt(variance + margin**2 / 2),
             )
+        predictor: Any = Predictor(settings.advantage)
         earlier = matches.between(NEVER, after)
         parts = earlier, matches.slice(len(earlier), len(matches))
         for part, own_events in zip(parts, np.split(events, [len(earlier.player)]), strict=True):
             if part:
-                score.add(Predictor(settings.advantage), part, own_events)
+                score.add(functools.partial(tally, predictor), part, own_events)
     return score
 
 
 HINDSIGHT = "hindsight"
 
 
-def scorer_of(name: str) -> Callable[[ReplayInput, np.ndarray, int, int, bool], Score]:
+def scorer_of(name: str) -> Callable[[ReplayInput, int, int, bool], Score]:
     return score_hindsight if name == HINDSIGHT else score_replay
 
 

@@ -3,7 +3,8 @@
 import datetime as dt
 import functools
 import math
-from collections.abc import Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,7 +17,8 @@ from laddermill.model.calendar import DAY, NEVER, Day
 from laddermill.model.roster import gather
 from laddermill.model.settings import Leaderboard, overlay, read_section
 from laddermill.rating.ranking import ranks, state_columns
-from laddermill.rating.rules import Rules
+from laddermill.replay.pool_rules import ALL, Rows
+from laddermill.replay.rulebook import Era
 from laddermill.replay.view import LadderView
 from laddermill.runtime.arrays import descending_keys, run_heads, run_starts, sort_order, to_numpy
 from laddermill.text import counted
@@ -35,6 +37,11 @@ STANDINGS = pa.schema(
         pa.field("last_played", TIMESTAMP),
     ]
 )
+
+# Players' numbers in the index, and their rows in the same order.
+Ranked = tuple[np.ndarray, pa.Table]
+# Who is ranked in a pool, from its settings of the day.
+Filters = Callable[[Era], Leaderboard]
 
 
 @dataclass(frozen=True)
@@ -58,53 +65,72 @@ def nullable(
     return pa.Array.from_buffers(kind or pa.from_numpy_dtype(values.dtype), len(values), [valid, data])
 
 
-def merit_of(rating: np.ndarray, deviation: np.ndarray, filters: Leaderboard, rules: Rules) -> np.ndarray:
-    """What players are ranked by."""
-    if filters.rank_by == "rating":
-        return rating
-    return np.asarray(rating - filters.caution * rules.traits.points_per_deviation * np.nan_to_num(deviation))
+def merit_of(
+    view: LadderView, time: int, rating: np.ndarray, deviation: np.ndarray, players: Rows = ALL
+) -> np.ndarray:
+    """What these players are ranked by."""
+
+    def points_off(era: Era) -> float:
+        own = era.settings.leaderboard
+        return own.caution * era.rules.traits.points_per_deviation if own.rank_by == "conservative" else 0.0
+
+    caution = view.pool_rules.values(time, points_off, players)
+    return np.asarray(rating - caution * np.nan_to_num(deviation)) if caution.any() else rating
 
 
-def filters_on(view: LadderView, day: dt.date, overrides: Mapping[str, Any]) -> Leaderboard:
-    """That day's `[leaderboard]`, with `overrides` in its place where they are not None."""
-    given = {key: value for key, value in overrides.items() if value is not None}
-    return read_section(
-        Leaderboard, overlay(view.era_on(day).settings.leaderboard._asdict(), given), "leaderboard."
-    )
+def own_filters(era: Era) -> Leaderboard:
+    return era.settings.leaderboard
+
+
+def filters_with(overrides: Mapping[str, Any], **fixed: Any) -> Filters:
+    """Each pool's `[leaderboard]`, with `overrides` in its place where they are not None. `hidden` adds."""
+    given = overlay({}, overrides)
+    checked = read_section(Leaderboard, given, "leaderboard.")
+    changes = {key: getattr(checked, key) for key in given} | fixed
+
+    def filters(era: Era) -> Leaderboard:
+        own = own_filters(era)
+        return own._replace(**changes)._replace(hidden=(*own.hidden, *checked.hidden))
+
+    return filters
 
 
 def unranked_because(
     view: LadderView,
     players: np.ndarray,
     day: dt.date,
-    filters: Leaderboard,
+    filters: Filters,
     games: np.ndarray,
     deviation: np.ndarray,
     last_played: np.ndarray,
-) -> Iterator[tuple[str, np.ndarray]]:
+) -> dict[str, np.ndarray]:
     """Each reason to have no rank, and which of these players it applies to."""
-    era = view.schedule.index_at(view.calendar.end_of(day))
-    if view.schedule.eras[era].settings.banned:
-        yield "banned", view.banned[era, players]
-    if filters.hidden:
-        yield "hidden", view.index.named(filters.hidden)[players]
-    yield f"fewer than {counted(filters.min_games, 'game')}", games < filters.min_games
-    if filters.max_idle_days is not None:
-        since = view.calendar.end_of(day) - round(filters.max_idle_days * DAY)
-        yield f"no game in {filters.max_idle_days:g} days", last_played < max(since, NEVER + 1)
-    if filters.max_deviation is not None:
-        yield "rating too uncertain", deviation > filters.max_deviation
+    now, general = view.calendar.end_of(day), view.schedule.general
+    reasons: dict[str, np.ndarray] = defaultdict(lambda: np.zeros(len(players), bool))
+    if general.at(now).settings.banned:
+        reasons["banned"] = view.banned[general.index_at(now), players]
+    named = functools.cache(view.index.named)
+    groups = [(filters(book.at(now)), rows) for book, rows in view.pool_rules.groups(players)]
+    for own, rows in groups:
+        if own.hidden:
+            reasons["hidden"][rows] = named(own.hidden)[players[rows]]
+    for own, rows in groups:
+        reasons[f"fewer than {counted(own.min_games, 'game')}"][rows] = games[rows] < own.min_games
+        if own.max_idle_days is not None:
+            since = max(now - round(own.max_idle_days * DAY), NEVER + 1)
+            reasons[f"no game in {own.max_idle_days:g} days"][rows] = last_played[rows] < since
+        if own.max_deviation is not None:
+            reasons["rating too uncertain"][rows] = deviation[rows] > own.max_deviation
+    return dict(reasons)
 
 
 def ranked_players(
-    view: LadderView, states: np.ndarray, day: dt.date, filters: Leaderboard | None = None
-) -> tuple[np.ndarray, pa.Table]:
-    """Every player so far: their numbers in the index, and their rows, in the same order."""
-    _, settings, rules = view.era_on(day)
-    index, filters = view.index, filters or settings.leaderboard
-    idle = view.after_idle(states, day)
+    view: LadderView, states: np.ndarray, day: dt.date, filters: Filters = own_filters
+) -> Ranked:
+    """Every player so far."""
+    index, now, idle = view.index, view.calendar.end_of(day), view.after_idle(states, day)
     players = np.flatnonzero(states["listed"])
-    merit = merit_of(idle.rating, idle.deviation, filters, rules)
+    merit = merit_of(view, now, idle.rating, idle.deviation)
     players = players.take(
         sort_order(descending_keys(merit.take(players)), _Alphabetical(index.names, players))
     )
@@ -117,7 +143,9 @@ def ranked_players(
     )
 
     reasons = unranked_because(view, players, day, filters, counters[0], deviation, last_played)
-    eligible = ~functools.reduce(np.logical_or, (applies for _, applies in reasons))
+    eligible = ~functools.reduce(np.logical_or, reasons.values(), np.zeros(len(players), bool))
+    # A system that declares no volatility may keep something else in its place.
+    lacks_one = view.pool_rules.values(now, lambda era: math.isnan(era.rules.traits.volatility), players)
 
     columns = [
         pa.array(np.full(len(players), np.datetime64(day).astype(np.int32))).view(pa.date32()),
@@ -127,18 +155,32 @@ def ranked_players(
         rating,
         peak,
         nullable(deviation),
-        # A system that declares no volatility may keep something else in its place.
-        pa.nulls(len(players), pa.float64()) if math.isnan(rules.traits.volatility) else volatility,
+        nullable(volatility, np.broadcast_to(lacks_one, len(players))),
         *counters,
         nullable(last_played, last_played == NEVER, TIMESTAMP),
     ]
     return players, pa.table(columns, schema=STANDINGS)
 
 
-def snapshot(
-    view: LadderView, states: np.ndarray, day: dt.date, filters: Leaderboard | None = None
-) -> pa.Table:
-    return ranked_players(view, states, day, filters)[1]
+def with_tiers(view: LadderView, day: dt.date, players: np.ndarray, table: pa.Table) -> pa.Table:
+    """With a last column `tier`, if any pool has tiers on that day."""
+    now = view.calendar.end_of(day)
+    if not view.schedule.has_tiers(now):
+        return table
+    merit = merit_of(view, now, to_numpy(table["rating"]), to_numpy(table["deviation"]), players)
+    names: list[str] = []
+    numbers = np.full(len(players), -1, np.int32)
+    for book, rows in view.pool_rules.groups(players):
+        tiers = sorted(own_filters(book.at(now)).tiers.items(), key=lambda tier: tier[1])
+        reached = np.searchsorted([floor for _, floor in tiers], merit[rows], side="right")
+        numbers[rows] = np.where(reached > 0, len(names) + reached - 1, -1)
+        names += [name for name, _ in tiers]
+    has_none = (numbers < 0) | to_numpy(table["rank"].is_null())
+    return table.append_column("tier", pa.array(names, pa.string()).take(nullable(numbers, has_none)))
+
+
+def snapshot(view: LadderView, states: np.ndarray, day: dt.date) -> pa.Table:
+    return with_tiers(view, day, *ranked_players(view, states, day))
 
 
 def standings_on(view: LadderView, as_of: Day | None = None) -> pa.Table:
@@ -153,10 +195,6 @@ def check_top(top: int | None) -> None:
 
 def only_ranked(standings: pa.Table) -> pa.Table:
     return standings.filter(standings["rank"].is_valid()) if standings["rank"].null_count else standings
-
-
-def as_leaderboard(view: LadderView, standings: pa.Table) -> pa.Table:
-    return view.labels.with_names(only_ranked(standings))
 
 
 def top_of_each_pool(standings: pa.Table, count: int) -> pa.Table:

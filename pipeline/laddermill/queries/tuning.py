@@ -5,7 +5,7 @@ import functools
 import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -58,34 +58,44 @@ class _Axis:
         return (value - self.low) / (self.high - self.low)
 
 
-def training_loss(
-    name: str,
-    replay_input: ReplayInput,
-    pool: np.ndarray,
-    given: Given,
-    until: int,
-    by_day: bool,
-    tried: Given,
-) -> float:
+class Target(NamedTuple):
+    """What is tuned: a system or hindsight, in the table of a pool or in the settings for all."""
+
+    name: str
+    pool: str | None
+    # The players of the pools that this bears on. None stands for all.
+    only: np.ndarray | None
+
+    def applied(self, given: Given, tried: Given) -> Given:
+        if self.name == HINDSIGHT:
+            return overlay(given, {HINDSIGHT: tried})
+        own = {"system": self.name, "rating": tried}
+        return overlay(given, own if self.pool is None else {"pools": {self.pool: own}})
+
+
+def training_loss(target: Target, replay_input: ReplayInput, until: int, by_day: bool, tried: Given) -> float:
     """One trial. This is a task for threads or a cluster."""
-    schedule = Schedule(overlay(given, {section_of(name): tried}))
-    return scorer_of(name)(replace(replay_input, schedule=schedule), pool, NEVER, until, by_day).log_loss
-
-
-def section_of(name: str) -> str:
-    return HINDSIGHT if name == HINDSIGHT else "rating"
+    pool_rules = replay_input.pool_rules.under(Schedule(target.applied(replay_input.schedule.given, tried)))
+    own = replace(replay_input, pool_rules=pool_rules, only=target.only)
+    return scorer_of(target.name)(own, NEVER, until, by_day).log_loss
 
 
 def search(
-    name: str, view: LadderView, test_from: dt.date, by_day: bool, trials: int, seed: int, runtime: Runtime
+    target: Target,
+    view: LadderView,
+    test_from: dt.date,
+    by_day: bool,
+    trials: int,
+    seed: int,
+    runtime: Runtime,
 ) -> dict[str, Any]:
     """The best settings for the matches before `test_from`. No later match is loaded."""
-    replay_input, until = view.replay_input, view.calendar.start_of(test_from) - 1
+    name, replay_input, until = target.name, view.replay_input, view.calendar.start_of(test_from) - 1
     if name == HINDSIGHT:
         own: Any = view.settings.hindsight
         ranges = _HINDSIGHT_RANGES | (_SCORE_RANGES if own.scores else {})
     else:
-        own, ranges = view.rules.system, dict(find_system(name).search)
+        own, ranges = view.schedule.rulebook(target.pool).eras[0].rules.system, dict(find_system(name).search)
     axes = {key: _Axis(*bounds) for key, bounds in ranges.items()}
     if "max_deviation" in axes:
         # The ratings file has to stay valid under whatever is found.
@@ -99,9 +109,7 @@ def search(
             )
         )
         axes["max_deviation"] = _Axis(low, max(low, axes["max_deviation"].high))
-    loss = functools.partial(
-        training_loss, name, replay_input, view.index.pool, view.reader.version.settings, until, by_day
-    )
+    loss = functools.partial(training_loss, target, replay_input, until, by_day)
     current = {key: getattr(own, key) for key in axes}
     current_loss = loss(current)
     if math.isinf(current_loss):

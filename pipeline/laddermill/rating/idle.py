@@ -6,7 +6,7 @@ import numpy as np
 
 from laddermill.model.settings import Decay
 from laddermill.rating.state import Record
-from laddermill.runtime.compiling import inlined, kernel
+from laddermill.runtime.compiling import inlined, kernel, readonly
 
 
 @inlined
@@ -25,10 +25,34 @@ def carried(rating: float, is_from_before: bool, season: Record) -> float:
     return rating
 
 
+def after_idle(
+    rules: Any, states: np.ndarray, players: np.ndarray, times: np.ndarray, spans: np.ndarray
+) -> np.ndarray:
+    """Three rows: these players' ratings after decay, after carry too, and their deviations.
+
+    There is one time for all or one for each, and the first of `spans` has begun by then. Nothing is stored.
+    """
+    seen = np.empty((3, len(players)))
+    _after_idle(rules, readonly(states), readonly(players), readonly(times), readonly(spans), seen)
+    return seen
+
+
 @kernel
-def apply_idle(rules: Any, states: np.ndarray, time: int, spans: np.ndarray, seen: np.ndarray) -> None:
-    """Fill the three rows of `seen` with what `after_idle` gives for every player. Nothing is stored."""
-    for player in range(len(states)):
-        seen[0, player], seen[1, player], seen[2, player] = rules.pace.after_idle(
-            rules, states[player], time, spans[-1], True
+def _after_idle(
+    rules: Any,
+    states: np.ndarray,
+    players: np.ndarray,
+    times: np.ndarray,
+    spans: np.ndarray,
+    seen: np.ndarray,
+) -> None:
+    span = 0
+    for row in range(len(players)):
+        time = times[min(row, len(times) - 1)]
+        while span and spans[span].start > time:
+            span -= 1
+        while span + 1 < len(spans) and spans[span + 1].start <= time:
+            span += 1
+        seen[0, row], seen[1, row], seen[2, row] = rules.pace.after_idle(
+            rules, states[players[row]], time, spans[span], True
         )

@@ -1,6 +1,7 @@
 """The replay: one compiled loop for every rating system."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -47,15 +48,17 @@ _LOOKAHEAD = 16
 _LEAST_WEIGHT = 1e-15
 
 
-def newcomers(rules: Rules, count: int) -> np.ndarray:
-    by_period = isinstance(rules.pace, ByPeriod)
-    state, traits = np.zeros(1, PERIOD_STATE if by_period else STATE), rules.traits
+def newcomers(rules: Sequence[Rules]) -> np.ndarray:
+    """The state that a player starts in under each. All have room for rating periods, if one needs it."""
+    by_period = any(isinstance(own.pace, ByPeriod) for own in rules)
+    states = np.zeros(len(rules), PERIOD_STATE if by_period else STATE)
     if by_period:
-        state["period_end"] = NEVER
-    state["rating"] = state["peak"] = traits.centre
-    state["deviation"], state["volatility"] = traits.deviation, traits.volatility
-    state["idle_since"] = state["last_played"] = NEVER
-    return np.repeat(state, count)
+        states["period_end"] = NEVER
+    states["rating"] = states["peak"] = [own.traits.centre for own in rules]
+    states["deviation"] = [own.traits.deviation for own in rules]
+    states["volatility"] = [own.traits.volatility for own in rules]
+    states["idle_since"] = states["last_played"] = NEVER
+    return states
 
 
 def replay(

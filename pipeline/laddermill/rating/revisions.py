@@ -1,6 +1,6 @@
 """Which formulas a ladder's ratings come from. When a release raises a revision, ladders are replayed."""
 
-from laddermill.model.settings import Settings, flattened
+from laddermill.model.settings import Settings
 from laddermill.rating.systems import find_system
 
 # The steps that systems share. Each system has a revision of its own.
@@ -14,17 +14,18 @@ STEPS = {
 }
 
 
-def revisions_of(settings: Settings) -> dict[str, int]:
-    """Those of the system, and of the steps that these resolved settings use on any day."""
-    changes = [dict(flattened(change)) for change in settings.changes]
-    is_used = {
-        "loop": True,
-        "decay": settings.decay.enabled or any(change.get("decay.enabled") for change in changes),
-        "bombs": settings.bombs.enabled or any(change.get("bombs.enabled") for change in changes),
-        "carry": settings.seasons.carry != 1
-        or any(change.get("seasons.carry", 1) != 1 for change in changes),
-        "periods": settings.rating.get("period") is not None,
-        "set_ratings": bool(settings.ratings),
-    }
-    steps = {name: revision for name, revision in STEPS.items() if is_used[name]}
-    return {settings.system: find_system(settings.system).revision, **steps}
+def revisions_of(*eras: Settings) -> dict[str, int]:
+    """Those of the systems, and of the steps, that any of these resolved settings use."""
+    revisions = {}
+    for settings in eras:
+        is_used = {
+            "loop": True,
+            "decay": settings.decay.enabled,
+            "bombs": settings.bombs.enabled,
+            "carry": settings.seasons.carry != 1,
+            "periods": settings.rating.get("period") is not None,
+            "set_ratings": bool(settings.ratings),
+        }
+        revisions[settings.system] = find_system(settings.system).revision
+        revisions |= {name: revision for name, revision in STEPS.items() if is_used[name]}
+    return revisions

@@ -27,6 +27,8 @@ class Traits(NamedTuple):
     newcomer_pull: float = 0.0
     # Whether, under rating periods, idle time is counted in those and not in days.
     counts_periods: bool = False
+    # A rating from fewer games is marked as provisional.
+    provisional_games: int = 10
 
 
 class Formulas(Protocol):

@@ -7,7 +7,7 @@ import numpy as np
 
 from laddermill.model.calendar import NEVER
 from laddermill.model.matches import UNPLAYED, WATCHED, Matches
-from laddermill.rating.loop import replay
+from laddermill.rating.rules import Rules
 from laddermill.replay.input import ReplayInput
 from laddermill.runtime.workers import Advance, ignore, read_ahead
 
@@ -38,9 +38,7 @@ class Cursor:
         if len(replay_input.reader.segments(time, horizon)) > _SEGMENTS_WORTH_A_THREAD:
             self._batches = read_ahead(self._batches)
         self._current = next(self._batches, None)
-        # Those of the matches that were last played or yielded.
-        self.rules = replay_input.schedule.at(time).rules
-        if len(replay_input.schedule.eras) > 1:
+        if len(replay_input.pool_rules.starts) > 1:
             self._start_newcomers(time)
 
     def _start_newcomers(self, time: int) -> None:
@@ -49,13 +47,11 @@ class Cursor:
         self.states.put(waiting, self._input.first_states(time).take(waiting))
 
     def _due(self, until: int) -> Iterator[Matches]:
-        """Each batch lies within one era."""
-        for era in self._input.schedule.eras:
-            if self.time < era.start <= until:
-                yield from self._batches_to(era.start - 1)
-                if era.rules.traits[:3] != self.rules.traits[:3]:
-                    self._start_newcomers(era.start)
-                self.rules = era.rules
+        """No pool's rules change within a batch."""
+        for start in self._input.pool_rules.starts:
+            if self.time < start <= until:
+                yield from self._batches_to(start - 1)
+                self._start_newcomers(start)
         yield from self._batches_to(until)
         self.time = until
 
@@ -65,11 +61,10 @@ class Cursor:
             self._current = self._current.slice(len(due), len(self._current)) or next(self._batches, None)
             yield due
 
-    def _play(self, matches: Matches) -> np.ndarray:
+    def _play(self, matches: Matches, with_events: bool = False) -> np.ndarray:
         self.replayed += int(np.count_nonzero(matches.arrival >= 0))
         self._advance(len(matches))
-        spans = self._input.schedule.spans(int(matches.time[0]), int(matches.time[-1]))
-        return replay(self.rules, self.states, matches, spans, self._input.set_ratings)
+        return self._input.play(self.states, matches, with_events)
 
     def skip_to(self, until: int) -> np.ndarray:
         for matches in self._due(until):
@@ -80,15 +75,23 @@ class Cursor:
         """Play on, yielding the watched matches with an event for each of their seats."""
         for matches in self._due(until):
             watched = watch(matches)
-            events = self._play(replace(matches, flags=matches.flags | watched * np.uint8(WATCHED)))
+            events = self._play(
+                replace(matches, flags=matches.flags | watched * np.uint8(WATCHED)), with_events=True
+            )
             if watched.all():
                 yield matches, events
             elif watched.any():
                 rows = np.flatnonzero(watched)
                 yield matches.take(rows), events[matches.seats_of(rows)]
 
-    def look_ahead(self, fixtures: Matches) -> Iterator[tuple[Matches, np.ndarray]]:
-        """Like `events_to`, for sorted matches to come, in place of the ladder's own. None is rated."""
+    def parts_to(self, until: int, watch: Watch = every_match) -> Iterator[tuple[Rules, Matches, np.ndarray]]:
+        """The same, parted by the rules that they were played by. Only each pool's own order is kept."""
+        for matches, events in self.events_to(until, watch):
+            for part in self._input.pool_rules.parts(matches):
+                yield part.rules, part.matches, events[part.seats]
+
+    def look_ahead(self, fixtures: Matches) -> Iterator[tuple[Rules, Matches, np.ndarray]]:
+        """Like `parts_to`, for sorted matches to come, in place of the ladder's own. None is rated."""
         flags, left = fixtures.flags | np.uint8(UNPLAYED), np.zeros_like(fixtures.left)
         self._current, self._batches = replace(fixtures, flags=flags, left=left), iter(())
-        return self.events_to(max(self.time, int(fixtures.time[-1])))
+        return self.parts_to(max(self.time, int(fixtures.time[-1])))

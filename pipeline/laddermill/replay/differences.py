@@ -6,13 +6,14 @@ import numpy as np
 import pyarrow as pa
 
 from laddermill.model.calendar import FOREVER, NEVER
-from laddermill.model.settings import FILE_KEYS, flattened
+from laddermill.model.settings import FILE_KEYS, Leaderboard, flattened
 from laddermill.rating.revisions import revisions_of
-from laddermill.rating.rules import resolve
-from laddermill.replay.schedule import Era, Schedule
+from laddermill.replay.rulebook import Era
+from laddermill.replay.schedule import Schedule
 from laddermill.replay.view import LadderView
 from laddermill.runtime.arrays import one_array, to_numpy
 from laddermill.store.catalog import Version
+from laddermill.store.reader import VersionReader
 
 # Processors round `exp` and `log` differently in the last bit, and a ladder may have been moved.
 _TOLERANCE = 1e-7
@@ -39,38 +40,49 @@ def changes_anything(before: Version, after: Version) -> bool:
 
 def has_other_formulas(version: Version) -> bool:
     """Whether this release has corrected a formula that the version was rated by."""
-    revisions = revisions_of(resolve(version.settings)[0])
+    revisions = revisions_of(*(era.settings for era in Schedule(version.settings).eras))
     return any(version.revisions.get(part, 1) != revision for part, revision in revisions.items())
 
 
-def settings_differ_from(before: Version, after: LadderView) -> tuple[int, int]:
+def ranking_of(era: Era) -> Leaderboard:
+    """The settings that snapshots depend on, which the leaderboard's further columns are not."""
+    return era.settings.leaderboard._replace(columns=(), movement_days=1, provisional_games=None)
+
+
+def _rating_basis(era: Era) -> tuple[Any, ...]:
+    settings, rules = era.settings, era.rules
+    steps = rules.system, rules.decay, rules.bombs, rules.unfinished, rules.pace
+    return settings.system, steps, set(settings.banned), bool(settings.log.ignore_case)
+
+
+def settings_differ_from(before: VersionReader, after: LadderView) -> tuple[int, int]:
     """The times from which the same matches give other ratings, and other ranks. FOREVER stands for never."""
-    version, old, new = after.reader.version, Schedule.of(before), after.schedule
-
-    def basis(era: Era) -> tuple[Any, ...]:
-        settings = era.settings
-        return (
-            settings.system,
-            era.rules[:-1],
-            set(settings.banned),
-            bool(settings.log.ignore_case),
-        )
-
-    starts = sorted({era.start for era in (*old.eras, *new.eras)})
-    ratings = [start for start in starts if basis(old.at(start)) != basis(new.at(start))]
-    ranks = [
-        start for start in starts if old.at(start).settings.leaderboard != new.at(start).settings.leaderboard
-    ]
-    if (before.ratings, before.aliases) != (version.ratings, version.aliases):
-        ratings.append(NEVER)
-    # A season matters if it carries ratings, and something came before it.
+    version, old, new = after.reader.version, Schedule.of(before.version), after.schedule
+    if (before.version.ratings, before.version.aliases) != (version.ratings, version.aliases):
+        return NEVER, NEVER
+    # The order of the tables of [pools] matters, which equality of dicts would miss.
+    if repr(old.given) == repr(new.given) and not old.former:
+        return FOREVER, FOREVER
+    # A pool that is new has no past that other settings could change.
+    pools = LadderView(before).pool_rules.pools if old.names or new.names else [""]
     times = [time for s in version.segments for time in (s.extent.first_time, s.extent.last_time)]
-    if times := [*times, *after.replay_input.set_ratings["time"].tolist()]:
-        last = max(*times, *(after.calendar.end_of(each.as_of) for each in (before, version)))
-        carried = [
-            {s for s in each.seasons(min(times), last).tolist()[1:] if s[1] != 1} for each in (old, new)
-        ]
-        ratings += [start for start, _, _ in carried[0] ^ carried[1]]
+    times += after.replay_input.set_ratings["time"].tolist()
+    last = max(*times, *(after.calendar.end_of(each.as_of) for each in (before.version, version)))
+    ratings, ranks = [], []
+    for was, now in {(old.rulebook(pool), new.rulebook(pool)) for pool in pools}:
+        starts = {era.start for era in (*was.eras, *now.eras)}
+        ratings += [start for start in starts if _rating_basis(was.at(start)) != _rating_basis(now.at(start))]
+        ranks += [start for start in starts if ranking_of(was.at(start)) != ranking_of(now.at(start))]
+        if version.ratings and was.takes_general_ratings != now.takes_general_ratings:
+            ratings.append(NEVER)
+        # A season matters if it carries ratings, and something came before it.
+        if times:
+            carried = [
+                {s for s in each.seasons(min(times), last).tolist()[1:] if s[1] != 1} for each in (was, now)
+            ]
+            ratings += [start for start, _, _ in carried[0] ^ carried[1]]
+    starts = {era.start for era in (*old.eras, *new.eras)}
+    ranks += [start for start in starts if old.has_tiers(start) != new.has_tiers(start)]
     return min(ratings, default=FOREVER), min(ratings + ranks, default=FOREVER)
 
 

@@ -8,7 +8,10 @@ import numpy as np
 from laddermill.model.calendar import NEVER
 from laddermill.model.matches import IS_SET_RATING, SELF_PLAY, Matches
 from laddermill.rating.disconnects import is_rated
-from laddermill.rating.loop import newcomers
+from laddermill.rating.loop import newcomers, replay
+from laddermill.rating.state import EVENT
+from laddermill.replay.pool_rules import PoolRules
+from laddermill.replay.rulebook import Rulebook
 from laddermill.replay.schedule import Schedule
 from laddermill.runtime.arrays import run_starts
 from laddermill.store.reader import VersionReader
@@ -19,25 +22,57 @@ class ReplayInput:
     """All that a replay needs, with no names in it. Its batches number players as the index does."""
 
     reader: VersionReader
-    schedule: Schedule
-    players: int
+    pool_rules: PoolRules
     player_of_code: np.ndarray | None
     has_merged_players: bool
-    # For each era and player, whether their matches are left out: they are banned, or in another task's
-    # pools.
-    left_out: np.ndarray | None
+    # For each era of the settings for all pools, and each player.
+    banned: np.ndarray | None
     starts: np.ndarray
     set_ratings: np.ndarray
     with_ids: bool = False
+    # For each player, whether their pool is one of those to be replayed. None stands for all.
+    only: np.ndarray | None = None
+
+    @property
+    def schedule(self) -> Schedule:
+        return self.pool_rules.schedule
+
+    @property
+    def players(self) -> int:
+        return len(self.pool_rules.pool_of_player)
 
     def first_states(self, time: int = NEVER) -> np.ndarray:
         """Where everyone would start at this time."""
-        states, starts = newcomers(self.schedule.at(time).rules, self.players), self.starts
+        pool_rules, starts = self.pool_rules, self.starts
+        states = newcomers([book.at(time).rules for book in pool_rules.books]).take(pool_rules.book_of_player)
         for field, name in (("rating", "rating"), ("peak", "rating"), ("deviation", "deviation")):
             given = starts[~np.isnan(starts[name])]
             states[field][given["player"]] = given[name]
         states["games"][starts["player"]] = np.maximum(starts["games"], 0)
         return states
+
+    def play(self, states: np.ndarray, matches: Matches, with_events: bool) -> np.ndarray:
+        """Play a batch, in which no rules change, onto `states`. Watched matches' events are filled in."""
+        events = np.empty(len(matches.player), EVENT)
+        for part in self.pool_rules.parts(matches, with_seats=with_events):
+            spans = part.book.spans(int(part.matches.time[0]), int(part.matches.time[-1]))
+            own = replay(part.rules, states, part.matches, spans, self.set_ratings)
+            if part.matches is matches:
+                return own
+            if with_events:
+                events[part.seats] = own
+        return events
+
+    def are_rated(self, matches: Matches) -> np.ndarray:
+        """For each of these prepared matches, whether anyone is rated against an opponent in it."""
+        rated = np.zeros(len(matches), bool)
+        for book, own, rows, _ in self.pool_rules.parts(matches, with_seats=False):
+            eras, is_counted = _eras_of(book, own), np.zeros(len(own), bool)
+            for number in np.unique(eras) if len(book.eras) > 1 else [0]:
+                unfinished = book.eras[number].rules.unfinished
+                is_counted[eras == number] = is_rated(own.filter(eras == number), unfinished)
+            rated[rows] = is_counted
+        return rated
 
     def prepared(self, matches: Matches) -> Matches:
         if self.player_of_code is not None:
@@ -52,25 +87,22 @@ class ReplayInput:
 
     def are_unrated(self, matches: Matches) -> np.ndarray:
         """For each of these stored matches, whether nobody is rated against an opponent in it."""
-        if self.left_out is None and not self.has_merged_players and not matches.left.any():
+        if self.banned is None and not self.has_merged_players and not matches.left.any():
             return np.zeros(len(matches), bool)
         admitted = self.prepared(replace(matches, arrival=np.arange(len(matches)), ids=None))
-        eras, unrated = self._eras_of(admitted), np.ones(len(matches), bool)
-        for number, era in enumerate(self.schedule.eras):
-            if some := admitted.filter(eras == number):
-                unrated[some.arrival] = ~is_rated(some, era.rules.unfinished)
+        unrated = np.ones(len(matches), bool)
+        unrated[admitted.arrival] = ~self.are_rated(admitted)
         return unrated
 
-    def _eras_of(self, matches: Matches) -> np.ndarray:
-        return np.searchsorted([era.start for era in self.schedule.eras], matches.time, side="right") - 1
-
     def _admitted(self, matches: Matches) -> Matches:
-        if self.left_out is None:
+        if self.only is not None:
+            matches = matches.filter(self.only.take(matches.player.take(matches.offsets[:-1])))
+        if self.banned is None or not matches:
             return matches
-        if len(self.left_out) == 1:
-            return matches.filter(~matches.any_seat(self.left_out[0].take(matches.player)))
-        eras = np.repeat(self._eras_of(matches), matches.sizes)
-        return matches.filter(~matches.any_seat(self.left_out[eras, matches.player]))
+        if len(self.banned) == 1:
+            return matches.filter(~matches.any_seat(self.banned[0].take(matches.player)))
+        eras = np.repeat(_eras_of(self.schedule.general, matches), matches.sizes)
+        return matches.filter(~matches.any_seat(self.banned[eras, matches.player]))
 
     def batches(self, after: int, until: int) -> Iterator[Matches]:
         """Matches and set ratings in replay order. None is empty."""
@@ -98,3 +130,7 @@ class ReplayInput:
             order=np.full(count, -np.inf),
         )
         return self._admitted(as_matches)
+
+
+def _eras_of(book: Rulebook, matches: Matches) -> np.ndarray:
+    return np.searchsorted([era.start for era in book.eras], matches.time, side="right") - 1

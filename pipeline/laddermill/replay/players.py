@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 
 from laddermill.errors import DataError
 from laddermill.model.calendar import NEVER
+from laddermill.model.pools import fits
 from laddermill.model.roster import DEFAULT_POOL, Roster, first_of_each, without_case
 from laddermill.replay.aliases import Aliases
 from laddermill.runtime.arrays import one_array, to_numpy
@@ -76,6 +77,11 @@ class PlayerIndex:
                 f"There is no pool {quoted(pool)}. The nearest: {listed(nearest(str(pool), pools, 5))}."
             )
         return np.asarray(self.pool == pools.index(clean_name(str(pool))))
+
+    def in_pools(self, pattern: str) -> np.ndarray:
+        """Like `in_pool`, for a name or a pattern."""
+        fitting = np.array([fits(pattern, pool) for pool in self.pools.to_pylist()])
+        return fitting[self.pool] if fitting.any() else self.in_pool(pattern)
 
     def count_persons(self, among: np.ndarray) -> int:
         return int(

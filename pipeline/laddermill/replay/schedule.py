@@ -1,19 +1,19 @@
-"""Which rules hold at any time: the settings, and each of their dated `[[changes]]`."""
+"""Which rules hold for a pool at any time: the settings, its tables of `[pools]`, and the `[[changes]]`."""
 
-import bisect
-import datetime as dt
+from collections import defaultdict
 from collections.abc import Mapping
-from typing import Any, NamedTuple, Self
-
-import numpy as np
+from typing import Any, Self
 
 from laddermill.errors import UsageError
 from laddermill.model.calendar import NEVER, Calendar
-from laddermill.model.settings import Given, Settings, flattened, merge_settings, overlay
-from laddermill.rating.rules import Rules, defaults_of, resolve
-from laddermill.rating.state import PERIOD, SEASON
+from laddermill.model.pools import ON_SCALE, Layer, check_table, fits, on_one_scale, settings_at, system_of
+from laddermill.model.settings import Given, flattened, overlay, without
+from laddermill.rating.rules import defaults_of, resolve
+from laddermill.rating.systems import find_system
+from laddermill.replay.defaults import former_defaults
+from laddermill.replay.rulebook import Era, Rulebook
 from laddermill.store.catalog import Version
-from laddermill.text import quoted
+from laddermill.text import clean_name, quoted
 
 # The keys and tables that a change may set. Whatever else differs from day to day would be another ladder.
 _DATED = (
@@ -29,111 +29,130 @@ _DATED = (
 _UNDATED = ("rating.scale", "rating.period")
 
 
-# Ladders note their defaults. Those of releases that did not had one that has changed since.
-_UNNOTED_DEFAULTS = {"system": "portal-glicko", "unfinished": "void"}
-
-
-def present_defaults(given: Given) -> dict[str, Any]:
-    """Those that the ratings of these settings' system depend on, by their dotted keys."""
-    system = given.get("system", Settings().system)
-    settings, _ = resolve({"system": system})
-    steps = {"decay": settings.decay._asdict(), "bombs": settings.bombs._asdict()}
-    return {"system": system, **dict(flattened(steps)), **defaults_of(system)}
-
-
-def former_defaults(noted: Mapping[str, Any], given: Given) -> Given:
-    """The noted defaults that differ from today's, and that these settings leave in force.
-
-    A stored ladder is read with them until an update moves it on.
-    """
-    noted, present, said = noted or _UNNOTED_DEFAULTS, present_defaults(given), dict(flattened(given))
-    if noted["system"] != present["system"]:
-        return {}
-    former = {
-        key: value for key, value in noted.items() if key not in said and present.get(key, value) != value
-    }
-    return merge_settings(None, former)
-
-
 def can_be_dated(key: str) -> bool:
     return key.startswith(_DATED) and key not in _UNDATED
 
 
-class Era(NamedTuple):
-    start: int
-    settings: Settings
-    rules: Rules
-
-
 class Schedule:
-    def __init__(self, given: Given) -> None:
-        self.given = given
-        self.eras = [Era(NEVER, *resolve(given))]
-        self.settings = self.eras[0].settings
+    def __init__(
+        self, given: Given, noted: Mapping[str, Any] | None = None, trial: Given | None = None
+    ) -> None:
+        """`noted` are a stored ladder's defaults. A `trial` puts every pool under one system and its keys."""
+        self.given, self._noted, self._trial = given, noted, trial
+        # For what belongs to the whole ladder. A pool's own settings are in its rulebook.
+        self.settings, _ = resolve(given)
         self.calendar = Calendar(self.settings)
-        for day, change in sorted(map(self._dated, self.settings.changes), key=lambda pair: pair[0]):
-            given = overlay(given, change)
-            try:
-                era = Era(self.calendar.start_of(day), *resolve(given))
-            except UsageError as error:
-                raise UsageError(f"In the change from {day}: {error}") from None
-            self.eras = [*(earlier for earlier in self.eras if earlier.start < era.start), era]
         closed = self.settings.closed
         self.closed_day = None if closed is None else self.calendar.fixed_day("closed", closed, first=False)
         self.closed_until = NEVER if self.closed_day is None else self.calendar.end_of(self.closed_day)
 
+        layers = [Layer(NEVER, None, without(given, ["pools", "changes"]))]
+        layers += [Layer(NEVER, name, table) for name, table in self.settings.pools.items()]
+        layers += map(self._dated, self.settings.changes)
+        # A key for a pool beats one for all. Then the later in time wins, and then the later in the file.
+        self._layers = sorted(layers, key=lambda layer: (layer.pools is not None, layer.start))
+        self._by_name: dict[str | None, list[int]] = defaultdict(list)
+        for number, layer in enumerate(self._layers):
+            self._by_name[layer.pools and clean_name(layer.pools)].append(number)
+            if layer.pools is not None:
+                check_table(layer.pools, layer.given)
+        # The names and patterns that the settings have.
+        self.names = [name for name in self._by_name if name is not None]
+        self._patterns = [name for name in self.names if "*" in name]
+        self._of_layers: dict[str, Rulebook] = {}
+        self._of_pool: dict[str | None, Rulebook] = {}
+        # That of a pool with no settings of its own.
+        self.general = self.rulebook(None)
+        self.rulebooks = {name: book for name in (None, *self.names) if (book := self._by_itself(name))}
+
     @classmethod
     def of(cls, version: Version) -> Self:
-        return cls(overlay(former_defaults(version.defaults, version.settings), version.settings))
+        return cls(version.settings, version.defaults)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Schedule, (self.given,)
+        return Schedule, (self.given, self._noted, self._trial)
 
-    def _dated(self, change: Given) -> tuple[dt.date, Given]:
+    def _dated(self, change: Given) -> Layer:
         if "from" not in change:
             raise UsageError('Each of [[changes]] needs a season or a day, as in from = "2025".')
         change = dict(change)
         day = self.calendar.fixed_day("changes.from", change.pop("from"), first=True)
+        pool = change.pop("pool", None)
+        if not isinstance(pool, str | int | None):
+            raise UsageError(
+                f"In the change from {day}: pool is one name or pattern, and not {quoted(pool)}."
+            )
         for key, _ in flattened(change):
             if not can_be_dated(key):
                 raise UsageError(
                     f"{quoted(key)} cannot change on a date. A change may set unfinished, banned, "
                     "seasons.carry, seasons.toward, and keys of rating, decay, bombs and leaderboard."
                 )
-        return day, change
+        return Layer(self.calendar.start_of(day), None if pool is None else str(pool), change)
 
-    def index_at(self, time: int) -> int:
-        return bisect.bisect_right(self.eras, time, key=lambda era: era.start) - 1
+    def _by_itself(self, name: str | None) -> Rulebook | None:
+        """A table is checked before any pool fits it, unless its constants may be for another's system."""
+        try:
+            return self.rulebook(name)
+        except UsageError:
+            own = [self._layers[number].given.get("rating") for number in self._by_name[name]]
+            keys = {key for table in own if isinstance(table, dict) for key in table}
+            others = {str(table["system"]) for table in self.settings.pools.values() if "system" in table}
+            others.discard(system_of(self._fitting(name)))
+            if name in self._patterns and keys and any(keys <= set(find_system(s).keys) for s in others):
+                return None
+            raise
 
-    def at(self, time: int) -> Era:
-        return self.eras[self.index_at(time)]
+    def _fitting(self, pool: str | None) -> list[Layer]:
+        names = {None, pool, *(name for name in self._patterns if pool is not None and fits(name, pool))}
+        return [self._layers[n] for n in sorted(n for name in names for n in self._by_name.get(name, ()))]
 
-    def eras_between(self, after: int, until: int) -> list[tuple[Era, int]]:
-        """Those that hold in this span, each with its last moment in it."""
-        ends = [*(era.start - 1 for era in self.eras[1:]), until]
-        pairs = zip(self.eras, ends, strict=True)
-        return [(era, min(end, until)) for era, end in pairs if end > after and era.start <= until]
+    def rulebook(self, pool: str | None) -> Rulebook:
+        if pool not in self._of_pool:
+            layers = on_one_scale(self._fitting(pool))
+            key = repr([(layer.start, layer.given) for layer in layers])
+            if key not in self._of_layers:
+                try:
+                    self._of_layers[key] = self._resolved(layers)
+                except UsageError as error:
+                    where = "" if pool is None else f"In the pool {quoted(pool)}: "
+                    raise UsageError(f"{where}{error}") from None
+            self._of_pool[pool] = self._of_layers[key]
+        return self._of_pool[pool]
 
-    def seasons(self, first: int, last: int) -> np.ndarray:
-        """The season that `first` lies in, and those that begin up to `last`, each with its first day's
-        carry.
-        """
-        days = self.calendar.season_starts(self.calendar.day_of(first), self.calendar.day_of(last))
-        seasons = [(NEVER, 1.0, 0.0)]
-        for start in map(self.calendar.start_of, days.values()):
-            if start <= last:
-                _, settings, rules = self.at(start)
-                toward = rules.traits.centre if settings.seasons.toward is None else settings.seasons.toward
-                seasons = [*(seasons if start > first else ()), (start, settings.seasons.carry, toward)]
-        return np.array(seasons, SEASON)
+    def _resolved(self, layers: list[Layer]) -> Rulebook:
+        system = system_of(layers)
+        is_own = self._trial is None or self._trial["system"] == system
+        if not is_own:
+            # The rule for leavers stays, so that all systems are tried on the same matches.
+            leavers = Layer(NEVER, None, {"unfinished": defaults_of(system)["unfinished"]})
+            layers = [leavers, *(layer._replace(given=without(layer.given, ON_SCALE)) for layer in layers)]
+        layers = [*layers, Layer(NEVER, None, self._trial or {})]
+        former = {} if self._noted is None else former_defaults(self._noted, settings_at(layers, NEVER))
+        eras = []
+        for start in sorted({layer.start for layer in layers}):
+            try:
+                eras.append(Era(start, *resolve(overlay(former, settings_at(layers, start)))))
+            except UsageError as error:
+                when = "" if start == NEVER else f"In the change from {self.calendar.day_of(start)}: "
+                raise UsageError(f"{when}{error}") from None
+        return Rulebook(eras, self.calendar, former, is_own, is_own and system == self.settings.system)
 
-    def spans(self, first: int, last: int) -> np.ndarray:
-        """What the replay's pace goes by, from `first` to `last`: rating periods, or else seasons."""
-        every = self.settings.rating.get("period")
-        if every is None:
-            return self.seasons(first, last)
-        numbers, starts = self.calendar.periods(every, first, last)
-        seasons = self.seasons(int(starts[0]), last)
-        seasons = seasons[np.searchsorted(seasons["start"], starts[:-1], side="right") - 1]
-        columns = [starts[:-1], starts[1:], numbers[:-1], *(seasons[name] for name in SEASON.names or ())]
-        return np.asarray(np.rec.fromarrays(columns, dtype=PERIOD)).view(PERIOD)
+    @property
+    def eras(self) -> list[Era]:
+        """Of all the tables, whether or not a pool fits them yet."""
+        return [era for book in dict.fromkeys(self.rulebooks.values()) for era in book.eras]
+
+    def eras_at(self, time: int) -> list[Era]:
+        """These settle a table's columns, which so do not change when a pool has its first match."""
+        return [book.at(time) for book in dict.fromkeys(self.rulebooks.values())]
+
+    def has_tiers(self, time: int) -> bool:
+        return any(era.settings.leaderboard.tiers for era in self.eras_at(time))
+
+    @property
+    def former(self) -> Given:
+        """The defaults of an earlier release that it goes by, as settings that would keep them."""
+        books = ((name, book) for name, book in self.rulebooks.items() if book.system != self.general.system)
+        pools = {name: book.former for name, book in books if book.former}
+        return self.general.former | ({"pools": pools} if pools else {})

@@ -7,15 +7,15 @@ import pyarrow.compute as pc
 from laddermill.errors import DataError
 from laddermill.model.calendar import NEVER
 from laddermill.model.roster import DEFAULT_POOL
-from laddermill.rating.rules import Rules
 from laddermill.rating.state import SET_RATING
 from laddermill.replay.players import PlayerIndex
+from laddermill.replay.pool_rules import PoolRules
 from laddermill.runtime.arrays import one_array, run_starts, to_numpy
 from laddermill.text import listed, quoted
 
 
 def split_set_ratings(
-    table: pa.Table | None, label: str, index: PlayerIndex, rules: Rules
+    table: pa.Table | None, label: str, index: PlayerIndex, pool_rules: PoolRules
 ) -> tuple[np.ndarray, np.ndarray]:
     """The starting values, and the dated ratings in order of time."""
     if not table:
@@ -24,26 +24,13 @@ def split_set_ratings(
     rows = np.zeros(len(table), SET_RATING)
     rows["time"], rows["rating"] = to_numpy(column["at"]), to_numpy(column["rating"])
     rows["games"] = np.nan_to_num(to_numpy(column["games"]), nan=-1)
-    # A system with no deviation has no use for one.
-    rows["deviation"] = np.nan if np.isnan(rules.traits.deviation) else to_numpy(column["deviation"])
+    rows["deviation"] = to_numpy(column["deviation"])
 
     def refuse(which: np.ndarray, name: str, cause: str) -> None:
         for row in np.flatnonzero(which)[:1]:
             value = quoted(column[name][row].as_py())
             raise DataError(f"{label}, line {column['line'][row]}, column {quoted(name)}: {value} {cause}")
 
-    low, high = rules.traits.rating_range
-    refuse(
-        (rows["rating"] < low) | (rows["rating"] > high),
-        "rating",
-        f"is off the scale, which is {low:g} to {high:g}.",
-    )
-    most = rules.traits.max_deviation
-    refuse(
-        (rows["deviation"] <= 0) | (rows["deviation"] > most),
-        "deviation",
-        f"must be above 0, and at most {most:g}.",
-    )
     dated, anywhere = rows["time"] != NEVER, to_numpy(pc.equal(column["pool"], ""))
     pools = index.pools.take(
         np.unique(index.pool if index.of_code is None else index.pool[index.of_code])
@@ -55,8 +42,28 @@ def split_set_ratings(
             f"has a dated rating but no pool. Add one of {listed(pools)} under pool.",
         )
 
-    set_ratings = rows[dated]
-    set_ratings["player"] = index.of_set_rating
+    def for_players(chosen: np.ndarray, players: np.ndarray) -> np.ndarray:
+        """These rows, each for one player, as far as they are on the scale of that player's pool."""
+        own, is_kept = rows[chosen], np.zeros(len(chosen), bool)
+        own["player"], is_general = players, (anywhere & ~dated)[chosen]
+        for book, which in pool_rules.groups(players):
+            kept = np.where(is_general[which], book.takes_general_ratings, book.takes_own_ratings)
+            is_kept[which], traits = kept, book.eras[0].rules.traits
+            used = np.isin(np.arange(len(rows)), chosen[which][kept])
+            low, high = traits.rating_range
+            where = " Say under pool which pool it is for." * (
+                len(pool_rules.books) > 1 and is_general[which].any()
+            )
+            is_off = (rows["rating"] < low) | (rows["rating"] > high)
+            refuse(used & is_off, "rating", f"is off the scale, which is {low:g} to {high:g}.{where}")
+            if np.isnan(traits.deviation):
+                own["deviation"][which] = np.nan  # This system has no use for one.
+            else:
+                is_off = (rows["deviation"] <= 0) | (rows["deviation"] > traits.max_deviation)
+                refuse(used & is_off, "deviation", f"must be above 0, and at most {traits.max_deviation:g}.")
+        return np.asarray(own[is_kept])
+
+    set_ratings = for_players(np.flatnonzero(dated), index.of_set_rating)
 
     # Names stand for their first row, so that a pool and a name make one number.
     name_of_row, name_of_player = index.same_as(column["player"]), index.index_of_names(column["player"])
@@ -83,6 +90,5 @@ def split_set_ratings(
     )
     chosen = to_numpy(pc.coalesce(own, general).fill_null(-1))
     players = np.flatnonzero((chosen >= 0) & (name_of_player >= 0))
-    starts = rows[starting[chosen[players]]]
-    starts["player"] = players
+    starts = for_players(starting[chosen[players]], players)
     return starts, set_ratings[np.argsort(set_ratings["time"], kind="stable")]

@@ -67,11 +67,9 @@ def replay_group(
     players, own_states = group
     states = np.zeros(replay_input.players, own_states.dtype)
     states.put(players, own_states)
-    left_out = np.ones(
-        (1 if replay_input.left_out is None else len(replay_input.left_out), replay_input.players), bool
-    )
-    left_out[:, players] = False if replay_input.left_out is None else replay_input.left_out[:, players]
-    cursor = Cursor(replace(replay_input, left_out=left_out), states, time, stops[-1])
+    only = np.zeros(replay_input.players, bool)
+    only[players] = True
+    cursor = Cursor(replace(replay_input, only=only), states, time, stops[-1])
     return [cursor.skip_to(stop).take(players) for stop in stops], cursor.replayed
 
 

@@ -11,16 +11,17 @@ import numpy as np
 from laddermill.model.calendar import FOREVER, NEVER, Day
 from laddermill.model.roster import Roster
 from laddermill.model.settings import Period
-from laddermill.rating.idle import apply_idle
+from laddermill.rating.idle import after_idle
 from laddermill.replay.aliases import Aliases
 from laddermill.replay.cursor import Cursor
 from laddermill.replay.input import ReplayInput
 from laddermill.replay.labels import Labels
 from laddermill.replay.players import PlayerIndex
-from laddermill.replay.schedule import Era, Schedule
+from laddermill.replay.pool_rules import PoolRules
+from laddermill.replay.rulebook import Era
+from laddermill.replay.schedule import Schedule
 from laddermill.replay.set_ratings import split_set_ratings
 from laddermill.runtime.arrays import one_array, to_numpy
-from laddermill.runtime.compiling import readonly
 from laddermill.store.catalog import Version
 from laddermill.store.reader import VersionReader
 
@@ -34,25 +35,28 @@ class AfterIdle(NamedTuple):
 
 
 class LadderView:
-    def __init__(self, reader: VersionReader, roster: Roster | None = None) -> None:
+    def __init__(
+        self, reader: VersionReader, roster: Roster | None = None, schedule: Schedule | None = None
+    ) -> None:
+        """A `schedule` takes the place of the version's settings."""
         self.reader, version = reader, reader.version
-        self.schedule = Schedule.of(version)
-        # Before any dated change.
-        _, self.settings, self.rules = self.schedule.eras[0]
-        self.calendar = self.schedule.calendar
+        self.schedule = schedule or Schedule.of(version)
+        self.settings, self.calendar = self.schedule.settings, self.schedule.calendar
         self.ratings = reader.table(version.ratings)
         self.roster = roster or reader.roster()
         self.aliases = aliases = Aliases(reader.table(version.aliases), self.settings)
-        self.index = PlayerIndex(self.roster, self.ratings, aliases)
-        starts, set_ratings = split_set_ratings(self.ratings, self.settings.ratings, self.index, self.rules)
-        self.banned = banned = np.stack([self.index.named(era.settings.banned) for era in self.schedule.eras])
+        self.index = index = PlayerIndex(self.roster, self.ratings, aliases)
+        self.pool_rules = PoolRules(self.schedule, index.pools.to_pylist(), index.pool)
+        starts, set_ratings = split_set_ratings(self.ratings, self.settings.ratings, index, self.pool_rules)
+        self.banned = banned = np.stack(
+            [index.named(era.settings.banned) for era in self.schedule.general.eras]
+        )
         self.replay_input = ReplayInput(
             reader=reader,
-            schedule=self.schedule,
-            players=len(self.index),
-            player_of_code=self.index.of_code,
+            pool_rules=self.pool_rules,
+            player_of_code=index.of_code,
             has_merged_players=not aliases.change_nothing,
-            left_out=banned if banned.any() else None,
+            banned=banned if banned.any() else None,
             starts=starts,
             set_ratings=set_ratings,
         )
@@ -61,8 +65,16 @@ class LadderView:
     def labels(self) -> Labels:
         return Labels(self.index, self.reader.table(self.reader.version.names))
 
-    def era_on(self, day: dt.date) -> Era:
-        return self.schedule.at(self.calendar.end_of(day))
+    def era_on(self, day: dt.date, pool: str) -> Era:
+        return self.schedule.rulebook(pool).at(self.calendar.end_of(day))
+
+    def hidden_on(self, day: dt.date) -> np.ndarray:
+        """For each player."""
+        is_hidden = np.zeros(len(self.index), bool)
+        for book, players in self.pool_rules.groups():
+            if names := book.at(self.calendar.end_of(day)).settings.leaderboard.hidden:
+                is_hidden[players] = self.index.named(names)[players]
+        return is_hidden
 
     def with_version(self, version: Version) -> Self:
         """A view of a version that has the same settings, roster and side files."""
@@ -88,7 +100,7 @@ class LadderView:
     def last_time(self) -> int | None:
         """Of the last match that counts."""
         for segment in reversed(self.reader.version.segments):
-            if self.replay_input.left_out is None:
+            if self.replay_input.banned is None:
                 return segment.extent.last_time
             if matches := self.replay_input.prepared(self.reader.load(segment)):
                 return int(matches.time[-1])
@@ -118,7 +130,8 @@ class LadderView:
         if checkpoint is None:
             return states, NEVER
         table = self.reader.blobs.get(checkpoint.file)
-        for name in table.column_names:
+        # Only a ladder with rating periods in some pool has room for them.
+        for name in set(table.column_names).intersection(states.dtype.names or ()):
             states[name][: len(table)] = to_numpy(one_array(table[name]))
         return states, checkpoint.time
 
@@ -132,10 +145,13 @@ class LadderView:
         return self.cursor(self.calendar.end_of(day)).states
 
     def after_idle(self, states: np.ndarray, day: dt.date) -> AfterIdle:
-        time = self.calendar.end_of(day)
-
-        values = np.empty((3, len(states)))
-        apply_idle(
-            self.schedule.at(time).rules, readonly(states), time, self.schedule.spans(time, time), values
-        )
+        time, everyone, values = self.calendar.end_of(day), np.arange(len(states)), np.empty((3, len(states)))
+        for book, rows in self.pool_rules.groups():
+            own = after_idle(
+                book.at(time).rules, states, everyone[rows], np.array([time]), book.spans(time, time)
+            )
+            if isinstance(rows, slice):
+                return AfterIdle(*own)
+            for column, figures in zip(values, own, strict=True):
+                column[rows] = figures
         return AfterIdle(*values)

@@ -37,12 +37,12 @@ class Seats:
         """The rows of those who have a page."""
         end = self._view.calendar.end_of(self._view.as_of)
         cursor = self._view.cursor(NEVER, end)
-        for batch, all_events in cursor.events_to(end):
+        for rules, batch, all_events in cursor.parts_to(end):
             step = max(_SEATS_AT_ONCE * 4 // batch.most_players // min(batch.most_players, MOST_NAMED), 1)
             for start in range(0, len(batch), step):
                 matches = batch.slice(start, start + step)
                 events = all_events[batch.offsets[start] :][: len(matches.player)]
-                yield from self._of_batch(cursor.rules, matches, events)
+                yield from self._of_batch(rules, matches, events)
 
     def _of_batch(self, rules: Rules, matches: Matches, events: np.ndarray) -> Iterator[pa.Table]:
         match = np.repeat(np.arange(len(matches)), matches.sizes)

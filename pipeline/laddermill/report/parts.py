@@ -103,11 +103,11 @@ def _odds(view: LadderView, standings: pa.Table) -> dict[str, Any]:
     leads = (np.ptp(ratings) + 1 if len(ratings) else 1) * np.linspace(0, 1, _ODDS_LEADS) ** 2
     joint = np.linspace(0, 1.5 * deviations.max(initial=1), _ODDS_DEVIATIONS)
     events = np.zeros((len(joint), len(leads), 2), EVENT)
-    events["rating_before"] = view.rules.traits.centre + np.outer(leads, [0.5, -0.5])
+    events["rating_before"] = view.schedule.general.eras[0].rules.traits.centre + np.outer(leads, [0.5, -0.5])
     events["deviation_before"], events["games_before"] = joint[:, None, None] / np.sqrt(2), 1
     duels = duels_of(np.zeros((events.size // 2, 2), np.int32), at_home=False)
-    expected = expectations(view.era_on(view.as_of).rules.system, duels, events.ravel())[1][::2].clip(
-        max=1 - 1e-9
-    )
+    expected = expectations(
+        view.schedule.general.at(view.calendar.end_of(view.as_of)).rules.system, duels, events.ravel()
+    )[1][::2].clip(max=1 - 1e-9)
     log_odds = np.log(expected / (1 - expected)).reshape(len(joint), -1).round(4)
     return {"leads": leads.tolist(), "deviations": joint.tolist(), "log_odds": log_odds.tolist()}

@@ -34,7 +34,7 @@ class People:
 
     def __init__(self, view: LadderView) -> None:
         self.pool = view.index.pool
-        self.is_hidden = view.index.named(view.era_on(view.as_of).settings.leaderboard.hidden)
+        self.is_hidden = view.hidden_on(view.as_of)
         self.are_ids_secret = view.labels.names is not None
         accounts = view.index.names.to_pylist()
         if view.labels.names is None:
@@ -53,8 +53,8 @@ class People:
         self._by_number = by_name[~self.is_hidden[by_name]]
         self.number = np.zeros(len(accounts), np.int64)
         self.number[self._by_number] = 1 + np.arange(len(self._by_number))
-        self.decimals = decimals_for(view.rules.traits.centre)
-        self._points_per_deviation = view.rules.traits.points_per_deviation
+        self.decimals = decimals_for(view.schedule.general.eras[0].rules.traits.centre)
+        self._points_per_deviation = view.schedule.general.eras[0].rules.traits.points_per_deviation
 
     def shards(self, count: int) -> np.ndarray:
         """Which of so many parts has each player's page. `data.js` works it out in the same way."""
@@ -74,8 +74,9 @@ class People:
         """That day's standings with ties by name, where the commands have them by account."""
         if not self.are_ids_secret:
             return players, table
-        _, settings, rules = view.era_on(day)
-        merit = merit_of(to_numpy(table["rating"]), to_numpy(table["deviation"]), settings.leaderboard, rules)
+        merit = merit_of(
+            view, view.calendar.end_of(day), to_numpy(table["rating"]), to_numpy(table["deviation"]), players
+        )
         tie = np.cumsum(run_starts(self.pool[players]) | run_starts(merit))
         order = np.argsort(tie * (len(self.number) + 1) + self.number[players], kind="stable")
         return players[order], table.take(order)

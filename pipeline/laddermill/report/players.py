@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from laddermill.queries.standings import unranked_because
+from laddermill.queries.standings import own_filters, unranked_because
 from laddermill.rating.state import RATED
 from laddermill.replay.view import LadderView
 from laddermill.report.matches import CODES, RELATIONS, TEAMMATE, Rows
@@ -28,7 +28,7 @@ class Pages:
         self._row = np.zeros(len(people.pool), int)
         self._row[players] = np.arange(len(players))
         states, idle = standings.states[players], view.after_idle(standings.states, view.as_of)
-        filters, deviation = view.era_on(view.as_of).settings.leaderboard, idle.deviation[players]
+        filters, deviation = own_filters, idle.deviation[players]
         reasons = dict(
             unranked_because(
                 view, players, view.as_of, filters, states["games"], deviation, states["last_played"]

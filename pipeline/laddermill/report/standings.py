@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from laddermill.model.calendar import NEVER
 from laddermill.queries.diff import Causes
-from laddermill.queries.leaderboard import standings_for
+from laddermill.queries.leaderboard import board_for
 from laddermill.queries.standings import ranked_players
 from laddermill.replay.view import LadderView
 from laddermill.report.people import People, as_lists
@@ -70,7 +70,7 @@ class Standings:
             yield from self._cut(str(day), players, columns)
 
         for number, (name, end) in enumerate(plan.seasons.items()):
-            players, table = standings_for(view, view.as_of, None, {}, name, peak=False)
+            players, table = board_for(view, view.as_of, None, {}, name, peak=False).ranked
             players, table = people.in_order(view, min(end, view.as_of), players, table)
             columns = self._columns(players, table)
             paged = plan.has_page[players]

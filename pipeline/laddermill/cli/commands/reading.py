@@ -27,17 +27,17 @@ from laddermill.errors import UsageError
 def leaderboard(folder: Path, top: int | None, form: str, to: options.To, **asked: Any) -> None:
     """Show the standings on any day."""
     from laddermill.cli.output import deliver
-    from laddermill.cli.views.leaderboard import show_leaderboard
+    from laddermill.cli.views.leaderboard import FOR_READING, show_leaderboard
     from laddermill.queries.leaderboard import leaderboard
     from laddermill.queries.standings import top_of_each_pool
 
     view = options.open_ladder(folder, to)
     filters = {key: asked.pop(key) for key in ("min_games", "max_idle_days", "max_deviation")}
     filters["hidden"] = asked.pop("hidden") or None
-    ranked = leaderboard(view, top=None, overrides=filters, **asked)
+    also = FOR_READING if form == "table" and to is None else ()
+    ranked = leaderboard(view, top=None, overrides=filters, also=also, **asked)
     if not deliver([ranked if top is None else top_of_each_pool(ranked, top)], form, to):
-        scale = view.rules.traits.points_per_deviation
-        show_leaderboard(ranked, top or options.SHOWN_BY_DEFAULT, view.calendar.zone, scale)
+        show_leaderboard(ranked, top or options.SHOWN_BY_DEFAULT, view.calendar.zone)
 
 
 @options.command
@@ -73,9 +73,11 @@ def diff(
     from laddermill.cli.views.diff import show_diff
     from laddermill.outputs import protect
     from laddermill.queries.diff import diff_apart, diff_days, differs, movers, with_games
+    from laddermill.replay.view import LadderView
 
     if len(sides) == 3 and as_of is None:
-        table = diff_days(options.open_ladder(Path(sides[0]), to), sides[1], sides[2], pool)
+        opened: list[LadderView | Path] = [view := options.open_ladder(Path(sides[0]), to)]
+        table = diff_days(view, sides[1], sides[2], pool)
     elif len(sides) == 2:
         paths = list(map(Path, sides))
         opened = [path if path.is_file() else options.open_ladder(path, to) for path in paths]
@@ -87,7 +89,7 @@ def diff(
         )
     table = with_games(table, min_games)
     if not deliver([table if top is None else movers(table, top)], form, to):
-        show_diff(table, top or 10)
+        show_diff(table, top or 10, next((own for own in opened[::-1] if isinstance(own, LadderView)), None))
     if exit_code and differs(table):
         raise click.exceptions.Exit(1)
 
@@ -154,8 +156,7 @@ def predict(
         view = options.open_ladder(folder, to)
         table = predict(view, a, b, **asked)
         if not deliver([table], form, to):
-            advantage = view.era_on(view.day(asked["as_of"])).rules.traits.advantage
-            show_chances(table, bool(advantage) and not asked["neutral"])
+            show_chances(table, view, asked["neutral"])
     else:
         raise click.UsageError("Name two players, or else give --fixtures FILE.")
 

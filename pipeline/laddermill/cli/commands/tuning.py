@@ -10,6 +10,7 @@ from laddermill.cli import options
 from laddermill.cli.console import say
 
 _scoring = options.together(
+    click.option("--pool", help="Only this pool, or those that fit a pattern with *."),
     click.option(
         "--test-from", metavar="DAY", help="The first day that is scored; by default, the last fifth."
     ),
@@ -54,7 +55,13 @@ def systems(form: str, to: options.To) -> None:
 @options.settings
 @options.output
 def evaluate(
-    names: tuple[str, ...], test_from: str | None, by_day: bool, calibration: bool, form: str, **given: Any
+    names: tuple[str, ...],
+    pool: str | None,
+    test_from: str | None,
+    by_day: bool,
+    calibration: bool,
+    form: str,
+    **given: Any,
 ) -> None:
     """Score how well each system predicts these matches."""
     from laddermill.api.calls import request
@@ -62,7 +69,7 @@ def evaluate(
     from laddermill.cli.output import deliver
     from laddermill.cli.views.scores import show_calibration, show_scores
 
-    result = evaluated(request(**given), names, test_from, by_day)
+    result = evaluated(request(**given), names, pool, test_from, by_day)
     if not deliver([result.calibration if calibration else result.scores], form, given["to"]):
         show_scores(
             result.scores, f"Matches from {result.test_from} on. A lower log loss or Brier score is better."
@@ -102,7 +109,8 @@ def tune(to: Path, form: str, **given: Any) -> None:
     from laddermill.cli.views.scores import show_scores
 
     search = {
-        key: given.pop(key) for key in ("test_from", "by_day", "trials", "seed", "workers", "scheduler")
+        key: given.pop(key)
+        for key in ("pool", "test_from", "by_day", "trials", "seed", "workers", "scheduler")
     }
     result = tuned(request(**given), to, **search)
     if not deliver([result.scores], form, None):

@@ -10,7 +10,7 @@ from laddermill.api.building import BuildResult
 from laddermill.cli.console import say
 from laddermill.cli.output import deliver
 from laddermill.cli.views.diff import show_changes
-from laddermill.cli.views.leaderboard import show_leaderboard
+from laddermill.cli.views.leaderboard import FOR_READING, show_leaderboard
 from laddermill.store.folder import REJECTED
 from laddermill.tables import Destination, to_json
 from laddermill.text import counted
@@ -38,14 +38,8 @@ def show_build(
         if summary.movers:
             show_changes("Would move most", pa.Table.from_pylist(summary.movers))
     elif command == "run":
-        view = result.view
-        show_leaderboard(
-            result.leaderboard(),
-            _TOP,
-            view.calendar.zone,
-            view.rules.traits.points_per_deviation,
-            all_pools=False,
-        )
+        ranked = result.board().leaderboard(also=FOR_READING)
+        show_leaderboard(ranked, _TOP, result.view.calendar.zone, all_pools=False)
         say()
 
     if for_people:

@@ -1,6 +1,6 @@
 """A diff for reading: totals, risers, fallers and newcomers."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -8,6 +8,8 @@ import pyarrow.compute as pc
 from laddermill.cli.console import say
 from laddermill.cli.output import Row, number, places_for, player_cell, show_rows, shown, text
 from laddermill.model.roster import DEFAULT_POOL
+from laddermill.replay.view import LadderView
+from laddermill.text import listed, plain
 
 _PARTS = {
     "from_play": "Play",
@@ -34,6 +36,11 @@ def show_changes(heading: str, rows: pa.Table, places: int | None = None) -> Non
         ">Rank": lambda row: move("rank", 0, row),
         ">Rating": lambda row: move("rating", places, row),
         ">Change": number("rating_change", places, signed=True),
+        "Tier": lambda row: (
+            f"{row['tier_from'] or '-'} -> {row['tier_to'] or '-'}"
+            if row.get("tier_from") != row.get("tier_to")
+            else ""
+        ),
         ">Games": text("games"),
     }
     for name, title in _PARTS.items():
@@ -44,7 +51,21 @@ def show_changes(heading: str, rows: pa.Table, places: int | None = None) -> Non
     say()
 
 
-def show_diff(diff: pa.Table, top: int) -> None:
+def show_diff(diff: pa.Table, top: int, view: LadderView | None) -> None:
+    """Points on different scales are neither ranked together nor added up."""
+    scales: dict[object, list[str]] = defaultdict(list)
+    for pool in pc.unique(diff["pool"]).to_pylist():
+        era = view and view.era_on(view.as_of, pool)
+        scales[era and (era.settings.system, era.rules.traits.centre)].append(pool)
+    if len(scales) < 2:
+        _show_one_scale(diff, top)
+        return
+    for index, pools in enumerate(scales.values()):
+        say("\n" * (index > 0) + f"In {plain(listed(pools))}\n", bold=True)
+        _show_one_scale(diff.filter(pc.is_in(diff["pool"], pa.array(pools))), top)
+
+
+def _show_one_scale(diff: pa.Table, top: int) -> None:
     places = places_for(pc.coalesce(diff["rating_to"], diff["rating_from"]))
     change, status = pc.field("rating_change"), pc.field("status")
     for heading, which, key, direction in (

@@ -6,6 +6,7 @@ import pyarrow as pa
 
 from laddermill.cli.console import say
 from laddermill.cli.output import Row, shown
+from laddermill.replay.rulebook import Era
 from laddermill.replay.view import LadderView
 from laddermill.text import decimals_for, plain
 
@@ -14,13 +15,13 @@ _VERBS = {1.0: "beat", 0.5: "drew with", 0.0: "lost to"}
 
 
 def show_history(tables: Iterable[pa.Table], view: LadderView) -> None:
-    places = decimals_for(view.rules.traits.centre)
     row = None
     for batch in (batch for table in tables for batch in table.to_batches(1000)):
         for row in batch.to_pylist():
-            when = f"{row['played_at'].astimezone(view.calendar.zone):%Y-%m-%d %H:%M}".removesuffix(" 00:00")
+            local = row["played_at"].astimezone(view.calendar.zone)
+            when = f"{local:%Y-%m-%d %H:%M}".removesuffix(" 00:00")
             pool = f" ({row['pool']})" if len(view.index.pools) > 1 else ""
-            for line in _lines(row, view, places):
+            for line in _lines(row, view.era_on(local.date(), row["pool"])):
                 say(plain(f"{when}{pool}  {line}"))
     if row is None:
         say("There is no match on these days.")
@@ -32,7 +33,8 @@ def _move(before: float, after: float, places: int) -> str:
     return f"{first} -> {second} ({shown(float(second) - float(first), places, signed=True)})"
 
 
-def _lines(row: Row, view: LadderView, places: int) -> Iterable[str]:
+def _lines(row: Row, era: Era) -> Iterable[str]:
+    settings, places = era.settings, decimals_for(era.rules.traits.centre)
     player, before, event = row["shown"], row["rating_before"], row["event"]
     after_decay = before - row["carry_change"]
     if row["decay_change"]:
@@ -50,7 +52,6 @@ def _lines(row: Row, view: LadderView, places: int) -> Iterable[str]:
         for name in ("shown_opponents", "shown_teammates", "own_leavers", "other_leavers")
     )
     match = f" [match {row['match_id']}]" if row["match_id"] is not None else ""
-    settings = view.era_on(row["played_at"].astimezone(view.calendar.zone).date()).settings
     bombs = settings.bombs
     count = f" Bombs now {row['bombs']}; above {bombs.threshold}, a disconnect costs points." * bombs.enabled
     leavers = " and ".join(filter(None, (player * row["left"], own_leavers, other_leavers)))
@@ -88,12 +89,14 @@ def show_idle_since(view: LadderView, player: str, pool: str | None, until: str 
     """Decay and carry that show on the last day, though no match has stored them yet."""
     day, index = view.day(until), view.index
     states = view.states_on(day)
-    idle, places = view.after_idle(states, day), decimals_for(view.rules.traits.centre)
+    idle = view.after_idle(states, day)
     for number in (view.labels.find(player, pool) & states["listed"]).nonzero()[0]:
         stored, after_decay, rating = (
             float(v[number]) for v in (states["rating"], idle.after_decay, idle.rating)
         )
-        where = f" ({index.pools[index.pool[number]].as_py()})" if len(index.pools) > 1 else ""
+        own = view.pool_rules.pools[index.pool[number]]
+        places = decimals_for(view.era_on(day, own).rules.traits.centre)
+        where = f" ({own})" if len(index.pools) > 1 else ""
         line = f"{day}{where}  {view.labels.shown[number].as_py()} stands at {shown(rating, places)}."
         if after_decay != stored:
             line += f" Decay since the last match: {_move(stored, after_decay, places)}."

@@ -23,7 +23,7 @@ def show_info(about: dict[str, Any], folder: Path, form: str, to: Destination | 
             counted(about[key], noun)
             for key, noun in (("matches", "match"), ("players", "player"), ("pools", "pool"))
         )
-        say(f"{folder}: {holds}, rated by {about['system']} as of {about['as_of']}.")
+        say(f"{folder}: {holds}, rated by {' and '.join(about['systems'])} as of {about['as_of']}.")
         say(
             f"Matches from {about['first_day']} to {about['last_day']}; "
             f"{counted(about['snapshots'], 'snapshot')}; format {about['format']}."

@@ -5,15 +5,18 @@ from collections.abc import Callable
 import pyarrow as pa
 
 from laddermill.cli.console import say
-from laddermill.cli.output import Row, number, places_for, show_rows, shown
+from laddermill.cli.output import Row, number, show_rows, shown
 from laddermill.model.roster import DEFAULT_POOL
+from laddermill.replay.view import LadderView
 from laddermill.tables import AS_TYPED
-from laddermill.text import plain
+from laddermill.text import decimals_for, plain
 
 
-def show_chances(table: pa.Table, has_advantage: bool) -> None:
-    places, at_home = places_for(table["rating_a"]), ", with the advantage," if has_advantage else ""
+def show_chances(table: pa.Table, view: LadderView, is_neutral: bool) -> None:
     for row in table.to_pylist():
+        traits = view.era_on(row["as_of"], row["pool"]).rules.traits
+        places = decimals_for(traits.centre)
+        at_home = ", with the advantage," if traits.advantage and not is_neutral else ""
         first, second = (
             f"{row.get(f'name_{side}') or row[f'player_{side}']} ({shown(row[f'rating_{side}'], places)})"
             for side in "ab"

@@ -36,9 +36,17 @@ def over_time(
         stop = int(np.searchsorted(matches.time, view.calendar.end_of(each), side="right"))
         timeline.carry(FORWARD, start, stop)
         if asked.peak:
-            (first, end), least = matches.offsets[[start, stop]], records.filters(day).min_games
+            first, end = matches.offsets[[start, stop]]
+            least = view.pool_rules.values(
+                view.calendar.end_of(day), lambda era: records.filters(era).min_games
+            )
             note_peaks(
-                readonly(matches.player), timeline.graph.links, first, end, records.games.copy(), least, best
+                readonly(matches.player),
+                timeline.graph.links,
+                first,
+                end,
+                (least - records.games).astype(np.int32),
+                best,
             )
         records.add(matches.slice(start, stop))
         players, start = records.ranked(each), stop

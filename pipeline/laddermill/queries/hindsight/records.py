@@ -13,10 +13,9 @@ from laddermill.model.calendar import NEVER, Day
 from laddermill.model.matches import Matches
 from laddermill.model.settings import (
     Config,
-    Leaderboard,
     Period,
 )
-from laddermill.queries.standings import filters_on, unranked_because
+from laddermill.queries.standings import Filters, filters_with, unranked_because
 from laddermill.rating.ranking import ranks
 from laddermill.replay.view import LadderView
 from laddermill.runtime.arrays import run_starts, to_numpy
@@ -50,22 +49,18 @@ class Records:
         self.games += np.bincount(matches.player, minlength=len(self.games)).astype(np.int32)
         np.maximum.at(self._last, matches.player, np.repeat(matches.time, matches.sizes))
 
-    def filters(self, day: dt.date) -> Leaderboard:
+    @property
+    def filters(self) -> Filters:
+        # `max_deviation` is on the scale of the ladder's own system, and a peak may lie long ago.
         asked = self._asked
-        return filters_on(
-            self.view, day, {"min_games": asked.min_games, "max_idle_days": asked.max_idle_days}
-        )
+        overrides = {"min_games": asked.min_games, "max_idle_days": asked.max_idle_days}
+        return filters_with(overrides, max_deviation=None, **({"max_idle_days": None} if asked.peak else {}))
 
     def ranked(self, day: dt.date) -> np.ndarray:
-        filters, players = self.filters(day), np.flatnonzero(self.games)
-        # `max_deviation` is on the scale of the ladder's own system, and a peak may lie long ago.
-        filters = filters._replace(
-            max_deviation=None, max_idle_days=None if self._asked.peak else filters.max_idle_days
-        )
-        reasons = unranked_because(
-            self.view, players, day, filters, self.games[players], np.zeros(len(players)), self._last[players]
-        )
-        return np.asarray(players[~np.any([applies for _, applies in reasons], axis=0)])
+        players = np.flatnonzero(self.games)
+        figures = self.games[players], np.zeros(len(players)), self._last[players]
+        reasons = unranked_because(self.view, players, day, self.filters, *figures)
+        return np.asarray(players[~np.any([np.zeros(len(players), bool), *reasons.values()], axis=0)])
 
     def table(
         self, day: dt.date, players: np.ndarray, rating: np.ndarray, deviation: np.ndarray, **more: Any

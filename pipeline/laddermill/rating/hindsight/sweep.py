@@ -169,13 +169,12 @@ def note_peaks(
     links: np.ndarray,
     start: int,
     stop: int,
-    games: np.ndarray,
-    least: int,
+    games_to_go: np.ndarray,
     best: np.ndarray,
 ) -> None:
     """Keep in `best` the seat at which each player was strongest, once they had played enough."""
     for row in range(start, stop):
         own = player[row]
-        games[own] += 1
-        if games[own] >= least and (best[own] < 0 or links[row].mean > links[best[own]].mean):
+        games_to_go[own] -= 1
+        if games_to_go[own] <= 0 and (best[own] < 0 or links[row].mean > links[best[own]].mean):
             best[own] = row

@@ -24,7 +24,7 @@ class RonElo(NamedTuple):
     as_printed: bool = False
 
     def traits(self) -> Traits:
-        return Traits(self.initial)
+        return Traits(self.initial, provisional_games=self.provisional_games)
 
     def deviation_after_idle(self, deviation: float, volatility: float, idle_days: float) -> float:
         return deviation

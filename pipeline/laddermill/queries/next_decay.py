@@ -1,0 +1,70 @@
+"""When decay will next lower each rating if its player stays away, and to what."""
+
+import datetime as dt
+
+import numpy as np
+
+from laddermill import limits
+from laddermill.model.calendar import DAY, NEVER
+from laddermill.rating.idle import after_idle
+from laddermill.rating.pace import ByPeriod
+from laddermill.replay.rulebook import Era, Rulebook
+from laddermill.replay.view import LadderView
+
+
+def next_decay(
+    view: LadderView, states: np.ndarray, players: np.ndarray, now: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """The times, NEVER where there is none, and the ratings. Changes that are dated ahead count."""
+    times, ratings = np.full(len(players), NEVER), np.full(len(players), np.nan)
+    last = view.calendar.end_of(dt.date(limits.LAST_YEAR, 1, 1))
+    has_played = (states["idle_since"] != NEVER).take(players)
+
+    def note_falls(book: Rulebook, rows: np.ndarray, when: np.ndarray) -> None:
+        """A fall has to show: a season that starts afresh leaves decay nothing to take."""
+        if len(rows):
+            before, after = (_seen(book, states, players[rows], moments) for moments in (when - 1, when))
+            falls = (after[0] < before[0]) & (after[1] < before[1])
+            times[rows[falls]], ratings[rows[falls]] = when[falls], after[1, falls]
+
+    for book, own in view.pool_rules.groups(players):
+        rows = np.arange(len(players))[own]
+        for era, end in book.eras_between(now, last):
+            if era.settings.decay.enabled:
+                is_ahead = states["rating"][players[rows]] > era.rules.traits.centre
+                open_rows = rows[is_ahead & has_played[rows] & (times[rows] == NEVER)]
+                if era.start > now:
+                    note_falls(book, open_rows, np.full(len(open_rows), era.start))
+                    open_rows = open_rows[times[open_rows] == NEVER]
+                steps = _next_steps(book, era, states, players[open_rows], max(now, era.start), end)
+                note_falls(book, open_rows[steps <= end], steps[steps <= end])
+    return times, ratings
+
+
+def _seen(book: Rulebook, states: np.ndarray, players: np.ndarray, times: np.ndarray) -> np.ndarray:
+    """The times lie in one era."""
+    first, last = int(times.min()), int(times.max())
+    return after_idle(book.at(first).rules, states, players, times, book.spans(first, last))
+
+
+def _next_steps(
+    book: Rulebook, era: Era, states: np.ndarray, players: np.ndarray, now: int, end: int
+) -> np.ndarray:
+    """When each player's next whole idle period is over. Beyond `end` it is only known to be later."""
+    period = era.settings.decay.period_days
+    by_period = isinstance(era.rules.pace, ByPeriod)
+    since = states["period_end" if by_period else "idle_since"][players]
+    if by_period:
+        idle_days = np.maximum((book.spans(now, now)["start"][-1] - since + DAY // 2) // DAY, 0)
+    else:
+        idle_days = (now - since) / DAY
+    periods = np.floor(idle_days / period) + 1
+    days = np.minimum(periods * period, (end - since) / DAY + 1)
+    if not by_period:
+        steps = since + np.round(days * DAY).astype(np.int64)
+        return np.asarray(steps + (np.floor((steps - since) / DAY / period) < periods))
+    # Under rating periods, idle effects are looked at as each period begins.
+    steps = since + np.ceil(days).astype(np.int64) * DAY - DAY // 2
+    spans = book.spans(now, int(min(steps.max(initial=now), end)))
+    starts = np.append(spans["start"], [spans["end"][-1], end + 1])
+    return np.asarray(starts[np.searchsorted(starts[:-1], steps)])
