@@ -123,6 +123,43 @@ class Suite:
         )
         yield at_most("Rebuild with four dated changes / with none", changed.seconds, plain.seconds, 1.05)
 
+    def portal(self) -> Iterator[Row]:
+        bench, log = self.bench, self.log("pools")
+        systems = [
+            f'--set=pools."*{digit}".system={system}'
+            for system, digits in (("ron-elo", "123"), ("glicko", "456"))
+            for digit in digits
+        ]
+        one, three = bench.in_turns(self.rebuilding(log), self.rebuilding(log, *systems), rounds=5)
+        yield at_most("1,000 pools under three systems / under one", three.seconds, one.seconds, 1.15)
+
+        columns = "previous_rank", "rating_change", "provisional", "uncertainty", "decays_at", "decays_to"
+        settings = (
+            f"--set=leaderboard.columns={list(columns)}",
+            "--set=leaderboard.tiers={Bronze = 0, Silver = 5200, Gold = 5800}",
+        )
+        night, wider = min(self.log("night", "").iterdir()), bench.folder / "wider"
+        shutil.rmtree(wider, ignore_errors=True)
+        bench.rebuild(self.log(), *settings)
+        bench.ladder.rename(wider)
+        bench.rebuild(self.log())
+
+        def update(ladder: Path) -> Measure:
+            measure = laddermill("update", night, "--out", ladder)
+            laddermill("rollback", ladder)
+            return measure
+
+        plain, ours = bench.in_turns(
+            *(functools.partial(update, own) for own in (bench.ladder, wider)), rounds=9
+        )
+        shutil.rmtree(wider)
+        yield at_most(
+            "One more day with all of `leaderboard.columns` and tiers / with none",
+            ours.seconds,
+            plain.seconds,
+            1.1,
+        )
+
     def gate(self) -> Iterator[Row]:
         log, night = self.log(), min(self.log("night", "").iterdir())
         shutil.rmtree(self.bench.ladder, ignore_errors=True)
@@ -448,6 +485,7 @@ PARTS = (
     "sources",
     "rebuild",
     "changes",
+    "portal",
     "gate",
     "peers",
     "in_memory",
