@@ -78,7 +78,7 @@ def refuse(event, arguments):
         raise PermissionError
 __import__("sys").addaudithook(refuse)
 data = {str(ROOT / "data")!r}
-laddermill.run(data + "/sample.csv", "out", config=data + "/sample.toml", system="kalman")
+laddermill.run(data + "/sample.csv", "out", config={{"seasons": {{"yearly": "01-01"}}}}, system="kalman")
 laddermill.update(data + "/late.csv", "out")
 ladder = laddermill.load("out")
 ladder.history(), ladder.diff("2024", "2025"), ladder.leaderboard(peak=True), ladder.report("page.html")
