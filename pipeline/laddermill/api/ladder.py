@@ -21,7 +21,7 @@ from laddermill.queries.hindsight.records import Question
 from laddermill.queries.history import history
 from laddermill.queries.leaderboard import leaderboard
 from laddermill.queries.predict import predict, predict_fixtures
-from laddermill.queries.standings import STANDINGS, snapshot
+from laddermill.queries.standings import snapshot, standings_on
 from laddermill.replay.states_at import StatesAt
 from laddermill.replay.view import LadderView
 from laddermill.report.page import write_report, write_site
@@ -79,7 +79,9 @@ class Ladder:
             tables = list(
                 runtime.threads.map(lambda pair: snapshot(view, *pair), zip(states, days, strict=True))
             )
-        return pa.concat_tables([STANDINGS.empty_table(), *tables], promote_options="default").to_pandas()
+        # Tiers may begin on a date. With no period over yet, the columns are those of the ladder's day.
+        tables = tables or [standings_on(view)[:0]]
+        return pa.concat_tables(tables, promote_options="default").to_pandas()
 
     def history(
         self,

@@ -105,7 +105,8 @@ def first_test_day(view: LadderView, given: Day | None, only: np.ndarray | None 
     if given is not None:
         return view.first_of(given)
     if only is not None:
-        batches = replace(view.replay_input, only=only).batches(NEVER, FOREVER)
+        # The matches of banned players count here, as they do for a whole ladder.
+        batches = replace(view.replay_input, only=only, banned=None).batches(NEVER, FOREVER)
         times = np.concatenate([np.zeros(0, np.int64), *(own.time[own.arrival >= 0] for own in batches)])
         return view.calendar.day_of(times[int(len(times) * _TRAINING_SHARE)]) if len(times) else view.as_of
     position = int(view.reader.version.matches * _TRAINING_SHARE)

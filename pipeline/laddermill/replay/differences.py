@@ -24,6 +24,10 @@ def changed_settings(before: Version, after: Version) -> list[str]:
     changed = {
         key for key in old.keys() | new.keys() if key not in FILE_KEYS and old.get(key) != new.get(key)
     }
+    was, now = (list(version.settings.get("pools", ())) for version in (before, after))
+    # The later of two tables wins, so their order is a setting too.
+    if sorted(was) == sorted(now) and was != now:
+        changed.add("pools")
     return sorted(changed | {key for key in FILE_KEYS if getattr(before, key) != getattr(after, key)})
 
 

@@ -78,7 +78,7 @@ class Schedule:
         change = dict(change)
         day = self.calendar.fixed_day("changes.from", change.pop("from"), first=True)
         pool = change.pop("pool", None)
-        if not isinstance(pool, str | int | None):
+        if not isinstance(pool, str | int | None) or isinstance(pool, bool) or not str(pool).strip():
             raise UsageError(
                 f"In the change from {day}: pool is one name or pattern, and not {quoted(pool)}."
             )

@@ -51,9 +51,8 @@ def split_set_ratings(
             is_kept[which], traits = kept, book.eras[0].rules.traits
             used = np.isin(np.arange(len(rows)), chosen[which][kept])
             low, high = traits.rating_range
-            where = " Say under pool which pool it is for." * (
-                len(pool_rules.books) > 1 and is_general[which].any()
-            )
+            is_unclear = len(pool_rules.books) > 1 and is_general[which].any()
+            where = " Say under pool which pool it is for." if is_unclear else ""
             is_off = (rows["rating"] < low) | (rows["rating"] > high)
             refuse(used & is_off, "rating", f"is off the scale, which is {low:g} to {high:g}.{where}")
             if np.isnan(traits.deviation):
