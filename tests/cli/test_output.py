@@ -19,7 +19,7 @@ HOSTILE = ["<script>alert(1)</script>", "=1+1", "[bold]x", "\x1b[31mred\x9b0m", 
 def test_shown_ratings_round_half_up(cli):
     duels((0, "A", "B", 1)).to_csv("log.csv")
     shown = cli("run", "log.csv", "--out", "out", "--system", "elo", "--set", "rating.k=1").stdout
-    assert " 1501 " in shown and " 1500 " in shown
+    assert " 1501? " in shown and " 1500? " in shown
 
 
 def test_names_stay_text(cli):

@@ -12,6 +12,7 @@ import laddermill
 from laddermill.rating.revisions import revisions_of
 from laddermill.rating.rules import resolve
 from laddermill.rating.systems import SYSTEMS
+from laddermill.replay.schedule import Schedule
 
 # What each probe gave under each set of revisions. These are no proof of a formula, only a record of it.
 PINNED = Path(__file__).with_name("revisions.json")
@@ -109,6 +110,7 @@ def test_figures_change_only_with_a_revision(logs, monkeypatch, name):
         (
             {
                 "system": "elo",
+                "seasons": {"yearly": "01-01"},
                 "changes": [
                     {"from": "2024-01-01", "decay": {"enabled": True}, "seasons": {"carry": 0}},
                     {"from": "2025-01-01", "bombs": {"enabled": True}, "decay": {"enabled": False}},
@@ -119,4 +121,4 @@ def test_figures_change_only_with_a_revision(logs, monkeypatch, name):
     ],
 )
 def test_settings_depend_on_the_steps_that_they_use_on_any_day(given, parts):
-    assert set(revisions_of(resolve(given)[0])) == {"loop", *parts}
+    assert set(revisions_of(*(era.settings for era in Schedule(given).eras))) == {"loop", *parts}

@@ -9,7 +9,15 @@ import pytest
 
 import laddermill
 from laddermill.runtime.cluster import open_runtime
-from support import SAMPLE, assert_same_ladder, file_contents, long_frame, random_matches, working_with
+from support import (
+    SAMPLE,
+    assert_same,
+    assert_same_ladder,
+    file_contents,
+    long_frame,
+    random_matches,
+    working_with,
+)
 
 distributed = pytest.importorskip("distributed")
 psutil = pytest.importorskip("psutil")
@@ -122,3 +130,14 @@ def test_a_worker_of_another_version_is_refused(cli, client, logs, monkeypatch):
     monkeypatch.setattr("laddermill.runtime.cluster.__version__", "99")
     message = cli.error("run", SAMPLE, "--out", "out", "--scheduler", client.scheduler.address, status=2)
     assert f"has {laddermill.__version__}" in message
+
+
+def test_pools_with_their_own_rules_cross_the_cluster(client, cli):
+    log = long_frame(random_matches(7, 90, pools="xyz"))
+    own = {"x": {"system": "elo"}, "y": {"system": "glicko2", "rating": {"period": "month"}}, "z": {}}
+    with working_with():
+        laddermill.run(log, "out", config={"pools": own}, scheduler=client.scheduler.address)
+    ladder = laddermill.load("out")
+    for pool, config in own.items():
+        alone = laddermill.rate(log[log.pool == pool], config=config)
+        assert_same(ladder.leaderboard(pool=pool), alone.leaderboard(ladder.as_of))
