@@ -89,3 +89,16 @@ def test_a_report_replaces_no_log_and_nothing_of_a_ladder(cli, write):
     named_like_a_part = write("site/laddermill-0123456789abcdef/results-1.js", log)
     cli("report", "out", "--site", "site")
     assert named_like_a_part.read_text() == log
+
+
+def test_pools_that_rate_alike_share_their_odds(tmp_path):
+    log = duels(*[(0, "Ann", "Bob", 1)] * 6).assign(pool=["a1", "a2", "a3", "b1", "b2", "c"])
+    pools = {
+        "a2": {"leaderboard": {"min_games": 3}},
+        "b*": {"system": "elo"},
+        "c": {"rating": {"scale": 3000}},
+    }
+    laddermill.rate(log, config={"pools": pools}).report(tmp_path / "page.html")
+    parts = parts_of(tmp_path / "page.html")
+    assert [pool["odds"] for pool in parts["ladder"]["pools"]] == [0, 0, 0, 1, 1, 2]
+    assert [name for name in parts if name.startswith("odds")] == ["odds-0", "odds-1", "odds-2"]

@@ -78,7 +78,14 @@ class Visitor:
         head, *rows = table.evaluate(
             "t => [...t.rows].map(r => [...r.cells].map(c => c.innerText.trim().replaceAll('−', '-')))"
         )
-        return [dict(zip(head, row, strict=True)) for row in rows]
+        rows = [dict(zip(head, row, strict=True)) for row in rows]
+        if label == "Standings":  # A tier stands beside the name.
+            tiers = table.evaluate(
+                "t => [...t.tBodies[0].rows].map(r => r.querySelector('.tier')?.innerText)"
+            )
+            for row, tier in zip(rows, tiers, strict=True):
+                row |= {"Player": row["Player"].removesuffix(f" {tier}"), "Tier": tier}
+        return rows
 
     @property
     def text(self):
@@ -117,16 +124,17 @@ def visit(browser, cli):
     assert trouble == []
 
 
-def printed_tables(text):
-    """The rows under each heading of a command's output, as lists of cells."""
-    blocks = (block.splitlines() for block in text.strip().split("\n\n"))
-    return {
-        lines[0]: [
-            dict(zip(*(re.split(r"\s{2,}", line.strip()) for line in (lines[1], row)), strict=False))
-            for row in lines[2:]
-        ]
-        for lines in blocks
-    }
+def printed_board(cli, ladder, pool, *options):
+    """Its rows, with the page's headings."""
+    text = cli("leaderboard", ladder, "--pool", pool, "--top", 99, *options).stdout
+    _, head, *lines = (line for line in text.splitlines() if line and "is provisional" not in line)
+    rows = []
+    for line in lines:
+        cells, names = (re.split(r"\s{2,}", each.strip().replace("? ", "?  ")) for each in (line, head))
+        names = [name for name in names if name != "Tier" or len(cells) == len(names)]
+        row = dict(zip(names, cells, strict=True))
+        rows.append(row | {"±": row.get("± Points", row.get("Deviation"))})
+    return rows
 
 
 @pytest.mark.parametrize("site", [False, True])
@@ -138,20 +146,18 @@ def test_standings_are_those_of_leaderboard(visit, cli, sample, site):
         ("&season=2024", ("--season", "2024")),
     ):
         visitor.open(f"#/standings?pool=draughts{address}")
-        (rows,) = printed_tables(
-            cli("leaderboard", sample, "--pool", "draughts", "--top", 99, *options).stdout
-        ).values()
+        rows = printed_board(cli, sample, "draughts", *options)
         assert [
             [row[name] for name in ("Rank", "Player", "Rating", "±", "Games")]
             for row in visitor.table("Standings")
-        ] == [[row[name] for name in ("Rank", "Player", "Rating", "± Points", "Games")] for row in rows]
+        ] == [[row[name] for name in ("Rank", "Player", "Rating", "±", "Games")] for row in rows]
     visitor.follow("Seasons")
     assert visitor.table("Seasons")[-1]["First"] == f"{rows[0]['Player']} {rows[0]['Rating']}"
 
 
-def assert_movers(visitor, cli, ladder, start, end, pool):
+def assert_movers(visitor, cli, ladder, start, end, pool, places=0, hidden=None):
     visitor.open(f"#/movers?pool={pool}&from={start}&to={end}")
-    diff = cli.json("diff", ladder, start, end, "--pool", pool)
+    diff = [row for row in cli.json("diff", ladder, start, end, "--pool", pool) if row["player"] != hidden]
     kinds = {
         "Risers": [row for row in diff if (row["rating_change"] or 0) > 0],
         "Fallers": [row for row in diff if (row["rating_change"] or 0) < 0],
@@ -163,11 +169,13 @@ def assert_movers(visitor, cli, ladder, start, end, pool):
         for row in rows:
             own = found[row["player"]]
             assert (own["Change"], own["Games"]) == (
-                shown(row["rating_change"], 0, True),
+                shown(row["rating_change"], places, True),
                 f"{row['games']:,}",
             )
             for cause in ("play", "decay", "carry", "penalties", "set"):
-                assert own.get(cause.title(), "0") == shown(row[f"from_{cause}"], 0, True)
+                assert own.get(cause.title(), shown(0, places, True)) == shown(
+                    row[f"from_{cause}"], places, True
+                )
 
 
 def test_movers_are_those_of_diff_even_below_the_top(visit, cli, sample):
@@ -257,6 +265,108 @@ def test_two_players_side_by_side(visit, cli, system):
         str((scores == s).sum()) for s in (1, 0.5, 0)
     ]
     assert visitor.page.locator("#chart polyline").count() == 2
+
+
+# Each pool's system and decimals.
+POOLS = {
+    "chess": ("portal-glicko", 0),
+    "darts": ("portal-glicko", 0),
+    "ron": ("ron-elo", 0),
+    "skill": ("openskill", 2),
+}
+
+
+@pytest.fixture(scope="module")
+def portal(tmp_path_factory):
+    """The same matches in each pool. Players join one by one, so the last have few games."""
+    chance, count = np.random.default_rng(1), 130
+    pairs = np.array([chance.choice(4 + number // 11, 2, replace=False) for number in range(count)])
+    log = pd.DataFrame(
+        {
+            "date": pd.date_range("2024-10-01", periods=count, freq="D"),
+            "player_a": [f"P{number:02}" for number in pairs[:, 0]],
+            "player_b": [f"P{number:02}" for number in pairs[:, 1]],
+            "result": chance.choice([1, 0.5, 0], count, p=[0.45, 0.1, 0.45]),
+        }
+    )
+    pools = {
+        "chess": {
+            "rating": {"scale": 3000},
+            "leaderboard": {"tiers": {ODD[1]: 1400, "Gold": 1520}, "min_games": 4},
+        },
+        "darts": {"leaderboard": {"hidden": ["P02"], "provisional_games": 6}},
+        "ron": {"system": "ron-elo"},
+        "skill": {"system": "openskill", "leaderboard": {"tiers": {"Low": 0, "High": 25}}},
+    }
+    config = {
+        "pools": pools,
+        "seasons": {"yearly": "01-01"},
+        "changes": [{"from": "2025", "pool": "skill", "leaderboard": {"provisional_games": 20}}],
+    }
+    folder = tmp_path_factory.mktemp("portal")
+    laddermill.run(pd.concat([log.assign(pool=pool) for pool in POOLS]), folder, config=config)
+    return folder
+
+
+@pytest.mark.parametrize(("pool", "site"), list(zip(POOLS, [False, True, False, True], strict=True)))
+def test_each_pool_is_shown_by_its_own_rules(visit, cli, portal, pool, site):
+    visitor, (system, places) = visit(portal, site=site), POOLS[pool]
+    boards = {}
+    for address, options in (
+        ("&day=2024-12-10", ("--as-of", "2024-12-10")),
+        ("&season=2025", ("--season", "2025")),
+        ("", ()),
+    ):
+        visitor.open(f"#/standings?pool={pool}{address}")
+        rows = boards[address] = printed_board(cli, portal, pool, *options)
+        found, wanted = (
+            [[row.get(name) or "" for name in ("Rank", "Player", "Tier", "Rating", "±")] for row in table]
+            for table in (visitor.table("Standings"), rows)
+        )
+        assert found == wanted and "? is provisional" in visitor.text
+        assert {row["Rating"].endswith("?") for row in rows} == {True, False}
+    assert visitor.page.inner_text("#about").endswith(f"{system} in {pool}")
+    assert any(row.get("Tier") for row in rows) == (pool in ("chess", "skill"))
+    first = boards["&season=2025"][0]
+    assert visitor.table("Seasons")[0]["First"] == f"{first['Player']} {first['Rating']}"
+
+    assert_movers(
+        visitor, cli, portal, "2024-12-10", "2025-02-07", pool, places, "P02" if pool == "darts" else None
+    )
+    today = {row["Player"]: row["Rating"] for row in rows}
+    for row in visitor.table("Risers"):
+        assert row["Player"] not in today or row["Rating"].endswith(f"→ {today[row['Player']]}")
+
+    new = next(row for row in rows if row["Rating"].endswith("?"))
+    old = next(row for row in rows if not row["Rating"].endswith("?"))
+    assert_history(visitor, cli, portal, new["Player"], pool)
+    facts = dict(zip(*(visitor.page.locator(tag).all_inner_texts() for tag in ("dt", "dd")), strict=True))
+    assert facts["Rating"] == " ± ".join(filter(None, (new["Rating"], new["±"])))
+    assert facts.get("Tier") == new.get("Tier") and "? is provisional" in visitor.text
+    visitor.follow("Compare with…")
+    visitor.find(old["Player"])
+    (odds,) = cli.json("predict", portal, new["Player"], old["Player"], "--pool", pool, "--neutral")
+    assert visitor.page.locator("#odds dd").all_inner_texts() == [
+        f"{odds[name]:.0%}" for name in ("p_a", "p_draw", "p_b")
+    ]
+    assert visitor.page.evaluate("window.hit") is None
+
+
+def test_who_is_hidden_or_unranked_goes_by_the_pool(visit, portal):
+    visitor = visit(portal)
+    visitor.search("P02")
+    assert [row["Pool"] for row in visitor.table("Players found")] == ["chess", "ron", "skill"]
+    visitor.follow("P02")
+    assert "Also in ron, skill." in visitor.text
+    for view in ("standings", "movers", "results"):
+        visitor.open(f"#/{view}?pool=darts")
+        assert "P02" not in visitor.text
+    assert "a hidden player" in visitor.text
+    visitor.search("P14")
+    standings = {row["Pool"]: row["Standing"] for row in visitor.table("Players found")}
+    assert standings["chess"] == "Unranked: fewer than 4 games" and standings["darts"].startswith("Rank")
+    visitor.open("#/standings?pool=darts")
+    assert "fewer than 6 games" in visitor.text
 
 
 def test_the_address_holds_the_view(visit, sample):

@@ -11,6 +11,8 @@ import pandas as pd
 import pytest
 
 import laddermill
+from laddermill.report import page as writing
+from laddermill.report.plan import Room
 from support import duels, file_contents
 
 ACCOUNTS = [f"{name}@example.org" for name in ("ann", "bob", "bob2", "cy", "cy2", "dee")]
@@ -107,4 +109,19 @@ def test_the_odds_do_not_span_a_hidden_players_rating(cli):
     log = duels((0, "Hidden", "Ann", 1), (0, "Bob", "Cy", 0.5))
     ladder = laddermill.rate(log, system="elo", config={"leaderboard": {"hidden": ["Hidden"]}})
     ratings = ladder.leaderboard().rating
-    assert parts_of(ladder)["odds"]["leads"][-1] == pytest.approx(ratings.max() - ratings.min() + 1)
+    assert parts_of(ladder)["odds-0"]["leads"][-1] == pytest.approx(ratings.max() - ratings.min() + 1)
+
+
+def test_a_player_hidden_in_one_pool_is_not_given_away_there_as_a_big_mover(cli, monkeypatch):
+    """There is room for few, and Zed, who is last in both pools, has fallen furthest."""
+    rows = [(0, f"p{n}", f"q{n}", 1) for n in range(20)] + [(0, "p0", "Zed", 1)]
+    log = duels(*rows, *((40, f"q{n}", "Zed", 1) for n in range(5)))
+    log = pd.concat([log.assign(pool=pool) for pool in ("open", "secret")])
+    monkeypatch.setattr(
+        writing, "ONE_FILE", Room(standings_rows=900, players=10, pages=10, match_rows=500, pools=5)
+    )
+    config = {"pools": {"secret": {"leaderboard": {"hidden": ["Zed"]}}}}
+    parts = parts_of(laddermill.rate(log, system="elo", config=config))
+    pools = {pool["number"]: pool["name"] for pool in parts["ladder"]["pools"]}
+    found = zip(parts["search"]["name"], parts["search"]["pool"], strict=True)
+    assert [pools[pool] for name, pool in found if name == "Zed"] == ["open"]

@@ -14,6 +14,7 @@ from laddermill.rating.disconnects import left_aside
 from laddermill.rating.rules import FORFEIT_IT, Rules
 from laddermill.replay.view import LadderView
 from laddermill.report.people import People, as_lists
+from laddermill.report.scales import Scales
 from laddermill.runtime.arrays import offsets_of, one_array, ranges, run_heads, run_starts, to_numpy
 
 # A row names the others in its match from among so many, or a large match would cost its size squared.
@@ -28,9 +29,11 @@ _SEATS_AT_ONCE = 1 << 19
 class Seats:
     """`tables` replays the ladder. After that, `matches` is their number, and `latest` each pool's last."""
 
-    def __init__(self, view: LadderView, people: People, has_page: np.ndarray, results: int) -> None:
+    def __init__(
+        self, view: LadderView, people: People, scales: Scales, has_page: np.ndarray, results: int
+    ) -> None:
         self._view, self._people, self._has_page, self._results = view, people, has_page, results
-        self.matches = 0
+        self._scales, self.matches = scales, 0
         self._latest: list[pa.Table] = []
 
     def tables(self) -> Iterator[pa.Table]:
@@ -100,7 +103,7 @@ class Seats:
         rival = np.where(matches.side[seats] == 0, last, first)
         after_decay = own["rating_before"] - own["carry_change"]
         steps = [
-            people.points(each)
+            self._scales.points(player, each)
             for each in (
                 after_decay - own["decay_change"],
                 after_decay,
@@ -118,7 +121,9 @@ class Seats:
                 # Changes are those of the rounded figures, as in `history`.
                 **dict(zip(("decay", "carry", "change"), np.diff(steps, axis=0), strict=True)),
                 "rating": steps[-1],
-                "deviation": people.deviations(own["deviation_after"]),
+                "deviation": self._scales.points(
+                    player, own["deviation_after"] * rules.traits.points_per_deviation
+                ),
                 "left": matches.left[seats],
                 "forfeit": 1 * (matches.any_seat(matches.left > 0)[match] & (rules.unfinished == FORFEIT_IT)),
                 "split": 1 * matches.any_seat(aside)[match],

@@ -29,7 +29,7 @@ _GENERATOR = b'<meta name="generator" content="Laddermill'
 _PART_START = b'loaded("'
 # A site's own files are those that begin so, and have such names, in such folders.
 _OWN_FOLDER = re.compile(r"laddermill-[0-9a-f]{16}")
-_OWN_FILE = re.compile(r"(table|matches|players|results|pool)-[-\da-z]+\.js|(search|odds|ladder)\.js")
+_OWN_FILE = re.compile(r"(table|matches|players|results|pool|odds)-[-\da-z]+\.js|(search|odds|ladder)\.js")
 
 
 def _json(value: Any) -> bytes:

@@ -1,4 +1,4 @@
-"""Players as the page knows them, and their figures as it gets them."""
+"""Players as the page knows them."""
 
 import base64
 import datetime as dt
@@ -18,10 +18,8 @@ from laddermill.model.roster import first_of_each
 from laddermill.queries.standings import merit_of
 from laddermill.replay.view import LadderView
 from laddermill.runtime.arrays import run_starts, to_numpy
-from laddermill.text import decimals_for, plain
+from laddermill.text import plain
 
-# Standings have so many more decimals than are shown, so that their differences round as those of `diff` do.
-FINE = 5
 # With no vowels, a tag spells no word.
 _TAG_LETTERS = np.frombuffer(b"bcdfghjkmnpqrstvwxz", np.uint8)
 # A tag is as short as it can be, and still tell two players apart.
@@ -53,8 +51,6 @@ class People:
         self._by_number = by_name[~self.is_hidden[by_name]]
         self.number = np.zeros(len(accounts), np.int64)
         self.number[self._by_number] = 1 + np.arange(len(self._by_number))
-        self.decimals = decimals_for(view.schedule.general.eras[0].rules.traits.centre)
-        self._points_per_deviation = view.schedule.general.eras[0].rules.traits.points_per_deviation
 
     def shards(self, count: int) -> np.ndarray:
         """Which of so many parts has each player's page. `data.js` works it out in the same way."""
@@ -91,17 +87,6 @@ class People:
         side = np.cumsum(starts) - 1
         first, place = (np.minimum.reduceat(each, np.flatnonzero(starts))[side] for each in (number, places))
         return np.lexsort((number, side, first, place, match))
-
-    def points(self, values: Any) -> np.ndarray:
-        """Rounded half up, as the commands show them. NaN is 0."""
-        scaled = np.nan_to_num(values) * 10**self.decimals
-        return np.asarray(np.trunc(scaled + np.copysign(0.5, scaled)), np.int64)
-
-    def deviations(self, values: np.ndarray) -> np.ndarray:
-        return self.points(values * self._points_per_deviation)
-
-    def fine(self, values: np.ndarray) -> np.ndarray:
-        return np.asarray(values * 10 ** (self.decimals + FINE), np.int64)
 
 
 def _site_key(view: LadderView) -> bytes:

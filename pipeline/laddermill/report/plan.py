@@ -6,9 +6,7 @@ import math
 from dataclasses import astuple, dataclass
 
 import numpy as np
-import pyarrow.compute as pc
 
-from laddermill.queries.diff import diff_days
 from laddermill.queries.standings import ranked_players
 from laddermill.replay.view import LadderView
 from laddermill.report.people import People
@@ -65,9 +63,7 @@ def make_plan(view: LadderView, people: People, room: Room, top: int | None) -> 
 
     # Taking every pool's first, then every pool's second, shares room out evenly. The unranked come last.
     pools, is_unranked = people.pool[players], to_numpy(table["rank"].is_null())
-    order = np.lexsort((is_unranked, pools))
-    depth = np.empty(len(players), int)
-    depth[order] = np.arange(len(players)) - run_heads(run_starts(pools[order]))
+    depth = _depths(pools, is_unranked)
     largest = np.argsort(-np.bincount(pools), kind="stable")[: int(min(max(room.pools, 1), len(pools)))]
     rows = np.flatnonzero(np.isin(pools, largest))
     rows = rows[np.lexsort((depth[rows], is_unranked[rows]))]
@@ -76,7 +72,8 @@ def make_plan(view: LadderView, people: People, room: Room, top: int | None) -> 
     most = int(min(max(room.players, 1), len(players)))
     in_tables[players[rows[:most]]] = True
     if len(rows) > most and previous:
-        in_tables |= _biggest_movers(view, people, previous, max(min(_BIGGEST_MOVERS, most // 10), 1))
+        ratings, count = to_numpy(table["rating"])[rows], max(min(_BIGGEST_MOVERS, most // 10), 1)
+        in_tables[_biggest_movers(view, people, players[rows], ratings, previous, count)] = True
     paged = rows[depth[rows] < (top or len(players))]
     paged = paged[: int(min(max(room.pages, 1), most))]
     has_page[players[paged]] = True
@@ -125,15 +122,24 @@ def _thinned(days: list[dt.date], most: int) -> list[dt.date]:
     return [days[index] for index in np.unique(older)] + days[-recent:]
 
 
-def _biggest_movers(view: LadderView, people: People, previous: dt.date, count: int) -> np.ndarray:
-    diff = diff_days(view, previous, view.as_of, None)
-    number = people.number[to_numpy(pc.index_in(diff["player"], view.index.names))]
-    diff = diff.append_column("number", [number]).filter(number > 0)
-    ends = (
-        diff.sort_by([("rating_change", way), ("number", "ascending")])["player"][:count].to_pylist()
-        for way in ("ascending", "descending")
-    )
-    return view.index.named([player for end in ends for player in end])
+def _depths(pools: np.ndarray, *keys: np.ndarray) -> np.ndarray:
+    """How many of its pool come before each, by the last of these keys first."""
+    order = np.lexsort((*keys, pools))
+    depth = np.empty(len(pools), int)
+    depth[order] = np.arange(len(pools)) - run_heads(run_starts(pools[order]))
+    return depth
+
+
+def _biggest_movers(
+    view: LadderView, people: People, players: np.ndarray, ratings: np.ndarray, previous: dt.date, count: int
+) -> np.ndarray:
+    """So many of these players each way. The pools take turns, since their points cannot be compared."""
+    states = view.states_on(previous)
+    change = (ratings - view.after_idle(states, previous).rating[players])[states["listed"][players]]
+    players = players[states["listed"][players]]
+    pools, numbers = people.pool[players], people.number[players]
+    ends = (np.lexsort((pools, _depths(pools, numbers, way * change)))[:count] for way in (1, -1))
+    return np.asarray(players[np.concatenate(list(ends))])
 
 
 def _most_each(counts: np.ndarray, room: float) -> int | None:

@@ -13,6 +13,7 @@ from laddermill.replay.view import LadderView
 from laddermill.report.matches import CODES, RELATIONS, TEAMMATE, Rows
 from laddermill.report.people import People, as_lists
 from laddermill.report.plan import Plan
+from laddermill.report.scales import Scales
 from laddermill.report.standings import RECORD, Part, Standings
 from laddermill.runtime.arrays import run_starts, to_numpy
 
@@ -22,31 +23,35 @@ _RIVALS = 8
 
 
 class Pages:
-    def __init__(self, view: LadderView, people: People, plan: Plan, standings: Standings) -> None:
+    def __init__(
+        self, view: LadderView, people: People, scales: Scales, plan: Plan, standings: Standings
+    ) -> None:
         self._people, self._plan, self._standings = people, plan, standings
         players, table = standings.today
         self._row = np.zeros(len(people.pool), int)
         self._row[players] = np.arange(len(players))
         states, idle = standings.states[players], view.after_idle(standings.states, view.as_of)
-        filters, deviation = own_filters, idle.deviation[players]
-        reasons = dict(
-            unranked_because(
-                view, players, view.as_of, filters, states["games"], deviation, states["last_played"]
+        deviation, rank = idle.deviation[players], to_numpy(table["rank"].fill_null(0)).copy()
+        reasons: dict[str, int] = {}
+        # Rulebook by rulebook, so that which of a player's reasons is told does not depend on other pools.
+        for _, rows in view.pool_rules.groups(players):
+            games, last_played = states["games"][rows], states["last_played"][rows]
+            own = unranked_because(
+                view, players[rows], view.as_of, own_filters, games, deviation[rows], last_played
             )
-        )
+            numbers = [-1 - reasons.setdefault(reason, len(reasons)) for reason in own]
+            rank[rows] = np.select(list(own.values()), numbers, rank[rows]) if own else rank[rows]
         self.reasons = list(reasons)
         steps = [
-            people.points(each)
+            scales.points(players, each)
             for each in (states["rating"], idle.after_decay[players], idle.rating[players])
         ]
         self._facts = {
             # Below zero, it tells which of `reasons` there is none for.
-            "rank": np.select(
-                list(reasons.values()), -1 - np.arange(len(reasons)), to_numpy(table["rank"].fill_null(0))
-            ),
+            "rank": rank,
             "rating": steps[-1],
-            "deviation": people.deviations(deviation),
-            "peak": people.points(states["peak"]),
+            **scales.figures(view.as_of, standings.states, players, table),
+            "peak": scales.points(players, states["peak"]),
             **{name: states[name] for name in (*RECORD, "disconnects")},
             # What has shown since the last match.
             **dict(zip(("decay", "carry"), np.diff(steps, axis=0), strict=True)),

@@ -1,6 +1,7 @@
 """The standings of each day and season, with the sums by cause from which the page takes its movers."""
 
 import bisect
+import datetime as dt
 import math
 from collections import defaultdict
 from collections.abc import Iterator
@@ -16,10 +17,12 @@ from laddermill.queries.standings import ranked_players
 from laddermill.replay.view import LadderView
 from laddermill.report.people import People, as_lists
 from laddermill.report.plan import Plan
+from laddermill.report.scales import Scales
 from laddermill.runtime.arrays import run_starts, to_numpy
 
 ROWS_PER_PART = 1000
 RECORD = ("games", "wins", "draws", "losses")
+MARKS = ("provisional", "tier")
 _TREND_SNAPSHOTS = 12
 _PODIUM = 3
 _BARS = 24
@@ -29,19 +32,19 @@ Part = tuple[str, Any]
 class Standings:
     """Once `parts` has been drawn, the attributes hold what the other parts need."""
 
-    def __init__(self, view: LadderView, people: People, plan: Plan) -> None:
-        self._view, self._people, self._plan = view, people, plan
+    def __init__(self, view: LadderView, people: People, scales: Scales, plan: Plan) -> None:
+        self._view, self._people, self._scales, self._plan = view, people, scales, plan
         # For each pool and table: its first row, its rows, the ranked among them, and all who are ranked.
         self.extents: dict[int, dict[str, list[int]]] = defaultdict(dict)
         self.podiums: dict[int, dict[str, Any]] = defaultdict(dict)
         # For each day and each player who has a page: rating, deviation, and decay and carry so far.
         self.column = np.cumsum(plan.has_page) - 1
         self.curves = np.zeros(
-            (4, len(plan.days), plan.has_page.sum()), np.int32 if people.decimals == 0 else np.int64
+            (4, len(plan.days), plan.has_page.sum()), np.int64 if scales.has_decimals else np.int32
         )
         self.first_day = np.full(len(people.pool), len(plan.days))
-        # For each season and each such player: rank, rating and record.
-        self.seasons = np.zeros((len(plan.seasons), plan.has_page.sum(), 2 + len(RECORD)), np.int64)
+        # For each season and each such player: rank, rating, record and marks.
+        self.seasons = np.zeros((len(plan.seasons), plan.has_page.sum(), 2 + len(RECORD + MARKS)), np.int64)
 
     def parts(self) -> Iterator[Part]:
         view, people, plan = self._view, self._people, self._plan
@@ -51,9 +54,9 @@ class Standings:
         for number, day in enumerate(plan.days):
             sums = causes.up_to(day)
             players, table = people.in_order(view, day, *ranked_players(view, cursor.states, day))
-            columns = self._columns(players, table)
-            self._note_curves(number, players, table, sums)
-            columns |= {name: people.fine(values[players]) for name, values in sums.items()}
+            columns = self._columns(day, cursor.states, players, table)
+            self._note_curves(number, players, table, columns["deviation"], sums)
+            columns |= {name: self._scales.fine(players, values[players]) for name, values in sums.items()}
             if day == plan.previous:
                 before[0, players], before[1, players], before[2, players] = (
                     1,
@@ -70,14 +73,14 @@ class Standings:
             yield from self._cut(str(day), players, columns)
 
         for number, (name, end) in enumerate(plan.seasons.items()):
-            players, table = board_for(view, view.as_of, None, {}, name, peak=False).ranked
-            players, table = people.in_order(view, min(end, view.as_of), players, table)
-            columns = self._columns(players, table)
+            board = board_for(view, view.as_of, None, {}, name, peak=False)
+            players, table = people.in_order(view, min(end, view.as_of), *board.ranked)
+            columns = self._columns(board.day, board.states, players, table)
             paged = plan.has_page[players]
             figures = (
                 columns["rank"],
-                people.points(to_numpy(table["rating"])),
-                *(columns[name] for name in RECORD),
+                self._scales.points(players, to_numpy(table["rating"])),
+                *(columns[name] for name in RECORD + MARKS),
             )
             self.seasons[number, self.column[players[paged]]] = np.stack(figures, axis=1)[paged]
             on_podium = (columns["rank"] > 0) & (columns["rank"] <= _PODIUM) & plan.in_tables[players]
@@ -87,32 +90,39 @@ class Standings:
                     podium.append(
                         {
                             key: columns[key][[row]].tolist()[0]
-                            for key in ("id", "name", "rank", "rating", "no_page")
+                            for key in ("id", "name", "rank", "rating", "provisional", "no_page")
                         }
                     )
             yield from self._cut(f"season-{number}", players, columns)
 
-    def _columns(self, players: np.ndarray, table: pa.Table) -> dict[str, np.ndarray]:
+    def _columns(
+        self, day: dt.date, states: np.ndarray, players: np.ndarray, table: pa.Table
+    ) -> dict[str, np.ndarray]:
         people = self._people
         return {
             "id": people.ids[players],
             "name": people.names[players],
             "no_page": 1 * ~self._plan.has_page[players],
             "rank": to_numpy(table["rank"].fill_null(0)),
-            "rating": people.fine(to_numpy(table["rating"])),
-            "deviation": people.deviations(to_numpy(table["deviation"])),
+            "rating": self._scales.fine(players, to_numpy(table["rating"])),
+            **self._scales.figures(day, states, players, table),
             **{name: to_numpy(table[name]) for name in RECORD},
         }
 
     def _note_curves(
-        self, day: int, players: np.ndarray, table: pa.Table, sums: dict[str, np.ndarray]
+        self,
+        day: int,
+        players: np.ndarray,
+        table: pa.Table,
+        deviations: np.ndarray,
+        sums: dict[str, np.ndarray],
     ) -> None:
-        people, paged = self._people, self._plan.has_page[players]
+        paged = self._plan.has_page[players]
         self.first_day[players] = np.minimum(self.first_day[players], day)
         figures = (
-            people.points(to_numpy(table["rating"])),
-            people.deviations(to_numpy(table["deviation"])),
-            *(people.points(sums[name][players]) for name in ("from_decay", "from_carry")),
+            self._scales.points(players, to_numpy(table["rating"])),
+            deviations,
+            *(self._scales.points(players, sums[name][players]) for name in ("from_decay", "from_carry")),
         )
         self.curves[:, day, self.column[players[paged]]] = np.stack(figures)[:, paged]
 

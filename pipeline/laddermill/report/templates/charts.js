@@ -108,7 +108,7 @@ function ratingChart(curves, [first, last]) {
       points(stop.rating), stop.deviation > 0 && ` ± ${points(stop.deviation)}`), " ", ...present([stop.text?.()]));
   }
   function draw() {
-    const labels = ticks(low, high, 6, 1).map((value) => [value, value / 10 ** ladder.decimals]);
+    const labels = ticks(low, high, 6, 1).map((value) => [value, value / 10 ** here.pool.decimals]);
     [x, y] = frame(svg, [first, last], [low, high], (most) => dateTicks(first, last, most), labels);
     lines.forEach((stops, index) => {
       // A rating holds until the next match, which shows where there is room for it.

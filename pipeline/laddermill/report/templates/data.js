@@ -25,7 +25,7 @@ function part(name) {
 // Columns as rows. A column of zeros was left out, and these may have been.
 const ZEROS = Object.fromEntries(`rank rating deviation games wins draws losses no_page pool is_new rank_before rating_before
   from_play from_decay from_carry from_penalties from_set kind scored expected decay carry change left forfeit split unnamed count
-  who match side place`.split(/\s+/).map((name) => [name, 0]));
+  who match side place provisional tier`.split(/\s+/).map((name) => [name, 0]));
 
 function rowsOf(columns, length) {
   const names = Object.keys(columns);

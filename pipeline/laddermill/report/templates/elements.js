@@ -17,9 +17,10 @@ const shape = (tag, attributes = {}, ...children) =>
 const joined = (items, separator) => items.flatMap((item, index) => (index ? [separator, item] : [item]));
 
 // Figures arrive as whole numbers of their last decimal. Fine ones have more decimals than are shown.
+// A view shows the figures of one pool, on that pool's scale.
 const count = (value) => value.toLocaleString("en");
 const counted = (value, one, many = `${one}s`) => `${count(value)} ${value === 1 ? one : many}`;
-const points = (value) => (value / 10 ** ladder.decimals).toFixed(ladder.decimals).replace("-", "−");
+const points = (value) => (value / 10 ** here.pool.decimals).toFixed(here.pool.decimals).replace("-", "−");
 const coarse = (fine) => Math.sign(fine) * Math.round(Math.abs(fine) / 10 ** ladder.fine);
 const signed = (value) => (value > 0 ? "+" : "") + points(value);
 const tinted = (value, text) => element("span", { class: value > 0 ? "up" : value < 0 ? "down" : "quiet" }, text);
@@ -58,6 +59,10 @@ const heading = (...text) => element("h2", { tabindex: -1 }, text);
 const card = (...children) => element("section", {}, children);
 const bar = (...children) => element("div", { class: "bar" }, children);
 const badge = (text) => element("span", { class: "badge" }, text);
+const tierOf = ({ tier }) => tier > 0 && element("bdi", { class: "tier" }, ladder.tiers[tier - 1]);
+const ratingOf = (row, rating) => [points(rating), row.provisional > 0 && element("span", { class: "provisional" }, "?")];
+const aboutMarks = (rows) => rows.some((row) => row?.provisional) && note("A rating with ? is provisional: it rests on",
+  here.pool.provisional_games ? `fewer than ${counted(here.pool.provisional_games, "game")} in all.` : "few games.");
 const field = (label, control) => element("label", {}, element("span", {}, label), control);
 const option = (value, label, chosen) => element("option", { value, selected: value === chosen }, label);
 const dateInput = (name, value, min) => element("input", { id: name, name, type: "date", value, min, max: ladder.as_of, required: true });

@@ -6,16 +6,16 @@ function moversTable(title, rows) {
   if (!rows.length) return null;
   const cause = (row, name) => coarse(row.to[name] - (row.from?.[name] ?? 0));
   const causes = Object.entries(CAUSES).filter(([name]) => rows.some((row) => cause(row, name)));
-  const ends = (row, show) => [row.from, row.to].map((end) => (end && show(end)) || "–").join(" → ");
+  const ends = (row, show) => joined([row.from, row.to].map((end) => (end && show(end)) || "–"), " → ");
   const inBrief = (row) => causes.filter(([name]) => cause(row, name)).map(([name, label]) => `${label.toLowerCase()} ${signed(cause(row, name))}`);
   return card(element("h3", {}, `${title} `, element("span", { class: "quiet" }, count(rows.length))), table(title, [
     ["name", "Player", (row) => [who(row.to), element("div", { class: "narrow quiet" }, inBrief(row).join(", "))]],
     ["rank wide soft", "Rank", (row) => ends(row, (end) => end.rank && count(end.rank))],
-    ["ratings wide", "Rating", (row) => ends(row, (end) => points(coarse(end.rating)))],
-    ["change", "Change", (row) => [row.from && gain(coarse(row.change)), element("div", { class: "narrow quiet" }, points(coarse(row.to.rating)))]],
+    ["ratings wide", "Rating", (row) => ends(row, (end) => ratingOf(end, coarse(end.rating)))],
+    ["change", "Change", (row) => [row.from && gain(coarse(row.change)), element("div", { class: "narrow quiet" }, ratingOf(row.to, coarse(row.to.rating)))]],
     ["games wide soft", "Games", (row) => count(row.to.games - (row.from?.games ?? 0))],
     ...causes.map(([name, label]) => [`${name} wide soft`, label, (row) => signed(cause(row, name))]),
-  ], rows, 10));
+  ], rows, 10), aboutMarks(rows.flatMap((row) => [row.from, row.to])));
 }
 
 async function moversView(asked) {

@@ -3,7 +3,7 @@
 // A chart shows every match if that takes no more parts than this.
 const MOST_PARTS = 3;
 const standing = ({ rank }) => (rank > 0 ? `Rank ${count(rank)}` : `Unranked: ${ladder.reasons[-1 - rank]}`);
-const withDeviation = (page) => points(page.rating) + (page.deviation ? ` ± ${points(page.deviation)}` : "");
+const withDeviation = (page) => [ratingOf(page, page.rating), page.deviation > 0 && ` ± ${points(page.deviation)}`];
 const notFound = () => ["No such player", card(heading("No such player"),
   note("Nobody has this address.", !folder && "A single file may have no room for everyone.", "Try the search above."))];
 
@@ -56,10 +56,11 @@ async function chartCard(pages, span) {
 }
 
 async function playerView(asked) {
+  const mine = here;
   const pages = await pagesOf(asked.id);
   const page = pages.find(({ pool }) => pool === here.pool.number) ?? pages[0];
   if (!page) return notFound();
-  here.pool = poolNamed(page.pool);
+  mine.pool = poolNamed(page.pool); // By now `here` may be a later view's.
   const span = spanOf([page], asked);
   const numbers = partsBetween(page, ...span.minutes);
   const earlier = {
@@ -69,7 +70,7 @@ async function playerView(asked) {
   const matches = await earlier.next();
   if (matches.length < 25) matches.push(...(await earlier.next()));
 
-  const facts = { Rating: withDeviation(page), Peak: points(page.peak), Games: count(page.games), "W–D–L": record(page), Disconnects: page.disconnects };
+  const facts = { Rating: withDeviation(page), Tier: tierOf(page), Peak: points(page.peak), Games: count(page.games), "W–D–L": record(page), Disconnects: page.disconnects };
   const top = card(
     bar(heading(element("bdi", {}, page.name), " ", badge(standing(page))),
       element("a", { class: "button", href: address("search", { with: page.id }) }, "Compare with…")),
@@ -78,21 +79,23 @@ async function playerView(asked) {
     note(page.decay !== 0 && `Decay since the last match: ${move(page.rating - page.carry, page.decay)} (${signed(page.decay)}).`,
       page.carry !== 0 && `Carried into a new season: ${move(page.rating, page.carry)} (${signed(page.carry)}).`,
       pages.length > 1 && element("span", {}, "Also in ", joined(pages.filter((other) => other !== page).map((other) =>
-        link(address("player", { id: page.id, ...inPool(other.pool) }), poolNamed(other.pool).name)), ", "), ".")));
+        link(address("player", { id: page.id, ...inPool(other.pool) }), poolNamed(other.pool).name)), ", "), ".")),
+    aboutMarks([page]));
   const list = card(element("h3", {}, "Matches"),
     note((asked.from || asked.to) && `From ${span.from} to ${span.to}.`,
       page.left_out > 0 && `${FOR_SIZE} leaves out the first ${counted(page.left_out, "match", "matches")}.`),
     matches.length ? matchesTable("Matches", matches, earlier) : note("There is none in this span."));
 
-  const seasons = page.seasons.map(([index, rank, rating, games, wins, draws, losses]) =>
-    ({ season: ladder.seasons[index], rank, rating, games, wins, draws, losses })).reverse();
+  const seasons = page.seasons.map(([index, rank, rating, games, wins, draws, losses, provisional, tier]) =>
+    ({ season: ladder.seasons[index], rank, rating, games, wins, draws, losses, provisional, tier })).reverse();
   const rivals = page.rivals.map(([number, wins, draws, losses]) => ({ person: personIn(page.people, number), wins, draws, losses }));
   const aside = element("div", { class: "stack" },
     seasons.length > 0 && card(element("h3", {}, "Seasons"), table("Seasons", [
-      ["name", "Season", (row) => link(address("standings", { season: row.season.name }), row.season.label)],
+      ["name", "Season", (row) => [link(address("standings", { season: row.season.name }), row.season.label),
+        row.tier > 0 && element("div", { class: "quiet" }, tierOf(row))]],
       ["rank", "Rank", (row) => (row.rank ? count(row.rank) : "–")],
-      ["rating", "Rating", (row) => points(row.rating)],
-      ["record soft", "W–D–L", record]], seasons, 8)),
+      ["rating", "Rating", (row) => ratingOf(row, row.rating)],
+      ["record soft", "W–D–L", record]], seasons, 8), aboutMarks(seasons)),
     rivals.length > 0 && card(element("h3", {}, "Most frequent opponents"), table("Most frequent opponents", [
       ["name", "Opponent", (row) => who(row.person)],
       ["record", "W–D–L", (row) => (row.person.id ? link(address("compare", { a: page.id, b: row.person.id }), record(row)) : record(row))]], rivals)));
@@ -114,7 +117,7 @@ async function compareView(asked) {
   const pages = (await Promise.all([asked.a, asked.b].map(pagesOf))).map((own) => own.find(({ pool }) => pool === here.pool.number));
   const [a, b] = pages;
   if (!a || !b) return notFound();
-  const [odds, pool, matches] = await Promise.all([part("odds"), part(`pool-${a.pool}`), matchesIn(a, [...a.part_starts.keys()])]);
+  const [odds, pool, matches] = await Promise.all([part(`odds-${here.pool.odds}`), part(`pool-${a.pool}`), matchesIn(a, [...a.part_starts.keys()])]);
   const relation = (row) => row.others.find(({ person }) => person?.id === b.id)?.relation;
   const met = matches.filter((row) => relation(row) < TEAMMATE).reverse();
   const [wins, draws, losses] = [BEATEN, DRAWN, LOST_TO].map((kind) => met.filter((row) => row.kind === RATED && relation(row) === kind).length);
@@ -125,9 +128,10 @@ async function compareView(asked) {
     element("dl", { class: "bar shares" }, [a.name, "Draw", b.name].map((name, index) =>
       element("div", {}, element("dt", {}, element("bdi", {}, name)), element("dd", {}, show(values[index]))))));
   const side = (page, index) => element("div", { class: `side curve-${index}` }, element("h3", {}, who(page)),
-    element("p", { class: "figure" }, withDeviation(page)), note(standing(page)), note(`${record(page)} in all`));
+    element("p", { class: "figure" }, withDeviation(page)), note(standing(page), page.tier > 0 && "·", tierOf(page)), note(`${record(page)} in all`));
   return [`${a.name} and ${b.name}`, element("div", { class: "stack" },
     card(heading(element("bdi", {}, a.name), " and ", element("bdi", {}, b.name)), element("div", { class: "pair" }, pages.map(side)),
+      aboutMarks(pages),
       element("div", { class: "pair loose" },
         split("record", "Against each other", [wins, draws, losses], count),
         split("odds", "The odds today, on neutral ground", [expected - draw / 2, draw, 1 - expected - draw / 2], (share) => `${Math.round(100 * share)}%`)),

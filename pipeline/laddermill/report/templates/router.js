@@ -27,6 +27,9 @@ async function render(isFirst) {
   const tabs = present(["standings", "results", "movers", ladder.seasons.length > 0 && "seasons"]);
   byId("views").replaceChildren(...tabs.map((tab) =>
     element("a", { href: address(tab), "aria-current": tab === view && "page" }, tab[0].toUpperCase() + tab.slice(1))));
+  const isMixed = ladder.pools.some(({ system }) => system !== here.pool.system);
+  byId("about").replaceChildren(...joined(present([`As of ${ladder.as_of}`, counted(ladder.matches, "match", "matches"),
+    here.pool && element("span", {}, here.pool.system, isMixed && [" in ", element("bdi", {}, here.pool.name)])]), " · "));
   byId("pool").value = here.pool?.number;
   if (focused !== "search" || view !== "search") byId("search").value = asked.q ?? "";
 
@@ -38,7 +41,6 @@ async function render(isFirst) {
 }
 
 function wireHeader() {
-  byId("about").textContent = `As of ${ladder.as_of} · ${counted(ladder.matches, "match", "matches")} · ${ladder.system}`;
   byId("pool-choice").hidden = ladder.pools.length < 2;
   filled(byId("pool"), {}, ladder.pools.map(({ number, name }) => option(number, name)));
   byId("pool").onchange = async () => {
@@ -69,7 +71,6 @@ function wireHeader() {
 
 reported(async () => {
   ladder = await part("ladder");
-  ladder.pools = ladder.pools.map(([number, name]) => ({ number, name }));
   wireHeader();
   history.scrollRestoration = "manual";
   addEventListener("click", () => history.replaceState({ scrolled: scrollY }, ""), true);

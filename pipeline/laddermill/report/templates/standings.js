@@ -47,8 +47,8 @@ async function standingsView(asked) {
   const columns = [
     sortable("rank", "Rank", (row) => count(row.rank), "rank"),
     moves && ["move small", "Move", (row) => (row.rank_before ? climb(row.rank_before, row.rank) : "new")],
-    sortable("name", "Player", who, "name"),
-    ["rating", "Rating", (row) => points(coarse(row.rating))],
+    sortable("name", "Player", (row) => [who(row), row.tier > 0 && [" ", badge(tierOf(row))]], "name"),
+    ["rating", "Rating", (row) => ratingOf(row, coarse(row.rating))],
     rows.some((row) => row.deviation) && ["deviation wide soft", "±", (row) => points(row.deviation)],
     moves && sortable("change wide", "Change", (row) => !row.is_new && gain(coarse(row.rating - row.rating_before)), "change"),
     moves && ["trend wide", "Trend", (row) => sparkline(row.trend)],
@@ -66,22 +66,25 @@ async function standingsView(asked) {
       season ? "Games are those of the season." : moves && `Movement is since ${ladder.previous}.`,
       daysLeftOut(), poolsLeftOut()),
     rows.length ? table("Standings", columns, rows, PAGE) : element("p", {}, "No player is ranked."),
+    aboutMarks(rows),
     shown > PAGE && element("nav", { class: "bar pager", "aria-label": "Pages" }, page > 1 ? turn(-1, "Previous") : element("span"),
       note(`${count(start + 1)} to ${count(stop)}`), stop < shown ? turn(1, "Next") : element("span")));
+  const recent = ladder.seasons.toReversed().slice(0, 5);
   const aside = element("div", { class: "stack" },
     ladder.seasons.length > 0 && card(bar(element("h2", {}, "Seasons"), ladder.seasons.length > 5 && link(address("seasons"), "All seasons")),
-      table("Seasons", [["left", "Season", seasonLink], ["name", "First", (each) => placed(pool, each, 0)]], ladder.seasons.toReversed().slice(0, 5))),
+      table("Seasons", [["left", "Season", seasonLink], ["name", "First", (each) => placed(pool, each, 0)]], recent),
+      aboutMarks(recent.map((each) => podiumOf(pool, each)[0]))),
     pool.histogram && card(element("h2", {}, "Ratings today"),
-      note(`The median of the ranked is ${pool.histogram.median.toFixed(ladder.decimals)}.`), histogram(pool.histogram)));
+      note(`The median of the ranked is ${pool.histogram.median.toFixed(here.pool.decimals)}.`), histogram(pool.histogram)));
   return [title, element("div", { class: "columns" }, main, aside)];
 }
 
 const seasonLink = (season) => [link(address("standings", { season: season.name }), season.label), " ", seasonBadge(season)];
+const podiumOf = (pool, season) => (Object.hasOwn(pool.podiums, season.name) ? pool.podiums[season.name] : []);
 
 function placed(pool, season, place) {
-  const podium = Object.hasOwn(pool.podiums, season.name) ? pool.podiums[season.name] : [];
-  const row = podium[place];
-  return row && [row.rank !== place + 1 && `(${row.rank}) `, who(row), " ", element("span", { class: "quiet" }, points(coarse(row.rating)))];
+  const row = podiumOf(pool, season)[place];
+  return row && [row.rank !== place + 1 && `(${row.rank}) `, who(row), " ", element("span", { class: "quiet" }, ratingOf(row, coarse(row.rating)))];
 }
 
 async function seasonsView() {
@@ -89,5 +92,6 @@ async function seasonsView() {
   const places = ["First", "Second", "Third"].map((title, place) => [place ? "left wide" : "left wraps", title, (season) => placed(pool, season, place)]);
   return ["Seasons", card(heading("Seasons"),
     note(ladder.left_out.seasons > 0 && `${FOR_SIZE} leaves out the first ${counted(ladder.left_out.seasons, "season")}.`),
-    table("Seasons", [["left", "Season", seasonLink], ...places], ladder.seasons.toReversed()))];
+    table("Seasons", [["left", "Season", seasonLink], ...places], ladder.seasons.toReversed()),
+    aboutMarks(ladder.seasons.flatMap((season) => podiumOf(pool, season))))];
 }

@@ -1,0 +1,107 @@
+"""Each pool's rules as the page needs them: its decimals, its tiers, its system and its odds."""
+
+import datetime as dt
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from laddermill.queries.predict import duels_of
+from laddermill.queries.standings import with_tiers
+from laddermill.rating.forecast import expectations
+from laddermill.rating.rules import Rules
+from laddermill.rating.state import EVENT
+from laddermill.replay.rulebook import Era
+from laddermill.replay.view import LadderView
+from laddermill.runtime.arrays import to_numpy
+from laddermill.text import decimals_for, plain
+
+# Standings have so many more decimals than are shown, so that their differences round as those of `diff` do.
+FINE = 5
+_ODDS_LEADS, _ODDS_DEVIATIONS = 81, 33
+
+
+def _decimals(era: Era) -> int:
+    return decimals_for(era.rules.traits.centre)
+
+
+class Scales:
+    """Figures are given with the players whose they are, since each is on the scale of its own pool."""
+
+    def __init__(self, view: LadderView) -> None:
+        self._view, self._now = view, view.calendar.end_of(view.as_of)
+        books, decimals = view.pool_rules.books, view.pool_rules.values(self._now, _decimals)
+        self.has_decimals = bool(decimals.any())
+        self._unit = np.broadcast_to(10**decimals, len(view.index))
+        tiers = (name for book in books for era in book.eras for name in era.settings.leaderboard.tiers)
+        self._tiers = pa.array(list(dict.fromkeys(tiers)), pa.string())
+        self.tiers = list(map(plain, self._tiers.to_pylist()))
+        # Rulebooks that differ only in such things as who is hidden have the same odds.
+        numbers: dict[str, int] = {}
+        self._odds = [
+            numbers.setdefault(repr((book.system, book.at(self._now).settings.rating)), len(numbers))
+            for book in books
+        ]
+        self._odds_of_book = dict(zip(books, self._odds, strict=True))
+
+    def points(self, players: np.ndarray, values: np.ndarray) -> np.ndarray:
+        """Rounded half up, as the commands show them. NaN is 0."""
+        scaled = np.nan_to_num(values) * self._unit[players]
+        return np.asarray(np.trunc(scaled + np.copysign(0.5, scaled)), np.int64)
+
+    def fine(self, players: np.ndarray, values: np.ndarray) -> np.ndarray:
+        return np.asarray(values * (self._unit[players] * 10**FINE), np.int64)
+
+    def figures(
+        self, day: dt.date, states: np.ndarray, players: np.ndarray, table: pa.Table
+    ) -> dict[str, np.ndarray]:
+        """What goes with the ratings of that day's standings. A tier is numbered from 1, and none is 0."""
+        view, time = self._view, self._view.calendar.end_of(day)
+        in_points = view.pool_rules.values(time, lambda era: era.rules.traits.points_per_deviation, players)
+        enough = view.pool_rules.values(time, lambda era: era.provisional_games, players)
+        table, tier = with_tiers(view, day, players, table), np.zeros(len(players), int)
+        if "tier" in table.column_names:
+            tier = 1 + to_numpy(pc.index_in(table["tier"], self._tiers).fill_null(-1))
+        return {
+            "deviation": self.points(players, to_numpy(table["deviation"]) * in_points),
+            "provisional": 1 * (states["games"][players] < enough),
+            "tier": tier,
+        }
+
+    def of_pool(self, pool: int) -> dict[str, Any]:
+        book = self._view.pool_rules.of_pool[pool]
+        enough = {era.provisional_games for era in book.eras if era.start <= self._now}
+        return {
+            "system": book.system,
+            "decimals": _decimals(book.at(self._now)),
+            # The page names the number only if it is true of every day.
+            "provisional_games": enough.pop() if len(enough) == 1 else None,
+            "odds": self._odds_of_book[book],
+        }
+
+    def odds(self, players: np.ndarray, table: pa.Table) -> Iterator[tuple[str, Any]]:
+        """A part for each grid that these players need, given their standings of today."""
+        rules = self._view.pool_rules
+        grid = np.take(self._odds, rules.book_of_player[players])
+        ratings, deviations = (np.nan_to_num(to_numpy(table[name])) for name in ("rating", "deviation"))
+        for number in np.unique(grid).tolist():
+            era, rows = rules.books[self._odds.index(number)].at(self._now), grid == number
+            yield f"odds-{number}", _grid(era.rules, ratings[rows], deviations[rows])
+
+
+def _grid(rules: Rules, ratings: np.ndarray, deviations: np.ndarray) -> dict[str, Any]:
+    """The log odds of a duel on neutral ground, on a grid of leads and of two players' joint deviations.
+
+    Any two may be compared, so the page reads between these points, and needs no system's formula.
+    """
+    leads = (np.ptp(ratings) + 1) * np.linspace(0, 1, _ODDS_LEADS) ** 2
+    joint = np.linspace(0, 1.5 * deviations.max(initial=1), _ODDS_DEVIATIONS if deviations.any() else 2)
+    events = np.zeros((len(joint), len(leads), 2), EVENT)
+    events["rating_before"] = rules.traits.centre + np.outer(leads, [0.5, -0.5])
+    events["deviation_before"], events["games_before"] = joint[:, None, None] / np.sqrt(2), 1
+    duels = duels_of(np.zeros((events.size // 2, 2), np.int32), at_home=False)
+    expected = expectations(rules.system, duels, events.ravel())[1][::2].clip(max=1 - 1e-9)
+    log_odds = np.log(expected / (1 - expected)).reshape(len(joint), -1).round(4)
+    return {"leads": leads.tolist(), "deviations": joint.tolist(), "log_odds": log_odds.tolist()}
