@@ -181,6 +181,7 @@ def merge_settings(
     else:
         given = _read_file(Path(config))
     given, overrides = cleaned(given), overrides or {}
+    _check_shape(given)
     for key, value in overrides.items() if config is None else ():
         pool, rest = pool_of_key(key)
         table = given if pool is None else given.get("pools", {}).get(pool, {})
@@ -192,7 +193,13 @@ def merge_settings(
             given = _with_list_changed(given, pool, name, as_names(value), key.endswith("+"))
         else:
             given = overlay(given, nested(key, value))
+            _check_shape(given)
     return cleaned(given)
+
+
+def _check_shape(given: Given) -> None:
+    """Overrides reach into these tables before the settings as a whole are checked."""
+    read_section(Settings, {key: given[key] for key in ("pools", "changes") if key in given})
 
 
 def pool_of_key(key: str) -> tuple[str | None, str]:
