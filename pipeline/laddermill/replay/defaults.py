@@ -1,6 +1,5 @@
 """The defaults that a ladder was rated by. It notes them, since a later release may correct one."""
 
-import functools
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -11,7 +10,6 @@ from laddermill.rating.rules import defaults_of, resolve
 _UNNOTED: dict[str, Any] = {"system": "portal-glicko", "unfinished": "void"}
 
 
-@functools.cache
 def _defaults(system: str) -> dict[str, Any]:
     settings, _ = resolve({"system": system})
     steps = {"decay": settings.decay._asdict(), "bombs": settings.bombs._asdict()}
