@@ -145,8 +145,8 @@ def test_standings_are_those_of_leaderboard(visit, cli, sample, site):
         ("&day=2024-07-17", ("--as-of", "2024-07-17")),
         ("&season=2024", ("--season", "2024")),
     ):
-        visitor.open(f"#/standings?pool=draughts{address}")
-        rows = printed_board(cli, sample, "draughts", *options)
+        visitor.open(f"#/standings?pool=darts{address}")
+        rows = printed_board(cli, sample, "darts", *options)
         assert [
             [row[name] for name in ("Rank", "Player", "Rating", "±", "Games")]
             for row in visitor.table("Standings")
@@ -373,7 +373,7 @@ def test_the_address_holds_the_view(visit, sample):
     visitor, seen = visit(sample), []
     page = visitor.page
     for step in (
-        lambda: page.get_by_label("Pool").select_option(label="draughts"),
+        lambda: page.get_by_label("Pool").select_option(label="darts"),
         lambda: page.get_by_label("Standings of").select_option(label="Season 2024"),
         lambda: page.get_by_role("link", name="Games").click(),
         lambda: page.get_by_role("link", name="Puffin").first.click(),
@@ -391,7 +391,7 @@ def test_the_address_holds_the_view(visit, sample):
         visitor.settle()
         assert (
             page.locator("table").first.inner_text() == table
-            and page.locator("#pool :checked").inner_text() == "draughts"
+            and page.locator("#pool :checked").inner_text() == "darts"
         )
         page.go_back()
 
