@@ -112,7 +112,9 @@ class _Columns:
 
     @functools.cached_property
     def _decay(self) -> tuple[np.ndarray, np.ndarray]:
-        return next_decay(self._view, self._board.states, self._players, self._now)
+        # For all players in their own order, which reads the states from memory much faster.
+        times, ratings = next_decay(self._view, self._board.states, self._now)
+        return times.take(self._players), ratings.take(self._players)
 
     def decays_at(self) -> pa.Array:
         return nullable(self._decay[0], self._decay[0] == NEVER, TIMESTAMP)

@@ -12,32 +12,30 @@ from laddermill.replay.rulebook import Era, Rulebook
 from laddermill.replay.view import LadderView
 
 
-def next_decay(
-    view: LadderView, states: np.ndarray, players: np.ndarray, now: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """The times, NEVER where there is none, and the ratings. Changes that are dated ahead count."""
-    times, ratings = np.full(len(players), NEVER), np.full(len(players), np.nan)
+def next_decay(view: LadderView, states: np.ndarray, now: int) -> tuple[np.ndarray, np.ndarray]:
+    """Each player's time, or NEVER, and their rating then. Changes that are dated ahead count."""
+    times, ratings = np.full(len(states), NEVER), np.full(len(states), np.nan)
     last = view.calendar.end_of(dt.date(limits.LAST_YEAR, 1, 1))
-    has_played = (states["idle_since"] != NEVER).take(players)
 
-    def note_falls(book: Rulebook, rows: np.ndarray, when: np.ndarray) -> None:
+    def note_falls(book: Rulebook, players: np.ndarray, when: np.ndarray) -> None:
         """A fall has to show: a season that starts afresh leaves decay nothing to take."""
-        if len(rows):
-            before, after = (_seen(book, states, players[rows], moments) for moments in (when - 1, when))
+        if len(players):
+            before, after = (_seen(book, states, players, moments) for moments in (when - 1, when))
             falls = (after[0] < before[0]) & (after[1] < before[1])
-            times[rows[falls]], ratings[rows[falls]] = when[falls], after[1, falls]
+            times[players[falls]], ratings[players[falls]] = when[falls], after[1, falls]
 
-    for book, own in view.pool_rules.groups(players):
-        rows = np.arange(len(players))[own]
+    for book, own in view.pool_rules.groups():
+        played = np.arange(len(states))[own][states["idle_since"][own] != NEVER]
         for era, end in book.eras_between(now, last):
             if era.settings.decay.enabled:
-                is_ahead = states["rating"][players[rows]] > era.rules.traits.centre
-                open_rows = rows[is_ahead & has_played[rows] & (times[rows] == NEVER)]
+                players = played[
+                    (states["rating"][played] > era.rules.traits.centre) & (times[played] == NEVER)
+                ]
                 if era.start > now:
-                    note_falls(book, open_rows, np.full(len(open_rows), era.start))
-                    open_rows = open_rows[times[open_rows] == NEVER]
-                steps = _next_steps(book, era, states, players[open_rows], max(now, era.start), end)
-                note_falls(book, open_rows[steps <= end], steps[steps <= end])
+                    note_falls(book, players, np.full(len(players), era.start))
+                    players = players[times[players] == NEVER]
+                steps = _next_steps(book, era, states, players, max(now, era.start), end)
+                note_falls(book, players[steps <= end], steps[steps <= end])
     return times, ratings
 
 
