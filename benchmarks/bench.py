@@ -124,15 +124,17 @@ class Suite:
         yield at_most("Rebuild with four dated changes / with none", changed.seconds, plain.seconds, 1.05)
 
     def portal(self) -> Iterator[Row]:
-        bench, log = self.bench, self.log("pools")
+        log = self.log("pools")
         systems = [
             f'--set=pools."*{digit}".system={system}'
             for system, digits in (("ron-elo", "123"), ("glicko", "456"))
             for digit in digits
         ]
-        one, three = bench.in_turns(self.rebuilding(log), self.rebuilding(log, *systems), rounds=5)
+        one, three = self.bench.in_turns(self.rebuilding(log), self.rebuilding(log, *systems), rounds=5)
         yield at_most("1,000 pools under three systems / under one", three.seconds, one.seconds, 1.15)
 
+    def columns(self) -> Iterator[Row]:
+        bench = self.bench
         columns = "previous_rank", "rating_change", "provisional", "uncertainty", "decays_at", "decays_to"
         settings = (
             f"--set=leaderboard.columns={list(columns)}",
@@ -150,7 +152,7 @@ class Suite:
             return measure
 
         plain, ours = bench.in_turns(
-            *(functools.partial(update, own) for own in (bench.ladder, wider)), rounds=9
+            *(functools.partial(update, own) for own in (bench.ladder, wider)), rounds=15
         )
         shutil.rmtree(wider)
         yield at_most(
@@ -486,6 +488,7 @@ PARTS = (
     "rebuild",
     "changes",
     "portal",
+    "columns",
     "gate",
     "peers",
     "in_memory",

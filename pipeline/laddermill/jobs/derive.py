@@ -2,8 +2,8 @@
 
 import datetime as dt
 import io
-from collections.abc import Callable, Collection
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass
 
 import msgspec
 import numpy as np
@@ -66,8 +66,6 @@ def derive(view: LadderView, runtime: Runtime, snapshots: dict[str, dt.date], st
 
     def save(stop: tuple[int, np.ndarray]) -> Checkpoint | None:
         time, states = stop
-        if time in board_at:
-            boards[board_at[time]] = board_of(view, states, board_at[time])
         if stage and time in snapshot_at:
             name, day = snapshot_at[time]
             table = boards[day].snapshot() if time in board_at else snapshot(view, states, day)
@@ -76,13 +74,22 @@ def derive(view: LadderView, runtime: Runtime, snapshots: dict[str, dt.date], st
             return None
         return Checkpoint(view.reader.blobs.put("checkpoint", to_table(states)), time, wanted[time])
 
+    def stops() -> Iterator[tuple[int, np.ndarray]]:
+        """This thread makes the leaderboard, while the others write the rest."""
+        for time, states in zip(times, replay, strict=True):
+            if time in board_at:
+                boards[board_at[time]] = board_of(
+                    view, states, board_at[time], lambda day: boards[day].ranked
+                )
+            yield time, states
+        if stage:
+            stage(LEADERBOARD, encode(boards[version.as_of].leaderboard(), version.number))
+
     replay = StatesAt(view, times, runtime)
-    taken = filter(None, runtime.threads.map(save, zip(times, replay, strict=True)))
+    taken = filter(None, runtime.threads.map(save, stops()))
     checkpoints = sorted([*checkpoints, *taken], key=lambda checkpoint: checkpoint.time)
-    board = replace(boards[version.as_of], ranked_on=lambda day: boards[day].ranked)
+    board = boards[version.as_of]
     players = view.index.count_persons(board.states["listed"])
-    if stage:
-        stage(LEADERBOARD, encode(board.leaderboard(), version.number))
     if stage and version.rejected:
         buffer = io.BytesIO()
         write_csv([view.reader.blobs.get(version.rejected)], buffer)

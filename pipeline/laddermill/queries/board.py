@@ -61,11 +61,15 @@ class Board:
         return with_tiers(view, self.day, players, table)
 
 
-def board_of(view: LadderView, states: np.ndarray, day: dt.date) -> Board:
-    def ranked_on(earlier: dt.date) -> Ranked:
+def board_of(
+    view: LadderView, states: np.ndarray, day: dt.date, ranked_on: Callable[[dt.date], Ranked] | None = None
+) -> Board:
+    """Without `ranked_on`, an earlier day is replayed when it is needed."""
+
+    def replayed(earlier: dt.date) -> Ranked:
         return ranked_players(view, view.states_on(earlier), earlier)
 
-    return Board(view, day, states, ranked_players(view, states, day), ranked_on)
+    return Board(view, day, states, ranked_players(view, states, day), ranked_on or replayed)
 
 
 class _Columns:
