@@ -3,6 +3,7 @@
 import datetime as dt
 import io
 from collections.abc import Callable, Collection, Iterator
+from concurrent.futures import Future
 from dataclasses import dataclass
 
 import msgspec
@@ -11,7 +12,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from laddermill.queries.board import Board, board_of, earlier_days
-from laddermill.queries.standings import snapshot
+from laddermill.queries.standings import Ranked, ranked_players, snapshot
 from laddermill.replay.checkpoints import plan_checkpoints
 from laddermill.replay.states_at import StatesAt
 from laddermill.replay.view import LadderView
@@ -59,36 +60,39 @@ def derive(view: LadderView, runtime: Runtime, snapshots: dict[str, dt.date], st
     version, end_of = view.reader.version, view.calendar.end_of
     end = end_of(version.as_of)
     snapshot_at = {end_of(day): (name, day) for name, day in snapshots.items()}
-    board_at = {end_of(day): day for day in (*earlier_days(view, version.as_of), version.as_of)}
-    checkpoints, wanted = plan_checkpoints(view, end, min(board_at), runtime.sizes)
-    times = sorted({*snapshot_at, *wanted, *board_at})
-    boards: dict[dt.date, Board] = {}
+    earlier_at = {end_of(day): day for day in earlier_days(view, version.as_of)}
+    checkpoints, wanted = plan_checkpoints(view, end, min(earlier_at, default=end), runtime.sizes)
+    times = sorted({*snapshot_at, *wanted, *earlier_at, end})
+    earlier: dict[dt.date, Future[Ranked]] = {}
+    boards: list[Board] = []
 
     def save(stop: tuple[int, np.ndarray]) -> Checkpoint | None:
         time, states = stop
         if stage and time in snapshot_at:
             name, day = snapshot_at[time]
-            table = boards[day].snapshot() if time in board_at else snapshot(view, states, day)
-            stage(name, encode(table, version.number))
+            stage(
+                name,
+                encode(boards[0].snapshot() if time == end else snapshot(view, states, day), version.number),
+            )
         if time not in wanted:
             return None
         return Checkpoint(view.reader.blobs.put("checkpoint", to_table(states)), time, wanted[time])
 
     def stops() -> Iterator[tuple[int, np.ndarray]]:
-        """This thread makes the leaderboard, while the others write the rest."""
+        """This thread makes the leaderboard, while the others do the rest."""
         for time, states in zip(times, replay, strict=True):
-            if time in board_at:
-                boards[board_at[time]] = board_of(
-                    view, states, board_at[time], lambda day: boards[day].ranked
-                )
+            if day := earlier_at.get(time):
+                earlier[day] = runtime.threads.executor.submit(ranked_players, view, states, day)
+            if time == end:
+                boards.append(board_of(view, states, version.as_of, lambda day: earlier[day].result()))
             yield time, states
         if stage:
-            stage(LEADERBOARD, encode(boards[version.as_of].leaderboard(), version.number))
+            stage(LEADERBOARD, encode(boards[0].leaderboard(), version.number))
 
     replay = StatesAt(view, times, runtime)
     taken = filter(None, runtime.threads.map(save, stops()))
     checkpoints = sorted([*checkpoints, *taken], key=lambda checkpoint: checkpoint.time)
-    board = boards[version.as_of]
+    (board,) = boards
     players = view.index.count_persons(board.states["listed"])
     if stage and version.rejected:
         buffer = io.BytesIO()

@@ -66,6 +66,10 @@ class Cursor:
         self._advance(len(matches))
         return self._input.play(self.states, matches, with_events)
 
+    def would_change_by(self, until: int) -> bool:
+        is_due = self._current is not None and self._current.time[0] <= until
+        return is_due or any(self.time < start <= until for start in self._input.pool_rules.starts)
+
     def skip_to(self, until: int) -> np.ndarray:
         for matches in self._due(until):
             self._play(matches)

@@ -14,7 +14,7 @@ from laddermill.runtime.workers import Advance, Runtime
 
 
 class StatesAt:
-    """Yields a fresh copy of the states for each of `times`, which rise."""
+    """Yields a copy of the states, which is only to be read, for each of `times`. They rise."""
 
     def __init__(self, view: LadderView, times: Sequence[int], runtime: Runtime) -> None:
         self._view, self._times, self._runtime = view, times, runtime
@@ -32,8 +32,12 @@ class StatesAt:
                 yield from self._in_groups(states, time, groups, advance)
                 return
             cursor = Cursor(view.replay_input, states, time, self._times[-1], advance)
+            copy = None
             for stop in self._times:
-                yield copy_of(cursor.skip_to(stop))
+                # A night has several stops with no match between them.
+                if copy is None or cursor.would_change_by(stop):
+                    copy = copy_of(cursor.skip_to(stop))
+                yield copy
                 self.replayed = cursor.replayed
 
     def _in_groups(self, states: np.ndarray, time: int, count: int, advance: Advance) -> Iterator[np.ndarray]:
