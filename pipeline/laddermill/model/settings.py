@@ -135,6 +135,7 @@ class Settings(NamedTuple):
     system: str = "portal-glicko"
     timezone: str = "UTC"
     unfinished: Literal["void", "finishers", "forfeit", "result"] = "result"
+    teammates_loss: Share = 1.0
     ratings: str = ""
     aliases: str = ""
     names: str = ""
