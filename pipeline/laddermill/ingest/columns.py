@@ -58,7 +58,17 @@ SYNONYMS: dict[str, list[str]] = {
     "team_score": [],
 }
 # These are read only where they are named.
-_NEVER_GUESSED = ("places", "weight", "home", "player_score", "extra_score", "extra_score_a", "extra_score_b")
+_NEVER_GUESSED = (
+    "places",
+    "weight",
+    "home",
+    "player_score",
+    "extra_score",
+    "extra_score_a",
+    "extra_score_b",
+    "handicap",
+    "share",
+)
 SYNONYMS |= {name: [] for name in _NEVER_GUESSED}
 # A long log has one of these. The first is the side's own, and the others are summed.
 SEAT_SCORES = ("team_score", "player_score", "score")
@@ -71,7 +81,7 @@ _LAYOUTS: dict[Kind, tuple[tuple[str, ...], tuple[tuple[str, ...], ...], tuple[s
     "wide": (
         ("player_a", "player_b", "played_at"),
         (("result",), ("score_a", "score_b"), ("score",), ("winner",)),
-        ("neutral", "disconnected", "disconnected_a", "disconnected_b"),
+        ("neutral", "disconnected", "disconnected_a", "disconnected_b", "handicap"),
     ),
     "winner-loser": (("winner", "loser", "played_at"), (), ("disconnected",)),
     "many": (("player", "played_at"), (("rank",), ("score",)), ("disconnected",)),
@@ -79,7 +89,7 @@ _LAYOUTS: dict[Kind, tuple[tuple[str, ...], tuple[tuple[str, ...], ...], tuple[s
     "long": (
         ("player", "match_id", "played_at"),
         (("rank",), ("score",), ("result",), ("team_score",), ("player_score",)),
-        ("team", "disconnected", "has_advantage", "home"),
+        ("team", "disconnected", "has_advantage", "home", "handicap", "share"),
     ),
     "voids": (("void", "match_id"), (), ()),
 }

@@ -164,7 +164,10 @@ def open_log(file: LogFile, log: Log, sizes: Sizes, spool: Spool) -> tuple[Sourc
         results: dict[str, Any] = {"0-0": "unplayed", **log.results}
         log = log._replace(columns={"played_at": PLAYED_AT, **log.columns}, results=results)
     as_written = Log(
-        on_bad_rows=log.on_bad_rows, decimal=".", columns={"weight": "weight"}, results=_AS_A_SCORE
+        on_bad_rows=log.on_bad_rows,
+        decimal=".",
+        columns={name: name for name in ("weight", "handicap", "share")},
+        results=_AS_A_SCORE,
     )
     if EXPORT_MARK in source.headers and log != as_written:
         return open_log(file, as_written, sizes, spool)

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from laddermill.ingest.columns import EXPORT_MARK
-from laddermill.model.matches import HOME, NO_PLACE, STAND_IN, Matches
+from laddermill.model.matches import ABSENT, HOME, NO_PLACE, STAND_IN, Matches
 from laddermill.model.roster import first_of_each, without_case
 from laddermill.queries.standings import TIMESTAMP, nullable
 from laddermill.runtime.arrays import run_starts
@@ -26,13 +26,17 @@ class _Needs:
     scores: bool = False
     advantage: bool = False
     weights: bool = False
+    handicaps: bool = False
+    shares: bool = False
 
 
 def export(reader: VersionReader, ignore_case: bool | None) -> Iterator[pa.Table]:
     """Wide if every match is a duel, and long otherwise. There is at least one table."""
     needs = _Needs()
     for matches in reader.matches():
-        needs.long |= len(matches.player) != 2 * len(matches) or _has_tie_break(matches)
+        needs.shares |= matches.share is not None
+        needs.handicaps |= matches.handicap is not None
+        needs.long |= needs.shares or len(matches.player) != 2 * len(matches) or _has_tie_break(matches)
         needs.ids |= bool(needs.long or matches.has_id.any())
         needs.order |= matches.order is not None
         needs.large_order |= matches.order_rest is not None
@@ -61,9 +65,13 @@ def export(reader: VersionReader, ignore_case: bool | None) -> Iterator[pa.Table
         else:
             columns |= _wide(matches, seats)
         columns[EXPORT_MARK] = np.ones(len(columns["pool"]), bool)
-        if needs.weights:
-            weight = np.ones(len(matches)) if matches.weight is None else matches.weight
-            columns["weight"] = np.repeat(weight, matches.sizes) if needs.long else weight
+        for name, is_needed in (("weight", needs.weights), ("handicap", needs.handicaps)):
+            if is_needed:
+                own = getattr(matches, name)
+                own = np.full(len(matches), ABSENT[name]) if own is None else own
+                columns[name] = np.repeat(own, matches.sizes) if needs.long else own
+        if needs.shares:
+            columns["share"] = np.ones(len(seats)) if matches.share is None else matches.share
         yield pa.table(columns)
 
 

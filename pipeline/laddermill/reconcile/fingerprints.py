@@ -28,10 +28,25 @@ def entries(matches: Matches, codes: np.ndarray, persons: np.ndarray) -> np.ndar
     )
     # A column that came after the first format counts only where it has a value, so stored hashes hold.
     for name in PER_MATCH:
-        if name in ABSENT and name != "order" and (column := getattr(matches, name)) is not None:
+        if (
+            name in ABSENT
+            and name not in ("order", "handicap")
+            and (column := getattr(matches, name)) is not None
+        ):
             rows["content"] = np.where(
                 column == ABSENT[name], rows["content"], mixed(rows["content"] ^ bits(column))
             )
+    # These go with their players. One side's handicap is the other's, negated, whichever is written first.
+    of_seats = {"share": matches.share}
+    if matches.handicap is not None:
+        of_seats["handicap"] = np.repeat(matches.handicap, matches.sizes) * np.where(matches.side, -1, 1)
+    for name, column in of_seats.items():
+        if column is not None and len(matches):
+            own = mixed(
+                mixed(codes[matches.player].astype(np.uint64) + np.uint64(len(name) << 32)) ^ bits(column)
+            )
+            total = np.add.reduceat(own * (column != ABSENT[name]), matches.offsets[:-1])
+            rows["content"] = np.where(total == 0, rows["content"], mixed(rows["content"] ^ total))
     return rows
 
 

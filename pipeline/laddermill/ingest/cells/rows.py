@@ -18,6 +18,7 @@ from laddermill.ingest.columns import EXPORT_MARK, Columns, indexes_of
 from laddermill.ingest.sources.source import Chunk, Source
 from laddermill.model.calendar import NEVER
 from laddermill.model.forgotten import NOBODY, Forgotten
+from laddermill.model.matches import ABSENT
 from laddermill.model.settings import Log
 from laddermill.runtime.arrays import to_numpy
 from laddermill.runtime.hashing import id_keys, mixed
@@ -59,8 +60,9 @@ _HOUR_OR_SECONDS = Fault(
 
 
 _LENGTH_OF_TIME = re.compile(r"\d+(:\d\d)+(\.\d+)?|\d+ ?('|m|mins?|minutes)", re.I)
-_MINUTES_ADVICE = "An ordinary match weighs 1, so divide by its length: 45 minutes of 90 weigh 0.5."
+_MINUTES_ADVICE = "An ordinary match is 1, so divide by its length: 45 minutes of 90 are 0.5."
 _MINUTES = Fault("is a length of time, and not a number.", _MINUTES_ADVICE)
+_RANGES = {"weight": (0, limits.WEIGHT), "handicap": (-10_000, 10_000), "share": (0, 1)}
 # What these columns take besides yes and no.
 _GROUNDS = {
     "neutral": {"neutral": 1.0, "home": 0.0},
@@ -186,10 +188,10 @@ class Rows:
         if not self.has(name):
             return np.full(len(self), np.nan)
         with self.column(name) as array:
-            if name == "weight" and pa.types.is_duration(array.type):
+            if name in ("weight", "share") and pa.types.is_duration(array.type):
                 raise cells.Unusable(f"is a length of time, and not a number. {_MINUTES_ADVICE}")
             values = cells.numbers(array, self.read_number)
-        if name == "weight" and np.isinf(values).any():
+        if name in ("weight", "share") and np.isinf(values).any():
             self.reject(
                 self.convert(name, lambda text: bool(_LENGTH_OF_TIME.fullmatch(text))) == 1, name, _MINUTES
             )
@@ -211,15 +213,19 @@ class Rows:
                 return {"order": order, "order_rest": rest.astype(float)}
         return {"order": order}
 
+    def bounded(self, name: str) -> np.ndarray | None:
+        """One of _RANGES, if the log has it."""
+        if not self.has(name):
+            return None
+        (low, high), blank = _RANGES[name], ABSENT[name]
+        values: np.ndarray = np.nan_to_num(self.numbers(name), nan=blank)
+        advice = f"Expected a number from {low:,} to {high:,}, or nothing for {blank:g}."
+        self.reject((values < low) | (values > high), name, Fault(f"is not a {name}.", advice))
+        return values
+
     def weights(self) -> np.ndarray | None:
         """The `weight` column times each table of `log.weights`. A blank, or any other value, weighs 1."""
-        weight = None
-        if self.has("weight"):
-            weight = np.nan_to_num(self.numbers("weight"), nan=1.0)
-            fault = Fault(
-                "is not a weight.", f"Expected a number from 0 to {limits.WEIGHT:,}, or nothing for 1."
-            )
-            self.reject((weight < 0) | (weight > limits.WEIGHT), "weight", fault)
+        weight = self.bounded("weight")
         for header, table in self.log.weights.items():
             by_key = {cells.cell_key(value): factor for value, factor in table.items()}
             find = self._forgotten.finder(by_key, cells.cell_key)

@@ -63,6 +63,7 @@ def read_seats(rows: Rows, left_out: np.ndarray, layout: Layout, state: ParseSta
         columns |= {"order_rest": np.zeros(len(rows))} | rows.order()
     if (weight := rows.weights()) is not None:
         columns["weight"] = weight
+    columns |= {name: own for name in ("handicap", "share") if (own := rows.bounded(name)) is not None}
     columns["team"] = _teams(rows, players)
     columns["marks"] = np.zeros(len(rows), np.uint8)
     marks = {STRIKES_OUT: void, IS_BAD: rows.bad, HAS_LEFT: left, IS_HOME: home, IS_LEFT_OUT: left_out}

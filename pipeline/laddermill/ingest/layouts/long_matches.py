@@ -17,7 +17,7 @@ from laddermill.ingest.refusals import RowsDisagree, UnclearScore, UnclearSides
 from laddermill.ingest.sources.source import Source
 from laddermill.model.matches import HOME, Matches
 from laddermill.model.settings import Log
-from laddermill.runtime.arrays import offsets_of, one_array, to_numpy
+from laddermill.runtime.arrays import offsets_of, one_array, run_starts, to_numpy
 from laddermill.runtime.compiling import readonly
 from laddermill.text import COMPOUND_ID_ADVICE, quoted
 
@@ -29,6 +29,14 @@ _OTHER_SCORE = Fault(
 )
 _BOTH_AT_HOME = Fault("puts a second side at home.", "Mark one side at most.", "sides")
 _UNPLACED = Fault("This side has no place and no leaver, beside sides that have a place.", kind="sides")
+_OTHER_HANDICAP = Fault(
+    "is not the handicap on this match's first row.", "Give it on every row of the match."
+)
+_NO_HOME = Fault(
+    "is a handicap for the side at home, and this match has none.",
+    f"Mark the side that gets it, in a column that is yes on its rows: {option('home', 'HEADER')}",
+)
+_NO_SHARE = Fault("is the share of everyone on this side.", "One player at least needs a share above 0.")
 _DIFFERENCES = {
     sides.OTHER_TIME: "time",
     sides.OTHER_POOL: "pool",
@@ -97,10 +105,58 @@ def group(
         order=column["order"][heads] if "order" in column else None,
         order_rest=column["order_rest"][heads] if "order" in column and column["order_rest"].any() else None,
         weight=column["weight"][heads] if "weight" in column else None,
+        handicap=column["handicap"][heads] if "handicap" in column else None,
+        share=column["share"].take(seats) if "share" in column else None,
         ids=compact_ids(ids.take(heads)) if ids.type == pa.string() else ids.take(heads),
     )
     rows = column.get("row", lines)
-    return matches if state.first_row is None else for_prediction(matches, rows.take(seats), state)
+    if state.first_row is not None:
+        matches = for_prediction(matches, rows.take(seats), state)
+    if matches and (matches.handicap is not None or matches.share is not None):
+        match = np.repeat(np.where(sound, np.cumsum(sound) - 1, -1), np.diff(bounds))
+        matches = _without_misfits(matches, column, match, seats, is_export, layout, state)
+    return matches
+
+
+def _without_misfits(
+    matches: Matches,
+    column: dict[str, np.ndarray],
+    match: np.ndarray,
+    seats: np.ndarray,
+    is_export: bool,
+    layout: Layout,
+    state: ParseState,
+) -> Matches:
+    """Reject for handicaps and shares. `match` is each row's, or -1, and `seats` has each seat's row."""
+    found = []
+    if matches.handicap is not None:
+        found.append((column["handicap"] != matches.handicap[match], "handicap", _OTHER_HANDICAP))
+        # An export has it for the first side, since a duel on neutral ground may have one.
+        if not is_export:
+            found.append(
+                ((column["handicap"] != 0) & (matches.flags & HOME == 0)[match], "handicap", _NO_HOME)
+            )
+    if matches.share is not None:
+        starts = run_starts(match[seats], matches.side)
+        is_empty, differs = np.zeros((2, len(match)), bool)
+        is_empty[seats] = (np.add.reduceat(matches.share, np.flatnonzero(starts)) == 0)[np.cumsum(starts) - 1]
+        found.append((is_empty, "share", _NO_SHARE))
+        if len(seats) < np.count_nonzero(match >= 0):
+            # Rows that were taken for copies of others.
+            order = np.lexsort([column["person"], match])
+            differs[order] = run_starts(column["share"][order]) & ~run_starts(
+                match[order], column["person"][order]
+            )
+            found.append((differs, "player", LISTED_TWICE))
+    is_bad = np.zeros(len(matches), bool)
+    unsaid = (match >= 0) & ~column.get("is_borrowed", np.False_)
+    for which, name, fault in found:
+        is_bad[match[which & (match >= 0)]] = True
+        state.faults.add(column["line"][which & unsaid], layout.columns[name][0], fault)
+        unsaid &= ~which
+    state.faults.add(column["line"][unsaid & is_bad[match]], NO_COLUMN, SAME_MATCH)
+    state.rejected += int(is_bad.sum())
+    return matches.filter(~is_bad)
 
 
 def check_scores(state: ParseState) -> None:

@@ -73,7 +73,7 @@ def read_wide(rows: Rows, layout: Layout, state: ParseState) -> Matches | None:
     if ids is not None and not state.are_fixtures:
         rows.reject_missing_ids(ids, rows.open)
     time = rows.times(state.times, "played_at", may_be_blank=state.are_fixtures)
-    order, weight = rows.order(), rows.weights()
+    order, weight, handicap = rows.order(), rows.weights(), rows.bounded("handicap")
     persons = state.names.persons(players)
     for later, seat in enumerate(seats):
         for earlier in range(later):
@@ -106,6 +106,7 @@ def read_wide(rows: Rows, layout: Layout, state: ParseState) -> Matches | None:
         left=taken(left.view(np.uint8)),
         score=None if scores is None else taken(scores[:, side]),
         weight=weight,
+        handicap=handicap,
         ids=ids,
         **order,
     )
