@@ -21,6 +21,7 @@ ON_SCALE = (
 _OF_A_POOL = (
     "system",
     "unfinished",
+    "teammates_loss",
     "rating",
     "decay",
     "bombs",
@@ -70,7 +71,8 @@ def check_table(pattern: str, table: Given) -> None:
         if not f"{key}.".startswith(tuple(f"{own}." for own in _OF_A_POOL)):
             raise UsageError(
                 f"{quoted(key)} cannot be set for the pool {quoted(pattern)} alone. A pool may set system, "
-                "unfinished, seasons.carry, seasons.toward, and keys of rating, decay, bombs and leaderboard."
+                "unfinished, teammates_loss, seasons.carry, seasons.toward, and keys of rating, decay, "
+                "bombs and leaderboard."
             )
 
 

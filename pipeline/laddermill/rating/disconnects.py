@@ -113,6 +113,18 @@ def finishers_margin(seats: np.ndarray, count: int, score: np.ndarray) -> float:
 
 
 @inlined
+def spare_teammates(seats: np.ndarray, count: int, left: np.ndarray, factor: float) -> None:
+    """Soften the fall of those who stayed on a side with a leaver."""
+    for index in range(count):
+        me = seats[index]
+        if me.new_rating < me.rating and not left[me.row]:
+            for other in range(count):
+                if seats[other].side == me.side and left[seats[other].row]:
+                    me.new_rating = me.rating + factor * (me.new_rating - me.rating)
+                    break
+
+
+@inlined
 def is_penalised(bombs: Bombs, state: Record) -> bool:
     """Whether leaving costs this player, judged before the disconnect is counted."""
     return bombs.enabled and bool(state.bombs > bombs.threshold)
@@ -137,11 +149,12 @@ def penalise(rules: Rules, seat: Record, room: Room) -> None:
     leaver.rating, leaver.deviation, leaver.volatility = seat.rating, seat.deviation, seat.volatility
     leaver.information, leaver.surprise = seat.information, seat.surprise
     leaver.games, leaver.side, leaver.place, leaver.penalised = seat.games, 0, 2, True
+    leaver.opening_games, leaver.peak, leaver.idle_days = seat.opening_games, seat.peak, seat.idle_days
     leaver.new_deviation, leaver.new_volatility = seat.deviation, seat.volatility
     opponent.rating, opponent.deviation = rules.bombs.opponent_rating, rules.traits.deviation
     opponent.volatility, opponent.side, opponent.place = rules.traits.volatility, 1, 1
     opponent.information = opponent.surprise = 0.0
-    rules.system.update(Match(room.duel, 2, room.sides, math.nan, 1.0))
+    rules.system.update(Match(room.duel, 2, room.sides, room.player, math.nan, 1.0))
     seat.new_rating, seat.new_deviation = leaver.new_rating, leaver.new_deviation
     seat.new_volatility = leaver.new_volatility
     seat.information, seat.surprise = leaver.information, leaver.surprise

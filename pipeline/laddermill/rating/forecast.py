@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from laddermill.model.matches import HOME, IS_SET_RATING, Batch, Matches, as_batch
+from laddermill.model.matches import IS_SET_RATING, Batch, Matches, as_batch
 from laddermill.rating.disconnects import as_rated
-from laddermill.rating.seats import pull_newcomers, score, sort_seats, total_sides
+from laddermill.rating.seats import note_terms, pull_newcomers, score, sort_seats, total_sides
 from laddermill.rating.state import Room, room_for
 from laddermill.rating.system import Formulas, Traits
 from laddermill.runtime.compiling import inlined, kernel, readonly
@@ -29,8 +29,8 @@ def _seat(traits: Traits, batch: Batch, events: np.ndarray, match: int, room: Ro
     for index in range(count):
         seat, row = seats[index], first + index
         seat.rating, seat.deviation, seat.place = events[row].rating_before, events[row].deviation_before, 0
-        seat.row, seat.side, seat.games = row, batch.side[row], events[row].games_before
-        seat.home = 1.0 if batch.flags[match] & HOME and seat.side == 0 else 0.0
+        seat.games = events[row].games_before
+        note_terms(seat, batch, match, row, traits.handicap_points)
     # Sorted before the places are known, so that not even the rounding of a prediction depends on them.
     sort_seats(seats, count)
     if traits.newcomer_pull:
@@ -58,12 +58,13 @@ def _expectations(
             continue
         count = _seat(traits, batch, events, match, room)
         for index in range(count):
-            me, scored, expected, opponents = seats[index], 0.0, 0.0, 0
+            me, scored, expected, opponents = seats[index], 0.0, 0.0, 0.0
             for other in range(count):
                 if seats[other].side != me.side:
-                    scored += score(me, seats[other])
-                    expected += system.expected(me, seats[other], room.sides)
-                    opponents += 1
+                    share = seats[other].share
+                    scored += share * score(me, seats[other])
+                    expected += share * system.expected(me, seats[other], room.sides)
+                    opponents += share
             means[0, me.row], means[1, me.row] = scored / opponents, expected / opponents
 
 
@@ -104,8 +105,9 @@ def _tally(
                     for other in range(count):
                         rival = seats[other]
                         if rival.side > side:
-                            against[rival.side, 0] += system.expected(seats[index], rival, room.sides)
-                            against[rival.side, 1] += 1
+                            share = seats[index].share * rival.share
+                            against[rival.side, 0] += share * system.expected(seats[index], rival, room.sides)
+                            against[rival.side, 1] += share
                             against[rival.side, 2] = score(seats[index], rival)
             for other in range(side + 1, sides):
                 expected, scored = against[other, 0] / against[other, 1], against[other, 2]

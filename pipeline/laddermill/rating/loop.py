@@ -5,9 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from laddermill.model.calendar import NEVER
+from laddermill.model.calendar import DAY, NEVER
 from laddermill.model.matches import (
-    HOME,
     IS_SET_RATING,
     SELF_PLAY,
     UNPLAYED,
@@ -23,10 +22,11 @@ from laddermill.rating.disconnects import (
     is_penalised,
     penalise,
     settle_unfinished,
+    spare_teammates,
 )
 from laddermill.rating.pace import ByPeriod
 from laddermill.rating.rules import FORFEIT_IT, Rules
-from laddermill.rating.seats import sort_seats
+from laddermill.rating.seats import bounded, note_terms, sort_seats
 from laddermill.rating.state import (
     EVENT,
     PENALTY,
@@ -46,6 +46,12 @@ from laddermill.runtime.compiling import inlined, kernel, prefetch, readonly
 _LOOKAHEAD = 16
 # A match of less weight moves nothing that a float could show, and Glicko-2 would divide by it.
 _LEAST_WEIGHT = 1e-15
+# A formula that rounds NaN gets the lowest integer, which is just beyond this.
+_NO_NUMBER = 9e18
+
+
+class NoNumber(ArithmeticError):
+    """A formula gave NaN or infinity in the match whose arrival this holds."""
 
 
 def newcomers(rules: Sequence[Rules]) -> np.ndarray:
@@ -71,7 +77,9 @@ def replay(
     """
     events = np.empty(len(matches.player), EVENT)
     tables = readonly(spans), readonly(set_ratings)
-    _replay(rules, states, as_batch(matches), *tables, room_for(matches.most_players), events)
+    broken = _replay(rules, states, as_batch(matches), *tables, room_for(matches.most_players), events)
+    if broken >= 0:
+        raise NoNumber(int(matches.arrival[broken]))
     return events
 
 
@@ -84,20 +92,25 @@ def _replay(
     set_ratings: np.ndarray,
     room: Room,
     events: np.ndarray,
-) -> None:
+) -> int:
+    """Returns the match at which a rating is no longer a number, or else -1."""
     current = 0
     for match in range(len(batch.time)):
         while current + 1 < len(spans) and spans[current + 1].start <= batch.time[match]:
             current += 1
         span = spans[current]
         count = batch.offsets[match + 1] - batch.offsets[match]
+        is_sound = True
         if count == 2:
             # The same call with a constant count, for the compiler to unroll.
-            _play(rules, states, batch, match, 2, span, room, events)
+            is_sound = _play(rules, states, batch, match, 2, span, room, events)
         elif batch.flags[match] & IS_SET_RATING:
             _set(rules, states, batch, match, span, set_ratings[batch.arrival[match]], events)
         else:
-            _play(rules, states, batch, match, count, span, room, events)
+            is_sound = _play(rules, states, batch, match, count, span, room, events)
+        if not is_sound:
+            return match
+    return -1
 
 
 @inlined
@@ -110,7 +123,7 @@ def _play(
     span: Record,
     room: Room,
     events: np.ndarray,
-) -> None:
+) -> bool:
     time, flags, first = batch.time[match], batch.flags[match], batch.offsets[match]
     seats, leavers = room.seats, 0
     for index in range(count):
@@ -118,14 +131,16 @@ def _play(
         prefetch(states, batch.player[min(row + _LOOKAHEAD, len(batch.player) - 1)])
         seat, state = seats[index], states[batch.player[row]]
         after_decay, seat.rating, seat.deviation = rules.pace.after_idle(rules, state, time, span, False)
-        seat.volatility, seat.games = state.volatility, state.games
+        seat.volatility, seat.peak = state.volatility, state.peak
+        seat.games = seat.opening_games = state.games
+        seat.idle_days = 0.0 if state.idle_since == NEVER else max(time - state.idle_since, 0) / DAY
         seat.new_rating, seat.new_deviation, seat.new_volatility = (
             seat.rating,
             seat.deviation,
             seat.volatility,
         )
-        seat.row, seat.side, seat.place = row, batch.side[row], batch.place[row]
-        seat.home = 1.0 if flags & HOME and seat.side == 0 else 0.0
+        seat.place = batch.place[row]
+        note_terms(seat, batch, match, row, rules.traits.handicap_points)
         leavers += batch.left[row]
         if flags & WATCHED:
             _note_before(events[row], state, after_decay, seat.rating, seat.deviation)
@@ -145,15 +160,22 @@ def _play(
             margin = batch.score[first] - batch.score[last]
         sort_seats(seats, count)
         if weight >= _LEAST_WEIGHT:
-            rules.system.update(Match(seats, rated, room.sides, margin, weight))
+            rules.system.update(Match(seats, rated, room.sides, room.player, margin, weight))
+            if count > 2 and leavers and rules.teammates_loss != 1:
+                spare_teammates(seats, rated, batch.left, rules.teammates_loss)
 
     best, shared = _best_place(seats, count)
+    is_sound = True
     for index in range(count):
         seat = seats[index]
         state = states[batch.player[seat.row]]
         state.listed = True
         counts = index < rated
         kind = RATED if counts else VOID
+        if seat.share < _LEAST_WEIGHT:
+            # As at a weight of 0, whatever the system has made of it.
+            _, seat.new_rating, seat.new_deviation = rules.pace.after_idle(rules, state, time, span, False)
+            seat.new_volatility = state.volatility
         if leavers and batch.left[seat.row]:
             if is_penalised(rules.bombs, state):
                 kind = PENALTY
@@ -165,10 +187,12 @@ def _play(
         elif counts:
             count_clean_game(rules.bombs, state)
         if kind != VOID:
+            is_sound &= abs(seat.new_rating) < _NO_NUMBER
             rules.pace.store(state, seat, time, span)
             _store(state, seat, time, (kind == RATED) & (seat.place == best), shared)
         if flags & WATCHED:
             _note_after(events[seat.row], state, kind, seat.place, counts)
+    return is_sound
 
 
 @inlined
@@ -207,11 +231,21 @@ def _set(
     state = states[batch.player[row]]
     after_decay, rating, deviation = rules.pace.after_idle(rules, state, time, span, False)
     _note_before(events[row], state, after_decay, rating, deviation)
+    low, high = rules.traits.rating_range
+    rating = rating if math.isnan(given.change) else bounded(rating + given.change, low, high)
     state.rating = rating if math.isnan(given.rating) else given.rating
     state.deviation = deviation if math.isnan(given.deviation) else given.deviation
+    state.volatility = state.volatility if math.isnan(given.volatility) else given.volatility
+    state.peak = max(state.peak, state.rating) if math.isnan(given.peak) else given.peak
     state.games = state.games if given.games < 0 else given.games
+    state.wins = state.wins if given.wins < 0 else given.wins
+    state.draws = state.draws if given.draws < 0 else given.draws
+    state.losses = state.losses if given.losses < 0 else given.losses
+    state.disconnects = state.disconnects if given.disconnects < 0 else given.disconnects
+    state.bombs = state.bombs if given.bombs < 0 else given.bombs
+    state.last_played = state.last_played if given.last_played == NEVER else given.last_played
     state.listed = True
-    rules.pace.restart(state, time, span)
+    rules.pace.restart(state, given)
     _note_after(events[row], state, SET, 0, False)
 
 

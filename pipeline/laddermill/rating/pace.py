@@ -22,8 +22,8 @@ class Pace(Protocol):
     def store(self, state: Record, seat: Record, time: int, span: Record) -> None:
         """Note the peak, and what the player's next match will need."""
 
-    def restart(self, state: Record, time: int, span: Record) -> None:
-        """Go on from a rating that was set."""
+    def restart(self, state: Record, given: Record) -> None:
+        """Go on from a SET_RATING."""
 
 
 for _method in (Pace.after_idle, Pace.take_seat, Pace.store, Pace.restart):
@@ -38,7 +38,8 @@ class MatchByMatch(NamedTuple):
     ) -> tuple[float, float, float]:
         if state.idle_since == NEVER:
             return state.rating, state.rating, state.deviation
-        idle_days = (time - state.idle_since) / DAY
+        # A starting table may date a player's last game after matches that the ladder has.
+        idle_days = max(time - state.idle_since, 0) / DAY
         after_decay = decayed(state.rating, rules.traits.centre, idle_days, rules.decay)
         deviation = rules.system.deviation_after_idle(state.deviation, state.volatility, idle_days)
         return after_decay, carried(after_decay, state.idle_since < span.start, span), deviation
@@ -49,8 +50,8 @@ class MatchByMatch(NamedTuple):
     def store(self, state: Record, seat: Record, time: int, span: Record) -> None:
         state.peak, state.idle_since = max(state.peak, seat.new_rating), time
 
-    def restart(self, state: Record, time: int, span: Record) -> None:
-        state.peak, state.idle_since = max(state.peak, state.rating), time
+    def restart(self, state: Record, given: Record) -> None:
+        state.idle_since = given.idle_since
 
 
 class ByPeriod(NamedTuple):
@@ -78,22 +79,23 @@ class ByPeriod(NamedTuple):
         if time < state.period_end:
             seat.rating, seat.deviation = state.opening_rating, state.opening_deviation
             seat.volatility = state.opening_volatility
+            seat.peak, seat.opening_games = state.opening_peak, state.opening_games
             seat.information, seat.surprise = state.information, state.surprise
 
     def store(self, state: Record, seat: Record, time: int, span: Record) -> None:
         if time >= state.period_end:
-            _open(state, seat, span)
+            _open(state, seat, span.start, span.end, span.number)
         state.information, state.surprise = seat.information, seat.surprise
         state.peak = max(state.opening_peak, seat.new_rating)
 
-    def restart(self, state: Record, time: int, span: Record) -> None:
-        state.peak = max(state.peak, state.rating)
-        _open(state, state, span)
+    def restart(self, state: Record, given: Record) -> None:
+        _open(state, state, given.idle_since, given.period_end, given.period_number)
 
 
 @inlined
-def _open(state: Record, values: Record, period: Record) -> None:
+def _open(state: Record, values: Record, start: int, end: int, number: int) -> None:
     state.opening_rating, state.opening_deviation = values.rating, values.deviation
     state.opening_volatility, state.opening_peak = values.volatility, state.peak
+    state.opening_games = state.games
     state.information = state.surprise = 0.0
-    state.idle_since, state.period_end, state.period_number = period.start, period.end, period.number
+    state.idle_since, state.period_end, state.period_number = start, end, number

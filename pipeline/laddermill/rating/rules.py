@@ -1,5 +1,6 @@
 """Settings, resolved into the plain numbers that the compiled loop takes."""
 
+import math
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -20,6 +21,7 @@ class Rules(NamedTuple):
     decay: Decay
     bombs: Bombs
     unfinished: int
+    teammates_loss: float
     pace: Pace
     traits: Traits
 
@@ -39,7 +41,10 @@ def resolve(given: Given) -> tuple[Settings, Rules]:
                 f'The setting "rating.period" cannot be {quoted(period)}. '
                 f"Expected one of {listed(RATING_PERIODS)}."
             )
+        if settings.teammates_loss != 1:
+            raise UsageError("teammates_loss is for one match's fall, so it does not go with rating.period.")
         formulas, pace = system.by_period(*formulas), ByPeriod(RATING_PERIODS.index(period))
+    formulas = system.prepare(formulas, period is not None)
     traits = formulas.traits()
     toward = traits.centre if settings.seasons.toward is None else settings.seasons.toward
     rules = Rules(
@@ -47,6 +52,7 @@ def resolve(given: Given) -> tuple[Settings, Rules]:
         settings.decay,
         settings.bombs,
         UNFINISHED.index(settings.unfinished),
+        settings.teammates_loss,
         pace,
         traits,
     )
@@ -59,7 +65,7 @@ def resolve(given: Given) -> tuple[Settings, Rules]:
 
 def _check_owner(system: str, keys: Iterable[str]) -> None:
     """A constant of another system is no misspelling: more likely, `system` was left out."""
-    own = SYSTEMS[system].keys
+    own = find_system(system).keys
     for key in keys:
         owners = [name for name, other in SYSTEMS.items() if key in other.keys]
         if owners and key not in own:
@@ -71,7 +77,10 @@ def _check_owner(system: str, keys: Iterable[str]) -> None:
 
 def defaults_of(system: str) -> dict[str, object]:
     """The defaults that differ from one system to another, by their dotted keys."""
-    settings, rules = resolve({"system": system})
-    constants = {f"rating.{key}": value for key, value in rules.system._asdict().items()}  # type: ignore[attr-defined]
+    settings, _ = resolve({"system": system})
+    # A limit that is not set is an infinity to the loop, and k_rules a tuple.
+    plain: dict[object, object] = {math.inf: None, -math.inf: None, (): []}
+    own = find_system(system).formulas._field_defaults
+    constants = {f"rating.{key}": plain.get(value, value) for key, value in own.items()}
     steps = {"decay.enabled": settings.decay.enabled, "bombs.enabled": settings.bombs.enabled}
     return {**constants, **steps, "unfinished": settings.unfinished}

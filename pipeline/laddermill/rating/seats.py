@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from laddermill.model.matches import HOME, Batch
 from laddermill.rating.state import Record
 from laddermill.runtime.compiling import inlined
 
@@ -19,7 +20,32 @@ def logistic(lead: float) -> float:
 
 @inlined
 def lead(me: Record, other: Record, advantage: float) -> float:
-    return float(me.rating - other.rating + advantage * (me.home - other.home))
+    return float(
+        me.rating - other.rating + advantage * (me.home - other.home) + (me.handicap - other.handicap)
+    )
+
+
+@inlined
+def side_lead(me: Record, other: Record, sides: np.ndarray, advantage: float) -> float:
+    """That of the sides' mean ratings. `sides` is filled, and not averaged."""
+    own, rival = sides[me.side], sides[other.side]
+    gap = own.rating / own.size - rival.rating / rival.size
+    return float(gap + advantage * (me.home - other.home) + (me.handicap - other.handicap))
+
+
+@inlined
+def bounded(value: float, low: float, high: float) -> float:
+    """A NaN stays one."""
+    return low if value < low else high if value > high else value
+
+
+@inlined
+def note_terms(seat: Record, batch: Batch, match: int, row: int, handicap_points: float) -> None:
+    """What the log says of this seat, apart from the outcome."""
+    seat.row, seat.side = row, batch.side[row]
+    seat.home = 1.0 if batch.flags[match] & HOME and seat.side == 0 else 0.0
+    seat.handicap = handicap_points * batch.handicap[match] if len(batch.handicap) and seat.side == 0 else 0.0
+    seat.share = batch.share[row] if len(batch.share) else 1.0
 
 
 @inlined
@@ -67,20 +93,27 @@ def total_sides(
             number = max(number, seats[index].side + 1)
     for side in range(number):
         own = sides[side]
-        own.rating = own.deviation = own.size = 0.0
+        own.rating = own.deviation = own.size = own.players = own.squared_shares = own.mean_variance = 0.0
         own.scale = 1.0
+    shares = 0.0
     for index in range(count):
         seat = seats[index]
         own = sides[seat.side]
-        own.rating += seat.rating
-        own.deviation += seat.deviation**2 + added_variance
-        own.size += 1
+        own.rating += seat.share * seat.rating
+        own.deviation += seat.share**2 * (seat.deviation**2 + added_variance)
+        own.mean_variance += seat.share * seat.deviation**2
+        own.size += seat.share
+        own.squared_shares += seat.share**2
+        own.players += 1
+        shares += seat.share
         own.side, own.place = seat.side, seat.place
-    for side in range(number if average else 0):
+    for side in range(number):
         own = sides[side]
-        own.scale = count / (number * own.size)
-        own.rating *= own.scale
-        own.deviation *= own.scale**2
+        own.mean_variance /= own.size
+        if average:
+            own.scale = shares / (number * own.size)
+            own.rating *= own.scale
+            own.deviation *= own.scale**2
     return number
 
 

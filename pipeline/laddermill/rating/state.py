@@ -13,7 +13,7 @@ STATE = np.dtype(
     [
         ("rating", "f8"),
         ("deviation", "f8"),
-        ("volatility", "f8"),
+        ("volatility", "f8"),  # A system that declares none may keep a number of its own here.
         ("peak", "f8"),
         ("idle_since", "i8"),  # The last rated match or set rating.
         ("last_played", "i8"),
@@ -34,6 +34,7 @@ PERIOD_STATE = np.dtype(
         *((name, STATE[name]) for name in STATE.names or ()),
         # As the player's last period began.
         *((f"opening_{name}", "f8") for name in ("rating", "deviation", "volatility", "peak")),
+        ("opening_games", "i8"),
         ("information", "f8"),
         ("surprise", "f8"),
         ("period_end", "i8"),
@@ -55,8 +56,13 @@ SEAT = np.dtype(
         ("information", "f8"),
         ("surprise", "f8"),
         ("home", "f8"),  # 1 with the advantage, otherwise 0.
+        ("handicap", "f8"),  # In points of rating, on top of the advantage.
+        ("share", "f8"),  # How much of the match the player took part in.
+        ("peak", "f8"),
+        ("idle_days", "f8"),
         ("attenuation", "f8"),  # Glicko's g.
         ("games", "i4"),
+        ("opening_games", "i4"),  # The same or, like `rating` and `peak`, as the rating period began.
         ("side", "i4"),
         ("place", "i4"),
         ("row", "i4"),  # Of this seat in its batch.
@@ -66,10 +72,12 @@ SEAT = np.dtype(
     align=True,
 )
 
-# A side of the match at hand. Its `rating` is the sum of its players', and `deviation` their summed variance.
+# A side of the match at hand. Each player counts by their share. Its `rating` is the sum of theirs,
+# `deviation` the variance of that sum, and `size` the sum of the shares.
 SIDE = np.dtype(
     [
         *((name, "f8") for name in ("rating", "deviation", "size")),
+        *((name, "f8") for name in ("players", "squared_shares", "mean_variance")),
         ("scale", "f8"),  # What each player counts for in those sums: 1, unless teams are averaged.
         *((name, "i8") for name in ("side", "place", "position")),
         # Working space for openskill.
@@ -82,6 +90,14 @@ SIDE = np.dtype(
     align=True,
 )
 
+# What a user's own formula is told of the player that it rates.
+PLAYER = np.dtype(
+    [
+        *((name, "f8") for name in ("rating", "peak_rating", "idle_days", "home", "side_rating", "memory")),
+        *((name, "i8") for name in ("games", "side_size")),
+    ]
+)
+
 
 class Room(NamedTuple):
     """Working space, since kernels cannot allocate."""
@@ -89,11 +105,14 @@ class Room(NamedTuple):
     seats: np.ndarray
     sides: np.ndarray
     duel: np.ndarray  # The two seats of a disconnect penalty.
+    player: np.ndarray  # One PLAYER.
 
 
 def room_for(most_players: int) -> Room:
     """Twice the largest match, for sorting."""
-    return Room(np.zeros(2 * most_players, SEAT), np.zeros(2 * most_players, SIDE), np.zeros(2, SEAT))
+    duel = np.zeros(2, SEAT)
+    duel["share"] = 1
+    return Room(np.zeros(2 * most_players, SEAT), np.zeros(2 * most_players, SIDE), duel, np.zeros(1, PLAYER))
 
 
 class Match(NamedTuple):
@@ -104,6 +123,7 @@ class Match(NamedTuple):
     count: int  # type: ignore[assignment]
     # For `total_sides` to fill.
     sides: np.ndarray
+    player: np.ndarray
     # Side 0's score less side 1's. NaN unless two sides played it out for scores.
     margin: float
     weight: float
@@ -130,9 +150,17 @@ EVENT = np.dtype(
     align=True,
 )
 
-# A row of the ratings file. NaN, and -1 games, keep the value.
+COUNTERS = ("games", "wins", "draws", "losses", "disconnects", "bombs")
+# A row of the ratings file. NaN, a count of -1 and a `last_played` of NEVER keep the player's value.
 SET_RATING = np.dtype(
-    [("player", "i4"), ("time", "i8"), ("rating", "f8"), ("deviation", "f8"), ("games", "i8")]
+    [
+        ("player", "i4"),
+        ("row", "i4"),  # In the file.
+        *((name, "f8") for name in ("rating", "change", "deviation", "volatility", "peak")),
+        *((name, "i8") for name in ("time", *COUNTERS, "last_played")),
+        # Where the idle clock starts, with the rating period that this lies in.
+        *((name, "i8") for name in ("idle_since", "period_end", "period_number")),
+    ]
 )
 
 # From `start` on, whoever last played before it is carried.

@@ -1,7 +1,7 @@
 """What a rating system has to provide."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
 
@@ -23,6 +23,8 @@ class Traits(NamedTuple):
     # How many points of rating one point of deviation is, where the two are on different scales.
     points_per_deviation: float = 1.0
     advantage: float = 0.0
+    # What each unit of a match's handicap adds to side A's advantage.
+    handicap_points: float = 0.0
     average_teams: bool = False
     newcomer_pull: float = 0.0
     # Whether, under rating periods, idle time is counted in those and not in days.
@@ -61,6 +63,8 @@ class System:
     presets: Mapping[str, Any] = field(default_factory=dict)
     # The formulas under `rating.period`, if the system can have one.
     by_period: type[Any] | None = None
+    # Checks the settings together, told whether there are periods, and turns what is no number into one.
+    prepare: Callable[[Any, bool], Any] = lambda formulas, has_periods: formulas
     # Raised by a release that changes any of the system's results, so that stored ladders are replayed.
     revision: int = 1
 

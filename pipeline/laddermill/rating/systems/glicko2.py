@@ -8,7 +8,16 @@ import numpy as np
 from laddermill.model.settings import NotNegative, Number, Positive
 from laddermill.rating.state import Match, Record
 from laddermill.rating.system import System, Traits
-from laddermill.rating.systems.glicko import Q, add_evidence, attenuate, grown, prediction, step
+from laddermill.rating.systems.glicko import (
+    Q,
+    add_evidence,
+    attenuate,
+    grown,
+    hold_within_limits,
+    prediction,
+    step,
+    with_deviations_checked,
+)
 from laddermill.runtime.compiling import inlined
 
 # The paper's mu and phi are the rating and deviation times Q, which is 1 / 173.7178.
@@ -54,11 +63,20 @@ class Glicko2(NamedTuple):
     tau: Positive = 0.75
     periods_per_day: NotNegative = 0.21436
     advantage: Number = 0.0
+    handicap_points: Number = 1.0
+    min_deviation: NotNegative = 0.0
+    max_change: NotNegative = math.inf
+    floor: Number = -math.inf
 
     def traits(self) -> Traits:
         volatility = min(self.volatility, self.max_volatility)
         return Traits(
-            self.initial, self.max_deviation, volatility, self.max_deviation, advantage=self.advantage
+            self.initial,
+            self.max_deviation,
+            volatility,
+            self.max_deviation,
+            advantage=self.advantage,
+            handicap_points=self.handicap_points,
         )
 
     def deviation_after_idle(self, deviation: float, volatility: float, idle_days: float) -> float:
@@ -96,6 +114,7 @@ def _update(system: Glicko2, match: Match, periods: int) -> None:
         me.new_volatility = min(system.max_volatility, new_volatility(me, system.tau))
         change, deviation = step(me, me.deviation**2 + periods * (me.new_volatility / Q) ** 2)
         me.new_rating, me.new_deviation = me.rating + change, min(deviation, system.max_deviation)
+    hold_within_limits(system, match)
 
 
 SYSTEM = System(
@@ -109,4 +128,5 @@ SYSTEM = System(
         "advantage": (-50, 250),
     },
     by_period=Glicko2ByPeriod,
+    prepare=with_deviations_checked,
 )

@@ -7,7 +7,7 @@ import numpy as np
 from msgspec import Meta
 
 from laddermill.model.settings import NotNegative, Number, Positive, Share
-from laddermill.rating.seats import logistic, pull_newcomers, score, total_sides
+from laddermill.rating.seats import logistic, pull_newcomers, score, side_lead, total_sides
 from laddermill.rating.state import Match, Record
 from laddermill.rating.system import System, Traits
 from laddermill.rating.systems.glicko import attenuation, grown, step_all
@@ -77,6 +77,7 @@ class Kalman(NamedTuple):
     newcomer_pull: Share = 0.0
     growth: Number = 0.0
     growth_games: Positive = 100.0
+    handicap_points: Number = 1.0
 
     def traits(self) -> Traits:
         return Traits(
@@ -84,6 +85,7 @@ class Kalman(NamedTuple):
             self.max_deviation,
             max_deviation=self.max_deviation,
             advantage=self.advantage,
+            handicap_points=self.handicap_points,
             newcomer_pull=self.newcomer_pull,
         )
 
@@ -102,9 +104,8 @@ class Kalman(NamedTuple):
             me.new_rating += self.growth * self.growth_games / (self.growth_games + me.games + 0.5) ** 2
 
     def expected(self, me: Record, other: Record, sides: np.ndarray) -> float:
-        own, rival = sides[me.side], sides[other.side]
-        lead = own.rating / own.size - rival.rating / rival.size + self.advantage * (me.home - other.home)
-        return logistic(attenuation(own.deviation / own.size + rival.deviation / rival.size) * lead)
+        variance = sides[me.side].mean_variance + sides[other.side].mean_variance
+        return logistic(attenuation(variance) * side_lead(me, other, sides, self.advantage))
 
 
 @inlined
@@ -112,10 +113,10 @@ def _observe_margin(system: Kalman, match: Match) -> None:
     seats, count, sides = match.seats, match.count, match.sides
     total_sides(seats, count, 0.0, False, sides)
     # Seats are sorted by place, so side 0's may be anywhere.
-    home = 0.0
+    first = second = 0
     for index in range(count):
-        home = max(home, seats[index].home)
-    lead = sides[0].rating / sides[0].size - sides[1].rating / sides[1].size + system.advantage * home
+        first, second = (first, index) if seats[index].side else (index, second)
+    lead = side_lead(seats[first], seats[second], sides, system.advantage)
     size = np.sign(match.margin) * min(abs(match.margin), _WIDEST_MARGIN) ** system.power
     unit = system.unit or _learn_unit(match, size, lead, system.spread)
     miss = unit * size + system.win_bonus * (2 * score(sides[0], sides[1]) - 1) - lead
@@ -123,7 +124,7 @@ def _observe_margin(system: Kalman, match: Match) -> None:
         me, rival = seats[index], sides[1 - seats[index].side]
         variance = me.deviation**2
         # Seen `weight` times, a match has that many times the precision.
-        gain = variance / (variance + (rival.deviation / rival.size + system.noise**2) / match.weight)
+        gain = variance / (variance + (rival.mean_variance + system.noise**2) / (match.weight * me.share))
         me.new_rating = me.rating + gain * miss * (1 - 2 * me.side)
         me.new_deviation = math.sqrt(variance * max(1 - gain, 1e-12))
 

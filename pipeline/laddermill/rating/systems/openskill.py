@@ -9,6 +9,7 @@ from laddermill.model.settings import NotNegative, Number, Positive
 from laddermill.rating.seats import sort_seats, total_sides, weigh
 from laddermill.rating.state import Match, Record
 from laddermill.rating.system import System, Traits
+from laddermill.rating.systems.glicko import grown
 
 # Keeps a hopeless side's strength above zero.
 _LOWEST_EXPONENT = -700.0
@@ -21,12 +22,18 @@ class OpenSkill(NamedTuple):
     tau: NotNegative = 25 / 300
     kappa: Positive = 0.0001
     average_teams: bool = False
+    variance_per_day: NotNegative = 0.0
 
     def traits(self) -> Traits:
         return Traits(self.initial, self.deviation, average_teams=self.average_teams)
 
     def deviation_after_idle(self, deviation: float, volatility: float, idle_days: float) -> float:
-        return deviation
+        # `tau` can take a deviation beyond a newcomer's, and idle time does not bring it back.
+        return (
+            max(deviation, grown(deviation, self.variance_per_day * idle_days, self.deviation))
+            if self.variance_per_day
+            else deviation
+        )
 
     def update(self, match: Match) -> None:
         seats, count, sides = match.seats, match.count, match.sides
@@ -64,7 +71,7 @@ class OpenSkill(NamedTuple):
                     me.new_rating = me.rating + own.scale * variance / c * surprise
                     shrink = max(1 - own.scale**2 * variance / c_squared * gamma * delta, self.kappa)
                     me.new_deviation = math.sqrt(variance * shrink)
-                    weigh(me, match.weight)
+                    weigh(me, match.weight * me.share)
 
     def expected(self, me: Record, other: Record, sides: np.ndarray) -> float:
         own, rival = sides[me.side], sides[other.side]

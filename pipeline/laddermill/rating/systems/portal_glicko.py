@@ -7,7 +7,14 @@ import numpy as np
 from laddermill.model.settings import NotNegative, Positive
 from laddermill.rating.state import Match, Record
 from laddermill.rating.system import System, Traits
-from laddermill.rating.systems.glicko import add_evidence, attenuate, grown, prediction, step
+from laddermill.rating.systems.glicko import (
+    add_evidence,
+    attenuate,
+    grown,
+    prediction,
+    step,
+    with_deviations_checked,
+)
 from laddermill.runtime.compiling import inlined
 
 
@@ -26,6 +33,7 @@ class PortalGlicko(NamedTuple):
     variance_per_day: NotNegative = 63.2
     whole_days: bool = False
     as_printed: bool = False
+    min_deviation: NotNegative = 0.0
 
     def traits(self) -> Traits:
         return Traits(
@@ -48,7 +56,8 @@ class PortalGlicko(NamedTuple):
         for index in range(count):
             me = seats[index]
             add_evidence(match, me, inward, 0.0)
-            change, me.new_deviation = step(me, me.deviation**2)
+            change, deviation = step(me, me.deviation**2)
+            me.new_deviation = max(deviation, self.min_deviation)
             internal_lead = (me.rating - centre) * inward + change
             me.new_rating = min(self.scale, max(0.0, centre + internal_lead * outward))
 
@@ -62,4 +71,5 @@ SYSTEM = System(
     PortalGlicko,
     search={"max_deviation": (30, 700), "variance_per_day": (0.1, 1000)},
     presets={"unfinished": "finishers", "decay": {"enabled": True}, "bombs": {"enabled": True}},
+    prepare=with_deviations_checked,
 )

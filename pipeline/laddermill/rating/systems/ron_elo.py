@@ -33,14 +33,14 @@ class RonElo(NamedTuple):
         seats, count = match.seats, match.count
         for index in range(count):
             me = seats[index]
-            opponents, ratings, scores, expected = 0, 0.0, 0.0, 0.0
+            opponents, ratings, scores, expected = 0.0, 0.0, 0.0, 0.0
             for seat in range(count):
                 other = seats[seat]
                 if other.side != me.side:
-                    opponents += 1
-                    ratings += other.rating
-                    scores += score(me, other)
-                    expected += logistic(me.rating - other.rating)
+                    opponents += other.share
+                    ratings += other.share * other.rating
+                    scores += other.share * score(me, other)
+                    expected += other.share * logistic(me.rating - other.rating)
             # The provisional formula would send a penalised newcomer below zero.
             games = max(me.games, self.provisional_games) if me.penalised else me.games
             if games < self.provisional_games:
@@ -49,14 +49,14 @@ class RonElo(NamedTuple):
             else:
                 scored = scores / opponents if self.as_printed else scores
                 me.new_rating = me.rating + k_factor(self, me.rating, games, opponents) * (scored - expected)
-            weigh(me, match.weight)
+            weigh(me, match.weight * me.share)
 
     def expected(self, me: Record, other: Record, sides: np.ndarray) -> float:
         return logistic(me.rating - other.rating)
 
 
 @inlined
-def k_factor(system: RonElo, rating: float, games: int, opponents: int) -> float:
+def k_factor(system: RonElo, rating: float, games: int, opponents: float) -> float:
     below_master = system.master_rating - rating
     if not system.as_printed:
         below_master = max(0.0, below_master)
