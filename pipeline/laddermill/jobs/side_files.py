@@ -10,7 +10,8 @@ import pyarrow.compute as pc
 
 from laddermill.doubts import Doubt
 from laddermill.errors import warn
-from laddermill.ingest.side_files import read_aliases, read_names, read_ratings
+from laddermill.ingest.ratings_file import in_full, read_ratings
+from laddermill.ingest.side_files import read_aliases, read_names
 from laddermill.jobs.job import Job
 from laddermill.model.calendar import NEVER
 from laddermill.model.settings import FILE_KEYS
@@ -134,6 +135,9 @@ def _with_closed_rows_kept(job: Job, key: str, new: pa.Table, refusals: list[pa.
     old = job.blobs.get(getattr(job.base.version, key))
     if new.equals(old):
         return new
+    if key == "ratings":
+        names = list(dict.fromkeys([*new.column_names, *old.column_names]))
+        old, new = in_full(old, names), in_full(new, names)
     aliases = Aliases(job.base.table(job.base.version.aliases), job.settings)
     played = _names_in_closed_days(job)
 
@@ -186,7 +190,9 @@ def _differ(one: pa.Table, other: pa.Table) -> bool:
 
 def _not_among(rows: pa.Table, others: pa.Table) -> pa.Table:
     def cells(table: pa.Table) -> pa.ChunkedArray:
-        columns = (table[name].cast(pa.string()) for name in table.column_names if name != "line")
+        columns = (
+            table[name].cast(pa.string()) for name in table.column_names if name not in ("line", "reason")
+        )
         return pc.binary_join_element_wise(*columns, "\n")
 
     return rows.filter(pc.invert(pc.is_in(cells(rows), cells(others))))

@@ -79,7 +79,17 @@ def history(
                 view, matches, events, match_of_seat[seats], seats, (scores[seats], expected[seats]), in_words
             )
     if is_empty:
-        yield view.labels.with_names(HISTORY.empty_table())
+        yield _with_reasons(view, view.labels.with_names(HISTORY.empty_table()), np.zeros(0, np.int64))
+
+
+def _with_reasons(view: LadderView, table: pa.Table, arrivals: np.ndarray) -> pa.Table:
+    """With a last column `reason`, if the ratings file has one."""
+    if view.ratings is None or "reason" not in view.ratings.column_names:
+        return table
+    rows, is_set = np.zeros(len(table), np.int64), arrivals < 0
+    rows[is_set] = view.replay_input.set_ratings["row"][arrivals[is_set]]
+    reasons = view.ratings["reason"].take(nullable(rows, ~is_set))
+    return table.append_column("reason", pc.if_else(pc.equal(reasons, ""), None, reasons))
 
 
 def scores_of(system: Formulas, matches: Matches, events: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -135,7 +145,9 @@ def _table(
         nullable(total / np.maximum(count, 1), is_set),
         joined(index.names, has_left),
     ]
-    table = view.labels.with_names(pa.table(columns, schema=HISTORY))
+    table = _with_reasons(
+        view, view.labels.with_names(pa.table(columns, schema=HISTORY)), matches.arrival[rows]
+    )
     if in_words:
         shown, is_teammate = view.labels.shown, ~is_other_side & (others != np.repeat(seats, sizes))
         groups = is_opponent, is_teammate, is_teammate & has_left, is_other_side & has_left

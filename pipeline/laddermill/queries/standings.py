@@ -17,13 +17,13 @@ from laddermill.model.calendar import DAY, NEVER, Day
 from laddermill.model.roster import gather
 from laddermill.model.settings import Leaderboard, overlay, read_section
 from laddermill.rating.ranking import ranks, state_columns
+from laddermill.rating.state import COUNTERS
 from laddermill.replay.pool_rules import ALL, Rows
 from laddermill.replay.rulebook import Era
 from laddermill.replay.view import LadderView
 from laddermill.runtime.arrays import descending_keys, run_heads, run_starts, sort_order, to_numpy
 from laddermill.text import counted
 
-COUNTERS = ("games", "wins", "draws", "losses", "disconnects", "bombs")
 TIMESTAMP = pa.timestamp("us", "UTC")
 # Declaring what is never null makes Parquet much cheaper to write.
 STANDINGS = pa.schema(

@@ -5,9 +5,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from laddermill.errors import DataError
+from laddermill.ingest.ratings_file import in_full
 from laddermill.model.calendar import NEVER
 from laddermill.model.roster import DEFAULT_POOL
-from laddermill.rating.state import SET_RATING
+from laddermill.rating.state import COUNTERS, SET_RATING
+from laddermill.replay.idle_clock import with_clocks
 from laddermill.replay.players import PlayerIndex
 from laddermill.replay.pool_rules import PoolRules
 from laddermill.runtime.arrays import one_array, run_starts, to_numpy
@@ -20,11 +22,20 @@ def split_set_ratings(
     """The starting values, and the dated ratings in order of time."""
     if not table:
         return np.zeros(0, SET_RATING), np.zeros(0, SET_RATING)
+    table = in_full(table)
     column = {name: one_array(table[name]) for name in table.column_names}
-    rows = np.zeros(len(table), SET_RATING)
-    rows["time"], rows["rating"] = to_numpy(column["at"]), to_numpy(column["rating"])
-    rows["games"] = np.nan_to_num(to_numpy(column["games"]), nan=-1)
-    rows["deviation"] = to_numpy(column["deviation"])
+    rows, is_standing = np.zeros(len(table), SET_RATING), to_numpy(column["as_of"]) != NEVER
+    rows["row"], rows["time"] = np.arange(len(rows)), to_numpy(column["at"])
+    rows["peak"] = to_numpy(column["peak_rating"])
+    for name in ("rating", "change", "deviation", "volatility", "last_played"):
+        rows[name] = to_numpy(column[name])
+    for name in COUNTERS:
+        rows[name] = np.nan_to_num(to_numpy(column[name]), nan=-1)
+    has_record = (rows["games"] < 0) & (rows["wins"] >= 0) & (rows["losses"] >= 0)
+    rows["games"][has_record] = (rows["wins"] + np.maximum(rows["draws"], 0) + rows["losses"])[has_record]
+    # A player starts with the peak that they are given. A later rating only raises the one that they have.
+    sets_peak = (rows["time"] == NEVER) | ~np.isnan(rows["peak"])
+    rows["peak"][sets_peak] = np.fmax(rows["peak"], rows["rating"])[sets_peak]
 
     def refuse(which: np.ndarray, name: str, cause: str) -> None:
         for row in np.flatnonzero(which)[:1]:
@@ -58,8 +69,16 @@ def split_set_ratings(
             if np.isnan(traits.deviation):
                 own["deviation"][which] = np.nan  # This system has no use for one.
             else:
-                is_off = (rows["deviation"] <= 0) | (rows["deviation"] > traits.max_deviation)
-                refuse(used & is_off, "deviation", f"must be above 0, and at most {traits.max_deviation:g}.")
+                most = max(era.rules.traits.max_deviation for era in book.eras)
+                is_off = (rows["deviation"] <= 0) | (rows["deviation"] > most)
+                refuse(used & is_off, "deviation", f"must be above 0, and at most {most:g}.")
+            if np.isnan(traits.volatility):
+                own["volatility"][which] = np.nan
+            else:
+                refuse(used & (rows["volatility"] <= 0), "volatility", "must be above 0.")
+            if not any(era.rules.bombs.enabled for era in book.eras):
+                own["bombs"][which] = -1
+            own[which] = with_clocks(own[which], is_standing[chosen][which], book)
         return np.asarray(own[is_kept])
 
     set_ratings = for_players(np.flatnonzero(dated), index.of_set_rating)

@@ -45,7 +45,9 @@ def _lines(row: Row, era: Era) -> Iterable[str]:
 
     move = _move(before, row["rating_after"], places)
     if event == "set":
-        yield f"{player}'s rating was set by hand: {move}."
+        yield f"{player}'s rating was set by hand: {move}." + (
+            f" Reason: {row['reason']}" if row.get("reason") else ""
+        )
         return
     opponents, teammates, own_leavers, other_leavers = (
         _shortened(row[name])
