@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from laddermill.api.keeping import compile, export, forget, info, rollback, verify
     from laddermill.api.ladder import Ladder, diff, load, write
     from laddermill.api.logs import annotate, evaluate, init, rate, tune
+    from laddermill.api.plugins import system
     from laddermill.jobs.summary import Summary
 
 __all__ = [
@@ -50,6 +51,7 @@ __all__ = [
     "rate",
     "rollback",
     "run",
+    "system",
     "tune",
     "update",
     "verify",
@@ -60,7 +62,7 @@ __all__ = [
 def __getattr__(name: str) -> Any:
     # On first use, so that `laddermill --help` does not wait for numba. The quickest to import come first.
     if name in __all__:
-        for theme in ("keeping", "building", "checking", "ladder", "logs"):
+        for theme in ("keeping", "building", "checking", "plugins", "ladder", "logs"):
             if found := getattr(importlib.import_module(f"laddermill.api.{theme}"), name, None):
                 return found
     raise AttributeError(f"module 'laddermill' has no attribute {name!r}")

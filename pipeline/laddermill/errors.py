@@ -23,6 +23,10 @@ class SeveralArrays(DataError):
     paths: tuple[str, ...] = ()
 
 
+class NoNumberError(DataError):
+    """A rating became NaN or infinity."""
+
+
 class DateOrderError(DataError):
     """No date of a log says whether the day or the month comes first."""
 

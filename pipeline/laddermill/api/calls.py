@@ -14,7 +14,7 @@ from laddermill.ingest.sources.files import find_files
 from laddermill.jobs.request import Request
 from laddermill.model.settings import Config
 from laddermill.outputs import inputs_of_ladder, protect, side_files_of
-from laddermill.rating.rules import resolve
+from laddermill.replay.schedule import Schedule
 from laddermill.runtime.cluster import open_runtime
 from laddermill.runtime.databases import is_url
 from laddermill.runtime.workers import Runtime
@@ -66,7 +66,7 @@ def files_of(logs: Logs) -> list[str]:
 
 def protect_ladder(to: Destination | None, version: Version, files: Iterable[Place] = ()) -> None:
     """Refuse to write over anything that a ladder was made from, or over one of these files."""
-    settings, _ = resolve(version.settings)
+    settings = Schedule.of(version).settings
     places = [*inputs_of_ladder(version), *side_files_of(settings), *files]
     protect(to, [place for place in places if not is_url(place)], settings.log)
 

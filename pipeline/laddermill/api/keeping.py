@@ -12,7 +12,7 @@ from laddermill.api.calls import Names, Place, as_list, frame_unless_saved, prot
 from laddermill.errors import StoreError
 from laddermill.jobs import info as info_job
 from laddermill.queries.export import export as stored_matches
-from laddermill.rating.rules import resolve
+from laddermill.replay.schedule import Schedule
 from laddermill.store.folder import Folder
 from laddermill.tables import Destination
 
@@ -34,7 +34,7 @@ def export(path: Place, to: Place | None = None, *, table: str | None = None) ->
 def exported(path: Place, to: Destination | None) -> Iterator[pa.Table]:
     reader = Folder(path).open()
     protect_ladder(to, reader.version)
-    return stored_matches(reader, resolve(reader.version.settings)[0].log.ignore_case)
+    return stored_matches(reader, Schedule.of(reader.version).settings.log.ignore_case)
 
 
 def verify(path: Place, repair: bool = False) -> list[str]:

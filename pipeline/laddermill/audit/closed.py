@@ -13,6 +13,7 @@ from laddermill.errors import UsageError
 from laddermill.model.calendar import NEVER
 from laddermill.model.settings import flattened, pool_of_key
 from laddermill.queries.standings import snapshot
+from laddermill.rating.rules import defaults_of
 from laddermill.replay.differences import agree, changed_settings, ranking_of
 from laddermill.replay.rulebook import Rulebook
 from laddermill.replay.schedule import Schedule, can_be_dated
@@ -90,7 +91,7 @@ def closed_doubts(before: VersionReader, view: LadderView, runtime: Runtime) -> 
     raise UsageError(_refusal(before, view, closed, day))
 
 
-def formula_doubts(folder: Folder, view: LadderView, runtime: Runtime) -> list[Doubt]:
+def formula_doubts(change: str, folder: Folder, view: LadderView, runtime: Runtime) -> list[Doubt]:
     """The old formulas are gone, so the published snapshots have to show what they gave."""
     closed = view.schedule.closed_day
     assert closed is not None
@@ -101,7 +102,7 @@ def formula_doubts(folder: Folder, view: LadderView, runtime: Runtime) -> list[D
         path = folder.path / SNAPSHOTS / f"{day}.parquet"
         published = pq.ParquetFile(pa.BufferReader(path.read_bytes())).read() if path.exists() else None
         if published is None or not agree(published, snapshot(view, states, day)):
-            cause = f"This release has corrected a formula, {_would_change(day, closed, published is None)}"
+            cause = f"{change}, {_would_change(day, closed, published is None)}"
             return [Doubt("settings", cause, "To keep them, save a copy of those tables first.")]
     return []
 
@@ -123,16 +124,15 @@ def _dated_form(view: LadderView, closed: dt.date, keys: list[str]) -> str:
     """The `[[changes]]` that gives these keys their present values from the first open day on."""
     changes: dict[str | None, list[str]] = {}
     for pool, key in map(pool_of_key, keys):
-        _, settings, rules = (view.schedule.rulebook(pool)).eras[0]
+        settings = view.schedule.rulebook(pool).eras[0].settings
         heading = tomli_w.dumps({"from": _first_open(view, closed)} | ({"pool": pool} if pool else {}))
         lines = changes.setdefault(pool, ["[[changes]]", heading.strip()])
-        table, _, name = key.partition(".")
-        value = getattr(
-            rules.system if table == "rating" else settings, name if table == "rating" else table, None
-        )
-        if name and table != "rating":
-            value = getattr(value, name.partition(".")[0])
-        lines += [line for line in _lines(".".join(key.split(".")[:2]), value) if line not in lines]
+        table, name, *_ = *key.split("."), ""
+        if table == "rating":
+            value = settings.rating.get(name, defaults_of(settings.system).get(key))
+        else:
+            value = getattr(getattr(settings, table), name) if name else getattr(settings, table)
+        lines += [line for line in _lines(f"{table}.{name}".rstrip("."), value) if line not in lines]
     return "\n\n".join(map("\n".join, changes.values()))
 
 

@@ -37,6 +37,10 @@ class _Command(click.Command):
     def invoke(self, ctx: click.Context) -> Any:
         load_libraries()
         given = ctx.params
+        for path in given.pop("plugins"):
+            from laddermill.api.plugins import load_plugin
+
+            load_plugin(path)
         if "overrides" in given:
             shorthands = {"snapshots.every": given.pop("period", None), "log.query": given.pop("query", None)}
             given["overrides"] = _overrides(given["overrides"]) | _columns(given.pop("columns", ()))
@@ -52,7 +56,10 @@ class _Command(click.Command):
 
 def command(function: Callable[..., None]) -> click.Command:
     # A fresh decorator each time, since click's remembers the first docstring that it sees.
-    return click.command(cls=_Command)(function)
+    made = click.command(cls=_Command)(function)
+    help = "A Python file that defines a rating system. Repeatable."
+    made.params.append(click.Option(["--plugin", "plugins"], multiple=True, metavar="FILE.py", help=help))
+    return made
 
 
 logs = click.argument("logs", nargs=-1, required=True, metavar="LOG...")

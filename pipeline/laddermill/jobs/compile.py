@@ -15,7 +15,7 @@ from laddermill.queries.hindsight.answer import hindsight
 from laddermill.queries.hindsight.records import Question
 from laddermill.queries.predict import predict
 from laddermill.queries.scoring import HINDSIGHT
-from laddermill.rating.systems import SYSTEMS, find_system
+from laddermill.rating.systems import all_systems, find_system
 from laddermill.replay.view import LadderView
 from laddermill.runtime.workers import Runtime, no_progress
 from laddermill.store.folder import Folder
@@ -30,7 +30,7 @@ _LOGS = {
 
 def compile_kernels(names: Sequence[str], runtime: Runtime) -> Path:
     """For these systems, or else for all. Returns the folder that the kernels are kept in."""
-    systems = [find_system(name) for name in names or SYSTEMS]
+    systems = [find_system(name) for name in names or all_systems()]
     variants = [{"system": system.name} for system in systems]
     variants += [{"system": system.name, "rating.period": "month"} for system in systems if system.by_period]
     quiet = replace(runtime, progress=no_progress)

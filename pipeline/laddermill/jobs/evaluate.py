@@ -20,7 +20,7 @@ from laddermill.queries.scoring import (
     scorer_of,
 )
 from laddermill.rating.rules import defaults_of
-from laddermill.rating.systems import SYSTEMS, find_system
+from laddermill.rating.systems import all_systems, find_system
 from laddermill.replay.schedule import Schedule
 from laddermill.replay.view import LadderView
 from laddermill.runtime.spool import temporary_spool
@@ -43,7 +43,8 @@ def evaluate(
     runtime: Runtime,
 ) -> Evaluation:
     names = [
-        name if name == HINDSIGHT else find_system(name).name for name in dict.fromkeys(names or SYSTEMS)
+        name if name == HINDSIGHT else find_system(name).name
+        for name in dict.fromkeys(names or all_systems())
     ]
     given = merge_settings(request.config, request.overrides)
     replayed = [name for name in names if name != HINDSIGHT]

@@ -1,6 +1,5 @@
 """Every doubt about a job's new version, put to the gate before anything is committed."""
 
-import bisect
 import functools
 from collections.abc import Iterator
 from pathlib import Path
@@ -102,7 +101,6 @@ def _count_newly_sound(job: Job, intake: Intake, view: LadderView) -> int:
 
 
 def _where(intake: Intake, view: LadderView, arrival: int) -> str:
-    inputs = view.reader.version.inputs
-    copy = inputs[bisect.bisect_right(inputs, arrival, key=lambda copy: copy.arrival_base) - 1]
+    copy = view.reader.version.input_of(arrival)
     unit = next((log.unit for log in intake.feed.logs if log.label == copy.path), "line")
     return f"{copy.path}, {unit} {arrival - copy.arrival_base}"

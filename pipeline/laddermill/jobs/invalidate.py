@@ -8,7 +8,7 @@ from laddermill.errors import UsageError, warn
 from laddermill.jobs.job import Job
 from laddermill.model.calendar import FOREVER, NEVER
 from laddermill.model.settings import flattened
-from laddermill.replay.differences import has_other_formulas, settings_differ_from
+from laddermill.replay.differences import changed_formulas, in_words, settings_differ_from
 from laddermill.replay.schedule import Schedule
 from laddermill.replay.view import LadderView
 from laddermill.text import quoted
@@ -25,17 +25,14 @@ def invalidate(job: Job, view: LadderView) -> tuple[LadderView, list[Doubt]]:
     if job.is_new:
         return view.with_version(replace(version, changed_from=NEVER)), []
     rated_from, ranked_from = settings_differ_from(job.base, view)
-    corrected = [
-        f"the default of {key}" for key, _ in flattened(Schedule(version.settings, base.defaults).former)
-    ]
-    if has_new_formulas := has_other_formulas(base):
-        corrected.append("a formula")
-    if corrected:
+    if former := [key for key, _ in flattened(Schedule(version.settings, base.defaults).former)]:
         warn(
-            f"This release of Laddermill has corrected {' and '.join(corrected)}, so all matches have to be "
+            f"This release or a plug-in has another default for {', '.join(former)}, so all matches are "
             "rated again."
         )
-    stale_from = NEVER if has_new_formulas else min(version.changed_from, rated_from)
+    if formulas := changed_formulas(base):
+        warn(f"{in_words(formulas)}, so all matches have to be rated again.")
+    stale_from = NEVER if formulas else min(version.changed_from, rated_from)
     valid = tuple(checkpoint for checkpoint in base.checkpoints if checkpoint.time < stale_from)
     view = view.with_version(replace(version, checkpoints=valid))
     if ranked_from > max(view.last_time or NEVER, view.calendar.end_of(max(base.as_of, version.as_of))):
@@ -44,7 +41,9 @@ def invalidate(job: Job, view: LadderView) -> tuple[LadderView, list[Doubt]]:
     if closed and changed_from <= job.closed_until:
         doubts = closed_doubts(job.base, view, job.runtime)
         changed_from = changed_from if doubts else job.closed_until + 1
-    if has_new_formulas:
+    if formulas:
         changed_from = NEVER
-        doubts += formula_doubts(job.folder, view, job.runtime) if closed and job.folder else []
+        doubts += (
+            formula_doubts(in_words(formulas), job.folder, view, job.runtime) if closed and job.folder else []
+        )
     return view.with_version(replace(view.reader.version, changed_from=changed_from)), doubts

@@ -13,6 +13,8 @@ from laddermill.jobs.request import Request
 from laddermill.model.calendar import NEVER
 from laddermill.model.forgotten import Forgotten
 from laddermill.model.settings import Settings, merge_settings
+from laddermill.rating.systems import require_formula
+from laddermill.replay.defaults import stand_in_for_plugins
 from laddermill.replay.schedule import Schedule
 from laddermill.runtime.spool import Spool, temporary_folder
 from laddermill.runtime.workers import Runtime
@@ -64,8 +66,13 @@ class Job:
     @functools.cached_property
     def schedule(self) -> Schedule:
         config = self.request.config
+        if self.held:
+            stand_in_for_plugins(self.held.version.defaults)
         given = merge_settings(config, self.overrides, self.base.version.settings, self.forgotten.in_settings)
-        return Schedule(given)
+        schedule = Schedule(given)
+        for era in schedule.eras:
+            require_formula(era.settings.system)
+        return schedule
 
     @property
     def settings(self) -> Settings:

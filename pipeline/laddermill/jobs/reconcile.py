@@ -5,13 +5,14 @@ import datetime as dt
 from msgspec.structs import replace
 
 from laddermill.doubts import Doubt
-from laddermill.errors import DataError, warn
+from laddermill.errors import DataError, UsageError, warn
 from laddermill.ingest.feed import check_bad_rows, check_not_empty
 from laddermill.jobs.intake import Intake
 from laddermill.jobs.job import Job
 from laddermill.jobs.rejected import store_rejected
 from laddermill.jobs.side_files import SideFiles, side_files
 from laddermill.rating.revisions import revisions_of
+from laddermill.rating.rules import defaults_of
 from laddermill.reconcile.context import Context
 from laddermill.reconcile.engine import take
 from laddermill.replay.defaults import present_defaults
@@ -19,13 +20,22 @@ from laddermill.replay.schedule import Schedule
 from laddermill.replay.view import LadderView
 from laddermill.store.catalog import Version
 from laddermill.store.reader import VersionReader
-from laddermill.text import counted
+from laddermill.text import counted, quoted
 from laddermill.version import __version__
 
 
 def reconcile(job: Job, intake: Intake) -> tuple[LadderView, list[Doubt]]:
     check_bad_rows(intake.feed, job.settings)
     check_not_empty(intake.feed, job.is_new)
+    has_handicaps = job.settings.log.columns.get("handicap") and job.command != "rate"
+    if has_handicaps and not any(
+        "rating.handicap_points" in defaults_of(era.settings.system) for era in job.schedule.eras
+    ):
+        raise UsageError(
+            f"The system {quoted(job.settings.system)} would ignore the column of handicaps. Choose elo, "
+            "glicko, "
+            "glicko2 or kalman, or give --set log.columns.handicap="
+        )
     sides = side_files(job)
     view = LadderView(VersionReader(_begun(job, intake, sides), job.blobs), intake.roster)
     context = Context(

@@ -9,7 +9,7 @@ import pyarrow.parquet as pq
 from laddermill.errors import BusyError, StoreError, warn
 from laddermill.jobs.derive import snapshot_names
 from laddermill.queries.board import board_of
-from laddermill.replay.differences import agree, has_other_formulas
+from laddermill.replay.differences import agree, changed_formulas, in_words
 from laddermill.replay.states_at import StatesAt
 from laddermill.replay.view import LadderView
 from laddermill.runtime.arrays import to_table
@@ -46,9 +46,9 @@ def verify(folder: Folder, runtime: Runtime) -> list[str]:
     problems += [f"{folder.path / name} {state}." for name, state in wrong.items()]
     if manifest.versions[0] not in damaged:
         reader = folder.reader(manifest.versions[0])
-        if has_other_formulas(reader.version):
+        if formulas := changed_formulas(reader.version):
             warn(
-                f"This release has corrected a formula since {folder.path} was rated, so only its checksums "
+                f"{in_words(formulas)} since {folder.path} was rated, so only its checksums "
                 "are compared. The next update rates it again."
             )
         elif all(name.startswith(DERIVED) for name in damaged.keys() & set(reader.version.files())):

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from laddermill.errors import DataError
+from laddermill.errors import DataError, NoNumberError, UsageError
 from laddermill.model.calendar import NEVER
 from laddermill.model.settings import Given, overlay
 from laddermill.queries.scoring import HINDSIGHT, scorer_of
@@ -18,6 +18,7 @@ from laddermill.replay.input import ReplayInput
 from laddermill.replay.schedule import Schedule
 from laddermill.replay.view import LadderView
 from laddermill.runtime.workers import Runtime
+from laddermill.text import quoted
 
 _POPULATION_PER_SETTING = 5
 # Evolution needs thousands of trials for more settings than this, and following the slope does not.
@@ -77,7 +78,10 @@ def training_loss(target: Target, replay_input: ReplayInput, until: int, by_day:
     """One trial. This is a task for threads or a cluster."""
     pool_rules = replay_input.pool_rules.under(Schedule(target.applied(replay_input.schedule.given, tried)))
     own = replace(replay_input, pool_rules=pool_rules, only=target.only)
-    return scorer_of(target.name)(own, NEVER, until, by_day).log_loss
+    try:
+        return scorer_of(target.name)(own, NEVER, until, by_day).log_loss
+    except NoNumberError:
+        return math.inf
 
 
 def search(
@@ -96,6 +100,11 @@ def search(
         ranges = _HINDSIGHT_RANGES | (_SCORE_RANGES if own.scores else {})
     else:
         own, ranges = view.schedule.rulebook(target.pool).eras[0].rules.system, dict(find_system(name).search)
+    if not ranges:
+        raise UsageError(
+            f"The system {quoted(name)} does not say what to try. Give it a search, such as "
+            f'search={{"k": (8, 64)}}.'
+        )
     axes = {key: _Axis(*bounds) for key, bounds in ranges.items()}
     if "max_deviation" in axes:
         # The ratings file has to stay valid under whatever is found.

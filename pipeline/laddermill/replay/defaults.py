@@ -4,7 +4,9 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from laddermill.model.settings import Given, Settings, flattened, merge_settings
+from laddermill.rating.plugins import stand_in_for
 from laddermill.rating.rules import defaults_of, resolve
+from laddermill.rating.systems import all_systems
 
 # Ladders of releases that noted no defaults had one that has changed since.
 _UNNOTED: dict[str, Any] = {"system": "portal-glicko", "unfinished": "void"}
@@ -20,6 +22,12 @@ def present_defaults(system: str, of_pools: Iterable[str] = ()) -> dict[str, Any
     """By their dotted keys. Those of the pools' own systems are under `others`."""
     others = {name: _defaults(name) for name in sorted(set(of_pools) - {system})}
     return _defaults(system) | ({"others": others} if others else {})
+
+
+def stand_in_for_plugins(noted: Mapping[str, Any]) -> None:
+    for own in filter(None, (noted, *noted.get("others", {}).values())):
+        if own["system"] not in all_systems():
+            stand_in_for(own)
 
 
 def former_defaults(noted: Mapping[str, Any], given: Given) -> Given:

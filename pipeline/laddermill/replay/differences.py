@@ -8,12 +8,14 @@ import pyarrow as pa
 from laddermill.model.calendar import FOREVER, NEVER
 from laddermill.model.settings import FILE_KEYS, Leaderboard, flattened
 from laddermill.rating.revisions import revisions_of
+from laddermill.rating.systems import find_plugin
 from laddermill.replay.rulebook import Era
 from laddermill.replay.schedule import Schedule
 from laddermill.replay.view import LadderView
 from laddermill.runtime.arrays import one_array, to_numpy
 from laddermill.store.catalog import Version
 from laddermill.store.reader import VersionReader
+from laddermill.text import listed
 
 # Processors round `exp` and `log` differently in the last bit, and a ladder may have been moved.
 _TOLERANCE = 1e-7
@@ -42,10 +44,18 @@ def changes_anything(before: Version, after: Version) -> bool:
     )
 
 
-def has_other_formulas(version: Version) -> bool:
-    """Whether this release has corrected a formula that the version was rated by."""
-    revisions = revisions_of(*(era.settings for era in Schedule(version.settings).eras))
-    return any(version.revisions.get(part, 1) != revision for part, revision in revisions.items())
+def changed_formulas(version: Version) -> list[str]:
+    """The systems and steps that have changed since the version was rated: in a release, or in a plug-in."""
+    revisions = revisions_of(*(era.settings for era in Schedule.of(version).eras))
+    # That of a plug-in which is not loaded is 0.
+    return [part for part, own in revisions.items() if own and version.revisions.get(part, 1) != own]
+
+
+def in_words(parts: list[str]) -> str:
+    plugins = [part for part in parts if find_plugin(part)]
+    return (
+        f"The plug-in of {listed(plugins)} has changed" if plugins else "This release has corrected a formula"
+    )
 
 
 def ranking_of(era: Era) -> Leaderboard:
@@ -55,7 +65,7 @@ def ranking_of(era: Era) -> Leaderboard:
 
 def _rating_basis(era: Era) -> tuple[Any, ...]:
     settings, rules = era.settings, era.rules
-    steps = rules.system, rules.decay, rules.bombs, rules.unfinished, rules.pace
+    steps = rules.system, rules.decay, rules.bombs, rules.unfinished, rules.teammates_loss, rules.pace
     return settings.system, steps, set(settings.banned), bool(settings.log.ignore_case)
 
 

@@ -1,20 +1,24 @@
 """A ladder's matches as the replay meets them: players numbered, bans applied, set ratings among them."""
 
+import contextlib
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from laddermill.errors import NoNumberError, UsageError
 from laddermill.model.calendar import NEVER
 from laddermill.model.matches import IS_SET_RATING, SELF_PLAY, Matches
 from laddermill.rating.disconnects import is_rated
-from laddermill.rating.loop import newcomers, replay
-from laddermill.rating.state import EVENT
+from laddermill.rating.loop import NoNumber, newcomers, replay
+from laddermill.rating.state import COUNTERS, EVENT
+from laddermill.rating.systems import find_plugin, require_formula
 from laddermill.replay.pool_rules import PoolRules
 from laddermill.replay.rulebook import Rulebook
 from laddermill.replay.schedule import Schedule
 from laddermill.runtime.arrays import run_starts
 from laddermill.store.reader import VersionReader
+from laddermill.text import quoted
 
 
 @dataclass(frozen=True)
@@ -45,10 +49,16 @@ class ReplayInput:
         """Where everyone would start at this time."""
         pool_rules, starts = self.pool_rules, self.starts
         states = newcomers([book.at(time).rules for book in pool_rules.books]).take(pool_rules.book_of_player)
-        for field, name in (("rating", "rating"), ("peak", "rating"), ("deviation", "deviation")):
-            given = starts[~np.isnan(starts[name])]
-            states[field][given["player"]] = given[name]
-        states["games"][starts["player"]] = np.maximum(starts["games"], 0)
+        for name in ("rating", "deviation", "volatility", "peak", *COUNTERS):
+            given = starts[starts[name] >= 0 if name in COUNTERS else ~np.isnan(starts[name])]
+            states[name][given["player"]] = given[name]
+        # Under rating periods, the one of the last game is taken to have begun with these values.
+        dated = starts[starts["last_played"] != NEVER]
+        for name in states.dtype.names or ():
+            if name.startswith("opening_"):
+                states[name][dated["player"]] = states[name.removeprefix("opening_")][dated["player"]]
+            elif name in ("last_played", "idle_since", "period_end", "period_number"):
+                states[name][dated["player"]] = dated[name]
         return states
 
     def play(self, states: np.ndarray, matches: Matches, with_events: bool) -> np.ndarray:
@@ -56,12 +66,41 @@ class ReplayInput:
         events = np.empty(len(matches.player), EVENT)
         for part in self.pool_rules.parts(matches, with_seats=with_events):
             spans = part.book.spans(int(part.matches.time[0]), int(part.matches.time[-1]))
-            own = replay(part.rules, states, part.matches, spans, self.set_ratings)
+            with self._failures_explained(part.book.system):
+                own = replay(part.rules, states, part.matches, spans, self.set_ratings)
             if part.matches is matches:
                 return own
             if with_events:
                 events[part.seats] = own
         return events
+
+    @contextlib.contextmanager
+    def _failures_explained(self, system: str) -> Iterator[None]:
+        version, plugin = self.reader.version, find_plugin(system)
+        require_formula(system)
+        if plugin and version.checkpoints and version.revisions.get(system) != plugin.system.revision:
+            raise UsageError(
+                f"The plug-in of {quoted(system)} has changed since the ladder was rated. Run laddermill "
+                "update first."
+            )
+        try:
+            yield
+        except NoNumber as error:
+            copy = version.input_of(arrival := error.args[0])
+            raise NoNumberError(
+                f"{copy.path}, line {arrival - copy.arrival_base}: in this match, the system "
+                f"{quoted(system)} makes a "
+                "rating NaN or infinite. Look at its formula, its settings and the matches' weights."
+            ) from None
+        except Exception as error:
+            if not plugin:
+                raise
+            raise UsageError(
+                f"The system {quoted(system)} "
+                f"{'cannot be compiled' if (cause := plugin.failure()) else 'failed'}. "
+                f"{cause or repr(error)[:300]}\nIt may use numbers, tuples, if, loops, math and functions of "
+                "its own."
+            ) from None
 
     def are_rated(self, matches: Matches) -> np.ndarray:
         """For each of these prepared matches, whether anyone is rated against an opponent in it."""

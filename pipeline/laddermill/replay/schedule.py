@@ -9,8 +9,8 @@ from laddermill.model.calendar import NEVER, Calendar
 from laddermill.model.pools import ON_SCALE, Layer, check_table, fits, on_one_scale, settings_at, system_of
 from laddermill.model.settings import Given, flattened, overlay, without
 from laddermill.rating.rules import defaults_of, resolve
-from laddermill.rating.systems import find_system
-from laddermill.replay.defaults import former_defaults
+from laddermill.rating.systems import find_plugin, find_system
+from laddermill.replay.defaults import former_defaults, stand_in_for_plugins
 from laddermill.replay.rulebook import Era, Rulebook
 from laddermill.store.catalog import Version
 from laddermill.text import clean_name, quoted
@@ -18,6 +18,7 @@ from laddermill.text import clean_name, quoted
 # The keys and tables that a change may set. Whatever else differs from day to day would be another ladder.
 _DATED = (
     "unfinished",
+    "teammates_loss",
     "banned",
     "rating.",
     "decay.",
@@ -31,6 +32,11 @@ _UNDATED = ("rating.scale", "rating.period")
 
 def can_be_dated(key: str) -> bool:
     return key.startswith(_DATED) and key not in _UNDATED
+
+
+def _received(plugins: object, *arguments: Any) -> "Schedule":
+    """Unpickling the plug-ins has loaded them."""
+    return Schedule(*arguments)
 
 
 class Schedule:
@@ -67,10 +73,12 @@ class Schedule:
 
     @classmethod
     def of(cls, version: Version) -> Self:
+        stand_in_for_plugins(version.defaults)
         return cls(version.settings, version.defaults)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Schedule, (self.given, self._noted, self._trial)
+        plugins = list(filter(None, map(find_plugin, {era.settings.system for era in self.eras})))
+        return _received, (plugins, self.given, self._noted, self._trial)
 
     def _dated(self, change: Given) -> Layer:
         if "from" not in change:
@@ -85,7 +93,8 @@ class Schedule:
         for key, _ in flattened(change):
             if not can_be_dated(key):
                 raise UsageError(
-                    f"{quoted(key)} cannot change on a date. A change may set unfinished, banned, "
+                    f"{quoted(key)} cannot change on a date. A change may set unfinished, teammates_loss, "
+                    "banned, "
                     "seasons.carry, seasons.toward, and keys of rating, decay, bombs and leaderboard."
                 )
         return Layer(self.calendar.start_of(day), None if pool is None else str(pool), change)

@@ -3,6 +3,7 @@
 docs/store.md describes the format. Every later release has to read what these structs have written.
 """
 
+import bisect
 import datetime as dt
 import re
 from collections.abc import Iterator
@@ -174,6 +175,9 @@ class Version(Struct, frozen=True):
         if self.built_by_run is None:
             return min((copy.version for copy in self.inputs), default=0)
         return self.built_by_run
+
+    def input_of(self, arrival: int) -> Input:
+        return self.inputs[bisect.bisect_right(self.inputs, arrival, key=lambda copy: copy.arrival_base) - 1]
 
     def files(self) -> Iterator[str]:
         for segment in (*self.segments, *self.shelved):

@@ -27,16 +27,16 @@ def systems(form: str, to: options.To) -> None:
     from laddermill.cli.output import deliver
     from laddermill.outputs import protect
     from laddermill.rating.rules import defaults_of
-    from laddermill.rating.systems import SYSTEMS
+    from laddermill.rating.systems import all_systems
 
     protect(to)
     rows = [
         {"system": name, "setting": key, "default": json.dumps(value)}
-        for name in SYSTEMS
+        for name in all_systems()
         for key, value in defaults_of(name).items()
     ]
     if not deliver([pa.Table.from_pylist(rows)], form, to):
-        for name, system in SYSTEMS.items():
+        for name, system in all_systems().items():
             say(f"{name}: {system.summary}", bold=True)
             say("".join(f"  {row['setting']} = {row['default']}\n" for row in rows if row["system"] == name))
 

@@ -1,0 +1,32 @@
+"""A user's own rating system."""
+
+from collections.abc import Callable, Mapping
+
+from laddermill.api.calls import Place
+from laddermill.errors import UsageError
+from laddermill.queries.scoring import HINDSIGHT
+from laddermill.rating.own_formula import Formula
+from laddermill.rating.plugins import declared
+from laddermill.rating.revisions import STEPS
+from laddermill.rating.systems import SYSTEMS
+from laddermill.runtime.disk import user_path
+from laddermill.runtime.user_code import run_file
+from laddermill.text import quoted
+
+
+def system(
+    name: str, /, *, search: Mapping[str, tuple[float, float]] | None = None, **defaults: float
+) -> Callable[[Formula], Formula]:
+    """Make the decorated function of `(me, them, match, settings)`, which returns a new rating, a system.
+
+    `defaults` are its keys of `[rating]`, and `search` has the ranges in which `tune` tries them.
+    """
+    if not isinstance(name, str) or not name.strip() or name in (*SYSTEMS, *STEPS, HINDSIGHT):
+        raise UsageError(
+            f'A system needs a name of its own, as in @laddermill.system("house"), and not {quoted(name)}.'
+        )
+    return declared(name, defaults, dict(search or {}))
+
+
+def load_plugin(path: Place) -> None:
+    run_file(user_path(path))

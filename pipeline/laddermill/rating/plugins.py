@@ -1,0 +1,121 @@
+"""The systems that users write. They are loaded by the user alone: no setting and no ladder names code."""
+
+import functools
+import hashlib
+import inspect
+import keyword
+import math
+import os
+import pickle
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from types import FunctionType
+from typing import Any
+
+import numpy as np
+
+from laddermill.errors import UsageError
+from laddermill.rating.own_formula import USUAL_KEYS, Formula, Game, Them, formulas_of
+from laddermill.rating.state import PLAYER
+from laddermill.rating.system import System
+from laddermill.runtime.compiling import inlined
+from laddermill.runtime.disk import user_path
+from laddermill.runtime.user_code import compile_failure, digest_of, pickled, run_file, used_by
+from laddermill.text import quoted
+
+LOADING_ADVICE = "Give its file with --plugin FILE.py or LADDERMILL_PLUGINS, or import it."
+_TAKEN_KEYS = ("period", "traits", "update", "expected", "deviation_after_idle", "count", "index")
+
+
+@dataclass(frozen=True)
+class Plugin:
+    name: str
+    # None stands in for one that a ladder was rated by, and that is not loaded.
+    formula: Formula | None
+    defaults: Mapping[str, Any]
+    search: Mapping[str, tuple[float, float]]
+
+    @functools.cached_property
+    def digest(self) -> str:
+        """Taken at first use, when the helpers that stand below the function in its file exist too."""
+        return digest_of(self.formula) if self.formula else "0"
+
+    @functools.cached_property
+    def system(self) -> System:
+        for function in used_by(self.formula) if self.formula else ():
+            if isinstance(function, FunctionType):
+                inlined(function)
+        # Its name is all that the cache of kernels knows of a formula.
+        identity = repr((self.digest, self.defaults, getattr(self.formula, "__module__", "")))
+        kind = f"Formula{hashlib.sha256(identity.encode()).hexdigest()[:24]}"
+        summary = (self.formula and inspect.getdoc(self.formula)) or "A formula from a plug-in."
+        formulas = formulas_of(self.formula, self.defaults, kind)
+        return System(
+            self.name, summary.splitlines()[0], formulas, self.search, revision=int(self.digest[:13], 16)
+        )
+
+    def failure(self) -> str | None:
+        """Why it cannot be compiled."""
+        told = np.zeros(1, PLAYER)[0], Them(0.0, 0.0, 1), Game(0.0, 0.0, 1.0), self.system.formulas()
+        return compile_failure(self.formula, told) if self.formula else None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A cluster's worker is sent the function itself."""
+        return _received, (
+            self.name,
+            self.formula and pickled(self.formula),
+            self.defaults,
+            self.search,
+            self.digest,
+        )
+
+
+PLUGINS: dict[str, Plugin] = {}
+
+
+def _received(name: str, formula: bytes, defaults: Any, search: Any, digest: str) -> Plugin:
+    if name not in PLUGINS or (PLUGINS[name].digest, PLUGINS[name].defaults) != (digest, defaults):
+        PLUGINS[name] = Plugin(name, pickle.loads(formula), defaults, search)
+        vars(PLUGINS[name])["digest"] = digest  # The worker may not have the source.
+    return PLUGINS[name]
+
+
+def declared(
+    name: str, defaults: Mapping[str, Any], search: Mapping[str, tuple[float, float]]
+) -> Callable[[Formula], Formula]:
+    defaults = USUAL_KEYS | dict(defaults)
+    for key, value in defaults.items():
+        if key in _TAKEN_KEYS or key.startswith("_") or keyword.iskeyword(key) or not key.isidentifier():
+            raise UsageError(f"A system's setting cannot be called {quoted(key)}.")
+        if not isinstance(value, int | float) or not math.isfinite(value):
+            raise UsageError(f"The default of {key} cannot be {quoted(value)}. Give a number, True or False.")
+    for key, ends in search.items():
+        if (
+            key not in defaults
+            or not isinstance(ends, tuple | list)
+            or len(ends) != 2
+            or not ends[0] < ends[1]
+        ):
+            raise UsageError('search takes settings of the system and their ranges, as in {"k": (8, 64)}.')
+
+    def register(formula: Formula) -> Formula:
+        function = getattr(formula, "py_func", formula)
+        if not isinstance(function, FunctionType) or function.__code__.co_argcount != 4:
+            raise UsageError("A system is a function of four arguments: me, them, match and settings.")
+        PLUGINS[name] = Plugin(name, function, defaults, search)
+        return formula
+
+    return register
+
+
+@functools.cache
+def load_from_environment() -> None:
+    for path in filter(None, os.environ.get("LADDERMILL_PLUGINS", "").split(os.pathsep)):
+        run_file(user_path(path))
+
+
+def stand_in_for(noted: Mapping[str, Any]) -> None:
+    """Let a ladder be opened without its plug-in, by the defaults that it has noted for it."""
+    keys = {key.removeprefix("rating."): value for key, value in noted.items() if key.startswith("rating.")}
+    if noted["system"] not in PLUGINS or PLUGINS[noted["system"]].formula is None:
+        PLUGINS[noted["system"]] = Plugin(noted["system"], None, USUAL_KEYS | keys, {})
