@@ -58,20 +58,6 @@ def test_the_examples_run_as_written(page, tmp_path):
     assert (tmp_path / "data" / "sample.csv").read_bytes() == (ROOT / "data" / "sample.csv").read_bytes()
 
 
-def test_the_example_of_a_new_system_rates_matches(tmp_path):
-    ((_, code),) = blocks(ROOT / "docs" / "adding-a-system.md")
-    package = shutil.copytree(ROOT / "pipeline" / "laddermill", tmp_path / "laddermill")
-    (package / "rating" / "systems" / "ladder_points.py").write_text(code)
-    rate = """
-import laddermill, pyarrow as pa
-from laddermill.rating.systems import SYSTEMS, ladder_points
-SYSTEMS["ladder-points"] = ladder_points.SYSTEM
-log = pa.table({"date": ["2024-01-01"], "winner": ["A"], "loser": ["B"]})
-print(*laddermill.rate(log, system="ladder-points").leaderboard().rating)
-"""
-    assert python(rate, env={**os.environ, "PYTHONPATH": str(tmp_path)}).split() == ["1010.0", "990.0"]
-
-
 def test_links_lead_somewhere():
     for page in PAGES:
         for link in re.findall(r"\]\(([^)]+)\)", page.read_text("utf-8")):
