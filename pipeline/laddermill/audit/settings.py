@@ -27,6 +27,8 @@ from laddermill.store.catalog import Version
 from laddermill.text import clean_name, listed, quoted
 
 Overrides = Mapping[str, Any]
+# With the keys that tell the tables of each apart.
+_LISTS_OF_TABLES = {"changes": ("from", "pool"), "sources": ("match",)}
 
 
 def settings_doubts(held: Version, new: Schedule, overrides: Overrides, is_replaced: bool) -> list[Doubt]:
@@ -90,9 +92,9 @@ def _dropped(old: Given, new: Given, overrides: Overrides) -> Given:
         ((key, value),) = flattened(setting)
         if any(f"{key}.".startswith(f"{reset}.") for reset in said):
             continue
-        if key == "changes":
-            if lost := _lost_changes(value, present.get(key, [])):
-                dropped["changes"] = lost
+        if key in _LISTS_OF_TABLES:
+            if lost := _lost_tables(value, present.get(key, []), _LISTS_OF_TABLES[key]):
+                dropped[key] = lost
         elif key == "system":
             if key not in present and value != Settings().system:
                 dropped[key] = value
@@ -108,12 +110,12 @@ def _matters(setting: Given, new: Given) -> bool:
         return True  # It goes with another that is dropped, as seasons.carry goes with the seasons.
 
 
-def _lost_changes(old: list[Given], new: list[Given]) -> list[Given]:
-    def dated_keys(change: Given) -> set[tuple[str, str, str]]:
-        return {(str(change.get("from")), str(change.get("pool")), key) for key, _ in flattened(change)}
+def _lost_tables(old: list[Given], new: list[Given], known_by: tuple[str, ...]) -> list[Given]:
+    def keys(table: Given) -> set[tuple[str, ...]]:
+        return {(*(str(table.get(name)) for name in known_by), key) for key, _ in flattened(table)}
 
-    kept = set().union(*map(dated_keys, new))
-    return [change for change in old if not dated_keys(change) <= kept]
+    kept = set().union(*map(keys, new))
+    return [table for table in old if not keys(table) <= kept]
 
 
 def _list_doubts(

@@ -2,6 +2,7 @@
 
 import functools
 import os
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -66,14 +67,24 @@ def find_logs(logs: Any, settings: Settings, spool: Spool, not_logs: Iterable[Pa
         elif item == "-":
             items.append(standard_input())
         elif url := database_url(item):
-            items.append(fetch(url, settings.log, spool))
+            source = settings.source_of(str(item).partition("?")[0])
+            items.append(replace(fetch(url, settings.log.under(source), spool), source=source))
         elif isinstance(item, str | os.PathLike):
             items += find_files(item, not_logs)
         else:
             raise UsageError(
                 f"A log is a path, a DataFrame or a table that Arrow can read, not a {type(item).__name__}."
             )
-    return [log for file in items for log in logs_in(file, settings.log, spool)]
+    files = [with_source(file, settings) for file in items] if settings.sources else items
+    return [log for file in files for log in logs_in(file, settings.log.under(file.source), spool)]
+
+
+def with_source(file: LogFile, settings: Settings) -> LogFile:
+    """A link fits by its own path, or by that of its file."""
+    if file.source or not file.place or not isinstance(file.content, Path):
+        return file
+    spelled = os.path.normpath(Path(file.label).absolute())
+    return replace(file, source=settings.source_of(spelled, str(file.content)))
 
 
 def read_feed(
@@ -84,8 +95,11 @@ def read_feed(
     runtime: Runtime,
 ) -> Feed:
     """Read the logs, and add their names to `roster`."""
-    check_chosen(how.log.columns)
+    for source in ({}, *(file.source for file in files)):
+        check_chosen(source.get("columns", how.log.columns))
     settled = set(day_first)
+    # How one source writes its dates says nothing of another.
+    settled_in = defaultdict(set, {None: settled})
     has_others = len(files) > 1 and not how.are_fixtures
     how = replace(how, assume_day_first=settled != {False}, has_others=has_others)
     read, no_logs, readings = [], [], []
@@ -113,7 +127,7 @@ def read_feed(
             if isinstance(log, NoLog):
                 no_logs.append(log)
                 continue
-            order = _settle_day_order(log, settled)
+            order = _settle_day_order(log, settled_in[file.source.get("match")], bool(file.source))
             readings.append(how if order is None else replace(how, assume_day_first=order))
             if order is not None and order != log.dates.assumed_day_first:
                 log = read_log(readings[-1], file)
@@ -155,15 +169,16 @@ def _read_again(task: tuple[ReadOptions, LogFile, str]) -> ParsedLog:
     return log
 
 
-def _settle_day_order(log: ParsedLog, settled: set[bool]) -> bool | None:
+def _settle_day_order(log: ParsedLog, settled: set[bool], has_source: bool) -> bool | None:
     """Note what this log settles. If it leaves the order open, return the one that earlier logs settled."""
     dates = log.dates
+    advice = _DAY_FIRST_ADVICE.replace("--set log.", "in its source, ") if has_source else _DAY_FIRST_ADVICE
     if dates.only_day_first and dates.only_month_first:
         (line, value), (other_line, other_value) = dates.only_day_first, dates.only_month_first
         raise DataError(
             f"{log.label}: {quoted(value)} on {log.unit} {line} has the day first, but "
             f"{quoted(other_value)} on {log.unit} {other_line} has the month first.\n"
-            f"Mend the wrong one, or say which is right: {_DAY_FIRST_ADVICE}"
+            f"Mend the wrong one, or say which is right: {advice}"
         )
     if dates.day_first is not None:
         settled.add(dates.day_first)
@@ -173,7 +188,7 @@ def _settle_day_order(log: ParsedLog, settled: set[bool]) -> bool | None:
             raise DateOrderError(
                 f"{log.label}, {log.unit} {line}: {quoted(value)} could have the day or the month first, "
                 "and no date in the file settles it.\n"
-                f"Say which: {_DAY_FIRST_ADVICE}"
+                f"Say which: {advice}"
             )
         return next(iter(settled))
     return None
@@ -195,14 +210,23 @@ def bad_rows_message(logs: Sequence[ParsedLog], most: int | None = SHOWN_BAD_ROW
     return "\n".join([*problems, *remedies, f"{counted(total, 'bad row')} in all{shown}."])
 
 
+def failing_logs(feed: Feed, settings: Settings) -> list[ParsedLog]:
+    """Those with bad rows that may not be skipped."""
+    return [
+        log
+        for file, log in zip(feed.files, feed.logs, strict=True)
+        if log.bad_row_count and settings.log.under(file.source).on_bad_rows == "fail"
+    ]
+
+
 def check_bad_rows(feed: Feed, settings: Settings) -> None:
     wrong_column = [log for log in feed.logs if log.wrong_column]
     if wrong_column:
         raise DataError(bad_rows_message(wrong_column))
     if any(log.bad_row_count for log in feed.logs):
-        if settings.log.on_bad_rows == "fail":
+        if failing := failing_logs(feed, settings):
             skip = " Mend them, or leave their matches out with --set log.on_bad_rows=skip"
-            raise DataError(bad_rows_message(feed.logs) + skip)
+            raise DataError(bad_rows_message(failing) + skip)
         rejected = counted(sum(log.rejected for log in feed.logs), "match")
         warn(f"Left out {rejected} with bad rows, such as:\n{bad_rows_message(feed.logs, 1).splitlines()[0]}")
 

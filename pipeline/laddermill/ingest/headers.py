@@ -1,6 +1,8 @@
 """Doubts of the kind `columns`: files that lack a header, and files in a folder that are no logs."""
 
-from collections.abc import Collection, Iterator
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
@@ -9,12 +11,12 @@ import pyarrow.compute as pc
 from laddermill.doubts import Doubt
 from laddermill.errors import DataError
 from laddermill.ingest.columns import EXPORT_MARK, count_known, indexes_of, is_own_table, option
-from laddermill.ingest.feed import Feed
+from laddermill.ingest.feed import Feed, with_source
 from laddermill.ingest.reader import NoLog, ParsedLog
 from laddermill.ingest.refusals import NoHome
 from laddermill.model.roster import DEFAULT_POOL
-from laddermill.model.settings import Log
-from laddermill.text import listed
+from laddermill.model.settings import BY_HEADER, Given, Log, Settings, as_names
+from laddermill.text import listed, quoted
 
 _RENAME = "Give the file that header, or name the header that it has in the settings."
 
@@ -22,7 +24,7 @@ _RENAME = "Give the file that header, or name the header that it has in the sett
 def header_doubts(
     feed: Feed,
     how: Log,
-    before: Log,
+    before: Settings,
     known: Collection[str] = (),
     pools: pa.ChunkedArray | None = None,
 ) -> list[Doubt]:
@@ -38,33 +40,67 @@ def header_doubts(
         for file, log in zip(feed.files, feed.logs, strict=True)
         if EXPORT_MARK not in log.headers and log.layout.kind not in ("voids", "empty")
     ]
-    for headers, use, is_new, lacks in _wanted([log for _, log in own], how, before):
-        if own and all(lacks) and is_new:
-            log = own[0][1]
-            raise DataError(
-                f"{log.label} has no header {listed(headers)}, which was asked for as {use}.\n"
-                f"Its headers: {listed(log.headers)}."
-            )
-        for (file, log), is_lacking in zip(own, lacks, strict=True):
-            if (
-                is_lacking
-                and log.matches
-                and log.sha256 not in known
-                and (use.startswith("log.") or log.layout.misses(use))
-            ):
+    # Each header that is asked for, with the logs that it is asked of.
+    asked = defaultdict(list)
+    for file, log in own:
+        earlier = before.log.under(
+            with_source(replace(file, source={}), before).source if before.sources else {}
+        )
+        for headers, use, is_new, lacks in _wanted(log, how.under(file.source), earlier):
+            asked[tuple(headers), use].append((log, is_new and lacks))
+            counts = use.startswith("log.") or log.layout.misses(use)
+            if lacks and counts and log.matches and log.sha256 not in known:
                 cause = f"{log.label} has no header {listed(headers)}, so it would be read with no {use}."
                 doubts.append(
                     Doubt("columns", cause, _RENAME, file.place and f"{file.place}\n{use} {log.headers}")
                 )
-    if "pool" not in how.columns:
-        doubts += _pool_doubts([log for _, log in own], pools)
-    return doubts
+    for (names, use), logs in asked.items():
+        if all(is_amiss for _, is_amiss in logs):
+            log = logs[0][0]
+            raise DataError(
+                f"{log.label} has no header {listed(names)}, which was asked for as {use}.\n"
+                f"Its headers: {listed(log.headers)}."
+            )
+    hows = (how.under(file.source) for file, _ in own)
+    said = [bool(each.pool) or "pool" in each.columns for each in hows]
+    unsaid = [log for (_, log), is_said in zip(own, said, strict=True) if not is_said]
+    return [*doubts, *_pool_doubts(unsaid, pools, any(file.source.get("pool") for file, _ in own))]
+
+
+def source_doubts(feed: Feed, settings: Settings, taken: Mapping[str, Given]) -> Iterator[Doubt]:
+    """Files that fit no source, but look like one's. `taken` has the source of each hash in the ladder."""
+    taken = {
+        **taken,
+        **{log.sha256: f.source for f, log in zip(feed.files, feed.logs, strict=True) if f.source},
+    }
+    general = _named(settings.log)
+    for file, log in zip(feed.files, feed.logs, strict=True):
+        if file.source or not log.matches or EXPORT_MARK in log.headers:
+            continue
+        for source in settings.sources:
+            found = [indexes_of(log.headers, header) for header in _named(Log().under(source)) - general]
+            has_its_headers = all(found) and any(own[0] not in log.layout.indexes for own in found)
+            if has_its_headers or taken.get(log.sha256) == source:
+                sign = "has the headers" if has_its_headers else "is a copy of a file"
+                cause = f"{log.label} {sign} of the source {quoted(source['match'])}, but fits no source."
+                answer = "Put the file where that source fits it, or give it a source of its own."
+                yield Doubt("columns", cause, answer, file.place and f"{file.place}\nsource {log.headers}")
+                break
+
+
+def _named(log: Log) -> set[str]:
+    columns = (header for headers in log.columns.values() for header in as_names(headers) if header)
+    return {*columns, *(header for table in BY_HEADER for header in getattr(log, table))}
 
 
 def check_home_is_named(feed: Feed, how: Log, known: Collection[str], needs_home: np.ndarray) -> None:
     """`needs_home` says whose pool has an advantage. `known` has the hashes of the files taken with one."""
-    for log, codes in zip(feed.logs, feed.codes, strict=True):
-        is_said = "home" in how.columns or "has_advantage" in log.layout.columns or EXPORT_MARK in log.headers
+    for file, log, codes in zip(feed.files, feed.logs, feed.codes, strict=True):
+        is_said = (
+            "home" in how.under(file.source).columns
+            or "has_advantage" in log.layout.columns
+            or EXPORT_MARK in log.headers
+        )
         if (
             log.layout.kind == "long"
             and log.matches
@@ -88,7 +124,7 @@ def _is_note(other: NoLog, how: Log) -> bool:
     return other.file.label.lower().endswith(".txt") and count_known(how.columns, other.headers) < 2
 
 
-def _pool_doubts(logs: list[ParsedLog], pools: pa.ChunkedArray | None) -> Iterator[Doubt]:
+def _pool_doubts(logs: list[ParsedLog], pools: pa.ChunkedArray | None, is_any_given: bool) -> Iterator[Doubt]:
     """A file without pools, for a ladder that has them or beside a file that differs only in that header."""
     if pools is not None and pc.any(pc.equal(pools, DEFAULT_POOL)).as_py():
         return
@@ -99,26 +135,22 @@ def _pool_doubts(logs: list[ParsedLog], pools: pa.ChunkedArray | None) -> Iterat
         is_renamed = any(
             headers == (*log.headers[:at], headers[at], *log.headers[at + 1 :]) for headers, at in pooled
         )
-        if log.matches and log.layout.misses("pool") and (is_renamed or pools is not None):
+        if log.matches and log.layout.misses("pool") and (is_renamed or is_any_given or pools is not None):
             cause = (
                 f'{log.label} has no header "pool", so its matches would make a new pool, "{DEFAULT_POOL}".'
             )
-            yield Doubt("columns", cause, _RENAME)
+            yield Doubt("columns", cause, f"{_RENAME} Or name its pool in one of [[sources]].")
 
 
-def _wanted(
-    logs: list[ParsedLog], how: Log, before: Log
-) -> Iterator[tuple[list[str], str, bool, list[bool]]]:
-    """Each header that the settings name: what for, whether it is newly named, and which logs lack it."""
+def _wanted(log: ParsedLog, how: Log, before: Log) -> Iterator[tuple[list[str], str, bool, bool]]:
+    """Each header that the settings name: what for, whether it is newly named, and whether it is lacking."""
     for name, wanted in how.columns.items():
-        headers = [wanted] if isinstance(wanted, str) else wanted
-        yield (
-            headers,
-            name,
-            wanted != before.columns.get(name),
-            [name in log.layout.not_found for log in logs],
-        )
-    for table in ("only", "skip", "skip_rows", "weights", "fill_down"):
+        yield as_names(wanted), name, wanted != before.columns.get(name), name in log.layout.not_found
+    for table in (*BY_HEADER, "fill_down"):
         for header in getattr(how, table):
-            lacks = [not indexes_of(log.headers, header) for log in logs]
-            yield [header], f"log.{table}", header not in getattr(before, table), lacks
+            yield (
+                [header],
+                f"log.{table}",
+                header not in getattr(before, table),
+                not indexes_of(log.headers, header),
+            )

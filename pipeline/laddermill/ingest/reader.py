@@ -5,7 +5,7 @@ import functools
 from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 from zoneinfo import ZoneInfo
@@ -56,7 +56,7 @@ class ReadOptions:
     all_bad_rows: bool = False
     are_fixtures: bool = False
     forgotten: Forgotten = field(default_factory=Forgotten)
-    # Finished matches after this time are bad rows.
+    # Finished matches after this time are bad rows, where those are skipped.
     latest: int = FOREVER
     advance: Advance = ignore
     # By which a winner or a leaver is found who is not spelled like one of the players.
@@ -128,6 +128,13 @@ def read_log(how: ReadOptions, file: LogFile) -> ParsedLog | NoLog:
                 f"{file.label} has many players on a row, so a row has no one prediction. "
                 "laddermill export writes a ladder's matches with a row for each player, which does."
             )
+        by_side = [header for header in log.leavers if indexes_of(source.headers, header)]
+        if by_side and layout.kind in ("long", "many", "places"):
+            raise DataError(
+                f"{file.label} has no sides A and B, which log.leavers.{by_side[0]} needs. Name its leavers "
+                "in the column disconnected. If other logs need the table, give this one a source with "
+                "leavers = {}."
+            )
         if log.fill_down:
             source = FilledDown(source, log.fill_down)
         read = _read(source, layout, log, how, file.first_row)
@@ -158,6 +165,7 @@ def damage_reported(label: str) -> Iterator[None]:
 
 def open_log(file: LogFile, log: Log, sizes: Sizes, spool: Spool) -> tuple[Source, Log]:
     """The file's source, and the settings to read it with."""
+    log = log.under(file.source)
     source = open_source(file, log, sizes, spool, functools.partial(count_known, log.columns))
     if source.unit == PgnSource.unit:
         # 0-0 is a game that both players lost by default.
@@ -170,7 +178,7 @@ def open_log(file: LogFile, log: Log, sizes: Sizes, spool: Spool) -> tuple[Sourc
         results=_AS_A_SCORE,
     )
     if EXPORT_MARK in source.headers and log != as_written:
-        return open_log(file, as_written, sizes, spool)
+        return open_log(replace(file, source={}), as_written, sizes, spool)
     return source, log
 
 
@@ -191,7 +199,7 @@ def _read_once(
     first_row: int | None,
     regroup: Callable[..., Iterator[Grouped]],
 ) -> dict[str, Any]:
-    times = TimeReader(log, ZoneInfo(how.timezone), how.assume_day_first)
+    times = TimeReader(log, ZoneInfo(log.timezone or how.timezone), how.assume_day_first)
     words = Vocabulary(log, how.forgotten)
     state = ParseState(
         NameReader(bool(log.ignore_case), how.true_names), times, words, first_row, how.are_fixtures
@@ -202,13 +210,15 @@ def _read_once(
         if how.has_others and layout.kind == "long" and EXPORT_MARK not in source.headers
         else None
     )
-    weighing = [index for header in log.weights for index in indexes_of(source.headers, header)]
-    indexes = list(dict.fromkeys([*layout.indexes, *selection.indexes, *weighing]))
+    by_value = [
+        index for header in (*log.weights, *log.leavers) for index in indexes_of(source.headers, header)
+    ]
+    indexes = list(dict.fromkeys([*layout.indexes, *selection.indexes, *by_value]))
     # The column that may show a bye is only glanced at.
     needed = [
         *(index for name, some in layout.columns.items() if name != "byes" for index in some),
         *selection.indexes,
-        *weighing,
+        *by_value,
     ]
     last_line, row_count, tail = 0, 0, ""
 
@@ -254,7 +264,7 @@ def _read_once(
     for matches in (
         grouped() if layout.kind == "long" else (read_wide(rows, layout, state) for rows, _ in chunks())
     ):
-        if matches and how.latest != FOREVER:
+        if matches and how.latest != FOREVER and log.on_bad_rows == "skip":
             matches = _without_future(matches, how.latest, layout, state)
         if matches:
             batches.append((matches.extent(), how.spool.put(matches.to_arrow())))

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from laddermill.errors import DataError
+from laddermill.ingest.feed import failing_logs
 from laddermill.ingest.reader import ParsedLog
 from laddermill.jobs.intake import read
 from laddermill.jobs.job import unstored_job
@@ -43,7 +44,7 @@ def check(
             view = next_version(job, intake)
             view.snapshot_days()
         except DataError as error:
-            is_strict = job.settings.log.on_bad_rows == "fail"
+            is_strict = bool(failing_logs(feed, job.settings))
             by_rows = is_strict and not any(log.wrong_column for log in feed.logs)
             return Checked(feed.logs, calendar, error, stopped_by_rows=by_rows)
         players = view.index.count_persons(view.states_on(view.as_of)["listed"])

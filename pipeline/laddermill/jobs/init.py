@@ -2,9 +2,10 @@
 
 import contextlib
 import functools
+import itertools
 import warnings
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from laddermill.doubts import KINDS
@@ -20,6 +21,7 @@ from laddermill.guess.dates import questions_on_dates, undated, unread_dates
 from laddermill.guess.reading import NAMED, OUTCOMES, Question, Reading
 from laddermill.guess.sample import Sample
 from laddermill.guess.settings_file import question_lines, settings_text
+from laddermill.guess.shapes import fits, globs_for
 from laddermill.guess.weighing import Verdict, weigh
 from laddermill.ingest.columns import meaning_of
 from laddermill.ingest.feed import find_logs
@@ -33,13 +35,30 @@ from laddermill.jobs.job import unstored_job
 from laddermill.jobs.opening import samples_in, with_query
 from laddermill.jobs.request import Request
 from laddermill.jobs.survey import check_all
-from laddermill.model.settings import Given, Log, merge_settings, overlay
+from laddermill.model.settings import (
+    BY_HEADER,
+    OF_ALL_LOGS,
+    Given,
+    Log,
+    Settings,
+    merge_settings,
+    overlay,
+    without,
+)
 from laddermill.outputs import side_files_of
 from laddermill.rating.rules import resolve
 from laddermill.runtime.spool import Spool, temporary_spool
 from laddermill.runtime.workers import Runtime
 from laddermill.tables import save
 from laddermill.text import listed
+
+
+@dataclass(frozen=True)
+class _Shape:
+    files: list[LogFile]
+    sample: Sample
+    reading: Reading
+    talk: Interview
 
 
 def init(request: Request, path: Path, runtime: Runtime, dialogue: Dialogue) -> tuple[Given, Checked]:
@@ -55,40 +74,119 @@ def init(request: Request, path: Path, runtime: Runtime, dialogue: Dialogue) -> 
         books = {file.label: replace(file, sheet=None) for file in reversed(files) if file.sheet}
         files = [*(file for file in files if not file.sheet), *reversed(books.values())]
         talk.request = replace(talk.request, logs=files)
-        largest = max(files, key=lambda file: (file.label.lower().endswith(LOG_ENDINGS), file.size))
-        sample, verdict = _weigh_file(largest, settings.log, spool, talk)
-        reading = _choose(sample, verdict, talk)
-        for question in questions_on_dates(reading, sample):
-            is_answered = "timezone" in own if "played_at" in reading.columns else _has_dates(own)
-            if not is_answered:
-                talk.settle(question)
-        if column := unread_dates(reading, sample):
-            # Unless the user has said to do without dates, a run has to fail until they can be read.
-            reading = reading.setting({"date": None}).using(played_at=[column])
-        checked = None
-        if not talk.open:
-            is_shown = _show_sample(sample, reading, talk)
-            reading, checked = check_all(reading, sample, talk)
-            if checked and checked.examples and not is_shown:
-                dialogue.show(checked.examples)
+        shapes = _shapes(files, settings.log, spool, talk)
+        if len(shapes) == 1 and not settings.sources:
+            sample, talk = shapes[0].sample, replace(shapes[0].talk, request=talk.request)
+            reading, checked = _settled(shapes[0].reading, sample, talk)
+            label = sample.label
+        else:
+            label, reading = "logs of several shapes", Reading()
+            for shape in shapes:
+                _add_source(shape, files, talk)
+            checked = None if talk.open else check_all(reading, None, talk)[1]
 
     choice: Choice | None = checked.seen if checked else None
     given = overlay(talk.settings(reading), overlay(choice.settings, talk.own) if choice else {})
     notes = {f"log.{key}": note for key, note in reading.notes.items()}
     notes |= {"system": choice.reason} if choice else {}
-    save(path, lambda sink: sink.write(settings_text(sample.label, given, notes, talk.open).encode()))
+    save(path, lambda sink: sink.write(settings_text(label, given, notes, talk.open).encode()))
     if talk.open or checked is None:
         asked = "\n".join(line for question in talk.open for line in question_lines(question))
         raise DataError(
             f"{asked}\nThe rest is in {path}. Answer there, and then try it with laddermill check."
         )
-    if left_out := _left_out(checked.logs, resolve(given)[0].log):
+    if left_out := _left_out(checked.logs, resolve(given)[0]):
         dialogue.tell(f"Left out: {listed(left_out, len(left_out))}.")
     if choice:
         dialogue.tell(f"The system is {given['system']}. {choice.reason}")
     if isinstance(checked.result, StopError):
         raise type(checked.result)(f"Wrote {path}, but a run would stop:\n{checked.result}")
     return given, checked
+
+
+def _shapes(files: list[LogFile], log: Log, spool: Spool, talk: Interview) -> list[_Shape]:
+    """The largest file's reading takes all that it fits. Then the largest of the rest has its turn."""
+    rest = sorted(
+        (file for file in files if not file.source),
+        key=lambda file: (file.label.lower().endswith(LOG_ENDINGS), file.size),
+        reverse=True,
+    )
+    # A source goes by a path.
+    can_differ = all(file.place and isinstance(file.content, Path) for file in files)
+    shapes: list[_Shape] = []
+    while rest and (can_differ or not shapes):
+        first, *rest = rest
+        own = replace(
+            talk, open=list(talk.open), dialogue=_about(first, talk.dialogue) if shapes else talk.dialogue
+        )
+        try:
+            sample, verdict = _weigh_file(first, log, spool, own)
+        except DataError:
+            if not shapes:
+                raise
+            continue
+        best = verdict.readings[0] if verdict.readings else Reading()
+        if shapes and not (
+            verdict.is_clear or best.for_outcome >= NAMED or (first.named_singly and best.players)
+        ):
+            continue  # It may be no log. The check of all the files will say what is wrong with it.
+        reading = _choose(sample, verdict, own)
+        how = resolve(own.settings(best if own.open else reading))[0].log
+        fitting = [can_differ and fits(file, how, spool) for file in rest]
+        shapes.append(_Shape([first, *itertools.compress(rest, fitting)], sample, reading, own))
+        rest = [file for file, is_taken in zip(rest, fitting, strict=True) if not is_taken]
+        if not verdict.readings:
+            break
+    return shapes
+
+
+def _about(file: LogFile, dialogue: Dialogue) -> Dialogue:
+    return replace(
+        dialogue, ask=lambda asked: dialogue.ask(replace(asked, text=f"{file.label}: {asked.text}"))
+    )
+
+
+def _settled(reading: Reading, sample: Sample, talk: Interview) -> tuple[Reading, Checked | None]:
+    """With its dates, and checked on all the logs. With no result, a question is left open."""
+    for question in questions_on_dates(reading, sample):
+        if not ("timezone" in talk.own if "played_at" in reading.columns else _has_dates(talk.own)):
+            talk.settle(question)
+    if column := unread_dates(reading, sample):
+        # Unless the user has said to do without dates, a run has to fail until they can be read.
+        reading = reading.setting({"date": None}).using(played_at=[column])
+    if talk.open:
+        return reading, None
+    is_shown = _show_sample(sample, reading, talk)
+    reading, checked = check_all(reading, sample, talk)
+    if checked and checked.examples and not is_shown:
+        talk.dialogue.show(checked.examples)
+    return reading, checked
+
+
+def _add_source(shape: _Shape, files: list[LogFile], talk: Interview) -> None:
+    """Settle one shape by itself, and add it to what `talk` has been told."""
+    places = {file.place for file in shape.files}
+    globs = globs_for(shape.files, [file for file in files if file.place not in places])
+    talk.dialogue.tell(f"The source {listed(globs)}:")
+    # The system is chosen later, on all the logs.
+    told = {"system": "glicko2"} | without(talk.own, ["sources"]) | without(shape.talk.own, ["sources"])
+    own = replace(shape.talk, request=replace(talk.request, logs=shape.files), own=told)
+    with _quietly():
+        reading, checked = _settled(shape.reading, shape.sample, own)
+    log = own.settings(reading)["log"]
+    orders = {each.dates.day_first for each in checked.logs} - {None} if checked else set()
+    log = ({"day_first": orders.pop()} if len(orders) == 1 else {}) | log
+    general = talk.own.get("log", {})
+    source = {key: value for key, value in without(log, OF_ALL_LOGS).items() if value != general.get(key)}
+    talk.own = overlay(talk.own, without(own.own, ["system", "log"]))
+    talk.own = overlay(talk.own, {"log": {key: log[key] for key in OF_ALL_LOGS if key in log}})
+    talk.own["sources"] = [*talk.own.get("sources", ()), *({"match": glob} | source for glob in globs)]
+    for question in own.open:
+        answers = {
+            answer: {"sources" if key == "log" else key: value for key, value in settings.items()}
+            for answer, settings in question.answers.items()
+        }
+        talk.open.append(Question(f"In the source {listed(globs)}: {question.text}", answers))
 
 
 def _has_dates(own: Given) -> bool:
@@ -191,8 +289,9 @@ def _show_sample(sample: Sample, reading: Reading, talk: Interview) -> bool:
     return False
 
 
-def _left_out(logs: list[ParsedLog], how: Log) -> list[str]:
-    choosing = {*how.only, *how.skip, *how.skip_rows, *how.weights}
+def _left_out(logs: list[ParsedLog], settings: Settings) -> list[str]:
+    hows = map(settings.log.under, ({}, *settings.sources))
+    choosing = {header for how in hows for table in BY_HEADER for header in getattr(how, table)}
     unused = (
         header
         for log in logs

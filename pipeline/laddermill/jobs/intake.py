@@ -9,9 +9,9 @@ import msgspec
 import numpy as np
 
 from laddermill.doubts import Doubt
-from laddermill.errors import DataError, UsageError
+from laddermill.errors import DataError, UsageError, warn
 from laddermill.ingest.feed import Feed, find_logs, read_feed
-from laddermill.ingest.headers import check_home_is_named, header_doubts, no_home
+from laddermill.ingest.headers import check_home_is_named, header_doubts, no_home, source_doubts
 from laddermill.ingest.reader import ReadOptions
 from laddermill.ingest.sources.files import LogFile
 from laddermill.jobs.job import Job
@@ -19,7 +19,7 @@ from laddermill.jobs.side_files import aliases_of, side_places
 from laddermill.model.calendar import FOREVER, NEVER
 from laddermill.model.matches import HOME
 from laddermill.model.roster import Roster
-from laddermill.model.settings import Given, Log, Settings, read_section
+from laddermill.model.settings import Given, Log, Settings, as_names, read_section, without
 from laddermill.outputs import inputs_of_ladder, protect
 from laddermill.rating.rules import resolve
 from laddermill.reconcile.incoming import Copy
@@ -29,7 +29,7 @@ from laddermill.replay.schedule import Schedule
 from laddermill.store.blobs import checksum
 from laddermill.store.catalog import Input
 from laddermill.tables import DatabaseTable
-from laddermill.text import quoted
+from laddermill.text import listed, quoted
 
 # A change of these keys of [log] leaves stored matches as they are.
 _NOT_OF_READING = ("mode", "overlap", "on_bad_rows", "ignore_case", "sheet", "query", "date")
@@ -88,7 +88,12 @@ def read(job: Job, found: list[LogFile] | None = None) -> Intake:
     held = job.held.version if job.held else base
     # A later match that the ladder holds was accepted, and stays when its file is read again.
     latest = max(job.latest, held.segments[-1].extent.last_time if held.segments else NEVER)
-    found, reading = logs_of(job) if found is None else found, reading_of(settings.log)
+    found = logs_of(job) if found is None else found
+    digests = {own.get("match"): reading_of(settings.log.under(own)) for own in ({}, *settings.sources)}
+
+    def reading(file: LogFile) -> str:
+        return digests[file.source.get("match")]
+
     files, inputs = recognise(
         found, base, job.home, reading, request.reread or request.force, latest, runtime.threads
     )
@@ -100,8 +105,9 @@ def read(job: Job, found: list[LogFile] | None = None) -> Intake:
         all_bad_rows=job.command == "check",
         forgotten=job.forgotten,
         true_names=aliases_of(job).true_names if settings.aliases else None,
-        latest=latest if settings.log.on_bad_rows == "skip" and "dates" not in request.accept else FOREVER,
+        latest=FOREVER if "dates" in request.accept else latest,
     )
+    _check_ids_stay(job, files)
     roster = job.base.roster()
     known = len(roster)
     feed = read_feed([fed.file for fed in files if fed.must_parse], how, roster, base.day_first, runtime)
@@ -125,12 +131,48 @@ def read(job: Job, found: list[LogFile] | None = None) -> Intake:
     for fed, log, codes in zip((fed for fed in files if fed.must_parse), feed.logs, feed.codes, strict=True):
         # An empty file says nothing, so its previous copy stays the one to compare the next with.
         if log.last_line or not fed.earlier:
-            copy = Copy.parsed(fed, log, codes, reading, job.number)
+            copy = Copy.parsed(fed, log, codes, reading(fed.file), job.number)
             copies.append(replace(copy, as_read_before=_as_read_before(job, fed, readings, how, roster)))
-    readings[reading] = job.schedule.given.get("log", {})
+    for own in (*settings.sources, {}):
+        readings[digests[own.get("match")]] = job.schedule.given.get("log", {}) | without(own, ["match"])
     pools = job.held.blobs.get(held.roster)["pool"] if job.held and held.roster and feed.logs else None
-    doubts = header_doubts(feed, settings.log, before.log, job.known_files, pools)
+    doubts = header_doubts(feed, settings.log, before, job.known_files, pools)
+    if settings.sources:
+        doubts += source_doubts(feed, settings, _sources_by_hash(inputs, settings))
+        _warn_of_idle_sources(settings, before, found, inputs)
     return Intake(files, feed, copies, inputs, readings, roster, job.is_new or len(roster) > known, doubts)
+
+
+def _sources_by_hash(inputs: tuple[Input, ...], settings: Settings) -> dict[str, Given]:
+    return {copy.sha256: own for copy in inputs if (own := settings.source_of(copy.place.partition("\n")[0]))}
+
+
+def _warn_of_idle_sources(
+    settings: Settings, before: Settings, found: list[LogFile], inputs: tuple[Input, ...]
+) -> None:
+    """It is no stop, since a source may be for files that are still to come."""
+    used = [*before.sources, *(file.source for file in found), *_sources_by_hash(inputs, settings).values()]
+    idle = [own["match"] for own in settings.sources if own not in used]
+    for file in [file for file in found if idle and not file.source][:1]:
+        warn(f"No log so far has the source {listed(idle)}, and {file.label} is read with no source.")
+
+
+def _check_ids_stay(job: Job, files: list[FedFile]) -> None:
+    """Under other ids, a file's matches would all count twice."""
+
+    def form(log: Log) -> tuple[str, int]:
+        return log.id_prefix, max(len(as_names(log.columns.get("match_id", ""))), 1)
+
+    readings, log = job.base.version.readings, job.settings.log
+    for fed in files if log.mode != "mirror" else ():
+        if fed.must_parse and fed.earlier and fed.earlier[-1].has_ids and fed.earlier[-1].reading in readings:
+            old = read_section(Log, readings[fed.earlier[-1].reading], "log.")
+            if form(old) != form(log.under(fed.file.source)):
+                raise UsageError(
+                    f"{fed.file.label} was read with another id_prefix or match_id, so its matches would all "
+                    "come again under new ids. Build the ladder from all its logs with laddermill run, and "
+                    "these settings."
+                )
 
 
 def _has_advantage(rules: Schedule | Rulebook) -> bool:
@@ -176,15 +218,20 @@ def _as_read_before(
     if not fed.earlier or how.log.mode == "mirror" or fed.earlier[-1].reading not in readings:
         return None
     log = read_section(Log, readings[fed.earlier[-1].reading], "log.")
-    log = log._replace(**{key: getattr(how.log, key) for key in _NOT_OF_READING})
+    now = how.log.under(fed.file.source)
+    log = log._replace(**{key: getattr(now, key) for key in _NOT_OF_READING})
     has_only_grown = (
         fed.keeps_its_bytes and fed.earlier[0].reading and all(copy.has_grown for copy in fed.earlier[1:])
     )
-    if log != how.log and not has_only_grown:
+    if log != now and not has_only_grown:
         # The old settings may not fit the file at all, as when a header was renamed.
         with contextlib.suppress(DataError):
             feed = read_feed(
-                [fed.file], replace(how, log=log), roster, job.base.version.day_first, job.runtime
+                [replace(fed.file, source={})],
+                replace(how, log=log),
+                roster,
+                job.base.version.day_first,
+                job.runtime,
             )
             return Copy.parsed(fed, feed.logs[0], feed.codes[0], "", job.number)
     return None

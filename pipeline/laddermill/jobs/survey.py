@@ -1,6 +1,5 @@
 """The reading that `init` has chosen from a sample, tried on all the logs."""
 
-import contextlib
 import warnings
 from collections import Counter
 from collections.abc import Callable
@@ -36,11 +35,14 @@ _DAY_OR_MONTH = Question(
 )
 
 
-def check_all(reading: Reading, sample: Sample, talk: Interview) -> tuple[Reading, Checked | None]:
-    """The whole log may hold what the sample did not. With no result, a question is left open."""
+def check_all(reading: Reading, sample: Sample | None, talk: Interview) -> tuple[Reading, Checked | None]:
+    """The whole log may hold what the sample did not. With no result, a question is left open.
+
+    There is no sample where each of several shapes has been checked by itself.
+    """
     has_home_side = "home" in reading.columns or any(
         column.says(hints.HOME) or "white" in column.words
-        for column in sample.named(reading.columns.get("player_a", ()))
+        for column in (sample.named(reading.columns.get("player_a", ())) if sample is not None else ())
     )
 
     def look(view: LadderView) -> Choice | None:
@@ -57,9 +59,13 @@ def check_all(reading: Reading, sample: Sample, talk: Interview) -> tuple[Readin
             return check(request, talk.runtime, look), [str(warning.message) for warning in caught]
 
     checked = None
-    with contextlib.suppress(DataError):
+    try:
         checked, messages = attempt(reading, talk.request.accept)
-    if checked is None or isinstance(checked.result, DataError):
+    except DataError as error:
+        if sample is None:
+            talk.open.append(Question(str(error)))
+            return reading, None
+    if sample is not None and (checked is None or isinstance(checked.result, DataError)):
         # Stops are left to the user, except for the one which says that the ids are not unique.
         lenient = frozenset(KINDS) - {"replacement"} | talk.request.accept
         reading, surveyed = _survey(reading, sample, talk, lambda own: attempt(own, lenient)[0])
@@ -67,6 +73,7 @@ def check_all(reading: Reading, sample: Sample, talk: Interview) -> tuple[Readin
             return reading, None
         checked, messages = attempt(reading, talk.request.accept)
         checked = replace(checked, seen=surveyed.seen)
+    assert checked is not None
     if isinstance(checked.result, DataError) and not isinstance(checked.result, StopError):
         talk.open.append(Question(str(checked.result)))
         return reading, None

@@ -15,6 +15,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from laddermill.model.roster import without_case
+from laddermill.model.settings import BY_HEADER, key_parts
 from laddermill.runtime.arrays import one_array
 from laddermill.runtime.hashing import id_keys
 from laddermill.text import clean_name, storable
@@ -171,9 +172,8 @@ class Forgotten(Struct, frozen=True):
     def in_overrides(self, overrides: Mapping[str, Any]) -> dict[str, Any]:
         cleaned = {}
         for key, value in overrides.items():
-            path = key.split(".", 3 if key.startswith("log.weights.") else 2)
+            path = key_parts(key)
             if self and path[0] == "log":
-                path = [part.strip().strip('"') for part in path]
                 for part in reversed(path):
                     value = {part: value}
                 value = self.in_settings(value)
@@ -189,7 +189,7 @@ class Forgotten(Struct, frozen=True):
         if not self:
             return given
         if isinstance(given, Mapping):
-            clean = self._in_log if key == "log" else self.in_settings
+            clean = self._in_log if key in ("log", "sources") else self.in_settings
             return {name: clean(value, name) for name, value in given.items()}
         if isinstance(given, list | tuple):
             return [self.in_settings(item, key) for item in given]
@@ -208,7 +208,7 @@ class Forgotten(Struct, frozen=True):
             text = str(value)
             return value if value is None or (new := self._in_cell(text, header)) == text else new
 
-        if isinstance(given, Mapping) and key in ("only", "skip", "skip_rows", "weights"):
+        if isinstance(given, Mapping) and key in BY_HEADER:
             return {header: cleaned(values, str(header)) for header, values in given.items()}
         return cleaned(given, None) if isinstance(given, Mapping) and key == "results" else given
 

@@ -2,6 +2,7 @@
 
 import copy
 import datetime as dt
+import fnmatch
 import functools
 import itertools
 import os
@@ -129,6 +130,29 @@ class Log(NamedTuple):
     skip_rows: Mapping[str, Cell | list[Cell]] = _EMPTY
     results: Mapping[str, Number | Literal["unplayed"]] = _EMPTY
     weights: Mapping[str, Mapping[str, Annotated[float, Meta(ge=0, le=limits.WEIGHT)]]] = _EMPTY
+    leavers: Mapping[str, Mapping[str, Literal["loser", "a", "b", "both"]]] = _EMPTY
+    # Of times that have no offset. None is the ladder's.
+    timezone: str | None = None
+    pool: str = ""
+    pool_names: Mapping[str, str] = _EMPTY
+    id_prefix: str = ""
+
+    def under(self, source: Given) -> "Log":
+        """How the files of one of `sources` are read."""
+        if not source:
+            return self
+        own = read_section(Log, without(source, ["match"]), "sources.")
+        return self._replace(**{key: getattr(own, key) for key in source if key != "match"})
+
+
+# The keys of [log] that no source can have, and why.
+OF_ALL_LOGS = {
+    "mode": "it says what becomes of any match that leaves the logs",
+    "overlap": "it says how files stand to each other",
+    "ignore_case": "a player is the same in every file",
+}
+# The tables of [log] whose keys are headers.
+BY_HEADER = ("only", "skip", "skip_rows", "weights", "leavers")
 
 
 class Settings(NamedTuple):
@@ -152,12 +176,33 @@ class Settings(NamedTuple):
     snapshots: Snapshots = Snapshots()
     leaderboard: Leaderboard = Leaderboard()
     log: Log = Log()
+    # Each has `match`, and keys of [log].
+    sources: tuple[dict[str, Any], ...] = ()
     hindsight: Hindsight = Hindsight()
     checks: Checks = Checks()
 
     def players_under(self, key: str) -> tuple[str | int, ...]:
         """One of PLAYER_LISTS."""
         return self.banned if key == "banned" else self.leaderboard.hidden
+
+    def source_of(self, *paths: str) -> Given:
+        """The first source that fits one of these spellings of a log's path. Empty if none does."""
+        return next((own for own in self.sources if any(ends_in(path, own["match"]) for path in paths)), {})
+
+
+def ends_in(path: str, glob: str) -> bool:
+    """`*` stays within a name, and `**` stands for any number of folders."""
+
+    def fits(names: list[str], parts: list[str]) -> bool:
+        if not parts:
+            return True
+        if parts[-1] == "**":
+            return any(fits(names[:end], parts[:-1]) for end in range(len(names) + 1))
+        return bool(names) and fnmatch.fnmatch(names[-1], parts[-1]) and fits(names[:-1], parts[:-1])
+
+    return fits(
+        *([part for part in text.replace(os.sep, "/").split("/") if part != "."] for text in (path, glob))
+    )
 
 
 _POOL_KEY = re.compile(
@@ -209,10 +254,15 @@ def pool_of_key(key: str) -> tuple[str | None, str]:
     return (found[1].strip("\"'"), found[2] or "") if found else (None, key)
 
 
+def key_parts(key: str) -> list[str]:
+    """The log's own words may hold dots, as in log.results.0.5."""
+    depth = 3 if key.startswith(("log.weights.", "log.leavers.")) else 2
+    return [part.strip().strip('"') for part in key.split(".", depth)]
+
+
 def nested(key: str, value: Any) -> Given:
     pool, key = pool_of_key(key)
-    # The log's own words may hold dots, as in log.results.0.5.
-    parts = [part.strip().strip('"') for part in key.split(".", 3 if key.startswith("log.weights.") else 2)]
+    parts = key_parts(key)
     for part in reversed(parts if pool is None else ["pools", pool, *filter(None, parts)]):
         value = {part: value}
     return dict(value)
@@ -369,19 +419,36 @@ def unknown(what: str, name: str, known: list[str]) -> UsageError:
 
 def read_settings(given: Mapping[str, Any]) -> Settings:
     settings = read_section(Settings, given)
-    try:
-        zoneinfo.ZoneInfo(settings.timezone)
-    except (KeyError, ValueError, OSError):
-        raise unknown("timezone", settings.timezone, sorted(zoneinfo.available_timezones())) from None
-    try:
-        "".encode(settings.log.encoding)
-    except (LookupError, ValueError):
-        raise UsageError(f'Unknown log.encoding {quoted(settings.log.encoding)}. Try "cp1252".') from None
+    _check_sources(settings.sources)
+    logs = [settings.log, *map(settings.log.under, settings.sources)]
+    for zone in (settings.timezone, *(log.timezone for log in logs if log.timezone)):
+        try:
+            zoneinfo.ZoneInfo(zone)
+        except (KeyError, ValueError, OSError):
+            raise unknown("timezone", zone, sorted(zoneinfo.available_timezones())) from None
+    for log in logs:
+        try:
+            "".encode(log.encoding)
+        except (LookupError, ValueError):
+            raise UsageError(f'Unknown log.encoding {quoted(log.encoding)}. Try "cp1252".') from None
     _check_seasons(settings)
     tiers = settings.leaderboard.tiers
     if len(set(tiers.values())) < len(tiers):
         raise UsageError("Two of leaderboard.tiers begin at the same rating. Give each its own.")
     return settings
+
+
+def _check_sources(sources: tuple[Given, ...]) -> None:
+    for number, source in enumerate(sources):
+        glob = source.get("match")
+        if not isinstance(glob, str) or not glob.strip(".") or glob.endswith("/"):
+            raise UsageError('Each of [[sources]] needs a glob for its files, as in match = "archive/*.csv".')
+        if any(glob == earlier["match"] for earlier in sources[:number]):
+            raise UsageError(
+                f"Two of [[sources]] match {quoted(glob)}. Only the first would apply: join them."
+            )
+        for key in OF_ALL_LOGS.keys() & source.keys():
+            raise UsageError(f"A source cannot set {key}, since {OF_ALL_LOGS[key]}. Set it under [log].")
 
 
 def _check_seasons(settings: Settings) -> None:
@@ -416,7 +483,7 @@ def parse_override(key: str, text: str) -> Any:
         return value if isinstance(value, str | list) else text
     if not text:
         return [] if key.endswith(("+", "-")) else None  # None is back to the default.
-    if key in ("log.sheet", "log.query", "log.team_separator"):
+    if key in ("log.sheet", "log.query", "log.team_separator", "log.pool", "log.id_prefix"):
         return value if isinstance(value, str) else text
     lists = (*PLAYER_LISTS, "log.fill_down", "leaderboard.columns")
     if pool_of_key(key)[1].rstrip("+- ") in lists and not isinstance(value, list):

@@ -13,6 +13,7 @@ from laddermill.ingest.reader import ReadOptions
 from laddermill.model.calendar import NEVER, Day
 from laddermill.model.matches import HOME, Matches
 from laddermill.model.roster import Roster
+from laddermill.model.settings import Given, without
 from laddermill.model.spellings import near_misses
 from laddermill.queries.annotated import Annotations, numbered
 from laddermill.queries.predictions import seat_figures, side_figures
@@ -102,8 +103,10 @@ def predict_fixtures(
     """Each is predicted from the ladder alone, on its own date or the ladder's, whichever is later."""
     day, spool, roster = view.day(as_of), Spool(None), view.reader.roster()
     # What picks the rows of the ladder's own source does not apply to this file.
-    log = view.settings.log._replace(date=day, on_bad_rows="fail", sheet=None, only={}, skip={}, weights={})
-    settings = view.settings._replace(log=log)
+    fixed: Given = {"date": day, "on_bad_rows": "fail", "sheet": None}
+    fixed |= {table: {} for table in ("only", "skip", "weights", "leavers")}
+    log, sources = view.settings.log._replace(**fixed), (without(own, fixed) for own in view.settings.sources)
+    settings = view.settings._replace(log=log, sources=tuple(sources))
     files, own_roster = numbered(find_logs(logs, settings, spool)), Roster()
     with local_runtime() as runtime:
         how = ReadOptions(log, settings.timezone, runtime.sizes, spool, are_fixtures=True)
@@ -111,7 +114,10 @@ def predict_fixtures(
     check_bad_rows(feed, settings)
     check_not_empty(feed, is_all_there_is=True)
     players = own_roster.to_arrow()
-    if not all("pool" in each.layout.columns for each in feed.logs):
+    pairs = zip(feed.files, feed.logs, strict=True)
+    if not all(
+        "pool" in each.layout.columns or (log.under(file.source).pool and not pool) for file, each in pairs
+    ):
         pools = np.unique(view.index.pool[view.index.in_pool(pool)])
         if len(pools) > 1:
             raise UsageError(

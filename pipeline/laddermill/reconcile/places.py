@@ -2,7 +2,7 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -30,7 +30,7 @@ def recognise(
     files: Sequence[LogFile],
     version: Version,
     home: str,
-    reading: str,
+    reading_of: Callable[[LogFile], str],
     reread: bool,
     latest: int,
     threads: Workers,
@@ -59,7 +59,9 @@ def recognise(
             and 0 < last.size < file.size
             and file.sha256(last.size) == last.sha256
         )
-        must_parse = not is_unchanged or last.reading != reading or last.waits_until <= latest or is_reread
+        must_parse = (
+            not is_unchanged or last.reading != reading_of(file) or last.waits_until <= latest or is_reread
+        )
         known = replace(file, keys=last.keys, is_known=True)
         return FedFile(known, tuple(copies_at[file.place]), is_unchanged or has_grown, must_parse, is_reread)
 

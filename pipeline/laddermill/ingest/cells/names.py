@@ -10,10 +10,12 @@ import pyarrow.compute as pc
 from laddermill import limits
 from laddermill.ingest.cells.faults import Fault
 from laddermill.ingest.cells.rows import Rows
-from laddermill.ingest.cells.values import Unusable, cleaned, distinct
+from laddermill.ingest.cells.values import Unusable, cell_key, cleaned, distinct
 from laddermill.model.roster import DEFAULT_POOL, Codes, Roster, without_case
+from laddermill.model.settings import Log
 from laddermill.runtime.arrays import to_numpy
 from laddermill.runtime.hashing import string_buffers
+from laddermill.text import clean_name
 
 NO_NAME = -1
 # Gives, for each name, that of the player whom it stands for.
@@ -43,7 +45,7 @@ class NameReader:
 
     def pools(self, rows: Rows) -> np.ndarray:
         if not rows.has("pool"):
-            return np.full(len(rows), self.roster.pools.encode(pa.array([DEFAULT_POOL]))[0])
+            return np.full(len(rows), self._pool_codes(pa.array([""]), rows.log)[0])
         values, indexes = _cleaned_once(rows.text("pool"))
         for part in range(1, len(rows.columns["pool"])):
             # Several headers make one name, such as "chess/eu".
@@ -54,8 +56,14 @@ class NameReader:
             )
         if len(rows.columns["pool"]) > 1:
             values = pc.replace_substring_regex(values, "^/+$", "")
-        return np.asarray(
-            self.roster.pools.encode(pc.if_else(pc.equal(values, ""), DEFAULT_POOL, values))[indexes]
+        return np.asarray(self._pool_codes(values, rows.log)[indexes])
+
+    def _pool_codes(self, values: pa.Array, log: Log) -> np.ndarray:
+        if log.pool_names:
+            names = {cell_key(old): clean_name(new) for old, new in log.pool_names.items()}
+            values = pa.array([names.get(cell_key(old), old) for old in values.to_pylist()], pa.string())
+        return self.roster.pools.encode(
+            pc.if_else(pc.equal(values, ""), clean_name(log.pool) or DEFAULT_POOL, values)
         )
 
     def players(self, seats: Sequence[Seat], pools: np.ndarray) -> np.ndarray:

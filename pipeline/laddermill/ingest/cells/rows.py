@@ -3,7 +3,8 @@
 import contextlib
 import functools
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -226,14 +227,20 @@ class Rows:
     def weights(self) -> np.ndarray | None:
         """The `weight` column times each table of `log.weights`. A blank, or any other value, weighs 1."""
         weight = self.bounded("weight")
-        for header, table in self.log.weights.items():
-            by_key = {cells.cell_key(value): factor for value, factor in table.items()}
+        for _, factors in self.looked_up(self.log.weights, 1.0):
+            weight = factors if weight is None else weight * factors
+        return weight
+
+    def looked_up(
+        self, tables: Mapping[str, Mapping[str, Any]], default: Any
+    ) -> Iterator[tuple[int, np.ndarray]]:
+        """For each header that has a table: its index, and what the table says of each row's cell."""
+        for header, table in tables.items():
+            by_key = {cells.cell_key(value): meaning for value, meaning in table.items()}
             find = self._forgotten.finder(by_key, cells.cell_key)
             for index in indexes_of(self.source.headers, header):
                 values, which = cells.distinct(self._chunk.cells[index])
-                factors = np.array([find(value, 1.0) for value in values.to_pylist()])
-                weight = factors[which] if weight is None else weight * factors[which]
-        return weight
+                yield index, np.array([find(value, default) for value in values.to_pylist()])[which]
 
     def times(self, reader: TimeReader, name: str, may_be_blank: bool = False) -> np.ndarray:
         if not self.has(name):
@@ -268,6 +275,11 @@ class Rows:
         """int64 where all are whole numbers, otherwise text. Null where the id or a part of it is blank."""
         if not self.has("match_id"):
             return None
+        if prefix := self.log.id_prefix:
+            return compact_ids(pc.binary_join_element_wise(prefix, self._own_ids().cast(pa.string()), ""))
+        return self._own_ids()
+
+    def _own_ids(self) -> pa.Array:
         count = len(self.columns["match_id"])
         if count > 1:
             parts = [self._id_part(part) for part in range(count)]

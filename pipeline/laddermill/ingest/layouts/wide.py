@@ -19,6 +19,9 @@ from laddermill.model.matches import HOME, NO_PLACE, UNPLAYED, Matches
 from laddermill.runtime.arrays import offsets_of, run_starts
 
 LISTED_TWICE = Fault("is in this match twice.", kind="twice")
+_NO_LOSER = Fault(
+    "says that the loser left, but this match has no loser.", "Give it a winner, or another value."
+)
 _NOBODY, _EVERYBODY = 0.0, 1.0
 
 
@@ -64,6 +67,11 @@ def read_wide(rows: Rows, layout: Layout, state: ParseState) -> Matches | None:
         for number, seat in enumerate(seats):
             place[:, number] += result == seat.side
         place[np.isnan(result)] = NO_PLACE
+        for index, who in rows.looked_up(rows.log.leavers, ""):
+            rows.reject_under((who == "loser") & (result != 0) & (result != 1), index, _NO_LOSER)
+            for number, letter in enumerate("ab"):
+                has_left = (who == letter) | (who == "both") | (who == "loser") & (result == number)
+                left |= has_left[:, None] & (side == number) & is_taken
     no_result = place[:, 0] == NO_PLACE
     unplayed = np.zeros(len(rows), bool)
     if no_result.any() and not state.are_fixtures:

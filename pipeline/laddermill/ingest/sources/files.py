@@ -69,6 +69,8 @@ class LogFile:
     first_row: int | None = None
     # Of a workbook, whose sheets are each a log.
     sheet: str | None = None
+    # The one of [[sources]] that it fits, if any.
+    source: dict[str, Any] = field(default_factory=dict)
 
     @property
     def is_dangling(self) -> bool:
