@@ -208,6 +208,19 @@ class Suite:
             what = f"{count:,} games of 5 against 5 in memory: `{system}` (from the first 1/{share}) / `rate`"
             yield faster(what, ours.seconds, peer.seconds, target)
 
+    def legacy(self) -> Iterator[Row]:
+        """Another program's rating after each match, which follows a slightly other rule."""
+        bench, log = self.bench, self.bench.log(self.matches // 2, self.players)
+        table = bench.folder / f"legacy-{self.matches}-{self.players}.parquet"
+        if not table.exists():
+            bench.rebuild(log, "--system", "elo", "--set", "rating.k=31")
+            contender("legacy", bench.ladder, table)
+        base, diff = bench.in_turns(
+            self.rebuilding(log, "--system", "elo"), lambda: laddermill("diff", table, bench.ladder)
+        )
+        what = f"`diff` with {self.matches:,} rows of another program ({diff.megabytes:,.0f} MB) / a rebuild"
+        yield at_most(what, diff.seconds, base.seconds, 3)
+
     def annotate(self) -> Iterator[Row]:
         rebuild, ours = self.bench.in_turns(
             self.rebuilding(self.log()), lambda: laddermill("annotate", self.log(), "--to", self.out)
@@ -494,6 +507,7 @@ PARTS = (
     "in_memory",
     "teams",
     "annotate",
+    "legacy",
     "hindsight",
     "site",
     "loop",

@@ -210,6 +210,18 @@ def change_a_row(log: str, out: str, change: str, share: str = "0.5") -> None:
     Path(out).write_text("".join(lines))
 
 
+def legacy(ladder: str, out: str) -> None:
+    """A ladder's history, as another program would keep it."""
+    import pyarrow.parquet as pq
+
+    from laddermill.cli import main
+
+    main(["history", ladder, "--to", out], standalone_mode=False)
+    table = pq.read_table(out, columns=["match_id", "player", "rating_after"])
+    ids = table["match_id"].cast("int64")
+    pq.write_table(table.set_column(0, "match_id", ids).rename_columns({"rating_after": "rating"}), out)
+
+
 def nights(ladder: str, *logs: str) -> None:
     import laddermill
 

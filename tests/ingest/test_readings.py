@@ -250,7 +250,7 @@ def test_a_table_of_the_wrong_kind_is_not_called_damaged():
     with pytest.raises(laddermill.UsageError, match="table in memory"):
         laddermill.rate(log, overrides={"ratings": log})
     log.to_parquet("log.parquet")
-    with pytest.raises(laddermill.DataError, match='no column "pool", "player"'):
+    with pytest.raises(laddermill.DataError, match='needs one column "player"'):
         laddermill.diff("log.parquet", "log.parquet")
 
 

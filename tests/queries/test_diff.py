@@ -68,5 +68,5 @@ def test_diffs_of_seasons_files_and_ladders(cli, sample):
     cli("diff", sample, sample, "--exit-code")
     gentler = laddermill.rate(SAMPLE, config=SAMPLE_SETTINGS, overrides={"bombs.enabled": False})
     assert laddermill.diff(sample, gentler).sort_values("rating_change").player.iloc[-1] == "Shrike"
-    assert "not a snapshot" in cli.error("diff", SAMPLE, SAMPLE)
+    assert 'needs one column "player"' in cli.error("diff", SAMPLE, SAMPLE)
     assert "is not a day" in cli.error("diff", sample, "2024", "winter", status=2)

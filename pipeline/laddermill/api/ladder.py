@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import datetime as dt
+import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -15,7 +16,9 @@ from laddermill.ingest.feed import Logs
 from laddermill.model.calendar import Day
 from laddermill.model.settings import Config, Period, Snapshots, read_section
 from laddermill.outputs import protect
-from laddermill.queries.diff import diff_apart, diff_days, with_games
+from laddermill.queries.diff import diff_days, with_games
+from laddermill.queries.diff_apart import diff_apart
+from laddermill.queries.diff_summary import arranged, summarised
 from laddermill.queries.hindsight.answer import hindsight
 from laddermill.queries.hindsight.records import Question
 from laddermill.queries.history import history
@@ -94,9 +97,20 @@ class Ladder:
         """A row for each match of one player, or of everyone, with the cause of each change."""
         return pa.concat_tables(history(self._view, player, pool, since, until)).to_pandas()
 
-    def diff(self, a: Day, b: Day, *, pool: str | None = None, min_games: int | None = None) -> pd.DataFrame:
+    def diff(
+        self,
+        a: Day,
+        b: Day,
+        *,
+        pool: str | None = None,
+        min_games: int | None = None,
+        tolerance: float | None = None,
+        summary: bool = False,
+        sort: str = "rating",
+    ) -> pd.DataFrame:
         """What changed from day `a` to day `b`, and why."""
-        return with_games(diff_days(self._view, a, b, pool), min_games).to_pandas()
+        table = with_games(diff_days(self._view, a, b, pool, tolerance), min_games)
+        return (summarised(table) if summary else arranged(table, sort)).to_pandas()
 
     def predict(
         self, a: str, b: str, as_of: Day | None = None, *, pool: str | None = None, neutral: bool = False
@@ -188,8 +202,24 @@ def load(path: Place) -> Ladder:
 
 
 def diff(
-    a: Ladder | Place, b: Ladder | Place, *, as_of: Day | None = None, min_games: int | None = None
+    a: Ladder | Place | pd.DataFrame | pa.Table,
+    b: Ladder | Place | pd.DataFrame | pa.Table,
+    *,
+    as_of: Day | None = None,
+    min_games: int | None = None,
+    pool: str | None = None,
+    tolerance: float | None = None,
+    summary: bool = False,
+    sort: str = "rating",
 ) -> pd.DataFrame:
-    """Compare two ladders, or two snapshot files. For two days of one ladder, use `Ladder.diff`."""
-    sides = (side._view if isinstance(side, Ladder) else Path(side) for side in (a, b))
-    return with_games(diff_apart(*sides, as_of=as_of), min_games).to_pandas()
+    """Compare two ladders, or any tables with `player` and `rating`. For two days, use `Ladder.diff`."""
+    sides = (
+        side._view
+        if isinstance(side, Ladder)
+        else Path(side)
+        if isinstance(side, str | os.PathLike)
+        else side
+        for side in (a, b)
+    )
+    table = with_games(diff_apart(*sides, as_of=as_of, pool=pool, tolerance=tolerance).table, min_games)
+    return (summarised(table) if summary else arranged(table, sort)).to_pandas()

@@ -34,10 +34,13 @@ class SideTable:
     def __init__(
         self, place: Any, settings: Settings, wanted: Collection[str], needed: Collection[str]
     ) -> None:
-        words = _SYNONYMS | {squeezed(name): name for name in wanted}
+        words = {squeezed(name): name for name in wanted}
 
         def meanings(headers: list[str]) -> list[str]:
-            return [words.get(word, word) for word in map(squeezed, headers)]
+            own = list(map(squeezed, headers))
+            # A leaderboard has `name` beside `player`, so a synonym only stands in for what is missing.
+            known = {word: name for word, name in _SYNONYMS.items() if name not in own} | words
+            return [known.get(word, word) for word in own]
 
         if isinstance(place, Path):
             file = replace(next(log_files([place])), keys=hive_keys(place.parent))

@@ -12,6 +12,7 @@ from laddermill.jobs.summary import Summary
 from laddermill.model.calendar import FOREVER, NEVER
 from laddermill.queries.board import Board, board_of
 from laddermill.queries.diff import compare, movers, named
+from laddermill.queries.diff_summary import summarised
 from laddermill.queries.standings import STANDINGS, standings_on
 from laddermill.replay.differences import changed_settings, changes_anything
 from laddermill.replay.view import LadderView
@@ -78,8 +79,9 @@ def preview(held: VersionReader | None, view: LadderView, counts: Counts, runtim
     standings = standings_on(LadderView(held)) if held else STANDINGS.empty_table()
     derived = derive(view, runtime, {}, None)
     result = _result(held, view, counts, derived, view.reader.version.changed_from)
-    moved = named(view, movers(compare(standings, derived.board.snapshot()), _MOVERS)).to_pylist()
-    return replace(result, summary=replace(result.summary, movers=moved))
+    diff = compare(standings, derived.board.snapshot())
+    moved, pools = named(view, movers(diff, _MOVERS)).to_pylist(), summarised(diff).to_pylist()
+    return replace(result, summary=replace(result.summary, movers=moved, pools=pools))
 
 
 def _result(

@@ -26,6 +26,8 @@ class Summary(Mapping[str, Any]):
     changed_from: dt.date | None = field(default=None, kw_only=True)
     # In a dry run, the rows of a diff for the players who would move most.
     movers: list[dict[str, Any]] = field(default_factory=list, kw_only=True)
+    # In a dry run, the summary of that diff: a row for each pool.
+    pools: list[dict[str, Any]] = field(default_factory=list, kw_only=True)
 
     def __iter__(self) -> Iterator[str]:
         return (item.name for item in fields(self) if not item.kw_only)

@@ -1,26 +1,23 @@
 """Two standings compared, and within one ladder the causes of each change."""
 
 import datetime as dt
-from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.parquet as pq
 
-from laddermill.errors import DataError
+from laddermill.errors import UsageError
 from laddermill.model.calendar import Day
 from laddermill.model.roster import Roster
-from laddermill.queries.standings import STANDINGS, nullable, ranked_players, standings_on, with_tiers
+from laddermill.queries.diff_tables import TALLIES
+from laddermill.queries.standings import nullable, ranked_players, with_tiers
 from laddermill.rating.state import PENALTY, RATED, SET
 from laddermill.replay.cursor import Cursor
 from laddermill.replay.view import LadderView
 from laddermill.runtime.arrays import one_array, to_numpy
-from laddermill.store.folder import Folder
-from laddermill.text import listed, quoted
 
 PARTS = ("from_play", "from_decay", "from_carry", "from_penalties", "from_set")
-_TALLIES = ("games", "wins", "draws", "losses")
+_TOLERANCE = 1e-6
 _ORDER = [
     ("pool", "ascending"),
     ("rating_to", "descending"),
@@ -29,10 +26,23 @@ _ORDER = [
 ]
 
 
+def allowance(tolerance: float | None) -> float:
+    """The largest difference that is none. In floats, 1500.2 is a little over 0.1 from 1500.1."""
+    if tolerance is not None and not tolerance >= 0:
+        raise UsageError(f"tolerance cannot be {tolerance}. Give 0 or more.")
+    return _TOLERANCE if tolerance is None else tolerance * (1 + 1e-8)
+
+
 def compare(
-    before: pa.Table, after: pa.Table, parts: dict[str, tuple[np.ndarray, np.ndarray]] | None = None
+    before: pa.Table,
+    after: pa.Table,
+    parts: dict[str, tuple[np.ndarray, np.ndarray]] | None = None,
+    tolerance: float | None = None,
 ) -> pa.Table:
-    """`parts` are further columns, each given for the rows of `before` and of `after`."""
+    """`parts` are further columns, each given for the rows of `before` and of `after`.
+
+    With a `tolerance`, ratings alone say who has changed. Without, so do the games.
+    """
     everyone = Roster()
     rows = everyone.add(before), everyone.add(after)
 
@@ -49,10 +59,12 @@ def compare(
         spread(side, name) for name in ("rank", "rating") for side in (0, 1)
     )
     gone = np.isnan(rating_to)
-    tallies = {name: np.where(gone, 0, spread(1, name) - np.nan_to_num(spread(0, name))) for name in _TALLIES}
-    for name in set(_TALLIES) - set(before.column_names).intersection(after.column_names):
+    tallies = {name: np.where(gone, 0, spread(1, name) - np.nan_to_num(spread(0, name))) for name in TALLIES}
+    for name in set(TALLIES) - set(before.column_names).intersection(after.column_names):
         tallies[name][:] = np.nan  # Hindsight's tables have only the games.
-    changed = (rating_from != rating_to) | np.any(np.nan_to_num(list(tallies.values())), axis=0)
+    changed = np.abs(rating_to - rating_from) > allowance(tolerance)
+    if tolerance is None:
+        changed |= np.any(np.nan_to_num(list(tallies.values())), axis=0)
     status = np.select([np.isnan(rating_from), gone, changed], [0, 1, 2], 3)
     columns = {
         "status": pa.array(["new", "gone", "changed", "same"]).take(status),
@@ -86,19 +98,24 @@ def named(view: LadderView, diff: pa.Table) -> pa.Table:
     return diff.select(sorted(diff.column_names, key=lambda name: name.startswith("tier_")))
 
 
-def differs(diff: pa.Table) -> bool:
-    ranks = (diff[name].fill_null(0) for name in ("rank_from", "rank_to"))
-    return bool(pc.any(pc.or_(pc.not_equal(diff["status"], "same"), pc.not_equal(*ranks))).as_py())
+def differs(diff: pa.Table, by_rank: bool) -> bool:
+    rank_from, rank_to = (diff[name].fill_null(0) for name in ("rank_from", "rank_to"))
+    return bool(pc.any(pc.not_equal(diff["status"], "same")).as_py()) or (
+        by_rank and not rank_from.equals(rank_to)
+    )
 
 
 def with_games(diff: pa.Table, least: int | None) -> pa.Table:
     """Only those who played at least so many games in between."""
+    if least is not None and 0 < len(diff) == diff["games"].null_count:
+        raise UsageError("The games in between are not known, since a table has no column games.")
     return diff if least is None else diff.filter(pc.greater_equal(pc.abs(diff["games"]), least))
 
 
 def movers(diff: pa.Table, count: int) -> pa.Table:
     """The players whose ratings moved most, either way."""
     change = np.nan_to_num(np.abs(to_numpy(one_array(diff["rating_change"]))))
+    change[to_numpy(pc.equal(diff["status"], "same"))] = 0
     order = np.argsort(-change, kind="stable")[:count]
     return diff.take(order[change[order] > 0])
 
@@ -127,7 +144,7 @@ class Causes:
         return {name: values + pending.get(name, 0) for name, values in sums.items()}
 
 
-def diff_days(view: LadderView, a: Day, b: Day, pool: str | None) -> pa.Table:
+def diff_days(view: LadderView, a: Day, b: Day, pool: str | None, tolerance: float | None = None) -> pa.Table:
     day_from, day_to, in_pool = view.day(a), view.day(b), view.index.in_pool(pool)
     days = sorted([day_from, day_to])
     cursor = view.cursor(view.calendar.end_of(days[0]), view.calendar.end_of(days[1]))
@@ -144,38 +161,4 @@ def diff_days(view: LadderView, a: Day, b: Day, pool: str | None) -> pa.Table:
         parts = {name: 0 - values for name, values in parts.items()}
     (players_from, before), (players_to, after) = ends
     causes = {name: (values[players_from], values[players_to]) for name, values in parts.items()}
-    return named(view, compare(before, after, causes))
-
-
-def diff_apart(*sides: LadderView | Path, as_of: Day | None, pool: str | None = None) -> pa.Table:
-    """Compare two ladders or snapshot files. Each ladder is taken on `as_of`, or else on its own day."""
-
-    opened = [LadderView(Folder(s).open()) if isinstance(s, Path) and not s.is_file() else s for s in sides]
-    table = compare(*(_read_snapshot(s) if isinstance(s, Path) else standings_on(s, as_of) for s in opened))
-    for side in [s for s in opened if isinstance(s, LadderView) and s.labels.names is not None][-1:]:
-        table = named(side, table)
-    if pool is not None and not len(table := table.filter(pc.equal(table["pool"], pool))):
-        raise DataError(f"Neither side has a pool {quoted(pool)}.")
-    return table
-
-
-def _read_snapshot(path: Path) -> pa.Table:
-    try:
-        file = pq.ParquetFile(pa.BufferReader(path.read_bytes()))
-        headers = file.schema_arrow.names
-        names = ["pool", "player", "rank", "rating", *(_TALLIES if "wins" in headers else ["games"])]
-        if missing := [name for name in names if name not in headers]:
-            raise DataError(
-                f"{path} is not a snapshot or a leaderboard: it has no column {listed(missing)}. "
-                "If it is a log, make a ladder of it with laddermill run, and compare that."
-            )
-        fields = [*map(STANDINGS.field, names), *[pa.field("tier", pa.string())] * ("tier" in headers)]
-        table = file.read(names := [field.name for field in fields]).select(names).cast(pa.schema(fields))
-        table.validate(full=True)
-    except (OSError, KeyError, ValueError, pa.ArrowException):
-        raise DataError(
-            f"{path} is not a snapshot or a leaderboard of Laddermill's in Parquet, or it is damaged."
-        ) from None
-    if len(Roster.from_arrow(table)) < len(table):
-        raise DataError(f"{path} lists a player twice. Give the snapshot of one day.")
-    return table
+    return named(view, compare(before, after, causes, tolerance))

@@ -53,6 +53,16 @@ def leaderboard(folder: Path, top: int | None, form: str, to: options.To, **aske
     help="The N who moved most; in a table, 10 of each kind by default.",
 )
 @click.option("--min-games", type=int, metavar="N", help="Only those with N games or more in between.")
+@click.option(
+    "--tolerance", type=float, metavar="POINTS", help="Ratings this close are the same; by default, 1e-6."
+)
+@click.option("--summary", is_flag=True, help="A row for each pool, in place of one for each player.")
+@click.option(
+    "--sort",
+    type=click.Choice(["rating", "rank"]),
+    default="rating",
+    help="With rank, order by places moved.",
+)
 @click.option("--exit-code", is_flag=True, help="Exit with 1 if there are differences, as git diff does.")
 @options.output
 def diff(
@@ -61,36 +71,45 @@ def diff(
     as_of: str | None,
     top: int | None,
     min_games: int | None,
+    tolerance: float | None,
+    summary: bool,
+    sort: str,
     exit_code: bool,
     form: str,
     to: options.To,
 ) -> None:
-    """Compare two days or seasons, or two ladders or snapshot files.
+    """Compare two days or seasons, or two ladders or tables of ratings.
 
     Within one ladder, each change is split into play, decay, season carry, penalties and set ratings.
+    A table needs player and rating. With match_id, the first match that differs is found.
     """
     from laddermill.cli.output import deliver
-    from laddermill.cli.views.diff import show_diff
+    from laddermill.cli.views.diff import show_diff, show_summary
+    from laddermill.cli.views.leads import show_leads
     from laddermill.outputs import protect
-    from laddermill.queries.diff import diff_apart, diff_days, differs, movers, with_games
-    from laddermill.replay.view import LadderView
+    from laddermill.queries.diff import diff_days, differs, with_games
+    from laddermill.queries.diff_apart import Apart, diff_apart
+    from laddermill.queries.diff_summary import arranged, summarised
 
     if len(sides) == 3 and as_of is None:
-        opened: list[LadderView | Path] = [view := options.open_ladder(Path(sides[0]), to)]
-        table = diff_days(view, sides[1], sides[2], pool)
+        view = options.open_ladder(Path(sides[0]), to)
+        found = Apart(diff_days(view, sides[1], sides[2], pool, tolerance), [view, view])
     elif len(sides) == 2:
         paths = list(map(Path, sides))
         opened = [path if path.is_file() else options.open_ladder(path, to) for path in paths]
         protect(to, paths)
-        table = diff_apart(*opened, as_of=as_of, pool=pool)
+        found = diff_apart(*opened, as_of=as_of, pool=pool, tolerance=tolerance)
     else:
-        raise UsageError(
-            "Give a ladder and two days, or else two ladders or snapshot files, which may take --as-of."
-        )
-    table = with_games(table, min_games)
-    if not deliver([table if top is None else movers(table, top)], form, to):
-        show_diff(table, top or 10, next((own for own in opened[::-1] if isinstance(own, LadderView)), None))
-    if exit_code and differs(table):
+        raise UsageError("Give a ladder and two days, or else two ladders or tables, which may take --as-of.")
+    table = with_games(found.table, min_games)
+    answer = summarised(table) if summary else arranged(table, sort, top)
+    if not deliver([answer], form, to):
+        if summary:
+            show_summary(answer.to_pylist())
+        else:
+            show_diff(table, top or 10, found.view, sort)
+            show_leads(found, as_of)
+    if exit_code and differs(table, by_rank=tolerance is None and found.has_ranks):
         raise click.exceptions.Exit(1)
 
 

@@ -9,7 +9,7 @@ import pyarrow as pa
 from laddermill.api.building import BuildResult
 from laddermill.cli.console import say
 from laddermill.cli.output import deliver
-from laddermill.cli.views.diff import show_changes
+from laddermill.cli.views.diff import show_changes, show_summary
 from laddermill.cli.views.leaderboard import FOR_READING, show_leaderboard
 from laddermill.store.folder import REJECTED
 from laddermill.tables import Destination, to_json
@@ -31,12 +31,19 @@ def show_build(
     if to is not None:
         say(f"A dry run does not write {to}." if dry_run else f"Wrote {to}.", aside=True)
     if form == "json":
-        say(to_json({**summary, **({"movers": summary.movers} if dry_run else {})}).decode())
+        say(
+            to_json(
+                {**summary, **({"movers": summary.movers, "pools": summary.pools} if dry_run else {})}
+            ).decode()
+        )
     elif form == "csv":
         deliver([pa.Table.from_pylist([dict(summary)])], form, None)
     elif dry_run:
         if summary.movers:
             show_changes("Would move most", pa.Table.from_pylist(summary.movers))
+        if summary.pools:
+            show_summary(summary.pools)
+            say()
     elif command == "run":
         ranked = result.board().leaderboard(also=FOR_READING)
         show_leaderboard(ranked, _TOP, result.view.calendar.zone, all_pools=False)

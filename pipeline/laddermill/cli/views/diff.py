@@ -1,6 +1,7 @@
 """A diff for reading: totals, risers, fallers and newcomers."""
 
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -8,6 +9,8 @@ import pyarrow.compute as pc
 from laddermill.cli.console import say
 from laddermill.cli.output import Row, number, places_for, player_cell, show_rows, shown, text
 from laddermill.model.roster import DEFAULT_POOL
+from laddermill.queries.diff import differs
+from laddermill.queries.diff_summary import STATUSES, arranged
 from laddermill.replay.view import LadderView
 from laddermill.text import listed, plain
 
@@ -42,6 +45,7 @@ def show_changes(heading: str, rows: pa.Table, places: int | None = None) -> Non
             else ""
         ),
         ">Games": text("games"),
+        "First match": lambda row: row.get("first_match") or "",
     }
     for name, title in _PARTS.items():
         if name in rows.column_names and pc.any(pc.not_equal(rows[name], 0)).as_py():
@@ -51,29 +55,52 @@ def show_changes(heading: str, rows: pa.Table, places: int | None = None) -> Non
     say()
 
 
-def show_diff(diff: pa.Table, top: int, view: LadderView | None) -> None:
+def show_summary(rows: Sequence[Row]) -> None:
+    columns = {
+        "Pool": lambda row: "" if len(rows) == 1 and row["pool"] == DEFAULT_POOL else row["pool"],
+        **{f">{name.title()}": text(name) for name in ("players", *STATUSES)},
+        ">Mean change": number("mean_change", 2, signed=True),
+        ">Largest": number("largest_change", 2),
+        ">Rank correlation": number("rank_correlation", 4),
+        ">Top kept": lambda row: "" if row["top_kept"] is None else f"{row['top_kept']:.0%}",
+    }
+    show_rows(rows, columns)
+
+
+def show_diff(diff: pa.Table, top: int, view: LadderView | None, sort: str = "rating") -> None:
     """Points on different scales are neither ranked together nor added up."""
     scales: dict[object, list[str]] = defaultdict(list)
     for pool in pc.unique(diff["pool"]).to_pylist():
         era = view and view.era_on(view.as_of, pool)
         scales[era and (era.settings.system, era.rules.traits.centre)].append(pool)
-    if len(scales) < 2:
-        _show_one_scale(diff, top)
+    if len(scales) < 2 or not differs(diff, by_rank=False):
+        _show_one_scale(diff, top, sort)
         return
-    for index, pools in enumerate(scales.values()):
-        say("\n" * (index > 0) + f"In {plain(listed(pools))}\n", bold=True)
-        _show_one_scale(diff.filter(pc.is_in(diff["pool"], pa.array(pools))), top)
+    quiet, gap = [], ""
+    for pools in scales.values():
+        own = diff.filter(pc.is_in(diff["pool"], pa.array(pools)))
+        if differs(own, by_rank=False):
+            say(f"{gap}In {plain(listed(pools))}\n", bold=True)
+            _show_one_scale(own, top, sort)
+            gap = "\n"
+        else:
+            quiet += pools
+    if quiet:
+        say(f"\nNobody changed in {plain(listed(quiet))}.")
 
 
-def _show_one_scale(diff: pa.Table, top: int) -> None:
+def _show_one_scale(diff: pa.Table, top: int, sort: str) -> None:
     places = places_for(pc.coalesce(diff["rating_to"], diff["rating_from"]))
     change, status = pc.field("rating_change"), pc.field("status")
-    for heading, which, key, direction in (
-        ("Risers", change > 0, "rating_change", "descending"),
-        ("Fallers", change < 0, "rating_change", "ascending"),
+    lists = [
+        ("Risers", (change > 0) & (status != "same"), "rating_change", "descending"),
+        ("Fallers", (change < 0) & (status != "same"), "rating_change", "ascending"),
         ("Newcomers", status == "new", "rating_to", "descending"),
         ("Gone", status == "gone", "rating_from", "descending"),
-    ):
+    ]
+    if sort == "rank":
+        show_changes("Most places moved", arranged(diff, sort, top), places)
+    for heading, which, key, direction in lists[2:] if sort == "rank" else lists:
         show_changes(heading, diff.filter(which).sort_by([(key, direction)])[:top], places)
     totals = Counter(
         {entry["values"]: entry["counts"] for entry in pc.value_counts(diff["status"]).to_pylist()}
