@@ -164,3 +164,13 @@ def test_init_writes_a_source_for_each_shape(cli, write):
     assert {own["match"] for own in sources} == {"old/*.csv", "cup-*.csv", "seats.csv"}
     wins = laddermill.rate("logs", config="ladder.toml").leaderboard().set_index("player").wins
     assert wins.to_dict() == {name: 4 * sum(game[1] == name for game in games) for name in names}
+
+
+def test_init_asks_about_the_shape_that_is_in_doubt(write):
+    names = ["Ann", "Bob", "Cy", "Di", "Ed"]
+    games = [f"2020-01-{n:02},{names[n % 5]},{names[(n + 1 + n % 3) % 5]}" for n in range(1, 29)]
+    write("logs/a.csv", "\n".join(["Played,Victor,Defeated", *games * 2, ""]).replace("2020", "2019"))
+    write("logs/b.csv", "\n".join(["date,north,south,flag", *(f"{g},{len(g) % 2}" for g in games), ""]))
+    with pytest.raises(laddermill.DataError, match=r'In the source "b\.csv": Who won'):
+        laddermill.init("logs", to="ladder.toml")
+    assert "[sources.columns]" in Path("ladder.toml").read_text()

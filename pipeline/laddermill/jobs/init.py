@@ -126,9 +126,8 @@ def _shapes(files: list[LogFile], log: Log, spool: Spool, talk: Interview) -> li
                 raise
             continue
         best = verdict.readings[0] if verdict.readings else Reading()
-        if shapes and not (
-            verdict.is_clear or best.for_outcome >= NAMED or (first.named_singly and best.players)
-        ):
+        is_like_a_log = best.players and (first.named_singly or "played_at" in best.columns)
+        if shapes and not (verdict.is_clear or best.for_outcome >= NAMED or is_like_a_log):
             continue  # It may be no log. The check of all the files will say what is wrong with it.
         reading = _choose(sample, verdict, own)
         how = resolve(own.settings(best if own.open else reading))[0].log
@@ -186,7 +185,8 @@ def _add_source(shape: _Shape, files: list[LogFile], talk: Interview) -> None:
             answer: {"sources" if key == "log" else key: value for key, value in settings.items()}
             for answer, settings in question.answers.items()
         }
-        talk.open.append(Question(f"In the source {listed(globs)}: {question.text}", answers))
+        text = question.text.replace("[log.", "[sources.")
+        talk.open.append(Question(f"In the source {listed(globs)}: {text}", answers))
 
 
 def _has_dates(own: Given) -> bool:

@@ -19,6 +19,7 @@ from laddermill.runtime.hashing import mixed
 from laddermill.text import COMPOUND_ID_ADVICE, listed, quoted
 
 _MOST_SHOWN = 10
+_ID_ADVICE = f"{COMPOUND_ID_ADVICE} Logs of two systems can each have an id_prefix, in [[sources]]."
 
 
 class Replacements:
@@ -81,7 +82,7 @@ class Replacements:
         fate, has_rival, closed = fates["fate"], has_rival[found], self._context.closed_until
         for index in np.flatnonzero(fate == CLASHES)[:1]:
             raise DataError(
-                f"{self._clash(rows[[index]], rivals[[index]])}\n{COMPOUND_ID_ADVICE}\nRemove the wrong row, "
+                f"{self._clash(rows[[index]], rivals[[index]])}\n{_ID_ADVICE}\nRemove the wrong row, "
                 "or put a correction in a later file."
             )
         for words, which in {
@@ -135,7 +136,7 @@ class Replacements:
         ]
         for index, subject in zip(order[:_MOST_SHOWN], subjects, strict=False):
             self._said.doubts.append(
-                Doubt("replacement", self._clash(rows[[index]], rivals[[index]]), COMPOUND_ID_ADVICE, subject)
+                Doubt("replacement", self._clash(rows[[index]], rivals[[index]]), _ID_ADVICE, subject)
             )
         if rest := tuple(subjects[_MOST_SHOWN:]):
             self._said.doubts.append(
