@@ -11,7 +11,7 @@ WIDE = (
 HEAD = "match_id,date,player,team,rank,home,handicap,share\n"
 ROWS = ["7,2024-01-03,A,x,1,no,2,0.5\n", "7,2024-01-03,B,x,1,no,2,\n", "7,2024-01-03,C,y,2,yes,2,1\n"]
 LONG = HEAD + "".join(ROWS)
-HANDICAP = {"log.columns.handicap": "handicap"}
+HANDICAP = {"system": "elo", "log.columns.handicap": "handicap"}
 BOTH = HANDICAP | {"log.columns.share": "share", "log.columns.home": "home"}
 pytestmark = pytest.mark.usefixtures("cli")
 
@@ -42,7 +42,7 @@ def test_shares_that_change_places_are_a_correction(write):
 
 def test_blank_columns_correct_nothing(write):
     log = write("a.csv", LONG.replace(",2,0.5", ",,").replace("no,2", "no,0").replace("yes,2", "yes,"))
-    laddermill.run(log, "out", overrides={"log.columns.home": "home"})
+    laddermill.run(log, "out", overrides={"system": "elo", "log.columns.home": "home"})
     assert laddermill.update(log, "out", overrides=BOTH).corrected == 0
 
 
@@ -56,7 +56,7 @@ def test_they_survive_part_files_and_an_export(cli, write):
         *[("B", -4, 1), ("A", -4, 1), ("C", 0, 1), ("D", 0, 1)],
         *[("C", 2, 1), ("A", 2, 0.5), ("B", 2, 1)],
     ]
-    laddermill.run("out.csv", "again")
+    laddermill.run("out.csv", "again", system="elo")
     assert exported(cli, "again").equals(first)
     assert laddermill.update("out.csv", "out").duplicates == 3
 
