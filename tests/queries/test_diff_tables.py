@@ -121,6 +121,7 @@ def test_names_and_pools(write):
 def test_bad_tables(cli, write, rows, words):
     write("old.csv", f"player,rating\n{rows}\n")
     assert words in cli.error("diff", "old.csv", "old.csv")
+    assert "Cannot read odl.csv" in cli.error("diff", "odl.csv", "old.csv", status=2)
 
 
 def test_the_summary_and_the_order_by_places():

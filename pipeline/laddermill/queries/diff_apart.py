@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from laddermill.errors import DataError
+from laddermill.ingest.sources.files import LOG_ENDINGS
 from laddermill.model.calendar import NEVER, Day
 from laddermill.model.roster import Roster
 from laddermill.queries.diff import allowance, compare, named
@@ -44,6 +45,11 @@ class Apart:
         return all("rank" in table.columns and not _is_trail(table) for table in tables)
 
 
+def is_table(path: Path) -> bool:
+    """A name like a table's is one, even if it is mistyped."""
+    return path.is_file() or (not path.exists() and path.name.lower().endswith(LOG_ENDINGS))
+
+
 def _last_ladder(sides: list[Any]) -> LadderView | None:
     return next((side for side in reversed(sides) if isinstance(side, LadderView)), None)
 
@@ -56,7 +62,7 @@ def diff_apart(
     *given: Any, as_of: Day | None, pool: str | None = None, tolerance: float | None = None
 ) -> Apart:
     """Each side is a view, a path or a frame. A ladder is taken on `as_of`, or else on its own day."""
-    opened = [LadderView(Folder(s).open()) if isinstance(s, Path) and not s.is_file() else s for s in given]
+    opened = [LadderView(Folder(s).open()) if isinstance(s, Path) and not is_table(s) else s for s in given]
     view = _last_ladder(opened)
     sides = [side if isinstance(side, LadderView) else RatingsTable(side, view) for side in opened]
     # The side that can tell the other its pool goes first, and is "ours".

@@ -88,7 +88,7 @@ def diff(
     from laddermill.cli.views.leads import show_leads
     from laddermill.outputs import protect
     from laddermill.queries.diff import diff_days, differs, with_games
-    from laddermill.queries.diff_apart import Apart, diff_apart
+    from laddermill.queries.diff_apart import Apart, diff_apart, is_table
     from laddermill.queries.diff_summary import arranged, summarised
 
     if len(sides) == 3 and as_of is None:
@@ -96,7 +96,7 @@ def diff(
         found = Apart(diff_days(view, sides[1], sides[2], pool, tolerance), [view, view])
     elif len(sides) == 2:
         paths = list(map(Path, sides))
-        opened = [path if path.is_file() else options.open_ladder(path, to) for path in paths]
+        opened = [path if is_table(path) else options.open_ladder(path, to) for path in paths]
         protect(to, paths)
         found = diff_apart(*opened, as_of=as_of, pool=pool, tolerance=tolerance)
     else:

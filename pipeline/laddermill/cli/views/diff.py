@@ -91,6 +91,13 @@ def show_diff(diff: pa.Table, top: int, view: LadderView | None, sort: str = "ra
 
 def _show_one_scale(diff: pa.Table, top: int, sort: str) -> None:
     places = places_for(pc.coalesce(diff["rating_to"], diff["rating_from"]))
+    if "tier_to" in diff.column_names and len(diff) in (
+        diff["tier_from"].null_count,
+        diff["tier_to"].null_count,
+    ):
+        diff = diff.drop_columns(
+            ["tier_from", "tier_to"]
+        )  # Nobody has moved to or from a side that has none.
     change, status = pc.field("rating_change"), pc.field("status")
     lists = [
         ("Risers", (change > 0) & (status != "same"), "rating_change", "descending"),

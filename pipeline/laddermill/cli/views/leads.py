@@ -41,7 +41,8 @@ def _show_earliest(apart: Apart, rows: list[Row]) -> None:
             say(plain(f"The table has it for {players}, and the ladder does not. Is it in the logs?"))
         elif view:
             _show_inputs(view, rows)
-        say(f"Of the {counted(count, 'player')} with a first_match, the rest may only follow from this one.")
+        if count > len(rows):
+            say(f"{count:,} players differ at some match, but the rest may only follow from this one.")
 
 
 def _show_inputs(view: LadderView, rows: list[Row]) -> None:
