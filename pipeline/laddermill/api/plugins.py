@@ -10,7 +10,7 @@ from laddermill.rating.plugins import declared
 from laddermill.rating.revisions import STEPS
 from laddermill.rating.systems import SYSTEMS
 from laddermill.runtime.disk import user_path
-from laddermill.runtime.user_code import run_file
+from laddermill.runtime.user_code import hold_source, run_file
 from laddermill.text import quoted
 
 
@@ -25,7 +25,13 @@ def system(
         raise UsageError(
             f'A system needs a name of its own, as in @laddermill.system("house"), and not {quoted(name)}.'
         )
-    return declared(name, defaults, dict(search or {}))
+    register = declared(name, defaults, dict(search or {}))
+
+    def decorate(formula: Formula) -> Formula:
+        hold_source(formula)
+        return register(formula)
+
+    return decorate
 
 
 def load_plugin(path: Place) -> None:

@@ -2,8 +2,11 @@
 
 import ast
 import contextlib
+import dis
+import enum
 import hashlib
 import inspect
+import linecache
 import re
 import sys
 import textwrap
@@ -12,6 +15,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numba
 import numpy as np
@@ -20,6 +24,21 @@ from numba import cloudpickle
 from laddermill.errors import UsageError
 
 _LIBRARIES = {"numba", "numpy", *sys.stdlib_module_names}
+_FIRST_DIGESTS: WeakKeyDictionary[Any, str] = WeakKeyDictionary()
+_SIGNS = {"add": "+", "sub": "-", "mul": "*", "truediv": "/", "floordiv": "//", "mod": "%", "pow": "**"}
+_SIGNS |= {"lt": "<", "le": "<=", "gt": ">", "ge": ">=", "eq": "==", "ne": "!=", "getitem": "[]"}
+_UNKNOWN_NAME = r"(?:Unknown attribute|NameError: name|KeyError:) '(\w+)'|^'(\w+)'$"
+# How numba's names of types begin.
+_KINDS = {
+    "a number": r"float|u?int|bool|Literal\[(int|bool)",
+    "text": r"unicode|Literal\[str",
+    "None": "none",
+    "a tuple": "Tuple|UniTuple",
+    "me": "Record",
+    "them": "Them",
+    "match": "Game",
+    "settings": "Formula",
+}
 
 
 def run_file(path: Path) -> None:
@@ -48,6 +67,15 @@ def run_file(path: Path) -> None:
         sys.path.remove(folder)
 
 
+def hold_source(function: Callable[..., Any]) -> None:
+    """Keep the file's present text for the digest, which an edit after loading would otherwise change."""
+    code = getattr(getattr(function, "py_func", function), "__code__", None)
+    if code and Path(file := code.co_filename).is_file():
+        linecache.cache.pop(file, None)
+        # An entry with no time is never read again.
+        linecache.cache[file] = 0, None, linecache.getlines(file), file
+
+
 def _names_in(code: CodeType) -> list[str]:
     inner = (name for own in code.co_consts if isinstance(own, CodeType) for name in _names_in(own))
     return [*code.co_names, *inner]
@@ -67,11 +95,11 @@ def used_by(function: Callable[..., Any], seen: set[int] | None = None) -> Itera
     names = _names_in(function.__code__)
     values = [function.__globals__[name] for name in names if name in function.__globals__]
     values += [*(cell.cell_contents for cell in function.__closure__ or ()), *(function.__defaults__ or ())]
-    modules = [value for value in values if isinstance(value, ModuleType) and not _is_of_a_library(value)]
-    for value in [
-        *values,
-        *(vars(module)[name] for module in modules for name in names if name in vars(module)),
-    ]:
+    opened = set()
+    for value in values:
+        if isinstance(value, ModuleType) and not _is_of_a_library(value) and value not in opened:
+            opened.add(value)
+            values += [vars(value)[name] for name in names if name in vars(value)]
         inner = getattr(value, "py_func", value)
         if isinstance(inner, FunctionType) and not _is_of_a_library(inner):
             yield from () if id(value) in seen else used_by(value, seen)
@@ -86,10 +114,12 @@ def digest_of(function: Callable[..., Any]) -> str:
         value = getattr(value, "py_func", value)
         if isinstance(value, np.ndarray):
             return repr(value.tolist())
+        if isinstance(value, enum.EnumMeta):
+            return repr(list(value))
         if not isinstance(value, FunctionType) or _is_of_a_library(value):
             return getattr(value, "__name__", None) or repr(value)
         with contextlib.suppress(OSError, SyntaxError):
-            tree: Any = ast.parse(textwrap.dedent(inspect.getsource(value))).body[0]
+            tree: Any = ast.parse(textwrap.dedent(inspect.getsource(value.__code__))).body[0]
             tree.decorator_list = []
             if isinstance(tree, ast.FunctionDef) and ast.get_docstring(tree) is not None:
                 tree.body = tree.body[1:]
@@ -98,7 +128,18 @@ def digest_of(function: Callable[..., Any]) -> str:
         code = value.__code__
         return repr((code.co_code, code.co_names, [c for c in code.co_consts if not isinstance(c, CodeType)]))
 
-    return hashlib.sha256("\n".join(map(text, used_by(function))).encode()).hexdigest()
+    def digest(own: Callable[..., Any]) -> str:
+        return hashlib.sha256("\n".join(map(text, used_by(own))).encode()).hexdigest()
+
+    # numba compiles a function once in a process, with the values of that moment, as a notebook may show.
+    for value in used_by(function):
+        own = getattr(value, "py_func", value)
+        is_users = isinstance(own, FunctionType) and not _is_of_a_library(own)
+        if is_users and _FIRST_DIGESTS.setdefault(own, digest(own)) != digest(own):
+            raise UsageError(
+                f"What {own.__name__}() uses has changed since it was first used. Run its definition again."
+            )
+    return digest(function)
 
 
 def pickled(function: Callable[..., Any]) -> bytes:
@@ -108,6 +149,29 @@ def pickled(function: Callable[..., Any]) -> bytes:
         if module and not _is_of_a_library(module):
             cloudpickle.register_pickle_by_value(module)
     return bytes(cloudpickle.dumps(function))
+
+
+def _in_plain_words(report: str) -> str:
+    def kind(name: str) -> str:
+        return next((word for word, start in _KINDS.items() if re.match(start, name)), "such a value")
+
+    if "NRT" in report:
+        return "A formula cannot make lists, dicts or arrays."
+    if calls := re.findall(r"No implementation of function .*\s+>>> (\w+)\((.*)\)", report):
+        name, given = calls[-1]  # The others are helpers that lead to it.
+        while (shorter := re.sub(r"\([^()]*\)", "", given)) != given:
+            given = shorter
+        name = _SIGNS.get(name) or _SIGNS.get(name.removeprefix("i"), name)
+        return f'"{name}" cannot be used with {" and ".join(map(kind, given.split(", ")))}.'
+    causes = (own.strip() for own in report.splitlines())
+    return next((own for own in causes if own and not own.startswith("Failed in")), "")[:200]
+
+
+def _places_of(name: str, function: Callable[..., Any]) -> Iterator[str]:
+    for own in used_by(function):
+        for step in dis.get_instructions(own) if isinstance(own, FunctionType) else ():
+            if step.argval == name and step.positions:
+                yield f"{own.__code__.co_filename}, line {step.positions.lineno}"
 
 
 def compile_failure(function: Callable[..., Any], arguments: tuple[Any, ...]) -> str | None:
@@ -121,12 +185,11 @@ def compile_failure(function: Callable[..., Any], arguments: tuple[Any, ...]) ->
         compiled.compile(tuple(map(numba.typeof, arguments)))
     except Exception as error:
         report = re.sub(r"\x1b\[[\d;]*m", "", str(error))
+        if unknown := re.search(_UNKNOWN_NAME, report):
+            name = unknown[1] or unknown[2]
+            return f'{next(_places_of(name, function), file)}: there is no "{name}".'
         found = re.search(rf'{re.escape(Path(file).name)}(?:", line | \()(\d+)', report)
-        causes = (own.strip() for own in report.splitlines())
-        cause = next((own for own in causes if own and not own.startswith("Failed in")), "")
-        cause = re.sub(r" of type (Record|Them|Game|Formula).*| found for signature:", "", cause)
-        cause = "A formula cannot make lists, dicts or arrays." if "NRT" in report else cause[:200]
-        return f"{file}, line {found[1] if found else line}: {cause}"
+        return f"{file}, line {found[1] if found else line}: {_in_plain_words(report)}"
     if not isinstance(compiled.nopython_signatures[0].return_type, numba.types.Number):
         return f"{file}, line {line}: it has to return a number, the new rating, in every case."
     return None
