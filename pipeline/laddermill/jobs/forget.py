@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from laddermill.ingest.columns import SYNONYMS
 from laddermill.jobs.derive import derive, published_names, snapshot_names
+from laddermill.jobs.side_files import without_forgotten
 from laddermill.model.forgotten import Forgotten, are_pseudonyms
 from laddermill.model.roster import without_case
 from laddermill.model.settings import as_names
@@ -53,8 +54,7 @@ def forget(
 
         @functools.cache
         def cleaned_file(key: str, name: str | None) -> str | None:
-            clean = forgotten.in_rejected if key == "rejected" else forgotten.in_table
-            return name and folder.blobs.put(key, clean(folder.blobs.get(name)))
+            return name and folder.blobs.put(key, _cleaned(forgotten, key, folder.blobs.get(name)))
 
         def cleaned(version: Version) -> Version:
             return replace(
@@ -72,6 +72,10 @@ def forget(
         current = derive(view, runtime, snapshot_names(view), writer.stage).version
         writer.commit(list(map(writer.store_version, [current, *earlier])), published_names(view), forgotten)
     return {player: forgotten.pseudonym(player) for player in players}
+
+
+def _cleaned(forgotten: Forgotten, key: str, table: pa.Table) -> pa.Table:
+    return forgotten.in_rejected(table) if key == "rejected" else without_forgotten(forgotten, table)
 
 
 def _knowing_columns(forgotten: Forgotten, readers: Sequence[VersionReader]) -> Forgotten:
@@ -93,7 +97,7 @@ def _is_anywhere(player: str, readers: Sequence[VersionReader]) -> bool:
     for key in _TABLES:
         for table in _tables(readers, key):
             text = table.select([column.name for column in table.schema if column.type == pa.string()])
-            if not (alone.in_rejected if key == "rejected" else alone.in_table)(text).equals(text):
+            if not _cleaned(alone, key, text).equals(text):
                 return True
     return any(alone.in_settings(reader.version.settings) != reader.version.settings for reader in readers)
 

@@ -14,6 +14,7 @@ from laddermill.ingest.ratings_file import in_full, read_ratings
 from laddermill.ingest.side_files import read_aliases, read_names
 from laddermill.jobs.job import Job
 from laddermill.model.calendar import NEVER
+from laddermill.model.forgotten import Forgotten
 from laddermill.model.settings import FILE_KEYS
 from laddermill.reconcile.places import place_now
 from laddermill.replay.aliases import Aliases
@@ -92,6 +93,14 @@ def aliases_of(job: Job) -> Aliases:
     return Aliases(job.base.table(job.base.version.aliases) if path else None, job.settings)
 
 
+def without_forgotten(forgotten: Forgotten, table: pa.Table) -> pa.Table:
+    """With pseudonyms, also in a `reason`, which is free text like the cells of a rejected row."""
+    if "reason" in table.column_names:
+        reasons = forgotten.in_rejected(table.select(["reason"]))["reason"]
+        table = table.set_column(table.column_names.index("reason"), "reason", reasons)
+    return forgotten.in_table(table)
+
+
 def side_files(job: Job) -> SideFiles:
     base = job.base.version
     found = SideFiles(dict.fromkeys(FILE_KEYS), {}, [], [])
@@ -113,7 +122,7 @@ def side_files(job: Job) -> SideFiles:
             found.files[key] = held
             found.places.update({key: storable(str(stored))} if stored else {})
             continue
-        table = job.forgotten.in_table(_READERS[key](path, job.settings))
+        table = without_forgotten(job.forgotten, _READERS[key](path, job.settings))
         if is_unsure and held and _differ(table, job.blobs.get(held)):
             cause = f"{place} differs from the ladder's {key}, and may be another file of that name."
             found.doubts.append(Doubt("settings", cause, naming))

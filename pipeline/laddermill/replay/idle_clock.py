@@ -17,7 +17,9 @@ def with_clocks(rows: np.ndarray, is_standing: np.ndarray, book: Rulebook) -> np
     """For SET_RATINGs of one rulebook, which it changes. A standing is a row with `as_of`."""
     has_never_played = is_standing & (rows["games"] == 0)
     since = np.where(has_never_played, NEVER, rows["time"])
-    rows["idle_since"] = np.where(rows["last_played"] == NEVER, since, rows["last_played"])
+    # A dated row with no rating stores the idle effects up to its time, and they must not count again.
+    is_settled = (rows["time"] != NEVER) & np.isnan(rows["rating"])
+    rows["idle_since"] = np.where((rows["last_played"] == NEVER) | is_settled, since, rows["last_played"])
     rows["period_end"], ticks = NEVER, np.flatnonzero(rows["idle_since"] != NEVER)
     if len(ticks) and isinstance(book.eras[0].rules.pace, ByPeriod):
         times = rows["idle_since"][ticks]
@@ -53,7 +55,8 @@ def _without_idle_effects(rows: np.ndarray, book: Rulebook, time: int) -> np.nda
     lead = np.divide(lead, decay, out=lead, where=(lead > 0) & (decay > 0))
     # Whoever is not idle keeps the table's figure to the last bit.
     is_moved = (decay != 1) | (carry != 1)
-    rows["rating"], rows["peak"] = np.where(is_moved, centre + lead, shown), np.fmax(rows["peak"], shown)
+    rows["rating"] = np.where(is_moved, centre + lead, shown)
+    rows["peak"] = np.where(np.isnan(rows["peak"]), shown, rows["peak"])
     smaller = np.sqrt(np.maximum(rows["deviation"] ** 2 - growth**2, _LEAST_DEVIATION**2))
     rows["deviation"] = np.where(rows["deviation"] < rules.traits.deviation, smaller, rows["deviation"])
     return rows

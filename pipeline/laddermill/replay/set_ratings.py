@@ -16,6 +16,15 @@ from laddermill.runtime.arrays import one_array, run_starts, to_numpy
 from laddermill.text import listed, quoted
 
 
+def _contradicting(rows: np.ndarray, chosen: np.ndarray, *keys: np.ndarray) -> np.ndarray:
+    """Which rows, of those chosen, have the keys of an earlier one and other values."""
+    order, found = np.lexsort(keys), np.zeros(len(rows), bool)
+    names = "rating", "deviation", "volatility", "peak", "last_played", *COUNTERS
+    values = [np.nan_to_num(rows[name][chosen[order]], nan=np.inf) for name in names]
+    found[chosen[order]] = run_starts(*values) & ~run_starts(*(key[order] for key in keys))
+    return found
+
+
 def split_set_ratings(
     table: pa.Table | None, label: str, index: PlayerIndex, pool_rules: PoolRules
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -34,7 +43,8 @@ def split_set_ratings(
     has_record = (rows["games"] < 0) & (rows["wins"] >= 0) & (rows["losses"] >= 0)
     rows["games"][has_record] = (rows["wins"] + np.maximum(rows["draws"], 0) + rows["losses"])[has_record]
     # A player starts with the peak that they are given. A later rating only raises the one that they have.
-    sets_peak = (rows["time"] == NEVER) | ~np.isnan(rows["peak"])
+    # In standings, a season's carry may have lifted a rating above its peak.
+    sets_peak = (rows["time"] == NEVER) | (~np.isnan(rows["peak"]) & ~is_standing)
     rows["peak"][sets_peak] = np.fmax(rows["peak"], rows["rating"])[sets_peak]
 
     def refuse(which: np.ndarray, name: str, cause: str) -> None:
@@ -88,17 +98,16 @@ def split_set_ratings(
     pool_of_row = to_numpy(pc.index_in(column["pool"], index.pools).fill_null(-1)).astype(np.int64)
     starting = np.flatnonzero(~dated & (anywhere | (pool_of_row >= 0)))
     keys = (pool_of_row[starting] + 1) * len(rows) + name_of_row[starting]
-    order = np.argsort(keys, kind="stable")
-    values = [
-        np.nan_to_num(rows[name][starting[order]], nan=np.inf) for name in ("rating", "deviation", "games")
-    ]
-    contradicts = np.isin(
-        np.arange(len(rows)), starting[order][run_starts(*values) & ~run_starts(keys[order])]
-    )
     refuse(
-        contradicts,
+        _contradicting(rows, starting, keys),
         "player",
         "has another starting rating further up. Keep one, or give this one a date under at.",
+    )
+    standing = np.flatnonzero(is_standing)
+    refuse(
+        _contradicting(rows, standing, index.of_set_rating[is_standing[dated]], rows["time"][standing]),
+        "player",
+        "has other standings of that day further up. Keep one row.",
     )
 
     # A row for the player's own pool goes before one for any pool.
