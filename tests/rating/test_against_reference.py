@@ -81,7 +81,7 @@ def test_ratings_equal_the_reference(system, seed, wide, steps, data):
         assert {(row["pool"], row["player"]) for row in rows} == set(expected)
         for row in rows:
             wanted = vars(expected[row["pool"], row["player"]]).copy()
-            del wanted["advantage"], wanted["figure"]
+            del wanted["advantage"], wanted["share"], wanted["figure"]
             assert row["last_played"] == wanted.pop("last_played")
             assert {name: row[name] for name in wanted} == pytest.approx(wanted, abs=tolerance)
 

@@ -121,12 +121,13 @@ def total_sides(
 def pull_newcomers(seats: np.ndarray, count: int, centre: float, pull: float) -> None:
     """Move each newcomer this share of the way to their opponents' mean. `new_rating` is working space."""
     for index in range(count):
-        me, total, opponents = seats[index], 0.0, 0
+        me, total, opponents = seats[index], 0.0, 0.0
         me.new_rating = me.rating
         if me.games == 0 and me.rating == centre and not me.penalised:
             for other in range(count):
                 if seats[other].side != me.side:
-                    total, opponents = total + seats[other].rating - centre, opponents + 1
+                    share = seats[other].share
+                    total, opponents = total + share * seats[other].rating - share * centre, opponents + share
             me.new_rating += pull * total / opponents
     for index in range(count):
         seats[index].rating = seats[index].new_rating

@@ -1,4 +1,4 @@
-"""Glickman's Glicko-2. Game by game, as Lichess runs it, idle time takes the place of the paper's step 6."""
+"""Glickman's Glicko-2. Game by game, idle time takes the place of the paper's step 6."""
 
 import math
 from typing import NamedTuple
@@ -119,7 +119,7 @@ def _update(system: Glicko2, match: Match, periods: int) -> None:
 
 SYSTEM = System(
     "glicko2",
-    "Glicko-2, game by game as Lichess runs it, or in rating periods.",
+    "Glicko-2, game by game or in rating periods.",
     Glicko2,
     search={
         "max_deviation": (30, 700),
