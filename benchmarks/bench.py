@@ -221,6 +221,12 @@ class Suite:
         what = f"`diff` with {self.matches:,} rows of another program ({diff.megabytes:,.0f} MB) / a rebuild"
         yield at_most(what, diff.seconds, base.seconds, 3)
 
+    def formula(self) -> Iterator[Row]:
+        own = self.rebuilding(self.log(), "--plugin", str(HERE.parent / "data/house.py"), "--system", "house")
+        laddermill("compile", "--plugin", HERE.parent / "data/house.py", "--system", "house")
+        elo, ours = self.bench.in_turns(self.rebuilding(self.log(), "--system", "elo"), own)
+        yield at_most("Rebuild with a user's formula / with `elo`", ours.seconds, elo.seconds, 1.3)
+
     def annotate(self) -> Iterator[Row]:
         rebuild, ours = self.bench.in_turns(
             self.rebuilding(self.log()), lambda: laddermill("annotate", self.log(), "--to", self.out)
@@ -508,6 +514,7 @@ PARTS = (
     "teams",
     "annotate",
     "legacy",
+    "formula",
     "hindsight",
     "site",
     "loop",

@@ -493,6 +493,6 @@ def test_a_corrected_default_is_replayed_but_not_through_closed_days(cli, write,
     cli("update", "--out", "L", "--config", write("job.toml", 'closed = "2024-01-31"\n' + lines))
     assert tallies("L")["Ann"] == (1, 0, 0)
     cli("rollback", "L"), cli("verify", "L")
-    assert "corrected the default" in cli("update", "--out", "L", "--accept", "settings").stderr
+    assert "another default for unfinished" in cli("update", "--out", "L", "--accept", "settings").stderr
     assert tallies("L")["Ann"] == (2, 0, 0)
     cli("verify", "L")

@@ -46,8 +46,6 @@ def read_ratings(path: Path, settings: Settings) -> pa.Table:
     times = TimeReader(settings.log, ZoneInfo(settings.timezone), assume_day_first=True)
 
     def convert(rows: Rows) -> pa.Table:
-        # Our own standings in CSV have an apostrophe before a name such as -Ace-, as an export has.
-        rows.is_export |= {"as_of", "rank", "peak_rating"}.issubset(file.source.headers)
         columns = {"player": names_in(rows, "player"), "line": rows.lines}
         for name in (name for name in file.columns if name != "player"):
             if isinstance(_BLANKS[name], str):

@@ -66,6 +66,8 @@ class SideTable:
         with damage_reported(source.label):
             for chunk in source.chunks(indexes):
                 rows = Rows(source, chunk, self.columns, self._log, faults)
+                # Our own standings in CSV have an apostrophe before a name such as -Ace-, as an export has.
+                rows.is_export |= {"as_of", "rank", "pool"}.issubset(source.headers)
                 rows.reject_overflow()
                 without_flaws(rows, [index for name, (index,) in self.columns.items() if name != "name"])
                 if len(rows):

@@ -81,6 +81,7 @@ def _cleaned(forgotten: Forgotten, key: str, table: pa.Table) -> pa.Table:
 def _knowing_columns(forgotten: Forgotten, readers: Sequence[VersionReader]) -> Forgotten:
     """With every header under which the ladder's logs may have players."""
     logs = [reader.version.settings.get("log", {}) for reader in readers]
+    logs += [source for reader in readers for source in reader.version.settings.get("sources", ())]
     headers = {"alias"}
     for column in _PLAYER_COLUMNS:
         headers |= {column, *SYNONYMS[column]}

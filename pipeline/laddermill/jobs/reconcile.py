@@ -27,7 +27,9 @@ from laddermill.version import __version__
 def reconcile(job: Job, intake: Intake) -> tuple[LadderView, list[Doubt]]:
     check_bad_rows(intake.feed, job.settings)
     check_not_empty(intake.feed, job.is_new)
-    has_handicaps = job.settings.log.columns.get("handicap") and job.command != "rate"
+    has_handicaps = job.command != "rate" and any(
+        "handicap" in log.layout.columns for log in intake.feed.logs
+    )
     if has_handicaps and not any(
         "rating.handicap_points" in defaults_of(era.settings.system) for era in job.schedule.eras
     ):

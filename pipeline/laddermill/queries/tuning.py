@@ -107,11 +107,12 @@ def search(
         )
     axes = {key: _Axis(*bounds) for key, bounds in ranges.items()}
     if "max_deviation" in axes:
-        # The ratings file has to stay valid under whatever is found.
+        # The ratings file and `min_deviation` have to stay valid under whatever is found.
         low = float(
             np.nanmax(
                 [
                     axes["max_deviation"].low,
+                    *(getattr(era.rules.system, "min_deviation", 0) for era in view.schedule.eras),
                     *replay_input.starts["deviation"],
                     *replay_input.set_ratings["deviation"],
                 ]

@@ -22,7 +22,7 @@ _KINDS: dict[type, Any] = {bool: bool, int: Number, float: Number}
 class Them(NamedTuple):
     rating: float
     games: float
-    size: int
+    size: float
 
 
 class Game(NamedTuple):
@@ -34,7 +34,7 @@ class Game(NamedTuple):
 @inlined
 def _tell(match: Match, me: Record) -> tuple[Them, Game]:
     """Fill `match.player`, and say who it played, and how that went. `match.sides` is filled."""
-    rating, games, scored, shares, size = 0.0, 0.0, 0.0, 0.0, 0
+    rating, games, scored, shares, size = 0.0, 0.0, 0.0, 0.0, 0.0
     for index in range(match.count):
         other = match.seats[index]
         if other.side != me.side:

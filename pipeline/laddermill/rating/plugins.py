@@ -56,7 +56,7 @@ class Plugin:
 
     def failure(self) -> str | None:
         """Why it cannot be compiled."""
-        told = np.zeros(1, PLAYER)[0], Them(0.0, 0.0, 1), Game(0.0, 0.0, 1.0), self.system.formulas()
+        told = np.zeros(1, PLAYER)[0], Them(0.0, 0.0, 1.0), Game(0.0, 0.0, 1.0), self.system.formulas()
         return compile_failure(self.formula, told) if self.formula else None
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -94,7 +94,8 @@ SIDE = np.dtype(
 PLAYER = np.dtype(
     [
         *((name, "f8") for name in ("rating", "peak_rating", "idle_days", "home", "side_rating", "memory")),
-        *((name, "i8") for name in ("games", "side_size")),
+        # These too, since 2 ** -games would be 0 in compiled integers.
+        *((name, "f8") for name in ("games", "side_size")),
     ]
 )
 
