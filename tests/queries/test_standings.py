@@ -86,3 +86,10 @@ def test_ranks_are_shared_and_filters_leave_rows_unranked():
         assert "".join(ladder.leaderboard().player) == ranked
         assert pd.isna(ladder.snapshots()["rank"]).sum() == 6 - len(ranked)
     assert set(laddermill.rate(log).leaderboard(max_deviation=140).player) == {"G", "H"}
+
+
+def test_many_tied_whole_ratings_are_listed_by_name():
+    names = [f"p{number * 7919 % 1000}" for number in range(600)]
+    log = pd.DataFrame({"date": "2024-01-01", "winner": names[:300], "loser": names[300:]})
+    board = laddermill.rate(log, system="elo").leaderboard()
+    assert list(board.player) == [*sorted(names[:300]), *sorted(names[300:])]

@@ -24,6 +24,7 @@ from laddermill.replay.view import LadderView
 from laddermill.runtime.arrays import descending_keys, run_heads, run_starts, sort_order, to_numpy
 from laddermill.text import counted
 
+_FEW = 256
 TIMESTAMP = pa.timestamp("us", "UTC")
 # Declaring what is never null makes Parquet much cheaper to write.
 STANDINGS = pa.schema(
@@ -131,9 +132,11 @@ def ranked_players(
     index, now, idle = view.index, view.calendar.end_of(day), view.after_idle(states, day)
     players = np.flatnonzero(states["listed"])
     merit = merit_of(view, now, idle.rating, idle.deviation)
-    players = players.take(
-        sort_order(descending_keys(merit.take(players)), _Alphabetical(index.names, players))
-    )
+    ties = [_Alphabetical(index.names, players)]
+    if len(players) > _FEW and not (merit.take(players[:: len(players) // 64]) % 1).any():
+        # Whole ratings nearly all tie, so it pays to sort the names once. The sort by rating is stable.
+        players, ties = index.by_name[states["listed"].take(index.by_name)], []
+    players = players.take(sort_order(descending_keys(merit.take(players)), *ties))
     if len(index.pools) > 1:
         pool_ranks = to_numpy(pc.rank(index.pools)).astype(np.min_scalar_type(len(index.pools)))
         players = players[np.argsort(pool_ranks[index.pool[players]], kind="stable")]

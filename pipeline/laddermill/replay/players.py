@@ -1,5 +1,6 @@
 """Who is who: from the names that logs gave to the players that are rated, one for each pool."""
 
+import functools
 from collections.abc import Sequence
 
 import numpy as np
@@ -47,6 +48,10 @@ class PlayerIndex:
 
     def __len__(self) -> int:
         return len(self.pool)
+
+    @functools.cached_property
+    def by_name(self) -> np.ndarray:
+        return to_numpy(pc.sort_indices(self.names)).astype(np.int64)
 
     def index_of_names(self, names: pa.Array) -> np.ndarray:
         """For each player, which of these names is theirs, or -1."""
