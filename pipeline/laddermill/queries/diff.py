@@ -1,7 +1,5 @@
 """Two standings compared, and within one ladder the causes of each change."""
 
-import datetime as dt
-
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -9,14 +7,12 @@ import pyarrow.compute as pc
 from laddermill.errors import UsageError
 from laddermill.model.calendar import Day
 from laddermill.model.roster import Roster
+from laddermill.queries.causes import PARTS, Causes
 from laddermill.queries.diff_tables import TALLIES
 from laddermill.queries.standings import nullable, ranked_players, with_tiers
-from laddermill.rating.state import PENALTY, RATED, SET
-from laddermill.replay.cursor import Cursor
 from laddermill.replay.view import LadderView
 from laddermill.runtime.arrays import one_array, to_numpy
 
-PARTS = ("from_play", "from_decay", "from_carry", "from_penalties", "from_set")
 _TOLERANCE = 1e-6
 _ORDER = [
     ("pool", "ascending"),
@@ -120,37 +116,13 @@ def movers(diff: pa.Table, count: int) -> pa.Table:
     return diff.take(order[change[order] > 0])
 
 
-class Causes:
-    """Sums for each player, of all that has moved their rating since the cursor's time, by cause."""
-
-    def __init__(self, view: LadderView, cursor: Cursor) -> None:
-        self._view, self._cursor = view, cursor
-        self._stored = {name: np.zeros(len(view.index)) for name in PARTS}
-
-    def up_to(self, day: dt.date) -> dict[str, np.ndarray]:
-        """Moves the cursor to the end of that day. Idle effects count once they show, stored or not."""
-        sums = self._stored
-        for matches, events in self._cursor.events_to(self._view.calendar.end_of(day)):
-            change = events["rating_after"] - events["rating_before"]
-            for name, kind in (("from_play", RATED), ("from_penalties", PENALTY), ("from_set", SET)):
-                np.add.at(sums[name], matches.player, np.where(events["kind"] == kind, change, 0))
-            np.add.at(sums["from_decay"], matches.player, events["decay_change"])
-            np.add.at(sums["from_carry"], matches.player, events["carry_change"])
-        idle = self._view.after_idle(self._cursor.states, day)
-        pending = {
-            "from_decay": idle.after_decay - self._cursor.states["rating"],
-            "from_carry": idle.rating - idle.after_decay,
-        }
-        return {name: values + pending.get(name, 0) for name, values in sums.items()}
-
-
 def diff_days(view: LadderView, a: Day, b: Day, pool: str | None, tolerance: float | None = None) -> pa.Table:
     day_from, day_to, in_pool = view.day(a), view.day(b), view.index.in_pool(pool)
     days = sorted([day_from, day_to])
     cursor = view.cursor(view.calendar.end_of(days[0]), view.calendar.end_of(days[1]))
-    tracked, sums, ends = Causes(view, cursor), [], []
+    tracked, sums, ends = Causes(view), [], []
     for day in days:
-        sums.append(tracked.up_to(day))
+        sums.append(tracked.up_to(cursor, day))
         players, table = ranked_players(view, cursor.states, day)
         table = with_tiers(view, day, players, table)
         ends.append((players[in_pool[players]], table.filter(in_pool[players])))

@@ -28,6 +28,7 @@ from laddermill.rating.hindsight.timeline import Predictor, Timeline
 from laddermill.rating.state import EVENT
 from laddermill.replay.cursor import Cursor, every_match
 from laddermill.replay.input import ReplayInput
+from laddermill.replay.pool_rules import PoolRules
 from laddermill.replay.view import LadderView
 
 _TRAINING_SHARE = 0.8
@@ -117,21 +118,25 @@ def first_test_day(view: LadderView, given: Day | None, only: np.ndarray | None 
     return view.calendar.day_of(view.reader.load(segment).time[position])
 
 
+def tally_by_pools(
+    pool_rules: PoolRules, matches: Matches, events: np.ndarray, totals: np.ndarray
+) -> np.ndarray:
+    """`tally`, with each match under its own pool's system."""
+    outcomes = np.empty(len(matches), OUTCOME)
+    for part in pool_rules.parts(matches):
+        outcomes[part.rows] = tally(part.rules.system, part.matches, events[part.seats], totals)
+    return outcomes
+
+
 def score_replay(replay_input: ReplayInput, after: int, until: int, by_day: bool) -> Score:
     """Replay from the start, and score the matches later than `after`, up to and including `until`."""
     cursor = Cursor(replay_input, replay_input.first_states(), NEVER, until)
     score = Score(replay_input.pool_rules.pool_of_player, replay_input.schedule.calendar, after, by_day)
-
-    def tally_by_pools(matches: Matches, events: np.ndarray, totals: np.ndarray) -> np.ndarray:
-        outcomes = np.empty(len(matches), OUTCOME)
-        for part in replay_input.pool_rules.parts(matches):
-            outcomes[part.rows] = tally(part.rules.system, part.matches, events[part.seats], totals)
-        return outcomes
-
+    tally_of = functools.partial(tally_by_pools, replay_input.pool_rules)
     # Only matches of two sides teach how common draws are, and a large one is costly to predict.
     for stop, watch in ((after, _may_have_two_sides), (until, every_match)):
         for matches, events in cursor.events_to(stop, watch):
-            score.add(tally_by_pools, matches, events)
+            score.add(tally_of, matches, events)
     return score
 
 

@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from laddermill.model.calendar import NEVER
-from laddermill.queries.diff import Causes
+from laddermill.queries.causes import Causes
 from laddermill.queries.leaderboard import board_for
 from laddermill.queries.standings import ranked_players
 from laddermill.replay.view import LadderView
@@ -49,10 +49,10 @@ class Standings:
     def parts(self) -> Iterator[Part]:
         view, people, plan = self._view, self._people, self._plan
         self._cursor = cursor = view.cursor(NEVER, view.calendar.end_of(view.as_of))
-        causes, trend = Causes(view, cursor), []
+        causes, trend = Causes(view), []
         before = np.zeros((3, len(people.pool)), np.int64)
         for number, day in enumerate(plan.days):
-            sums = causes.up_to(day)
+            sums = causes.up_to(cursor, day)
             players, table = people.in_order(view, day, *ranked_players(view, cursor.states, day))
             columns = self._columns(day, cursor.states, players, table)
             self._note_curves(number, players, table, columns["deviation"], sums)
