@@ -227,6 +227,14 @@ class Suite:
         elo, ours = self.bench.in_turns(self.rebuilding(self.log(), "--system", "elo"), own)
         yield at_most("Rebuild with a user's formula / with `elo`", ours.seconds, elo.seconds, 1.3)
 
+    def health(self) -> Iterator[Row]:
+        health = functools.partial(laddermill, "health", self.bench.ladder)
+        rebuild, *ours = self.bench.in_turns(self.rebuilding(self.log()), health, lambda: health("--pairs"))
+        for what, own, limit in zip(("health", "health --pairs"), ours, (1, 2), strict=True):
+            yield at_most(
+                f"`{what}` ({own.megabytes:,.0f} MB) / a rebuild", own.seconds, rebuild.seconds, limit
+            )
+
     def annotate(self) -> Iterator[Row]:
         rebuild, ours = self.bench.in_turns(
             self.rebuilding(self.log()), lambda: laddermill("annotate", self.log(), "--to", self.out)
@@ -515,6 +523,7 @@ PARTS = (
     "annotate",
     "legacy",
     "formula",
+    "health",
     "hindsight",
     "site",
     "loop",

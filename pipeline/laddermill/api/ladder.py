@@ -19,10 +19,12 @@ from laddermill.outputs import protect
 from laddermill.queries.diff import diff_days, with_games
 from laddermill.queries.diff_apart import diff_apart
 from laddermill.queries.diff_summary import arranged, summarised
+from laddermill.queries.health import health
 from laddermill.queries.hindsight.answer import hindsight
 from laddermill.queries.hindsight.records import Question
 from laddermill.queries.history import history
 from laddermill.queries.leaderboard import leaderboard
+from laddermill.queries.pairs import pairs as find_pairs
 from laddermill.queries.predict import predict, predict_fixtures
 from laddermill.queries.standings import snapshot, standings_on
 from laddermill.replay.states_at import StatesAt
@@ -111,6 +113,25 @@ class Ladder:
         """What changed from day `a` to day `b`, and why."""
         table = with_games(diff_days(self._view, a, b, pool, tolerance), min_games)
         return (summarised(table) if summary else arranged(table, sort)).to_pandas()
+
+    def health(
+        self,
+        *,
+        every: Period = "month",
+        pool: str | None = None,
+        since: Day | None = None,
+        until: Day | None = None,
+        pairs: bool = False,
+        top: int | None = None,
+    ) -> pd.DataFrame:
+        """A row for each pool and period or, with `pairs`, who gains most from one opponent."""
+        if pairs:
+            with working() as runtime:
+                return find_pairs(self._view, pool, since, until, top, runtime).table.to_pandas()
+        if top is not None:
+            raise TypeError("health() takes top= only with pairs=True")
+        read_section(Snapshots, {"every": every})
+        return health(self._view, every, pool, since, until).table.to_pandas()
 
     def predict(
         self, a: str, b: str, as_of: Day | None = None, *, pool: str | None = None, neutral: bool = False

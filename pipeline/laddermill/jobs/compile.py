@@ -11,6 +11,7 @@ from laddermill.errors import StoreError
 from laddermill.jobs.evaluate import evaluate
 from laddermill.jobs.request import Request
 from laddermill.jobs.update import update
+from laddermill.queries.health import health
 from laddermill.queries.hindsight.answer import hindsight
 from laddermill.queries.hindsight.records import Question
 from laddermill.queries.predict import predict
@@ -53,6 +54,7 @@ def compile_kernels(names: Sequence[str], runtime: Runtime) -> Path:
                     True,
                     quiet,
                 )
+                health(view, "month", None, None, None)
                 list(hindsight(view, Question(peak=True), quiet))
                 advance(1)
     return _home()
