@@ -17,6 +17,7 @@ from laddermill.text import decimals_for
 _BEYOND_CHANCE = 4
 # The least that is worth a word: of the spread, of a win, and of the matches.
 _LEAST_DRIFT, _LEAST_SURPRISE, _LEAST_UNRATED = 0.25, 0.02, 0.1
+_FEWEST_PLAYERS = 10
 _CAUSES = dict(zip(PARTS, ("play", "decay", "season carry", "penalties", "set ratings"), strict=True))
 
 
@@ -28,37 +29,39 @@ def findings(health: Health, rows: pa.Table, era: Era) -> list[str]:
 
 def drift(rows: pa.Table) -> str | None:
     """Of the mean rating, in one pool's rows: from the first third of its periods to the last."""
-    rows = rows.filter(rows["spread"].is_valid())
-    if len(rows) < 2:
+    known = rows.filter(rows["spread"].is_valid())
+    if len(known) < 2:
         return None
-    mean, spread, active = (to_numpy(rows[name]) for name in ("mean_rating", "spread", "active"))
-    third = max(len(rows) // 3, 1)
-    early, late = (
-        np.average(mean[part], weights=active[part]) for part in (slice(third), slice(-third, None))
+    mean, spread, active = (to_numpy(known[name]) for name in ("mean_rating", "spread", "active"))
+    third, days = max(len(known) // 3, 1), known["as_of"].to_pylist()
+    first, last = slice(third), slice(-third, None)
+    early, late = (np.average(mean[part], weights=active[part]) for part in (first, last))
+    move, is_up = abs(late - early), late > early
+    # The first period is left out, as it has the ratings that players were brought in with.
+    points = {name: to_numpy(rows[name])[1:].sum() * (1 if is_up else -1) for name in PARTS}
+    # Points are counted and not sampled. Without them, the move has to be beyond the chance of who played.
+    is_explained = (
+        sum(points.values()) > move * active[last].mean() / 2 and active[last].mean() >= _FEWEST_PLAYERS
     )
-    # The same players are in most periods, so more periods give no more evidence.
-    error = math.hypot(
-        *(spread[part].mean() / active[part].mean() ** 0.5 for part in (slice(third), slice(-third, None)))
-    )
-    if abs(late - early) <= max(_BEYOND_CHANCE * error, _LEAST_DRIFT * spread[-third:].mean()):
+    error = math.hypot(*(spread[part].mean() / active[part].mean() ** 0.5 for part in (first, last)))
+    if move <= _LEAST_DRIFT * spread[last].mean() or not (is_explained or move > _BEYOND_CHANCE * error):
         return None
-    places, days, is_up = decimals_for(late), rows["as_of"].to_pylist(), late > early
-    sentence = (
+    places, verb, cause = (
+        decimals_for(late),
+        "added" if is_up else "taken",
+        max(points, key=points.__getitem__),
+    )
+    why = f"All in all, too few points were {verb} to explain it. Look at who comes and goes."
+    if is_explained:
+        why = (
+            f"The largest cause is {_CAUSES[cause]}, which has {verb} {points[cause]:,.{places}f} points "
+            f"since {rows['as_of'][0]}."
+        )
+    return (
         f"Ratings {'inflate' if is_up else 'deflate'}: the mean of the active players was "
         f"{early:.{places}f} up to "
-        f"{days[third - 1]}, and {late:.{places}f} after {days[-third - 1]}."
+        f"{days[third - 1]}, and {late:.{places}f} after {days[-third - 1]}. {why}"
     )
-    points = {name: to_numpy(rows[name])[1:].sum() * (1 if is_up else -1) for name in PARTS}
-    cause = max(points, key=points.__getitem__)
-    # Points that were added or taken can only explain it if they come to a good part of the move.
-    if sum(points.values()) > abs(late - early) * active[-third:].mean() / 2:
-        total = f"{points[cause]:,.{places}f}"
-        return (
-            f"{sentence} The largest cause is {_CAUSES[cause]}, which {'added' if is_up else 'took'} "
-            f"{total} points."
-        )
-    verb = "added" if is_up else "taken"
-    return f"{sentence} All in all, too few points were {verb} to explain it. Look at who comes and goes."
 
 
 def _advantage(sums: np.void, era: Era) -> str | None:
