@@ -163,7 +163,7 @@ def test_planted_inflation(said):
     assert (
         f"Ratings inflate: the mean of the active players was {means[:4].mean():.0f} up to 2024-04-30" in text
     )
-    assert "The largest cause is play" in text and "advantage" not in text
+    assert "were added by play" in text and "advantage" not in text
     assert "Ratings deflate" in said(simulated(1), "rating.ceiling=1550", "rating.k=40")
 
 
@@ -172,8 +172,16 @@ def test_an_advantage_is_named_until_it_is_set(said):
     text = said(log)
     assert f"it scored {log.result.mean():.1%}" in text and "rating.advantage is not set" in text
     assert "inflate" not in text and "Nothing stands out" in said(log, "rating.advantage=60")
+    text = said(log, "changes=[{from = 2024-07-01, rating.advantage = 60}]")
+    assert text.endswith("Nothing stands out.\n")
     first, second = np.where(log.result, [log.player_a, log.player_b], [log.player_b, log.player_a])
     assert "Nothing stands out" in said(log.assign(player_a=first, player_b=second, result=1))
+
+
+def test_rivals_in_every_race_are_no_pair(said):
+    rows = [(race, "2024-01-01", f"d{n}", (n + race) % 12 + 1) for race in range(20) for n in range(12)]
+    log = pd.DataFrame(rows, columns=["match_id", "date", "player", "rank"])
+    assert said(log, options=["--pairs"]).endswith("Nothing stands out.\n")
 
 
 def test_a_pair_that_trades_wins(said):

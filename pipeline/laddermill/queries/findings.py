@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 import pyarrow as pa
 
+from laddermill.model.calendar import NEVER
 from laddermill.queries.causes import PARTS
 from laddermill.queries.health import Health
 from laddermill.rating.rules import defaults_of
@@ -53,9 +54,10 @@ def drift(rows: pa.Table) -> str | None:
     )
     why = f"All in all, too few points were {verb} to explain it. Look at who comes and goes."
     if is_explained:
+        total = f"{points[cause]:,.{places}f}"
         why = (
-            f"The largest cause is {_CAUSES[cause]}, which has {verb} {points[cause]:,.{places}f} points "
-            f"since {rows['as_of'][0]}."
+            f"Over all players, the most points since {rows['as_of'][0]} were {verb} by {_CAUSES[cause]}: "
+            f"{total}."
         )
     return (
         f"Ratings {'inflate' if is_up else 'deflate'}: the mean of the active players was "
@@ -73,6 +75,7 @@ def _advantage(sums: np.void, era: Era) -> str | None:
     error = math.sqrt(max(sums["squared_surprise"] / count - surprise**2, 0) / count)
     if abs(surprise) <= max(_BEYOND_CHANCE * error, _LEAST_SURPRISE):
         return None
+    since = " since the advantage last changed" if sums["since"] != NEVER else ""
     system, advantage = era.settings.system, era.rules.traits.advantage
     if "rating.advantage" not in defaults_of(system):
         advice = f"{system} cannot allow for that, but elo and glicko have rating.advantage."
@@ -83,7 +86,7 @@ def _advantage(sums: np.void, era: Era) -> str | None:
         )
     return (
         f"Side A has {'an advantage' if surprise > 0 else 'a disadvantage'} that the ratings miss: it scored "
-        f"{sums['scored'] / count:.1%}, where {sums['expected'] / count:.1%} was expected. {advice}"
+        f"{sums['scored'] / count:.1%}, where {sums['expected'] / count:.1%} was expected{since}. {advice}"
     )
 
 

@@ -1,6 +1,7 @@
 """For each pool and period: who plays, where the points go, and how well the ratings predict."""
 
 import datetime as dt
+import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
@@ -16,6 +17,7 @@ from laddermill.queries.scoring import tally_by_pools
 from laddermill.queries.standings import nullable
 from laddermill.rating.forecast import BANDS, TALLY, expectations
 from laddermill.replay.cursor import Cursor
+from laddermill.replay.rulebook import Rulebook
 from laddermill.replay.states_at import copy_of
 from laddermill.replay.view import LadderView
 from laddermill.runtime.arrays import offsets_of, run_starts
@@ -35,8 +37,9 @@ HEALTH = pa.schema(
         **dict.fromkeys((*PARTS, *_SHARES, "side_a_surprise", "log_loss"), pa.float64()),
     }
 )
-# Sums over a pool's rated matches of two sides in which side A was at home.
-AT_HOME = np.dtype([(name, "f8") for name in ("matches", "scored", "expected", "squared_surprise")])
+# Sums over a pool's rated matches of two sides in which side A was at home, since its advantage last changed.
+_HOME_SUMS = ("matches", "scored", "expected", "squared_surprise")
+AT_HOME = np.dtype([*((name, "f8") for name in _HOME_SUMS), ("since", "i8")])
 
 
 @dataclass(frozen=True)
@@ -65,6 +68,8 @@ def replay_of(view: LadderView, pool: str | None, after: int, until: int) -> Cur
 def health(view: LadderView, every: Period, pool: str | None, since: Day | None, until: Day | None) -> Health:
     """The periods are whole, from the one that `since` lies in. The last ends with `until`, over or not."""
     seasons = view.settings.seasons
+    if every == "none":
+        raise UsageError("health needs a period, such as month.")
     if every == "season" and not (seasons.yearly or seasons.starts):
         raise UsageError("This ladder has no seasons. Set seasons.yearly or seasons.starts.")
     first, last = span_of(view, since, until)
@@ -80,14 +85,14 @@ def health(view: LadderView, every: Period, pool: str | None, since: Day | None,
             yield from cursor.events_to(view.calendar.end_of(day))
             yield day, copy_of(cursor.states)
 
-    tracker, tables = _Tracker(view, cursor.states), []
+    tracker, tables = _Tracker(view, cursor.states, view.calendar.end_of(last)), []
     for item, records in read_ahead(played(ends[max(len(earlier) - 1, 0) :])):
         if isinstance(item, Matches):
             tracker.add(item, records)
         elif (table := tracker.close(item, records, view.index.in_pool(pool))) and item >= first:
             tables.append(table)
         elif item < first:
-            tracker.at_home[:] = 0
+            tracker.at_home[list(_HOME_SUMS)] = 0
     table = pa.concat_tables([HEALTH.empty_table(), *tables]).sort_by(
         [("pool", "ascending"), ("as_of", "ascending")]
     )
@@ -95,13 +100,14 @@ def health(view: LadderView, every: Period, pool: str | None, since: Day | None,
 
 
 class _Tracker:
-    def __init__(self, view: LadderView, states: np.ndarray) -> None:
+    def __init__(self, view: LadderView, states: np.ndarray, end: int) -> None:
         self._view, self._pool, self._count = view, view.index.pool, len(view.index.pools)
         self._causes = Causes(view, by_pool=True)
         self._points = dict.fromkeys(PARTS, np.zeros(self._count))
         self._was_listed, self._was_active = states["listed"].copy(), np.zeros(len(states), bool)
         self._active, self._sums = np.zeros(len(states), bool), dict[str, np.ndarray]()
         self.at_home = np.zeros(self._count, AT_HOME)
+        self.at_home["since"] = [_last_change_of_advantage(book, end) for book in view.pool_rules.of_pool]
 
     def _per_pool(self, pools: np.ndarray, values: np.ndarray) -> np.ndarray:
         return np.array([values.sum()]) if self._count == 1 else np.bincount(pools, values, self._count)
@@ -134,10 +140,8 @@ class _Tracker:
         pools = self._pool.take(matches.player.take(matches.offsets[:-1]))
         for name, values in figures.items():
             self._sums[name] = self._sums.get(name, 0) + self._per_pool(pools, values)
-        at_home = has_two & (matches.flags & HOME > 0)
-        for name, values in zip(
-            AT_HOME.names or (), (1, scored, expected, figures["surprise"] ** 2), strict=True
-        ):
+        at_home = has_two & (matches.flags & HOME > 0) & (matches.time >= self.at_home["since"].take(pools))
+        for name, values in zip(_HOME_SUMS, (1, scored, expected, figures["surprise"] ** 2), strict=True):
             self.at_home[name] += self._per_pool(pools, values * at_home)
 
     def _are_lopsided(self, matches: Matches, events: np.ndarray) -> np.ndarray:
@@ -179,6 +183,14 @@ class _Tracker:
         arrays = [nullable(own) if own.dtype.kind == "f" else own for own in columns.values()]
         table = pa.table([self._view.index.pools, pa.repeat(day, self._count), *arrays], schema=HEALTH)
         return table.filter(count(listed & wanted) > 0)
+
+
+def _last_change_of_advantage(book: Rulebook, end: int) -> int:
+    pairs = itertools.pairwise(book.eras[: book.index_at(end) + 1])
+    return max(
+        (new.start for old, new in pairs if old.rules.traits.advantage != new.rules.traits.advantage),
+        default=NEVER,
+    )
 
 
 def _ratio(above: np.ndarray, below: np.ndarray) -> np.ndarray:

@@ -17,16 +17,24 @@ from laddermill.runtime.spool import Spooled, temporary_spool
 from laddermill.runtime.workers import Runtime, read_ahead
 
 PER_POOL = 1000
-# A pair stands out from so many games on, if these are at least this share of one player's.
-FEWEST_GAMES, LEAST_SHARE = 10, 0.5
+# A pair stands out from so many games on, if these are at least this share of one player's, and so many times
+# what an even choice among the pool's players would give.
+FEWEST_GAMES, LEAST_SHARE, _TIMES_EVEN = 10, 0.5, 3
 _PAIRS_AT_ONCE = 1 << 20
-_PAIR = np.dtype([("player", "i4"), ("opponent", "i4"), ("games", "i8"), ("share", "f8"), ("points", "f8")])
+_PAIR = np.dtype(
+    [
+        ("player", "i4"),
+        ("opponent", "i4"),
+        ("games", "i8"),
+        *((name, "f8") for name in ("share", "points", "weight")),
+    ]
+)
 
 
 @dataclass(frozen=True)
 class Pairs:
     table: pa.Table
-    # Those that stand out, whatever their points. Where there are few to play, none does.
+    # Those that stand out, whatever their points.
     close: pa.Table
 
 
@@ -54,10 +62,11 @@ def pairs(
                 rows += len(table)
         parts = spool.partition(map(Spooled.collect, waiting), rows, runtime.sizes.working_rows)
         for found in runtime.threads.map(lambda part: _added_up(part, games), filter(None, parts)):
-            close.append(found[(found["games"] >= FEWEST_GAMES) & (found["share"] >= LEAST_SHARE)])
+            close.append(found[(found["games"] >= FEWEST_GAMES) & (found["weight"] >= LEAST_SHARE)])
             best = _first_of_each_pool(best, found, pools, top or PER_POOL)
     standing_out = np.concatenate(close)
-    has_choice = np.bincount(pools, games > 0)[pools[standing_out["player"]]] > 4 / LEAST_SHARE
+    others = np.bincount(pools, games > 0)[pools[standing_out["player"]]] - 1
+    has_choice = standing_out["weight"] * others >= _TIMES_EVEN
     return Pairs(_table(view, best), _table(view, standing_out[has_choice]))
 
 
@@ -69,7 +78,7 @@ def _meetings(matches: Matches, events: np.ndarray) -> Iterator[pa.Table]:
     for start in range(0, len(rated), step):
         seats = rated[start : start + step]
         if matches.are_duels:
-            others, shared_by = seats ^ 1, np.array(1)
+            others, shared_by = seats ^ 1, np.ones(len(seats), np.int64)
         else:
             sizes = matches.sizes[match[seats]]
             seats, others = np.repeat(seats, sizes), ranges(matches.offsets[match[seats]], sizes)
@@ -77,7 +86,9 @@ def _meetings(matches: Matches, events: np.ndarray) -> Iterator[pa.Table]:
             seats, others = seats[is_opponent], others[is_opponent]
             shared_by = np.bincount(seats - rated[start])[seats - rated[start]]
         keys = matches.player[seats].astype(np.uint64) << 32 | matches.player[others].astype(np.uint64)
-        yield pa.table({"key": keys, "points": points[seats] / shared_by})
+        yield pa.table(
+            {"key": keys, "points": points[seats] / shared_by, "opponents": shared_by.astype(np.int16)}
+        )
 
 
 def _added_up(meetings: pa.Table, games: np.ndarray) -> np.ndarray:
@@ -89,6 +100,10 @@ def _added_up(meetings: pa.Table, games: np.ndarray) -> np.ndarray:
     found["games"] = np.diff(starts, append=len(keys))
     found["share"] = found["games"] / games[found["player"]]
     found["points"] = np.add.reduceat(to_numpy(meetings["points"])[order], starts)
+    # Like the share, but one of twenty rivals in a race counts for a twentieth.
+    found["weight"] = (
+        np.add.reduceat(1 / to_numpy(meetings["opponents"])[order], starts) / games[found["player"]]
+    )
     return found
 
 

@@ -112,8 +112,9 @@ def show_pairs(pairs: Pairs, view: LadderView, top: int) -> None:
     if not len(pairs.close):
         say("\nNothing stands out.")
         return
+    close = len(pairs.close.group_by(["pool", "player"]).aggregate([]))
     say(
-        f"\n{counted(len(pairs.close), 'player')} had half or more of their games against one opponent",
+        f"\n{counted(close, 'player')} had half or more of their games against one opponent",
         bold=True,
     )
     show_rows(pairs.close.sort_by([("games", "descending")])[:_CLOSE_PAIRS].to_pylist(), columns)
