@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from laddermill.api.keeping import compile, export, forget, info, rollback, verify
     from laddermill.api.ladder import Ladder, diff, load, write
     from laddermill.api.logs import annotate, evaluate, init, rate, tune
+    from laddermill.api.plotting import plot
     from laddermill.api.plugins import system
     from laddermill.jobs.summary import Summary
 
@@ -48,6 +49,7 @@ __all__ = [
     "info",
     "init",
     "load",
+    "plot",
     "rate",
     "rollback",
     "run",
@@ -62,7 +64,7 @@ __all__ = [
 def __getattr__(name: str) -> Any:
     # On first use, so that `laddermill --help` does not wait for numba. The quickest to import come first.
     if name in __all__:
-        for theme in ("keeping", "building", "checking", "plugins", "ladder", "logs"):
+        for theme in ("keeping", "plotting", "building", "checking", "plugins", "ladder", "logs"):
             if found := getattr(importlib.import_module(f"laddermill.api.{theme}"), name, None):
                 return found
     raise AttributeError(f"module 'laddermill' has no attribute {name!r}")

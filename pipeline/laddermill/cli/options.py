@@ -7,12 +7,14 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import click
 
 from laddermill.api import PROGRESS
-from laddermill.cli.console import progress_bar
+from laddermill.cli.console import progress_bar, say
 from laddermill.cli.startup import load_libraries
 from laddermill.errors import UsageError
 from laddermill.text import quoted
 
 if TYPE_CHECKING:
+    import pyarrow as pa
+
     from laddermill.replay.view import LadderView
     from laddermill.tables import Destination
 
@@ -47,6 +49,10 @@ class _Command(click.Command):
             given["overrides"] |= {key: value for key, value in shorthands.items() if value}
         if "table" in given:
             given["to"] = _destination(given["to"], given.pop("table"))
+        if given.get("plot"):
+            from laddermill.plots.files import check_file
+
+            check_file(given["plot"])
         silent = PROGRESS.set(progress_bar)
         try:
             return super().invoke(ctx)
@@ -114,6 +120,7 @@ output = together(
     ),
     click.option("--table", metavar="NAME", help="The database's table, whose rows are replaced."),
 )
+plot = click.option("--plot", type=PATH, metavar="FILE", help="Draw the answer in a .png, .svg or .pdf file.")
 cluster = together(
     click.option("--workers", type=COUNT, metavar="N", help="Start a local Dask cluster of N processes."),
     click.option("--scheduler", metavar="ADDRESS", help="Join a Dask cluster that shares this file system."),
@@ -158,14 +165,23 @@ def _columns(assignments: Iterable[str]) -> dict[str, Any]:
     return {key: names[0] if len(names) == 1 else names for key, names in headers.items()}
 
 
-def open_ladder(folder: Path, to: To, fixtures: str | None = None) -> "LadderView":
-    """For a command that writes to `to`, which must be none of the ladder's inputs."""
+def open_ladder(folder: Path, to: To, fixtures: str | None = None, plot: Path | None = None) -> "LadderView":
+    """For a command that writes to `to` and `plot`, which must be none of the ladder's inputs."""
     from laddermill.replay.view import LadderView
     from laddermill.store.folder import Folder
 
     reader = Folder(folder).open()
-    if to is not None:
+    for output in filter(None, (to, plot)):
         from laddermill.api.calls import files_of, protect_ladder
 
-        protect_ladder(to, reader.version, files_of(fixtures or ()))
+        protect_ladder(output, reader.version, files_of(fixtures or ()))
     return LadderView(reader)
+
+
+def draw(table: "pa.Table", plot: Path | None) -> None:
+    """Answer `--plot`, if it is given."""
+    if plot:
+        from laddermill.api.plotting import save_plot
+
+        save_plot(table, plot)
+        say(f"Wrote {plot}.", aside=True)

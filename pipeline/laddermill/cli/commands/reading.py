@@ -65,6 +65,7 @@ def leaderboard(folder: Path, top: int | None, form: str, to: options.To, **aske
 )
 @click.option("--exit-code", is_flag=True, help="Exit with 1 if there are differences, as git diff does.")
 @options.output
+@options.plot
 def diff(
     sides: tuple[str, ...],
     pool: str | None,
@@ -77,6 +78,7 @@ def diff(
     exit_code: bool,
     form: str,
     to: options.To,
+    plot: Path | None,
 ) -> None:
     """Compare two days or seasons, or two ladders or tables of ratings.
 
@@ -92,12 +94,13 @@ def diff(
     from laddermill.queries.diff_summary import arranged, summarised
 
     if len(sides) == 3 and as_of is None:
-        view = options.open_ladder(Path(sides[0]), to)
+        view = options.open_ladder(Path(sides[0]), to, plot=plot)
         found = Apart(diff_days(view, sides[1], sides[2], pool, tolerance), [view, view])
     elif len(sides) == 2:
         paths = list(map(Path, sides))
-        opened = [path if is_table(path) else options.open_ladder(path, to) for path in paths]
+        opened = [path if is_table(path) else options.open_ladder(path, to, plot=plot) for path in paths]
         protect(to, paths)
+        protect(plot, paths)
         found = diff_apart(*opened, as_of=as_of, pool=pool, tolerance=tolerance)
     else:
         raise UsageError("Give a ladder and two days, or else two ladders or tables, which may take --as-of.")
@@ -109,6 +112,8 @@ def diff(
         else:
             show_diff(table, top or 10, found.view, sort)
             show_leads(found, as_of)
+    # The distributions are everyone's, whatever --top says.
+    options.draw(answer if summary else table, plot)
     if exit_code and differs(table, by_rank=tolerance is None and found.has_ranks):
         raise click.exceptions.Exit(1)
 
@@ -122,22 +127,31 @@ def diff(
 )
 @click.option("--until", metavar="DAY", help="The last day; by default, the ladder's as-of day.")
 @options.output
-def history(folder: Path, form: str, to: options.To, **asked: Any) -> None:
+@options.plot
+def history(folder: Path, form: str, to: options.To, plot: Path | None, **asked: Any) -> None:
     """Explain each change of a player's rating.
 
     With no PLAYER it streams everyone's history, which --to FILE.parquet saves as features for a model.
     """
     from laddermill.cli.output import deliver
     from laddermill.cli.views.history import show_history, show_idle_since
+    from laddermill.plots.thinning import Thinned
     from laddermill.queries.history import history
     from laddermill.runtime.workers import read_ahead
 
-    view = options.open_ladder(folder, to)
-    tables = history(view, **asked, in_words=form == "table" and to is None)
-    if not deliver(read_ahead(tables), form, to):
+    view = options.open_ladder(folder, to, plot=plot)
+    # Whoever asks for a plot of everyone does not want millions of lines as well.
+    in_words = form == "table" and to is None and not (plot and asked["player"] is None)
+    tables = history(view, **asked, in_words=in_words)
+    if plot:
+        thinned = Thinned(tables)
+        tables = thinned.tables
+    if not deliver(read_ahead(tables), form, to) and in_words:
         show_history(tables, view)
         if asked["player"] is not None:
             show_idle_since(view, asked["player"], asked["pool"], asked["until"])
+    if plot:
+        options.draw(thinned.rows(), plot)
 
 
 @options.command
@@ -223,21 +237,30 @@ def _anchors(context: click.Context, parameter: click.Parameter, given: tuple[st
     help="One setting, such as hindsight.deviation=300.",
 )
 @options.output
-def hindsight(folder: Path, top: int | None, form: str, to: options.To, **asked: Any) -> None:
+@options.plot
+def hindsight(
+    folder: Path, top: int | None, form: str, to: options.To, plot: Path | None, **asked: Any
+) -> None:
     """Estimate past strengths from all the matches, later ones included."""
     from laddermill.cli.output import deliver
     from laddermill.cli.views.leaderboard import show_leaderboard
+    from laddermill.plots.thinning import Thinned
     from laddermill.queries.hindsight.answer import hindsight
     from laddermill.queries.hindsight.records import Question
     from laddermill.runtime.workers import local_runtime
 
-    view, is_for_reading = options.open_ladder(folder, to), form == "table" and to is None
+    view, is_for_reading = options.open_ladder(folder, to, plot=plot), form == "table" and to is None
     question = Question(top=None if is_for_reading else top, **asked)
     with local_runtime(progress_bar) as runtime:
         tables = hindsight(view, question, runtime)
+        if plot:
+            thinned = Thinned(tables)
+            tables = thinned.tables
         if not deliver(tables, form, to):
             for table in tables:
                 show_leaderboard(table, top or options.SHOWN_BY_DEFAULT, view.calendar.zone)
+    if plot:
+        options.draw(thinned.rows(), plot)
 
 
 @options.command

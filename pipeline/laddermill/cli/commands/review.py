@@ -24,8 +24,16 @@ from laddermill.errors import UsageError
 @click.option("--pairs", is_flag=True, help="List who gains most from one opponent.")
 @click.option("--top", type=options.COUNT, metavar="N", help="With --pairs, the first N of each pool.")
 @options.output
+@options.plot
 def health(
-    folder: Path, every: Any, pairs: bool, top: int | None, form: str, to: options.To, **asked: Any
+    folder: Path,
+    every: Any,
+    pairs: bool,
+    top: int | None,
+    form: str,
+    to: options.To,
+    plot: Path | None,
+    **asked: Any,
 ) -> None:
     """Show whether ratings inflate, players stay and predictions hold."""
     from laddermill.api.calls import working
@@ -36,13 +44,15 @@ def health(
 
     if top and not pairs:
         raise UsageError("--top goes with --pairs.")
-    view = options.open_ladder(folder, to)
+    view = options.open_ladder(folder, to, plot=plot)
     if pairs:
         with working() as runtime:
             found = find_pairs(view, top=top, runtime=runtime, **asked)
         if not deliver([found.table], form, to):
             show_pairs(found, view, top * len(view.index.pools) if top else options.SHOWN_BY_DEFAULT)
+        options.draw(found.table, plot)
     else:
         answer = health(view, every, **asked)
         if not deliver([answer.table], form, to):
             show_health(answer, view, every)
+        options.draw(answer.table, plot)

@@ -54,6 +54,7 @@ def systems(form: str, to: options.To) -> None:
 @click.option("--calibration", is_flag=True, help="Compare predicted with observed scores, band by band.")
 @options.settings
 @options.output
+@options.plot
 def evaluate(
     names: tuple[str, ...],
     pool: str | None,
@@ -61,21 +62,31 @@ def evaluate(
     by_day: bool,
     calibration: bool,
     form: str,
+    plot: Path | None,
     **given: Any,
 ) -> None:
     """Score how well each system predicts these matches."""
-    from laddermill.api.calls import request
+    from laddermill.api.calls import files_of, request
     from laddermill.api.logs import evaluated
     from laddermill.cli.output import deliver
     from laddermill.cli.views.scores import show_calibration, show_scores
+    from laddermill.model.settings import FILE_KEYS, merge_settings
+    from laddermill.outputs import protect
 
-    result = evaluated(request(**given), names, pool, test_from, by_day)
+    if plot and not calibration:
+        raise click.UsageError("--plot goes with --calibration.")
+    asked = request(**given)
+    if plot:
+        settings = merge_settings(asked.config, asked.overrides)
+        protect(plot, [*files_of(asked.logs), *(str(settings.get(key, "")) for key in FILE_KEYS)])
+    result = evaluated(asked, names, pool, test_from, by_day)
     if not deliver([result.calibration if calibration else result.scores], form, given["to"]):
         show_scores(
             result.scores, f"Matches from {result.test_from} on. A lower log loss or Brier score is better."
         )
         if calibration:
             show_calibration(result.calibration)
+    options.draw(result.calibration, plot)
 
 
 @options.command

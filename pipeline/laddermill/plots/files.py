@@ -1,0 +1,21 @@
+"""What is checked before any work is done for a plot."""
+
+import importlib.util
+from pathlib import Path
+
+from laddermill.errors import UsageError
+from laddermill.runtime.disk import user_path
+from laddermill.text import listed
+
+ENDINGS = (".png", ".svg", ".pdf")
+
+
+def need_matplotlib() -> None:
+    if importlib.util.find_spec("matplotlib") is None:
+        raise UsageError('A plot needs matplotlib. Install Laddermill with its extra: pip install ".[plot]"')
+
+
+def check_file(path: Path) -> None:
+    if user_path(path).suffix.lower() not in ENDINGS:
+        raise UsageError(f"Cannot tell the format of {path}. End its name in one of {listed(ENDINGS)}.")
+    need_matplotlib()
