@@ -18,6 +18,7 @@ def test_the_public_names():
         "leaderboard",
         "snapshots",
         "hindsight",
+        "health",
         "history",
         "diff",
         "predict",

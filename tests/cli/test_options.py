@@ -28,6 +28,7 @@ def test_no_answer_replaces_a_file_of_its_ladder(cli, write, ladder):
         ["diff", "out", "plain"],
         ["diff", "plain", "out"],
         ["history", "out"],
+        ["health", "out"],
         ["predict", "out", "Ann", "Bob"],
         ["predict", "out", "--fixtures", "next.csv"],
         ["hindsight", "out", "--static"],

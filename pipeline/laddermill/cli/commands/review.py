@@ -14,12 +14,10 @@ from laddermill.errors import UsageError
 @click.option(
     "--every",
     type=click.Choice(["day", "week", "month", "quarter", "year", "season"]),
-    default="month",
-    show_default=True,
-    help="The length of a period.",
+    help="The length of a period; by default, a month.",
 )
 @options.pool
-@click.option("--from", "since", metavar="DAY", help="Begin with the period that this day lies in.")
+@click.option("--from", "since", metavar="DAY", help="The first day. Its whole period is shown.")
 @click.option("--until", metavar="DAY", help="The last day; by default, the ladder's as-of day.")
 @click.option("--pairs", is_flag=True, help="List who gains most from one opponent.")
 @click.option("--top", type=options.COUNT, metavar="N", help="With --pairs, the first N of each pool.")
@@ -44,6 +42,11 @@ def health(
 
     if top and not pairs:
         raise UsageError("--top goes with --pairs.")
+    if every and pairs:
+        raise UsageError(
+            "--pairs has no periods, so it takes no --every. Choose its days with --from and --until."
+        )
+    every = every or "month"
     view = options.open_ladder(folder, to, plot=plot)
     if pairs:
         with working() as runtime:
