@@ -1,7 +1,10 @@
 """The files that `report` writes. What they show is tested in a browser."""
 
+import fcntl
 import json
+import os
 import re
+import shlex
 from pathlib import Path
 
 import numpy as np
@@ -102,3 +105,28 @@ def test_pools_that_rate_alike_share_their_odds(tmp_path):
     parts = parts_of(tmp_path / "page.html")
     assert [pool["odds"] for pool in parts["ladder"]["pools"]] == [0, 0, 0, 1, 1, 2]
     assert [name for name in parts if name.startswith("odds")] == ["odds-0", "odds-1", "odds-2"]
+
+
+def test_a_site_that_is_being_written_is_left_alone(cli, sample):
+    Path("site").mkdir()
+    descriptor = os.open("site", os.O_RDONLY)
+    fcntl.flock(descriptor, fcntl.LOCK_EX)
+    assert "Another process" in cli.error("report", sample, "--site", "site", status=3)
+    os.close(descriptor)
+    assert not list(Path("site").iterdir())
+
+
+def test_a_display_name_hides_nobody_in_silence_and_forget_says_how_to_hide(cli, write):
+    names = write("names.csv", "player,name\nu1,Wren\n")
+    cli(
+        "run",
+        write("log.csv", "date,winner,loser\n2024-01-01,u1,u2\n"),
+        "--out",
+        "L",
+        "--set",
+        f"names={names}",
+    )
+    assert '"u1"' in cli.error("update", "--out", "L", "--set", "leaderboard.hidden+=Wren")
+    advice = next(line for line in cli("forget", "L", "u1", "--yes").stdout.splitlines() if "--set" in line)
+    cli(*shlex.split(advice)[1:])
+    assert list(laddermill.load("L").leaderboard().player) == ["u2"]

@@ -2,7 +2,9 @@
 
 import contextlib
 import hashlib
+import os
 import re
+import sys
 import uuid
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -11,7 +13,7 @@ from typing import Any
 import jinja2
 import msgspec
 
-from laddermill.errors import UsageError
+from laddermill.errors import BusyError, UsageError
 from laddermill.outputs import inputs_of_ladder, protect
 from laddermill.queries.standings import check_top
 from laddermill.replay.view import LadderView
@@ -29,7 +31,9 @@ _GENERATOR = b'<meta name="generator" content="Laddermill'
 _PART_START = b'loaded("'
 # A site's own files are those that begin so, and have such names, in such folders.
 _OWN_FOLDER = re.compile(r"laddermill-[0-9a-f]{16}")
-_OWN_FILE = re.compile(r"(table|matches|players|results|pool|odds)-[-\da-z]+\.js|(search|odds|ladder)\.js")
+_OWN_FILE = re.compile(
+    r"(table|matches|players|results|pool|odds)-[-\da-z]+\.js|(search|aliases|odds|ladder)\.js"
+)
 
 
 def _json(value: Any) -> bytes:
@@ -74,13 +78,13 @@ def write_site(view: LadderView, folder: Path, title: str, top: int | None) -> N
     folder = _writable(view, folder)
     index = _writable(view, folder / "index.html")
     check_top(top)
-    with _writing_to(folder):
+    with _writing_to(folder), _alone_in(folder):
         if index.exists() and _GENERATOR not in _start_of(index):
             raise UsageError(
                 f"{index} is not Laddermill's, and would be replaced. Give the site a folder of its own."
             )
         draft = folder / f"laddermill-{uuid.uuid4().hex[:16]}"
-        draft.mkdir(parents=True)
+        draft.mkdir()
         try:
             # Named for its content, so no browser keeps a stale part, and an unchanged site stays as it is.
             current = folder / f"laddermill-{_write_parts(view, top, draft)[:16]}"
@@ -112,6 +116,26 @@ def _writing_to(folder: Path) -> Iterator[None]:
         yield
     except OSError as error:
         raise UsageError(f"Cannot write the site to {folder}: {error.strerror or error}.") from None
+
+
+@contextlib.contextmanager
+def _alone_in(folder: Path) -> Iterator[None]:
+    """The folder itself is locked, so that no file of a lock is published with the site."""
+    folder.mkdir(parents=True, exist_ok=True)
+    with contextlib.ExitStack() as stack:
+        if sys.platform != "win32":
+            import fcntl
+
+            stack.callback(os.close, descriptor := os.open(folder, os.O_RDONLY))
+            try:
+                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                raise BusyError(
+                    f"Another process is writing {folder}. Try again when it has finished."
+                ) from None
+            except OSError:
+                pass  # A site may well lie on a file system that has no locks.
+        yield
 
 
 def _start_of(file: Path) -> bytes:

@@ -1,5 +1,6 @@
 """Looking after a ladder: `info`, `export`, `verify`, `rollback`, `forget` and `compile`."""
 
+import shlex
 from pathlib import Path
 
 import click
@@ -79,7 +80,9 @@ def forget(folder: Path, players: tuple[str, ...], yes: bool) -> None:
             raise UsageError("Nothing was changed. To forget without being asked, give --yes.") from None
 
     for player, pseudonym in laddermill.forget(folder, players, confirm=None if yes else confirm).items():
+        hiding = ["laddermill", "update", "--out", str(folder), "--set", f"leaderboard.hidden+={pseudonym}"]
         say(f"{quoted(player)} is now {pseudonym}.")
+        say(f"They keep their rank and their page under that name. To hide those:\n  {shlex.join(hiding)}")
     say("Your own logs, side files, reports and backups are as they were.")
 
 
