@@ -563,3 +563,82 @@ def test_nobody_ranked(visit):
     assert "No player is ranked" in visit("out").text
     laddermill.run(duels((9, "A", "B", 1)), "out", as_of="2024-01-01", force=True)
     assert "No player is ranked" in visit("out").text
+
+
+def test_back_returns_to_the_same_rows_place_and_focus(visit, sample):
+    visitor = visit(sample, site=True)
+    page = visitor.page
+    visitor.find("Kestrel")
+    table = page.get_by_role("table", name="Matches", exact=True)
+    table.locator("xpath=following-sibling::button").click()
+    link = table.locator("tbody tr").nth(70).get_by_role("link").first
+    link.scroll_into_view_if_needed()
+    state = "() => [scrollY, document.querySelectorAll('tr').length]"
+    before = page.evaluate(state)
+    with visitor.moving():
+        link.press("Enter")
+    with visitor.moving():
+        page.go_back()
+    assert page.evaluate(state) == before and before[0] > 0
+    assert link.evaluate("link => link === document.activeElement")
+
+
+def test_old_addresses_lead_to_the_player_and_unknown_pools_are_named(visit, cli, write):
+    header = "date,pool,winner,loser\n"
+    cli("run", write("log.csv", header + "2024-01-01,go,Annie,Bob\n"), "--out", "out")
+    visitor = visit("out")
+    visitor.find("Annie")
+    alone = visitor.page.url.partition(".html")[2]
+    more = header + "2024-01-02,chess,Ann,Bob\n2024-01-02,chess,Cy,Bob\n"
+    aliases = write("aliases.csv", "alias,player\nAnnie,Ann\n")
+    cli("update", write("more.csv", more), "--out", "out", "--set", f"aliases={aliases}")
+    visitor = visit("out")
+    assert visitor.page.locator("#pool option:checked").inner_text() == "chess"
+    visitor.open(alone)
+    assert visitor.page.inner_text("h2").startswith("Ann ")
+    assert visitor.page.locator("#pool option:checked").inner_text() == "go"
+    visitor.open("#/standings?pool=poker")
+    assert "There is no pool poker here. This is chess." in visitor.text
+
+
+def test_search_gives_ratings_and_ignores_what_cannot_be_seen(visit, cli, write):
+    cli("run", write("log.csv", "date,winner,loser\n2024-01-01,علی\u200cرضا,Bob\n"), "--out", "out")
+    visitor = visit("out")
+    visitor.search("علیرضا")
+    assert [row["Rating"] for row in visitor.table("Players found")] == ["5169?"]
+
+
+def test_the_theme_is_kept(visit, sample):
+    visitor = visit(sample, color_scheme="light")
+    visitor.page.click("#theme")
+    visitor.page.reload()
+    assert visitor.page.evaluate("document.documentElement.style.colorScheme") == "dark"
+
+
+def test_a_slow_or_broken_network(browser, cli, sample):
+    cli("report", sample, "--site", "site")
+    page, held = browser.new_page(), []
+    page.route("**/ladder.js", lambda route: held.append(route))
+    page.goto(Path("site/index.html").resolve().as_uri(), wait_until="commit")
+    page.get_by_text("Loading…").wait_for()
+    page.fill("#search", "Kest")
+    held[0].abort()
+    page.unroute("**/ladder.js")
+    page.get_by_role("button", name="Try again").click()
+    page.get_by_role("table", name="Players found").get_by_text("Kestrel").first.wait_for()
+    assert page.input_value("#search") == "Kest" and page.get_by_text("Loading…").is_hidden()
+    page.close()
+
+
+def test_long_names_do_not_widen_a_phone(visit, cli, write):
+    long = "W" * 70
+    log = (
+        f"date,pool,winner,loser\n2024-01-01,{long},{long},B\n2025-01-01,{long},{long},B\n2024-01-01,x,C,D\n"
+    )
+    cli("run", write("log.csv", log), "--out", "out", "--set", f"seasons.starts={{{long} = 2024-01-01}}")
+    visitor = visit("out", viewport={"width": 360, "height": 700})
+    for view in ("standings", "seasons", "results", "movers", "search"):
+        visitor.open(f"#/{view}?pool={long}")
+        assert visitor.page.evaluate("document.documentElement.scrollWidth") <= 360, view
+    visitor.find(long)
+    assert visitor.page.evaluate("document.documentElement.scrollWidth") <= 360

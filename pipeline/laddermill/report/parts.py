@@ -44,6 +44,7 @@ def parts_of(view: LadderView, room: Room, top: int | None, runtime: Runtime) ->
             spool.partition(map(Spooled.collect, waiting), rows, runtime.sizes.working_rows), shards
         )
     yield "search", pages.search()
+    yield "aliases", people.former_ids(view, plan.has_page)
 
     players, table = standings.today
     latest, draw_rates = seats.results(), draws_until(view, view.as_of, standings.states).latest()
@@ -52,7 +53,12 @@ def parts_of(view: LadderView, room: Room, top: int | None, runtime: Runtime) ->
     for start, stop in itertools.pairwise([*np.flatnonzero(run_starts(people.pool[players])), len(players)]):
         if (pool := int(people.pool[players[start]])) in standings.extents:
             pools.append(
-                {"number": pool, "name": plain(view.index.pools[pool].as_py()), **scales.of_pool(pool)}
+                {
+                    "number": pool,
+                    "name": plain(view.index.pools[pool].as_py()),
+                    "players": int((~people.is_hidden[players[start:stop]]).sum()),
+                    **scales.of_pool(pool),
+                }
             )
             yield f"results-{pool}", latest.get(pool)
             yield (

@@ -34,23 +34,35 @@ class People:
         self.pool = view.index.pool
         self.is_hidden = view.hidden_on(view.as_of)
         self.are_ids_secret = view.labels.names is not None
+        # A page that shows the accounts anyway has the same addresses wherever it is built.
+        self._key = _site_key(view) if self.are_ids_secret else None
         accounts = view.index.names.to_pylist()
+        digests = list(map(self._digest, accounts))
         if view.labels.names is None:
-            # The page shows these accounts anyway, and their addresses are the same wherever it is built.
-            digests = [hashlib.sha256(account.encode()).digest() for account in accounts]
             names = pa.array(map(plain, accounts), pa.string())
         else:
-            key = _site_key(view)
-            digests = [hmac.digest(key, account.encode(), "sha256") for account in accounts]
             names = _tagged(view.labels.names, view.index.names, digests, self.is_hidden)
         self.names = np.array(names.to_pylist(), object)
         # An address has to outlast a change of name.
-        self.ids = np.array([base64.urlsafe_b64encode(digest)[:10].decode() for digest in digests], object)
+        self.ids = np.array(list(map(_id_of, digests)), object)
         # The page numbers players from 1 by name, since a log may be sorted by account. The hidden are all 0.
         by_name = to_numpy(pc.sort_indices(names)).astype(np.int64)
         self._by_number = by_name[~self.is_hidden[by_name]]
         self.number = np.zeros(len(accounts), np.int64)
         self.number[self._by_number] = 1 + np.arange(len(self._by_number))
+
+    def _digest(self, account: str) -> bytes:
+        text = account.encode()
+        return hashlib.sha256(text).digest() if self._key is None else hmac.digest(self._key, text, "sha256")
+
+    def former_ids(self, view: LadderView, has_page: np.ndarray) -> list[tuple[str, str]]:
+        """For each name in the logs that is now an alias, the address that it had and the one that it has."""
+        if (players := view.index.of_code) is None:
+            return []
+        logged = view.roster.names.strings
+        is_other = to_numpy(pc.not_equal(logged, view.index.names.take(players))) & has_page[players]
+        former = (_id_of(self._digest(name)) for name in logged.filter(is_other).to_pylist())
+        return sorted(set(zip(former, self.ids[players[is_other]], strict=True)))
 
     def shards(self, count: int) -> np.ndarray:
         """Which of so many parts has each player's page. `data.js` works it out in the same way."""
@@ -87,6 +99,10 @@ class People:
         side = np.cumsum(starts) - 1
         first, place = (np.minimum.reduceat(each, np.flatnonzero(starts))[side] for each in (number, places))
         return np.lexsort((number, side, first, place, match))
+
+
+def _id_of(digest: bytes) -> str:
+    return base64.urlsafe_b64encode(digest)[:10].decode()
 
 
 def _site_key(view: LadderView) -> bytes:

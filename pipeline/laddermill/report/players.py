@@ -65,7 +65,9 @@ class Pages:
         players = players[rows]
         columns = {"id": people.ids[players], "name": people.names[players], "pool": people.pool[players]}
         return as_lists(
-            columns | {"rank": self._facts["rank"][rows], "no_page": 1 * ~self._plan.has_page[players]}
+            columns
+            | {name: self._facts[name][rows] for name in ("rank", "rating", "provisional")}
+            | {"no_page": 1 * ~self._plan.has_page[players]}
         )
 
     def parts(self, groups: Iterable[pa.Table], shards: int) -> Iterator[Part]:

@@ -4,7 +4,10 @@ let ladder;
 const folder = document.documentElement.dataset.folder;
 const parts = new Map();
 const waiting = new Map();
-const loaded = (name, value) => waiting.get(name)(value);
+function loaded(name, value) {
+  waiting.get(name)(value);
+  waiting.delete(name);
+}
 const FOR_SIZE = folder ? "To keep its size down, this site" : "To stay small, this file";
 
 function part(name) {
@@ -14,9 +17,11 @@ function part(name) {
       waiting.set(name, resolve);
       const onerror = () => {
         parts.delete(name);
-        reject(new Error("This could not be loaded. The ladder may just have been updated: reload the page."));
+        reject(new Error("This could not be loaded. Check your connection. If the ladder has just been updated, reload the page."));
       };
-      document.head.append(element("script", { src: `${folder}/${name}.js`, onerror }));
+      // A host may answer with a page of its own, which loads and gives nothing.
+      const onload = () => waiting.has(name) && onerror();
+      document.head.append(element("script", { src: `${folder}/${name}.js`, onerror, onload }));
     }));
   }
   return parts.get(name);

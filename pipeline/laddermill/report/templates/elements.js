@@ -20,7 +20,7 @@ const joined = (items, separator) => items.flatMap((item, index) => (index ? [se
 // A view shows the figures of one pool, on that pool's scale.
 const count = (value) => value.toLocaleString("en");
 const counted = (value, one, many = `${one}s`) => `${count(value)} ${value === 1 ? one : many}`;
-const points = (value) => (value / 10 ** here.pool.decimals).toFixed(here.pool.decimals).replace("-", "−");
+const points = (value, { decimals } = here.pool) => (value / 10 ** decimals).toFixed(decimals).replace("-", "−");
 const coarse = (fine) => Math.sign(fine) * Math.round(Math.abs(fine) / 10 ** ladder.fine);
 const signed = (value) => (value > 0 ? "+" : "") + points(value);
 const tinted = (value, text) => element("span", { class: value > 0 ? "up" : value < 0 ? "down" : "quiet" }, text);
@@ -60,7 +60,7 @@ const card = (...children) => element("section", {}, children);
 const bar = (...children) => element("div", { class: "bar" }, children);
 const badge = (text) => element("span", { class: "badge" }, text);
 const tierOf = ({ tier }) => tier > 0 && element("bdi", { class: "tier" }, ladder.tiers[tier - 1]);
-const ratingOf = (row, rating) => [points(rating), row.provisional > 0 && element("span", { class: "provisional" }, "?")];
+const ratingOf = (row, rating, pool) => [points(rating, pool), row.provisional > 0 && element("span", { class: "provisional" }, "?")];
 const aboutMarks = (rows) => rows.some((row) => row?.provisional) && note("A rating with ? is provisional: it rests on",
   here.pool.provisional_games ? `fewer than ${counted(here.pool.provisional_games, "game")} in all.` : "few games.");
 const field = (label, control) => element("label", {}, element("span", {}, label), control);
@@ -89,13 +89,16 @@ function table(label, columns, rows, first = 50, fetchMore = null) {
     more.textContent = fetchMore?.remains() ? "Show more" : `Show more (${count(rows.length - body.rows.length)} left)`;
     return added[0];
   }
-  more.onclick = () => reported(async () => {
-    const most = body.rows.length + Math.min(Math.max(50, 2 * body.rows.length), 2000);
+  async function showUpTo(most) {
     while (rows.length < most && fetchMore?.remains()) rows = rows.concat(await fetchMore.next());
-    const row = show(most);
+    return show(most);
+  }
+  more.onclick = () => reported(async () => {
+    const row = await showUpTo(body.rows.length + Math.min(Math.max(50, 2 * body.rows.length), 2000));
     if (row) filled(row, { tabindex: -1 }).focus();
   });
   show(first);
   const headings = columns.map(([kind, title, , sorted]) => element("th", { class: kind, scope: "col", "aria-sort": sorted }, title));
-  return [element("table", { "aria-label": label }, element("thead", {}, element("tr", {}, headings)), body), more];
+  const whole = element("table", { "aria-label": label }, element("thead", {}, element("tr", {}, headings)), body);
+  return [Object.assign(whole, { showUpTo }), more];
 }

@@ -4,25 +4,57 @@ const VIEWS = { standings: standingsView, results: resultsView, movers: moversVi
 const TITLE = document.title;
 let here = {};
 
-async function reported(work) {
+// While something loads, the page says so. If it fails, the reader can try again, and the address stays.
+let loading = 0;
+async function reported(work, again = () => render(false)) {
+  byId("loading").hidden = !++loading;
   try {
     await work();
   } catch (error) {
-    byId("main").replaceChildren(card(element("p", { role: "alert" }, error.message)));
+    const retry = element("button", { type: "button", onclick: () => reported(again, again) }, "Try again");
+    byId("main").replaceChildren(card(element("p", { role: "alert" }, error.message), retry));
   }
+  byId("loading").hidden = !--loading;
 }
 
+// Each entry of the history notes how far its lists were opened, and where the reader was in them.
+const controls = () => [...byId("main").querySelectorAll("a, button, input, select, summary")];
+const tables = () => [...byId("main").querySelectorAll("table")];
+function remember(control = document.activeElement) {
+  if (byId("main").dataset.address !== location.hash) return;
+  const rows = tables().map((each) => each.tBodies[0].rows.length);
+  history.replaceState({ scrolled: scrollY, rows, focus: controls().indexOf(control) }, "");
+}
+
+// An old address may have a name that is now an alias, or be from when the ladder had one pool.
+async function located(asked) {
+  const found = [];
+  for (const key of ["id", "a", "b", "with"].filter((each) => asked[each])) {
+    if (!(await pagesOf(asked[key])).length) asked[key] = new Map(await part("aliases")).get(asked[key]) ?? asked[key];
+    found.push(await pagesOf(asked[key]));
+  }
+  const shared = ladder.pools.filter(({ number }) => found.every((pages) => pages.some(({ pool }) => pool === number)));
+  const [oldest] = found.length ? shared.sort((a, b) => a.number - b.number) : [];
+  const [largest] = ladder.pools.toSorted((a, b) => b.players - a.players);
+  return ladder.pools.find(({ name }) => name === asked.pool) ?? oldest ?? largest;
+}
+
+let renders = 0;
 async function render(isFirst) {
   const [, name, query] = location.hash.match(/^#\/(\w+)\??(.*)/) ?? [];
-  const asked = Object.fromEntries(new URLSearchParams(query));
+  const [asked, turn] = [Object.fromEntries(new URLSearchParams(query)), ++renders];
+  const pool = await located(asked);
+  if (turn !== renders) return; // Another view was asked for while this one loaded.
   const [left, view] = [here, Object.hasOwn(VIEWS, name) ? name : "standings"];
-  const mine = (here = { view, asked, pool: ladder.pools.find((pool) => pool.name === asked.pool) ?? ladder.pools[0] });
-  const [title, content] = here.pool ? await VIEWS[view](asked) : ["Standings", card(element("p", {}, "No player is ranked yet."))];
-  if (mine !== here) return; // Another view was asked for while this one loaded.
+  here = { view, asked, pool };
+  const [title, content] = pool ? await VIEWS[view](asked) : ["Standings", card(element("p", {}, "No player is ranked yet."))];
+  if (turn !== renders) return;
 
-  const [focused, scrolled] = [document.activeElement.id, history.state?.scrolled];
-  byId("main").replaceChildren(content);
-  byId("main").dataset.address = location.hash;
+  const [focused, before] = [document.activeElement.id, history.state];
+  const isUnknown = pool && asked.pool && !ladder.pools.some((each) => each.name === asked.pool);
+  const notice = isUnknown && element("p", { role: "alert", class: "notice" },
+    "There is no pool ", element("bdi", {}, asked.pool), " here. This is ", element("bdi", {}, here.pool.name), ".");
+  byId("main").replaceChildren(...present([notice, content]));
   document.title = `${title} · ${TITLE}`;
   const tabs = present(["standings", "results", "movers", ladder.seasons.length > 0 && "seasons"]);
   byId("views").replaceChildren(...tabs.map((tab) =>
@@ -31,13 +63,17 @@ async function render(isFirst) {
   byId("about").replaceChildren(...joined(present([`As of ${ladder.as_of}`, counted(ladder.matches, "match", "matches"),
     here.pool && element("span", {}, here.pool.system, isMixed && [" in ", element("bdi", {}, here.pool.name)])]), " · "));
   byId("pool").value = here.pool?.number;
-  if (focused !== "search" || view !== "search") byId("search").value = asked.q ?? "";
+  const isTyping = isFirst ? byId("search").value : focused === "search" && view === "search";
+  if (!isTyping) byId("search").value = asked.q ?? "";
 
+  await Promise.all(tables().map((each, index) => each.showUpTo?.(before?.rows[index] ?? 0)));
+  if (turn !== renders) return;
   // A control keeps the focus as long as its view stays. Otherwise a screen reader starts at the new heading.
   const stays = left.view === view && left.asked.id === asked.id && left.asked.page === asked.page;
-  const control = view === "search" ? byId("search") : stays && focused && byId(focused);
+  const control = controls()[before?.focus] ?? (view === "search" ? byId("search") : stays && focused && byId(focused));
   if (!isFirst) (control || byId("main").querySelector("h2"))?.focus({ preventScroll: true });
-  if (scrolled != null || !stays) scrollTo(0, scrolled ?? 0);
+  if (before || !stays) scrollTo(0, before?.scrolled ?? 0);
+  byId("main").dataset.address = location.hash;
 }
 
 function wireHeader() {
@@ -62,18 +98,33 @@ function wireHeader() {
       if (best && !best.no_page && byId("search").value) go(targetOf(best, other));
     });
   };
+}
+
+// A browser may refuse to store anything, and the choice then lasts for this visit.
+function wireTheme() {
+  const { style } = document.documentElement;
+  try { style.colorScheme = localStorage.getItem("laddermill-theme") ?? ""; } catch {}
   byId("theme").onclick = () => {
-    const { style } = document.documentElement;
     const isDark = style.colorScheme ? style.colorScheme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
     style.colorScheme = isDark ? "light" : "dark";
+    try { localStorage.setItem("laddermill-theme", style.colorScheme); } catch {}
   };
 }
 
-reported(async () => {
-  ladder = await part("ladder");
-  wireHeader();
-  history.scrollRestoration = "manual";
-  addEventListener("click", () => history.replaceState({ scrolled: scrollY }, ""), true);
-  addEventListener("hashchange", () => reported(() => render(false)));
+async function start() {
+  if (!ladder) {
+    ladder = await part("ladder");
+    wireHeader();
+    history.scrollRestoration = "manual";
+    addEventListener("click", ({ target }) => remember(target.closest?.("a, button") ?? undefined), true);
+    addEventListener("scrollend", () => remember());
+    addEventListener("hashchange", () => reported(() => render(false)));
+  }
   await render(true);
-});
+  // The reader may have begun to type while all this loaded.
+  if (byId("search").value !== (here.asked.q ?? "")) byId("search").oninput();
+}
+
+wireTheme();
+byId("finder").onsubmit = (event) => event.preventDefault();
+reported(start, start);

@@ -3,7 +3,7 @@
 // These letters are no plain letter with a mark on it, so normalising does not reach them.
 const LETTERS = { ø: "o", đ: "d", ð: "d", ł: "l", ß: "ss", æ: "ae", œ: "oe", þ: "th", ı: "i", ħ: "h", ς: "σ" };
 const searchable = (text) =>
-  text.normalize("NFKD").toLowerCase().replace(/[øđðłßæœþıħς]/g, (letter) => LETTERS[letter]).replace(/[\p{M}\p{P}\p{Z}´`ʼʻ]/gu, "");
+  text.normalize("NFKD").toLowerCase().replace(/[øđðłßæœþıħς]/g, (letter) => LETTERS[letter]).replace(/[\p{M}\p{Cf}\p{P}\p{Z}´`ʼʻ]/gu, "");
 let everyone;
 
 async function found({ q: typed = "", with: other }) {
@@ -29,5 +29,6 @@ async function searchView(asked) {
     rows.length > 0 && table("Players found", [
       ["name", "Player", (row) => (row.no_page ? [name(row), element("div", { class: "quiet" }, "There is no room for their page here.")] : link(targetOf(row, asked.with), name(row)))],
       ladder.pools.length > 1 && ["pool left wraps", "Pool", (row) => poolNamed(row.pool).name],
+      ["rating", "Rating", (row) => ratingOf(row, row.rating, poolNamed(row.pool))],
       ["standing left wraps", "Standing", standing]], rows))];
 }
