@@ -268,12 +268,15 @@ class Suite:
 
     def site(self) -> Iterator[Row]:
         bench, site = self.bench, self.bench.folder / "site"
-        bench.rebuild(bench.log(1_000_000, 20_000))
-        (built,) = bench.in_turns(lambda: laddermill("report", bench.ladder, "--site", site), rounds=1)
-        yield at_most("`report --site` for a million duels among 20,000 / a minute", built.seconds, 60, 1)
-        names = ("index.html", "*/ladder.js", "*/players-*.js")
-        page = sum(max(path.stat().st_size for path in site.glob(name)) for name in names)
-        yield at_most("Its heaviest player's page / 1 MB", page / 1e3, 1000, 1, "kB")
+        for players in (20_000, 200_000):
+            bench.rebuild(bench.log(1_000_000, players))
+            (built,) = bench.in_turns(lambda: laddermill("report", bench.ladder, "--site", site), rounds=1)
+            size = sum(path.stat().st_size for path in site.rglob("*.js")) / 1e6
+            what = f"`report --site` for a million duels among {players:,} ({built.megabytes:,.0f} MB"
+            yield at_most(f"{what}; {size:,.0f} MB on disk) / a minute", built.seconds, 60, 1)
+            names = ("index.html", "*/ladder.js", "*/players-*.js")
+            page = sum(max(path.stat().st_size for path in site.glob(name)) for name in names)
+            yield at_most("Its heaviest player's page / 1 MB", page / 1e3, 1000, 1, "kB")
 
     def loop(self) -> Iterator[Row]:
         library = self.bench.folder.absolute() / "yardstick.so"
