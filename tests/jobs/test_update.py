@@ -181,6 +181,6 @@ def test_a_release_that_changes_a_default_replays_from_the_start(cli, update, mo
     update(FIRST.replace("03-05", "06-05"))
     monkeypatch.setitem(portal_glicko.SYSTEM.presets["decay"], "factor", 0.8)
     done = cli("update", "--out", "out")
-    assert "corrected the default of decay.factor" in done.stderr and "3 replayed" in done.stdout
+    assert "another default for decay.factor" in done.stderr and "3 replayed" in done.stdout
     cli("verify", "out")
     assert not cli("update", "--out", "out").stderr
