@@ -21,8 +21,9 @@ def year_of_matches(has_clock):
     for count in range(366):
         day, rows = dt.date(2024, 1, 1) + dt.timedelta(count), []
         players += NEWCOMERS[count // 30 : count // 30 + 1] * (count % 30 == 29)
-        if not IS_LONG and 4 < day.day < 26:
-            continue  # The turn of each month is where snapshots end, and where settings change.
+        is_at_turn = (day.month % 3 == 0 and day.day >= 26) or (day.month % 3 == 1 and day.day <= 4)
+        if not (IS_LONG or is_at_turn):
+            continue  # The turn of each quarter is where snapshots end, and where settings change.
         for minute in range(chance.choice([0, 1, 3, 6]) if count else 3):
             a, b = chance.sample(players, 2)
             number, date = number + 1, f"{day} 19:{minute:02}" if has_clock else str(day)

@@ -19,7 +19,18 @@ from hypothesis import strategies as st
 
 import laddermill
 from laddermill.limits import Sizes
-from support import HEADER, TINY, assert_same, board, duels, long_frame, random_matches, seeds, working_with
+from support import (
+    HEADER,
+    IS_LONG,
+    TINY,
+    assert_same,
+    board,
+    duels,
+    long_frame,
+    random_matches,
+    seeds,
+    working_with,
+)
 
 TIME_FORMS = [
     lambda t: t.isoformat(),
@@ -105,7 +116,7 @@ def clean_matches(seed):
 
 
 @given(seed=seeds, sizes=st.sampled_from([Sizes(), TINY]))
-@settings(max_examples=150)
+@settings(max_examples=150 if IS_LONG else 75)
 def test_any_mix_of_forms_gives_the_clean_result(tmp_path_factory, seed, sizes):
     matches, path = clean_matches(seed), tmp_path_factory.mktemp("forms") / "log.csv"
     path.write_bytes(dressed_up(matches, random.Random(seed)))

@@ -21,7 +21,7 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, precondition,
 import laddermill
 from jobs.nights_model import Copy, Model, Row, Unsettled
 from laddermill import limits
-from support import assert_same_ladder, file_contents, working_with
+from support import IS_LONG, assert_same_ladder, file_contents, working_with
 
 PLAYERS = ["Ann", "Bob", "Cy", "Zelda"]
 ALIASES = {"Cyril": "Cy"}
@@ -400,4 +400,6 @@ class Nights(RuleBasedStateMachine):
 
 
 TestNights = Nights.TestCase
-TestNights.settings = settings(max_examples=40, stateful_step_count=14, report_multiple_bugs=False)
+TestNights.settings = settings(
+    max_examples=40 if IS_LONG else 20, stateful_step_count=14, report_multiple_bugs=False
+)

@@ -11,8 +11,11 @@ import laddermill
 from support import ROOT, command, python
 
 PACKAGE = Path(laddermill.__file__).parent
+# For copies of the package only: the kernels that other tests run are optimised, as users' are.
+QUICKLY = {**os.environ, "NUMBA_OPT": "0"}
 ONE_DUEL = """
-import laddermill, pyarrow as pa
+import gc, laddermill, pyarrow as pa
+gc.disable()
 from laddermill.rating.loop import _replay
 log = pa.table({"date": ["2024-01-01"], "winner": ["A"], "loser": ["B"]})
 print(laddermill.rate(log, system="elo").leaderboard().rating[0], sum(_replay.stats.cache_hits.values()))
@@ -21,7 +24,7 @@ print(laddermill.rate(log, system="elo").leaderboard().rating[0], sum(_replay.st
 
 def test_the_loop_is_cached_and_an_edit_to_a_callee_is_noticed(tmp_path):
     copy = shutil.copytree(PACKAGE, tmp_path / "laddermill")
-    environment = {**os.environ, "PYTHONPATH": str(tmp_path)}
+    environment = {**QUICKLY, "PYTHONPATH": str(tmp_path)}
     assert python(ONE_DUEL, env=environment).split()[0] == "1516.0"
     assert python(ONE_DUEL, env=environment).split() == ["1516.0", "1"]
     seats = copy / "rating" / "seats.py"
@@ -35,7 +38,7 @@ def test_an_install_with_nowhere_to_cache_still_works(tmp_path):
     for folder in [copy, *filter(Path.is_dir, copy.rglob("*"))]:
         (folder / "__pycache__").touch()
     blocked = str(copy / "__pycache__")
-    environment = {**os.environ, "PYTHONPATH": str(tmp_path), "HOME": blocked, "XDG_CACHE_HOME": blocked}
+    environment = {**QUICKLY, "PYTHONPATH": str(tmp_path), "HOME": blocked, "XDG_CACHE_HOME": blocked}
     assert python(ONE_DUEL, env=environment).split() == ["1516.0", "0"]
 
 
@@ -62,7 +65,7 @@ print(*ranks(np.zeros(3, np.int32), np.array([2.0, 2, 1]), np.ones(3, bool)), le
 
 def test_after_compile_no_command_compiles_even_where_nothing_can_be_written(tmp_path):
     shutil.copytree(PACKAGE, tmp_path / "laddermill", ignore=shutil.ignore_patterns("*.nbc"))
-    environment = {**os.environ, "PYTHONPATH": str(tmp_path), "XDG_CACHE_HOME": str(tmp_path / "cache")}
+    environment = {**QUICKLY, "PYTHONPATH": str(tmp_path), "XDG_CACHE_HOME": str(tmp_path / "cache")}
     done = subprocess.run(
         command("compile", "--system", "kalman"), env=environment, check=True, capture_output=True
     )
