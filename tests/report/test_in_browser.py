@@ -168,7 +168,7 @@ def assert_movers(visitor, cli, ladder, start, end, pool, places=0, hidden=None)
         assert len(found) == len(rows) > 0
         for row in rows:
             own = found[row["player"]]
-            assert (own["Change"], own["Games"]) == (
+            assert (own.get("Change", ""), own["Games"]) == (
                 shown(row["rating_change"], places, True),
                 f"{row['games']:,}",
             )

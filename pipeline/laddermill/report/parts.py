@@ -5,7 +5,6 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from laddermill.queries.predict import draws_until
 from laddermill.replay.view import LadderView
 from laddermill.report.matches import MOST_NAMED, Seats
 from laddermill.report.people import People
@@ -47,7 +46,7 @@ def parts_of(view: LadderView, room: Room, top: int | None, runtime: Runtime) ->
     yield "aliases", people.former_ids(view, plan.has_page)
 
     players, table = standings.today
-    latest, draw_rates = seats.results(), draws_until(view, view.as_of, standings.states).latest()
+    latest, draw_rates = seats.results(), standings.draws.latest()
     ratings, is_ranked = to_numpy(table["rating"]), to_numpy(table["rank"].is_valid())
     pools = []
     for start, stop in itertools.pairwise([*np.flatnonzero(run_starts(people.pool[players])), len(players)]):
@@ -80,10 +79,12 @@ def parts_of(view: LadderView, room: Room, top: int | None, runtime: Runtime) ->
             "matches": seats.matches,
             "pools": pools,
             "days": plan.days,
+            "starts_empty": standings.starts_empty,
             "snapshots": plan.snapshots,
             "previous": plan.previous,
             "seasons": [
-                {"name": name, "label": plain(name), "end": end} for name, end in plan.seasons.items()
+                {"name": name, "label": plain(name), "eve": eve, "end": end}
+                for name, (eve, end) in plan.seasons.items()
             ],
             "closed": closed,
             "reasons": pages.reasons,

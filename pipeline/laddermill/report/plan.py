@@ -12,9 +12,12 @@ from laddermill.replay.view import LadderView
 from laddermill.report.people import People
 from laddermill.runtime.arrays import run_heads, run_starts, to_numpy
 
-_MOST_DAYS = 2500
-# A ladder that is small enough gets standings for every day.
-_DAILY_DAYS, _DAILY_ROWS = 1500, 300_000
+_MOST_DAYS = 4000
+# Days that are no snapshots are added, the latest first, until the tables have so many rows.
+_DAILY_ROWS = 2_000_000
+_ONE_DAY = dt.timedelta(1)
+# Any day's table has at most so many leaders of each pool who are in no other, since they have fallen since.
+_MOST_LEADERS = 100
 _BIGGEST_MOVERS = 50
 
 
@@ -36,13 +39,16 @@ SITE = Room(standings_rows=15_000_000, players=math.inf, pages=math.inf, match_r
 
 @dataclass(frozen=True)
 class Plan:
+    # The first is the day before the first match.
     days: list[dt.date]
     snapshots: list[dt.date]
     # The snapshot that movement is counted from.
     previous: dt.date | None
-    # Each season's name and last day, which may lie ahead.
-    seasons: dict[str, dt.date]
+    # For each season, the day before it and its last day, which may lie ahead.
+    seasons: dict[str, tuple[dt.date, dt.date]]
+    # Who is in every day's table, and how many from the top of each pool are in it in any case.
     in_tables: np.ndarray
+    leaders: int
     has_page: np.ndarray
     most_matches: int | None
     match_rows: int
@@ -58,7 +64,9 @@ def make_plan(view: LadderView, people: People, room: Room, top: int | None) -> 
     previous = max((day for day in snapshots if day < as_of), default=None)
     starts = view.calendar.season_starts(first, as_of)
     seasons = {
-        name: view.day(name) for name, start in starts.items() if start <= as_of and view.day(name) >= first
+        name: (start - _ONE_DAY, view.day(name))
+        for name, start in starts.items()
+        if start <= as_of and view.day(name) >= first
     }
 
     # Taking every pool's first, then every pool's second, shares room out evenly. The unranked come last.
@@ -82,30 +90,39 @@ def make_plan(view: LadderView, people: People, room: Room, top: int | None) -> 
     kept_seasons = dict(list(seasons.items())[-max(tables // 2, 1) :])
     tables -= len(kept_seasons)
     wanted = sorted({*snapshots, as_of})
-    days = _thinned(wanted, tables)
+    ends = {day for span in kept_seasons.values() for day in span if first <= day < as_of}
+    ends = ends if tables - len(ends) >= 3 else set()
+    days = {*wanted, *ends}
+    if len(days) > tables:
+        days = {*_thinned(wanted, tables - len(ends)), *ends}
     span = (as_of - first).days + 1
-    if span <= min(tables, _DAILY_DAYS, _DAILY_ROWS / max(in_tables.sum(), 1)):
-        days = [first + dt.timedelta(number) for number in range(span)]
-    elif span < 28 * tables:
-        ends = (end for end in seasons.values() if end < as_of)
-        fuller = sorted({*wanted, *ends, *view.snapshot_days("month")})
-        days = fuller if len(fuller) <= tables else days
+    if span < 31 * tables and len(fuller := days.union(view.snapshot_days("month"))) <= tables:
+        days = fuller
+    daily = min(tables, _DAILY_ROWS // max(int(in_tables.sum()), 1))
+    # Unless every day fits, a file's room is better spent on matches.
+    daily = daily if span <= daily or math.isinf(room.match_rows) else daily // 2
+    for back in range(span):
+        if len(days) >= daily:
+            break
+        days.add(as_of - back * _ONE_DAY)
+    leaders = min(max(most // (5 * max(len(largest), 1)), 1), _MOST_LEADERS)
 
     seats = to_numpy(table["games"])[paged] + to_numpy(table["disconnects"])[paged]
     left_out = {
-        "days": len(set(wanted) - set(days)),
+        "days": len(set(wanted) - days),
         "seasons": len(seasons) - len(kept_seasons),
         "players": len(players) - int(in_tables.sum()),
         "pools": len(np.unique(pools)) - len(np.unique(people.pool[in_tables])),
     }
-    snapshots = sorted(set(wanted) & set(days))
+    snapshots = sorted(set(wanted) & days)
     most_matches = _most_each(seats, room.match_rows)
     return Plan(
-        days,
+        [first - _ONE_DAY, *sorted(days)],
         snapshots,
         previous,
         kept_seasons,
         in_tables,
+        leaders,
         has_page,
         most_matches,
         int(seats.clip(max=most_matches).sum()),

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from laddermill.queries.predict import duels_of
-from laddermill.queries.standings import with_tiers
+from laddermill.queries.standings import merit_of, with_tiers
 from laddermill.rating.forecast import expectations
 from laddermill.rating.rules import Rules
 from laddermill.rating.state import EVENT
@@ -54,6 +54,12 @@ class Scales:
     def fine(self, players: np.ndarray, values: np.ndarray) -> np.ndarray:
         return np.asarray(values * (self._unit[players] * 10**FINE), np.int64)
 
+    def merit(self, day: dt.date, players: np.ndarray, table: pa.Table) -> np.ndarray:
+        """What that day's ranks go by, as a fine figure, or 0 where that is the rating."""
+        rating, deviation = (to_numpy(table[name]) for name in ("rating", "deviation"))
+        merit = merit_of(self._view, self._view.calendar.end_of(day), rating, deviation, players)
+        return self.fine(players, np.where(merit == rating, 0, merit))
+
     def figures(
         self, day: dt.date, states: np.ndarray, players: np.ndarray, table: pa.Table
     ) -> dict[str, np.ndarray]:
@@ -73,11 +79,14 @@ class Scales:
     def of_pool(self, pool: int) -> dict[str, Any]:
         book = self._view.pool_rules.of_pool[pool]
         enough = {era.provisional_games for era in book.eras if era.start <= self._now}
+        boards = (era.settings.leaderboard for era in book.eras if era.start <= self._now)
+        cautions = {board.caution for board in boards if board.rank_by == "conservative"}
         return {
             "system": book.system,
             "decimals": _decimals(book.at(self._now)),
-            # The page names the number only if it is true of every day.
+            # The page names these numbers only if they are true of every day.
             "provisional_games": enough.pop() if len(enough) == 1 else None,
+            "caution": cautions.pop() if len(cautions) == 1 else None,
             "odds": self._odds_of_book[book],
         }
 

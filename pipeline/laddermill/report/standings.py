@@ -11,20 +11,26 @@ import numpy as np
 import pyarrow as pa
 
 from laddermill.model.calendar import NEVER
+from laddermill.model.matches import Matches
 from laddermill.queries.causes import Causes
-from laddermill.queries.leaderboard import board_for
+from laddermill.queries.predictions import seat_figures
 from laddermill.queries.standings import ranked_players
+from laddermill.rating.draws import DrawRates
+from laddermill.rating.rules import Rules
+from laddermill.replay.states_at import copy_of
 from laddermill.replay.view import LadderView
 from laddermill.report.people import People, as_lists
 from laddermill.report.plan import Plan
 from laddermill.report.scales import Scales
-from laddermill.runtime.arrays import run_starts, to_numpy
+from laddermill.runtime.arrays import run_heads, run_starts, to_numpy
 
 ROWS_PER_PART = 1000
 RECORD = ("games", "wins", "draws", "losses")
 MARKS = ("provisional", "tier")
 _TREND_SNAPSHOTS = 12
 _PODIUM = 3
+# Of those who share a place, so many are named.
+_MOST_SHARING = 5
 _BARS = 24
 Part = tuple[str, Any]
 
@@ -34,9 +40,15 @@ class Standings:
 
     def __init__(self, view: LadderView, people: People, scales: Scales, plan: Plan) -> None:
         self._view, self._people, self._scales, self._plan = view, people, scales, plan
-        # For each pool and table: its first row, its rows, the ranked among them, and all who are ranked.
+        # For each pool and table: its first row, its rows, how many from the top follow on without a gap,
+        # all who are ranked, the rank down to which nobody lacks room, and the ranked who are hidden since.
         self.extents: dict[int, dict[str, list[int]]] = defaultdict(dict)
         self.podiums: dict[int, dict[str, Any]] = defaultdict(dict)
+        # Whether each player was there at the previous snapshot, with their rank and rating then.
+        self._before = np.zeros((3, len(people.pool)), np.int64)
+        self._trend: list[int] = []
+        self.draws = DrawRates(len(view.index.pools))
+        self._has_room = np.bincount(people.pool, plan.in_tables) > 0
         # For each day and each player who has a page: rating, deviation, and decay and carry so far.
         self.column = np.cumsum(plan.has_page) - 1
         self.curves = np.zeros(
@@ -47,53 +59,92 @@ class Standings:
         self.seasons = np.zeros((len(plan.seasons), plan.has_page.sum(), 2 + len(RECORD + MARKS)), np.int64)
 
     def parts(self) -> Iterator[Part]:
-        view, people, plan = self._view, self._people, self._plan
-        self._cursor = cursor = view.cursor(NEVER, view.calendar.end_of(view.as_of))
-        causes, trend = Causes(view), []
-        before = np.zeros((3, len(people.pool)), np.int64)
-        for number, day in enumerate(plan.days):
-            sums = causes.up_to(cursor, day)
-            players, table = people.in_order(view, day, *ranked_players(view, cursor.states, day))
-            columns = self._columns(day, cursor.states, players, table)
-            self._note_curves(number, players, table, columns["deviation"], sums)
-            columns |= {name: self._scales.fine(players, values[players]) for name, values in sums.items()}
-            if day == plan.previous:
-                before[0, players], before[1, players], before[2, players] = (
-                    1,
-                    columns["rank"],
-                    columns["rating"],
-                )
-            if day in plan.snapshots[-_TREND_SNAPSHOTS:]:
-                trend.append(number)
-            if day == view.as_of:
-                self.today, self.states = (players, table), cursor.states
-                was_there, rank, rating = before[:, players]
-                columns |= {"is_new": 1 - was_there, "rank_before": rank, "rating_before": rating}
-                columns["trend"] = self._trends(players, trend)
-            yield from self._cut(str(day), players, columns)
+        """One replay, which stops at each day that has a table, and at both ends of each season."""
+        view, plan = self._view, self._plan
+        cursor = view.cursor(NEVER, view.calendar.end_of(view.as_of))
+        causes, numbers = Causes(view), {day: number for number, day in enumerate(plan.days)}
+        eves = {eve for eve, _ in plan.seasons.values()}
+        ends = {
+            min(end, view.as_of): each
+            for each, (_, end) in zip(enumerate(plan.seasons), plan.seasons.values(), strict=True)
+        }
+        at_eve = cursor.states
+        for day in sorted({*numbers, *eves, *ends}):
+            for matches, events in cursor.events_to(view.calendar.end_of(day)):
+                causes.add(matches, events)
+                for part in view.pool_rules.parts(matches):
+                    self._take(part.rules, part.matches, events[part.seats])
+            if day in numbers:
+                yield from self._of_day(numbers[day], cursor.states, causes.totals(cursor.states, day))
+            if day in ends:
+                yield from self._of_season(*ends[day], day, cursor.states, at_eve)
+            if day in eves:
+                at_eve = copy_of(cursor.states)
 
-        for number, (name, end) in enumerate(plan.seasons.items()):
-            board = board_for(view, view.as_of, None, {}, name, peak=False)
-            players, table = people.in_order(view, min(end, view.as_of), *board.ranked)
-            columns = self._columns(board.day, board.states, players, table)
-            paged = plan.has_page[players]
-            figures = (
-                columns["rank"],
-                self._scales.points(players, to_numpy(table["rating"])),
-                *(columns[name] for name in RECORD + MARKS),
+    def _take(self, rules: Rules, matches: Matches, events: np.ndarray) -> None:
+        if len(rows := np.flatnonzero(matches.arrival >= 0)) < len(matches):  # The others are set ratings.
+            matches, events = matches.take(rows), events[matches.seats_of(rows)]
+        if len(rows):
+            seat_figures(rules.system, matches, events, self._people.pool, self.draws)
+
+    def _of_day(self, number: int, states: np.ndarray, sums: dict[str, np.ndarray]) -> Iterator[Part]:
+        view, plan, day = self._view, self._plan, self._plan.days[number]
+        players, table = self._people.in_order(view, day, *ranked_players(view, states, day))
+        columns = self._columns(day, states, players, table)
+        self._note_curves(number, players, table, columns["deviation"], sums)
+        columns |= {name: self._scales.fine(players, values[players]) for name, values in sums.items()}
+        if not number:
+            self.starts_empty = not len(players)
+        if day == plan.previous:
+            self._before[0, players] = 1
+            self._before[1:, players] = columns["rank"], columns["rating"]
+        if day in plan.snapshots[-_TREND_SNAPSHOTS:]:
+            self._trend.append(number)
+        if day == view.as_of:
+            self.today, self.states = (players, table), states
+            was_there, rank, rating = self._before[:, players]
+            columns |= {"is_new": 1 - was_there, "rank_before": rank, "rating_before": rating}
+            columns["trend"] = self._trends(players, self._trend)
+        yield from self._cut(str(day), players, columns)
+
+    def _of_season(
+        self, number: int, name: str, day: dt.date, stored: np.ndarray, at_eve: np.ndarray
+    ) -> Iterator[Part]:
+        """As in `leaderboard --season`, only the season's games count."""
+        view, states = self._view, copy_of(stored)
+        for counter in ("wins", "draws", "losses", "disconnects"):
+            states[counter] -= at_eve[counter]
+        states["games"] = states["wins"] + states["draws"] + states["losses"]
+        states["listed"] &= states["games"] > 0
+        players, table = self._people.in_order(view, day, *ranked_players(view, states, day))
+        columns = self._columns(day, stored, players, table)
+        paged = self._plan.has_page[players]
+        figures = (
+            columns["rank"],
+            self._scales.points(players, to_numpy(table["rating"])),
+            *(columns[name] for name in RECORD + MARKS),
+        )
+        self.seasons[number, self.column[players[paged]]] = np.stack(figures, axis=1)[paged]
+        self._note_podiums(name, players, columns)
+        yield from self._cut(f"season-{number}", players, columns)
+
+    def _note_podiums(self, season: str, players: np.ndarray, columns: dict[str, np.ndarray]) -> None:
+        """For each place, how many share it and the first of them. Of the hidden, nothing more is told."""
+        people, ranks = self._people, columns["rank"]
+        rows = np.flatnonzero((ranks > 0) & (ranks <= _PODIUM) & self._has_room[people.pool[players]])
+        # The hidden come last, or their place among equals would hint at their names.
+        for row in rows[np.argsort(people.is_hidden[players[rows]], kind="stable")].tolist():
+            podium = self.podiums[people.pool[players[row]]].setdefault(
+                season, [{"count": 0, "rows": []} for _ in range(_PODIUM)]
             )
-            self.seasons[number, self.column[players[paged]]] = np.stack(figures, axis=1)[paged]
-            on_podium = (columns["rank"] > 0) & (columns["rank"] <= _PODIUM) & plan.in_tables[players]
-            for row in np.flatnonzero(on_podium).tolist():
-                podium = self.podiums[people.pool[players[row]]].setdefault(name, [])
-                if len(podium) < _PODIUM:
-                    podium.append(
-                        {
-                            key: columns[key][[row]].tolist()[0]
-                            for key in ("id", "name", "rank", "rating", "provisional", "no_page")
-                        }
-                    )
-            yield from self._cut(f"season-{number}", players, columns)
+            place = podium[ranks[row] - 1]
+            place["count"] += 1
+            if place["count"] <= _MOST_SHARING:
+                keys = ("id", "name", "rating", "merit", "provisional", "no_page")
+                is_hidden = people.is_hidden[players[row]]
+                place["rows"].append(
+                    None if is_hidden else {key: columns[key][[row]].tolist()[0] for key in keys}
+                )
 
     def _columns(
         self, day: dt.date, states: np.ndarray, players: np.ndarray, table: pa.Table
@@ -105,6 +156,7 @@ class Standings:
             "no_page": 1 * ~self._plan.has_page[players],
             "rank": to_numpy(table["rank"].fill_null(0)),
             "rating": self._scales.fine(players, to_numpy(table["rating"])),
+            "merit": self._scales.merit(day, players, table),
             **self._scales.figures(day, states, players, table),
             **{name: to_numpy(table[name]) for name in RECORD},
         }
@@ -135,14 +187,30 @@ class Standings:
 
     def _cut(self, table: str, players: np.ndarray, columns: dict[str, np.ndarray]) -> Iterator[Part]:
         """Pool by pool, with the ranked first."""
-        pools, is_ranked = self._people.pool[players], columns["rank"] > 0
-        ranked = np.bincount(pools, is_ranked & ~self._people.is_hidden[players])
-        rows = np.flatnonzero(self._plan.in_tables[players])
-        rows = rows[np.lexsort((~is_ranked[rows], pools[rows]))]
-        sizes, held = np.bincount(pools[rows]), np.bincount(pools[rows], is_ranked[rows])
-        for start in np.flatnonzero(run_starts(pools[rows])).tolist():
-            pool = pools[rows[start]]
-            self.extents[pool][table] = [start, int(sizes[pool]), int(held[pool]), int(ranked[pool])]
+        people, plan, ranks = self._people, self._plan, columns["rank"]
+        pools, is_hidden, in_all = people.pool[players], people.is_hidden[players], plan.in_tables[players]
+        ranked = np.flatnonzero((ranks > 0) & ~is_hidden)
+        depth = np.arange(len(ranked)) - run_heads(run_starts(pools[ranked]))
+        is_held = in_all.copy()
+        is_held[ranked[depth < plan.leaders]] = True
+        is_held &= self._has_room[pools]
+        # Movers are taken only from those who are in every table.
+        columns = columns | {"only_here": 1 * ~in_all}
+
+        count = len(self._has_room)
+        totals = np.bincount(pools[ranked], minlength=count)
+        hidden = np.bincount(pools[(ranks > 0) & is_hidden], minlength=count)
+        gaps = np.flatnonzero(~is_held[ranked])
+        gaps = gaps[run_starts(pools[ranked[gaps]])]
+        whole, whole_to = totals.copy(), np.zeros(count, int)
+        whole[pools[ranked[gaps]]], whole_to[pools[ranked[gaps]]] = depth[gaps], ranks[ranked[gaps]] - 1
+
+        rows = np.flatnonzero(is_held)
+        rows = rows[np.lexsort((ranks[rows] == 0, pools[rows]))]
+        sizes = np.bincount(pools[rows], minlength=count)
+        extents = np.stack([np.cumsum(sizes) - sizes, sizes, whole, totals, whole_to, hidden], axis=1)
+        for pool in np.flatnonzero(sizes).tolist():
+            self.extents[pool][table] = extents[pool].tolist()
         for start in range(0, len(rows), ROWS_PER_PART):
             part = rows[start : start + ROWS_PER_PART]
             yield (

@@ -30,7 +30,7 @@ function part(name) {
 // Columns as rows. A column of zeros was left out, and these may have been.
 const ZEROS = Object.fromEntries(`rank rating deviation games wins draws losses no_page pool is_new rank_before rating_before
   from_play from_decay from_carry from_penalties from_set kind scored expected decay carry change left forfeit split unnamed count
-  who match side place provisional tier`.split(/\s+/).map((name) => [name, 0]));
+  who match side place provisional tier merit only_here`.split(/\s+/).map((name) => [name, 0]));
 
 function rowsOf(columns, length) {
   const names = Object.keys(columns);
@@ -81,6 +81,11 @@ async function matchesIn(page, numbers) {
   return pieces.flatMap(({ rows, people }) => matchesOf(rows, people));
 }
 
-// The last day with standings that is not after the one asked for, or else the first.
-const dayAtMost = (day) => ladder.days.findLast((each) => each <= day) ?? ladder.days[0];
+const dayAfter = (day, days = 1) => dayOf(minuteOf(day) + days * DAY);
+// Before the first match there is nobody, unless the ladder has starting ratings.
+const hasDay = (day) => ladder.days.includes(day) || (ladder.starts_empty && day < ladder.days[0]);
+// The days with standings on either side of one that has none, the nearer first.
+const daysAround = (day) => present([ladder.days.findLast((each) => each < day), ladder.days.find((each) => each > day)])
+  .sort((a, b) => Math.abs(minuteOf(a) - minuteOf(day)) - Math.abs(minuteOf(b) - minuteOf(day)));
+const nearestDay = (day) => (hasDay(day) ? day : daysAround(day)[0]);
 const isDaily = () => minuteOf(ladder.as_of) - minuteOf(ladder.days[0]) === (ladder.days.length - 1) * DAY && ladder.days.length > 1;

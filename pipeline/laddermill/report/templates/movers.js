@@ -6,22 +6,37 @@ function moversTable(title, rows) {
   if (!rows.length) return null;
   const cause = (row, name) => coarse(row.to[name] - (row.from?.[name] ?? 0));
   const causes = Object.entries(CAUSES).filter(([name]) => rows.some((row) => cause(row, name)));
-  const ends = (row, show) => joined([row.from, row.to].map((end) => (end && show(end)) || "–"), " → ");
+  const areNew = !rows[0].from;
+  const ends = (row, show) => joined((areNew ? [row.to] : [row.from, row.to]).map((end) => (end && show(end)) || "–"), " → ");
   const inBrief = (row) => causes.filter(([name]) => cause(row, name)).map(([name, label]) => `${label.toLowerCase()} ${signed(cause(row, name))}`);
   return card(element("h3", {}, `${title} `, element("span", { class: "quiet" }, count(rows.length))), table(title, [
     ["name", "Player", (row) => [who(row.to), element("div", { class: "narrow quiet" }, inBrief(row).join(", "))]],
     ["rank wide soft", "Rank", (row) => ends(row, (end) => end.rank && count(end.rank))],
-    ["ratings wide", "Rating", (row) => ends(row, (end) => ratingOf(end, coarse(end.rating)))],
-    ["change", "Change", (row) => [row.from && gain(coarse(row.change)), element("div", { class: "narrow quiet" }, ratingOf(row.to, coarse(row.to.rating)))]],
+    [areNew ? "ratings" : "ratings wide", "Rating", (row) => ends(row, (end) => ratingOf(end, coarse(end.rating)))],
+    !areNew && ["change", "Change", (row) => [gain(coarse(row.change)),
+      element("div", { class: "narrow quiet" }, "to ", ratingOf(row.to, coarse(row.to.rating)))]],
     ["games wide soft", "Games", (row) => count(row.to.games - (row.from?.games ?? 0))],
     ...causes.map(([name, label]) => [`${name} wide soft`, label, (row) => signed(cause(row, name))]),
   ], rows, 10), aboutMarks(rows.flatMap((row) => [row.from, row.to])));
 }
 
+// As in `diff`, a season's name stands for its last day. One in progress has only got as far as the ladder.
+function dayNamed(text) {
+  const season = ladder.seasons.find(({ name }) => name === text);
+  return season ? lastDayOf(season) : text;
+}
+
+function seasonChoice(season) {
+  const onchange = ({ target }) => go(address("movers", { season: target.value }));
+  return ladder.seasons.length > 0 && field("Movers of", element("select", { id: "when", onchange },
+    option("", "Any two days", season?.name ?? ""), ladder.seasons.toReversed().map((each) => option(each.name, seasonTitle(each), season?.name))));
+}
+
 async function moversView(asked) {
-  const wanted = [asDay(asked.from) ?? ladder.previous ?? ladder.days[0], asDay(asked.to) ?? ladder.as_of].sort();
-  const [from, to] = wanted.map(dayAtMost);
-  const [before, after] = await Promise.all([standingsOf(from), standingsOf(to)]);
+  const season = ladder.seasons.find(({ name }) => name === asked.season);
+  const wanted = season ? [season.eve, lastDayOf(season)] : [asked.from, asked.to].map(dayNamed);
+  const [from, to] = [asDay(wanted[0]) ?? ladder.previous ?? ladder.days[0], asDay(wanted[1]) ?? ladder.as_of].map(nearestDay).sort();
+  const [before, after] = await Promise.all([from, to].map(async (day) => (await standingsOf(day)).filter((row) => !row.only_here)));
   const earlier = new Map(before.map((row) => [row.id, row]));
   const rows = after.map((row) => ({ from: earlier.get(row.id), to: row, change: row.rating - earlier.get(row.id)?.rating }));
   const tables = present([
@@ -29,11 +44,12 @@ async function moversView(asked) {
     moversTable("Fallers", rows.filter((row) => row.change < 0).sort((a, b) => a.change - b.change)),
     moversTable("Newcomers", rows.filter((row) => !row.from).sort((a, b) => b.to.rating - a.to.rating)),
   ]);
-  const dayChoice = (name, day) => (isDaily() ? dateInput(name, day, ladder.days[0])
-    : element("select", { id: name, name }, ladder.days.toReversed().map((each) => option(each, each, day))));
+  const [form, hint] = daysForm(["From", "from", from], ["To", "to", to]);
   return ["Movers", element("div", { class: "stack movers" },
-    card(bar(heading(`Movers from ${from} to ${to}`), datesForm(field("From", dayChoice("from", from)), field("To", dayChoice("to", to)))),
-      note(snapped(wanted[0], from), snapped(wanted[1], to), daysLeftOut(), !tables.length && "Nobody moved between these days.",
+    card(bar(heading("Movers", ofPool(), ` from ${from} to ${to}`), element("div", { class: "controls" }, seasonChoice(season), form)),
+      hint,
+      note(asked.season && !season && "That season is not here.", snapped(wanted[0], "from", { from, to }), snapped(wanted[1], "to", { from, to }),
+        "Each day counts as it ended.", aboutDays(), daysLeftOut(), !tables.length && "Nobody moved between these days.",
         ladder.left_out.players > 0 && `${FOR_SIZE} leaves out ${counted(ladder.left_out.players, "player")} further down, so these lists are not complete.`)),
     tables)];
 }
