@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from laddermill.model.calendar import NEVER, SECOND
+from laddermill.model.calendar import SECOND
 from laddermill.model.matches import Matches
 from laddermill.queries.history import scores_of
 from laddermill.rating.disconnects import left_aside
@@ -27,7 +27,7 @@ _SEATS_AT_ONCE = 1 << 19
 
 
 class Seats:
-    """`tables` replays the ladder. After that, `matches` is their number, and `latest` each pool's last."""
+    """Once `tables` has had every match, `matches` is their number, and `results` has each pool's last."""
 
     def __init__(
         self, view: LadderView, people: People, scales: Scales, has_page: np.ndarray, results: int
@@ -36,16 +36,13 @@ class Seats:
         self._scales, self.matches = scales, 0
         self._latest: list[pa.Table] = []
 
-    def tables(self) -> Iterator[pa.Table]:
+    def tables(self, rules: Rules, batch: Matches, all_events: np.ndarray) -> Iterator[pa.Table]:
         """The rows of those who have a page."""
-        end = self._view.calendar.end_of(self._view.as_of)
-        cursor = self._view.cursor(NEVER, end)
-        for rules, batch, all_events in cursor.parts_to(end):
-            step = max(_SEATS_AT_ONCE * 4 // batch.most_players // min(batch.most_players, MOST_NAMED), 1)
-            for start in range(0, len(batch), step):
-                matches = batch.slice(start, start + step)
-                events = all_events[batch.offsets[start] :][: len(matches.player)]
-                yield from self._of_batch(rules, matches, events)
+        step = max(_SEATS_AT_ONCE * 4 // batch.most_players // min(batch.most_players, MOST_NAMED), 1)
+        for start in range(0, len(batch), step):
+            matches = batch.slice(start, start + step)
+            events = all_events[batch.offsets[start] :][: len(matches.player)]
+            yield from self._of_batch(rules, matches, events)
 
     def _of_batch(self, rules: Rules, matches: Matches, events: np.ndarray) -> Iterator[pa.Table]:
         match = np.repeat(np.arange(len(matches)), matches.sizes)

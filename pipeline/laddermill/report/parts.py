@@ -5,11 +5,16 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from laddermill.model.matches import Matches
+from laddermill.queries.predictions import seat_figures
+from laddermill.rating.draws import DrawRates
+from laddermill.rating.rules import Rules
 from laddermill.replay.view import LadderView
 from laddermill.report.matches import MOST_NAMED, Seats
 from laddermill.report.people import People
 from laddermill.report.plan import Room, make_plan
 from laddermill.report.players import Pages
+from laddermill.report.relay import Relay
 from laddermill.report.scales import FINE, Scales
 from laddermill.report.standings import ROWS_PER_PART, Part, Standings, histogram
 from laddermill.runtime.arrays import run_starts, to_numpy
@@ -25,28 +30,36 @@ def parts_of(view: LadderView, room: Room, top: int | None, runtime: Runtime) ->
     people, scales = People(view), Scales(view)
     plan = make_plan(view, people, room, top)
     standings = Standings(view, people, scales, plan)
-    yield from standings.parts()
-
-    pages, count = Pages(view, people, scales, plan, standings), int(plan.has_page.sum())
-    results = int(np.clip(room.match_rows / 20 / max(len(standings.extents), 1), 5, _RESULTS))
-    seats = Seats(view, people, scales, plan.has_page, results)
+    count, shown_pools = int(plan.has_page.sum()), len(np.unique(people.pool[plan.in_tables]))
+    results = int(np.clip(room.match_rows / 20 / max(shown_pools, 1), 5, _RESULTS))
+    seats, draws = Seats(view, people, scales, plan.has_page, results), DrawRates(len(view.index.pools))
     shards = int(
         np.clip((plan.match_rows + count * (10 + len(plan.days) // 4)) // _ROWS_PER_SHARD, 1, max(count, 1))
     )
     shard = people.shards(shards).astype(np.uint64)
     with temporary_spool(runtime) as spool:
-        waiting, rows = [], 0
-        for table in seats.tables():
-            waiting.append(spool.put(table.append_column("key", [shard[to_numpy(table["player"])]])))
-            rows += len(table)
+        waiting: list[Spooled] = []
+        sizes: list[int] = []
+
+        def take(rules: Rules, matches: Matches, events: np.ndarray) -> None:
+            for table in seats.tables(rules, matches, events):
+                waiting.append(spool.put(table.append_column("key", [shard[to_numpy(table["player"])]])))
+                sizes.append(len(table))
+            if len(played := np.flatnonzero(matches.arrival >= 0)) < len(matches):  # The rest set ratings.
+                matches, events = matches.take(played), events[matches.seats_of(played)]
+            if len(played):
+                seat_figures(rules.system, matches, events, people.pool, draws)
+
+        yield from standings.parts(Relay(view.pool_rules, take))
+        pages = Pages(view, people, scales, plan, standings)
         yield from pages.parts(
-            spool.partition(map(Spooled.collect, waiting), rows, runtime.sizes.working_rows), shards
+            spool.partition(map(Spooled.collect, waiting), sum(sizes), runtime.sizes.working_rows), shards
         )
     yield "search", pages.search()
     yield "aliases", people.former_ids(view, plan.has_page)
 
     players, table = standings.today
-    latest, draw_rates = seats.results(), standings.draws.latest()
+    latest, draw_rates = seats.results(), draws.latest()
     ratings, is_ranked = to_numpy(table["rating"]), to_numpy(table["rank"].is_valid())
     pools = []
     for start, stop in itertools.pairwise([*np.flatnonzero(run_starts(people.pool[players])), len(players)]):

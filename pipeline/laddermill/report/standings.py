@@ -11,16 +11,13 @@ import numpy as np
 import pyarrow as pa
 
 from laddermill.model.calendar import NEVER
-from laddermill.model.matches import Matches
 from laddermill.queries.causes import Causes
-from laddermill.queries.predictions import seat_figures
 from laddermill.queries.standings import ranked_players
-from laddermill.rating.draws import DrawRates
-from laddermill.rating.rules import Rules
 from laddermill.replay.states_at import copy_of
 from laddermill.replay.view import LadderView
 from laddermill.report.people import People, as_lists
 from laddermill.report.plan import Plan
+from laddermill.report.relay import Relay
 from laddermill.report.scales import Scales
 from laddermill.runtime.arrays import run_heads, run_starts, to_numpy
 
@@ -47,7 +44,6 @@ class Standings:
         # Whether each player was there at the previous snapshot, with their rank and rating then.
         self._before = np.zeros((3, len(people.pool)), np.int64)
         self._trend: list[int] = []
-        self.draws = DrawRates(len(view.index.pools))
         self._has_room = np.bincount(people.pool, plan.in_tables) > 0
         # For each day and each player who has a page: rating, deviation, and decay and carry so far.
         self.column = np.cumsum(plan.has_page) - 1
@@ -58,34 +54,27 @@ class Standings:
         # For each season and each such player: rank, rating, record and marks.
         self.seasons = np.zeros((len(plan.seasons), plan.has_page.sum(), 2 + len(RECORD + MARKS)), np.int64)
 
-    def parts(self) -> Iterator[Part]:
-        """One replay, which stops at each day that has a table, and at both ends of each season."""
+    def parts(self, relay: Relay) -> Iterator[Part]:
+        """The report's replay, which stops at each day that has a table, and at both ends of each season."""
         view, plan = self._view, self._plan
         cursor = view.cursor(NEVER, view.calendar.end_of(view.as_of))
         causes, numbers = Causes(view), {day: number for number, day in enumerate(plan.days)}
         eves = {eve for eve, _ in plan.seasons.values()}
         ends = {
-            min(end, view.as_of): each
-            for each, (_, end) in zip(enumerate(plan.seasons), plan.seasons.values(), strict=True)
+            min(plan.seasons[name][1], view.as_of): (number, name) for number, name in enumerate(plan.seasons)
         }
         at_eve = cursor.states
         for day in sorted({*numbers, *eves, *ends}):
             for matches, events in cursor.events_to(view.calendar.end_of(day)):
                 causes.add(matches, events)
-                for part in view.pool_rules.parts(matches):
-                    self._take(part.rules, part.matches, events[part.seats])
+                relay.add(matches, events)
             if day in numbers:
                 yield from self._of_day(numbers[day], cursor.states, causes.totals(cursor.states, day))
             if day in ends:
                 yield from self._of_season(*ends[day], day, cursor.states, at_eve)
             if day in eves:
                 at_eve = copy_of(cursor.states)
-
-    def _take(self, rules: Rules, matches: Matches, events: np.ndarray) -> None:
-        if len(rows := np.flatnonzero(matches.arrival >= 0)) < len(matches):  # The others are set ratings.
-            matches, events = matches.take(rows), events[matches.seats_of(rows)]
-        if len(rows):
-            seat_figures(rules.system, matches, events, self._people.pool, self.draws)
+        relay.flush()
 
     def _of_day(self, number: int, states: np.ndarray, sums: dict[str, np.ndarray]) -> Iterator[Part]:
         view, plan, day = self._view, self._plan, self._plan.days[number]

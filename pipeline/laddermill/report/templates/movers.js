@@ -44,9 +44,10 @@ async function moversView(asked) {
     moversTable("Fallers", rows.filter((row) => row.change < 0).sort((a, b) => a.change - b.change)),
     moversTable("Newcomers", rows.filter((row) => !row.from).sort((a, b) => b.to.rating - a.to.rating)),
   ]);
+  const whole = (day) => element("span", { class: "day" }, day);
   const [form, hint] = daysForm(["From", "from", from], ["To", "to", to]);
   return ["Movers", element("div", { class: "stack movers" },
-    card(bar(heading("Movers", ofPool(), ` from ${from} to ${to}`), element("div", { class: "controls" }, seasonChoice(season), form)),
+    card(bar(heading("Movers", ofPool(), " from ", whole(from), " to ", whole(to)), element("div", { class: "controls" }, seasonChoice(season), form)),
       hint,
       note(asked.season && !season && "That season is not here.", snapped(wanted[0], "from", { from, to }), snapped(wanted[1], "to", { from, to }),
         "Each day counts as it ended.", aboutDays(), daysLeftOut(), !tables.length && "Nobody moved between these days.",

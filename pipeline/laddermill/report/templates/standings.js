@@ -122,7 +122,7 @@ async function standingsView(asked) {
   const recent = ladder.seasons.toReversed().slice(0, 5);
   const aside = element("div", { class: "stack" },
     ladder.seasons.length > 0 && card(bar(element("h2", {}, "Seasons"), ladder.seasons.length > 5 && link(address("seasons"), "All seasons")),
-      table("Seasons", [["left", "Season", seasonLink], ["name", "First", (each) => placed(pool, each, 0)]], recent),
+      table("Seasons", [["left", "Season", seasonLink], ["left wraps", "First", (each) => placed(pool, each, 0)]], recent),
       aboutMarks(recent.flatMap((each) => podiumOf(pool, each)[0]?.rows ?? []))),
     pool.histogram && card(element("h2", {}, "Ratings today"),
       note(`The median of the ranked is ${pool.histogram.median.toFixed(here.pool.decimals)}.`), histogram(pool.histogram)));
