@@ -8,6 +8,7 @@ import pytest
 
 import laddermill
 from laddermill.cli.output import shown
+from laddermill.replay.input import ReplayInput
 from laddermill.report import page as writing
 from laddermill.report import plan
 from laddermill.report.plan import Room
@@ -139,3 +140,16 @@ def test_shared_titles_and_hidden_winners(visit):
     assert hidden["First"] == "a hidden player" and hidden["Second"].startswith("Fay")
     visitor.open("#/standings?pool=go&season=2024")
     assert "1 hidden player" in visitor.text and "Zuleika" not in visitor.page.content()
+
+
+def test_a_report_replays_from_the_start_once(cli, sample, monkeypatch):
+    firsts, play = [], ReplayInput.play
+    monkeypatch.setattr(
+        ReplayInput,
+        "play",
+        lambda own, states, matches, *rest: (
+            firsts.append(matches.time[0]) or play(own, states, matches, *rest)
+        ),
+    )
+    cli("report", sample, "--to", "page.html")
+    assert firsts.count(min(firsts)) == 1
