@@ -13,6 +13,7 @@ from laddermill.queries.history import scores_of
 from laddermill.rating.disconnects import left_aside
 from laddermill.rating.rules import FORFEIT_IT, Rules
 from laddermill.replay.view import LadderView
+from laddermill.report.away import Steps
 from laddermill.report.people import People, as_lists
 from laddermill.report.scales import Scales
 from laddermill.runtime.arrays import offsets_of, one_array, ranges, run_heads, run_starts, to_numpy
@@ -24,6 +25,13 @@ MOST_NAMED = 40
 RELATIONS, CODES = 5, 10
 BEATEN, DRAWN, LOST_TO, TEAMMATE, ASIDE = range(RELATIONS)
 _SEATS_AT_ONCE = 1 << 19
+# What `steps_after` goes by, and the page never gets.
+_STATE = ("time", "clock", "exact")
+# These may be missing, which JSON writes as null, and are mostly whole.
+_LOOSE = ("points", "against", "weight")
+_ALWAYS = ("minute", *_LOOSE)
+# What the latest results tell of a seat. The page works none of it out.
+_IN_RESULTS = ("player", "minute", "kind", "change", "left", "forfeit", "split", "place", "points", "against")
 
 
 class Seats:
@@ -50,24 +58,36 @@ class Seats:
         is_late = np.zeros(len(matches), bool)
         is_late[is_match] = _among_last(pools[is_match], self._results)
         order = self._people.seat_order(matches, events["place"])
-        for_results = is_late[match] & (np.arange(len(match)) - matches.offsets[match] < MOST_NAMED)
-        for_pages = self._has_page[matches.player[order]]
-        rows = np.flatnonzero(for_results | for_pages)
-        table = self._table(rules, matches, events, order, rows, match[rows])
-
-        late = np.flatnonzero(for_results)
-        # A side is known by where its first seat is listed.
-        side = run_heads(run_starts(match) | run_starts(matches.side[order])) - matches.offsets[match]
-        results = table.filter(for_results[rows]).drop_columns("others")
+        places = _places(matches, events, match)
+        late = self._for_results(matches, events, order[is_late[match]], match)
+        results = self._table(rules, matches, events, places, order, late, match[late]).select(_IN_RESULTS)
         for name, values in (
-            ("match", self.matches + match[late]),
-            ("side", side[late]),
-            ("place", events["place"][order[late]]),
+            # Set ratings are no matches, and take no number.
+            ("match", self.matches + np.cumsum(is_match)[match[late]]),
+            ("is_race", 1 * (matches.side[matches.offsets[match[late] + 1] - 1] > 1)),
+            ("behind", _counted_within(match[late], run_starts(match[late], events["place"][late]))),
+            # Numbered as listed, since the log's own order may tell of accounts.
+            ("side", _counted_within(match[late], run_starts(match[late], matches.side[late]))),
+            ("unnamed", (matches.sizes - np.bincount(match[late], minlength=len(matches)))[match[late]]),
         ):
             results = results.append_column(name, [values])
-        self._latest = [self._last_of_each_pool(pa.concat_tables([*self._latest, results]))]
+        if len(late):
+            self._latest = [self._last_of_each_pool(pa.concat_tables([*self._latest, results]))]
         self.matches += int(is_match.sum())
-        yield table.filter(for_pages[rows])
+        seats = order[self._has_page[matches.player[order]]]
+        yield self._table(rules, matches, events, places, order, seats, match[seats])
+
+    @staticmethod
+    def _for_results(
+        matches: Matches, events: np.ndarray, seats: np.ndarray, match: np.ndarray
+    ) -> np.ndarray:
+        """These seats, best side first. Of a large match, the first few of each of the best sides."""
+        seats = seats[np.lexsort((events["place"][seats], match[seats]))]
+        own = match[seats]
+        starts, sides = run_starts(own, matches.side[seats]), matches.side[matches.offsets[own + 1] - 1] + 1
+        fits = np.arange(len(seats)) - run_heads(starts) < np.maximum(MOST_NAMED // sides, 1)
+        fits &= _counted_within(own, starts) < MOST_NAMED
+        return np.asarray(seats[fits | (matches.sizes[own] <= MOST_NAMED)])
 
     def _last_of_each_pool(self, results: pa.Table) -> pa.Table:
         starts = run_starts(to_numpy(results["match"]))
@@ -79,12 +99,12 @@ class Seats:
         rules: Rules,
         matches: Matches,
         events: np.ndarray,
+        places: np.ndarray,
         order: np.ndarray,
-        rows: np.ndarray,
+        seats: np.ndarray,
         match: np.ndarray,
     ) -> pa.Table:
-        """`order` has all seats as the page lists them, and `rows` says which of that list are wanted."""
-        seats = order[rows]
+        """`order` has all seats as the page lists them, and `seats` are those that are wanted."""
         people, own, player = self._people, events[seats], matches.player[seats]
         sizes = np.minimum(matches.sizes[match], MOST_NAMED)
         others, mine = order[ranges(matches.offsets[match], sizes)], np.repeat(seats, sizes)
@@ -98,6 +118,10 @@ class Seats:
         points = np.full(len(events), np.nan) if matches.score is None else matches.score
         first, last = matches.offsets[match], matches.offsets[match + 1] - 1
         rival = np.where(matches.side[seats] == 0, last, first)
+        clock, arrival = matches.time[match], matches.arrival[match]
+        clock[arrival < 0] = self._view.replay_input.set_ratings["idle_since"][arrival[arrival < 0]]
+        has_bombs = (matches.left[seats] > 0) & rules.bombs.enabled
+        bounds = offsets_of(others != mine)[offsets_of(sizes)]
         after_decay = own["rating_before"] - own["carry_change"]
         steps = [
             self._scales.points(player, each)
@@ -112,6 +136,7 @@ class Seats:
             {
                 "player": player,
                 "minute": self._view.calendar.local_times(matches.time)[match] // (60 * SECOND),
+                **dict(zip(_STATE, (matches.time[match], clock, own["rating_after"].copy()), strict=True)),
                 "kind": own["kind"].copy(),
                 "scored": _percent(scored),
                 "expected": _percent(expected),
@@ -122,6 +147,12 @@ class Seats:
                     player, own["deviation_after"] * rules.traits.points_per_deviation
                 ),
                 "left": matches.left[seats],
+                "bombs": own["bombs"] * has_bombs,
+                # The fewest bombs at which leaving costs points.
+                "costly": (rules.bombs.threshold + 1) * has_bombs,
+                "place": places[0, seats],
+                "field": places[1, seats],
+                "large": (matches.sizes[match] > MOST_NAMED).astype(np.int8),
                 "forfeit": 1 * (matches.any_seat(matches.left > 0)[match] & (rules.unfinished == FORFEIT_IT)),
                 "split": 1 * matches.any_seat(aside)[match],
                 "points": points[seats],
@@ -129,8 +160,8 @@ class Seats:
                 "weight": np.full(len(seats), np.nan)
                 if matches.weight is None
                 else np.where(matches.weight == 1, np.nan, matches.weight)[match],
-                "unnamed": matches.sizes[match] - sizes - (rows - first >= MOST_NAMED),
-                "others": pa.ListArray.from_arrays(offsets_of(others != mine)[offsets_of(sizes)], codes),
+                "unnamed": matches.sizes[match] - 1 - np.diff(bounds),
+                "others": pa.ListArray.from_arrays(bounds, codes),
             }
         )
 
@@ -143,8 +174,7 @@ class Seats:
         order = np.argsort(pools, kind="stable")
         rows, starts = Rows(self._latest[0].take(order)), np.flatnonzero(run_starts(pools[order]))
         is_shown = ~people.is_hidden[rows.player]
-        for name in ("expected", "decay", "carry", "change", "rating", "deviation"):
-            rows.columns[name] = rows.columns[name] * is_shown
+        rows.columns["change"] = rows.columns.get("change", 0) * is_shown
         rows.columns["who"] = people.number[rows.player]
         for start, stop in itertools.pairwise([*starts, len(order)]):
             found[pools[order[start]]] = {
@@ -157,11 +187,17 @@ class Seats:
 class Rows:
     """Such a table in NumPy, from which the rows of many players are quickly cut."""
 
-    def __init__(self, table: pa.Table) -> None:
-        self.columns = {
-            name: to_numpy(table[name]) for name in table.column_names if name not in ("others", "key")
-        }
-        self.player = self.columns.pop("player")
+    def __init__(self, table: pa.Table, steps: Steps | None = None) -> None:
+        names = (name for name in table.column_names if name not in ("others", "key", *_STATE))
+        self.all = {name: to_numpy(table[name]) for name in names}
+        self.player = self.all.pop("player")
+        self.columns = {name: values for name, values in self.all.items() if values.any() or name in _ALWAYS}
+        self.steps = steps = steps or Steps(*np.zeros((4, 0), np.int64))
+        self.columns["steps"] = np.bincount(steps.row, minlength=len(table))
+        self.step_bounds = offsets_of(self.columns["steps"])
+        self._away = np.column_stack(
+            [steps.minute - self.all["minute"][steps.row], steps.rating, steps.cause]
+        )
         self.bounds, self.others = np.zeros(len(table) + 1, int), np.zeros(0, int)
         if "others" in table.column_names:
             lists = one_array(table["others"])
@@ -174,14 +210,32 @@ class Rows:
     def between(self, start: int, stop: int) -> dict[str, list[Any]]:
         columns = {name: values[start:stop] for name, values in self.columns.items()}
         columns["minute"] = np.diff(columns["minute"], prepend=0)
-        # These may be missing, which JSON writes as null, and are mostly whole.
-        loose = {name: columns.pop(name) for name in ("points", "against", "weight")}
-        lists = as_lists(columns | {"others": self.others_between(start, stop)})
+        loose = {name: columns.pop(name) for name in _LOOSE if name in columns}
+        away = self._away[self.step_bounds[start] : self.step_bounds[stop]].ravel()
+        lists = as_lists(columns | {"others": self.others_between(start, stop), "away": away})
         for name, values in loose.items():
             if not np.isnan(values).all():
                 is_whole = (np.abs(values) < 2**53).all() and not (values % 1).any()
                 lists[name] = (values.astype(np.int64) if is_whole else values).tolist()
         return lists | {"minute": columns["minute"].tolist()}
+
+
+def _counted_within(match: np.ndarray, starts: np.ndarray) -> np.ndarray:
+    """Numbers from 0 in each match, which go up at each of `starts`."""
+    counts = np.cumsum(starts)
+    return np.asarray(counts - counts[run_heads(run_starts(match))])
+
+
+def _places(matches: Matches, events: np.ndarray, match: np.ndarray) -> np.ndarray:
+    """Each seat's place in a race, and among how many rated sides. Both are 0 for any other seat."""
+    found = np.zeros((2, len(match)), np.int16)
+    seats = np.flatnonzero(events["counts"] & (matches.side[matches.offsets[1:] - 1] > 1)[match])
+    seats = seats[np.lexsort((events["place"][seats], match[seats]))]
+    own = match[seats]
+    starts = run_starts(own, matches.side[seats])
+    found[0, seats] = 1 + _counted_within(own, starts)[run_heads(run_starts(own, events["place"][seats]))]
+    found[1, seats] = np.bincount(own[starts])[own]
+    return found
 
 
 def _percent(shares: np.ndarray) -> np.ndarray:

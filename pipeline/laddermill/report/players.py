@@ -7,9 +7,12 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from laddermill.model.calendar import NEVER, SECOND
+from laddermill.queries.next_decay import next_decay
 from laddermill.queries.standings import own_filters, unranked_because
 from laddermill.rating.state import RATED
 from laddermill.replay.view import LadderView
+from laddermill.report.away import steps_after
 from laddermill.report.matches import CODES, RELATIONS, TEAMMATE, Rows
 from laddermill.report.people import People, as_lists
 from laddermill.report.plan import Plan
@@ -20,6 +23,9 @@ from laddermill.runtime.arrays import run_starts, to_numpy
 # A player's matches come in parts of about so many rows and names.
 _COST_PER_PART = 3000
 _RIVALS = 8
+# A chart loads no more parts than this. For a longer span it draws an outline, of at most so many points.
+_MOST_PARTS, _OUTLINE = 3, 1000
+_MINUTES_A_DAY = 1440
 
 
 class Pages:
@@ -27,6 +33,7 @@ class Pages:
         self, view: LadderView, people: People, scales: Scales, plan: Plan, standings: Standings
     ) -> None:
         self._people, self._plan, self._standings = people, plan, standings
+        self._view, self._scales = view, scales
         players, table = standings.today
         self._row = np.zeros(len(people.pool), int)
         self._row[players] = np.arange(len(players))
@@ -46,13 +53,22 @@ class Pages:
             scales.points(players, each)
             for each in (states["rating"], idle.after_decay[players], idle.rating[players])
         ]
+        now = view.calendar.end_of(view.as_of)
+        falls, fallen = (each[players] for each in next_decay(view, standings.states, now))
+        falls_at = view.calendar.local_times(np.where(falls == NEVER, now, falls)) // (60 * SECOND)
+        costly = view.pool_rules.values(
+            now, lambda era: (era.rules.bombs.threshold + 1) * era.rules.bombs.enabled, players
+        )
         self._facts = {
             # Below zero, it tells which of `reasons` there is none for.
             "rank": rank,
             "rating": steps[-1],
             **scales.figures(view.as_of, standings.states, players, table),
             "peak": scales.points(players, states["peak"]),
-            **{name: states[name] for name in (*RECORD, "disconnects")},
+            **{name: states[name] for name in (*RECORD, "disconnects", "bombs")},
+            "costly": np.broadcast_to(costly, len(players)),
+            "next_decay": np.stack([falls_at, scales.points(players, fallen)], axis=1)
+            * (falls != NEVER)[:, None],
             # What has shown since the last match.
             **dict(zip(("decay", "carry"), np.diff(steps, axis=0), strict=True)),
             # For the odds.
@@ -76,7 +92,7 @@ class Pages:
         for table in filter(None, groups):
             numbers = self._people.number[to_numpy(table["player"])]
             table = table.take(np.lexsort((numbers, to_numpy(table["key"]))))
-            rows, keys = Rows(table), to_numpy(table["key"])
+            rows, keys = Rows(table, steps_after(self._view, self._scales, table)), to_numpy(table["key"])
             starts = np.flatnonzero(run_starts(rows.player))
             spans = zip(
                 keys[starts].tolist(), starts.tolist(), [*starts[1:].tolist(), len(table)], strict=True
@@ -109,10 +125,9 @@ class Pages:
         people, standings, player = self._people, self._standings, int(rows.player[start])
         kept = max(start, stop - (self._plan.most_matches or stop))
         cost = np.arange(kept - stop, 0) + rows.bounds[kept:stop] - rows.bounds[stop]
+        cost += rows.step_bounds[kept:stop] - rows.step_bounds[stop]
         firsts = kept + np.flatnonzero(run_starts(cost // _COST_PER_PART))
-        first_day, column = int(standings.first_day[player]), standings.column[player]
-        rating, deviation, *idle = standings.curves[:, first_day:, column]
-        seasons, minutes = standings.seasons[:, column], rows.columns["minute"]
+        seasons, minutes = standings.seasons[:, standings.column[player]], rows.columns["minute"]
         played = np.flatnonzero(seasons[:, 2])
         page = {
             "number": int(people.number[player]),
@@ -120,24 +135,35 @@ class Pages:
             "name": people.names[player],
             "pool": int(people.pool[player]),
             **{name: values[self._row[player]].tolist() for name, values in self._facts.items()},
-            "first_day": first_day,
-            "curve": {
-                "rating": rating.tolist(),
-                **as_lists({"deviation": deviation, "decay": idle[0], "carry": idle[1]}),
-            },
             "seasons": np.column_stack([played, seasons[played]]).tolist(),
             "rivals": _rivals(rows, start, stop),
             "first_minute": int(minutes[start]),
-            "last_minute": int(minutes[stop - 1]),
             "part_starts": minutes[firsts].tolist(),
+            "large": int(np.count_nonzero(rows.all["large"][start:stop])),
             "left_out": kept - start,
         }
+        if kept > start or len(firsts) > _MOST_PARTS:
+            page["outline"] = _outline(rows, start, stop, min(max((stop - kept) // 2, 12), _OUTLINE))
         return page, list(itertools.pairwise([*firsts.tolist(), stop]))
 
 
+def _outline(rows: Rows, start: int, stop: int, most: int) -> list[list[int]]:
+    """The minute and the rating as some days ended. Those of matches have a deviation too."""
+    steps, own = rows.steps, slice(rows.step_bounds[start], rows.step_bounds[stop])
+    played = np.column_stack([rows.all[name][start:stop] for name in ("minute", "rating", "deviation")])
+    away = np.column_stack([steps.minute[own], steps.rating[own], 0 * steps.row[own]])
+    stops = np.insert(played, steps.row[own] + 1 - start, away, axis=0)
+    stops = stops[np.roll(run_starts(stops[:, 0] // _MINUTES_A_DAY), -1)]
+    return list(stops[np.linspace(0, len(stops) - 1, min(most, len(stops))).round().astype(int)].tolist())
+
+
 def _rivals(rows: Rows, start: int, stop: int) -> list[list[int]]:
-    """The most frequent opponents in rated matches: their numbers, and the wins, draws and losses."""
-    is_rated = np.repeat(rows.columns["kind"][start:stop] == RATED, rows.columns["count"][start:stop])
+    """The most frequent opponents in rated matches: their numbers, and the wins, draws and losses.
+
+    A large match names only some of its players, so it counts for none of them.
+    """
+    counts = (rows.all["kind"][start:stop] == RATED) & (rows.all["large"][start:stop] == 0)
+    is_rated = np.repeat(counts, rows.columns["count"][start:stop])
     others = rows.others_between(start, stop)
     others = others[is_rated & (others % RELATIONS < TEAMMATE) & (others >= CODES)]
     numbers, which = np.unique(others // CODES, return_inverse=True)

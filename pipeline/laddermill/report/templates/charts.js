@@ -15,15 +15,16 @@ function ticks(low, high, most, smallest = 0) {
   return found;
 }
 
-// The starts of some days, months or years, with their labels.
-function dateTicks(first, last, most) {
+// The starts of some days, months or years, with their labels: as many as fit in so many pixels.
+function dateTicks(first, last, width) {
   const [from, to] = [first, last].map((minute) => new Date(minute * 60000)).map((d) => d.getUTCFullYear() * 12 + d.getUTCMonth());
-  if (to - from < 3) return ticks(first / DAY, last / DAY, most, 1).map((day) => [day * DAY, dayOf(day * DAY).slice(5)]);
-  const step = [1, 2, 3, 6, 12, 24, 60, 120, 240, 600, 1200].find((months) => (to - from) / months <= most) ?? 12000;
+  if (last - first < 92 * DAY) return ticks(first / DAY, last / DAY, Math.min(width / 42, 14), 1).map((day) => [day * DAY, dayOf(day * DAY).slice(5)]);
+  const fits = (months) => (last - first) / DAY / 30.4 / months <= Math.min(width / (months < 12 ? 58 : 38), 14);
+  const step = [1, 2, 3, 4, 6, 12, 24, 36, 60, 120, 240, 300, 600, 1200].find(fits) ?? 12000;
   const found = [];
-  for (let month = Math.ceil((from + 1) / step) * step; month <= to; month += step) {
+  for (let month = Math.ceil(from / step) * step; month <= to; month += step) {
     const minute = Date.UTC(Math.floor(month / 12), month % 12) / 60000;
-    found.push([minute, dayOf(minute).slice(0, step < 12 ? 7 : 4)]);
+    if (minute >= first) found.push([minute, dayOf(minute).slice(0, step < 12 ? 7 : 4)]);
   }
   return found;
 }
@@ -38,7 +39,7 @@ function frame(svg, [left, right], [low, high], xTicks, yTicks) {
       shape("line", { class: "grid", x1: LEFT, x2: width - RIGHT, y1: y(value), y2: y(value) }),
       shape("text", { x: LEFT - 6, y: y(value) + 4, "text-anchor": "end" }, label),
     ]),
-    ...xTicks(Math.max(2, Math.floor(width / 85))).map(([value, label]) =>
+    ...xTicks(Math.max(2, Math.floor(width / 85)), width - LEFT - RIGHT).map(([value, label]) =>
       shape("text", { x: x(value), y: height - 5, "text-anchor": "middle" }, label)),
   );
   return [x, y];
@@ -75,53 +76,85 @@ function histogram({ start, step, counts }) {
 // Each kind of mark has a shape of its own, so that none depends on colour.
 const MARKS = {
   decay: ["Decay", "M-4,-3h8l-4,7z"],
-  carry: ["New season", "M-4,3h8l-4,-7z"],
+  carry: ["Carried into a new season", "M-4,3h8l-4,-7z"],
   penalty: ["Disconnect penalty", "M0,-5l5,5l-5,5l-5,-5z"],
   set: ["Set by hand", "M-4,-4h8v8h-8z"],
 };
 const mark = (kind, x, y) => shape("path", { class: `mark ${kind}`, d: MARKS[kind][1], transform: `translate(${x},${y})` });
-const MOST_STEPPED = 1500;
+// Page Up and Page Down cross the chart in about so many presses.
+const PAGES = 10;
 
-// A curve has a name and `stops`, each with a minute, a rating, a deviation, and perhaps marks and a text.
+// The stops of a span, between the ratings that held as it began and as it ended.
+function within(stops, first, last) {
+  const line = stops.filter((stop) => !stop.isAside);
+  const [before, end] = [line.findLast(({ minute }) => minute < first), line.findLast(({ minute }) => minute <= last)];
+  const held = (stop, minute) => stop && !stop.isRough && stop.minute < minute && { minute, rating: stop.rating, width: stop.width };
+  return present([held(before, first), stops.filter(({ minute }) => minute >= first && minute <= last), held(end, last)]);
+}
+
+// The band's half width at each stop. Between matches it runs evenly from one deviation to the next.
+function withWidths(stops) {
+  let [last, waiting] = [null, []];
+  for (const stop of stops) {
+    stop.width = stop.deviation ?? 0;
+    if (stop.deviation) {
+      for (const each of waiting) each.width = scale(last?.minute ?? stop.minute, stop.minute, (last ?? stop).deviation, stop.deviation)(each.minute);
+      [last, waiting] = [stop, []];
+    } else waiting.push(stop);
+  }
+  return stops;
+}
+
+// A curve has a name and `stops` in order. Each has a minute and a rating, and perhaps a deviation, a mark, a text
+// and a match's row. The line passes by one that `isAside`, and runs straight on from one that `isRough`.
 function ratingChart(curves, [first, last]) {
-  const svg = shape("svg", { id: "chart", role: "img", tabindex: 0, "aria-label": "Rating over time. The arrow keys step through it." });
+  const svg = shape("svg", { id: "chart", role: "img", tabindex: 0, "aria-label": "Rating over time. The arrow keys step through it, and Page Up and Page Down jump." });
   const readout = element("p", { id: "readout", "aria-live": "polite" });
-  const inSpan = curves.map(({ stops }) => stops.filter(({ minute }) => minute >= first && minute <= last));
-  // A line begins where the stop before the span left it.
-  const lines = curves.map(({ stops }, index) =>
-    present([stops.findLast(({ minute }) => minute < first), inSpan[index]]).map((stop) => ({ ...stop, minute: Math.max(stop.minute, first) })));
-  const visited = inSpan.flatMap((stops, curve) => stops.map((stop) => ({ ...stop, curve }))).sort((a, b) => a.minute - b.minute);
-  if (!visited.length) return note("There is no rating in this span.");
-  const edge = (stop, sign) => stop.rating + sign * stop.deviation;
-  const [low, high] = extent(lines.flat().flatMap((stop) => [edge(stop, -1) - 1, edge(stop, 1) + 1]));
+  const isPair = curves.length > 1;
+  const inSpan = curves.map(({ stops }, curve) => within(withWidths(stops), first, last).map((stop) => ({ ...stop, curve })));
+  const lines = inSpan.map((stops) => stops.filter((stop) => !stop.isAside));
+  const visited = isPair ? lines.flat().sort((a, b) => a.minute - b.minute) : inSpan[0];
+  if (!visited.length) return note(curves.some((curve) => curve.isCoarse) ? "No day of this span is here." : "There is no rating yet in this span.");
+  const edge = (stop, sign) => stop.rating + sign * stop.width;
+  const [low, high] = extent(visited.flatMap((stop) => [edge(stop, -1) - 1, edge(stop, 1) + 1]));
   const cursor = shape("line", { class: "cursor", y1: TOP });
   const dot = shape("circle", { r: 4 });
   const brush = shape("rect", { class: "brush", y: TOP });
   let x, y, dragged;
   let current = visited.at(-1);
 
+  // Where the other player stood then. Matches may share a time, so one that both played is found by counting.
+  function beside(stop) {
+    const shared = (curve) => lines[curve].filter(({ minute, row }) =>
+      minute === stop.minute && row?.others.some(({ person }) => person?.id === curves[1 - curve].id));
+    return shared(1 - stop.curve)[shared(stop.curve).indexOf(stop)] ?? lines[1 - stop.curve].findLast(({ minute }) => minute <= stop.minute);
+  }
   function point(stop) {
     current = stop;
+    const other = isPair && beside(stop);
     filled(cursor, { x1: x(stop.minute), x2: x(stop.minute), y2: y(low) });
     filled(dot, { class: `dot curve-${stop.curve}`, cx: x(stop.minute), cy: y(stop.rating) });
-    readout.replaceChildren(element("b", {}, `${dayOf(stop.minute)}: `, curves.length > 1 && [element("bdi", {}, curves[stop.curve].name), " "],
-      points(stop.rating), stop.deviation > 0 && ` ± ${points(stop.deviation)}`), " ", ...present([stop.text?.()]));
+    const name = (curve) => isPair && [element("bdi", {}, curves[curve].name), " "];
+    const own = [name(stop.curve), points(stop.rating), stop.deviation > 0 && ` ± ${points(stop.deviation)}`];
+    const theirs = isPair && [" · ", name(1 - stop.curve), other ? points(other.rating) : "–", other?.isRough && ` on ${dayOf(other.minute)}`];
+    readout.replaceChildren(element("b", {}, `${dayOf(stop.minute)}: `, own, theirs), " ",
+      ...present([stop.text && [isPair && [element("bdi", {}, curves[stop.curve].name), ": "], stop.text()]]));
   }
   function draw() {
     const labels = ticks(low, high, 6, 1).map((value) => [value, value / 10 ** here.pool.decimals]);
-    [x, y] = frame(svg, [first, last], [low, high], (most) => dateTicks(first, last, most), labels);
+    [x, y] = frame(svg, [first, last], [low, high], (_, width) => dateTicks(first, last, width), labels);
     lines.forEach((stops, index) => {
-      // A rating holds until the next match, which shows where there is room for it.
+      // A rating holds until the next stop.
       const path = (sign) => stops.flatMap((stop, at) =>
-        (at && stops[at - 1].holds && stops.length < MOST_STEPPED ? [stops[at - 1], stop] : [stop]).map((each) => [x(stop.minute), y(edge(each, sign))]));
+        (at && !stops[at - 1].isRough ? [stops[at - 1], stop] : [stop]).map(({ rating }) => [x(stop.minute), y(rating + sign * stop.width)]));
       filled(svg, {}, [shape("g", { class: `curve-${index}` },
         shape("polygon", { class: "band", points: trace([...path(1), ...path(-1).reverse()]) }),
         shape("polyline", { class: "line", points: trace(path(0)) }))]);
     });
-    filled(svg, {}, [brush, cursor, dot, marked.map((stop) => stop.marks.map((kind) => mark(kind, x(stop.minute), y(stop.rating))))]);
+    filled(svg, {}, [brush, cursor, dot, marked.map((stop) => mark(stop.mark, x(stop.minute), y(stop.rating)))]);
     point(current);
   }
-  const marked = curves.length > 1 ? [] : visited.filter((stop) => stop.marks?.length);
+  const marked = isPair ? [] : visited.filter((stop) => stop.mark);
   const across = (event) => Math.min(Math.max(event.clientX - svg.getBoundingClientRect().left, x(first)), x(last));
   svg.onpointerdown = (event) => {
     // A finger reads along the chart, and a mouse marks a span to zoom to.
@@ -131,8 +164,9 @@ function ratingChart(curves, [first, last]) {
   };
   svg.onpointermove = (event) => {
     const at = across(event);
-    // Of stops that are about as near, one that has something to tell is preferred.
-    const distance = (stop) => Math.abs(x(stop.minute) - at) + (stop.text ? 0 : 6);
+    const down = event.clientY - svg.getBoundingClientRect().top;
+    // Time counts most, and height tells the matches of one day apart. Of stops in one place, a mark is preferred.
+    const distance = (stop) => Math.hypot(x(stop.minute) - at, (y(stop.rating) - down) / 4) + (stop.mark ? 0 : stop.row ? 0.01 : 0.02);
     point(visited.reduce((best, stop) => (distance(stop) <= distance(best) ? stop : best)));
     if (dragged != null) filled(brush, { x: Math.min(at, dragged), width: Math.abs(at - dragged), height: y(low) - TOP });
   };
@@ -146,10 +180,13 @@ function ratingChart(curves, [first, last]) {
   };
   svg.onkeydown = (event) => {
     const at = visited.indexOf(current);
-    const telling = (stop) => stop.text || !stop.holds;
+    const moved = (by) => visited[Math.min(Math.max(at + by, 0), visited.length - 1)];
+    const page = Math.ceil(visited.length / PAGES);
     const next = {
-      ArrowLeft: visited.findLast((stop, index) => index < at && telling(stop)) ?? visited[0],
-      ArrowRight: visited.find((stop, index) => index > at && telling(stop)) ?? visited.at(-1),
+      ArrowLeft: moved(-1),
+      ArrowRight: moved(1),
+      PageUp: moved(-page),
+      PageDown: moved(page),
       Home: visited[0],
       End: visited.at(-1),
     }[event.key];
@@ -163,6 +200,6 @@ function ratingChart(curves, [first, last]) {
     curves.length > 1 && curves.map(({ name }, index) =>
       key(shape("g", { class: `curve-${index}` }, shape("path", { class: "line", d: "M-4,6h18" })), element("bdi", {}, name))),
     visited.some((stop) => stop.deviation) && key(shape("rect", { class: "band", width: 12, height: 12 }), "How uncertain (±)"),
-    [...new Set(marked.flatMap((stop) => stop.marks))].map((kind) => key(mark(kind, 6, 6), MARKS[kind][0])));
+    [...new Set(marked.map((stop) => stop.mark))].map((kind) => key(mark(kind, 6, 6), MARKS[kind][0])));
   return [drawnToFit(svg, draw), readout, legend];
 }

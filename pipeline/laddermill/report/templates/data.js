@@ -30,7 +30,7 @@ function part(name) {
 // Columns as rows. A column of zeros was left out, and these may have been.
 const ZEROS = Object.fromEntries(`rank rating deviation games wins draws losses no_page pool is_new rank_before rating_before
   from_play from_decay from_carry from_penalties from_set kind scored expected decay carry change left forfeit split unnamed count
-  who match side place provisional tier merit only_here`.split(/\s+/).map((name) => [name, 0]));
+  steps bombs costly field large is_race behind who match side place provisional tier merit only_here`.split(/\s+/).map((name) => [name, 0]));
 
 function rowsOf(columns, length) {
   const names = Object.keys(columns);
@@ -56,11 +56,14 @@ const [RATED, VOID, PENALTY, SET] = [0, 1, 2, 3];
 const [BEATEN, DRAWN, LOST_TO, TEAMMATE] = [0, 1, 2, 3];
 
 function matchesOf(columns, people) {
-  let [minute, taken] = [0, 0];
+  let [minute, taken, read] = [0, 0, 0];
   return rowsOf(columns, columns.minute.length).map((row) => {
     const codes = Array.from({ length: row.count }, () => columns.others?.[taken++] ?? 0);
     const others = codes.map((code) => ({ person: personIn(people, Math.floor(code / 10)), left: code % 10 >= 5, relation: code % 5 }));
-    return Object.assign(row, { minute: (minute += row.minute), others });
+    minute += row.minute;
+    const away = Array.from({ length: row.steps }, () => columns.away.slice(read, (read += 3)))
+      .map(([later, rating, cause]) => ({ minute: minute + later, rating, cause }));
+    return Object.assign(row, { minute, others, away });
   });
 }
 

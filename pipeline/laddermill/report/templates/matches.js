@@ -13,37 +13,51 @@ const names = (people, unnamed) => folded(people.map((person) => who(person)), "
 const othersWho = (row, fits) => row.others.filter(fits).map(({ person }) => person);
 const opponents = (row) => names(othersWho(row, ({ relation }) => relation < TEAMMATE), row.unnamed);
 
+const ordinal = (place) => place + ({ one: "st", two: "nd", few: "rd" }[new Intl.PluralRules("en", { type: "ordinal" }).select(place)] ?? "th");
+const scoreOf = (row) => row.points != null && row.against != null && `${row.points}–${row.against}`;
+
 function outcome(row) {
   if (row.kind !== RATED) return element("span", { class: row.kind === PENALTY ? "down" : "quiet" }, ["", "Void", "Penalty", "Set"][row.kind]);
-  const isClear = new Set(row.others.map(({ relation }) => relation).filter((relation) => relation < TEAMMATE)).size === 1;
-  const word = (isClear && { 100: "Won", 50: "Drew", 0: "Lost" }[row.scored]) || `Scored ${row.scored}%`;
-  return [tinted(row.scored - 50, word), row.points != null && row.against != null && [" ", element("span", { class: "day" }, `${row.points}–${row.against}`)]];
+  if (row.field) return tinted(row.scored - 50, `${ordinal(row.place)} of ${count(row.field)}`);
+  const word = { 100: "Won", 50: "Drew", 0: "Lost" }[row.scored] ?? `Scored ${row.scored}%`;
+  // A forfeit overrules the score.
+  return [tinted(row.scored - 50, word), row.forfeit ? " by forfeit" : scoreOf(row) && [" ", element("span", { class: "day" }, scoreOf(row))]];
 }
 
-// All that moved the rating besides the result itself.
-function causes(row) {
-  const before = row.rating - row.change;
+// Decay and carry as `history` tells them: the kind of each, the rating that it left, and a sentence.
+function idleEffects({ decay, carry }, rating, since) {
+  return present([
+    decay !== 0 && { kind: "decay", rating: rating - carry, text: `Decay ${since}: ${move(rating - carry, decay)} (${signed(decay)}).` },
+    carry !== 0 && { kind: "carry", rating, text: `Carried into a new season: ${move(rating, carry)} (${signed(carry)}).` }]);
+}
+const idleBefore = (row) => idleEffects(row, row.rating - row.change, "while away");
+const idleSince = (page) => idleEffects(page, page.rating, "since the last match");
+const aboutBombs = ({ bombs, costly }) => `Bombs now ${bombs}; above ${costly - 1}, a disconnect costs points.`;
+
+// All that moved the rating of the player with this name, besides the result itself.
+function causes(row, name) {
   const leavers = othersWho(row, ({ left }) => left);
-  const left = joined(present([row.left > 0 && "This player", leavers.length > 0 && element("span", {}, names(leavers))]), " and ");
+  const left = joined(present([row.left > 0 && element("bdi", {}, name), leavers.length > 0 && element("span", {}, names(leavers))]), " and ");
+  const isUnnamed = !left.length && (row.split || row.forfeit);
   const effect = row.kind === PENALTY ? ", and this is the penalty." : row.kind === VOID ? `, so the match is void${row.split ? " for this side" : ""}.`
     : row.split ? ", so only the sides that finished are rated."
     : row.forfeit ? ", which forfeits the match for the whole side." : ", and the recorded result stands.";
   return present([
-    row.decay !== 0 && sentence(`Decay while away: ${move(before - row.carry, row.decay)} (${signed(row.decay)}).`),
-    row.carry !== 0 && sentence(`Carried into a new season: ${move(before, row.carry)} (${signed(row.carry)}).`),
+    idleBefore(row).map(({ text }) => sentence(text)),
     row.kind === SET && sentence("The rating was set by hand."),
-    left.length > 0 && sentence(left, " disconnected", effect),
+    Boolean(left.length || isUnnamed) && sentence(isUnnamed ? "Someone" : left, " disconnected", effect),
+    row.costly > 0 && sentence(row.kind === VOID && "That one was free. ", row.kind === RATED && "There was no further penalty. ", aboutBombs(row)),
     row.kind === VOID && !left.length && !row.unnamed && sentence("Two of its accounts are one player."),
     row.weight != null && sentence(`It weighs ${row.weight}.`),
   ]);
 }
 
-function matchesTable(label, rows, fetchMore) {
+function matchesTable(label, name, rows, fetchMore) {
   const teammates = (row) => othersWho(row, ({ relation }) => relation === TEAMMATE);
   return table(label, [
-    ["when left soft", "Date", when],
+    ["when left soft", "Date", (row) => [when(row), row.kind === RATED && element("span", { class: "narrow expectation" }, `Expected ${row.expected}%`)]],
     ["name", "Opponents", (row) => [element("div", { class: "opponents" }, opponents(row)),
-      element("div", { class: "quiet cause" }, teammates(row).length > 0 && sentence("With ", names(teammates(row)), "."), causes(row))]],
+      element("div", { class: "quiet cause" }, teammates(row).length > 0 && sentence("With ", names(teammates(row)), "."), causes(row, name))]],
     ["result left", "Result", outcome],
     ["expected wide soft", "Expected", (row) => row.kind === RATED && `${row.expected}%`],
     ["ratings wide", "Rating", (row) => move(row.rating, row.change)],
@@ -58,20 +72,22 @@ async function resultsView() {
   const player = (seat) => element("span", {}, who(personIn(latest.people, seat.who)), seat.left > 0 && " (disconnected)",
     seat.who > 0 && seat.kind !== VOID && [" ", element("span", { class: "small" }, gain(seat.change))]);
   function result(match) {
-    const sides = [...Map.groupBy(match, (seat) => seat.side).values()].sort((a, b) => a[0].place - b[0].place);
-    const isVoid = !match[0].split && !match.some((seat) => seat.kind === RATED);
+    const sides = [...Map.groupBy(match, (seat) => seat.side).values()];
+    const [one] = match;
+    const isVoid = !match.some((seat) => seat.kind === RATED || seat.place);
     const team = (side) => joined(side.map(player), ", ");
-    if (sides.length > 2) {
-      const place = (side) => 1 + sides.filter((other) => other[0].place < side[0].place).length;
-      const label = (side) => (side[0].split && side[0].kind !== RATED ? "Unrated: " : `${place(side)}. `);
+    if (one.is_race) {
+      const label = ([{ place }]) => (place ? `${place}. ` : "Unrated: ");
       const ranked = sides.map((side) => element("span", { class: "whole" }, !isVoid && element("span", { class: "quiet" }, label(side)), team(side)));
-      return [isVoid && "Void: ", folded(ranked, " ", 4, match[0].unnamed)];
+      const rest = element("details", {}, element("summary", {}, `and ${count(sides.length - 4)} more`), joined(ranked.slice(4), " "));
+      return [isVoid && "Void: ", joined(ranked.slice(0, 4), " "), sides.length > 4 && [" ", rest], unlisted(one)];
     }
-    const [[one], [other] = []] = sides;
-    const verb = isVoid ? "against" : one.place === other?.place ? "drew with" : "beat";
-    return [team(sides[0]), element("span", { class: "quiet" }, ` ${verb} `), team(sides[1] ?? []),
-      one.points != null && one.against != null && element("b", { class: "day" }, ` ${one.points}–${one.against}`), isVoid && [" ", badge("Void")]];
+    const verb = isVoid ? "against" : sides[1][0].behind ? "beat" : "drew with";
+    return [team(sides[0]), element("span", { class: "quiet" }, ` ${verb} `), team(sides[1]),
+      one.forfeit && !isVoid ? [" ", badge("Forfeit")] : scoreOf(one) && element("b", { class: "day" }, ` ${scoreOf(one)}`),
+      isVoid && [" ", badge("Void")], unlisted(one)];
   }
+  const unlisted = ({ unnamed }) => unnamed > 0 && element("span", { class: "quiet" }, ` (${counted(unnamed, "player")} not listed)`);
   return ["Latest results", card(heading("Latest results"),
     note(`The last ${counted(matches.length, "match", "matches")}. Earlier ones are on the players' pages.`),
     table("Latest results", [["when left soft", "Date", ([seat]) => when(seat)], ["name", "Result", result]], matches))];

@@ -7,12 +7,12 @@ const withDeviation = (page) => [ratingOf(page, page.rating), page.deviation > 0
 const notFound = () => ["No such player", card(heading("No such player"),
   note("Nobody has this address.", !folder && "A single file may have no room for everyone.", "Try the search above."))];
 
-// Unless the address says otherwise: up to today, or for someone long gone up to their last match.
+// Unless the address says otherwise: from the first match up to today.
 function spanOf(pages, asked) {
-  const [first, last] = extent(pages.flatMap((page) => [page.first_minute, page.last_minute]));
-  const end = minuteOf(ladder.as_of) - last > 366 * DAY ? dayOf(last) : ladder.as_of;
-  const [from, to] = [asDay(asked.from) ?? dayOf(first), asDay(asked.to) ?? end].sort();
-  return { from, to, end, minutes: [minuteOf(from), minuteOf(to) + DAY - 0.5] };
+  const [first, end] = [Math.min(...pages.map((page) => page.first_minute)), ladder.as_of];
+  const [from, to] = [asDay(asked.from) ?? dayOf(first), asDay(asked.to) ?? end].map((day) => (day < end ? day : end)).sort();
+  const minutes = [minuteOf(from), minuteOf(to) + DAY - 0.5];
+  return { from, to, end, minutes, has: ({ minute }) => minute >= minutes[0] && minute <= minutes[1], said: Boolean(asked.from || asked.to) && `From ${from} to ${to}.` };
 }
 
 function spanControls({ from, to, end }) {
@@ -24,36 +24,38 @@ function spanControls({ from, to, end }) {
     datesForm(field("From", dateInput("from", from)), field("To", dateInput("to", to))));
 }
 
-// The player's standings on each day that has some, and their matches if those are few enough to load.
+const WHILE_AWAY = ["A new season began.", "The rules changed.", "Decay while away."];
+
+// Each match, and each step between matches. An outline stands in for those that are too many to load, or not here.
 async function curveOf(page, [from, to]) {
   const numbers = partsBetween(page, from, to);
-  const isDetailed = numbers.length <= MOST_PARTS;
-  const matches = isDetailed ? await matchesIn(page, numbers) : [];
-  const since = !isDetailed || !numbers.length ? Infinity : numbers[0] || page.left_out ? matches[0].minute : -Infinity;
-  const days = rowsOf(page.curve, page.curve.rating.length).map((row, index, rows) => {
-    const minute = minuteOf(ladder.days[page.first_day + index]) + DAY - 1;
-    const change = (kind) => row[kind] - (rows[index - 1]?.[kind] ?? 0);
-    const marks = ["decay", "carry"].filter(change);
-    const lately = isDaily() || !index ? "" : ` since ${ladder.days[page.first_day + index - 1]}`;
-    const text = marks.length ? () => marks.map((kind) => `${MARKS[kind][0]}${lately}: ${signed(change(kind))}. `) : null;
-    return { minute, rating: row.rating, deviation: row.deviation, marks, text, holds: minute >= since };
-  });
-  const played = matches.filter((row) => row.kind !== VOID).map((row) => ({
-    minute: row.minute, rating: row.rating, deviation: row.deviation, holds: true,
-    marks: present([row.kind === PENALTY && "penalty", row.kind === SET && "set"]),
-    text: () => [row.kind !== SET && [outcome(row), " against ", opponents(row), ", "], gain(row.change), ". ", causes(row)],
-  }));
-  const isCoarse = since > Math.max(from, page.first_minute);
-  return { name: page.name, isCoarse, stops: [...played, ...days].sort((a, b) => a.minute - b.minute) };
+  const matches = numbers.length <= MOST_PARTS ? await matchesIn(page, numbers) : [];
+  const since = !matches.length ? Infinity : numbers[0] || page.left_out ? matches[0].minute : -Infinity;
+  const outline = (page.outline ?? []).filter(([minute]) => minute < since).map(([minute, rating, deviation]) => ({ minute, rating, deviation, isRough: true }));
+  const told = (effects, minute) => effects.map(({ kind, rating, text }) => ({ minute, rating, mark: kind, isAside: true, text: () => text }));
+  const played = matches.flatMap((row) => [
+    ...told(idleBefore(row), row.minute),
+    {
+      minute: row.minute, rating: row.rating, deviation: row.deviation, row, mark: { [PENALTY]: "penalty", [SET]: "set" }[row.kind],
+      text: () => [row.kind !== SET && [outcome(row), " against ", opponents(row), ", "], row.kind === RATED && `expected ${row.expected}%, `,
+        gain(row.change), ". ", causes(row, page.name)],
+    },
+    ...row.away.map(({ minute, rating, cause }) => ({ minute, rating, text: () => WHILE_AWAY[cause] }))]);
+  const minute = minuteOf(ladder.as_of) + DAY - 0.5;
+  const today = [...told(idleSince(page), minute), { minute, rating: page.rating, deviation: page.deviation }];
+  const isCoarse = outline.length > 0 && since > Math.max(from, page.first_minute);
+  return { id: page.id, name: page.name, isCoarse, stops: [...outline, ...played, ...today] };
 }
 
 async function chartCard(pages, span) {
   const curves = await Promise.all(pages.map((page) => curveOf(page, span.minutes)));
   const isCut = pages.some((page) => page.left_out && span.minutes[0] < page.part_starts[0]);
   return card(spanControls(span), ratingChart(curves, span.minutes),
-    note(isCut ? `${FOR_SIZE} has only the later matches, so before those the chart shows snapshots.`
-      : curves.some((curve) => curve.isCoarse) && "This shows snapshots. Zoom in to see each match."));
+    note(isCut ? `${FOR_SIZE} has only the later matches, so before those the chart shows how some days ended.`
+      : curves.some((curve) => curve.isCoarse) && "This shows how some days ended. Zoom in to see each match."));
 }
+
+const aboutLarge = (pages) => pages.every((page) => page.large) && `Matches of more than ${ladder.most_named} players are not counted here.`;
 
 async function playerView(asked) {
   const mine = here;
@@ -65,7 +67,7 @@ async function playerView(asked) {
   const numbers = partsBetween(page, ...span.minutes);
   const earlier = {
     remains: () => numbers.length > 0,
-    next: async () => (await matchesIn(page, numbers.splice(-1))).filter(({ minute }) => minute >= span.minutes[0] && minute <= span.minutes[1]).reverse(),
+    next: async () => (await matchesIn(page, numbers.splice(-1))).filter(span.has).reverse(),
   };
   const matches = await earlier.next();
   if (matches.length < 25) matches.push(...(await earlier.next()));
@@ -76,15 +78,16 @@ async function playerView(asked) {
       element("a", { class: "button", href: address("search", { with: page.id }) }, "Compare with…")),
     element("dl", { class: "facts" }, Object.entries(facts).filter(([, value]) => value).map(([name, value]) =>
       element("div", {}, element("dt", {}, name), element("dd", {}, value)))),
-    note(page.decay !== 0 && `Decay since the last match: ${move(page.rating - page.carry, page.decay)} (${signed(page.decay)}).`,
-      page.carry !== 0 && `Carried into a new season: ${move(page.rating, page.carry)} (${signed(page.carry)}).`,
+    note(idleSince(page).map(({ text }) => text),
+      page.next_decay[0] !== 0 && `Without a match, the rating decays to ${points(page.next_decay[1])} on ${dayOf(page.next_decay[0])}.`,
+      page.costly > 0 && page.bombs > 0 && aboutBombs(page),
       pages.length > 1 && element("span", {}, "Also in ", joined(pages.filter((other) => other !== page).map((other) =>
         link(address("player", { id: page.id, ...inPool(other.pool) }), poolNamed(other.pool).name)), ", "), ".")),
     aboutMarks([page]));
   const list = card(element("h3", {}, "Matches"),
-    note((asked.from || asked.to) && `From ${span.from} to ${span.to}.`,
+    note(span.said,
       page.left_out > 0 && `${FOR_SIZE} leaves out the first ${counted(page.left_out, "match", "matches")}.`),
-    matches.length ? matchesTable("Matches", matches, earlier) : note("There is none in this span."));
+    matches.length ? matchesTable("Matches", page.name, matches, earlier) : note("There is none in this span."));
 
   const seasons = page.seasons.map(([index, rank, rating, games, wins, draws, losses, provisional, tier]) =>
     ({ season: ladder.seasons[index], rank, rating, games, wins, draws, losses, provisional, tier })).reverse();
@@ -98,7 +101,8 @@ async function playerView(asked) {
       ["record soft", "W–D–L", record]], seasons, 8), aboutMarks(seasons)),
     rivals.length > 0 && card(element("h3", {}, "Most frequent opponents"), table("Most frequent opponents", [
       ["name", "Opponent", (row) => who(row.person)],
-      ["record", "W–D–L", (row) => (row.person.id ? link(address("compare", { a: page.id, b: row.person.id }), record(row)) : record(row))]], rivals)));
+      ["record", "W–D–L", (row) => (row.person.id ? link(address("compare", { a: page.id, b: row.person.id }), record(row)) : record(row))]], rivals),
+      note(aboutLarge([page]))));
   return [page.name, element("div", { class: "stack" }, top, await chartCard([page], span), element("div", { class: "columns" }, list, aside))];
 }
 
@@ -113,30 +117,49 @@ function expectedScore({ leads, deviations, log_odds: grid }, a, b) {
   return 1 / (1 + Math.exp(-Math.sign(lead) * logOdds));
 }
 
+// Whole percents that add up to 100. Nothing that may happen is 0%, or certain.
+function percents(shares) {
+  const whole = shares.map((share) => Math.floor(100 * share));
+  const neediest = [...shares.keys()].sort((a, b) => 100 * shares[b] - whole[b] - (100 * shares[a] - whole[a]));
+  for (const index of neediest.slice(0, 100 - whole.reduce((sum, each) => sum + each))) whole[index]++;
+  return whole.map((each, index) => (each === 100 ? ">99%" : !each && shares[index] > 0 ? "<1%" : `${each}%`));
+}
+
 async function compareView(asked) {
   const pages = (await Promise.all([asked.a, asked.b].map(pagesOf))).map((own) => own.find(({ pool }) => pool === here.pool.number));
   const [a, b] = pages;
   if (!a || !b) return notFound();
-  const [odds, pool, matches] = await Promise.all([part(`odds-${here.pool.odds}`), part(`pool-${a.pool}`), matchesIn(a, [...a.part_starts.keys()])]);
+  const span = spanOf(pages, asked);
+  const [odds, pool, matches] = await Promise.all([part(`odds-${here.pool.odds}`), part(`pool-${a.pool}`), matchesIn(a, partsBetween(a, ...span.minutes))]);
   const relation = (row) => row.others.find(({ person }) => person?.id === b.id)?.relation;
-  const met = matches.filter((row) => relation(row) < TEAMMATE).reverse();
-  const [wins, draws, losses] = [BEATEN, DRAWN, LOST_TO].map((kind) => met.filter((row) => row.kind === RATED && relation(row) === kind).length);
+  const met = matches.filter((row) => span.has(row) && !row.large && relation(row) != null).reverse();
+  const rated = met.filter((row) => row.kind === RATED);
+  const against = [BEATEN, DRAWN, LOST_TO].map((kind) => rated.filter((row) => relation(row) === kind).length);
+  // As in the standings, only a first place is a win, and a shared one is a draw.
+  const worst = (row) => Math.max(...row.others.map((other) => other.relation).filter((each) => each < TEAMMATE));
+  const together = rated.filter((row) => relation(row) === TEAMMATE).map(worst);
+  const [wins, draws, losses] = [BEATEN, DRAWN, LOST_TO].map((kind) => together.filter((each) => each === kind).length);
   const expected = expectedScore(odds, a, b);
   const draw = 4 * pool.draw_rate * expected * (1 - expected);
-  const split = (id, title, values, show) => element("div", { id }, element("h3", {}, title),
+  const chances = [expected - draw / 2, draw, 1 - expected - draw / 2];
+  const split = (id, title, values, shown) => element("div", { id }, element("h3", {}, title),
     element("div", { class: "split", "aria-hidden": "true" }, values.map((value, index) => element("span", { class: `share-${index}`, style: `flex:${value * 1000}` }))),
     element("dl", { class: "bar shares" }, [a.name, "Draw", b.name].map((name, index) =>
-      element("div", {}, element("dt", {}, element("bdi", {}, name)), element("dd", {}, show(values[index]))))));
+      element("div", {}, element("dt", {}, element("bdi", {}, name)), element("dd", {}, shown[index])))));
   const side = (page, index) => element("div", { class: `side curve-${index}` }, element("h3", {}, who(page)),
     element("p", { class: "figure" }, withDeviation(page)), note(standing(page), page.tier > 0 && "·", tierOf(page)), note(`${record(page)} in all`));
   return [`${a.name} and ${b.name}`, element("div", { class: "stack" },
     card(heading(element("bdi", {}, a.name), " and ", element("bdi", {}, b.name)), element("div", { class: "pair" }, pages.map(side)),
       aboutMarks(pages),
       element("div", { class: "pair loose" },
-        split("record", "Against each other", [wins, draws, losses], count),
-        split("odds", "The odds today, on neutral ground", [expected - draw / 2, draw, 1 - expected - draw / 2], (share) => `${Math.round(100 * share)}%`)),
-      note(a.left_out > 0 && `${FOR_SIZE} has only the matches from ${dayOf(a.part_starts[0])} on, so the record may be incomplete.`,
-        matches.some((row) => row.unnamed) && `Matches of more than ${ladder.most_named} players may be missing from the record.`)),
-    await chartCard(pages, spanOf(pages, asked)),
-    met.length > 0 && card(element("h3", {}, "Their matches, as ", element("bdi", {}, a.name), " saw them"), matchesTable("Their matches", met)))];
+        against.some(Boolean) ? split("record", "Against each other", against, against.map(count))
+          : element("div", { id: "record" }, element("h3", {}, "Against each other"),
+            element("p", {}, `They have no rated match against each other${span.said || a.left_out || aboutLarge(pages) ? " here" : ""}.`)),
+        split("odds", "The odds today, on neutral ground", chances, percents(chances)),
+        together.length > 0 && element("div", { id: "together" }, element("h3", {}, "On the same side"),
+          element("p", { class: "figure" }, record({ wins, draws, losses })), note("Wins, draws and losses."))),
+      note(span.said && `Their record and their matches are from ${span.from} to ${span.to}.`,
+        a.left_out > 0 && `${FOR_SIZE} has only the matches from ${dayOf(a.part_starts[0])} on, so the record may be incomplete.`, aboutLarge(pages))),
+    await chartCard(pages, span),
+    met.length > 0 && card(element("h3", {}, "Their matches, as ", element("bdi", {}, a.name), " saw them"), matchesTable("Their matches", a.name, met)))];
 }

@@ -1,0 +1,238 @@
+"""The results and the players' pages in a real browser, against `export`, `history` and the standings."""
+
+import datetime as dt
+import itertools
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+from test_in_browser import browser, visit  # noqa: F401
+
+import laddermill
+from laddermill.cli.output import shown
+from support import START, TINY, duels, long_frame, random_matches, working_with
+
+pytestmark = pytest.mark.browser
+PHONE = {"viewport": {"width": 360, "height": 700}, "has_touch": True}
+DECIMALS = {"x": 0, "y": 2, "z": 0}
+# What the chart says at each press of the right arrow, where its dot is, and which marks lie there.
+WALK = """chart => {
+  const press = (key) => chart.dispatchEvent(new KeyboardEvent("keydown", { key }));
+  const [dot, stops] = [chart.querySelector(".dot"), []];
+  for (press("Home"); stops.length < 5000; press("ArrowRight")) {
+    const [x, y] = ["cx", "cy"].map((name) => dot.getAttribute(name));
+    const text = document.getElementById("readout").textContent.replaceAll("−", "-");
+    if (stops.at(-1)?.text === text && stops.at(-2)?.text === text && stops.at(-3)?.text === text) break;
+    const marks = [...chart.querySelectorAll(`.mark[transform="translate(${x},${y})"]`)];
+    stops.push({ text, x: +x, y: +y, marks: marks.map((mark) => mark.classList[1]) });
+  }
+  return stops;
+}"""
+
+
+def walk(visitor):
+    visitor.page.locator("#chart .dot").wait_for()
+    stops = pd.DataFrame(visitor.page.locator("#chart").evaluate(WALK))
+    stops[["day", "rating"]] = stops.text.str.extract(r"^(\S+): (?:[^\d-]*)(-?[\d.]+)")
+    return stops
+
+
+def point_at(visitor, stop):
+    box = visitor.page.locator("#chart").bounding_box()
+    visitor.page.mouse.move(box["x"] + stop.x, box["y"] + stop.y)
+    return visitor.page.text_content("#readout").replace("−", "-")
+
+
+@pytest.fixture(scope="module")
+def club(tmp_path_factory):
+    """Teams, races, leavers, set ratings, a dated change, three systems, many segments, and a long silence."""
+    folder = tmp_path_factory.mktemp("club")
+    log = long_frame(random_matches(3, 150, pools="xyz"))
+    days = pd.date_range(log.played_at.min(), log.played_at.max(), periods=14).strftime("%Y-%m-%d")
+    ratings = pd.DataFrame({"player": "Ann", "pool": ["x", "z"] * 7, "rating": 5800, "at": days})
+    ratings.assign(rating=[5800, 1900] * 7).to_csv(folder / "ratings.csv", index=False)
+    config = {
+        "ratings": folder / "ratings.csv",
+        "timezone": "Europe/London",
+        "decay": {"enabled": True},
+        "bombs": {"enabled": True},
+        "seasons": {"yearly": "06-01", "carry": 0.7},
+        "snapshots": {"every": "year"},
+        "pools": {
+            "y": {"system": "openskill", "unfinished": "forfeit"},
+            "z": {"system": "glicko2", "rating": {"period": "week"}},
+        },
+        "changes": [{"from": days[6], "decay": {"period_days": 17.5, "factor": 0.8}}],
+    }
+    with working_with(TINY):
+        laddermill.run(log, folder / "out", config=config, as_of=log.played_at.max().date() + dt.timedelta(420))
+    return folder / "out"
+
+
+def test_every_result_is_a_match_of_export(visit, cli, club):  # noqa: F811
+    visitor = visit(club, site=True)
+    cli("export", club, "--to", "log.parquet")
+    log, history = pd.read_parquet("log.parquet"), laddermill.load(club).history()
+    for pool, places in DECIMALS.items():
+        visitor.open(f"#/results?pool={pool}")
+        visitor.table("Latest results")
+        cells = visitor.page.locator("td.name").all_text_contents()[::-1]
+        matches = log[log.pool == pool].groupby("match_id", sort=False)
+        assert len(cells) == len(matches) > 20
+        for text, (number, match) in zip(cells, matches, strict=True):
+            text, told = text.replace("−", "-"), history[history.match_id == number].set_index("player")
+            assert {name for name in set(log.player) if re.search(rf"\b{name}\b", text)} == set(match.player)
+            for name, row in told[told.event != "void"].iterrows():
+                change = float(shown(row.rating_after, places)) - float(shown(row.rating_before, places))
+                assert re.search(rf"{name}( \(disconnected\))? {re.escape(shown(change, places, True))}", text)
+            assert ("Void" in text) == (told.event != "rated").all()
+            if match.disconnected.any():
+                assert ("Forfeit" in text) == (pool == "y" and match.team.max() == 2 and "Void" not in text)
+                continue
+            firsts = match.drop_duplicates("team").sort_values("rank", kind="stable")
+            if len(firsts) > 2:
+                assert all(f"{row.rank}. {row.player}" in text for row in firsts.itertuples())
+            else:
+                left, _ = text.split(" drew with " if firsts["rank"].nunique() == 1 else " beat ")
+                assert left.startswith(firsts.player.iloc[0])
+
+
+@pytest.mark.parametrize("pool", DECIMALS)
+def test_a_chart_is_history_and_the_standings(visit, cli, club, pool):  # noqa: F811
+    visitor, ladder, places = visit(club, site=pool == "y"), laddermill.load(club), DECIMALS[pool]
+    kinds = {"[Dd]ecay": "decay", "new season": "carry", "took the penalty": "penalty", "by hand": "set"}
+    seen, charts = set(), {}
+    for name in ("Ann", "Bob"):
+        visitor.open(f"#/standings?pool={pool}")
+        visitor.find(name)
+        stops = charts[name] = walk(visitor)
+        lines = cli("history", club, name, "--pool", pool).stdout.splitlines()
+        wanted = [
+            (line[:10], kind, *move)
+            for line in lines
+            for part in re.split(r"(?= Carried into)", line)
+            for words, kind in kinds.items()
+            if re.search(words, part)
+            for move in re.findall(r"(\S+) -> (\S+) \((\S+)\)", part)
+            if kind in ("set", "penalty") or move[0] != move[1]
+        ]
+        assert visitor.page.locator("#chart .mark").count() == len(wanted)
+        rest = stops.itertuples()
+        for day, kind, before, after, change in wanted:
+            figures = f"{before} → {after} ({change})" if kind in ("decay", "carry") else f"{change}."
+            assert any(
+                (stop.day, stop.rating) == (day, after) and kind in stop.marks and figures in stop.text
+                for stop in rest
+            ), (name, day, kind)
+            seen.add(kind)
+        # Each stop is drawn where its text says.
+        days = pd.to_datetime(stops.day).map(pd.Timestamp.toordinal)
+        for values, pixels, most in ((stops.rating.astype(float), stops.y, 0.01), (days, stops.x, 1.5)):
+            assert np.abs(np.polyval(np.polyfit(values, pixels, 1), values) - pixels).max() < most
+        assert all(re.search(r": \S+ A new season began", text) is None or day[5:] in ("06-01", "06-02", "06-08")
+                   or pool == "z" for day, text in zip(stops.day, stops.text, strict=True))
+        visitor.table("Matches")
+        bombs = r"(?:That one was free.*?)?Bombs now .*? costs points"
+        told = visitor.page.locator("td .cause").all_text_contents()[::-1]
+        found, printed = (
+            [(text.startswith("That"), text[text.index("Bombs") :]) for text in re.findall(bombs, "\n".join(each))]
+            for each in (told, lines)
+        )
+        assert found == printed and (found or name == "Ann") and "This player" not in visitor.text
+    assert seen >= {"decay", "carry", "penalty"}
+
+    # The line on the day of each step, on the day before, and so on all days between.
+    ends = {name: stops.groupby("day").rating.last() for name, stops in charts.items()}
+    days = pd.to_datetime(sorted({*ends["Ann"].index, *ends["Bob"].index}))
+    for day in days.union(days - dt.timedelta(1)).strftime("%Y-%m-%d"):
+        board = ladder.standings(as_of=day).query("pool == @pool").set_index("player").rating
+        for name, line in ends.items():
+            if day >= line.index[0]:
+                assert line[:day].iloc[-1] == shown(board[name], places), (name, day)
+    assert ends["Ann"].index[-1] == str(ladder.as_of)
+
+
+def test_pointing_tells_a_days_matches_apart_and_gives_both_ratings(visit):  # noqa: F811
+    rows = [(0, "Ann", name, 1) for name in ("Bob", "Cy", "Bob", "Dee")] + [(40, "Cy", "Eve", 1)]
+    laddermill.run(duels(*rows), "out", system="elo")
+    history = laddermill.load("out").history()
+    visitor = visit("out")
+    visitor.find("Ann")
+    stops = walk(visitor)
+    for stop, row in zip(stops.itertuples(), history[history.player == "Ann"].itertuples(), strict=False):
+        assert f"{shown(row.rating_after, 0)} Won against {row.opponents}," in point_at(visitor, stop)
+    visitor.follow("Compare with…")
+    visitor.find("Bob")
+    ann, bob = (history[history.player == name].rating_after.map(lambda r: shown(r, 0)) for name in ("Ann", "Bob"))
+    for stop, theirs in zip(walk(visitor).itertuples(), bob.iloc[[0]], strict=False):
+        assert f"Ann {ann.iloc[0]} · Bob {theirs}" in point_at(visitor, stop)
+
+
+def test_a_comparison_follows_its_span_and_tells_of_partners_and_strangers(visit):  # noqa: F811
+    games = [("AB", "CD"), ("AB", "CD"), ("CD", "AB"), ("A", "C"), ("E", "F")]
+    log = pd.DataFrame(
+        {"match_id": day, "date": START + dt.timedelta(day), "player": name, "team": rank, "rank": rank}
+        for day, sides in enumerate(games)
+        for rank, side in enumerate(sides, 1)
+        for name in side
+    )
+    laddermill.run(log, "out", system="trueskill")
+    visitor = visit("out")
+
+    def compare(a, b):
+        visitor.find(a), visitor.follow("Compare with…"), visitor.find(b)
+
+    compare("A", "B")
+    assert "2–0–1" in visitor.page.inner_text("#together") and len(visitor.table("Their matches")) == 3
+    compare("A", "E")
+    assert "no rated match against each other" in visitor.text and "same side" not in visitor.text
+    compare("A", "C")
+    assert visitor.page.locator("#record dd").all_inner_texts() == ["3", "0", "1"]
+    visitor.open("#" + visitor.page.url.partition("#")[2] + "&from=2024-01-02&to=2024-01-03")
+    assert visitor.page.locator("#record dd").all_inner_texts() == ["1", "0", "1"]
+    assert [row["Date"] for row in visitor.table("Their matches")] == ["2024-01-03", "2024-01-02"]
+    for shares, wanted in (
+        ([0.334, 0.333, 0.333], ["34%", "33%", "33%"]),
+        ([0.998, 0.001, 0.001], [">99%", "<1%", "<1%"]),
+        ([0.5, 0, 0.5], ["50%", "0%", "50%"]),
+    ):
+        assert visitor.page.evaluate("shares => percents(shares)", shares) == wanted
+
+
+def test_a_large_race_has_its_winner_and_places_and_no_head_to_head(visit):  # noqa: F811
+    rows = [(1, "2024-01-01", f"P{n:02}", 60 - n) for n in range(60)]
+    rows += [(2, "2024-01-02", f"P{n:02}", rank) for n, rank in enumerate((1, 1, 3))]
+    laddermill.run(pd.DataFrame(rows, columns=["match_id", "date", "player", "rank"]), "out", system="openskill")
+    visitor = visit("out")
+    visitor.follow("Results")
+    race = visitor.table("Latest results")[1]["Result"]
+    assert race.startswith("1. P59") and "20 players not listed" in race
+    visitor.find("P02")
+    assert [row["Result"] for row in visitor.table("Matches")] == ["3rd of 3", "58th of 60"]
+    assert [list(row.values()) for row in visitor.table("Most frequent opponents")] == [
+        ["P00", "0–0–1"],
+        ["P01", "0–0–1"],
+    ]
+    assert "more than 40 players are not counted" in visitor.text
+
+
+def test_a_long_chart_on_a_phone_and_by_keyboard(visit):  # noqa: F811
+    log = duels(*((-4 * day, "Ann", "Bob", day % 2) for day in range(1100)))
+    laddermill.run(log, "out", system="elo")
+    visitor = visit("out", **PHONE)
+    visitor.find("Ann")
+    page, address = visitor.page, "#" + visitor.page.url.partition("#")[2]
+    expected = laddermill.load("out").history("Ann").expected.iloc[-1]
+    assert f"Expected {expected:.0%}" in page.locator("td.when").first.inner_text()
+    page.locator("#chart .dot").wait_for()
+    page.locator("#chart").press("Home")
+    for key, year in (*[("PageDown", None)] * 4, ("PageDown", "2018"), ("PageUp", "2016")):
+        page.keyboard.press(key)
+        assert page.inner_text("#readout").startswith(year or "20")
+    for days in (6, 25, 70, 100, 200, 400, 700, 1200, 2500, 4300):
+        visitor.open(f"{address}&from={(START - dt.timedelta(days)).date()}")
+        page.locator("#chart .dot").wait_for()
+        boxes = [label.bounding_box() for label in page.locator("#chart text[text-anchor=middle]").all()]
+        assert len(boxes) >= 2, days
+        assert all(a["x"] + a["width"] < b["x"] for a, b in itertools.pairwise(boxes)), days
