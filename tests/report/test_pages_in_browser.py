@@ -1,17 +1,22 @@
 """The results and the players' pages in a real browser, against `export`, `history` and the standings."""
 
+# ruff: noqa: F811
 import datetime as dt
 import itertools
 import re
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
-from test_in_browser import browser, visit  # noqa: F401
+from report.test_in_browser import browser, visit  # noqa: F401
 
 import laddermill
 from laddermill.cli.output import shown
-from support import START, TINY, duels, long_frame, random_matches, working_with
+from laddermill.limits import Sizes
+from laddermill.model.calendar import NEVER
+from laddermill.queries.standings import snapshot
+from support import START, duels, long_frame, random_matches, working_with
 
 pytestmark = pytest.mark.browser
 PHONE = {"viewport": {"width": 360, "height": 700}, "has_touch": True}
@@ -65,12 +70,23 @@ def club(tmp_path_factory):
         },
         "changes": [{"from": days[6], "decay": {"period_days": 17.5, "factor": 0.8}}],
     }
-    with working_with(TINY):
-        laddermill.run(log, folder / "out", config=config, as_of=log.played_at.max().date() + dt.timedelta(420))
+    as_of = log.played_at.max().date() + dt.timedelta(420)
+    with working_with(Sizes(segment_matches=40)):
+        laddermill.run(log, folder / "out", config=config, as_of=as_of)
     return folder / "out"
 
 
-def test_every_result_is_a_match_of_export(visit, cli, club):  # noqa: F811
+@pytest.fixture(scope="module")
+def daily(club):
+    """The standings of every day, though the ladder keeps only those of each year."""
+    view = laddermill.load(club)._view
+    cursor = view.cursor(NEVER, view.calendar.end_of(view.as_of))
+    days = pd.date_range(view.first_day, view.as_of).date
+    tables = [snapshot(view, cursor.skip_to(view.calendar.end_of(day)), day) for day in days]
+    return pa.concat_tables(tables).to_pandas()
+
+
+def test_every_result_is_a_match_of_export(visit, cli, club):
     visitor = visit(club, site=True)
     cli("export", club, "--to", "log.parquet")
     log, history = pd.read_parquet("log.parquet"), laddermill.load(club).history()
@@ -82,24 +98,27 @@ def test_every_result_is_a_match_of_export(visit, cli, club):  # noqa: F811
         assert len(cells) == len(matches) > 20
         for text, (number, match) in zip(cells, matches, strict=True):
             text, told = text.replace("−", "-"), history[history.match_id == number].set_index("player")
-            assert {name for name in set(log.player) if re.search(rf"\b{name}\b", text)} == set(match.player)
+            assert {name for name in set(log.player) if name in text} == set(match.player)
             for name, row in told[told.event != "void"].iterrows():
                 change = float(shown(row.rating_after, places)) - float(shown(row.rating_before, places))
-                assert re.search(rf"{name}( \(disconnected\))? {re.escape(shown(change, places, True))}", text)
+                assert re.search(
+                    rf"{re.escape(name)}( \(disconnected\))? {re.escape(shown(change, places, True))}", text
+                )
             assert ("Void" in text) == (told.event != "rated").all()
             if match.disconnected.any():
                 assert ("Forfeit" in text) == (pool == "y" and match.team.max() == 2 and "Void" not in text)
                 continue
             firsts = match.drop_duplicates("team").sort_values("rank", kind="stable")
             if len(firsts) > 2:
-                assert all(f"{row.rank}. {row.player}" in text for row in firsts.itertuples())
+                for place, name in zip(firsts["rank"].rank(method="min"), firsts.player, strict=True):
+                    assert f"{place:.0f}. {name}" in text
             else:
                 left, _ = text.split(" drew with " if firsts["rank"].nunique() == 1 else " beat ")
                 assert left.startswith(firsts.player.iloc[0])
 
 
 @pytest.mark.parametrize("pool", DECIMALS)
-def test_a_chart_is_history_and_the_standings(visit, cli, club, pool):  # noqa: F811
+def test_a_chart_is_history_and_the_standings(visit, cli, club, daily, pool):
     visitor, ladder, places = visit(club, site=pool == "y"), laddermill.load(club), DECIMALS[pool]
     kinds = {"[Dd]ecay": "decay", "new season": "carry", "took the penalty": "penalty", "by hand": "set"}
     seen, charts = set(), {}
@@ -130,30 +149,31 @@ def test_a_chart_is_history_and_the_standings(visit, cli, club, pool):  # noqa: 
         days = pd.to_datetime(stops.day).map(pd.Timestamp.toordinal)
         for values, pixels, most in ((stops.rating.astype(float), stops.y, 0.01), (days, stops.x, 1.5)):
             assert np.abs(np.polyval(np.polyfit(values, pixels, 1), values) - pixels).max() < most
-        assert all(re.search(r": \S+ A new season began", text) is None or day[5:] in ("06-01", "06-02", "06-08")
-                   or pool == "z" for day, text in zip(stops.day, stops.text, strict=True))
+        begun = stops.day[stops.text.str.contains("A new season began")].str[5:]
+        assert len(begun) and begun.between("06-01", "06-07" if pool == "z" else "06-01").all()
         visitor.table("Matches")
         bombs = r"(?:That one was free.*?)?Bombs now .*? costs points"
         told = visitor.page.locator("td .cause").all_text_contents()[::-1]
         found, printed = (
-            [(text.startswith("That"), text[text.index("Bombs") :]) for text in re.findall(bombs, "\n".join(each))]
+            [
+                (text.startswith("That"), text[text.index("Bombs") :])
+                for text in re.findall(bombs, "\n".join(each))
+            ]
             for each in (told, lines)
         )
         assert found == printed and (found or name == "Ann") and "This player" not in visitor.text
     assert seen >= {"decay", "carry", "penalty"}
 
-    # The line on the day of each step, on the day before, and so on all days between.
-    ends = {name: stops.groupby("day").rating.last() for name, stops in charts.items()}
-    days = pd.to_datetime(sorted({*ends["Ann"].index, *ends["Bob"].index}))
-    for day in days.union(days - dt.timedelta(1)).strftime("%Y-%m-%d"):
-        board = ladder.standings(as_of=day).query("pool == @pool").set_index("player").rating
-        for name, line in ends.items():
-            if day >= line.index[0]:
-                assert line[:day].iloc[-1] == shown(board[name], places), (name, day)
-    assert ends["Ann"].index[-1] == str(ladder.as_of)
+    for name, stops in charts.items():
+        line = stops.groupby("day").rating.last()
+        board = daily[(daily.pool == pool) & (daily.player == name)]
+        wanted = {
+            str(day): shown(rating, places) for day, rating in zip(board.as_of, board.rating, strict=True)
+        }
+        assert line.reindex(wanted).ffill().to_dict() == wanted and line.index[-1] == str(ladder.as_of)
 
 
-def test_pointing_tells_a_days_matches_apart_and_gives_both_ratings(visit):  # noqa: F811
+def test_pointing_tells_a_days_matches_apart_and_gives_both_ratings(visit):
     rows = [(0, "Ann", name, 1) for name in ("Bob", "Cy", "Bob", "Dee")] + [(40, "Cy", "Eve", 1)]
     laddermill.run(duels(*rows), "out", system="elo")
     history = laddermill.load("out").history()
@@ -164,12 +184,15 @@ def test_pointing_tells_a_days_matches_apart_and_gives_both_ratings(visit):  # n
         assert f"{shown(row.rating_after, 0)} Won against {row.opponents}," in point_at(visitor, stop)
     visitor.follow("Compare with…")
     visitor.find("Bob")
-    ann, bob = (history[history.player == name].rating_after.map(lambda r: shown(r, 0)) for name in ("Ann", "Bob"))
-    for stop, theirs in zip(walk(visitor).itertuples(), bob.iloc[[0]], strict=False):
-        assert f"Ann {ann.iloc[0]} · Bob {theirs}" in point_at(visitor, stop)
+    ann, bob = (
+        history[history.player == name].rating_after.map(lambda r: shown(r, 0)) for name in ("Ann", "Bob")
+    )
+    stops = walk(visitor)
+    for own, theirs in ((0, 0), (2, 1), (3, 1)):
+        assert f"Ann {ann.iloc[own]} · Bob {bob.iloc[theirs]}" in point_at(visitor, stops.iloc[own])
 
 
-def test_a_comparison_follows_its_span_and_tells_of_partners_and_strangers(visit):  # noqa: F811
+def test_a_comparison_follows_its_span_and_tells_of_partners_and_strangers(visit):
     games = [("AB", "CD"), ("AB", "CD"), ("CD", "AB"), ("A", "C"), ("E", "F")]
     log = pd.DataFrame(
         {"match_id": day, "date": START + dt.timedelta(day), "player": name, "team": rank, "rank": rank}
@@ -200,10 +223,12 @@ def test_a_comparison_follows_its_span_and_tells_of_partners_and_strangers(visit
         assert visitor.page.evaluate("shares => percents(shares)", shares) == wanted
 
 
-def test_a_large_race_has_its_winner_and_places_and_no_head_to_head(visit):  # noqa: F811
+def test_a_large_race_has_its_winner_and_places_and_no_head_to_head(visit):
     rows = [(1, "2024-01-01", f"P{n:02}", 60 - n) for n in range(60)]
     rows += [(2, "2024-01-02", f"P{n:02}", rank) for n, rank in enumerate((1, 1, 3))]
-    laddermill.run(pd.DataFrame(rows, columns=["match_id", "date", "player", "rank"]), "out", system="openskill")
+    laddermill.run(
+        pd.DataFrame(rows, columns=["match_id", "date", "player", "rank"]), "out", system="openskill"
+    )
     visitor = visit("out")
     visitor.follow("Results")
     race = visitor.table("Latest results")[1]["Result"]
@@ -217,7 +242,7 @@ def test_a_large_race_has_its_winner_and_places_and_no_head_to_head(visit):  # n
     assert "more than 40 players are not counted" in visitor.text
 
 
-def test_a_long_chart_on_a_phone_and_by_keyboard(visit):  # noqa: F811
+def test_a_long_chart_on_a_phone_and_by_keyboard(visit):
     log = duels(*((-4 * day, "Ann", "Bob", day % 2) for day in range(1100)))
     laddermill.run(log, "out", system="elo")
     visitor = visit("out", **PHONE)

@@ -52,7 +52,7 @@ def steps_after(view: LadderView, scales: Scales, table: pa.Table) -> Steps:
                 rows = within[start : start + _ROWS_AT_ONCE]
                 states = np.zeros(len(rows), blank)
                 states["rating"], states["idle_since"] = exact[stored[rows]], clock[stored[rows]]
-                after, last = np.maximum(time[rows], era.start - 1), np.minimum(until[rows], end)
+                after, last = np.maximum(time[rows] + 1, era.start) - 1, np.minimum(until[rows], end)
                 which, times, ratings, causes = _in_era(book, era, states, after, last)
                 ratings = scales.points(player[rows[which]], ratings)
                 found.append(np.stack([rows[which], times, ratings, causes]))
