@@ -9,13 +9,13 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
-from report.test_in_browser import browser, visit  # noqa: F401
 
 import laddermill
 from laddermill.cli.output import shown
 from laddermill.limits import Sizes
 from laddermill.model.calendar import NEVER
 from laddermill.queries.standings import snapshot
+from report.test_in_browser import browser, visit  # noqa: F401
 from support import START, duels, long_frame, random_matches, working_with
 
 pytestmark = pytest.mark.browser
@@ -51,7 +51,7 @@ def point_at(visitor, stop):
 
 @pytest.fixture(scope="module")
 def club(tmp_path_factory):
-    """Teams, races, leavers, set ratings, a dated change, three systems, many segments, and a long silence."""
+    """Teams, races, leavers, set ratings, a dated change, three systems, segments, and a long silence."""
     folder = tmp_path_factory.mktemp("club")
     log = long_frame(random_matches(3, 150, pools="xyz"))
     days = pd.date_range(log.played_at.min(), log.played_at.max(), periods=14).strftime("%Y-%m-%d")
