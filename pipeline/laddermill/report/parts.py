@@ -33,9 +33,7 @@ def parts_of(view: LadderView, room: Room, top: int | None, runtime: Runtime) ->
     count, shown_pools = int(plan.has_page.sum()), len(np.unique(people.pool[plan.in_tables]))
     results = int(np.clip(room.match_rows / 20 / max(shown_pools, 1), 5, _RESULTS))
     seats, draws = Seats(view, people, scales, plan.has_page, results), DrawRates(len(view.index.pools))
-    shards = int(
-        np.clip((plan.match_rows + count * (10 + len(plan.days) // 4)) // _ROWS_PER_SHARD, 1, max(count, 1))
-    )
+    shards = int(np.clip((plan.match_rows + count * 15) // _ROWS_PER_SHARD, 1, max(count, 1)))
     shard = people.shards(shards).astype(np.uint64)
     with temporary_spool(runtime) as spool:
         waiting: list[Spooled] = []

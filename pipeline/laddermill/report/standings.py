@@ -1,6 +1,5 @@
 """The standings of each day and season, with the sums by cause from which the page takes its movers."""
 
-import bisect
 import datetime as dt
 import math
 from collections import defaultdict
@@ -43,15 +42,11 @@ class Standings:
         self.podiums: dict[int, dict[str, Any]] = defaultdict(dict)
         # Whether each player was there at the previous snapshot, with their rank and rating then.
         self._before = np.zeros((3, len(people.pool)), np.int64)
-        self._trend: list[int] = []
+        # Everyone's rating at each of the last snapshots, and who was listed by then.
+        self._trend: list[tuple[np.ndarray, np.ndarray]] = []
         self._has_room = np.bincount(people.pool, plan.in_tables) > 0
-        # For each day and each player who has a page: rating, deviation, and decay and carry so far.
         self.column = np.cumsum(plan.has_page) - 1
-        self.curves = np.zeros(
-            (4, len(plan.days), plan.has_page.sum()), np.int64 if scales.has_decimals else np.int32
-        )
-        self.first_day = np.full(len(people.pool), len(plan.days))
-        # For each season and each such player: rank, rating, record and marks.
+        # For each season and each player who has a page: rank, rating, record and marks.
         self.seasons = np.zeros((len(plan.seasons), plan.has_page.sum(), 2 + len(RECORD + MARKS)), np.int64)
 
     def parts(self, relay: Relay) -> Iterator[Part]:
@@ -80,7 +75,6 @@ class Standings:
         view, plan, day = self._view, self._plan, self._plan.days[number]
         players, table = self._people.in_order(view, day, *ranked_players(view, states, day))
         columns = self._columns(day, states, players, table)
-        self._note_curves(number, players, table, columns["deviation"], sums)
         columns |= {name: self._scales.fine(players, values[players]) for name, values in sums.items()}
         if not number:
             self.starts_empty = not len(players)
@@ -88,12 +82,14 @@ class Standings:
             self._before[0, players] = 1
             self._before[1:, players] = columns["rank"], columns["rating"]
         if day in plan.snapshots[-_TREND_SNAPSHOTS:]:
-            self._trend.append(number)
+            ratings = np.zeros(len(states), np.int64)
+            ratings[players] = self._scales.points(players, to_numpy(table["rating"]))
+            self._trend.append((ratings, states["listed"].copy()))
         if day == view.as_of:
             self.today, self.states = (players, table), states
             was_there, rank, rating = self._before[:, players]
             columns |= {"is_new": 1 - was_there, "rank_before": rank, "rating_before": rating}
-            columns["trend"] = self._trends(players, self._trend)
+            columns["trend"] = self._trends(players)
         yield from self._cut(str(day), players, columns)
 
     def _of_season(
@@ -150,28 +146,11 @@ class Standings:
             **{name: to_numpy(table[name]) for name in RECORD},
         }
 
-    def _note_curves(
-        self,
-        day: int,
-        players: np.ndarray,
-        table: pa.Table,
-        deviations: np.ndarray,
-        sums: dict[str, np.ndarray],
-    ) -> None:
-        paged = self._plan.has_page[players]
-        self.first_day[players] = np.minimum(self.first_day[players], day)
-        figures = (
-            self._scales.points(players, to_numpy(table["rating"])),
-            deviations,
-            *(self._scales.points(players, sums[name][players]) for name in ("from_decay", "from_carry")),
-        )
-        self.curves[:, day, self.column[players[paged]]] = np.stack(figures)[:, paged]
-
-    def _trends(self, players: np.ndarray, days: list[int]) -> np.ndarray:
+    def _trends(self, players: np.ndarray) -> np.ndarray:
         trends = np.zeros(len(players), object)
+        ratings, listed = (np.stack(each, axis=1)[players] for each in zip(*self._trend, strict=True))
         for row in np.flatnonzero(self._plan.has_page[players]).tolist():
-            own = days[bisect.bisect_left(days, self.first_day[players[row]]) :]
-            trends[row] = self.curves[0, own, self.column[players[row]]].tolist()
+            trends[row] = ratings[row, listed[row]].tolist()
         return trends
 
     def _cut(self, table: str, players: np.ndarray, columns: dict[str, np.ndarray]) -> Iterator[Part]:
