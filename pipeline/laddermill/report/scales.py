@@ -33,7 +33,6 @@ class Scales:
     def __init__(self, view: LadderView) -> None:
         self._view, self._now = view, view.calendar.end_of(view.as_of)
         books, decimals = view.pool_rules.books, view.pool_rules.values(self._now, _decimals)
-        self.has_decimals = bool(decimals.any())
         self._unit = np.broadcast_to(10**decimals, len(view.index))
         tiers = (name for book in books for era in book.eras for name in era.settings.leaderboard.tiers)
         self._tiers = pa.array(list(dict.fromkeys(tiers)), pa.string())

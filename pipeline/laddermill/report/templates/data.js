@@ -91,4 +91,3 @@ const hasDay = (day) => ladder.days.includes(day) || (ladder.starts_empty && day
 const daysAround = (day) => present([ladder.days.findLast((each) => each < day), ladder.days.find((each) => each > day)])
   .sort((a, b) => Math.abs(minuteOf(a) - minuteOf(day)) - Math.abs(minuteOf(b) - minuteOf(day)));
 const nearestDay = (day) => (hasDay(day) ? day : daysAround(day)[0]);
-const isDaily = () => minuteOf(ladder.as_of) - minuteOf(ladder.days[0]) === (ladder.days.length - 1) * DAY && ladder.days.length > 1;

@@ -88,7 +88,7 @@ async function resultsView() {
       isVoid && [" ", badge("Void")], unlisted(one)];
   }
   const unlisted = ({ unnamed }) => unnamed > 0 && element("span", { class: "quiet" }, ` (${counted(unnamed, "player")} not listed)`);
-  return ["Latest results", card(heading("Latest results"),
+  return ["Latest results", card(heading("Latest results", ofPool()),
     note(`The last ${counted(matches.length, "match", "matches")}. Earlier ones are on the players' pages.`),
     table("Latest results", [["when left soft", "Date", ([seat]) => when(seat)], ["name", "Result", result]], matches))];
 }
