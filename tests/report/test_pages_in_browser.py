@@ -173,6 +173,14 @@ def test_a_chart_is_history_and_the_standings(visit, cli, club, daily, pool):
         assert line.reindex(wanted).ffill().to_dict() == wanted and line.index[-1] == str(ladder.as_of)
 
 
+def test_a_page_says_when_decay_comes(visit):
+    laddermill.run(duels((0, "Ann", "Bob", 1)), "out", system="elo", config={"decay": {"enabled": True}})
+    rating = float(laddermill.load("out").leaderboard(as_of="2024-01-31").rating.iloc[0])
+    visitor = visit("out")
+    visitor.find("Ann")
+    assert f"next decay is on 2024-01-31, when the rating will be {shown(rating, 0)}." in visitor.text
+
+
 def test_pointing_tells_a_days_matches_apart_and_gives_both_ratings(visit):
     rows = [(0, "Ann", name, 1) for name in ("Bob", "Cy", "Bob", "Dee")] + [(40, "Cy", "Eve", 1)]
     laddermill.run(duels(*rows), "out", system="elo")

@@ -79,7 +79,7 @@ async function playerView(asked) {
     element("dl", { class: "facts" }, Object.entries(facts).filter(([, value]) => value).map(([name, value]) =>
       element("div", {}, element("dt", {}, name), element("dd", {}, value)))),
     note(idleSince(page).map(({ text }) => text),
-      page.next_decay[0] !== 0 && `Without a match, the rating decays to ${points(page.next_decay[1])} on ${dayOf(page.next_decay[0])}.`,
+      page.next_decay[0] !== 0 && `Without a match, the next decay is on ${dayOf(page.next_decay[0])}, when the rating will be ${points(page.next_decay[1])}.`,
       page.costly > 0 && page.bombs > 0 && aboutBombs(page),
       pages.length > 1 && element("span", {}, "Also in ", joined(pages.filter((other) => other !== page).map((other) =>
         link(address("player", { id: page.id, ...inPool(other.pool) }), poolNamed(other.pool).name)), ", "), ".")),
