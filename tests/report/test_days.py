@@ -99,7 +99,7 @@ def test_any_day_and_season(visit, cli, club):
 def test_a_day_that_is_not_there_is_announced(visit, cli, club, monkeypatch):
     monkeypatch.setattr(plan, "_DAILY_ROWS", 130 * 10)
     visitor = visit(club, site=True)
-    assert "has every day only from 2024-04-08, and 4 days before that" in visitor.text
+    assert "has every day from 2024-04-08 on, and only some days before that" in visitor.text
     visitor.page.get_by_label("Day", exact=True).fill("2024-03-25")
     assert "The nearest day is 2024-03-31" in visitor.page.inner_text("#nearest")
     visitor.open("#/standings?day=2024-03-25")

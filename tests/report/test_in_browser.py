@@ -422,7 +422,9 @@ def test_search_finds_anyone_and_says_where_and_why(visit, write):
         ("JOSE", ["José", "b", "Unranked: fewer than 2 games"]),
     ):
         visitor.search(typed)
-        assert [list(each.values()) for each in visitor.table("Players found")] == [row]
+        (found,) = visitor.table("Players found")
+        assert [found["Player"], found["Pool"], found["Standing"]] == row
+        assert visitor.page.locator("td.standing").bounding_box()["width"] > 70
     visitor.search("hid")
     assert "0 found" in visitor.text
     visitor.find("soren")

@@ -134,5 +134,7 @@ def _tagged(given: pa.Array, accounts: pa.Array, digests: list[bytes], is_hidden
 def as_lists(columns: dict[str, np.ndarray]) -> dict[str, list[Any]]:
     """A column of nothing but zeros is left out."""
     return {
-        name: values.tolist() for name, values in columns.items() if values.dtype == object or values.any()
+        name: values.tolist()
+        for name, values in columns.items()
+        if values.dtype == object or np.count_nonzero(values)
     }

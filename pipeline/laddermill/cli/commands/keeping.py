@@ -79,10 +79,11 @@ def forget(folder: Path, players: tuple[str, ...], yes: bool) -> None:
         except click.Abort:
             raise UsageError("Nothing was changed. To forget without being asked, give --yes.") from None
 
+    hiding = ["laddermill", "update", "--out", str(folder)]
     for player, pseudonym in laddermill.forget(folder, players, confirm=None if yes else confirm).items():
-        hiding = ["laddermill", "update", "--out", str(folder), "--set", f"leaderboard.hidden+={pseudonym}"]
         say(f"{quoted(player)} is now {pseudonym}.")
-        say(f"They keep their rank and their page under that name. To hide those:\n  {shlex.join(hiding)}")
+        hiding += ["--set", f"leaderboard.hidden+={pseudonym}"]
+    say(f"Whoever had a rank and a page keeps them under the new name. To hide them:\n  {shlex.join(hiding)}")
     say("Your own logs, side files, reports and backups are as they were.")
 
 

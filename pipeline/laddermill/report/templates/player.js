@@ -52,7 +52,9 @@ async function chartCard(pages, span) {
   const isCut = pages.some((page) => page.left_out && span.minutes[0] < page.part_starts[0]);
   return card(spanControls(span), ratingChart(curves, span.minutes),
     note(isCut ? `${FOR_SIZE} has only the later matches, so before those the chart shows how some days ended.`
-      : curves.some((curve) => curve.isCoarse) && "This shows how some days ended. Zoom in to see each match."));
+      : curves.some((curve) => curve.isCoarse) && "This shows how some days ended. Zoom in to see each match.",
+    curves.some(({ stops }) => stops.some((stop) => stop.isAside && span.has(stop)))
+      && "A mark for decay or a new season adds up a whole break between matches, and stands at its end. The line shows each step on its day."));
 }
 
 const aboutLarge = (pages) => pages.every((page) => page.large) && `Matches of more than ${ladder.most_named} players are not counted here.`;

@@ -23,7 +23,7 @@ function aboutDays() {
   if (gap < 0) return false;
   const others = gap - 1;
   return gap < ladder.days.length - 1
-    ? `${FOR_SIZE} has every day only from ${ladder.days[gap]}${others ? `, and ${counted(others, "day")} before that` : ""}.`
+    ? `${FOR_SIZE} has every day from ${ladder.days[gap]} on, and ${others ? "only some days" : "none"} before that.`
     : `${FOR_SIZE} has only ${counted(others + 1, "day")}.`;
 }
 
