@@ -3,7 +3,7 @@ SIZE ?= full
 
 BIN := .venv/bin
 
-.PHONY: demo test test-browser lint bench
+.PHONY: demo test test-browser test-compiling lint bench
 
 # Rate the sample into ladder/, in place of what the README's examples have added to it.
 demo: .venv/installed
@@ -16,6 +16,9 @@ test: .venv/installed-dev
 # Needs Chromium on the PATH.
 test-browser: .venv/installed-dev
 	$(BIN)/pytest -m browser
+
+test-compiling: .venv/installed-dev
+	$(BIN)/pytest --numprocesses auto -m compiling
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
