@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 import laddermill
+from laddermill.errors import StopError
 
 pytestmark = pytest.mark.usefixtures("cli")
 
@@ -77,13 +78,31 @@ def test_four_shapes_equal_one_clean_log(cli, config):
 
 
 @pytest.mark.parametrize("step", [1, -1])
-@pytest.mark.filterwarnings("ignore:No log so far")
 def test_they_may_come_one_at_a_time(cli, config, step):
     first, *others = list(FILES)[::step]
-    laddermill.run(first, "out", config=config)
+    # The live log has no source, and could be read by the server's, which has no file yet.
+    laddermill.run(first, "out", config=config, accept=["columns"] * (first == "logs/live.csv"))
     for name in others:
         laddermill.update(name, "out")
     assert_same(cli)
+
+
+def test_a_mistyped_glob_stops_until_it_is_mended_or_accepted(cli, write):
+    log = write("archive/a.csv", "date,winner,loser\n2024-01-01 23:00,Ann,Bob\n")
+
+    def config(glob):
+        return {"sources": [{"match": glob, "timezone": "America/Chicago"}]}
+
+    with pytest.raises(StopError, match=r"No log so far.*archiv/"):
+        laddermill.run(log, "out", config=config("archiv/*.csv"))
+    assert str(laddermill.run(log, "mended", config=config("archive/*.csv")).as_of) == "2024-01-02"
+
+    laddermill.run(log, "out", config=config("later/*.csv"), accept="columns")
+    assert laddermill.update(write("b.csv", "date,winner,loser\n2024-01-05,Bob,Ann\n"), "out").added == 1
+    # A file that has not changed is not parsed again, and has to stop all the same.
+    laddermill.run(log, "held")
+    with pytest.raises(StopError, match="No log so far"):
+        laddermill.update(log, "held", config=config("archiv/*.csv"))
 
 
 def test_a_changed_source_reads_only_its_files_again(cli, config, write):

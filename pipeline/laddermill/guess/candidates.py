@@ -8,12 +8,12 @@ from laddermill.errors import DataError
 from laddermill.guess import hints
 from laddermill.guess.dates import dated
 from laddermill.guess.long import long_readings
-from laddermill.guess.reading import NAMED, OUTCOMES, PLAYERS, Reading, columns_in
+from laddermill.guess.reading import NAMED, OUTCOMES, Reading, columns_in
 from laddermill.guess.sample import ROWS, Column, Sample
 from laddermill.guess.sides import groups_of_players
 from laddermill.guess.wide import wide_readings
 from laddermill.ingest.cells.values import read_switch
-from laddermill.ingest.columns import find_layout, indexes_of, meaning_of
+from laddermill.ingest.columns import PLAYERS, find_layout, indexes_of, meaning_of
 from laddermill.ingest.sources.frame import FrameSource
 from laddermill.model.settings import Given, Log
 from laddermill.text import listed

@@ -18,7 +18,6 @@ DIRECT = 1.25
 CONFIRMED = 1.5
 OBJECTION = 2.5
 
-PLAYERS = ("player_a", "player_b", "player", "places", "loser")
 OUTCOMES = ("result", "score", "score_a", "score_b", "team_score", "player_score", "rank", "winner")
 
 

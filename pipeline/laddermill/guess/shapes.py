@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from pathlib import PurePath
 
 from laddermill.errors import DataError
-from laddermill.guess.reading import OUTCOMES, PLAYERS
+from laddermill.guess.reading import OUTCOMES
 from laddermill.guess.sample import ROWS
-from laddermill.ingest.columns import find_layout
+from laddermill.ingest.columns import PLAYERS, find_layout
 from laddermill.ingest.reader import open_log
 from laddermill.ingest.sources.files import LogFile
 from laddermill.limits import Sizes

@@ -57,6 +57,8 @@ SYNONYMS: dict[str, list[str]] = {
     "has_advantage": [],
     "team_score": [],
 }
+# The columns that hold players. `winner` may be an outcome.
+PLAYERS = ("player_a", "player_b", "player", "places", "loser")
 # These are read only where they are named.
 _NEVER_GUESSED = (
     "places",

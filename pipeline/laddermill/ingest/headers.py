@@ -10,10 +10,11 @@ import pyarrow.compute as pc
 
 from laddermill.doubts import Doubt
 from laddermill.errors import DataError
-from laddermill.ingest.columns import EXPORT_MARK, count_known, indexes_of, is_own_table, option
+from laddermill.ingest.columns import EXPORT_MARK, PLAYERS, count_known, indexes_of, is_own_table, option
 from laddermill.ingest.feed import Feed, with_source
 from laddermill.ingest.reader import NoLog, ParsedLog
 from laddermill.ingest.refusals import NoHome
+from laddermill.ingest.sources.files import LogFile
 from laddermill.model.roster import DEFAULT_POOL
 from laddermill.model.settings import BY_HEADER, Given, Log, Settings, as_names
 from laddermill.text import listed, quoted
@@ -86,6 +87,28 @@ def source_doubts(feed: Feed, settings: Settings, taken: Mapping[str, Given]) ->
                 answer = "Put the file where that source fits it, or give it a source of its own."
                 yield Doubt("columns", cause, answer, file.place and f"{file.place}\nsource {log.headers}")
                 break
+
+
+def idle_source_doubts(
+    files: list[LogFile], feed: Feed, settings: Settings, before: Settings, taken: Mapping[str, Given]
+) -> Iterator[Doubt]:
+    """Under a mistyped glob, files would be read without their time zone or pool."""
+    used = [*taken.values(), *(file.source for file in files)]
+    parsed = {file.label: log.headers for file, log in zip(feed.files, feed.logs, strict=True)}
+
+    def may_be_of(source: Given, label: str) -> bool:
+        if label not in parsed:
+            return source not in before.sources
+        columns = Log().under(source).columns
+        players = (header for name in PLAYERS for header in as_names(columns.get(name, ())) if header)
+        return all(indexes_of(parsed[label], header) for header in players)
+
+    for source in (own for own in settings.sources if own not in used):
+        labels = (file.label for file in files if not file.source and may_be_of(source, file.label))
+        if label := next(labels, None):
+            cause = f"No log so far has the source {quoted(source['match'])}, and {label} has no source."
+            answer = "Mend the source's glob, unless its files are still to come."
+            yield Doubt("columns", cause, answer, f"idle source {source['match']}")
 
 
 def _named(log: Log) -> set[str]:

@@ -9,9 +9,15 @@ import msgspec
 import numpy as np
 
 from laddermill.doubts import Doubt
-from laddermill.errors import DataError, UsageError, warn
+from laddermill.errors import DataError, UsageError
 from laddermill.ingest.feed import Feed, find_logs, read_feed
-from laddermill.ingest.headers import check_home_is_named, header_doubts, no_home, source_doubts
+from laddermill.ingest.headers import (
+    check_home_is_named,
+    header_doubts,
+    idle_source_doubts,
+    no_home,
+    source_doubts,
+)
 from laddermill.ingest.reader import ReadOptions
 from laddermill.ingest.sources.files import LogFile
 from laddermill.jobs.job import Job
@@ -29,7 +35,7 @@ from laddermill.replay.schedule import Schedule
 from laddermill.store.blobs import checksum
 from laddermill.store.catalog import Input
 from laddermill.tables import DatabaseTable
-from laddermill.text import listed, quoted
+from laddermill.text import quoted
 
 # A change of these keys of [log] leaves stored matches as they are.
 _NOT_OF_READING = ("mode", "overlap", "on_bad_rows", "ignore_case", "sheet", "query", "date")
@@ -138,23 +144,14 @@ def read(job: Job, found: list[LogFile] | None = None) -> Intake:
     pools = job.held.blobs.get(held.roster)["pool"] if job.held and held.roster and feed.logs else None
     doubts = header_doubts(feed, settings.log, before, job.known_files, pools)
     if settings.sources:
-        doubts += source_doubts(feed, settings, _sources_by_hash(inputs, settings))
-        _warn_of_idle_sources(settings, before, found, inputs)
+        taken = _sources_by_hash(inputs, settings)
+        doubts += source_doubts(feed, settings, taken)
+        doubts += idle_source_doubts(found, feed, settings, before, taken)
     return Intake(files, feed, copies, inputs, readings, roster, job.is_new or len(roster) > known, doubts)
 
 
 def _sources_by_hash(inputs: tuple[Input, ...], settings: Settings) -> dict[str, Given]:
     return {copy.sha256: own for copy in inputs if (own := settings.source_of(copy.place.partition("\n")[0]))}
-
-
-def _warn_of_idle_sources(
-    settings: Settings, before: Settings, found: list[LogFile], inputs: tuple[Input, ...]
-) -> None:
-    """It is no stop, since a source may be for files that are still to come."""
-    used = [*before.sources, *(file.source for file in found), *_sources_by_hash(inputs, settings).values()]
-    idle = [own["match"] for own in settings.sources if own not in used]
-    for file in [file for file in found if idle and not file.source][:1]:
-        warn(f"No log so far has the source {listed(idle)}, and {file.label} is read with no source.")
 
 
 def _check_ids_stay(job: Job, files: list[FedFile]) -> None:
