@@ -109,11 +109,11 @@ def numbers(rows: pa.Table, name: str) -> np.ndarray:
     return np.asarray(rows[name].cast(pa.float64()).to_numpy())
 
 
-def points(value: float, typical: float, sign: str = "") -> str:
+def points(value: float, typical: float) -> str:
     """As exact as ratings on this scale are shown, but never a change of 0 that is none."""
     places = decimals_for(typical)
     form = ".2g" if 0 < abs(value) < 10**-places else f",.{places}f"
-    return f"{value:{sign}{form}}".replace("-", "−")
+    return f"{value:{form}}".replace("-", "−")
 
 
 def time_axis(axes: Axes, times: np.ndarray, name: str) -> None:

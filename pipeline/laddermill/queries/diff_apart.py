@@ -173,14 +173,12 @@ def days_of(view: LadderView, players: pa.Table, until: dt.date) -> dict[dt.date
         matches = matches.filter(matches.arrival >= 0)
         if not matches:
             continue
-        first, last = (calendar.day_of(time).toordinal() for time in matches.time[[0, -1]])
-        ends = [calendar.end_of(dt.date.fromordinal(day)) for day in range(first, last)]
-        days = first + np.searchsorted(np.array(ends, np.int64), matches.time)
+        days = calendar.days_of(matches.time) + dt.date(1970, 1, 1).toordinal()
         # A day may go on in the next batch.
         pairs = sorted_distinct(
             np.concatenate([carried, np.repeat(days, matches.sizes) << 32 | matches.player])
         )
-        carried = pairs[pairs >> 32 == last]
+        carried = pairs[pairs >> 32 == days[-1]]
         days, starts, sizes = np.unique(pairs >> 32, return_index=True, return_counts=True)
         among = np.add.reduceat(is_one.take(pairs & 0xFFFFFFFF), starts, dtype=np.int64)
         for day, some, size in zip(days.tolist(), among.tolist(), sizes.tolist(), strict=True):

@@ -1,16 +1,13 @@
 """How far apart the two sides of a diff are, pool by pool."""
 
-import itertools
-from collections.abc import Iterator
-
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from laddermill.errors import UsageError
 from laddermill.queries.diff import movers
-from laddermill.queries.standings import check_top
-from laddermill.runtime.arrays import one_array, run_starts, to_numpy
+from laddermill.queries.standings import check_top, pool_by_pool
+from laddermill.runtime.arrays import to_numpy
 
 STATUSES = ("same", "changed", "new", "gone")
 SUMMARY = pa.schema(
@@ -22,11 +19,6 @@ SUMMARY = pa.schema(
 )
 _TOP = 100
 _ENDS = ("from", "to")
-
-
-def _pools(diff: pa.Table) -> Iterator[pa.Table]:
-    starts = np.flatnonzero(run_starts(to_numpy(one_array(diff["pool"]).dictionary_encode().indices)))
-    return (diff[start:stop] for start, stop in itertools.pairwise([*starts, len(diff)]))
 
 
 def _places(pool: pa.Table) -> list[np.ndarray]:
@@ -61,7 +53,7 @@ def _spearman(a: np.ndarray, b: np.ndarray) -> float | None:
 
 def summarised(diff: pa.Table) -> pa.Table:
     rows = []
-    for pool in _pools(diff):
+    for pool in pool_by_pool(diff):
         before, after = (to_numpy(pool[f"rating_{end}"]) for end in _ENDS)
         both = ~np.isnan(after - before)
         change = (after - before)[both]
@@ -85,6 +77,8 @@ def arranged(diff: pa.Table, sort: str = "rating", top: int | None = None) -> pa
         return diff if top is None else movers(diff, top)
     if sort != "rank":
         raise UsageError(f'sort is "rating" or "rank", not {sort!r}.')
-    moved = np.abs(np.concatenate([np.zeros(0), *(np.subtract(*_places(pool)) for pool in _pools(diff))]))
+    moved = np.abs(
+        np.concatenate([np.zeros(0), *(np.subtract(*_places(pool)) for pool in pool_by_pool(diff))])
+    )
     order = np.argsort(-moved, kind="stable")
     return diff.take(order if top is None else order[moved[order] > 0][:top])

@@ -3,7 +3,7 @@
 import datetime as dt
 import itertools
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
@@ -16,7 +16,6 @@ from laddermill.queries.causes import PARTS, Causes
 from laddermill.queries.scoring import tally_by_pools
 from laddermill.queries.standings import nullable
 from laddermill.rating.forecast import BANDS, TALLY, expectations
-from laddermill.replay.cursor import Cursor
 from laddermill.replay.rulebook import Rulebook
 from laddermill.replay.states_at import copy_of
 from laddermill.replay.view import LadderView
@@ -58,13 +57,6 @@ def span_of(view: LadderView, since: Day | None, until: Day | None) -> tuple[dt.
     return first, last
 
 
-def replay_of(view: LadderView, pool: str | None, after: int, until: int) -> Cursor:
-    only = None if pool is None else view.index.in_pool(pool)
-    cursor = Cursor(replace(view.replay_input, only=only), *view.resume(after), until)
-    cursor.skip_to(after)
-    return cursor
-
-
 def health(view: LadderView, every: Period, pool: str | None, since: Day | None, until: Day | None) -> Health:
     """The periods are whole, from the one that `since` lies in. The last ends with `until`, over or not."""
     seasons = view.settings.seasons
@@ -77,7 +69,7 @@ def health(view: LadderView, every: Period, pool: str | None, since: Day | None,
     earlier = [day for day in ends if day < first]
     # The period before the first is replayed too, for who was active in it.
     after = view.calendar.end_of(earlier[-2]) if len(earlier) > 1 else NEVER
-    cursor = replay_of(view, pool, after, view.calendar.end_of(last))
+    cursor = view.cursor(after, view.calendar.end_of(last), pool=pool)
 
     def played(days: list[dt.date]) -> Iterator[tuple[dt.date | Matches, np.ndarray]]:
         """Matches with their events, and after each period its day with the states."""

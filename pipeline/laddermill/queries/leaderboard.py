@@ -78,12 +78,7 @@ def _standings(
     before = cursor.states.copy()
     peaks = _peaks(view, cursor, end, filters, before["games"] * (after is not None)) if peak else None
     stored = cursor.skip_to(end)
-    states = copy_of(stored)
-    if after is not None:
-        for name in ("wins", "draws", "losses", "disconnects"):
-            states[name] -= before[name]
-        states["games"] = states["wins"] + states["draws"] + states["losses"]
-        states["listed"] &= states["games"] > 0
+    states = copy_of(stored) if after is None else of_season(stored, before)
     if peaks is not None:
         states["rating"] = states["peak"] = peaks["rating"]
         states["deviation"], states["idle_since"] = peaks["deviation"], NEVER
@@ -93,6 +88,16 @@ def _standings(
     if peaks is not None:
         table = table.append_column("peak_at", pa.array(peaks["time"][players], TIMESTAMP))
     return stored, (players, table)
+
+
+def of_season(stored: np.ndarray, at_eve: np.ndarray) -> np.ndarray:
+    """A copy in which only the games since the season's eve count, and only those who had one are listed."""
+    states = copy_of(stored)
+    for name in ("wins", "draws", "losses", "disconnects"):
+        states[name] -= at_eve[name]
+    states["games"] = states["wins"] + states["draws"] + states["losses"]
+    states["listed"] &= states["games"] > 0
+    return states
 
 
 def _days_of(view: LadderView, season: str) -> tuple[dt.date, dt.date]:

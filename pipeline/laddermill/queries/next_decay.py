@@ -57,12 +57,21 @@ def _next_steps(
     else:
         idle_days = (now - since) / DAY
     periods = np.floor(idle_days / period) + 1
-    days = np.minimum(periods * period, (end - since) / DAY + 1)
+    steps = decay_due(era, since, periods, most_days=(end - since) / DAY + 1)
     if not by_period:
-        steps = since + np.round(days * DAY).astype(np.int64)
-        return np.asarray(steps + (np.floor((steps - since) / DAY / period) < periods))
-    # Under rating periods, idle effects are looked at as each period begins.
-    steps = since + np.ceil(days).astype(np.int64) * DAY - DAY // 2
+        return steps
     spans = book.spans(now, int(min(steps.max(initial=now), end)))
     starts = np.append(spans["start"], [spans["end"][-1], end + 1])
     return np.asarray(starts[np.searchsorted(starts[:-1], steps)])
+
+
+def decay_due(
+    era: Era, since: np.ndarray, periods: np.ndarray, most_days: np.ndarray | float = np.inf
+) -> np.ndarray:
+    """When so many idle periods are over. Under rating periods, it shows as the next of those begins."""
+    period = era.settings.decay.period_days
+    days = np.minimum(periods * period, most_days)
+    if isinstance(era.rules.pace, ByPeriod):
+        return np.asarray(since + np.ceil(days).astype(np.int64) * DAY - DAY // 2)
+    times = since + np.round(days * DAY).astype(np.int64)
+    return np.asarray(times + (np.floor((times - since) / DAY / period) < periods))

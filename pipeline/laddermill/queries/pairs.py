@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from laddermill.model.calendar import Day
 from laddermill.model.matches import Matches
-from laddermill.queries.health import replay_of, span_of
+from laddermill.queries.health import span_of
 from laddermill.queries.standings import check_top
 from laddermill.rating.state import RATED
 from laddermill.replay.view import LadderView
@@ -50,7 +50,7 @@ def pairs(
     check_top(top)
     first, last = span_of(view, since, until)
     end, pools = view.calendar.end_of(last), view.index.pool
-    cursor = replay_of(view, pool, view.calendar.start_of(first) - 1, end)
+    cursor = view.cursor(view.calendar.start_of(first) - 1, end, pool=pool)
     games, rows, waiting = np.zeros(len(view.index), np.int64), 0, []
     best, close = np.zeros(0, _PAIR), [np.zeros(0, _PAIR)]
     # There are about as many pairs as seats, so they are added up a part at a time.

@@ -2,9 +2,10 @@
 
 import datetime as dt
 import functools
+import itertools
 import math
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -21,7 +22,7 @@ from laddermill.rating.state import COUNTERS
 from laddermill.replay.pool_rules import ALL, Rows
 from laddermill.replay.rulebook import Era
 from laddermill.replay.view import LadderView
-from laddermill.runtime.arrays import descending_keys, run_heads, run_starts, sort_order, to_numpy
+from laddermill.runtime.arrays import descending_keys, one_array, run_heads, run_starts, sort_order, to_numpy
 from laddermill.text import counted
 
 _FEW = 256
@@ -198,6 +199,12 @@ def check_top(top: int | None) -> None:
 
 def only_ranked(standings: pa.Table) -> pa.Table:
     return standings.filter(standings["rank"].is_valid()) if standings["rank"].null_count else standings
+
+
+def pool_by_pool(table: pa.Table) -> Iterator[pa.Table]:
+    """For a table that is in order of pools."""
+    starts = np.flatnonzero(run_starts(to_numpy(one_array(table["pool"]).dictionary_encode().indices)))
+    return (table[start:stop] for start, stop in itertools.pairwise([*starts, len(table)]))
 
 
 def top_of_each_pool(standings: pa.Table, count: int) -> pa.Table:

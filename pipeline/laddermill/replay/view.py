@@ -135,8 +135,12 @@ class LadderView:
             states[name][: len(table)] = to_numpy(one_array(table[name]))
         return states, checkpoint.time
 
-    def cursor(self, at: int, horizon: int | None = None, with_ids: bool = False) -> Cursor:
-        replay_input = replace(self.replay_input, with_ids=with_ids)
+    def cursor(
+        self, at: int, horizon: int | None = None, with_ids: bool = False, pool: str | None = None
+    ) -> Cursor:
+        """With a `pool`, the matches of the others are not played."""
+        only = None if pool is None else self.index.in_pool(pool)
+        replay_input = replace(self.replay_input, with_ids=with_ids, only=only)
         cursor = Cursor(replay_input, *self.resume(at), at if horizon is None else horizon)
         cursor.skip_to(at)
         return cursor

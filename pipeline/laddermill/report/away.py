@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from laddermill.model.calendar import DAY, NEVER, SECOND
+from laddermill.queries.next_decay import decay_due
 from laddermill.rating.idle import after_idle
 from laddermill.rating.pace import ByPeriod
 from laddermill.rating.state import VOID
@@ -91,13 +92,9 @@ def _in_era(
         kept = np.minimum(count, _MOST_DECAY_STEPS).astype(np.int64)
         which = np.repeat(np.arange(len(states)), kept)
         periods = first[which] + np.ceil((ranges(0 * kept, kept) + 1) * count[which] / kept[which]) - 1
-        days = periods * decay.period_days
+        times = decay_due(era, since[which], periods)
         if by_period:
-            due = since[which] + np.ceil(days).astype(np.int64) * DAY - DAY // 2
-            times = np.append(spans["start"], spans["end"][-1])[np.searchsorted(spans["start"], due)]
-        else:
-            times = since[which] + np.round(days * DAY).astype(np.int64)
-            times += np.floor((times - since[which]) / DAY / decay.period_days) < periods
+            times = np.append(spans["start"], spans["end"][-1])[np.searchsorted(spans["start"], times)]
         is_due = (times > after[which]) & (times <= last[which])
         found.append((which[is_due], times[is_due], _DECAY))
     whose, when, why = zip(*found, strict=True)

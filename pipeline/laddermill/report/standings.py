@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from laddermill.model.calendar import NEVER
 from laddermill.queries.causes import Causes
+from laddermill.queries.leaderboard import of_season
 from laddermill.queries.standings import ranked_players
 from laddermill.replay.states_at import copy_of
 from laddermill.replay.view import LadderView
@@ -95,12 +96,7 @@ class Standings:
     def _of_season(
         self, number: int, name: str, day: dt.date, stored: np.ndarray, at_eve: np.ndarray
     ) -> Iterator[Part]:
-        """As in `leaderboard --season`, only the season's games count."""
-        view, states = self._view, copy_of(stored)
-        for counter in ("wins", "draws", "losses", "disconnects"):
-            states[counter] -= at_eve[counter]
-        states["games"] = states["wins"] + states["draws"] + states["losses"]
-        states["listed"] &= states["games"] > 0
+        view, states = self._view, of_season(stored, at_eve)
         players, table = self._people.in_order(view, day, *ranked_players(view, states, day))
         columns = self._columns(day, stored, players, table)
         paged = self._plan.has_page[players]

@@ -13,8 +13,9 @@ from laddermill.queries.causes import PARTS
 from laddermill.queries.findings import findings
 from laddermill.queries.health import Health
 from laddermill.queries.pairs import Pairs
+from laddermill.queries.standings import pool_by_pool
 from laddermill.replay.view import LadderView
-from laddermill.runtime.arrays import run_starts, to_numpy
+from laddermill.runtime.arrays import to_numpy
 from laddermill.text import counted, decimals_for, plain
 
 _BARS = "▁▂▃▄▅▆▇█"
@@ -31,13 +32,7 @@ def _chart(values: np.ndarray) -> str:
 
 
 def show_health(health: Health, view: LadderView, every: str) -> None:
-    table = health.table
-    starts = np.flatnonzero(run_starts(to_numpy(pc.rank(table["pool"], tiebreaker="dense"))))
-    pools = [
-        table.slice(start, size)
-        for start, size in zip(starts, np.diff(starts, append=len(table)), strict=True)
-    ]
-    pools.sort(key=lambda rows: -pc.sum(rows["matches"]).as_py())
+    pools = sorted(pool_by_pool(health.table), key=lambda rows: -pc.sum(rows["matches"]).as_py())
     quiet = 0
     for index, rows in enumerate(pools):
         pool, last = rows["pool"][0].as_py(), rows["as_of"][-1].as_py()
