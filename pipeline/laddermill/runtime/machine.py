@@ -3,27 +3,42 @@
 import contextlib
 import math
 import os
-from pathlib import Path
+from collections.abc import Iterator
+from pathlib import Path, PurePosixPath
 
 CGROUP = Path("/sys/fs/cgroup")
+OWN_CGROUPS = Path("/proc/self/cgroup")
 
 
-def _numbers(*names: str) -> list[int]:
-    """Those in these files of the container's control group. Where there is no limit, there are none."""
+def _limits(controller: str, *names: str) -> Iterator[list[int]]:
+    """The numbers in these files, for the process's control group and each one above it that sets a limit.
+
+    The controller is "" for version 2 of control groups, which has one tree for all.
+    """
+    own = PurePosixPath("/")
     with contextlib.suppress(OSError, ValueError):
-        numbers = [int(word) for name in names for word in (CGROUP / name).read_text().split()]
-        return numbers if min(numbers) > 0 else []
-    return []
+        for line in OWN_CGROUPS.read_text().splitlines():
+            _, controllers, path = line.split(":", 2)
+            if controller in controllers.split(","):
+                own = PurePosixPath(path)
+    # A container may see its own group as the root, under a path that is the host's.
+    for group in (own, *own.parents):
+        with contextlib.suppress(OSError, ValueError):
+            folder = CGROUP / controller / group.relative_to("/")
+            numbers = [int(word) for name in names for word in (folder / name).read_text().split()]
+            if min(numbers) > 0:
+                yield numbers
 
 
 def cores() -> int:
     count = (len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()) or 1
-    quota = _numbers("cpu.max") or _numbers("cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us")
-    return min(count, math.ceil(quota[0] / quota[1])) if quota else count
+    quotas = [*_limits("", "cpu.max"), *_limits("cpu", "cpu.cfs_quota_us", "cpu.cfs_period_us")]
+    return min([count, *(math.ceil(quota / period) for quota, period in quotas)])
 
 
 def memory_bytes() -> float:
     installed = (
         os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") if hasattr(os, "sysconf") else math.inf
     )
-    return min([installed, *_numbers("memory.max"), *_numbers("memory/memory.limit_in_bytes")])
+    limits = [*_limits("", "memory.max"), *_limits("memory", "memory.limit_in_bytes")]
+    return min([installed, *(limit for (limit,) in limits)])
