@@ -7,17 +7,15 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
 
-import numpy as np
 import pyarrow as pa
 
 from laddermill.errors import StoreError
-from laddermill.runtime.arrays import one_array, to_numpy
 from laddermill.runtime.disk import replace_with
 from laddermill.runtime.spool import Spool, Spooled
+from laddermill.store.packing import packed, unpacked
 
 # Files of these kinds can be rebuilt from the others.
 DERIVED = ("checkpoint", "index")
-_STEPS = {b"encoding": b"delta"}
 
 
 class BlobStore(Protocol):
@@ -31,26 +29,6 @@ def checksum(data: bytes | memoryview) -> str:
     return hashlib.sha256(data).hexdigest()[:32]
 
 
-def _to_steps(table: pa.Table) -> pa.Table:
-    """Times, arrivals and ids mostly rise in small steps, which compress far better and faster."""
-    for index, column in enumerate(table.schema):
-        if column.type == pa.int64() and not table[index].null_count:
-            values = to_numpy(one_array(table[index]))
-            steps = values.copy()
-            steps[1:] -= values[:-1]
-            table = table.set_column(index, column.with_metadata(_STEPS), pa.array(steps))
-    return table
-
-
-def _from_steps(table: pa.Table) -> pa.Table:
-    for index, column in enumerate(table.schema):
-        if column.metadata == _STEPS:
-            table = table.set_column(
-                index, column.name, pa.array(np.cumsum(to_numpy(one_array(table[index]))))
-            )
-    return table
-
-
 @dataclass(frozen=True)
 class DiskBlobStore:
     folder: Path
@@ -61,7 +39,7 @@ class DiskBlobStore:
     _written: set[str] = field(default_factory=set, compare=False)
 
     def put(self, kind: str, table: pa.Table) -> str:
-        table, buffer = _to_steps(table) if kind in ("segment", "rows") else table, pa.BufferOutputStream()
+        table, buffer = packed(table) if kind in ("segment", "rows") else table, pa.BufferOutputStream()
         # An index holds hashes, which do not compress.
         options = pa.ipc.IpcWriteOptions(compression=None if kind == "index" else "lz4", use_threads=False)
         with pa.ipc.new_file(buffer, table.schema, options=options) as writer:
@@ -74,7 +52,7 @@ class DiskBlobStore:
             index for index, column in enumerate(pa.ipc.open_file(data).schema.names) if column != without
         ]
         options = pa.ipc.IpcReadOptions(use_threads=False, included_fields=wanted)
-        return _from_steps(pa.ipc.open_file(data, options=options).read_all())
+        return unpacked(pa.ipc.open_file(data, options=options).read_all())
 
     def write(self, kind: str, ending: str, data: bytes | memoryview) -> str:
         name = f"{kind}-{checksum(data)}.{ending}"
