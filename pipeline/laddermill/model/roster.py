@@ -59,7 +59,9 @@ def _intern(
             mask
         )
     for row in range(len(codes)):
-        prefetch(buckets, codes[min(row + _LOOKAHEAD, len(codes) - 1)])
+        later = codes[min(row + _LOOKAHEAD, len(codes) - 1)]
+        prefetch(buckets, later)
+        prefetch(buckets, (later + 1) & mask)
         start, stop, tag, index = offsets[row], offsets[row + 1], tags[row], np.int64(codes[row])
         head, tail = _words(data, start, stop)
         while True:
