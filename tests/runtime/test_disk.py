@@ -36,7 +36,7 @@ def test_macos_is_asked_to_empty_the_drives_cache(tmp_path, monkeypatch):
     asked = []
     monkeypatch.setattr(fcntl, "F_FULLFSYNC", 51, raising=False)
     monkeypatch.setattr(fcntl, "fcntl", lambda file, what: asked.append((os.fstat(file).st_ino, what)))
-    write_synced(tmp_path / "a", b"1"), replace_with(tmp_path / "b", b"2"), sync_folder(tmp_path)
+    write_synced(tmp_path / "a", [b"1"]), replace_with(tmp_path / "b", b"2"), sync_folder(tmp_path)
     assert asked == [((tmp_path / name).stat().st_ino, 51) for name in ("a", "b", ".")]
 
     monkeypatch.setattr(fcntl, "fcntl", failing(errno.ENOTSUP))

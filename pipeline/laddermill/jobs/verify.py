@@ -79,7 +79,7 @@ def _damaged_published_files(folder: Folder, manifest: Manifest) -> Iterator[tup
     for name, expected in manifest.published.items():
         if not (folder.path / name).is_file():
             yield name, "is missing"
-        elif fingerprint((folder.path / name).read_bytes()) != expected:
+        elif fingerprint([(folder.path / name).read_bytes()]) != expected:
             yield name, "is damaged: its checksum is wrong"
     for path in sorted((folder.path / SNAPSHOTS).glob(SNAPSHOT_PATTERN)):
         if f"{SNAPSHOTS}/{path.name}" not in manifest.published:

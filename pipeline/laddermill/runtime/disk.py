@@ -8,13 +8,15 @@ import sys
 import uuid
 from collections.abc import Iterator
 from pathlib import Path
-from typing import IO
+from typing import IO, TypeAlias
 
 from laddermill.errors import UsageError
 
 if sys.platform != "win32":
     import fcntl
 
+# A file's bytes, in pieces that need not be copied together.
+Parts: TypeAlias = list[bytes | memoryview]
 # How a file system says that it has no locks.
 NO_LOCKS = (errno.ENOSYS, errno.ENOLCK, errno.ENOTSUP, errno.EOPNOTSUPP)
 
@@ -41,10 +43,10 @@ def lacks_locks(path: Path) -> bool:
     return False
 
 
-def write_synced(path: Path, data: bytes | memoryview) -> None:
+def write_synced(path: Path, parts: Parts) -> None:
     """For a file that will not be read soon."""
     with path.open("wb") as file:
-        file.write(data)
+        file.writelines(parts)
         file.flush()
         _sync(file.fileno())
         # The next file then gets the same pages of the system's cache, which is far cheaper than new ones.

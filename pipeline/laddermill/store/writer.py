@@ -8,17 +8,17 @@ import contextlib
 import re
 import secrets
 import shutil
-import zlib
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 import filelock
 import msgspec
+from zlib_ng import zlib_ng
 
 from laddermill import limits
 from laddermill.errors import BusyError, StoreError
 from laddermill.model.forgotten import Forgotten
-from laddermill.runtime.disk import NO_LOCKS, lacks_locks, replace_with, sync_folder, write_synced
+from laddermill.runtime.disk import NO_LOCKS, Parts, lacks_locks, replace_with, sync_folder, write_synced
 from laddermill.store.catalog import (
     FILE_NAME,
     FORMAT,
@@ -32,8 +32,11 @@ from laddermill.store.catalog import (
 from laddermill.store.folder import LEADERBOARD, REJECTED, SNAPSHOT_PATTERN, SNAPSHOTS, Folder
 
 
-def fingerprint(data: bytes | memoryview) -> Published:
-    return Published(len(data), zlib.crc32(data))
+def fingerprint(parts: Parts) -> Published:
+    crc = 0
+    for part in parts:
+        crc = zlib_ng.crc32(part, crc)  # Many times as fast as the standard library's.
+    return Published(sum(map(len, parts)), crc)
 
 
 class Writer:
@@ -54,7 +57,7 @@ class Writer:
             if path.is_file() and path.stat().st_size == self.manifest.published[n].size
         }
 
-    def stage(self, name: str, data: bytes | memoryview) -> None:
+    def stage(self, name: str, data: Parts) -> None:
         """Hold a file for publishing after the commit. Threads may call this at once."""
         staging = self._staging(self.next_number)
         staging.mkdir(exist_ok=True)
