@@ -2,29 +2,28 @@
 
 import datetime as dt
 import io
-from collections.abc import Callable, Collection, Iterator
+import itertools
+from collections.abc import Callable, Collection, Iterable, Iterator
 from concurrent.futures import Future
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import msgspec
-import numpy as np
-import pyarrow as pa
-import pyarrow.parquet as pq
 
+from laddermill.jobs.by_pools import ByPools, Stop, pool_groups
 from laddermill.queries.board import Board, board_of, earlier_days
 from laddermill.queries.standings import Ranked, ranked_players, snapshot
 from laddermill.replay.checkpoints import plan_checkpoints
 from laddermill.replay.states_at import StatesAt
 from laddermill.replay.view import LadderView
 from laddermill.runtime.arrays import to_table
+from laddermill.runtime.disk import Parts
 from laddermill.runtime.workers import Runtime
 from laddermill.store.catalog import Checkpoint, Version
 from laddermill.store.folder import LEADERBOARD, REJECTED, SNAPSHOTS
+from laddermill.store.parquet import Encoded, encode, whole_file
 from laddermill.tables import write_csv
 
-_MOSTLY_CONSTANT = ("as_of", "pool", "disconnects", "bombs")
-
-Stage = Callable[[str, bytes | memoryview], None]
+Stage = Callable[[str, Parts], None]
 
 
 @dataclass(frozen=True)
@@ -66,55 +65,50 @@ def derive(view: LadderView, runtime: Runtime, snapshots: dict[str, dt.date], st
     earlier: dict[dt.date, Future[Ranked]] = {}
     boards: list[Board] = []
 
-    def save(stop: tuple[int, np.ndarray]) -> Checkpoint | None:
-        time, states = stop
+    def publish(name: str, pieces: list[Encoded]) -> None:
+        assert stage
+        stage(name, whole_file(pieces, {"laddermill.version": str(version.number)}))
+
+    def save(stop: Stop) -> Checkpoint | None:
+        time, states, pieces = stop
         if stage and time in snapshot_at:
             name, day = snapshot_at[time]
-            stage(
-                name,
-                encode(boards[0].snapshot() if time == end else snapshot(view, states, day), version.number),
-            )
-        if time not in wanted:
+            if pieces:
+                publish(name, [replace(piece, data=[data.collect()]) for piece, data in pieces])
+            elif time == end:
+                publish(name, [encode(boards[0].snapshot())])
+            elif states is not None:
+                publish(name, [encode(snapshot(view, states, day, codes_pools=True))])
+        if states is None or time not in wanted:
             return None
         return Checkpoint(view.reader.blobs.put("checkpoint", to_table(states)), time, wanted[time])
 
-    def stops() -> Iterator[tuple[int, np.ndarray]]:
+    def with_boards(stops: Iterable[Stop]) -> Iterator[Stop]:
         """This thread makes the leaderboard, while the others do the rest."""
-        for time, states in zip(times, replay, strict=True):
-            if day := earlier_at.get(time):
+        for time, states, pieces in stops:
+            if states is not None and (day := earlier_at.get(time)):
                 earlier[day] = runtime.threads.executor.submit(ranked_players, view, states, day)
-            if time == end:
+            if states is not None and time == end:
                 boards.append(board_of(view, states, version.as_of, lambda day: earlier[day].result()))
-            yield time, states
+            yield Stop(time, states, pieces)
         if stage:
-            stage(LEADERBOARD, encode(boards[0].leaderboard(), version.number))
+            publish(LEADERBOARD, [encode(boards[0].leaderboard())])
 
-    replay = StatesAt(view, times, runtime)
-    taken = filter(None, runtime.threads.map(save, stops()))
+    replay: ByPools | StatesAt
+    if groups := pool_groups(view, times, runtime):
+        days = {time: day for time, (_, day) in snapshot_at.items() if time != end}
+        replay = ByPools(view, times, runtime, groups, days, {*wanted, *earlier_at, end})
+        stops = iter(replay)
+    else:
+        replay = StatesAt(view, times, runtime)
+        stops = itertools.starmap(Stop, zip(times, replay, strict=True))
+    taken = filter(None, runtime.threads.map(save, with_boards(stops)))
     checkpoints = sorted([*checkpoints, *taken], key=lambda checkpoint: checkpoint.time)
     (board,) = boards
     players = view.index.count_persons(board.states["listed"])
     if stage and version.rejected:
         buffer = io.BytesIO()
         write_csv([view.reader.blobs.get(version.rejected)], buffer)
-        stage(REJECTED, buffer.getvalue())
+        stage(REJECTED, [buffer.getvalue()])
     version = msgspec.structs.replace(version, players=players, checkpoints=tuple(checkpoints))
     return Derived(version, board, replay.replayed)
-
-
-def encode(standings: pa.Table, version: int) -> memoryview:
-    """Writing snapshots is most of a rebuild, so each column gets only the encoding that pays for itself."""
-    # Room for the worst case. A buffer that grew as it was filled would be copied again and again.
-    buffer = pa.allocate_buffer(standings.nbytes * 5 // 4 + (1 << 16))
-    sink = pa.FixedSizeBufferWriter(buffer)
-    pq.write_table(
-        standings.replace_schema_metadata({"laddermill.version": str(version)}),
-        sink,
-        use_dictionary=["games", "wins", "draws", "losses", "tier"],
-        compression={
-            name: "snappy" if name in _MOSTLY_CONSTANT else "none" for name in standings.column_names
-        },
-        write_statistics=["as_of"],
-        write_batch_size=1 << 16,
-    )
-    return memoryview(buffer)[: sink.tell()]

@@ -39,6 +39,7 @@ STANDINGS = pa.schema(
         pa.field("last_played", TIMESTAMP),
     ]
 )
+_CODED = STANDINGS.set(1, STANDINGS.field("pool").with_type(pa.dictionary(pa.int32(), pa.string())))
 
 # Players' numbers in the index, and their rows in the same order.
 Ranked = tuple[np.ndarray, pa.Table]
@@ -130,20 +131,34 @@ def ranked_players(
     view: LadderView, states: np.ndarray, day: dt.date, filters: Filters = own_filters
 ) -> Ranked:
     """Every player so far."""
-    index, now, idle = view.index, view.calendar.end_of(day), view.after_idle(states, day)
-    players = np.flatnonzero(states["listed"])
-    merit = merit_of(view, now, idle.rating, idle.deviation)
-    ties = [_Alphabetical(index.names, players)]
-    if len(players) > _FEW and not (merit.take(players[:: len(players) // 64]) % 1).any():
+    players, table = _ranked(view, states, day, filters)
+    pool = one_array(table["pool"])
+    return players, table.set_column(1, STANDINGS.field("pool"), pool.dictionary_decode())
+
+
+def _ranked(view: LadderView, states: np.ndarray, day: dt.date, filters: Filters) -> Ranked:
+    """Here `pool` is a dictionary."""
+    index, now, is_listed = view.index, view.calendar.end_of(day), states["listed"].copy()
+    listed = np.flatnonzero(is_listed)
+    _, rating, deviation = view.after_idle(states, day, listed)
+    merit = merit_of(view, now, rating, deviation, listed)
+    keys = descending_keys(merit)
+    if len(listed) > _FEW and not (merit[:: len(listed) // 64] % 1).any():
         # Whole ratings nearly all tie, so it pays to sort the names once. The sort by rating is stable.
-        players, ties = index.by_name[states["listed"].take(index.by_name)], []
-    players = players.take(sort_order(descending_keys(merit.take(players)), *ties))
-    if len(index.pools) > 1:
-        pool_ranks = to_numpy(pc.rank(index.pools)).astype(np.min_scalar_type(len(index.pools)))
-        players = players[np.argsort(pool_ranks[index.pool[players]], kind="stable")]
-    pool = index.pool.take(players) if len(index.pools) > 1 else np.zeros(len(players), np.int32)
+        by_name = (np.cumsum(is_listed) - 1).take(index.by_name[is_listed.take(index.by_name)])
+        order = by_name.take(sort_order(keys.take(by_name)))
+    else:
+        order = sort_order(keys, _Alphabetical(index.names, listed))
+    pools, pool = index.pools, np.zeros(len(listed), np.int32)
+    if len(pools) > 1:
+        pool_ranks = to_numpy(pc.rank(pools)).astype(np.min_scalar_type(len(pools))).take(index.pool[listed])
+        order = order.take(np.argsort(pool_ranks.take(order), kind="stable"))
+        sizes = np.bincount(pool_ranks, minlength=len(pools) + 1)[1:]
+        pools = pools.sort().filter(sizes > 0)
+        pool = np.repeat(np.arange(len(pools), dtype=np.int32), sizes[sizes > 0])
+    players, is_rating = listed.take(order), merit is rating
     (rating, peak, deviation, volatility), counters, last_played = state_columns(
-        states, idle.rating, idle.deviation, players
+        states, players, rating, deviation, order
     )
 
     reasons = unranked_because(view, players, day, filters, counters[0], deviation, last_played)
@@ -153,9 +168,9 @@ def ranked_players(
 
     columns = [
         pa.array(np.full(len(players), np.datetime64(day).astype(np.int32))).view(pa.date32()),
-        pa.repeat(index.pools[0], len(players)) if len(index.pools) == 1 else index.pools.take(pool),
+        pa.DictionaryArray.from_arrays(pool, pools, safe=False),
         gather(index.names, players),
-        nullable(ranks(pool, rating if merit is idle.rating else merit.take(players), eligible), ~eligible),
+        nullable(ranks(pool, rating if is_rating else merit.take(order), eligible), ~eligible),
         rating,
         peak,
         nullable(deviation),
@@ -163,7 +178,7 @@ def ranked_players(
         *counters,
         nullable(last_played, last_played == NEVER, TIMESTAMP),
     ]
-    return players, pa.table(columns, schema=STANDINGS)
+    return players, pa.table(columns, schema=_CODED)
 
 
 def with_tiers(view: LadderView, day: dt.date, players: np.ndarray, table: pa.Table) -> pa.Table:
@@ -183,8 +198,10 @@ def with_tiers(view: LadderView, day: dt.date, players: np.ndarray, table: pa.Ta
     return table.append_column("tier", pa.array(names, pa.string()).take(nullable(numbers, has_none)))
 
 
-def snapshot(view: LadderView, states: np.ndarray, day: dt.date) -> pa.Table:
-    return with_tiers(view, day, *ranked_players(view, states, day))
+def snapshot(view: LadderView, states: np.ndarray, day: dt.date, codes_pools: bool = False) -> pa.Table:
+    """With `codes_pools`, the column `pool` is a dictionary, as a file wants it."""
+    ranked = (_ranked if codes_pools else ranked_players)(view, states, day, own_filters)
+    return with_tiers(view, day, *ranked)
 
 
 def standings_on(view: LadderView, as_of: Day | None = None) -> pa.Table:

@@ -45,6 +45,10 @@ class ReplayInput:
     def players(self) -> int:
         return len(self.pool_rules.pool_of_player)
 
+    @property
+    def state_type(self) -> np.dtype:
+        return newcomers([book.at(NEVER).rules for book in self.pool_rules.books]).dtype
+
     def first_states(self, time: int = NEVER) -> np.ndarray:
         """Where everyone would start at this time."""
         pool_rules, starts = self.pool_rules, self.starts

@@ -3,8 +3,9 @@
 import copy
 import datetime as dt
 import functools
+import pickle
 from dataclasses import replace
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -60,6 +61,9 @@ class LadderView:
             starts=starts,
             set_ratings=set_ratings,
         )
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _received, (pickle.dumps((self.reader, self.schedule)),)
 
     @functools.cached_property
     def labels(self) -> Labels:
@@ -148,14 +152,23 @@ class LadderView:
     def states_on(self, day: dt.date) -> np.ndarray:
         return self.cursor(self.calendar.end_of(day)).states
 
-    def after_idle(self, states: np.ndarray, day: dt.date) -> AfterIdle:
-        time, everyone, values = self.calendar.end_of(day), np.arange(len(states)), np.empty((3, len(states)))
-        for book, rows in self.pool_rules.groups():
+    def after_idle(self, states: np.ndarray, day: dt.date, players: np.ndarray | None = None) -> AfterIdle:
+        """For these players, or else for all."""
+        players = np.arange(len(states)) if players is None else players
+        time, values = self.calendar.end_of(day), np.empty((3, len(players)))
+        for book, rows in self.pool_rules.groups(players):
             own = after_idle(
-                book.at(time).rules, states, everyone[rows], np.array([time]), book.spans(time, time)
+                book.at(time).rules, states, players[rows], np.array([time]), book.spans(time, time)
             )
             if isinstance(rows, slice):
                 return AfterIdle(*own)
             for column, figures in zip(values, own, strict=True):
                 column[rows] = figures
         return AfterIdle(*values)
+
+
+@functools.lru_cache(1)
+def _received(pickled: bytes) -> LadderView:
+    """A cluster's worker builds the view from the store, once for all its tasks."""
+    reader, schedule = pickle.loads(pickled)
+    return LadderView(reader, schedule=schedule)

@@ -8,12 +8,13 @@ import uuid
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 import pyarrow as pa
 
 from laddermill.runtime.arrays import offsets_of, one_array, run_starts, to_numpy
+from laddermill.runtime.disk import Parts
 from laddermill.runtime.workers import Runtime
 
 Item = TypeVar("Item")
@@ -21,9 +22,24 @@ _KEYS_PER_ROW = 24
 
 
 @dataclass(frozen=True)
-class Spooled:
-    place: pa.Table | Path
+class _Waiting(Generic[Item]):
+    place: Item | Path
 
+    def load(self) -> Item:
+        raise NotImplementedError
+
+    def collect(self) -> Item:
+        """Load it for the last time."""
+        content = self.load()
+        self.discard()
+        return content
+
+    def discard(self) -> None:
+        if isinstance(self.place, Path):
+            self.place.unlink()
+
+
+class Spooled(_Waiting[pa.Table]):
     def load(self) -> pa.Table:
         if isinstance(self.place, pa.Table):
             return self.place
@@ -37,12 +53,10 @@ class Spooled:
         with pa.memory_map(str(self.place)) as file:
             return pa.ipc.open_stream(file).read_all()
 
-    def collect(self) -> pa.Table:
-        """Load it for the last time."""
-        table = self.load()
-        if isinstance(self.place, Path):
-            self.place.unlink()
-        return table
+
+class SpooledBytes(_Waiting[bytes]):
+    def load(self) -> bytes:
+        return self.place.read_bytes() if isinstance(self.place, Path) else self.place
 
 
 class Spool:
@@ -65,6 +79,14 @@ class Spool:
         with pa.OSFile(str(path), "wb") as file, pa.ipc.new_stream(file, table.schema) as writer:
             writer.write_table(table)
         return Spooled(path)
+
+    def put_bytes(self, parts: Parts) -> SpooledBytes:
+        if self._folder is None:
+            return SpooledBytes(b"".join(parts))
+        path = self._folder / uuid.uuid4().hex
+        with path.open("wb") as file:
+            file.writelines(parts)
+        return SpooledBytes(path)
 
     def partition(self, tables: Iterable[pa.Table], rows: int, rows_each: int) -> Iterator[pa.Table]:
         """Regroup about `rows` rows into tables that fit in memory, with equal values of `key` together."""

@@ -7,7 +7,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError, Executor, Future, ThreadPoolExecutor, wait
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from laddermill.errors import UsageError
@@ -34,26 +34,31 @@ def no_progress(name: str, total: int, unit: str) -> AbstractContextManager[Adva
     return contextlib.nullcontext(ignore)
 
 
-@dataclass(frozen=True)
 class Workers:
-    """Threads or a cluster. Tasks for a cluster must pickle, and must be safe to run twice."""
+    """Threads, or in a subclass a cluster. Its tasks must pickle, and must be safe to run twice."""
 
-    executor: Executor
-    count: int
-    remote: bool = False
-    # Called every second of a wait. It raises if the wait can never end.
-    check_alive: Callable[[], None] = lambda: None
-    _unfinished: set[Future[Any]] = field(default_factory=set)
+    remote = False
+
+    def __init__(self, executor: Executor, count: int) -> None:
+        self.executor, self._count = executor, count
+        self._unfinished: set[Future[Any]] = set()
+
+    @property
+    def count(self) -> int:
+        return self._count
 
     def map(self, task: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
         """Results in order. Items are drawn only a little ahead of them, which bounds memory."""
+        # A cluster's worker should have its next task at hand, and its results are small.
+        ahead = self.count * (2 if self.remote else 1)
+        if ahead == 1:
+            yield from map(task, items)
+            return
         pending: deque[Future[Result]] = deque()
         try:
             for item in items:
-                pending.append(self.executor.submit(task, item))
-                self._unfinished.add(pending[-1])
-                pending[-1].add_done_callback(self._unfinished.discard)
-                if len(pending) > self.count:
+                pending.append(self._submit(task, item))
+                if len(pending) > ahead:
                     yield self._result(pending.popleft())
             while pending:
                 yield self._result(pending.popleft())
@@ -61,9 +66,19 @@ class Workers:
             for future in pending:
                 future.cancel()
 
+    def start(self, task: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+        """Like `map`, but all items are under way before the first result is asked for."""
+        return map(self._result, [self._submit(task, item) for item in items])
+
+    def _submit(self, task: Callable[[Item], Result], item: Item) -> Future[Result]:
+        future = self.executor.submit(task, item)
+        self._unfinished.add(future)
+        future.add_done_callback(self._unfinished.discard)
+        return future
+
     def _result(self, future: Future[Result]) -> Result:
         while not wait([future], timeout=1).done:
-            self.check_alive()
+            pass  # On Windows, a wait with no end would not hear Ctrl-C.
         return future.result()
 
     @contextlib.contextmanager
@@ -121,6 +136,9 @@ def local_runtime(progress: Progress = no_progress) -> Iterator[Runtime]:
 def read_ahead(items: Iterable[Item], depth: int = 2) -> Iterator[Item]:
     """Produce items, none of them None, on a thread of their own while the caller uses earlier ones."""
     iterator = iter(items)
+    if thread_count() == 1:
+        yield from iterator
+        return
     with ThreadPoolExecutor(1) as thread:
         pending = deque(thread.submit(next, iterator, None) for _ in range(depth))
         while (item := pending.popleft().result()) is not None:

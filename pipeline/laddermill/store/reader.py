@@ -37,6 +37,10 @@ class VersionReader:
             if after < until and s.extent.last_time > after and s.extent.first_time <= until
         ]
 
+    def count(self, after: int = NEVER, until: int = FOREVER) -> int:
+        """How many matches have to be loaded for this span."""
+        return sum(segment.extent.count for segment in self.segments(after, until))
+
     def matches(self, after: int = NEVER, until: int = FOREVER, with_ids: bool = True) -> Iterator[Matches]:
         """In replay order, a segment at a time."""
         return filter(
