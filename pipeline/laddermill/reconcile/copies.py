@@ -80,8 +80,8 @@ class Fresh:
     def of(cls, matches: Matches, spool: Spool, arrival_base: int = 0) -> Self:
         return cls(matches.extent(), spool.put(matches.to_arrow()), arrival_base)
 
-    def load(self, for_good: bool = False) -> Matches:
-        return self._numbered(self.spooled.collect() if for_good else self.spooled.load())
+    def load(self) -> Matches:
+        return self._numbered(self.spooled.load())
 
     def glance(self) -> Matches:
         return self._numbered(self.spooled.glance())

@@ -1,8 +1,9 @@
 """Incoming matches merged into the stored ones, in replay order and in bounded memory."""
 
 import functools
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,18 +12,23 @@ from laddermill.model.matches import Extent, Matches
 from laddermill.reconcile.context import Context
 from laddermill.reconcile.copies import Fresh
 from laddermill.runtime.spool import Spool, in_groups
-from laddermill.runtime.workers import Runtime
+from laddermill.runtime.workers import Runtime, Workers
+from laddermill.store.blobs import BlobStore, DiskBlobStore
 from laddermill.store.catalog import Segment
 from laddermill.store.segments import store_segment
 
 # A merge holds about one piece of each sorted run, so more runs are cut into more pieces, up to so many.
 _PIECES_PER_RUN = 128
+# The last of these is not full.
+_SEGMENTS_PER_SPAN = 8
 
 
-@dataclass(frozen=True)
-class _Piece:
-    extent: Extent
-    load: Callable[[], Matches]
+class _Span(NamedTuple):
+    """A stretch of time, and the pieces that reach into it, by their first times."""
+
+    after: int
+    until: int
+    pieces: list[Segment | Fresh]
 
 
 def merge(
@@ -38,21 +44,43 @@ def merge(
     # A neighbour with room in it is filled up, so that small updates leave no small files.
     head = head[: len(head) - (bool(head) and head[-1].extent.count < size)]
     tail = tail[bool(tail) and tail[0].extent.count < size :]
+    count = sum(batch.extent.count for batch in batches)
+    is_for_cluster = isinstance(reader.blobs, DiskBlobStore) and count > runtime.sizes.working_rows
+    workers = runtime.workers if is_for_cluster else runtime.threads
     if _deepest_overlap([batch.extent for batch in batches]) > runtime.sizes.working_rows:
-        batches = _sorted_runs(batches, context.spool, runtime)
-    pieces = [
-        _Piece(s.extent, functools.partial(reader.load, s)) for s in kept[len(head) : len(kept) - len(tail)]
-    ]
-    pieces += [_Piece(batch.extent, functools.partial(batch.load, for_good=True)) for batch in batches]
+        batches = _sorted_runs(batches, context.spool, runtime, workers)
+    pieces: list[Segment | Fresh] = [*kept[len(head) : len(kept) - len(tail)], *batches]
 
     with runtime.stage("Storing", sum(piece.extent.count for piece in pieces), "matches") as advance:
-        ordered = _cut(_in_order(pieces, size), size) if pieces else ()
-        for segment in runtime.threads.map(
-            lambda parts: store_segment(reader.blobs, Matches.concat(parts)), ordered
-        ):
-            head.append(segment)
-            advance(segment.extent.count)
+        spans = list(_spans(pieces, _SEGMENTS_PER_SPAN * size))
+        stored = workers.map(functools.partial(store_span, reader.blobs, size), spans)
+        for span, segments in zip(spans, stored, strict=True):
+            head += segments
+            advance(sum(segment.extent.count for segment in segments))
+            for piece in span.pieces:
+                if isinstance(piece, Fresh) and piece.extent.last_time <= span.until:
+                    piece.spooled.discard()
     return (*head, *tail)
+
+
+def _spans(pieces: list[Segment | Fresh], size: int) -> Iterator[_Span]:
+    """Of about `size` matches each."""
+    pieces = sorted(pieces, key=lambda piece: piece.extent.first_time)
+    after, count = NEVER, 0
+    own: list[Segment | Fresh] = []
+    for piece, following in itertools.zip_longest(pieces, pieces[1:]):
+        own.append(piece)
+        count += piece.extent.count
+        until = following.extent.first_time - 1 if following else FOREVER
+        if until == FOREVER or (count >= size and until >= piece.extent.first_time):
+            yield _Span(after, until, own)
+            after, count, own = until, 0, [each for each in own if each.extent.last_time > until]
+
+
+def store_span(blobs: BlobStore, size: int, span: _Span) -> list[Segment]:
+    """This is a task for threads or a cluster."""
+    ordered = (matches.between(span.after, span.until) for matches in _in_order(blobs, span.pieces, size))
+    return [store_segment(blobs, Matches.concat(parts)) for parts in _cut(ordered, size)]
 
 
 def _deepest_overlap(extents: list[Extent]) -> int:
@@ -62,29 +90,33 @@ def _deepest_overlap(extents: list[Extent]) -> int:
     return int(np.cumsum([step for _, step in steps]).max(initial=0))
 
 
-def _sorted_runs(batches: list[Fresh], spool: Spool, runtime: Runtime) -> list[Fresh]:
-    def sort(group: list[Fresh]) -> list[Fresh]:
-        run = Matches.concat([batch.load(for_good=True) for batch in group]).sorted()
-        step = len(run) // min(2 * len(groups), _PIECES_PER_RUN) + 1
-        return [Fresh.of(run.slice(start, start + step), spool) for start in range(0, len(run), step)]
-
+def _sorted_runs(batches: list[Fresh], spool: Spool, runtime: Runtime, workers: Workers) -> list[Fresh]:
     groups = list(in_groups(batches, runtime.sizes.working_rows, lambda batch: batch.extent.count))
+    task = functools.partial(sort_run, spool, min(2 * len(groups), _PIECES_PER_RUN))
     pieces = []
     with runtime.stage("Sorting", sum(batch.extent.count for batch in batches), "matches") as advance:
-        for run in runtime.threads.map(sort, groups):
+        for group, run in zip(groups, workers.map(task, groups), strict=True):
             pieces += run
             advance(sum(piece.extent.count for piece in run))
+            for batch in group:
+                batch.spooled.discard()
     return pieces
 
 
-def _in_order(pieces: list[_Piece], step: int) -> Iterator[Matches]:
-    """Load pieces by their first time. Whatever is earlier than the next piece's first time is final."""
-    pieces = sorted(pieces, key=lambda piece: piece.extent.first_time)
+def sort_run(spool: Spool, pieces: int, batches: list[Fresh]) -> list[Fresh]:
+    """This is a task for threads or a cluster."""
+    run = Matches.concat([batch.load() for batch in batches]).sorted()
+    step = len(run) // pieces + 1
+    return [Fresh.of(run.slice(start, start + step), spool) for start in range(0, len(run), step)]
+
+
+def _in_order(blobs: BlobStore, pieces: list[Segment | Fresh], step: int) -> Iterator[Matches]:
+    """Whatever is earlier than the next piece's first time is final."""
     horizons = [piece.extent.first_time - 1 for piece in pieces[1:]] + [FOREVER]
     held: list[Matches] = []
     loaded = carried = 0
     for piece, horizon in zip(pieces, horizons, strict=True):
-        held.append(piece.load())
+        held.append(piece.load() if isinstance(piece, Fresh) else Matches.from_arrow(blobs.get(piece.file)))
         loaded += len(held[-1])
         # Loading as much as is carried keeps the carried matches from being sorted over and over.
         if loaded >= max(step // 2, carried) or horizon == FOREVER:
