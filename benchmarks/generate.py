@@ -168,10 +168,9 @@ def main() -> None:
     parser.add_argument("players", type=int)
     parser.add_argument(
         "form",
-        choices=[*FORMS, "night", "nights", "exports", "exports-without-ids", "sheets"],
+        choices=[*FORMS, "night", "nights", "exports", "exports-without-ids", "sheets", "parts"],
         help="night, nights: a folder of 1 or 365 days after the five years; exports: one of the "
-        "first 1,001; "
-        "sheets: 3,000 CSV files without ids",
+        "first 1,001; sheets: 3,000 CSV files without ids; parts: 24 files of 8 pools",
     )
     given = parser.parse_args()
     if given.form == "sheets":
@@ -180,6 +179,12 @@ def main() -> None:
         for number in range(3000):
             sheet = table.slice(number * rows, rows).drop_columns("match_id")
             pyarrow.csv.write_csv(sheet, given.path / f"{number:04}.csv")
+    elif given.form == "parts":
+        given.path.mkdir()
+        rows = given.matches // 24
+        for number in range(24):
+            table = duels(given.matches, given.players, number * rows, rows, pools=8)
+            pq.write_table(table, given.path / f"{number:02}.parquet")
     elif given.form not in FORMS:
         daily = given.matches // DAYS
         first, days = {"night": (given.matches, 1), "nights": (given.matches, 365)}.get(given.form, (0, 1001))

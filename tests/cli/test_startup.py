@@ -32,7 +32,8 @@ def insisting(*arguments, **options):
     import pandas
     return plain(*arguments, **options)
 pyarrow.array = insisting
-from laddermill.cli import main, startup
+from laddermill.cli import main
+from laddermill.runtime import startup
 startup._keep_pandas_out()
 main(["run", {str(SAMPLE)!r}, "--out", {str(tmp_path)!r}], standalone_mode=False)
 print("pandas" in sys.modules)

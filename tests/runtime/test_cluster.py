@@ -1,8 +1,13 @@
 """A real Dask cluster of worker processes on loopback."""
 
+import contextlib
 import os
+import re
+import shutil
 import signal
 import socket
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -22,6 +27,8 @@ from support import (
 distributed = pytest.importorskip("distributed")
 psutil = pytest.importorskip("psutil")
 
+LOOPBACK = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+
 
 class KillOnce(distributed.WorkerPlugin):
     """Kills the worker that starts the first task of this name, and leaves a mark."""
@@ -39,12 +46,26 @@ class KillOnce(distributed.WorkerPlugin):
 
 @pytest.fixture(scope="module")
 def client():
-    addresses = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
     with (
-        distributed.LocalCluster(n_workers=2, threads_per_worker=1, silence_logs=50, **addresses) as cluster,
+        distributed.LocalCluster(n_workers=2, threads_per_worker=1, silence_logs=50, **LOOPBACK) as cluster,
         distributed.Client(cluster, set_as_default=False) as client,
     ):
         yield client
+
+
+@pytest.fixture
+def start():
+    """Starts one of Dask's own commands, until the test ends."""
+    with contextlib.ExitStack() as stack:
+
+        def started(name, *arguments, **variables):
+            words = [sys.executable, "-m", f"distributed.cli.{name}", *arguments]
+            process = subprocess.Popen(words, stderr=subprocess.PIPE, text=True, env=os.environ | variables)
+            stack.enter_context(process)
+            stack.callback(process.kill)
+            return process
+
+        yield started
 
 
 @pytest.fixture
@@ -59,7 +80,7 @@ def logs(cli):
     return config, laddermill.run("logs", "expected", config=config)
 
 
-@pytest.mark.parametrize("victim", ["read_log", "replay_group"])
+@pytest.mark.parametrize("victim", ["read_log", "store_span", "replay_pools"])
 def test_tables_equal_one_machines_though_a_worker_is_killed(client, logs, tmp_path, victim):
     config, expected = logs
     client.wait_for_workers(2)
@@ -110,14 +131,8 @@ def test_an_unreachable_scheduler_leaves_the_ladder_untouched(cli, logs, monkeyp
 
 def test_a_cluster_that_loses_its_last_worker_times_out(monkeypatch):
     monkeypatch.setattr("laddermill.runtime.cluster._PATIENCE_SECONDS", 1)
-    options = {
-        "n_workers": 1,
-        "threads_per_worker": 1,
-        "host": "127.0.0.1",
-        "dashboard_address": "127.0.0.1:0",
-    }
     with (
-        distributed.LocalCluster(**options) as cluster,
+        distributed.LocalCluster(n_workers=1, processes=False, protocol="tcp", **LOOPBACK) as cluster,
         pytest.raises(laddermill.LaddermillError, match="no worker for 3 seconds"),
         open_runtime(scheduler=cluster.scheduler_address) as runtime,
     ):
@@ -126,10 +141,52 @@ def test_a_cluster_that_loses_its_last_worker_times_out(monkeypatch):
         list(runtime.workers.map(abs, [1]))
 
 
-def test_a_worker_of_another_version_is_refused(cli, client, logs, monkeypatch):
-    monkeypatch.setattr("laddermill.runtime.cluster.__version__", "99")
-    message = cli.error("run", SAMPLE, "--out", "out", "--scheduler", client.scheduler.address, status=2)
-    assert f"has {laddermill.__version__}" in message
+def test_a_worker_with_other_source_is_refused_though_it_joins_late(tmp_path, start):
+    changed = shutil.copytree(
+        Path(laddermill.__file__).parent,
+        tmp_path / "laddermill",
+        ignore=shutil.ignore_patterns("__pycache__"),
+    )
+    with (changed / "rating/idle.py").open("a") as file:
+        file.write("# The same version, and not the same code.\n")
+    with (
+        distributed.LocalCluster(n_workers=1, processes=False, **LOOPBACK, protocol="tcp") as cluster,
+        open_runtime(scheduler=cluster.scheduler_address) as runtime,
+    ):
+        assert list(runtime.workers.map(abs, [-1])) == [1]
+        cluster.scale(0)
+        cluster.sync(cluster._correct_state)
+        options = "--no-nanny", "--host", "127.0.0.1", "--dashboard-address", "127.0.0.1:0"
+        start("dask_worker", cluster.scheduler_address, *options, PYTHONPATH=str(tmp_path))
+        with pytest.raises(laddermill.UsageError, match=r"but the worker tcp://127.0.0.1:\d+ has Laddermill"):
+            list(runtime.workers.map(abs, [-1]))
+
+
+@pytest.mark.parametrize("loss", [signal.SIGKILL, signal.SIGSTOP])
+def test_a_lost_scheduler_gives_one_message(logs, start, loss):
+    options = "--host", "127.0.0.1", "--port", "0", "--dashboard-address", "127.0.0.1:0", "--no-dashboard"
+    scheduler = start("dask_scheduler", *options)
+    address = next(filter(None, (re.search(r"Scheduler at: +(\S+)", line) for line in scheduler.stderr)))[1]
+    before = file_contents("expected")
+    code = f"""
+import os
+from laddermill.cli import main
+from laddermill.jobs import update
+from laddermill.runtime import cluster
+cluster._PATIENCE_SECONDS = 1
+read = update.read
+update.read = lambda job: os.kill({scheduler.pid}, {int(loss)}) or read(job)
+main(["run", "logs", "--out", "expected", "--set", "log.on_bad_rows=skip", "--scheduler", "{address}"])
+"""
+    options = "--no-nanny", "--host", "127.0.0.1", "--dashboard-address", "127.0.0.1:0"
+    next(line for line in start("dask_worker", address, *options).stderr if "Registered to" in line)
+    ended = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, timeout=60)
+    assert ended.returncode == 1
+    assert " ".join(ended.stderr.split()) == (
+        f"Error: Lost the Dask scheduler at {address}, and nothing was changed. Run the command again when "
+        "the scheduler is back, or without it."
+    )
+    assert file_contents("expected") == before
 
 
 def test_pools_with_their_own_rules_cross_the_cluster(client, cli):

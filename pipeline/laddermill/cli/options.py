@@ -8,8 +8,8 @@ import click
 
 from laddermill.api import PROGRESS
 from laddermill.cli.console import progress_bar, say
-from laddermill.cli.startup import load_libraries
 from laddermill.errors import UsageError
+from laddermill.runtime.startup import load_libraries
 from laddermill.text import quoted
 
 if TYPE_CHECKING:

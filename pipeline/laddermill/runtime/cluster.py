@@ -1,15 +1,30 @@
 """The runtime of a command: this machine's threads, and a Dask cluster if one is asked for."""
 
 import contextlib
+import functools
+import hashlib
 import importlib
 import logging
-from collections.abc import Iterator
-from concurrent.futures import CancelledError
+import pickle
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import CancelledError, Future, wait
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from laddermill.errors import LaddermillError, UsageError
-from laddermill.runtime.workers import Progress, Runtime, Workers, local_runtime, no_progress
+from laddermill.runtime.startup import pandas_kept_from_dask
+from laddermill.runtime.workers import (
+    THREADS_VARIABLE,
+    Item,
+    Progress,
+    Result,
+    Runtime,
+    Workers,
+    local_runtime,
+    no_progress,
+)
 from laddermill.text import quoted
 from laddermill.version import __version__
 
@@ -27,71 +42,165 @@ def open_runtime(
         if workers is None and scheduler is None:
             yield runtime
         else:
-            with _cluster(workers, scheduler) as remote:
-                yield replace(runtime, workers=remote)
+            with _quiet_dask(), _client(workers, scheduler) as client:
+                yield replace(runtime, workers=_Cluster(client))
 
 
 @contextlib.contextmanager
-def _cluster(workers: int | None, scheduler: str | None) -> Iterator[Workers]:
+def _quiet_dask() -> Iterator[None]:
+    """Dask would log a page of tracebacks for each failure that we explain in a sentence."""
     try:
-        import distributed
+        importlib.import_module("distributed")
     except ImportError:
         raise UsageError(
             'A cluster needs Dask. Install Laddermill with its extra: pip install ".[cluster]"'
         ) from None
+    with contextlib.ExitStack() as stack:
+        for logger in map(logging.getLogger, ("distributed", "distributed.client", "tornado.application")):
+            stack.callback(logger.setLevel, logger.level)
+            logger.setLevel(logging.CRITICAL + 1)
+        yield
+
+
+@contextlib.contextmanager
+def _client(workers: int | None, scheduler: str | None) -> Iterator[Any]:
+    import distributed
 
     with contextlib.ExitStack() as stack:
-        target = scheduler or stack.enter_context(
-            distributed.LocalCluster(
-                n_workers=workers,
-                threads_per_worker=1,
-                host=_LOOPBACK,
-                # Scheduler and workers serve HTTP even with no dashboard, by default on all interfaces.
-                dashboard_address=f"{_LOOPBACK}:0",
-                worker_dashboard_address=f"{_LOOPBACK}:0",
-                scheduler_kwargs={"dashboard": False},
-                memory_limit=0,
-                silence_logs=logging.CRITICAL,
-            )
-        )
+        target = scheduler or stack.enter_context(_local_cluster(workers))
         try:
-            client = stack.enter_context(
-                distributed.Client(target, timeout=_PATIENCE_SECONDS, set_as_default=False)
-            )
+            client = distributed.Client(target, timeout=_PATIENCE_SECONDS, set_as_default=False)
+            stack.callback(_close, client)
             client.wait_for_workers(1, timeout=3 * _PATIENCE_SECONDS)
-        except (OSError, ValueError, TimeoutError) as error:
+        except (OSError, ValueError) as error:
             raise UsageError(
                 f"Cannot use the Dask scheduler at {quoted(target)}: {error}. Check the address, and that "
                 "the scheduler is running and has workers. Nothing was changed."
             ) from None
-        _check_versions(client)
+        yield client
 
-        def check_alive() -> None:
-            try:
-                client.wait_for_workers(1, timeout=3 * _PATIENCE_SECONDS)
-            except (OSError, TimeoutError):
+
+@contextlib.contextmanager
+def _local_cluster(workers: int | None) -> Iterator[Any]:
+    import dask
+    import distributed
+
+    with (
+        pandas_kept_from_dask(),
+        dask.config.set({"distributed.worker.profile.enabled": False}),
+        distributed.LocalCluster(
+            n_workers=workers,
+            threads_per_worker=1,
+            env={THREADS_VARIABLE: "1"},
+            preload=["laddermill.runtime.startup"],
+            host=_LOOPBACK,
+            # Scheduler and workers serve HTTP even with no dashboard, by default on all interfaces.
+            dashboard_address=f"{_LOOPBACK}:0",
+            worker_dashboard_address=f"{_LOOPBACK}:0",
+            scheduler_kwargs={"dashboard": False},
+            memory_limit=0,
+            silence_logs=logging.CRITICAL,
+        ) as cluster,
+    ):
+        yield cluster
+
+
+def _close(client: Any) -> None:
+    # By now the command has its outcome, which a scheduler that is gone must not change.
+    with contextlib.suppress(Exception, CancelledError):
+        client.close(timeout=_PATIENCE_SECONDS / 5)
+
+
+@functools.cache
+def source() -> str:
+    """Which code this is. A worker keeps its first answer, as it keeps the modules that it has imported."""
+    files = sorted(Path(__file__).parents[1].rglob("*.py"), key=Path.as_posix)
+    digest = hashlib.sha256(b"".join(path.read_bytes() for path in files)).hexdigest()
+    return f"Laddermill {__version__} (source {digest[:8]})"
+
+
+def _checked(name: str) -> Callable[[str, bytes], Any]:
+    # A nested function is sent whole, so it also runs where Laddermill is missing. Its task stays bytes
+    # until the check has passed, so the scheduler needs neither Laddermill nor the files.
+    def run(expected: str, task: bytes) -> Any:
+        try:
+            found = importlib.import_module("laddermill.runtime.cluster").source()
+        except (ImportError, AttributeError):
+            found = "no Laddermill, or an older one"
+        if found != expected:
+            worker = importlib.import_module("distributed").get_worker()
+            raise ImportError(
+                f"This is {expected}, but the worker {worker.address} has {found}.", name="source"
+            )
+        return pickle.loads(task)()
+
+    run.__name__ = name  # For Dask's dashboard.
+    return run
+
+
+class _Cluster(Workers):
+    remote = True
+
+    def __init__(self, client: Any) -> None:
+        super().__init__(client.get_executor(pure=False), 0)
+        self._client, self._address = client, client.scheduler.address
+
+    @property
+    def count(self) -> int:
+        """Workers may join and leave."""
+        return max(self._threads(), 1)
+
+    def _threads(self) -> int:
+        client = self._client
+        try:
+            return int(
+                sum(client.sync(client.scheduler.ncores, callback_timeout=3 * _PATIENCE_SECONDS).values())
+            )
+        except (OSError, CancelledError, AttributeError, RuntimeError):
+            raise self._lost() from None
+
+    def _lost(self) -> LaddermillError:
+        return LaddermillError(
+            f"Lost the Dask scheduler at {self._address}, and nothing was changed. Run the command again "
+            "when the scheduler is back, or without it."
+        )
+
+    def _submit(self, task: Callable[[Item], Result], item: Item) -> Future[Result]:
+        import cloudpickle
+        from distributed.client import ClosedClientError
+
+        name = getattr(task, "func", task).__name__
+        try:
+            return self.executor.submit(
+                _checked(name), source(), cloudpickle.dumps(functools.partial(task, item))
+            )
+        except (ClosedClientError, OSError):
+            raise self._lost() from None
+
+    def _result(self, future: Future[Result]) -> Result:
+        from distributed import KilledWorker
+
+        last_seen = time.monotonic()
+        while not wait([future], timeout=1).done:
+            if self._threads():
+                last_seen = time.monotonic()
+            elif time.monotonic() - last_seen > 3 * _PATIENCE_SECONDS:
                 raise LaddermillError(
                     f"The cluster has had no worker for {3 * _PATIENCE_SECONDS} seconds, and nothing was "
                     "changed. Start its workers, and run the command again."
-                ) from None
-
+                )
         try:
-            yield Workers(client.get_executor(pure=False), sum(client.nthreads().values()), True, check_alive)
-        except (distributed.KilledWorker, CancelledError, distributed.comm.CommClosedError) as error:
-            raise LaddermillError(f"The cluster failed, and nothing was changed: {error}") from None
-
-
-def _check_versions(client: Any) -> None:
-    # A nested function is sent whole, so it also runs where Laddermill is missing.
-    def installed() -> str:
-        try:
-            return str(importlib.import_module("laddermill.version").__version__)
-        except ImportError:
-            return "none"
-
-    for address, found in client.run(installed).items():
-        if found != __version__:
+            return future.result()
+        except CancelledError:
+            raise self._lost() from None
+        except KilledWorker:
+            raise LaddermillError(
+                "Each worker that took one of the tasks died, perhaps for lack of memory. Nothing was "
+                "changed."
+            ) from None
+        except ImportError as error:
+            if error.name != "source":
+                raise
             raise UsageError(
-                f"This is Laddermill {__version__}, but the worker {address} has {found}. Install the same "
-                "version on every worker. Nothing was changed."
-            )
+                f"{error} Install the same on every worker, and restart them. Nothing was changed."
+            ) from None

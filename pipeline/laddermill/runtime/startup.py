@@ -5,6 +5,7 @@ import gc
 import importlib
 import os
 import sys
+from collections.abc import Iterator
 from typing import Any
 
 
@@ -58,3 +59,24 @@ def _keep_pandas_out() -> None:
             pa.array([])
     finally:
         sys.meta_path.remove(hider)
+
+
+@contextlib.contextmanager
+def pandas_kept_from_dask() -> Iterator[None]:
+    """Dask would import it only to compare its version, which on one machine cannot differ."""
+    packages = getattr(importlib.import_module("distributed.versions"), "optional_packages", [])
+    before = packages.copy()
+    packages[:] = [name for name in packages if name != "pandas"]
+    try:
+        yield
+    finally:
+        packages[:] = before
+
+
+_for_a_workers_life = contextlib.ExitStack()
+
+
+def dask_setup(worker: object) -> None:
+    """Dask calls this in each worker that `--workers` starts."""
+    _for_a_workers_life.enter_context(pandas_kept_from_dask())
+    load_libraries()
