@@ -17,6 +17,7 @@ from click.testing import CliRunner
 
 import laddermill
 from laddermill.cli import main
+from s3_server import environment, serving
 from support import (
     PASSWORD,
     SAMPLE,
@@ -36,7 +37,7 @@ hypothesis.settings.load_profile("seeded")
 
 
 @pytest.fixture(scope="session", autouse=True)
-def without_waste():
+def without_waste(without_clouds):
     """Spare the time that proves nothing."""
     # Each of the many commands that tests start would compile the package's source again.
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
@@ -46,6 +47,29 @@ def without_waste():
     # No test cuts the power. Those of durability watch the calls, and commands in other processes do sync.
     with mock.patch("os.fsync", lambda descriptor: None):
         yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def without_clouds():
+    """No test may reach a cloud, or use the keys of whoever runs it. This endpoint refuses every call."""
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        with mock.patch.dict(os.environ, environment(deaf.getsockname()[1]), clear=True):
+            yield
+
+
+@pytest.fixture(scope="session")
+def s3_server():
+    with serving() as server:
+        yield server
+
+
+@pytest.fixture
+def bucket(s3_server, monkeypatch):
+    """The bucket `lake`, empty, on a server of our own on loopback."""
+    monkeypatch.setenv("AWS_ENDPOINT_URL", f"http://127.0.0.1:{s3_server.port}")
+    s3_server.reset()
+    return s3_server
 
 
 @pytest.fixture(scope="session")

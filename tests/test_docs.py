@@ -39,7 +39,9 @@ def shell(command, folder):
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
-def test_the_examples_run_as_written(page, tmp_path):
+def test_the_examples_run_as_written(page, tmp_path, request):
+    if page.name == "lake.md":
+        request.getfixturevalue("bucket").put("logs/2024.csv", (ROOT / "data" / "sample.csv").read_bytes())
     shutil.copytree(ROOT / "data", tmp_path / "data")
     for language, text in blocks(page):
         if language == "sh":

@@ -7,10 +7,12 @@ from pathlib import Path
 
 from laddermill.errors import LaddermillError, UsageError
 from laddermill.ingest.columns import EXPORT_MARK, count_known, find_layout, is_own_table
-from laddermill.ingest.sources.files import is_of_ladder, log_files
+from laddermill.ingest.sources.files import LogFile, is_of_ladder, log_files
 from laddermill.ingest.sources.formats import open_source
+from laddermill.ingest.sources.objects import as_log, fetched
 from laddermill.limits import Sizes
 from laddermill.model.settings import FILE_KEYS, Log, Settings
+from laddermill.runtime.buckets import AnyPath, BucketPath, in_bucket
 from laddermill.runtime.disk import user_path
 from laddermill.runtime.spool import Spool
 from laddermill.store.catalog import Version
@@ -30,7 +32,9 @@ def protect(to: object, inputs: Iterable[str | os.PathLike[str]] = (), log: Log 
 
     A database's table is not a path, and is guarded by its columns when it is written.
     """
-    if not isinstance(to, Path):
+    if bucket := in_bucket(to):
+        _protect_object(bucket, inputs, log or Log())
+    if bucket or not isinstance(to, Path):
         return
     real = user_path(to).resolve()
     if is_of_ladder(real):
@@ -40,18 +44,31 @@ def protect(to: object, inputs: Iterable[str | os.PathLike[str]] = (), log: Log 
     # By the file's identity, since a link or another case may spell the same file.
     if any(path and Path(path).is_file() and real.samefile(path) for path in set(inputs)):
         raise _refusal(to, "a log or a side file that the ratings come from")
-    if is_log(real, log or Log()):
+    if is_log(next(log_files([real])), log or Log()):
         raise _refusal(to, "a match log")
 
 
-def _refusal(to: Path, what: str) -> UsageError:
+def _protect_object(to: BucketPath, inputs: Iterable[str | os.PathLike[str]], log: Log) -> None:
+    # A ladder may be kept in a bucket between jobs.
+    if is_of_ladder(
+        Path(to.path), lambda store: BucketPath(to.scheme, f"{store.as_posix()}/manifest.json").exists()
+    ):
+        raise _refusal(to, "a ladder's own")
+    if not (listed := to.listed()):
+        return
+    if to in map(in_bucket, inputs):
+        raise _refusal(to, "a log or a side file that the ratings come from")
+    if is_log(fetched(as_log(listed)), log):
+        raise _refusal(to, "a match log")
+
+
+def _refusal(to: AnyPath, what: str) -> UsageError:
     return UsageError(f"{to} is {what}, so it is not replaced. Write somewhere else. Nothing was changed.")
 
 
-def is_log(path: Path, log: Log) -> bool:
+def is_log(file: LogFile, log: Log) -> bool:
     """Whether a file has the columns of a log, and is not a table that an earlier command wrote."""
     try:
-        (file,) = log_files([path])
         source = open_source(file, log, Sizes(), Spool(None), functools.partial(count_known, log.columns), 1)
         kind = find_layout(source, log).kind
     except LaddermillError:

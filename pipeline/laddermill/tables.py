@@ -4,6 +4,7 @@ import itertools
 import json
 import os
 import shutil
+import tempfile
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,6 +16,7 @@ import pyarrow.csv
 import pyarrow.parquet as pq
 
 from laddermill.errors import UsageError
+from laddermill.runtime.buckets import AnyPath, any_path, in_bucket
 from laddermill.runtime.databases import Database
 from laddermill.runtime.disk import replacing, user_path
 from laddermill.runtime.strings import as_strings, decoded, json_of
@@ -111,18 +113,18 @@ class DatabaseTable:
         return f"the table {quoted(self.name)} of {self.database.label}"
 
 
-Destination = Path | DatabaseTable
+Destination = AnyPath | DatabaseTable
 
 
 def destination(to: str | os.PathLike[str], table: str | None) -> Destination:
-    database = Database(os.fspath(to)) if is_url(to) else None
+    database = Database(os.fspath(to)) if is_url(to) and not in_bucket(to) else None
     if database and table:
         return DatabaseTable(database, table)
     if database or table:
         raise UsageError("A database's URL after --to and --table NAME go together.")
-    if user_path(to).suffix.lower() not in WRITERS:
+    if any_path(to).suffix.lower() not in WRITERS:
         raise UsageError(f"Cannot tell the format of {to}. End its name in one of {listed(WRITERS)}.")
-    return Path(to)
+    return in_bucket(to) or Path(to)
 
 
 def save_tables(tables: Iterable[pa.Table], to: Destination) -> None:
@@ -133,8 +135,12 @@ def save_tables(tables: Iterable[pa.Table], to: Destination) -> None:
         save(to, lambda sink: WRITERS[to.suffix.lower()](tables, sink))
 
 
-def save(path: Path, write: Callable[[Sink], object]) -> None:
+def save(path: AnyPath, write: Callable[[Sink], object]) -> None:
     """Replace a file whole, or not at all. A link stays a link, and the file keeps its permissions."""
+    if bucket := in_bucket(path):
+        with tempfile.TemporaryDirectory(prefix="laddermill-") as folder:
+            save(draft := Path(folder, "draft"), write)
+            return bucket.upload(draft)
     try:
         path = Path(os.path.realpath(user_path(path)))
         path.parent.mkdir(parents=True, exist_ok=True)

@@ -81,13 +81,13 @@ def test_a_report_replaces_no_log_and_nothing_of_a_ladder(cli, write):
     for option, path in (
         ("--to", "link.html"),
         ("--to", "out/snapshots/page.html"),
-        ("--to", "s3://bucket/page.html"),
+        ("--to", "ftp://bucket/page.html"),
         ("--site", "log.csv"),
         ("--site", "out/snapshots"),
-        ("--site", "s3://bucket/site"),
+        ("--site", "ftp://bucket/site"),
     ):
         cli.error("report", "out", option, path, status=2)
-    assert file_contents(".") == before and not Path("s3:").exists()
+    assert file_contents(".") == before and not Path("ftp:").exists()
 
     named_like_a_part = write("site/laddermill-0123456789abcdef/results-1.js", log)
     cli("report", "out", "--site", "site")

@@ -15,6 +15,7 @@ from laddermill.jobs.request import Request
 from laddermill.model.settings import Config
 from laddermill.outputs import inputs_of_ladder, protect, side_files_of
 from laddermill.replay.schedule import Schedule
+from laddermill.runtime.buckets import in_bucket
 from laddermill.runtime.cluster import open_runtime
 from laddermill.runtime.databases import is_url
 from laddermill.runtime.workers import Runtime
@@ -68,7 +69,7 @@ def protect_ladder(to: Destination | None, version: Version, files: Iterable[Pla
     """Refuse to write over anything that a ladder was made from, or over one of these files."""
     settings = Schedule.of(version).settings
     places = [*inputs_of_ladder(version), *side_files_of(settings), *files]
-    protect(to, [place for place in places if not is_url(place)], settings.log)
+    protect(to, [place for place in places if in_bucket(place) or not is_url(place)], settings.log)
 
 
 def frame_unless_saved(tables: Iterable[pa.Table], to: Destination | None) -> "pd.DataFrame | None":

@@ -5,7 +5,6 @@ from __future__ import annotations
 import datetime as dt
 import os
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import pyarrow as pa
@@ -30,6 +29,7 @@ from laddermill.queries.standings import snapshot, standings_on
 from laddermill.replay.states_at import StatesAt
 from laddermill.replay.view import LadderView
 from laddermill.report.page import write_report, write_site
+from laddermill.runtime.buckets import any_path
 from laddermill.store.folder import Folder
 from laddermill.tables import destination, save_tables
 
@@ -201,7 +201,7 @@ class Ladder:
         """Write one HTML page that works offline, or the same as a `site` for a web host."""
         if not to and not site:
             raise TypeError("report() needs a file to write to, or site=, a folder")
-        places = [(Path(path), write) for path, write in ((to, write_report), (site, write_site)) if path]
+        places = [(any_path(path), write) for path, write in ((to, write_report), (site, write_site)) if path]
         for path, _ in places:
             protect_ladder(path, self._view.reader.version)
         for path, write in places:
@@ -237,7 +237,7 @@ def diff(
     sides = (
         side._view
         if isinstance(side, Ladder)
-        else Path(side)
+        else any_path(side)
         if isinstance(side, str | os.PathLike)
         else side
         for side in (a, b)

@@ -33,6 +33,7 @@ from laddermill.jobs.request import Request
 from laddermill.model.calendar import Day
 from laddermill.model.settings import Config
 from laddermill.outputs import protect
+from laddermill.runtime.buckets import any_path
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -51,14 +52,15 @@ def init(
 
     Where it cannot tell, it raises DataError, with the question in the file.
     """
-    return guessed(request(logs, system, None, overrides, accept), Path(to), force, Dialogue())[0]
+    return guessed(request(logs, system, None, overrides, accept), to, force, Dialogue())[0]
 
 
-def guessed(asked: Request, to: Path, force: bool, dialogue: Dialogue) -> tuple[dict[str, Any], CheckResult]:
+def guessed(asked: Request, to: Place, force: bool, dialogue: Dialogue) -> tuple[dict[str, Any], CheckResult]:
     """Here `force` only replaces the file, and accepts no stop."""
-    protect(to, files_of(asked.logs))
+    path = any_path(to)
+    protect(path, files_of(asked.logs))
     with working() as runtime:
-        given, checked = init_job.init(replace(asked, force=force), to, runtime, dialogue)
+        given, checked = init_job.init(replace(asked, force=force), path, runtime, dialogue)
     return given, CheckResult(checked)
 
 

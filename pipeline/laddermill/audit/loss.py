@@ -141,11 +141,11 @@ class LossAudit:
             )
 
     def _matches_of_updates(self) -> Iterator[Doubt]:
-        places = {copy.place for copy in self._new.inputs} - {""}
+        places = {place for copy in self._new.inputs for place in (copy.place, copy.dataset)} - {""}
         is_unread = np.array(
             [
                 copy.version > self._old.run_number
-                and copy.place not in places
+                and not {copy.place, copy.dataset} & places
                 and copy.sha256 not in self._hashes
                 for copy in self._old.inputs
             ]

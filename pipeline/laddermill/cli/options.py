@@ -21,6 +21,15 @@ if TYPE_CHECKING:
 Decorator = Callable[[Any], Any]
 To: TypeAlias = "Destination | None"
 PATH = click.Path(path_type=Path)
+
+
+class _PathOrUrl(click.Path):
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        """Path would make one slash of a URL's two."""
+        return value if "://" in str(value) else super().convert(value, param, ctx)
+
+
+PLACE = _PathOrUrl(path_type=Path)
 COUNT = click.IntRange(min=1)
 
 
@@ -92,7 +101,7 @@ accept = click.option(
     "--accept", multiple=True, metavar="KIND", help="Go on despite this kind of stop. Repeatable."
 )
 settings = together(
-    click.option("--config", type=PATH, metavar="FILE", help="A TOML file of settings."),
+    click.option("--config", type=PLACE, metavar="FILE", help="A TOML file of settings."),
     click.option(
         "--set",
         "overrides",
@@ -116,7 +125,9 @@ formats = click.option(
 output = together(
     formats,
     click.option(
-        "--to", metavar="FILE|URL", help="Write to a .csv, .json or .parquet file, or to a database."
+        "--to",
+        metavar="FILE|URL",
+        help="Write to a .csv, .json or .parquet file, on a disk or in a bucket, or to a database.",
     ),
     click.option("--table", metavar="NAME", help="The database's table, whose rows are replaced."),
 )

@@ -28,14 +28,18 @@ def fits(file: LogFile, log: Log, spool: Spool) -> bool:
     return is_apart or not {*PLAYERS, *OUTCOMES, "played_at"} & set(layout.not_found)
 
 
+def _path(file: LogFile) -> PurePath:
+    return PurePath(file.label.partition("://")[2] if file.stamp else file.content)
+
+
 def globs_for(files: Sequence[LogFile], others: Sequence[LogFile]) -> list[str]:
     """One that fits all these files and no others or, if there is no such, one for each file."""
-    paths = [PurePath(file.content) for file in files]
+    paths = list(map(_path, files))
     names = [path.name for path in paths]
     folder, ending = glob.escape(paths[0].parent.name), glob.escape(paths[0].suffix)
     start = glob.escape(os.path.commonprefix(names).rstrip("0123456789"))  # noqa: RUF071
     by_name = [re.sub(r"\d[\d_-]*(?<=\d)", "*", glob.escape(names[0])), f"{start}*{ending}"]
-    has_own_folder = all(file.content.parent != paths[0].parent for file in others)
+    has_own_folder = all(_path(file).parent != paths[0].parent for file in others)
     above = glob.escape(PurePath(os.path.commonpath([path.parent for path in paths])).name)
     tails = [PurePath(*paths[0].parts[-n:]).as_posix() for n in range(1, len(paths[0].parts) + 1)]
     for pattern in [
@@ -46,7 +50,7 @@ def globs_for(files: Sequence[LogFile], others: Sequence[LogFile]) -> list[str]:
         *map(glob.escape, tails),
     ]:
         if all(ends_in(str(path), pattern) for path in paths) and not any(
-            ends_in(str(file.content), pattern) for file in others
+            ends_in(str(_path(file)), pattern) for file in others
         ):
             return [pattern]
     if len(files) == 1:

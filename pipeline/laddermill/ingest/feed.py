@@ -3,7 +3,7 @@
 import functools
 import os
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
@@ -20,8 +20,10 @@ from laddermill.ingest.sheets import logs_in
 from laddermill.ingest.sources.database import fetch
 from laddermill.ingest.sources.files import LogFile, find_files, standard_input
 from laddermill.ingest.sources.frame import FrameSource, as_frame
+from laddermill.ingest.sources.objects import fetched, find_objects
 from laddermill.model.roster import Roster
 from laddermill.model.settings import Settings
+from laddermill.runtime.buckets import AnyPath, BucketPath, in_bucket
 from laddermill.runtime.spool import Spool
 from laddermill.runtime.urls import database_url
 from laddermill.runtime.workers import Runtime, Workers
@@ -53,7 +55,15 @@ class Feed:
     day_first: frozenset[bool]
 
 
-def find_logs(logs: Any, settings: Settings, spool: Spool, not_logs: Iterable[Path] = ()) -> list[LogFile]:
+def find_logs(
+    logs: Any,
+    settings: Settings,
+    spool: Spool,
+    not_logs: Sequence[AnyPath] = (),
+    fetch_all: Callable[[list[LogFile]], Iterable[LogFile]] = lambda files: map(fetched, files),
+) -> list[LogFile]:
+    """`fetch_all` may leave the objects of a bucket unfetched, if they need not be read."""
+
     def is_table(item: Any) -> bool:
         return hasattr(item, "__arrow_c_stream__") or (hasattr(item, "iloc") and hasattr(item, "columns"))
 
@@ -66,11 +76,14 @@ def find_logs(logs: Any, settings: Settings, spool: Spool, not_logs: Iterable[Pa
             items.append(LogFile(FrameSource.label, as_frame(item)))
         elif item == "-":
             items.append(standard_input())
+        elif bucket := in_bucket(item):
+            objects = [with_source(file, settings) for file in find_objects(bucket, not_logs)]
+            items += fetch_all(objects)
         elif url := database_url(item):
             source = settings.source_of(str(item).partition("?")[0])
             items.append(replace(fetch(url, settings.log.under(source), spool), source=source))
         elif isinstance(item, str | os.PathLike):
-            items += find_files(item, not_logs)
+            items += find_files(item, [path for path in not_logs if isinstance(path, Path)])
         else:
             raise UsageError(
                 f"A log is a path, a DataFrame or a table that Arrow can read, not a {type(item).__name__}."
@@ -81,6 +94,8 @@ def find_logs(logs: Any, settings: Settings, spool: Spool, not_logs: Iterable[Pa
 
 def with_source(file: LogFile, settings: Settings) -> LogFile:
     """A link fits by its own path, or by that of its file."""
+    if file.stamp or isinstance(file.content, BucketPath):
+        return replace(file, source=settings.source_of(file.label)) if settings.sources else file
     if file.source or not file.place or not isinstance(file.content, Path):
         return file
     spelled = os.path.normpath(Path(file.label).absolute())
@@ -113,10 +128,10 @@ def read_feed(
             codes[-1][log.plays] = roster.add(log.roster.filter(log.plays))
             logs[number] = replace(log, roster=None, part=None)
 
-    # A table in memory is not worth sending to a cluster.
+    # A table in memory is not worth sending to a cluster, which cannot see this machine's temporary files.
     workers = (
         runtime.workers
-        if all(file.place and isinstance(file.content, Path) for file in files)
+        if all(file.place and isinstance(file.content, Path) and not file.temporary for file in files)
         else runtime.threads
     )
     with runtime.stage("Reading", sum(file.size for file in files), "bytes") as advance:

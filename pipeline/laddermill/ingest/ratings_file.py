@@ -1,6 +1,5 @@
 """The ratings file: where players start, what is set or adjusted on a date, or a whole table of standings."""
 
-from pathlib import Path
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -11,7 +10,7 @@ from laddermill.ingest.cells.faults import Fault
 from laddermill.ingest.cells.rows import Rows
 from laddermill.ingest.cells.times import TimeReader
 from laddermill.ingest.cells.values import cleaned
-from laddermill.ingest.side_tables import SideTable, names_in
+from laddermill.ingest.side_tables import SideFile, SideTable, names_in
 from laddermill.model.calendar import DAY, NEVER, Calendar
 from laddermill.model.settings import Settings
 from laddermill.text import listed, quoted
@@ -37,7 +36,7 @@ def in_full(table: pa.Table, names: list[str] | None = None) -> pa.Table:
     )
 
 
-def read_ratings(path: Path, settings: Settings) -> pa.Table:
+def read_ratings(path: SideFile, settings: Settings) -> pa.Table:
     file = SideTable(path, settings, [name for name in _BLANKS if name != "line"], ["player"])
     if not file.columns.keys() & {"rating", "change"}:
         raise DataError(f'{path} needs one column "rating". Its headers: {listed(file.source.headers)}.')

@@ -102,6 +102,8 @@ class ParsedLog:
     wrong_column: bool
     # The earliest time that was rejected as being in the future.
     waits_until: int
+    # Whether it has a piece of a match whose other rows are in another file.
+    has_pieces: bool
     # Only `read_feed` sees this.
     part: parts.Part | None = None
 
@@ -303,6 +305,7 @@ def _read_once(
         ),
         "wrong_column": 2 * faults.count(doubting_only=True) > row_count,
         "waits_until": state.waits_until,
+        "has_pieces": bool(how.whole),
         "part": part,
     }
 

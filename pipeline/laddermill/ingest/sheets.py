@@ -9,6 +9,7 @@ from laddermill.ingest.reader import open_log
 from laddermill.ingest.sources.files import (
     JSON_ENDINGS,
     PARQUET_ENDINGS,
+    PARQUET_MARK,
     READS_TIME_TAG,
     WORKBOOK_ENDINGS,
     WORKBOOK_MARK,
@@ -17,7 +18,7 @@ from laddermill.ingest.sources.files import (
 from laddermill.ingest.sources.streams import first_bytes
 from laddermill.ingest.sources.workbook import opened
 from laddermill.limits import Sizes
-from laddermill.model.settings import Log
+from laddermill.model.settings import Log, ends_in
 from laddermill.runtime.spool import Spool
 
 _NEVER_PGN = (".csv", ".tsv", *JSON_ENDINGS, *PARQUET_ENDINGS)
@@ -27,6 +28,10 @@ def logs_in(file: LogFile, log: Log, spool: Spool) -> list[LogFile]:
     name = file.label.lower()
     if not isinstance(file.content, Path) or file.sheet or name.endswith(_NEVER_PGN):
         return [file]
+    # Trino writes Parquet files with no ending. In a bucket, only their bytes tell them from other objects.
+    is_unasked = file.stamp and file.found_in and not ends_in(file.label, file.found_in)
+    if is_unasked and "." not in Path(name).name and not first_bytes(file).startswith(PARQUET_MARK):
+        return []
     is_workbook = name.endswith(WORKBOOK_ENDINGS)
     if log.sheet and is_workbook:
         return [replace(file, sheet=log.sheet, place=f"{file.place}\n{log.sheet}")]

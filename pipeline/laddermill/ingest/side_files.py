@@ -1,7 +1,6 @@
 """The files of aliases and of display names, which are read like logs."""
 
 from collections.abc import Callable, Iterator
-from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -9,7 +8,7 @@ import pyarrow.compute as pc
 from laddermill.ingest.cells.faults import Fault
 from laddermill.ingest.cells.rows import Rows
 from laddermill.ingest.cells.values import cleaned
-from laddermill.ingest.side_tables import SideTable, names_in
+from laddermill.ingest.side_tables import SideFile, SideTable, names_in
 from laddermill.ingest.sources.grid import ERROR
 from laddermill.model.settings import Settings
 from laddermill.runtime.arrays import to_numpy
@@ -19,7 +18,7 @@ NAMES = pa.schema({"player": pa.string(), "name": pa.string()})
 
 
 def _read(
-    path: Path,
+    path: SideFile,
     settings: Settings,
     schema: pa.Schema,
     convert: Callable[[Rows], Iterator[object]],
@@ -29,7 +28,7 @@ def _read(
     return pa.concat_tables([schema.empty_table(), *chunks]).combine_chunks()
 
 
-def read_aliases(path: Path, settings: Settings) -> pa.Table:
+def read_aliases(path: SideFile, settings: Settings) -> pa.Table:
     def convert(rows: Rows) -> Iterator[object]:
         yield names_in(rows, "alias")
         players = names_in(rows, "player")
@@ -41,7 +40,7 @@ def read_aliases(path: Path, settings: Settings) -> pa.Table:
     return _read(path, settings, ALIASES, convert)
 
 
-def read_names(path: Path, settings: Settings) -> pa.Table:
+def read_names(path: SideFile, settings: Settings) -> pa.Table:
     table = _read(
         path,
         settings,

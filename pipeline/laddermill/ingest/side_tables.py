@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from laddermill.errors import DataError
+from laddermill.errors import DataError, UsageError
 from laddermill.ingest.cells.faults import Fault, Faults, explain_bad_rows
 from laddermill.ingest.cells.flaws import without_flaws
 from laddermill.ingest.cells.rows import Rows
@@ -18,12 +18,15 @@ from laddermill.ingest.reader import SHOWN_BAD_ROWS, damage_reported
 from laddermill.ingest.sources.files import LogFile, hive_keys, log_files
 from laddermill.ingest.sources.formats import open_source
 from laddermill.ingest.sources.frame import FrameSource, as_frame
+from laddermill.ingest.sources.objects import as_log, fetched
 from laddermill.limits import Sizes
 from laddermill.model.settings import Settings
 from laddermill.runtime.arrays import to_numpy
+from laddermill.runtime.buckets import AnyPath, BucketPath
 from laddermill.runtime.spool import Spool
 from laddermill.text import listed, quoted
 
+SideFile = AnyPath | LogFile
 Converted = TypeVar("Converted")
 _SYNONYMS = {"name": "player", "playername": "player", "date": "at", "rd": "deviation"}
 
@@ -44,8 +47,15 @@ class SideTable:
 
         if isinstance(place, Path):
             file = replace(next(log_files([place])), keys=hive_keys(place.parent))
+        elif isinstance(place, BucketPath):
+            if not (found_object := place.listed()):
+                raise UsageError(f"Cannot read {place}: there is no such object.")
+            file = fetched(as_log(found_object))
+        elif isinstance(place, LogFile):
+            file = place
         else:
             file = LogFile(FrameSource.label, as_frame(place))
+        self._file = file  # A download lasts as long as this does.
         # It has a header and one list of rows, whatever the logs have.
         self._log = log = settings.log._replace(header=True, records=None, unfold=None)
         self.source = source = open_source(

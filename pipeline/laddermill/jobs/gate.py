@@ -2,7 +2,6 @@
 
 import functools
 from collections.abc import Iterator
-from pathlib import Path
 
 from msgspec.structs import replace
 
@@ -18,9 +17,10 @@ from laddermill.jobs.intake import Intake
 from laddermill.jobs.job import Job
 from laddermill.jobs.rejected import count_newly_bad
 from laddermill.replay.view import LadderView
+from laddermill.runtime.buckets import BucketPath
 from laddermill.store.catalog import Counts
 from laddermill.store.upgrade import upgraded
-from laddermill.tables import DatabaseTable
+from laddermill.tables import DatabaseTable, Destination
 
 
 def audit(job: Job, intake: Intake, view: LadderView, doubts: list[Doubt]) -> LadderView:
@@ -81,7 +81,9 @@ def _player_headers(intake: Intake) -> list[str]:
     return list(dict.fromkeys(log.headers[index] for log, indexes in columns for index in indexes))
 
 
-def _has_rows(to: Path | DatabaseTable) -> bool:
+def _has_rows(to: Destination) -> bool:
+    if isinstance(to, BucketPath):
+        return bool((listed := to.listed()) and listed.size)
     return (
         to.database.has_rows(to.name)
         if isinstance(to, DatabaseTable)

@@ -47,6 +47,7 @@ from laddermill.model.settings import (
 )
 from laddermill.outputs import side_files_of
 from laddermill.rating.rules import resolve
+from laddermill.runtime.buckets import AnyPath, any_path
 from laddermill.runtime.spool import Spool, temporary_spool
 from laddermill.runtime.workers import Runtime
 from laddermill.tables import save
@@ -61,7 +62,7 @@ class _Shape:
     talk: Interview
 
 
-def init(request: Request, path: Path, runtime: Runtime, dialogue: Dialogue) -> tuple[Given, Checked]:
+def init(request: Request, path: AnyPath, runtime: Runtime, dialogue: Dialogue) -> tuple[Given, Checked]:
     """Raises DataError, after writing the file, if a question is left open."""
     if path.exists() and not request.force:
         raise UsageError(f"{path} is there already. Give another --to, or --force to replace it.")
@@ -69,7 +70,9 @@ def init(request: Request, path: Path, runtime: Runtime, dialogue: Dialogue) -> 
     with temporary_spool(runtime) as spool:
         talk = Interview(replace(request, overrides={}), runtime, dialogue, own)
         settings = resolve(own)[0]._replace(log=with_query(spool, talk))
-        files = find_logs(request.logs, settings, spool, map(Path, filter(None, side_files_of(settings))))
+        files = find_logs(
+            request.logs, settings, spool, [any_path(own) for own in side_files_of(settings) if own]
+        )
         # Which sheets of a workbook are logs depends on the reading.
         books = {file.label: replace(file, sheet=None) for file in reversed(files) if file.sheet}
         files = [*(file for file in files if not file.sheet), *reversed(books.values())]

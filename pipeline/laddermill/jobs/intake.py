@@ -20,6 +20,7 @@ from laddermill.ingest.headers import (
 )
 from laddermill.ingest.reader import ReadOptions
 from laddermill.ingest.sources.files import LogFile
+from laddermill.jobs.fetching import Fetcher
 from laddermill.jobs.job import Job
 from laddermill.jobs.side_files import aliases_of, side_places
 from laddermill.model.calendar import FOREVER, NEVER
@@ -32,6 +33,7 @@ from laddermill.reconcile.incoming import Copy
 from laddermill.reconcile.places import FedFile, recognise
 from laddermill.replay.rulebook import Rulebook
 from laddermill.replay.schedule import Schedule
+from laddermill.runtime.buckets import Stamp
 from laddermill.store.blobs import checksum
 from laddermill.store.catalog import Input
 from laddermill.tables import DatabaseTable
@@ -54,6 +56,9 @@ class Intake:
     roster: Roster
     has_new_names: bool
     doubts: list[Doubt]
+    stamps: dict[str, Stamp]
+    # The records of the files that the datasets of this command no longer hold.
+    gone: list[Input]
 
 
 def reading_of(log: Log) -> str:
@@ -62,22 +67,30 @@ def reading_of(log: Log) -> str:
     return checksum(msgspec.json.encode(given, order="sorted"))[:16]
 
 
-def logs_of(job: Job) -> list[LogFile]:
+def logs_of(job: Job, fetcher: Fetcher | None = None) -> list[LogFile]:
     """The command's logs. Its side files and its own output are passed over in a folder."""
     to, sides = job.request.to, list(side_places(job).values())
     own = to.database.file if isinstance(to, DatabaseTable) else to
-    found = find_logs(job.request.logs, job.settings, job.spool, [*sides, *filter(None, [own])])
-    if isinstance(to, Path):
-        named = [file.content for file in found if isinstance(file.content, Path)]
+    fetcher = fetcher or Fetcher(job, lambda file: "")
+    found = find_logs(
+        job.request.logs, job.settings, job.spool, [*sides, *filter(None, [own])], fetcher.changed
+    )
+    if to and not isinstance(to, DatabaseTable):
+        named = [
+            file.label if file.stamp else file.content
+            for file in found
+            if file.stamp or isinstance(file.content, Path)
+        ]
         protect(
             to, [*named, *sides, *(inputs_of_ladder(job.held.version) if job.held else ())], job.settings.log
         )
     if job.is_new and not found:
         raise UsageError("There is no ladder yet, and no log to build one from. Name a log.")
     for file in found:
-        if job.folder and job.settings.log.mode == "mirror" and not file.place:
+        if job.folder and job.settings.log.is_mirrored and not file.place:
             raise UsageError(
-                f'Under log.mode = "mirror", a log is known by where it is, and {file.label} has no such '
+                f'Under log.mode = "{job.settings.log.mode}", a log is known by where it is, and '
+                f"{file.label} has no such "
                 "place. Save it to a file, and feed that."
             )
     return found
@@ -94,15 +107,17 @@ def read(job: Job, found: list[LogFile] | None = None) -> Intake:
     held = job.held.version if job.held else base
     # A later match that the ladder holds was accepted, and stays when its file is read again.
     latest = max(job.latest, held.segments[-1].extent.last_time if held.segments else NEVER)
-    found = logs_of(job) if found is None else found
     digests = {own.get("match"): reading_of(settings.log.under(own)) for own in ({}, *settings.sources)}
 
     def reading(file: LogFile) -> str:
         return digests[file.source.get("match")]
 
-    files, inputs = recognise(
-        found, base, job.home, reading, request.reread or request.force, latest, runtime.threads
+    fetcher, is_dataset = Fetcher(job, reading), settings.log.mode == "dataset"
+    found = logs_of(job, fetcher) if found is None else found
+    files, inputs, gone = recognise(
+        found, base, job.home, reading, request.reread or request.force, latest, runtime.threads, is_dataset
     )
+    files = list(map(fetcher.to_parse, files))
     how = ReadOptions(
         settings.log,
         settings.timezone,
@@ -135,8 +150,8 @@ def read(job: Job, found: list[LogFile] | None = None) -> Intake:
     readings = dict.fromkeys(("", reading_of(before.log)), base.settings.get("log", {})) | base.readings
     copies = []
     for fed, log, codes in zip((fed for fed in files if fed.must_parse), feed.logs, feed.codes, strict=True):
-        # An empty file says nothing, so its previous copy stays the one to compare the next with.
-        if log.last_line or not fed.earlier:
+        # Outside a dataset an empty file says nothing, so its previous copy stays the one to compare with.
+        if log.last_line or not fed.earlier or fed.dataset:
             copy = Copy.parsed(fed, log, codes, reading(fed.file), job.number)
             copies.append(replace(copy, as_read_before=_as_read_before(job, fed, readings, how, roster)))
     for own in (*settings.sources, {}):
@@ -147,7 +162,8 @@ def read(job: Job, found: list[LogFile] | None = None) -> Intake:
         taken = _sources_by_hash(inputs, settings)
         doubts += source_doubts(feed, settings, taken)
         doubts += idle_source_doubts(found, feed, settings, before, taken)
-    return Intake(files, feed, copies, inputs, readings, roster, job.is_new or len(roster) > known, doubts)
+    has_new_names = job.is_new or len(roster) > known
+    return Intake(files, feed, copies, inputs, readings, roster, has_new_names, doubts, fetcher.stamps, gone)
 
 
 def _sources_by_hash(inputs: tuple[Input, ...], settings: Settings) -> dict[str, Given]:
@@ -161,7 +177,7 @@ def _check_ids_stay(job: Job, files: list[FedFile]) -> None:
         return log.id_prefix, max(len(as_names(log.columns.get("match_id", ""))), 1)
 
     readings, log = job.base.version.readings, job.settings.log
-    for fed in files if log.mode != "mirror" else ():
+    for fed in () if log.is_mirrored else files:
         if fed.must_parse and fed.earlier and fed.earlier[-1].has_ids and fed.earlier[-1].reading in readings:
             old = read_section(Log, readings[fed.earlier[-1].reading], "log.")
             if form(old) != form(log.under(fed.file.source)):
@@ -212,7 +228,7 @@ def _as_read_before(
 
     A mirror needs none of that, and nor does a file that has only ever grown.
     """
-    if not fed.earlier or how.log.mode == "mirror" or fed.earlier[-1].reading not in readings:
+    if not fed.earlier or how.log.is_mirrored or fed.earlier[-1].reading not in readings:
         return None
     log = read_section(Log, readings[fed.earlier[-1].reading], "log.")
     now = how.log.under(fed.file.source)

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from laddermill.errors import StoreError
+from laddermill.ingest.sources.files import LogFile
 from laddermill.jobs.request import Request
 from laddermill.model.calendar import NEVER
 from laddermill.model.forgotten import Forgotten
@@ -44,6 +45,8 @@ class Job:
     forgotten: Forgotten = dataclasses.field(default_factory=Forgotten)
     # None in a dry run.
     writer: Writer | None = None
+    # The side files in buckets, so that every stage sees the same version of each.
+    side_objects: dict[str, LogFile | None] = dataclasses.field(default_factory=dict)
 
     @property
     def is_new(self) -> bool:

@@ -1,6 +1,7 @@
 """What `init` has to settle before it can see any rows: a database's table, an encoding, a list in JSON."""
 
 import contextlib
+import itertools
 from collections.abc import Callable
 
 from laddermill.errors import DataError, EncodingError, SeveralArrays
@@ -13,6 +14,7 @@ from laddermill.ingest.sources.files import LogFile
 from laddermill.jobs.interview import Interview
 from laddermill.model.settings import Given, Log, as_names, overlay
 from laddermill.rating.rules import resolve
+from laddermill.runtime.buckets import in_bucket
 from laddermill.runtime.databases import Database, identifier
 from laddermill.runtime.spool import Spool
 from laddermill.runtime.urls import database_url
@@ -24,7 +26,9 @@ _MOST_TABLES = 50
 def with_query(spool: Spool, talk: Interview) -> Log:
     """The settings for reading, with a query if the log is a SQLite database and none is given."""
     log = resolve(talk.own)[0].log
-    url = next(filter(None, map(database_url, as_names(talk.request.logs))), None)
+    url = next(
+        filter(None, map(database_url, itertools.filterfalse(in_bucket, as_names(talk.request.logs)))), None
+    )
     if log.query or not url or not (database := Database(url)).file:
         return log
     with database.connect(read_only=True) as connection:

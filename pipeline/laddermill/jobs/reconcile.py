@@ -56,7 +56,8 @@ def reconcile(job: Job, intake: Intake) -> tuple[LadderView, list[Doubt]]:
         context,
         intake.files,
         intake.copies,
-        _must_resolve_anew(job, view.reader.version),
+        intake.gone,
+        _must_resolve_anew(job, intake, view.reader.version),
         Schedule.of(job.base.version).closed_until,
     )
     if job.is_new and not taken.version.segments:
@@ -68,8 +69,11 @@ def reconcile(job: Job, intake: Intake) -> tuple[LadderView, list[Doubt]]:
             f"{job.schedule.closed_day}."
         )
     used = {copy.reading for copy in taken.version.inputs}
+    places = {copy.place.partition("\n")[0] for copy in taken.version.inputs}
+    stamps = {url: stamp for url, stamp in taken.version.stamps.items() if url in places}
     version = replace(
         taken.version,
+        stamps=stamps | intake.stamps | sides.stamps,
         counts=replace(taken.version.counts, rejected=taken.version.counts.rejected + of_side_files),
         rejected=store_rejected(job, intake, [*taken.refusals.tables, *sides.refusals]),
         readings={reading: log for reading, log in intake.readings.items() if reading in used},
@@ -77,14 +81,16 @@ def reconcile(job: Job, intake: Intake) -> tuple[LadderView, list[Doubt]]:
     return _dated(job, view.with_version(version)), taken.doubts + sides.doubts
 
 
-def _must_resolve_anew(job: Job, version: Version) -> bool:
+def _must_resolve_anew(job: Job, intake: Intake, version: Version) -> bool:
     """Whether the same assertions may now give other matches."""
     base, before = job.base.version, Schedule.of(job.base.version)
     old, new = (
-        (bool(log.ignore_case), log.overlap is False) for log in (before.settings.log, job.settings.log)
+        (bool(log.ignore_case), log.overlap is False, bool(log.overlap) and log.mode == "dataset")
+        for log in (before.settings.log, job.settings.log)
     )
     can_pair = len(base.inputs) > 1 and not all(copy.has_ids for copy in base.inputs)
-    return can_pair and (old != new or base.aliases != version.aliases)
+    is_regrouped = any(fed.earlier and fed.earlier[-1].dataset != fed.dataset for fed in intake.files)
+    return can_pair and (old != new or is_regrouped or base.aliases != version.aliases)
 
 
 def _begun(job: Job, intake: Intake, sides: SideFiles) -> Version:

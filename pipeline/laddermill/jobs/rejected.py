@@ -16,8 +16,9 @@ def store_rejected(job: Job, intake: Intake, refusals: list[pa.Table]) -> str | 
     if stored is None and not new:
         return None
     old = stored or new[0][:0]
-    if job.settings.log.mode == "mirror":
+    if job.settings.log.is_mirrored:
         replaced = [earlier.path for copy in intake.copies for earlier in copy.fed.earlier]
+        replaced += [copy.path for copy in intake.gone]
         old = old.filter(pc.invert(pc.is_in(old["file"], pa.array(replaced, pa.string()))))
     # Earlier releases kept every column, also those that may hold personal data.
     read = {name for log in intake.feed.logs for name in log.bad_rows.column_names}

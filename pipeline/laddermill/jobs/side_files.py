@@ -12,6 +12,8 @@ from laddermill.doubts import Doubt
 from laddermill.errors import warn
 from laddermill.ingest.ratings_file import in_full, read_ratings
 from laddermill.ingest.side_files import read_aliases, read_names
+from laddermill.ingest.sources.files import LogFile
+from laddermill.ingest.sources.objects import as_log, fetched
 from laddermill.jobs.job import Job
 from laddermill.model.calendar import NEVER
 from laddermill.model.forgotten import Forgotten
@@ -19,9 +21,10 @@ from laddermill.model.settings import FILE_KEYS
 from laddermill.reconcile.places import place_now
 from laddermill.replay.aliases import Aliases
 from laddermill.runtime.arrays import one_array
-from laddermill.runtime.disk import user_path
+from laddermill.runtime.buckets import AnyPath, BucketPath, Stamp, any_path
 from laddermill.store.catalog import FORMAT
 from laddermill.text import storable
+from laddermill.version import __version__
 
 _READERS = {"ratings": read_ratings, "aliases": read_aliases, "names": read_names}
 
@@ -34,22 +37,23 @@ class SideFiles:
     # Changes to closed days, as rows of rejected.csv.
     refusals: list[pa.Table]
     doubts: list[Doubt]
+    stamps: dict[str, Stamp]
 
 
-def _stored_place(job: Job, key: str) -> Path | None:
+def _stored_place(job: Job, key: str) -> AnyPath | None:
     base = job.base.version
     place = base.side_places.get(key) or (base.names_place if key == "names" else "")
-    return Path(place_now(place, base, job.home)) if place else None
+    return any_path(place_now(place, base, job.home)) if place else None
 
 
-def side_places(job: Job) -> dict[str, Path]:
+def side_places(job: Job) -> dict[str, AnyPath]:
     """A path that this command gives is taken from the working folder, and any other from the ladder."""
-    places = {}
+    places: dict[str, AnyPath] = {}
     for key in FILE_KEYS:
         if typed := getattr(job.settings, key):
-            path = user_path(typed)
+            path = any_path(typed)
             is_new = typed != job.base.version.settings.get(key)
-            if is_new or (_is_named(job, key) and path.exists()):
+            if is_new or isinstance(path, BucketPath) or (_is_named(job, key) and path.exists()):
                 places[key] = path
             else:
                 places[key] = _stored_place(job, key) or _looked_for(job, path)
@@ -85,11 +89,28 @@ def _typed_in(job: Job) -> list[Path]:
     return list(dict.fromkeys(folders))
 
 
+def _opened(job: Job, key: str, path: AnyPath) -> Path | LogFile | None:
+    """None if it is gone. An object is not fetched if the ladder's copy was made from it as it is."""
+    if isinstance(path, Path):
+        return path if path.exists() else None
+    if key not in job.side_objects:
+        base, listed = job.base.version, path.listed()
+        known = base.stamps.get(f"{path}\n{key}")
+        is_as_before = job.schedule.given == base.settings and base.laddermill == __version__
+        job.side_objects[key] = fetched(as_log(listed), known if is_as_before else None) if listed else None
+    return job.side_objects[key]
+
+
+def _is_unchanged(file: Path | LogFile | None) -> bool:
+    return isinstance(file, LogFile) and isinstance(file.content, BucketPath)
+
+
 def aliases_of(job: Job) -> Aliases:
     """For reading the logs: those of the file, or of the ladder's copy if the file is gone."""
     path = side_places(job).get("aliases")
-    if path and path.exists():
-        return Aliases(read_aliases(path, job.settings), job.settings)
+    file = _opened(job, "aliases", path) if path else None
+    if file and not _is_unchanged(file):
+        return Aliases(read_aliases(file, job.settings), job.settings)
     return Aliases(job.base.table(job.base.version.aliases) if path else None, job.settings)
 
 
@@ -103,17 +124,14 @@ def without_forgotten(forgotten: Forgotten, table: pa.Table) -> pa.Table:
 
 def side_files(job: Job) -> SideFiles:
     base = job.base.version
-    found = SideFiles(dict.fromkeys(FILE_KEYS), {}, [], [])
+    found = SideFiles(dict.fromkeys(FILE_KEYS), {}, [], [], {})
     for key, path in side_places(job).items():
-        place, stored, held = (
-            Path(os.path.normpath(path.absolute())),
-            _stored_place(job, key),
-            getattr(base, key),
-        )
+        place = Path(os.path.normpath(path.absolute())) if isinstance(path, Path) else path
+        file, stored, held = _opened(job, key, path), _stored_place(job, key), getattr(base, key)
         is_known = held and (place == stored or getattr(job.settings, key) == base.settings.get(key))
         is_unsure = is_known and not stored and not _is_found_surely(job, key, path)
         naming = f"Name the right one, with --set {key}=FILE"
-        if is_known and not path.exists():
+        if is_known and not file:
             # Asked once. A ladder that has moved may well have left its files behind.
             if is_unsure and job.held and job.held.version.format < FORMAT and base.home == job.home:
                 cause = f"{place} is not there, and the ladder does not say from which folder it was named."
@@ -122,19 +140,25 @@ def side_files(job: Job) -> SideFiles:
             found.files[key] = held
             found.places.update({key: storable(str(stored))} if stored else {})
             continue
-        table = without_forgotten(job.forgotten, _READERS[key](path, job.settings))
+        refused = len(found.refusals)
+        if _is_unchanged(file):
+            table = job.blobs.get(held)
+        else:
+            table = without_forgotten(job.forgotten, _READERS[key](file or path, job.settings))
         if is_unsure and held and _differ(table, job.blobs.get(held)):
             cause = f"{place} differs from the ladder's {key}, and may be another file of that name."
             found.doubts.append(Doubt("settings", cause, naming))
         if is_known and key != "names" and job.closed_until != NEVER:
             table = _with_closed_rows_kept(job, key, table, found.refusals)
         found.files[key], found.places[key] = job.blobs.put(key, table), storable(str(place))
+        if isinstance(file, LogFile) and file.stamp and len(found.refusals) == refused:
+            found.stamps[f"{path}\n{key}"] = file.stamp
     return found
 
 
-def _is_found_surely(job: Job, key: str, path: Path) -> bool:
-    typed = user_path(getattr(job.settings, key))
-    if typed.is_absolute() or (_is_named(job, key) and typed.exists()):
+def _is_found_surely(job: Job, key: str, path: AnyPath) -> bool:
+    typed = any_path(getattr(job.settings, key))
+    if isinstance(typed, BucketPath) or typed.is_absolute() or (_is_named(job, key) and typed.exists()):
         return True
     return [folder / typed for folder in _typed_in(job)] == [path]
 

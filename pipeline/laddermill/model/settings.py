@@ -10,7 +10,6 @@ import re
 import tomllib
 import zoneinfo
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from pathlib import Path
 from types import MappingProxyType
 from typing import Annotated, Any, Literal, NamedTuple, TypeVar, get_args, get_origin, get_type_hints
 
@@ -19,6 +18,8 @@ from msgspec import Meta
 
 from laddermill import limits
 from laddermill.errors import UsageError
+from laddermill.runtime.buckets import AnyPath, any_path
+from laddermill.runtime.urls import is_url
 from laddermill.text import clean_name, listed, nearest, quoted
 
 # Settings as the user gave them: nested like the TOML file, and without the defaults.
@@ -105,7 +106,7 @@ class Hindsight(NamedTuple):
 
 
 class Log(NamedTuple):
-    mode: Literal["additions", "mirror"] | None = None
+    mode: Literal["additions", "mirror", "dataset"] | None = None
     overlap: bool | None = None
     on_bad_rows: Literal["fail", "skip"] = "fail"
     date_format: str | None = None
@@ -136,6 +137,10 @@ class Log(NamedTuple):
     pool: str = ""
     pool_names: Mapping[str, str] = _EMPTY
     id_prefix: str = ""
+
+    @property
+    def is_mirrored(self) -> bool:
+        return self.mode in ("mirror", "dataset")
 
     def under(self, source: Given) -> "Log":
         """How the files of one of `sources` are read."""
@@ -225,7 +230,7 @@ def merge_settings(
     elif isinstance(config, Mapping):
         given = overlay({}, config)
     else:
-        given = _read_file(Path(config))
+        given = _read_file(any_path(config))
     given, overrides = cleaned(given), overrides or {}
     _check_shape(given)
     for key, value in overrides.items() if config is None else ():
@@ -349,7 +354,7 @@ def flattened(given: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str,
             yield prefix + key, value
 
 
-def _read_file(path: Path) -> Given:
+def _read_file(path: AnyPath) -> Given:
     try:
         given = overlay({}, tomllib.loads(path.read_text(encoding="utf-8-sig")))
     except OSError as error:
@@ -359,8 +364,8 @@ def _read_file(path: Path) -> Given:
     except tomllib.TOMLDecodeError as error:
         raise UsageError(f"{path} is not valid TOML: {error}.") from None
     for key in FILE_KEYS:
-        if given.get(key) and isinstance(given[key], str):
-            given[key] = str(path.parent / given[key])
+        if given.get(key) and isinstance(given[key], str) and not is_url(given[key]):
+            given[key] = given[key] if os.path.isabs(given[key]) else str(path.parent / given[key])  # noqa: PTH117
     return given
 
 
@@ -420,6 +425,8 @@ def unknown(what: str, name: str, known: list[str]) -> UsageError:
 def read_settings(given: Mapping[str, Any]) -> Settings:
     settings = read_section(Settings, given)
     _check_sources(settings.sources)
+    for key in FILE_KEYS:
+        any_path(getattr(settings, key))  # A URL with a key in it must not get as far as a file or a message.
     logs = [settings.log, *map(settings.log.under, settings.sources)]
     for zone in (settings.timezone, *(log.timezone for log in logs if log.timezone)):
         try:

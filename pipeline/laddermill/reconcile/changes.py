@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from laddermill.model.calendar import FOREVER
-from laddermill.reconcile.copies import FRESH, NO_ROWS, ROW, in_order, joined
+from laddermill.reconcile.copies import FRESH, ROW, in_order, joined
 from laddermill.reconcile.fingerprints import numbered
 from laddermill.reconcile.policy import Assertions
 from laddermill.reconcile.resolve import Resolution
@@ -107,15 +107,14 @@ def _pair_edits(
         np.append(known["pair"], np.uint64(0))[find(rows["content"], known["key"])] for rows in (gone, come)
     )
     is_edit |= pairing.pair(old_pair, new_pair, olds & (old_pair > 0), news)
-    for base, copy in said.copies.items():
-        withdrawn = said.withdrawn.get(copy.record.place, NO_ROWS)
-        if copy.record.place in said.archives:
-            withdrawn = withdrawn[withdrawn["time"] > closed]
-        if len(withdrawn):
+    archived = joined(said.archived)["address"]
+    for place, withdrawn in said.withdrawn.items():
+        slots = [base >> 32 for base, copy in said.copies.items() if copy.record.owner == place]
+        if slots and len(withdrawn := withdrawn[~is_in(withdrawn["address"], archived)]):
             # A refused row that is edited again takes its old partner along.
             orphans = known["pair"][is_in(known["key"], withdrawn["content"])]
             lost = olds & (is_in(gone["address"], withdrawn["address"]) | is_in(old_pair, orphans))
-            gained = news & come["is_new"] & (come["home"] == FRESH) & (come["arrival"] >> 32 == base >> 32)
+            gained = news & come["is_new"] & (come["home"] == FRESH) & np.isin(come["arrival"] >> 32, slots)
             is_edit |= pairing.pair(old + mixed(gone["arrival"]), new + mixed(come["arrival"]), lost, gained)
             is_edit |= pairing.pair(old, new, lost, gained)
     return is_edit

@@ -20,7 +20,7 @@ from laddermill.reconcile.refusals import Refusals, archive_doubts, refusals_of
 from laddermill.reconcile.resolve import Resolution, Resolver
 from laddermill.reconcile.scope import Scope
 from laddermill.runtime.arrays import is_in, to_records, to_table
-from laddermill.store.catalog import Counts, Version
+from laddermill.store.catalog import Counts, Input, Version
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,12 @@ class Reconciled:
 
 
 def take(
-    context: Context, files: Sequence[FedFile], copies: Sequence[Copy], anew: bool, was_closed_until: int
+    context: Context,
+    files: Sequence[FedFile],
+    copies: Sequence[Copy],
+    gone: Sequence[Input],
+    anew: bool,
+    was_closed_until: int,
 ) -> Reconciled:
     """`copies` are of the files that were parsed. With `anew`, all assertions are resolved again."""
     anew = anew or context.closed_until < was_closed_until
@@ -43,7 +48,7 @@ def take(
         seeds[name] = waited[name]
 
     with context.runtime.stage("Looking for duplicates", 0, ""):
-        said = assertions(batches, files, copies)
+        said = assertions(batches, files, copies, gone)
         found = Resolver(said).resolve(Scope(said, seeds, anew).rows())
         changes, strikes = changes_of(said, found, waited), joined(found.strikes)
         shelved, dropped = (

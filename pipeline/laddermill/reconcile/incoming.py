@@ -63,6 +63,8 @@ class Copy:
             rejected=log.rejected,
             skipped=log.skipped,
             waits_until=log.waits_until,
+            dataset=fed.dataset,
+            has_pieces=log.has_pieces,
         )
         return cls(fed, log, record, batches)
 

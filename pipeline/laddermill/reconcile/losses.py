@@ -8,7 +8,7 @@ import numpy as np
 from laddermill.doubts import Doubt
 from laddermill.model.calendar import DAY
 from laddermill.reconcile.context import Context
-from laddermill.reconcile.copies import Batches, fingerprints, in_order, joined, line_of
+from laddermill.reconcile.copies import Batches, fingerprints, identity, in_order, joined, line_of
 from laddermill.reconcile.fingerprints import numbered
 from laddermill.reconcile.incoming import Copy
 from laddermill.runtime.arrays import is_in, nth_of_each
@@ -73,12 +73,10 @@ def respelling_doubts(batches: Batches, copy: Copy) -> Iterator[Doubt]:
         )
 
 
-def rename_doubt(gone: Input, successor: Input) -> Doubt:
-    _, _, query = gone.place.partition("\n")
-    what = f"The query {query!r} is not fed" if gone.path == successor.path else f"{gone.path} is gone"
+def rename_doubt(what: str, successor: str) -> Doubt:
     return Doubt(
         "rename",
-        f"{what}, and {successor.path} has or had some of its matches.",
+        f"{what}, and {successor} has or had some of its matches.",
         "Once accepted, the ladder follows the one that is fed and forgets the other. If both should count, "
         "feed both.",
     )
@@ -103,14 +101,14 @@ class MirrorLoss:
         self._is_closed = self._withdrawn["time"] <= context.closed_until
 
     @functools.cached_property
-    def _changed(self) -> np.ndarray:
+    def changed(self) -> np.ndarray:
         batches = (matches.filter(~self._is_same[matches.arrival]) for matches in self._copy.matches())
         return joined(fingerprints(self._context, matches) for matches in batches)
 
     @functools.cached_property
     def _is_lost(self) -> np.ndarray:
         """An edited row is not a lost one."""
-        old, new, context = self._withdrawn, self._changed, self._context
+        old, new, context = self._withdrawn, self.changed, self._context
         keys = np.concatenate([new["key"][new["has_id"]], self._copy.void_keys()])
         is_edited = is_in(numbered(meetings(context, old)), numbered(meetings(context, new)))
         # Nor is a row of the latest copy whose line has the same time, or the same bytes.
@@ -121,6 +119,9 @@ class MirrorLoss:
         is_edited |= is_in(was, now) & (old["arrival"] > self._earlier[-1].arrival_base)
         return np.asarray(~is_in(old["key"], keys) & ~is_edited)
 
+    def lost(self) -> np.ndarray:
+        return self._withdrawn.compress(self._is_lost)
+
     def is_archive(self) -> bool:
         return self._copy.record.first_time > self._context.closed_until and self._is_closed.sum() > 1
 
@@ -130,7 +131,8 @@ class MirrorLoss:
         path = self._copy.record.path
         lost = int((self._is_lost & ~self._is_closed).sum())
         total = int(self._is_same.sum() + (~(self._is_lost & self._is_closed)).sum())
-        if 2 * lost > total and (lost > 1 or not self._copy.batches):
+        # The rows of a dataset may only have moved to another of its files.
+        if not self._copy.record.dataset and 2 * lost > total and (lost > 1 or not self._copy.batches):
             yield Doubt(
                 "loss",
                 f'{path} has lost {lost:,} of its {counted(total, "match")}, and under log.mode = "mirror" '
@@ -146,9 +148,50 @@ class MirrorLoss:
 
     def _is_cut_off(self) -> bool:
         """Whether only the end has changed, to a line with no newline that the file did not have."""
-        log, changed = self._copy.log, self._changed
+        log, changed = self._copy.log, self.changed
         if not log.tail or len(changed) > 1 or self._copy.record.size >= self._earlier[-1].size:
             return False
         if len(changed):
             return changed["content"][0] not in self._withdrawn["content"]
         return log.rejected > self._earlier[-1].rejected or log.unplayed > self._earlier[-1].unplayed
+
+
+class DatasetLoss:
+    """Nor must a dataset whose files are missing, as they are halfway through some compactions."""
+
+    def __init__(self, context: Context, name: str, copies: Sequence[Copy]) -> None:
+        self._context, self._name = context, name
+        self._copies = [copy for copy in copies if copy.record.dataset == name]
+        # The rows that its files have lost, and those that its known files have gained.
+        self.lost: list[np.ndarray] = []
+        self.gained: list[np.ndarray] = []
+
+    @functools.cached_property
+    def _news(self) -> np.ndarray:
+        new_files = (copy.rows(self._context) for copy in self._copies if not copy.fed.earlier)
+        return joined([*self.gained, *new_files])
+
+    def archived(self, rows: np.ndarray) -> np.ndarray:
+        """The closed rows of each deleted file that was not rewritten under another name."""
+        is_closed = rows["time"] <= self._context.closed_until
+        if not is_closed.any():
+            return rows[:0]
+        file, is_back = rows["arrival"] >> LINE_BITS, is_in(identity(rows), identity(self._news))
+        return rows.compress(is_closed & ~is_in(file, file[is_closed & is_back]))
+
+    def doubts(self, holds: int) -> Iterator[Doubt]:
+        """`holds` is how many rows it has now."""
+        old = joined(self.lost)
+        if not len(old := old[old["time"] > self._context.closed_until]):
+            return
+        new = self._news
+        is_back = old["has_id"] & is_in(old["key"], new["key"])
+        is_back |= is_in(*(numbered(meetings(self._context, rows)) for rows in (old, new)))
+        lost, total = int((~is_back).sum()), holds - len(new) + len(old)
+        if 2 * lost > total and (lost > 1 or not holds):
+            yield Doubt(
+                "loss",
+                f"{self._name} has lost {lost:,} of its {counted(total, 'match')}, and under log.mode = "
+                '"dataset" they would leave the ladder.',
+                "If its files are still being written or compacted, try again when that is done.",
+            )

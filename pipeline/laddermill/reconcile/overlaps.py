@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from laddermill.doubts import Doubt
 from laddermill.model.calendar import DAY
-from laddermill.reconcile.copies import FRESH, Fresh, identity, in_order, joined
+from laddermill.reconcile.copies import FRESH, Fresh, in_order, joined
 from laddermill.reconcile.losses import meetings, rematches
 from laddermill.reconcile.policy import Assertions
 from laddermill.runtime.arrays import among, is_in, nth_of_each, one_array, run_starts, to_numpy
@@ -20,6 +20,12 @@ _ANSWER = (
     "rows are one match and all others are new, give --set log.overlap=true. If every row is a match of its "
     "own, give --set log.overlap=false."
 )
+_ANSWER_FOR_DATASET = (
+    "If files are being compacted, try again when that is done. If they overlap as exports do, give --set "
+    "log.overlap=true. If every row is a match of its own, give --set log.overlap=false."
+)
+# Fewer identical rows in two files of a dataset may well be rematches.
+_LEAST_REPEATED = 3
 
 
 class Overlaps:
@@ -46,7 +52,19 @@ class Overlaps:
         for one, other in sorted(self._suspect_pairs()):
             first, second = self._copies[one][-1], self._copies[other][-1]
             is_known = not self._batches.stored and {first.sha256, second.sha256} <= self._context.known_files
-            if not is_known and len(days := self._unexplained_days(one, other)):
+            if is_known:
+                continue
+            days, as_exports = self._unexplained_days(one, other)
+            if first.dataset and first.dataset == second.dataset:
+                # One place has no overlap. But a compaction that is half done would double its matches.
+                if as_exports >= _LEAST_REPEATED:
+                    cause = (
+                        f"{first.path} and {second.path} have {as_exports:,} rows in common, and in a "
+                        "dataset "
+                        "each would count twice."
+                    )
+                    yield Doubt("overlap", cause, _ANSWER_FOR_DATASET, f"{first.sha256} {second.sha256}")
+            elif len(days):
                 more = f" and {counted(len(days) - 1, 'more day')}" if len(days) > 1 else ""
                 cause = (
                     f"{first.path} and {second.path} have matches of the same players on "
@@ -86,8 +104,7 @@ class Overlaps:
                 & ~among(rows["address"], self._left_out)
             ]
             if self._batches.home(number) == FRESH and len(rows):
-                had = self._said.withdrawn.get(self._said.inputs[rows["source"][0]].place, rows[:0])
-                rows["is_new"] = ~is_in(rows["content"], identity(had))
+                rows["is_new"] = ~self._said.had(rows["source"][0], rows["content"])
             yield rows
 
     def _suspect_pairs(self) -> set[tuple[int, int]]:
@@ -132,8 +149,11 @@ class Overlaps:
             )
         return pairs
 
-    def _unexplained_days(self, one: int, other: int) -> np.ndarray:
-        """The days with new rows on which two places are not as two exports of one log would be."""
+    def _unexplained_days(self, one: int, other: int) -> tuple[np.ndarray, int]:
+        """The days with new rows on which two places are not as two exports of one log would be.
+
+        If they are so on all days, also how many rows they share.
+        """
         calendar, spans = self._context.calendar, self._spans[[one, other]]
         first, last = calendar.day_of(spans[:, 0].max()), calendar.day_of(spans[:, 1].min())
         rows = joined(self._rows(calendar.start_of(first), calendar.end_of(last), np.array([one, other])))
@@ -150,11 +170,12 @@ class Overlaps:
             later = np.diff(calendar.days_of(spans.ravel()).reshape(2, 2), axis=0)
             for x, y in ((in_b, in_a), by_time):
                 if ((later >= 0).all() and _runs_into(x, y)) or ((later <= 0).all() and _runs_into(y, x)):
-                    return np.zeros(0, np.int64)
+                    return np.zeros(0, np.int64), int(in_b.sum())
             days = np.intersect1d(calendar.days_of(a["time"][~in_b]), calendar.days_of(b["time"][~in_a]))
         else:
             days = calendar.days_of(a["time"][is_in(meetings(self._context, a), meetings(self._context, b))])
-        return np.intersect1d(days, calendar.days_of(rows["time"][rows["is_new"]]))
+        shared = 0 if len(days) else int(in_b.sum())
+        return np.intersect1d(days, calendar.days_of(rows["time"][rows["is_new"]])), shared
 
 
 def _runs_into(first: np.ndarray, second: np.ndarray) -> bool:

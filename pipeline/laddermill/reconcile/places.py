@@ -1,18 +1,21 @@
 """Which places the ladder has taken a log from before, and whether each has changed since."""
 
 import os
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import msgspec
 
-from laddermill.ingest.sources.files import WORKBOOK_ENDINGS, LogFile, hive_keys
+from laddermill.errors import UsageError
+from laddermill.ingest.sources.files import WORKBOOK_ENDINGS, LogFile, hive_keys, is_under
+from laddermill.runtime.buckets import in_bucket
 from laddermill.runtime.spool import in_groups
 from laddermill.runtime.workers import Workers
 from laddermill.store.catalog import Input, Version, plain_place
 from laddermill.store.upgrade import with_places
+from laddermill.text import storable
 
 
 @dataclass(frozen=True)
@@ -24,6 +27,8 @@ class FedFile:
     keeps_its_bytes: bool = False
     must_parse: bool = True
     is_reread: bool = False
+    # The folder, prefix or glob that it belongs to, if that is mirrored as one place.
+    dataset: str = ""
 
 
 def recognise(
@@ -34,8 +39,9 @@ def recognise(
     reread: bool,
     latest: int,
     threads: Workers,
-) -> tuple[list[FedFile], tuple[Input, ...]]:
-    """Each file with its history, and the ladder's inputs with their places as they are now."""
+    as_datasets: bool,
+) -> tuple[list[FedFile], tuple[Input, ...], list[Input]]:
+    """Each file with its history, the inputs with their places of today, and those that left a dataset."""
     # A file that is named twice is one place.
     files = list(
         {
@@ -43,15 +49,17 @@ def recognise(
             for number, file in enumerate(files)
         }.values()
     )
-    inputs = with_places(_moved(version, home, {file.place for file in files}), files, hive_keys)
+    named = {place for file in files for place in (file.place, file.found_in)}
+    inputs = with_places(_moved(version, home, named), files, hive_keys)
+    inputs, gone = _follow_renames(inputs, files, reading_of) if as_datasets else (inputs, [])
     copies_at = defaultdict(list)
     for copy in inputs:
         copies_at[copy.place].append(copy)
 
     def compare(file: LogFile) -> FedFile:
-        is_reread = reread and file.named_singly
+        is_reread, dataset = reread and file.named_singly, file.found_in if as_datasets else ""
         if not file.place or file.place not in copies_at:
-            return FedFile(file, is_reread=is_reread)
+            return FedFile(file, is_reread=is_reread, dataset=dataset)
         last = copies_at[file.place][-1]
         is_unchanged = last.size in (0, file.size) and last.sha256 == file.sha256()
         has_grown = (
@@ -60,10 +68,16 @@ def recognise(
             and file.sha256(last.size) == last.sha256
         )
         must_parse = (
-            not is_unchanged or last.reading != reading_of(file) or last.waits_until <= latest or is_reread
+            not is_unchanged
+            or last.reading != reading_of(file)
+            or last.waits_until <= latest
+            or is_reread
+            or last.dataset != dataset
         )
         known = replace(file, keys=last.keys, is_known=True)
-        return FedFile(known, tuple(copies_at[file.place]), is_unchanged or has_grown, must_parse, is_reread)
+        return FedFile(
+            known, tuple(copies_at[file.place]), is_unchanged or has_grown, must_parse, is_reread, dataset
+        )
 
     # A task for each small file would cost more than its hash.
     groups = in_groups(files, 1 << 24, lambda file: file.size)
@@ -73,14 +87,67 @@ def recognise(
     for n in near.intersection(range(len(found))):
         if found[n].earlier and found[n].earlier[-1].is_long and not found[n].file.named_singly:
             found[n] = replace(found[n], must_parse=True)
-    return found, inputs
+    # Without the files that have its other pieces, a file would give only a part of a match.
+    stirred = [*gone, *(fed.earlier[-1] for fed in found if fed.must_parse and fed.earlier)]
+    if any(copy.has_pieces for copy in stirred):
+        found = [
+            replace(fed, must_parse=True) if fed.earlier and fed.earlier[-1].has_pieces else fed
+            for fed in found
+        ]
+    return found, inputs, gone
+
+
+def _follow_renames(
+    inputs: tuple[Input, ...], files: Sequence[LogFile], reading_of: Callable[[LogFile], str]
+) -> tuple[tuple[Input, ...], list[Input]]:
+    """A new file with the bytes of one that has left a dataset gets its record. The rest are gone."""
+    fed, datasets = {file.place for file in files}, {file.found_in for file in files} - {""}
+    gone = {
+        number: copy
+        for number, copy in enumerate(inputs)
+        if copy.place not in fed
+        and (
+            copy.dataset in datasets or any(is_under(copy.place.partition("\n")[0], own) for own in datasets)
+        )
+    }
+    _check_not_expanded(inputs, files)
+    alike = defaultdict(list)
+    for number, copy in gone.items():
+        # rejected.csv names the file of each bad row.
+        if copy.dataset and not copy.rejected and not copy.has_pieces:
+            alike[copy.dataset, copy.size, copy.reading].append(number)
+    renamed, known = list(inputs), {copy.place for copy in inputs}
+    for file in files:
+        if (
+            file.place not in known
+            and not file.sheet
+            and (numbers := alike[file.found_in, file.size, reading_of(file)])
+        ):
+            same = file.sha256(), file.keys
+            for number in [n for n in numbers if n in gone and (gone[n].sha256, gone[n].keys) == same][:1]:
+                renamed[number] = msgspec.structs.replace(
+                    gone.pop(number), place=file.place, path=storable(file.label)
+                )
+    return tuple(renamed), list(gone.values())
+
+
+def _check_not_expanded(inputs: tuple[Input, ...], files: Sequence[LogFile]) -> None:
+    """A glob that the shell has expanded no longer names a deleted file, whose matches would stay."""
+    folders = Counter(Path(file.place).parent for file in files if file.named_singly)
+    for copy in inputs if max(folders.values(), default=0) > 1 else ():
+        if folders[Path(copy.place).parent] > 1 and _is_gone(copy.place):
+            raise UsageError(
+                f"{copy.path} is gone, and the files beside it are named one by one, which makes no dataset. "
+                "Name their folder, or put their glob in quotes."
+            )
 
 
 def has_vanished(place: str, fed: Sequence[str]) -> bool:
     """Whether a file is gone, or another query on a database is fed and this one is not."""
     path, _, part = place.partition("\n")
     is_other_query = part and place not in fed and any(other.startswith(f"{path}\n") for other in fed)
-    return _is_gone(place) or bool(is_other_query and not path.lower().endswith(WORKBOOK_ENDINGS))
+    is_gone = not bucket.exists() if (bucket := in_bucket(path)) else _is_gone(place)
+    return is_gone or bool(is_other_query and not path.lower().endswith(WORKBOOK_ENDINGS))
 
 
 def _is_gone(place: str) -> bool:
@@ -91,10 +158,12 @@ def _is_gone(place: str) -> bool:
 def _moved(version: Version, home: str, fed: set[str]) -> tuple[Input, ...]:
     if version.home in (None, home):
         return version.inputs
+
+    def now(place: str) -> str:
+        return place if place in fed else place_now(place, version, home)
+
     return tuple(
-        copy
-        if copy.place in fed
-        else msgspec.structs.replace(copy, place=place_now(copy.place, version, home))
+        msgspec.structs.replace(copy, place=now(copy.place), dataset=now(copy.dataset))
         for copy in version.inputs
     )
 

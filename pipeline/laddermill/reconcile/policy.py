@@ -1,5 +1,7 @@
 """Which rows each place asserts once its new copy is taken. Only this file knows the modes."""
 
+import functools
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
@@ -14,7 +16,7 @@ from laddermill.reconcile.copies import NO_ROWS, Batches, Fresh, identity, joine
 from laddermill.reconcile.cut_lines import regrown
 from laddermill.reconcile.incoming import Copy
 from laddermill.reconcile.places import FedFile, has_vanished
-from laddermill.runtime.arrays import among, one_array, sorted_distinct, to_numpy
+from laddermill.runtime.arrays import among, is_in, one_array, sorted_distinct, to_numpy
 from laddermill.runtime.hashing import id_keys
 from laddermill.store.catalog import COPY_STEP, LINE_BITS, VOID_ROWS, Input
 
@@ -27,15 +29,27 @@ class Assertions:
     inputs: list[Input]
     voids: pa.Table
     old_voids: int
-    # For each place, the stored rows that it no longer asserts.
-    withdrawn: dict[str, np.ndarray] = field(default_factory=dict)
+    # For each place, the stored rows that it no longer asserts. A dataset's come a file at a time.
+    withdrawals: dict[str, list[np.ndarray]] = field(default_factory=lambda: defaultdict(list))
     withdrawn_voids: list[np.ndarray] = field(default_factory=list)
     # The new copies by their arrival bases, and those of them that were found to repeat a known id.
     copies: dict[int, Copy] = field(default_factory=dict)
     confirmed: set[int] = field(default_factory=set)
-    # The places that have given up all their closed days at once.
-    archives: set[str] = field(default_factory=set)
+    # The withdrawn rows of the files that have given up all their closed days at once.
+    archived: list[np.ndarray] = field(default_factory=list)
     doubts: list[Doubt] = field(default_factory=list)
+
+    @functools.cached_property
+    def withdrawn(self) -> dict[str, np.ndarray]:
+        return {place: joined(parts) for place, parts in self.withdrawals.items()}
+
+    @functools.cached_property
+    def _withdrawn_identities(self) -> dict[str, np.ndarray]:
+        return {place: sorted_distinct(identity(rows)) for place, rows in self.withdrawn.items()}
+
+    def had(self, source: int, identities: np.ndarray) -> np.ndarray:
+        """Which of these are of rows that the place of this input has just withdrawn."""
+        return among(identities, self._withdrawn_identities.get(self.inputs[source].owner, identities[:0]))
 
     def withdrawn_addresses(self) -> np.ndarray:
         return np.sort(np.concatenate([rows["address"] for rows in (NO_ROWS, *self.withdrawn.values())]))
@@ -61,13 +75,15 @@ class Assertions:
         self.batches.fresh += [replace(batch, arrival_base=base) for batch in copy.batches]
 
 
-def assertions(batches: Batches, files: Sequence[FedFile], copies: Sequence[Copy]) -> Assertions:
-    """`files` are all the logs of the command, and `copies` those that were parsed."""
+def assertions(
+    batches: Batches, files: Sequence[FedFile], copies: Sequence[Copy], gone: Sequence[Input]
+) -> Assertions:
+    """`files` are the command's logs, `copies` those that were parsed, and `gone` what left a dataset."""
     reader = batches.context.reader
     voids = reader.table(reader.version.voids) or VOID_ROWS.empty_table()
     said = Assertions(batches, list(reader.version.inputs), voids, len(voids))
-    if batches.context.log.mode == "mirror":
-        _mirror(said, files, copies)
+    if batches.context.log.is_mirrored:
+        _mirror(said, files, copies, gone)
     else:
         for copy in copies:
             _add(said, copy)
@@ -146,7 +162,7 @@ def _add_news(said: Assertions, copy: Copy, is_same: np.ndarray, base: int) -> N
 
 def _read_again(said: Assertions, copy: Copy, misread: np.ndarray, lines: np.ndarray) -> None:
     """What these lines say now takes the arrivals of what they said, so that later corrections still hold."""
-    said.withdrawn[copy.record.place] = misread
+    said.withdrawals[copy.record.owner].append(misread)
     for matches in copy.matches():
         order = np.argsort(matches.arrival)
         is_here = among(lines, matches.arrival[order])
@@ -163,17 +179,22 @@ def _read_again(said: Assertions, copy: Copy, misread: np.ndarray, lines: np.nda
             said.inputs[number] = structs.replace(old, **span)
 
 
-# Under a mirror, a place asserts its latest copy.
+# Under a mirror, a place asserts its latest copy. A dataset asserts those of the files that it holds now.
 
 
-def _mirror(said: Assertions, files: Sequence[FedFile], copies: Sequence[Copy]) -> None:
-    if not copies:
+def _mirror(
+    said: Assertions, files: Sequence[FedFile], copies: Sequence[Copy], gone: Sequence[Input]
+) -> None:
+    if not copies and not any(fed.dataset for fed in files):
         return
     old = said.inputs
+    left = _leavers(said, files, copies, gone)
+    bases = {record.arrival_base for records in left.values() for record in records}
+    said.inputs = [record for record in old if record.arrival_base not in bases]
     fresh = {copy.record.place or str(number): copy for number, copy in enumerate(copies)}
     heirs = _heirs(said, files, fresh)
     earlier: dict[str | int, list[Input]] = {}
-    for record in old:
+    for record in said.inputs:
         place = heirs.get(record.place, record.place)
         # A place that is not fed keeps each of its copies where it is.
         earlier.setdefault(place if place in fresh else record.arrival_base, []).append(record)
@@ -187,17 +208,54 @@ def _mirror(said: Assertions, files: Sequence[FedFile], copies: Sequence[Copy]) 
     order = [next(in_turn) if key in named else key for key in dict.fromkeys([*earlier, *named])]
 
     said.inputs, highest = [], _next_base(old) - COPY_STEP
+    datasets = {
+        name: losses.DatasetLoss(said.batches.context, name, copies)
+        for name in {fed.dataset for fed in files} - {""}
+    }
     for key in order:
         records, previous = earlier.get(key, []), _next_base(said.inputs) - COPY_STEP
         # Bases are far apart, so that a new file fits between two others and they keep theirs.
         base = previous + (COPY_STEP if previous >= highest else 1 << LINE_BITS)
         base = records[0].arrival_base if records and records[0].arrival_base > previous else base
         if isinstance(key, str):
-            _replace(said, fresh[key], records, base)
+            _replace(said, fresh[key], records, base, datasets.get(fresh[key].record.dataset))
         elif base == records[0].arrival_base:
             said.inputs.append(records[0])
         else:
             _move(said, records[0], base)
+    for name, loss in datasets.items():
+        if left[name]:
+            _withdraw_voids(said, left[name])
+            said.withdrawals[name].append(rows := said.batches.rows_of(left[name]))
+            said.archived.append(loss.archived(rows))
+            loss.lost.append(rows)
+        kept = sum(record.rows for record in said.inputs if record.dataset == name)
+        said.doubts += loss.doubts(kept)
+
+
+def _leavers(
+    said: Assertions, files: Sequence[FedFile], copies: Sequence[Copy], gone: Sequence[Input]
+) -> dict[str, list[Input]]:
+    """For each dataset, the files that it no longer holds, and those of a dataset that it takes over from."""
+    fed, left = list(dict.fromkeys(file.dataset for file in files if file.dataset)), defaultdict(list)
+    for record in gone:
+        left[record.dataset if record.dataset in fed else fed[0]].append(record)
+    places = {*(file.file.place for file in files), *(record.place for record in gone)}
+    others = defaultdict(list)
+    for record in said.inputs:
+        if record.dataset and record.dataset not in fed and record.place not in places:
+            others[record.dataset].append(record)
+    known = {record.dataset for record in said.inputs}
+    for other, records in others.items():
+        for name in (name for name in fed if name not in known):
+            had = identity(said.batches.rows_of(records), "rated")
+            news = [copy for copy in copies if copy.record.dataset == name]
+            rows = joined(copy.rows(said.batches.context) for copy in news)
+            if any(copy.fed.earlier for copy in news) or is_in(had, identity(rows, "rated")).any():
+                said.doubts.append(losses.rename_doubt(f"{other} is not fed", name))
+                left[name] += records
+                break
+    return left
 
 
 def _withdraw_voids(said: Assertions, records: Sequence[Input]) -> np.ndarray:
@@ -207,10 +265,12 @@ def _withdraw_voids(said: Assertions, records: Sequence[Input]) -> np.ndarray:
     return rows
 
 
-def _replace(said: Assertions, copy: Copy, earlier: list[Input], base: int) -> None:
+def _replace(
+    said: Assertions, copy: Copy, earlier: list[Input], base: int, dataset: losses.DatasetLoss | None
+) -> None:
     if earlier:
         is_same, withdrawn = alignment.by_order(said.batches, copy, earlier, base)
-        said.withdrawn[copy.record.place] = withdrawn
+        said.withdrawals[copy.record.owner].append(withdrawn)
         _withdraw_voids(said, earlier)
         if is_same.any():
             said.confirmed.add(base)
@@ -218,8 +278,11 @@ def _replace(said: Assertions, copy: Copy, earlier: list[Input], base: int) -> N
             said.add(matches.filter(~is_same[matches.arrival]), base)
         loss = losses.MirrorLoss(said.batches.context, copy, earlier, is_same, withdrawn)
         said.doubts += loss.doubts()
+        if dataset:
+            dataset.lost.append(loss.lost())
+            dataset.gained.append(loss.changed)
         if loss.is_archive():
-            said.archives.add(copy.record.place)
+            said.archived.append(withdrawn[withdrawn["time"] <= said.batches.context.closed_until])
     else:
         said.take_whole(copy, base)
     _note(said, copy, structs.replace(copy.record, arrival_base=base, is_mirrored=True, has_grown=False))
@@ -227,8 +290,7 @@ def _replace(said: Assertions, copy: Copy, earlier: list[Input], base: int) -> N
 
 def _move(said: Assertions, record: Input, base: int) -> None:
     """A copy that has not changed, but now comes after others that it came before."""
-    rows = said.batches.rows_of([record])
-    said.withdrawn[record.place] = joined([said.withdrawn.get(record.place, NO_ROWS), rows])
+    said.withdrawals[record.owner].append(said.batches.rows_of([record]))
     for _, matches, own in said.batches.of_copies([record]):
         said.add(replace(matches.take(own), arrival=line_of(matches.arrival[own])), base)
     voids = said.voids.take(_withdraw_voids(said, [record]))
@@ -246,12 +308,15 @@ def _heirs(said: Assertions, files: Sequence[FedFile], fresh: dict[str, Copy]) -
     for record in said.inputs:
         places.setdefault(record.place, []).append(record)
     heirs = {}
-    for place in [place for place in places.keys() - {"", *fed} if has_vanished(place, fed)]:
+    for place in places.keys() - {"", *fed}:
         first, last = min(r.first_time for r in places[place]), max(r.last_time for r in places[place])
         for successor, copy in fresh.items():
             spans = copy.fed.earlier or [copy.record]
             if not any(span.first_time <= last and span.last_time >= first for span in spans):
                 continue
+            # This is asked so late because for an object it takes a request.
+            if not has_vanished(place, fed):
+                break
             rows = copy.rows(batches.context)
             if copy.fed.earlier:
                 had = batches.rows_of(copy.fed.earlier, first, last)
@@ -261,6 +326,8 @@ def _heirs(said: Assertions, files: Sequence[FedFile], fresh: dict[str, Copy]) -
                 ]
             if np.isin(identity(batches.rows_of(places[place]), "rated"), identity(rows, "rated")).any():
                 heirs[place] = successor
-                said.doubts.append(losses.rename_doubt(places[place][-1], copy.record))
+                path, query = places[place][-1].path, place.partition("\n")[2]
+                what = f"The query {query!r} is not fed" if path == copy.record.path else f"{path} is gone"
+                said.doubts.append(losses.rename_doubt(what, copy.record.path))
                 break
     return heirs

@@ -41,7 +41,7 @@ def refusals_of(
     voids, removed = strikes[is_in(strikes["key"], removed["key"][is_struck])], removed[~is_struck]
     # An archived season is reported on the night that it leaves its file, and then let be.
     removed = removed[removed["is_withdrawn"] | _has_waited(removed, waited)]
-    archived = joined(said.withdrawn[place] for place in said.archives)
+    archived = joined(said.archived)
     kept = joined(
         [late, corrections, corrected, voids, removed[~is_in(removed["address"], archived["address"])]]
     )
@@ -55,7 +55,6 @@ def refusals_of(
     )
 
     tables, counts, news = [], [], 0
-    paths = pa.array([*(copy.path for copy in said.inputs), ""])
     is_fed = np.array(
         [*(copy.place in fed or copy.arrival_base in said.copies for copy in said.inputs), False]
     )
@@ -65,8 +64,12 @@ def refusals_of(
         news += int(is_new.sum())
         if len(rows):
             blank = pa.repeat("", len(rows))
+            # A match that is removed may be from a file that has left its dataset, and so the inputs.
+            inputs = said.batches.context.reader.version.inputs if rows is removed else said.inputs
+            paths = pa.array(["", *(copy.path for copy in inputs)])
+            sources = np.searchsorted([copy.arrival_base for copy in inputs], rows["arrival"], side="right")
             place = {
-                "file": paths.take(rows["source"] % len(paths)),
+                "file": paths.take(sources),
                 "line": line_of(rows["arrival"]),
                 "column": blank,
                 "value": blank,

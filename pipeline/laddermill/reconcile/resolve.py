@@ -42,6 +42,7 @@ class Resolution:
 class Resolver:
     def __init__(self, said: Assertions) -> None:
         self._context, self._sources = said.batches.context, _sources(said)
+        self._counted_with = _counted_with(said)
         self._is_first = not said.batches.stored and self._context.closed_until == NEVER
         self._replacements = Replacements(said, self._sources)
         self._positions: list[np.ndarray] = [np.zeros((0, 2), np.int64)]
@@ -94,8 +95,9 @@ class Resolver:
         versions = np.flatnonzero(has_id & (rows["is_asserted"] | (rows["home"] == RETIRED)))
         versions = versions[nth_of_each(rows["key"][versions], rows["rated"][versions]) == 0]
         both = np.concatenate([bare, versions])
+        together = self._counted_with[rows["source"][bare]]
         nth = np.concatenate(
-            [nth_of_each(rows["rated"][bare], copy[bare]), nth_of_each(rows["rated"][versions])]
+            [nth_of_each(rows["rated"][bare], together), nth_of_each(rows["rated"][versions])]
         )
         matches = mixed(rows["rated"][both] + nth)
         if self._context.log.overlap is False:
@@ -184,6 +186,14 @@ def _sources(said: Assertions) -> np.ndarray:
         )
         latest[place] = copy
     return np.array([*rows, (len(rows), 0, 0, 0, 0, 0)], SOURCE)
+
+
+def _counted_with(said: Assertions) -> np.ndarray:
+    """For each copy, the first of the copies in which identical rows are rematches, as in a dataset."""
+    firsts: dict[str | int, int] = {}
+    is_apart = said.batches.context.log.overlap
+    keys = (number if is_apart else copy.dataset or number for number, copy in enumerate(said.inputs))
+    return np.array([*(firsts.setdefault(key, number) for number, key in enumerate(keys)), -1], np.int64)
 
 
 def _packed(rows: np.ndarray, key: np.ndarray) -> pa.Table:

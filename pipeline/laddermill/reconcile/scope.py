@@ -22,7 +22,6 @@ class Scope:
     def __init__(self, said: Assertions, waiting: np.ndarray, is_everything: bool) -> None:
         """`waiting` has rows whose changes were refused before, which are looked at again."""
         self._said, self._batches, self._context = said, said.batches, said.batches.context
-        self._withdrawn = {place: sorted_distinct(identity(rows)) for place, rows in said.withdrawn.items()}
         self._addresses = said.withdrawn_addresses()
         self._bases = np.array([copy.arrival_base for copy in said.inputs], np.int64)
         self._waiting, self._voids, self._retired = waiting, self._void_rows(), self._retired_rows()
@@ -50,9 +49,10 @@ class Scope:
         rows["is_asserted"] &= ~rows["is_withdrawn"]
         rows["is_new"] |= rows["home"] == FRESH
         # A row that has only moved, or been edited under its id, is no news to its place.
-        for source in np.unique(rows["source"][rows["home"] == FRESH]).tolist() if self._withdrawn else ():
-            if (had := self._withdrawn.get(self._said.inputs[source].place)) is not None:
-                rows["is_new"] &= (rows["source"] != source) | ~among(identity(rows), had)
+        for source in (
+            np.unique(rows["source"][rows["home"] == FRESH]).tolist() if len(self._addresses) else ()
+        ):
+            rows["is_new"] &= (rows["source"] != source) | ~self._said.had(source, identity(rows))
         return rows
 
     def _void_rows(self) -> np.ndarray:

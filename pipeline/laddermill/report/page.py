@@ -2,9 +2,11 @@
 
 import contextlib
 import hashlib
+import itertools
 import os
 import re
 import sys
+import tempfile
 import uuid
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -19,8 +21,7 @@ from laddermill.queries.standings import check_top
 from laddermill.replay.view import LadderView
 from laddermill.report.parts import parts_of
 from laddermill.report.plan import ONE_FILE, SITE
-from laddermill.runtime.disk import user_path
-from laddermill.runtime.urls import is_url
+from laddermill.runtime.buckets import AnyPath, BucketPath
 from laddermill.runtime.workers import local_runtime
 from laddermill.tables import save
 from laddermill.text import plain
@@ -48,15 +49,12 @@ def _page(title: str, folder: str = "", parts: Iterable[tuple[str, Any]] = ()) -
     return template.render(title=plain(title), folder=folder, parts=embedded, version=__version__).encode()
 
 
-def _writable(view: LadderView, path: Path) -> Path:
-    if is_url(path):
-        raise UsageError("A report is written to a file or a folder, and not to a URL. Give a path.")
+def _protect(view: LadderView, path: AnyPath) -> None:
     protect(path, inputs_of_ladder(view.reader.version))
-    return user_path(path)
 
 
-def write_report(view: LadderView, path: Path, title: str, top: int | None) -> None:
-    path = _writable(view, path)
+def write_report(view: LadderView, path: AnyPath, title: str, top: int | None) -> None:
+    _protect(view, path)
     if path.suffix.lower() not in (".html", ".htm"):
         raise UsageError(f"The report is a web page, so {path} should end in .html.")
     check_top(top)
@@ -73,16 +71,20 @@ def write_report(view: LadderView, path: Path, title: str, top: int | None) -> N
             _remove_parts(path.parent)
 
 
-def write_site(view: LadderView, folder: Path, title: str, top: int | None) -> None:
+def write_site(view: LadderView, folder: AnyPath, title: str, top: int | None) -> None:
     """The new parts go into a folder of their own, so a visitor gets the old site or the new one."""
-    folder = _writable(view, folder)
-    index = _writable(view, folder / "index.html")
+    index = folder / "index.html"
+    _protect(view, folder)
+    _protect(view, index)
     check_top(top)
-    with _writing_to(folder), _alone_in(folder):
+    with _writing_to(folder):
         if index.exists() and _GENERATOR not in _start_of(index):
             raise UsageError(
                 f"{index} is not Laddermill's, and would be replaced. Give the site a folder of its own."
             )
+    if isinstance(folder, BucketPath):
+        return _upload_site(view, folder, title, top)
+    with _writing_to(folder), _alone_in(folder):
         draft = folder / f"laddermill-{uuid.uuid4().hex[:16]}"
         draft.mkdir()
         try:
@@ -91,11 +93,23 @@ def write_site(view: LadderView, folder: Path, title: str, top: int | None) -> N
             current.mkdir(exist_ok=True)
             for part in list(draft.iterdir()):
                 target = current / part.name
-                part.replace(_writable(view, target) if target.exists() and not _is_part(target) else target)
+                if target.exists() and not _is_part(target):
+                    _protect(view, target)
+                part.replace(target)
             save(index, lambda sink: sink.write(_page(title, current.name)))
             _remove_parts(folder, but=current)
         finally:
             _remove(draft)
+
+
+def _upload_site(view: LadderView, site: BucketPath, title: str, top: int | None) -> None:
+    with tempfile.TemporaryDirectory(prefix="laddermill-") as draft, local_runtime() as runtime:
+        current = site / f"laddermill-{_write_parts(view, top, Path(draft))[:16]}"
+        there = {(each.name, each.size) for each in current.objects()}
+        parts = [part for part in Path(draft).iterdir() if (part.name, part.stat().st_size) not in there]
+        list(runtime.threads.map(lambda part: (current / part.name).upload(part), parts))
+    save(site / "index.html", lambda sink: sink.write(_page(title, current.name)))
+    _remove_parts(site, but=current)
 
 
 def _write_parts(view: LadderView, top: int | None, folder: Path) -> str:
@@ -111,7 +125,7 @@ def _write_parts(view: LadderView, top: int | None, folder: Path) -> str:
 
 
 @contextlib.contextmanager
-def _writing_to(folder: Path) -> Iterator[None]:
+def _writing_to(folder: AnyPath) -> Iterator[None]:
     try:
         yield
     except OSError as error:
@@ -138,7 +152,9 @@ def _alone_in(folder: Path) -> Iterator[None]:
         yield
 
 
-def _start_of(file: Path) -> bytes:
+def _start_of(file: AnyPath) -> bytes:
+    if isinstance(file, BucketPath):
+        return file.read_bytes(1000)
     with file.open("rb") as opened:
         return opened.read(1000)
 
@@ -149,7 +165,17 @@ def _is_part(file: Path) -> bool:
     return bool(is_named_so) and _PART_START.startswith(_start_of(file)[: len(_PART_START)])
 
 
-def _remove_parts(site: Path, but: Path | None = None) -> None:
+def _remove_parts(site: AnyPath, but: AnyPath | None = None) -> None:
+    if isinstance(site, BucketPath):
+        for name, group in itertools.groupby(
+            site.objects(), lambda each: each.path[len(site.path) :].split("/")[1]
+        ):
+            old, objects = site / name, list(group)
+            if old != but and _OWN_FOLDER.fullmatch(name):
+                parts = [each for each in objects if each.parent == old and _OWN_FILE.fullmatch(each.name)]
+                for each in [old] if parts == objects else parts:
+                    each.remove(is_folder=each == old)
+        return
     for folder in list(site.iterdir()):
         if folder != but and _OWN_FOLDER.fullmatch(folder.name) and not folder.is_symlink():
             _remove(folder)

@@ -76,8 +76,9 @@ def parse_url(text: str) -> Url:
         return Url(True, rest.removeprefix("/"), f"{scheme}://{rest}")
     raise UsageError(
         "Cannot use that URL or connection string, which is not shown since it may hold a password. A "
-        "database's URL is sqlite:///FILE or postgresql://USER@HOST/NAME. Download or export anything else "
-        "to a file."
+        "database's URL is sqlite:///FILE or postgresql://USER@HOST/NAME. A bucket's begins with s3://, "
+        "gs:// or "
+        "az://. Download or export anything else to a file."
     )
 
 

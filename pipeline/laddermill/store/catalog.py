@@ -18,6 +18,7 @@ from laddermill.errors import StoreError
 from laddermill.model.calendar import FOREVER, NEVER
 from laddermill.model.forgotten import Forgotten
 from laddermill.model.matches import Extent
+from laddermill.runtime.buckets import Stamp
 from laddermill.store.blobs import checksum
 
 FORMAT = 3
@@ -91,12 +92,21 @@ class Input(Struct, frozen=True, omit_defaults=True):
     skipped: int = 0
     # If some were dated in the future, the earliest of their times. The file is then read again.
     waits_until: int = FOREVER
+    # The folder, prefix or glob that is mirrored as one place, if it is a file of one.
+    dataset: str = ""
+    # Whether it has a piece of a match whose other rows are in another file.
+    has_pieces: bool = False
     # Only format 2 has the rest, which `upgrade` reads.
     tail: str = ""
     refused_until: int = NEVER
     repeats: tuple[FileName, ...] = ()
     kept: tuple[FileName, ...] = ()
     strikes: FileName | None = None
+
+    @property
+    def owner(self) -> str:
+        """The place that asserts its rows, which for a file of a dataset is not the file."""
+        return self.dataset or self.place
 
 
 def plain_place(place: str) -> str:
@@ -155,6 +165,8 @@ class Version(Struct, frozen=True):
     # Where each side file is read from again. Earlier releases noted only that of the names.
     side_places: dict[str, str] = {}
     names_place: str = ""
+    # By their URLs, the objects that need not be fetched again while they stay as they are.
+    stamps: dict[str, Stamp] = {}
     # The ladder's real path, by which its logs are found again after a move. Format 1 has none.
     home: str | None = None
     # Which defaults it was rated with, and the revision of each formula. One that is not listed is 1.

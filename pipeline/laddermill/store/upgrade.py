@@ -153,7 +153,8 @@ def with_places(
         return inputs
     named = defaultdict(list)
     for file in files:
-        named[Path(file.label).name].append(file)
+        if isinstance(file.content, Path):
+            named[Path(file.label).name].append(file)
     places = {}
     for path, copy in unplaced.items():
         typed, fits = Path(path), named[Path(path).name]

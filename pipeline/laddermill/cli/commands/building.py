@@ -58,7 +58,7 @@ def _ask(question: "Question") -> str | None:
 @options.logs
 @click.option(
     "--to",
-    type=options.PATH,
+    type=options.PLACE,
     default=_NEARBY,
     show_default=True,
     metavar="FILE.toml",
@@ -75,6 +75,7 @@ def init(to: Path, force: bool, **given: Any) -> None:
     from laddermill.api.calls import request
     from laddermill.api.logs import Dialogue, guessed
     from laddermill.cli.views.check import show_what_a_run_would_hold
+    from laddermill.runtime.buckets import in_bucket
     from laddermill.runtime.databases import Database, is_url
 
     def show(sentences: list[str]) -> None:
@@ -82,7 +83,7 @@ def init(to: Path, force: bool, **given: Any) -> None:
 
     _, checked = guessed(request(**given), to, force, Dialogue(show, _ask, lambda text: say(plain(text))))
     show_what_a_run_would_hold(checked)
-    logs = [Database(log).label if is_url(log) else log for log in given["logs"]]
+    logs = [Database(log).label if is_url(log) and not in_bucket(log) else log for log in given["logs"]]
     folders = itertools.chain(["ladder"], (f"ladder-{number}" for number in itertools.count(2)))
     out = next(name for name in folders if not Path(name).exists())
     words = ["laddermill", "run", *logs, "--config", str(to), "--out", out]
@@ -96,8 +97,8 @@ def init(to: Path, force: bool, **given: Any) -> None:
 def run(**given: Any) -> None:
     """Build a ladder from these logs alone, in place of what it held.
 
-    A LOG is a file (CSV, Parquet, workbook, JSON or PGN), a folder, a glob, a database's URL, or - for
-    standard input. --to also writes the leaderboard to a file.
+    A LOG is a file (CSV, Parquet, workbook, JSON or PGN), a folder, a glob, the same in a bucket (s3://, gs://
+    or az://), a database's URL, or - for standard input. --to also writes the leaderboard to a file.
     """
     _build("run", **given)
 

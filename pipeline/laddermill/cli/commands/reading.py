@@ -92,13 +92,17 @@ def diff(
     from laddermill.queries.diff import diff_days, differs, with_games
     from laddermill.queries.diff_apart import Apart, diff_apart, is_table
     from laddermill.queries.diff_summary import arranged, summarised
+    from laddermill.runtime.buckets import any_path
 
     if len(sides) == 3 and as_of is None:
         view = options.open_ladder(Path(sides[0]), to, plot=plot)
         found = Apart(diff_days(view, sides[1], sides[2], pool, tolerance), [view, view])
     elif len(sides) == 2:
-        paths = list(map(Path, sides))
-        opened = [path if is_table(path) else options.open_ladder(path, to, plot=plot) for path in paths]
+        paths = list(map(any_path, sides))
+        opened = [
+            path if not isinstance(path, Path) or is_table(path) else options.open_ladder(path, to, plot=plot)
+            for path in paths
+        ]
         protect(to, paths)
         protect(plot, paths)
         found = diff_apart(*opened, as_of=as_of, pool=pool, tolerance=tolerance)
@@ -265,8 +269,10 @@ def hindsight(
 
 @options.command
 @options.ladder
-@click.option("--to", type=options.PATH, metavar="FILE.html", help="Write one file that works offline.")
-@click.option("--site", type=options.PATH, metavar="FOLDER", help="Write files for a web host, for any size.")
+@click.option("--to", type=options.PLACE, metavar="FILE.html", help="Write one file that works offline.")
+@click.option(
+    "--site", type=options.PLACE, metavar="FOLDER", help="Write files for a web host, for any size."
+)
 @click.option("--title", default="Leaderboard", help="The page's heading.")
 @click.option(
     "--top",

@@ -11,7 +11,7 @@ import stat
 import sys
 import tempfile
 import weakref
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -19,6 +19,7 @@ from urllib.parse import unquote
 
 from laddermill.errors import DataError, UsageError
 from laddermill.limits import STORE_FOLDER
+from laddermill.runtime.buckets import Stamp
 from laddermill.runtime.disk import user_path
 from laddermill.text import storable
 
@@ -36,7 +37,7 @@ LOG_ENDINGS = (
 # These may hold matches too, so they are not passed over without a look.
 _OTHER_DATA = (".xls", ".zip", ".gz", ".zst", ".bz2", ".xz", ".txt", ".db", ".sqlite")
 # These keep deleted rows in their Parquet files, and only their own readers know which.
-_TABLE_FORMATS = {
+TABLE_FORMATS = {
     "_delta_log": "a Delta table",
     ".hoodie": "a Hudi table",
     "metadata/*.metadata.json": "an Iceberg table",
@@ -44,13 +45,15 @@ _TABLE_FORMATS = {
 # A ladder keeps a place's keys from its first copy on. No folder can give this one, which says that the
 # place was first read by a release that takes PGN's Time for the time of day.
 READS_TIME_TAG = "/Time"
+_HIDDEN = (".", "_", "~$")
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 
 
 @dataclass(frozen=True)
 class LogFile:
     label: str  # How messages name it.
-    # An absolute path, since a cluster's workers have working folders of their own. Or a table in memory.
+    # An absolute path, since a cluster's workers have working folders of their own. Or a table in memory,
+    # or an object that has not been fetched.
     content: Any
     # Where it is, however that was spelled. Empty for what cannot be fed again from the same place.
     place: str = ""
@@ -58,7 +61,8 @@ class LogFile:
     keys: Mapping[str, str] = field(default_factory=dict)
     # Only this many bytes are read, in case another program is still adding to the file.
     size: int = 0
-    named_singly: bool = True
+    # The folder, prefix or glob that it was found in, spelled like a place.
+    found_in: str = ""
     # Whether the ladder has taken a log from this place before.
     is_known: bool = False
     # The hash of what is no file, if it has one.
@@ -71,6 +75,12 @@ class LogFile:
     sheet: str | None = None
     # The one of [[sources]] that it fits, if any.
     source: dict[str, Any] = field(default_factory=dict)
+    # Only an object in a bucket has one.
+    stamp: Stamp | None = None
+
+    @property
+    def named_singly(self) -> bool:
+        return not self.found_in
 
     @property
     def is_dangling(self) -> bool:
@@ -100,7 +110,7 @@ def hive_keys(folder: Path) -> dict[str, str]:
     }
 
 
-def log_files(paths: Iterable[Path], named_singly: bool = True) -> Iterator[LogFile]:
+def log_files(paths: Iterable[Path], found_in: str = "") -> Iterator[LogFile]:
     @functools.cache
     def located(folder: Path) -> tuple[Path, dict[str, str]]:
         # A link may hide a key, or be one. Spelled-out keys go first.
@@ -117,7 +127,7 @@ def log_files(paths: Iterable[Path], named_singly: bool = True) -> Iterator[LogF
                 keys, status = hive_keys(real.parent) | keys, real.stat()
         except OSError as error:
             raise UsageError(f"Cannot read {path}: {error.strerror}.") from None
-        yield LogFile(str(path), real, storable(str(real)), keys, status.st_size, named_singly)
+        yield LogFile(str(path), real, storable(str(real)), keys, status.st_size, found_in)
 
 
 def standard_input() -> LogFile:
@@ -147,12 +157,14 @@ def find_files(log: str | os.PathLike[str], not_logs: Iterable[Path] = ()) -> li
     hits = [path] if path.is_dir() else list(_matching(path))
     paths = {file for hit in hits for file in (_files_in(hit) if hit.is_dir() else [hit])}
     ordered = sorted((file for file in paths if not is_of_ladder(file)), key=lambda file: file.parts)
-    files = [file for file in log_files(ordered, named_singly=False) if file.content not in excluded]
+    files = [
+        file for file in log_files(ordered, storable(str(path.resolve()))) if file.content not in excluded
+    ]
     if not files:
         raise UsageError(
             f"No log found at {log}.{' It holds none outside a ladder.' if path.is_dir() else ''}"
         )
-    _refuse_table_formats({file.content.parent for file in files})
+    refuse_table_formats({file.content.parent for file in files}, lambda root, mark: any(root.glob(mark)))
     return files
 
 
@@ -169,27 +181,48 @@ def _matching(pattern: Path) -> Iterator[Path]:
             yield hit
 
 
-def _refuse_table_formats(folders: set[Path]) -> None:
+def is_under(path: str, named: str) -> bool:
+    """Whether a folder or a glob takes in a file of this path, as far as names can tell."""
+
+    def fits(names: list[str], parts: list[str]) -> bool:
+        if not parts:
+            name = names[-1].lower() if names else ""
+            is_data = name.endswith(LOG_ENDINGS + _OTHER_DATA) or "." not in name
+            return is_data and not any(name.startswith(_HIDDEN) for name in names)
+        if not names:
+            return False
+        name, part = names[0], parts[0]
+        is_log = len(names) == 1 and name.startswith("_") and name.lower().endswith(LOG_ENDINGS)
+        if name.startswith(_HIDDEN) and name[0] != part[:1] and not is_log and part != "**":
+            return False
+        if part == "**":
+            return fits(names, parts[1:]) or (not name.startswith(_HIDDEN) and fits(names[1:], parts))
+        return (name == part or fnmatch.fnmatchcase(name, part)) and fits(names[1:], parts[1:])
+
+    return fits(*(text.replace(os.sep, "/").split("/") for text in (path, named)))
+
+
+def refuse_table_formats(folders: Iterable[Path], has_mark: Callable[[Path, str], bool]) -> None:
     roots = set()
     for folder in folders:
         while "=" in folder.name:
             folder = folder.parent
         roots |= {folder, folder.parent} if folder.name == "data" else {folder}
     for root in roots:
-        for mark, kind in _TABLE_FORMATS.items():
-            if any(root.glob(mark)):
+        for mark, kind in TABLE_FORMATS.items():
+            if has_mark(root, mark):
                 raise DataError(
                     f"{root} is {kind}, whose files still hold deleted rows. Export it to plain Parquet "
                     f"first."
                 )
 
 
-def is_of_ladder(path: Path) -> bool:
+def is_of_ladder(path: Path, is_store: Callable[[Path], bool] = Path.is_dir) -> bool:
     """Whether a ladder publishes or stores something under this name."""
     if path.name in ("leaderboard.parquet", "rejected.csv", "snapshots", STORE_FOLDER):
-        return (path.parent / STORE_FOLDER).is_dir()
+        return is_store(path.parent / STORE_FOLDER)
     inside = (folder for folder in path.parents if folder.name in ("snapshots", STORE_FOLDER))
-    return any((folder.parent / STORE_FOLDER).is_dir() for folder in inside)
+    return any(is_store(folder.parent / STORE_FOLDER) for folder in inside)
 
 
 def _files_in(folder: Path) -> list[Path]:
@@ -197,7 +230,7 @@ def _files_in(folder: Path) -> list[Path]:
     files = []
     for entry in os.scandir(folder):
         name, path = entry.name.lower(), folder / entry.name
-        if name.startswith((".", "_", "~$")):
+        if name.startswith(_HIDDEN):
             continue
         if entry.is_dir():
             files += _files_in(path)

@@ -1,0 +1,232 @@
+"""`log.mode = "dataset"`: a folder is one place, however its rows are spread over files."""
+
+import collections
+import random
+import shutil
+from pathlib import Path
+from unittest import mock
+
+import pytest
+
+import laddermill
+from laddermill.ingest import feed
+from support import IS_LONG, counts, tallies
+
+HEAD = "date,winner,loser\n"
+SETTINGS = {"log.mode": "dataset", "snapshots.every": "none"}
+
+
+def days(*numbers, winner="Ann", loser="Bob"):
+    return HEAD + "".join(f"2024-01-{number:02},{winner},{loser}\n" for number in numbers)
+
+
+@pytest.fixture
+def night(cli):
+    def night(*options, log="lake", status=0):
+        words = "update", log, "--out", "out", "--set", "log.mode=dataset", *options
+        return cli.error(*words, status=status) if status else counts(cli.json(*words))
+
+    return night
+
+
+class Lake:
+    """Files of rows with many ties of time, and the changes that a lake's tools make to them."""
+
+    def __init__(self, seed, form):
+        self.chance, self.form, self.count, self.files = random.Random(seed), form, 0, {}
+        self.first_open_day = 1
+        for _ in range(4):
+            self.add()
+
+    def name(self):
+        self.count += 1
+        return f"{self.chance.choice(['', 'a/', 'z/'])}{self.chance.randrange(100):02}-{self.count}.csv"
+
+    def row(self, number=None):
+        self.count += 1
+        players = self.chance.sample(["Ann", "Bob", "Cyd", "Dee"], 2)
+        return number or self.count, self.chance.randint(self.first_open_day, 6), *players
+
+    def pick(self):
+        return self.chance.choice(sorted(self.files))
+
+    def add(self):
+        self.files[self.name()] = [self.row() for _ in range(self.chance.randint(1, 6))]
+
+    def rename(self):
+        self.files[self.name()] = self.files.pop(self.pick())
+
+    def compact(self):
+        names = self.chance.sample(sorted(self.files), min(3, len(self.files)))
+        rows = [row for name in names for row in self.files.pop(name)]
+        self.files[self.chance.choice([names[0], self.name()])] = rows
+
+    def split(self):
+        rows = self.files.pop(name := self.pick())
+        cut = self.chance.randint(0, len(rows))
+        self.files |= {self.chance.choice([name, self.name()]): rows[:cut], self.name(): rows[cut:]}
+
+    def delete(self):
+        del self.files[self.pick()]
+        self.add()
+
+    def edit(self):
+        if rows := self.files[self.pick()]:
+            index = self.chance.randrange(len(rows))
+            rows[index] = self.row(rows[index][0])
+
+    def change(self, *kinds):
+        for kind in self.chance.choices(
+            kinds or ["add", "rename", "compact", "split", "delete", "edit"], k=2
+        ):
+            getattr(self, kind)()
+
+    def save(self):
+        head, line = {
+            "bare": (HEAD, "2024-01-0{1},{2},{3}\n"),
+            "ids": (f"id,{HEAD}", "{0},2024-01-0{1},{2},{3}\n"),
+            "long": ("match_id,date,player,rank\n", "{0},2024-01-0{1},{2},1\n{0},2024-01-0{1},{3},2\n"),
+        }[self.form]
+        shutil.rmtree("lake", ignore_errors=True)
+        for name, rows in self.files.items():
+            Path("lake", name).parent.mkdir(parents=True, exist_ok=True)
+            Path("lake", name).write_text(head + "".join(line.format(*row) for row in rows))
+
+    def tallies(self):
+        rows = [row for rows in self.files.values() for row in rows]
+        wins, losses = (collections.Counter(row[side] for row in rows) for side in (2, 3))
+        return {name: (wins[name], 0, losses[name]) for name in wins | losses}
+
+
+def assert_as_a_run(lake):
+    shutil.rmtree("fresh", ignore_errors=True)
+    laddermill.run("lake", "fresh", overrides=SETTINGS, accept="overlap")
+    assert laddermill.load("out").leaderboard().equals(laddermill.load("fresh").leaderboard())
+    assert tallies("out") == lake.tallies()
+
+
+@pytest.mark.parametrize("form", ["bare", "ids", "long"])
+@pytest.mark.parametrize("seed", range(10 if IS_LONG else 1))
+def test_each_night_equals_a_run(cli, seed, form):
+    lake = Lake(seed, form)
+
+    def update(**overrides):
+        lake.save()
+        return laddermill.update("lake", "out", overrides=SETTINGS | overrides, accept=["loss", "overlap"])
+
+    update()
+    for _ in range(8):
+        lake.change()
+        if update().changed_from and lake.chance.random() < 0.3:
+            laddermill.rollback("out")
+            update()
+        assert_as_a_run(lake)
+
+    # Rows of closed days may move from file to file, and keep their order.
+    lake.first_open_day = 4
+    lake.add()
+    update(closed="2024-01-03")
+    closed = laddermill.load("out").leaderboard("2024-01-03")
+    for _ in range(3):
+        lake.change("add", "rename", "compact", "split")
+        assert not update().rejected and tallies("out") == lake.tallies()
+        assert laddermill.load("out").leaderboard("2024-01-03").equals(closed)
+    for _ in range(2):
+        lake.change()
+        update()
+        assert laddermill.load("out").leaderboard("2024-01-03").equals(closed)
+    update(closed=None)
+    assert_as_a_run(lake)
+    laddermill.verify("out")
+
+
+def test_unchanged_and_renamed_files_are_not_parsed(night, write):
+    for number in (1, 2, 3):
+        write(f"lake/{number}.csv", days(number))
+    night()
+    Path("lake/3.csv").rename("lake/0.csv")
+    Path("lake/2.csv").unlink()
+    with mock.patch.object(feed, "read_log", side_effect=AssertionError):
+        assert night() == {"matches": 2, "removed": 1, "duplicates": 2}
+    assert [Path(each["path"]).name for each in laddermill.info("out")["inputs"]] == ["0.csv", "1.csv"]
+
+
+def test_a_compaction_replays_nothing_and_one_half_done_stops(cli, night, write):
+    write("lake/1.csv", days(1, 2, 3))
+    write("lake/2.csv", days(3, 4))
+    assert night()["matches"] == 5
+    write("lake/all.csv", days(1, 2, 3, 3, 4))
+    assert "would count twice" in night(status=1)
+    Path("lake/1.csv").unlink(), Path("lake/2.csv").unlink()
+    assert night() == {"matches": 5, "duplicates": 5}
+    write("lake/export.csv", days(2, 3, 3, 4, 5))
+    assert night("--set", "log.overlap=true")["matches"] == 6
+
+
+def test_a_loss_is_measured_on_the_whole(night, write):
+    write("lake/1.csv", days(1, 2, 3, 4))
+    write("lake/2.csv", days(5, 6, 7))
+    night()
+    write("lake/1.csv", days(1))
+    assert night()["removed"] == 3
+    Path("lake/2.csv").unlink()
+    assert "has lost 3 of its 4 matches" in night(status=1)
+    assert night("--accept", "loss")["matches"] == 1
+
+
+def test_closed_days_outlast_their_files(cli, night, write):
+    write("lake/1.csv", days(1, 2))
+    write("lake/2.csv", days(3, 4))
+    night("--set", "closed=2024-01-04")
+    # A deleted file is an archive, and has nothing to do with the same players' next match.
+    Path("lake/1.csv").unlink()
+    write("lake/3.csv", days(5))
+    assert night() == {"matches": 5, "added": 1, "duplicates": 2, "rejected": 2}
+    assert Path("out/rejected.csv").read_text().count("1.csv") == 2
+    # A rewritten one has moved a match out of the closed days, which is refused whole.
+    Path("lake/2.csv").unlink()
+    write("lake/4.csv", days(3, 6))
+    assert night()["matches"] == 5
+    assert "--accept loss" in night("--set", "closed=", status=1)
+
+
+def test_a_forgotten_player_stays_so_in_a_compacted_file(cli, night, write):
+    write("lake/1.csv", days(1))
+    write("lake/2.csv", days(2))
+    night()
+    (pseudonym,) = laddermill.forget("out", "Bob").values()
+    shutil.rmtree("lake")
+    write("lake/all.csv", days(1, 2))
+    assert night() == {"matches": 2, "duplicates": 2}
+    assert tallies("out") == {"Ann": (2, 0, 0), pseudonym: (0, 0, 2)}
+
+
+def test_a_match_that_is_cut_across_files_follows_them_all(night, write):
+    head = "match_id,date,player,rank\n"
+    rows = [
+        f"{n},2024-01-0{n},{name},{rank}\n" for n in (1, 2, 3, 4) for rank, name in ((1, "Ann"), (2, "Bob"))
+    ]
+    for number, part in enumerate((rows[:3], rows[3:6])):
+        write(f"lake/{number}.csv", head + "".join(part))
+    night()
+    write("lake/2.csv", head + "".join(rows[6:]))
+    night()
+    assert tallies("out") == {"Ann": (4, 0, 0), "Bob": (0, 0, 4)}
+
+
+def test_other_ways_to_name_it(cli, night, write):
+    for number in (1, 2, 3, 4):
+        write(f"lake/{number}.csv", days(number))
+    cli("run", "lake", "--out", "out")
+    Path("lake/4.csv").unlink()
+    assert "in quotes" in night("lake/2.csv", log="lake/1.csv", status=2)
+    assert night(log="lake/*.csv")["matches"] == 3
+    assert night()["matches"] == 3
+    Path("lake/3.csv").unlink()
+    Path("lake").rename("pond")
+    assert "--accept rename" in night(log="pond", status=1)
+    assert night("--accept", "rename", log="pond")["matches"] == 2
+    # The ladder and its logs move together.
+    Path("moved").mkdir(), Path("out").rename("moved/out"), Path("pond").rename("moved/pond")
+    Path("moved/pond/2.csv").unlink()
+    assert cli.json("update", "moved/pond", "--out", "moved/out")["removed"] == 1
