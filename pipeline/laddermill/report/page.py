@@ -22,6 +22,7 @@ from laddermill.replay.view import LadderView
 from laddermill.report.parts import parts_of
 from laddermill.report.plan import ONE_FILE, SITE
 from laddermill.runtime.buckets import AnyPath, BucketPath
+from laddermill.runtime.urls import is_url
 from laddermill.runtime.workers import local_runtime
 from laddermill.tables import save
 from laddermill.text import plain
@@ -50,6 +51,8 @@ def _page(title: str, folder: str = "", parts: Iterable[tuple[str, Any]] = ()) -
 
 
 def _protect(view: LadderView, path: AnyPath) -> None:
+    if isinstance(path, Path) and is_url(path):
+        raise UsageError("A report is written to a disk or a bucket, and not to a database. Give a path.")
     protect(path, inputs_of_ladder(view.reader.version))
 
 

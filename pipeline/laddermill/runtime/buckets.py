@@ -3,7 +3,6 @@
 import contextlib
 import datetime as dt
 import functools
-import mimetypes
 import os
 import re
 import shutil
@@ -152,6 +151,8 @@ class BucketPath:
         return self.read_bytes().decode(encoding)
 
     def upload(self, file: Path) -> None:
+        import mimetypes
+
         import pyarrow as pa
 
         # A browser shows a page, and runs its scripts, only if they are served as such.
