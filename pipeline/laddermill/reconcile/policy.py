@@ -188,7 +188,7 @@ def _mirror(
     if not copies and not any(fed.dataset for fed in files):
         return
     old = said.inputs
-    left = _leavers(said, files, copies, gone)
+    left = _departures(said, files, copies, gone)
     bases = {record.arrival_base for records in left.values() for record in records}
     said.inputs = [record for record in old if record.arrival_base not in bases]
     fresh = {copy.record.place or str(number): copy for number, copy in enumerate(copies)}
@@ -212,11 +212,13 @@ def _mirror(
         name: losses.DatasetLoss(said.batches.context, name, copies)
         for name in {fed.dataset for fed in files} - {""}
     }
+    leapers = _leapers([earlier[key][0].arrival_base for key in order if key in earlier])
     for key in order:
         records, previous = earlier.get(key, []), _next_base(said.inputs) - COPY_STEP
         # Bases are far apart, so that a new file fits between two others and they keep theirs.
         base = previous + (COPY_STEP if previous >= highest else 1 << LINE_BITS)
-        base = records[0].arrival_base if records and records[0].arrival_base > previous else base
+        if records and records[0].arrival_base > previous and records[0].arrival_base not in leapers:
+            base = records[0].arrival_base
         if isinstance(key, str):
             _replace(said, fresh[key], records, base, datasets.get(fresh[key].record.dataset))
         elif base == records[0].arrival_base:
@@ -233,7 +235,16 @@ def _mirror(
         said.doubts += loss.doubts(kept)
 
 
-def _leavers(
+def _leapers(in_new_order: list[int]) -> set[int]:
+    """The bases that have jumped ahead of others, if it is less work to move them than those others."""
+    bases = np.array(in_new_order, np.int64)
+    is_ahead = bases > np.minimum.accumulate(bases[::-1])[::-1]
+    return set(
+        bases[is_ahead].tolist() if is_ahead.sum() < (bases < np.maximum.accumulate(bases)).sum() else ()
+    )
+
+
+def _departures(
     said: Assertions, files: Sequence[FedFile], copies: Sequence[Copy], gone: Sequence[Input]
 ) -> dict[str, list[Input]]:
     """For each dataset, the files that it no longer holds, and those of a dataset that it takes over from."""

@@ -2,6 +2,7 @@
 
 import contextlib
 import datetime as dt
+import errno
 import functools
 import os
 import re
@@ -148,6 +149,8 @@ class BucketPath:
             return bytes(source.read(source.size() if most is None else min(most, source.size())))
 
     def read_text(self, encoding: str) -> str:
+        if not self.exists():
+            raise FileNotFoundError(errno.ENOENT, "There is no such object")
         return self.read_bytes().decode(encoding)
 
     def upload(self, file: Path) -> None:
