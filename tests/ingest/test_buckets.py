@@ -172,7 +172,10 @@ def test_a_delta_table_is_refused(cli, bucket, url):
 def test_every_command_reads_and_writes_there(cli, bucket):
     log = "s3://lake/logs/a.csv"
     bucket.put("logs/a.csv", b"".join(SAMPLE.read_bytes().splitlines(keepends=True)[:200]))
-    assert f"run {LOGS} --config s3://lake/my.toml" in cli("init", LOGS, "--to", "s3://lake/my.toml").stdout
+    assert (
+        f"run {LOGS} --config s3://lake/my.toml"
+        in cli("init", LOGS, "--system", "elo", "--to", "s3://lake/my.toml").stdout
+    )
     config = "--config", "s3://lake/my.toml"
     assert "there already" in cli.error("init", LOGS, "--to", config[1], status=2)
     cli("run", log, "--out", "out", *config, "--to", "s3://lake/to/board.csv")
