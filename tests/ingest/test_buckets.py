@@ -184,6 +184,9 @@ def test_every_command_reads_and_writes_there(cli, bucket):
     cli("diff", "out", "s3://lake/to/board.csv", "--exit-code")
     for words in (["check", log, *config], ["evaluate", log, *config, "--system", "elo"], ["export", "out"]):
         assert "Wrote s3://lake/to/t.json" in cli(*words, "--to", "s3://lake/to/t.json").stderr
+    bucket.put("names.csv", "player,name\n")
+    cli("tune", log, *config, "--set", "names=s3://lake/names.csv", "--trials", 1, "--to", config[1])
+    assert b'names = "s3://lake/names.csv"' in bucket.get("my.toml").value
     cli("annotate", log, *config, "--to", "s3://lake/to/a.parquet")
     assert len(pd.read_parquet(io.BytesIO(bucket.get("to/a.parquet").value))) == 199
 

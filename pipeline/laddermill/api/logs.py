@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import replace
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
 import pyarrow as pa
@@ -149,14 +148,12 @@ def tune(
 ) -> pd.DataFrame:
     """Search a system's settings, write them to the file `to`, and return the scores before and after."""
     asked = request(logs, system, config, overrides, accept)
-    return tuned(
-        asked, Path(to), pool, test_from, by_day, trials, seed, workers, scheduler
-    ).scores.to_pandas()
+    return tuned(asked, to, pool, test_from, by_day, trials, seed, workers, scheduler).scores.to_pandas()
 
 
 def tuned(
     asked: Request,
-    to: Path,
+    to: Place,
     pool: str | None,
     test_from: Day | None,
     by_day: bool,
@@ -166,4 +163,4 @@ def tuned(
     scheduler: str | None,
 ) -> tune_job.Tuning:
     with working(workers, scheduler) as runtime:
-        return tune_job.tune(asked, to, pool, test_from, by_day, trials, seed, runtime)
+        return tune_job.tune(asked, any_path(to), pool, test_from, by_day, trials, seed, runtime)

@@ -22,6 +22,7 @@ from laddermill.queries.scoring import HINDSIGHT, first_test_day, score_table
 from laddermill.queries.tuning import Target, search
 from laddermill.replay.schedule import Schedule
 from laddermill.replay.view import LadderView
+from laddermill.runtime.buckets import AnyPath, any_path, in_bucket
 from laddermill.runtime.disk import user_path
 from laddermill.runtime.spool import Spool, temporary_folder
 from laddermill.runtime.workers import Runtime
@@ -37,7 +38,7 @@ class Tuning:
 
 def tune(
     request: Request,
-    path: Path,
+    path: AnyPath,
     pool: str | None,
     test_from: Day | None,
     by_day: bool,
@@ -55,7 +56,7 @@ def tune(
         if asked != HINDSIGHT:
             given = merge_settings(None, {f'pools."{pool}".system': asked}, given)
         request = replace(request, config=given, overrides={})
-    with temporary_folder(path, runtime) as scratch:
+    with temporary_folder(path if isinstance(path, Path) else Path(), runtime) as scratch:
         # A cluster's workers read the matches from disk, rather than get them with every trial.
         view = unstored_ladder(
             request, Spool(scratch, 0 if runtime.workers.remote else runtime.sizes.spool_bytes), runtime
@@ -95,9 +96,9 @@ def _target(view: LadderView, pool: str | None, is_hindsight: bool) -> Target:
     return Target(system, pool, only)
 
 
-def _settings_in(path: Path) -> Given | None:
+def _settings_in(path: AnyPath) -> Given | None:
     """Those of the file that is to be replaced, with its paths as they are written."""
-    path = user_path(path)
+    path = any_path(path)
     if not path.exists():
         return None
     try:
@@ -110,13 +111,15 @@ def _settings_in(path: Path) -> Given | None:
     return tomllib.loads(path.read_text(encoding="utf-8-sig"))
 
 
-def _for_file(path: Path, given: Given, target: Target) -> Given:
+def _for_file(path: AnyPath, given: Given, target: Target) -> Given:
     """A file that exists keeps all but what is tuned, and gains the given keys that it lacks."""
-    # Paths in a settings file are relative to it.
+    # Paths in a settings file are relative to it, unless it lies in a bucket.
     given = given | {
-        key: os.path.relpath(user_path(given[key]).resolve(), user_path(path).parent.resolve())
+        key: str(user_path(given[key]).resolve())
+        if in_bucket(path)
+        else os.path.relpath(user_path(given[key]).resolve(), user_path(path).parent.resolve())
         for key in FILE_KEYS
-        if given.get(key)
+        if given.get(key) and not in_bucket(given[key])
     }
     held = _settings_in(path)
     if held is None:

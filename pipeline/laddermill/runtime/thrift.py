@@ -1,5 +1,6 @@
 """Thrift's compact protocol, as far as Parquet's headers and footers use it."""
 
+import functools
 from typing import TypeAlias
 
 
@@ -14,6 +15,7 @@ Value: TypeAlias = "bool | int | bytes | list[Value] | Struct"
 _KINDS = {int: 5, Long: 6, bytes: 8, list: 9, dict: 12}
 
 
+@functools.lru_cache(1024)
 def varint(number: int) -> bytes:
     groups = [number >> shift & 0x7F | 0x80 for shift in range(0, number.bit_length() or 1, 7)]
     return bytes([*groups[:-1], groups[-1] & 0x7F])

@@ -93,7 +93,7 @@ def evaluate(
 @options.logs
 @options.system
 @click.option(
-    "--to", required=True, type=options.PATH, metavar="FILE.toml", help="The settings file to write."
+    "--to", required=True, type=options.PLACE, metavar="FILE.toml", help="The settings file to write."
 )
 @_scoring
 @click.option(
