@@ -125,7 +125,7 @@ def read_feed(
         for number in range(len(codes), len(logs)):
             log = logs[number]
             codes.append(np.zeros(len(log.roster), np.int32))
-            codes[-1][log.plays] = roster.add(log.roster.filter(log.plays))
+            codes[-1][log.plays] = roster.add(log.roster if log.plays.all() else log.roster.filter(log.plays))
             logs[number] = replace(log, roster=None, part=None)
 
     # A table in memory is not worth sending to a cluster, which cannot see this machine's temporary files.

@@ -4,6 +4,7 @@ The work goes in windows of a few stops. The caller joins and writes one window'
 at the next, and a worker that dies loses one window. States and rows travel through the spool.
 """
 
+import contextlib
 import dataclasses
 import datetime as dt
 import functools
@@ -20,14 +21,14 @@ from laddermill.replay.cursor import Cursor
 from laddermill.replay.view import LadderView
 from laddermill.runtime.arrays import to_numpy
 from laddermill.runtime.spool import Spool, SpooledBytes
-from laddermill.runtime.workers import Runtime
+from laddermill.runtime.workers import Runtime, running_ahead
 from laddermill.store.blobs import DiskBlobStore
 from laddermill.store.parquet import Encoded, encode
 
 # If one group has more of the players than this, one replay that feeds all threads is faster.
 _LARGEST_SHARE = 0.7
 # A cluster's windows wait on disk, so they can be longer than those that wait in memory.
-_REMOTE_WINDOWS = 4
+_REMOTE_WINDOWS = 2
 
 
 class Stop(NamedTuple):
@@ -97,26 +98,30 @@ class ByPools:
             windows.append(_Window(after, times, self._snapshot_at, {*self._states_at, times[-1]}))
             after = times[-1]
 
-        def begin(window: _Window, states: Sequence[SpooledBytes]) -> Iterator[_Played]:
-            task = functools.partial(replay_pools, view, spool, window)
-            return runtime.workers.start(task, list(zip(self._groups, states, strict=True)))
+        def played(pools: list[str], players: np.ndarray) -> Iterator[_Played]:
+            states = _spooled(first, players, spool)
+            for window in windows:
+                task = functools.partial(replay_pools, view, spool, pools, window)
+                result = runtime.workers.call(task, states)
+                states = result.states[window.times[-1]]
+                yield result
 
-        def joined(results: list[_Played], time: int) -> np.ndarray:
+        def joined(results: Sequence[_Played], time: int) -> np.ndarray:
             states = np.empty_like(first)
             for players, result in zip(members, results, strict=True):
                 _put(states, players, result.states[time])
             return states
 
-        spent = [_spooled(first, players, spool) for players in members]
-        running = begin(windows[0], spent)
-        with runtime.stage("Rating", view.reader.count(windows[0].after, after), "matches") as advance:
-            for window, following in zip(windows, [*windows[1:], None], strict=True):
-                results = list(running)
+        with contextlib.ExitStack() as stack:
+            total = view.reader.count(windows[0].after, after)
+            advance = stack.enter_context(runtime.stage("Rating", total, "matches"))
+            # No group waits for another, or for the files to be written, unless it is two windows ahead.
+            chains = [stack.enter_context(running_ahead(each)) for each in map(played, self._groups, members)]
+            spent: list[SpooledBytes] = []
+            for window, *results in zip(windows, *chains, strict=True):
                 for spooled in spent:
                     spooled.discard()
                 spent = [spooled for result in results for spooled in result.states.values()]
-                if following:
-                    running = begin(following, [result.states[following.after] for result in results])
                 self.replayed += sum(result.replayed for result in results)
                 advance(sum(result.replayed for result in results))
                 for time in window.times:
@@ -142,13 +147,13 @@ def _rows_of_bytes(states: np.ndarray) -> np.ndarray:
 
 
 def replay_pools(
-    view: LadderView, spool: Spool, window: _Window, group: tuple[list[str], SpooledBytes]
+    view: LadderView, spool: Spool, pools: list[str], window: _Window, start: SpooledBytes
 ) -> _Played:
     """This is a task for threads or a cluster."""
-    players, kind = _players_of(view, group[0]), view.replay_input.state_type
+    players, kind = _players_of(view, pools), view.replay_input.state_type
     # Everyone else stays unlisted, and so is in no snapshot.
     states, only = np.zeros(len(view.index), kind), np.zeros(len(view.index), bool)
-    _put(states, players, group[1])
+    _put(states, players, start)
     only[players] = True
     replay_input = dataclasses.replace(view.replay_input, only=only)
     cursor, saved, pieces = Cursor(replay_input, states, window.after, window.times[-1]), {}, {}

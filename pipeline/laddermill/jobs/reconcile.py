@@ -45,6 +45,7 @@ def reconcile(job: Job, intake: Intake) -> tuple[LadderView, list[Doubt]]:
         intake.roster,
         view.aliases.true_names,
         view.replay_input.are_unrated,
+        view.replay_input.rates_all_finished,
         job.settings.log,
         view.calendar,
         job.closed_until,

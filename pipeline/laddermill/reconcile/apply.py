@@ -91,6 +91,10 @@ def apply(batches: Batches, changes: Changes, shelved: np.ndarray, dropped: np.n
                     incoming[target].append(Fresh.of(matches, context.spool))
         elif isinstance(batch, Fresh):
             incoming[HELD].append(batch)
+            if context.rates_all_finished and not batch.has_leavers():
+                first_added = min(first_added, batch.extent.first_time)
+                fresh_added += batch.extent.count
+                continue
             added = batch.glance()
         else:
             if batches.is_as_stored(number):

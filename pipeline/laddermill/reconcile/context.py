@@ -25,6 +25,8 @@ class Context:
     # Applies aliases and `ignore_case`, so that a renamed player's matches are still known.
     true_names: Callable[[pa.Array], pa.Array]
     are_unrated: Callable[[Matches], np.ndarray]
+    # Whether only a leaver can make a match unrated, as nobody is banned or merged.
+    rates_all_finished: bool
     log: Log
     calendar: Calendar
     # No held match up to this time may change, and none may be added.

@@ -86,6 +86,9 @@ class Fresh:
     def glance(self) -> Matches:
         return self._numbered(self.spooled.glance())
 
+    def has_leavers(self) -> bool:
+        return bool(Matches.from_arrow(self.spooled.glance()).left.any())
+
     def ids(self) -> pa.Array:
         return one_array(self.spooled.glance()["id"]).drop_null()
 

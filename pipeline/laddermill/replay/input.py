@@ -46,6 +46,10 @@ class ReplayInput:
         return len(self.pool_rules.pool_of_player)
 
     @property
+    def rates_all_finished(self) -> bool:
+        return self.banned is None and not self.has_merged_players
+
+    @property
     def state_type(self) -> np.dtype:
         return newcomers([book.at(NEVER).rules for book in self.pool_rules.books]).dtype
 
@@ -130,7 +134,7 @@ class ReplayInput:
 
     def are_unrated(self, matches: Matches) -> np.ndarray:
         """For each of these stored matches, whether nobody is rated against an opponent in it."""
-        if self.banned is None and not self.has_merged_players and not matches.left.any():
+        if self.rates_all_finished and not matches.left.any():
             return np.zeros(len(matches), bool)
         admitted = self.prepared(replace(matches, arrival=np.arange(len(matches)), ids=None))
         unrated = np.ones(len(matches), bool)

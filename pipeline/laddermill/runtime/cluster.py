@@ -5,7 +5,8 @@ import functools
 import hashlib
 import importlib
 import logging
-import pickle
+import multiprocessing.forkserver
+import sys
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError, Future, wait
@@ -30,6 +31,16 @@ from laddermill.version import __version__
 
 _PATIENCE_SECONDS = 10
 _LOOPBACK = "127.0.0.1"
+_WORKER_START = "laddermill.runtime.worker_start"
+# Elsewhere, the system's own libraries are not safe to fork.
+_FORKS = sys.platform == "linux"
+_LOCAL_SETTINGS = {
+    "distributed.worker.multiprocessing-method": "forkserver" if _FORKS else "spawn",
+    # These feed a dashboard, and there is none.
+    "distributed.worker.profile.enabled": False,
+    "distributed.admin.tick.interval": "1s",
+    "distributed.admin.system-monitor.interval": "10s",
+}
 
 
 @contextlib.contextmanager
@@ -42,6 +53,10 @@ def open_runtime(
         if workers is None and scheduler is None:
             yield runtime
         else:
+            if workers and _FORKS:
+                # It imports the libraries once for all workers, while this process imports Dask.
+                multiprocessing.set_forkserver_preload([_WORKER_START])
+                multiprocessing.forkserver.ensure_running()
             with _quiet_dask(), _client(workers, scheduler) as client:
                 yield replace(runtime, workers=_Cluster(client))
 
@@ -69,7 +84,9 @@ def _client(workers: int | None, scheduler: str | None) -> Iterator[Any]:
     with contextlib.ExitStack() as stack:
         target = scheduler or stack.enter_context(_local_cluster(workers))
         try:
-            client = distributed.Client(target, timeout=_PATIENCE_SECONDS, set_as_default=False)
+            client = distributed.Client(
+                target, timeout=_PATIENCE_SECONDS, set_as_default=False, direct_to_workers=not scheduler
+            )
             stack.callback(_close, client)
             client.wait_for_workers(1, timeout=3 * _PATIENCE_SECONDS)
         except (OSError, ValueError) as error:
@@ -87,12 +104,12 @@ def _local_cluster(workers: int | None) -> Iterator[Any]:
 
     with (
         pandas_kept_from_dask(),
-        dask.config.set({"distributed.worker.profile.enabled": False}),
+        dask.config.set(_LOCAL_SETTINGS),
         distributed.LocalCluster(
             n_workers=workers,
             threads_per_worker=1,
             env={THREADS_VARIABLE: "1"},
-            preload=["laddermill.runtime.startup"],
+            preload=[_WORKER_START],
             host=_LOOPBACK,
             # Scheduler and workers serve HTTP even with no dashboard, by default on all interfaces.
             dashboard_address=f"{_LOOPBACK}:0",
@@ -123,16 +140,22 @@ def _checked(name: str) -> Callable[[str, bytes], Any]:
     # A nested function is sent whole, so it also runs where Laddermill is missing. Its task stays bytes
     # until the check has passed, so the scheduler needs neither Laddermill nor the files.
     def run(expected: str, task: bytes) -> Any:
+        from pickle import loads
+
+        from distributed import get_worker
+
         try:
-            found = importlib.import_module("laddermill.runtime.cluster").source()
-        except (ImportError, AttributeError):
+            from laddermill.runtime.cluster import source
+
+            found = source()
+        except ImportError:
             found = "no Laddermill, or an older one"
         if found != expected:
-            worker = importlib.import_module("distributed").get_worker()
+            worker = get_worker()
             raise ImportError(
                 f"This is {expected}, but the worker {worker.address} has {found}.", name="source"
             )
-        return pickle.loads(task)()
+        return loads(task)()
 
     run.__name__ = name  # For Dask's dashboard.
     return run

@@ -71,12 +71,3 @@ def pandas_kept_from_dask() -> Iterator[None]:
         yield
     finally:
         packages[:] = before
-
-
-_for_a_workers_life = contextlib.ExitStack()
-
-
-def dask_setup(worker: object) -> None:
-    """Dask calls this in each worker that `--workers` starts."""
-    _for_a_workers_life.enter_context(pandas_kept_from_dask())
-    load_libraries()

@@ -66,9 +66,8 @@ class Workers:
             for future in pending:
                 future.cancel()
 
-    def start(self, task: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
-        """Like `map`, but all items are under way before the first result is asked for."""
-        return map(self._result, [self._submit(task, item) for item in items])
+    def call(self, task: Callable[[Item], Result], item: Item) -> Result:
+        return self._result(self._submit(task, item))
 
     def _submit(self, task: Callable[[Item], Result], item: Item) -> Future[Result]:
         future = self.executor.submit(task, item)
@@ -135,12 +134,25 @@ def local_runtime(progress: Progress = no_progress) -> Iterator[Runtime]:
 
 def read_ahead(items: Iterable[Item], depth: int = 2) -> Iterator[Item]:
     """Produce items, none of them None, on a thread of their own while the caller uses earlier ones."""
-    iterator = iter(items)
     if thread_count() == 1:
-        yield from iterator
-        return
-    with ThreadPoolExecutor(1) as thread:
-        pending = deque(thread.submit(next, iterator, None) for _ in range(depth))
+        yield from items
+    else:
+        with running_ahead(items, depth) as results:
+            yield from results
+
+
+@contextlib.contextmanager
+def running_ahead(items: Iterable[Item], depth: int = 2) -> Iterator[Iterator[Item]]:
+    """Like `read_ahead`, but it starts at once, and always has its thread."""
+    iterator, thread = iter(items), ThreadPoolExecutor(1)
+    pending = deque(thread.submit(next, iterator, None) for _ in range(depth))
+
+    def results() -> Iterator[Item]:
         while (item := pending.popleft().result()) is not None:
             pending.append(thread.submit(next, iterator, None))
             yield item
+
+    try:
+        yield results()
+    finally:
+        thread.shutdown(cancel_futures=True)

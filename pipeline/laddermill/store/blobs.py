@@ -35,8 +35,8 @@ class DiskBlobStore:
     scratch: Path
     # A dry run writes to a folder of its own, and reads the ladder's files from here.
     fallback: Path | None = None
-    # What this process has just written needs no checking when it is read back.
-    _written: set[str] = field(default_factory=set, compare=False)
+    # What this command has just written needs no checking when it is read back.
+    written: set[str] = field(default_factory=set, compare=False)
 
     def put(self, kind: str, table: pa.Table) -> str:
         table, buffer = packed(table) if kind in ("segment", "rows") else table, pa.BufferOutputStream()
@@ -47,7 +47,7 @@ class DiskBlobStore:
         return self.write(kind, "arrow", memoryview(buffer.getvalue()))
 
     def get(self, name: str, without: str | None = None) -> pa.Table:
-        data = pa.py_buffer(self.read(name, check=name not in self._written))
+        data = pa.py_buffer(self.read(name, check=name not in self.written))
         wanted = [
             index for index, column in enumerate(pa.ipc.open_file(data).schema.names) if column != without
         ]
@@ -58,7 +58,7 @@ class DiskBlobStore:
         name = f"{kind}-{checksum(data)}.{ending}"
         if not self.is_sound(name):
             replace_with(self.folder / name, data, self.scratch)
-            self._written.add(name)
+            self.written.add(name)
         return name
 
     def is_sound(self, name: str) -> bool:
