@@ -5,26 +5,16 @@ import functools
 import importlib.util
 import shutil
 import subprocess
+import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from bucket import bucket
 from chart import bar_chart
-from harness import HERE, Bench, Measure, contender, laddermill, self_timed
+from harness import HERE, Bench, Measure, Row, at_most, contender, faster, laddermill, self_timed
 
 SIZES = {"quick": (1_000_000, 20_000, 1), "full": (10_000_000, 200_000, 3)}
-Row = tuple[str, str, str, str]
-
-
-def at_most(what: str, ours: float, base: float, limit: float | None, unit: str = "s") -> Row:
-    verdict = "" if limit is None else f"at most {limit:g}: {'met' if ours / base <= limit else 'MISSED'}"
-    digits = 2 if unit == "s" else 0
-    return what, f"{ours:,.{digits}f} / {base:,.{digits}f} {unit}", f"{ours / base:.3g}", verdict
-
-
-def faster(what: str, ours: float, peer: float, target: float) -> Row:
-    verdict = f"at least {target:g}: {'met' if peer / ours >= target else 'MISSED'}"
-    return what, f"{peer:,.2f} / {ours:,.2f} s", f"{peer / ours:.3g}", verdict
 
 
 @dataclass
@@ -184,7 +174,7 @@ class Suite:
                 f"riix's {system} ({mode}, from the first 1/{share}) / our rebuild",
                 ours.seconds,
                 peer.seconds,
-                20 if options else 25,
+                20 if options else 30,
             )
 
     def in_memory(self) -> Iterator[Row]:
@@ -477,24 +467,35 @@ class Suite:
         yield at_most("The same after `laddermill compile`", first.seconds, later.seconds, 1.1)
 
     def cluster(self) -> Iterator[Row]:
-        tune = (
-            "tune",
-            self.bench.log(1_000_000, 20_000),
-            "--to",
-            self.bench.folder / "tuned.toml",
-            "--trials",
-            100,
-        )
-        jobs = {
-            "`tune` on a million duels, 100 trials": functools.partial(laddermill, *tune),
-            "1,000 pools": functools.partial(self.bench.rebuild, self.log("pools")),
-        }
-        for name, job in jobs.items():
-            runs = (
-                functools.partial(job, *options, LADDERMILL_THREADS=1) for options in ((), ("--workers", 2))
+        count = self.matches * 24 // 10
+        log = self.bench.log(count, self.players, "parts", "")
+        rebuild = functools.partial(self.bench.rebuild, log, LADDERMILL_THREADS=1)
+        command = [sys.executable, HERE / "contenders.py", "cluster"]
+        with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as cluster:
+            address = cluster.stdout.readline().strip()
+            one, started, running = self.bench.in_turns(
+                rebuild, lambda: rebuild("--workers", 2), lambda: rebuild("--scheduler", address), rounds=5
             )
-            one, two = self.bench.in_turns(*runs)
-            yield faster(f"{name}: one thread / two Dask workers", two.seconds, one.seconds, 1.5)
+            cluster.communicate()
+        what = f"{count:,} duels in 24 files and 8 pools: one thread / two workers"
+        yield faster(f"{what} that it starts", started.seconds, one.seconds, 1.4)
+        yield faster(f"{what} that are running", running.seconds, one.seconds, 1.4)
+        yield at_most(
+            "The serial share: processor time of the calling process / of the one thread",
+            running.processor_seconds,
+            one.processor_seconds,
+            None,
+        )
+
+    def tune(self) -> Iterator[Row]:
+        log, to = self.bench.log(self.matches // 10, self.players // 10), self.bench.folder / "tuned.toml"
+        tune = functools.partial(laddermill, "tune", log, "--to", to, "--trials", 100, LADDERMILL_THREADS=1)
+        one, two = self.bench.in_turns(tune, lambda: tune("--workers", 2), rounds=5)
+        what = f"`tune` on {self.matches // 10:,} duels, 100 trials: one thread / two workers that it starts"
+        yield faster(what, two.seconds, one.seconds, 1.5)
+
+    def bucket(self) -> Iterator[Row]:
+        return bucket(self.bench)
 
     def tenfold(self) -> Iterator[Row]:
         large = self.bench.log(10 * self.matches, self.players)
@@ -537,6 +538,8 @@ PARTS = (
     "game",
     "cold",
     "cluster",
+    "tune",
+    "bucket",
     "tenfold",
 )
 

@@ -8,14 +8,12 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from harness import Bench, Measure, laddermill
+from harness import Bench, Measure, Row, at_most, laddermill
 
 OLD_OBJECTS = 1_000
 
 
-def bucket(bench: Bench) -> Iterator[tuple[str, str, str, str]]:
-    from bench import at_most
-
+def bucket(bench: Bench) -> Iterator[Row]:
     folder = bench.folder / "lake"
     shutil.rmtree(folder, ignore_errors=True)
     command = [sys.executable, __file__, bench.log(1_000_000, 20_000), folder / "logs"]

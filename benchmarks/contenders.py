@@ -222,6 +222,22 @@ def legacy(ladder: str, out: str) -> None:
     pq.write_table(table.set_column(0, "match_id", ids).rename_columns({"rating_after": "rating"}), out)
 
 
+def cluster() -> None:
+    """Two workers of one thread, on loopback. It prints their scheduler's address, and ends with its input."""
+    from distributed import LocalCluster
+
+    with LocalCluster(
+        n_workers=2,
+        threads_per_worker=1,
+        env={"LADDERMILL_THREADS": "1"},
+        host="127.0.0.1",
+        dashboard_address="127.0.0.1:0",
+        worker_dashboard_address="127.0.0.1:0",
+    ) as running:
+        print(running.scheduler_address, flush=True)
+        sys.stdin.read()
+
+
 def nights(ladder: str, *logs: str) -> None:
     import laddermill
 

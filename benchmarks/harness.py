@@ -11,6 +11,18 @@ from dataclasses import dataclass
 from pathlib import Path
 
 HERE = Path(__file__).parent
+Row = tuple[str, str, str, str]
+
+
+def at_most(what: str, ours: float, base: float, limit: float | None, unit: str = "s") -> Row:
+    verdict = "" if limit is None else f"at most {limit:g}: {'met' if ours / base <= limit else 'MISSED'}"
+    digits = 2 if unit == "s" else 0
+    return what, f"{ours:,.{digits}f} / {base:,.{digits}f} {unit}", f"{ours / base:.3g}", verdict
+
+
+def faster(what: str, ours: float, peer: float, target: float) -> Row:
+    verdict = f"at least {target:g}: {'met' if peer / ours >= target else 'MISSED'}"
+    return what, f"{peer:,.2f} / {ours:,.2f} s", f"{peer / ours:.3g}", verdict
 
 
 @dataclass(frozen=True)
@@ -18,6 +30,7 @@ class Measure:
     seconds: float
     megabytes: float = 0
     output: str = ""
+    processor_seconds: float = 0
 
 
 def process(*arguments: object, **environment: object) -> Measure:
@@ -30,9 +43,8 @@ def process(*arguments: object, **environment: object) -> Measure:
         child.returncode = os.waitstatus_to_exitcode(status)
     if child.returncode:
         sys.exit(f"Failed: {arguments}")
-    return Measure(
-        time.perf_counter() - start, usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3), output
-    )
+    megabytes = usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
+    return Measure(time.perf_counter() - start, megabytes, output, usage.ru_utime + usage.ru_stime)
 
 
 def laddermill(*arguments: object, **environment: object) -> Measure:
@@ -68,7 +80,11 @@ class Bench:
         """Each one's median. They take turns, so that a slow spell of the machine falls on all alike."""
         results = [[measure() for measure in contenders] for _ in range(rounds or self._rounds)]
         return [
-            Measure(statistics.median(m.seconds for m in own), max(m.megabytes for m in own))
+            Measure(
+                statistics.median(m.seconds for m in own),
+                max(m.megabytes for m in own),
+                processor_seconds=statistics.median(m.processor_seconds for m in own),
+            )
             for own in zip(*results, strict=True)
         ]
 
