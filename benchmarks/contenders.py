@@ -223,7 +223,7 @@ def legacy(ladder: str, out: str) -> None:
 
 
 def cluster() -> None:
-    """Two workers of one thread, on loopback. It prints their scheduler's address, and ends with its input."""
+    """Two workers of one thread, on loopback. It prints their address, and ends with its input."""
     from distributed import LocalCluster
 
     with LocalCluster(

@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from laddermill.errors import LaddermillError, UsageError
-from laddermill.runtime.startup import pandas_kept_from_dask
+from laddermill.runtime.startup import keep_freed_memory, pandas_kept_from_dask
 from laddermill.runtime.workers import (
     THREADS_VARIABLE,
     Item,
@@ -161,6 +161,12 @@ def _checked(name: str) -> Callable[[str, bytes], Any]:
     return run
 
 
+def _on_worker(task: Callable[[Item], Result], item: Item) -> Result:
+    # Dask has the allocator give back all that is freed, and clearing those pages again would double a task.
+    keep_freed_memory()
+    return task(item)
+
+
 class _Cluster(Workers):
     remote = True
 
@@ -195,7 +201,7 @@ class _Cluster(Workers):
         name = getattr(task, "func", task).__name__
         try:
             return self.executor.submit(
-                _checked(name), source(), cloudpickle.dumps(functools.partial(task, item))
+                _checked(name), source(), cloudpickle.dumps(functools.partial(_on_worker, task, item))
             )
         except (ClosedClientError, OSError):
             raise self._lost() from None

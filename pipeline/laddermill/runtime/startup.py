@@ -1,6 +1,7 @@
 """Start-up time, which is most of what a nightly update or a look at the leaderboard takes."""
 
 import contextlib
+import functools
 import gc
 import importlib
 import os
@@ -24,7 +25,7 @@ def load_libraries() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Arrow's allocator would hand each batch's pages back, for the system to clear again for the next.
     os.environ.setdefault("MIMALLOC_PURGE_DELAY", "5000")
-    _keep_freed_memory()
+    keep_freed_memory()
     _keep_pandas_out()
     importlib.import_module("laddermill.replay.view")
     gc.freeze()
@@ -33,13 +34,16 @@ def load_libraries() -> None:
     gc.enable()
 
 
-def _keep_freed_memory() -> None:
+@functools.cache
+def keep_freed_memory() -> None:
     """The same for glibc's allocator, which NumPy uses. Elsewhere this does nothing."""
     import ctypes
 
-    trim_threshold, mmap_threshold, most_arenas = -1, -3, -8
+    trim_threshold, top_pad, mmap_threshold, most_arenas = -1, -2, -3, -8
+    # Without the pad, a thread that already has its own arena would still give back each empty part of it.
+    options = {trim_threshold: 1 << 27, top_pad: 1 << 26, mmap_threshold: 1 << 25, most_arenas: 1}
     with contextlib.suppress(OSError, AttributeError, TypeError):
-        for option, value in ((trim_threshold, 1 << 27), (mmap_threshold, 1 << 25), (most_arenas, 1)):
+        for option, value in options.items():
             ctypes.CDLL(None).mallopt(option, value)
 
 
