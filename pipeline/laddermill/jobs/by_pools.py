@@ -8,6 +8,7 @@ import contextlib
 import dataclasses
 import datetime as dt
 import functools
+import threading
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -92,7 +93,7 @@ class ByPools:
         first, after = view.resume(self._times[0])
         members = [_players_of(view, pools) for pools in self._groups]
         size = max(1, runtime.sizes.window_bytes * (_REMOTE_WINDOWS if scratch else 1) // first.nbytes)
-        windows = []
+        windows, is_over = [], threading.Event()
         for start in range(0, len(self._times), size):
             times = self._times[start : start + size]
             windows.append(_Window(after, times, self._snapshot_at, {*self._states_at, times[-1]}))
@@ -102,7 +103,7 @@ class ByPools:
             states = _spooled(first, players, spool)
             for window in windows:
                 task = functools.partial(replay_pools, view, spool, pools, window)
-                result = runtime.workers.call(task, states)
+                result = runtime.workers.call(task, states, is_over)
                 states = result.states[window.times[-1]]
                 yield result
 
@@ -117,6 +118,7 @@ class ByPools:
             advance = stack.enter_context(runtime.stage("Rating", total, "matches"))
             # No group waits for another, or for the files to be written, unless it is two windows ahead.
             chains = [stack.enter_context(running_ahead(each)) for each in map(played, self._groups, members)]
+            stack.callback(is_over.set)
             spent: list[SpooledBytes] = []
             for window, *results in zip(windows, *chains, strict=True):
                 for spooled in spent:

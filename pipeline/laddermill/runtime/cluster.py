@@ -7,9 +7,10 @@ import importlib
 import logging
 import multiprocessing.forkserver
 import sys
+import threading
 import time
 from collections.abc import Callable, Iterator
-from concurrent.futures import CancelledError, Future, wait
+from concurrent.futures import CancelledError, Future
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -25,6 +26,7 @@ from laddermill.runtime.workers import (
     Workers,
     local_runtime,
     no_progress,
+    waits,
 )
 from laddermill.text import quoted
 from laddermill.version import __version__
@@ -206,11 +208,11 @@ class _Cluster(Workers):
         except (ClosedClientError, OSError):
             raise self._lost() from None
 
-    def _result(self, future: Future[Result]) -> Result:
+    def _result(self, future: Future[Result], given_up: threading.Event | None = None) -> Result:
         from distributed import KilledWorker
 
         last_seen = time.monotonic()
-        while not wait([future], timeout=1).done:
+        for _ in waits(future, given_up):
             if self._threads():
                 last_seen = time.monotonic()
             elif time.monotonic() - last_seen > 3 * _PATIENCE_SECONDS:

@@ -34,6 +34,14 @@ def no_progress(name: str, total: int, unit: str) -> AbstractContextManager[Adva
     return contextlib.nullcontext(ignore)
 
 
+def waits(future: Future[Any], given_up: threading.Event | None) -> Iterator[None]:
+    """Yields each second until the future is done. On Windows, one long wait would not hear Ctrl-C."""
+    while not wait([future], timeout=1).done:
+        if given_up and given_up.is_set():
+            raise CancelledError
+        yield
+
+
 class Workers:
     """Threads, or in a subclass a cluster. Its tasks must pickle, and must be safe to run twice."""
 
@@ -66,8 +74,9 @@ class Workers:
             for future in pending:
                 future.cancel()
 
-    def call(self, task: Callable[[Item], Result], item: Item) -> Result:
-        return self._result(self._submit(task, item))
+    def call(self, task: Callable[[Item], Result], item: Item, given_up: threading.Event) -> Result:
+        """For a thread of its own, which Ctrl-C does not reach."""
+        return self._result(self._submit(task, item), given_up)
 
     def _submit(self, task: Callable[[Item], Result], item: Item) -> Future[Result]:
         future = self.executor.submit(task, item)
@@ -75,9 +84,9 @@ class Workers:
         future.add_done_callback(self._unfinished.discard)
         return future
 
-    def _result(self, future: Future[Result]) -> Result:
-        while not wait([future], timeout=1).done:
-            pass  # On Windows, a wait with no end would not hear Ctrl-C.
+    def _result(self, future: Future[Result], given_up: threading.Event | None = None) -> Result:
+        for _ in waits(future, given_up):
+            pass
         return future.result()
 
     @contextlib.contextmanager
