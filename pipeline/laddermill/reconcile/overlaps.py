@@ -1,5 +1,6 @@
 """Doubts of the kind `overlap`: two places without ids that may hold the same matches in other forms."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 
 import numpy as np
@@ -24,7 +25,7 @@ _ANSWER_FOR_DATASET = (
     "If files are being compacted, try again when that is done. If they overlap as exports do, give --set "
     "log.overlap=true. If every row is a match of its own, give --set log.overlap=false."
 )
-# Fewer identical rows in two files of a dataset may well be rematches.
+# Fewer identical rows in the files of a dataset may well be rematches, if they have no time of day.
 _LEAST_REPEATED = 3
 
 
@@ -49,21 +50,15 @@ class Overlaps:
         self._spans[list(self._copies)] = np.reshape(spans, (-1, 2))
 
     def doubts(self) -> Iterator[Doubt]:
+        repeats: dict[str, list[tuple[Input, Input, np.ndarray]]] = defaultdict(list)
         for one, other in sorted(self._suspect_pairs()):
             first, second = self._copies[one][-1], self._copies[other][-1]
             is_known = not self._batches.stored and {first.sha256, second.sha256} <= self._context.known_files
             if is_known:
                 continue
-            days, as_exports = self._unexplained_days(one, other)
+            days, shared = self._unexplained_days(one, other)
             if first.dataset and first.dataset == second.dataset:
-                # One place has no overlap. But a compaction that is half done would double its matches.
-                if as_exports >= _LEAST_REPEATED:
-                    cause = (
-                        f"{first.path} and {second.path} have {as_exports:,} rows in common, and in a "
-                        "dataset "
-                        "each would count twice."
-                    )
-                    yield Doubt("overlap", cause, _ANSWER_FOR_DATASET, f"{first.sha256} {second.sha256}")
+                repeats[first.dataset] += [(first, second, shared)] if len(shared) else []
             elif len(days):
                 more = f" and {counted(len(days) - 1, 'more day')}" if len(days) > 1 else ""
                 cause = (
@@ -78,6 +73,20 @@ class Overlaps:
                     _ANSWER,
                     tuple(f"{pair} {day}" for day in days.tolist()) if all(pair) else (),
                 )
+        for pairs in filter(None, repeats.values()):
+            yield from self._half_compacted(pairs)
+
+    def _half_compacted(self, pairs: list[tuple[Input, Input, np.ndarray]]) -> Iterator[Doubt]:
+        """All of a dataset's rows count, so old files beside their rewrite would double its matches."""
+        times = np.concatenate([shared for _, _, shared in pairs])
+        if len(times) >= _LEAST_REPEATED or (self._context.calendar.covered_until(times) == times).any():
+            first, second, _ = max(pairs, key=lambda pair: len(pair[2]))
+            cause = (
+                f"Files of one dataset, such as {first.path} and {second.path}, have "
+                f"{counted(len(times), 'row')} in common, and each would count twice."
+            )
+            subjects = tuple(f"{one.sha256} {other.sha256}" for one, other, _ in pairs)
+            yield Doubt("overlap", cause, _ANSWER_FOR_DATASET, subjects)
 
     def _meet(self, one: np.ndarray | int, other: np.ndarray | int) -> np.ndarray:
         """Whether the times of places meet."""
@@ -149,10 +158,10 @@ class Overlaps:
             )
         return pairs
 
-    def _unexplained_days(self, one: int, other: int) -> tuple[np.ndarray, int]:
+    def _unexplained_days(self, one: int, other: int) -> tuple[np.ndarray, np.ndarray]:
         """The days with new rows on which two places are not as two exports of one log would be.
 
-        If they are so on all days, also how many rows they share.
+        Also the times of the rows that both have.
         """
         calendar, spans = self._context.calendar, self._spans[[one, other]]
         first, last = calendar.day_of(spans[:, 0].max()), calendar.day_of(spans[:, 1].min())
@@ -162,6 +171,7 @@ class Overlaps:
         a, b = (rows[rows["source"] == place] for place in (one, other))
         a, b = (own.compress(nth_of_each(own["rated"]) == 0) for own in (a, b))
         in_b, in_a = is_in(a["rated"], b["rated"]), is_in(b["rated"], a["rated"])
+        shared = a["time"][in_b]
         if in_b.any():
             step = -1 if any(self._copies[place][-1].is_newest_first for place in (one, other)) else 1
             a, b, in_b, in_a = a[::step], b[::step], in_b[::step], in_a[::step]
@@ -170,11 +180,10 @@ class Overlaps:
             later = np.diff(calendar.days_of(spans.ravel()).reshape(2, 2), axis=0)
             for x, y in ((in_b, in_a), by_time):
                 if ((later >= 0).all() and _runs_into(x, y)) or ((later <= 0).all() and _runs_into(y, x)):
-                    return np.zeros(0, np.int64), int(in_b.sum())
+                    return np.zeros(0, np.int64), shared
             days = np.intersect1d(calendar.days_of(a["time"][~in_b]), calendar.days_of(b["time"][~in_a]))
         else:
             days = calendar.days_of(a["time"][is_in(meetings(self._context, a), meetings(self._context, b))])
-        shared = 0 if len(days) else int(in_b.sum())
         return np.intersect1d(days, calendar.days_of(rows["time"][rows["is_new"]])), shared
 
 
