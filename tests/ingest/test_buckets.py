@@ -145,6 +145,14 @@ def test_an_empty_listing_is_no_deletion(cli, bucket):
         assert f"No log found at {url}" in cli.error("update", url, "--out", "out", "--force", status=2)
 
 
+def test_a_folder_marker_or_a_readme_is_no_log(cli, bucket):
+    for name, content in {"logs": "", "logs/README": "Our matches.", "logs/a.csv": day(1)}.items():
+        bucket.put_old(name, content)
+    assert night(cli, *DATASET)["matches"] == 1
+    bucket.delete("logs/a.csv")
+    assert "No log found" in cli.error("update", LOGS, "--out", "out", status=2)
+
+
 def test_a_mirror_asks_about_a_renamed_object(cli, bucket):
     bucket.put("logs/a.csv", day(1))
     night(cli, "--set", "log.mode=mirror")

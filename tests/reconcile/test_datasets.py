@@ -163,6 +163,25 @@ def test_a_compaction_replays_nothing_and_one_half_done_stops(cli, night, write)
     assert night("--set", "log.overlap=true")["matches"] == 6
 
 
+@pytest.mark.parametrize("old", [[(1, 4), (2, 5), (3, 6)], [(n,) for n in range(1, 7)]])
+def test_old_files_beside_their_rewrite_stop_however_the_rows_are_dealt(night, write, old):
+    for number, part in enumerate(old):
+        write(f"lake/old-{number}.csv", days(*part))
+    night()
+    write("lake/new-0.csv", days(1, 3, 5))
+    write("lake/new-1.csv", days(2, 4, 6))
+    assert "6 rows in common" in night(status=1)
+
+
+def test_one_repeated_row_is_a_rematch_only_without_a_time_of_day(night, write):
+    write("lake/1.csv", days(1))
+    write("lake/2.csv", days(1))
+    assert night()["matches"] == 2
+    for name in (3, 4):
+        write(f"lake/{name}.csv", f"{HEAD}2024-01-02 18:30,Ann,Bob\n")
+    assert "1 row in common" in night(status=1)
+
+
 def test_a_loss_is_measured_on_the_whole(night, write):
     write("lake/1.csv", days(1, 2, 3, 4))
     write("lake/2.csv", days(5, 6, 7))
@@ -212,6 +231,26 @@ def test_a_match_that_is_cut_across_files_follows_them_all(night, write):
     write("lake/2.csv", head + "".join(rows[6:]))
     night()
     assert tallies("out") == {"Ann": (4, 0, 0), "Bob": (0, 0, 4)}
+
+
+@pytest.mark.parametrize("mode", ["dataset", "additions"])
+@pytest.mark.parametrize("cut", [1, 2, 3])
+def test_the_pieces_of_a_match_need_not_be_in_neighbouring_files(cli, write, cut, mode):
+    def race(day):
+        return [f"{day},2024-01-0{day},{name},{rank}\n" for rank, name in enumerate("ABCD", 1)]
+
+    def night(**files):
+        for name, rows in files.items():
+            write(f"lake/{name}.csv", "match_id,date,player,rank\n" + "".join(rows))
+        settings = {"log.mode": mode, "log.on_bad_rows": "skip"}
+        with mock.patch.object(feed, "read_log", wraps=feed.read_log) as read:
+            laddermill.update("lake", "out", overrides=settings)
+        return {Path(call.args[1].label).stem for call in read.call_args_list}
+
+    night(b=race(2) + race(3)[:cut])
+    assert night(c=race(1)) == {"c"}
+    assert night(d=race(3)[cut:] + race(4)) == {"b", "d"}
+    assert tallies("out") == {"A": (4, 0, 0)} | dict.fromkeys("BCD", (0, 0, 4))
 
 
 def test_other_ways_to_name_it(cli, night, write):

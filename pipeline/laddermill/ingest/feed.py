@@ -68,7 +68,7 @@ def find_logs(
         return hasattr(item, "__arrow_c_stream__") or (hasattr(item, "iloc") and hasattr(item, "columns"))
 
     single = is_table(logs) or isinstance(logs, str | os.PathLike) or not isinstance(logs, Iterable)
-    items = []
+    items, prefixes = [], set()
     for item in [logs] if single else logs:
         if isinstance(item, LogFile):
             items.append(item)
@@ -78,6 +78,7 @@ def find_logs(
             items.append(standard_input())
         elif bucket := in_bucket(item):
             objects = [with_source(file, settings) for file in find_objects(bucket, not_logs)]
+            prefixes.add(objects[0].found_in)
             items += fetch_all(objects)
         elif url := database_url(item):
             source = settings.source_of(str(item).partition("?")[0])
@@ -89,7 +90,11 @@ def find_logs(
                 f"A log is a path, a DataFrame or a table that Arrow can read, not a {type(item).__name__}."
             )
     files = [with_source(file, settings) for file in items] if settings.sources else items
-    return [log for file in files for log in logs_in(file, settings.log.under(file.source), spool)]
+    found = [log for file in files for log in logs_in(file, settings.log.under(file.source), spool)]
+    # Only now is it known which objects with no ending are logs.
+    for prefix in sorted(prefixes - {log.found_in for log in found} - {""}):
+        raise UsageError(f"No log found at {prefix}. An object with no ending is read only if it is Parquet.")
+    return found
 
 
 def with_source(file: LogFile, settings: Settings) -> LogFile:
@@ -108,14 +113,18 @@ def read_feed(
     roster: Roster,
     day_first: Iterable[bool],
     runtime: Runtime,
+    widened: Callable[[list[tuple[int, int]]], Sequence[LogFile]] | None = None,
 ) -> Feed:
-    """Read the logs, and add their names to `roster`."""
+    """Read the logs, and add their names to `roster`.
+
+    `widened` is told the spans of time of the long ones, and gives the files with any others to be read too.
+    """
     for source in ({}, *(file.source for file in files)):
         check_chosen(source.get("columns", how.log.columns))
     settled = set(day_first)
     # How one source writes its dates says nothing of another.
     settled_in = defaultdict(set, {None: settled})
-    has_others = len(files) > 1 and not how.are_fixtures
+    has_others = (len(files) > 1 or widened is not None) and not how.are_fixtures
     how = replace(how, assume_day_first=settled != {False}, has_others=has_others)
     read, no_logs, readings = [], [], []
     logs: list[ParsedLog] = []
@@ -128,15 +137,18 @@ def read_feed(
             codes[-1][log.plays] = roster.add(log.roster if log.plays.all() else log.roster.filter(log.plays))
             logs[number] = replace(log, roster=None, part=None)
 
-    # A table in memory is not worth sending to a cluster, which cannot see this machine's temporary files.
-    workers = (
-        runtime.workers
-        if all(file.place and isinstance(file.content, Path) and not file.temporary for file in files)
-        else runtime.threads
-    )
+    workers = _workers_for(files, runtime)
     with runtime.stage("Reading", sum(file.size for file in files), "bytes") as advance:
         task = functools.partial(read_log, how if workers.remote else replace(how, advance=advance))
-        for file, log in zip(files, workers.map(task, files), strict=True):
+        results = workers.map(task, files)
+        if widened:
+            done = {file.place or id(file): log for file, log in zip(files, results, strict=True)}
+            spans = (log.span_of_rows for log in done.values() if isinstance(log, ParsedLog))
+            files = widened(list(filter(None, spans)))
+            workers = _workers_for(files, runtime)
+            others = workers.map(task, [file for file in files if (file.place or id(file)) not in done])
+            results = (done.get(file.place or id(file)) or next(others) for file in files)
+        for file, log in zip(files, results, strict=True):
             if workers.remote:
                 advance(file.size)
             if isinstance(log, NoLog):
@@ -155,6 +167,12 @@ def read_feed(
         logs = _with_cut_matches_whole(read, logs, readings, workers) if logs else []
         take_names()
     return Feed(read, logs, no_logs, codes, frozenset(settled))
+
+
+def _workers_for(files: Sequence[LogFile], runtime: Runtime) -> Workers:
+    # A table in memory is not worth sending to a cluster, which cannot see this machine's temporary files.
+    are_shared = all(file.place and isinstance(file.content, Path) and not file.temporary for file in files)
+    return runtime.workers if are_shared else runtime.threads
 
 
 def _with_cut_matches_whole(

@@ -34,10 +34,11 @@ from laddermill.ingest.sources.formats import open_source
 from laddermill.ingest.sources.pgn import PLAYED_AT, PgnSource
 from laddermill.ingest.sources.source import Source
 from laddermill.limits import Sizes
-from laddermill.model.calendar import FOREVER
+from laddermill.model.calendar import FOREVER, NEVER
 from laddermill.model.forgotten import Forgotten
 from laddermill.model.matches import UNPLAYED, Extent, Matches
 from laddermill.model.settings import Log
+from laddermill.runtime.arrays import one_array, to_numpy
 from laddermill.runtime.spool import Spool, Spooled
 from laddermill.runtime.workers import Advance, ignore, read_ahead
 
@@ -104,6 +105,8 @@ class ParsedLog:
     waits_until: int
     # Whether it has a piece of a match whose other rows are in another file.
     has_pieces: bool
+    # Of a long log: the first and last time of any row, even one that gave no match.
+    span_of_rows: tuple[int, int] | None
     # Only `read_feed` sees this.
     part: parts.Part | None = None
 
@@ -223,6 +226,7 @@ def _read_once(
         *by_value,
     ]
     last_line, row_count, tail = 0, 0, ""
+    ends: list[int] = []
 
     def chunks() -> Iterator[tuple[Rows, np.ndarray]]:
         nonlocal last_line, row_count, tail
@@ -247,6 +251,8 @@ def _read_once(
         tables = regroup(seats, how.spool, how.sizes.working_rows)
         for table, bounds in tables:
             how.advance(0)
+            time = to_numpy(one_array(table["time"]))
+            ends.extend([int(time.min(initial=FOREVER, where=time != NEVER)), int(time.max())])
             if part:
                 part.note(table, bounds, how.spool)
             try:
@@ -306,6 +312,7 @@ def _read_once(
         "wrong_column": 2 * faults.count(doubting_only=True) > row_count,
         "waits_until": state.waits_until,
         "has_pieces": bool(how.whole),
+        "span_of_rows": (min(ends[::2]), max(ends[1::2])) if ends else None,
         "part": part,
     }
 

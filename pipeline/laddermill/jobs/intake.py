@@ -30,7 +30,7 @@ from laddermill.model.settings import Given, Log, Settings, as_names, read_secti
 from laddermill.outputs import inputs_of_ladder, protect
 from laddermill.rating.rules import resolve
 from laddermill.reconcile.incoming import Copy
-from laddermill.reconcile.places import FedFile, recognise
+from laddermill.reconcile.places import FedFile, may_have_pieces, recognise, with_partners
 from laddermill.replay.rulebook import Rulebook
 from laddermill.replay.schedule import Schedule
 from laddermill.runtime.buckets import Stamp
@@ -131,7 +131,15 @@ def read(job: Job, found: list[LogFile] | None = None) -> Intake:
     _check_ids_stay(job, files)
     roster = job.base.roster()
     known = len(roster)
-    feed = read_feed([fed.file for fed in files if fed.must_parse], how, roster, base.day_first, runtime)
+
+    def widened(spans: list[tuple[int, int]]) -> list[LogFile]:
+        nonlocal files
+        files = list(map(fetcher.to_parse, with_partners(files, gone, spans)))
+        return [fed.file for fed in files if fed.must_parse]
+
+    changed = [fed.file for fed in files if fed.must_parse]
+    has_partners = any(map(may_have_pieces, files))
+    feed = read_feed(changed, how, roster, base.day_first, runtime, widened if has_partners else None)
     if job.is_new and feed.no_logs and not any(log.last_line for log in feed.logs):
         raise DataError(feed.no_logs[0].cause)
     if _has_advantage(job.schedule):

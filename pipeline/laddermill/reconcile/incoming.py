@@ -64,6 +64,7 @@ class Copy:
             skipped=log.skipped,
             waits_until=log.waits_until,
             dataset=fed.dataset,
+            span_of_rows=log.span_of_rows,
             has_pieces=log.has_pieces,
         )
         return cls(fed, log, record, batches)

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import msgspec
+import numpy as np
 
 from laddermill.errors import UsageError
 from laddermill.ingest.sources.files import WORKBOOK_ENDINGS, LogFile, hive_keys, is_under
@@ -82,19 +83,36 @@ def recognise(
     # A task for each small file would cost more than its hash.
     groups = in_groups(files, 1 << 24, lambda file: file.size)
     found = [fed for group in threads.map(lambda some: list(map(compare, some)), groups) for fed in group]
-    # A match of a long log may be cut across two part files, so the neighbours of a changed one are read too.
-    near = {n + step for n, fed in enumerate(found) if fed.must_parse for step in (-1, 1)}
-    for n in near.intersection(range(len(found))):
-        if found[n].earlier and found[n].earlier[-1].is_long and not found[n].file.named_singly:
-            found[n] = replace(found[n], must_parse=True)
-    # Without the files that have its other pieces, a file would give only a part of a match.
-    stirred = [*gone, *(fed.earlier[-1] for fed in found if fed.must_parse and fed.earlier)]
-    if any(copy.has_pieces for copy in stirred):
-        found = [
-            replace(fed, must_parse=True) if fed.earlier and fed.earlier[-1].has_pieces else fed
-            for fed in found
-        ]
     return found, inputs, gone
+
+
+def may_have_pieces(fed: FedFile) -> bool:
+    """Whether this unchanged file could hold a part of a match that a changed one has more of."""
+    return not fed.must_parse and fed.earlier[-1].is_long
+
+
+def with_partners(files: list[FedFile], gone: Sequence[Input], spans: list[tuple[int, int]]) -> list[FedFile]:
+    """Mark the files that have to be parsed along with the changed ones, whose rows have these `spans`.
+
+    A match of a long log may be cut across files, and all its rows have the same time.
+    """
+    firsts, lasts = np.array(spans, np.int64).reshape(-1, 2).T
+
+    def touches(copy: Input) -> bool:
+        first, last = copy.span_of_rows or (copy.first_time, copy.last_time)
+        return bool(((firsts <= last) & (lasts >= first)).any())
+
+    files = [
+        replace(fed, must_parse=True) if may_have_pieces(fed) and touches(fed.earlier[-1]) else fed
+        for fed in files
+    ]
+    # Without the files that have its other pieces, a file would give only a part of a match.
+    stirred = [*gone, *(fed.earlier[-1] for fed in files if fed.must_parse and fed.earlier)]
+    if not any(copy.has_pieces for copy in stirred):
+        return files
+    return [
+        replace(fed, must_parse=True) if fed.earlier and fed.earlier[-1].has_pieces else fed for fed in files
+    ]
 
 
 def _follow_renames(

@@ -95,9 +95,10 @@ class BucketPath:
             for name, value in variables:
                 if re.search("KEY|TOKEN|SECRET", name) and len(value) > 7:
                     cause = cause.replace(value.lstrip("?"), "***")
-            raise LaddermillError(
-                f"Cannot {verb} {self}: {cause}\nCheck the bucket's name, your keys and the network."
-            ) from None
+            advice = "Check the bucket's name, your keys and the network."
+            if "Empty path component" in cause:
+                advice = "An object with // in its name cannot be read. Rename it."
+            raise LaddermillError(f"Cannot {verb} {self}: {cause}\n{advice}") from None
 
     def listed(self) -> "BucketPath | None":
         """The object as it is now, or None if there is none."""

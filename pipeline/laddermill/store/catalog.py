@@ -96,6 +96,8 @@ class Input(Struct, frozen=True, omit_defaults=True):
     dataset: str = ""
     # Whether it has a piece of a match whose other rows are in another file.
     has_pieces: bool = False
+    # Of a long log: the span of all its rows, also those that gave no match.
+    span_of_rows: tuple[int, int] | None = None
     # Only format 2 has the rest, which `upgrade` reads.
     tail: str = ""
     refused_until: int = NEVER

@@ -23,7 +23,8 @@ from laddermill.runtime.buckets import BucketPath, Stamp
 
 def find_objects(url: BucketPath, not_logs: Collection[object] = ()) -> list[LogFile]:
     """One object, or those of a prefix or a glob by name. They are yet to be fetched."""
-    if single := url.listed():
+    # Some tools mark a folder by an empty object of the same name.
+    if (single := url.listed()) and (single.size or not url.objects()):
         return [as_log(single)]
     prefix = "/".join(itertools.takewhile(lambda part: not glob.has_magic(part), url.path.split("/")))
     # As on a disk, a folder whose name only looks like a glob is that folder.
@@ -47,7 +48,7 @@ def find_objects(url: BucketPath, not_logs: Collection[object] = ()) -> list[Log
         and each not in not_logs
     ]
     if not logs:
-        raise UsageError(f"No log found at {url}.")
+        raise UsageError(f"No log found at {url}. Check the names of the bucket and the prefix.")
 
     def has_mark(root: Path, mark: str) -> bool:
         folder, _, pattern = mark.partition("/")
