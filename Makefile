@@ -3,7 +3,7 @@ SIZE ?= full
 
 BIN := .venv/bin
 
-.PHONY: demo test test-browser test-compiling lint bench
+.PHONY: demo test test-browser test-slow lint bench
 
 # Rate the sample into ladder/, in place of what the README's examples have added to it.
 demo: .venv/installed
@@ -17,8 +17,8 @@ test: .venv/installed-dev
 test-browser: .venv/installed-dev
 	$(BIN)/pytest -m browser
 
-test-compiling: .venv/installed-dev
-	$(BIN)/pytest --numprocesses auto -m compiling
+test-slow: .venv/installed-dev
+	$(BIN)/pytest --numprocesses auto --dist worksteal -m slow
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

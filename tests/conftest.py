@@ -19,6 +19,7 @@ import laddermill
 from laddermill.cli import main
 from s3_server import environment, serving
 from support import (
+    IS_LONG,
     PASSWORD,
     SAMPLE,
     SAMPLE_SETTINGS,
@@ -30,7 +31,7 @@ hypothesis.settings.register_profile(
     derandomize=True,
     database=None,
     deadline=None,
-    max_examples=40,
+    max_examples=40 if IS_LONG else 25,
     suppress_health_check=list(hypothesis.HealthCheck),
 )
 hypothesis.settings.load_profile("seeded")

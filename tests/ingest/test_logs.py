@@ -125,7 +125,7 @@ def test_any_mix_of_forms_gives_the_clean_result(tmp_path_factory, seed, sizes):
 
 
 @given(seed=seeds, kind=st.sampled_from(["wide", "long", "parquet"]))
-@settings(max_examples=400)
+@settings(max_examples=400 if IS_LONG else 200)
 def test_damaged_bytes_give_a_result_or_our_own_error(tmp_path_factory, seed, kind):
     chance, teams = random.Random(seed), long_frame(random_matches(seed, 6))
     if kind == "wide":

@@ -95,6 +95,7 @@ def test_a_stranger_is_a_slip(cli, game):
     assert 'The nearest: "Robert"' in cli.error("forget", "old", "Roberta", "--yes")
 
 
+@pytest.mark.slow
 def test_killed_at_every_step_a_second_call_finishes(cli, game):
     for wreck in wrecks_of("kill", "forget", Path("wrecks/work").absolute(), NAME, "--yes"):
         assert_same(figures(wreck), game)

@@ -10,7 +10,7 @@ import pytest
 import laddermill
 from support import ROOT, command, python
 
-pytestmark = pytest.mark.compiling
+pytestmark = pytest.mark.slow
 PACKAGE = Path(laddermill.__file__).parent
 # For copies of the package only: the kernels that other tests run are optimised, as users' are.
 QUICKLY = {**os.environ, "NUMBA_OPT": "0"}

@@ -66,6 +66,7 @@ def backfill(cli):
 
 
 @pytest.mark.parametrize(("how", "status"), [("kill", 9), ("full", 1), ("interrupt", 130)])
+@pytest.mark.slow
 def test_an_update_failed_at_every_step(cli, backfill, how, status):
     old, new = backfill
     wrecks = wrecks_of(how, "update", "late.csv", "--out", Path("wrecks/work").absolute())
@@ -82,6 +83,7 @@ def test_an_update_failed_at_every_step(cli, backfill, how, status):
     assert set(sides) == {False, True}
 
 
+@pytest.mark.slow
 def test_a_rollback_killed_at_every_step(cli, backfill):
     shutil.rmtree("old")
     shutil.move("new", "old")
@@ -92,6 +94,7 @@ def test_a_rollback_killed_at_every_step(cli, backfill):
 
 
 @pytest.mark.parametrize("how", ["kill", "interrupt"])
+@pytest.mark.slow
 def test_a_first_run_failed_at_every_step(cli, how):
     wide_frame(random_matches(5, 6, wide=True)).to_csv("log.csv")
     laddermill.run("log.csv", "expected")

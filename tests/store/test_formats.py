@@ -110,6 +110,7 @@ def test_format_2_with_closed_days_and_a_forgotten_player_migrates_whole(cli, wr
 
 
 @pytest.mark.skipif(os.name != "posix", reason="needs fork and signals")
+@pytest.mark.slow
 def test_a_kill_during_the_migration_leaves_the_old_ladder_or_the_new(cli, write):
     shutil.copytree(ROOT / "tests/ladders/closed-2/mirror", "old")
     write("new.csv", WITH_IDS + "7,2024-03-02,Ann,Bob,1,\n")
