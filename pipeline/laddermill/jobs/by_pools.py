@@ -8,6 +8,7 @@ import contextlib
 import dataclasses
 import datetime as dt
 import functools
+import pickle
 import threading
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -90,6 +91,7 @@ class ByPools:
         view, runtime, blobs = self._view, self._runtime, self._view.reader.blobs
         scratch = blobs.scratch if runtime.workers.remote and isinstance(blobs, DiskBlobStore) else None
         spool = Spool(scratch)
+        sent = pickle.dumps((view.reader, view.schedule)) if runtime.workers.remote else view
         first, after = view.resume(self._times[0])
         members = [_players_of(view, pools) for pools in self._groups]
         size = max(1, runtime.sizes.window_bytes * (_REMOTE_WINDOWS if scratch else 1) // first.nbytes)
@@ -102,7 +104,7 @@ class ByPools:
         def played(pools: list[str], players: np.ndarray) -> Iterator[_Played]:
             states = _spooled(first, players, spool)
             for window in windows:
-                task = functools.partial(replay_pools, view, spool, pools, window)
+                task = functools.partial(replay_pools, sent, spool, pools, window)
                 result = runtime.workers.call(task, states, is_over)
                 states = result.states[window.times[-1]]
                 yield result
@@ -148,10 +150,18 @@ def _rows_of_bytes(states: np.ndarray) -> np.ndarray:
     return states.view(np.uint8).reshape(len(states), -1)
 
 
+@functools.lru_cache(1)
+def _received(pickled: bytes) -> LadderView:
+    """A cluster's worker builds the view from the store, once for all its tasks."""
+    reader, schedule = pickle.loads(pickled)
+    return LadderView(reader, schedule=schedule)
+
+
 def replay_pools(
-    view: LadderView, spool: Spool, pools: list[str], window: _Window, start: SpooledBytes
+    sent: LadderView | bytes, spool: Spool, pools: list[str], window: _Window, start: SpooledBytes
 ) -> _Played:
     """This is a task for threads or a cluster."""
+    view = _received(sent) if isinstance(sent, bytes) else sent
     players, kind = _players_of(view, pools), view.replay_input.state_type
     # Everyone else stays unlisted, and so is in no snapshot.
     states, only = np.zeros(len(view.index), kind), np.zeros(len(view.index), bool)

@@ -3,9 +3,8 @@
 import copy
 import datetime as dt
 import functools
-import pickle
 from dataclasses import replace
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -61,9 +60,6 @@ class LadderView:
             starts=starts,
             set_ratings=set_ratings,
         )
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return _received, (pickle.dumps((self.reader, self.schedule)),)
 
     @functools.cached_property
     def labels(self) -> Labels:
@@ -165,10 +161,3 @@ class LadderView:
             for column, figures in zip(values, own, strict=True):
                 column[rows] = figures
         return AfterIdle(*values)
-
-
-@functools.lru_cache(1)
-def _received(pickled: bytes) -> LadderView:
-    """A cluster's worker builds the view from the store, once for all its tasks."""
-    reader, schedule = pickle.loads(pickled)
-    return LadderView(reader, schedule=schedule)
