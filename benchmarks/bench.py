@@ -454,7 +454,7 @@ class Suite:
         )
 
         install()
-        laddermill("compile", "--system", "portal-glicko", **there)
+        laddermill("compile", "--system", "portal-glicko", "--system", "ron-elo", **there)
         image = shutil.copytree(home, home.with_name("image"), dirs_exist_ok=True)
 
         def from_image() -> Measure:
