@@ -241,6 +241,10 @@ def _read_once(
                     rows.set_aside(left_out)
                     yield without_flaws(rows, needed), left_out
 
+    def note_times(table: pa.Table) -> None:
+        time = to_numpy(one_array(table["time"]))
+        ends.extend([int(time.min(initial=FOREVER, where=time != NEVER)), int(time.max())])
+
     def grouped() -> Iterator[Matches]:
         seats: Iterator[pa.Table] = read_ahead(read_seats(*each, layout, state) for each in chunks())
         if part and how.shared is not None:
@@ -251,8 +255,7 @@ def _read_once(
         tables = regroup(seats, how.spool, how.sizes.working_rows)
         for table, bounds in tables:
             how.advance(0)
-            time = to_numpy(one_array(table["time"]))
-            ends.extend([int(time.min(initial=FOREVER, where=time != NEVER)), int(time.max())])
+            note_times(table)
             if part:
                 part.note(table, bounds, how.spool)
             try:
@@ -266,6 +269,7 @@ def _read_once(
         if part:
             part.finish(state.names.roster)
         if how.whole:
+            note_times(how.whole)
             yield group(*parts.in_own_codes(how.whole, state.names), source, layout, log, state)
 
     batches = []
