@@ -1,6 +1,7 @@
 """`log.mode = "dataset"`: a folder is one place, however its rows are spread over files."""
 
 import collections
+import itertools
 import random
 import shutil
 from pathlib import Path
@@ -173,6 +174,41 @@ def test_old_files_beside_their_rewrite_stop_however_the_rows_are_dealt(night, w
     assert "6 rows in common" in night(status=1)
 
 
+def test_a_copy_stops_a_run_over_the_ladder_too(cli, night, write):
+    write("lake/old.csv", days(1, 2, 3))
+    night()
+    write("lake/new.csv", days(1, 2, 3))
+    assert "3 rows in common" in cli.error("run", "lake", "--out", "out", "--set", "log.mode=dataset")
+
+
+def session(hour, minutes=("00", "10")):
+    return HEAD + "".join(f"2024-01-05 {hour}:{minute},Ann,Bob\n" for minute in minutes)
+
+
+def test_a_rewrite_stops_when_its_players_meet_in_other_files_that_day(night, write):
+    sessions = [session(10), session(19), session("09") + session(20).removeprefix(HEAD)]
+    for number, text in enumerate(sessions):
+        write(f"lake/old-{number}.csv", text)
+    assert night()["matches"] == 8
+    for number, text in enumerate(sessions):
+        write(f"lake/new-{number}.csv", text)
+    assert "8 rows in common" in night(status=1)
+
+
+def test_an_edited_copy_stops_with_another_session_between_them(cli, write):
+    logs = write("a.csv", session(10)), write("b.csv", session(19)), write("c.csv", session(10, ["01", "11"]))
+    other = write("d.csv", f"{HEAD}2024-01-05 19:05,Cy,Dee\n")
+    assert f"{logs[0]} and {logs[2]} have matches of" in cli.error("run", *logs, other, "--out", "out")
+
+
+def test_accepted_repeats_are_not_counted_again(night, write):
+    write("lake/1.csv", days(1, 2, 3, 5))
+    write("lake/2.csv", days(1, 2, 3))
+    night("--accept", "overlap")
+    write("lake/2.csv", days(1, 2, 3, 5))
+    assert night()["matches"] == 8
+
+
 def test_one_repeated_row_is_a_rematch_only_without_a_time_of_day(night, write):
     write("lake/1.csv", days(1))
     write("lake/2.csv", days(1))
@@ -251,6 +287,17 @@ def test_the_pieces_of_a_match_need_not_be_in_neighbouring_files(cli, write, cut
     assert night(c=race(1)) == {"c"}
     assert night(d=race(3)[cut:] + race(4)) == {"b", "d"}
     assert tallies("out") == {"A": (4, 0, 0)} | dict.fromkeys("BCD", (0, 0, 4))
+
+
+@pytest.mark.parametrize("order", list(itertools.permutations(range(3))))
+def test_a_match_in_three_pieces_is_whole_in_whichever_order_they_come(cli, write, order):
+    rows = [f"2,2024-01-02,{name},{rank}\n" for rank, name in enumerate("ABCDEF", 1)]
+    before, after = (f"{day},2024-01-0{day},A,1\n{day},2024-01-0{day},B,2\n" for day in (1, 3))
+    files = [before, *rows[:2]], rows[2:4], [*rows[4:], after]
+    for number in order:
+        write(f"lake/{number}.csv", "match_id,date,player,rank\n" + "".join(files[number]))
+        laddermill.update("lake", "out", overrides=SETTINGS)
+    assert tallies("out") == {"A": (3, 0, 0), "B": (0, 0, 3)} | dict.fromkeys("CDEF", (0, 0, 1))
 
 
 def test_other_ways_to_name_it(cli, night, write):

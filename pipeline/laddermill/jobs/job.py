@@ -97,12 +97,13 @@ class Job:
         return self.writer.next_number if self.writer else self.held.version.number + 1 if self.held else 1
 
     @functools.cached_property
-    def known_files(self) -> frozenset[str]:
-        return (
-            frozenset(copy.sha256 for copy in self.held.version.inputs if copy.sha256)
-            if self.held
-            else frozenset()
-        )
+    def known_files(self) -> dict[str, set[str | int]]:
+        """The hash of each file that the ladder has taken, and the places that it came from."""
+        places: dict[str, set[str | int]] = {}
+        for number, copy in enumerate(self.held.version.inputs if self.held else ()):
+            if copy.sha256:
+                places.setdefault(copy.sha256, set()).add(copy.place or number)
+        return places
 
     @functools.cached_property
     def home(self) -> str:

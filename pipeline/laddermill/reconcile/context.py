@@ -1,7 +1,7 @@
 """What every step of one reconciliation is handed."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -33,8 +33,8 @@ class Context:
     closed_until: int
     spool: Spool
     runtime: Runtime
-    # The hashes of the files that the ladder has taken. A run on them raises no doubt that it did not.
-    known_files: frozenset[str] = frozenset()
+    # The places of the files that the ladder has taken, by hash. A run on them raises no new doubt.
+    known_files: Mapping[str, set[str | int]]
 
     @functools.cached_property
     def as_read(self) -> np.ndarray:

@@ -1,7 +1,7 @@
 """Doubts of the kind `overlap`: two places without ids that may hold the same matches in other forms."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 import pyarrow as pa
@@ -53,8 +53,9 @@ class Overlaps:
         repeats: dict[str, list[tuple[Input, Input, np.ndarray]]] = defaultdict(list)
         for one, other in sorted(self._suspect_pairs()):
             first, second = self._copies[one][-1], self._copies[other][-1]
-            is_known = not self._batches.stored and {first.sha256, second.sha256} <= self._context.known_files
-            if is_known:
+            here, there = (self._context.known_files.get(copy.sha256) for copy in (first, second))
+            # A file and a copy of it, or of its older self, were never taken side by side.
+            if not self._batches.stored and here and there and len(here | there) > 1:
                 continue
             days, shared = self._unexplained_days(one, other)
             if first.dataset and first.dataset == second.dataset:
@@ -117,7 +118,10 @@ class Overlaps:
             yield rows
 
     def _suspect_pairs(self) -> set[tuple[int, int]]:
-        """Places that have the same players on a day, where one of the two has just brought that row."""
+        """Places that have the same players on a day, where one of the two has just brought that row.
+
+        Files of one dataset must have the same row.
+        """
         calendar, places = self._context.calendar, np.array(list(self._copies), np.int64)
         if len(places) < 2:
             return set()
@@ -133,35 +137,36 @@ class Overlaps:
         if not involved:
             return set()
         span = int(min(first)) - DAY, int(max(last)) + DAY
+        datasets = {self._copies[place][-1].dataset for place in involved}
+        keys: list[Callable[[np.ndarray], np.ndarray]] = []
+        if any(datasets):
+            keys.append(lambda rows: rows["rated"].copy())
+        if len(datasets) > 1 or not any(datasets):
+            keys.append(lambda rows: meetings(self._context, rows))
         tables = (
-            pa.table(
-                {
-                    "key": meetings(self._context, rows),
-                    "place": rows["source"].copy(),
-                    "is_new": rows["is_new"].copy(),
-                }
-            )
+            pa.table({"key": key(rows), "place": rows["source"].copy(), "is_new": rows["is_new"].copy()})
             for rows in self._rows(*span, np.array(sorted(involved)))
+            for key in keys
         )
-        count = sum(self._batches[number].extent.count for number in self._batches.between(*span))
+        count = len(keys) * sum(self._batches[number].extent.count for number in self._batches.between(*span))
         pairs: set[tuple[int, int]] = set()
+        in_time = np.argsort(np.argsort(self._spans[:, 0], kind="stable"))
         for table in self._context.spool.partition(tables, count, self._context.runtime.sizes.working_rows):
             key, place, is_new = (to_numpy(one_array(column)) for column in table.columns)
-            order = np.lexsort((~is_new, place, key))
+            order = np.lexsort((~is_new, in_time[place], key))
             order = order[run_starts(key[order], place[order])]
-            # Each place is held against the one before it, so that many exports of one log cost no square.
+            # Each place is held against the one that begins before it, so that many exports cost no square.
             later = np.flatnonzero(~run_starts(key[order]))
             one, other = order[later - 1], order[later]
             is_suspect = (is_new[one] | is_new[other]) & self._meet(place[one], place[other])
-            pairs.update(
-                map(tuple, np.unique([place[one[is_suspect]], place[other[is_suspect]]], axis=1).T.tolist())
-            )
+            suspects = np.sort([place[one[is_suspect]], place[other[is_suspect]]], axis=0)
+            pairs.update(map(tuple, np.unique(suspects, axis=1).T.tolist()))
         return pairs
 
     def _unexplained_days(self, one: int, other: int) -> tuple[np.ndarray, np.ndarray]:
         """The days with new rows on which two places are not as two exports of one log would be.
 
-        Also the times of the rows that both have.
+        Also the times of the rows that both have, and one has just brought.
         """
         calendar, spans = self._context.calendar, self._spans[[one, other]]
         first, last = calendar.day_of(spans[:, 0].max()), calendar.day_of(spans[:, 1].min())
@@ -171,7 +176,7 @@ class Overlaps:
         a, b = (rows[rows["source"] == place] for place in (one, other))
         a, b = (own.compress(nth_of_each(own["rated"]) == 0) for own in (a, b))
         in_b, in_a = is_in(a["rated"], b["rated"]), is_in(b["rated"], a["rated"])
-        shared = a["time"][in_b]
+        shared = a["time"][in_b & (a["is_new"] | is_in(a["rated"], b["rated"][b["is_new"]]))]
         if in_b.any():
             step = -1 if any(self._copies[place][-1].is_newest_first for place in (one, other)) else 1
             a, b, in_b, in_a = a[::step], b[::step], in_b[::step], in_a[::step]
