@@ -199,3 +199,17 @@ def test_pools_with_their_own_rules_cross_the_cluster(client, cli):
     for pool, config in own.items():
         alone = laddermill.rate(log[log.pool == pool], config=config)
         assert_same(ladder.leaderboard(pool=pool), alone.leaderboard(ladder.as_of))
+
+
+def test_ctrl_c_waits_until_a_local_cluster_has_started(monkeypatch):
+    started, real = [], distributed.LocalCluster
+
+    def interrupted(**options):
+        signal.raise_signal(signal.SIGINT)
+        started.append(real(**options))
+        return started[0]
+
+    monkeypatch.setattr(distributed, "LocalCluster", interrupted)
+    with pytest.raises(KeyboardInterrupt), open_runtime(workers=1):
+        pytest.fail("Ctrl-C was lost.")
+    assert [cluster.status.name for cluster in started] == ["closed"]

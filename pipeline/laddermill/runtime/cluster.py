@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Any
 
 from laddermill.errors import LaddermillError, UsageError
-from laddermill.runtime.startup import keep_freed_memory, pandas_kept_from_dask
+from laddermill.runtime.startup import ctrl_c_put_off, keep_freed_memory, pandas_kept_from_dask
 from laddermill.runtime.workers import (
     THREADS_VARIABLE,
     Item,
@@ -84,7 +84,9 @@ def _client(workers: int | None, scheduler: str | None) -> Iterator[Any]:
     import distributed
 
     with contextlib.ExitStack() as stack:
-        target = scheduler or stack.enter_context(_local_cluster(workers))
+        # A cluster that is only half started cannot be closed.
+        with ctrl_c_put_off():
+            target = scheduler or stack.enter_context(_local_cluster(workers))
         try:
             client = distributed.Client(
                 target, timeout=_PATIENCE_SECONDS, set_as_default=False, direct_to_workers=not scheduler

@@ -5,7 +5,9 @@ import functools
 import gc
 import importlib
 import os
+import signal
 import sys
+import threading
 from collections.abc import Iterator
 from typing import Any
 
@@ -14,6 +16,20 @@ class _HidePandas:
     def find_spec(self, name: str, *details: Any, **more: Any) -> None:
         if name == "pandas":
             raise ModuleNotFoundError(name)
+
+
+@contextlib.contextmanager
+def ctrl_c_put_off() -> Iterator[None]:
+    """Until the block ends, for a short step that would answer it with a traceback of its own."""
+    heard: list[int] = []
+    with contextlib.ExitStack() as stack:
+        is_main = threading.current_thread() is threading.main_thread()
+        if is_main and callable(signal.getsignal(signal.SIGINT)):
+            before = signal.signal(signal.SIGINT, lambda number, _: heard.append(number))
+            stack.callback(signal.signal, signal.SIGINT, before)
+        yield
+    if heard:
+        signal.raise_signal(signal.SIGINT)
 
 
 def load_libraries() -> None:
@@ -26,8 +42,9 @@ def load_libraries() -> None:
     # Arrow's allocator would hand each batch's pages back, for the system to clear again for the next.
     os.environ.setdefault("MIMALLOC_PURGE_DELAY", "5000")
     keep_freed_memory()
-    _keep_pandas_out()
-    importlib.import_module("laddermill.replay.view")
+    with ctrl_c_put_off():
+        _keep_pandas_out()
+        importlib.import_module("laddermill.replay.view")
     gc.freeze()
     # The compiler too makes objects by the million, and the work itself hardly any.
     gc.set_threshold(200_000)
