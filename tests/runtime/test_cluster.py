@@ -20,6 +20,7 @@ from support import (
     assert_same_ladder,
     file_contents,
     long_frame,
+    python,
     random_matches,
     working_with,
 )
@@ -213,3 +214,18 @@ def test_ctrl_c_waits_until_a_local_cluster_has_started(monkeypatch):
     with pytest.raises(KeyboardInterrupt), open_runtime(workers=1):
         pytest.fail("Ctrl-C was lost.")
     assert [cluster.status.name for cluster in started] == ["closed"]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Workers are forked on Linux only.")
+def test_ctrl_c_does_not_end_the_fork_server_while_it_starts():
+    code = """
+import multiprocessing.forkserver, os, signal, time
+from laddermill.runtime.cluster import start_fork_server
+
+start_fork_server()
+server = multiprocessing.forkserver._forkserver._forkserver_pid
+os.kill(server, signal.SIGINT)
+time.sleep(0.5)
+print(os.waitpid(server, os.WNOHANG), signal.SIGINT in signal.pthread_sigmask(signal.SIG_BLOCK, ()))
+"""
+    assert python(code, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)) == "(0, 0) False\n"

@@ -6,6 +6,8 @@ import hashlib
 import importlib
 import logging
 import multiprocessing.forkserver
+import multiprocessing.resource_tracker
+import signal
 import sys
 import threading
 import time
@@ -56,11 +58,21 @@ def open_runtime(
             yield runtime
         else:
             if workers and _FORKS:
-                # It imports the libraries once for all workers, while this process imports Dask.
-                multiprocessing.set_forkserver_preload([_WORKER_START])
-                multiprocessing.forkserver.ensure_running()
+                start_fork_server()
             with _quiet_dask(), _client(workers, scheduler) as client:
                 yield replace(runtime, workers=_Cluster(client))
+
+
+def start_fork_server() -> None:
+    """It imports the libraries once for all workers, while this process imports Dask."""
+    multiprocessing.set_forkserver_preload([_WORKER_START])
+    # Ctrl-C must not reach the server before it can ignore it. Starting the tracker would unblock it again.
+    multiprocessing.resource_tracker.ensure_running()
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+    try:
+        multiprocessing.forkserver.ensure_running()
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 @contextlib.contextmanager
