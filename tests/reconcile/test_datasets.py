@@ -201,6 +201,38 @@ def test_an_edited_copy_stops_with_another_session_between_them(cli, write):
     assert f"{logs[0]} and {logs[2]} have matches of" in cli.error("run", *logs, other, "--out", "out")
 
 
+def test_an_edited_copy_stops_when_a_shorter_export_begins_between_them(cli, write):
+    whole = session(10, ["00"]) + "".join(session(hour).removeprefix(HEAD) for hour in (11, 19))
+    edited = session(19).replace("Ann,Bob", "Bob,Ann", 1)
+    logs = write("a.csv", session(11)), write("b.csv", whole), write("c.csv", edited)
+    assert f"{logs[1]} and {logs[2]} have matches of" in cli.error("run", *logs, "--out", "out")
+
+
+@pytest.mark.parametrize("command", ["update", "run"])
+@pytest.mark.parametrize(
+    "before",
+    [["lake"], ["lake", "--set", "log.mode=mirror"], ["lake/a", "lake/b", "--set", "log.mode=dataset"]],
+)
+def test_overlapping_exports_stop_when_they_become_one_dataset(cli, write, command, before):
+    write("lake/a/1.csv", days(1, 2, 3, 4))
+    write("lake/b/2.csv", days(2, 3, 4, 5))
+    assert cli.json("update", *before, "--out", "out")["matches"] == 5
+    words = command, "lake", "--out", "out", "--set", "log.mode=dataset"
+    assert "3 rows in common" in cli.error(*words)
+    assert cli.json(*words, "--set", "log.overlap=true", "--accept", "rename")["matches"] == 5
+
+
+@pytest.mark.parametrize("command", ["update", "run"])
+def test_accepting_one_copy_does_not_accept_the_next(cli, night, write, command):
+    for name in "ab":
+        write(f"lake/{name}.csv", days(1, 2, 3))
+    night("--accept", "overlap")
+    words = command, "lake", "--out", "out", "--set", "log.mode=dataset"
+    assert cli.json(*words)["matches"] == 6
+    write("lake/c.csv", days(1, 2, 3))
+    assert "rows in common" in cli.error(*words)
+
+
 def test_accepted_repeats_are_not_counted_again(night, write):
     write("lake/1.csv", days(1, 2, 3, 5))
     write("lake/2.csv", days(1, 2, 3))

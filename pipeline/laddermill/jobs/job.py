@@ -97,12 +97,12 @@ class Job:
         return self.writer.next_number if self.writer else self.held.version.number + 1 if self.held else 1
 
     @functools.cached_property
-    def known_files(self) -> dict[str, set[str | int]]:
-        """The hash of each file that the ladder has taken, and the places that it came from."""
-        places: dict[str, set[str | int]] = {}
+    def known_files(self) -> dict[str, dict[str | int, str]]:
+        """For the hash of each file that the ladder has taken: its places, and their datasets."""
+        places: dict[str, dict[str | int, str]] = {}
         for number, copy in enumerate(self.held.version.inputs if self.held else ()):
             if copy.sha256:
-                places.setdefault(copy.sha256, set()).add(copy.place or number)
+                places.setdefault(copy.sha256, {})[copy.place or number] = copy.dataset
         return places
 
     @functools.cached_property

@@ -90,7 +90,7 @@ def _must_resolve_anew(job: Job, intake: Intake, version: Version) -> bool:
         for log in (before.settings.log, job.settings.log)
     )
     can_pair = len(base.inputs) > 1 and not all(copy.has_ids for copy in base.inputs)
-    is_regrouped = any(fed.earlier and fed.earlier[-1].dataset != fed.dataset for fed in intake.files)
+    is_regrouped = any(fed.is_regrouped for fed in intake.files)
     return can_pair and (old != new or is_regrouped or base.aliases != version.aliases)
 
 

@@ -33,8 +33,8 @@ class Context:
     closed_until: int
     spool: Spool
     runtime: Runtime
-    # The places of the files that the ladder has taken, by hash. A run on them raises no new doubt.
-    known_files: Mapping[str, set[str | int]]
+    # The files that the ladder has taken: hash -> place -> dataset. A run on them raises no new doubt.
+    known_files: Mapping[str, Mapping[str | int, str]]
 
     @functools.cached_property
     def as_read(self) -> np.ndarray:

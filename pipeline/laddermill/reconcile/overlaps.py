@@ -1,6 +1,6 @@
 """Doubts of the kind `overlap`: two places without ids that may hold the same matches in other forms."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 
 import numpy as np
@@ -11,7 +11,7 @@ from laddermill.model.calendar import DAY
 from laddermill.reconcile.copies import FRESH, Fresh, in_order, joined
 from laddermill.reconcile.losses import meetings, rematches
 from laddermill.reconcile.policy import Assertions
-from laddermill.runtime.arrays import among, is_in, nth_of_each, one_array, run_starts, to_numpy
+from laddermill.runtime.arrays import among, is_in, nth_of_each, one_array, run_heads, run_starts, to_numpy
 from laddermill.store.catalog import Input
 from laddermill.text import counted
 
@@ -48,17 +48,22 @@ class Overlaps:
         ]
         self._spans = np.zeros((len(said.inputs), 2), np.int64)
         self._spans[list(self._copies)] = np.reshape(spans, (-1, 2))
+        self._files_with = Counter(own[-1].sha256 for own in self._copies.values())
+        # A file that joins or leaves a dataset has all its rows counted in another way, as if they were new.
+        self._regrouped = self._place[
+            np.searchsorted(
+                self._bases, [base for base, copy in said.copies.items() if copy.fed.is_regrouped]
+            )
+        ]
 
     def doubts(self) -> Iterator[Doubt]:
         repeats: dict[str, list[tuple[Input, Input, np.ndarray]]] = defaultdict(list)
         for one, other in sorted(self._suspect_pairs()):
             first, second = self._copies[one][-1], self._copies[other][-1]
-            here, there = (self._context.known_files.get(copy.sha256) for copy in (first, second))
-            # A file and a copy of it, or of its older self, were never taken side by side.
-            if not self._batches.stored and here and there and len(here | there) > 1:
+            if not self._batches.stored and self._were_taken_alike(first, second):
                 continue
             days, shared = self._unexplained_days(one, other)
-            if first.dataset and first.dataset == second.dataset:
+            if _are_one(first.dataset, second.dataset):
                 repeats[first.dataset] += [(first, second, shared)] if len(shared) else []
             elif len(days):
                 more = f" and {counted(len(days) - 1, 'more day')}" if len(days) > 1 else ""
@@ -77,6 +82,14 @@ class Overlaps:
         for pairs in filter(None, repeats.values()):
             yield from self._half_compacted(pairs)
 
+    def _were_taken_alike(self, first: Input, second: Input) -> bool:
+        """Whether the ladder had these files side by side, grouped as now, and no fewer copies of them."""
+        here, there = (self._context.known_files.get(copy.sha256, {}) for copy in (first, second))
+        if self._files_with[first.sha256] > len(here) or self._files_with[second.sha256] > len(there):
+            return False
+        is_one = _are_one(first.dataset, second.dataset)
+        return any(a != b and _are_one(here[a], there[b]) == is_one for a in here for b in there)
+
     def _half_compacted(self, pairs: list[tuple[Input, Input, np.ndarray]]) -> Iterator[Doubt]:
         """All of a dataset's rows count, so old files beside their rewrite would double its matches."""
         times = np.concatenate([shared for _, _, shared in pairs])
@@ -86,7 +99,11 @@ class Overlaps:
                 f"Files of one dataset, such as {first.path} and {second.path}, have "
                 f"{counted(len(times), 'row')} in common, and each would count twice."
             )
-            subjects = tuple(f"{one.sha256} {other.sha256}" for one, other, _ in pairs)
+            # With the number of files, so that accepting one copy does not accept the next.
+            subjects = tuple(
+                " ".join(f"{copy.sha256} {self._files_with[copy.sha256]}" for copy in pair[:2])
+                for pair in pairs
+            )
             yield Doubt("overlap", cause, _ANSWER_FOR_DATASET, subjects)
 
     def _meet(self, one: np.ndarray | int, other: np.ndarray | int) -> np.ndarray:
@@ -115,6 +132,7 @@ class Overlaps:
             ]
             if self._batches.home(number) == FRESH and len(rows):
                 rows["is_new"] = ~self._said.had(rows["source"][0], rows["content"])
+            rows["is_new"] |= np.isin(rows["source"], self._regrouped)
             yield rows
 
     def _suspect_pairs(self) -> set[tuple[int, int]]:
@@ -150,14 +168,18 @@ class Overlaps:
         )
         count = len(keys) * sum(self._batches[number].extent.count for number in self._batches.between(*span))
         pairs: set[tuple[int, int]] = set()
-        in_time = np.argsort(np.argsort(self._spans[:, 0], kind="stable"))
+        by_start, by_end = np.argsort(np.argsort(self._spans, axis=0, kind="stable"), axis=0).T
         for table in self._context.spool.partition(tables, count, self._context.runtime.sizes.working_rows):
             key, place, is_new = (to_numpy(one_array(column)) for column in table.columns)
-            order = np.lexsort((~is_new, in_time[place], key))
+            order = np.lexsort((~is_new, by_start[place], key))
             order = order[run_starts(key[order], place[order])]
-            # Each place is held against the one that begins before it, so that many exports cost no square.
-            later = np.flatnonzero(~run_starts(key[order]))
-            one, other = order[later - 1], order[later]
+            # So that many exports cost no square, a place is held against only two of those that begin
+            # before it: the last to begin, and the last to end.
+            is_first = run_starts(key[order])
+            ends = np.cumsum(is_first) * len(by_end) + by_end[place[order]]
+            longest = run_heads(ends == np.maximum.accumulate(ends))
+            later = np.flatnonzero(~is_first)
+            one, other = order[np.append(later - 1, longest[later - 1])], order[np.tile(later, 2)]
             is_suspect = (is_new[one] | is_new[other]) & self._meet(place[one], place[other])
             suspects = np.sort([place[one[is_suspect]], place[other[is_suspect]]], axis=0)
             pairs.update(map(tuple, np.unique(suspects, axis=1).T.tolist()))
@@ -190,6 +212,10 @@ class Overlaps:
         else:
             days = calendar.days_of(a["time"][is_in(meetings(self._context, a), meetings(self._context, b))])
         return np.intersect1d(days, calendar.days_of(rows["time"][rows["is_new"]])), shared
+
+
+def _are_one(dataset: str, other: str) -> bool:
+    return dataset == other != ""
 
 
 def _runs_into(first: np.ndarray, second: np.ndarray) -> bool:

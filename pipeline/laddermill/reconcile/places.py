@@ -31,6 +31,10 @@ class FedFile:
     # The folder, prefix or glob that it belongs to, if that is mirrored as one place.
     dataset: str = ""
 
+    @property
+    def is_regrouped(self) -> bool:
+        return bool(self.earlier) and self.earlier[-1].dataset != self.dataset
+
 
 def recognise(
     files: Sequence[LogFile],
