@@ -10,7 +10,9 @@ from unittest import mock
 import pytest
 
 import laddermill
+from laddermill.errors import StopError
 from laddermill.ingest import feed
+from laddermill.reconcile.overlaps import Overlaps
 from support import IS_LONG, counts, tallies
 
 HEAD = "date,winner,loser\n"
@@ -231,6 +233,39 @@ def test_accepting_one_copy_does_not_accept_the_next(cli, night, write, command)
     assert cli.json(*words)["matches"] == 6
     write("lake/c.csv", days(1, 2, 3))
     assert "rows in common" in cli.error(*words)
+
+
+@pytest.mark.parametrize("seed", range(400 if IS_LONG else 20))
+@pytest.mark.usefixtures("cli")
+def test_overlap_stops_are_those_of_a_fresh_run_that_compares_every_pair_of_files(write, seed):
+    chance = random.Random(seed)
+    log = [(f"2024-01-{5 + n // 8:02} {10 + n % 8}:00", *chance.sample("ABC", 2)) for n in range(16)]
+    before, after = (chance.choice(["mirror", "dataset"]) for _ in range(2))
+
+    def export(name):
+        rows = log[chance.randrange(15) :][: chance.randint(1, chance.choice([3, 10]))]
+        if chance.random() < 0.2:
+            time, winner, loser = rows[edited := chance.randrange(len(rows))]
+            rows[edited] = time, loser, winner
+        write(f"lake/{name}.csv", HEAD + "".join(",".join(row) + "\n" for row in rows))
+
+    def outcome(job, out, mode):
+        try:
+            return job("lake", out, overrides=SETTINGS | {"log.mode": mode}).matches
+        except StopError as error:
+            return "--accept overlap" in str(error) and "overlap"
+
+    def every_pair(self):
+        return {pair for pair in itertools.combinations(self._copies, 2) if self._meet(*pair)}
+
+    for name in range(chance.randint(2, 4)):
+        export(name)
+    outcome(laddermill.update, "out", before)
+    export("last")
+    with mock.patch.object(Overlaps, "_suspect_pairs", every_pair):
+        expected = outcome(laddermill.run, "fresh", after)
+    assert expected
+    assert outcome(chance.choice([laddermill.update, laddermill.run]), "out", after) == expected
 
 
 def test_accepted_repeats_are_not_counted_again(night, write):
