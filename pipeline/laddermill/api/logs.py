@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, cast
@@ -93,7 +94,8 @@ def annotate(
 ) -> pd.DataFrame | None:
     """The logs' own rows, with ratings and predictions. With `to` they are streamed there instead."""
     asked = request(logs, system, config, overrides, accept, to=target(to, table))
-    frame = frame_unless_saved(annotated(asked), asked.to)
+    with annotated(asked) as tables:
+        frame = frame_unless_saved(tables, asked.to)
     if frame is None or not hasattr(logs, "iloc"):
         return frame
     index: pd.Index = cast("pd.DataFrame", logs).index
@@ -101,9 +103,10 @@ def annotate(
     return frame.iloc[:, index.nlevels if any(index.names) else 0 :].set_axis(index)
 
 
-def annotated(asked: Request) -> Iterator[pa.Table]:
-    with working() as runtime:
-        yield from annotate_job.annotate(asked, runtime)
+@contextlib.contextmanager
+def annotated(asked: Request) -> Iterator[Iterator[pa.Table]]:
+    with working() as runtime, contextlib.closing(annotate_job.annotate(asked, runtime)) as tables:
+        yield tables
 
 
 def evaluate(

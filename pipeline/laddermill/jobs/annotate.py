@@ -1,6 +1,6 @@
 """`annotate`: a log's own rows, each with what was known and expected before it."""
 
-from collections.abc import Iterator
+from collections.abc import Generator
 
 import pyarrow as pa
 
@@ -16,7 +16,7 @@ from laddermill.runtime.spool import temporary_spool
 from laddermill.runtime.workers import Runtime, read_ahead
 
 
-def annotate(request: Request, runtime: Runtime) -> Iterator[pa.Table]:
+def annotate(request: Request, runtime: Runtime) -> Generator[pa.Table, None, None]:
     """The logs are read twice: to be rated, and to be given back."""
     with temporary_spool(runtime) as spool:
         job = unstored_job(request, spool, runtime)

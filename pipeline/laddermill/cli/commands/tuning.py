@@ -141,4 +141,5 @@ def annotate(form: str, **given: Any) -> None:
     from laddermill.api.logs import annotated
     from laddermill.cli.output import deliver
 
-    deliver(annotated(request(**given)), "csv" if form == "table" else form, given["to"])
+    with annotated(request(**given)) as tables:
+        deliver(tables, "csv" if form == "table" else form, given["to"])
