@@ -24,6 +24,8 @@ Progress = Callable[[str, int, str], AbstractContextManager[Advance]]
 THREADS_VARIABLE = "LADDERMILL_THREADS"
 # Each thread holds a batch or a snapshot, and past this many the sequential replay is the limit anyway.
 _MOST_THREADS = 16
+# How long a reader that is given up may go on with its item, which may be writing to the scratch folder.
+_LAST_ITEM_SECONDS = 30.0
 
 
 def ignore(amount: int) -> None:
@@ -157,11 +159,15 @@ def running_ahead(items: Iterable[Item], depth: int = 2) -> Iterator[Iterator[It
     pending = deque(thread.submit(next, iterator, None) for _ in range(depth))
 
     def results() -> Iterator[Item]:
-        while (item := pending.popleft().result()) is not None:
+        while (item := pending[0].result()) is not None:
+            pending.popleft()
             pending.append(thread.submit(next, iterator, None))
             yield item
 
     try:
         yield results()
     finally:
-        thread.shutdown(cancel_futures=True)
+        # The garbage collector gets here for an abandoned reader, on any thread and under any lock.
+        # Joining the thread could then hang for ever, so only the item in hand is waited for.
+        thread.shutdown(wait=False, cancel_futures=True)
+        wait([future for future in pending if not future.cancelled()], _LAST_ITEM_SECONDS)
