@@ -10,7 +10,7 @@ import datetime as dt
 import functools
 import pickle
 import threading
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Generator, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -87,7 +87,7 @@ class ByPools:
         self._times, self._snapshot_at, self._states_at = times, snapshot_at, states_at
         self.replayed = 0
 
-    def __iter__(self) -> Iterator[Stop]:
+    def __iter__(self) -> Generator[Stop, None, None]:
         view, runtime, blobs = self._view, self._runtime, self._view.reader.blobs
         scratch = blobs.scratch if runtime.workers.remote and isinstance(blobs, DiskBlobStore) else None
         spool = Spool(scratch)

@@ -1,11 +1,13 @@
 """Rating a version: its checkpoints, and the files that it publishes."""
 
+import contextlib
 import datetime as dt
 import io
 import itertools
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Generator, Iterable, Iterator
 from concurrent.futures import Future
 from dataclasses import dataclass, replace
+from typing import Any
 
 import msgspec
 
@@ -95,14 +97,19 @@ def derive(view: LadderView, runtime: Runtime, snapshots: dict[str, dt.date], st
             publish(LEADERBOARD, [encode(boards[0].leaderboard())])
 
     replay: ByPools | StatesAt
+    running: Generator[Any, None, None]
     if groups := pool_groups(view, times, runtime):
         days = {time: day for time, (_, day) in snapshot_at.items() if time != end}
         replay = ByPools(view, times, runtime, groups, days, {*wanted, *earlier_at, end})
-        stops = iter(replay)
+        running = iter(replay)
+        stops: Iterator[Stop] = running
     else:
         replay = StatesAt(view, times, runtime)
-        stops = itertools.starmap(Stop, zip(times, replay, strict=True))
-    taken = filter(None, runtime.threads.map(save, with_boards(stops)))
+        running = iter(replay)
+        stops = itertools.starmap(Stop, zip(times, running, strict=True))
+    # After an error or Ctrl-C, the replay must not go on once the ladder's lock is gone.
+    with contextlib.closing(running):
+        taken = list(filter(None, runtime.threads.map(save, with_boards(stops))))
     checkpoints = sorted([*checkpoints, *taken], key=lambda checkpoint: checkpoint.time)
     (board,) = boards
     players = view.index.count_persons(board.states["listed"])

@@ -1,6 +1,6 @@
 """One pass over a ladder that hands out the states at many times."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Sequence
 
 import numpy as np
 
@@ -16,7 +16,7 @@ class StatesAt:
         self._view, self._times, self._runtime = view, times, runtime
         self.replayed = 0
 
-    def __iter__(self) -> Iterator[np.ndarray]:
+    def __iter__(self) -> Generator[np.ndarray, None, None]:
         if not self._times:
             return
         view, end = self._view, self._times[-1]
