@@ -1,5 +1,6 @@
 """Readers that are given up before their end."""
 
+import contextlib
 import os
 import subprocess
 import sys
@@ -10,62 +11,78 @@ import pandas as pd
 import pytest
 
 import laddermill
-from laddermill.api import logs
+from laddermill.api import calls, logs
+from laddermill.jobs import derive
 from laddermill.runtime.workers import THREADS_VARIABLE, read_ahead
 
-# The collector may run at any allocation, so also while a lock is held that the reader's thread needs.
-_COLLECTED_UNDER_A_LOCK = """
+# A reader is left in a cycle while its thread is in `second_item`.
+_ABANDONING = """
 import gc, threading
 from laddermill.runtime import workers
 
-workers._LAST_ITEM_SECONDS = 0.1
-lock, is_busy = {lock}, threading.Event()
+is_busy, may_go, is_done = threading.Event(), threading.Event(), threading.Event()
+lock = threading.Lock()
 
 def items():
     yield 1
     is_busy.set()
-    is_held.wait()
-    with lock:
-        pass
-    yield 2
+    may_go.wait()
+    second_item()
+    is_done.set()
 
-is_held = threading.Event()
 gc.disable()
 cycle = [workers.read_ahead(items())]
 cycle.append(cycle)
 next(cycle[0])
 is_busy.wait()
 del cycle
-with lock:
-    is_held.set()
-    gc.collect()
-print("collected")
 """
+_COLLECTING = {
+    "under a lock that the item needs": """
+workers._LAST_ITEM_SECONDS = 0.1
+second_item = lock.acquire
+with lock:
+    may_go.set()
+    gc.collect()
+""",
+    # Before Python 3.13, a thread holds this lock as it starts, and joining another needs it.
+    "while another thread starts": """
+second_item = int
+may_go.set()
+is_done.wait()
+with getattr(threading, "_shutdown_locks_lock", lock):
+    gc.collect()
+""",
+    "on the reader's own thread": """
+workers._LAST_ITEM_SECONDS = 3600
+second_item = gc.collect
+may_go.set()
+""",
+}
 
 
-@pytest.mark.parametrize("lock", ["threading.Lock()", "threading._active_limbo_lock"])
-def test_collecting_an_abandoned_reader_does_not_hang(lock):
+@pytest.mark.parametrize("when", _COLLECTING)
+def test_collecting_an_abandoned_reader_does_not_hang(when):
     done = subprocess.run(
-        [sys.executable, "-c", _COLLECTED_UNDER_A_LOCK.format(lock=lock)],
+        [sys.executable, "-c", _ABANDONING + _COLLECTING[when] + "print(is_done.wait())"],
         env={**os.environ, THREADS_VARIABLE: "2"},
         capture_output=True,
         text=True,
         timeout=30,
     )
-    assert (done.stdout, done.stderr) == ("collected\n", "")
+    assert (done.stdout, done.stderr) == ("True\n", "")
 
 
-def test_closing_a_reader_finishes_the_item_in_hand_and_starts_no_other(monkeypatch):
+def test_closing_a_reader_waits_for_the_item_in_hand(monkeypatch):
     monkeypatch.setenv(THREADS_VARIABLE, "2")
     is_busy, made = threading.Event(), []
 
     def items():
         yield 0
         is_busy.set()
-        for number in range(1, 9):
-            time.sleep(0.5)
-            made.append(number)
-            yield number
+        time.sleep(0.3)
+        made.append(1)
+        yield 1
 
     reader = read_ahead(items())
     assert next(reader) == 0
@@ -87,3 +104,31 @@ def test_annotate_leaves_no_scratch_folder_when_its_output_fails(monkeypatch, tm
         laddermill.annotate(log)
     assert kept.value.__traceback__
     assert not list(tmp_path.iterdir())
+
+
+def test_a_run_that_fails_to_save_stops_its_replay(monkeypatch, tmp_path):
+    open_stages = []
+
+    @contextlib.contextmanager
+    def progress(name, total, unit):
+        open_stages.append(name)
+        try:
+            yield lambda amount: None
+        finally:
+            open_stages.remove(name)
+
+    def fail(*given, **named):
+        assert "Rating" in open_stages
+        raise MemoryError
+
+    monkeypatch.setattr(derive, "snapshot", fail)
+    days = pd.date_range("2020-01-01", periods=48, freq="MS")
+    log = pd.DataFrame({"date": days, "winner": "Ada", "loser": "Bo"})
+    token = calls.PROGRESS.set(progress)
+    try:
+        with pytest.raises(MemoryError) as kept:
+            laddermill.run(log, tmp_path / "ladder")
+    finally:
+        calls.PROGRESS.reset(token)
+    assert kept.value.__traceback__
+    assert open_stages == []

@@ -156,6 +156,7 @@ def read_ahead(items: Iterable[Item], depth: int = 2) -> Iterator[Item]:
 def running_ahead(items: Iterable[Item], depth: int = 2) -> Iterator[Iterator[Item]]:
     """Like `read_ahead`, but it starts at once, and always has its thread."""
     iterator, thread = iter(items), ThreadPoolExecutor(1)
+    producer = thread.submit(threading.get_ident).result()
     pending = deque(thread.submit(next, iterator, None) for _ in range(depth))
 
     def results() -> Iterator[Item]:
@@ -164,10 +165,14 @@ def running_ahead(items: Iterable[Item], depth: int = 2) -> Iterator[Iterator[It
             pending.append(thread.submit(next, iterator, None))
             yield item
 
+    patience = None
     try:
         yield results()
-    finally:
+    except GeneratorExit:
         # The garbage collector gets here for an abandoned reader, on any thread and under any lock.
-        # Joining the thread could then hang for ever, so only the item in hand is waited for.
+        # Joining the thread, or waiting for its item with no limit, could then hang for ever.
+        patience = 0 if threading.get_ident() == producer else _LAST_ITEM_SECONDS
+        raise
+    finally:
         thread.shutdown(wait=False, cancel_futures=True)
-        wait([future for future in pending if not future.cancelled()], _LAST_ITEM_SECONDS)
+        wait([future for future in pending if not future.cancelled()], patience)
