@@ -202,7 +202,10 @@ def test_pools_with_their_own_rules_cross_the_cluster(client, cli):
         assert_same(ladder.leaderboard(pool=pool), alone.leaderboard(ladder.as_of))
 
 
-def test_ctrl_c_waits_until_a_local_cluster_has_started(monkeypatch):
+def test_ctrl_c_waits_until_a_local_cluster_has_started(monkeypatch, request):
+    # A job in a shell's background starts with Ctrl-C ignored.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
     started, real = [], distributed.LocalCluster
 
     def interrupted(**options):
