@@ -11,6 +11,7 @@ TITLE_ROWS = 100
 FIRST_YEAR = 1700
 LAST_YEAR = 9000
 UNDO_STEPS = 10
+MESSAGE_LINES = 20
 # Workbooks and JSON documents are read whole. The bytes are counted after unpacking.
 WHOLE_FILE_BYTES = 250_000_000
 WORKBOOK_CELLS = 30_000_000

@@ -7,7 +7,7 @@ import pytest
 
 import laddermill
 from laddermill.cli import main
-from laddermill.doubts import KINDS
+from laddermill.stops.gate import KINDS
 from support import FIRST, file_contents
 
 FIXTURES = "player_a,player_b\nAnn,Bob\n"

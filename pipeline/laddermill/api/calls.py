@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import pyarrow as pa
 
 from laddermill.api import PROGRESS
-from laddermill.doubts import accepted_kinds
 from laddermill.ingest.feed import Logs
 from laddermill.ingest.sources.files import find_files
 from laddermill.jobs.request import Request
@@ -19,6 +18,7 @@ from laddermill.runtime.buckets import in_bucket
 from laddermill.runtime.cluster import open_runtime
 from laddermill.runtime.databases import is_url
 from laddermill.runtime.workers import Runtime
+from laddermill.stops.gate import accepted_kinds
 from laddermill.store.catalog import Version
 from laddermill.tables import DatabaseTable, Destination, destination, save_tables
 

@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING
 import pyarrow as pa
 
 from laddermill.api.calls import Names, Overrides, Place, protect_ladder, working
-from laddermill.doubts import accepted_kinds
 from laddermill.ingest.feed import Logs
 from laddermill.model.calendar import Day
 from laddermill.model.settings import Config, Period, Snapshots, read_section
@@ -30,6 +29,7 @@ from laddermill.replay.states_at import StatesAt
 from laddermill.replay.view import LadderView
 from laddermill.report.page import write_report, write_site
 from laddermill.runtime.buckets import any_path
+from laddermill.stops.gate import accepted_kinds
 from laddermill.store.folder import Folder
 from laddermill.tables import destination, save_tables
 

@@ -1,33 +1,33 @@
-"""Every doubt about a job's new version, put to the gate before anything is committed."""
+"""Every stop about a job's new version, put to the gate before anything is committed."""
 
 import functools
 from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from laddermill.audit.checks import check_doubts
-from laddermill.audit.dates import date_doubts
-from laddermill.audit.loss import LossAudit
-from laddermill.audit.names import NameAudit
-from laddermill.audit.run_counts import run_counts
-from laddermill.audit.settings import rewind_doubts, settings_doubts
-from laddermill.doubts import Doubt, pass_gate
 from laddermill.errors import StopError
 from laddermill.jobs.intake import Intake
 from laddermill.jobs.job import Job
 from laddermill.jobs.rejected import count_newly_bad
+from laddermill.jobs.run_counts import run_counts
 from laddermill.replay.view import LadderView
 from laddermill.runtime.buckets import BucketPath
+from laddermill.stops.checks import check_stops
+from laddermill.stops.dates import date_stops
+from laddermill.stops.gate import Stop, pass_gate
+from laddermill.stops.loss import LossAudit
+from laddermill.stops.names import NameAudit
+from laddermill.stops.settings import rewind_stops, settings_stops
 from laddermill.store.catalog import Counts
 from laddermill.store.upgrade import upgraded
 from laddermill.tables import DatabaseTable, Destination
 
 
-def audit(job: Job, intake: Intake, view: LadderView, doubts: list[Doubt]) -> LadderView:
+def audit(job: Job, intake: Intake, view: LadderView, stops: list[Stop]) -> LadderView:
     """Stop, or else give the version back with what was accepted noted in it."""
     known = job.held.version.accepted if job.held else ()
     try:
-        accepted = pass_gate([*doubts, *_doubts(job, intake, view)], job.request.accept, known)
+        accepted = pass_gate([*stops, *_stops(job, intake, view)], job.request.accept, known)
     except StopError as error:
         if job.request.config is not None and "--set " in str(error):
             error.args = (f"{error}\nA --set lasts only if you also write it into your settings file.",)
@@ -35,12 +35,12 @@ def audit(job: Job, intake: Intake, view: LadderView, doubts: list[Doubt]) -> La
     return view.with_version(replace(view.reader.version, accepted=accepted))
 
 
-def settings_doubts_of(job: Job) -> list[Doubt]:
+def settings_stops_of(job: Job) -> list[Stop]:
     is_replaced = job.command == "run" or job.request.config is not None
     if not job.held:
         return []
     held = replace(job.held.version, settings=job.forgotten.in_settings(job.held.version.settings))
-    return settings_doubts(held, job.schedule, job.overrides, is_replaced)
+    return settings_stops(held, job.schedule, job.overrides, is_replaced)
 
 
 def counts_of(job: Job, view: LadderView) -> Counts:
@@ -50,19 +50,19 @@ def counts_of(job: Job, view: LadderView) -> Counts:
     return view.reader.version.counts
 
 
-def _doubts(job: Job, intake: Intake, view: LadderView) -> Iterator[Doubt]:
+def _stops(job: Job, intake: Intake, view: LadderView) -> Iterator[Stop]:
     held, request = job.held, job.request
-    yield from intake.doubts
-    yield from settings_doubts_of(job)
-    yield from NameAudit(held, view, _player_headers(intake)).doubts()
+    yield from intake.stops
+    yield from settings_stops_of(job)
+    yield from NameAudit(held, view, _player_headers(intake)).stops()
     if view.reader.version.segments != job.base.version.segments:
-        yield from date_doubts(held, view, job.latest, functools.partial(_where, intake, view))
+        yield from date_stops(held, view, job.latest, functools.partial(_where, intake, view))
     if job.command == "run" and held:
-        yield from LossAudit(upgraded(held), view, job.runtime).doubts()
+        yield from LossAudit(upgraded(held), view, job.runtime).stops()
     if job.command == "update" and held and request.as_of is not None:
-        yield from rewind_doubts(held.version, view.as_of, view.day("today"))
+        yield from rewind_stops(held.version, view.as_of, view.day("today"))
     if job.command == "update" and not held and job.folder and request.to and _has_rows(request.to):
-        yield Doubt(
+        yield Stop(
             "loss",
             f"There is no ladder at {job.folder.path}. A new one would replace the rows of {request.to}.",
             "If --out is mistyped, mend it. To build a ladder from these logs alone, use laddermill run.",
@@ -72,7 +72,7 @@ def _doubts(job: Job, intake: Intake, view: LadderView) -> Iterator[Doubt]:
         if view.settings.checks.max_removed is not None:
             counts = replace(counts, removed=counts_of(job, view).removed)
         bad = count_newly_bad(job, intake)
-        yield from check_doubts(held, view, counts, bad, _count_newly_sound(job, intake, view) if bad else 0)
+        yield from check_stops(held, view, counts, bad, _count_newly_sound(job, intake, view) if bad else 0)
 
 
 def _player_headers(intake: Intake) -> list[str]:

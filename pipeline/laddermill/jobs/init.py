@@ -8,7 +8,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from laddermill.doubts import KINDS
 from laddermill.errors import (
     DataError,
     DateOrderError,
@@ -50,6 +49,7 @@ from laddermill.rating.rules import resolve
 from laddermill.runtime.buckets import AnyPath, any_path
 from laddermill.runtime.spool import Spool, temporary_spool
 from laddermill.runtime.workers import Runtime
+from laddermill.stops.gate import KINDS
 from laddermill.tables import save
 from laddermill.text import listed
 

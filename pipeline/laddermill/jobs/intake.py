@@ -8,16 +8,8 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-from laddermill.doubts import Doubt
 from laddermill.errors import DataError, UsageError
 from laddermill.ingest.feed import Feed, find_logs, read_feed
-from laddermill.ingest.headers import (
-    check_home_is_named,
-    header_doubts,
-    idle_source_doubts,
-    no_home,
-    source_doubts,
-)
 from laddermill.ingest.reader import ReadOptions
 from laddermill.ingest.sources.files import LogFile
 from laddermill.jobs.fetching import Fetcher
@@ -34,6 +26,14 @@ from laddermill.reconcile.places import FedFile, may_have_pieces, recognise, wit
 from laddermill.replay.rulebook import Rulebook
 from laddermill.replay.schedule import Schedule
 from laddermill.runtime.buckets import Stamp
+from laddermill.stops.columns import (
+    check_home_is_named,
+    header_stops,
+    idle_source_stops,
+    no_home,
+    source_stops,
+)
+from laddermill.stops.gate import Stop
 from laddermill.store.blobs import checksum
 from laddermill.store.catalog import Input
 from laddermill.tables import DatabaseTable
@@ -55,7 +55,7 @@ class Intake:
     # The ladder's names, and then the new ones.
     roster: Roster
     has_new_names: bool
-    doubts: list[Doubt]
+    stops: list[Stop]
     stamps: dict[str, Stamp]
     # The records of the files that the datasets of this command no longer hold.
     gone: list[Input]
@@ -165,13 +165,13 @@ def read(job: Job, found: list[LogFile] | None = None) -> Intake:
     for own in (*settings.sources, {}):
         readings[digests[own.get("match")]] = job.schedule.given.get("log", {}) | without(own, ["match"])
     pools = job.held.blobs.get(held.roster)["pool"] if job.held and held.roster and feed.logs else None
-    doubts = header_doubts(feed, settings.log, before, job.known_files, pools)
+    stops = header_stops(feed, settings.log, before, job.known_files, pools)
     if settings.sources:
         taken = _sources_by_hash(inputs, settings)
-        doubts += source_doubts(feed, settings, taken)
-        doubts += idle_source_doubts(found, feed, settings, before, taken)
+        stops += source_stops(feed, settings, taken)
+        stops += idle_source_stops(found, feed, settings, before, taken)
     has_new_names = job.is_new or len(roster) > known
-    return Intake(files, feed, copies, inputs, readings, roster, has_new_names, doubts, fetcher.stamps, gone)
+    return Intake(files, feed, copies, inputs, readings, roster, has_new_names, stops, fetcher.stamps, gone)
 
 
 def _sources_by_hash(inputs: tuple[Input, ...], settings: Settings) -> dict[str, Given]:

@@ -2,8 +2,6 @@
 
 from msgspec.structs import replace
 
-from laddermill.audit.closed import closed_doubts, formula_doubts
-from laddermill.doubts import Doubt
 from laddermill.errors import UsageError, warn
 from laddermill.jobs.job import Job
 from laddermill.model.calendar import FOREVER, NEVER
@@ -11,11 +9,13 @@ from laddermill.model.settings import flattened
 from laddermill.replay.differences import changed_formulas, in_words, settings_differ_from
 from laddermill.replay.schedule import Schedule
 from laddermill.replay.view import LadderView
+from laddermill.stops.closed import closed_stops, formula_stops
+from laddermill.stops.gate import Stop
 from laddermill.store.catalog import FORMAT
 from laddermill.text import quoted
 
 
-def invalidate(job: Job, view: LadderView) -> tuple[LadderView, list[Doubt]]:
+def invalidate(job: Job, view: LadderView) -> tuple[LadderView, list[Stop]]:
     """The version with its `changed_from`, and with the checkpoints that still hold."""
     base, version, closed = job.base.version, view.reader.version, view.schedule.closed_day
     if closed and closed > view.as_of:
@@ -40,13 +40,13 @@ def invalidate(job: Job, view: LadderView) -> tuple[LadderView, list[Doubt]]:
     view = view.with_version(replace(version, checkpoints=valid))
     if ranked_from > max(view.last_time or NEVER, view.calendar.end_of(max(base.as_of, version.as_of))):
         ranked_from = FOREVER  # No day that the ladder has reached is touched.
-    changed_from, doubts = min(version.changed_from, ranked_from), []
+    changed_from, stops = min(version.changed_from, ranked_from), []
     if closed and changed_from <= job.closed_until:
-        doubts = closed_doubts(job.base, view, job.runtime)
-        changed_from = changed_from if doubts else job.closed_until + 1
+        stops = closed_stops(job.base, view, job.runtime)
+        changed_from = changed_from if stops else job.closed_until + 1
     if formulas:
         changed_from = NEVER
-        doubts += (
-            formula_doubts(in_words(formulas), job.folder, view, job.runtime) if closed and job.folder else []
+        stops += (
+            formula_stops(in_words(formulas), job.folder, view, job.runtime) if closed and job.folder else []
         )
-    return view.with_version(replace(view.reader.version, changed_from=changed_from)), doubts
+    return view.with_version(replace(view.reader.version, changed_from=changed_from)), stops

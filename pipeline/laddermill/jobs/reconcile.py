@@ -4,7 +4,6 @@ import datetime as dt
 
 from msgspec.structs import replace
 
-from laddermill.doubts import Doubt
 from laddermill.errors import DataError, UsageError, warn
 from laddermill.ingest.feed import check_bad_rows, check_not_empty
 from laddermill.jobs.intake import Intake
@@ -18,13 +17,14 @@ from laddermill.reconcile.engine import take
 from laddermill.replay.defaults import present_defaults
 from laddermill.replay.schedule import Schedule
 from laddermill.replay.view import LadderView
+from laddermill.stops.gate import Stop
 from laddermill.store.catalog import Version
 from laddermill.store.reader import VersionReader
 from laddermill.text import counted, quoted
 from laddermill.version import __version__
 
 
-def reconcile(job: Job, intake: Intake) -> tuple[LadderView, list[Doubt]]:
+def reconcile(job: Job, intake: Intake) -> tuple[LadderView, list[Stop]]:
     check_bad_rows(intake.feed, job.settings)
     check_not_empty(intake.feed, job.is_new)
     has_handicaps = job.command != "rate" and any(
@@ -79,7 +79,7 @@ def reconcile(job: Job, intake: Intake) -> tuple[LadderView, list[Doubt]]:
         rejected=store_rejected(job, intake, [*taken.refusals.tables, *sides.refusals]),
         readings={reading: log for reading, log in intake.readings.items() if reading in used},
     )
-    return _dated(job, view.with_version(version)), taken.doubts + sides.doubts
+    return _dated(job, view.with_version(version)), taken.stops + sides.stops
 
 
 def _must_resolve_anew(job: Job, intake: Intake, version: Version) -> bool:

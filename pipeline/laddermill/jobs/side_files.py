@@ -8,7 +8,6 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from laddermill.doubts import Doubt
 from laddermill.errors import warn
 from laddermill.ingest.ratings_file import in_full, read_ratings
 from laddermill.ingest.side_files import read_aliases, read_names
@@ -22,6 +21,7 @@ from laddermill.reconcile.places import place_now
 from laddermill.replay.aliases import Aliases
 from laddermill.runtime.arrays import one_array
 from laddermill.runtime.buckets import AnyPath, BucketPath, Stamp, any_path
+from laddermill.stops.gate import Stop
 from laddermill.store.catalog import FORMAT
 from laddermill.text import storable
 from laddermill.version import __version__
@@ -36,7 +36,7 @@ class SideFiles:
     places: dict[str, str]
     # Changes to closed days, as rows of rejected.csv.
     refusals: list[pa.Table]
-    doubts: list[Doubt]
+    stops: list[Stop]
     stamps: dict[str, Stamp]
 
 
@@ -135,7 +135,7 @@ def side_files(job: Job) -> SideFiles:
             # Asked once. A ladder that has moved may well have left its files behind.
             if is_unsure and job.held and job.held.version.format < FORMAT and base.home == job.home:
                 cause = f"{place} is not there, and the ladder does not say from which folder it was named."
-                found.doubts.append(Doubt("settings", cause, naming, f"{key} is gone"))
+                found.stops.append(Stop("settings", cause, naming, f"{key} is gone"))
             warn(f"{path} is gone, so the ladder's copy of the {key} is used.")
             found.files[key] = held
             found.places.update({key: storable(str(stored))} if stored else {})
@@ -147,7 +147,7 @@ def side_files(job: Job) -> SideFiles:
             table = without_forgotten(job.forgotten, _READERS[key](file or path, job.settings))
         if is_unsure and held and _differ(table, job.blobs.get(held)):
             cause = f"{place} differs from the ladder's {key}, and may be another file of that name."
-            found.doubts.append(Doubt("settings", cause, naming))
+            found.stops.append(Stop("settings", cause, naming))
         if is_known and key != "names" and job.closed_until != NEVER:
             table = _with_closed_rows_kept(job, key, table, found.refusals)
         found.files[key], found.places[key] = job.blobs.put(key, table), storable(str(place))

@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
 
-from laddermill.doubts import KINDS
 from laddermill.errors import (
     DataError,
     DateOrderError,
@@ -23,6 +22,7 @@ from laddermill.jobs.choose_system import Choice, choose_system
 from laddermill.jobs.interview import SKIPPING, Interview
 from laddermill.model.settings import Given
 from laddermill.replay.view import LadderView
+from laddermill.stops.gate import KINDS
 from laddermill.text import quoted
 
 _STRAY_DATES = 3

@@ -1,9 +1,8 @@
 """`update` and `run`: logs and settings become a ladder's next version. A run starts from no matches."""
 
-from laddermill.doubts import explained
 from laddermill.errors import DataError, StopError, UsageError
 from laddermill.jobs.build import BuildResult, commit, preview
-from laddermill.jobs.gate import audit, counts_of, settings_doubts_of
+from laddermill.jobs.gate import audit, counts_of, settings_stops_of
 from laddermill.jobs.intake import Intake, read
 from laddermill.jobs.invalidate import invalidate
 from laddermill.jobs.job import Command, Job, open_job
@@ -11,6 +10,7 @@ from laddermill.jobs.reconcile import reconcile
 from laddermill.jobs.request import Request
 from laddermill.replay.view import LadderView
 from laddermill.runtime.workers import Runtime
+from laddermill.stops.gate import explained
 from laddermill.store.folder import Folder
 
 
@@ -29,7 +29,7 @@ def update(request: Request, folder: Folder, runtime: Runtime, command: Command 
             raise
         except (DataError, UsageError) as error:
             # Settings that were dropped by mistake make sound logs look bad, so they are told first.
-            if "settings" in request.accept or not (dropped := settings_doubts_of(job)):
+            if "settings" in request.accept or not (dropped := settings_stops_of(job)):
                 raise
             raise StopError(
                 f"{explained(dropped)}\n\nWith these settings, there is also this: {error}"

@@ -108,6 +108,8 @@ class Hindsight(NamedTuple):
 class Log(NamedTuple):
     mode: Literal["additions", "mirror", "dataset"] | None = None
     overlap: bool | None = None
+    order_by_id: bool = True
+    corrections: bool = False
     on_bad_rows: Literal["fail", "skip"] = "fail"
     date_format: str | None = None
     day_first: bool | None = None
@@ -154,6 +156,7 @@ class Log(NamedTuple):
 OF_ALL_LOGS = {
     "mode": "it says what becomes of any match that leaves the logs",
     "overlap": "it says how files stand to each other",
+    "order_by_id": "it orders the matches of all files",
     "ignore_case": "a player is the same in every file",
 }
 # The tables of [log] whose keys are headers.

@@ -6,7 +6,6 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 
-from laddermill.doubts import Doubt, pass_gate
 from laddermill.errors import DataError, UsageError, warn
 from laddermill.ingest.feed import Logs, check_bad_rows, check_not_empty, find_logs, read_feed
 from laddermill.ingest.reader import ReadOptions
@@ -24,6 +23,7 @@ from laddermill.replay.cursor import Cursor
 from laddermill.replay.view import LadderView
 from laddermill.runtime.spool import Spool
 from laddermill.runtime.workers import local_runtime, read_ahead
+from laddermill.stops.gate import Stop, pass_gate
 from laddermill.text import listed, quoted
 
 
@@ -126,11 +126,11 @@ def predict_fixtures(
         players = players.set_column(0, "pool", pa.repeat(view.index.pools[pools[0]], len(players)))
     codes, known = roster.add(players), len(view.index)
     view = LadderView(view.reader, roster)
-    doubts = [Doubt("columns", other.cause) for other in feed.no_logs]
+    stops = [Stop("columns", other.cause) for other in feed.no_logs]
     for named, like in near_misses(view.index.names[known:], view.index.names[:known]):
         cause = f"The fixtures have {quoted(named)}, who would be a newcomer and not {quoted(like)}."
-        doubts.append(Doubt("names", cause, "If that player is meant, spell the name as the logs do."))
-    pass_gate(doubts, accept)
+        stops.append(Stop("names", cause, "If that player is meant, spell the name as the logs do."))
+    pass_gate(stops, accept)
     if newcomers := view.index.names[known:].to_pylist():
         warn(f"The ladder does not know {listed(newcomers)}. They are predicted as newcomers.")
 

@@ -4,15 +4,15 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from laddermill.doubts import Doubt
 from laddermill.model.matches import Matches
 from laddermill.reconcile.context import Context
 from laddermill.reconcile.copies import FRESH, HELD, Batches, digests, line_of
 from laddermill.reconcile.incoming import Copy
+from laddermill.stops.gate import Stop
 from laddermill.text import quoted
 
 
-def cut_line_doubts(batches: Batches, base: int, copy: Copy) -> Iterator[Doubt]:
+def cut_line_stops(batches: Batches, base: int, copy: Copy) -> Iterator[Stop]:
     """The line is a known match, but for a last cell that is cut short."""
     context, record, tail = batches.context, copy.record, copy.log.tail.rstrip(".")
     if not tail or not copy.batches or record.sha256 in context.known_files:
@@ -40,7 +40,7 @@ def cut_line_doubts(batches: Batches, base: int, copy: Copy) -> Iterator[Doubt]:
                 f"has that match with {quoted(cell)}."
             )
             answer = "Feed the file again when it is whole. If the line is right, end it with a newline."
-            yield Doubt("replacement", cause, answer, f"cut {digests(context, last)[0]}")
+            yield Stop("replacement", cause, answer, f"cut {digests(context, last)[0]}")
             return
 
 

@@ -6,20 +6,20 @@ from dataclasses import dataclass
 import numpy as np
 from msgspec.structs import replace
 
-from laddermill.doubts import Doubt
 from laddermill.reconcile.apply import apply, first_difference
 from laddermill.reconcile.changes import WAITING, changes_of
 from laddermill.reconcile.context import Context
 from laddermill.reconcile.copies import FRESH, ROW, Batches, joined
-from laddermill.reconcile.cut_lines import cut_line_doubts
+from laddermill.reconcile.cut_lines import cut_line_stops
 from laddermill.reconcile.incoming import Copy
 from laddermill.reconcile.overlaps import Overlaps
 from laddermill.reconcile.places import FedFile
 from laddermill.reconcile.policy import Assertions, assertions
-from laddermill.reconcile.refusals import Refusals, archive_doubts, refusals_of
+from laddermill.reconcile.refusals import Refusals, archive_stops, refusals_of
 from laddermill.reconcile.resolve import Resolution, Resolver
 from laddermill.reconcile.scope import Scope
 from laddermill.runtime.arrays import is_in, to_records, to_table
+from laddermill.stops.gate import Stop
 from laddermill.store.catalog import Counts, Input, Version
 
 
@@ -27,7 +27,7 @@ from laddermill.store.catalog import Counts, Input, Version
 class Reconciled:
     version: Version
     refusals: Refusals
-    doubts: list[Doubt]
+    stops: list[Stop]
 
 
 def take(
@@ -55,11 +55,11 @@ def take(
             np.sort(np.concatenate([np.zeros(0, np.int64), *each])) for each in (found.shelved, found.dropped)
         )
         for base, copy in said.copies.items():
-            said.doubts += cut_line_doubts(batches, base, copy)
+            said.stops += cut_line_stops(batches, base, copy)
         if context.log.overlap is None and copies:
-            said.doubts += Overlaps(said, dropped).doubts()
+            said.stops += Overlaps(said, dropped).stops()
         refusals = refusals_of(said, changes, strikes, waited, {file.file.place for file in files} - {""})
-        said.doubts += archive_doubts(changes, waited, was_closed_until)
+        said.stops += archive_stops(changes, waited, was_closed_until)
     applied = apply(batches, changes, shelved, dropped)
 
     changed_from = min(changes.first_time, applied.first_added)
@@ -100,7 +100,7 @@ def take(
         counts=counts,
         changed_from=changed_from,
     )
-    return Reconciled(version, refusals, said.doubts)
+    return Reconciled(version, refusals, said.stops)
 
 
 def _struck_before(said: Assertions) -> np.ndarray:

@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from laddermill.doubts import Doubt
 from laddermill.model.calendar import DAY
 from laddermill.reconcile.context import Context
 from laddermill.reconcile.copies import Batches, fingerprints, identity, in_order, joined, line_of
@@ -13,6 +12,7 @@ from laddermill.reconcile.fingerprints import numbered
 from laddermill.reconcile.incoming import Copy
 from laddermill.runtime.arrays import is_in, nth_of_each
 from laddermill.runtime.hashing import mixed
+from laddermill.stops.gate import Stop
 from laddermill.store.catalog import LINE_BITS, Input
 from laddermill.text import counted
 
@@ -33,7 +33,7 @@ def _lacking(rows: np.ndarray, others: np.ndarray) -> np.ndarray:
     return rows.compress(is_lacking & ~(rows["has_id"] & is_in(rows["key"], others["key"])))
 
 
-def mode_doubts(batches: Batches, copy: Copy) -> Iterator[Doubt]:
+def mode_stops(batches: Batches, copy: Copy) -> Iterator[Stop]:
     """Without `log.mode`, a match that a place has lost may have been deleted, or may only have aged out."""
     context, earlier = batches.context, copy.fed.earlier
     start = max(number for number, each in enumerate(earlier) if each.is_rotation or not number)
@@ -42,18 +42,19 @@ def mode_doubts(batches: Batches, copy: Copy) -> Iterator[Doubt]:
         lost = _lacking(lost, each.rows(context))
     if len(lost := lost[~is_in(lost["key"], copy.void_keys())]):
         count = len(np.unique(np.where(lost["has_id"], lost["key"], rematches(lost))))
-        yield Doubt(
-            "mode",
+        yield Stop(
+            "loss",
             f"{copy.record.path} has lost or changed {counted(count, 'match')}, "
             f"such as that of {context.calendar.day_of(lost['time'][0])}, which was on {copy.log.unit} "
             f"{line_of(lost['arrival'])[0]}.",
             "Say how your files are kept:\n"
             "--set log.mode=mirror if they are edited in place, and the ladder should follow them;\n"
             "--set log.mode=additions if they only bring new matches, as exports and rolling windows do.",
+            accept_if=None,
         )
 
 
-def respelling_doubts(batches: Batches, copy: Copy) -> Iterator[Doubt]:
+def respelling_stops(batches: Batches, copy: Copy) -> Iterator[Stop]:
     """An export without ids whose old rows come back in another form, as with scores or times of day."""
     context, record = batches.context, copy.record
     had = batches.rows_of(
@@ -65,7 +66,7 @@ def respelling_doubts(batches: Batches, copy: Copy) -> Iterator[Doubt]:
     lost, new = _lacking(had, now), _lacking(now, had)
     lost = lost[nth_of_each(rematches(lost)) == 0]
     if len(lost) > 1 and is_in(numbered(meetings(context, lost)), numbered(meetings(context, new))).all():
-        yield Doubt(
+        yield Stop(
             "overlap",
             f"{record.path} has {len(lost):,} of its earlier matches in another form, such as that of "
             f"{context.calendar.day_of(lost['time'][0])}. They would be rated twice.",
@@ -73,8 +74,8 @@ def respelling_doubts(batches: Batches, copy: Copy) -> Iterator[Doubt]:
         )
 
 
-def rename_doubt(what: str, successor: str) -> Doubt:
-    return Doubt(
+def rename_stop(what: str, successor: str) -> Stop:
+    return Stop(
         "rename",
         f"{what}, and {successor} has or had some of its matches.",
         "Once accepted, the ladder follows the one that is fed and forgets the other. If both should count, "
@@ -125,7 +126,7 @@ class MirrorLoss:
     def is_archive(self) -> bool:
         return self._copy.record.first_time > self._context.closed_until and self._is_closed.sum() > 1
 
-    def doubts(self) -> Iterator[Doubt]:
+    def stops(self) -> Iterator[Stop]:
         if self._is_closed.all():
             return
         path = self._copy.record.path
@@ -133,7 +134,7 @@ class MirrorLoss:
         total = int(self._is_same.sum() + (~(self._is_lost & self._is_closed)).sum())
         # The rows of a dataset may only have moved to another of its files.
         if not self._copy.record.dataset and 2 * lost > total and (lost > 1 or not self._copy.batches):
-            yield Doubt(
+            yield Stop(
                 "loss",
                 f'{path} has lost {lost:,} of its {counted(total, "match")}, and under log.mode = "mirror" '
                 "they would leave the ladder.",
@@ -144,7 +145,7 @@ class MirrorLoss:
                 f"{path} ends in the middle of line {self._copy.record.last_line}, and "
                 f"{counted(lost, 'match')} would leave the ladder."
             )
-            yield Doubt("loss", cause, "Feed it again when it is whole.")
+            yield Stop("loss", cause, "Feed it again when it is whole.")
 
     def _is_cut_off(self) -> bool:
         """Whether only the end has changed, to a line with no newline that the file did not have."""
@@ -179,7 +180,7 @@ class DatasetLoss:
         file, is_back = rows["arrival"] >> LINE_BITS, is_in(identity(rows), identity(self._news))
         return rows.compress(is_closed & ~is_in(file, file[is_closed & is_back]))
 
-    def doubts(self, holds: int) -> Iterator[Doubt]:
+    def stops(self, holds: int) -> Iterator[Stop]:
         """`holds` is how many rows it has now."""
         old = joined(self.lost)
         if not len(old := old[old["time"] > self._context.closed_until]):
@@ -189,7 +190,7 @@ class DatasetLoss:
         is_back |= is_in(*(numbered(meetings(self._context, rows)) for rows in (old, new)))
         lost, total = int((~is_back).sum()), holds - len(new) + len(old)
         if 2 * lost > total and (lost > 1 or not holds):
-            yield Doubt(
+            yield Stop(
                 "loss",
                 f"{self._name} has lost {lost:,} of its {counted(total, 'match')}, and under log.mode = "
                 '"dataset" they would leave the ladder.',

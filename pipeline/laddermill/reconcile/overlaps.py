@@ -1,4 +1,4 @@
-"""Doubts of the kind `overlap`: two places without ids that may hold the same matches in other forms."""
+"""Stops of the kind `overlap`: two places without ids that may hold the same matches in other forms."""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
@@ -6,12 +6,12 @@ from collections.abc import Callable, Iterator
 import numpy as np
 import pyarrow as pa
 
-from laddermill.doubts import Doubt
 from laddermill.model.calendar import DAY
 from laddermill.reconcile.copies import FRESH, Fresh, in_order, joined
 from laddermill.reconcile.losses import meetings, rematches
 from laddermill.reconcile.policy import Assertions
 from laddermill.runtime.arrays import among, is_in, nth_of_each, one_array, run_heads, run_starts, to_numpy
+from laddermill.stops.gate import Stop
 from laddermill.store.catalog import Input
 from laddermill.text import counted
 
@@ -56,7 +56,7 @@ class Overlaps:
             )
         ]
 
-    def doubts(self) -> Iterator[Doubt]:
+    def stops(self) -> Iterator[Stop]:
         repeats: dict[str, list[tuple[Input, Input, np.ndarray]]] = defaultdict(list)
         for one, other in sorted(self._suspect_pairs()):
             first, second = self._copies[one][-1], self._copies[other][-1]
@@ -73,7 +73,7 @@ class Overlaps:
                     "and do not overlap as two exports of one log would."
                 )
                 pair = sorted([first.place, second.place])
-                yield Doubt(
+                yield Stop(
                     "overlap",
                     cause,
                     _ANSWER,
@@ -90,7 +90,7 @@ class Overlaps:
         is_one = _are_one(first.dataset, second.dataset)
         return any(a != b and _are_one(here[a], there[b]) == is_one for a in here for b in there)
 
-    def _half_compacted(self, pairs: list[tuple[Input, Input, np.ndarray]]) -> Iterator[Doubt]:
+    def _half_compacted(self, pairs: list[tuple[Input, Input, np.ndarray]]) -> Iterator[Stop]:
         """All of a dataset's rows count, so old files beside their rewrite would double its matches."""
         times = np.concatenate([shared for _, _, shared in pairs])
         if len(times) >= _LEAST_REPEATED or (self._context.calendar.covered_until(times) == times).any():
@@ -104,7 +104,7 @@ class Overlaps:
                 " ".join(f"{copy.sha256} {self._files_with[copy.sha256]}" for copy in pair[:2])
                 for pair in pairs
             )
-            yield Doubt("overlap", cause, _ANSWER_FOR_DATASET, subjects)
+            yield Stop("overlap", cause, _ANSWER_FOR_DATASET, subjects)
 
     def _meet(self, one: np.ndarray | int, other: np.ndarray | int) -> np.ndarray:
         """Whether the times of places meet."""

@@ -9,7 +9,6 @@ import numpy as np
 import pyarrow as pa
 from msgspec import structs
 
-from laddermill.doubts import Doubt
 from laddermill.model.matches import INSISTS, Matches
 from laddermill.reconcile import alignment, losses
 from laddermill.reconcile.copies import NO_ROWS, Batches, Fresh, identity, joined, line_of
@@ -18,6 +17,7 @@ from laddermill.reconcile.incoming import Copy
 from laddermill.reconcile.places import FedFile, has_vanished
 from laddermill.runtime.arrays import among, is_in, one_array, sorted_distinct, to_numpy
 from laddermill.runtime.hashing import id_keys
+from laddermill.stops.gate import Stop
 from laddermill.store.catalog import COPY_STEP, LINE_BITS, VOID_ROWS, Input
 
 
@@ -37,7 +37,7 @@ class Assertions:
     confirmed: set[int] = field(default_factory=set)
     # The withdrawn rows of the files that have given up all their closed days at once.
     archived: list[np.ndarray] = field(default_factory=list)
-    doubts: list[Doubt] = field(default_factory=list)
+    stops: list[Stop] = field(default_factory=list)
 
     @functools.cached_property
     def withdrawn(self) -> dict[str, np.ndarray]:
@@ -129,9 +129,9 @@ def _add(said: Assertions, copy: Copy) -> None:
         if last is None or record.first_time > context.calendar.covered_until(np.array([last]))[0]:
             record = structs.replace(record, is_rotation=True)
         elif context.log.mode is None:
-            said.doubts += losses.mode_doubts(said.batches, copy)
+            said.stops += losses.mode_stops(said.batches, copy)
         elif not record.has_ids and context.log.overlap is None:
-            said.doubts += losses.respelling_doubts(said.batches, copy.as_read_before or copy)
+            said.stops += losses.respelling_stops(said.batches, copy.as_read_before or copy)
     if len(misread):
         _read_again(said, copy, misread, lines)
 
@@ -232,7 +232,7 @@ def _mirror(
             said.archived.append(loss.archived(rows))
             loss.lost.append(rows)
         kept = sum(record.rows for record in said.inputs if record.dataset == name)
-        said.doubts += loss.doubts(kept)
+        said.stops += loss.stops(kept)
 
 
 def _leapers(in_new_order: list[int]) -> set[int]:
@@ -263,7 +263,7 @@ def _departures(
             news = [copy for copy in copies if copy.record.dataset == name]
             rows = joined(copy.rows(said.batches.context) for copy in news)
             if any(copy.fed.earlier for copy in news) or is_in(had, identity(rows, "rated")).any():
-                said.doubts.append(losses.rename_doubt(f"{other} is not fed", name))
+                said.stops.append(losses.rename_stop(f"{other} is not fed", name))
                 left[name] += records
                 break
     return left
@@ -288,7 +288,7 @@ def _replace(
         for matches in copy.matches():
             said.add(matches.filter(~is_same[matches.arrival]), base)
         loss = losses.MirrorLoss(said.batches.context, copy, earlier, is_same, withdrawn)
-        said.doubts += loss.doubts()
+        said.stops += loss.stops()
         if dataset:
             dataset.lost.append(loss.lost())
             dataset.gained.append(loss.changed)
@@ -339,6 +339,6 @@ def _heirs(said: Assertions, files: Sequence[FedFile], fresh: dict[str, Copy]) -
                 heirs[place] = successor
                 path, query = places[place][-1].path, place.partition("\n")[2]
                 what = f"The query {query!r} is not fed" if path == copy.record.path else f"{path} is gone"
-                said.doubts.append(losses.rename_doubt(what, copy.record.path))
+                said.stops.append(losses.rename_stop(what, copy.record.path))
                 break
     return heirs

@@ -6,12 +6,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from laddermill.doubts import Doubt
 from laddermill.model.matches import NO_PLACE, Matches
 from laddermill.reconcile.changes import WAITING, Changes
 from laddermill.reconcile.copies import identity, joined, line_of
 from laddermill.reconcile.policy import Assertions
 from laddermill.runtime.arrays import is_in, offsets_of
+from laddermill.stops.gate import Stop
 from laddermill.text import counted
 
 _CAUSES = [
@@ -87,7 +87,7 @@ def _has_waited(rows: np.ndarray, waited: np.ndarray) -> np.ndarray:
     return is_in(identity(rows), waited["key"])
 
 
-def archive_doubts(changes: Changes, waited: np.ndarray, was_closed_until: int) -> list[Doubt]:
+def archive_stops(changes: Changes, waited: np.ndarray, was_closed_until: int) -> list[Stop]:
     """Closed days keep the matches that were archived out of a mirror, and reopened days would not."""
     removed = changes.olds(~changes.is_refused & (changes.new < 0))
     removed = removed[removed["time"] <= was_closed_until]
@@ -96,7 +96,7 @@ def archive_doubts(changes: Changes, waited: np.ndarray, was_closed_until: int) 
         f"Reopening those days would remove {counted(count, 'match')} that the mirrored files no longer have."
     )
     return (
-        [Doubt("loss", cause, "Put the archived rows back, or feed them in a file of their own.")]
+        [Stop("loss", cause, "Put the archived rows back, or feed them in a file of their own.")]
         if count
         else []
     )

@@ -1,8 +1,7 @@
-"""Doubts of the kind `replacement`: a version that may be another match, or a line that may be cut short."""
+"""Stops of the kind `replacement`: a version that may be another match, or a line that may be cut short."""
 
 import numpy as np
 
-from laddermill.doubts import Doubt
 from laddermill.errors import DataError, warn
 from laddermill.reconcile.copies import FRESH, RETIRED, in_order, joined
 from laddermill.reconcile.policy import Assertions
@@ -16,6 +15,7 @@ from laddermill.reconcile.versions import (
     SAID_BEFORE,
 )
 from laddermill.runtime.hashing import mixed
+from laddermill.stops.gate import Stop
 from laddermill.text import COMPOUND_ID_ADVICE, listed, quoted
 
 _MOST_SHOWN = 10
@@ -135,12 +135,12 @@ class Replacements:
             for key, time, players in rows[order][["key", "time", "players"]].tolist()
         ]
         for index, subject in zip(order[:_MOST_SHOWN], subjects, strict=False):
-            self._said.doubts.append(
-                Doubt("replacement", self._clash(rows[[index]], rivals[[index]]), _ID_ADVICE, subject)
+            self._said.stops.append(
+                Stop("replacement", self._clash(rows[[index]], rivals[[index]]), _ID_ADVICE, subject)
             )
         if rest := tuple(subjects[_MOST_SHOWN:]):
-            self._said.doubts.append(
-                Doubt("replacement", f"The same goes for {len(rest):,} more ids.", "", rest)
+            self._said.stops.append(
+                Stop("replacement", f"The same goes for {len(rest):,} more ids.", "", rest)
             )
 
     def _naming(self, row: np.ndarray) -> str:

@@ -140,6 +140,10 @@ class Version(Struct, frozen=True):
     created: dt.datetime | None = None
     laddermill: str = ""
     settings: dict[str, Any] = {}
+    # The two layers that `settings` were made from: those of the settings file, and on top those of `--set`,
+    # by their dotted keys. With None, all the settings are the file's.
+    file_settings: dict[str, Any] | None = None
+    overrides: dict[str, Any] = {}
     as_of: dt.date = dt.date(1970, 1, 1)
     as_of_given: dt.date | None = None
     players: int = 0

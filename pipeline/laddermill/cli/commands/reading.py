@@ -181,8 +181,8 @@ def predict(
     """Give A's chances against B, or those of a file of fixtures."""
     from laddermill.cli.output import deliver
     from laddermill.cli.views.predictions import show_chances, show_fixtures
-    from laddermill.doubts import accepted_kinds
     from laddermill.queries.predict import predict, predict_fixtures
+    from laddermill.stops.gate import accepted_kinds
 
     kinds = accepted_kinds(accept)
     if fixtures and a is None:

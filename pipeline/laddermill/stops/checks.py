@@ -1,13 +1,13 @@
-"""Doubts of the kind `checks`: the limits that `[checks]` sets for a night."""
+"""Stops of the kind `checks`: the limits that `[checks]` sets for a night."""
 
 from collections.abc import Iterator
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from laddermill.doubts import Doubt
 from laddermill.queries.standings import only_ranked, standings_on, top_of_each_pool
 from laddermill.replay.view import LadderView
+from laddermill.stops.gate import Stop
 from laddermill.store.catalog import Counts
 from laddermill.store.reader import VersionReader
 from laddermill.text import counted, quoted
@@ -16,14 +16,14 @@ _FEWEST_BAD = 3
 _TOP = 100
 
 
-def check_doubts(
+def check_stops(
     held: VersionReader | None, view: LadderView, counts: Counts, bad: int, sound: int
-) -> Iterator[Doubt]:
+) -> Iterator[Stop]:
     """`bad` and `sound` count the matches that their places have not given before."""
     checks = view.settings.checks
 
-    def failed(key: str, cause: str, advice: str = "Look at the logs") -> Doubt:
-        return Doubt(
+    def failed(key: str, cause: str, advice: str = "Look at the logs") -> Stop:
+        return Stop(
             "checks",
             f"{cause}, and checks.{key} is {getattr(checks, key):g}.",
             f"{advice}, or change that limit.",

@@ -1,4 +1,4 @@
-"""Doubts of the kind `names`: players who may be one, or none, or two, and lists that just miss a player."""
+"""Stops of the kind `names`: players who may be one, or none, or two, and lists that just miss a player."""
 
 import functools
 import json
@@ -10,7 +10,6 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from laddermill.doubts import Doubt
 from laddermill.errors import warn
 from laddermill.ingest.sources.grid import ERROR
 from laddermill.model.matches import UNPLAYED
@@ -20,6 +19,7 @@ from laddermill.model.spellings import lookalikes, near_misses, simplified
 from laddermill.replay.schedule import Schedule
 from laddermill.replay.view import LadderView
 from laddermill.runtime.arrays import one_array, to_numpy
+from laddermill.stops.gate import Stop
 from laddermill.store.reader import VersionReader
 from laddermill.text import clean_name, listed, nearest, quoted
 
@@ -39,7 +39,7 @@ class NameAudit:
         self._names, self._log = view.roster.names.strings, view.settings.log
         self._has_new_names = held is None or held.version.roster != self._version.roster
 
-    def doubts(self) -> Iterator[Doubt]:
+    def stops(self) -> Iterator[Stop]:
         if self._has_new_names:
             yield from self._pools()
             if self._log.ignore_case is not False:
@@ -86,15 +86,15 @@ class NameAudit:
     def _are_one(self, *names: str) -> bool:
         return len(pc.unique(self._view.aliases.true_names(pa.array(names)))) == 1
 
-    def _pools(self) -> Iterator[Doubt]:
+    def _pools(self) -> Iterator[Stop]:
         roster = self._view.roster
         for codes in lookalikes(roster.pools.strings, roster.pools.tags):
             pools = roster.pools.strings.take(codes[np.isin(codes, roster.names.tags[self._plays])])
             if len(pools) > 1 and not pc.all(pc.is_in(pools, self._of_held("roster", "pool"))).as_py():
                 cause = f"The pools {listed(pools.to_pylist())} look alike, but would be separate ladders."
-                yield Doubt("names", cause, "If they are one pool, spell them the same in the logs.", cause)
+                yield Stop("names", cause, "If they are one pool, spell them the same in the logs.", cause)
 
-    def _pool_tables(self) -> Iterator[Doubt]:
+    def _pool_tables(self) -> Iterator[Stop]:
         """A table may be for a pool that is still to come, but hardly for one so like a present one."""
         names, pools = self._view.schedule.names, self._view.pool_rules.pools
         if not names:
@@ -103,14 +103,14 @@ class NameAudit:
         new_pools = sorted(set(pools) - set(self._of_held("roster", "pool").to_pylist()))
         for name in sorted(set(names) - set(pools)):
             if like := nearly_fitting(name, pools, new_pools if name in had else pools):
-                yield Doubt(
+                yield Stop(
                     "names",
                     f"The settings for {quoted(name)} would not apply to the pool {quoted(like)}.",
                     "If that one is meant, spell it as the logs do. A * stands for any text.",
                     listed([name, like]),
                 )
 
-    def _lookalikes(self) -> Iterator[Doubt]:
+    def _lookalikes(self) -> Iterator[Stop]:
         for codes in lookalikes(self._names, self._view.roster.names.tags):
             if not self._is_new[codes].any() or self._are_one(*self._names.take(codes).to_pylist()):
                 continue
@@ -118,7 +118,7 @@ class NameAudit:
             names = self._names.take(codes).to_pylist()
             if self._is_new[codes].any() and not self._are_one(*names):
                 by_case = len({name.casefold() for name in names}) == 1
-                yield Doubt(
+                yield Stop(
                     "names",
                     f"The names {listed(names)} {'differ only in case' if by_case else 'look alike'}, and "
                     "would be rated apart.",
@@ -127,7 +127,7 @@ class NameAudit:
                     listed(sorted(names)),
                 )
 
-    def _nobodies(self) -> Iterator[Doubt]:
+    def _nobodies(self) -> Iterator[Stop]:
         names = self._new_players(pc.match_substring_regex(self._names, _NOBODY))
         lists = {header: [*as_names(self._log.skip.get(header, [])), *names] for header in self._headers}
         settings = (
@@ -139,9 +139,9 @@ class NameAudit:
         )
         for name in names:
             cause = f"{quoted(name)} looks like a bye or a blank, and would be rated as a player."
-            yield Doubt("names", cause, answer, name)
+            yield Stop("names", cause, answer, name)
 
-    def _pairs(self) -> Iterator[Doubt]:
+    def _pairs(self) -> Iterator[Stop]:
         for separator in _SEPARATORS if self._log.team_separator != "" else ():
             pairs = pc.unique(self._names.filter(pc.match_substring(self._names, separator)))
             if not len(pairs):
@@ -161,7 +161,7 @@ class NameAudit:
             is_pair &= np.bincount(owner, to_numpy(pc.equal(parts, ""))) == 0
             is_pair &= ~to_numpy(pc.match_substring_regex(pairs, _NOBODY))
             for name in self._new_players(pc.is_in(self._names, pairs.filter(is_pair))):
-                yield Doubt(
+                yield Stop(
                     "names",
                     f"{quoted(name)} looks like a pair, and would be rated as one player.",
                     f"If such names are teams, give --set 'log.team_separator=\"{separator}\"'. If none is, "
@@ -174,7 +174,7 @@ class NameAudit:
         is_exact = self._log.ignore_case is False
         return self._has_new_names and not is_exact and bool(self._new_players(pc.equal(self._names, name)))
 
-    def _side_file(self, key: str) -> Iterator[Doubt]:
+    def _side_file(self, key: str) -> Iterator[Stop]:
         """It may name someone who has yet to play, but hardly one so like a player who has."""
         file = getattr(self._version, key)
         is_same = self._held is not None and getattr(self._held.version, key) == file
@@ -190,7 +190,7 @@ class NameAudit:
                 if not is_meant and (named not in had or self._is_new_player(like)):
                     yield _near_miss(getattr(self._view.settings, key), named, like)
 
-    def _player_list(self, key: str) -> Iterator[Doubt]:
+    def _player_list(self, key: str) -> Iterator[Stop]:
         named = _listed_under(key, self._view.schedule)
         new = named - _listed_under(key, Schedule.of(self._held.version)) if self._held and named else named
         if not new and not (named and self._has_new_names):
@@ -218,7 +218,7 @@ class NameAudit:
             else:
                 warn(f"{quoted(name)} is listed under {key}, but is in no match.")
 
-    def _names_as_aliases(self) -> Iterator[Doubt]:
+    def _names_as_aliases(self) -> Iterator[Stop]:
         """A table of accounts and their display names, used as aliases, would merge all namesakes."""
         file = self._version.aliases
         if file is None or (self._held and self._held.version.aliases):
@@ -228,7 +228,7 @@ class NameAudit:
         renamed = to_outsiders.filter(pc.is_in(to_outsiders["alias"], self._names))["player"]
         merged = len(renamed) - pc.count_distinct(renamed).as_py()
         if merged and 2 * len(renamed) > pc.count_distinct(self._names).as_py():
-            yield Doubt(
+            yield Stop(
                 "names",
                 f"{self._view.settings.aliases} renames most players, and merges {merged:,} of them "
                 "with others.",
@@ -241,8 +241,8 @@ def _listed_under(key: str, schedule: Schedule) -> set[str]:
     return set().union(*(map(clean_name, map(str, era.settings.players_under(key))) for era in schedule.eras))
 
 
-def _near_miss(label: str, named: str, like: str) -> Doubt:
-    return Doubt(
+def _near_miss(label: str, named: str, like: str) -> Stop:
+    return Stop(
         "names",
         f"{label} has {quoted(named)}, which would not count for {quoted(like)} of the logs.",
         "If that one is meant, spell it as the logs do.",

@@ -8,7 +8,6 @@ import pyarrow.parquet as pq
 import tomli_w
 from msgspec.structs import replace
 
-from laddermill.doubts import Doubt
 from laddermill.errors import UsageError
 from laddermill.model.calendar import NEVER
 from laddermill.model.settings import flattened, pool_of_key
@@ -20,6 +19,7 @@ from laddermill.replay.schedule import Schedule, can_be_dated
 from laddermill.replay.states_at import StatesAt
 from laddermill.replay.view import LadderView
 from laddermill.runtime.workers import Runtime
+from laddermill.stops.gate import Stop
 from laddermill.store.folder import SNAPSHOTS, Folder
 from laddermill.store.reader import VersionReader
 
@@ -72,8 +72,8 @@ def _rules_differ(old: LadderView, new: LadderView, until: int) -> bool:
     return any(rules_of(was) != rules_of(now) for was, now in pairs)
 
 
-def closed_doubts(before: VersionReader, view: LadderView, runtime: Runtime) -> list[Doubt]:
-    """A corrected default that would change closed days is a doubt. The user's own settings are refused."""
+def closed_stops(before: VersionReader, view: LadderView, runtime: Runtime) -> list[Stop]:
+    """A corrected default that would change closed days is a stop. The user's own settings are refused."""
     closed = view.schedule.closed_day
     assert closed is not None
     day = first_changed_day(before, view, closed, runtime)
@@ -87,11 +87,11 @@ def closed_doubts(before: VersionReader, view: LadderView, runtime: Runtime) -> 
             cause = f"This release has another default for {', '.join(keys)}, {_would_change(day, closed)}"
             lines = tomli_w.dumps(former) + "\n" + _dated_form(view, closed, keys)
             answer = f"To keep those days, and use the new default after them, add these settings:\n\n{lines}"
-            return [Doubt("settings", cause, answer)]
+            return [Stop("settings", cause, answer)]
     raise UsageError(_refusal(before, view, closed, day))
 
 
-def formula_doubts(change: str, folder: Folder, view: LadderView, runtime: Runtime) -> list[Doubt]:
+def formula_stops(change: str, folder: Folder, view: LadderView, runtime: Runtime) -> list[Stop]:
     """The old formulas are gone, so the published snapshots have to show what they gave."""
     closed = view.schedule.closed_day
     assert closed is not None
@@ -103,7 +103,7 @@ def formula_doubts(change: str, folder: Folder, view: LadderView, runtime: Runti
         published = pq.ParquetFile(pa.BufferReader(path.read_bytes())).read() if path.exists() else None
         if published is None or not agree(published, snapshot(view, states, day)):
             cause = f"{change}, {_would_change(day, closed, published is None)}"
-            return [Doubt("settings", cause, "To keep them, save a copy of those tables first.")]
+            return [Stop("settings", cause, "To keep them, save a copy of those tables first.")]
     return []
 
 

@@ -1,4 +1,4 @@
-"""Doubts of the kind `loss`: what a `run` would take from the ladder that it replaces."""
+"""Stops of the kind `loss`: what a `run` would take from the ladder that it replaces."""
 
 import functools
 from collections.abc import Iterator
@@ -6,8 +6,6 @@ from collections.abc import Iterator
 import numpy as np
 import pyarrow.compute as pc
 
-from laddermill.audit.closed import first_changed_day
-from laddermill.doubts import Doubt
 from laddermill.model.calendar import DAY, NEVER
 from laddermill.model.matches import Matches
 from laddermill.model.roster import Roster
@@ -18,6 +16,8 @@ from laddermill.replay.view import LadderView
 from laddermill.runtime.arrays import among, one_array, to_numpy, to_records
 from laddermill.runtime.hashing import id_keys, mixed
 from laddermill.runtime.workers import Runtime
+from laddermill.stops.closed import first_changed_day
+from laddermill.stops.gate import Stop
 from laddermill.store.catalog import Segment
 from laddermill.store.reader import VersionReader
 from laddermill.text import counted, listed
@@ -38,9 +38,9 @@ class LossAudit:
         self._schedule = Schedule.of(held.version)
         self._hashes = {copy.sha256 for copy in self._new.inputs} - {""}
 
-    def doubts(self) -> Iterator[Doubt]:
+    def stops(self) -> Iterator[Stop]:
         if most := self._most_matches() or self._most_players():
-            yield Doubt("loss", f"This run would drop {most}.", _USE_UPDATE)
+            yield Stop("loss", f"This run would drop {most}.", _USE_UPDATE)
         yield from self._closed_days()
         if any(copy.version > self._old.run_number for copy in self._old.inputs):
             yield from self._matches_of_updates()
@@ -112,7 +112,7 @@ class LossAudit:
         lost = len(names) - pc.sum(pc.is_in(names, self._view.roster.names.strings)).as_py()
         return f"{lost:,} of the ladder's {counted(len(names), 'player')}" if 2 * lost > len(names) else ""
 
-    def _closed_days(self) -> Iterator[Doubt]:
+    def _closed_days(self) -> Iterator[Stop]:
         # A run that reopens days is stopped for that, unless it says so.
         closed = self._schedule.closed_day and self._view.schedule.closed_day
         if not closed:
@@ -134,13 +134,13 @@ class LossAudit:
             )
         )
         if day := not is_same and first_changed_day(self._held, self._view, closed, self._runtime):
-            yield Doubt(
+            yield Stop(
                 "loss",
                 f"This run would change the standings of {day}, and all up to {closed} is closed.",
                 "laddermill update leaves closed days as they are.",
             )
 
-    def _matches_of_updates(self) -> Iterator[Doubt]:
+    def _matches_of_updates(self) -> Iterator[Stop]:
         places = {place for copy in self._new.inputs for place in (copy.place, copy.dataset)} - {""}
         is_unread = np.array(
             [
@@ -163,9 +163,9 @@ class LossAudit:
                 f"This run would drop {counted(int(lost.sum()), 'match')} that updates took from "
                 f"{listed(paths, 5)}."
             )
-            yield Doubt("loss", cause, _READ_ALL)
+            yield Stop("loss", cause, _READ_ALL)
 
-    def _fixes_of_updates(self) -> Iterator[Doubt]:
+    def _fixes_of_updates(self) -> Iterator[Stop]:
         """A version that the ladder has set aside, or an id that it has struck out, would be back."""
         held, own_codes = self._held, np.arange(len(self._roster), dtype=np.int32)
         old = [_versions(held.load(segment), own_codes) for segment in self._old.shelved]
@@ -199,7 +199,7 @@ class LossAudit:
                 f"This run would undo the correction or the void of {counted(len(undone), 'match')}, the "
                 f"first of {day}."
             )
-            yield Doubt("loss", cause, _READ_ALL)
+            yield Stop("loss", cause, _READ_ALL)
 
 
 def _versions(matches: Matches, codes: np.ndarray) -> np.ndarray:

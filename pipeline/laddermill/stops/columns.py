@@ -1,4 +1,4 @@
-"""Doubts of the kind `columns`: files that lack a header, and files in a folder that are no logs."""
+"""Stops of the kind `columns`: files that lack a header, and files in a folder that are no logs."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
@@ -8,7 +8,6 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from laddermill.doubts import Doubt
 from laddermill.errors import DataError
 from laddermill.ingest.columns import EXPORT_MARK, PLAYERS, count_known, indexes_of, is_own_table, option
 from laddermill.ingest.feed import Feed, with_source
@@ -17,22 +16,23 @@ from laddermill.ingest.refusals import NoHome
 from laddermill.ingest.sources.files import LogFile
 from laddermill.model.roster import DEFAULT_POOL
 from laddermill.model.settings import BY_HEADER, Given, Log, Settings, as_names
+from laddermill.stops.gate import Stop
 from laddermill.text import listed, quoted
 
 _RENAME = "Give the file that header, or name the header that it has in the settings."
 
 
-def header_doubts(
+def header_stops(
     feed: Feed,
     how: Log,
     before: Settings,
     known: Collection[str] = (),
     pools: pa.ChunkedArray | None = None,
-) -> list[Doubt]:
+) -> list[Stop]:
     """`known` has the hashes of the files that the ladder has taken, and `pools` its pools."""
     answer = "Mend it, or move it out of the folder. Once accepted, it is passed over."
-    doubts = [
-        Doubt("columns", other.cause, answer, f"{other.file.place} {other.headers}")
+    stops = [
+        Stop("columns", other.cause, answer, f"{other.file.place} {other.headers}")
         for other in feed.no_logs
         if not is_own_table(other.headers) and not _is_note(other, how)
     ]
@@ -52,8 +52,8 @@ def header_doubts(
             counts = use.startswith("log.") or log.layout.misses(use)
             if lacks and counts and log.matches and log.sha256 not in known:
                 cause = f"{log.label} has no header {listed(headers)}, so it would be read with no {use}."
-                doubts.append(
-                    Doubt("columns", cause, _RENAME, file.place and f"{file.place}\n{use} {log.headers}")
+                stops.append(
+                    Stop("columns", cause, _RENAME, file.place and f"{file.place}\n{use} {log.headers}")
                 )
     for (names, use), logs in asked.items():
         if all(is_amiss for _, is_amiss in logs):
@@ -65,10 +65,10 @@ def header_doubts(
     hows = (how.under(file.source) for file, _ in own)
     said = [bool(each.pool) or "pool" in each.columns for each in hows]
     unsaid = [log for (_, log), is_said in zip(own, said, strict=True) if not is_said]
-    return [*doubts, *_pool_doubts(unsaid, pools, any(file.source.get("pool") for file, _ in own))]
+    return [*stops, *_pool_stops(unsaid, pools, any(file.source.get("pool") for file, _ in own))]
 
 
-def source_doubts(feed: Feed, settings: Settings, taken: Mapping[str, Given]) -> Iterator[Doubt]:
+def source_stops(feed: Feed, settings: Settings, taken: Mapping[str, Given]) -> Iterator[Stop]:
     """Files that fit no source, but look like one's. `taken` has the source of each hash in the ladder."""
     taken = {
         **taken,
@@ -85,13 +85,13 @@ def source_doubts(feed: Feed, settings: Settings, taken: Mapping[str, Given]) ->
                 sign = "has the headers" if has_its_headers else "is a copy of a file"
                 cause = f"{log.label} {sign} of the source {quoted(source['match'])}, but fits no source."
                 answer = "Put the file where that source fits it, or give it a source of its own."
-                yield Doubt("columns", cause, answer, file.place and f"{file.place}\nsource {log.headers}")
+                yield Stop("columns", cause, answer, file.place and f"{file.place}\nsource {log.headers}")
                 break
 
 
-def idle_source_doubts(
+def idle_source_stops(
     files: list[LogFile], feed: Feed, settings: Settings, before: Settings, taken: Mapping[str, Given]
-) -> Iterator[Doubt]:
+) -> Iterator[Stop]:
     """Under a mistyped glob, files would be read without their time zone or pool."""
     used = [*taken.values(), *(file.source for file in files)]
     parsed = {file.label: log.headers for file, log in zip(feed.files, feed.logs, strict=True)}
@@ -108,7 +108,7 @@ def idle_source_doubts(
         if label := next(labels, None):
             cause = f"No log so far has the source {quoted(source['match'])}, and {label} has no source."
             answer = "Mend the source's glob, unless its files are still to come."
-            yield Doubt("columns", cause, answer, f"idle source {source['match']}")
+            yield Stop("columns", cause, answer, f"idle source {source['match']}")
 
 
 def _named(log: Log) -> set[str]:
@@ -147,7 +147,7 @@ def _is_note(other: NoLog, how: Log) -> bool:
     return other.file.label.lower().endswith(".txt") and count_known(how.columns, other.headers) < 2
 
 
-def _pool_doubts(logs: list[ParsedLog], pools: pa.ChunkedArray | None, is_any_given: bool) -> Iterator[Doubt]:
+def _pool_stops(logs: list[ParsedLog], pools: pa.ChunkedArray | None, is_any_given: bool) -> Iterator[Stop]:
     """A file without pools, for a ladder that has them or beside a file that differs only in that header."""
     if pools is not None and pc.any(pc.equal(pools, DEFAULT_POOL)).as_py():
         return
@@ -162,7 +162,7 @@ def _pool_doubts(logs: list[ParsedLog], pools: pa.ChunkedArray | None, is_any_gi
             cause = (
                 f'{log.label} has no header "pool", so its matches would make a new pool, "{DEFAULT_POOL}".'
             )
-            yield Doubt("columns", cause, f"{_RENAME} Or name its pool in one of [[sources]].")
+            yield Stop("columns", cause, f"{_RENAME} Or name its pool in one of [[sources]].")
 
 
 def _wanted(log: ParsedLog, how: Log, before: Log) -> Iterator[tuple[list[str], str, bool, bool]]:

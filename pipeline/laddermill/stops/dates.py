@@ -1,13 +1,13 @@
-"""Doubts of the kind `dates`. One mistyped year moves the as-of day, and so decays the whole ladder."""
+"""Stops of the kind `dates`. One mistyped year moves the as-of day, and so decays the whole ladder."""
 
 from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from laddermill.doubts import Doubt
 from laddermill.model.calendar import DAY, FOREVER, NEVER
 from laddermill.model.matches import UNPLAYED
 from laddermill.replay.view import LadderView
+from laddermill.stops.gate import Stop
 from laddermill.store.reader import VersionReader
 
 # Nearly two years. A yearly event leaves shorter gaps.
@@ -18,9 +18,9 @@ _RECENT = 31 * DAY
 _MOST_LISTED = 10
 
 
-def date_doubts(
+def date_stops(
     held: VersionReader | None, view: LadderView, latest: int, where: Callable[[int], str]
-) -> Iterator[Doubt]:
+) -> Iterator[Stop]:
     """`latest` is the end of tomorrow, and `where` names the file and line of an arrival."""
     log = view.settings.log
     has_short_years = log.first_year is not None or "%y" in (log.date_format or "")
@@ -40,13 +40,9 @@ def date_doubts(
         times, arrivals = _new_matches(held, view.reader, after, until).T
         for time, arrival in zip(times[:_MOST_LISTED].tolist(), arrivals.tolist(), strict=False):
             day = view.calendar.day_of(time)
-            yield Doubt("dates", f"{where(arrival)}: this match of {day} {cause}.", answer, str(time))
-        if len(times) > _MOST_LISTED:
-            rest = (
-                f"The same goes for {len(times) - _MOST_LISTED:,} more, up to "
-                f"{view.calendar.day_of(times[-1])}."
-            )
-            yield Doubt("dates", rest, answer)
+            yield Stop("dates", f"{where(arrival)}: this match of {day} {cause}.", answer, str(time))
+        if rest := times[_MOST_LISTED:].tolist():
+            yield Stop("dates", f"More matches {cause}.", answer, tuple(map(str, rest)), count=len(rest))
 
 
 def _new_matches(held: VersionReader | None, new: VersionReader, after: int, until: int) -> np.ndarray:

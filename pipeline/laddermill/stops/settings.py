@@ -1,4 +1,4 @@
-"""Doubts of the kind `settings`: what a ladder holds, and a command would give up without saying so."""
+"""Stops of the kind `settings`: what a ladder holds, and a command would give up without saying so."""
 
 import datetime as dt
 import itertools
@@ -8,7 +8,6 @@ from typing import Any
 
 import tomli_w
 
-from laddermill.doubts import Doubt
 from laddermill.errors import UsageError
 from laddermill.model.calendar import NEVER
 from laddermill.model.settings import (
@@ -23,6 +22,7 @@ from laddermill.model.settings import (
 )
 from laddermill.rating.rules import resolve
 from laddermill.replay.schedule import Schedule
+from laddermill.stops.gate import Stop
 from laddermill.store.catalog import Version
 from laddermill.text import clean_name, listed, quoted
 
@@ -31,15 +31,15 @@ Overrides = Mapping[str, Any]
 _LISTS_OF_TABLES = {"changes": ("from", "pool"), "sources": ("match",)}
 
 
-def settings_doubts(held: Version, new: Schedule, overrides: Overrides, is_replaced: bool) -> list[Doubt]:
+def settings_stops(held: Version, new: Schedule, overrides: Overrides, is_replaced: bool) -> list[Stop]:
     """`is_replaced` says that the settings come from a file or from the defaults, and not from the ladder."""
     dropped = _dropped(held.settings, new.given, overrides) if is_replaced else {}
     keys = [key for key, _ in flattened(dropped)]
-    doubts = []
+    stops = []
     if keys:
         places = {key: place for key, place in held.side_places.items() if key in dropped}
-        doubts.append(
-            Doubt(
+        stops.append(
+            Stop(
                 "settings",
                 f"The ladder has settings that this command would drop: {', '.join(keys)}.",
                 "To keep them, add these to your settings file, with each key under the [table] that it has "
@@ -51,10 +51,10 @@ def settings_doubts(held: Version, new: Schedule, overrides: Overrides, is_repla
     old = Schedule.of(held)
     for key in PLAYER_LISTS:
         if key not in keys:
-            doubts += _list_doubts(key, old, new, overrides, keys)
+            stops += _list_stops(key, old, new, overrides, keys)
     if old.closed_until > new.closed_until and "closed" not in [*keys, *overrides]:
-        doubts.append(
-            Doubt(
+        stops.append(
+            Stop(
                 "settings",
                 f"The ladder is closed up to {old.closed_day}, and this command would reopen some of "
                 "those days.",
@@ -62,7 +62,7 @@ def settings_doubts(held: Version, new: Schedule, overrides: Overrides, is_repla
                 "closed=DAY",
             )
         )
-    return doubts
+    return stops
 
 
 def _single_settings(given: Given) -> Iterator[Given]:
@@ -118,9 +118,9 @@ def _lost_tables(old: list[Given], new: list[Given], known_by: tuple[str, ...]) 
     return [table for table in old if not keys(table) <= kept]
 
 
-def _list_doubts(
+def _list_stops(
     key: str, old: Schedule, new: Schedule, overrides: Overrides, dropped: list[str]
-) -> Iterator[Doubt]:
+) -> Iterator[Stop]:
     """Players who would be banned, or hidden, on fewer days or in fewer pools than the user may think."""
 
     def names_at(schedule: Schedule, pool: str | None, time: int) -> set[str]:
@@ -143,7 +143,7 @@ def _list_doubts(
             said.update(lifted)
             since = "" if time == NEVER else f" from {new.calendar.day_of(time)} on"
             where = "" if pool is None else f" in {quoted(pool)}"
-            yield Doubt(
+            yield Stop(
                 "settings",
                 f"{listed(lifted)} would not be {key.removeprefix('leaderboard.')}{where}{since}.",
                 "A list replaces the one before it, also in [[changes]] and [pools], so name everyone "
@@ -152,8 +152,8 @@ def _list_doubts(
             )
 
 
-def rewind_doubts(held: Version, as_of: dt.date, today: dt.date) -> list[Doubt]:
+def rewind_stops(held: Version, as_of: dt.date, today: dt.date) -> list[Stop]:
     """Today is no rewind, though a match from another time zone may have moved the ladder to tomorrow."""
     cause = f"The ladder is as of {held.as_of}, and this would take it and its tables back to {as_of}."
     answer = "Leave --as-of out. To look at an earlier day, use laddermill leaderboard --as-of."
-    return [Doubt("rewind", cause, answer)] if as_of < held.as_of and as_of != today else []
+    return [Stop("rewind", cause, answer)] if as_of < held.as_of and as_of != today else []

@@ -1,0 +1,112 @@
+"""The gate. Checks return their stops as values, and `pass_gate` ends a command before anything changes."""
+
+import hashlib
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from typing import Literal, get_args
+
+from laddermill import limits
+from laddermill.errors import CheckError, StopError, UsageError, warn
+from laddermill.text import listed, quoted, storable
+
+Kind = Literal[
+    "settings",
+    "rewind",
+    "dates",
+    "values",
+    "names",
+    "columns",
+    "loss",
+    "rename",
+    "replacement",
+    "overlap",
+    "checks",
+]
+KINDS: tuple[Kind, ...] = get_args(Kind)
+_EXAMPLES = 3
+
+
+@dataclass(frozen=True)
+class Stop:
+    """Input that can be read in two ways, which would give different tables."""
+
+    kind: Kind
+    # One line. Stops that have the same answer are examples of one thing, and only a few are shown.
+    cause: str
+    # What to do, with the recommended way first.
+    answer: str = ""
+    # What an acceptance covers from now on. With none, an acceptance is for one command.
+    subjects: str | tuple[str, ...] = ()
+    # When `--accept` is the right answer. None if it never is, and so does not pass this stop.
+    accept_if: str | None = "it is right as it is"
+    # How many cases it stands for. A check may find thousands, and need not word each one.
+    count: int = 1
+
+    @property
+    def marks(self) -> set[str]:
+        """Ladders store these in place of the subjects, which may name a player who is later forgotten."""
+        subjects = [self.subjects] if isinstance(self.subjects, str) else self.subjects
+        return {
+            hashlib.sha256(storable(f"{self.kind} {each}").encode()).hexdigest()[:16]
+            for each in subjects
+            if each
+        }
+
+
+def accepted_kinds(accept: str | Iterable[str], force: bool = False) -> frozenset[str]:
+    kinds = frozenset([accept] if isinstance(accept, str) else accept)
+    if unknown := sorted(kinds.difference(KINDS)):
+        raise UsageError(f"There is no stop of the kind {quoted(unknown[0])}. The kinds are {listed(KINDS)}.")
+    return frozenset(KINDS) if force else kinds
+
+
+def pass_gate(stops: Iterable[Stop], kinds: Collection[str], marks: Iterable[str] = ()) -> tuple[str, ...]:
+    """Raise every stop that is not accepted, now by its kind or earlier by its mark.
+
+    Returns the marks to store.
+    """
+    known = set(marks)
+    raised = [stop for stop in dict.fromkeys(stops) if not stop.marks or stop.marks - known]
+    if refused := [stop for stop in raised if stop.kind not in kinds or stop.accept_if is None]:
+        error = CheckError if all(stop.kind == "checks" for stop in refused) else StopError
+        raise error(explained(refused))
+    for kind in KINDS:
+        if own := [stop for stop in raised if stop.kind == kind]:
+            warn("\n".join([f"Accepted ({kind}):", *_examples(own, _EXAMPLES)]))
+    return tuple(sorted(known.union(*(stop.marks for stop in raised))))
+
+
+def explained(stops: list[Stop], most_lines: int = limits.MESSAGE_LINES) -> str:
+    """A paragraph for each kind. To fit, it shows fewer examples, and then leaves kinds for the next try."""
+    kinds = [kind for kind in KINDS if any(stop.kind == kind for stop in stops)]
+    for shown in range(len(kinds), 0, -1):
+        later = f" After these, there are stops of the kind {listed(kinds[shown:])}." if kinds[shown:] else ""
+        for examples in range(_EXAMPLES, 0, -1):
+            paragraphs = (
+                _paragraph([s for s in stops if s.kind == kind], examples) for kind in kinds[:shown]
+            )
+            lines = "\n\n".join(paragraphs).split("\n")
+            if len(lines) < most_lines:
+                return "\n".join([*lines, f"Nothing was changed.{later}"])
+    # One kind is too long by itself. Its last line, which says how to accept it, stays.
+    return "\n".join([*lines[: most_lines - 3], "…", lines[-1], f"Nothing was changed.{later}"])
+
+
+def _paragraph(stops: list[Stop], examples: int) -> str:
+    """For stops of one kind."""
+    lines = []
+    for answer in dict.fromkeys(stop.answer for stop in stops):
+        lines += _examples([stop for stop in stops if stop.answer == answer], examples)
+        lines += [answer] if answer else []
+    conditions = list(dict.fromkeys(stop.accept_if for stop in stops))
+    if None not in conditions:
+        condition = conditions[0] if len(conditions) == 1 else "all this is right as it is"
+        lines.append(f"If {condition}, give --accept {stops[0].kind}.")
+    return "\n".join(lines)
+
+
+def _examples(stops: list[Stop], most: int) -> list[str]:
+    lines = [stop.cause for stop in stops[:most]]
+    if rest := sum(stop.count for stop in stops) - len(lines):
+        lines[-1] += f" The same goes for {rest:,} more."
+    return lines
