@@ -12,6 +12,7 @@ import openpyxl
 import pandas as pd
 import pyarrow as pa
 import pytest
+import xlsxwriter
 from odf import opendocument, style, table, text
 
 import laddermill
@@ -299,6 +300,83 @@ def test_a_formula_without_its_value_is_no_blank(cli):
     assert bad_lines("club.xlsx") == [3]
     rewritten(b'<c r="D3">', b'<c r="D3" t="str">')  # As Excel saves a formula that gives "".
     assert bad_lines("club.xlsx") == []
+
+
+@contextlib.contextmanager
+def three_games():
+    """A workbook by XlsxWriter, where Ann has played Bob three times. The scores are left to fill in."""
+    with xlsxwriter.Workbook("club.xlsx") as book:
+        sheet = book.add_worksheet()
+        sheet.write_row(0, 0, ("date", "player_a", "player_b", "score_a", "score_b"))
+        for row in (1, 2, 3):
+            sheet.write_row(row, 0, (f"2024-01-0{row}", "Ann", "Bob"))
+        yield book, sheet
+
+
+@pytest.mark.parametrize("mode", ["auto", "manual"])
+@pytest.mark.parametrize("decimal", [".", ","])
+def test_the_zero_that_stands_for_a_formulas_value_is_a_bad_row(cli, mode, decimal):
+    with three_games() as (book, sheet):
+        book.set_calc_mode(mode)
+        sheet.write_column("D2", ["=1+2", 3, "=1+2", "=D4"])  # The last is past the end of the log.
+        for cell in ("E2", "E3", "E4"):
+            sheet.write_formula(cell, "=2-1", None, 1)
+    assert bad_lines("club.xlsx", decimal=decimal) == [2, 4]
+    assert read("club.xlsx", on_bad_rows="skip") == {"Ann": (1, 0, 0), "Bob": (0, 0, 1)}
+
+
+def test_no_cell_of_an_array_formula_without_its_value_is_read(cli):
+    with three_games() as (_, sheet):
+        sheet.write_array_formula("D2:D4", "{=E2:E4+1}")
+        sheet.write_column("E2", [1, 1, 1])
+    assert bad_lines("club.xlsx") == [2, 3, 4]
+
+
+def test_values_that_a_formulas_writer_supplied_are_read_with_their_zeros(cli):
+    with three_games() as (_, sheet):
+        sheet.write_row("F1", ["void", "note"])
+        for row, (scored, conceded) in enumerate([(3, 0), (0, 1), (0, 0)], 1):
+            sheet.write_formula(row, 3, f"={scored}+0", None, scored)
+            sheet.write_row(row, 4, [conceded, None, "=1+1"])
+            sheet.write_formula(row, 5, "=1>2", None, False)
+    assert read("club.xlsx") == {"Ann": (1, 1, 1), "Bob": (1, 1, 1)}
+
+
+def test_zeros_that_a_spreadsheet_calculated_are_read(cli):
+    with three_games() as (book, sheet):
+        book.calc_on_load = False  # As Excel saves it.
+        sheet.write_column("D2", ["=1-1"] * 3)
+        sheet.write_column("E2", [1, 1, 0])
+    assert read("club.xlsx") == {"Ann": (0, 1, 2), "Bob": (2, 1, 0)}
+
+
+@pytest.mark.parametrize("decimal", [".", ","])
+def test_dates_in_east_asian_formats(cli, decimal):
+    forms = [*range(27, 37), *range(50, 59), '[$-411]ggge"年"m"月"d"日"']
+    with xlsxwriter.Workbook("club.xlsx") as book:
+        sheet = book.add_worksheet()
+        sheet.write_row(0, 0, HEADERS)
+        for row, form in enumerate(forms, 1):
+            sheet.write_datetime(row, 0, dt.datetime(2024, 1, row, 18), book.add_format({"num_format": form}))
+            sheet.write_row(row, 1, ("Ann", "Bob"))
+    history = laddermill.rate("club.xlsx", config={"log": {"decimal": decimal}}).history("Ann")
+    assert list(history.played_at) == [dt.datetime(2024, 1, day, 18, tzinfo=dt.UTC) for day in range(1, 21)]
+
+
+@pytest.mark.parametrize("gap", [text.Tab, text.LineBreak, text.S])
+def test_white_space_in_an_ods_cell_parts_its_words(cli, gap):
+    book, sheet = opendocument.OpenDocumentSpreadsheet(), table.Table(name="games")
+    book.spreadsheet.addElement(sheet)
+    for values in (HEADERS, ("13 Feb 2024", "Ann", "Bob")):
+        sheet.addElement(row := table.TableRow())
+        for value in values:
+            row.addElement(cell := table.TableCell(valuetype="string"))
+            cell.addElement(paragraph := text.P())
+            for word in value.split():
+                paragraph.addText(word)
+                paragraph.addElement(gap())
+    book.save("club.ods")
+    assert laddermill.rate("club.ods").history("Ann").played_at[0].date() == dt.date(2024, 2, 13)
 
 
 def test_excels_exponents_beside_decimal_commas(cli):

@@ -16,6 +16,7 @@ _TABLE, _OFFICE, _TEXT, _STYLE = (
     f"{{urn:oasis:names:tc:opendocument:xmlns:{name}:1.0}}" for name in ("table", "office", "text", "style")
 )
 _OWN_TYPE = "{urn:org:documentfoundation:names:experimental:calc:xmlns:calcext:1.0}value-type"
+_WHITE_SPACE = {f"{_TEXT}tab": "\t", f"{_TEXT}line-break": "\n"}
 
 
 class Ods:
@@ -98,4 +99,6 @@ def _value(cell: Element, decimal: str) -> str:
 def _text(element: Element) -> str:
     if element.tag == f"{_TEXT}s":
         return " " * min(int(element.get(f"{_TEXT}c", 1)), limits.NAME_LENGTH)
+    if element.tag in _WHITE_SPACE:
+        return _WHITE_SPACE[element.tag]
     return (element.text or "") + "".join(_text(child) + (child.tail or "") for child in element)

@@ -17,6 +17,11 @@ from laddermill.ingest.sources.grid import NOT_CALCULATED, Grid, Merge, TooLarge
 _CELL_WITH_VALUE = rb'c r="%s"[^>/]*>'
 # A formula that gives text has the type "str", and may rightly be empty.
 _NO_VALUE = re.compile(rb'<c( (?![^>]*t="str")[^>/]*)>(?:<f[^>]*/>|<f[^>]*>[^<]*</f>)(?:<v ?/>|<v></v>)?</c>')
+_FORMULA_NUMBER = re.compile(
+    rb'<c( r="(?P<column>[A-Z]+)\d+"(?![^>]* t="[^n])[^>/]*)>'
+    rb"(?P<formula><f[^>]*/>|<f[^>]*>[^<]*</f>)<v>(?P<number>[^<]+)</v>"
+)
+_ARRAY_WITHOUT_VALUE = re.compile(rb'<f t="array" ref="([A-Z]+)(\d+):([A-Z]+)(\d+)"[^>]*>[^<]*</f><v></v>')
 _MERGE = re.compile(rb"""mergeCell\s+ref=["']([A-Z]+)(\d+):([A-Z]+)(\d+)""")
 
 
@@ -26,7 +31,12 @@ class Xlsx:
         relations = ElementTree.fromstring(archive.read("xl/_rels/workbook.xml.rels"))
         targets = {relation.get("Id"): relation.attrib["Target"] for relation in relations}
         self._paths, self.visible = {}, []
-        for sheet in ElementTree.fromstring(archive.read("xl/workbook.xml")).iterfind(".//{*}sheet"):
+        book = ElementTree.fromstring(archive.read("xl/workbook.xml"))
+        self._is_uncalculated = any(
+            rule.get("fullCalcOnLoad") in ("1", "true") or rule.get("calcOnSave") in ("0", "false")
+            for rule in book.iterfind("{*}calcPr")
+        )
+        for sheet in book.iterfind(".//{*}sheet"):
             name = sheet.attrib["name"]
             relation = {key.rpartition("}")[2]: value for key, value in sheet.attrib.items()}["id"]
             self._paths[name] = posixpath.join("xl", targets[relation].removeprefix("xl/")).lstrip("/")
@@ -42,7 +52,12 @@ class Xlsx:
         self._check_shared_strings(xml)
         # As text. fastexcel refuses a sheet for an error that it does not know, and names none of the others.
         xml = xml.replace(b' t="e"', b' t="str"')
+        ranges = _MERGE.findall(xml)
         if b"</f>" in xml:
+            if self._is_uncalculated:
+                xml = _without_placeholders(xml)
+            # The other cells of an array formula have no value either, so they repeat its first.
+            ranges += _ARRAY_WITHOUT_VALUE.findall(xml)
             xml = _NO_VALUE.sub(lambda cell: _text_cell(cell[1], NOT_CALCULATED) + b"</c>", xml)
         if decimal != ".":
             xml = _with_decimal_commas(xml, self._date_styles())
@@ -63,7 +78,7 @@ class Xlsx:
             Merge(
                 int(top) - 1, _number(left) - 1, int(end) - int(top) + 1, _number(right) - _number(left) + 1
             )
-            for left, top, right, end in _MERGE.findall(xml)
+            for left, top, right, end in ranges
         ]
         return Grid(columns, [merge for merge in merges if 0 <= merge.row < len(batch)])
 
@@ -93,7 +108,7 @@ class Xlsx:
     def _date_styles(self) -> set[int]:
         """The styles that show a number as a date or a time (ECMA-376, part 1, 18.8.30)."""
         styles = ElementTree.fromstring(self._part("xl/styles.xml") or b"<none/>")
-        formats = {str(number) for number in (*range(14, 23), *range(45, 48))}
+        formats = {str(number) for number in (*range(14, 23), *range(27, 37), *range(45, 48), *range(50, 59))}
         for form in styles.iterfind("{*}numFmts/{*}numFmt"):
             if re.search("[dmyhs]", re.sub(r'"[^"]*"|\[[^]]*\]|\\.', "", form.get("formatCode", "")), re.I):
                 formats.add(form.attrib["numFmtId"])
@@ -102,6 +117,19 @@ class Xlsx:
             for n, style in enumerate(styles.iterfind("{*}cellXfs/{*}xf"))
             if style.get("numFmtId") in formats
         }
+
+
+def _without_placeholders(xml: bytes) -> bytes:
+    """Empty the 0 that XlsxWriter saves for a formula when it is given no value.
+
+    A 0 that it was given looks the same. So zeros count where a formula of their column has another number.
+    """
+    supplied = {cell["column"] for cell in _FORMULA_NUMBER.finditer(xml) if cell["number"] != b"0"}
+
+    def emptied(cell: re.Match[bytes]) -> bytes:
+        return cell[0] if cell["column"] in supplied else b"<c%s>%s<v></v>" % (cell[1], cell["formula"])
+
+    return _FORMULA_NUMBER.sub(emptied, xml)
 
 
 def _with_decimal_commas(xml: bytes, date_styles: set[int]) -> bytes:
