@@ -36,6 +36,9 @@ _COMPACT_ISO = r"^(\d{8})T(\d\d)(\d\d)(\d\d)"
 # Such as 03-10, 3 Oct or Oct 3, perhaps with a time of day.
 WITHOUT_YEAR = r"^(\d\d?[./-]\d\d?|\d\d?[-. ]+\pL{3,9}|\pL{3,9}[-. ]+\d\d?)\.?(,? +\d\d?:\d\d.*)?$"
 _OFFSET = r"[+-]\d\d:?\d\d"
+_NAMED_UTC = r"(?<![A-Za-z])((?:Z|z$|(?i:utc|gmt))(?![A-Za-z])(?: ?[+-]\d\d?(?::?\d\d)?)?)"
+# In a format whose fields of the clock are each an @. The end of %H-%M-00 is no offset.
+_OFFSET_AFTER_CLOCK = r"@[\d:. ]*((?!-00$)[+-]\d\d(?::?\d\d)?)"
 _MIDNIGHT = r"[ T]0?0:00(?::00(?:\.0+)?)?"
 
 
@@ -74,7 +77,7 @@ class TimeReader:
             times, is_local = _typed(array), np.array(getattr(array.type, "tz", None) is None)
         elif self._log.date_format in _COUNTS:
             times, is_local = self._counted(array, lines, self._log.date_format)
-        elif self._log.date_format:
+        elif self._log.date_format and "%" in self._log.date_format:
             times, is_local = self._formatted(
                 pc.utf8_trim_whitespace(as_text(array)), self._log.date_format, lines
             )
@@ -110,12 +113,7 @@ class TimeReader:
 
         self.evidence.forms[form] = None
         values, whole_form = pc.if_else(pc.match_substring_regex(text, r"\d"), text, ""), form
-        if "%" not in form:
-            # In its "mixed" format, pandas would make up the year or the day.
-            values = pc.if_else(
-                pc.match_substring_regex(text, rf"{WITHOUT_YEAR}|^\d\d?:\d\d[^-/.]*$"), "", values
-            )
-        elif not re.search("%[YyGcx]", form):
+        if not re.search("%[YyGcx]", form):
             values, whole_form = pc.binary_join_element_wise(values, self._year(form), " "), f"{form} %Y"
         try:
             parsed = pd.to_datetime(values.to_pylist(), format=whole_form, errors="coerce", utc=True)
@@ -127,7 +125,9 @@ class TimeReader:
             for count in np.unique(centuries[centuries != 0]):
                 moved = parsed[centuries == count].as_unit("us") - pd.DateOffset(years=100 * int(count))
                 times[centuries == count] = moved.asi8
-        is_local = np.full(len(times), "%z" not in form.lower())
+        offset = _offset_left_by(form)
+        is_local = np.full(len(times), offset is None)
+        times[times != NEVER] -= offset or 0
         # The format is for the user's odd files. ISO dates beside them cannot be mistaken.
         iso = (times == NEVER) & to_numpy(pc.match_substring_regex(text, r"^\d{4}-\d\d-\d\d"))
         if iso.any() and not form.startswith("%Y-%d"):
@@ -199,6 +199,21 @@ class TimeReader:
                 evidence.either = first(fits_day & fits_month & (by_day != by_month))
                 evidence.assumed_day_first = day_first
         return np.asarray((by_day if day_first else by_month)[indexes])
+
+
+def _offset_left_by(form: str) -> int | None:
+    """The offset from UTC that times still have once this format has parsed them. None if they are local."""
+    if "%z" in form.lower():
+        return 0
+    # To strptime, a zone that is spelled out is mere text.
+    literal = re.sub("%.", "%", re.sub("%[HIMSfpX]", "@", form))
+    found = re.search(_NAMED_UTC, literal) or re.search(_OFFSET_AFTER_CLOCK, literal)
+    if not found:
+        return None
+    (midnight,), _ = _clocks(pa.array([f"0:00{found[1]}"]))
+    if midnight == NEVER:
+        raise UsageError(f"log.date_format cannot be {quoted(form)}: write %z for its offset.")
+    return -int(midnight)
 
 
 def _joined(parts: list[pa.Array]) -> pa.Array:
