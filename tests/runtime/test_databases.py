@@ -2,8 +2,10 @@
 
 import contextlib
 import json
+import os
 import sqlite3
 import sys
+import tempfile
 import types
 import uuid
 from pathlib import Path
@@ -15,7 +17,7 @@ import pytest
 import laddermill
 from laddermill.runtime.databases import Database
 from laddermill.runtime.urls import is_url
-from support import HEADER, PASSWORD, tallies
+from support import HEADER, PASSWORD, python, tallies
 
 ODD = 'x"; drop table users; --'
 QUOTED = '"x""; drop table users; --"'
@@ -167,6 +169,77 @@ def test_sqlite_in_wal_mode_is_left_as_it_was(cli):
     before = Path("game.db").read_bytes()
     cli("check", "sqlite:///game.db", "--query", "select * from t")
     assert [(path.name, path.read_bytes()) for path in Path().iterdir()] == [("game.db", before)]
+
+
+def abandoned_database(folder, mode):
+    """Ann beat Bob. Without WAL, a writer then died with half of a change in the file."""
+    code = f"""
+import os, sqlite3
+connection = sqlite3.connect("game.db", isolation_level=None)
+connection.execute("pragma journal_mode = {mode}")
+connection.execute("create table t as select '2024-01-01' as date, 'Ann' as winner, 'Bob' as loser")
+if {mode != "wal"}:
+    connection.execute("pragma cache_size = 1")
+    connection.execute("begin")
+    connection.execute("update t set winner = 'Cy'")
+    connection.execute("create table filler as select zeroblob(1000000)")
+    os._exit(0)
+connection.close()
+"""
+    python(code, cwd=folder)
+
+
+@pytest.mark.parametrize("mode", ["delete", "truncate", "persist"])
+def test_sqlite_is_read_as_it_was_before_its_writer_crashed(cli, mode):
+    abandoned_database(".", mode)
+    assert Path("game.db-journal").stat().st_size
+    cli("run", "game.db", "--query", "select * from t", "--out", "out")
+    assert tallies("out") == {"Ann": (1, 0, 0), "Bob": (0, 0, 1)}
+
+
+@contextlib.contextmanager
+def without_root():
+    """Permissions do not stop root."""
+    user = os.geteuid()
+    os.seteuid(user or 65534)
+    try:
+        yield
+    finally:
+        os.seteuid(user)
+
+
+@pytest.mark.parametrize("mode", ["wal", "delete"])
+@pytest.mark.parametrize("rights", [0o444, 0o666])
+def test_sqlite_that_cannot_be_read_in_a_read_only_folder_says_why(mode, rights):
+    with tempfile.TemporaryDirectory() as folder:  # Another user cannot enter pytest's own.
+        abandoned_database(folder, mode)
+        for path in Path(folder).iterdir():
+            path.chmod(rights)
+        Path(folder).chmod(0o555)
+        target = Database(f"sqlite:///{folder}/game.db")
+        with without_root(), pytest.raises(laddermill.DataError, match=r"WAL mode.*journal.*its folder"):
+            target.has_rows("t")
+        Path(folder).chmod(0o755)
+        for path in Path(folder).iterdir():
+            path.chmod(0o644)
+        assert target.has_rows("t")
+
+
+@pytest.mark.parametrize("ending", ["", "?", "?connect_timeout=9&", "?client_encoding=LATIN1"])
+def test_postgresql_in_latin1_is_read_and_written(cli, postgresql, ending):
+    driver = pytest.importorskip("adbc_driver_postgresql.dbapi")
+    name = f"latin_{uuid.uuid4().hex}"
+    url = f"{postgresql.removesuffix('postgres')}{name}"
+    with driver.connect(postgresql, autocommit=True) as connection, connection.cursor() as cursor:
+        cursor.execute(f"create database {name} encoding 'LATIN1' locale 'C' template template0")
+    query = "select date '2024-01-01' as date, 'Zo' || chr(235) as winner, 'René' as loser"
+    cli("run", url + ending, "--query", query, "--out", "out", "--to", url + ending, "--table", "t")
+    assert tallies("out") == {"Zoë": (1, 0, 0), "René": (0, 0, 1)}
+    with pytest.raises(laddermill.DataError, match="no equivalent in encoding"):
+        Database(url + ending).replace_rows("other", [pa.table({"player": ["李"]})])
+    with driver.connect(url) as connection, connection.cursor() as cursor:
+        cursor.execute("select convert_to(player, 'LATIN1') from t order by rank")
+        assert cursor.fetchall() == [(b"Zo\xeb",), (b"Ren\xe9",)]
 
 
 # No server is reached: each of these is refused, or its driver is a stand-in.

@@ -20,6 +20,15 @@ from laddermill.text import UNPRINTABLE, listed, quoted, storable
 
 _LONGEST_NAME = 63
 _BATCH_ROWS = 1 << 15
+# How SQLite says that it may not make, change or delete the files that it keeps beside a database.
+_NO_SIDE_FILES = (
+    "SQLITE_CANTOPEN",
+    "SQLITE_IOERR_DELETE",
+    "SQLITE_READONLY_CANTINIT",
+    "SQLITE_READONLY_DIRECTORY",
+    "SQLITE_READONLY_RECOVERY",
+    "SQLITE_READONLY_ROLLBACK",
+)
 
 
 class Database:
@@ -38,6 +47,13 @@ class Database:
                 yield connection
                 connection.commit()
         except (driver.Error, sqlite3.Warning, pa.ArrowException) as error:
+            if read_only and self.file and getattr(error, "sqlite_errorname", "") in _NO_SIDE_FILES:
+                raise DataError(
+                    f"Cannot read {self.label}: {error}. A reader needs the right to read the file. If the "
+                    "database is in WAL mode, or a crash has left a journal to roll back, it also needs to "
+                    f"write the file and its folder, {self.file.resolve().parent}. Give it those rights, or "
+                    "read a copy made with SQLite's VACUUM INTO."
+                ) from None
             raise self.failure(error) from None
 
     def failure(self, error: Exception) -> DataError:
@@ -114,8 +130,11 @@ class Database:
 
     def _open(self, driver: Any, read_only: bool) -> Any:
         if self.file is None:
+            # The driver takes all text for UTF-8, but does not tell the server. The last such parameter wins.
+            address, _, query = self._url.target.partition("?")
+            parameters = [*filter(None, query.split("&")), "client_encoding=UTF8"]
             try:
-                connection = driver.connect(self._url.target)
+                connection = driver.connect(f"{address}?{'&'.join(parameters)}")
             except driver.Error:
                 if not self._url.is_unclear:
                     raise
@@ -135,7 +154,8 @@ class Database:
             )
         file = self.file.resolve()
         # Reading in WAL mode makes two files, which only a connection that could write takes away again.
-        is_in_use = any(Path(f"{file}{ending}").exists() for ending in ("-wal", "-journal"))
+        # Only such a connection can roll back the journal of a writer that crashed, too.
+        is_in_use = Path(f"{file}-wal").exists()
         mode = "rwc" if not read_only else "ro" if is_in_use else "rw"
         connection = driver.connect(f"{file.as_uri()}?mode={mode}", uri=True, timeout=30)
         connection.execute(f"pragma query_only = {read_only}")
