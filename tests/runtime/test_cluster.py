@@ -46,6 +46,21 @@ class KillOnce(distributed.WorkerPlugin):
             os.kill(os.getpid(), signal.SIGKILL)
 
 
+class Hide(distributed.WorkerPlugin):
+    """Takes a path away while a worker runs a task, as if that worker had not mounted it."""
+
+    name = "hide"
+
+    def __init__(self, path):
+        self.path, self.hidden = path, path.with_name("hidden")
+
+    def transition(self, key, start, finish, **details):
+        if finish == "executing":
+            self.path.rename(self.hidden)
+        elif start == "executing":
+            self.hidden.rename(self.path)
+
+
 @pytest.fixture(scope="module")
 def client():
     with (
@@ -103,6 +118,33 @@ def test_errors_and_tuning_cross_the_cluster(client, cli, write):
     for name, options in (("here.toml", []), ("there.toml", ["--scheduler", address])):
         cli("tune", SAMPLE, "--system", "elo", "--trials", 30, "--to", name, *options)
     assert Path("here.toml").read_text() == Path("there.toml").read_text()
+
+
+@pytest.mark.parametrize("unseen", ["log.csv", "expected/_store/scratch"])
+def test_a_worker_that_cannot_see_a_path_is_named_as_the_cause(client, cli, logs, write, tmp_path, unseen):
+    write("log.csv", "date,winner,loser\n2024-02-02,A,B\n")
+    before, address = file_contents("expected"), client.scheduler.address
+    client.register_plugin(Hide(tmp_path / unseen))
+    try:
+        said = cli.error("update", "log.csv", "--out", "expected", "--scheduler", address, status=2)
+    finally:
+        client.unregister_worker_plugin(Hide.name)
+    assert re.search(
+        rf"The worker tcp://127.0.0.1:\d+ cannot see {tmp_path / unseen}\.", " ".join(said.split())
+    )
+    assert file_contents("expected") == before
+
+
+def test_a_dry_run_writes_only_in_the_ladders_folder(client, cli, logs, write, tmp_path):
+    write("log.csv", "date,winner,loser\n2024-02-02,A,B\n")
+    before = file_contents("expected"), sorted(Path("expected").iterdir()), tmp_path.stat().st_mtime_ns
+    options = "--out", "expected", "--dry-run", "--scheduler", client.scheduler.address
+    assert "1 added" in cli("update", "log.csv", *options).output
+    assert (
+        file_contents("expected"),
+        sorted(Path("expected").iterdir()),
+        tmp_path.stat().st_mtime_ns,
+    ) == before
 
 
 def test_a_local_cluster_listens_on_loopback_only(cli, logs, monkeypatch):

@@ -4,9 +4,12 @@ import contextlib
 import functools
 import hashlib
 import importlib
+import io
 import logging
 import multiprocessing.forkserver
 import multiprocessing.resource_tracker
+import os
+import pickle
 import signal
 import sys
 import threading
@@ -177,10 +180,43 @@ def _checked(name: str) -> Callable[[str, bytes], Any]:
     return run
 
 
-def _on_worker(task: Callable[[Item], Result], item: Item) -> Result:
+def _packed(task: Callable[[Item], Result], item: Item) -> bytes:
+    """A task as a worker's call, with the rights that this process has to each path in it."""
+    import cloudpickle
+
+    rights: dict[Path, int] = {}
+
+    class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+        def reducer_override(self, value: Any) -> Any:
+            if isinstance(value, Path):
+                wanted = (os.R_OK | os.W_OK) if value.is_dir() else os.R_OK
+                if os.access(value, wanted):
+                    rights[value] = wanted
+            return super().reducer_override(value)
+
+    call = io.BytesIO()
+    Pickler(call).dump(functools.partial(task, item))
+    return pickle.dumps(functools.partial(_on_worker, call.getvalue(), rights))
+
+
+def _on_worker(call: bytes, rights: dict[Path, int]) -> Any:
+    from distributed import get_worker
+
     # Dask has the allocator give back all that is freed, and clearing those pages again would double a task.
     keep_freed_memory()
-    return task(item)
+    try:
+        return pickle.loads(call)()
+    except Exception:
+        # The task's own error would blame the file or the ladder, which are sound.
+        for path, wanted in rights.items():
+            if not os.access(path, wanted):
+                lack = "write to" if os.access(path, os.R_OK) else "see"
+                raise UsageError(
+                    f"The worker {get_worker().address} cannot {lack} {path}. Every worker needs the logs "
+                    "and the output's folder under the same paths as this command, and with the same "
+                    "rights. Share them, or leave out --scheduler. Nothing was changed."
+                ) from None
+        raise
 
 
 class _Cluster(Workers):
@@ -211,14 +247,11 @@ class _Cluster(Workers):
         )
 
     def _submit(self, task: Callable[[Item], Result], item: Item) -> Future[Result]:
-        import cloudpickle
         from distributed.client import ClosedClientError
 
         name = getattr(task, "func", task).__name__
         try:
-            return self.executor.submit(
-                _checked(name), source(), cloudpickle.dumps(functools.partial(_on_worker, task, item))
-            )
+            return self.executor.submit(_checked(name), source(), _packed(task, item))
         except (ClosedClientError, OSError):
             raise self._lost() from None
 

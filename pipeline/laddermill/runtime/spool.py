@@ -2,6 +2,7 @@
 
 import contextlib
 import math
+import shutil
 import tempfile
 import threading
 import uuid
@@ -136,12 +137,19 @@ def in_groups(items: Iterable[Item], size: float, size_of: Callable[[Item], int]
 
 @contextlib.contextmanager
 def temporary_folder(near: Path, runtime: Runtime) -> Iterator[Path]:
-    """A cluster does not share this machine's temporary folder, so it gets one beside the output."""
-    parent = (
-        next(path for path in near.absolute().parents if path.exists()) if runtime.workers.remote else None
-    )
-    with tempfile.TemporaryDirectory(prefix=".laddermill-", dir=parent) as path:
-        yield Path(path)
+    """A cluster does not share this machine's temporary folder, so it gets one in the output's folder."""
+    if not runtime.workers.remote:
+        with tempfile.TemporaryDirectory(prefix=".laddermill-") as path:
+            yield Path(path)
+        return
+    parent = next(path for path in (near.absolute(), *near.absolute().parents) if path.is_dir())
+    # Not by tempfile, whose folders are closed to workers that run as another user.
+    folder = parent / f".laddermill-{uuid.uuid4().hex}"
+    folder.mkdir()
+    try:
+        yield folder
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
 
 
 @contextlib.contextmanager
