@@ -7,14 +7,19 @@ import os
 import threading
 
 KEY, SECRET = "QQQKEYQQQ", "QQQSECRETQQQ"
+ACCOUNT, ACCOUNT_KEY = "club", "QQQQ+AZURE/KEYQQQQQ="
 
 
 def environment(port):
     """Without an endpoint, a region and keys, a client would call its cloud or the metadata address."""
-    own = {
-        name: value for name, value in os.environ.items() if not name.startswith(("AWS", "AZURE", "GOOGLE"))
-    }
+    inherited = ("AWS", "AZURE", "GOOGLE", "GCE_", "CLOUD_STORAGE", "STORAGE_EMULATOR")
+    own = {name: value for name, value in os.environ.items() if not name.startswith(inherited)}
     return own | {
+        "STORAGE_EMULATOR_HOST": f"http://127.0.0.1:{port}",
+        "GOOGLE_APPLICATION_CREDENTIALS": os.devnull,
+        "GCE_METADATA_ROOT": f"127.0.0.1:{port}",
+        "AZURE_STORAGE_SERVICE_ENDPOINT": f"http://127.0.0.1:{port}/{ACCOUNT}",
+        "AZURE_STORAGE_KEY": ACCOUNT_KEY,
         "AWS_ENDPOINT_URL": f"http://127.0.0.1:{port}",
         "AWS_REGION": "us-east-1",
         "AWS_ACCESS_KEY_ID": KEY,

@@ -55,7 +55,7 @@ class Fetcher:
                 continue
             for copy in copies[file.place].values():
                 if (copy.sha256, copy.reading) == (stamp.sha256, stamp.reading):
-                    yield replace(file, place=copy.place)
+                    yield replace(file, place=copy.place, size=copy.size or file.size)
 
     def to_parse(self, fed: FedFile) -> FedFile:
         """An unchanged object may have to be read all the same, as when a changed one has half of a match."""

@@ -1,14 +1,13 @@
-"""Objects in S3, Google Cloud Storage and Azure, by way of `pyarrow.fs`, which finds each cloud's keys."""
+"""Objects in S3, Google Cloud Storage and Azure, by way of `pyarrow.fs`."""
 
 import contextlib
-import datetime as dt
 import errno
-import functools
 import os
 import re
 import shutil
 import threading
 import time
+import uuid
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
@@ -17,7 +16,9 @@ from typing import Any
 from msgspec import Struct
 
 from laddermill.errors import DataError, LaddermillError, UsageError
+from laddermill.runtime.clouds import client_for, without_secrets
 from laddermill.runtime.disk import user_path
+from laddermill.runtime.startup import ctrl_c_put_off
 
 # One slash will do, since Path makes one of two.
 _URL = re.compile(r"\s*(s3|gs|az)://?(.*)", re.I | re.S)
@@ -25,10 +26,14 @@ _SECOND = 10**9
 # The clouds refuse a client whose clock is further from theirs than this.
 _MOST_SKEW = 15 * 60 * _SECOND
 _BLOCK = 1 << 25
-_VARIABLES = ("AWS_", "AZURE_", "GOOGLE_")
-_NO_METADATA = "AWS_EC2_METADATA_DISABLED"
-# Making a client changes the environment for a moment.
-_LOCK = threading.Lock()
+# How the clients of S3, Google and Azure say that the keys do not allow a request.
+_DENIED = re.compile(r"ACCESS_DENIED|PERMISSION_DENIED|HTTP status 403|\] 403 ")
+_MOST_CAUSE = 600
+_STDERR_LOCK = threading.Lock()
+
+
+class AccessDenied(LaddermillError):
+    """The keys do not allow a request."""
 
 
 class Stamp(Struct, frozen=True, array_like=True):
@@ -81,24 +86,18 @@ class BucketPath:
         import pyarrow as pa
 
         try:
-            with _LOCK:
-                variables = tuple(item for item in os.environ.items() if item[0].startswith(_VARIABLES))
-                client = _client(self.scheme, self.path.partition("/")[0], variables)
-            yield client
+            yield client_for(self.scheme, self.path.partition("/")[0])
         except FileNotFoundError:
             raise LaddermillError(
                 f"Cannot {verb} {self}: it is not there. If files were being compacted, try again."
             ) from None
         except (OSError, pa.ArrowException) as error:
-            cause = str(error)
-            # A client may quote its request, with the signature in it.
-            for name, value in variables:
-                if re.search("KEY|TOKEN|SECRET", name) and len(value) > 7:
-                    cause = cause.replace(value.lstrip("?"), "***")
+            cause = " ".join(without_secrets(str(error)).split())
             advice = "Check the bucket's name, your keys and the network."
             if "Empty path component" in cause:
                 advice = "An object with // in its name cannot be read. Rename it."
-            raise LaddermillError(f"Cannot {verb} {self}: {cause}\n{advice}") from None
+            kind = AccessDenied if _DENIED.search(cause) else LaddermillError
+            raise kind(f"Cannot {verb} {self}: {cause[:_MOST_CAUSE]}\n{advice}") from None
 
     def listed(self) -> "BucketPath | None":
         """The object as it is now, or None if there is none."""
@@ -113,8 +112,23 @@ class BucketPath:
         from pyarrow.fs import FileSelector
 
         with self._client("list") as client:
-            found = client.get_file_info(FileSelector(self.path, allow_not_found=True, recursive=True))
+            try:
+                found = client.get_file_info(FileSelector(self.path, recursive=True))
+            except OSError:
+                # With allow_not_found, a 404 ends a listing in silence, even on a later page.
+                # So that option only serves to tell an empty prefix from a failure.
+                found = client.get_file_info(FileSelector(self.path, allow_not_found=True, recursive=True))
+                if found:
+                    raise
         return sorted(self._objects(found), key=lambda each: each.path.split("/"))
+
+    def names(self) -> list[str]:
+        """The names of the objects directly under this prefix. S3 and Azure add those of its folders."""
+        from pyarrow.fs import FileSelector
+
+        with self._client("list") as client:
+            found = client.get_file_info(FileSelector(self.path, allow_not_found=True))
+        return [info.base_name for info in found]
 
     def _objects(self, infos: list[Any]) -> list["BucketPath"]:
         found = [(info.path, info.size, info.mtime_ns or 0) for info in infos if info.is_file]
@@ -133,44 +147,60 @@ class BucketPath:
     def download(self, to: Path, unless_tag: str = "") -> str:
         """Save a listed object, unless its ETag is the one given. Returns its ETag."""
         with self._client("read") as client, client.open_input_file(self.path) as source:
-            tag = _tag_of(source)
+            tag = _header(source, "etag")
             if tag and tag == unless_tag:
                 return tag
             if source.size() == self.size:
                 with to.open("wb") as sink:
                     shutil.copyfileobj(source, sink, min(self.size, _BLOCK))
+                # Google unpacks an object that is stored with gzip, so it may arrive with another size.
+                is_whole = to.stat().st_size == self.size or _header(source, "content-encoding") == "gzip"
                 # The bytes come in requests of their own, which may have met another version.
                 with client.open_input_file(self.path) as again:
-                    if _tag_of(again) == tag and to.stat().st_size == self.size:
+                    if is_whole and _header(again, "etag") == tag:
                         return tag
         raise DataError(f"{self} was rewritten while it was read. Nothing was changed: try again.")
 
     def read_bytes(self, most: int | None = None) -> bytes:
         with self._client("read") as client, client.open_input_file(self.path) as source:
-            return bytes(source.read(source.size() if most is None else min(most, source.size())))
+            if most is not None:
+                return bytes(source.read(most))
+            # Up to its end, which lies beyond its listed size if Google unpacks it.
+            return b"".join(iter(lambda: source.read(1 << 20), b""))
 
     def read_text(self, encoding: str) -> str:
         if not self.exists():
             raise FileNotFoundError(errno.ENOENT, "There is no such object")
         return self.read_bytes().decode(encoding)
 
-    def upload(self, file: Path) -> None:
+    def upload(self, file: Path, is_immutable: bool = False) -> None:
+        """Replace the object whole, or not at all.
+
+        An immutable one is named for its content, so it may be cached, and nobody reads it until it is whole.
+        """
         import mimetypes
 
-        import pyarrow as pa
-
         # A browser shows a page, and runs its scripts, only if they are served as such.
-        kind = {"Content-Type": mimetypes.guess_type(self.name)[0] or "application/octet-stream"}
-        # Closing the stream publishes whatever it has been given, so it is given all in one call.
-        with (
-            pa.memory_map(str(file)) as source,
-            self._client("write") as client,
-            client.open_output_stream(self.path, compression=None, metadata=kind) as sink,
-        ):
-            sink.write(source.read_buffer())
+        headers = {"Content-Type": mimetypes.guess_type(self.name)[0] or "application/octet-stream"}
+        if not is_immutable:
+            headers["Cache-Control"] = "no-cache"
+        # Closing a stream publishes whatever it has been given, and a Ctrl-C would close it.
+        with self._client("write") as client, ctrl_c_put_off():
+            if self.scheme != "az" or is_immutable:
+                _write(client, self.path, file, headers)
+                return
+            # Azure's client empties the target as it opens a stream.
+            draft = (self.parent / f".laddermill-{uuid.uuid4().hex}.tmp").path
+            try:
+                _write(client, draft, file, headers)
+                client.copy_file(draft, self.path)
+            finally:
+                with contextlib.suppress(OSError):
+                    client.delete_file(draft)
 
     def remove(self, is_folder: bool = False) -> None:
-        with self._client("delete") as client:
+        # Google's client empties a folder, and then complains if no object marked it.
+        with self._client("delete") as client, contextlib.suppress(FileNotFoundError):
             (client.delete_dir if is_folder else client.delete_file)(self.path)
 
 
@@ -196,39 +226,15 @@ def any_path(place: str | os.PathLike[str]) -> AnyPath:
     return in_bucket(place) or user_path(place)
 
 
-def _tag_of(source: Any) -> str:
-    return next((value.decode() for key, value in source.metadata().items() if key.lower() == "etag"), "")
+def _header(source: Any, name: str) -> str:
+    return next((value.decode() for key, value in source.metadata().items() if key.lower() == name), "")
 
 
-@functools.lru_cache(8)
-def _client(scheme: str, bucket: str, variables: tuple[tuple[str, str], ...]) -> Any:
-    """A client is kept for as long as the variables that it was made from stay the same."""
-    from pyarrow import fs
+def _write(client: Any, path: str, file: Path, headers: dict[str, str]) -> None:
+    import pyarrow as pa
 
-    given = {name: value for name, value in variables if value}
-    if scheme == "gs":
-        # By default it would try for a quarter of an hour.
-        return fs.GcsFileSystem(retry_time_limit=dt.timedelta(seconds=30))
-    if scheme == "az":
-        account, key, token = (
-            given.get(f"AZURE_STORAGE_{name}") or given.get(f"AZURE_STORAGE_{other}")
-            for name, other in (("ACCOUNT", "ACCOUNT_NAME"), ("KEY", "ACCOUNT_KEY"), ("SAS_TOKEN", "SAS_KEY"))
-        )
-        if not account:
-            raise UsageError(
-                "An az:// URL names only the container. Set AZURE_STORAGE_ACCOUNT to its account."
-            )
-        return fs.AzureFileSystem(account, key, sas_token=None if key else token)
-    region = given.get("AWS_REGION") or given.get("AWS_DEFAULT_REGION")
-    endpoint = given.get("AWS_ENDPOINT_URL_S3") or given.get("AWS_ENDPOINT_URL")
-    if not endpoint:
-        with contextlib.suppress(OSError):
-            region = fs.resolve_s3_region(bucket)
-        return fs.S3FileSystem(region=region)
-    # Without keys, the client would ask the metadata address for some. It reads this as it is made.
-    os.environ[_NO_METADATA] = "true"
-    try:
-        return fs.S3FileSystem(endpoint_override=endpoint.rstrip("/"), region=region)
-    finally:
-        del os.environ[_NO_METADATA]
-        os.environ.update({name: value for name, value in variables if name == _NO_METADATA})
+    with (
+        pa.memory_map(str(file)) as source,
+        client.open_output_stream(path, compression=None, metadata=headers) as sink,
+    ):
+        sink.write(source.read_buffer())

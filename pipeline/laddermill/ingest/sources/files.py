@@ -17,7 +17,8 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
-from laddermill.errors import DataError, UsageError
+from laddermill.errors import UsageError
+from laddermill.ingest.sources.table_formats import may_be_table_data, refuse_files_of_tables
 from laddermill.limits import STORE_FOLDER
 from laddermill.runtime.buckets import Stamp
 from laddermill.runtime.disk import user_path
@@ -36,12 +37,6 @@ LOG_ENDINGS = (
 )
 # These may hold matches too, so they are not passed over without a look.
 _OTHER_DATA = (".xls", ".zip", ".gz", ".zst", ".bz2", ".xz", ".txt", ".db", ".sqlite")
-# These keep deleted rows in their Parquet files, and only their own readers know which.
-TABLE_FORMATS = {
-    "_delta_log": "a Delta table",
-    ".hoodie": "a Hudi table",
-    "metadata/*.metadata.json": "an Iceberg table",
-}
 # A ladder keeps a place's keys from its first copy on. No folder can give this one, which says that the
 # place was first read by a release that takes PGN's Time for the time of day.
 READS_TIME_TAG = "/Time"
@@ -148,6 +143,8 @@ def find_files(log: str | os.PathLike[str], not_logs: Iterable[Path] = ()) -> li
         raise UsageError("A log's name is empty.")
     path = user_path(log)
     if path.is_file():
+        if may_be_table_data(path.name):
+            refuse_files_of_tables([path, path.resolve()])
         return list(log_files([path]))
     if path.exists() and not path.is_dir():
         raise UsageError(
@@ -164,7 +161,7 @@ def find_files(log: str | os.PathLike[str], not_logs: Iterable[Path] = ()) -> li
         raise UsageError(
             f"No log found at {log}.{' It holds none outside a ladder.' if path.is_dir() else ''}"
         )
-    refuse_table_formats({file.content.parent for file in files}, lambda root, mark: any(root.glob(mark)))
+    refuse_files_of_tables(path for file in files for path in (Path(file.label), file.content))
     return files
 
 
@@ -200,21 +197,6 @@ def is_under(path: str, named: str) -> bool:
         return (name == part or fnmatch.fnmatchcase(name, part)) and fits(names[1:], parts[1:])
 
     return fits(*(text.replace(os.sep, "/").split("/") for text in (path, named)))
-
-
-def refuse_table_formats(folders: Iterable[Path], has_mark: Callable[[Path, str], bool]) -> None:
-    roots = set()
-    for folder in folders:
-        while "=" in folder.name:
-            folder = folder.parent
-        roots |= {folder, folder.parent} if folder.name == "data" else {folder}
-    for root in roots:
-        for mark, kind in TABLE_FORMATS.items():
-            if has_mark(root, mark):
-                raise DataError(
-                    f"{root} is {kind}, whose files still hold deleted rows. Export it to plain Parquet "
-                    f"first."
-                )
 
 
 def is_of_ladder(path: Path, is_store: Callable[[Path], bool] = Path.is_dir) -> bool:

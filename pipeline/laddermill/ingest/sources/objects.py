@@ -1,6 +1,5 @@
 """Logs in a bucket: which objects a URL names, and their download, after which they are read like files."""
 
-import fnmatch
 import glob
 import itertools
 import tempfile
@@ -10,26 +9,30 @@ from dataclasses import replace
 from pathlib import Path
 
 from laddermill.errors import UsageError
-from laddermill.ingest.sources.files import (
-    TABLE_FORMATS,
-    LogFile,
-    hive_keys,
-    is_under,
-    refuse_table_formats,
-)
+from laddermill.ingest.sources.files import LogFile, hive_keys, is_under
+from laddermill.ingest.sources.table_formats import may_be_table_data, refuse_objects_of_tables
 from laddermill.limits import STORE_FOLDER
-from laddermill.runtime.buckets import BucketPath, Stamp
+from laddermill.runtime.buckets import AccessDenied, BucketPath, Stamp
 
 
 def find_objects(url: BucketPath, not_logs: Collection[object] = ()) -> list[LogFile]:
     """One object, or those of a prefix or a glob by name. They are yet to be fetched."""
+    try:
+        single, denial = url.listed(), None
+    except AccessDenied as error:
+        # Keys that are limited to logs/* may list that prefix, but may not ask for an object called logs.
+        single, denial = None, error
     # Some tools mark a folder by an empty object of the same name.
-    if (single := url.listed()) and (single.size or not url.objects()):
+    if single and (single.size or not url.objects()):
+        if may_be_table_data(single.name):
+            refuse_objects_of_tables([single], url, [])
         return [as_log(single)]
     prefix = "/".join(itertools.takewhile(lambda part: not glob.has_magic(part), url.path.split("/")))
     # As on a disk, a folder whose name only looks like a glob is that folder.
     objects = url.objects() if prefix != url.path else []
     objects = objects or BucketPath(url.scheme, prefix).objects()
+    if denial and not objects:
+        raise denial
     ladders = tuple(
         {
             f"{each.path.partition(f'/{STORE_FOLDER}/')[0]}/{own}"
@@ -49,18 +52,7 @@ def find_objects(url: BucketPath, not_logs: Collection[object] = ()) -> list[Log
     ]
     if not logs:
         raise UsageError(f"No log found at {url}. Check the names of the bucket and the prefix.")
-
-    def has_mark(root: Path, mark: str) -> bool:
-        folder, _, pattern = mark.partition("/")
-        own = f"{root.as_posix()}/{folder}"
-        near = marks if own.startswith(f"{prefix}/") else BucketPath(url.scheme, own).objects()
-        return any(
-            each.path.startswith(f"{own}/") and fnmatch.fnmatch(each.name, pattern or "*") for each in near
-        )
-
-    marked = [f"/{mark.partition('/')[0]}/" for mark in TABLE_FORMATS]
-    marks = [each for each in objects if any(mark in each.path for mark in marked)]
-    refuse_table_formats(map(Path, {each.parent.path for each in logs}), has_mark)
+    refuse_objects_of_tables(logs, BucketPath(url.scheme, prefix), objects)
     return [as_log(each, str(url)) for each in logs]
 
 
@@ -86,5 +78,6 @@ def fetched(file: LogFile, known: Stamp | None = None, scratch: Path | None = No
     if known and tag and tag == known.tag:
         file = replace(file, digest=known.sha256)
     else:
-        file = replace(file, content=path, temporary=None if scratch else saved)
+        # Google unpacks an object that is stored with gzip, and lists its packed size.
+        file = replace(file, content=path, size=path.stat().st_size, temporary=None if scratch else saved)
     return replace(file, stamp=Stamp(listed.size, listed.written, is_settled, tag, file.sha256()))
