@@ -97,7 +97,7 @@ def test_format_2_with_closed_days_and_a_forgotten_player_migrates_whole(cli, wr
         path.write_bytes(path.read_bytes().replace(b"\n", b"\r\n"))
     summary = counts(cli.json("update", "site/logs", "--out", ladder))
     assert summary == {"matches": 8, "duplicates": 10, "rejected": 1}
-    assert cli.json("info", ladder)["format"] == 3
+    assert cli.json("info", ladder)["format"] == 4
     pd.testing.assert_frame_equal(laddermill.load(ladder).history(), before, rtol=1e-12)
     assert not any(b"Zelda" in data for data in file_contents(ladder).values())
 
@@ -119,4 +119,4 @@ def test_a_kill_during_the_migration_leaves_the_old_ladder_or_the_new(cli, write
         cli("verify", wreck)
         found.add(tuple(laddermill.info(wreck)[key] for key in ("format", "matches")))
         assert laddermill.update("new.csv", wreck).matches == 9
-    assert found == {(2, 8), (3, 9)}
+    assert found == {(2, 8), (4, 9)}

@@ -40,7 +40,17 @@ from laddermill.tables import DatabaseTable
 from laddermill.text import quoted
 
 # A change of these keys of [log] leaves stored matches as they are.
-_NOT_OF_READING = ("mode", "overlap", "on_bad_rows", "ignore_case", "sheet", "query", "date")
+_NOT_OF_READING = (
+    "mode",
+    "overlap",
+    "order_by_id",
+    "corrections",
+    "on_bad_rows",
+    "ignore_case",
+    "sheet",
+    "query",
+    "date",
+)
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,6 @@ from laddermill.replay.schedule import Schedule
 from laddermill.replay.view import LadderView
 from laddermill.stops.closed import closed_stops, formula_stops
 from laddermill.stops.gate import Stop
-from laddermill.store.catalog import FORMAT
 from laddermill.text import quoted
 
 
@@ -34,7 +33,7 @@ def invalidate(job: Job, view: LadderView) -> tuple[LadderView, list[Stop]]:
     if formulas := changed_formulas(base):
         warn(f"{in_words(formulas)}, so all matches have to be rated again.")
     # Checkpoints of earlier formats lack the games with which each player's rating period began.
-    are_lacking = "periods" in version.revisions and job.held is not None and job.held.version.format < FORMAT
+    are_lacking = "periods" in version.revisions and job.held is not None and job.held.version.format < 3
     stale_from = NEVER if formulas or are_lacking else min(version.changed_from, rated_from)
     valid = tuple(checkpoint for checkpoint in base.checkpoints if checkpoint.time < stale_from)
     view = view.with_version(replace(version, checkpoints=valid))

@@ -23,7 +23,7 @@ from laddermill.store.blobs import BlobStore, DiskBlobStore, SpoolBlobStore
 from laddermill.store.catalog import FORMAT, Manifest, Version, read_manifest
 from laddermill.store.folder import Folder
 from laddermill.store.reader import VersionReader
-from laddermill.store.upgrade import upgraded
+from laddermill.store.upgrade import upgraded, with_closed_order_kept
 from laddermill.store.writer import Writer, writing
 from laddermill.text import storable
 
@@ -123,7 +123,7 @@ def open_job(command: Command, request: Request, folder: Folder, runtime: Runtim
             blobs = DiskBlobStore(scratch, scratch, folder.blobs.folder)
             manifest = folder.read_manifest()
             held = folder.current(manifest)
-            held = held and dataclasses.replace(held, blobs=blobs)
+            held = held and with_closed_order_kept(dataclasses.replace(held, blobs=blobs))
             yield Job(
                 command, request, runtime, Spool(scratch, budget), blobs, folder, held, manifest.forgotten
             )
@@ -133,6 +133,7 @@ def open_job(command: Command, request: Request, folder: Folder, runtime: Runtim
     if_damaged = functools.partial(_fresh_manifest, folder) if may_be_damaged else None
     with writing(folder, if_damaged) as writer, runtime.threads.confined():
         held = (_if_sound if may_be_damaged else Folder.current)(folder, writer.manifest)
+        held = held and with_closed_order_kept(held)
         spool = Spool(folder.blobs.scratch, budget)
         yield Job(
             command, request, runtime, spool, folder.blobs, folder, held, writer.manifest.forgotten, writer

@@ -22,7 +22,6 @@ from laddermill.replay.aliases import Aliases
 from laddermill.runtime.arrays import one_array
 from laddermill.runtime.buckets import AnyPath, BucketPath, Stamp, any_path
 from laddermill.stops.gate import Stop
-from laddermill.store.catalog import FORMAT
 from laddermill.text import storable
 from laddermill.version import __version__
 
@@ -133,7 +132,7 @@ def side_files(job: Job) -> SideFiles:
         naming = f"Name the right one, with --set {key}=FILE"
         if is_known and not file:
             # Asked once. A ladder that has moved may well have left its files behind.
-            if is_unsure and job.held and job.held.version.format < FORMAT and base.home == job.home:
+            if is_unsure and job.held and job.held.version.format < 3 and base.home == job.home:
                 cause = f"{place} is not there, and the ladder does not say from which folder it was named."
                 found.stops.append(Stop("settings", cause, naming, f"{key} is gone"))
             warn(f"{path} is gone, so the ladder's copy of the {key} is used.")

@@ -7,13 +7,14 @@ from typing import Annotated, Any, Literal, NamedTuple, Self, TypeAlias, get_arg
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from laddermill.runtime.arrays import offsets_of, one_array, ranges, sort_order, to_numpy
+from laddermill.runtime.arrays import is_in, offsets_of, one_array, ranges, sort_order, to_numpy
 from laddermill.runtime.compiling import readonly
 
 NO_PLACE = 0
 
-# The bits of Matches.flags. Only the first and the last two are ever stored.
+# The bits of Matches.flags. Only the first and the last three are ever stored.
 HOME = 1  # Side 0 has the advantage.
 SELF_PLAY = 2  # Two of its names are one player.
 IS_SET_RATING = 4  # Not a match but a dated row of the ratings file, with one seat.
@@ -21,6 +22,7 @@ WATCHED = 8  # The replay reports what happens in it.
 UNPLAYED = 16  # A fixture, which is only there to be predicted.
 STAND_IN = 32  # It is not the row that its arrival names, and only takes that row's position.
 INSISTS = 64  # It was fed with --reread, and counts even if it is an old version.
+ANNULLED = 128  # A known id that came back as unplayed or skipped. Only the shelf has such rows.
 
 
 class _Per(NamedTuple):
@@ -142,12 +144,38 @@ class Matches:
         return {name: getattr(self, name) for name in names if getattr(self, name) is not None}
 
     def sorted(self) -> Self:
-        """Into replay order: by time, then by the `order` column, then by arrival."""
-        keys = [key for key in (self.time, self.order, self.order_rest, self.arrival) if key is not None]
+        """By time. Matches of one time keep their order."""
+        return self._sorted_by(self.time)
+
+    def in_replay_order(self, by_id: bool) -> Self:
+        """By time, then by `order`, then by id where all of that time are whole numbers, then by arrival."""
+        ids = self._ids_as_numbers() if by_id else None
+        keys = (self.time, self.order, self.order_rest, ids, self.arrival)
+        return self._sorted_by(*(key for key in keys if key is not None))
+
+    def _sorted_by(self, *keys: np.ndarray) -> Self:
         ascending = np.ones(max(len(self) - 1, 0), bool)
         for key in reversed(keys):
             ascending = (key[:-1] < key[1:]) | ((key[:-1] == key[1:]) & ascending)
         return self if ascending.all() else self.take(sort_order(*keys))
+
+    def _ids_as_numbers(self) -> np.ndarray | None:
+        """Numbers in the order of the ids, or 0 at a time when some id is not a whole number."""
+        if self.ids is None or not self:
+            return None
+        if pa.types.is_integer(self.ids.type):
+            numbers = to_numpy(self.ids.fill_null(-1))
+        else:
+            is_whole = pc.ascii_is_decimal(self.ids).fill_null(False)
+            if not pc.any(is_whole).as_py():
+                return None
+            # As text, since an id may have more digits than an integer holds.
+            digits = pc.ascii_lpad(self.ids, pc.max(pc.binary_length(self.ids)).as_py(), "0")
+            ranks = to_numpy(pc.rank(digits, tiebreaker="dense")).astype(np.int64)
+            numbers = np.where(to_numpy(is_whole), ranks, -1)
+        if numbers.min() >= 0:
+            return numbers
+        return np.where(is_in(self.time, self.time[numbers < 0]), 0, numbers)
 
     @classmethod
     def concat(cls, batches: Sequence[Self]) -> Self:

@@ -13,7 +13,10 @@ from laddermill.runtime.arrays import find, is_in
 from laddermill.runtime.hashing import mixed
 
 # What a ladder keeps of a refused change. Without ids, `key` is the content, and both halves have one `pair`.
-WAITING = np.dtype([("key", "u8"), ("check", "i8"), ("time", "i8"), ("has_id", "?"), ("pair", "u8")])
+# `content` is that of a refused version, and 0 for a match that would leave.
+WAITING = np.dtype(
+    [("key", "u8"), ("check", "i8"), ("time", "i8"), ("has_id", "?"), ("pair", "u8"), ("content", "u8")]
+)
 
 
 @dataclass

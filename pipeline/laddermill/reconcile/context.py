@@ -36,6 +36,12 @@ class Context:
     # The files that the ladder has taken: hash -> place -> dataset. A run on them raises no new doubt.
     known_files: Mapping[str, Mapping[str | int, str]]
 
+    @property
+    def must_reorder(self) -> bool:
+        """Whether the stored matches of one time follow another rule than the settings have."""
+        version = self.reader.version
+        return bool(version.segments) and version.is_ordered_by_id != self.log.order_by_id
+
     @functools.cached_property
     def as_read(self) -> np.ndarray:
         return np.arange(len(self.roster), dtype=np.int32)

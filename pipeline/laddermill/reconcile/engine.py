@@ -63,7 +63,7 @@ def take(
     applied = apply(batches, changes, shelved, dropped)
 
     changed_from = min(changes.first_time, applied.first_added)
-    if changes.is_same.any():
+    if changes.is_same.any() or context.must_reorder:
         changed_from = min(changed_from, first_difference(context, applied.segments))
     taken = ~changes.is_refused
     removed = changes.olds(taken & ~changes.is_same & ~changes.is_correction)
@@ -94,6 +94,7 @@ def take(
         reader.version,
         inputs=tuple(said.inputs),
         segments=applied.segments,
+        is_ordered_by_id=context.log.order_by_id,
         shelved=applied.shelved,
         voids=_stored_voids(said, found),
         waiting=reader.blobs.put("waiting", to_table(refusals.waiting)) if len(refusals.waiting) else None,

@@ -31,16 +31,32 @@ class _Span(NamedTuple):
     pieces: list[Segment | Fresh]
 
 
+class _Ties(NamedTuple):
+    """How matches of one time are ordered. Outside this span, some may lie in a segment that is not read."""
+
+    first: int
+    last: int
+    by_id: bool
+
+    def ordered(self, matches: Matches) -> list[Matches]:
+        """Consecutive parts of a batch that is sorted by time."""
+        within = matches.between(self.first - 1, self.last).in_replay_order(self.by_id)
+        return [matches.between(NEVER, self.first - 1), within, matches.between(self.last, FOREVER)]
+
+
 def merge(
     context: Context, before: Sequence[Segment], kept: list[Segment], batches: list[Fresh]
 ) -> tuple[Segment, ...]:
     """Of the segments `before`, those that are `kept` stay. They are only rewritten if near a change."""
     reader, runtime, size = context.reader, context.runtime, context.runtime.sizes.segment_matches
     changed = [s.extent for s in set(before).difference(kept)] + [batch.extent for batch in batches]
+    if context.must_reorder:
+        changed += [segment.extent for segment in kept]
     if not changed:
         return tuple(kept)
-    head = [s for s in kept if s.extent.last_time < min(extent.first_time for extent in changed)]
-    tail = [s for s in kept if s.extent.first_time > max(extent.last_time for extent in changed)]
+    first, last = min(each.first_time for each in changed), max(each.last_time for each in changed)
+    head = [s for s in kept if s.extent.last_time < first]
+    tail = [s for s in kept if s.extent.first_time > last]
     # A neighbour with room in it is filled up, so that small updates leave no small files.
     head = head[: len(head) - (bool(head) and head[-1].extent.count < size)]
     tail = tail[bool(tail) and tail[0].extent.count < size :]
@@ -53,7 +69,8 @@ def merge(
 
     with runtime.stage("Storing", sum(piece.extent.count for piece in pieces), "matches") as advance:
         spans = list(_spans(pieces, _SEGMENTS_PER_SPAN * size))
-        stored = workers.map(functools.partial(store_span, reader.blobs, size), spans)
+        ties = _Ties(first, last, context.log.order_by_id)
+        stored = workers.map(functools.partial(store_span, reader.blobs, size, ties), spans)
         for span, segments in zip(spans, stored, strict=True):
             head += segments
             if workers.remote and isinstance(reader.blobs, DiskBlobStore):
@@ -79,9 +96,10 @@ def _spans(pieces: list[Segment | Fresh], size: int) -> Iterator[_Span]:
             after, count, own = until, 0, [each for each in own if each.extent.last_time > until]
 
 
-def store_span(blobs: BlobStore, size: int, span: _Span) -> list[Segment]:
+def store_span(blobs: BlobStore, size: int, ties: _Ties, span: _Span) -> list[Segment]:
     """This is a task for threads or a cluster."""
-    ordered = (matches.between(span.after, span.until) for matches in _in_order(blobs, span.pieces, size))
+    by_time = (matches.between(span.after, span.until) for matches in _in_order(blobs, span.pieces, size))
+    ordered = (part for matches in by_time for part in ties.ordered(matches))
     return [store_segment(blobs, Matches.concat(parts)) for parts in _cut(ordered, size)]
 
 

@@ -49,6 +49,8 @@ def refusals_of(
     for name in ("check", "time", "has_id"):
         waiting[name] = kept[name]
     waiting["key"] = identity(kept)
+    versions = joined([late, corrections])
+    waiting["content"][: len(versions)] = versions["content"]
     is_bare = ~corrections["has_id"] & ~corrected["has_id"] & (corrections["time"] != corrected["time"])
     waiting["pair"][len(late) :][: 2 * len(corrections)] = np.tile(
         np.where(is_bare, identity(corrections) | np.uint64(1), 0), 2

@@ -174,7 +174,6 @@ class ReplayInput:
             side=np.zeros(count, np.int16),
             place=np.zeros(count, np.int16),
             left=np.zeros(count, np.uint8),
-            order=np.full(count, -np.inf),
         )
         return self._admitted(as_matches)
 

@@ -21,7 +21,7 @@ from laddermill.model.matches import Extent
 from laddermill.runtime.buckets import Stamp
 from laddermill.store.blobs import checksum
 
-FORMAT = 3
+FORMAT = 4
 # An arrival has its copy in the high bits and its line in the low ones. Copies are numbered with gaps.
 LINE_BITS = 32
 COPY_STEP = 1024 << LINE_BITS
@@ -153,6 +153,8 @@ class Version(Struct, frozen=True):
     day_first: tuple[bool, ...] = ()
     inputs: tuple[Input, ...] = ()
     segments: tuple[Segment, ...] = ()
+    # Whether matches of one time were stored in the order of their ids.
+    is_ordered_by_id: bool = False
     # The assertions that are not in the segments as themselves, and those that are voids.
     shelved: tuple[Segment, ...] = ()
     voids: FileName | None = None

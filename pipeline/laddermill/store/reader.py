@@ -1,6 +1,7 @@
 """Reading one version of a ladder."""
 
-from collections.abc import Iterator
+import itertools
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import pyarrow as pa
@@ -47,6 +48,17 @@ class VersionReader:
             None,
             (self.load(segment, with_ids).between(after, until) for segment in self.segments(after, until)),
         )
+
+    def whole_times(self, segments: Sequence[Segment]) -> Iterator[Matches]:
+        """The matches of these segments, in batches that do not part the matches of one time."""
+        held: list[Matches] = []
+        for segment, following in itertools.zip_longest(segments, segments[1:]):
+            held.append(self.load(segment))
+            until = following.extent.first_time - 1 if following else FOREVER
+            if held[0].time[0] <= until:
+                matches = Matches.concat(held)
+                yield matches.between(NEVER, until)
+                held = list(filter(None, [matches.between(until, FOREVER)]))
 
     def from_scratch(self) -> "VersionReader":
         """A reader of this version with no checkpoints, so that all of it is replayed."""

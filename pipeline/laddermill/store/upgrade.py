@@ -1,5 +1,6 @@
-"""A version of format 1 or 2 as one of format 3. Only an update needs that; reading takes any format."""
+"""A version of an earlier format as one of today's. Only an update needs that; reading takes any format."""
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
@@ -11,11 +12,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from msgspec import structs
 
-from laddermill.model.calendar import FOREVER, NEVER
+from laddermill.model.calendar import FOREVER, NEVER, Calendar
 from laddermill.model.matches import INSISTS, STAND_IN, Matches
+from laddermill.model.settings import overlay, read_settings
 from laddermill.runtime.arrays import one_array, to_numpy
 from laddermill.runtime.hashing import id_keys
-from laddermill.store.catalog import COPY_STEP, FORMAT, VOID_ROWS, Input, plain_place
+from laddermill.store.catalog import COPY_STEP, VOID_ROWS, Input, plain_place
 from laddermill.store.reader import VersionReader
 from laddermill.store.segments import store_segment
 
@@ -24,10 +26,65 @@ _REPLACED, _STRUCK_OUT = 0, 1
 
 
 def upgraded(reader: VersionReader) -> VersionReader:
+    if reader.version.format < 3:
+        reader = _as_format_3(reader)
+    if reader.version.format < 4:
+        reader = _as_format_4(reader)
+    return reader
+
+
+def with_closed_order_kept(reader: VersionReader) -> VersionReader:
+    """With `log.order_by_id = false`, if the ladder predates that rule and it would change closed days."""
+    version = reader.version
+    if version.format >= 4 or version.settings.get("closed") is None:
+        return reader
+    settings = read_settings(version.settings)
+    calendar = Calendar(settings)
+    assert settings.closed is not None
+    if _is_ordered_by_id(reader, calendar.end_of(calendar.fixed_day("closed", settings.closed, first=False))):
+        return reader
+    # In the second layer, so that a job's settings file need not have it.
+    version = structs.replace(
+        version,
+        settings=overlay(version.settings, {"log": {"order_by_id": False}}),
+        file_settings=version.settings,
+        overrides={"log.order_by_id": False},
+    )
+    return replace(reader, version=version)
+
+
+def _is_ordered_by_id(reader: VersionReader, until: int = FOREVER) -> bool:
+    batches = (matches.between(NEVER, until) for matches in reader.whole_times(reader.segments(NEVER, until)))
+    return all(np.array_equal(each.in_replay_order(by_id=True).arrival, each.arrival) for each in batches)
+
+
+def _as_format_4(reader: VersionReader) -> VersionReader:
+    version = reader.version
+    # A workbook's first sheet had the workbook's own place.
+    sheets = {
+        copy.place: plain_place(f"{copy.place}\n{found[1]}")
+        for copy in version.inputs
+        if copy.place and "\n" not in copy.place and (found := re.search(r', sheet "(.*)"$', copy.path))
+    }
+    inputs = (structs.replace(copy, place=sheets.get(copy.place, copy.place)) for copy in version.inputs)
+    waiting = None
+    if table := reader.table(version.waiting):
+        waiting = reader.blobs.put(
+            "waiting", table.append_column("content", [np.zeros(len(table), np.uint64)])
+        )
+    version = structs.replace(
+        version,
+        format=4,
+        inputs=tuple(inputs),
+        is_ordered_by_id=_is_ordered_by_id(reader),
+        waiting=waiting,
+    )
+    return replace(reader, version=version)
+
+
+def _as_format_3(reader: VersionReader) -> VersionReader:
     """The matches stay as they are, in their order. Each copy's other rows go to the shelf."""
     version, blobs = reader.version, reader.blobs
-    if version.format == FORMAT:
-        return reader
     old_bases = np.array([copy.arrival_base for copy in version.inputs])
     # Format 1 did not note a copy's last line, which is at most its highest arrival.
     spans = np.zeros(len(old_bases), np.int64)
@@ -62,7 +119,7 @@ def upgraded(reader: VersionReader) -> VersionReader:
             aside.append(
                 renumbered(replace(rows, arrival=rows.arrival + copy.arrival_base), name in copy.kept)
             )
-    shelf = Matches.concat(aside).sorted() if aside else None
+    shelf = Matches.concat(aside).in_replay_order(by_id=False) if aside else None
     size, segments = max((segment.extent.count for segment in version.segments), default=0) or 1, []
     for segment in version.segments:
         matches = renumbered(reader.load(segment), has_stood=True)
@@ -105,7 +162,7 @@ def upgraded(reader: VersionReader) -> VersionReader:
     )
     version = structs.replace(
         version,
-        format=FORMAT,
+        format=3,
         inputs=inputs,
         segments=tuple(segments),
         shelved=tuple(shelved),
