@@ -33,6 +33,18 @@ def test_the_loop_is_cached_and_an_edit_to_a_callee_is_noticed(tmp_path):
     assert python(ONE_DUEL, env=environment).split() == ["1524.0", "0"]
 
 
+def test_an_upgrade_during_a_job_leaves_no_old_formula_behind(tmp_path):
+    copy = shutil.copytree(PACKAGE, tmp_path / "laddermill", ignore=shutil.ignore_patterns("*.nbc"))
+    environment = {**QUICKLY, "PYTHONPATH": str(tmp_path), "XDG_CACHE_HOME": str(tmp_path / "cache")}
+    upgrade = f"""
+import pathlib, laddermill.rating.loop
+seats = pathlib.Path({str(copy / "rating" / "seats.py")!r})
+seats.write_text(seats.read_text().replace("return 1 / (1 + math.exp", "return 1 / (3.0 + math.exp"))
+"""
+    assert python(upgrade + ONE_DUEL, env=environment).split() == ["1516.0", "0"]
+    assert python(ONE_DUEL, env=environment).split() == ["1524.0", "0"]
+
+
 def test_an_install_with_nowhere_to_cache_still_works(tmp_path):
     copy = shutil.copytree(PACKAGE, tmp_path / "laddermill", ignore=shutil.ignore_patterns("__pycache__"))
     # Files stand where the cache folders would go, which stops even root.

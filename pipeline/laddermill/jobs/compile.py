@@ -66,5 +66,6 @@ def _home() -> Path:
 
         return next(folder for folder in folders() if any(folder.glob("*.nbc")))
     raise StoreError(
-        "The compiled code could not be kept. Set NUMBA_CACHE_DIR to a folder that can be written."
+        "The compiled code could not be kept. Set NUMBA_CACHE_DIR to the absolute path of a folder that can "
+        "be written."
     )

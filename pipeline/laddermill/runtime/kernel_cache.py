@@ -1,13 +1,14 @@
 """Compiled kernels on disk. This is the only module that uses numba's private caching API."""
 
 import contextlib
-import functools
+import enum
 import hashlib
 import inspect
 import os
 import pickle
 import sys
 from pathlib import Path
+from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 import numba
@@ -16,39 +17,66 @@ from numba.core.caching import NullCache
 from numba.core.compiler import CompileResult
 from numba.core.serialize import dumps
 
-from laddermill.runtime.disk import replace_with, user_path
+from laddermill.runtime.disk import replace_with
+from laddermill.runtime.user_code import is_of_a_library, values_named_by
 
 _PACKAGE = Path(__file__).parents[1]
-# What any kernel may take a function or a constant from.
-_SHARED = (
-    "runtime/compiling.py",
-    "runtime/hashing.py",
-    "model/calendar.py",
-    "model/matches.py",
-    "model/settings.py",
-)
 
 
-@functools.cache
-def _source_digest(home: Path) -> str:
-    """Digest every file that a kernel in `home` can take a function or a constant from."""
-    own = [home]
-    for stage in (_PACKAGE / "rating", _PACKAGE / "reconcile"):
-        if stage in home.parents:
-            own = sorted(stage.rglob("*.py"))
-    files = own + [_PACKAGE / name for name in _SHARED]
-    return hashlib.sha256(b"".join(path.read_bytes() for path in files)).hexdigest()[:16]
+def code_digest(*roots: Any) -> str:
+    """Digest functions or numba's types, with every function, constant and method that they lead to.
+
+    It reads what this process has loaded, which is what numba compiles. The files may have changed since.
+    """
+    numbers: dict[Any, int] = {}
+
+    def described(value: Any) -> Any:
+        if isinstance(value, numba.types.BaseTuple):
+            return described((getattr(value, "instance_class", None), *value.types))
+        if isinstance(value, tuple):
+            return [described(type(value)), *map(described, value)]
+        if isinstance(value, np.ndarray):
+            return value.dtype, value.tolist()
+        if isinstance(value, CodeType):
+            return value.co_code, value.co_names, value.co_varnames, described(value.co_consts)
+        if isinstance(value, ModuleType):
+            return value.__name__
+        if not isinstance(value, FunctionType | type):
+            # A kernel or an intrinsic wraps a function.
+            return described(value.__wrapped__) if hasattr(value, "__wrapped__") else repr(value)
+        if is_of_a_library(value):
+            return value.__module__, value.__qualname__
+        if value in numbers:
+            return numbers[value]
+        numbers[value] = len(numbers)
+        if isinstance(value, FunctionType):
+            return described((value.__code__, *values_named_by(value)))
+        return value.__module__, value.__qualname__, described(_members(value))
+
+    return hashlib.sha256(repr(described(roots)).encode()).hexdigest()[:16]
+
+
+def _members(kind: Any) -> tuple[Any, ...]:
+    """What compiled code can use of a class, which is only ever an enum or a NamedTuple."""
+    if issubclass(kind, enum.Enum):
+        return tuple(kind)
+    if not hasattr(kind, "_fields"):
+        return ()
+    methods = [pair for pair in inspect.getmembers(kind, inspect.isfunction) if not pair[0].startswith("_")]
+    return kind._fields, *kind._field_defaults.items(), *methods
 
 
 def folders() -> list[Path]:
     """Kernels are read from all of these, and written to the first that can be written."""
-    asked = os.environ.get("NUMBA_CACHE_DIR")
-    own = Path(os.environ.get("XDG_CACHE_HOME") or user_path("~/.cache"), "laddermill")
-    return [*([Path(asked, "laddermill")] if asked else []), _PACKAGE / "__pycache__", own]
+    asked = Path(os.environ.get("NUMBA_CACHE_DIR", ""), "laddermill")
+    # Unlike Path's, this leaves the ~ where there is no home.
+    own = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "laddermill")  # noqa: PTH111
+    # A relative path would run code from whatever folder a command is started in.
+    return [folder for folder in (asked, _PACKAGE / "__pycache__", own) if folder.is_absolute()]
 
 
-class SourceKeyedCache(NullCache):  # type: ignore[misc]
-    """A file for each kernel, source digest and signature.
+class CodeKeyedCache(NullCache):  # type: ignore[misc]
+    """A file for each kernel, digest of its code and signature.
 
     numba's own cache watches only the kernel's file, so it would run an old formula after an edit to a
     callee. It cannot read from an install that it may not write to. It also numbers its files through a
@@ -57,13 +85,17 @@ class SourceKeyedCache(NullCache):  # type: ignore[misc]
     Any failure here, such as a numba whose internals differ, only means that the kernel is compiled again.
     """
 
-    def __init__(self, function: Any) -> None:
-        self._function = function
+    def __init__(self, function: Any, compilers: tuple[Any, ...]) -> None:
+        """`compilers` are the functions that set numba's options, and so shape the code too."""
+        self._function, self._compilers = function, compilers
 
     def _name(self, signature: Any, codegen: Any) -> str:
-        digest = _source_digest(Path(inspect.getfile(self._function)))
-        target = repr((signature, codegen.magic_tuple(), numba.__version__, np.__version__, sys.version))
-        return f"{self._function.__name__}.{digest}.{hashlib.sha256(target.encode()).hexdigest()[:16]}.nbc"
+        digest = code_digest(self._function, self._compilers)
+        # A system's formulas come in by the type of an argument, whose text says nothing of its methods.
+        target = code_digest(
+            signature, repr(signature), codegen.magic_tuple(), numba.__version__, np.__version__, sys.version
+        )
+        return f"{self._function.__name__}.{digest}.{target}.nbc"
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         # numba's first loads all of the compiler, half a second that finished code does not need.

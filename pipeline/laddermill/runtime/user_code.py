@@ -81,9 +81,22 @@ def _names_in(code: CodeType) -> list[str]:
     return [*code.co_names, *inner]
 
 
-def _is_of_a_library(value: Any) -> bool:
+def is_of_a_library(value: Any) -> bool:
     name = value.__name__ if isinstance(value, ModuleType) else getattr(value, "__module__", None) or ""
     return name.partition(".")[0] in _LIBRARIES
+
+
+def values_named_by(function: Callable[..., Any]) -> list[Any]:
+    """The globals, attributes of modules, enclosed variables and defaults that a function may use."""
+    names = _names_in(function.__code__)
+    values = [function.__globals__[name] for name in names if name in function.__globals__]
+    values += [*(cell.cell_contents for cell in function.__closure__ or ()), *(function.__defaults__ or ())]
+    opened = set()
+    for value in values:
+        if isinstance(value, ModuleType) and not is_of_a_library(value) and value not in opened:
+            opened.add(value)
+            values += [vars(value)[name] for name in names if name in vars(value)]
+    return values
 
 
 def used_by(function: Callable[..., Any], seen: set[int] | None = None) -> Iterator[Any]:
@@ -91,17 +104,9 @@ def used_by(function: Callable[..., Any], seen: set[int] | None = None) -> Itera
     seen = set() if seen is None else seen
     seen.add(id(function))
     yield function
-    function = getattr(function, "py_func", function)
-    names = _names_in(function.__code__)
-    values = [function.__globals__[name] for name in names if name in function.__globals__]
-    values += [*(cell.cell_contents for cell in function.__closure__ or ()), *(function.__defaults__ or ())]
-    opened = set()
-    for value in values:
-        if isinstance(value, ModuleType) and not _is_of_a_library(value) and value not in opened:
-            opened.add(value)
-            values += [vars(value)[name] for name in names if name in vars(value)]
+    for value in values_named_by(getattr(function, "py_func", function)):
         inner = getattr(value, "py_func", value)
-        if isinstance(inner, FunctionType) and not _is_of_a_library(inner):
+        if isinstance(inner, FunctionType) and not is_of_a_library(inner):
             yield from () if id(value) in seen else used_by(value, seen)
         elif not isinstance(value, ModuleType):
             yield value
@@ -116,7 +121,7 @@ def digest_of(function: Callable[..., Any]) -> str:
             return repr(value.tolist())
         if isinstance(value, enum.EnumMeta):
             return repr(list(value))
-        if not isinstance(value, FunctionType) or _is_of_a_library(value):
+        if not isinstance(value, FunctionType) or is_of_a_library(value):
             return getattr(value, "__name__", None) or repr(value)
         with contextlib.suppress(OSError, SyntaxError):
             tree: Any = ast.parse(textwrap.dedent(inspect.getsource(value.__code__))).body[0]
@@ -134,7 +139,7 @@ def digest_of(function: Callable[..., Any]) -> str:
     # numba compiles a function once in a process, with the values of that moment, as a notebook may show.
     for value in used_by(function):
         own = getattr(value, "py_func", value)
-        is_users = isinstance(own, FunctionType) and not _is_of_a_library(own)
+        is_users = isinstance(own, FunctionType) and not is_of_a_library(own)
         if is_users and _FIRST_DIGESTS.setdefault(own, digest(own)) != digest(own):
             raise UsageError(
                 f"What {own.__name__}() uses has changed since it was first used. Run its definition again."
@@ -146,7 +151,7 @@ def pickled(function: Callable[..., Any]) -> bytes:
     """With all of the user's code that it needs, for a process that has none of those files."""
     modules = {inspect.getmodule(own) for own in used_by(function) if isinstance(own, FunctionType)}
     for module in modules:
-        if module and not _is_of_a_library(module):
+        if module and not is_of_a_library(module):
             cloudpickle.register_pickle_by_value(module)
     return bytes(cloudpickle.dumps(function))
 
