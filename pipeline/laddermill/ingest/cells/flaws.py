@@ -10,8 +10,8 @@ from laddermill.ingest.sources.grid import NOT_CALCULATED
 
 _FLAW = Fault(
     "is a formula's error, a list or an object, and not one value.",
-    f"Mend the cell. For {NOT_CALCULATED}, open the workbook in a spreadsheet and save it. In JSON, name the "
-    "part that is meant, as in team.1 or player.name, or set log.unfold.",
+    f"Mend the cell. For {NOT_CALCULATED}, recalculate the workbook in a spreadsheet and save it. In JSON, "
+    "name the part that is meant, as in team.1 or player.name, or set log.unfold.",
 )
 
 
