@@ -50,3 +50,45 @@ def test_future_matches_wait_for_their_day_when_bad_rows_are_skipped(cli, write,
     later = int(dt.datetime.combine(day + dt.timedelta(1), dt.time(), dt.UTC).timestamp() * 1e6)
     with mock.patch("laddermill.jobs.job.Job.latest", later):
         assert cli.json(*UPDATE)["added"] == 3
+
+
+def summer(count):
+    return "".join(f"2024-07-{day + 1:02},Ann,Bob,1\n" for day in range(count))
+
+
+@pytest.mark.parametrize("early", [1, 3])
+def test_last_years_year_stops_in_a_young_ladder(cli, write, stop, early):
+    slips = "2023-07-30,Bob,Ann,1\n" * early
+    write("a.csv", HEADER + summer(20))
+    cli(*RUN)
+    write("a.csv", HEADER + summer(20) + slips)
+    for command in (RUN, UPDATE):
+        assert "a.csv, line 22: this match of 2023-07-30" in stop("dates", *command)
+    write("a.csv", HEADER + summer(20) + slips.replace("2023", "2024"))
+    cli(*UPDATE)
+    assert tallies("L")["Bob"] == (early, 0, 20)
+
+
+def test_an_early_match_is_asked_about_once_when_twenty_follow_it(cli, write, stop):
+    first = HEADER + "2023-07-30,Bob,Ann,1\n"
+    write("a.csv", first + summer(19))
+    cli(*RUN)
+    write("a.csv", first + summer(20))
+    assert "a.csv, line 2:" in stop("dates", *UPDATE)
+    cli(*UPDATE, "--accept", "dates")
+    write("a.csv", first + summer(21))
+    assert cli.json(*UPDATE)["added"] == 1
+
+
+@pytest.mark.parametrize(
+    "days",
+    [
+        ["2023-07-30"] * 4,
+        ["2023-09-05"],
+        ["2019-03-01", "2020-03-01", "2021-03-01", "2022-03-01", "2023-03-01"],
+    ],
+    ids=["four", "300 days", "yearly"],
+)
+def test_early_matches_that_are_no_slips_pass(cli, write, days):
+    write("a.csv", HEADER + "".join(f"{day},Bob,Ann,1\n" for day in days) + summer(25))
+    assert cli.json(*RUN)["added"] == 25 + len(days)

@@ -8,11 +8,14 @@ from laddermill.model.calendar import DAY, FOREVER, NEVER
 from laddermill.model.matches import UNPLAYED
 from laddermill.replay.view import LadderView
 from laddermill.stops.gate import Stop
+from laddermill.store.catalog import Segment
 from laddermill.store.reader import VersionReader
 
 # Nearly two years. A yearly event leaves shorter gaps.
 _FAR = 700 * DAY
 _FEW = 3
+# Last year's year puts a match this far before a young ladder, if this many matches show that it is young.
+_EARLY, _MANY = 300 * DAY, 20
 # A ladder that wakes after years of rest does so with a match of these last days.
 _RECENT = 31 * DAY
 _MOST_LISTED = 10
@@ -24,20 +27,22 @@ def date_stops(
     """`latest` is the end of tomorrow, and `where` names the file and line of an arrival."""
     log = view.settings.log
     has_short_years = log.first_year is not None or "%y" in (log.date_format or "")
+    of_century = " If two-digit years are of the century before, set log.first_year."
     future = (
         "has an outcome, but its date is in the future",
         "Mend the date, or clear the outcome of a match that is still to come. With --set "
-        "log.on_bad_rows=skip, such matches wait for their day."
-        + " If two-digit years are of the century before, set log.first_year."
-        * has_short_years,
+        f"log.on_bad_rows=skip, such matches wait for their day.{of_century if has_short_years else ''}",
     )
     stray = (
-        "is dated years away from all the others",
+        "is dated far from all the others",
         "If the year is mistyped, mend it: the gap would count as idle time.",
     )
-    spans = [(first - 1, min(last, latest - _RECENT), *stray) for first, last in _stray_spans(view.reader)]
-    for after, until, cause, answer in [(latest, FOREVER, *future), *spans]:
-        times, arrivals = _new_matches(held, view.reader, after, until).T
+    found = [(_new_matches(held, view.reader, latest, FOREVER), *future)]
+    for first, last in _stray_spans(view.reader):
+        found.append((_new_matches(held, view.reader, first - 1, min(last, latest - _RECENT)), *stray))
+    found.append((_newly_early(held, view.reader), *stray))
+    for matches, cause, answer in found:
+        times, arrivals = matches.T
         for time, arrival in zip(times[:_MOST_LISTED].tolist(), arrivals.tolist(), strict=False):
             day = view.calendar.day_of(time)
             yield Stop("dates", f"{where(arrival)}: this match of {day} {cause}.", answer, str(time))
@@ -54,6 +59,39 @@ def _new_matches(held: VersionReader | None, new: VersionReader, after: int, unt
             is_new &= ~np.isin(matches.time, known.time)
         found.append(np.stack([matches.time, matches.arrival], axis=1)[is_new])
     return np.concatenate(found)
+
+
+def _newly_early(held: VersionReader | None, new: VersionReader) -> np.ndarray:
+    """The time and arrival of each early match, also of a stored one that only now has enough after it."""
+    if held and _first_segments(held) == _first_segments(new):
+        return np.zeros((0, 2), np.int64)
+    early = _early_matches(new)
+    if held and len(early):
+        return early[~np.isin(early[:, 0], _early_matches(held)[:, 0])]
+    return early
+
+
+def _first_segments(reader: VersionReader) -> tuple[Segment, ...]:
+    """Enough segments to tell which matches are early."""
+    counts = np.cumsum([segment.extent.count for segment in reader.version.segments])
+    return reader.version.segments[: np.searchsorted(counts, _FEW + _MANY) + 1]
+
+
+def _early_matches(reader: VersionReader) -> np.ndarray:
+    """The time and arrival of the first few, if a long gap follows them and none follows the next matches.
+
+    A log that begins with a match or two a year has such gaps all along.
+    """
+    found = [np.zeros((0, 2), np.int64)]
+    for segment in _first_segments(reader):
+        matches = reader.load(segment, with_ids=False).slice(0, _FEW + _MANY)
+        found.append(np.stack([matches.time, matches.arrival], axis=1))
+    first = np.concatenate(found)
+    is_gap = np.diff(first[:, 0]) > _EARLY
+    for count in range(1, min(_FEW, len(first) - _MANY) + 1):
+        if is_gap[count - 1] and not is_gap[count : count + _MANY - 1].any():
+            return first[:count]
+    return first[:0]
 
 
 def _stray_spans(reader: VersionReader) -> list[tuple[int, int]]:
