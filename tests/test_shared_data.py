@@ -11,6 +11,7 @@ import pytest
 
 import laddermill
 from laddermill.model.settings import overlay
+from stopping import advised
 from support import assert_same, tallies
 
 CASES = ["default", "finishers", "as-printed", "forfeit", "ron-elo", "ron-elo-steps", "scale-3000"]
@@ -224,6 +225,10 @@ def by_team_score(rows):
     return rows.player[(rows.team_score == scores.transform("max")) & (scores.transform("nunique") > 1)]
 
 
+def played(rows):
+    return rows[~rows.score.str.strip().isin(["W/O", "Walkover"])]
+
+
 PUBLIC_LOGS = {
     "internationals/results.csv": (
         49_520,
@@ -234,10 +239,10 @@ PUBLIC_LOGS = {
         lambda rows: by_scores(rows, "Team 1", "Team 2", rows.FT.str[0], rows.FT.str[-1]),
     ),
     "nfl/nfl_games.csv": (16_810, lambda rows: by_scores(rows, "team1", "team2", rows.score1, rows.score2)),
-    "tennis/atp_matches_2023.csv": (2_986, lambda rows: rows.winner_name),
+    "tennis/atp_matches_2023.csv": (2_966, lambda rows: played(rows).winner_name),
     "tennis/atp_matches_doubles_2019.csv": (
-        1_361,
-        lambda rows: rows.filter(regex="(winner|loser)._name").dropna().filter(like="winner").stack(),
+        1_337,
+        lambda rows: played(rows).filter(regex="(winner|loser)._name").dropna().filter(like="winner").stack(),
     ),
     "formula1/races.csv": (503, lambda rows: rows.player[rows["rank"] == 1]),
     "halo/matches.parquet": (1_199, by_team_score),
@@ -254,3 +259,26 @@ def test_init_on_the_public_logs(cli, shared, log):
     assert wins_of(shared / "real" / log, "laddermill.toml") == Counter(
         name.strip() for name in winners(rows)
     )
+
+
+def test_init_leaves_walkovers_unplayed(cli, shared):
+    # The log has 2,381 cells with "W/O", and 5 with "Walkover".
+    assert "2,386 unplayed" in cli("init", shared / "real/atp/matches.parquet", "--system", "elo").stdout
+
+
+def test_init_stops_at_a_place_of_minus_one_and_its_answer_is_right(cli, shared):
+    folder = shared / "reported-2/place-minus-one"
+    answer = advised(cli.error("init", folder / "log.csv"), "log.results")
+    cli("run", folder / "log.csv", "--config", "laddermill.toml", *answer, "--out", "out")
+    expected = pd.read_csv(folder / "expected.csv")
+    assert tallies("out") == {row.player: (row.wins, row.draws, row.losses) for row in expected.itertuples()}
+
+
+def test_the_first_internationals_never_stop_night_by_night(shared, tmp_path):
+    # They lie a year apart. Only the first 23 decide whether a match is too early.
+    rows = pd.read_csv(shared / "real/internationals/results.csv", nrows=25)
+    for count in range(19, 26):
+        assert (
+            laddermill.update(rows[:count], tmp_path / "out", overrides={"snapshots.every": "none"}).matches
+            == count
+        )

@@ -432,3 +432,26 @@ def test_where_the_lower_number_may_win_it_asks(cli, write, header, row):
         for n, (a, b) in enumerate(pairs, 1)
     )
     assert "Who won" in cli.error("init", write("log.csv", "\n".join([header, *rows, ""])))
+
+
+@pytest.mark.parametrize(
+    ("header", "row", "walkover"),
+    [
+        ("date,winner,loser,sets", "{w},{l},6-4 6-{n % 5}", "Carrow,Dunmore, W/O"),
+        ("date,winner,loser,comment", "{w},{l},Completed", "Carrow,Dunmore,Walkover"),
+        ("date,home,away,winner,score", "{a},{b},{w},{x}-{y}", "Carrow,Dunmore,Carrow,w.o."),
+    ],
+)
+def test_a_walkover_is_no_win(write, header, row, walkover):
+    expected = written(write, header, "!{t:%Y-%m-%d}," + row)
+    with Path("log.csv").open("a") as log:
+        log.write(f"2019-12-12,{walkover}\n")
+    assert wins_by(laddermill.init("log.csv")) == expected
+
+
+@pytest.mark.parametrize("every", [2, 50])
+def test_matches_with_no_pool_are_asked_about(cli, write, every):
+    written(write, "date,winner,loser,pool", f"!{{t}},{{w}},{{l}},{{'chess' if (n + 1) % {every} else ''}}")
+    said = cli.error("init", "log.csv")
+    assert 'pool = "default"' in said and "on_bad_rows" not in Path("laddermill.toml").read_text()
+    assert "90 added" in cli("init", "log.csv", "--force", "--set", "log.pool=default").stdout

@@ -25,7 +25,17 @@ REFUSED = {
     "no player": (HEADER + GOOD + "2024-01-05,Ann, ,1\n", ["line 3", '"player_b"', "missing"]),
     "no id": ("id," + HEADER + "," + GOOD, ["line 2", '"id"', "missing"]),
     "cut-off row": (HEADER + GOOD + "2024-01-05,Ann,Bo", ["line 3", "fewer cells"]),
-    "total row": (HEADER + GOOD + "Total,,,1\n", ["line 3"]),
+    "total above a match": (HEADER + GOOD + "Total,,,1\n" + GOOD, ["line 3"]),
+    "total with a date": (HEADER + GOOD + "2024-01-05,Total,,1\n", ["line 3"]),
+    "total with a player": (HEADER + GOOD + "Total,Ann,,1\n", ["line 3"]),
+    "a name with total in it": (HEADER + GOOD + ",Total Recall,,1\n", ["line 3"]),
+    "numbers with no date": (HEADER + GOOD + "soon,101,102,1\n", ["line 3"]),
+    "slip above a footer": (HEADER + GOOD + ",Ann,Bob,1\nTotal,2,,\n", ["line 3", "1 bad row in all"]),
+    "quotes join rows": (
+        'id\tdate\twinner\tloser\n1\t2024-01-05\t"Wolf\tBob\n2\t2024-01-05\tBig"\tDee\n',
+        ["line 2", '"winner"', "line break"],
+    ),
+    "line break in a team": (seats('1,A,"x\ny",1,', "1,B,y,2,"), ["line 2", '"team"', "line break"]),
     "only a note": (HEADER[:-1] + ",note\n" + GOOD + ",,,,replay\n", ["line 3"]),
     "stranger left": (HEADER[:-1] + ",disconnected\n2024-01-05,Ann,Bob,1,Cy\n", ['"Cy" did not play']),
     "stranger won": ("date,team1,team2,winner\n2024-01-05,Ann,Bob,Cy\n", ['"Cy" did not play']),
@@ -101,6 +111,46 @@ def test_bad_rows_come_together_with_true_lines(cli, write, sizes):
     assert message.count("is not a result") == 10 and "12 bad rows" in message
     assert 'log.csv, line 6, column "result": "huh"' in message
     assert [int(row["line"]) for row in csv.DictReader(listed.splitlines())] == list(range(6, 54, 4))
+
+
+def test_bad_rows_of_many_kinds_stay_within_twenty_lines(cli, write):
+    log = write("log.csv", HEADER + "".join(f"2024-01-05,Ann,Bob,odd{number}\n" for number in range(30)))
+    aliases = write("aliases.csv", "alias,player\n" + ",Ann\n" * 30)
+    with_aliases = ("run", write("good.csv", HEADER + GOOD), "--out", "out", "--set", f"aliases={aliases}")
+    for command in (("run", log, "--out", "out"), with_aliases):
+        assert 10 <= len(cli.error(*command).splitlines()) <= 20
+
+
+def test_a_line_break_may_end_a_name_or_part_a_team(write):
+    log = write("log.csv", HEADER + '2024-01-05,"Ann\nCy\n","Bob\nDee",1\n')
+    ladder = laddermill.rate(log, overrides={"log.team_separator": "\n"})
+    assert set(ladder.leaderboard(min_games=0).player) == {"Ann", "Bob", "Cy", "Dee"}
+
+
+@pytest.mark.parametrize("blank", ["", "NULL", "\\N"])
+@pytest.mark.parametrize(
+    ("header", "match"),
+    [
+        (HEADER, "{1},2024-01-0{0},Ann,Bob,{2}\n"),
+        ("id,date,player,rank\n", "{1},{0},2024-01-0{0},Ann,{2}\n{1},{0},2024-01-0{0},Bob,{3}\n"),
+    ],
+)
+def test_a_played_match_needs_a_pool(cli, write, header, match, blank):
+    matches = [(1, "NA", 1, 2), (2, blank, "", ""), (3, blank, 1, 2)]
+    write("log.csv", f"pool,{header}" + "".join(match.format(*each) for each in matches[:2]))
+    cli("run", "log.csv", "--out", "out")
+    write("log.csv", f"pool,{header}" + "".join(match.format(*each) for each in matches))
+    assert "--set log.pool=default" in cli.error("update", "log.csv", "--out", "out")
+    cli("update", "log.csv", "--out", "out", "--set", "log.pool=default")
+    cli("export", "out", "--to", "export.csv")
+    for ladder in (laddermill.load("out"), laddermill.rate("export.csv")):
+        rows = ladder.leaderboard(min_games=0).query("player == 'Ann'")
+        assert dict(zip(rows.pool, rows.wins, strict=True)) == {"NA": 1, "default": 1}
+
+
+def test_a_fixture_needs_no_pool(write):
+    ladder = laddermill.rate(write("log.csv", HEADER + GOOD))
+    assert ladder.predict_fixtures(write("next.csv", "pool,player_a,player_b\n,Ann,Bob\n")).expected[0] > 0.5
 
 
 def test_a_failed_run_leaves_the_ladder_as_it_was(cli, write):

@@ -12,13 +12,16 @@ from laddermill.guess.reading import NAMED, OUTCOMES, Reading, columns_in
 from laddermill.guess.sample import ROWS, Column, Sample
 from laddermill.guess.sides import groups_of_players
 from laddermill.guess.wide import wide_readings
+from laddermill.ingest.cells.scorelines import WALKOVER
 from laddermill.ingest.cells.values import read_switch
 from laddermill.ingest.columns import PLAYERS, find_layout, indexes_of, meaning_of
 from laddermill.ingest.sources.frame import FrameSource
+from laddermill.model.roster import DEFAULT_POOL
 from laddermill.model.settings import Given, Log
 from laddermill.text import listed
 
 _MOST_GROUPS = 4
+_USUAL_WALKOVERS = ("W/O", "WO", "Walkover")
 
 
 def readings_of(sample: Sample, own: Given) -> list[Reading]:
@@ -71,6 +74,25 @@ def _plain(sample: Sample, own: Given) -> Iterator[Reading]:
         yield replace(reading, sentence=sentence, players=players, for_outcome=NAMED, is_plain=True).using(
             **named
         )
+
+
+def _without_walkovers(reading: Reading, sample: Sample) -> Reading:
+    """Beside a winner, nothing else would show that a match was not played."""
+    columns = reading.columns
+    if "player" in columns or not columns.keys() & {"winner", "result"}:
+        return reading
+    outcomes = sample.named([*columns.get("score", ()), *columns.get("result", ())])
+    # The rest of the log, or a later night, may have the first one.
+    words = list(_USUAL_WALKOVERS) if {"winner", "score"} <= columns.keys() else []
+    for column in sample.columns:
+        found = list(filter(WALKOVER.fullmatch, column.counts))
+        if column in outcomes:
+            words += found
+        # Elsewhere, "WO" may be someone's initials.
+        elif (found := [word for word in found if len(word) > 2]) and not column.says(hints.PLAYER):
+            reading = reading.setting({"skip": {column.name: found}}, "A walkover is no match.")
+    spellings = {word.casefold(): word for word in words}.values()
+    return reading.setting({"results": dict.fromkeys(spellings, "unplayed")}) if words else reading
 
 
 def _distinct_rows(columns: list[Column]) -> int:
@@ -126,6 +148,8 @@ def _with_further_columns(reading: Reading, sample: Sample) -> Reading:
             *(c for c in spare if has_word(c, "home")),
         ]
     reading = reading.using(**{name: own[:1] for name, own in further.items() if name not in reading.columns})
+    if any(not column.counts for column in further["pool"][:1]):
+        reading = reading.setting({"pool": DEFAULT_POOL}, "For rows that name no pool.")
     # Rows may be alike by chance, but not with one id or at one time of day.
     dates = sample.named(reading.columns.get("played_at", ()))
     marks = [
@@ -137,6 +161,7 @@ def _with_further_columns(reading: Reading, sample: Sample) -> Reading:
         reading = reading.despite("many rows repeat another, and each would count as a match")
     # A header that `run` would know by itself has to be switched off.
     unwanted = {meaning_of(column.header) for column in spare if column.name not in reading.headers}
-    return reading.setting(
+    reading = reading.setting(
         {"columns": dict.fromkeys(sorted(filter(None, unwanted - reading.columns.keys())), "")}
     )
+    return _without_walkovers(reading, sample)

@@ -10,12 +10,11 @@ import numpy as np
 from laddermill.guess import hints
 from laddermill.guess.reading import CLEAR, DIRECT, NAMED, Reading
 from laddermill.guess.sample import Column, Sample
+from laddermill.ingest.cells.places import LAST_PLACE
 from laddermill.ingest.cells.values import read_number
 from laddermill.ingest.cells.words import Vocabulary
 from laddermill.model.settings import Log
 from laddermill.text import listed
-
-_LAST_PLACE = 9999
 
 
 def in_order(base: Reading, places: list[Column]) -> Reading:
@@ -64,7 +63,7 @@ def with_unplaced(reading: Reading, ranks: list[Column]) -> Reading:
     ]
     if 0 < counts["0"] < counts["1"] / 2:
         unplaced.insert(0, "0")
-    results = dict.fromkeys(unplaced[:20], _LAST_PLACE)
+    results = dict.fromkeys(unplaced[:20], LAST_PLACE)
     return reading.setting({"results": results}, "These share the last place.") if results else reading
 
 

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 import numpy as np
 import pyarrow.compute as pc
 
+from laddermill import limits
 from laddermill.errors import DataError, DateOrderError, UsageError, warn
 from laddermill.ingest import parts
 from laddermill.ingest.cells.faults import SAME_MATCH, explain_bad_rows
@@ -40,6 +41,8 @@ class ArrowStream(Protocol):
 OneLog: TypeAlias = "str | os.PathLike[str] | pd.DataFrame | ArrowStream"
 Logs: TypeAlias = "OneLog | Iterable[OneLog | LogFile]"
 
+# With the rows, their total and what `init` adds, a message then stays within its lines.
+_SHOWN_REMEDIES = limits.MESSAGE_LINES - SHOWN_BAD_ROWS - 4
 _DAY_FIRST_ADVICE = "--set log.day_first=true reads 05/01/2024 as 5 January, and false as May 1."
 
 
@@ -239,7 +242,7 @@ def bad_rows_message(logs: Sequence[ParsedLog], most: int | None = SHOWN_BAD_ROW
             advice[remedy] = None
     total = sum(log.bad_row_count for log in logs)
     shown = f"; the first {len(problems)} are shown" if total > len(problems) else ""
-    remedies = list(filter(None, advice))[:SHOWN_BAD_ROWS]
+    remedies = list(filter(None, advice))[: None if most is None else _SHOWN_REMEDIES]
     return "\n".join([*problems, *remedies, f"{counted(total, 'bad row')} in all{shown}."])
 
 

@@ -18,11 +18,13 @@ from laddermill.ingest import parts
 from laddermill.ingest.cells.faults import NO_COLUMN, NOT_YET
 from laddermill.ingest.cells.flaws import without_flaws
 from laddermill.ingest.cells.names import NameReader, TrueNames
+from laddermill.ingest.cells.places import LowPlaces
 from laddermill.ingest.cells.rows import Rows
 from laddermill.ingest.cells.times import DateEvidence, TimeReader
 from laddermill.ingest.cells.words import Vocabulary
 from laddermill.ingest.columns import EXPORT_MARK, Layout, count_known, find_layout, indexes_of
 from laddermill.ingest.filling import FilledDown
+from laddermill.ingest.footer import WithoutFooter
 from laddermill.ingest.layouts.long import read_seats
 from laddermill.ingest.layouts.long_matches import check_scores, group
 from laddermill.ingest.layouts.regrouping import Grouped, Scattered, by_id, in_runs
@@ -86,6 +88,7 @@ class ParsedLog:
     headers: list[str]
     layout: Layout
     dates: DateEvidence
+    low_places: LowPlaces
     roster: pa.Table
     # Which of its names are in a match.
     plays: np.ndarray
@@ -140,6 +143,7 @@ def read_log(how: ReadOptions, file: LogFile) -> ParsedLog | NoLog:
                 "in the column disconnected. If other logs need the table, give this one a source with "
                 "leavers = {}."
             )
+        source = WithoutFooter(source, layout)
         if log.fill_down:
             source = FilledDown(source, log.fill_down)
         read = _read(source, layout, log, how, file.first_row)
@@ -299,6 +303,7 @@ def _read_once(
     faults, skipping = state.faults, log.on_bad_rows == "skip"
     return {
         "dates": times.evidence,
+        "low_places": state.low_places,
         "roster": how.forgotten.in_table(state.names.roster.to_arrow()),
         "plays": plays,
         "batches": batches,

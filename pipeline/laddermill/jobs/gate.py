@@ -18,6 +18,7 @@ from laddermill.stops.gate import Stop, pass_gate
 from laddermill.stops.loss import LossAudit
 from laddermill.stops.names import NameAudit
 from laddermill.stops.settings import rewind_stops, settings_stops
+from laddermill.stops.values import counts_from_one, place_stops, weight_stops
 from laddermill.store.catalog import Counts
 from laddermill.store.upgrade import upgraded
 from laddermill.tables import DatabaseTable, Destination
@@ -55,8 +56,11 @@ def _stops(job: Job, intake: Intake, view: LadderView) -> Iterator[Stop]:
     yield from intake.stops
     yield from settings_stops_of(job)
     yield from NameAudit(held, view, _player_headers(intake)).stops()
+    yield from place_stops(intake.feed, view.settings.log, counts_from_one(intake.feed))
     if view.reader.version.segments != job.base.version.segments:
-        yield from date_stops(held, view, job.latest, functools.partial(_where, intake, view))
+        where = functools.partial(_where, intake, view)
+        yield from date_stops(held, view, job.latest, where)
+        yield from weight_stops(held, view.reader, intake.feed, view.settings.log, where)
     if job.command == "run" and held:
         yield from LossAudit(upgraded(held), view, job.runtime).stops()
     if job.command == "update" and held and request.as_of is not None:

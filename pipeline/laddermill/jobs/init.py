@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from laddermill import limits
 from laddermill.errors import (
     DataError,
     DateOrderError,
@@ -29,7 +30,7 @@ from laddermill.ingest.sources.files import LOG_ENDINGS, LogFile
 from laddermill.jobs.check import Checked, check
 from laddermill.jobs.choose_system import Choice
 from laddermill.jobs.intake import read
-from laddermill.jobs.interview import SKIPPING, Dialogue, Interview
+from laddermill.jobs.interview import POOLING, SKIPPING, Dialogue, Interview
 from laddermill.jobs.job import unstored_job
 from laddermill.jobs.opening import samples_in, with_query
 from laddermill.jobs.request import Request
@@ -94,7 +95,10 @@ def init(request: Request, path: AnyPath, runtime: Runtime, dialogue: Dialogue) 
     notes |= {"system": choice.reason} if choice else {}
     save(path, lambda sink: sink.write(settings_text(label, given, notes, talk.open).encode()))
     if talk.open or checked is None:
-        asked = "\n".join(line for question in talk.open for line in question_lines(question))
+        lines = [line for question in talk.open for line in question_lines(question)]
+        if len(lines) >= limits.MESSAGE_LINES:
+            lines[limits.MESSAGE_LINES - 2 :] = ["…"]
+        asked = "\n".join(lines)
         raise DataError(
             f"{asked}\nThe rest is in {path}. Answer there, and then try it with laddermill check."
         )
@@ -103,7 +107,7 @@ def init(request: Request, path: AnyPath, runtime: Runtime, dialogue: Dialogue) 
     if choice:
         dialogue.tell(f"The system is {given['system']}. {choice.reason}")
     if isinstance(checked.result, StopError):
-        raise type(checked.result)(f"Wrote {path}, but a run would stop:\n{checked.result}")
+        raise type(checked.result)(f"Wrote {path}, but a run would stop: {checked.result}")
     return given, checked
 
 
@@ -230,7 +234,8 @@ def _weigh_file(file: LogFile, log: Log, spool: Spool, talk: Interview) -> tuple
 
 
 def _load(sample: Sample, spool: Spool, talk: Interview, reading: Reading) -> tuple[ParsedLog, list[str]]:
-    given = overlay(talk.settings(reading), SKIPPING)
+    # Rows with no pool speak against no reading. They get a question of their own.
+    given = overlay(overlay(POOLING, talk.settings(reading)), SKIPPING)
     for order in ({}, {"log": {"day_first": True}}):
         request = Request(sample.table, overlay(given, order), accept=frozenset(KINDS))
         with _quietly(), contextlib.suppress(DateOrderError):

@@ -16,10 +16,12 @@ from laddermill.guess import hints
 from laddermill.guess.reading import OUTCOMES, Question, Reading
 from laddermill.guess.sample import Sample
 from laddermill.guess.weighing import SLIPS
+from laddermill.ingest.cells.names import MISSING_POOL
 from laddermill.ingest.feed import bad_rows_message
 from laddermill.jobs.check import Checked, check
 from laddermill.jobs.choose_system import Choice, choose_system
-from laddermill.jobs.interview import SKIPPING, Interview
+from laddermill.jobs.interview import POOLING, SKIPPING, Interview
+from laddermill.model.roster import DEFAULT_POOL
 from laddermill.model.settings import Given
 from laddermill.replay.view import LadderView
 from laddermill.stops.gate import KINDS
@@ -118,6 +120,13 @@ def _survey(
     return _with_bad_rows(reading, sample, checked, talk, attempt) if rejected else (reading, checked)
 
 
+def _question_on_pools(header: str, talk: Interview) -> Question:
+    answers = {f"In a pool of their own, {quoted(DEFAULT_POOL)}.": POOLING}
+    if header not in (filled := talk.own.get("log", {}).get("fill_down", [])):
+        answers["In the pool of the row above."] = {"log": {"fill_down": [*filled, header]}}
+    return Question(f"Some matches name no pool under {quoted(header)}. Where do they belong?", answers)
+
+
 def _with_bad_rows(
     reading: Reading,
     sample: Sample,
@@ -126,7 +135,13 @@ def _with_bad_rows(
     attempt: Callable[[Reading], Checked],
 ) -> tuple[Reading, Checked | None]:
     """A word for an outcome is looked up or asked about. Only slips that nothing reads are skipped."""
-    rows = [row for log in checked.logs for row in log.bad_rows.select(["column", "value"]).to_pylist()]
+    tables = (log.bad_rows.select(["column", "value", "cause"]) for log in checked.logs)
+    rows = [row for table in tables for row in table.to_pylist()]
+    header = next((row["column"] for row in rows if row["cause"] == MISSING_POOL.cause), None)
+    if header and "on_bad_rows" not in talk.own.get("log", {}):
+        if not talk.settle(_question_on_pools(header, talk)):
+            return reading, None
+        return _survey(reading, sample, talk, attempt)
     outcomes = {header for name in OUTCOMES for header in reading.columns.get(name, ())}
     if "loser" in reading.columns:
         outcomes -= set(reading.columns["winner"])

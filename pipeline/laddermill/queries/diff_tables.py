@@ -50,7 +50,7 @@ class RatingsTable:
     def _convert(self, rows: Rows) -> pa.Table:
         reader = self._reader
         if rows.has("pool"):
-            pools = reader.pools(rows)
+            pools, _ = reader.pools(rows)
         else:
             pools = np.full(len(rows), reader.roster.pools.encode(pa.array([self._pool]))[0])
         codes = reader.players([Seat("player", 0, 0, rows.text("player"))], pools).ravel()

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from laddermill import limits
 from laddermill.ingest.cells.faults import Fault
 from laddermill.ingest.cells.rows import Rows
-from laddermill.ingest.cells.values import Unusable, cell_key, cleaned, distinct
+from laddermill.ingest.cells.values import BLANK_WORDS, Unusable, cell_key, cleaned, distinct
 from laddermill.model.roster import DEFAULT_POOL, Codes, Roster, without_case
 from laddermill.model.settings import Log
 from laddermill.runtime.arrays import to_numpy
@@ -21,6 +21,13 @@ NO_NAME = -1
 # Gives, for each name, that of the player whom it stands for.
 TrueNames = Callable[[pa.Array], pa.Array]
 MISSING_PLAYER = Fault("The player is missing.", kind="no-player")
+MISSING_POOL = Fault(
+    "The pool is missing.",
+    f"Fill it in, or name the pool of such rows in log.pool, as in --set log.pool={DEFAULT_POOL}. If a blank "
+    "stands for the pool above, name its header in log.fill_down.",
+)
+# NA may be North America.
+_NO_POOL = {*BLANK_WORDS, "#n/a", "nan"} - {"na"}
 
 
 class Seat(NamedTuple):
@@ -43,10 +50,19 @@ class NameReader:
         self._caseless = Codes() if ignore_case else None
         self._person_of_code = np.zeros(0, np.int32)
 
-    def pools(self, rows: Rows) -> np.ndarray:
+    def pools(self, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
+        """Each row's code, and whether it lacks a pool that it ought to have."""
+        is_missing = np.zeros(len(rows), bool)
         if not rows.has("pool"):
-            return np.full(len(rows), self._pool_codes(pa.array([""]), rows.log)[0])
+            return np.full(len(rows), self._pool_codes(pa.array([""]), rows.log)[0]), is_missing
         values, indexes = _cleaned_once(rows.text("pool"))
+        if len(rows.columns["pool"]) == 1 and not rows.is_export:
+            blanks = pa.array(_NO_POOL - set(map(cell_key, rows.log.pool_names)), pa.string())
+            is_blank = to_numpy(pc.is_in(pc.utf8_lower(values), blanks))
+            if is_blank.any():
+                values = pc.if_else(is_blank, "", values)
+                if not rows.log.pool:
+                    is_missing = is_blank[indexes]
         for part in range(1, len(rows.columns["pool"])):
             # Several headers make one name, such as "chess/eu".
             more, own = _cleaned_once(rows.text("pool", part))
@@ -56,7 +72,7 @@ class NameReader:
             )
         if len(rows.columns["pool"]) > 1:
             values = pc.replace_substring_regex(values, "^/+$", "")
-        return np.asarray(self._pool_codes(values, rows.log)[indexes])
+        return self._pool_codes(values, rows.log)[indexes], is_missing
 
     def _pool_codes(self, values: pa.Array, log: Log) -> np.ndarray:
         if log.pool_names:

@@ -10,7 +10,7 @@ from laddermill.ingest.cells import values as cells
 from laddermill.ingest.cells.faults import VALUE, Fault
 from laddermill.ingest.cells.names import NameReader, Seat, split_names
 from laddermill.ingest.cells.rows import Rows
-from laddermill.ingest.cells.scorelines import SCORELINE, is_a_date, is_cut_short, read_scoreline
+from laddermill.ingest.cells.scorelines import SCORELINE, WALKOVER, is_a_date, is_cut_short, read_scoreline
 from laddermill.ingest.cells.scores import Flaw, Outcome, after_extra_time, compare, from_scores
 from laddermill.ingest.cells.values import BLANK, UNREADABLE
 from laddermill.ingest.cells.words import DRAWS, RESULT_ADVICE, UNPLAYED_ADVICE, Vocabulary, by_colour
@@ -99,7 +99,8 @@ def read_outcome(
     if rows.has("result"):
         outcomes.insert(0, _from_result(rows, words))
     reject_unreadable(rows, outcomes)
-    called_off = next((each.called_off for each in outcomes if each.called_off is not None), None)
+    marked = [each.called_off for each in outcomes if each.called_off is not None]
+    called_off = np.logical_or.reduce(marked) if marked else None
     is_played = rows.open if called_off is None else rows.open & ~called_off
 
     # In an export, the winner of most sets may have the lower total.
@@ -165,13 +166,16 @@ def _from_scoreline(rows: Rows, words: Vocabulary, name: str, is_alone: bool) ->
 
     with rows.column(name) as array:
         values, indexes = cells.distinct(array)
-    readings = np.array([read(clean_name(value)) for value in values.to_pylist()], float)[indexes]
+    texts = list(map(clean_name, values.to_pylist()))
+    readings = np.array(list(map(read, texts)), float)[indexes]
     unreadable = np.isinf(readings[:, 2])
     flaws = [
         Flaw(unreadable & (readings[:, 3] > 0), name, _MADE_A_DATE),
         Flaw(unreadable, name, _NOT_A_SCORELINE),
     ]
-    return Outcome((name,), readings[:, 2], flaws, readings[:, :2])
+    # A walkover has a winner, who must not count if the user says that it was not played.
+    is_off = np.array([bool(WALKOVER.fullmatch(text)) and words.is_unplayed(text) for text in texts], bool)
+    return Outcome((name,), readings[:, 2], flaws, readings[:, :2], is_off[indexes] if is_off.any() else None)
 
 
 def read_winners_outcome(rows: Rows, words: Vocabulary) -> tuple[np.ndarray, np.ndarray | None]:

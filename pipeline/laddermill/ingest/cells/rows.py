@@ -22,7 +22,7 @@ from laddermill.model.forgotten import NOBODY, Forgotten
 from laddermill.model.matches import ABSENT
 from laddermill.model.settings import Log
 from laddermill.runtime.arrays import to_numpy
-from laddermill.runtime.hashing import id_keys, mixed
+from laddermill.runtime.hashing import id_keys, mixed, string_buffers
 from laddermill.text import FORMULAS, quoted
 
 NUMBER_ADVICE = (
@@ -58,7 +58,11 @@ _HOUR_OR_SECONDS = Fault(
     'Set log.date_format to "%Y%m%d%H" or to "unix".',
     "hour-or-seconds",
 )
-
+_LINE_BREAK = Fault(
+    "has a line break in it.",
+    "Remove the line break. If a stray quotation mark has joined several rows, double it and quote its cell, "
+    'as in """Wolf".',
+)
 
 _LENGTH_OF_TIME = re.compile(r"\d+(:\d\d)+(\.\d+)?|\d+ ?('|m|mins?|minutes)", re.I)
 _MINUTES_ADVICE = "An ordinary match is 1, so divide by its length: 45 minutes of 90 are 0.5."
@@ -166,7 +170,19 @@ class Rows:
             for cell_start, formula in reversed(FORMULAS) if self.source.is_text and self.is_export else ():
                 text = pc.replace_substring_regex(text, f"({cell_start})'({formula})", r"\1\2")
             self._texts[index] = text
+            # An export has what a ladder already holds, and a display name identifies nobody.
+            if not self.is_export and name != "name":
+                self._reject_line_breaks(text, index)
         return self._texts[index]
+
+    def _reject_line_breaks(self, text: pa.Array, index: int) -> None:
+        # One look at the bytes clears most columns.
+        offsets, data = string_buffers(text)
+        if data[offsets[0] : offsets[-1]].min(initial=255) <= ord("\r"):
+            if separator := self.log.team_separator:
+                text = pc.replace_substring_regex(text, rf"\s*{re.escape(separator)}\s*", " ")
+            is_broken = pc.match_substring_regex(pc.utf8_trim_whitespace(text), r"[\n\r]")
+            self.reject_under(to_numpy(is_broken), index, _LINE_BREAK)
 
     def convert(self, name: str, read: Callable[[str], float]) -> np.ndarray:
         with self.column(name) as array:

@@ -18,6 +18,7 @@ _NOTES = re.compile(
 _CUT_SHORT = re.compile(
     r"\b(?:ret|retired|rtd|def|default|abd|abn|abandoned|w/?o|walkover|unfinished|dq|forfeit)\b"
 )
+WALKOVER = re.compile(r"w[./ ]?o\.?|walk[ -]?over", re.I)
 
 
 class Scoreline(NamedTuple):

@@ -7,6 +7,7 @@ from collections.abc import Callable
 
 from laddermill.errors import UsageError
 from laddermill.ingest.cells.faults import VALUE
+from laddermill.ingest.cells.places import LAST_PLACE
 from laddermill.ingest.cells.values import BLANK, BLANK_WORDS, UNREADABLE
 from laddermill.ingest.refusals import UnclearCode
 from laddermill.model.forgotten import NOBODY, Forgotten
@@ -94,6 +95,8 @@ class Vocabulary:
         value = self._find(text, UNREADABLE)
         if value == -1 == self.minus_one:
             return UNREADABLE  # That only says that a score of -1 is a number.
+        if value == LAST_PLACE:
+            return UNREADABLE  # That is for the rank. Beside it, a result of 0 is still a loss.
         if math.isfinite(value) and value not in (0, 0.5, 1):
             raise UsageError(
                 f'log.results gives {quoted(text)} the score {value:g}. Expected 1, 0.5, 0 or "unplayed".'
@@ -122,7 +125,13 @@ class Vocabulary:
     def rank(self, text: str, read_number: Callable[[str], float]) -> float:
         if (own := self._find(text, UNREADABLE)) != UNREADABLE:
             return own
-        return float(found[1]) if (found := _RANK.fullmatch(_key(text))) else read_number(text)
+        place = float(found[1]) if (found := _RANK.fullmatch(_key(text))) else read_number(text)
+        # However a mark such as -1 is spelled.
+        return self._own.get(f"{place:.15g}", place) if place <= 0 else place
+
+    def gives_place(self, place: float) -> bool:
+        """Whether `log.results` says what this number means as a place."""
+        return f"{place:.15g}" in self._own
 
     def check_code(self, label: str) -> None:
         """Refuse A/B and 0/1/2 results, where half of the words would otherwise be read with our meaning."""

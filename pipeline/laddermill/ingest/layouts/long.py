@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from laddermill.ingest.cells import values as cells
 from laddermill.ingest.cells.faults import VALUE, Fault
-from laddermill.ingest.cells.names import MISSING_PLAYER, NO_NAME, Seat
+from laddermill.ingest.cells.names import MISSING_PLAYER, MISSING_POOL, NO_NAME, Seat
 from laddermill.ingest.cells.outcomes import reject_unreadable
 from laddermill.ingest.cells.rows import NUMBER_ADVICE, Rows
 from laddermill.ingest.cells.scores import Flaw, Outcome, read_points
@@ -47,7 +47,7 @@ def read_seats(rows: Rows, left_out: np.ndarray, layout: Layout, state: ParseSta
     void = rows.set_aside(rows.switch("void"))
     rows.reject_short(layout.least_width)
 
-    pools = state.names.pools(rows)
+    pools, lacks_pool = state.names.pools(rows)
     with rows.column("player") as names:
         is_whole = pa.types.is_signed_integer(names.type) and not names.null_count
     names = names.cast(pa.int64()) if is_whole else rows.text("player")
@@ -58,6 +58,9 @@ def read_seats(rows: Rows, left_out: np.ndarray, layout: Layout, state: ParseSta
     reject_unreadable(rows, outcomes)
     columns |= {_role(outcome.names[0]): outcome.result for outcome in outcomes}
     left, home = rows.switch("disconnected"), rows.switch("home" if rows.has("home") else "has_advantage")
+    if lacks_pool.any() and not state.are_fixtures:
+        is_played = np.any([left, *(~np.isnan(outcome.result) for outcome in outcomes)], axis=0)
+        rows.reject(lacks_pool & is_played, "pool", MISSING_POOL)
     columns["time"] = rows.times(state.times, "played_at")
     if rows.has("order"):
         columns |= {"order_rest": np.zeros(len(rows))} | rows.order()

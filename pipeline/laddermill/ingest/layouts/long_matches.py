@@ -109,6 +109,8 @@ def group(
         share=column["share"].take(seats) if "share" in column else None,
         ids=compact_ids(ids.take(heads)) if ids.type == pa.string() else ids.take(heads),
     )
+    if "rank" in column:
+        state.low_places.note(column["rank"].take(seats), lines.take(seats), matches.offsets[:-1])
     rows = column.get("row", lines)
     if state.first_row is not None:
         matches = for_prediction(matches, rows.take(seats), state)

@@ -5,6 +5,7 @@ import numpy as np
 from laddermill.ingest.cells.faults import Fault
 from laddermill.ingest.cells.names import MISSING_PLAYER, Seat
 from laddermill.ingest.cells.rows import Rows
+from laddermill.ingest.cells.scores import read_points
 from laddermill.ingest.layouts.long import read_seat_outcome
 from laddermill.ingest.layouts.state import ParseState
 from laddermill.model.matches import NO_PLACE
@@ -25,9 +26,10 @@ def read_places(
             for which, _, fault, _ in outcome.flaws:
                 rows.reject(which & has_players[:, part], name, fault, part)
             # A zero is what a formula leaves in an empty seat. Anything else belongs to someone.
-            rows.reject(
-                ~has_players[:, part] & (np.nan_to_num(outcome.result) != 0), "player", MISSING_PLAYER, part
-            )
+            is_unclaimed = ~has_players[:, part] & (np.nan_to_num(outcome.result) != 0)
+            if is_unclaimed.any():
+                is_unclaimed &= read_points(rows, state.words, name, part) != 0  # log.results may place a 0.
+                rows.reject(is_unclaimed, "player", MISSING_PLAYER, part)
         values[name] = np.stack([outcome.result for outcome in outcomes], axis=1)
 
     # Lower is better.
@@ -49,6 +51,11 @@ def read_places(
                 Fault("This player has no place, beside others who have one.", kind="sides"),
                 part,
             )
+
+    if "rank" in values:
+        rated = rows.open & is_played
+        places, lines = standing[rated].ravel(), np.repeat(rows.lines[rated], len(firsts))
+        state.low_places.note(places, lines, np.arange(0, len(places), len(firsts)))
 
     standing = np.nan_to_num(standing, nan=np.inf, posinf=np.inf)
     order = np.argsort(standing, axis=1)

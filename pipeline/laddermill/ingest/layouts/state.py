@@ -7,6 +7,7 @@ import pyarrow as pa
 
 from laddermill.ingest.cells.faults import Faults
 from laddermill.ingest.cells.names import NameReader
+from laddermill.ingest.cells.places import LowPlaces
 from laddermill.ingest.cells.times import TimeReader
 from laddermill.ingest.cells.words import Vocabulary
 from laddermill.ingest.refusals import UnclearScore
@@ -23,6 +24,7 @@ class ParseState:
     first_row: int | None = None  # That of the `LogFile`.
     are_fixtures: bool = False
     faults: Faults = field(default_factory=Faults)
+    low_places: LowPlaces = field(default_factory=LowPlaces)
     strikes: list[pa.Table] = field(default_factory=lambda: [STRIKES.empty_table()])
     # These count matches, which in a long log are several rows each.
     rejected: int = 0

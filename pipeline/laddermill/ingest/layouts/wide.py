@@ -7,7 +7,7 @@ import pyarrow.compute as pc
 
 from laddermill.ingest.cells import values as cells
 from laddermill.ingest.cells.faults import Fault
-from laddermill.ingest.cells.names import MISSING_PLAYER, NO_NAME, NameReader, Seat, split_names
+from laddermill.ingest.cells.names import MISSING_PLAYER, MISSING_POOL, NO_NAME, NameReader, Seat, split_names
 from laddermill.ingest.cells.outcomes import find_byes, read_outcome, read_winners_outcome
 from laddermill.ingest.cells.rows import Rows
 from laddermill.ingest.columns import Layout
@@ -42,7 +42,8 @@ def read_wide(rows: Rows, layout: Layout, state: ParseState) -> Matches | None:
 
     seats = _seats(rows, layout)
     side = np.array([seat.side for seat in seats], np.int16)
-    players = state.names.players(seats, state.names.pools(rows))
+    pools, lacks_pool = state.names.pools(rows)
+    players = state.names.players(seats, pools)
     is_taken = players != NO_NAME
     if layout.kind in ("wide", "winner-loser"):
         byes = find_byes(rows, state.words)
@@ -78,8 +79,10 @@ def read_wide(rows: Rows, layout: Layout, state: ParseState) -> Matches | None:
         unplayed = rows.set_aside(no_result & ~left.any(axis=1))
         state.unplayed += int(unplayed.sum())
 
-    if ids is not None and not state.are_fixtures:
-        rows.reject_missing_ids(ids, rows.open)
+    if not state.are_fixtures:
+        rows.reject(lacks_pool, "pool", MISSING_POOL)
+        if ids is not None:
+            rows.reject_missing_ids(ids, rows.open)
     time = rows.times(state.times, "played_at", may_be_blank=state.are_fixtures)
     order, weight, handicap = rows.order(), rows.weights(), rows.bounded("handicap")
     persons = state.names.persons(players)

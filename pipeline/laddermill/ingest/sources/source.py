@@ -20,6 +20,19 @@ class Chunk:
     # The last row's text, if the file ends in it without a newline.
     tail: str = ""
 
+    def above(self, line: float) -> "Chunk":
+        """The rows before this line."""
+        count = int(np.searchsorted(self.lines, line))
+        if count == len(self.lines):
+            return self
+        return Chunk(
+            {index: cells[:count] for index, cells in self.cells.items()},
+            self.lines[:count],
+            self.bytes_read,
+            None if self.widths is None else self.widths[:count],
+            None if self.overflow is None else self.overflow[:count],
+        )
+
 
 NO_FLAWS: Mapping[int, np.ndarray] = MappingProxyType({})
 

@@ -1,0 +1,106 @@
+"""Stops of the kind `values`: a number that can be read, but is likely a mark or a slip."""
+
+import shlex
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from laddermill.ingest.cells.places import LAST_PLACE
+from laddermill.ingest.cells.words import Vocabulary
+from laddermill.ingest.columns import EXPORT_MARK
+from laddermill.ingest.feed import Feed
+from laddermill.model.calendar import NEVER
+from laddermill.model.matches import Matches
+from laddermill.model.settings import Log
+from laddermill.stops.gate import Stop
+from laddermill.store.reader import VersionReader
+from laddermill.text import quoted
+
+_TIMES_THE_MEDIAN = 1_000
+# The median is that of the latest matches, so that a night need not load a whole ladder.
+_LATEST = 10_000
+_MOST_LISTED = 3
+
+
+def counts_from_one(feed: Feed) -> bool:
+    """Whether a match has 1 for its best place. An export always has, whatever its logs had."""
+    return any(parsed.low_places.from_one for parsed in feed.logs if EXPORT_MARK not in parsed.headers)
+
+
+def place_stops(feed: Feed, log: Log, is_from_one: bool) -> Iterator[Stop]:
+    """`is_from_one` says whether some match, of these logs or of others, counts its places from 1."""
+    found = []
+    for file, parsed in zip(feed.files, feed.logs, strict=True):
+        if marks := parsed.low_places.marks(is_from_one):
+            words = Vocabulary(log.under(file.source))
+            found += [(file, parsed, mark) for mark in marks if not words.gives_place(mark)]
+    keys = list(dict.fromkeys(f"{mark:.15g}" for _, _, mark in found))
+    paths = (f'log.results."{key}"' if "." in key else f"log.results.{key}" for key in keys)
+    options = " ".join(f"--set {shlex.quote(f'{path}={LAST_PLACE}')}" for path in paths)
+    entries = ", ".join(f'"{key}" = {LAST_PLACE}' for key in keys)
+    for file, parsed, mark in found:
+        header, places = parsed.headers[parsed.layout.columns["rank"][0]], parsed.low_places
+        way = f"add {entries} to the results of its source" if "results" in file.source else f"give {options}"
+        where = f"{parsed.label}, {parsed.unit} {places.lines[mark]}"
+        yield Stop(
+            "values",
+            f"{where}: a place of {mark:.15g} would beat first place.",
+            f"If it means that the player did not finish, {way} to rank them last. If it is a slip, mend it.",
+            f"{'negative' if mark else 'zero'} places under {quoted(header)}",
+            accept_if="the lowest number does win",
+            count=places.counts[mark],
+        )
+
+
+def weight_stops(
+    held: VersionReader | None, new: VersionReader, feed: Feed, log: Log, where: Callable[[int], str]
+) -> Iterator[Stop]:
+    """Each match is asked about when it first stands out. `where` names the file and line of an arrival."""
+    has_column = any("weight" in parsed.layout.columns for parsed in feed.logs)
+    if not has_column and not any(log.under(file.source).weights for file in feed.files):
+        return
+    median, since = _median_weight(new)
+    heavy = _heavy_matches(new, median, min(since, new.version.changed_from) - 1)
+    if heavy and held:
+        known = _heavy_matches(held, _median_weight(held)[0], min(time for time, _ in heavy) - 1)
+        heavy = {key: arrival for key, arrival in heavy.items() if key not in known}
+    # A weight that the settings give is accepted for all its matches, and one in a cell for its own.
+    subjects = [f"weight {weight} {time if has_column else ''}" for time, weight in heavy]
+    answer = "If it is a slip, mend it: the weight multiplies what the match does to a rating."
+    for ((_, weight), arrival), subject in zip(heavy.items(), subjects[:_MOST_LISTED], strict=False):
+        cause = (
+            f"{where(arrival)}: a weight of {weight:,.10g} is over {_TIMES_THE_MEDIAN:,} times the median, "
+            f"which is {median:,.10g}."
+        )
+        yield Stop("values", cause, answer, subject)
+    if rest := subjects[_MOST_LISTED:]:
+        yield Stop("values", "More weights are far above the median.", answer, tuple(rest), count=len(rest))
+
+
+def _weights(matches: Matches) -> np.ndarray:
+    return np.ones(len(matches)) if matches.weight is None else matches.weight
+
+
+def _median_weight(reader: VersionReader) -> tuple[float, int]:
+    """The median of the latest weights above 0, and the time at which those matches begin."""
+    weights, times = np.zeros(0), np.zeros(0, np.int64)
+    for segment in reversed(reader.version.segments):
+        if len(weights) >= _LATEST:
+            break
+        matches = reader.load(segment, with_ids=False)
+        weights = np.concatenate([_weights(matches), weights])[-_LATEST:]
+        times = np.concatenate([matches.time, times])[-_LATEST:]
+    if not weights.any():
+        return 1.0, NEVER
+    # Of two matches, the mean would be half of the slip.
+    return float(np.quantile(weights[weights > 0], 0.5, method="lower")), int(times[0])
+
+
+def _heavy_matches(reader: VersionReader, median: float, after: int) -> dict[tuple[int, float], int]:
+    """The arrival of each match that weighs too much, by its time and weight."""
+    heavy: dict[tuple[int, float], int] = {}
+    for matches in reader.matches(max(after, NEVER), with_ids=False):
+        matches = matches.filter(_weights(matches) > _TIMES_THE_MEDIAN * median)
+        keys = zip(matches.time.tolist(), _weights(matches).tolist(), strict=True)
+        heavy.update(zip(keys, matches.arrival.tolist(), strict=True))
+    return heavy

@@ -1,0 +1,66 @@
+"""A footer such as "Total games" is left out, and nothing else is."""
+
+import openpyxl
+import pytest
+
+import laddermill
+from support import TINY, tallies, working_with
+
+HEADER = "No,Date,Winner,Loser,Notes"
+GAMES = [f"{day},2024-01-{day:02},{'Ann,Bob' if day % 3 else 'Bob,Cy'}," for day in range(1, 13)]
+FOOTERS = [
+    ",Total games,{},,",
+    "Total games,,,{},updated weekly",
+    ",,Total games:,{},",
+    ",Total games since we began: {}",
+    ",,,,\n,Games played,{},,\n,Average,1.5,,\n,,,,",
+    "Gesamt,{},,,",
+]
+
+
+def saved(write, name, lines):
+    text = "\n".join(lines)
+    if name.endswith(".csv"):
+        return write(name, text)
+    book = openpyxl.Workbook()
+    for line in text.split("\n"):
+        book.active.append([cell or None for cell in line.split(",")])
+    book.save(name)
+    return name
+
+
+@pytest.mark.parametrize("footer", FOOTERS)
+def test_a_footer_is_left_out_wherever_a_chunk_ends(cli, write, footer):
+    for count in range(5, 9):
+        log = saved(write, "log.csv", [HEADER, *GAMES[:count], footer.format(count)])
+        with working_with(TINY):
+            counts = laddermill.check(log).counts
+        assert (counts["matches"], counts["unplayed"], counts["rejected"]) == (count, 0, 0)
+
+
+@pytest.mark.parametrize("name", ["log.csv", "log.xlsx"])
+@pytest.mark.parametrize("mode", [(), ("--set", "log.mode=mirror")])
+def test_rows_are_inserted_above_it_week_by_week(cli, write, name, mode):
+    def save(*rows):
+        saved(
+            write, name, [HEADER, *rows, ",Total games,=COUNTA(C:C)" if "xlsx" in name else ",Total games,9"]
+        )
+
+    save(*GAMES[:6])
+    assert "on_bad_rows" not in laddermill.init(name)["log"]
+    cli("run", name, "--config", "laddermill.toml", "--out", "out", *mode)
+    for count in (9, 12):
+        save(*GAMES[:count])
+        summary = cli.json("update", name, "--out", "out")
+        assert (summary["added"], summary["removed"], summary["rejected"]) == (3, 0, 0)
+    assert tallies("out") == {"Ann": (8, 0, 0), "Bob": (4, 0, 8), "Cy": (0, 0, 4)}
+    save(*GAMES, "13,2024-01-13,Ann,,")
+    assert "14, column" in cli.error("update", name, "--out", "out")
+
+
+def test_it_is_no_match_where_dates_are_filled_down_and_no_row_of_a_long_log(write):
+    wide = write("wide.csv", "date,winner,loser\n2024-01-05,Ann,Bob\n,Ann,Bob\n,Total games,2\n")
+    long = write("long.csv", "date,id,player,rank\n2024-01-05,1,Ann,1\n,1,Bob,2\nTotal,1,,\n")
+    for log in (wide, long):
+        ladder = laddermill.rate(log, config={"log": {"fill_down": ["date"]}})
+        assert list(ladder.leaderboard(min_games=0).player) == ["Ann", "Bob"]
