@@ -10,7 +10,7 @@ import pytest
 import laddermill
 from laddermill import limits
 from laddermill.limits import Sizes
-from support import HEADER, START, TINY, duels, file_contents, working_with
+from support import HEADER, START, TINY, duels, file_contents, tallies, working_with
 
 GOOD = "2024-01-05,Ann,Bob,1\n"
 LONG = "match_id,played_at,player,team,rank,disconnected\n"
@@ -146,6 +146,14 @@ def test_a_played_match_needs_a_pool(cli, write, header, match, blank):
     for ladder in (laddermill.load("out"), laddermill.rate("export.csv")):
         rows = ladder.leaderboard(min_games=0).query("player == 'Ann'")
         assert dict(zip(rows.pool, rows.wins, strict=True)) == {"NA": 1, "default": 1}
+
+
+def test_a_match_in_two_files_is_left_out_whole_for_a_row_with_no_pool(cli, write):
+    header = "id,date,pool,player,rank\n"
+    rows = (f"{number},2024-01-01,x,{seat}\n" for number in (1, 2) for seat in ("Ann,1", "Bob,2"))
+    logs = write("a.csv", header + "".join(rows)), write("b.csv", header + "2,2024-01-01,,Cy,3\n")
+    cli("run", *logs, "--out", "out", "--set", "log.on_bad_rows=skip", "--accept", "checks")
+    assert tallies("out") == {"Ann": (1, 0, 0), "Bob": (0, 0, 1)}
 
 
 def test_a_fixture_needs_no_pool(write):

@@ -150,7 +150,7 @@ def _are_cut(table: pa.Table, match: np.ndarray) -> np.ndarray:
         (np.bincount(match[heads]) > 1)
         & (total(_count_kinds(piece, name, len(heads))) == _count_kinds(match, name, count))
         & (_count_kinds(match[is_sound], _column(table, "time")[is_sound], count) <= 1)
-        & (_count_kinds(match, _codes(table["pool"]), count) == 1)
+        & (_count_kinds(match[is_sound], _codes(table["pool"])[is_sound], count) <= 1)
     )
     # Two events of one day may each number their matches from 1. So there has to be a sign of a cut: the
     # match runs from the end of one file into the start of another, or its files have mere fragments.
