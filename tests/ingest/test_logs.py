@@ -376,7 +376,7 @@ def test_case_counts_or_is_ignored():
     )
 
 
-TWINS = ["Ann  Lee", "Ann\xa0Lee", "Ann Lee.", "Ａｎｎ Lee", "Ann Lee\u200b", "ann lee."]
+TWINS = ["Ann  Lee", "Ann\xa0Lee", "Ａｎｎ Lee", "Ann Lee\u200b"]
 
 
 @pytest.mark.parametrize("twin", TWINS)
@@ -386,7 +386,7 @@ def test_names_that_look_alike_stop(cli, write, twin):
     assert "look alike" in message and twin in message
 
 
-@pytest.mark.parametrize("twin", [*TWINS, "ANN LEE"])
+@pytest.mark.parametrize("twin", [*TWINS, "ANN LEE", "Ann Lee.", "ann lee."])
 def test_pools_that_look_alike_stop(cli, write, twin):
     rows = f"2024-01-01,Cy,Di,1,Ann Lee\n2024-01-02,Cy,Di,1,{twin}\n2024-01-03,Cy,Di,1,Ann Lee 2\n"
     log = write("log.csv", f"{HEADER.rstrip()},pool\n{rows}")

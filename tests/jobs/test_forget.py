@@ -1,5 +1,6 @@
 """Erasure: nothing of the player is left in any file, and no rating changes."""
 
+import re
 import shutil
 from pathlib import Path
 
@@ -10,7 +11,7 @@ import pytest
 
 import laddermill
 from laddermill.store.folder import Folder
-from support import HEADER, WITH_IDS, assert_same, file_contents, wrecks_of
+from support import HEADER, WITH_IDS, assert_same, file_contents, tallies, wrecks_of
 
 ID, ALT, NAME = "76561198000013630", "Old-Account", "Zed Quux"
 LOG = (
@@ -168,3 +169,33 @@ def test_an_alias_gives_an_erased_history_no_name(cli, write, alias):
     assert list(laddermill.forget("old", "u9")) == ["u9"]
     cli("update", write("more.csv", HEADER + "2024-01-07,u1,u2,1\n"), "--out", "old")
     assert laddermill.load("old").leaderboard().games.tolist() == [3, 3]
+
+
+def test_under_exact_names_only_that_spelling_is_erased(cli, write):
+    write("s.toml", "[log]\nignore_case = false\nweights.player_a.Wolf = 0.5\n")
+    log = write("log.csv", HEADER + "2024-01-05,Wolf,Rook,1\n2024-01-06,wolf,Wolf,1\n")
+    later = write("more.csv", HEADER + "2024-01-07,WOLF,Wolf,1\n2024-01-08,Wolf,Rook,0\n")
+    cli("run", log, "--config", "s.toml", "--out", "old")
+    (pseudonym,) = laddermill.forget("old", "Wolf").values()
+    cli("update", later, "--out", "old")
+    assert tallies("old") == {pseudonym: (1, 0, 3), "wolf": (1, 0, 0), "WOLF": (1, 0, 0), "Rook": (1, 0, 1)}
+
+
+def test_what_was_erased_in_every_case_stays_so_under_exact_names(cli, write):
+    cli("run", write("log.csv", HEADER + f"2024-01-05,{ALT},Rook,1\n"), "--out", "old")
+    assert list(laddermill.forget("old", ALT.lower())) == [ALT.lower(), ALT]
+    later = write("more.csv", HEADER + f"2024-01-07,{ALT.upper()},Rook,1\n")
+    cli("update", later, "--out", "old", "--set", "log.ignore_case=false")
+    assert traces("old") == [] and len(tallies("old")) == 3
+
+
+@pytest.mark.parametrize("closed", ["", "2024-01-31"])
+def test_the_printed_command_hides_the_player_and_leaves_closed_days(cli, write, closed):
+    write("log.csv", HEADER + "2024-01-05,Cy,Bob,1\n2024-02-05,Bob,Ann,1\n")
+    write("s.toml", f'closed = "{closed}"' if closed else "")
+    cli("run", "log.csv", "--config", "s.toml", "--out", "old")
+    command = re.search("laddermill (update .*)", cli("forget", "old", "cy", "--yes").stdout)[1]
+    cli(*command.split()), cli("verify", "old")
+    cli("update", write("more.csv", HEADER + "2024-03-05,Cy,Ann,1\n"), "--out", "old")
+    assert set(tallies("old")) == {"Ann", "Bob"}
+    assert pd.read_parquet("old/snapshots/2024-01-31.parquet")["rank"].count() == (2 if closed else 1)

@@ -3,7 +3,7 @@
 import pytest
 
 import laddermill
-from support import HEADER, assert_same, duels
+from support import HEADER, WITH_IDS, assert_same, assert_same_ladder, board, duels, tallies
 
 LOG = HEADER + "2024-01-05,Ann,Bob,1\n2024-04-02,Ann,Cy,0.5\n"
 
@@ -19,12 +19,41 @@ def test_aliases_merge_accounts_and_void_their_meetings(write):
     assert list(merged.history("Old").event) == ["rated", "void", "void", "rated"]
 
 
-@pytest.mark.parametrize(("content", "word"), [("A,B\nB,A\n", "circle"), ("A,B\nA,C\n", "two players")])
-def test_contradictory_aliases(write, content, word):
-    with pytest.raises(laddermill.DataError, match=word):
+def test_an_alias_of_two_players_is_refused(write):
+    with pytest.raises(laddermill.DataError, match="two players"):
         laddermill.rate(
-            duels((0, "A", "B", 1)), config={"aliases": write("a.csv", "alias,player\n" + content)}
+            duels((0, "A", "B", 1)), config={"aliases": write("a.csv", "alias,player\nA,B\nA,C\n")}
         )
+
+
+@pytest.mark.parametrize(
+    ("rows", "name"),
+    [
+        ("A,B B,A", "A"),
+        ("A,B B,A A,B", "B"),
+        ("A,B B,A A,C", "C"),
+        ("A,B C,A B,C", "C"),
+        ("A,B B,C C,B", "B"),
+    ],
+)
+def test_a_circle_is_one_player_named_by_its_last_row(write, rows, name):
+    config = {"aliases": write("a.csv", "alias,player\n" + rows.replace(" ", "\n"))}
+    games = board(duels((0, "A", "X", 1), (1, "B", "X", 1)), config=config).games
+    assert games.to_dict() == {name: 2, "X": 2}
+
+
+@pytest.mark.parametrize("ids", [True, False])
+@pytest.mark.parametrize("closed", ["", "2024-01-31"])
+def test_a_mended_spelling_reaches_every_table(cli, write, ids, closed):
+    rows = ["1,2024-01-05,wOLF,Bob,1,\n", "2,2024-02-05,WOLF,Bob,1,\n"]
+    log = "".join(row if ids else row.partition(",")[2] for row in [WITH_IDS, *rows])
+    settings = "--set", "log.ignore_case=true", "--set", "log.mode=mirror", "--set", f"closed={closed}"
+    cli("run", write("a.csv", log), "--out", "L", *settings)
+    cli("update", write("a.csv", log.replace("wOLF", "Wolf")), "--out", "L")
+    cli("run", "a.csv", "--out", "expected", *settings), cli("verify", "L")
+    assert tallies("L") == {"Wolf": (2, 0, 0), "Bob": (0, 0, 2)}
+    assert set(laddermill.export("L").player_a) == {"Wolf"}
+    assert_same_ladder("L", "expected")
 
 
 def test_a_ban_strikes_matches_out():

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 import pyarrow as pa
 
 from laddermill.api.calls import Names, Overrides, Place, protect_ladder, working
+from laddermill.api.fixtures import predict_fixtures
 from laddermill.ingest.feed import Logs
 from laddermill.model.calendar import Day
 from laddermill.model.settings import Config, Period, Snapshots, read_section
@@ -23,7 +24,7 @@ from laddermill.queries.hindsight.records import Question
 from laddermill.queries.history import history
 from laddermill.queries.leaderboard import leaderboard
 from laddermill.queries.pairs import pairs as find_pairs
-from laddermill.queries.predict import predict, predict_fixtures
+from laddermill.queries.predict import predict
 from laddermill.queries.standings import snapshot, standings_on
 from laddermill.replay.states_at import StatesAt
 from laddermill.replay.view import LadderView

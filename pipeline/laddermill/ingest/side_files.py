@@ -1,4 +1,4 @@
-"""The files of aliases and of display names, which are read like logs."""
+"""The files of aliases and of display names, which are read like logs. Each row comes with its `line`."""
 
 from collections.abc import Callable, Iterator
 
@@ -24,7 +24,8 @@ def _read(
     convert: Callable[[Rows], Iterator[object]],
 ) -> pa.Table:
     table = SideTable(path, settings, schema.names, schema.names)
-    chunks = table.converted(lambda rows: pa.table(list(convert(rows)), schema=schema))
+    schema = schema.append(pa.field("line", pa.int64()))
+    chunks = table.converted(lambda rows: pa.table([*convert(rows), rows.lines], schema=schema))
     return pa.concat_tables([schema.empty_table(), *chunks]).combine_chunks()
 
 

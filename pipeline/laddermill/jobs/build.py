@@ -5,23 +5,28 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import msgspec
+import numpy as np
+import pyarrow.compute as pc
 
 from laddermill.jobs.derive import Derived, derive, published_names, stale_snapshots
 from laddermill.jobs.job import Job
 from laddermill.jobs.summary import Summary
 from laddermill.model.calendar import FOREVER, NEVER
+from laddermill.model.spellings import not_among
 from laddermill.queries.board import Board, board_of
 from laddermill.queries.diff import compare, movers, named
 from laddermill.queries.diff_summary import summarised
 from laddermill.queries.standings import STANDINGS, standings_on
 from laddermill.replay.differences import changed_settings, changes_anything
 from laddermill.replay.view import LadderView
+from laddermill.runtime.arrays import one_array, to_numpy
 from laddermill.runtime.workers import Runtime
 from laddermill.store.catalog import Counts, Version
 from laddermill.store.reader import VersionReader
 from laddermill.store.writer import Writer
 
 _MOVERS = 10
+_NEW_PLAYERS = 10
 
 
 @dataclass(frozen=True)
@@ -62,7 +67,7 @@ def commit(job: Job, writer: Writer, view: LadderView) -> BuildResult:
     derived = derive(view, runtime, snapshots, writer.stage)
     writer.commit([writer.store_version(derived.version), *versions], names)
     removed = [name for name in manifest.published.keys() - set(names) if name.endswith(".parquet")]
-    result = _result(before, view, counts, derived, changed_from)
+    result = _result(before, job.held, view, counts, derived, changed_from)
     return replace(result, snapshots_written=len(snapshots), snapshots_removed=len(removed))
 
 
@@ -78,23 +83,48 @@ def preview(held: VersionReader | None, view: LadderView, counts: Counts, runtim
     view.snapshot_days()  # Too many would stop the real thing.
     standings = standings_on(LadderView(held)) if held else STANDINGS.empty_table()
     derived = derive(view, runtime, {}, None)
-    result = _result(held, view, counts, derived, view.reader.version.changed_from)
+    result = _result(held, held, view, counts, derived, view.reader.version.changed_from)
     diff = compare(standings, derived.board.snapshot())
     moved, pools = named(view, movers(diff, _MOVERS)).to_pylist(), summarised(diff).to_pylist()
     return replace(result, summary=replace(result.summary, movers=moved, pools=pools))
 
 
 def _result(
-    before: VersionReader | None, view: LadderView, counts: Counts, derived: Derived, changed_from: int
+    before: VersionReader | None,
+    held: VersionReader | None,
+    view: LadderView,
+    counts: Counts,
+    derived: Derived,
+    changed_from: int,
 ) -> BuildResult:
+    """`before` is what the version builds on, and `held` what it replaces. They differ in a run."""
     settings = changed_settings(before.version, view.reader.version) if before else []
     summary = _summary(view.with_version(derived.version), counts, derived.replayed, changed_from)
     return BuildResult(
-        summary,
+        replace(summary, new_players=_new_players(held, view, derived)),
         lambda: derived.board,
         view,
         changed_settings=tuple(settings),
     )
+
+
+def _new_players(held: VersionReader | None, view: LadderView, derived: Derived) -> list[str]:
+    """One who has only a new name, by an alias or in another case, is not new."""
+    had = held.version if held else Version()
+    if had.roster == view.reader.version.roster or (not held and derived.version.players > _NEW_PLAYERS):
+        return []
+    is_listed, true_names = derived.board.states["listed"], view.aliases.true_names
+    players = np.arange(len(is_listed))
+    if held and held.version.roster:
+        known, roster = one_array(held.blobs.get(held.version.roster)["player"]), view.roster.names.strings
+        # An update only adds to the roster, which spares hashing all of it.
+        codes = np.arange(len(known) if roster[: len(known)].equals(known) else 0, len(roster))
+        codes = codes[to_numpy(not_among(true_names(roster.take(codes)), true_names(known)))]
+        players = codes if view.index.of_code is None else view.index.of_code[codes]
+    players = players[is_listed[players]]
+    if not 0 < pc.count_distinct(view.index.names.take(players)).as_py() <= _NEW_PLAYERS:
+        return []
+    return sorted(set(view.labels.shown.take(players).to_pylist()))
 
 
 def _summary(view: LadderView, counts: Counts, replayed: int, changed_from: int) -> Summary:
@@ -104,5 +134,11 @@ def _summary(view: LadderView, counts: Counts, replayed: int, changed_from: int)
         day = view.first_day if changed_from == NEVER else view.calendar.day_of(changed_from)
     tallies = msgspec.structs.asdict(counts)
     return Summary(
-        version.matches, version.players, version.as_of, **tallies, replayed=replayed, changed_from=day
+        version.matches,
+        version.players,
+        version.as_of,
+        **tallies,
+        replayed=replayed,
+        changed_from=day,
+        overrides=dict(version.overrides),
     )

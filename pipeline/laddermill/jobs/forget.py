@@ -22,7 +22,7 @@ from laddermill.store.reader import VersionReader
 from laddermill.store.writer import writing
 from laddermill.text import clean_name, storable
 
-_TABLES = ("roster", "ratings", "aliases", "names", "rejected")
+_TABLES = ("roster", "ratings", "aliases", "names", "accounts", "rejected")
 _PLAYER_COLUMNS = ("player", "player_a", "player_b", "winner", "loser", "places", "disconnected")
 
 
@@ -32,25 +32,25 @@ def forget(
     """Returns the pseudonym of each player. `confirm` sees who is meant, and raises to stop."""
     folder.require_ladder()
     with writing(folder) as writer, runtime.threads.confined():
-        labels = LadderView(folder.require_current(writer.manifest)).labels
+        view = LadderView(folder.require_current(writer.manifest))
+        labels, is_exact = view.labels, view.settings.log.ignore_case is False
         readers = list(map(folder.reader, writer.manifest.versions))
         known = _knowing_columns(writer.manifest.forgotten, readers)
         meant = [clean_name(labels.player(storable(str(text)))) for text in typed]
+        is_anywhere = functools.partial(_is_anywhere, readers=readers, is_exact=is_exact)
         for player in meant:
             # Someone who is forgotten already may be named again, which finishes a call that was cut short.
-            if not player or not (known.covers(player) or _is_anywhere(player, readers)):
+            if not player or not (known.covers(player) or is_anywhere(player)):
                 labels.find(player, None)
         # Skip display names that were already erased.
-        players = _with_aliases(
-            [p for p in meant if not known.covers(p) or known.pseudonym(p) != p or _is_anywhere(p, readers)],
-            readers,
-        )
+        players = [p for p in meant if not known.covers(p) or known.pseudonym(p) != p or is_anywhere(p)]
+        players = _with_other_names(players, view, is_exact)
         # A pseudonym needs no pseudonym: later logs would still get the first one.
         accounts = pa.array(players, pa.string())
         players = accounts.filter(pc.invert(are_pseudonyms(accounts))).to_pylist()
         if confirm:
             confirm(players)
-        forgotten = known.adding(players, _names_of(players, readers))
+        forgotten = known.adding(players, _names_of(players, readers, is_exact), is_exact)
 
         @functools.cache
         def cleaned_file(key: str, name: str | None) -> str | None:
@@ -60,6 +60,8 @@ def forget(
             return replace(
                 version,
                 settings=forgotten.in_settings(version.settings),
+                file_settings=forgotten.in_settings(version.file_settings),
+                overrides=forgotten.in_overrides(version.overrides),
                 readings={
                     key: forgotten.in_settings({"log": log})["log"] for key, log in version.readings.items()
                 },
@@ -93,35 +95,41 @@ def _tables(readers: Sequence[VersionReader], key: str) -> Iterator[pa.Table]:
     return map(readers[0].blobs.get, {getattr(reader.version, key) for reader in readers} - {None})
 
 
-def _is_anywhere(player: str, readers: Sequence[VersionReader]) -> bool:
-    alone = _knowing_columns(Forgotten(), readers).adding([player], [])
+def _is_anywhere(player: str, readers: Sequence[VersionReader], is_exact: bool) -> bool:
+    alone = _knowing_columns(Forgotten(), readers).adding([player], [], is_exact)
     for key in _TABLES:
         for table in _tables(readers, key):
             text = table.select([column.name for column in table.schema if column.type == pa.string()])
             if not _cleaned(alone, key, text).equals(text):
                 return True
-    return any(alone.in_settings(reader.version.settings) != reader.version.settings for reader in readers)
+    versions = [reader.version for reader in readers]
+    settings = [given for version in versions for given in (version.settings, version.file_settings)]
+    return alone.in_settings(settings) != settings or any(
+        alone.in_overrides(version.overrides) != version.overrides for version in versions
+    )
 
 
-def _is_among(column: pa.ChunkedArray, players: Iterable[str]) -> pa.Array:
-    return pc.is_in(without_case(one_array(column)), without_case(pa.array(list(players), pa.string())))
+def _is_among(names: pa.Array, players: Iterable[str], is_exact: bool) -> pa.Array:
+    others = pa.array(list(players), pa.string())
+    return pc.is_in(names, others) if is_exact else pc.is_in(without_case(names), without_case(others))
 
 
-def _with_aliases(players: list[str], readers: Sequence[VersionReader]) -> list[str]:
-    """Every account that the aliases of the current version join with one of these."""
-    found = dict.fromkeys(players)
-    for aliases in _tables(readers[:1], "aliases"):
-        count = 0
-        while count < len(found):
-            count = len(found)
-            linked = aliases.filter(pc.or_(*(_is_among(column, found) for column in aliases.columns)))
-            found |= dict.fromkeys(name for column in linked.columns for name in column.to_pylist())
-    return list(found)
+def _with_other_names(players: list[str], view: LadderView, is_exact: bool) -> list[str]:
+    """With every account that the aliases join with one of these, and every spelling that goes with them."""
+    found, aliases = dict.fromkeys(players), view.reader.table(view.reader.version.aliases)
+    count = 0
+    while aliases and count < len(found):
+        count = len(found)
+        are_linked = (_is_among(one_array(column), found, is_exact) for column in aliases.columns)
+        linked = aliases.filter(pc.or_(*are_linked))
+        found |= dict.fromkeys(name for column in linked.columns for name in column.to_pylist())
+    spellings = view.index.names.filter(_is_among(view.index.names, found, is_exact))
+    return list(found | dict.fromkeys(spellings.to_pylist()))
 
 
-def _names_of(players: list[str], readers: Sequence[VersionReader]) -> set[str]:
+def _names_of(players: list[str], readers: Sequence[VersionReader], is_exact: bool) -> set[str]:
     return {
         name
         for table in _tables(readers, "names")
-        for name in table.filter(_is_among(table["player"], players))["name"].to_pylist()
+        for name in table.filter(_is_among(one_array(table["player"]), players, is_exact))["name"].to_pylist()
     }

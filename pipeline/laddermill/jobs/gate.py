@@ -10,12 +10,15 @@ from laddermill.jobs.intake import Intake
 from laddermill.jobs.job import Job
 from laddermill.jobs.rejected import count_newly_bad
 from laddermill.jobs.run_counts import run_counts
+from laddermill.jobs.side_files import where_named
 from laddermill.replay.view import LadderView
 from laddermill.runtime.buckets import BucketPath
+from laddermill.stops.census import Census
 from laddermill.stops.checks import check_stops
 from laddermill.stops.dates import date_stops
 from laddermill.stops.gate import Stop, pass_gate
 from laddermill.stops.loss import LossAudit
+from laddermill.stops.misses import MissAudit
 from laddermill.stops.names import NameAudit
 from laddermill.stops.settings import rewind_stops, settings_stops
 from laddermill.stops.values import counts_from_one, place_stops, weight_stops
@@ -55,8 +58,10 @@ def _stops(job: Job, intake: Intake, view: LadderView) -> Iterator[Stop]:
     held, request = job.held, job.request
     yield from intake.stops
     yield from settings_stops_of(job)
-    yield from NameAudit(held, view, _player_headers(intake)).stops()
     yield from place_stops(intake.feed, view.settings.log, counts_from_one(intake.feed))
+    census = Census(held, view)
+    yield from NameAudit(census, intake.feed, functools.partial(_where, intake, view)).stops()
+    yield from MissAudit(census, functools.partial(where_named, job), {}).stops()
     if view.reader.version.segments != job.base.version.segments:
         where = functools.partial(_where, intake, view)
         yield from date_stops(held, view, job.latest, where)
@@ -77,12 +82,6 @@ def _stops(job: Job, intake: Intake, view: LadderView) -> Iterator[Stop]:
             counts = replace(counts, removed=counts_of(job, view).removed)
         bad = count_newly_bad(job, intake)
         yield from check_stops(held, view, counts, bad, _count_newly_sound(job, intake, view) if bad else 0)
-
-
-def _player_headers(intake: Intake) -> list[str]:
-    names = ("player", "player_a", "player_b", "places", "loser")
-    columns = ((log, log.layout.columns.get(name, ())) for log in intake.feed.logs for name in names)
-    return list(dict.fromkeys(log.headers[index] for log, indexes in columns for index in indexes))
 
 
 def _has_rows(to: Destination) -> bool:

@@ -1,16 +1,16 @@
 """The ladder's own copies of the files of ratings, aliases and names, which every update reads again."""
 
 import os
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from laddermill.errors import warn
 from laddermill.ingest.ratings_file import in_full, read_ratings
-from laddermill.ingest.side_files import read_aliases, read_names
+from laddermill.ingest.side_files import ALIASES, read_aliases, read_names
 from laddermill.ingest.sources.files import LogFile
 from laddermill.ingest.sources.objects import as_log, fetched
 from laddermill.jobs.job import Job
@@ -19,13 +19,16 @@ from laddermill.model.forgotten import Forgotten
 from laddermill.model.settings import FILE_KEYS
 from laddermill.reconcile.places import place_now
 from laddermill.replay.aliases import Aliases
+from laddermill.replay.closed_names import ClosedNames
 from laddermill.runtime.arrays import one_array
 from laddermill.runtime.buckets import AnyPath, BucketPath, Stamp, any_path
 from laddermill.stops.gate import Stop
+from laddermill.stops.side_files import closed_alias_stops, gone_stop, other_file_stop
 from laddermill.text import storable
 from laddermill.version import __version__
 
-_READERS = {"ratings": read_ratings, "aliases": read_aliases, "names": read_names}
+# The aliases come first, since they say whose ratings lie in closed days.
+_READERS = {"aliases": read_aliases, "ratings": read_ratings, "names": read_names}
 
 
 @dataclass(frozen=True)
@@ -48,7 +51,7 @@ def _stored_place(job: Job, key: str) -> AnyPath | None:
 def side_places(job: Job) -> dict[str, AnyPath]:
     """A path that this command gives is taken from the working folder, and any other from the ladder."""
     places: dict[str, AnyPath] = {}
-    for key in FILE_KEYS:
+    for key in _READERS:
         if typed := getattr(job.settings, key):
             path = any_path(typed)
             is_new = typed != job.base.version.settings.get(key)
@@ -104,13 +107,24 @@ def _is_unchanged(file: Path | LogFile | None) -> bool:
     return isinstance(file, LogFile) and isinstance(file.content, BucketPath)
 
 
+def _read(job: Job, key: str, path: AnyPath) -> pa.Table | None:
+    """None if the file is gone, or the ladder's copy was made from it as it is."""
+    file = _opened(job, key, path)
+    return _READERS[key](file, job.settings) if file and not _is_unchanged(file) else None
+
+
+def _as_given(job: Job, key: str) -> pa.Table | None:
+    """The rows of the file, or else of the ladder's copy."""
+    path = side_places(job).get(key)
+    if path is None:
+        return None
+    table = _read(job, key, path)
+    return job.base.table(getattr(job.base.version, key)) if table is None else table
+
+
 def aliases_of(job: Job) -> Aliases:
-    """For reading the logs: those of the file, or of the ladder's copy if the file is gone."""
-    path = side_places(job).get("aliases")
-    file = _opened(job, "aliases", path) if path else None
-    if file and not _is_unchanged(file):
-        return Aliases(read_aliases(file, job.settings), job.settings)
-    return Aliases(job.base.table(job.base.version.aliases) if path else None, job.settings)
+    """For reading the logs."""
+    return Aliases(_as_given(job, "aliases"), job.settings)
 
 
 def without_forgotten(forgotten: Forgotten, table: pa.Table) -> pa.Table:
@@ -129,12 +143,10 @@ def side_files(job: Job) -> SideFiles:
         file, stored, held = _opened(job, key, path), _stored_place(job, key), getattr(base, key)
         is_known = held and (place == stored or getattr(job.settings, key) == base.settings.get(key))
         is_unsure = is_known and not stored and not _is_found_surely(job, key, path)
-        naming = f"Name the right one, with --set {key}=FILE"
         if is_known and not file:
             # Asked once. A ladder that has moved may well have left its files behind.
             if is_unsure and job.held and job.held.version.format < 3 and base.home == job.home:
-                cause = f"{place} is not there, and the ladder does not say from which folder it was named."
-                found.stops.append(Stop("settings", cause, naming, f"{key} is gone"))
+                found.stops.append(gone_stop(key, place))
             warn(f"{path} is gone, so the ladder's copy of the {key} is used.")
             found.files[key] = held
             found.places.update({key: storable(str(stored))} if stored else {})
@@ -145,10 +157,14 @@ def side_files(job: Job) -> SideFiles:
         else:
             table = without_forgotten(job.forgotten, _READERS[key](file or path, job.settings))
         if is_unsure and held and _differ(table, job.blobs.get(held)):
-            cause = f"{place} differs from the ladder's {key}, and may be another file of that name."
-            found.stops.append(Stop("settings", cause, naming))
-        if is_known and key != "names" and job.closed_until != NEVER:
-            table = _with_closed_rows_kept(job, key, table, found.refusals)
+            found.stops.append(other_file_stop(key, place))
+        if key == "aliases" and job.closed_until != NEVER:
+            table = _closed_aliases_kept(job, table, found)
+        if key == "ratings" and job.closed_until != NEVER and is_known:
+            table = _closed_ratings_kept(job, table, found)
+        if key != "ratings":
+            # Without their lines, the rows are stored as the same file wherever they stand.
+            table = table.select([name for name in table.column_names if name != "line"]).combine_chunks()
         found.files[key], found.places[key] = job.blobs.put(key, table), storable(str(place))
         if isinstance(file, LogFile) and file.stamp and len(found.refusals) == refused:
             found.stamps[f"{path}\n{key}"] = file.stamp
@@ -162,38 +178,61 @@ def _is_found_surely(job: Job, key: str, path: AnyPath) -> bool:
     return [folder / typed for folder in _typed_in(job)] == [path]
 
 
-def _with_closed_rows_kept(job: Job, key: str, new: pa.Table, refusals: list[pa.Table]) -> pa.Table:
-    """The rows that bear on closed days as the ladder has them, and the others as the file has them."""
-    old = job.blobs.get(getattr(job.base.version, key))
-    if new.equals(old):
+def _closed_aliases_kept(job: Job, new: pa.Table, found: SideFiles) -> pa.Table:
+    """The aliases, but for the changes that would join two players of the closed days, or split one."""
+    old = job.base.table(job.base.version.aliases) or ALIASES.empty_table()
+    if new.select(ALIASES.names).equals(old):
         return new
-    if key == "ratings":
-        names = list(dict.fromkeys([*new.column_names, *old.column_names]))
-        old, new = in_full(old, names), in_full(new, names)
-    aliases = Aliases(job.base.table(job.base.version.aliases), job.settings)
-    played = _names_in_closed_days(job)
+    Aliases(new, job.settings)  # Rows that contradict each other are an error, as in open days.
+    closed = ClosedNames(job.base, job.closed_until, Aliases(None, job.settings))
+    table, added, removed = closed.allowed_aliases(old, new)
+    # An edited row is one refusal, and not two.
+    removed = removed.filter(pc.invert(pc.is_in(removed["alias"], added["alias"])))
+    found.stops.extend(closed_alias_stops(job.settings.aliases, added, removed, job.schedule.closed_day))
+    found.refusals.extend(_refusals(job, "aliases", added, removed))
+    return table
+
+
+def _closed_ratings_kept(job: Job, new: pa.Table, found: SideFiles) -> pa.Table:
+    """The rows that bear on closed days as the ladder has them, and the others as the file has them."""
+    old = job.base.table(job.base.version.ratings)
+    if old is None or new.equals(old):
+        return new
+    names = list(dict.fromkeys([*new.column_names, *old.column_names]))
+    old, new = in_full(old, names), in_full(new, names)
+    aliases = Aliases(job.base.table(found.files["aliases"]), job.settings)
+    played = ClosedNames(job.base, job.closed_until, aliases).players()["player"]
+    played = aliases.true_names(one_array(played))
+
+    def by_player(table: pa.Table) -> pa.Table:
+        """A row that only follows its player's rename is the same row."""
+        players = aliases.true_names(one_array(table["player"]))
+        return table.set_column(names.index("player"), "player", players)
 
     def split(table: pa.Table) -> tuple[pa.Table, pa.Table]:
-        if key == "aliases":
-            names = pa.concat_arrays([aliases.fold(played), aliases.true_names(played)])
-            is_closed = pc.is_in(aliases.fold(one_array(table["alias"])), names)
-        else:
-            has_played = pc.is_in(aliases.true_names(one_array(table["player"])), aliases.true_names(played))
-            is_dated = pc.not_equal(table["at"], NEVER)
-            is_closed = pc.if_else(is_dated, pc.less_equal(table["at"], job.closed_until), has_played)
+        has_played = pc.is_in(by_player(table)["player"], played)
+        is_dated = pc.not_equal(table["at"], NEVER)
+        is_closed = pc.if_else(is_dated, pc.less_equal(table["at"], job.closed_until), has_played)
         return table.filter(is_closed), table.filter(pc.invert(is_closed))
 
     (kept, _), (wanted, rest) = split(old), split(new)
-    added, removed = _not_among(wanted, kept), _not_among(kept, wanted)
+    added = wanted.filter(_not_among(by_player(wanted), by_player(kept)))
+    removed = kept.filter(_not_among(by_player(kept), by_player(wanted)))
     if not len(added) and not len(removed):
         return new
     # An edited row is one refusal, and not two.
-    removed = removed.filter(pc.invert(pc.is_in(removed[0], added[0])))
+    removed = removed.filter(pc.invert(pc.is_in(removed["player"], added["player"])))
+    found.refusals.extend(_refusals(job, "ratings", added, removed))
+    return pa.concat_tables([kept, rest])
+
+
+def _refusals(job: Job, key: str, added: pa.Table, removed: pa.Table) -> Iterator[pa.Table]:
+    """As rows of rejected.csv."""
     for what, rows in (("This row", added), ("Removing this row", removed)):
         blank = pa.repeat("", len(rows))
         columns = {
             "file": pa.repeat(storable(getattr(job.settings, key)), len(rows)),
-            "line": rows["line"] if "line" in rows.column_names else pa.nulls(len(rows), pa.int64()),
+            "line": rows["line"],
             "column": blank,
             "value": blank,
             "cause": pa.repeat(f"{what} of the {key} would change days that are closed.", len(rows)),
@@ -203,28 +242,36 @@ def _with_closed_rows_kept(job: Job, key: str, new: pa.Table, refusals: list[pa.
             for name in ("alias", "player", "rating")
             if name in rows.column_names
         }
-        refusals.append(pa.table(columns | cells))
-    return pa.concat_tables([kept, rest])
+        if len(rows):
+            yield pa.table(columns | cells)
 
 
-def _names_in_closed_days(job: Job) -> pa.Array:
-    names = job.base.roster().names.strings
-    has_played = np.zeros(len(names), bool)
-    for matches in job.base.matches(until=job.closed_until, with_ids=False):
-        has_played[matches.player] = True
-    return names.filter(has_played)
+def where_named(job: Job, key: str, name: str) -> str:
+    """The file and line of the first row of a side file with this name. For a setting, its key."""
+    path = side_places(job).get(key)
+    if path is None:
+        return key
+    table, label = _read(job, key, path), str(getattr(job.settings, key))
+    if table is None:
+        return label
+    for column in ("alias", "player", "pool"):
+        if column in table.column_names and (row := pc.index(table[column], name).as_py()) >= 0:
+            return f"{label}, line {table['line'][row]}"
+    return label
 
 
 def _differ(one: pa.Table, other: pa.Table) -> bool:
     """To Arrow, a table with a blank number is not even equal to itself."""
-    return bool(len(_not_among(one, other)) or len(_not_among(other, one)))
+    return bool(_not_among(one, other).true_count or _not_among(other, one).true_count)
 
 
-def _not_among(rows: pa.Table, others: pa.Table) -> pa.Table:
+def _not_among(rows: pa.Table, others: pa.Table) -> pa.Array:
+    """For each row, whether the others lack it."""
+
     def cells(table: pa.Table) -> pa.ChunkedArray:
         columns = (
             table[name].cast(pa.string()) for name in table.column_names if name not in ("line", "reason")
         )
         return pc.binary_join_element_wise(*columns, "\n")
 
-    return rows.filter(pc.invert(pc.is_in(cells(rows), cells(others))))
+    return one_array(pc.invert(pc.is_in(cells(rows), cells(others))))

@@ -28,6 +28,10 @@ class Summary(Mapping[str, Any]):
     movers: list[dict[str, Any]] = field(default_factory=list, kw_only=True)
     # In a dry run, the summary of that diff: a row for each pool.
     pools: list[dict[str, Any]] = field(default_factory=list, kw_only=True)
+    # The players whom the ladder did not have, as tables show them. Empty if there are more than ten.
+    new_players: list[str] = field(default_factory=list, kw_only=True)
+    # The ladder's second layer of settings, by their dotted keys.
+    overrides: dict[str, Any] = field(default_factory=dict, kw_only=True)
 
     def __iter__(self) -> Iterator[str]:
         return (item.name for item in fields(self) if not item.kw_only)

@@ -41,7 +41,7 @@ def _header_key(header: str) -> str:
 
 class Forgotten(Struct, frozen=True):
     salt: str = ""
-    # The hash of each case-folded player, and of each of their display names.
+    # The hash of each player, and of each of their display names: case-folded, unless names were exact.
     players: frozenset[str] = frozenset()
     names: frozenset[str] = frozenset()
     # Sixteen bits of a fast hash of each player, which spare most others the slow one.
@@ -56,20 +56,26 @@ class Forgotten(Struct, frozen=True):
     def _hash(self, text: str) -> bytes:
         return hmac.digest(self.salt.encode(), storable(text).encode(), "sha256")
 
-    def _mark(self, text: str) -> str:
-        folded = unicodedata.normalize("NFC", clean_name(text).casefold())
-        return "".join(chr(ord("a") + byte % 26) for byte in self._hash(folded)[:_LETTERS])
+    def _mark(self, text: str, is_exact: bool = False) -> str:
+        name = clean_name(text)
+        # No name begins with a space, so the two kinds of hash cannot meet.
+        hashed = f" {name}" if is_exact else unicodedata.normalize("NFC", name.casefold())
+        return "".join(chr(ord("a") + byte % 26) for byte in self._hash(hashed)[:_LETTERS])
+
+    def _marks(self, text: str) -> set[str]:
+        return {self._mark(text), self._mark(text, is_exact=True)}
 
     def _sieve(self, players: pa.Array) -> np.ndarray:
         salted = pc.binary_join_element_wise(self.salt, without_case(players), "")
         return np.asarray(id_keys(salted)[0] >> np.uint64(48))
 
-    def adding(self, players: Collection[str], names: Collection[str]) -> "Forgotten":
+    def adding(self, players: Collection[str], names: Collection[str], is_exact: bool) -> "Forgotten":
+        """With `is_exact`, spellings that differ in case are other players, and stay."""
         salted = self if self.salt else replace(self, salt=secrets.token_hex(16))
         return replace(
             salted,
-            players=self.players | set(map(salted._mark, players)),
-            names=self.names | set(map(salted._mark, names)),
+            players=self.players | {salted._mark(player, is_exact) for player in players},
+            names=self.names | {salted._mark(name, is_exact) for name in names},
             sieve=self.sieve | set(salted._sieve(pa.array(list(players), pa.string())).tolist()),
         )
 
@@ -84,8 +90,7 @@ class Forgotten(Struct, frozen=True):
         return not self.headers or _header_key(header) in self.headers
 
     def covers(self, text: str) -> bool:
-        mark = self._mark(text)
-        return mark in self.players or mark in self.names
+        return any(mark in self.players or mark in self.names for mark in self._marks(text))
 
     def pseudonym(self, player: str) -> str:
         """The player unchanged, unless forgotten.
@@ -93,9 +98,9 @@ class Forgotten(Struct, frozen=True):
         Spellings that differ in case get pseudonyms that differ in case, so `log.ignore_case` works as
         before.
         """
-        if not self or (mark := self._mark(player)) not in self.players:
+        if not self or self._marks(player).isdisjoint(self.players):
             return player
-        capitals = self._hash(f"spelled {clean_name(player)}")
+        mark, capitals = self._mark(player), self._hash(f"spelled {clean_name(player)}")
         return _PREFIX + "".join(
             letter.upper() if byte & 1 else letter for letter, byte in zip(mark, capitals, strict=False)
         )
@@ -220,8 +225,10 @@ class Forgotten(Struct, frozen=True):
             return lambda cell, default: table.get(key_of(cell), default)
 
         def find(cell: str, default: Value) -> Value:
-            key = key_of(cell)
-            forms = key, key_of(self.in_text(key)), key_of(self.in_text(key, holds_players=True))
+            # The key has lost its case, which an exact name needs.
+            texts = dict.fromkeys([key_of(cell), cell])
+            cleaned = (self.in_text(text, holds) for text in texts for holds in (False, True))
+            forms = map(key_of, [cell, *cleaned])
             return next((table[form] for form in forms if form in table), default)
 
         return find

@@ -14,7 +14,7 @@ from laddermill.ingest.sources.files import LogFile
 from laddermill.limits import Sizes
 from laddermill.model.matches import Matches
 from laddermill.model.settings import Log
-from laddermill.queries.predictions import Figures, side_figures
+from laddermill.queries.predictions import Figures, expected_of_sides, side_figures
 from laddermill.queries.standings import nullable
 from laddermill.rating.draws import chances
 from laddermill.runtime.arrays import one_array, run_starts, to_numpy
@@ -56,10 +56,8 @@ class Annotations:
         rows = matches.row if self._is_long else matches.row[matches.offsets[:-1]]
         if not self._is_long:
             figures = side_figures(matches, figures)
-        elif (are_many := matches.side[matches.offsets[1:] - 1] > 1).any():
-            # Among more than two sides, `expected` is the share of them that one beats, and no chance to win.
-            rates = np.where(np.repeat(are_many, matches.sizes), np.nan, figures["draw_rate"])
-            figures = figures | {"draw_rate": rates}
+        elif not matches.are_duels:
+            figures = figures | {"of_side": expected_of_sides(matches, figures["expected"])}
         block, place = np.divmod(rows.astype(np.int64), self._sizes.batch_rows)
         table = pa.table({"place": place.astype(np.int32), **figures})
         if (block[1:] < block[:-1]).any():
@@ -76,7 +74,9 @@ class Annotations:
                 place = to_numpy(one_array(table["place"])).astype(np.intp)
                 for name in table.column_names[1:]:
                     columns[name][place] = to_numpy(one_array(table[name]))
-            columns.update(chances(columns["expected"], columns["draw_rate"]))
+                if "of_side" not in table.column_names:
+                    columns["of_side"][place] = columns["expected"][place]
+            columns.update(chances(columns["of_side"], columns["draw_rate"]))
             self._loaded = number, columns
         return self._loaded[1]
 

@@ -47,7 +47,9 @@ def export(reader: VersionReader, ignore_case: bool | None) -> Iterator[pa.Table
     if ignore_case and len(roster):
         # The spelling that is shown is the first to arrive, which need not be the first to play.
         names = roster["player"].chunk(0)
-        roster = roster.set_column(1, "player", names.take(first_of_each(without_case(names))))
+        shown = np.array(reader.version.spellings, int)
+        names = pa.concat_arrays([names.take(shown), names])
+        roster = roster.set_column(1, "player", names.take(first_of_each(without_case(names))[len(shown) :]))
     if not reader.version.segments:
         yield pa.table(
             {name: pa.array([], pa.string()) for name in ("played_at", "player_a", "player_b", "result")}

@@ -58,3 +58,16 @@ def side_figures(matches: Matches, seats: Figures) -> Figures:
         else:
             figures[name] = values[::2]
     return figures
+
+
+def expected_of_sides(matches: Matches, expected: np.ndarray) -> np.ndarray:
+    """For each seat, the mean of its side, in which each player counts with their share of the match.
+
+    NaN among more than two sides, where `expected` is the share of them that one beats, and no chance to win.
+    """
+    is_first = run_starts(np.repeat(np.arange(len(matches)), matches.sizes), matches.side)
+    side = np.cumsum(is_first) - 1
+    share = np.ones(len(expected)) if matches.share is None else matches.share
+    means = np.bincount(side, share * expected) / np.bincount(side, share)
+    are_many = matches.side[matches.offsets[1:] - 1] > 1
+    return np.where(np.repeat(are_many, matches.sizes), np.nan, means[side])

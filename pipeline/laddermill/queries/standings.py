@@ -116,7 +116,7 @@ def unranked_because(
     groups = [(filters(book.at(now)), rows) for book, rows in view.pool_rules.groups(players)]
     for own, rows in groups:
         if own.hidden:
-            reasons["hidden"][rows] = named(own.hidden)[players[rows]]
+            reasons["hidden"][rows] = named(view.hidden_among(own.hidden, day))[players[rows]]
     for own, rows in groups:
         reasons[f"fewer than {counted(own.min_games, 'game')}"][rows] = games[rows] < own.min_games
         if own.max_idle_days is not None:

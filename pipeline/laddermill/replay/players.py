@@ -12,6 +12,7 @@ from laddermill.model.calendar import NEVER
 from laddermill.model.pools import fits
 from laddermill.model.roster import DEFAULT_POOL, Roster, first_of_each, without_case
 from laddermill.replay.aliases import Aliases
+from laddermill.replay.schedule import Schedule
 from laddermill.runtime.arrays import one_array, to_numpy
 from laddermill.text import clean_name, listed, nearest, quoted
 
@@ -20,10 +21,20 @@ def _typed_names(names: Sequence[str | int]) -> pa.Array:
     return pa.array([clean_name(str(name).encode(errors="replace").decode()) for name in names], pa.string())
 
 
+def listed_under(key: str, schedule: Schedule) -> list[str]:
+    """Everyone who is in this one of PLAYER_LISTS, in any pool and on any day."""
+    return sorted(
+        {clean_name(str(name)) for era in schedule.eras for name in era.settings.players_under(key)}
+    )
+
+
 class PlayerIndex:
     """Players are numbered so that, under the same settings, a longer roster only adds numbers."""
 
-    def __init__(self, roster: Roster, ratings: pa.Table | None, aliases: Aliases) -> None:
+    def __init__(
+        self, roster: Roster, ratings: pa.Table | None, aliases: Aliases, shown: Sequence[int] = ()
+    ) -> None:
+        """`shown` are the codes whose spellings go before the earlier ones of the roster."""
         self._aliases, self.alias_names = aliases, aliases.names
         # The player of each code in the roster, or None if they are the same; and of each dated set rating.
         self.of_code: np.ndarray | None = None
@@ -43,11 +54,19 @@ class PlayerIndex:
         self._true_names = self.names = players.names.strings
         self.pool, self.pools = players.names.tags, players.pools.strings
         if players is not roster and aliases.ignore_case:
-            spellings = pa.concat_arrays([aliases.spellings, spellings])
+            dated, played = spellings[: len(self.of_set_rating)], spellings[len(self.of_set_rating) :]
+            spellings = pa.concat_arrays(
+                [aliases.spellings, dated, played.take(np.array(shown, int)), played]
+            )
             self.names = spellings.take(pc.index_in(self.names, without_case(spellings)))
 
     def __len__(self) -> int:
         return len(self.pool)
+
+    @property
+    def names_of_codes(self) -> pa.Array:
+        """For each code of the roster, the name of its player."""
+        return self.names if self.of_code is None else self.names.take(self.of_code)
 
     @functools.cached_property
     def by_name(self) -> np.ndarray:

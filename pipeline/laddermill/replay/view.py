@@ -3,6 +3,7 @@
 import copy
 import datetime as dt
 import functools
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple, Self
 
@@ -45,7 +46,7 @@ class LadderView:
         self.ratings = reader.table(version.ratings)
         self.roster = roster or reader.roster()
         self.aliases = aliases = Aliases(reader.table(version.aliases), self.settings)
-        self.index = index = PlayerIndex(self.roster, self.ratings, aliases)
+        self.index = index = PlayerIndex(self.roster, self.ratings, aliases, version.spellings)
         self.pool_rules = PoolRules(self.schedule, index.pools.to_pylist(), index.pool)
         starts, set_ratings = split_set_ratings(self.ratings, self.settings.ratings, index, self.pool_rules)
         self.banned = banned = np.stack(
@@ -73,8 +74,13 @@ class LadderView:
         is_hidden = np.zeros(len(self.index), bool)
         for book, players in self.pool_rules.groups():
             if names := book.at(self.calendar.end_of(day)).settings.leaderboard.hidden:
-                is_hidden[players] = self.index.named(names)[players]
+                is_hidden[players] = self.index.named(self.hidden_among(names, day))[players]
         return is_hidden
+
+    def hidden_among(self, listed: Sequence[str | int], day: dt.date) -> tuple[str | int, ...]:
+        """Those in a list of the hidden who are hidden on this day."""
+        after, now = self.reader.version.hidden_after, self.calendar.end_of(day)
+        return tuple(name for name in listed if after.get(str(name), NEVER) < now)
 
     def with_version(self, version: Version) -> Self:
         """A view of a version that has the same settings, roster and side files."""

@@ -170,6 +170,12 @@ class Version(Struct, frozen=True):
     ratings: FileName | None = None
     aliases: FileName | None = None
     names: FileName | None = None
+    # The accounts that display names in settings and side files stood for when they were first seen.
+    accounts: FileName | None = None
+    # Under log.ignore_case, the codes whose spelling is shown, though the roster has an earlier one.
+    spellings: tuple[int, ...] = ()
+    # The forgotten who were hidden while days were closed, each with the end of those days.
+    hidden_after: dict[str, int] = {}
     # Where each side file is read from again. Earlier releases noted only that of the names.
     side_places: dict[str, str] = {}
     names_place: str = ""
@@ -204,7 +210,7 @@ class Version(Struct, frozen=True):
             yield from filter(None, (segment.file, segment.index))
         for copy in self.inputs:
             yield from filter(None, (*copy.repeats, *copy.kept, copy.strikes))
-        yield from filter(None, (self.voids, self.waiting))
+        yield from filter(None, (self.voids, self.waiting, self.accounts))
         yield from (checkpoint.file for checkpoint in self.checkpoints)
         yield from filter(
             None, (self.roster, self.retired, self.rejected, self.ratings, self.aliases, self.names)

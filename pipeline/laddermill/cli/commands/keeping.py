@@ -79,11 +79,17 @@ def forget(folder: Path, players: tuple[str, ...], yes: bool) -> None:
         except click.Abort:
             raise UsageError("Nothing was changed. To forget without being asked, give --yes.") from None
 
-    hiding = ["laddermill", "update", "--out", str(folder)]
-    for player, pseudonym in laddermill.forget(folder, players, confirm=None if yes else confirm).items():
+    pseudonyms = laddermill.forget(folder, players, confirm=None if yes else confirm)
+    for player, pseudonym in pseudonyms.items():
         say(f"{quoted(player)} is now {pseudonym}.")
-        hiding += ["--set", f"leaderboard.hidden+={pseudonym}"]
-    say(f"Whoever had a rank and a page keeps them under the new name. To hide them:\n  {shlex.join(hiding)}")
+    view = options.open_ladder(folder, None)
+    strangers = view.index.strangers(list(pseudonyms.values()))
+    hiding = [f"--set leaderboard.hidden+={name}" for name in pseudonyms.values() if name not in strangers]
+    if hiding:
+        closed = view.schedule.closed_day
+        since = f" after the closed days, which end on {closed}" if closed else ""
+        say(f"Whoever had a rank and a page keeps them under the new name. To hide them{since}:")
+        say(f"  laddermill update --out {shlex.quote(str(folder))} {' '.join(hiding)}")
     say("Your own logs, side files, reports and backups are as they were.")
 
 

@@ -179,9 +179,10 @@ def predict(
     **asked: Any,
 ) -> None:
     """Give A's chances against B, or those of a file of fixtures."""
+    from laddermill.api.fixtures import predict_fixtures
     from laddermill.cli.output import deliver
     from laddermill.cli.views.predictions import show_chances, show_fixtures
-    from laddermill.queries.predict import predict, predict_fixtures
+    from laddermill.queries.predict import predict
     from laddermill.stops.gate import accepted_kinds
 
     kinds = accepted_kinds(accept)

@@ -1,5 +1,6 @@
 """What `run` and `update` print."""
 
+import json
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -13,15 +14,27 @@ from laddermill.cli.views.diff import show_changes, show_summary
 from laddermill.cli.views.leaderboard import FOR_READING, show_leaderboard
 from laddermill.store.folder import REJECTED
 from laddermill.tables import Destination, to_json
-from laddermill.text import counted
+from laddermill.text import counted, plain
 
 _TOP = 10
+_VALUE_LENGTH = 80
 _COUNTS = ("added", "corrected", "removed", "duplicates", "unplayed", "rejected")
 
 
 def counts_in_words(counts: Mapping[str, Any]) -> str:
     names = [*_COUNTS, *(name for name in ("skipped", "unrated") if counts.get(name))]
     return ", ".join(f"{counts[name]:,} {name}" for name in names)
+
+
+def _overrides_in_words(overrides: Mapping[str, Any]) -> str:
+    """As `--set` takes them, with long values cut short."""
+
+    def text(value: Any) -> str:
+        whole = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
+        whole = "" if value is None else " ".join(whole.split())
+        return whole if len(whole) <= _VALUE_LENGTH else f"{whole[:_VALUE_LENGTH]}…"
+
+    return ", ".join(f"{key}={text(value)}" for key, value in overrides.items())
 
 
 def show_build(
@@ -53,6 +66,10 @@ def show_build(
         holds = f"{counted(summary.matches, 'match')} and {counted(summary.players, 'player')}"
         say(f"{out} {'would hold' if dry_run else 'holds'} {holds}, as of {summary.as_of}.")
         say(f"{counts_in_words(summary)}; {summary.replayed:,} replayed.")
+    if summary.new_players and (for_people or command == "update"):
+        say(f"New players: {', '.join(map(plain, summary.new_players))}", aside=not for_people)
+    if summary.overrides and for_people:
+        say(plain(f"Set by commands: {_overrides_in_words(summary.overrides)}"))
     notes = []
     if result.changed_settings:
         notes.append(f"Settings changed: {', '.join(result.changed_settings)}.")

@@ -1,0 +1,207 @@
+"""Stops of the kind `names` for settings and side files that just miss a player or a pool of the logs."""
+
+import functools
+import re
+from collections.abc import Callable, Iterator, Mapping
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from laddermill.errors import warn
+from laddermill.model.calendar import NEVER
+from laddermill.model.pools import nearly_fitting
+from laddermill.model.settings import FILE_KEYS, PLAYER_LISTS
+from laddermill.model.spellings import is_slip, near_misses, not_among
+from laddermill.replay.players import listed_under
+from laddermill.replay.schedule import Schedule
+from laddermill.runtime.arrays import one_array, to_numpy
+from laddermill.stops.census import EXACT, Census
+from laddermill.stops.gate import Stop
+from laddermill.text import listed, nearest, quoted
+
+_SPELL = "If that one is meant, spell it as the logs do."
+_LIKENESS = 0.8
+_NEAREST = 20
+_MOST_STRANGERS = 20
+# For the key of a setting or side file and a name in it, where the name stands, as in "r.csv, line 2".
+Where = Callable[[str, str], str]
+
+
+def shared_name_stops(shared: Mapping[tuple[str, str], list[str]], where: Where) -> Iterator[Stop]:
+    """`shared` has the accounts of each display name that several players have."""
+    answer = "Give the account's id in place of such display names."
+    for (key, name), accounts in shared.items():
+        cause = f"{where(key, name)}: {quoted(name)} is the name of the players {listed(accounts, 5)}."
+        yield Stop("names", cause, answer, f"{key} {name}", "none of them is meant")
+
+
+def likely_players(census: Census, strangers: list[str], known: pa.Array, slips: bool) -> dict[str, str]:
+    """Each of the strangers who looks like a misspelling of one of the known, with that one."""
+    if census.ignore_case is False or not strangers:
+        return {}
+    likes = {}
+    if slips or census.ignore_case is None:
+        likes = near_misses(pa.array(strangers, pa.string()), known)
+    if slips:
+        names = pc.unique(known).to_pylist()
+        for stranger in strangers:
+            # Account numbers all look like each other.
+            if stranger not in likes and not stranger.isdigit():
+                close = names if census.is_small else nearest(stranger, names, _NEAREST, cutoff=0.5)
+                if like := next((name for name in close if is_slip(stranger, name)), None):
+                    likes[stranger] = like
+    return likes
+
+
+def known_names(census: Census) -> pa.Array:
+    """All that the players are called: in the logs, by their aliases, and on display."""
+    index, labels = census.view.index, census.view.labels.names
+    names = [census.names, index.names_of_codes]
+    if labels is not None:
+        names.append(labels.drop_null())
+    return pa.concat_arrays(names)
+
+
+class MissAudit:
+    """A list may name someone who has yet to play, but hardly one so like a player who has."""
+
+    def __init__(self, census: Census, where: Where, shared: Mapping[tuple[str, str], list[str]]) -> None:
+        self._census, self._where, self._shared = census, where, shared
+        self._held, self._view, self._version = census.held, census.view, census.view.reader.version
+
+    def stops(self) -> Iterator[Stop]:
+        yield from shared_name_stops(self._shared, self._where)
+        yield from self._pool_tables()
+        for key in FILE_KEYS:
+            yield from self._side_file(key)
+        for key in PLAYER_LISTS:
+            yield from self._player_list(key)
+        yield from self._names_as_aliases()
+
+    def _pool_tables(self) -> Iterator[Stop]:
+        names, pools = self._view.schedule.names, self._view.pool_rules.pools
+        if not names:
+            return
+        had = Schedule.of(self._held.version).names if self._held else []
+        new_pools = sorted(set(pools) - set(self._census.of_held("roster", "pool").to_pylist()))
+        for name in sorted(set(names) - set(pools)):
+            if like := nearly_fitting(name, pools, new_pools if name in had else pools):
+                yield Stop(
+                    "names",
+                    f"The settings for {quoted(name)} would not apply to the pool {quoted(like)}.",
+                    "If that one is meant, spell it as the logs do. A * stands for any text.",
+                    listed([name, like]),
+                )
+
+    def _worded(self, key: str, misses: Mapping[str, str], answer: str = _SPELL) -> Iterator[Stop]:
+        def cause(named: str, like: str) -> str:
+            return f"{self._where(key, named)} has {quoted(named)}, which would not count for {quoted(like)}."
+
+        causes = {listed(pair): functools.partial(cause, *pair) for pair in misses.items()}
+        return self._census.stops(causes, answer)
+
+    def _strangers(self, key: str, named: pa.Array) -> pa.Array:
+        """The names that stand for no player of the logs. In the aliases, each spelling has to be in them."""
+        aliases = self._view.aliases
+        as_player = aliases.fold if key == "aliases" else aliases.true_names
+        strangers = pc.unique(named.filter(not_among(as_player(named), as_player(self._census.names))))
+        shared = [name for own, name in self._shared if own == key]
+        return strangers.filter(not_among(strangers, pa.array(shared, pa.string())))
+
+    def _misses(self, key: str, strangers: pa.Array, had: pa.Array, slips: bool) -> dict[str, str]:
+        """A stranger whom the ladder `had` is only compared with the players who are new."""
+        census = self._census
+        if key != "names" and (accounts := self._view.reader.table(self._version.names)):
+            strangers = strangers.filter(not_among(strangers, one_array(accounts["player"])))
+        is_new = not_among(strangers, had)
+        new, old = strangers.filter(is_new).to_pylist(), strangers.filter(pc.invert(is_new)).to_pylist()
+        misses: dict[str, str] = {}
+        if new:
+            misses |= likely_players(
+                census, new, census.names if key == "names" else known_names(census), slips
+            )
+        if old and census.has_new_names:
+            newcomers = census.names.filter(census.is_new)
+            misses |= likely_players(census, old, newcomers, slips and census.is_small)
+        return {named: like for named, like in misses.items() if self._is_another_player(named, like)}
+
+    def _is_another_player(self, named: str, like: str) -> bool:
+        census = self._census
+        codes = np.flatnonzero(to_numpy(pc.equal(census.names, like)))
+        if len(codes) and not census.matches[codes].any():
+            return False  # The roster keeps a name that was mended.
+        return len(set(census.true_names([named, like]))) > 1
+
+    def _side_file(self, key: str) -> Iterator[Stop]:
+        census, file = self._census, getattr(self._version, key)
+        is_same = self._held is not None and getattr(self._held.version, key) == file
+        if file is None or (is_same and not census.has_new_names):
+            return
+        table = self._view.reader.blobs.get(file)
+        if key == "ratings":
+            yield from self._ratings(table)
+        elif census.ignore_case is not False:
+            for column in ("alias", "player") if key == "aliases" else ("player",):
+                strangers = self._strangers(key, one_array(table[column]))
+                if len(strangers):
+                    slips = key == "aliases" and census.is_small
+                    misses = self._misses(key, strangers, census.of_held(key, column), slips)
+                    exact = f"If each account has its own exact name, give {EXACT} once. {_SPELL}"
+                    yield from self._worded(key, misses, _SPELL if census.is_small else exact)
+
+    def _ratings(self, table: pa.Table) -> Iterator[Stop]:
+        census, key = self._census, "ratings"
+        pools, known = pc.unique(table["pool"]), self._view.roster.pools.strings
+        old_pools = pa.concat_arrays([known, census.of_held(key, "pool")])
+        yield from self._worded(key, near_misses(pools.filter(not_among(pools, old_pools)), known))
+
+        had, is_dated = census.of_held(key, "player"), pc.not_equal(table["at"], NEVER)
+        if "as_of" in table.column_names:
+            is_dated = pc.and_(is_dated, pc.equal(table["as_of"], NEVER))  # Standings are starting values.
+        starting = one_array(table.filter(pc.invert(is_dated))["player"])
+        if len(strangers := self._strangers(key, starting)):
+            misses = self._misses(key, strangers, had, census.is_small)
+            # A table of all members has similar names side by side.
+            others = set(starting.to_pylist()) if misses else set()
+            yield from self._worded(key, {name: like for name, like in misses.items() if like not in others})
+        dated = self._strangers(key, one_array(table.filter(is_dated)["player"]))
+        # A fine for nobody is suspect in a ladder of any size, but so many strangers are an import.
+        is_import = len(dated) > _MOST_STRANGERS and not census.is_small
+        yield from self._worded(key, self._misses(key, dated, had, slips=not is_import))
+
+    def _player_list(self, key: str) -> Iterator[Stop]:
+        census = self._census
+        named = listed_under(key, self._view.schedule)
+        had = listed_under(key, Schedule.of(self._held.version)) if self._held and named else []
+        if not named or not (census.has_new_names or set(named) - set(had)):
+            return
+        typed = pa.array(self._view.index.strangers(named), pa.string())
+        strangers = self._strangers(key, typed)
+        misses = self._misses(key, strangers, pa.array(had, pa.string()), slips=True)
+        for name in sorted(set(strangers.to_pylist()).difference(had, misses)):
+            # In a small ladder, even a short name is more likely mistyped than someone who has yet to play.
+            is_suspect = census.ignore_case is not False and census.is_small and not re.search(r"\d", name)
+            if is_suspect and (likes := nearest(name, known_names(census).to_pylist(), cutoff=_LIKENESS)):
+                misses[name] = likes[0]
+            else:
+                warn(f"{quoted(name)} is listed under {key}, but is in no match.")
+        yield from self._worded(key, misses)
+
+    def _names_as_aliases(self) -> Iterator[Stop]:
+        """A table of accounts and their display names, used as aliases, would merge all namesakes."""
+        file, names = self._version.aliases, self._census.names
+        if file is None or (self._held and self._held.version.aliases):
+            return
+        aliases = self._view.reader.blobs.get(file)
+        to_outsiders = aliases.filter(pc.invert(pc.is_in(aliases["player"], names)))
+        renamed = to_outsiders.filter(pc.is_in(to_outsiders["alias"], names))["player"]
+        merged = len(renamed) - pc.count_distinct(renamed).as_py()
+        if merged and 2 * len(renamed) > pc.count_distinct(names).as_py():
+            yield Stop(
+                "names",
+                f"{self._view.settings.aliases} renames most players, and merges {merged:,} of them "
+                "with others.",
+                "If these are display names, give the file as names, and not as aliases.",
+                "aliases",
+            )
