@@ -4,6 +4,7 @@ import pandas as pd
 import pytest
 
 import laddermill
+from stopping import advised
 
 WIDE = (
     "match_id,date,player_a,player_b,result,neutral,handicap\n1,2024-01-01,{},yes,{}\n2,2024-01-02,C,D,1,,\n"
@@ -59,6 +60,46 @@ def test_they_survive_part_files_and_an_export(cli, write):
     laddermill.run("out.csv", "again", system="elo")
     assert exported(cli, "again").equals(first)
     assert laddermill.update("out.csv", "out").duplicates == 3
+
+
+GO = "date,pool,player_a,player_b,result,stones\n2024-01-05,go,A,B,1,6\n2024-01-06,fast,A,B,1,0\n"
+STONES = "--column", "handicap=stones"
+
+
+def test_a_handicap_is_refused_only_in_a_pool_that_has_one_and_cannot_use_it(cli, write):
+    cli("run", write("go.csv", GO), "--out", "L", *STONES, "--set", "pools.go.system=elo")
+    write("next.csv", GO + "2024-01-07,fast,A,B,0,2\n")
+    message = cli.error("update", "next.csv", "--out", "L", status=2)
+    assert '"portal-glicko" would ignore the handicaps of the pool "fast"' in message
+    cli("update", "next.csv", "--out", "L", *advised(message, "pools"))
+    assert laddermill.info("L")["matches"] == 3
+    message = cli.error("update", "--out", "L", "--set", "pools.go.system=trueskill", status=2)
+    assert '"go"' in message
+    cli("run", "next.csv", "--out", "L", "--set", "pools.go.system=trueskill", *advised(message, "log"))
+    assert "handicap" not in exported(cli, "L")
+
+
+@pytest.mark.parametrize("words", [["annotate"], ["check"], ["tune", "--to", "t.toml"], ["evaluate"]])
+def test_no_command_ignores_a_handicap(cli, write, words):
+    message = cli.error(*words, write("go.csv", GO), *STONES, "--system", "trueskill", status=2)
+    assert "would ignore the handicaps" in message
+
+
+def test_evaluate_says_which_systems_ignore_handicaps(cli, write):
+    write("go.csv", GO)
+    assert '"trueskill"' in cli("evaluate", "go.csv", *STONES).stderr
+    assert not cli("evaluate", "go.csv", *STONES, "--system", "trueskill", "--pool", "fast").stderr
+
+
+def test_hindsight_refuses_handicaps_and_shares(cli, write):
+    cli("run", write("go.csv", GO), "--out", "L", *STONES, "--system", "elo")
+    for words in (["hindsight", "L"], ["hindsight", "L", "--static", "--pool", "go"]):
+        assert 'handicaps of the pool "go"' in cli.error(*words, status=2)
+    assert [row["player"] for row in cli.json("hindsight", "L", "--pool", "fast")] == ["A", "B"]
+    shares = {"log.columns.share": "share"}
+    with pytest.raises(laddermill.UsageError, match="ignore the shares"):
+        laddermill.evaluate(write("a.csv", LONG), systems="hindsight", overrides=shares)
+    assert len(laddermill.rate(write("a.csv", LONG.replace("0.5", "1")), overrides=shares).hindsight()) == 3
 
 
 @pytest.mark.parametrize(

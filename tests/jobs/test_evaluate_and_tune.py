@@ -3,6 +3,7 @@
 import itertools
 import json
 import math
+import re
 import tomllib
 from pathlib import Path
 
@@ -182,6 +183,42 @@ def test_tune_refuses_a_file_that_is_not_settings_before_it_reads_the_log(cli, w
     path = write("other.toml", text)
     assert "not a valid settings file" in cli.error("tune", write("log.csv", "?"), "--to", path, status=2)
     assert path.read_text() == text
+
+
+LAYOUTS = [
+    '# Our club\nsystem = "elo"  # since 2020\n\n[rating]\nk = 20  # agreed\n# idle\n[decay]\nfactor = 0.5\n',
+    'system = "elo"\nrating.k = 20  # agreed\ndecay.factor = 0.5 # slow\nrating.initial = 1000  # "low"',
+    'system = "elo"\nrating = { k = 20 }  # inline\ndecay = { factor = 0.5 }\nlog.id_prefix = "#"  # sign\n',
+    'pools.y.system = "elo"  # y\ndecay.factor = 0.5\n',
+    "[decay]\nfactor = 0.5\n[pools.x.decay]  # x\nfactor = 0.1\n[log]\n[pools.y]\nunfinished = 'void' # y\n",
+    'system = "elo"\n[[changes]]  # new year\nfrom = 2024-03-01\nrating.k = 9  # calmer\n'
+    'banned = [\n  "Cy",  # cheated\n]\n[decay]  # idle\nfactor = 0.5\n',
+]
+
+
+@pytest.mark.parametrize("text", LAYOUTS)
+@pytest.mark.parametrize("options", [[], ["--system", "glicko"], ["--system", "elo", "--pool", "x"]])
+def test_tune_keeps_the_comments_of_the_file_beside_it(cli, write, text, options):
+    duels(*((day * 3, "A", "B", day % 3 / 2) for day in range(50))).assign(pool="x").to_csv("log.csv")
+    path = write("laddermill.toml", text)
+    for _ in range(2):
+        _, tuned = cli.json("tune", "log.csv", "--to", path, "--trials", 15, *options)
+    after = path.read_text()
+    assert set(re.findall("# .*", after)[1:]) == set(re.findall("# .*", text))
+    assert all(line in after for line in text.splitlines() if "factor" in line)
+    assert tomllib.loads(after)["decay"] == {"factor": 0.5}
+    (again, _) = cli.json("evaluate", "log.csv", "--system", tuned["system"].split(",")[0])
+    assert again["log_loss"] == tuned["log_loss"]
+
+
+def test_evaluate_tune_and_annotate_use_the_settings_beside_them(cli, write):
+    log = duels(*((day * 3, "A", "B", day % 3 / 2) for day in range(50)))
+    log.rename(columns={"player_a": "first"}).to_csv("log.csv")
+    write("laddermill.toml", 'system = "elo"\nrating.initial = 1000\nlog.columns.player_a = "first"')
+    for words in (["evaluate"], ["tune", "--to", "t.toml", "--trials", 15], ["annotate"]):
+        assert "Using the settings in laddermill.toml" in cli(*words, "log.csv").stderr
+        assert "player_a" in cli.error(*words, "log.csv", "--no-config")
+    assert cli.json("annotate", "log.csv")[0]["rating_a_before"] == 1000
 
 
 def test_systems_lists_settings_and_defaults(cli):

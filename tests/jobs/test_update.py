@@ -74,7 +74,7 @@ def test_a_ladder_needs_no_original_file_and_can_be_moved(cli, write):
     cli("run", "in/log.csv", "--out", "out", "--set", "rating.scale=3000", *options)
     shutil.rmtree("in")
     shutil.move("out", "moved")
-    cli("update", "--out", "moved", "--system", "elo")
+    cli("update", "--out", "moved", "--system", "elo", "--accept", "settings")
     assert_same_ladder("moved", "expected")
     assert "laddermill run" in cli.error("update", "--out", "moved", "--set", "timezone=Asia/Tokyo", status=2)
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-import tomli_w
+import tomlkit
 
 import laddermill
 from support import assert_same, assert_same_ladder, long_frame, random_matches, working_with
@@ -63,7 +63,7 @@ def log(cli):
     """Its ladder is in `out`."""
     log = portal_log(1)
     log.drop(columns="pool").to_parquet("log.parquet")
-    Path("portal.toml").write_text(tomli_w.dumps(MIXED | ratings_file(OWN)), encoding="utf-8")
+    Path("portal.toml").write_text(tomlkit.dumps(MIXED | ratings_file(OWN)), encoding="utf-8")
     laddermill.run("log.parquet", "out", config="portal.toml", as_of=DAY)
     return log
 

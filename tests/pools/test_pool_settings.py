@@ -97,11 +97,62 @@ def test_a_pools_settings_cannot_change_closed_days_but_by_the_advice(cli, log, 
     assert list(laddermill.load("out").leaderboard().query("player == 'Cy'").rating) == [1510, 1510, 1516]
 
 
-def test_hiding_in_one_pool_keeps_those_hidden_in_all(cli, log):
+@pytest.mark.parametrize(
+    ("setting", "left"),
+    [
+        ("pools.darts.leaderboard.hidden=Bob", ["chess/eu", "chess/us"]),
+        ("pools.darts.leaderboard.hidden+=Bob", ["chess/eu", "chess/us"]),
+        ("pools.chess/*.leaderboard.hidden=Bob", ["darts"]),
+        ("pools.darts.leaderboard.hidden=[]", ["chess/eu", "chess/us", "darts"]),
+        ('changes=[{from="2024-01-02", pool="*/us", leaderboard.hidden=["Bob"]}]', ["chess/eu", "darts"]),
+        ('changes=[{from="2024-01-02", leaderboard.hidden=["Bob"]}]', []),
+    ],
+)
+def test_hidden_lists_add_up(cli, log, setting, left):
+    cli("run", log, "--out", "out", "--set", "leaderboard.hidden=Ann", "--set", setting)
+    board = pd.read_parquet("out/leaderboard.parquet")
+    assert list(zip(board.pool, board.player, strict=True)) == [(pool, "Bob") for pool in left]
+
+
+def test_a_player_is_unhidden_in_every_list(cli, log):
     cli("run", log, "--out", "out", "--set", "leaderboard.hidden=Ann")
-    assert "Ann" in cli.error("update", "--out", "out", "--set", "pools.darts.leaderboard.hidden=Bob")
-    cli("update", "--out", "out", "--set", "pools.darts.leaderboard.hidden+=Bob")
-    assert list(laddermill.load("out").leaderboard().pool) == ["chess/eu", "chess/us"]
+    cli("update", "--out", "out", "--set", "pools.darts.leaderboard.hidden+=Ann")
+    cli("update", "--out", "out", "--set", "leaderboard.hidden-=Ann")
+    assert len(pd.read_parquet("out/leaderboard.parquet")) == 6
+
+
+ON_3000 = {
+    "rating": {"scale": 3000},
+    "leaderboard": {"tiers": {"Pawn": 0, "Queen": 1700}},
+    "seasons": {"yearly": "03-01", "carry": 0, "toward": 1000},
+    "bombs": {"opponent_rating": 900},
+}
+
+
+@pytest.mark.parametrize("table", ["darts", "d*"])
+def test_a_pool_on_another_scale_inherits_no_rating(write, table):
+    start = write("r.csv", "player,rating\nAnn,1800\n")
+    config = ON_3000 | {"ratings": start, "pools": {table: {"rating": {"scale": 10000}}}}
+    ladder = laddermill.rate(LOG, config=config, as_of="2024-03-01")
+    assert list(ladder.history("Ann").groupby("pool").rating_before.first()) == [1800, 1800, 5000]
+    board = ladder.leaderboard().query("player == 'Ann'").fillna({"tier": ""})
+    assert (list(board.rating), list(board.tier)) == ([1000, 1000, 5000], ["Pawn", "Pawn", ""])
+
+
+def test_a_pool_on_another_scale_has_the_default_penalty():
+    log = LOG[LOG.pool == "darts"].assign(disconnected="Bob")
+    bombs = {"threshold": 0, "per_disconnect": 50}
+    log = pd.concat([log, log.assign(played_at=log.played_at + pd.Timedelta(days=1))])
+    config = {"rating": {"scale": 3000}, "bombs": bombs | {"opponent_rating": 2900}}
+    own = laddermill.rate(log, config=config | {"pools": {"darts": {"rating": {"scale": 10000}}}})
+    assert list(own.leaderboard().rating) == list(
+        laddermill.rate(log, config={"bombs": bombs}).leaderboard().rating
+    )
+
+
+def test_a_pool_that_names_the_same_scale_inherits():
+    config = {"leaderboard": {"tiers": {"Any": 0}}, "pools": {"darts": {"rating": {"scale": 10000}}}}
+    assert set(laddermill.rate(LOG, config=config).leaderboard().tier) == {"Any"}
 
 
 @pytest.mark.parametrize(

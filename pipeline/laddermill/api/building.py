@@ -52,7 +52,7 @@ def update(
     workers: int | None = None,
     scheduler: str | None = None,
 ) -> Summary:
-    """Merge logs into the ladder in `out`. `config` replaces its stored settings; `overrides` amend them."""
+    """Merge logs into the ladder in `out`. `config` replaces its file's settings; `overrides` last."""
     if not out:
         raise TypeError("update() needs out=, the ladder's folder")
     logs = () if logs is None else logs

@@ -119,6 +119,8 @@ settings = together(
     click.option("--query", metavar="SQL", help="What to read from a LOG that is a database's URL."),
     accept,
 )
+NEARBY = Path("laddermill.toml")
+no_config = click.option("--no-config", is_flag=True, help=f"Do not use {NEARBY} for want of --config.")
 formats = click.option(
     "--format", "form", type=click.Choice(["table", "csv", "json"]), default="table", help="How to print."
 )
@@ -136,6 +138,13 @@ cluster = together(
     click.option("--workers", type=COUNT, metavar="N", help="Start a local Dask cluster of N processes."),
     click.option("--scheduler", metavar="ADDRESS", help="Join a Dask cluster that shares this file system."),
 )
+
+
+def settings_file(config: Path | None, no_config: bool) -> Path | None:
+    if config or no_config or not NEARBY.is_file():
+        return config
+    say(f"Using the settings in {NEARBY}.", aside=True)
+    return NEARBY
 
 
 def _destination(to: str | None, table: str | None) -> To:

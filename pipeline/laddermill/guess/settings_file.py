@@ -3,24 +3,10 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-import tomli_w
-
 from laddermill.guess.reading import Question
 from laddermill.model.settings import Given, as_names
+from laddermill.model.toml import key_text, value_text
 from laddermill.text import plain
-
-
-def _key(key: str) -> str:
-    return tomli_w.dumps({key: 0}).rpartition(" = ")[0]
-
-
-def _line(key: str, value: Any) -> str:
-    if value == {}:
-        return f"{_key(key)} = {{}}"
-    if isinstance(value, list):
-        items = (tomli_w.dumps({"": item}).partition(" = ")[2].strip() for item in value)
-        return f"{_key(key)} = [{', '.join(items)}]"
-    return tomli_w.dumps({key: value}).strip()
 
 
 def _has_heading(value: Any) -> bool:
@@ -37,10 +23,11 @@ def _table(
     if values and name:
         yield f"\n[[{name[:-1]}]]" if is_item else f"\n[{name[:-1]}]"
     for key, value in values.items():
-        yield _line(key, value) + (f"  # {plain(notes[name + key])}" if name + key in notes else "")
+        note = f"  # {plain(notes[name + key])}" if name + key in notes else ""
+        yield f"{key_text(key)} = {value_text(value)}{note}"
     for key, value in table.items():
         for own in as_names(value) if key not in values else ():
-            yield from _table(f"{name}{_key(key)}.", own, notes, isinstance(value, list))
+            yield from _table(f"{name}{key_text(key)}.", own, notes, isinstance(value, list))
 
 
 def question_lines(question: Question) -> Iterator[str]:

@@ -6,10 +6,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pyarrow as pa
 
-from laddermill.errors import DataError
+from laddermill.errors import DataError, UsageError, warn
+from laddermill.jobs.handicaps import pools_with_handicaps, refusal, takes_handicaps
 from laddermill.jobs.rate import unstored_ladder
 from laddermill.jobs.request import Request
 from laddermill.model.calendar import FOREVER, Day
+from laddermill.model.pools import fits
 from laddermill.model.settings import Given, Settings, merge_settings
 from laddermill.queries.scoring import (
     HINDSIGHT,
@@ -25,6 +27,7 @@ from laddermill.replay.schedule import Schedule
 from laddermill.replay.view import LadderView
 from laddermill.runtime.spool import temporary_spool
 from laddermill.runtime.workers import Runtime
+from laddermill.text import listed
 
 
 @dataclass(frozen=True)
@@ -42,6 +45,7 @@ def evaluate(
     by_day: bool,
     runtime: Runtime,
 ) -> Evaluation:
+    are_named = bool(names)
     names = [
         name if name == HINDSIGHT else find_system(name).name
         for name in dict.fromkeys(names or all_systems())
@@ -53,12 +57,28 @@ def evaluate(
         given.setdefault("unfinished", defaults_of(replayed[0])["unfinished"])
         given |= {"system": replayed[0]} if len(replayed) == 1 else {}
     with temporary_spool(runtime) as spool:
-        view = unstored_ladder(replace(request, config=given, overrides={}), spool, runtime)
+        view = unstored_ladder(
+            replace(request, config=given, overrides={}, compares_systems=True), spool, runtime
+        )
         only = None if pool is None else view.index.in_pools(pool)
+        _check_handicaps(view, replayed, pool, are_named)
         day = first_test_day(view, test_from, only)
         views = {name: view if name == HINDSIGHT else under_trial(view, {"system": name}) for name in names}
         scores = score_all(views, only, day, by_day, runtime)
     return Evaluation(day, score_table(scores, coin_flip=True), calibration_table(scores))
+
+
+def _check_handicaps(view: LadderView, systems: list[str], pool: str | None, are_named: bool) -> None:
+    """A system that would ignore them is refused, unless it is only there because all are compared."""
+    ignoring = [system for system in systems if not takes_handicaps(system)]
+    if not ignoring:
+        return
+    pools = pools_with_handicaps(view, view.reader.version.segments)
+    pools = [name for name in pools if pool is None or fits(pool, name)]
+    if pools and are_named:
+        raise UsageError(f"{refusal(ignoring[0], pools[0])} To do without, give --set log.columns.handicap=")
+    if pools:
+        warn(f"These systems cannot use the handicaps, and are scored without them: {listed(ignoring)}.")
 
 
 def under_trial(view: LadderView, trial: Given) -> LadderView:

@@ -3,9 +3,9 @@
 import functools
 from collections.abc import Iterator
 
+import pyarrow as pa
 from msgspec.structs import replace
 
-from laddermill.errors import StopError
 from laddermill.jobs.intake import Intake
 from laddermill.jobs.job import Job
 from laddermill.jobs.rejected import count_newly_bad
@@ -20,7 +20,9 @@ from laddermill.stops.gate import Stop, pass_gate
 from laddermill.stops.loss import LossAudit
 from laddermill.stops.misses import MissAudit
 from laddermill.stops.names import NameAudit
-from laddermill.stops.settings import rewind_stops, settings_stops
+from laddermill.stops.rewind import rewind_stops
+from laddermill.stops.scale import scale_stops
+from laddermill.stops.settings import settings_stops
 from laddermill.stops.values import counts_from_one, place_stops, weight_stops
 from laddermill.store.catalog import Counts
 from laddermill.store.upgrade import upgraded
@@ -30,21 +32,19 @@ from laddermill.tables import DatabaseTable, Destination
 def audit(job: Job, intake: Intake, view: LadderView, stops: list[Stop]) -> LadderView:
     """Stop, or else give the version back with what was accepted noted in it."""
     known = job.held.version.accepted if job.held else ()
-    try:
-        accepted = pass_gate([*stops, *_stops(job, intake, view)], job.request.accept, known)
-    except StopError as error:
-        if job.request.config is not None and "--set " in str(error):
-            error.args = (f"{error}\nA --set lasts only if you also write it into your settings file.",)
-        raise
+    accepted = pass_gate([*stops, *_stops(job, intake, view)], job.request.accept, known)
     return view.with_version(replace(view.reader.version, accepted=accepted))
 
 
-def settings_stops_of(job: Job) -> list[Stop]:
-    is_replaced = job.command == "run" or job.request.config is not None
+def settings_stops_of(job: Job, ratings: pa.Table | None) -> list[Stop]:
+    """`ratings` is the new version's ratings file."""
     if not job.held:
         return []
     held = replace(job.held.version, settings=job.forgotten.in_settings(job.held.version.settings))
-    return settings_stops(held, job.schedule, job.overrides, is_replaced)
+    stops = scale_stops(job.held, job.given, ratings)
+    is_replaced = job.command == "run" or job.request.config is not None
+    lasting = job.layers.overrides if is_replaced else None
+    return settings_stops(held, job.schedule, job.overrides, lasting, stops)
 
 
 def counts_of(job: Job, view: LadderView) -> Counts:
@@ -57,7 +57,7 @@ def counts_of(job: Job, view: LadderView) -> Counts:
 def _stops(job: Job, intake: Intake, view: LadderView) -> Iterator[Stop]:
     held, request = job.held, job.request
     yield from intake.stops
-    yield from settings_stops_of(job)
+    yield from settings_stops_of(job, view.ratings)
     yield from place_stops(intake.feed, view.settings.log, counts_from_one(intake.feed))
     census = Census(held, view)
     yield from NameAudit(census, intake.feed, functools.partial(_where, intake, view)).stops()

@@ -41,4 +41,6 @@ def info(folder: Folder) -> dict[str, Any]:
             {"version": item.version, "path": item.path, "sha256": item.sha256} for item in current.inputs
         ],
         "systems": list(dict.fromkeys(book.system for book in view.pool_rules.books)),
+        "overrides": current.overrides,
+        "side_files": current.side_places,
     }

@@ -11,9 +11,11 @@ from typing import Literal
 from laddermill.errors import StoreError
 from laddermill.ingest.sources.files import LogFile
 from laddermill.jobs.request import Request
+from laddermill.jobs.settings import merged_settings, next_layers
 from laddermill.model.calendar import NEVER
 from laddermill.model.forgotten import Forgotten
-from laddermill.model.settings import Settings, merge_settings
+from laddermill.model.layers import Layers
+from laddermill.model.settings import Given, Settings
 from laddermill.rating.systems import require_formula
 from laddermill.replay.defaults import stand_in_for_plugins
 from laddermill.replay.schedule import Schedule
@@ -67,12 +69,28 @@ class Job:
         return self.forgotten.in_overrides(self.request.overrides)
 
     @functools.cached_property
+    def held_layers(self) -> Layers:
+        if not self.held:
+            return Layers()
+        version = self.held.version
+        file = version.settings if version.file_settings is None else version.file_settings
+        return Layers(self.forgotten.in_settings(file), self.forgotten.in_overrides(version.overrides))
+
+    @functools.cached_property
+    def layers(self) -> Layers:
+        return next_layers(self.held_layers, self.request, self.command == "run", self.forgotten)
+
+    @functools.cached_property
+    def given(self) -> Given:
+        """The layers merged, and not yet checked."""
+        held = self.held.version if self.held else None
+        if held:
+            stand_in_for_plugins(held.defaults)
+        return merged_settings(self.layers, self.request, self.command == "run", held, self.home)
+
+    @functools.cached_property
     def schedule(self) -> Schedule:
-        config = self.request.config
-        if self.held:
-            stand_in_for_plugins(self.held.version.defaults)
-        given = merge_settings(config, self.overrides, self.base.version.settings, self.forgotten.in_settings)
-        schedule = Schedule(given)
+        schedule = Schedule(self.given)
         for era in schedule.eras:
             require_formula(era.settings.system)
         return schedule

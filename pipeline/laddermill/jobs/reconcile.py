@@ -4,14 +4,13 @@ import datetime as dt
 
 from msgspec.structs import replace
 
-from laddermill.errors import DataError, UsageError, warn
+from laddermill.errors import DataError, warn
 from laddermill.ingest.feed import check_bad_rows, check_not_empty
+from laddermill.jobs.handicaps import refuse_ignored_handicaps
 from laddermill.jobs.intake import Intake
 from laddermill.jobs.job import Job
 from laddermill.jobs.rejected import store_rejected
 from laddermill.jobs.side_files import SideFiles, side_files
-from laddermill.rating.revisions import revisions_of
-from laddermill.rating.rules import defaults_of
 from laddermill.reconcile.context import Context
 from laddermill.reconcile.engine import take
 from laddermill.replay.defaults import present_defaults
@@ -20,24 +19,13 @@ from laddermill.replay.view import LadderView
 from laddermill.stops.gate import Stop
 from laddermill.store.catalog import Version
 from laddermill.store.reader import VersionReader
-from laddermill.text import counted, quoted
+from laddermill.text import counted
 from laddermill.version import __version__
 
 
 def reconcile(job: Job, intake: Intake) -> tuple[LadderView, list[Stop]]:
     check_bad_rows(intake.feed, job.settings)
     check_not_empty(intake.feed, job.is_new)
-    has_handicaps = job.command != "rate" and any(
-        "handicap" in log.layout.columns for log in intake.feed.logs
-    )
-    if has_handicaps and not any(
-        "rating.handicap_points" in defaults_of(era.settings.system) for era in job.schedule.eras
-    ):
-        raise UsageError(
-            f"The system {quoted(job.settings.system)} would ignore the column of handicaps. Choose elo, "
-            "glicko, "
-            "glicko2 or kalman, or give --set log.columns.handicap="
-        )
     sides = side_files(job)
     view = LadderView(VersionReader(_begun(job, intake, sides), job.blobs), intake.roster)
     context = Context(
@@ -63,6 +51,7 @@ def reconcile(job: Job, intake: Intake) -> tuple[LadderView, list[Stop]]:
     )
     if job.is_new and not taken.version.segments:
         raise DataError("Every match in the logs is void, so there is nothing to rate.")
+    refuse_ignored_handicaps(job, intake, view.with_version(taken.version))
     of_side_files = sum(map(len, sides.refusals))
     if count := taken.refusals.new + of_side_files:
         warn(
@@ -105,9 +94,11 @@ def _begun(job: Job, intake: Intake, sides: SideFiles) -> Version:
         created=dt.datetime.now(dt.UTC).replace(microsecond=0),
         laddermill=__version__,
         settings=job.schedule.given,
+        file_settings=job.layers.file,
+        overrides=job.layers.overrides,
         home=job.home,
         defaults=present_defaults(job.settings.system, (era.settings.system for era in job.schedule.eras)),
-        revisions=revisions_of(*(era.settings for era in job.schedule.eras)),
+        revisions=job.schedule.revisions,
         day_first=tuple(sorted(intake.feed.day_first)),
         inputs=intake.inputs,
         roster=job.blobs.put("roster", intake.roster.to_arrow()) if intake.has_new_names else base.roster,

@@ -23,3 +23,7 @@ class Request:
     accept: frozenset[str] = frozenset()
     # Where the command's table will be written. The job guards it, and the caller writes it.
     to: Destination | None = None
+    # Whether the override of `log.query` comes from `--query`.
+    has_query: bool = False
+    # Whether other systems will be tried in place of the settings' own.
+    compares_systems: bool = False

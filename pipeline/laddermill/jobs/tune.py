@@ -2,6 +2,7 @@
 
 import datetime as dt
 import os
+import re
 import tomllib
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -9,15 +10,16 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import tomli_w
 
 from laddermill.errors import UsageError
 from laddermill.jobs.evaluate import score_all
 from laddermill.jobs.rate import unstored_ladder
 from laddermill.jobs.request import Request
 from laddermill.model.calendar import NEVER, Day
+from laddermill.model.layers import Layers
 from laddermill.model.pools import ON_SCALE
 from laddermill.model.settings import FILE_KEYS, Given, flattened, merge_settings, overlay, without_constants
+from laddermill.model.toml import file_text
 from laddermill.queries.scoring import HINDSIGHT, first_test_day, score_table
 from laddermill.queries.tuning import Target, search
 from laddermill.replay.schedule import Schedule
@@ -27,6 +29,8 @@ from laddermill.runtime.disk import user_path
 from laddermill.runtime.spool import Spool, temporary_folder
 from laddermill.runtime.workers import Runtime
 from laddermill.tables import save
+
+_HEADING = "# Tuned on the matches before "
 
 
 @dataclass(frozen=True)
@@ -54,8 +58,11 @@ def tune(
         # It stands beside the ladder's system, which stays as it is.
         given = merge_settings(request.config, {k: v for k, v in request.overrides.items() if k != "system"})
         if asked != HINDSIGHT:
-            given = merge_settings(None, {f'pools."{pool}".system': asked}, given)
+            given = Layers(given).after(None, {f'pools."{pool}".system': asked}).merged()
         request = replace(request, config=given, overrides={})
+    elif asked and (file := merge_settings(request.config)).get("system", asked) != asked:
+        # What the file has on the scale of its own system is not for this one.
+        request = replace(request, config=without_constants(file, ON_SCALE))
     with temporary_folder(path if isinstance(path, Path) else Path(), runtime) as scratch:
         # A cluster's workers read the matches from disk, rather than get them with every trial.
         view = unstored_ladder(
@@ -73,10 +80,10 @@ def tune(
 
     written = _for_file(path, given, target)
     heading = (
-        f"# Tuned on the matches before {day}. "
-        f"Log loss from then on: {before.log_loss:.4f} before, {after.log_loss:.4f} after.\n"
+        f"{_HEADING}{day}. Log loss from then on: {before.log_loss:.4f} before, {after.log_loss:.4f} after.\n"
     )
-    save(path, lambda sink: sink.write((heading + tomli_w.dumps(written)).encode()))
+    text = file_text(written, re.sub(rf"\A{_HEADING}\d.*\n", "", _text_of(path)))
+    save(path, lambda sink: sink.write((heading + text).encode()))
     return Tuning(
         day, score_table({f"{system}, before": before, f"{system}, tuned": after}, coin_flip=False), best
     )
@@ -96,6 +103,11 @@ def _target(view: LadderView, pool: str | None, is_hindsight: bool) -> Target:
     return Target(system, pool, only)
 
 
+def _text_of(path: AnyPath) -> str:
+    path = any_path(path)
+    return path.read_text(encoding="utf-8-sig") if path.exists() else ""
+
+
 def _settings_in(path: AnyPath) -> Given | None:
     """Those of the file that is to be replaced, with its paths as they are written."""
     path = any_path(path)
@@ -108,7 +120,7 @@ def _settings_in(path: AnyPath) -> Given | None:
             f"{path} is not a valid settings file, so tune does not replace it. Mend it, or write "
             f"somewhere else. {error}"
         ) from None
-    return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    return tomllib.loads(_text_of(path))
 
 
 def _for_file(path: AnyPath, given: Given, target: Target) -> Given:

@@ -1,5 +1,8 @@
 """`update` and `run`: logs and settings become a ladder's next version. A run starts from no matches."""
 
+import contextlib
+
+from laddermill import limits
 from laddermill.errors import DataError, StopError, UsageError
 from laddermill.jobs.build import BuildResult, commit, preview
 from laddermill.jobs.gate import audit, counts_of, settings_stops_of
@@ -8,9 +11,13 @@ from laddermill.jobs.invalidate import invalidate
 from laddermill.jobs.job import Command, Job, open_job
 from laddermill.jobs.reconcile import reconcile
 from laddermill.jobs.request import Request
+from laddermill.jobs.side_files import side_files
+from laddermill.replay.schedule import scale_in
 from laddermill.replay.view import LadderView
 from laddermill.runtime.workers import Runtime
-from laddermill.stops.gate import explained
+from laddermill.stops.closed import ClosedDaysError
+from laddermill.stops.gate import Stop, explained
+from laddermill.stops.scale import scale_stops
 from laddermill.store.folder import Folder
 
 
@@ -21,6 +28,22 @@ def next_version(job: Job, intake: Intake) -> LadderView:
     return audit(job, intake, view, of_matches + of_closed_days)
 
 
+def _settings_stops_despite(error: Exception, job: Job) -> list[Stop]:
+    """As many as can be found. The settings, or a side file, may be what is wrong."""
+    if isinstance(error, ClosedDaysError) and job.held:
+        # Values for a new scale would not help, since that scale is refused itself.
+        on_old_scale = scale_stops(job.held, job.given, None)
+        return [stop for stop in settings_stops_of(job, None) if stop not in on_old_scale]
+    stops, ratings = [], None
+    with contextlib.suppress(DataError, UsageError):
+        if job.held and scale_in(job.held.version.settings) != scale_in(job.given):
+            stops = scale_stops(job.held, job.given, None)
+            ratings = job.base.table(side_files(job).files["ratings"])
+    with contextlib.suppress(UsageError):
+        stops = settings_stops_of(job, ratings)
+    return stops
+
+
 def update(request: Request, folder: Folder, runtime: Runtime, command: Command = "update") -> BuildResult:
     with open_job(command, request, folder, runtime) as job:
         try:
@@ -28,12 +51,11 @@ def update(request: Request, folder: Folder, runtime: Runtime, command: Command 
         except StopError:
             raise
         except (DataError, UsageError) as error:
-            # Settings that were dropped by mistake make sound logs look bad, so they are told first.
-            if "settings" in request.accept or not (dropped := settings_stops_of(job)):
+            # Settings that are dropped, or left on another scale, make sound input look bad. They come first.
+            if "settings" in request.accept or not (stops := _settings_stops_despite(error, job)):
                 raise
-            raise StopError(
-                f"{explained(dropped)}\n\nWith these settings, there is also this: {error}"
-            ) from None
+            also = f"With these settings, there is also this: {str(error).splitlines()[0]}"
+            raise StopError(f"{explained(stops, limits.MESSAGE_LINES - 2)}\n{also}") from None
         if job.writer is None:
             return preview(job.held, view, counts_of(job, view), runtime)
         return commit(job, job.writer, view)

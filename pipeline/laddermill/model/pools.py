@@ -3,21 +3,16 @@
 import functools
 import re
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from laddermill.errors import UsageError
-from laddermill.model.settings import Given, Settings, flattened, overlay, without
+from laddermill.model.settings import Given, Settings, as_names, flattened, overlay, without
 from laddermill.text import clean_name, nearest, quoted
 
-# Settings that are on one system's scale, and so mean nothing to another.
-ON_SCALE = (
-    "rating",
-    "ratings",
-    "seasons.toward",
-    "bombs.opponent_rating",
-    "leaderboard.max_deviation",
-    "leaderboard.tiers",
-)
+# Ratings, which mean nothing under another system or another `rating.scale`.
+RATING_VALUES = ("seasons.toward", "bombs.opponent_rating", "leaderboard.tiers")
+# All that means nothing to another system. Deviations do not depend on `rating.scale`.
+ON_SCALE = ("rating", "ratings", "leaderboard.max_deviation", *RATING_VALUES)
 _OF_A_POOL = (
     "system",
     "unfinished",
@@ -76,37 +71,74 @@ def check_table(pattern: str, table: Given) -> None:
             )
 
 
+def _own(layer: Layer, key: str) -> Any:
+    """A layer's value for a key that is a name, or a table and a name."""
+    table, _, name = key.partition(".")
+    value = layer.given.get(table)
+    if not name:
+        return value
+    return value.get(name) if isinstance(value, dict) else None
+
+
+def _last(layers: Sequence[Layer], key: str, default: Any) -> Any:
+    return next((own for layer in reversed(layers) if (own := _own(layer, key)) is not None), default)
+
+
 def system_of(layers: Sequence[Layer]) -> str:
-    named = [layer.given["system"] for layer in layers if "system" in layer.given]
-    return str(named[-1]) if named else Settings().system
+    return str(_last(layers, "system", Settings().system))
 
 
-def on_one_scale(layers: Sequence[Layer]) -> list[Layer]:
-    """The layers that fit a pool, less what they set on the scale of another system than the pool's."""
-    system = system_of(layers)
-    source = next((layer.pools for layer in reversed(layers) if "system" in layer.given), None)
+def scale_of(layers: Sequence[Layer], default: float | None) -> Any:
+    return _last(layers, "rating.scale", default)
+
+
+def undated_layers(given: Given, pool: str | None) -> list[Layer]:
+    """The tables that settle a pool's system and scale, which no change may set."""
+    layers = [Layer(0, None, without(given, ["pools", "changes"]))]
+    tables = given.get("pools", {}).items()
+    return layers + [Layer(0, name, table) for name, table in tables if pool is not None and fits(name, pool)]
+
+
+def system_in(given: Given, pool: str | None) -> str:
+    return system_of(undated_layers(given, pool))
+
+
+def on_one_scale(layers: Sequence[Layer], default_scale: float | None) -> list[Layer]:
+    """The layers that fit a pool, less what they set for another system or scale than the pool's."""
+    layers = _without_foreign(layers, "system", Settings().system, ON_SCALE)
+    return _without_foreign(layers, "rating.scale", default_scale, RATING_VALUES)
+
+
+def _without_foreign(layers: Sequence[Layer], key: str, default: Any, bound: Sequence[str]) -> list[Layer]:
+    """The `bound` keys are dropped from layers that were written for another value of `key` than the last."""
+    value = _last(layers, key, default)
+    source = next((layer.pools for layer in reversed(layers) if _own(layer, key) is not None), None)
 
     def covers(wider: str | None, pools: str | None) -> bool:
         return wider is None or (pools is not None and fits(wider, pools))
 
-    def is_of_another(layer: Layer) -> bool:
-        if "system" in layer.given:
-            return bool(layer.given["system"] != system)
-        above = [own for own in layers if covers(own.pools, layer.pools)]
-        return covers(layer.pools, source) and system_of(above) != system
+    def is_foreign(layer: Layer) -> bool:
+        if (own := _own(layer, key)) is not None:
+            return bool(own != value)
+        above = [other for other in layers if covers(other.pools, layer.pools)]
+        return covers(layer.pools, source) and _last(above, key, default) != value
 
     return [
-        layer._replace(given=without(layer.given, ON_SCALE)) if is_of_another(layer) else layer
-        for layer in layers
+        layer._replace(given=without(layer.given, bound)) if is_foreign(layer) else layer for layer in layers
     ]
 
 
 def settings_at(layers: Sequence[Layer], time: int) -> Given:
-    """Later layers win. Tiers are replaced as a whole, as a list is."""
+    """Later layers win. Tiers are replaced as a whole, as a list is, but the lists of the hidden add up."""
     given: Given = {}
     for layer in layers:
-        if layer.start <= time:
-            if isinstance(table := layer.given.get("leaderboard"), dict) and "tiers" in table:
-                given = without(given, ["leaderboard.tiers"])
-            given = overlay(given, layer.given)
+        if layer.start > time:
+            continue
+        if isinstance(table := layer.given.get("leaderboard"), dict) and "tiers" in table:
+            given = without(given, ["leaderboard.tiers"])
+        lists = [_own(each, "leaderboard.hidden") for each in (layer._replace(given=given), layer)]
+        given = overlay(given, layer.given)
+        if all(isinstance(names, list | tuple) for names in lists):
+            earlier, own = map(as_names, lists)
+            given["leaderboard"]["hidden"] = earlier + [name for name in own if name not in earlier]
     return given

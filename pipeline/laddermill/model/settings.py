@@ -1,6 +1,5 @@
 """The settings: their names, defaults and ranges, and how files and overrides are merged."""
 
-import copy
 import datetime as dt
 import fnmatch
 import functools
@@ -9,7 +8,7 @@ import os
 import re
 import tomllib
 import zoneinfo
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from types import MappingProxyType
 from typing import Annotated, Any, Literal, NamedTuple, TypeVar, get_args, get_origin, get_type_hints
 
@@ -219,36 +218,53 @@ _POOL_KEY = re.compile(
 
 
 def merge_settings(
-    config: Config,
-    overrides: Mapping[str, Any] | None = None,
-    stored: Given | None = None,
-    cleaned: Callable[[Given], Given] = dict,
+    config: Config, overrides: Mapping[str, Any] | None = None, stored: Given | None = None
 ) -> Given:
-    """Lay dotted overrides over a settings file or, if there is none, over a ladder's stored settings.
+    """Lay dotted overrides over a settings file or, if there is none, over a ladder's stored settings."""
+    given = read_config(stored if config is None else config)
+    given |= side_paths(given, config)
 
-    `cleaned` is applied before the overrides and after them.
-    """
-    if config is None:
-        given = copy.deepcopy(stored or {})
-    elif isinstance(config, Mapping):
-        given = overlay({}, config)
-    else:
-        given = _read_file(any_path(config))
-    given, overrides = cleaned(given), overrides or {}
-    _check_shape(given)
-    for key, value in overrides.items() if config is None else ():
-        pool, rest = pool_of_key(key)
-        table = given if pool is None else given.get("pools", {}).get(pool, {})
-        if rest == "system" and value != table.get("system", given.get("system", Settings().system)):
-            given = without_constants(given, ["rating"], pool)  # They were those of the old system.
-    for key, value in sorted(overrides.items(), key=lambda pair: pair[0].endswith(("+", "-"))):
-        pool, rest = pool_of_key(key)
-        if key.endswith(("+", "-")) and (name := rest[:-1].strip()) in PLAYER_LISTS:
-            given = _with_list_changed(given, pool, name, as_names(value), key.endswith("+"))
+    def turn(key: str) -> int:
+        """Lists are amended last, and a pool's after that for all pools."""
+        if not amended_list(key):
+            return 0
+        return 1 if pool_of_key(key)[0] is None else 2
+
+    for key, value in sorted((overrides or {}).items(), key=lambda pair: turn(pair[0])):
+        if name := amended_list(key):
+            given = _with_list_changed(given, pool_of_key(key)[0], name, as_names(value), key.endswith("+"))
         else:
             given = overlay(given, nested(key, value))
             _check_shape(given)
-    return cleaned(given)
+    return given
+
+
+def read_config(config: Config) -> Given:
+    """The settings of a file or a dict, with the side files' paths as they are written."""
+    if config is None or isinstance(config, Mapping):
+        given = overlay({}, config or {})
+    else:
+        given = _read_file(any_path(config))
+    _check_shape(given)
+    return given
+
+
+def side_paths(given: Given, config: Config) -> dict[str, str]:
+    """The relative paths in a settings file, as they lead there from the working folder."""
+    if config is None or isinstance(config, Mapping):
+        return {}
+    written = {key: given[key] for key in FILE_KEYS if given.get(key) and isinstance(given[key], str)}
+    return {
+        key: str(any_path(config).parent / path)
+        for key, path in written.items()
+        if not is_url(path) and not os.path.isabs(path)  # noqa: PTH117
+    }
+
+
+def amended_list(key: str) -> str | None:
+    """The one of PLAYER_LISTS that a key such as `banned+` adds to or takes from."""
+    name = pool_of_key(key)[1][:-1].strip()
+    return name if key.endswith(("+", "-")) and name in PLAYER_LISTS else None
 
 
 def _check_shape(given: Given) -> None:
@@ -268,10 +284,14 @@ def key_parts(key: str) -> list[str]:
     return [part.strip().strip('"') for part in key.split(".", depth)]
 
 
-def nested(key: str, value: Any) -> Given:
+def path_of(key: str) -> tuple[str, ...]:
     pool, key = pool_of_key(key)
     parts = key_parts(key)
-    for part in reversed(parts if pool is None else ["pools", pool, *filter(None, parts)]):
+    return tuple(parts if pool is None else ["pools", pool, *filter(None, parts)])
+
+
+def nested(key: str, value: Any) -> Given:
+    for part in reversed(path_of(key)):
         value = {part: value}
     return dict(value)
 
@@ -281,7 +301,7 @@ def as_names(value: Any) -> list[Any]:
 
 
 def _with_list_changed(given: Given, pool: str | None, key: str, names: list[Any], adds: bool) -> Given:
-    """Players added to one of PLAYER_LISTS, or taken off it, also in each change or pool that has it."""
+    """Players added to one of PLAYER_LISTS, or taken off it, also in the changes and pools."""
     spellings = {clean_name(str(name)) for name in names}
 
     def changed(table: Given) -> Given:
@@ -295,15 +315,15 @@ def _with_list_changed(given: Given, pool: str | None, key: str, names: list[Any
         is_listed = isinstance(table, dict) and key in dict(flattened(table))
         return changed(table) if is_listed and pool in (None, table.get("pool")) else table
 
-    if isinstance(given.get("changes"), list):
-        given = given | {"changes": list(map(where_listed, given["changes"]))}
-    if pool is not None:
-        # A pool's list replaces that for all pools, so it begins as a copy of it.
-        own = overlay(nested(key, dict(flattened(given)).get(key)), given.get("pools", {}).get(pool, {}))
-        return overlay(given, {"pools": {pool: changed(own)}})
-    if isinstance(given.get("pools"), dict):
-        given = given | {"pools": {name: where_listed(table) for name, table in given["pools"].items()}}
-    return changed(given)
+    # Hidden lists add up, so no other list undoes an addition to one.
+    if key == "banned" or not adds:
+        if "changes" in given:
+            given = given | {"changes": list(map(where_listed, given["changes"]))}
+        if "pools" in given and pool is None:
+            given = given | {"pools": {name: where_listed(table) for name, table in given["pools"].items()}}
+    if pool is None:
+        return changed(given)
+    return overlay(given, {"pools": {pool: changed(given.get("pools", {}).get(pool, {}))}})
 
 
 def without(given: Given, keys: Iterable[str]) -> Given:
@@ -337,8 +357,12 @@ def overlay(base: Mapping[str, Any], changes: Mapping[str, Any]) -> Given:
         elif value is None:
             merged.pop(key, None)
         else:
-            merged[key] = msgspec.to_builtins(value, enc_hook=_builtin)
+            merged[key] = as_builtins(value)
     return merged
+
+
+def as_builtins(value: Any) -> Any:
+    return msgspec.to_builtins(value, enc_hook=_builtin)
 
 
 def _builtin(value: Any) -> Any:
@@ -359,17 +383,13 @@ def flattened(given: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str,
 
 def _read_file(path: AnyPath) -> Given:
     try:
-        given = overlay({}, tomllib.loads(path.read_text(encoding="utf-8-sig")))
+        return overlay({}, tomllib.loads(path.read_text(encoding="utf-8-sig")))
     except OSError as error:
         raise UsageError(f"Cannot read the settings file {path}: {error.strerror}.") from None
     except UnicodeDecodeError:
         raise UsageError(f"{path} is not UTF-8 text. Save the settings file as UTF-8.") from None
     except tomllib.TOMLDecodeError as error:
         raise UsageError(f"{path} is not valid TOML: {error}.") from None
-    for key in FILE_KEYS:
-        if given.get(key) and isinstance(given[key], str) and not is_url(given[key]):
-            given[key] = given[key] if os.path.isabs(given[key]) else str(path.parent / given[key])  # noqa: PTH117
-    return given
 
 
 @functools.cache

@@ -5,12 +5,14 @@ from dataclasses import replace
 import numpy as np
 
 from laddermill import limits
-from laddermill.errors import DataError
+from laddermill.errors import DataError, UsageError
 from laddermill.model.matches import WATCHED, Matches
 from laddermill.rating.disconnects import left_aside, without_seats
 from laddermill.rating.rules import FORFEIT_IT
 from laddermill.replay.input import ReplayInput
+from laddermill.replay.pool_rules import PoolRules
 from laddermill.runtime.machine import memory_bytes
+from laddermill.text import quoted
 
 
 def rated_matches(
@@ -38,7 +40,23 @@ def rated_matches(
                 counts &= players[matches.player[matches.offsets[:-1]]]
             matches = replace(matches, place=place, score=score, order=None, order_rest=None, ids=None)
             batches.append(without_seats(matches, aside).filter(counts))
+            _refuse_ignored_columns(batches[-1], pool_rules)
     return Matches.concat(batches) if any(batches) else None
+
+
+def _refuse_ignored_columns(matches: Matches, pool_rules: PoolRules) -> None:
+    seats = {}
+    if matches.handicap is not None:
+        seats["handicap"] = matches.offsets[:-1][matches.handicap != 0]
+    if matches.share is not None:
+        seats["share"] = np.flatnonzero(matches.share != 1)
+    for column, found in seats.items():
+        if len(found):
+            pool = pool_rules.pools[pool_rules.pool_of_player[matches.player[found[0]]]]
+            raise UsageError(
+                f"Hindsight would ignore the {column}s of the pool {quoted(pool)}. Choose another pool with "
+                f"--pool, or build a ladder without them, with --set log.columns.{column}="
+            )
 
 
 def _check_room(replay_input: ReplayInput, after: int, until: int) -> None:

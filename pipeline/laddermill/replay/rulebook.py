@@ -31,7 +31,7 @@ class Rulebook:
     calendar: Calendar
     # The defaults of an earlier release that it goes by.
     former: Given
-    # Whether the ratings file's rows for the pool, and those for any pool, are on its system's scale.
+    # Whether the ratings file's rows for the pool, and those for any pool, are on its scale.
     takes_own_ratings: bool
     takes_general_ratings: bool
 

@@ -1,13 +1,26 @@
 """Which rules hold for a pool at any time: the settings, its tables of `[pools]`, and the `[[changes]]`."""
 
+import itertools
 from collections import defaultdict
 from collections.abc import Mapping
 from typing import Any, Self
 
 from laddermill.errors import UsageError
 from laddermill.model.calendar import NEVER, Calendar
-from laddermill.model.pools import ON_SCALE, Layer, check_table, fits, on_one_scale, settings_at, system_of
+from laddermill.model.pools import (
+    ON_SCALE,
+    RATING_VALUES,
+    Layer,
+    check_table,
+    fits,
+    on_one_scale,
+    scale_of,
+    settings_at,
+    system_of,
+    undated_layers,
+)
 from laddermill.model.settings import Given, flattened, overlay, without
+from laddermill.rating.revisions import revisions_of
 from laddermill.rating.rules import defaults_of, resolve
 from laddermill.rating.systems import find_plugin, find_system
 from laddermill.replay.defaults import former_defaults, stand_in_for_plugins
@@ -34,6 +47,24 @@ def can_be_dated(key: str) -> bool:
     return key.startswith(_DATED) and key not in _UNDATED
 
 
+def _on_one_scale(layers: list[Layer]) -> list[Layer]:
+    return on_one_scale(layers, _default_scale(system_of(layers)))
+
+
+def _default_scale(system: str) -> Any:
+    return find_system(system).formulas._field_defaults.get("scale")
+
+
+def scale_in(given: Given, pool: str | None = None) -> tuple[str, Any]:
+    """A pool's system and its `rating.scale`, if it has one. These settings need not be valid."""
+    return _scale(_on_one_scale(undated_layers(given, pool)))
+
+
+def _scale(layers: list[Layer]) -> tuple[str, Any]:
+    system = system_of(layers)
+    return system, scale_of(layers, _default_scale(system))
+
+
 def _received(plugins: object, *arguments: Any) -> "Schedule":
     """Unpickling the plug-ins has loaded them."""
     return Schedule(*arguments)
@@ -47,6 +78,7 @@ class Schedule:
         self.given, self._noted, self._trial = given, noted, trial
         # For what belongs to the whole ladder. A pool's own settings are in its rulebook.
         self.settings, _ = resolve(given)
+        self._scale = scale_in(given)
         self.calendar = Calendar(self.settings)
         closed = self.settings.closed
         self.closed_day = None if closed is None else self.calendar.fixed_day("closed", closed, first=False)
@@ -118,20 +150,21 @@ class Schedule:
 
     def rulebook(self, pool: str | None) -> Rulebook:
         if pool not in self._of_pool:
-            layers = on_one_scale(self._fitting(pool))
-            key = repr([(layer.start, layer.given) for layer in layers])
-            if key not in self._of_layers:
-                try:
+            try:
+                layers = _on_one_scale(self._fitting(pool))
+                key = repr([(layer.start, layer.given) for layer in layers])
+                if key not in self._of_layers:
                     self._of_layers[key] = self._resolved(layers)
-                except UsageError as error:
-                    where = "" if pool is None else f"In the pool {quoted(pool)}: "
-                    raise UsageError(f"{where}{error}") from None
+            except UsageError as error:
+                where = "" if pool is None else f"In the pool {quoted(pool)}: "
+                raise UsageError(f"{where}{error}") from None
             self._of_pool[pool] = self._of_layers[key]
         return self._of_pool[pool]
 
     def _resolved(self, layers: list[Layer]) -> Rulebook:
         system = system_of(layers)
         is_own = self._trial is None or self._trial["system"] == system
+        is_general = is_own and _scale(layers) == self._scale
         if not is_own:
             # The rule for leavers stays, so that all systems are tried on the same matches.
             leavers = Layer(NEVER, None, {"unfinished": defaults_of(system)["unfinished"]})
@@ -145,7 +178,7 @@ class Schedule:
             except UsageError as error:
                 when = "" if start == NEVER else f"In the change from {self.calendar.day_of(start)}: "
                 raise UsageError(f"{when}{error}") from None
-        return Rulebook(eras, self.calendar, former, is_own, is_own and system == self.settings.system)
+        return Rulebook(eras, self.calendar, former, is_own, is_general)
 
     @property
     def eras(self) -> list[Era]:
@@ -158,6 +191,25 @@ class Schedule:
 
     def has_tiers(self, time: int) -> bool:
         return any(era.settings.leaderboard.tiers for era in self.eras_at(time))
+
+    @property
+    def revisions(self) -> dict[str, int]:
+        """Those of the formulas in use, and of what pools inherit, if that bears on these settings."""
+        revisions = revisions_of(*(era.settings for era in self.eras))
+        if any(map(self._inherits_otherwise, self.rulebooks)):
+            revisions["pools"] = 2
+        return revisions
+
+    def _inherits_otherwise(self, pool: str | None) -> bool:
+        """Under revision 1, a list of the hidden replaced the others, and ratings passed to another scale."""
+        tables = [dict(flattened(layer.given)) for layer in self._fitting(pool)]
+        lists = [set(map(str, own["leaderboard.hidden"])) for own in tables if "leaderboard.hidden" in own]
+        if any(earlier - later for earlier, later in itertools.pairwise(lists)):
+            return True
+        system, scale = scale_in(self.given, pool)
+        general = (key for layer in self._fitting(None) for key, _ in flattened(layer.given))
+        has_ratings = any(key.startswith(("ratings", *RATING_VALUES)) for key in general)
+        return has_ratings and system == self._scale[0] and scale != self._scale[1]
 
     @property
     def former(self) -> Given:

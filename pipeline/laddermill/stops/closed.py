@@ -1,16 +1,17 @@
 """Whether the standings of closed days would change. Matches are guarded as they are reconciled."""
 
 import datetime as dt
-from collections.abc import Iterable, Mapping
+import shlex
+from collections.abc import Iterable
 
 import pyarrow as pa
 import pyarrow.parquet as pq
-import tomli_w
 from msgspec.structs import replace
 
 from laddermill.errors import UsageError
 from laddermill.model.calendar import NEVER
-from laddermill.model.settings import flattened, pool_of_key
+from laddermill.model.settings import Given, flattened, merge_settings, pool_of_key
+from laddermill.model.toml import dotted_lines, value_text
 from laddermill.queries.standings import snapshot
 from laddermill.rating.rules import defaults_of
 from laddermill.replay.differences import agree, changed_settings, ranking_of
@@ -20,8 +21,16 @@ from laddermill.replay.states_at import StatesAt
 from laddermill.replay.view import LadderView
 from laddermill.runtime.workers import Runtime
 from laddermill.stops.gate import Stop
+from laddermill.stops.settings import some_keys
 from laddermill.store.folder import SNAPSHOTS, Folder
 from laddermill.store.reader import VersionReader
+
+# The most lines of settings that a message shows. More are given as options, on one line.
+_ROOM = 12
+
+
+class ClosedDaysError(UsageError):
+    """A command's settings would change the standings of closed days."""
 
 
 def first_changed_day(
@@ -84,11 +93,11 @@ def closed_stops(before: VersionReader, view: LadderView, runtime: Runtime) -> l
         as_before = replace(view.reader.version, defaults=before.version.defaults, checkpoints=())
         if not first_changed_day(before, LadderView(VersionReader(as_before, before.blobs)), closed, runtime):
             keys = [key for key, _ in flattened(former)]
-            cause = f"This release has another default for {', '.join(keys)}, {_would_change(day, closed)}"
-            lines = tomli_w.dumps(former) + "\n" + _dated_form(view, closed, keys)
+            cause = f"This release has another default for {some_keys(keys)}, {_would_change(day, closed)}"
+            lines = _to_add(view, former, _dated_form(view, closed, keys)[0])
             answer = f"To keep those days, and use the new default after them, add these settings:\n\n{lines}"
             return [Stop("settings", cause, answer)]
-    raise UsageError(_refusal(before, view, closed, day))
+    raise ClosedDaysError(_refusal(before, view, closed, day))
 
 
 def formula_stops(change: str, folder: Folder, view: LadderView, runtime: Runtime) -> list[Stop]:
@@ -120,31 +129,40 @@ def _first_open(view: LadderView, closed: dt.date) -> str:
     return next((name for name, start in seasons.items() if start == day), str(day))
 
 
-def _dated_form(view: LadderView, closed: dt.date, keys: list[str]) -> str:
-    """The `[[changes]]` that gives these keys their present values from the first open day on."""
-    changes: dict[str | None, list[str]] = {}
+def _dated_form(view: LadderView, closed: dt.date, keys: list[str]) -> tuple[list[Given], list[str]]:
+    """The changes that give these keys their present values from the first open day on.
+
+    Also the keys that have no value, which a change cannot say.
+    """
+    changes: dict[str | None, Given] = {}
+    unset = []
     for pool, key in map(pool_of_key, keys):
         settings = view.schedule.rulebook(pool).eras[0].settings
-        heading = tomli_w.dumps({"from": _first_open(view, closed)} | ({"pool": pool} if pool else {}))
-        lines = changes.setdefault(pool, ["[[changes]]", heading.strip()])
         table, name, *_ = *key.split("."), ""
         if table == "rating":
             value = settings.rating.get(name, defaults_of(settings.system).get(key))
         else:
             value = getattr(getattr(settings, table), name) if name else getattr(settings, table)
-        lines += [line for line in _lines(f"{table}.{name}".rstrip("."), value) if line not in lines]
-    return "\n\n".join(map("\n".join, changes.values()))
+        if value is None:
+            unset.append(key)
+        heading = {"from": _first_open(view, closed)} | ({"pool": pool} if pool else {})
+        changes[pool] = merge_settings(changes.get(pool, heading), {f"{table}.{name}".rstrip("."): value})
+    return list(changes.values()), unset
 
 
-def _lines(key: str, value: object) -> list[str]:
-    if value is None:
-        return [f"# {key} cannot be unset on a date: give it a value."]
-    table, _, name = key.rpartition(".")
-    if isinstance(value, Mapping):
-        return [f"{key}.{tomli_w.dumps({own: item}).strip()}" for own, item in value.items()] or [
-            f"{key} = {{}}"
-        ]
-    return [f"{table}{'.' * bool(table)}{tomli_w.dumps({name: value}).strip()}"]
+def _to_add(view: LadderView, undated: Given, changes: list[Given]) -> str:
+    """As lines for the settings file or, if those are too many, as options."""
+    lines = list(dotted_lines(undated))
+    for change in changes:
+        lines += ["[[changes]]", *dotted_lines(change)]
+    if len(lines) <= _ROOM:
+        return "\n".join(lines)
+    return _options(undated | {"changes": [*view.settings.changes, *changes]})
+
+
+def _options(given: Given) -> str:
+    settings = (f"{key}={value_text(value)}" for key, value in given.items())
+    return " ".join(f"--set {shlex.quote(setting)}" for setting in settings)
 
 
 def _refusal(before: VersionReader, view: LadderView, closed: dt.date, day: dt.date) -> str:
@@ -153,11 +171,18 @@ def _refusal(before: VersionReader, view: LadderView, closed: dt.date, day: dt.d
         for key in changed_settings(before.version, view.reader.version)
         if not key.startswith(("closed", "names", "snapshots.", "checks.", "log.mode"))
     ]
-    if keys and all(can_be_dated(pool_of_key(key)[1]) for key in keys):
-        advice = (
-            "Leave the setting as it was, and change it from the first open day:\n\n"
-            f"{_dated_form(view, closed, keys)}"
-        )
+    if keys and all(can_be_dated(pool_of_key(key)[1]) for key in keys) and not _unhides(before, view):
+        changes, unset = _dated_form(view, closed, keys)
+        advice = "Leave the setting as it was, and change it from the first open day"
+        if unset:
+            advice += f". {some_keys(unset)} cannot be unset on a date, so give it a value there"
+        banned = before.version.settings.get("banned", [])
+        if "banned" in keys and before.version.overrides.keys() & {"banned+", "banned-"}:
+            # They would amend the dated list too.
+            advice += f". In place of the earlier += and -=, give {_options({'banned': banned})} once"
+        if set(banned) - set(view.settings.banned):
+            advice += ". Since that lifts a ban, give --accept settings"
+        advice += f":\n\n{_to_add(view, {}, changes)}"
     elif keys == ["changes"]:
         advice = (
             "Leave the changes up to then as they were, and date new ones from "
@@ -169,6 +194,16 @@ def _refusal(before: VersionReader, view: LadderView, closed: dt.date, day: dt.d
             "--set closed="
         )
     return (
-        f"{', '.join(keys) or 'These logs'} would change the standings of {day}, and all up to {closed} is "
+        f"{some_keys(keys) or 'These logs'} would change the standings of {day}, and all up to {closed} is "
         f"closed. Nothing was changed.\n{advice}"
+    )
+
+
+def _unhides(before: VersionReader, view: LadderView) -> bool:
+    """No dated list does that, since the lists of the hidden add up."""
+    old = Schedule.of(before.version)
+    books = ((old.rulebook(pool), view.schedule.rulebook(pool)) for pool in view.pool_rules.pools)
+    return any(
+        set(was.eras[0].settings.leaderboard.hidden) - set(now.eras[0].settings.leaderboard.hidden)
+        for was, now in books
     )

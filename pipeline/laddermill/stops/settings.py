@@ -1,12 +1,9 @@
 """Stops of the kind `settings`: what a ladder holds, and a command would give up without saying so."""
 
-import datetime as dt
 import itertools
 import shlex
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
-
-import tomli_w
 
 from laddermill.errors import UsageError
 from laddermill.model.calendar import NEVER
@@ -14,55 +11,76 @@ from laddermill.model.settings import (
     PLAYER_LISTS,
     Given,
     Settings,
+    amended_list,
     as_names,
     flattened,
-    nested,
     overlay,
+    path_of,
     pool_of_key,
+    without_constants,
 )
+from laddermill.model.toml import file_text
 from laddermill.rating.rules import resolve
 from laddermill.replay.schedule import Schedule
 from laddermill.stops.gate import Stop
 from laddermill.store.catalog import Version
-from laddermill.text import clean_name, listed, quoted
+from laddermill.text import clean_name, listed, plain, quoted
 
 Overrides = Mapping[str, Any]
 # With the keys that tell the tables of each apart.
 _LISTS_OF_TABLES = {"changes": ("from", "pool"), "sources": ("match",)}
+_KEYS_NAMED = 8
+# The lines of settings that a message has room for, if it has no other stop.
+_ROOM = 10
 
 
-def settings_stops(held: Version, new: Schedule, overrides: Overrides, is_replaced: bool) -> list[Stop]:
-    """`is_replaced` says that the settings come from a file or from the defaults, and not from the ladder."""
-    dropped = _dropped(held.settings, new.given, overrides) if is_replaced else {}
+def settings_stops(
+    held: Version, new: Schedule, said: Overrides, lasting: Overrides | None, others: list[Stop]
+) -> list[Stop]:
+    """All stops of this kind, with the `others` among them.
+
+    `said` has this command's overrides. `lasting` is the second layer if the first is replaced, or else None.
+    """
+    dropped = {} if lasting is None else _dropped(held.settings, new.given, [*held.overrides, *lasting])
     keys = [key for key, _ in flattened(dropped)]
-    stops = []
-    if keys:
-        places = {key: place for key, place in held.side_places.items() if key in dropped}
-        stops.append(
-            Stop(
-                "settings",
-                f"The ladder has settings that this command would drop: {', '.join(keys)}.",
-                "To keep them, add these to your settings file, with each key under the [table] that it has "
-                "here:\n\n"
-                f"{tomli_w.dumps(dropped | places)}\nTo reset one, say so: --set "
-                f"{shlex.quote(f'{keys[0]}=')}",
-            )
-        )
-    old = Schedule.of(held)
+    old, stops = Schedule.of(held), list(others)
     for key in PLAYER_LISTS:
         if key not in keys:
-            stops += _list_stops(key, old, new, overrides, keys)
-    if old.closed_until > new.closed_until and "closed" not in [*keys, *overrides]:
-        stops.append(
-            Stop(
-                "settings",
-                f"The ladder is closed up to {old.closed_day}, and this command would reopen some of "
-                "those days.",
-                f'Write closed = "{old.closed_day}" in the settings file. To reopen them, say so with --set '
-                "closed=DAY",
-            )
+            stops += _list_stops(key, old, new, said, keys)
+    if old.closed_until > new.closed_until and "closed" not in [*keys, *said]:
+        cause = (
+            f"The ladder is closed up to {old.closed_day}, and this command would reopen some of those days."
         )
+        answer = (
+            f"To keep them closed, give --set closed={old.closed_day} once. To reopen them, give the "
+            "earlier day in that way."
+        )
+        stops.append(Stop("settings", cause, answer))
+    if dropped:
+        places = {key: place for key, place in held.side_places.items() if key in dropped}
+        room = _ROOM - 2 * len({stop.answer for stop in stops})
+        stops.insert(0, _dropped_stop(dropped | places, room))
     return stops
+
+
+def some_keys(keys: list[str]) -> str:
+    rest = f" and {len(keys) - _KEYS_NAMED:,} more" if len(keys) > _KEYS_NAMED else ""
+    return plain(", ".join(keys[:_KEYS_NAMED])) + rest
+
+
+def _dropped_stop(dropped: Given, room: int) -> Stop:
+    keys = [key for key, _ in flattened(dropped)]
+    lines = list(filter(None, file_text(dropped).split("\n")))
+    if len(lines) <= room:
+        keep = "add these to your settings file, with each key under the [table] that it has here:"
+        keep = "\n".join([keep, "", *lines, "", ""])
+    else:
+        keep = "copy them into your settings file from the list that laddermill info prints. "
+    return Stop(
+        "settings",
+        f"The ladder has settings that this command would drop: {some_keys(keys)}.",
+        f"To keep them, {keep}To reset one, say so: --set {shlex.quote(plain(f'{keys[0]}='))}",
+    )
 
 
 def _single_settings(given: Given) -> Iterator[Given]:
@@ -78,13 +96,12 @@ def _effect(given: Given) -> str:
     return repr((settings._replace(rating={}), rules))
 
 
-def _dropped(old: Given, new: Given, overrides: Overrides) -> Given:
-    """The old settings that the new ones lack, where that makes a difference."""
+def _dropped(old: Given, new: Given, overrides: Iterable[str]) -> Given:
+    """The old settings that the new ones lack, where that makes a difference and no override says so."""
     old_system = old.get("system", Settings().system)
-    said = [
-        *(dict(flattened(nested(key, 0))).popitem()[0] for key in overrides),
-        *(["rating"] if new.get("system", old_system) != old_system else []),
-    ]
+    said = [".".join(path_of(key[:-1] if amended_list(key) else key)) for key in overrides]
+    if new.get("system", old_system) != old_system:
+        old = without_constants(old, ["rating"])
     # Constants are judged under their own system, which may be among what is dropped.
     present, new = dict(flattened(new)), {"system": old_system, **new}
     dropped: Given = {}
@@ -127,6 +144,7 @@ def _list_stops(
         listed_then = schedule.rulebook(pool).at(time).settings.players_under(key)
         return {clean_name(str(name)) for name in listed_then}
 
+    state = key.removeprefix("leaderboard.")
     asked = {pool_of_key(own): value for own, value in overrides.items()}
     settled = {pool for (pool, own), value in asked.items() if own in (key, "") and not value}
     settled |= {pool for pool, own in map(pool_of_key, dropped) if own == key}
@@ -134,7 +152,7 @@ def _list_stops(
         return
     taken_off = (value for (_, own), value in asked.items() if own == f"{key}-")
     said = {clean_name(str(name)) for value in taken_off for name in as_names(value)}
-    # A dated list replaces the undated one, so a name that is added only to that stops counting there.
+    # A dated list of bans replaces the undated one, so a name that is added only there stops counting.
     has_same_changes = old.given.get("changes") == new.given.get("changes")
     added = names_at(new, None, NEVER) - names_at(old, None, NEVER) if has_same_changes else set()
     pools = [pool for pool in dict.fromkeys([*old.rulebooks, *new.rulebooks]) if pool not in settled]
@@ -145,15 +163,7 @@ def _list_stops(
             where = "" if pool is None else f" in {quoted(pool)}"
             yield Stop(
                 "settings",
-                f"{listed(lifted)} would not be {key.removeprefix('leaderboard.')}{where}{since}.",
-                "A list replaces the one before it, also in [[changes]] and [pools], so name everyone "
-                "in each. "
-                f"Or change all the lists at once, with --set {key}+=PLAYER or --set {key}-=PLAYER",
+                f"{listed(lifted, _KEYS_NAMED)} would not be {state}{where}{since}.",
+                f"To keep a player {state}, give --set {key}+=PLAYER once. To end "
+                f"that, give --set {key}-=PLAYER instead.",
             )
-
-
-def rewind_stops(held: Version, as_of: dt.date, today: dt.date) -> list[Stop]:
-    """Today is no rewind, though a match from another time zone may have moved the ladder to tomorrow."""
-    cause = f"The ladder is as of {held.as_of}, and this would take it and its tables back to {as_of}."
-    answer = "Leave --as-of out. To look at an earlier day, use laddermill leaderboard --as-of."
-    return [Stop("rewind", cause, answer)] if as_of < held.as_of and as_of != today else []

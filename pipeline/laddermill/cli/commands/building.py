@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 import click
+from click.core import ParameterSource
 
 import laddermill
 from laddermill.cli import options
@@ -16,8 +17,6 @@ from laddermill.text import plain
 if TYPE_CHECKING:
     from laddermill.guess.reading import Question
 
-_NEARBY = Path("laddermill.toml")
-_no_config = click.option("--no-config", is_flag=True, help=f"Do not use {_NEARBY} for want of --config.")
 _building = options.together(
     click.option("--out", required=True, type=options.PATH, metavar="DIR", help="The ladder's folder."),
     options.system,
@@ -28,20 +27,13 @@ _building = options.together(
         help="Snapshots by day, week, month, quarter, year or season, or none.",
     ),
     options.settings,
-    _no_config,
+    options.no_config,
     options.as_of,
     click.option("--dry-run", is_flag=True, help="Say what would change, and change nothing."),
     click.option("--force", is_flag=True, help="Accept every kind of stop, and imply --reread."),
     options.output,
     options.cluster,
 )
-
-
-def _settings_file(config: Path | None, no_config: bool) -> Path | None:
-    if config or no_config or not _NEARBY.is_file():
-        return config
-    say(f"Using the settings in {_NEARBY}.", aside=True)
-    return _NEARBY
 
 
 def _ask(question: "Question") -> str | None:
@@ -59,7 +51,7 @@ def _ask(question: "Question") -> str | None:
 @click.option(
     "--to",
     type=options.PLACE,
-    default=_NEARBY,
+    default=options.NEARBY,
     show_default=True,
     metavar="FILE.toml",
     help="The settings file to write.",
@@ -115,7 +107,7 @@ def update(**given: Any) -> None:
     """Merge new, late, corrected and voided matches into a ladder.
 
     The result always equals a full rebuild. With no log, it moves --as-of or re-rates under changed settings.
-    --config replaces the stored settings, and --set amends them.
+    --config replaces the settings that came from a file. Those given with --set lie on top, and last.
     """
     _build("update", **given)
 
@@ -135,8 +127,9 @@ def _build(
     from laddermill.store.folder import Folder
 
     if command == "run" or not Folder(out).read_manifest().versions:
-        given["config"] = _settings_file(given["config"], no_config)
-    asked = request(**given)
+        given["config"] = options.settings_file(given["config"], no_config)
+    is_typed = click.get_current_context().get_parameter_source("query") is ParameterSource.COMMANDLINE
+    asked = request(**given, has_query=is_typed and "log.query" in given["overrides"])
     show_build(command, build(command, asked, out, workers, scheduler), asked.dry_run, out, form, asked.to)
 
 
@@ -144,7 +137,7 @@ def _build(
 @options.logs
 @options.system
 @options.settings
-@_no_config
+@options.no_config
 @options.output
 def check(config: Path | None, no_config: bool, form: str, **given: Any) -> None:
     """Say how logs would be read, and what would stop a run.
@@ -153,5 +146,5 @@ def check(config: Path | None, no_config: bool, form: str, **given: Any) -> None
     """
     from laddermill.cli.views.check import show_check
 
-    result = laddermill.check(**given, config=_settings_file(config, no_config), strict=False)
+    result = laddermill.check(**given, config=options.settings_file(config, no_config), strict=False)
     show_check(result, form, given["to"])

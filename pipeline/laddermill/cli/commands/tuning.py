@@ -53,6 +53,7 @@ def systems(form: str, to: options.To) -> None:
 @_scoring
 @click.option("--calibration", is_flag=True, help="Compare predicted with observed scores, band by band.")
 @options.settings
+@options.no_config
 @options.output
 @options.plot
 def evaluate(
@@ -61,6 +62,7 @@ def evaluate(
     test_from: str | None,
     by_day: bool,
     calibration: bool,
+    no_config: bool,
     form: str,
     plot: Path | None,
     **given: Any,
@@ -75,6 +77,7 @@ def evaluate(
 
     if plot and not calibration:
         raise click.UsageError("--plot goes with --calibration.")
+    given["config"] = options.settings_file(given["config"], no_config)
     asked = request(**given)
     if plot:
         settings = merge_settings(asked.config, asked.overrides)
@@ -107,9 +110,10 @@ def evaluate(
     help="The same seed gives the same file.",
 )
 @options.settings
+@options.no_config
 @options.formats
 @options.cluster
-def tune(to: Path, form: str, **given: Any) -> None:
+def tune(to: Path, no_config: bool, form: str, **given: Any) -> None:
     """Find the settings that predict best, and write them for run.
 
     It searches on the matches before --test-from alone, and reports on the later ones.
@@ -123,6 +127,7 @@ def tune(to: Path, form: str, **given: Any) -> None:
         key: given.pop(key)
         for key in ("pool", "test_from", "by_day", "trials", "seed", "workers", "scheduler")
     }
+    given["config"] = options.settings_file(given["config"], no_config)
     result = tuned(request(**given), to, **search)
     if not deliver([result.scores], form, None):
         show_scores(result.scores, f"Matches from {result.test_from} on, which the search did not see")
@@ -134,12 +139,14 @@ def tune(to: Path, form: str, **given: Any) -> None:
 @options.logs
 @options.system
 @options.settings
+@options.no_config
 @options.output
-def annotate(form: str, **given: Any) -> None:
+def annotate(no_config: bool, form: str, **given: Any) -> None:
     """Give a log back, with ratings and predictions beside each row."""
     from laddermill.api.calls import request
     from laddermill.api.logs import annotated
     from laddermill.cli.output import deliver
 
+    given["config"] = options.settings_file(given["config"], no_config)
     with annotated(request(**given)) as tables:
         deliver(tables, "csv" if form == "table" else form, given["to"])

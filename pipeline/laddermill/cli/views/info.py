@@ -1,6 +1,5 @@
 """What `info` prints."""
 
-import json
 from pathlib import Path
 from typing import Any
 
@@ -8,9 +7,9 @@ import pyarrow as pa
 
 from laddermill.cli.console import say
 from laddermill.cli.output import deliver, show_rows, text
-from laddermill.model.settings import flattened
+from laddermill.model.toml import dotted_lines, value_text
 from laddermill.tables import Destination, to_json
-from laddermill.text import counted
+from laddermill.text import counted, plain
 
 _INPUTS_SHOWN = 20
 
@@ -29,10 +28,12 @@ def show_info(about: dict[str, Any], folder: Path, form: str, to: Destination | 
             f"{counted(about['snapshots'], 'snapshot')}; format {about['format']}."
         )
         say("\nSettings", bold=True)
-        settings = (
-            f"{key} = {json.dumps(value, ensure_ascii=False)}" for key, value in flattened(about["settings"])
-        )
-        say("\n".join(settings) or "The defaults.")
+        # As lines of a settings file, which work wherever that file lies.
+        say("\n".join(map(plain, dotted_lines(about["settings"] | about["side_files"]))) or "The defaults.")
+        if about["overrides"]:
+            say("\nGiven with --set, on top of any settings file", bold=True)
+        for key, value in about["overrides"].items():
+            say(plain(f"{key}={'' if value is None else value_text(value)}"))
         say("\nVersions, newest first; rollback returns to the second")
         names = "created", "command", "laddermill", ">matches", ">added", ">corrected", ">removed"
         show_rows(about["versions"], {name.title(): text(name.lstrip(">")) for name in (">version", *names)})
