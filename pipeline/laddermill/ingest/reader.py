@@ -34,7 +34,7 @@ from laddermill.ingest.selection import Selection
 from laddermill.ingest.sources.files import LogFile
 from laddermill.ingest.sources.formats import open_source
 from laddermill.ingest.sources.pgn import PLAYED_AT, PgnSource
-from laddermill.ingest.sources.source import Source
+from laddermill.ingest.sources.source import Chunk, Source
 from laddermill.limits import Sizes
 from laddermill.model.calendar import FOREVER, NEVER
 from laddermill.model.forgotten import Forgotten
@@ -94,6 +94,8 @@ class ParsedLog:
     plays: np.ndarray
     batches: list[tuple[Extent, Spooled]]
     strikes: pa.Table
+    # Records of UNPLAYED_ID.
+    unplayed_ids: np.ndarray
     last_line: int
     tail: str
     unplayed: int
@@ -120,6 +122,11 @@ class ParsedLog:
 
 def read_log(how: ReadOptions, file: LogFile) -> ParsedLog | NoLog:
     """This is the task that a cluster's workers run."""
+    if file.not_read:
+        if file.is_unreadable_data:
+            return NoLog(file, f"{file.label} {file.not_read}.", [])
+        source, _ = open_log(file, how.log, how.sizes, how.spool)
+        return NoLog(file, f"{source.label} {file.not_read}.", source.headers)
     with ThreadPoolExecutor(1) as thread, damage_reported(file.label):
         written, sha256 = _written_at(file), thread.submit(file.sha256)
         headers = []
@@ -213,7 +220,14 @@ def _read_once(
     state = ParseState(
         NameReader(bool(log.ignore_case), how.true_names), times, words, first_row, how.are_fixtures
     )
-    selection = Selection(source, layout, log, how.forgotten)
+
+    def note_skipped(chunk: Chunk) -> None:
+        # Nothing in a skipped row is an error, not even an id that cannot be read.
+        with contextlib.suppress(DataError):
+            ids = Rows(source, chunk, layout.columns, log, state.faults).ids()
+            state.add_unplayed(ids, chunk.lines, is_skipped=True)
+
+    selection = Selection(source, layout, log, how.forgotten, note_skipped)
     part = (
         parts.Part()
         if how.has_others and layout.kind == "long" and EXPORT_MARK not in source.headers
@@ -308,6 +322,7 @@ def _read_once(
         "plays": plays,
         "batches": batches,
         "strikes": pa.concat_tables(state.strikes),
+        "unplayed_ids": np.concatenate(state.unplayed_ids),
         "last_line": last_line,
         "tail": tail,
         "unplayed": state.unplayed,

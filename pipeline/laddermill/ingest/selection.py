@@ -1,6 +1,6 @@
 """The rows that `log.only`, `log.skip` and `log.skip_rows` leave out."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -19,7 +19,16 @@ _Test = tuple[int, Callable[[str, bool], bool], bool]
 
 
 class Selection:
-    def __init__(self, source: Source, layout: Layout, log: Log, forgotten: Forgotten) -> None:
+    def __init__(
+        self,
+        source: Source,
+        layout: Layout,
+        log: Log,
+        forgotten: Forgotten,
+        note_skipped: Callable[[Chunk], None],
+    ) -> None:
+        """`note_skipped` is shown the ids of the matches that are left out, where each is one row."""
+
         def tests(table: Mapping[str, Any], keeps: bool) -> list[_Test]:
             found = []
             for header, values in table.items():
@@ -33,7 +42,8 @@ class Selection:
         self._of_rows = tests(log.skip_rows, False)
         self._of_matches = tests(log.only, True) + tests(log.skip, False)
         self.indexes = [index for index, _, _ in self._of_rows + self._of_matches]
-        self._source = source
+        self._source, self._note_skipped = source, note_skipped
+        self._id_indexes = layout.columns.get("match_id", ())
         self._is_long = layout.kind == "long"
         self._naming = {
             index for name in ("match_id", "pool", "player", "team") for index in layout.columns.get(name, ())
@@ -44,9 +54,12 @@ class Selection:
     def apply(self, chunk: Chunk) -> tuple[Chunk, np.ndarray]:
         """The rows to read, and in a long log those of them that take their whole match out."""
         if not self._is_long:
-            kept = self._passing(chunk, self._of_rows + self._of_matches)
-            self.skipped += len(chunk.lines) - len(kept.lines)
-            return kept, np.zeros(len(kept.lines), bool)
+            count, chunk = len(chunk.lines), self._passing(chunk, self._of_rows)
+            if (fails := self._fail(chunk, self._of_matches)).any():
+                self._note_skipped(_only(chunk, fails, self._id_indexes))
+                chunk = _only(chunk, ~fails, chunk.cells)
+            self.skipped += count - len(chunk.lines)
+            return chunk, np.zeros(len(chunk.lines), bool)
         chunk = self._passing(chunk, self._of_rows)
         if not (fails := self._fail(chunk, self._of_matches)).any():
             return chunk, fails
@@ -69,11 +82,14 @@ class Selection:
     def _passing(self, chunk: Chunk, tests: list[_Test]) -> Chunk:
         if not tests:
             return chunk
-        keep = ~self._fail(chunk, tests)
-        return replace(
-            chunk,
-            cells={index: cells.filter(keep) for index, cells in chunk.cells.items()},
-            lines=chunk.lines[keep],
-            widths=None if chunk.widths is None else chunk.widths[keep],
-            overflow=None if chunk.overflow is None else chunk.overflow.filter(keep),
-        )
+        return _only(chunk, ~self._fail(chunk, tests), chunk.cells)
+
+
+def _only(chunk: Chunk, keep: np.ndarray, indexes: Iterable[int]) -> Chunk:
+    return replace(
+        chunk,
+        cells={index: chunk.cells[index].filter(keep) for index in indexes},
+        lines=chunk.lines[keep],
+        widths=None if chunk.widths is None else chunk.widths[keep],
+        overflow=None if chunk.overflow is None else chunk.overflow.filter(keep),
+    )

@@ -15,7 +15,7 @@ from laddermill.ingest.layouts.state import ParseState
 from laddermill.ingest.layouts.wide import LISTED_TWICE, for_prediction
 from laddermill.ingest.refusals import RowsDisagree, UnclearScore, UnclearSides
 from laddermill.ingest.sources.source import Source
-from laddermill.model.matches import HOME, Matches
+from laddermill.model.matches import HOME, UNPLAYED, Matches
 from laddermill.model.settings import Log
 from laddermill.runtime.arrays import offsets_of, one_array, run_starts, to_numpy
 from laddermill.runtime.compiling import readonly
@@ -90,6 +90,11 @@ def group(
         void = verdicts["row"][verdicts["fate"] == sides.IS_STRUCK]
         state.add_strikes(ids.take(void), lines[void])
 
+    for fate in (sides.UNPLAYED, sides.SKIPPED):
+        if fates[fate]:
+            firsts = bounds[:-1][verdicts["fate"] == fate]
+            state.add_unplayed(ids.take(firsts), lines[firsts], is_skipped=fate == sides.SKIPPED)
+
     sound = verdicts["fate"] == sides.SOUND
     heads, seats = bounds[:-1][sound], settled.row[:seat_count]
     matches = Matches(
@@ -114,6 +119,8 @@ def group(
     rows = column.get("row", lines)
     if state.first_row is not None:
         matches = for_prediction(matches, rows.take(seats), state)
+        unplayed = heads[matches.flags & UNPLAYED > 0]
+        state.add_unplayed(ids.take(unplayed), lines[unplayed])
     if matches and (matches.handicap is not None or matches.share is not None):
         match = np.repeat(np.where(sound, np.cumsum(sound) - 1, -1), np.diff(bounds))
         matches = _without_misfits(matches, column, match, seats, is_export, layout, state)

@@ -12,8 +12,12 @@ from laddermill.ingest.cells.times import TimeReader
 from laddermill.ingest.cells.words import Vocabulary
 from laddermill.ingest.refusals import UnclearScore
 from laddermill.model.calendar import FOREVER
+from laddermill.runtime.arrays import to_numpy
+from laddermill.runtime.hashing import id_keys
 
 STRIKES = pa.schema({"id": pa.string(), "line": pa.int64()})
+# The id of a row that is unplayed or skipped, as `id_keys` gives it.
+UNPLAYED_ID = np.dtype([("key", "u8"), ("check", "i8"), ("line", "i8"), ("is_skipped", "?")])
 
 
 @dataclass
@@ -26,6 +30,7 @@ class ParseState:
     faults: Faults = field(default_factory=Faults)
     low_places: LowPlaces = field(default_factory=LowPlaces)
     strikes: list[pa.Table] = field(default_factory=lambda: [STRIKES.empty_table()])
+    unplayed_ids: list[np.ndarray] = field(default_factory=lambda: [np.zeros(0, UNPLAYED_ID)])
     # These count matches, which in a long log are several rows each.
     rejected: int = 0
     unplayed: int = 0
@@ -47,3 +52,9 @@ class ParseState:
 
     def add_strikes(self, ids: pa.Array, lines: np.ndarray) -> None:
         self.strikes.append(pa.table([ids.cast(pa.string()), lines], schema=STRIKES))
+
+    def add_unplayed(self, ids: pa.Array | None, lines: np.ndarray, is_skipped: bool = False) -> None:
+        if ids is not None:
+            rows = np.zeros(len(ids), UNPLAYED_ID)
+            (rows["key"], rows["check"]), rows["line"], rows["is_skipped"] = id_keys(ids), lines, is_skipped
+            self.unplayed_ids.append(rows[to_numpy(ids.is_valid())])

@@ -83,6 +83,8 @@ def read_wide(rows: Rows, layout: Layout, state: ParseState) -> Matches | None:
         rows.reject(lacks_pool, "pool", MISSING_POOL)
         if ids is not None:
             rows.reject_missing_ids(ids, rows.open)
+            if (gives_none := ~(rows.open | rows.bad | void)).any():
+                state.add_unplayed(ids.filter(gives_none), rows.lines[gives_none])
     time = rows.times(state.times, "played_at", may_be_blank=state.are_fixtures)
     order, weight, handicap = rows.order(), rows.weights(), rows.bounded("handicap")
     persons = state.names.persons(players)

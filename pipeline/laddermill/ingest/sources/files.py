@@ -1,11 +1,11 @@
 """From what the user names (files, folders, globs) to files."""
 
-import contextlib
 import fnmatch
 import functools
 import glob
 import hashlib
 import os
+import re
 import shutil
 import stat
 import sys
@@ -35,8 +35,15 @@ LOG_ENDINGS = (
     *WORKBOOK_ENDINGS,
     *(kind + packed for kind in (".csv", ".tsv", *JSON_ENDINGS, ".pgn") for packed in _PACKED),
 )
-# These may hold matches too, so they are not passed over without a look.
-_OTHER_DATA = (".xls", ".zip", ".gz", ".zst", ".bz2", ".xz", ".txt", ".db", ".sqlite")
+# These may hold matches too, so they are tried.
+_OTHER_DATA = (".xls", ".zip", ".gz", ".zst", ".bz2", ".xz", ".db", ".sqlite")
+_UNREADABLE_DATA = (
+    *(".orc", ".avro", ".feather", ".arrow", ".ipc", ".pkl", ".pickle", ".h5", ".bson", ".msgpack"),
+    *(".lz4", ".br", ".snappy", ".7z", ".rar", ".tar", ".tgz"),
+    *(".xlsb", ".numbers", ".fods", ".sqlite3", ".duckdb", ".mdb", ".accdb", ".dbf", ".dta", ".sav", ".rds"),
+)
+_TRIED = (*LOG_ENDINGS, *_OTHER_DATA, ".txt")
+_UNFINISHED = (".tmp", ".part", ".partial", ".filepart", ".crdownload", "~")
 # A ladder keeps a place's keys from its first copy on. No folder can give this one, which says that the
 # place was first read by a release that takes PGN's Time for the time of day.
 READS_TIME_TAG = "/Time"
@@ -68,6 +75,8 @@ class LogFile:
     first_row: int | None = None
     # Of a workbook, whose sheets are each a log.
     sheet: str | None = None
+    # Why it is not read, if it is only looked at in case it is a log.
+    not_read: str = ""
     # The one of [[sources]] that it fits, if any.
     source: dict[str, Any] = field(default_factory=dict)
     # Only an object in a bucket has one.
@@ -81,6 +90,21 @@ class LogFile:
     def is_dangling(self) -> bool:
         """Any link that leads somewhere has been followed."""
         return isinstance(self.content, Path) and self.content.is_symlink()
+
+    @property
+    def holds_data(self) -> bool:
+        """Whether its name says so. A link that leads nowhere may have led to anything."""
+        is_data = self.label.lower().endswith(LOG_ENDINGS + _OTHER_DATA + _UNREADABLE_DATA)
+        return (is_data and not (self.sheet and self.not_read)) or self.is_dangling
+
+    @property
+    def is_unreadable_data(self) -> bool:
+        return self.label.lower().endswith(_UNREADABLE_DATA)
+
+    @property
+    def is_tried(self) -> bool:
+        """Whether it is read if it is found in a folder."""
+        return self.label.lower().endswith(_TRIED) or self.is_dangling
 
     def sha256(self, size: int | None = None) -> str:
         """Of the file, or of its first `size` bytes."""
@@ -96,6 +120,11 @@ class LogFile:
         except OSError as error:
             raise UsageError(f"Cannot read {self.label}: {error.strerror}.") from None
         return digest.hexdigest()
+
+
+def name_order(parts: Iterable[str]) -> list[tuple[str, str]]:
+    """The key by which paths are sorted, under which day9 comes before day10."""
+    return [(re.sub(r"[0-9]+", lambda number: number[0].zfill(40), part), part) for part in parts]
 
 
 def hive_keys(folder: Path) -> dict[str, str]:
@@ -153,7 +182,9 @@ def find_files(log: str | os.PathLike[str], not_logs: Iterable[Path] = ()) -> li
     excluded = {other.resolve() for other in not_logs}
     hits = [path] if path.is_dir() else list(_matching(path))
     paths = {file for hit in hits for file in (_files_in(hit) if hit.is_dir() else [hit])}
-    ordered = sorted((file for file in paths if not is_of_ladder(file)), key=lambda file: file.parts)
+    ordered = sorted(
+        (file for file in paths if not is_of_ladder(file)), key=lambda file: name_order(file.parts)
+    )
     files = [
         file for file in log_files(ordered, storable(str(path.resolve()))) if file.content not in excluded
     ]
@@ -184,7 +215,7 @@ def is_under(path: str, named: str) -> bool:
     def fits(names: list[str], parts: list[str]) -> bool:
         if not parts:
             name = names[-1].lower() if names else ""
-            is_data = name.endswith(LOG_ENDINGS + _OTHER_DATA) or "." not in name
+            is_data = name.endswith(_TRIED + _UNREADABLE_DATA) or "." not in name
             return is_data and not any(name.startswith(_HIDDEN) for name in names)
         if not names:
             return False
@@ -208,18 +239,15 @@ def is_of_ladder(path: Path, is_store: Callable[[Path], bool] = Path.is_dir) -> 
 
 
 def _files_in(folder: Path) -> list[Path]:
-    """Those that hold data, at any depth."""
+    """At any depth, less the hidden and the unfinished ones."""
     files = []
     for entry in os.scandir(folder):
         name, path = entry.name.lower(), folder / entry.name
-        if name.startswith(_HIDDEN):
+        if name.startswith(_HIDDEN) or name.endswith(_UNFINISHED):
             continue
         if entry.is_dir():
             files += _files_in(path)
-        elif name.endswith(LOG_ENDINGS + _OTHER_DATA) or ("." not in name and not path.exists()):
-            files.append(path)  # A link that leads nowhere may have led to a folder of logs.
-        elif "." not in name and entry.is_file():
-            # Trino writes Parquet files with no ending.
-            with contextlib.suppress(OSError), path.open("rb") as file:
-                files += [path] if file.read(4) == PARQUET_MARK else []
+        # A link that leads nowhere may have led to a folder of logs.
+        elif entry.is_file() or name.endswith(_TRIED) or ("." not in name and not path.exists()):
+            files.append(path)
     return files

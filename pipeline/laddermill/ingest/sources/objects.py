@@ -9,7 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from laddermill.errors import UsageError
-from laddermill.ingest.sources.files import LogFile, hive_keys, is_under
+from laddermill.ingest.sources.files import LogFile, hive_keys, is_under, name_order
 from laddermill.ingest.sources.table_formats import may_be_table_data, refuse_objects_of_tables
 from laddermill.limits import STORE_FOLDER
 from laddermill.runtime.buckets import AccessDenied, BucketPath, Stamp
@@ -53,7 +53,9 @@ def find_objects(url: BucketPath, not_logs: Collection[object] = ()) -> list[Log
     if not logs:
         raise UsageError(f"No log found at {url}. Check the names of the bucket and the prefix.")
     refuse_objects_of_tables(logs, BucketPath(url.scheme, prefix), objects)
-    return [as_log(each, str(url)) for each in logs]
+    return [
+        as_log(each, str(url)) for each in sorted(logs, key=lambda each: name_order(each.path.split("/")))
+    ]
 
 
 def as_log(listed: BucketPath, found_in: str = "") -> LogFile:
