@@ -46,7 +46,8 @@ def lake(bucket):
     for name, content in zip(ODD, contents, strict=True):
         bucket.put_old(f"logs/pool=a%2Fb/{name}", content)
     for name in LITTER:
-        bucket.put_old(f"logs/pool=a%2Fb/{name}", day(9, "Not", "Read"))
+        is_prose = name in ("LICENSE", "x_$folder$")
+        bucket.put_old(f"logs/pool=a%2Fb/{name}", "Some words." if is_prose else day(9, "Not", "Read"))
     for marker in ("logs/", "logs/empty/", "logs/pool=a%2Fb"):
         bucket.put_old(marker, "")
     bucket.put_old("logs-2/other.csv", day(9, "Not", "Read"))
@@ -154,9 +155,9 @@ def test_a_folder_marker_or_a_readme_is_no_log(cli, bucket):
 
 
 def test_a_mirror_asks_about_a_renamed_object(cli, bucket):
-    bucket.put("logs/a.csv", day(1))
+    bucket.put("logs/a.csv", day(1) + day(2).partition("\n")[2])
     night(cli, "--set", "log.mode=mirror")
-    bucket.put("logs/b.csv", day(1))
+    bucket.put("logs/b.csv", day(2))
     bucket.delete("logs/a.csv")
     assert "--accept rename" in cli.error("update", LOGS, "--out", "out")
 

@@ -55,7 +55,7 @@ def test_a_refused_row_waits_until_its_days_are_reopened(cli, write, mode, has_i
             added,
             0,
             0,
-            1,
+            added,
         ]
     assert closed_tables() == before
     assert Path("out/rejected.csv").read_text().count(cause) == 1

@@ -15,10 +15,10 @@ def test_without_ids_a_file_may_grow_or_roll(update):
     assert update(HEADER + "".join(ROWS[:2])) == {"matches": 2, "added": 2}
     assert update(HEADER + "".join(ROWS[:4])) == {"matches": 4, "added": 2, "duplicates": 2}
     assert "log.mode=additions" in update(HEADER + "".join(ROWS[3:]), "--force", status=1)
-    assert update(HEADER + "".join(ROWS[3:]), "--set", "log.mode=additions") == {
+    assert update(HEADER + "".join(ROWS[1:]), "--set", "log.mode=additions") == {
         "matches": 6,
         "added": 2,
-        "duplicates": 1,
+        "duplicates": 3,
     }
     assert update(HEADER + "".join(ROWS[:3]), name="other.csv") == {"matches": 6, "duplicates": 3}
     assert update(HEADER + "2024-02-01,Ann,Bob,1\n") == {"matches": 7, "added": 1}
@@ -98,8 +98,8 @@ def test_under_additions_a_window_is_never_an_error(update):
 def test_merging_names_and_parting_them_gives_a_rebuild(cli, write, mode, name, setting, starts_as_one):
     write("aliases.csv", "alias,player\nCy,Ann\n")
     (
-        write("ex/1.csv", HEADER + "2024-01-01,Ann,Bob,1\n"),
-        write("ex/2.csv", HEADER + f"2024-01-01,{name},Bob,1\n"),
+        write("ex/1.csv", HEADER + "2024-01-01 19:00,Ann,Bob,1\n"),
+        write("ex/2.csv", HEADER + f"2024-01-01 19:00,{name},Bob,1\n"),
     )
     steps = [(setting, 1), (setting.split("=")[0] + "=", 2)][:: 1 if starts_as_one else -1]
     for number, (change, matches) in enumerate(steps * 2):

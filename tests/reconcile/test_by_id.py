@@ -99,7 +99,7 @@ def test_a_file_may_change_its_mind_but_another_files_old_version_is_passed_over
     for result in "01":
         assert update(FIRST.replace("Ann,Bob,1", f"Ann,Bob,{result}"))["corrected"] == 1
     assert_same_ladder("out", original)
-    write("old.csv", FIRST.replace("Ann,Bob,1", "Ann,Bob,0"))
+    write("old.csv", WITH_IDS + "1,2024-01-05,Ann,Bob,0,\n")
     assert ["passed over" in cli("update", "old.csv", "--out", "out").stderr for _ in range(2)] == [
         True,
         False,

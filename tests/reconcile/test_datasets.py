@@ -198,7 +198,11 @@ def test_a_rewrite_stops_when_its_players_meet_in_other_files_that_day(night, wr
 
 
 def test_an_edited_copy_stops_with_another_session_between_them(cli, write):
-    logs = write("a.csv", session(10)), write("b.csv", session(19)), write("c.csv", session(10, ["01", "11"]))
+    logs = (
+        write("a.csv", session(10)),
+        write("b.csv", session(19)),
+        write("c.csv", session(10).replace("Ann,Bob", "Bob,Ann")),
+    )
     other = write("d.csv", f"{HEAD}2024-01-05 19:05,Cy,Dee\n")
     assert f"{logs[0]} and {logs[2]} have matches of" in cli.error("run", *logs, other, "--out", "out")
 
@@ -256,13 +260,13 @@ def test_overlap_stops_are_those_of_a_fresh_run_that_compares_every_pair_of_file
             return "--accept overlap" in str(error) and "overlap"
 
     def every_pair(self):
-        return {pair for pair in itertools.combinations(self._copies, 2) if self._meet(*pair)}
+        return {pair for pair in itertools.combinations(self.copies, 2) if self._meet(*pair)}
 
     for name in range(chance.randint(2, 4)):
         export(name)
     outcome(laddermill.update, "out", before)
     export("last")
-    with mock.patch.object(Overlaps, "_suspect_pairs", every_pair):
+    with mock.patch.object(Overlaps, "suspect_pairs", every_pair):
         expected = outcome(laddermill.run, "fresh", after)
     assert expected
     assert outcome(chance.choice([laddermill.update, laddermill.run]), "out", after) == expected
@@ -292,7 +296,7 @@ def test_a_loss_is_measured_on_the_whole(night, write):
     write("lake/1.csv", days(1))
     assert night()["removed"] == 3
     Path("lake/2.csv").unlink()
-    assert "has lost 3 of its 4 matches" in night(status=1)
+    assert "would lose 3 of its 4 matches" in night(status=1)
     assert night("--accept", "loss")["matches"] == 1
 
 

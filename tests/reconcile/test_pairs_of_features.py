@@ -176,7 +176,7 @@ def test_a_void_match_stays_void_when_it_is_redated(forgets):
 def test_only_a_line_that_grew_in_place_is_a_correction(is_newest_first):
     header = "played_at,result,player_a,player_b\n"
     other, bob, bobby = "2024-01-05,1,Cy,Dee", "2024-01-05,1,Ann,Bob", "2024-01-05,1,Ann,Bobby"
-    feed(save("s.csv", [other, bob], header, end=""), ADDITIONS)
+    feed(save("s.csv", [other, bob], header, end=""), ADDITIONS | {"log.overlap": True})
     summary = feed(save("s.csv", [bobby, other] if is_newest_first else [other, bob, bobby], header, end=""))
     assert (summary.get("added"), summary.get("corrected")) == (1, None)
     assert held() == ["2024-01-05,Ann,Bob,1", "2024-01-05,Ann,Bobby,1", "2024-01-05,Cy,Dee,1"]

@@ -9,11 +9,14 @@ import pytest
 import laddermill
 from support import HEADER, assert_same_ladder, counts, file_contents
 
-ONE = HEADER + "2024-01-01,Ann,Bob,1\n2024-01-03,Ann,Bob,1\n"
+ONE = HEADER + "2024-01-01 19:00,Ann,Bob,1\n2024-01-03,Ann,Bob,1\n"
 
 
 def test_files_of_one_name_fed_in_turn(cli, write):
-    write("eu/log.csv", ONE), write("us/log.csv", HEADER + "2024-01-01,Ann,Bob,1\n2024-01-04,Cy,Bob,1\n")
+    (
+        write("eu/log.csv", ONE),
+        write("us/log.csv", HEADER + "2024-01-01 19:00,Ann,Bob,1\n2024-01-04,Cy,Bob,1\n"),
+    )
     for name in ("eu", "us", "eu", "us"):
         summary = cli.json("update", f"{name}/log.csv", "--out", "out")
     assert counts(summary) == {"matches": 3, "duplicates": 2}
@@ -27,7 +30,7 @@ def test_an_unchanged_file_is_not_parsed_or_recorded_or_warned_of_again(cli, wri
     before = file_contents("out")
     monkeypatch.setattr("laddermill.ingest.feed.read_log", mock.Mock(side_effect=AssertionError))
     again = cli("update", Path("ex/../ex").absolute(), "--out", "out")
-    assert "4 duplicates, 1 unplayed, 1 rejected" in again.stdout and not again.stderr
+    assert "4 duplicates, 1 unplayed, 0 rejected" in again.stdout and not again.stderr
     assert file_contents("out") == before
     assert "no earlier version" in cli.error("rollback", "out")
 

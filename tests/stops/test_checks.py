@@ -21,7 +21,7 @@ def test_a_night_of_bad_rows_fails_however_long_the_file_is(cli, write, stop):
         laddermill.update("a.csv", "L")
     cli(*UPDATE, "--accept", "checks")
     write("a.csv", good + "".join(bad))
-    assert cli.json(*UPDATE)["rejected"] == 4
+    assert cli.json(*UPDATE)["rejected"] == 1
 
 
 @pytest.mark.parametrize(

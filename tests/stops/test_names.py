@@ -98,7 +98,7 @@ def test_a_list_that_just_misses_a_player_stops_once(cli, write, stop, ladder, s
 
 def test_a_banned_player_does_not_return_in_another_case_and_pool(cli, write, stop, ladder):
     cli(*UPDATE, "--set", "banned=Ann")
-    stop("names", "update", write("b.csv", f"pool,{HEADER}go,2024-03-06,ann,Cy,1\n"), "--out", "L")
+    stop("names columns", "update", write("b.csv", f"pool,{HEADER}go,2024-03-06,ann,Cy,1\n"), "--out", "L")
 
 
 def test_a_fixture_that_nearly_names_a_player_stops(cli, write, stop, ladder):

@@ -54,6 +54,14 @@ def test_a_nought_stops_beside_another_file_that_counts_from_one(write, stop, he
     assert "b.csv, line" in stop("values", *RUN, "b.csv", *CONFIG)
 
 
+def test_a_nought_stops_alone_in_a_nights_file(cli, write, stop, header):
+    write("a.csv", races(header, (1, 2, 3)))
+    cli(*RUN, *CONFIG)
+    night = ("update", write("b.csv", races(header, (1, 2, 0), first=2)), "--out", "L")
+    cli(*night, *advised(stop("values", *night), "log.results"))
+    assert tallies("L")["Cy"] == (0, 0, 2)
+
+
 def test_two_marks_get_one_answer(cli, write, stop, header):
     write("a.csv", races(header, (1, 2, -1), (1, -2, 2)))
     message = stop("values", *RUN, *CONFIG)

@@ -51,11 +51,12 @@ def test_a_ladder_of_each_released_format_opens_and_updates(cli, write, stored):
     logs, config = sorted((stored / "logs").iterdir()), stored / "settings.toml"
     cli("verify", "out")
     # The stored hashes still recognise every row: corrected, void, with an id or without.
-    assert counts(cli.json("update", *logs, "--out", "out")).keys() == {"matches", "duplicates", "rejected"}
+    assert counts(cli.json("update", *logs, "--out", "out")).keys() == {"matches", "duplicates"}
     late = write(
         "late.csv", "kind," + WITH_IDS + ",late,2024-01-20,Ann,Zoë,0,\n,final,2024-03-09 18:00,Bob,Ann,1,\n"
     )
-    assert counts(cli.json("update", late, "--out", "out")).keys() == {"matches", "added", "corrected"}
+    summary = cli.json("update", late, "--out", "out", "--accept", "columns")
+    assert counts(summary).keys() == {"matches", "added", "corrected"}
     options = "--config", config, "--accept", "columns", "--set", "log.columns.home="
     cli("run", *logs, late, "--out", "rebuilt", *options)
     for found, expected in zip(published("out").values(), published("rebuilt").values(), strict=True):

@@ -71,7 +71,7 @@ def find_logs(
         return hasattr(item, "__arrow_c_stream__") or (hasattr(item, "iloc") and hasattr(item, "columns"))
 
     single = is_table(logs) or isinstance(logs, str | os.PathLike) or not isinstance(logs, Iterable)
-    items, prefixes = [], set()
+    items, folders = [], set()
     for item in [logs] if single else logs:
         if isinstance(item, LogFile):
             items.append(item)
@@ -81,7 +81,7 @@ def find_logs(
             items.append(standard_input())
         elif bucket := in_bucket(item):
             objects = [with_source(file, settings) for file in find_objects(bucket, not_logs)]
-            prefixes.add(objects[0].found_in)
+            folders.add(objects[0].found_in)
             items += fetch_all(objects)
         elif url := database_url(item):
             source = settings.source_of(str(item).partition("?")[0])
@@ -94,9 +94,10 @@ def find_logs(
             )
     files = [with_source(file, settings) for file in items] if settings.sources else items
     found = [log for file in files for log in logs_in(file, settings.log.under(file.source), spool)]
-    # Only now is it known which objects with no ending are logs.
-    for prefix in sorted(prefixes - {log.found_in for log in found} - {""}):
-        raise UsageError(f"No log found at {prefix}. An object with no ending is read only if it is Parquet.")
+    # Only now is it known which of a folder's files may be logs.
+    folders |= {file.found_in for file in files}
+    if empty := sorted(folders - {""} - {log.found_in for log in found}):
+        raise UsageError(f"No log found at {empty[0]}. A file with no ending is read only if it is Parquet.")
     return found
 
 

@@ -17,15 +17,13 @@ from laddermill.stops.census import Census
 from laddermill.stops.checks import check_stops
 from laddermill.stops.dates import date_stops
 from laddermill.stops.gate import Stop, pass_gate
-from laddermill.stops.loss import LossAudit
 from laddermill.stops.misses import MissAudit
 from laddermill.stops.names import NameAudit
 from laddermill.stops.rewind import rewind_stops
 from laddermill.stops.scale import scale_stops
 from laddermill.stops.settings import settings_stops
-from laddermill.stops.values import counts_from_one, place_stops, weight_stops
+from laddermill.stops.values import place_stops, weight_stops
 from laddermill.store.catalog import Counts
-from laddermill.store.upgrade import upgraded
 from laddermill.tables import DatabaseTable, Destination
 
 
@@ -58,7 +56,7 @@ def _stops(job: Job, intake: Intake, view: LadderView) -> Iterator[Stop]:
     held, request = job.held, job.request
     yield from intake.stops
     yield from settings_stops_of(job, view.ratings)
-    yield from place_stops(intake.feed, view.settings.log, counts_from_one(intake.feed))
+    yield from place_stops(intake.feed, view.settings.log, view.reader.version.counts_from_one)
     census = Census(held, view)
     yield from NameAudit(census, intake.feed, functools.partial(_where, intake, view)).stops()
     yield from MissAudit(census, functools.partial(where_named, job), {}).stops()
@@ -66,8 +64,6 @@ def _stops(job: Job, intake: Intake, view: LadderView) -> Iterator[Stop]:
         where = functools.partial(_where, intake, view)
         yield from date_stops(held, view, job.latest, where)
         yield from weight_stops(held, view.reader, intake.feed, view.settings.log, where)
-    if job.command == "run" and held:
-        yield from LossAudit(upgraded(held), view, job.runtime).stops()
     if job.command == "update" and held and request.as_of is not None:
         yield from rewind_stops(held.version, view.as_of, view.day("today"))
     if job.command == "update" and not held and job.folder and request.to and _has_rows(request.to):

@@ -35,22 +35,9 @@ from laddermill.stops.columns import (
 )
 from laddermill.stops.gate import Stop
 from laddermill.store.blobs import checksum
-from laddermill.store.catalog import Input
+from laddermill.store.catalog import NOT_OF_READING, Input
 from laddermill.tables import DatabaseTable
 from laddermill.text import quoted
-
-# A change of these keys of [log] leaves stored matches as they are.
-_NOT_OF_READING = (
-    "mode",
-    "overlap",
-    "order_by_id",
-    "corrections",
-    "on_bad_rows",
-    "ignore_case",
-    "sheet",
-    "query",
-    "date",
-)
 
 
 @dataclass(frozen=True)
@@ -171,6 +158,7 @@ def read(job: Job, found: list[LogFile] | None = None) -> Intake:
         # Outside a dataset an empty file says nothing, so its previous copy stays the one to compare with.
         if log.last_line or not fed.earlier or fed.dataset:
             copy = Copy.parsed(fed, log, codes, reading(fed.file), job.number)
+            copy = copy.noting(corrects=settings.log.under(fed.file.source).corrections)
             copies.append(replace(copy, as_read_before=_as_read_before(job, fed, readings, how, roster)))
     for own in (*settings.sources, {}):
         readings[digests[own.get("match")]] = job.schedule.given.get("log", {}) | without(own, ["match"])
@@ -250,7 +238,7 @@ def _as_read_before(
         return None
     log = read_section(Log, readings[fed.earlier[-1].reading], "log.")
     now = how.log.under(fed.file.source)
-    log = log._replace(**{key: getattr(now, key) for key in _NOT_OF_READING})
+    log = log._replace(**{key: getattr(now, key) for key in NOT_OF_READING})
     has_only_grown = (
         fed.keeps_its_bytes and fed.earlier[0].reading and all(copy.has_grown for copy in fed.earlier[1:])
     )

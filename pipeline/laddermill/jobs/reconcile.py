@@ -9,16 +9,22 @@ from laddermill.ingest.feed import check_bad_rows, check_not_empty
 from laddermill.jobs.handicaps import refuse_ignored_handicaps
 from laddermill.jobs.intake import Intake
 from laddermill.jobs.job import Job
-from laddermill.jobs.rejected import store_rejected
+from laddermill.jobs.rejected import count_rejected, store_rejected
 from laddermill.jobs.side_files import SideFiles, side_files
 from laddermill.reconcile.context import Context
-from laddermill.reconcile.engine import take
+from laddermill.reconcile.engine import Plan, carry_out, plan_of
+from laddermill.reconcile.places import moved_inputs
 from laddermill.replay.defaults import present_defaults
 from laddermill.replay.schedule import Schedule
 from laddermill.replay.view import LadderView
+from laddermill.stops.comparison import Comparison
 from laddermill.stops.gate import Stop
+from laddermill.stops.matches import plan_stops, version_stops
+from laddermill.stops.shapes import shape_stops, shapes_after
+from laddermill.stops.values import counts_from_one
 from laddermill.store.catalog import Version
 from laddermill.store.reader import VersionReader
+from laddermill.store.upgrade import upgraded
 from laddermill.text import counted
 from laddermill.version import __version__
 
@@ -41,37 +47,54 @@ def reconcile(job: Job, intake: Intake) -> tuple[LadderView, list[Stop]]:
         job.runtime,
         job.known_files,
     )
-    taken = take(
-        context,
-        intake.files,
-        intake.copies,
-        intake.gone,
-        _must_resolve_anew(job, intake, view.reader.version),
-        Schedule.of(job.base.version).closed_until,
-    )
-    if job.is_new and not taken.version.segments:
+    was_closed_until = Schedule.of(job.base.version).closed_until
+    anew = job.closed_until < was_closed_until or _must_resolve_anew(job, view.reader.version)
+    with job.runtime.stage("Looking for duplicates", 0, ""):
+        plan = plan_of(context, intake.files, intake.copies, intake.gone, anew)
+        held = _held(job, intake, plan)
+        stops = [*plan_stops(plan, held or job.base, was_closed_until), *sides.stops]
+    version = carry_out(plan)
+    if job.is_new and not version.segments:
         raise DataError("Every match in the logs is void, so there is nothing to rate.")
-    refuse_ignored_handicaps(job, intake, view.with_version(taken.version))
-    of_side_files = sum(map(len, sides.refusals))
-    if count := taken.refusals.new + of_side_files:
+    refuse_ignored_handicaps(job, intake, view.with_version(version))
+    if count := plan.refusals.new + sum(map(len, sides.refusals)):
         warn(
             f"Left out {counted(count, 'row')} that would change the closed days, up to "
             f"{job.schedule.closed_day}."
         )
-    used = {copy.reading for copy in taken.version.inputs}
-    places = {copy.place.partition("\n")[0] for copy in taken.version.inputs}
-    stamps = {url: stamp for url, stamp in taken.version.stamps.items() if url in places}
+    used = {copy.reading for copy in version.inputs}
+    places = {copy.place.partition("\n")[0] for copy in version.inputs}
+    stamps = {url: stamp for url, stamp in version.stamps.items() if url in places}
     version = replace(
-        taken.version,
+        version,
         stamps=stamps | intake.stamps | sides.stamps,
-        counts=replace(taken.version.counts, rejected=taken.version.counts.rejected + of_side_files),
-        rejected=store_rejected(job, intake, [*taken.refusals.tables, *sides.refusals]),
+        counts=replace(
+            version.counts, rejected=plan.refusals.new + count_rejected(job, intake, sides.refusals)
+        ),
+        rejected=store_rejected(job, intake, [*plan.refusals.tables, *sides.refusals]),
         readings={reading: log for reading, log in intake.readings.items() if reading in used},
+        shapes=shapes_after(version.shapes, intake.feed),
     )
-    return _dated(job, view.with_version(version)), taken.stops + sides.stops
+    view, both = _dated(job, view.with_version(version)), None
+    if held:
+        records = (copy.record for copy in plan.said.copies.values())
+        mirrored = [record.place for record in records if record.is_mirrored and not record.dataset]
+        both = Comparison(held, view, None if job.is_new else plan.changed_times, mirrored)
+        stops += version_stops(both, job.runtime)
+    return view, [*stops, *shape_stops(intake.feed, job.settings.log, intake.roster, both, job.known_files)]
 
 
-def _must_resolve_anew(job: Job, intake: Intake, version: Version) -> bool:
+def _held(job: Job, intake: Intake, plan: Plan) -> VersionReader | None:
+    """The ladder as it is, in today's format, and with the places that its inputs have now."""
+    if job.held is None:
+        return None
+    held = upgraded(job.held) if job.is_new else job.base
+    places = {place for fed in intake.files for place in (fed.file.place, fed.file.found_in)}
+    inputs = moved_inputs(held.version, job.home, places) if job.is_new else plan.inputs_before
+    return VersionReader(replace(held.version, inputs=inputs), held.blobs)
+
+
+def _must_resolve_anew(job: Job, version: Version) -> bool:
     """Whether the same assertions may now give other matches."""
     base, before = job.base.version, Schedule.of(job.base.version)
     old, new = (
@@ -79,8 +102,7 @@ def _must_resolve_anew(job: Job, intake: Intake, version: Version) -> bool:
         for log in (before.settings.log, job.settings.log)
     )
     can_pair = len(base.inputs) > 1 and not all(copy.has_ids for copy in base.inputs)
-    is_regrouped = any(fed.is_regrouped for fed in intake.files)
-    return can_pair and (old != new or is_regrouped or base.aliases != version.aliases)
+    return can_pair and (old != new or base.aliases != version.aliases)
 
 
 def _begun(job: Job, intake: Intake, sides: SideFiles) -> Version:
@@ -100,6 +122,7 @@ def _begun(job: Job, intake: Intake, sides: SideFiles) -> Version:
         defaults=present_defaults(job.settings.system, (era.settings.system for era in job.schedule.eras)),
         revisions=job.schedule.revisions,
         day_first=tuple(sorted(intake.feed.day_first)),
+        counts_from_one=base.counts_from_one or counts_from_one(intake.feed),
         inputs=intake.inputs,
         roster=job.blobs.put("roster", intake.roster.to_arrow()) if intake.has_new_names else base.roster,
         side_places=sides.places,

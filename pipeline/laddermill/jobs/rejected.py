@@ -32,17 +32,28 @@ def store_rejected(job: Job, intake: Intake, refusals: list[pa.Table]) -> str | 
     return job.blobs.put("rejected", table) if len(table) else None
 
 
+def count_rejected(job: Job, intake: Intake, refusals: list[pa.Table]) -> int:
+    """The bad matches, and the refused rows of side files, that an earlier update has not counted."""
+    seen = job.base.table(job.base.version.rejected)
+    of_side_files = (_unseen(job.forgotten.in_rejected(rows), seen) for rows in refusals)
+    return _count_bad(job, intake, seen, with_waiting=True) + sum(map(len, of_side_files))
+
+
 def count_newly_bad(job: Job, intake: Intake) -> int:
     """The bad matches that the ladder has not met before. A fixture that waits for its day is not one."""
-    logs = [log for log in intake.feed.logs if len(log.bad_rows)]
-    seen = job.held.table(job.held.version.rejected) if job.held and logs else None
+    has_any = any(len(log.bad_rows) for log in intake.feed.logs)
+    seen = job.held.table(job.held.version.rejected) if job.held and has_any else None
+    return _count_bad(job, intake, seen, with_waiting=False)
+
+
+def _count_bad(job: Job, intake: Intake, seen: pa.Table | None, with_waiting: bool) -> int:
     count = 0.0
-    for log in logs:
-        rows = _bad_rows(job, log) if seen is None else _unseen(_bad_rows(job, log), seen)
+    for log in (log for log in intake.feed.logs if len(log.bad_rows)):
+        rows = _unseen(_bad_rows(job, log), seen)
+        if not with_waiting:
+            rows = rows.filter(pc.not_equal(rows["cause"], NOT_YET.cause))
         # A match of a long log has several rows.
-        count += (
-            len(rows.filter(pc.not_equal(rows["cause"], NOT_YET.cause))) * log.rejected / len(log.bad_rows)
-        )
+        count += len(rows) * log.rejected / len(log.bad_rows)
     return round(count)
 
 
@@ -53,10 +64,10 @@ def _bad_rows(job: Job, log: ParsedLog) -> pa.Table:
     return job.forgotten.in_rejected(rows.set_column(BAD_ROW_COLUMNS.index("value"), "value", values))
 
 
-def _unseen(rows: pa.Table, seen: pa.Table) -> pa.Table:
-    """Those that are not among the others, in any file."""
+def _unseen(rows: pa.Table, seen: pa.Table | None) -> pa.Table:
+    """The rows that are not among the others, in any file."""
     names = [name for name in rows.column_names if name not in ("file", "line", "value")]
-    if not set(names) <= set(seen.column_names):
+    if seen is None or not set(names) <= set(seen.column_names):
         return rows
     own, others = (
         pc.binary_join_element_wise(*table.select(names).columns, "\0", null_handling="replace")

@@ -16,7 +16,7 @@ from laddermill.runtime.hashing import mixed
 from laddermill.store.catalog import LINE_BITS, Input
 
 
-def _digest_by_line(batches: Batches, copy: Copy, least: int = 0) -> np.ndarray:
+def digest_by_line(batches: Batches, copy: Copy, least: int = 0) -> np.ndarray:
     """0 where a line has no match."""
     found = np.zeros(max(least, copy.record.last_line) + 1, np.uint64)
 
@@ -30,7 +30,7 @@ def _digest_by_line(batches: Batches, copy: Copy, least: int = 0) -> np.ndarray:
 
 def by_line(batches: Batches, copy: Copy, earlier: Sequence[Input]) -> tuple[np.ndarray, np.ndarray]:
     """For a file that has only grown: which lines are stored as they are, and the other stored rows."""
-    now, others = _digest_by_line(batches, copy, max((each.last_line for each in earlier), default=0)), []
+    now, others = digest_by_line(batches, copy, max((each.last_line for each in earlier), default=0)), []
     is_same = np.zeros(len(now), bool)
     for number, matches, rows in batches.of_copies(earlier):
         lines = line_of(matches.arrival[rows])
@@ -44,7 +44,7 @@ def by_order(
     batches: Batches, copy: Copy, earlier: Sequence[Input], base: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """The same for a mirrored copy under this base. Rows that keep their order are given their new lines."""
-    now = _digest_by_line(batches, copy, max(each.last_line for each in earlier))
+    now = digest_by_line(batches, copy, max(each.last_line for each in earlier))
     was, may_move = np.zeros_like(now), np.zeros(len(now), bool)
 
     def note(found: tuple[int, Matches, np.ndarray]) -> tuple[int, np.ndarray, np.ndarray]:
@@ -94,7 +94,7 @@ def misread(batches: Batches, copy: Copy, before: Copy) -> tuple[np.ndarray, np.
     stored, read = had["content"] + had["key"], was["content"] + was["key"]
     found = find(mixed(stored + nth_of_each(stored, had["arrival"] >> LINE_BITS)), numbered(read))
     lines = np.append(was["arrival"], 0)[found]
-    is_misread = (found >= 0) & (_digest_by_line(batches, copy, before.record.last_line)[lines] != stored)
+    is_misread = (found >= 0) & (digest_by_line(batches, copy, before.record.last_line)[lines] != stored)
     return had[is_misread], lines[is_misread]
 
 

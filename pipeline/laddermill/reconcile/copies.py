@@ -13,15 +13,16 @@ import numpy as np
 import pyarrow as pa
 
 from laddermill.model.calendar import FOREVER, NEVER
-from laddermill.model.matches import INSISTS, STAND_IN, Extent, Matches
+from laddermill.model.matches import ANNULLED, INSISTS, STAND_IN, Extent, Matches
 from laddermill.reconcile.context import Context
 from laddermill.reconcile.fingerprints import entries
-from laddermill.runtime.arrays import among, one_array, run_starts
-from laddermill.runtime.hashing import id_keys
+from laddermill.runtime.arrays import among, any_between, is_in, nth_of_each, one_array, run_starts, to_numpy
+from laddermill.runtime.hashing import id_keys, mixed
 from laddermill.runtime.spool import Spool, Spooled
 from laddermill.store.catalog import LINE_BITS, Input, Segment
 
 HELD, SHELVED, FRESH, VOIDS, RETIRED = range(5)
+# Without gaps between its fields, NumPy moves a record in one piece.
 ROW = np.dtype(
     [
         # Of the id, or 0.
@@ -40,8 +41,8 @@ ROW = np.dtype(
         ("pool", "i4"),
         ("source", "i4"),  # An index of the ladder's inputs.
         ("home", "u1"),
-        *((name, "?") for name in ("has_id", "insists", "is_asserted", "is_withdrawn", "is_new")),
-        ("spare", "u2"),  # Without gaps, NumPy moves a record in one piece.
+        *((name, "?") for name in ("has_id", "insists", "is_asserted", "is_withdrawn", "is_new", "annuls")),
+        ("turn", "u1"),  # Of the versions of an id, those of a later turn win. See precedence.py.
     ],
     align=True,
 )
@@ -59,6 +60,22 @@ def in_order(rows: np.ndarray) -> np.ndarray:
 
 def line_of(arrival: np.ndarray) -> np.ndarray:
     return np.asarray(arrival & (1 << LINE_BITS) - 1)
+
+
+def version_of(rows: np.ndarray) -> np.ndarray:
+    """One number for all that a row says, its id included, as `digests` gives for matches."""
+    return np.asarray(rows["key"] + rows["content"])
+
+
+def rematches(rows: np.ndarray) -> np.ndarray:
+    """For rows in order of arrival, a hash that is equal for the n-th such row of any two copies."""
+    return mixed(rows["rated"] + nth_of_each(rows["rated"], rows["arrival"] >> LINE_BITS))
+
+
+def lacking(rows: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """The rows that the others have neither by id nor by content."""
+    is_lacking = ~is_in(rematches(rows), rematches(others))
+    return rows.compress(is_lacking & ~(rows["has_id"] & is_in(rows["key"], others["key"])))
 
 
 def identity(rows: np.ndarray, content: str = "content") -> np.ndarray:
@@ -156,6 +173,18 @@ class Batches:
             number for number, extent in extents if extent.first_time <= last and extent.last_time >= first
         ]
 
+    def may_have(self, number: int, keys: np.ndarray, checks: np.ndarray) -> bool:
+        """Whether a batch may have one of these ids, going by what is known without loading it."""
+        batch = self[number]
+        if batch.extent.without_id == batch.extent.count or not len(keys):
+            return False
+        if batch.extent.id_range:
+            return any_between(checks, *batch.extent.id_range)
+        if isinstance(batch, Fresh):
+            return True
+        assert batch.index is not None
+        return bool(among(keys, to_numpy(one_array(self.context.reader.blobs.get(batch.index)["key"]))).any())
+
     def rows(self, number: int, pick: Callable[[Matches], np.ndarray] | None = None) -> np.ndarray:
         matches = self.load(number)
         picked = np.arange(len(matches)) if pick is None else np.flatnonzero(pick(matches))
@@ -210,6 +239,7 @@ def fingerprints(context: Context, matches: Matches) -> np.ndarray:
         rows["key"], rows["check"] = (np.where(rows["has_id"], each, 0) for each in id_keys(matches.ids))
     rows["pool"] = context.roster.names.tags[matches.player[matches.offsets[:-1]]]
     rows["insists"], rows["is_asserted"] = matches.flags & INSISTS > 0, matches.flags & STAND_IN == 0
+    rows["annuls"] = matches.flags & ANNULLED > 0
     return rows
 
 

@@ -3,45 +3,13 @@
 from collections.abc import Iterator
 
 import numpy as np
+import pyarrow.compute as pc
 
 from laddermill.model.matches import Matches
-from laddermill.reconcile.context import Context
-from laddermill.reconcile.copies import FRESH, HELD, Batches, digests, line_of
+from laddermill.model.roster import Roster
+from laddermill.reconcile.copies import Batches, digests, line_of, version_of
 from laddermill.reconcile.incoming import Copy
-from laddermill.stops.gate import Stop
-from laddermill.text import quoted
-
-
-def cut_line_stops(batches: Batches, base: int, copy: Copy) -> Iterator[Stop]:
-    """The line is a known match, but for a last cell that is cut short."""
-    context, record, tail = batches.context, copy.record, copy.log.tail.rstrip(".")
-    if not tail or not copy.batches or record.sha256 in context.known_files:
-        return
-    last = copy.batches[-1].load()
-    last = last.filter((last.arrival == last.arrival.max()) & (last.time > context.closed_until))
-    if not last:
-        return
-    time, known = int(last.time[0]), [last.slice(0, 0)]
-    for number in batches.between(time, time):
-        matches, home = batches.load(number), batches.home(number)
-        known.append(
-            matches.filter(
-                (matches.time == time) & ((home == HELD) | ((home == FRESH) & (matches.arrival < base)))
-            )
-        )
-    others = Matches.concat(known)
-    if digests(context, last)[0] in digests(context, others):
-        return
-    others = others.filter(~np.isin(digests(context, others), digests(context, _at(copy, time))))
-    for _, start, cell in _longer_cells(context, last, others):
-        if tail.endswith(start) if start else not tail[-1].isalnum():
-            cause = (
-                f"{record.path}, line {record.last_line}, has no newline, and may be cut short: the ladder "
-                f"has that match with {quoted(cell)}."
-            )
-            answer = "Feed the file again when it is whole. If the line is right, end it with a newline."
-            yield Stop("replacement", cause, answer, f"cut {digests(context, last)[0]}")
-            return
+from laddermill.runtime.arrays import to_numpy
 
 
 def regrown(batches: Batches, copy: Copy) -> tuple[np.ndarray, np.ndarray]:
@@ -50,11 +18,14 @@ def regrown(batches: Batches, copy: Copy) -> tuple[np.ndarray, np.ndarray]:
     rows = batches.rows_of([previous])
     cut = rows[line_of(rows["arrival"]) == previous.last_line]
     if len(cut) and copy.batches:
-        now = _at(copy, int(cut["time"][0]))
+        now = matches_at(copy, int(cut["time"][0]))
         had = batches.rows_of(copy.fed.earlier, cut["time"][0], cut["time"][0])
-        if cut["content"][0] + cut["key"] not in digests(context, now):
-            now = now.filter(~np.isin(digests(context, now), had["content"] + had["key"]))
-            for index, _, _ in _longer_cells(context, batches.fetch(cut), now):
+        if version_of(cut)[0] not in digests(context, now):
+            now = now.filter(~np.isin(digests(context, now), version_of(had)))
+            now = among_players_of(batches.fetch(cut), context.roster, now, context.roster)
+            for index, _, _ in longer_cells(
+                cells_of(batches.fetch(cut), context.roster)[0], cells_of(now, context.roster)
+            ):
                 # It has grown in place only if nothing that the file had comes after it.
                 later = copy.rows(context)
                 if not np.isin(
@@ -65,26 +36,34 @@ def regrown(batches: Batches, copy: Copy) -> tuple[np.ndarray, np.ndarray]:
     return rows[:0], np.zeros(0, np.int64)
 
 
-def _at(copy: Copy, time: int) -> Matches:
+def matches_at(copy: Copy, time: int) -> Matches:
     return Matches.concat([matches.filter(matches.time == time) for matches in copy.matches()])
 
 
-def _longer_cells(context: Context, cut: Matches, others: Matches) -> Iterator[tuple[int, str, str]]:
-    """Each of the others that differs only in a cell that goes on: its index, and both forms of the cell."""
+def among_players_of(match: Matches, roster: Roster, others: Matches, their_roster: Roster) -> Matches:
+    """Those of the others that have one of this match's players. Many matches may share a time."""
+    names = their_roster.names.strings.take(others.player)
+    is_shared = to_numpy(pc.is_in(names, roster.names.strings.take(match.player)))
+    return others.filter(others.any_seat(is_shared)) if others else others
+
+
+def cells_of(matches: Matches, roster: Roster) -> list[list[str]]:
+    """For each of a few matches: its id, its players, its outcome and its leavers."""
 
     def cells(match: Matches) -> list[str]:
-        names = context.roster.names.strings.take(match.player).to_pylist()
+        names = roster.names.strings.take(match.player).to_pylist()
         outcome = [f"{(np.sign(match.place[-1] - match.place[0]) + 1) / 2:g}"]
         if match.score is not None and not np.isnan(match.score).any():
             outcome = [f"{score:.15g}" for score in match.score]
         leavers = "".join(name for name, left in zip(names, match.left, strict=True) if left)
         return [str(match.ids[0].as_py() if match.ids is not None else None), *names, *outcome, leavers]
 
-    short = cells(cut)
-    for index in (
-        np.flatnonzero(others.any_seat(np.isin(others.player, cut.player))).tolist() if others else ()
-    ):
-        long = cells(others.slice(index, index + 1))
+    return [cells(matches.slice(index, index + 1)) for index in range(len(matches))]
+
+
+def longer_cells(short: list[str], others: list[list[str]]) -> Iterator[tuple[int, str, str]]:
+    """Each of the others that differs only in a cell that goes on: its index, and both forms of the cell."""
+    for index, long in enumerate(others):
         differences = [pair for pair in zip(short, long, strict=False) if pair[0] != pair[1]]
         is_alike = len(short) == len(long) and short[0] == long[0] and len(differences) == 1
         if is_alike and differences[0][1].startswith(differences[0][0]):

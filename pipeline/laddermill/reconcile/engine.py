@@ -1,45 +1,64 @@
 """An update is a diff: assertions -> wanted; wanted less held -> changes -> stops and `closed` -> merge."""
 
+import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from msgspec.structs import replace
 
+from laddermill.errors import warn
+from laddermill.reconcile.annulments import store_unplayed, with_annulments
 from laddermill.reconcile.apply import apply, first_difference
-from laddermill.reconcile.changes import WAITING, changes_of
+from laddermill.reconcile.changes import WAITING, Changes, changes_of
+from laddermill.reconcile.conflicts import Conflicts
 from laddermill.reconcile.context import Context
 from laddermill.reconcile.copies import FRESH, ROW, Batches, joined
-from laddermill.reconcile.cut_lines import cut_line_stops
 from laddermill.reconcile.incoming import Copy
-from laddermill.reconcile.overlaps import Overlaps
 from laddermill.reconcile.places import FedFile
 from laddermill.reconcile.policy import Assertions, assertions
-from laddermill.reconcile.refusals import Refusals, archive_stops, refusals_of
+from laddermill.reconcile.refusals import Refusals, refusals_of
 from laddermill.reconcile.resolve import Resolution, Resolver
 from laddermill.reconcile.scope import Scope
-from laddermill.runtime.arrays import is_in, to_records, to_table
-from laddermill.stops.gate import Stop
+from laddermill.reconcile.successors import follow_renames
+from laddermill.runtime.arrays import is_in, sorted_distinct, to_records, to_table
 from laddermill.store.catalog import Counts, Input, Version
+from laddermill.text import listed
 
 
 @dataclass(frozen=True)
-class Reconciled:
-    version: Version
+class Plan:
+    """What an update would change. The stops look at it before it is carried out."""
+
+    files: list[FedFile]
+    # The records of earlier copies, with the places that they have now.
+    inputs_before: tuple[Input, ...]
+    said: Assertions
+    found: Resolution
+    conflicts: Conflicts
+    changes: Changes
+    # The changes that `closed` refused on earlier nights, and those that it refuses now.
+    waited: np.ndarray
     refusals: Refusals
-    stops: list[Stop]
+
+    @functools.cached_property
+    def dropped(self) -> np.ndarray:
+        """The sorted addresses of the rows that tell their place nothing new."""
+        return _sorted(self.found.dropped)
+
+    @property
+    def changed_times(self) -> np.ndarray:
+        """The sorted times at which matches come or go. None are given if matches are only added."""
+        gone, come = self.changes.gone, self.changes.come
+        if not len(gone) and not self.said.old_voids:
+            return np.zeros(0, np.int64)
+        return sorted_distinct(np.concatenate([gone["time"], come["time"]]))
 
 
-def take(
-    context: Context,
-    files: Sequence[FedFile],
-    copies: Sequence[Copy],
-    gone: Sequence[Input],
-    anew: bool,
-    was_closed_until: int,
-) -> Reconciled:
+def plan_of(
+    context: Context, files: Sequence[FedFile], copies: Sequence[Copy], gone: Sequence[Input], anew: bool
+) -> Plan:
     """`copies` are of the files that were parsed. With `anew`, all assertions are resolved again."""
-    anew = anew or context.closed_until < was_closed_until
     reader, batches = context.reader, Batches(context)
     stored = reader.table(reader.version.waiting)
     waited = np.zeros(0, WAITING) if stored is None else to_records(stored, WAITING)
@@ -47,33 +66,55 @@ def take(
     for name in ("key", "check", "time", "has_id"):
         seeds[name] = waited[name]
 
-    with context.runtime.stage("Looking for duplicates", 0, ""):
-        said = assertions(batches, files, copies, gone)
-        found = Resolver(said).resolve(Scope(said, seeds, anew).rows())
-        changes, strikes = changes_of(said, found, waited), joined(found.strikes)
-        shelved, dropped = (
-            np.sort(np.concatenate([np.zeros(0, np.int64), *each])) for each in (found.shelved, found.dropped)
-        )
-        for base, copy in said.copies.items():
-            said.stops += cut_line_stops(batches, base, copy)
-        if context.log.overlap is None and copies:
-            said.stops += Overlaps(said, dropped).stops()
-        refusals = refusals_of(said, changes, strikes, waited, {file.file.place for file in files} - {""})
-        said.stops += archive_stops(changes, waited, was_closed_until)
-    applied = apply(batches, changes, shelved, dropped)
+    inputs, files, copies = follow_renames(batches, files, copies)
+    gone = [record for record in gone if record in inputs] if inputs is not reader.version.inputs else gone
+    anew = anew or any(map(_is_judged_otherwise, copies))
+    said = assertions(batches, inputs, files, with_annulments(context, copies), gone)
+    resolver = Resolver(said, waited)
+    found = resolver.resolve(Scope(said, seeds, anew).rows())
+    changes = changes_of(said, found, waited)
+    refusals = refusals_of(
+        said, changes, joined(found.strikes), waited, {fed.file.place for fed in files} - {""}
+    )
+    return Plan(files, inputs, said, found, resolver.conflicts, changes, waited, refusals)
+
+
+def _is_judged_otherwise(copy: Copy) -> bool:
+    """Whether its stored rows now stand otherwise to those of other files, even if it has not changed."""
+    if not copy.fed.earlier:
+        return False
+    return copy.fed.earlier[-1].corrects != copy.record.corrects or (
+        copy.fed.is_regrouped and not copy.record.has_ids
+    )
+
+
+def _sorted(addresses: list[np.ndarray]) -> np.ndarray:
+    return np.sort(np.concatenate([np.zeros(0, np.int64), *addresses]))
+
+
+def carry_out(plan: Plan) -> Version:
+    said, changes, refusals = plan.said, plan.changes, plan.refusals
+    context, copies = said.batches.context, list(said.copies.values())
+    reader, strikes = context.reader, joined(plan.found.strikes)
+    applied = apply(said.batches, changes, _sorted(plan.found.shelved), plan.dropped)
 
     changed_from = min(changes.first_time, applied.first_added)
     if changes.is_same.any() or context.must_reorder:
         changed_from = min(changed_from, first_difference(context, applied.segments))
     taken = ~changes.is_refused
     removed = changes.olds(taken & ~changes.is_same & ~changes.is_correction)
-    # A void counts even if its match has yet to arrive.
     new_strikes = strikes[strikes["is_new"] & ~is_in(strikes["key"], _struck_before(said))]
     new_strikes = new_strikes[~is_in(new_strikes["key"], changes.olds(~taken)["key"])]
+    if len(idle := new_strikes[~is_in(new_strikes["key"], joined(plan.found.struck)["key"])]):
+        ids = said.voids["id"].take(idle["address"]).to_pylist()
+        warn(
+            f"{said.where(idle[0])}: the void of {listed(ids, 5)} fits no match, so it removes nothing. If a "
+            "match with that id arrives, it is struck out."
+        )
     corrections = changes.news(taken & changes.is_correction)
     records = [
         *(copy.record for copy in copies),
-        *(file.earlier[-1] for file in files if not file.must_parse),
+        *(file.earlier[-1] for file in plan.files if not file.must_parse),
     ]
     news = (
         applied.fresh_added + int((corrections["home"] == FRESH).sum()) + len(new_strikes) + refusals.fed_rows
@@ -83,25 +124,24 @@ def take(
         - reader.version.matches
         + len(removed),
         corrected=len(corrections),
-        removed=len(removed) + int((~is_in(new_strikes["key"], removed["key"])).sum()),
+        removed=len(removed),
         duplicates=max(0, sum(record.rows + record.duplicates for record in records) - news),
         unplayed=sum(record.unplayed for record in records),
-        rejected=sum(record.rejected for record in records) + refusals.fed,
         skipped=sum(record.skipped for record in records),
         unrated=applied.unrated,
     )
-    version = replace(
+    return replace(
         reader.version,
         inputs=tuple(said.inputs),
         segments=applied.segments,
         is_ordered_by_id=context.log.order_by_id,
         shelved=applied.shelved,
-        voids=_stored_voids(said, found),
+        voids=_stored_voids(said, plan.found),
+        unplayed=store_unplayed(context, copies),
         waiting=reader.blobs.put("waiting", to_table(refusals.waiting)) if len(refusals.waiting) else None,
         counts=counts,
         changed_from=changed_from,
     )
-    return Reconciled(version, refusals, said.stops)
 
 
 def _struck_before(said: Assertions) -> np.ndarray:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from laddermill.model.matches import ABSENT, HOME, PER_MATCH, Batch, Matches, as_batch
+from laddermill.model.matches import ABSENT, ANNULLED, HOME, PER_MATCH, Batch, Matches, as_batch
 from laddermill.runtime.arrays import nth_of_each
 from laddermill.runtime.compiling import inlined, kernel, readonly
 from laddermill.runtime.hashing import mix, mixed
@@ -47,6 +47,8 @@ def entries(matches: Matches, codes: np.ndarray, persons: np.ndarray) -> np.ndar
             )
             total = np.add.reduceat(own * (column != ABSENT[name]), matches.offsets[:-1])
             rows["content"] = np.where(total == 0, rows["content"], mixed(rows["content"] ^ total))
+    # An annulment borrows its cells from the match, and is the same whichever version that was.
+    rows["content"][np.flatnonzero(matches.flags & ANNULLED)] = ANNULLED
     return rows
 
 

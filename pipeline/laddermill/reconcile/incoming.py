@@ -1,11 +1,12 @@
 """A log's new copy, on its way into a ladder."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Self
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
+from msgspec import structs
 
 from laddermill.errors import DataError
 from laddermill.ingest.reader import ParsedLog
@@ -68,6 +69,20 @@ class Copy:
             has_pieces=log.has_pieces,
         )
         return cls(fed, log, record, batches)
+
+    @property
+    def is_rewritten(self) -> bool:
+        """Whether it has matches, and has neither grown from its place's previous copy nor been rotated."""
+        has_matches = self.record.first_time <= self.record.last_time
+        return (
+            bool(self.fed.earlier)
+            and not self.fed.keeps_its_bytes
+            and has_matches
+            and not self.record.is_rotation
+        )
+
+    def noting(self, **fields: Any) -> Self:
+        return replace(self, record=structs.replace(self.record, **fields))
 
     def matches(self) -> Iterator[Matches]:
         return (batch.glance() for batch in self.batches)

@@ -1,54 +1,90 @@
-"""Stops of the kind `overlap`: two places without ids that may hold the same matches in other forms."""
+"""The search for places without ids that may hold the same matches in other forms."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from laddermill.model.calendar import DAY
-from laddermill.reconcile.copies import FRESH, Fresh, in_order, joined
-from laddermill.reconcile.losses import meetings, rematches
-from laddermill.reconcile.policy import Assertions
-from laddermill.runtime.arrays import among, is_in, nth_of_each, one_array, run_heads, run_starts, to_numpy
-from laddermill.stops.gate import Stop
+from laddermill.model.calendar import DAY, FOREVER, NEVER
+from laddermill.reconcile.context import Context
+from laddermill.reconcile.copies import FRESH, Fresh, in_order, joined, rematches
+from laddermill.reconcile.engine import Plan
+from laddermill.reconcile.fingerprints import entries
+from laddermill.runtime.arrays import (
+    among,
+    is_in,
+    nth_of_each,
+    one_array,
+    run_heads,
+    run_starts,
+    to_numpy,
+    to_records,
+    to_table,
+)
+from laddermill.runtime.hashing import mixed
 from laddermill.store.catalog import Input
-from laddermill.text import counted
 
-_ANSWER = (
-    "If one is an edited copy of the other, leave the old one out and rebuild with laddermill run. If "
-    "identical "
-    "rows are one match and all others are new, give --set log.overlap=true. If every row is a match of its "
-    "own, give --set log.overlap=false."
+# The most by which two time zones, or a match's start and end, are taken to differ.
+_MOST_SHIFT, _MINUTE = DAY * 14 // 24, DAY // 1440
+# Three consecutive rows of one place: a hash of their players and results, and their times.
+_TRIPLE = np.dtype(
+    [
+        ("key", "u8"),
+        *((name, "i8") for name in ("first", "second", "third", "arrival", "place")),
+        *((name, "?") for name in ("is_new", "is_varied")),
+    ]
 )
-_ANSWER_FOR_DATASET = (
-    "If files are being compacted, try again when that is done. If they overlap as exports do, give --set "
-    "log.overlap=true. If every row is a match of its own, give --set log.overlap=false."
-)
-# Fewer identical rows in the files of a dataset may well be rematches, if they have no time of day.
-_LEAST_REPEATED = 3
+
+
+class Pair(NamedTuple):
+    # The days with new rows on which two places are not as two exports of one log would be.
+    unexplained_days: np.ndarray
+    # The rows that both have, and those of them that one has just brought.
+    shared: np.ndarray
+    newly_shared: np.ndarray
+
+
+def meetings(context: Context, rows: np.ndarray) -> np.ndarray:
+    """A hash of each row's pool, day and players."""
+    return np.asarray(mixed(context.calendar.days_of(rows["time"]) << 32 | rows["pool"]) + rows["players"])
+
+
+def are_dates(context: Context, times: np.ndarray) -> np.ndarray:
+    """Which have no time of day."""
+    return np.asarray(context.calendar.covered_until(times) != times)
 
 
 class Overlaps:
-    def __init__(self, said: Assertions, dropped: np.ndarray) -> None:
-        """`dropped` has the sorted addresses of the rows that tell their place nothing new."""
+    def __init__(self, plan: Plan) -> None:
+        said = plan.said
         self._said, self._batches, self._context = said, said.batches, said.batches.context
-        self._left_out = np.sort(np.concatenate([dropped, said.withdrawn_addresses()]))
+        self._left_out = np.sort(np.concatenate([plan.dropped, said.withdrawn_addresses()]))
         self._bases = np.array([copy.arrival_base for copy in said.inputs])
         numbers: dict[str | int, int] = {}
-        self._copies: dict[int, list[Input]] = {}
+        self.copies: dict[int, list[Input]] = {}
         self._place = np.full(len(said.inputs), -1)
+        # The first format did not keep a file's duplicates, so it cannot show how two overlap.
+        read = {copy.place for copy in said.inputs if copy.reading} - {""}
         for source, copy in enumerate(said.inputs):
-            # The first format did not keep a file's duplicates, so it cannot show how two overlap.
-            if not copy.has_ids and copy.reading and copy.first_time <= copy.last_time:
+            if (
+                not copy.has_ids
+                and (copy.reading or copy.place in read)
+                and copy.first_time <= copy.last_time
+            ):
                 self._place[source] = place = numbers.setdefault(copy.place or source, source)
-                self._copies.setdefault(place, []).append(copy)
+                self.copies.setdefault(place, []).append(copy)
         spans = [
-            (min(c.first_time for c in own), max(c.last_time for c in own)) for own in self._copies.values()
+            (min(c.first_time for c in own), max(c.last_time for c in own)) for own in self.copies.values()
         ]
         self._spans = np.zeros((len(said.inputs), 2), np.int64)
-        self._spans[list(self._copies)] = np.reshape(spans, (-1, 2))
-        self._files_with = Counter(own[-1].sha256 for own in self._copies.values())
+        self._spans[list(self.copies)] = np.reshape(spans, (-1, 2))
+        self._spans[list(self.copies), 1] = self._context.calendar.covered_until(
+            self._spans[list(self.copies), 1]
+        )
+        self.files_with = Counter(own[-1].sha256 for own in self.copies.values())
         # A file that joins or leaves a dataset has all its rows counted in another way, as if they were new.
         self._regrouped = self._place[
             np.searchsorted(
@@ -56,55 +92,21 @@ class Overlaps:
             )
         ]
 
-    def stops(self) -> Iterator[Stop]:
-        repeats: dict[str, list[tuple[Input, Input, np.ndarray]]] = defaultdict(list)
-        for one, other in sorted(self._suspect_pairs()):
-            first, second = self._copies[one][-1], self._copies[other][-1]
-            if not self._batches.stored and self._were_taken_alike(first, second):
-                continue
-            days, shared = self._unexplained_days(one, other)
-            if _are_one(first.dataset, second.dataset):
-                repeats[first.dataset] += [(first, second, shared)] if len(shared) else []
-            elif len(days):
-                more = f" and {counted(len(days) - 1, 'more day')}" if len(days) > 1 else ""
-                cause = (
-                    f"{first.path} and {second.path} have matches of the same players on "
-                    f"{days[0].astype('datetime64[D]')}{more}, "
-                    "and do not overlap as two exports of one log would."
-                )
-                pair = sorted([first.place, second.place])
-                yield Stop(
-                    "overlap",
-                    cause,
-                    _ANSWER,
-                    tuple(f"{pair} {day}" for day in days.tolist()) if all(pair) else (),
-                )
-        for pairs in filter(None, repeats.values()):
-            yield from self._half_compacted(pairs)
+    def is_settled(self, first: Input, second: Input) -> bool:
+        """Whether the ladder had these very files, and they are only parsed again."""
+        if not self._batches.stored:
+            return self._were_taken_alike(first, second)
+        is_regrouped = any(copy.fed.is_regrouped for copy in self._said.copies.values())
+        is_parsed = all(copy.arrival_base in self._said.copies for copy in (first, second))
+        return is_parsed and not is_regrouped and self._were_taken_alike(first, second)
 
     def _were_taken_alike(self, first: Input, second: Input) -> bool:
         """Whether the ladder had these files side by side, grouped as now, and no fewer copies of them."""
         here, there = (self._context.known_files.get(copy.sha256, {}) for copy in (first, second))
-        if self._files_with[first.sha256] > len(here) or self._files_with[second.sha256] > len(there):
+        if self.files_with[first.sha256] > len(here) or self.files_with[second.sha256] > len(there):
             return False
-        is_one = _are_one(first.dataset, second.dataset)
-        return any(a != b and _are_one(here[a], there[b]) == is_one for a in here for b in there)
-
-    def _half_compacted(self, pairs: list[tuple[Input, Input, np.ndarray]]) -> Iterator[Stop]:
-        """All of a dataset's rows count, so old files beside their rewrite would double its matches."""
-        times = np.concatenate([shared for _, _, shared in pairs])
-        if len(times) >= _LEAST_REPEATED or (self._context.calendar.covered_until(times) == times).any():
-            first, second, _ = max(pairs, key=lambda pair: len(pair[2]))
-            cause = (
-                f"Files of one dataset, such as {first.path} and {second.path}, have "
-                f"{counted(len(times), 'row')} in common, and each would count twice."
-            )
-            # With the number of files, so that accepting one copy does not accept the next.
-            subjects = tuple(
-                " ".join(f"{copy.sha256} {self._files_with[copy.sha256]}" for copy in pair[:2])
-                for pair in pairs
-            )
-            yield Stop("overlap", cause, _ANSWER_FOR_DATASET, subjects)
+        is_one = are_one(first.dataset, second.dataset)
+        return any(a != b and are_one(here[a], there[b]) == is_one for a in here for b in there)
 
     def _meet(self, one: np.ndarray | int, other: np.ndarray | int) -> np.ndarray:
         """Whether the times of places meet."""
@@ -115,7 +117,7 @@ class Overlaps:
     def _rows(self, first: int, last: int, places: np.ndarray) -> Iterator[np.ndarray]:
         """What these places assert on open days of this span, with the place as `source`."""
         first = max(first, self._context.closed_until + 1)
-        bases = {copy.arrival_base for place in places.tolist() for copy in self._copies[place]}
+        bases = {copy.arrival_base for place in places.tolist() for copy in self.copies[place]}
         for number in self._batches.between(first, last):
             batch = self._batches[number]
             if isinstance(batch, Fresh) and batch.arrival_base and batch.arrival_base not in bases:
@@ -135,27 +137,29 @@ class Overlaps:
             rows["is_new"] |= np.isin(rows["source"], self._regrouped)
             yield rows
 
-    def _suspect_pairs(self) -> set[tuple[int, int]]:
+    def _involved(self, spans: np.ndarray) -> tuple[np.ndarray, int, int]:
+        """The fed places whose spans meet another's, with those others, and the span in which they do."""
+        places = np.array(list(self.copies), np.int64)
+        fed = self._place[np.searchsorted(self._bases, list(self._said.copies))]
+        involved, first, last = np.zeros(len(spans), bool), FOREVER, NEVER
+        for place in np.unique(fed[fed >= 0]).tolist():
+            meet = (spans[place, 0] <= spans[places, 1]) & (spans[places, 0] <= spans[place, 1])
+            if len(others := places[meet & (places != place)]):
+                involved[place] = involved[others] = True
+                first = min(first, int(max(spans[place, 0], spans[others, 0].min())))
+                last = max(last, int(min(spans[place, 1], spans[others, 1].max())))
+        return np.flatnonzero(involved), first, last
+
+    def suspect_pairs(self) -> set[tuple[int, int]]:
         """Places that have the same players on a day, where one of the two has just brought that row.
 
         Files of one dataset must have the same row.
         """
-        calendar, places = self._context.calendar, np.array(list(self._copies), np.int64)
-        if len(places) < 2:
+        involved, first, last = self._involved(self._spans)
+        if not len(involved):
             return set()
-        self._spans[places, 1] = calendar.covered_until(self._spans[places, 1])
-        fed = self._place[np.searchsorted(self._bases, list(self._said.copies))].tolist()
-        involved: set[int] = set()
-        first, last = [], []
-        for place in {place for place in fed if place >= 0}:
-            if len(others := places[self._meet(place, places) & (places != place)]):
-                involved |= {place, *others.tolist()}
-                first.append(max(self._spans[place, 0], self._spans[others, 0].min()))
-                last.append(min(self._spans[place, 1], self._spans[others, 1].max()))
-        if not involved:
-            return set()
-        span = int(min(first)) - DAY, int(max(last)) + DAY
-        datasets = {self._copies[place][-1].dataset for place in involved}
+        span = first - DAY, last + DAY
+        datasets = {self.copies[place][-1].dataset for place in involved}
         keys: list[Callable[[np.ndarray], np.ndarray]] = []
         if any(datasets):
             keys.append(lambda rows: rows["rated"].copy())
@@ -163,7 +167,7 @@ class Overlaps:
             keys.append(lambda rows: meetings(self._context, rows))
         tables = (
             pa.table({"key": key(rows), "place": rows["source"].copy(), "is_new": rows["is_new"].copy()})
-            for rows in self._rows(*span, np.array(sorted(involved)))
+            for rows in self._rows(*span, involved)
             for key in keys
         )
         count = len(keys) * sum(self._batches[number].extent.count for number in self._batches.between(*span))
@@ -173,8 +177,8 @@ class Overlaps:
             key, place, is_new = (to_numpy(one_array(column)) for column in table.columns)
             order = np.lexsort((~is_new, by_start[place], key))
             order = order[run_starts(key[order], place[order])]
-            # So that many exports cost no square, a place is held against only two of those that begin
-            # before it: the last to begin, and the last to end.
+            # To avoid comparing all pairs of files, compare each with two earlier ones: the one that starts
+            # last, and the one that ends last.
             is_first = run_starts(key[order])
             ends = np.cumsum(is_first) * len(by_end) + by_end[place[order]]
             longest = run_heads(ends == np.maximum.accumulate(ends))
@@ -185,11 +189,7 @@ class Overlaps:
             pairs.update(map(tuple, np.unique(suspects, axis=1).T.tolist()))
         return pairs
 
-    def _unexplained_days(self, one: int, other: int) -> tuple[np.ndarray, np.ndarray]:
-        """The days with new rows on which two places are not as two exports of one log would be.
-
-        Also the times of the rows that both have, and one has just brought.
-        """
+    def compared(self, one: int, other: int) -> Pair:
         calendar, spans = self._context.calendar, self._spans[[one, other]]
         first, last = calendar.day_of(spans[:, 0].max()), calendar.day_of(spans[:, 1].min())
         rows = joined(self._rows(calendar.start_of(first), calendar.end_of(last), np.array([one, other])))
@@ -198,23 +198,97 @@ class Overlaps:
         a, b = (rows[rows["source"] == place] for place in (one, other))
         a, b = (own.compress(nth_of_each(own["rated"]) == 0) for own in (a, b))
         in_b, in_a = is_in(a["rated"], b["rated"]), is_in(b["rated"], a["rated"])
-        shared = a["time"][in_b & (a["is_new"] | is_in(a["rated"], b["rated"][b["is_new"]]))]
+        shared = a[in_b], a[in_b & (a["is_new"] | is_in(a["rated"], b["rated"][b["is_new"]]))]
         if in_b.any():
-            step = -1 if any(self._copies[place][-1].is_newest_first for place in (one, other)) else 1
+            step = -1 if any(self.copies[place][-1].is_newest_first for place in (one, other)) else 1
             a, b, in_b, in_a = a[::step], b[::step], in_b[::step], in_a[::step]
             by_time = in_b[np.argsort(a["time"], kind="stable")], in_a[np.argsort(b["time"], kind="stable")]
             # Only the days that both cover are at hand, so the spans must show that no row lies beyond.
             later = np.diff(calendar.days_of(spans.ravel()).reshape(2, 2), axis=0)
             for x, y in ((in_b, in_a), by_time):
                 if ((later >= 0).all() and _runs_into(x, y)) or ((later <= 0).all() and _runs_into(y, x)):
-                    return np.zeros(0, np.int64), shared
-            days = np.intersect1d(calendar.days_of(a["time"][~in_b]), calendar.days_of(b["time"][~in_a]))
-        else:
-            days = calendar.days_of(a["time"][is_in(meetings(self._context, a), meetings(self._context, b))])
-        return np.intersect1d(days, calendar.days_of(rows["time"][rows["is_new"]])), shared
+                    return Pair(np.zeros(0, np.int64), *shared)
+        a, b = a[~in_b], b[~in_a]
+        # Files that share rows are at odds wherever each has a row that the other lacks. Others are only if
+        # those rows have the same players. Rows with different times of day never are.
+        who = [
+            np.zeros(len(own), np.uint64) if in_b.any() else own["players"] + mixed(own["pool"])
+            for own in (a, b)
+        ]
+        day_a, day_b = (
+            mixed(calendar.days_of(own["time"])) + key for own, key in zip((a, b), who, strict=True)
+        )
+        is_at_odds = np.where(
+            are_dates(self._context, a["time"]),
+            is_in(day_a, day_b),
+            is_in(day_a, day_b[are_dates(self._context, b["time"])])
+            | is_in(mixed(a["time"]) + who[0], mixed(b["time"]) + who[1]),
+        )
+        days = np.intersect1d(
+            calendar.days_of(a["time"][is_at_odds]), calendar.days_of(rows["time"][rows["is_new"]])
+        )
+        return Pair(days, *shared)
+
+    def shifted(self) -> list[tuple[int, int, int, int]]:
+        """Pairs of places where three rows in a row repeat players and results at other times of day.
+
+        Each comes with the arrivals of the first such rows.
+        """
+        days = self._context.calendar.days_of(self._spans[list(self.copies)].ravel()).reshape(-1, 2)
+        by_day = np.zeros_like(self._spans)
+        by_day[list(self.copies)] = days
+        involved, first, last = self._involved(by_day)
+        if not len(involved):
+            return []
+        span = first * DAY - 2 * DAY, last * DAY + 3 * DAY
+        tables = (to_table(self._triples(rows)) for rows in self._rows(*span, involved) if len(rows) > 2)
+        count = sum(self._batches[number].extent.count for number in self._batches.between(*span))
+        found: dict[tuple[int, int], tuple[np.void, np.void]] = {}
+        for table in self._context.spool.partition(tables, count, self._context.runtime.sizes.working_rows):
+            triples = to_records(table, _TRIPLE)
+            triples = triples[np.lexsort([triples["first"], triples["key"]])]
+            x, y = triples[:-1], triples[1:]
+            is_like = (x["key"] == y["key"]) & (x["place"] != y["place"]) & (x["is_new"] | y["is_new"])
+            x, y = x[is_like], y[is_like]
+            shifts = np.stack([y[name] - x[name] for name in ("first", "second", "third")])
+            # Files that follow each other may well have the same three results, but hardly at the same pace.
+            is_steady = (np.ptp(shifts, axis=0) <= _MINUTE) & x["is_varied"]
+            is_like = shifts.any(axis=0) & (np.abs(shifts).max(axis=0) <= _MOST_SHIFT)
+            is_like &= self._meet(x["place"], y["place"]) | is_steady
+            for one, other in zip(x[is_like], y[is_like], strict=True):
+                found.setdefault(
+                    (min(one["place"], other["place"]), max(one["place"], other["place"])), (one, other)
+                )
+        # Files that share a row go by one clock.
+        return [
+            (*places, int(one["arrival"]), int(other["arrival"]))
+            for places, (one, other) in sorted(found.items())
+            if not len(self.compared(*places).shared)
+        ]
+
+    def _triples(self, rows: np.ndarray) -> np.ndarray:
+        rows = rows[np.lexsort([rows["arrival"], rows["time"], rows["source"]])]
+        matches = self._batches.fetch(rows)
+        timeless = replace(matches, time=np.zeros(len(rows), np.int64), order=None, order_rest=None)
+        said = entries(timeless, self._context.as_rated, self._context.persons)["content"]
+        triples = np.zeros(len(rows) - 2, _TRIPLE)
+        triples["key"] = mixed(mixed(said[:-2]) + said[1:-1]) ^ said[2:]
+        triples["first"], triples["second"], triples["third"] = (
+            rows["time"][:-2],
+            rows["time"][1:-1],
+            rows["time"][2:],
+        )
+        triples["arrival"], triples["place"], triples["is_new"] = (
+            rows["arrival"][:-2],
+            rows["source"][:-2],
+            rows["is_new"][2:],
+        )
+        triples["is_varied"] = (said[:-2] != said[1:-1]) | (said[1:-1] != said[2:])
+        has_time = ~are_dates(self._context, rows["time"])
+        return np.asarray(triples[(rows["source"][:-2] == rows["source"][2:]) & has_time[:-2] & has_time[2:]])
 
 
-def _are_one(dataset: str, other: str) -> bool:
+def are_one(dataset: str, other: str) -> bool:
     return dataset == other != ""
 
 

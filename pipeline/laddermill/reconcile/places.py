@@ -10,7 +10,7 @@ import msgspec
 import numpy as np
 
 from laddermill.errors import UsageError
-from laddermill.ingest.sources.files import WORKBOOK_ENDINGS, LogFile, hive_keys, is_under
+from laddermill.ingest.sources.files import LogFile, hive_keys, is_under, log_files
 from laddermill.runtime.buckets import in_bucket
 from laddermill.runtime.spool import in_groups
 from laddermill.runtime.workers import Workers
@@ -55,7 +55,7 @@ def recognise(
         }.values()
     )
     named = {place for file in files for place in (file.place, file.found_in)}
-    inputs = with_places(_moved(version, home, named), files, hive_keys)
+    inputs = with_places(moved_inputs(version, home, named), files, hive_keys)
     inputs, gone = _follow_renames(inputs, files, reading_of) if as_datasets else (inputs, [])
     copies_at = defaultdict(list)
     for copy in inputs:
@@ -165,11 +165,21 @@ def _check_not_expanded(inputs: tuple[Input, ...], files: Sequence[LogFile]) -> 
 
 
 def has_vanished(place: str, fed: Sequence[str]) -> bool:
-    """Whether a file is gone, or another query on a database is fed and this one is not."""
-    path, _, part = place.partition("\n")
-    is_other_query = part and place not in fed and any(other.startswith(f"{path}\n") for other in fed)
-    is_gone = not bucket.exists() if (bucket := in_bucket(path)) else _is_gone(place)
-    return is_gone or bool(is_other_query and not path.lower().endswith(WORKBOOK_ENDINGS))
+    """Whether a file is gone, or a sheet or a query is not fed though another of its file is."""
+    path = place.partition("\n")[0]
+    if place not in fed and any(other.startswith(f"{path}\n") for other in fed):
+        return True
+    return not bucket.exists() if (bucket := in_bucket(path)) else _is_gone(place)
+
+
+def is_still_there(copy: Input, fed: Sequence[str]) -> bool:
+    """Whether a place that is not fed still begins with this copy, as far as that can be seen."""
+    if not copy.place:
+        return Path(copy.path).exists()  # The first format noted only the path that was typed.
+    if has_vanished(copy.place, fed):
+        return False
+    path = Path(copy.place)
+    return not (copy.size and path.is_file()) or next(log_files([path])).sha256(copy.size) == copy.sha256
 
 
 def _is_gone(place: str) -> bool:
@@ -177,7 +187,7 @@ def _is_gone(place: str) -> bool:
     return path.is_absolute() and not path.exists()
 
 
-def _moved(version: Version, home: str, fed: set[str]) -> tuple[Input, ...]:
+def moved_inputs(version: Version, home: str, fed: set[str]) -> tuple[Input, ...]:
     if version.home in (None, home):
         return version.inputs
 

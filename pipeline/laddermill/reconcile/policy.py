@@ -1,5 +1,6 @@
 """Which rows each place asserts once its new copy is taken. Only this file knows the modes."""
 
+import bisect
 import functools
 from collections import defaultdict
 from collections.abc import Sequence
@@ -10,14 +11,13 @@ import pyarrow as pa
 from msgspec import structs
 
 from laddermill.model.matches import INSISTS, Matches
-from laddermill.reconcile import alignment, losses
-from laddermill.reconcile.copies import NO_ROWS, Batches, Fresh, identity, joined, line_of
+from laddermill.reconcile import alignment
+from laddermill.reconcile.copies import NO_ROWS, Batches, Fresh, identity, joined, line_of, version_of
 from laddermill.reconcile.cut_lines import regrown
 from laddermill.reconcile.incoming import Copy
 from laddermill.reconcile.places import FedFile, has_vanished
 from laddermill.runtime.arrays import among, is_in, one_array, sorted_distinct, to_numpy
 from laddermill.runtime.hashing import id_keys
-from laddermill.stops.gate import Stop
 from laddermill.store.catalog import COPY_STEP, LINE_BITS, VOID_ROWS, Input
 
 
@@ -37,7 +37,8 @@ class Assertions:
     confirmed: set[int] = field(default_factory=set)
     # The withdrawn rows of the files that have given up all their closed days at once.
     archived: list[np.ndarray] = field(default_factory=list)
-    stops: list[Stop] = field(default_factory=list)
+    # The mirrored places that another has taken over from: each one's last record, and the other's name.
+    taken_over: list[tuple[Input, str]] = field(default_factory=list)
 
     @functools.cached_property
     def withdrawn(self) -> dict[str, np.ndarray]:
@@ -58,9 +59,16 @@ class Assertions:
         if row["source"] < 0:
             return "the ladder"
         record = self.inputs[row["source"]]
-        if copy := self.copies.get(record.arrival_base):
-            return f"{record.path}, {copy.log.unit} {row['arrival'] - record.arrival_base}"
+        if record.arrival_base in self.copies:
+            return self.where_is(row["arrival"])
         return f"the ladder, from {record.path}"
+
+    def where_is(self, arrival: int) -> str:
+        record = self.inputs[
+            bisect.bisect_right(self.inputs, arrival, key=lambda copy: copy.arrival_base) - 1
+        ]
+        copy = self.copies.get(record.arrival_base)
+        return f"{record.path}, {copy.log.unit if copy else 'line'} {arrival - record.arrival_base}"
 
     def add(self, matches: Matches, base: int = 0) -> None:
         if matches:
@@ -76,12 +84,23 @@ class Assertions:
 
 
 def assertions(
-    batches: Batches, files: Sequence[FedFile], copies: Sequence[Copy], gone: Sequence[Input]
+    batches: Batches,
+    inputs: Sequence[Input],
+    files: Sequence[FedFile],
+    copies: Sequence[Copy],
+    gone: Sequence[Input],
 ) -> Assertions:
     """`files` are the command's logs, `copies` those that were parsed, and `gone` what left a dataset."""
     reader = batches.context.reader
     voids = reader.table(reader.version.voids) or VOID_ROWS.empty_table()
-    said = Assertions(batches, list(reader.version.inputs), voids, len(voids))
+    corrects = {copy.record.place: copy.record.corrects for copy in copies if copy.record.place}
+    inputs = [
+        record
+        if corrects.get(record.place, record.corrects) == record.corrects
+        else structs.replace(record, corrects=not record.corrects)
+        for record in inputs
+    ]
+    said = Assertions(batches, inputs, voids, len(voids))
     if batches.context.log.is_mirrored:
         _mirror(said, files, copies, gone)
     else:
@@ -96,7 +115,7 @@ def _next_base(inputs: Sequence[Input]) -> int:
 
 def _note(said: Assertions, copy: Copy, record: Input, insists: bool = False) -> None:
     said.inputs.append(record)
-    said.copies[record.arrival_base] = copy
+    said.copies[record.arrival_base] = replace(copy, record=record)
     said.add_voids(
         copy.void_ids(), to_numpy(one_array(copy.log.strikes["line"])) + record.arrival_base, insists
     )
@@ -128,10 +147,6 @@ def _add(said: Assertions, copy: Copy) -> None:
         )
         if last is None or record.first_time > context.calendar.covered_until(np.array([last]))[0]:
             record = structs.replace(record, is_rotation=True)
-        elif context.log.mode is None:
-            said.stops += losses.mode_stops(said.batches, copy)
-        elif not record.has_ids and context.log.overlap is None:
-            said.stops += losses.respelling_stops(said.batches, copy.as_read_before or copy)
     if len(misread):
         _read_again(said, copy, misread, lines)
 
@@ -208,10 +223,6 @@ def _mirror(
     order = [next(in_turn) if key in named else key for key in dict.fromkeys([*earlier, *named])]
 
     said.inputs, highest = [], _next_base(old) - COPY_STEP
-    datasets = {
-        name: losses.DatasetLoss(said.batches.context, name, copies)
-        for name in {fed.dataset for fed in files} - {""}
-    }
     leapers = _leapers([earlier[key][0].arrival_base for key in order if key in earlier])
     for key in order:
         records, previous = earlier.get(key, []), _next_base(said.inputs) - COPY_STEP
@@ -220,19 +231,26 @@ def _mirror(
         if records and records[0].arrival_base > previous and records[0].arrival_base not in leapers:
             base = records[0].arrival_base
         if isinstance(key, str):
-            _replace(said, fresh[key], records, base, datasets.get(fresh[key].record.dataset))
+            _replace(said, fresh[key], records, base)
         elif base == records[0].arrival_base:
             said.inputs.append(records[0])
         else:
             _move(said, records[0], base)
-    for name, loss in datasets.items():
-        if left[name]:
-            _withdraw_voids(said, left[name])
-            said.withdrawals[name].append(rows := said.batches.rows_of(left[name]))
-            said.archived.append(loss.archived(rows))
-            loss.lost.append(rows)
-        kept = sum(record.rows for record in said.inputs if record.dataset == name)
-        said.stops += loss.stops(kept)
+    for owner, records in left.items():
+        _withdraw_voids(said, records)
+        said.withdrawals[owner].append(rows := said.batches.rows_of(records))
+        said.archived.append(_archived(said, rows))
+    _keep_fixes(said, copies, max(_next_base(old), _next_base(said.inputs)))
+
+
+def _archived(said: Assertions, rows: np.ndarray) -> np.ndarray:
+    """The closed rows of each deleted file or sheet that was not written anew under another name."""
+    is_closed = rows["time"] <= said.batches.context.closed_until
+    if not is_closed.any():
+        return rows[:0]
+    news = joined(map(said.batches.rows, range(len(said.batches.stored), len(said.batches))))
+    file, is_back = rows["arrival"] >> LINE_BITS, is_in(identity(rows), identity(news))
+    return rows.compress(is_closed & ~is_in(file, file[is_closed & is_back]))
 
 
 def _leapers(in_new_order: list[int]) -> set[int]:
@@ -247,23 +265,34 @@ def _leapers(in_new_order: list[int]) -> set[int]:
 def _departures(
     said: Assertions, files: Sequence[FedFile], copies: Sequence[Copy], gone: Sequence[Input]
 ) -> dict[str, list[Input]]:
-    """For each dataset, the files that it no longer holds, and those of a dataset that it takes over from."""
+    """By owner: the sheets that a workbook no longer has, and the files that a dataset no longer holds.
+
+    The files of a dataset that another takes over from are among the latter.
+    """
     fed, left = list(dict.fromkeys(file.dataset for file in files if file.dataset)), defaultdict(list)
     for record in gone:
         left[record.dataset if record.dataset in fed else fed[0]].append(record)
     places = {*(file.file.place for file in files), *(record.place for record in gone)}
+    # With `log.sheet`, the other sheets are only not fed.
+    log = said.batches.context.log
+    sheets = (each.file for each in files if each.file.sheet and not log.under(each.file.source).sheet)
+    workbooks = {sheet.place.partition("\n")[0] for sheet in sheets} - {""}
     others = defaultdict(list)
     for record in said.inputs:
-        if record.dataset and record.dataset not in fed and record.place not in places:
+        if record.place in places:
+            continue
+        if record.place.partition("\n")[0] in workbooks:
+            left[record.owner].append(record)
+        elif record.dataset and record.dataset not in fed:
             others[record.dataset].append(record)
     known = {record.dataset for record in said.inputs}
-    for other, records in others.items():
+    for records in others.values():
         for name in (name for name in fed if name not in known):
             had = identity(said.batches.rows_of(records), "rated")
             news = [copy for copy in copies if copy.record.dataset == name]
             rows = joined(copy.rows(said.batches.context) for copy in news)
             if any(copy.fed.earlier for copy in news) or is_in(had, identity(rows, "rated")).any():
-                said.stops.append(losses.rename_stop(f"{other} is not fed", name))
+                said.taken_over.append((records[-1], name))
                 left[name] += records
                 break
     return left
@@ -276,9 +305,7 @@ def _withdraw_voids(said: Assertions, records: Sequence[Input]) -> np.ndarray:
     return rows
 
 
-def _replace(
-    said: Assertions, copy: Copy, earlier: list[Input], base: int, dataset: losses.DatasetLoss | None
-) -> None:
+def _replace(said: Assertions, copy: Copy, earlier: list[Input], base: int) -> None:
     if earlier:
         is_same, withdrawn = alignment.by_order(said.batches, copy, earlier, base)
         said.withdrawals[copy.record.owner].append(withdrawn)
@@ -287,16 +314,36 @@ def _replace(
             said.confirmed.add(base)
         for matches in copy.matches():
             said.add(matches.filter(~is_same[matches.arrival]), base)
-        loss = losses.MirrorLoss(said.batches.context, copy, earlier, is_same, withdrawn)
-        said.stops += loss.stops()
-        if dataset:
-            dataset.lost.append(loss.lost())
-            dataset.gained.append(loss.changed)
-        if loss.is_archive():
-            said.archived.append(withdrawn[withdrawn["time"] <= said.batches.context.closed_until])
+        closed = said.batches.context.closed_until
+        if copy.record.first_time > closed and len(rows := withdrawn[withdrawn["time"] <= closed]) > 1:
+            said.archived.append(rows)
     else:
         said.take_whole(copy, base)
     _note(said, copy, structs.replace(copy.record, arrival_base=base, is_mirrored=True, has_grown=False))
+
+
+def _keep_fixes(said: Assertions, copies: Sequence[Copy], base: int) -> None:
+    """Keep the corrections that the first format stored as rows of the file that they corrected.
+
+    A file that still has the replaced version did not bring the correction. So that gets a copy of its own.
+    """
+    batches = said.batches
+    retired = batches.context.reader.table(batches.context.reader.version.retired)
+    unsure = [copy for copy in copies if not all(record.reading for record in copy.fed.earlier)]
+    if retired is None or not unsure:
+        return
+    now = joined(copy.rows(batches.context) for copy in unsure)
+    replaced = to_numpy(one_array(retired["key"])) + to_numpy(one_array(retired["content"]))
+    stored = batches.rows_of([record for copy in unsure for record in copy.fed.earlier if not record.reading])
+    fixes = stored[is_in(stored["key"], now["key"][is_in(version_of(now), replaced)])]
+    if len(fixes):
+        said.add(replace(batches.fetch(fixes), arrival=np.arange(len(fixes)) + 1), base)
+        first, last = int(fixes["time"].min()), int(fixes["time"].max())
+        said.inputs.append(
+            Input(
+                "earlier corrections", "", base, 0, len(fixes), has_ids=True, first_time=first, last_time=last
+            )
+        )
 
 
 def _move(said: Assertions, record: Input, base: int) -> None:
@@ -319,12 +366,14 @@ def _heirs(said: Assertions, files: Sequence[FedFile], fresh: dict[str, Copy]) -
     for record in said.inputs:
         places.setdefault(record.place, []).append(record)
     heirs = {}
-    for place in places.keys() - {"", *fed}:
+    for place in sorted(places.keys() - {"", *fed}):
         first, last = min(r.first_time for r in places[place]), max(r.last_time for r in places[place])
         for successor, copy in fresh.items():
             spans = copy.fed.earlier or [copy.record]
             if not any(span.first_time <= last and span.last_time >= first for span in spans):
                 continue
+            if copy.fed.file.sheet and place.partition("\n")[0] == successor.partition("\n")[0]:
+                continue  # A sheet that is still in `said.inputs` is only not fed.
             # This is asked so late because for an object it takes a request.
             if not has_vanished(place, fed):
                 break
@@ -337,8 +386,6 @@ def _heirs(said: Assertions, files: Sequence[FedFile], fresh: dict[str, Copy]) -
                 ]
             if np.isin(identity(batches.rows_of(places[place]), "rated"), identity(rows, "rated")).any():
                 heirs[place] = successor
-                path, query = places[place][-1].path, place.partition("\n")[2]
-                what = f"The query {query!r} is not fed" if path == copy.record.path else f"{path} is gone"
-                said.stops.append(losses.rename_stop(what, copy.record.path))
+                said.taken_over.append((places[place][-1], copy.record.path))
                 break
     return heirs

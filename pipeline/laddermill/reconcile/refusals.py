@@ -11,8 +11,6 @@ from laddermill.reconcile.changes import WAITING, Changes
 from laddermill.reconcile.copies import identity, joined, line_of
 from laddermill.reconcile.policy import Assertions
 from laddermill.runtime.arrays import is_in, offsets_of
-from laddermill.stops.gate import Stop
-from laddermill.text import counted
 
 _CAUSES = [
     f"{what} would change days that are closed."
@@ -24,8 +22,7 @@ _CAUSES = [
 class Refusals:
     tables: list[pa.Table]
     waiting: np.ndarray
-    # How many are new or of this command's logs, how many of those are rows in logs, and how many are new.
-    fed: int
+    # How many are rows in this command's logs, and how many were not refused before.
     fed_rows: int
     new: int
 
@@ -40,7 +37,7 @@ def refusals_of(
     is_struck = removed["has_id"] & is_in(removed["key"], strikes["key"])
     voids, removed = strikes[is_in(strikes["key"], removed["key"][is_struck])], removed[~is_struck]
     # An archived season is reported on the night that it leaves its file, and then let be.
-    removed = removed[removed["is_withdrawn"] | _has_waited(removed, waited)]
+    removed = removed[removed["is_withdrawn"] | has_waited(removed, waited)]
     archived = joined(said.archived)
     kept = joined(
         [late, corrections, corrected, voids, removed[~is_in(removed["address"], archived["address"])]]
@@ -61,7 +58,7 @@ def refusals_of(
         [*(copy.place in fed or copy.arrival_base in said.copies for copy in said.inputs), False]
     )
     for cause, rows in zip(_CAUSES, (late, corrections, voids, removed), strict=True):
-        is_new = ~_has_waited(rows, waited)
+        is_new = ~has_waited(rows, waited)
         counts.append(int((is_fed[rows["source"]] | is_new).sum()))
         news += int(is_new.sum())
         if len(rows):
@@ -82,26 +79,11 @@ def refusals_of(
                 else _cells(said, said.batches.fetch(rows))
             )
             tables.append(pa.table(place | {"cause": pa.repeat(cause, len(rows))} | cells))
-    return Refusals(tables, np.unique(waiting), sum(counts), sum(counts[:-1]), news)
+    return Refusals(tables, np.unique(waiting), sum(counts[:-1]), news)
 
 
-def _has_waited(rows: np.ndarray, waited: np.ndarray) -> np.ndarray:
+def has_waited(rows: np.ndarray, waited: np.ndarray) -> np.ndarray:
     return is_in(identity(rows), waited["key"])
-
-
-def archive_stops(changes: Changes, waited: np.ndarray, was_closed_until: int) -> list[Stop]:
-    """Closed days keep the matches that were archived out of a mirror, and reopened days would not."""
-    removed = changes.olds(~changes.is_refused & (changes.new < 0))
-    removed = removed[removed["time"] <= was_closed_until]
-    count = int((~removed["is_asserted"] & ~removed["is_withdrawn"] & ~_has_waited(removed, waited)).sum())
-    cause = (
-        f"Reopening those days would remove {counted(count, 'match')} that the mirrored files no longer have."
-    )
-    return (
-        [Stop("loss", cause, "Put the archived rows back, or feed them in a file of their own.")]
-        if count
-        else []
-    )
 
 
 def _cells(said: Assertions, matches: Matches) -> dict[str, pa.Array]:

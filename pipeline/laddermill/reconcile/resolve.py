@@ -7,9 +7,10 @@ import numpy as np
 import pyarrow as pa
 
 from laddermill.model.calendar import NEVER
+from laddermill.reconcile.conflicts import Conflicts
 from laddermill.reconcile.copies import FRESH, HELD, RETIRED, ROW, SHELVED, VOIDS, in_order, joined, line_of
 from laddermill.reconcile.policy import Assertions
-from laddermill.reconcile.replacements import Replacements
+from laddermill.reconcile.precedence import set_turns
 from laddermill.reconcile.versions import FATE, SAID_BEFORE, SOURCE, STRIKES, judge
 from laddermill.runtime.arrays import (
     among,
@@ -34,17 +35,19 @@ class Resolution:
     # The addresses of fresh rows that go to the shelf, and of rows that need not be kept at all.
     shelved: list[np.ndarray] = field(default_factory=list)
     dropped: list[np.ndarray] = field(default_factory=list)
-    # The voids that strike an id out, and the numbers of those that need not be kept.
+    # The voids that strike an id out, the matches of those ids, and the voids that need not be kept.
     strikes: list[np.ndarray] = field(default_factory=list)
+    struck: list[np.ndarray] = field(default_factory=list)
     dropped_voids: list[np.ndarray] = field(default_factory=list)
 
 
 class Resolver:
-    def __init__(self, said: Assertions) -> None:
-        self._context, self._sources = said.batches.context, _sources(said)
+    def __init__(self, said: Assertions, waited: np.ndarray) -> None:
+        """`waited` has the changes that `closed` has refused."""
+        self._context, self._sources, self._waited = said.batches.context, _sources(said), waited
         self._counted_with = _counted_with(said)
         self._is_first = not said.batches.stored and self._context.closed_until == NEVER
-        self._replacements = Replacements(said, self._sources)
+        self.conflicts = Conflicts(said)
         self._positions: list[np.ndarray] = [np.zeros((0, 2), np.int64)]
         self._found = Resolution()
 
@@ -68,7 +71,7 @@ class Resolver:
             is_heir = (rows["home"] <= FRESH) & among(rows["address"], addresses)
             rows["position"][is_heir] = earlier[np.searchsorted(addresses, rows["address"][is_heir])]
             self._with_ids(rows)
-        self._replacements.conclude()
+        self.conflicts.warn()
         return self._found
 
     def _parts(self, tables: Iterable[pa.Table], count: int) -> Iterator[np.ndarray]:
@@ -119,14 +122,15 @@ class Resolver:
             keys = np.sort(rows["key"])
             is_plain = (rows["home"] == FRESH) & (rows["position"] == rows["arrival"])
             rows = rows[~is_plain | among(rows["key"], keys[~run_starts(keys)])]
+        set_turns(rows, self._sources, self._waited)
         rows = _by_id(rows)
         starts = run_starts(rows["key"], rows["check"])
         given = np.zeros(len(rows), FATE)
         given["previous"] = given["rival"] = -1
         asserted = np.flatnonzero(rows["is_asserted"])
         own = (
-            np.cumsum(starts)[asserted] * len(self._sources)
-            + self._sources["place"][rows["source"][asserted]]
+            np.cumsum(starts)[asserted] * 2 * len(self._sources)
+            + self._sources["history"][rows["source"][asserted]]
         )
         order = np.argsort(own, kind="stable")
         follows = np.flatnonzero(~run_starts(own[order]))
@@ -134,11 +138,11 @@ class Resolver:
         while True:
             fates = given.view(np.uint8).copy().view(FATE)
             judge(rows, np.append(np.flatnonzero(starts), len(rows)), self._sources, fates)
-            if not len(partial := self._replacements.only_drop_players(rows, fates)):
+            if not len(partial := self.conflicts.only_drop_players(rows, fates)):
                 break
             # Passing these over changes what later rows are compared with, so all are judged again.
             given["is_partial"][partial] = True
-        self._replacements.look_at(rows, fates)
+        self.conflicts.find(rows, fates)
         rows["position"] = np.where(fates["is_wanted"], fates["position"], rows["arrival"])
         is_dropped, is_void, is_match = (
             fates["fate"] == SAID_BEFORE,
@@ -146,6 +150,7 @@ class Resolver:
             rows["home"] <= FRESH,
         )
         self._found.strikes.append(rows[fates["fate"] == STRIKES])
+        self._found.struck.append(rows[~is_void & is_in(rows["key"], self._found.strikes[-1]["key"])])
         self._found.dropped_voids.append(rows["address"][is_void & (is_dropped | rows["is_withdrawn"])])
         self._note(rows.compress(is_match), fates["is_wanted"][is_match], is_dropped[is_match])
 
@@ -162,13 +167,14 @@ class Resolver:
 
 
 def _by_id(rows: np.ndarray) -> np.ndarray:
-    """Sorted by id and then by arrival, with a copy's voids before its matches."""
+    """Sorted by id, by turn and then by arrival, with a copy's voids before its matches."""
     arrival = rows["arrival"] - line_of(rows["arrival"]) * (rows["home"] == VOIDS)
     order = np.argsort(arrival, kind="stable")
+    order = order[np.argsort(rows["turn"][order], kind="stable")]
     order = order[sort_order(rows["key"][order].view(np.int64) >> 1)]
     key, check = rows["key"][order], rows["check"][order]
     if (run_starts(key >> np.uint64(1)) != run_starts(key, check)).any():
-        order = np.lexsort((arrival, rows["check"], rows["key"]))
+        order = np.lexsort((arrival, rows["turn"], rows["check"], rows["key"]))
     return rows.take(order)
 
 
@@ -178,14 +184,14 @@ def _sources(said: Assertions) -> np.ndarray:
     places: dict[str | int, int] = {}
     latest: dict[int, Input] = {}
     for number, copy in enumerate(said.inputs):
+        place = places.setdefault(copy.place or number, number)
         # The first format kept a correction as a row of the file that it corrected, which is no history.
-        place = places.setdefault(copy.place if copy.place and copy.reading else number, number)
-        before = latest.get(place, copy)
-        rows.append(
-            (place, copy.version, copy.is_mirrored, before.arrival_base, before.first_time, before.last_time)
-        )
-        latest[place] = copy
-    return np.array([*rows, (len(rows), 0, 0, 0, 0, 0)], SOURCE)
+        history = place if copy.reading else len(said.inputs) + 1 + number
+        before = latest.get(history, copy)
+        facts = place, history, copy.version, copy.is_mirrored, copy.corrects
+        rows.append((*facts, before.arrival_base, before.first_time, before.last_time))
+        latest[history] = copy
+    return np.array([*rows, (len(rows), len(rows), 0, 0, 0, 0, 0, 0)], SOURCE)
 
 
 def _counted_with(said: Assertions) -> np.ndarray:

@@ -4,15 +4,13 @@ import itertools
 from collections.abc import Iterator
 
 import numpy as np
-import pyarrow as pa
 
-from laddermill.model.calendar import FOREVER, NEVER
+from laddermill.model.calendar import NEVER
 from laddermill.model.matches import Extent, Matches
 from laddermill.reconcile.copies import FRESH, RETIRED, ROW, VOIDS, Batches, identity
 from laddermill.reconcile.policy import Assertions
-from laddermill.runtime.arrays import among, one_array, sorted_distinct, to_numpy
+from laddermill.runtime.arrays import among, any_between, one_array, sorted_distinct, to_numpy
 from laddermill.runtime.hashing import id_keys
-from laddermill.store.catalog import Segment
 
 # Once the changes are a large share of the ladder, looking them up costs more than resolving everything.
 _LARGE_SHARE = 1 / 8
@@ -120,7 +118,10 @@ class Scope:
         )
 
     def _touched(self) -> Iterator[np.ndarray]:
-        """An id brings in its other versions. A time brings in the rows without ids, and they those with."""
+        """Load the stored rows that this update can affect.
+
+        They are all versions of each changed id, and all rows without ids at each changed time.
+        """
         batches = self._batches
         fresh = list(self._context.runtime.threads.map(batches.rows, self._fresh))
         voids = self._voids[self._voids["is_new"] | self._voids["is_withdrawn"]]
@@ -129,11 +130,8 @@ class Scope:
         stored: list[np.ndarray] = []
         while (news := wanted.adding(found)) is not None:
             seen = np.sort(np.concatenate([np.zeros(0, np.int64), *(rows["address"] for rows in stored)]))
-            found = [
-                batches.rows(n, news.picks)
-                for n, each in enumerate(batches.stored)
-                if news.may_be_in(each, batches)
-            ]
+            numbers = (number for number in range(len(batches.stored)) if news.may_be_in(number, batches))
+            found = [batches.rows(number, news.picks) for number in numbers]
             found = [rows[~among(rows["address"], seen)] for rows in found]
             stored += found
             found.append(self._retired[among(self._retired["time"], news.bare_times)])
@@ -172,27 +170,17 @@ class _Wanted:
         by_id = among(id_keys(matches.ids)[0], self.keys) | among(matches.time, self.bare_times)
         return np.where(matches.has_id, by_id, among(matches.time, self.times))
 
-    def may_be_in(self, segment: Segment, batches: Batches) -> bool:
-        extent = segment.extent
-        if extent.without_id and _any_between(self.times, extent.first_time, extent.last_time):
+    def may_be_in(self, number: int, batches: Batches) -> bool:
+        extent = batches[number].extent
+        if extent.without_id and any_between(self.times, extent.first_time, extent.last_time):
             return True
-        if not _has_ids(extent):
-            return False
-        if _any_between(self.bare_times, extent.first_time, extent.last_time):
+        if _has_ids(extent) and any_between(self.bare_times, extent.first_time, extent.last_time):
             return True
-        if extent.id_range or not len(self.keys):
-            return _any_between(self.checks, *(extent.id_range or (FOREVER, NEVER)))
-        assert segment.index is not None
-        index: pa.Table = batches.context.reader.blobs.get(segment.index)
-        return bool(among(self.keys, to_numpy(one_array(index["key"]))).any())
+        return batches.may_have(number, self.keys, self.checks)
 
 
 def _has_ids(extent: Extent) -> bool:
     return extent.without_id < extent.count
-
-
-def _any_between(ordered: np.ndarray, low: int, high: int) -> bool:
-    return bool(np.searchsorted(ordered, low) < np.searchsorted(ordered, high, side="right"))
 
 
 def _overlapping(extents: list[Extent], owners: np.ndarray) -> np.ndarray:

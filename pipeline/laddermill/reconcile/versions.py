@@ -3,6 +3,7 @@
 import numpy as np
 
 from laddermill.reconcile.copies import RETIRED, VOIDS
+from laddermill.reconcile.precedence import NEW
 from laddermill.runtime.compiling import inlined, kernel
 from laddermill.store.catalog import LINE_BITS
 
@@ -23,11 +24,20 @@ FATE = np.dtype(
     ],
     align=True,
 )
-# A copy. The last three are the base and the span of its place's copy before it.
+# A copy. Those with one `history` follow each other, and the last three fields are of the one before it.
 SOURCE = np.dtype(
     [
         (name, "i8")
-        for name in ("place", "version", "is_mirrored", "base_before", "first_before", "last_before")
+        for name in (
+            "place",
+            "history",
+            "version",
+            "is_mirrored",
+            "corrects",
+            "base_before",
+            "first_before",
+            "last_before",
+        )
     ]
 )
 
@@ -39,8 +49,12 @@ def _same_copy(rows: np.ndarray, one: int, other: int) -> bool:
 
 @inlined
 def _was_retired(rows: np.ndarray, fates: np.ndarray, start: int, index: int, is_mirrored: bool) -> bool:
+    turn = rows[index]["turn"]
     for earlier in range(start, index):
+        # A later turn has settled that it beats the earlier ones, except for a new row outside a mirror.
+        is_like = rows[earlier]["turn"] == turn or (turn == NEW and not is_mirrored)
         is_retired = fates[earlier]["is_retired"] or (rows[earlier]["home"] == RETIRED and not is_mirrored)
+        is_retired = is_retired and is_like
         if is_retired and rows[earlier]["content"] == rows[index]["content"]:
             return True
     return False
@@ -48,7 +62,7 @@ def _was_retired(rows: np.ndarray, fates: np.ndarray, start: int, index: int, is
 
 @kernel
 def judge(rows: np.ndarray, bounds: np.ndarray, sources: np.ndarray, fates: np.ndarray) -> None:
-    """Each group of `rows` is one id, copy by copy, with a copy's voids before its matches.
+    """Each group of `rows` is one id, turn by turn and copy by copy, with a copy's voids before its matches.
 
     A row is *edited* if its place's previous copy had another version of the id, or its void. An edited void
     is lifted, and a row that insists lifts any void of an earlier command. Then the first line that fits
@@ -140,4 +154,4 @@ def judge(rows: np.ndarray, bounds: np.ndarray, sources: np.ndarray, fates: np.n
                 )
                 live = known = index
         if live >= 0:
-            fates[live]["is_wanted"] = True
+            fates[live]["is_wanted"] = not rows[live]["annuls"]

@@ -95,6 +95,10 @@ def among(values: np.ndarray, ordered: np.ndarray) -> np.ndarray:
     return np.asarray(ordered[np.minimum(np.searchsorted(ordered, values), len(ordered) - 1)] == values)
 
 
+def any_between(ordered: np.ndarray, low: int, high: int) -> bool:
+    return bool(np.searchsorted(ordered, low) < np.searchsorted(ordered, high, side="right"))
+
+
 def nth_of_each(hashes: np.ndarray, *others: np.ndarray) -> np.ndarray:
     """For each row, how many rows before it have the same values in all of these."""
     order = sort_order(hashes.view(np.int64) >> 1, hashes, *others)

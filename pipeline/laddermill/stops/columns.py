@@ -1,4 +1,4 @@
-"""Stops of the kind `columns`: files that lack a header, and files in a folder that are no logs."""
+"""Stops of the kind `columns` that compare a file with the settings: its headers, its source and its pool."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
@@ -9,9 +9,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from laddermill.errors import DataError
-from laddermill.ingest.columns import EXPORT_MARK, PLAYERS, count_known, indexes_of, is_own_table, option
+from laddermill.ingest.columns import EXPORT_MARK, PLAYERS, indexes_of, option
 from laddermill.ingest.feed import Feed, with_source
-from laddermill.ingest.reader import NoLog, ParsedLog
+from laddermill.ingest.reader import ParsedLog
 from laddermill.ingest.refusals import NoHome
 from laddermill.ingest.sources.files import LogFile
 from laddermill.model.roster import DEFAULT_POOL
@@ -30,12 +30,7 @@ def header_stops(
     pools: pa.ChunkedArray | None = None,
 ) -> list[Stop]:
     """`known` has the hashes of the files that the ladder has taken, and `pools` its pools."""
-    answer = "Mend it, or move it out of the folder. Once accepted, it is passed over."
-    stops = [
-        Stop("columns", other.cause, answer, f"{other.file.place} {other.headers}")
-        for other in feed.no_logs
-        if not is_own_table(other.headers) and not _is_note(other, how)
-    ]
+    stops = []
     own = [
         (file, log)
         for file, log in zip(feed.files, feed.logs, strict=True)
@@ -143,22 +138,12 @@ def no_home(label: str, is_held: bool = False) -> NoHome:
     )
 
 
-def _is_note(other: NoLog, how: Log) -> bool:
-    return other.file.label.lower().endswith(".txt") and count_known(how.columns, other.headers) < 2
-
-
 def _pool_stops(logs: list[ParsedLog], pools: pa.ChunkedArray | None, is_any_given: bool) -> Iterator[Stop]:
-    """A file without pools, for a ladder that has them or beside a file that differs only in that header."""
+    """A file without pools, for a ladder that has them."""
     if pools is not None and pc.any(pc.equal(pools, DEFAULT_POOL)).as_py():
         return
-    pooled = {
-        (tuple(log.headers), log.layout.columns["pool"][0]) for log in logs if "pool" in log.layout.columns
-    }
     for log in logs:
-        is_renamed = any(
-            headers == (*log.headers[:at], headers[at], *log.headers[at + 1 :]) for headers, at in pooled
-        )
-        if log.matches and log.layout.misses("pool") and (is_renamed or is_any_given or pools is not None):
+        if log.matches and log.layout.misses("pool") and (is_any_given or pools is not None):
             cause = (
                 f'{log.label} has no header "pool", so its matches would make a new pool, "{DEFAULT_POOL}".'
             )

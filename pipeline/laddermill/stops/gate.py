@@ -1,7 +1,8 @@
 """The gate. Checks return their stops as values, and `pass_gate` ends a command before anything changes."""
 
 import hashlib
-from collections.abc import Collection, Iterable
+import itertools
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal, get_args
 
@@ -23,7 +24,7 @@ Kind = Literal[
     "checks",
 ]
 KINDS: tuple[Kind, ...] = get_args(Kind)
-_EXAMPLES = 3
+EXAMPLES = 3
 
 
 @dataclass(frozen=True)
@@ -53,6 +54,15 @@ class Stop:
         }
 
 
+def examples(
+    kind: Kind, causes: Iterable[str], answer: str, subjects: Sequence[str], accept_if: str
+) -> Iterator[Stop]:
+    """Stops for many cases, each with one subject. Only the first few causes are worked out."""
+    for number, cause in enumerate(itertools.islice(causes, EXAMPLES)):
+        own = tuple(subjects[number : number + 1 if number + 1 < EXAMPLES else None])
+        yield Stop(kind, cause, answer, own, accept_if, len(own))
+
+
 def accepted_kinds(accept: str | Iterable[str], force: bool = False) -> frozenset[str]:
     kinds = frozenset([accept] if isinstance(accept, str) else accept)
     if unknown := sorted(kinds.difference(KINDS)):
@@ -72,7 +82,7 @@ def pass_gate(stops: Iterable[Stop], kinds: Collection[str], marks: Iterable[str
         raise error(explained(refused))
     for kind in KINDS:
         if own := [stop for stop in raised if stop.kind == kind]:
-            warn("\n".join([f"Accepted ({kind}):", *_examples(own, _EXAMPLES)]))
+            warn("\n".join([f"Accepted ({kind}):", *_causes(own, EXAMPLES)]))
     return tuple(sorted(known.union(*(stop.marks for stop in raised))))
 
 
@@ -81,10 +91,8 @@ def explained(stops: list[Stop], most_lines: int = limits.MESSAGE_LINES) -> str:
     kinds = [kind for kind in KINDS if any(stop.kind == kind for stop in stops)]
     for shown in range(len(kinds), 0, -1):
         later = f" After these, there are stops of the kind {listed(kinds[shown:])}." if kinds[shown:] else ""
-        for examples in range(_EXAMPLES, 0, -1):
-            paragraphs = (
-                _paragraph([s for s in stops if s.kind == kind], examples) for kind in kinds[:shown]
-            )
+        for most in range(EXAMPLES, 0, -1):
+            paragraphs = (_paragraph([s for s in stops if s.kind == kind], most) for kind in kinds[:shown])
             lines = "\n\n".join(paragraphs).split("\n")
             if len(lines) < most_lines:
                 return "\n".join([*lines, f"Nothing was changed.{later}"])
@@ -92,11 +100,11 @@ def explained(stops: list[Stop], most_lines: int = limits.MESSAGE_LINES) -> str:
     return "\n".join([*lines[: most_lines - 3], "…", lines[-1], f"Nothing was changed.{later}"])
 
 
-def _paragraph(stops: list[Stop], examples: int) -> str:
+def _paragraph(stops: list[Stop], most: int) -> str:
     """For stops of one kind."""
     lines = []
     for answer in dict.fromkeys(stop.answer for stop in stops):
-        lines += _examples([stop for stop in stops if stop.answer == answer], examples)
+        lines += _causes([stop for stop in stops if stop.answer == answer], most)
         lines += [answer] if answer else []
     conditions = list(dict.fromkeys(stop.accept_if for stop in stops))
     if None not in conditions:
@@ -105,7 +113,7 @@ def _paragraph(stops: list[Stop], examples: int) -> str:
     return "\n".join(lines)
 
 
-def _examples(stops: list[Stop], most: int) -> list[str]:
+def _causes(stops: list[Stop], most: int) -> list[str]:
     lines = [stop.cause for stop in stops[:most]]
     if rest := sum(stop.count for stop in stops) - len(lines):
         lines[-1] += f" The same goes for {rest:,} more."

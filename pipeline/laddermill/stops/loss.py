@@ -1,212 +1,171 @@
-"""Stops of the kind `loss`: what a `run` would take from the ladder that it replaces."""
+"""Stops of the kind `loss`: an input that has shrunk, in a run or in an update."""
 
-import functools
+from collections import defaultdict
 from collections.abc import Iterator
 
 import numpy as np
-import pyarrow.compute as pc
 
-from laddermill.model.calendar import DAY, NEVER
-from laddermill.model.matches import Matches
-from laddermill.model.roster import Roster
-from laddermill.reconcile.fingerprints import entries, numbered
-from laddermill.replay.differences import settings_differ_from
-from laddermill.replay.schedule import Schedule
-from laddermill.replay.view import LadderView
-from laddermill.runtime.arrays import among, one_array, to_numpy, to_records
-from laddermill.runtime.hashing import id_keys, mixed
-from laddermill.runtime.workers import Runtime
-from laddermill.stops.closed import first_changed_day
+from laddermill.model.calendar import FOREVER, NEVER
+from laddermill.reconcile.copies import line_of
+from laddermill.reconcile.diff import unpaired
+from laddermill.runtime.arrays import is_in, one_array, run_starts, to_numpy
+from laddermill.runtime.hashing import mixed
+from laddermill.stops.comparison import Comparison
 from laddermill.stops.gate import Stop
-from laddermill.store.catalog import Segment
-from laddermill.store.reader import VersionReader
-from laddermill.text import counted, listed
+from laddermill.store.catalog import Input, Version
+from laddermill.text import counted
 
-_VERSION = np.dtype([("key", "u8"), ("content", "u8"), ("time", "i8")])
-_USE_UPDATE = (
-    "To add these logs to the ladder, use laddermill update. To build another ladder, give another --out."
+_FEW, _SMALL_SHARE = 5, 0.01
+ON_PURPOSE = "that is meant"
+USE_UPDATE = (
+    "Give the run all the logs, whole. To add these logs to the ladder, use laddermill update. To build "
+    "another ladder, give another --out."
 )
-_READ_ALL = (
-    "Give the run all the logs that the updates had, with the corrections last, or use laddermill update."
-)
+_RESTORE = "Restore it, or feed it again when it is whole."
+_KEEP_OLD = "If it holds only the latest matches, and old ones should stay, give --set log.mode=additions."
 
 
-class LossAudit:
-    def __init__(self, held: VersionReader, view: LadderView, runtime: Runtime) -> None:
-        self._held, self._view, self._runtime = held, view, runtime
-        self._old, self._new = held.version, view.reader.version
-        self._schedule = Schedule.of(held.version)
-        self._hashes = {copy.sha256 for copy in self._new.inputs} - {""}
+def is_many(lost: int, total: int) -> bool:
+    return lost > _FEW and lost > _SMALL_SHARE * total
+
+
+def _is_most(lost: int, total: int) -> bool:
+    return lost > 1 and 2 * lost > total
+
+
+def missing(both: Comparison) -> tuple[np.ndarray, np.ndarray]:
+    """The matches that are neither corrected nor struck out, and the new ones that are left."""
+    gone, come = both.difference.gone, both.difference.come
+    if voids := both.view.reader.table(both.new.voids):
+        gone = gone[~is_in(gone["key"], to_numpy(one_array(voids["key"])))]
+    gone, come = unpaired(
+        gone, come, lambda rows: mixed(both.view.calendar.days_of(rows["time"])) + rows["players"]
+    )
+    if both.is_run:
+        return gone, come  # Here an id with another day or other players is another match.
+    is_gone, is_new = (
+        ~(one["has_id"] & is_in(one["key"], other["key"])) for one, other in ((gone, come), (come, gone))
+    )
+    return gone[is_gone], come[is_new]
+
+
+def loss_stops(both: Comparison) -> Iterator[Stop]:
+    is_read_anew = _are_read_anew(both)
+    if is_read_anew.all() or not len(both.difference.gone):
+        return
+    gone, come = missing(both)
+    gone = gone[~is_read_anew[both.old.sources_of(gone["arrival"])]]
+    is_reused = gone["has_id"] & is_in(gone["key"], come["key"])
+    lost, come = unpaired(gone[~is_reused], come, lambda rows: mixed(rows["time"]))
+    lost = np.concatenate([gone[is_reused], lost])
+    if len(lost):
+        yield from _Losses(both, lost, come).stops()
+
+
+def _are_read_anew(both: Comparison) -> np.ndarray:
+    """For each earlier input, whether it is still whole, and only read under other settings."""
+    old, new = both.old, both.new
+    has_other_rules = (old.settings, old.aliases) != (new.settings, new.aliases)
+    hashes, latest = {copy.sha256 for copy in new.inputs} - {""}, _latest(new)
+
+    def is_read_anew(copy: Input) -> bool:
+        now = latest.get(copy.place)
+        is_whole = now is not None and now.last_line >= copy.last_line
+        return (has_other_rules and copy.sha256 in hashes) or (
+            is_whole and now is not None and old.how_read(copy) != new.how_read(now)
+        )
+
+    return np.array([is_read_anew(copy) for copy in old.inputs], bool)
+
+
+def _latest(version: Version) -> dict[str, Input]:
+    return {copy.place: copy for copy in version.inputs if copy.place}
+
+
+class _Losses:
+    def __init__(self, both: Comparison, lost: np.ndarray, come: np.ndarray) -> None:
+        self._both, self._lost, self._come = both, lost, come
+        self._was, self._now = _latest(both.old), _latest(both.new)
+        self._files: dict[str, list[Input]] = defaultdict(list)
+        for copy in self._now.values():
+            self._files[copy.owner].append(copy)
+        self._arrived = both.new.matches - both.old.matches + len(lost)
+        # Without a mirror, an update loses only the matches that came back as unplayed.
+        self._follows_files = both.is_run or both.view.settings.log.is_mirrored
 
     def stops(self) -> Iterator[Stop]:
-        if most := self._most_matches() or self._most_players():
-            yield Stop("loss", f"This run would drop {most}.", _USE_UPDATE)
-        yield from self._closed_days()
-        if any(copy.version > self._old.run_number for copy in self._old.inputs):
-            yield from self._matches_of_updates()
-            yield from self._fixes_of_updates()
+        old, lost, found = self._both.old, self._lost, False
+        owners = [copy.owner or str(copy.arrival_base) for copy in old.inputs]
+        numbers = np.unique(owners, return_inverse=True)[1][old.sources_of(lost["arrival"])]
+        order = np.argsort(numbers, kind="stable")
+        for rows in np.split(lost[order], np.flatnonzero(run_starts(numbers[order]))[1:]):
+            if stop := self._of_input(rows):
+                found = True
+                yield stop
+        if not found and self._follows_files and _is_most(len(lost), old.matches):
+            yield self._stop("The ladder", lost, old.matches)
 
-    @functools.cached_property
-    def _roster(self) -> Roster:
-        return self._view.roster if self._old.roster == self._new.roster else self._held.roster()
+    def _of_input(self, lost: np.ndarray) -> Stop | None:
+        """An input is a file, a sheet, a query or a whole dataset."""
+        old = self._both.old
+        sources = old.sources_of(lost["arrival"])
+        for source, count in zip(*np.unique(sources, return_counts=True), strict=True):
+            copy = old.inputs[source]
+            now = self._now.get(copy.place)
+            if (
+                self._follows_files
+                and now
+                and count >= self._was[copy.place].rows
+                and (count > 1 or not now.rows)
+            ):
+                return self._stop(copy.path, lost[sources == source], count)
 
-    @functools.cached_property
-    def _codes(self) -> np.ndarray:
-        """For each code of the new version, the one that it has, or would get, in the old."""
-        if self._old.roster == self._new.roster:
-            return np.arange(len(self._view.roster), dtype=np.int32)
-        return self._held.roster().add(self._view.roster.to_arrow())
-
-    @functools.cached_property
-    def _shared_files(self) -> set[str]:
-        """Segments that hold the same matches in both. After a night's growth, that is nearly all."""
-        known = min(len(self._roster), len(self._codes))
-        has_same_codes = np.array_equal(self._codes[:known], np.arange(known))
-        return {segment.file for segment in self._new.segments} if has_same_codes else set()
-
-    def _lost(self, matches: Matches) -> np.ndarray:
-        """Which of these old matches the run has neither by id, nor by day and players."""
-        is_lost = np.ones(len(matches), bool)
-        # A day's slack allows for a new time zone.
-        near = list(self._view.reader.matches(int(matches.time[0]) - DAY, int(matches.time[-1]) + DAY))
-        if not near:
-            return is_lost
-        others = Matches.concat(near)
-        old, new = (
-            (id_keys(roster.names.strings)[0], each, calendar)
-            for roster, each, calendar in (
-                (self._roster, matches, self._schedule.calendar),
-                (self._view.roster, others, self._view.calendar),
-            )
+        copy = old.inputs[sources[0]]
+        files = self._files.get(copy.owner, [])
+        had = (
+            [each for each in self._was.values() if each.owner == copy.owner]
+            if copy.dataset
+            else [self._was.get(copy.place, copy)]
         )
-        was, are = (
-            np.add.reduceat(persons[each.player], each.offsets[:-1]) + mixed(calendar.days_of(each.time))
-            for persons, each, calendar in (old, new)
+        total = max(len(lost), sum(each.rows for each in had))
+        has_changed = bool(files) and {each.sha256 for each in files} != {each.sha256 for each in had}
+        is_excused = self._are_oldest(lost, files) | self._are_redated(lost)
+        is_most = self._follows_files and has_changed and _is_most(len(lost), total)
+        if is_most or is_many(int((~is_excused).sum()), total):
+            return self._stop(copy.dataset or copy.path, lost, total)
+        return None
+
+    def _are_oldest(self, lost: np.ndarray, files: list[Input]) -> np.ndarray:
+        """Which leave as from a rolling window: as whole files, or up to twice as many as arrive."""
+        both = self._both
+        spans = [(each.first_time, each.last_time) for each in files] or [
+            (each.extent.first_time, each.extent.last_time) for each in both.new.segments
+        ]
+        first, last = min((s[0] for s in spans), default=FOREVER), max((s[1] for s in spans), default=NEVER)
+        if first > last or not self._follows_files:
+            return np.zeros(len(lost), bool)
+        # A window may be cut within a day, and its files may overlap by a few hours.
+        until = both.view.calendar.end_of(both.view.calendar.day_of(first))
+        is_oldest = lost["time"] <= (until if until < last else first - 1)
+        sources, of_row = np.unique(both.old.sources_of(lost["arrival"]), return_inverse=True)
+        is_whole = np.array([both.old.inputs[source].place not in self._now for source in sources])
+        is_whole &= np.bincount(of_row, ~is_oldest) <= _FEW
+        is_rolling = (is_oldest & ~is_whole[of_row]).sum() <= 2 * self._arrived
+        return np.asarray(is_oldest & (is_whole[of_row] | is_rolling))
+
+    def _are_redated(self, lost: np.ndarray) -> np.ndarray:
+        """Which have the same players on the same line. Without ids, that is how a mended date looks."""
+        was, now = (mixed(line_of(rows["arrival"])) + rows["players"] for rows in (lost, self._come))
+        return np.asarray(is_in(was, now) & ~lost["has_id"])
+
+    def _stop(self, name: str, lost: np.ndarray, total: int) -> Stop:
+        both, answer = self._both, _RESTORE
+        if both.is_run:
+            answer = USE_UPDATE
+        elif both.view.settings.log.mode == "mirror":
+            answer = f"{_RESTORE} {_KEEP_OLD}"
+        cause = (
+            f"{name} would lose {len(lost):,} of its {counted(total, 'match')}, such as "
+            f"{both.in_words(lost[-1])}."
         )
-        is_lost &= ~np.isin(numbered(was), numbered(are))
-        if is_lost.any() and matches.ids is not None and others.ids is not None:
-            is_lost &= ~(
-                matches.has_id & np.isin(id_keys(matches.ids)[0], id_keys(others.ids.drop_null())[0])
-            )
-        return is_lost
-
-    def _count_lost(self, segments: list[Segment]) -> int:
-        changed = (segment for segment in segments if segment.file not in self._shared_files)
-        return sum(int(self._lost(self._held.load(segment)).sum()) for segment in changed)
-
-    def _most_matches(self) -> str:
-        total, segments = self._old.matches, list(self._old.segments)
-        lost = total - self._new.matches
-        # The same files under other settings may well give other dates and ids.
-        if 2 * lost <= total and not all(copy.sha256 in self._hashes for copy in self._old.inputs):
-            # A loss of half shows in these, so a sound run of a large ladder need not compare the rest.
-            sample = [segments[len(segments) * quarter // 4] for quarter in (1, 2, 3)]
-            if len(segments) <= 4 or 8 * self._count_lost(sample) > sum(s.extent.count for s in sample):
-                lost = self._count_lost(segments)
-        return f"at least {lost:,} of the ladder's {counted(total, 'match')}" if 2 * lost > total else ""
-
-    def _most_players(self) -> str:
-        if self._old.roster == self._new.roster:
-            return ""
-        names = pc.unique(self._roster.names.strings)
-        lost = len(names) - pc.sum(pc.is_in(names, self._view.roster.names.strings)).as_py()
-        return f"{lost:,} of the ladder's {counted(len(names), 'player')}" if 2 * lost > len(names) else ""
-
-    def _closed_days(self) -> Iterator[Stop]:
-        # A run that reopens days is stopped for that, unless it says so.
-        closed = self._schedule.closed_day and self._view.schedule.closed_day
-        if not closed:
-            return
-        closed = min(closed, self._schedule.closed_day or closed)
-        end = self._view.calendar.end_of(closed)
-        old, new = self._held.segments(NEVER, end), self._view.reader.segments(NEVER, end)
-        is_same = (
-            bool(self._shared_files)
-            and len(old) == len(new)
-            and settings_differ_from(self._held, self._view)[1] > end
-            and all(
-                a.file == b.file
-                or self._held.load(a)
-                .between(NEVER, end)
-                .to_arrow()
-                .equals(self._view.reader.load(b).between(NEVER, end).to_arrow())
-                for a, b in zip(old, new, strict=True)
-            )
-        )
-        if day := not is_same and first_changed_day(self._held, self._view, closed, self._runtime):
-            yield Stop(
-                "loss",
-                f"This run would change the standings of {day}, and all up to {closed} is closed.",
-                "laddermill update leaves closed days as they are.",
-            )
-
-    def _matches_of_updates(self) -> Iterator[Stop]:
-        places = {place for copy in self._new.inputs for place in (copy.place, copy.dataset)} - {""}
-        is_unread = np.array(
-            [
-                copy.version > self._old.run_number
-                and not {copy.place, copy.dataset} & places
-                and copy.sha256 not in self._hashes
-                for copy in self._old.inputs
-            ]
-        )
-        bases, lost = [copy.arrival_base for copy in self._old.inputs], np.zeros(len(is_unread), int)
-        for segment in self._old.segments:
-            first, last = np.searchsorted(bases, segment.arrivals, side="right") - 1
-            if is_unread[max(first, 0) : last + 1].any():
-                matches = self._held.load(segment)
-                sources = np.searchsorted(bases, matches.arrival, side="right") - 1
-                lost += np.bincount(sources[is_unread[sources] & self._lost(matches)], minlength=len(lost))
-        if lost.any():
-            paths = dict.fromkeys(self._old.inputs[source].path for source in np.flatnonzero(lost))
-            cause = (
-                f"This run would drop {counted(int(lost.sum()), 'match')} that updates took from "
-                f"{listed(paths, 5)}."
-            )
-            yield Stop("loss", cause, _READ_ALL)
-
-    def _fixes_of_updates(self) -> Iterator[Stop]:
-        """A version that the ladder has set aside, or an id that it has struck out, would be back."""
-        held, own_codes = self._held, np.arange(len(self._roster), dtype=np.int32)
-        old = [_versions(held.load(segment), own_codes) for segment in self._old.shelved]
-        if retired := held.table(self._old.retired):
-            old.append(to_records(retired, _VERSION))
-        versions = np.concatenate([np.zeros(0, _VERSION), *old])
-        # Refused rows are set aside too, and have a stop of their own.
-        versions = versions[versions["time"] > self._schedule.closed_until]
-        if not len(versions):
-            return
-        times = np.unique(versions["time"])
-        was, now = (
-            np.concatenate(
-                [versions[:0]]
-                + [
-                    _versions(each.filter(among(each.time, times)), codes)
-                    for each in reader.matches(times[0] - 1, times[-1])
-                ]
-            )
-            for reader, codes in ((held, own_codes), (self._view.reader, self._codes))
-        )
-        marks = now["key"] + now["content"]
-        is_back = np.isin(marks, versions["key"] + versions["content"])
-        if voids := held.table(self._old.voids):
-            is_back |= np.isin(now["key"], to_numpy(one_array(voids["key"]))) & ~np.isin(
-                now["key"], was["key"]
-            )
-        if len(undone := now[is_back & ~np.isin(marks, was["key"] + was["content"])]):
-            day = self._view.calendar.day_of(undone["time"][0])
-            cause = (
-                f"This run would undo the correction or the void of {counted(len(undone), 'match')}, the "
-                f"first of {day}."
-            )
-            yield Stop("loss", cause, _READ_ALL)
-
-
-def _versions(matches: Matches, codes: np.ndarray) -> np.ndarray:
-    """Of the matches that have ids."""
-    matches = matches.filter(matches.has_id)
-    rows = np.zeros(len(matches), _VERSION)
-    if matches.ids is not None:
-        rows["key"], rows["time"] = id_keys(matches.ids)[0], matches.time
-        rows["content"] = entries(matches, codes, codes.astype(np.uint64))["content"]
-    return rows
+        return Stop("loss", cause, answer, accept_if=ON_PURPOSE)

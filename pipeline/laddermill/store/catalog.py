@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import msgspec
+import numpy as np
 import pyarrow as pa
 from msgspec import Meta, Struct
 
@@ -27,6 +28,11 @@ LINE_BITS = 32
 COPY_STEP = 1024 << LINE_BITS
 VOID_ROWS = pa.schema(
     {"key": pa.uint64(), "check": pa.int64(), "arrival": pa.int64(), "id": pa.string(), "insists": pa.bool_()}
+)
+# A change of these keys of [log] leaves stored matches as they are.
+NOT_OF_READING = (
+    *("mode", "overlap", "order_by_id", "corrections"),
+    *("on_bad_rows", "ignore_case", "sheet", "query", "date"),
 )
 
 # A ladder may come from anywhere, so the names in it must not be able to lead out of its folder.
@@ -98,6 +104,8 @@ class Input(Struct, frozen=True, omit_defaults=True):
     has_pieces: bool = False
     # Of a long log: the span of all its rows, also those that gave no match.
     span_of_rows: tuple[int, int] | None = None
+    # Whether its versions win over those of other files, by `log.corrections`.
+    corrects: bool = False
     # Only format 2 has the rest, which `upgrade` reads.
     tail: str = ""
     refused_until: int = NEVER
@@ -119,6 +127,15 @@ def plain_place(place: str) -> str:
         + newline
         + " ".join(re.findall(r"""'[^']*'|"[^"]*"|\w+|\S""", part))
     )
+
+
+class Shape(Struct, frozen=True):
+    """What the files of one source have had so far."""
+
+    # For each column, the header that it was last read from.
+    columns: dict[str, str] = {}
+    # Hashes of all their headers, which in JSON may be anything, such as players' names.
+    headers: tuple[str, ...] = ()
 
 
 class Counts(Struct):
@@ -151,6 +168,8 @@ class Version(Struct, frozen=True):
     # Standings from this time on may differ from those of the version before.
     changed_from: int = NEVER
     day_first: tuple[bool, ...] = ()
+    # Whether some match of its logs had 1 for its best place. The segments do not show that.
+    counts_from_one: bool = False
     inputs: tuple[Input, ...] = ()
     segments: tuple[Segment, ...] = ()
     # Whether matches of one time were stored in the order of their ids.
@@ -160,6 +179,10 @@ class Version(Struct, frozen=True):
     voids: FileName | None = None
     # What the changes that `closed` has refused are known by.
     waiting: FileName | None = None
+    # Hashes of each place with the ids that it has listed as unplayed.
+    unplayed: FileName | None = None
+    # By the glob of each of [[sources]], and under "" for all other files.
+    shapes: dict[str, Shape] = {}
     # The [log] settings behind each `reading` of the inputs.
     readings: dict[str, dict[str, Any]] = {}
     checkpoints: tuple[Checkpoint, ...] = ()
@@ -202,6 +225,15 @@ class Version(Struct, frozen=True):
             return min((copy.version for copy in self.inputs), default=0)
         return self.built_by_run
 
+    def how_read(self, copy: Input) -> dict[str, Any]:
+        """The [log] settings that made a copy's matches what they are."""
+        log = self.readings.get(copy.reading, self.settings.get("log", {}))
+        return {key: value for key, value in log.items() if key not in NOT_OF_READING}
+
+    def sources_of(self, arrivals: np.ndarray) -> np.ndarray:
+        """For each arrival, an index of the inputs."""
+        return np.searchsorted([copy.arrival_base for copy in self.inputs], arrivals, side="right") - 1
+
     def input_of(self, arrival: int) -> Input:
         return self.inputs[bisect.bisect_right(self.inputs, arrival, key=lambda copy: copy.arrival_base) - 1]
 
@@ -210,7 +242,7 @@ class Version(Struct, frozen=True):
             yield from filter(None, (segment.file, segment.index))
         for copy in self.inputs:
             yield from filter(None, (*copy.repeats, *copy.kept, copy.strikes))
-        yield from filter(None, (self.voids, self.waiting, self.accounts))
+        yield from filter(None, (self.voids, self.waiting, self.accounts, self.unplayed))
         yield from (checkpoint.file for checkpoint in self.checkpoints)
         yield from filter(
             None, (self.roster, self.retired, self.rejected, self.ratings, self.aliases, self.names)

@@ -1,0 +1,114 @@
+"""Stops of the kind `replacement`: it is unclear which version of a match counts, or in which order."""
+
+import re
+from collections.abc import Iterator
+from pathlib import PurePath
+
+import numpy as np
+
+from laddermill.ingest.sources.files import LogFile
+from laddermill.rating.pace import MatchByMatch
+from laddermill.reconcile.conflicts import ID_ADVICE
+from laddermill.reconcile.copies import RETIRED
+from laddermill.reconcile.engine import Plan
+from laddermill.stops.comparison import Comparison
+from laddermill.stops.gate import EXAMPLES, Stop, examples
+from laddermill.text import quoted
+
+_FEED_BOTH = (
+    "If the match runs from one file into the other, feed both files in one command. If it is another match, "
+    "make match_id compound, and build the ladder from all its logs with laddermill run."
+)
+_NAME_THE_WINNER = (
+    "Name the two files one by one, with the one that is right last. Or, to let a file of corrections win "
+    "for good, add this to the settings, with that file's name:\n[[sources]]\nmatch = {}\ncorrections = true"
+)
+
+
+def replacement_stops(plan: Plan) -> Iterator[Stop]:
+    yield from _other_matches(plan)
+    yield from _unordered_versions(plan)
+
+
+def _other_matches(plan: Plan) -> Iterator[Stop]:
+    rows, rivals = plan.conflicts.other_matches()
+    inputs = plan.said.inputs
+    # Halves of one match in two files of a long log. Whichever won, the other's players would be lost.
+    is_half = (rows["time"] == rivals["time"]) & (rivals["home"] != RETIRED)
+    for index in np.flatnonzero(is_half):
+        one, other = inputs[rows["source"][index]], inputs[rivals["source"][index]]
+        is_half[index] = (
+            one.is_long
+            and other.is_long
+            and one.place != other.place
+            and other.arrival_base not in plan.said.copies
+        )
+    if is_half.any():
+        is_half[is_half] = plan.conflicts.shared_players(rows[is_half], rivals[is_half])[0] == 0
+    for index in np.flatnonzero(is_half)[:EXAMPLES]:
+        cause = (
+            f"{plan.conflicts.naming(rows[[index]])} has other players than in "
+            f"{plan.said.where(rivals[index])}, and may be the rest of that match."
+        )
+        yield Stop("replacement", cause, _FEED_BOTH, accept_if=None)
+    rows, rivals = rows[~is_half], rivals[~is_half]
+    subjects = [f"{key} {time} {players}" for key, time, players in rows[["key", "time", "players"]].tolist()]
+    causes = (plan.conflicts.clash(rows[[index]], rivals[[index]]) for index in range(len(rows)))
+    yield from examples("replacement", causes, ID_ADVICE, subjects, "it is a correction of that match")
+
+
+def _unordered_versions(plan: Plan) -> Iterator[Stop]:
+    """Files of one folder or glob, or sheets of one workbook, whose names do not say which is the later."""
+    rows, rivals = plan.conflicts.new_pairs()
+    said = plan.said
+    pairs, pair_of_row = np.unique(
+        np.stack([rivals["source"], rows["source"]], axis=1), axis=0, return_inverse=True
+    )
+    for number, sources in enumerate(pairs.tolist()):
+        earlier, later = (said.copies.get(said.inputs[source].arrival_base) for source in sources)
+        if not earlier or not later or _have_an_order(earlier.fed.file, later.fed.file):
+            continue
+        own = np.flatnonzero(pair_of_row == number)
+        causes = (
+            f"{plan.conflicts.naming(rows[[index]])} has another version in {said.where(rivals[index])}, and "
+            "their names do not say which is the later."
+            for index in own
+        )
+        # Corrections are usually the fewer rows.
+        likely = min(earlier, later, key=lambda copy: copy.record.rows)
+        answer = _NAME_THE_WINNER.format(quoted(PurePath(likely.fed.file.label).name))
+        if earlier.fed.file.label == later.fed.file.label:
+            answer = "Delete the wrong row."
+        subjects = [
+            f"{row['key']} {row['content']} {rival['content']}"
+            for row, rival in zip(rows[own], rivals[own], strict=True)
+        ]
+        yield from examples("replacement", causes, answer, subjects, f"{later.record.path} is right")
+
+
+def _have_an_order(earlier: LogFile, later: LogFile) -> bool:
+    """Whether they were named one after the other, or are a series, such as day9.csv and day10.csv."""
+    if not (earlier.found_in == later.found_in != "" or (earlier.sheet and earlier.label == later.label)):
+        return True
+    one, other = (
+        [*PurePath(re.sub(r"\.(gz|zst)$", "", file.label)).parts, file.sheet or ""]
+        for file in (earlier, later)
+    )
+    first = next(((a, b) for a, b in zip(one, other, strict=False) if a != b), None)
+    return first is not None and len({re.sub(r"\d+", "0", name) for name in first}) == 1
+
+
+def reordering_stops(both: Comparison) -> Iterator[Stop]:
+    # Within a rating period, the order of matches makes no difference.
+    by_period = all(not isinstance(era.rules.pace, MatchByMatch) for era in both.view.schedule.eras)
+    if not both.mirrored or both.old.is_ordered_by_id != both.new.is_ordered_by_id or by_period:
+        return
+    if len(rows := both.difference.reordered):
+        yield Stop(
+            "replacement",
+            f"{len(rows):,} matches have changed their order within one time, which would change ratings. "
+            f"One is {both.in_words(rows[0])}.",
+            "Undo the sorting. To be free to sort, give the log times of day, a column order, or ids "
+            "that rise.",
+            accept_if="the new order is the one in which they were played",
+        )
