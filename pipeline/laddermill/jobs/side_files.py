@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from laddermill.errors import warn
 from laddermill.ingest.ratings_file import in_full, read_ratings
 from laddermill.ingest.side_files import ALIASES, read_aliases, read_names
+from laddermill.ingest.side_tables import SideTable
 from laddermill.ingest.sources.files import LogFile
 from laddermill.ingest.sources.objects import as_log, fetched
 from laddermill.jobs.job import Job
@@ -120,6 +121,12 @@ def _as_given(job: Job, key: str) -> pa.Table | None:
         return None
     table = _read(job, key, path)
     return job.base.table(getattr(job.base.version, key)) if table is None else table
+
+
+def side_table(job: Job, key: str, wanted: list[str]) -> SideTable:
+    """The file itself, with these columns beside those that it must have."""
+    path, needed = side_places(job)[key], ["alias", "player"] if key == "aliases" else ["player"]
+    return SideTable(_opened(job, key, path) or path, job.settings, [*needed, *wanted], needed)
 
 
 def aliases_of(job: Job) -> Aliases:

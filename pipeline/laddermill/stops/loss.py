@@ -21,7 +21,7 @@ USE_UPDATE = (
     "Give the run all the logs, whole. To add these logs to the ladder, use laddermill update. To build "
     "another ladder, give another --out."
 )
-_RESTORE = "Restore it, or feed it again when it is whole."
+RESTORE = "Restore it, or feed it again when it is whole."
 _KEEP_OLD = "If it holds only the latest matches, and old ones should stay, give --set log.mode=additions."
 
 
@@ -159,11 +159,11 @@ class _Losses:
         return np.asarray(is_in(was, now) & ~lost["has_id"])
 
     def _stop(self, name: str, lost: np.ndarray, total: int) -> Stop:
-        both, answer = self._both, _RESTORE
+        both, answer = self._both, RESTORE
         if both.is_run:
             answer = USE_UPDATE
         elif both.view.settings.log.mode == "mirror":
-            answer = f"{_RESTORE} {_KEEP_OLD}"
+            answer = f"{RESTORE} {_KEEP_OLD}"
         cause = (
             f"{name} would lose {len(lost):,} of its {counted(total, 'match')}, such as "
             f"{both.in_words(lost[-1])}."

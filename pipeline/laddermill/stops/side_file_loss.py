@@ -1,0 +1,84 @@
+"""Stops of the kinds `loss` and `columns` for a side file that has shrunk or changed its shape."""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from laddermill.ingest.ratings_file import in_full
+from laddermill.ingest.side_tables import SideTable
+from laddermill.model.calendar import NEVER
+from laddermill.model.settings import FILE_KEYS
+from laddermill.reconcile.fingerprints import numbered
+from laddermill.runtime.arrays import is_in, one_array, to_numpy
+from laddermill.runtime.hashing import id_keys
+from laddermill.stops.comparison import Comparison
+from laddermill.stops.cut_lines import WHEN_WHOLE
+from laddermill.stops.gate import Stop
+from laddermill.stops.loss import ON_PURPOSE, RESTORE, is_many
+from laddermill.text import counted, listed, quoted
+
+# Opens the side file of this key, with these columns wanted. It is only called once something looks amiss.
+Opener = Callable[[str, list[str]], SideTable]
+
+
+def side_file_stops(both: Comparison, opened: Opener) -> Iterator[Stop]:
+    for key in FILE_KEYS:
+        was, now = (getattr(version, key) for version in (both.old, both.new))
+        is_same_file = both.old.settings.get(key) == both.new.settings.get(key) or (
+            both.old.side_places.get(key) == both.new.side_places.get(key)
+        )
+        if was and now and was != now and is_same_file:
+            old, new = both.held.blobs.get(was), both.view.reader.blobs.get(now)
+            if len(old) and (stop := _stop(both, key, _cells(key, old), _cells(key, new), opened)):
+                yield stop
+
+
+def _cells(key: str, table: pa.Table) -> pa.Table:
+    """As text, with "" for a blank."""
+    if key == "ratings":
+        table = in_full(table).drop_columns("line")
+    columns = (column.cast(pa.string()) for column in table.columns)
+    blanks = pa.array(["nan", str(NEVER)] if key == "ratings" else [], pa.string())
+    return pa.table([pc.if_else(pc.is_in(own, blanks), "", own) for own in columns], table.column_names)
+
+
+def _stop(both: Comparison, key: str, old: pa.Table, new: pa.Table, opened: Opener) -> Stop | None:
+    label = getattr(both.view.settings, key)
+    # A row that still has its first column is corrected, and not lost.
+    names = [one_array(table[0]) for table in (old, new)]
+    if key != "aliases":
+        names = list(map(both.view.aliases.true_names, names))
+    is_kept = is_in(*(numbered(id_keys(own)[0]) for own in names))
+    if not len(new) or is_many(len(old) - int(is_kept.sum()), len(old)):
+        cause = (
+            f"{label} would lose {int((~is_kept).sum()):,} of its {counted(len(old), 'row')}, such as those "
+            f"of {listed(old[0].filter(~is_kept).to_pylist(), 3)}."
+        )
+        return Stop("loss", cause, RESTORE, accept_if=ON_PURPOSE)
+
+    if (whole := _longer_row(old, new)) and any(chunk.tail for chunk in opened(key, []).source.chunks([0])):
+        cause = f"The last line of {label} has no newline, and may be cut short: it had {listed(whole, 5)}."
+        return Stop("loss", cause, WHEN_WHOLE)
+
+    kept = old.filter(is_kept)
+    blanked = [name for name in new.column_names if _has_values(kept[name]) and not _has_values(new[name])]
+    if blanked and (lacking := sorted(set(blanked) - set(opened(key, blanked).columns))):
+        cause = f"{label} lacks the header {quoted(lacking[0])}, under which it had values."
+        return Stop("columns", cause, "Put that header back.", accept_if=ON_PURPOSE)
+    return None
+
+
+def _has_values(column: pa.ChunkedArray) -> bool:
+    return bool(pc.any(pc.not_equal(column, "")).as_py())
+
+
+def _longer_row(old: pa.Table, new: pa.Table) -> list[str]:
+    """The filled cells of an old row that is gone, and of which the new last row has only the start."""
+    (last,) = new[-1:].to_pylist()
+    starts_so = np.all([to_numpy(pc.starts_with(old[name], cell)) for name, cell in last.items()], axis=0)
+    still_there = new.filter(pc.starts_with(new[0], last[new.column_names[0]]))[:-1].to_pylist()
+    rows = old.filter(starts_so).to_pylist()
+    longer = [] if last in rows else [row for row in rows if row not in still_there]
+    return [cell for cell in longer[0].values() if cell] if longer else []
