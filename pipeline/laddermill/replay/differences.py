@@ -7,7 +7,6 @@ import pyarrow as pa
 
 from laddermill.model.calendar import FOREVER, NEVER
 from laddermill.model.settings import FILE_KEYS, Leaderboard, flattened
-from laddermill.rating.revisions import revisions_of
 from laddermill.rating.systems import find_plugin
 from laddermill.replay.rulebook import Era
 from laddermill.replay.schedule import Schedule
@@ -46,7 +45,7 @@ def changes_anything(before: Version, after: Version) -> bool:
 
 def changed_formulas(version: Version) -> list[str]:
     """The systems and steps that have changed since the version was rated: in a release, or in a plug-in."""
-    revisions = revisions_of(*(era.settings for era in Schedule.of(version).eras))
+    revisions = Schedule.of(version).revisions
     # That of a plug-in which is not loaded is 0.
     return [part for part, own in revisions.items() if own and version.revisions.get(part, 1) != own]
 
