@@ -199,3 +199,15 @@ def test_the_printed_command_hides_the_player_and_leaves_closed_days(cli, write,
     cli("update", write("more.csv", HEADER + "2024-03-05,Cy,Ann,1\n"), "--out", "old")
     assert set(tallies("old")) == {"Ann", "Bob"}
     assert pd.read_parquet("old/snapshots/2024-01-31.parquet")["rank"].count() == (2 if closed else 1)
+
+
+def test_both_layers_of_the_settings_lose_the_name(cli, write):
+    write("log.csv", HEADER + f"2024-01-05,{ALT},Bob,1\n2024-01-06,{ID},Bob,1\n2024-01-07,Ann,Bob,1\n")
+    cli("run", "log.csv", "--out", "old", "--config", write("s.toml", f'leaderboard.hidden = ["{ID}"]'))
+    summary = cli("update", "--out", "old", "--set", f"banned+={ALT}", "--set", "log.mode=mirror").stdout
+    assert f'banned+=["{ALT}"]' in summary and "log.mode=mirror" in summary
+    pseudonyms = laddermill.forget("old", [ID, ALT])
+    assert traces("old") == []
+    summary = laddermill.update("log.csv", "old", config="s.toml")
+    assert summary.overrides == {"banned+": [pseudonyms[ALT]], "log.mode": "mirror"}
+    assert tallies("old") == {"Ann": (1, 0, 0), "Bob": (0, 0, 2)} and traces("old") == []
