@@ -6,7 +6,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from stopping import GAMES, RECORD, UPDATE, advised
+from stopping import GAMES, RECORD, RUN, UPDATE, advised
 from support import ROOT, assert_same, assert_same_ladder, tallies
 
 
@@ -96,3 +96,11 @@ def test_a_first_aliases_file_and_a_removed_row_are_held_to_closed_days_too(cli,
     assert "removing" in stop("names", *UPDATE)
     cli(*UPDATE, "--accept", "names")
     assert tallies("L")["Ann"] == (4, 0, 0)
+
+
+def test_a_run_over_closed_days_takes_a_rename_but_no_merge(cli, write, stop, closed):
+    write("al.csv", "alias,player\nBob,Ann\n")
+    stop("loss", *RUN)
+    write("al.csv", "alias,player\nBob,Bobby\n")
+    cli(*RUN)
+    assert_same(pd.read_parquet("L/snapshots/2024-01-31.parquet"), closed.replace({"Bob": "Bobby"}))

@@ -6,12 +6,14 @@ from collections.abc import Hashable
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from msgspec.structs import replace
 
 from laddermill.model.calendar import NEVER
 from laddermill.model.roster import DEFAULT_POOL
 from laddermill.model.settings import PLAYER_LISTS
 from laddermill.replay.aliases import Aliases, Row, TwoPlayersError, final_names
 from laddermill.replay.schedule import Schedule
+from laddermill.replay.view import LadderView
 from laddermill.runtime.arrays import one_array
 from laddermill.store.reader import VersionReader
 from laddermill.text import clean_name
@@ -142,3 +144,16 @@ def _changed_groups(rows: list[Row], first_new: int) -> list[list[int]]:
         for group in groups.values()
         if [rows[n] for n in group if n < first_new] != [rows[n] for n in group if n >= first_new]
     ]
+
+
+def with_renames(held: VersionReader, view: LadderView) -> VersionReader:
+    """The version that a run replaces, under the run's aliases if they change no closed figure."""
+    until, aliases = Schedule.of(held.version).closed_until, view.reader.version.aliases
+    if until == NEVER or aliases is None or aliases == held.version.aliases:
+        return held
+    new = view.reader.blobs.get(aliases)
+    closed = ClosedNames(held, until, view.aliases)
+    _, added, removed = closed.allowed_aliases(held.table(held.version.aliases) or new[:0], new)
+    if len(added) or len(removed):
+        return held
+    return VersionReader(replace(held.version, aliases=aliases, checkpoints=()), view.reader.blobs)

@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 from laddermill.model.calendar import NEVER
 from laddermill.model.matches import Matches
 from laddermill.reconcile.fingerprints import entries
+from laddermill.replay.closed_names import with_renames
 from laddermill.replay.differences import settings_differ_from
 from laddermill.replay.schedule import Schedule
 from laddermill.runtime.arrays import among, is_in, one_array, to_numpy, to_records
@@ -76,7 +77,9 @@ class Rebuild:
                 for a, b in zip(old, new, strict=True)
             )
         )
-        if day := not is_same and first_changed_day(self._held, self._view, closed, self._runtime):
+        if is_same:
+            return
+        if day := first_changed_day(with_renames(self._held, self._view), self._view, closed, self._runtime):
             yield Stop(
                 "loss",
                 f"This run would change the standings of {day}, and all up to {closed} is closed.",
