@@ -38,7 +38,7 @@ def settings_stops_of(job: Job, ratings: pa.Table | None) -> list[Stop]:
     """`ratings` is the new version's ratings file."""
     if not job.held:
         return []
-    held = replace(job.held.version, settings=job.forgotten.in_settings(job.held.version.settings))
+    held = replace(job.held.version, settings=job.as_stored(job.held.version.settings))
     stops = scale_stops(job.held, job.given, ratings)
     is_replaced = job.command == "run" or job.request.config is not None
     lasting = job.layers.overrides if is_replaced else None
@@ -59,7 +59,7 @@ def _stops(job: Job, intake: Intake, view: LadderView) -> Iterator[Stop]:
     yield from place_stops(intake.feed, view.settings.log, view.reader.version.counts_from_one)
     census = Census(held, view)
     yield from NameAudit(census, intake.feed, functools.partial(_where, intake, view)).stops()
-    yield from MissAudit(census, functools.partial(where_named, job), {}).stops()
+    yield from MissAudit(census, functools.partial(where_named, job), job.accounts.shared).stops()
     if view.reader.version.segments != job.base.version.segments:
         where = functools.partial(_where, intake, view)
         yield from date_stops(held, view, job.latest, where)

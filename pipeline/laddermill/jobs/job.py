@@ -6,18 +6,20 @@ import datetime as dt
 import functools
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 from laddermill.errors import StoreError
 from laddermill.ingest.sources.files import LogFile
+from laddermill.jobs.accounts import Accounts
 from laddermill.jobs.request import Request
 from laddermill.jobs.settings import merged_settings, next_layers
 from laddermill.model.calendar import NEVER
 from laddermill.model.forgotten import Forgotten
 from laddermill.model.layers import Layers
-from laddermill.model.settings import Given, Settings
+from laddermill.model.settings import Given, Settings, read_config
 from laddermill.rating.systems import require_formula
 from laddermill.replay.defaults import stand_in_for_plugins
+from laddermill.replay.display_names import DisplayNames
 from laddermill.replay.schedule import Schedule
 from laddermill.runtime.spool import Spool, temporary_folder
 from laddermill.runtime.workers import Runtime
@@ -49,6 +51,10 @@ class Job:
     writer: Writer | None = None
     # The side files in buckets, so that every stage sees the same version of each.
     side_objects: dict[str, LogFile | None] = dataclasses.field(default_factory=dict)
+    # By their keys, the side files and the settings file as they were read, so that each is read once.
+    files_read: dict[str, Any] = dataclasses.field(default_factory=dict)
+    # Known only once the logs are read, since an id in them beats a display name.
+    display_names: DisplayNames | None = None
 
     @property
     def is_new(self) -> bool:
@@ -65,8 +71,16 @@ class Job:
         )
 
     @functools.cached_property
+    def accounts(self) -> Accounts:
+        return Accounts(self.held, self.forgotten, self.display_names)
+
+    def as_stored(self, given: Given) -> Given:
+        """Settings with accounts in place of display names, and pseudonyms in place of the forgotten."""
+        return dict(self.forgotten.in_settings(self.accounts.in_settings(given)))
+
+    @functools.cached_property
     def overrides(self) -> dict[str, object]:
-        return self.forgotten.in_overrides(self.request.overrides)
+        return self.forgotten.in_overrides(self.accounts.in_overrides(self.request.overrides))
 
     @functools.cached_property
     def held_layers(self) -> Layers:
@@ -74,11 +88,18 @@ class Job:
             return Layers()
         version = self.held.version
         file = version.settings if version.file_settings is None else version.file_settings
-        return Layers(self.forgotten.in_settings(file), self.forgotten.in_overrides(version.overrides))
+        overrides = self.forgotten.in_overrides(self.accounts.in_overrides(version.overrides))
+        return Layers(self.as_stored(file), overrides)
 
     @functools.cached_property
     def layers(self) -> Layers:
-        return next_layers(self.held_layers, self.request, self.command == "run", self.forgotten)
+        file = None
+        # A run with no file has an empty one.
+        if self.command == "run" or self.request.config is not None:
+            if "config" not in self.files_read:
+                self.files_read["config"] = read_config(self.request.config)
+            file = self.as_stored(self.files_read["config"])
+        return next_layers(self.held_layers, file, self.overrides, self.request, self.forgotten)
 
     @functools.cached_property
     def given(self) -> Given:

@@ -4,21 +4,21 @@ import os
 
 from laddermill.jobs.request import Request
 from laddermill.model.forgotten import Forgotten
-from laddermill.model.layers import Layers
-from laddermill.model.settings import FILE_KEYS, Given, overlay, read_config, side_paths
+from laddermill.model.layers import Layers, Overrides
+from laddermill.model.settings import FILE_KEYS, Given, overlay, side_paths
 from laddermill.reconcile.places import place_now
 from laddermill.store.catalog import Version
 
 
-def next_layers(held: Layers, request: Request, is_run: bool, forgotten: Forgotten) -> Layers:
-    """A run with no file has an empty one."""
-    file = None
-    if is_run or request.config is not None:
-        file = forgotten.in_settings(read_config(request.config))
+def next_layers(
+    held: Layers, file: Given | None, said: Overrides, request: Request, forgotten: Forgotten
+) -> Layers:
+    """`file` and `said` are the command's own settings. A `file` of None keeps the first layer."""
+    if file is not None:
         # An older ladder's first layer has the paths as they lead there from the working folder.
         same = [key for key, path in side_paths(file, request.config).items() if held.file.get(key) == path]
         held = Layers(held.file | {key: file[key] for key in same}, held.overrides)
-    layers = held.after(file, forgotten.in_overrides(request.overrides))
+    layers = held.after(file, said)
     overrides = forgotten.in_overrides(layers.overrides)
     if request.has_query and "query" in layers.file.get("log", {}):
         # A backfill's --query must not outlast it, and take the place of the nightly job's own.

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import pyarrow as pa
@@ -17,10 +17,12 @@ from laddermill.ingest.sources.objects import as_log, fetched
 from laddermill.jobs.job import Job
 from laddermill.model.calendar import NEVER
 from laddermill.model.forgotten import Forgotten
+from laddermill.model.roster import Roster
 from laddermill.model.settings import FILE_KEYS
 from laddermill.reconcile.places import place_now
 from laddermill.replay.aliases import Aliases
 from laddermill.replay.closed_names import ClosedNames
+from laddermill.replay.display_names import DisplayNames
 from laddermill.runtime.arrays import one_array
 from laddermill.runtime.buckets import AnyPath, BucketPath, Stamp, any_path
 from laddermill.stops.gate import Stop
@@ -34,7 +36,7 @@ _READERS = {"aliases": read_aliases, "ratings": read_ratings, "names": read_name
 
 @dataclass(frozen=True)
 class SideFiles:
-    # For each of FILE_KEYS, the stored table, and where it was read from.
+    # For each of FILE_KEYS, the stored table, and where it was read from. `files` also has the accounts.
     files: dict[str, str | None]
     places: dict[str, str]
     # Changes to closed days, as rows of rejected.csv.
@@ -111,7 +113,11 @@ def _is_unchanged(file: Path | LogFile | None) -> bool:
 def _read(job: Job, key: str, path: AnyPath) -> pa.Table | None:
     """None if the file is gone, or the ladder's copy was made from it as it is."""
     file = _opened(job, key, path)
-    return _READERS[key](file, job.settings) if file and not _is_unchanged(file) else None
+    if not file or _is_unchanged(file):
+        return None
+    if key not in job.files_read:
+        job.files_read[key] = _READERS[key](file, job.settings)
+    return job.files_read[key]
 
 
 def _as_given(job: Job, key: str) -> pa.Table | None:
@@ -132,6 +138,21 @@ def side_table(job: Job, key: str, wanted: list[str]) -> SideTable:
 def aliases_of(job: Job) -> Aliases:
     """For reading the logs."""
     return Aliases(_as_given(job, "aliases"), job.settings)
+
+
+def with_display_names(job: Job, roster: Roster) -> Job:
+    """The job with its settings resolved anew, now that the players of its logs are known."""
+    names = _as_given(job, "names")
+    if names is None:
+        return job
+    names = job.forgotten.in_table(names)
+    aliases = _as_given(job, "aliases")
+    if aliases is not None:
+        # Rows that lead to a display name must not make its bearers look like one player.
+        is_label = pc.is_in(aliases["player"], names["name"])
+        aliases = aliases.filter(pc.or_(pc.invert(is_label), pc.is_in(aliases["player"], names["player"])))
+    known = DisplayNames(names, roster.names.strings, Aliases(aliases, job.settings))
+    return replace(job, display_names=known)
 
 
 def without_forgotten(forgotten: Forgotten, table: pa.Table) -> pa.Table:
@@ -162,7 +183,9 @@ def side_files(job: Job) -> SideFiles:
         if _is_unchanged(file):
             table = job.blobs.get(held)
         else:
-            table = without_forgotten(job.forgotten, _READERS[key](file or path, job.settings))
+            # Reading a file that is not there raises the error that says so.
+            table = _read(job, key, path) if file else _READERS[key](path, job.settings)
+            table = without_forgotten(job.forgotten, job.accounts.in_table(key, table))
         if is_unsure and held and _differ(table, job.blobs.get(held)):
             found.stops.append(other_file_stop(key, place))
         if key == "aliases" and job.closed_until != NEVER:
@@ -175,6 +198,9 @@ def side_files(job: Job) -> SideFiles:
         found.files[key], found.places[key] = job.blobs.put(key, table), storable(str(place))
         if isinstance(file, LogFile) and file.stamp and len(found.refusals) == refused:
             found.stamps[f"{path}\n{key}"] = file.stamp
+    tables = {key: job.base.table(found.files[key]) for key in ("ratings", "aliases")}
+    accounts = job.accounts.to_store(job.schedule, tables, job.layers.file)
+    found.files["accounts"] = None if accounts is None else job.blobs.put("accounts", accounts)
     return found
 
 

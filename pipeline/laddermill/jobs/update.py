@@ -11,7 +11,7 @@ from laddermill.jobs.invalidate import invalidate
 from laddermill.jobs.job import Command, Job, open_job
 from laddermill.jobs.reconcile import reconcile
 from laddermill.jobs.request import Request
-from laddermill.jobs.side_files import side_files
+from laddermill.jobs.side_files import side_files, with_display_names
 from laddermill.replay.schedule import scale_in
 from laddermill.replay.view import LadderView
 from laddermill.runtime.workers import Runtime
@@ -23,6 +23,7 @@ from laddermill.store.folder import Folder
 
 def next_version(job: Job, intake: Intake) -> LadderView:
     """A version that has passed the gate, and is ready to be rated."""
+    job = with_display_names(job, intake.roster)
     view, of_matches = reconcile(job, intake)
     view, of_closed_days = invalidate(job, view)
     return audit(job, intake, view, of_matches + of_closed_days)

@@ -85,7 +85,8 @@ def _with_accounts(view: LadderView, players: pa.Table) -> tuple[pa.Table, dict[
     table, names = view.reader.table(view.reader.version.names), one_array(players["player"])
     if table is None:
         return players, {}
-    bearers = DisplayNames(table, view.index.names, view.aliases.true_names).bearers(names)
+    ids = pa.concat_arrays([view.index.names, view.aliases.names])
+    bearers = DisplayNames(table, ids, view.aliases).bearers(names)
     sole = {name: own[0] for name, own in bearers.items() if len(own) == 1}
     accounts = pa.array([sole.get(name, name) for name in names.to_pylist()], pa.string())
     shared = {name: own for name, own in bearers.items() if len(own) > 1}
