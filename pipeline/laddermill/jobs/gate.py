@@ -10,27 +10,32 @@ from laddermill.jobs.intake import Intake
 from laddermill.jobs.job import Job
 from laddermill.jobs.rejected import count_newly_bad
 from laddermill.jobs.run_counts import run_counts
-from laddermill.jobs.side_files import where_named
+from laddermill.jobs.side_files import side_table, where_named
 from laddermill.replay.view import LadderView
-from laddermill.runtime.buckets import BucketPath
 from laddermill.stops.census import Census
 from laddermill.stops.checks import check_stops
+from laddermill.stops.comparison import Comparison
 from laddermill.stops.dates import date_stops
 from laddermill.stops.gate import Stop, pass_gate
+from laddermill.stops.matches import version_stops
 from laddermill.stops.misses import MissAudit
 from laddermill.stops.names import NameAudit
+from laddermill.stops.rebuild import first_update_stops
 from laddermill.stops.rewind import rewind_stops
 from laddermill.stops.scale import scale_stops
 from laddermill.stops.settings import settings_stops
+from laddermill.stops.shapes import shape_stops
+from laddermill.stops.side_file_loss import side_file_stops
 from laddermill.stops.values import place_stops, weight_stops
 from laddermill.store.catalog import Counts
-from laddermill.tables import DatabaseTable, Destination
 
 
-def audit(job: Job, intake: Intake, view: LadderView, stops: list[Stop]) -> LadderView:
+def audit(
+    job: Job, intake: Intake, view: LadderView, both: Comparison | None, stops: list[Stop]
+) -> LadderView:
     """Stop, or else give the version back with what was accepted noted in it."""
     known = job.held.version.accepted if job.held else ()
-    accepted = pass_gate([*stops, *_stops(job, intake, view)], job.request.accept, known)
+    accepted = pass_gate([*stops, *_stops(job, intake, view, both)], job.request.accept, known)
     return view.with_version(replace(view.reader.version, accepted=accepted))
 
 
@@ -52,9 +57,13 @@ def counts_of(job: Job, view: LadderView) -> Counts:
     return view.reader.version.counts
 
 
-def _stops(job: Job, intake: Intake, view: LadderView) -> Iterator[Stop]:
+def _stops(job: Job, intake: Intake, view: LadderView, both: Comparison | None) -> Iterator[Stop]:
     held, request = job.held, job.request
     yield from intake.stops
+    yield from shape_stops(intake.feed, job.settings.log, intake.roster, both, job.known_files)
+    if both:
+        yield from version_stops(both, job.runtime)
+        yield from side_file_stops(both, functools.partial(side_table, job))
     yield from settings_stops_of(job, view.ratings)
     yield from place_stops(intake.feed, view.settings.log, view.reader.version.counts_from_one)
     census = Census(held, view)
@@ -66,28 +75,14 @@ def _stops(job: Job, intake: Intake, view: LadderView) -> Iterator[Stop]:
         yield from weight_stops(held, view.reader, intake.feed, view.settings.log, where)
     if job.command == "update" and held and request.as_of is not None:
         yield from rewind_stops(held.version, view.as_of, view.day("today"))
-    if job.command == "update" and not held and job.folder and request.to and _has_rows(request.to):
-        yield Stop(
-            "loss",
-            f"There is no ladder at {job.folder.path}. A new one would replace the rows of {request.to}.",
-            "If --out is mistyped, mend it. To build a ladder from these logs alone, use laddermill run.",
-        )
+    if job.command == "update" and not held and job.folder and request.to:
+        yield from first_update_stops(job.folder.path, request.to)
     if job.command != "rate":
         counts = view.reader.version.counts
         if view.settings.checks.max_removed is not None:
             counts = replace(counts, removed=counts_of(job, view).removed)
         bad = count_newly_bad(job, intake)
         yield from check_stops(held, view, counts, bad, _count_newly_sound(job, intake, view) if bad else 0)
-
-
-def _has_rows(to: Destination) -> bool:
-    if isinstance(to, BucketPath):
-        return bool((listed := to.listed()) and listed.size)
-    return (
-        to.database.has_rows(to.name)
-        if isinstance(to, DatabaseTable)
-        else to.is_file() and to.stat().st_size > 0
-    )
 
 
 def _count_newly_sound(job: Job, intake: Intake, view: LadderView) -> int:

@@ -1,7 +1,6 @@
 """The second stage of a job: the next version's matches and its as-of day. Rating comes after."""
 
 import datetime as dt
-import functools
 
 from msgspec.structs import replace
 
@@ -11,7 +10,7 @@ from laddermill.jobs.handicaps import refuse_ignored_handicaps
 from laddermill.jobs.intake import Intake
 from laddermill.jobs.job import Job
 from laddermill.jobs.rejected import count_rejected, store_rejected
-from laddermill.jobs.side_files import SideFiles, side_files, side_table
+from laddermill.jobs.side_files import SideFiles, side_files
 from laddermill.reconcile.context import Context
 from laddermill.reconcile.engine import Plan, carry_out, plan_of
 from laddermill.reconcile.places import moved_inputs
@@ -20,9 +19,8 @@ from laddermill.replay.schedule import Schedule
 from laddermill.replay.view import LadderView
 from laddermill.stops.comparison import Comparison
 from laddermill.stops.gate import Stop
-from laddermill.stops.matches import plan_stops, version_stops
-from laddermill.stops.shapes import shape_stops, shapes_after
-from laddermill.stops.side_file_loss import side_file_stops
+from laddermill.stops.matches import plan_stops
+from laddermill.stops.shapes import shapes_after
 from laddermill.stops.values import counts_from_one
 from laddermill.store.catalog import Version
 from laddermill.store.reader import VersionReader
@@ -31,7 +29,8 @@ from laddermill.text import counted
 from laddermill.version import __version__
 
 
-def reconcile(job: Job, intake: Intake) -> tuple[LadderView, list[Stop]]:
+def reconcile(job: Job, intake: Intake) -> tuple[LadderView, Comparison | None, list[Stop]]:
+    """The new version, its comparison with the ladder as it is, and the stops that its rows have shown."""
     check_bad_rows(intake.feed, job.settings)
     check_not_empty(intake.feed, job.is_new)
     sides = side_files(job)
@@ -82,11 +81,7 @@ def reconcile(job: Job, intake: Intake) -> tuple[LadderView, list[Stop]]:
         records = (copy.record for copy in plan.said.copies.values())
         mirrored = [record.place for record in records if record.is_mirrored and not record.dataset]
         both = Comparison(held, view, None if job.is_new else plan.changed_times, mirrored)
-        stops += [
-            *version_stops(both, job.runtime),
-            *side_file_stops(both, functools.partial(side_table, job)),
-        ]
-    return view, [*stops, *shape_stops(intake.feed, job.settings.log, intake.roster, both, job.known_files)]
+    return view, both, stops
 
 
 def _held(job: Job, intake: Intake, plan: Plan) -> VersionReader | None:

@@ -24,9 +24,9 @@ from laddermill.store.folder import Folder
 def next_version(job: Job, intake: Intake) -> LadderView:
     """A version that has passed the gate, and is ready to be rated."""
     job = with_display_names(job, intake.roster)
-    view, of_matches = reconcile(job, intake)
+    view, both, of_matches = reconcile(job, intake)
     view, of_closed_days = invalidate(job, view)
-    return audit(job, intake, view, of_matches + of_closed_days)
+    return audit(job, intake, view, both, of_matches + of_closed_days)
 
 
 def _settings_stops_despite(error: Exception, job: Job) -> list[Stop]:

@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Iterator
+from pathlib import Path
 
 import numpy as np
 import pyarrow.compute as pc
@@ -13,18 +14,40 @@ from laddermill.replay.closed_names import with_renames
 from laddermill.replay.differences import settings_differ_from
 from laddermill.replay.schedule import Schedule
 from laddermill.runtime.arrays import among, is_in, one_array, to_numpy, to_records
+from laddermill.runtime.buckets import BucketPath
 from laddermill.runtime.hashing import id_keys
 from laddermill.runtime.workers import Runtime
 from laddermill.stops.closed import first_changed_day
 from laddermill.stops.comparison import Comparison
 from laddermill.stops.gate import Stop
 from laddermill.stops.loss import ON_PURPOSE, USE_UPDATE, missing
+from laddermill.tables import DatabaseTable, Destination
 from laddermill.text import counted, listed
 
 _VERSION = np.dtype([("key", "u8"), ("content", "u8"), ("time", "i8")])
 _READ_ALL = (
     "Use laddermill update, or give the run all the logs that the updates had, with the corrections last."
 )
+
+
+def first_update_stops(folder: Path, to: Destination) -> Iterator[Stop]:
+    """An update that finds no ladder is a run too, and its `--out` may only be mistyped."""
+    if _has_rows(to):
+        yield Stop(
+            "loss",
+            f"There is no ladder at {folder}. A new one would replace the rows of {to}.",
+            "If --out is mistyped, mend it. To build a ladder from these logs alone, use laddermill run.",
+        )
+
+
+def _has_rows(to: Destination) -> bool:
+    if isinstance(to, BucketPath):
+        return bool((listed := to.listed()) and listed.size)
+    return (
+        to.database.has_rows(to.name)
+        if isinstance(to, DatabaseTable)
+        else to.is_file() and to.stat().st_size > 0
+    )
 
 
 class Rebuild:
