@@ -6,6 +6,7 @@ notes are the files and the commands that lead to it.
 
 import contextlib
 import datetime as dt
+import gzip
 import random
 import re
 import shutil
@@ -19,7 +20,8 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, precondition, rule
 
 import laddermill
-from jobs.nights_model import Copy, Model, Row, Unsettled
+from jobs.nights_model import Copy, Model, Row, Unsettled, in_folder_order, less
+from jobs.nights_stops import changes_closed_figures, stops_between
 from laddermill import limits
 from support import IS_LONG, assert_same_ladder, file_contents, working_with
 
@@ -34,6 +36,9 @@ EDITS = ["result", "day", "time", "player", "players", "pool", "spelling", "dele
 chances = st.integers(0, 9999).map(random.Random)
 # What the user does about a stop, and whether the job names the folder or only the file that changed.
 habits = st.tuples(st.sampled_from(["mirror", "additions", "take it back"]), st.booleans())
+patterns = st.sampled_from(
+    ["logs/{}/log.csv", "logs/{}/fix.csv", "logs/day{}.csv", "logs/day{}-fixes.csv.gz"]
+)
 
 
 def day(number):
@@ -57,30 +62,34 @@ class Nights(RuleBasedStateMachine):
 
     @initialize(
         has_ids=st.booleans(),
+        is_usual=st.sampled_from([True, True, False]),
         mode=st.sampled_from(MODES),
         has_times=st.booleans(),
         has_table=st.booleans(),
         is_cramped=st.sampled_from([False, False, True]),
         chance=chances,
     )
-    def start(self, has_ids, mode, has_times, has_table, is_cramped, chance):
+    def start(self, has_ids, is_usual, mode, has_times, has_table, is_cramped, chance):
         if is_cramped:
             self.cleanup.enter_context(working_with())
         (self.home / "aliases.csv").write_text("alias,player\nCyril,Cy\n")
-        self.model, self.has_times = Model(has_ids), has_times
+        # The unusual ladder has ids that say nothing of the order, or files that never overlap.
+        overlap = None if has_ids or is_usual else False
+        self.model, self.has_times = Model(has_ids, is_usual or not has_ids, overlap), has_times
         self.undo, self.pseudonyms, self.disk, self.compared = [], {}, {}, None
-        self.today = self.last_id = self.files = self.query = self.spaces = 0
+        self.today = self.last_id = self.query = self.spaces = 0
+        self.files, self.old_copies = 7, []
         for name in (self.new_name(), TABLE if has_table else self.new_name()):
             self.today += 1
-            self.night({name: Copy(self.new_rows(chance, 5))}, mode=mode)
+            self.night({name: Copy(self.new_rows(chance, chance.choice([5, 5, 14])))}, mode=mode)
         self.undo.clear()
 
     # The user's files and table
 
-    def new_name(self):
-        """Several files of one name, in folders that sort as they were made."""
+    def new_name(self, pattern="logs/{}/log.csv"):
+        """By default, files of one name in folders that are a series, which runs from 9 into 10."""
         self.files += 1
-        return f"logs/{self.files:02}/log.csv"
+        return pattern.format(self.files)
 
     def new_rows(self, chance, count, late=0):
         rows = []
@@ -122,7 +131,8 @@ class Nights(RuleBasedStateMachine):
             else:
                 (self.home / name).parent.mkdir(parents=True, exist_ok=True)
                 text = self.text(each.rows, self.model.has_ids)
-                (self.home / name).write_text(text[:-1] if each.lacks_newline else text)
+                data = (text[:-1] if each.lacks_newline else text).encode()
+                (self.home / name).write_bytes(gzip.compress(data, mtime=0) if name.endswith(".gz") else data)
         self.disk = disk
 
     # One night
@@ -131,7 +141,7 @@ class Nights(RuleBasedStateMachine):
         """Save the edits, where None deletes a file, and feed them. Returns whether they went through."""
         answer, feeds_folder = habit
         disk = {name: each for name, each in (self.disk | edits).items() if each}
-        names = [name for name in sorted(edits) if edits[name]]
+        names, is_folder = [name for name in edits if edits[name]], False
         logs, options = [self.home / "logs" / ".." / name for name in names], {}
         copies = {name: disk[name] for name in names}
         query = f"select * from games where {self.query} = {self.query} order by rowid"
@@ -139,16 +149,27 @@ class Nights(RuleBasedStateMachine):
             logs, copies = [f"sqlite:///{self.home / 'game.db'}"], {query: disk[TABLE]}
             options["log.query"] = query.replace(" ", " " * (1 + self.spaces), 1)
         elif names and feeds_folder and not reread:
-            logs, copies = [self.home / "logs"], {name: disk[name] for name in sorted(disk) if name != TABLE}
-        # A query that is not fed counts as gone only for another query.
-        places = self.model.places.keys() - disk.keys()
-        vanished = {name for name in places if names == [TABLE] or not name.startswith("select")}
+            logs, is_folder = [self.home / "logs"], True
+            copies = {name: disk[name] for name in sorted(disk, key=in_folder_order) if name != TABLE}
+        # An empty file says nothing.
+        copies = {name: each for name, each in copies.items() if each.rows}
+        there = {name: each.rows for name, each in disk.items()}
+        if names != [TABLE]:
+            # A query that is not fed counts as gone only for another query.
+            there |= {name: self.model.latest(name).rows for name in self.model.places if "select" in name}
+        there |= {name: each.rows for name, each in copies.items()}
 
         def expected():
-            return self.model.after(copies, vanished, reread, **changed)
+            if "aliases" in changed and changes_closed_figures(self.model, changed["aliases"]):
+                return self.model, {"names"}
+            old = self.model.renamed(copies, there)
+            new = old.after(copies, old.places.keys() - there.keys(), reread, **changed)
+            return new, stops_between(old, new, is_folder)
 
         def update(accept=()):
             overrides = options | {key: value or None for key, value in changed.items() if key == "closed"}
+            if not self.model.night:
+                overrides |= {"log.order_by_id": self.model.order_by_id, "log.overlap": self.model.overlap}
             if "mode" in changed:
                 overrides["log.mode"] = changed["mode"]
             if "aliases" in changed:
@@ -158,7 +179,7 @@ class Nights(RuleBasedStateMachine):
             return laddermill.update(logs, self.ladder, **asked)
 
         try:
-            model = expected()
+            model, stops = expected()
         except Unsettled:
             event("night: unsettled")
             return False
@@ -168,36 +189,37 @@ class Nights(RuleBasedStateMachine):
             if each != before.get(name):
                 content = self.text(each.rows, model.has_ids) if each else "is deleted\n"
                 note(f"--- {name}{' (no last newline)' * bool(each and each.lacks_newline)}\n{content}")
-        event(f"night: {' '.join(sorted(model.stops)) or 'no stop'}")
-        if model.stops:
-            self.must_stop(update, model.stops)
-            if answer == "take it back" or "refused" in model.stops:
+        event(f"night: {' '.join(sorted(stops)) or 'no stop'}")
+        if stops:
+            self.must_stop(update, stops)
+            if answer == "take it back" or "names" in stops:
                 note("The edit is taken back.")
                 self.save(before)
                 return False
-            if "mode" in model.stops:
+            if "mode" in stops:
                 self.save(before)
                 return self.night(edits, habit, reread, **changed | {"mode": answer})
         version = self.version()
-        summary = update(model.stops)
+        summary = update(stops)
         if self.version() != version:
             self.undo = [*self.undo, self.model][-limits.UNDO_STEPS :]
         self.model = model
+        self.old_copies += [each for each in copies.values() if each not in self.old_copies]
         self.compare()
         assert summary.matches == len(model.held)
         if model.has_ids:
             # Another spelling of the same player is no correction.
             changes = [pair for pair in model.changes if len(set(model.known_as(filter(None, pair)))) == 2]
-            added = [new for old, new in model.changes if not old]
-            assert (summary.added, summary.corrected) == (len(added), len(changes)), summary
+            added, removed = (sum(not pair[side] for pair in model.changes) for side in (0, 1))
+            assert (summary.added, summary.corrected, summary.removed) == (added, len(changes), removed), (
+                summary
+            )
         return True
 
     def must_stop(self, update, kinds):
         before = file_contents(self.ladder)
         try:
             update()
-        except laddermill.UsageError as error:
-            assert kinds == {"refused"} and "closed" in str(error), error
         except laddermill.DataError as error:
             found = stops_of(error)
             # Until the mode is known, the other stops may not be.
@@ -221,9 +243,9 @@ class Nights(RuleBasedStateMachine):
             ).renamed(names)
             for match in laddermill.export(self.ladder).itertuples()
         ]
-        stored, held = model.known_as(stored), sorted(model.known_as(model.held), key=lambda row: row.time)
-        assert Counter(stored) == Counter(held)
-        if model.knows_ties:
+        stored, held = model.known_as(stored), model.in_order(model.held)
+        assert Counter(stored) == Counter(held), (less(stored, held), less(held, stored))
+        if model.knows_ties or model.goes_by_ids:
             assert stored == held
         assert str(laddermill.info(self.ladder)["as_of"]) == model.as_of
 
@@ -328,12 +350,88 @@ class Nights(RuleBasedStateMachine):
         if self.night({name: Copy((*rows[:-1], last), lacks_newline=True)}, habit):
             self.night({name: Copy(rows + self.new_rows(chance, 1))}, habit)
 
-    @rule(chance=chances, habit=habits, count=st.integers(0, 1))
-    def rename(self, chance, habit, count):
+    @rule(chance=chances, habit=habits, is_in_line=st.booleans())
+    def cut_short(self, chance, habit, is_in_line):
+        """An upload that ended early, and is then finished."""
+        name, rows = self.some_place(chance, files_only=True)
+        kept = rows[: chance.randrange(len(rows) + 1)]
+        if is_in_line and kept and kept[-1].is_match and kept[-1].score_b > 9:
+            short = Copy((*kept[:-1], kept[-1]._replace(score_b=kept[-1].score_b // 10)), lacks_newline=True)
+        else:
+            short = Copy(kept)
+        if self.night({name: short}, habit):
+            self.night({name: Copy(rows)}, habit)
+
+    @rule(chance=chances, habit=habits, by=st.sampled_from(["player", "newest first", "time"]))
+    def sort(self, chance, habit, by):
         name, rows = self.some_place(chance)
-        new = Copy(rows + self.new_rows(chance, count))
+        rows = sorted(rows, key=lambda row: (row.b, row.a) if by == "player" else row.time)
+        self.night({name: Copy(tuple(rows[::-1] if by == "newest first" else rows))}, habit)
+
+    @precondition(lambda self: self.has_times and not self.model.has_ids)
+    @rule(chance=chances, habit=habits, count=st.integers(2, 4))
+    def export_in_another_zone(self, chance, habit, count):
+        rows = self.some_place(chance)[1][-count:]
+        rows = tuple(row._replace(time=f"{row.day} {int(row.time[11:13]) - 1:02}:15") for row in rows)
+        self.night({self.new_name(): Copy(rows)}, habit)
+
+    @precondition(lambda self: self.model.has_ids)
+    @rule(chance=chances, habit=habits, others=st.sampled_from(["none", "earlier", "all", "new"]))
+    def return_unplayed(self, chance, habit, others):
+        """A schedule, an old export or a new one has a known match with no result."""
+        rows = [row for row in self.some_place(chance)[1] if row.is_match]
+        if not rows:
+            return
+        at = chance.randrange(len(rows))
+        before = rows[:at] if others in ("earlier", "all") else ()
+        after = rows[at + 1 :] if others == "all" else self.new_rows(chance, int(others == "new"))
+        self.night({self.new_name(): Copy((*before, self.edited(rows[at], "blank", chance), *after))}, habit)
+
+    @precondition(lambda self: self.model.has_ids)
+    @rule(chance=chances, habit=habits, is_elsewhere=st.booleans())
+    def play_a_fixture(self, chance, habit, is_elsewhere):
+        name, rows = self.some_place(chance)
+        result, later = self.new_rows(chance, 2)
+        fixture = self.edited(result, "blank", chance)
+        if not self.night({name: Copy((*rows, fixture))}, habit):
+            return
+        if not is_elsewhere:
+            self.night({name: Copy((*rows, result))}, habit)
+        elif self.night({self.new_name(): Copy((result,))}, habit):
+            self.night({name: Copy((*rows, fixture, later))}, habit)
+
+    @precondition(lambda self: self.model.has_ids)
+    @rule(chance=chances, habit=habits, pair=st.tuples(patterns, patterns), is_known=st.booleans())
+    def bring_two_versions(self, chance, habit, pair, is_known):
+        known = [row for row in self.some_place(chance)[1] if row.is_match]
+        row = chance.choice(known) if is_known and known else self.new_rows(chance, 1)[0]
+        versions = (row._replace(score_b=score) for score in chance.sample([row.score_b, 11, 30], 2))
+        files = zip(map(self.new_name, pair), versions, strict=True)
+        self.night({name: Copy((version,)) for name, version in files}, habit)
+
+    @rule(chance=chances, habit=habits)
+    def restore_an_old_copy(self, chance, habit):
+        self.night({self.new_name(): chance.choice(self.old_copies)}, habit)
+
+    @rule(chance=chances, habit=habits, count=st.integers(0, 1), times=st.integers(1, 2))
+    def rotate(self, chance, habit, count, times):
+        """As logrotate does it. The second time, the file of the first is overwritten or moved on."""
+        name, rows = self.some_place(chance, files_only=True)
+        older, oldest = self.new_name("logs/old{}.csv"), self.new_name("logs/old{}.csv.gz")
+        for _ in range(times):
+            edits = {oldest: self.disk[older]} if older in self.disk and chance.random() < 0.5 else {}
+            edits[older] = Copy(rows + self.new_rows(chance, count))
+            self.today += 1
+            rows = self.new_rows(chance, 2)
+            if not self.night(edits | {name: Copy(rows)}, habit):
+                break
+
+    @rule(chance=chances, habit=habits, count=st.integers(0, 1), pattern=patterns, is_whole=st.booleans())
+    def rename(self, chance, habit, count, pattern, is_whole):
+        name, rows = self.some_place(chance)
+        new = Copy((rows if is_whole else rows[1:]) + self.new_rows(chance, count))
         if name != TABLE:
-            self.night({name: None, name.replace(".csv", "2.csv"): new}, habit)
+            self.night({name: None, self.new_name(pattern): new}, habit)
             return
         self.query += 1
         if not self.night({TABLE: new}, habit):

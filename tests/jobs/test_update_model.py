@@ -96,6 +96,11 @@ class Model:
         return ids
 
     @property
+    def in_order(self):
+        """Matches of one time go by their ids if those are whole numbers, and else by their arrival."""
+        return sorted(self.live.values(), key=lambda m: (m.time, int(m.id) if m.id.isdigit() else 0))
+
+    @property
     def as_of(self):
         counted = [m for m in self.live.values() if not players(m) & banned(self.overrides, m.time.date())]
         return self.asked if self.is_asked_now else max(self.asked, *(m.time.date() for m in counted))
@@ -182,10 +187,22 @@ class Updates(RuleBasedStateMachine):
         model = copy.deepcopy(self.model)
         among = self.unfed if early and len(self.unfed) >= count else list(model.live.values())
         ids = [match.id for match in chance.sample(among, count)]
-        new = set(ids) - model.void
-        model.void |= new
+        struck = model.live.keys() & ids
+        model.void |= set(ids)
         model.live = {key: match for key, match in model.live.items() if key not in ids}
-        assert self.update(model, pd.DataFrame({"match_id": ids, "void": True})).removed == len(new)
+        assert self.update(model, pd.DataFrame({"match_id": ids, "void": True})).removed == len(struck)
+
+    @precondition(lambda self: len(self.model.live) > 8)
+    @rule(chance=chances)
+    def return_unplayed(self, chance):
+        """A frame is a new place, so it takes a match back only if it has one that is rated later."""
+        model = copy.deepcopy(self.model)
+        match, played = chance.sample(list(model.live.values()), 2)
+        is_removed = model.in_order.index(match) < model.in_order.index(played)
+        if is_removed:
+            model.retired.add(model.live.pop(match.id))
+        unplayed = replace(match, places=(None,) * len(match.sides), scores=None, leavers=frozenset())
+        assert self.update(model, frame_of([unplayed, played], self.wide)).removed == is_removed
 
     @rule(chance=chances)
     def repeat_a_file(self, chance):
@@ -220,8 +237,9 @@ class Updates(RuleBasedStateMachine):
         laddermill.verify(self.ladder)
         export = self.home / ("export.csv" if len(self.files) % 2 else "export.parquet")
         laddermill.export(self.ladder, export)
-        for log in (frame_of(self.model.live.values(), self.wide), export):
-            laddermill.run(log, self.home / "rebuilt", config=config, as_of=as_of)
+        for log, by_id in ((frame_of(self.model.in_order, self.wide), False), (export, True)):
+            overrides = {"log.order_by_id": by_id}
+            laddermill.run(log, self.home / "rebuilt", config=config, overrides=overrides, as_of=as_of)
             assert_same_ladder(self.ladder, self.home / "rebuilt")
             shutil.rmtree(self.home / "rebuilt")
 
