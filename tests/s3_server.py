@@ -43,14 +43,14 @@ class Server:
     def reset(self):
         self._store.reset()
         self._store.create_bucket("lake", "us-east-1")
-        # Each is a method, a key and a query. `before` gets the same, and returns True to refuse it.
+        # Each is a method, a key and a query. `before` gets the same, and may return True or a status.
         self.requests, self.before = [], lambda method, key, query: False
 
     def __call__(self, environ, start_response):
         key = environ["PATH_INFO"].encode("latin-1").decode().removeprefix("/lake").removeprefix("/")
         self.requests.append(request := (environ["REQUEST_METHOD"], key, environ["QUERY_STRING"]))
-        if self.before(*request):
-            start_response("403 Forbidden", [("Content-Length", "0")])
+        if status := self.before(*request):
+            start_response("403 Forbidden" if status is True else status, [("Content-Length", "0")])
             return []
         return self._app(environ, start_response)
 

@@ -7,12 +7,12 @@ from pathlib import Path
 
 from laddermill.errors import LaddermillError, UsageError
 from laddermill.ingest.columns import EXPORT_MARK, count_known, find_layout, is_own_table
-from laddermill.ingest.sources.files import LogFile, is_of_ladder, log_files
+from laddermill.ingest.sources.files import LOG_ENDINGS, LogFile, is_of_ladder, log_files
 from laddermill.ingest.sources.formats import open_source
 from laddermill.ingest.sources.objects import as_log, fetched
 from laddermill.limits import Sizes
 from laddermill.model.settings import FILE_KEYS, Log, Settings
-from laddermill.runtime.buckets import AnyPath, BucketPath, in_bucket
+from laddermill.runtime.buckets import AccessDenied, AnyPath, BucketPath, in_bucket
 from laddermill.runtime.disk import user_path
 from laddermill.runtime.spool import Spool
 from laddermill.store.catalog import Version
@@ -49,12 +49,23 @@ def protect(to: object, inputs: Iterable[str | os.PathLike[str]] = (), log: Log 
 
 
 def _protect_object(to: BucketPath, inputs: Iterable[str | os.PathLike[str]], log: Log) -> None:
-    # A ladder may be kept in a bucket between jobs.
-    if is_of_ladder(
-        Path(to.path), lambda store: BucketPath(to.scheme, f"{store.as_posix()}/manifest.json").exists()
-    ):
+    def is_store(folder: Path) -> bool:
+        """A ladder may be kept in a bucket between jobs. The keys may not reach that far."""
+        try:
+            return BucketPath(to.scheme, f"{folder.as_posix()}/manifest.json").exists()
+        except AccessDenied:
+            return False
+
+    if is_of_ladder(Path(to.path), is_store):
         raise _refusal(to, "a ladder's own")
-    if not (listed := to.listed()):
+    try:
+        listed = to.listed()
+    except AccessDenied:
+        # Keys that are limited to site/* may not ask for an object called site.
+        if to.name.lower().endswith(LOG_ENDINGS):
+            raise
+        return
+    if not listed:
         return
     if to in map(in_bucket, inputs):
         raise _refusal(to, "a log or a side file that the ratings come from")

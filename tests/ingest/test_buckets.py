@@ -7,6 +7,7 @@ import os
 import pickle
 from pathlib import Path
 from unittest import mock
+from urllib.parse import parse_qs
 
 import pandas as pd
 import pytest
@@ -111,8 +112,9 @@ def test_a_listing_or_a_read_that_fails_midway_changes_nothing(cli, bucket):
         bucket.put_old(f"logs/m{number}.csv.crc", "")
     assert night(cli, *DATASET)["matches"] == 4
     before = file_contents("out")
-    bucket.before = lambda method, key, query: "continuation-token" in query
-    assert f"Cannot list {LOGS}" in cli.error("update", LOGS, "--out", "out", "--force")
+    for status in ("403 Forbidden", "404 Not Found"):
+        bucket.before = lambda method, key, query, status=status: "continuation-token" in query and status
+        assert f"Cannot list {LOGS}" in cli.error("update", LOGS, "--out", "out", "--force")
     for number in range(1000):
         bucket.delete(f"logs/m{number}.csv.crc")
 
@@ -144,6 +146,27 @@ def test_an_empty_listing_is_no_deletion(cli, bucket):
     bucket.delete("logs/a.csv")
     for url in (LOGS, "s3://lake/typo/*.csv", "s3://typo/logs"):
         assert f"No log found at {url}" in cli.error("update", url, "--out", "out", "--force", status=2)
+
+
+def test_keys_that_are_limited_to_prefixes(cli, bucket):
+    def is_denied(method, key, query):
+        return not (key or parse_qs(query).get("prefix", [""])[0]).startswith(
+            ("club/logs/", "site/", "snapshots/")
+        )
+
+    bucket.put("club/logs/pool=x/a.parquet", pd.read_csv(io.StringIO(day(1))).to_parquet())
+    bucket.put("club/other.csv", day(2))
+    bucket.before = is_denied
+    for log in ("logs", "logs/", "logs/*/*.parquet", "logs/pool=x", "logs/pool=x/a.parquet"):
+        assert cli.json("run", f"s3://lake/club/{log}", "--out", "out")["matches"] == 1
+    cli("report", "out", "--site", "s3://lake/site")
+    cli("leaderboard", "out", "--to", "s3://lake/snapshots/today.csv")
+    assert {"site/index.html", "snapshots/today.csv"} <= set(bucket.names())
+    for log in ("club", "club/other.csv"):
+        assert "ACCESS_DENIED" in cli.error("check", f"s3://lake/{log}")
+    bucket.before = lambda method, key, query: key == "club/other.csv"
+    for words in (["check"], ["leaderboard", "out", "--to"]):
+        assert "Cannot read s3://lake/club/other.csv" in cli.error(*words, "s3://lake/club/other.csv")
 
 
 def test_a_folder_marker_or_a_readme_is_no_log(cli, bucket):
@@ -218,6 +241,7 @@ def test_a_site_goes_up_with_its_page_last(cli, bucket, write):
     assert [key for method, key, _ in bucket.requests if method == "PUT" and "." in key][
         -1
     ] == "site/index.html"
+    cli("report", "out", "--site", "s3://lake/site")  # This removes the first build's parts.
     cli("report", "out", "--site", "site")
     expected = {path.as_posix(): data for path, data in file_contents("site").items()} | {
         "site/logo.png": b"ours"

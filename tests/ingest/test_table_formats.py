@@ -53,7 +53,7 @@ def test_what_only_lies_near_a_table_is_read(cli, lake, parquet):
 
 
 def test_a_link_or_the_working_folder_hides_no_table(cli, write, parquet, tmp_path, monkeypatch):
-    write("t/_delta_log/0.json", "{}")
+    (tmp_path / "t/_delta_log").mkdir(parents=True)
     part = write("t/3f/a.parquet", parquet)
     (tmp_path / "links").mkdir()
     (tmp_path / "links/a.parquet").symlink_to(part)

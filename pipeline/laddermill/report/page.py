@@ -8,7 +8,7 @@ import re
 import sys
 import tempfile
 import uuid
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -81,12 +81,13 @@ def write_site(view: LadderView, folder: AnyPath, title: str, top: int | None) -
     _protect(view, index)
     check_top(top)
     with _writing_to(folder):
-        if index.exists() and _GENERATOR not in _start_of(index):
+        old_page = _start_of(index) if index.exists() else None
+        if old_page is not None and _GENERATOR not in old_page:
             raise UsageError(
                 f"{index} is not Laddermill's, and would be replaced. Give the site a folder of its own."
             )
     if isinstance(folder, BucketPath):
-        return _upload_site(view, folder, title, top)
+        return _upload_site(view, folder, title, top, old_page or b"")
     with _writing_to(folder), _alone_in(folder):
         draft = folder / f"laddermill-{uuid.uuid4().hex[:16]}"
         draft.mkdir()
@@ -100,19 +101,20 @@ def write_site(view: LadderView, folder: AnyPath, title: str, top: int | None) -
                     _protect(view, target)
                 part.replace(target)
             save(index, lambda sink: sink.write(_page(title, current.name)))
-            _remove_parts(folder, but=current)
+            _remove_parts(folder, but=[current.name])
         finally:
             _remove(draft)
 
 
-def _upload_site(view: LadderView, site: BucketPath, title: str, top: int | None) -> None:
+def _upload_site(view: LadderView, site: BucketPath, title: str, top: int | None, old_page: bytes) -> None:
+    """The old page's parts stay until the next build, since an open tab still asks for them."""
     with tempfile.TemporaryDirectory(prefix="laddermill-") as draft, local_runtime() as runtime:
         current = site / f"laddermill-{_write_parts(view, top, Path(draft))[:16]}"
         there = {(each.name, each.size) for each in current.objects()}
         parts = [part for part in Path(draft).iterdir() if (part.name, part.stat().st_size) not in there]
-        list(runtime.threads.map(lambda part: (current / part.name).upload(part), parts))
+        list(runtime.threads.map(lambda part: (current / part.name).upload(part, is_immutable=True), parts))
     save(site / "index.html", lambda sink: sink.write(_page(title, current.name)))
-    _remove_parts(site, but=current)
+    _remove_parts(site, but=[current.name, *_OWN_FOLDER.findall(old_page.decode("latin-1"))])
 
 
 def _write_parts(view: LadderView, top: int | None, folder: Path) -> str:
@@ -168,19 +170,19 @@ def _is_part(file: Path) -> bool:
     return bool(is_named_so) and _PART_START.startswith(_start_of(file)[: len(_PART_START)])
 
 
-def _remove_parts(site: AnyPath, but: AnyPath | None = None) -> None:
+def _remove_parts(site: AnyPath, but: Collection[str] = ()) -> None:
     if isinstance(site, BucketPath):
         for name, group in itertools.groupby(
             site.objects(), lambda each: each.path[len(site.path) :].split("/")[1]
         ):
             old, objects = site / name, list(group)
-            if old != but and _OWN_FOLDER.fullmatch(name):
+            if name not in but and _OWN_FOLDER.fullmatch(name):
                 parts = [each for each in objects if each.parent == old and _OWN_FILE.fullmatch(each.name)]
                 for each in [old] if parts == objects else parts:
                     each.remove(is_folder=each == old)
         return
     for folder in list(site.iterdir()):
-        if folder != but and _OWN_FOLDER.fullmatch(folder.name) and not folder.is_symlink():
+        if folder.name not in but and _OWN_FOLDER.fullmatch(folder.name) and not folder.is_symlink():
             _remove(folder)
 
 

@@ -5,7 +5,6 @@ import errno
 import os
 import re
 import shutil
-import threading
 import time
 import uuid
 from collections.abc import Iterator
@@ -29,7 +28,6 @@ _BLOCK = 1 << 25
 # How the clients of S3, Google and Azure say that the keys do not allow a request.
 _DENIED = re.compile(r"ACCESS_DENIED|PERMISSION_DENIED|HTTP status 403|\] 403 ")
 _MOST_CAUSE = 600
-_STDERR_LOCK = threading.Lock()
 
 
 class AccessDenied(LaddermillError):
@@ -137,36 +135,42 @@ class BucketPath:
 
     @property
     def is_settled(self) -> bool:
-        """Whether the second in which it was written is over, so that a rewrite would show in a listing."""
-        return time.monotonic_ns() + self.clock_lead >= self.written + _SECOND
+        """Whether a rewrite would show in a listing. Only Google lists times more finely than to a second."""
+        return self.scheme == "gs" or time.monotonic_ns() + self.clock_lead >= self.written + _SECOND
 
     def is_as(self, stamp: Stamp | None) -> bool:
         """Whether the listing alone shows that it has not changed."""
         return bool(stamp and stamp.is_settled and (stamp.size, stamp.written) == (self.size, self.written))
 
+    @contextlib.contextmanager
+    def _opened(self) -> Iterator[Any]:
+        # As a stream, since Google's seekable file holds up all other threads while it waits for an answer.
+        with self._client("read") as client, client.open_input_stream(self.path, compression=None) as source:
+            yield source
+
     def download(self, to: Path, unless_tag: str = "") -> str:
         """Save a listed object, unless its ETag is the one given. Returns its ETag."""
-        with self._client("read") as client, client.open_input_file(self.path) as source:
-            tag = _header(source, "etag")
+        with self._opened() as source:
+            tag = _tag_of(source)
             if tag and tag == unless_tag:
                 return tag
-            if source.size() == self.size:
-                with to.open("wb") as sink:
-                    shutil.copyfileobj(source, sink, min(self.size, _BLOCK))
-                # Google unpacks an object that is stored with gzip, so it may arrive with another size.
-                is_whole = to.stat().st_size == self.size or _header(source, "content-encoding") == "gzip"
-                # The bytes come in requests of their own, which may have met another version.
-                with client.open_input_file(self.path) as again:
-                    if is_whole and _header(again, "etag") == tag:
-                        return tag
-        raise DataError(f"{self} was rewritten while it was read. Nothing was changed: try again.")
+            with to.open("wb") as sink:
+                shutil.copyfileobj(source, sink, min(self.size, _BLOCK))
+        # The bytes come in requests of their own, which may have met another version.
+        if self.scheme == "gs":
+            # Google's times are exact. Its sizes are not, since it unpacks what is stored with gzip.
+            now = self.listed()
+            is_as_listed = now is not None and now.written == self.written
+        else:
+            with self._opened() as again:
+                is_as_listed = _tag_of(again) == tag and to.stat().st_size == self.size
+        if not is_as_listed:
+            raise DataError(f"{self} was rewritten while it was read. Nothing was changed: try again.")
+        return tag
 
     def read_bytes(self, most: int | None = None) -> bytes:
-        with self._client("read") as client, client.open_input_file(self.path) as source:
-            if most is not None:
-                return bytes(source.read(most))
-            # Up to its end, which lies beyond its listed size if Google unpacks it.
-            return b"".join(iter(lambda: source.read(1 << 20), b""))
+        with self._opened() as source:
+            return bytes(source.read(most))
 
     def read_text(self, encoding: str) -> str:
         if not self.exists():
@@ -189,14 +193,15 @@ class BucketPath:
             if self.scheme != "az" or is_immutable:
                 _write(client, self.path, file, headers)
                 return
-            # Azure's client empties the target as it opens a stream.
-            draft = (self.parent / f".laddermill-{uuid.uuid4().hex}.tmp").path
+            # Azure's client empties the target as it opens a stream, so a finished draft is copied over it.
+            # The draft has a folder of its own, since that client can hang when it deletes a single blob.
+            drafts = self.parent / f".laddermill-{uuid.uuid4().hex}"
             try:
-                _write(client, draft, file, headers)
-                client.copy_file(draft, self.path)
+                _write(client, (drafts / self.name).path, file, headers)
+                client.copy_file((drafts / self.name).path, self.path)
             finally:
                 with contextlib.suppress(OSError):
-                    client.delete_file(draft)
+                    client.delete_dir(drafts.path)
 
     def remove(self, is_folder: bool = False) -> None:
         # Google's client empties a folder, and then complains if no object marked it.
@@ -226,15 +231,22 @@ def any_path(place: str | os.PathLike[str]) -> AnyPath:
     return in_bucket(place) or user_path(place)
 
 
-def _header(source: Any, name: str) -> str:
-    return next((value.decode() for key, value in source.metadata().items() if key.lower() == name), "")
+def _tag_of(source: Any) -> str:
+    return next((value.decode() for key, value in source.metadata().items() if key.lower() == "etag"), "")
 
 
 def _write(client: Any, path: str, file: Path, headers: dict[str, str]) -> None:
+    import ctypes
+
     import pyarrow as pa
 
-    with (
-        pa.memory_map(str(file)) as source,
-        client.open_output_stream(path, compression=None, metadata=headers) as sink,
-    ):
-        sink.write(source.read_buffer())
+    with pa.memory_map(str(file)) as source:
+        sink = client.open_output_stream(path, compression=None, metadata=headers)
+        try:
+            with sink:
+                sink.write(source.read_buffer())
+        finally:
+            # When a stream that failed to close is freed, it tries again and prints its URL, signature and
+            # all. pyarrow cannot abort it, so it gets a reference that is never dropped.
+            if not sink.closed:
+                ctypes.pythonapi.Py_IncRef(ctypes.py_object(sink))

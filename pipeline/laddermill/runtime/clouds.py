@@ -15,7 +15,7 @@ _VARIABLES = ("AWS_", "AZURE_", "GOOGLE_", "CLOUD_STORAGE_", "STORAGE_EMULATOR_"
 _NO_METADATA = "AWS_EC2_METADATA_DISABLED"
 # Making a client changes the environment for a moment.
 _LOCK = threading.Lock()
-_ENDPOINT = re.compile(r"(?:(https?)://)?((?:[\w.-]+|\[[\da-f:]+\])(?::\d{1,5})?)((?:/[\w.-]+)*)/?", re.I)
+_ENDPOINT = re.compile(r"(?:(https?)://)?((?:[\w.-]+|\[[\da-f:]+\])(?::(\d+))?)((?:/[\w.-]+)*)/?", re.I)
 _BASE64 = re.compile(r"([A-Za-z\d+/]{4})*([A-Za-z\d+/]{2}==|[A-Za-z\d+/]{3}=)?")
 # Each part of an Azure connection string, and the variables that give it where there is no such string.
 _AZURE_PARTS = {
@@ -140,9 +140,9 @@ def _azure(given: Variables) -> Any:
 def _parts_of(endpoint: str, service: str) -> tuple[str, str, str]:
     """An endpoint's scheme, if it has one, its host with any port, and its path."""
     found = _ENDPOINT.fullmatch(endpoint)
-    if not found:
+    if not found or int(found[3] or 0) > 65535:
         raise UsageError(
             f"Cannot use the endpoint of {service}, which is not shown since it may hold a key. Write it as "
             "http://HOST:PORT or https://HOST, with no login and no parameters."
         )
-    return (found[1] or "").lower(), found[2], found[3]
+    return (found[1] or "").lower(), found[2], found[4]

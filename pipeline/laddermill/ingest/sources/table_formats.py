@@ -26,7 +26,8 @@ def refuse_files_of_tables(files: Iterable[Path]) -> None:
 
     def names_in(folder: str) -> list[str]:
         try:
-            return os.listdir(folder)  # noqa: PTH208
+            # With its own entry, since an empty _delta_log is a mark too.
+            return [os.curdir, *os.listdir(folder)]  # noqa: PTH208
         except OSError:
             return []
 
