@@ -151,14 +151,15 @@ class BucketPath:
     def download(self, to: Path, unless_tag: str = "") -> str:
         """Save a listed object, unless its ETag is the one given. Returns its ETag."""
         with self._opened() as source:
-            tag = _tag_of(source)
+            # Google's exact times tell its versions apart, and its ETag would cost another request.
+            tag = "" if self.scheme == "gs" else _tag_of(source)
             if tag and tag == unless_tag:
                 return tag
             with to.open("wb") as sink:
                 shutil.copyfileobj(source, sink, min(self.size, _BLOCK))
         # The bytes come in requests of their own, which may have met another version.
         if self.scheme == "gs":
-            # Google's times are exact. Its sizes are not, since it unpacks what is stored with gzip.
+            # Not by its size, since Google unpacks what is stored with gzip.
             now = self.listed()
             is_as_listed = now is not None and now.written == self.written
         else:
