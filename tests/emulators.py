@@ -79,6 +79,10 @@ class Relay(http.server.ThreadingHTTPServer):
         # Google sends an object that is stored with gzip unpacked, which its emulator does not.
         self.unpacks = False
 
+    def handle_error(self, request, client_address):
+        if not isinstance(sys.exception(), ConnectionError):  # A client may hang up early.
+            super().handle_error(request, client_address)
+
     def __enter__(self):
         threading.Thread(target=self.serve_forever, args=[0.01], daemon=True).start()
         return self

@@ -116,7 +116,7 @@ def test_a_site_that_is_being_written_is_left_alone(cli, sample):
     assert not list(Path("site").iterdir())
 
 
-def test_a_display_name_hides_nobody_in_silence_and_forget_says_how_to_hide(cli, write):
+def test_a_display_name_hides_its_player_and_forget_says_how_to_hide(cli, write):
     names = write("names.csv", "player,name\nu1,Wren\n")
     cli(
         "run",
@@ -126,7 +126,9 @@ def test_a_display_name_hides_nobody_in_silence_and_forget_says_how_to_hide(cli,
         "--set",
         f"names={names}",
     )
-    assert '"u1"' in cli.error("update", "--out", "L", "--set", "leaderboard.hidden+=Wren")
+    cli("update", "--out", "L", "--set", "leaderboard.hidden+=Wren")
+    assert list(laddermill.load("L").leaderboard().player) == ["u2"]
+    cli("rollback", "L")
     advice = next(line for line in cli("forget", "L", "u1", "--yes").stdout.splitlines() if "--set" in line)
     cli(*shlex.split(advice)[1:])
     assert list(laddermill.load("L").leaderboard().player) == ["u2"]
