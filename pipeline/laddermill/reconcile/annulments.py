@@ -74,6 +74,8 @@ def _annulling(batches: Batches, copy: Copy, base: int, known: np.ndarray, liste
 
     # An unplayed row that its place had before the result came is an old version.
     is_news = ~among(_marks(copy.record, ids["key"]), listed)
+    if batches.stored and not copy.fed.earlier and copy.record.sha256 in context.known_files:
+        is_news[:] = False  # It is a copy of an earlier file.
     if copy.fed.keeps_its_bytes and copy.fed.earlier[-1].reading == copy.record.reading:
         is_news &= ids["line"] > copy.fed.earlier[-1].last_line
     counts = is_in(ids["key"], gave) | (is_news & _are_before_its_last(batches, copy, base, models))

@@ -5,7 +5,7 @@ import numpy as np
 from laddermill.errors import DataError, warn
 from laddermill.reconcile.copies import FRESH, RETIRED, in_order, joined
 from laddermill.reconcile.policy import Assertions
-from laddermill.reconcile.precedence import NEW
+from laddermill.reconcile.precedence import NEW, TURNS
 from laddermill.reconcile.versions import (
     ADDS,
     CLASHES,
@@ -15,6 +15,7 @@ from laddermill.reconcile.versions import (
     PASSED_OVER,
     SAID_BEFORE,
 )
+from laddermill.runtime.arrays import is_in
 from laddermill.runtime.hashing import mixed
 from laddermill.text import COMPOUND_ID_ADVICE, listed, quoted
 
@@ -74,6 +75,7 @@ class Conflicts:
         sources = rows["source"]
         self._is_confirmed[sources[repeats & has_rival & (sources != sources[fates["rival"]])]] = True
         found = np.flatnonzero(~repeats & (has_rival | (fates["fate"] == PASSED_OVER)) | fates["undoes_fix"])
+        settled = rows["key"][rows["turn"] >= TURNS]  # A file of corrections has these ids.
         rows, rivals, fates = rows.take(found), rows.take(fates["rival"][found]), fates.take(found)
         fate, has_rival, closed = fates["fate"], has_rival[found], self._context.closed_until
         for index in np.flatnonzero(fate == CLASHES)[:1]:
@@ -94,6 +96,7 @@ class Conflicts:
             )
 
         is_pair = (fate == CORRECTS) & (rows["rated"] != rivals["rated"]) & (rows["time"] > closed)
+        is_pair &= ~is_in(rows["key"], settled)
         for each in (rows, rivals):
             is_pair &= (each["home"] == FRESH) & (each["turn"] == NEW)
         self._new_pairs.append((rows[is_pair], rivals[is_pair]))

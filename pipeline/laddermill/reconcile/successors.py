@@ -14,10 +14,12 @@ from laddermill.reconcile.copies import Batches, digests, identity, line_of
 from laddermill.reconcile.incoming import Copy
 from laddermill.reconcile.places import FedFile, is_still_there
 from laddermill.runtime.arrays import is_in
-from laddermill.store.catalog import Input
+from laddermill.store.catalog import LINE_BITS, Input
 
 # The copies of one place from one that was written anew to the last that only grew from it.
 Chain = list[Input]
+# How well a copy fits a chain. A sheet may be renamed and edited at once, so any shared row speaks for it.
+_SOME_ROWS, _ALL_ROWS_FIRST, _ON_THE_SAME_LINES = range(3)
 
 
 def follow_renames(
@@ -31,9 +33,9 @@ def follow_renames(
     places: dict[int, str] = {}
     has_grown: set[str] = set()
     search = _Search(batches, files)
-    for copy, chain, begins_with_it in search.successors(new):
+    for copy, chain, has_its_lines in search.successors(new):
         places |= {record.arrival_base: copy.record.place for record in chain}
-        if begins_with_it:
+        if has_its_lines:
             has_grown.add(copy.record.place)
     if not places:
         return inputs, list(files), list(copies)
@@ -73,7 +75,7 @@ class _Search:
         self._firsts, self._lasts = np.array(spans, np.int64).reshape(-1, 2).T
 
     def successors(self, copies: list[Copy]) -> Iterator[tuple[Copy, Chain, bool]]:
-        """Each copy that continues another place's chain, and whether it begins with all its rows."""
+        """Each copy that continues another place's chain, and whether it has its rows on their lines."""
         by_place, taken = {copy.record.place: copy for copy in copies}, set()
         for copy in copies:
             chains = [chain for chain in self._candidates(copy) if chain[0].arrival_base not in taken]
@@ -88,7 +90,7 @@ class _Search:
             rival = by_place.get(chain[0].place) if chain is self._latest[chain[0].place] else None
             if best[1] and chain is not own and not (rival and self._fits(rival, [chain])[0] >= best):
                 taken.add(chain[0].arrival_base)
-                yield copy, chain, best[0]
+                yield copy, chain, best[0] == _ON_THE_SAME_LINES
 
     def _candidates(self, copy: Copy) -> Iterator[Chain]:
         record = copy.record
@@ -112,35 +114,47 @@ class _Search:
             return not self._fed[last.place].keeps_its_bytes
         return not is_still_there(last, list(self._fed))
 
-    def _fits(self, copy: Copy, chains: list[Chain]) -> list[tuple[bool, int]]:
-        """For each chain: whether the copy begins with all its rows, and how many rows speak for it.
-
-        A sheet may be renamed and edited at once, so in one workbook any shared row counts.
-        """
-        batches, records = self._batches, sorted(itertools.chain(*chains), key=lambda r: r.arrival_base)
-        chain_of = {record.arrival_base: number for number, own in enumerate(chains) for record in own}
-        bases = [record.arrival_base for record in records]
-        numbers = np.array([chain_of[base] for base in bases])
-        now = digest_by_line(batches, copy, max(record.last_line for record in records))
-        same, stored = np.zeros((2, len(chains)), np.int64)
-        for _, matches, rows in batches.of_copies(records):
-            matches = matches.take(rows[matches.flags[rows] & ANNULLED == 0])
-            own = numbers[np.searchsorted(bases, matches.arrival, side="right") - 1]
-            is_same = now[line_of(matches.arrival)] == digests(batches.context, matches)
-            same += np.bincount(own[is_same], minlength=len(chains))
-            stored += np.bincount(own, minlength=len(chains))
-        fits = []
-        for chain, count, total in zip(chains, same.tolist(), stored.tolist(), strict=True):
+    def _fits(self, copy: Copy, chains: list[Chain]) -> list[tuple[int, int]]:
+        """For each chain: how well the copy fits it, and how many rows speak for that."""
+        now = digest_by_line(self._batches, copy, max(each.last_line for each in itertools.chain(*chains)))
+        in_order, fits = now[now > 0], []
+        for chain, (lines, had) in zip(chains, self._stored_rows(chains), strict=True):
             last = chain[-1]
             is_copy = last.sha256 == copy.record.sha256 and not copy.fed.file.sheet
-            if is_copy or (0 < count == total and last.last_line <= copy.record.last_line):
-                fits.append((True, last.rows or count))
+            has_its_lines = (
+                len(had) and last.last_line <= copy.record.last_line and np.array_equal(now[lines], had)
+            )
+            if is_copy or has_its_lines:
+                fits.append((_ON_THE_SAME_LINES, last.rows or len(had)))
+            elif len(had) and np.array_equal(in_order[: len(had)], had):
+                fits.append((_ALL_ROWS_FIRST, len(had)))
             elif _is_sheet_beside(last, copy):
-                had, has = identity(batches.rows_of(chain)), identity(copy.rows(batches.context))
-                fits.append((False, int(is_in(had, has).sum())))
+                was, are = identity(self._batches.rows_of(chain)), identity(copy.rows(self._batches.context))
+                fits.append((_SOME_ROWS, int(is_in(was, are).sum())))
             else:
-                fits.append((False, 0))
+                fits.append((_SOME_ROWS, 0))
         return fits
+
+    def _stored_rows(self, chains: list[Chain]) -> list[tuple[np.ndarray, np.ndarray]]:
+        """For each chain, the sorted lines of its stored rows and their digests. They are loaded together."""
+        chain_of = {record.arrival_base: number for number, own in enumerate(chains) for record in own}
+        bases = sorted(chain_of)
+        numbers = np.array([chain_of[base] for base in bases])
+        keys, found = [np.zeros(0, np.int64)], [np.zeros(0, np.uint64)]
+        for _, matches, rows in self._batches.of_copies(list(itertools.chain(*chains))):
+            matches = matches.take(rows[matches.flags[rows] & ANNULLED == 0])
+            own = numbers[np.searchsorted(bases, matches.arrival, side="right") - 1]
+            keys.append(own << LINE_BITS | line_of(matches.arrival))
+            found.append(digests(self._batches.context, matches))
+        distinct, rows = np.unique(np.concatenate(keys), return_index=True)
+        bounds = np.searchsorted(distinct, np.arange(1, len(chains)) << LINE_BITS)
+        return list(
+            zip(
+                np.split(line_of(distinct), bounds),
+                np.split(np.concatenate(found)[rows], bounds),
+                strict=True,
+            )
+        )
 
 
 def _is_sheet_beside(record: Input, copy: Copy) -> bool:

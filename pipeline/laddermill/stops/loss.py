@@ -8,6 +8,7 @@ import numpy as np
 from laddermill.model.calendar import FOREVER, NEVER
 from laddermill.reconcile.copies import line_of
 from laddermill.reconcile.diff import unpaired
+from laddermill.reconcile.places import is_still_there
 from laddermill.runtime.arrays import is_in, one_array, run_starts, to_numpy
 from laddermill.runtime.hashing import mixed
 from laddermill.stops.comparison import Comparison
@@ -70,10 +71,12 @@ def _are_read_anew(both: Comparison) -> np.ndarray:
 
     def is_read_anew(copy: Input) -> bool:
         now = latest.get(copy.place)
-        is_whole = now is not None and now.last_line >= copy.last_line
-        return (has_other_rules and copy.sha256 in hashes) or (
-            is_whole and now is not None and old.how_read(copy) != new.how_read(now)
-        )
+        if has_other_rules and copy.sha256 in hashes:
+            return True
+        if now is None or now.last_line < copy.last_line or old.how_read(copy) == new.how_read(now):
+            return False
+        # A run may have been given another log under the same name, which may well need other settings.
+        return not both.is_run or is_still_there(copy, [])
 
     return np.array([is_read_anew(copy) for copy in old.inputs], bool)
 
@@ -144,11 +147,12 @@ class _Losses:
         first, last = min((s[0] for s in spans), default=FOREVER), max((s[1] for s in spans), default=NEVER)
         if first > last or not self._follows_files:
             return np.zeros(len(lost), bool)
-        # A window may be cut within a day, and its files may overlap by a few hours.
-        until = both.view.calendar.end_of(both.view.calendar.day_of(first))
-        is_oldest = lost["time"] <= (until if until < last else first - 1)
+        # A window may be cut within one date. Whole files may overlap the next ones by a few hours.
+        end_of_day = both.view.calendar.end_of(both.view.calendar.day_of(first))
         sources, of_row = np.unique(both.old.sources_of(lost["arrival"]), return_inverse=True)
         is_whole = np.array([both.old.inputs[source].place not in self._now for source in sources])
+        until = np.where(is_whole[of_row], end_of_day, first)
+        is_oldest = lost["time"] <= np.where(until < last, until, first - 1)
         is_whole &= np.bincount(of_row, ~is_oldest) <= _FEW
         is_rolling = (is_oldest & ~is_whole[of_row]).sum() <= 2 * self._arrived
         return np.asarray(is_oldest & (is_whole[of_row] | is_rolling))
