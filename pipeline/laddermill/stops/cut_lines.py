@@ -30,7 +30,11 @@ def _stop(plan: Plan, held: VersionReader, copy: Copy, before: Input | None) -> 
     context, record, tail = plan.said.batches.context, copy.record, copy.log.tail.rstrip(".")
     where = f"{record.path}, line {record.last_line}, has no newline, and may be cut short"
     last = copy.batches[-1].glance() if copy.batches else None
-    if last and (record.is_long or last.arrival.max() == record.last_line):
+    gives_less = before is not None and (
+        record.rejected > before.rejected or record.unplayed > before.unplayed
+    )
+    # A long log's match has the line of its first row.
+    if last and (not gives_less if record.is_long else last.arrival.max() == record.last_line):
         last = last.filter(last.arrival == last.arrival.max())
         if last.time[0] <= context.closed_until:
             return None
@@ -48,11 +52,9 @@ def _stop(plan: Plan, held: VersionReader, copy: Copy, before: Input | None) -> 
                 return Stop(
                     "loss" if is_own else "replacement", cause, WHEN_WHOLE, f"cut {digests(context, last)[0]}"
                 )
-        is_odd = before is not None and record.last_line < before.last_line and not before.ends_in_mid_line
+        is_odd = before is not None and record.last_line <= before.last_line and not before.ends_in_mid_line
     else:
-        is_odd = before is not None and (
-            record.rejected > before.rejected or record.unplayed > before.unplayed
-        )
+        is_odd = gives_less
     # It begins as it did, has become shorter, and ends in a line that is no match of the ladder.
     if (
         is_odd
