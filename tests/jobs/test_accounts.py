@@ -103,3 +103,33 @@ def test_a_forgotten_players_display_name_goes_on_working_and_is_not_stored(cli,
     assert not any(b"Quuxy" in data for data in file_contents("L").values())
     assert set(ratings()) == {"22", "33", "44"}
     assert laddermill.load("L").history(pseudonym).rating_before.tolist() == [1700]
+
+
+def has_trace(name):
+    return any(name.encode() in data for data in file_contents("L").values())
+
+
+def test_forget_erases_a_display_name_that_was_stored_before_its_account_came(cli, night, write):
+    write("s.toml", BASE + 'ratings = "r.csv"\nbanned = ["Quuxy"]')
+    write("r.csv", "player,rating\nQuuxy,1700\n")
+    night("--set", "leaderboard.hidden+=Quuxy")
+    write("n.csv", NAMES + "55,Quuxy\n"), write("a.csv", LOG + "2024-01-08,55,22,1\n"), night()
+    assert has_trace("Quuxy") and list(laddermill.forget("L", "Quuxy")) == ["55"]
+    for command in UPDATE, RUN:
+        assert not has_trace("Quuxy")
+        night(command=command), cli("verify", "L")
+        assert tallies("L")["22"] == (0, 0, 3) and len(ratings()) == 4
+
+
+def test_a_display_name_that_is_given_after_forget_means_the_pseudonym(night, write):
+    write("n.csv", NAMES.replace("Ann", "Quuxy")), night()
+    laddermill.forget("L", "Quuxy")
+    night("--set", "banned+=Quuxy")
+    assert set(ratings()) == {"22", "33", "44"} and not has_trace("Quuxy")
+
+
+def test_forget_leaves_a_display_name_to_its_other_bearer(night, write):
+    write("n.csv", NAMES.replace("Cy", "Ann")), night("--set", "leaderboard.hidden=Ann", "--accept", "names")
+    (pseudonym,) = laddermill.forget("L", "11").values()
+    night("--set", "banned+=Ann")
+    assert set(ratings()) == {pseudonym, "22", "44"}

@@ -234,3 +234,40 @@ def test_what_an_earlier_release_accepted_is_not_asked_again(cli, write, ladder)
     write("a.csv", GAMES + "2024-03-06,ann,BYE,1\n2024-03-07,Ann/Bob,Dee,1\n")
     cli(*UPDATE, "--set", "leaderboard.hidden=cy", "--accept", "names")
     assert set(Folder("L").open().version.accepted) == marks
+
+
+@pytest.mark.parametrize("name", ["Priya", " Priya ", "host", "BYE"])
+def test_a_long_log_is_cited_at_the_players_own_row(cli, write, stop, name):
+    write("a.csv", club()), cli(*RUN)
+    rows = f"1,2024-02-01,Anna,1\n1,2024-02-01,Zoe,2\n1,2024-02-01,{name},3\n"
+    assert "b.csv, line 4: " in stop("names", "update", write("b.csv", LONG + rows), "--out", "L")
+
+
+@pytest.mark.parametrize("name", ["Margret Hill", "host", "BYE"])
+def test_a_name_that_was_only_in_a_refused_row_is_still_new(cli, write, stop, name):
+    write("a.csv", club()), cli(*RUN, "--set", "closed=2024-01-05")
+    late = write("b.csv", HEADER + f"2024-01-02,{name},Anna,1\n")
+    assert cli.json("update", late, "--out", "L")["rejected"] == 1
+    night = "update", write("c.csv", visit(name)), "--out", "L"
+    assert "c.csv, line 3: " in stop("names", *night)
+    cli(*night, "--accept", "names")
+    assert name in ranked()
+
+
+def test_a_slip_that_was_mended_is_new_when_it_returns(cli, write, stop):
+    write("a.csv", club(games=4) + "2024-01-06,Margret Hill,Host,1\n"), cli(*RUN, "--set", "log.mode=mirror")
+    write("a.csv", club()), cli(*UPDATE)
+    write("a.csv", club() + "2024-01-07,Margret Hill,Host,1\n")
+    assert '"Margaret Hill"' in stop("names", *UPDATE)
+
+
+def test_many_listed_names_with_no_match_are_one_warning(cli, ladder):
+    banned = f"banned={list(range(100, 140))}"
+    (warning,) = cli(*UPDATE, "--set", banned).stderr.splitlines()
+    assert '"100"' in warning and "30 more" in warning
+
+
+def test_renaming_back_and_forth_does_not_look_like_display_names(cli, write):
+    write("a.csv", GAMES), write("al.csv", "alias,player\n" + "Ann,Zed\nZed,Ann\n" * 2 + "Ann,Zed\n")
+    cli(*RUN, "--set", "aliases=al.csv")
+    assert tallies("L")["Zed"] == RECORD["Ann"]

@@ -11,7 +11,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from laddermill.model.forgotten import Forgotten
+from laddermill.model.forgotten import Forgotten, are_pseudonyms
 from laddermill.model.settings import PLAYER_LISTS, Given, as_names, flattened
 from laddermill.model.spellings import not_among
 from laddermill.replay.display_names import DisplayNames
@@ -79,6 +79,7 @@ class Accounts:
         if sole and (earlier := self._of_held("names")) is not None:
             # An old row may wait for a newcomer, but nobody takes it over by changing their name.
             is_newcomer = not_among(accounts, one_array(earlier["player"]))
+            is_newcomer = pc.and_not(is_newcomer, are_pseudonyms(accounts))
             accounts = pc.if_else(pc.and_not(is_old, is_newcomer), None, accounts)
         return accounts
 

@@ -50,7 +50,9 @@ def forget(
         players = accounts.filter(pc.invert(are_pseudonyms(accounts))).to_pylist()
         if confirm:
             confirm(players)
-        forgotten = known.adding(players, _names_of(players, readers, is_exact), is_exact)
+        names = _names_of(players, readers, is_exact)
+        unresolved = _unresolved(names, players, readers, is_exact)
+        forgotten = known.adding([*players, *unresolved], names, is_exact)
 
         @functools.cache
         def cleaned_file(key: str, name: str | None) -> str | None:
@@ -95,9 +97,12 @@ def _tables(readers: Sequence[VersionReader], key: str) -> Iterator[pa.Table]:
     return map(readers[0].blobs.get, {getattr(reader.version, key) for reader in readers} - {None})
 
 
-def _is_anywhere(player: str, readers: Sequence[VersionReader], is_exact: bool) -> bool:
+def _is_anywhere(
+    player: str, readers: Sequence[VersionReader], is_exact: bool, keys: Sequence[str] = _TABLES
+) -> bool:
+    """Whether the settings or one of these tables have the player, in any version."""
     alone = _knowing_columns(Forgotten(), readers).adding([player], [], is_exact)
-    for key in _TABLES:
+    for key in keys:
         for table in _tables(readers, key):
             text = table.select([column.name for column in table.schema if column.type == pa.string()])
             if not _cleaned(alone, key, text).equals(text):
@@ -133,3 +138,23 @@ def _names_of(players: list[str], readers: Sequence[VersionReader], is_exact: bo
         for table in _tables(readers, "names")
         for name in table.filter(_is_among(one_array(table["player"]), players, is_exact))["name"].to_pylist()
     }
+
+
+def _unresolved(
+    names: set[str], players: list[str], readers: Sequence[VersionReader], is_exact: bool
+) -> list[str]:
+    """The display names that settings or side files hold as typed, and that can mean nobody else.
+
+    That is how a name is stored if it was given before its account had it.
+    """
+    current = readers[0].table(readers[0].version.names)
+    taken = [one_array(roster["player"]) for roster in _tables(readers, "roster")]
+    if current is not None:
+        others = current.filter(pc.invert(_is_among(one_array(current["player"]), players, is_exact)))
+        taken += [one_array(others["player"]), one_array(others["name"])]
+    return [
+        name
+        for name in names
+        if _is_anywhere(name, readers, is_exact, ("ratings", "aliases"))
+        and not any(_is_among(own, [name], is_exact).true_count for own in taken)
+    ]

@@ -6,6 +6,8 @@ from collections.abc import Iterator
 import pyarrow as pa
 from msgspec.structs import replace
 
+from laddermill.ingest.player_lines import line_of_player
+from laddermill.ingest.reader import open_log
 from laddermill.jobs.intake import Intake
 from laddermill.jobs.job import Job
 from laddermill.jobs.rejected import count_newly_bad
@@ -67,7 +69,7 @@ def _stops(job: Job, intake: Intake, view: LadderView, both: Comparison | None) 
     yield from settings_stops_of(job, view.ratings)
     yield from place_stops(intake.feed, view.settings.log, view.reader.version.counts_from_one)
     census = Census(held, view)
-    yield from NameAudit(census, intake.feed, functools.partial(_where, intake, view)).stops()
+    yield from NameAudit(census, intake.feed, functools.partial(_where_named, job, intake, view)).stops()
     yield from MissAudit(census, functools.partial(where_named, job), job.accounts.shared).stops()
     if view.reader.version.segments != job.base.version.segments:
         where = functools.partial(_where, intake, view)
@@ -100,3 +102,14 @@ def _where(intake: Intake, view: LadderView, arrival: int) -> str:
     copy = view.reader.version.input_of(arrival)
     unit = next((log.unit for log in intake.feed.logs if log.label == copy.path), "line")
     return f"{copy.path}, {unit} {arrival - copy.arrival_base}"
+
+
+def _where_named(job: Job, intake: Intake, view: LadderView, arrival: int, name: str) -> str:
+    """Where a match names this player. In a long log, that may be a later row than the match's first."""
+    copy = view.reader.version.input_of(arrival)
+    for file, log in zip(intake.feed.files, intake.feed.logs, strict=True):
+        if log.label == copy.path and log.layout.kind == "long":
+            source, _ = open_log(file, job.settings.log, job.runtime.sizes, job.spool)
+            line = line_of_player(source, log.layout.columns["player"][0], name, arrival - copy.arrival_base)
+            return _where(intake, view, copy.arrival_base + line)
+    return _where(intake, view, arrival)

@@ -23,6 +23,7 @@ from laddermill.reconcile.places import place_now
 from laddermill.replay.aliases import Aliases
 from laddermill.replay.closed_names import ClosedNames
 from laddermill.replay.display_names import DisplayNames
+from laddermill.replay.players import players_with_matches
 from laddermill.runtime.arrays import one_array
 from laddermill.runtime.buckets import AnyPath, BucketPath, Stamp, any_path
 from laddermill.stops.gate import Stop
@@ -145,7 +146,7 @@ def with_display_names(job: Job, roster: Roster) -> Job:
     names = _as_given(job, "names")
     if names is None:
         return job
-    names = job.forgotten.in_table(names)
+    names = _with_pseudonyms(job.forgotten, names)
     aliases = _as_given(job, "aliases")
     if aliases is not None:
         # Rows that lead to a display name must not make its bearers look like one player.
@@ -153,6 +154,17 @@ def with_display_names(job: Job, roster: Roster) -> Job:
         aliases = aliases.filter(pc.or_(pc.invert(is_label), pc.is_in(aliases["player"], names["player"])))
     known = DisplayNames(names, roster.names.strings, Aliases(aliases, job.settings))
     return replace(job, display_names=known)
+
+
+def _with_pseudonyms(forgotten: Forgotten, names: pa.Table) -> pa.Table:
+    """The display name of someone forgotten leads to their pseudonym, unless another player has it too."""
+    if not forgotten:
+        return names
+    players = forgotten.pseudonyms(one_array(names["player"]))
+    is_kept = pc.equal(players, names["player"])
+    is_own = pc.invert(pc.is_in(names["name"], names["name"].filter(is_kept)))
+    names = names.set_column(names.column_names.index("player"), "player", players)
+    return names.filter(pc.or_(is_kept, is_own))
 
 
 def without_forgotten(forgotten: Forgotten, table: pa.Table) -> pa.Table:
@@ -234,7 +246,7 @@ def _closed_ratings_kept(job: Job, new: pa.Table, found: SideFiles) -> pa.Table:
     names = list(dict.fromkeys([*new.column_names, *old.column_names]))
     old, new = in_full(old, names), in_full(new, names)
     aliases = Aliases(job.base.table(found.files["aliases"]), job.settings)
-    played = ClosedNames(job.base, job.closed_until, aliases).players()["player"]
+    played = players_with_matches(job.base, job.closed_until)["player"]
     played = aliases.true_names(one_array(played))
 
     def by_player(table: pa.Table) -> pa.Table:

@@ -12,6 +12,7 @@ from laddermill.model.calendar import NEVER
 from laddermill.model.roster import DEFAULT_POOL
 from laddermill.model.settings import PLAYER_LISTS
 from laddermill.replay.aliases import Aliases, Row, TwoPlayersError, final_names
+from laddermill.replay.players import players_with_matches
 from laddermill.replay.schedule import Schedule
 from laddermill.replay.view import LadderView
 from laddermill.runtime.arrays import one_array
@@ -30,14 +31,6 @@ class ClosedNames:
         # For each name and pool, what it would pass on to a player whom it is joined with.
         self._brings: dict[tuple[str, str], set[Hashable]] = defaultdict(set)
 
-    def players(self) -> pa.Table:
-        """The pool and name of everyone with a match in the closed days."""
-        roster = self._reader.roster()
-        has_played = np.zeros(len(roster), bool)
-        for matches in self._reader.matches(until=self._until, with_ids=False):
-            has_played[matches.player] = True
-        return roster.to_arrow().filter(has_played)
-
     def _gather(self, names: pa.Array) -> None:
         def among(table: pa.Table) -> list[tuple[str, str]]:
             players = self._aliases.fold(one_array(table["player"]))
@@ -46,7 +39,7 @@ class ClosedNames:
                 zip(players.filter(own).to_pylist(), table["pool"].filter(own).to_pylist(), strict=True)
             )
 
-        plays = among(self.players())
+        plays = among(players_with_matches(self._reader, self._until))
         if ratings := self._reader.table(self._reader.version.ratings):
             is_dated = pc.not_equal(ratings["at"], NEVER)
             dated = ratings.filter(pc.and_(is_dated, pc.less_equal(ratings["at"], self._until)))

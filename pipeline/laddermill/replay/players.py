@@ -8,12 +8,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from laddermill.errors import DataError
-from laddermill.model.calendar import NEVER
+from laddermill.model.calendar import FOREVER, NEVER
 from laddermill.model.pools import fits
 from laddermill.model.roster import DEFAULT_POOL, Roster, first_of_each, without_case
 from laddermill.replay.aliases import Aliases
 from laddermill.replay.schedule import Schedule
 from laddermill.runtime.arrays import one_array, to_numpy
+from laddermill.store.reader import VersionReader
 from laddermill.text import clean_name, listed, nearest, quoted
 
 
@@ -26,6 +27,17 @@ def listed_under(key: str, schedule: Schedule) -> list[str]:
     return sorted(
         {clean_name(str(name)) for era in schedule.eras for name in era.settings.players_under(key)}
     )
+
+
+def players_with_matches(reader: VersionReader, until: int = FOREVER) -> pa.Table:
+    """The roster's pools and names that are in a match. It also keeps those that were mended or refused."""
+    roster = reader.roster()
+    has_played = np.zeros(len(roster), bool)
+    for matches in reader.matches(until=until, with_ids=False):
+        has_played[matches.player] = True
+        if has_played.all():
+            break
+    return roster.to_arrow().filter(has_played)
 
 
 class PlayerIndex:

@@ -1,7 +1,7 @@
 """What the stops about names need to know of a version's players. Costly facts are found only if asked."""
 
 import functools
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 import pyarrow as pa
@@ -9,14 +9,14 @@ import pyarrow.compute as pc
 
 from laddermill.model.calendar import FOREVER, NEVER
 from laddermill.model.matches import UNPLAYED
+from laddermill.replay.players import players_with_matches
 from laddermill.replay.view import LadderView
 from laddermill.runtime.arrays import one_array, to_numpy
-from laddermill.stops.gate import Stop
+from laddermill.stops.gate import Stop, examples
 from laddermill.store.reader import VersionReader
 
 # Among more players than this, names that are a slip apart are more often two players than one.
 _SMALL = 100
-_WORDED = 3
 EXACT = "--set log.ignore_case=false"
 
 
@@ -24,21 +24,36 @@ class Census:
     def __init__(self, held: VersionReader | None, view: LadderView) -> None:
         self.held, self.view, self.names = held, view, view.roster.names.strings
         self.ignore_case = view.settings.log.ignore_case
-        self.has_new_names = held is None or held.version.roster != view.reader.version.roster
 
     def of_held(self, key: str, column: str) -> pa.Array:
         table = self.held.table(getattr(self.held.version, key)) if self.held else None
         return pa.array([], pa.string()) if table is None else one_array(table[column])
 
     @functools.cached_property
+    def had(self) -> pa.Table:
+        """The pools and names that the ladder had. In a small one, a slip that was mended is new again."""
+        if self.held is None or self.held.version.roster is None:
+            return self.view.roster.to_arrow()[:0]
+        if self.held.version.players < _SMALL:
+            return players_with_matches(self.held)
+        return self.held.blobs.get(self.held.version.roster)
+
+    @functools.cached_property
+    def has_new_names(self) -> bool:
+        version = self.view.reader.version
+        if self.held is None or self.held.version.roster != version.roster:
+            return True
+        held = self.held.version
+        return held.players < _SMALL and held.segments != version.segments and len(self.had) < len(self.names)
+
+    @functools.cached_property
     def is_new(self) -> np.ndarray:
         """For each code, whether the ladder did not have that name in that pool."""
-        own = self.view.roster.to_arrow()
-        pairs = (
-            pc.binary_join_element_wise(pools, players, "\n")
-            for pools, players in (own.columns, [self.of_held("roster", name) for name in own.column_names])
+        own, had = (
+            pc.binary_join_element_wise(one_array(table["pool"]), one_array(table["player"]), "\n")
+            for table in (self.view.roster.to_arrow(), self.had)
         )
-        return ~to_numpy(pc.is_in(*pairs))
+        return ~to_numpy(pc.is_in(own, had))
 
     @functools.cached_property
     def matches(self) -> np.ndarray:
@@ -48,9 +63,9 @@ class Census:
             counts += np.bincount(matches.filter(matches.flags & UNPLAYED == 0).player, minlength=len(counts))
         return counts
 
-    def new_codes(self, among: pa.Array | np.ndarray) -> np.ndarray:
+    def new_codes(self, among: pa.Array) -> np.ndarray:
         """The codes under this mask that are new, and are in a match."""
-        codes = np.flatnonzero(among if isinstance(among, np.ndarray) else to_numpy(among))
+        codes = np.flatnonzero(to_numpy(among))
         if len(codes):
             codes = codes[self.is_new[codes]]
         if len(codes):
@@ -73,11 +88,8 @@ class Census:
     def true_names(self, names: list[str]) -> list[str]:
         return list(self.view.aliases.true_names(pa.array(names, pa.string())).to_pylist())
 
-    def stops(self, causes: Mapping[str, Callable[[], str]], answer: str) -> Iterator[Stop]:
-        """The stops for these subjects. Only the first few that were not accepted earlier are worded."""
+    def stops(self, subjects: Iterable[str], cause: Callable[[str], str], answer: str) -> Iterator[Stop]:
+        """Stops for the subjects that were not accepted earlier. Only a few are given their `cause`."""
         accepted = set(self.held.version.accepted if self.held else ())
-        subjects = [each for each in causes if Stop("names", "", subjects=each).marks - accepted]
-        for subject in subjects[:_WORDED]:
-            yield Stop("names", causes[subject](), answer, subject)
-        if rest := tuple(subjects[_WORDED:]):
-            yield Stop("names", "There are more such names.", answer, rest, count=len(rest))
+        new = [each for each in subjects if Stop("names", "", subjects=each).marks - accepted]
+        return examples("names", map(cause, new), answer, new, "it is right as it is")

@@ -1,6 +1,5 @@
 """Stops of the kind `names` for settings and side files that just miss a player or a pool of the logs."""
 
-import functools
 import re
 from collections.abc import Callable, Iterator, Mapping
 
@@ -84,7 +83,7 @@ class MissAudit:
         if not names:
             return
         had = Schedule.of(self._held.version).names if self._held else []
-        new_pools = sorted(set(pools) - set(self._census.of_held("roster", "pool").to_pylist()))
+        new_pools = sorted(set(pools) - set(self._census.had["pool"].to_pylist()))
         for name in sorted(set(names) - set(pools)):
             if like := nearly_fitting(name, pools, new_pools if name in had else pools):
                 yield Stop(
@@ -95,11 +94,13 @@ class MissAudit:
                 )
 
     def _worded(self, key: str, misses: Mapping[str, str], answer: str = _SPELL) -> Iterator[Stop]:
-        def cause(named: str, like: str) -> str:
+        pairs = {listed(pair): pair for pair in misses.items()}
+
+        def cause(subject: str) -> str:
+            named, like = pairs[subject]
             return f"{self._where(key, named)} has {quoted(named)}, which would not count for {quoted(like)}."
 
-        causes = {listed(pair): functools.partial(cause, *pair) for pair in misses.items()}
-        return self._census.stops(causes, answer)
+        return self._census.stops(pairs, cause, answer)
 
     def _strangers(self, key: str, named: pa.Array) -> pa.Array:
         """The names that stand for no player of the logs. In the aliases, each spelling has to be in them."""
@@ -179,13 +180,16 @@ class MissAudit:
         typed = pa.array(self._view.index.strangers(named), pa.string())
         strangers = self._strangers(key, typed)
         misses = self._misses(key, strangers, pa.array(had, pa.string()), slips=True)
+        absent = []
         for name in sorted(set(strangers.to_pylist()).difference(had, misses)):
             # In a small ladder, even a short name is more likely mistyped than someone who has yet to play.
             is_suspect = census.ignore_case is not False and census.is_small and not re.search(r"\d", name)
             if is_suspect and (likes := nearest(name, known_names(census).to_pylist(), cutoff=_LIKENESS)):
                 misses[name] = likes[0]
             else:
-                warn(f"{quoted(name)} is listed under {key}, but is in no match.")
+                absent.append(name)
+        if absent:
+            warn(f"Listed under {key}, but in no match: {listed(absent, 10)}.")
         yield from self._worded(key, misses)
 
     def _names_as_aliases(self) -> Iterator[Stop]:
@@ -194,6 +198,8 @@ class MissAudit:
         if file is None or (self._held and self._held.version.aliases):
             return
         aliases = self._view.reader.blobs.get(file)
+        # One who renames back and forth has a row several times.
+        aliases = aliases.group_by(["alias", "player"]).aggregate([])
         to_outsiders = aliases.filter(pc.invert(pc.is_in(aliases["player"], names)))
         renamed = to_outsiders.filter(pc.is_in(to_outsiders["alias"], names))["player"]
         merged = len(renamed) - pc.count_distinct(renamed).as_py()

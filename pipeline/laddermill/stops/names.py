@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from laddermill.ingest.feed import Feed
 from laddermill.model.spellings import is_slip, lookalikes, simplified
 from laddermill.replay.renames import first_arrivals
-from laddermill.runtime.arrays import to_numpy
+from laddermill.runtime.arrays import one_array, to_numpy
 from laddermill.stops.blanks import BLANK, blank_answers
 from laddermill.stops.census import EXACT, Census
 from laddermill.stops.gate import Stop
@@ -30,8 +30,8 @@ Cases = dict[str, tuple[int, str]]
 class NameAudit:
     """Spellings are tested first, since that is cheap, and matches are read only for the suspects."""
 
-    def __init__(self, census: Census, feed: Feed, where: Callable[[int], str]) -> None:
-        """`where` names the file and line of an arrival."""
+    def __init__(self, census: Census, feed: Feed, where: Callable[[int, str], str]) -> None:
+        """`where` gives the file and line at which the match of an arrival has a name."""
         self._census, self._feed, self._where = census, feed, where
         self._view, self._names = census.view, census.names
 
@@ -53,11 +53,11 @@ class NameAudit:
             codes = np.array([code for code, _ in cases.values()])
             return first_arrivals(self._view.reader, codes, len(self._names))
 
-        def cause(code: int, text: str) -> str:
-            return f"{self._where(int(arrivals()[code]))}: {text}"
+        def cause(subject: str) -> str:
+            code, text = cases[subject]
+            return f"{self._where(int(arrivals()[code]), self._names[code].as_py())}: {text}"
 
-        causes = {subject: functools.partial(cause, *case) for subject, case in cases.items()}
-        return self._census.stops(causes, answer)
+        return self._census.stops(cases, cause, answer)
 
     def _new_names(self, among: pa.Array) -> dict[str, int]:
         """The new names under this mask, each with one of its codes."""
@@ -77,7 +77,7 @@ class NameAudit:
         for numbers in lookalikes(pools, simplified(pc.utf8_rtrim(pools, "."))):
             plays = self._census.matches > 0
             numbers = numbers[np.isin(numbers, pool_of_code[plays])]
-            is_old = to_numpy(pc.is_in(pools.take(numbers), self._census.of_held("roster", "pool")))
+            is_old = to_numpy(pc.is_in(pools.take(numbers), self._census.had["pool"]))
             if len(numbers) > 1 and not is_old.all():
                 names = listed(pools.take(numbers).to_pylist())
                 text = f"pools {names} look alike, but would be separate ladders."
@@ -149,7 +149,7 @@ class NameAudit:
     def _slips(self) -> Iterator[Stop]:
         census, true_names = self._census, self._view.aliases.true_names
         players = true_names(self._names)
-        is_newcomer = pc.invert(pc.is_in(players, true_names(census.of_held("roster", "player"))))
+        is_newcomer = pc.invert(pc.is_in(players, true_names(one_array(census.had["player"]))))
         newcomers = self._new_names(is_newcomer)
         if not newcomers:
             return
