@@ -18,6 +18,8 @@ from laddermill.runtime.arrays import offsets_of, one_array, run_starts, to_nump
 from laddermill.runtime.disk import Parts
 from laddermill.runtime.workers import Runtime
 
+TEMPORARY_PREFIX = ".laddermill-"
+
 Item = TypeVar("Item")
 _KEYS_PER_ROW = 24
 
@@ -139,12 +141,12 @@ def in_groups(items: Iterable[Item], size: float, size_of: Callable[[Item], int]
 def temporary_folder(near: Path, runtime: Runtime) -> Iterator[Path]:
     """A cluster does not share this machine's temporary folder, so it gets one in the output's folder."""
     if not runtime.workers.remote:
-        with tempfile.TemporaryDirectory(prefix=".laddermill-") as path:
+        with tempfile.TemporaryDirectory(prefix=TEMPORARY_PREFIX) as path:
             yield Path(path)
         return
     parent = next(path for path in (near.absolute(), *near.absolute().parents) if path.is_dir())
     # Not by tempfile, whose folders are closed to workers that run as another user.
-    folder = parent / f".laddermill-{uuid.uuid4().hex}"
+    folder = parent / f"{TEMPORARY_PREFIX}{uuid.uuid4().hex}"
     folder.mkdir()
     try:
         yield folder

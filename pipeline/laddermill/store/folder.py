@@ -8,6 +8,7 @@ import msgspec
 from laddermill.errors import StoreError, UsageError
 from laddermill.limits import STORE_FOLDER
 from laddermill.runtime.disk import user_path
+from laddermill.runtime.spool import TEMPORARY_PREFIX
 from laddermill.store.blobs import DiskBlobStore
 from laddermill.store.catalog import Manifest, Version, read_manifest
 from laddermill.store.reader import VersionReader
@@ -53,6 +54,8 @@ class Folder:
             raise UsageError(f"{self.path} is a file. Give --out a folder.")
         if self.path.exists():
             others = {entry.name for entry in self.path.iterdir()} - _LITTER - {STORE_FOLDER}
+            # A dry run on a cluster that was killed leaves its temporary folder.
+            others -= {entry.name for entry in self.path.glob(f"{TEMPORARY_PREFIX}*/")}
             # A first run that was killed early leaves no more than these.
             others |= {
                 f"{STORE_FOLDER}/{e.name}" for e in self.store.glob("*") if e not in (self.lock, self.scratch)
