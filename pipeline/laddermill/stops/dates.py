@@ -7,7 +7,7 @@ import numpy as np
 from laddermill.model.calendar import DAY, FOREVER, NEVER
 from laddermill.model.matches import UNPLAYED
 from laddermill.replay.view import LadderView
-from laddermill.stops.gate import Stop
+from laddermill.stops.gate import Stop, examples
 from laddermill.store.catalog import Segment
 from laddermill.store.reader import VersionReader
 
@@ -18,7 +18,6 @@ _FEW = 3
 _EARLY, _MANY = 300 * DAY, 20
 # A ladder that wakes after years of rest does so with a match of these last days.
 _RECENT = 31 * DAY
-_MOST_LISTED = 10
 
 
 def date_stops(
@@ -28,26 +27,30 @@ def date_stops(
     log = view.settings.log
     has_short_years = log.first_year is not None or "%y" in (log.date_format or "")
     of_century = " If two-digit years are of the century before, set log.first_year."
-    future = (
+
+    def stops(matches: np.ndarray, cause: str, answer: str) -> Iterator[Stop]:
+        causes = (
+            f"{where(arrival)}: this match of {view.calendar.day_of(time)} {cause}."
+            for time, arrival in matches.tolist()
+        )
+        return examples(
+            "dates", causes, answer, list(map(str, matches[:, 0].tolist())), "it is right as it is"
+        )
+
+    yield from stops(
+        _new_matches(held, view.reader, latest, FOREVER),
         "has an outcome, but its date is in the future",
         "Mend the date, or clear the outcome of a match that is still to come. With --set "
         f"log.on_bad_rows=skip, such matches wait for their day.{of_century if has_short_years else ''}",
     )
-    stray = (
+    strays = [_newly_early(held, view.reader)]
+    for first, last in _stray_spans(view.reader):
+        strays.append(_new_matches(held, view.reader, first - 1, min(last, latest - _RECENT)))
+    yield from stops(
+        np.unique(np.concatenate(strays), axis=0),
         "is dated far from all the others",
         "If the year is mistyped, mend it: the gap would count as idle time.",
     )
-    found = [(_new_matches(held, view.reader, latest, FOREVER), *future)]
-    for first, last in _stray_spans(view.reader):
-        found.append((_new_matches(held, view.reader, first - 1, min(last, latest - _RECENT)), *stray))
-    found.append((_newly_early(held, view.reader), *stray))
-    for matches, cause, answer in found:
-        times, arrivals = matches.T
-        for time, arrival in zip(times[:_MOST_LISTED].tolist(), arrivals.tolist(), strict=False):
-            day = view.calendar.day_of(time)
-            yield Stop("dates", f"{where(arrival)}: this match of {day} {cause}.", answer, str(time))
-        if rest := times[_MOST_LISTED:].tolist():
-            yield Stop("dates", f"More matches {cause}.", answer, tuple(map(str, rest)), count=len(rest))
 
 
 def _new_matches(held: VersionReader | None, new: VersionReader, after: int, until: int) -> np.ndarray:

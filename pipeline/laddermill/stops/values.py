@@ -12,14 +12,13 @@ from laddermill.ingest.feed import Feed
 from laddermill.model.calendar import NEVER
 from laddermill.model.matches import Matches
 from laddermill.model.settings import Log
-from laddermill.stops.gate import Stop
+from laddermill.stops.gate import Stop, examples
 from laddermill.store.reader import VersionReader
 from laddermill.text import quoted
 
 _TIMES_THE_MEDIAN = 1_000
 # The median is that of the latest matches, so that a night need not load a whole ladder.
 _LATEST = 10_000
-_MOST_LISTED = 3
 
 
 def counts_from_one(feed: Feed) -> bool:
@@ -67,14 +66,12 @@ def weight_stops(
     # A weight that the settings give is accepted for all its matches, and one in a cell for its own.
     subjects = [f"weight {weight} {time if has_column else ''}" for time, weight in heavy]
     answer = "If it is a slip, mend it: the weight multiplies what the match does to a rating."
-    for ((_, weight), arrival), subject in zip(heavy.items(), subjects[:_MOST_LISTED], strict=False):
-        cause = (
-            f"{where(arrival)}: a weight of {weight:,.10g} is over {_TIMES_THE_MEDIAN:,} times the median, "
-            f"which is {median:,.10g}."
-        )
-        yield Stop("values", cause, answer, subject)
-    if rest := subjects[_MOST_LISTED:]:
-        yield Stop("values", "More weights are far above the median.", answer, tuple(rest), count=len(rest))
+    causes = (
+        f"{where(arrival)}: a weight of {weight:,.10g} is over {_TIMES_THE_MEDIAN:,} times the median, "
+        f"which is {median:,.10g}."
+        for (_, weight), arrival in heavy.items()
+    )
+    yield from examples("values", causes, answer, subjects, "it is right as it is")
 
 
 def _weights(matches: Matches) -> np.ndarray:
