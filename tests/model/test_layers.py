@@ -127,6 +127,13 @@ def test_a_new_system_drops_the_constants_of_both_layers(night, by_hand):
     assert night(file) == rest | {"system": "glicko2", "rating": {"tau": 0.5}}
 
 
+def test_new_constants_for_the_files_own_system_do_not_reach_another(night, by_hand):
+    night(elo(20))
+    by_hand("system=trueskill")
+    assert night(elo(25) + "rating.initial = 1000") == {"system": "trueskill"}
+    assert by_hand("system=elo")["rating"] == {"k": 25, "initial": 1000}
+
+
 def test_a_new_system_of_a_pool_drops_its_constants(night, by_hand):
     file = 'pools.go = {system = "elo", rating.k = 20}'
     night(file)

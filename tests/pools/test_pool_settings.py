@@ -1,9 +1,13 @@
 """Which setting holds for a pool, and what becomes of those that cannot."""
 
+from functools import reduce
+
 import pandas as pd
 import pytest
 
 import laddermill
+from laddermill.model.settings import overlay
+from laddermill.replay import schedule
 from support import duels
 
 LOG = pd.concat(duels((40, "Ann", "Bob", 1)).assign(pool=pool) for pool in ("chess/eu", "chess/us", "darts"))
@@ -190,3 +194,22 @@ def test_bad_settings_are_refused_in_words(cli, log, write, text):
         "run", log, "--out", "out", *config, "--set", "pools.chess/eu.leaderboard.hidden+=Ann", status=2
     )
     cli.error("tune", log, "--to", "t.toml", *config, "--pool", "chess/eu", "--system", "elo", status=2)
+
+
+def test_an_older_ladder_whose_pool_unhid_a_player_is_replayed(cli, log, monkeypatch):
+    config = {"leaderboard": {"hidden": ["Ann"]}, "pools": {"darts": {"leaderboard": {"hidden": ["Bob"]}}}}
+
+    def ranked_in_snapshot():
+        return set(pd.read_parquet("L/snapshots/2024-02-29.parquet").dropna(subset="rank").player)
+
+    # Earlier releases let a pool's list replace that for all pools, and noted no revision for it.
+    with monkeypatch.context() as earlier:
+        earlier.setattr(
+            schedule, "settings_at", lambda layers, _: reduce(overlay, (own.given for own in layers))
+        )
+        earlier.setattr(schedule.Schedule, "_inherits_otherwise", lambda *_: False)
+        laddermill.run(log, "L", config=config, as_of="2024-03-05")
+    assert ranked_in_snapshot() == {"Ann", "Bob"}
+    assert "which hidden players" in cli("update", "--out", "L", "--as-of", "2024-03-05").stderr
+    assert ranked_in_snapshot() == {"Bob"}
+    assert cli.json("update", "--out", "L", "--as-of", "2024-03-05")["replayed"] == 0

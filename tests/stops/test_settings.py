@@ -173,6 +173,15 @@ def test_new_values_for_the_new_scale_do_not_stop(cli, write, stop, ladder):
     cli(*UPDATE)
 
 
+def test_one_tier_that_is_left_on_the_old_scale_stops(cli, stop, ladder):
+    cli(*UPDATE, "--set", "leaderboard.tiers={Silver=4800, Gold=5200}")
+    elo = *UPDATE, "--system", "elo", "--set", "leaderboard.tiers.Gold=1600"
+    assert "tiers" in stop("settings", *elo)
+    cli(*elo, "--set", "leaderboard.tiers.Silver=1400")
+    assert {row["tier"] for row in cli.json("leaderboard", "L")} == {"Silver"}
+    assert 'has no setting "rating.scale"' in cli.error(*UPDATE, "--set", "rating.scale=100", status=2)
+
+
 def test_a_dated_value_does_not_move_to_another_scale(cli, stop, ladder):
     cli(*UPDATE, "--set", 'changes=[{from="2024-02-01", leaderboard.tiers.Gold=5200}]')
     assert "from 2024-02-01" in stop("settings", *UPDATE, "--system", "elo")

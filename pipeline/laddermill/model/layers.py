@@ -61,9 +61,18 @@ class Layers:
             now = _value_in(file, key)
             if now is None:
                 return value is not None  # A reset has nothing left to do.
+            pool, name = pool_of_key(key)
+            if name == "rating" and self._replaces_system(file, pool):
+                return True  # However the file's constants change, they are for its own system.
             return bool(now == _value_in(self.file, key))
 
         return Layers(file, {key: value for key, value in self.overrides.items() if lasts(key, value)})
+
+    def _replaces_system(self, file: Given, pool: str | None) -> bool:
+        """Whether the second layer goes on naming another system than the one that `file` names."""
+        key = _key_in(pool, "system")
+        own = _value_in(file, key)
+        return own is not None and own == _value_in(self.file, key) and self.overrides.get(key, own) != own
 
     def _with(self, said: Overrides) -> "Layers":
         overrides = dict(self.overrides)

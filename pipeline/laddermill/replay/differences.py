@@ -52,9 +52,11 @@ def changed_formulas(version: Version) -> list[str]:
 
 def in_words(parts: list[str]) -> str:
     plugins = [part for part in parts if find_plugin(part)]
-    return (
-        f"The plug-in of {listed(plugins)} has changed" if plugins else "This release has corrected a formula"
-    )
+    if plugins:
+        return f"The plug-in of {listed(plugins)} has changed"
+    if parts == ["pools"]:
+        return "This release has corrected which hidden players, tiers and ratings a pool inherits"
+    return "This release has corrected a formula"
 
 
 def ranking_of(era: Era) -> Leaderboard:

@@ -62,7 +62,8 @@ def scale_in(given: Given, pool: str | None = None) -> tuple[str, Any]:
 
 def _scale(layers: list[Layer]) -> tuple[str, Any]:
     system = system_of(layers)
-    return system, scale_of(layers, _default_scale(system))
+    default = _default_scale(system)
+    return system, None if default is None else scale_of(layers, default)
 
 
 def _received(plugins: object, *arguments: Any) -> "Schedule":

@@ -62,9 +62,9 @@ def _values(given: Given) -> Iterator[tuple[Where, Any]]:
 
 
 def _stays(old: Any, new: Any) -> bool:
-    """Tiers stay also if more are added, as `--set` does with those of new names."""
+    """One tier that stays is enough, unless it begins at 0, as the lowest may on any scale."""
     if isinstance(old, Mapping) and isinstance(new, Mapping):
-        return old.items() <= new.items()
+        return any(start != 0 and new.get(name) == start for name, start in old.items())
     return bool(old == new)
 
 
