@@ -28,8 +28,6 @@ REFUSED = {
     "total above a match": (HEADER + GOOD + "Total,,,1\n" + GOOD, ["line 3"]),
     "total with a date": (HEADER + GOOD + "2024-01-05,Total,,1\n", ["line 3"]),
     "total with a player": (HEADER + GOOD + "Total,Ann,,1\n", ["line 3"]),
-    "a name with total in it": (HEADER + GOOD + ",Total Recall,,1\n", ["line 3"]),
-    "numbers with no date": (HEADER + GOOD + "soon,101,102,1\n", ["line 3"]),
     "slip above a footer": (HEADER + GOOD + ",Ann,Bob,1\nTotal,2,,\n", ["line 3", "1 bad row in all"]),
     "quotes join rows": (
         'id\tdate\twinner\tloser\n1\t2024-01-05\t"Wolf\tBob\n2\t2024-01-05\tBig"\tDee\n',

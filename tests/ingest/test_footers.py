@@ -15,13 +15,16 @@ FOOTERS = [
     ",Total games since we began: {}",
     ",,,,\n,Games played,{},,\n,Average,1.5,,\n,,,,",
     "Gesamt,{},,,",
+    ",,Parties jouées cette saison,{},",
+    ",Last updated 5 May 2024 by Jim,,,",
+    "Kept by the secretary,,,,\n,Entries,{},{},",
 ]
 
 
 def saved(write, name, lines):
     text = "\n".join(lines)
     if name.endswith(".csv"):
-        return write(name, text)
+        return write(name, text + "\n")
     book = openpyxl.Workbook()
     for line in text.split("\n"):
         book.active.append([cell or None for cell in line.split(",")])
@@ -32,7 +35,7 @@ def saved(write, name, lines):
 @pytest.mark.parametrize("footer", FOOTERS)
 def test_a_footer_is_left_out_wherever_a_chunk_ends(cli, write, footer):
     for count in range(5, 9):
-        log = saved(write, "log.csv", [HEADER, *GAMES[:count], footer.format(count)])
+        log = saved(write, "log.csv", [HEADER, *GAMES[:count], footer.format(count, count)])
         with working_with(TINY):
             counts = laddermill.check(log).counts
         assert (counts["matches"], counts["unplayed"], counts["rejected"]) == (count, 0, 0)
@@ -64,3 +67,43 @@ def test_it_is_no_match_where_dates_are_filled_down_and_no_row_of_a_long_log(wri
     for log in (wide, long):
         ladder = laddermill.rate(log, config={"log": {"fill_down": ["date"]}})
         assert list(ladder.leaderboard(min_games=0).player) == ["Ann", "Bob"]
+
+
+@pytest.mark.parametrize("footer", FOOTERS)
+def test_init_reads_past_it(cli, write, footer):
+    log = saved(write, "log.xlsx", [HEADER, *GAMES, footer.format(12, 12)])
+    assert "on_bad_rows" not in laddermill.init(log, overrides={"system": "elo"})["log"]
+    assert laddermill.check(log, config="laddermill.toml").counts["matches"] == 12
+
+
+WIDE = "date,winner,loser\n2024-01-05,Ann,Bob\n"
+LONG = "date,id,player,rank\n2024-01-05,m1,Ann,1\n,m1,Bob,2\n"
+FILLED = {"fill_down": ["date"]}
+
+
+@pytest.mark.parametrize(
+    ("text", "log"),
+    [
+        (WIDE + ",Yan,Zed\n", {}),
+        (WIDE + "Fri Aug 9 2024,Zed,\n", {}),
+        (WIDE + "2024-13-45,Zed,\n", {}),
+        (WIDE + ",bob,\n", {}),
+        (WIDE + "Fri Au", {}),
+        ("date,winner,loser\n2024-01-05,1,2\nsoon,3,4\n", {}),
+        ("id,date,winner,loser\n1,2024-01-05,Ann,Bob\n2,,Zed,\n", {}),
+        ("player_a,player_b,result\nAnn,Bob,1\nZed,,1\n", {"date": "2024-01-05"}),
+        (LONG + ",m1,,3\n", FILLED),
+        (LONG + ",,Zed,3\n", FILLED),
+    ],
+)
+def test_a_mistake_in_the_last_row_is_a_bad_row(write, text, log):
+    last_line = len(text.splitlines())
+    with pytest.raises(laddermill.DataError, match=f"line {last_line}"):
+        laddermill.rate(write("log.csv", text), config={"log": log})
+
+
+def test_a_last_row_that_strikes_a_match_out_is_read(write):
+    rows = "1,2024-01-05,Ann,Bob,\n2,2024-01-06,Cy,Dee,\n"
+    header = "id,date,winner,loser,void\n"
+    logs = [write("a.csv", header + rows), write("b.csv", header + "3,2024-01-07,Ann,Bob,\n2,,,,yes\n")]
+    assert set(laddermill.rate(logs).leaderboard().player) == {"Ann", "Bob"}

@@ -367,16 +367,23 @@ def test_dates_in_east_asian_formats(cli, decimal):
 def test_white_space_in_an_ods_cell_parts_its_words(cli, gap):
     book, sheet = opendocument.OpenDocumentSpreadsheet(), table.Table(name="games")
     book.spreadsheet.addElement(sheet)
-    for values in (HEADERS, ("13 Feb 2024", "Ann", "Bob")):
+    for values in (HEADERS, ("13_Feb_2024", "Ann_Lee", "Bob"), ("14 Feb 2024", "Ann Lee", "Bob")):
         sheet.addElement(row := table.TableRow())
         for value in values:
             row.addElement(cell := table.TableCell(valuetype="string"))
             cell.addElement(paragraph := text.P())
-            for word in value.split():
+            for word in value.split("_"):
                 paragraph.addText(word)
                 paragraph.addElement(gap())
     book.save("club.ods")
-    assert laddermill.rate("club.ods").history("Ann").played_at[0].date() == dt.date(2024, 2, 13)
+    days = laddermill.rate("club.ods").history("Ann Lee").played_at.dt.date
+    assert list(days) == [dt.date(2024, 2, 13), dt.date(2024, 2, 14)]
+
+
+def test_a_wrapped_name_in_a_sheet_is_one_player_unless_lines_part_a_team(cli):
+    workbook(a=[("date", "winner", "loser"), ("2024-01-05", "Ann \nLee", "Bob\tRay\nCy")])
+    assert read("club.xlsx") == {"Ann Lee": (1, 0, 0), "Bob Ray Cy": (0, 0, 1)}
+    assert set(read("club.xlsx", team_separator="\n")) == {"Ann", "Lee", "Bob Ray", "Cy"}
 
 
 def test_excels_exponents_beside_decimal_commas(cli):

@@ -16,7 +16,7 @@ from laddermill.guess.hints import Words, words_of
 from laddermill.ingest.cells.faults import shown_as_text
 from laddermill.ingest.cells.values import BLANK_WORDS, cleaned, read_number
 from laddermill.ingest.columns import EXPORT_MARK, meaning_of
-from laddermill.ingest.footer import is_footer
+from laddermill.ingest.footer import count_above_footer
 from laddermill.ingest.reader import damage_reported
 from laddermill.ingest.sources.files import LogFile
 from laddermill.ingest.sources.formats import open_source
@@ -202,11 +202,9 @@ def _sample(source: Source, settings: Given) -> Sample:
                 values[index] += cleaned(shown_as_text(cells[: ROWS - len(values[index])])).to_pylist()
             if len(values[0]) >= ROWS:
                 break
-    # A footer would spoil what each column looks like. The dates are not known yet, and mostly come first.
-    indexes = range(len(headers))
-    while values and values[0] and is_footer({n: values[n][-1] for n in indexes}, indexes, dates=[0]):
-        for own in values:
-            own.pop()
+    # A footer would spoil what each column looks like.
+    count = count_above_footer(values)
+    values = [own[:count] for own in values]
     columns = []
     for index, header in enumerate(headers):
         is_unique = header and headers.count(header) == 1

@@ -150,7 +150,8 @@ def read_log(how: ReadOptions, file: LogFile) -> ParsedLog | NoLog:
                 "in the column disconnected. If other logs need the table, give this one a source with "
                 "leavers = {}."
             )
-        source = WithoutFooter(source, layout)
+        if not how.are_fixtures:
+            source = WithoutFooter(source, layout, log.fill_down)
         if log.fill_down:
             source = FilledDown(source, log.fill_down)
         read = _read(source, layout, log, how, file.first_row)

@@ -169,20 +169,26 @@ class Rows:
                         raise cells.Unusable(cause, int(too_long.argmax()))
             for cell_start, formula in reversed(FORMULAS) if self.source.is_text and self.is_export else ():
                 text = pc.replace_substring_regex(text, f"({cell_start})'({formula})", r"\1\2")
-            self._texts[index] = text
             # An export has what a ladder already holds, and a display name identifies nobody.
             if not self.is_export and name != "name":
-                self._reject_line_breaks(text, index)
+                text = self._on_one_line(text, index)
+            self._texts[index] = text
         return self._texts[index]
 
-    def _reject_line_breaks(self, text: pa.Array, index: int) -> None:
+    def _on_one_line(self, text: pa.Array, index: int) -> pa.Array:
+        """In a sheet, a tab or a line break is a space. Elsewhere a line break is a sign of a stray quote."""
         # One look at the bytes clears most columns.
         offsets, data = string_buffers(text)
-        if data[offsets[0] : offsets[-1]].min(initial=255) <= ord("\r"):
-            if separator := self.log.team_separator:
-                text = pc.replace_substring_regex(text, rf"\s*{re.escape(separator)}\s*", " ")
-            is_broken = pc.match_substring_regex(pc.utf8_trim_whitespace(text), r"[\n\r]")
-            self.reject_under(to_numpy(is_broken), index, _LINE_BREAK)
+        if data[offsets[0] : offsets[-1]].min(initial=255) > ord("\r"):
+            return text
+        separator = self.log.team_separator or ""
+        if self._chunk.is_of_a_sheet:
+            gaps = "".join(gap for gap in "\t\n\r" if gap not in separator)
+            return pc.replace_substring_regex(text, f" *[{gaps}][ {gaps}]*", " ")
+        names = pc.replace_substring_regex(text, rf"\s*{re.escape(separator)}\s*", " ") if separator else text
+        is_broken = pc.match_substring_regex(pc.utf8_trim_whitespace(names), r"[\n\r]")
+        self.reject_under(to_numpy(is_broken), index, _LINE_BREAK)
+        return text
 
     def convert(self, name: str, read: Callable[[str], float]) -> np.ndarray:
         with self.column(name) as array:

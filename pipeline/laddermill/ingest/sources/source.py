@@ -1,7 +1,7 @@
 """What every kind of file is read as: headers, and chunks of cells with their line numbers."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from types import MappingProxyType
 from typing import Protocol
 
@@ -19,18 +19,21 @@ class Chunk:
     overflow: pa.Array | None = None
     # The last row's text, if the file ends in it without a newline.
     tail: str = ""
+    # People type into sheets, so a cell may be wrapped, and the last rows may be a footer.
+    is_of_a_sheet: bool = False
 
     def above(self, line: float) -> "Chunk":
         """The rows before this line."""
         count = int(np.searchsorted(self.lines, line))
         if count == len(self.lines):
             return self
-        return Chunk(
-            {index: cells[:count] for index, cells in self.cells.items()},
-            self.lines[:count],
-            self.bytes_read,
-            None if self.widths is None else self.widths[:count],
-            None if self.overflow is None else self.overflow[:count],
+        return replace(
+            self,
+            cells={index: cells[:count] for index, cells in self.cells.items()},
+            lines=self.lines[:count],
+            widths=None if self.widths is None else self.widths[:count],
+            overflow=None if self.overflow is None else self.overflow[:count],
+            tail="",
         )
 
 

@@ -70,7 +70,8 @@ class WorkbookSource:
     def chunks(self, columns: Sequence[int]) -> Iterator[Chunk]:
         for start in range(0, len(self._rows), self._batch_rows):
             some = self._rows[start : start + self._batch_rows]
-            yield Chunk({index: self._columns[index].take(some) for index in columns}, some + 1, 0)
+            cells = {index: self._columns[index].take(some) for index in columns}
+            yield Chunk(cells, some + 1, 0, is_of_a_sheet=True)
 
 
 def _header_row(grid: Grid, count_known: Callable[[list[str]], int]) -> tuple[tuple[int, int], int]:
