@@ -156,6 +156,12 @@ class Model:
                 # The rows that are no matches may count or not.
                 matches = self.as_read(had)
                 if agreed(begins_with(rows, had), begins_with(self.as_read(rows), matches or had)):
+                    # A file is hardly new if it keeps some of its rows, nor gone if it lives on.
+                    agreed(False, bool(set(rows) & set(self.latest(name).rows)))
+                    kept = {row for _, each in less(place.copies, stretch) for row in each.rows}
+                    agreed(False, self.overlap is False and bool(kept & set(had)))
+                    agreed("select" in name, "select" in other)
+                    agreed(False, stretch[-1][1].lacks_newline and not is_latest)
                     found.append((len(had), other, stretch if len(stretches) > 1 else None))
         longest = [each[1:] for each in found if each[0] == max(size for size, *_ in found)]
         return agreed(*longest) if longest else None
@@ -349,6 +355,10 @@ class Model:
                 is_back = any(a.place == name and a.row == row for a in of_id)
                 if is_edit and not self.as_read(had) and row in self.replaced and not is_back:
                     agreed(True, any(a.place == name for a in of_id) or row == standing)
+                if not is_mirror and any(old.is_cut_from(row) for old in had):
+                    # A line that is whole again may be an edit, or as old as it was before the cut.
+                    before = [a for a in of_id if not a.row.is_cut_from(row)]
+                    agreed(True, self.standing(before) == row or row not in [a.row for a in before])
                 lifts_void = not is_mirror and (reread or (is_edit and any(old.void for old in had)))
                 if is_edit and not lifts_void and not is_mirror and any(a.row.void for a in of_id):
                     agreed(False, not standing and row in [a.row for a in of_id])
@@ -386,6 +396,8 @@ class Model:
             return True
         if row.id in self.places[name].unplayed:
             return False
+        # A copy of a file that was fed before may be an old export.
+        agreed(False, any(each.rows == rows for place in self.places.values() for _, each in place.copies))
 
         def is_followed(match):
             is_tie = any(other.time == match.time for other in self.as_read(rows))

@@ -210,6 +210,8 @@ class Night:
             ):
                 continue
             is_own = new.mode == "mirror" and was in self.had(name)
+            if new.mode == "mirror" and not is_own:
+                agreed(False, row.meeting in [each.meeting for each in self.had(name) if each.id == row.id])
             if not was.players & row.players:
                 stops = agreed(True, not is_own)
             elif not self.is_open(was) or is_own:
@@ -373,12 +375,10 @@ def is_shifted(mine, theirs, gained):
         found = set()
         for own, other in itertools.product(triples(mine), triples(theirs)):
             pairs = list(zip(own, other, strict=True))
-            if (
-                own != other
-                and set(own) & set(gained)
-                and all(a._replace(time=b.time) == b for a, b in pairs)
-            ):
-                found.add(all(a.day == b.day and not may_be_at_once(a, b) for a, b in pairs))
+            is_like = set(own) & set(gained) and all(a._replace(time=b.time) == b for a, b in pairs)
+            if is_like and less(own, theirs) and less(other, mine):
+                is_unshared = not common(own, theirs) and not common(other, mine)
+                found.add(is_unshared and all(a.day == b.day and not may_be_at_once(a, b) for a, b in pairs))
         # Repeats on other days, or of which only a part has other times, may count or not.
         return True in found or agreed(False, bool(found))
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import laddermill
-from support import HEADER, WITH_IDS, assert_same_ladder, counts, file_contents
+from support import HEADER, WITH_IDS, assert_same_ladder, counts, file_contents, working_with
 
 MIRROR, ADDITIONS, CLOSED = {"log.mode": "mirror"}, {"log.mode": "additions"}, {"closed": "2024-01-31"}
 SCORES = "played_at,player_a,player_b,score_a,score_b\n"
@@ -310,3 +310,87 @@ def test_rows_in_the_middle_of_two_files_are_no_overlap_of_exports():
     feed(save("a.csv", ["2024-01-27,Ann,Cy,1", "2024-01-28,Ann,Bob,1", "2024-01-28,Ann,Dee,1"]))
     later = ["2024-01-28,Eve,Fay,1", "2024-01-28,Ann,Bob,1", "2024-02-04,Bob,Cy,1"]
     assert stops(save("b.csv", later)) == ["overlap"]
+
+
+MENDED = ["2024-01-05,Ann,Bob,0", *FOUR[1:]]
+
+
+@pytest.mark.parametrize("later_mode", [MIRROR, ADDITIONS], ids=["mirror", "additions"])
+@pytest.mark.parametrize("first", [MENDED[0], "2024-01-05,Ann,Bob,"], ids=["mended", "unplayed"])
+def test_a_backup_does_not_undo_an_edit_of_a_mirrored_file(first, later_mode):
+    feed(save("s.csv", numbered(FOUR), WITH_IDS), MIRROR)
+    feed(save("s.csv", numbered([first, *FOUR[1:]]), WITH_IDS))
+    later = "2024-02-20,Ann,Dee,1"
+    feed(save("s.csv", numbered([first, *FOUR[1:], later]), WITH_IDS))
+    feed(save("backup.csv", numbered(FOUR)[:3], WITH_IDS), later_mode)
+    assert held() == [*(MENDED if first == MENDED[0] else FOUR[1:]), later]
+
+
+def test_a_row_that_is_put_back_in_a_mirrored_file_does_not_undo_a_correction():
+    rows = numbered(FOUR)
+    feed(save("s.csv", rows, WITH_IDS), MIRROR)
+    feed(save("fix.csv", numbered(MENDED)[:1], WITH_IDS))
+    feed(save("s.csv", rows[1:], WITH_IDS))
+    feed(save("s.csv", rows, WITH_IDS))
+    assert held() == MENDED
+
+
+def test_a_withdrawn_correction_gives_way_to_the_version_that_arrived_last():
+    others, draw = numbered(FOUR)[1:], "2024-01-05,Ann,Bob,0.5"
+    save("logs/a.csv", others, WITH_IDS), save("logs/b.csv", numbered(FOUR), WITH_IDS)
+    feed("logs", MIRROR)
+    for name, rows in (("a", numbered(MENDED)), ("c", [f"1,{draw},", *others]), ("c", others)):
+        save(f"logs/{name}.csv", rows, WITH_IDS)
+        feed("logs")
+    assert held() == MENDED
+
+
+def test_a_renamed_schedule_does_not_take_a_result_back():
+    schedule = numbered(["2024-01-05,Ann,Bob,", *FOUR[1:]])
+    feed(save("schedule.csv", schedule, WITH_IDS))
+    feed(save("results.csv", numbered(FOUR)[:1], WITH_IDS))
+    Path("schedule.csv").unlink()
+    # With a blank line, its rows are no longer on their lines.
+    feed(save("season.csv", ["", *schedule], WITH_IDS))
+    assert held() == FOUR
+
+
+SCORED = ["1,2024-01-05,Cy,Dee,21,3", "2,2024-01-06,Ann,Bob,15,21"]
+
+
+def test_a_cut_line_does_not_bring_back_a_replaced_version():
+    feed(save("s.csv", SCORED, "match_id," + SCORES), ADDITIONS)
+    feed(save("fix.csv", ["2,2024-01-06,Ann,Bob,15,13"], "match_id," + SCORES))
+    assert stops(save("s.csv", [SCORED[0], SCORED[1][:-1]], "match_id," + SCORES, end="")) == ["loss"]
+
+
+def test_a_cut_copy_that_was_completed_is_no_correction():
+    header, cut = "match_id," + SCORES, [SCORED[0], SCORED[1][:-1]]
+    feed(save("s.csv", cut, header, end=""))
+    feed(save("s.csv", SCORED, header))
+    assert stops(save("copy.csv", cut, header, end="")) == ["replacement"]
+
+
+def test_an_overwritten_archive_is_known_when_it_comes_back():
+    feed(save("log.csv", FOUR[:2]), {"log.overlap": False})
+    feed([save("log.1.csv", FOUR[:2]), save("log.csv", FOUR[2:3])])
+    feed([save("log.1.csv", FOUR[2:3]), save("log.csv", FOUR[3:])])
+    feed(save("restored.csv", FOUR[:2]))
+    assert held() == FOUR
+
+
+def test_a_copy_in_another_zone_stops_wherever_the_batches_end():
+    rows = [f"2024-01-{day:02} {{}}:00,P{day},P{day + 1},1" for day in range(1, 15)]
+    with working_with():
+        feed(save("all.csv", [row.format(18) for row in rows]))
+        for start in range(8):
+            assert stops(save("part.csv", [row.format(17) for row in rows[start : start + 3]])) == ["overlap"]
+
+
+def test_a_copy_that_differs_only_in_summer_time_stops():
+    winter = timed("18:00")
+    summer = [
+        f"2024-07-0{day} {{}}:00,Ann,{player},1" for day, player in enumerate(["Bob", "Cy", "Dee"] * 2, 1)
+    ]
+    feed(save("utc.csv", [*winter, *(row.format(17) for row in summer)]))
+    assert stops(save("london.csv", [*winter, *(row.format(18) for row in summer)])) == ["overlap"]

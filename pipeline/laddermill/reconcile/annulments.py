@@ -13,7 +13,7 @@ from laddermill.reconcile.copies import FRESH, HELD, Batches, Fresh, joined
 from laddermill.reconcile.incoming import Copy
 from laddermill.runtime.arrays import among, find, is_in, nth_of_each, one_array, sorted_distinct, to_numpy
 from laddermill.runtime.hashing import id_keys, mixed
-from laddermill.store.catalog import LINE_BITS, Input
+from laddermill.store.catalog import LINE_BITS
 
 # Above all stored arrivals.
 _AFTER_STORED = 1 << 62
@@ -65,15 +65,13 @@ def _annulling(batches: Batches, copy: Copy, base: int, known: np.ndarray, liste
     ids = ids[(nth_of_each(ids["key"]) == 0) & ~is_in(ids["key"], played)]
     slots = [each.arrival_base >> LINE_BITS for each in copy.fed.earlier]
     is_own = np.isin(known["arrival"] >> LINE_BITS, slots) & known["is_asserted"]
-    # A mirror withdraws its own version anyway.
-    remains = known["is_asserted"] & ~known["annuls"] & ~(is_own & context.log.is_mirrored)
-    ids, gave = ids[is_in(ids["key"], known["key"][remains])], known["key"][is_own]
+    ids, gave = ids[is_in(ids["key"], known["key"][known["is_asserted"]])], known["key"][is_own]
     # It borrows the cells of the place's earlier annulment, or else of the match that stands.
     known = known[np.lexsort([known["home"] != HELD, ~(is_own & known["annuls"])])]
     models = known[find(ids["key"], known["key"])]
 
     # An unplayed row that its place had before the result came is an old version.
-    is_news = ~among(_marks(copy.record, ids["key"]), listed)
+    is_news = ~among(_marks(copy.fed.renamed_from or copy.record.place, ids["key"]), listed)
     if batches.stored and not copy.fed.earlier and copy.record.sha256 in context.known_files:
         is_news[:] = False  # It is a copy of an earlier file.
     if copy.fed.keeps_its_bytes and copy.fed.earlier[-1].reading == copy.record.reading:
@@ -107,8 +105,8 @@ def _are_before_its_last(batches: Batches, copy: Copy, base: int, rows: np.ndarr
     return np.asarray(is_before | is_in(rows["key"], in_order[: find(keys[is_own], in_order).max()]))
 
 
-def _marks(record: Input, keys: np.ndarray) -> np.ndarray:
-    return mixed(keys ^ id_keys(pa.array([record.place]))[0])
+def _marks(place: str, keys: np.ndarray) -> np.ndarray:
+    return mixed(keys ^ id_keys(pa.array([place]))[0])
 
 
 def _listed(context: Context) -> np.ndarray:
@@ -118,8 +116,8 @@ def _listed(context: Context) -> np.ndarray:
 
 def store_unplayed(context: Context, copies: Sequence[Copy]) -> str | None:
     """Note which ids each place has listed as unplayed, but not the skipped, which may be most of a log."""
-    unplayed = ((copy.record, copy.log.unplayed_ids) for copy in copies if copy.record.place)
-    marks = [_marks(record, ids["key"][~ids["is_skipped"]]) for record, ids in unplayed if len(ids)]
+    unplayed = ((copy.record.place, copy.log.unplayed_ids) for copy in copies if copy.record.place)
+    marks = [_marks(place, ids["key"][~ids["is_skipped"]]) for place, ids in unplayed if len(ids)]
     if not any(map(len, marks)):
         return context.reader.version.unplayed
     marks.append(_listed(context))

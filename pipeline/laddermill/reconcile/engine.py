@@ -17,6 +17,7 @@ from laddermill.reconcile.copies import FRESH, ROW, Batches, joined
 from laddermill.reconcile.incoming import Copy
 from laddermill.reconcile.places import FedFile
 from laddermill.reconcile.policy import Assertions, assertions
+from laddermill.reconcile.precedence import store_replaced
 from laddermill.reconcile.refusals import Refusals, refusals_of
 from laddermill.reconcile.resolve import Resolution, Resolver
 from laddermill.reconcile.scope import Scope
@@ -138,6 +139,7 @@ def carry_out(plan: Plan) -> Version:
         shelved=applied.shelved,
         voids=_stored_voids(said, plan.found),
         unplayed=store_unplayed(context, copies),
+        replaced=store_replaced(reader, plan.found.replaced),
         waiting=reader.blobs.put("waiting", to_table(refusals.waiting)) if len(refusals.waiting) else None,
         counts=counts,
         changed_from=changed_from,

@@ -29,11 +29,16 @@ from laddermill.store.catalog import Input
 
 # The most by which two time zones, or a match's start and end, are taken to differ.
 _MOST_SHIFT, _MINUTE = DAY * 14 // 24, DAY // 1440
+# A row: hashes of its place, and of its players and result.
+_RESULT = np.dtype(
+    [("key", "u8"), ("said", "u8"), ("time", "i8"), ("arrival", "i8"), ("source", "i4"), ("is_new", "?")]
+)
+_TIMES = "first", "second", "third"
 # Three consecutive rows of one place: a hash of their players and results, and their times.
 _TRIPLE = np.dtype(
     [
         ("key", "u8"),
-        *((name, "i8") for name in ("first", "second", "third", "arrival", "place")),
+        *((name, "i8") for name in (*_TIMES, "arrival", "place")),
         *((name, "?") for name in ("is_new", "is_varied")),
     ]
 )
@@ -45,6 +50,8 @@ class Pair(NamedTuple):
     # The rows that both have, and those of them that one has just brought.
     shared: np.ndarray
     newly_shared: np.ndarray
+    # The rows that only one has, of the time that both cover.
+    unshared: np.ndarray
 
 
 def meetings(context: Context, rows: np.ndarray) -> np.ndarray:
@@ -198,7 +205,12 @@ class Overlaps:
         a, b = (rows[rows["source"] == place] for place in (one, other))
         a, b = (own.compress(nth_of_each(own["rated"]) == 0) for own in (a, b))
         in_b, in_a = is_in(a["rated"], b["rated"]), is_in(b["rated"], a["rated"])
-        shared = a[in_b], a[in_b & (a["is_new"] | is_in(a["rated"], b["rated"][b["is_new"]]))]
+        rest = joined([a[~in_b], b[~in_a]])
+        shared = (
+            a[in_b],
+            a[in_b & (a["is_new"] | is_in(a["rated"], b["rated"][b["is_new"]]))],
+            rest[(rest["time"] >= spans[:, 0].max()) & (rest["time"] <= spans[:, 1].min())],
+        )
         if in_b.any():
             step = -1 if any(self.copies[place][-1].is_newest_first for place in (one, other)) else 1
             a, b, in_b, in_a = a[::step], b[::step], in_b[::step], in_a[::step]
@@ -241,51 +253,62 @@ class Overlaps:
         if not len(involved):
             return []
         span = first * DAY - 2 * DAY, last * DAY + 3 * DAY
-        tables = (to_table(self._triples(rows)) for rows in self._rows(*span, involved) if len(rows) > 2)
         count = sum(self._batches[number].extent.count for number in self._batches.between(*span))
-        found: dict[tuple[int, int], tuple[np.void, np.void]] = {}
-        for table in self._context.spool.partition(tables, count, self._context.runtime.sizes.working_rows):
+        spool, size = self._context.spool, self._context.runtime.sizes.working_rows
+        by_place = spool.partition(map(self._results, filter(len, self._rows(*span, involved))), count, size)
+        tables = (to_table(self._triples(to_records(table, _RESULT))) for table in by_place)
+        like = [np.zeros((2, 0), _TRIPLE)]
+        for table in spool.partition(tables, count, size):
             triples = to_records(table, _TRIPLE)
             triples = triples[np.lexsort([triples["first"], triples["key"]])]
             x, y = triples[:-1], triples[1:]
             is_like = (x["key"] == y["key"]) & (x["place"] != y["place"]) & (x["is_new"] | y["is_new"])
             x, y = x[is_like], y[is_like]
-            shifts = np.stack([y[name] - x[name] for name in ("first", "second", "third")])
+            shifts = np.stack([y[name] - x[name] for name in _TIMES])
             # Files that follow each other may well have the same three results, but hardly at the same pace.
             is_steady = (np.ptp(shifts, axis=0) <= _MINUTE) & x["is_varied"]
             is_like = shifts.any(axis=0) & (np.abs(shifts).max(axis=0) <= _MOST_SHIFT)
             is_like &= self._meet(x["place"], y["place"]) | is_steady
-            for one, other in zip(x[is_like], y[is_like], strict=True):
-                found.setdefault(
-                    (min(one["place"], other["place"]), max(one["place"], other["place"])), (one, other)
-                )
-        # Files that share a row go by one clock.
-        return [
-            (*places, int(one["arrival"]), int(other["arrival"]))
-            for places, (one, other) in sorted(found.items())
-            if not len(self.compared(*places).shared)
-        ]
+            like.append(np.stack([x[is_like], y[is_like]]))
+        pairs = np.concatenate(like, axis=1)
+        pairs = pairs[:, np.argsort(pairs["first"][0], kind="stable")]
+        places, found = np.sort(pairs["place"], axis=0).T, []
+        for one, other in np.unique(places, axis=0).tolist():
+            own, pair = pairs[:, (places == (one, other)).all(axis=1)], self.compared(one, other)
+            # Files that share rows may still differ by summer time, but only in rows that they do not share.
+            if len(pair.shared):
+                unshared = mixed(mixed(pair.unshared["source"])) + mixed(pair.unshared["time"])
+                is_unshared = [
+                    np.isin(mixed(mixed(own["place"])) + mixed(own[name]), unshared) for name in _TIMES
+                ]
+                own = own[:, np.all(is_unshared, axis=(0, 1))]
+            if own.size:
+                found.append((one, other, int(own["arrival"][0, 0]), int(own["arrival"][1, 0])))
+        return found
+
+    def _results(self, rows: np.ndarray) -> pa.Table:
+        timeless = replace(
+            self._batches.fetch(rows), time=np.zeros(len(rows), np.int64), order=None, order_rest=None
+        )
+        results = np.zeros(len(rows), _RESULT)
+        results["said"] = entries(timeless, self._context.as_rated, self._context.persons)["content"]
+        results["key"] = mixed(rows["source"])
+        for name in ("time", "arrival", "source", "is_new"):
+            results[name] = rows[name]
+        return to_table(results)
 
     def _triples(self, rows: np.ndarray) -> np.ndarray:
+        """From all the results of some places."""
         rows = rows[np.lexsort([rows["arrival"], rows["time"], rows["source"]])]
-        matches = self._batches.fetch(rows)
-        timeless = replace(matches, time=np.zeros(len(rows), np.int64), order=None, order_rest=None)
-        said = entries(timeless, self._context.as_rated, self._context.persons)["content"]
-        triples = np.zeros(len(rows) - 2, _TRIPLE)
-        triples["key"] = mixed(mixed(said[:-2]) + said[1:-1]) ^ said[2:]
-        triples["first"], triples["second"], triples["third"] = (
-            rows["time"][:-2],
-            rows["time"][1:-1],
-            rows["time"][2:],
-        )
-        triples["arrival"], triples["place"], triples["is_new"] = (
-            rows["arrival"][:-2],
-            rows["source"][:-2],
-            rows["is_new"][2:],
-        )
-        triples["is_varied"] = (said[:-2] != said[1:-1]) | (said[1:-1] != said[2:])
+        first, second, third = rows[:-2], rows[1:-1], rows[2:]
+        triples = np.zeros(len(first), _TRIPLE)
+        triples["key"] = mixed(mixed(first["said"]) + second["said"]) ^ third["said"]
+        triples["first"], triples["second"], triples["third"] = first["time"], second["time"], third["time"]
+        triples["arrival"], triples["place"] = first["arrival"], first["source"]
+        triples["is_new"] = first["is_new"] | second["is_new"] | third["is_new"]
+        triples["is_varied"] = (first["said"] != second["said"]) | (second["said"] != third["said"])
         has_time = ~are_dates(self._context, rows["time"])
-        return np.asarray(triples[(rows["source"][:-2] == rows["source"][2:]) & has_time[:-2] & has_time[2:]])
+        return np.asarray(triples[(first["source"] == third["source"]) & has_time[:-2] & has_time[2:]])
 
 
 def are_one(dataset: str, other: str) -> bool:

@@ -30,6 +30,8 @@ class FedFile:
     is_reread: bool = False
     # The folder, prefix or glob that it belongs to, if that is mirrored as one place.
     dataset: str = ""
+    # The place that its earlier copies had, if that was another.
+    renamed_from: str = ""
 
     @property
     def is_regrouped(self) -> bool:

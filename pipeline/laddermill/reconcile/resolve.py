@@ -10,7 +10,7 @@ from laddermill.model.calendar import NEVER
 from laddermill.reconcile.conflicts import Conflicts
 from laddermill.reconcile.copies import FRESH, HELD, RETIRED, ROW, SHELVED, VOIDS, in_order, joined, line_of
 from laddermill.reconcile.policy import Assertions
-from laddermill.reconcile.precedence import set_turns
+from laddermill.reconcile.precedence import newly_replaced, replaced_versions, set_turns
 from laddermill.reconcile.versions import FATE, SAID_BEFORE, SOURCE, STRIKES, judge
 from laddermill.runtime.arrays import (
     among,
@@ -39,13 +39,15 @@ class Resolution:
     strikes: list[np.ndarray] = field(default_factory=list)
     struck: list[np.ndarray] = field(default_factory=list)
     dropped_voids: list[np.ndarray] = field(default_factory=list)
+    # Hashes of the versions that were replaced in mirrored files.
+    replaced: list[np.ndarray] = field(default_factory=list)
 
 
 class Resolver:
     def __init__(self, said: Assertions, waited: np.ndarray) -> None:
         """`waited` has the changes that `closed` has refused."""
         self._context, self._sources, self._waited = said.batches.context, _sources(said), waited
-        self._counted_with = _counted_with(said)
+        self._counted_with, self._replaced = _counted_with(said), replaced_versions(self._context.reader)
         self._is_first = not said.batches.stored and self._context.closed_until == NEVER
         self.conflicts = Conflicts(said)
         self._positions: list[np.ndarray] = [np.zeros((0, 2), np.int64)]
@@ -122,8 +124,7 @@ class Resolver:
             keys = np.sort(rows["key"])
             is_plain = (rows["home"] == FRESH) & (rows["position"] == rows["arrival"])
             rows = rows[~is_plain | among(rows["key"], keys[~run_starts(keys)])]
-        set_turns(rows, self._sources, self._waited)
-        rows = _by_id(rows)
+        rows = _by_id(rows, set_turns(rows, self._sources, self._waited, self._replaced))
         starts = run_starts(rows["key"], rows["check"])
         given = np.zeros(len(rows), FATE)
         given["previous"] = given["rival"] = -1
@@ -143,6 +144,7 @@ class Resolver:
             # Passing these over changes what later rows are compared with, so all are judged again.
             given["is_partial"][partial] = True
         self.conflicts.find(rows, fates)
+        self._found.replaced.append(newly_replaced(rows, fates["is_wanted"], self._sources, self._replaced))
         rows["position"] = np.where(fates["is_wanted"], fates["position"], rows["arrival"])
         is_dropped, is_void, is_match = (
             fates["fate"] == SAID_BEFORE,
@@ -166,15 +168,15 @@ class Resolver:
         found.dropped.append(rows["address"][((home == FRESH) | (home == SHELVED)) & ~rows["is_asserted"]])
 
 
-def _by_id(rows: np.ndarray) -> np.ndarray:
+def _by_id(rows: np.ndarray, turns: np.ndarray) -> np.ndarray:
     """Sorted by id, by turn and then by arrival, with a copy's voids before its matches."""
     arrival = rows["arrival"] - line_of(rows["arrival"]) * (rows["home"] == VOIDS)
     order = np.argsort(arrival, kind="stable")
-    order = order[np.argsort(rows["turn"][order], kind="stable")]
+    order = order[np.argsort(turns[order], kind="stable")]
     order = order[sort_order(rows["key"][order].view(np.int64) >> 1)]
     key, check = rows["key"][order], rows["check"][order]
     if (run_starts(key >> np.uint64(1)) != run_starts(key, check)).any():
-        order = np.lexsort((arrival, rows["turn"], rows["check"], rows["key"]))
+        order = np.lexsort((arrival, turns, rows["check"], rows["key"]))
     return rows.take(order)
 
 

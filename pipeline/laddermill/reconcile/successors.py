@@ -20,6 +20,7 @@ from laddermill.store.catalog import LINE_BITS, Input
 Chain = list[Input]
 # How well a copy fits a chain. A sheet may be renamed and edited at once, so any shared row speaks for it.
 _SOME_ROWS, _ALL_ROWS_FIRST, _ON_THE_SAME_LINES = range(3)
+_OVERWRITTEN = "\nuntil version "
 
 
 def follow_renames(
@@ -32,9 +33,11 @@ def follow_renames(
         return inputs, list(files), list(copies)
     places: dict[int, str] = {}
     has_grown: set[str] = set()
+    old_places: dict[str, str] = {}
     search = _Search(batches, files)
     for copy, chain, has_its_lines in search.successors(new):
         places |= {record.arrival_base: copy.record.place for record in chain}
+        old_places[copy.record.place] = chain[-1].place
         if has_its_lines:
             has_grown.add(copy.record.place)
     if not places:
@@ -46,14 +49,15 @@ def follow_renames(
         place = places.get(record.arrival_base, record.place)
         # What a file had before another was moved over it is no part of that other's history.
         if record.arrival_base not in places and place in taken_over and not record.is_mirrored:
-            place = f"{place}\nuntil version {batches.context.reader.version.number}"
+            place = f"{place}{_OVERWRITTEN}{batches.context.reader.version.number}"
         moved.append(structs.replace(record, place=place))
         history[place].append(moved[-1])
 
     def followed(fed: FedFile) -> FedFile:
         place = fed.file.place
         earlier = tuple(history[place]) if place else ()
-        return replace(fed, earlier=earlier, keeps_its_bytes=fed.keeps_its_bytes or place in has_grown)
+        keeps_its_bytes, old_place = fed.keeps_its_bytes or place in has_grown, old_places.get(place, "")
+        return replace(fed, earlier=earlier, keeps_its_bytes=keeps_its_bytes, renamed_from=old_place)
 
     copies = [replace(copy, fed=followed(copy.fed)) for copy in copies]
     copies = [copy.noting(has_grown=copy.fed.keeps_its_bytes) for copy in copies]
@@ -108,7 +112,7 @@ class _Search:
     def _has_left(self, chain: Chain) -> bool:
         """Whether its place has vanished, or has been overwritten."""
         last = chain[-1]
-        if last.place and chain is not self._latest[last.place]:
+        if _OVERWRITTEN in last.place or (last.place and chain is not self._latest[last.place]):
             return True
         if last.place in self._fed:
             return not self._fed[last.place].keeps_its_bytes

@@ -2,13 +2,15 @@
 
 from collections.abc import Iterator
 
-from laddermill.model.matches import Matches
+import numpy as np
+
+from laddermill.model.matches import ANNULLED, STAND_IN, Matches
 from laddermill.model.roster import Roster
 from laddermill.reconcile.copies import FRESH, digests
 from laddermill.reconcile.cut_lines import among_players_of, cells_of, longer_cells, matches_at
 from laddermill.reconcile.engine import Plan
 from laddermill.reconcile.incoming import Copy
-from laddermill.stops.gate import Stop
+from laddermill.stops.gate import Kind, Stop
 from laddermill.store.catalog import Input
 from laddermill.store.reader import VersionReader
 from laddermill.text import quoted
@@ -18,10 +20,11 @@ WHEN_WHOLE = "Feed the file again when it is whole. If the line is right, end it
 
 def cut_line_stops(plan: Plan, held: VersionReader) -> Iterator[Stop]:
     """`held` is the ladder as it is, with the places that its inputs have now."""
-    context = plan.said.batches.context
     latest = {copy.place: copy for copy in held.version.inputs if copy.place}
+    # These are asked about no more. An earlier copy of a file may have been cut, and completed since.
+    taken = {copy.sha256 for copy in held.version.inputs if latest.get(copy.place, copy) is copy}
     for copy in plan.said.copies.values():
-        may_be_cut = copy.log.tail and copy.record.sha256 not in context.known_files
+        may_be_cut = copy.log.tail and copy.record.sha256 not in taken
         if may_be_cut and (stop := _stop(plan, held, copy, latest.get(copy.record.place))):
             yield stop
 
@@ -39,19 +42,19 @@ def _stop(plan: Plan, held: VersionReader, copy: Copy, before: Input | None) -> 
         if last.time[0] <= context.closed_until:
             return None
         (short,), known = cells_of(last, context.roster), _known_beside(plan, held, copy, last)
-        if short in known:
+        had = _had_beside(plan, held, copy, last)
+        if short in known or short in had:
             return None
         own = cells_of(
             among_players_of(last, context.roster, matches_at(copy, last.time[0]), context.roster),
             context.roster,
         )
-        for _, start, cell in longer_cells(short, [cells for cells in known if cells not in own]):
+        wholes = [cells for cells in had + known if cells not in own]
+        for index, start, cell in longer_cells(short, wholes):
             if tail.endswith(start) if start else not tail[-1:].isalnum():
                 cause = f"{where}: the ladder has that match with {quoted(cell)}."
-                is_own = before is not None and before.first_time <= last.time[0] <= before.last_time
-                return Stop(
-                    "loss" if is_own else "replacement", cause, WHEN_WHOLE, f"cut {digests(context, last)[0]}"
-                )
+                kind: Kind = "loss" if wholes[index] in had else "replacement"
+                return Stop(kind, cause, WHEN_WHOLE, f"cut {digests(context, last)[0]}")
         is_odd = before is not None and record.last_line <= before.last_line and not before.ends_in_mid_line
     else:
         is_odd = gives_less
@@ -64,6 +67,22 @@ def _stop(plan: Plan, held: VersionReader, copy: Copy, before: Input | None) -> 
     ):
         return Stop("loss", f"{where}: the file was longer before.", WHEN_WHOLE)
     return None
+
+
+def _had_beside(plan: Plan, held: VersionReader, copy: Copy, match: Matches) -> list[list[str]]:
+    """The cells of the matches of its time and players that this file has given, standing or not."""
+    version, time, roster = held.version, int(match.time[0]), plan.said.batches.context.roster
+    their_roster = roster if plan.said.batches.stored else held.roster()
+    is_own = np.array([each.place == copy.record.place != "" for each in version.inputs], bool)
+    found = []
+    for segment in (*version.segments, *version.shelved):
+        if is_own.any() and segment.extent.first_time <= time <= segment.extent.last_time:
+            each = held.load(segment).between(time - 1, time)
+            each = each.filter(
+                is_own[version.sources_of(each.arrival)] & (each.flags & (STAND_IN | ANNULLED) == 0)
+            )
+            found += cells_of(among_players_of(match, roster, each, their_roster), their_roster)
+    return found
 
 
 def _known_beside(plan: Plan, held: VersionReader, copy: Copy, match: Matches) -> list[list[str]]:

@@ -78,7 +78,7 @@ def _between_files(said: Assertions, pairs: Compared) -> Iterator[Stop]:
     may_say_never = all(len(pair.unexplained_days) for pair in long_overlaps) and not any(
         segment.extent.without_id for segment in context.reader.version.shelved
     )
-    for first, second, (days, shared, newly_shared) in pairs:
+    for first, second, (days, shared, newly_shared, _) in pairs:
         rests_on_one = len(shared) == len(newly_shared) == 1 and shared["rated"][0] not in in_long_overlaps
         # Only open days are compared, and the overlap may begin before them.
         rests_on_one &= max(first.first_time, second.first_time) > context.closed_until

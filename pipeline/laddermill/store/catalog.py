@@ -181,6 +181,8 @@ class Version(Struct, frozen=True):
     waiting: FileName | None = None
     # Hashes of each place with the ids that it has listed as unplayed.
     unplayed: FileName | None = None
+    # Hashes of the versions that were replaced in mirrored files, in the order in which that happened.
+    replaced: FileName | None = None
     # By the glob of each of [[sources]], and under "" for all other files.
     shapes: dict[str, Shape] = {}
     # The [log] settings behind each `reading` of the inputs.
@@ -242,7 +244,7 @@ class Version(Struct, frozen=True):
             yield from filter(None, (segment.file, segment.index))
         for copy in self.inputs:
             yield from filter(None, (*copy.repeats, *copy.kept, copy.strikes))
-        yield from filter(None, (self.voids, self.waiting, self.accounts, self.unplayed))
+        yield from filter(None, (self.voids, self.waiting, self.accounts, self.unplayed, self.replaced))
         yield from (checkpoint.file for checkpoint in self.checkpoints)
         yield from filter(
             None, (self.roster, self.retired, self.rejected, self.ratings, self.aliases, self.names)
