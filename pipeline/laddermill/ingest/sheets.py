@@ -3,6 +3,7 @@
 import fnmatch
 import functools
 import glob
+import re
 from dataclasses import replace
 from pathlib import Path
 
@@ -24,6 +25,7 @@ from laddermill.ingest.sources.workbook import opened
 from laddermill.limits import Sizes
 from laddermill.model.settings import Log
 from laddermill.runtime.spool import Spool
+from laddermill.text import quoted
 
 _NEVER_PGN = (".csv", ".tsv", *JSON_ENDINGS, *PARQUET_ENDINGS)
 
@@ -47,10 +49,22 @@ def logs_in(file: LogFile, log: Log, spool: Spool) -> list[LogFile]:
         sheets = _sheets_with_logs(file, log, spool)
     except DataError:
         sheets = {}  # Reading the file will say what is wrong with it.
+    _check_names_differ(file, [sheet for sheet, not_read in sheets.items() if not not_read])
     return [
         replace(file, sheet=sheet, place=place and f"{place}\n{sheet}", not_read=not_read)
         for sheet, not_read in sheets.items()
     ] or [file]
+
+
+def _check_names_differ(file: LogFile, sheets: list[str]) -> None:
+    """White space beside a word is no part of a place, so two such sheets would be taken for one."""
+    seen: dict[tuple[str, ...], str] = {}
+    for sheet in sheets:
+        if (other := seen.setdefault(tuple(re.findall(r"\w+|\S", sheet)), sheet)) != sheet:
+            raise DataError(
+                f"{file.label} has the sheets {quoted(other)} and {quoted(sheet)}, whose names differ only "
+                "in spaces. Rename one of them."
+            )
 
 
 def _is_asked_for(file: LogFile) -> bool:

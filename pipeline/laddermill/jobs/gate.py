@@ -16,6 +16,7 @@ from laddermill.jobs.side_files import side_table, where_named
 from laddermill.replay.view import LadderView
 from laddermill.stops.census import Census
 from laddermill.stops.checks import check_stops
+from laddermill.stops.columns import unread_sheet_stops
 from laddermill.stops.comparison import Comparison
 from laddermill.stops.dates import date_stops
 from laddermill.stops.gate import Stop, pass_gate
@@ -64,6 +65,8 @@ def _stops(job: Job, intake: Intake, view: LadderView, both: Comparison | None) 
     yield from intake.stops
     yield from shape_stops(intake.feed, job.settings.log, intake.roster, both, job.known_files)
     if both:
+        files = [fed.file for fed in intake.files]
+        yield from unread_sheet_stops(files, intake.feed, job.settings.log, both.old.inputs)
         yield from version_stops(both, job.runtime)
         yield from side_file_stops(both, functools.partial(side_table, job))
     yield from settings_stops_of(job, view.ratings)

@@ -1,8 +1,9 @@
 """Stops of the kind `columns` that compare a file with the settings: its headers, its source and its pool."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -14,9 +15,11 @@ from laddermill.ingest.feed import Feed, with_source
 from laddermill.ingest.reader import ParsedLog
 from laddermill.ingest.refusals import NoHome
 from laddermill.ingest.sources.files import LogFile
+from laddermill.ingest.sources.workbook import opened
 from laddermill.model.roster import DEFAULT_POOL
 from laddermill.model.settings import BY_HEADER, Given, Log, Settings, as_names
 from laddermill.stops.gate import Stop
+from laddermill.store.catalog import Input, plain_place
 from laddermill.text import listed, quoted
 
 _RENAME = "Give the file that header, or name the header that it has in the settings."
@@ -104,6 +107,27 @@ def idle_source_stops(
             cause = f"No log so far has the source {quoted(source['match'])}, and {label} has no source."
             answer = "Mend the source's glob, unless its files are still to come."
             yield Stop("columns", cause, answer, f"idle source {source['match']}")
+
+
+def unread_sheet_stops(files: list[LogFile], feed: Feed, how: Log, inputs: Iterable[Input]) -> Iterator[Stop]:
+    """Sheets that were logs and are still there, but are now blank, or have no header that is known."""
+    books = {
+        file.place.partition("\n")[0]: file
+        for file in files
+        if file.sheet and isinstance(file.content, Path) and not how.under(file.source).sheet
+    }
+    unread = {copy.place for copy in inputs if books and copy.rows}
+    unread -= {file.place for file in (*files, *(other.file for other in feed.no_logs))}
+    for path in sorted(books.keys() & {place.partition("\n")[0] for place in unread}):
+        with opened(books[path]) as book:
+            sheets = book.visible
+        for sheet in sheets:
+            if (place := plain_place(f"{path}\n{sheet}")) in unread:
+                cause = (
+                    f"{books[path].label}, sheet {quoted(sheet)} had matches, and now lacks a log's headers."
+                )
+                answer = "Put its headers and its rows back."
+                yield Stop("columns", cause, answer, f"{place} is unread", "it should be passed over")
 
 
 def _named(log: Log) -> set[str]:
