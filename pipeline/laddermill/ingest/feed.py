@@ -273,7 +273,7 @@ def check_not_empty(feed: Feed, is_all_there_is: bool) -> None:
     headers_alone = [
         f"{log.label} {'has a header but no rows' if log.headers else 'is empty'}, so it has no matches."
         for file, log in zip(feed.files, feed.logs, strict=True)
-        if not log.last_line and (file.named_singly or is_all_there_is)
+        if not log.last_line and (file.named_singly or file.is_known or is_all_there_is)
     ]
     if is_all_there_is and not any(log.matches for log in feed.logs):
         unplayed, rejected = sum(log.unplayed for log in feed.logs), sum(log.rejected for log in feed.logs)

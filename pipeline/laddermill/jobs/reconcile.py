@@ -5,7 +5,7 @@ import datetime as dt
 from msgspec.structs import replace
 
 from laddermill.errors import DataError, warn
-from laddermill.ingest.feed import check_bad_rows, check_not_empty
+from laddermill.ingest.feed import check_bad_rows, check_not_empty, failing_logs
 from laddermill.jobs.handicaps import refuse_ignored_handicaps
 from laddermill.jobs.intake import Intake
 from laddermill.jobs.job import Job
@@ -18,7 +18,8 @@ from laddermill.replay.defaults import present_defaults
 from laddermill.replay.schedule import Schedule
 from laddermill.replay.view import LadderView
 from laddermill.stops.comparison import Comparison
-from laddermill.stops.gate import Stop
+from laddermill.stops.cut_lines import WHEN_WHOLE
+from laddermill.stops.gate import Stop, pass_gate
 from laddermill.stops.matches import plan_stops
 from laddermill.stops.shapes import shapes_after
 from laddermill.stops.values import counts_from_one
@@ -31,7 +32,10 @@ from laddermill.version import __version__
 
 def reconcile(job: Job, intake: Intake) -> tuple[LadderView, Comparison | None, list[Stop]]:
     """The new version, its comparison with the ladder as it is, and the stops that its rows have shown."""
-    check_bad_rows(intake.feed, job.settings)
+    # A last line may be bad because the file is cut short. That is a stop, and the better explanation.
+    may_be_cut = job.held and any(log.tail and log.matches and log.bad_row_count for log in intake.feed.logs)
+    if not may_be_cut:
+        check_bad_rows(intake.feed, job.settings)
     check_not_empty(intake.feed, job.is_new)
     sides = side_files(job)
     view = LadderView(VersionReader(_begun(job, intake, sides), job.blobs), intake.roster)
@@ -54,6 +58,10 @@ def reconcile(job: Job, intake: Intake) -> tuple[LadderView, Comparison | None, 
         plan = plan_of(context, intake.files, intake.copies, intake.gone, anew)
         held = _held(job, intake, plan)
         stops = [*plan_stops(plan, held or job.base, was_closed_until), *sides.stops]
+    if may_be_cut:
+        if failing_logs(intake.feed, job.settings):
+            pass_gate([stop for stop in stops if stop.answer == WHEN_WHOLE], job.request.accept)
+        check_bad_rows(intake.feed, job.settings)
     version = carry_out(plan)
     if job.is_new and not version.segments:
         raise DataError("Every match in the logs is void, so there is nothing to rate.")

@@ -117,8 +117,18 @@ def _read(job: Job, key: str, path: AnyPath) -> pa.Table | None:
     if not file or _is_unchanged(file):
         return None
     if key not in job.files_read:
-        job.files_read[key] = _READERS[key](file, job.settings)
+        emptied = _if_emptied(job, key, file)
+        job.files_read[key] = _READERS[key](file, job.settings) if emptied is None else emptied
     return job.files_read[key]
+
+
+def _if_emptied(job: Job, key: str, file: Path | LogFile) -> pa.Table | None:
+    """A file of 0 bytes in place of one that the ladder has is a table that has lost its rows."""
+    size = file.stat().st_size if isinstance(file, Path) else file.size
+    if size or not job.held or not (held := getattr(job.held.version, key)):
+        return None
+    schema = job.held.blobs.get(held).schema
+    return (schema if "line" in schema.names else schema.append(pa.field("line", pa.int64()))).empty_table()
 
 
 def _as_given(job: Job, key: str) -> pa.Table | None:

@@ -21,6 +21,7 @@ from laddermill.text import counted, listed, quoted
 
 # Opens the side file of this key, with these columns wanted. It is only called once something looks amiss.
 Opener = Callable[[str, list[str]], SideTable]
+_TIMES = ("at", "as_of", "last_played")
 
 
 def side_file_stops(both: Comparison, opened: Opener) -> Iterator[Stop]:
@@ -77,8 +78,16 @@ def _has_values(column: pa.ChunkedArray) -> bool:
 def _longer_row(old: pa.Table, new: pa.Table) -> list[str]:
     """The filled cells of an old row that is gone, and of which the new last row has only the start."""
     (last,) = new[-1:].to_pylist()
-    starts_so = np.all([to_numpy(pc.starts_with(old[name], cell)) for name, cell in last.items()], axis=0)
+    starts_so = np.all([to_numpy(_may_be_cut_to(old, name, cell)) for name, cell in last.items()], axis=0)
     still_there = new.filter(pc.starts_with(new[0], last[new.column_names[0]]))[:-1].to_pylist()
     rows = old.filter(starts_so).to_pylist()
     longer = [] if last in rows else [row for row in rows if row not in still_there]
-    return [cell for cell in longer[0].values() if cell] if longer else []
+    return [cell for name, cell in longer[0].items() if cell and name not in _TIMES] if longer else []
+
+
+def _may_be_cut_to(table: pa.Table, name: str, cell: str) -> pa.ChunkedArray:
+    """A time is stored as a number, and one that has lost its last digits reads as an earlier one."""
+    if name in _TIMES and cell:
+        times = pc.if_else(pc.equal(table[name], ""), str(NEVER), table[name]).cast(pa.int64())
+        return pc.greater_equal(times, int(cell))
+    return pc.starts_with(table[name], cell)
