@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 import laddermill
+from nights import Log, assert_goes_on, job, season
 from stopping import RUN, UPDATE
 from support import FIRST, HEADER, WITH_IDS
 
@@ -38,6 +39,22 @@ def test_each_check(cli, write, stop, key, fails, passes, rows, options):
     night = "update", write("b.csv", WITH_IDS.replace("\n", ",leaver\n") + rows), "--out", "L", *options
     assert f"checks.{key}" in stop("checks", *night, "--set", f"checks.{key}={fails}")
     cli(*night, "--set", f"checks.{key}={passes}")
+
+
+@pytest.mark.parametrize("answer", ["mend", "limit", "accept"])
+@pytest.mark.parametrize("key", ["max_rejected_share", "max_removed"])
+def test_the_answers_to_a_broken_limit(cli, stop, key, answer):
+    games, log = season(12), Log("a.csv")
+    night = job("update", "mirror", log, on_bad_rows="skip")
+    log.save(games[:8]), cli(*night, "--set", "checks.max_removed=1")
+    bad = [game._replace(at="soon") for game in games[8:]]
+    log.save(games[2:] if key == "max_removed" else games[:8] + bad)
+    assert f"checks.{key}" in stop("checks", *night)
+    if answer == "mend":
+        log.save(games)
+    limit = "--set", f"checks.{key}={2 if key == 'max_removed' else 1}"
+    cli(*night, *{"limit": limit, "accept": ("--accept", "checks")}.get(answer, ()))
+    assert_goes_on(cli, night, log, [game for game in log.games if game not in bad])
 
 
 @pytest.mark.parametrize("mode", ["additions", "mirror"])

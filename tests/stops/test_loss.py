@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from nights import Log, assert_goes_on, job, season
 from stopping import GAMES, RECORD, RUN, UPDATE
 from support import FIRST, HEADER, WITH_IDS, assert_same_ladder, tallies
 
@@ -54,3 +55,28 @@ def test_a_mistyped_out_does_not_replace_the_games_table(cli, write, stop):
     stop("loss", "update", write("b.csv", HEADER + "2024-03-06,Ann,Cy,1\n"), "--out", "L", *to)
     assert sqlite3.connect("game.db").execute("select count(*) from ratings").fetchone() == (4,)
     assert not Path("L").exists()
+
+
+@pytest.mark.parametrize("answer", ["update", "all the logs", "accept"])
+@pytest.mark.parametrize("is_closed", [False, True])
+def test_the_answers_to_a_run_that_would_undo_an_update(cli, stop, answer, is_closed):
+    games = season(12)
+    log, fixed = Log("a.csv").save(games[:11]), [games[0].reversed, *games[1:]]
+    night = job("run", None, log)
+    cli(*night), cli("update", Log("b.csv").save([fixed[0], fixed[11]]), "--out", "L")
+    if is_closed:
+        cli("update", "--out", "L", "--set", "closed=2024-01-01")
+    stop("loss", *night)
+    night = {"update": ("update", *night[1:]), "all the logs": ("run", log, "b.csv", "--out", "L")}.get(
+        answer, night
+    )
+    cli(*night, *(["--accept", "loss"] if answer == "accept" else []))
+    assert_goes_on(cli, night, log, games[:11] if answer == "accept" else fixed)
+
+
+@pytest.mark.parametrize("first", [("run",), ("update", "--accept", "loss")])
+def test_the_answers_to_a_new_ladder_over_a_file_that_has_rows(cli, write, stop, first):
+    log = Log("a.csv").save(season(12))
+    night = *job("update", None, log), "--to", write("board.csv", "player,rating\nAnn,1\n")
+    stop("loss", *night), cli(*first, *night[1:])
+    assert_goes_on(cli, night, log, season(12))
