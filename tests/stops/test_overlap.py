@@ -46,7 +46,6 @@ def test_a_file_in_another_format_that_begins_with_a_vanished_one_is_that_file(c
 
 
 @pytest.mark.parametrize(("old", "new"), [("csv.gz", "csv.gz"), ("xlsx", "xlsx"), ("parquet", "csv")])
-@pytest.mark.xfail(strict=True, reason="only its last copy follows the rename")
 def test_a_file_that_was_written_anew_as_it_grew_is_known_under_another_name(cli, old, new):
     night = job("update", None, "logs", overlap=False)
     for count in (4, 8):
@@ -56,7 +55,6 @@ def test_a_file_that_was_written_anew_as_it_grew_is_known_under_another_name(cli
 
 
 @pytest.mark.parametrize(("mode", "games"), [("mirror", GAMES), ("dataset", DATED)])
-@pytest.mark.xfail(strict=True, reason="the match that it takes back hides the rename")
 def test_a_file_that_takes_a_match_back_may_be_compressed(cli, mode, games):
     night, rows = job("update", mode, "logs"), [games[1].but("unplayed"), games[3]]
     Log("logs/1.csv").save(games), cli(*night), Log("logs/2.csv").save(rows), cli(*night)

@@ -178,14 +178,7 @@ def test_within_one_day_an_old_export_removes_only_what_is_rated_before_its_resu
     assert_rated(EVENING[1:])
 
 
-@pytest.mark.parametrize(
-    ("mode", "name"),
-    [
-        ("mirror", "1.csv"),
-        pytest.param("additions", "1.csv", marks=pytest.mark.xfail(strict=True, reason="it is not reported")),
-        pytest.param("mirror", "2.csv", marks=pytest.mark.xfail(strict=True, reason="it is not reported")),
-    ],
-)
+@pytest.mark.parametrize(("mode", "name"), [("mirror", "1.csv"), ("additions", "1.csv"), ("mirror", "2.csv")])
 def test_a_closed_match_is_not_taken_back_until_its_day_is_reopened(cli, mode, name):
     night = job("update", mode, "logs")
     Log("logs/1.csv").save(GAMES), cli(*night, "--set", "closed=2024-01-01")

@@ -9,7 +9,7 @@ import pyarrow as pa
 from laddermill.model.calendar import NEVER
 from laddermill.model.matches import ANNULLED, Matches
 from laddermill.reconcile.context import Context
-from laddermill.reconcile.copies import FRESH, HELD, Batches, Fresh, joined
+from laddermill.reconcile.copies import HELD, Batches, Fresh, joined
 from laddermill.reconcile.incoming import Copy
 from laddermill.runtime.arrays import among, find, is_in, nth_of_each, one_array, sorted_distinct, to_numpy
 from laddermill.runtime.hashing import id_keys, mixed
@@ -94,7 +94,7 @@ def _are_before_its_last(batches: Batches, copy: Copy, base: int, rows: np.ndarr
     is_before = np.asarray(rows["time"] < last)
     if last == NEVER or not (rows["time"] == last).any():
         return is_before
-    loaded = (batches.load(n) for n in batches.between(last, last) if batches.home(n) in (HELD, FRESH))
+    loaded = (batches.load(n) for n in batches.between(last, last))
     ties = Matches.concat([each.filter((each.time == last) & each.has_id) for each in loaded])
     assert ties.ids is not None
     keys, is_own = id_keys(ties.ids)[0], ties.arrival >> LINE_BITS == base >> LINE_BITS

@@ -37,7 +37,7 @@ def refusals_of(
     is_struck = removed["has_id"] & is_in(removed["key"], strikes["key"])
     voids, removed = strikes[is_in(strikes["key"], removed["key"][is_struck])], removed[~is_struck]
     # An archived season is reported on the night that it leaves its file, and then let be.
-    removed = removed[removed["is_withdrawn"] | has_waited(removed, waited)]
+    removed = removed[removed["is_withdrawn"] | removed["is_asserted"] | has_waited(removed, waited)]
     archived = joined(said.archived)
     kept = joined(
         [late, corrections, corrected, voids, removed[~is_in(removed["address"], archived["address"])]]

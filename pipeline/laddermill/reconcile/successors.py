@@ -93,12 +93,21 @@ class _Search:
             chain = options[fits.index(best)]
             rival = by_place.get(chain[0].place) if chain is self._latest[chain[0].place] else None
             if best[1] and chain is not own and not (rival and self._fits(rival, [chain])[0] >= best):
-                taken.add(chain[0].arrival_base)
-                yield copy, chain, best[0] == _ON_THE_SAME_LINES
+                # A gzip file or a workbook is written anew whenever it grows, so it has several chains.
+                same_file = [
+                    other
+                    for other, fit in zip(options, fits, strict=True)
+                    if other is chain or (other[0].place == chain[0].place and fit[0] >= _ALL_ROWS_FIRST)
+                ]
+                taken.update(other[0].arrival_base for other in same_file)
+                yield copy, list(itertools.chain(*same_file)), best[0] == _ON_THE_SAME_LINES
 
     def _candidates(self, copy: Copy) -> Iterator[Chain]:
         record = copy.record
         is_inside = (self._firsts >= record.first_time) & (self._lasts <= record.last_time)
+        if len(copy.log.unplayed_ids):
+            # A chain's span takes in the matches that it has taken back, and a new copy's does not yet.
+            is_inside |= (self._firsts <= record.last_time) & (self._lasts >= record.first_time)
         is_inside &= self._firsts <= self._lasts
         if copy.fed.file.sheet:
             is_inside |= [_is_sheet_beside(chain[-1], copy) for chain in self._chains]
@@ -130,8 +139,9 @@ class _Search:
             )
             if is_copy or has_its_lines:
                 fits.append((_ON_THE_SAME_LINES, last.rows or len(had)))
-            elif len(had) and np.array_equal(in_order[: len(had)], had):
-                fits.append((_ALL_ROWS_FIRST, len(had)))
+            # A copy that was written anew has stored only the rows that it added at its end.
+            elif len(had) and np.array_equal(in_order[: last.rows or len(had)][-len(had) :], had):
+                fits.append((_ALL_ROWS_FIRST, last.rows or len(had)))
             elif _is_sheet_beside(last, copy):
                 was, are = identity(self._batches.rows_of(chain)), identity(copy.rows(self._batches.context))
                 fits.append((_SOME_ROWS, int(is_in(was, are).sum())))
