@@ -164,7 +164,7 @@ def test_planted_inflation(said):
         f"Ratings inflate: the mean of the active players was {means[:4].mean():.0f} up to 2024-04-30" in text
     )
     assert "were added by play" in text and "advantage" not in text
-    assert "Ratings deflate" in said(simulated(1), "rating.ceiling=1550", "rating.k=40")
+    assert "Ratings deflate" in said(simulated(1), "rating.floor=", "rating.ceiling=1550")
 
 
 def test_an_advantage_is_named_until_it_is_set(said):

@@ -35,7 +35,7 @@ def test_over_time_equals_the_package(size, sides, margin):
     # The package mixes up three sides or more, unless they are listed from the best down.
     results = [sorted(result, reverse=True) if sides > 2 else result for result in results]
     rows = [
-        (number, on(day), player, side, -result[side])
+        (number, on(day), player, side, 4 - result[side])
         for number, (day, game, result) in enumerate(zip(days, games, results, strict=True))
         for side, team in enumerate(game)
         for player in team
