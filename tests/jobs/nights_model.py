@@ -153,6 +153,8 @@ class Model:
                 had, is_latest = stretch[-1][1].rows, stretch is stretches[-1]
                 if other == name or (is_latest and begins_with(disk.get(other, ()), had)):
                     continue
+                # The file may be known by a copy that it had before it grew.
+                agreed(False, any(each.rows == rows != had for _, each in stretch))
                 # The rows that are no matches may count or not.
                 matches = self.as_read(had)
                 if agreed(begins_with(rows, had), begins_with(self.as_read(rows), matches or had)):
@@ -257,10 +259,11 @@ class Model:
         grown = self.retract_a_grown_line(place, new)
         if reread and less(place.latest.rows, new.rows):
             raise Unsettled
-        if self.mode == "additions" and self.lacking(self.known_as(place.latest.rows), new.rows):
+        lost = self.lacking(self.known_as(place.latest.rows), new.rows)
+        if not is_mirror and any(self.mode or not self.is_open(row) for row in lost):
             place.has_rolled_on = True
         if is_mirror:
-            self.forget_place(f"{name} (overwritten on night {self.night})")
+            self.forget_overwritten(f"{name} (overwritten on night {self.night})", gone)
             self.forget_keepers(name, new, gone)
             self.pair_edits(name, new, gained)
             place.copies = []
@@ -273,6 +276,12 @@ class Model:
     def forget_place(self, name):
         self.places.pop(name, None)
         self.assertions = [a for a in self.assertions if a.place != name]
+
+    def forget_overwritten(self, name, gone):
+        if name in self.places:
+            kept = {row.id or row for other in gone if other != name for row in self.asserted(other)}
+            agreed(False, any((row.id or row) in kept for row in self.asserted(name)))
+            self.forget_place(name)
 
     def take_over(self, name, new, gone):
         """A new mirrored file that has only some of the matches of a vanished one."""
@@ -360,6 +369,7 @@ class Model:
                     before = [a for a in of_id if not a.row.is_cut_from(row)]
                     agreed(True, self.standing(before) == row or row not in [a.row for a in before])
                 lifts_void = not is_mirror and (reread or (is_edit and any(old.void for old in had)))
+                lifts_void &= Row(row.id, True) not in rows
                 if is_edit and not lifts_void and not is_mirror and any(a.row.void for a in of_id):
                     agreed(False, not standing and row in [a.row for a in of_id])
                 returns = is_edit or (reread and not is_mirror)
@@ -428,11 +438,10 @@ class Model:
     def standing(self, assertions):
         """One id's wanted version, or None. The last to arrive wins, unless it was replaced before."""
         live, is_void, seen = None, False, set()
-        struck_beside = {(a.place, a.night) for a in assertions if a.row.void}
         for a in assertions:
             if a.row.void:
                 live, is_void = None, True
-            elif a.lifts_void and (a.place, a.night) not in struck_beside:
+            elif a.lifts_void:
                 live, is_void = a.row, False
             elif is_void:
                 pass

@@ -169,11 +169,12 @@ class Night:
             )
             if found or not own or (name not in new.gains and name in new.places):
                 continue
-            if len(had) == 1:
+            if name not in new.places and min(row.time for row in had) < min(row.time for row in new.held):
+                # Another file was moved over the oldest, which so leaves whole.
+                agreed(True, max(row.time for row in own) <= min(row.time for row in new.held))
+                continue
+            if len(had) == 1 or (name not in new.places and len(own) == 1):
                 raise Unsettled
-            if name not in new.places:
-                # A file that another was moved over may be the oldest of a window.
-                agreed(True, len(own) > 1, max(row.time for row in own) > min(row.time for row in new.held))
             first = min((row.time for row in self.has(name)), default="")
             oldest = [row for row in own if row.time <= first]
             is_many = len(own) > FEW and (len(oldest) < len(own) or len(own) > 2 * len(come))
@@ -211,7 +212,7 @@ class Night:
                 continue
             is_own = new.mode == "mirror" and was in self.had(name)
             if new.mode == "mirror" and not is_own:
-                agreed(False, row.meeting in [each.meeting for each in self.had(name) if each.id == row.id])
+                agreed(False, row.id in [each.id for each in self.had(name)])
             if not was.players & row.players:
                 stops = agreed(True, not is_own)
             elif not self.is_open(was) or is_own:
@@ -273,6 +274,7 @@ class Night:
         others = {other: new.asserted(other) for other in new.places.keys() - {name}}
         mine = new.asserted(name)
         shares = [common(mine, theirs) for theirs in others.values()]
+        unknown = less(gained, self.known_as(self.old.held))
         for other, theirs in others.items():
             doubted = at_odds(mine, theirs, gained)
             agreed(bool(doubted), bool(at_odds(self.has(name), theirs, gained)))
@@ -283,7 +285,11 @@ class Night:
                 if not any(len(rows) > 1 and shared[0] in rows for rows in shares):
                     self.stop("overlap", shared[0].day)
             elif not doubted and agreed(
-                *(is_shifted(rows, theirs, gained) for rows in (mine, self.has(name)))
+                *(
+                    is_shifted(rows, theirs, news)
+                    for rows in (mine, self.has(name))
+                    for news in (gained, unknown)
+                )
             ):
                 agreed(True, all(map(self.is_open, mine + theirs)))
                 self.stop("overlap", frozenset((name, other)))

@@ -81,7 +81,7 @@ class Nights(RuleBasedStateMachine):
         self.files, self.old_copies = 7, []
         for name in (self.new_name(), TABLE if has_table else self.new_name()):
             self.today += 1
-            self.night({name: Copy(self.new_rows(chance, chance.choice([5, 5, 14])))}, mode=mode)
+            self.night({name: Copy(self.new_rows(chance, chance.choice([5, 5, 5, 14])))}, mode=mode)
         self.undo.clear()
 
     # The user's files and table
@@ -210,10 +210,11 @@ class Nights(RuleBasedStateMachine):
         if model.has_ids:
             # Another spelling of the same player is no correction.
             changes = [pair for pair in model.changes if len(set(model.known_as(filter(None, pair)))) == 2]
-            added, removed = (sum(not pair[side] for pair in model.changes) for side in (0, 1))
-            assert (summary.added, summary.corrected, summary.removed) == (added, len(changes), removed), (
-                summary
-            )
+            # A match that comes back under another id is neither added nor removed.
+            come = model.known_as(new._replace(id=None) for old, new in model.changes if not old)
+            gone = model.known_as(old._replace(id=None) for old, new in model.changes if not new)
+            counts = len(less(come, gone)), len(changes), len(less(gone, come))
+            assert (summary.added, summary.corrected, summary.removed) == counts, summary
         return True
 
     def must_stop(self, update, kinds):

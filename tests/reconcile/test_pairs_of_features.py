@@ -394,3 +394,39 @@ def test_a_copy_that_differs_only_in_summer_time_stops():
     ]
     feed(save("utc.csv", [*winter, *(row.format(17) for row in summer)]))
     assert stops(save("london.csv", [*winter, *(row.format(18) for row in summer)])) == ["overlap"]
+
+
+def week(number):
+    return [f"2024-0{number}-0{day},P{day},P{day + number},1" for day in range(1, 8)]
+
+
+@pytest.mark.parametrize("grows", [False, True])
+@pytest.mark.parametrize("how", ["mirror", "dataset", "run"])
+def test_logrotate_may_overwrite_the_oldest_file(how, grows):
+    for newest in (3, 4, 5):
+        for age in range(3):
+            save(f"logs/log{age}.csv", week(newest - age)[: 6 if grows and not age else 7])
+        if how == "run":
+            laddermill.run("logs", "out")
+        else:
+            feed("logs", {"log.mode": how})
+    assert held() == [*week(3), *week(4), *week(5)[: 6 if grows else 7]]
+
+
+def test_a_file_that_is_copied_over_the_oldest_is_a_loss():
+    for number in (1, 2, 3):
+        save(f"logs/{number}.csv", week(number))
+    feed("logs", MIRROR)
+    save("logs/1.csv", week(2))
+    assert stops("logs") == ["loss"]
+
+
+@pytest.mark.parametrize("mode", [ADDITIONS, MIRROR], ids=["additions", "mirror"])
+def test_a_corrected_closed_match_that_returns_unplayed_is_refused_until_it_is_reopened(mode):
+    feed(save("s.csv", numbered(FOUR), WITH_IDS), mode)
+    feed(save("fix.csv", numbered(MENDED)[:1], WITH_IDS))
+    feed(overrides=CLOSED)
+    assert feed(save("new.csv", numbered(["2024-01-05,Ann,Bob,", *FOUR[1:]]), WITH_IDS)).get("rejected") == 1
+    assert held() == MENDED
+    feed(overrides={"closed": None})
+    assert held() == FOUR[1:]

@@ -74,9 +74,7 @@ def plan_of(
     resolver = Resolver(said, waited)
     found = resolver.resolve(Scope(said, seeds, anew).rows())
     changes = changes_of(said, found, waited)
-    refusals = refusals_of(
-        said, changes, joined(found.strikes), waited, {fed.file.place for fed in files} - {""}
-    )
+    refusals = refusals_of(said, changes, found, waited, {fed.file.place for fed in files} - {""})
     return Plan(files, inputs, said, found, resolver.conflicts, changes, waited, refusals)
 
 

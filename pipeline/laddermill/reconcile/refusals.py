@@ -10,6 +10,7 @@ from laddermill.model.matches import NO_PLACE, Matches
 from laddermill.reconcile.changes import WAITING, Changes
 from laddermill.reconcile.copies import identity, joined, line_of
 from laddermill.reconcile.policy import Assertions
+from laddermill.reconcile.resolve import Resolution
 from laddermill.runtime.arrays import is_in, offsets_of
 
 _CAUSES = [
@@ -28,16 +29,18 @@ class Refusals:
 
 
 def refusals_of(
-    said: Assertions, changes: Changes, strikes: np.ndarray, waited: np.ndarray, fed: set[str]
+    said: Assertions, changes: Changes, found: Resolution, waited: np.ndarray, fed: set[str]
 ) -> Refusals:
-    """`strikes` are the voids that strike an id out, and `fed` the places of this command."""
+    """`fed` are the places of this command."""
+    strikes, annulled = joined(found.strikes), joined(found.annulments)["key"]
     refused, has_old, has_new = changes.is_refused, changes.old >= 0, changes.new >= 0
     late, corrections = changes.news(refused & ~has_old), changes.news(refused & has_old)
     corrected, removed = changes.olds(refused & has_new), changes.olds(refused & ~has_new)
     is_struck = removed["has_id"] & is_in(removed["key"], strikes["key"])
     voids, removed = strikes[is_in(strikes["key"], removed["key"][is_struck])], removed[~is_struck]
     # An archived season is reported on the night that it leaves its file, and then let be.
-    removed = removed[removed["is_withdrawn"] | removed["is_asserted"] | has_waited(removed, waited)]
+    is_news = removed["is_withdrawn"] | is_in(removed["key"], annulled)
+    removed = removed[is_news | has_waited(removed, waited)]
     archived = joined(said.archived)
     kept = joined(
         [late, corrections, corrected, voids, removed[~is_in(removed["address"], archived["address"])]]

@@ -39,6 +39,8 @@ class Resolution:
     strikes: list[np.ndarray] = field(default_factory=list)
     struck: list[np.ndarray] = field(default_factory=list)
     dropped_voids: list[np.ndarray] = field(default_factory=list)
+    # The rows that take their matches back.
+    annulments: list[np.ndarray] = field(default_factory=list)
     # Hashes of the versions that were replaced in mirrored files.
     replaced: list[np.ndarray] = field(default_factory=list)
 
@@ -151,6 +153,7 @@ class Resolver:
             rows["home"] == VOIDS,
             rows["home"] <= FRESH,
         )
+        self._found.annulments.append(rows[rows["annuls"] & rows["is_asserted"]])
         self._found.strikes.append(rows[fates["fate"] == STRIKES])
         self._found.struck.append(rows[~is_void & is_in(rows["key"], self._found.strikes[-1]["key"])])
         self._found.dropped_voids.append(rows["address"][is_void & (is_dropped | rows["is_withdrawn"])])

@@ -108,13 +108,24 @@ class _Losses:
         if not found and self._follows_files and _is_most(len(lost), old.matches):
             yield self._stop("The ladder", lost, old.matches)
 
+    def _still_there(self, copy: Input) -> Input | None:
+        """The file as it is now. The oldest is gone once another has been moved over it, as by logrotate."""
+        now, segments = self._now.get(copy.place), self._both.new.segments
+        if now is None or not segments or copy.first_time >= segments[0].extent.first_time:
+            return now
+        was, are = (
+            {each.place for each in inputs if each.first_time == now.first_time}
+            for inputs in (self._both.old.inputs, self._now.values())
+        )
+        return None if now.rows and len(are) <= len(was) else now
+
     def _of_input(self, lost: np.ndarray) -> Stop | None:
         """An input is a file, a sheet, a query or a whole dataset."""
         old = self._both.old
         sources = old.sources_of(lost["arrival"])
         for source, count in zip(*np.unique(sources, return_counts=True), strict=True):
             copy = old.inputs[source]
-            now = self._now.get(copy.place)
+            now = self._still_there(copy)
             if (
                 self._follows_files
                 and now
@@ -124,7 +135,7 @@ class _Losses:
                 return self._stop(copy.path, lost[sources == source], count)
 
         copy = old.inputs[sources[0]]
-        files = self._files.get(copy.owner, [])
+        files = self._files.get(copy.owner, []) if copy.dataset or self._still_there(copy) else []
         had = (
             [each for each in self._was.values() if each.owner == copy.owner]
             if copy.dataset
@@ -150,7 +161,7 @@ class _Losses:
         # A window may be cut within one date. Whole files may overlap the next ones by a few hours.
         end_of_day = both.view.calendar.end_of(both.view.calendar.day_of(first))
         sources, of_row = np.unique(both.old.sources_of(lost["arrival"]), return_inverse=True)
-        is_whole = np.array([both.old.inputs[source].place not in self._now for source in sources])
+        is_whole = np.array([not self._still_there(both.old.inputs[source]) for source in sources])
         until = np.where(is_whole[of_row], end_of_day, first)
         is_oldest = lost["time"] <= np.where(until < last, until, first - 1)
         is_whole &= np.bincount(of_row, ~is_oldest) <= _FEW
