@@ -98,7 +98,12 @@ class Night:
             if not now:
                 raise Unsettled
             first = min(row.time for row in now)
-            if not agreed(*(first > max(row.time for row in had) for had in (previous, self.had(name)))):
+            # A date with no time of day covers its whole day.
+            readings = (
+                all(first > row.time and not first.startswith(row.time) for row in had)
+                for had in (previous, self.had(name))
+            )
+            if not agreed(*readings):
                 self.stops.add("mode")
         if new.mode is None and not lost and new.places[name].has_rolled_on:
             # What it lost under `additions` may count, or may have been answered for.
@@ -279,6 +284,8 @@ class Night:
             doubted = at_odds(mine, theirs, gained)
             agreed(bool(doubted), bool(at_odds(self.has(name), theirs, gained)))
             for day in doubted:
+                # A mere copy of a third file brings no new doubt.
+                agreed(False, any(rows == mine for third, rows in others.items() if third != other))
                 self.stop("overlap", day)
             shared = common(mine, theirs)
             if len(shared) == 1 and shared[0] in gained and shared[0].time == shared[0].day:

@@ -430,3 +430,25 @@ def test_a_corrected_closed_match_that_returns_unplayed_is_refused_until_it_is_r
     assert held() == MENDED
     feed(overrides={"closed": None})
     assert held() == FOUR[1:]
+
+
+def test_a_window_that_is_then_mirrored_would_lose_what_has_aged_out():
+    feed(save("s.csv", [*week(1), *week(2)[:2]]), ADDITIONS)
+    feed(save("s.csv", week(2)[:4]))
+    assert stops(save("s.csv", week(2)[:5]), MIRROR) == ["loss"]
+
+
+def test_an_edit_keeps_its_position_though_another_mirrored_file_has_the_old_version():
+    rows = ["b,2024-01-05,Ann,Bob,1,", "a,2024-01-05,Ann,Cy,1,"]
+    save("logs/1.csv", rows, WITH_IDS), save("logs/2.csv", rows[:1], WITH_IDS)
+    feed("logs", MIRROR)
+    save("logs/1.csv", ["b,2024-01-05,Ann,Bob,0,", rows[1]], WITH_IDS)
+    feed("logs")
+    assert laddermill.export("out")[["match_id", "result"]].to_numpy().tolist() == [["b", 0], ["a", 1]]
+
+
+def test_exports_may_overlap_in_a_rematch():
+    first = ["2024-01-05,Ann,Bob,1", "2024-01-05,Cy,Dee,1", "2024-01-05,Ann,Bob,1"]
+    feed(save("monday.csv", first))
+    feed(save("tuesday.csv", [*first[1:], "2024-01-05,Ann,Cy,1"]))
+    assert held() == sorted([*first, "2024-01-05,Ann,Cy,1"])

@@ -201,7 +201,7 @@ class Overlaps:
         first, last = calendar.day_of(spans[:, 0].max()), calendar.day_of(spans[:, 1].min())
         rows = joined(self._rows(calendar.start_of(first), calendar.end_of(last), np.array([one, other])))
         rows = in_order(rows)
-        rows["rated"] = rematches(rows)
+        rows["content"], rows["rated"] = rows["rated"], rematches(rows)
         a, b = (rows[rows["source"] == place] for place in (one, other))
         a, b = (own.compress(nth_of_each(own["rated"]) == 0) for own in (a, b))
         in_b, in_a = is_in(a["rated"], b["rated"]), is_in(b["rated"], a["rated"])
@@ -214,11 +214,12 @@ class Overlaps:
         if in_b.any():
             step = -1 if any(self.copies[place][-1].is_newest_first for place in (one, other)) else 1
             a, b, in_b, in_a = a[::step], b[::step], in_b[::step], in_a[::step]
-            by_time = in_b[np.argsort(a["time"], kind="stable")], in_a[np.argsort(b["time"], kind="stable")]
+            by_time = (own["content"][np.argsort(own["time"], kind="stable")] for own in (a, b))
             # Only the days that both cover are at hand, so the spans must show that no row lies beyond.
             later = np.diff(calendar.days_of(spans.ravel()).reshape(2, 2), axis=0)
-            for x, y in ((in_b, in_a), by_time):
-                if ((later >= 0).all() and _runs_into(x, y)) or ((later <= 0).all() and _runs_into(y, x)):
+            is_first, is_last, count = (later >= 0).all(), (later <= 0).all(), int(in_b.sum())
+            for x, y in ((a["content"], b["content"]), by_time):
+                if (is_first and _runs_into(x, y, count)) or (is_last and _runs_into(y, x, count)):
                     return Pair(np.zeros(0, np.int64), *shared)
         a, b = a[~in_b], b[~in_a]
         # Files that share rows are at odds wherever each has a row that the other lacks. Others are only if
@@ -315,6 +316,6 @@ def are_one(dataset: str, other: str) -> bool:
     return dataset == other != ""
 
 
-def _runs_into(first: np.ndarray, second: np.ndarray) -> bool:
-    """Whether the shared rows, as marked, are the end of the first and the start of the second."""
-    return bool(first[first.argmax() :].all() and second[: second.sum()].all())
+def _runs_into(first: np.ndarray, second: np.ndarray, shared: int) -> bool:
+    """Whether the rows that these hashes share are the end of the first and the start of the second."""
+    return np.array_equal(np.sort(first[-shared:]), np.sort(second[:shared]))

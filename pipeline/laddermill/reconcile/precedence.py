@@ -76,3 +76,15 @@ def newly_replaced(
     is_news = np.where(turn == KNOWN, ~is_in(version, replaced), is_beaten)
     is_news &= (rows["home"] <= FRESH) & is_in(key, key[is_mirrored]) & ~is_in(version, version[is_wanted])
     return np.asarray(version[is_news])
+
+
+def positions(rows: np.ndarray, is_wanted: np.ndarray, sources: np.ndarray) -> np.ndarray:
+    """As in a run, a mirrored match stands where its files first have it, whichever version has won."""
+    found, wanted = rows["position"].copy(), np.flatnonzero(is_wanted)
+    is_mirrored = sources["is_mirrored"][rows["source"]] > 0
+    versions = np.flatnonzero(is_mirrored & rows["is_asserted"] & ~rows["annuls"])
+    if len(versions) and not is_wanted.all():
+        marks = rows["key"] + mixed(rows["time"])
+        winners = find(marks[versions], marks[wanted])
+        np.minimum.at(found, wanted[winners[winners >= 0]], rows["arrival"][versions[winners >= 0]])
+    return found

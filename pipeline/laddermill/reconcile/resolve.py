@@ -10,7 +10,7 @@ from laddermill.model.calendar import NEVER
 from laddermill.reconcile.conflicts import Conflicts
 from laddermill.reconcile.copies import FRESH, HELD, RETIRED, ROW, SHELVED, VOIDS, in_order, joined, line_of
 from laddermill.reconcile.policy import Assertions
-from laddermill.reconcile.precedence import newly_replaced, replaced_versions, set_turns
+from laddermill.reconcile.precedence import newly_replaced, positions, replaced_versions, set_turns
 from laddermill.reconcile.versions import FATE, SAID_BEFORE, SOURCE, STRIKES, judge
 from laddermill.runtime.arrays import (
     among,
@@ -148,6 +148,7 @@ class Resolver:
         self.conflicts.find(rows, fates)
         self._found.replaced.append(newly_replaced(rows, fates["is_wanted"], self._sources, self._replaced))
         rows["position"] = np.where(fates["is_wanted"], fates["position"], rows["arrival"])
+        rows["position"] = positions(rows, fates["is_wanted"], self._sources)
         is_dropped, is_void, is_match = (
             fates["fate"] == SAID_BEFORE,
             rows["home"] == VOIDS,

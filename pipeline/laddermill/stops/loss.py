@@ -108,14 +108,24 @@ class _Losses:
         if not found and self._follows_files and _is_most(len(lost), old.matches):
             yield self._stop("The ladder", lost, old.matches)
 
+    def _as_it_was(self, copy: Input) -> Input:
+        latest = self._was.get(copy.place, copy)
+        return copy if copy.is_mirrored and latest.is_mirrored else latest
+
     def _still_there(self, copy: Input) -> Input | None:
         """The file as it is now. The oldest is gone once another has been moved over it, as by logrotate."""
         now, segments = self._now.get(copy.place), self._both.new.segments
         if now is None or not segments or copy.first_time >= segments[0].extent.first_time:
             return now
+        # A mirror keeps one copy of a place, so a second one is of a file that was followed there.
+        others = (
+            each
+            for each in self._both.old.inputs
+            if each.place != copy.place or (each.is_mirrored and copy.is_mirrored)
+        )
         was, are = (
             {each.place for each in inputs if each.first_time == now.first_time}
-            for inputs in (self._both.old.inputs, self._now.values())
+            for inputs in (others, self._now.values())
         )
         return None if now.rows and len(are) <= len(was) else now
 
@@ -129,7 +139,7 @@ class _Losses:
             if (
                 self._follows_files
                 and now
-                and count >= self._was[copy.place].rows
+                and count >= self._as_it_was(copy).rows
                 and (count > 1 or not now.rows)
             ):
                 return self._stop(copy.path, lost[sources == source], count)
@@ -139,7 +149,7 @@ class _Losses:
         had = (
             [each for each in self._was.values() if each.owner == copy.owner]
             if copy.dataset
-            else [self._was.get(copy.place, copy)]
+            else [self._as_it_was(copy)]
         )
         total = max(len(lost), sum(each.rows for each in had))
         has_changed = bool(files) and {each.sha256 for each in files} != {each.sha256 for each in had}
