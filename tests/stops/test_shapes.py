@@ -276,3 +276,13 @@ def test_old_bad_rows_are_not_counted_again(cli, mode, name, is_long):
         assert cli.json(*night)["rejected"] == rejected
     assert cli.json(*night)["rejected"] == 0
     assert_rated([*GAMES, LATE])
+
+
+def test_a_ladder_that_has_noted_no_shape_misses_its_neutral_column(cli, stop, monkeypatch):
+    night = job("update", "mirror", "a.csv")
+    Log("a.csv", more={"neutral": lambda game: game.id % 2}).save(season(20))
+    with monkeypatch.context() as earlier_release:
+        earlier_release.setattr("laddermill.jobs.reconcile.shapes_after", lambda *_: {})
+        cli(*night)
+    Log("a.csv").save(season(21))
+    assert "neutral" in stop("columns", *night)

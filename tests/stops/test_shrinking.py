@@ -353,3 +353,31 @@ def test_a_restored_file_of_aliases_still_merges(cli, write, stop):
     write("s.csv", "alias,player\n"), log.add(LATE), stop("loss", *night)
     write("s.csv", "alias,player\nOld,Ann\n"), cli(*night)
     assert_rated([Game(0, "2023-12-31", "Ann", "Bob"), *GAMES, LATE])
+
+
+def test_a_changed_setting_does_not_excuse_a_loss(cli, stop):
+    night = job("update", "additions", Log("a.csv").save(GAMES))
+    cli(*night)
+    Log("a.csv").save([*GAMES[:20], *(game.but("unplayed") for game in GAMES[20:])])
+    assert "20 of its 40" in stop("loss", *night, "--set", "leaderboard.hidden+=Ann")
+
+
+def test_additions_are_not_offered_for_a_mirror_that_has_lost_its_latest(cli, stop):
+    night = job("update", "mirror", Log("a.csv", has_ids=False).save(GAMES))
+    cli(*night)
+    Log("a.csv", has_ids=False).save(GAMES[:30])
+    assert "additions" not in stop("loss", *night)
+
+
+def test_a_mirrored_long_log_may_not_lose_the_rows_of_a_player(cli, stop):
+    def save_races(*players):
+        rows = [
+            [game.id, game.at, name, rank, "ok"] for game in GAMES for rank, name in enumerate(players, 1)
+        ]
+        save_table("a.csv", [["match_id", "played_at", "player", "rank", "status"], *rows])
+
+    night = job("update", "mirror", "a.csv")
+    save_races("Ann", "Bob", "Cy"), cli(*night)
+    save_races("Ann", "Bob")
+    assert "40 of its 40" in stop("loss", *night)
+    assert cli.json(*night, "--accept", "loss")["corrected"] == 40

@@ -32,6 +32,7 @@ MATCH = np.dtype(
         ("players", "u8"),
         ("outcome", "u8"),  # Who had which place.
         ("named", "i4", 2),  # The codes of its first and its last player.
+        ("seats", "i4"),
         ("has_id", "?"),
         ("filled", "u1"),  # A bit for each of FILLED.
     ]
@@ -87,7 +88,7 @@ class Side:
             return _NONE
         matches = matches.filter(which)
         rows, starts = np.zeros(len(matches), MATCH), matches.offsets[:-1]
-        rows["time"], rows["arrival"] = matches.time, matches.arrival
+        rows["time"], rows["arrival"], rows["seats"] = matches.time, matches.arrival, matches.sizes
         rows["key"], rows["has_id"] = _keys(matches), matches.has_id
         rows["players"] = np.add.reduceat(self._persons[matches.player], starts)
         rows["outcome"] = np.add.reduceat(self._persons[matches.player] * mixed(matches.place), starts)

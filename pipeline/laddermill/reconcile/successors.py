@@ -80,7 +80,8 @@ class _Search:
 
     def successors(self, copies: list[Copy]) -> Iterator[tuple[Copy, Chain, bool]]:
         """Each copy that continues another place's chain, and whether it has its rows on their lines."""
-        by_place, taken = {copy.record.place: copy for copy in copies}, set()
+        by_place = {copy.record.place: copy for copy in copies}
+        taken: set[int] = set()
         for copy in copies:
             chains = [chain for chain in self._candidates(copy) if chain[0].arrival_base not in taken]
             if not chains:

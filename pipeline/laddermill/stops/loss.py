@@ -9,7 +9,7 @@ from laddermill.model.calendar import FOREVER, NEVER
 from laddermill.reconcile.copies import line_of
 from laddermill.reconcile.diff import unpaired
 from laddermill.reconcile.places import is_still_there
-from laddermill.runtime.arrays import is_in, one_array, run_starts, to_numpy
+from laddermill.runtime.arrays import find, is_in, one_array, run_starts, to_numpy
 from laddermill.runtime.hashing import mixed
 from laddermill.stops.comparison import Comparison
 from laddermill.stops.gate import Stop
@@ -59,15 +59,30 @@ def loss_stops(both: Comparison) -> Iterator[Stop]:
     is_reused = gone["has_id"] & is_in(gone["key"], come["key"])
     lost, come = unpaired(gone[~is_reused], come, lambda rows: mixed(rows["time"]))
     lost = np.concatenate([gone[is_reused], lost])
+    if not both.is_run:
+        lost = np.concatenate([lost, _with_fewer_players(both, is_read_anew)])
+        lost = lost[np.argsort(lost["time"], kind="stable")]
     if len(lost):
         yield from _Losses(both, lost, come).stops()
+
+
+def _with_fewer_players(both: Comparison, is_read_anew: np.ndarray) -> np.ndarray:
+    """The matches of a long log that have lost rows in their own file. In another, that is a correction."""
+    gone, come = (rows[rows["has_id"]] for rows in (both.difference.gone, both.difference.come))
+    partner = find(gone["key"], come["key"])
+    gone, come = gone[partner >= 0], come[partner[partner >= 0]]
+    was, now = both.old.sources_of(gone["arrival"]), both.new.sources_of(come["arrival"])
+    old_places, new_places = (np.array([copy.place for copy in v.inputs]) for v in (both.old, both.new))
+    is_same_file = old_places[was] == new_places[now]
+    return np.asarray(gone[is_same_file & ~is_read_anew[was] & (come["seats"] < gone["seats"])])
 
 
 def _are_read_anew(both: Comparison) -> np.ndarray:
     """For each earlier input, whether it is still whole, and only read under other settings."""
     old, new = both.old, both.new
     has_other_rules = (old.settings, old.aliases) != (new.settings, new.aliases)
-    hashes, latest = {copy.sha256 for copy in new.inputs} - {""}, _latest(new)
+    latest = _latest(new)
+    hashes = {latest.get(copy.place, copy).sha256 for copy in new.inputs} - {""}
 
     def is_read_anew(copy: Input) -> bool:
         now = latest.get(copy.place)
@@ -183,11 +198,16 @@ class _Losses:
         was, now = (mixed(line_of(rows["arrival"])) + rows["players"] for rows in (lost, self._come))
         return np.asarray(is_in(was, now) & ~lost["has_id"])
 
+    def _are_before_the_rest(self, lost: np.ndarray) -> bool:
+        """Whether their file now begins where they end. Only then is it safe to feed it as additions."""
+        now = self._now.get(self._both.old.input_of(int(lost["arrival"][-1])).place)
+        return now is not None and lost["time"].max() <= now.first_time
+
     def _stop(self, name: str, lost: np.ndarray, total: int) -> Stop:
         both, answer = self._both, RESTORE
         if both.is_run:
             answer = USE_UPDATE
-        elif both.view.settings.log.mode == "mirror":
+        elif both.view.settings.log.mode == "mirror" and self._are_before_the_rest(lost):
             answer = f"{RESTORE} {_KEEP_OLD}"
         cause = (
             f"{name} would lose {len(lost):,} of its {counted(total, 'match')}, such as "

@@ -17,6 +17,6 @@ def rename_stops(plan: Plan) -> Iterator[Stop]:
         yield Stop(
             "rename",
             f"{what}, and {successor} has or had some of its matches.",
-            "If both should count, feed both.",
+            "If both should count, put the first back, and feed both.",
             accept_if="the ladder should follow the one that is fed, and forget the other",
         )

@@ -94,6 +94,9 @@ def _shape_of_matches(both: Comparison) -> Shape:
         for name in ("match_id", "disconnected", "order", "team")
         if matches and np.any(FILLED[name](matches))
     ]
+    # Without the column, all matches would be neutral or none.
+    if matches and np.any(FILLED["neutral"](matches)) and np.any(FILLED["has_advantage"](matches)):
+        names.append("neutral")
     if both.old_side.roster.pools.strings.to_pylist()[:1] != [DEFAULT_POOL]:
         names.append("pool")
     return Shape({name: name for name in names})

@@ -36,10 +36,10 @@ LOG_ENDINGS = (
     *(kind + packed for kind in (".csv", ".tsv", *JSON_ENDINGS, ".pgn") for packed in _PACKED),
 )
 # These may hold matches too, so they are tried.
-_OTHER_DATA = (".xls", ".zip", ".gz", ".zst", ".bz2", ".xz", ".db", ".sqlite")
+_OTHER_DATA = (".xls", ".zip", ".gz", ".zst", ".db", ".sqlite")
 _UNREADABLE_DATA = (
     *(".orc", ".avro", ".feather", ".arrow", ".ipc", ".pkl", ".pickle", ".h5", ".bson", ".msgpack"),
-    *(".lz4", ".br", ".snappy", ".7z", ".rar", ".tar", ".tgz"),
+    *(".bz2", ".xz", ".lz4", ".br", ".snappy", ".7z", ".rar", ".tar", ".tgz"),
     *(".xlsb", ".numbers", ".fods", ".sqlite3", ".duckdb", ".mdb", ".accdb", ".dbf", ".dta", ".sav", ".rds"),
 )
 _TRIED = (*LOG_ENDINGS, *_OTHER_DATA, ".txt")
