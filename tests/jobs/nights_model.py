@@ -295,6 +295,8 @@ class Model:
         old = agreed(*olds)
         if not any(self.is_open(row) and row in self.known_as(new.rows) for row in shared(old)):
             raise Unsettled
+        # Its unplayed rows may be as old as those of the vanished file, or new.
+        agreed(False, any(row.id in self.places[old].unplayed for row in filter(is_unplayed, new.rows)))
         self.has_taken_over = True
         self.move(old, name, self.places[old].copies)
         gone.remove(old)

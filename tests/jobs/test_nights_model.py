@@ -500,5 +500,5 @@ class Nights(RuleBasedStateMachine):
 
 TestNights = Nights.TestCase
 TestNights.settings = settings(
-    max_examples=40 if IS_LONG else 12, stateful_step_count=14, report_multiple_bugs=False
+    max_examples=80 if IS_LONG else 24, stateful_step_count=14, report_multiple_bugs=False
 )

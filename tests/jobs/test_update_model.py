@@ -216,6 +216,9 @@ class Updates(RuleBasedStateMachine):
         added = banned(new, dt.date.min) - banned(old, dt.date.min)
         lifts_a_ban = any((banned(old, day) | added) - banned(new, day) for day in (dt.date.min, dt.date.max))
         stop = "settings" if lifts_a_ban and change != {"banned": []} else None
+        # The ratings file has a row with no pool, which is on the old system's scale.
+        if "ratings" in old and old.get("system") != new.get("system"):
+            stop = "settings"
         self.update(replace(self.model, overrides=new), stop=stop, overrides=change | files)
 
     @rule(days=st.integers(-200, 200))

@@ -452,3 +452,10 @@ def test_exports_may_overlap_in_a_rematch():
     feed(save("monday.csv", first))
     feed(save("tuesday.csv", [*first[1:], "2024-01-05,Ann,Cy,1"]))
     assert held() == sorted([*first, "2024-01-05,Ann,Cy,1"])
+
+
+def test_an_overwritten_file_that_was_once_mirrored_is_no_part_of_its_successor():
+    rows = numbered([*FOUR, "2024-02-20,Ann,Dee,1"])
+    feed([save("old.csv", rows[:2], WITH_IDS), save("log.csv", rows[2:4], WITH_IDS)], MIRROR)
+    feed([save("old.csv", rows[2:4], WITH_IDS), save("log.csv", rows[4:], WITH_IDS)], {"log.mode": None})
+    assert feed(save("old.csv", [rows[3], rows[2]], WITH_IDS)) == {"matches": 5, "duplicates": 2}

@@ -48,7 +48,8 @@ def follow_renames(
     for record in inputs:
         place = places.get(record.arrival_base, record.place)
         # What a file had before another was moved over it is no part of that other's history.
-        if record.arrival_base not in places and place in taken_over and not record.is_mirrored:
+        is_dropped = record.is_mirrored and batches.context.log.is_mirrored
+        if record.arrival_base not in places and place in taken_over and not is_dropped:
             place = f"{place}{_OVERWRITTEN}{batches.context.reader.version.number}"
         moved.append(structs.replace(record, place=place))
         history[place].append(moved[-1])
