@@ -15,7 +15,7 @@ import pyarrow.parquet as pq
 from hypothesis import strategies as st
 
 import laddermill
-from laddermill.limits import Sizes
+from laddermill.base.limits import Sizes
 from laddermill.rating import systems
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -170,7 +170,7 @@ def file_contents(folder):
 @contextlib.contextmanager
 def working_with(sizes=TINY, threads=2):
     with (
-        mock.patch("laddermill.runtime.workers.Sizes", lambda: sizes),
+        mock.patch("laddermill.base.workers.Sizes", lambda: sizes),
         mock.patch.dict(os.environ, LADDERMILL_THREADS=str(threads)),
     ):
         yield

@@ -6,7 +6,7 @@ The names in `__all__` are the public API. Everything else may change in any rel
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from laddermill.errors import (
+from laddermill.base.errors import (
     BusyError,
     CheckError,
     DataError,

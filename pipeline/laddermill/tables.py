@@ -15,14 +15,14 @@ import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.parquet as pq
 
-from laddermill.errors import UsageError
+from laddermill.base.arrays import as_strings, decoded, json_of
+from laddermill.base.disk import replacing, user_path
+from laddermill.base.errors import UsageError
+from laddermill.base.text import FORMULAS, UNPRINTABLE, listed, quoted
+from laddermill.base.workers import local_runtime
 from laddermill.runtime.buckets import AnyPath, any_path, in_bucket
 from laddermill.runtime.databases import Database
-from laddermill.runtime.disk import replacing, user_path
-from laddermill.runtime.strings import as_strings, decoded, json_of
 from laddermill.runtime.urls import is_url
-from laddermill.runtime.workers import local_runtime
-from laddermill.text import FORMULAS, UNPRINTABLE, listed, quoted
 
 Sink = IO[bytes]
 _JSON_ROWS = 10_000

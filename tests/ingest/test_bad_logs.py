@@ -8,8 +8,8 @@ import pandas as pd
 import pytest
 
 import laddermill
-from laddermill import limits
-from laddermill.limits import Sizes
+from laddermill.base import limits
+from laddermill.base.limits import Sizes
 from support import HEADER, START, TINY, duels, file_contents, tallies, working_with
 
 GOOD = "2024-01-05,Ann,Bob,1\n"

@@ -16,8 +16,8 @@ import xlsxwriter
 from odf import opendocument, style, table, text
 
 import laddermill
-from laddermill import limits
-from laddermill.errors import EncodingError
+from laddermill.base import limits
+from laddermill.base.errors import EncodingError
 from support import python, tallies, working_with
 
 ROWS = [("2024-01-01", "Ann", "Bob"), ("2024-01-02", "Bob", "Cy"), ("2024-01-03", "Ann", "Cy")]

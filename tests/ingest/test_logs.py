@@ -18,7 +18,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import laddermill
-from laddermill.limits import Sizes
+from laddermill.base.limits import Sizes
 from support import (
     HEADER,
     IS_LONG,

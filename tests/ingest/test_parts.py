@@ -6,15 +6,15 @@ import pandas as pd
 import pytest
 
 import laddermill
+from laddermill.base.limits import Sizes
+from laddermill.base.spool import Spool
+from laddermill.base.workers import local_runtime
 from laddermill.ingest.feed import read_feed
 from laddermill.ingest.reader import ReadOptions
 from laddermill.ingest.sources.files import log_files
-from laddermill.limits import Sizes
 from laddermill.model.matches import Matches
 from laddermill.model.roster import Roster
 from laddermill.model.settings import Log
-from laddermill.runtime.spool import Spool
-from laddermill.runtime.workers import local_runtime
 from support import assert_same, board, long_frame, random_matches, working_with
 
 RACE = "match_id,played_at,player,rank\n"

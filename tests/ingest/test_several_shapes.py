@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import laddermill
-from laddermill.errors import StopError
+from laddermill.base.errors import StopError
 
 pytestmark = pytest.mark.usefixtures("cli")
 

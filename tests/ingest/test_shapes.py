@@ -7,8 +7,8 @@ import re
 import pytest
 
 import laddermill
+from laddermill.base.limits import Sizes
 from laddermill.ingest.cells.scorelines import read_scoreline
-from laddermill.limits import Sizes
 from support import TINY, assert_same_ladder, tallies, working_with
 
 

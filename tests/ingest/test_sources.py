@@ -19,7 +19,7 @@ import pytest
 from hypothesis import given, settings
 
 import laddermill
-from laddermill import limits
+from laddermill.base import limits
 from laddermill.runtime.databases import Database
 from laddermill.store.catalog import plain_place
 from support import (

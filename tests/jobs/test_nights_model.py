@@ -22,7 +22,7 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, precondition,
 import laddermill
 from jobs.nights_model import Copy, Model, Row, Unsettled, in_folder_order, less
 from jobs.nights_stops import changes_closed_figures, stops_between
-from laddermill import limits
+from laddermill.base import limits
 from support import IS_LONG, assert_same_ladder, file_contents, working_with
 
 PLAYERS = ["Ann", "Bob", "Cy", "Zelda"]

@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import laddermill
-from laddermill import limits
+from laddermill.base import limits
 from laddermill.rating.systems import portal_glicko
 from support import (
     FIRST,

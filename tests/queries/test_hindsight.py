@@ -13,8 +13,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import laddermill
+from laddermill.base import workers
 from laddermill.rating.hindsight import static, timeline
-from laddermill.runtime import machine
 from support import SAMPLE, START, assert_same, duels, frame_of, random_matches, seeds
 
 ELO = 400 / math.log(10)
@@ -155,7 +155,7 @@ def test_there_is_no_table_unless_it_has_converged(sample, monkeypatch):
 
 def test_what_will_not_fit_in_the_container_is_refused(cli, sample, write, tmp_path, monkeypatch):
     write("memory.max", "500000\n")
-    monkeypatch.setattr(machine, "CGROUP", tmp_path)
+    monkeypatch.setattr(workers, "CGROUP", tmp_path)
     assert "in memory" in cli.error("hindsight", sample)
 
 

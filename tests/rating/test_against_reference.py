@@ -13,7 +13,7 @@ from openskill.models import PlackettLuce
 
 import laddermill
 import reference
-from laddermill.limits import Sizes
+from laddermill.base.limits import Sizes
 from support import (
     START,
     SYSTEMS,

@@ -10,7 +10,7 @@ from unittest import mock
 import pytest
 
 import laddermill
-from laddermill.errors import StopError
+from laddermill.base.errors import StopError
 from laddermill.ingest import feed
 from laddermill.reconcile.overlaps import Overlaps
 from support import IS_LONG, counts, tallies

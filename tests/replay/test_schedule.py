@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 import laddermill
 import reference
-from laddermill.limits import Sizes
+from laddermill.base.limits import Sizes
 from support import (
     SAMPLE,
     SAMPLE_SETTINGS,

@@ -11,8 +11,8 @@ import pyarrow as pa
 import pytest
 
 import laddermill
+from laddermill.base.limits import Sizes
 from laddermill.cli.output import shown
-from laddermill.limits import Sizes
 from laddermill.model.calendar import NEVER
 from laddermill.queries.standings import snapshot
 from report.test_in_browser import browser, visit  # noqa: F401

@@ -2,7 +2,7 @@
 
 from contextvars import ContextVar
 
-from laddermill.runtime.workers import Progress, no_progress
+from laddermill.base.workers import Progress, no_progress
 
 # The command line puts its progress bars here.
 PROGRESS: ContextVar[Progress] = ContextVar("progress", default=no_progress)

@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import pyarrow as pa
 
 from laddermill.api import PROGRESS
+from laddermill.base.cluster import open_runtime
+from laddermill.base.workers import Runtime
 from laddermill.ingest.feed import Logs
 from laddermill.ingest.sources.files import find_files
 from laddermill.jobs.request import Request
@@ -15,9 +17,7 @@ from laddermill.model.settings import Config
 from laddermill.outputs import inputs_of_ladder, protect, side_files_of
 from laddermill.replay.schedule import Schedule
 from laddermill.runtime.buckets import in_bucket
-from laddermill.runtime.cluster import open_runtime
 from laddermill.runtime.databases import is_url
-from laddermill.runtime.workers import Runtime
 from laddermill.stops.gate import accepted_kinds
 from laddermill.store.catalog import Version
 from laddermill.tables import DatabaseTable, Destination, destination, save_tables

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from laddermill.api.calls import Names, Overrides, Place, request, target, working
-from laddermill.errors import DataError
+from laddermill.base.errors import DataError
 from laddermill.ingest.cells.faults import BAD_ROW_COLUMNS, SAME_MATCH
 from laddermill.ingest.feed import Logs
 from laddermill.jobs import check as check_job

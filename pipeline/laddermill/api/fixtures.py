@@ -2,14 +2,14 @@
 
 import pyarrow as pa
 
-from laddermill.errors import warn
+from laddermill.base.errors import warn
+from laddermill.base.text import listed
 from laddermill.ingest.feed import Logs
 from laddermill.model.calendar import Day
 from laddermill.queries.fixtures import predicted, read_fixtures
 from laddermill.replay.view import LadderView
 from laddermill.stops.fixtures import fixture_stops
 from laddermill.stops.gate import pass_gate
-from laddermill.text import listed
 
 
 def predict_fixtures(

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import pyarrow as pa
 
 from laddermill.api.calls import Names, Place, as_list, frame_unless_saved, protect_ladder, target, working
-from laddermill.errors import StoreError
+from laddermill.base.errors import StoreError
 from laddermill.jobs import info as info_job
 from laddermill.queries.export import export as stored_matches
 from laddermill.replay.schedule import Schedule

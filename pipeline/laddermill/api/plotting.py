@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from laddermill.errors import UsageError
+from laddermill.base.errors import UsageError
 from laddermill.plots.files import need_matplotlib
 
 if TYPE_CHECKING:

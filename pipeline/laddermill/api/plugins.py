@@ -3,15 +3,15 @@
 from collections.abc import Callable, Mapping
 
 from laddermill.api.calls import Place
-from laddermill.errors import UsageError
+from laddermill.base.disk import user_path
+from laddermill.base.errors import UsageError
+from laddermill.base.text import quoted
+from laddermill.base.user_code import hold_source, run_file
 from laddermill.queries.scoring import HINDSIGHT
 from laddermill.rating.own_formula import Formula
 from laddermill.rating.plugins import declared
 from laddermill.rating.revisions import STEPS
 from laddermill.rating.systems import SYSTEMS
-from laddermill.runtime.disk import user_path
-from laddermill.runtime.user_code import hold_source, run_file
-from laddermill.text import quoted
 
 
 def system(

@@ -7,9 +7,9 @@ from typing import Any
 
 import click
 
+from laddermill.base.errors import LaddermillError, LaddermillWarning
 from laddermill.cli.commands import building, keeping, reading, review, tuning
 from laddermill.cli.console import show_error, show_warning
-from laddermill.errors import LaddermillError, LaddermillWarning
 from laddermill.version import __version__
 
 _INTERRUPTED = 130

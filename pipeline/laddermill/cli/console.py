@@ -7,8 +7,8 @@ from typing import Any
 
 import click
 
-from laddermill.runtime.workers import Advance, ignore
-from laddermill.text import plain
+from laddermill.base.text import plain
+from laddermill.base.workers import Advance, ignore
 
 
 def say(text: str = "", aside: bool = False, **style: Any) -> None:

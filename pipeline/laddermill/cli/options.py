@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import click
 
 from laddermill.api import PROGRESS
+from laddermill.base.errors import UsageError
+from laddermill.base.startup import load_libraries
+from laddermill.base.text import quoted
 from laddermill.cli.console import progress_bar, say
-from laddermill.errors import UsageError
-from laddermill.runtime.startup import load_libraries
-from laddermill.text import quoted
 
 if TYPE_CHECKING:
     import pyarrow as pa

@@ -4,7 +4,8 @@ import itertools
 from collections.abc import Iterator
 from dataclasses import replace
 
-from laddermill.errors import DataError
+from laddermill.base.errors import DataError
+from laddermill.base.text import listed
 from laddermill.guess import hints
 from laddermill.guess.dates import dated
 from laddermill.guess.long import long_readings
@@ -18,7 +19,6 @@ from laddermill.ingest.columns import PLAYERS, find_layout, indexes_of, meaning_
 from laddermill.ingest.sources.frame import FrameSource
 from laddermill.model.roster import DEFAULT_POOL
 from laddermill.model.settings import Given, Log
-from laddermill.text import listed
 
 _MOST_GROUPS = 4
 _USUAL_WALKOVERS = ("W/O", "WO", "Walkover")

@@ -10,6 +10,7 @@ from zoneinfo import ZoneInfo
 import numpy as np
 import pyarrow as pa
 
+from laddermill.base.text import quoted
 from laddermill.guess import hints
 from laddermill.guess.reading import Question, Reading
 from laddermill.guess.sample import Column, Sample
@@ -17,7 +18,6 @@ from laddermill.ingest.cells.times import TimeReader
 from laddermill.ingest.columns import meaning_of
 from laddermill.model.calendar import DAY, NEVER
 from laddermill.model.settings import Given, Log
-from laddermill.text import quoted
 
 _FIRST_YEAR = 1950
 _CLOCK = re.compile(r"([01]?\d|2[0-3]):[0-5]\d(:\d\d)?\s*([ap]m)?", re.I)

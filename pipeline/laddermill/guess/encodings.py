@@ -3,11 +3,11 @@
 import contextlib
 import re
 
-from laddermill.errors import EncodingError
+from laddermill.base.errors import EncodingError
+from laddermill.base.text import listed
 from laddermill.guess.reading import Question
 from laddermill.ingest.sources.files import LogFile
 from laddermill.ingest.sources.streams import text_blocks
-from laddermill.text import listed
 
 _ENCODINGS = {
     "cp1252": "Western European",

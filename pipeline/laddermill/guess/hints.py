@@ -6,7 +6,7 @@ They are hints. The values decide what a column is, and words mostly decide whic
 import re
 from collections.abc import Collection
 
-from laddermill.text import without_accents
+from laddermill.base.text import without_accents
 
 
 def words_of(text: str) -> list[str]:

@@ -8,6 +8,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from laddermill.base.arrays import run_starts
+from laddermill.base.text import listed
 from laddermill.guess import hints
 from laddermill.guess.dates import dated
 from laddermill.guess.places import WHO_WINS, ends_of, may_be_strokes, with_unplaced
@@ -18,8 +20,6 @@ from laddermill.ingest.cells.words import Vocabulary
 from laddermill.ingest.columns import meaning_of
 from laddermill.ingest.sources.json import NUMBER
 from laddermill.model.settings import Log
-from laddermill.runtime.arrays import run_starts
-from laddermill.text import listed
 
 _MOST_PLAYERS, _MOST_KEYS = 4, 3
 _NOBODY = ("nan", "none", "-", "?")

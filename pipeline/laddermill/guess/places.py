@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from laddermill.base.text import listed
 from laddermill.guess import hints
 from laddermill.guess.reading import CLEAR, DIRECT, NAMED, Reading
 from laddermill.guess.sample import Column, Sample
@@ -14,7 +15,6 @@ from laddermill.ingest.cells.places import LAST_PLACE
 from laddermill.ingest.cells.values import read_number
 from laddermill.ingest.cells.words import Vocabulary
 from laddermill.model.settings import Log
-from laddermill.text import listed
 
 
 def in_order(base: Reading, places: list[Column]) -> Reading:

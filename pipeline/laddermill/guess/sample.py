@@ -11,6 +11,9 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from laddermill.base.limits import Sizes
+from laddermill.base.spool import Spool
+from laddermill.base.text import quoted
 from laddermill.guess import hints
 from laddermill.guess.hints import Words, words_of
 from laddermill.ingest.cells.faults import shown_as_text
@@ -24,10 +27,7 @@ from laddermill.ingest.sources.json import NUMBER, JsonSource
 from laddermill.ingest.sources.pgn import PgnSource
 from laddermill.ingest.sources.source import Source
 from laddermill.ingest.sources.workbook import WorkbookSource
-from laddermill.limits import Sizes
 from laddermill.model.settings import Given, Log
-from laddermill.runtime.spool import Spool
-from laddermill.text import quoted
 
 ROWS = 3_000
 _MOST_COLUMNS, _MOST_LISTS = 400, 4

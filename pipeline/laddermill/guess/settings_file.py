@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from laddermill.base.text import plain
 from laddermill.guess.reading import Question
 from laddermill.model.settings import Given, as_names
 from laddermill.model.toml import key_text, value_text
-from laddermill.text import plain
 
 
 def _has_heading(value: Any) -> bool:

@@ -6,15 +6,15 @@ import re
 from collections.abc import Sequence
 from pathlib import PurePath
 
-from laddermill.errors import DataError
+from laddermill.base.errors import DataError
+from laddermill.base.limits import Sizes
+from laddermill.base.spool import Spool
 from laddermill.guess.reading import OUTCOMES
 from laddermill.guess.sample import ROWS
 from laddermill.ingest.columns import PLAYERS, find_layout
 from laddermill.ingest.reader import open_log
 from laddermill.ingest.sources.files import LogFile
-from laddermill.limits import Sizes
 from laddermill.model.settings import Log, ends_in
-from laddermill.runtime.spool import Spool
 
 
 def fits(file: LogFile, log: Log, spool: Spool) -> bool:

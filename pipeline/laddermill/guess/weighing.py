@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from laddermill.errors import DataError
+from laddermill.base.errors import DataError
+from laddermill.base.text import counted
 from laddermill.guess import hints
 from laddermill.guess.reading import CLEAR, DIRECT, NAMED, OBJECTION, OUTCOMES, Reading
 from laddermill.guess.sample import Sample
 from laddermill.ingest.reader import ParsedLog
 from laddermill.model.matches import Matches
-from laddermill.text import counted
 
 # Bad rows up to this share are slips in the log. More speak against the reading.
 SLIPS = 0.03

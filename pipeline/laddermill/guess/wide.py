@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from laddermill.base.text import quoted
 from laddermill.guess import hints
 from laddermill.guess.dates import dated
 from laddermill.guess.outcomes import Outcome, outcomes_of
@@ -17,7 +18,6 @@ from laddermill.guess.sides import Sides, are_places, separator_of, two_sides
 from laddermill.ingest.cells.scorelines import SCORELINE
 from laddermill.ingest.cells.values import read_switch
 from laddermill.ingest.cells.words import DRAWS
-from laddermill.text import quoted
 
 
 def wide_readings(sample: Sample, group: list[Column]) -> Iterator[Reading]:

@@ -7,12 +7,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal
 
-from laddermill import limits
-from laddermill.errors import UsageError
+from laddermill.base import limits
+from laddermill.base.errors import UsageError
+from laddermill.base.text import counted, listed, plain, quoted
 from laddermill.ingest.refusals import MissingColumns, RivalHeaders, UnusedColumn
 from laddermill.ingest.sources.source import Source
 from laddermill.model.settings import Log, unknown
-from laddermill.text import counted, listed, plain, quoted
 
 Chosen = Mapping[str, str | list[str]]
 # For each column, the indexes of its headers.

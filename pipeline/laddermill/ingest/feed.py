@@ -11,8 +11,11 @@ from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 import numpy as np
 import pyarrow.compute as pc
 
-from laddermill import limits
-from laddermill.errors import DataError, DateOrderError, UsageError, warn
+from laddermill.base import limits
+from laddermill.base.errors import DataError, DateOrderError, UsageError, warn
+from laddermill.base.spool import Spool
+from laddermill.base.text import counted, quoted
+from laddermill.base.workers import Runtime, Workers
 from laddermill.ingest import parts
 from laddermill.ingest.cells.faults import SAME_MATCH, explain_bad_rows
 from laddermill.ingest.columns import check_chosen
@@ -25,10 +28,7 @@ from laddermill.ingest.sources.objects import fetched, find_objects
 from laddermill.model.roster import Roster
 from laddermill.model.settings import Settings
 from laddermill.runtime.buckets import AnyPath, BucketPath, in_bucket
-from laddermill.runtime.spool import Spool
 from laddermill.runtime.urls import database_url
-from laddermill.runtime.workers import Runtime, Workers
-from laddermill.text import counted, quoted
 
 if TYPE_CHECKING:
     import pandas as pd

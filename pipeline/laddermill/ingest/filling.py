@@ -7,11 +7,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from laddermill.base.arrays import to_numpy
 from laddermill.ingest.cells.faults import shown_as_text
 from laddermill.ingest.columns import indexes_of
 from laddermill.ingest.sources.grid import ERROR
 from laddermill.ingest.sources.source import Chunk, Source
-from laddermill.runtime.arrays import to_numpy
 
 
 class FilledDown:

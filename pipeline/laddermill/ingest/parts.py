@@ -11,14 +11,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from laddermill.errors import DataError
+from laddermill.base.arrays import one_array, run_starts, to_numpy
+from laddermill.base.errors import DataError
+from laddermill.base.hashing import id_keys
+from laddermill.base.spool import Spool, Spooled
 from laddermill.ingest.cells.names import NO_NAME, NameReader, Seat
 from laddermill.ingest.layouts.regrouping import Grouped
 from laddermill.ingest.layouts.sides import IS_BAD, IS_LEFT_OUT, STRIKES_OUT
 from laddermill.model.roster import Roster, without_case
-from laddermill.runtime.arrays import one_array, run_starts, to_numpy
-from laddermill.runtime.hashing import id_keys
-from laddermill.runtime.spool import Spool, Spooled
 
 
 @dataclass

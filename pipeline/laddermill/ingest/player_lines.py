@@ -2,9 +2,9 @@
 
 import pyarrow.compute as pc
 
+from laddermill.base.arrays import to_numpy
 from laddermill.ingest.cells.values import as_text, cleaned
 from laddermill.ingest.sources.source import Source
-from laddermill.runtime.arrays import to_numpy
 
 
 def line_of_player(source: Source, column: int, name: str, match_line: int) -> int:

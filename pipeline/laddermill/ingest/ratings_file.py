@@ -5,7 +5,8 @@ from zoneinfo import ZoneInfo
 import numpy as np
 import pyarrow as pa
 
-from laddermill.errors import DataError
+from laddermill.base.errors import DataError
+from laddermill.base.text import listed, quoted
 from laddermill.ingest.cells.faults import Fault
 from laddermill.ingest.cells.rows import Rows
 from laddermill.ingest.cells.times import TimeReader
@@ -13,7 +14,6 @@ from laddermill.ingest.cells.values import cleaned
 from laddermill.ingest.side_tables import SideFile, SideTable, names_in
 from laddermill.model.calendar import DAY, NEVER, Calendar
 from laddermill.model.settings import Settings
-from laddermill.text import listed, quoted
 
 _COUNTS = ("games", "wins", "draws", "losses", "disconnects", "bombs")
 # Each column's value for a blank.

@@ -13,7 +13,11 @@ from zoneinfo import ZoneInfo
 import numpy as np
 import pyarrow as pa
 
-from laddermill.errors import DataError
+from laddermill.base.arrays import one_array, to_numpy
+from laddermill.base.errors import DataError
+from laddermill.base.limits import Sizes
+from laddermill.base.spool import Spool, Spooled
+from laddermill.base.workers import Advance, ignore, read_ahead
 from laddermill.ingest import parts
 from laddermill.ingest.cells.faults import NO_COLUMN, NOT_YET
 from laddermill.ingest.cells.flaws import without_flaws
@@ -35,14 +39,10 @@ from laddermill.ingest.sources.files import LogFile
 from laddermill.ingest.sources.formats import open_source
 from laddermill.ingest.sources.pgn import PLAYED_AT, PgnSource
 from laddermill.ingest.sources.source import Chunk, Source
-from laddermill.limits import Sizes
 from laddermill.model.calendar import FOREVER, NEVER
 from laddermill.model.forgotten import Forgotten
 from laddermill.model.matches import UNPLAYED, Extent, Matches
 from laddermill.model.settings import Log
-from laddermill.runtime.arrays import one_array, to_numpy
-from laddermill.runtime.spool import Spool, Spooled
-from laddermill.runtime.workers import Advance, ignore, read_ahead
 
 SHOWN_BAD_ROWS = 10
 # As log.results, this says that -1 marks no disqualification.

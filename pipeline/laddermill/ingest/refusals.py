@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from laddermill.errors import DataError
+from laddermill.base.errors import DataError
 
 
 class MissingColumns(DataError):

@@ -7,7 +7,10 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
-from laddermill.errors import DataError, LaddermillError
+from laddermill.base.errors import DataError, LaddermillError
+from laddermill.base.limits import Sizes
+from laddermill.base.spool import Spool
+from laddermill.base.text import quoted
 from laddermill.ingest.columns import count_known, find_layout
 from laddermill.ingest.reader import open_log
 from laddermill.ingest.sources.files import (
@@ -22,10 +25,7 @@ from laddermill.ingest.sources.files import (
 from laddermill.ingest.sources.formats import open_source
 from laddermill.ingest.sources.streams import first_bytes
 from laddermill.ingest.sources.workbook import opened
-from laddermill.limits import Sizes
 from laddermill.model.settings import Log
-from laddermill.runtime.spool import Spool
-from laddermill.text import quoted
 
 _NEVER_PGN = (".csv", ".tsv", *JSON_ENDINGS, *PARQUET_ENDINGS)
 

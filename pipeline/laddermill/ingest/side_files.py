@@ -5,13 +5,13 @@ from collections.abc import Callable, Iterator
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from laddermill.base.arrays import to_numpy
 from laddermill.ingest.cells.faults import Fault
 from laddermill.ingest.cells.rows import Rows
 from laddermill.ingest.cells.values import cleaned
 from laddermill.ingest.side_tables import SideFile, SideTable, names_in
 from laddermill.ingest.sources.grid import ERROR
 from laddermill.model.settings import Settings
-from laddermill.runtime.arrays import to_numpy
 
 ALIASES = pa.schema({"alias": pa.string(), "player": pa.string()})
 NAMES = pa.schema({"player": pa.string(), "name": pa.string()})

@@ -8,7 +8,11 @@ from typing import Any, TypeVar
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from laddermill.errors import DataError, UsageError
+from laddermill.base.arrays import to_numpy
+from laddermill.base.errors import DataError, UsageError
+from laddermill.base.limits import Sizes
+from laddermill.base.spool import Spool
+from laddermill.base.text import listed, quoted
 from laddermill.ingest.cells.faults import Fault, Faults, explain_bad_rows
 from laddermill.ingest.cells.flaws import without_flaws
 from laddermill.ingest.cells.rows import Rows
@@ -19,12 +23,8 @@ from laddermill.ingest.sources.files import LogFile, hive_keys, log_files
 from laddermill.ingest.sources.formats import open_source
 from laddermill.ingest.sources.frame import FrameSource, as_frame
 from laddermill.ingest.sources.objects import as_log, fetched
-from laddermill.limits import Sizes
 from laddermill.model.settings import Settings
-from laddermill.runtime.arrays import to_numpy
 from laddermill.runtime.buckets import AnyPath, BucketPath
-from laddermill.runtime.spool import Spool
-from laddermill.text import listed, quoted
 
 SideFile = AnyPath | LogFile
 Converted = TypeVar("Converted")

@@ -11,16 +11,16 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from laddermill.base.arrays import one_array
+from laddermill.base.hashing import id_keys
+from laddermill.base.text import clean_name, storable
 from laddermill.model.forgotten import Forgotten, are_pseudonyms
 from laddermill.model.settings import PLAYER_LISTS, Given, as_names, flattened
 from laddermill.model.spellings import not_among
 from laddermill.replay.display_names import DisplayNames
 from laddermill.replay.players import listed_under
 from laddermill.replay.schedule import Schedule
-from laddermill.runtime.arrays import one_array
-from laddermill.runtime.hashing import id_keys
 from laddermill.store.reader import VersionReader
-from laddermill.text import clean_name, storable
 
 _STORED = pa.schema({"key": pa.string(), "mark": pa.uint64(), "player": pa.string()})
 _LISTS = {key.rpartition(".")[2]: key for key in PLAYER_LISTS}

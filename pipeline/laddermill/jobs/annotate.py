@@ -4,6 +4,8 @@ from collections.abc import Generator
 
 import pyarrow as pa
 
+from laddermill.base.spool import temporary_spool
+from laddermill.base.workers import Runtime, read_ahead
 from laddermill.jobs.intake import logs_of, read
 from laddermill.jobs.job import unstored_job
 from laddermill.jobs.request import Request
@@ -12,8 +14,6 @@ from laddermill.model.calendar import FOREVER, NEVER
 from laddermill.queries.annotated import Annotations, numbered
 from laddermill.queries.predictions import seat_figures
 from laddermill.rating.draws import DrawRates
-from laddermill.runtime.spool import temporary_spool
-from laddermill.runtime.workers import Runtime, read_ahead
 
 
 def annotate(request: Request, runtime: Runtime) -> Generator[pa.Table, None, None]:

@@ -8,6 +8,8 @@ import msgspec
 import numpy as np
 import pyarrow.compute as pc
 
+from laddermill.base.arrays import one_array, to_numpy
+from laddermill.base.workers import Runtime
 from laddermill.jobs.derive import Derived, derive, published_names, stale_snapshots
 from laddermill.jobs.job import Job
 from laddermill.jobs.summary import Summary
@@ -19,8 +21,6 @@ from laddermill.queries.diff_summary import summarised
 from laddermill.queries.standings import STANDINGS, standings_on
 from laddermill.replay.differences import changed_settings, changes_anything
 from laddermill.replay.view import LadderView
-from laddermill.runtime.arrays import one_array, to_numpy
-from laddermill.runtime.workers import Runtime
 from laddermill.store.catalog import Counts, Version
 from laddermill.store.reader import VersionReader
 from laddermill.store.writer import Writer

@@ -18,12 +18,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from laddermill.base.arrays import to_numpy
+from laddermill.base.spool import Spool, SpooledBytes
+from laddermill.base.workers import Runtime, running_ahead
 from laddermill.queries.standings import snapshot
 from laddermill.replay.cursor import Cursor
 from laddermill.replay.view import LadderView
-from laddermill.runtime.arrays import to_numpy
-from laddermill.runtime.spool import Spool, SpooledBytes
-from laddermill.runtime.workers import Runtime, running_ahead
 from laddermill.store.blobs import DiskBlobStore
 from laddermill.store.parquet import Encoded, encode
 

@@ -4,7 +4,9 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-from laddermill.errors import DataError
+from laddermill.base.errors import DataError
+from laddermill.base.spool import temporary_spool
+from laddermill.base.workers import Runtime
 from laddermill.ingest.feed import failing_logs
 from laddermill.ingest.reader import ParsedLog
 from laddermill.jobs.intake import read
@@ -14,8 +16,6 @@ from laddermill.jobs.update import next_version
 from laddermill.model.calendar import Calendar
 from laddermill.queries.examples import examples
 from laddermill.replay.view import LadderView
-from laddermill.runtime.spool import temporary_spool
-from laddermill.runtime.workers import Runtime
 from laddermill.store.catalog import Version
 
 

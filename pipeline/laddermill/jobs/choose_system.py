@@ -4,13 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from laddermill.base.workers import Runtime
 from laddermill.jobs.evaluate import under_trial
 from laddermill.model.settings import Given
 from laddermill.queries.scoring import score_replay
 from laddermill.rating.rules import defaults_of
 from laddermill.rating.systems import SYSTEMS
 from laddermill.replay.view import LadderView
-from laddermill.runtime.workers import Runtime
 
 _MOST_SEATS = 100_000
 # With fewer, chance would pick the system.

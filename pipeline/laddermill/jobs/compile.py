@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from laddermill.errors import StoreError
+from laddermill.base.errors import StoreError
+from laddermill.base.workers import Runtime, no_progress
 from laddermill.jobs.evaluate import evaluate
 from laddermill.jobs.request import Request
 from laddermill.jobs.update import update
@@ -18,7 +19,6 @@ from laddermill.queries.predict import predict
 from laddermill.queries.scoring import HINDSIGHT
 from laddermill.rating.systems import all_systems, find_system
 from laddermill.replay.view import LadderView
-from laddermill.runtime.workers import Runtime, no_progress
 from laddermill.store.folder import Folder
 
 _LOGS = {
@@ -62,7 +62,7 @@ def compile_kernels(names: Sequence[str], runtime: Runtime) -> Path:
 
 def _home() -> Path:
     with contextlib.suppress(Exception):  # With a numba whose internals differ, there is no cache.
-        from laddermill.runtime.kernel_cache import folders
+        from laddermill.base.kernel_cache import folders
 
         return next(folder for folder in folders() if any(folder.glob("*.nbc")))
     raise StoreError(

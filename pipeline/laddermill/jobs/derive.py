@@ -11,15 +11,15 @@ from typing import Any
 
 import msgspec
 
+from laddermill.base.arrays import to_table
+from laddermill.base.disk import Parts
+from laddermill.base.workers import Runtime
 from laddermill.jobs.by_pools import ByPools, Stop, pool_groups
 from laddermill.queries.board import Board, board_of, earlier_days
 from laddermill.queries.standings import Ranked, ranked_players, snapshot
 from laddermill.replay.checkpoints import plan_checkpoints
 from laddermill.replay.states_at import StatesAt
 from laddermill.replay.view import LadderView
-from laddermill.runtime.arrays import to_table
-from laddermill.runtime.disk import Parts
-from laddermill.runtime.workers import Runtime
 from laddermill.store.catalog import Checkpoint, Version
 from laddermill.store.folder import LEADERBOARD, REJECTED, SNAPSHOTS
 from laddermill.store.parquet import Encoded, encode, whole_file

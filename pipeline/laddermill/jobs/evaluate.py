@@ -6,7 +6,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pyarrow as pa
 
-from laddermill.errors import DataError, UsageError, warn
+from laddermill.base.errors import DataError, UsageError, warn
+from laddermill.base.spool import temporary_spool
+from laddermill.base.text import listed
+from laddermill.base.workers import Runtime
 from laddermill.jobs.handicaps import pools_with_handicaps, refusal, takes_handicaps
 from laddermill.jobs.rate import unstored_ladder
 from laddermill.jobs.request import Request
@@ -25,9 +28,6 @@ from laddermill.rating.rules import defaults_of
 from laddermill.rating.systems import all_systems, find_system
 from laddermill.replay.schedule import Schedule
 from laddermill.replay.view import LadderView
-from laddermill.runtime.spool import temporary_spool
-from laddermill.runtime.workers import Runtime
-from laddermill.text import listed
 
 
 @dataclass(frozen=True)

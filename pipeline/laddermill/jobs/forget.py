@@ -7,6 +7,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from msgspec.structs import replace
 
+from laddermill.base.arrays import one_array
+from laddermill.base.text import clean_name, storable
+from laddermill.base.workers import Runtime
 from laddermill.ingest.columns import SYNONYMS
 from laddermill.jobs.derive import derive, published_names, snapshot_names
 from laddermill.jobs.side_files import without_forgotten
@@ -14,13 +17,10 @@ from laddermill.model.forgotten import Forgotten, are_pseudonyms
 from laddermill.model.roster import without_case
 from laddermill.model.settings import as_names
 from laddermill.replay.view import LadderView
-from laddermill.runtime.arrays import one_array
-from laddermill.runtime.workers import Runtime
 from laddermill.store.catalog import Version
 from laddermill.store.folder import Folder
 from laddermill.store.reader import VersionReader
 from laddermill.store.writer import writing
-from laddermill.text import clean_name, storable
 
 _TABLES = ("roster", "ratings", "aliases", "names", "accounts", "rejected")
 _PLAYER_COLUMNS = ("player", "player_a", "player_b", "winner", "loser", "places", "disconnected")

@@ -5,7 +5,8 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from laddermill.errors import UsageError
+from laddermill.base.errors import UsageError
+from laddermill.base.text import listed, plain, quoted
 from laddermill.jobs.intake import Intake
 from laddermill.jobs.job import Job
 from laddermill.model.layers import key_of
@@ -13,7 +14,6 @@ from laddermill.rating.systems import SYSTEMS, find_system
 from laddermill.replay.schedule import Schedule
 from laddermill.replay.view import LadderView
 from laddermill.store.catalog import Segment
-from laddermill.text import listed, plain, quoted
 
 
 def takes_handicaps(system: str) -> bool:

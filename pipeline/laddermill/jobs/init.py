@@ -8,14 +8,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from laddermill import limits
-from laddermill.errors import (
-    DataError,
-    DateOrderError,
-    LaddermillWarning,
-    StopError,
-    UsageError,
-)
+from laddermill.base import limits
+from laddermill.base.errors import DataError, DateOrderError, LaddermillWarning, StopError, UsageError
+from laddermill.base.spool import Spool, temporary_spool
+from laddermill.base.text import listed
+from laddermill.base.workers import Runtime
 from laddermill.guess.candidates import readings_of
 from laddermill.guess.dates import questions_on_dates, undated, unread_dates
 from laddermill.guess.reading import NAMED, OUTCOMES, Question, Reading
@@ -48,11 +45,8 @@ from laddermill.model.settings import (
 from laddermill.outputs import side_files_of
 from laddermill.rating.rules import resolve
 from laddermill.runtime.buckets import AnyPath, any_path
-from laddermill.runtime.spool import Spool, temporary_spool
-from laddermill.runtime.workers import Runtime
 from laddermill.stops.gate import KINDS
 from laddermill.tables import save
-from laddermill.text import listed
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,8 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-from laddermill.errors import DataError, UsageError
+from laddermill.base.errors import DataError, UsageError
+from laddermill.base.text import quoted
 from laddermill.ingest.feed import Feed, find_logs, read_feed
 from laddermill.ingest.reader import ReadOptions
 from laddermill.ingest.sources.files import LogFile
@@ -37,7 +38,6 @@ from laddermill.stops.gate import Stop
 from laddermill.store.blobs import checksum
 from laddermill.store.catalog import NOT_OF_READING, Input
 from laddermill.tables import DatabaseTable
-from laddermill.text import quoted
 
 
 @dataclass(frozen=True)

@@ -3,11 +3,11 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+from laddermill.base.workers import Runtime
 from laddermill.guess.reading import Question, Reading
 from laddermill.jobs.request import Request
 from laddermill.model.roster import DEFAULT_POOL
 from laddermill.model.settings import Given, overlay
-from laddermill.runtime.workers import Runtime
 
 SKIPPING: Given = {"log": {"on_bad_rows": "skip"}}
 POOLING: Given = {"log": {"pool": DEFAULT_POOL}}

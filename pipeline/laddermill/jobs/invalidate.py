@@ -3,7 +3,8 @@
 import pyarrow as pa
 from msgspec.structs import replace
 
-from laddermill.errors import UsageError, warn
+from laddermill.base.errors import UsageError, warn
+from laddermill.base.text import quoted
 from laddermill.jobs.job import Job
 from laddermill.model.calendar import FOREVER, NEVER
 from laddermill.model.forgotten import are_pseudonyms
@@ -16,7 +17,6 @@ from laddermill.replay.view import LadderView
 from laddermill.stops.closed import closed_stops, formula_stops
 from laddermill.stops.gate import Stop
 from laddermill.store.reader import VersionReader
-from laddermill.text import quoted
 
 
 def invalidate(job: Job, view: LadderView) -> tuple[LadderView, list[Stop]]:

@@ -8,7 +8,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from laddermill.errors import StoreError
+from laddermill.base.errors import StoreError
+from laddermill.base.spool import Spool, temporary_folder
+from laddermill.base.text import storable
+from laddermill.base.workers import Runtime
 from laddermill.ingest.sources.files import LogFile
 from laddermill.jobs.accounts import Accounts
 from laddermill.jobs.request import Request
@@ -21,15 +24,12 @@ from laddermill.rating.systems import require_formula
 from laddermill.replay.defaults import stand_in_for_plugins
 from laddermill.replay.display_names import DisplayNames
 from laddermill.replay.schedule import Schedule
-from laddermill.runtime.spool import Spool, temporary_folder
-from laddermill.runtime.workers import Runtime
 from laddermill.store.blobs import BlobStore, DiskBlobStore, SpoolBlobStore
 from laddermill.store.catalog import FORMAT, Manifest, Version, read_manifest
 from laddermill.store.folder import Folder
 from laddermill.store.reader import VersionReader
 from laddermill.store.upgrade import upgraded, with_closed_order_kept
 from laddermill.store.writer import Writer, writing
-from laddermill.text import storable
 
 # A check is a run that stores nothing. So is `rate`, which is not held to `[checks]`.
 Command = Literal["run", "update", "check", "rate"]

@@ -4,7 +4,9 @@ import contextlib
 import itertools
 from collections.abc import Callable
 
-from laddermill.errors import DataError, EncodingError, SeveralArrays
+from laddermill.base.errors import DataError, EncodingError, SeveralArrays
+from laddermill.base.spool import Spool
+from laddermill.base.text import quoted
 from laddermill.guess.candidates import readings_of
 from laddermill.guess.encodings import question_on_encoding
 from laddermill.guess.reading import NAMED, Question
@@ -16,9 +18,7 @@ from laddermill.model.settings import Given, Log, as_names, overlay
 from laddermill.rating.rules import resolve
 from laddermill.runtime.buckets import in_bucket
 from laddermill.runtime.databases import Database, identifier
-from laddermill.runtime.spool import Spool
 from laddermill.runtime.urls import database_url
-from laddermill.text import quoted
 
 _MOST_TABLES = 50
 

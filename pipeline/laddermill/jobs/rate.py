@@ -1,13 +1,13 @@
 """`rate`: a ladder in memory."""
 
+from laddermill.base.spool import Spool
+from laddermill.base.workers import Runtime
 from laddermill.jobs.derive import derive
 from laddermill.jobs.intake import read
 from laddermill.jobs.job import unstored_job
 from laddermill.jobs.request import Request
 from laddermill.jobs.update import next_version
 from laddermill.replay.view import LadderView
-from laddermill.runtime.spool import Spool
-from laddermill.runtime.workers import Runtime
 
 
 def rate(request: Request, runtime: Runtime) -> LadderView:

@@ -4,7 +4,8 @@ import datetime as dt
 
 from msgspec.structs import replace
 
-from laddermill.errors import DataError, warn
+from laddermill.base.errors import DataError, warn
+from laddermill.base.text import counted
 from laddermill.ingest.feed import check_bad_rows, check_not_empty, failing_logs
 from laddermill.jobs.handicaps import refuse_ignored_handicaps
 from laddermill.jobs.intake import Intake
@@ -26,7 +27,6 @@ from laddermill.stops.values import counts_from_one
 from laddermill.store.catalog import Version
 from laddermill.store.reader import VersionReader
 from laddermill.store.upgrade import upgraded
-from laddermill.text import counted
 from laddermill.version import __version__
 
 

@@ -4,10 +4,10 @@ import contextlib
 
 from msgspec.structs import replace
 
-from laddermill.errors import StoreError
+from laddermill.base.errors import StoreError
+from laddermill.base.workers import Runtime
 from laddermill.jobs.derive import derive, published_names, snapshot_names
 from laddermill.replay.view import LadderView
-from laddermill.runtime.workers import Runtime
 from laddermill.store.blobs import DERIVED
 from laddermill.store.catalog import Manifest, Version, read_manifest
 from laddermill.store.folder import Folder

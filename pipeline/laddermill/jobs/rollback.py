@@ -3,12 +3,12 @@
 import contextlib
 from dataclasses import dataclass
 
-from laddermill import limits
-from laddermill.errors import DataError, StoreError
+from laddermill.base import limits
+from laddermill.base.errors import DataError, StoreError
+from laddermill.base.workers import Runtime
 from laddermill.jobs.derive import derive, published_names, stale_snapshots
 from laddermill.model.calendar import NEVER
 from laddermill.replay.view import LadderView
-from laddermill.runtime.workers import Runtime
 from laddermill.store.catalog import Version
 from laddermill.store.folder import Folder
 from laddermill.store.writer import writing

@@ -8,7 +8,9 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from laddermill.errors import warn
+from laddermill.base.arrays import one_array
+from laddermill.base.errors import warn
+from laddermill.base.text import storable
 from laddermill.ingest.ratings_file import in_full, read_ratings
 from laddermill.ingest.side_files import ALIASES, read_aliases, read_names
 from laddermill.ingest.side_tables import SideTable
@@ -24,11 +26,9 @@ from laddermill.replay.aliases import Aliases
 from laddermill.replay.closed_names import ClosedNames
 from laddermill.replay.display_names import DisplayNames
 from laddermill.replay.players import players_with_matches
-from laddermill.runtime.arrays import one_array
 from laddermill.runtime.buckets import AnyPath, BucketPath, Stamp, any_path
 from laddermill.stops.gate import Stop
 from laddermill.stops.side_files import closed_alias_stops, gone_stop, other_file_stop
-from laddermill.text import storable
 from laddermill.version import __version__
 
 # The aliases come first, since they say whose ratings lie in closed days.

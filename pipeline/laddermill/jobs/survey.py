@@ -5,13 +5,8 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
 
-from laddermill.errors import (
-    DataError,
-    DateOrderError,
-    LaddermillWarning,
-    StopError,
-    warn,
-)
+from laddermill.base.errors import DataError, DateOrderError, LaddermillWarning, StopError, warn
+from laddermill.base.text import quoted
 from laddermill.guess import hints
 from laddermill.guess.reading import OUTCOMES, Question, Reading
 from laddermill.guess.sample import Sample
@@ -25,7 +20,6 @@ from laddermill.model.roster import DEFAULT_POOL
 from laddermill.model.settings import Given
 from laddermill.replay.view import LadderView
 from laddermill.stops.gate import KINDS
-from laddermill.text import quoted
 
 _STRAY_DATES = 3
 _DAY_OR_MONTH = Question(

@@ -11,7 +11,10 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from laddermill.errors import UsageError
+from laddermill.base.disk import user_path
+from laddermill.base.errors import UsageError
+from laddermill.base.spool import Spool, temporary_folder
+from laddermill.base.workers import Runtime
 from laddermill.jobs.evaluate import score_all
 from laddermill.jobs.rate import unstored_ladder
 from laddermill.jobs.request import Request
@@ -25,9 +28,6 @@ from laddermill.queries.tuning import Target, search
 from laddermill.replay.schedule import Schedule
 from laddermill.replay.view import LadderView
 from laddermill.runtime.buckets import AnyPath, any_path, in_bucket
-from laddermill.runtime.disk import user_path
-from laddermill.runtime.spool import Spool, temporary_folder
-from laddermill.runtime.workers import Runtime
 from laddermill.tables import save
 
 _HEADING = "# Tuned on the matches before "

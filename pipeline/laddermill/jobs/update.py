@@ -2,8 +2,9 @@
 
 import contextlib
 
-from laddermill import limits
-from laddermill.errors import DataError, StopError, UsageError
+from laddermill.base import limits
+from laddermill.base.errors import DataError, StopError, UsageError
+from laddermill.base.workers import Runtime
 from laddermill.jobs.build import BuildResult, commit, preview
 from laddermill.jobs.gate import audit, counts_of, settings_stops_of
 from laddermill.jobs.intake import Intake, read
@@ -14,7 +15,6 @@ from laddermill.jobs.request import Request
 from laddermill.jobs.side_files import side_files, with_display_names
 from laddermill.replay.schedule import scale_in
 from laddermill.replay.view import LadderView
-from laddermill.runtime.workers import Runtime
 from laddermill.stops.closed import ClosedDaysError
 from laddermill.stops.gate import Stop, explained
 from laddermill.stops.scale import scale_stops

@@ -6,14 +6,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from laddermill.errors import BusyError, StoreError, warn
+from laddermill.base.arrays import to_table
+from laddermill.base.errors import BusyError, StoreError, warn
+from laddermill.base.workers import Runtime
 from laddermill.jobs.derive import snapshot_names
 from laddermill.queries.board import board_of
 from laddermill.replay.differences import agree, changed_formulas, in_words
 from laddermill.replay.states_at import StatesAt
 from laddermill.replay.view import LadderView
-from laddermill.runtime.arrays import to_table
-from laddermill.runtime.workers import Runtime
 from laddermill.store.blobs import DERIVED
 from laddermill.store.catalog import Manifest, NewerFormatError, read_manifest
 from laddermill.store.folder import LEADERBOARD, SNAPSHOT_PATTERN, SNAPSHOTS, Folder

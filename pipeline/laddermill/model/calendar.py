@@ -7,10 +7,10 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 
-from laddermill import limits
-from laddermill.errors import DataError, UsageError
+from laddermill.base import limits
+from laddermill.base.errors import DataError, UsageError
+from laddermill.base.text import listed, quoted
 from laddermill.model.settings import Period, Settings
-from laddermill.text import listed, quoted
 
 SECOND = 1_000_000
 DAY = 86_400 * SECOND

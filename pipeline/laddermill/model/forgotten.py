@@ -14,11 +14,11 @@ import pyarrow.compute as pc
 from msgspec import Struct
 from msgspec.structs import replace
 
+from laddermill.base.arrays import one_array
+from laddermill.base.hashing import id_keys
+from laddermill.base.text import clean_name, storable
 from laddermill.model.roster import without_case
 from laddermill.model.settings import BY_HEADER, key_parts
-from laddermill.runtime.arrays import one_array
-from laddermill.runtime.hashing import id_keys
-from laddermill.text import clean_name, storable
 
 _PREFIX = "forgotten-"
 _LETTERS = 16

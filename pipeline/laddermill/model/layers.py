@@ -7,6 +7,7 @@ from typing import Any
 
 import msgspec
 
+from laddermill.base.text import clean_name
 from laddermill.model.pools import system_in
 from laddermill.model.settings import (
     Given,
@@ -18,7 +19,6 @@ from laddermill.model.settings import (
     pool_of_key,
     without_constants,
 )
-from laddermill.text import clean_name
 
 Overrides = dict[str, Any]
 

@@ -9,8 +9,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from laddermill.runtime.arrays import is_in, offsets_of, one_array, ranges, sort_order, to_numpy
-from laddermill.runtime.compiling import readonly
+from laddermill.base.arrays import is_in, offsets_of, one_array, ranges, sort_order, to_numpy
+from laddermill.base.compiling import readonly
 
 NO_PLACE = 0
 

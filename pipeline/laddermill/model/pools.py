@@ -5,9 +5,9 @@ import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from laddermill.errors import UsageError
+from laddermill.base.errors import UsageError
+from laddermill.base.text import clean_name, nearest, quoted
 from laddermill.model.settings import Given, Settings, as_names, flattened, overlay, without
-from laddermill.text import clean_name, nearest, quoted
 
 # Ratings, which mean nothing under another system or another `rating.scale`.
 RATING_VALUES = ("seasons.toward", "bombs.opponent_rating", "leaderboard.tiers")

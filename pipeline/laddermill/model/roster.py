@@ -7,9 +7,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from laddermill.runtime.arrays import one_array, to_numpy
-from laddermill.runtime.compiling import inlined, kernel, prefetch, readonly, store_word
-from laddermill.runtime.hashing import hash_bytes, mix, string_buffers, word_at
+from laddermill.base.arrays import one_array, to_numpy
+from laddermill.base.compiling import inlined, kernel, prefetch, readonly, store_word
+from laddermill.base.hashing import hash_bytes, mix, string_buffers, word_at
 
 DEFAULT_POOL = "default"
 

@@ -15,11 +15,11 @@ from typing import Annotated, Any, Literal, NamedTuple, TypeVar, get_args, get_o
 import msgspec
 from msgspec import Meta
 
-from laddermill import limits
-from laddermill.errors import UsageError
+from laddermill.base import limits
+from laddermill.base.errors import UsageError
+from laddermill.base.text import clean_name, listed, nearest, quoted
 from laddermill.runtime.buckets import AnyPath, any_path
 from laddermill.runtime.urls import is_url
-from laddermill.text import clean_name, listed, nearest, quoted
 
 # Settings as the user gave them: nested like the TOML file, and without the defaults.
 Given = dict[str, Any]

@@ -9,9 +9,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from laddermill.base.arrays import run_starts, to_numpy
+from laddermill.base.text import without_accents
 from laddermill.model.roster import Codes, without_case
-from laddermill.runtime.arrays import run_starts, to_numpy
-from laddermill.text import without_accents
 
 # Cyrillic and Greek letters that pass for Latin ones, after case folding; then apostrophes and dashes.
 _TWINS = str.maketrans("авекмнорстухіјѕαβεζηικμνορτυχ‘’ʼ‐‑–—−", "abekmhopctyxijsabezhikmnoptyx'''-----")

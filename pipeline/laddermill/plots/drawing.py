@@ -6,7 +6,7 @@ from typing import NamedTuple
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from laddermill.errors import UsageError
+from laddermill.base.errors import UsageError
 from laddermill.model.roster import DEFAULT_POOL
 from laddermill.plots import panels
 from laddermill.plots.slide import CAUSES, GREY, Slide, label, styled, wrapped

@@ -3,9 +3,9 @@
 import importlib.util
 from pathlib import Path
 
-from laddermill.errors import UsageError
-from laddermill.runtime.disk import user_path
-from laddermill.text import listed
+from laddermill.base.disk import user_path
+from laddermill.base.errors import UsageError
+from laddermill.base.text import listed
 
 ENDINGS = (".png", ".svg", ".pdf")
 

@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from matplotlib.axes import Axes
 
+from laddermill.base.text import counted
 from laddermill.plots.slide import (
     BLACK,
     BLUE,
@@ -28,7 +29,6 @@ from laddermill.plots.thinning import last_rows, leaders
 from laddermill.queries.diff import movers
 from laddermill.queries.diff_summary import STATUSES
 from laddermill.queries.findings import drift
-from laddermill.text import counted
 
 Words = tuple[str, str]
 _BARS = 10

@@ -17,8 +17,8 @@ from matplotlib import dates, font_manager
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from laddermill.errors import warn
-from laddermill.text import decimals_for, plain
+from laddermill.base.errors import warn
+from laddermill.base.text import decimals_for, plain
 
 # Okabe and Ito's colours for the colour-blind, with grey for their yellow, which is faint on white.
 COLOURS = BLUE, ORANGE, GREEN, RED, PINK, SKY, BLACK, GREY = (

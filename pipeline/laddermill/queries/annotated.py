@@ -8,20 +8,20 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 
-from laddermill.errors import DataError, warn
+from laddermill.base.arrays import one_array, run_starts, to_numpy
+from laddermill.base.errors import DataError, warn
+from laddermill.base.limits import Sizes
+from laddermill.base.spool import Spool, Spooled
+from laddermill.base.text import listed, quoted
+from laddermill.base.workers import read_ahead
 from laddermill.ingest.reader import ParsedLog, damage_reported, open_log
 from laddermill.ingest.sources.files import LogFile
-from laddermill.limits import Sizes
 from laddermill.model.matches import Matches
 from laddermill.model.settings import Log
 from laddermill.queries.predictions import Figures, expected_of_sides, side_figures
 from laddermill.queries.standings import nullable
 from laddermill.rating.draws import chances
-from laddermill.runtime.arrays import one_array, run_starts, to_numpy
-from laddermill.runtime.spool import Spool, Spooled
-from laddermill.runtime.workers import read_ahead
 from laddermill.tables import AS_TYPED
-from laddermill.text import listed, quoted
 
 _LONG = ("rating_before", "deviation_before", "expected", "p_a", "p_draw", "p_b", "rating_after")
 _WIDE = (

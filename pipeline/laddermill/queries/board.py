@@ -9,12 +9,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from laddermill.base.arrays import to_numpy
 from laddermill.model.calendar import NEVER
 from laddermill.queries.next_decay import next_decay
 from laddermill.queries.standings import TIMESTAMP, Ranked, nullable, ranked_players, with_tiers
 from laddermill.replay.rulebook import Era
 from laddermill.replay.view import LadderView
-from laddermill.runtime.arrays import to_numpy
 
 _MOVEMENT = {"previous_rank", "rating_change"}
 

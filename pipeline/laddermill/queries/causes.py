@@ -4,11 +4,11 @@ import datetime as dt
 
 import numpy as np
 
+from laddermill.base.compiling import kernel, readonly
 from laddermill.model.matches import Matches
 from laddermill.rating.state import PENALTY, RATED, SET
 from laddermill.replay.cursor import Cursor
 from laddermill.replay.view import LadderView
-from laddermill.runtime.compiling import kernel, readonly
 
 PARTS = ("from_play", "from_decay", "from_carry", "from_penalties", "from_set")
 _PLAY, _DECAY, _CARRY, _PENALTIES, _SET = range(len(PARTS))

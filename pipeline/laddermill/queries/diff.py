@@ -4,14 +4,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from laddermill.errors import UsageError
+from laddermill.base.arrays import one_array, to_numpy
+from laddermill.base.errors import UsageError
 from laddermill.model.calendar import Day
 from laddermill.model.roster import Roster
 from laddermill.queries.causes import PARTS, Causes
 from laddermill.queries.diff_tables import TALLIES
 from laddermill.queries.standings import nullable, ranked_players, with_tiers
 from laddermill.replay.view import LadderView
-from laddermill.runtime.arrays import one_array, to_numpy
 
 _TOLERANCE = 1e-6
 _ORDER = [

@@ -9,7 +9,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from laddermill.errors import DataError
+from laddermill.base.arrays import sorted_distinct, to_numpy
+from laddermill.base.errors import DataError
+from laddermill.base.spool import Spool, temporary_spool
+from laddermill.base.text import quoted
+from laddermill.base.workers import local_runtime, read_ahead
 from laddermill.ingest.sources.files import LOG_ENDINGS
 from laddermill.model.calendar import NEVER, Day
 from laddermill.model.roster import Roster
@@ -18,11 +22,7 @@ from laddermill.queries.diff_tables import RatingsTable
 from laddermill.queries.diff_trails import END, Trail, ladder_chunks, last_rows, parting_of
 from laddermill.queries.standings import standings_on
 from laddermill.replay.view import LadderView
-from laddermill.runtime.arrays import sorted_distinct, to_numpy
-from laddermill.runtime.spool import Spool, temporary_spool
-from laddermill.runtime.workers import local_runtime, read_ahead
 from laddermill.store.folder import Folder
-from laddermill.text import quoted
 
 Side = LadderView | RatingsTable
 

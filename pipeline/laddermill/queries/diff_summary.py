@@ -4,10 +4,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from laddermill.errors import UsageError
+from laddermill.base.arrays import to_numpy
+from laddermill.base.errors import UsageError
 from laddermill.queries.diff import movers
 from laddermill.queries.standings import check_top, pool_by_pool
-from laddermill.runtime.arrays import to_numpy
 
 STATUSES = ("same", "changed", "new", "gone")
 SUMMARY = pa.schema(

@@ -8,7 +8,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from laddermill.errors import DataError
+from laddermill.base.arrays import one_array, to_numpy
+from laddermill.base.errors import DataError
+from laddermill.base.text import listed, quoted
 from laddermill.ingest.cells import values as cells
 from laddermill.ingest.cells.faults import Fault
 from laddermill.ingest.cells.names import MISSING_PLAYER, NO_NAME, NameReader, Seat
@@ -18,8 +20,6 @@ from laddermill.ingest.sources.parquet import ParquetSource
 from laddermill.model.roster import DEFAULT_POOL, Roster
 from laddermill.model.settings import Settings
 from laddermill.replay.view import LadderView
-from laddermill.runtime.arrays import one_array, to_numpy
-from laddermill.text import listed, quoted
 
 TALLIES = ("games", "wins", "draws", "losses")
 _WANTED = ("player", "rating", "pool", "rank", "tier", "match_id", "as_of", *TALLIES)

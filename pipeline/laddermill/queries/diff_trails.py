@@ -10,11 +10,11 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
+from laddermill.base.arrays import find, one_array, to_numpy
+from laddermill.base.hashing import id_keys, mixed
+from laddermill.base.spool import Spool, Spooled
 from laddermill.model.calendar import NEVER
 from laddermill.replay.view import LadderView
-from laddermill.runtime.arrays import find, one_array, to_numpy
-from laddermill.runtime.hashing import id_keys, mixed
-from laddermill.runtime.spool import Spool, Spooled
 
 _ROWS_AT_ONCE = 1 << 19
 # Later than any row.

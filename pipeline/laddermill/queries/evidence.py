@@ -4,15 +4,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from laddermill import limits
-from laddermill.errors import DataError, UsageError
+from laddermill.base import limits
+from laddermill.base.errors import DataError, UsageError
+from laddermill.base.text import quoted
+from laddermill.base.workers import memory_bytes
 from laddermill.model.matches import WATCHED, Matches
 from laddermill.rating.disconnects import left_aside, without_seats
 from laddermill.rating.rules import FORFEIT_IT
 from laddermill.replay.input import ReplayInput
 from laddermill.replay.pool_rules import PoolRules
-from laddermill.runtime.machine import memory_bytes
-from laddermill.text import quoted
 
 
 def rated_matches(

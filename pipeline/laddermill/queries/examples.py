@@ -3,9 +3,9 @@
 import numpy as np
 import pyarrow as pa
 
+from laddermill.base.arrays import run_starts
 from laddermill.model.matches import NO_PLACE, Matches
 from laddermill.replay.view import LadderView
-from laddermill.runtime.arrays import run_starts
 
 _MOST_SIDES = 4
 

@@ -6,13 +6,13 @@ from collections.abc import Iterator
 import numpy as np
 import pyarrow as pa
 
+from laddermill.base.arrays import to_numpy
+from laddermill.base.text import decimals_for
 from laddermill.model.calendar import NEVER
 from laddermill.queries.causes import PARTS
 from laddermill.queries.health import Health
 from laddermill.rating.rules import defaults_of
 from laddermill.replay.rulebook import Era
-from laddermill.runtime.arrays import to_numpy
-from laddermill.text import decimals_for
 
 # In standard errors. Chance gets this far once in 16,000 times.
 _BEYOND_CHANCE = 4

@@ -7,7 +7,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from laddermill.errors import UsageError
+from laddermill.base.arrays import one_array, to_numpy
+from laddermill.base.errors import UsageError
+from laddermill.base.spool import Spool
+from laddermill.base.workers import local_runtime
 from laddermill.ingest.feed import Feed, Logs, check_bad_rows, check_not_empty, find_logs, read_feed
 from laddermill.ingest.reader import ReadOptions
 from laddermill.model.calendar import Day
@@ -19,9 +22,6 @@ from laddermill.queries.predict import draws_until
 from laddermill.queries.predictions import seat_figures
 from laddermill.replay.display_names import DisplayNames
 from laddermill.replay.view import LadderView
-from laddermill.runtime.arrays import one_array, to_numpy
-from laddermill.runtime.spool import Spool
-from laddermill.runtime.workers import local_runtime
 
 
 @dataclass(frozen=True)

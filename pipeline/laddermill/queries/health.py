@@ -8,7 +8,9 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from laddermill.errors import DataError, UsageError
+from laddermill.base.arrays import offsets_of, run_starts
+from laddermill.base.errors import DataError, UsageError
+from laddermill.base.workers import read_ahead
 from laddermill.model.calendar import NEVER, Day
 from laddermill.model.matches import HOME, Matches
 from laddermill.model.settings import Period
@@ -19,8 +21,6 @@ from laddermill.rating.forecast import BANDS, TALLY, expectations
 from laddermill.replay.rulebook import Rulebook
 from laddermill.replay.states_at import copy_of
 from laddermill.replay.view import LadderView
-from laddermill.runtime.arrays import offsets_of, run_starts
-from laddermill.runtime.workers import read_ahead
 
 LOPSIDED = 0.9
 _PERCENTILES = (10, 50, 90, 99)

@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from laddermill.base.arrays import offsets_of, ranges
 from laddermill.model.calendar import NEVER, Day
 from laddermill.model.matches import Matches
 from laddermill.queries.standings import TIMESTAMP, nullable
@@ -14,7 +15,6 @@ from laddermill.rating.forecast import expectations
 from laddermill.rating.state import EVENT_NAMES, PENALTY, RATED, SET
 from laddermill.rating.system import Formulas
 from laddermill.replay.view import LadderView
-from laddermill.runtime.arrays import offsets_of, ranges
 
 _FIGURES = (
     "decay_change",

@@ -8,7 +8,9 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from laddermill.errors import UsageError
+from laddermill.base.arrays import run_starts
+from laddermill.base.errors import UsageError
+from laddermill.base.text import listed, quoted
 from laddermill.model.calendar import NEVER, Day
 from laddermill.model.settings import Leaderboard, overlay, read_section
 from laddermill.queries.board import Board
@@ -26,8 +28,6 @@ from laddermill.rating.state import SET, VOID
 from laddermill.replay.cursor import Cursor
 from laddermill.replay.states_at import copy_of
 from laddermill.replay.view import LadderView
-from laddermill.runtime.arrays import run_starts
-from laddermill.text import listed, quoted
 
 
 def leaderboard(

@@ -4,7 +4,7 @@ import datetime as dt
 
 import numpy as np
 
-from laddermill import limits
+from laddermill.base import limits
 from laddermill.model.calendar import DAY, NEVER
 from laddermill.rating.idle import after_idle
 from laddermill.rating.pace import ByPeriod

@@ -6,15 +6,15 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
+from laddermill.base.arrays import ranges, run_heads, run_starts, to_numpy
+from laddermill.base.spool import Spooled, temporary_spool
+from laddermill.base.workers import Runtime, read_ahead
 from laddermill.model.calendar import Day
 from laddermill.model.matches import Matches
 from laddermill.queries.health import span_of
 from laddermill.queries.standings import check_top
 from laddermill.rating.state import RATED
 from laddermill.replay.view import LadderView
-from laddermill.runtime.arrays import ranges, run_heads, run_starts, to_numpy
-from laddermill.runtime.spool import Spooled, temporary_spool
-from laddermill.runtime.workers import Runtime, read_ahead
 
 PER_POOL = 1000
 # A pair stands out from so many games on, if these are at least this share of one player's, and so many times

@@ -5,7 +5,9 @@ import datetime as dt
 import numpy as np
 import pyarrow as pa
 
-from laddermill.errors import DataError
+from laddermill.base.errors import DataError
+from laddermill.base.text import quoted
+from laddermill.base.workers import read_ahead
 from laddermill.model.calendar import NEVER, Day
 from laddermill.model.matches import HOME, Matches
 from laddermill.queries.predictions import seat_figures, side_figures
@@ -14,8 +16,6 @@ from laddermill.rating.draws import DrawRates, chances
 from laddermill.rating.state import EVENT, VOID
 from laddermill.replay.cursor import Cursor
 from laddermill.replay.view import LadderView
-from laddermill.runtime.workers import read_ahead
-from laddermill.text import quoted
 
 
 def predict(

@@ -2,12 +2,12 @@
 
 import numpy as np
 
+from laddermill.base.arrays import run_starts
 from laddermill.model.matches import UNPLAYED, Matches
 from laddermill.rating.disconnects import as_rated
 from laddermill.rating.draws import DrawRates
 from laddermill.rating.forecast import expectations
 from laddermill.rating.system import Formulas
-from laddermill.runtime.arrays import run_starts
 
 Figures = dict[str, np.ndarray]
 

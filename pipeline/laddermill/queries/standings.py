@@ -13,7 +13,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from laddermill.errors import UsageError
+from laddermill.base.arrays import descending_keys, one_array, run_heads, run_starts, sort_order, to_numpy
+from laddermill.base.errors import UsageError
+from laddermill.base.text import counted
 from laddermill.model.calendar import DAY, NEVER, Day
 from laddermill.model.roster import gather
 from laddermill.model.settings import Leaderboard, overlay, read_section
@@ -22,8 +24,6 @@ from laddermill.rating.state import COUNTERS
 from laddermill.replay.pool_rules import ALL, Rows
 from laddermill.replay.rulebook import Era
 from laddermill.replay.view import LadderView
-from laddermill.runtime.arrays import descending_keys, one_array, run_heads, run_starts, sort_order, to_numpy
-from laddermill.text import counted
 
 _FEW = 256
 TIMESTAMP = pa.timestamp("us", "UTC")

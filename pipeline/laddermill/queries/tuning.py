@@ -9,7 +9,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from laddermill.errors import DataError, NoNumberError, UsageError
+from laddermill.base.errors import DataError, NoNumberError, UsageError
+from laddermill.base.text import quoted
+from laddermill.base.workers import Runtime
 from laddermill.model.calendar import NEVER
 from laddermill.model.settings import Given, overlay
 from laddermill.queries.scoring import HINDSIGHT, scorer_of
@@ -17,8 +19,6 @@ from laddermill.rating.systems import find_system
 from laddermill.replay.input import ReplayInput
 from laddermill.replay.schedule import Schedule
 from laddermill.replay.view import LadderView
-from laddermill.runtime.workers import Runtime
-from laddermill.text import quoted
 
 _POPULATION_PER_SETTING = 5
 # Evolution needs thousands of trials for more settings than this, and following the slope does not.

@@ -9,9 +9,9 @@ import math
 
 import numpy as np
 
+from laddermill.base.compiling import inlined
 from laddermill.rating.normal import evidence_on_gap
 from laddermill.rating.state import Record
-from laddermill.runtime.compiling import inlined
 
 # The `trueskill` package stops by the same two rules, so that it and we stop at the same point.
 _MOST_PASSES, _SETTLED = 10, 1e-4

@@ -5,12 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
+from laddermill.base.arrays import offsets_of, run_starts
+from laddermill.base.compiling import inlined
 from laddermill.model.matches import IS_SET_RATING, NO_PLACE, PER_MATCH, SELF_PLAY, UNPLAYED, Matches
 from laddermill.model.settings import Bombs
 from laddermill.rating.rules import FORFEIT_IT, KEEP_RESULT, RATE_FINISHERS, VOID_IT, Rules
 from laddermill.rating.state import Match, Record, Room
-from laddermill.runtime.arrays import offsets_of, run_starts
-from laddermill.runtime.compiling import inlined
 
 _LAST_PLACE = 2**15 - 1
 _NOT_PER_SEAT = (*PER_MATCH, "offsets", "ids")

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from laddermill.base.compiling import kernel, readonly
 from laddermill.model.calendar import NEVER
-from laddermill.runtime.compiling import kernel, readonly
 
 # A pool's draws so far, and how many a rate of 1 would have given. `rate` holds for all of `day`.
 _FIT = np.dtype([("draws", "f8"), ("exposure", "f8"), ("rate", "f8"), ("day", "i8")])

@@ -4,12 +4,12 @@ import math
 
 import numpy as np
 
+from laddermill.base.compiling import inlined, kernel, readonly
 from laddermill.model.matches import IS_SET_RATING, Batch, Matches, as_batch
 from laddermill.rating.disconnects import as_rated
 from laddermill.rating.seats import note_terms, pull_newcomers, score, sort_seats, total_sides
 from laddermill.rating.state import Room, room_for
 from laddermill.rating.system import Formulas, Traits
-from laddermill.runtime.compiling import inlined, kernel, readonly
 
 CLOSEST_TO_CERTAIN = 1e-6
 # Sums over pairs of sides, in which each match weighs as one. There is a row for each band of the

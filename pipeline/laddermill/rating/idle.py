@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from laddermill.base.compiling import inlined, kernel, readonly
 from laddermill.model.settings import Decay
 from laddermill.rating.state import Record
-from laddermill.runtime.compiling import inlined, kernel, readonly
 
 
 @inlined

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from laddermill.base.compiling import inlined, kernel, prefetch, readonly
 from laddermill.model.calendar import DAY, NEVER
 from laddermill.model.matches import (
     IS_SET_RATING,
@@ -40,7 +41,6 @@ from laddermill.rating.state import (
     Room,
     room_for,
 )
-from laddermill.runtime.compiling import inlined, kernel, prefetch, readonly
 
 # Players' states are scattered in memory, so each is requested this many seats before it is needed.
 _LOOKAHEAD = 16

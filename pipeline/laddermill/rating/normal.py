@@ -2,7 +2,7 @@
 
 import math
 
-from laddermill.runtime.compiling import inlined
+from laddermill.base.compiling import inlined
 
 _ROOT_2 = math.sqrt(2)
 # Below this the cumulative distribution is about to underflow, and a series takes over.

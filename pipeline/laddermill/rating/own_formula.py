@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from laddermill.base.compiling import inlined
 from laddermill.model.settings import Number
 from laddermill.rating.seats import lead, logistic, score, total_sides
 from laddermill.rating.state import Match, Record
 from laddermill.rating.system import Traits
-from laddermill.runtime.compiling import inlined
 
 Formula = Callable[[Any, Any, Any, Any], float]
 # Keys of [rating] that every such system has.

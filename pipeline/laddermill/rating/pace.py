@@ -2,10 +2,10 @@
 
 from typing import Any, NamedTuple, Protocol
 
+from laddermill.base.compiling import compile_method, inlined
 from laddermill.model.calendar import DAY, NEVER
 from laddermill.rating.idle import carried, decayed
 from laddermill.rating.state import Record
-from laddermill.runtime.compiling import compile_method, inlined
 
 
 class Pace(Protocol):

@@ -14,14 +14,14 @@ from typing import Any
 
 import numpy as np
 
-from laddermill.errors import UsageError
+from laddermill.base.compiling import inlined
+from laddermill.base.disk import user_path
+from laddermill.base.errors import UsageError
+from laddermill.base.text import quoted
+from laddermill.base.user_code import compile_failure, digest_of, pickled, run_file, used_by
 from laddermill.rating.own_formula import USUAL_KEYS, Formula, Game, Them, formulas_of
 from laddermill.rating.state import PLAYER
 from laddermill.rating.system import System
-from laddermill.runtime.compiling import inlined
-from laddermill.runtime.disk import user_path
-from laddermill.runtime.user_code import compile_failure, digest_of, pickled, run_file, used_by
-from laddermill.text import quoted
 
 LOADING_ADVICE = "Give its file with --plugin FILE.py or LADDERMILL_PLUGINS, or import it."
 _TAKEN_KEYS = ("period", "traits", "update", "expected", "deviation_after_idle", "count", "index")

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from laddermill.runtime.compiling import kernel, prefetch, readonly
+from laddermill.base.compiling import kernel, prefetch, readonly
 
 _LOOKAHEAD = 24
 

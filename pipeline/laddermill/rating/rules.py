@@ -4,12 +4,12 @@ import math
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from laddermill.errors import UsageError
+from laddermill.base.errors import UsageError
+from laddermill.base.text import listed, quoted
 from laddermill.model.settings import Bombs, Decay, Given, Settings, overlay, read_section, read_settings
 from laddermill.rating.pace import ByPeriod, MatchByMatch, Pace
 from laddermill.rating.system import Formulas, Traits
 from laddermill.rating.systems import SYSTEMS, find_system
-from laddermill.text import listed, quoted
 
 UNFINISHED = ("void", "finishers", "forfeit", "result")
 VOID_IT, RATE_FINISHERS, FORFEIT_IT, KEEP_RESULT = range(4)

@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
+from laddermill.base.compiling import inlined
 from laddermill.model.matches import HOME, Batch
 from laddermill.rating.state import Record
-from laddermill.runtime.compiling import inlined
 
 LN10 = math.log(10)
 

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
+from laddermill.base.compiling import compile_method
 from laddermill.rating.state import Match, Record
-from laddermill.runtime.compiling import compile_method
 
 
 class Traits(NamedTuple):

@@ -6,13 +6,13 @@ from dataclasses import replace
 import numpy as np
 from msgspec import structs
 
+from laddermill.base.arrays import find, nth_of_each
+from laddermill.base.hashing import mixed
 from laddermill.model.calendar import FOREVER, NEVER
 from laddermill.model.matches import INSISTS, Matches
 from laddermill.reconcile.copies import HELD, Batches, Fresh, digests, joined, line_of
 from laddermill.reconcile.fingerprints import numbered
 from laddermill.reconcile.incoming import Copy
-from laddermill.runtime.arrays import find, nth_of_each
-from laddermill.runtime.hashing import mixed
 from laddermill.store.catalog import LINE_BITS, Input
 
 

@@ -6,13 +6,13 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 
+from laddermill.base.arrays import among, find, is_in, nth_of_each, one_array, sorted_distinct, to_numpy
+from laddermill.base.hashing import id_keys, mixed
 from laddermill.model.calendar import NEVER
 from laddermill.model.matches import ANNULLED, Matches
 from laddermill.reconcile.context import Context
 from laddermill.reconcile.copies import HELD, Batches, Fresh, joined
 from laddermill.reconcile.incoming import Copy
-from laddermill.runtime.arrays import among, find, is_in, nth_of_each, one_array, sorted_distinct, to_numpy
-from laddermill.runtime.hashing import id_keys, mixed
 from laddermill.store.catalog import LINE_BITS
 
 # Above all stored arrivals.

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from laddermill.base.arrays import run_starts, sort_order
 from laddermill.model.calendar import FOREVER
 from laddermill.model.matches import STAND_IN, Matches
 from laddermill.reconcile.changes import Changes
@@ -11,7 +12,6 @@ from laddermill.reconcile.context import Context
 from laddermill.reconcile.copies import FRESH, HELD, SHELVED, Batches, Fresh
 from laddermill.reconcile.fingerprints import ENTRY, entries
 from laddermill.reconcile.merge import merge
-from laddermill.runtime.arrays import run_starts, sort_order
 from laddermill.store.catalog import Segment
 
 # A row is shelved if it is asserted, but does not stand in the ladder under its own arrival. A row of the

@@ -4,13 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from laddermill.base.arrays import find, is_in
+from laddermill.base.hashing import mixed
 from laddermill.model.calendar import FOREVER
 from laddermill.reconcile.copies import FRESH, ROW, in_order, joined
 from laddermill.reconcile.fingerprints import numbered
 from laddermill.reconcile.policy import Assertions
 from laddermill.reconcile.resolve import Resolution
-from laddermill.runtime.arrays import find, is_in
-from laddermill.runtime.hashing import mixed
 
 # What a ladder keeps of a refused change. Without ids, `key` is the content, and both halves have one `pair`.
 # `content` is that of a refused version, and 0 for a match that would leave.

@@ -2,7 +2,10 @@
 
 import numpy as np
 
-from laddermill.errors import DataError, warn
+from laddermill.base.arrays import is_in
+from laddermill.base.errors import DataError, warn
+from laddermill.base.hashing import mixed
+from laddermill.base.text import COMPOUND_ID_ADVICE, listed, quoted
 from laddermill.reconcile.copies import FRESH, RETIRED, in_order, joined
 from laddermill.reconcile.policy import Assertions
 from laddermill.reconcile.precedence import NEW, TURNS
@@ -15,9 +18,6 @@ from laddermill.reconcile.versions import (
     PASSED_OVER,
     SAID_BEFORE,
 )
-from laddermill.runtime.arrays import is_in
-from laddermill.runtime.hashing import mixed
-from laddermill.text import COMPOUND_ID_ADVICE, listed, quoted
 
 _MOST_SHOWN = 3
 ID_ADVICE = f"{COMPOUND_ID_ADVICE} Logs of two systems can each have an id_prefix, in [[sources]]."

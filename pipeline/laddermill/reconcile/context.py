@@ -7,13 +7,13 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
+from laddermill.base.hashing import id_keys
+from laddermill.base.spool import Spool
+from laddermill.base.workers import Runtime
 from laddermill.model.calendar import Calendar
 from laddermill.model.matches import Matches
 from laddermill.model.roster import Codes, Roster, first_of_each
 from laddermill.model.settings import Log
-from laddermill.runtime.hashing import id_keys
-from laddermill.runtime.spool import Spool
-from laddermill.runtime.workers import Runtime
 from laddermill.store.reader import VersionReader
 
 

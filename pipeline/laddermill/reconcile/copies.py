@@ -12,13 +12,13 @@ from typing import Self
 import numpy as np
 import pyarrow as pa
 
+from laddermill.base.arrays import among, any_between, is_in, nth_of_each, one_array, run_starts, to_numpy
+from laddermill.base.hashing import id_keys, mixed
+from laddermill.base.spool import Spool, Spooled
 from laddermill.model.calendar import FOREVER, NEVER
 from laddermill.model.matches import ANNULLED, INSISTS, STAND_IN, Extent, Matches
 from laddermill.reconcile.context import Context
 from laddermill.reconcile.fingerprints import entries
-from laddermill.runtime.arrays import among, any_between, is_in, nth_of_each, one_array, run_starts, to_numpy
-from laddermill.runtime.hashing import id_keys, mixed
-from laddermill.runtime.spool import Spool, Spooled
 from laddermill.store.catalog import LINE_BITS, Input, Segment
 
 HELD, SHELVED, FRESH, VOIDS, RETIRED = range(5)

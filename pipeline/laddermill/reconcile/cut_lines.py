@@ -5,11 +5,11 @@ from collections.abc import Iterator
 import numpy as np
 import pyarrow.compute as pc
 
+from laddermill.base.arrays import to_numpy
 from laddermill.model.matches import Matches
 from laddermill.model.roster import Roster
 from laddermill.reconcile.copies import Batches, digests, line_of, version_of
 from laddermill.reconcile.incoming import Copy
-from laddermill.runtime.arrays import to_numpy
 
 
 def regrown(batches: Batches, copy: Copy) -> tuple[np.ndarray, np.ndarray]:

@@ -6,12 +6,12 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from laddermill.base.arrays import among, any_between, find, is_in
+from laddermill.base.hashing import id_keys, mixed
 from laddermill.model.calendar import FOREVER, NEVER
 from laddermill.model.matches import HOME, Matches
 from laddermill.model.roster import Roster
 from laddermill.reconcile.fingerprints import entries, numbered
-from laddermill.runtime.arrays import among, any_between, find, is_in
-from laddermill.runtime.hashing import id_keys, mixed
 from laddermill.store.reader import VersionReader
 
 # For each column that is read without being named: whether a match has a value in it.

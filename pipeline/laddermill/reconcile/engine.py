@@ -7,7 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 from msgspec.structs import replace
 
-from laddermill.errors import warn
+from laddermill.base.arrays import is_in, sorted_distinct, to_records, to_table
+from laddermill.base.errors import warn
+from laddermill.base.text import listed
 from laddermill.reconcile.annulments import store_unplayed, with_annulments
 from laddermill.reconcile.apply import apply, first_difference
 from laddermill.reconcile.changes import WAITING, Changes, changes_of
@@ -22,9 +24,7 @@ from laddermill.reconcile.refusals import Refusals, refusals_of
 from laddermill.reconcile.resolve import Resolution, Resolver
 from laddermill.reconcile.scope import Scope
 from laddermill.reconcile.successors import follow_renames
-from laddermill.runtime.arrays import is_in, sorted_distinct, to_records, to_table
 from laddermill.store.catalog import Counts, Input, Version
-from laddermill.text import listed
 
 
 @dataclass(frozen=True)

@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from laddermill.base.arrays import nth_of_each
+from laddermill.base.compiling import inlined, kernel, readonly
+from laddermill.base.hashing import mix, mixed
 from laddermill.model.matches import ABSENT, ANNULLED, HOME, PER_MATCH, Batch, Matches, as_batch
-from laddermill.runtime.arrays import nth_of_each
-from laddermill.runtime.compiling import inlined, kernel, readonly
-from laddermill.runtime.hashing import mix, mixed
 
 ENTRY = np.dtype([("content", "u8"), ("players", "u8"), ("time", "i8"), ("arrival", "i8")])
 _ABSENT = np.array(np.inf).view(np.uint64)[()]

@@ -8,17 +8,17 @@ import numpy as np
 import pyarrow as pa
 from msgspec import structs
 
-from laddermill.errors import DataError
+from laddermill.base.arrays import one_array
+from laddermill.base.errors import DataError
+from laddermill.base.hashing import id_keys
+from laddermill.base.text import storable
 from laddermill.ingest.reader import ParsedLog
 from laddermill.model.calendar import FOREVER, NEVER
 from laddermill.model.matches import Matches
 from laddermill.reconcile.context import Context
 from laddermill.reconcile.copies import Fresh, fingerprints, in_order, joined
 from laddermill.reconcile.places import FedFile
-from laddermill.runtime.arrays import one_array
-from laddermill.runtime.hashing import id_keys
 from laddermill.store.catalog import LINE_BITS, Input
-from laddermill.text import storable
 
 
 @dataclass(frozen=True)

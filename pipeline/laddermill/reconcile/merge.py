@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from laddermill.base.spool import Spool, in_groups
+from laddermill.base.workers import Runtime, Workers
 from laddermill.model.calendar import FOREVER, NEVER
 from laddermill.model.matches import Extent, Matches
 from laddermill.reconcile.context import Context
 from laddermill.reconcile.copies import Fresh
-from laddermill.runtime.spool import Spool, in_groups
-from laddermill.runtime.workers import Runtime, Workers
 from laddermill.store.blobs import BlobStore, DiskBlobStore
 from laddermill.store.catalog import Segment
 from laddermill.store.segments import store_segment

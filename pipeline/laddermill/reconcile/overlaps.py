@@ -8,12 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from laddermill.model.calendar import DAY, FOREVER, NEVER
-from laddermill.reconcile.context import Context
-from laddermill.reconcile.copies import FRESH, Fresh, in_order, joined, rematches
-from laddermill.reconcile.engine import Plan
-from laddermill.reconcile.fingerprints import entries
-from laddermill.runtime.arrays import (
+from laddermill.base.arrays import (
     among,
     is_in,
     nth_of_each,
@@ -24,7 +19,12 @@ from laddermill.runtime.arrays import (
     to_records,
     to_table,
 )
-from laddermill.runtime.hashing import mixed
+from laddermill.base.hashing import mixed
+from laddermill.model.calendar import DAY, FOREVER, NEVER
+from laddermill.reconcile.context import Context
+from laddermill.reconcile.copies import FRESH, Fresh, in_order, joined, rematches
+from laddermill.reconcile.engine import Plan
+from laddermill.reconcile.fingerprints import entries
 from laddermill.store.catalog import Input
 
 # The most by which two time zones, or a match's start and end, are taken to differ.

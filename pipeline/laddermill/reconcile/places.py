@@ -9,14 +9,14 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-from laddermill.errors import UsageError
+from laddermill.base.errors import UsageError
+from laddermill.base.spool import in_groups
+from laddermill.base.text import storable
+from laddermill.base.workers import Workers
 from laddermill.ingest.sources.files import LogFile, hive_keys, is_under, log_files
 from laddermill.runtime.buckets import in_bucket
-from laddermill.runtime.spool import in_groups
-from laddermill.runtime.workers import Workers
 from laddermill.store.catalog import Input, Version, plain_place
 from laddermill.store.upgrade import with_places
-from laddermill.text import storable
 
 
 @dataclass(frozen=True)

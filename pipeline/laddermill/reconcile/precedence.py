@@ -8,9 +8,9 @@ is replaced. Those are judged first, then the version that stands, and then new 
 import numpy as np
 import pyarrow as pa
 
+from laddermill.base.arrays import find, is_in, nth_of_each, one_array, to_numpy
+from laddermill.base.hashing import mixed
 from laddermill.reconcile.copies import FRESH, HELD, VOIDS, version_of
-from laddermill.runtime.arrays import find, is_in, nth_of_each, one_array, to_numpy
-from laddermill.runtime.hashing import mixed
 from laddermill.store.reader import VersionReader
 
 # A version in a file of corrections has its turn plus TURNS.

@@ -6,12 +6,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from laddermill.base.arrays import is_in, offsets_of
 from laddermill.model.matches import NO_PLACE, Matches
 from laddermill.reconcile.changes import WAITING, Changes
 from laddermill.reconcile.copies import identity, joined, line_of
 from laddermill.reconcile.policy import Assertions
 from laddermill.reconcile.resolve import Resolution
-from laddermill.runtime.arrays import is_in, offsets_of
 
 _CAUSES = [
     f"{what} would change days that are closed."

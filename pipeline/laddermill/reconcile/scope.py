@@ -5,12 +5,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from laddermill.base.arrays import among, any_between, one_array, sorted_distinct, to_numpy
+from laddermill.base.hashing import id_keys
 from laddermill.model.calendar import NEVER
 from laddermill.model.matches import Extent, Matches
 from laddermill.reconcile.copies import FRESH, RETIRED, ROW, VOIDS, Batches, identity
 from laddermill.reconcile.policy import Assertions
-from laddermill.runtime.arrays import among, any_between, one_array, sorted_distinct, to_numpy
-from laddermill.runtime.hashing import id_keys
 
 # Once the changes are a large share of the ladder, looking them up costs more than resolving everything.
 _LARGE_SHARE = 1 / 8

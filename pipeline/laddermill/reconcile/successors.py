@@ -8,12 +8,12 @@ from dataclasses import replace
 import numpy as np
 from msgspec import structs
 
+from laddermill.base.arrays import is_in
 from laddermill.model.matches import ANNULLED
 from laddermill.reconcile.alignment import digest_by_line
 from laddermill.reconcile.copies import Batches, digests, identity, line_of
 from laddermill.reconcile.incoming import Copy
 from laddermill.reconcile.places import FedFile, is_still_there
-from laddermill.runtime.arrays import is_in
 from laddermill.store.catalog import LINE_BITS, Input
 
 # The copies of one place from one that was written anew to the last that only grew from it.

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from laddermill.base.compiling import inlined, kernel
 from laddermill.reconcile.copies import RETIRED, VOIDS
 from laddermill.reconcile.precedence import NEW
-from laddermill.runtime.compiling import inlined, kernel
 from laddermill.store.catalog import LINE_BITS
 
 NOTHING, SAID_BEFORE, DUPLICATE, PASSED_OVER, ADDS, CORRECTS, STRIKES, COMES_STRUCK, CLASHES = range(9)

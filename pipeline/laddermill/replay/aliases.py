@@ -5,11 +5,11 @@ from collections.abc import Iterable
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from laddermill.errors import DataError
+from laddermill.base.arrays import one_array
+from laddermill.base.errors import DataError
+from laddermill.base.text import listed, quoted
 from laddermill.model.roster import without_case
 from laddermill.model.settings import Settings
-from laddermill.runtime.arrays import one_array
-from laddermill.text import listed, quoted
 
 # An alias and its player.
 Row = tuple[str, str]

@@ -1,6 +1,6 @@
 """When to save every player's state, so that a later replay can start there."""
 
-from laddermill.limits import Sizes
+from laddermill.base.limits import Sizes
 from laddermill.model.calendar import DAY, NEVER
 from laddermill.replay.view import LadderView
 from laddermill.store.catalog import Checkpoint

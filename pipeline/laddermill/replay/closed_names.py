@@ -8,6 +8,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from msgspec.structs import replace
 
+from laddermill.base.arrays import one_array
+from laddermill.base.text import clean_name
 from laddermill.model.calendar import NEVER
 from laddermill.model.roster import DEFAULT_POOL
 from laddermill.model.settings import PLAYER_LISTS
@@ -15,9 +17,7 @@ from laddermill.replay.aliases import Aliases, Row, TwoPlayersError, final_names
 from laddermill.replay.players import players_with_matches
 from laddermill.replay.schedule import Schedule
 from laddermill.replay.view import LadderView
-from laddermill.runtime.arrays import one_array
 from laddermill.store.reader import VersionReader
-from laddermill.text import clean_name
 
 _ANY_POOL = ""
 

@@ -5,11 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
+from laddermill.base.workers import Advance, ignore, read_ahead
 from laddermill.model.calendar import NEVER
 from laddermill.model.matches import UNPLAYED, WATCHED, Matches
 from laddermill.rating.rules import Rules
 from laddermill.replay.input import ReplayInput
-from laddermill.runtime.workers import Advance, ignore, read_ahead
 
 _SEGMENTS_WORTH_A_THREAD = 2
 # Picks the matches of a batch that the caller wants events for.

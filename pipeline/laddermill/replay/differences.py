@@ -5,16 +5,16 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from laddermill.base.arrays import one_array, to_numpy
+from laddermill.base.text import listed
 from laddermill.model.calendar import FOREVER, NEVER
 from laddermill.model.settings import FILE_KEYS, Leaderboard, flattened
 from laddermill.rating.systems import find_plugin
 from laddermill.replay.rulebook import Era
 from laddermill.replay.schedule import Schedule
 from laddermill.replay.view import LadderView
-from laddermill.runtime.arrays import one_array, to_numpy
 from laddermill.store.catalog import Version
 from laddermill.store.reader import VersionReader
-from laddermill.text import listed
 
 # Processors round `exp` and `log` differently in the last bit, and a ladder may have been moved.
 _TOLERANCE = 1e-7

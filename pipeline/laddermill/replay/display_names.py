@@ -6,9 +6,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from laddermill.base.arrays import one_array
 from laddermill.model.spellings import not_among
 from laddermill.replay.aliases import Aliases
-from laddermill.runtime.arrays import one_array
 
 
 class DisplayNames:

@@ -6,7 +6,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from laddermill.errors import NoNumberError, UsageError
+from laddermill.base.arrays import run_starts
+from laddermill.base.errors import NoNumberError, UsageError
+from laddermill.base.text import quoted
 from laddermill.model.calendar import NEVER
 from laddermill.model.matches import IS_SET_RATING, SELF_PLAY, Matches
 from laddermill.rating.disconnects import is_rated
@@ -16,9 +18,7 @@ from laddermill.rating.systems import find_plugin, require_formula
 from laddermill.replay.pool_rules import PoolRules
 from laddermill.replay.rulebook import Rulebook
 from laddermill.replay.schedule import Schedule
-from laddermill.runtime.arrays import run_starts
 from laddermill.store.reader import VersionReader
-from laddermill.text import quoted
 
 
 @dataclass(frozen=True)

@@ -6,12 +6,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from laddermill.errors import DataError
+from laddermill.base.arrays import one_array
+from laddermill.base.errors import DataError
+from laddermill.base.text import clean_name, counted, listed, nearest, quoted, storable
 from laddermill.model.forgotten import are_pseudonyms
 from laddermill.model.roster import first_of_each
 from laddermill.replay.players import PlayerIndex
-from laddermill.runtime.arrays import one_array
-from laddermill.text import clean_name, counted, listed, nearest, quoted, storable
 
 
 class Labels:

@@ -7,15 +7,15 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from laddermill.errors import DataError
+from laddermill.base.arrays import one_array, to_numpy
+from laddermill.base.errors import DataError
+from laddermill.base.text import clean_name, listed, nearest, quoted
 from laddermill.model.calendar import FOREVER, NEVER
 from laddermill.model.pools import fits
 from laddermill.model.roster import DEFAULT_POOL, Roster, first_of_each, without_case
 from laddermill.replay.aliases import Aliases
 from laddermill.replay.schedule import Schedule
-from laddermill.runtime.arrays import one_array, to_numpy
 from laddermill.store.reader import VersionReader
-from laddermill.text import clean_name, listed, nearest, quoted
 
 
 def _typed_names(names: Sequence[str | int]) -> pa.Array:

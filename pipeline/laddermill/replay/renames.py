@@ -3,11 +3,11 @@
 import numpy as np
 import pyarrow.compute as pc
 
+from laddermill.base.arrays import to_numpy
 from laddermill.model.calendar import FOREVER
 from laddermill.model.roster import without_case
 from laddermill.model.spellings import lookalikes
 from laddermill.replay.view import LadderView
-from laddermill.runtime.arrays import to_numpy
 from laddermill.store.reader import VersionReader
 
 

@@ -5,7 +5,8 @@ from collections import defaultdict
 from collections.abc import Mapping
 from typing import Any, Self
 
-from laddermill.errors import UsageError
+from laddermill.base.errors import UsageError
+from laddermill.base.text import clean_name, quoted
 from laddermill.model.calendar import NEVER, Calendar
 from laddermill.model.pools import (
     ON_SCALE,
@@ -26,7 +27,6 @@ from laddermill.rating.systems import find_plugin, find_system
 from laddermill.replay.defaults import former_defaults, stand_in_for_plugins
 from laddermill.replay.rulebook import Era, Rulebook
 from laddermill.store.catalog import Version
-from laddermill.text import clean_name, quoted
 
 # The keys and tables that a change may set. Whatever else differs from day to day would be another ladder.
 _DATED = (

@@ -4,7 +4,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from laddermill.errors import DataError
+from laddermill.base.arrays import one_array, run_starts, to_numpy
+from laddermill.base.errors import DataError
+from laddermill.base.text import listed, quoted
 from laddermill.ingest.ratings_file import in_full
 from laddermill.model.calendar import NEVER
 from laddermill.model.roster import DEFAULT_POOL
@@ -12,8 +14,6 @@ from laddermill.rating.state import COUNTERS, SET_RATING
 from laddermill.replay.idle_clock import with_clocks
 from laddermill.replay.players import PlayerIndex
 from laddermill.replay.pool_rules import PoolRules
-from laddermill.runtime.arrays import one_array, run_starts, to_numpy
-from laddermill.text import listed, quoted
 
 
 def _contradicting(rows: np.ndarray, chosen: np.ndarray, *keys: np.ndarray) -> np.ndarray:

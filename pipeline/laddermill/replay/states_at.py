@@ -4,9 +4,9 @@ from collections.abc import Generator, Sequence
 
 import numpy as np
 
+from laddermill.base.workers import Runtime
 from laddermill.replay.cursor import Cursor
 from laddermill.replay.view import LadderView
-from laddermill.runtime.workers import Runtime
 
 
 class StatesAt:

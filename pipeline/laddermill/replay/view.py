@@ -9,6 +9,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from laddermill.base.arrays import one_array, to_numpy
 from laddermill.model.calendar import FOREVER, NEVER, Day
 from laddermill.model.roster import Roster
 from laddermill.model.settings import Period
@@ -22,7 +23,6 @@ from laddermill.replay.pool_rules import PoolRules
 from laddermill.replay.rulebook import Era
 from laddermill.replay.schedule import Schedule
 from laddermill.replay.set_ratings import split_set_ratings
-from laddermill.runtime.arrays import one_array, to_numpy
 from laddermill.store.catalog import Version
 from laddermill.store.reader import VersionReader
 

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from laddermill.base.arrays import ranges, run_starts, to_numpy
 from laddermill.model.calendar import DAY, NEVER, SECOND
 from laddermill.queries.next_decay import decay_due
 from laddermill.rating.idle import after_idle
@@ -13,7 +14,6 @@ from laddermill.rating.state import VOID
 from laddermill.replay.rulebook import Era, Rulebook
 from laddermill.replay.view import LadderView
 from laddermill.report.scales import Scales
-from laddermill.runtime.arrays import ranges, run_starts, to_numpy
 
 # Of steps at one time, the first of these is named.
 _SEASON, _RULES, _DECAY = range(3)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from laddermill.base.arrays import offsets_of, one_array, ranges, run_heads, run_starts, to_numpy
 from laddermill.model.calendar import SECOND
 from laddermill.model.matches import Matches
 from laddermill.queries.history import scores_of
@@ -16,7 +17,6 @@ from laddermill.replay.view import LadderView
 from laddermill.report.away import Steps
 from laddermill.report.people import People, as_lists
 from laddermill.report.scales import Scales
-from laddermill.runtime.arrays import offsets_of, one_array, ranges, run_heads, run_starts, to_numpy
 
 # A row names the others in its match from among so many, or a large match would cost its size squared.
 MOST_NAMED = 40

@@ -15,7 +15,9 @@ from typing import Any
 import jinja2
 import msgspec
 
-from laddermill.errors import BusyError, UsageError
+from laddermill.base.errors import BusyError, UsageError
+from laddermill.base.text import plain
+from laddermill.base.workers import local_runtime
 from laddermill.outputs import inputs_of_ladder, protect
 from laddermill.queries.standings import check_top
 from laddermill.replay.view import LadderView
@@ -23,9 +25,7 @@ from laddermill.report.parts import parts_of
 from laddermill.report.plan import ONE_FILE, SITE
 from laddermill.runtime.buckets import AnyPath, BucketPath
 from laddermill.runtime.urls import is_url
-from laddermill.runtime.workers import local_runtime
 from laddermill.tables import save
-from laddermill.text import plain
 from laddermill.version import __version__
 
 _MOST_BYTES = 9_500_000

@@ -5,6 +5,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from laddermill.base.arrays import run_starts, to_numpy
+from laddermill.base.spool import Spooled, temporary_spool
+from laddermill.base.text import plain
+from laddermill.base.workers import Runtime
 from laddermill.model.matches import Matches
 from laddermill.queries.predictions import seat_figures
 from laddermill.rating.draws import DrawRates
@@ -17,10 +21,6 @@ from laddermill.report.players import Pages
 from laddermill.report.relay import Relay
 from laddermill.report.scales import FINE, Scales
 from laddermill.report.standings import ROWS_PER_PART, Part, Standings, histogram
-from laddermill.runtime.arrays import run_starts, to_numpy
-from laddermill.runtime.spool import Spooled, temporary_spool
-from laddermill.runtime.workers import Runtime
-from laddermill.text import plain
 
 _RESULTS = 300
 _ROWS_PER_SHARD = 1200

@@ -13,12 +13,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from laddermill.base.arrays import run_starts, to_numpy
+from laddermill.base.text import plain
 from laddermill.model.matches import Matches
 from laddermill.model.roster import first_of_each
 from laddermill.queries.standings import merit_of
 from laddermill.replay.view import LadderView
-from laddermill.runtime.arrays import run_starts, to_numpy
-from laddermill.text import plain
 
 # With no vowels, a tag spells no word.
 _TAG_LETTERS = np.frombuffer(b"bcdfghjkmnpqrstvwxz", np.uint8)

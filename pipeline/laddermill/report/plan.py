@@ -7,10 +7,10 @@ from dataclasses import astuple, dataclass
 
 import numpy as np
 
+from laddermill.base.arrays import run_heads, run_starts, to_numpy
 from laddermill.queries.standings import ranked_players
 from laddermill.replay.view import LadderView
 from laddermill.report.people import People
-from laddermill.runtime.arrays import run_heads, run_starts, to_numpy
 
 _MOST_DAYS = 4000
 # Days that are no snapshots are added, the latest first, until the tables have so many rows.

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from laddermill.base.arrays import run_starts, to_numpy
 from laddermill.model.calendar import NEVER, SECOND
 from laddermill.queries.next_decay import next_decay
 from laddermill.queries.standings import own_filters, unranked_because
@@ -18,7 +19,6 @@ from laddermill.report.people import People, as_lists
 from laddermill.report.plan import Plan
 from laddermill.report.scales import Scales
 from laddermill.report.standings import RECORD, Part, Standings
-from laddermill.runtime.arrays import run_starts, to_numpy
 
 # A player's matches come in parts of about so many rows and names.
 _COST_PER_PART = 3000

@@ -8,6 +8,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from laddermill.base.arrays import to_numpy
+from laddermill.base.text import decimals_for, plain
 from laddermill.queries.predict import duels_of
 from laddermill.queries.standings import merit_of, with_tiers
 from laddermill.rating.forecast import expectations
@@ -15,8 +17,6 @@ from laddermill.rating.rules import Rules
 from laddermill.rating.state import EVENT
 from laddermill.replay.rulebook import Era
 from laddermill.replay.view import LadderView
-from laddermill.runtime.arrays import to_numpy
-from laddermill.text import decimals_for, plain
 
 # Standings have so many more decimals than are shown, so that their differences round as those of `diff` do.
 FINE = 5

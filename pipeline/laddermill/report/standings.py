@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from laddermill.base.arrays import run_heads, run_starts, to_numpy
 from laddermill.model.calendar import NEVER
 from laddermill.queries.causes import Causes
 from laddermill.queries.leaderboard import of_season
@@ -19,7 +20,6 @@ from laddermill.report.people import People, as_lists
 from laddermill.report.plan import Plan
 from laddermill.report.relay import Relay
 from laddermill.report.scales import Scales
-from laddermill.runtime.arrays import run_heads, run_starts, to_numpy
 
 ROWS_PER_PART = 1000
 RECORD = ("games", "wins", "draws", "losses")

@@ -14,10 +14,10 @@ from typing import Any
 
 from msgspec import Struct
 
-from laddermill.errors import DataError, LaddermillError, UsageError
+from laddermill.base.disk import user_path
+from laddermill.base.errors import DataError, LaddermillError, UsageError
+from laddermill.base.startup import ctrl_c_put_off
 from laddermill.runtime.clouds import client_for, without_secrets
-from laddermill.runtime.disk import user_path
-from laddermill.runtime.startup import ctrl_c_put_off
 
 # One slash will do, since Path makes one of two.
 _URL = re.compile(r"\s*(s3|gs|az)://?(.*)", re.I | re.S)

@@ -9,7 +9,7 @@ from contextlib import suppress
 from typing import Any
 from urllib.parse import unquote
 
-from laddermill.errors import UsageError
+from laddermill.base.errors import UsageError
 
 _VARIABLES = ("AWS_", "AZURE_", "GOOGLE_", "CLOUD_STORAGE_", "STORAGE_EMULATOR_")
 _NO_METADATA = "AWS_EC2_METADATA_DISABLED"

@@ -11,12 +11,12 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from laddermill.errors import DataError, UsageError
-from laddermill.runtime.disk import user_path
-from laddermill.runtime.strings import as_hex, as_strings, decoded, is_bytes
+from laddermill.base.arrays import as_hex, as_strings, decoded, is_bytes
+from laddermill.base.disk import user_path
+from laddermill.base.errors import DataError, UsageError
+from laddermill.base.text import UNPRINTABLE, listed, quoted, storable
 from laddermill.runtime.urls import ESCAPE_ADVICE, parse_url
 from laddermill.runtime.urls import is_url as is_url
-from laddermill.text import UNPRINTABLE, listed, quoted, storable
 
 _LONGEST_NAME = 63
 _BATCH_ROWS = 1 << 15

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import parse_qsl, quote, unquote, unquote_to_bytes, urlsplit
 
-from laddermill.errors import UsageError
-from laddermill.text import UNPRINTABLE, storable
+from laddermill.base.errors import UsageError
+from laddermill.base.text import UNPRINTABLE, storable
 
 _PASSWORD = re.compile(r"(password|passwd|pwd)\s*=", re.I)
 # Other ways to name a database: JDBC, a URL with a slash missing, libpq's keywords, and user:password@host.

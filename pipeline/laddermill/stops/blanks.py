@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from laddermill.base.arrays import run_starts, to_numpy
 from laddermill.ingest.cells.values import cell_key
 from laddermill.ingest.feed import Feed
 from laddermill.ingest.reader import ParsedLog
@@ -17,7 +18,6 @@ from laddermill.model.roster import without_case
 from laddermill.model.settings import as_names
 from laddermill.model.spellings import INVISIBLE
 from laddermill.replay.view import LadderView
-from laddermill.runtime.arrays import run_starts, to_numpy
 
 BLANK = (
     rf"{ERROR}|^(NaT|<NA>|({INVISIBLE}|\s)+)$"

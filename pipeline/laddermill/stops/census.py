@@ -7,11 +7,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from laddermill.base.arrays import one_array, to_numpy
 from laddermill.model.calendar import FOREVER, NEVER
 from laddermill.model.matches import UNPLAYED
 from laddermill.replay.players import players_with_matches
 from laddermill.replay.view import LadderView
-from laddermill.runtime.arrays import one_array, to_numpy
 from laddermill.stops.gate import Stop, examples
 from laddermill.store.reader import VersionReader
 

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from laddermill.base.text import counted, quoted
 from laddermill.queries.standings import only_ranked, standings_on, top_of_each_pool
 from laddermill.replay.view import LadderView
 from laddermill.stops.gate import Stop
 from laddermill.store.catalog import Counts
 from laddermill.store.reader import VersionReader
-from laddermill.text import counted, quoted
 
 _FEWEST_BAD = 3
 _TOP = 100

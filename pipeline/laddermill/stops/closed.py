@@ -8,7 +8,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from msgspec.structs import replace
 
-from laddermill.errors import UsageError
+from laddermill.base.errors import UsageError
+from laddermill.base.workers import Runtime
 from laddermill.model.calendar import NEVER
 from laddermill.model.settings import Given, flattened, merge_settings, pool_of_key
 from laddermill.model.toml import dotted_lines, value_text
@@ -19,7 +20,6 @@ from laddermill.replay.rulebook import Rulebook
 from laddermill.replay.schedule import Schedule, can_be_dated
 from laddermill.replay.states_at import StatesAt
 from laddermill.replay.view import LadderView
-from laddermill.runtime.workers import Runtime
 from laddermill.stops.gate import Stop
 from laddermill.stops.settings import some_keys
 from laddermill.store.folder import SNAPSHOTS, Folder

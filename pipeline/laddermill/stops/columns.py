@@ -9,7 +9,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from laddermill.errors import DataError
+from laddermill.base.errors import DataError
+from laddermill.base.text import listed, quoted
 from laddermill.ingest.columns import EXPORT_MARK, PLAYERS, indexes_of, option
 from laddermill.ingest.feed import Feed, with_source
 from laddermill.ingest.reader import ParsedLog
@@ -20,7 +21,6 @@ from laddermill.model.roster import DEFAULT_POOL
 from laddermill.model.settings import BY_HEADER, Given, Log, Settings, as_names
 from laddermill.stops.gate import Stop
 from laddermill.store.catalog import Input, plain_place
-from laddermill.text import listed, quoted
 
 _RENAME = "Give the file that header, or name the header that it has in the settings."
 

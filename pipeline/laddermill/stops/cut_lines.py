@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from laddermill.base.text import quoted
 from laddermill.model.matches import ANNULLED, STAND_IN, Matches
 from laddermill.model.roster import Roster
 from laddermill.reconcile.copies import FRESH, digests
@@ -13,7 +14,6 @@ from laddermill.reconcile.incoming import Copy
 from laddermill.stops.gate import Kind, Stop
 from laddermill.store.catalog import Input
 from laddermill.store.reader import VersionReader
-from laddermill.text import quoted
 
 WHEN_WHOLE = "Feed the file again when it is whole. If the line is right, end it with a newline."
 

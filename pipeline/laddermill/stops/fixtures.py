@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from laddermill.base.text import quoted
 from laddermill.ingest.columns import EXPORT_MARK
 from laddermill.ingest.reader import ParsedLog
 from laddermill.model.matches import Matches
@@ -12,7 +13,6 @@ from laddermill.replay.view import LadderView
 from laddermill.stops.census import Census
 from laddermill.stops.gate import Stop
 from laddermill.stops.misses import known_names, likely_players, shared_name_stops
-from laddermill.text import quoted
 
 # As the header of a column, these say that the logs have none.
 _IGNORED: tuple[object, ...] = ("", [])

@@ -6,9 +6,9 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal, get_args
 
-from laddermill import limits
-from laddermill.errors import CheckError, StopError, UsageError, warn
-from laddermill.text import listed, quoted, storable
+from laddermill.base import limits
+from laddermill.base.errors import CheckError, StopError, UsageError, warn
+from laddermill.base.text import listed, quoted, storable
 
 Kind = Literal[
     "settings",

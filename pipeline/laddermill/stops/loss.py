@@ -5,16 +5,16 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from laddermill.base.arrays import find, is_in, one_array, run_starts, to_numpy
+from laddermill.base.hashing import mixed
+from laddermill.base.text import counted
 from laddermill.model.calendar import FOREVER, NEVER
 from laddermill.reconcile.copies import line_of
 from laddermill.reconcile.diff import unpaired
 from laddermill.reconcile.places import is_still_there
-from laddermill.runtime.arrays import find, is_in, one_array, run_starts, to_numpy
-from laddermill.runtime.hashing import mixed
 from laddermill.stops.comparison import Comparison
 from laddermill.stops.gate import Stop
 from laddermill.store.catalog import Input, Version
-from laddermill.text import counted
 
 _FEW, _SMALL_SHARE = 5, 0.01
 ON_PURPOSE = "that is meant"

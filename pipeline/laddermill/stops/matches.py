@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
+from laddermill.base.workers import Runtime
 from laddermill.reconcile.engine import Plan
-from laddermill.runtime.workers import Runtime
 from laddermill.stops.comparison import Comparison
 from laddermill.stops.cut_lines import cut_line_stops
 from laddermill.stops.gate import Stop

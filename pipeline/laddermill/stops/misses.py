@@ -7,17 +7,17 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from laddermill.errors import warn
+from laddermill.base.arrays import one_array, to_numpy
+from laddermill.base.errors import warn
+from laddermill.base.text import listed, nearest, quoted
 from laddermill.model.calendar import NEVER
 from laddermill.model.pools import nearly_fitting
 from laddermill.model.settings import FILE_KEYS, PLAYER_LISTS
 from laddermill.model.spellings import is_slip, near_misses, not_among
 from laddermill.replay.players import listed_under
 from laddermill.replay.schedule import Schedule
-from laddermill.runtime.arrays import one_array, to_numpy
 from laddermill.stops.census import EXACT, Census
 from laddermill.stops.gate import Stop
-from laddermill.text import listed, nearest, quoted
 
 _SPELL = "If that one is meant, spell it as the logs do."
 _LIKENESS = 0.8

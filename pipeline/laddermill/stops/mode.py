@@ -4,14 +4,14 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from laddermill.base.arrays import is_in
+from laddermill.base.text import counted
 from laddermill.reconcile.copies import Batches, in_order, joined, lacking, line_of, rematches
 from laddermill.reconcile.engine import Plan
 from laddermill.reconcile.incoming import Copy
 from laddermill.reconcile.refusals import has_waited
-from laddermill.runtime.arrays import is_in
 from laddermill.stops.gate import Stop
 from laddermill.stops.loss import ON_PURPOSE
-from laddermill.text import counted
 
 _WAYS = (
     "Say how your files are kept:\n"

@@ -9,14 +9,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from laddermill.base.arrays import one_array, to_numpy
+from laddermill.base.text import listed, quoted
 from laddermill.ingest.feed import Feed
 from laddermill.model.spellings import is_slip, lookalikes, simplified
 from laddermill.replay.renames import first_arrivals
-from laddermill.runtime.arrays import one_array, to_numpy
 from laddermill.stops.blanks import BLANK, blank_answers
 from laddermill.stops.census import EXACT, Census
 from laddermill.stops.gate import Stop
-from laddermill.text import listed, quoted
 
 _SEPARATORS = ("/", "&", "+", " and ", ",")
 _CLAN_TAG = re.compile(r"\[.*?\]")

@@ -5,6 +5,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from laddermill.base.arrays import is_in, nth_of_each
+from laddermill.base.text import counted
 from laddermill.model.calendar import DAY
 from laddermill.reconcile.context import Context
 from laddermill.reconcile.copies import joined, lacking, rematches
@@ -13,10 +15,8 @@ from laddermill.reconcile.fingerprints import numbered
 from laddermill.reconcile.incoming import Copy
 from laddermill.reconcile.overlaps import Overlaps, Pair, are_dates, are_one, meetings
 from laddermill.reconcile.policy import Assertions
-from laddermill.runtime.arrays import is_in, nth_of_each
 from laddermill.stops.gate import Stop
 from laddermill.store.catalog import Input
-from laddermill.text import counted
 
 _ANSWER = (
     "If one is an edited copy of the other, leave the old one out and rebuild with laddermill run. If "

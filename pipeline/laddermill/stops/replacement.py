@@ -6,6 +6,7 @@ from pathlib import PurePath
 
 import numpy as np
 
+from laddermill.base.text import quoted
 from laddermill.ingest.sources.files import LogFile
 from laddermill.rating.pace import MatchByMatch
 from laddermill.reconcile.conflicts import ID_ADVICE
@@ -13,7 +14,6 @@ from laddermill.reconcile.copies import RETIRED
 from laddermill.reconcile.engine import Plan
 from laddermill.stops.comparison import Comparison
 from laddermill.stops.gate import EXAMPLES, Stop, examples
-from laddermill.text import quoted
 
 _FEED_BOTH = (
     "If the match runs from one file into the other, feed both files in one command. If it is another match, "

@@ -7,13 +7,13 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from laddermill.base.text import listed, plain, quoted
 from laddermill.model.layers import key_of
 from laddermill.model.pools import RATING_VALUES
 from laddermill.model.settings import Given
 from laddermill.replay.schedule import scale_in
 from laddermill.stops.gate import Stop
 from laddermill.store.reader import VersionReader
-from laddermill.text import listed, plain, quoted
 
 # Where a value stands: its pool or None, the day of its change or "", and its key.
 Where = tuple[str | None, str, str]

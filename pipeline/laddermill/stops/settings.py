@@ -5,7 +5,8 @@ import shlex
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from laddermill.errors import UsageError
+from laddermill.base.errors import UsageError
+from laddermill.base.text import clean_name, listed, plain, quoted
 from laddermill.model.calendar import NEVER
 from laddermill.model.settings import (
     PLAYER_LISTS,
@@ -24,7 +25,6 @@ from laddermill.rating.rules import resolve
 from laddermill.replay.schedule import Schedule
 from laddermill.stops.gate import Stop
 from laddermill.store.catalog import Version
-from laddermill.text import clean_name, listed, plain, quoted
 
 Overrides = Mapping[str, Any]
 # With the keys that tell the tables of each apart.

@@ -5,6 +5,8 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 
 import numpy as np
 
+from laddermill.base.arrays import is_in, one_array, to_numpy
+from laddermill.base.text import clean_name, listed, quoted, storable
 from laddermill.ingest.columns import EXPORT_MARK, indexes_of, is_own_table, meaning_of, option, squeezed
 from laddermill.ingest.feed import Feed
 from laddermill.ingest.reader import NoLog, ParsedLog
@@ -12,12 +14,10 @@ from laddermill.ingest.sources.files import LogFile
 from laddermill.model.roster import DEFAULT_POOL, Roster
 from laddermill.model.settings import BY_HEADER, Log
 from laddermill.reconcile.diff import FILLED, bit_of
-from laddermill.runtime.arrays import is_in, one_array, to_numpy
 from laddermill.stops.comparison import Comparison
 from laddermill.stops.gate import Stop
 from laddermill.store.blobs import checksum
 from laddermill.store.catalog import Shape
-from laddermill.text import clean_name, listed, quoted, storable
 
 Shapes = Mapping[str, Shape]
 _NO_LONGER = "this log has no such column"

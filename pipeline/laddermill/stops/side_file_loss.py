@@ -6,18 +6,18 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from laddermill.base.arrays import is_in, one_array, to_numpy
+from laddermill.base.hashing import id_keys
+from laddermill.base.text import counted, listed, quoted
 from laddermill.ingest.ratings_file import in_full
 from laddermill.ingest.side_tables import SideTable
 from laddermill.model.calendar import NEVER
 from laddermill.model.settings import FILE_KEYS
 from laddermill.reconcile.fingerprints import numbered
-from laddermill.runtime.arrays import is_in, one_array, to_numpy
-from laddermill.runtime.hashing import id_keys
 from laddermill.stops.comparison import Comparison
 from laddermill.stops.cut_lines import WHEN_WHOLE
 from laddermill.stops.gate import Stop
 from laddermill.stops.loss import ON_PURPOSE, RESTORE, is_many
-from laddermill.text import counted, listed, quoted
 
 # Opens the side file of this key, with these columns wanted. It is only called once something looks amiss.
 Opener = Callable[[str, list[str]], SideTable]

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 import pyarrow as pa
 
+from laddermill.base.text import quoted
 from laddermill.stops.gate import Stop
-from laddermill.text import quoted
 
 
 def _naming(key: str) -> str:

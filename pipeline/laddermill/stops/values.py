@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
+from laddermill.base.text import quoted
 from laddermill.ingest.cells.places import LAST_PLACE
 from laddermill.ingest.cells.words import Vocabulary
 from laddermill.ingest.columns import EXPORT_MARK
@@ -14,7 +15,6 @@ from laddermill.model.matches import Matches
 from laddermill.model.settings import Log
 from laddermill.stops.gate import Stop, examples
 from laddermill.store.reader import VersionReader
-from laddermill.text import quoted
 
 _TIMES_THE_MEDIAN = 1_000
 # The median is that of the latest matches, so that a night need not load a whole ladder.

@@ -9,9 +9,9 @@ from typing import Protocol
 
 import pyarrow as pa
 
-from laddermill.errors import StoreError
-from laddermill.runtime.disk import replace_with
-from laddermill.runtime.spool import Spool, Spooled
+from laddermill.base.disk import replace_with
+from laddermill.base.errors import StoreError
+from laddermill.base.spool import Spool, Spooled
 from laddermill.store.packing import packed, unpacked
 
 # Files of these kinds can be rebuilt from the others.

@@ -15,7 +15,7 @@ import numpy as np
 import pyarrow as pa
 from msgspec import Meta, Struct
 
-from laddermill.errors import StoreError
+from laddermill.base.errors import StoreError
 from laddermill.model.calendar import FOREVER, NEVER
 from laddermill.model.forgotten import Forgotten
 from laddermill.model.matches import Extent

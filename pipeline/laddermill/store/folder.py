@@ -5,14 +5,14 @@ from dataclasses import replace
 
 import msgspec
 
-from laddermill.errors import StoreError, UsageError
-from laddermill.limits import STORE_FOLDER
-from laddermill.runtime.disk import user_path
-from laddermill.runtime.spool import TEMPORARY_PREFIX
+from laddermill.base.disk import user_path
+from laddermill.base.errors import StoreError, UsageError
+from laddermill.base.limits import STORE_FOLDER
+from laddermill.base.spool import TEMPORARY_PREFIX
+from laddermill.base.text import listed
 from laddermill.store.blobs import DiskBlobStore
 from laddermill.store.catalog import Manifest, Version, read_manifest
 from laddermill.store.reader import VersionReader
-from laddermill.text import listed
 
 LEADERBOARD = "leaderboard.parquet"
 REJECTED = "rejected.csv"

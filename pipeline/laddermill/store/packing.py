@@ -3,7 +3,7 @@
 import numpy as np
 import pyarrow as pa
 
-from laddermill.runtime.arrays import one_array, to_numpy
+from laddermill.base.arrays import one_array, to_numpy
 
 # Times are microseconds, and most logs count in seconds.
 _SECOND = 1_000_000

@@ -13,11 +13,11 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from laddermill.runtime.arrays import one_array, to_numpy
-from laddermill.runtime.compiling import kernel, readonly, store_word
-from laddermill.runtime.disk import Parts
-from laddermill.runtime.hashing import string_buffers, word_at
-from laddermill.runtime.thrift import Long, Struct, Value, compact, varint
+from laddermill.base.arrays import one_array, to_numpy
+from laddermill.base.compiling import kernel, readonly, store_word
+from laddermill.base.disk import Parts
+from laddermill.base.hashing import string_buffers, word_at
+from laddermill.base.thrift import Long, Struct, Value, compact, varint
 from laddermill.version import __version__
 
 _MAGIC = b"PAR1"

@@ -3,8 +3,8 @@
 import numpy as np
 import pyarrow as pa
 
+from laddermill.base.hashing import id_keys
 from laddermill.model.matches import Matches
-from laddermill.runtime.hashing import id_keys
 from laddermill.store.blobs import BlobStore
 from laddermill.store.catalog import Segment
 

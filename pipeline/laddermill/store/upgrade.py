@@ -12,11 +12,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from msgspec import structs
 
+from laddermill.base.arrays import one_array, to_numpy
+from laddermill.base.hashing import id_keys
 from laddermill.model.calendar import FOREVER, NEVER, Calendar
 from laddermill.model.matches import INSISTS, STAND_IN, Matches
 from laddermill.model.settings import overlay, read_settings
-from laddermill.runtime.arrays import one_array, to_numpy
-from laddermill.runtime.hashing import id_keys
 from laddermill.store.catalog import COPY_STEP, VOID_ROWS, Input, plain_place
 from laddermill.store.reader import VersionReader
 from laddermill.store.segments import store_segment

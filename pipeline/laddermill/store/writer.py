@@ -15,10 +15,10 @@ import filelock
 import msgspec
 from zlib_ng import zlib_ng
 
-from laddermill import limits
-from laddermill.errors import BusyError, StoreError
+from laddermill.base import limits
+from laddermill.base.disk import NO_LOCKS, Parts, lacks_locks, replace_with, sync_folder, write_synced
+from laddermill.base.errors import BusyError, StoreError
 from laddermill.model.forgotten import Forgotten
-from laddermill.runtime.disk import NO_LOCKS, Parts, lacks_locks, replace_with, sync_folder, write_synced
 from laddermill.store.catalog import (
     FILE_NAME,
     FORMAT,

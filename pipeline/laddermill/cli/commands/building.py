@@ -10,9 +10,9 @@ import click
 from click.core import ParameterSource
 
 import laddermill
+from laddermill.base.text import plain
 from laddermill.cli import options
 from laddermill.cli.console import say
-from laddermill.text import plain
 
 if TYPE_CHECKING:
     from laddermill.guess.reading import Question

@@ -6,10 +6,10 @@ from pathlib import Path
 import click
 
 import laddermill
+from laddermill.base.errors import UsageError
+from laddermill.base.text import counted, listed, quoted
 from laddermill.cli import options
 from laddermill.cli.console import say
-from laddermill.errors import UsageError
-from laddermill.text import counted, listed, quoted
 
 
 @options.command

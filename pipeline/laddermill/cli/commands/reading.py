@@ -6,9 +6,9 @@ from typing import Any
 import click
 
 import laddermill
+from laddermill.base.errors import UsageError
 from laddermill.cli import options
 from laddermill.cli.console import progress_bar, say
-from laddermill.errors import UsageError
 
 
 @options.command
@@ -137,11 +137,11 @@ def history(folder: Path, form: str, to: options.To, plot: Path | None, **asked:
 
     With no PLAYER it streams everyone's history, which --to FILE.parquet saves as features for a model.
     """
+    from laddermill.base.workers import read_ahead
     from laddermill.cli.output import deliver
     from laddermill.cli.views.history import show_history, show_idle_since
     from laddermill.plots.thinning import Thinned
     from laddermill.queries.history import history
-    from laddermill.runtime.workers import read_ahead
 
     view = options.open_ladder(folder, to, plot=plot)
     # Whoever asks for a plot of everyone does not want millions of lines as well.
@@ -247,12 +247,12 @@ def hindsight(
     folder: Path, top: int | None, form: str, to: options.To, plot: Path | None, **asked: Any
 ) -> None:
     """Estimate past strengths from all the matches, later ones included."""
+    from laddermill.base.workers import local_runtime
     from laddermill.cli.output import deliver
     from laddermill.cli.views.leaderboard import show_leaderboard
     from laddermill.plots.thinning import Thinned
     from laddermill.queries.hindsight.answer import hindsight
     from laddermill.queries.hindsight.records import Question
-    from laddermill.runtime.workers import local_runtime
 
     view, is_for_reading = options.open_ladder(folder, to, plot=plot), form == "table" and to is None
     question = Question(top=None if is_for_reading else top, **asked)

@@ -5,8 +5,8 @@ from typing import Any
 
 import click
 
+from laddermill.base.errors import UsageError
 from laddermill.cli import options
-from laddermill.errors import UsageError
 
 
 @options.command

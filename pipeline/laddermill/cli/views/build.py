@@ -8,13 +8,13 @@ from typing import Any
 import pyarrow as pa
 
 from laddermill.api.building import BuildResult
+from laddermill.base.text import counted, plain
 from laddermill.cli.console import say
 from laddermill.cli.output import deliver
 from laddermill.cli.views.diff import show_changes, show_summary
 from laddermill.cli.views.leaderboard import FOR_READING, show_leaderboard
 from laddermill.store.folder import REJECTED
 from laddermill.tables import Destination, to_json
-from laddermill.text import counted, plain
 
 _TOP = 10
 _VALUE_LENGTH = 80

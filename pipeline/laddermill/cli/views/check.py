@@ -1,15 +1,15 @@
 """What `check` prints."""
 
 from laddermill.api.checking import CheckResult
+from laddermill.base.errors import DataError, StopError
+from laddermill.base.text import counted, listed, plain
 from laddermill.cli.console import say
 from laddermill.cli.output import deliver, show_rows, text
 from laddermill.cli.views.build import counts_in_words
-from laddermill.errors import DataError, StopError
 from laddermill.ingest.feed import bad_rows_message
 from laddermill.ingest.reader import ParsedLog
 from laddermill.model.calendar import Calendar
 from laddermill.tables import Destination
-from laddermill.text import counted, listed, plain
 
 _LAYOUTS = {
     "wide": "a row for each match",

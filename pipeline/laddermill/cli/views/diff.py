@@ -6,13 +6,13 @@ from collections.abc import Sequence
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from laddermill.base.text import listed, plain
 from laddermill.cli.console import say
 from laddermill.cli.output import Row, number, places_for, player_cell, show_rows, shown, text
 from laddermill.model.roster import DEFAULT_POOL
 from laddermill.queries.diff import differs
 from laddermill.queries.diff_summary import STATUSES, arranged
 from laddermill.replay.view import LadderView
-from laddermill.text import listed, plain
 
 _PARTS = {
     "from_play": "Play",

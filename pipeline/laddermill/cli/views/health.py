@@ -6,6 +6,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from laddermill.base.arrays import to_numpy
+from laddermill.base.text import counted, decimals_for, plain
 from laddermill.cli.console import say
 from laddermill.cli.output import Row, show_rows, shown, text
 from laddermill.model.roster import DEFAULT_POOL
@@ -15,8 +17,6 @@ from laddermill.queries.health import Health
 from laddermill.queries.pairs import Pairs
 from laddermill.queries.standings import pool_by_pool
 from laddermill.replay.view import LadderView
-from laddermill.runtime.arrays import to_numpy
-from laddermill.text import counted, decimals_for, plain
 
 _BARS = "▁▂▃▄▅▆▇█"
 _WIDEST_CHART, _POOLS_CHARTED, _CLOSE_PAIRS = 48, 5, 10

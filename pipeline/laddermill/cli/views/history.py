@@ -4,11 +4,11 @@ from collections.abc import Iterable
 
 import pyarrow as pa
 
+from laddermill.base.text import decimals_for, plain
 from laddermill.cli.console import say
 from laddermill.cli.output import Row, shown
 from laddermill.replay.rulebook import Era
 from laddermill.replay.view import LadderView
-from laddermill.text import decimals_for, plain
 
 _OPPONENTS_LENGTH = 60
 _VERBS = {1.0: "beat", 0.5: "drew with", 0.0: "lost to"}

@@ -5,11 +5,11 @@ from typing import Any
 
 import pyarrow as pa
 
+from laddermill.base.text import counted, plain
 from laddermill.cli.console import say
 from laddermill.cli.output import deliver, show_rows, text
 from laddermill.model.toml import dotted_lines, value_text
 from laddermill.tables import Destination, to_json
-from laddermill.text import counted, plain
 
 _INPUTS_SHOWN = 20
 

@@ -6,11 +6,11 @@ from collections.abc import Callable
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from laddermill.base.text import decimals_for, plain
 from laddermill.cli.console import say
 from laddermill.cli.output import Columns, Row, number, player_cell, show_rows, shown, text
 from laddermill.model.roster import DEFAULT_POOL
 from laddermill.queries.standings import top_of_each_pool
-from laddermill.text import decimals_for, plain
 
 _POOLS_SHOWN = 5
 

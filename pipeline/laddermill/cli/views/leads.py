@@ -5,13 +5,13 @@ import datetime as dt
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from laddermill.base.text import counted, listed, plain
 from laddermill.cli.console import say
 from laddermill.cli.output import Row, number, player_cell, show_rows, shown, text
 from laddermill.queries.diff_apart import Apart, days_of
 from laddermill.queries.diff_tables import RatingsTable
 from laddermill.queries.history import history
 from laddermill.replay.view import LadderView
-from laddermill.text import counted, listed, plain
 
 _DAYS, _PLAYERS = 3, 10
 

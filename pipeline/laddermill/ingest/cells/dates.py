@@ -5,7 +5,7 @@ import functools
 import re
 from typing import NamedTuple
 
-from laddermill.text import without_accents
+from laddermill.base.text import without_accents
 
 NO_DATE = -(2**31)
 

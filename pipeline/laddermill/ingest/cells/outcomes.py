@@ -6,6 +6,8 @@ import math
 import numpy as np
 import pyarrow as pa
 
+from laddermill.base.hashing import string_buffers
+from laddermill.base.text import clean_name, listed, quoted
 from laddermill.ingest.cells import values as cells
 from laddermill.ingest.cells.faults import VALUE, Fault
 from laddermill.ingest.cells.names import NameReader, Seat, split_names
@@ -17,8 +19,6 @@ from laddermill.ingest.cells.words import DRAWS, RESULT_ADVICE, UNPLAYED_ADVICE,
 from laddermill.ingest.columns import Columns, option, squeezed
 from laddermill.ingest.refusals import OutcomesDisagree
 from laddermill.ingest.sources.source import Source
-from laddermill.runtime.hashing import string_buffers
-from laddermill.text import clean_name, listed, quoted
 
 _WINNER_WORDS = {**dict.fromkeys(DRAWS, 0.5), "home": 1.0, "away": 0.0}
 _MADE_A_DATE = Fault(

@@ -10,8 +10,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from laddermill import limits
-from laddermill.errors import DataError
+from laddermill.base import limits
+from laddermill.base.arrays import to_numpy
+from laddermill.base.errors import DataError
+from laddermill.base.hashing import id_keys, mixed, string_buffers
+from laddermill.base.text import FORMULAS, quoted
 from laddermill.ingest.cells import values as cells
 from laddermill.ingest.cells.faults import NO_COLUMN, Fault, Faults
 from laddermill.ingest.cells.times import WITHOUT_YEAR, TimeReader
@@ -21,9 +24,6 @@ from laddermill.model.calendar import NEVER
 from laddermill.model.forgotten import NOBODY, Forgotten
 from laddermill.model.matches import ABSENT
 from laddermill.model.settings import Log
-from laddermill.runtime.arrays import to_numpy
-from laddermill.runtime.hashing import id_keys, mixed, string_buffers
-from laddermill.text import FORMULAS, quoted
 
 NUMBER_ADVICE = (
     "Expected a plain number or an empty cell. One like 1,234 can be read in two ways: say which with "

@@ -10,16 +10,16 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from laddermill import limits
-from laddermill.errors import UsageError
+from laddermill.base import limits
+from laddermill.base.arrays import to_numpy
+from laddermill.base.errors import UsageError
+from laddermill.base.hashing import string_buffers
+from laddermill.base.text import quoted
 from laddermill.ingest.cells.dates import NO_DATE, read_date
 from laddermill.ingest.cells.values import as_text, distinct, is_number
 from laddermill.ingest.refusals import NoYear
 from laddermill.model.calendar import DAY, NEVER, SECOND, utc_offset
 from laddermill.model.settings import Log
-from laddermill.runtime.arrays import to_numpy
-from laddermill.runtime.hashing import string_buffers
-from laddermill.text import quoted
 
 _EARLIEST = (dt.date(limits.FIRST_YEAR, 1, 1) - dt.date(1970, 1, 1)).days * DAY
 _LATEST = (dt.date(limits.LAST_YEAR, 12, 31) - dt.date(1970, 1, 1)).days * DAY

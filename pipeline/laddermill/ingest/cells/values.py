@@ -8,10 +8,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from laddermill import limits
-from laddermill.runtime.arrays import to_numpy
-from laddermill.runtime.hashing import string_buffers
-from laddermill.text import clean_name
+from laddermill.base import limits
+from laddermill.base.arrays import to_numpy
+from laddermill.base.hashing import string_buffers
+from laddermill.base.text import clean_name
 
 # Conversions give floats, with these two for cells that hold no value.
 BLANK = math.nan

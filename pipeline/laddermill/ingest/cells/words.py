@@ -5,14 +5,14 @@ import re
 from collections import Counter
 from collections.abc import Callable
 
-from laddermill.errors import UsageError
+from laddermill.base.errors import UsageError
+from laddermill.base.text import clean_name, quoted
 from laddermill.ingest.cells.faults import VALUE
 from laddermill.ingest.cells.places import LAST_PLACE
 from laddermill.ingest.cells.values import BLANK, BLANK_WORDS, UNREADABLE
 from laddermill.ingest.refusals import UnclearCode
 from laddermill.model.forgotten import NOBODY, Forgotten
 from laddermill.model.settings import Log
-from laddermill.text import clean_name, quoted
 
 DRAWS = ("draw", "tie", "drawn", "tied", "jigo")
 _EITHER_LAYOUT = {

@@ -6,6 +6,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from laddermill.base.arrays import to_numpy
+from laddermill.base.hashing import id_keys
 from laddermill.ingest.cells import values as cells
 from laddermill.ingest.cells.faults import VALUE, Fault
 from laddermill.ingest.cells.names import MISSING_PLAYER, MISSING_POOL, NO_NAME, Seat
@@ -17,8 +19,6 @@ from laddermill.ingest.columns import SEAT_SCORES, Layout
 from laddermill.ingest.layouts.sides import HAS_LEFT, IS_BAD, IS_HOME, IS_LEFT_OUT, STRIKES_OUT
 from laddermill.ingest.layouts.state import ParseState
 from laddermill.model.roster import without_case
-from laddermill.runtime.arrays import to_numpy
-from laddermill.runtime.hashing import id_keys
 
 _FAULTS = {
     "rank": Fault(

@@ -3,8 +3,11 @@
 import numpy as np
 import pyarrow as pa
 
-from laddermill import limits
-from laddermill.errors import DataError
+from laddermill.base import limits
+from laddermill.base.arrays import offsets_of, one_array, run_starts, to_numpy
+from laddermill.base.compiling import readonly
+from laddermill.base.errors import DataError
+from laddermill.base.text import COMPOUND_ID_ADVICE, quoted
 from laddermill.ingest.cells.faults import NO_COLUMN, SAME_MATCH, Fault
 from laddermill.ingest.cells.outcomes import disagreement
 from laddermill.ingest.cells.rows import compact_ids
@@ -17,9 +20,6 @@ from laddermill.ingest.refusals import RowsDisagree, UnclearScore, UnclearSides
 from laddermill.ingest.sources.source import Source
 from laddermill.model.matches import HOME, UNPLAYED, Matches
 from laddermill.model.settings import Log
-from laddermill.runtime.arrays import offsets_of, one_array, run_starts, to_numpy
-from laddermill.runtime.compiling import readonly
-from laddermill.text import COMPOUND_ID_ADVICE, quoted
 
 _TEAMMATES = Fault("is not the place of this player's teammates.", kind="sides")
 _OTHER_SCORE = Fault(

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from laddermill.base.arrays import run_starts
 from laddermill.ingest.cells.faults import Fault
 from laddermill.ingest.cells.names import MISSING_PLAYER, Seat
 from laddermill.ingest.cells.rows import Rows
@@ -9,7 +10,6 @@ from laddermill.ingest.cells.scores import read_points
 from laddermill.ingest.layouts.long import read_seat_outcome
 from laddermill.ingest.layouts.state import ParseState
 from laddermill.model.matches import NO_PLACE
-from laddermill.runtime.arrays import run_starts
 
 
 def read_places(

@@ -7,10 +7,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from laddermill import limits
-from laddermill.runtime.arrays import offsets_of, one_array, run_starts, to_numpy
-from laddermill.runtime.hashing import id_keys
-from laddermill.runtime.spool import Spool, Spooled
+from laddermill.base import limits
+from laddermill.base.arrays import offsets_of, one_array, run_starts, to_numpy
+from laddermill.base.hashing import id_keys
+from laddermill.base.spool import Spool, Spooled
 
 # A table, and the rows at which its matches begin, with its end.
 Grouped = tuple[pa.Table, np.ndarray]

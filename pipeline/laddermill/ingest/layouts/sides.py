@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from laddermill.base.compiling import inlined, kernel
 from laddermill.model.matches import NO_PLACE
-from laddermill.runtime.compiling import inlined, kernel
 
 # The bits of a row's marks.
 STRIKES_OUT, IS_BAD, HAS_LEFT, IS_HOME, IS_LEFT_OUT = 1, 2, 4, 8, 16

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 import numpy as np
 import pyarrow as pa
 
+from laddermill.base.arrays import to_numpy
+from laddermill.base.hashing import id_keys
 from laddermill.ingest.cells.faults import Faults
 from laddermill.ingest.cells.names import NameReader
 from laddermill.ingest.cells.places import LowPlaces
@@ -12,8 +14,6 @@ from laddermill.ingest.cells.times import TimeReader
 from laddermill.ingest.cells.words import Vocabulary
 from laddermill.ingest.refusals import UnclearScore
 from laddermill.model.calendar import FOREVER
-from laddermill.runtime.arrays import to_numpy
-from laddermill.runtime.hashing import id_keys
 
 STRIKES = pa.schema({"id": pa.string(), "line": pa.int64()})
 # The id of a row that is unplayed or skipped, as `id_keys` gives it.

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pyarrow.compute as pc
 
+from laddermill.base.arrays import offsets_of, run_starts
 from laddermill.ingest.cells import values as cells
 from laddermill.ingest.cells.faults import Fault
 from laddermill.ingest.cells.names import MISSING_PLAYER, MISSING_POOL, NO_NAME, NameReader, Seat, split_names
@@ -16,7 +17,6 @@ from laddermill.ingest.layouts.state import ParseState
 from laddermill.ingest.sources.pgn import PgnSource
 from laddermill.model.calendar import NEVER
 from laddermill.model.matches import HOME, NO_PLACE, UNPLAYED, Matches
-from laddermill.runtime.arrays import offsets_of, run_starts
 
 LISTED_TWICE = Fault("is in this match twice.", kind="twice")
 _NO_LOSER = Fault(

@@ -11,13 +11,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from laddermill.errors import DataError, UsageError
+from laddermill.base.errors import DataError, UsageError
+from laddermill.base.spool import Spool
+from laddermill.base.text import listed
 from laddermill.ingest.sources.files import LogFile
 from laddermill.ingest.sources.staged import StagedSource, column_of
 from laddermill.model.settings import Log
 from laddermill.runtime.databases import Database, identifier
-from laddermill.runtime.spool import Spool
-from laddermill.text import listed
 
 _BATCH_ROWS = 1 << 15
 _TOKEN = re.compile(

@@ -14,13 +14,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from laddermill import limits
-from laddermill.errors import DataError
+from laddermill.base import limits
+from laddermill.base.arrays import offsets_of, one_array, to_numpy
+from laddermill.base.errors import DataError
 from laddermill.ingest.sources.files import LogFile
 from laddermill.ingest.sources.source import NO_FLAWS, Chunk, header_fit, numbered_headers
 from laddermill.ingest.sources.streams import text_blocks
 from laddermill.model.settings import Log
-from laddermill.runtime.arrays import offsets_of, one_array, to_numpy
 
 _DELIMITERS = ",;\t|"
 _SAMPLE_ROWS = 100

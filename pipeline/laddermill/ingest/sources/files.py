@@ -17,12 +17,12 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
-from laddermill.errors import UsageError
+from laddermill.base.disk import user_path
+from laddermill.base.errors import UsageError
+from laddermill.base.limits import STORE_FOLDER
+from laddermill.base.text import storable
 from laddermill.ingest.sources.table_formats import may_be_table_data, refuse_files_of_tables
-from laddermill.limits import STORE_FOLDER
 from laddermill.runtime.buckets import Stamp
-from laddermill.runtime.disk import user_path
-from laddermill.text import storable
 
 PARQUET_MARK = b"PAR1"
 PARQUET_ENDINGS = (".parquet", ".pq")

@@ -4,7 +4,9 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 
-from laddermill.errors import DataError
+from laddermill.base.errors import DataError
+from laddermill.base.limits import Sizes
+from laddermill.base.spool import Spool
 from laddermill.ingest.sources.delimited import CsvSource
 from laddermill.ingest.sources.files import (
     JSON_ENDINGS,
@@ -22,9 +24,7 @@ from laddermill.ingest.sources.source import Source
 from laddermill.ingest.sources.staged import StagedSource
 from laddermill.ingest.sources.streams import first_bytes
 from laddermill.ingest.sources.workbook import WorkbookSource
-from laddermill.limits import Sizes
 from laddermill.model.settings import Log
-from laddermill.runtime.spool import Spool
 
 _NOT_LOGS = {
     b"\xd0\xcf\x11\xe0": (

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from laddermill.errors import DataError
+from laddermill.base.arrays import one_array
+from laddermill.base.errors import DataError
 from laddermill.ingest.sources.source import NO_FLAWS, Chunk, without_views
-from laddermill.runtime.arrays import one_array
 
 
 def as_frame(table: Any) -> Any:

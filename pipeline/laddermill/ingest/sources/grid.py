@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from laddermill import limits
+from laddermill.base import limits
 
 # Our word for a formula whose value is not in the file. Libraries such as openpyxl save every formula so.
 NOT_CALCULATED = "#UNCALCULATED!"

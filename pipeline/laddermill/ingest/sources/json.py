@@ -11,15 +11,15 @@ import msgspec
 import numpy as np
 import pyarrow as pa
 
-from laddermill import limits
-from laddermill.errors import DataError, SeveralArrays
+from laddermill.base import limits
+from laddermill.base.errors import DataError, SeveralArrays
+from laddermill.base.limits import Sizes
+from laddermill.base.spool import Spool
+from laddermill.base.text import listed, quoted, storable
 from laddermill.ingest.sources.files import LogFile
 from laddermill.ingest.sources.staged import StagedSource, column_of
 from laddermill.ingest.sources.streams import text_blocks
-from laddermill.limits import Sizes
 from laddermill.model.settings import Log
-from laddermill.runtime.spool import Spool
-from laddermill.text import listed, quoted, storable
 
 # The items of a short list are columns too: `team.1`, `team.2`.
 _MOST_ITEMS = 20

@@ -8,10 +8,10 @@ from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
 
-from laddermill.errors import UsageError
+from laddermill.base.errors import UsageError
+from laddermill.base.limits import STORE_FOLDER
 from laddermill.ingest.sources.files import LogFile, hive_keys, is_under, name_order
 from laddermill.ingest.sources.table_formats import may_be_table_data, refuse_objects_of_tables
-from laddermill.limits import STORE_FOLDER
 from laddermill.runtime.buckets import AccessDenied, BucketPath, Stamp
 
 

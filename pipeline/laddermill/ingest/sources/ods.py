@@ -9,7 +9,7 @@ from xml.etree.ElementTree import Element
 
 import pyarrow as pa
 
-from laddermill import limits
+from laddermill.base import limits
 from laddermill.ingest.sources.grid import ERROR, Grid, Merge, TooLarge, check_span
 
 _TABLE, _OFFICE, _TEXT, _STYLE = (

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from laddermill.errors import DataError
+from laddermill.base.errors import DataError
 from laddermill.ingest.sources.files import LogFile
 from laddermill.ingest.sources.source import NO_FLAWS, Chunk, without_views
 

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from laddermill import limits
-from laddermill.errors import DataError
+from laddermill.base import limits
+from laddermill.base.arrays import one_array, to_numpy
+from laddermill.base.errors import DataError
+from laddermill.base.spool import Spool
+from laddermill.base.text import storable
 from laddermill.ingest.sources.source import Chunk
-from laddermill.runtime.arrays import one_array, to_numpy
-from laddermill.runtime.spool import Spool
-from laddermill.text import storable
 
 
 class StagedSource:

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from laddermill import limits
-from laddermill.errors import DataError, EncodingError, UsageError
+from laddermill.base import limits
+from laddermill.base.errors import DataError, EncodingError, UsageError
 from laddermill.ingest.sources.files import LogFile
 
 ENCODING_ADVICE = (

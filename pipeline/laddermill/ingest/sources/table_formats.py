@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Collection, Iterable
 from pathlib import Path, PurePath
 
-from laddermill.errors import DataError
+from laddermill.base.errors import DataError
 from laddermill.runtime.buckets import AccessDenied, BucketPath
 
 # The folder that a table has at its root, the name of something in that folder, and what the table is.

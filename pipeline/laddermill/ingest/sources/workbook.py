@@ -11,16 +11,16 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from laddermill import limits
-from laddermill.errors import DataError
+from laddermill.base import limits
+from laddermill.base.arrays import to_numpy
+from laddermill.base.errors import DataError
+from laddermill.base.text import listed, quoted
 from laddermill.ingest.sources.files import LogFile
 from laddermill.ingest.sources.grid import ERROR, NOT_CALCULATED, Grid, TooLarge
 from laddermill.ingest.sources.ods import Ods
 from laddermill.ingest.sources.source import Chunk, header_fit, numbered_headers
 from laddermill.ingest.sources.xlsx import Xlsx
 from laddermill.model.settings import Log
-from laddermill.runtime.arrays import to_numpy
-from laddermill.text import listed, quoted
 
 _LEAST_KNOWN = 3
 _DEFAULTS = Log()

@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from laddermill import limits
+from laddermill.base import limits
 from laddermill.ingest.sources.grid import NOT_CALCULATED, Grid, Merge, TooLarge, check_span
 
 _CELL_WITH_VALUE = rb'c r="%s"[^>/]*>'

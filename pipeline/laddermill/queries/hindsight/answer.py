@@ -4,7 +4,9 @@ from collections.abc import Iterator
 
 import pyarrow as pa
 
-from laddermill.errors import DataError, UsageError
+from laddermill.base.errors import DataError, UsageError
+from laddermill.base.text import quoted
+from laddermill.base.workers import Runtime
 from laddermill.model.calendar import NEVER
 from laddermill.model.settings import (
     Hindsight,
@@ -17,8 +19,6 @@ from laddermill.queries.hindsight.records import Question
 from laddermill.queries.hindsight.static import static_table
 from laddermill.queries.standings import check_top, top_of_each_pool
 from laddermill.replay.view import LadderView
-from laddermill.runtime.workers import Runtime
-from laddermill.text import quoted
 
 
 def hindsight(view: LadderView, asked: Question, runtime: Runtime) -> Iterator[pa.Table]:

@@ -7,7 +7,9 @@ from collections.abc import Iterator
 import numpy as np
 import pyarrow as pa
 
-from laddermill.errors import DataError
+from laddermill.base.compiling import readonly
+from laddermill.base.errors import DataError
+from laddermill.base.workers import Runtime
 from laddermill.model.matches import Matches
 from laddermill.model.settings import (
     Hindsight,
@@ -17,8 +19,6 @@ from laddermill.queries.standings import TIMESTAMP
 from laddermill.rating.hindsight.sweep import BACK, FORWARD, NOISE, note_peaks
 from laddermill.rating.hindsight.timeline import SETTLED_POINTS, Timeline
 from laddermill.replay.view import LadderView
-from laddermill.runtime.compiling import readonly
-from laddermill.runtime.workers import Runtime
 
 _EPOCH = dt.date(1970, 1, 1)
 

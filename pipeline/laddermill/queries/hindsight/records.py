@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from laddermill.base.arrays import run_starts, to_numpy
 from laddermill.model.calendar import NEVER, Day
 from laddermill.model.matches import Matches
 from laddermill.model.settings import (
@@ -18,7 +19,6 @@ from laddermill.model.settings import (
 from laddermill.queries.standings import Filters, filters_with, unranked_because
 from laddermill.rating.ranking import ranks
 from laddermill.replay.view import LadderView
-from laddermill.runtime.arrays import run_starts, to_numpy
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,9 @@ import datetime as dt
 import numpy as np
 import pyarrow as pa
 
-from laddermill.errors import DataError, UsageError
+from laddermill.base.arrays import run_heads, run_starts
+from laddermill.base.errors import DataError, UsageError
+from laddermill.base.text import quoted
 from laddermill.model.matches import Matches
 from laddermill.model.settings import (
     Hindsight,
@@ -13,8 +15,6 @@ from laddermill.model.settings import (
 from laddermill.queries.evidence import check_memory
 from laddermill.queries.hindsight.records import Question, Records
 from laddermill.replay.view import LadderView
-from laddermill.runtime.arrays import run_heads, run_starts
-from laddermill.text import quoted
 
 _DEVIATIONS_AT_95 = 1.959964
 _BYTES_PER_PAIR = 150

@@ -8,9 +8,9 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 from scipy.sparse.linalg import cg
 
+from laddermill.base.arrays import ranges, run_starts, to_numpy
 from laddermill.model.matches import HOME, Matches
 from laddermill.rating.systems.glicko import Q
-from laddermill.runtime.arrays import ranges, run_starts, to_numpy
 
 # Everyone is held to their group's level this loosely, in points, which keeps an unbeaten player finite.
 PRIOR_DEVIATION = 3000.0

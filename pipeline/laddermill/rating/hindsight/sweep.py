@@ -13,12 +13,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from laddermill.base.compiling import inlined, kernel, prefetch
 from laddermill.model.calendar import NEVER
 from laddermill.model.matches import HOME, Batch
 from laddermill.rating.chain import evidence_on, gap_between, settle_chain
 from laddermill.rating.normal import evidence_on_gap, margin_slope
 from laddermill.rating.state import Record
-from laddermill.runtime.compiling import inlined, kernel, prefetch
 
 # The deviation of the difference of two performances. This one puts strengths on Elo's scale.
 NOISE = 296.0

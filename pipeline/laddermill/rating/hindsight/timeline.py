@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from laddermill.base.arrays import run_starts
+from laddermill.base.compiling import readonly
 from laddermill.model.calendar import NEVER
 from laddermill.model.matches import Matches, as_batch
 from laddermill.model.settings import Hindsight
@@ -15,8 +17,6 @@ from laddermill.rating.hindsight.sweep import BACK, CARRIED, DRAWS, FORWARD, LIN
 from laddermill.rating.normal import cdf
 from laddermill.rating.state import Record, room_for
 from laddermill.rating.system import Traits
-from laddermill.runtime.arrays import run_starts
-from laddermill.runtime.compiling import readonly
 
 # With nothing but draws, the likeliest margin has no end.
 _WIDEST_MARGIN = 3.0

@@ -1,6 +1,7 @@
 """The registry of rating systems."""
 
-from laddermill.errors import UsageError
+from laddermill.base.errors import UsageError
+from laddermill.base.text import quoted
 from laddermill.model.settings import unknown
 from laddermill.rating.plugins import LOADING_ADVICE, PLUGINS, Plugin, load_from_environment
 from laddermill.rating.system import System
@@ -14,7 +15,6 @@ from laddermill.rating.systems import (
     ron_elo,
     trueskill,
 )
-from laddermill.text import quoted
 
 # The built-in ones.
 SYSTEMS: dict[str, System] = {

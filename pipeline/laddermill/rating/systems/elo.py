@@ -5,12 +5,12 @@ from typing import Any, Literal, NamedTuple, get_args
 
 import numpy as np
 
-from laddermill.errors import UsageError
+from laddermill.base.compiling import inlined
+from laddermill.base.errors import UsageError
 from laddermill.model.settings import NotNegative, Number, Positive, read_section
 from laddermill.rating.seats import bounded, lead, logistic, score, side_lead, total_sides
 from laddermill.rating.state import Match, Record
 from laddermill.rating.system import System, Traits
-from laddermill.runtime.compiling import inlined
 
 Rounding = Literal["none", "nearest", "half_up", "down", "toward_zero"]
 _NONE, _NEAREST, _HALF_UP, _DOWN, _TOWARD_ZERO = range(5)

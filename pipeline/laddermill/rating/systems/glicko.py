@@ -5,12 +5,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from laddermill.errors import UsageError
+from laddermill.base.compiling import inlined
+from laddermill.base.errors import UsageError
 from laddermill.model.settings import NotNegative, Number, Positive
 from laddermill.rating.seats import LN10, bounded, lead, logistic, score
 from laddermill.rating.state import Match, Record
 from laddermill.rating.system import System, Traits
-from laddermill.runtime.compiling import inlined
 
 Q = LN10 / 400
 

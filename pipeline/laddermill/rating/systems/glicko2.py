@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from laddermill.base.compiling import inlined
 from laddermill.model.settings import NotNegative, Number, Positive
 from laddermill.rating.state import Match, Record
 from laddermill.rating.system import System, Traits
@@ -18,7 +19,6 @@ from laddermill.rating.systems.glicko import (
     step,
     with_deviations_checked,
 )
-from laddermill.runtime.compiling import inlined
 
 # The paper's mu and phi are the rating and deviation times Q, which is 1 / 173.7178.
 _TOLERANCE = 1e-6

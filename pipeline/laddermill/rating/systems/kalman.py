@@ -6,12 +6,12 @@ from typing import Annotated, NamedTuple
 import numpy as np
 from msgspec import Meta
 
+from laddermill.base.compiling import inlined
 from laddermill.model.settings import NotNegative, Number, Positive, Share
 from laddermill.rating.seats import logistic, pull_newcomers, score, side_lead, total_sides
 from laddermill.rating.state import Match, Record
 from laddermill.rating.system import System, Traits
 from laddermill.rating.systems.glicko import attenuation, grown, step_all
-from laddermill.runtime.compiling import inlined
 
 # With no `unit`, scores are scaled so that a margin misses its prediction by about `spread` points. Players
 # hand the mean squared miss on to each other, in their volatility, and it follows about this many matches.

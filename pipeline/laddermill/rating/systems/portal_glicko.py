@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from laddermill.base.compiling import inlined
 from laddermill.model.settings import NotNegative, Positive
 from laddermill.rating.state import Match, Record
 from laddermill.rating.system import System, Traits
@@ -15,7 +16,6 @@ from laddermill.rating.systems.glicko import (
     step,
     with_deviations_checked,
 )
-from laddermill.runtime.compiling import inlined
 
 
 @inlined

@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from laddermill.base.compiling import inlined
 from laddermill.model.settings import Count, Number, Positive
 from laddermill.rating.seats import logistic, score, weigh
 from laddermill.rating.state import Match, Record
 from laddermill.rating.system import System, Traits
-from laddermill.runtime.compiling import inlined
 
 
 class RonElo(NamedTuple):

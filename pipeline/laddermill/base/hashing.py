@@ -3,8 +3,8 @@
 import numpy as np
 import pyarrow as pa
 
-from laddermill.runtime.arrays import to_numpy
-from laddermill.runtime.compiling import inlined, kernel, load_word, readonly
+from laddermill.base.arrays import to_numpy
+from laddermill.base.compiling import inlined, kernel, load_word, readonly
 
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 _ZERO, _MINUS = b"0-"

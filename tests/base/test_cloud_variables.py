@@ -5,7 +5,7 @@ from unittest import mock
 
 import pytest
 
-from laddermill.errors import UsageError
+from laddermill.base.errors import UsageError
 from laddermill.runtime import clouds
 
 KEY = "QQQQQQQQQQQ="

@@ -4,8 +4,8 @@ import os
 
 import pytest
 
-from laddermill.runtime import machine
-from laddermill.runtime.workers import thread_count
+from laddermill.base import workers
+from laddermill.base.workers import thread_count
 
 
 @pytest.mark.parametrize(
@@ -35,8 +35,8 @@ from laddermill.runtime.workers import thread_count
 def test_threads_follow_the_cpu_quota(monkeypatch, tmp_path, write, files, threads):
     for name, text in files.items():
         write(name, text)
-    monkeypatch.setattr(machine, "CGROUP", tmp_path)
-    monkeypatch.setattr(machine, "OWN_CGROUPS", tmp_path / "own")
+    monkeypatch.setattr(workers, "CGROUP", tmp_path)
+    monkeypatch.setattr(workers, "OWN_CGROUPS", tmp_path / "own")
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(12), raising=False)
     monkeypatch.delenv("LADDERMILL_THREADS", raising=False)
     assert thread_count() == threads

@@ -12,8 +12,8 @@ import pytest
 
 import laddermill
 from laddermill.api import calls, logs
+from laddermill.base.workers import THREADS_VARIABLE, read_ahead
 from laddermill.jobs import derive
-from laddermill.runtime.workers import THREADS_VARIABLE, read_ahead
 
 # A reader is left in a cycle while its thread is in `second_item`.
 _ABANDONING = """

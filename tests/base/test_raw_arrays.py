@@ -7,9 +7,9 @@ import pyarrow as pa
 from hypothesis import example, given
 from hypothesis import strategies as st
 
+from laddermill.base.arrays import sort_order
+from laddermill.base.hashing import id_keys
 from laddermill.model.roster import Codes, gather
-from laddermill.runtime.arrays import sort_order
-from laddermill.runtime.hashing import id_keys
 
 # What the first release gave. Ladders store these keys, so none may ever change.
 RELEASED = {

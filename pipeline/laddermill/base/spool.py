@@ -14,9 +14,9 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 import pyarrow as pa
 
-from laddermill.runtime.arrays import offsets_of, one_array, run_starts, to_numpy
-from laddermill.runtime.disk import Parts
-from laddermill.runtime.workers import Runtime
+from laddermill.base.arrays import offsets_of, one_array, run_starts, to_numpy
+from laddermill.base.disk import Parts
+from laddermill.base.workers import Runtime
 
 TEMPORARY_PREFIX = ".laddermill-"
 

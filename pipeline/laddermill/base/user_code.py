@@ -21,7 +21,7 @@ import numba
 import numpy as np
 from numba import cloudpickle
 
-from laddermill.errors import UsageError
+from laddermill.base.errors import UsageError
 
 _LIBRARIES = {"numba", "numpy", *sys.stdlib_module_names}
 _FIRST_DIGESTS: WeakKeyDictionary[Any, str] = WeakKeyDictionary()

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import IO, TypeAlias
 
-from laddermill.errors import UsageError
+from laddermill.base.errors import UsageError
 
 if sys.platform != "win32":
     import fcntl

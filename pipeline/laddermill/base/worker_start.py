@@ -4,7 +4,7 @@ import contextlib
 import importlib
 import signal
 
-from laddermill.runtime.startup import load_libraries, pandas_kept_from_dask
+from laddermill.base.startup import load_libraries, pandas_kept_from_dask
 
 # Ctrl-C reaches these processes too. The command answers it, and then stops them.
 signal.signal(signal.SIGINT, signal.SIG_IGN)

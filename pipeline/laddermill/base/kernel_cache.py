@@ -17,8 +17,8 @@ from numba.core.caching import NullCache
 from numba.core.compiler import CompileResult
 from numba.core.serialize import dumps
 
-from laddermill.runtime.disk import replace_with
-from laddermill.runtime.user_code import is_of_a_library, values_named_by
+from laddermill.base.disk import replace_with
+from laddermill.base.user_code import is_of_a_library, values_named_by
 
 _PACKAGE = Path(__file__).parents[1]
 

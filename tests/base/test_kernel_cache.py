@@ -6,7 +6,7 @@ import types
 
 import pytest
 
-from laddermill.runtime import kernel_cache
+from laddermill.base import kernel_cache
 from support import python
 
 CONSTANTS = """

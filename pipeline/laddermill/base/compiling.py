@@ -25,7 +25,7 @@ def kernel(function: Function) -> Function:
     dispatcher = numba.njit(nogil=True, **_OPTIONS)(function)
     # With nowhere to write a cache, or a numba whose internals differ, each process compiles for itself.
     with contextlib.suppress(Exception):
-        from laddermill.runtime.kernel_cache import CodeKeyedCache
+        from laddermill.base.kernel_cache import CodeKeyedCache
 
         dispatcher._cache = CodeKeyedCache(function, (kernel, inlined, compile_method))
     return cast(Function, dispatcher)

@@ -20,9 +20,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from laddermill.errors import LaddermillError, UsageError
-from laddermill.runtime.startup import ctrl_c_put_off, keep_freed_memory, pandas_kept_from_dask
-from laddermill.runtime.workers import (
+from laddermill.base.errors import LaddermillError, UsageError
+from laddermill.base.startup import ctrl_c_put_off, keep_freed_memory, pandas_kept_from_dask
+from laddermill.base.text import quoted
+from laddermill.base.workers import (
     THREADS_VARIABLE,
     Item,
     Progress,
@@ -33,12 +34,11 @@ from laddermill.runtime.workers import (
     no_progress,
     waits,
 )
-from laddermill.text import quoted
 from laddermill.version import __version__
 
 _PATIENCE_SECONDS = 10
 _LOOPBACK = "127.0.0.1"
-_WORKER_START = "laddermill.runtime.worker_start"
+_WORKER_START = "laddermill.base.worker_start"
 # Elsewhere, the system's own libraries are not safe to fork.
 _FORKS = sys.platform == "linux"
 _LOCAL_SETTINGS = {
@@ -164,8 +164,6 @@ def _checked(name: str) -> Callable[[str, bytes], Any]:
         from distributed import get_worker
 
         try:
-            from laddermill.runtime.cluster import source
-
             found = source()
         except ImportError:
             found = "no Laddermill, or an older one"

@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 
 import laddermill
-from laddermill.runtime.cluster import open_runtime
+from laddermill.base.cluster import open_runtime
 from support import (
     SAMPLE,
     assert_same,
@@ -164,7 +164,7 @@ def test_a_local_cluster_listens_on_loopback_only(cli, logs, monkeypatch):
 
 
 def test_an_unreachable_scheduler_leaves_the_ladder_untouched(cli, logs, monkeypatch):
-    monkeypatch.setattr("laddermill.runtime.cluster._PATIENCE_SECONDS", 1)
+    monkeypatch.setattr("laddermill.base.cluster._PATIENCE_SECONDS", 1)
     before = file_contents("expected")
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
@@ -174,7 +174,7 @@ def test_an_unreachable_scheduler_leaves_the_ladder_untouched(cli, logs, monkeyp
 
 
 def test_a_cluster_that_loses_its_last_worker_times_out(monkeypatch):
-    monkeypatch.setattr("laddermill.runtime.cluster._PATIENCE_SECONDS", 1)
+    monkeypatch.setattr("laddermill.base.cluster._PATIENCE_SECONDS", 1)
     with (
         distributed.LocalCluster(n_workers=1, processes=False, protocol="tcp", **LOOPBACK) as cluster,
         pytest.raises(laddermill.LaddermillError, match="no worker for 3 seconds"),
