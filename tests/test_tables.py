@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 import pytest
 
-from laddermill.tables import write_csv
+from laddermill.io.tables import write_csv
 
 TEXT = pa.array(["=1+1", "@Ann", "Bobs", None])
 TYPES = [pa.string(), pa.large_string(), pa.string_view(), pa.binary(), pa.large_binary(), pa.binary_view()]

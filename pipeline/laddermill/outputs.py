@@ -10,11 +10,11 @@ from laddermill.base.errors import LaddermillError, UsageError
 from laddermill.base.limits import Sizes
 from laddermill.base.spool import Spool
 from laddermill.ingest.columns import EXPORT_MARK, count_known, find_layout, is_own_table
-from laddermill.ingest.sources.files import LOG_ENDINGS, LogFile, is_of_ladder, log_files
-from laddermill.ingest.sources.formats import open_source
-from laddermill.ingest.sources.objects import as_log, fetched
+from laddermill.io.buckets import AccessDenied, AnyPath, BucketPath, in_bucket
+from laddermill.io.formats import open_source
+from laddermill.io.listing import LOG_ENDINGS, LogFile, is_of_ladder, log_files
+from laddermill.io.objects import as_log, fetched
 from laddermill.model.settings import FILE_KEYS, Log, Settings
-from laddermill.runtime.buckets import AccessDenied, AnyPath, BucketPath, in_bucket
 from laddermill.store.catalog import Version
 
 

@@ -9,7 +9,7 @@ import sys
 import pytest
 
 from laddermill.base.disk import replace_with, sync_folder, write_synced
-from laddermill.ingest.sources.files import standard_input
+from laddermill.io.listing import standard_input
 from support import FIRST
 
 fcntl = pytest.importorskip("fcntl")

@@ -11,7 +11,7 @@ from laddermill.base.spool import Spool
 from laddermill.base.workers import local_runtime
 from laddermill.ingest.feed import read_feed
 from laddermill.ingest.reader import ReadOptions
-from laddermill.ingest.sources.files import log_files
+from laddermill.io.listing import log_files
 from laddermill.model.matches import Matches
 from laddermill.model.roster import Roster
 from laddermill.model.settings import Log

@@ -4,6 +4,7 @@ from typing import Any
 
 from laddermill.api.calls import Names, Overrides, Place, request, target, working
 from laddermill.ingest.feed import Logs
+from laddermill.io.tables import save_tables
 from laddermill.jobs import update as update_job
 from laddermill.jobs.build import BuildResult as BuildResult
 from laddermill.jobs.job import Command
@@ -12,7 +13,6 @@ from laddermill.jobs.summary import Summary
 from laddermill.model.calendar import Day
 from laddermill.model.settings import Config
 from laddermill.store.folder import Folder
-from laddermill.tables import save_tables
 
 
 def run(

@@ -11,16 +11,16 @@ from laddermill.api import PROGRESS
 from laddermill.base.cluster import open_runtime
 from laddermill.base.workers import Runtime
 from laddermill.ingest.feed import Logs
-from laddermill.ingest.sources.files import find_files
+from laddermill.io.buckets import in_bucket
+from laddermill.io.databases import is_url
+from laddermill.io.listing import find_files
+from laddermill.io.tables import DatabaseTable, Destination, destination, save_tables
 from laddermill.jobs.request import Request
 from laddermill.model.settings import Config
 from laddermill.outputs import inputs_of_ladder, protect, side_files_of
 from laddermill.replay.schedule import Schedule
-from laddermill.runtime.buckets import in_bucket
-from laddermill.runtime.databases import is_url
 from laddermill.stops.gate import accepted_kinds
 from laddermill.store.catalog import Version
-from laddermill.tables import DatabaseTable, Destination, destination, save_tables
 
 if TYPE_CHECKING:
     import pandas as pd

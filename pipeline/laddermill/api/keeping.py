@@ -10,11 +10,11 @@ import pyarrow as pa
 
 from laddermill.api.calls import Names, Place, as_list, frame_unless_saved, protect_ladder, target, working
 from laddermill.base.errors import StoreError
+from laddermill.io.tables import Destination
 from laddermill.jobs import info as info_job
 from laddermill.queries.export import export as stored_matches
 from laddermill.replay.schedule import Schedule
 from laddermill.store.folder import Folder
-from laddermill.tables import Destination
 
 if TYPE_CHECKING:
     import pandas as pd

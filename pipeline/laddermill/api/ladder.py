@@ -12,6 +12,8 @@ import pyarrow as pa
 from laddermill.api.calls import Names, Overrides, Place, protect_ladder, working
 from laddermill.api.fixtures import predict_fixtures
 from laddermill.ingest.feed import Logs
+from laddermill.io.buckets import any_path
+from laddermill.io.tables import destination, save_tables
 from laddermill.model.calendar import Day
 from laddermill.model.settings import Config, Period, Snapshots, read_section
 from laddermill.outputs import protect
@@ -29,10 +31,8 @@ from laddermill.queries.standings import snapshot, standings_on
 from laddermill.replay.states_at import StatesAt
 from laddermill.replay.view import LadderView
 from laddermill.report.page import write_report, write_site
-from laddermill.runtime.buckets import any_path
 from laddermill.stops.gate import accepted_kinds
 from laddermill.store.folder import Folder
-from laddermill.tables import destination, save_tables
 
 if TYPE_CHECKING:
     import pandas as pd

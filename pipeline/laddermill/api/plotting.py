@@ -33,7 +33,7 @@ def plot(table: "pd.DataFrame | pa.Table") -> "Figure":
 
 
 def save_plot(table: "pa.Table", path: Path) -> None:
-    from laddermill.tables import save
+    from laddermill.io.tables import save
 
     figure = plot(table)
     save(path, lambda sink: figure.savefig(sink, format=path.suffix[1:].lower()))

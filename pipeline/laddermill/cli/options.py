@@ -15,8 +15,8 @@ from laddermill.cli.console import progress_bar, say
 if TYPE_CHECKING:
     import pyarrow as pa
 
+    from laddermill.io.tables import Destination
     from laddermill.replay.view import LadderView
-    from laddermill.tables import Destination
 
 Decorator = Callable[[Any], Any]
 To: TypeAlias = "Destination | None"
@@ -150,7 +150,7 @@ def settings_file(config: Path | None, no_config: bool) -> Path | None:
 def _destination(to: str | None, table: str | None) -> To:
     if to is None and table is None:
         return None
-    from laddermill.tables import destination
+    from laddermill.io.tables import destination
 
     return destination(to or "", table)
 

@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 
 from laddermill.base.text import decimals_for, plain
 from laddermill.cli.console import say
-from laddermill.tables import WRITERS, Destination, save_tables
+from laddermill.io.tables import WRITERS, Destination, save_tables
 
 Row = Mapping[str, Any]
 # A heading, and a cell from a row. Numbers are right-aligned, which a heading that starts with ">" asks for.

@@ -16,7 +16,7 @@ from laddermill.guess.wide import wide_readings
 from laddermill.ingest.cells.scorelines import WALKOVER
 from laddermill.ingest.cells.values import read_switch
 from laddermill.ingest.columns import PLAYERS, find_layout, indexes_of, meaning_of
-from laddermill.ingest.sources.frame import FrameSource
+from laddermill.io.parquet import FrameSource
 from laddermill.model.roster import DEFAULT_POOL
 from laddermill.model.settings import Given, Log
 

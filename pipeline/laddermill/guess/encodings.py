@@ -6,8 +6,8 @@ import re
 from laddermill.base.errors import EncodingError
 from laddermill.base.text import listed
 from laddermill.guess.reading import Question
-from laddermill.ingest.sources.files import LogFile
-from laddermill.ingest.sources.streams import text_blocks
+from laddermill.io.listing import LogFile
+from laddermill.io.source import text_blocks
 
 _ENCODINGS = {
     "cp1252": "Western European",

@@ -18,7 +18,7 @@ from laddermill.guess.sample import Column, Sample
 from laddermill.ingest.cells.values import read_number, read_switch
 from laddermill.ingest.cells.words import Vocabulary
 from laddermill.ingest.columns import meaning_of
-from laddermill.ingest.sources.json import NUMBER
+from laddermill.io.json import NUMBER
 from laddermill.model.settings import Log
 
 _MOST_PLAYERS, _MOST_KEYS = 4, 3

@@ -21,12 +21,12 @@ from laddermill.ingest.cells.values import BLANK_WORDS, cleaned, read_number
 from laddermill.ingest.columns import EXPORT_MARK, meaning_of
 from laddermill.ingest.footer import count_above_footer
 from laddermill.ingest.reader import damage_reported
-from laddermill.ingest.sources.files import LogFile
-from laddermill.ingest.sources.formats import open_source
-from laddermill.ingest.sources.json import NUMBER, JsonSource
-from laddermill.ingest.sources.pgn import PgnSource
-from laddermill.ingest.sources.source import Source
-from laddermill.ingest.sources.workbook import WorkbookSource
+from laddermill.io.formats import open_source
+from laddermill.io.json import NUMBER, JsonSource
+from laddermill.io.listing import LogFile
+from laddermill.io.pgn import PgnSource
+from laddermill.io.source import Source
+from laddermill.io.workbook import WorkbookSource
 from laddermill.model.settings import Given, Log
 
 ROWS = 3_000

@@ -13,7 +13,7 @@ from laddermill.guess.reading import OUTCOMES
 from laddermill.guess.sample import ROWS
 from laddermill.ingest.columns import PLAYERS, find_layout
 from laddermill.ingest.reader import open_log
-from laddermill.ingest.sources.files import LogFile
+from laddermill.io.listing import LogFile
 from laddermill.model.settings import Log, ends_in
 
 

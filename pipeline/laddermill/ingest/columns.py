@@ -11,7 +11,7 @@ from laddermill.base import limits
 from laddermill.base.errors import UsageError
 from laddermill.base.text import counted, listed, plain, quoted
 from laddermill.ingest.refusals import MissingColumns, RivalHeaders, UnusedColumn
-from laddermill.ingest.sources.source import Source
+from laddermill.io.source import Source
 from laddermill.model.settings import Log, unknown
 
 Chosen = Mapping[str, str | list[str]]

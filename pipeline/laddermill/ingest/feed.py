@@ -21,14 +21,14 @@ from laddermill.ingest.cells.faults import SAME_MATCH, explain_bad_rows
 from laddermill.ingest.columns import check_chosen
 from laddermill.ingest.reader import SHOWN_BAD_ROWS, NoLog, ParsedLog, ReadOptions, read_log
 from laddermill.ingest.sheets import logs_in
-from laddermill.ingest.sources.database import fetch
-from laddermill.ingest.sources.files import LogFile, find_files, standard_input
-from laddermill.ingest.sources.frame import FrameSource, as_frame
-from laddermill.ingest.sources.objects import fetched, find_objects
+from laddermill.io.buckets import AnyPath, BucketPath, in_bucket
+from laddermill.io.databases import fetch
+from laddermill.io.listing import LogFile, find_files, standard_input
+from laddermill.io.objects import fetched, find_objects
+from laddermill.io.parquet import FrameSource, as_frame
+from laddermill.io.urls import database_url
 from laddermill.model.roster import Roster
 from laddermill.model.settings import Settings
-from laddermill.runtime.buckets import AnyPath, BucketPath, in_bucket
-from laddermill.runtime.urls import database_url
 
 if TYPE_CHECKING:
     import pandas as pd

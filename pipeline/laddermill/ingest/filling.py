@@ -10,8 +10,8 @@ import pyarrow.compute as pc
 from laddermill.base.arrays import to_numpy
 from laddermill.ingest.cells.faults import shown_as_text
 from laddermill.ingest.columns import indexes_of
-from laddermill.ingest.sources.grid import ERROR
-from laddermill.ingest.sources.source import Chunk, Source
+from laddermill.io.grid import ERROR
+from laddermill.io.source import Chunk, Source
 
 
 class FilledDown:

@@ -13,8 +13,8 @@ import pyarrow.compute as pc
 
 from laddermill.ingest.cells.faults import shown_as_text
 from laddermill.ingest.columns import PLAYERS, Layout, indexes_of
-from laddermill.ingest.sources.grid import ERROR
-from laddermill.ingest.sources.source import Chunk, Source
+from laddermill.io.grid import ERROR
+from laddermill.io.source import Chunk, Source
 
 _MOST_ROWS = 10
 _DATE = re.compile(r"\d\D+\d|\d{5}")

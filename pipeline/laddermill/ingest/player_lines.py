@@ -4,7 +4,7 @@ import pyarrow.compute as pc
 
 from laddermill.base.arrays import to_numpy
 from laddermill.ingest.cells.values import as_text, cleaned
-from laddermill.ingest.sources.source import Source
+from laddermill.io.source import Source
 
 
 def line_of_player(source: Source, column: int, name: str, match_line: int) -> int:

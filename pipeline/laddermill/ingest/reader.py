@@ -35,10 +35,10 @@ from laddermill.ingest.layouts.regrouping import Grouped, Scattered, by_id, in_r
 from laddermill.ingest.layouts.state import ParseState
 from laddermill.ingest.layouts.wide import read_wide
 from laddermill.ingest.selection import Selection
-from laddermill.ingest.sources.files import LogFile
-from laddermill.ingest.sources.formats import open_source
-from laddermill.ingest.sources.pgn import PLAYED_AT, PgnSource
-from laddermill.ingest.sources.source import Chunk, Source
+from laddermill.io.formats import open_source
+from laddermill.io.listing import LogFile
+from laddermill.io.pgn import PLAYED_AT, PgnSource
+from laddermill.io.source import Chunk, Source
 from laddermill.model.calendar import FOREVER, NEVER
 from laddermill.model.forgotten import Forgotten
 from laddermill.model.matches import UNPLAYED, Extent, Matches

@@ -9,8 +9,8 @@ import pyarrow as pa
 
 from laddermill.ingest.cells.values import cell_key, distinct
 from laddermill.ingest.columns import Layout, indexes_of
-from laddermill.ingest.sources.pgn import PgnSource
-from laddermill.ingest.sources.source import Chunk, Source
+from laddermill.io.pgn import PgnSource
+from laddermill.io.source import Chunk, Source
 from laddermill.model.forgotten import Forgotten
 from laddermill.model.settings import Log, as_names
 

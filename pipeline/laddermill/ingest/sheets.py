@@ -13,7 +13,8 @@ from laddermill.base.spool import Spool
 from laddermill.base.text import quoted
 from laddermill.ingest.columns import count_known, find_layout
 from laddermill.ingest.reader import open_log
-from laddermill.ingest.sources.files import (
+from laddermill.io.formats import open_source
+from laddermill.io.listing import (
     JSON_ENDINGS,
     PARQUET_ENDINGS,
     PARQUET_MARK,
@@ -22,9 +23,8 @@ from laddermill.ingest.sources.files import (
     WORKBOOK_MARK,
     LogFile,
 )
-from laddermill.ingest.sources.formats import open_source
-from laddermill.ingest.sources.streams import first_bytes
-from laddermill.ingest.sources.workbook import opened
+from laddermill.io.source import first_bytes
+from laddermill.io.workbook import opened
 from laddermill.model.settings import Log
 
 _NEVER_PGN = (".csv", ".tsv", *JSON_ENDINGS, *PARQUET_ENDINGS)

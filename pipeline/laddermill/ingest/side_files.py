@@ -10,7 +10,7 @@ from laddermill.ingest.cells.faults import Fault
 from laddermill.ingest.cells.rows import Rows
 from laddermill.ingest.cells.values import cleaned
 from laddermill.ingest.side_tables import SideFile, SideTable, names_in
-from laddermill.ingest.sources.grid import ERROR
+from laddermill.io.grid import ERROR
 from laddermill.model.settings import Settings
 
 ALIASES = pa.schema({"alias": pa.string(), "player": pa.string()})

@@ -19,12 +19,12 @@ from laddermill.ingest.cells.rows import Rows
 from laddermill.ingest.cells.values import cleaned
 from laddermill.ingest.columns import squeezed
 from laddermill.ingest.reader import SHOWN_BAD_ROWS, damage_reported
-from laddermill.ingest.sources.files import LogFile, hive_keys, log_files
-from laddermill.ingest.sources.formats import open_source
-from laddermill.ingest.sources.frame import FrameSource, as_frame
-from laddermill.ingest.sources.objects import as_log, fetched
+from laddermill.io.buckets import AnyPath, BucketPath
+from laddermill.io.formats import open_source
+from laddermill.io.listing import LogFile, hive_keys, log_files
+from laddermill.io.objects import as_log, fetched
+from laddermill.io.parquet import FrameSource, as_frame
 from laddermill.model.settings import Settings
-from laddermill.runtime.buckets import AnyPath, BucketPath
 
 SideFile = AnyPath | LogFile
 Converted = TypeVar("Converted")

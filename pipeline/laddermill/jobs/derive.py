@@ -14,6 +14,7 @@ import msgspec
 from laddermill.base.arrays import to_table
 from laddermill.base.disk import Parts
 from laddermill.base.workers import Runtime
+from laddermill.io.tables import write_csv
 from laddermill.jobs.by_pools import ByPools, Stop, pool_groups
 from laddermill.queries.board import Board, board_of, earlier_days
 from laddermill.queries.standings import Ranked, ranked_players, snapshot
@@ -23,7 +24,6 @@ from laddermill.replay.view import LadderView
 from laddermill.store.catalog import Checkpoint, Version
 from laddermill.store.folder import LEADERBOARD, REJECTED, SNAPSHOTS
 from laddermill.store.parquet import Encoded, encode, whole_file
-from laddermill.tables import write_csv
 
 Stage = Callable[[str, Parts], None]
 

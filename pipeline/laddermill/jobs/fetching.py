@@ -7,11 +7,11 @@ from dataclasses import replace
 from msgspec import structs
 
 from laddermill.ingest.sheets import logs_in
-from laddermill.ingest.sources.files import LogFile
-from laddermill.ingest.sources.objects import fetched
+from laddermill.io.buckets import BucketPath, Stamp
+from laddermill.io.listing import LogFile
+from laddermill.io.objects import fetched
 from laddermill.jobs.job import Job
 from laddermill.reconcile.places import FedFile
-from laddermill.runtime.buckets import BucketPath, Stamp
 from laddermill.store.catalog import Input, plain_place
 
 

@@ -23,7 +23,9 @@ from laddermill.guess.weighing import Verdict, weigh
 from laddermill.ingest.columns import meaning_of
 from laddermill.ingest.feed import find_logs
 from laddermill.ingest.reader import ParsedLog
-from laddermill.ingest.sources.files import LOG_ENDINGS, LogFile
+from laddermill.io.buckets import AnyPath, any_path
+from laddermill.io.listing import LOG_ENDINGS, LogFile
+from laddermill.io.tables import save
 from laddermill.jobs.check import Checked, check
 from laddermill.jobs.choose_system import Choice
 from laddermill.jobs.intake import read
@@ -44,9 +46,7 @@ from laddermill.model.settings import (
 )
 from laddermill.outputs import side_files_of
 from laddermill.rating.rules import resolve
-from laddermill.runtime.buckets import AnyPath, any_path
 from laddermill.stops.gate import KINDS
-from laddermill.tables import save
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,9 @@ from laddermill.base.errors import DataError, UsageError
 from laddermill.base.text import quoted
 from laddermill.ingest.feed import Feed, find_logs, read_feed
 from laddermill.ingest.reader import ReadOptions
-from laddermill.ingest.sources.files import LogFile
+from laddermill.io.buckets import Stamp
+from laddermill.io.listing import LogFile
+from laddermill.io.tables import DatabaseTable
 from laddermill.jobs.fetching import Fetcher
 from laddermill.jobs.job import Job
 from laddermill.jobs.side_files import aliases_of, side_places
@@ -26,7 +28,6 @@ from laddermill.reconcile.incoming import Copy
 from laddermill.reconcile.places import FedFile, may_have_pieces, recognise, with_partners
 from laddermill.replay.rulebook import Rulebook
 from laddermill.replay.schedule import Schedule
-from laddermill.runtime.buckets import Stamp
 from laddermill.stops.columns import (
     check_home_is_named,
     header_stops,
@@ -37,7 +38,6 @@ from laddermill.stops.columns import (
 from laddermill.stops.gate import Stop
 from laddermill.store.blobs import checksum
 from laddermill.store.catalog import NOT_OF_READING, Input
-from laddermill.tables import DatabaseTable
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from laddermill.base.errors import StoreError
 from laddermill.base.spool import Spool, temporary_folder
 from laddermill.base.text import storable
 from laddermill.base.workers import Runtime
-from laddermill.ingest.sources.files import LogFile
+from laddermill.io.listing import LogFile
 from laddermill.jobs.accounts import Accounts
 from laddermill.jobs.request import Request
 from laddermill.jobs.settings import merged_settings, next_layers

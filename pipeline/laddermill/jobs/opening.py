@@ -11,14 +11,13 @@ from laddermill.guess.candidates import readings_of
 from laddermill.guess.encodings import question_on_encoding
 from laddermill.guess.reading import NAMED, Question
 from laddermill.guess.sample import ROWS, Sample, samples_of
-from laddermill.ingest.sources.database import fetch
-from laddermill.ingest.sources.files import LogFile
+from laddermill.io.buckets import in_bucket
+from laddermill.io.databases import Database, fetch, identifier
+from laddermill.io.listing import LogFile
+from laddermill.io.urls import database_url
 from laddermill.jobs.interview import Interview
 from laddermill.model.settings import Given, Log, as_names, overlay
 from laddermill.rating.rules import resolve
-from laddermill.runtime.buckets import in_bucket
-from laddermill.runtime.databases import Database, identifier
-from laddermill.runtime.urls import database_url
 
 _MOST_TABLES = 50
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from laddermill.ingest.feed import Logs
+from laddermill.io.tables import Destination
 from laddermill.model.calendar import Day
 from laddermill.model.settings import Config
-from laddermill.tables import Destination
 
 
 @dataclass(frozen=True)

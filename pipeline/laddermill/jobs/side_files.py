@@ -14,8 +14,9 @@ from laddermill.base.text import storable
 from laddermill.ingest.ratings_file import in_full, read_ratings
 from laddermill.ingest.side_files import ALIASES, read_aliases, read_names
 from laddermill.ingest.side_tables import SideTable
-from laddermill.ingest.sources.files import LogFile
-from laddermill.ingest.sources.objects import as_log, fetched
+from laddermill.io.buckets import AnyPath, BucketPath, Stamp, any_path
+from laddermill.io.listing import LogFile
+from laddermill.io.objects import as_log, fetched
 from laddermill.jobs.job import Job
 from laddermill.model.calendar import NEVER
 from laddermill.model.forgotten import Forgotten
@@ -26,7 +27,6 @@ from laddermill.replay.aliases import Aliases
 from laddermill.replay.closed_names import ClosedNames
 from laddermill.replay.display_names import DisplayNames
 from laddermill.replay.players import players_with_matches
-from laddermill.runtime.buckets import AnyPath, BucketPath, Stamp, any_path
 from laddermill.stops.gate import Stop
 from laddermill.stops.side_files import closed_alias_stops, gone_stop, other_file_stop
 from laddermill.version import __version__

@@ -15,6 +15,8 @@ from laddermill.base.disk import user_path
 from laddermill.base.errors import UsageError
 from laddermill.base.spool import Spool, temporary_folder
 from laddermill.base.workers import Runtime
+from laddermill.io.buckets import AnyPath, any_path, in_bucket
+from laddermill.io.tables import save
 from laddermill.jobs.evaluate import score_all
 from laddermill.jobs.rate import unstored_ladder
 from laddermill.jobs.request import Request
@@ -27,8 +29,6 @@ from laddermill.queries.scoring import HINDSIGHT, first_test_day, score_table
 from laddermill.queries.tuning import Target, search
 from laddermill.replay.schedule import Schedule
 from laddermill.replay.view import LadderView
-from laddermill.runtime.buckets import AnyPath, any_path, in_bucket
-from laddermill.tables import save
 
 _HEADING = "# Tuned on the matches before "
 

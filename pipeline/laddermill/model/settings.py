@@ -18,8 +18,8 @@ from msgspec import Meta
 from laddermill.base import limits
 from laddermill.base.errors import UsageError
 from laddermill.base.text import clean_name, listed, nearest, quoted
-from laddermill.runtime.buckets import AnyPath, any_path
-from laddermill.runtime.urls import is_url
+from laddermill.io.buckets import AnyPath, any_path
+from laddermill.io.urls import is_url
 
 # Settings as the user gave them: nested like the TOML file, and without the defaults.
 Given = dict[str, Any]

@@ -15,13 +15,13 @@ from laddermill.base.spool import Spool, Spooled
 from laddermill.base.text import listed, quoted
 from laddermill.base.workers import read_ahead
 from laddermill.ingest.reader import ParsedLog, damage_reported, open_log
-from laddermill.ingest.sources.files import LogFile
+from laddermill.io.listing import LogFile
+from laddermill.io.tables import AS_TYPED
 from laddermill.model.matches import Matches
 from laddermill.model.settings import Log
 from laddermill.queries.predictions import Figures, expected_of_sides, side_figures
 from laddermill.queries.standings import nullable
 from laddermill.rating.draws import chances
-from laddermill.tables import AS_TYPED
 
 _LONG = ("rating_before", "deviation_before", "expected", "p_a", "p_draw", "p_b", "rating_after")
 _WIDE = (

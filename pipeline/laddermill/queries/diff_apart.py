@@ -14,7 +14,7 @@ from laddermill.base.errors import DataError
 from laddermill.base.spool import Spool, temporary_spool
 from laddermill.base.text import quoted
 from laddermill.base.workers import local_runtime, read_ahead
-from laddermill.ingest.sources.files import LOG_ENDINGS
+from laddermill.io.listing import LOG_ENDINGS
 from laddermill.model.calendar import NEVER, Day
 from laddermill.model.roster import Roster
 from laddermill.queries.diff import allowance, compare, named

@@ -16,7 +16,7 @@ from laddermill.ingest.cells.faults import Fault
 from laddermill.ingest.cells.names import MISSING_PLAYER, NO_NAME, NameReader, Seat
 from laddermill.ingest.cells.rows import Rows
 from laddermill.ingest.side_tables import SideTable
-from laddermill.ingest.sources.parquet import ParquetSource
+from laddermill.io.parquet import ParquetSource
 from laddermill.model.roster import DEFAULT_POOL, Roster
 from laddermill.model.settings import Settings
 from laddermill.replay.view import LadderView

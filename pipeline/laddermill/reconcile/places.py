@@ -13,8 +13,8 @@ from laddermill.base.errors import UsageError
 from laddermill.base.spool import in_groups
 from laddermill.base.text import storable
 from laddermill.base.workers import Workers
-from laddermill.ingest.sources.files import LogFile, hive_keys, is_under, log_files
-from laddermill.runtime.buckets import in_bucket
+from laddermill.io.buckets import in_bucket
+from laddermill.io.listing import LogFile, hive_keys, is_under, log_files
 from laddermill.store.catalog import Input, Version, plain_place
 from laddermill.store.upgrade import with_places
 

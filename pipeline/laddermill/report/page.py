@@ -18,14 +18,14 @@ import msgspec
 from laddermill.base.errors import BusyError, UsageError
 from laddermill.base.text import plain
 from laddermill.base.workers import local_runtime
+from laddermill.io.buckets import AnyPath, BucketPath
+from laddermill.io.tables import save
+from laddermill.io.urls import is_url
 from laddermill.outputs import inputs_of_ladder, protect
 from laddermill.queries.standings import check_top
 from laddermill.replay.view import LadderView
 from laddermill.report.parts import parts_of
 from laddermill.report.plan import ONE_FILE, SITE
-from laddermill.runtime.buckets import AnyPath, BucketPath
-from laddermill.runtime.urls import is_url
-from laddermill.tables import save
 from laddermill.version import __version__
 
 _MOST_BYTES = 9_500_000

@@ -13,7 +13,7 @@ from laddermill.base.arrays import run_starts, to_numpy
 from laddermill.ingest.cells.values import cell_key
 from laddermill.ingest.feed import Feed
 from laddermill.ingest.reader import ParsedLog
-from laddermill.ingest.sources.grid import ERROR
+from laddermill.io.grid import ERROR
 from laddermill.model.roster import without_case
 from laddermill.model.settings import as_names
 from laddermill.model.spellings import INVISIBLE

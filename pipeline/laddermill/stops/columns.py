@@ -15,8 +15,8 @@ from laddermill.ingest.columns import EXPORT_MARK, PLAYERS, indexes_of, option
 from laddermill.ingest.feed import Feed, with_source
 from laddermill.ingest.reader import ParsedLog
 from laddermill.ingest.refusals import NoHome
-from laddermill.ingest.sources.files import LogFile
-from laddermill.ingest.sources.workbook import opened
+from laddermill.io.listing import LogFile
+from laddermill.io.workbook import opened
 from laddermill.model.roster import DEFAULT_POOL
 from laddermill.model.settings import BY_HEADER, Given, Log, Settings, as_names
 from laddermill.stops.gate import Stop

@@ -11,18 +11,18 @@ from laddermill.base.arrays import among, is_in, one_array, to_numpy, to_records
 from laddermill.base.hashing import id_keys
 from laddermill.base.text import counted, listed
 from laddermill.base.workers import Runtime
+from laddermill.io.buckets import BucketPath
+from laddermill.io.tables import DatabaseTable, Destination
 from laddermill.model.calendar import NEVER
 from laddermill.model.matches import Matches
 from laddermill.reconcile.fingerprints import entries
 from laddermill.replay.closed_names import with_renames
 from laddermill.replay.differences import settings_differ_from
 from laddermill.replay.schedule import Schedule
-from laddermill.runtime.buckets import BucketPath
 from laddermill.stops.closed import first_changed_day
 from laddermill.stops.comparison import Comparison
 from laddermill.stops.gate import Stop
 from laddermill.stops.loss import ON_PURPOSE, USE_UPDATE, missing
-from laddermill.tables import DatabaseTable, Destination
 
 _VERSION = np.dtype([("key", "u8"), ("content", "u8"), ("time", "i8")])
 _READ_ALL = (

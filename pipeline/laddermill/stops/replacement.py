@@ -7,7 +7,7 @@ from pathlib import PurePath
 import numpy as np
 
 from laddermill.base.text import quoted
-from laddermill.ingest.sources.files import LogFile
+from laddermill.io.listing import LogFile
 from laddermill.rating.pace import MatchByMatch
 from laddermill.reconcile.conflicts import ID_ADVICE
 from laddermill.reconcile.copies import RETIRED

@@ -10,7 +10,7 @@ from laddermill.base.text import clean_name, listed, quoted, storable
 from laddermill.ingest.columns import EXPORT_MARK, indexes_of, is_own_table, meaning_of, option, squeezed
 from laddermill.ingest.feed import Feed
 from laddermill.ingest.reader import NoLog, ParsedLog
-from laddermill.ingest.sources.files import LogFile
+from laddermill.io.listing import LogFile
 from laddermill.model.roster import DEFAULT_POOL, Roster
 from laddermill.model.settings import BY_HEADER, Log
 from laddermill.reconcile.diff import FILLED, bit_of

@@ -16,10 +16,10 @@ import pyarrow as pa
 from msgspec import Meta, Struct
 
 from laddermill.base.errors import StoreError
+from laddermill.io.buckets import Stamp
 from laddermill.model.calendar import FOREVER, NEVER
 from laddermill.model.forgotten import Forgotten
 from laddermill.model.matches import Extent
-from laddermill.runtime.buckets import Stamp
 from laddermill.store.blobs import checksum
 
 FORMAT = 4

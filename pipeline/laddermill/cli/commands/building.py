@@ -67,8 +67,8 @@ def init(to: Path, force: bool, **given: Any) -> None:
     from laddermill.api.calls import request
     from laddermill.api.logs import Dialogue, guessed
     from laddermill.cli.views.check import show_what_a_run_would_hold
-    from laddermill.runtime.buckets import in_bucket
-    from laddermill.runtime.databases import Database, is_url
+    from laddermill.io.buckets import in_bucket
+    from laddermill.io.databases import Database, is_url
 
     def show(sentences: list[str]) -> None:
         say("\n".join(["It reads like this:", *(f"  {plain(sentence)}" for sentence in sentences)]))

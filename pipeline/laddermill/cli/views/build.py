@@ -13,8 +13,8 @@ from laddermill.cli.console import say
 from laddermill.cli.output import deliver
 from laddermill.cli.views.diff import show_changes, show_summary
 from laddermill.cli.views.leaderboard import FOR_READING, show_leaderboard
+from laddermill.io.tables import Destination, to_json
 from laddermill.store.folder import REJECTED
-from laddermill.tables import Destination, to_json
 
 _TOP = 10
 _VALUE_LENGTH = 80

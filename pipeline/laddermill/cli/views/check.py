@@ -8,8 +8,8 @@ from laddermill.cli.output import deliver, show_rows, text
 from laddermill.cli.views.build import counts_in_words
 from laddermill.ingest.feed import bad_rows_message
 from laddermill.ingest.reader import ParsedLog
+from laddermill.io.tables import Destination
 from laddermill.model.calendar import Calendar
-from laddermill.tables import Destination
 
 _LAYOUTS = {
     "wide": "a row for each match",

@@ -7,9 +7,9 @@ import pyarrow as pa
 from laddermill.base.text import decimals_for, plain
 from laddermill.cli.console import say
 from laddermill.cli.output import Row, number, show_rows, shown
+from laddermill.io.tables import AS_TYPED
 from laddermill.model.roster import DEFAULT_POOL
 from laddermill.replay.view import LadderView
-from laddermill.tables import AS_TYPED
 
 
 def show_chances(table: pa.Table, view: LadderView, is_neutral: bool) -> None:

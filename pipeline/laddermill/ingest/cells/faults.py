@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from laddermill.base.text import quoted, storable
 from laddermill.ingest.cells.values import Unusable, as_text
-from laddermill.ingest.sources.source import Chunk, Source
+from laddermill.io.source import Chunk, Source
 
 NO_COLUMN = -1
 BAD_ROW_COLUMNS = ("file", "line", "column", "value", "cause")

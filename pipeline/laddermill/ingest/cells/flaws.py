@@ -6,7 +6,7 @@ import numpy as np
 
 from laddermill.ingest.cells.faults import Fault
 from laddermill.ingest.cells.rows import Rows
-from laddermill.ingest.sources.grid import NOT_CALCULATED
+from laddermill.io.grid import NOT_CALCULATED
 
 _FLAW = Fault(
     "is a formula's error, a list or an object, and not one value.",

@@ -18,7 +18,7 @@ from laddermill.ingest.cells.values import BLANK, UNREADABLE
 from laddermill.ingest.cells.words import DRAWS, RESULT_ADVICE, UNPLAYED_ADVICE, Vocabulary, by_colour
 from laddermill.ingest.columns import Columns, option, squeezed
 from laddermill.ingest.refusals import OutcomesDisagree
-from laddermill.ingest.sources.source import Source
+from laddermill.io.source import Source
 
 _WINNER_WORDS = {**dict.fromkeys(DRAWS, 0.5), "home": 1.0, "away": 0.0}
 _MADE_A_DATE = Fault(

@@ -19,7 +19,7 @@ from laddermill.ingest.cells import values as cells
 from laddermill.ingest.cells.faults import NO_COLUMN, Fault, Faults
 from laddermill.ingest.cells.times import WITHOUT_YEAR, TimeReader
 from laddermill.ingest.columns import EXPORT_MARK, Columns, indexes_of
-from laddermill.ingest.sources.source import Chunk, Source
+from laddermill.io.source import Chunk, Source
 from laddermill.model.calendar import NEVER
 from laddermill.model.forgotten import NOBODY, Forgotten
 from laddermill.model.matches import ABSENT

@@ -17,7 +17,7 @@ from laddermill.ingest.layouts.long import outcome_columns
 from laddermill.ingest.layouts.state import ParseState
 from laddermill.ingest.layouts.wide import LISTED_TWICE, for_prediction
 from laddermill.ingest.refusals import RowsDisagree, UnclearScore, UnclearSides
-from laddermill.ingest.sources.source import Source
+from laddermill.io.source import Source
 from laddermill.model.matches import HOME, UNPLAYED, Matches
 from laddermill.model.settings import Log
 

@@ -14,7 +14,7 @@ from laddermill.ingest.cells.rows import Rows
 from laddermill.ingest.columns import Layout
 from laddermill.ingest.layouts.many import read_places
 from laddermill.ingest.layouts.state import ParseState
-from laddermill.ingest.sources.pgn import PgnSource
+from laddermill.io.pgn import PgnSource
 from laddermill.model.calendar import NEVER
 from laddermill.model.matches import HOME, NO_PLACE, UNPLAYED, Matches
 

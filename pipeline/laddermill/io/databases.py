@@ -1,22 +1,30 @@
-"""Connections to SQLite and PostgreSQL. A password goes to the driver, and nowhere else."""
+"""SQLite and PostgreSQL: connections, and the rows of a query. A password goes to the driver alone."""
 
 import contextlib
+import hashlib
 import importlib
 import itertools
+import operator
+import re
 import sqlite3
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from laddermill.base.arrays import as_hex, as_strings, decoded, is_bytes
 from laddermill.base.disk import user_path
 from laddermill.base.errors import DataError, UsageError
+from laddermill.base.spool import Spool
 from laddermill.base.text import UNPRINTABLE, listed, quoted, storable
-from laddermill.runtime.urls import ESCAPE_ADVICE, parse_url
-from laddermill.runtime.urls import is_url as is_url
+from laddermill.io.listing import LogFile
+from laddermill.io.source import StagedSource, column_of
+from laddermill.io.urls import ESCAPE_ADVICE, parse_url
+from laddermill.io.urls import is_url as is_url
+from laddermill.model.settings import Log
 
 _LONGEST_NAME = 63
 _BATCH_ROWS = 1 << 15
@@ -260,3 +268,88 @@ def _postgresql_text(column: pa.Array) -> pa.Array:
             [None if value is None else as_hex(value) for value in column.to_pylist()], pa.string()
         )
     return pc.binary_join_element_wise("=", as_strings(column).cast(pa.string()), "").fill_null("")
+
+
+_TOKEN = re.compile(
+    r"""[eE]'(?:\\.|[^'\\])*'|'[^']*'|"[^"]*"|(\$\w*\$).*?\1|--[^\n]*|/\*.*?\*/|\w+|\S""", re.S
+)
+
+
+def fetch(url: str, log: Log, spool: Spool) -> LogFile:
+    database, query = Database(url), log.query
+    if not query:
+        raise UsageError(f'Say what to read from {database.label}, as in --query "select * from matches"')
+    query, digest = query.strip().rstrip(";"), hashlib.sha256()
+
+    def numbered_tables() -> Iterator[tuple[pa.Table, np.ndarray]]:
+        row = 1
+        with (
+            database.connect(read_only=True) as connection,
+            contextlib.closing(connection.cursor()) as cursor,
+        ):
+            cursor.execute(query if database.file else _readable(query, cursor))
+            names = [column[0] for column in cursor.description or ()]
+            if not names or len(set(names)) < len(names):
+                raise DataError(
+                    f"{database.label}: the query has to select columns of distinct names. It gives: "
+                    f"{listed(names)}."
+                )
+            for columns in (
+                _of_sqlite(cursor, log) if database.file else _of_postgresql(cursor, database, log)
+            ):
+                batch = pa.record_batch(columns, names)
+                digest.update(batch.schema.serialize())
+                digest.update(batch.serialize())
+                yield pa.table(batch), np.arange(row, row + len(batch))
+                row += len(batch)
+
+    source = StagedSource(database.label, "row", numbered_tables(), spool)
+    return LogFile(database.label, source, f"{database.place}\n{query}", digest=digest.hexdigest())
+
+
+def _of_sqlite(cursor: Any, log: Log) -> Iterator[list[pa.Array]]:
+    while rows := cursor.fetchmany(_BATCH_ROWS):
+        yield [
+            column_of(list(map(operator.itemgetter(index), rows)), log.decimal)
+            for index in range(len(rows[0]))
+        ]
+
+
+def _readable(query: str, cursor: Any) -> str:
+    """A PostgreSQL query as the driver can run it, with text for the types that Arrow does not have."""
+    # The driver puts brackets around it, so it must not end in a comment or a semicolon.
+    tokens = [token for token in _TOKEN.finditer(query) if not token[0].startswith(("--", "/*", ";"))]
+    query = query[: tokens[-1].end()] if tokens else query
+    schema = cursor.adbc_execute_schema(query)
+    if all(map(_is_plain, schema.types)) or len(set(schema.names)) < len(schema):
+        return query
+    # Unlike a cast, concat gives a value as psql shows it.
+    columns = (
+        name if _is_plain(kind) else f"concat({name}) as {name}"
+        for name, kind in zip(map(identifier, schema.names), schema.types, strict=True)
+    )
+    return f"select {', '.join(columns)} from ({query}) as log"
+
+
+def _is_plain(kind: pa.DataType) -> bool:
+    if isinstance(kind, pa.OpaqueType):
+        return kind.type_name in ("uuid", "numeric")
+    return kind == pa.uuid() or not isinstance(kind, pa.BaseExtensionType)
+
+
+def _of_postgresql(cursor: Any, database: Database, log: Log) -> Iterator[list[pa.Array]]:
+    def plain_column(column: pa.Array) -> pa.Array:
+        if not isinstance(column.type, pa.OpaqueType):
+            return column
+        if column.type.type_name == "uuid":
+            return pa.ExtensionArray.from_storage(pa.uuid(), column.storage.cast(pa.binary(16)))
+        # NUMERIC comes as text, which keeps an id's digits. It has to be read back as the same number.
+        return pc.replace_substring(
+            pc.replace_substring_regex(column.storage, r"\.0*$", ""), ".", log.decimal or "."
+        )
+
+    try:
+        for batch in cursor.fetch_record_batch():
+            yield list(map(plain_column, batch.columns))
+    except OSError as error:  # This is how Arrow passes on an error in mid-query.
+        raise database.failure(error) from None

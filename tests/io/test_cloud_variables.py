@@ -6,7 +6,7 @@ from unittest import mock
 import pytest
 
 from laddermill.base.errors import UsageError
-from laddermill.runtime import clouds
+from laddermill.io import clouds
 
 KEY = "QQQQQQQQQQQ="
 

@@ -20,7 +20,7 @@ from hypothesis import given, settings
 
 import laddermill
 from laddermill.base import limits
-from laddermill.runtime.databases import Database
+from laddermill.io.databases import Database
 from laddermill.store.catalog import plain_place
 from support import (
     HEADER,
@@ -85,7 +85,7 @@ ZONE = "--set", "timezone=Asia/Tokyo"
 
 @pytest.mark.parametrize("name", WRITERS)
 def test_a_file_equals_its_csv_and_can_grow(cli, frame, name, monkeypatch):
-    monkeypatch.setattr("laddermill.ingest.sources.pgn._BLOCK", 700)
+    monkeypatch.setattr("laddermill.io.pgn._BLOCK", 700)
     with working_with():
         for count, duplicates in ((25, 0), (40, 25), (40, 40)):
             WRITERS[name](frame[:count], name)

@@ -17,7 +17,7 @@ from msgspec import Struct
 from laddermill.base.disk import user_path
 from laddermill.base.errors import DataError, LaddermillError, UsageError
 from laddermill.base.startup import ctrl_c_put_off
-from laddermill.runtime.clouds import client_for, without_secrets
+from laddermill.io.clouds import client_for, without_secrets
 
 # One slash will do, since Path makes one of two.
 _URL = re.compile(r"\s*(s3|gs|az)://?(.*)", re.I | re.S)

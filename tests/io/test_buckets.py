@@ -13,8 +13,8 @@ import pandas as pd
 import pytest
 
 import laddermill
-from laddermill.ingest.sources.objects import fetched, find_objects
-from laddermill.runtime.buckets import in_bucket
+from laddermill.io.buckets import in_bucket
+from laddermill.io.objects import fetched, find_objects
 from s3_server import KEY, SECRET
 from support import SAMPLE, counts, file_contents, tallies
 

@@ -15,8 +15,8 @@ import pyarrow as pa
 import pytest
 
 import laddermill
-from laddermill.runtime.databases import Database
-from laddermill.runtime.urls import is_url
+from laddermill.io.databases import Database
+from laddermill.io.urls import is_url
 from support import HEADER, PASSWORD, python, tallies
 
 ODD = 'x"; drop table users; --'

@@ -16,9 +16,8 @@ from laddermill.base.errors import DataError, SeveralArrays
 from laddermill.base.limits import Sizes
 from laddermill.base.spool import Spool
 from laddermill.base.text import listed, quoted, storable
-from laddermill.ingest.sources.files import LogFile
-from laddermill.ingest.sources.staged import StagedSource, column_of
-from laddermill.ingest.sources.streams import text_blocks
+from laddermill.io.listing import LogFile
+from laddermill.io.source import StagedSource, column_of, text_blocks
 from laddermill.model.settings import Log
 
 # The items of a short list are columns too: `team.1`, `team.2`.

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from laddermill.base import limits
-from laddermill.ingest.sources.grid import NOT_CALCULATED, Grid, Merge, TooLarge, check_span
+from laddermill.io.grid import NOT_CALCULATED, Grid, Merge, TooLarge, check_span
 
 _CELL_WITH_VALUE = rb'c r="%s"[^>/]*>'
 # A formula that gives text has the type "str", and may rightly be empty.

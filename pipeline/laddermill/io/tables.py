@@ -20,9 +20,9 @@ from laddermill.base.disk import replacing, user_path
 from laddermill.base.errors import UsageError
 from laddermill.base.text import FORMULAS, UNPRINTABLE, listed, quoted
 from laddermill.base.workers import local_runtime
-from laddermill.runtime.buckets import AnyPath, any_path, in_bucket
-from laddermill.runtime.databases import Database
-from laddermill.runtime.urls import is_url
+from laddermill.io.buckets import AnyPath, any_path, in_bucket
+from laddermill.io.databases import Database
+from laddermill.io.urls import is_url
 
 Sink = IO[bytes]
 _JSON_ROWS = 10_000

@@ -12,9 +12,8 @@ from laddermill.base.arrays import offsets_of, ranges
 from laddermill.base.compiling import inlined, kernel, load_word, readonly
 from laddermill.base.errors import DataError
 from laddermill.base.hashing import hash_bytes, string_buffers
-from laddermill.ingest.sources.files import READS_TIME_TAG, LogFile
-from laddermill.ingest.sources.source import NO_FLAWS, Chunk
-from laddermill.ingest.sources.streams import Block, text_blocks
+from laddermill.io.listing import READS_TIME_TAG, LogFile
+from laddermill.io.source import NO_FLAWS, Block, Chunk, text_blocks
 
 # The tags that say when a game was played, as one column.
 PLAYED_AT = "played_at"

@@ -15,11 +15,11 @@ from laddermill.base import limits
 from laddermill.base.arrays import to_numpy
 from laddermill.base.errors import DataError
 from laddermill.base.text import listed, quoted
-from laddermill.ingest.sources.files import LogFile
-from laddermill.ingest.sources.grid import ERROR, NOT_CALCULATED, Grid, TooLarge
-from laddermill.ingest.sources.ods import Ods
-from laddermill.ingest.sources.source import Chunk, header_fit, numbered_headers
-from laddermill.ingest.sources.xlsx import Xlsx
+from laddermill.io.grid import ERROR, NOT_CALCULATED, Grid, TooLarge
+from laddermill.io.listing import LogFile
+from laddermill.io.ods import Ods
+from laddermill.io.source import Chunk, header_fit, numbered_headers
+from laddermill.io.xlsx import Xlsx
 from laddermill.model.settings import Log
 
 _LEAST_KNOWN = 3

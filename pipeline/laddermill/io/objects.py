@@ -10,9 +10,15 @@ from pathlib import Path
 
 from laddermill.base.errors import UsageError
 from laddermill.base.limits import STORE_FOLDER
-from laddermill.ingest.sources.files import LogFile, hive_keys, is_under, name_order
-from laddermill.ingest.sources.table_formats import may_be_table_data, refuse_objects_of_tables
-from laddermill.runtime.buckets import AccessDenied, BucketPath, Stamp
+from laddermill.io.buckets import AccessDenied, BucketPath, Stamp
+from laddermill.io.listing import (
+    LogFile,
+    hive_keys,
+    is_under,
+    may_be_table_data,
+    name_order,
+    refuse_objects_of_tables,
+)
 
 
 def find_objects(url: BucketPath, not_logs: Collection[object] = ()) -> list[LogFile]:

@@ -1,30 +1,48 @@
-"""Which source reads a file."""
+"""Which source reads a file, and the columns that Hive folders such as `pool=blitz` add to it."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
 
 from laddermill.base.errors import DataError
 from laddermill.base.limits import Sizes
 from laddermill.base.spool import Spool
-from laddermill.ingest.sources.delimited import CsvSource
-from laddermill.ingest.sources.files import (
-    JSON_ENDINGS,
-    PARQUET_ENDINGS,
-    PARQUET_MARK,
-    WORKBOOK_MARK,
-    LogFile,
-)
-from laddermill.ingest.sources.frame import FrameSource
-from laddermill.ingest.sources.json import JsonSource
-from laddermill.ingest.sources.parquet import ParquetSource
-from laddermill.ingest.sources.partitions import PartitionedSource
-from laddermill.ingest.sources.pgn import PgnSource
-from laddermill.ingest.sources.source import Source
-from laddermill.ingest.sources.staged import StagedSource
-from laddermill.ingest.sources.streams import first_bytes
-from laddermill.ingest.sources.workbook import WorkbookSource
+from laddermill.io.delimited import CsvSource
+from laddermill.io.json import JsonSource
+from laddermill.io.listing import JSON_ENDINGS, PARQUET_ENDINGS, PARQUET_MARK, WORKBOOK_MARK, LogFile
+from laddermill.io.parquet import FrameSource, ParquetSource
+from laddermill.io.pgn import PgnSource
+from laddermill.io.source import Chunk, Source, StagedSource, first_bytes
+from laddermill.io.workbook import WorkbookSource
 from laddermill.model.settings import Log
+
+
+class PartitionedSource:
+    """A file under folders such as `pool=blitz`, whose keys count as further columns."""
+
+    def __init__(self, file: Source, keys: dict[str, str]) -> None:
+        self.label, self.unit, self.delimiter = file.label, file.unit, file.delimiter
+        self.is_text, self.flawed = file.is_text, file.flawed
+        self.headers = [*file.headers, *keys]
+        self._file = file
+        self._values = dict(enumerate(keys.values(), len(file.headers)))
+
+    def chunks(self, columns: Sequence[int]) -> Iterator[Chunk]:
+        for chunk in self._file.chunks([index for index in columns if index not in self._values] or [0]):
+            count = len(chunk.lines)
+            constants = {
+                index: pa.repeat(self._values[index], count) for index in columns if index in self._values
+            }
+            # A key is never missing from a row that is otherwise whole.
+            widths = chunk.widths
+            if widths is not None:
+                widths = np.where(widths < len(self._file.headers), widths, len(self.headers))
+            yield replace(chunk, cells=chunk.cells | constants, widths=widths)
+
 
 _NOT_LOGS = {
     b"\xd0\xcf\x11\xe0": (

@@ -17,9 +17,8 @@ import pyarrow.csv
 from laddermill.base import limits
 from laddermill.base.arrays import offsets_of, one_array, to_numpy
 from laddermill.base.errors import DataError
-from laddermill.ingest.sources.files import LogFile
-from laddermill.ingest.sources.source import NO_FLAWS, Chunk, header_fit, numbered_headers
-from laddermill.ingest.sources.streams import text_blocks
+from laddermill.io.listing import LogFile
+from laddermill.io.source import NO_FLAWS, Chunk, header_fit, numbered_headers, text_blocks
 from laddermill.model.settings import Log
 
 _DELIMITERS = ",;\t|"

@@ -1,1 +1,0 @@
-"""A file for each format. Each gives headers, and chunks of cells."""

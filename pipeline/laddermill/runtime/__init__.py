@@ -1,1 +1,0 @@
-"""What any stage runs on: workers, scratch space, safe writes, compiling and array helpers."""
