@@ -9,12 +9,12 @@ from laddermill.base.disk import user_path
 from laddermill.base.errors import LaddermillError, UsageError
 from laddermill.base.limits import Sizes
 from laddermill.base.spool import Spool
-from laddermill.ingest.columns import EXPORT_MARK, count_known, find_layout, is_own_table
 from laddermill.io.buckets import AccessDenied, AnyPath, BucketPath, in_bucket
 from laddermill.io.formats import open_source
 from laddermill.io.listing import LOG_ENDINGS, LogFile, is_of_ladder, log_files
 from laddermill.io.objects import as_log, fetched
 from laddermill.model.settings import FILE_KEYS, Log, Settings
+from laddermill.parse.columns import EXPORT_MARK, count_known, find_layout, is_own_table
 from laddermill.store.catalog import Version
 
 

@@ -159,7 +159,7 @@ def test_pgn_time_counts_only_for_files_that_were_always_read_with_it(cli, write
         return "".join(GAME.format("Ann", f"P{n}") + f'[Time "1{n}:00:00"]\n\n1-0\n\n' for n in range(count))
 
     with monkeypatch.context() as earlier_release:
-        earlier_release.setattr("laddermill.ingest.feed.logs_in", lambda file, *_: [file])
+        earlier_release.setattr("laddermill.parse.feed.logs_in", lambda file, *_: [file])
         cli("run", write("log.pgn", games(1).replace("Time", "Clock")), "--out", "old")
     cli("run", write("log.pgn", games(1)), "--out", "new")
     for count in (2, 3):

@@ -11,7 +11,7 @@ import pytest
 
 import laddermill
 from laddermill.base.errors import StopError
-from laddermill.ingest import feed
+from laddermill.parse import feed
 from laddermill.reconcile.overlaps import Overlaps
 from support import IS_LONG, counts, tallies
 

@@ -28,7 +28,7 @@ def test_an_unchanged_file_is_not_parsed_or_recorded_or_warned_of_again(cli, wri
     write("ex/2.csv", ONE)
     assert cli.json("update", "ex", "--out", "out")["added"] == 0
     before = file_contents("out")
-    monkeypatch.setattr("laddermill.ingest.feed.read_log", mock.Mock(side_effect=AssertionError))
+    monkeypatch.setattr("laddermill.parse.feed.read_log", mock.Mock(side_effect=AssertionError))
     again = cli("update", Path("ex/../ex").absolute(), "--out", "out")
     assert "4 duplicates, 1 unplayed, 0 rejected" in again.stdout and not again.stderr
     assert file_contents("out") == before
@@ -76,7 +76,7 @@ def test_stored_matches_follow_a_new_reading_once_their_file_is_fed(cli, write, 
 def test_a_change_of_a_zones_rules_doubles_nothing(cli, write, monkeypatch):
     log = HEADER + "2026-12-01 19:00,Ann,Bob,1\n"
     cli("run", write("a.csv", log), "--out", "out", "--set", "timezone=America/Vancouver")
-    monkeypatch.setattr("laddermill.ingest.cells.times.utc_offset", lambda zone, time: -9 * 3_600_000_000)
+    monkeypatch.setattr("laddermill.parse.times.utc_offset", lambda zone, time: -9 * 3_600_000_000)
     assert cli.json("update", "a.csv", "--out", "out")["matches"] == 1
     assert cli.json("update", write("a.csv", log + "2026-12-02,Cy,Bob,1\n"), "--out", "out")["matches"] == 2
 

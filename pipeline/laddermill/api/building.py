@@ -3,7 +3,6 @@
 from typing import Any
 
 from laddermill.api.calls import Names, Overrides, Place, request, target, working
-from laddermill.ingest.feed import Logs
 from laddermill.io.tables import save_tables
 from laddermill.jobs import update as update_job
 from laddermill.jobs.build import BuildResult as BuildResult
@@ -12,6 +11,7 @@ from laddermill.jobs.request import Request
 from laddermill.jobs.summary import Summary
 from laddermill.model.calendar import Day
 from laddermill.model.settings import Config
+from laddermill.parse.feed import Logs
 from laddermill.store.folder import Folder
 
 

@@ -10,7 +10,6 @@ import pyarrow as pa
 from laddermill.api import PROGRESS
 from laddermill.base.cluster import open_runtime
 from laddermill.base.workers import Runtime
-from laddermill.ingest.feed import Logs
 from laddermill.io.buckets import in_bucket
 from laddermill.io.databases import is_url
 from laddermill.io.listing import find_files
@@ -18,6 +17,7 @@ from laddermill.io.tables import DatabaseTable, Destination, destination, save_t
 from laddermill.jobs.request import Request
 from laddermill.model.settings import Config
 from laddermill.outputs import inputs_of_ladder, protect, side_files_of
+from laddermill.parse.feed import Logs
 from laddermill.replay.schedule import Schedule
 from laddermill.stops.gate import accepted_kinds
 from laddermill.store.catalog import Version

@@ -10,11 +10,11 @@ import pyarrow.compute as pc
 
 from laddermill.api.calls import Names, Overrides, Place, request, target, working
 from laddermill.base.errors import DataError
-from laddermill.ingest.cells.faults import BAD_ROW_COLUMNS, SAME_MATCH
-from laddermill.ingest.feed import Logs
 from laddermill.io.tables import save_tables
 from laddermill.jobs import check as check_job
 from laddermill.model.settings import Config
+from laddermill.parse.faults import BAD_ROW_COLUMNS, SAME_MATCH
+from laddermill.parse.feed import Logs
 
 if TYPE_CHECKING:
     import pandas as pd

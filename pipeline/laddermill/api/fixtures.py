@@ -4,8 +4,8 @@ import pyarrow as pa
 
 from laddermill.base.errors import warn
 from laddermill.base.text import listed
-from laddermill.ingest.feed import Logs
 from laddermill.model.calendar import Day
+from laddermill.parse.feed import Logs
 from laddermill.queries.fixtures import predicted, read_fixtures
 from laddermill.replay.view import LadderView
 from laddermill.stops.fixtures import fixture_stops

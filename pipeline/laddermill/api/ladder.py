@@ -11,12 +11,12 @@ import pyarrow as pa
 
 from laddermill.api.calls import Names, Overrides, Place, protect_ladder, working
 from laddermill.api.fixtures import predict_fixtures
-from laddermill.ingest.feed import Logs
 from laddermill.io.buckets import any_path
 from laddermill.io.tables import destination, save_tables
 from laddermill.model.calendar import Day
 from laddermill.model.settings import Config, Period, Snapshots, read_section
 from laddermill.outputs import protect
+from laddermill.parse.feed import Logs
 from laddermill.queries.diff import diff_days, with_games
 from laddermill.queries.diff_apart import diff_apart
 from laddermill.queries.diff_summary import arranged, summarised

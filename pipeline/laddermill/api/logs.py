@@ -22,7 +22,6 @@ from laddermill.api.calls import (
 )
 from laddermill.api.checking import CheckResult
 from laddermill.api.ladder import Ladder
-from laddermill.ingest.feed import Logs
 from laddermill.io.buckets import any_path
 from laddermill.jobs import annotate as annotate_job
 from laddermill.jobs import evaluate as evaluate_job
@@ -34,6 +33,7 @@ from laddermill.jobs.request import Request
 from laddermill.model.calendar import Day
 from laddermill.model.settings import Config
 from laddermill.outputs import protect
+from laddermill.parse.feed import Logs
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -13,12 +13,12 @@ from laddermill.guess.reading import NAMED, OUTCOMES, Reading, columns_in
 from laddermill.guess.sample import ROWS, Column, Sample
 from laddermill.guess.sides import groups_of_players
 from laddermill.guess.wide import wide_readings
-from laddermill.ingest.cells.scorelines import WALKOVER
-from laddermill.ingest.cells.values import read_switch
-from laddermill.ingest.columns import PLAYERS, find_layout, indexes_of, meaning_of
 from laddermill.io.parquet import FrameSource
 from laddermill.model.roster import DEFAULT_POOL
 from laddermill.model.settings import Given, Log
+from laddermill.parse.columns import PLAYERS, find_layout, indexes_of, meaning_of
+from laddermill.parse.scores import WALKOVER
+from laddermill.parse.values import read_switch
 
 _MOST_GROUPS = 4
 _USUAL_WALKOVERS = ("W/O", "WO", "Walkover")

@@ -14,10 +14,10 @@ from laddermill.base.text import quoted
 from laddermill.guess import hints
 from laddermill.guess.reading import Question, Reading
 from laddermill.guess.sample import Column, Sample
-from laddermill.ingest.cells.times import TimeReader
-from laddermill.ingest.columns import meaning_of
 from laddermill.model.calendar import DAY, NEVER
 from laddermill.model.settings import Given, Log
+from laddermill.parse.columns import meaning_of
+from laddermill.parse.times import TimeReader
 
 _FIRST_YEAR = 1950
 _CLOCK = re.compile(r"([01]?\d|2[0-3]):[0-5]\d(:\d\d)?\s*([ap]m)?", re.I)

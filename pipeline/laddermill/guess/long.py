@@ -15,11 +15,11 @@ from laddermill.guess.dates import dated
 from laddermill.guess.places import WHO_WINS, ends_of, may_be_strokes, with_unplaced
 from laddermill.guess.reading import CLEAR, DIRECT, NAMED, Reading
 from laddermill.guess.sample import Column, Sample
-from laddermill.ingest.cells.values import read_number, read_switch
-from laddermill.ingest.cells.words import Vocabulary
-from laddermill.ingest.columns import meaning_of
 from laddermill.io.json import NUMBER
 from laddermill.model.settings import Log
+from laddermill.parse.columns import meaning_of
+from laddermill.parse.values import read_number, read_switch
+from laddermill.parse.words import Vocabulary
 
 _MOST_PLAYERS, _MOST_KEYS = 4, 3
 _NOBODY = ("nan", "none", "-", "?")

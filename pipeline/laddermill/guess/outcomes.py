@@ -15,10 +15,10 @@ from laddermill.guess.hints import meaning_of_word, words_of
 from laddermill.guess.reading import CLEAR, DIRECT, NAMED, naming
 from laddermill.guess.sample import Column, Sample
 from laddermill.guess.sides import Sides, likeness, marks
-from laddermill.ingest.cells.scorelines import read_scoreline
-from laddermill.ingest.cells.words import DRAWS, Vocabulary
-from laddermill.ingest.columns import meaning_of
 from laddermill.model.settings import Given, Log
+from laddermill.parse.columns import meaning_of
+from laddermill.parse.scores import read_scoreline
+from laddermill.parse.words import DRAWS, Vocabulary
 
 _MOST_NUMBERS = 120
 _WHOLE_OR_HALF = re.compile(r"-?\d{1,6}([.,][05]0*)?$")

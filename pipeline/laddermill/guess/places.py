@@ -11,10 +11,9 @@ from laddermill.base.text import listed
 from laddermill.guess import hints
 from laddermill.guess.reading import CLEAR, DIRECT, NAMED, Reading
 from laddermill.guess.sample import Column, Sample
-from laddermill.ingest.cells.places import LAST_PLACE
-from laddermill.ingest.cells.values import read_number
-from laddermill.ingest.cells.words import Vocabulary
 from laddermill.model.settings import Log
+from laddermill.parse.values import read_number
+from laddermill.parse.words import LAST_PLACE, Vocabulary
 
 
 def in_order(base: Reading, places: list[Column]) -> Reading:

@@ -16,11 +16,6 @@ from laddermill.base.spool import Spool
 from laddermill.base.text import quoted
 from laddermill.guess import hints
 from laddermill.guess.hints import Words, words_of
-from laddermill.ingest.cells.faults import shown_as_text
-from laddermill.ingest.cells.values import BLANK_WORDS, cleaned, read_number
-from laddermill.ingest.columns import EXPORT_MARK, meaning_of
-from laddermill.ingest.footer import count_above_footer
-from laddermill.ingest.reader import damage_reported
 from laddermill.io.formats import open_source
 from laddermill.io.json import NUMBER, JsonSource
 from laddermill.io.listing import LogFile
@@ -28,6 +23,11 @@ from laddermill.io.pgn import PgnSource
 from laddermill.io.source import Source
 from laddermill.io.workbook import WorkbookSource
 from laddermill.model.settings import Given, Log
+from laddermill.parse.columns import EXPORT_MARK, meaning_of
+from laddermill.parse.faults import shown_as_text
+from laddermill.parse.reader import damage_reported
+from laddermill.parse.selection import count_above_footer
+from laddermill.parse.values import BLANK_WORDS, cleaned, read_number
 
 ROWS = 3_000
 _MOST_COLUMNS, _MOST_LISTS = 400, 4

@@ -11,10 +11,10 @@ from laddermill.base.limits import Sizes
 from laddermill.base.spool import Spool
 from laddermill.guess.reading import OUTCOMES
 from laddermill.guess.sample import ROWS
-from laddermill.ingest.columns import PLAYERS, find_layout
-from laddermill.ingest.reader import open_log
 from laddermill.io.listing import LogFile
 from laddermill.model.settings import Log, ends_in
+from laddermill.parse.columns import PLAYERS, find_layout
+from laddermill.parse.reader import open_log
 
 
 def fits(file: LogFile, log: Log, spool: Spool) -> bool:

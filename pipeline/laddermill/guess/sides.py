@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from laddermill.guess import hints
 from laddermill.guess.reading import CLEAR
 from laddermill.guess.sample import Column, Sample
-from laddermill.ingest.columns import meaning_of
+from laddermill.parse.columns import meaning_of
 
 _FIRST_MARKS = ("1", "a", "left", "first", "one", "white", "x")
 _SECOND_MARKS = ("2", "b", "right", "second", "two", "black", "y")

@@ -10,8 +10,8 @@ from laddermill.base.text import counted
 from laddermill.guess import hints
 from laddermill.guess.reading import CLEAR, DIRECT, NAMED, OBJECTION, OUTCOMES, Reading
 from laddermill.guess.sample import Sample
-from laddermill.ingest.reader import ParsedLog
 from laddermill.model.matches import Matches
+from laddermill.parse.reader import ParsedLog
 
 # Bad rows up to this share are slips in the log. More speak against the reading.
 SLIPS = 0.03

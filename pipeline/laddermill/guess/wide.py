@@ -15,9 +15,9 @@ from laddermill.guess.places import in_order, of_many
 from laddermill.guess.reading import CLEAR, CONFIRMED, DIRECT, NAMED, Reading, naming
 from laddermill.guess.sample import Column, Sample
 from laddermill.guess.sides import Sides, are_places, separator_of, two_sides
-from laddermill.ingest.cells.scorelines import SCORELINE
-from laddermill.ingest.cells.values import read_switch
-from laddermill.ingest.cells.words import DRAWS
+from laddermill.parse.scores import SCORELINE
+from laddermill.parse.values import read_switch
+from laddermill.parse.words import DRAWS
 
 
 def wide_readings(sample: Sample, group: list[Column]) -> Iterator[Reading]:

@@ -7,13 +7,13 @@ from typing import Any
 from laddermill.base.errors import DataError
 from laddermill.base.spool import temporary_spool
 from laddermill.base.workers import Runtime
-from laddermill.ingest.feed import failing_logs
-from laddermill.ingest.reader import ParsedLog
 from laddermill.jobs.intake import read
 from laddermill.jobs.job import unstored_job
 from laddermill.jobs.request import Request
 from laddermill.jobs.update import next_version
 from laddermill.model.calendar import Calendar
+from laddermill.parse.feed import failing_logs
+from laddermill.parse.reader import ParsedLog
 from laddermill.queries.examples import examples
 from laddermill.replay.view import LadderView
 from laddermill.store.catalog import Version

@@ -10,12 +10,12 @@ from msgspec.structs import replace
 from laddermill.base.arrays import one_array
 from laddermill.base.text import clean_name, storable
 from laddermill.base.workers import Runtime
-from laddermill.ingest.columns import SYNONYMS
 from laddermill.jobs.derive import derive, published_names, snapshot_names
 from laddermill.jobs.side_files import without_forgotten
 from laddermill.model.forgotten import Forgotten, are_pseudonyms
 from laddermill.model.roster import without_case
 from laddermill.model.settings import as_names
+from laddermill.parse.columns import SYNONYMS
 from laddermill.replay.view import LadderView
 from laddermill.store.catalog import Version
 from laddermill.store.folder import Folder

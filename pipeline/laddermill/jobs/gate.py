@@ -6,13 +6,12 @@ from collections.abc import Iterator
 import pyarrow as pa
 from msgspec.structs import replace
 
-from laddermill.ingest.player_lines import line_of_player
-from laddermill.ingest.reader import open_log
 from laddermill.jobs.intake import Intake
 from laddermill.jobs.job import Job
 from laddermill.jobs.rejected import count_newly_bad
 from laddermill.jobs.run_counts import run_counts
 from laddermill.jobs.side_files import side_table, where_named
+from laddermill.parse.reader import line_of_player, open_log
 from laddermill.replay.view import LadderView
 from laddermill.stops.census import Census
 from laddermill.stops.checks import check_stops

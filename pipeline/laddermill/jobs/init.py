@@ -20,9 +20,6 @@ from laddermill.guess.sample import Sample
 from laddermill.guess.settings_file import question_lines, settings_text
 from laddermill.guess.shapes import fits, globs_for
 from laddermill.guess.weighing import Verdict, weigh
-from laddermill.ingest.columns import meaning_of
-from laddermill.ingest.feed import find_logs
-from laddermill.ingest.reader import ParsedLog
 from laddermill.io.buckets import AnyPath, any_path
 from laddermill.io.listing import LOG_ENDINGS, LogFile
 from laddermill.io.tables import save
@@ -45,6 +42,9 @@ from laddermill.model.settings import (
     without,
 )
 from laddermill.outputs import side_files_of
+from laddermill.parse.columns import meaning_of
+from laddermill.parse.feed import find_logs
+from laddermill.parse.reader import ParsedLog
 from laddermill.rating.rules import resolve
 from laddermill.stops.gate import KINDS
 

@@ -10,8 +10,6 @@ import numpy as np
 
 from laddermill.base.errors import DataError, UsageError
 from laddermill.base.text import quoted
-from laddermill.ingest.feed import Feed, find_logs, read_feed
-from laddermill.ingest.reader import ReadOptions
 from laddermill.io.buckets import Stamp
 from laddermill.io.listing import LogFile
 from laddermill.io.tables import DatabaseTable
@@ -23,6 +21,8 @@ from laddermill.model.matches import HOME
 from laddermill.model.roster import Roster
 from laddermill.model.settings import Given, Log, Settings, as_names, read_section, without
 from laddermill.outputs import inputs_of_ladder, protect
+from laddermill.parse.feed import Feed, find_logs, read_feed
+from laddermill.parse.reader import ReadOptions
 from laddermill.rating.rules import resolve
 from laddermill.reconcile.incoming import Copy
 from laddermill.reconcile.places import FedFile, may_have_pieces, recognise, with_partners

@@ -6,12 +6,12 @@ from msgspec.structs import replace
 
 from laddermill.base.errors import DataError, warn
 from laddermill.base.text import counted
-from laddermill.ingest.feed import check_bad_rows, check_not_empty, failing_logs
 from laddermill.jobs.handicaps import refuse_ignored_handicaps
 from laddermill.jobs.intake import Intake
 from laddermill.jobs.job import Job
 from laddermill.jobs.rejected import count_rejected, store_rejected
 from laddermill.jobs.side_files import SideFiles, side_files
+from laddermill.parse.feed import check_bad_rows, check_not_empty, failing_logs
 from laddermill.reconcile.context import Context
 from laddermill.reconcile.engine import Plan, carry_out, plan_of
 from laddermill.reconcile.places import moved_inputs

@@ -3,10 +3,10 @@
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from laddermill.ingest.cells.faults import BAD_ROW_COLUMNS, NOT_YET
-from laddermill.ingest.reader import ParsedLog
 from laddermill.jobs.intake import Intake
 from laddermill.jobs.job import Job
+from laddermill.parse.faults import BAD_ROW_COLUMNS, NOT_YET
+from laddermill.parse.reader import ParsedLog
 
 
 def store_rejected(job: Job, intake: Intake, refusals: list[pa.Table]) -> str | None:

@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from laddermill.ingest.feed import Logs
 from laddermill.io.tables import Destination
 from laddermill.model.calendar import Day
 from laddermill.model.settings import Config
+from laddermill.parse.feed import Logs
 
 
 @dataclass(frozen=True)

@@ -11,9 +11,6 @@ import pyarrow.compute as pc
 from laddermill.base.arrays import one_array
 from laddermill.base.errors import warn
 from laddermill.base.text import storable
-from laddermill.ingest.ratings_file import in_full, read_ratings
-from laddermill.ingest.side_files import ALIASES, read_aliases, read_names
-from laddermill.ingest.side_tables import SideTable
 from laddermill.io.buckets import AnyPath, BucketPath, Stamp, any_path
 from laddermill.io.listing import LogFile
 from laddermill.io.objects import as_log, fetched
@@ -22,6 +19,7 @@ from laddermill.model.calendar import NEVER
 from laddermill.model.forgotten import Forgotten
 from laddermill.model.roster import Roster
 from laddermill.model.settings import FILE_KEYS
+from laddermill.parse.side_files import ALIASES, SideTable, in_full, read_aliases, read_names, read_ratings
 from laddermill.reconcile.places import place_now
 from laddermill.replay.aliases import Aliases
 from laddermill.replay.closed_names import ClosedNames

@@ -11,13 +11,13 @@ from laddermill.guess import hints
 from laddermill.guess.reading import OUTCOMES, Question, Reading
 from laddermill.guess.sample import Sample
 from laddermill.guess.weighing import SLIPS
-from laddermill.ingest.cells.names import MISSING_POOL
-from laddermill.ingest.feed import bad_rows_message
 from laddermill.jobs.check import Checked, check
 from laddermill.jobs.choose_system import Choice, choose_system
 from laddermill.jobs.interview import POOLING, SKIPPING, Interview
 from laddermill.model.roster import DEFAULT_POOL
 from laddermill.model.settings import Given
+from laddermill.parse.feed import bad_rows_message
+from laddermill.parse.names import MISSING_POOL
 from laddermill.replay.view import LadderView
 from laddermill.stops.gate import KINDS
 

@@ -14,11 +14,11 @@ from laddermill.base.limits import Sizes
 from laddermill.base.spool import Spool, Spooled
 from laddermill.base.text import listed, quoted
 from laddermill.base.workers import read_ahead
-from laddermill.ingest.reader import ParsedLog, damage_reported, open_log
 from laddermill.io.listing import LogFile
 from laddermill.io.tables import AS_TYPED
 from laddermill.model.matches import Matches
 from laddermill.model.settings import Log
+from laddermill.parse.reader import ParsedLog, damage_reported, open_log
 from laddermill.queries.predictions import Figures, expected_of_sides, side_figures
 from laddermill.queries.standings import nullable
 from laddermill.rating.draws import chances

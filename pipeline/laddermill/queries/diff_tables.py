@@ -11,14 +11,14 @@ import pyarrow.compute as pc
 from laddermill.base.arrays import one_array, to_numpy
 from laddermill.base.errors import DataError
 from laddermill.base.text import listed, quoted
-from laddermill.ingest.cells import values as cells
-from laddermill.ingest.cells.faults import Fault
-from laddermill.ingest.cells.names import MISSING_PLAYER, NO_NAME, NameReader, Seat
-from laddermill.ingest.cells.rows import Rows
-from laddermill.ingest.side_tables import SideTable
 from laddermill.io.parquet import ParquetSource
 from laddermill.model.roster import DEFAULT_POOL, Roster
 from laddermill.model.settings import Settings
+from laddermill.parse import values as cells
+from laddermill.parse.faults import Fault
+from laddermill.parse.names import MISSING_PLAYER, NO_NAME, NameReader, Seat
+from laddermill.parse.rows import Rows
+from laddermill.parse.side_files import SideTable
 from laddermill.replay.view import LadderView
 
 TALLIES = ("games", "wins", "draws", "losses")

@@ -8,9 +8,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from laddermill.base.arrays import run_starts
-from laddermill.ingest.columns import EXPORT_MARK
 from laddermill.model.matches import ABSENT, HOME, NO_PLACE, STAND_IN, Matches
 from laddermill.model.roster import first_of_each, without_case
+from laddermill.parse.columns import EXPORT_MARK
 from laddermill.queries.standings import TIMESTAMP, nullable
 from laddermill.store.reader import VersionReader
 

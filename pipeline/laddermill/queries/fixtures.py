@@ -11,12 +11,12 @@ from laddermill.base.arrays import one_array, to_numpy
 from laddermill.base.errors import UsageError
 from laddermill.base.spool import Spool
 from laddermill.base.workers import local_runtime
-from laddermill.ingest.feed import Feed, Logs, check_bad_rows, check_not_empty, find_logs, read_feed
-from laddermill.ingest.reader import ReadOptions
 from laddermill.model.calendar import Day
 from laddermill.model.matches import HOME, Matches
 from laddermill.model.roster import Roster
 from laddermill.model.settings import Given, without
+from laddermill.parse.feed import Feed, Logs, check_bad_rows, check_not_empty, find_logs, read_feed
+from laddermill.parse.reader import ReadOptions
 from laddermill.queries.annotated import Annotations, numbered
 from laddermill.queries.predict import draws_until
 from laddermill.queries.predictions import seat_figures

@@ -12,9 +12,9 @@ from laddermill.base.arrays import one_array
 from laddermill.base.errors import DataError
 from laddermill.base.hashing import id_keys
 from laddermill.base.text import storable
-from laddermill.ingest.reader import ParsedLog
 from laddermill.model.calendar import FOREVER, NEVER
 from laddermill.model.matches import Matches
+from laddermill.parse.reader import ParsedLog
 from laddermill.reconcile.context import Context
 from laddermill.reconcile.copies import Fresh, fingerprints, in_order, joined
 from laddermill.reconcile.places import FedFile

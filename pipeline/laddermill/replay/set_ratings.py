@@ -7,9 +7,9 @@ import pyarrow.compute as pc
 from laddermill.base.arrays import one_array, run_starts, to_numpy
 from laddermill.base.errors import DataError
 from laddermill.base.text import listed, quoted
-from laddermill.ingest.ratings_file import in_full
 from laddermill.model.calendar import NEVER
 from laddermill.model.roster import DEFAULT_POOL
+from laddermill.parse.side_files import in_full
 from laddermill.rating.state import COUNTERS, SET_RATING
 from laddermill.replay.idle_clock import with_clocks
 from laddermill.replay.players import PlayerIndex

@@ -10,13 +10,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from laddermill.base.arrays import run_starts, to_numpy
-from laddermill.ingest.cells.values import cell_key
-from laddermill.ingest.feed import Feed
-from laddermill.ingest.reader import ParsedLog
 from laddermill.io.grid import ERROR
 from laddermill.model.roster import without_case
 from laddermill.model.settings import as_names
 from laddermill.model.spellings import INVISIBLE
+from laddermill.parse.feed import Feed
+from laddermill.parse.reader import ParsedLog
+from laddermill.parse.values import cell_key
 from laddermill.replay.view import LadderView
 
 BLANK = (

@@ -11,14 +11,14 @@ import pyarrow.compute as pc
 
 from laddermill.base.errors import DataError
 from laddermill.base.text import listed, quoted
-from laddermill.ingest.columns import EXPORT_MARK, PLAYERS, indexes_of, option
-from laddermill.ingest.feed import Feed, with_source
-from laddermill.ingest.reader import ParsedLog
-from laddermill.ingest.refusals import NoHome
 from laddermill.io.listing import LogFile
 from laddermill.io.workbook import opened
 from laddermill.model.roster import DEFAULT_POOL
 from laddermill.model.settings import BY_HEADER, Given, Log, Settings, as_names
+from laddermill.parse.columns import EXPORT_MARK, PLAYERS, indexes_of, option
+from laddermill.parse.feed import Feed, with_source
+from laddermill.parse.reader import ParsedLog
+from laddermill.parse.refusals import NoHome
 from laddermill.stops.gate import Stop
 from laddermill.store.catalog import Input, plain_place
 

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from laddermill.base.text import quoted
-from laddermill.ingest.columns import EXPORT_MARK
-from laddermill.ingest.reader import ParsedLog
 from laddermill.model.matches import Matches
+from laddermill.parse.columns import EXPORT_MARK
+from laddermill.parse.reader import ParsedLog
 from laddermill.queries.fixtures import Fixtures
 from laddermill.replay.view import LadderView
 from laddermill.stops.census import Census

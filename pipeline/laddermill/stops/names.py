@@ -11,8 +11,8 @@ import pyarrow.compute as pc
 
 from laddermill.base.arrays import one_array, to_numpy
 from laddermill.base.text import listed, quoted
-from laddermill.ingest.feed import Feed
 from laddermill.model.spellings import is_slip, lookalikes, simplified
+from laddermill.parse.feed import Feed
 from laddermill.replay.renames import first_arrivals
 from laddermill.stops.blanks import BLANK, blank_answers
 from laddermill.stops.census import EXACT, Census

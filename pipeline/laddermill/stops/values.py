@@ -6,13 +6,12 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from laddermill.base.text import quoted
-from laddermill.ingest.cells.places import LAST_PLACE
-from laddermill.ingest.cells.words import Vocabulary
-from laddermill.ingest.columns import EXPORT_MARK
-from laddermill.ingest.feed import Feed
 from laddermill.model.calendar import NEVER
 from laddermill.model.matches import Matches
 from laddermill.model.settings import Log
+from laddermill.parse.columns import EXPORT_MARK
+from laddermill.parse.feed import Feed
+from laddermill.parse.words import LAST_PLACE, Vocabulary
 from laddermill.stops.gate import Stop, examples
 from laddermill.store.reader import VersionReader
 

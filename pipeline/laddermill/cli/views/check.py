@@ -6,10 +6,10 @@ from laddermill.base.text import counted, listed, plain
 from laddermill.cli.console import say
 from laddermill.cli.output import deliver, show_rows, text
 from laddermill.cli.views.build import counts_in_words
-from laddermill.ingest.feed import bad_rows_message
-from laddermill.ingest.reader import ParsedLog
 from laddermill.io.tables import Destination
 from laddermill.model.calendar import Calendar
+from laddermill.parse.feed import bad_rows_message
+from laddermill.parse.reader import ParsedLog
 
 _LAYOUTS = {
     "wide": "a row for each match",

@@ -8,17 +8,27 @@ import pyarrow as pa
 
 from laddermill.base.hashing import string_buffers
 from laddermill.base.text import clean_name, listed, quoted
-from laddermill.ingest.cells import values as cells
-from laddermill.ingest.cells.faults import VALUE, Fault
-from laddermill.ingest.cells.names import NameReader, Seat, split_names
-from laddermill.ingest.cells.rows import Rows
-from laddermill.ingest.cells.scorelines import SCORELINE, WALKOVER, is_a_date, is_cut_short, read_scoreline
-from laddermill.ingest.cells.scores import Flaw, Outcome, after_extra_time, compare, from_scores
-from laddermill.ingest.cells.values import BLANK, UNREADABLE
-from laddermill.ingest.cells.words import DRAWS, RESULT_ADVICE, UNPLAYED_ADVICE, Vocabulary, by_colour
-from laddermill.ingest.columns import Columns, option, squeezed
-from laddermill.ingest.refusals import OutcomesDisagree
 from laddermill.io.source import Source
+from laddermill.parse import values as cells
+from laddermill.parse.columns import Columns, option, squeezed
+from laddermill.parse.faults import VALUE, Fault
+from laddermill.parse.names import NameReader, Seat, split_names
+from laddermill.parse.refusals import OutcomesDisagree
+from laddermill.parse.rows import Rows
+from laddermill.parse.scores import (
+    SCORELINE,
+    WALKOVER,
+    Flaw,
+    Outcome,
+    after_extra_time,
+    compare,
+    from_scores,
+    is_a_date,
+    is_cut_short,
+    read_scoreline,
+)
+from laddermill.parse.values import BLANK, UNREADABLE
+from laddermill.parse.words import DRAWS, RESULT_ADVICE, UNPLAYED_ADVICE, Vocabulary, by_colour
 
 _WINNER_WORDS = {**dict.fromkeys(DRAWS, 0.5), "home": 1.0, "away": 0.0}
 _MADE_A_DATE = Fault(

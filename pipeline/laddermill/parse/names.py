@@ -11,11 +11,11 @@ from laddermill.base import limits
 from laddermill.base.arrays import to_numpy
 from laddermill.base.hashing import string_buffers
 from laddermill.base.text import clean_name
-from laddermill.ingest.cells.faults import Fault
-from laddermill.ingest.cells.rows import Rows
-from laddermill.ingest.cells.values import BLANK_WORDS, Unusable, cell_key, cleaned, distinct
 from laddermill.model.roster import DEFAULT_POOL, Codes, Roster, without_case
 from laddermill.model.settings import Log
+from laddermill.parse.faults import Fault
+from laddermill.parse.rows import Rows
+from laddermill.parse.values import BLANK_WORDS, Unusable, cell_key, cleaned, distinct
 
 NO_NAME = -1
 # Gives, for each name, that of the player whom it stands for.

@@ -3,7 +3,7 @@
 import contextlib
 import functools
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -15,15 +15,16 @@ from laddermill.base.arrays import to_numpy
 from laddermill.base.errors import DataError
 from laddermill.base.hashing import id_keys, mixed, string_buffers
 from laddermill.base.text import FORMULAS, quoted
-from laddermill.ingest.cells import values as cells
-from laddermill.ingest.cells.faults import NO_COLUMN, Fault, Faults
-from laddermill.ingest.cells.times import WITHOUT_YEAR, TimeReader
-from laddermill.ingest.columns import EXPORT_MARK, Columns, indexes_of
+from laddermill.io.grid import NOT_CALCULATED
 from laddermill.io.source import Chunk, Source
 from laddermill.model.calendar import NEVER
 from laddermill.model.forgotten import NOBODY, Forgotten
 from laddermill.model.matches import ABSENT
 from laddermill.model.settings import Log
+from laddermill.parse import values as cells
+from laddermill.parse.columns import EXPORT_MARK, Columns, indexes_of
+from laddermill.parse.faults import NO_COLUMN, Fault, Faults
+from laddermill.parse.times import WITHOUT_YEAR, TimeReader
 
 NUMBER_ADVICE = (
     "Expected a plain number or an empty cell. One like 1,234 can be read in two ways: say which with "
@@ -335,3 +336,19 @@ class Rows:
             self.reject(
                 among & to_numpy(ids.is_null()), "match_id", Fault("The match id is missing.", kind="no-id")
             )
+
+
+_FLAW = Fault(
+    "is a formula's error, a list or an object, and not one value.",
+    f"Mend the cell. For {NOT_CALCULATED}, recalculate the workbook in a spreadsheet and save it. In JSON, "
+    "name the part that is meant, as in team.1 or player.name, or set log.unfold.",
+)
+
+
+def without_flaws(rows: Rows, indexes: Sequence[int]) -> Rows:
+    """`indexes` are all the columns that are read, with those that choose rows or weigh them."""
+    flawed = rows.source.flawed
+    for index in indexes:
+        if index in flawed:
+            rows.reject_under(np.isin(rows.lines, flawed[index]), index, _FLAW)
+    return rows

@@ -9,12 +9,12 @@ import laddermill
 from laddermill.base.limits import Sizes
 from laddermill.base.spool import Spool
 from laddermill.base.workers import local_runtime
-from laddermill.ingest.feed import read_feed
-from laddermill.ingest.reader import ReadOptions
 from laddermill.io.listing import log_files
 from laddermill.model.matches import Matches
 from laddermill.model.roster import Roster
 from laddermill.model.settings import Log
+from laddermill.parse.feed import read_feed
+from laddermill.parse.reader import ReadOptions
 from support import assert_same, board, long_frame, random_matches, working_with
 
 RACE = "match_id,played_at,player,rank\n"

@@ -10,7 +10,7 @@ import pytest
 import laddermill
 from laddermill import export
 from laddermill.base.limits import Sizes
-from laddermill.ingest import refusals
+from laddermill.parse import refusals
 from support import TINY, working_with
 
 pytestmark = pytest.mark.usefixtures("cli")  # For its working folder.

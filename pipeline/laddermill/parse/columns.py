@@ -10,9 +10,9 @@ from typing import Literal
 from laddermill.base import limits
 from laddermill.base.errors import UsageError
 from laddermill.base.text import counted, listed, plain, quoted
-from laddermill.ingest.refusals import MissingColumns, RivalHeaders, UnusedColumn
 from laddermill.io.source import Source
 from laddermill.model.settings import Log, unknown
+from laddermill.parse.refusals import MissingColumns, RivalHeaders, UnusedColumn
 
 Chosen = Mapping[str, str | list[str]]
 # For each column, the indexes of its headers.

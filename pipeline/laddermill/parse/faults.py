@@ -8,8 +8,8 @@ import numpy as np
 import pyarrow as pa
 
 from laddermill.base.text import quoted, storable
-from laddermill.ingest.cells.values import Unusable, as_text
 from laddermill.io.source import Chunk, Source
+from laddermill.parse.values import Unusable, as_text
 
 NO_COLUMN = -1
 BAD_ROW_COLUMNS = ("file", "line", "column", "value", "cause")

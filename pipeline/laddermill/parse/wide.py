@@ -1,4 +1,4 @@
-"""Logs with a row for each match."""
+"""Logs with a row for each match, of two sides or of many players."""
 
 from dataclasses import replace
 
@@ -6,17 +6,72 @@ import numpy as np
 import pyarrow.compute as pc
 
 from laddermill.base.arrays import offsets_of, run_starts
-from laddermill.ingest.cells import values as cells
-from laddermill.ingest.cells.faults import Fault
-from laddermill.ingest.cells.names import MISSING_PLAYER, MISSING_POOL, NO_NAME, NameReader, Seat, split_names
-from laddermill.ingest.cells.outcomes import find_byes, read_outcome, read_winners_outcome
-from laddermill.ingest.cells.rows import Rows
-from laddermill.ingest.columns import Layout
-from laddermill.ingest.layouts.many import read_places
-from laddermill.ingest.layouts.state import ParseState
 from laddermill.io.pgn import PgnSource
 from laddermill.model.calendar import NEVER
 from laddermill.model.matches import HOME, NO_PLACE, UNPLAYED, Matches
+from laddermill.parse import values as cells
+from laddermill.parse.columns import Layout
+from laddermill.parse.faults import Fault
+from laddermill.parse.long import ParseState, read_seat_outcome
+from laddermill.parse.names import MISSING_PLAYER, MISSING_POOL, NO_NAME, NameReader, Seat, split_names
+from laddermill.parse.outcomes import find_byes, read_outcome, read_winners_outcome
+from laddermill.parse.rows import Rows
+from laddermill.parse.scores import read_points
+
+
+def read_places(
+    rows: Rows, state: ParseState, seats: list[Seat], is_taken: np.ndarray, left: np.ndarray
+) -> tuple[np.ndarray, np.ndarray | None]:
+    """A place for each seat, and a score for each side if the log has scores."""
+    side = np.array([seat.side for seat in seats])
+    firsts = np.flatnonzero(run_starts(side))
+    has_players, has_leaver = (np.logical_or.reduceat(each, firsts, axis=1) for each in (is_taken, left))
+    values = {}
+    for name in filter(rows.has, ("rank", "score")):
+        outcomes = [read_seat_outcome(rows, state, name, part) for part in range(len(firsts))]
+        for part, outcome in enumerate(outcomes):
+            for which, _, fault, _ in outcome.flaws:
+                rows.reject(which & has_players[:, part], name, fault, part)
+            # A zero is what a formula leaves in an empty seat. Anything else belongs to someone.
+            is_unclaimed = ~has_players[:, part] & (np.nan_to_num(outcome.result) != 0)
+            if is_unclaimed.any():
+                is_unclaimed &= read_points(rows, state.words, name, part) != 0  # log.results may place a 0.
+                rows.reject(is_unclaimed, "player", MISSING_PLAYER, part)
+        values[name] = np.stack([outcome.result for outcome in outcomes], axis=1)
+
+    # Lower is better.
+    standing = (
+        values["rank"]
+        if "rank" in values
+        else -values["score"]
+        if values
+        else np.arange(len(firsts), dtype=float)
+    )
+    standing = np.where(has_players, standing, np.nan)
+    is_played = ~np.isnan(standing).all(axis=1)
+    for name in list(values)[:1]:
+        for part in range(len(firsts)):
+            unplaced = is_played & has_players[:, part] & np.isnan(standing[:, part]) & ~has_leaver[:, part]
+            rows.reject(
+                unplaced,
+                name,
+                Fault("This player has no place, beside others who have one.", kind="sides"),
+                part,
+            )
+
+    if "rank" in values:
+        rated = rows.open & is_played
+        places, lines = standing[rated].ravel(), np.repeat(rows.lines[rated], len(firsts))
+        state.low_places.note(places, lines, np.arange(0, len(places), len(firsts)))
+
+    standing = np.nan_to_num(standing, nan=np.inf, posinf=np.inf)
+    order = np.argsort(standing, axis=1)
+    ordered = np.take_along_axis(standing, order, axis=1)
+    place = np.ones(standing.shape, np.int16)
+    np.put_along_axis(place, order[:, 1:], 1 + np.cumsum(ordered[:, 1:] != ordered[:, :-1], axis=1), axis=1)
+    place[~is_played] = NO_PLACE
+    return place[:, side], values.get("score")
+
 
 LISTED_TWICE = Fault("is in this match twice.", kind="twice")
 _NO_LOSER = Fault(

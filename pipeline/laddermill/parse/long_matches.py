@@ -8,18 +8,17 @@ from laddermill.base.arrays import offsets_of, one_array, run_starts, to_numpy
 from laddermill.base.compiling import readonly
 from laddermill.base.errors import DataError
 from laddermill.base.text import COMPOUND_ID_ADVICE, quoted
-from laddermill.ingest.cells.faults import NO_COLUMN, SAME_MATCH, Fault
-from laddermill.ingest.cells.outcomes import disagreement
-from laddermill.ingest.cells.rows import compact_ids
-from laddermill.ingest.columns import EXPORT_MARK, Layout, option
-from laddermill.ingest.layouts import sides
-from laddermill.ingest.layouts.long import outcome_columns
-from laddermill.ingest.layouts.state import ParseState
-from laddermill.ingest.layouts.wide import LISTED_TWICE, for_prediction
-from laddermill.ingest.refusals import RowsDisagree, UnclearScore, UnclearSides
 from laddermill.io.source import Source
 from laddermill.model.matches import HOME, UNPLAYED, Matches
 from laddermill.model.settings import Log
+from laddermill.parse import sides
+from laddermill.parse.columns import EXPORT_MARK, Layout, option
+from laddermill.parse.faults import NO_COLUMN, SAME_MATCH, Fault
+from laddermill.parse.long import ParseState, outcome_columns
+from laddermill.parse.outcomes import disagreement
+from laddermill.parse.refusals import RowsDisagree, UnclearScore, UnclearSides
+from laddermill.parse.rows import compact_ids
+from laddermill.parse.wide import LISTED_TWICE, for_prediction
 
 _TEAMMATES = Fault("is not the place of this player's teammates.", kind="sides")
 _OTHER_SCORE = Fault(

@@ -12,29 +12,13 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from laddermill.base.arrays import one_array, to_numpy
 from laddermill.base.errors import DataError
 from laddermill.base.limits import Sizes
 from laddermill.base.spool import Spool, Spooled
 from laddermill.base.workers import Advance, ignore, read_ahead
-from laddermill.ingest import parts
-from laddermill.ingest.cells.faults import NO_COLUMN, NOT_YET
-from laddermill.ingest.cells.flaws import without_flaws
-from laddermill.ingest.cells.names import NameReader, TrueNames
-from laddermill.ingest.cells.places import LowPlaces
-from laddermill.ingest.cells.rows import Rows
-from laddermill.ingest.cells.times import DateEvidence, TimeReader
-from laddermill.ingest.cells.words import Vocabulary
-from laddermill.ingest.columns import EXPORT_MARK, Layout, count_known, find_layout, indexes_of
-from laddermill.ingest.filling import FilledDown
-from laddermill.ingest.footer import WithoutFooter
-from laddermill.ingest.layouts.long import read_seats
-from laddermill.ingest.layouts.long_matches import check_scores, group
-from laddermill.ingest.layouts.regrouping import Grouped, Scattered, by_id, in_runs
-from laddermill.ingest.layouts.state import ParseState
-from laddermill.ingest.layouts.wide import read_wide
-from laddermill.ingest.selection import Selection
 from laddermill.io.formats import open_source
 from laddermill.io.listing import LogFile
 from laddermill.io.pgn import PLAYED_AT, PgnSource
@@ -43,6 +27,19 @@ from laddermill.model.calendar import FOREVER, NEVER
 from laddermill.model.forgotten import Forgotten
 from laddermill.model.matches import UNPLAYED, Extent, Matches
 from laddermill.model.settings import Log
+from laddermill.parse import parts
+from laddermill.parse.columns import EXPORT_MARK, Layout, count_known, find_layout, indexes_of
+from laddermill.parse.faults import NO_COLUMN, NOT_YET
+from laddermill.parse.long import ParseState, read_seats
+from laddermill.parse.long_matches import check_scores, group
+from laddermill.parse.names import NameReader, TrueNames
+from laddermill.parse.parts import Grouped, Scattered, by_id, in_runs
+from laddermill.parse.rows import Rows, without_flaws
+from laddermill.parse.selection import FilledDown, Selection, WithoutFooter
+from laddermill.parse.times import DateEvidence, TimeReader
+from laddermill.parse.values import as_text, cleaned
+from laddermill.parse.wide import read_wide
+from laddermill.parse.words import LowPlaces, Vocabulary
 
 SHOWN_BAD_ROWS = 10
 # As log.results, this says that -1 marks no disqualification.
@@ -350,3 +347,13 @@ def _without_future(matches: Matches, latest: int, layout: Layout, state: ParseS
         state.waits_until = int(matches.time[is_future].min(initial=state.waits_until))
         state.postponed += int(is_future.sum())
     return matches.filter(~is_future)
+
+
+def line_of_player(source: Source, column: int, name: str, match_line: int) -> int:
+    """The first line with this name from the match's on, or else the match's."""
+    for chunk in source.chunks([column]):
+        has_name = pc.equal(cleaned(as_text(chunk.cells[column])), name).fill_null(False)
+        lines = chunk.lines[to_numpy(has_name) & (chunk.lines >= match_line)]
+        if len(lines):
+            return int(lines[0])
+    return match_line

@@ -1,1 +1,0 @@
-"""Files to columns, and columns to `Matches`."""

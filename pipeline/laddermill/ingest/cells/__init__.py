@@ -1,1 +1,0 @@
-"""Cells as times, names, numbers and outcomes."""

@@ -1,0 +1,1 @@
+"""Headers to columns, cells to values, and rows to `Matches`."""
