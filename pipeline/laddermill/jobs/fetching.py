@@ -10,8 +10,8 @@ from laddermill.io.buckets import BucketPath, Stamp
 from laddermill.io.listing import LogFile
 from laddermill.io.objects import fetched
 from laddermill.jobs.job import Job
+from laddermill.ledger.files import FedFile
 from laddermill.parse.feed import logs_in
-from laddermill.reconcile.places import FedFile
 from laddermill.store.catalog import Input, plain_place
 
 

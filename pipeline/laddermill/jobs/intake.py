@@ -16,6 +16,7 @@ from laddermill.io.tables import DatabaseTable
 from laddermill.jobs.fetching import Fetcher
 from laddermill.jobs.job import Job
 from laddermill.jobs.side_files import aliases_of, side_places
+from laddermill.ledger.files import Copy, FedFile, may_have_pieces, recognise, with_partners
 from laddermill.model.calendar import FOREVER, NEVER
 from laddermill.model.matches import HOME
 from laddermill.model.roster import Roster
@@ -24,8 +25,6 @@ from laddermill.outputs import inputs_of_ladder, protect
 from laddermill.parse.feed import Feed, find_logs, read_feed
 from laddermill.parse.reader import ReadOptions
 from laddermill.rating.rules import resolve
-from laddermill.reconcile.incoming import Copy
-from laddermill.reconcile.places import FedFile, may_have_pieces, recognise, with_partners
 from laddermill.replay.rulebook import Rulebook
 from laddermill.replay.schedule import Schedule
 from laddermill.stops.columns import (

@@ -11,10 +11,10 @@ from laddermill.jobs.intake import Intake
 from laddermill.jobs.job import Job
 from laddermill.jobs.rejected import count_rejected, store_rejected
 from laddermill.jobs.side_files import SideFiles, side_files
+from laddermill.ledger.copies import Context
+from laddermill.ledger.engine import Plan, carry_out, plan_of
+from laddermill.ledger.files import moved_inputs
 from laddermill.parse.feed import check_bad_rows, check_not_empty, failing_logs
-from laddermill.reconcile.context import Context
-from laddermill.reconcile.engine import Plan, carry_out, plan_of
-from laddermill.reconcile.places import moved_inputs
 from laddermill.replay.defaults import present_defaults
 from laddermill.replay.schedule import Schedule
 from laddermill.replay.view import LadderView

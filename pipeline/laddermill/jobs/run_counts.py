@@ -11,9 +11,9 @@ from laddermill.base.arrays import one_array, to_numpy
 from laddermill.base.hashing import id_keys, mixed
 from laddermill.base.limits import Sizes
 from laddermill.base.spool import Spool
+from laddermill.ledger.fingerprints import entries, numbered
 from laddermill.model.matches import Matches
 from laddermill.model.roster import Roster
-from laddermill.reconcile.fingerprints import entries, numbered
 from laddermill.replay.view import LadderView
 from laddermill.store.catalog import Counts
 from laddermill.store.reader import VersionReader

@@ -3,10 +3,10 @@
 import os
 
 from laddermill.jobs.request import Request
+from laddermill.ledger.files import place_now
 from laddermill.model.forgotten import Forgotten
 from laddermill.model.layers import Layers, Overrides
 from laddermill.model.settings import FILE_KEYS, Given, overlay, side_paths
-from laddermill.reconcile.places import place_now
 from laddermill.store.catalog import Version
 
 

@@ -15,12 +15,12 @@ from laddermill.io.buckets import AnyPath, BucketPath, Stamp, any_path
 from laddermill.io.listing import LogFile
 from laddermill.io.objects import as_log, fetched
 from laddermill.jobs.job import Job
+from laddermill.ledger.files import place_now
 from laddermill.model.calendar import NEVER
 from laddermill.model.forgotten import Forgotten
 from laddermill.model.roster import Roster
 from laddermill.model.settings import FILE_KEYS
 from laddermill.parse.side_files import ALIASES, SideTable, in_full, read_aliases, read_names, read_ratings
-from laddermill.reconcile.places import place_now
 from laddermill.replay.aliases import Aliases
 from laddermill.replay.closed_names import ClosedNames
 from laddermill.replay.display_names import DisplayNames

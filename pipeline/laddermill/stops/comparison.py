@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from laddermill.base.text import listed
-from laddermill.reconcile.diff import Difference, Side, difference
+from laddermill.ledger.diff import Difference, Side, difference
 from laddermill.replay.view import LadderView
 from laddermill.store.reader import VersionReader
 

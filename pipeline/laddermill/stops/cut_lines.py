@@ -5,12 +5,12 @@ from collections.abc import Iterator
 import numpy as np
 
 from laddermill.base.text import quoted
+from laddermill.ledger.alignment import among_players_of, cells_of, longer_cells, matches_at
+from laddermill.ledger.copies import FRESH, digests
+from laddermill.ledger.engine import Plan
+from laddermill.ledger.files import Copy
 from laddermill.model.matches import ANNULLED, STAND_IN, Matches
 from laddermill.model.roster import Roster
-from laddermill.reconcile.copies import FRESH, digests
-from laddermill.reconcile.cut_lines import among_players_of, cells_of, longer_cells, matches_at
-from laddermill.reconcile.engine import Plan
-from laddermill.reconcile.incoming import Copy
 from laddermill.stops.gate import Kind, Stop
 from laddermill.store.catalog import Input
 from laddermill.store.reader import VersionReader

@@ -8,10 +8,10 @@ import numpy as np
 from laddermill.base.arrays import find, is_in, one_array, run_starts, to_numpy
 from laddermill.base.hashing import mixed
 from laddermill.base.text import counted
+from laddermill.ledger.copies import line_of
+from laddermill.ledger.diff import unpaired
+from laddermill.ledger.files import is_still_there
 from laddermill.model.calendar import FOREVER, NEVER
-from laddermill.reconcile.copies import line_of
-from laddermill.reconcile.diff import unpaired
-from laddermill.reconcile.places import is_still_there
 from laddermill.stops.comparison import Comparison
 from laddermill.stops.gate import Stop
 from laddermill.store.catalog import Input, Version

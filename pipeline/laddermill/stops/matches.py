@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from laddermill.base.workers import Runtime
-from laddermill.reconcile.engine import Plan
+from laddermill.ledger.engine import Plan
 from laddermill.stops.comparison import Comparison
 from laddermill.stops.cut_lines import cut_line_stops
 from laddermill.stops.gate import Stop

@@ -6,10 +6,10 @@ import numpy as np
 
 from laddermill.base.arrays import is_in
 from laddermill.base.text import counted
-from laddermill.reconcile.copies import Batches, in_order, joined, lacking, line_of, rematches
-from laddermill.reconcile.engine import Plan
-from laddermill.reconcile.incoming import Copy
-from laddermill.reconcile.refusals import has_waited
+from laddermill.ledger.changes import has_waited
+from laddermill.ledger.copies import Batches, in_order, joined, lacking, line_of, rematches
+from laddermill.ledger.engine import Plan
+from laddermill.ledger.files import Copy
 from laddermill.stops.gate import Stop
 from laddermill.stops.loss import ON_PURPOSE
 

@@ -13,9 +13,9 @@ from laddermill.base.text import counted, listed
 from laddermill.base.workers import Runtime
 from laddermill.io.buckets import BucketPath
 from laddermill.io.tables import DatabaseTable, Destination
+from laddermill.ledger.fingerprints import entries
 from laddermill.model.calendar import NEVER
 from laddermill.model.matches import Matches
-from laddermill.reconcile.fingerprints import entries
 from laddermill.replay.closed_names import with_renames
 from laddermill.replay.differences import settings_differ_from
 from laddermill.replay.schedule import Schedule

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from laddermill.reconcile.engine import Plan
+from laddermill.ledger.engine import Plan
 from laddermill.stops.gate import Stop
 
 

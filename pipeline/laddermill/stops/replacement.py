@@ -8,10 +8,10 @@ import numpy as np
 
 from laddermill.base.text import quoted
 from laddermill.io.listing import LogFile
+from laddermill.ledger.conflicts import ID_ADVICE
+from laddermill.ledger.copies import RETIRED
+from laddermill.ledger.engine import Plan
 from laddermill.rating.pace import MatchByMatch
-from laddermill.reconcile.conflicts import ID_ADVICE
-from laddermill.reconcile.copies import RETIRED
-from laddermill.reconcile.engine import Plan
 from laddermill.stops.comparison import Comparison
 from laddermill.stops.gate import EXAMPLES, Stop, examples
 

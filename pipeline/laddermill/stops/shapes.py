@@ -8,12 +8,12 @@ import numpy as np
 from laddermill.base.arrays import is_in, one_array, to_numpy
 from laddermill.base.text import clean_name, listed, quoted, storable
 from laddermill.io.listing import LogFile
+from laddermill.ledger.diff import FILLED, bit_of
 from laddermill.model.roster import DEFAULT_POOL, Roster
 from laddermill.model.settings import BY_HEADER, Log
 from laddermill.parse.columns import EXPORT_MARK, indexes_of, is_own_table, meaning_of, option, squeezed
 from laddermill.parse.feed import Feed
 from laddermill.parse.reader import NoLog, ParsedLog
-from laddermill.reconcile.diff import FILLED, bit_of
 from laddermill.stops.comparison import Comparison
 from laddermill.stops.gate import Stop
 from laddermill.store.blobs import checksum

@@ -9,10 +9,10 @@ import pyarrow.compute as pc
 from laddermill.base.arrays import is_in, one_array, to_numpy
 from laddermill.base.hashing import id_keys
 from laddermill.base.text import counted, listed, quoted
+from laddermill.ledger.fingerprints import numbered
 from laddermill.model.calendar import NEVER
 from laddermill.model.settings import FILE_KEYS
 from laddermill.parse.side_files import SideTable, in_full
-from laddermill.reconcile.fingerprints import numbered
 from laddermill.stops.comparison import Comparison
 from laddermill.stops.cut_lines import WHEN_WHOLE
 from laddermill.stops.gate import Stop

@@ -7,10 +7,10 @@ import numpy as np
 
 from laddermill.base.arrays import among, any_between, one_array, sorted_distinct, to_numpy
 from laddermill.base.hashing import id_keys
+from laddermill.ledger.copies import FRESH, RETIRED, ROW, VOIDS, Batches, identity
+from laddermill.ledger.policy import Assertions
 from laddermill.model.calendar import NEVER
 from laddermill.model.matches import Extent, Matches
-from laddermill.reconcile.copies import FRESH, RETIRED, ROW, VOIDS, Batches, identity
-from laddermill.reconcile.policy import Assertions
 
 # Once the changes are a large share of the ladder, looking them up costs more than resolving everything.
 _LARGE_SHARE = 1 / 8

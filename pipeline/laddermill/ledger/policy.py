@@ -12,12 +12,11 @@ from msgspec import structs
 
 from laddermill.base.arrays import among, is_in, one_array, sorted_distinct, to_numpy
 from laddermill.base.hashing import id_keys
+from laddermill.ledger import alignment
+from laddermill.ledger.alignment import regrown
+from laddermill.ledger.copies import NO_ROWS, Batches, Fresh, identity, joined, line_of, version_of
+from laddermill.ledger.files import Copy, FedFile, has_vanished
 from laddermill.model.matches import INSISTS, Matches
-from laddermill.reconcile import alignment
-from laddermill.reconcile.copies import NO_ROWS, Batches, Fresh, identity, joined, line_of, version_of
-from laddermill.reconcile.cut_lines import regrown
-from laddermill.reconcile.incoming import Copy
-from laddermill.reconcile.places import FedFile, has_vanished
 from laddermill.store.catalog import COPY_STEP, LINE_BITS, VOID_ROWS, Input
 
 

@@ -8,12 +8,21 @@ import pyarrow as pa
 
 from laddermill.base.arrays import among, is_in, nth_of_each, one_array, run_heads, run_starts, sort_order
 from laddermill.base.hashing import mixed
+from laddermill.ledger.conflicts import Conflicts
+from laddermill.ledger.copies import FRESH, HELD, RETIRED, ROW, SHELVED, VOIDS, in_order, joined, line_of
+from laddermill.ledger.policy import Assertions
+from laddermill.ledger.versions import (
+    FATE,
+    SAID_BEFORE,
+    SOURCE,
+    STRIKES,
+    judge,
+    newly_replaced,
+    positions,
+    replaced_versions,
+    set_turns,
+)
 from laddermill.model.calendar import NEVER
-from laddermill.reconcile.conflicts import Conflicts
-from laddermill.reconcile.copies import FRESH, HELD, RETIRED, ROW, SHELVED, VOIDS, in_order, joined, line_of
-from laddermill.reconcile.policy import Assertions
-from laddermill.reconcile.precedence import newly_replaced, positions, replaced_versions, set_turns
-from laddermill.reconcile.versions import FATE, SAID_BEFORE, SOURCE, STRIKES, judge
 from laddermill.store.catalog import LINE_BITS, Input
 
 

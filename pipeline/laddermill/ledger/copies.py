@@ -1,11 +1,11 @@
-"""The rows of all copies, stored or fresh, and the fingerprints by which they are compared.
+"""The rows of all copies of the files, stored or new, and the fingerprints by which they are compared.
 
 Each assertion is stored once, under an arrival that tells its copy and line. It is in the ladder's segments
 if it stands there as itself, and otherwise on the shelf.
 """
 
 import functools
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -15,11 +15,61 @@ import pyarrow as pa
 from laddermill.base.arrays import among, any_between, is_in, nth_of_each, one_array, run_starts, to_numpy
 from laddermill.base.hashing import id_keys, mixed
 from laddermill.base.spool import Spool, Spooled
-from laddermill.model.calendar import FOREVER, NEVER
+from laddermill.base.workers import Runtime
+from laddermill.ledger.fingerprints import entries
+from laddermill.model.calendar import FOREVER, NEVER, Calendar
 from laddermill.model.matches import ANNULLED, INSISTS, STAND_IN, Extent, Matches
-from laddermill.reconcile.context import Context
-from laddermill.reconcile.fingerprints import entries
+from laddermill.model.roster import Codes, Roster, first_of_each
+from laddermill.model.settings import Log
 from laddermill.store.catalog import LINE_BITS, Input, Segment
+from laddermill.store.reader import VersionReader
+
+
+@dataclass(frozen=True)
+class Context:
+    # The version to build on.
+    reader: VersionReader
+    roster: Roster
+    # Applies aliases and `ignore_case`, so that a renamed player's matches are still known.
+    true_names: Callable[[pa.Array], pa.Array]
+    are_unrated: Callable[[Matches], np.ndarray]
+    # Whether only a leaver can make a match unrated, as nobody is banned or merged.
+    rates_all_finished: bool
+    log: Log
+    calendar: Calendar
+    # No held match up to this time may change, and none may be added.
+    closed_until: int
+    spool: Spool
+    runtime: Runtime
+    # The files that the ladder has taken: hash -> place -> dataset. A run on them raises no new doubt.
+    known_files: Mapping[str, Mapping[str | int, str]]
+
+    @property
+    def must_reorder(self) -> bool:
+        """Whether the stored matches of one time follow another rule than the settings have."""
+        version = self.reader.version
+        return bool(version.segments) and version.is_ordered_by_id != self.log.order_by_id
+
+    @functools.cached_property
+    def as_read(self) -> np.ndarray:
+        return np.arange(len(self.roster), dtype=np.int32)
+
+    @functools.cached_property
+    def _names(self) -> pa.Array:
+        return self.true_names(self.roster.names.strings)
+
+    @functools.cached_property
+    def persons(self) -> np.ndarray:
+        """For each code, a hash of who that is, in whichever pool."""
+        return id_keys(self._names)[0]
+
+    @functools.cached_property
+    def as_rated(self) -> np.ndarray:
+        """For each code, the first one of the same player in the same pool."""
+        if self._names.equals(self.roster.names.strings):
+            return self.as_read
+        return first_of_each(pa.array(Codes().encode(self._names, self.roster.names.tags))).astype(np.int32)
+
 
 HELD, SHELVED, FRESH, VOIDS, RETIRED = range(5)
 # Without gaps between its fields, NumPy moves a record in one piece.

@@ -8,11 +8,10 @@ import pyarrow as pa
 
 from laddermill.base.arrays import among, find, is_in, nth_of_each, one_array, sorted_distinct, to_numpy
 from laddermill.base.hashing import id_keys, mixed
+from laddermill.ledger.copies import HELD, Batches, Context, Fresh, joined
+from laddermill.ledger.files import Copy
 from laddermill.model.calendar import NEVER
 from laddermill.model.matches import ANNULLED, Matches
-from laddermill.reconcile.context import Context
-from laddermill.reconcile.copies import HELD, Batches, Fresh, joined
-from laddermill.reconcile.incoming import Copy
 from laddermill.store.catalog import LINE_BITS
 
 # Above all stored arrivals.

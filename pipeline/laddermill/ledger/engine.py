@@ -10,20 +10,17 @@ from msgspec.structs import replace
 from laddermill.base.arrays import is_in, sorted_distinct, to_records, to_table
 from laddermill.base.errors import warn
 from laddermill.base.text import listed
-from laddermill.reconcile.annulments import store_unplayed, with_annulments
-from laddermill.reconcile.apply import apply, first_difference
-from laddermill.reconcile.changes import WAITING, Changes, changes_of
-from laddermill.reconcile.conflicts import Conflicts
-from laddermill.reconcile.context import Context
-from laddermill.reconcile.copies import FRESH, ROW, Batches, joined
-from laddermill.reconcile.incoming import Copy
-from laddermill.reconcile.places import FedFile
-from laddermill.reconcile.policy import Assertions, assertions
-from laddermill.reconcile.precedence import store_replaced
-from laddermill.reconcile.refusals import Refusals, refusals_of
-from laddermill.reconcile.resolve import Resolution, Resolver
-from laddermill.reconcile.scope import Scope
-from laddermill.reconcile.successors import follow_renames
+from laddermill.ledger.annulments import store_unplayed, with_annulments
+from laddermill.ledger.changes import WAITING, Changes, Refusals, changes_of, refusals_of
+from laddermill.ledger.conflicts import Conflicts
+from laddermill.ledger.copies import FRESH, ROW, Batches, Context, joined
+from laddermill.ledger.files import Copy, FedFile
+from laddermill.ledger.merge import apply, first_difference
+from laddermill.ledger.policy import Assertions, assertions
+from laddermill.ledger.renames import follow_renames
+from laddermill.ledger.resolve import Resolution, Resolver
+from laddermill.ledger.scope import Scope
+from laddermill.ledger.versions import store_replaced
 from laddermill.store.catalog import Counts, Input, Version
 
 

@@ -20,11 +20,10 @@ from laddermill.base.arrays import (
     to_table,
 )
 from laddermill.base.hashing import mixed
+from laddermill.ledger.copies import FRESH, Context, Fresh, in_order, joined, rematches
+from laddermill.ledger.engine import Plan
+from laddermill.ledger.fingerprints import entries
 from laddermill.model.calendar import DAY, FOREVER, NEVER
-from laddermill.reconcile.context import Context
-from laddermill.reconcile.copies import FRESH, Fresh, in_order, joined, rematches
-from laddermill.reconcile.engine import Plan
-from laddermill.reconcile.fingerprints import entries
 from laddermill.store.catalog import Input
 
 # The most by which two time zones, or a match's start and end, are taken to differ.

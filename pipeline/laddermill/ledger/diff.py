@@ -8,10 +8,10 @@ import pyarrow as pa
 
 from laddermill.base.arrays import among, any_between, find, is_in
 from laddermill.base.hashing import id_keys, mixed
+from laddermill.ledger.fingerprints import entries, numbered
 from laddermill.model.calendar import FOREVER, NEVER
 from laddermill.model.matches import HOME, Matches
 from laddermill.model.roster import Roster
-from laddermill.reconcile.fingerprints import entries, numbered
 from laddermill.store.reader import VersionReader
 
 # For each column that is read without being named: whether a match has a value in it.

@@ -6,17 +6,18 @@ from laddermill.base.arrays import is_in
 from laddermill.base.errors import DataError, warn
 from laddermill.base.hashing import mixed
 from laddermill.base.text import COMPOUND_ID_ADVICE, listed, quoted
-from laddermill.reconcile.copies import FRESH, RETIRED, in_order, joined
-from laddermill.reconcile.policy import Assertions
-from laddermill.reconcile.precedence import NEW, TURNS
-from laddermill.reconcile.versions import (
+from laddermill.ledger.copies import FRESH, RETIRED, in_order, joined
+from laddermill.ledger.policy import Assertions
+from laddermill.ledger.versions import (
     ADDS,
     CLASHES,
     COMES_STRUCK,
     CORRECTS,
     DUPLICATE,
+    NEW,
     PASSED_OVER,
     SAID_BEFORE,
+    TURNS,
 )
 
 _MOST_SHOWN = 3

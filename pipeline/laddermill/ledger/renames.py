@@ -9,11 +9,10 @@ import numpy as np
 from msgspec import structs
 
 from laddermill.base.arrays import is_in
+from laddermill.ledger.alignment import digest_by_line
+from laddermill.ledger.copies import Batches, digests, identity, line_of
+from laddermill.ledger.files import Copy, FedFile, is_still_there
 from laddermill.model.matches import ANNULLED
-from laddermill.reconcile.alignment import digest_by_line
-from laddermill.reconcile.copies import Batches, digests, identity, line_of
-from laddermill.reconcile.incoming import Copy
-from laddermill.reconcile.places import FedFile, is_still_there
 from laddermill.store.catalog import LINE_BITS, Input
 
 # The copies of one place from one that was written anew to the last that only grew from it.

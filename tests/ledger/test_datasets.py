@@ -11,8 +11,8 @@ import pytest
 
 import laddermill
 from laddermill.base.errors import StopError
+from laddermill.ledger.overlaps import Overlaps
 from laddermill.parse import feed
-from laddermill.reconcile.overlaps import Overlaps
 from support import IS_LONG, counts, tallies
 
 HEAD = "date,winner,loser\n"
