@@ -22,13 +22,13 @@ from laddermill.api.calls import (
 )
 from laddermill.api.checking import CheckResult
 from laddermill.api.ladder import Ladder
+from laddermill.configure import init as init_job
+from laddermill.configure.interview import Dialogue as Dialogue
 from laddermill.io.buckets import any_path
 from laddermill.jobs import annotate as annotate_job
 from laddermill.jobs import evaluate as evaluate_job
-from laddermill.jobs import init as init_job
 from laddermill.jobs import rate as rate_job
 from laddermill.jobs import tune as tune_job
-from laddermill.jobs.interview import Dialogue as Dialogue
 from laddermill.jobs.request import Request
 from laddermill.model.calendar import Day
 from laddermill.model.settings import Config

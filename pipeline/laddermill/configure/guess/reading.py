@@ -1,12 +1,14 @@
-"""One way to read a log, the evidence for it, and a question to the user."""
+"""One way to read a log, with its evidence and its questions, and the settings file that it becomes."""
 
 import itertools
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Self
+from typing import Any, Self
 
-from laddermill.guess.sample import Column
-from laddermill.model.settings import Given, flattened, overlay
+from laddermill.base.text import plain
+from laddermill.configure.guess.sample import Column
+from laddermill.model.settings import Given, as_names, flattened, overlay
+from laddermill.model.toml import key_text, value_text
 
 # The weights of evidence. A reading is taken without a question if it leads all that differ by CLEAR.
 CLEAR = 1.0
@@ -84,3 +86,44 @@ def naming(**columns: Sequence[Column]) -> Given:
 def columns_in(log: Given) -> dict[str, list[str]]:
     named = log.get("columns", {}).items()
     return {name: [own] if isinstance(own, str) else list(own) for name, own in named if own}
+
+
+def _has_heading(value: Any) -> bool:
+    """An empty table needs a line, since in a source it replaces that of [log]."""
+    return bool(value) and isinstance(value[0] if isinstance(value, list) else value, Mapping)
+
+
+def _table(
+    name: str, table: Mapping[str, Any], notes: Mapping[str, str], is_item: bool = False
+) -> Iterator[str]:
+    values = {
+        key: value for key, value in table.items() if not _has_heading(value) and (is_item or value != {})
+    }
+    if values and name:
+        yield f"\n[[{name[:-1]}]]" if is_item else f"\n[{name[:-1]}]"
+    for key, value in values.items():
+        note = f"  # {plain(notes[name + key])}" if name + key in notes else ""
+        yield f"{key_text(key)} = {value_text(value)}{note}"
+    for key, value in table.items():
+        for own in as_names(value) if key not in values else ():
+            yield from _table(f"{name}{key_text(key)}.", own, notes, isinstance(value, list))
+
+
+def question_lines(question: Question) -> Iterator[str]:
+    yield from map(plain, question.text.splitlines())
+    for answer, settings in question.answers.items():
+        yield f"- {plain(answer)}"
+        for line in _table("", settings, {}):
+            yield f"    {plain(line.strip())}"
+
+
+def settings_text(label: str, given: Given, notes: Mapping[str, str], questions: Sequence[Question]) -> str:
+    lines = [f"# How to read {plain(label)}. Check it against what laddermill init has shown."]
+    for question in questions:
+        lines += [
+            "#",
+            "# OPEN QUESTION. Put the lines of the true answer under their headings below,",
+            "# in place of any line that has the same key.",
+            *(f"# {line}" for line in question_lines(question)),
+        ]
+    return "\n".join([*lines, "", *_table("", given, notes), ""])

@@ -11,9 +11,9 @@ import numpy as np
 import pyarrow as pa
 
 from laddermill.base.text import quoted
-from laddermill.guess import hints
-from laddermill.guess.reading import Question, Reading
-from laddermill.guess.sample import Column, Sample
+from laddermill.configure.guess import hints
+from laddermill.configure.guess.reading import Question, Reading
+from laddermill.configure.guess.sample import Column, Sample
 from laddermill.model.calendar import DAY, NEVER
 from laddermill.model.settings import Given, Log
 from laddermill.parse.columns import meaning_of

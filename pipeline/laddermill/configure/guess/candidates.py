@@ -6,13 +6,13 @@ from dataclasses import replace
 
 from laddermill.base.errors import DataError
 from laddermill.base.text import listed
-from laddermill.guess import hints
-from laddermill.guess.dates import dated
-from laddermill.guess.long import long_readings
-from laddermill.guess.reading import NAMED, OUTCOMES, Reading, columns_in
-from laddermill.guess.sample import ROWS, Column, Sample
-from laddermill.guess.sides import groups_of_players
-from laddermill.guess.wide import wide_readings
+from laddermill.configure.guess import hints
+from laddermill.configure.guess.dates import dated
+from laddermill.configure.guess.long import long_readings
+from laddermill.configure.guess.reading import NAMED, OUTCOMES, Reading, columns_in
+from laddermill.configure.guess.sample import ROWS, Column, Sample
+from laddermill.configure.guess.sides import groups_of_players
+from laddermill.configure.guess.wide import wide_readings
 from laddermill.io.parquet import FrameSource
 from laddermill.model.roster import DEFAULT_POOL
 from laddermill.model.settings import Given, Log

@@ -283,7 +283,7 @@ def test_it_shows_sentences_and_overwrites_nothing(cli, write):
 
 
 def test_what_only_the_whole_log_shows(cli, write, monkeypatch):
-    monkeypatch.setattr("laddermill.guess.sample.ROWS", 20)
+    monkeypatch.setattr("laddermill.configure.guess.sample.ROWS", 20)
     written(write, "id,Date,Home,Away,Score", "{n % 50},{t:%Y-%m-%d},{a},{b},{x}-{y}")
     with Path("log.csv").open("a") as log:
         log.write("1,2020-05-01,Carrow,Dunmore,postponed\n2,2020-05-01,Carrow,Carrow,1-0\n")

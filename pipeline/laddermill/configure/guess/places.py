@@ -8,9 +8,9 @@ from dataclasses import replace
 import numpy as np
 
 from laddermill.base.text import listed
-from laddermill.guess import hints
-from laddermill.guess.reading import CLEAR, DIRECT, NAMED, Reading
-from laddermill.guess.sample import Column, Sample
+from laddermill.configure.guess import hints
+from laddermill.configure.guess.reading import CLEAR, DIRECT, NAMED, Reading
+from laddermill.configure.guess.sample import Column, Sample
 from laddermill.model.settings import Log
 from laddermill.parse.values import read_number
 from laddermill.parse.words import LAST_PLACE, Vocabulary

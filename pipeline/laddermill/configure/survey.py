@@ -1,25 +1,81 @@
-"""The reading that `init` has chosen from a sample, tried on all the logs."""
+"""The settings that `init` has guessed, tried on all the logs, and the system that predicts them best."""
 
 import warnings
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
+
+import numpy as np
 
 from laddermill.base.errors import DataError, DateOrderError, LaddermillWarning, StopError, warn
 from laddermill.base.text import quoted
-from laddermill.guess import hints
-from laddermill.guess.reading import OUTCOMES, Question, Reading
-from laddermill.guess.sample import Sample
-from laddermill.guess.weighing import SLIPS
+from laddermill.base.workers import Runtime
+from laddermill.configure.guess import hints
+from laddermill.configure.guess.reading import OUTCOMES, Question, Reading
+from laddermill.configure.guess.sample import Sample
+from laddermill.configure.guess.weighing import SLIPS
+from laddermill.configure.interview import POOLING, SKIPPING, Interview
 from laddermill.jobs.check import Checked, check
-from laddermill.jobs.choose_system import Choice, choose_system
-from laddermill.jobs.interview import POOLING, SKIPPING, Interview
+from laddermill.jobs.evaluate import under_trial
 from laddermill.model.roster import DEFAULT_POOL
 from laddermill.model.settings import Given
 from laddermill.parse.feed import bad_rows_message
 from laddermill.parse.names import MISSING_POOL
+from laddermill.queries.scoring import score_replay
+from laddermill.rating.rules import defaults_of
+from laddermill.rating.systems import SYSTEMS
 from laddermill.replay.view import LadderView
 from laddermill.stops.gate import KINDS
+
+_MOST_SEATS = 100_000
+# With fewer, chance would pick the system.
+_FEWEST_MATCHES = 100
+_ADVANTAGE = 60
+_FOR_LEAVERS = "portal-glicko"
+
+
+@dataclass(frozen=True)
+class Choice:
+    settings: Given
+    reason: str
+
+
+def choose_system(view: LadderView, has_home_side: bool, runtime: Runtime) -> Choice:
+    version = view.reader.version
+    matches = next(view.reader.matches())
+    count = min(len(matches), int(np.searchsorted(matches.offsets, _MOST_SEATS)))
+    has_teams = bool((matches.sizes > np.maximum.reduceat(matches.side, matches.offsets[:-1]) + 1).any())
+    if any(own.left.any() for own in view.reader.matches()):
+        return Choice(
+            {"system": _FOR_LEAVERS}, "The log has leavers, and this system has decay and bombs on."
+        )
+    if count < _FEWEST_MATCHES:
+        return Choice({"system": "glicko2"}, "The log is too short to compare the systems on.")
+
+    # As in `evaluate`, the last fifth is scored. If all is on one day, all is.
+    until = int(matches.time[count - 1])
+    after = view.calendar.start_of(view.calendar.day_of(matches.time[count * 4 // 5])) - 1
+    trials: list[Given] = []
+    for name in SYSTEMS:
+        trials.append({"system": name})
+        if has_home_side and "rating.advantage" in defaults_of(name):
+            trials.append({"system": name, "rating": {"advantage": _ADVANTAGE}})
+        if has_teams and "rating.average_teams" in defaults_of(name):
+            trials.append({"system": name, "rating": {"average_teams": True}})
+    scored = []
+    # The first time after an install, each system has to be compiled.
+    with runtime.stage("Comparing systems", len(trials), "trials") as advance:
+        for trial in trials:
+            own = under_trial(view, trial)
+            scored.append((score_replay(own.replay_input, after, until, False).log_loss, trial))
+            advance(1)
+    loss, settings = min(scored, key=lambda pair: pair[0])
+    reason = (
+        f"Of the {len(SYSTEMS)} systems, it predicts {'the' if count == version.matches else 'the first'} "
+        f"{count:,} matches best: a log loss of {loss:.4f}, where a coin has 0.6931."
+    )
+    return Choice(settings, reason)
+
 
 _STRAY_DATES = 3
 _DAY_OR_MONTH = Question(

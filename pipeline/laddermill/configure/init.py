@@ -13,24 +13,27 @@ from laddermill.base.errors import DataError, DateOrderError, LaddermillWarning,
 from laddermill.base.spool import Spool, temporary_spool
 from laddermill.base.text import listed
 from laddermill.base.workers import Runtime
-from laddermill.guess.candidates import readings_of
-from laddermill.guess.dates import questions_on_dates, undated, unread_dates
-from laddermill.guess.reading import NAMED, OUTCOMES, Question, Reading
-from laddermill.guess.sample import Sample
-from laddermill.guess.settings_file import question_lines, settings_text
-from laddermill.guess.shapes import fits, globs_for
-from laddermill.guess.weighing import Verdict, weigh
+from laddermill.configure.guess.candidates import readings_of
+from laddermill.configure.guess.dates import questions_on_dates, undated, unread_dates
+from laddermill.configure.guess.reading import (
+    NAMED,
+    OUTCOMES,
+    Question,
+    Reading,
+    question_lines,
+    settings_text,
+)
+from laddermill.configure.guess.sample import Sample
+from laddermill.configure.guess.weighing import Verdict, fits, globs_for, weigh
+from laddermill.configure.interview import POOLING, SKIPPING, Dialogue, Interview, samples_in, with_query
+from laddermill.configure.survey import Choice, check_all
 from laddermill.io.buckets import AnyPath, any_path
 from laddermill.io.listing import LOG_ENDINGS, LogFile
 from laddermill.io.tables import save
 from laddermill.jobs.check import Checked, check
-from laddermill.jobs.choose_system import Choice
 from laddermill.jobs.intake import read
-from laddermill.jobs.interview import POOLING, SKIPPING, Dialogue, Interview
 from laddermill.jobs.job import unstored_job
-from laddermill.jobs.opening import samples_in, with_query
 from laddermill.jobs.request import Request
-from laddermill.jobs.survey import check_all
 from laddermill.model.settings import (
     BY_HEADER,
     OF_ALL_LOGS,

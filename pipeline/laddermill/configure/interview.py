@@ -1,23 +1,84 @@
-"""What `init` has to settle before it can see any rows: a database's table, an encoding, a list in JSON."""
+"""What `init` asks of the user. A database's table, an encoding and a list in JSON come before any rows."""
 
 import contextlib
 import itertools
+import re
 from collections.abc import Callable
+from dataclasses import dataclass, field
 
 from laddermill.base.errors import DataError, EncodingError, SeveralArrays
 from laddermill.base.spool import Spool
-from laddermill.base.text import quoted
-from laddermill.guess.candidates import readings_of
-from laddermill.guess.encodings import question_on_encoding
-from laddermill.guess.reading import NAMED, Question
-from laddermill.guess.sample import ROWS, Sample, samples_of
+from laddermill.base.text import listed, quoted
+from laddermill.base.workers import Runtime
+from laddermill.configure.guess.candidates import readings_of
+from laddermill.configure.guess.reading import NAMED, Question, Reading
+from laddermill.configure.guess.sample import ROWS, Sample, samples_of
 from laddermill.io.buckets import in_bucket
 from laddermill.io.databases import Database, fetch, identifier
 from laddermill.io.listing import LogFile
+from laddermill.io.source import text_blocks
 from laddermill.io.urls import database_url
-from laddermill.jobs.interview import Interview
+from laddermill.jobs.request import Request
+from laddermill.model.roster import DEFAULT_POOL
 from laddermill.model.settings import Given, Log, as_names, overlay
 from laddermill.rating.rules import resolve
+
+SKIPPING: Given = {"log": {"on_bad_rows": "skip"}}
+POOLING: Given = {"log": {"pool": DEFAULT_POOL}}
+
+
+@dataclass(frozen=True)
+class Dialogue:
+    """Who is shown some matches, asked where the reading is in doubt, and told the rest."""
+
+    show: Callable[[list[str]], None] = lambda sentences: None
+    ask: Callable[[Question], str | None] = lambda question: None
+    tell: Callable[[str], None] = lambda text: None
+
+
+@dataclass
+class Interview:
+    """What the user has said so far, and the questions that are left open."""
+
+    request: Request
+    runtime: Runtime
+    dialogue: Dialogue
+    own: Given
+    open: list[Question] = field(default_factory=list)
+
+    def settings(self, reading: Reading) -> Given:
+        return overlay({"system": "glicko2", "log": reading.log}, self.own)
+
+    def settle(self, question: Question) -> bool:
+        if question.answers and (answer := self.dialogue.ask(question)):
+            self.own = overlay(self.own, question.answers[answer])
+            return True
+        self.open.append(question)
+        return False
+
+
+_ENCODINGS = {
+    "cp1252": "Western European",
+    "cp1250": "Central European",
+    "cp1251": "Cyrillic",
+    "cp1254": "Turkish",
+    "cp932": "Japanese",
+    "gb18030": "Chinese",
+    "cp949": "Korean",
+}
+_WORD = re.compile(r"[A-Za-z]{0,20}[^\x00-\x7f][^\x00-@]{0,20}")
+
+
+def question_on_encoding(file: LogFile) -> Question:
+    answers = {}
+    for encoding, script in _ENCODINGS.items():
+        with contextlib.suppress(EncodingError):
+            for block in text_blocks(file, encoding, 1 << 19, limits_lines=False):
+                if words := [] if block.text.isascii() else list(dict.fromkeys(_WORD.findall(block.text))):
+                    answers[f"{script}: {listed(words[:3])}."] = {"log": {"encoding": encoding}}
+                    break
+    return Question(f"{file.label} is not UTF-8, so it needs log.encoding. Which reads rightly?", answers)
+
 
 _MOST_TABLES = 50
 

@@ -8,13 +8,13 @@ from dataclasses import replace
 import numpy as np
 
 from laddermill.base.text import quoted
-from laddermill.guess import hints
-from laddermill.guess.dates import dated
-from laddermill.guess.outcomes import Outcome, outcomes_of
-from laddermill.guess.places import in_order, of_many
-from laddermill.guess.reading import CLEAR, CONFIRMED, DIRECT, NAMED, Reading, naming
-from laddermill.guess.sample import Column, Sample
-from laddermill.guess.sides import Sides, are_places, separator_of, two_sides
+from laddermill.configure.guess import hints
+from laddermill.configure.guess.dates import dated
+from laddermill.configure.guess.outcomes import Outcome, outcomes_of
+from laddermill.configure.guess.places import in_order, of_many
+from laddermill.configure.guess.reading import CLEAR, CONFIRMED, DIRECT, NAMED, Reading, naming
+from laddermill.configure.guess.sample import Column, Sample
+from laddermill.configure.guess.sides import Sides, are_places, separator_of, two_sides
 from laddermill.parse.scores import SCORELINE
 from laddermill.parse.values import read_switch
 from laddermill.parse.words import DRAWS

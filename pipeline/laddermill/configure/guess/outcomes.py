@@ -10,11 +10,11 @@ from typing import Self
 
 import numpy as np
 
-from laddermill.guess import hints
-from laddermill.guess.hints import meaning_of_word, words_of
-from laddermill.guess.reading import CLEAR, DIRECT, NAMED, naming
-from laddermill.guess.sample import Column, Sample
-from laddermill.guess.sides import Sides, likeness, marks
+from laddermill.configure.guess import hints
+from laddermill.configure.guess.hints import meaning_of_word, words_of
+from laddermill.configure.guess.reading import CLEAR, DIRECT, NAMED, naming
+from laddermill.configure.guess.sample import Column, Sample
+from laddermill.configure.guess.sides import Sides, likeness, marks
 from laddermill.model.settings import Given, Log
 from laddermill.parse.columns import meaning_of
 from laddermill.parse.scores import read_scoreline

@@ -14,8 +14,8 @@ import pyarrow as pa
 from laddermill.base.limits import Sizes
 from laddermill.base.spool import Spool
 from laddermill.base.text import quoted
-from laddermill.guess import hints
-from laddermill.guess.hints import Words, words_of
+from laddermill.configure.guess import hints
+from laddermill.configure.guess.hints import Words, words_of
 from laddermill.io.formats import open_source
 from laddermill.io.json import NUMBER, JsonSource
 from laddermill.io.listing import LogFile

@@ -10,11 +10,11 @@ import numpy as np
 
 from laddermill.base.arrays import run_starts
 from laddermill.base.text import listed
-from laddermill.guess import hints
-from laddermill.guess.dates import dated
-from laddermill.guess.places import WHO_WINS, ends_of, may_be_strokes, with_unplaced
-from laddermill.guess.reading import CLEAR, DIRECT, NAMED, Reading
-from laddermill.guess.sample import Column, Sample
+from laddermill.configure.guess import hints
+from laddermill.configure.guess.dates import dated
+from laddermill.configure.guess.places import WHO_WINS, ends_of, may_be_strokes, with_unplaced
+from laddermill.configure.guess.reading import CLEAR, DIRECT, NAMED, Reading
+from laddermill.configure.guess.sample import Column, Sample
 from laddermill.io.json import NUMBER
 from laddermill.model.settings import Log
 from laddermill.parse.columns import meaning_of

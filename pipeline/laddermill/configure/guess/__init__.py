@@ -1,0 +1,1 @@
+"""How to read a log, worked out from its values."""
