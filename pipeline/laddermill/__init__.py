@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from laddermill.api.logs import annotate, evaluate, init, rate, tune
     from laddermill.api.plotting import plot
     from laddermill.api.plugins import system
-    from laddermill.jobs.summary import Summary
+    from laddermill.jobs.publish import Summary
 
 __all__ = [
     "BusyError",

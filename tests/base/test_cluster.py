@@ -148,16 +148,16 @@ def test_a_dry_run_writes_only_in_the_ladders_folder(client, cli, logs, write, t
 
 
 def test_a_local_cluster_listens_on_loopback_only(cli, logs, monkeypatch):
-    from laddermill.jobs import build
+    from laddermill.jobs import publish
 
-    listening, derive = [], build.derive
+    listening, derive = [], publish.derive
 
     def look_then_derive(*arguments):
         for process in [psutil.Process(), *psutil.Process().children(recursive=True)]:
             listening.extend(c.laddr.ip for c in process.net_connections() if c.status == psutil.CONN_LISTEN)
         return derive(*arguments)
 
-    monkeypatch.setattr(build, "derive", look_then_derive)
+    monkeypatch.setattr(publish, "derive", look_then_derive)
     laddermill.update("logs", "out", config=logs[0], workers=2)
     assert set(listening) == {"127.0.0.1"}
     assert_same_ladder("out", "expected")

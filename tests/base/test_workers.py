@@ -13,7 +13,7 @@ import pytest
 import laddermill
 from laddermill.api import calls, logs
 from laddermill.base.workers import THREADS_VARIABLE, read_ahead
-from laddermill.jobs import derive
+from laddermill.jobs import publish
 
 # A reader is left in a cycle while its thread is in `second_item`.
 _ABANDONING = """
@@ -121,7 +121,7 @@ def test_a_run_that_fails_to_save_stops_its_replay(monkeypatch, tmp_path):
         assert "Rating" in open_stages
         raise MemoryError
 
-    monkeypatch.setattr(derive, "snapshot", fail)
+    monkeypatch.setattr(publish, "snapshot", fail)
     days = pd.date_range("2020-01-01", periods=48, freq="MS")
     log = pd.DataFrame({"date": days, "winner": "Ada", "loser": "Bo"})
     token = calls.PROGRESS.set(progress)

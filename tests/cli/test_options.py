@@ -153,7 +153,13 @@ def test_the_job_gets_the_accepted_kinds(cli, write, monkeypatch, name):
         raise laddermill.CheckError("Seen.")
 
     job_name = "update" if name == "run" else name
-    monkeypatch.setattr(f"laddermill.jobs.{job_name}.{job_name}", job)
+    modules = {
+        "update": "jobs.update",
+        "init": "configure.init",
+        "evaluate": "jobs.tuning",
+        "tune": "jobs.tuning",
+    }
+    monkeypatch.setattr(f"laddermill.{modules.get(job_name, 'jobs.unstored')}.{job_name}", job)
     places = {"run": {"out": "out"}, "update": {"out": "out"}, "tune": {"to": "t.toml"}}.get(name, {})
     words = [name, write("log.csv", FIRST), *(f"--{key}={value}" for key, value in places.items())]
     cli(*words, "--accept", "names", "--accept", "dates", status=4)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from laddermill.jobs import derive
+from laddermill.jobs import publish
 from support import (
     FIRST,
     WITH_IDS,
@@ -43,8 +43,8 @@ def test_verify_names_each_damaged_file_and_repairs_what_is_derived(cli, update,
 
 
 def test_verify_replays_and_does_not_only_trust_checksums(cli, update, monkeypatch):
-    encode = derive.encode
-    monkeypatch.setattr(derive, "encode", lambda table: encode(table[1:]))
+    encode = publish.encode
+    monkeypatch.setattr(publish, "encode", lambda table: encode(table[1:]))
     update(FIRST)
     assert "2024-02-29.parquet differs from a full replay" in cli.error("verify", "out")
 

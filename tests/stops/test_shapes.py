@@ -282,7 +282,7 @@ def test_a_ladder_that_has_noted_no_shape_misses_its_neutral_column(cli, stop, m
     night = job("update", "mirror", "a.csv")
     Log("a.csv", more={"neutral": lambda game: game.id % 2}).save(season(20))
     with monkeypatch.context() as earlier_release:
-        earlier_release.setattr("laddermill.jobs.reconcile.shapes_after", lambda *_: {})
+        earlier_release.setattr("laddermill.jobs.next_version.shapes_after", lambda *_: {})
         cli(*night)
     Log("a.csv").save(season(21))
     assert "neutral" in stop("columns", *night)

@@ -14,9 +14,9 @@ from laddermill.io.buckets import in_bucket
 from laddermill.io.databases import is_url
 from laddermill.io.listing import find_files
 from laddermill.io.tables import DatabaseTable, Destination, destination, save_tables
-from laddermill.jobs.request import Request
+from laddermill.jobs.job import Request
+from laddermill.jobs.outputs import inputs_of_ladder, protect, side_files_of
 from laddermill.model.settings import Config
-from laddermill.outputs import inputs_of_ladder, protect, side_files_of
 from laddermill.parse.feed import Logs
 from laddermill.replay.schedule import Schedule
 from laddermill.stops.gate import accepted_kinds

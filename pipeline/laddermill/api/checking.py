@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from laddermill.api.calls import Names, Overrides, Place, request, target, working
 from laddermill.base.errors import DataError
 from laddermill.io.tables import save_tables
-from laddermill.jobs import check as check_job
+from laddermill.jobs import unstored
 from laddermill.model.settings import Config
 from laddermill.parse.faults import BAD_ROW_COLUMNS, SAME_MATCH
 from laddermill.parse.feed import Logs
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 class CheckResult:
     """`error` is what would stop a run, or None. `counts` is what a run would hold, and else empty."""
 
-    def __init__(self, checked: check_job.Checked) -> None:
+    def __init__(self, checked: unstored.Checked) -> None:
         self._checked = checked
         rows = pa.concat_tables([log.bad_rows.select(BAD_ROW_COLUMNS) for log in checked.logs])
         self._bad_rows = rows.filter(pc.not_equal(rows["cause"], SAME_MATCH.cause))
@@ -60,7 +60,7 @@ def check(
     """
     asked = request(logs, system, config, overrides, accept, to=target(to, table))
     with working() as runtime:
-        result = CheckResult(check_job.check(asked, runtime))
+        result = CheckResult(unstored.check(asked, runtime))
     if asked.to is not None:
         save_tables([result._bad_rows], asked.to)
     if strict and result.error:

@@ -11,7 +11,7 @@ import pyarrow as pa
 from laddermill.api.calls import Names, Place, as_list, frame_unless_saved, protect_ladder, target, working
 from laddermill.base.errors import StoreError
 from laddermill.io.tables import Destination
-from laddermill.jobs import info as info_job
+from laddermill.queries import info as info_job
 from laddermill.queries.export import export as stored_matches
 from laddermill.replay.schedule import Schedule
 from laddermill.store.folder import Folder
@@ -39,15 +39,14 @@ def exported(path: Place, to: Destination | None) -> Iterator[pa.Table]:
 
 def verify(path: Place, repair: bool = False) -> list[str]:
     """Raise StoreError if a ladder is damaged. With `repair`, mend what can be, and return what was wrong."""
-    from laddermill.jobs import repair as repair_job
-    from laddermill.jobs import verify as verify_job
+    from laddermill.jobs import upkeep
 
     folder, mended = Folder(path), []
     with working() as runtime:
-        problems = verify_job.verify(folder, runtime)
+        problems = upkeep.verify(folder, runtime)
         if problems and repair:
-            repair_job.repair(folder, runtime)
-            mended, problems = problems, verify_job.verify(folder, runtime)
+            upkeep.repair(folder, runtime)
+            mended, problems = problems, upkeep.verify(folder, runtime)
     if problems:
         remedy = "verify --repair rebuilds snapshots, the leaderboard, checkpoints and indexes."
         raise StoreError("\n".join([f"{path} is damaged.", *problems, remedy]))
@@ -56,10 +55,10 @@ def verify(path: Place, repair: bool = False) -> list[str]:
 
 def rollback(path: Place) -> dict[str, Any]:
     """Undo the last run or update, and say what the ladder now holds."""
-    from laddermill.jobs import rollback as rollback_job
+    from laddermill.jobs import upkeep
 
     with working() as runtime:
-        restored = rollback_job.rollback(Folder(path), runtime)
+        restored = upkeep.rollback(Folder(path), runtime)
     holds = {key: getattr(restored.version, key) for key in ("matches", "players", "as_of")}
     return {"version": restored.version.number, **holds, "steps_left": restored.steps_left}
 

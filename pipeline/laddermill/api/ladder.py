@@ -13,9 +13,9 @@ from laddermill.api.calls import Names, Overrides, Place, protect_ladder, workin
 from laddermill.api.fixtures import predict_fixtures
 from laddermill.io.buckets import any_path
 from laddermill.io.tables import destination, save_tables
+from laddermill.jobs.outputs import protect
 from laddermill.model.calendar import Day
 from laddermill.model.settings import Config, Period, Snapshots, read_section
-from laddermill.outputs import protect
 from laddermill.parse.feed import Logs
 from laddermill.queries.diff import diff_days, with_games
 from laddermill.queries.diff_apart import diff_apart

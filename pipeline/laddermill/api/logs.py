@@ -25,14 +25,11 @@ from laddermill.api.ladder import Ladder
 from laddermill.configure import init as init_job
 from laddermill.configure.interview import Dialogue as Dialogue
 from laddermill.io.buckets import any_path
-from laddermill.jobs import annotate as annotate_job
-from laddermill.jobs import evaluate as evaluate_job
-from laddermill.jobs import rate as rate_job
-from laddermill.jobs import tune as tune_job
-from laddermill.jobs.request import Request
+from laddermill.jobs import tuning, unstored
+from laddermill.jobs.job import Request
+from laddermill.jobs.outputs import protect
 from laddermill.model.calendar import Day
 from laddermill.model.settings import Config
-from laddermill.outputs import protect
 from laddermill.parse.feed import Logs
 
 if TYPE_CHECKING:
@@ -79,7 +76,7 @@ def rate(
     settings file or a dict of the same shape, and `overrides` has dotted keys, as `--set` does.
     """
     with working() as runtime:
-        return Ladder(rate_job.rate(request(logs, system, config, overrides, accept, as_of=as_of), runtime))
+        return Ladder(unstored.rate(request(logs, system, config, overrides, accept, as_of=as_of), runtime))
 
 
 def annotate(
@@ -105,7 +102,7 @@ def annotate(
 
 @contextlib.contextmanager
 def annotated(asked: Request) -> Iterator[Iterator[pa.Table]]:
-    with working() as runtime, contextlib.closing(annotate_job.annotate(asked, runtime)) as tables:
+    with working() as runtime, contextlib.closing(unstored.annotate(asked, runtime)) as tables:
         yield tables
 
 
@@ -128,9 +125,9 @@ def evaluate(
 
 def evaluated(
     asked: Request, systems: Names, pool: str | None, test_from: Day | None, by_day: bool
-) -> evaluate_job.Evaluation:
+) -> tuning.Evaluation:
     with working() as runtime:
-        return evaluate_job.evaluate(asked, as_list(systems), pool, test_from, by_day, runtime)
+        return tuning.evaluate(asked, as_list(systems), pool, test_from, by_day, runtime)
 
 
 def tune(
@@ -164,6 +161,6 @@ def tuned(
     seed: int,
     workers: int | None,
     scheduler: str | None,
-) -> tune_job.Tuning:
+) -> tuning.Tuning:
     with working(workers, scheduler) as runtime:
-        return tune_job.tune(asked, any_path(to), pool, test_from, by_day, trials, seed, runtime)
+        return tuning.tune(asked, any_path(to), pool, test_from, by_day, trials, seed, runtime)

@@ -30,10 +30,10 @@ from laddermill.configure.survey import Choice, check_all
 from laddermill.io.buckets import AnyPath, any_path
 from laddermill.io.listing import LOG_ENDINGS, LogFile
 from laddermill.io.tables import save
-from laddermill.jobs.check import Checked, check
 from laddermill.jobs.intake import read
-from laddermill.jobs.job import unstored_job
-from laddermill.jobs.request import Request
+from laddermill.jobs.job import Request, unstored_job
+from laddermill.jobs.outputs import side_files_of
+from laddermill.jobs.unstored import Checked, check
 from laddermill.model.settings import (
     BY_HEADER,
     OF_ALL_LOGS,
@@ -44,7 +44,6 @@ from laddermill.model.settings import (
     overlay,
     without,
 )
-from laddermill.outputs import side_files_of
 from laddermill.parse.columns import meaning_of
 from laddermill.parse.feed import find_logs
 from laddermill.parse.reader import ParsedLog

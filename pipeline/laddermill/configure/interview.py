@@ -18,7 +18,7 @@ from laddermill.io.databases import Database, fetch, identifier
 from laddermill.io.listing import LogFile
 from laddermill.io.source import text_blocks
 from laddermill.io.urls import database_url
-from laddermill.jobs.request import Request
+from laddermill.jobs.job import Request
 from laddermill.model.roster import DEFAULT_POOL
 from laddermill.model.settings import Given, Log, as_names, overlay
 from laddermill.rating.rules import resolve

@@ -15,8 +15,8 @@ from laddermill.configure.guess.reading import OUTCOMES, Question, Reading
 from laddermill.configure.guess.sample import Sample
 from laddermill.configure.guess.weighing import SLIPS
 from laddermill.configure.interview import POOLING, SKIPPING, Interview
-from laddermill.jobs.check import Checked, check
-from laddermill.jobs.evaluate import under_trial
+from laddermill.jobs.tuning import under_trial
+from laddermill.jobs.unstored import Checked, check
 from laddermill.model.roster import DEFAULT_POOL
 from laddermill.model.settings import Given
 from laddermill.parse.feed import bad_rows_message

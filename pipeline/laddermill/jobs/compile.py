@@ -9,8 +9,8 @@ from pathlib import Path
 
 from laddermill.base.errors import StoreError
 from laddermill.base.workers import Runtime, no_progress
-from laddermill.jobs.evaluate import evaluate
-from laddermill.jobs.request import Request
+from laddermill.jobs.job import Request
+from laddermill.jobs.tuning import evaluate
 from laddermill.jobs.update import update
 from laddermill.queries.health import health
 from laddermill.queries.hindsight.answer import hindsight

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from laddermill.base.arrays import one_array
 from laddermill.base.text import clean_name, storable
 from laddermill.base.workers import Runtime
-from laddermill.jobs.derive import derive, published_names, snapshot_names
+from laddermill.jobs.publish import derive, published_names, snapshot_names
 from laddermill.jobs.side_files import without_forgotten
 from laddermill.model.forgotten import Forgotten, are_pseudonyms
 from laddermill.model.roster import without_case

@@ -1,11 +1,12 @@
-"""One command's request with its settings resolved, which every stage is handed."""
+"""What the user asks of a command that reads logs, and that request with its settings resolved."""
 
 import contextlib
 import dataclasses
 import datetime as dt
 import functools
-from collections.abc import Iterator
-from dataclasses import dataclass
+import os
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from laddermill.base.errors import StoreError
@@ -13,13 +14,14 @@ from laddermill.base.spool import Spool, temporary_folder
 from laddermill.base.text import storable
 from laddermill.base.workers import Runtime
 from laddermill.io.listing import LogFile
+from laddermill.io.tables import Destination
 from laddermill.jobs.accounts import Accounts
-from laddermill.jobs.request import Request
-from laddermill.jobs.settings import merged_settings, next_layers
-from laddermill.model.calendar import NEVER
+from laddermill.ledger.files import place_now
+from laddermill.model.calendar import NEVER, Day
 from laddermill.model.forgotten import Forgotten
-from laddermill.model.layers import Layers
-from laddermill.model.settings import Given, Settings, read_config
+from laddermill.model.layers import Layers, Overrides
+from laddermill.model.settings import FILE_KEYS, Config, Given, Settings, overlay, read_config, side_paths
+from laddermill.parse.feed import Logs
 from laddermill.rating.systems import require_formula
 from laddermill.replay.defaults import stand_in_for_plugins
 from laddermill.replay.display_names import DisplayNames
@@ -30,6 +32,62 @@ from laddermill.store.folder import Folder
 from laddermill.store.reader import VersionReader
 from laddermill.store.upgrade import upgraded, with_closed_order_kept
 from laddermill.store.writer import Writer, writing
+
+
+@dataclass(frozen=True)
+class Request:
+    logs: Logs
+    config: Config = None
+    overrides: Mapping[str, Any] = field(default_factory=dict)
+    as_of: Day | None = None
+    force: bool = False
+    reread: bool = False
+    dry_run: bool = False
+    # The kinds of stop that are answered.
+    accept: frozenset[str] = frozenset()
+    # Where the command's table will be written. The job guards it, and the caller writes it.
+    to: Destination | None = None
+    # Whether the override of `log.query` comes from `--query`.
+    has_query: bool = False
+    # Whether other systems will be tried in place of the settings' own.
+    compares_systems: bool = False
+
+
+def next_layers(
+    held: Layers, file: Given | None, said: Overrides, request: Request, forgotten: Forgotten
+) -> Layers:
+    """`file` and `said` are the command's own settings. A `file` of None keeps the first layer."""
+    if file is not None:
+        # An older ladder's first layer has the paths as they lead there from the working folder.
+        same = [key for key, path in side_paths(file, request.config).items() if held.file.get(key) == path]
+        held = Layers(held.file | {key: file[key] for key in same}, held.overrides)
+    layers = held.after(file, said)
+    overrides = forgotten.in_overrides(layers.overrides)
+    if request.has_query and "query" in layers.file.get("log", {}):
+        # A backfill's --query must not outlast it, and take the place of the nightly job's own.
+        query = overrides.pop("log.query")
+        return Layers(overlay(layers.file, {"log": {"query": query}}), overrides)
+    return Layers(layers.file, overrides)
+
+
+def merged_settings(layers: Layers, request: Request, is_run: bool, held: Version | None, home: str) -> Given:
+    """With each side file's path as it leads there from the working folder."""
+    given = layers.merged()
+    of_file = side_paths(layers.file, request.config)
+    for key in FILE_KEYS:
+        if not given.get(key) or key in request.overrides:
+            continue
+        if held and not is_run and request.config is None:
+            given[key] = held.settings.get(key, given[key])
+        elif key not in layers.overrides:
+            given[key] = of_file.get(key, given[key])
+        elif held and key in held.side_places:
+            # An earlier command named it, perhaps from another folder.
+            place = place_now(held.side_places[key], held, home)
+            if os.path.abspath(given[key]) != place:  # noqa: PTH100
+                given[key] = place
+    return given
+
 
 # A check is a run that stores nothing. So is `rate`, which is not held to `[checks]`.
 Command = Literal["run", "update", "check", "rate"]

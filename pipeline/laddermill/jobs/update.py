@@ -5,13 +5,12 @@ import contextlib
 from laddermill.base import limits
 from laddermill.base.errors import DataError, StopError, UsageError
 from laddermill.base.workers import Runtime
-from laddermill.jobs.build import BuildResult, commit, preview
 from laddermill.jobs.gate import audit, counts_of, settings_stops_of
 from laddermill.jobs.intake import Intake, read
 from laddermill.jobs.invalidate import invalidate
-from laddermill.jobs.job import Command, Job, open_job
-from laddermill.jobs.reconcile import reconcile
-from laddermill.jobs.request import Request
+from laddermill.jobs.job import Command, Job, Request, open_job
+from laddermill.jobs.next_version import reconcile
+from laddermill.jobs.publish import BuildResult, commit, preview
 from laddermill.jobs.side_files import side_files, with_display_names
 from laddermill.replay.schedule import scale_in
 from laddermill.replay.view import LadderView

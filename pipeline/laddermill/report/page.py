@@ -21,7 +21,7 @@ from laddermill.base.workers import local_runtime
 from laddermill.io.buckets import AnyPath, BucketPath
 from laddermill.io.tables import save
 from laddermill.io.urls import is_url
-from laddermill.outputs import inputs_of_ladder, protect
+from laddermill.jobs.outputs import inputs_of_ladder, protect
 from laddermill.queries.standings import check_top
 from laddermill.replay.view import LadderView
 from laddermill.report.parts import parts_of

@@ -89,7 +89,7 @@ def diff(
     from laddermill.cli.views.diff import show_diff, show_summary
     from laddermill.cli.views.leads import show_leads
     from laddermill.io.buckets import any_path
-    from laddermill.outputs import protect
+    from laddermill.jobs.outputs import protect
     from laddermill.queries.diff import diff_days, differs, with_games
     from laddermill.queries.diff_apart import Apart, diff_apart, is_table
     from laddermill.queries.diff_summary import arranged, summarised

@@ -25,7 +25,7 @@ def systems(form: str, to: options.To) -> None:
     import pyarrow as pa
 
     from laddermill.cli.output import deliver
-    from laddermill.outputs import protect
+    from laddermill.jobs.outputs import protect
     from laddermill.rating.rules import defaults_of
     from laddermill.rating.systems import all_systems
 
@@ -72,8 +72,8 @@ def evaluate(
     from laddermill.api.logs import evaluated
     from laddermill.cli.output import deliver
     from laddermill.cli.views.scores import show_calibration, show_scores
+    from laddermill.jobs.outputs import protect
     from laddermill.model.settings import FILE_KEYS, merge_settings
-    from laddermill.outputs import protect
 
     if plot and not calibration:
         raise click.UsageError("--plot goes with --calibration.")

@@ -1,23 +1,29 @@
-"""`verify`: every file's checksum, and what is published against a full replay."""
+"""Looking after a stored ladder: `verify`, `verify --repair` and `rollback`."""
 
+import contextlib
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
+from msgspec.structs import replace
 
+from laddermill.base import limits
 from laddermill.base.arrays import to_table
-from laddermill.base.errors import BusyError, StoreError, warn
+from laddermill.base.errors import BusyError, DataError, StoreError, warn
 from laddermill.base.workers import Runtime
-from laddermill.jobs.derive import snapshot_names
+from laddermill.jobs.publish import derive, published_names, snapshot_names, stale_snapshots
+from laddermill.model.calendar import NEVER
 from laddermill.queries.board import board_of
 from laddermill.replay.differences import agree, changed_formulas, in_words
 from laddermill.replay.states_at import StatesAt
 from laddermill.replay.view import LadderView
 from laddermill.store.blobs import DERIVED
-from laddermill.store.catalog import Manifest, NewerFormatError, read_manifest
+from laddermill.store.catalog import Manifest, NewerFormatError, Version, read_manifest
 from laddermill.store.folder import LEADERBOARD, SNAPSHOT_PATTERN, SNAPSHOTS, Folder
 from laddermill.store.reader import VersionReader
+from laddermill.store.segments import store_index
 from laddermill.store.writer import fingerprint, writing
 
 
@@ -113,3 +119,68 @@ def _differences_from_replay(
 
     replay = StatesAt(view, [time for time, _ in stops], runtime)
     return list(filter(None, runtime.threads.map(complaint, zip(stops, replay, strict=True))))
+
+
+def repair(folder: Folder, runtime: Runtime) -> None:
+    """Rebuild all that is derived. Earlier versions that have lost matches or settings are given up."""
+    folder.require_ladder()
+
+    def from_copy() -> Manifest:
+        with contextlib.suppress(StoreError):
+            return read_manifest(folder.manifest_copy)
+        raise StoreError(
+            f"{folder.manifest} and its copy are both damaged. Restore the ladder from a backup, or rebuild "
+            "it with laddermill run --accept loss."
+        )
+
+    with writing(folder, if_damaged=from_copy) as writer, runtime.threads.confined():
+        current = folder.require_current(writer.manifest)
+        view = LadderView(VersionReader(_mended(folder, current), folder.blobs).from_scratch())
+        versions = [writer.store_version(derive(view, runtime, snapshot_names(view), writer.stage).version)]
+        with contextlib.suppress(StoreError):
+            for name in writer.manifest.versions[1:]:
+                versions.append(writer.store_version(_mended(folder, folder.reader(name))))
+        writer.commit(versions, published_names(view))
+
+
+def _mended(folder: Folder, reader: VersionReader) -> Version:
+    """This version with its damaged indexes rebuilt, and without its damaged checkpoints."""
+    version, blobs = reader.version, folder.blobs
+    for name in version.files():
+        if not name.startswith(DERIVED):
+            blobs.read(name)
+    segments, shelved = (
+        tuple(
+            replace(s, index=store_index(blobs, reader.load(s)))
+            if s.index and not blobs.is_sound(s.index)
+            else s
+            for s in each
+        )
+        for each in (version.segments, version.shelved)
+    )
+    checkpoints = [checkpoint for checkpoint in version.checkpoints if blobs.is_sound(checkpoint.file)]
+    return replace(version, segments=segments, shelved=shelved, checkpoints=tuple(checkpoints))
+
+
+@dataclass(frozen=True)
+class Restored:
+    version: Version
+    steps_left: int
+
+
+def rollback(folder: Folder, runtime: Runtime) -> Restored:
+    folder.require_ladder()
+    with writing(folder) as writer, runtime.threads.confined():
+        versions = writer.manifest.versions
+        if len(versions) < 2:
+            raise DataError(
+                f"There is no earlier version of {folder.path} to go back to. A ladder keeps the last "
+                f"{limits.UNDO_STEPS}, and its first build cannot be undone."
+            )
+        changed_from = NEVER
+        with contextlib.suppress(StoreError):  # Rolling back is one way out of a damaged version.
+            changed_from = folder.reader(versions[0]).version.changed_from
+        view = LadderView(folder.reader(versions[1]))
+        derived = derive(view, runtime, stale_snapshots(view, writer.intact(), changed_from), writer.stage)
+        writer.commit([writer.store_version(derived.version), *versions[2:]], published_names(view))
+        return Restored(derived.version, len(versions) - 2)

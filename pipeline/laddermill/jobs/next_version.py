@@ -1,20 +1,27 @@
-"""The second stage of a job: the next version's matches and its as-of day. Rating comes after."""
+"""A job's next version before it is rated: its matches, its rejected rows and its as-of day."""
 
 import datetime as dt
+import shlex
+from collections.abc import Iterable
 
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 from msgspec.structs import replace
 
-from laddermill.base.errors import DataError, warn
-from laddermill.base.text import counted
-from laddermill.jobs.handicaps import refuse_ignored_handicaps
+from laddermill.base.errors import DataError, UsageError, warn
+from laddermill.base.text import counted, listed, plain, quoted
 from laddermill.jobs.intake import Intake
 from laddermill.jobs.job import Job
-from laddermill.jobs.rejected import count_rejected, store_rejected
 from laddermill.jobs.side_files import SideFiles, side_files
 from laddermill.ledger.copies import Context
 from laddermill.ledger.engine import Plan, carry_out, plan_of
 from laddermill.ledger.files import moved_inputs
+from laddermill.model.layers import key_of
+from laddermill.parse.faults import BAD_ROW_COLUMNS, NOT_YET
 from laddermill.parse.feed import check_bad_rows, check_not_empty, failing_logs
+from laddermill.parse.reader import ParsedLog
+from laddermill.rating.systems import SYSTEMS, find_system
 from laddermill.replay.defaults import present_defaults
 from laddermill.replay.schedule import Schedule
 from laddermill.replay.view import LadderView
@@ -24,10 +31,124 @@ from laddermill.stops.gate import Stop, pass_gate
 from laddermill.stops.matches import plan_stops
 from laddermill.stops.shapes import shapes_after
 from laddermill.stops.values import counts_from_one
-from laddermill.store.catalog import Version
+from laddermill.store.catalog import Segment, Version
 from laddermill.store.reader import VersionReader
 from laddermill.store.upgrade import upgraded
 from laddermill.version import __version__
+
+
+def takes_handicaps(system: str) -> bool:
+    return "handicap_points" in find_system(system).keys
+
+
+def pools_with_handicaps(view: LadderView, segments: Iterable[Segment]) -> list[str]:
+    has_one = np.zeros(len(view.pool_rules.pools), bool)
+    for segment in segments:
+        matches = view.reader.load(segment)
+        if matches.handicap is not None:
+            players = matches.player[matches.offsets[:-1][matches.handicap != 0]]
+            if view.index.of_code is not None:
+                players = view.index.of_code[players]
+            has_one[view.index.pool[players]] = True
+    return [view.pool_rules.pools[number] for number in np.flatnonzero(has_one)]
+
+
+def refusal(system: str, pool: str) -> str:
+    able = [name for name in SYSTEMS if takes_handicaps(name)]
+    return (
+        f"The system {quoted(system)} would ignore the handicaps of the pool {quoted(pool)}. Those that use "
+        f"them are {listed(able)}."
+    )
+
+
+def refuse_ignored_handicaps(job: Job, intake: Intake, view: LadderView) -> None:
+    """Matches are loaded only if they may have just come with handicaps, or a pool's system has changed."""
+    systems = {pool: view.schedule.rulebook(pool).system for pool in view.pool_rules.pools}
+    ignoring = {pool for pool, system in systems.items() if not takes_handicaps(system)}
+    if not ignoring or job.request.compares_systems:
+        return
+    base, segments = job.base.version, view.reader.version.segments
+    before = Schedule.of(base)
+    if job.is_new or not any(takes_handicaps(before.rulebook(pool).system) for pool in ignoring):
+        if not any("handicap" in log.layout.columns for log in intake.feed.logs):
+            return
+        known = {segment.file for segment in base.segments}
+        segments = tuple(segment for segment in segments if segment.file not in known)
+    if pools := [pool for pool in pools_with_handicaps(view, segments) if pool in ignoring]:
+        key = "system" if len(systems) == 1 else key_of(("pools", pools[0], "system"))
+        choice = shlex.quote(plain(f"{key}=glicko"))
+        raise UsageError(
+            f"{refusal(systems[pools[0]], pools[0])} Choose one, as with --set {choice}\n"
+            "To do without handicaps, build the ladder from its logs with laddermill run and "
+            "--set log.columns.handicap="
+        )
+
+
+def store_rejected(job: Job, intake: Intake, refusals: list[pa.Table]) -> str | None:
+    stored = job.base.table(job.base.version.rejected)
+    new = [_bad_rows(job, log) for log in intake.feed.logs if len(log.bad_rows)]
+    new += [job.forgotten.in_rejected(rows) for rows in refusals if len(rows)]
+    if stored is None and not new:
+        return None
+    old = stored or new[0][:0]
+    if job.settings.log.is_mirrored:
+        replaced = [earlier.path for copy in intake.copies for earlier in copy.fed.earlier]
+        replaced += [copy.path for copy in intake.gone]
+        old = old.filter(pc.invert(pc.is_in(old["file"], pa.array(replaced, pa.string()))))
+    # Earlier releases kept every column, also those that may hold personal data.
+    read = {name for log in intake.feed.logs for name in log.bad_rows.column_names}
+    unread = {header for log in intake.feed.logs for header in log.headers} - read
+    old = old.drop_columns([name for name in old.column_names if name in unread])
+    table = pa.concat_tables(
+        [old, *filter(len, (_unseen(rows, old) for rows in new))], promote_options="default"
+    )
+    if stored and table.equals(stored):
+        return job.base.version.rejected
+    return job.blobs.put("rejected", table) if len(table) else None
+
+
+def count_rejected(job: Job, intake: Intake, refusals: list[pa.Table]) -> int:
+    """The bad matches, and the refused rows of side files, that an earlier update has not counted."""
+    seen = job.base.table(job.base.version.rejected)
+    of_side_files = (_unseen(job.forgotten.in_rejected(rows), seen) for rows in refusals)
+    return _count_bad(job, intake, seen, with_waiting=True) + sum(map(len, of_side_files))
+
+
+def count_newly_bad(job: Job, intake: Intake) -> int:
+    """The bad matches that the ladder has not met before. A fixture that waits for its day is not one."""
+    has_any = any(len(log.bad_rows) for log in intake.feed.logs)
+    seen = job.held.table(job.held.version.rejected) if job.held and has_any else None
+    return _count_bad(job, intake, seen, with_waiting=False)
+
+
+def _count_bad(job: Job, intake: Intake, seen: pa.Table | None, with_waiting: bool) -> int:
+    count = 0.0
+    for log in (log for log in intake.feed.logs if len(log.bad_rows)):
+        rows = _unseen(_bad_rows(job, log), seen)
+        if not with_waiting:
+            rows = rows.filter(pc.not_equal(rows["cause"], NOT_YET.cause))
+        # A match of a long log has several rows.
+        count += len(rows) * log.rejected / len(log.bad_rows)
+    return round(count)
+
+
+def _bad_rows(job: Job, log: ParsedLog) -> pa.Table:
+    rows = log.bad_rows.drop_columns(["advice", "fault_kind"])
+    # A cell past the header's end is in no column that is read.
+    values = pc.if_else(pc.equal(rows["column"], ""), "", rows["value"])
+    return job.forgotten.in_rejected(rows.set_column(BAD_ROW_COLUMNS.index("value"), "value", values))
+
+
+def _unseen(rows: pa.Table, seen: pa.Table | None) -> pa.Table:
+    """The rows that are not among the others, in any file."""
+    names = [name for name in rows.column_names if name not in ("file", "line", "value")]
+    if seen is None or not set(names) <= set(seen.column_names):
+        return rows
+    own, others = (
+        pc.binary_join_element_wise(*table.select(names).columns, "\0", null_handling="replace")
+        for table in (rows, seen)
+    )
+    return rows.filter(pc.invert(pc.is_in(own, others)))
 
 
 def reconcile(job: Job, intake: Intake) -> tuple[LadderView, Comparison | None, list[Stop]]:

@@ -1,0 +1,85 @@
+"""The commands that build a ladder and store nothing: `rate`, `check` and `annotate`."""
+
+from collections.abc import Callable, Generator
+from dataclasses import dataclass, field
+from typing import Any
+
+import pyarrow as pa
+
+from laddermill.base.errors import DataError
+from laddermill.base.spool import Spool, temporary_spool
+from laddermill.base.workers import Runtime, read_ahead
+from laddermill.jobs.intake import logs_of, read
+from laddermill.jobs.job import Request, unstored_job
+from laddermill.jobs.publish import derive
+from laddermill.jobs.update import next_version
+from laddermill.model.calendar import FOREVER, NEVER, Calendar
+from laddermill.parse.feed import failing_logs
+from laddermill.parse.reader import ParsedLog
+from laddermill.queries.annotated import Annotations, numbered
+from laddermill.queries.examples import examples
+from laddermill.queries.predictions import seat_figures
+from laddermill.rating.draws import DrawRates
+from laddermill.replay.view import LadderView
+from laddermill.store.catalog import Version
+
+
+def rate(request: Request, runtime: Runtime) -> LadderView:
+    view = unstored_ladder(request, Spool(None), runtime)
+    return view.with_version(derive(view, runtime, {}, None).version)
+
+
+def unstored_ladder(request: Request, spool: Spool, runtime: Runtime) -> LadderView:
+    """The logs' matches in a spool, ready to be replayed."""
+    job = unstored_job(request, spool, runtime)
+    return next_version(job, read(job))
+
+
+@dataclass(frozen=True)
+class Checked:
+    logs: list[ParsedLog]
+    calendar: Calendar
+    # What a run would store, or else what would stop it.
+    result: Version | DataError
+    players: int = 0
+    stopped_by_rows: bool = False
+    # A few matches as sentences, and what `look` made of the ladder.
+    examples: list[str] = field(default_factory=list)
+    seen: Any = None
+
+
+def check(
+    request: Request, runtime: Runtime, look: Callable[[LadderView], Any] = lambda view: None
+) -> Checked:
+    """`look` is shown the ladder, which is gone when this returns."""
+    with temporary_spool(runtime) as spool:
+        job = unstored_job(request, spool, runtime, "check")
+        intake = read(job)
+        feed, calendar = intake.feed, job.schedule.calendar
+        try:
+            view = next_version(job, intake)
+            view.snapshot_days()
+        except DataError as error:
+            is_strict = bool(failing_logs(feed, job.settings))
+            by_rows = is_strict and not any(log.wrong_column for log in feed.logs)
+            return Checked(feed.logs, calendar, error, stopped_by_rows=by_rows)
+        players = view.index.count_persons(view.states_on(view.as_of)["listed"])
+        return Checked(
+            feed.logs, calendar, view.reader.version, players, examples=examples(view), seen=look(view)
+        )
+
+
+def annotate(request: Request, runtime: Runtime) -> Generator[pa.Table, None, None]:
+    """The logs are read twice: to be rated, and to be given back."""
+    with temporary_spool(runtime) as spool:
+        job = unstored_job(request, spool, runtime)
+        intake = read(job, numbered(logs_of(job)))
+        annotated = Annotations(intake.feed.logs, spool, runtime.sizes, has_after=True)
+        view = next_version(job, intake)
+        cursor, draws = view.cursor(NEVER, FOREVER), DrawRates(len(view.index.pools))
+        played = cursor.parts_to(FOREVER, lambda m: m.arrival >= 0)
+        with runtime.stage("Rating", view.reader.version.matches, "matches") as advance:
+            for rules, matches, events in read_ahead(played):
+                annotated.add(matches, seat_figures(rules.system, matches, events, view.index.pool, draws))
+                advance(len(matches))
+        yield from read_ahead(annotated.tables(intake.feed.files, job.settings.log))
