@@ -8,8 +8,8 @@ from laddermill.model.calendar import Day
 from laddermill.parse.feed import Logs
 from laddermill.queries.fixtures import predicted, read_fixtures
 from laddermill.replay.view import LadderView
-from laddermill.stops.fixtures import fixture_stops
 from laddermill.stops.gate import pass_gate
+from laddermill.stops.misses import fixture_stops
 
 
 def predict_fixtures(

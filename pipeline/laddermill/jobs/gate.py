@@ -22,22 +22,17 @@ from laddermill.model.matches import Matches
 from laddermill.model.roster import Roster
 from laddermill.parse.reader import line_of_player, open_log
 from laddermill.replay.view import LadderView
-from laddermill.stops.census import Census
-from laddermill.stops.checks import check_stops
-from laddermill.stops.columns import unread_sheet_stops
-from laddermill.stops.comparison import Comparison
-from laddermill.stops.dates import date_stops
+from laddermill.stops.columns import shape_stops, unread_sheet_stops
+from laddermill.stops.dates import date_stops, rewind_stops
 from laddermill.stops.gate import Stop, pass_gate
+from laddermill.stops.loss import Comparison
 from laddermill.stops.matches import version_stops
 from laddermill.stops.misses import MissAudit
-from laddermill.stops.names import NameAudit
+from laddermill.stops.names import Census, NameAudit
 from laddermill.stops.rebuild import first_update_stops
-from laddermill.stops.rewind import rewind_stops
-from laddermill.stops.scale import scale_stops
-from laddermill.stops.settings import settings_stops
-from laddermill.stops.shapes import shape_stops
-from laddermill.stops.side_file_loss import side_file_stops
-from laddermill.stops.values import place_stops, weight_stops
+from laddermill.stops.settings import scale_stops, settings_stops
+from laddermill.stops.side_files import side_file_stops
+from laddermill.stops.values import check_stops, place_stops, weight_stops
 from laddermill.store.catalog import Counts
 from laddermill.store.reader import VersionReader
 

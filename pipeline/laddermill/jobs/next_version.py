@@ -25,11 +25,10 @@ from laddermill.rating.systems import SYSTEMS, find_system
 from laddermill.replay.defaults import present_defaults
 from laddermill.replay.schedule import Schedule
 from laddermill.replay.view import LadderView
-from laddermill.stops.comparison import Comparison
-from laddermill.stops.cut_lines import WHEN_WHOLE
+from laddermill.stops.columns import shapes_after
 from laddermill.stops.gate import Stop, pass_gate
+from laddermill.stops.loss import WHEN_WHOLE, Comparison
 from laddermill.stops.matches import plan_stops
-from laddermill.stops.shapes import shapes_after
 from laddermill.stops.values import counts_from_one
 from laddermill.store.catalog import Segment, Version
 from laddermill.store.reader import VersionReader

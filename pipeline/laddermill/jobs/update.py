@@ -16,7 +16,7 @@ from laddermill.replay.schedule import scale_in
 from laddermill.replay.view import LadderView
 from laddermill.stops.closed import ClosedDaysError
 from laddermill.stops.gate import Stop, explained
-from laddermill.stops.scale import scale_stops
+from laddermill.stops.settings import scale_stops
 from laddermill.store.folder import Folder
 
 

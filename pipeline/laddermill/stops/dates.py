@@ -1,5 +1,6 @@
-"""Stops of the kind `dates`. One mistyped year moves the as-of day, and so decays the whole ladder."""
+"""Stops of the kinds `dates` and `rewind`. One mistyped year moves the as-of day, and decays everyone."""
 
+import datetime as dt
 from collections.abc import Callable, Iterator
 
 import numpy as np
@@ -8,7 +9,7 @@ from laddermill.model.calendar import DAY, FOREVER, NEVER
 from laddermill.model.matches import UNPLAYED
 from laddermill.replay.view import LadderView
 from laddermill.stops.gate import Stop, examples
-from laddermill.store.catalog import Segment
+from laddermill.store.catalog import Segment, Version
 from laddermill.store.reader import VersionReader
 
 # Nearly two years. A yearly event leaves shorter gaps.
@@ -118,3 +119,12 @@ def _stray_spans(reader: VersionReader) -> list[tuple[int, int]]:
     strays = [group for group, few in zip(groups, is_few, strict=True) if few and group[2] < largest]
     # In a list of finals, every match is far from the others.
     return [(first, last) for first, last, _ in strays] if 2 * sum(g[2] for g in strays) < total else []
+
+
+def rewind_stops(held: Version, as_of: dt.date, today: dt.date) -> list[Stop]:
+    """A nightly job asks for today or yesterday, though a newer match may have moved the ladder past that."""
+    if as_of >= held.as_of or as_of in (today, today - dt.timedelta(1)):
+        return []
+    cause = f"The ladder is as of {held.as_of}, and this would take it and its tables back to {as_of}."
+    answer = "Leave --as-of out. To look at an earlier day, use laddermill leaderboard --as-of."
+    return [Stop("rewind", cause, answer)]

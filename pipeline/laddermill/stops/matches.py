@@ -1,19 +1,77 @@
-"""All the stops about what becomes of a ladder's matches."""
+"""All the stops about what becomes of a ladder's matches, and those that ask for `log.mode`."""
 
 from collections.abc import Iterator
 
+import numpy as np
+
+from laddermill.base.arrays import is_in
+from laddermill.base.text import counted
 from laddermill.base.workers import Runtime
+from laddermill.ledger.changes import has_waited
+from laddermill.ledger.copies import Batches, in_order, joined, lacking, line_of, rematches
 from laddermill.ledger.engine import Plan
-from laddermill.stops.comparison import Comparison
-from laddermill.stops.cut_lines import cut_line_stops
+from laddermill.ledger.files import Copy
 from laddermill.stops.gate import Stop
-from laddermill.stops.loss import loss_stops
-from laddermill.stops.mode import archive_stops, mode_stops
-from laddermill.stops.overlap import overlap_stops
+from laddermill.stops.loss import ON_PURPOSE, Comparison, cut_line_stops, loss_stops
+from laddermill.stops.overlap import overlap_stops, rename_stops
 from laddermill.stops.rebuild import Rebuild
-from laddermill.stops.rename import rename_stops
 from laddermill.stops.replacement import reordering_stops, replacement_stops
 from laddermill.store.reader import VersionReader
+
+_WAYS = (
+    "Say how your files are kept:\n"
+    "--set log.mode=mirror if they are edited in place, and the ladder should follow them;\n"
+    "--set log.mode=additions if they only bring new matches, as exports and rolling windows do."
+)
+
+
+def mode_stops(plan: Plan) -> Iterator[Stop]:
+    """Without `log.mode`, a match that a place has lost may have been deleted, or may only have aged out."""
+    batches = plan.said.batches
+    if batches.context.log.mode is not None:
+        return
+    for copy in plan.said.copies.values():
+        if copy.is_rewritten and len(lost := _lost(batches, copy)):
+            count = len(np.unique(np.where(lost["has_id"], lost["key"], rematches(lost))))
+            cause = (
+                f"{copy.record.path} has lost or changed {counted(count, 'match')}, such as that of "
+                f"{batches.context.calendar.day_of(lost['time'][0])}, which was on {copy.log.unit} "
+                f"{line_of(lost['arrival'])[0]}."
+            )
+            yield Stop("loss", cause, _WAYS, accept_if=None)
+
+
+def _lost(batches: Batches, copy: Copy) -> np.ndarray:
+    context, earlier = batches.context, copy.fed.earlier
+    start = max(number for number, each in enumerate(earlier) if each.is_rotation or not number)
+    # The first format kept only each copy's new rows, so its copies all look rotated.
+    unsure = [each for each in earlier[:start] if not each.reading]
+    first = context.closed_until + 1
+    had = [
+        batches.rows_of(unsure, max(first, copy.record.first_time)),
+        batches.rows_of(earlier[start:], first),
+    ]
+    lost = in_order(joined(had))
+    for each in filter(None, (copy, copy.as_read_before)):
+        lost = lacking(lost, each.rows(context))
+    return np.asarray(lost[~is_in(lost["key"], copy.void_keys())])
+
+
+def archive_stops(plan: Plan, was_closed_until: int) -> Iterator[Stop]:
+    """Closed days keep the matches that were archived out of a mirror, and reopened days would not."""
+    changes = plan.changes
+    removed = changes.olds(~changes.is_refused & (changes.new < 0))
+    removed = removed[removed["time"] <= was_closed_until]
+    if count := int(
+        (~removed["is_asserted"] & ~removed["is_withdrawn"] & ~has_waited(removed, plan.waited)).sum()
+    ):
+        yield Stop(
+            "loss",
+            f"Reopening those days would remove {counted(count, 'match')} that the mirrored files no "
+            "longer have.",
+            "Put the archived rows back, or feed them in a file of their own.",
+            accept_if=ON_PURPOSE,
+        )
 
 
 def plan_stops(plan: Plan, held: VersionReader, was_closed_until: int) -> Iterator[Stop]:

@@ -1,22 +1,185 @@
 """Stops of the kind `names` for what is new in the logs: a name that may be another player's, or nobody's."""
 
 import functools
+import json
 import re
-from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+import shlex
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from laddermill.base.arrays import one_array, to_numpy
+from laddermill.base.arrays import one_array, run_starts, to_numpy
 from laddermill.base.text import listed, quoted
-from laddermill.model.spellings import is_slip, lookalikes, simplified
+from laddermill.io.grid import ERROR
+from laddermill.model.calendar import FOREVER, NEVER
+from laddermill.model.matches import UNPLAYED
+from laddermill.model.roster import without_case
+from laddermill.model.settings import as_names
+from laddermill.model.spellings import INVISIBLE, is_slip, lookalikes, simplified
 from laddermill.parse.feed import Feed
+from laddermill.parse.reader import ParsedLog
+from laddermill.parse.values import cell_key
+from laddermill.replay.players import players_with_matches
 from laddermill.replay.renames import first_arrivals
-from laddermill.stops.blanks import BLANK, blank_answers
-from laddermill.stops.census import EXACT, Census
-from laddermill.stops.gate import Stop
+from laddermill.replay.view import LadderView
+from laddermill.stops.gate import Stop, examples
+from laddermill.store.reader import VersionReader
+
+# Among more players than this, names that are a slip apart are more often two players than one.
+_SMALL = 100
+EXACT = "--set log.ignore_case=false"
+
+
+class Census:
+    def __init__(self, held: VersionReader | None, view: LadderView) -> None:
+        self.held, self.view, self.names = held, view, view.roster.names.strings
+        self.ignore_case = view.settings.log.ignore_case
+
+    def of_held(self, key: str, column: str) -> pa.Array:
+        table = self.held.table(getattr(self.held.version, key)) if self.held else None
+        return pa.array([], pa.string()) if table is None else one_array(table[column])
+
+    @functools.cached_property
+    def had(self) -> pa.Table:
+        """The pools and names that the ladder had. In a small one, a slip that was mended is new again."""
+        if self.held is None or self.held.version.roster is None:
+            return self.view.roster.to_arrow()[:0]
+        if self.held.version.players < _SMALL:
+            return players_with_matches(self.held)
+        return self.held.blobs.get(self.held.version.roster)
+
+    @functools.cached_property
+    def has_new_names(self) -> bool:
+        version = self.view.reader.version
+        if self.held is None or self.held.version.roster != version.roster:
+            return True
+        held = self.held.version
+        return held.players < _SMALL and held.segments != version.segments and len(self.had) < len(self.names)
+
+    @functools.cached_property
+    def is_new(self) -> np.ndarray:
+        """For each code, whether the ladder did not have that name in that pool."""
+        own, had = (
+            pc.binary_join_element_wise(one_array(table["pool"]), one_array(table["player"]), "\n")
+            for table in (self.view.roster.to_arrow(), self.had)
+        )
+        return ~to_numpy(pc.is_in(own, had))
+
+    @functools.cached_property
+    def matches(self) -> np.ndarray:
+        """For each code, how many matches it is in. A roster also keeps names that were mended."""
+        counts = np.zeros(len(self.names), np.int64)
+        for matches in self.view.reader.matches(with_ids=False):
+            counts += np.bincount(matches.filter(matches.flags & UNPLAYED == 0).player, minlength=len(counts))
+        return counts
+
+    def new_codes(self, among: pa.Array) -> np.ndarray:
+        """The codes under this mask that are new, and are in a match."""
+        codes = np.flatnonzero(to_numpy(among))
+        if len(codes):
+            codes = codes[self.is_new[codes]]
+        if len(codes):
+            codes = codes[self.matches[codes] > 0]
+        return codes
+
+    @functools.cached_property
+    def is_small(self) -> bool:
+        """Whether it has under a hundred players, as the summary counts them."""
+        index = self.view.index
+        if len(index) >= 10 * _SMALL * len(index.pools):
+            return False
+        has_played = np.zeros(len(index), bool)
+        for matches in self.view.replay_input.batches(NEVER, FOREVER):
+            has_played[matches.player] = True
+            if index.count_persons(has_played) >= _SMALL:
+                return False
+        return True
+
+    def true_names(self, names: list[str]) -> list[str]:
+        return list(self.view.aliases.true_names(pa.array(names, pa.string())).to_pylist())
+
+    def stops(self, subjects: Iterable[str], cause: Callable[[str], str], answer: str) -> Iterator[Stop]:
+        """Stops for the subjects that were not accepted earlier. Only a few are given their `cause`."""
+        accepted = set(self.held.version.accepted if self.held else ())
+        new = [each for each in subjects if Stop("names", "", subjects=each).marks - accepted]
+        return examples("names", map(cause, new), answer, new, "it is right as it is")
+
+
+BLANK = (
+    rf"{ERROR}|^(NaT|<NA>|({INVISIBLE}|\s)+)$"
+    r"|(?i)^([(\[<]?(bye|tbd|tba|freilos|[-–—?]+|#?n/a|null|none|nan|undefined|\\N)[)\]>]?|\(blank\))$"
+)
+_PLAYER_COLUMNS = ("player", "player_a", "player_b", "places", "loser")
+_MEND = (
+    "Other players have a result in its matches, so mend the log: name the player, or take the blank out of "
+    "the match."
+)
+
+
+def blank_answers(names: list[str], view: LadderView, feed: Feed) -> dict[str, list[str]]:
+    """Each answer, with the names that it is for."""
+    if not names:
+        return {}
+    in_byes, in_contests = _matches_of(names, view)
+    headers = {tuple(_player_headers(log)) for log in feed.logs if log.matches}
+    # A setting of [log] names headers, and so only serves logs of one shape.
+    is_one_shape = len(headers) == 1 and not view.settings.sources
+    is_long = all(log.layout.kind == "long" for log in feed.logs if log.matches)
+    has_own_cells = not view.settings.log.team_separator and not any(
+        "places" in log.layout.columns for log in feed.logs
+    )
+    ways = defaultdict(list)
+    for name in names:
+        can_skip = is_one_shape and has_own_cells and not _has_namesake(name, names, view)
+        if name not in in_contests:
+            ways["skip" if can_skip else "banned"].append(name)
+        else:
+            ways["skip_rows" if can_skip and is_long and name not in in_byes else "mend"].append(name)
+    return {_answer(way, own, view, min(headers, default=())): own for way, own in ways.items()}
+
+
+def _answer(way: str, names: list[str], view: LadderView, headers: Iterable[str]) -> str:
+    if way == "mend":
+        return _MEND
+    if way == "banned":
+        settings = {"banned+": names}
+    else:
+        skipped = getattr(view.settings.log, way)
+        settings = {f"log.{way}.{header}": [*as_names(skipped.get(header, [])), *names] for header in headers}
+    options = (f"{key}={json.dumps(value, ensure_ascii=False)}" for key, value in settings.items())
+    what = "rows" if way == "skip_rows" else "matches"
+    return f"To leave its {what} out, give " + " ".join(f"--set {shlex.quote(option)}" for option in options)
+
+
+def _player_headers(log: ParsedLog) -> list[str]:
+    # In a wide log, the winner is an outcome.
+    names = (*_PLAYER_COLUMNS, "winner") if log.layout.kind == "winner-loser" else _PLAYER_COLUMNS
+    return sorted(log.headers[index] for name in names for index in log.layout.columns.get(name, ()))
+
+
+def _has_namesake(name: str, blanks: list[str], view: LadderView) -> bool:
+    """Whether a player has this name in another case, and would be skipped with it."""
+    names = view.roster.names.strings
+    return not set(names.filter(pc.equal(without_case(names), cell_key(name))).to_pylist()) <= set(blanks)
+
+
+def _matches_of(blanks: list[str], view: LadderView) -> tuple[set[str], set[str]]:
+    """The blanks in matches that have no two sides without them, and those in matches that have."""
+    names = view.roster.names.strings
+    is_blank = to_numpy(pc.is_in(names, pa.array(blanks)))
+    in_byes, in_contests = set(), set()
+    for stored in view.reader.matches(with_ids=False):
+        matches = stored.filter(stored.any_seat(is_blank.take(stored.player)))
+        match, is_real = np.repeat(np.arange(len(matches)), matches.sizes), ~is_blank.take(matches.player)
+        sides = match[is_real][run_starts(match[is_real], matches.side[is_real])]
+        is_contest = (np.bincount(sides, minlength=len(matches)) > 1)[match]
+        in_byes.update(names.take(np.unique(matches.player[~is_real & ~is_contest])).to_pylist())
+        in_contests.update(names.take(np.unique(matches.player[~is_real & is_contest])).to_pylist())
+    return in_byes, in_contests
+
 
 _SEPARATORS = ("/", "&", "+", " and ", ",")
 _CLAN_TAG = re.compile(r"\[.*?\]")

@@ -1,4 +1,4 @@
-"""Stops of the kind `overlap`: rows without ids that may be matches which the ladder has already."""
+"""Stops of the kinds `overlap` and `rename`: a file that may hold matches which the ladder has already."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -147,3 +147,19 @@ def _within_a_file(said: Assertions, copy: Copy) -> Iterator[Stop]:
         shared = had[is_in(rematches(had), rematches(now))][:1]
         if are_dates(context, shared["time"])[0] and record.first_time > context.closed_until:
             yield _one_row_stop(said, shared, record, _TIME_THE_REMATCH)
+
+
+def rename_stops(plan: Plan) -> Iterator[Stop]:
+    for gone, successor in plan.said.taken_over:
+        what = f"{gone.path} is gone"
+        if gone.dataset:
+            what = f"{gone.dataset} is not fed"
+        elif gone.path == successor:
+            query = gone.place.partition("\n")[2]
+            what = f"The query {query!r} is not fed"
+        yield Stop(
+            "rename",
+            f"{what}, and {successor} has or had some of its matches.",
+            "If both should count, put the first back, and feed both.",
+            accept_if="the ladder should follow the one that is fed, and forget the other",
+        )

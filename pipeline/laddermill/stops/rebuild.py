@@ -20,9 +20,8 @@ from laddermill.replay.closed_names import with_renames
 from laddermill.replay.differences import settings_differ_from
 from laddermill.replay.schedule import Schedule
 from laddermill.stops.closed import first_changed_day
-from laddermill.stops.comparison import Comparison
 from laddermill.stops.gate import Stop
-from laddermill.stops.loss import ON_PURPOSE, USE_UPDATE, missing
+from laddermill.stops.loss import ON_PURPOSE, USE_UPDATE, Comparison, missing
 
 _VERSION = np.dtype([("key", "u8"), ("content", "u8"), ("time", "i8")])
 _READ_ALL = (

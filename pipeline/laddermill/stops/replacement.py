@@ -12,8 +12,8 @@ from laddermill.ledger.conflicts import ID_ADVICE
 from laddermill.ledger.copies import RETIRED
 from laddermill.ledger.engine import Plan
 from laddermill.rating.pace import MatchByMatch
-from laddermill.stops.comparison import Comparison
 from laddermill.stops.gate import EXAMPLES, Stop, examples
+from laddermill.stops.loss import Comparison
 
 _FEED_BOTH = (
     "If the match runs from one file into the other, feed both files in one command. If it is another match, "
