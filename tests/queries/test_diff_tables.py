@@ -8,7 +8,7 @@ import pytest
 from scipy.stats import spearmanr
 
 import laddermill
-from laddermill.queries import diff_trails
+from laddermill.queries.diff import comparison
 
 CONFIG = {"system": "elo"}
 DAY = "2024-01-11"
@@ -80,7 +80,7 @@ def test_the_text_leads_to_the_cause(told, table, log, words):
     "arrange", [lambda t: t, lambda t: t[::-1], lambda t: t.sample(frac=1, random_state=1)]
 )
 def test_first_matches_in_any_order_of_rows(monkeypatch, arrange):
-    monkeypatch.setattr(diff_trails, "_ROWS_AT_ONCE", 300)
+    monkeypatch.setattr(comparison, "_ROWS_AT_ONCE", 300)
     right, wrong = legacy(LOG), legacy(WRONG)
     firsts = wrong[(wrong.rating - right.rating).abs() > 1e-6].groupby("player").match_id.first().astype(str)
     for other in (laddermill.rate(LOG, config=CONFIG), right):

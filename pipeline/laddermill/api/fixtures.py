@@ -6,7 +6,7 @@ from laddermill.base.errors import warn
 from laddermill.base.text import listed
 from laddermill.model.calendar import Day
 from laddermill.parse.feed import Logs
-from laddermill.queries.fixtures import predicted, read_fixtures
+from laddermill.queries.annotate import predicted, read_fixtures
 from laddermill.replay.view import LadderView
 from laddermill.stops.gate import pass_gate
 from laddermill.stops.misses import fixture_stops

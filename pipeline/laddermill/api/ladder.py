@@ -17,12 +17,10 @@ from laddermill.jobs.outputs import protect
 from laddermill.model.calendar import Day
 from laddermill.model.settings import Config, Period, Snapshots, read_section
 from laddermill.parse.feed import Logs
-from laddermill.queries.diff import diff_days, with_games
-from laddermill.queries.diff_apart import diff_apart
-from laddermill.queries.diff_summary import arranged, summarised
+from laddermill.queries.diff.changes import arranged, diff_days, summarised, with_games
+from laddermill.queries.diff.comparison import diff_apart
 from laddermill.queries.health import health
-from laddermill.queries.hindsight.answer import hindsight
-from laddermill.queries.hindsight.records import Question
+from laddermill.queries.hindsight import Question, hindsight
 from laddermill.queries.history import history
 from laddermill.queries.leaderboard import leaderboard
 from laddermill.queries.pairs import pairs as find_pairs

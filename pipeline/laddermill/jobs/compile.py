@@ -13,8 +13,7 @@ from laddermill.jobs.job import Request
 from laddermill.jobs.tuning import evaluate
 from laddermill.jobs.update import update
 from laddermill.queries.health import health
-from laddermill.queries.hindsight.answer import hindsight
-from laddermill.queries.hindsight.records import Question
+from laddermill.queries.hindsight import Question, hindsight
 from laddermill.queries.predict import predict
 from laddermill.queries.scoring import HINDSIGHT
 from laddermill.rating.systems import all_systems, find_system

@@ -21,9 +21,8 @@ from laddermill.jobs.job import Job
 from laddermill.jobs.parallel import ByPools, Stop, pool_groups
 from laddermill.model.calendar import FOREVER, NEVER
 from laddermill.model.spellings import not_among
-from laddermill.queries.board import Board, board_of, earlier_days
-from laddermill.queries.diff import compare, movers, named
-from laddermill.queries.diff_summary import summarised
+from laddermill.queries.diff.changes import compare, movers, named, summarised
+from laddermill.queries.leaderboard import Board, board_of, earlier_days
 from laddermill.queries.standings import STANDINGS, Ranked, ranked_players, snapshot, standings_on
 from laddermill.replay.checkpoints import plan_checkpoints
 from laddermill.replay.differences import changed_settings, changes_anything

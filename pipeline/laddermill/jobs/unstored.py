@@ -16,9 +16,9 @@ from laddermill.jobs.update import next_version
 from laddermill.model.calendar import FOREVER, NEVER, Calendar
 from laddermill.parse.feed import failing_logs
 from laddermill.parse.reader import ParsedLog
-from laddermill.queries.annotated import Annotations, numbered
-from laddermill.queries.examples import examples
-from laddermill.queries.predictions import seat_figures
+from laddermill.queries.annotate import Annotations, numbered
+from laddermill.queries.history import examples
+from laddermill.queries.predict import seat_figures
 from laddermill.rating.draws import DrawRates
 from laddermill.replay.view import LadderView
 from laddermill.store.catalog import Version

@@ -15,7 +15,7 @@ from laddermill.base.errors import BusyError, DataError, StoreError, warn
 from laddermill.base.workers import Runtime
 from laddermill.jobs.publish import derive, published_names, snapshot_names, stale_snapshots
 from laddermill.model.calendar import NEVER
-from laddermill.queries.board import board_of
+from laddermill.queries.leaderboard import board_of
 from laddermill.replay.differences import agree, changed_formulas, in_words
 from laddermill.replay.states_at import StatesAt
 from laddermill.replay.view import LadderView

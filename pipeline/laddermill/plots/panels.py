@@ -26,9 +26,8 @@ from laddermill.plots.slide import (
     wrapped,
 )
 from laddermill.plots.thinning import last_rows, leaders
-from laddermill.queries.diff import movers
-from laddermill.queries.diff_summary import STATUSES
-from laddermill.queries.findings import drift
+from laddermill.queries.diff.changes import STATUSES, movers
+from laddermill.queries.health import drift
 
 Words = tuple[str, str]
 _BARS = 10

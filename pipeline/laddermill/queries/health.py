@@ -1,26 +1,77 @@
-"""For each pool and period: who plays, where the points go, and how well the ratings predict."""
+"""For each pool and period: who plays, where the points go, how well ratings predict, and what stands out."""
 
 import datetime as dt
 import itertools
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
 
-from laddermill.base.arrays import offsets_of, run_starts
+from laddermill.base.arrays import offsets_of, run_starts, to_numpy
+from laddermill.base.compiling import kernel, readonly
 from laddermill.base.errors import DataError, UsageError
+from laddermill.base.text import decimals_for
 from laddermill.base.workers import read_ahead
 from laddermill.model.calendar import NEVER, Day
 from laddermill.model.matches import HOME, Matches
 from laddermill.model.settings import Period
-from laddermill.queries.causes import PARTS, Causes
 from laddermill.queries.scoring import tally_by_pools
 from laddermill.queries.standings import nullable
 from laddermill.rating.forecast import BANDS, TALLY, expectations
-from laddermill.replay.rulebook import Rulebook
+from laddermill.rating.rules import defaults_of
+from laddermill.rating.state import PENALTY, RATED, SET
+from laddermill.replay.cursor import Cursor
+from laddermill.replay.rulebook import Era, Rulebook
 from laddermill.replay.states_at import copy_of
 from laddermill.replay.view import LadderView
+
+PARTS = ("from_play", "from_decay", "from_carry", "from_penalties", "from_set")
+_PLAY, _DECAY, _CARRY, _PENALTIES, _SET = range(len(PARTS))
+
+
+class Causes:
+    """Sums over the events that it is shown, for each player or else for each pool."""
+
+    def __init__(self, view: LadderView, by_pool: bool = False) -> None:
+        self._view, self._pool = view, view.index.pool if by_pool else None
+        self._stored = np.zeros((len(view.index.pools if by_pool else view.index), len(PARTS)))
+
+    def add(self, matches: Matches, events: np.ndarray) -> None:
+        rows = matches.player if self._pool is None else self._pool.take(matches.player)
+        _add_up(readonly(rows), readonly(events), self._stored)
+
+    def up_to(self, cursor: Cursor, day: dt.date) -> dict[str, np.ndarray]:
+        """Move the cursor to the end of that day, and give the totals."""
+        for matches, events in cursor.events_to(self._view.calendar.end_of(day)):
+            self.add(matches, events)
+        return self.totals(cursor.states, day)
+
+    def totals(self, states: np.ndarray, day: dt.date) -> dict[str, np.ndarray]:
+        """For the states at the end of that day. Idle effects count once they show, stored or not."""
+        idle, sums = self._view.after_idle(states, day), self._stored.T.copy()
+        for part, pending in (
+            (_DECAY, idle.after_decay - states["rating"]),
+            (_CARRY, idle.rating - idle.after_decay),
+        ):
+            pending *= states["listed"]
+            sums[part] += (
+                pending if self._pool is None else np.bincount(self._pool, pending, len(self._stored))
+            )
+        return dict(zip(PARTS, sums, strict=True))
+
+
+@kernel
+def _add_up(rows: np.ndarray, events: np.ndarray, sums: np.ndarray) -> None:
+    for seat in range(len(events)):
+        event, row = events[seat], rows[seat]
+        if event.kind in (RATED, PENALTY, SET):
+            part = _PLAY if event.kind == RATED else _PENALTIES if event.kind == PENALTY else _SET
+            sums[row, part] += event.rating_after - event.rating_before
+            sums[row, _DECAY] += event.decay_change
+            sums[row, _CARRY] += event.carry_change
+
 
 LOPSIDED = 0.9
 _PERCENTILES = (10, 50, 90, 99)
@@ -204,3 +255,86 @@ def _distribution(ratings: np.ndarray, pools: np.ndarray, count: int) -> dict[st
         values = np.interp(at, np.arange(len(ordered)), ordered) if len(ordered) else at
         columns[f"p{percent}"] = np.where(sizes > 0, values, np.nan)
     return columns
+
+
+# In standard errors. Chance gets this far once in 16,000 times.
+_BEYOND_CHANCE = 4
+# The least that is worth a word: of the spread, of a win, and of the matches.
+_LEAST_DRIFT, _LEAST_SURPRISE, _LEAST_UNRATED = 0.25, 0.02, 0.1
+_FEWEST_PLAYERS = 10
+_CAUSES = dict(zip(PARTS, ("play", "decay", "season carry", "penalties", "set ratings"), strict=True))
+
+
+def findings(health: Health, rows: pa.Table, era: Era) -> list[str]:
+    """`rows` are one pool's, and `era` has its rules at their end."""
+    at_home = health.at_home[rows["pool"][0].as_py()]
+    return list(filter(None, (drift(rows), _advantage(at_home, era), *_unrated(rows))))
+
+
+def drift(rows: pa.Table) -> str | None:
+    """Of the mean rating, in one pool's rows: from the first third of its periods to the last."""
+    known = rows.filter(rows["spread"].is_valid())
+    if len(known) < 2:
+        return None
+    mean, spread, active = (to_numpy(known[name]) for name in ("mean_rating", "spread", "active"))
+    third, days = max(len(known) // 3, 1), known["as_of"].to_pylist()
+    first, last = slice(third), slice(-third, None)
+    early, late = (np.average(mean[part], weights=active[part]) for part in (first, last))
+    move, is_up = abs(late - early), late > early
+    # The first period is left out, as it has the ratings that players were brought in with.
+    points = {name: to_numpy(rows[name])[1:].sum() * (1 if is_up else -1) for name in PARTS}
+    # Points are counted and not sampled. Without them, the move has to be beyond the chance of who played.
+    is_explained = (
+        sum(points.values()) > move * active[last].mean() / 2 and active[last].mean() >= _FEWEST_PLAYERS
+    )
+    error = math.hypot(*(spread[part].mean() / active[part].mean() ** 0.5 for part in (first, last)))
+    if move <= _LEAST_DRIFT * spread[last].mean() or not (is_explained or move > _BEYOND_CHANCE * error):
+        return None
+    places, verb, cause = (
+        decimals_for(late),
+        "added" if is_up else "taken",
+        max(points, key=points.__getitem__),
+    )
+    why = f"All in all, too few points were {verb} to explain it. Look at who comes and goes."
+    if is_explained:
+        total = f"{points[cause]:,.{places}f}"
+        why = (
+            f"Over all players, the most points since {rows['as_of'][0]} were {verb} by {_CAUSES[cause]}: "
+            f"{total}."
+        )
+    return (
+        f"Ratings {'inflate' if is_up else 'deflate'}: the mean of the active players was "
+        f"{early:.{places}f} up to "
+        f"{days[third - 1]}, and {late:.{places}f} after {days[-third - 1]}. {why}"
+    )
+
+
+def _advantage(sums: np.void, era: Era) -> str | None:
+    count = sums["matches"]
+    # A log that lists the winner first has no side that could be favoured.
+    if count < 30 or not 0.05 < sums["scored"] / count < 0.95:
+        return None
+    surprise = (sums["scored"] - sums["expected"]) / count
+    error = math.sqrt(max(sums["squared_surprise"] / count - surprise**2, 0) / count)
+    if abs(surprise) <= max(_BEYOND_CHANCE * error, _LEAST_SURPRISE):
+        return None
+    since = " since the advantage last changed" if sums["since"] != NEVER else ""
+    system, advantage = era.settings.system, era.rules.traits.advantage
+    if "rating.advantage" not in defaults_of(system):
+        advice = f"{system} cannot allow for that, but elo and glicko have rating.advantage."
+    else:
+        advice = (
+            f"rating.advantage is {f'{advantage:g}' if advantage else 'not set'}, and laddermill tune "
+            "can fit it."
+        )
+    return (
+        f"Side A has {'an advantage' if surprise > 0 else 'a disadvantage'} that the ratings miss: it scored "
+        f"{sums['scored'] / count:.1%}, where {sums['expected'] / count:.1%} was expected{since}. {advice}"
+    )
+
+
+def _unrated(rows: pa.Table) -> Iterator[str]:
+    matches = to_numpy(rows["matches"])
+    unrated = round(np.nansum(to_numpy(rows["unrated_share"]) * matches))
+    if unrated >= 10 and unrated > _LEAST_UNRATED * matches.sum():
+        yield f"Nobody was rated in {unrated:,} of the {matches.sum():,} matches. Look at their leavers."

@@ -1,19 +1,21 @@
-"""The ranked players of a day or a season, by their ratings then or by their best."""
+"""Snapshots and leaderboards of a day or a season, with the columns that the settings add."""
 
 import datetime as dt
 import functools
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from laddermill.base.arrays import run_starts
+from laddermill.base import limits
+from laddermill.base.arrays import run_starts, to_numpy
 from laddermill.base.errors import UsageError
 from laddermill.base.text import listed, quoted
-from laddermill.model.calendar import NEVER, Day
+from laddermill.model.calendar import DAY, NEVER, Day
 from laddermill.model.settings import Leaderboard, overlay, read_section
-from laddermill.queries.board import Board
 from laddermill.queries.standings import (
     TIMESTAMP,
     Filters,
@@ -21,13 +23,194 @@ from laddermill.queries.standings import (
     check_top,
     filters_with,
     merit_of,
+    nullable,
     ranked_players,
     top_of_each_pool,
+    with_tiers,
 )
+from laddermill.rating.idle import after_idle
+from laddermill.rating.pace import ByPeriod
 from laddermill.rating.state import SET, VOID
 from laddermill.replay.cursor import Cursor
+from laddermill.replay.rulebook import Era, Rulebook
 from laddermill.replay.states_at import copy_of
 from laddermill.replay.view import LadderView
+
+
+def next_decay(view: LadderView, states: np.ndarray, now: int) -> tuple[np.ndarray, np.ndarray]:
+    """Each player's time, or NEVER, and their rating then. Changes that are dated ahead count."""
+    times, ratings = np.full(len(states), NEVER), np.full(len(states), np.nan)
+    last = view.calendar.end_of(dt.date(limits.LAST_YEAR, 1, 1))
+
+    def note_falls(book: Rulebook, players: np.ndarray, when: np.ndarray) -> None:
+        """A fall has to show: a season that starts afresh leaves decay nothing to take."""
+        if len(players):
+            before, after = (_seen(book, states, players, moments) for moments in (when - 1, when))
+            falls = (after[0] < before[0]) & (after[1] < before[1])
+            times[players[falls]], ratings[players[falls]] = when[falls], after[1, falls]
+
+    for book, own in view.pool_rules.groups():
+        played = np.arange(len(states))[own][states["idle_since"][own] != NEVER]
+        for era, end in book.eras_between(now, last):
+            if era.settings.decay.enabled:
+                players = played[
+                    (states["rating"][played] > era.rules.traits.centre) & (times[played] == NEVER)
+                ]
+                if era.start > now:
+                    note_falls(book, players, np.full(len(players), era.start))
+                    players = players[times[players] == NEVER]
+                steps = _next_steps(book, era, states, players, max(now, era.start), end)
+                note_falls(book, players[steps <= end], steps[steps <= end])
+    return times, ratings
+
+
+def _seen(book: Rulebook, states: np.ndarray, players: np.ndarray, times: np.ndarray) -> np.ndarray:
+    """The times lie in one era."""
+    first, last = int(times.min()), int(times.max())
+    return after_idle(book.at(first).rules, states, players, times, book.spans(first, last))
+
+
+def _next_steps(
+    book: Rulebook, era: Era, states: np.ndarray, players: np.ndarray, now: int, end: int
+) -> np.ndarray:
+    """When each player's next whole idle period is over. Beyond `end` it is only known to be later."""
+    period = era.settings.decay.period_days
+    by_period = isinstance(era.rules.pace, ByPeriod)
+    since = states["period_end" if by_period else "idle_since"][players]
+    if by_period:
+        idle_days = np.maximum((book.spans(now, now)["start"][-1] - since + DAY // 2) // DAY, 0)
+    else:
+        idle_days = (now - since) / DAY
+    periods = np.floor(idle_days / period) + 1
+    steps = decay_due(era, since, periods, most_days=(end - since) / DAY + 1)
+    if not by_period:
+        return steps
+    spans = book.spans(now, int(min(steps.max(initial=now), end)))
+    starts = np.append(spans["start"], [spans["end"][-1], end + 1])
+    return np.asarray(starts[np.searchsorted(starts[:-1], steps)])
+
+
+def decay_due(
+    era: Era, since: np.ndarray, periods: np.ndarray, most_days: np.ndarray | float = np.inf
+) -> np.ndarray:
+    """When so many idle periods are over. Under rating periods, it shows as the next of those begins."""
+    period = era.settings.decay.period_days
+    days = np.minimum(periods * period, most_days)
+    if isinstance(era.rules.pace, ByPeriod):
+        return np.asarray(since + np.ceil(days).astype(np.int64) * DAY - DAY // 2)
+    times = since + np.round(days * DAY).astype(np.int64)
+    return np.asarray(times + (np.floor((times - since) / DAY / period) < periods))
+
+
+_MOVEMENT = {"previous_rank", "rating_change"}
+
+
+def _days_back(era: Era) -> int:
+    """0 where no column looks back."""
+    own = era.settings.leaderboard
+    return own.movement_days if _MOVEMENT.intersection(own.columns) else 0
+
+
+def earlier_days(view: LadderView, day: dt.date) -> list[dt.date]:
+    """Those whose standings that day's leaderboard is compared with."""
+    backs = {_days_back(book.at(view.calendar.end_of(day))) for book in view.pool_rules.books}
+    return sorted(day - dt.timedelta(back) for back in backs - {0})
+
+
+@dataclass(frozen=True)
+class Board:
+    view: LadderView
+    day: dt.date
+    # As they are stored, whatever the standings show of a season or a peak.
+    states: np.ndarray
+    ranked: Ranked
+    # The same standings on one of `earlier_days`.
+    ranked_on: Callable[[dt.date], Ranked]
+
+    def snapshot(self) -> pa.Table:
+        return with_tiers(self.view, self.day, *self.ranked)
+
+    def leaderboard(self, also: Sequence[str] = ()) -> pa.Table:
+        """`also` are columns for all pools. The others are null in a pool that does not ask for them."""
+        view, (players, table) = self.view, self.ranked
+        if table["rank"].null_count:
+            is_ranked = to_numpy(table["rank"].is_valid())
+            players, table = players[is_ranked], table.filter(is_ranked)
+        table, columns = view.labels.with_names(table), _Columns(self, players, table)
+        eras = view.schedule.eras_at(view.calendar.end_of(self.day))
+        asked = (name for era in eras for name in era.settings.leaderboard.columns)
+        for name in dict.fromkeys([*asked, *also]):
+            column, is_asked = getattr(columns, name)(), columns.asks_for(name) | (name in also)
+            table = table.append_column(
+                name, column if is_asked.all() else pc.if_else(is_asked, column, None)
+            )
+        return with_tiers(view, self.day, players, table)
+
+
+def board_of(
+    view: LadderView, states: np.ndarray, day: dt.date, ranked_on: Callable[[dt.date], Ranked] | None = None
+) -> Board:
+    """Without `ranked_on`, an earlier day is replayed when it is needed."""
+
+    def replayed(earlier: dt.date) -> Ranked:
+        return ranked_players(view, view.states_on(earlier), earlier)
+
+    return Board(view, day, states, ranked_players(view, states, day), ranked_on or replayed)
+
+
+class _Columns:
+    """A method for each of `leaderboard.columns`."""
+
+    def __init__(self, board: Board, players: np.ndarray, table: pa.Table) -> None:
+        self._board, self._view, self._players, self._table = board, board.view, players, table
+        self._now = board.view.calendar.end_of(board.day)
+
+    def _setting(self, value: Callable[[Era], object]) -> np.ndarray:
+        return np.broadcast_to(
+            self._view.pool_rules.values(self._now, value, self._players), len(self._players)
+        )
+
+    def asks_for(self, name: str) -> np.ndarray:
+        return self._setting(lambda era: name in era.settings.leaderboard.columns)
+
+    @functools.cached_property
+    def _earlier(self) -> np.ndarray:
+        """Each player's rank and rating then, or NaN."""
+        board, backs = self._board, self._setting(_days_back)
+        figures = np.full((2, len(self._players)), np.nan)
+        for day in earlier_days(self._view, board.day):
+            (players, table), rows = board.ranked_on(day), np.flatnonzero(backs == (board.day - day).days)
+            for own, name in zip(figures, ("rank", "rating"), strict=True):
+                of_player = np.full(len(self._view.index), np.nan)
+                of_player[players] = to_numpy(table[name])
+                own[rows] = of_player.take(self._players.take(rows))
+        return figures
+
+    def previous_rank(self) -> pa.Array:
+        return nullable(np.nan_to_num(self._earlier[0]).astype(np.int32), np.isnan(self._earlier[0]))
+
+    def rating_change(self) -> pa.Array:
+        return nullable(to_numpy(self._table["rating"]) - self._earlier[1])
+
+    def provisional(self) -> pa.Array:
+        games = self._board.states["games"][self._players]
+        return pa.array(games < self._setting(lambda era: era.provisional_games))
+
+    def uncertainty(self) -> pa.Array:
+        scale = self._setting(lambda era: era.rules.traits.points_per_deviation)
+        return nullable(to_numpy(self._table["deviation"]) * scale)
+
+    @functools.cached_property
+    def _decay(self) -> tuple[np.ndarray, np.ndarray]:
+        # For all players in their own order, which reads the states from memory much faster.
+        times, ratings = next_decay(self._view, self._board.states, self._now)
+        return times.take(self._players), ratings.take(self._players)
+
+    def decays_at(self) -> pa.Array:
+        return nullable(self._decay[0], self._decay[0] == NEVER, TIMESTAMP)
+
+    def decays_to(self) -> pa.Array:
+        return nullable(self._decay[1])
 
 
 def leaderboard(

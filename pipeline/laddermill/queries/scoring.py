@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from laddermill.model.calendar import FOREVER, NEVER, Calendar, Day
 from laddermill.model.matches import Matches, as_batch
-from laddermill.queries.evidence import rated_matches
+from laddermill.queries.hindsight import rated_matches
 from laddermill.rating.draws import DrawRates, chances
 from laddermill.rating.forecast import (
     BANDS,

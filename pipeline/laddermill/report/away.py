@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from laddermill.base.arrays import ranges, run_starts, to_numpy
 from laddermill.model.calendar import DAY, NEVER, SECOND
-from laddermill.queries.next_decay import decay_due
+from laddermill.queries.leaderboard import decay_due
 from laddermill.rating.idle import after_idle
 from laddermill.rating.pace import ByPeriod
 from laddermill.rating.state import VOID

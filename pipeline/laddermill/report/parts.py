@@ -10,7 +10,7 @@ from laddermill.base.spool import Spooled, temporary_spool
 from laddermill.base.text import plain
 from laddermill.base.workers import Runtime
 from laddermill.model.matches import Matches
-from laddermill.queries.predictions import seat_figures
+from laddermill.queries.predict import seat_figures
 from laddermill.rating.draws import DrawRates
 from laddermill.rating.rules import Rules
 from laddermill.replay.view import LadderView

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from laddermill.base.arrays import run_starts, to_numpy
 from laddermill.model.calendar import NEVER, SECOND
-from laddermill.queries.next_decay import next_decay
+from laddermill.queries.leaderboard import next_decay
 from laddermill.queries.standings import own_filters, unranked_because
 from laddermill.rating.state import RATED
 from laddermill.replay.view import LadderView

@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from laddermill.base.arrays import run_heads, run_starts, to_numpy
 from laddermill.model.calendar import NEVER
-from laddermill.queries.causes import Causes
+from laddermill.queries.health import Causes
 from laddermill.queries.leaderboard import of_season
 from laddermill.queries.standings import ranked_players
 from laddermill.replay.states_at import copy_of

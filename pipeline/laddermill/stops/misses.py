@@ -17,7 +17,7 @@ from laddermill.model.settings import FILE_KEYS, PLAYER_LISTS
 from laddermill.model.spellings import is_slip, near_misses, not_among
 from laddermill.parse.columns import EXPORT_MARK
 from laddermill.parse.reader import ParsedLog
-from laddermill.queries.fixtures import Fixtures
+from laddermill.queries.annotate import Fixtures
 from laddermill.replay.players import listed_under
 from laddermill.replay.schedule import Schedule
 from laddermill.replay.view import LadderView

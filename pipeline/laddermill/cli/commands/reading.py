@@ -90,9 +90,8 @@ def diff(
     from laddermill.cli.views.leads import show_leads
     from laddermill.io.buckets import any_path
     from laddermill.jobs.outputs import protect
-    from laddermill.queries.diff import diff_days, differs, with_games
-    from laddermill.queries.diff_apart import Apart, diff_apart, is_table
-    from laddermill.queries.diff_summary import arranged, summarised
+    from laddermill.queries.diff.changes import arranged, diff_days, differs, summarised, with_games
+    from laddermill.queries.diff.comparison import Apart, diff_apart, is_table
 
     if len(sides) == 3 and as_of is None:
         view = options.open_ladder(Path(sides[0]), to, plot=plot)
@@ -251,8 +250,7 @@ def hindsight(
     from laddermill.cli.output import deliver
     from laddermill.cli.views.leaderboard import show_leaderboard
     from laddermill.plots.thinning import Thinned
-    from laddermill.queries.hindsight.answer import hindsight
-    from laddermill.queries.hindsight.records import Question
+    from laddermill.queries.hindsight import Question, hindsight
 
     view, is_for_reading = options.open_ladder(folder, to, plot=plot), form == "table" and to is None
     question = Question(top=None if is_for_reading else top, **asked)

@@ -10,8 +10,7 @@ from laddermill.base.text import listed, plain
 from laddermill.cli.console import say
 from laddermill.cli.output import Row, number, places_for, player_cell, show_rows, shown, text
 from laddermill.model.roster import DEFAULT_POOL
-from laddermill.queries.diff import differs
-from laddermill.queries.diff_summary import STATUSES, arranged
+from laddermill.queries.diff.changes import STATUSES, arranged, differs
 from laddermill.replay.view import LadderView
 
 _PARTS = {

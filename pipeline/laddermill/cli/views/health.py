@@ -11,9 +11,7 @@ from laddermill.base.text import counted, decimals_for, plain
 from laddermill.cli.console import say
 from laddermill.cli.output import Row, show_rows, shown, text
 from laddermill.model.roster import DEFAULT_POOL
-from laddermill.queries.causes import PARTS
-from laddermill.queries.findings import findings
-from laddermill.queries.health import Health
+from laddermill.queries.health import PARTS, Health, findings
 from laddermill.queries.pairs import Pairs
 from laddermill.queries.standings import pool_by_pool
 from laddermill.replay.view import LadderView

@@ -8,8 +8,8 @@ import pyarrow.compute as pc
 from laddermill.base.text import counted, listed, plain
 from laddermill.cli.console import say
 from laddermill.cli.output import Row, number, player_cell, show_rows, shown, text
-from laddermill.queries.diff_apart import Apart, days_of
-from laddermill.queries.diff_tables import RatingsTable
+from laddermill.queries.diff.comparison import Apart, days_of
+from laddermill.queries.diff.tables import RatingsTable
 from laddermill.queries.history import history
 from laddermill.replay.view import LadderView
 

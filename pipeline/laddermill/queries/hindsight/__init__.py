@@ -1,1 +1,0 @@
-"""Tables of strength from all of a ladder's matches at once."""
