@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 import laddermill
-from laddermill.model.spellings import is_slip
+from laddermill.model.roster import is_slip
 from laddermill.stops.names import pairs_among
 from laddermill.store.folder import Folder
 

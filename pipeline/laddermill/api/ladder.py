@@ -26,8 +26,7 @@ from laddermill.queries.leaderboard import leaderboard
 from laddermill.queries.pairs import pairs as find_pairs
 from laddermill.queries.predict import predict
 from laddermill.queries.standings import snapshot, standings_on
-from laddermill.replay.states_at import StatesAt
-from laddermill.replay.view import LadderView
+from laddermill.replay.view import LadderView, StatesAt
 from laddermill.report.page import write_report, write_site
 from laddermill.stops.gate import accepted_kinds
 from laddermill.store.folder import Folder

@@ -8,8 +8,7 @@ from laddermill.base.errors import UsageError
 from laddermill.base.text import quoted
 from laddermill.base.user_code import hold_source, run_file
 from laddermill.queries.scoring import HINDSIGHT
-from laddermill.rating.own_formula import Formula
-from laddermill.rating.plugins import declared
+from laddermill.rating.plugins import Formula, declared
 from laddermill.rating.revisions import STEPS
 from laddermill.rating.systems import SYSTEMS
 

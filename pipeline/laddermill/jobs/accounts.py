@@ -15,9 +15,9 @@ from laddermill.base.arrays import one_array
 from laddermill.base.hashing import id_keys
 from laddermill.base.text import clean_name, storable
 from laddermill.model.forgotten import Forgotten, are_pseudonyms
+from laddermill.model.roster import not_among
 from laddermill.model.settings import PLAYER_LISTS, Given, as_names, flattened
-from laddermill.model.spellings import not_among
-from laddermill.replay.display_names import DisplayNames
+from laddermill.replay.names import DisplayNames
 from laddermill.replay.players import listed_under
 from laddermill.replay.schedule import Schedule
 from laddermill.store.reader import VersionReader

@@ -28,8 +28,7 @@ from laddermill.model.settings import Given, Log, Settings, as_names, read_secti
 from laddermill.parse.feed import Feed, find_logs, logs_in, read_feed
 from laddermill.parse.reader import ReadOptions
 from laddermill.rating.rules import resolve
-from laddermill.replay.rulebook import Rulebook
-from laddermill.replay.schedule import Schedule
+from laddermill.replay.schedule import Rulebook, Schedule
 from laddermill.stops.columns import (
     check_home_is_named,
     header_stops,

@@ -9,9 +9,14 @@ from laddermill.jobs.job import Job
 from laddermill.model.calendar import FOREVER, NEVER
 from laddermill.model.forgotten import are_pseudonyms
 from laddermill.model.settings import flattened
-from laddermill.replay.differences import changed_formulas, in_words, settings_differ_from
+from laddermill.replay.differences import (
+    changed_formulas,
+    in_words,
+    renamed_from,
+    settings_differ_from,
+    shown_spellings,
+)
 from laddermill.replay.players import listed_under
-from laddermill.replay.renames import renamed_from, shown_spellings
 from laddermill.replay.schedule import Schedule
 from laddermill.replay.view import LadderView
 from laddermill.stops.closed import closed_stops, formula_stops

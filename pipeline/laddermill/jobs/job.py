@@ -19,18 +19,17 @@ from laddermill.jobs.accounts import Accounts
 from laddermill.ledger.files import place_now
 from laddermill.model.calendar import NEVER, Day
 from laddermill.model.forgotten import Forgotten
-from laddermill.model.layers import Layers, Overrides
+from laddermill.model.overrides import Layers, Overrides
 from laddermill.model.settings import FILE_KEYS, Config, Given, Settings, overlay, read_config, side_paths
 from laddermill.parse.feed import Logs
 from laddermill.rating.systems import require_formula
-from laddermill.replay.defaults import stand_in_for_plugins
-from laddermill.replay.display_names import DisplayNames
-from laddermill.replay.schedule import Schedule
+from laddermill.replay.names import DisplayNames
+from laddermill.replay.schedule import Schedule, stand_in_for_plugins
 from laddermill.store.blobs import BlobStore, DiskBlobStore, SpoolBlobStore
 from laddermill.store.catalog import FORMAT, Manifest, Version, read_manifest
 from laddermill.store.folder import Folder
+from laddermill.store.migrate import upgraded, with_closed_order_kept
 from laddermill.store.reader import VersionReader
-from laddermill.store.upgrade import upgraded, with_closed_order_kept
 from laddermill.store.writer import Writer, writing
 
 

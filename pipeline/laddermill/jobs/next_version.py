@@ -17,13 +17,12 @@ from laddermill.jobs.side_files import SideFiles, side_files
 from laddermill.ledger.copies import Context
 from laddermill.ledger.engine import Plan, carry_out, plan_of
 from laddermill.ledger.files import moved_inputs
-from laddermill.model.layers import key_of
+from laddermill.model.overrides import key_of
 from laddermill.parse.faults import BAD_ROW_COLUMNS, NOT_YET
 from laddermill.parse.feed import check_bad_rows, check_not_empty, failing_logs
 from laddermill.parse.reader import ParsedLog
 from laddermill.rating.systems import SYSTEMS, find_system
-from laddermill.replay.defaults import present_defaults
-from laddermill.replay.schedule import Schedule
+from laddermill.replay.schedule import Schedule, present_defaults
 from laddermill.replay.view import LadderView
 from laddermill.stops.columns import shapes_after
 from laddermill.stops.gate import Stop, pass_gate
@@ -31,8 +30,8 @@ from laddermill.stops.loss import WHEN_WHOLE, Comparison
 from laddermill.stops.matches import plan_stops
 from laddermill.stops.values import counts_from_one
 from laddermill.store.catalog import Segment, Version
+from laddermill.store.migrate import upgraded
 from laddermill.store.reader import VersionReader
-from laddermill.store.upgrade import upgraded
 from laddermill.version import __version__
 
 

@@ -20,14 +20,12 @@ from laddermill.io.tables import write_csv
 from laddermill.jobs.job import Job
 from laddermill.jobs.parallel import ByPools, Stop, pool_groups
 from laddermill.model.calendar import FOREVER, NEVER
-from laddermill.model.spellings import not_among
+from laddermill.model.roster import not_among
 from laddermill.queries.diff.changes import compare, movers, named, summarised
 from laddermill.queries.leaderboard import Board, board_of, earlier_days
 from laddermill.queries.standings import STANDINGS, Ranked, ranked_players, snapshot, standings_on
-from laddermill.replay.checkpoints import plan_checkpoints
 from laddermill.replay.differences import changed_settings, changes_anything
-from laddermill.replay.states_at import StatesAt
-from laddermill.replay.view import LadderView
+from laddermill.replay.view import LadderView, StatesAt, plan_checkpoints
 from laddermill.store.catalog import Checkpoint, Counts, Version
 from laddermill.store.folder import LEADERBOARD, REJECTED, SNAPSHOTS
 from laddermill.store.parquet import Encoded, encode, whole_file

@@ -22,7 +22,7 @@ from laddermill.jobs.job import Request
 from laddermill.jobs.next_version import pools_with_handicaps, refusal, takes_handicaps
 from laddermill.jobs.unstored import unstored_ladder
 from laddermill.model.calendar import FOREVER, NEVER, Day
-from laddermill.model.layers import Layers
+from laddermill.model.overrides import Layers, file_text
 from laddermill.model.pools import ON_SCALE, fits
 from laddermill.model.settings import (
     FILE_KEYS,
@@ -33,7 +33,6 @@ from laddermill.model.settings import (
     overlay,
     without_constants,
 )
-from laddermill.model.toml import file_text
 from laddermill.queries.scoring import (
     HINDSIGHT,
     Score,

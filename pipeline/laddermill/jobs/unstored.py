@@ -19,7 +19,7 @@ from laddermill.parse.reader import ParsedLog
 from laddermill.queries.annotate import Annotations, numbered
 from laddermill.queries.history import examples
 from laddermill.queries.predict import seat_figures
-from laddermill.rating.draws import DrawRates
+from laddermill.rating.forecast import DrawRates
 from laddermill.replay.view import LadderView
 from laddermill.store.catalog import Version
 

@@ -17,13 +17,11 @@ from laddermill.jobs.publish import derive, published_names, snapshot_names, sta
 from laddermill.model.calendar import NEVER
 from laddermill.queries.leaderboard import board_of
 from laddermill.replay.differences import agree, changed_formulas, in_words
-from laddermill.replay.states_at import StatesAt
-from laddermill.replay.view import LadderView
+from laddermill.replay.view import LadderView, StatesAt
 from laddermill.store.blobs import DERIVED
 from laddermill.store.catalog import Manifest, NewerFormatError, Version, read_manifest
 from laddermill.store.folder import LEADERBOARD, SNAPSHOT_PATTERN, SNAPSHOTS, Folder
-from laddermill.store.reader import VersionReader
-from laddermill.store.segments import store_index
+from laddermill.store.reader import VersionReader, store_index
 from laddermill.store.writer import fingerprint, writing
 
 

@@ -25,7 +25,7 @@ from laddermill.model.calendar import FOREVER, NEVER
 from laddermill.model.matches import Matches
 from laddermill.parse.reader import ParsedLog
 from laddermill.store.catalog import LINE_BITS, Input, Version, plain_place
-from laddermill.store.upgrade import with_places
+from laddermill.store.migrate import with_places
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@ from laddermill.model.calendar import FOREVER, NEVER
 from laddermill.model.matches import STAND_IN, Extent, Matches
 from laddermill.store.blobs import BlobStore, DiskBlobStore
 from laddermill.store.catalog import Segment
-from laddermill.store.segments import store_segment
+from laddermill.store.reader import store_segment
 
 # A merge holds about one piece of each sorted run, so more runs are cut into more pieces, up to so many.
 _PIECES_PER_RUN = 128

@@ -26,8 +26,8 @@ from laddermill.parse.feed import Feed, Logs, check_bad_rows, check_not_empty, f
 from laddermill.parse.reader import ParsedLog, ReadOptions, damage_reported, open_log
 from laddermill.queries.predict import Figures, draws_until, expected_of_sides, seat_figures, side_figures
 from laddermill.queries.standings import nullable
-from laddermill.rating.draws import chances
-from laddermill.replay.display_names import DisplayNames
+from laddermill.rating.forecast import chances
+from laddermill.replay.names import DisplayNames
 from laddermill.replay.view import LadderView
 
 _LONG = ("rating_before", "deviation_before", "expected", "p_a", "p_draw", "p_b", "rating_after")

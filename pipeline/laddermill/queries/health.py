@@ -23,9 +23,8 @@ from laddermill.rating.forecast import BANDS, TALLY, expectations
 from laddermill.rating.rules import defaults_of
 from laddermill.rating.state import PENALTY, RATED, SET
 from laddermill.replay.cursor import Cursor
-from laddermill.replay.rulebook import Era, Rulebook
-from laddermill.replay.states_at import copy_of
-from laddermill.replay.view import LadderView
+from laddermill.replay.schedule import Era, Rulebook
+from laddermill.replay.view import LadderView, copy_of
 
 PARTS = ("from_play", "from_decay", "from_carry", "from_penalties", "from_set")
 _PLAY, _DECAY, _CARRY, _PENALTIES, _SET = range(len(PARTS))

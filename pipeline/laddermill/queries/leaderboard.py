@@ -32,9 +32,8 @@ from laddermill.rating.idle import after_idle
 from laddermill.rating.pace import ByPeriod
 from laddermill.rating.state import SET, VOID
 from laddermill.replay.cursor import Cursor
-from laddermill.replay.rulebook import Era, Rulebook
-from laddermill.replay.states_at import copy_of
-from laddermill.replay.view import LadderView
+from laddermill.replay.schedule import Era, Rulebook
+from laddermill.replay.view import LadderView, copy_of
 
 
 def next_decay(view: LadderView, states: np.ndarray, now: int) -> tuple[np.ndarray, np.ndarray]:

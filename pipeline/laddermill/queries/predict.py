@@ -13,8 +13,7 @@ from laddermill.model.calendar import NEVER, Day
 from laddermill.model.matches import HOME, UNPLAYED, Matches
 from laddermill.queries.standings import nullable
 from laddermill.rating.disconnects import as_rated
-from laddermill.rating.draws import DrawRates, chances
-from laddermill.rating.forecast import expectations
+from laddermill.rating.forecast import DrawRates, chances, expectations
 from laddermill.rating.state import EVENT, VOID
 from laddermill.rating.system import Formulas
 from laddermill.replay.cursor import Cursor

@@ -13,13 +13,14 @@ import pyarrow as pa
 from laddermill.model.calendar import FOREVER, NEVER, Calendar, Day
 from laddermill.model.matches import Matches, as_batch
 from laddermill.queries.hindsight import rated_matches
-from laddermill.rating.draws import DrawRates, chances
 from laddermill.rating.forecast import (
     BANDS,
     CLOSEST_TO_CERTAIN,
     MORNING,
     OUTCOME,
     TALLY,
+    DrawRates,
+    chances,
     hold_mornings,
     tally,
 )

@@ -22,7 +22,7 @@ from laddermill.model.roster import gather
 from laddermill.model.settings import Leaderboard, overlay, read_section
 from laddermill.rating.state import COUNTERS
 from laddermill.replay.pool_rules import ALL, Rows
-from laddermill.replay.rulebook import Era
+from laddermill.replay.schedule import Era
 from laddermill.replay.view import LadderView
 
 _LOOKAHEAD = 24

@@ -13,7 +13,7 @@ from laddermill.base.text import clean_name
 from laddermill.model.calendar import NEVER
 from laddermill.model.roster import DEFAULT_POOL
 from laddermill.model.settings import PLAYER_LISTS
-from laddermill.replay.aliases import Aliases, Row, TwoPlayersError, final_names
+from laddermill.replay.names import Aliases, Row, TwoPlayersError, final_names
 from laddermill.replay.players import players_with_matches
 from laddermill.replay.schedule import Schedule
 from laddermill.replay.view import LadderView

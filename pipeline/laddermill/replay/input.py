@@ -16,8 +16,7 @@ from laddermill.rating.loop import NoNumber, newcomers, replay
 from laddermill.rating.state import COUNTERS, EVENT
 from laddermill.rating.systems import find_plugin, require_formula
 from laddermill.replay.pool_rules import PoolRules
-from laddermill.replay.rulebook import Rulebook
-from laddermill.replay.schedule import Schedule
+from laddermill.replay.schedule import Rulebook, Schedule
 from laddermill.store.reader import VersionReader
 
 

@@ -8,8 +8,7 @@ import numpy as np
 
 from laddermill.model.matches import Matches
 from laddermill.rating.rules import Rules
-from laddermill.replay.rulebook import Era, Rulebook
-from laddermill.replay.schedule import Schedule
+from laddermill.replay.schedule import Era, Rulebook, Schedule
 
 # An index into an array. Where all pools have the same rules it is a slice, and nothing is copied.
 Rows = np.ndarray | slice

@@ -1,9 +1,13 @@
-"""Which rules hold for a pool at any time: the settings, its tables of `[pools]`, and the `[[changes]]`."""
+"""Which rules hold for a pool at any time: the defaults, the settings, `[pools]` and `[[changes]]`."""
 
+import bisect
 import itertools
 from collections import defaultdict
-from collections.abc import Mapping
-from typing import Any, Self
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Self
+
+import numpy as np
 
 from laddermill.base.errors import UsageError
 from laddermill.base.text import clean_name, quoted
@@ -20,13 +24,112 @@ from laddermill.model.pools import (
     system_of,
     undated_layers,
 )
-from laddermill.model.settings import Given, flattened, overlay, without
+from laddermill.model.settings import Given, Settings, flattened, merge_settings, overlay, without
+from laddermill.rating.plugins import stand_in_for
 from laddermill.rating.revisions import revisions_of
-from laddermill.rating.rules import defaults_of, resolve
-from laddermill.rating.systems import find_plugin, find_system
-from laddermill.replay.defaults import former_defaults, stand_in_for_plugins
-from laddermill.replay.rulebook import Era, Rulebook
+from laddermill.rating.rules import Rules, defaults_of, resolve
+from laddermill.rating.state import PERIOD, SEASON
+from laddermill.rating.systems import all_systems, find_plugin, find_system
 from laddermill.store.catalog import Version
+
+# Ladders of releases that noted no defaults had one that has changed since.
+_UNNOTED: dict[str, Any] = {"system": "portal-glicko", "unfinished": "void"}
+
+
+def _defaults(system: str) -> dict[str, Any]:
+    settings, _ = resolve({"system": system})
+    steps = {"decay": settings.decay._asdict(), "bombs": settings.bombs._asdict()}
+    return {"system": system, **dict(flattened(steps)), **defaults_of(system)}
+
+
+def present_defaults(system: str, of_pools: Iterable[str] = ()) -> dict[str, Any]:
+    """By their dotted keys. Those of the pools' own systems are under `others`."""
+    others = {name: _defaults(name) for name in sorted(set(of_pools) - {system})}
+    return _defaults(system) | ({"others": others} if others else {})
+
+
+def stand_in_for_plugins(noted: Mapping[str, Any]) -> None:
+    for own in filter(None, (noted, *noted.get("others", {}).values())):
+        if own["system"] not in all_systems():
+            stand_in_for(own)
+
+
+def former_defaults(noted: Mapping[str, Any], given: Given) -> Given:
+    """The noted defaults that differ from today's, and that these settings of a pool leave in force.
+
+    A stored ladder is read with them until an update moves it on.
+    """
+    noted, system = noted or _UNNOTED, given.get("system", Settings().system)
+    if noted["system"] != system:
+        noted = noted.get("others", {}).get(system, {})
+    present, said = _defaults(system), dict(flattened(given))
+    former = {
+        key: value for key, value in noted.items() if key not in said and present.get(key, value) != value
+    }
+    return merge_settings(None, former)
+
+
+class Era(NamedTuple):
+    start: int
+    settings: Settings
+    rules: Rules
+
+    @property
+    def provisional_games(self) -> int:
+        given = self.settings.leaderboard.provisional_games
+        return self.rules.traits.provisional_games if given is None else given
+
+
+@dataclass(frozen=True, eq=False)
+class Rulebook:
+    """Pools with the same settings share one, and are replayed together."""
+
+    eras: list[Era]
+    calendar: Calendar
+    # The defaults of an earlier release that it goes by.
+    former: Given
+    # Whether the ratings file's rows for the pool, and those for any pool, are on its scale.
+    takes_own_ratings: bool
+    takes_general_ratings: bool
+
+    @property
+    def system(self) -> str:
+        return self.eras[0].settings.system
+
+    def index_at(self, time: int) -> int:
+        return bisect.bisect_right(self.eras, time, key=lambda era: era.start) - 1
+
+    def at(self, time: int) -> Era:
+        return self.eras[self.index_at(time)]
+
+    def eras_between(self, after: int, until: int) -> list[tuple[Era, int]]:
+        """Those that hold in this span, each with its last moment in it."""
+        ends = [*(era.start - 1 for era in self.eras[1:]), until]
+        pairs = zip(self.eras, ends, strict=True)
+        return [(era, min(end, until)) for era, end in pairs if end > after and era.start <= until]
+
+    def seasons(self, first: int, last: int) -> np.ndarray:
+        """The season that `first` lies in, and those that begin up to `last`, each with its carry."""
+        days = self.calendar.season_starts(self.calendar.day_of(first), self.calendar.day_of(last))
+        seasons = [(NEVER, 1.0, 0.0)]
+        for start in map(self.calendar.start_of, days.values()):
+            if start <= last:
+                _, settings, rules = self.at(start)
+                toward = rules.traits.centre if settings.seasons.toward is None else settings.seasons.toward
+                seasons = [*(seasons if start > first else ()), (start, settings.seasons.carry, toward)]
+        return np.array(seasons, SEASON)
+
+    def spans(self, first: int, last: int) -> np.ndarray:
+        """What the replay's pace goes by, from `first` to `last`: rating periods, or else seasons."""
+        every = self.eras[0].settings.rating.get("period")
+        if every is None:
+            return self.seasons(first, last)
+        numbers, starts = self.calendar.periods(every, first, last)
+        seasons = self.seasons(int(starts[0]), last)
+        seasons = seasons[np.searchsorted(seasons["start"], starts[:-1], side="right") - 1]
+        columns = [starts[:-1], starts[1:], numbers[:-1], *(seasons[name] for name in SEASON.names or ())]
+        return np.asarray(np.rec.fromarrays(columns, dtype=PERIOD)).view(PERIOD)
+
 
 # The keys and tables that a change may set. Whatever else differs from day to day would be another ladder.
 _DATED = (

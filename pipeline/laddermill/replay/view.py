@@ -1,29 +1,29 @@
-"""One version of a ladder, ready to be looked at on any day."""
+"""One version of a ladder, ready to be looked at on any day or on many, and when to save its states."""
 
 import copy
 import datetime as dt
 import functools
-from collections.abc import Sequence
+from collections.abc import Generator, Sequence
 from dataclasses import replace
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from laddermill.base.arrays import one_array, to_numpy
-from laddermill.model.calendar import FOREVER, NEVER, Day
+from laddermill.base.limits import Sizes
+from laddermill.base.workers import Runtime
+from laddermill.model.calendar import DAY, FOREVER, NEVER, Day
 from laddermill.model.roster import Roster
 from laddermill.model.settings import Period
 from laddermill.rating.idle import after_idle
-from laddermill.replay.aliases import Aliases
 from laddermill.replay.cursor import Cursor
 from laddermill.replay.input import ReplayInput
-from laddermill.replay.labels import Labels
-from laddermill.replay.players import PlayerIndex
+from laddermill.replay.names import Aliases
+from laddermill.replay.players import Labels, PlayerIndex
 from laddermill.replay.pool_rules import PoolRules
-from laddermill.replay.rulebook import Era
-from laddermill.replay.schedule import Schedule
+from laddermill.replay.schedule import Era, Schedule
 from laddermill.replay.set_ratings import split_set_ratings
-from laddermill.store.catalog import Version
+from laddermill.store.catalog import Checkpoint, Version
 from laddermill.store.reader import VersionReader
 
 
@@ -167,3 +167,52 @@ class LadderView:
             for column, figures in zip(values, own, strict=True):
                 column[rows] = figures
         return AfterIdle(*values)
+
+
+class StatesAt:
+    """Yields a copy of the states, which is only to be read, for each of `times`. They rise."""
+
+    def __init__(self, view: LadderView, times: Sequence[int], runtime: Runtime) -> None:
+        self._view, self._times, self._runtime = view, times, runtime
+        self.replayed = 0
+
+    def __iter__(self) -> Generator[np.ndarray, None, None]:
+        if not self._times:
+            return
+        view, end = self._view, self._times[-1]
+        states, time = view.resume(self._times[0])
+        with self._runtime.stage("Rating", view.reader.count(time, end), "matches") as advance:
+            cursor = Cursor(view.replay_input, states, time, end, advance)
+            copy = None
+            for stop in self._times:
+                # A night has several stops with no match between them.
+                if copy is None or cursor.would_change_by(stop):
+                    copy = copy_of(cursor.skip_to(stop))
+                yield copy
+                self.replayed = cursor.replayed
+
+
+def copy_of(states: np.ndarray) -> np.ndarray:
+    # As bytes, since NumPy copies records field by field.
+    return states.view(np.uint8).copy().view(states.dtype)
+
+
+def plan_checkpoints(
+    view: LadderView, end: int, earlier: int, sizes: Sizes
+) -> tuple[list[Checkpoint], dict[int, bool]]:
+    """The checkpoints to keep, and the times of those to take, with whether each serves just the next night.
+
+    `earlier` is the first time that the leaderboard looks back to, or else `end`.
+    """
+    version = view.reader.version
+    head = min(end, version.segments[-1].extent.last_time if version.segments else NEVER + 1)
+    behind = [own.time for own in version.checkpoints if earlier - DAY < own.time <= earlier]
+    heads = {head, min(head, max(behind, default=earlier))} if earlier < end else {head}
+    kept = [own for own in version.checkpoints if not own.is_head or own.time in heads]
+    latest = max((checkpoint.time for checkpoint in kept if not checkpoint.is_head), default=NEVER)
+    wanted, since = {}, 0
+    for segment in view.reader.segments(latest, head):
+        since += segment.extent.count
+        if since >= sizes.checkpoint_matches_per_player * len(view.index) and segment.extent.last_time < head:
+            wanted[segment.extent.last_time], since = False, 0
+    return kept, dict.fromkeys(heads - {own.time for own in kept}, True) | wanted

@@ -11,7 +11,7 @@ from laddermill.queries.leaderboard import decay_due
 from laddermill.rating.idle import after_idle
 from laddermill.rating.pace import ByPeriod
 from laddermill.rating.state import VOID
-from laddermill.replay.rulebook import Era, Rulebook
+from laddermill.replay.schedule import Era, Rulebook
 from laddermill.replay.view import LadderView
 from laddermill.report.scales import Scales
 

@@ -11,7 +11,7 @@ from laddermill.base.text import plain
 from laddermill.base.workers import Runtime
 from laddermill.model.matches import Matches
 from laddermill.queries.predict import seat_figures
-from laddermill.rating.draws import DrawRates
+from laddermill.rating.forecast import DrawRates
 from laddermill.rating.rules import Rules
 from laddermill.replay.view import LadderView
 from laddermill.report.matches import MOST_NAMED, Seats

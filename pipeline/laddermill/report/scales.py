@@ -15,7 +15,7 @@ from laddermill.queries.standings import merit_of, with_tiers
 from laddermill.rating.forecast import expectations
 from laddermill.rating.rules import Rules
 from laddermill.rating.state import EVENT
-from laddermill.replay.rulebook import Era
+from laddermill.replay.schedule import Era
 from laddermill.replay.view import LadderView
 
 # Standings have so many more decimals than are shown, so that their differences round as those of `diff` do.

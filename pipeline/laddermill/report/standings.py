@@ -14,8 +14,7 @@ from laddermill.model.calendar import NEVER
 from laddermill.queries.health import Causes
 from laddermill.queries.leaderboard import of_season
 from laddermill.queries.standings import ranked_players
-from laddermill.replay.states_at import copy_of
-from laddermill.replay.view import LadderView
+from laddermill.replay.view import LadderView, copy_of
 from laddermill.report.people import People, as_lists
 from laddermill.report.plan import Plan
 from laddermill.report.relay import Relay

@@ -11,15 +11,13 @@ from msgspec.structs import replace
 from laddermill.base.errors import UsageError
 from laddermill.base.workers import Runtime
 from laddermill.model.calendar import NEVER
+from laddermill.model.overrides import dotted_lines, value_text
 from laddermill.model.settings import Given, flattened, merge_settings, pool_of_key
-from laddermill.model.toml import dotted_lines, value_text
 from laddermill.queries.standings import snapshot
 from laddermill.rating.rules import defaults_of
 from laddermill.replay.differences import agree, changed_settings, ranking_of
-from laddermill.replay.rulebook import Rulebook
-from laddermill.replay.schedule import Schedule, can_be_dated
-from laddermill.replay.states_at import StatesAt
-from laddermill.replay.view import LadderView
+from laddermill.replay.schedule import Rulebook, Schedule, can_be_dated
+from laddermill.replay.view import LadderView, StatesAt
 from laddermill.stops.gate import Stop
 from laddermill.stops.settings import some_keys
 from laddermill.store.folder import SNAPSHOTS, Folder

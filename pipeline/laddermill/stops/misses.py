@@ -13,8 +13,8 @@ from laddermill.base.text import listed, nearest, quoted
 from laddermill.model.calendar import NEVER
 from laddermill.model.matches import Matches
 from laddermill.model.pools import nearly_fitting
+from laddermill.model.roster import is_slip, near_misses, not_among
 from laddermill.model.settings import FILE_KEYS, PLAYER_LISTS
-from laddermill.model.spellings import is_slip, near_misses, not_among
 from laddermill.parse.columns import EXPORT_MARK
 from laddermill.parse.reader import ParsedLog
 from laddermill.queries.annotate import Fixtures

@@ -16,14 +16,13 @@ from laddermill.base.text import listed, quoted
 from laddermill.io.grid import ERROR
 from laddermill.model.calendar import FOREVER, NEVER
 from laddermill.model.matches import UNPLAYED
-from laddermill.model.roster import without_case
+from laddermill.model.roster import INVISIBLE, is_slip, lookalikes, simplified, without_case
 from laddermill.model.settings import as_names
-from laddermill.model.spellings import INVISIBLE, is_slip, lookalikes, simplified
 from laddermill.parse.feed import Feed
 from laddermill.parse.reader import ParsedLog
 from laddermill.parse.values import cell_key
+from laddermill.replay.differences import first_arrivals
 from laddermill.replay.players import players_with_matches
-from laddermill.replay.renames import first_arrivals
 from laddermill.replay.view import LadderView
 from laddermill.stops.gate import Stop, examples
 from laddermill.store.reader import VersionReader

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from laddermill.base.errors import UsageError
 from laddermill.base.text import clean_name, listed, plain, quoted
 from laddermill.model.calendar import NEVER
-from laddermill.model.layers import key_of
+from laddermill.model.overrides import file_text, key_of
 from laddermill.model.pools import RATING_VALUES
 from laddermill.model.settings import (
     PLAYER_LISTS,
@@ -25,7 +25,6 @@ from laddermill.model.settings import (
     pool_of_key,
     without_constants,
 )
-from laddermill.model.toml import file_text
 from laddermill.rating.rules import resolve
 from laddermill.replay.schedule import Schedule, scale_in
 from laddermill.stops.gate import Stop

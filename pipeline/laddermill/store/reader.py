@@ -1,17 +1,32 @@
-"""Reading one version of a ladder."""
+"""One version of a ladder as it is read, and the segments that hold its matches."""
 
 import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+import numpy as np
 import pyarrow as pa
 from msgspec.structs import replace
 
+from laddermill.base.hashing import id_keys
 from laddermill.model.calendar import FOREVER, NEVER
 from laddermill.model.matches import Matches
 from laddermill.model.roster import Roster
 from laddermill.store.blobs import BlobStore
 from laddermill.store.catalog import Checkpoint, Segment, Version
+
+
+def store_segment(blobs: BlobStore, matches: Matches) -> Segment:
+    extent = matches.extent()
+    needs_index = extent.without_id < extent.count and extent.id_range is None
+    index = store_index(blobs, matches) if needs_index else None
+    arrivals = int(matches.arrival.min()), int(matches.arrival.max())
+    return Segment(blobs.put("segment", matches.to_arrow()), extent, index, arrivals)
+
+
+def store_index(blobs: BlobStore, matches: Matches) -> str:
+    assert matches.ids is not None
+    return blobs.put("index", pa.table({"key": np.sort(id_keys(matches.ids.drop_null())[0])}))
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ import pyarrow as pa
 from laddermill.base.text import decimals_for, plain
 from laddermill.cli.console import say
 from laddermill.cli.output import Row, shown
-from laddermill.replay.rulebook import Era
+from laddermill.replay.schedule import Era
 from laddermill.replay.view import LadderView
 
 _OPPONENTS_LENGTH = 60

@@ -7,8 +7,8 @@ from typing import Any, Self
 
 from laddermill.base.text import plain
 from laddermill.configure.guess.sample import Column
+from laddermill.model.overrides import key_text, value_text
 from laddermill.model.settings import Given, as_names, flattened, overlay
-from laddermill.model.toml import key_text, value_text
 
 # The weights of evidence. A reading is taken without a question if it leads all that differ by CLEAR.
 CLEAR = 1.0

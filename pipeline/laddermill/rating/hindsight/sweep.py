@@ -16,8 +16,7 @@ import numpy as np
 from laddermill.base.compiling import inlined, kernel, prefetch
 from laddermill.model.calendar import NEVER
 from laddermill.model.matches import HOME, Batch
-from laddermill.rating.chain import evidence_on, gap_between, settle_chain
-from laddermill.rating.normal import evidence_on_gap, margin_slope
+from laddermill.rating.chain import evidence_on, evidence_on_gap, gap_between, margin_slope, settle_chain
 from laddermill.rating.state import Record
 
 # The deviation of the difference of two performances. This one puts strengths on Elo's scale.

@@ -7,8 +7,7 @@ import numpy as np
 from msgspec import Meta
 
 from laddermill.model.settings import NotNegative, Number, Positive
-from laddermill.rating.chain import evidence_on, settle_chain
-from laddermill.rating.normal import cdf, half_width
+from laddermill.rating.chain import cdf, evidence_on, half_width, settle_chain
 from laddermill.rating.seats import total_sides, weigh
 from laddermill.rating.state import Match, Record
 from laddermill.rating.system import System, Traits

@@ -18,8 +18,7 @@ from laddermill.model.calendar import FOREVER, NEVER, Calendar
 from laddermill.model.matches import INSISTS, STAND_IN, Matches
 from laddermill.model.settings import overlay, read_settings
 from laddermill.store.catalog import COPY_STEP, VOID_ROWS, Input, plain_place
-from laddermill.store.reader import VersionReader
-from laddermill.store.segments import store_segment
+from laddermill.store.reader import VersionReader, store_segment
 
 # The kinds of row in the old table `retired`.
 _REPLACED, _STRUCK_OUT = 0, 1
