@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from laddermill.base.errors import LaddermillError, LaddermillWarning
-from laddermill.cli.commands import building, keeping, reading, review, tuning
+from laddermill.cli.commands import building, keeping, reading, tuning
 from laddermill.cli.console import show_error, show_warning
 from laddermill.version import __version__
 
@@ -55,7 +55,7 @@ def main() -> None:
 
 
 # The help lists them in the order in which they are written.
-for _theme in (building, reading, review, tuning, keeping):
+for _theme in (building, reading, tuning, keeping):
     for _command in vars(_theme).values():
         if isinstance(_command, click.Command):
             main.add_command(_command)

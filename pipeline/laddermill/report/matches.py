@@ -14,9 +14,8 @@ from laddermill.queries.history import scores_of
 from laddermill.rating.disconnects import left_aside
 from laddermill.rating.rules import FORFEIT_IT, Rules
 from laddermill.replay.view import LadderView
-from laddermill.report.away import Steps
-from laddermill.report.people import People, as_lists
-from laddermill.report.scales import Scales
+from laddermill.report.plan import People, as_lists
+from laddermill.report.scales import Scales, Steps
 
 # A row names the others in its match from among so many, or a large match would cost its size squared.
 MOST_NAMED = 40

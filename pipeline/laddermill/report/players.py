@@ -13,11 +13,9 @@ from laddermill.queries.leaderboard import next_decay
 from laddermill.queries.standings import own_filters, unranked_because
 from laddermill.rating.state import RATED
 from laddermill.replay.view import LadderView
-from laddermill.report.away import steps_after
 from laddermill.report.matches import CODES, RELATIONS, TEAMMATE, Rows
-from laddermill.report.people import People, as_lists
-from laddermill.report.plan import Plan
-from laddermill.report.scales import Scales
+from laddermill.report.plan import People, Plan, as_lists
+from laddermill.report.scales import Scales, steps_after
 from laddermill.report.standings import RECORD, Part, Standings
 
 # A player's matches come in parts of about so many rows and names.

@@ -1,9 +1,10 @@
 """The standings of each day and season, with the sums by cause from which the page takes its movers."""
 
+import bisect
 import datetime as dt
 import math
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -11,14 +12,43 @@ import pyarrow as pa
 
 from laddermill.base.arrays import run_heads, run_starts, to_numpy
 from laddermill.model.calendar import NEVER
+from laddermill.model.matches import Matches
 from laddermill.queries.health import Causes
 from laddermill.queries.leaderboard import of_season
 from laddermill.queries.standings import ranked_players
+from laddermill.rating.rules import Rules
+from laddermill.replay.pool_rules import PoolRules
 from laddermill.replay.view import LadderView, copy_of
-from laddermill.report.people import People, as_lists
-from laddermill.report.plan import Plan
-from laddermill.report.relay import Relay
+from laddermill.report.plan import People, Plan, as_lists
 from laddermill.report.scales import Scales
+
+_SEATS = 1 << 17
+
+
+class Relay:
+    """`take` gets the matches as from `Cursor.parts_to`. The last of them come on `flush`."""
+
+    def __init__(self, pool_rules: PoolRules, take: Callable[[Rules, Matches, np.ndarray], None]) -> None:
+        self._pool_rules, self._take = pool_rules, take
+        self._held: list[tuple[Matches, np.ndarray]] = []
+        self._seats = self._era = 0
+
+    def add(self, matches: Matches, events: np.ndarray) -> None:
+        # No pool's rules may change within a batch.
+        era = bisect.bisect(self._pool_rules.starts, matches.time[0])
+        if era != self._era or self._seats + len(events) > _SEATS:
+            self.flush()
+        self._held.append((matches, events))
+        self._seats, self._era = self._seats + len(events), era
+
+    def flush(self) -> None:
+        if self._held:
+            batches, events = zip(*self._held, strict=True)
+            self._held, self._seats = [], 0
+            joined = np.concatenate(events)
+            for part in self._pool_rules.parts(Matches.concat(batches)):
+                self._take(part.rules, part.matches, joined[part.seats])
+
 
 ROWS_PER_PART = 1000
 RECORD = ("games", "wins", "draws", "losses")

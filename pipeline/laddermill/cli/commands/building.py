@@ -66,7 +66,7 @@ def init(to: Path, force: bool, **given: Any) -> None:
     """
     from laddermill.api.calls import request
     from laddermill.api.logs import Dialogue, guessed
-    from laddermill.cli.views.check import show_what_a_run_would_hold
+    from laddermill.cli.views.build import show_what_a_run_would_hold
     from laddermill.io.buckets import in_bucket
     from laddermill.io.databases import Database, is_url
 
@@ -144,7 +144,7 @@ def check(config: Path | None, no_config: bool, form: str, **given: Any) -> None
 
     It lists every bad row, with --format or --to as a table, and writes no ladder.
     """
-    from laddermill.cli.views.check import show_check
+    from laddermill.cli.views.build import show_check
 
     result = laddermill.check(**given, config=options.settings_file(config, no_config), strict=False)
     show_check(result, form, given["to"])

@@ -71,7 +71,7 @@ def evaluate(
     from laddermill.api.calls import files_of, request
     from laddermill.api.logs import evaluated
     from laddermill.cli.output import deliver
-    from laddermill.cli.views.scores import show_calibration, show_scores
+    from laddermill.cli.views.forecasts import show_calibration, show_scores
     from laddermill.jobs.outputs import protect
     from laddermill.model.settings import FILE_KEYS, merge_settings
 
@@ -121,7 +121,7 @@ def tune(to: Path, no_config: bool, form: str, **given: Any) -> None:
     from laddermill.api.calls import request
     from laddermill.api.logs import tuned
     from laddermill.cli.output import deliver
-    from laddermill.cli.views.scores import show_scores
+    from laddermill.cli.views.forecasts import show_scores
 
     search = {
         key: given.pop(key)
