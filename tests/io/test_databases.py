@@ -310,7 +310,7 @@ def test_a_password_is_never_shown(cli, sample, monkeypatch, url):
     ],
 )
 def test_a_place_is_the_one_that_stored_ladders_have(url, place):
-    assert Database(url).place == place
+    assert Database(url).origin == place
 
 
 @pytest.mark.parametrize(

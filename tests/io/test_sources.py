@@ -21,7 +21,7 @@ from hypothesis import given, settings
 import laddermill
 from laddermill.base import limits
 from laddermill.io.databases import Database
-from laddermill.store.catalog import plain_place
+from laddermill.store.catalog import plain_origin
 from support import (
     HEADER,
     PASSWORD,
@@ -336,4 +336,4 @@ def test_a_side_file_has_a_header_though_the_logs_have_none(cli, write):
 
 
 def test_both_names_of_postgresql_are_one_place():
-    assert plain_place("postgres://h/d\nselect 1") == plain_place("postgresql://h/d\nselect  1")
+    assert plain_origin("postgres://h/d\nselect 1") == plain_origin("postgresql://h/d\nselect  1")

@@ -115,7 +115,7 @@ def _shapes(files: list[LogFile], log: Log, spool: Spool, talk: Interview) -> li
         reverse=True,
     )
     # A source goes by a path.
-    can_differ = all(file.place and isinstance(file.content, Path) for file in files)
+    can_differ = all(file.origin and isinstance(file.content, Path) for file in files)
     shapes: list[_Shape] = []
     while rest and (can_differ or not shapes):
         first, *rest = rest
@@ -167,8 +167,8 @@ def _settled(reading: Reading, sample: Sample, talk: Interview) -> tuple[Reading
 
 def _add_source(shape: _Shape, files: list[LogFile], talk: Interview) -> None:
     """Settle one shape by itself, and add it to what `talk` has been told."""
-    places = {file.place for file in shape.files}
-    globs = globs_for(shape.files, [file for file in files if file.place not in places])
+    places = {file.origin for file in shape.files}
+    globs = globs_for(shape.files, [file for file in files if file.origin not in places])
     talk.dialogue.tell(f"The source {listed(globs)}:")
     # The system is chosen later, on all the logs.
     told = {"system": "glicko2"} | without(talk.own, ["sources"]) | without(shape.talk.own, ["sources"])

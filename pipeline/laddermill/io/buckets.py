@@ -213,9 +213,9 @@ class BucketPath:
 AnyPath = Path | BucketPath
 
 
-def in_bucket(place: object) -> BucketPath | None:
+def in_bucket(origin: object) -> BucketPath | None:
     """What a URL of one of the three clouds names. None for anything else."""
-    found = _URL.fullmatch(os.fsdecode(place)) if isinstance(place, str | os.PathLike) else None
+    found = _URL.fullmatch(os.fsdecode(origin)) if isinstance(origin, str | os.PathLike) else None
     if not found:
         return None
     scheme, path = found[1].lower(), found[2].rstrip("/")
@@ -227,9 +227,9 @@ def in_bucket(place: object) -> BucketPath | None:
     return BucketPath(scheme, path)
 
 
-def any_path(place: str | os.PathLike[str]) -> AnyPath:
+def any_path(origin: str | os.PathLike[str]) -> AnyPath:
     """Like `user_path`, which refuses all other URLs."""
-    return in_bucket(place) or user_path(place)
+    return in_bucket(origin) or user_path(origin)
 
 
 def _tag_of(source: Any) -> str:

@@ -44,7 +44,7 @@ class Database:
         self._url = parse_url(url)
         self.label = self._url.label
         self.file = user_path(self._url.target) if self._url.is_sqlite else None
-        self.place = storable(str(self.file.resolve())) if self.file else self._url.place
+        self.origin = storable(str(self.file.resolve())) if self.file else self._url.origin
 
     @contextlib.contextmanager
     def connect(self, read_only: bool) -> Iterator[Any]:
@@ -304,7 +304,7 @@ def fetch(url: str, log: Log, spool: Spool) -> LogFile:
                 row += len(batch)
 
     source = StagedSource(database.label, "row", numbered_tables(), spool)
-    return LogFile(database.label, source, f"{database.place}\n{query}", digest=digest.hexdigest())
+    return LogFile(database.label, source, f"{database.origin}\n{query}", digest=digest.hexdigest())
 
 
 def _of_sqlite(cursor: Any, log: Log) -> Iterator[list[pa.Array]]:

@@ -103,8 +103,8 @@ _UNREADABLE_DATA = (
 )
 _TRIED = (*LOG_ENDINGS, *_OTHER_DATA, ".txt")
 _UNFINISHED = (".tmp", ".part", ".partial", ".filepart", ".crdownload", "~")
-# A ladder keeps a place's keys from its first copy on. No folder can give this one, which says that the
-# place was first read by a release that takes PGN's Time for the time of day.
+# A ladder keeps an origin's keys from its first copy on. No folder can give this one, which says that the
+# origin was first read by a release that takes PGN's Time for the time of day.
 READS_TIME_TAG = "/Time"
 _HIDDEN = (".", "_", "~$")
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
@@ -116,15 +116,15 @@ class LogFile:
     # An absolute path, since a cluster's workers have working folders of their own. Or a table in memory,
     # or an object that has not been fetched.
     content: Any
-    # Where it is, however that was spelled. Empty for what cannot be fed again from the same place.
-    place: str = ""
+    # Where it is, however that was spelled. Empty for what cannot be fed again from the same origin.
+    origin: str = ""
     # From folders such as `pool=blitz`.
     keys: Mapping[str, str] = field(default_factory=dict)
     # Only this many bytes are read, in case another program is still adding to the file.
     size: int = 0
-    # The folder, prefix or glob that it was found in, spelled like a place.
+    # The folder, prefix or glob that it was found in, spelled like an origin.
     found_in: str = ""
-    # Whether the ladder has taken a log from this place before.
+    # Whether the ladder has taken a log from this origin before.
     is_known: bool = False
     # The hash of what is no file, if it has one.
     digest: str = ""

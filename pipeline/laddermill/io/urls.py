@@ -54,7 +54,7 @@ class Url:
     target: str
     label: str
     # Ladders store this, so it must never change for a URL that connects.
-    place: str = ""
+    origin: str = ""
     passwords: tuple[str, ...] = ()
     # The driver may take a piece of a password for something else, and quote it.
     is_unclear: bool = False
@@ -101,7 +101,7 @@ def _postgresql(scheme: str, rest: str) -> Url:
     # All from the first colon to the last @ may be a password that was pasted without escapes.
     start, _, end = (login + location).partition(":")
     cut = f"{start}@{end.rpartition('@')[2]}" if "@" in end else login + location
-    place = cut if colon or not {"/", "@"} & set(start) else login + location
+    origin = cut if colon or not {"/", "@"} & set(start) else login + location
     is_odd = bool(_PASSWORD.search(unquote(location))) or not all(
         key.startswith(_PLAIN_KEYS) for key in filter(None, keys)
     )
@@ -110,7 +110,7 @@ def _postgresql(scheme: str, rest: str) -> Url:
         is_sqlite=False,
         target=f"postgresql://{escaped}{_joined(address, parameters)}",
         label="the PostgreSQL database" if is_odd else f"{scheme}://{cut}",
-        place=f"{scheme}://{place}",
+        origin=f"{scheme}://{origin}",
         passwords=tuple(form for each in passwords if each for form in (_escaped(each), each, unquote(each))),
         is_unclear=is_odd or "@" in location,
     )

@@ -138,13 +138,13 @@ def _stops(job: Job, intake: Intake, view: LadderView, both: Comparison | None) 
 
 
 def _count_newly_sound(job: Job, intake: Intake, view: LadderView) -> int:
-    """The sound matches that their places have not given before."""
+    """The sound matches that their origins have not given before."""
     counts = counts_of(job, view)
-    known = {copy.place for copy in job.held.version.inputs} - {""} if job.held else set()
+    known = {copy.origin for copy in job.held.version.inputs} - {""} if job.held else set()
     fed = zip(intake.feed.files, intake.feed.logs, strict=True)
-    known.update(file.file.place for file in intake.files if file.earlier)
+    known.update(file.file.origin for file in intake.files if file.earlier)
     return max(
-        counts.added + counts.corrected, sum(log.matches for file, log in fed if file.place not in known)
+        counts.added + counts.corrected, sum(log.matches for file, log in fed if file.origin not in known)
     )
 
 

@@ -19,7 +19,7 @@ from laddermill.io.objects import fetched
 from laddermill.io.tables import DatabaseTable
 from laddermill.jobs.job import Job
 from laddermill.jobs.outputs import inputs_of_ladder, protect
-from laddermill.jobs.side_files import aliases_of, side_places
+from laddermill.jobs.side_files import aliases_of, side_origins
 from laddermill.ledger.files import Copy, FedFile, may_have_pieces, recognise, with_partners
 from laddermill.model.calendar import FOREVER, NEVER
 from laddermill.model.matches import HOME
@@ -38,7 +38,7 @@ from laddermill.stops.columns import (
 )
 from laddermill.stops.gate import Stop
 from laddermill.store.blobs import checksum
-from laddermill.store.catalog import NOT_OF_READING, Input, plain_place
+from laddermill.store.catalog import NOT_OF_READING, Input, plain_origin
 
 
 class Fetcher:
@@ -53,12 +53,12 @@ class Fetcher:
         base, request = self._job.base.version, self._job.request
         copies: dict[str, dict[str, Input]] = defaultdict(dict)
         for copy in base.inputs:
-            copies[copy.place.partition("\n")[0]][copy.place] = copy
+            copies[copy.origin.partition("\n")[0]][copy.origin] = copy
 
         def known(file: LogFile) -> Stamp | None:
-            stamp = base.stamps.get(file.place)
+            stamp = base.stamps.get(file.origin)
             # What was passed over in a folder is an error if it is named singly.
-            if file.named_singly and (request.reread or request.force or not copies[file.place]):
+            if file.named_singly and (request.reread or request.force or not copies[file.origin]):
                 return None
             return stamp if stamp and stamp.reading == self._reading_of(file) else None
 
@@ -70,27 +70,27 @@ class Fetcher:
             for file in self._job.runtime.threads.map(
                 lambda f: fetched(f, known(f), self._scratch), doubtful
             ):
-                done[file.place] = file
+                done[file.origin] = file
                 advance(file.size)
         for file in files:
-            file = done.get(file.place) or fetched(file, known(file))
+            file = done.get(file.origin) or fetched(file, known(file))
             assert file.stamp
-            stamp = self.stamps[file.place] = structs.replace(file.stamp, reading=self._reading_of(file))
+            stamp = self.stamps[file.origin] = structs.replace(file.stamp, reading=self._reading_of(file))
             if not isinstance(file.content, BucketPath):
                 yield file
                 continue
-            for copy in copies[file.place].values():
+            for copy in copies[file.origin].values():
                 if (copy.sha256, copy.reading) == (stamp.sha256, stamp.reading):
-                    yield replace(file, place=copy.place, size=copy.size or file.size)
+                    yield replace(file, origin=copy.origin, size=copy.size or file.size)
 
     def to_parse(self, fed: FedFile) -> FedFile:
         """An unchanged object may have to be read all the same, as when a changed one has half of a match."""
         if not fed.must_parse or not isinstance(fed.file.content, BucketPath):
             return fed
-        job, file = self._job, fetched(replace(fed.file, place=fed.file.label), None, self._scratch)
+        job, file = self._job, fetched(replace(fed.file, origin=fed.file.label), None, self._scratch)
         sheets = logs_in(file, job.settings.log.under(file.source), job.spool)
-        sheet = next((own.sheet for own in sheets if plain_place(own.place) == fed.file.place), None)
-        return replace(fed, file=replace(file, place=fed.file.place, sheet=sheet))
+        sheet = next((own.sheet for own in sheets if plain_origin(own.origin) == fed.file.origin), None)
+        return replace(fed, file=replace(file, origin=fed.file.origin, sheet=sheet))
 
 
 @dataclass(frozen=True)
@@ -99,7 +99,7 @@ class Intake:
     files: list[FedFile]
     feed: Feed
     copies: list[Copy]
-    # The ladder's records of earlier copies, with their places as they are now.
+    # The ladder's records of earlier copies, with their origins as they are now.
     inputs: tuple[Input, ...]
     readings: dict[str, Given]
     # The ladder's names, and then the new ones.
@@ -119,7 +119,7 @@ def reading_of(log: Log) -> str:
 
 def logs_of(job: Job, fetcher: Fetcher | None = None) -> list[LogFile]:
     """The command's logs. Its side files and its own output are passed over in a folder."""
-    to, sides = job.request.to, list(side_places(job).values())
+    to, sides = job.request.to, list(side_origins(job).values())
     own = to.database.file if isinstance(to, DatabaseTable) else to
     fetcher = fetcher or Fetcher(job, lambda file: "")
     found = find_logs(
@@ -137,7 +137,7 @@ def logs_of(job: Job, fetcher: Fetcher | None = None) -> list[LogFile]:
     if job.is_new and not found:
         raise UsageError("There is no ladder yet, and no log to build one from. Name a log.")
     for file in found:
-        if job.folder and job.settings.log.is_mirrored and not file.place:
+        if job.folder and job.settings.log.is_mirrored and not file.origin:
             raise UsageError(
                 f'Under log.mode = "{job.settings.log.mode}", a log is known by where it is, and '
                 f"{file.label} has no such "
@@ -199,10 +199,10 @@ def read(job: Job, found: list[LogFile] | None = None) -> Intake:
         check_home_is_named(feed, settings.log, job.known_files if had_it else (), needs_home)
         if not had_it:
             _check_held_have_home(
-                job, needs_home, inputs, {fed.file.place for fed in files if fed.must_parse}
+                job, needs_home, inputs, {fed.file.origin for fed in files if fed.must_parse}
             )
-    others = {other.file.place for other in feed.no_logs}
-    files = [fed for fed in files if fed.file.place not in others]
+    others = {other.file.origin for other in feed.no_logs}
+    files = [fed for fed in files if fed.file.origin not in others]
 
     # Earlier formats kept no settings for a copy, and those of the ladder are the best guess.
     readings = dict.fromkeys(("", reading_of(before.log)), base.settings.get("log", {})) | base.readings
@@ -226,7 +226,9 @@ def read(job: Job, found: list[LogFile] | None = None) -> Intake:
 
 
 def _sources_by_hash(inputs: tuple[Input, ...], settings: Settings) -> dict[str, Given]:
-    return {copy.sha256: own for copy in inputs if (own := settings.source_of(copy.place.partition("\n")[0]))}
+    return {
+        copy.sha256: own for copy in inputs if (own := settings.source_of(copy.origin.partition("\n")[0]))
+    }
 
 
 def _check_ids_stay(job: Job, files: list[FedFile]) -> None:
@@ -260,10 +262,10 @@ def _check_held_have_home(
     readings = job.base.version.readings
     unsaid = [
         copy
-        for copy in {copy.place or copy.arrival_base: copy for copy in inputs}.values()
+        for copy in {copy.origin or copy.arrival_base: copy for copy in inputs}.values()
         if copy.is_long
         and copy.rows
-        and not (copy.place and copy.place in parsed)
+        and not (copy.origin and copy.origin in parsed)
         and "home" not in readings.get(copy.reading, {}).get("columns", {})
     ]
     # An export says who is at home without a setting.
@@ -272,18 +274,18 @@ def _check_held_have_home(
     with_home: set[str | int] = set()
     for matches in job.base.matches(with_ids=False) if unsaid else ():
         needs_it = needs_home[matches.player[matches.offsets[:-1]]]
-        for places, which in ((in_need, needs_it), (with_home, matches.flags & HOME > 0)):
+        for origins, which in ((in_need, needs_it), (with_home, matches.flags & HOME > 0)):
             found = np.searchsorted(bases, matches.arrival[which], side="right") - 1
-            places.update(inputs[n].place or inputs[n].arrival_base for n in np.unique(found).tolist())
+            origins.update(inputs[n].origin or inputs[n].arrival_base for n in np.unique(found).tolist())
     for copy in unsaid:
-        if (copy.place or copy.arrival_base) in in_need - with_home:
+        if (copy.origin or copy.arrival_base) in in_need - with_home:
             raise no_home(copy.path, is_held=True)
 
 
 def _as_read_before(
     job: Job, fed: FedFile, readings: dict[str, Given], how: ReadOptions, roster: Roster
 ) -> Copy | None:
-    """A file parsed once more with its place's old settings, which shows the stored rows that it stands for.
+    """A file parsed once more with its origin's old settings, which shows the stored rows that it stands for.
 
     A mirror needs none of that, and nor does a file that has only ever grown.
     """

@@ -16,7 +16,7 @@ from laddermill.base.workers import Runtime
 from laddermill.io.listing import LogFile
 from laddermill.io.tables import Destination
 from laddermill.jobs.accounts import Accounts
-from laddermill.ledger.files import place_now
+from laddermill.ledger.files import origin_now
 from laddermill.model.calendar import NEVER, Day
 from laddermill.model.forgotten import Forgotten
 from laddermill.model.overrides import Layers, Overrides
@@ -80,11 +80,11 @@ def merged_settings(layers: Layers, request: Request, is_run: bool, held: Versio
             given[key] = held.settings.get(key, given[key])
         elif key not in layers.overrides:
             given[key] = of_file.get(key, given[key])
-        elif held and key in held.side_places:
+        elif held and key in held.side_origins:
             # An earlier command named it, perhaps from another folder.
-            place = place_now(held.side_places[key], held, home)
-            if os.path.abspath(given[key]) != place:  # noqa: PTH100
-                given[key] = place
+            origin = origin_now(held.side_origins[key], held, home)
+            if os.path.abspath(given[key]) != origin:  # noqa: PTH100
+                given[key] = origin
     return given
 
 
@@ -194,12 +194,12 @@ class Job:
 
     @functools.cached_property
     def known_files(self) -> dict[str, dict[str | int, str]]:
-        """For the hash of each file that the ladder has taken: its places, and their datasets."""
-        places: dict[str, dict[str | int, str]] = {}
+        """For the hash of each file that the ladder has taken: its origins, and their datasets."""
+        origins: dict[str, dict[str | int, str]] = {}
         for number, copy in enumerate(self.held.version.inputs if self.held else ()):
             if copy.sha256:
-                places.setdefault(copy.sha256, {})[copy.place or number] = copy.dataset
-        return places
+                origins.setdefault(copy.sha256, {})[copy.origin or number] = copy.dataset
+        return origins
 
     @functools.cached_property
     def home(self) -> str:
@@ -245,7 +245,7 @@ def _if_sound(folder: Folder, manifest: Manifest) -> VersionReader | None:
 
 
 def _fresh_manifest(folder: Folder) -> Manifest:
-    """In place of a damaged one. The forgotten and the secret outlast even that, if its copy is sound."""
+    """In origin of a damaged one. The forgotten and the secret outlast even that, if its copy is sound."""
     with contextlib.suppress(StoreError):
         copy = read_manifest(folder.manifest_copy)
         return Manifest(forgotten=copy.forgotten, secret=copy.site_key)

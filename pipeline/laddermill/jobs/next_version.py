@@ -191,8 +191,8 @@ def reconcile(job: Job, intake: Intake) -> tuple[LadderView, Comparison | None, 
             f"{job.schedule.closed_day}."
         )
     used = {copy.reading for copy in version.inputs}
-    places = {copy.place.partition("\n")[0] for copy in version.inputs}
-    stamps = {url: stamp for url, stamp in version.stamps.items() if url in places}
+    origins = {copy.origin.partition("\n")[0] for copy in version.inputs}
+    stamps = {url: stamp for url, stamp in version.stamps.items() if url in origins}
     version = replace(
         version,
         stamps=stamps | intake.stamps | sides.stamps,
@@ -206,18 +206,18 @@ def reconcile(job: Job, intake: Intake) -> tuple[LadderView, Comparison | None, 
     view, both = _dated(job, view.with_version(version)), None
     if held:
         records = (copy.record for copy in plan.said.copies.values())
-        mirrored = [record.place for record in records if record.is_mirrored and not record.dataset]
+        mirrored = [record.origin for record in records if record.is_mirrored and not record.dataset]
         both = Comparison(held, view, None if job.is_new else plan.changed_times, mirrored)
     return view, both, stops
 
 
 def _held(job: Job, intake: Intake, plan: Plan) -> VersionReader | None:
-    """The ladder as it is, in today's format, and with the places that its inputs have now."""
+    """The ladder as it is, in today's format, and with the origins that its inputs have now."""
     if job.held is None:
         return None
     held = upgraded(job.held) if job.is_new else job.base
-    places = {place for fed in intake.files for place in (fed.file.place, fed.file.found_in)}
-    inputs = moved_inputs(held.version, job.home, places) if job.is_new else plan.inputs_before
+    origins = {origin for fed in intake.files for origin in (fed.file.origin, fed.file.found_in)}
+    inputs = moved_inputs(held.version, job.home, origins) if job.is_new else plan.inputs_before
     return VersionReader(replace(held.version, inputs=inputs), held.blobs)
 
 
@@ -252,8 +252,8 @@ def _begun(job: Job, intake: Intake, sides: SideFiles) -> Version:
         counts_from_one=base.counts_from_one or counts_from_one(intake.feed),
         inputs=intake.inputs,
         roster=job.blobs.put("roster", intake.roster.to_arrow()) if intake.has_new_names else base.roster,
-        side_places=sides.places,
-        names_place="",
+        side_origins=sides.origins,
+        names_origin="",
         **sides.files,
     )
 

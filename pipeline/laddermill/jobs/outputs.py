@@ -20,7 +20,7 @@ from laddermill.store.catalog import Version
 
 def inputs_of_ladder(version: Version) -> list[str]:
     """Where a ladder's logs and side files are."""
-    return [*(copy.place.partition("\n")[0] for copy in version.inputs), *version.side_places.values()]
+    return [*(copy.origin.partition("\n")[0] for copy in version.inputs), *version.side_origins.values()]
 
 
 def side_files_of(settings: Settings) -> list[str]:

@@ -15,7 +15,7 @@ from laddermill.io.buckets import AnyPath, BucketPath, Stamp, any_path
 from laddermill.io.listing import LogFile
 from laddermill.io.objects import as_log, fetched
 from laddermill.jobs.job import Job
-from laddermill.ledger.files import place_now
+from laddermill.ledger.files import origin_now
 from laddermill.model.calendar import NEVER
 from laddermill.model.forgotten import Forgotten
 from laddermill.model.roster import Roster
@@ -36,31 +36,31 @@ _READERS = {"aliases": read_aliases, "ratings": read_ratings, "names": read_name
 class SideFiles:
     # For each of FILE_KEYS, the stored table, and where it was read from. `files` also has the accounts.
     files: dict[str, str | None]
-    places: dict[str, str]
+    origins: dict[str, str]
     # Changes to closed days, as rows of rejected.csv.
     refusals: list[pa.Table]
     stops: list[Stop]
     stamps: dict[str, Stamp]
 
 
-def _stored_place(job: Job, key: str) -> AnyPath | None:
+def _stored_origin(job: Job, key: str) -> AnyPath | None:
     base = job.base.version
-    place = base.side_places.get(key) or (base.names_place if key == "names" else "")
-    return any_path(place_now(place, base, job.home)) if place else None
+    origin = base.side_origins.get(key) or (base.names_origin if key == "names" else "")
+    return any_path(origin_now(origin, base, job.home)) if origin else None
 
 
-def side_places(job: Job) -> dict[str, AnyPath]:
+def side_origins(job: Job) -> dict[str, AnyPath]:
     """A path that this command gives is taken from the working folder, and any other from the ladder."""
-    places: dict[str, AnyPath] = {}
+    origins: dict[str, AnyPath] = {}
     for key in _READERS:
         if typed := getattr(job.settings, key):
             path = any_path(typed)
             is_new = typed != job.base.version.settings.get(key)
             if is_new or isinstance(path, BucketPath) or (_is_named(job, key) and path.exists()):
-                places[key] = path
+                origins[key] = path
             else:
-                places[key] = _stored_place(job, key) or _looked_for(job, path)
-    return places
+                origins[key] = _stored_origin(job, key) or _looked_for(job, path)
+    return origins
 
 
 def _is_named(job: Job, key: str) -> bool:
@@ -70,7 +70,7 @@ def _is_named(job: Job, key: str) -> bool:
 def _looked_for(job: Job, typed: Path) -> Path:
     """Earlier releases noted only the path that was typed, and not the folder that it was typed in."""
     likely = _typed_in(job) or [Path()]
-    logs = (Path(place_now(copy.place, job.base.version, job.home)) for copy in job.base.version.inputs)
+    logs = (Path(origin_now(copy.origin, job.base.version, job.home)) for copy in job.base.version.inputs)
     around = (folder for path in (Path(job.home), *logs) for folder in path.parents)
     paths = (folder / typed for folder in dict.fromkeys([*likely, Path(), *around]))
     return next(filter(os.path.exists, paths), likely[0] / typed)
@@ -81,12 +81,12 @@ def _typed_in(job: Job) -> list[Path]:
     folders = []
     for copy in job.base.version.inputs:
         typed = Path(copy.path)
-        place = Path(place_now(copy.place, job.base.version, job.home).partition("\n")[0])
+        origin = Path(origin_now(copy.origin, job.base.version, job.home).partition("\n")[0])
         if copy.sha256 and not typed.is_absolute():
             # Where a moved ladder's logs would be is only a guess, unless they are there.
-            is_sure = place.is_absolute() and (job.base.version.home == job.home or place.exists())
-            if is_sure and place.parts[-len(typed.parts) :] == typed.parts:
-                folders.append(place.parents[len(typed.parts) - 1])
+            is_sure = origin.is_absolute() and (job.base.version.home == job.home or origin.exists())
+            if is_sure and origin.parts[-len(typed.parts) :] == typed.parts:
+                folders.append(origin.parents[len(typed.parts) - 1])
             elif typed.exists():
                 folders.append(Path.cwd())
     return list(dict.fromkeys(folders))
@@ -130,7 +130,7 @@ def _if_emptied(job: Job, key: str, file: Path | LogFile) -> pa.Table | None:
 
 def _as_given(job: Job, key: str) -> pa.Table | None:
     """The rows of the file, or else of the ladder's copy."""
-    path = side_places(job).get(key)
+    path = side_origins(job).get(key)
     if path is None:
         return None
     table = _read(job, key, path)
@@ -139,7 +139,7 @@ def _as_given(job: Job, key: str) -> pa.Table | None:
 
 def side_table(job: Job, key: str, wanted: list[str]) -> SideTable:
     """The file itself, with these columns beside those that it must have."""
-    path, needed = side_places(job)[key], ["alias", "player"] if key == "aliases" else ["player"]
+    path, needed = side_origins(job)[key], ["alias", "player"] if key == "aliases" else ["player"]
     return SideTable(_opened(job, key, path) or path, job.settings, [*needed, *wanted], needed)
 
 
@@ -185,18 +185,18 @@ def without_forgotten(forgotten: Forgotten, table: pa.Table) -> pa.Table:
 def side_files(job: Job) -> SideFiles:
     base = job.base.version
     found = SideFiles(dict.fromkeys(FILE_KEYS), {}, [], [], {})
-    for key, path in side_places(job).items():
-        place = Path(os.path.normpath(path.absolute())) if isinstance(path, Path) else path
-        file, stored, held = _opened(job, key, path), _stored_place(job, key), getattr(base, key)
-        is_known = held and (place == stored or getattr(job.settings, key) == base.settings.get(key))
+    for key, path in side_origins(job).items():
+        origin = Path(os.path.normpath(path.absolute())) if isinstance(path, Path) else path
+        file, stored, held = _opened(job, key, path), _stored_origin(job, key), getattr(base, key)
+        is_known = held and (origin == stored or getattr(job.settings, key) == base.settings.get(key))
         is_unsure = is_known and not stored and not _is_found_surely(job, key, path)
         if is_known and not file:
             # Asked once. A ladder that has moved may well have left its files behind.
             if is_unsure and job.held and job.held.version.format < 3 and base.home == job.home:
-                found.stops.append(gone_stop(key, place))
+                found.stops.append(gone_stop(key, origin))
             warn(f"{path} is gone, so the ladder's copy of the {key} is used.")
             found.files[key] = held
-            found.places.update({key: storable(str(stored))} if stored else {})
+            found.origins.update({key: storable(str(stored))} if stored else {})
             continue
         refused = len(found.refusals)
         if _is_unchanged(file):
@@ -206,7 +206,7 @@ def side_files(job: Job) -> SideFiles:
             table = _read(job, key, path) if file else _READERS[key](path, job.settings)
             table = without_forgotten(job.forgotten, job.accounts.in_table(key, table))
         if is_unsure and held and _differ(table, job.blobs.get(held)):
-            found.stops.append(other_file_stop(key, place))
+            found.stops.append(other_file_stop(key, origin))
         if key == "aliases" and job.closed_until != NEVER:
             table = _closed_aliases_kept(job, table, found)
         if key == "ratings" and job.closed_until != NEVER and is_known:
@@ -214,7 +214,7 @@ def side_files(job: Job) -> SideFiles:
         if key != "ratings":
             # Without their lines, the rows are stored as the same file wherever they stand.
             table = table.select([name for name in table.column_names if name != "line"]).combine_chunks()
-        found.files[key], found.places[key] = job.blobs.put(key, table), storable(str(place))
+        found.files[key], found.origins[key] = job.blobs.put(key, table), storable(str(origin))
         if isinstance(file, LogFile) and file.stamp and len(found.refusals) == refused:
             found.stamps[f"{path}\n{key}"] = file.stamp
     tables = {key: job.base.table(found.files[key]) for key in ("ratings", "aliases")}
@@ -300,7 +300,7 @@ def _refusals(job: Job, key: str, added: pa.Table, removed: pa.Table) -> Iterato
 
 def where_named(job: Job, key: str, name: str) -> str:
     """The file and line of the first row of a side file with this name. For a setting, its key."""
-    path = side_places(job).get(key)
+    path = side_origins(job).get(key)
     if path is None:
         return key
     table, label = _read(job, key, path), str(getattr(job.settings, key))

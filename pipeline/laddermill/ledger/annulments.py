@@ -65,12 +65,12 @@ def _annulling(batches: Batches, copy: Copy, base: int, known: np.ndarray, liste
     slots = [each.arrival_base >> LINE_BITS for each in copy.fed.earlier]
     is_own = np.isin(known["arrival"] >> LINE_BITS, slots) & known["is_asserted"]
     ids, gave = ids[is_in(ids["key"], known["key"][known["is_asserted"]])], known["key"][is_own]
-    # It borrows the cells of the place's earlier annulment, or else of the match that stands.
+    # It borrows the cells of the origin's earlier annulment, or else of the match that stands.
     known = known[np.lexsort([known["home"] != HELD, ~(is_own & known["annuls"])])]
     models = known[find(ids["key"], known["key"])]
 
-    # An unplayed row that its place had before the result came is an old version.
-    is_news = ~among(_marks(copy.fed.renamed_from or copy.record.place, ids["key"]), listed)
+    # An unplayed row that its origin had before the result came is an old version.
+    is_news = ~among(_marks(copy.fed.renamed_from or copy.record.origin, ids["key"]), listed)
     if batches.stored and not copy.fed.earlier and copy.record.sha256 in context.known_files:
         is_news[:] = False  # It is a copy of an earlier file.
     if copy.fed.keeps_its_bytes and copy.fed.earlier[-1].reading == copy.record.reading:
@@ -104,8 +104,8 @@ def _are_before_its_last(batches: Batches, copy: Copy, base: int, rows: np.ndarr
     return np.asarray(is_before | is_in(rows["key"], in_order[: find(keys[is_own], in_order).max()]))
 
 
-def _marks(place: str, keys: np.ndarray) -> np.ndarray:
-    return mixed(keys ^ id_keys(pa.array([place]))[0])
+def _marks(origin: str, keys: np.ndarray) -> np.ndarray:
+    return mixed(keys ^ id_keys(pa.array([origin]))[0])
 
 
 def _listed(context: Context) -> np.ndarray:
@@ -114,9 +114,9 @@ def _listed(context: Context) -> np.ndarray:
 
 
 def store_unplayed(context: Context, copies: Sequence[Copy]) -> str | None:
-    """Note which ids each place has listed as unplayed, but not the skipped, which may be most of a log."""
-    unplayed = ((copy.record.place, copy.log.unplayed_ids) for copy in copies if copy.record.place)
-    marks = [_marks(place, ids["key"][~ids["is_skipped"]]) for place, ids in unplayed if len(ids)]
+    """Note which ids each origin has listed as unplayed, but not the skipped, which may be most of a log."""
+    unplayed = ((copy.record.origin, copy.log.unplayed_ids) for copy in copies if copy.record.origin)
+    marks = [_marks(origin, ids["key"][~ids["is_skipped"]]) for origin, ids in unplayed if len(ids)]
     if not any(map(len, marks)):
         return context.reader.version.unplayed
     marks.append(_listed(context))

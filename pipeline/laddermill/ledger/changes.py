@@ -99,7 +99,7 @@ def changes_of(said: Assertions, found: Resolution, waiting: np.ndarray) -> Chan
 def _pair_edits(
     said: Assertions, pairing: _Pairing, gone: np.ndarray, come: np.ndarray, waiting: np.ndarray
 ) -> np.ndarray:
-    """Without ids, a match that a place loses and one of the same players that it gains are one change."""
+    """Without ids, a match that an origin loses and one of the same players that it gains are one change."""
     closed = said.batches.context.closed_until
     is_edit = np.zeros(len(gone), bool)
     if not ((gone["time"] <= closed).any() or (come["time"] <= closed).any()):
@@ -114,8 +114,8 @@ def _pair_edits(
     )
     is_edit |= pairing.pair(old_pair, new_pair, olds & (old_pair > 0), news)
     archived = joined(said.archived)["address"]
-    for place, withdrawn in said.withdrawn.items():
-        slots = [base >> 32 for base, copy in said.copies.items() if copy.record.owner == place]
+    for origin, withdrawn in said.withdrawn.items():
+        slots = [base >> 32 for base, copy in said.copies.items() if copy.record.owner == origin]
         if slots and len(withdrawn := withdrawn[~is_in(withdrawn["address"], archived)]):
             # A refused row that is edited again takes its old partner along.
             orphans = known["pair"][is_in(known["key"], withdrawn["content"])]
@@ -144,7 +144,7 @@ class Refusals:
 def refusals_of(
     said: Assertions, changes: Changes, found: Resolution, waited: np.ndarray, fed: set[str]
 ) -> Refusals:
-    """`fed` are the places of this command."""
+    """`fed` are the origins of this command."""
     strikes, annulled = joined(found.strikes), joined(found.annulments)["key"]
     refused, has_old, has_new = changes.is_refused, changes.old >= 0, changes.new >= 0
     late, corrections = changes.news(refused & ~has_old), changes.news(refused & has_old)
@@ -171,7 +171,7 @@ def refusals_of(
 
     tables, counts, news = [], [], 0
     is_fed = np.array(
-        [*(copy.place in fed or copy.arrival_base in said.copies for copy in said.inputs), False]
+        [*(copy.origin in fed or copy.arrival_base in said.copies for copy in said.inputs), False]
     )
     for cause, rows in zip(_CAUSES, (late, corrections, voids, removed), strict=True):
         is_new = ~has_waited(rows, waited)
@@ -183,7 +183,7 @@ def refusals_of(
             inputs = said.batches.context.reader.version.inputs if rows is removed else said.inputs
             paths = pa.array(["", *(copy.path for copy in inputs)])
             sources = np.searchsorted([copy.arrival_base for copy in inputs], rows["arrival"], side="right")
-            place = {
+            origin = {
                 "file": paths.take(sources),
                 "line": line_of(rows["arrival"]),
                 "column": blank,
@@ -194,7 +194,7 @@ def refusals_of(
                 if rows is voids
                 else _cells(said, said.batches.fetch(rows))
             )
-            tables.append(pa.table(place | {"cause": pa.repeat(cause, len(rows))} | cells))
+            tables.append(pa.table(origin | {"cause": pa.repeat(cause, len(rows))} | cells))
     return Refusals(tables, np.unique(waiting), sum(counts[:-1]), news)
 
 

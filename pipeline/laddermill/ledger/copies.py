@@ -41,7 +41,7 @@ class Context:
     closed_until: int
     spool: Spool
     runtime: Runtime
-    # The files that the ladder has taken: hash -> place -> dataset. A run on them raises no new doubt.
+    # The files that the ladder has taken: hash -> origin -> dataset. A run on them raises no new doubt.
     known_files: Mapping[str, Mapping[str | int, str]]
 
     @property

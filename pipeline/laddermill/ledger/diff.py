@@ -97,10 +97,10 @@ class Side:
             rows["filled"] |= is_filled(matches) * np.uint8(bit_of(name))
         return rows
 
-    def files_of(self, matches: Matches, places: list[str]) -> np.ndarray:
-        """For each match, which of these places it is from, or -1."""
-        numbers, version = {place: number for number, place in enumerate(places)}, self.reader.version
-        of_input = np.array([numbers.get(copy.place, -1) for copy in version.inputs])
+    def files_of(self, matches: Matches, origins: list[str]) -> np.ndarray:
+        """For each match, which of these origins it is from, or -1."""
+        numbers, version = {origin: number for number, origin in enumerate(origins)}, self.reader.version
+        of_input = np.array([numbers.get(copy.origin, -1) for copy in version.inputs])
         return np.asarray(of_input[version.sources_of(matches.arrival)])
 
     def turns(self, matches: Matches, rows: np.ndarray, files: np.ndarray) -> np.ndarray:
@@ -115,8 +115,8 @@ def _keys(matches: Matches) -> np.ndarray:
     return np.where(matches.has_id, id_keys(matches.ids)[0], np.uint64(0))
 
 
-def difference(old: Side, new: Side, times: np.ndarray | None, places: list[str]) -> Difference:
-    """Only the matches of these sorted `times`, if given. Changes of order count within these `places`."""
+def difference(old: Side, new: Side, times: np.ndarray | None, origins: list[str]) -> Difference:
+    """Only the matches of these sorted `times`, if given. Changes of order count within these `origins`."""
     count = min(len(old.roster), len(new.roster))
     shared: set[str] = set()
     if old.roster is new.roster or old.roster.to_arrow()[:count].equals(new.roster.to_arrow()[:count]):
@@ -129,11 +129,11 @@ def difference(old: Side, new: Side, times: np.ndarray | None, places: list[str]
         if np.array_equal(before, after):
             continue
         partner, is_new = _paired(before, after)
-        if was and now and places and (np.diff(partner[partner >= 0]) < 0).any():
+        if was and now and origins and (np.diff(partner[partner >= 0]) < 0).any():
             # If one of several identical rows has come or gone, there is no telling which.
             is_sure = ~is_in(before, np.concatenate([before[partner < 0], after[is_new]]))
-            files = old.files_of(was, places)
-            rows = np.flatnonzero(is_sure & (files >= 0) & (files == new.files_of(now, places)[partner]))
+            files = old.files_of(was, origins)
+            rows = np.flatnonzero(is_sure & (files >= 0) & (files == new.files_of(now, origins)[partner]))
             earlier = old.turns(was, rows, files)
             later = old.turns(was, rows[np.argsort(partner[rows])], files)
             reordered.append(old.records(was, np.isin(np.arange(len(was)), earlier[earlier != later])))

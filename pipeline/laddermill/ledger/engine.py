@@ -29,7 +29,7 @@ class Plan:
     """What an update would change. The stops look at it before it is carried out."""
 
     files: list[FedFile]
-    # The records of earlier copies, with the places that they have now.
+    # The records of earlier copies, with the origins that they have now.
     inputs_before: tuple[Input, ...]
     said: Assertions
     found: Resolution
@@ -41,7 +41,7 @@ class Plan:
 
     @functools.cached_property
     def dropped(self) -> np.ndarray:
-        """The sorted addresses of the rows that tell their place nothing new."""
+        """The sorted addresses of the rows that tell their origin nothing new."""
         return _sorted(self.found.dropped)
 
     @property
@@ -71,7 +71,7 @@ def plan_of(
     resolver = Resolver(said, waited)
     found = resolver.resolve(Scope(said, seeds, anew).rows())
     changes = changes_of(said, found, waited)
-    refusals = refusals_of(said, changes, found, waited, {fed.file.place for fed in files} - {""})
+    refusals = refusals_of(said, changes, found, waited, {fed.file.origin for fed in files} - {""})
     return Plan(files, inputs, said, found, resolver.conflicts, changes, waited, refusals)
 
 

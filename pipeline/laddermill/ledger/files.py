@@ -24,22 +24,22 @@ from laddermill.ledger.copies import Context, Fresh, fingerprints, in_order, joi
 from laddermill.model.calendar import FOREVER, NEVER
 from laddermill.model.matches import Matches
 from laddermill.parse.reader import ParsedLog
-from laddermill.store.catalog import LINE_BITS, Input, Version, plain_place
-from laddermill.store.migrate import with_places
+from laddermill.store.catalog import LINE_BITS, Input, Version, plain_origin
+from laddermill.store.migrate import with_origins
 
 
 @dataclass(frozen=True)
 class FedFile:
     file: LogFile
-    # The copies that were taken from its place, oldest first.
+    # The copies that were taken from its origin, oldest first.
     earlier: tuple[Input, ...] = ()
     # Whether it still begins with the very bytes of its previous copy.
     keeps_its_bytes: bool = False
     must_parse: bool = True
     is_reread: bool = False
-    # The folder, prefix or glob that it belongs to, if that is mirrored as one place.
+    # The folder, prefix or glob that it belongs to, if that is mirrored as one origin.
     dataset: str = ""
-    # The place that its earlier copies had, if that was another.
+    # The origin that its earlier copies had, if that was another.
     renamed_from: str = ""
 
     @property
@@ -57,26 +57,26 @@ def recognise(
     threads: Workers,
     as_datasets: bool,
 ) -> tuple[list[FedFile], tuple[Input, ...], list[Input]]:
-    """Each file with its history, the inputs with their places of today, and those that left a dataset."""
-    # A file that is named twice is one place.
+    """Each file with its history, the inputs with their origins of today, and those that left a dataset."""
+    # A file that is named twice is one origin.
     files = list(
         {
-            file.place or number: replace(file, place=plain_place(file.place))
+            file.origin or number: replace(file, origin=plain_origin(file.origin))
             for number, file in enumerate(files)
         }.values()
     )
-    named = {place for file in files for place in (file.place, file.found_in)}
-    inputs = with_places(moved_inputs(version, home, named), files, hive_keys)
+    named = {origin for file in files for origin in (file.origin, file.found_in)}
+    inputs = with_origins(moved_inputs(version, home, named), files, hive_keys)
     inputs, gone = _follow_renames(inputs, files, reading_of) if as_datasets else (inputs, [])
     copies_at = defaultdict(list)
     for copy in inputs:
-        copies_at[copy.place].append(copy)
+        copies_at[copy.origin].append(copy)
 
     def compare(file: LogFile) -> FedFile:
         is_reread, dataset = reread and file.named_singly, file.found_in if as_datasets else ""
-        if not file.place or file.place not in copies_at:
+        if not file.origin or file.origin not in copies_at:
             return FedFile(file, is_reread=is_reread, dataset=dataset)
-        last = copies_at[file.place][-1]
+        last = copies_at[file.origin][-1]
         is_unchanged = last.size in (0, file.size) and last.sha256 == file.sha256()
         has_grown = (
             isinstance(file.content, Path)
@@ -92,7 +92,7 @@ def recognise(
         )
         known = replace(file, keys=last.keys, is_known=True)
         return FedFile(
-            known, tuple(copies_at[file.place]), is_unchanged or has_grown, must_parse, is_reread, dataset
+            known, tuple(copies_at[file.origin]), is_unchanged or has_grown, must_parse, is_reread, dataset
         )
 
     # A task for each small file would cost more than its hash.
@@ -134,13 +134,13 @@ def _follow_renames(
     inputs: tuple[Input, ...], files: Sequence[LogFile], reading_of: Callable[[LogFile], str]
 ) -> tuple[tuple[Input, ...], list[Input]]:
     """A new file with the bytes of one that has left a dataset gets its record. The rest are gone."""
-    fed, datasets = {file.place for file in files}, {file.found_in for file in files} - {""}
+    fed, datasets = {file.origin for file in files}, {file.found_in for file in files} - {""}
     gone = {
         number: copy
         for number, copy in enumerate(inputs)
-        if copy.place not in fed
+        if copy.origin not in fed
         and (
-            copy.dataset in datasets or any(is_under(copy.place.partition("\n")[0], own) for own in datasets)
+            copy.dataset in datasets or any(is_under(copy.origin.partition("\n")[0], own) for own in datasets)
         )
     }
     _check_not_expanded(inputs, files)
@@ -149,52 +149,52 @@ def _follow_renames(
         # rejected.csv names the file of each bad row.
         if copy.dataset and not copy.rejected and not copy.has_pieces:
             alike[copy.dataset, copy.size, copy.reading].append(number)
-    renamed, known = list(inputs), {copy.place for copy in inputs}
+    renamed, known = list(inputs), {copy.origin for copy in inputs}
     for file in files:
         if (
-            file.place not in known
+            file.origin not in known
             and not file.sheet
             and (numbers := alike[file.found_in, file.size, reading_of(file)])
         ):
             same = file.sha256(), file.keys
             for number in [n for n in numbers if n in gone and (gone[n].sha256, gone[n].keys) == same][:1]:
                 renamed[number] = msgspec.structs.replace(
-                    gone.pop(number), place=file.place, path=storable(file.label)
+                    gone.pop(number), origin=file.origin, path=storable(file.label)
                 )
     return tuple(renamed), list(gone.values())
 
 
 def _check_not_expanded(inputs: tuple[Input, ...], files: Sequence[LogFile]) -> None:
     """A glob that the shell has expanded no longer names a deleted file, whose matches would stay."""
-    folders = Counter(Path(file.place).parent for file in files if file.named_singly)
+    folders = Counter(Path(file.origin).parent for file in files if file.named_singly)
     for copy in inputs if max(folders.values(), default=0) > 1 else ():
-        if folders[Path(copy.place).parent] > 1 and _is_gone(copy.place):
+        if folders[Path(copy.origin).parent] > 1 and _is_gone(copy.origin):
             raise UsageError(
                 f"{copy.path} is gone, and the files beside it are named one by one, which makes no dataset. "
                 "Name their folder, or put their glob in quotes."
             )
 
 
-def has_vanished(place: str, fed: Sequence[str]) -> bool:
+def has_vanished(origin: str, fed: Sequence[str]) -> bool:
     """Whether a file is gone, or a sheet or a query is not fed though another of its file is."""
-    path = place.partition("\n")[0]
-    if place not in fed and any(other.startswith(f"{path}\n") for other in fed):
+    path = origin.partition("\n")[0]
+    if origin not in fed and any(other.startswith(f"{path}\n") for other in fed):
         return True
-    return not bucket.exists() if (bucket := in_bucket(path)) else _is_gone(place)
+    return not bucket.exists() if (bucket := in_bucket(path)) else _is_gone(origin)
 
 
 def is_still_there(copy: Input, fed: Sequence[str]) -> bool:
-    """Whether a place that is not fed still begins with this copy, as far as that can be seen."""
-    if not copy.place:
+    """Whether an origin that is not fed still begins with this copy, as far as that can be seen."""
+    if not copy.origin:
         return Path(copy.path).exists()  # The first format noted only the path that was typed.
-    if has_vanished(copy.place, fed):
+    if has_vanished(copy.origin, fed):
         return False
-    path = Path(copy.place)
+    path = Path(copy.origin)
     return not (copy.size and path.is_file()) or next(log_files([path])).sha256(copy.size) == copy.sha256
 
 
-def _is_gone(place: str) -> bool:
-    path = Path(place.partition("\n")[0])
+def _is_gone(origin: str) -> bool:
+    path = Path(origin.partition("\n")[0])
     return path.is_absolute() and not path.exists()
 
 
@@ -202,22 +202,22 @@ def moved_inputs(version: Version, home: str, fed: set[str]) -> tuple[Input, ...
     if version.home in (None, home):
         return version.inputs
 
-    def now(place: str) -> str:
-        return place if place in fed else place_now(place, version, home)
+    def now(origin: str) -> str:
+        return origin if origin in fed else origin_now(origin, version, home)
 
     return tuple(
-        msgspec.structs.replace(copy, place=now(copy.place), dataset=now(copy.dataset))
+        msgspec.structs.replace(copy, origin=now(copy.origin), dataset=now(copy.dataset))
         for copy in version.inputs
     )
 
 
-def place_now(place: str, version: Version, home: str) -> str:
+def origin_now(origin: str, version: Version, home: str) -> str:
     """After the ladder has moved, a file has either moved with it or stayed where it was."""
-    path, newline, part = place.partition("\n")
+    path, newline, part = origin.partition("\n")
     if version.home in (None, home) or not Path(path).is_absolute():
-        return place
+        return origin
     along = os.path.normpath(Path(home, os.path.relpath(path, version.home))) + newline + part
-    return place if _is_gone(along) and not _is_gone(place) else along
+    return origin if _is_gone(along) and not _is_gone(origin) else along
 
 
 @dataclass(frozen=True)
@@ -228,7 +228,7 @@ class Copy:
     log: ParsedLog
     record: Input
     batches: list[Fresh]
-    # What the same bytes give under the settings that the place was last read with, if those differ.
+    # What the same bytes give under the settings that the origin was last read with, if those differ.
     as_read_before: "Copy | None" = None
 
     @classmethod
@@ -244,7 +244,7 @@ class Copy:
             arrival_base=0,
             version=version,
             last_line=log.last_line,
-            place=fed.file.place,
+            origin=fed.file.origin,
             keys=dict(fed.file.keys),
             size=fed.file.size,
             reading=reading,
@@ -271,7 +271,7 @@ class Copy:
 
     @property
     def is_rewritten(self) -> bool:
-        """Whether it has matches, and has neither grown from its place's previous copy nor been rotated."""
+        """Whether it has matches, and has neither grown from its origin's previous copy nor been rotated."""
         has_matches = self.record.first_time <= self.record.last_time
         return (
             bool(self.fed.earlier)

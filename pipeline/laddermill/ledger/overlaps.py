@@ -1,4 +1,4 @@
-"""The search for places without ids that may hold the same matches in other forms."""
+"""The search for origins without ids that may hold the same matches in other forms."""
 
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -28,23 +28,23 @@ from laddermill.store.catalog import Input
 
 # The most by which two time zones, or a match's start and end, are taken to differ.
 _MOST_SHIFT, _MINUTE = DAY * 14 // 24, DAY // 1440
-# A row: hashes of its place, and of its players and result.
+# A row: hashes of its origin, and of its players and result.
 _RESULT = np.dtype(
     [("key", "u8"), ("said", "u8"), ("time", "i8"), ("arrival", "i8"), ("source", "i4"), ("is_new", "?")]
 )
 _TIMES = "first", "second", "third"
-# Three consecutive rows of one place: a hash of their players and results, and their times.
+# Three consecutive rows of one origin: a hash of their players and results, and their times.
 _TRIPLE = np.dtype(
     [
         ("key", "u8"),
-        *((name, "i8") for name in (*_TIMES, "arrival", "place")),
+        *((name, "i8") for name in (*_TIMES, "arrival", "origin")),
         *((name, "?") for name in ("is_new", "is_varied")),
     ]
 )
 
 
 class Pair(NamedTuple):
-    # The days with new rows on which two places are not as two exports of one log would be.
+    # The days with new rows on which two origins are not as two exports of one log would be.
     unexplained_days: np.ndarray
     # The rows that both have, and those of them that one has just brought.
     shared: np.ndarray
@@ -71,17 +71,17 @@ class Overlaps:
         self._bases = np.array([copy.arrival_base for copy in said.inputs])
         numbers: dict[str | int, int] = {}
         self.copies: dict[int, list[Input]] = {}
-        self._place = np.full(len(said.inputs), -1)
+        self._origin = np.full(len(said.inputs), -1)
         # The first format did not keep a file's duplicates, so it cannot show how two overlap.
-        read = {copy.place for copy in said.inputs if copy.reading} - {""}
+        read = {copy.origin for copy in said.inputs if copy.reading} - {""}
         for source, copy in enumerate(said.inputs):
             if (
                 not copy.has_ids
-                and (copy.reading or copy.place in read)
+                and (copy.reading or copy.origin in read)
                 and copy.first_time <= copy.last_time
             ):
-                self._place[source] = place = numbers.setdefault(copy.place or source, source)
-                self.copies.setdefault(place, []).append(copy)
+                self._origin[source] = origin = numbers.setdefault(copy.origin or source, source)
+                self.copies.setdefault(origin, []).append(copy)
         spans = [
             (min(c.first_time for c in own), max(c.last_time for c in own)) for own in self.copies.values()
         ]
@@ -92,7 +92,7 @@ class Overlaps:
         )
         self.files_with = Counter(own[-1].sha256 for own in self.copies.values())
         # A file that joins or leaves a dataset has all its rows counted in another way, as if they were new.
-        self._regrouped = self._place[
+        self._regrouped = self._origin[
             np.searchsorted(
                 self._bases, [base for base, copy in said.copies.items() if copy.fed.is_regrouped]
             )
@@ -115,15 +115,15 @@ class Overlaps:
         return any(a != b and are_one(here[a], there[b]) == is_one for a in here for b in there)
 
     def _meet(self, one: np.ndarray | int, other: np.ndarray | int) -> np.ndarray:
-        """Whether the times of places meet."""
+        """Whether the times of origins meet."""
         return np.asarray(
             (self._spans[one, 0] <= self._spans[other, 1]) & (self._spans[other, 0] <= self._spans[one, 1])
         )
 
-    def _rows(self, first: int, last: int, places: np.ndarray) -> Iterator[np.ndarray]:
-        """What these places assert on open days of this span, with the place as `source`."""
+    def _rows(self, first: int, last: int, origins: np.ndarray) -> Iterator[np.ndarray]:
+        """What these origins assert on open days of this span, with the origin as `source`."""
         first = max(first, self._context.closed_until + 1)
-        bases = {copy.arrival_base for place in places.tolist() for copy in self.copies[place]}
+        bases = {copy.arrival_base for origin in origins.tolist() for copy in self.copies[origin]}
         for number in self._batches.between(first, last):
             batch = self._batches[number]
             if isinstance(batch, Fresh) and batch.arrival_base and batch.arrival_base not in bases:
@@ -131,11 +131,11 @@ class Overlaps:
             rows = self._batches.rows(
                 number, lambda matches: (matches.time >= first) & (matches.time <= last)
             )
-            rows["source"] = self._place[np.searchsorted(self._bases, rows["arrival"], side="right") - 1]
+            rows["source"] = self._origin[np.searchsorted(self._bases, rows["arrival"], side="right") - 1]
             rows = rows[
                 rows["is_asserted"]
                 & ~rows["has_id"]
-                & np.isin(rows["source"], places)
+                & np.isin(rows["source"], origins)
                 & ~among(rows["address"], self._left_out)
             ]
             if self._batches.home(number) == FRESH and len(rows):
@@ -144,20 +144,20 @@ class Overlaps:
             yield rows
 
     def _involved(self, spans: np.ndarray) -> tuple[np.ndarray, int, int]:
-        """The fed places whose spans meet another's, with those others, and the span in which they do."""
-        places = np.array(list(self.copies), np.int64)
-        fed = self._place[np.searchsorted(self._bases, list(self._said.copies))]
+        """The fed origins whose spans meet another's, with those others, and the span in which they do."""
+        origins = np.array(list(self.copies), np.int64)
+        fed = self._origin[np.searchsorted(self._bases, list(self._said.copies))]
         involved, first, last = np.zeros(len(spans), bool), FOREVER, NEVER
-        for place in np.unique(fed[fed >= 0]).tolist():
-            meet = (spans[place, 0] <= spans[places, 1]) & (spans[places, 0] <= spans[place, 1])
-            if len(others := places[meet & (places != place)]):
-                involved[place] = involved[others] = True
-                first = min(first, int(max(spans[place, 0], spans[others, 0].min())))
-                last = max(last, int(min(spans[place, 1], spans[others, 1].max())))
+        for origin in np.unique(fed[fed >= 0]).tolist():
+            meet = (spans[origin, 0] <= spans[origins, 1]) & (spans[origins, 0] <= spans[origin, 1])
+            if len(others := origins[meet & (origins != origin)]):
+                involved[origin] = involved[others] = True
+                first = min(first, int(max(spans[origin, 0], spans[others, 0].min())))
+                last = max(last, int(min(spans[origin, 1], spans[others, 1].max())))
         return np.flatnonzero(involved), first, last
 
     def suspect_pairs(self) -> set[tuple[int, int]]:
-        """Places that have the same players on a day, where one of the two has just brought that row.
+        """Origins that have the same players on a day, where one of the two has just brought that row.
 
         Files of one dataset must have the same row.
         """
@@ -165,14 +165,14 @@ class Overlaps:
         if not len(involved):
             return set()
         span = first - DAY, last + DAY
-        datasets = {self.copies[place][-1].dataset for place in involved}
+        datasets = {self.copies[origin][-1].dataset for origin in involved}
         keys: list[Callable[[np.ndarray], np.ndarray]] = []
         if any(datasets):
             keys.append(lambda rows: rows["rated"].copy())
         if len(datasets) > 1 or not any(datasets):
             keys.append(lambda rows: meetings(self._context, rows))
         tables = (
-            pa.table({"key": key(rows), "place": rows["source"].copy(), "is_new": rows["is_new"].copy()})
+            pa.table({"key": key(rows), "origin": rows["source"].copy(), "is_new": rows["is_new"].copy()})
             for rows in self._rows(*span, involved)
             for key in keys
         )
@@ -180,18 +180,18 @@ class Overlaps:
         pairs: set[tuple[int, int]] = set()
         by_start, by_end = np.argsort(np.argsort(self._spans, axis=0, kind="stable"), axis=0).T
         for table in self._context.spool.partition(tables, count, self._context.runtime.sizes.working_rows):
-            key, place, is_new = (to_numpy(one_array(column)) for column in table.columns)
-            order = np.lexsort((~is_new, by_start[place], key))
-            order = order[run_starts(key[order], place[order])]
+            key, origin, is_new = (to_numpy(one_array(column)) for column in table.columns)
+            order = np.lexsort((~is_new, by_start[origin], key))
+            order = order[run_starts(key[order], origin[order])]
             # To avoid comparing all pairs of files, compare each with two earlier ones: the one that starts
             # last, and the one that ends last.
             is_first = run_starts(key[order])
-            ends = np.cumsum(is_first) * len(by_end) + by_end[place[order]]
+            ends = np.cumsum(is_first) * len(by_end) + by_end[origin[order]]
             longest = run_heads(ends == np.maximum.accumulate(ends))
             later = np.flatnonzero(~is_first)
             one, other = order[np.append(later - 1, longest[later - 1])], order[np.tile(later, 2)]
-            is_suspect = (is_new[one] | is_new[other]) & self._meet(place[one], place[other])
-            suspects = np.sort([place[one[is_suspect]], place[other[is_suspect]]], axis=0)
+            is_suspect = (is_new[one] | is_new[other]) & self._meet(origin[one], origin[other])
+            suspects = np.sort([origin[one[is_suspect]], origin[other[is_suspect]]], axis=0)
             pairs.update(map(tuple, np.unique(suspects, axis=1).T.tolist()))
         return pairs
 
@@ -201,7 +201,7 @@ class Overlaps:
         rows = joined(self._rows(calendar.start_of(first), calendar.end_of(last), np.array([one, other])))
         rows = in_order(rows)
         rows["content"], rows["rated"] = rows["rated"], rematches(rows)
-        a, b = (rows[rows["source"] == place] for place in (one, other))
+        a, b = (rows[rows["source"] == origin] for origin in (one, other))
         a, b = (own.compress(nth_of_each(own["rated"]) == 0) for own in (a, b))
         in_b, in_a = is_in(a["rated"], b["rated"]), is_in(b["rated"], a["rated"])
         rest = joined([a[~in_b], b[~in_a]])
@@ -211,7 +211,7 @@ class Overlaps:
             rest[(rest["time"] >= spans[:, 0].max()) & (rest["time"] <= spans[:, 1].min())],
         )
         if in_b.any():
-            step = -1 if any(self.copies[place][-1].is_newest_first for place in (one, other)) else 1
+            step = -1 if any(self.copies[origin][-1].is_newest_first for origin in (one, other)) else 1
             a, b, in_b, in_a = a[::step], b[::step], in_b[::step], in_a[::step]
             by_time = (own["content"][np.argsort(own["time"], kind="stable")] for own in (a, b))
             # Only the days that both cover are at hand, so the spans must show that no row lies beyond.
@@ -242,7 +242,7 @@ class Overlaps:
         return Pair(days, *shared)
 
     def shifted(self) -> list[tuple[int, int, int, int]]:
-        """Pairs of places where three rows in a row repeat players and results at other times of day.
+        """Pairs of origins where three rows in a row repeat players and results at other times of day.
 
         Each comes with the arrivals of the first such rows.
         """
@@ -255,31 +255,31 @@ class Overlaps:
         span = first * DAY - 2 * DAY, last * DAY + 3 * DAY
         count = sum(self._batches[number].extent.count for number in self._batches.between(*span))
         spool, size = self._context.spool, self._context.runtime.sizes.working_rows
-        by_place = spool.partition(map(self._results, filter(len, self._rows(*span, involved))), count, size)
-        tables = (to_table(self._triples(to_records(table, _RESULT))) for table in by_place)
+        by_origin = spool.partition(map(self._results, filter(len, self._rows(*span, involved))), count, size)
+        tables = (to_table(self._triples(to_records(table, _RESULT))) for table in by_origin)
         like = [np.zeros((2, 0), _TRIPLE)]
         for table in spool.partition(tables, count, size):
             triples = to_records(table, _TRIPLE)
             triples = triples[np.lexsort([triples["first"], triples["key"]])]
             x, y = triples[:-1], triples[1:]
-            is_like = (x["key"] == y["key"]) & (x["place"] != y["place"]) & (x["is_new"] | y["is_new"])
+            is_like = (x["key"] == y["key"]) & (x["origin"] != y["origin"]) & (x["is_new"] | y["is_new"])
             x, y = x[is_like], y[is_like]
             shifts = np.stack([y[name] - x[name] for name in _TIMES])
             # Files that follow each other may well have the same three results, but hardly at the same pace.
             is_steady = (np.ptp(shifts, axis=0) <= _MINUTE) & x["is_varied"]
             is_like = shifts.any(axis=0) & (np.abs(shifts).max(axis=0) <= _MOST_SHIFT)
-            is_like &= self._meet(x["place"], y["place"]) | is_steady
+            is_like &= self._meet(x["origin"], y["origin"]) | is_steady
             like.append(np.stack([x[is_like], y[is_like]]))
         pairs = np.concatenate(like, axis=1)
         pairs = pairs[:, np.argsort(pairs["first"][0], kind="stable")]
-        places, found = np.sort(pairs["place"], axis=0).T, []
-        for one, other in np.unique(places, axis=0).tolist():
-            own, pair = pairs[:, (places == (one, other)).all(axis=1)], self.compared(one, other)
+        origins, found = np.sort(pairs["origin"], axis=0).T, []
+        for one, other in np.unique(origins, axis=0).tolist():
+            own, pair = pairs[:, (origins == (one, other)).all(axis=1)], self.compared(one, other)
             # Files that share rows may still differ by summer time, but only in rows that they do not share.
             if len(pair.shared):
                 unshared = mixed(mixed(pair.unshared["source"])) + mixed(pair.unshared["time"])
                 is_unshared = [
-                    np.isin(mixed(mixed(own["place"])) + mixed(own[name]), unshared) for name in _TIMES
+                    np.isin(mixed(mixed(own["origin"])) + mixed(own[name]), unshared) for name in _TIMES
                 ]
                 own = own[:, np.all(is_unshared, axis=(0, 1))]
             if own.size:
@@ -298,13 +298,13 @@ class Overlaps:
         return to_table(results)
 
     def _triples(self, rows: np.ndarray) -> np.ndarray:
-        """From all the results of some places."""
+        """From all the results of some origins."""
         rows = rows[np.lexsort([rows["arrival"], rows["time"], rows["source"]])]
         first, second, third = rows[:-2], rows[1:-1], rows[2:]
         triples = np.zeros(len(first), _TRIPLE)
         triples["key"] = mixed(mixed(first["said"]) + second["said"]) ^ third["said"]
         triples["first"], triples["second"], triples["third"] = first["time"], second["time"], third["time"]
-        triples["arrival"], triples["place"] = first["arrival"], first["source"]
+        triples["arrival"], triples["origin"] = first["arrival"], first["source"]
         triples["is_new"] = first["is_new"] | second["is_new"] | third["is_new"]
         triples["is_varied"] = (first["said"] != second["said"]) | (second["said"] != third["said"])
         has_time = ~are_dates(self._context, rows["time"])

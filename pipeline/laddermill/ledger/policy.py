@@ -1,4 +1,4 @@
-"""Which rows each place asserts once its new copy is taken. Only this file knows the modes."""
+"""Which rows each origin asserts once its new copy is taken. Only this file knows the modes."""
 
 import bisect
 import functools
@@ -28,7 +28,7 @@ class Assertions:
     inputs: list[Input]
     voids: pa.Table
     old_voids: int
-    # For each place, the stored rows that it no longer asserts. A dataset's come a file at a time.
+    # For each origin, the stored rows that it no longer asserts. A dataset's come a file at a time.
     withdrawals: dict[str, list[np.ndarray]] = field(default_factory=lambda: defaultdict(list))
     withdrawn_voids: list[np.ndarray] = field(default_factory=list)
     # The new copies by their arrival bases, and those of them that were found to repeat a known id.
@@ -36,19 +36,19 @@ class Assertions:
     confirmed: set[int] = field(default_factory=set)
     # The withdrawn rows of the files that have given up all their closed days at once.
     archived: list[np.ndarray] = field(default_factory=list)
-    # The mirrored places that another has taken over from: each one's last record, and the other's name.
+    # The mirrored origins that another has taken over from: each one's last record, and the other's name.
     taken_over: list[tuple[Input, str]] = field(default_factory=list)
 
     @functools.cached_property
     def withdrawn(self) -> dict[str, np.ndarray]:
-        return {place: joined(parts) for place, parts in self.withdrawals.items()}
+        return {origin: joined(parts) for origin, parts in self.withdrawals.items()}
 
     @functools.cached_property
     def _withdrawn_identities(self) -> dict[str, np.ndarray]:
-        return {place: sorted_distinct(identity(rows)) for place, rows in self.withdrawn.items()}
+        return {origin: sorted_distinct(identity(rows)) for origin, rows in self.withdrawn.items()}
 
     def had(self, source: int, identities: np.ndarray) -> np.ndarray:
-        """Which of these are of rows that the place of this input has just withdrawn."""
+        """Which of these are of rows that the origin of this input has just withdrawn."""
         return among(identities, self._withdrawn_identities.get(self.inputs[source].owner, identities[:0]))
 
     def withdrawn_addresses(self) -> np.ndarray:
@@ -92,10 +92,10 @@ def assertions(
     """`files` are the command's logs, `copies` those that were parsed, and `gone` what left a dataset."""
     reader = batches.context.reader
     voids = reader.table(reader.version.voids) or VOID_ROWS.empty_table()
-    corrects = {copy.record.place: copy.record.corrects for copy in copies if copy.record.place}
+    corrects = {copy.record.origin: copy.record.corrects for copy in copies if copy.record.origin}
     inputs = [
         record
-        if corrects.get(record.place, record.corrects) == record.corrects
+        if corrects.get(record.origin, record.corrects) == record.corrects
         else structs.replace(record, corrects=not record.corrects)
         for record in inputs
     ]
@@ -120,7 +120,7 @@ def _note(said: Assertions, copy: Copy, record: Input, insists: bool = False) ->
     )
 
 
-# Without a mirror, a place asserts all that it ever gave.
+# Without a mirror, an origin asserts all that it ever gave.
 
 
 def _add(said: Assertions, copy: Copy) -> None:
@@ -185,7 +185,7 @@ def _read_again(said: Assertions, copy: Copy, misread: np.ndarray, lines: np.nda
         said.add(replace(again, arrival=misread["arrival"][is_here], flags=flags))
     new = copy.record
     for number, old in enumerate(said.inputs):
-        if old.place == new.place:
+        if old.origin == new.origin:
             span = {
                 "first_time": min(old.first_time, new.first_time),
                 "last_time": max(old.last_time, new.last_time),
@@ -193,7 +193,7 @@ def _read_again(said: Assertions, copy: Copy, misread: np.ndarray, lines: np.nda
             said.inputs[number] = structs.replace(old, **span)
 
 
-# Under a mirror, a place asserts its latest copy. A dataset asserts those of the files that it holds now.
+# Under a mirror, an origin asserts its latest copy. A dataset asserts those of the files that it holds now.
 
 
 def _mirror(
@@ -205,16 +205,16 @@ def _mirror(
     left = _departures(said, files, copies, gone)
     bases = {record.arrival_base for records in left.values() for record in records}
     said.inputs = [record for record in old if record.arrival_base not in bases]
-    fresh = {copy.record.place or str(number): copy for number, copy in enumerate(copies)}
+    fresh = {copy.record.origin or str(number): copy for number, copy in enumerate(copies)}
     heirs = _heirs(said, files, fresh)
     earlier: dict[str | int, list[Input]] = {}
     for record in said.inputs:
-        place = heirs.get(record.place, record.place)
-        # A place that is not fed keeps each of its copies where it is.
-        earlier.setdefault(place if place in fresh else record.arrival_base, []).append(record)
+        origin = heirs.get(record.origin, record.origin)
+        # An origin that is not fed keeps each of its copies where it is.
+        earlier.setdefault(origin if origin in fresh else record.arrival_base, []).append(record)
     # The logs of the command take its order, as in a run, in the positions that they hold between them.
     keys = (
-        fed.file.place if fed.file.place in fresh or not fed.earlier else fed.earlier[-1].arrival_base
+        fed.file.origin if fed.file.origin in fresh or not fed.earlier else fed.earlier[-1].arrival_base
         for fed in files
     )
     named = dict.fromkeys([*(key for key in keys if key in fresh or key in earlier), *fresh])
@@ -271,16 +271,16 @@ def _departures(
     fed, left = list(dict.fromkeys(file.dataset for file in files if file.dataset)), defaultdict(list)
     for record in gone:
         left[record.dataset if record.dataset in fed else fed[0]].append(record)
-    places = {*(file.file.place for file in files), *(record.place for record in gone)}
+    origins = {*(file.file.origin for file in files), *(record.origin for record in gone)}
     # With `log.sheet`, the other sheets are only not fed.
     log = said.batches.context.log
     sheets = (each.file for each in files if each.file.sheet and not log.under(each.file.source).sheet)
-    workbooks = {sheet.place.partition("\n")[0] for sheet in sheets} - {""}
+    workbooks = {sheet.origin.partition("\n")[0] for sheet in sheets} - {""}
     others = defaultdict(list)
     for record in said.inputs:
-        if record.place in places:
+        if record.origin in origins:
             continue
-        if record.place.partition("\n")[0] in workbooks:
+        if record.origin.partition("\n")[0] in workbooks:
             left[record.owner].append(record)
         elif record.dataset and record.dataset not in fed:
             others[record.dataset].append(record)
@@ -356,25 +356,25 @@ def _move(said: Assertions, record: Input, base: int) -> None:
 
 
 def _heirs(said: Assertions, files: Sequence[FedFile], fresh: dict[str, Copy]) -> dict[str, str]:
-    """For a place that has vanished, the one that takes over from it.
+    """For an origin that has vanished, the one that takes over from it.
 
     It could never be edited again, and would hold on to matches that its successor drops.
     """
-    batches, fed = said.batches, [file.file.place for file in files]
-    places: dict[str, list[Input]] = {}
+    batches, fed = said.batches, [file.file.origin for file in files]
+    origins: dict[str, list[Input]] = {}
     for record in said.inputs:
-        places.setdefault(record.place, []).append(record)
+        origins.setdefault(record.origin, []).append(record)
     heirs = {}
-    for place in sorted(places.keys() - {"", *fed}):
-        first, last = min(r.first_time for r in places[place]), max(r.last_time for r in places[place])
+    for origin in sorted(origins.keys() - {"", *fed}):
+        first, last = min(r.first_time for r in origins[origin]), max(r.last_time for r in origins[origin])
         for successor, copy in fresh.items():
             spans = copy.fed.earlier or [copy.record]
             if not any(span.first_time <= last and span.last_time >= first for span in spans):
                 continue
-            if copy.fed.file.sheet and place.partition("\n")[0] == successor.partition("\n")[0]:
+            if copy.fed.file.sheet and origin.partition("\n")[0] == successor.partition("\n")[0]:
                 continue  # A sheet that is still in `said.inputs` is only not fed.
             # This is asked so late because for an object it takes a request.
-            if not has_vanished(place, fed):
+            if not has_vanished(origin, fed):
                 break
             rows = copy.rows(batches.context)
             if copy.fed.earlier:
@@ -383,8 +383,8 @@ def _heirs(said: Assertions, files: Sequence[FedFile], fresh: dict[str, Copy]) -
                     ~np.isin(identity(had, "rated"), identity(rows, "rated"))
                     & (had["time"] > batches.context.closed_until)
                 ]
-            if np.isin(identity(batches.rows_of(places[place]), "rated"), identity(rows, "rated")).any():
-                heirs[place] = successor
-                said.taken_over.append((places[place][-1], copy.record.path))
+            if np.isin(identity(batches.rows_of(origins[origin]), "rated"), identity(rows, "rated")).any():
+                heirs[origin] = successor
+                said.taken_over.append((origins[origin][-1], copy.record.path))
                 break
     return heirs

@@ -15,7 +15,7 @@ from laddermill.ledger.files import Copy, FedFile, is_still_there
 from laddermill.model.matches import ANNULLED
 from laddermill.store.catalog import LINE_BITS, Input
 
-# The copies of one place from one that was written anew to the last that only grew from it.
+# The copies of one origin from one that was written anew to the last that only grew from it.
 Chain = list[Input]
 # How well a copy fits a chain. A sheet may be renamed and edited at once, so any shared row speaks for it.
 _SOME_ROWS, _ALL_ROWS_FIRST, _ON_THE_SAME_LINES = range(3)
@@ -25,39 +25,39 @@ _OVERWRITTEN = "\nuntil version "
 def follow_renames(
     batches: Batches, files: Sequence[FedFile], copies: Sequence[Copy]
 ) -> tuple[tuple[Input, ...], list[FedFile], list[Copy]]:
-    """The ladder's inputs, the files and their copies, with each renamed file's history at its new place."""
+    """The ladder's inputs, the files and their copies, with each renamed file's history at its new origin."""
     inputs = batches.context.reader.version.inputs
-    new = [copy for copy in copies if copy.record.place and copy.batches and not copy.fed.keeps_its_bytes]
+    new = [copy for copy in copies if copy.record.origin and copy.batches and not copy.fed.keeps_its_bytes]
     if not new or not inputs:
         return inputs, list(files), list(copies)
-    places: dict[int, str] = {}
+    origins: dict[int, str] = {}
     has_grown: set[str] = set()
-    old_places: dict[str, str] = {}
+    old_origins: dict[str, str] = {}
     search = _Search(batches, files)
     for copy, chain, has_its_lines in search.successors(new):
-        places |= {record.arrival_base: copy.record.place for record in chain}
-        old_places[copy.record.place] = chain[-1].place
+        origins |= {record.arrival_base: copy.record.origin for record in chain}
+        old_origins[copy.record.origin] = chain[-1].origin
         if has_its_lines:
-            has_grown.add(copy.record.place)
-    if not places:
+            has_grown.add(copy.record.origin)
+    if not origins:
         return inputs, list(files), list(copies)
 
-    taken_over, history = set(places.values()), defaultdict(list)
+    taken_over, history = set(origins.values()), defaultdict(list)
     moved = []
     for record in inputs:
-        place = places.get(record.arrival_base, record.place)
+        origin = origins.get(record.arrival_base, record.origin)
         # What a file had before another was moved over it is no part of that other's history.
         is_dropped = record.is_mirrored and batches.context.log.is_mirrored
-        if record.arrival_base not in places and place in taken_over and not is_dropped:
-            place = f"{place}{_OVERWRITTEN}{batches.context.reader.version.number}"
-        moved.append(structs.replace(record, place=place))
-        history[place].append(moved[-1])
+        if record.arrival_base not in origins and origin in taken_over and not is_dropped:
+            origin = f"{origin}{_OVERWRITTEN}{batches.context.reader.version.number}"
+        moved.append(structs.replace(record, origin=origin))
+        history[origin].append(moved[-1])
 
     def followed(fed: FedFile) -> FedFile:
-        place = fed.file.place
-        earlier = tuple(history[place]) if place else ()
-        keeps_its_bytes, old_place = fed.keeps_its_bytes or place in has_grown, old_places.get(place, "")
-        return replace(fed, earlier=earlier, keeps_its_bytes=keeps_its_bytes, renamed_from=old_place)
+        origin = fed.file.origin
+        earlier = tuple(history[origin]) if origin else ()
+        keeps_its_bytes, old_origin = fed.keeps_its_bytes or origin in has_grown, old_origins.get(origin, "")
+        return replace(fed, earlier=earlier, keeps_its_bytes=keeps_its_bytes, renamed_from=old_origin)
 
     copies = [replace(copy, fed=followed(copy.fed)) for copy in copies]
     copies = [copy.noting(has_grown=copy.fed.keeps_its_bytes) for copy in copies]
@@ -66,39 +66,39 @@ def follow_renames(
 
 class _Search:
     def __init__(self, batches: Batches, files: Sequence[FedFile]) -> None:
-        self._batches, self._fed = batches, {fed.file.place: fed for fed in files}
+        self._batches, self._fed = batches, {fed.file.origin: fed for fed in files}
         self._chains: list[Chain] = []
         self._latest: dict[str, Chain] = {}
         for record in batches.context.reader.version.inputs:
-            if not record.has_grown or record.place not in self._latest:
+            if not record.has_grown or record.origin not in self._latest:
                 self._chains.append([])
-                self._latest[record.place] = self._chains[-1]
-            self._latest[record.place].append(record)
+                self._latest[record.origin] = self._chains[-1]
+            self._latest[record.origin].append(record)
         self._chains = [chain for chain in self._chains if chain[-1].sha256]
         spans = [(min(r.first_time for r in own), max(r.last_time for r in own)) for own in self._chains]
         self._firsts, self._lasts = np.array(spans, np.int64).reshape(-1, 2).T
 
     def successors(self, copies: list[Copy]) -> Iterator[tuple[Copy, Chain, bool]]:
-        """Each copy that continues another place's chain, and whether it has its rows on their lines."""
-        by_place = {copy.record.place: copy for copy in copies}
+        """Each copy that continues another origin's chain, and whether it has its rows on their lines."""
+        by_origin = {copy.record.origin: copy for copy in copies}
         taken: set[int] = set()
         for copy in copies:
             chains = [chain for chain in self._candidates(copy) if chain[0].arrival_base not in taken]
             if not chains:
                 continue
-            own = self._latest.get(copy.record.place)
-            # A copy that still continues its own place has the first claim, and the same goes for a chain.
+            own = self._latest.get(copy.record.origin)
+            # A copy that still continues its own origin has the first claim, and the same goes for a chain.
             options = [*filter(None, [own]), *reversed(chains)]
             fits = self._fits(copy, options)
             best = max(fits)
             chain = options[fits.index(best)]
-            rival = by_place.get(chain[0].place) if chain is self._latest[chain[0].place] else None
+            rival = by_origin.get(chain[0].origin) if chain is self._latest[chain[0].origin] else None
             if best[1] and chain is not own and not (rival and self._fits(rival, [chain])[0] >= best):
                 # A gzip file or a workbook is written anew whenever it grows, so it has several chains.
                 same_file = [
                     other
                     for other, fit in zip(options, fits, strict=True)
-                    if other is chain or (other[0].place == chain[0].place and fit[0] >= _ALL_ROWS_FIRST)
+                    if other is chain or (other[0].origin == chain[0].origin and fit[0] >= _ALL_ROWS_FIRST)
                 ]
                 taken.update(other[0].arrival_base for other in same_file)
                 yield copy, list(itertools.chain(*same_file)), best[0] == _ON_THE_SAME_LINES
@@ -115,17 +115,17 @@ class _Search:
         for chain in itertools.compress(self._chains, is_inside):
             last = chain[-1]
             # Within a dataset, it does not matter which file has a row.
-            is_apart = last.place != record.place and not (last.dataset and last.dataset == record.dataset)
+            is_apart = last.origin != record.origin and not (last.dataset and last.dataset == record.dataset)
             if is_apart and self._has_left(chain):
                 yield chain
 
     def _has_left(self, chain: Chain) -> bool:
-        """Whether its place has vanished, or has been overwritten."""
+        """Whether its origin has vanished, or has been overwritten."""
         last = chain[-1]
-        if _OVERWRITTEN in last.place or (last.place and chain is not self._latest[last.place]):
+        if _OVERWRITTEN in last.origin or (last.origin and chain is not self._latest[last.origin]):
             return True
-        if last.place in self._fed:
-            return not self._fed[last.place].keeps_its_bytes
+        if last.origin in self._fed:
+            return not self._fed[last.origin].keeps_its_bytes
         return not is_still_there(last, list(self._fed))
 
     def _fits(self, copy: Copy, chains: list[Chain]) -> list[tuple[int, int]]:
@@ -174,5 +174,6 @@ class _Search:
 
 def _is_sheet_beside(record: Input, copy: Copy) -> bool:
     return (
-        bool(copy.fed.file.sheet) and record.place.partition("\n")[0] == copy.record.place.partition("\n")[0]
+        bool(copy.fed.file.sheet)
+        and record.origin.partition("\n")[0] == copy.record.origin.partition("\n")[0]
     )

@@ -86,15 +86,15 @@ class Resolver:
     def _without_ids(self, rows: np.ndarray) -> None:
         """The n-th such row of any copy is one match. If a version of an id is that match, the id decides."""
         rows = in_order(rows.compress(rows["home"] != VOIDS))
-        has_id, copy, place = (
+        has_id, copy, origin = (
             rows["has_id"],
             rows["arrival"] >> LINE_BITS,
-            self._sources["place"][rows["source"]],
+            self._sources["origin"][rows["source"]],
         )
         counts = np.flatnonzero(rows["is_asserted"] & ~has_id)
         # A copy's rows of one time are kept together or not at all: under other aliases they count together.
         said = mixed(rows["content"][counts] + nth_of_each(rows["content"][counts], copy[counts]))
-        is_news = (nth_of_each(said, place[counts]) == 0) | (rows["home"][counts] != FRESH)
+        is_news = (nth_of_each(said, origin[counts]) == 0) | (rows["home"][counts] != FRESH)
         moments = mixed(rows["time"][counts]) + copy[counts].astype(np.uint64)
         is_dropped = np.zeros(len(rows), bool)
         is_dropped[counts] = ~is_in(moments, moments[is_news])
@@ -109,7 +109,7 @@ class Resolver:
         )
         matches = mixed(rows["rated"][both] + nth)
         if self._context.log.overlap is False:
-            matches += place[both].astype(np.uint64)
+            matches += origin[both].astype(np.uint64)
         order = sort_order(matches.view(np.int64) >> 1, matches, rows["arrival"][both])
         both, starts = both[order], run_starts(matches[order])
         group = np.cumsum(starts) - 1
@@ -188,14 +188,14 @@ def _by_id(rows: np.ndarray, turns: np.ndarray) -> np.ndarray:
 def _sources(said: Assertions) -> np.ndarray:
     """A row for each copy, and a last one for what came from none."""
     rows = []
-    places: dict[str | int, int] = {}
+    origins: dict[str | int, int] = {}
     latest: dict[int, Input] = {}
     for number, copy in enumerate(said.inputs):
-        place = places.setdefault(copy.place or number, number)
+        origin = origins.setdefault(copy.origin or number, number)
         # The first format kept a correction as a row of the file that it corrected, which is no history.
-        history = place if copy.reading else len(said.inputs) + 1 + number
+        history = origin if copy.reading else len(said.inputs) + 1 + number
         before = latest.get(history, copy)
-        facts = place, history, copy.version, copy.is_mirrored, copy.corrects
+        facts = origin, history, copy.version, copy.is_mirrored, copy.corrects
         rows.append((*facts, before.arrival_base, before.first_time, before.last_time))
         latest[history] = copy
     return np.array([*rows, (len(rows), len(rows), 0, 0, 0, 0, 0, 0)], SOURCE)

@@ -46,7 +46,7 @@ class Scope:
         rows["is_withdrawn"] |= is_match & among(rows["address"], self._addresses)
         rows["is_asserted"] &= ~rows["is_withdrawn"]
         rows["is_new"] |= rows["home"] == FRESH
-        # A row that has only moved, or been edited under its id, is no news to its place.
+        # A row that has only moved, or been edited under its id, is no news to its origin.
         for source in (
             np.unique(rows["source"][rows["home"] == FRESH]).tolist() if len(self._addresses) else ()
         ):

@@ -50,7 +50,7 @@ def set_turns(rows: np.ndarray, sources: np.ndarray, waited: np.ndarray, replace
         is_known = (is_in(version, version[is_match & (home != FRESH)]) | (ages > 0)) & ~rows["annuls"]
         has_moved = is_in(version, version[rows["is_withdrawn"]])
         # An edit counts even if it goes back to a version that was replaced.
-        own = key + mixed(sources["place"][rows["source"]])
+        own = key + mixed(sources["origin"][rows["source"]])
         is_edit = np.where(is_mirrored, ~rows["is_new"], is_in(own, own[home != FRESH]) | rows["insists"])
         is_new = np.where(is_match, (home == FRESH) & ~has_moved & (~is_known | is_edit), rows["is_new"])
         # So do the corrections that are parted from a file of the first format, in a copy of version 0.
@@ -95,7 +95,7 @@ def positions(rows: np.ndarray, is_wanted: np.ndarray, sources: np.ndarray) -> n
 NOTHING, SAID_BEFORE, DUPLICATE, PASSED_OVER, ADDS, CORRECTS, STRIKES, COMES_STRUCK, CLASHES = range(9)
 FATE = np.dtype(
     [
-        ("previous", "i8"),  # Given: the same place's assertion before this one, or -1.
+        ("previous", "i8"),  # Given: the same origin's assertion before this one, or -1.
         ("is_partial", "?"),  # Given: it only drops players of the version that stands.
         ("fate", "u1"),
         ("rival", "i8"),  # The row that it corrects or clashes with.
@@ -103,7 +103,7 @@ FATE = np.dtype(
         ("is_wanted", "?"),
         ("is_retired", "?"),
         ("undoes_fix", "?"),
-        # Its place's last version and standing void, as of this row, or -1.
+        # Its origin's last version and standing void, as of this row, or -1.
         ("last", "i8"),
         ("void", "i8"),
     ],
@@ -114,7 +114,7 @@ SOURCE = np.dtype(
     [
         (name, "i8")
         for name in (
-            "place",
+            "origin",
             "history",
             "version",
             "is_mirrored",
@@ -149,16 +149,16 @@ def _was_retired(rows: np.ndarray, fates: np.ndarray, start: int, index: int, is
 def judge(rows: np.ndarray, bounds: np.ndarray, sources: np.ndarray, fates: np.ndarray) -> None:
     """Each group of `rows` is one id, turn by turn and copy by copy, with a copy's voids before its matches.
 
-    A row is *edited* if its place's previous copy had another version of the id, or its void. An edited void
+    A row is *edited* if its origin's previous copy had another version of the id, or its void. An edited void
     is lifted, and a row that insists lifts any void of an earlier command. Then the first line that fits
     applies:
 
     | the row                              | the id so far | fate                                    |
     |--------------------------------------|---------------|-----------------------------------------|
-    | a void that its place gave before    | any           | duplicate, unless it insists            |
+    | a void that its origin gave before    | any           | duplicate, unless it insists            |
     | any other void                       | any           | strikes the id out                      |
     | has an id from further up its copy   | any           | said before if equal, or else clashes   |
-    | equals its place's last version      | any           | said before, unless it insists          |
+    | equals its origin's last version      | any           | said before, unless it insists          |
     | equals the version that stands       | stands        | duplicate                               |
     | equals a replaced version            | any           | passed over, unless edited or insisting |
     | any other                            | struck out    | comes struck out                        |

@@ -61,9 +61,9 @@ def logs_in(file: LogFile, log: Log, spool: Spool) -> list[LogFile]:
         return [replace(file, not_read="is in a format that cannot be read. Convert it to CSV or Parquet")]
     if file.found_in and not file.is_tried and not _is_asked_for(file):
         return _unless_unlike_a_log(file, log, spool)
-    is_workbook, place = name.endswith(WORKBOOK_ENDINGS), file.place.partition("\n")[0]
+    is_workbook, origin = name.endswith(WORKBOOK_ENDINGS), file.origin.partition("\n")[0]
     if log.sheet and is_workbook:
-        return [replace(file, sheet=log.sheet, place=f"{place}\n{log.sheet}")]
+        return [replace(file, sheet=log.sheet, origin=f"{origin}\n{log.sheet}")]
     # Standard input and downloads may be workbooks with no such name.
     if not is_workbook and (log.sheet or file.is_dangling or not first_bytes(file).startswith(WORKBOOK_MARK)):
         return [replace(file, keys={**file.keys, READS_TIME_TAG: ""})]
@@ -73,13 +73,13 @@ def logs_in(file: LogFile, log: Log, spool: Spool) -> list[LogFile]:
         sheets = {}  # Reading the file will say what is wrong with it.
     _check_names_differ(file, [sheet for sheet, not_read in sheets.items() if not not_read])
     return [
-        replace(file, sheet=sheet, place=place and f"{place}\n{sheet}", not_read=not_read)
+        replace(file, sheet=sheet, origin=origin and f"{origin}\n{sheet}", not_read=not_read)
         for sheet, not_read in sheets.items()
     ] or [file]
 
 
 def _check_names_differ(file: LogFile, sheets: list[str]) -> None:
-    """White space beside a word is no part of a place, so two such sheets would be taken for one."""
+    """White space beside a word is no part of an origin, so two such sheets would be taken for one."""
     seen: dict[tuple[str, ...], str] = {}
     for sheet in sheets:
         if (other := seen.setdefault(tuple(re.findall(r"\w+|\S", sheet)), sheet)) != sheet:
@@ -204,7 +204,7 @@ def with_source(file: LogFile, settings: Settings) -> LogFile:
     """A link fits by its own path, or by that of its file."""
     if file.stamp or isinstance(file.content, BucketPath):
         return replace(file, source=settings.source_of(file.label)) if settings.sources else file
-    if file.source or not file.place or not isinstance(file.content, Path):
+    if file.source or not file.origin or not isinstance(file.content, Path):
         return file
     spelled = os.path.normpath(Path(file.label).absolute())
     return replace(file, source=settings.source_of(spelled, str(file.content)))
@@ -245,12 +245,12 @@ def read_feed(
         task = functools.partial(read_log, how if workers.remote else replace(how, advance=advance))
         results = workers.map(task, files)
         if widened:
-            done = {file.place or id(file): log for file, log in zip(files, results, strict=True)}
+            done = {file.origin or id(file): log for file, log in zip(files, results, strict=True)}
             spans = (log.span_of_rows for log in done.values() if isinstance(log, ParsedLog))
             files = widened(list(filter(None, spans)))
             workers = _workers_for(files, runtime)
-            others = workers.map(task, [file for file in files if (file.place or id(file)) not in done])
-            results = (done.get(file.place or id(file)) or next(others) for file in files)
+            others = workers.map(task, [file for file in files if (file.origin or id(file)) not in done])
+            results = (done.get(file.origin or id(file)) or next(others) for file in files)
         for file, log in zip(files, results, strict=True):
             if workers.remote:
                 advance(file.size)
@@ -274,7 +274,7 @@ def read_feed(
 
 def _workers_for(files: Sequence[LogFile], runtime: Runtime) -> Workers:
     # A table in memory is not worth sending to a cluster, which cannot see this machine's temporary files.
-    are_shared = all(file.place and isinstance(file.content, Path) and not file.temporary for file in files)
+    are_shared = all(file.origin and isinstance(file.content, Path) and not file.temporary for file in files)
     return runtime.workers if are_shared else runtime.threads
 
 

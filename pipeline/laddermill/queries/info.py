@@ -42,5 +42,5 @@ def info(folder: Folder) -> dict[str, Any]:
         ],
         "systems": list(dict.fromkeys(book.system for book in view.pool_rules.books)),
         "overrides": current.overrides,
-        "side_files": current.side_places,
+        "side_files": current.side_origins,
     }

@@ -33,7 +33,7 @@ from laddermill.parse.refusals import NoHome
 from laddermill.stops.gate import Stop
 from laddermill.stops.loss import Comparison
 from laddermill.store.blobs import checksum
-from laddermill.store.catalog import Input, Shape, plain_place
+from laddermill.store.catalog import Input, Shape, plain_origin
 
 _RENAME = "Give the file that header, or name the header that it has in the settings."
 
@@ -64,7 +64,7 @@ def header_stops(
             if lacks and counts and log.matches and log.sha256 not in known:
                 cause = f"{log.label} has no header {listed(headers)}, so it would be read with no {use}."
                 stops.append(
-                    Stop("columns", cause, _RENAME, file.place and f"{file.place}\n{use} {log.headers}")
+                    Stop("columns", cause, _RENAME, file.origin and f"{file.origin}\n{use} {log.headers}")
                 )
     for (names, use), logs in asked.items():
         if all(is_amiss for _, is_amiss in logs):
@@ -96,7 +96,7 @@ def source_stops(feed: Feed, settings: Settings, taken: Mapping[str, Given]) -> 
                 sign = "has the headers" if has_its_headers else "is a copy of a file"
                 cause = f"{log.label} {sign} of the source {quoted(source['match'])}, but fits no source."
                 answer = "Put the file where that source fits it, or give it a source of its own."
-                yield Stop("columns", cause, answer, file.place and f"{file.place}\nsource {log.headers}")
+                yield Stop("columns", cause, answer, file.origin and f"{file.origin}\nsource {log.headers}")
                 break
 
 
@@ -125,22 +125,22 @@ def idle_source_stops(
 def unread_sheet_stops(files: list[LogFile], feed: Feed, how: Log, inputs: Iterable[Input]) -> Iterator[Stop]:
     """Sheets that were logs and are still there, but are now blank, or have no header that is known."""
     books = {
-        file.place.partition("\n")[0]: file
+        file.origin.partition("\n")[0]: file
         for file in files
         if file.sheet and isinstance(file.content, Path) and not how.under(file.source).sheet
     }
-    unread = {copy.place for copy in inputs if books and copy.rows}
-    unread -= {file.place for file in (*files, *(other.file for other in feed.no_logs))}
-    for path in sorted(books.keys() & {place.partition("\n")[0] for place in unread}):
+    unread = {copy.origin for copy in inputs if books and copy.rows}
+    unread -= {file.origin for file in (*files, *(other.file for other in feed.no_logs))}
+    for path in sorted(books.keys() & {origin.partition("\n")[0] for origin in unread}):
         with opened(books[path]) as book:
             sheets = book.visible
         for sheet in sheets:
-            if (place := plain_place(f"{path}\n{sheet}")) in unread:
+            if (origin := plain_origin(f"{path}\n{sheet}")) in unread:
                 cause = (
                     f"{books[path].label}, sheet {quoted(sheet)} had matches, and now lacks a log's headers."
                 )
                 answer = "Put its headers and its rows back."
-                yield Stop("columns", cause, answer, f"{place} is unread", "it should be passed over")
+                yield Stop("columns", cause, answer, f"{origin} is unread", "it should be passed over")
 
 
 def _named(log: Log) -> set[str]:
@@ -257,7 +257,7 @@ def shape_stops(
     for other in feed.no_logs:
         if (other.file.holds_data or _is_like_a_log(other, usual)) and not is_own_table(other.headers):
             answer = "If it has matches, mend it so that it can be read. Else move it out of the way."
-            subject = f"{other.file.place} {other.headers}"
+            subject = f"{other.file.origin} {other.headers}"
             yield Stop(
                 "columns",
                 other.cause.partition("\n")[0],

@@ -29,7 +29,7 @@ class Comparison:
     ) -> None:
         """An update knows the `times` that it changes, and a run does not. `mirrored` files have changed.
 
-        The inputs of `held` have the places that they have now.
+        The inputs of `held` have the origins that they have now.
         """
         self.held, self.view, self.is_run = held, view, times is None
         self.old, self.new = held.version, view.reader.version
@@ -55,7 +55,7 @@ class Comparison:
         """One of the matches that the ladder has."""
         names = self.old_side.roster.names.strings.take(match["named"]).to_pylist()
         source = self.old.input_of(match["arrival"])
-        unit = "row" if "\n" in source.place else "line"
+        unit = "row" if "\n" in source.origin else "line"
         return (
             f"that of {listed(names)} on {self.view.calendar.day_of(match['time'])} ({source.path}, {unit} "
             f"{match['arrival'] - source.arrival_base})"
@@ -66,13 +66,13 @@ WHEN_WHOLE = "Feed the file again when it is whole. If the line is right, end it
 
 
 def cut_line_stops(plan: Plan, held: VersionReader) -> Iterator[Stop]:
-    """`held` is the ladder as it is, with the places that its inputs have now."""
-    latest = {copy.place: copy for copy in held.version.inputs if copy.place}
+    """`held` is the ladder as it is, with the origins that its inputs have now."""
+    latest = {copy.origin: copy for copy in held.version.inputs if copy.origin}
     # These are asked about no more. An earlier copy of a file may have been cut, and completed since.
-    taken = {copy.sha256 for copy in held.version.inputs if latest.get(copy.place, copy) is copy}
+    taken = {copy.sha256 for copy in held.version.inputs if latest.get(copy.origin, copy) is copy}
     for copy in plan.said.copies.values():
         may_be_cut = copy.log.tail and copy.record.sha256 not in taken
-        if may_be_cut and (stop := _stop(plan, held, copy, latest.get(copy.record.place))):
+        if may_be_cut and (stop := _stop(plan, held, copy, latest.get(copy.record.origin))):
             yield stop
 
 
@@ -120,7 +120,7 @@ def _had_beside(plan: Plan, held: VersionReader, copy: Copy, match: Matches) -> 
     """The cells of the matches of its time and players that this file has given, standing or not."""
     version, time, roster = held.version, int(match.time[0]), plan.said.batches.context.roster
     their_roster = roster if plan.said.batches.stored else held.roster()
-    is_own = np.array([each.place == copy.record.place != "" for each in version.inputs], bool)
+    is_own = np.array([each.origin == copy.record.origin != "" for each in version.inputs], bool)
     found = []
     for segment in (*version.segments, *version.shelved):
         if is_own.any() and segment.extent.first_time <= time <= segment.extent.last_time:
@@ -206,8 +206,8 @@ def _with_fewer_players(both: Comparison, is_read_anew: np.ndarray) -> np.ndarra
     partner = find(gone["key"], come["key"])
     gone, come = gone[partner >= 0], come[partner[partner >= 0]]
     was, now = both.old.sources_of(gone["arrival"]), both.new.sources_of(come["arrival"])
-    old_places, new_places = (np.array([copy.place for copy in v.inputs]) for v in (both.old, both.new))
-    is_same_file = old_places[was] == new_places[now]
+    old_origins, new_origins = (np.array([copy.origin for copy in v.inputs]) for v in (both.old, both.new))
+    is_same_file = old_origins[was] == new_origins[now]
     return np.asarray(gone[is_same_file & ~is_read_anew[was] & (come["seats"] < gone["seats"])])
 
 
@@ -216,10 +216,10 @@ def _are_read_anew(both: Comparison) -> np.ndarray:
     old, new = both.old, both.new
     has_other_rules = (old.settings, old.aliases) != (new.settings, new.aliases)
     latest = _latest(new)
-    hashes = {latest.get(copy.place, copy).sha256 for copy in new.inputs} - {""}
+    hashes = {latest.get(copy.origin, copy).sha256 for copy in new.inputs} - {""}
 
     def is_read_anew(copy: Input) -> bool:
-        now = latest.get(copy.place)
+        now = latest.get(copy.origin)
         if has_other_rules and copy.sha256 in hashes:
             return True
         if now is None or now.last_line < copy.last_line or old.how_read(copy) == new.how_read(now):
@@ -231,7 +231,7 @@ def _are_read_anew(both: Comparison) -> np.ndarray:
 
 
 def _latest(version: Version) -> dict[str, Input]:
-    return {copy.place: copy for copy in version.inputs if copy.place}
+    return {copy.origin: copy for copy in version.inputs if copy.origin}
 
 
 class _Losses:
@@ -258,22 +258,22 @@ class _Losses:
             yield self._stop("The ladder", lost, old.matches)
 
     def _as_it_was(self, copy: Input) -> Input:
-        latest = self._was.get(copy.place, copy)
+        latest = self._was.get(copy.origin, copy)
         return copy if copy.is_mirrored and latest.is_mirrored else latest
 
     def _still_there(self, copy: Input) -> Input | None:
         """The file as it is now. The oldest is gone once another has been moved over it, as by logrotate."""
-        now, segments = self._now.get(copy.place), self._both.new.segments
+        now, segments = self._now.get(copy.origin), self._both.new.segments
         if now is None or not segments or copy.first_time >= segments[0].extent.first_time:
             return now
-        # A mirror keeps one copy of a place, so a second one is of a file that was followed there.
+        # A mirror keeps one copy of an origin, so a second one is of a file that was followed there.
         others = (
             each
             for each in self._both.old.inputs
-            if each.place != copy.place or (each.is_mirrored and copy.is_mirrored)
+            if each.origin != copy.origin or (each.is_mirrored and copy.is_mirrored)
         )
         was, are = (
-            {each.place for each in inputs if each.first_time == now.first_time}
+            {each.origin for each in inputs if each.first_time == now.first_time}
             for inputs in (others, self._now.values())
         )
         return None if now.rows and len(are) <= len(was) else now
@@ -334,7 +334,7 @@ class _Losses:
 
     def _are_before_the_rest(self, lost: np.ndarray) -> bool:
         """Whether their file now begins where they end. Only then is it safe to feed it as additions."""
-        now = self._now.get(self._both.old.input_of(int(lost["arrival"][-1])).place)
+        now = self._now.get(self._both.old.input_of(int(lost["arrival"][-1])).origin)
         return now is not None and lost["time"].max() <= now.first_time
 
     def _stop(self, name: str, lost: np.ndarray, total: int) -> Stop:

@@ -26,7 +26,7 @@ _WAYS = (
 
 
 def mode_stops(plan: Plan) -> Iterator[Stop]:
-    """Without `log.mode`, a match that a place has lost may have been deleted, or may only have aged out."""
+    """Without `log.mode`, a match that a file has lost may have been deleted, or may only have aged out."""
     batches = plan.said.batches
     if batches.context.log.mode is not None:
         return

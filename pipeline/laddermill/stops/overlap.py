@@ -65,8 +65,8 @@ def overlap_stops(plan: Plan) -> Iterator[Stop]:
 
 
 def _subjects(first: Input, second: Input, topics: list[object]) -> tuple[str, ...]:
-    places = sorted([first.place, second.place])
-    return tuple(f"{places} {topic}" for topic in topics) if all(places) else ()
+    origins = sorted([first.origin, second.origin])
+    return tuple(f"{origins} {topic}" for topic in topics) if all(origins) else ()
 
 
 def _between_files(said: Assertions, pairs: Compared) -> Iterator[Stop]:
@@ -101,7 +101,7 @@ def _one_row_stop(said: Assertions, row: np.ndarray, other: Input, answer: str) 
         f"{other.path} repeats one earlier row and no other ({said.where_is(row['arrival'][0])}, of {day}). "
         "With no time of day, it may be the same match or a rematch.",
         answer,
-        f"{other.place} {day}" if other.place else (),
+        f"{other.origin} {day}" if other.origin else (),
         "it is the same match",
     )
 
@@ -155,7 +155,7 @@ def rename_stops(plan: Plan) -> Iterator[Stop]:
         if gone.dataset:
             what = f"{gone.dataset} is not fed"
         elif gone.path == successor:
-            query = gone.place.partition("\n")[2]
+            query = gone.origin.partition("\n")[2]
             what = f"The query {query!r} is not fed"
         yield Stop(
             "rename",

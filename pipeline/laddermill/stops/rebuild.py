@@ -111,11 +111,13 @@ class Rebuild:
 
     def _matches_of_updates(self) -> Iterator[Stop]:
         old, new = self._old, self._new
-        read = {name.partition("\n")[0] for c in new.inputs for name in (c.place, c.dataset, c.sha256)} - {""}
+        read = {name.partition("\n")[0] for c in new.inputs for name in (c.origin, c.dataset, c.sha256)} - {
+            ""
+        }
         is_unread = np.array(
             [
                 copy.version > old.run_number
-                and not {copy.place.partition("\n")[0], copy.dataset, copy.sha256} & read
+                and not {copy.origin.partition("\n")[0], copy.dataset, copy.sha256} & read
                 for copy in old.inputs
             ]
         )

@@ -40,7 +40,7 @@ def _other_matches(plan: Plan) -> Iterator[Stop]:
         is_half[index] = (
             one.is_long
             and other.is_long
-            and one.place != other.place
+            and one.origin != other.origin
             and other.arrival_base not in plan.said.copies
         )
     if is_half.any():

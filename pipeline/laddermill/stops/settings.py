@@ -136,9 +136,9 @@ def settings_stops(
         )
         stops.append(Stop("settings", cause, answer))
     if dropped:
-        places = {key: place for key, place in held.side_places.items() if key in dropped}
+        origins = {key: origin for key, origin in held.side_origins.items() if key in dropped}
         room = _ROOM - 2 * len({stop.answer for stop in stops})
-        stops.insert(0, _dropped_stop(dropped | places, room))
+        stops.insert(0, _dropped_stop(dropped | origins, room))
     return stops
 
 

@@ -22,14 +22,14 @@ def _naming(key: str) -> str:
     return f"Name the right one, with --set {key}=FILE"
 
 
-def gone_stop(key: str, place: object) -> Stop:
+def gone_stop(key: str, origin: object) -> Stop:
     """For a ladder of an earlier release, which noted only the path as it was typed."""
-    cause = f"{place} is not there, and the ladder does not say from which folder it was named."
+    cause = f"{origin} is not there, and the ladder does not say from which folder it was named."
     return Stop("settings", cause, _naming(key), f"{key} is gone")
 
 
-def other_file_stop(key: str, place: object) -> Stop:
-    cause = f"{place} differs from the ladder's {key}, and may be another file of that name."
+def other_file_stop(key: str, origin: object) -> Stop:
+    cause = f"{origin} differs from the ladder's {key}, and may be another file of that name."
     return Stop("settings", cause, _naming(key))
 
 
@@ -61,7 +61,7 @@ def side_file_stops(both: Comparison, opened: Opener) -> Iterator[Stop]:
     for key in FILE_KEYS:
         was, now = (getattr(version, key) for version in (both.old, both.new))
         is_same_file = both.old.settings.get(key) == both.new.settings.get(key) or (
-            both.old.side_places.get(key) == both.new.side_places.get(key)
+            both.old.side_origins.get(key) == both.new.side_origins.get(key)
         )
         if was and now and was != now and is_same_file:
             old, new = both.held.blobs.get(was), both.view.reader.blobs.get(now)

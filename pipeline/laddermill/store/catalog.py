@@ -71,8 +71,8 @@ class Input(Struct, frozen=True, omit_defaults=True):
     version: int
     last_line: int = 0
     # The file's real path or the database's URL, and on a second line the sheet or the query. Copies with one
-    # place are the same log over time. Empty for a table in memory.
-    place: str = ""
+    # origin are the same log over time. Empty for a table in memory.
+    origin: str = msgspec.field(default="", name="place")
     keys: dict[str, str] = {}
     size: int = 0
     # A digest of the [log] settings that it was read with.
@@ -85,7 +85,7 @@ class Input(Struct, frozen=True, omit_defaults=True):
     # The span of its matches.
     first_time: int = NEVER
     last_time: int = FOREVER
-    # Against its place's copy before it: it begins with the same bytes; all its matches are later; it took
+    # Against its origin's copy before it: it begins with the same bytes; all its matches are later; it took
     # that copy's place.
     has_grown: bool = False
     is_rotation: bool = False
@@ -98,7 +98,7 @@ class Input(Struct, frozen=True, omit_defaults=True):
     skipped: int = 0
     # If some were dated in the future, the earliest of their times. The file is then read again.
     waits_until: int = FOREVER
-    # The folder, prefix or glob that is mirrored as one place, if it is a file of one.
+    # The folder, prefix or glob that is mirrored as one origin, if it is a file of one.
     dataset: str = ""
     # Whether it has a piece of a match whose other rows are in another file.
     has_pieces: bool = False
@@ -115,13 +115,13 @@ class Input(Struct, frozen=True, omit_defaults=True):
 
     @property
     def owner(self) -> str:
-        """The place that asserts its rows, which for a file of a dataset is not the file."""
-        return self.dataset or self.place
+        """The origin that asserts its rows, which for a file of a dataset is not the file."""
+        return self.dataset or self.origin
 
 
-def plain_place(place: str) -> str:
-    """A query is one place whatever its white space outside quotes, and under either name of PostgreSQL."""
-    path, newline, part = place.partition("\n")
+def plain_origin(origin: str) -> str:
+    """A query is one origin whatever its white space outside quotes, and under either name of PostgreSQL."""
+    path, newline, part = origin.partition("\n")
     return (
         re.sub("^postgres://", "postgresql://", path)
         + newline
@@ -179,7 +179,7 @@ class Version(Struct, frozen=True):
     voids: FileName | None = None
     # What the changes that `closed` has refused are known by.
     waiting: FileName | None = None
-    # Hashes of each place with the ids that it has listed as unplayed.
+    # Hashes of each origin with the ids that it has listed as unplayed.
     unplayed: FileName | None = None
     # Hashes of the versions that were replaced in mirrored files, in the order in which that happened.
     replaced: FileName | None = None
@@ -202,8 +202,8 @@ class Version(Struct, frozen=True):
     # The forgotten who were hidden while days were closed, each with the end of those days.
     hidden_after: dict[str, int] = {}
     # Where each side file is read from again. Earlier releases noted only that of the names.
-    side_places: dict[str, str] = {}
-    names_place: str = ""
+    side_origins: dict[str, str] = msgspec.field(default_factory=dict, name="side_places")
+    names_origin: str = msgspec.field(default="", name="names_place")
     # By their URLs, the objects that need not be fetched again while they stay as they are.
     stamps: dict[str, Stamp] = {}
     # The ladder's real path, by which its logs are found again after a move. Format 1 has none.

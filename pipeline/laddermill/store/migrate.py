@@ -17,7 +17,7 @@ from laddermill.base.hashing import id_keys
 from laddermill.model.calendar import FOREVER, NEVER, Calendar
 from laddermill.model.matches import INSISTS, STAND_IN, Matches
 from laddermill.model.settings import overlay, read_settings
-from laddermill.store.catalog import COPY_STEP, VOID_ROWS, Input, plain_place
+from laddermill.store.catalog import COPY_STEP, VOID_ROWS, Input, plain_origin
 from laddermill.store.reader import VersionReader, store_segment
 
 # The kinds of row in the old table `retired`.
@@ -59,13 +59,13 @@ def _is_ordered_by_id(reader: VersionReader, until: int = FOREVER) -> bool:
 
 def _as_format_4(reader: VersionReader) -> VersionReader:
     version = reader.version
-    # A workbook's first sheet had the workbook's own place.
+    # A workbook's first sheet had the workbook's own origin.
     sheets = {
-        copy.place: plain_place(f"{copy.place}\n{found[1]}")
+        copy.origin: plain_origin(f"{copy.origin}\n{found[1]}")
         for copy in version.inputs
-        if copy.place and "\n" not in copy.place and (found := re.search(r', sheet "(.*)"$', copy.path))
+        if copy.origin and "\n" not in copy.origin and (found := re.search(r', sheet "(.*)"$', copy.path))
     }
-    inputs = (structs.replace(copy, place=sheets.get(copy.place, copy.place)) for copy in version.inputs)
+    inputs = (structs.replace(copy, origin=sheets.get(copy.origin, copy.origin)) for copy in version.inputs)
     waiting = None
     if table := reader.table(version.waiting):
         waiting = reader.blobs.put(
@@ -139,7 +139,7 @@ def _as_format_3(reader: VersionReader) -> VersionReader:
             copy,
             arrival_base=int(new_bases[source]),
             last_line=copy.last_line or int(spans[source]),
-            place=plain_place(copy.place),
+            origin=plain_origin(copy.origin),
             has_ids=copy.has_ids or bool(has_ids[source]),
             first_time=int(first[source]),
             last_time=int(last[source]),
@@ -194,25 +194,27 @@ class File(Protocol):
     @property
     def content(self) -> Any: ...
     @property
-    def place(self) -> str: ...
+    def origin(self) -> str: ...
     @property
     def keys(self) -> Mapping[str, str]: ...
     def sha256(self) -> str: ...
 
 
-def with_places(
+def with_origins(
     inputs: tuple[Input, ...], files: Sequence[File], keys_of: Callable[[Path], dict[str, str]]
 ) -> tuple[Input, ...]:
-    """Format 1 has only the path that was typed, so a copy gets its place when its file is next fed."""
-    unplaced = {copy.path: copy for copy in inputs if copy.sha256 and not copy.place and not copy.reading}
-    if not unplaced:
+    """Format 1 has only the path that was typed, so a copy gets its origin when its file is next fed."""
+    without_origin = {
+        copy.path: copy for copy in inputs if copy.sha256 and not copy.origin and not copy.reading
+    }
+    if not without_origin:
         return inputs
     named = defaultdict(list)
     for file in files:
         if isinstance(file.content, Path):
             named[Path(file.label).name].append(file)
-    places = {}
-    for path, copy in unplaced.items():
+    origins = {}
+    for path, copy in without_origin.items():
         typed, fits = Path(path), named[Path(path).name]
         if typed.exists():
             fits = [file for file in fits if file.content == typed.resolve()]
@@ -222,10 +224,10 @@ def with_places(
             same = [file for file in fits if file.sha256() == copy.sha256]
             fits = [file for file in same or fits if file.content.parts[-len(ending) :] == ending] or same
         if len(fits) == 1:
-            places[path] = fits[0].place
+            origins[path] = fits[0].origin
     return tuple(
-        structs.replace(copy, place=places[copy.path], keys=keys_of(Path(copy.path).parent))
-        if copy.path in places and not copy.place and not copy.reading
+        structs.replace(copy, origin=origins[copy.path], keys=keys_of(Path(copy.path).parent))
+        if copy.path in origins and not copy.origin and not copy.reading
         else copy
         for copy in inputs
     )
