@@ -216,7 +216,7 @@ def test_a_lost_scheduler_gives_one_message(logs, start, loss):
 import os
 from laddermill.cli import main
 from laddermill.jobs import update
-from laddermill.runtime import cluster
+from laddermill.base import cluster
 cluster._PATIENCE_SECONDS = 1
 read = update.read
 update.read = lambda job: os.kill({scheduler.pid}, {int(loss)}) or read(job)
@@ -265,7 +265,7 @@ def test_ctrl_c_waits_until_a_local_cluster_has_started(monkeypatch, request):
 def test_ctrl_c_does_not_end_the_fork_server_while_it_starts():
     code = """
 import multiprocessing.forkserver, os, signal, time
-from laddermill.runtime.cluster import start_fork_server
+from laddermill.base.cluster import start_fork_server
 
 start_fork_server()
 server = multiprocessing.forkserver._forkserver._forkserver_pid

@@ -70,7 +70,7 @@ import numba, numpy as np
 from numba.core import caching, compiler
 numba.njit(lambda: 0)()  # numba first imports what it needs itself.
 {change}
-from laddermill.rating.ranking import _ranks, ranks
+from laddermill.queries.standings import _ranks, ranks
 print(*ranks(np.zeros(3, np.int32), np.array([2.0, 2, 1]), np.ones(3, bool)), len(_ranks.stats.cache_hits))
 """
     assert python(code).split() == ["1", "1", "3", "0"]

@@ -22,7 +22,7 @@ KERNEL = """
 from typing import NamedTuple
 import constants
 from constants import Kind, TABLE
-from laddermill.runtime.compiling import compile_method, inlined, kernel
+from laddermill.base.compiling import compile_method, inlined, kernel
 
 BONUS = 10
 
@@ -74,7 +74,7 @@ def test_every_kernel_and_system_has_the_same_digest_in_each_process():
     code = """
 import importlib, pathlib, numba, laddermill
 from laddermill.rating.systems import SYSTEMS
-from laddermill.runtime.kernel_cache import code_digest
+from laddermill.base.kernel_cache import code_digest
 package = pathlib.Path(laddermill.__file__).parent
 for path in sorted(package.rglob("*.py")):
     if "@kernel" in path.read_text():

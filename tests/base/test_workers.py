@@ -18,7 +18,7 @@ from laddermill.jobs import publish
 # A reader is left in a cycle while its thread is in `second_item`.
 _ABANDONING = """
 import gc, threading
-from laddermill.runtime import workers
+from laddermill.base import workers
 
 is_busy, may_go, is_done = threading.Event(), threading.Event(), threading.Event()
 lock = threading.Lock()

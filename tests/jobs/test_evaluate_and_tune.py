@@ -77,7 +77,7 @@ def test_later_matches_and_threads_cannot_change_the_tuned_settings(tmp_path, sy
     other = log[:-100].copy()
     other.loc[later, ["player_a", "result", "disconnected"]] = "Someone", "0-1", None
     laddermill.tune(log, tmp_path / "a.toml", system=system, test_from="2025-01-01", trials=40)
-    with working_with(laddermill.limits.Sizes(), threads=3):
+    with working_with(laddermill.base.limits.Sizes(), threads=3):
         laddermill.tune(other, tmp_path / "b.toml", system=system, test_from="2025-01-01", trials=40)
     a, b = (tomllib.loads((tmp_path / name).read_text()) for name in ("a.toml", "b.toml"))
     assert a == b and a["system"] == system
