@@ -34,7 +34,7 @@ def test_a_file_that_is_nowhere_stops_once_if_its_folder_is_unknown(cli, monkeyp
     shutil.copytree(ROOT / "tests/ladders/format-2/ladder", "L")
     # As if it had been built here, from logs with absolute paths.
     monkeypatch.setattr(
-        Job, "home", Folder(Path("L")).current(Folder(Path("L")).read_manifest()).version.home
+        Job, "ladder_path", Folder(Path("L")).current(Folder(Path("L")).read_manifest()).version.ladder_path
     )
     monkeypatch.setattr(side_files, "_typed_in", lambda job: [])
     monkeypatch.setattr(side_files, "_looked_for", lambda job, typed: typed)

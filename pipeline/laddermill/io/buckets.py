@@ -44,7 +44,7 @@ class Stamp(Struct, frozen=True, array_like=True):
     tag: str
     sha256: str
     # A digest of the settings that it was read with.
-    reading: str = ""
+    settings_hash: str = ""
 
 
 @dataclass(frozen=True)

@@ -64,8 +64,9 @@ def forget(
                 settings=forgotten.in_settings(version.settings),
                 file_settings=forgotten.in_settings(version.file_settings),
                 overrides=forgotten.in_overrides(version.overrides),
-                readings={
-                    key: forgotten.in_settings({"log": log})["log"] for key, log in version.readings.items()
+                log_settings={
+                    key: forgotten.in_settings({"log": log})["log"]
+                    for key, log in version.log_settings.items()
                 },
                 inputs=tuple(replace(copy, tail="") for copy in version.inputs),
                 **{key: cleaned_file(key, getattr(version, key)) for key in _TABLES},

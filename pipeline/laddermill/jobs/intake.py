@@ -42,8 +42,8 @@ from laddermill.store.catalog import NOT_OF_READING, Input, plain_origin
 
 
 class Fetcher:
-    def __init__(self, job: Job, reading_of: Callable[[LogFile], str]) -> None:
-        self._job, self._reading_of = job, reading_of
+    def __init__(self, job: Job, settings_hash_of: Callable[[LogFile], str]) -> None:
+        self._job, self._settings_hash_of = job, settings_hash_of
         self._scratch = job.folder.blobs.scratch if job.folder and job.writer else None
         # Of all the objects that were listed, even those that turned out to be no logs.
         self.stamps: dict[str, Stamp] = {}
@@ -60,7 +60,7 @@ class Fetcher:
             # What was passed over in a folder is an error if it is named singly.
             if file.named_singly and (request.reread or request.force or not copies[file.origin]):
                 return None
-            return stamp if stamp and stamp.reading == self._reading_of(file) else None
+            return stamp if stamp and stamp.settings_hash == self._settings_hash_of(file) else None
 
         # The oldest go first, so that the second in which the newest were written has time to pass.
         doubtful = [file for file in files if not file.content.is_as(known(file))]
@@ -75,12 +75,14 @@ class Fetcher:
         for file in files:
             file = done.get(file.origin) or fetched(file, known(file))
             assert file.stamp
-            stamp = self.stamps[file.origin] = structs.replace(file.stamp, reading=self._reading_of(file))
+            stamp = self.stamps[file.origin] = structs.replace(
+                file.stamp, settings_hash=self._settings_hash_of(file)
+            )
             if not isinstance(file.content, BucketPath):
                 yield file
                 continue
             for copy in copies[file.origin].values():
-                if (copy.sha256, copy.reading) == (stamp.sha256, stamp.reading):
+                if (copy.sha256, copy.settings_hash) == (stamp.sha256, stamp.settings_hash):
                     yield replace(file, origin=copy.origin, size=copy.size or file.size)
 
     def to_parse(self, fed: FedFile) -> FedFile:
@@ -101,7 +103,7 @@ class Intake:
     copies: list[Copy]
     # The ladder's records of earlier copies, with their origins as they are now.
     inputs: tuple[Input, ...]
-    readings: dict[str, Given]
+    log_settings: dict[str, Given]
     # The ladder's names, and then the new ones.
     roster: Roster
     has_new_names: bool
@@ -111,7 +113,7 @@ class Intake:
     gone: list[Input]
 
 
-def reading_of(log: Log) -> str:
+def settings_hash_of(log: Log) -> str:
     """A digest of how logs are read. It leaves out defaults, so that a new setting does not change it."""
     given = {key: value for key, value in log._asdict().items() if value != getattr(Log(), key)}
     return checksum(msgspec.json.encode(given, order="sorted"))[:16]
@@ -157,15 +159,22 @@ def read(job: Job, found: list[LogFile] | None = None) -> Intake:
     held = job.held.version if job.held else base
     # A later match that the ladder holds was accepted, and stays when its file is read again.
     latest = max(job.latest, held.segments[-1].extent.last_time if held.segments else NEVER)
-    digests = {own.get("match"): reading_of(settings.log.under(own)) for own in ({}, *settings.sources)}
+    digests = {own.get("match"): settings_hash_of(settings.log.under(own)) for own in ({}, *settings.sources)}
 
-    def reading(file: LogFile) -> str:
+    def hash_for(file: LogFile) -> str:
         return digests[file.source.get("match")]
 
-    fetcher, is_dataset = Fetcher(job, reading), settings.log.mode == "dataset"
+    fetcher, is_dataset = Fetcher(job, hash_for), settings.log.mode == "dataset"
     found = logs_of(job, fetcher) if found is None else found
     files, inputs, gone = recognise(
-        found, base, job.home, reading, request.reread or request.force, latest, runtime.threads, is_dataset
+        found,
+        base,
+        job.ladder_path,
+        hash_for,
+        request.reread or request.force,
+        latest,
+        runtime.threads,
+        is_dataset,
     )
     files = list(map(fetcher.to_parse, files))
     how = ReadOptions(
@@ -205,16 +214,18 @@ def read(job: Job, found: list[LogFile] | None = None) -> Intake:
     files = [fed for fed in files if fed.file.origin not in others]
 
     # Earlier formats kept no settings for a copy, and those of the ladder are the best guess.
-    readings = dict.fromkeys(("", reading_of(before.log)), base.settings.get("log", {})) | base.readings
+    log_settings = (
+        dict.fromkeys(("", settings_hash_of(before.log)), base.settings.get("log", {})) | base.log_settings
+    )
     copies = []
     for fed, log, codes in zip((fed for fed in files if fed.must_parse), feed.logs, feed.codes, strict=True):
         # Outside a dataset an empty file says nothing, so its previous copy stays the one to compare with.
         if log.last_line or not fed.earlier or fed.dataset:
-            copy = Copy.parsed(fed, log, codes, reading(fed.file), job.number)
+            copy = Copy.parsed(fed, log, codes, hash_for(fed.file), job.number)
             copy = copy.noting(corrects=settings.log.under(fed.file.source).corrections)
-            copies.append(replace(copy, as_read_before=_as_read_before(job, fed, readings, how, roster)))
+            copies.append(replace(copy, as_read_before=_as_read_before(job, fed, log_settings, how, roster)))
     for own in (*settings.sources, {}):
-        readings[digests[own.get("match")]] = job.schedule.given.get("log", {}) | without(own, ["match"])
+        log_settings[digests[own.get("match")]] = job.schedule.given.get("log", {}) | without(own, ["match"])
     pools = job.held.blobs.get(held.roster)["pool"] if job.held and held.roster and feed.logs else None
     stops = header_stops(feed, settings.log, before, job.known_files, pools)
     if settings.sources:
@@ -222,7 +233,9 @@ def read(job: Job, found: list[LogFile] | None = None) -> Intake:
         stops += source_stops(feed, settings, taken)
         stops += idle_source_stops(found, feed, settings, before, taken)
     has_new_names = job.is_new or len(roster) > known
-    return Intake(files, feed, copies, inputs, readings, roster, has_new_names, stops, fetcher.stamps, gone)
+    return Intake(
+        files, feed, copies, inputs, log_settings, roster, has_new_names, stops, fetcher.stamps, gone
+    )
 
 
 def _sources_by_hash(inputs: tuple[Input, ...], settings: Settings) -> dict[str, Given]:
@@ -237,10 +250,15 @@ def _check_ids_stay(job: Job, files: list[FedFile]) -> None:
     def form(log: Log) -> tuple[str, int]:
         return log.id_prefix, max(len(as_names(log.columns.get("match_id", ""))), 1)
 
-    readings, log = job.base.version.readings, job.settings.log
+    log_settings, log = job.base.version.log_settings, job.settings.log
     for fed in () if log.is_mirrored else files:
-        if fed.must_parse and fed.earlier and fed.earlier[-1].has_ids and fed.earlier[-1].reading in readings:
-            old = read_section(Log, readings[fed.earlier[-1].reading], "log.")
+        if (
+            fed.must_parse
+            and fed.earlier
+            and fed.earlier[-1].has_ids
+            and fed.earlier[-1].settings_hash in log_settings
+        ):
+            old = read_section(Log, log_settings[fed.earlier[-1].settings_hash], "log.")
             if form(old) != form(log.under(fed.file.source)):
                 raise UsageError(
                     f"{fed.file.label} was read with another id_prefix or match_id, so its matches would all "
@@ -259,14 +277,14 @@ def _check_held_have_home(
     """A new advantage is refused for the long logs that are not read now, as a run would refuse it."""
     if job.settings.log.columns.get("home") in ("", []):
         return
-    readings = job.base.version.readings
+    log_settings = job.base.version.log_settings
     unsaid = [
         copy
         for copy in {copy.origin or copy.arrival_base: copy for copy in inputs}.values()
         if copy.is_long
         and copy.rows
         and not (copy.origin and copy.origin in parsed)
-        and "home" not in readings.get(copy.reading, {}).get("columns", {})
+        and "home" not in log_settings.get(copy.settings_hash, {}).get("columns", {})
     ]
     # An export says who is at home without a setting.
     bases = np.array([copy.arrival_base for copy in inputs])
@@ -283,19 +301,21 @@ def _check_held_have_home(
 
 
 def _as_read_before(
-    job: Job, fed: FedFile, readings: dict[str, Given], how: ReadOptions, roster: Roster
+    job: Job, fed: FedFile, log_settings: dict[str, Given], how: ReadOptions, roster: Roster
 ) -> Copy | None:
     """A file parsed once more with its origin's old settings, which shows the stored rows that it stands for.
 
     A mirror needs none of that, and nor does a file that has only ever grown.
     """
-    if not fed.earlier or how.log.is_mirrored or fed.earlier[-1].reading not in readings:
+    if not fed.earlier or how.log.is_mirrored or fed.earlier[-1].settings_hash not in log_settings:
         return None
-    log = read_section(Log, readings[fed.earlier[-1].reading], "log.")
+    log = read_section(Log, log_settings[fed.earlier[-1].settings_hash], "log.")
     now = how.log.under(fed.file.source)
     log = log._replace(**{key: getattr(now, key) for key in NOT_OF_READING})
     has_only_grown = (
-        fed.keeps_its_bytes and fed.earlier[0].reading and all(copy.has_grown for copy in fed.earlier[1:])
+        fed.keeps_its_bytes
+        and fed.earlier[0].settings_hash
+        and all(copy.has_grown for copy in fed.earlier[1:])
     )
     if log != now and not has_only_grown:
         # The old settings may not fit the file at all, as when a header was renamed.

@@ -69,7 +69,9 @@ def next_layers(
     return Layers(layers.file, overrides)
 
 
-def merged_settings(layers: Layers, request: Request, is_run: bool, held: Version | None, home: str) -> Given:
+def merged_settings(
+    layers: Layers, request: Request, is_run: bool, held: Version | None, ladder_path: str
+) -> Given:
     """With each side file's path as it leads there from the working folder."""
     given = layers.merged()
     of_file = side_paths(layers.file, request.config)
@@ -82,7 +84,7 @@ def merged_settings(layers: Layers, request: Request, is_run: bool, held: Versio
             given[key] = of_file.get(key, given[key])
         elif held and key in held.side_origins:
             # An earlier command named it, perhaps from another folder.
-            origin = origin_now(held.side_origins[key], held, home)
+            origin = origin_now(held.side_origins[key], held, ladder_path)
             if os.path.abspath(given[key]) != origin:  # noqa: PTH100
                 given[key] = origin
     return given
@@ -164,7 +166,7 @@ class Job:
         held = self.held.version if self.held else None
         if held:
             stand_in_for_plugins(held.defaults)
-        return merged_settings(self.layers, self.request, self.command == "run", held, self.home)
+        return merged_settings(self.layers, self.request, self.command == "run", held, self.ladder_path)
 
     @functools.cached_property
     def schedule(self) -> Schedule:
@@ -202,7 +204,7 @@ class Job:
         return origins
 
     @functools.cached_property
-    def home(self) -> str:
+    def ladder_path(self) -> str:
         return storable(str(self.folder.path.resolve())) if self.folder else ""
 
 

@@ -190,7 +190,7 @@ def reconcile(job: Job, intake: Intake) -> tuple[LadderView, Comparison | None, 
             f"Left out {counted(count, 'row')} that would change the closed days, up to "
             f"{job.schedule.closed_day}."
         )
-    used = {copy.reading for copy in version.inputs}
+    used = {copy.settings_hash for copy in version.inputs}
     origins = {copy.origin.partition("\n")[0] for copy in version.inputs}
     stamps = {url: stamp for url, stamp in version.stamps.items() if url in origins}
     version = replace(
@@ -200,12 +200,12 @@ def reconcile(job: Job, intake: Intake) -> tuple[LadderView, Comparison | None, 
             version.counts, rejected=plan.refusals.new + count_rejected(job, intake, sides.refusals)
         ),
         rejected=store_rejected(job, intake, [*plan.refusals.tables, *sides.refusals]),
-        readings={reading: log for reading, log in intake.readings.items() if reading in used},
+        log_settings={key: log for key, log in intake.log_settings.items() if key in used},
         shapes=shapes_after(version.shapes, intake.feed),
     )
     view, both = _dated(job, view.with_version(version)), None
     if held:
-        records = (copy.record for copy in plan.said.copies.values())
+        records = (copy.record for copy in plan.assertions.copies.values())
         mirrored = [record.origin for record in records if record.is_mirrored and not record.dataset]
         both = Comparison(held, view, None if job.is_new else plan.changed_times, mirrored)
     return view, both, stops
@@ -217,7 +217,7 @@ def _held(job: Job, intake: Intake, plan: Plan) -> VersionReader | None:
         return None
     held = upgraded(job.held) if job.is_new else job.base
     origins = {origin for fed in intake.files for origin in (fed.file.origin, fed.file.found_in)}
-    inputs = moved_inputs(held.version, job.home, origins) if job.is_new else plan.inputs_before
+    inputs = moved_inputs(held.version, job.ladder_path, origins) if job.is_new else plan.inputs_before
     return VersionReader(replace(held.version, inputs=inputs), held.blobs)
 
 
@@ -245,7 +245,7 @@ def _begun(job: Job, intake: Intake, sides: SideFiles) -> Version:
         settings=job.schedule.given,
         file_settings=job.layers.file,
         overrides=job.layers.overrides,
-        home=job.home,
+        ladder_path=job.ladder_path,
         defaults=present_defaults(job.settings.system, (era.settings.system for era in job.schedule.eras)),
         revisions=job.schedule.revisions,
         day_first=tuple(sorted(intake.feed.day_first)),

@@ -46,7 +46,7 @@ class SideFiles:
 def _stored_origin(job: Job, key: str) -> AnyPath | None:
     base = job.base.version
     origin = base.side_origins.get(key) or (base.names_origin if key == "names" else "")
-    return any_path(origin_now(origin, base, job.home)) if origin else None
+    return any_path(origin_now(origin, base, job.ladder_path)) if origin else None
 
 
 def side_origins(job: Job) -> dict[str, AnyPath]:
@@ -70,8 +70,10 @@ def _is_named(job: Job, key: str) -> bool:
 def _looked_for(job: Job, typed: Path) -> Path:
     """Earlier releases noted only the path that was typed, and not the folder that it was typed in."""
     likely = _typed_in(job) or [Path()]
-    logs = (Path(origin_now(copy.origin, job.base.version, job.home)) for copy in job.base.version.inputs)
-    around = (folder for path in (Path(job.home), *logs) for folder in path.parents)
+    logs = (
+        Path(origin_now(copy.origin, job.base.version, job.ladder_path)) for copy in job.base.version.inputs
+    )
+    around = (folder for path in (Path(job.ladder_path), *logs) for folder in path.parents)
     paths = (folder / typed for folder in dict.fromkeys([*likely, Path(), *around]))
     return next(filter(os.path.exists, paths), likely[0] / typed)
 
@@ -81,10 +83,12 @@ def _typed_in(job: Job) -> list[Path]:
     folders = []
     for copy in job.base.version.inputs:
         typed = Path(copy.path)
-        origin = Path(origin_now(copy.origin, job.base.version, job.home).partition("\n")[0])
+        origin = Path(origin_now(copy.origin, job.base.version, job.ladder_path).partition("\n")[0])
         if copy.sha256 and not typed.is_absolute():
             # Where a moved ladder's logs would be is only a guess, unless they are there.
-            is_sure = origin.is_absolute() and (job.base.version.home == job.home or origin.exists())
+            is_sure = origin.is_absolute() and (
+                job.base.version.ladder_path == job.ladder_path or origin.exists()
+            )
             if is_sure and origin.parts[-len(typed.parts) :] == typed.parts:
                 folders.append(origin.parents[len(typed.parts) - 1])
             elif typed.exists():
@@ -192,7 +196,7 @@ def side_files(job: Job) -> SideFiles:
         is_unsure = is_known and not stored and not _is_found_surely(job, key, path)
         if is_known and not file:
             # Asked once. A ladder that has moved may well have left its files behind.
-            if is_unsure and job.held and job.held.version.format < 3 and base.home == job.home:
+            if is_unsure and job.held and job.held.version.format < 3 and base.ladder_path == job.ladder_path:
                 found.stops.append(gone_stop(key, origin))
             warn(f"{path} is gone, so the ladder's copy of the {key} is used.")
             found.files[key] = held

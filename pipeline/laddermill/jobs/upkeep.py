@@ -147,17 +147,17 @@ def _mended(folder: Folder, reader: VersionReader) -> Version:
     for name in version.files():
         if not name.startswith(DERIVED):
             blobs.read(name)
-    segments, shelved = (
+    segments, inactive = (
         tuple(
             replace(s, index=store_index(blobs, reader.load(s)))
             if s.index and not blobs.is_sound(s.index)
             else s
             for s in each
         )
-        for each in (version.segments, version.shelved)
+        for each in (version.segments, version.inactive)
     )
     checkpoints = [checkpoint for checkpoint in version.checkpoints if blobs.is_sound(checkpoint.file)]
-    return replace(version, segments=segments, shelved=shelved, checkpoints=tuple(checkpoints))
+    return replace(version, segments=segments, inactive=inactive, checkpoints=tuple(checkpoints))
 
 
 @dataclass(frozen=True)

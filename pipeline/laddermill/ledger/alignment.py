@@ -13,7 +13,7 @@ from laddermill.ledger.copies import HELD, Batches, Fresh, digests, joined, line
 from laddermill.ledger.files import Copy
 from laddermill.ledger.fingerprints import numbered
 from laddermill.model.calendar import FOREVER, NEVER
-from laddermill.model.matches import INSISTS, Matches
+from laddermill.model.matches import FORCED, Matches
 from laddermill.model.roster import Roster
 from laddermill.store.catalog import LINE_BITS, Input
 
@@ -52,10 +52,12 @@ def by_order(
     def note(found: tuple[int, Matches, np.ndarray]) -> tuple[int, np.ndarray, np.ndarray]:
         number, matches, rows = found
         lines = matches.arrival[rows] - base
-        lines[(lines < 0) | (lines >= len(now)) | (matches.flags[rows] & INSISTS > 0)] = 0
+        lines[(lines < 0) | (lines >= len(now)) | (matches.flags[rows] & FORCED > 0)] = 0
         was[lines] = digests(batches.context, matches)[rows]
         # Closed days also keep rows that have left the file, and the order among them must hold.
-        may_move[lines] = (batches.home(number) != HELD) | (matches.time[rows] > batches.context.closed_until)
+        may_move[lines] = (batches.storage_of(number) != HELD) | (
+            matches.time[rows] > batches.context.closed_until
+        )
         return number, rows.astype(np.int32), lines.astype(np.uint32)
 
     stored = list(batches.context.runtime.threads.map(note, batches.of_copies(earlier)))

@@ -66,14 +66,14 @@ def _annulling(batches: Batches, copy: Copy, base: int, known: np.ndarray, liste
     is_own = np.isin(known["arrival"] >> LINE_BITS, slots) & known["is_asserted"]
     ids, gave = ids[is_in(ids["key"], known["key"][known["is_asserted"]])], known["key"][is_own]
     # It borrows the cells of the origin's earlier annulment, or else of the match that stands.
-    known = known[np.lexsort([known["home"] != HELD, ~(is_own & known["annuls"])])]
+    known = known[np.lexsort([known["storage"] != HELD, ~(is_own & known["annuls"])])]
     models = known[find(ids["key"], known["key"])]
 
     # An unplayed row that its origin had before the result came is an old version.
     is_news = ~among(_marks(copy.fed.renamed_from or copy.record.origin, ids["key"]), listed)
     if batches.stored and not copy.fed.earlier and copy.record.sha256 in context.known_files:
         is_news[:] = False  # It is a copy of an earlier file.
-    if copy.fed.keeps_its_bytes and copy.fed.earlier[-1].reading == copy.record.reading:
+    if copy.fed.keeps_its_bytes and copy.fed.earlier[-1].settings_hash == copy.record.settings_hash:
         is_news &= ids["line"] > copy.fed.earlier[-1].last_line
     counts = is_in(ids["key"], gave) | (is_news & _are_before_its_last(batches, copy, base, models))
     if not counts.any():

@@ -64,8 +64,8 @@ class _Pairing:
         return is_paired
 
 
-def changes_of(said: Assertions, found: Resolution, waiting: np.ndarray) -> Changes:
-    closed = said.batches.context.closed_until
+def changes_of(assertions: Assertions, found: Resolution, waiting: np.ndarray) -> Changes:
+    closed = assertions.batches.context.closed_until
     gone, come = in_order(joined(found.gone)), in_order(joined(found.come))
     found.gone.clear()
     found.come.clear()
@@ -73,11 +73,11 @@ def changes_of(said: Assertions, found: Resolution, waiting: np.ndarray) -> Chan
     pairing.pair(gone["key"], come["key"], gone["has_id"], come["has_id"])
     pairing.pair(gone["rated"], come["rated"])
     # Outside a mirror, only a line that is read anew gives up its arrival to another row.
-    is_mirrored = np.array([*(copy.is_mirrored for copy in said.inputs), False])
+    is_mirrored = np.array([*(copy.is_mirrored for copy in assertions.inputs), False])
     pairing.pair(
         mixed(gone["arrival"]), mixed(come["arrival"]), gone["is_withdrawn"], ~is_mirrored[come["source"]]
     )
-    is_edit = _pair_edits(said, pairing, gone, come, waiting)
+    is_edit = _pair_edits(assertions, pairing, gone, come, waiting)
 
     old = np.concatenate([np.arange(len(gone)), np.full(int(pairing.is_free.sum()), -1)])
     new = np.concatenate([pairing.new_of_old, np.flatnonzero(pairing.is_free)])
@@ -97,10 +97,10 @@ def changes_of(said: Assertions, found: Resolution, waiting: np.ndarray) -> Chan
 
 
 def _pair_edits(
-    said: Assertions, pairing: _Pairing, gone: np.ndarray, come: np.ndarray, waiting: np.ndarray
+    assertions: Assertions, pairing: _Pairing, gone: np.ndarray, come: np.ndarray, waiting: np.ndarray
 ) -> np.ndarray:
     """Without ids, a match that an origin loses and one of the same players that it gains are one change."""
-    closed = said.batches.context.closed_until
+    closed = assertions.batches.context.closed_until
     is_edit = np.zeros(len(gone), bool)
     if not ((gone["time"] <= closed).any() or (come["time"] <= closed).any()):
         return is_edit
@@ -113,14 +113,16 @@ def _pair_edits(
         np.append(known["pair"], np.uint64(0))[find(rows["content"], known["key"])] for rows in (gone, come)
     )
     is_edit |= pairing.pair(old_pair, new_pair, olds & (old_pair > 0), news)
-    archived = joined(said.archived)["address"]
-    for origin, withdrawn in said.withdrawn.items():
-        slots = [base >> 32 for base, copy in said.copies.items() if copy.record.owner == origin]
+    archived = joined(assertions.archived)["address"]
+    for origin, withdrawn in assertions.withdrawn.items():
+        slots = [base >> 32 for base, copy in assertions.copies.items() if copy.record.owner == origin]
         if slots and len(withdrawn := withdrawn[~is_in(withdrawn["address"], archived)]):
             # A refused row that is edited again takes its old partner along.
             orphans = known["pair"][is_in(known["key"], withdrawn["content"])]
             lost = olds & (is_in(gone["address"], withdrawn["address"]) | is_in(old_pair, orphans))
-            gained = news & come["is_new"] & (come["home"] == FRESH) & np.isin(come["arrival"] >> 32, slots)
+            gained = (
+                news & come["is_new"] & (come["storage"] == FRESH) & np.isin(come["arrival"] >> 32, slots)
+            )
             is_edit |= pairing.pair(old + mixed(gone["arrival"]), new + mixed(come["arrival"]), lost, gained)
             is_edit |= pairing.pair(old, new, lost, gained)
     return is_edit
@@ -142,7 +144,7 @@ class Refusals:
 
 
 def refusals_of(
-    said: Assertions, changes: Changes, found: Resolution, waited: np.ndarray, fed: set[str]
+    assertions: Assertions, changes: Changes, found: Resolution, waited: np.ndarray, fed: set[str]
 ) -> Refusals:
     """`fed` are the origins of this command."""
     strikes, annulled = joined(found.strikes), joined(found.annulments)["key"]
@@ -154,7 +156,7 @@ def refusals_of(
     # An archived season is reported on the night that it leaves its file, and then let be.
     is_news = removed["is_withdrawn"] | is_in(removed["key"], annulled)
     removed = removed[is_news | has_waited(removed, waited)]
-    archived = joined(said.archived)
+    archived = joined(assertions.archived)
     kept = joined(
         [late, corrections, corrected, voids, removed[~is_in(removed["address"], archived["address"])]]
     )
@@ -171,7 +173,7 @@ def refusals_of(
 
     tables, counts, news = [], [], 0
     is_fed = np.array(
-        [*(copy.origin in fed or copy.arrival_base in said.copies for copy in said.inputs), False]
+        [*(copy.origin in fed or copy.arrival_base in assertions.copies for copy in assertions.inputs), False]
     )
     for cause, rows in zip(_CAUSES, (late, corrections, voids, removed), strict=True):
         is_new = ~has_waited(rows, waited)
@@ -180,7 +182,9 @@ def refusals_of(
         if len(rows):
             blank = pa.repeat("", len(rows))
             # A match that is removed may be from a file that has left its dataset, and so the inputs.
-            inputs = said.batches.context.reader.version.inputs if rows is removed else said.inputs
+            inputs = (
+                assertions.batches.context.reader.version.inputs if rows is removed else assertions.inputs
+            )
             paths = pa.array(["", *(copy.path for copy in inputs)])
             sources = np.searchsorted([copy.arrival_base for copy in inputs], rows["arrival"], side="right")
             origin = {
@@ -190,9 +194,9 @@ def refusals_of(
                 "value": blank,
             }
             cells = (
-                {"match_id": said.voids["id"].take(rows["address"])}
+                {"match_id": assertions.voids["id"].take(rows["address"])}
                 if rows is voids
-                else _cells(said, said.batches.fetch(rows))
+                else _cells(assertions, assertions.batches.fetch(rows))
             )
             tables.append(pa.table(origin | {"cause": pa.repeat(cause, len(rows))} | cells))
     return Refusals(tables, np.unique(waiting), sum(counts[:-1]), news)
@@ -202,8 +206,8 @@ def has_waited(rows: np.ndarray, waited: np.ndarray) -> np.ndarray:
     return is_in(identity(rows), waited["key"])
 
 
-def _cells(said: Assertions, matches: Matches) -> dict[str, pa.Array]:
-    names = said.batches.context.roster.names.strings
+def _cells(assertions: Assertions, matches: Matches) -> dict[str, pa.Array]:
+    names = assertions.batches.context.roster.names.strings
 
     def side(which: np.ndarray) -> pa.Array:
         players = pa.ListArray.from_arrays(

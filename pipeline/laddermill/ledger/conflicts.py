@@ -16,7 +16,7 @@ from laddermill.ledger.versions import (
     DUPLICATE,
     NEW,
     PASSED_OVER,
-    SAID_BEFORE,
+    REPEATED,
     TURNS,
 )
 
@@ -25,14 +25,22 @@ ID_ADVICE = f"{COMPOUND_ID_ADVICE} Logs of two systems can each have an id_prefi
 
 
 class Conflicts:
-    def __init__(self, said: Assertions) -> None:
-        self._said, self._batches, self._context = said, said.batches, said.batches.context
-        self._is_confirmed = np.array([*(copy.arrival_base in said.confirmed for copy in said.inputs), False])
-        self._is_known = np.array([*(copy.sha256 in self._context.known_files for copy in said.inputs), True])
+    def __init__(self, assertions: Assertions) -> None:
+        self._assertions, self._batches, self._context = (
+            assertions,
+            assertions.batches,
+            assertions.batches.context,
+        )
+        self._is_confirmed = np.array(
+            [*(copy.arrival_base in assertions.confirmed for copy in assertions.inputs), False]
+        )
+        self._is_known = np.array(
+            [*(copy.sha256 in self._context.known_files for copy in assertions.inputs), True]
+        )
         self._suspects: list[tuple[np.ndarray, np.ndarray, np.ndarray]] = []
         self._new_pairs: list[tuple[np.ndarray, np.ndarray]] = []
         self._is_wide_mirror = np.array(
-            [*(copy.is_mirrored and not copy.is_long for copy in said.inputs), False]
+            [*(copy.is_mirrored and not copy.is_long for copy in assertions.inputs), False]
         )
         self._warnings: dict[str, list[np.ndarray]] = {}
 
@@ -52,7 +60,7 @@ class Conflicts:
         found = np.flatnonzero(fates["fate"] == CORRECTS)
         new, old = rows.take(found), rows.take(fates["rival"][found])
         # A mirror takes it, unless it may be the half of a match that is cut across two part files.
-        is_taken = new["insists"] | new["annuls"] | old["annuls"] | self._is_wide_mirror[new["source"]]
+        is_taken = new["is_forced"] | new["annuls"] | old["annuls"] | self._is_wide_mirror[new["source"]]
         is_partial = ~is_taken & (new["time"] == old["time"]) & (new["players"] != old["players"])
         if is_partial.any():
             shared, size, rival_size = self.shared_players(new[is_partial], old[is_partial])
@@ -72,7 +80,7 @@ class Conflicts:
         return np.array_equal(own, other)
 
     def find(self, rows: np.ndarray, fates: np.ndarray) -> None:
-        has_rival, repeats = fates["rival"] >= 0, np.isin(fates["fate"], (DUPLICATE, SAID_BEFORE))
+        has_rival, repeats = fates["rival"] >= 0, np.isin(fates["fate"], (DUPLICATE, REPEATED))
         sources = rows["source"]
         self._is_confirmed[sources[repeats & has_rival & (sources != sources[fates["rival"]])]] = True
         found = np.flatnonzero(~repeats & (has_rival | (fates["fate"] == PASSED_OVER)) | fates["undoes_fix"])
@@ -93,20 +101,20 @@ class Conflicts:
             & ~fates["is_partial"],
         }.items():
             self._warnings.setdefault(words, []).append(
-                rows[which & rows["is_new"] & (rows["home"] == FRESH)]
+                rows[which & rows["is_new"] & (rows["storage"] == FRESH)]
             )
 
         is_pair = (fate == CORRECTS) & (rows["rated"] != rivals["rated"]) & (rows["time"] > closed)
         is_pair &= ~is_in(rows["key"], settled)
         for each in (rows, rivals):
-            is_pair &= (each["home"] == FRESH) & (each["turn"] == NEW)
+            is_pair &= (each["storage"] == FRESH) & (each["turn"] == NEW)
         self._new_pairs.append((rows[is_pair], rivals[is_pair]))
 
         has_others = rows["players"] != rivals["players"]
         is_another = np.isin(fate, (ADDS, COMES_STRUCK)) & has_others & (rows["time"] != rivals["time"])
         is_suspect = ((fate == CORRECTS) | is_another) & has_rival & (rows["is_new"] | rivals["is_new"])
         is_suspect &= (
-            ~rows["insists"]
+            ~rows["is_forced"]
             & ~rows["annuls"]
             & (rows["time"] > closed)
             & ~(
@@ -118,7 +126,7 @@ class Conflicts:
         has_others = rows["players"] != rivals["players"]
         # A correction with other players must keep the exact time, and one of them.
         is_another |= has_others & (rows["time"] != rivals["time"])
-        if (unsure := has_others & ~is_another & (rivals["home"] != RETIRED)).any():
+        if (unsure := has_others & ~is_another & (rivals["storage"] != RETIRED)).any():
             is_another[unsure] = self.shared_players(rows[unsure], rivals[unsure])[0] == 0
         differs = has_others | (rows["pool"] != rivals["pool"]) | (days(rows["time"]) != days(rivals["time"]))
         is_suspect = is_another | (differs & (rivals["time"] > closed))
@@ -152,11 +160,11 @@ class Conflicts:
     def naming(self, row: np.ndarray) -> str:
         ids = self._batches.fetch(row).ids
         assert ids is not None
-        return f"{self._said.where(row[0])}: the match_id {quoted(ids[0].as_py())}"
+        return f"{self._assertions.where(row[0])}: the match_id {quoted(ids[0].as_py())}"
 
     def _in_words(self, row: np.ndarray) -> str:
         day = self._context.calendar.day_of(row["time"][0])
-        if row["home"][0] == RETIRED:
+        if row["storage"][0] == RETIRED:
             return str(day)
         names = self._context.roster.names.strings.take(self._batches.fetch(row).player)
         return f"{listed(names.to_pylist(), 4)} on {day}"
@@ -164,7 +172,7 @@ class Conflicts:
     def clash(self, row: np.ndarray, rival: np.ndarray) -> str:
         return (
             f"{self.naming(row)} ({self._in_words(row)}) belongs to a different match in "
-            f"{self._said.where(rival[0])} ({self._in_words(rival)})."
+            f"{self._assertions.where(rival[0])} ({self._in_words(rival)})."
         )
 
 

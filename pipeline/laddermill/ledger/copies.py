@@ -1,7 +1,7 @@
 """The rows of all copies of the files, stored or new, and the fingerprints by which they are compared.
 
 Each assertion is stored once, under an arrival that tells its copy and line. It is in the ladder's segments
-if it stands there as itself, and otherwise on the shelf.
+if it stands there as itself, and otherwise inactive.
 """
 
 import functools
@@ -18,7 +18,7 @@ from laddermill.base.spool import Spool, Spooled
 from laddermill.base.workers import Runtime
 from laddermill.ledger.fingerprints import entries
 from laddermill.model.calendar import FOREVER, NEVER, Calendar
-from laddermill.model.matches import ANNULLED, INSISTS, STAND_IN, Extent, Matches
+from laddermill.model.matches import ANNULLED, FORCED, KEEPS_POSITION, Extent, Matches
 from laddermill.model.roster import Codes, Roster, first_of_each
 from laddermill.model.settings import Log
 from laddermill.store.catalog import LINE_BITS, Input, Segment
@@ -41,7 +41,7 @@ class Context:
     closed_until: int
     spool: Spool
     runtime: Runtime
-    # The files that the ladder has taken: hash -> origin -> dataset. A run on them raises no new doubt.
+    # The files that the ladder has taken: hash -> origin -> dataset. A run on them raises no new stop.
     known_files: Mapping[str, Mapping[str | int, str]]
 
     @property
@@ -71,7 +71,7 @@ class Context:
         return first_of_each(pa.array(Codes().encode(self._names, self.roster.names.tags))).astype(np.int32)
 
 
-HELD, SHELVED, FRESH, VOIDS, RETIRED = range(5)
+HELD, INACTIVE, FRESH, VOIDS, RETIRED = range(5)
 # Without gaps between its fields, NumPy moves a record in one piece.
 ROW = np.dtype(
     [
@@ -90,8 +90,8 @@ ROW = np.dtype(
         ("address", "i8"),
         ("pool", "i4"),
         ("source", "i4"),  # An index of the ladder's inputs.
-        ("home", "u1"),
-        *((name, "?") for name in ("has_id", "insists", "is_asserted", "is_withdrawn", "is_new", "annuls")),
+        ("storage", "u1"),
+        *((name, "?") for name in ("has_id", "is_forced", "is_asserted", "is_withdrawn", "is_new", "annuls")),
         ("turn", "u1"),  # Of the versions of an id, those of a later turn win. See precedence.py.
     ],
     align=True,
@@ -167,11 +167,11 @@ class Fresh:
 
 
 class Batches:
-    """The held segments, the shelved ones and the fresh batches, numbered in that order."""
+    """The held segments, the inactive ones and the fresh batches, numbered in that order."""
 
     def __init__(self, context: Context) -> None:
         self.context, version = context, context.reader.version
-        self.stored: list[Segment] = [*version.segments, *version.shelved]
+        self.stored: list[Segment] = [*version.segments, *version.inactive]
         self.fresh: list[Fresh] = []
         self._held = len(version.segments)
         self._load_stored = functools.lru_cache(4)(context.reader.load)
@@ -184,8 +184,8 @@ class Batches:
     def __len__(self) -> int:
         return len(self.stored) + len(self.fresh)
 
-    def home(self, number: int) -> int:
-        return HELD if number < self._held else SHELVED if number < len(self.stored) else FRESH
+    def storage_of(self, number: int) -> int:
+        return HELD if number < self._held else INACTIVE if number < len(self.stored) else FRESH
 
     def load(self, number: int) -> Matches:
         batch = self[number]
@@ -195,7 +195,7 @@ class Batches:
         for base in self._renumbered_in(batch):
             lines, new = matches.arrival - base, self._new_lines[base]
             moves = (lines >= 0) & (lines < len(new))
-            moves &= (matches.time > self.context.closed_until) | (self.home(number) == SHELVED)
+            moves &= (matches.time > self.context.closed_until) | (self.storage_of(number) == INACTIVE)
             matches = replace(
                 matches, arrival=np.where(moves, base + new.take(lines, mode="clip"), matches.arrival)
             )
@@ -242,7 +242,7 @@ class Batches:
 
     def rows_at(self, number: int, matches: Matches, picked: np.ndarray) -> np.ndarray:
         rows = fingerprints(self.context, matches if len(picked) == len(matches) else matches.take(picked))
-        rows["address"], rows["home"] = number << 32 | picked, self.home(number)
+        rows["address"], rows["storage"] = number << 32 | picked, self.storage_of(number)
         return rows
 
     def of_copies(
@@ -260,7 +260,7 @@ class Batches:
 
         def own_rows(number: int) -> tuple[int, Matches, np.ndarray]:
             matches = self.load(number)
-            is_own = among(matches.arrival >> LINE_BITS, slots) & (matches.flags & STAND_IN == 0)
+            is_own = among(matches.arrival >> LINE_BITS, slots) & (matches.flags & KEEPS_POSITION == 0)
             return number, matches, np.flatnonzero(is_own & (matches.time >= first) & (matches.time <= last))
 
         return self.context.runtime.threads.map(
@@ -288,7 +288,7 @@ def fingerprints(context: Context, matches: Matches) -> np.ndarray:
     if matches.ids is not None:
         rows["key"], rows["check"] = (np.where(rows["has_id"], each, 0) for each in id_keys(matches.ids))
     rows["pool"] = context.roster.names.tags[matches.player[matches.offsets[:-1]]]
-    rows["insists"], rows["is_asserted"] = matches.flags & INSISTS > 0, matches.flags & STAND_IN == 0
+    rows["is_forced"], rows["is_asserted"] = matches.flags & FORCED > 0, matches.flags & KEEPS_POSITION == 0
     rows["annuls"] = matches.flags & ANNULLED > 0
     return rows
 

@@ -16,7 +16,7 @@ from laddermill.ledger.conflicts import Conflicts
 from laddermill.ledger.copies import FRESH, ROW, Batches, Context, joined
 from laddermill.ledger.files import Copy, FedFile
 from laddermill.ledger.merge import apply, first_difference
-from laddermill.ledger.policy import Assertions, assertions
+from laddermill.ledger.policy import Assertions, assertions_after
 from laddermill.ledger.renames import follow_renames
 from laddermill.ledger.resolve import Resolution, Resolver
 from laddermill.ledger.scope import Scope
@@ -31,7 +31,7 @@ class Plan:
     files: list[FedFile]
     # The records of earlier copies, with the origins that they have now.
     inputs_before: tuple[Input, ...]
-    said: Assertions
+    assertions: Assertions
     found: Resolution
     conflicts: Conflicts
     changes: Changes
@@ -48,7 +48,7 @@ class Plan:
     def changed_times(self) -> np.ndarray:
         """The sorted times at which matches come or go. None are given if matches are only added."""
         gone, come = self.changes.gone, self.changes.come
-        if not len(gone) and not self.said.old_voids:
+        if not len(gone) and not self.assertions.old_voids:
             return np.zeros(0, np.int64)
         return sorted_distinct(np.concatenate([gone["time"], come["time"]]))
 
@@ -67,12 +67,12 @@ def plan_of(
     inputs, files, copies = follow_renames(batches, files, copies)
     gone = [record for record in gone if record in inputs] if inputs is not reader.version.inputs else gone
     anew = anew or any(map(_is_judged_otherwise, copies))
-    said = assertions(batches, inputs, files, with_annulments(context, copies), gone)
-    resolver = Resolver(said, waited)
-    found = resolver.resolve(Scope(said, seeds, anew).rows())
-    changes = changes_of(said, found, waited)
-    refusals = refusals_of(said, changes, found, waited, {fed.file.origin for fed in files} - {""})
-    return Plan(files, inputs, said, found, resolver.conflicts, changes, waited, refusals)
+    assertions = assertions_after(batches, inputs, files, with_annulments(context, copies), gone)
+    resolver = Resolver(assertions, waited)
+    found = resolver.resolve(Scope(assertions, seeds, anew).rows())
+    changes = changes_of(assertions, found, waited)
+    refusals = refusals_of(assertions, changes, found, waited, {fed.file.origin for fed in files} - {""})
+    return Plan(files, inputs, assertions, found, resolver.conflicts, changes, waited, refusals)
 
 
 def _is_judged_otherwise(copy: Copy) -> bool:
@@ -89,23 +89,23 @@ def _sorted(addresses: list[np.ndarray]) -> np.ndarray:
 
 
 def carry_out(plan: Plan) -> Version:
-    said, changes, refusals = plan.said, plan.changes, plan.refusals
-    context, copies = said.batches.context, list(said.copies.values())
+    assertions, changes, refusals = plan.assertions, plan.changes, plan.refusals
+    context, copies = assertions.batches.context, list(assertions.copies.values())
     reader, strikes = context.reader, joined(plan.found.strikes)
-    applied = apply(said.batches, changes, _sorted(plan.found.shelved), plan.dropped)
+    applied = apply(assertions.batches, changes, _sorted(plan.found.inactive), plan.dropped)
 
     changed_from = min(changes.first_time, applied.first_added)
     if changes.is_same.any() or context.must_reorder:
         changed_from = min(changed_from, first_difference(context, applied.segments))
     taken = ~changes.is_refused
     removed = changes.olds(taken & ~changes.is_same & ~changes.is_correction)
-    new_strikes = strikes[strikes["is_new"] & ~is_in(strikes["key"], _struck_before(said))]
+    new_strikes = strikes[strikes["is_new"] & ~is_in(strikes["key"], _struck_before(assertions))]
     new_strikes = new_strikes[~is_in(new_strikes["key"], changes.olds(~taken)["key"])]
     if len(idle := new_strikes[~is_in(new_strikes["key"], joined(plan.found.struck)["key"])]):
-        ids = said.voids["id"].take(idle["address"]).to_pylist()
+        ids = assertions.voids["id"].take(idle["address"]).to_pylist()
         warn(
-            f"{said.where(idle[0])}: the void of {listed(ids, 5)} fits no match, so it removes nothing. If a "
-            "match with that id arrives, it is struck out."
+            f"{assertions.where(idle[0])}: the void of {listed(ids, 5)} fits no match, so it removes "
+            "nothing. If a match with that id arrives, it is struck out."
         )
     corrections = changes.news(taken & changes.is_correction)
     records = [
@@ -113,7 +113,10 @@ def carry_out(plan: Plan) -> Version:
         *(file.earlier[-1] for file in plan.files if not file.must_parse),
     ]
     news = (
-        applied.fresh_added + int((corrections["home"] == FRESH).sum()) + len(new_strikes) + refusals.fed_rows
+        applied.fresh_added
+        + int((corrections["storage"] == FRESH).sum())
+        + len(new_strikes)
+        + refusals.fed_rows
     )
     counts = Counts(
         added=sum(segment.extent.count for segment in applied.segments)
@@ -128,11 +131,11 @@ def carry_out(plan: Plan) -> Version:
     )
     return replace(
         reader.version,
-        inputs=tuple(said.inputs),
+        inputs=tuple(assertions.inputs),
         segments=applied.segments,
         is_ordered_by_id=context.log.order_by_id,
-        shelved=applied.shelved,
-        voids=_stored_voids(said, plan.found),
+        inactive=applied.inactive,
+        voids=_stored_voids(assertions, plan.found),
         unplayed=store_unplayed(context, copies),
         replaced=store_replaced(reader, plan.found.replaced),
         waiting=reader.blobs.put("waiting", to_table(refusals.waiting)) if len(refusals.waiting) else None,
@@ -141,16 +144,20 @@ def carry_out(plan: Plan) -> Version:
     )
 
 
-def _struck_before(said: Assertions) -> np.ndarray:
+def _struck_before(assertions: Assertions) -> np.ndarray:
     """The ids whose voids a mirrored copy gives up, which it may only be giving again."""
-    rows = np.concatenate([np.zeros(0, np.int64), *said.withdrawn_voids])
-    return np.asarray(said.voids["key"].take(rows).to_numpy())
+    rows = np.concatenate([np.zeros(0, np.int64), *assertions.withdrawn_voids])
+    return np.asarray(assertions.voids["key"].take(rows).to_numpy())
 
 
-def _stored_voids(said: Assertions, found: Resolution) -> str | None:
-    reader, is_kept = said.batches.context.reader, np.ones(len(said.voids), bool)
+def _stored_voids(assertions: Assertions, found: Resolution) -> str | None:
+    reader, is_kept = assertions.batches.context.reader, np.ones(len(assertions.voids), bool)
     for rows in found.dropped_voids:
         is_kept[rows] = False
-    if is_kept.all() and len(said.voids) == said.old_voids:
+    if is_kept.all() and len(assertions.voids) == assertions.old_voids:
         return reader.version.voids
-    return reader.blobs.put("voids", said.voids.filter(is_kept).sort_by("arrival")) if is_kept.any() else None
+    return (
+        reader.blobs.put("voids", assertions.voids.filter(is_kept).sort_by("arrival"))
+        if is_kept.any()
+        else None
+    )

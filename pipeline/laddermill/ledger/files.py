@@ -50,8 +50,8 @@ class FedFile:
 def recognise(
     files: Sequence[LogFile],
     version: Version,
-    home: str,
-    reading_of: Callable[[LogFile], str],
+    ladder_path: str,
+    settings_hash_of: Callable[[LogFile], str],
     reread: bool,
     latest: int,
     threads: Workers,
@@ -66,8 +66,8 @@ def recognise(
         }.values()
     )
     named = {origin for file in files for origin in (file.origin, file.found_in)}
-    inputs = with_origins(moved_inputs(version, home, named), files, hive_keys)
-    inputs, gone = _follow_renames(inputs, files, reading_of) if as_datasets else (inputs, [])
+    inputs = with_origins(moved_inputs(version, ladder_path, named), files, hive_keys)
+    inputs, gone = _follow_renames(inputs, files, settings_hash_of) if as_datasets else (inputs, [])
     copies_at = defaultdict(list)
     for copy in inputs:
         copies_at[copy.origin].append(copy)
@@ -85,7 +85,7 @@ def recognise(
         )
         must_parse = (
             not is_unchanged
-            or last.reading != reading_of(file)
+            or last.settings_hash != settings_hash_of(file)
             or last.waits_until <= latest
             or is_reread
             or last.dataset != dataset
@@ -131,7 +131,7 @@ def with_partners(files: list[FedFile], gone: Sequence[Input], spans: list[tuple
 
 
 def _follow_renames(
-    inputs: tuple[Input, ...], files: Sequence[LogFile], reading_of: Callable[[LogFile], str]
+    inputs: tuple[Input, ...], files: Sequence[LogFile], settings_hash_of: Callable[[LogFile], str]
 ) -> tuple[tuple[Input, ...], list[Input]]:
     """A new file with the bytes of one that has left a dataset gets its record. The rest are gone."""
     fed, datasets = {file.origin for file in files}, {file.found_in for file in files} - {""}
@@ -148,13 +148,13 @@ def _follow_renames(
     for number, copy in gone.items():
         # rejected.csv names the file of each bad row.
         if copy.dataset and not copy.rejected and not copy.has_pieces:
-            alike[copy.dataset, copy.size, copy.reading].append(number)
+            alike[copy.dataset, copy.size, copy.settings_hash].append(number)
     renamed, known = list(inputs), {copy.origin for copy in inputs}
     for file in files:
         if (
             file.origin not in known
             and not file.sheet
-            and (numbers := alike[file.found_in, file.size, reading_of(file)])
+            and (numbers := alike[file.found_in, file.size, settings_hash_of(file)])
         ):
             same = file.sha256(), file.keys
             for number in [n for n in numbers if n in gone and (gone[n].sha256, gone[n].keys) == same][:1]:
@@ -198,12 +198,12 @@ def _is_gone(origin: str) -> bool:
     return path.is_absolute() and not path.exists()
 
 
-def moved_inputs(version: Version, home: str, fed: set[str]) -> tuple[Input, ...]:
-    if version.home in (None, home):
+def moved_inputs(version: Version, ladder_path: str, fed: set[str]) -> tuple[Input, ...]:
+    if version.ladder_path in (None, ladder_path):
         return version.inputs
 
     def now(origin: str) -> str:
-        return origin if origin in fed else origin_now(origin, version, home)
+        return origin if origin in fed else origin_now(origin, version, ladder_path)
 
     return tuple(
         msgspec.structs.replace(copy, origin=now(copy.origin), dataset=now(copy.dataset))
@@ -211,12 +211,12 @@ def moved_inputs(version: Version, home: str, fed: set[str]) -> tuple[Input, ...
     )
 
 
-def origin_now(origin: str, version: Version, home: str) -> str:
+def origin_now(origin: str, version: Version, ladder_path: str) -> str:
     """After the ladder has moved, a file has either moved with it or stayed where it was."""
     path, newline, part = origin.partition("\n")
-    if version.home in (None, home) or not Path(path).is_absolute():
+    if version.ladder_path in (None, ladder_path) or not Path(path).is_absolute():
         return origin
-    along = os.path.normpath(Path(home, os.path.relpath(path, version.home))) + newline + part
+    along = os.path.normpath(Path(ladder_path, os.path.relpath(path, version.ladder_path))) + newline + part
     return origin if _is_gone(along) and not _is_gone(origin) else along
 
 
@@ -232,7 +232,9 @@ class Copy:
     as_read_before: "Copy | None" = None
 
     @classmethod
-    def parsed(cls, fed: FedFile, log: ParsedLog, codes: np.ndarray, reading: str, version: int) -> Self:
+    def parsed(
+        cls, fed: FedFile, log: ParsedLog, codes: np.ndarray, settings_hash: str, version: int
+    ) -> Self:
         if log.last_line >> LINE_BITS:
             raise DataError(f"{log.label} has more lines than the limit of {1 << LINE_BITS:,}. Split it.")
         recode = None if np.array_equal(codes, np.arange(len(codes))) else codes
@@ -247,7 +249,7 @@ class Copy:
             origin=fed.file.origin,
             keys=dict(fed.file.keys),
             size=fed.file.size,
-            reading=reading,
+            settings_hash=settings_hash,
             has_ids=has_ids,
             is_newest_first=bool(
                 batches and not has_ids and batches[0].glance().time[0] > batches[-1].glance().time[-1]

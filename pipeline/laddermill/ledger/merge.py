@@ -12,10 +12,10 @@ from laddermill.base.arrays import run_starts, sort_order
 from laddermill.base.spool import Spool, in_groups
 from laddermill.base.workers import Runtime, Workers
 from laddermill.ledger.changes import Changes
-from laddermill.ledger.copies import FRESH, HELD, SHELVED, Batches, Context, Fresh
+from laddermill.ledger.copies import FRESH, HELD, INACTIVE, Batches, Context, Fresh
 from laddermill.ledger.fingerprints import ENTRY, entries
 from laddermill.model.calendar import FOREVER, NEVER
-from laddermill.model.matches import STAND_IN, Extent, Matches
+from laddermill.model.matches import KEEPS_POSITION, Extent, Matches
 from laddermill.store.blobs import BlobStore, DiskBlobStore
 from laddermill.store.catalog import Segment
 from laddermill.store.reader import store_segment
@@ -164,13 +164,13 @@ def _cut(batches: Iterable[Matches], size: int) -> Iterator[list[Matches]]:
         yield parts
 
 
-# A row is shelved if it is asserted, but does not stand in the ladder under its own arrival. A row of the
+# A row is inactive if it is asserted, but does not stand in the ladder under its own arrival. A row of the
 # ladder that is not the assertion of its arrival is a stand-in.
 _MOVE = np.dtype(
     [
         ("address", "i8"),
         ("position", "i8"),
-        *((name, "?") for name in ("stands", "is_stand_in", "is_shelved", "is_added")),
+        *((name, "?") for name in ("stands", "keeps_position", "is_inactive", "is_added")),
     ]
 )
 
@@ -178,14 +178,14 @@ _MOVE = np.dtype(
 @dataclass(frozen=True)
 class Applied:
     segments: tuple[Segment, ...]
-    shelved: tuple[Segment, ...]
+    inactive: tuple[Segment, ...]
     # Of the matches that are added: the first time, how many are fresh rows, and how many go unrated.
     first_added: int
     fresh_added: int
     unrated: int
 
 
-def _moves(changes: Changes, shelved: np.ndarray, dropped: np.ndarray) -> np.ndarray:
+def _moves(changes: Changes, inactive: np.ndarray, dropped: np.ndarray) -> np.ndarray:
     """By address. Of several for one row, the last counts."""
 
     def moves(addresses: np.ndarray, **fields: np.ndarray | bool) -> np.ndarray:
@@ -205,16 +205,16 @@ def _moves(changes: Changes, shelved: np.ndarray, dropped: np.ndarray) -> np.nda
     is_elsewhere = coming["position"] != coming["arrival"]
     parts = [
         moves(dropped),
-        moves(shelved, is_shelved=True),
-        moves(waiting["address"], is_shelved=True),
-        moves(leaving["address"], is_shelved=leaving["is_asserted"]),
-        moves(staying["address"], position=staying["arrival"], stands=True, is_stand_in=True),
+        moves(inactive, is_inactive=True),
+        moves(waiting["address"], is_inactive=True),
+        moves(leaving["address"], is_inactive=leaving["is_asserted"]),
+        moves(staying["address"], position=staying["arrival"], stands=True, keeps_position=True),
         moves(
             coming["address"],
             position=coming["position"],
             stands=True,
-            is_stand_in=is_elsewhere,
-            is_shelved=is_elsewhere,
+            keeps_position=is_elsewhere,
+            is_inactive=is_elsewhere,
             is_added=is_added[taken & (changes.new >= 0)],
         ),
     ]
@@ -223,20 +223,20 @@ def _moves(changes: Changes, shelved: np.ndarray, dropped: np.ndarray) -> np.nda
     return np.asarray(every.take(order[run_starts(every["address"][order])]))
 
 
-def apply(batches: Batches, changes: Changes, shelved: np.ndarray, dropped: np.ndarray) -> Applied:
-    context, moves = batches.context, _moves(changes, shelved, dropped)
+def apply(batches: Batches, changes: Changes, inactive: np.ndarray, dropped: np.ndarray) -> Applied:
+    context, moves = batches.context, _moves(changes, inactive, dropped)
     groups = np.split(moves, np.flatnonzero(run_starts(moves["address"] >> 32))[1:]) if len(moves) else []
     moves_in = {int(group["address"][0] >> 32): group for group in groups}
-    incoming: dict[int, list[Fresh]] = {HELD: [], SHELVED: []}
-    kept: dict[int, list[Segment]] = {HELD: [], SHELVED: []}
+    incoming: dict[int, list[Fresh]] = {HELD: [], INACTIVE: []}
+    kept: dict[int, list[Segment]] = {HELD: [], INACTIVE: []}
     first_added, fresh_added, unrated = FOREVER, 0, 0
     for number in range(len(batches)):
-        batch, home = batches[number], batches.home(number)
+        batch, storage = batches[number], batches.storage_of(number)
         if number in moves_in:
-            parts, added = _split(batches.load(number), home, moves_in[number])
+            parts, added = _split(batches.load(number), storage, moves_in[number])
             for target, matches in parts.items():
-                if target == home and batches.is_as_stored(number, matches):
-                    kept[home].append(batches.stored[number])
+                if target == storage and batches.is_as_stored(number, matches):
+                    kept[storage].append(batches.stored[number])
                 elif matches:
                     incoming[target].append(Fresh.of(matches, context.spool))
         elif isinstance(batch, Fresh):
@@ -248,40 +248,40 @@ def apply(batches: Batches, changes: Changes, shelved: np.ndarray, dropped: np.n
             added = batch.glance()
         else:
             if batches.is_as_stored(number):
-                kept[home].append(batch)
+                kept[storage].append(batch)
             else:
-                incoming[home].append(Fresh.of(batches.load(number), context.spool))
+                incoming[storage].append(Fresh.of(batches.load(number), context.spool))
             continue
         if added:
             first_added = min(first_added, int(added.time.min()))
-            fresh_added += len(added) * (home == FRESH)
+            fresh_added += len(added) * (storage == FRESH)
             unrated += int(context.are_unrated(added).sum())
     version = context.reader.version
     segments = merge(context, version.segments, kept[HELD], incoming[HELD])
     return Applied(
         segments,
-        merge(context, version.shelved, kept[SHELVED], incoming[SHELVED]),
+        merge(context, version.inactive, kept[INACTIVE], incoming[INACTIVE]),
         first_added,
         fresh_added,
         unrated,
     )
 
 
-def _split(matches: Matches, home: int, moves: np.ndarray) -> tuple[dict[int, Matches], Matches]:
-    """A batch's rows for the ladder and for the shelf, and those that are added matches."""
+def _split(matches: Matches, storage: int, moves: np.ndarray) -> tuple[dict[int, Matches], Matches]:
+    """A batch's rows that are held and that are inactive, and those that are added matches."""
     rows = moves["address"] & 0xFFFFFFFF
     columns = {
         "position": matches.arrival.copy(),
-        "stands": np.full(len(matches), home != SHELVED),
-        "is_stand_in": matches.flags & STAND_IN > 0,
-        "is_shelved": np.full(len(matches), home == SHELVED),
-        "is_added": np.full(len(matches), home == FRESH),
+        "stands": np.full(len(matches), storage != INACTIVE),
+        "keeps_position": matches.flags & KEEPS_POSITION > 0,
+        "is_inactive": np.full(len(matches), storage == INACTIVE),
+        "is_added": np.full(len(matches), storage == FRESH),
     }
     for name, column in columns.items():
         column[rows] = moves[name]
-    flags = matches.flags & ~np.uint8(STAND_IN) | columns["is_stand_in"] * np.uint8(STAND_IN)
+    flags = matches.flags & ~np.uint8(KEEPS_POSITION) | columns["keeps_position"] * np.uint8(KEEPS_POSITION)
     standing = replace(matches, arrival=columns["position"], flags=flags).filter(columns["stands"])
-    return {HELD: standing, SHELVED: matches.filter(columns["is_shelved"])}, matches.filter(
+    return {HELD: standing, INACTIVE: matches.filter(columns["is_inactive"])}, matches.filter(
         columns["is_added"]
     )
 

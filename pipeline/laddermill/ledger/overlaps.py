@@ -30,7 +30,7 @@ from laddermill.store.catalog import Input
 _MOST_SHIFT, _MINUTE = DAY * 14 // 24, DAY // 1440
 # A row: hashes of its origin, and of its players and result.
 _RESULT = np.dtype(
-    [("key", "u8"), ("said", "u8"), ("time", "i8"), ("arrival", "i8"), ("source", "i4"), ("is_new", "?")]
+    [("key", "u8"), ("result", "u8"), ("time", "i8"), ("arrival", "i8"), ("source", "i4"), ("is_new", "?")]
 )
 _TIMES = "first", "second", "third"
 # Three consecutive rows of one origin: a hash of their players and results, and their times.
@@ -65,19 +65,23 @@ def are_dates(context: Context, times: np.ndarray) -> np.ndarray:
 
 class Overlaps:
     def __init__(self, plan: Plan) -> None:
-        said = plan.said
-        self._said, self._batches, self._context = said, said.batches, said.batches.context
-        self._left_out = np.sort(np.concatenate([plan.dropped, said.withdrawn_addresses()]))
-        self._bases = np.array([copy.arrival_base for copy in said.inputs])
+        assertions = plan.assertions
+        self._assertions, self._batches, self._context = (
+            assertions,
+            assertions.batches,
+            assertions.batches.context,
+        )
+        self._left_out = np.sort(np.concatenate([plan.dropped, assertions.withdrawn_addresses()]))
+        self._bases = np.array([copy.arrival_base for copy in assertions.inputs])
         numbers: dict[str | int, int] = {}
         self.copies: dict[int, list[Input]] = {}
-        self._origin = np.full(len(said.inputs), -1)
+        self._origin = np.full(len(assertions.inputs), -1)
         # The first format did not keep a file's duplicates, so it cannot show how two overlap.
-        read = {copy.origin for copy in said.inputs if copy.reading} - {""}
-        for source, copy in enumerate(said.inputs):
+        read = {copy.origin for copy in assertions.inputs if copy.settings_hash} - {""}
+        for source, copy in enumerate(assertions.inputs):
             if (
                 not copy.has_ids
-                and (copy.reading or copy.origin in read)
+                and (copy.settings_hash or copy.origin in read)
                 and copy.first_time <= copy.last_time
             ):
                 self._origin[source] = origin = numbers.setdefault(copy.origin or source, source)
@@ -85,7 +89,7 @@ class Overlaps:
         spans = [
             (min(c.first_time for c in own), max(c.last_time for c in own)) for own in self.copies.values()
         ]
-        self._spans = np.zeros((len(said.inputs), 2), np.int64)
+        self._spans = np.zeros((len(assertions.inputs), 2), np.int64)
         self._spans[list(self.copies)] = np.reshape(spans, (-1, 2))
         self._spans[list(self.copies), 1] = self._context.calendar.covered_until(
             self._spans[list(self.copies), 1]
@@ -94,7 +98,7 @@ class Overlaps:
         # A file that joins or leaves a dataset has all its rows counted in another way, as if they were new.
         self._regrouped = self._origin[
             np.searchsorted(
-                self._bases, [base for base, copy in said.copies.items() if copy.fed.is_regrouped]
+                self._bases, [base for base, copy in assertions.copies.items() if copy.fed.is_regrouped]
             )
         ]
 
@@ -102,8 +106,8 @@ class Overlaps:
         """Whether the ladder had these very files, and they are only parsed again."""
         if not self._batches.stored:
             return self._were_taken_alike(first, second)
-        is_regrouped = any(copy.fed.is_regrouped for copy in self._said.copies.values())
-        is_parsed = all(copy.arrival_base in self._said.copies for copy in (first, second))
+        is_regrouped = any(copy.fed.is_regrouped for copy in self._assertions.copies.values())
+        is_parsed = all(copy.arrival_base in self._assertions.copies for copy in (first, second))
         return is_parsed and not is_regrouped and self._were_taken_alike(first, second)
 
     def _were_taken_alike(self, first: Input, second: Input) -> bool:
@@ -138,15 +142,15 @@ class Overlaps:
                 & np.isin(rows["source"], origins)
                 & ~among(rows["address"], self._left_out)
             ]
-            if self._batches.home(number) == FRESH and len(rows):
-                rows["is_new"] = ~self._said.had(rows["source"][0], rows["content"])
+            if self._batches.storage_of(number) == FRESH and len(rows):
+                rows["is_new"] = ~self._assertions.had(rows["source"][0], rows["content"])
             rows["is_new"] |= np.isin(rows["source"], self._regrouped)
             yield rows
 
     def _involved(self, spans: np.ndarray) -> tuple[np.ndarray, int, int]:
         """The fed origins whose spans meet another's, with those others, and the span in which they do."""
         origins = np.array(list(self.copies), np.int64)
-        fed = self._origin[np.searchsorted(self._bases, list(self._said.copies))]
+        fed = self._origin[np.searchsorted(self._bases, list(self._assertions.copies))]
         involved, first, last = np.zeros(len(spans), bool), FOREVER, NEVER
         for origin in np.unique(fed[fed >= 0]).tolist():
             meet = (spans[origin, 0] <= spans[origins, 1]) & (spans[origins, 0] <= spans[origin, 1])
@@ -291,7 +295,7 @@ class Overlaps:
             self._batches.fetch(rows), time=np.zeros(len(rows), np.int64), order=None, order_rest=None
         )
         results = np.zeros(len(rows), _RESULT)
-        results["said"] = entries(timeless, self._context.as_rated, self._context.persons)["content"]
+        results["result"] = entries(timeless, self._context.as_rated, self._context.persons)["content"]
         results["key"] = mixed(rows["source"])
         for name in ("time", "arrival", "source", "is_new"):
             results[name] = rows[name]
@@ -302,11 +306,11 @@ class Overlaps:
         rows = rows[np.lexsort([rows["arrival"], rows["time"], rows["source"]])]
         first, second, third = rows[:-2], rows[1:-1], rows[2:]
         triples = np.zeros(len(first), _TRIPLE)
-        triples["key"] = mixed(mixed(first["said"]) + second["said"]) ^ third["said"]
+        triples["key"] = mixed(mixed(first["result"]) + second["result"]) ^ third["result"]
         triples["first"], triples["second"], triples["third"] = first["time"], second["time"], third["time"]
         triples["arrival"], triples["origin"] = first["arrival"], first["source"]
         triples["is_new"] = first["is_new"] | second["is_new"] | third["is_new"]
-        triples["is_varied"] = (first["said"] != second["said"]) | (second["said"] != third["said"])
+        triples["is_varied"] = (first["result"] != second["result"]) | (second["result"] != third["result"])
         has_time = ~are_dates(self._context, rows["time"])
         return np.asarray(triples[(first["source"] == third["source"]) & has_time[:-2] & has_time[2:]])
 

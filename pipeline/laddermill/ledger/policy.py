@@ -16,7 +16,7 @@ from laddermill.ledger import alignment
 from laddermill.ledger.alignment import regrown
 from laddermill.ledger.copies import NO_ROWS, Batches, Fresh, identity, joined, line_of, version_of
 from laddermill.ledger.files import Copy, FedFile, has_vanished
-from laddermill.model.matches import INSISTS, Matches
+from laddermill.model.matches import FORCED, Matches
 from laddermill.store.catalog import COPY_STEP, LINE_BITS, VOID_ROWS, Input
 
 
@@ -73,16 +73,16 @@ class Assertions:
         if matches:
             self.batches.fresh.append(Fresh.of(matches, self.batches.context.spool, base))
 
-    def add_voids(self, ids: pa.Array, arrivals: np.ndarray, insists: bool = False) -> None:
+    def add_voids(self, ids: pa.Array, arrivals: np.ndarray, is_forced: bool = False) -> None:
         if len(ids):
-            new = pa.table([*id_keys(ids), arrivals, ids, np.full(len(ids), insists)], schema=VOID_ROWS)
+            new = pa.table([*id_keys(ids), arrivals, ids, np.full(len(ids), is_forced)], schema=VOID_ROWS)
             self.voids = pa.concat_tables([self.voids, new])
 
     def take_whole(self, copy: Copy, base: int) -> None:
         self.batches.fresh += [replace(batch, arrival_base=base) for batch in copy.batches]
 
 
-def assertions(
+def assertions_after(
     batches: Batches,
     inputs: Sequence[Input],
     files: Sequence[FedFile],
@@ -99,69 +99,69 @@ def assertions(
         else structs.replace(record, corrects=not record.corrects)
         for record in inputs
     ]
-    said = Assertions(batches, inputs, voids, len(voids))
+    assertions = Assertions(batches, inputs, voids, len(voids))
     if batches.context.log.is_mirrored:
-        _mirror(said, files, copies, gone)
+        _mirror(assertions, files, copies, gone)
     else:
         for copy in copies:
-            _add(said, copy)
-    return said
+            _add(assertions, copy)
+    return assertions
 
 
 def _next_base(inputs: Sequence[Input]) -> int:
     return (inputs[-1].arrival_base if inputs else 0) + COPY_STEP
 
 
-def _note(said: Assertions, copy: Copy, record: Input, insists: bool = False) -> None:
-    said.inputs.append(record)
-    said.copies[record.arrival_base] = replace(copy, record=record)
-    said.add_voids(
-        copy.void_ids(), to_numpy(one_array(copy.log.strikes["line"])) + record.arrival_base, insists
+def _note(assertions: Assertions, copy: Copy, record: Input, is_forced: bool = False) -> None:
+    assertions.inputs.append(record)
+    assertions.copies[record.arrival_base] = replace(copy, record=record)
+    assertions.add_voids(
+        copy.void_ids(), to_numpy(one_array(copy.log.strikes["line"])) + record.arrival_base, is_forced
     )
 
 
 # Without a mirror, an origin asserts all that it ever gave.
 
 
-def _add(said: Assertions, copy: Copy) -> None:
-    fed, context, base = copy.fed, said.batches.context, _next_base(said.inputs)
+def _add(assertions: Assertions, copy: Copy) -> None:
+    fed, context, base = copy.fed, assertions.batches.context, _next_base(assertions.inputs)
     # The copies whose lines this one still begins with.
     start = max((n for n, earlier in enumerate(fed.earlier) if not earlier.has_grown), default=0)
-    grown = [each for each in fed.earlier[start:] if each.reading and fed.keeps_its_bytes]
+    grown = [each for each in fed.earlier[start:] if each.settings_hash and fed.keeps_its_bytes]
     if grown and "played_at" not in copy.log.layout.columns and not fed.is_reread:
-        copy = alignment.with_stored_dates(said.batches, copy, grown)
+        copy = alignment.with_stored_dates(assertions.batches, copy, grown)
     record = structs.replace(copy.record, arrival_base=base)
     is_same, misread, lines = np.zeros(record.last_line + 1, bool), NO_ROWS, np.zeros(0, np.int64)
     if copy.as_read_before:
-        misread, lines = alignment.misread(said.batches, copy, copy.as_read_before)
+        misread, lines = alignment.misread(assertions.batches, copy, copy.as_read_before)
     elif grown:
         # The same bytes give another match once a line has grown, or a time zone's rules have changed.
-        is_same, misread = alignment.by_line(said.batches, copy, grown)
+        is_same, misread = alignment.by_line(assertions.batches, copy, grown)
         lines = line_of(misread["arrival"])
     if fed.earlier and not fed.keeps_its_bytes and record.first_time <= record.last_time:
         if fed.earlier[-1].ends_in_mid_line and not len(misread):
-            misread, lines = regrown(said.batches, copy)
+            misread, lines = regrown(assertions.batches, copy)
         last = next(
             (each.last_time for each in reversed(fed.earlier) if each.first_time <= each.last_time), None
         )
         if last is None or record.first_time > context.calendar.covered_until(np.array([last]))[0]:
             record = structs.replace(record, is_rotation=True)
     if len(misread):
-        _read_again(said, copy, misread, lines)
+        _read_again(assertions, copy, misread, lines)
 
-    insists = fed.is_reread and record.has_ids and bool(said.batches.stored)
-    if insists:
+    is_forced = fed.is_reread and record.has_ids and bool(assertions.batches.stored)
+    if is_forced:
         for matches in copy.matches():
-            said.add(replace(matches, flags=matches.flags | np.uint8(INSISTS)), base)
+            assertions.add(replace(matches, flags=matches.flags | np.uint8(FORCED)), base)
     elif is_same.any():
-        said.confirmed.add(base)
-        _add_news(said, copy, is_same, base)
+        assertions.confirmed.add(base)
+        _add_news(assertions, copy, is_same, base)
     else:
-        said.take_whole(copy, base)
-    _note(said, copy, record, insists)
+        assertions.take_whole(copy, base)
+    _note(assertions, copy, record, is_forced)
 
 
-def _add_news(said: Assertions, copy: Copy, is_same: np.ndarray, base: int) -> None:
+def _add_news(assertions: Assertions, copy: Copy, is_same: np.ndarray, base: int) -> None:
     """The new lines, with the old ones that share an id or, without ids, a time with one of them."""
 
     def topics(matches: Matches) -> np.ndarray:
@@ -171,45 +171,45 @@ def _add_news(said: Assertions, copy: Copy, is_same: np.ndarray, base: int) -> N
     wanted = sorted_distinct(np.concatenate(news))
     for matches in copy.matches() if len(wanted) else ():
         matches = matches.filter(among(topics(matches), wanted))
-        said.add(matches, base)
+        assertions.add(matches, base)
 
 
-def _read_again(said: Assertions, copy: Copy, misread: np.ndarray, lines: np.ndarray) -> None:
-    """What these lines say now takes the arrivals of what they said, so that later corrections still hold."""
-    said.withdrawals[copy.record.owner].append(misread)
+def _read_again(assertions: Assertions, copy: Copy, misread: np.ndarray, lines: np.ndarray) -> None:
+    """What these lines say now takes the arrivals of what they gave, so that later corrections still hold."""
+    assertions.withdrawals[copy.record.owner].append(misread)
     for matches in copy.matches():
         order = np.argsort(matches.arrival)
         is_here = among(lines, matches.arrival[order])
         again = matches.take(order[np.searchsorted(matches.arrival[order], lines[is_here])])
-        flags = again.flags | misread["insists"][is_here] * np.uint8(INSISTS)
-        said.add(replace(again, arrival=misread["arrival"][is_here], flags=flags))
+        flags = again.flags | misread["is_forced"][is_here] * np.uint8(FORCED)
+        assertions.add(replace(again, arrival=misread["arrival"][is_here], flags=flags))
     new = copy.record
-    for number, old in enumerate(said.inputs):
+    for number, old in enumerate(assertions.inputs):
         if old.origin == new.origin:
             span = {
                 "first_time": min(old.first_time, new.first_time),
                 "last_time": max(old.last_time, new.last_time),
             }
-            said.inputs[number] = structs.replace(old, **span)
+            assertions.inputs[number] = structs.replace(old, **span)
 
 
 # Under a mirror, an origin asserts its latest copy. A dataset asserts those of the files that it holds now.
 
 
 def _mirror(
-    said: Assertions, files: Sequence[FedFile], copies: Sequence[Copy], gone: Sequence[Input]
+    assertions: Assertions, files: Sequence[FedFile], copies: Sequence[Copy], gone: Sequence[Input]
 ) -> None:
     if not copies and not any(fed.dataset for fed in files):
         return
-    old = said.inputs
-    left = _departures(said, files, copies, gone)
+    old = assertions.inputs
+    left = _departures(assertions, files, copies, gone)
     bases = {record.arrival_base for records in left.values() for record in records}
-    said.inputs = [record for record in old if record.arrival_base not in bases]
+    assertions.inputs = [record for record in old if record.arrival_base not in bases]
     fresh = {copy.record.origin or str(number): copy for number, copy in enumerate(copies)}
-    heirs = _heirs(said, files, fresh)
+    successors = _successors(assertions, files, fresh)
     earlier: dict[str | int, list[Input]] = {}
-    for record in said.inputs:
-        origin = heirs.get(record.origin, record.origin)
+    for record in assertions.inputs:
+        origin = successors.get(record.origin, record.origin)
         # An origin that is not fed keeps each of its copies where it is.
         earlier.setdefault(origin if origin in fresh else record.arrival_base, []).append(record)
     # The logs of the command take its order, as in a run, in the positions that they hold between them.
@@ -221,38 +221,40 @@ def _mirror(
     in_turn = iter(named)
     order = [next(in_turn) if key in named else key for key in dict.fromkeys([*earlier, *named])]
 
-    said.inputs, highest = [], _next_base(old) - COPY_STEP
-    leapers = _leapers([earlier[key][0].arrival_base for key in order if key in earlier])
+    assertions.inputs, highest = [], _next_base(old) - COPY_STEP
+    moved_ahead = _moved_ahead([earlier[key][0].arrival_base for key in order if key in earlier])
     for key in order:
-        records, previous = earlier.get(key, []), _next_base(said.inputs) - COPY_STEP
+        records, previous = earlier.get(key, []), _next_base(assertions.inputs) - COPY_STEP
         # Bases are far apart, so that a new file fits between two others and they keep theirs.
         base = previous + (COPY_STEP if previous >= highest else 1 << LINE_BITS)
-        if records and records[0].arrival_base > previous and records[0].arrival_base not in leapers:
+        if records and records[0].arrival_base > previous and records[0].arrival_base not in moved_ahead:
             base = records[0].arrival_base
         if isinstance(key, str):
-            _replace(said, fresh[key], records, base)
+            _replace(assertions, fresh[key], records, base)
         elif base == records[0].arrival_base:
-            said.inputs.append(records[0])
+            assertions.inputs.append(records[0])
         else:
-            _move(said, records[0], base)
+            _move(assertions, records[0], base)
     for owner, records in left.items():
-        _withdraw_voids(said, records)
-        said.withdrawals[owner].append(rows := said.batches.rows_of(records))
-        said.archived.append(_archived(said, rows))
-    _keep_fixes(said, copies, max(_next_base(old), _next_base(said.inputs)))
+        _withdraw_voids(assertions, records)
+        assertions.withdrawals[owner].append(rows := assertions.batches.rows_of(records))
+        assertions.archived.append(_archived(assertions, rows))
+    _keep_fixes(assertions, copies, max(_next_base(old), _next_base(assertions.inputs)))
 
 
-def _archived(said: Assertions, rows: np.ndarray) -> np.ndarray:
+def _archived(assertions: Assertions, rows: np.ndarray) -> np.ndarray:
     """The closed rows of each deleted file or sheet that was not written anew under another name."""
-    is_closed = rows["time"] <= said.batches.context.closed_until
+    is_closed = rows["time"] <= assertions.batches.context.closed_until
     if not is_closed.any():
         return rows[:0]
-    news = joined(map(said.batches.rows, range(len(said.batches.stored), len(said.batches))))
+    news = joined(
+        map(assertions.batches.rows, range(len(assertions.batches.stored), len(assertions.batches)))
+    )
     file, is_back = rows["arrival"] >> LINE_BITS, is_in(identity(rows), identity(news))
     return rows.compress(is_closed & ~is_in(file, file[is_closed & is_back]))
 
 
-def _leapers(in_new_order: list[int]) -> set[int]:
+def _moved_ahead(in_new_order: list[int]) -> set[int]:
     """The bases that have jumped ahead of others, if it is less work to move them than those others."""
     bases = np.array(in_new_order, np.int64)
     is_ahead = bases > np.minimum.accumulate(bases[::-1])[::-1]
@@ -262,7 +264,7 @@ def _leapers(in_new_order: list[int]) -> set[int]:
 
 
 def _departures(
-    said: Assertions, files: Sequence[FedFile], copies: Sequence[Copy], gone: Sequence[Input]
+    assertions: Assertions, files: Sequence[FedFile], copies: Sequence[Copy], gone: Sequence[Input]
 ) -> dict[str, list[Input]]:
     """By owner: the sheets that a workbook no longer has, and the files that a dataset no longer holds.
 
@@ -273,98 +275,102 @@ def _departures(
         left[record.dataset if record.dataset in fed else fed[0]].append(record)
     origins = {*(file.file.origin for file in files), *(record.origin for record in gone)}
     # With `log.sheet`, the other sheets are only not fed.
-    log = said.batches.context.log
+    log = assertions.batches.context.log
     sheets = (each.file for each in files if each.file.sheet and not log.under(each.file.source).sheet)
     workbooks = {sheet.origin.partition("\n")[0] for sheet in sheets} - {""}
     others = defaultdict(list)
-    for record in said.inputs:
+    for record in assertions.inputs:
         if record.origin in origins:
             continue
         if record.origin.partition("\n")[0] in workbooks:
             left[record.owner].append(record)
         elif record.dataset and record.dataset not in fed:
             others[record.dataset].append(record)
-    known = {record.dataset for record in said.inputs}
+    known = {record.dataset for record in assertions.inputs}
     for records in others.values():
         for name in (name for name in fed if name not in known):
-            had = identity(said.batches.rows_of(records), "rated")
+            had = identity(assertions.batches.rows_of(records), "rated")
             news = [copy for copy in copies if copy.record.dataset == name]
-            rows = joined(copy.rows(said.batches.context) for copy in news)
+            rows = joined(copy.rows(assertions.batches.context) for copy in news)
             if any(copy.fed.earlier for copy in news) or is_in(had, identity(rows, "rated")).any():
-                said.taken_over.append((records[-1], name))
+                assertions.taken_over.append((records[-1], name))
                 left[name] += records
                 break
     return left
 
 
-def _withdraw_voids(said: Assertions, records: Sequence[Input]) -> np.ndarray:
-    slots = to_numpy(one_array(said.voids["arrival"]))[: said.old_voids] >> LINE_BITS
+def _withdraw_voids(assertions: Assertions, records: Sequence[Input]) -> np.ndarray:
+    slots = to_numpy(one_array(assertions.voids["arrival"]))[: assertions.old_voids] >> LINE_BITS
     rows = np.flatnonzero(np.isin(slots, [record.arrival_base >> LINE_BITS for record in records]))
-    said.withdrawn_voids.append(rows)
+    assertions.withdrawn_voids.append(rows)
     return rows
 
 
-def _replace(said: Assertions, copy: Copy, earlier: list[Input], base: int) -> None:
+def _replace(assertions: Assertions, copy: Copy, earlier: list[Input], base: int) -> None:
     if earlier:
-        is_same, withdrawn = alignment.by_order(said.batches, copy, earlier, base)
-        said.withdrawals[copy.record.owner].append(withdrawn)
-        _withdraw_voids(said, earlier)
+        is_same, withdrawn = alignment.by_order(assertions.batches, copy, earlier, base)
+        assertions.withdrawals[copy.record.owner].append(withdrawn)
+        _withdraw_voids(assertions, earlier)
         if is_same.any():
-            said.confirmed.add(base)
+            assertions.confirmed.add(base)
         for matches in copy.matches():
-            said.add(matches.filter(~is_same[matches.arrival]), base)
-        closed = said.batches.context.closed_until
+            assertions.add(matches.filter(~is_same[matches.arrival]), base)
+        closed = assertions.batches.context.closed_until
         if copy.record.first_time > closed and len(rows := withdrawn[withdrawn["time"] <= closed]) > 1:
-            said.archived.append(rows)
+            assertions.archived.append(rows)
     else:
-        said.take_whole(copy, base)
-    _note(said, copy, structs.replace(copy.record, arrival_base=base, is_mirrored=True, has_grown=False))
+        assertions.take_whole(copy, base)
+    _note(
+        assertions, copy, structs.replace(copy.record, arrival_base=base, is_mirrored=True, has_grown=False)
+    )
 
 
-def _keep_fixes(said: Assertions, copies: Sequence[Copy], base: int) -> None:
+def _keep_fixes(assertions: Assertions, copies: Sequence[Copy], base: int) -> None:
     """Keep the corrections that the first format stored as rows of the file that they corrected.
 
     A file that still has the replaced version did not bring the correction. So that gets a copy of its own.
     """
-    batches = said.batches
+    batches = assertions.batches
     retired = batches.context.reader.table(batches.context.reader.version.retired)
-    unsure = [copy for copy in copies if not all(record.reading for record in copy.fed.earlier)]
+    unsure = [copy for copy in copies if not all(record.settings_hash for record in copy.fed.earlier)]
     if retired is None or not unsure:
         return
     now = joined(copy.rows(batches.context) for copy in unsure)
     replaced = to_numpy(one_array(retired["key"])) + to_numpy(one_array(retired["content"]))
-    stored = batches.rows_of([record for copy in unsure for record in copy.fed.earlier if not record.reading])
+    stored = batches.rows_of(
+        [record for copy in unsure for record in copy.fed.earlier if not record.settings_hash]
+    )
     fixes = stored[is_in(stored["key"], now["key"][is_in(version_of(now), replaced)])]
     if len(fixes):
-        said.add(replace(batches.fetch(fixes), arrival=np.arange(len(fixes)) + 1), base)
+        assertions.add(replace(batches.fetch(fixes), arrival=np.arange(len(fixes)) + 1), base)
         first, last = int(fixes["time"].min()), int(fixes["time"].max())
-        said.inputs.append(
+        assertions.inputs.append(
             Input(
                 "earlier corrections", "", base, 0, len(fixes), has_ids=True, first_time=first, last_time=last
             )
         )
 
 
-def _move(said: Assertions, record: Input, base: int) -> None:
+def _move(assertions: Assertions, record: Input, base: int) -> None:
     """A copy that has not changed, but now comes after others that it came before."""
-    said.withdrawals[record.owner].append(said.batches.rows_of([record]))
-    for _, matches, own in said.batches.of_copies([record]):
-        said.add(replace(matches.take(own), arrival=line_of(matches.arrival[own])), base)
-    voids = said.voids.take(_withdraw_voids(said, [record]))
-    said.add_voids(one_array(voids["id"]), line_of(to_numpy(one_array(voids["arrival"]))) + base)
-    said.inputs.append(structs.replace(record, arrival_base=base))
+    assertions.withdrawals[record.owner].append(assertions.batches.rows_of([record]))
+    for _, matches, own in assertions.batches.of_copies([record]):
+        assertions.add(replace(matches.take(own), arrival=line_of(matches.arrival[own])), base)
+    voids = assertions.voids.take(_withdraw_voids(assertions, [record]))
+    assertions.add_voids(one_array(voids["id"]), line_of(to_numpy(one_array(voids["arrival"]))) + base)
+    assertions.inputs.append(structs.replace(record, arrival_base=base))
 
 
-def _heirs(said: Assertions, files: Sequence[FedFile], fresh: dict[str, Copy]) -> dict[str, str]:
+def _successors(assertions: Assertions, files: Sequence[FedFile], fresh: dict[str, Copy]) -> dict[str, str]:
     """For an origin that has vanished, the one that takes over from it.
 
     It could never be edited again, and would hold on to matches that its successor drops.
     """
-    batches, fed = said.batches, [file.file.origin for file in files]
+    batches, fed = assertions.batches, [file.file.origin for file in files]
     origins: dict[str, list[Input]] = {}
-    for record in said.inputs:
+    for record in assertions.inputs:
         origins.setdefault(record.origin, []).append(record)
-    heirs = {}
+    successors = {}
     for origin in sorted(origins.keys() - {"", *fed}):
         first, last = min(r.first_time for r in origins[origin]), max(r.last_time for r in origins[origin])
         for successor, copy in fresh.items():
@@ -372,7 +378,7 @@ def _heirs(said: Assertions, files: Sequence[FedFile], fresh: dict[str, Copy]) -
             if not any(span.first_time <= last and span.last_time >= first for span in spans):
                 continue
             if copy.fed.file.sheet and origin.partition("\n")[0] == successor.partition("\n")[0]:
-                continue  # A sheet that is still in `said.inputs` is only not fed.
+                continue  # A sheet that is still in `assertions.inputs` is only not fed.
             # This is asked so late because for an object it takes a request.
             if not has_vanished(origin, fed):
                 break
@@ -384,7 +390,7 @@ def _heirs(said: Assertions, files: Sequence[FedFile], fresh: dict[str, Copy]) -
                     & (had["time"] > batches.context.closed_until)
                 ]
             if np.isin(identity(batches.rows_of(origins[origin]), "rated"), identity(rows, "rated")).any():
-                heirs[origin] = successor
-                said.taken_over.append((origins[origin][-1], copy.record.path))
+                successors[origin] = successor
+                assertions.taken_over.append((origins[origin][-1], copy.record.path))
                 break
-    return heirs
+    return successors

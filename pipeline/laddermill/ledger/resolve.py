@@ -9,11 +9,11 @@ import pyarrow as pa
 from laddermill.base.arrays import among, is_in, nth_of_each, one_array, run_heads, run_starts, sort_order
 from laddermill.base.hashing import mixed
 from laddermill.ledger.conflicts import Conflicts
-from laddermill.ledger.copies import FRESH, HELD, RETIRED, ROW, SHELVED, VOIDS, in_order, joined, line_of
+from laddermill.ledger.copies import FRESH, HELD, INACTIVE, RETIRED, ROW, VOIDS, in_order, joined, line_of
 from laddermill.ledger.policy import Assertions
 from laddermill.ledger.versions import (
     FATE,
-    SAID_BEFORE,
+    REPEATED,
     SOURCE,
     STRIKES,
     judge,
@@ -33,8 +33,8 @@ class Resolution:
     # Held rows that are not wanted as they are, and wanted rows that are not held as they are.
     gone: list[np.ndarray] = field(default_factory=list)
     come: list[np.ndarray] = field(default_factory=list)
-    # The addresses of fresh rows that go to the shelf, and of rows that need not be kept at all.
-    shelved: list[np.ndarray] = field(default_factory=list)
+    # The addresses of fresh rows that become inactive, and of rows that need not be kept at all.
+    inactive: list[np.ndarray] = field(default_factory=list)
     dropped: list[np.ndarray] = field(default_factory=list)
     # The voids that strike an id out, the matches of those ids, and the voids that need not be kept.
     strikes: list[np.ndarray] = field(default_factory=list)
@@ -47,12 +47,15 @@ class Resolution:
 
 
 class Resolver:
-    def __init__(self, said: Assertions, waited: np.ndarray) -> None:
+    def __init__(self, assertions: Assertions, waited: np.ndarray) -> None:
         """`waited` has the changes that `closed` has refused."""
-        self._context, self._sources, self._waited = said.batches.context, _sources(said), waited
-        self._counted_with, self._replaced = _counted_with(said), replaced_versions(self._context.reader)
-        self._is_first = not said.batches.stored and self._context.closed_until == NEVER
-        self.conflicts = Conflicts(said)
+        self._context, self._sources, self._waited = assertions.batches.context, _sources(assertions), waited
+        self._counted_with, self._replaced = (
+            _counted_with(assertions),
+            replaced_versions(self._context.reader),
+        )
+        self._is_first = not assertions.batches.stored and self._context.closed_until == NEVER
+        self.conflicts = Conflicts(assertions)
         self._positions: list[np.ndarray] = [np.zeros((0, 2), np.int64)]
         self._found = Resolution()
 
@@ -73,8 +76,10 @@ class Resolver:
         )
         for rows in self._parts(with_ids, count):
             rows = joined([rows])
-            is_heir = (rows["home"] <= FRESH) & among(rows["address"], addresses)
-            rows["position"][is_heir] = earlier[np.searchsorted(addresses, rows["address"][is_heir])]
+            is_successor = (rows["storage"] <= FRESH) & among(rows["address"], addresses)
+            rows["position"][is_successor] = earlier[
+                np.searchsorted(addresses, rows["address"][is_successor])
+            ]
             self._with_ids(rows)
         self.conflicts.warn()
         return self._found
@@ -85,7 +90,7 @@ class Resolver:
 
     def _without_ids(self, rows: np.ndarray) -> None:
         """The n-th such row of any copy is one match. If a version of an id is that match, the id decides."""
-        rows = in_order(rows.compress(rows["home"] != VOIDS))
+        rows = in_order(rows.compress(rows["storage"] != VOIDS))
         has_id, copy, origin = (
             rows["has_id"],
             rows["arrival"] >> LINE_BITS,
@@ -93,14 +98,14 @@ class Resolver:
         )
         counts = np.flatnonzero(rows["is_asserted"] & ~has_id)
         # A copy's rows of one time are kept together or not at all: under other aliases they count together.
-        said = mixed(rows["content"][counts] + nth_of_each(rows["content"][counts], copy[counts]))
-        is_news = (nth_of_each(said, origin[counts]) == 0) | (rows["home"][counts] != FRESH)
+        marks = mixed(rows["content"][counts] + nth_of_each(rows["content"][counts], copy[counts]))
+        is_news = (nth_of_each(marks, origin[counts]) == 0) | (rows["storage"][counts] != FRESH)
         moments = mixed(rows["time"][counts]) + copy[counts].astype(np.uint64)
         is_dropped = np.zeros(len(rows), bool)
         is_dropped[counts] = ~is_in(moments, moments[is_news])
 
         bare = counts[~is_dropped[counts]]
-        versions = np.flatnonzero(has_id & (rows["is_asserted"] | (rows["home"] == RETIRED)))
+        versions = np.flatnonzero(has_id & (rows["is_asserted"] | (rows["storage"] == RETIRED)))
         versions = versions[nth_of_each(rows["key"][versions], rows["rated"][versions]) == 0]
         both = np.concatenate([bare, versions])
         together = self._counted_with[rows["source"][bare]]
@@ -116,16 +121,19 @@ class Resolver:
         is_wanted = np.zeros(len(rows), bool)
         is_wanted[both[starts]] = np.bincount(group, has_id[both]) == 0
         # A match that gains an id keeps its position.
-        heirs = np.flatnonzero(has_id[both] & ~starts)
+        successors = np.flatnonzero(has_id[both] & ~starts)
         self._positions.append(
-            np.stack([rows["address"][both[heirs]], rows["arrival"][both[run_heads(starts)[heirs]]]], axis=1)
+            np.stack(
+                [rows["address"][both[successors]], rows["arrival"][both[run_heads(starts)[successors]]]],
+                axis=1,
+            )
         )
         self._note(rows.compress(~has_id), is_wanted[~has_id], is_dropped[~has_id])
 
     def _with_ids(self, rows: np.ndarray) -> None:
         if self._is_first:
             keys = np.sort(rows["key"])
-            is_plain = (rows["home"] == FRESH) & (rows["position"] == rows["arrival"])
+            is_plain = (rows["storage"] == FRESH) & (rows["position"] == rows["arrival"])
             rows = rows[~is_plain | among(rows["key"], keys[~run_starts(keys)])]
         rows = _by_id(rows, set_turns(rows, self._sources, self._waited, self._replaced))
         starts = run_starts(rows["key"], rows["check"])
@@ -151,9 +159,9 @@ class Resolver:
         rows["position"] = np.where(fates["is_wanted"], fates["position"], rows["arrival"])
         rows["position"] = positions(rows, fates["is_wanted"], self._sources)
         is_dropped, is_void, is_match = (
-            fates["fate"] == SAID_BEFORE,
-            rows["home"] == VOIDS,
-            rows["home"] <= FRESH,
+            fates["fate"] == REPEATED,
+            rows["storage"] == VOIDS,
+            rows["storage"] <= FRESH,
         )
         self._found.annulments.append(rows[rows["annuls"] & rows["is_asserted"]])
         self._found.strikes.append(rows[fates["fate"] == STRIKES])
@@ -162,20 +170,24 @@ class Resolver:
         self._note(rows.compress(is_match), fates["is_wanted"][is_match], is_dropped[is_match])
 
     def _note(self, rows: np.ndarray, is_wanted: np.ndarray, is_dropped: np.ndarray) -> None:
-        found, home = self._found, rows["home"]
+        found, storage = self._found, rows["storage"]
         rows["is_asserted"] &= ~is_dropped
         stands = (
-            is_wanted & (rows["position"] == rows["arrival"]) & (home == (FRESH if self._is_first else HELD))
+            is_wanted
+            & (rows["position"] == rows["arrival"])
+            & (storage == (FRESH if self._is_first else HELD))
         )
-        found.gone.append(rows.compress((home == HELD) & ~stands))
+        found.gone.append(rows.compress((storage == HELD) & ~stands))
         found.come.append(rows.compress(is_wanted & ~stands))
-        found.shelved.append(rows["address"][(home == FRESH) & rows["is_asserted"] & ~is_wanted])
-        found.dropped.append(rows["address"][((home == FRESH) | (home == SHELVED)) & ~rows["is_asserted"]])
+        found.inactive.append(rows["address"][(storage == FRESH) & rows["is_asserted"] & ~is_wanted])
+        found.dropped.append(
+            rows["address"][((storage == FRESH) | (storage == INACTIVE)) & ~rows["is_asserted"]]
+        )
 
 
 def _by_id(rows: np.ndarray, turns: np.ndarray) -> np.ndarray:
     """Sorted by id, by turn and then by arrival, with a copy's voids before its matches."""
-    arrival = rows["arrival"] - line_of(rows["arrival"]) * (rows["home"] == VOIDS)
+    arrival = rows["arrival"] - line_of(rows["arrival"]) * (rows["storage"] == VOIDS)
     order = np.argsort(arrival, kind="stable")
     order = order[np.argsort(turns[order], kind="stable")]
     order = order[sort_order(rows["key"][order].view(np.int64) >> 1)]
@@ -185,15 +197,15 @@ def _by_id(rows: np.ndarray, turns: np.ndarray) -> np.ndarray:
     return rows.take(order)
 
 
-def _sources(said: Assertions) -> np.ndarray:
+def _sources(assertions: Assertions) -> np.ndarray:
     """A row for each copy, and a last one for what came from none."""
     rows = []
     origins: dict[str | int, int] = {}
     latest: dict[int, Input] = {}
-    for number, copy in enumerate(said.inputs):
+    for number, copy in enumerate(assertions.inputs):
         origin = origins.setdefault(copy.origin or number, number)
         # The first format kept a correction as a row of the file that it corrected, which is no history.
-        history = origin if copy.reading else len(said.inputs) + 1 + number
+        history = origin if copy.settings_hash else len(assertions.inputs) + 1 + number
         before = latest.get(history, copy)
         facts = origin, history, copy.version, copy.is_mirrored, copy.corrects
         rows.append((*facts, before.arrival_base, before.first_time, before.last_time))
@@ -201,11 +213,11 @@ def _sources(said: Assertions) -> np.ndarray:
     return np.array([*rows, (len(rows), len(rows), 0, 0, 0, 0, 0, 0)], SOURCE)
 
 
-def _counted_with(said: Assertions) -> np.ndarray:
+def _counted_with(assertions: Assertions) -> np.ndarray:
     """For each copy, the first of the copies in which identical rows are rematches, as in a dataset."""
     firsts: dict[str | int, int] = {}
-    is_apart = said.batches.context.log.overlap
-    keys = (number if is_apart else copy.dataset or number for number, copy in enumerate(said.inputs))
+    is_apart = assertions.batches.context.log.overlap
+    keys = (number if is_apart else copy.dataset or number for number, copy in enumerate(assertions.inputs))
     return np.array([*(firsts.setdefault(key, number) for number, key in enumerate(keys)), -1], np.int64)
 
 

@@ -17,11 +17,15 @@ _LARGE_SHARE = 1 / 8
 
 
 class Scope:
-    def __init__(self, said: Assertions, waiting: np.ndarray, is_everything: bool) -> None:
+    def __init__(self, assertions: Assertions, waiting: np.ndarray, is_everything: bool) -> None:
         """`waiting` has rows whose changes were refused before, which are looked at again."""
-        self._said, self._batches, self._context = said, said.batches, said.batches.context
-        self._addresses = said.withdrawn_addresses()
-        self._bases = np.array([copy.arrival_base for copy in said.inputs], np.int64)
+        self._assertions, self._batches, self._context = (
+            assertions,
+            assertions.batches,
+            assertions.batches.context,
+        )
+        self._addresses = assertions.withdrawn_addresses()
+        self._bases = np.array([copy.arrival_base for copy in assertions.inputs], np.int64)
         self._waiting, self._voids, self._retired = waiting, self._void_rows(), self._retired_rows()
         is_plain = not (is_everything or len(self._addresses) or self._voids["is_withdrawn"].any())
         fresh = range(len(self._batches.stored), len(self._batches))
@@ -42,26 +46,27 @@ class Scope:
 
     def _labelled(self, rows: np.ndarray) -> np.ndarray:
         rows["source"] = np.searchsorted(self._bases, rows["arrival"], side="right") - 1
-        is_match = rows["home"] <= FRESH
+        is_match = rows["storage"] <= FRESH
         rows["is_withdrawn"] |= is_match & among(rows["address"], self._addresses)
         rows["is_asserted"] &= ~rows["is_withdrawn"]
-        rows["is_new"] |= rows["home"] == FRESH
+        rows["is_new"] |= rows["storage"] == FRESH
         # A row that has only moved, or been edited under its id, is no news to its origin.
         for source in (
-            np.unique(rows["source"][rows["home"] == FRESH]).tolist() if len(self._addresses) else ()
+            np.unique(rows["source"][rows["storage"] == FRESH]).tolist() if len(self._addresses) else ()
         ):
-            rows["is_new"] &= (rows["source"] != source) | ~self._said.had(source, identity(rows))
+            rows["is_new"] &= (rows["source"] != source) | ~self._assertions.had(source, identity(rows))
         return rows
 
     def _void_rows(self) -> np.ndarray:
-        voids, rows = self._said.voids, np.zeros(len(self._said.voids), ROW)
-        for name in ("key", "check", "arrival", "insists"):
+        voids, rows = self._assertions.voids, np.zeros(len(self._assertions.voids), ROW)
+        for name in ("key", "check", "arrival"):
             rows[name] = to_numpy(one_array(voids[name]))
-        rows["address"], rows["time"], rows["home"] = np.arange(len(rows)), NEVER, VOIDS
+        rows["is_forced"] = to_numpy(one_array(voids["insists"]))
+        rows["address"], rows["time"], rows["storage"] = np.arange(len(rows)), NEVER, VOIDS
         rows["has_id"] = rows["is_asserted"] = True
-        for withdrawn in self._said.withdrawn_voids:
+        for withdrawn in self._assertions.withdrawn_voids:
             rows["is_withdrawn"][withdrawn] = True
-        rows["is_new"] = rows["address"] >= self._said.old_voids
+        rows["is_new"] = rows["address"] >= self._assertions.old_voids
         return rows
 
     def _retired_rows(self) -> np.ndarray:
@@ -69,7 +74,7 @@ class Scope:
         rows = np.zeros(0 if table is None else len(table), ROW)
         for name in () if table is None else table.column_names:
             rows[name] = to_numpy(one_array(table[name]))  # type: ignore[index]
-        rows["rated"], rows["arrival"], rows["home"], rows["has_id"] = rows["content"], -1, RETIRED, True
+        rows["rated"], rows["arrival"], rows["storage"], rows["has_id"] = rows["content"], -1, RETIRED, True
         return rows
 
     def _contested(self, fresh: list[int]) -> list[int]:
@@ -125,7 +130,7 @@ class Scope:
         batches = self._batches
         fresh = list(self._context.runtime.threads.map(batches.rows, self._fresh))
         voids = self._voids[self._voids["is_new"] | self._voids["is_withdrawn"]]
-        found = [*fresh, voids, self._waiting, *self._said.withdrawn.values()]
+        found = [*fresh, voids, self._waiting, *self._assertions.withdrawn.values()]
         wanted = _Wanted()
         stored: list[np.ndarray] = []
         while (news := wanted.adding(found)) is not None:

@@ -41,20 +41,22 @@ def set_turns(rows: np.ndarray, sources: np.ndarray, waited: np.ndarray, replace
     is_mirrored = sources["is_mirrored"][rows["source"]] > 0
     rows["turn"], ages = NEW, np.zeros(len(rows), np.int64)
     if is_mirrored.any():
-        key, version, home = rows["key"], version_of(rows), rows["home"]
-        is_match, is_held, ages = home != VOIDS, home == HELD, find(version, replaced) + 1
+        key, version, storage = rows["key"], version_of(rows), rows["storage"]
+        is_match, is_held, ages = storage != VOIDS, storage == HELD, find(version, replaced) + 1
         is_standing = np.where(rows["annuls"], ~is_in(key, key[is_held]), is_in(version, version[is_held]))
         # A refusal that notes no version is of a void, of a removal, or of an earlier format.
         is_unnoted = is_in(key, waited["key"]) & ~is_in(key, waited["key"][waited["content"] > 0])
         is_refused = is_in(version, version_of(waited)) | (is_unnoted & (rows["annuls"] | ~is_match))
-        is_known = (is_in(version, version[is_match & (home != FRESH)]) | (ages > 0)) & ~rows["annuls"]
+        is_known = (is_in(version, version[is_match & (storage != FRESH)]) | (ages > 0)) & ~rows["annuls"]
         has_moved = is_in(version, version[rows["is_withdrawn"]])
         # An edit counts even if it goes back to a version that was replaced.
         own = key + mixed(sources["origin"][rows["source"]])
-        is_edit = np.where(is_mirrored, ~rows["is_new"], is_in(own, own[home != FRESH]) | rows["insists"])
-        is_new = np.where(is_match, (home == FRESH) & ~has_moved & (~is_known | is_edit), rows["is_new"])
+        is_edit = np.where(
+            is_mirrored, ~rows["is_new"], is_in(own, own[storage != FRESH]) | rows["is_forced"]
+        )
+        is_new = np.where(is_match, (storage == FRESH) & ~has_moved & (~is_known | is_edit), rows["is_new"])
         # So do the corrections that are parted from a file of the first format, in a copy of version 0.
-        is_new |= (home == FRESH) & (sources["version"][rows["source"]] == 0)
+        is_new |= (storage == FRESH) & (sources["version"][rows["source"]] == 0)
         is_plain = ~is_in(key, key[is_mirrored & rows["is_asserted"]])
         rows["turn"] = np.select(
             [is_plain | is_new, is_refused, is_standing & ~is_unnoted], [NEW, REFUSED, STANDING], KNOWN
@@ -74,9 +76,9 @@ def newly_replaced(
         return replaced[:0]
     key, version, turn = rows["key"], version_of(rows), rows["turn"] % TURNS
     # A version that only leaves its file is not replaced.
-    is_beaten = is_in(key, key[(turn == NEW) & (rows["home"] == FRESH)])
+    is_beaten = is_in(key, key[(turn == NEW) & (rows["storage"] == FRESH)])
     is_news = np.where(turn == KNOWN, ~is_in(version, replaced), is_beaten)
-    is_news &= (rows["home"] <= FRESH) & is_in(key, key[is_mirrored]) & ~is_in(version, version[is_wanted])
+    is_news &= (rows["storage"] <= FRESH) & is_in(key, key[is_mirrored]) & ~is_in(version, version[is_wanted])
     return np.asarray(version[is_news])
 
 
@@ -92,7 +94,7 @@ def positions(rows: np.ndarray, is_wanted: np.ndarray, sources: np.ndarray) -> n
     return found
 
 
-NOTHING, SAID_BEFORE, DUPLICATE, PASSED_OVER, ADDS, CORRECTS, STRIKES, COMES_STRUCK, CLASHES = range(9)
+NOTHING, REPEATED, DUPLICATE, PASSED_OVER, ADDS, CORRECTS, STRIKES, COMES_STRUCK, CLASHES = range(9)
 FATE = np.dtype(
     [
         ("previous", "i8"),  # Given: the same origin's assertion before this one, or -1.
@@ -138,7 +140,7 @@ def _was_retired(rows: np.ndarray, fates: np.ndarray, start: int, index: int, is
     for earlier in range(start, index):
         # A later turn has settled that it beats the earlier ones, except for a new row outside a mirror.
         is_like = rows[earlier]["turn"] == turn or (turn == NEW and not is_mirrored)
-        is_retired = fates[earlier]["is_retired"] or (rows[earlier]["home"] == RETIRED and not is_mirrored)
+        is_retired = fates[earlier]["is_retired"] or (rows[earlier]["storage"] == RETIRED and not is_mirrored)
         is_retired = is_retired and is_like
         if is_retired and rows[earlier]["content"] == rows[index]["content"]:
             return True
@@ -150,17 +152,17 @@ def judge(rows: np.ndarray, bounds: np.ndarray, sources: np.ndarray, fates: np.n
     """Each group of `rows` is one id, turn by turn and copy by copy, with a copy's voids before its matches.
 
     A row is *edited* if its origin's previous copy had another version of the id, or its void. An edited void
-    is lifted, and a row that insists lifts any void of an earlier command. Then the first line that fits
+    is lifted, and a forced row lifts any void of an earlier command. Then the first line that fits
     applies:
 
     | the row                              | the id so far | fate                                    |
     |--------------------------------------|---------------|-----------------------------------------|
-    | a void that its origin gave before    | any           | duplicate, unless it insists            |
+    | a void that its origin gave before    | any           | duplicate, unless it is forced          |
     | any other void                       | any           | strikes the id out                      |
-    | has an id from further up its copy   | any           | said before if equal, or else clashes   |
-    | equals its origin's last version      | any           | said before, unless it insists          |
+    | has an id from further up its copy   | any           | repeated    if equal, or else clashes   |
+    | equals its origin's last version      | any           | repeated   , unless it is forced        |
     | equals the version that stands       | stands        | duplicate                               |
-    | equals a replaced version            | any           | passed over, unless edited or insisting |
+    | equals a replaced version            | any           | passed over, unless edited or forced    |
     | any other                            | struck out    | comes struck out                        |
     | any other                            | unknown       | adds the match                          |
     | only drops players                   | stands        | passed over                             |
@@ -172,7 +174,7 @@ def judge(rows: np.ndarray, bounds: np.ndarray, sources: np.ndarray, fates: np.n
         live = struck = known = -1
         for index in range(start, bounds[group + 1]):
             row, fate, source = rows[index], fates[index], sources[rows[index]["source"]]
-            if row["home"] == RETIRED:
+            if row["storage"] == RETIRED:
                 known = index
             if not row["is_asserted"]:
                 continue
@@ -180,14 +182,14 @@ def judge(rows: np.ndarray, bounds: np.ndarray, sources: np.ndarray, fates: np.n
             if fate["previous"] >= 0:
                 last, void = fates[fate["previous"]]["last"], fates[fate["previous"]]["void"]
 
-            if row["home"] == VOIDS:
+            if row["storage"] == VOIDS:
                 fate["last"], fate["void"] = last, index
-                if struck >= 0 or (void >= 0 and not row["insists"]):
+                if struck >= 0 or (void >= 0 and not row["is_forced"]):
                     fate["fate"] = DUPLICATE
                     # Of a void that is repeated night after night, the first and the latest are enough.
                     if void > last and fates[void]["fate"] == DUPLICATE and fates[void]["previous"] >= 0:
                         repeats = fates[fates[void]["previous"]]["void"] >= 0
-                        fates[void]["fate"] = SAID_BEFORE if repeats else DUPLICATE
+                        fates[void]["fate"] = REPEATED if repeats else DUPLICATE
                 else:
                     fate["fate"], struck = STRIKES, index
                     if live >= 0:
@@ -199,11 +201,11 @@ def judge(rows: np.ndarray, bounds: np.ndarray, sources: np.ndarray, fates: np.n
             is_as_last = last >= 0 and rows[last]["content"] == row["content"]
             is_as_live = live >= 0 and rows[live]["content"] == row["content"]
             if _same_copy(rows, last, index):
-                fate["fate"], fate["rival"] = SAID_BEFORE if is_as_last else CLASHES, last
+                fate["fate"], fate["rival"] = REPEATED if is_as_last else CLASHES, last
                 continue
             lifts_void = void >= 0 and not is_voided and rows[void]["arrival"] >= source["base_before"]
-            if is_as_last and not lifts_void and (is_as_live or not row["insists"]):
-                fate["fate"], fate["rival"] = SAID_BEFORE, live
+            if is_as_last and not lifts_void and (is_as_live or not row["is_forced"]):
+                fate["fate"], fate["rival"] = REPEATED, live
                 continue
             is_edited = lifts_void or (
                 last >= 0
@@ -215,14 +217,14 @@ def judge(rows: np.ndarray, bounds: np.ndarray, sources: np.ndarray, fates: np.n
             )
             if struck >= 0 and not is_voided:
                 fate["undoes_fix"] = (
-                    row["insists"] and sources[rows[struck]["source"]]["version"] < source["version"]
+                    row["is_forced"] and sources[rows[struck]["source"]]["version"] < source["version"]
                 )
                 struck = -1 if lifts_void or fate["undoes_fix"] else struck
 
             is_old = not is_as_live and _was_retired(rows, fates, start, index, source["is_mirrored"] > 0)
             if is_as_live:
                 fate["fate"], fate["rival"] = DUPLICATE, live
-            elif is_old and (struck >= 0 or not (is_edited or row["insists"])):
+            elif is_old and (struck >= 0 or not (is_edited or row["is_forced"])):
                 fate["fate"] = PASSED_OVER
             elif struck >= 0:
                 fate["fate"], fate["rival"], fate["is_retired"], known = COMES_STRUCK, known, True, index

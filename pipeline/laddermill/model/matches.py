@@ -20,9 +20,9 @@ SELF_PLAY = 2  # Two of its names are one player.
 IS_SET_RATING = 4  # Not a match but a dated row of the ratings file, with one seat.
 WATCHED = 8  # The replay reports what happens in it.
 UNPLAYED = 16  # A fixture, which is only there to be predicted.
-STAND_IN = 32  # It is not the row that its arrival names, and only takes that row's position.
-INSISTS = 64  # It was fed with --reread, and counts even if it is an old version.
-ANNULLED = 128  # A known id that came back as unplayed or skipped. Only the shelf has such rows.
+KEEPS_POSITION = 32  # It is not the row that its arrival names, and only takes that row's position.
+FORCED = 64  # It was fed with --reread, and counts even if it is an old version.
+ANNULLED = 128  # A known id that came back as unplayed or skipped. Such rows are always inactive.
 
 
 class _Per(NamedTuple):

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from laddermill.base.arrays import run_starts
-from laddermill.model.matches import ABSENT, HOME, NO_PLACE, STAND_IN, Matches
+from laddermill.model.matches import ABSENT, HOME, KEEPS_POSITION, NO_PLACE, Matches
 from laddermill.model.roster import first_of_each, without_case
 from laddermill.parse.columns import EXPORT_MARK
 from laddermill.queries.standings import TIMESTAMP, nullable
@@ -92,7 +92,7 @@ def _per_match(matches: Matches, needs: _Needs) -> dict[str, pa.Array]:
             kept = pa.array(matches.time).cast(pa.string())
             numbers = pa.array(matches.arrival).cast(pa.string())
             numbers = pc.if_else(
-                matches.flags & STAND_IN > 0, pc.binary_join_element_wise(numbers, kept, "-"), numbers
+                matches.flags & KEEPS_POSITION > 0, pc.binary_join_element_wise(numbers, kept, "-"), numbers
             )
             ids = pc.coalesce(ids, pc.binary_join_element_wise("row-", numbers, ""))
         columns["match_id"] = ids

@@ -15,7 +15,7 @@ from laddermill.ledger.diff import Difference, Side, difference, unpaired
 from laddermill.ledger.engine import Plan
 from laddermill.ledger.files import Copy, is_still_there
 from laddermill.model.calendar import FOREVER, NEVER
-from laddermill.model.matches import ANNULLED, STAND_IN, Matches
+from laddermill.model.matches import ANNULLED, KEEPS_POSITION, Matches
 from laddermill.model.roster import Roster
 from laddermill.replay.view import LadderView
 from laddermill.stops.gate import Kind, Stop
@@ -70,14 +70,14 @@ def cut_line_stops(plan: Plan, held: VersionReader) -> Iterator[Stop]:
     latest = {copy.origin: copy for copy in held.version.inputs if copy.origin}
     # These are asked about no more. An earlier copy of a file may have been cut, and completed since.
     taken = {copy.sha256 for copy in held.version.inputs if latest.get(copy.origin, copy) is copy}
-    for copy in plan.said.copies.values():
+    for copy in plan.assertions.copies.values():
         may_be_cut = copy.log.tail and copy.record.sha256 not in taken
         if may_be_cut and (stop := _stop(plan, held, copy, latest.get(copy.record.origin))):
             yield stop
 
 
 def _stop(plan: Plan, held: VersionReader, copy: Copy, before: Input | None) -> Stop | None:
-    context, record, tail = plan.said.batches.context, copy.record, copy.log.tail.rstrip(".")
+    context, record, tail = plan.assertions.batches.context, copy.record, copy.log.tail.rstrip(".")
     where = f"{record.path}, line {record.last_line}, has no newline, and may be cut short"
     last = copy.batches[-1].glance() if copy.batches else None
     gives_less = before is not None and (
@@ -118,15 +118,15 @@ def _stop(plan: Plan, held: VersionReader, copy: Copy, before: Input | None) -> 
 
 def _had_beside(plan: Plan, held: VersionReader, copy: Copy, match: Matches) -> list[list[str]]:
     """The cells of the matches of its time and players that this file has given, standing or not."""
-    version, time, roster = held.version, int(match.time[0]), plan.said.batches.context.roster
-    their_roster = roster if plan.said.batches.stored else held.roster()
+    version, time, roster = held.version, int(match.time[0]), plan.assertions.batches.context.roster
+    their_roster = roster if plan.assertions.batches.stored else held.roster()
     is_own = np.array([each.origin == copy.record.origin != "" for each in version.inputs], bool)
     found = []
-    for segment in (*version.segments, *version.shelved):
+    for segment in (*version.segments, *version.inactive):
         if is_own.any() and segment.extent.first_time <= time <= segment.extent.last_time:
             each = held.load(segment).between(time - 1, time)
             each = each.filter(
-                is_own[version.sources_of(each.arrival)] & (each.flags & (STAND_IN | ANNULLED) == 0)
+                is_own[version.sources_of(each.arrival)] & (each.flags & (KEEPS_POSITION | ANNULLED) == 0)
             )
             found += cells_of(among_players_of(match, roster, each, their_roster), their_roster)
     return found
@@ -134,13 +134,13 @@ def _had_beside(plan: Plan, held: VersionReader, copy: Copy, match: Matches) -> 
 
 def _known_beside(plan: Plan, held: VersionReader, copy: Copy, match: Matches) -> list[list[str]]:
     """The cells of the matches of its time and players that the ladder, or an earlier file, has."""
-    batches, time = plan.said.batches, int(match.time[0])
+    batches, time = plan.assertions.batches, int(match.time[0])
     roster = batches.context.roster
     # A run has a roster of its own.
     their_roster = roster if batches.stored else held.roster()
     found: list[tuple[Matches, Roster]] = [(each, their_roster) for each in held.matches(time - 1, time)]
     for number in batches.between(time, time):
-        if batches.home(number) == FRESH:
+        if batches.storage_of(number) == FRESH:
             each = batches.load(number)
             found.append(
                 (each.filter((each.time == time) & (each.arrival < copy.record.arrival_base)), roster)

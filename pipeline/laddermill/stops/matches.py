@@ -27,10 +27,10 @@ _WAYS = (
 
 def mode_stops(plan: Plan) -> Iterator[Stop]:
     """Without `log.mode`, a match that a file has lost may have been deleted, or may only have aged out."""
-    batches = plan.said.batches
+    batches = plan.assertions.batches
     if batches.context.log.mode is not None:
         return
-    for copy in plan.said.copies.values():
+    for copy in plan.assertions.copies.values():
         if copy.is_rewritten and len(lost := _lost(batches, copy)):
             count = len(np.unique(np.where(lost["has_id"], lost["key"], rematches(lost))))
             cause = (
@@ -45,7 +45,7 @@ def _lost(batches: Batches, copy: Copy) -> np.ndarray:
     context, earlier = batches.context, copy.fed.earlier
     start = max(number for number, each in enumerate(earlier) if each.is_rotation or not number)
     # The first format kept only each copy's new rows, so its copies all look rotated.
-    unsure = [each for each in earlier[:start] if not each.reading]
+    unsure = [each for each in earlier[:start] if not each.settings_hash]
     first = context.closed_until + 1
     had = [
         batches.rows_of(unsure, max(first, copy.record.first_time)),

@@ -35,11 +35,11 @@ Compared = list[tuple[Input, Input, Pair]]
 
 
 def overlap_stops(plan: Plan) -> Iterator[Stop]:
-    said, log = plan.said, plan.said.batches.context.log
-    for copy in said.copies.values():
+    assertions, log = plan.assertions, plan.assertions.batches.context.log
+    for copy in assertions.copies.values():
         if log.mode == "additions" and not log.overlap and copy.is_rewritten and not copy.record.has_ids:
-            yield from _within_a_file(said, copy.as_read_before or copy)
-    if log.overlap is not None or not said.copies or len((search := Overlaps(plan)).copies) < 2:
+            yield from _within_a_file(assertions, copy.as_read_before or copy)
+    if log.overlap is not None or not assertions.copies or len((search := Overlaps(plan)).copies) < 2:
         return
     apart: Compared = []
     by_dataset: dict[str, Compared] = defaultdict(list)
@@ -48,16 +48,16 @@ def overlap_stops(plan: Plan) -> Iterator[Stop]:
         if not search.is_settled(first, second):
             pairs = by_dataset[first.dataset] if are_one(first.dataset, second.dataset) else apart
             pairs.append((first, second, search.compared(one, other)))
-    yield from _between_files(said, apart)
+    yield from _between_files(assertions, apart)
     for pairs in by_dataset.values():
-        yield from _within_a_dataset(said.batches.context, search, pairs)
+        yield from _within_a_dataset(assertions.batches.context, search, pairs)
     for one, other, here, there in search.shifted():
         first, second = search.copies[one][-1], search.copies[other][-1]
         if not search.is_settled(first, second):
             yield Stop(
                 "overlap",
-                f"From {said.where_is(there)} on, three rows repeat the players and results from "
-                f"{said.where_is(here)} on, at other times of day.",
+                f"From {assertions.where_is(there)} on, three rows repeat the players and results from "
+                f"{assertions.where_is(here)} on, at other times of day.",
                 "If one file is a copy of the other with other times, as in another time zone, leave it out.",
                 _subjects(first, second, ["shifted"]),
                 "they are different matches",
@@ -69,13 +69,13 @@ def _subjects(first: Input, second: Input, topics: list[object]) -> tuple[str, .
     return tuple(f"{origins} {topic}" for topic in topics) if all(origins) else ()
 
 
-def _between_files(said: Assertions, pairs: Compared) -> Iterator[Stop]:
-    context = said.batches.context
+def _between_files(assertions: Assertions, pairs: Compared) -> Iterator[Stop]:
+    context = assertions.batches.context
     long_overlaps = [pair for _, _, pair in pairs if len(pair.shared) > 1]
     in_long_overlaps = joined(pair.shared for pair in long_overlaps)["rated"]
     # Once some files do overlap, saying that none does would count their shared rows twice.
     may_say_never = all(len(pair.unexplained_days) for pair in long_overlaps) and not any(
-        segment.extent.without_id for segment in context.reader.version.shelved
+        segment.extent.without_id for segment in context.reader.version.inactive
     )
     for first, second, (days, shared, newly_shared, _) in pairs:
         rests_on_one = len(shared) == len(newly_shared) == 1 and shared["rated"][0] not in in_long_overlaps
@@ -91,15 +91,17 @@ def _between_files(said: Assertions, pairs: Compared) -> Iterator[Stop]:
             answer = f"{_ANSWER} {_NEVER_OVERLAP}" if may_say_never else _ANSWER
             yield Stop("overlap", cause, answer, _subjects(first, second, days.tolist()), _AS_EXPORTS)
         elif rests_on_one and are_dates(context, shared["time"])[0]:
-            yield _one_row_stop(said, shared, second, _NEVER_OVERLAP if may_say_never else _TIME_THE_REMATCH)
+            yield _one_row_stop(
+                assertions, shared, second, _NEVER_OVERLAP if may_say_never else _TIME_THE_REMATCH
+            )
 
 
-def _one_row_stop(said: Assertions, row: np.ndarray, other: Input, answer: str) -> Stop:
-    day = said.batches.context.calendar.day_of(row["time"][0])
+def _one_row_stop(assertions: Assertions, row: np.ndarray, other: Input, answer: str) -> Stop:
+    day = assertions.batches.context.calendar.day_of(row["time"][0])
     return Stop(
         "overlap",
-        f"{other.path} repeats one earlier row and no other ({said.where_is(row['arrival'][0])}, of {day}). "
-        "With no time of day, it may be the same match or a rematch.",
+        f"{other.path} repeats one earlier row and no other ({assertions.where_is(row['arrival'][0])}, of "
+        f"{day}). With no time of day, it may be the same match or a rematch.",
         answer,
         f"{other.origin} {day}" if other.origin else (),
         "it is the same match",
@@ -123,10 +125,10 @@ def _within_a_dataset(context: Context, search: Overlaps, pairs: Compared) -> It
         yield Stop("overlap", cause, _ANSWER_FOR_DATASET, subjects, "these rows are rematches")
 
 
-def _within_a_file(said: Assertions, copy: Copy) -> Iterator[Stop]:
+def _within_a_file(assertions: Assertions, copy: Copy) -> Iterator[Stop]:
     """An export that was written anew, and has earlier matches in another form, or only one of them."""
-    context, record = said.batches.context, copy.record
-    had = said.batches.rows_of(
+    context, record = assertions.batches.context, copy.record
+    had = assertions.batches.rows_of(
         copy.fed.earlier, max(record.first_time - DAY, context.closed_until + 1), record.last_time + DAY
     )
     now = copy.rows(context)
@@ -146,11 +148,11 @@ def _within_a_file(said: Assertions, copy: Copy) -> Iterator[Stop]:
     elif len(new) and len(now) - len(new) == 1 < copy.fed.earlier[-1].rows:
         shared = had[is_in(rematches(had), rematches(now))][:1]
         if are_dates(context, shared["time"])[0] and record.first_time > context.closed_until:
-            yield _one_row_stop(said, shared, record, _TIME_THE_REMATCH)
+            yield _one_row_stop(assertions, shared, record, _TIME_THE_REMATCH)
 
 
 def rename_stops(plan: Plan) -> Iterator[Stop]:
-    for gone, successor in plan.said.taken_over:
+    for gone, successor in plan.assertions.taken_over:
         what = f"{gone.path} is gone"
         if gone.dataset:
             what = f"{gone.dataset} is not fed"

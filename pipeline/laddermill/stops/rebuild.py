@@ -136,7 +136,7 @@ class Rebuild:
     def _fixes_of_updates(self) -> Iterator[Stop]:
         """A version that the ladder has set aside, or an id that it has struck out, would be back."""
         held, own_codes = self._held, np.arange(len(self._both.old_side.roster), dtype=np.int32)
-        old = [_versions(held.load(segment), own_codes) for segment in self._old.shelved]
+        old = [_versions(held.load(segment), own_codes) for segment in self._old.inactive]
         if retired := held.table(self._old.retired):
             old.append(to_records(retired, _VERSION))
         versions = np.concatenate([np.zeros(0, _VERSION), *old])

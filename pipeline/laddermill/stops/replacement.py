@@ -32,23 +32,23 @@ def replacement_stops(plan: Plan) -> Iterator[Stop]:
 
 def _other_matches(plan: Plan) -> Iterator[Stop]:
     rows, rivals = plan.conflicts.other_matches()
-    inputs = plan.said.inputs
+    inputs = plan.assertions.inputs
     # Halves of one match in two files of a long log. Whichever won, the other's players would be lost.
-    is_half = (rows["time"] == rivals["time"]) & (rivals["home"] != RETIRED)
+    is_half = (rows["time"] == rivals["time"]) & (rivals["storage"] != RETIRED)
     for index in np.flatnonzero(is_half):
         one, other = inputs[rows["source"][index]], inputs[rivals["source"][index]]
         is_half[index] = (
             one.is_long
             and other.is_long
             and one.origin != other.origin
-            and other.arrival_base not in plan.said.copies
+            and other.arrival_base not in plan.assertions.copies
         )
     if is_half.any():
         is_half[is_half] = plan.conflicts.shared_players(rows[is_half], rivals[is_half])[0] == 0
     for index in np.flatnonzero(is_half)[:EXAMPLES]:
         cause = (
             f"{plan.conflicts.naming(rows[[index]])} has other players than in "
-            f"{plan.said.where(rivals[index])}, and may be the rest of that match."
+            f"{plan.assertions.where(rivals[index])}, and may be the rest of that match."
         )
         yield Stop("replacement", cause, _FEED_BOTH, accept_if=None)
     rows, rivals = rows[~is_half], rivals[~is_half]
@@ -60,18 +60,18 @@ def _other_matches(plan: Plan) -> Iterator[Stop]:
 def _unordered_versions(plan: Plan) -> Iterator[Stop]:
     """Files of one folder or glob, or sheets of one workbook, whose names do not say which is the later."""
     rows, rivals = plan.conflicts.new_pairs()
-    said = plan.said
+    assertions = plan.assertions
     pairs, pair_of_row = np.unique(
         np.stack([rivals["source"], rows["source"]], axis=1), axis=0, return_inverse=True
     )
     for number, sources in enumerate(pairs.tolist()):
-        earlier, later = (said.copies.get(said.inputs[source].arrival_base) for source in sources)
+        earlier, later = (assertions.copies.get(assertions.inputs[source].arrival_base) for source in sources)
         if not earlier or not later or _have_an_order(earlier.fed.file, later.fed.file):
             continue
         own = np.flatnonzero(pair_of_row == number)
         causes = (
-            f"{plan.conflicts.naming(rows[[index]])} has another version in {said.where(rivals[index])}, and "
-            "their names do not say which is the later."
+            f"{plan.conflicts.naming(rows[[index]])} has another version in "
+            f"{assertions.where(rivals[index])}, and their names do not say which is the later."
             for index in own
         )
         # Corrections are usually the fewer rows.

@@ -76,7 +76,7 @@ class Input(Struct, frozen=True, omit_defaults=True):
     keys: dict[str, str] = {}
     size: int = 0
     # A digest of the [log] settings that it was read with.
-    reading: str = ""
+    settings_hash: str = msgspec.field(default="", name="reading")
     has_ids: bool = False
     # Whether it has a row for each player, runs backward in time, and has a last line with no newline.
     is_long: bool = False
@@ -175,7 +175,7 @@ class Version(Struct, frozen=True):
     # Whether matches of one time were stored in the order of their ids.
     is_ordered_by_id: bool = False
     # The assertions that are not in the segments as themselves, and those that are voids.
-    shelved: tuple[Segment, ...] = ()
+    inactive: tuple[Segment, ...] = msgspec.field(default=(), name="shelved")
     voids: FileName | None = None
     # What the changes that `closed` has refused are known by.
     waiting: FileName | None = None
@@ -185,8 +185,8 @@ class Version(Struct, frozen=True):
     replaced: FileName | None = None
     # By the glob of each of [[sources]], and under "" for all other files.
     shapes: dict[str, Shape] = {}
-    # The [log] settings behind each `reading` of the inputs.
-    readings: dict[str, dict[str, Any]] = {}
+    # The [log] settings behind each `settings_hash` of the inputs.
+    log_settings: dict[str, dict[str, Any]] = msgspec.field(default_factory=dict, name="readings")
     checkpoints: tuple[Checkpoint, ...] = ()
     roster: FileName | None = None
     # Hashes of the versions that earlier formats replaced, and did not always keep.
@@ -207,7 +207,7 @@ class Version(Struct, frozen=True):
     # By their URLs, the objects that need not be fetched again while they stay as they are.
     stamps: dict[str, Stamp] = {}
     # The ladder's real path, by which its logs are found again after a move. Format 1 has none.
-    home: str | None = None
+    ladder_path: str | None = msgspec.field(default=None, name="home")
     # Which defaults it was rated with, and the revision of each formula. One that is not listed is 1.
     defaults: dict[str, Any] = {}
     revisions: dict[str, int] = {}
@@ -229,7 +229,7 @@ class Version(Struct, frozen=True):
 
     def how_read(self, copy: Input) -> dict[str, Any]:
         """The [log] settings that made a copy's matches what they are."""
-        log = self.readings.get(copy.reading, self.settings.get("log", {}))
+        log = self.log_settings.get(copy.settings_hash, self.settings.get("log", {}))
         return {key: value for key, value in log.items() if key not in NOT_OF_READING}
 
     def sources_of(self, arrivals: np.ndarray) -> np.ndarray:
@@ -240,7 +240,7 @@ class Version(Struct, frozen=True):
         return self.inputs[bisect.bisect_right(self.inputs, arrival, key=lambda copy: copy.arrival_base) - 1]
 
     def files(self) -> Iterator[str]:
-        for segment in (*self.segments, *self.shelved):
+        for segment in (*self.segments, *self.inactive):
             yield from filter(None, (segment.file, segment.index))
         for copy in self.inputs:
             yield from filter(None, (*copy.repeats, *copy.kept, copy.strikes))

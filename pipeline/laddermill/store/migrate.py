@@ -15,7 +15,7 @@ from msgspec import structs
 from laddermill.base.arrays import one_array, to_numpy
 from laddermill.base.hashing import id_keys
 from laddermill.model.calendar import FOREVER, NEVER, Calendar
-from laddermill.model.matches import INSISTS, STAND_IN, Matches
+from laddermill.model.matches import FORCED, KEEPS_POSITION, Matches
 from laddermill.model.settings import overlay, read_settings
 from laddermill.store.catalog import COPY_STEP, VOID_ROWS, Input, plain_origin
 from laddermill.store.reader import VersionReader, store_segment
@@ -82,7 +82,7 @@ def _as_format_4(reader: VersionReader) -> VersionReader:
 
 
 def _as_format_3(reader: VersionReader) -> VersionReader:
-    """The matches stay as they are, in their order. Each copy's other rows go to the shelf."""
+    """The matches stay as they are, in their order. Each copy's other rows become inactive."""
     version, blobs = reader.version, reader.blobs
     old_bases = np.array([copy.arrival_base for copy in version.inputs])
     # Format 1 did not note a copy's last line, which is at most its highest arrival.
@@ -100,7 +100,7 @@ def _as_format_3(reader: VersionReader) -> VersionReader:
     contested = np.concatenate([np.zeros(0, np.uint64), *keys])
 
     def renumbered(matches: Matches, has_stood: bool) -> Matches:
-        """Why a version was taken was not noted, so each that has ever stood now insists on its turn."""
+        """Why a version was taken was not noted, so each that has ever stood now counts as forced."""
         source = np.searchsorted(old_bases, matches.arrival, side="right") - 1
         np.maximum.at(spans, source, matches.arrival - old_bases[source])
         np.minimum.at(first, source, matches.time)
@@ -108,7 +108,7 @@ def _as_format_3(reader: VersionReader) -> VersionReader:
         has_ids[source[matches.has_id]] = True
         flags = matches.flags
         if has_stood and matches.ids is not None:
-            flags = flags | (matches.has_id & np.isin(id_keys(matches.ids)[0], contested)) * np.uint8(INSISTS)
+            flags = flags | (matches.has_id & np.isin(id_keys(matches.ids)[0], contested)) * np.uint8(FORCED)
         return replace(matches, arrival=matches.arrival - old_bases[source] + new_bases[source], flags=flags)
 
     aside = []
@@ -118,19 +118,21 @@ def _as_format_3(reader: VersionReader) -> VersionReader:
             aside.append(
                 renumbered(replace(rows, arrival=rows.arrival + copy.arrival_base), name in copy.kept)
             )
-    shelf = Matches.concat(aside).in_replay_order(by_id=False) if aside else None
+    others = Matches.concat(aside).in_replay_order(by_id=False) if aside else None
     size, segments = max((segment.extent.count for segment in version.segments), default=0) or 1, []
     for segment in version.segments:
         matches = renumbered(reader.load(segment), has_stood=True)
         # A correction took over the arrival of the row that it replaced.
-        is_stand_in = np.isin(matches.arrival, shelf.arrival if shelf else [])
+        keeps_position = np.isin(matches.arrival, others.arrival if others else [])
         segments.append(
-            store_segment(blobs, replace(matches, flags=matches.flags | is_stand_in * np.uint8(STAND_IN)))
+            store_segment(
+                blobs, replace(matches, flags=matches.flags | keeps_position * np.uint8(KEEPS_POSITION))
+            )
         )
     size = max(size, 1 << 12)
-    shelved = (
-        [store_segment(blobs, shelf.slice(start, start + size)) for start in range(0, len(shelf), size)]
-        if shelf
+    inactive = (
+        [store_segment(blobs, others.slice(start, start + size)) for start in range(0, len(others), size)]
+        if others
         else []
     )
 
@@ -145,7 +147,7 @@ def _as_format_3(reader: VersionReader) -> VersionReader:
             last_time=int(last[source]),
             ends_in_mid_line=bool(copy.tail),
             is_rotation=True,
-            is_mirrored=is_mirrored and bool(copy.reading),
+            is_mirrored=is_mirrored and bool(copy.settings_hash),
             # Refused rows were not kept, so their file is read once more.
             waits_until=NEVER if copy.refused_until != NEVER else copy.waits_until,
             tail="",
@@ -164,7 +166,7 @@ def _as_format_3(reader: VersionReader) -> VersionReader:
         format=3,
         inputs=inputs,
         segments=tuple(segments),
-        shelved=tuple(shelved),
+        inactive=tuple(inactive),
         voids=blobs.put("voids", voids) if len(voids) else None,
         retired=blobs.put("retired", replaced) if replaced else None,
     )
@@ -205,7 +207,7 @@ def with_origins(
 ) -> tuple[Input, ...]:
     """Format 1 has only the path that was typed, so a copy gets its origin when its file is next fed."""
     without_origin = {
-        copy.path: copy for copy in inputs if copy.sha256 and not copy.origin and not copy.reading
+        copy.path: copy for copy in inputs if copy.sha256 and not copy.origin and not copy.settings_hash
     }
     if not without_origin:
         return inputs
@@ -227,7 +229,7 @@ def with_origins(
             origins[path] = fits[0].origin
     return tuple(
         structs.replace(copy, origin=origins[copy.path], keys=keys_of(Path(copy.path).parent))
-        if copy.path in origins and not copy.origin and not copy.reading
+        if copy.path in origins and not copy.origin and not copy.settings_hash
         else copy
         for copy in inputs
     )
