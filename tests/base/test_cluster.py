@@ -191,7 +191,7 @@ def test_a_worker_with_other_source_is_refused_though_it_joins_late(tmp_path, st
         tmp_path / "laddermill",
         ignore=shutil.ignore_patterns("__pycache__"),
     )
-    with (changed / "rating/idle.py").open("a") as file:
+    with (changed / "rating/pace.py").open("a") as file:
         file.write("# The same version, and not the same code.\n")
     with (
         distributed.LocalCluster(n_workers=1, processes=False, **LOOPBACK, protocol="tcp") as cluster,

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 
 import laddermill
 from laddermill.base import workers
-from laddermill.rating.hindsight import static, timeline
+from laddermill.rating import bradley_terry, timeline
 from support import SAMPLE, START, assert_same, duels, frame_of, random_matches, seeds
 
 ELO = 400 / math.log(10)
@@ -147,7 +147,7 @@ def test_a_peak_is_the_best_of_all_days_and_two_days_can_be_compared(cli, sample
 def test_there_is_no_table_unless_it_has_converged(sample, monkeypatch):
     solve = timeline.Timeline.solve
     monkeypatch.setattr(timeline.Timeline, "solve", lambda self: [next(solve(self))])
-    monkeypatch.setattr(static, "_MOST_STEPS", 1)
+    monkeypatch.setattr(bradley_terry, "_MOST_STEPS", 1)
     for is_static in (False, True):
         with pytest.raises(laddermill.DataError, match="has not converged"):
             laddermill.load(sample).hindsight(static=is_static)
@@ -217,7 +217,7 @@ def test_the_intervals_of_a_huge_group_are_close_to_the_exact_ones(monkeypatch, 
     second = (first + chance.integers(1, reach, 6000)) % 300
     ladder = laddermill.rate(duels(*zip([0] * 6000, first, second, chance.integers(0, 2, 6000), strict=True)))
     exact = ladder.hindsight(static=True, anchors=anchors).deviation
-    monkeypatch.setattr(static, "MOST_FOR_EXACT_DEVIATIONS", 100)
+    monkeypatch.setattr(bradley_terry, "MOST_FOR_EXACT_DEVIATIONS", 100)
     ratio = (ladder.hindsight(static=True, anchors=anchors).deviation / exact).dropna()
     assert ratio.mean() == pytest.approx(1, abs=0.05) and ratio.between(0.85, 1.15).all()
 

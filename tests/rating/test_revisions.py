@@ -9,8 +9,7 @@ import pandas as pd
 import pytest
 
 import laddermill
-from laddermill.rating.revisions import revisions_of
-from laddermill.rating.rules import resolve
+from laddermill.rating.rules import resolve, revisions_of
 from laddermill.rating.systems import SYSTEMS
 from laddermill.replay.schedule import Schedule
 
@@ -93,7 +92,7 @@ def test_figures_change_only_with_a_revision(logs, monkeypatch, name):
     assert pinned, f"This revision is new. Add its line to {PINNED.name}:\n{json.dumps({key: figures})[1:-1]}"
     assert figures == pytest.approx(pinned, rel=1e-9), (
         "A formula or one of its defaults has changed. If that is meant, raise the `revision` of the system, "
-        "or that of the step in rating/revisions.py, so that stored ladders are replayed. Then this test "
+        "or that of the step in rating/rules.py, so that stored ladders are replayed. Then this test "
         f"gives the lines to add to {PINNED.name}. Never edit the figures of a line that is there."
     )
 

@@ -8,7 +8,7 @@ import pytest
 
 import laddermill
 from laddermill.cli.output import shown
-from laddermill.replay.input import ReplayInput
+from laddermill.replay.cursor import ReplayInput
 from laddermill.report import page as writing
 from laddermill.report import plan
 from laddermill.report.plan import Room

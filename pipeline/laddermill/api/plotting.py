@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from laddermill.base.errors import UsageError
-from laddermill.plots.files import need_matplotlib
+from laddermill.plots import need_matplotlib
 
 if TYPE_CHECKING:
     import pandas as pd

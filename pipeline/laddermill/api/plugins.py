@@ -9,7 +9,7 @@ from laddermill.base.text import quoted
 from laddermill.base.user_code import hold_source, run_file
 from laddermill.queries.scoring import HINDSIGHT
 from laddermill.rating.plugins import Formula, declared
-from laddermill.rating.revisions import STEPS
+from laddermill.rating.rules import STEPS
 from laddermill.rating.systems import SYSTEMS
 
 

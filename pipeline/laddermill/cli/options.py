@@ -59,7 +59,7 @@ class _Command(click.Command):
         if "table" in given:
             given["to"] = _destination(given["to"], given.pop("table"))
         if given.get("plot"):
-            from laddermill.plots.files import check_file
+            from laddermill.plots import check_file
 
             check_file(given["plot"])
         silent = PROGRESS.set(progress_bar)

@@ -17,8 +17,7 @@ from laddermill.base.text import clean_name, storable
 from laddermill.model.forgotten import Forgotten, are_pseudonyms
 from laddermill.model.roster import not_among
 from laddermill.model.settings import PLAYER_LISTS, Given, as_names, flattened
-from laddermill.replay.names import DisplayNames
-from laddermill.replay.players import listed_under
+from laddermill.replay.players import DisplayNames, listed_under
 from laddermill.replay.schedule import Schedule
 from laddermill.store.reader import VersionReader
 

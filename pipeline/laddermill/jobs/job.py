@@ -23,7 +23,7 @@ from laddermill.model.overrides import Layers, Overrides
 from laddermill.model.settings import FILE_KEYS, Config, Given, Settings, overlay, read_config, side_paths
 from laddermill.parse.feed import Logs
 from laddermill.rating.systems import require_formula
-from laddermill.replay.names import DisplayNames
+from laddermill.replay.players import DisplayNames
 from laddermill.replay.schedule import Schedule, stand_in_for_plugins
 from laddermill.store.blobs import BlobStore, DiskBlobStore, SpoolBlobStore
 from laddermill.store.catalog import FORMAT, Manifest, Version, read_manifest

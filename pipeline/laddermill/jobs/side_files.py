@@ -21,9 +21,8 @@ from laddermill.model.forgotten import Forgotten
 from laddermill.model.roster import Roster
 from laddermill.model.settings import FILE_KEYS
 from laddermill.parse.side_files import ALIASES, SideTable, in_full, read_aliases, read_names, read_ratings
-from laddermill.replay.closed_names import ClosedNames
-from laddermill.replay.names import Aliases, DisplayNames
-from laddermill.replay.players import players_with_matches
+from laddermill.replay.differences import ClosedNames
+from laddermill.replay.players import Aliases, DisplayNames, players_with_matches
 from laddermill.stops.gate import Stop
 from laddermill.stops.side_files import closed_alias_stops, gone_stop, other_file_stop
 from laddermill.version import __version__

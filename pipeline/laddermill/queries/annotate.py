@@ -27,7 +27,7 @@ from laddermill.parse.reader import ParsedLog, ReadOptions, damage_reported, ope
 from laddermill.queries.predict import Figures, draws_until, expected_of_sides, seat_figures, side_figures
 from laddermill.queries.standings import nullable
 from laddermill.rating.forecast import chances
-from laddermill.replay.names import DisplayNames
+from laddermill.replay.players import DisplayNames
 from laddermill.replay.view import LadderView
 
 _LONG = ("rating_before", "deviation_before", "expected", "p_a", "p_draw", "p_b", "rating_after")

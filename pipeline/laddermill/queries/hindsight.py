@@ -35,11 +35,10 @@ from laddermill.queries.standings import (
     unranked_because,
 )
 from laddermill.rating.disconnects import left_aside, without_seats
-from laddermill.rating.hindsight.sweep import BACK, FORWARD, NOISE, note_peaks
-from laddermill.rating.hindsight.timeline import SETTLED_POINTS, Timeline
 from laddermill.rating.rules import FORFEIT_IT
-from laddermill.replay.input import ReplayInput
-from laddermill.replay.pool_rules import PoolRules
+from laddermill.rating.timeline import BACK, FORWARD, NOISE, SETTLED_POINTS, Timeline, note_peaks
+from laddermill.replay.cursor import ReplayInput
+from laddermill.replay.schedule import PoolRules
 from laddermill.replay.view import LadderView
 
 
@@ -181,7 +180,7 @@ _BYTES_PER_PAIR = 150
 def static_table(
     view: LadderView, matches: Matches, settings: Hindsight, asked: Question, day: dt.date
 ) -> pa.Table:
-    from laddermill.rating.hindsight import static  # SciPy takes a while to import.
+    from laddermill.rating import bradley_terry  # SciPy takes a while to import.
 
     records, anchors = Records(view, asked), np.full(len(view.index), np.nan)
     records.add(matches)
@@ -195,7 +194,9 @@ def static_table(
         anchors[found] = rating
     sides = matches.side[matches.offsets[1:] - 1] + 1.0
     check_memory(_BYTES_PER_PAIR * float(sides @ (sides - 1)) / 2)
-    fit = static.fit(static.pairs_of(matches, len(anchors)), settings.initial, settings.advantage, anchors)
+    fit = bradley_terry.fit(
+        bradley_terry.pairs_of(matches, len(anchors)), settings.initial, settings.advantage, anchors
+    )
     sizes = np.bincount(fit.group)
     if not fit.is_converged:
         raise DataError(

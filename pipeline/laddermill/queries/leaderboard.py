@@ -28,8 +28,7 @@ from laddermill.queries.standings import (
     top_of_each_pool,
     with_tiers,
 )
-from laddermill.rating.idle import after_idle
-from laddermill.rating.pace import ByPeriod
+from laddermill.rating.pace import ByPeriod, after_idle
 from laddermill.rating.state import SET, VOID
 from laddermill.replay.cursor import Cursor
 from laddermill.replay.schedule import Era, Rulebook

@@ -24,12 +24,10 @@ from laddermill.rating.forecast import (
     hold_mornings,
     tally,
 )
-from laddermill.rating.hindsight.sweep import NOISE
-from laddermill.rating.hindsight.timeline import Predictor, Timeline
 from laddermill.rating.state import EVENT
-from laddermill.replay.cursor import Cursor, every_match
-from laddermill.replay.input import ReplayInput
-from laddermill.replay.pool_rules import PoolRules
+from laddermill.rating.timeline import NOISE, Predictor, Timeline
+from laddermill.replay.cursor import Cursor, ReplayInput, every_match
+from laddermill.replay.schedule import PoolRules
 from laddermill.replay.view import LadderView
 
 _TRAINING_SHARE = 0.8

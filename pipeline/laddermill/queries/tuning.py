@@ -16,7 +16,7 @@ from laddermill.model.calendar import NEVER
 from laddermill.model.settings import Given, overlay
 from laddermill.queries.scoring import HINDSIGHT, scorer_of
 from laddermill.rating.systems import find_system
-from laddermill.replay.input import ReplayInput
+from laddermill.replay.cursor import ReplayInput
 from laddermill.replay.schedule import Schedule
 from laddermill.replay.view import LadderView
 

@@ -1,15 +1,186 @@
-"""A replay in progress, which can stop at any time and go on from there."""
+"""The input of a replay, and the cursor that plays it forward and can pause at any time."""
 
+import contextlib
 from collections.abc import Callable, Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from laddermill.base.arrays import run_starts
+from laddermill.base.errors import NoNumberError, UsageError
+from laddermill.base.text import quoted
 from laddermill.base.workers import Advance, ignore, read_ahead
 from laddermill.model.calendar import NEVER
-from laddermill.model.matches import UNPLAYED, WATCHED, Matches
+from laddermill.model.matches import IS_SET_RATING, SELF_PLAY, UNPLAYED, WATCHED, Matches
+from laddermill.rating.disconnects import is_rated
+from laddermill.rating.loop import NoNumber, newcomers, replay
 from laddermill.rating.rules import Rules
-from laddermill.replay.input import ReplayInput
+from laddermill.rating.state import COUNTERS, EVENT
+from laddermill.rating.systems import find_plugin, require_formula
+from laddermill.replay.schedule import PoolRules, Rulebook, Schedule
+from laddermill.store.reader import VersionReader
+
+
+@dataclass(frozen=True)
+class ReplayInput:
+    """All that a replay needs, with no names in it. Its batches number players as the index does."""
+
+    reader: VersionReader
+    pool_rules: PoolRules
+    player_of_code: np.ndarray | None
+    has_merged_players: bool
+    # For each era of the settings for all pools, and each player.
+    banned: np.ndarray | None
+    starts: np.ndarray
+    set_ratings: np.ndarray
+    with_ids: bool = False
+    # For each player, whether their pool is one of those to be replayed. None stands for all.
+    only: np.ndarray | None = None
+
+    @property
+    def schedule(self) -> Schedule:
+        return self.pool_rules.schedule
+
+    @property
+    def players(self) -> int:
+        return len(self.pool_rules.pool_of_player)
+
+    @property
+    def rates_all_finished(self) -> bool:
+        return self.banned is None and not self.has_merged_players
+
+    @property
+    def state_type(self) -> np.dtype:
+        return newcomers([book.at(NEVER).rules for book in self.pool_rules.books]).dtype
+
+    def first_states(self, time: int = NEVER) -> np.ndarray:
+        """Where everyone would start at this time."""
+        pool_rules, starts = self.pool_rules, self.starts
+        states = newcomers([book.at(time).rules for book in pool_rules.books]).take(pool_rules.book_of_player)
+        for name in ("rating", "deviation", "volatility", "peak", *COUNTERS):
+            given = starts[starts[name] >= 0 if name in COUNTERS else ~np.isnan(starts[name])]
+            states[name][given["player"]] = given[name]
+        # Under rating periods, the one of the last game is taken to have begun with these values.
+        dated = starts[starts["last_played"] != NEVER]
+        for name in states.dtype.names or ():
+            if name.startswith("opening_"):
+                states[name][dated["player"]] = states[name.removeprefix("opening_")][dated["player"]]
+            elif name in ("last_played", "idle_since", "period_end", "period_number"):
+                states[name][dated["player"]] = dated[name]
+        return states
+
+    def play(self, states: np.ndarray, matches: Matches, with_events: bool) -> np.ndarray:
+        """Play a batch, in which no rules change, onto `states`. Watched matches' events are filled in."""
+        events = np.empty(len(matches.player), EVENT)
+        for part in self.pool_rules.parts(matches, with_seats=with_events):
+            spans = part.book.spans(int(part.matches.time[0]), int(part.matches.time[-1]))
+            with self._failures_explained(part.book.system):
+                own = replay(part.rules, states, part.matches, spans, self.set_ratings)
+            if part.matches is matches:
+                return own
+            if with_events:
+                events[part.seats] = own
+        return events
+
+    @contextlib.contextmanager
+    def _failures_explained(self, system: str) -> Iterator[None]:
+        version, plugin = self.reader.version, find_plugin(system)
+        require_formula(system)
+        if plugin and version.checkpoints and version.revisions.get(system) != plugin.system.revision:
+            raise UsageError(
+                f"The plug-in of {quoted(system)} has changed since the ladder was rated. Run laddermill "
+                "update first."
+            )
+        try:
+            yield
+        except NoNumber as error:
+            copy = version.input_of(arrival := error.args[0])
+            raise NoNumberError(
+                f"{copy.path}, line {arrival - copy.arrival_base}: in this match, the system "
+                f"{quoted(system)} makes a "
+                "rating NaN or infinite. Look at its formula, its settings and the matches' weights."
+            ) from None
+        except Exception as error:
+            if not plugin:
+                raise
+            raise UsageError(
+                f"The system {quoted(system)} "
+                f"{'cannot be compiled' if (cause := plugin.failure()) else 'failed'}. "
+                f"{cause or repr(error)[:300]}\nIt may use numbers, tuples, if, loops, math and functions of "
+                "its own."
+            ) from None
+
+    def are_rated(self, matches: Matches) -> np.ndarray:
+        """For each of these prepared matches, whether anyone is rated against an opponent in it."""
+        rated = np.zeros(len(matches), bool)
+        for book, own, rows, _ in self.pool_rules.parts(matches, with_seats=False):
+            eras, is_counted = _eras_of(book, own), np.zeros(len(own), bool)
+            for number in np.unique(eras) if len(book.eras) > 1 else [0]:
+                unfinished = book.eras[number].rules.unfinished
+                is_counted[eras == number] = is_rated(own.filter(eras == number), unfinished)
+            rated[rows] = is_counted
+        return rated
+
+    def prepared(self, matches: Matches) -> Matches:
+        if self.player_of_code is not None:
+            matches = replace(matches, player=self.player_of_code.take(matches.player))
+        matches = self._admitted(matches)
+        if self.has_merged_players:
+            seats = np.sort(np.repeat(np.arange(len(matches)), matches.sizes) << 32 | matches.player)
+            flags = matches.flags.copy()
+            flags[seats[~run_starts(seats)] >> 32] |= SELF_PLAY
+            matches = replace(matches, flags=flags)
+        return matches
+
+    def are_unrated(self, matches: Matches) -> np.ndarray:
+        """For each of these stored matches, whether nobody is rated against an opponent in it."""
+        if self.rates_all_finished and not matches.left.any():
+            return np.zeros(len(matches), bool)
+        admitted = self.prepared(replace(matches, arrival=np.arange(len(matches)), ids=None))
+        unrated = np.ones(len(matches), bool)
+        unrated[admitted.arrival] = ~self.are_rated(admitted)
+        return unrated
+
+    def _admitted(self, matches: Matches) -> Matches:
+        if self.only is not None:
+            matches = matches.filter(self.only.take(matches.player.take(matches.offsets[:-1])))
+        if self.banned is None or not matches:
+            return matches
+        if len(self.banned) == 1:
+            return matches.filter(~matches.any_seat(self.banned[0].take(matches.player)))
+        eras = np.repeat(_eras_of(self.schedule.general, matches), matches.sizes)
+        return matches.filter(~matches.any_seat(self.banned[eras, matches.player]))
+
+    def batches(self, after: int, until: int) -> Iterator[Matches]:
+        """Matches and set ratings in replay order. None is empty."""
+        stored = self.reader.matches(after, until, self.with_ids)
+        for matches in filter(None, map(self.prepared, stored)):
+            set_ratings = self._set_ratings_between(after, int(matches.time[-1]))
+            after = int(matches.time[-1])
+            yield Matches.concat([set_ratings, matches]).sorted() if set_ratings else matches
+        if set_ratings := self._set_ratings_between(after, until):
+            yield set_ratings
+
+    def _set_ratings_between(self, after: int, until: int) -> Matches:
+        start, stop = np.searchsorted(self.set_ratings["time"], [after, until], side="right")
+        rows = self.set_ratings[start:stop]
+        count = len(rows)
+        as_matches = Matches(
+            time=rows["time"].copy(),
+            arrival=np.arange(start, start + count) - len(self.set_ratings),
+            flags=np.full(count, IS_SET_RATING, np.uint8),
+            offsets=np.arange(count + 1, dtype=np.int32),
+            player=rows["player"].copy(),
+            side=np.zeros(count, np.int16),
+            place=np.zeros(count, np.int16),
+            left=np.zeros(count, np.uint8),
+        )
+        return self._admitted(as_matches)
+
+
+def _eras_of(book: Rulebook, matches: Matches) -> np.ndarray:
+    return np.searchsorted([era.start for era in book.eras], matches.time, side="right") - 1
+
 
 _SEGMENTS_WORTH_A_THREAD = 2
 # Picks the matches of a batch that the caller wants events for.

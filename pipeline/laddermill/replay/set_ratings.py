@@ -10,13 +10,11 @@ from laddermill.base.text import listed, quoted
 from laddermill.model.calendar import NEVER
 from laddermill.model.roster import DEFAULT_POOL
 from laddermill.parse.side_files import in_full
-from laddermill.rating.idle import after_idle
 from laddermill.rating.loop import newcomers
-from laddermill.rating.pace import ByPeriod
+from laddermill.rating.pace import ByPeriod, after_idle
 from laddermill.rating.state import COUNTERS, SET_RATING
 from laddermill.replay.players import PlayerIndex
-from laddermill.replay.pool_rules import PoolRules
-from laddermill.replay.schedule import Rulebook
+from laddermill.replay.schedule import PoolRules, Rulebook
 
 # A lead this large shows even a tiny factor of decay to full precision.
 _FAR = 1e12

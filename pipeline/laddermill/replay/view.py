@@ -15,13 +15,10 @@ from laddermill.base.workers import Runtime
 from laddermill.model.calendar import DAY, FOREVER, NEVER, Day
 from laddermill.model.roster import Roster
 from laddermill.model.settings import Period
-from laddermill.rating.idle import after_idle
-from laddermill.replay.cursor import Cursor
-from laddermill.replay.input import ReplayInput
-from laddermill.replay.names import Aliases
-from laddermill.replay.players import Labels, PlayerIndex
-from laddermill.replay.pool_rules import PoolRules
-from laddermill.replay.schedule import Era, Schedule
+from laddermill.rating.pace import after_idle
+from laddermill.replay.cursor import Cursor, ReplayInput
+from laddermill.replay.players import Aliases, Labels, PlayerIndex
+from laddermill.replay.schedule import Era, PoolRules, Schedule
 from laddermill.replay.set_ratings import split_set_ratings
 from laddermill.store.catalog import Checkpoint, Version
 from laddermill.store.reader import VersionReader

@@ -15,8 +15,7 @@ from laddermill.queries.leaderboard import decay_due
 from laddermill.queries.predict import duels_of
 from laddermill.queries.standings import merit_of, with_tiers
 from laddermill.rating.forecast import expectations
-from laddermill.rating.idle import after_idle
-from laddermill.rating.pace import ByPeriod
+from laddermill.rating.pace import ByPeriod, after_idle
 from laddermill.rating.rules import Rules
 from laddermill.rating.state import EVENT, VOID
 from laddermill.replay.schedule import Era, Rulebook

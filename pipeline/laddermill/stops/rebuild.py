@@ -16,8 +16,7 @@ from laddermill.io.tables import DatabaseTable, Destination
 from laddermill.ledger.fingerprints import entries
 from laddermill.model.calendar import NEVER
 from laddermill.model.matches import Matches
-from laddermill.replay.closed_names import with_renames
-from laddermill.replay.differences import settings_differ_from
+from laddermill.replay.differences import settings_differ_from, with_renames
 from laddermill.replay.schedule import Schedule
 from laddermill.stops.closed import first_changed_day
 from laddermill.stops.gate import Stop

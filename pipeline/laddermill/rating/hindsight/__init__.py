@@ -1,1 +1,0 @@
-"""Estimates of strength from all the matches at once, over time or as one figure for each player."""
