@@ -18,7 +18,7 @@ from laddermill.model.calendar import Day
 from laddermill.model.settings import Config, Period, Snapshots, read_section
 from laddermill.parse.feed import Logs
 from laddermill.queries.diff.changes import arranged, diff_days, summarised, with_games
-from laddermill.queries.diff.comparison import diff_apart
+from laddermill.queries.diff.comparison import diff_sides
 from laddermill.queries.health import health
 from laddermill.queries.hindsight import Question, hindsight
 from laddermill.queries.history import history
@@ -240,5 +240,5 @@ def diff(
         else side
         for side in (a, b)
     )
-    table = with_games(diff_apart(*sides, as_of=as_of, pool=pool, tolerance=tolerance).table, min_games)
+    table = with_games(diff_sides(*sides, as_of=as_of, pool=pool, tolerance=tolerance).table, min_games)
     return (summarised(table) if summary else arranged(table, sort)).to_pandas()

@@ -90,11 +90,11 @@ def diff(
     from laddermill.io.buckets import any_path
     from laddermill.jobs.outputs import protect
     from laddermill.queries.diff.changes import arranged, diff_days, differs, summarised, with_games
-    from laddermill.queries.diff.comparison import Apart, diff_apart, is_table
+    from laddermill.queries.diff.comparison import RatingsDiff, diff_sides, is_table
 
     if len(sides) == 3 and as_of is None:
         view = options.open_ladder(Path(sides[0]), to, plot=plot)
-        found = Apart(diff_days(view, sides[1], sides[2], pool, tolerance), [view, view])
+        found = RatingsDiff(diff_days(view, sides[1], sides[2], pool, tolerance), [view, view])
     elif len(sides) == 2:
         paths = list(map(any_path, sides))
         opened = [
@@ -103,7 +103,7 @@ def diff(
         ]
         protect(to, paths)
         protect(plot, paths)
-        found = diff_apart(*opened, as_of=as_of, pool=pool, tolerance=tolerance)
+        found = diff_sides(*opened, as_of=as_of, pool=pool, tolerance=tolerance)
     else:
         raise UsageError("Give a ladder and two days, or else two ladders or tables, which may take --as-of.")
     table = with_games(found.table, min_games)

@@ -12,7 +12,7 @@ from laddermill.cli.console import say
 from laddermill.cli.output import Row, number, places_for, player_cell, show_rows, shown, text
 from laddermill.model.roster import DEFAULT_POOL
 from laddermill.queries.diff.changes import STATUSES, arranged, differs
-from laddermill.queries.diff.comparison import Apart, days_of
+from laddermill.queries.diff.comparison import RatingsDiff, days_of
 from laddermill.queries.diff.tables import RatingsTable
 from laddermill.queries.history import history
 from laddermill.replay.view import LadderView
@@ -131,18 +131,18 @@ def _show_one_scale(diff: pa.Table, top: int, sort: str) -> None:
 _DAYS, _PLAYERS = 3, 10
 
 
-def show_leads(apart: Apart, as_of: str | None) -> None:
-    view = apart.view
-    if apart.earliest is not None:
+def show_leads(found: RatingsDiff, as_of: str | None) -> None:
+    view = found.view
+    if found.earliest is not None:
         say()
-        _show_earliest(apart, apart.earliest.to_pylist())
-    if view and any(isinstance(side, RatingsTable) for side in apart.sides):
-        _show_other_games(view, apart.table, 1 if apart.sides[1] is view else -1, view.day(as_of))
+        _show_earliest(found, found.earliest.to_pylist())
+    if view and any(isinstance(side, RatingsTable) for side in found.sides):
+        _show_other_games(view, found.table, 1 if found.sides[1] is view else -1, view.day(as_of))
 
 
-def _show_earliest(apart: Apart, rows: list[Row]) -> None:
-    view, diff = apart.view, apart.table
-    if not apart.shared_rows:
+def _show_earliest(found: RatingsDiff, rows: list[Row]) -> None:
+    view, diff = found.view, found.table
+    if not found.shared_rows:
         say("The two sides have no match_id in common, so no match can be compared.")
     elif not rows:
         say("The two agree after every match.")

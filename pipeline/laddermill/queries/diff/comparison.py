@@ -30,12 +30,12 @@ from laddermill.store.folder import Folder
 
 _ROWS_AT_ONCE = 1 << 19
 # Later than any row.
-END = np.iinfo(np.int64).max
+_END = np.iinfo(np.int64).max
 # A table is in the order of play if so many of its players' last rows are their last matches.
 _IN_ORDER = 0.75
 
 
-def ladder_chunks(view: LadderView, day: dt.date, codes: np.ndarray) -> Iterator[pa.Table]:
+def _ladder_chunks(view: LadderView, day: dt.date, codes: np.ndarray) -> Iterator[pa.Table]:
     """A row for each player in each match that has an id. `codes` has one for each of its players."""
     end = view.calendar.end_of(day)
     for matches, events in view.cursor(NEVER, end, with_ids=True).events_to(end):
@@ -53,7 +53,7 @@ def ladder_chunks(view: LadderView, day: dt.date, codes: np.ndarray) -> Iterator
             yield table.filter(table["match_id"].is_valid()) if matches.ids.null_count else table
 
 
-class Trail:
+class RatingHistory:
     """One side's rows, numbered in their order."""
 
     def __init__(self, spool: Spool, chunks: Iterable[pa.Table], no_rows: pa.Table) -> None:
@@ -81,8 +81,8 @@ class Trail:
             )
 
     def take(self, rows: np.ndarray) -> pa.Table:
-        """With nulls for END."""
-        wanted, parts = np.unique(rows[rows != END]), []
+        """With nulls for _END."""
+        wanted, parts = np.unique(rows[rows != _END]), []
         for own, (start, spooled) in zip(
             np.split(wanted, np.searchsorted(wanted, [start for start, _ in self._chunks[1:]])),
             self._chunks,
@@ -93,12 +93,12 @@ class Trail:
                 ids = part["match_id"].cast(pa.string())
                 parts.append(part.drop_columns("match_id").append_column("match_id", ids))
         table = pa.concat_tables(parts or [self._no_rows])
-        return table.take(pa.array(np.searchsorted(wanted, rows), mask=rows == END))
+        return table.take(pa.array(np.searchsorted(wanted, rows), mask=rows == _END))
 
 
 @dataclass
-class Parting:
-    """For each player, numbers of rows, or END."""
+class FirstDifference:
+    """For each player, numbers of rows, or _END."""
 
     # Their last row in the table.
     last: np.ndarray
@@ -110,16 +110,18 @@ class Parting:
     shared_rows: int = 0
 
 
-def last_rows(trail: Trail, players: int) -> np.ndarray:
+def _last_rows(history: RatingHistory, players: int) -> np.ndarray:
     last = np.full(players, -1)
-    for chunk in trail.keyed(False):
+    for chunk in history.keyed(False):
         np.maximum.at(last, to_numpy(chunk["key"]), to_numpy(chunk["row"]))
-    return np.where(last < 0, END, last)
+    return np.where(last < 0, _END, last)
 
 
-def parting_of(spool: Spool, ours: Trail, theirs: Trail, players: int, tolerance: float) -> Parting:
-    found = Parting(*np.full((4, players), END))
-    both = (chunk for trail in (ours, theirs) for chunk in trail.keyed(trail is ours))
+def _first_difference(
+    spool: Spool, ours: RatingHistory, theirs: RatingHistory, players: int, tolerance: float
+) -> FirstDifference:
+    found = FirstDifference(*np.full((4, players), _END))
+    both = (chunk for history in (ours, theirs) for chunk in history.keyed(history is ours))
     for part in spool.partition(both, ours.count + theirs.count, _ROWS_AT_ONCE):
         # Partitions keep the order of their rows.
         columns = {name: to_numpy(part[name]) for name in part.column_names}
@@ -136,9 +138,11 @@ def parting_of(spool: Spool, ours: Trail, theirs: Trail, players: int, tolerance
     return found
 
 
-def _follow(ours: dict[str, np.ndarray], theirs: dict[str, np.ndarray], players: int, most: float) -> Parting:
+def _follow(
+    ours: dict[str, np.ndarray], theirs: dict[str, np.ndarray], players: int, most: float
+) -> FirstDifference:
     def least(who: np.ndarray, rows: np.ndarray, which: np.ndarray) -> np.ndarray:
-        result = np.full(players, END)
+        result = np.full(players, _END)
         np.minimum.at(result, who[which], rows[which])
         return result
 
@@ -171,13 +175,13 @@ def _follow(ours: dict[str, np.ndarray], theirs: dict[str, np.ndarray], players:
         extra = least(theirs["key"], theirs["row"], is_extra)
     else:
         extra = least(theirs["key"], theirs["row"], is_extra)
-        last = np.where((extra != END) & (unequal == END), extra, latest_line)
+        last = np.where((extra != _END) & (unequal == _END), extra, latest_line)
     # Of a match that only the table has and one that only we have, ours has a known place.
-    is_theirs = (extra != END) & (first == unequal)
-    return Parting(
-        np.where(last < 0, END, last),
-        np.where(is_theirs, END, first),
-        np.select([is_theirs, first == unequal], [extra, unequal_line], END),
+    is_theirs = (extra != _END) & (first == unequal)
+    return FirstDifference(
+        np.where(last < 0, _END, last),
+        np.where(is_theirs, _END, first),
+        np.select([is_theirs, first == unequal], [extra, unequal_line], _END),
         unequal,
         len(twin),
     )
@@ -187,7 +191,7 @@ Side = LadderView | RatingsTable
 
 
 @dataclass
-class Apart:
+class RatingsDiff:
     table: pa.Table
     sides: list[Side]
     # With `match_id`: the players of the earliest match that differs. A side that lacks it has no rating.
@@ -201,7 +205,7 @@ class Apart:
     @property
     def has_ranks(self) -> bool:
         tables = [side for side in self.sides if isinstance(side, RatingsTable)]
-        return all("rank" in table.columns and not _is_trail(table) for table in tables)
+        return all("rank" in table.columns and not _is_history(table) for table in tables)
 
 
 def is_table(path: Path) -> bool:
@@ -213,47 +217,47 @@ def _last_ladder(sides: list[Any]) -> LadderView | None:
     return next((side for side in reversed(sides) if isinstance(side, LadderView)), None)
 
 
-def _is_trail(side: Side) -> bool:
+def _is_history(side: Side) -> bool:
     return isinstance(side, RatingsTable) and "match_id" in side.columns
 
 
-def diff_apart(
+def diff_sides(
     *given: Any, as_of: Day | None, pool: str | None = None, tolerance: float | None = None
-) -> Apart:
+) -> RatingsDiff:
     """Each side is a view, a path or a frame. A ladder is taken on `as_of`, or else on its own day."""
     opened = [LadderView(Folder(s).open()) if isinstance(s, Path) and not is_table(s) else s for s in given]
     view = _last_ladder(opened)
     sides = [side if isinstance(side, LadderView) else RatingsTable(side, view) for side in opened]
     # The side that can tell the other its pool goes first, and is "ours".
     order = sorted((0, 1), key=lambda n: -2 if (own := sides[n]) is view else -_knows_pools(own))
-    everyone, standings, trails = Roster(), {}, {}
+    everyone, standings, histories = Roster(), {}, {}
     with local_runtime() as runtime, temporary_spool(runtime) as spool:
         for number in order:
             side = sides[number]
             if isinstance(side, LadderView):
                 standings[number] = standings_on(side, as_of)
-                if any(map(_is_trail, sides)):
+                if any(map(_is_history, sides)):
                     index = side.index
                     codes = everyone.add(
                         pa.table({"pool": index.pools.take(index.pool), "player": index.names})
                     )
-                    trails[number] = Trail(
-                        spool, read_ahead(ladder_chunks(side, side.day(as_of), codes)), _NO_ROWS
+                    histories[number] = RatingHistory(
+                        spool, read_ahead(_ladder_chunks(side, side.day(as_of), codes)), _NO_ROWS
                     )
                 continue
             pools = [name for own in standings.values() for name in pc.unique(own["pool"]).to_pylist()]
             side.take_pool([pool] if pool else pools)
-            if _is_trail(side):
-                trails[number] = Trail(spool, read_ahead(side.chunks(everyone)), side.no_rows())
-                if len(trails) < 2:
+            if _is_history(side):
+                histories[number] = RatingHistory(spool, read_ahead(side.chunks(everyone)), side.no_rows())
+                if len(histories) < 2:
                     standings[number] = _standings(
-                        trails[number], last_rows(trails[number], len(everyone)), everyone
+                        histories[number], _last_rows(histories[number], len(everyone)), everyone
                     )
             else:
                 standings[number] = side.standings()
-        result, firsts = Apart(pa.table({}), sides), pa.nulls(len(everyone), pa.string())
-        if len(trails) == 2:
-            ours, theirs = (trails[number] for number in order)
+        result, firsts = RatingsDiff(pa.table({}), sides), pa.nulls(len(everyone), pa.string())
+        if len(histories) == 2:
+            ours, theirs = (histories[number] for number in order)
             standings[order[1]], firsts = _followed(result, spool, ours, theirs, everyone, pool, tolerance)
 
     is_own = all(isinstance(side, LadderView) or side.is_own for side in sides)
@@ -264,7 +268,7 @@ def diff_apart(
     )
     for side in [s for s in sides if isinstance(s, LadderView) and s.labels.names is not None][-1:]:
         table = named(side, table)
-    if trails:
+    if histories:
         codes = everyone.add(table)
         table = table.append_column("first_match", firsts.take(pa.array(codes, mask=codes >= len(firsts))))
     if pool is not None and not len(table := table.filter(pc.equal(table["pool"], pool))):
@@ -280,39 +284,42 @@ def _knows_pools(side: Side) -> bool:
     return isinstance(side, LadderView) or "pool" in side.columns
 
 
-def _standings(trail: Trail, last: np.ndarray, everyone: Roster) -> pa.Table:
-    table, players = trail.take(last), everyone.to_arrow()
+def _standings(history: RatingHistory, last: np.ndarray, everyone: Roster) -> pa.Table:
+    table, players = history.take(last), everyone.to_arrow()
     return (
         table.append_column("pool", players["pool"])
         .append_column("player", players["player"])
-        .filter(last != END)
+        .filter(last != _END)
     )
 
 
 def _followed(
-    result: Apart,
+    result: RatingsDiff,
     spool: Spool,
-    ours: Trail,
-    theirs: Trail,
+    ours: RatingHistory,
+    theirs: RatingHistory,
     everyone: Roster,
     pool: str | None,
     tolerance: float | None,
 ) -> tuple[pa.Table, pa.Array]:
     """The table's standings, and everyone's first match that differs. `result` gains the earliest."""
-    found, players = parting_of(spool, ours, theirs, len(everyone), allowance(tolerance)), everyone.to_arrow()
+    found, players = (
+        _first_difference(spool, ours, theirs, len(everyone), allowance(tolerance)),
+        everyone.to_arrow(),
+    )
     if not found.shared_rows:
-        found.ours[:] = found.theirs[:] = END
+        found.ours[:] = found.theirs[:] = _END
     own, other = ours.take(found.ours), theirs.take(found.theirs)
     firsts = pc.coalesce(own["match_id"], other["match_id"])
     asked = to_numpy(firsts.is_valid()) & (pool is None or to_numpy(pc.equal(players["pool"], pool)))
     # A match that we lack has no place among ours, but it comes before the first one that it upsets.
-    is_extra = asked & (found.ours == END)
-    player = int(np.where(asked, found.ours, END).argmin()) if asked.any() else 0
-    upset, first = found.unequal[is_extra].min(initial=END), found.ours[asked].min(initial=END)
+    is_extra = asked & (found.ours == _END)
+    player = int(np.where(asked, found.ours, _END).argmin()) if asked.any() else 0
+    upset, first = found.unequal[is_extra].min(initial=_END), found.ours[asked].min(initial=_END)
     if is_extra.any() and (
         upset <= first or len(pc.unique(ours.take(np.array([upset, first]))["match_id"])) == 1
     ):
-        player = int(np.where(is_extra, found.theirs, END).argmin())
+        player = int(np.where(is_extra, found.theirs, _END).argmin())
     columns = {"match_id": firsts, "ours": own["rating"], "theirs": other["rating"]}
     columns |= {"time": own["time"]} if "time" in own.column_names else {}
     table = pa.table({"pool": players["pool"], "player": players["player"], **columns}).filter(asked)
