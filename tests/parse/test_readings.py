@@ -10,7 +10,6 @@ import pytest
 import laddermill
 from laddermill import export
 from laddermill.base.limits import Sizes
-from laddermill.parse import refusals
 from support import TINY, working_with
 
 pytestmark = pytest.mark.usefixtures("cli")  # For its working folder.
@@ -89,7 +88,7 @@ def test_the_score_after_extra_time_replaces_that_of_full_time(rate, header, to,
 
 def test_several_winners_and_losers_need_log_sides(rate):
     log = on_one_day("id,player,result", "1,A,w", "1,B,l", "1,C,w", "1,D,l", "2,E,d", "2,F,d")
-    with pytest.raises(refusals.UnclearSides, match=r"log\.sides=result"):
+    with pytest.raises(laddermill.DataError, match=r"log\.sides=result"):
         rate(log)
     assert records(rate(log, sides="result")) == "A100 B001 C100 D001 E010 F010"
     assert list(export(rate(log, sides="result")).team) == [1, 1, 2, 2, 1, 2]
@@ -102,7 +101,7 @@ def test_several_winners_and_losers_need_log_sides(rate):
 def test_a_repeated_score_is_refused_where_summing_changes_the_winner(rate):
     rows = ["1,A,x,9", "1,B,x,9", "1,C,y,11"]
     log = on_one_day("id,player,team,points", *rows)
-    with pytest.raises(refusals.UnclearScore, match=r"team_score=points.*player_score=points"):
+    with pytest.raises(laddermill.DataError, match=r"team_score=points.*player_score=points"):
         rate(log, columns={"score": "points"})
     assert records(rate(log, columns={"team_score": "points"})) == "A001 B001 C100"
     assert records(rate(log, columns={"player_score": "points"})) == "A100 B100 C001"
@@ -116,7 +115,7 @@ def test_a_repeated_score_is_refused_where_summing_changes_the_winner(rate):
 def test_an_advantage_in_a_long_log_needs_home(rate):
     log = on_one_day("id,player,result,at", "1,A,l,Away", "1,B,w,Home")
     config = {"rating": {"advantage": 400, "k": 22}}
-    with pytest.raises(refusals.NoHome):
+    with pytest.raises(laddermill.DataError, match=r"rating\.advantage is set, but .* which side has it"):
         rate(log, config=config)
     # 400 points make odds of 10 to 1.
     for home, gain in (("at", 2), ("", 11)):
@@ -192,7 +191,7 @@ def test_a_date_with_no_year_gets_none_but_the_one_given(rate):
     log = "date,winner,loser\n29-02,A,B\n"
     ladder = rate(log, date_format="%d-%m", first_year=2024)
     assert export(ladder).played_at[0] == pd.Timestamp("2024-02-29 00:00Z")
-    with pytest.raises(refusals.NoYear):
+    with pytest.raises(laddermill.DataError, match="which has no year"):
         rate(log, date_format="%d-%m")
     for form in ({}, {"date_format": "mixed"}):
         with pytest.raises(laddermill.DataError, match="has no year"):
@@ -218,7 +217,7 @@ def test_a_time_of_day_is_in_the_zone_of_its_date(date):
 def test_the_limits_of_years_and_of_title_rows_are_named(rate):
     with pytest.raises(laddermill.DataError, match="1700 to 9000"):
         rate("date,winner,loser\n9001-01-01,A,B\n")
-    with pytest.raises(refusals.MissingColumns, match="limit is 100 rows"):
+    with pytest.raises(laddermill.DataError, match=r"(?s)has no column for .*limit is 100 rows"):
         rate("title\n" * 101 + duels("result", 1))
 
 
@@ -273,7 +272,7 @@ def test_an_update_refuses_an_advantage_for_the_long_logs_that_it_holds(rate, wr
 
     ladder = rate(log)
     for logs, home in (((), {}), ("log0.csv", {}), ((), {"home": "at"})):
-        with pytest.raises(refusals.NoHome):
+        with pytest.raises(laddermill.DataError, match=r"rating\.advantage is set, but .* which side has it"):
             best(ladder, logs, **home)
     # 400 points make odds of 10 to 1.
     assert best(ladder, "log0.csv", home="at") == 1502

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pyarrow as pa
 
 from laddermill.base.errors import DataError, DateOrderError, LaddermillWarning, StopError, warn
 from laddermill.base.text import quoted
@@ -19,6 +20,7 @@ from laddermill.jobs.tuning import under_trial
 from laddermill.jobs.unstored import Checked, check
 from laddermill.model.roster import DEFAULT_POOL
 from laddermill.model.settings import Given
+from laddermill.parse.faults import BAD_ROW_COLUMNS
 from laddermill.parse.feed import bad_rows_message
 from laddermill.parse.names import MISSING_POOL
 from laddermill.queries.scoring import score_replay
@@ -185,9 +187,9 @@ def _with_bad_rows(
     attempt: Callable[[Reading], Checked],
 ) -> tuple[Reading, Checked | None]:
     """A word for an outcome is looked up or asked about. Only slips that nothing reads are skipped."""
-    tables = (log.bad_rows.select(["column", "value", "cause"]) for log in checked.logs)
-    rows = [row for table in tables for row in table.to_pylist()]
-    header = next((row["column"] for row in rows if row["cause"] == MISSING_POOL.cause), None)
+    table = pa.concat_tables(log.bad_rows.select(BAD_ROW_COLUMNS) for log in checked.logs)
+    rows = table.select(["column", "value"]).to_pylist()
+    header = next(iter(table["column"].filter(MISSING_POOL.found_in(table)).to_pylist()), None)
     if header and "on_bad_rows" not in talk.own.get("log", {}):
         if not talk.settle(_question_on_pools(header, talk)):
             return reading, None

@@ -18,7 +18,7 @@ from laddermill.ledger.copies import Context
 from laddermill.ledger.engine import Plan, carry_out, plan_of
 from laddermill.ledger.files import moved_inputs
 from laddermill.model.overrides import key_of
-from laddermill.parse.faults import BAD_ROW_COLUMNS, NOT_YET
+from laddermill.parse.faults import BAD_ROW_COLUMNS, MESSAGE_COLUMNS, NOT_YET
 from laddermill.parse.feed import check_bad_rows, check_not_empty, failing_logs
 from laddermill.parse.reader import ParsedLog
 from laddermill.rating.systems import SYSTEMS, find_system
@@ -131,7 +131,7 @@ def _count_bad(job: Job, intake: Intake, seen: pa.Table | None, with_waiting: bo
 
 
 def _bad_rows(job: Job, log: ParsedLog) -> pa.Table:
-    rows = log.bad_rows.drop_columns(["advice", "fault_kind"])
+    rows = log.bad_rows.drop_columns(list(MESSAGE_COLUMNS))
     # A cell past the header's end is in no column that is read.
     values = pc.if_else(pc.equal(rows["column"], ""), "", rows["value"])
     return job.forgotten.in_rejected(rows.set_column(BAD_ROW_COLUMNS.index("value"), "value", values))

@@ -8,11 +8,10 @@ from dataclasses import dataclass
 from typing import Literal
 
 from laddermill.base import limits
-from laddermill.base.errors import UsageError
+from laddermill.base.errors import DataError, UsageError
 from laddermill.base.text import counted, listed, plain, quoted
 from laddermill.io.source import Source
 from laddermill.model.settings import Log, unknown
-from laddermill.parse.refusals import MissingColumns, RivalHeaders, UnusedColumn
 
 Chosen = Mapping[str, str | list[str]]
 # For each column, the indexes of its headers.
@@ -258,26 +257,26 @@ def _check_nothing_is_dropped(source: Source, layout: Layout, explicit: Mapping[
     for name, indexes in explicit.items():
         # Settings may serve files of several layouts, so a header that this one reads otherwise is fine.
         if set(indexes) - set(layout.indexes) and name != "neutral" and layout.kind != "voids":
-            raise UnusedColumn(
+            raise DataError(
                 f"{label}: {quoted(source.headers[indexes[0]])} was asked for as {name}, which a log with "
                 f"{' and '.join(list(columns)[:2])} has no use for. Leave that setting out. {INIT_ADVICE}"
             )
     seats = len(columns["player"]) if layout.kind == "many" else 1
     for name in ("rank", "score"):
         if name in columns and len(columns[name]) != seats:
-            raise UnusedColumn(
+            raise DataError(
                 f"{label}: log.columns.{name} needs {counted(seats, 'header')} here. {INIT_ADVICE}"
             )
     for a, b in (("score_a", "score_b"), ("extra_score_a", "extra_score_b")):
         if (a in columns) != (b in columns):
-            raise UnusedColumn(f"{label}: name both {a} and {b}, or neither.")
+            raise DataError(f"{label}: name both {a} and {b}, or neither.")
         if len(columns.get(a, ())) != len(columns.get(b, ())):
-            raise UnusedColumn(f"{label}: {a} and {b} each need a header for every set.")
+            raise DataError(f"{label}: {a} and {b} each need a header for every set.")
     if layout.kind == "wide" and "player_b" not in explicit:
         second = squeezed(source.headers[columns["player_b"][0]])
         third = second.replace("2", "3") if "2" in second else re.sub("b(name)?$", r"c\1", second)
         for index in indexes_of(source.headers, third) if third != second else ():
-            raise UnusedColumn(
+            raise DataError(
                 f"{label} has a third player, under {quoted(source.headers[index])}. {INIT_ADVICE}"
             )
 
@@ -322,23 +321,19 @@ def _choose_kind(present: set[str], explicit: set[str]) -> Kind:
     return "winner-loser" if "loser" in present else "wide"
 
 
-def _rival_error(source: Source, name: str, indexes: list[int]) -> RivalHeaders:
+def _rival_error(source: Source, name: str, indexes: list[int]) -> DataError:
     headers = [source.headers[index] for index in indexes]
     if len(set(headers)) == 1:
-        return RivalHeaders(
+        return DataError(
             f"{source.label}: the header {quoted(headers[0])} is there twice. Rename one, or name the second "
-            f"as in {option(name, headers[0] + '#2')}",
-            name,
-            headers,
+            f"as in {option(name, headers[0] + '#2')}"
         )
     options = [option(name, header) for header in headers]
     advice = f"Choose one: {' or '.join(options)}."
     if name == "played_at":
         options.sort(key=lambda text: "time" in text.lower())
         advice += f" If they are a date and a time of day, give both: {' '.join(options)}"
-    return RivalHeaders(
-        f"{source.label}: the headers {listed(headers)} each fit the column {name}.\n{advice}", name, headers
-    )
+    return DataError(f"{source.label}: the headers {listed(headers)} each fit the column {name}.\n{advice}")
 
 
 def _missing_error(
@@ -347,7 +342,7 @@ def _missing_error(
     columns: dict[str, tuple[int, ...]],
     not_found: Chosen,
     outcomes: tuple[tuple[str, ...], ...],
-) -> MissingColumns:
+) -> DataError:
     used = {index for indexes in columns.values() for index in indexes}
     spare = [header for index, header in enumerate(source.headers) if index not in used and header]
     lines = [
@@ -367,7 +362,7 @@ def _missing_error(
     if outcomes and outcomes[0][0] in missing:
         forms = ", ".join(" and ".join(outcome) for outcome in outcomes[:4])
         lines.append(f"The outcome may be any of: {forms}. The name score also takes a column of 4-1.")
-    return MissingColumns("\n".join(lines), missing)
+    return DataError("\n".join(lines))
 
 
 def _guess(name: str, spare: list[str]) -> str:

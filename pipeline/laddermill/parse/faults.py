@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Literal
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from laddermill.base.text import quoted, storable
 from laddermill.io.source import Chunk, Source
@@ -13,41 +13,34 @@ from laddermill.parse.values import Unusable, as_text
 
 NO_COLUMN = -1
 BAD_ROW_COLUMNS = ("file", "line", "column", "value", "cause")
+# Further columns of a table of bad rows, which only messages need.
+MESSAGE_COLUMNS = ("advice", "shows_value")
 # Stands for the bad value in a fault's advice.
 VALUE = "<value>"
-FaultKind = Literal[
-    "date",
-    "no-date",
-    "no-year",
-    "day-number",
-    "hour-or-seconds",
-    "clock",
-    "future",
-    "outcome",
-    "made-a-date",
-    "no-player",
-    "twice",
-    "no-id",
-    "shape",
-    "sides",
-    "other",
-]
 
 
 @dataclass(frozen=True)
 class Fault:
-    cause: str  # It follows the value, as in: "X" is not a result.
+    """What is wrong with a cell. The cause follows the value, as in: "X" is not a result."""
+
+    cause: str
     advice: str = ""
-    kind: FaultKind = "other"
-    # Another column reads these rows, so if they are many, this column is the mistake and not the rows.
+    # Another column can read these rows. If they are many, the mistake is the choice of column.
     doubts_column: bool = False
 
+    def found_in(self, bad_rows: pa.Table) -> pa.ChunkedArray:
+        """Whether each row of a `Faults.table` has this fault."""
+        return pc.equal(bad_rows["cause"], self.cause)
 
-# For the rows of a long log that are sound, but go with their match.
-SAME_MATCH = Fault("Another row of this match is bad.")
-NOT_YET = Fault(
-    "is in the future, and the match has an outcome.", "It is read again when its day has come.", "future"
-)
+
+class RowFault(Fault):
+    """A fault whose cause is a whole sentence, which is shown without a value."""
+
+
+# For the sound rows of a long log's match that is rejected.
+SAME_MATCH = RowFault("Another row of this match is bad.")
+NOT_YET = Fault("is in the future, and the match has an outcome.", "It is read again when its day has come.")
+LISTED_TWICE = Fault("is in this match twice.")
 
 
 class Faults:
@@ -73,7 +66,7 @@ class Faults:
     def _rows(
         self, source: Source, indexes: Sequence[int], with_same_match: bool, most: int | None
     ) -> Iterator[tuple[Chunk, np.ndarray, np.ndarray]]:
-        """Each chunk that has bad rows, with their places in it and their kinds."""
+        """Each chunk that has bad rows, with their indexes in the chunk and the numbers of their faults."""
         found = [
             (lines, np.full(len(lines), kind))
             for kind, ((_, fault), parts) in enumerate(self._lines.items())
@@ -95,20 +88,19 @@ class Faults:
     def table(
         self, source: Source, indexes: Sequence[int], with_same_match: bool = False, most: int | None = None
     ) -> pa.Table:
-        """A row for each bad row: BAD_ROW_COLUMNS, `advice`, `fault_kind`, and then its cells."""
-        kinds_of_fault = list(self._lines)
+        """A row for each bad row: BAD_ROW_COLUMNS, MESSAGE_COLUMNS, and then its cells."""
+        faults = [fault for _, fault in self._lines]
         shown = [*sorted(indexes), NO_COLUMN]
-        columns = np.array([shown.index(column) for column, _ in kinds_of_fault], int)
+        columns = np.array([shown.index(column) for column, _ in self._lines], int)
         headers = pa.array([*(source.headers[index] for index in shown[:-1]), ""])
-        names = [*BAD_ROW_COLUMNS, "advice", "fault_kind"]
+        names = [*BAD_ROW_COLUMNS, *MESSAGE_COLUMNS]
         for header in headers[:-1].to_pylist():
             while header in names:
                 header += "_"
             names.append(header)
 
-        tables = [
-            pa.schema({name: pa.int64() if name == "line" else pa.string() for name in names}).empty_table()
-        ]
+        types = {"line": pa.int64(), "shows_value": pa.bool_()}
+        tables = [pa.schema({name: types.get(name, pa.string()) for name in names}).empty_table()]
         for chunk, rows, kinds in self._rows(source, indexes, with_same_match, most):
             cells = [shown_as_text(chunk.cells[index].take(rows)) for index in shown[:-1]]
             beyond = pa.nulls(len(rows), pa.string()) if chunk.overflow is None else chunk.overflow.take(rows)
@@ -116,16 +108,13 @@ class Faults:
             values = pa.concat_arrays([*cells, beyond.fill_null("")]).take(
                 at * len(rows) + np.arange(len(rows))
             )
+            where = [pa.repeat(storable(source.label), len(rows)), chunk.lines[rows], headers.take(at)]
             about = [
-                pa.array([getattr(fault, field) for _, fault in kinds_of_fault]).take(kinds)
-                for field in ("cause", "advice", "kind")
+                pa.array([fault.cause for fault in faults]).take(kinds),
+                pa.array([fault.advice for fault in faults]).take(kinds),
+                pa.array([not isinstance(fault, RowFault) for fault in faults]).take(kinds),
             ]
-            place = [
-                pa.repeat(storable(source.label), len(rows)),
-                chunk.lines[rows],
-                headers.take(at),
-            ]
-            tables.append(pa.table([*place, values, *about, *cells], names))
+            tables.append(pa.table([*where, values, *about, *cells], names))
         return pa.concat_tables(tables)
 
 
@@ -138,9 +127,8 @@ def shown_as_text(cells: pa.Array) -> pa.Array:
 
 def explain_bad_rows(bad_rows: pa.Table, unit: str) -> Iterator[tuple[str, str]]:
     """For each row of `Faults.table`, a line that says what is wrong, and one that says what to do."""
-    for row in bad_rows.select([*BAD_ROW_COLUMNS, "advice"]).to_pylist():
+    for row in bad_rows.select([*BAD_ROW_COLUMNS, *MESSAGE_COLUMNS]).to_pylist():
         column = f", column {quoted(row['column'])}" if row["column"] else ""
-        # A cause that is a sentence of its own needs no value before it.
-        value = "" if row["cause"][0].isupper() else f"{quoted(row['value'])} "
+        value = f"{quoted(row['value'])} " if row["shows_value"] else ""
         advice = row["advice"].replace(VALUE, quoted(row["value"].strip()))
         yield f"{row['file']}, {unit} {row['line']}{column}: {value}{row['cause']}", advice

@@ -142,7 +142,6 @@ Logs: TypeAlias = "OneLog | Iterable[OneLog | LogFile]"
 
 # With the rows, their total and what `init` adds, a message then stays within its lines.
 _SHOWN_REMEDIES = limits.MESSAGE_LINES - SHOWN_BAD_ROWS - 4
-_DAY_FIRST_ADVICE = "--set log.day_first=true reads 05/01/2024 as 5 January, and false as May 1."
 
 
 @dataclass(frozen=True)
@@ -308,7 +307,8 @@ def _read_again(task: tuple[ReadOptions, LogFile, str]) -> ParsedLog:
 def _settle_day_order(log: ParsedLog, settled: set[bool], has_source: bool) -> bool | None:
     """Note what this log settles. If it leaves the order open, return the one that earlier logs settled."""
     dates = log.dates
-    advice = _DAY_FIRST_ADVICE.replace("--set log.", "in its source, ") if has_source else _DAY_FIRST_ADVICE
+    setting = "in its source, day_first" if has_source else "--set log.day_first"
+    advice = f"{setting}=true reads 05/01/2024 as 5 January, and false as May 1."
     if dates.only_day_first and dates.only_month_first:
         (line, value), (other_line, other_value) = dates.only_day_first, dates.only_month_first
         raise DataError(
@@ -334,7 +334,7 @@ def bad_rows_message(logs: Sequence[ParsedLog], most: int | None = SHOWN_BAD_ROW
     problems: list[str] = []
     advice: dict[str, None] = {}
     for log in logs:
-        rows = log.bad_rows.filter(pc.not_equal(log.bad_rows["cause"], SAME_MATCH.cause))
+        rows = log.bad_rows.filter(pc.invert(SAME_MATCH.found_in(log.bad_rows)))
         for problem, remedy in explain_bad_rows(
             rows[: None if most is None else most - len(problems)], log.unit
         ):

@@ -8,20 +8,20 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from laddermill.base.arrays import to_numpy
+from laddermill.base.errors import DataError
 from laddermill.base.hashing import id_keys
 from laddermill.model.calendar import FOREVER
 from laddermill.model.roster import without_case
-from laddermill.parse import values as cells
 from laddermill.parse.columns import SEAT_SCORES, Layout
 from laddermill.parse.faults import VALUE, Fault, Faults
 from laddermill.parse.names import MISSING_PLAYER, MISSING_POOL, NO_NAME, NameReader, Seat
 from laddermill.parse.outcomes import reject_unreadable
-from laddermill.parse.refusals import UnclearScore
 from laddermill.parse.rows import NUMBER_ADVICE, Rows
 from laddermill.parse.scores import Flaw, Outcome, read_points
 from laddermill.parse.sides import HAS_LEFT, IS_BAD, IS_HOME, IS_LEFT_OUT, STRIKES_OUT
 from laddermill.parse.times import TimeReader
-from laddermill.parse.words import RESULT_ADVICE, LowPlaces, Vocabulary
+from laddermill.parse.values import cleaned, distinct, is_number, numbers
+from laddermill.parse.words import SEAT_RESULT_ADVICE, LowPlaces, Vocabulary
 
 STRIKES = pa.schema({"id": pa.string(), "line": pa.int64()})
 # The id of a row that is unplayed or skipped, as `id_keys` gives it.
@@ -50,7 +50,7 @@ class ParseState:
     # whose winner depends on whether scores are summed is refused, if the file shows that they are repeated.
     repeating: int = 0
     varying: int = 0
-    unclear_score: UnclearScore | None = None
+    unclear_score: DataError | None = None
     # Each is a rejected match. They are counted apart, since a long log's rows are read on another thread.
     rows_without_id: int = 0
     skipped_without_id: int = 0
@@ -70,14 +70,10 @@ class ParseState:
 
 _FAULTS = {
     "rank": Fault(
-        "is not a rank.",
-        f"Give the log's own words a place under [log.results], as in {VALUE} = 99",
-        "outcome",
+        "is not a rank.", f"Give the log's own words a place under [log.results], as in {VALUE} = 99"
     ),
-    "score": Fault("is not a score.", NUMBER_ADVICE, "outcome"),
-    "result": Fault(
-        "is not a result.", RESULT_ADVICE.replace("side A's", "the player's").replace(" 1-0,", ""), "outcome"
-    ),
+    "score": Fault("is not a score.", NUMBER_ADVICE),
+    "result": Fault("is not a result.", SEAT_RESULT_ADVICE),
 }
 
 
@@ -143,8 +139,8 @@ def _teams(rows: Rows, players: np.ndarray) -> np.ndarray:
         if pa.types.is_signed_integer(array.type) and not array.null_count:
             return id_keys(array)[0]
     # Within one match, "Red" and "red" are a slip of the hand and not two teams.
-    names, indexes = cells.distinct(rows.text("team"))
-    names = without_case(cells.cleaned(names))
+    names, indexes = distinct(rows.text("team"))
+    names = without_case(cleaned(names))
     return np.where(to_numpy(pc.equal(names, ""))[indexes], alone, id_keys(names)[0][indexes])
 
 
@@ -153,9 +149,9 @@ def read_seat_outcome(rows: Rows, state: ParseState, name: str, part: int = 0) -
     if name == "rank":
         with rows.column(name, part) as array:
             # A typed number is shown to the user's words with a point, whatever log.decimal is.
-            is_typed = cells.is_number(array) or pa.types.is_decimal(array.type)
+            is_typed = is_number(array) or pa.types.is_decimal(array.type)
             read = functools.partial(rows.read_number, decimal=".") if is_typed else rows.read_number
-            values = cells.numbers(array, lambda text: words.rank(text, read), words.has_own_words)
+            values = numbers(array, lambda text: words.rank(text, read), words.has_own_words)
     elif name in SEAT_SCORES:
         values = read_points(rows, words, name, part)
     else:

@@ -13,21 +13,19 @@ from laddermill.model.matches import HOME, UNPLAYED, Matches
 from laddermill.model.settings import Log
 from laddermill.parse import sides
 from laddermill.parse.columns import EXPORT_MARK, Layout, option
-from laddermill.parse.faults import NO_COLUMN, SAME_MATCH, Fault
+from laddermill.parse.faults import LISTED_TWICE, NO_COLUMN, SAME_MATCH, Fault, RowFault
 from laddermill.parse.long import ParseState, outcome_columns
 from laddermill.parse.outcomes import disagreement
-from laddermill.parse.refusals import RowsDisagree, UnclearScore, UnclearSides
 from laddermill.parse.rows import compact_ids
-from laddermill.parse.wide import LISTED_TWICE, for_prediction
+from laddermill.parse.wide import for_prediction
 
-_TEAMMATES = Fault("is not the place of this player's teammates.", kind="sides")
+_TEAMMATES = Fault("is not the place of this player's teammates.")
 _OTHER_SCORE = Fault(
     "is not the score of all this player's teammates.",
     "If each player has their own, and they add up to the side's, name the column as score.",
-    "sides",
 )
-_BOTH_AT_HOME = Fault("puts a second side at home.", "Mark one side at most.", "sides")
-_UNPLACED = Fault("This side has no place and no leaver, beside sides that have a place.", kind="sides")
+_BOTH_AT_HOME = Fault("puts a second side at home.", "Mark one side at most.")
+_UNPLACED = RowFault("This side has no place and no leaver, beside sides that have a place.")
 _OTHER_HANDICAP = Fault(
     "is not the handicap on this match's first row.", "Give it on every row of the match."
 )
@@ -173,8 +171,8 @@ def check_scores(state: ParseState) -> None:
         raise state.unclear_score
 
 
-def _unclear_score(where: str, header: str) -> UnclearScore:
-    return UnclearScore(
+def _unclear_score(where: str, header: str) -> DataError:
+    return DataError(
         f"{where} has another winner if {quoted(header)} is summed over each team than if it is the team's "
         "own score, which it seems to be, since teammates have the same.\n"
         f"In place of score, give {option('team_score', header)} or, to have it summed, "
@@ -238,7 +236,7 @@ def _note_faults(faults: np.ndarray, lines: np.ndarray, layout: Layout, log: Log
         (
             sides.ONE_SIDE,
             "match_id",
-            Fault("has one side only.", one_side if log.sides == "result" else "", "sides"),
+            Fault("has one side only.", one_side if log.sides == "result" else ""),
         ),
         (sides.UNPLACED, outcome, _UNPLACED),
         (sides.BOTH_AT_HOME, "home" if "home" in layout.columns else "has_advantage", _BOTH_AT_HOME),
@@ -257,17 +255,17 @@ def _refusal(
         rivals = ((outcome_columns(layout)[verdict[role]],) for role in ("decider", "rival"))
         return disagreement(source, layout.columns, line, *rivals)
     if verdict["fate"] == sides.UNCLEAR_SIDES:
-        return UnclearSides(
+        return DataError(
             f"{where} has several winners and several losers, and the log has no team column.\n"
             "If the winners were one side and the losers the other, give --set log.sides=result. If everyone "
             f"played alone, give --set log.sides=players. Or name the teams: {option('team', 'HEADER')}"
         )
     if verdict["fate"] == sides.CROWDED:
-        return RowsDisagree(
+        return DataError(
             f"{where} has more players than the limit of {limits.PLAYERS_PER_MATCH:,}. "
             "Is match_id the right column?"
         )
-    return RowsDisagree(
+    return DataError(
         f"{where} has another {_DIFFERENCES[verdict['fate']]} than on {source.unit} {first_line}.\n"
         f"The rows of one match must agree. {COMPOUND_ID_ADVICE}"
     )

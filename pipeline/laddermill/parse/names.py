@@ -13,15 +13,15 @@ from laddermill.base.hashing import string_buffers
 from laddermill.base.text import clean_name
 from laddermill.model.roster import DEFAULT_POOL, Codes, Roster, without_case
 from laddermill.model.settings import Log
-from laddermill.parse.faults import Fault
+from laddermill.parse.faults import RowFault
 from laddermill.parse.rows import Rows
 from laddermill.parse.values import BLANK_WORDS, Unusable, cell_key, cleaned, distinct
 
 NO_NAME = -1
 # Gives, for each name, that of the player whom it stands for.
 TrueNames = Callable[[pa.Array], pa.Array]
-MISSING_PLAYER = Fault("The player is missing.", kind="no-player")
-MISSING_POOL = Fault(
+MISSING_PLAYER = RowFault("The player is missing.")
+MISSING_POOL = RowFault(
     "The pool is missing.",
     f"Fill it in, or name the pool of such rows in log.pool, as in --set log.pool={DEFAULT_POOL}. If a blank "
     "stands for the pool above, name its header in log.fill_down.",

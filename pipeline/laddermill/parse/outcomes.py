@@ -2,18 +2,18 @@
 
 import itertools
 import math
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
 
+from laddermill.base.errors import DataError
 from laddermill.base.hashing import string_buffers
 from laddermill.base.text import clean_name, listed, quoted
 from laddermill.io.source import Source
-from laddermill.parse import values as cells
 from laddermill.parse.columns import Columns, option, squeezed
 from laddermill.parse.faults import VALUE, Fault
 from laddermill.parse.names import NameReader, Seat, split_names
-from laddermill.parse.refusals import OutcomesDisagree
 from laddermill.parse.rows import Rows
 from laddermill.parse.scores import (
     SCORELINE,
@@ -27,19 +27,17 @@ from laddermill.parse.scores import (
     is_cut_short,
     read_scoreline,
 )
-from laddermill.parse.values import BLANK, UNREADABLE
+from laddermill.parse.values import BLANK, BLANK_WORDS, UNREADABLE, convert, distinct
 from laddermill.parse.words import DRAWS, RESULT_ADVICE, UNPLAYED_ADVICE, Vocabulary, by_colour
 
 _WINNER_WORDS = {**dict.fromkeys(DRAWS, 0.5), "home": 1.0, "away": 0.0}
 _MADE_A_DATE = Fault(
     "is not a score, but looks like one that a spreadsheet has turned into a date.",
     "Format the column as text in the spreadsheet, and enter its scores again.",
-    "made-a-date",
 )
 _NOT_A_SCORELINE = Fault(
     "is not the score of a whole match, like 4-1, 2-1 aet or 6-4 3-6 7-6(5).",
     f'Mend it, or say what {VALUE} means under [log.results]: 1, 0.5 or 0 for side A, or "unplayed".',
-    "outcome",
 )
 
 
@@ -60,17 +58,17 @@ def reject_unreadable(rows: Rows, outcomes: list[Outcome]) -> None:
                     rows.reject(
                         which & np.isfinite(other.result),
                         name,
-                        Fault(fault.cause, advice, fault.kind, True),
+                        replace(fault, advice=advice, doubts_column=True),
                         part,
                     )
             if len(outcomes) > 1 and name == "result":
-                fault = Fault(fault.cause, UNPLAYED_ADVICE, fault.kind)
+                fault = replace(fault, advice=UNPLAYED_ADVICE, doubts_column=False)
             rows.reject(which, name, fault, part)
 
 
-def disagreement(source: Source, columns: Columns, line: int, *rivals: tuple[str, ...]) -> OutcomesDisagree:
+def disagreement(source: Source, columns: Columns, line: int, *rivals: tuple[str, ...]) -> DataError:
     headers, options = zip(*(_naming(source, columns, names) for names in rivals), strict=True)
-    return OutcomesDisagree(
+    return DataError(
         f"{source.label}, {source.unit} {line}: the columns {' and '.join(headers)} disagree about the "
         "outcome.\n"
         f"Mend the match, or choose which to go by, here or under [log.columns]: {' or '.join(options)}"
@@ -83,7 +81,7 @@ def find_byes(rows: Rows, words: Vocabulary) -> np.ndarray:
     for name in filter(rows.has, ("score", "score_a", "score_b", "result", "byes")):
         with rows.column(name) as array:
             if _may_have_bye(array):
-                byes |= cells.convert(array, words.is_bye) == 1
+                byes |= convert(array, words.is_bye) == 1
     return byes
 
 
@@ -143,12 +141,12 @@ def _from_result(rows: Rows, words: Vocabulary) -> Outcome:
     white = _white(rows)
     result = rows.convert("result", lambda text: words.result(text, True, white))
     unreadable = np.isinf(result)
-    flaws = [Flaw(unreadable, "result", Fault("is not a result.", RESULT_ADVICE, "outcome"))]
+    flaws = [Flaw(unreadable, "result", Fault("is not a result.", RESULT_ADVICE))]
     if unreadable.any():
         scorelines = rows.convert("result", lambda text: read_scoreline(text) is not None) == 1
         advice = f"If this column holds scores, say so: {option('score', rows.header('result'))}"
         flaws.insert(
-            0, Flaw(unreadable & scorelines, "result", Fault("is not a result.", advice, "outcome", True))
+            0, Flaw(unreadable & scorelines, "result", Fault("is not a result.", advice, doubts_column=True))
         )
         flaws.insert(0, Flaw(unreadable & (rows.convert("result", is_a_date) == 1), "result", _MADE_A_DATE))
     return Outcome(("result",), result, flaws)
@@ -175,7 +173,7 @@ def _from_scoreline(rows: Rows, words: Vocabulary, name: str, is_alone: bool) ->
         return *(read_scoreline(text) or (BLANK, BLANK, UNREADABLE)), is_a_date(text)
 
     with rows.column(name) as array:
-        values, indexes = cells.distinct(array)
+        values, indexes = distinct(array)
     texts = list(map(clean_name, values.to_pylist()))
     readings = np.array(list(map(read, texts)), float)[indexes]
     unreadable = np.isinf(readings[:, 2])
@@ -206,7 +204,7 @@ def read_winners_outcome(rows: Rows, words: Vocabulary) -> tuple[np.ndarray, np.
     if rows.has("result"):
         outcome = _from_result(rows, words)
         reject_unreadable(rows, [outcome])
-        is_blank = rows.convert("result", lambda text: text.casefold() in cells.BLANK_WORDS) == 1
+        is_blank = rows.convert("result", lambda text: text.casefold() in BLANK_WORDS) == 1
         result = np.where(is_blank, result, outcome.result)
         advice = "Beside winner and loser, a result is the winner's: a win, a draw or unplayed."
         rows.reject(result == 0, "result", Fault("says that the winner lost.", advice))
@@ -231,7 +229,7 @@ def _from_winner(rows: Rows, words: Vocabulary, names: NameReader, seats: list[S
     for number, seat in enumerate(seats):
         result[found[:, number]] = 1 - seat.side
     others = np.isinf(result)
-    result[others] = cells.convert(winner.filter(others), meaning)
+    result[others] = convert(winner.filter(others), meaning)
     advice = (
         f"Expected the name of one of them, or {quoted('draw')}. If {VALUE} is a word for an outcome, say "
         f"which under [log.results]: {VALUE} = 1 for side A's win, 0.5 for a draw, 0 for a loss, or "
@@ -240,5 +238,5 @@ def _from_winner(rows: Rows, words: Vocabulary, names: NameReader, seats: list[S
     return Outcome(
         ("winner",),
         result,
-        [Flaw(np.isinf(result), "winner", Fault("did not play in this match.", advice, "outcome"))],
+        [Flaw(np.isinf(result), "winner", Fault("did not play in this match.", advice))],
     )

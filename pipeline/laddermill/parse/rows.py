@@ -21,10 +21,21 @@ from laddermill.model.calendar import NEVER
 from laddermill.model.forgotten import NOBODY, Forgotten
 from laddermill.model.matches import ABSENT
 from laddermill.model.settings import Log
-from laddermill.parse import values as cells
 from laddermill.parse.columns import EXPORT_MARK, Columns, indexes_of
-from laddermill.parse.faults import NO_COLUMN, Fault, Faults
+from laddermill.parse.faults import NO_COLUMN, Fault, Faults, RowFault
 from laddermill.parse.times import WITHOUT_YEAR, TimeReader
+from laddermill.parse.values import (
+    Unusable,
+    as_text,
+    cell_key,
+    cleaned,
+    convert,
+    distinct,
+    is_plain,
+    numbers,
+    read_number,
+    read_switch,
+)
 
 NUMBER_ADVICE = (
     "Expected a plain number or an empty cell. One like 1,234 can be read in two ways: say which with "
@@ -35,29 +46,22 @@ _NOT_A_TIME = Fault(
     "Expected one like 2024-01-31, 2024-01-31T18:05:00Z, 31.01.2024 or 31 Jan 2024, from "
     f"{limits.FIRST_YEAR} to {limits.LAST_YEAR}. For two-digit years, set log.first_year, as in 1950. "
     'For another form, set log.date_format, as in "%Y%m%d%H".',
-    "date",
 )
-_NO_DATE = Fault(
-    "The date is missing.",
-    "If a blank stands for the date above, name its header in log.fill_down.",
-    "no-date",
+_NO_DATE = RowFault(
+    "The date is missing.", "If a blank stands for the date above, name its header in log.fill_down."
 )
 _NO_YEAR = Fault(
     "is not a date, since it has no year.",
     'Add the years. If all are of one year, set log.first_year to it, and log.date_format, as in "%d.%m".',
-    "no-year",
 )
 # Spreadsheets count days from 1900 or from 1904, and the number does not say which.
 _DAY_NUMBER = Fault(
     "is not a date, but may be a spreadsheet's number for one.",
     "Format the column as dates in the spreadsheet, and save it again. Or, if it counts from 1900 "
     'as most do, set log.date_format = "serial".',
-    "day-number",
 )
 _HOUR_OR_SECONDS = Fault(
-    "could be a date and an hour, or Unix seconds.",
-    'Set log.date_format to "%Y%m%d%H" or to "unix".',
-    "hour-or-seconds",
+    "could be a date and an hour, or Unix seconds.", 'Set log.date_format to "%Y%m%d%H" or to "unix".'
 )
 _LINE_BREAK = Fault(
     "has a line break in it.",
@@ -102,9 +106,7 @@ class Rows:
         # Rows leave this as they turn out bad, void or unplayed, so each is counted once.
         self.open = np.ones(len(chunk.lines), bool)
         self.bad = np.zeros(len(chunk.lines), bool)
-        self.read_number = functools.partial(
-            cells.read_number, decimal=log.decimal, delimiter=source.delimiter
-        )
+        self.read_number = functools.partial(read_number, decimal=log.decimal, delimiter=source.delimiter)
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -138,15 +140,13 @@ class Rows:
     def reject_overflow(self) -> None:
         if self._chunk.overflow is not None:
             advice = f"If a cell holds {quoted(self.source.delimiter)}, put that cell in quotation marks."
-            fault = Fault("is a cell past the end of the header.", advice, "shape")
+            fault = Fault("is a cell past the end of the header.", advice)
             self.reject(to_numpy(self._chunk.overflow.is_valid()), None, fault)
 
     def reject_short(self, least_width: int) -> None:
         if self._chunk.widths is not None:
-            fault = Fault(
-                "The row has fewer cells than the header.",
-                "Leave a cell empty, but do not leave it out.",
-                "shape",
+            fault = RowFault(
+                "The row has fewer cells than the header.", "Leave a cell empty, but do not leave it out."
             )
             self.reject(self._chunk.widths < least_width, None, fault)
 
@@ -154,7 +154,7 @@ class Rows:
     def column(self, name: str, part: int = 0) -> Iterator[pa.Array]:
         try:
             yield self._chunk.cells[self.columns[name][part]]
-        except cells.Unusable as error:
+        except Unusable as error:
             raise DataError(f"{self.where(error.row, name, part)}: this {error.cause}") from None
 
     def text(self, name: str, part: int = 0) -> pa.Array:
@@ -162,12 +162,12 @@ class Rows:
         index = self.columns[name][part]
         if index not in self._texts:
             with self.column(name, part) as array:
-                text = cells.as_text(array)
+                text = as_text(array)
                 if (pc.max(pc.binary_length(text)).as_py() or 0) > limits.NAME_LENGTH:
                     too_long = to_numpy(pc.utf8_length(text)) > limits.NAME_LENGTH
                     if too_long.any():
                         cause = f"is longer than the limit of {limits.NAME_LENGTH:,} characters. Shorten it."
-                        raise cells.Unusable(cause, int(too_long.argmax()))
+                        raise Unusable(cause, int(too_long.argmax()))
             for cell_start, formula in reversed(FORMULAS) if self.source.is_text and self.is_export else ():
                 text = pc.replace_substring_regex(text, f"({cell_start})'({formula})", r"\1\2")
             # An export has what a ladder already holds, and a display name identifies nobody.
@@ -193,13 +193,13 @@ class Rows:
 
     def convert(self, name: str, read: Callable[[str], float]) -> np.ndarray:
         with self.column(name) as array:
-            return cells.convert(array, read)
+            return convert(array, read)
 
     def switch(self, name: str) -> np.ndarray:
         if not self.has(name):
             return np.zeros(len(self), bool)
         words = _GROUNDS.get(name, {})
-        values = self.convert(name, lambda text: words.get(text.casefold(), cells.read_switch(text)))
+        values = self.convert(name, lambda text: words.get(text.casefold(), read_switch(text)))
         self.reject(
             np.isinf(values),
             name,
@@ -213,8 +213,8 @@ class Rows:
             return np.full(len(self), np.nan)
         with self.column(name) as array:
             if name in ("weight", "share") and pa.types.is_duration(array.type):
-                raise cells.Unusable(f"is a length of time, and not a number. {_MINUTES_ADVICE}")
-            values = cells.numbers(array, self.read_number)
+                raise Unusable(f"is a length of time, and not a number. {_MINUTES_ADVICE}")
+            values = numbers(array, self.read_number)
         if name in ("weight", "share") and np.isinf(values).any():
             self.reject(
                 self.convert(name, lambda text: bool(_LENGTH_OF_TIME.fullmatch(text))) == 1, name, _MINUTES
@@ -259,10 +259,10 @@ class Rows:
     ) -> Iterator[tuple[int, np.ndarray]]:
         """For each header that has a table: its index, and what the table says of each row's cell."""
         for header, table in tables.items():
-            by_key = {cells.cell_key(value): meaning for value, meaning in table.items()}
-            find = self._forgotten.finder(by_key, cells.cell_key)
+            by_key = {cell_key(value): meaning for value, meaning in table.items()}
+            find = self._forgotten.finder(by_key, cell_key)
             for index in indexes_of(self.source.headers, header):
-                values, which = cells.distinct(self._chunk.cells[index])
+                values, which = distinct(self._chunk.cells[index])
                 yield index, np.array([find(value, default) for value in values.to_pylist()])[which]
 
     def times(self, reader: TimeReader, name: str, may_be_blank: bool = False) -> np.ndarray:
@@ -273,7 +273,7 @@ class Rows:
             unread = times == NEVER
             if unread.any():
                 with self.column(name) as array:
-                    text = pc.utf8_trim_whitespace(cells.as_text(array))
+                    text = pc.utf8_trim_whitespace(as_text(array))
                 blank = to_numpy(pc.equal(text, ""))
                 day_number = to_numpy(pc.match_substring_regex(text, r"^\d{5}([.,]\d+)?$"))
                 self.reject(unread & day_number, name, _DAY_NUMBER)
@@ -287,9 +287,7 @@ class Rows:
                 for part in range(1, 1 if self.log.date_format else len(self.columns[name])):
                     with self.column(name) as date:
                         date_is_sound = reader.read([date], self.lines) != NEVER
-                    fault = Fault(
-                        "is not a time of day.", "Expected one like 18:05, 18:05:30 or 6:05 PM.", "clock"
-                    )
+                    fault = Fault("is not a time of day.", "Expected one like 18:05, 18:05:30 or 6:05 PM.")
                     self.reject(unread & date_is_sound, name, fault, part)
                 self.reject(unread & ~blank, name, _NOT_A_TIME)
         return times
@@ -317,9 +315,9 @@ class Rows:
 
     def _id_part(self, part: int) -> pa.Array:
         text = self.text("match_id", part)
-        if not cells.is_plain(text):
+        if not is_plain(text):
             text.validate(full=True)
-            text = cells.cleaned(text)
+            text = cleaned(text)
         # pandas writes the ids of a column with a gap in it as 7.0.
         if pc.any(pc.ends_with(text, ".0")).as_py():
             text = pc.replace_substring_regex(text, r"^(\d+)\.0$", r"\1")
@@ -333,9 +331,7 @@ class Rows:
             )
             self.reject(among, "void", fault)
         elif ids.null_count:
-            self.reject(
-                among & to_numpy(ids.is_null()), "match_id", Fault("The match id is missing.", kind="no-id")
-            )
+            self.reject(among & to_numpy(ids.is_null()), "match_id", RowFault("The match id is missing."))
 
 
 _FLAW = Fault(

@@ -8,10 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from laddermill.parse import values as cells
-from laddermill.parse.faults import Fault
+from laddermill.parse.faults import Fault, RowFault
 from laddermill.parse.rows import NUMBER_ADVICE, Rows
-from laddermill.parse.values import BLANK, UNREADABLE
+from laddermill.parse.values import BLANK, UNREADABLE, numbers
 from laddermill.parse.words import UNPLAYED_ADVICE, Vocabulary
 
 _TO = r"\s*[-–—−:]\s*"
@@ -70,8 +69,8 @@ def is_a_date(text: str) -> bool:
     )
 
 
-_NOT_A_SCORE = Fault("is not a score.", f"{UNPLAYED_ADVICE} {NUMBER_ADVICE}", "outcome")
-_ONE_SCORE = Fault("One score is missing.", "Give both scores, or neither.")
+_NOT_A_SCORE = Fault("is not a score.", f"{UNPLAYED_ADVICE} {NUMBER_ADVICE}")
+_ONE_SCORE = RowFault("One score is missing.", "Give both scores, or neither.")
 _LOWER = Fault(
     "is lower than the score at full time.", "The score after extra time includes that of full time."
 )
@@ -98,7 +97,7 @@ class Outcome:
 
 def read_points(rows: Rows, words: Vocabulary, name: str, part: int = 0) -> np.ndarray:
     with rows.column(name, part) as array:
-        return cells.numbers(array, lambda text: BLANK if words.is_unplayed(text) else rows.read_number(text))
+        return numbers(array, lambda text: BLANK if words.is_unplayed(text) else rows.read_number(text))
 
 
 def compare(scores: np.ndarray) -> np.ndarray:

@@ -24,7 +24,7 @@ from laddermill.io.parquet import FrameSource, as_frame
 from laddermill.model.calendar import DAY, NEVER, Calendar
 from laddermill.model.settings import Settings
 from laddermill.parse.columns import squeezed
-from laddermill.parse.faults import Fault, Faults, explain_bad_rows
+from laddermill.parse.faults import Fault, Faults, RowFault, explain_bad_rows
 from laddermill.parse.reader import SHOWN_BAD_ROWS, damage_reported
 from laddermill.parse.rows import Rows, without_flaws
 from laddermill.parse.times import TimeReader
@@ -93,7 +93,7 @@ class SideTable:
 
 def names_in(rows: Rows, column: str) -> pa.Array:
     names = cleaned(rows.text(column))
-    rows.reject(to_numpy(pc.equal(names, "")), column, Fault("The name is missing."))
+    rows.reject(to_numpy(pc.equal(names, "")), column, RowFault("The name is missing."))
     return names
 
 

@@ -14,12 +14,11 @@ import pyarrow.compute as pc
 
 from laddermill.base import limits
 from laddermill.base.arrays import to_numpy
-from laddermill.base.errors import UsageError
+from laddermill.base.errors import DataError, UsageError
 from laddermill.base.hashing import string_buffers
 from laddermill.base.text import quoted, without_accents
 from laddermill.model.calendar import DAY, NEVER, SECOND, utc_offset
 from laddermill.model.settings import Log
-from laddermill.parse.refusals import NoYear
 from laddermill.parse.values import as_text, distinct, is_number
 
 NO_DATE = -(2**31)
@@ -50,10 +49,12 @@ _GAP = r"[\s,./-]+(?:de )?"
 _DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th)?"
 _YEAR = r"(?P<year>\d{4})"
 _ANY_YEAR = r"(?P<year>\d{4}|\d\d)"
+# The only form in which the day and the month can change places.
+_EITHER_ORDER = "day and month"
 _FORMS = {
     "year first": rf"{_YEAR}[./年-]\s?(?P<month>\d\d?)[./月-]\s?(?P<day>\d\d?)日?",
     "YYYYMMDD": rf"{_YEAR}(?P<month>\d\d)(?P<day>\d\d)",
-    "day and month": rf"(?P<day>\d\d?)[./-]\s?(?P<month>\d\d?)[./-]\s?{_ANY_YEAR}",
+    _EITHER_ORDER: rf"(?P<day>\d\d?)[./-]\s?(?P<month>\d\d?)[./-]\s?{_ANY_YEAR}",
     "day and month name": rf"{_DAY}{_GAP}(?P<month>[a-z]+){_GAP}{_ANY_YEAR}",
     "month name and day": rf"(?P<month>[a-z]+){_GAP}{_DAY}{_GAP}{_ANY_YEAR}",
 }
@@ -80,7 +81,7 @@ def read_date(text: str, first_year: int | None) -> ParsedDate:
                 year = 0 if first_year is None else first_year + (year - first_year) % 100
             month = int(found["month"]) if found["month"].isdigit() else _MONTHS.get(found["month"], 0)
             days = _days(year, month, day)
-            return ParsedDate(days, _days(year, day, month) if form == "day and month" else days, form)
+            return ParsedDate(days, _days(year, day, month) if form == _EITHER_ORDER else days, form)
     return ParsedDate(NO_DATE, NO_DATE, "")
 
 
@@ -206,7 +207,7 @@ class TimeReader:
 
     def _year(self, form: str) -> str:
         if self._log.first_year is None:
-            raise NoYear(
+            raise DataError(
                 f"log.date_format is {quoted(form)}, which has no year. Add %Y, or if the dates have no "
                 "year and are all of one, give it: --set log.first_year=YEAR"
             )

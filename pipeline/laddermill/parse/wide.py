@@ -9,14 +9,14 @@ from laddermill.base.arrays import offsets_of, run_starts
 from laddermill.io.pgn import PgnSource
 from laddermill.model.calendar import NEVER
 from laddermill.model.matches import HOME, NO_PLACE, UNPLAYED, Matches
-from laddermill.parse import values as cells
 from laddermill.parse.columns import Layout
-from laddermill.parse.faults import Fault
+from laddermill.parse.faults import LISTED_TWICE, Fault, RowFault
 from laddermill.parse.long import ParseState, read_seat_outcome
 from laddermill.parse.names import MISSING_PLAYER, MISSING_POOL, NO_NAME, NameReader, Seat, split_names
 from laddermill.parse.outcomes import find_byes, read_outcome, read_winners_outcome
 from laddermill.parse.rows import Rows
 from laddermill.parse.scores import read_points
+from laddermill.parse.values import BLANK_WORDS, UNREADABLE, convert
 
 
 def read_places(
@@ -55,7 +55,7 @@ def read_places(
             rows.reject(
                 unplaced,
                 name,
-                Fault("This player has no place, beside others who have one.", kind="sides"),
+                RowFault("This player has no place, beside others who have one."),
                 part,
             )
 
@@ -73,7 +73,6 @@ def read_places(
     return place[:, side], values.get("score")
 
 
-LISTED_TWICE = Fault("is in this match twice.", kind="twice")
 _NO_LOSER = Fault(
     "says that the loser left, but this match has no loser.", "Give it a winner, or another value."
 )
@@ -235,11 +234,7 @@ def _leavers(rows: Rows, names: NameReader, seats: list[Seat], side: np.ndarray)
     def meaning(text: str) -> float:
         if text.casefold() == "both":
             return _EVERYBODY
-        return (
-            _NOBODY
-            if text.casefold() in ("no", "false", "none", "-", *cells.BLANK_WORDS)
-            else cells.UNREADABLE
-        )
+        return _NOBODY if text.casefold() in ("no", "false", "none", "-", *BLANK_WORDS) else UNREADABLE
 
     left = np.zeros((len(rows), len(seats)), bool)
     if rows.has("disconnected"):
@@ -248,7 +243,7 @@ def _leavers(rows: Rows, names: NameReader, seats: list[Seat], side: np.ndarray)
         left[filled] = names.find(leaver, [seat.names.take(filled) for seat in seats])
         unnamed = ~left[filled].any(axis=1)
         meant = np.full(len(rows), _NOBODY)
-        meant[filled[unnamed]] = cells.convert(leaver.filter(unnamed), meaning)
+        meant[filled[unnamed]] = convert(leaver.filter(unnamed), meaning)
         left[meant == _EVERYBODY] = True
         advice = "Expected the leaver's name, or both. For yes or no, use disconnected_a and disconnected_b."
         rows.reject(np.isinf(meant), "disconnected", Fault("did not play in this match.", advice))

@@ -8,12 +8,11 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from laddermill.base.errors import UsageError
+from laddermill.base.errors import DataError, UsageError
 from laddermill.base.text import clean_name, quoted
 from laddermill.model.forgotten import NOBODY, Forgotten
 from laddermill.model.settings import Log
 from laddermill.parse.faults import VALUE
-from laddermill.parse.refusals import UnclearCode
 from laddermill.parse.values import BLANK, BLANK_WORDS, UNREADABLE
 
 # What `log.results` gives a mark to rank it last, in a field of any size.
@@ -79,11 +78,12 @@ _DASH = re.compile(r"\s*[-–—−:]\s*")
 _WITH_EXPONENT = re.compile(r"\d(?:[.,]\d*)?e[+-]?\d\d?\d?", re.A)
 _RANK = re.compile(r"[t=#]?(\d+)(?:st|nd|rd|th|=)?", re.A)
 
-RESULT_ADVICE = (
-    f"Expected 1, 0.5, 0, 1-0, win, draw or loss. Say what {VALUE} means under [log.results]: {VALUE} = 1 "
-    "for "
-    'side A\'s win, 0.5 for a draw, 0 for a loss, or "unplayed".'
+_OWN_RESULT_ADVICE = (
+    f"Say what {VALUE} means under [log.results]: {VALUE} = 1 for {{}} win, 0.5 for a draw, 0 for a loss, "
+    'or "unplayed".'
 )
+RESULT_ADVICE = "Expected 1, 0.5, 0, 1-0, win, draw or loss. " + _OWN_RESULT_ADVICE.format("side A's")
+SEAT_RESULT_ADVICE = "Expected 1, 0.5, 0, win, draw or loss. " + _OWN_RESULT_ADVICE.format("the player's")
 UNPLAYED_ADVICE = (
     f'If {VALUE} means that the match was not played, add {VALUE} = "unplayed" under [log.results].'
 )
@@ -181,7 +181,7 @@ class Vocabulary:
         for word, companion, meaning in _FALSE_FRIENDS:
             if {word, companion} <= self._seen and word not in self._own:
                 word, companion = word.upper(), companion.upper()
-                raise UnclearCode(
+                raise DataError(
                     f'{label}: the results include "{word}" and "{companion}". By itself "{word}" is '
                     f"{meaning}, which may not be what this log means. Give side A's score for both under "
                     f"[log.results], as in --set log.results.{word}=SCORE --set "

@@ -29,7 +29,6 @@ from laddermill.parse.columns import (
 )
 from laddermill.parse.feed import Feed, with_source
 from laddermill.parse.reader import NoLog, ParsedLog
-from laddermill.parse.refusals import NoHome
 from laddermill.stops.gate import Stop
 from laddermill.stops.loss import Comparison
 from laddermill.store.blobs import checksum
@@ -166,8 +165,8 @@ def check_home_is_named(feed: Feed, how: Log, known: Collection[str], needs_home
             raise no_home(log.label)
 
 
-def no_home(label: str, is_held: bool = False) -> NoHome:
-    return NoHome(
+def no_home(label: str, is_held: bool = False) -> DataError:
+    return DataError(
         f"rating.advantage is set, but {label} has a row for each player, and "
         f"{'was read with no word of' if is_held else 'does not say'} which side has it.\n"
         f"Name the column that is yes on that side's rows{', and feed the log again' * is_held}: "

@@ -20,6 +20,7 @@ from laddermill.io.listing import LogFile
 from laddermill.model.matches import Matches
 from laddermill.model.settings import Log, ends_in
 from laddermill.parse.columns import PLAYERS, find_layout
+from laddermill.parse.faults import LISTED_TWICE
 from laddermill.parse.reader import ParsedLog, open_log
 
 
@@ -180,7 +181,7 @@ def _trial(reading: Reading, log: ParsedLog, names: list[str]) -> Trial:
         )
     results = {name: total for name, total in zip(names, sums.tolist(), strict=True) if total}
     # Between two sides, a match against oneself is the log's fault, and any reading would have it.
-    twice = log.bad_rows["fault_kind"].to_pylist().count("twice") if "player_a" in reading.columns else 0
+    twice = sum(LISTED_TWICE.found_in(log.bad_rows).to_pylist()) if "player_a" in reading.columns else 0
     if log.rejected - twice > SLIPS * log.matches + 1:
         objection = f"it leaves out {counted(log.rejected, 'match')} of the sample that it cannot read"
         reading = reading.despite(objection).setting({"on_bad_rows": "skip"})

@@ -14,11 +14,11 @@ from laddermill.base.text import listed, quoted
 from laddermill.io.parquet import ParquetSource
 from laddermill.model.roster import DEFAULT_POOL, Roster
 from laddermill.model.settings import Settings
-from laddermill.parse import values as cells
 from laddermill.parse.faults import Fault
 from laddermill.parse.names import MISSING_PLAYER, NO_NAME, NameReader, Seat
 from laddermill.parse.rows import Rows
 from laddermill.parse.side_files import SideTable
+from laddermill.parse.values import numbers
 from laddermill.replay.view import LadderView
 
 TALLIES = ("games", "wins", "draws", "losses")
@@ -66,7 +66,7 @@ class RatingsTable:
         elif rows.has("rank"):
             # Other programs have words of their own for those with no rank.
             with rows.column("rank") as array:
-                ranks = cells.numbers(array, rows.read_number)
+                ranks = numbers(array, rows.read_number)
             columns["rank"] = np.where(np.abs(ranks) < 1e9, ranks, np.nan)
         if rows.has("tier"):
             columns["tier"] = pc.if_else(pc.equal(rows.text("tier"), ""), None, rows.text("tier"))
