@@ -8,7 +8,7 @@ import pytest
 
 import laddermill
 from laddermill.base.limits import Sizes
-from laddermill.parse.scores import read_scoreline
+from laddermill.parse.words import read_scoreline
 from support import TINY, assert_same_ladder, tallies, working_with
 
 

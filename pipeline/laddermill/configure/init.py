@@ -2,30 +2,42 @@
 
 import contextlib
 import functools
+import glob
 import itertools
+import os
+import re
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
+from pathlib import Path, PurePath
 
 from laddermill.base import limits
 from laddermill.base.errors import DataError, DateOrderError, LaddermillWarning, StopError, UsageError
+from laddermill.base.limits import Sizes
 from laddermill.base.spool import Spool, temporary_spool
 from laddermill.base.text import listed
 from laddermill.base.workers import Runtime
-from laddermill.configure.guess.candidates import readings_of
-from laddermill.configure.guess.dates import questions_on_dates, undated, unread_dates
-from laddermill.configure.guess.reading import (
+from laddermill.configure.guess.candidates import readings_of, undated, unread_dates
+from laddermill.configure.guess.sample import ROWS, Sample
+from laddermill.configure.guess.weighing import (
     NAMED,
     OUTCOMES,
-    Question,
     Reading,
-    question_lines,
-    settings_text,
+    Verdict,
+    weigh,
 )
-from laddermill.configure.guess.sample import Sample
-from laddermill.configure.guess.weighing import Verdict, fits, globs_for, weigh
-from laddermill.configure.interview import POOLING, SKIPPING, Dialogue, Interview, samples_in, with_query
+from laddermill.configure.interview import (
+    POOLING,
+    SKIPPING,
+    Dialogue,
+    Interview,
+    Question,
+    question_lines,
+    questions_on_dates,
+    samples_in,
+    settings_text,
+    with_query,
+)
 from laddermill.configure.survey import Choice, check_all
 from laddermill.io.buckets import AnyPath, any_path
 from laddermill.io.listing import LOG_ENDINGS, LogFile
@@ -40,13 +52,14 @@ from laddermill.model.settings import (
     Given,
     Log,
     Settings,
+    ends_in,
     merge_settings,
     overlay,
     without,
 )
-from laddermill.parse.columns import meaning_of
+from laddermill.parse.columns import PLAYERS, find_layout, meaning_of
 from laddermill.parse.feed import find_logs
-from laddermill.parse.reader import ParsedLog
+from laddermill.parse.reader import ParsedLog, open_log
 from laddermill.rating.rules import resolve
 from laddermill.stops.gate import KINDS
 
@@ -134,7 +147,7 @@ def _shapes(files: list[LogFile], log: Log, spool: Spool, talk: Interview) -> li
             continue  # It may be no log. The check of all the files will say what is wrong with it.
         reading = _choose(sample, verdict, own)
         how = resolve(own.settings(best if own.open else reading))[0].log
-        fitting = [can_differ and fits(file, how, spool) for file in rest]
+        fitting = [can_differ and _fits(file, how, spool) for file in rest]
         shapes.append(_Shape([first, *itertools.compress(rest, fitting)], sample, reading, own))
         rest = [file for file, is_taken in zip(rest, fitting, strict=True) if not is_taken]
         if not verdict.readings:
@@ -168,7 +181,7 @@ def _settled(reading: Reading, sample: Sample, talk: Interview) -> tuple[Reading
 def _add_source(shape: _Shape, files: list[LogFile], talk: Interview) -> None:
     """Settle one shape by itself, and add it to what `talk` has been told."""
     places = {file.origin for file in shape.files}
-    globs = globs_for(shape.files, [file for file in files if file.origin not in places])
+    globs = _globs_for(shape.files, [file for file in files if file.origin not in places])
     talk.dialogue.tell(f"The source {listed(globs)}:")
     # The system is chosen later, on all the logs.
     told = {"system": "glicko2"} | without(talk.own, ["sources"]) | without(shape.talk.own, ["sources"])
@@ -303,3 +316,44 @@ def _left_out(logs: list[ParsedLog], settings: Settings) -> list[str]:
         if header and index not in log.layout.indexes and header not in choosing
     )
     return list(dict.fromkeys(unused))
+
+
+def _fits(file: LogFile, log: Log, spool: Spool) -> bool:
+    """A file that only lacks some further column has the same shape."""
+    try:
+        source, own = open_log(file, log, Sizes(batch_rows=ROWS), spool)
+        layout = find_layout(source, own)
+    except DataError:
+        return False
+    is_apart = layout.kind in ("voids", "empty") or own.columns != log.columns
+    return is_apart or not {*PLAYERS, *OUTCOMES, "played_at"} & set(layout.not_found)
+
+
+def _path(file: LogFile) -> PurePath:
+    return PurePath(file.label.partition("://")[2] if file.stamp else file.content)
+
+
+def _globs_for(files: Sequence[LogFile], others: Sequence[LogFile]) -> list[str]:
+    """One that fits all these files and no others or, if there is no such, one for each file."""
+    paths = list(map(_path, files))
+    names = [path.name for path in paths]
+    folder, ending = glob.escape(paths[0].parent.name), glob.escape(paths[0].suffix)
+    start = glob.escape(os.path.commonprefix(names).rstrip("0123456789"))  # noqa: RUF071
+    by_name = [re.sub(r"\d[\d_-]*(?<=\d)", "*", glob.escape(names[0])), f"{start}*{ending}"]
+    has_own_folder = all(_path(file).parent != paths[0].parent for file in others)
+    above = glob.escape(PurePath(os.path.commonpath([path.parent for path in paths])).name)
+    tails = [PurePath(*paths[0].parts[-n:]).as_posix() for n in range(1, len(paths[0].parts) + 1)]
+    for pattern in [
+        *[f"{folder}/*{ending}"] * has_own_folder,
+        *by_name,
+        *(f"{folder}/{name}" for name in by_name),
+        f"{above}/**/*{ending}",
+        *map(glob.escape, tails),
+    ]:
+        if all(ends_in(str(path), pattern) for path in paths) and not any(
+            ends_in(str(_path(file)), pattern) for file in others
+        ):
+            return [pattern]
+    if len(files) == 1:
+        return [glob.escape(paths[0].as_posix())]
+    return list(dict.fromkeys(pattern for file in files for pattern in _globs_for([file], others)))

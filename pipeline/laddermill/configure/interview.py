@@ -1,30 +1,63 @@
 """What `init` asks of the user. A database's table, an encoding and a list in JSON come before any rows."""
 
 import contextlib
+import datetime as dt
 import itertools
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any
+from zoneinfo import ZoneInfo
 
 from laddermill.base.errors import DataError, EncodingError, SeveralArrays
 from laddermill.base.spool import Spool
-from laddermill.base.text import listed, quoted
+from laddermill.base.text import listed, plain, quoted
 from laddermill.base.workers import Runtime
-from laddermill.configure.guess.candidates import readings_of
-from laddermill.configure.guess.reading import NAMED, Question, Reading
+from laddermill.configure.guess.candidates import readings_of, unread_dates
 from laddermill.configure.guess.sample import ROWS, Sample, samples_of
+from laddermill.configure.guess.weighing import NAMED, Reading
 from laddermill.io.buckets import in_bucket
 from laddermill.io.databases import Database, fetch, identifier
 from laddermill.io.listing import LogFile
 from laddermill.io.source import text_blocks
 from laddermill.io.urls import database_url
 from laddermill.jobs.job import Request
+from laddermill.model.overrides import key_text, value_text
 from laddermill.model.roster import DEFAULT_POOL
 from laddermill.model.settings import Given, Log, as_names, overlay
 from laddermill.rating.rules import resolve
 
 SKIPPING: Given = {"log": {"on_bad_rows": "skip"}}
 POOLING: Given = {"log": {"pool": DEFAULT_POOL}}
+_MOST_TABLES = 50
+_ENCODINGS = {
+    "cp1252": "Western European",
+    "cp1250": "Central European",
+    "cp1251": "Cyrillic",
+    "cp1254": "Turkish",
+    "cp932": "Japanese",
+    "gb18030": "Chinese",
+    "cp949": "Korean",
+}
+_WORD = re.compile(r"[A-Za-z]{0,20}[^\x00-\x7f][^\x00-@]{0,20}")
+_OFFSET = re.compile(r"\d:\d\d(?:[.,]\d+)?\s?([+-]\d\d(?::?\d\d)?)$")
+# The zones that are offered as answers. Any other can be written into the file.
+_ZONES = (
+    *(f"Europe/{city}" for city in ("London", "Berlin", "Helsinki", "Moscow")),
+    *(f"America/{city}" for city in ("New_York", "Chicago", "Denver", "Los_Angeles", "Sao_Paulo")),
+    *(f"Asia/{city}" for city in ("Kolkata", "Bangkok", "Shanghai", "Tokyo")),
+    "Australia/Sydney",
+    "Pacific/Auckland",
+)
+
+
+@dataclass(frozen=True)
+class Question:
+    text: str
+    # Each answer, and the settings that it makes. With none, the user has to edit the file.
+    answers: Mapping[str, Given] = field(default_factory=dict)
+    # Its one answer is known to be true, so it is not asked.
+    is_formality: bool = False
 
 
 @dataclass(frozen=True)
@@ -57,19 +90,7 @@ class Interview:
         return False
 
 
-_ENCODINGS = {
-    "cp1252": "Western European",
-    "cp1250": "Central European",
-    "cp1251": "Cyrillic",
-    "cp1254": "Turkish",
-    "cp932": "Japanese",
-    "gb18030": "Chinese",
-    "cp949": "Korean",
-}
-_WORD = re.compile(r"[A-Za-z]{0,20}[^\x00-\x7f][^\x00-@]{0,20}")
-
-
-def question_on_encoding(file: LogFile) -> Question:
+def _question_on_encoding(file: LogFile) -> Question:
     answers = {}
     for encoding, script in _ENCODINGS.items():
         with contextlib.suppress(EncodingError):
@@ -78,9 +99,6 @@ def question_on_encoding(file: LogFile) -> Question:
                     answers[f"{script}: {listed(words[:3])}."] = {"log": {"encoding": encoding}}
                     break
     return Question(f"{file.label} is not UTF-8, so it needs log.encoding. Which reads rightly?", answers)
-
-
-_MOST_TABLES = 50
 
 
 def with_query(spool: Spool, talk: Interview) -> Log:
@@ -110,7 +128,7 @@ def samples_in(file: LogFile, log: Log, spool: Spool, talk: Interview) -> list[S
     try:
         return list(samples_of(file, log, spool))
     except EncodingError:
-        question = question_on_encoding(file)
+        question = _question_on_encoding(file)
         if log.encoding != Log().encoding or not question.answers:
             raise
     except SeveralArrays as error:
@@ -146,3 +164,77 @@ def _settled(question: Question, log: Log, talk: Interview) -> Log:
         talk.own = overlay(talk.own, first)
     said = talk.own if question.is_formality or talk.settle(question) else first
     return log._replace(**{key: said["log"][key] for key in first["log"]})
+
+
+def questions_on_dates(reading: Reading, sample: Sample) -> Iterator[Question]:
+    """Those that the sample raises. Only the whole log can show whether the day or the month comes first."""
+    dates = sample.named(reading.columns.get("played_at", ()))
+    if column := unread_dates(reading, sample):
+        text = (
+            f"When were the matches played? Dates such as {quoted(next(iter(column.counts)))} under "
+            f"{column} cannot be read. Set log.date_format, and log.first_year if they have no year."
+        )
+        undated = {"date": dt.date.today(), "columns": {"played_at": ""}}
+        yield Question(text, {"Do without dates, and rate the rows in their order.": {"log": undated}})
+        return
+    cells = [cell for column in dates for cell in itertools.islice(column.counts, 500)]
+    offsets = {found[1] for cell in cells if (found := _OFFSET.search(cell)) and found[1].strip("+-0:")}
+    if offsets:
+        text = (
+            f"In which time zone do the ladder's days begin? The times have offsets such as {min(offsets)}."
+        )
+        yield Question(text, {f"{zone}.": {"timezone": zone} for zone in (*_zones_fitting(cells), "UTC")})
+
+
+def _zones_fitting(cells: list[str]) -> list[str]:
+    moments = []
+    for cell in cells:
+        with contextlib.suppress(ValueError):
+            moments.append(dt.datetime.fromisoformat(cell))
+    moments = [moment for moment in moments if moment.tzinfo]
+    return [
+        zone
+        for zone in _ZONES
+        if moments and all(own.astimezone(ZoneInfo(zone)).utcoffset() == own.utcoffset() for own in moments)
+    ][:3]
+
+
+def _has_heading(value: Any) -> bool:
+    """An empty table needs a line, since in a source it replaces that of [log]."""
+    return bool(value) and isinstance(value[0] if isinstance(value, list) else value, Mapping)
+
+
+def _table(
+    name: str, table: Mapping[str, Any], notes: Mapping[str, str], is_item: bool = False
+) -> Iterator[str]:
+    values = {
+        key: value for key, value in table.items() if not _has_heading(value) and (is_item or value != {})
+    }
+    if values and name:
+        yield f"\n[[{name[:-1]}]]" if is_item else f"\n[{name[:-1]}]"
+    for key, value in values.items():
+        note = f"  # {plain(notes[name + key])}" if name + key in notes else ""
+        yield f"{key_text(key)} = {value_text(value)}{note}"
+    for key, value in table.items():
+        for own in as_names(value) if key not in values else ():
+            yield from _table(f"{name}{key_text(key)}.", own, notes, isinstance(value, list))
+
+
+def question_lines(question: Question) -> Iterator[str]:
+    yield from map(plain, question.text.splitlines())
+    for answer, settings in question.answers.items():
+        yield f"- {plain(answer)}"
+        for line in _table("", settings, {}):
+            yield f"    {plain(line.strip())}"
+
+
+def settings_text(label: str, given: Given, notes: Mapping[str, str], questions: Sequence[Question]) -> str:
+    lines = [f"# How to read {plain(label)}. Check it against what laddermill init has shown."]
+    for question in questions:
+        lines += [
+            "#",
+            "# OPEN QUESTION. Put the lines of the true answer under their headings below,",
+            "# in place of any line that has the same key.",
+            *(f"# {line}" for line in question_lines(question)),
+        ]
+    return "\n".join([*lines, "", *_table("", given, notes), ""])

@@ -12,10 +12,9 @@ from laddermill.base.errors import DataError, DateOrderError, LaddermillWarning,
 from laddermill.base.text import quoted
 from laddermill.base.workers import Runtime
 from laddermill.configure.guess import hints
-from laddermill.configure.guess.reading import OUTCOMES, Question, Reading
 from laddermill.configure.guess.sample import Sample
-from laddermill.configure.guess.weighing import SLIPS
-from laddermill.configure.interview import POOLING, SKIPPING, Interview
+from laddermill.configure.guess.weighing import OUTCOMES, SLIPS, Reading
+from laddermill.configure.interview import POOLING, SKIPPING, Interview, Question
 from laddermill.jobs.tuning import under_trial
 from laddermill.jobs.unstored import Checked, check
 from laddermill.model.roster import DEFAULT_POOL

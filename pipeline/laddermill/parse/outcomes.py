@@ -1,8 +1,10 @@
-"""The outcome of a wide log's rows, from each column that has one."""
+"""Who won each row's match, from each column that says: a result, a winner, scores or a rank."""
 
+import functools
 import itertools
 import math
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -11,24 +13,32 @@ from laddermill.base.errors import DataError
 from laddermill.base.hashing import string_buffers
 from laddermill.base.text import clean_name, listed, quoted
 from laddermill.io.source import Source
-from laddermill.parse.columns import Columns, option, squeezed
-from laddermill.parse.faults import VALUE, Fault
+from laddermill.parse.columns import SEAT_SCORES, Columns, option, squeezed
+from laddermill.parse.faults import VALUE, Fault, RowFault
 from laddermill.parse.names import NameReader, Seat, split_names
-from laddermill.parse.rows import Rows
-from laddermill.parse.scores import (
+from laddermill.parse.rows import NUMBER_ADVICE, Rows
+from laddermill.parse.values import (
+    BLANK,
+    BLANK_WORDS,
+    UNREADABLE,
+    convert,
+    distinct,
+    is_number,
+    numbers,
+)
+from laddermill.parse.words import (
+    DRAWS,
+    RESULT_ADVICE,
     SCORELINE,
+    SEAT_RESULT_ADVICE,
+    UNPLAYED_ADVICE,
     WALKOVER,
-    Flaw,
-    Outcome,
-    after_extra_time,
-    compare,
-    from_scores,
+    Vocabulary,
+    by_colour,
     is_a_date,
     is_cut_short,
     read_scoreline,
 )
-from laddermill.parse.values import BLANK, BLANK_WORDS, UNREADABLE, convert, distinct
-from laddermill.parse.words import DRAWS, RESULT_ADVICE, UNPLAYED_ADVICE, Vocabulary, by_colour
 
 _WINNER_WORDS = {**dict.fromkeys(DRAWS, 0.5), "home": 1.0, "away": 0.0}
 _MADE_A_DATE = Fault(
@@ -39,6 +49,39 @@ _NOT_A_SCORELINE = Fault(
     "is not the score of a whole match, like 4-1, 2-1 aet or 6-4 3-6 7-6(5).",
     f'Mend it, or say what {VALUE} means under [log.results]: 1, 0.5 or 0 for side A, or "unplayed".',
 )
+_NOT_A_SCORE = Fault("is not a score.", f"{UNPLAYED_ADVICE} {NUMBER_ADVICE}")
+_ONE_SCORE = RowFault("One score is missing.", "Give both scores, or neither.")
+_LOWER = Fault(
+    "is lower than the score at full time.", "The score after extra time includes that of full time."
+)
+
+
+_SEAT_FAULTS = {
+    "rank": Fault(
+        "is not a rank.", f"Give the log's own words a place under [log.results], as in {VALUE} = 99"
+    ),
+    "score": Fault("is not a score.", NUMBER_ADVICE),
+    "result": Fault("is not a result.", SEAT_RESULT_ADVICE),
+}
+
+
+class Flaw(NamedTuple):
+    """The rows that a column cannot be read in, and why."""
+
+    which: np.ndarray
+    name: str
+    fault: Fault
+    part: int = 0
+
+
+@dataclass(frozen=True)
+class Outcome:
+    names: tuple[str, ...]
+    result: np.ndarray  # Side A's score, BLANK or UNREADABLE.
+    flaws: list[Flaw]
+    scores: np.ndarray | None = None
+    # The matches that were not played, whatever other columns say.
+    called_off: np.ndarray | None = None
 
 
 def _naming(source: Source, columns: Columns, names: tuple[str, ...]) -> tuple[str, str]:
@@ -99,7 +142,7 @@ def read_outcome(
     """Side A's score, NaN where there is none; and both sides' points, if the log has them."""
     outcomes = []
     if rows.has("score_a"):
-        outcomes.append(from_scores(rows, words))
+        outcomes.append(_from_scores(rows, words))
     if rows.has("score"):
         outcomes.append(_from_score(rows, words, is_alone=not (rows.has("winner") or rows.has("result"))))
     if rows.has("winner"):
@@ -155,7 +198,7 @@ def _from_result(rows: Rows, words: Vocabulary) -> Outcome:
 def _from_score(rows: Rows, words: Vocabulary, is_alone: bool) -> Outcome:
     outcome = _from_scoreline(rows, words, "score", is_alone)
     if rows.has("extra_score"):
-        return after_extra_time(outcome, _from_scoreline(rows, words, "extra_score", is_alone))
+        return _after_extra_time(outcome, _from_scoreline(rows, words, "extra_score", is_alone))
     return outcome
 
 
@@ -167,7 +210,7 @@ def _from_scoreline(rows: Rows, words: Vocabulary, name: str, is_alone: bool) ->
             return BLANK, BLANK, BLANK, False
         if found := SCORELINE.fullmatch(" ".join(text.split())):
             scores = np.array([list(map(rows.read_number, found.groups()))])
-            return scores[0, 0], scores[0, 1], compare(scores)[0], False
+            return scores[0, 0], scores[0, 1], _compare(scores)[0], False
         if math.isfinite(own := words.own(text)):
             return BLANK, BLANK, own, False
         return *(read_scoreline(text) or (BLANK, BLANK, UNREADABLE)), is_a_date(text)
@@ -190,7 +233,7 @@ def read_winners_outcome(rows: Rows, words: Vocabulary) -> tuple[np.ndarray, np.
     """`read_outcome` for a log that names the winner and the loser. Its scores give only the margin."""
     result, scores = np.ones(len(rows)), None
     if rows.has("score_a"):
-        outcome = from_scores(rows, words)
+        outcome = _from_scores(rows, words)
         reject_unreadable(rows, [outcome])
         scores = outcome.scores
         if outcome.called_off is not None:
@@ -240,3 +283,101 @@ def _from_winner(rows: Rows, words: Vocabulary, names: NameReader, seats: list[S
         result,
         [Flaw(np.isinf(result), "winner", Fault("did not play in this match.", advice))],
     )
+
+
+def read_points(rows: Rows, words: Vocabulary, name: str, part: int = 0) -> np.ndarray:
+    with rows.column(name, part) as array:
+        return numbers(array, lambda text: BLANK if words.is_unplayed(text) else rows.read_number(text))
+
+
+def _compare(scores: np.ndarray) -> np.ndarray:
+    with np.errstate(invalid="ignore", over="ignore"):
+        return np.where(
+            np.isinf(scores).any(axis=1), UNREADABLE, (np.sign(scores[:, 0] - scores[:, 1]) + 1) / 2
+        )
+
+
+def _from_scores(rows: Rows, words: Vocabulary) -> Outcome:
+    sets = [_pair(rows, words, ("score_a", "score_b"), part) for part in range(len(rows.columns["score_a"]))]
+    outcome = _without_disqualified(sets[0], words) if len(sets) == 1 else _by_sets(sets)
+    if rows.has("extra_score_a"):
+        return _after_extra_time(outcome, _pair(rows, words, ("extra_score_a", "extra_score_b")))
+    return outcome
+
+
+def _pair(rows: Rows, words: Vocabulary, names: tuple[str, str], part: int = 0) -> Outcome:
+    scores = np.stack([read_points(rows, words, name, part) for name in names], axis=1)
+    flaws = []
+    for side, name in enumerate(names):
+        flaws.append(Flaw(np.isinf(scores[:, side]), name, _NOT_A_SCORE, part))
+        flaws.append(
+            Flaw(np.isnan(scores[:, side]) & np.isfinite(scores[:, 1 - side]), name, _ONE_SCORE, part)
+        )
+    return Outcome(names, _compare(scores), flaws, scores)
+
+
+def _by_sets(sets: list[Outcome]) -> Outcome:
+    """Most sets win, and the totals are the scores."""
+    results = np.stack([each.result for each in sets])
+    is_played = np.isfinite(results)
+    lead = np.where(is_played, results - 0.5, 0).sum(axis=0)
+    totals = np.where(is_played[:, :, None], np.array([each.scores for each in sets]), 0).sum(axis=0)
+    result = np.where(is_played.any(axis=0), (np.sign(lead) + 1) / 2, BLANK)
+    totals[np.isnan(result)] = BLANK
+    result[np.isinf(results).any(axis=0)] = UNREADABLE
+    return Outcome(sets[0].names, result, [flaw for each in sets for flaw in each.flaws], totals)
+
+
+def _after_extra_time(full: Outcome, extra: Outcome) -> Outcome:
+    assert full.scores is not None
+    assert extra.scores is not None
+    # Some logs write 0-0 where there was no extra time.
+    is_given = ~np.isnan(extra.result) & ((extra.scores != 0).any(axis=1) | np.isnan(full.result))
+    is_lower = is_given[:, None] & (extra.scores < full.scores)
+    lower = [Flaw(is_lower[:, side], extra.names[-side], _LOWER) for side in (0, 1)]
+    return replace(
+        full,
+        result=np.where(is_given, extra.result, full.result),
+        flaws=[*full.flaws, *extra.flaws, *lower],
+        scores=np.where(is_given[:, None], extra.scores, full.scores),
+    )
+
+
+def _without_disqualified(outcome: Outcome, words: Vocabulary) -> Outcome:
+    """Bracket sites give a player who did not turn up -1, and the other 0 or nothing."""
+    scores = outcome.scores
+    assert scores is not None
+    if not (scores < 0).any() or math.isfinite(meaning := words.minus_one):
+        return outcome
+    is_marked = (scores == -1).any(axis=1)
+    if math.isinf(meaning):
+        is_beaten = is_marked & (scores > 0).any(axis=1)
+        is_marked &= ~is_beaten
+        words.negatives.update(
+            marks=int(is_marked.sum()),
+            beaten=int(is_beaten.sum()),
+            others=int(((scores < 0) & (scores != -1)).sum()),
+        )
+    return replace(
+        outcome,
+        flaws=[flaw._replace(which=flaw.which & ~is_marked) for flaw in outcome.flaws],
+        called_off=is_marked,
+    )
+
+
+def role_of(name: str) -> str:
+    return "score" if name in SEAT_SCORES else name
+
+
+def read_seat_outcome(rows: Rows, words: Vocabulary, name: str, part: int = 0) -> Outcome:
+    if name == "rank":
+        with rows.column(name, part) as array:
+            # A typed number is shown to the user's words with a point, whatever log.decimal is.
+            is_typed = is_number(array) or pa.types.is_decimal(array.type)
+            read = functools.partial(rows.read_number, decimal=".") if is_typed else rows.read_number
+            values = numbers(array, lambda text: words.rank(text, read), words.has_own_words)
+    elif name in SEAT_SCORES:
+        values = read_points(rows, words, name, part)
+    else:
+        values = rows.convert(name, lambda text: words.result(text, wide=False))
+    return Outcome((name,), values, [Flaw(np.isinf(values), name, _SEAT_FAULTS[role_of(name)])])

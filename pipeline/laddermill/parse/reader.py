@@ -30,16 +30,16 @@ from laddermill.model.settings import Log
 from laddermill.parse import parts
 from laddermill.parse.columns import EXPORT_MARK, Layout, count_known, find_layout, indexes_of
 from laddermill.parse.faults import NO_COLUMN, NOT_YET
-from laddermill.parse.long import ParseState, read_seats
-from laddermill.parse.long_matches import check_scores, group
+from laddermill.parse.long import check_scores, group, read_seats
 from laddermill.parse.names import NameReader, TrueNames
 from laddermill.parse.parts import Grouped, Scattered, by_id, in_runs
 from laddermill.parse.rows import Rows, without_flaws
 from laddermill.parse.selection import FilledDown, Selection, WithoutFooter
+from laddermill.parse.state import LowPlaces, ParseState
 from laddermill.parse.times import DateEvidence, TimeReader
 from laddermill.parse.values import as_text, cleaned
 from laddermill.parse.wide import read_wide
-from laddermill.parse.words import LowPlaces, Vocabulary
+from laddermill.parse.words import Vocabulary
 
 SHOWN_BAD_ROWS = 10
 # As log.results, this says that -1 marks no disqualification.

@@ -8,14 +8,19 @@ import pyarrow.compute as pc
 from laddermill.base.arrays import offsets_of, run_starts
 from laddermill.io.pgn import PgnSource
 from laddermill.model.calendar import NEVER
-from laddermill.model.matches import HOME, NO_PLACE, UNPLAYED, Matches
+from laddermill.model.matches import HOME, NO_PLACE, Matches
 from laddermill.parse.columns import Layout
 from laddermill.parse.faults import LISTED_TWICE, Fault, RowFault
-from laddermill.parse.long import ParseState, read_seat_outcome
 from laddermill.parse.names import MISSING_PLAYER, MISSING_POOL, NO_NAME, NameReader, Seat, split_names
-from laddermill.parse.outcomes import find_byes, read_outcome, read_winners_outcome
+from laddermill.parse.outcomes import (
+    find_byes,
+    read_outcome,
+    read_points,
+    read_seat_outcome,
+    read_winners_outcome,
+)
 from laddermill.parse.rows import Rows
-from laddermill.parse.scores import read_points
+from laddermill.parse.state import ParseState, for_prediction
 from laddermill.parse.values import BLANK_WORDS, UNREADABLE, convert
 
 
@@ -28,7 +33,7 @@ def read_places(
     has_players, has_leaver = (np.logical_or.reduceat(each, firsts, axis=1) for each in (is_taken, left))
     values = {}
     for name in filter(rows.has, ("rank", "score")):
-        outcomes = [read_seat_outcome(rows, state, name, part) for part in range(len(firsts))]
+        outcomes = [read_seat_outcome(rows, state.words, name, part) for part in range(len(firsts))]
         for part, outcome in enumerate(outcomes):
             for which, _, fault, _ in outcome.flaws:
                 rows.reject(which & has_players[:, part], name, fault, part)
@@ -183,17 +188,6 @@ def read_wide(rows: Rows, layout: Layout, state: ParseState) -> Matches | None:
     matches = replace(matches, time=np.where(time == NEVER, 0, time))
     keep = rows.open | unplayed & (time != NEVER)
     return for_prediction(matches, np.repeat(rows.lines, matches.sizes), state).filter(keep)
-
-
-def for_prediction(matches: Matches, lines: np.ndarray, state: ParseState) -> Matches:
-    """Each seat knows its row. Unplayed matches lose their ids, or they would replace their own results."""
-    assert state.first_row is not None
-    unplayed = (matches.place[matches.offsets[:-1]] == NO_PLACE) & ~matches.any_seat(matches.left > 0)
-    ids = (
-        pc.if_else(unplayed, None, matches.ids) if matches.ids is not None and unplayed.any() else matches.ids
-    )
-    flags = matches.flags | unplayed * np.uint8(UNPLAYED)
-    return replace(matches, flags=flags, ids=ids, row=lines + float(state.first_row))
 
 
 def _seats(rows: Rows, layout: Layout) -> list[Seat]:

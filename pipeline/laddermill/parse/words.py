@@ -1,10 +1,11 @@
-"""The words and marks of outcome columns: ours, the user's own from [log.results], and ranks below 1."""
+"""What a cell of an outcome column means: our words, those of [log.results], and scores such as `2-1 aet`."""
 
+import functools
 import math
 import re
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,44 +18,6 @@ from laddermill.parse.values import BLANK, BLANK_WORDS, UNREADABLE
 
 # What `log.results` gives a mark to rank it last, in a field of any size.
 LAST_PLACE = 999_999
-# More negative values than this are scores of which the lowest wins, as in golf.
-_MOST_MARKS = 3
-
-
-@dataclass
-class LowPlaces:
-    # For each place of 0 or less, how often it occurs, and its first line.
-    counts: Counter[float] = field(default_factory=Counter)
-    lines: dict[float, int] = field(default_factory=dict)
-    # The matches, and those of them that have a 1 and no 0.
-    matches: int = 0
-    from_one: int = 0
-
-    def note(self, places: np.ndarray, lines: np.ndarray, starts: np.ndarray) -> None:
-        """`places` and `lines` have a value for each seat, and `starts` is each match's first seat."""
-        self.matches += len(starts)
-        is_low = places <= 0
-        if not is_low.any():
-            # The usual log is spared the grouping, at the cost of counting a shared first place twice.
-            self.from_one += min(int(np.count_nonzero(places == 1)), len(starts))
-            return
-        best = np.fmin.reduceat(np.where(places < 0, np.nan, places), starts)
-        self.from_one += int(np.count_nonzero(best == 1))
-        values, firsts, counts = np.unique(places[is_low], return_index=True, return_counts=True)
-        for value, line, count in zip(values.tolist(), lines[is_low][firsts], counts, strict=True):
-            self.counts[value] += int(count)
-            self.lines[value] = min(int(line), self.lines.get(value, int(line)))
-
-    def marks(self, is_from_one: bool) -> list[float]:
-        """The places that may stand for no place at all. `is_from_one`: some match counts from 1."""
-        negative = sorted((value for value in self.counts if value < 0), reverse=True)
-        are_places = 2 * self.from_one > self.matches and len(negative) <= _MOST_MARKS
-        if len(negative) > 1 and not are_places:
-            return []
-        if 0 in self.counts and is_from_one:
-            return [0, *negative]
-        return negative
-
 
 DRAWS = ("draw", "tie", "drawn", "tied", "jigo")
 _EITHER_LAYOUT = {
@@ -187,3 +150,59 @@ class Vocabulary:
                     f"[log.results], as in --set log.results.{word}=SCORE --set "
                     f"log.results.{companion}=SCORE"
                 )
+
+
+_TO = r"\s*[-–—−:]\s*"
+SCORELINE = re.compile(rf"(\d+(?:[.,]\d+)?){_TO}(\d+(?:[.,]\d+)?)", re.A)
+_PAIR = re.compile(rf"(\[)?(\d{{1,3}}){_TO}(\d{{1,3}})\]?", re.A)
+_PENALTIES = r"(?:on\s+)?(?:pens?|penalties|pso|p|tab|i\.?e|n\.?e|dcr)\b\.?"
+_SHOOT_OUT = re.compile(rf"\d+{_TO}\d+\s*{_PENALTIES}|\b{_PENALTIES}:?\s*\d+{_TO}\d+\s*$", re.A)
+# Notes that leave the score as it is: extra time and its like, in a few languages.
+_NOTES = re.compile(
+    r"(?<![a-z])(?:a\.?e\.?t|e\.?t|\d?ot|so|ft|n\.?v|a\.?p|d\.?t\.?s|pr[oó]r+|after extra time)\b\.?"
+)
+_CUT_SHORT = re.compile(
+    r"\b(?:ret|retired|rtd|def|default|abd|abn|abandoned|w/?o|walkover|unfinished|dq|forfeit)\b"
+)
+WALKOVER = re.compile(r"w[./ ]?o\.?|walk[ -]?over", re.I)
+
+
+class Scoreline(NamedTuple):
+    first: float
+    second: float
+    # The first side's. With sets it goes by their number, so the winner may have the lower total.
+    result: float
+
+
+@functools.lru_cache(maxsize=1 << 17)
+def read_scoreline(text: str) -> Scoreline | None:
+    """None unless it is the score of a whole match."""
+    text = " ".join(text.casefold().split())  # Web pages have no-break spaces around the dash.
+    if len(text) > 200 or is_cut_short(text):
+        return None
+    # What is in round brackets is a detail: half time, a tie-break, a shoot-out.
+    text = _NOTES.sub(" ", _SHOOT_OUT.sub(" ", re.sub(r"\([^()]*\)", " ", text)))
+    found = _PAIR.findall(text)
+    if not found or _PAIR.sub("", text).strip(" ,;/|") or re.search(r"\d{4}|\d[-:]\d+[-:]\d", text):
+        return None
+    sets = np.array([(int(first), int(second)) for _, first, second in found], float)
+    leads = np.sign(sets[:, 0] - sets[:, 1])
+    # A tie-break that stands for a last set, as in [10-8], counts as one game.
+    for number, (bracket, _, _) in enumerate(found):
+        if bracket and number:
+            sets[number] = leads[number] > 0, leads[number] < 0
+    return Scoreline(float(sets[:, 0].sum()), float(sets[:, 1].sum()), float(np.sign(leads.sum()) + 1) / 2)
+
+
+def is_cut_short(text: str) -> bool:
+    return bool(_CUT_SHORT.search(text.casefold()))
+
+
+def is_a_date(text: str) -> bool:
+    """Whether this looks like what a spreadsheet makes of a score such as 1-2."""
+    return bool(
+        re.fullmatch(
+            r"\d\d?[-. /]+[^\W\d]{3,4}\.?|[^\W\d]{3,4}[-. /]+\d\d?|\d{4}-\d\d-\d\d.*|\d\d?[./]\d\d?[./]\d{4}",
+            text,
+        )
+    )

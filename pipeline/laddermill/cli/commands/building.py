@@ -15,7 +15,7 @@ from laddermill.cli import options
 from laddermill.cli.console import say
 
 if TYPE_CHECKING:
-    from laddermill.configure.guess.reading import Question
+    from laddermill.configure.interview import Question
 
 _building = options.together(
     click.option("--out", required=True, type=options.PATH, metavar="DIR", help="The ladder's folder."),

@@ -11,18 +11,20 @@ import numpy as np
 from laddermill.base.arrays import run_starts
 from laddermill.base.text import listed
 from laddermill.configure.guess import hints
-from laddermill.configure.guess.dates import dated
-from laddermill.configure.guess.places import WHO_WINS, ends_of, may_be_strokes, with_unplaced
-from laddermill.configure.guess.reading import CLEAR, DIRECT, NAMED, Reading
 from laddermill.configure.guess.sample import Column, Sample
+from laddermill.configure.guess.weighing import CLEAR, DIRECT, NAMED, Reading
 from laddermill.io.json import NUMBER
 from laddermill.model.settings import Log
 from laddermill.parse.columns import meaning_of
 from laddermill.parse.values import read_number, read_switch
-from laddermill.parse.words import Vocabulary
+from laddermill.parse.words import LAST_PLACE, Vocabulary
 
 _MOST_PLAYERS, _MOST_KEYS = 4, 3
 _NOBODY = ("nan", "none", "-", "?")
+WHO_WINS = {
+    "rank": "The lowest wins.",
+    "score": "The highest wins. If the lowest does, write rank in place of score.",
+}
 
 
 def _joined(match: np.ndarray, *columns: Column) -> np.ndarray:
@@ -76,9 +78,8 @@ def _keys(sample: Sample, dates: Sequence[Column]) -> list[tuple[float, list[Col
     return found
 
 
-def long_readings(sample: Sample, groups: list[list[Column]]) -> Iterator[Reading]:
-    """`groups` are the columns that draw on one set of names."""
-    base = dated(Reading(), sample)
+def long_readings(base: Reading, sample: Sample, groups: list[list[Column]]) -> Iterator[Reading]:
+    """`base` has only the dates. Each of `groups` is some columns that draw on one set of names."""
     dates = sample.named(base.headers)
     players = [c for c in sample.columns if c.may_be_names and c.is_filled.mean() > 0.4 and c not in dates]
     players = [c for c in players if not c.says(hints.OPPONENT)]
@@ -248,3 +249,38 @@ def _with_sides(
             team=[column]
         )
     return reading
+
+
+def with_unplaced(reading: Reading, ranks: list[Column]) -> Reading:
+    """Words under a rank, such as DNF, and a 0 where places count from 1."""
+    counts, words = sum((column.counts for column in ranks), Counter[str]()), Vocabulary(Log())
+    unplaced = [
+        word for word in counts if words.rank(word, lambda text: read_number(text, None, "")) == math.inf
+    ]
+    if 0 < counts["0"] < counts["1"] / 2:
+        unplaced.insert(0, "0")
+    results = dict.fromkeys(unplaced[:20], LAST_PLACE)
+    return reading.setting({"results": results}, "These share the last place.") if results else reading
+
+
+def may_be_strokes(score: Column, is_a_field: bool) -> bool:
+    """Against par many are negative. Otherwise strokes, like times, lie close together."""
+    numbers = score.numbers[np.isfinite(score.numbers)]
+    spread = np.subtract(*np.percentile(numbers, [75, 25])) if len(numbers) else 0
+    return bool((numbers < 0).mean() > 0.2 or spread < (0.25 if is_a_field else 0.1) * np.median(numbers))
+
+
+def ends_of(column: Column) -> dict[str, float]:
+    """Whether the header of a column of numbers says that the lowest wins, or the highest."""
+    if column.says(hints.SCORE) and not any(
+        map(column.says, (hints.NOT_A_SCORE, hints.PART, hints.CONCEDED))
+    ):
+        return {"score": NAMED + CLEAR * column.says(hints.WHOLE)}
+    is_never_nil = column.counts["0"] < 0.02 * len(column.cells)
+    says_place = column.says(hints.RANK) or (column.says(hints.RESULT) and is_never_nil)
+    if says_place and not column.says(hints.NOT_THE_FINISH):
+        # A header with a word that we do not know may be of another ranking, such as the bookmakers'.
+        known = hints.RANK, hints.RESULT, hints.PLAYER, hints.MATCH, hints.WHOLE, hints.ID, hints.ORDER
+        is_plain = all(word.isdigit() or any(word in own for own in known) for word in column.words)
+        return {"rank": NAMED + DIRECT * is_plain}
+    return {"score": 0, "rank": 0}

@@ -1,73 +1,92 @@
 """Try the candidates on the sample and on files of other shapes, and take a clear winner or ask."""
 
-import glob
-import os
-import re
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
-from pathlib import PurePath
+import itertools
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Self
 
 import numpy as np
 
 from laddermill.base.errors import DataError
-from laddermill.base.limits import Sizes
-from laddermill.base.spool import Spool
 from laddermill.base.text import counted
 from laddermill.configure.guess import hints
-from laddermill.configure.guess.reading import CLEAR, DIRECT, NAMED, OBJECTION, OUTCOMES, Reading
-from laddermill.configure.guess.sample import ROWS, Sample
-from laddermill.io.listing import LogFile
+from laddermill.configure.guess.sample import Column, Sample
 from laddermill.model.matches import Matches
-from laddermill.model.settings import Log, ends_in
-from laddermill.parse.columns import PLAYERS, find_layout
+from laddermill.model.settings import Given, flattened, overlay
 from laddermill.parse.faults import LISTED_TWICE
-from laddermill.parse.reader import ParsedLog, open_log
+from laddermill.parse.reader import ParsedLog
 
+# The weights of evidence. A reading is taken without a question if it leads all that differ by CLEAR.
+CLEAR = 1.0
+# A header says that its column is the outcome.
+NAMED = 2.5
+# A winner, a result or a place counts for more than scores, which a shoot-out or a rain rule can overrule.
+DIRECT = 1.25
+# A column of another kind tells the same story.
+CONFIRMED = 1.5
+OBJECTION = 2.5
 
-def fits(file: LogFile, log: Log, spool: Spool) -> bool:
-    """A file that only lacks some further column has the same shape."""
-    try:
-        source, own = open_log(file, log, Sizes(batch_rows=ROWS), spool)
-        layout = find_layout(source, own)
-    except DataError:
-        return False
-    is_apart = layout.kind in ("voids", "empty") or own.columns != log.columns
-    return is_apart or not {*PLAYERS, *OUTCOMES, "played_at"} & set(layout.not_found)
-
-
-def _path(file: LogFile) -> PurePath:
-    return PurePath(file.label.partition("://")[2] if file.stamp else file.content)
-
-
-def globs_for(files: Sequence[LogFile], others: Sequence[LogFile]) -> list[str]:
-    """One that fits all these files and no others or, if there is no such, one for each file."""
-    paths = list(map(_path, files))
-    names = [path.name for path in paths]
-    folder, ending = glob.escape(paths[0].parent.name), glob.escape(paths[0].suffix)
-    start = glob.escape(os.path.commonprefix(names).rstrip("0123456789"))  # noqa: RUF071
-    by_name = [re.sub(r"\d[\d_-]*(?<=\d)", "*", glob.escape(names[0])), f"{start}*{ending}"]
-    has_own_folder = all(_path(file).parent != paths[0].parent for file in others)
-    above = glob.escape(PurePath(os.path.commonpath([path.parent for path in paths])).name)
-    tails = [PurePath(*paths[0].parts[-n:]).as_posix() for n in range(1, len(paths[0].parts) + 1)]
-    for pattern in [
-        *[f"{folder}/*{ending}"] * has_own_folder,
-        *by_name,
-        *(f"{folder}/{name}" for name in by_name),
-        f"{above}/**/*{ending}",
-        *map(glob.escape, tails),
-    ]:
-        if all(ends_in(str(path), pattern) for path in paths) and not any(
-            ends_in(str(_path(file)), pattern) for file in others
-        ):
-            return [pattern]
-    if len(files) == 1:
-        return [glob.escape(paths[0].as_posix())]
-    return list(dict.fromkeys(pattern for file in files for pattern in globs_for([file], others)))
-
-
+OUTCOMES = ("result", "score", "score_a", "score_b", "team_score", "player_score", "rank", "winner")
 # Bad rows up to this share are slips in the log. More speak against the reading.
 SLIPS = 0.03
 _MOST_TRIALS, _MOST_ANSWERS = 16, 6
+
+
+@dataclass(frozen=True)
+class Reading:
+    # What it comes to, in words that tell it from its rivals.
+    sentence: str = ""
+    players: Sequence[Column] = ()
+    # How well the headers and the other columns bear out its outcome, and its idea of what one match is.
+    for_outcome: float = 0
+    for_matches: float = 0
+    # What in the file speaks against it. A reading with an objection is never taken without a question.
+    objections: tuple[str, ...] = ()
+    # Whether `run` would read the log so with no settings.
+    is_plain: bool = False
+    log: Given = field(default_factory=dict)
+    # Why a key is set, by its dotted name below [log].
+    notes: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def weight(self) -> float:
+        for_players = sum(column.likeness_to_players for column in self.players) / max(len(self.players), 1)
+        return for_players + self.for_outcome + self.for_matches - OBJECTION * len(self.objections)
+
+    @property
+    def columns(self) -> dict[str, list[str]]:
+        return columns_in(self.log)
+
+    @property
+    def headers(self) -> set[str]:
+        """All that it reads."""
+        tables = (self.log.get(name, {}) for name in ("only", "skip", "skip_rows", "weights"))
+        return set(itertools.chain(*self.columns.values(), *tables))
+
+    def setting(self, changes: Given, note: str = "") -> Self:
+        notes = {key: note for key, _ in itertools.islice(flattened(changes), bool(note))}
+        return replace(self, log=overlay(self.log, changes), notes={**self.notes, **notes})
+
+    def using(self, note: str = "", /, **columns: Sequence[Column]) -> Self:
+        return self.setting(naming(**columns), note)
+
+    def without(self, *names: str) -> Self:
+        return self.setting({"columns": {name: "" for name in names if name in self.columns}})
+
+    def despite(self, objection: str) -> Self:
+        return replace(self, objections=(*self.objections, objection))
+
+
+def naming(**columns: Sequence[Column]) -> Given:
+    """The keys of [log] that put these columns under these names."""
+    headers = {name: [column.name for column in own] for name, own in columns.items() if own}
+    return {"columns": {name: own[0] if len(own) == 1 else own for name, own in headers.items()}}
+
+
+def columns_in(log: Given) -> dict[str, list[str]]:
+    named = log.get("columns", {}).items()
+    return {name: [own] if isinstance(own, str) else list(own) for name, own in named if own}
+
 
 # Reads the sample as `run` would, and gives the name for each of the log's codes.
 Loader = Callable[[Reading], tuple[ParsedLog, list[str]]]

@@ -7,21 +7,20 @@ from dataclasses import replace
 
 import numpy as np
 
-from laddermill.base.text import quoted
+from laddermill.base.text import listed, quoted
 from laddermill.configure.guess import hints
-from laddermill.configure.guess.dates import dated
+from laddermill.configure.guess.long import WHO_WINS, ends_of, may_be_strokes, with_unplaced
 from laddermill.configure.guess.outcomes import Outcome, outcomes_of
-from laddermill.configure.guess.places import in_order, of_many
-from laddermill.configure.guess.reading import CLEAR, CONFIRMED, DIRECT, NAMED, Reading, naming
 from laddermill.configure.guess.sample import Column, Sample
 from laddermill.configure.guess.sides import Sides, are_places, separator_of, two_sides
-from laddermill.parse.scores import SCORELINE
+from laddermill.configure.guess.weighing import CLEAR, CONFIRMED, DIRECT, NAMED, Reading, naming
 from laddermill.parse.values import read_switch
-from laddermill.parse.words import DRAWS
+from laddermill.parse.words import DRAWS, SCORELINE
 
 
-def wide_readings(sample: Sample, group: list[Column]) -> Iterator[Reading]:
-    base = dated(Reading(players=group), sample)
+def wide_readings(base: Reading, sample: Sample) -> Iterator[Reading]:
+    """The candidates that add an outcome to `base`, which has the players and the dates."""
+    group = list(base.players)
     dates = sample.named(base.headers)
     if separator := separator_of(group):
         base = base.setting({"team_separator": separator}, "Some cells hold several players.")
@@ -32,10 +31,10 @@ def wide_readings(sample: Sample, group: list[Column]) -> Iterator[Reading]:
         # A list may be in order of finish and still have ties, which only its ranks show.
         ranked = [
             own
-            for own in of_many(base, sample, group, dates)
+            for own in _of_many(base, sample, group, dates)
             if own.for_outcome > NAMED and "rank" in own.columns
         ]
-        yield from ranked or [in_order(replace(base, for_outcome=NAMED + DIRECT), places)]
+        yield from ranked or [_in_order(replace(base, for_outcome=NAMED + DIRECT), places)]
         return
     if sides := two_sides(group):
         base = _with_strangers(base, sides)
@@ -48,7 +47,7 @@ def wide_readings(sample: Sample, group: list[Column]) -> Iterator[Reading]:
             yield from _with_rare_code(_counted_once(reading, sample, twins, outcome.result), outcome)
         yield from _winner_first(base, sample, sides, outcomes)
     if len(group) > 2:
-        yield from of_many(base, sample, group, dates)
+        yield from _of_many(base, sample, group, dates)
 
 
 def _with_strangers(base: Reading, sides: Sides) -> Reading:
@@ -256,3 +255,35 @@ def _counted_once(reading: Reading, sample: Sample, twins: np.ndarray, result: n
     return reading.setting(
         {"only": {flags[0].name: [value]}}, "Each match is there twice, once from each side."
     )
+
+
+def _in_order(base: Reading, places: list[Column]) -> Reading:
+    sentence = f"{listed(column.name for column in places)} are in order of finish."
+    return replace(base, sentence=sentence).using("In order of finish.", places=places)
+
+
+def _of_many(base: Reading, sample: Sample, group: list[Column], dates: list[Column]) -> Iterator[Reading]:
+    """Each player's number is in a column whose header differs from the others as the player's does."""
+    shared = set.intersection(*(set(column.words) for column in group))
+    families: dict[tuple[str, ...], dict[int, Column]] = defaultdict(dict)
+    for column in sample.columns:
+        if column.is_numeric and column not in (*group, *dates):
+            for seat, player in enumerate(group):
+                if (words := set(player.words) - shared) and words <= set(column.words):
+                    families[tuple(word for word in column.words if word not in words)].setdefault(
+                        seat, column
+                    )
+    whole = [[own[seat] for seat in range(len(group))] for own in families.values() if len(own) == len(group)]
+    beside = [sample.columns[c.index + 1] for c in group if c.index + 1 < len(sample.columns)]
+    if not whole and len(beside) == len(group) and all(column.is_numeric for column in beside):
+        whole.append(beside)
+    for family in whole:
+        ends = ends_of(family[0])
+        if "score" in ends and (sample.is_of_golf or may_be_strokes(family[0], is_a_field=True)):
+            ends = {"score": 0, "rank": 0}
+        for name, weight in ends.items():
+            sentence = f"The {'lowest' if name == 'rank' else 'highest'} of {family[0]} and its like won."
+            reading = replace(base, sentence=sentence, for_outcome=weight).using(player=group)
+            reading = reading.using(WHO_WINS[name], **{name: family})
+            yield with_unplaced(reading, family) if name == "rank" else reading
+    yield _in_order(base, group)
