@@ -1,4 +1,4 @@
-"""`init`: weigh the readings of a sample, check the best on all the logs, and write it down."""
+"""`init`: weigh the candidates of a sample, check the best on all the logs, and write it down."""
 
 import contextlib
 import functools
@@ -17,12 +17,12 @@ from laddermill.base.limits import Sizes
 from laddermill.base.spool import Spool, temporary_spool
 from laddermill.base.text import listed
 from laddermill.base.workers import Runtime
-from laddermill.configure.guess.candidates import readings_of, undated, unread_dates
+from laddermill.configure.guess.candidates import candidates_of, undated, unread_dates
 from laddermill.configure.guess.sample import ROWS, Sample
 from laddermill.configure.guess.weighing import (
     NAMED,
     OUTCOMES,
-    Reading,
+    Candidate,
     Verdict,
     weigh,
 )
@@ -68,7 +68,7 @@ from laddermill.stops.gate import KINDS
 class _Shape:
     files: list[LogFile]
     sample: Sample
-    reading: Reading
+    candidate: Candidate
     talk: Interview
 
 
@@ -83,24 +83,24 @@ def init(request: Request, path: AnyPath, runtime: Runtime, dialogue: Dialogue) 
         files = find_logs(
             request.logs, settings, spool, [any_path(own) for own in side_files_of(settings) if own]
         )
-        # Which sheets of a workbook are logs depends on the reading.
+        # Which sheets of a workbook are logs depends on the candidate.
         books = {file.label: replace(file, sheet=None) for file in reversed(files) if file.sheet}
         files = [*(file for file in files if not file.sheet), *reversed(books.values())]
         talk.request = replace(talk.request, logs=files)
         shapes = _shapes(files, settings.log, spool, talk)
         if len(shapes) == 1 and not settings.sources:
             sample, talk = shapes[0].sample, replace(shapes[0].talk, request=talk.request)
-            reading, checked = _settled(shapes[0].reading, sample, talk)
+            candidate, checked = _settled(shapes[0].candidate, sample, talk)
             label = sample.label
         else:
-            label, reading = "logs of several shapes", Reading()
+            label, candidate = "logs of several shapes", Candidate()
             for shape in shapes:
                 _add_source(shape, files, talk)
-            checked = None if talk.open else check_all(reading, None, talk)[1]
+            checked = None if talk.open else check_all(candidate, None, talk)[1]
 
     choice: Choice | None = checked.seen if checked else None
-    given = overlay(talk.settings(reading), overlay(choice.settings, talk.own) if choice else {})
-    notes = {f"log.{key}": note for key, note in reading.notes.items()}
+    given = overlay(talk.settings(candidate), overlay(choice.settings, talk.own) if choice else {})
+    notes = {f"log.{key}": note for key, note in candidate.notes.items()}
     notes |= {"system": choice.reason} if choice else {}
     save(path, lambda sink: sink.write(settings_text(label, given, notes, talk.open).encode()))
     if talk.open or checked is None:
@@ -121,7 +121,7 @@ def init(request: Request, path: AnyPath, runtime: Runtime, dialogue: Dialogue) 
 
 
 def _shapes(files: list[LogFile], log: Log, spool: Spool, talk: Interview) -> list[_Shape]:
-    """The largest file's reading takes all that it fits. Then the largest of the rest has its turn."""
+    """The largest file's candidate takes all that it fits. Then the largest of the rest has its turn."""
     rest = sorted(
         (file for file in files if not file.source),
         key=lambda file: (file.label.lower().endswith(LOG_ENDINGS), file.size),
@@ -141,16 +141,16 @@ def _shapes(files: list[LogFile], log: Log, spool: Spool, talk: Interview) -> li
             if not shapes:
                 raise
             continue
-        best = verdict.readings[0] if verdict.readings else Reading()
+        best = verdict.candidates[0] if verdict.candidates else Candidate()
         is_like_a_log = best.players and (first.named_singly or "played_at" in best.columns)
         if shapes and not (verdict.is_clear or best.for_outcome >= NAMED or is_like_a_log):
             continue  # It may be no log. The check of all the files will say what is wrong with it.
-        reading = _choose(sample, verdict, own)
-        how = resolve(own.settings(best if own.open else reading))[0].log
+        candidate = _choose(sample, verdict, own)
+        how = resolve(own.settings(best if own.open else candidate))[0].log
         fitting = [can_differ and _fits(file, how, spool) for file in rest]
-        shapes.append(_Shape([first, *itertools.compress(rest, fitting)], sample, reading, own))
+        shapes.append(_Shape([first, *itertools.compress(rest, fitting)], sample, candidate, own))
         rest = [file for file, is_taken in zip(rest, fitting, strict=True) if not is_taken]
-        if not verdict.readings:
+        if not verdict.candidates:
             break
     return shapes
 
@@ -161,34 +161,34 @@ def _about(file: LogFile, dialogue: Dialogue) -> Dialogue:
     )
 
 
-def _settled(reading: Reading, sample: Sample, talk: Interview) -> tuple[Reading, Checked | None]:
+def _settled(candidate: Candidate, sample: Sample, talk: Interview) -> tuple[Candidate, Checked | None]:
     """With its dates, and checked on all the logs. With no result, a question is left open."""
-    for question in questions_on_dates(reading, sample):
-        if not ("timezone" in talk.own if "played_at" in reading.columns else _has_dates(talk.own)):
+    for question in questions_on_dates(candidate, sample):
+        if not ("timezone" in talk.own if "played_at" in candidate.columns else _has_dates(talk.own)):
             talk.settle(question)
-    if column := unread_dates(reading, sample):
+    if column := unread_dates(candidate, sample):
         # Unless the user has said to do without dates, a run has to fail until they can be read.
-        reading = reading.setting({"date": None}).using(played_at=[column])
+        candidate = candidate.setting({"date": None}).using(played_at=[column])
     if talk.open:
-        return reading, None
-    is_shown = _show_sample(sample, reading, talk)
-    reading, checked = check_all(reading, sample, talk)
+        return candidate, None
+    is_shown = _show_sample(sample, candidate, talk)
+    candidate, checked = check_all(candidate, sample, talk)
     if checked and checked.examples and not is_shown:
         talk.dialogue.show(checked.examples)
-    return reading, checked
+    return candidate, checked
 
 
 def _add_source(shape: _Shape, files: list[LogFile], talk: Interview) -> None:
     """Settle one shape by itself, and add it to what `talk` has been told."""
-    places = {file.origin for file in shape.files}
-    globs = _globs_for(shape.files, [file for file in files if file.origin not in places])
+    origins = {file.origin for file in shape.files}
+    globs = _globs_for(shape.files, [file for file in files if file.origin not in origins])
     talk.dialogue.tell(f"The source {listed(globs)}:")
     # The system is chosen later, on all the logs.
-    told = {"system": "glicko2"} | without(talk.own, ["sources"]) | without(shape.talk.own, ["sources"])
-    own = replace(shape.talk, request=replace(talk.request, logs=shape.files), own=told)
+    given = {"system": "glicko2"} | without(talk.own, ["sources"]) | without(shape.talk.own, ["sources"])
+    own = replace(shape.talk, request=replace(talk.request, logs=shape.files), own=given)
     with _quietly():
-        reading, checked = _settled(shape.reading, shape.sample, own)
-    log = own.settings(reading)["log"]
+        candidate, checked = _settled(shape.candidate, shape.sample, own)
+    log = own.settings(candidate)["log"]
     orders = {each.dates.day_first for each in checked.logs} - {None} if checked else set()
     log = ({"day_first": orders.pop()} if len(orders) == 1 else {}) | log
     general = talk.own.get("log", {})
@@ -218,18 +218,18 @@ def _quietly() -> Iterator[None]:
 
 
 def _weigh_file(file: LogFile, log: Log, spool: Spool, talk: Interview) -> tuple[Sample, Verdict]:
-    """Of the ways to open a file, the one with the best reading counts."""
+    """Of the ways to open a file, the one with the best candidate counts."""
     tried = []
     for sample in samples_in(file, log, spool, talk):
         if sample.is_defined:
             is_dated = any(column.counts for column in sample.named(["played_at"]))
-            return sample, Verdict([Reading() if is_dated else undated(Reading())], is_clear=True)
-        readings = readings_of(sample, talk.own.get("log", {})) if len(sample) else []
-        tried.append((sample, weigh(readings, sample, functools.partial(_load, sample, spool, talk))))
+            return sample, Verdict([Candidate() if is_dated else undated(Candidate())], is_clear=True)
+        candidates = candidates_of(sample, talk.own.get("log", {})) if len(sample) else []
+        tried.append((sample, weigh(candidates, sample, functools.partial(_load, sample, spool, talk))))
 
     def standing(pair: tuple[Sample, Verdict]) -> tuple[float, ...]:
         sample, verdict = pair
-        best = verdict.readings[0] if verdict.readings else Reading()
+        best = verdict.candidates[0] if verdict.candidates else Candidate()
         # Unfolded, a list of players may be longer than any in the sample.
         is_unfolded = "unfold" in sample.settings
         if is_unfolded and not any(own.header.startswith(sample.settings["unfold"]) for own in best.players):
@@ -242,9 +242,9 @@ def _weigh_file(file: LogFile, log: Log, spool: Spool, talk: Interview) -> tuple
     return sample, verdict
 
 
-def _load(sample: Sample, spool: Spool, talk: Interview, reading: Reading) -> tuple[ParsedLog, list[str]]:
-    # Rows with no pool speak against no reading. They get a question of their own.
-    given = overlay(overlay(POOLING, talk.settings(reading)), SKIPPING)
+def _load(sample: Sample, spool: Spool, talk: Interview, candidate: Candidate) -> tuple[ParsedLog, list[str]]:
+    # Rows with no pool speak against no candidate. They get a question of their own.
+    given = overlay(overlay(POOLING, talk.settings(candidate)), SKIPPING)
     for order in ({}, {"log": {"day_first": True}}):
         request = Request(sample.table, overlay(given, order), accept=frozenset(KINDS))
         with _quietly(), contextlib.suppress(DateOrderError):
@@ -254,32 +254,34 @@ def _load(sample: Sample, spool: Spool, talk: Interview, reading: Reading) -> tu
     return log, names.take(intake.feed.codes[0]).to_pylist() if len(names) else []
 
 
-def _choose(sample: Sample, verdict: Verdict, talk: Interview) -> Reading:
-    """The clear reading, or the one that the user picks. Failing that, what all the answers share."""
+def _choose(sample: Sample, verdict: Verdict, talk: Interview) -> Candidate:
+    """The clear candidate, or the one that the user picks. Failing that, what all the answers share."""
     if verdict.is_clear:
-        return verdict.readings[0]
+        return verdict.candidates[0]
     # Until the question is answered, a run with the file has to fail.
     known = {meaning_of(header) for header in sample.headers}
-    unsaid = Reading().setting({"columns": {name: "" for name in (*OUTCOMES, "loser") if name in known}})
-    if not verdict.readings:
+    unsaid = Candidate().setting({"columns": {name: "" for name in (*OUTCOMES, "loser") if name in known}})
+    if not verdict.candidates:
         text = "Which columns hold the players and the outcome? Name them under [log.columns]."
         cause = f" The likeliest do not load: {verdict.error}" if verdict.error else ""
         talk.open.append(Question(f"{text} The headers: {listed(sample.headers)}.{cause}"))
-        return Reading()
-    readings: dict[str, Reading] = {}
-    for reading in verdict.readings:
-        doubts = "".join(f" But {objection}." for objection in reading.objections)
-        readings.setdefault(reading.sentence + doubts, reading)
-    common = _common([reading.log for reading in readings.values()])
+        return Candidate()
+    candidates: dict[str, Candidate] = {}
+    for candidate in verdict.candidates:
+        doubts = "".join(f" But {objection}." for objection in candidate.objections)
+        candidates.setdefault(candidate.sentence + doubts, candidate)
+    common = _common([candidate.log for candidate in candidates.values()])
     common = overlay(common, {"columns": dict.fromkeys((*OUTCOMES, "loser", "places"))})
-    answers = {sentence: {"log": _beyond(reading.log, common)} for sentence, reading in readings.items()}
+    answers = {
+        sentence: {"log": _beyond(candidate.log, common)} for sentence, candidate in candidates.items()
+    }
     question = Question(
         "Who won? Choose the reading that is true. If none is, name the columns under [log.columns].", answers
     )
     if answer := talk.dialogue.ask(question):
-        return readings[answer]
+        return candidates[answer]
     talk.open.append(question)
-    return replace(unsaid.setting(common), notes=verdict.readings[0].notes)
+    return replace(unsaid.setting(common), notes=verdict.candidates[0].notes)
 
 
 def _common(tables: list[Given]) -> Given:
@@ -296,10 +298,10 @@ def _beyond(table: Given, common: Given) -> Given:
     return {key: value for key, value in table.items() if key not in common} | {"columns": columns}
 
 
-def _show_sample(sample: Sample, reading: Reading, talk: Interview) -> bool:
-    """A large log takes a while to check, and a wrong reading can be seen before that."""
+def _show_sample(sample: Sample, candidate: Candidate, talk: Interview) -> bool:
+    """A large log takes a while to check, and a wrong candidate can be seen before that."""
     with _quietly(), contextlib.suppress(DataError):
-        request = Request(sample.table, overlay(talk.settings(reading), SKIPPING), accept=frozenset(KINDS))
+        request = Request(sample.table, overlay(talk.settings(candidate), SKIPPING), accept=frozenset(KINDS))
         if not sample.is_defined and (examples := check(request, talk.runtime).examples):
             talk.dialogue.show(examples)
             return True

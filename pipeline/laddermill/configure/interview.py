@@ -13,9 +13,9 @@ from laddermill.base.errors import DataError, EncodingError, SeveralArrays
 from laddermill.base.spool import Spool
 from laddermill.base.text import listed, plain, quoted
 from laddermill.base.workers import Runtime
-from laddermill.configure.guess.candidates import readings_of, unread_dates
+from laddermill.configure.guess.candidates import candidates_of, unread_dates
 from laddermill.configure.guess.sample import ROWS, Sample, samples_of
-from laddermill.configure.guess.weighing import NAMED, Reading
+from laddermill.configure.guess.weighing import NAMED, Candidate
 from laddermill.io.buckets import in_bucket
 from laddermill.io.databases import Database, fetch, identifier
 from laddermill.io.listing import LogFile
@@ -62,7 +62,7 @@ class Question:
 
 @dataclass(frozen=True)
 class Dialogue:
-    """Who is shown some matches, asked where the reading is in doubt, and told the rest."""
+    """Who is shown some matches, asked where the candidate is in doubt, and told the rest."""
 
     show: Callable[[list[str]], None] = lambda sentences: None
     ask: Callable[[Question], str | None] = lambda question: None
@@ -79,8 +79,8 @@ class Interview:
     own: Given
     open: list[Question] = field(default_factory=list)
 
-    def settings(self, reading: Reading) -> Given:
-        return overlay({"system": "glicko2", "log": reading.log}, self.own)
+    def settings(self, candidate: Candidate) -> Given:
+        return overlay({"system": "glicko2", "log": candidate.log}, self.own)
 
     def settle(self, question: Question) -> bool:
         if question.answers and (answer := self.dialogue.ask(question)):
@@ -147,11 +147,11 @@ def _narrowed(question: Question, samples: Callable[[Given], list[Sample]]) -> Q
     weights = {}
     for answer, settings in question.answers.items():
         with contextlib.suppress(DataError):
-            readings = [
-                own for each in samples(settings["log"]) if len(each) for own in readings_of(each, {})
+            candidates = [
+                own for each in samples(settings["log"]) if len(each) for own in candidates_of(each, {})
             ]
-            if readings:
-                weights[answer] = max(reading.for_outcome for reading in readings)
+            if candidates:
+                weights[answer] = max(candidate.for_outcome for candidate in candidates)
     likely = [answer for answer in weights if weights[answer] >= NAMED] or list(weights)
     answers = {answer: question.answers[answer] for answer in likely or question.answers}
     return Question(question.text, answers, is_formality=len(likely) == 1)
@@ -166,10 +166,10 @@ def _settled(question: Question, log: Log, talk: Interview) -> Log:
     return log._replace(**{key: said["log"][key] for key in first["log"]})
 
 
-def questions_on_dates(reading: Reading, sample: Sample) -> Iterator[Question]:
+def questions_on_dates(candidate: Candidate, sample: Sample) -> Iterator[Question]:
     """Those that the sample raises. Only the whole log can show whether the day or the month comes first."""
-    dates = sample.named(reading.columns.get("played_at", ()))
-    if column := unread_dates(reading, sample):
+    dates = sample.named(candidate.columns.get("played_at", ()))
+    if column := unread_dates(candidate, sample):
         text = (
             f"When were the matches played? Dates such as {quoted(next(iter(column.counts)))} under "
             f"{column} cannot be read. Set log.date_format, and log.first_year if they have no year."

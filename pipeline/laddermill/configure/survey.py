@@ -1,9 +1,9 @@
 """The settings that `init` has guessed, tried on all the logs, and the system that predicts them best."""
 
-import warnings
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from warnings import catch_warnings, simplefilter
 
 import numpy as np
 import pyarrow as pa
@@ -13,7 +13,7 @@ from laddermill.base.text import quoted
 from laddermill.base.workers import Runtime
 from laddermill.configure.guess import hints
 from laddermill.configure.guess.sample import Sample
-from laddermill.configure.guess.weighing import OUTCOMES, SLIPS, Reading
+from laddermill.configure.guess.weighing import OUTCOMES, SLIPS, Candidate
 from laddermill.configure.interview import POOLING, SKIPPING, Interview, Question
 from laddermill.jobs.tuning import under_trial
 from laddermill.jobs.unstored import Checked, check
@@ -88,14 +88,16 @@ _DAY_OR_MONTH = Question(
 )
 
 
-def check_all(reading: Reading, sample: Sample | None, talk: Interview) -> tuple[Reading, Checked | None]:
+def check_all(
+    candidate: Candidate, sample: Sample | None, talk: Interview
+) -> tuple[Candidate, Checked | None]:
     """The whole log may hold what the sample did not. With no result, a question is left open.
 
     There is no sample where each of several shapes has been checked by itself.
     """
-    has_home_side = "home" in reading.columns or any(
+    has_home_side = "home" in candidate.columns or any(
         column.says(hints.HOME) or "white" in column.words
-        for column in (sample.named(reading.columns.get("player_a", ())) if sample is not None else ())
+        for column in (sample.named(candidate.columns.get("player_a", ())) if sample is not None else ())
     )
 
     def look(view: LadderView) -> Choice | None:
@@ -105,40 +107,40 @@ def check_all(reading: Reading, sample: Sample | None, talk: Interview) -> tuple
             else choose_system(view, has_home_side, talk.runtime)
         )
 
-    def attempt(reading: Reading, accept: frozenset[str]) -> tuple[Checked, list[str]]:
-        request = replace(talk.request, config=talk.settings(reading), accept=accept)
-        with warnings.catch_warnings(record=True) as caught:
-            warnings.simplefilter("always", LaddermillWarning)
+    def attempt(candidate: Candidate, accept: frozenset[str]) -> tuple[Checked, list[str]]:
+        request = replace(talk.request, config=talk.settings(candidate), accept=accept)
+        with catch_warnings(record=True) as caught:
+            simplefilter("always", LaddermillWarning)
             return check(request, talk.runtime, look), [str(warning.message) for warning in caught]
 
     checked = None
     try:
-        checked, messages = attempt(reading, talk.request.accept)
+        checked, warnings = attempt(candidate, talk.request.accept)
     except DataError as error:
         if sample is None:
             talk.open.append(Question(str(error)))
-            return reading, None
+            return candidate, None
     if sample is not None and (checked is None or isinstance(checked.result, DataError)):
         # Stops are left to the user, except for the one which says that the ids are not unique.
         lenient = frozenset(KINDS) - {"replacement"} | talk.request.accept
-        reading, surveyed = _survey(reading, sample, talk, lambda own: attempt(own, lenient)[0])
+        candidate, surveyed = _survey(candidate, sample, talk, lambda own: attempt(own, lenient)[0])
         if surveyed is None:
-            return reading, None
-        checked, messages = attempt(reading, talk.request.accept)
+            return candidate, None
+        checked, warnings = attempt(candidate, talk.request.accept)
         checked = replace(checked, seen=surveyed.seen)
     assert checked is not None
     if isinstance(checked.result, DataError) and not isinstance(checked.result, StopError):
         talk.open.append(Question(str(checked.result)))
-        return reading, None
-    for message in messages:
-        warn(message)
-    return reading, checked
+        return candidate, None
+    for warning in warnings:
+        warn(warning)
+    return candidate, checked
 
 
 def _survey(
-    best: Reading, sample: Sample, talk: Interview, attempt: Callable[[Reading], Checked]
-) -> tuple[Reading, Checked | None]:
-    """Of the readings that give the sample's results, take the one that loads the most of all the logs."""
+    best: Candidate, sample: Sample, talk: Interview, attempt: Callable[[Candidate], Checked]
+) -> tuple[Candidate, Checked | None]:
+    """Of the candidates that give the sample's results, take the one that loads the most of all the logs."""
     # Neither the ids of rows nor scores beside a winner change who won.
     has_winner = best.columns.keys() & {"winner", "result"}
     margins = [name for name in OUTCOMES if "score" in name] + ["extra_score_a", "extra_score_b"]
@@ -150,9 +152,9 @@ def _survey(
     )
     loaded, errors = [], []
     for names in plainer:
-        reading = best.without(*names)
+        candidate = best.without(*names)
         try:
-            checked = attempt(reading.setting(SKIPPING["log"]))
+            checked = attempt(candidate.setting(SKIPPING["log"]))
         except DateOrderError:
             return _survey(best, sample, talk, attempt) if talk.settle(_DAY_OR_MONTH) else (best, None)
         except DataError as error:
@@ -161,14 +163,14 @@ def _survey(
         if isinstance(checked.result, DataError):
             errors.append(checked.result)
             continue
-        loaded.append((sum(log.rejected for log in checked.logs), reading, checked))
+        loaded.append((sum(log.rejected for log in checked.logs), candidate, checked))
         if not loaded[-1][0]:
             break
     if not loaded:
         talk.open.append(Question(str(errors[0])))
         return best, None
-    rejected, reading, checked = min(loaded, key=lambda each: each[0])
-    return _with_bad_rows(reading, sample, checked, talk, attempt) if rejected else (reading, checked)
+    rejected, candidate, checked = min(loaded, key=lambda each: each[0])
+    return _with_bad_rows(candidate, sample, checked, talk, attempt) if rejected else (candidate, checked)
 
 
 def _question_on_pools(header: str, talk: Interview) -> Question:
@@ -179,55 +181,57 @@ def _question_on_pools(header: str, talk: Interview) -> Question:
 
 
 def _with_bad_rows(
-    reading: Reading,
+    candidate: Candidate,
     sample: Sample,
     checked: Checked,
     talk: Interview,
-    attempt: Callable[[Reading], Checked],
-) -> tuple[Reading, Checked | None]:
+    attempt: Callable[[Candidate], Checked],
+) -> tuple[Candidate, Checked | None]:
     """A word for an outcome is looked up or asked about. Only slips that nothing reads are skipped."""
     table = pa.concat_tables(log.bad_rows.select(BAD_ROW_COLUMNS) for log in checked.logs)
     rows = table.select(["column", "value"]).to_pylist()
     header = next(iter(table["column"].filter(MISSING_POOL.found_in(table)).to_pylist()), None)
     if header and "on_bad_rows" not in talk.own.get("log", {}):
         if not talk.settle(_question_on_pools(header, talk)):
-            return reading, None
-        return _survey(reading, sample, talk, attempt)
-    outcomes = {header for name in OUTCOMES for header in reading.columns.get(name, ())}
-    if "loser" in reading.columns:
-        outcomes -= set(reading.columns["winner"])
+            return candidate, None
+        return _survey(candidate, sample, talk, attempt)
+    outcomes = {header for name in OUTCOMES for header in candidate.columns.get(name, ())}
+    if "loser" in candidate.columns:
+        outcomes -= set(candidate.columns["winner"])
     words = Counter(
         row["value"].strip() for row in rows if row["column"] in outcomes and row["value"].strip()
     )
-    said = talk.settings(reading)["log"].get("results", {})
+    said = talk.settings(candidate)["log"].get("results", {})
     new = [word for word in words if word not in said]
     # Beside a winner and a loser, any other word is a way to win.
-    usual = 1.0 if {"loser", "result"} <= reading.columns.keys() else None
+    usual = 1.0 if {"loser", "result"} <= candidate.columns.keys() else None
     if known := {word: meaning for word in new if (meaning := hints.meaning_of_word(word) or usual)}:
-        return _survey(reading.setting({"results": known}), sample, talk, attempt)
+        return _survey(candidate.setting({"results": known}), sample, talk, attempt)
 
     are_slips = (
         sum(log.rejected for log in checked.logs) <= SLIPS * sum(log.matches for log in checked.logs) + 1
     )
-    is_coded = "result" in reading.columns and "player_a" in reading.columns
+    is_coded = "result" in candidate.columns and "player_a" in candidate.columns
     if 0 < len(new) <= 3 and (is_coded or not are_slips) and "on_bad_rows" not in talk.own.get("log", {}):
         meanings = {"A draw.": 0.5, "Not played.": "unplayed", "Side A won.": 1, "Side B won.": 0}
         for word in new:
             answers = {answer: {"log": {"results": {word: meaning}}} for answer, meaning in meanings.items()}
             talk.settle(Question(f"What does the outcome {quoted(word)} mean?", answers))
-        return (reading, None) if talk.open else _survey(reading, sample, talk, attempt)
+        return (candidate, None) if talk.open else _survey(candidate, sample, talk, attempt)
     # A match whose outcome we cannot read was played all the same. So were many with a date of another form.
-    dates = sum(row["column"] in reading.columns.get("played_at", ()) and bool(row["value"]) for row in rows)
+    dates = sum(
+        row["column"] in candidate.columns.get("played_at", ()) and bool(row["value"]) for row in rows
+    )
     # One player's blank must not cost all the others their match.
     blanks = {row["column"]: [""] for row in rows if row["column"] in outcomes and not row["value"].strip()}
-    blanks = blanks if len(reading.players) == 1 else {}
+    blanks = blanks if len(candidate.players) == 1 else {}
     if are_slips and not new and not blanks and dates <= _STRAY_DATES:
         note = "A few rows cannot be read. A run lists them in rejected.csv."
-        return reading.setting(SKIPPING["log"], note), checked
+        return candidate.setting(SKIPPING["log"], note), checked
     if "on_bad_rows" not in talk.own.get("log", {}):
         text = f"Should the rows that cannot be read be left out?\n{bad_rows_message(checked.logs, most=3)}"
         ways: dict[str, Given] = {"Yes, leave their matches out.": SKIPPING}
         if blanks:
             ways["Leave out only the players who have no outcome."] = {"log": {"skip_rows": blanks}}
         talk.settle(Question(text, ways))
-    return reading, None if talk.open else checked
+    return candidate, None if talk.open else checked

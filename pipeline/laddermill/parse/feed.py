@@ -228,7 +228,7 @@ def read_feed(
     settled_in = defaultdict(set, {None: settled})
     has_others = (len(files) > 1 or widened is not None) and not how.are_fixtures
     how = replace(how, assume_day_first=settled != {False}, has_others=has_others)
-    read, no_logs, readings = [], [], []
+    read, no_logs, options = [], [], []
     logs: list[ParsedLog] = []
     codes: list[np.ndarray] = []
 
@@ -257,16 +257,16 @@ def read_feed(
                 no_logs.append(log)
                 continue
             order = _settle_day_order(log, settled_in[file.source.get("match")], bool(file.source))
-            readings.append(how if order is None else replace(how, assume_day_first=order))
+            options.append(how if order is None else replace(how, assume_day_first=order))
             if order is not None and order != log.dates.assumed_day_first:
-                log = read_log(readings[-1], file)
+                log = read_log(options[-1], file)
                 assert isinstance(log, ParsedLog)
             read.append(file)
             logs.append(log)
             # Who plays in a part is only known once its matches are whole.
             if not log.part and len(codes) == len(logs) - 1:
                 take_names()
-        logs = _with_cut_matches_whole(read, logs, readings, workers) if logs else []
+        logs = _with_cut_matches_whole(read, logs, options, workers) if logs else []
         take_names()
     return Feed(read, logs, no_logs, codes, frozenset(settled))
 
@@ -278,14 +278,14 @@ def _workers_for(files: Sequence[LogFile], runtime: Runtime) -> Workers:
 
 
 def _with_cut_matches_whole(
-    files: list[LogFile], logs: list[ParsedLog], readings: list[ReadOptions], workers: Workers
+    files: list[LogFile], logs: list[ParsedLog], options: list[ReadOptions], workers: Workers
 ) -> list[ParsedLog]:
     def read_again(changes: dict[int, dict[str, Any]]) -> dict[int, ParsedLog]:
-        tasks = [(replace(readings[n], **change), files[n], logs[n].sha256) for n, change in changes.items()]
+        tasks = [(replace(options[n], **change), files[n], logs[n].sha256) for n, change in changes.items()]
         return dict(zip(changes, workers.map(_read_again, tasks), strict=True)) if tasks else {}
 
     found = {number: log.part for number, log in enumerate(logs) if log.part}
-    shared = parts.shared_ids(found, readings[0].spool, readings[0].sizes.working_rows)
+    shared = parts.shared_ids(found, options[0].spool, options[0].sizes.working_rows)
     gathered = read_again({number: {"shared": keys} for number, keys in shared.items()})
     pieces = {number: log.part.pieces for number, log in gathered.items() if log.part}
     whole = parts.joined(pieces, {number: files[number].first_row or 0 for number in pieces})

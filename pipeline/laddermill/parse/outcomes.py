@@ -218,15 +218,15 @@ def _from_scoreline(rows: Rows, words: Vocabulary, name: str, is_alone: bool) ->
     with rows.column(name) as array:
         values, indexes = distinct(array)
     texts = list(map(clean_name, values.to_pylist()))
-    readings = np.array(list(map(read, texts)), float)[indexes]
-    unreadable = np.isinf(readings[:, 2])
+    parsed = np.array(list(map(read, texts)), float)[indexes]
+    unreadable = np.isinf(parsed[:, 2])
     flaws = [
-        Flaw(unreadable & (readings[:, 3] > 0), name, _MADE_A_DATE),
+        Flaw(unreadable & (parsed[:, 3] > 0), name, _MADE_A_DATE),
         Flaw(unreadable, name, _NOT_A_SCORELINE),
     ]
     # A walkover has a winner, who must not count if the user says that it was not played.
     is_off = np.array([bool(WALKOVER.fullmatch(text)) and words.is_unplayed(text) for text in texts], bool)
-    return Outcome((name,), readings[:, 2], flaws, readings[:, :2], is_off[indexes] if is_off.any() else None)
+    return Outcome((name,), parsed[:, 2], flaws, parsed[:, :2], is_off[indexes] if is_off.any() else None)
 
 
 def read_winners_outcome(rows: Rows, words: Vocabulary) -> tuple[np.ndarray, np.ndarray | None]:

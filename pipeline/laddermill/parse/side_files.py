@@ -36,10 +36,10 @@ _SYNONYMS = {"name": "player", "playername": "player", "date": "at", "rd": "devi
 
 
 class SideTable:
-    """`place` is a path or a frame. Of the `wanted` columns, it must have the `needed`."""
+    """`origin` is a path or a frame. Of the `wanted` columns, it must have the `needed`."""
 
     def __init__(
-        self, place: Any, settings: Settings, wanted: Collection[str], needed: Collection[str]
+        self, origin: Any, settings: Settings, wanted: Collection[str], needed: Collection[str]
     ) -> None:
         words = {squeezed(name): name for name in wanted}
 
@@ -49,16 +49,16 @@ class SideTable:
             known = {word: name for word, name in _SYNONYMS.items() if name not in own} | words
             return [known.get(word, word) for word in own]
 
-        if isinstance(place, Path):
-            file = replace(next(log_files([place])), keys=hive_keys(place.parent))
-        elif isinstance(place, BucketPath):
-            if not (found_object := place.listed()):
-                raise UsageError(f"Cannot read {place}: there is no such object.")
+        if isinstance(origin, Path):
+            file = replace(next(log_files([origin])), keys=hive_keys(origin.parent))
+        elif isinstance(origin, BucketPath):
+            if not (found_object := origin.listed()):
+                raise UsageError(f"Cannot read {origin}: there is no such object.")
             file = fetched(as_log(found_object))
-        elif isinstance(place, LogFile):
-            file = place
+        elif isinstance(origin, LogFile):
+            file = origin
         else:
-            file = LogFile(FrameSource.label, as_frame(place))
+            file = LogFile(FrameSource.label, as_frame(origin))
         self._file = file  # A download lasts as long as this does.
         # It has a header and one list of rows, whatever the logs have.
         self._log = log = settings.log._replace(header=True, records=None, unfold=None)

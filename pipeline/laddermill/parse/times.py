@@ -251,9 +251,9 @@ class TimeReader:
 
     def _days(self, dates: pa.Array, text: pa.Array, lines: np.ndarray) -> np.ndarray:
         values, indexes = distinct(dates)
-        readings = [read_date(value, self._log.first_year) for value in values.to_pylist()]
-        self.evidence.forms.update(dict.fromkeys(reading.form for reading in readings if reading.form))
-        by_day, by_month = np.array([reading[:2] for reading in readings], np.int64).T
+        parsed = [read_date(value, self._log.first_year) for value in values.to_pylist()]
+        self.evidence.forms.update(dict.fromkeys(date.form for date in parsed if date.form))
+        by_day, by_month = np.array([date[:2] for date in parsed], np.int64).T
         day_first = self._log.day_first
         if day_first is None:
             evidence = self.evidence

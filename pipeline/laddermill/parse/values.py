@@ -130,15 +130,15 @@ def read_number(text: str, decimal: str | None, delimiter: str) -> float:
     if text.casefold() in BLANK_WORDS:
         return BLANK
     text = text.lower().replace("−", "-")
-    readings = {
+    parsed = {
         point: float(re.sub(rf"[^\de+\-{point}]", "", text).replace(",", "."))
         for point in decimal or ".,"
         if _NUMBER[point].fullmatch(text)
     }
     # Only where semicolons separate the cells is a point ever likely to mark thousands.
-    if "." in readings and "." in text and delimiter != ";":
-        return readings["."]
-    return readings.popitem()[1] if len(set(readings.values())) == 1 else UNREADABLE
+    if "." in parsed and "." in text and delimiter != ";":
+        return parsed["."]
+    return parsed.popitem()[1] if len(set(parsed.values())) == 1 else UNREADABLE
 
 
 def numbers(array: pa.Array, read: Callable[[str], float], has_words: bool = False) -> np.ndarray:

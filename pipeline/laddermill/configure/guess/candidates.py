@@ -1,4 +1,4 @@
-"""The readings that a sample allows. The first is the one that `run` would take with no settings."""
+"""The candidates that a sample allows. The first is the one that `run` would take with no settings."""
 
 import datetime as dt
 import itertools
@@ -13,11 +13,11 @@ import pyarrow as pa
 from laddermill.base.errors import DataError
 from laddermill.base.text import listed
 from laddermill.configure.guess import hints
-from laddermill.configure.guess.long import long_readings
+from laddermill.configure.guess.long import long_candidates
 from laddermill.configure.guess.sample import ROWS, Column, Sample
 from laddermill.configure.guess.sides import groups_of_players
-from laddermill.configure.guess.weighing import NAMED, OUTCOMES, Reading, columns_in
-from laddermill.configure.guess.wide import wide_readings
+from laddermill.configure.guess.weighing import NAMED, OUTCOMES, Candidate, columns_in
+from laddermill.configure.guess.wide import wide_candidates
 from laddermill.io.parquet import FrameSource
 from laddermill.model.calendar import DAY, NEVER
 from laddermill.model.roster import DEFAULT_POOL
@@ -33,16 +33,16 @@ _FIRST_YEAR = 1950
 _CLOCK = re.compile(r"([01]?\d|2[0-3]):[0-5]\d(:\d\d)?\s*([ap]m)?", re.I)
 
 
-def readings_of(sample: Sample, own: Given) -> list[Reading]:
+def candidates_of(sample: Sample, own: Given) -> list[Candidate]:
     """`own` is what the user has said under [log], which goes before every guess."""
-    told = {
+    named = {
         name: [sample.columns[index] for header in headers for index in indexes_of(sample.headers, header)]
         for name, headers in columns_in(own).items()
     }
-    players = [column for name in PLAYERS for column in told.get(name, ())]
-    players += told.get("winner", []) if "loser" in told else []
-    knows_outcome = bool(told.keys() & {*OUTCOMES, "places"})
-    base = _dated(Reading(), sample)
+    players = [column for name in PLAYERS for column in named.get(name, ())]
+    players += named.get("winner", []) if "loser" in named else []
+    knows_outcome = bool(named.keys() & {*OUTCOMES, "places"})
+    base = _dated(Candidate(), sample)
     plain = list(_plain(base, sample, own))
     if plain and knows_outcome:
         return [_with_further_columns(plain[0], sample)]
@@ -51,30 +51,30 @@ def readings_of(sample: Sample, own: Given) -> list[Reading]:
     found = [
         own
         for group in ([players] if len(players) > 1 else groups)
-        for own in wide_readings(_dated(Reading(players=group), sample), sample)
+        for own in wide_candidates(_dated(Candidate(players=group), sample), sample)
     ]
     found = [
-        own for own in (*found, *long_readings(base, sample, groups)) if set(players) <= set(own.players)
+        own for own in (*found, *long_candidates(base, sample, groups)) if set(players) <= set(own.players)
     ]
     if knows_outcome:
         fitting = [
-            own for own in found if own.headers >= {c.name for name in OUTCOMES for c in told.get(name, ())}
+            own for own in found if own.headers >= {c.name for name in OUTCOMES for c in named.get(name, ())}
         ]
         found = [
             replace(
                 own.without(*(() if "loser" in own.columns else OUTCOMES)), for_outcome=NAMED, objections=()
             )
             for own in fitting or found
-            if "loser" not in own.columns or "winner" in told
+            if "loser" not in own.columns or "winner" in named
         ]
-    return [_with_further_columns(reading, sample) for reading in (*plain, *found)]
+    return [_with_further_columns(candidate, sample) for candidate in (*plain, *found)]
 
 
-def _plain(reading: Reading, sample: Sample, own: Given) -> Iterator[Reading]:
-    columns = reading.log.get("columns", {}) | own.get("columns", {})
+def _plain(candidate: Candidate, sample: Sample, own: Given) -> Iterator[Candidate]:
+    columns = candidate.log.get("columns", {}) | own.get("columns", {})
     try:
         layout = find_layout(
-            FrameSource(sample.table, ROWS), Log(columns=columns, date=reading.log.get("date"))
+            FrameSource(sample.table, ROWS), Log(columns=columns, date=candidate.log.get("date"))
         )
     except DataError:
         return
@@ -84,16 +84,16 @@ def _plain(reading: Reading, sample: Sample, own: Given) -> Iterator[Reading]:
     players = [column for name in PLAYERS for column in named.get(name, ())]
     sentence = f"{listed(column.name for own in named.values() for column in own)} mean what they say."
     if players:
-        yield replace(reading, sentence=sentence, players=players, for_outcome=NAMED, is_plain=True).using(
+        yield replace(candidate, sentence=sentence, players=players, for_outcome=NAMED, is_plain=True).using(
             **named
         )
 
 
-def _without_walkovers(reading: Reading, sample: Sample) -> Reading:
+def _without_walkovers(candidate: Candidate, sample: Sample) -> Candidate:
     """Beside a winner, nothing else would show that a match was not played."""
-    columns = reading.columns
+    columns = candidate.columns
     if "player" in columns or not columns.keys() & {"winner", "result"}:
-        return reading
+        return candidate
     outcomes = sample.named([*columns.get("score", ()), *columns.get("result", ())])
     # The rest of the log, or a later night, may have the first one.
     words = list(_USUAL_WALKOVERS) if {"winner", "score"} <= columns.keys() else []
@@ -103,28 +103,28 @@ def _without_walkovers(reading: Reading, sample: Sample) -> Reading:
             words += found
         # Elsewhere, "WO" may be someone's initials.
         elif (found := [word for word in found if len(word) > 2]) and not column.says(hints.PLAYER):
-            reading = reading.setting({"skip": {column.name: found}}, "A walkover is no match.")
+            candidate = candidate.setting({"skip": {column.name: found}}, "A walkover is no match.")
     spellings = {word.casefold(): word for word in words}.values()
-    return reading.setting({"results": dict.fromkeys(spellings, "unplayed")}) if words else reading
+    return candidate.setting({"results": dict.fromkeys(spellings, "unplayed")}) if words else candidate
 
 
 def _distinct_rows(columns: list[Column]) -> int:
     return len(set(zip(*(column.cells for column in columns), strict=True)))
 
 
-def _with_further_columns(reading: Reading, sample: Sample) -> Reading:
+def _with_further_columns(candidate: Candidate, sample: Sample) -> Candidate:
     """Columns that are neither players nor outcomes are read only if their values fit their headers."""
-    reading = reading.setting(sample.settings)
-    spare = [column for column in sample.columns if column.name not in reading.headers]
-    used = sample.named(reading.headers)
+    candidate = candidate.setting(sample.settings)
+    spare = [column for column in sample.columns if column.name not in candidate.headers]
+    used = sample.named(candidate.headers)
     ids = [column for column in spare if column.says(hints.MATCH, hints.ID) and "id" in column.words]
-    is_long = "match_id" in reading.columns
+    is_long = "match_id" in candidate.columns
 
     def is_switch(column: Column) -> bool:
         return all(read_switch(word) <= 1 for word in column.counts)
 
     def names_a_player(column: Column) -> bool:
-        named = sum(((column.cells == own.cells) & column.is_filled).sum() for own in reading.players)
+        named = sum(((column.cells == own.cells) & column.is_filled).sum() for own in candidate.players)
         return bool(named > 0.5 * column.is_filled.sum())
 
     def has_word(column: Column, word: str) -> bool:
@@ -152,7 +152,7 @@ def _with_further_columns(reading: Reading, sample: Sample) -> Reading:
     }
     if is_long:
         further |= {name: list(filter(is_switch, known(name))) for name in ("has_advantage", "home")}
-    elif "player_a" in reading.columns:
+    elif "player_a" in candidate.columns:
         further |= {
             name: list(filter(is_switch, known(name))) for name in ("disconnected_a", "disconnected_b")
         }
@@ -160,36 +160,38 @@ def _with_further_columns(reading: Reading, sample: Sample) -> Reading:
             *filter(is_switch, known("neutral")),
             *(c for c in spare if has_word(c, "home")),
         ]
-    reading = reading.using(**{name: own[:1] for name, own in further.items() if name not in reading.columns})
+    candidate = candidate.using(
+        **{name: own[:1] for name, own in further.items() if name not in candidate.columns}
+    )
     if any(not column.counts for column in further["pool"][:1]):
-        reading = reading.setting({"pool": DEFAULT_POOL}, "For rows that name no pool.")
+        candidate = candidate.setting({"pool": DEFAULT_POOL}, "For rows that name no pool.")
     # Rows may be alike by chance, but not with one id or at one time of day.
-    dates = sample.named(reading.columns.get("played_at", ()))
+    dates = sample.named(candidate.columns.get("played_at", ()))
     marks = [
         *known("match_id"),
         *ids,
         *(c for c in dates if c.share(lambda cell: ":" in cell and "00:00" not in cell) > 0.5),
     ]
-    if marks and "match_id" not in reading.columns and _distinct_rows([*marks, *used]) < 0.9 * len(sample):
-        reading = reading.despite("many rows repeat another, and each would count as a match")
+    if marks and "match_id" not in candidate.columns and _distinct_rows([*marks, *used]) < 0.9 * len(sample):
+        candidate = candidate.despite("many rows repeat another, and each would count as a match")
     # A header that `run` would know by itself has to be switched off.
-    unwanted = {meaning_of(column.header) for column in spare if column.name not in reading.headers}
-    reading = reading.setting(
-        {"columns": dict.fromkeys(sorted(filter(None, unwanted - reading.columns.keys())), "")}
+    unwanted = {meaning_of(column.header) for column in spare if column.name not in candidate.headers}
+    candidate = candidate.setting(
+        {"columns": dict.fromkeys(sorted(filter(None, unwanted - candidate.columns.keys())), "")}
     )
-    return _without_walkovers(reading, sample)
+    return _without_walkovers(candidate, sample)
 
 
 def _times(column: Column, log: Given) -> np.ndarray:
     """Those of the filled cells that can be read, in the file's order."""
     cells = pa.array(column.cells[column.is_filled].tolist(), pa.string())
-    readings: list[np.ndarray] = []
+    parsed: list[np.ndarray] = []
     for day_first in (True, False):
         times = TimeReader(Log(**log, day_first=day_first), ZoneInfo("UTC"), True).read(
             [cells], np.arange(len(cells))
         )
-        readings.append(times[times != NEVER])
-    return max(readings, key=len)
+        parsed.append(times[times != NEVER])
+    return max(parsed, key=len)
 
 
 def _forms(column: Column) -> Iterator[Given]:
@@ -216,15 +218,15 @@ def _forms(column: Column) -> Iterator[Given]:
 
 
 def _best_form(column: Column) -> tuple[Given, np.ndarray] | None:
-    readings = [(form, _times(column, form)) for form in _forms(column)]
-    readings = [(form, times) for form, times in readings if len(times) >= 0.8 * column.is_filled.sum()]
-    # Where the year could be the day, the wrong reading scatters the matches over decades.
-    return min(readings, key=lambda pair: (-len(pair[1]), np.ptp(pair[1])), default=None)
+    parsed = [(form, _times(column, form)) for form in _forms(column)]
+    parsed = [(form, times) for form, times in parsed if len(times) >= 0.8 * column.is_filled.sum()]
+    # Where the year could be the day, the wrong form scatters the matches over decades.
+    return min(parsed, key=lambda pair: (-len(pair[1]), np.ptp(pair[1])), default=None)
 
 
-def _dated(reading: Reading, sample: Sample) -> Reading:
-    """The reading with the likeliest column of dates."""
-    players, candidates = reading.players, []
+def _dated(candidate: Candidate, sample: Sample) -> Candidate:
+    """The candidate with the likeliest column of dates."""
+    players, scored = candidate.players, []
     for column in sample.columns:
         is_full = column.is_filled.mean() >= 0.5 or _is_written_once(column)
         if is_full and column not in players and (found := _best_form(column)):
@@ -241,12 +243,12 @@ def _dated(reading: Reading, sample: Sample) -> Reading:
                     + 2 * (1 if _is_written_once(column) else len(times) / len(sample))
                     + (len(column.counts) > 1)
                 )
-                candidates.append(
+                scored.append(
                     (round(weight, 1), bool((times % DAY).any()), -column.index, column, form, times)
                 )
-    if not candidates:
-        return _from_parts(reading, sample)
-    _, has_clock, _, column, form, times = max(candidates, key=lambda candidate: candidate[:3])
+    if not scored:
+        return _from_parts(candidate, sample)
+    _, has_clock, _, column, form, times = max(scored, key=lambda entry: entry[:3])
     if "first_year" in form:
         # No match lies in the future, so a log that would has begun before the usual century.
         years = times.astype("datetime64[us]").astype("datetime64[Y]").astype(int) + 1970
@@ -264,8 +266,10 @@ def _dated(reading: Reading, sample: Sample) -> Reading:
         and "date_format" not in form
     ]
     if _is_written_once(column):
-        reading = reading.setting({"fill_down": [column.name]}, "A date stands for the rows below it, too.")
-    return reading.setting(form).using(played_at=[column, *clocks[:1]])
+        candidate = candidate.setting(
+            {"fill_down": [column.name]}, "A date stands for the rows below it, too."
+        )
+    return candidate.setting(form).using(played_at=[column, *clocks[:1]])
 
 
 def _is_written_once(column: Column) -> bool:
@@ -284,7 +288,7 @@ def _is_a_players_own(column: Column, players: Sequence[Column]) -> bool:
     )
 
 
-def _from_parts(reading: Reading, sample: Sample) -> Reading:
+def _from_parts(candidate: Candidate, sample: Sample) -> Candidate:
     parts: dict[str, Column] = {}
     for code, words, low, high in (
         ("%Y", hints.YEAR, 1700, 2200),
@@ -300,18 +304,18 @@ def _from_parts(reading: Reading, sample: Sample) -> Reading:
             break
         parts[code] = fits[0]
     if parts:
-        return reading.setting({"date_format": " ".join(parts)}).using(played_at=list(parts.values()))
-    return undated(reading)
+        return candidate.setting({"date_format": " ".join(parts)}).using(played_at=list(parts.values()))
+    return undated(candidate)
 
 
-def undated(reading: Reading) -> Reading:
+def undated(candidate: Candidate) -> Candidate:
     note = "No dates were found, so the rows are rated in order, all on this day."
-    return reading.setting({"date": dt.date.today()}, note)
+    return candidate.setting({"date": dt.date.today()}, note)
 
 
-def unread_dates(reading: Reading, sample: Sample) -> Column | None:
-    """For a reading that has found no dates, a column that seems to hold some all the same."""
-    for column in sample.columns if "date" in reading.log and not sample.is_defined else []:
+def unread_dates(candidate: Candidate, sample: Sample) -> Column | None:
+    """For a candidate that has found no dates, a column that seems to hold some all the same."""
+    for column in sample.columns if "date" in candidate.log and not sample.is_defined else []:
         is_dated = column.share(re.compile(r"\d\d?\W+[^\W\d]{3}|[^\W\d]{3,9}\W+\d|\d\d?[/.]\d\d?\.?$").match)
         says_so = meaning_of(column.header) == "played_at" or (
             column.says(hints.DATE)

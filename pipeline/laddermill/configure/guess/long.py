@@ -1,4 +1,4 @@
-"""The readings of a log with a row for each player: which rows make a match, who played, and how they did."""
+"""The candidates for a log with a row for each player: which rows make a match, who played, and who won."""
 
 import itertools
 import math
@@ -12,7 +12,7 @@ from laddermill.base.arrays import run_starts
 from laddermill.base.text import listed
 from laddermill.configure.guess import hints
 from laddermill.configure.guess.sample import Column, Sample
-from laddermill.configure.guess.weighing import CLEAR, DIRECT, NAMED, Reading
+from laddermill.configure.guess.weighing import CLEAR, DIRECT, NAMED, Candidate
 from laddermill.io.json import NUMBER
 from laddermill.model.settings import Log
 from laddermill.parse.columns import meaning_of
@@ -78,7 +78,7 @@ def _keys(sample: Sample, dates: Sequence[Column]) -> list[tuple[float, list[Col
     return found
 
 
-def long_readings(base: Reading, sample: Sample, groups: list[list[Column]]) -> Iterator[Reading]:
+def long_candidates(base: Candidate, sample: Sample, groups: list[list[Column]]) -> Iterator[Candidate]:
     """`base` has only the dates. Each of `groups` is some columns that draw on one set of names."""
     dates = sample.named(base.headers)
     players = [c for c in sample.columns if c.may_be_names and c.is_filled.mean() > 0.4 and c not in dates]
@@ -97,17 +97,17 @@ def long_readings(base: Reading, sample: Sample, groups: list[list[Column]]) -> 
             for weight, key, match in keys
             if player not in key and all(_are_in_the_match(other, player, match) for other in opponents)
         )
-        seated = ((own, match) for reading, match in fitting if (own := _seated(reading, player, match)))
-        for reading, match in itertools.islice(seated, _MOST_KEYS):
+        seated = ((own, match) for candidate, match in fitting if (own := _seated(candidate, player, match)))
+        for candidate, match in itertools.islice(seated, _MOST_KEYS):
             spare = [
                 c
                 for c in sample.columns
-                if c.name not in reading.headers
+                if c.name not in candidate.headers
                 and c not in opponents
                 and c.is_filled.any()
                 and (_distinct_in_each(match, c) > 1).mean() > 0.5
             ]
-            for own in _with_outcomes(reading, spare, match, sample.is_of_golf):
+            for own in _with_outcomes(candidate, spare, match, sample.is_of_golf):
                 # Rows that name one opponent each are duels, unless a team ties them together.
                 if not opponents or "team" in own.columns or np.median(_distinct_in_each(match, player)) == 2:
                     yield own
@@ -118,7 +118,7 @@ def _are_in_the_match(opponent: Column, player: Column, match: np.ndarray) -> bo
     return bool(np.mean([seat in seats for seat in zip(match, opponent.cells, strict=True)]) > 0.8)
 
 
-def _seated(reading: Reading, player: Column, match: np.ndarray) -> Reading | None:
+def _seated(candidate: Candidate, player: Column, match: np.ndarray) -> Candidate | None:
     """None unless each match lists each of its players once."""
     count = match.max() + 1
     repeats = Counter(zip(match.tolist(), player.cells, strict=True))
@@ -133,13 +133,15 @@ def _seated(reading: Reading, player: Column, match: np.ndarray) -> Reading | No
         return None
     if len(player.counts) <= np.median(np.bincount(match)) and meaning_of(player.header) != "player":
         # What is the same in every match is more likely a seat, a colour or a role.
-        reading = replace(reading, for_matches=reading.for_matches - 1.5 * CLEAR)
+        candidate = replace(candidate, for_matches=candidate.for_matches - 1.5 * CLEAR)
     if fillers:
-        return reading.setting({"skip_rows": {player.name: fillers}}, "These rows are no players.")
-    return reading
+        return candidate.setting({"skip_rows": {player.name: fillers}}, "These rows are no players.")
+    return candidate
 
 
-def _with_outcomes(base: Reading, spare: list[Column], match: np.ndarray, is_golf: bool) -> Iterator[Reading]:
+def _with_outcomes(
+    base: Candidate, spare: list[Column], match: np.ndarray, is_golf: bool
+) -> Iterator[Candidate]:
     player, sizes = base.players[0], np.bincount(match)
     teams = [c for c in spare if c.says(hints.TEAM) and (_distinct_in_each(match, c) < sizes).mean() > 0.3]
     teams = [c for c in teams if not c.says(hints.SCORE)]
@@ -164,16 +166,16 @@ def _with_outcomes(base: Reading, spare: list[Column], match: np.ndarray, is_gol
                     continue
                 places.append(column)
             end = {"rank": "The lowest", "score": "The highest", "result": "A win under"}[name]
-            reading = replace(base, sentence=f"{end} {column} won, {where}.", for_outcome=weight)
-            reading = _with_sides(reading, name, column, teams, match)
+            candidate = replace(base, sentence=f"{end} {column} won, {where}.", for_outcome=weight)
+            candidate = _with_sides(candidate, name, column, teams, match)
             # A "position" may be a seat or a role. A place goes with the highest score, or with the lowest.
             scores = [c for c in spare if c.is_numeric and c.is_filled.all() and ends_of(c).get("score")]
-            is_checked = name == "rank" and weight and scores and "team" not in reading.columns
+            is_checked = name == "rank" and weight and scores and "team" not in candidate.columns
             if is_checked and not any(_decides(own, column, match) for own in scores):
                 # The scores may just as well be the column that means something else.
-                reading = replace(reading, for_matches=reading.for_matches + DIRECT)
-                reading = reading.despite(f"{scores[0]} often says otherwise")
-            yield reading
+                candidate = replace(candidate, for_matches=candidate.for_matches + DIRECT)
+                candidate = candidate.despite(f"{scores[0]} often says otherwise")
+            yield candidate
 
 
 def _decides(score: Column, rank: Column, match: np.ndarray) -> bool:
@@ -211,8 +213,8 @@ def _kinds_of(column: Column, match: np.ndarray) -> dict[str, float]:
 
 
 def _with_sides(
-    reading: Reading, name: str, column: Column, teams: list[Column], match: np.ndarray
-) -> Reading:
+    candidate: Candidate, name: str, column: Column, teams: list[Column], match: np.ndarray
+) -> Candidate:
     letters = hints.meanings_of_letters(column.counts) if name == "result" else {}
     words = Vocabulary(Log(results=letters))
     # Teammates share their outcome. Two drivers of one make do not, and are rivals.
@@ -222,36 +224,38 @@ def _with_sides(
         if (_distinct_in_each(match, team, column) == _distinct_in_each(match, team)).mean() > 0.95
     ]
     if name == "score" and sharing:
-        return reading.using(team=sharing[:1], team_score=[column])
-    reading = reading.using(WHO_WINS.get(name, ""), **{name: [column]})
+        return candidate.using(team=sharing[:1], team_score=[column])
+    candidate = candidate.using(WHO_WINS.get(name, ""), **{name: [column]})
     if name == "score":
         pairs = [team for team in teams if np.median(_distinct_in_each(match, team)) == 2]
-        return reading.using(team=pairs[:1])
+        return candidate.using(team=pairs[:1])
     if name == "rank":
-        reading = with_unplaced(reading, [column])
+        candidate = with_unplaced(candidate, [column])
     elif letters:
-        reading = reading.setting({"results": letters})
+        candidate = candidate.setting({"results": letters})
     elif unknown := [word for word in column.counts if words.result(word, wide=False) == math.inf]:
-        reading = reading.setting({"results": {word: read_switch(word) for word in unknown}})
+        candidate = candidate.setting({"results": {word: read_switch(word) for word in unknown}})
     if sharing:
-        return reading.using(team=sharing[:1])
+        return candidate.using(team=sharing[:1])
     firsts = np.bincount(
         match, column.converted(lambda w: 1 in (words.result(w, False), read_switch(w))) == 1
     )
     if name == "result":
         has_teams = (firsts > 1).mean() > 0.2
         sides = {"sides": "result" if has_teams else "players"} if firsts.max() > 1 else {}
-        return reading.setting(sides, "The winners are one side, and the losers the other." * bool(has_teams))
-    if np.median(firsts) > 1 and reading.for_outcome:
+        return candidate.setting(
+            sides, "The winners are one side, and the losers the other." * bool(has_teams)
+        )
+    if np.median(firsts) > 1 and candidate.for_outcome:
         # Those who share a place may be a team, or else these rows are several matches.
-        sentence = f"{reading.sentence} Those who share a place are a team."
-        return replace(reading, sentence=sentence, for_matches=reading.for_matches - CLEAR).using(
+        sentence = f"{candidate.sentence} Those who share a place are a team."
+        return replace(candidate, sentence=sentence, for_matches=candidate.for_matches - CLEAR).using(
             team=[column]
         )
-    return reading
+    return candidate
 
 
-def with_unplaced(reading: Reading, ranks: list[Column]) -> Reading:
+def with_unplaced(candidate: Candidate, ranks: list[Column]) -> Candidate:
     """Words under a rank, such as DNF, and a 0 where places count from 1."""
     counts, words = sum((column.counts for column in ranks), Counter[str]()), Vocabulary(Log())
     unplaced = [
@@ -260,7 +264,7 @@ def with_unplaced(reading: Reading, ranks: list[Column]) -> Reading:
     if 0 < counts["0"] < counts["1"] / 2:
         unplaced.insert(0, "0")
     results = dict.fromkeys(unplaced[:20], LAST_PLACE)
-    return reading.setting({"results": results}, "These share the last place.") if results else reading
+    return candidate.setting({"results": results}, "These share the last place.") if results else candidate
 
 
 def may_be_strokes(score: Column, is_a_field: bool) -> bool:

@@ -16,7 +16,7 @@ from laddermill.model.settings import Given, flattened, overlay
 from laddermill.parse.faults import LISTED_TWICE
 from laddermill.parse.reader import ParsedLog
 
-# The weights of evidence. A reading is taken without a question if it leads all that differ by CLEAR.
+# The weights of evidence. A candidate is taken without a question if it leads all that differ by CLEAR.
 CLEAR = 1.0
 # A header says that its column is the outcome.
 NAMED = 2.5
@@ -27,20 +27,20 @@ CONFIRMED = 1.5
 OBJECTION = 2.5
 
 OUTCOMES = ("result", "score", "score_a", "score_b", "team_score", "player_score", "rank", "winner")
-# Bad rows up to this share are slips in the log. More speak against the reading.
+# Bad rows up to this share are slips in the log. More speak against the candidate.
 SLIPS = 0.03
 _MOST_TRIALS, _MOST_ANSWERS = 16, 6
 
 
 @dataclass(frozen=True)
-class Reading:
+class Candidate:
     # What it comes to, in words that tell it from its rivals.
     sentence: str = ""
     players: Sequence[Column] = ()
     # How well the headers and the other columns bear out its outcome, and its idea of what one match is.
     for_outcome: float = 0
     for_matches: float = 0
-    # What in the file speaks against it. A reading with an objection is never taken without a question.
+    # What in the file speaks against it. A candidate with an objection is never taken without a question.
     objections: tuple[str, ...] = ()
     # Whether `run` would read the log so with no settings.
     is_plain: bool = False
@@ -89,12 +89,12 @@ def columns_in(log: Given) -> dict[str, list[str]]:
 
 
 # Reads the sample as `run` would, and gives the name for each of the log's codes.
-Loader = Callable[[Reading], tuple[ParsedLog, list[str]]]
+Loader = Callable[[Candidate], tuple[ParsedLog, list[str]]]
 
 
 @dataclass(frozen=True)
 class Trial:
-    reading: Reading
+    candidate: Candidate
     # For each player, a checksum of the days and places of their matches.
     results: dict[str, int]
     matches: int
@@ -109,40 +109,42 @@ class Trial:
 
 @dataclass(frozen=True)
 class Verdict:
-    # One reading for each set of results, the best first. Only the first counts if it is clear.
-    readings: list[Reading]
+    # One candidate for each set of results, the best first. Only the first counts if it is clear.
+    candidates: list[Candidate]
     is_clear: bool = False
-    # Why the best reading that does not load fails.
+    # Why the best candidate that does not load fails.
     error: DataError | None = None
 
 
-def weigh(readings: Sequence[Reading], sample: Sample, load: Loader) -> Verdict:
+def weigh(candidates: Sequence[Candidate], sample: Sample, load: Loader) -> Verdict:
     trials: list[Trial] = []
     errors = []
     ranked = sorted(
-        (_unexplained(reading, sample) for reading in readings),
-        key=lambda reading: (not reading.is_plain, -reading.weight),
+        (_unexplained(candidate, sample) for candidate in candidates),
+        key=lambda candidate: (not candidate.is_plain, -candidate.weight),
     )
-    for reading in ranked[:_MOST_TRIALS]:
+    for candidate in ranked[:_MOST_TRIALS]:
         # A trial can only lower a weight.
-        if any(trial.reading.weight > reading.weight + 2 * OBJECTION for trial in trials):
+        if any(trial.candidate.weight > candidate.weight + 2 * OBJECTION for trial in trials):
             break
         try:
-            trial = _trial(reading, *load(reading))
+            trial = _trial(candidate, *load(candidate))
         except DataError as error:
             errors.append(error)
             continue
         if trial.matches > trial.rejected:
             trials.append(trial)
-    trials = [replace(trial, reading=_beside_the_others(trial, trials)) for trial in trials]
-    trials.sort(key=lambda trial: (-trial.reading.weight, trial.reading.is_plain))
+    trials = [replace(trial, candidate=_beside_the_others(trial, trials)) for trial in trials]
+    trials.sort(key=lambda trial: (-trial.candidate.weight, trial.candidate.is_plain))
     distinct = [own for n, own in enumerate(trials) if not any(own.is_like(other) for other in trials[:n])]
     if not distinct:
         return Verdict([], error=next(iter(errors), None))
 
-    best, *rivals = (trial.reading for trial in distinct)
-    plain = [trial.reading for trial in trials if trial.reading.is_plain and not trial.is_like(distinct[0])]
-    # What a plain `run` reads is overruled by a reading that takes in more, and by no other.
+    best, *rivals = (trial.candidate for trial in distinct)
+    plain = [
+        trial.candidate for trial in trials if trial.candidate.is_plain and not trial.is_like(distinct[0])
+    ]
+    # What a plain `run` reads is overruled by a candidate that takes in more, and by no other.
     rivals_left = [own for own in rivals if not (own.is_plain and own.headers < best.headers)]
     is_clear = (
         best.for_outcome >= CLEAR
@@ -153,40 +155,40 @@ def weigh(readings: Sequence[Reading], sample: Sample, load: Loader) -> Verdict:
     return Verdict([best, *rivals][:_MOST_ANSWERS], is_clear)
 
 
-def _roles(reading: Reading) -> set[str]:
-    outcomes = (header for name in OUTCOMES for header in reading.columns.get(name, ()))
-    return {*outcomes, *(column.name for column in reading.players)}
+def _roles(candidate: Candidate) -> set[str]:
+    outcomes = (header for name in OUTCOMES for header in candidate.columns.get(name, ()))
+    return {*outcomes, *(column.name for column in candidate.players)}
 
 
-def _unexplained(reading: Reading, sample: Sample) -> Reading:
+def _unexplained(candidate: Candidate, sample: Sample) -> Candidate:
     """Object if a column that looks more like the players or the outcome is left out."""
-    spare = [c for c in sample.columns if c.name not in reading.headers and len(c.counts) > 1]
+    spare = [c for c in sample.columns if c.name not in candidate.headers and len(c.counts) > 1]
     outcomes = [
         c
         for c in spare
         if (c.says(hints.WINNER) or c.says(hints.RESULT))
         and not (c.says(hints.NOT_THE_WINNER) or c.is_of_a_part)
-        and not (c.says(hints.PLAYER) and "loser" in reading.columns)
+        and not (c.says(hints.PLAYER) and "loser" in candidate.columns)
     ]
-    if outcomes and reading.for_outcome < NAMED:
-        reading = reading.despite(f"it leaves out {outcomes[0]}")
+    if outcomes and candidate.for_outcome < NAMED:
+        candidate = candidate.despite(f"it leaves out {outcomes[0]}")
     # A sentence such as "Kent won by 5 runs" cannot be read, but it may overrule the scores.
-    for column in outcomes if not reading.columns.keys() & {"winner", "result", "rank"} else []:
-        rows = zip(*(own.cells[:30] for own in (column, *reading.players)), strict=True)
+    for column in outcomes if not candidate.columns.keys() & {"winner", "result", "rank"} else []:
+        rows = zip(*(own.cells[:30] for own in (column, *candidate.players)), strict=True)
         if (
             np.mean([any(name and cell.startswith(f"{name} ") for name in names) for cell, *names in rows])
             > 0.5
         ):
-            reading = reading.despite(f"it cannot check the words under {column}")
+            candidate = candidate.despite(f"it cannot check the words under {column}")
     players = [c for c in spare if c.may_be_names and c.likeness_to_players > CLEAR]
     # Where a row is one player's, any of their attributes would load as well as their name.
-    is_an_attribute = len(reading.players) == 1 and reading.players[0].likeness_to_players < CLEAR / 2
-    if players and (is_an_attribute or all(column.says(hints.NOT_A_PLAYER) for column in reading.players)):
-        reading = reading.despite(f"it leaves out {players[0]}")
-    return reading
+    is_an_attribute = len(candidate.players) == 1 and candidate.players[0].likeness_to_players < CLEAR / 2
+    if players and (is_an_attribute or all(column.says(hints.NOT_A_PLAYER) for column in candidate.players)):
+        candidate = candidate.despite(f"it leaves out {players[0]}")
+    return candidate
 
 
-def _trial(reading: Reading, log: ParsedLog, names: list[str]) -> Trial:
+def _trial(candidate: Candidate, log: ParsedLog, names: list[str]) -> Trial:
     sums = np.zeros(len(names), np.int64)
     for _, spooled in log.batches:
         matches = Matches.from_arrow(spooled.glance())
@@ -199,33 +201,33 @@ def _trial(reading: Reading, log: ParsedLog, names: list[str]) -> Trial:
             sums, matches.player, (of_match + 15_485_863 * matches.place.astype(np.int64)) ** 2 % (2**31 - 1)
         )
     results = {name: total for name, total in zip(names, sums.tolist(), strict=True) if total}
-    # Between two sides, a match against oneself is the log's fault, and any reading would have it.
-    twice = sum(LISTED_TWICE.found_in(log.bad_rows).to_pylist()) if "player_a" in reading.columns else 0
+    # Between two sides, a match against oneself is the log's fault, and any candidate would have it.
+    twice = sum(LISTED_TWICE.found_in(log.bad_rows).to_pylist()) if "player_a" in candidate.columns else 0
     if log.rejected - twice > SLIPS * log.matches + 1:
         objection = f"it leaves out {counted(log.rejected, 'match')} of the sample that it cannot read"
-        reading = reading.despite(objection).setting({"on_bad_rows": "skip"})
-        # Rows that cannot be read are no reason to fall back on a reading with much less to go on.
-        reading = replace(reading, for_matches=reading.for_matches + CLEAR)
-    return Trial(reading, results, log.matches, log.rejected)
+        candidate = candidate.despite(objection).setting({"on_bad_rows": "skip"})
+        # Rows that cannot be read are no reason to fall back on a candidate with much less to go on.
+        candidate = replace(candidate, for_matches=candidate.for_matches + CLEAR)
+    return Trial(candidate, results, log.matches, log.rejected)
 
 
-def _beside_the_others(trial: Trial, trials: list[Trial]) -> Reading:
-    reading = trial.reading
-    if reading.is_plain:
+def _beside_the_others(trial: Trial, trials: list[Trial]) -> Candidate:
+    candidate = trial.candidate
+    if candidate.is_plain:
         # Whatever speaks against the same columns, read the same way, speaks against it too.
-        twins = [other.reading for other in trials if other.is_like(trial) and not other.reading.is_plain]
+        twins = [other.candidate for other in trials if other.is_like(trial) and not other.candidate.is_plain]
         if twins:
             best = max(twins, key=lambda twin: twin.weight)
             for_outcome = min(best.for_outcome, NAMED)
-            reading = replace(
-                reading, objections=best.objections, for_outcome=for_outcome, for_matches=best.for_matches
+            candidate = replace(
+                candidate, objections=best.objections, for_outcome=for_outcome, for_matches=best.for_matches
             )
     for other in trials:
-        is_sound = other.reading.for_outcome >= NAMED and not other.reading.objections
+        is_sound = other.candidate.for_outcome >= NAMED and not other.candidate.objections
         has_its_players = trial.results.keys() <= other.results.keys()
         if is_sound and has_its_players and other.rejected < trial.rejected and other.matches > trial.matches:
             # Only columns that it reads itself are known to tell the same story. Others are a question.
-            if not reading.objections and not other.reading.headers <= reading.headers:
-                reading = replace(reading, for_matches=reading.for_matches + DIRECT)
-            return reading.despite("it cannot read rows that another reading can")
-    return reading
+            if not candidate.objections and not other.candidate.headers <= candidate.headers:
+                candidate = replace(candidate, for_matches=candidate.for_matches + DIRECT)
+            return candidate.despite("it cannot read rows that another reading can")
+    return candidate

@@ -1,4 +1,4 @@
-"""The readings of a log with a row for each match."""
+"""The candidates of a log with a row for each match."""
 
 import itertools
 from collections import defaultdict
@@ -13,12 +13,12 @@ from laddermill.configure.guess.long import WHO_WINS, ends_of, may_be_strokes, w
 from laddermill.configure.guess.outcomes import Outcome, outcomes_of
 from laddermill.configure.guess.sample import Column, Sample
 from laddermill.configure.guess.sides import Sides, are_places, separator_of, two_sides
-from laddermill.configure.guess.weighing import CLEAR, CONFIRMED, DIRECT, NAMED, Reading, naming
+from laddermill.configure.guess.weighing import CLEAR, CONFIRMED, DIRECT, NAMED, Candidate, naming
 from laddermill.parse.values import read_switch
 from laddermill.parse.words import DRAWS, SCORELINE
 
 
-def wide_readings(base: Reading, sample: Sample) -> Iterator[Reading]:
+def wide_candidates(base: Candidate, sample: Sample) -> Iterator[Candidate]:
     """The candidates that add an outcome to `base`, which has the players and the dates."""
     group = list(base.players)
     dates = sample.named(base.headers)
@@ -41,16 +41,16 @@ def wide_readings(base: Reading, sample: Sample) -> Iterator[Reading]:
         outcomes = outcomes_of(sample, sides, [*group, *dates])
         twins = _twins(sides, dates)
         for outcome in outcomes:
-            reading = _by_outcome(base, sides, outcome, outcomes)
-            reading = _without_fixtures(reading, sample, outcome)
-            reading = _with_colours(reading, sample, sides, outcome)
-            yield from _with_rare_code(_counted_once(reading, sample, twins, outcome.result), outcome)
+            candidate = _by_outcome(base, sides, outcome, outcomes)
+            candidate = _without_fixtures(candidate, sample, outcome)
+            candidate = _with_colours(candidate, sample, sides, outcome)
+            yield from _with_rare_code(_counted_once(candidate, sample, twins, outcome.result), outcome)
         yield from _winner_first(base, sample, sides, outcomes)
     if len(group) > 2:
         yield from _of_many(base, sample, group, dates)
 
 
-def _with_strangers(base: Reading, sides: Sides) -> Reading:
+def _with_strangers(base: Candidate, sides: Sides) -> Candidate:
     """Where everyone plays often, someone turns up on both sides, unless the two are spelled differently."""
     first, second = ({name for column in side for name in column.counts} for side in sides.columns)
     rows, fewest = len(base.players[0].cells), min(len(first), len(second))
@@ -59,20 +59,20 @@ def _with_strangers(base: Reading, sides: Sides) -> Reading:
     return base
 
 
-def _by_outcome(base: Reading, sides: Sides, outcome: Outcome, outcomes: list[Outcome]) -> Reading:
+def _by_outcome(base: Candidate, sides: Sides, outcome: Outcome, outcomes: list[Outcome]) -> Candidate:
     others = [
         other for other in outcomes if other.is_oriented and not set(other.sources) & set(outcome.sources)
     ]
     agreeing = [other for other in others if outcome.agreement(other) > 0.97]
     is_confirmed = any(other.columns.keys() != outcome.columns.keys() for other in agreeing)
     first, second = sides.columns[::-1] if outcome.is_backward else sides.columns
-    reading = replace(
+    candidate = replace(
         base,
         sentence=_in_words(sides, outcome),
         for_outcome=outcome.weight + CONFIRMED * (is_confirmed and outcome.weight > 0),
     )
-    reading = reading.using(player_a=first, player_b=second)
-    reading = reading.setting((outcome.reversed() if outcome.is_backward else outcome).settings())
+    candidate = candidate.using(player_a=first, player_b=second)
+    candidate = candidate.setting((outcome.reversed() if outcome.is_backward else outcome).settings())
 
     # Scores that bear the outcome out also give the margin, and the draws where it is blank.
     margins = [
@@ -84,55 +84,55 @@ def _by_outcome(base: Reading, sides: Sides, outcome: Outcome, outcomes: list[Ou
         and not (np.abs(outcome.result - other.result) > 0).any()
     ]
     if margins and not outcome.is_score:
-        reading = reading.setting(max(margins, key=lambda other: other.weight).settings())
+        candidate = candidate.setting(max(margins, key=lambda other: other.weight).settings())
     elif any(other.is_named and (other.result[np.isnan(outcome.result)] == 0.5).any() for other in agreeing):
-        reading = reading.despite("it leaves out draws")
+        candidate = candidate.despite("it leaves out draws")
 
     for other in others:
         # Scores that always have the winner's first say nothing of who that is.
         is_telling = other.is_named and not ("score" in other.columns and other.is_lopsided)
         is_outweighed = is_confirmed or (other.weight <= outcome.weight - CLEAR and outcome.is_score)
         if is_telling and outcome.agreement(other) < 0.8 and (not is_outweighed or not other.is_score):
-            return reading.despite(f"{other.sources[0]} often says otherwise")
+            return candidate.despite(f"{other.sources[0]} often says otherwise")
     # The points of all sets together mostly go with the winner, and are no rival to a column that names them.
     for other in others if outcome.is_score else []:
         if other.is_named and not other.is_score and outcome.agreement(other) < 1:
-            return reading.despite(f"{other.sources[0]} sometimes says otherwise")
+            return candidate.despite(f"{other.sources[0]} sometimes says otherwise")
     is_by_seat = sides.have_an_order and not first[0].says(hints.WINNER)
     if "score" in outcome.columns and outcome.is_lopsided and not is_confirmed and is_by_seat:
-        return reading.despite("one side would always win, so the winner's score may be written first")
-    return reading
+        return candidate.despite("one side would always win, so the winner's score may be written first")
+    return candidate
 
 
-def _with_rare_code(reading: Reading, outcome: Outcome) -> list[Reading]:
+def _with_rare_code(candidate: Candidate, outcome: Outcome) -> list[Candidate]:
     """A rare number that names neither side may as well stand for a match with no result."""
     column = outcome.sources[0]
     for word, meaning in outcome.words.items():
         if word.isdigit() and meaning == 0.5 and column.counts[word] < 0.03 * len(column.cells):
-            unplayed = reading.setting({"results": {word: "unplayed"}})
+            unplayed = candidate.setting({"results": {word: "unplayed"}})
             return [
-                replace(reading, sentence=f"{reading.sentence} {quoted(word)} is a draw."),
-                replace(unplayed, sentence=f"{reading.sentence} {quoted(word)} has no result."),
+                replace(candidate, sentence=f"{candidate.sentence} {quoted(word)} is a draw."),
+                replace(unplayed, sentence=f"{candidate.sentence} {quoted(word)} has no result."),
             ]
-    return [reading]
+    return [candidate]
 
 
-def _with_colours(reading: Reading, sample: Sample, sides: Sides, outcome: Outcome) -> Reading:
+def _with_colours(candidate: Candidate, sample: Sample, sides: Sides, outcome: Outcome) -> Candidate:
     """In a log of someone's own games, `0-1` may be written for White or the home side."""
     has_both = len(outcome.sources) == 1 and outcome.sources[0].share(SCORELINE.match) > 0.5
     if has_both and sides.columns[1][0].says(hints.OPPONENT):
         for column in sample.columns:
             words = {word.casefold() for word in column.counts}
             if any(pair <= words for pair in ({"white", "black"}, {"home", "away"}, {"h", "a"}, {"w", "b"})):
-                return reading.despite(f"the order of the scores may follow {column}")
-    return reading
+                return candidate.despite(f"the order of the scores may follow {column}")
+    return candidate
 
 
-def _without_fixtures(reading: Reading, sample: Sample, outcome: Outcome) -> Reading:
+def _without_fixtures(candidate: Candidate, sample: Sample, outcome: Outcome) -> Candidate:
     """Some exports give a match that is still to come a score of 0-0, and say so in another column."""
     is_nil = np.all([np.isin(column.cells, ("0", "0.0", "0-0", "0:0")) for column in outcome.sources], axis=0)
     for column in sample.columns if outcome.is_score and is_nil.any() else []:
-        if 1 < len(column.counts) <= 12 and column.name not in reading.headers:
+        if 1 < len(column.counts) <= 12 and column.name not in candidate.headers:
             is_flag = column.says(hints.FINISHED)
             words = [
                 word
@@ -141,8 +141,8 @@ def _without_fixtures(reading: Reading, sample: Sample, outcome: Outcome) -> Rea
                 and is_nil[column.cells == word].mean() > 0.8
             ]
             if words:
-                return reading.setting({"skip": {column.name: words}}, "These were not played.")
-    return reading
+                return candidate.setting({"skip": {column.name: words}}, "These were not played.")
+    return candidate
 
 
 def _in_words(sides: Sides, outcome: Outcome) -> str:
@@ -156,34 +156,36 @@ def _in_words(sides: Sides, outcome: Outcome) -> str:
     return f"Where {' and '.join(cells[:4])}, {winner} {verb} {loser}."
 
 
-def _winner_first(base: Reading, sample: Sample, sides: Sides, outcomes: list[Outcome]) -> Iterator[Reading]:
+def _winner_first(
+    base: Candidate, sample: Sample, sides: Sides, outcomes: list[Outcome]
+) -> Iterator[Candidate]:
     for score, (winner, loser) in ((1, sides.columns), (0, sides.columns[::-1])):
         is_named = winner[0].says(hints.WINNER) and not loser[0].says(hints.WINNER)
         is_named &= loser[0].says(hints.LOSER) or len(winner[0].words) == 1
         own = [outcome if score else outcome.reversed() for outcome in outcomes if outcome.is_oriented]
         scores = [outcome for outcome in own if outcome.is_score and outcome.is_named]
         margins = [each for each in scores if "score" in each.columns or not (each.result == 0).any()]
-        reading = replace(base, sentence=f"{' and '.join(map(repr, winner))} always won.").using(
+        candidate = replace(base, sentence=f"{' and '.join(map(repr, winner))} always won.").using(
             winner=winner, loser=loser
         )
         if is_named:
             # Other columns may have the same players, and also say who was at home.
-            reading = replace(reading, for_outcome=NAMED + DIRECT + CONFIRMED - 0.1)
+            candidate = replace(candidate, for_outcome=NAMED + DIRECT + CONFIRMED - 0.1)
         if margins:
             margin = max(margins, key=lambda outcome: outcome.weight)
-            reading = reading.setting(naming(**margin.columns), "This gives only the margin.")
-        marked = _with_draws(reading, sample) if is_named else None
+            candidate = candidate.setting(naming(**margin.columns), "This gives only the margin.")
+        marked = _with_draws(candidate, sample) if is_named else None
         if not marked and any(
             (each.result == 0.5).mean() > 0.02 * ("score" in each.columns) for each in margins
         ):
             # Level scores may be draws, or may have been settled otherwise.
-            reading = replace(
-                reading, for_outcome=min(reading.for_outcome, NAMED * (not winner[0].says(hints.DRAW)))
+            candidate = replace(
+                candidate, for_outcome=min(candidate.for_outcome, NAMED * (not winner[0].says(hints.DRAW)))
             )
-        yield marked or reading
+        yield marked or candidate
 
 
-def _with_draws(reading: Reading, sample: Sample) -> Reading | None:
+def _with_draws(candidate: Candidate, sample: Sample) -> Candidate | None:
     """Even beside a winner and a loser, a column may mark some rows as draws."""
     for column in sample.columns:
         is_flag = (
@@ -197,9 +199,9 @@ def _with_draws(reading: Reading, sample: Sample) -> Reading | None:
             word: read_switch(word) == 1 if is_flag else _is_a_draw(word)
             for word in itertools.islice(column.counts, 41)
         }
-        if len(draws) <= 40 and any(draws.values()) and column not in reading.players:
+        if len(draws) <= 40 and any(draws.values()) and column not in candidate.players:
             results = {word: 0.5 if is_draw else 1.0 for word, is_draw in draws.items()}
-            return reading.using("This marks the draws.", result=[column]).setting({"results": results})
+            return candidate.using("This marks the draws.", result=[column]).setting({"results": results})
     return None
 
 
@@ -226,43 +228,47 @@ def _twins(sides: Sides, dates: list[Column]) -> np.ndarray:
     return np.array(pairs, int).reshape(-1, 2)
 
 
-def _counted_once(reading: Reading, sample: Sample, twins: np.ndarray, result: np.ndarray) -> Reading:
+def _counted_once(candidate: Candidate, sample: Sample, twins: np.ndarray, result: np.ndarray) -> Candidate:
     """A log of each team's games has every match twice, once from each side."""
     # In a double round robin, too, everyone meets twice. But not always with the same winner.
     if len(twins) < max(0.3 * len(sample), 4) or (np.abs(result[twins].sum(axis=1) - 1) > 0).mean() > 0.05:
-        return reading
+        return candidate
     if len(twins) < 0.7 * len(sample):
         is_plain = len(twins) < 40
-        return reading if is_plain else reading.despite("many matches are there twice, once from each side")
+        return (
+            candidate if is_plain else candidate.despite("many matches are there twice, once from each side")
+        )
     flags = [
         column
         for column in sample.columns
         if len(set(column.cells)) == 2
-        and column not in reading.players
+        and column not in candidate.players
         and (column.cells[twins[:, 0]] != column.cells[twins[:, 1]]).all()
     ]
     # Keeping only the wins is the last resort, since it loses who was at home.
     flags.sort(key=lambda column: column.says(hints.RESULT) or column.says(hints.WINNER))
     if not flags:
-        return reading.despite("each match is there twice, once from each side")
+        return candidate.despite("each match is there twice, once from each side")
     values = sorted(set(flags[0].cells))
     value = next((cell for cell in values if hints.HOME.are_in(cell) or cell == "H"), values[-1])
-    reading = replace(reading, for_matches=-CLEAR)
+    candidate = replace(candidate, for_matches=-CLEAR)
     if flags[0].says(hints.RESULT) or flags[0].says(hints.WINNER):
-        reading = reading.despite("it would leave out any draw, now or later")
+        candidate = candidate.despite("it would leave out any draw, now or later")
     elif (np.delete(flags[0].cells, twins.ravel()) != value).any():
-        reading = reading.despite("it would leave out matches that are there only once")
-    return reading.setting(
+        candidate = candidate.despite("it would leave out matches that are there only once")
+    return candidate.setting(
         {"only": {flags[0].name: [value]}}, "Each match is there twice, once from each side."
     )
 
 
-def _in_order(base: Reading, places: list[Column]) -> Reading:
+def _in_order(base: Candidate, places: list[Column]) -> Candidate:
     sentence = f"{listed(column.name for column in places)} are in order of finish."
     return replace(base, sentence=sentence).using("In order of finish.", places=places)
 
 
-def _of_many(base: Reading, sample: Sample, group: list[Column], dates: list[Column]) -> Iterator[Reading]:
+def _of_many(
+    base: Candidate, sample: Sample, group: list[Column], dates: list[Column]
+) -> Iterator[Candidate]:
     """Each player's number is in a column whose header differs from the others as the player's does."""
     shared = set.intersection(*(set(column.words) for column in group))
     families: dict[tuple[str, ...], dict[int, Column]] = defaultdict(dict)
@@ -283,7 +289,7 @@ def _of_many(base: Reading, sample: Sample, group: list[Column], dates: list[Col
             ends = {"score": 0, "rank": 0}
         for name, weight in ends.items():
             sentence = f"The {'lowest' if name == 'rank' else 'highest'} of {family[0]} and its like won."
-            reading = replace(base, sentence=sentence, for_outcome=weight).using(player=group)
-            reading = reading.using(WHO_WINS[name], **{name: family})
-            yield with_unplaced(reading, family) if name == "rank" else reading
+            candidate = replace(base, sentence=sentence, for_outcome=weight).using(player=group)
+            candidate = candidate.using(WHO_WINS[name], **{name: family})
+            yield with_unplaced(candidate, family) if name == "rank" else candidate
     yield _in_order(base, group)
