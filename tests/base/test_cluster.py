@@ -97,7 +97,7 @@ def logs(cli):
     return config, laddermill.run("logs", "expected", config=config)
 
 
-@pytest.mark.parametrize("victim", ["read_log", "store_span", "replay_pools"])
+@pytest.mark.parametrize("victim", ["read_log", "store_span", "replay_pools", "write_day"])
 def test_tables_equal_one_machines_though_a_worker_is_killed(client, logs, tmp_path, victim):
     config, expected = logs
     client.wait_for_workers(2)
@@ -107,7 +107,18 @@ def test_tables_equal_one_machines_though_a_worker_is_killed(client, logs, tmp_p
     client.unregister_worker_plugin(KillOnce.name)
     assert (tmp_path / "killed").exists()
     assert_same_ladder("out", "expected")
-    assert Path("out/rejected.csv").read_bytes() == Path("expected/rejected.csv").read_bytes()
+    for path in [Path("out/rejected.csv"), *Path("out").rglob("*.parquet")]:
+        assert path.read_bytes() == ("expected" / path.relative_to("out")).read_bytes()
+
+
+@pytest.mark.parametrize("pools", ["x", "xyz"])
+def test_the_caller_encodes_nothing(client, cli, monkeypatch, pools):
+    log = long_frame(random_matches(7, 90, pools=pools))
+    laddermill.run(log, "expected")
+    monkeypatch.delattr("laddermill.jobs.publish.encode")
+    with working_with():
+        laddermill.run(log, "out", scheduler=client.scheduler.address)
+    assert_same_ladder("out", "expected")
 
 
 def test_errors_and_tuning_cross_the_cluster(client, cli, write):

@@ -44,7 +44,7 @@ def test_verify_names_each_damaged_file_and_repairs_what_is_derived(cli, update,
 
 def test_verify_replays_and_does_not_only_trust_checksums(cli, update, monkeypatch):
     encode = publish.encode
-    monkeypatch.setattr(publish, "encode", lambda table: encode(table[1:]))
+    monkeypatch.setattr(publish, "encode", lambda table, version: encode(table[1:], version))
     update(FIRST)
     assert "2024-02-29.parquet differs from a full replay" in cli.error("verify", "out")
 

@@ -15,8 +15,7 @@ import numpy as np
 import pyarrow as pa
 
 from laddermill.base.arrays import offsets_of, one_array, run_starts, to_numpy
-from laddermill.base.disk import Parts
-from laddermill.base.workers import Runtime
+from laddermill.base.workers import Runtime, Workers
 
 TEMPORARY_PREFIX = ".laddermill-"
 
@@ -57,13 +56,13 @@ class Spooled(_Waiting[pa.Table]):
             return pa.ipc.open_stream(file).read_all()
 
 
-class SpooledBytes(_Waiting[bytes]):
-    def load(self) -> bytes:
-        return self.place.read_bytes() if isinstance(self.place, Path) else self.place
+class SpooledBytes(_Waiting[np.ndarray]):
+    def load(self) -> np.ndarray:
+        return np.fromfile(self.place, np.uint8) if isinstance(self.place, Path) else self.place
 
 
 class Spool:
-    def __init__(self, folder: Path | None, budget: int = 0) -> None:
+    def __init__(self, folder: Path | None, budget: float = 0) -> None:
         """With no folder, everything stays in memory."""
         self._folder = folder
         self._budget = budget
@@ -73,22 +72,32 @@ class Spool:
         # A copy in another process has no budget: it hands back paths, not data.
         return Spool, (self._folder,)
 
-    def put(self, table: pa.Table) -> Spooled:
+    @property
+    def is_full(self) -> bool:
+        """Whether all that is put from now on goes to disk."""
+        return self._folder is not None and self._budget <= 0
+
+    def _path_for(self, size: int) -> Path | None:
+        """A new file's path, or None if so many bytes still fit in memory."""
         with self._lock:
-            self._budget -= table.nbytes
-            if self._folder is None or self._budget > 0:
-                return Spooled(table)
-        path = self._folder / uuid.uuid4().hex
+            self._budget -= size
+            return self._folder / uuid.uuid4().hex if self._folder and self.is_full else None
+
+    def put(self, table: pa.Table) -> Spooled:
+        path = self._path_for(table.nbytes)
+        if path is None:
+            return Spooled(table)
         with pa.OSFile(str(path), "wb") as file, pa.ipc.new_stream(file, table.schema) as writer:
             writer.write_table(table)
         return Spooled(path)
 
-    def put_bytes(self, parts: Parts) -> SpooledBytes:
-        if self._folder is None:
-            return SpooledBytes(b"".join(parts))
-        path = self._folder / uuid.uuid4().hex
-        with path.open("wb") as file:
-            file.writelines(parts)
+    def put_bytes(self, array: np.ndarray) -> SpooledBytes:
+        """The bytes of a contiguous array, which must not change afterwards."""
+        data = array.reshape(-1).view(np.uint8)
+        path = self._path_for(len(data))
+        if path is None:
+            return SpooledBytes(data)
+        path.write_bytes(data.data)
         return SpooledBytes(path)
 
     def partition(self, tables: Iterable[pa.Table], rows: int, rows_each: int) -> Iterator[pa.Table]:
@@ -121,6 +130,11 @@ class Spool:
             if not run_starts(part).all():
                 return False
         return True
+
+
+def shared_spool(folder: Path | None, workers: Workers, budget: float = math.inf) -> Spool:
+    """A spool for what tasks will read. A cluster reads it from disk, so that tasks carry only paths."""
+    return Spool(folder, 0 if workers.remote else budget)
 
 
 def in_groups(items: Iterable[Item], size: float, size_of: Callable[[Item], int]) -> Iterator[list[Item]]:

@@ -5,7 +5,7 @@ import math
 import os
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import CancelledError, Executor, Future, ThreadPoolExecutor, wait
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
@@ -86,6 +86,7 @@ def waits(future: Future[Any], given_up: threading.Event | None) -> Iterator[Non
 class Workers:
     """Threads, or in a subclass a cluster. Its tasks must pickle, and must be safe to run twice."""
 
+    # For this package alone. A stage does not ask what its workers are.
     remote = False
 
     def __init__(self, executor: Executor, count: int) -> None:
@@ -96,7 +97,16 @@ class Workers:
     def count(self) -> int:
         return self._count
 
-    def map(self, task: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+    @property
+    def spare(self) -> int:
+        """How many can work while the calling thread is busy. Threads share their cores with it."""
+        return self.count if self.remote else self.count - 1
+
+    def split_progress(self, advance: Advance) -> tuple[Advance, Advance]:
+        """What a task calls as it goes, and what the caller calls for each result. Only one counts."""
+        return (ignore, advance) if self.remote else (advance, ignore)
+
+    def map(self, task: Callable[[Item], Result], items: Iterable[Item]) -> Generator[Result, None, None]:
         """Results in order. Items are drawn only a little ahead of them, which bounds memory."""
         # A cluster's worker should have its next task at hand, and its results are small.
         ahead = self.count * (2 if self.remote else 1)

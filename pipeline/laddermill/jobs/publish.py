@@ -2,33 +2,35 @@
 
 import contextlib
 import datetime as dt
+import functools
 import io
-import itertools
-from collections.abc import Callable, Collection, Generator, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from concurrent.futures import Future
 from dataclasses import dataclass, field, fields, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
+import pyarrow.parquet as pq
 
 from laddermill.base.arrays import one_array, to_numpy, to_table
 from laddermill.base.disk import Parts
+from laddermill.base.spool import Spool, Spooled, SpooledBytes
 from laddermill.base.workers import Runtime
 from laddermill.io.tables import write_csv
 from laddermill.jobs.job import Job
-from laddermill.jobs.parallel import ByPools, Stop, pool_groups
+from laddermill.jobs.parallel import SharedReplay, SharedView, SpooledStates
 from laddermill.model.calendar import FOREVER, NEVER
 from laddermill.model.roster import not_among
 from laddermill.queries.diff.changes import compare, movers, named, summarised
 from laddermill.queries.leaderboard import Board, board_of, earlier_days
 from laddermill.queries.standings import STANDINGS, Ranked, ranked_players, snapshot, standings_on
 from laddermill.replay.differences import changed_settings, changes_anything
-from laddermill.replay.view import LadderView, StatesAt, plan_checkpoints
+from laddermill.replay.view import LadderView, plan_checkpoints
 from laddermill.store.catalog import Checkpoint, Counts, Version
 from laddermill.store.folder import LEADERBOARD, REJECTED, SNAPSHOTS
-from laddermill.store.parquet import Encoded, encode, whole_file
 from laddermill.store.reader import VersionReader
 from laddermill.store.writer import Writer
 
@@ -103,60 +105,111 @@ def stale_snapshots(view: LadderView, intact: Collection[str], changed_from: int
     }
 
 
+# Mostly one value, for which Snappy is several times as fast as any encoding.
+_CONSTANT_COLUMNS = ("as_of", "disconnects", "bombs")
+
+
+def encode(table: pa.Table, version: int) -> pa.Buffer:
+    """A snapshot or a leaderboard as Parquet. A column of Arrow's dictionary type is read back as its values.
+
+    Names, ratings and times are left plain, since packing them would slow a rebuild. BYTE_STREAM_SPLIT would
+    be faster for the integers, but Spark 3 cannot read it.
+    """
+    varying = [column for column in table.schema if column.name not in _CONSTANT_COLUMNS]
+    sink = pa.BufferOutputStream()
+    with pq.ParquetWriter(
+        sink,
+        table.schema,
+        use_dictionary=["pool", "tier"],
+        column_encoding={
+            column.name: "DELTA_BINARY_PACKED" for column in varying if column.type == pa.int32()
+        },
+        compression=dict.fromkeys(_CONSTANT_COLUMNS, "snappy") | {column.name: "none" for column in varying},
+        # These let a query on all snapshots skip other days, and the lower ranks.
+        write_statistics=["as_of", "rank"],
+        data_page_version="1.0",
+        write_batch_size=1 << 14,
+        store_schema=False,
+    ) as writer:
+        writer.write_table(table, row_group_size=1 << 18)
+        writer.add_key_value_metadata({"laddermill.version": str(version)})
+    return sink.getvalue()
+
+
+class _Task(NamedTuple):
+    """What to write for one time: a published file, a checkpoint, or both."""
+
+    time: int
+    source: SpooledStates | Spooled  # The players' states, or a table that is ready.
+    name: str | None  # Of the published file.
+    day: dt.date | None = None  # Of a snapshot that is to be made from the states.
+    has_checkpoint: bool = False
+
+
+class _Written(NamedTuple):
+    task: _Task
+    parquet: SpooledBytes | None
+    checkpoint: str | None
+
+
+def write_day(shared: SharedView, spool: Spool, task: _Task) -> _Written:
+    """A task for threads or a cluster. A published file goes to the spool, for the caller to stage."""
+    view, table, parquet, checkpoint = shared.view, None, None, None
+    if isinstance(task.source, Spooled):
+        table = task.source.load()
+    else:
+        states = task.source.load(view)
+        if task.has_checkpoint:
+            checkpoint = view.reader.blobs.put("checkpoint", to_table(states))
+        if task.day:
+            table = snapshot(view, states, task.day, codes_pools=True)
+    if table is not None:
+        parquet = spool.put_bytes(np.frombuffer(encode(table, view.reader.version.number), np.uint8))
+    return _Written(task, parquet, checkpoint)
+
+
 def derive(view: LadderView, runtime: Runtime, snapshots: dict[str, dt.date], stage: Stage | None) -> Derived:
     """Replay what is needed, and stage these snapshots, the leaderboard and the rejected rows."""
     version, end_of = view.reader.version, view.calendar.end_of
     end = end_of(version.as_of)
     snapshot_at = {end_of(day): (name, day) for name, day in snapshots.items()}
+    last_snapshot, _ = snapshot_at.pop(end, (None, None))  # It comes from the board, which is ranked anyway.
     earlier_at = {end_of(day): day for day in earlier_days(view, version.as_of)}
     checkpoints, wanted = plan_checkpoints(view, end, min(earlier_at, default=end), runtime.sizes)
-    times = sorted({*snapshot_at, *wanted, *earlier_at, end})
+    replay = SharedReplay(view, sorted({*snapshot_at, *wanted, *earlier_at, end}), runtime)
     earlier: dict[dt.date, Future[Ranked]] = {}
     boards: list[Board] = []
 
-    def publish(name: str, pieces: list[Encoded]) -> None:
-        assert stage
-        stage(name, whole_file(pieces, {"laddermill.version": str(version.number)}))
-
-    def save(stop: Stop) -> Checkpoint | None:
-        time, states, pieces = stop
-        if stage and time in snapshot_at:
-            name, day = snapshot_at[time]
-            if pieces:
-                publish(name, [replace(piece, data=[data.collect()]) for piece, data in pieces])
-            elif time == end:
-                publish(name, [encode(boards[0].snapshot())])
-            elif states is not None:
-                publish(name, [encode(snapshot(view, states, day, codes_pools=True))])
-        if states is None or time not in wanted:
-            return None
-        return Checkpoint(view.reader.blobs.put("checkpoint", to_table(states)), time, wanted[time])
-
-    def with_boards(stops: Iterable[Stop]) -> Iterator[Stop]:
-        """This thread makes the leaderboard, while the others do the rest."""
-        for time, states, pieces in stops:
-            if states is not None and (day := earlier_at.get(time)):
-                earlier[day] = runtime.threads.executor.submit(ranked_players, view, states, day)
-            if states is not None and time == end:
-                boards.append(board_of(view, states, version.as_of, lambda day: earlier[day].result()))
-            yield Stop(time, states, pieces)
+    def tasks(stops: Iterable[tuple[int, SpooledStates]]) -> Iterator[_Task]:
+        """This thread makes the leaderboard, while the workers do the rest."""
+        for time, spooled in stops:
+            if day := earlier_at.get(time):
+                earlier[day] = runtime.threads.executor.submit(ranked_players, view, spooled.load(view), day)
+            if time == end:
+                last_states = spooled.load(view)
+            name, day = snapshot_at.get(time, (None, None))
+            if name or time in wanted:
+                yield _Task(time, spooled, name, day, time in wanted)
+        boards.append(board_of(view, last_states, version.as_of, lambda day: earlier[day].result()))
+        if last_snapshot:
+            yield _Task(end, replay.spool.put(boards[0].snapshot()), last_snapshot)
         if stage:
-            publish(LEADERBOARD, [encode(boards[0].leaderboard())])
+            yield _Task(end, replay.spool.put(boards[0].leaderboard()), LEADERBOARD)
 
-    replay: ByPools | StatesAt
-    running: Generator[Any, None, None]
-    if groups := pool_groups(view, times, runtime):
-        days = {time: day for time, (_, day) in snapshot_at.items() if time != end}
-        replay = ByPools(view, times, runtime, groups, days, {*wanted, *earlier_at, end})
-        running = iter(replay)
-        stops: Iterator[Stop] = running
-    else:
-        replay = StatesAt(view, times, runtime)
-        running = iter(replay)
-        stops = itertools.starmap(Stop, zip(times, running, strict=True))
-    # After an error or Ctrl-C, the replay must not go on once the ladder's lock is gone.
-    with contextlib.closing(running):
-        taken = list(filter(None, runtime.threads.map(save, with_boards(stops))))
+    def save(written: _Written) -> Checkpoint | None:
+        task, parquet, checkpoint = written
+        task.source.discard()
+        if stage and task.name and parquet:
+            stage(task.name, [parquet.collect().data])
+        return Checkpoint(checkpoint, task.time, wanted[task.time]) if checkpoint else None
+
+    write = functools.partial(write_day, replay.shared, replay.spool)
+    # After an error or Ctrl-C, no work may go on once the ladder's lock is gone.
+    with (
+        contextlib.closing(replay.stops()) as stops,
+        contextlib.closing(replay.workers.map(write, tasks(stops))) as written,
+    ):
+        taken = list(filter(None, runtime.threads.map(save, written)))
     checkpoints = sorted([*checkpoints, *taken], key=lambda checkpoint: checkpoint.time)
     (board,) = boards
     players = view.index.count_persons(board.states["listed"])

@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from laddermill.base.disk import user_path
 from laddermill.base.errors import DataError, UsageError, warn
-from laddermill.base.spool import Spool, temporary_folder, temporary_spool
+from laddermill.base.spool import shared_spool, temporary_folder, temporary_spool
 from laddermill.base.text import listed
 from laddermill.base.workers import Runtime
 from laddermill.io.buckets import AnyPath, any_path, in_bucket
@@ -161,7 +161,7 @@ def tune(
     with temporary_folder(path if isinstance(path, Path) else Path(), runtime) as scratch:
         # A cluster's workers read the matches from disk, rather than get them with every trial.
         view = unstored_ladder(
-            request, Spool(scratch, 0 if runtime.workers.remote else runtime.sizes.spool_bytes), runtime
+            request, shared_spool(scratch, runtime.workers, runtime.sizes.spool_bytes), runtime
         )
         target = _target(view, pool, asked == HINDSIGHT)
         day, system = first_test_day(view, test_from, target.only), target.name

@@ -76,7 +76,7 @@ def merge(
         stored = workers.map(functools.partial(store_span, reader.blobs, size, ties), spans)
         for span, segments in zip(spans, stored, strict=True):
             head += segments
-            if workers.remote and isinstance(reader.blobs, DiskBlobStore):
+            if isinstance(reader.blobs, DiskBlobStore):
                 reader.blobs.written.update(segment.file for segment in segments)
             advance(sum(segment.extent.count for segment in segments))
             for piece in span.pieces:

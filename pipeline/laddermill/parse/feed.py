@@ -241,7 +241,8 @@ def read_feed(
 
     workers = _workers_for(files, runtime)
     with runtime.stage("Reading", sum(file.size for file in files), "bytes") as advance:
-        task = functools.partial(read_log, how if workers.remote else replace(how, advance=advance))
+        in_task, per_file = workers.split_progress(advance)
+        task = functools.partial(read_log, replace(how, advance=in_task))
         results = workers.map(task, files)
         if widened:
             done = {file.origin or id(file): log for file, log in zip(files, results, strict=True)}
@@ -251,8 +252,7 @@ def read_feed(
             others = workers.map(task, [file for file in files if (file.origin or id(file)) not in done])
             results = (done.get(file.origin or id(file)) or next(others) for file in files)
         for file, log in zip(files, results, strict=True):
-            if workers.remote:
-                advance(file.size)
+            per_file(file.size)
             if isinstance(log, NoLog):
                 no_logs.append(log)
                 continue
