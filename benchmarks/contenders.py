@@ -185,14 +185,14 @@ def gate(ladder: str, *logs: str) -> str:
     import laddermill
     from laddermill.jobs import update
 
-    audit, spent, existed = update.audit, [], Path(ladder).exists()
+    all_stops, spent, existed = update.all_stops, [], Path(ladder).exists()
 
     def timed(*arguments: object) -> object:
-        start, view = time.perf_counter(), audit(*arguments)
+        start, stops = time.perf_counter(), list(all_stops(*arguments))
         spent.append(time.perf_counter() - start)
-        return view
+        return stops
 
-    with mock.patch.object(update, "audit", timed):
+    with mock.patch.object(update, "all_stops", timed):
         whole = stopwatch(lambda: laddermill.run(logs, ladder))
     (laddermill.rollback if existed else shutil.rmtree)(ladder)
     return f"{spent[0]} {whole}"

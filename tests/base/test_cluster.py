@@ -230,7 +230,7 @@ from laddermill.jobs import update
 from laddermill.base import cluster
 cluster._PATIENCE_SECONDS = 1
 read = update.read
-update.read = lambda job: os.kill({scheduler.pid}, {int(loss)}) or read(job)
+update.read = lambda *arguments: os.kill({scheduler.pid}, {int(loss)}) or read(*arguments)
 main(["run", "logs", "--out", "expected", "--set", "log.on_bad_rows=skip", "--scheduler", "{address}"])
 """
     options = "--no-nanny", "--host", "127.0.0.1", "--dashboard-address", "127.0.0.1:0"

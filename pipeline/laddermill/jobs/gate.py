@@ -1,4 +1,4 @@
-"""Every stop about a job's new version, put to the gate before anything is committed."""
+"""Every check of a job's new version, each handed what it looks at."""
 
 import functools
 import itertools
@@ -15,7 +15,7 @@ from laddermill.base.limits import Sizes
 from laddermill.base.spool import Spool
 from laddermill.jobs.intake import Intake
 from laddermill.jobs.job import Job
-from laddermill.jobs.next_version import count_newly_bad
+from laddermill.jobs.rejected import RejectedRows
 from laddermill.jobs.side_files import side_table, where_named
 from laddermill.ledger.fingerprints import entries, numbered
 from laddermill.model.matches import Matches
@@ -24,7 +24,7 @@ from laddermill.parse.reader import line_of_player, open_log
 from laddermill.replay.view import LadderView
 from laddermill.stops.columns import shape_stops, unread_sheet_stops
 from laddermill.stops.dates import date_stops, rewind_stops
-from laddermill.stops.gate import Stop, pass_gate
+from laddermill.stops.gate import Stop
 from laddermill.stops.loss import Comparison
 from laddermill.stops.matches import version_stops
 from laddermill.stops.misses import MissAudit
@@ -80,15 +80,6 @@ def _rows(
         )
 
 
-def audit(
-    job: Job, intake: Intake, view: LadderView, both: Comparison | None, stops: list[Stop]
-) -> LadderView:
-    """Stop, or else give the version back with what was accepted noted in it."""
-    known = job.held.version.accepted if job.held else ()
-    accepted = pass_gate([*stops, *_stops(job, intake, view, both)], job.request.accept, known)
-    return view.with_version(replace(view.reader.version, accepted=accepted))
-
-
 def settings_stops_of(job: Job, ratings: pa.Table | None) -> list[Stop]:
     """`ratings` is the new version's ratings file."""
     if not job.held:
@@ -107,7 +98,8 @@ def counts_of(job: Job, view: LadderView) -> Counts:
     return view.reader.version.counts
 
 
-def _stops(job: Job, intake: Intake, view: LadderView, both: Comparison | None) -> Iterator[Stop]:
+def all_stops(job: Job, intake: Intake, view: LadderView, both: Comparison | None) -> Iterator[Stop]:
+    """The stops that show in the finished version. `both` is None if there is no ladder yet."""
     held, request = job.held, job.request
     yield from intake.stops
     yield from shape_stops(intake.feed, job.settings.log, intake.roster, both, job.known_files)
@@ -133,7 +125,10 @@ def _stops(job: Job, intake: Intake, view: LadderView, both: Comparison | None) 
         counts = view.reader.version.counts
         if view.settings.checks.max_removed is not None:
             counts = replace(counts, removed=counts_of(job, view).removed)
-        bad = count_newly_bad(job, intake)
+        bad = 0
+        if any(len(log.bad_rows) for log in intake.feed.logs):
+            seen = held.table(held.version.rejected) if held else None
+            bad = RejectedRows(intake.feed.logs, job.forgotten).count_matches(seen, with_waiting=False)
         yield from check_stops(held, view, counts, bad, _count_newly_sound(job, intake, view) if bad else 0)
 
 

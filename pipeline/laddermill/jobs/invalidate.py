@@ -1,4 +1,4 @@
-"""The third stage of a job: from when on the new version's ratings and standings differ from the old."""
+"""From when on the new version's ratings and standings differ from the old."""
 
 import pyarrow as pa
 from msgspec.structs import replace

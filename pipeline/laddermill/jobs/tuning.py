@@ -18,8 +18,8 @@ from laddermill.base.text import listed
 from laddermill.base.workers import Runtime
 from laddermill.io.buckets import AnyPath, any_path, in_bucket
 from laddermill.io.tables import save
+from laddermill.jobs.handicaps import pools_with_handicaps, refusal, takes_handicaps
 from laddermill.jobs.job import Request
-from laddermill.jobs.next_version import pools_with_handicaps, refusal, takes_handicaps
 from laddermill.jobs.unstored import unstored_ladder
 from laddermill.model.calendar import FOREVER, NEVER, Day
 from laddermill.model.overrides import Layers, file_text

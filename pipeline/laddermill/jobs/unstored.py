@@ -9,12 +9,12 @@ import pyarrow as pa
 from laddermill.base.errors import DataError
 from laddermill.base.spool import Spool, temporary_spool
 from laddermill.base.workers import Runtime, read_ahead
-from laddermill.jobs.intake import logs_of, read
+from laddermill.jobs.intake import logs_of
 from laddermill.jobs.job import Request, unstored_job
 from laddermill.jobs.publish import derive
 from laddermill.jobs.update import next_version
 from laddermill.model.calendar import FOREVER, NEVER, Calendar
-from laddermill.parse.feed import failing_logs
+from laddermill.parse.feed import Feed, failing_logs
 from laddermill.parse.reader import ParsedLog
 from laddermill.queries.annotate import Annotations, numbered
 from laddermill.queries.history import examples
@@ -31,8 +31,7 @@ def rate(request: Request, runtime: Runtime) -> LadderView:
 
 def unstored_ladder(request: Request, spool: Spool, runtime: Runtime) -> LadderView:
     """The logs' matches in a spool, ready to be replayed."""
-    job = unstored_job(request, spool, runtime)
-    return next_version(job, read(job))
+    return next_version(unstored_job(request, spool, runtime))
 
 
 @dataclass(frozen=True)
@@ -54,18 +53,25 @@ def check(
     """`look` is shown the ladder, which is gone when this returns."""
     with temporary_spool(runtime) as spool:
         job = unstored_job(request, spool, runtime, "check")
-        intake = read(job)
-        feed, calendar = intake.feed, job.schedule.calendar
+        parsed: list[Feed] = []
         try:
-            view = next_version(job, intake)
+            view = next_version(job, on_parsed=parsed.append)
             view.snapshot_days()
         except DataError as error:
+            if not parsed:
+                raise
+            (feed,) = parsed
             is_strict = bool(failing_logs(feed, job.settings))
             by_rows = is_strict and not any(log.wrong_column for log in feed.logs)
-            return Checked(feed.logs, calendar, error, stopped_by_rows=by_rows)
+            return Checked(feed.logs, job.schedule.calendar, error, stopped_by_rows=by_rows)
         players = view.index.count_persons(view.states_on(view.as_of)["listed"])
         return Checked(
-            feed.logs, calendar, view.reader.version, players, examples=examples(view), seen=look(view)
+            parsed[0].logs,
+            view.calendar,
+            view.reader.version,
+            players,
+            examples=examples(view),
+            seen=look(view),
         )
 
 
@@ -73,13 +79,14 @@ def annotate(request: Request, runtime: Runtime) -> Generator[pa.Table, None, No
     """The logs are read twice: to be rated, and to be given back."""
     with temporary_spool(runtime) as spool:
         job = unstored_job(request, spool, runtime)
-        intake = read(job, numbered(logs_of(job)))
-        annotated = Annotations(intake.feed.logs, spool, runtime.sizes, has_after=True)
-        view = next_version(job, intake)
+        parsed: list[Feed] = []
+        view = next_version(job, numbered(logs_of(job)), parsed.append)
+        (feed,) = parsed
+        annotated = Annotations(feed.logs, spool, runtime.sizes, has_after=True)
         cursor, draws = view.cursor(NEVER, FOREVER), DrawRates(len(view.index.pools))
         played = cursor.parts_to(FOREVER, lambda m: m.arrival >= 0)
         with runtime.stage("Rating", view.reader.version.matches, "matches") as advance:
             for rules, matches, events in read_ahead(played):
                 annotated.add(matches, seat_figures(rules.system, matches, events, view.index.pool, draws))
                 advance(len(matches))
-        yield from read_ahead(annotated.tables(intake.feed.files, job.settings.log))
+        yield from read_ahead(annotated.tables(feed.files, job.settings.log))

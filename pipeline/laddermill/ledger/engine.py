@@ -45,6 +45,12 @@ class Plan:
         return _sorted(self.found.dropped)
 
     @property
+    def mirrored_origins(self) -> list[str]:
+        """The changed files whose order of rows the ladder follows."""
+        records = (copy.record for copy in self.assertions.copies.values())
+        return [record.origin for record in records if record.is_mirrored and not record.dataset]
+
+    @property
     def changed_times(self) -> np.ndarray:
         """The sorted times at which matches come or go. None are given if matches are only added."""
         gone, come = self.changes.gone, self.changes.come
