@@ -13,8 +13,7 @@ import pandas as pd
 import pytest
 
 import laddermill
-from laddermill.io.buckets import in_bucket
-from laddermill.io.objects import fetched, find_objects
+from laddermill.io.listing import fetched, find_files
 from s3_server import KEY, SECRET
 from support import SAMPLE, counts, file_contents, tallies
 
@@ -283,7 +282,7 @@ def test_a_url_with_a_key_or_of_no_known_kind_is_refused_unseen(cli, bucket, wri
 
 def test_what_a_worker_gets_has_no_keys(bucket, tmp_path):
     bucket.put("logs/a.csv", day(1))
-    sent = pickle.dumps(fetched(find_objects(in_bucket(LOGS))[0], None, tmp_path))
+    sent = pickle.dumps(fetched(find_files(LOGS)[0], None, tmp_path))
     assert KEY.encode() not in sent and SECRET.encode() not in sent
 
 

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable, Mapping
 from contextlib import AbstractContextManager
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import pyarrow as pa
@@ -10,10 +11,9 @@ import pyarrow as pa
 from laddermill.api import PROGRESS
 from laddermill.base.cluster import open_runtime
 from laddermill.base.workers import Runtime
-from laddermill.io.buckets import in_bucket
-from laddermill.io.databases import is_url
 from laddermill.io.listing import find_files
 from laddermill.io.tables import DatabaseTable, Destination, destination, save_tables
+from laddermill.io.urls import is_database_url, is_url
 from laddermill.jobs.job import Request
 from laddermill.jobs.outputs import inputs_of_ladder, protect, side_files_of
 from laddermill.model.settings import Config
@@ -65,11 +65,11 @@ def files_of(logs: Logs) -> list[str]:
     return [file.label for path in paths if path != "-" for file in find_files(path)]
 
 
-def protect_ladder(to: Destination | None, version: Version, files: Iterable[Place] = ()) -> None:
+def protect_ladder(to: Destination | Path | None, version: Version, files: Iterable[Place] = ()) -> None:
     """Refuse to write over anything that a ladder was made from, or over one of these files."""
     settings = Schedule.of(version).settings
     places = [*inputs_of_ladder(version), *side_files_of(settings), *files]
-    protect(to, [place for place in places if in_bucket(place) or not is_url(place)], settings.log)
+    protect(to, [place for place in places if not is_database_url(place)], settings.log)
 
 
 def frame_unless_saved(tables: Iterable[pa.Table], to: Destination | None) -> "pd.DataFrame | None":

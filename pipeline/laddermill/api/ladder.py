@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from laddermill.api.calls import Names, Overrides, Place, protect_ladder, working
 from laddermill.api.fixtures import predict_fixtures
-from laddermill.io.buckets import any_path
+from laddermill.io.locations import locate
 from laddermill.io.tables import destination, save_tables
 from laddermill.jobs.outputs import protect
 from laddermill.model.calendar import Day
@@ -199,7 +199,7 @@ class Ladder:
         """Write one HTML page that works offline, or the same as a `site` for a web host."""
         if not to and not site:
             raise TypeError("report() needs a file to write to, or site=, a folder")
-        places = [(any_path(path), write) for path, write in ((to, write_report), (site, write_site)) if path]
+        places = [(locate(path), write) for path, write in ((to, write_report), (site, write_site)) if path]
         for path, _ in places:
             protect_ladder(path, self._view.reader.version)
         for path, write in places:
@@ -235,7 +235,7 @@ def diff(
     sides = (
         side._view
         if isinstance(side, Ladder)
-        else any_path(side)
+        else locate(side)
         if isinstance(side, str | os.PathLike)
         else side
         for side in (a, b)

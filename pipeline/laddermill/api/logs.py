@@ -24,7 +24,7 @@ from laddermill.api.checking import CheckResult
 from laddermill.api.ladder import Ladder
 from laddermill.configure import init as init_job
 from laddermill.configure.interview import Dialogue as Dialogue
-from laddermill.io.buckets import any_path
+from laddermill.io.locations import locate
 from laddermill.jobs import tuning, unstored
 from laddermill.jobs.job import Request
 from laddermill.jobs.outputs import protect
@@ -54,7 +54,7 @@ def init(
 
 def guessed(asked: Request, to: Place, force: bool, dialogue: Dialogue) -> tuple[dict[str, Any], CheckResult]:
     """Here `force` only replaces the file, and accepts no stop."""
-    path = any_path(to)
+    path = locate(to)
     protect(path, files_of(asked.logs))
     with working() as runtime:
         given, checked = init_job.init(replace(asked, force=force), path, runtime, dialogue)
@@ -163,4 +163,4 @@ def tuned(
     scheduler: str | None,
 ) -> tuning.Tuning:
     with working(workers, scheduler) as runtime:
-        return tuning.tune(asked, any_path(to), pool, test_from, by_day, trials, seed, runtime)
+        return tuning.tune(asked, locate(to), pool, test_from, by_day, trials, seed, runtime)

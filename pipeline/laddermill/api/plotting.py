@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from laddermill.base.errors import UsageError
+from laddermill.io.locations import locate
 from laddermill.plots import need_matplotlib
 
 if TYPE_CHECKING:
@@ -33,7 +34,6 @@ def plot(table: "pd.DataFrame | pa.Table") -> "Figure":
 
 
 def save_plot(table: "pa.Table", path: Path) -> None:
-    from laddermill.io.tables import save
 
     figure = plot(table)
-    save(path, lambda sink: figure.savefig(sink, format=path.suffix[1:].lower()))
+    locate(path).write_whole(lambda sink: figure.savefig(sink, format=path.suffix[1:].lower()))

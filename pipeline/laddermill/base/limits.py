@@ -36,7 +36,3 @@ class Sizes:
     window_bytes: int = 1 << 25
     # A checkpoint costs bytes per player, so it has to save a few matches per player.
     checkpoint_matches_per_player: int = 6
-
-
-# A ladder's own folder. It is named here because the search for logs must pass over it, too.
-STORE_FOLDER = "_store"

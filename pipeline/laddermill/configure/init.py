@@ -39,9 +39,9 @@ from laddermill.configure.interview import (
     with_query,
 )
 from laddermill.configure.survey import Choice, check_all
-from laddermill.io.buckets import AnyPath, any_path
-from laddermill.io.listing import LOG_ENDINGS, LogFile
-from laddermill.io.tables import save
+from laddermill.io.filters import LOG_ENDINGS, ends_in
+from laddermill.io.listing import LogFile
+from laddermill.io.locations import Location, locate
 from laddermill.jobs.intake import read
 from laddermill.jobs.job import Request, unstored_job
 from laddermill.jobs.outputs import side_files_of
@@ -52,7 +52,6 @@ from laddermill.model.settings import (
     Given,
     Log,
     Settings,
-    ends_in,
     merge_settings,
     overlay,
     without,
@@ -72,7 +71,7 @@ class _Shape:
     talk: Interview
 
 
-def init(request: Request, path: AnyPath, runtime: Runtime, dialogue: Dialogue) -> tuple[Given, Checked]:
+def init(request: Request, path: Location, runtime: Runtime, dialogue: Dialogue) -> tuple[Given, Checked]:
     """Raises DataError, after writing the file, if a question is left open."""
     if path.exists() and not request.force:
         raise UsageError(f"{path} is there already. Give another --to, or --force to replace it.")
@@ -81,7 +80,7 @@ def init(request: Request, path: AnyPath, runtime: Runtime, dialogue: Dialogue) 
         talk = Interview(replace(request, overrides={}), runtime, dialogue, own)
         settings = resolve(own)[0]._replace(log=with_query(spool, talk))
         files = find_logs(
-            request.logs, settings, spool, [any_path(own) for own in side_files_of(settings) if own]
+            request.logs, settings, spool, [locate(own) for own in side_files_of(settings) if own]
         )
         # Which sheets of a workbook are logs depends on the candidate.
         books = {file.label: replace(file, sheet=None) for file in reversed(files) if file.sheet}
@@ -102,7 +101,7 @@ def init(request: Request, path: AnyPath, runtime: Runtime, dialogue: Dialogue) 
     given = overlay(talk.settings(candidate), overlay(choice.settings, talk.own) if choice else {})
     notes = {f"log.{key}": note for key, note in candidate.notes.items()}
     notes |= {"system": choice.reason} if choice else {}
-    save(path, lambda sink: sink.write(settings_text(label, given, notes, talk.open).encode()))
+    path.write_whole(lambda sink: sink.write(settings_text(label, given, notes, talk.open).encode()))
     if talk.open or checked is None:
         lines = [line for question in talk.open for line in question_lines(question)]
         if len(lines) >= limits.MESSAGE_LINES:

@@ -16,7 +16,6 @@ from laddermill.base.workers import Runtime
 from laddermill.configure.guess.candidates import candidates_of, unread_dates
 from laddermill.configure.guess.sample import ROWS, Sample, samples_of
 from laddermill.configure.guess.weighing import NAMED, Candidate
-from laddermill.io.buckets import in_bucket
 from laddermill.io.databases import Database, fetch, identifier
 from laddermill.io.listing import LogFile
 from laddermill.io.source import text_blocks
@@ -104,9 +103,7 @@ def _question_on_encoding(file: LogFile) -> Question:
 def with_query(spool: Spool, talk: Interview) -> Log:
     """The settings for reading, with a query if the log is a SQLite database and none is given."""
     log = resolve(talk.own)[0].log
-    url = next(
-        filter(None, map(database_url, itertools.filterfalse(in_bucket, as_names(talk.request.logs)))), None
-    )
+    url = next(filter(None, map(database_url, as_names(talk.request.logs))), None)
     if log.query or not url or not (database := Database(url)).file:
         return log
     with database.connect(read_only=True) as connection:

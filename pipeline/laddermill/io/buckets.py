@@ -5,16 +5,16 @@ import errno
 import os
 import re
 import shutil
+import tempfile
 import time
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
-from typing import Any
+from typing import IO, Any
 
 from msgspec import Struct
 
-from laddermill.base.disk import user_path
 from laddermill.base.errors import DataError, LaddermillError, UsageError
 from laddermill.base.startup import ctrl_c_put_off
 from laddermill.io.clouds import client_for, without_secrets
@@ -49,13 +49,13 @@ class Stamp(Struct, frozen=True, array_like=True):
 
 @dataclass(frozen=True)
 class BucketPath:
-    """An object or a prefix, with as much of `Path` as is needed. It holds no client, and so no keys."""
+    """An object or a prefix, with the methods of a `Location`. It holds no client, and so no keys."""
 
     scheme: str
     path: str  # BUCKET/KEY, with nothing escaped.
     # If it comes from a listing: its size, when it was written, and how far the store's clock is at least
     # ahead of `time.monotonic_ns`.
-    size: int = field(default=0, compare=False)
+    listed_size: int = field(default=0, compare=False)
     written: int = field(default=0, compare=False)
     clock_lead: int = field(default=0, compare=False)
 
@@ -78,6 +78,25 @@ class BucketPath:
     @property
     def parent(self) -> "BucketPath":
         return BucketPath(self.scheme, self.path.rpartition("/")[0] or self.path)
+
+    @property
+    def parts(self) -> list[str]:
+        return self.path.split("/")
+
+    @property
+    def parents(self) -> list["BucketPath"]:
+        """From the nearest to the bucket itself."""
+        parts = self.parts
+        return [BucketPath(self.scheme, "/".join(parts[:end])) for end in range(len(parts) - 1, 0, -1)]
+
+    def resolve(self) -> "BucketPath":
+        """A bucket has no links and no working folder, so an object has only one spelling."""
+        return self
+
+    normalized = resolve
+
+    def is_same_file(self, other: str | os.PathLike[str]) -> bool:
+        return self == in_bucket(other)
 
     @contextlib.contextmanager
     def _client(self, verb: str) -> Iterator[Any]:
@@ -105,6 +124,11 @@ class BucketPath:
     def exists(self) -> bool:
         return self.listed() is not None
 
+    def size(self) -> int:
+        """In bytes, and 0 if there is no such object."""
+        listed = self.listed()
+        return listed.listed_size if listed else 0
+
     def objects(self) -> list["BucketPath"]:
         """All under this prefix, in the order of a folder's files. A listing is whole, or it raises."""
         from pyarrow.fs import FileSelector
@@ -118,9 +142,9 @@ class BucketPath:
                 found = client.get_file_info(FileSelector(self.path, allow_not_found=True, recursive=True))
                 if found:
                     raise
-        return sorted(self._objects(found), key=lambda each: each.path.split("/"))
+        return sorted(self._objects(found), key=lambda each: each.parts)
 
-    def names(self) -> list[str]:
+    def children(self) -> list[str]:
         """The names of the objects directly under this prefix. S3 and Azure add those of its folders."""
         from pyarrow.fs import FileSelector
 
@@ -140,7 +164,9 @@ class BucketPath:
 
     def is_as(self, stamp: Stamp | None) -> bool:
         """Whether the listing alone shows that it has not changed."""
-        return bool(stamp and stamp.is_settled and (stamp.size, stamp.written) == (self.size, self.written))
+        return bool(
+            stamp and stamp.is_settled and (stamp.size, stamp.written) == (self.listed_size, self.written)
+        )
 
     @contextlib.contextmanager
     def _opened(self) -> Iterator[Any]:
@@ -156,7 +182,7 @@ class BucketPath:
             if tag and tag == unless_tag:
                 return tag
             with to.open("wb") as sink:
-                shutil.copyfileobj(source, sink, min(self.size, _BLOCK))
+                shutil.copyfileobj(source, sink, min(self.listed_size, _BLOCK))
         # The bytes come in requests of their own, which may have met another version.
         if self.scheme == "gs":
             # Not by its size, since Google unpacks what is stored with gzip.
@@ -164,19 +190,33 @@ class BucketPath:
             is_as_listed = now is not None and now.written == self.written
         else:
             with self._opened() as again:
-                is_as_listed = _tag_of(again) == tag and to.stat().st_size == self.size
+                is_as_listed = _tag_of(again) == tag and to.stat().st_size == self.listed_size
         if not is_as_listed:
             raise DataError(f"{self} was rewritten while it was read. Nothing was changed: try again.")
         return tag
 
-    def read_bytes(self, most: int | None = None) -> bytes:
+    def read_start(self, size: int) -> bytes:
         with self._opened() as source:
-            return bytes(source.read(most))
+            return bytes(source.read(size))
 
     def read_text(self, encoding: str) -> str:
         if not self.exists():
             raise FileNotFoundError(errno.ENOENT, "There is no such object")
-        return self.read_bytes().decode(encoding)
+        with self._opened() as source:
+            return bytes(source.read()).decode(encoding)
+
+    def write_whole(self, write: Callable[[IO[bytes]], object]) -> None:
+        """Replace the object with what `write` puts into a file, or else leave it as it is."""
+        try:
+            with tempfile.TemporaryDirectory(prefix="laddermill-") as folder:
+                draft = Path(folder, "draft")
+                with draft.open("wb") as sink:
+                    write(sink)
+                self.upload(draft)
+        except OSError as error:
+            raise UsageError(
+                f"Cannot write a temporary file for {self}: {error.strerror or error}."
+            ) from None
 
     def upload(self, file: Path, is_immutable: bool = False) -> None:
         """Replace the object whole, or not at all.
@@ -210,12 +250,9 @@ class BucketPath:
             (client.delete_dir if is_folder else client.delete_file)(self.path)
 
 
-AnyPath = Path | BucketPath
-
-
-def in_bucket(origin: object) -> BucketPath | None:
+def in_bucket(name: object) -> BucketPath | None:
     """What a URL of one of the three clouds names. None for anything else."""
-    found = _URL.fullmatch(os.fsdecode(origin)) if isinstance(origin, str | os.PathLike) else None
+    found = _URL.fullmatch(os.fsdecode(name)) if isinstance(name, str | os.PathLike) else None
     if not found:
         return None
     scheme, path = found[1].lower(), found[2].rstrip("/")
@@ -225,11 +262,6 @@ def in_bucket(origin: object) -> BucketPath | None:
             "PATH, with no login and no parameters, and give the keys in the cloud's usual variables."
         )
     return BucketPath(scheme, path)
-
-
-def any_path(origin: str | os.PathLike[str]) -> AnyPath:
-    """Like `user_path`, which refuses all other URLs."""
-    return in_bucket(origin) or user_path(origin)
 
 
 def _tag_of(source: Any) -> str:

@@ -21,9 +21,9 @@ from laddermill.base.errors import DataError, UsageError
 from laddermill.base.spool import Spool
 from laddermill.base.text import UNPRINTABLE, listed, quoted, storable
 from laddermill.io.listing import LogFile
+from laddermill.io.locations import LocalPath
 from laddermill.io.source import StagedSource, column_of
 from laddermill.io.urls import ESCAPE_ADVICE, parse_url
-from laddermill.io.urls import is_url as is_url
 from laddermill.model.settings import Log
 
 _LONGEST_NAME = 63
@@ -43,7 +43,7 @@ class Database:
     def __init__(self, url: str) -> None:
         self._url = parse_url(url)
         self.label = self._url.label
-        self.file = user_path(self._url.target) if self._url.is_sqlite else None
+        self.file = LocalPath(user_path(self._url.target)) if self._url.is_sqlite else None
         self.origin = storable(str(self.file.resolve())) if self.file else self._url.origin
 
     @contextlib.contextmanager

@@ -12,8 +12,9 @@ from laddermill.base.errors import DataError
 from laddermill.base.limits import Sizes
 from laddermill.base.spool import Spool
 from laddermill.io.delimited import CsvSource
+from laddermill.io.filters import JSON_ENDINGS, PARQUET_ENDINGS, PARQUET_MARK, WORKBOOK_MARK
 from laddermill.io.json import JsonSource
-from laddermill.io.listing import JSON_ENDINGS, PARQUET_ENDINGS, PARQUET_MARK, WORKBOOK_MARK, LogFile
+from laddermill.io.listing import LogFile
 from laddermill.io.parquet import FrameSource, ParquetSource
 from laddermill.io.pgn import PgnSource
 from laddermill.io.source import Chunk, Source, StagedSource, first_bytes

@@ -1,9 +1,9 @@
-"""From what the user names (files, folders, globs) to files. Delta, Hudi and Iceberg tables are refused."""
+"""From what the user names, which is a file, a folder or a glob on a disk or in a bucket, to `LogFile`s."""
 
-import fnmatch
 import functools
 import glob
 import hashlib
+import itertools
 import os
 import re
 import shutil
@@ -11,102 +11,35 @@ import stat
 import sys
 import tempfile
 import weakref
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
-from pathlib import Path, PurePath
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
-from laddermill.base.disk import user_path
-from laddermill.base.errors import DataError, UsageError
-from laddermill.base.limits import STORE_FOLDER
+from laddermill.base.errors import UsageError
 from laddermill.base.text import storable
 from laddermill.io.buckets import AccessDenied, BucketPath, Stamp
-
-# The folder that a table has at its root, the name of something in that folder, and what the table is.
-_MARKS = {
-    "_delta_log": (r".+", "a Delta table"),
-    ".hoodie": (r".+", "a Hudi table"),
-    "metadata": (r"v?\d.*\.metadata\.json(\.gz)?", "an Iceberg table"),
-}
-
-
-def may_be_table_data(name: str) -> bool:
-    """Whether a table may keep rows in a file of this name. Trino writes Parquet files with no ending."""
-    return name.lower().endswith((".parquet", ".pq")) or "." not in name
-
-
-def refuse_files_of_tables(files: Iterable[Path]) -> None:
-    """Raise if one of these files lies in a table, at any depth."""
-
-    def names_in(folder: str) -> list[str]:
-        try:
-            # With its own entry, since an empty _delta_log is a mark too.
-            return [os.curdir, *os.listdir(folder)]  # noqa: PTH208
-        except OSError:
-            return []
-
-    folders = {file.parent for file in files}
-    _refuse((Path(os.path.normpath(folder.absolute())) for folder in folders), names_in)
-
-
-def refuse_objects_of_tables(
-    logs: Collection[BucketPath], prefix: BucketPath, under: list[BucketPath]
-) -> None:
-    """Raise if one of these objects lies in a table. `under` is the listing of `prefix`."""
-    listed: dict[str, list[str]] = {}
-    for each in under:
-        parts = each.path.split("/")
-        for depth in (depth for depth, part in enumerate(parts[:-1]) if part in _MARKS):
-            listed.setdefault("/".join(parts[: depth + 1]), []).append(parts[depth + 1])
-
-    def names_in(folder: str) -> list[str]:
-        if folder.startswith(f"{prefix.path}/"):
-            return listed.get(folder, [])
-        try:
-            return BucketPath(prefix.scheme, folder).names()
-        except AccessDenied:  # The keys may be limited to the prefix.
-            return []
-
-    folders = {each.parent.path for each in logs}
-    _refuse(map(PurePath, folders), names_in, f"{prefix.scheme}://")
-
-
-def _refuse(folders: Iterable[PurePath], names_in: Callable[[str], list[str]], scheme: str = "") -> None:
-    roots = {root.as_posix() for folder in folders for root in (folder, *folder.parents)} - {"."}
-    for root in sorted(roots):
-        for mark, (pattern, kind) in _MARKS.items():
-            if any(re.fullmatch(pattern, name) for name in names_in(f"{root.rstrip('/')}/{mark}")):
-                raise DataError(
-                    f"{scheme}{root} is {kind}, whose files still hold deleted rows. Export it to plain "
-                    "Parquet first, in a folder outside it."
-                )
-
-
-PARQUET_MARK = b"PAR1"
-PARQUET_ENDINGS = (".parquet", ".pq")
-JSON_ENDINGS = (".json", ".jsonl", ".ndjson")
-WORKBOOK_MARK = b"PK\x03\x04"
-WORKBOOK_ENDINGS = (".xlsx", ".xlsm", ".ods")
-_PACKED = ("", ".gz", ".zst")
-LOG_ENDINGS = (
-    *PARQUET_ENDINGS,
-    *WORKBOOK_ENDINGS,
-    *(kind + packed for kind in (".csv", ".tsv", *JSON_ENDINGS, ".pgn") for packed in _PACKED),
+from laddermill.io.filters import (
+    DATA_ENDINGS,
+    STORE_FOLDER,
+    TABLE_MARKS,
+    TRIED_ENDINGS,
+    UNREADABLE_ENDINGS,
+    ends_in,
+    is_of_ladder,
+    is_passed_over,
+    is_under,
+    matches_glob,
+    may_be_table_data,
+    names_in,
+    refuse_tables,
 )
-# These may hold matches too, so they are tried.
-_OTHER_DATA = (".xls", ".zip", ".gz", ".zst", ".db", ".sqlite")
-_UNREADABLE_DATA = (
-    *(".orc", ".avro", ".feather", ".arrow", ".ipc", ".pkl", ".pickle", ".h5", ".bson", ".msgpack"),
-    *(".bz2", ".xz", ".lz4", ".br", ".snappy", ".7z", ".rar", ".tar", ".tgz"),
-    *(".xlsb", ".numbers", ".fods", ".sqlite3", ".duckdb", ".mdb", ".accdb", ".dbf", ".dta", ".sav", ".rds"),
-)
-_TRIED = (*LOG_ENDINGS, *_OTHER_DATA, ".txt")
-_UNFINISHED = (".tmp", ".part", ".partial", ".filepart", ".crdownload", "~")
+from laddermill.io.locations import LocalPath, Location, locate
+
 # A ladder keeps an origin's keys from its first copy on. No folder can give this one, which says that the
 # origin was first read by a release that takes PGN's Time for the time of day.
 READS_TIME_TAG = "/Time"
-_HIDDEN = (".", "_", "~$")
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 
 
@@ -146,6 +79,20 @@ class LogFile:
         return not self.found_in
 
     @property
+    def is_asked_for(self) -> bool:
+        """Whether a glob names the file itself, and not just a folder that it is in."""
+        pattern = Path(self.found_in).name
+        return glob.has_magic(pattern) and ends_in(self.label, pattern)
+
+    @property
+    def is_unfetched(self) -> bool:
+        return isinstance(self.content, BucketPath)
+
+    @property
+    def is_in_bucket(self) -> bool:
+        return self.is_unfetched or self.stamp is not None
+
+    @property
     def is_dangling(self) -> bool:
         """Any link that leads somewhere has been followed."""
         return isinstance(self.content, Path) and self.content.is_symlink()
@@ -153,17 +100,17 @@ class LogFile:
     @property
     def holds_data(self) -> bool:
         """Whether its name says so. A link that leads nowhere may have led to anything."""
-        is_data = self.label.lower().endswith(LOG_ENDINGS + _OTHER_DATA + _UNREADABLE_DATA)
+        is_data = self.label.lower().endswith(DATA_ENDINGS)
         return (is_data and not (self.sheet and self.not_read)) or self.is_dangling
 
     @property
     def is_unreadable_data(self) -> bool:
-        return self.label.lower().endswith(_UNREADABLE_DATA)
+        return self.label.lower().endswith(UNREADABLE_ENDINGS)
 
     @property
     def is_tried(self) -> bool:
         """Whether it is read if it is found in a folder."""
-        return self.label.lower().endswith(_TRIED) or self.is_dangling
+        return self.label.lower().endswith(TRIED_ENDINGS) or self.is_dangling
 
     def sha256(self, size: int | None = None) -> str:
         """Of the file, or of its first `size` bytes."""
@@ -181,12 +128,12 @@ class LogFile:
         return digest.hexdigest()
 
 
-def name_order(parts: Iterable[str]) -> list[tuple[str, str]]:
+def _name_order(parts: Iterable[str]) -> list[tuple[str, str]]:
     """The key by which paths are sorted, under which day9 comes before day10."""
     return [(re.sub(r"[0-9]+", lambda number: number[0].zfill(40), part), part) for part in parts]
 
 
-def hive_keys(folder: Path) -> dict[str, str]:
+def hive_keys(folder: Path | BucketPath) -> dict[str, str]:
     parts = (storable(part).partition("=") for part in folder.parts)
     return {
         unquote(key): "" if value == _HIVE_NULL else unquote(value) for key, equals, value in parts if equals
@@ -197,7 +144,7 @@ def log_files(paths: Iterable[Path], found_in: str = "") -> Iterator[LogFile]:
     @functools.cache
     def located(folder: Path) -> tuple[Path, dict[str, str]]:
         # A link may hide a key, or be one. Spelled-out keys go first.
-        real, spelled = folder.resolve(), Path(os.path.normpath(folder.absolute()))
+        real, spelled = folder.resolve(), LocalPath(folder).normalized()
         return real, hive_keys(real) | hive_keys(spelled)
 
     for path in paths:
@@ -225,88 +172,149 @@ def standard_input() -> LogFile:
     return LogFile("standard input", path, size=path.stat().st_size, temporary=saved)
 
 
-def find_files(log: str | os.PathLike[str], not_logs: Iterable[Path] = ()) -> list[LogFile]:
-    """One file, or those of a folder or glob by name."""
+def _object_file(listed: BucketPath, found_in: str = "") -> LogFile:
+    keys = hive_keys(listed.parent) if "=" in listed.path else {}
+    return LogFile(str(listed), listed, str(listed), keys, listed.listed_size, found_in)
+
+
+def file_at(location: Location) -> LogFile | None:
+    """None if no file is there. An object is yet to be fetched."""
+    if isinstance(location, BucketPath):
+        listed = location.listed()
+        return _object_file(listed) if listed else None
+    return next(log_files([location])) if location.is_file() else None
+
+
+def require_file(location: Location) -> LogFile:
+    """The file, fetched if it is an object."""
+    if isinstance(location, LocalPath):
+        return next(log_files([location]))
+    if file := file_at(location):
+        return fetched(file)
+    raise UsageError(f"Cannot read {location}: there is no such object.")
+
+
+def fetched(file: LogFile, known: Stamp | None = None, scratch: Path | None = None) -> LogFile:
+    """An object with its stamp, downloaded unless it is still as `known` says. A local file stays as it is.
+
+    A download lies in a ladder's scratch folder, which a cluster shares, or else lasts as long as the result.
+    """
+    listed = file.content
+    if not isinstance(listed, BucketPath):
+        return file
+    if known and listed.is_as(known):
+        return replace(file, stamp=known, digest=known.sha256)
+    with tempfile.NamedTemporaryFile(prefix="laddermill-", dir=scratch, delete=False) as saved:
+        path = Path(saved.name)
+    if not scratch:
+        weakref.finalize(saved, path.unlink, missing_ok=True)
+    is_settled = listed.is_settled
+    tag = listed.download(path, known.tag if known else "")
+    if known and tag and tag == known.tag:
+        file = replace(file, digest=known.sha256)
+    else:
+        # Google unpacks an object that is stored with gzip, and lists its packed size.
+        file = replace(file, content=path, size=path.stat().st_size, temporary=None if scratch else saved)
+    return replace(file, stamp=Stamp(listed.listed_size, listed.written, is_settled, tag, file.sha256()))
+
+
+def find_files(log: str | os.PathLike[str], not_logs: Collection[Path | BucketPath] = ()) -> list[LogFile]:
+    """One file, or those of a folder, a prefix or a glob in order of name. Objects are yet to be fetched."""
     if not log:
         raise UsageError("A log's name is empty.")
-    path = user_path(log)
+    location, excluded = locate(log), {other.resolve() for other in not_logs}
+    if isinstance(location, BucketPath):
+        return _find_in_bucket(location, excluded)
+    return _find_on_disk(location, os.fspath(log), excluded)
+
+
+def _find_on_disk(path: LocalPath, label: str, excluded: Collection[object]) -> list[LogFile]:
     if path.is_file():
         if may_be_table_data(path.name):
-            refuse_files_of_tables([path, path.resolve()])
+            refuse_tables([path, path.resolve()])
         return list(log_files([path]))
     if path.exists() and not path.is_dir():
         raise UsageError(
-            f"{log} is not a regular file. Save the log to one, since it is read more than once."
+            f"{label} is not a regular file. Save the log to one, since it is read more than once."
         )
-    excluded = {other.resolve() for other in not_logs}
-    hits = [path] if path.is_dir() else list(_matching(path))
+    hits = [path] if path.is_dir() else _glob_hits(path)
     paths = {file for hit in hits for file in (_files_in(hit) if hit.is_dir() else [hit])}
-    ordered = sorted(
-        (file for file in paths if not is_of_ladder(file)), key=lambda file: name_order(file.parts)
-    )
+    ordered = sorted(itertools.filterfalse(is_of_ladder, paths), key=lambda file: _name_order(file.parts))
     files = [
         file for file in log_files(ordered, storable(str(path.resolve()))) if file.content not in excluded
     ]
     if not files:
         raise UsageError(
-            f"No log found at {log}.{' It holds none outside a ladder.' if path.is_dir() else ''}"
+            f"No log found at {label}.{' It holds none outside a ladder.' if path.is_dir() else ''}"
         )
-    refuse_files_of_tables(path for file in files for path in (Path(file.label), file.content))
+    refuse_tables(path for file in files for path in (LocalPath(file.label), file.content))
     return files
 
 
-def _matching(pattern: Path) -> Iterator[Path]:
-    """What a glob matches, less the unfinished parts and the markers that Spark and its like leave."""
-    asked_for = [part for part in pattern.parts if part.startswith("_")]
+def _glob_hits(path: LocalPath) -> list[LocalPath]:
+    pattern = str(path / "*" if path.name == "**" else path)
     # Path.glob takes no absolute pattern.
-    for hit in map(Path, glob.glob(str(pattern), recursive=True)):  # noqa: PTH207
-        parts = hit.parts[:-1] if hit.name.lower().endswith(LOG_ENDINGS) else hit.parts
-        hidden = [part for part in parts if part.startswith("_")]
-        if not hit.name.startswith("~$") and all(
-            any(fnmatch.fnmatch(part, own) for own in asked_for) for part in hidden
-        ):
-            yield hit
+    hits = glob.glob(pattern, recursive=True)  # noqa: PTH207
+    return [LocalPath(hit) for hit in hits if matches_glob(os.path.normcase(hit), os.path.normcase(pattern))]
 
 
-def is_under(path: str, named: str) -> bool:
-    """Whether a folder or a glob takes in a file of this path, as far as names can tell."""
-
-    def fits(names: list[str], parts: list[str]) -> bool:
-        if not parts:
-            name = names[-1].lower() if names else ""
-            is_data = name.endswith(_TRIED + _UNREADABLE_DATA) or "." not in name
-            return is_data and not any(name.startswith(_HIDDEN) for name in names)
-        if not names:
-            return False
-        name, part = names[0], parts[0]
-        is_log = len(names) == 1 and name.startswith("_") and name.lower().endswith(LOG_ENDINGS)
-        if name.startswith(_HIDDEN) and name[0] != part[:1] and not is_log and part != "**":
-            return False
-        if part == "**":
-            return fits(names, parts[1:]) or (not name.startswith(_HIDDEN) and fits(names[1:], parts))
-        return (name == part or fnmatch.fnmatchcase(name, part)) and fits(names[1:], parts[1:])
-
-    return fits(*(text.replace(os.sep, "/").split("/") for text in (path, named)))
-
-
-def is_of_ladder(path: Path, is_store: Callable[[Path], bool] = Path.is_dir) -> bool:
-    """Whether a ladder publishes or stores something under this name."""
-    if path.name in ("leaderboard.parquet", "rejected.csv", "snapshots", STORE_FOLDER):
-        return is_store(path.parent / STORE_FOLDER)
-    inside = (folder for folder in path.parents if folder.name in ("snapshots", STORE_FOLDER))
-    return any(is_store(folder.parent / STORE_FOLDER) for folder in inside)
-
-
-def _files_in(folder: Path) -> list[Path]:
+def _files_in(folder: LocalPath) -> list[LocalPath]:
     """At any depth, less the hidden and the unfinished ones."""
     files = []
     for entry in os.scandir(folder):
         name, path = entry.name.lower(), folder / entry.name
-        if name.startswith(_HIDDEN) or name.endswith(_UNFINISHED):
+        if is_passed_over(name):
             continue
         if entry.is_dir():
             files += _files_in(path)
         # A link that leads nowhere may have led to a folder of logs.
-        elif entry.is_file() or name.endswith(_TRIED) or ("." not in name and not path.exists()):
+        elif entry.is_file() or name.endswith(TRIED_ENDINGS) or ("." not in name and not path.exists()):
             files.append(path)
     return files
+
+
+def _find_in_bucket(url: BucketPath, excluded: Collection[object]) -> list[LogFile]:
+    try:
+        single, denial = url.listed(), None
+    except AccessDenied as error:
+        # Keys that are limited to logs/* may list that prefix, but may not ask for an object called logs.
+        single, denial = None, error
+    # Some tools mark a folder by an empty object of the same name.
+    if single and (single.listed_size or not url.objects()):
+        if may_be_table_data(single.name):
+            refuse_tables([single])
+        return [_object_file(single)]
+    prefix = BucketPath(
+        url.scheme, "/".join(itertools.takewhile(lambda part: not glob.has_magic(part), url.parts))
+    )
+    # As on a disk, a folder whose name only looks like a glob is that folder.
+    objects = url.objects() if prefix != url else []
+    objects = objects or prefix.objects()
+    if denial and not objects:
+        raise denial
+    folders = _special_folders(objects)
+    logs = [
+        each
+        for each in objects
+        if is_under(each.path, url.path)
+        # An empty object with no ending marks a folder.
+        and (each.listed_size or "." in each.name)
+        and not (folders and is_of_ladder(each, folders.__contains__))
+        and each not in excluded
+    ]
+    if not logs:
+        raise UsageError(f"No log found at {url}. Check the names of the bucket and the prefix.")
+    # Only the folders above the prefix cost further requests.
+    refuse_tables(logs, lambda mark: folders.get(mark, []) if prefix in mark.parents else names_in(mark))
+    return [_object_file(each, str(url)) for each in sorted(logs, key=lambda each: _name_order(each.parts))]
+
+
+def _special_folders(objects: list[BucketPath]) -> dict[Location, list[str]]:
+    """The folders of a listing that may be a ladder's store or a table's mark, with the names in each."""
+    folders: dict[Location, list[str]] = {}
+    for each in objects:
+        parts = each.parts
+        for depth, name in enumerate(parts[:-1], 1):
+            if name == STORE_FOLDER or name in TABLE_MARKS:
+                folders.setdefault(BucketPath(each.scheme, "/".join(parts[:depth])), []).append(parts[depth])
+    return folders

@@ -3,11 +3,8 @@
 import itertools
 import json
 import os
-import shutil
-import tempfile
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from pathlib import Path
 from typing import IO
 
 import pyarrow as pa
@@ -16,13 +13,12 @@ import pyarrow.csv
 import pyarrow.parquet as pq
 
 from laddermill.base.arrays import as_strings, decoded, json_of
-from laddermill.base.disk import replacing, user_path
 from laddermill.base.errors import UsageError
 from laddermill.base.text import FORMULAS, UNPRINTABLE, listed, quoted
 from laddermill.base.workers import local_runtime
-from laddermill.io.buckets import AnyPath, any_path, in_bucket
 from laddermill.io.databases import Database
-from laddermill.io.urls import is_url
+from laddermill.io.locations import Location, locate
+from laddermill.io.urls import is_database_url
 
 Sink = IO[bytes]
 _JSON_ROWS = 10_000
@@ -109,22 +105,26 @@ class DatabaseTable:
     database: Database
     name: str
 
+    def has_rows(self) -> bool:
+        return self.database.has_rows(self.name)
+
     def __str__(self) -> str:
         return f"the table {quoted(self.name)} of {self.database.label}"
 
 
-Destination = AnyPath | DatabaseTable
+Destination = Location | DatabaseTable
 
 
 def destination(to: str | os.PathLike[str], table: str | None) -> Destination:
-    database = Database(os.fspath(to)) if is_url(to) and not in_bucket(to) else None
+    database = Database(os.fspath(to)) if is_database_url(to) else None
     if database and table:
         return DatabaseTable(database, table)
     if database or table:
         raise UsageError("A database's URL after --to and --table NAME go together.")
-    if any_path(to).suffix.lower() not in WRITERS:
+    location = locate(to)
+    if location.suffix.lower() not in WRITERS:
         raise UsageError(f"Cannot tell the format of {to}. End its name in one of {listed(WRITERS)}.")
-    return in_bucket(to) or Path(to)
+    return location
 
 
 def save_tables(tables: Iterable[pa.Table], to: Destination) -> None:
@@ -132,21 +132,4 @@ def save_tables(tables: Iterable[pa.Table], to: Destination) -> None:
     if isinstance(to, DatabaseTable):
         to.database.replace_rows(to.name, tables)
     else:
-        save(to, lambda sink: WRITERS[to.suffix.lower()](tables, sink))
-
-
-def save(path: AnyPath, write: Callable[[Sink], object]) -> None:
-    """Replace a file whole, or not at all. A link stays a link, and the file keeps its permissions."""
-    if bucket := in_bucket(path):
-        with tempfile.TemporaryDirectory(prefix="laddermill-") as folder:
-            save(draft := Path(folder, "draft"), write)
-            return bucket.upload(draft)
-    try:
-        path = Path(os.path.realpath(user_path(path)))
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with replacing(path) as sink:
-            if path.exists():
-                shutil.copymode(path, sink.name)
-            write(sink)
-    except OSError as error:
-        raise UsageError(f"Cannot write {path}: {error.strerror or error}.") from None
+        to.write_whole(lambda sink: WRITERS[to.suffix.lower()](tables, sink))

@@ -8,6 +8,7 @@ from urllib.parse import parse_qsl, quote, unquote, unquote_to_bytes, urlsplit
 
 from laddermill.base.errors import UsageError
 from laddermill.base.text import UNPRINTABLE, storable
+from laddermill.io.buckets import in_bucket
 
 _PASSWORD = re.compile(r"(password|passwd|pwd)\s*=", re.I)
 # Other ways to name a database: JDBC, a URL with a slash missing, libpq's keywords, and user:password@host.
@@ -37,11 +38,17 @@ def is_url(text: object) -> bool:
     ) and not os.path.lexists(name)
 
 
+def is_database_url(text: object) -> bool:
+    return is_url(text) and not in_bucket(text)
+
+
 def database_url(log: object) -> str | None:
     """The URL that a log is, or that a SQLite file's name stands for."""
     if not isinstance(log, str | os.PathLike):
         return None
     name = os.fsdecode(log)
+    if in_bucket(name):
+        return None
     if is_url(name):
         return name
     return f"sqlite:///{name}" if name.lower().endswith(_SQLITE_ENDINGS) and Path(name).is_file() else None

@@ -13,9 +13,9 @@ from msgspec import structs
 
 from laddermill.base.errors import DataError, UsageError
 from laddermill.base.text import quoted
-from laddermill.io.buckets import BucketPath, Stamp
-from laddermill.io.listing import LogFile
-from laddermill.io.objects import fetched
+from laddermill.io.buckets import Stamp
+from laddermill.io.filters import source_of
+from laddermill.io.listing import LogFile, fetched
 from laddermill.io.tables import DatabaseTable
 from laddermill.jobs.job import Job
 from laddermill.jobs.outputs import inputs_of_ladder, protect
@@ -78,7 +78,7 @@ class Fetcher:
             stamp = self.stamps[file.origin] = structs.replace(
                 file.stamp, settings_hash=self._settings_hash_of(file)
             )
-            if not isinstance(file.content, BucketPath):
+            if not file.is_unfetched:
                 yield file
                 continue
             for copy in copies[file.origin].values():
@@ -87,7 +87,7 @@ class Fetcher:
 
     def to_parse(self, fed: FedFile) -> FedFile:
         """An unchanged object may have to be read all the same, as when a changed one has half of a match."""
-        if not fed.must_parse or not isinstance(fed.file.content, BucketPath):
+        if not fed.must_parse or not fed.file.is_unfetched:
             return fed
         job, file = self._job, fetched(replace(fed.file, origin=fed.file.label), None, self._scratch)
         sheets = logs_in(file, job.settings.log.under(file.source), job.spool)
@@ -240,7 +240,7 @@ def read(job: Job, found: list[LogFile] | None = None) -> Intake:
 
 def _sources_by_hash(inputs: tuple[Input, ...], settings: Settings) -> dict[str, Given]:
     return {
-        copy.sha256: own for copy in inputs if (own := settings.source_of(copy.origin.partition("\n")[0]))
+        copy.sha256: own for copy in inputs if (own := source_of(settings, copy.origin.partition("\n")[0]))
     }
 
 

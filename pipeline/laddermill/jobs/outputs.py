@@ -3,16 +3,15 @@
 import functools
 import os
 from collections.abc import Iterable
-from pathlib import Path
 
-from laddermill.base.disk import user_path
 from laddermill.base.errors import LaddermillError, UsageError
 from laddermill.base.limits import Sizes
 from laddermill.base.spool import Spool
-from laddermill.io.buckets import AccessDenied, AnyPath, BucketPath, in_bucket
+from laddermill.io.buckets import AccessDenied
+from laddermill.io.filters import LOG_ENDINGS, is_of_ladder
 from laddermill.io.formats import open_source
-from laddermill.io.listing import LOG_ENDINGS, LogFile, is_of_ladder, log_files
-from laddermill.io.objects import as_log, fetched
+from laddermill.io.listing import LogFile, fetched, file_at
+from laddermill.io.locations import locate
 from laddermill.model.settings import FILE_KEYS, Log, Settings
 from laddermill.parse.columns import EXPORT_MARK, count_known, find_layout, is_own_table
 from laddermill.store.catalog import Version
@@ -32,48 +31,27 @@ def protect(to: object, inputs: Iterable[str | os.PathLike[str]] = (), log: Log 
 
     A database's table is not a path, and is guarded by its columns when it is written.
     """
-    if bucket := in_bucket(to):
-        _protect_object(bucket, inputs, log or Log())
-    if bucket or not isinstance(to, Path):
+    if not isinstance(to, os.PathLike):
         return
-    real = user_path(to).resolve()
+    real = locate(to).resolve()
     if is_of_ladder(real):
         raise _refusal(to, "a ladder's own")
-    if not real.is_file():
-        return
-    # By the file's identity, since a link or another case may spell the same file.
-    if any(path and Path(path).is_file() and real.samefile(path) for path in set(inputs)):
-        raise _refusal(to, "a log or a side file that the ratings come from")
-    if is_log(next(log_files([real])), log or Log()):
-        raise _refusal(to, "a match log")
-
-
-def _protect_object(to: BucketPath, inputs: Iterable[str | os.PathLike[str]], log: Log) -> None:
-    def is_store(folder: Path) -> bool:
-        """A ladder may be kept in a bucket between jobs. The keys may not reach that far."""
-        try:
-            return BucketPath(to.scheme, f"{folder.as_posix()}/manifest.json").exists()
-        except AccessDenied:
-            return False
-
-    if is_of_ladder(Path(to.path), is_store):
-        raise _refusal(to, "a ladder's own")
     try:
-        listed = to.listed()
+        file = file_at(real)
     except AccessDenied:
         # Keys that are limited to site/* may not ask for an object called site.
-        if to.name.lower().endswith(LOG_ENDINGS):
+        if real.name.lower().endswith(LOG_ENDINGS):
             raise
         return
-    if not listed:
+    if not file:
         return
-    if to in map(in_bucket, inputs):
+    if any(map(real.is_same_file, set(inputs))):
         raise _refusal(to, "a log or a side file that the ratings come from")
-    if is_log(fetched(as_log(listed)), log):
+    if is_log(fetched(file), log or Log()):
         raise _refusal(to, "a match log")
 
 
-def _refusal(to: AnyPath, what: str) -> UsageError:
+def _refusal(to: object, what: str) -> UsageError:
     return UsageError(f"{to} is {what}, so it is not replaced. Write somewhere else. Nothing was changed.")
 
 

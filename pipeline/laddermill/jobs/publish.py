@@ -19,6 +19,7 @@ from laddermill.base.arrays import one_array, to_numpy, to_table
 from laddermill.base.disk import Parts
 from laddermill.base.spool import Spool, Spooled, SpooledBytes
 from laddermill.base.workers import Runtime
+from laddermill.io.filters import LEADERBOARD, REJECTED, SNAPSHOTS
 from laddermill.io.tables import write_csv
 from laddermill.jobs.job import Job
 from laddermill.jobs.parallel import SharedReplay, SharedView, SpooledStates
@@ -30,7 +31,6 @@ from laddermill.queries.standings import STANDINGS, Ranked, ranked_players, snap
 from laddermill.replay.differences import changed_settings, changes_anything
 from laddermill.replay.view import LadderView, plan_checkpoints
 from laddermill.store.catalog import Checkpoint, Counts, Version
-from laddermill.store.folder import LEADERBOARD, REJECTED, SNAPSHOTS
 from laddermill.store.reader import VersionReader
 from laddermill.store.writer import Writer
 

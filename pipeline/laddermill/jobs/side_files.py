@@ -11,9 +11,9 @@ import pyarrow.compute as pc
 from laddermill.base.arrays import one_array
 from laddermill.base.errors import warn
 from laddermill.base.text import storable
-from laddermill.io.buckets import AnyPath, BucketPath, Stamp, any_path
-from laddermill.io.listing import LogFile
-from laddermill.io.objects import as_log, fetched
+from laddermill.io.buckets import BucketPath, Stamp
+from laddermill.io.listing import LogFile, fetched, file_at
+from laddermill.io.locations import LocalPath, Location, locate
 from laddermill.jobs.job import Job
 from laddermill.ledger.files import origin_now
 from laddermill.model.calendar import NEVER
@@ -42,18 +42,18 @@ class SideFiles:
     stamps: dict[str, Stamp]
 
 
-def _stored_origin(job: Job, key: str) -> AnyPath | None:
+def _stored_origin(job: Job, key: str) -> Location | None:
     base = job.base.version
     origin = base.side_origins.get(key) or (base.names_origin if key == "names" else "")
-    return any_path(origin_now(origin, base, job.ladder_path)) if origin else None
+    return locate(origin_now(origin, base, job.ladder_path)) if origin else None
 
 
-def side_origins(job: Job) -> dict[str, AnyPath]:
+def side_origins(job: Job) -> dict[str, Location]:
     """A path that this command gives is taken from the working folder, and any other from the ladder."""
-    origins: dict[str, AnyPath] = {}
+    origins: dict[str, Location] = {}
     for key in _READERS:
         if typed := getattr(job.settings, key):
-            path = any_path(typed)
+            path = locate(typed)
             is_new = typed != job.base.version.settings.get(key)
             if is_new or isinstance(path, BucketPath) or (_is_named(job, key) and path.exists()):
                 origins[key] = path
@@ -66,7 +66,7 @@ def _is_named(job: Job, key: str) -> bool:
     return job.request.config is not None or key in job.overrides
 
 
-def _looked_for(job: Job, typed: Path) -> Path:
+def _looked_for(job: Job, typed: Path) -> LocalPath:
     """Earlier releases noted only the path that was typed, and not the folder that it was typed in."""
     likely = _typed_in(job) or [Path()]
     logs = (
@@ -74,7 +74,7 @@ def _looked_for(job: Job, typed: Path) -> Path:
     )
     around = (folder for path in (Path(job.ladder_path), *logs) for folder in path.parents)
     paths = (folder / typed for folder in dict.fromkeys([*likely, Path(), *around]))
-    return next(filter(os.path.exists, paths), likely[0] / typed)
+    return LocalPath(next(filter(os.path.exists, paths), likely[0] / typed))
 
 
 def _typed_in(job: Job) -> list[Path]:
@@ -95,23 +95,23 @@ def _typed_in(job: Job) -> list[Path]:
     return list(dict.fromkeys(folders))
 
 
-def _opened(job: Job, key: str, path: AnyPath) -> Path | LogFile | None:
+def _opened(job: Job, key: str, path: Location) -> LocalPath | LogFile | None:
     """None if it is gone. An object is not fetched if the ladder's copy was made from it as it is."""
     if isinstance(path, Path):
         return path if path.exists() else None
     if key not in job.side_objects:
-        base, listed = job.base.version, path.listed()
+        base, file = job.base.version, file_at(path)
         known = base.stamps.get(f"{path}\n{key}")
         is_as_before = job.schedule.given == base.settings and base.laddermill == __version__
-        job.side_objects[key] = fetched(as_log(listed), known if is_as_before else None) if listed else None
+        job.side_objects[key] = fetched(file, known if is_as_before else None) if file else None
     return job.side_objects[key]
 
 
-def _is_unchanged(file: Path | LogFile | None) -> bool:
-    return isinstance(file, LogFile) and isinstance(file.content, BucketPath)
+def _is_unchanged(file: LocalPath | LogFile | None) -> bool:
+    return isinstance(file, LogFile) and file.is_unfetched
 
 
-def _read(job: Job, key: str, path: AnyPath) -> pa.Table | None:
+def _read(job: Job, key: str, path: Location) -> pa.Table | None:
     """None if the file is gone, or the ladder's copy was made from it as it is."""
     file = _opened(job, key, path)
     if not file or _is_unchanged(file):
@@ -122,7 +122,7 @@ def _read(job: Job, key: str, path: AnyPath) -> pa.Table | None:
     return job.files_read[key]
 
 
-def _if_emptied(job: Job, key: str, file: Path | LogFile) -> pa.Table | None:
+def _if_emptied(job: Job, key: str, file: LocalPath | LogFile) -> pa.Table | None:
     """A file of 0 bytes in place of one that the ladder has is a table that has lost its rows."""
     size = file.stat().st_size if isinstance(file, Path) else file.size
     if size or not job.held or not (held := getattr(job.held.version, key)):
@@ -189,7 +189,7 @@ def side_files(job: Job) -> SideFiles:
     base = job.base.version
     found = SideFiles(dict.fromkeys(FILE_KEYS), {}, [], [], {})
     for key, path in side_origins(job).items():
-        origin = Path(os.path.normpath(path.absolute())) if isinstance(path, Path) else path
+        origin = path.normalized()
         file, stored, held = _opened(job, key, path), _stored_origin(job, key), getattr(base, key)
         is_known = held and (origin == stored or getattr(job.settings, key) == base.settings.get(key))
         is_unsure = is_known and not stored and not _is_found_surely(job, key, path)
@@ -226,8 +226,8 @@ def side_files(job: Job) -> SideFiles:
     return found
 
 
-def _is_found_surely(job: Job, key: str, path: AnyPath) -> bool:
-    typed = any_path(getattr(job.settings, key))
+def _is_found_surely(job: Job, key: str, path: Location) -> bool:
+    typed = locate(getattr(job.settings, key))
     if isinstance(typed, BucketPath) or typed.is_absolute() or (_is_named(job, key) and typed.exists()):
         return True
     return [folder / typed for folder in _typed_in(job)] == [path]

@@ -16,8 +16,8 @@ from laddermill.base.errors import DataError, UsageError, warn
 from laddermill.base.spool import shared_spool, temporary_folder, temporary_spool
 from laddermill.base.text import listed
 from laddermill.base.workers import Runtime
-from laddermill.io.buckets import AnyPath, any_path, in_bucket
-from laddermill.io.tables import save
+from laddermill.io.buckets import in_bucket
+from laddermill.io.locations import Location
 from laddermill.jobs.handicaps import pools_with_handicaps, refusal, takes_handicaps
 from laddermill.jobs.job import Request
 from laddermill.jobs.unstored import unstored_ladder
@@ -137,7 +137,7 @@ class Tuning:
 
 def tune(
     request: Request,
-    path: AnyPath,
+    path: Location,
     pool: str | None,
     test_from: Day | None,
     by_day: bool,
@@ -178,7 +178,7 @@ def tune(
         f"{_HEADING}{day}. Log loss from then on: {before.log_loss:.4f} before, {after.log_loss:.4f} after.\n"
     )
     text = file_text(written, re.sub(rf"\A{_HEADING}\d.*\n", "", _text_of(path)))
-    save(path, lambda sink: sink.write((heading + text).encode()))
+    path.write_whole(lambda sink: sink.write((heading + text).encode()))
     return Tuning(
         day, score_table({f"{system}, before": before, f"{system}, tuned": after}, coin_flip=False), best
     )
@@ -198,14 +198,12 @@ def _target(view: LadderView, pool: str | None, is_hindsight: bool) -> Target:
     return Target(system, pool, only)
 
 
-def _text_of(path: AnyPath) -> str:
-    path = any_path(path)
+def _text_of(path: Location) -> str:
     return path.read_text(encoding="utf-8-sig") if path.exists() else ""
 
 
-def _settings_in(path: AnyPath) -> Given | None:
+def _settings_in(path: Location) -> Given | None:
     """Those of the file that is to be replaced, with its paths as they are written."""
-    path = any_path(path)
     if not path.exists():
         return None
     try:
@@ -218,7 +216,7 @@ def _settings_in(path: AnyPath) -> Given | None:
     return tomllib.loads(_text_of(path))
 
 
-def _for_file(path: AnyPath, given: Given, target: Target) -> Given:
+def _for_file(path: Location, given: Given, target: Target) -> Given:
     """A file that exists keeps all but what is tuned, and gains the given keys that it lacks."""
     # Paths in a settings file are relative to it, unless it lies in a bucket.
     given = given | {

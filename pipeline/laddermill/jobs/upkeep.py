@@ -13,6 +13,7 @@ from laddermill.base import limits
 from laddermill.base.arrays import to_table
 from laddermill.base.errors import BusyError, DataError, StoreError, warn
 from laddermill.base.workers import Runtime
+from laddermill.io.filters import LEADERBOARD, SNAPSHOTS
 from laddermill.jobs.publish import derive, published_names, snapshot_names, stale_snapshots
 from laddermill.model.calendar import NEVER
 from laddermill.queries.leaderboard import board_of
@@ -20,7 +21,7 @@ from laddermill.replay.differences import agree, changed_formulas, in_words
 from laddermill.replay.view import LadderView, StatesAt
 from laddermill.store.blobs import DERIVED
 from laddermill.store.catalog import Manifest, NewerFormatError, Version, read_manifest
-from laddermill.store.folder import LEADERBOARD, SNAPSHOT_PATTERN, SNAPSHOTS, Folder
+from laddermill.store.folder import SNAPSHOT_PATTERN, Folder
 from laddermill.store.reader import VersionReader, store_index
 from laddermill.store.writer import fingerprint, writing
 

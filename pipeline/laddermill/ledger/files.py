@@ -19,7 +19,8 @@ from laddermill.base.spool import in_groups
 from laddermill.base.text import storable
 from laddermill.base.workers import Workers
 from laddermill.io.buckets import in_bucket
-from laddermill.io.listing import LogFile, hive_keys, is_under, log_files
+from laddermill.io.filters import is_under
+from laddermill.io.listing import LogFile, hive_keys, log_files
 from laddermill.ledger.copies import Context, Fresh, fingerprints, in_order, joined
 from laddermill.model.calendar import FOREVER, NEVER
 from laddermill.model.matches import Matches

@@ -1,7 +1,6 @@
 """The settings: their names, defaults and ranges, and how files and overrides are merged."""
 
 import datetime as dt
-import fnmatch
 import functools
 import itertools
 import os
@@ -18,7 +17,7 @@ from msgspec import Meta
 from laddermill.base import limits
 from laddermill.base.errors import UsageError
 from laddermill.base.text import clean_name, listed, nearest, quoted
-from laddermill.io.buckets import AnyPath, any_path
+from laddermill.io.locations import Location, locate
 from laddermill.io.urls import is_url
 
 # Settings as the user gave them: nested like the TOML file, and without the defaults.
@@ -192,25 +191,6 @@ class Settings(NamedTuple):
         """One of PLAYER_LISTS."""
         return self.banned if key == "banned" else self.leaderboard.hidden
 
-    def source_of(self, *paths: str) -> Given:
-        """The first source that fits one of these spellings of a log's path. Empty if none does."""
-        return next((own for own in self.sources if any(ends_in(path, own["match"]) for path in paths)), {})
-
-
-def ends_in(path: str, glob: str) -> bool:
-    """`*` stays within a name, and `**` stands for any number of folders."""
-
-    def fits(names: list[str], parts: list[str]) -> bool:
-        if not parts:
-            return True
-        if parts[-1] == "**":
-            return any(fits(names[:end], parts[:-1]) for end in range(len(names) + 1))
-        return bool(names) and fnmatch.fnmatch(names[-1], parts[-1]) and fits(names[:-1], parts[:-1])
-
-    return fits(
-        *([part for part in text.replace(os.sep, "/").split("/") if part != "."] for text in (path, glob))
-    )
-
 
 _POOL_KEY = re.compile(
     rf"""pools\.("[^"]*"|'[^']*'|.+?)(?:\.((?:{"|".join(Settings._fields)})\b.*))?""", re.S
@@ -244,7 +224,7 @@ def read_config(config: Config) -> Given:
     if config is None or isinstance(config, Mapping):
         given = overlay({}, config or {})
     else:
-        given = _read_file(any_path(config))
+        given = _read_file(locate(config))
     _check_shape(given)
     return given
 
@@ -255,7 +235,7 @@ def side_paths(given: Given, config: Config) -> dict[str, str]:
         return {}
     written = {key: given[key] for key in FILE_KEYS if given.get(key) and isinstance(given[key], str)}
     return {
-        key: str(any_path(config).parent / path)
+        key: str(locate(config).parent / path)
         for key, path in written.items()
         if not is_url(path) and not os.path.isabs(path)  # noqa: PTH117
     }
@@ -381,7 +361,7 @@ def flattened(given: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str,
             yield prefix + key, value
 
 
-def _read_file(path: AnyPath) -> Given:
+def _read_file(path: Location) -> Given:
     try:
         return overlay({}, tomllib.loads(path.read_text(encoding="utf-8-sig")))
     except OSError as error:
@@ -449,7 +429,7 @@ def read_settings(given: Mapping[str, Any]) -> Settings:
     settings = read_section(Settings, given)
     _check_sources(settings.sources)
     for key in FILE_KEYS:
-        any_path(getattr(settings, key))  # A URL with a key in it must not get as far as a file or a message.
+        locate(getattr(settings, key))  # A URL with a key in it must not get as far as a file or a message.
     logs = [settings.log, *map(settings.log.under, settings.sources)]
     for zone in (settings.timezone, *(log.timezone for log in logs if log.timezone)):
         try:

@@ -1,8 +1,6 @@
 """All the logs of one command, with one for each sheet: read side by side, then checked in order."""
 
-import fnmatch
 import functools
-import glob
 import os
 import re
 from collections import defaultdict
@@ -20,21 +18,18 @@ from laddermill.base.limits import Sizes
 from laddermill.base.spool import Spool
 from laddermill.base.text import counted, quoted
 from laddermill.base.workers import Runtime, Workers
-from laddermill.io.buckets import AnyPath, BucketPath, in_bucket
 from laddermill.io.databases import fetch
-from laddermill.io.formats import open_source
-from laddermill.io.listing import (
+from laddermill.io.filters import (
     JSON_ENDINGS,
     PARQUET_ENDINGS,
     PARQUET_MARK,
-    READS_TIME_TAG,
     WORKBOOK_ENDINGS,
     WORKBOOK_MARK,
-    LogFile,
-    find_files,
-    standard_input,
+    source_of,
 )
-from laddermill.io.objects import fetched, find_objects
+from laddermill.io.formats import open_source
+from laddermill.io.listing import READS_TIME_TAG, LogFile, fetched, find_files, standard_input
+from laddermill.io.locations import Location
 from laddermill.io.parquet import FrameSource, as_frame
 from laddermill.io.source import first_bytes
 from laddermill.io.urls import database_url
@@ -59,7 +54,7 @@ def logs_in(file: LogFile, log: Log, spool: Spool) -> list[LogFile]:
         return [file]
     if file.found_in and file.is_unreadable_data:
         return [replace(file, not_read="is in a format that cannot be read. Convert it to CSV or Parquet")]
-    if file.found_in and not file.is_tried and not _is_asked_for(file):
+    if file.found_in and not file.is_tried and not file.is_asked_for:
         return _unless_unlike_a_log(file, log, spool)
     is_workbook, origin = name.endswith(WORKBOOK_ENDINGS), file.origin.partition("\n")[0]
     if log.sheet and is_workbook:
@@ -87,12 +82,6 @@ def _check_names_differ(file: LogFile, sheets: list[str]) -> None:
                 f"{file.label} has the sheets {quoted(other)} and {quoted(sheet)}, whose names differ only "
                 "in spaces. Rename one of them."
             )
-
-
-def _is_asked_for(file: LogFile) -> bool:
-    """Whether a glob names the file itself, and not just a folder that it is in."""
-    pattern = Path(file.found_in).name
-    return glob.has_magic(pattern) and fnmatch.fnmatch(Path(file.label).name, pattern)
 
 
 def _unless_unlike_a_log(file: LogFile, log: Log, spool: Spool) -> list[LogFile]:
@@ -160,7 +149,7 @@ def find_logs(
     logs: Any,
     settings: Settings,
     spool: Spool,
-    not_logs: Sequence[AnyPath] = (),
+    not_logs: Sequence[Location] = (),
     fetch_all: Callable[[list[LogFile]], Iterable[LogFile]] = lambda files: map(fetched, files),
 ) -> list[LogFile]:
     """`fetch_all` may leave the objects of a bucket unfetched, if they need not be read."""
@@ -177,15 +166,16 @@ def find_logs(
             items.append(LogFile(FrameSource.label, as_frame(item)))
         elif item == "-":
             items.append(standard_input())
-        elif bucket := in_bucket(item):
-            objects = [with_source(file, settings) for file in find_objects(bucket, not_logs)]
-            folders.add(objects[0].found_in)
-            items += fetch_all(objects)
         elif url := database_url(item):
-            source = settings.source_of(str(item).partition("?")[0])
+            source = source_of(settings, str(item).partition("?")[0])
             items.append(replace(fetch(url, settings.log.under(source), spool), source=source))
         elif isinstance(item, str | os.PathLike):
-            items += find_files(item, [path for path in not_logs if isinstance(path, Path)])
+            listed = find_files(item, not_logs)
+            folders.add(listed[0].found_in)
+            if listed[0].is_unfetched:
+                items += fetch_all([with_source(file, settings) for file in listed])
+            else:
+                items += listed
         else:
             raise UsageError(
                 f"A log is a path, a DataFrame or a table that Arrow can read, not a {type(item).__name__}."
@@ -201,12 +191,12 @@ def find_logs(
 
 def with_source(file: LogFile, settings: Settings) -> LogFile:
     """A link fits by its own path, or by that of its file."""
-    if file.stamp or isinstance(file.content, BucketPath):
-        return replace(file, source=settings.source_of(file.label)) if settings.sources else file
+    if file.is_in_bucket:
+        return replace(file, source=source_of(settings, file.label)) if settings.sources else file
     if file.source or not file.origin or not isinstance(file.content, Path):
         return file
     spelled = os.path.normpath(Path(file.label).absolute())
-    return replace(file, source=settings.source_of(spelled, str(file.content)))
+    return replace(file, source=source_of(settings, spelled, str(file.content)))
 
 
 def read_feed(

@@ -1,8 +1,8 @@
 """Tables that are no logs, in any format that a log may have: ratings, aliases and display names."""
 
+import os
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
-from pathlib import Path
 from typing import Any, TypeVar
 from zoneinfo import ZoneInfo
 
@@ -11,15 +11,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from laddermill.base.arrays import to_numpy
-from laddermill.base.errors import DataError, UsageError
+from laddermill.base.errors import DataError
 from laddermill.base.limits import Sizes
 from laddermill.base.spool import Spool
 from laddermill.base.text import listed, quoted
-from laddermill.io.buckets import AnyPath, BucketPath
 from laddermill.io.formats import open_source
 from laddermill.io.grid import ERROR
-from laddermill.io.listing import LogFile, hive_keys, log_files
-from laddermill.io.objects import as_log, fetched
+from laddermill.io.listing import LogFile, hive_keys, require_file
+from laddermill.io.locations import Location, locate
 from laddermill.io.parquet import FrameSource, as_frame
 from laddermill.model.calendar import DAY, NEVER, Calendar
 from laddermill.model.settings import Settings
@@ -30,7 +29,7 @@ from laddermill.parse.rows import Rows, without_flaws
 from laddermill.parse.times import TimeReader
 from laddermill.parse.values import cleaned
 
-SideFile = AnyPath | LogFile
+SideFile = Location | LogFile
 Converted = TypeVar("Converted")
 _SYNONYMS = {"name": "player", "playername": "player", "date": "at", "rd": "deviation"}
 
@@ -49,12 +48,9 @@ class SideTable:
             known = {word: name for word, name in _SYNONYMS.items() if name not in own} | words
             return [known.get(word, word) for word in own]
 
-        if isinstance(origin, Path):
-            file = replace(next(log_files([origin])), keys=hive_keys(origin.parent))
-        elif isinstance(origin, BucketPath):
-            if not (found_object := origin.listed()):
-                raise UsageError(f"Cannot read {origin}: there is no such object.")
-            file = fetched(as_log(found_object))
+        if isinstance(origin, os.PathLike):
+            location = locate(origin)
+            file = replace(require_file(location), keys=hive_keys(location.parent))
         elif isinstance(origin, LogFile):
             file = origin
         else:

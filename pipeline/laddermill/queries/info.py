@@ -4,8 +4,9 @@ from typing import Any
 
 import msgspec
 
+from laddermill.io.filters import SNAPSHOTS
 from laddermill.replay.view import LadderView
-from laddermill.store.folder import SNAPSHOTS, Folder
+from laddermill.store.folder import Folder
 
 
 def info(folder: Folder) -> dict[str, Any]:

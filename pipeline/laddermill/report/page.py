@@ -21,9 +21,9 @@ from laddermill.base.errors import BusyError, UsageError
 from laddermill.base.spool import Spooled, temporary_spool
 from laddermill.base.text import plain
 from laddermill.base.workers import Runtime, local_runtime
-from laddermill.io.buckets import AnyPath, BucketPath
-from laddermill.io.tables import save
-from laddermill.io.urls import is_url
+from laddermill.io.buckets import BucketPath
+from laddermill.io.locations import LocalPath, Location
+from laddermill.io.urls import is_database_url
 from laddermill.jobs.outputs import inputs_of_ladder, protect
 from laddermill.model.matches import Matches
 from laddermill.queries.predict import seat_figures
@@ -148,13 +148,13 @@ def _page(title: str, folder: str = "", parts: Iterable[tuple[str, Any]] = ()) -
     return template.render(title=plain(title), folder=folder, parts=embedded, version=__version__).encode()
 
 
-def _protect(view: LadderView, path: AnyPath) -> None:
-    if isinstance(path, Path) and is_url(path):
+def _protect(view: LadderView, path: Location) -> None:
+    if is_database_url(path):
         raise UsageError("A report is written to a disk or a bucket, and not to a database. Give a path.")
     protect(path, inputs_of_ladder(view.reader.version))
 
 
-def write_report(view: LadderView, path: AnyPath, title: str, top: int | None) -> None:
+def write_report(view: LadderView, path: Location, title: str, top: int | None) -> None:
     _protect(view, path)
     if path.suffix.lower() not in (".html", ".htm"):
         raise UsageError(f"The report is a web page, so {path} should end in .html.")
@@ -166,20 +166,20 @@ def write_report(view: LadderView, path: AnyPath, title: str, top: int | None) -
             and room.pages > 1
         ):
             room = room.times(0.9 * _MOST_BYTES / len(page))
-    save(path, lambda sink: sink.write(page))
+    path.write_whole(lambda sink: sink.write(page))
     if path.name == "index.html":  # It may have replaced a site, whose parts would stay for anyone to read.
         with _writing_to(path.parent):
             _remove_parts(path.parent)
 
 
-def write_site(view: LadderView, folder: AnyPath, title: str, top: int | None) -> None:
+def write_site(view: LadderView, folder: Location, title: str, top: int | None) -> None:
     """The new parts go into a folder of their own, so a visitor gets the old site or the new one."""
     index = folder / "index.html"
     _protect(view, folder)
     _protect(view, index)
     check_top(top)
     with _writing_to(folder):
-        old_page = _start_of(index) if index.exists() else None
+        old_page = index.read_start(1000) if index.exists() else None
         if old_page is not None and _GENERATOR not in old_page:
             raise UsageError(
                 f"{index} is not Laddermill's, and would be replaced. Give the site a folder of its own."
@@ -198,7 +198,7 @@ def write_site(view: LadderView, folder: AnyPath, title: str, top: int | None) -
                 if target.exists() and not _is_part(target):
                     _protect(view, target)
                 part.replace(target)
-            save(index, lambda sink: sink.write(_page(title, current.name)))
+            index.write_whole(lambda sink: sink.write(_page(title, current.name)))
             _remove_parts(folder, but=[current.name])
         finally:
             _remove(draft)
@@ -208,10 +208,10 @@ def _upload_site(view: LadderView, site: BucketPath, title: str, top: int | None
     """The old page's parts stay until the next build, since an open tab still asks for them."""
     with tempfile.TemporaryDirectory(prefix="laddermill-") as draft, local_runtime() as runtime:
         current = site / f"laddermill-{_write_parts(view, top, Path(draft))[:16]}"
-        there = {(each.name, each.size) for each in current.objects()}
+        there = {(each.name, each.listed_size) for each in current.objects()}
         parts = [part for part in Path(draft).iterdir() if (part.name, part.stat().st_size) not in there]
         list(runtime.threads.map(lambda part: (current / part.name).upload(part, is_immutable=True), parts))
-    save(site / "index.html", lambda sink: sink.write(_page(title, current.name)))
+    (site / "index.html").write_whole(lambda sink: sink.write(_page(title, current.name)))
     _remove_parts(site, but=[current.name, *_OWN_FOLDER.findall(old_page.decode("latin-1"))])
 
 
@@ -228,7 +228,7 @@ def _write_parts(view: LadderView, top: int | None, folder: Path) -> str:
 
 
 @contextlib.contextmanager
-def _writing_to(folder: AnyPath) -> Iterator[None]:
+def _writing_to(folder: Location) -> Iterator[None]:
     try:
         yield
     except OSError as error:
@@ -255,20 +255,13 @@ def _alone_in(folder: Path) -> Iterator[None]:
         yield
 
 
-def _start_of(file: AnyPath) -> bytes:
-    if isinstance(file, BucketPath):
-        return file.read_bytes(1000)
-    with file.open("rb") as opened:
-        return opened.read(1000)
-
-
-def _is_part(file: Path) -> bool:
+def _is_part(file: LocalPath) -> bool:
     """One that was cut short counts, even if it is empty."""
     is_named_so = _OWN_FILE.fullmatch(file.name) and file.is_file()
-    return bool(is_named_so) and _PART_START.startswith(_start_of(file)[: len(_PART_START)])
+    return bool(is_named_so) and _PART_START.startswith(file.read_start(len(_PART_START)))
 
 
-def _remove_parts(site: AnyPath, but: Collection[str] = ()) -> None:
+def _remove_parts(site: Location, but: Collection[str] = ()) -> None:
     if isinstance(site, BucketPath):
         for name, group in itertools.groupby(
             site.objects(), lambda each: each.path[len(site.path) :].split("/")[1]
@@ -284,7 +277,7 @@ def _remove_parts(site: AnyPath, but: Collection[str] = ()) -> None:
             _remove(folder)
 
 
-def _remove(folder: Path) -> None:
+def _remove(folder: LocalPath) -> None:
     for file in list(folder.iterdir()) if folder.is_dir() else ():
         if _is_part(file):
             file.unlink()

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from laddermill.base.errors import UsageError
 from laddermill.base.workers import Runtime
+from laddermill.io.filters import SNAPSHOTS
 from laddermill.model.calendar import NEVER
 from laddermill.model.overrides import dotted_lines, value_text
 from laddermill.model.settings import Given, flattened, merge_settings, pool_of_key
@@ -20,7 +21,7 @@ from laddermill.replay.schedule import Rulebook, Schedule, can_be_dated
 from laddermill.replay.view import LadderView, StatesAt
 from laddermill.stops.gate import Stop
 from laddermill.stops.settings import some_keys
-from laddermill.store.folder import SNAPSHOTS, Folder
+from laddermill.store.folder import Folder
 from laddermill.store.reader import VersionReader
 
 # The most lines of settings that a message shows. More are given as options, on one line.

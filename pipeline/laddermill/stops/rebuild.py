@@ -11,7 +11,6 @@ from laddermill.base.arrays import among, is_in, one_array, to_numpy, to_records
 from laddermill.base.hashing import id_keys
 from laddermill.base.text import counted, listed
 from laddermill.base.workers import Runtime
-from laddermill.io.buckets import BucketPath
 from laddermill.io.tables import DatabaseTable, Destination
 from laddermill.ledger.fingerprints import entries
 from laddermill.model.calendar import NEVER
@@ -30,22 +29,12 @@ _READ_ALL = (
 
 def first_update_stops(folder: Path, to: Destination) -> Iterator[Stop]:
     """An update that finds no ladder is a run too, and its `--out` may only be mistyped."""
-    if _has_rows(to):
+    if to.has_rows() if isinstance(to, DatabaseTable) else to.size():
         yield Stop(
             "loss",
             f"There is no ladder at {folder}. A new one would replace the rows of {to}.",
             "If --out is mistyped, mend it. To build a ladder from these logs alone, use laddermill run.",
         )
-
-
-def _has_rows(to: Destination) -> bool:
-    if isinstance(to, BucketPath):
-        return bool((listed := to.listed()) and listed.size)
-    return (
-        to.database.has_rows(to.name)
-        if isinstance(to, DatabaseTable)
-        else to.is_file() and to.stat().st_size > 0
-    )
 
 
 class Rebuild:

@@ -7,16 +7,13 @@ import msgspec
 
 from laddermill.base.disk import user_path
 from laddermill.base.errors import StoreError, UsageError
-from laddermill.base.limits import STORE_FOLDER
 from laddermill.base.spool import TEMPORARY_PREFIX
 from laddermill.base.text import listed
+from laddermill.io.filters import STORE_FOLDER
 from laddermill.store.blobs import DiskBlobStore
 from laddermill.store.catalog import Manifest, Version, read_manifest
 from laddermill.store.reader import VersionReader
 
-LEADERBOARD = "leaderboard.parquet"
-REJECTED = "rejected.csv"
-SNAPSHOTS = "snapshots"
 SNAPSHOT_PATTERN = "????-??-??.parquet"
 
 # What systems and tools leave in a folder that people think of as empty.

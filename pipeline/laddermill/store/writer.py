@@ -18,6 +18,7 @@ from zlib_ng import zlib_ng
 from laddermill.base import limits
 from laddermill.base.disk import NO_LOCKS, Parts, lacks_locks, replace_with, sync_folder, write_synced
 from laddermill.base.errors import BusyError, StoreError
+from laddermill.io.filters import LEADERBOARD, REJECTED, SNAPSHOTS
 from laddermill.model.forgotten import Forgotten
 from laddermill.store.catalog import (
     FILE_NAME,
@@ -29,7 +30,7 @@ from laddermill.store.catalog import (
     encode_manifest,
     read_manifest,
 )
-from laddermill.store.folder import LEADERBOARD, REJECTED, SNAPSHOT_PATTERN, SNAPSHOTS, Folder
+from laddermill.store.folder import SNAPSHOT_PATTERN, Folder
 
 
 def fingerprint(parts: Parts) -> Published:

@@ -67,15 +67,15 @@ def init(to: Path, force: bool, **given: Any) -> None:
     from laddermill.api.calls import request
     from laddermill.api.logs import Dialogue, guessed
     from laddermill.cli.views.build import show_what_a_run_would_hold
-    from laddermill.io.buckets import in_bucket
-    from laddermill.io.databases import Database, is_url
+    from laddermill.io.databases import Database
+    from laddermill.io.urls import is_database_url
 
     def show(sentences: list[str]) -> None:
         say("\n".join(["It reads like this:", *(f"  {plain(sentence)}" for sentence in sentences)]))
 
     _, checked = guessed(request(**given), to, force, Dialogue(show, _ask, lambda text: say(plain(text))))
     show_what_a_run_would_hold(checked)
-    logs = [Database(log).label if is_url(log) and not in_bucket(log) else log for log in given["logs"]]
+    logs = [Database(log).label if is_database_url(log) else log for log in given["logs"]]
     folders = itertools.chain(["ladder"], (f"ladder-{number}" for number in itertools.count(2)))
     out = next(name for name in folders if not Path(name).exists())
     words = ["laddermill", "run", *logs, "--config", str(to), "--out", out]

@@ -87,7 +87,7 @@ def diff(
     """
     from laddermill.cli.output import deliver
     from laddermill.cli.views.diff import show_diff, show_leads, show_summary
-    from laddermill.io.buckets import any_path
+    from laddermill.io.locations import locate
     from laddermill.jobs.outputs import protect
     from laddermill.queries.diff.changes import arranged, diff_days, differs, summarised, with_games
     from laddermill.queries.diff.comparison import RatingsDiff, diff_sides, is_table
@@ -96,7 +96,7 @@ def diff(
         view = options.open_ladder(Path(sides[0]), to, plot=plot)
         found = RatingsDiff(diff_days(view, sides[1], sides[2], pool, tolerance), [view, view])
     elif len(sides) == 2:
-        paths = list(map(any_path, sides))
+        paths = list(map(locate, sides))
         opened = [
             path if not isinstance(path, Path) or is_table(path) else options.open_ladder(path, to, plot=plot)
             for path in paths

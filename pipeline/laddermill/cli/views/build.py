@@ -15,11 +15,11 @@ from laddermill.cli.console import say
 from laddermill.cli.output import deliver, show_rows, text
 from laddermill.cli.views.diff import show_changes, show_summary
 from laddermill.cli.views.leaderboard import FOR_READING, show_leaderboard
+from laddermill.io.filters import REJECTED
 from laddermill.io.tables import Destination, to_json
 from laddermill.model.calendar import Calendar
 from laddermill.parse.feed import bad_rows_message
 from laddermill.parse.reader import ParsedLog
-from laddermill.store.folder import REJECTED
 
 _TOP = 10
 _VALUE_LENGTH = 80

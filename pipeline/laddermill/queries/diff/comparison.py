@@ -19,7 +19,7 @@ from laddermill.base.hashing import id_keys, mixed
 from laddermill.base.spool import Spool, Spooled, temporary_spool
 from laddermill.base.text import quoted
 from laddermill.base.workers import local_runtime, read_ahead
-from laddermill.io.listing import LOG_ENDINGS
+from laddermill.io.filters import LOG_ENDINGS
 from laddermill.model.calendar import NEVER, Day
 from laddermill.model.roster import Roster
 from laddermill.queries.diff.changes import allowance, compare, named
