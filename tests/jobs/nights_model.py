@@ -281,6 +281,8 @@ class Model:
         if name in self.places:
             kept = {row.id or row for other in gone if other != name for row in self.asserted(other)}
             agreed(False, any((row.id or row) in kept for row in self.asserted(name)))
+            # Its closed matches may count as archived or as refused.
+            agreed(True, all(map(self.is_open, self.asserted(name))))
             self.forget_place(name)
 
     def take_over(self, name, new, gone):

@@ -174,6 +174,10 @@ class Night:
             )
             if found or not own or (name not in new.gains and name in new.places):
                 continue
+            if new.overlap is False:
+                # A match of which another file has a twin may count as moved there.
+                twins = {row for other in new.places.keys() - {name} for row in new.asserted(other)}
+                agreed(False, len(own) > 1 and bool(twins & set(own)))
             if name not in new.places and min(row.time for row in had) < min(row.time for row in new.held):
                 # Another file was moved over the oldest, which so leaves whole.
                 agreed(True, max(row.time for row in own) <= min(row.time for row in new.held))

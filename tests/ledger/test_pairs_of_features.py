@@ -1,6 +1,7 @@
 """Modes, ids, closed days, queries and `forget`, where two of them meet."""
 
 import contextlib
+import gzip
 import re
 import sqlite3
 from pathlib import Path
@@ -459,3 +460,11 @@ def test_an_overwritten_file_that_was_once_mirrored_is_no_part_of_its_successor(
     feed([save("old.csv", rows[:2], WITH_IDS), save("log.csv", rows[2:4], WITH_IDS)], MIRROR)
     feed([save("old.csv", rows[2:4], WITH_IDS), save("log.csv", rows[4:], WITH_IDS)], {"log.mode": None})
     assert feed(save("old.csv", [rows[3], rows[2]], WITH_IDS)) == {"matches": 5, "duplicates": 2}
+
+
+def test_a_half_written_line_of_a_compressed_file_grows_without_a_mode():
+    text = SCORES + "2024-01-05,Cy,Dee,21,3\n2024-01-06,Ann,Bob,15,2"
+    for end in ("", "1\n"):
+        Path("s.csv.gz").write_bytes(gzip.compress((text + end).encode()))
+        feed("s.csv.gz")
+    assert held(["score_a", "score_b"]) == ["2024-01-05,Cy,Dee,21,3", "2024-01-06,Ann,Bob,15,21"]

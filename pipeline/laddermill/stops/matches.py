@@ -8,7 +8,7 @@ from laddermill.base.arrays import is_in
 from laddermill.base.text import counted
 from laddermill.base.workers import Runtime
 from laddermill.ledger.changes import has_waited
-from laddermill.ledger.copies import Batches, in_order, joined, lacking, line_of, rematches
+from laddermill.ledger.copies import in_order, joined, lacking, line_of, rematches
 from laddermill.ledger.engine import Plan
 from laddermill.ledger.files import Copy
 from laddermill.stops.gate import Stop
@@ -31,7 +31,7 @@ def mode_stops(plan: Plan) -> Iterator[Stop]:
     if batches.context.log.mode is not None:
         return
     for copy in plan.assertions.copies.values():
-        if copy.is_rewritten and len(lost := _lost(batches, copy)):
+        if copy.is_rewritten and len(lost := _lost(plan, copy)):
             count = len(np.unique(np.where(lost["has_id"], lost["key"], rematches(lost))))
             cause = (
                 f"{copy.record.path} has lost or changed {counted(count, 'match')}, such as that of "
@@ -41,7 +41,8 @@ def mode_stops(plan: Plan) -> Iterator[Stop]:
             yield Stop("loss", cause, _WAYS, accept_if=None)
 
 
-def _lost(batches: Batches, copy: Copy) -> np.ndarray:
+def _lost(plan: Plan, copy: Copy) -> np.ndarray:
+    batches = plan.assertions.batches
     context, earlier = batches.context, copy.fed.earlier
     start = max(number for number, each in enumerate(earlier) if each.is_rotation or not number)
     # The first format kept only each copy's new rows, so its copies all look rotated.
@@ -52,6 +53,8 @@ def _lost(batches: Batches, copy: Copy) -> np.ndarray:
         batches.rows_of(earlier[start:], first),
     ]
     lost = in_order(joined(had))
+    # A line that was cut short is given up when it is whole.
+    lost = lost[~is_in(lost["address"], plan.assertions.withdrawn_addresses())]
     for each in filter(None, (copy, copy.as_read_before)):
         lost = lacking(lost, each.rows(context))
     return np.asarray(lost[~is_in(lost["key"], copy.void_keys())])
