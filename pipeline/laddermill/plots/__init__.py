@@ -7,7 +7,7 @@ from laddermill.base.disk import user_path
 from laddermill.base.errors import UsageError
 from laddermill.base.text import listed
 
-ENDINGS = (".png", ".svg", ".pdf")
+_ENDINGS = (".png", ".svg", ".pdf")
 
 
 def need_matplotlib() -> None:
@@ -16,6 +16,6 @@ def need_matplotlib() -> None:
 
 
 def check_file(path: Path) -> None:
-    if user_path(path).suffix.lower() not in ENDINGS:
-        raise UsageError(f"Cannot tell the format of {path}. End its name in one of {listed(ENDINGS)}.")
+    if user_path(path).suffix.lower() not in _ENDINGS:
+        raise UsageError(f"Cannot tell the format of {path}. End its name in one of {listed(_ENDINGS)}.")
     need_matplotlib()

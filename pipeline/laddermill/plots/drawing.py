@@ -120,10 +120,8 @@ def diff(rows: pa.Table, spread: Axes, moves: Axes) -> Words:
     moves.use_sticky_edges = False
     legend(moves)
     cause = CAUSES[max(CAUSES, key=lambda name: numbers(top, name)[0] * change[0])][0]
-    return (
-        f"{names[0]} {'rose' if change[0] > 0 else 'fell'} most, by {size}, chiefly through {cause}",
-        caption,
-    )
+    verb = "rose" if change[0] > 0 else "fell"
+    return f"{names[0]} {verb} most, by {size}, chiefly through {cause}", caption
 
 
 def diff_summary(rows: pa.Table, axes: Axes) -> Words:
@@ -142,10 +140,8 @@ def pairs(rows: pa.Table, axes: Axes) -> Words:
     name_axis(axes, [wrapped(name, 28) for name in names], "Player and opponent")
     axes.set_xlabel("Points gained")
     games = counted(int(numbers(top, "games")[0]), "game")
-    return (
-        f"The largest gain is {names[0]}: {points(gains[0], 10 * gains[0])} in {games}",
-        "gains from one opponent",
-    )
+    gain = points(gains[0], 10 * gains[0])
+    return f"The largest gain is {names[0]}: {gain} in {games}", "gains from one opponent"
 
 
 def _lines(rows: pa.Table) -> tuple[list[str], list[pa.Table], str]:
@@ -157,23 +153,23 @@ def _lines(rows: pa.Table) -> tuple[list[str], list[pa.Table], str]:
 
 def history(rows: pa.Table, axes: Axes) -> Words:
     rows = rows.take(np.argsort(rows["played_at"].to_numpy(), kind="stable"))
-    (names, players, caption), lines, times, trails = _lines(rows), [], [], []
+    (names, players, caption), lines, times, curves = _lines(rows), [], [], []
     for number, own in enumerate(players):
         times.append(own["played_at"].to_numpy())
         # A match is a step, so what happens between matches, such as decay, is a slope.
-        trails.append(np.column_stack([numbers(own, "rating_before"), numbers(own, "rating_after")]).ravel())
+        curves.append(np.column_stack([numbers(own, "rating_before"), numbers(own, "rating_after")]).ravel())
         look: Any = {"c": COLOURS[number], "marker": "osD^v"[number], "markevery": [-1], "zorder": 9 - number}
-        lines += axes.plot(times[-1].repeat(2), trails[-1], lw=1.3, **look)
+        lines += axes.plot(times[-1].repeat(2), curves[-1], lw=1.3, **look)
     time_axis(axes, np.concatenate(times), "Date")
     axes.set_ylabel("Rating")
-    trail = trails[0][~np.isnan(trails[0])]
-    first, last, peak = (points(value, trail.max()) for value in (trail[0], trail[-1], trail.max()))
+    curve = curves[0][~np.isnan(curves[0])]
+    first, last, peak = (points(value, curve.max()) for value in (curve[0], curve[-1], curve.max()))
     if len(players) > 1:
         legend(axes, lines, names)
         return f"{names[0]} ends highest, at {last}", caption or "ratings up to each player's last match"
     for event, marker, colour in (("penalty", "X", RED), ("set", "s", BLACK)):
         if (found := pc.equal(rows["event"], event).to_numpy()).any():
-            axes.plot(times[0][found], trails[0][1::2][found], marker, c=colour, ms=8, label=event, zorder=10)
+            axes.plot(times[0][found], curves[0][1::2][found], marker, c=colour, ms=8, label=event, zorder=10)
     legend(axes)
     return f"{names[0]} went from {first} to {last}", f"the highest rating was {peak}"
 
@@ -205,7 +201,8 @@ def hindsight(rows: pa.Table, axes: Axes) -> Words:
         name_axis(axes, names)
         axes.set_xlabel("Estimated rating")
         best, caption = rating[0], f"the first {len(top)} of {len(rows):,}, with 95% intervals"
-        claim += f" in group {groups.min():.0f}" if len(rows) < len(groups) else ""
+        if len(rows) < len(groups):
+            claim += f" in group {groups.min():.0f}"
     return f"In hindsight, {names[0]} {claim}, at {points(best, best)}", f"{caption}, as of {days[-1]}"
 
 
@@ -255,9 +252,8 @@ _TYPES = {**dict.fromkeys(_TEXTS, pa.string()), "as_of": pa.date32(), "played_at
 def _kind_of(table: pa.Table) -> _Kind:
     for kind in _KINDS:
         # A leaderboard has hindsight's columns too, but its deviation need not be in points.
-        if set(kind.columns.split()) <= set(table.column_names) and not (
-            kind.draw is hindsight and "wins" in table.column_names
-        ):
+        is_leaderboard = kind.draw is hindsight and "wins" in table.column_names
+        if set(kind.columns.split()) <= set(table.column_names) and not is_leaderboard:
             return kind
     raise UsageError(
         "Only a table of health, diff, history, hindsight or evaluate with calibration can be plotted. "

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-LINES, MOST_POOLS = 5, 4
+_LINES, _MOST_POOLS = 5, 4
 _DRAWN = {"pool", "player", "name", "event", "played_at", "as_of", "peak_at", "group", "deviation"}
 _ROWS_AT_ONCE = 1 << 21
 
@@ -22,14 +22,14 @@ def last_rows(table: pa.Table) -> pa.Table:
 def leaders(last: pa.Table) -> pa.Table:
     """Of one pool's last rows, those who get a line."""
     order = ["as_of", "rating"] if "as_of" in last.column_names else ["rating_after"]
-    return last.sort_by([*((name, "descending") for name in order), ("player", "ascending")])[:LINES]
+    return last.sort_by([*((name, "descending") for name in order), ("player", "ascending")])[:_LINES]
 
 
 def split_pools(table: pa.Table, weight: str | None = None) -> list[tuple[str, pa.Table]]:
     """The largest few, by the sum of a column or else by their players."""
     measure = (weight, "sum") if weight else ("player", "count_distinct")
     sizes = table.group_by("pool").aggregate([measure])
-    pools = sizes.sort_by([("_".join(measure), "descending"), ("pool", "ascending")])["pool"][:MOST_POOLS]
+    pools = sizes.sort_by([("_".join(measure), "descending"), ("pool", "ascending")])["pool"][:_MOST_POOLS]
     return [(pool.as_py(), table.filter(pc.equal(table["pool"], pool))) for pool in pools]
 
 

@@ -1,7 +1,6 @@
 """The user's own rows, played or still to come, given back in their order with predictions beside them."""
 
 import datetime as dt
-import itertools
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -100,9 +99,9 @@ class Annotations:
         """A column that some files lack is null in their rows, and one whose type differs is text."""
         kinds: dict[str, pa.DataType] = {}
         for file in files:
-            for _, cells in itertools.islice(self._rows_of(file, log), 1):
-                for name, column in cells.items():
-                    kinds[name] = column.type if kinds.get(name, column.type) == column.type else pa.string()
+            _, cells = next(self._rows_of(file, log), (None, {}))
+            for name, column in cells.items():
+                kinds[name] = column.type if kinds.get(name, column.type) == column.type else pa.string()
         if taken := [name for name in kinds if name in self._names]:
             warn(f"The log's own {listed(taken)} come back with _given after their names.")
         headers = {name: name for name in kinds}
@@ -123,13 +122,15 @@ class Annotations:
     def _rows_of(self, file: LogFile, log: Log) -> Iterator[tuple[np.ndarray, dict[str, pa.Array]]]:
         with damage_reported(file.label):
             source, _ = open_log(file, log, self._sizes, self._spool)
+            if not source.headers:
+                return
             # A header that is there again is named as `--column` would name it.
             repeats = [source.headers[: index + 1].count(name) for index, name in enumerate(source.headers)]
             names = [
                 name if n == 1 and name else f"{name}#{n}"
                 for name, n in zip(source.headers, repeats, strict=True)
             ]
-            for chunk in source.chunks(range(len(names))) if names else ():
+            for chunk in source.chunks(range(len(names))):
                 if len(chunk.lines):
                     cells = (chunk.cells[index] for index in range(len(names)))
                     plain = (c.dictionary_decode() if pa.types.is_dictionary(c.type) else c for c in cells)

@@ -61,9 +61,8 @@ def export(reader: VersionReader, ignore_case: bool | None) -> Iterator[pa.Table
         columns = _per_match(matches, needs) | {"pool": seats["pool"].take(matches.offsets[:-1])}
         if needs.long:
             rows = np.repeat(np.arange(len(matches)), matches.sizes)
-            columns = {name: column.take(rows) for name, column in columns.items()} | _long(
-                matches, rows, seats, needs
-            )
+            columns = {name: column.take(rows) for name, column in columns.items()}
+            columns |= _long(matches, rows, seats, needs)
         else:
             columns |= _wide(matches, seats)
         columns[EXPORT_MARK] = np.ones(len(columns["pool"]), bool)
@@ -117,10 +116,8 @@ def _wide(matches: Matches, seats: pa.Table) -> dict[str, pa.Array]:
     columns["result"] = nullable(result, matches.place[a] == NO_PLACE)
     if matches.score is not None:
         unfit = np.isnan(matches.score[a] - matches.score[b])
-        columns |= {
-            "score_a": nullable(matches.score[a], unfit),
-            "score_b": nullable(matches.score[b], unfit),
-        }
+        columns["score_a"] = nullable(matches.score[a], unfit)
+        columns["score_b"] = nullable(matches.score[b], unfit)
     columns["neutral"] = matches.flags & HOME == 0
     return columns | {"disconnected_a": matches.left[a] > 0, "disconnected_b": matches.left[b] > 0}
 

@@ -22,7 +22,7 @@ from laddermill.queries.standings import nullable
 from laddermill.rating.forecast import BANDS, TALLY, expectations
 from laddermill.rating.rules import defaults_of
 from laddermill.rating.state import PENALTY, RATED, SET
-from laddermill.replay.cursor import Cursor
+from laddermill.replay.cursor import without_set_ratings
 from laddermill.replay.schedule import Era, Rulebook
 from laddermill.replay.view import LadderView, copy_of
 
@@ -40,12 +40,6 @@ class Causes:
     def add(self, matches: Matches, events: np.ndarray) -> None:
         rows = matches.player if self._pool is None else self._pool.take(matches.player)
         _add_up(readonly(rows), readonly(events), self._stored)
-
-    def up_to(self, cursor: Cursor, day: dt.date) -> dict[str, np.ndarray]:
-        """Move the cursor to the end of that day, and give the totals."""
-        for matches, events in cursor.events_to(self._view.calendar.end_of(day)):
-            self.add(matches, events)
-        return self.totals(cursor.states, day)
 
     def totals(self, states: np.ndarray, day: dt.date) -> dict[str, np.ndarray]:
         """For the states at the end of that day. Idle effects count once they show, stored or not."""
@@ -72,10 +66,10 @@ def _add_up(rows: np.ndarray, events: np.ndarray, sums: np.ndarray) -> None:
             sums[row, _CARRY] += event.carry_change
 
 
-LOPSIDED = 0.9
+_LOPSIDED = 0.9
 _PERCENTILES = (10, 50, 90, 99)
 _SHARES = ("unrated_share", "disconnect_share", "lopsided_share")
-HEALTH = pa.schema(
+_HEALTH = pa.schema(
     {
         "pool": pa.string(),
         "as_of": pa.date32(),
@@ -88,7 +82,7 @@ HEALTH = pa.schema(
 )
 # Sums over a pool's rated matches of two sides in which side A was at home, since its advantage last changed.
 _HOME_SUMS = ("matches", "scored", "expected", "squared_surprise")
-AT_HOME = np.dtype([*((name, "f8") for name in _HOME_SUMS), ("since", "i8")])
+_AT_HOME = np.dtype([*((name, "f8") for name in _HOME_SUMS), ("since", "i8")])
 
 
 @dataclass(frozen=True)
@@ -109,11 +103,10 @@ def span_of(view: LadderView, since: Day | None, until: Day | None) -> tuple[dt.
 
 def health(view: LadderView, every: Period, pool: str | None, since: Day | None, until: Day | None) -> Health:
     """The periods are whole, from the one that `since` lies in. The last ends with `until`, over or not."""
-    seasons = view.settings.seasons
     if every == "none":
         raise UsageError("health needs a period, such as month.")
-    if every == "season" and not (seasons.yearly or seasons.starts):
-        raise UsageError("This ladder has no seasons. Set seasons.yearly or seasons.starts.")
+    if every == "season":
+        view.require_seasons()
     first, last = span_of(view, since, until)
     ends = sorted({*view.calendar.period_ends(every, view.first_day or first, last), last})
     earlier = [day for day in ends if day < first]
@@ -135,7 +128,7 @@ def health(view: LadderView, every: Period, pool: str | None, since: Day | None,
             tables.append(table)
         elif item < first:
             tracker.at_home[list(_HOME_SUMS)] = 0
-    table = pa.concat_tables([HEALTH.empty_table(), *tables]).sort_by(
+    table = pa.concat_tables([_HEALTH.empty_table(), *tables]).sort_by(
         [("pool", "ascending"), ("as_of", "ascending")]
     )
     return Health(table, dict(zip(view.pool_rules.pools, tracker.at_home, strict=True)))
@@ -148,7 +141,7 @@ class _Tracker:
         self._points = dict.fromkeys(PARTS, np.zeros(self._count))
         self._was_listed, self._was_active = states["listed"].copy(), np.zeros(len(states), bool)
         self._active, self._sums = np.zeros(len(states), bool), dict[str, np.ndarray]()
-        self.at_home = np.zeros(self._count, AT_HOME)
+        self.at_home = np.zeros(self._count, _AT_HOME)
         self.at_home["since"] = [_last_change_of_advantage(book, end) for book in view.pool_rules.of_pool]
 
     def _per_pool(self, pools: np.ndarray, values: np.ndarray) -> np.ndarray:
@@ -156,8 +149,7 @@ class _Tracker:
 
     def add(self, matches: Matches, events: np.ndarray) -> None:
         self._causes.add(matches, events)
-        if (is_match := matches.arrival >= 0).sum() < len(matches):
-            matches, events = matches.filter(is_match), events[np.repeat(is_match, matches.sizes)]
+        matches, events = without_set_ratings(matches, events)
         if not matches:
             return
         self._active[matches.player] = True
@@ -166,7 +158,7 @@ class _Tracker:
         is_rated, has_two = ~np.isnan(loss), ~np.isnan(scored)
         expected[~has_two], scored[~has_two], loss[~is_rated] = 0.5, 0.5, 0
         has_leaver = matches.any_seat(matches.left > 0)
-        is_lopsided = (expected > LOPSIDED) | (1 - expected > LOPSIDED)
+        is_lopsided = (expected > _LOPSIDED) | (1 - expected > _LOPSIDED)
         if len(others := np.flatnonzero(~has_two | has_leaver)):
             is_lopsided[others] = self._are_lopsided(matches.take(others), events[matches.seats_of(others)])
         figures = {
@@ -194,7 +186,7 @@ class _Tracker:
         match = np.repeat(np.arange(len(matches)), matches.sizes)
         sides = np.flatnonzero(run_starts(match, matches.side))
         means = np.add.reduceat(expected, sides) / np.diff(sides, append=len(match))
-        return np.bincount(match[sides], means > LOPSIDED, len(matches)) > 0
+        return np.bincount(match[sides], means > _LOPSIDED, len(matches)) > 0
 
     def close(self, day: dt.date, states: np.ndarray, wanted: np.ndarray) -> pa.Table:
         """A row for each wanted pool that has a player by now."""
@@ -223,7 +215,7 @@ class _Tracker:
         self._points, self._was_listed, self._was_active = points, listed, active
         self._active, self._sums = np.zeros_like(active), {}
         arrays = [nullable(own) if own.dtype.kind == "f" else own for own in columns.values()]
-        table = pa.table([self._view.index.pools, pa.repeat(day, self._count), *arrays], schema=HEALTH)
+        table = pa.table([self._view.index.pools, pa.repeat(day, self._count), *arrays], schema=_HEALTH)
         return table.filter(count(listed & wanted) > 0)
 
 
@@ -267,7 +259,7 @@ _CAUSES = dict(zip(PARTS, ("play", "decay", "season carry", "penalties", "set ra
 def findings(health: Health, rows: pa.Table, era: Era) -> list[str]:
     """`rows` are one pool's, and `era` has its rules at their end."""
     at_home = health.at_home[rows["pool"][0].as_py()]
-    return list(filter(None, (drift(rows), _advantage(at_home, era), *_unrated(rows))))
+    return list(filter(None, (drift(rows), _advantage(at_home, era), _unrated(rows))))
 
 
 def drift(rows: pa.Table) -> str | None:
@@ -289,11 +281,8 @@ def drift(rows: pa.Table) -> str | None:
     error = math.hypot(*(spread[part].mean() / active[part].mean() ** 0.5 for part in (first, last)))
     if move <= _LEAST_DRIFT * spread[last].mean() or not (is_explained or move > _BEYOND_CHANCE * error):
         return None
-    places, verb, cause = (
-        decimals_for(late),
-        "added" if is_up else "taken",
-        max(points, key=points.__getitem__),
-    )
+    places, verb = decimals_for(late), "added" if is_up else "taken"
+    cause = max(points, key=points.__getitem__)
     why = f"All in all, too few points were {verb} to explain it. Look at who comes and goes."
     if is_explained:
         total = f"{points[cause]:,.{places}f}"
@@ -303,8 +292,7 @@ def drift(rows: pa.Table) -> str | None:
         )
     return (
         f"Ratings {'inflate' if is_up else 'deflate'}: the mean of the active players was "
-        f"{early:.{places}f} up to "
-        f"{days[third - 1]}, and {late:.{places}f} after {days[-third - 1]}. {why}"
+        f"{early:.{places}f} up to {days[third - 1]}, and {late:.{places}f} after {days[-third - 1]}. {why}"
     )
 
 
@@ -322,18 +310,17 @@ def _advantage(sums: np.void, era: Era) -> str | None:
     if "rating.advantage" not in defaults_of(system):
         advice = f"{system} cannot allow for that, but elo and glicko have rating.advantage."
     else:
-        advice = (
-            f"rating.advantage is {f'{advantage:g}' if advantage else 'not set'}, and laddermill tune "
-            "can fit it."
-        )
+        setting = f"{advantage:g}" if advantage else "not set"
+        advice = f"rating.advantage is {setting}, and laddermill tune can fit it."
     return (
         f"Side A has {'an advantage' if surprise > 0 else 'a disadvantage'} that the ratings miss: it scored "
         f"{sums['scored'] / count:.1%}, where {sums['expected'] / count:.1%} was expected{since}. {advice}"
     )
 
 
-def _unrated(rows: pa.Table) -> Iterator[str]:
+def _unrated(rows: pa.Table) -> str | None:
     matches = to_numpy(rows["matches"])
     unrated = round(np.nansum(to_numpy(rows["unrated_share"]) * matches))
-    if unrated >= 10 and unrated > _LEAST_UNRATED * matches.sum():
-        yield f"Nobody was rated in {unrated:,} of the {matches.sum():,} matches. Look at their leavers."
+    if unrated < 10 or unrated <= _LEAST_UNRATED * matches.sum():
+        return None
+    return f"Nobody was rated in {unrated:,} of the {matches.sum():,} matches. Look at their leavers."

@@ -2,7 +2,7 @@
 
 import datetime as dt
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -18,13 +18,7 @@ from laddermill.base.text import quoted
 from laddermill.base.workers import Runtime, memory_bytes
 from laddermill.model.calendar import NEVER, Day
 from laddermill.model.matches import WATCHED, Matches
-from laddermill.model.settings import (
-    Config,
-    Hindsight,
-    Period,
-    merge_settings,
-    read_section,
-)
+from laddermill.model.settings import Config, Hindsight, Period, merge_settings, read_section
 from laddermill.queries.standings import (
     TIMESTAMP,
     Filters,
@@ -91,10 +85,10 @@ def _check_room(replay_input: ReplayInput, after: int, until: int) -> None:
     if segments:
         first = replay_input.reader.load(segments[0])
         seats = sum(segment.extent.count for segment in segments) * len(first.player) / len(first)
-        check_memory(seats * limits.HINDSIGHT_BYTES_PER_SEAT)
+        _check_memory(seats * limits.HINDSIGHT_BYTES_PER_SEAT)
 
 
-def check_memory(needed: float) -> None:
+def _check_memory(needed: float) -> None:
     if needed > memory_bytes():
         raise DataError(
             f"Hindsight holds all matches in memory. These need about {needed / 1e9:,.1f} GB, and there "
@@ -119,7 +113,7 @@ class Question:
     overrides: Mapping[str, Any] = field(default_factory=dict)
 
 
-class Records:
+class _Records:
     """Each player's games so far, and when they last played."""
 
     def __init__(self, view: LadderView, asked: Question) -> None:
@@ -164,36 +158,32 @@ class Records:
         table = table.sort_by(
             [*((name, "ascending") for name in within), ("rank", "descending"), ("player", "ascending")]
         )
-        part = np.cumsum(
-            run_starts(*(to_numpy(pc.rank(table[name], tiebreaker="dense")) for name in within)),
-            dtype=np.int32,
-        )
-        return table.set_column(
-            3, "rank", [ranks(part, to_numpy(table["rank"]).copy(), np.ones(len(table), bool))]
-        )
+        keys = (to_numpy(pc.rank(table[name], tiebreaker="dense")) for name in within)
+        part = np.cumsum(run_starts(*keys), dtype=np.int32)
+        rank = ranks(part, to_numpy(table["rank"]).copy(), np.ones(len(table), bool))
+        return table.set_column(3, "rank", [rank])
 
 
 _DEVIATIONS_AT_95 = 1.959964
 _BYTES_PER_PAIR = 150
 
 
-def static_table(
+def _static_table(
     view: LadderView, matches: Matches, settings: Hindsight, asked: Question, day: dt.date
 ) -> pa.Table:
     from laddermill.rating import bradley_terry  # SciPy takes a while to import.
 
-    records, anchors = Records(view, asked), np.full(len(view.index), np.nan)
+    records, anchors = _Records(view, asked), np.full(len(view.index), np.nan)
     records.add(matches)
     for name, rating in asked.anchors.items():
         found = view.labels.find(str(name), asked.pool) & (records.games > 0)
-        if not found.any() or not abs(rating) <= 1e5:
-            cause = (
-                "has no rated match in those days" if not found.any() else "needs a rating within ±100,000"
-            )
-            raise UsageError(f"The anchor {quoted(name)} {cause}.")
+        if not found.any():
+            raise UsageError(f"The anchor {quoted(name)} has no rated match in those days.")
+        if not abs(rating) <= 1e5:
+            raise UsageError(f"The anchor {quoted(name)} needs a rating within ±100,000.")
         anchors[found] = rating
     sides = matches.side[matches.offsets[1:] - 1] + 1.0
-    check_memory(_BYTES_PER_PAIR * float(sides @ (sides - 1)) / 2)
+    _check_memory(_BYTES_PER_PAIR * float(sides @ (sides - 1)) / 2)
     fit = bradley_terry.fit(
         bradley_terry.pairs_of(matches, len(anchors)), settings.initial, settings.advantage, anchors
     )
@@ -226,23 +216,21 @@ def _count_above(group: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.nda
     """For each interval, how many of its group lie wholly above it."""
     # Complex numbers sort by their real part first.
     lows = np.sort(group + 1j * low)
-    return np.asarray(
-        np.cumsum(np.bincount(group))[group] - np.searchsorted(lows, group + 1j * high, side="right"),
-        np.int32,
-    )
+    group_ends = np.cumsum(np.bincount(group))[group]
+    return np.asarray(group_ends - np.searchsorted(lows, group + 1j * high, side="right"), np.int32)
 
 
 _EPOCH = dt.date(1970, 1, 1)
 
 
-def over_time(
+def _over_time(
     view: LadderView, matches: Matches, settings: Hindsight, asked: Question, day: dt.date, runtime: Runtime
 ) -> Iterator[pa.Table]:
     days = view.calendar.period_ends(asked.every, view.first_day or day, day) if asked.every else []
     timeline = Timeline(matches, view.calendar.days_of(matches.time), view.index.pool, settings)
     _solve(timeline, runtime)
     timeline.carry(BACK)
-    records, start = Records(view, asked), 0
+    records, start = _Records(view, asked), 0
     best = np.full(len(view.index), -1)
     for each in days or [day]:
         stop = int(np.searchsorted(matches.time, view.calendar.end_of(each), side="right"))
@@ -252,22 +240,14 @@ def over_time(
             least = view.pool_rules.values(
                 view.calendar.end_of(day), lambda era: records.filters(era).min_games
             )
-            note_peaks(
-                readonly(matches.player),
-                timeline.graph.links,
-                first,
-                end,
-                (least - records.games).astype(np.int32),
-                best,
-            )
+            games_to_go = (least - records.games).astype(np.int32)
+            note_peaks(readonly(matches.player), timeline.graph.links, first, end, games_to_go, best)
         records.add(matches.slice(start, stop))
         players, start = records.ranked(each), stop
         if asked.peak:
             players = players[best[players] >= 0]
-            links, at = (
-                timeline.graph.links[best[players]],
-                np.searchsorted(matches.offsets, best[players], side="right") - 1,
-            )
+            links = timeline.graph.links[best[players]]
+            at = np.searchsorted(matches.offsets, best[players], side="right") - 1
             figures = settings.initial + NOISE * links["mean"], NOISE * np.sqrt(links["variance"])
             yield records.table(each, players, *figures, peak_at=pa.array(matches.time[at], TIMESTAMP))
         else:
@@ -280,9 +260,8 @@ def _solve(timeline: Timeline, runtime: Runtime) -> None:
     shown, moved = 0, math.inf
     with runtime.stage("Revising", 100, "percent") as advance:
         for moved in timeline.solve():
-            done = max(
-                shown, round(100 * math.log(max(moved, SETTLED_POINTS) / NOISE, SETTLED_POINTS / NOISE))
-            )
+            progress = math.log(max(moved, SETTLED_POINTS) / NOISE, SETTLED_POINTS / NOISE)
+            done = max(shown, round(100 * progress))
             advance(done - shown)
             shown = done
     if not moved < SETTLED_POINTS:
@@ -307,17 +286,17 @@ def hindsight(view: LadderView, asked: Question, runtime: Runtime) -> Iterator[p
     given = merge_settings(asked.config, asked.overrides, view.reader.version.settings)
     settings = read_section(Hindsight, given.get("hindsight", {}), "hindsight.")
     day = view.day(asked.until or asked.as_of)
-    after = NEVER if asked.since is None else view.calendar.start_of(view.first_of(asked.since)) - 1
+    after = view.time_before(asked.since)
     until = view.calendar.end_of(day if asked.static else max(day, view.as_of))
     matches = rated_matches(view.replay_input, after, until, view.index.in_pool(asked.pool))
     if matches is None:
         raise DataError(
             f"No match is rated in those days. The ladder has {view.first_day} to {view.last_day}."
         )
-    tables = (
-        [static_table(view, matches, settings, asked, day)]
-        if asked.static
-        else over_time(view, matches, settings, asked, day, runtime)
-    )
+    tables: Iterable[pa.Table]
+    if asked.static:
+        tables = [_static_table(view, matches, settings, asked, day)]
+    else:
+        tables = _over_time(view, matches, settings, asked, day, runtime)
     for table in tables:
         yield view.labels.with_names(table if asked.top is None else top_of_each_pool(table, asked.top))

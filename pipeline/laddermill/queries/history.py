@@ -7,13 +7,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from laddermill.base.arrays import offsets_of, ranges, run_starts
-from laddermill.model.calendar import NEVER, Day
+from laddermill.model.calendar import Day
 from laddermill.model.matches import NO_PLACE, Matches
 from laddermill.queries.standings import TIMESTAMP, nullable
 from laddermill.rating.disconnects import as_rated, left_aside
 from laddermill.rating.forecast import expectations
-from laddermill.rating.state import EVENT_NAMES, PENALTY, RATED, SET
+from laddermill.rating.state import EVENT_NAMES, PENALTY, RATED
 from laddermill.rating.system import Formulas
+from laddermill.replay.cursor import are_real
 from laddermill.replay.view import LadderView
 
 _FIGURES = (
@@ -24,7 +25,7 @@ _FIGURES = (
     "deviation_before",
     "deviation_after",
 )
-HISTORY = pa.schema(
+_HISTORY = pa.schema(
     {
         "match_id": pa.string(),
         "played_at": TIMESTAMP,
@@ -34,17 +35,6 @@ HISTORY = pa.schema(
         "opponent_rating": pa.float64(),
         "leavers": pa.string(),
     }
-)
-# For telling a history in words: everyone as people read their names, who left, and whether the match
-# was rated for some sides only.
-_IN_WORDS = (
-    "shown",
-    "shown_opponents",
-    "shown_teammates",
-    "own_leavers",
-    "other_leavers",
-    "left",
-    "is_split",
 )
 # The opponents of a large match are named on each of its rows, so tables are cut by pairs and not by rows.
 _PAIRS_PER_TABLE = 1 << 20
@@ -60,7 +50,7 @@ def history(
 ) -> Iterator[pa.Table]:
     """One player's rows or everyone's. There is at least one table."""
     players = view.index.in_pool(pool) if player is None else view.labels.find(player, pool)
-    start = NEVER if since is None else view.calendar.start_of(view.first_of(since)) - 1
+    start = view.time_before(since)
     stop = view.calendar.end_of(view.day(until))
     cursor = view.cursor(start, stop, with_ids=True)
     is_empty = True
@@ -79,16 +69,14 @@ def history(
                 view, matches, events, match_of_seat[seats], seats, (scores[seats], expected[seats]), in_words
             )
     if is_empty:
-        yield _with_reasons(view, view.labels.with_names(HISTORY.empty_table()), np.zeros(0, np.int64))
+        yield _with_reasons(view, view.labels.with_names(_HISTORY.empty_table()), np.zeros(0, np.int64))
 
 
-def _with_reasons(view: LadderView, table: pa.Table, arrivals: np.ndarray) -> pa.Table:
-    """With a last column `reason`, if the ratings file has one."""
+def _with_reasons(view: LadderView, table: pa.Table, file_rows: np.ndarray) -> pa.Table:
+    """Append `reason`, if the ratings file has it. `file_rows` are rows of that file, or -1 for a match."""
     if view.ratings is None or "reason" not in view.ratings.column_names:
         return table
-    rows, is_set = np.zeros(len(table), np.int64), arrivals < 0
-    rows[is_set] = view.replay_input.set_ratings["row"][arrivals[is_set]]
-    reasons = view.ratings["reason"].take(nullable(rows, ~is_set))
+    reasons = view.ratings["reason"].take(nullable(file_rows, file_rows < 0))
     return table.append_column("reason", pc.if_else(pc.equal(reasons, ""), None, reasons))
 
 
@@ -103,6 +91,17 @@ def scores_of(system: Formulas, matches: Matches, events: np.ndarray) -> tuple[n
     return np.select([events["kind"] == RATED, events["kind"] == PENALTY], [scores, 0], np.nan), expected
 
 
+def pair_seats(
+    matches: Matches, seats: np.ndarray, rows: np.ndarray, most: int | None = None
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Pair each of `seats` with every seat of its match, itself included, or with the first `most`.
+
+    `rows` are the seats' matches. Returns the two seats of each pair, and the offsets of each seat's pairs.
+    """
+    sizes = matches.sizes[rows] if most is None else np.minimum(matches.sizes[rows], most)
+    return np.repeat(seats, sizes), ranges(matches.offsets[rows], sizes), offsets_of(sizes)
+
+
 def _table(
     view: LadderView,
     matches: Matches,
@@ -113,12 +112,11 @@ def _table(
     in_words: bool,
 ) -> pa.Table:
     index, own = view.index, events[seats]
-    players, sizes, is_set = matches.player[seats], matches.sizes[rows], own["kind"] == SET
-    # Each seat is paired with every seat of its match.
-    others, bounds = ranges(matches.offsets[rows], sizes), offsets_of(sizes)
-    is_other_side = matches.side[others] != np.repeat(matches.side[seats], sizes)
-    counts = events["counts"][others]
-    is_opponent = is_other_side & (counts | ~np.repeat(own["counts"], sizes))
+    players, is_set = matches.player[seats], ~are_real(matches)[rows]
+    mine, others, bounds = pair_seats(matches, seats, rows)
+    is_other_side = matches.side[others] != matches.side[mine]
+    own_counts, counts = events["counts"][mine], events["counts"][others]
+    is_opponent = is_other_side & (counts | ~own_counts)
     has_left = matches.left[others] > 0
 
     def joined(names: pa.Array, which: np.ndarray) -> pa.Array:
@@ -145,19 +143,22 @@ def _table(
         nullable(total / np.maximum(count, 1), is_set),
         joined(index.names, has_left),
     ]
-    table = _with_reasons(
-        view, view.labels.with_names(pa.table(columns, schema=HISTORY)), matches.arrival[rows]
-    )
+    file_rows = np.full(len(rows), -1)
+    file_rows[is_set] = view.replay_input.set_ratings_at(matches, rows[is_set])["row"]
+    table = _with_reasons(view, view.labels.with_names(pa.table(columns, schema=_HISTORY)), file_rows)
     if in_words:
-        shown, is_teammate = view.labels.shown, ~is_other_side & (others != np.repeat(seats, sizes))
-        groups = is_opponent, is_teammate, is_teammate & has_left, is_other_side & has_left
-        words = (
-            shown.take(players),
-            *(joined(shown, which) for which in groups),
-            pa.array(matches.left[seats] > 0),
-            pa.array(np.logical_or.reduceat(counts != np.repeat(own["counts"], sizes), bounds[:-1])),
-        )
-        for name, column in zip(_IN_WORDS, words, strict=True):
+        shown, is_teammate = view.labels.shown, ~is_other_side & (others != mine)
+        words = {
+            "shown": shown.take(players),
+            "shown_opponents": joined(shown, is_opponent),
+            "shown_teammates": joined(shown, is_teammate),
+            "own_leavers": joined(shown, is_teammate & has_left),
+            "other_leavers": joined(shown, is_other_side & has_left),
+            "left": pa.array(matches.left[seats] > 0),
+            # Whether the match was rated for some sides only.
+            "is_split": pa.array(np.logical_or.reduceat(counts != own_counts, bounds[:-1])),
+        }
+        for name, column in words.items():
             table = table.append_column(name, column)
     return table
 
@@ -179,16 +180,13 @@ def _in_words(match: Matches, names: pa.Array) -> str:
     sides = [
         " and ".join(names.take(match.player[match.side == match.side[seat]]).to_pylist()) for seat in heads
     ]
-    scores = (
-        []
-        if match.score is None or np.isnan(match.score).any()
-        else [f"{match.score[seat]:g}" for seat in heads]
-    )
+    scores = []
+    if match.score is not None and not np.isnan(match.score).any():
+        scores = [f"{match.score[seat]:g}" for seat in heads]
     if len(sides) == 2:
         verb = "met" if match.place[0] == NO_PLACE else "drew with" if match.place.max() == 1 else "beat"
         return f"{sides[0]} {verb} {sides[1]} {'-'.join(scores)}".rstrip()
     placed = [f"{match.place[seat]}. {side}" for seat, side in zip(heads, sides, strict=True)]
     placed = [f"{side} ({score})" for side, score in zip(placed, scores, strict=True)] if scores else placed
-    return ", ".join(placed[:_MOST_SIDES]) + (
-        f" and {len(placed) - _MOST_SIDES} more" if len(placed) > _MOST_SIDES else ""
-    )
+    more = f" and {len(placed) - _MOST_SIDES} more" if len(placed) > _MOST_SIDES else ""
+    return ", ".join(placed[:_MOST_SIDES]) + more

@@ -43,7 +43,7 @@ def next_decay(view: LadderView, states: np.ndarray, now: int) -> tuple[np.ndarr
     def note_falls(book: Rulebook, players: np.ndarray, when: np.ndarray) -> None:
         """A fall has to show: a season that starts afresh leaves decay nothing to take."""
         if len(players):
-            before, after = (_seen(book, states, players, moments) for moments in (when - 1, when))
+            before, after = (_after_idle(book, states, players, moments) for moments in (when - 1, when))
             falls = (after[0] < before[0]) & (after[1] < before[1])
             times[players[falls]], ratings[players[falls]] = when[falls], after[1, falls]
 
@@ -57,18 +57,18 @@ def next_decay(view: LadderView, states: np.ndarray, now: int) -> tuple[np.ndarr
                 if era.start > now:
                     note_falls(book, players, np.full(len(players), era.start))
                     players = players[times[players] == NEVER]
-                steps = _next_steps(book, era, states, players, max(now, era.start), end)
+                steps = _next_decay_times(book, era, states, players, max(now, era.start), end)
                 note_falls(book, players[steps <= end], steps[steps <= end])
     return times, ratings
 
 
-def _seen(book: Rulebook, states: np.ndarray, players: np.ndarray, times: np.ndarray) -> np.ndarray:
+def _after_idle(book: Rulebook, states: np.ndarray, players: np.ndarray, times: np.ndarray) -> np.ndarray:
     """The times lie in one era."""
     first, last = int(times.min()), int(times.max())
     return after_idle(book.at(first).rules, states, players, times, book.spans(first, last))
 
 
-def _next_steps(
+def _next_decay_times(
     book: Rulebook, era: Era, states: np.ndarray, players: np.ndarray, now: int, end: int
 ) -> np.ndarray:
     """When each player's next whole idle period is over. Beyond `end` it is only known to be later."""
@@ -80,24 +80,27 @@ def _next_steps(
     else:
         idle_days = (now - since) / DAY
     periods = np.floor(idle_days / period) + 1
-    steps = decay_due(era, since, periods, most_days=(end - since) / DAY + 1)
-    if not by_period:
-        return steps
-    spans = book.spans(now, int(min(steps.max(initial=now), end)))
-    starts = np.append(spans["start"], [spans["end"][-1], end + 1])
-    return np.asarray(starts[np.searchsorted(starts[:-1], steps)])
+    return decay_times(book, era, since, periods, now, end)
 
 
-def decay_due(
-    era: Era, since: np.ndarray, periods: np.ndarray, most_days: np.ndarray | float = np.inf
+def decay_times(
+    book: Rulebook, era: Era, since: np.ndarray, periods: np.ndarray, first: int, last: int
 ) -> np.ndarray:
-    """When so many idle periods are over. Under rating periods, it shows as the next of those begins."""
+    """When decay shows for players who have been idle from `since` for so many `periods`.
+
+    Under rating periods, that is when the next one begins. No time may be due before `first`, and one
+    that is after `last` is only known to be after it.
+    """
     period = era.settings.decay.period_days
-    days = np.minimum(periods * period, most_days)
-    if isinstance(era.rules.pace, ByPeriod):
-        return np.asarray(since + np.ceil(days).astype(np.int64) * DAY - DAY // 2)
-    times = since + np.round(days * DAY).astype(np.int64)
-    return np.asarray(times + (np.floor((times - since) / DAY / period) < periods))
+    days = np.minimum(periods * period, (last - since) / DAY + 1)
+    if not isinstance(era.rules.pace, ByPeriod):
+        times = since + np.round(days * DAY).astype(np.int64)
+        # Rounding may leave a time just short of its period's end.
+        return np.asarray(times + (np.floor((times - since) / DAY / period) < periods))
+    due = since + np.ceil(days).astype(np.int64) * DAY - DAY // 2
+    spans = book.spans(first, int(min(due.max(initial=first), last)))
+    starts = np.append(spans["start"], [spans["end"][-1], last + 1])
+    return np.asarray(starts[np.searchsorted(starts[:-1], due)])
 
 
 _MOVEMENT = {"previous_rank", "rating_change"}
@@ -223,18 +226,6 @@ def leaderboard(
 ) -> pa.Table:
     """`overrides` take the place of the `[leaderboard]` settings, where not None, but `hidden` adds."""
     check_top(top)
-    ranked = board_for(view, as_of, pool, overrides, season, peak).leaderboard(also)
-    return ranked if top is None else top_of_each_pool(ranked, top)
-
-
-def board_for(
-    view: LadderView,
-    as_of: Day | None,
-    pool: str | None,
-    overrides: Mapping[str, Any],
-    season: str | None,
-    peak: bool,
-) -> Board:
     day, in_pool = view.day(as_of), view.index.in_pool(pool)
     after = None
     if season is not None:
@@ -247,7 +238,8 @@ def board_for(
         overrides = {**overrides, "hidden": [view.labels.player(str(name)) for name in names]}
     filters = filters_with(overrides, **({"max_idle_days": None} if peak else {}))
     standings = functools.partial(_standings, view, in_pool, filters, after, peak)
-    return Board(view, day, *standings(day), lambda earlier: standings(earlier)[1])
+    table = Board(view, day, *standings(day), lambda earlier: standings(earlier)[1]).leaderboard(also)
+    return table if top is None else top_of_each_pool(table, top)
 
 
 def _standings(
@@ -255,7 +247,8 @@ def _standings(
 ) -> tuple[np.ndarray, Ranked]:
     """The stored states, and the standings. `after` is the moment before a season."""
     end = view.calendar.end_of(day)
-    cursor = view.cursor(min(after, end) if after is not None else NEVER if peak else end, end)
+    start = NEVER if peak else end
+    cursor = view.cursor(start if after is None else min(after, end), end)
     before = cursor.states.copy()
     peaks = _peaks(view, cursor, end, filters, before["games"] * (after is not None)) if peak else None
     stored = cursor.skip_to(end)
@@ -282,8 +275,7 @@ def of_season(stored: np.ndarray, at_eve: np.ndarray) -> np.ndarray:
 
 
 def _days_of(view: LadderView, season: str) -> tuple[dt.date, dt.date]:
-    if not view.settings.seasons.yearly and not view.settings.seasons.starts:
-        raise UsageError("This ladder has no seasons. Set seasons.yearly or seasons.starts.")
+    view.require_seasons()
     last = view.day(season)
     starts = view.calendar.season_starts(last, last)
     if season not in starts:
@@ -309,12 +301,9 @@ def _peaks(
         seats = np.flatnonzero(is_fit)
         seats = seats[np.lexsort((-merit[seats], matches.player[seats]))]
         seats = seats[run_starts(matches.player[seats])]
-        values = (
-            merit,
-            events["rating_after"],
-            events["deviation_after"],
-            np.repeat(matches.time, matches.sizes),
-        )
-        for name, column in zip(peaks.dtype.names or (), values, strict=True):
-            peaks[name][matches.player[seats]] = column[seats]
+        players = matches.player[seats]
+        peaks["merit"][players] = merit[seats]
+        peaks["rating"][players] = events["rating_after"][seats]
+        peaks["deviation"][players] = events["deviation_after"][seats]
+        peaks["time"][players] = np.repeat(matches.time, matches.sizes)[seats]
     return peaks

@@ -6,27 +6,28 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from laddermill.base.arrays import ranges, run_heads, run_starts, to_numpy
+from laddermill.base.arrays import run_heads, run_starts, to_numpy
 from laddermill.base.spool import Spooled, temporary_spool
 from laddermill.base.workers import Runtime, read_ahead
 from laddermill.model.calendar import Day
 from laddermill.model.matches import Matches
 from laddermill.queries.health import span_of
+from laddermill.queries.history import pair_seats
 from laddermill.queries.standings import check_top
 from laddermill.rating.state import RATED
 from laddermill.replay.view import LadderView
 
-PER_POOL = 1000
+_PER_POOL = 1000
 # A pair stands out from so many games on, if these are at least this share of one player's, and so many times
 # what an even choice among the pool's players would give.
-FEWEST_GAMES, LEAST_SHARE, _TIMES_EVEN = 10, 0.5, 3
+_FEWEST_GAMES, _LEAST_SHARE, _TIMES_EVEN = 10, 0.5, 3
 _PAIRS_AT_ONCE = 1 << 20
 _PAIR = np.dtype(
     [
         ("player", "i4"),
         ("opponent", "i4"),
         ("games", "i8"),
-        *((name, "f8") for name in ("share", "points", "weight")),
+        *((name, "f8") for name in ("share", "points", "duel_share")),
     ]
 )
 
@@ -62,11 +63,11 @@ def pairs(
                 rows += len(table)
         parts = spool.partition(map(Spooled.collect, waiting), rows, runtime.sizes.working_rows)
         for found in runtime.threads.map(lambda part: _added_up(part, games), filter(None, parts)):
-            close.append(found[(found["games"] >= FEWEST_GAMES) & (found["weight"] >= LEAST_SHARE)])
-            best = _first_of_each_pool(best, found, pools, top or PER_POOL)
+            close.append(found[(found["games"] >= _FEWEST_GAMES) & (found["duel_share"] >= _LEAST_SHARE)])
+            best = _first_of_each_pool(best, found, pools, top or _PER_POOL)
     standing_out = np.concatenate(close)
     others = np.bincount(pools, games > 0)[pools[standing_out["player"]]] - 1
-    has_choice = standing_out["weight"] * others >= _TIMES_EVEN
+    has_choice = standing_out["duel_share"] * others >= _TIMES_EVEN
     return Pairs(_table(view, best), _table(view, standing_out[has_choice]))
 
 
@@ -80,8 +81,7 @@ def _meetings(matches: Matches, events: np.ndarray) -> Iterator[pa.Table]:
         if matches.are_duels:
             others, shared_by = seats ^ 1, np.ones(len(seats), np.int64)
         else:
-            sizes = matches.sizes[match[seats]]
-            seats, others = np.repeat(seats, sizes), ranges(matches.offsets[match[seats]], sizes)
+            seats, others, _ = pair_seats(matches, seats, match[seats])
             is_opponent = (matches.side[seats] != matches.side[others]) & events["counts"][others]
             seats, others = seats[is_opponent], others[is_opponent]
             shared_by = np.bincount(seats - rated[start])[seats - rated[start]]
@@ -101,7 +101,7 @@ def _added_up(meetings: pa.Table, games: np.ndarray) -> np.ndarray:
     found["share"] = found["games"] / games[found["player"]]
     found["points"] = np.add.reduceat(to_numpy(meetings["points"])[order], starts)
     # Like the share, but one of twenty rivals in a race counts for a twentieth.
-    found["weight"] = (
+    found["duel_share"] = (
         np.add.reduceat(1 / to_numpy(meetings["opponents"])[order], starts) / games[found["player"]]
     )
     return found

@@ -16,7 +16,7 @@ from laddermill.rating.disconnects import as_rated
 from laddermill.rating.forecast import DrawRates, chances, expectations
 from laddermill.rating.state import EVENT, VOID
 from laddermill.rating.system import Formulas
-from laddermill.replay.cursor import Cursor
+from laddermill.replay.cursor import Cursor, are_real
 from laddermill.replay.view import LadderView
 
 Figures = dict[str, np.ndarray]
@@ -31,16 +31,18 @@ def seat_figures(
     """
     scored, expected = expectations(system, matches, events)
     rated, rated_events = as_rated(matches, events)
-    lesson = (scored, expected) if rated is matches else expectations(system, rated, rated_events)
+    rated_expected = expected
+    if rated is not matches:
+        scored, rated_expected = expectations(system, rated, rated_events)
     firsts, sizes = rated.offsets[:-1], matches.sizes
-    teaches = (rated.side[rated.offsets[1:] - 1] == 1) & rated_events["counts"][firsts]
+    is_fitted = (rated.side[rated.offsets[1:] - 1] == 1) & rated_events["counts"][firsts]
     if rated.are_duels:
-        side_a = lesson[1][::2]
+        side_a = rated_expected[::2]
     else:
         is_side_a = rated.side == 0
-        side_a = np.add.reduceat(lesson[1] * is_side_a, firsts) / np.add.reduceat(1 * is_side_a, firsts)
+        side_a = np.add.reduceat(rated_expected * is_side_a, firsts) / np.add.reduceat(1 * is_side_a, firsts)
     pool = pool_of_player[rated.player[firsts]]
-    rates = draws.before_each(pool, side_a, np.where(teaches, lesson[0][firsts], np.nan))
+    rates = draws.before_each(pool, side_a, np.where(is_fitted, scored[firsts], np.nan))
     after = events["rating_after"].copy()
     if (unplayed := matches.flags & UNPLAYED > 0).any():
         after[np.repeat(unplayed, sizes)] = np.nan
@@ -99,10 +101,8 @@ def predict(
     idle = view.after_idle(states, day)
     events = np.zeros(players.size, EVENT)
     events["kind"], events["games_before"] = VOID, states["games"][players.ravel()]
-    events["rating_before"], events["deviation_before"] = (
-        idle.rating[players.ravel()],
-        idle.deviation[players.ravel()],
-    )
+    events["rating_before"] = idle.rating[players.ravel()]
+    events["deviation_before"] = idle.deviation[players.ravel()]
     duels = duels_of(players, at_home=not neutral)
     columns = {"as_of": pa.repeat(day, len(pools)), "pool": index.pools.take(pools)}
     for side, letter in enumerate("ab"):
@@ -143,6 +143,6 @@ def draws_until(view: LadderView, day: dt.date, states: np.ndarray) -> DrawRates
     draws, end = DrawRates(len(view.index.pools)), view.calendar.end_of(day)
     if states["draws"].any():
         cursor = Cursor(view.replay_input, view.replay_input.first_states(), NEVER, end)
-        for rules, matches, events in read_ahead(cursor.parts_to(end, lambda m: m.arrival >= 0)):
+        for rules, matches, events in read_ahead(cursor.parts_to(end, are_real)):
             seat_figures(rules.system, matches, events, view.index.pool, draws)
     return draws

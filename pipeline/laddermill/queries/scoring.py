@@ -26,17 +26,17 @@ from laddermill.rating.forecast import (
 )
 from laddermill.rating.state import EVENT
 from laddermill.rating.timeline import NOISE, Predictor, Timeline
-from laddermill.replay.cursor import Cursor, ReplayInput, every_match
+from laddermill.replay.cursor import Cursor, ReplayInput, are_real, every_match
 from laddermill.replay.schedule import PoolRules
 from laddermill.replay.view import LadderView
 
 _TRAINING_SHARE = 0.8
 _FIGURES = ("log_loss", "brier", "accuracy", "log_loss_3", "behind", "behind_error")
 _SCORES = pa.schema({"system": pa.string(), "matches": pa.int64(), **dict.fromkeys(_FIGURES, pa.float64())})
-# Matches are dealt into this many heaps. How two systems differ from heap to heap shows the noise.
-_HEAPS = 1021
+# Matches are dealt into this many folds. How two systems differ from heap to heap shows the noise.
+_FOLDS = 1021
 # `tally` under some system.
-Tally = Callable[[Matches, np.ndarray, np.ndarray], np.ndarray]
+_Tally = Callable[[Matches, np.ndarray, np.ndarray], np.ndarray]
 
 
 class Score:
@@ -48,10 +48,10 @@ class Score:
         self._mornings = np.zeros(len(pool_of_player) if by_day else 0, MORNING)
         self._mornings["day"] = NEVER
         self.totals = np.zeros(BANDS, TALLY)
-        self._heap_loss, self._heap_size = np.zeros((2, _HEAPS))
-        self._dealt, self._duels, self._loss_3 = 0, 0, 0.0
+        self._fold_loss, self._fold_size = np.zeros((2, _FOLDS))
+        self._scored, self._duels, self._loss_3 = 0, 0, 0.0
 
-    def add(self, tally_of: Tally, matches: Matches, events: np.ndarray) -> None:
+    def add(self, tally_of: _Tally, matches: Matches, events: np.ndarray) -> None:
         """The next matches, which lie all before `after` or all after it."""
         days, counts = None, matches.time[0] > self._after
         if len(self._mornings):
@@ -68,16 +68,16 @@ class Score:
         )
         self._loss_3 -= np.log(np.maximum(chance, CLOSEST_TO_CERTAIN)).sum()
         self._duels += int(np.count_nonzero(scored >= 0))
-        # Only rated matches are dealt, since hindsight never sees the others, and heaps have to pair up.
+        # Only rated matches are dealt, since hindsight never sees the others, and folds have to pair up.
         losses = outcomes["log_loss"][outcomes["log_loss"] >= 0]
-        heaps = (self._dealt + np.arange(len(losses))) % _HEAPS
-        self._heap_loss += np.bincount(heaps, losses, _HEAPS)
-        self._heap_size += np.bincount(heaps, minlength=_HEAPS)
-        self._dealt += len(losses)
+        folds = (self._scored + np.arange(len(losses))) % _FOLDS
+        self._fold_loss += np.bincount(folds, losses, _FOLDS)
+        self._fold_size += np.bincount(folds, minlength=_FOLDS)
+        self._scored += len(losses)
 
     @property
     def matches(self) -> int:
-        return int(self._heap_size.sum())
+        return int(self._fold_size.sum())
 
     def mean(self, name: str, over: str = "weight") -> float | None:
         weight = self.totals[over].sum()
@@ -95,9 +95,9 @@ class Score:
         """By how much the log loss is higher, and the standard error of that, match for match."""
         if min(self.matches, best.matches) < 2:
             return None, None
-        own, other = ((s._heap_loss - s.log_loss * s._heap_size) / s.matches for s in (self, best))
-        heaps = min(self.matches, _HEAPS)
-        return self.log_loss - best.log_loss, math.sqrt(((own - other) ** 2).sum() * heaps / (heaps - 1))
+        own, other = ((s._fold_loss - s.log_loss * s._fold_size) / s.matches for s in (self, best))
+        folds = min(self.matches, _FOLDS)
+        return self.log_loss - best.log_loss, math.sqrt(((own - other) ** 2).sum() * folds / (folds - 1))
 
 
 def first_test_day(view: LadderView, given: Day | None, only: np.ndarray | None = None) -> dt.date:
@@ -107,7 +107,7 @@ def first_test_day(view: LadderView, given: Day | None, only: np.ndarray | None 
     if only is not None:
         # The matches of banned players count here, as they do for a whole ladder.
         batches = replace(view.replay_input, only=only, banned=None).batches(NEVER, FOREVER)
-        times = np.concatenate([np.zeros(0, np.int64), *(own.time[own.arrival >= 0] for own in batches)])
+        times = np.concatenate([np.zeros(0, np.int64), *(own.time[are_real(own)] for own in batches)])
         return view.calendar.day_of(times[int(len(times) * _TRAINING_SHARE)]) if len(times) else view.as_of
     position = int(view.reader.version.matches * _TRAINING_SHARE)
     for segment in view.reader.version.segments:
@@ -147,7 +147,7 @@ def _may_have_two_sides(matches: Matches) -> np.ndarray:
     return np.asarray(sides - np.add.reduceat(matches.left, matches.offsets[:-1], dtype=int) <= 2)
 
 
-def score_hindsight(replay_input: ReplayInput, after: int, until: int, by_day: bool) -> Score:
+def _score_hindsight(replay_input: ReplayInput, after: int, until: int, by_day: bool) -> Score:
     """Like `score_replay`, but always by day."""
     pool_of_player = replay_input.pool_rules.pool_of_player
     settings, calendar = replay_input.schedule.settings.hindsight, replay_input.schedule.calendar
@@ -163,10 +163,8 @@ def score_hindsight(replay_input: ReplayInput, after: int, until: int, by_day: b
             rating, variance = timeline.estimates(matches.player[seats], timeline.graph.day[start])
             # A draw margin evens an expected score out, much as this much more variance would.
             margin = NOISE * timeline.graph.draws["margin"][pool_of_player[matches.player[seats]]]
-            events["rating_before"][seats], events["deviation_before"][seats] = (
-                rating,
-                np.sqrt(variance + margin**2 / 2),
-            )
+            events["rating_before"][seats] = rating
+            events["deviation_before"][seats] = np.sqrt(variance + margin**2 / 2)
         predictor: Any = Predictor(settings.advantage)
         earlier = matches.between(NEVER, after)
         parts = earlier, matches.slice(len(earlier), len(matches))
@@ -180,23 +178,15 @@ HINDSIGHT = "hindsight"
 
 
 def scorer_of(name: str) -> Callable[[ReplayInput, int, int, bool], Score]:
-    return score_hindsight if name == HINDSIGHT else score_replay
+    return _score_hindsight if name == HINDSIGHT else score_replay
 
 
 def score_table(scores: Mapping[str, Score], coin_flip: bool) -> pa.Table:
     best = min(scores.values(), key=lambda score: score.log_loss)
-    rows = [
-        (
-            name,
-            s.matches,
-            s.mean("log_loss"),
-            s.mean("brier"),
-            s.mean("correct", "decisive"),
-            s.log_loss_3,
-            *s.behind(best),
-        )
-        for name, s in scores.items()
-    ]
+    rows = []
+    for name, score in scores.items():
+        means = score.mean("log_loss"), score.mean("brier"), score.mean("correct", "decisive")
+        rows.append((name, score.matches, *means, score.log_loss_3, *score.behind(best)))
     if coin_flip:
         fullest = max(scores.values(), key=lambda score: score.matches)
         decisive = fullest.mean("decisive") or 0

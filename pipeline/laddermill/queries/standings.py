@@ -27,19 +27,7 @@ from laddermill.replay.view import LadderView
 _LOOKAHEAD = 24
 
 
-def state_columns(
-    states: np.ndarray, players: np.ndarray, rating: np.ndarray, deviation: np.ndarray, rows: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """These players' rating, peak, deviation and volatility; six counters; and when they last played.
-
-    `rows` says where each of them is in `rating` and `deviation`.
-    """
-    count = len(players)
-    columns = np.empty((4, count)), np.empty((6, count), np.int32), np.empty(count, np.int64)
-    _state_columns(readonly(states), players, rating, deviation, rows, *columns)
-    return columns
-
-
+# Copies these players' states into columns. `rows` says where each player is in `rating` and `deviation`.
 @kernel
 def _state_columns(
     states: np.ndarray,
@@ -213,9 +201,10 @@ def _ranked(view: LadderView, states: np.ndarray, day: dt.date, filters: Filters
         pools = pools.sort().filter(sizes > 0)
         pool = np.repeat(np.arange(len(pools), dtype=np.int32), sizes[sizes > 0])
     players, is_rating = listed.take(order), merit is rating
-    (rating, peak, deviation, volatility), counters, last_played = state_columns(
-        states, players, rating, deviation, order
-    )
+    figures, counters = np.empty((4, len(players))), np.empty((len(COUNTERS), len(players)), np.int32)
+    last_played = np.empty(len(players), np.int64)
+    _state_columns(readonly(states), players, rating, deviation, order, figures, counters, last_played)
+    rating, peak, deviation, volatility = figures
 
     reasons = unranked_because(view, players, day, filters, counters[0], deviation, last_played)
     eligible = ~functools.reduce(np.logical_or, reasons.values(), np.zeros(len(players), bool))

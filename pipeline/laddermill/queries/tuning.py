@@ -31,7 +31,7 @@ _HINDSIGHT_RANGES: dict[str, tuple[float, float]] = {
 }
 _SCORE_RANGES = {"spread": (100, 800), "power": (0.4, 1.6), "win_bonus": (0, 200)}
 # Gives the loss at each of some points. They are tried side by side.
-Trials = Callable[[Iterable[np.ndarray]], list[float]]
+_Trials = Callable[[Iterable[np.ndarray]], list[float]]
 
 
 @dataclass(frozen=True)
@@ -44,11 +44,10 @@ class _Axis:
     def value(self, position: float, digits: int) -> float | bool:
         if isinstance(self.low, bool):
             return bool(position > 0.5)
-        value = (
-            self.low * (self.high / self.low) ** position
-            if self.low > 0
-            else self.low + (self.high - self.low) * position
-        )
+        if self.low > 0:
+            value = self.low * (self.high / self.low) ** position
+        else:
+            value = self.low + (self.high - self.low) * position
         return float(min(max(float(f"{value:.{digits}g}"), self.low), self.high))
 
     def position(self, value: float) -> float:
@@ -74,7 +73,9 @@ class Target(NamedTuple):
         return overlay(given, own if self.pool is None else {"pools": {self.pool: own}})
 
 
-def training_loss(target: Target, replay_input: ReplayInput, until: int, by_day: bool, tried: Given) -> float:
+def _training_loss(
+    target: Target, replay_input: ReplayInput, until: int, by_day: bool, tried: Given
+) -> float:
     """One trial. This is a task for threads or a cluster."""
     pool_rules = replay_input.pool_rules.under(Schedule(target.applied(replay_input.schedule.given, tried)))
     own = replace(replay_input, pool_rules=pool_rules, only=target.only)
@@ -108,18 +109,12 @@ def search(
     axes = {key: _Axis(*bounds) for key, bounds in ranges.items()}
     if "max_deviation" in axes:
         # The ratings file and `min_deviation` have to stay valid under whatever is found.
-        low = float(
-            np.nanmax(
-                [
-                    axes["max_deviation"].low,
-                    *(getattr(era.rules.system, "min_deviation", 0) for era in view.schedule.eras),
-                    *replay_input.starts["deviation"],
-                    *replay_input.set_ratings["deviation"],
-                ]
-            )
-        )
-        axes["max_deviation"] = _Axis(low, max(low, axes["max_deviation"].high))
-    loss = functools.partial(training_loss, target, replay_input, until, by_day)
+        axis = axes["max_deviation"]
+        floors = [getattr(era.rules.system, "min_deviation", 0) for era in view.schedule.eras]
+        given = [*replay_input.starts["deviation"], *replay_input.set_ratings["deviation"]]
+        low = float(np.nanmax([axis.low, *floors, *given]))
+        axes["max_deviation"] = _Axis(low, max(low, axis.high))
+    loss = functools.partial(_training_loss, target, replay_input, until, by_day)
     current = {key: getattr(own, key) for key in axes}
     current_loss = loss(current)
     if math.isinf(current_loss):
@@ -155,7 +150,7 @@ def search(
     return best
 
 
-def _evolve(run_trials: Trials, dimensions: int, trials: int, seed: int) -> np.ndarray:
+def _evolve(run_trials: _Trials, dimensions: int, trials: int, seed: int) -> np.ndarray:
     from scipy.optimize import differential_evolution
 
     found = differential_evolution(
@@ -173,7 +168,7 @@ def _evolve(run_trials: Trials, dimensions: int, trials: int, seed: int) -> np.n
     return np.asarray(found.x)
 
 
-def _descend(run_trials: Trials, start: np.ndarray, trials: int) -> np.ndarray:
+def _descend(run_trials: _Trials, start: np.ndarray, trials: int) -> np.ndarray:
     from scipy.optimize import minimize
 
     def loss_and_slope(point: np.ndarray) -> tuple[float, np.ndarray]:

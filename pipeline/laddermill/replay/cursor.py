@@ -21,6 +21,18 @@ from laddermill.replay.schedule import PoolRules, Rulebook, Schedule
 from laddermill.store.reader import VersionReader
 
 
+def are_real(matches: Matches) -> np.ndarray:
+    """For each row of a replay's batch, whether it is a match and not a set rating."""
+    return np.asarray(matches.flags & IS_SET_RATING == 0)
+
+
+def without_set_ratings(matches: Matches, events: np.ndarray) -> tuple[Matches, np.ndarray]:
+    is_real = are_real(matches)
+    if is_real.all():
+        return matches, events
+    return matches.filter(is_real), events[np.repeat(is_real, matches.sizes)]
+
+
 @dataclass(frozen=True)
 class ReplayInput:
     """All that a replay needs, with no names in it. Its batches number players as the index does."""
@@ -40,10 +52,6 @@ class ReplayInput:
     @property
     def schedule(self) -> Schedule:
         return self.pool_rules.schedule
-
-    @property
-    def players(self) -> int:
-        return len(self.pool_rules.pool_of_player)
 
     @property
     def rates_all_finished(self) -> bool:
@@ -97,17 +105,17 @@ class ReplayInput:
             copy = version.input_of(arrival := error.args[0])
             raise NoNumberError(
                 f"{copy.path}, line {arrival - copy.arrival_base}: in this match, the system "
-                f"{quoted(system)} makes a "
-                "rating NaN or infinite. Look at its formula, its settings and the matches' weights."
+                f"{quoted(system)} makes a rating NaN or infinite. Look at its formula, its settings and "
+                "the matches' weights."
             ) from None
         except Exception as error:
             if not plugin:
                 raise
+            cause = plugin.failure()
+            what = f"cannot be compiled. {cause}" if cause else f"failed. {repr(error)[:300]}"
             raise UsageError(
-                f"The system {quoted(system)} "
-                f"{'cannot be compiled' if (cause := plugin.failure()) else 'failed'}. "
-                f"{cause or repr(error)[:300]}\nIt may use numbers, tuples, if, loops, math and functions of "
-                "its own."
+                f"The system {quoted(system)} {what}\n"
+                "It may use numbers, tuples, if, loops, math and functions of its own."
             ) from None
 
     def are_rated(self, matches: Matches) -> np.ndarray:
@@ -161,7 +169,12 @@ class ReplayInput:
         if set_ratings := self._set_ratings_between(after, until):
             yield set_ratings
 
+    def set_ratings_at(self, matches: Matches, rows: np.ndarray) -> np.ndarray:
+        """The SET_RATING records behind these rows of a batch, all of which are set ratings."""
+        return np.asarray(self.set_ratings[matches.arrival[rows]])
+
     def _set_ratings_between(self, after: int, until: int) -> Matches:
+        """Set ratings as matches of one seat, whose `arrival` is a negative index into `set_ratings`."""
         start, stop = np.searchsorted(self.set_ratings["time"], [after, until], side="right")
         rows = self.set_ratings[start:stop]
         count = len(rows)
@@ -184,7 +197,7 @@ def _eras_of(book: Rulebook, matches: Matches) -> np.ndarray:
 
 _SEGMENTS_WORTH_A_THREAD = 2
 # Picks the matches of a batch that the caller wants events for.
-Watch = Callable[[Matches], np.ndarray]
+_Watch = Callable[[Matches], np.ndarray]
 
 
 def every_match(matches: Matches) -> np.ndarray:
@@ -233,7 +246,7 @@ class Cursor:
             yield due
 
     def _play(self, matches: Matches, with_events: bool = False) -> np.ndarray:
-        self.replayed += int(np.count_nonzero(matches.arrival >= 0))
+        self.replayed += int(np.count_nonzero(are_real(matches)))
         self._advance(len(matches))
         return self._input.play(self.states, matches, with_events)
 
@@ -246,7 +259,7 @@ class Cursor:
             self._play(matches)
         return self.states
 
-    def events_to(self, until: int, watch: Watch = every_match) -> Iterator[tuple[Matches, np.ndarray]]:
+    def events_to(self, until: int, watch: _Watch = every_match) -> Iterator[tuple[Matches, np.ndarray]]:
         """Play on, yielding the watched matches with an event for each of their seats."""
         for matches in self._due(until):
             watched = watch(matches)
@@ -259,7 +272,9 @@ class Cursor:
                 rows = np.flatnonzero(watched)
                 yield matches.take(rows), events[matches.seats_of(rows)]
 
-    def parts_to(self, until: int, watch: Watch = every_match) -> Iterator[tuple[Rules, Matches, np.ndarray]]:
+    def parts_to(
+        self, until: int, watch: _Watch = every_match
+    ) -> Iterator[tuple[Rules, Matches, np.ndarray]]:
         """The same, parted by the rules that they were played by. Only each pool's own order is kept."""
         for matches, events in self.events_to(until, watch):
             for part in self._input.pool_rules.parts(matches):

@@ -16,7 +16,7 @@ from laddermill.model.roster import DEFAULT_POOL, lookalikes, without_case
 from laddermill.model.settings import FILE_KEYS, PLAYER_LISTS, Leaderboard, flattened
 from laddermill.rating.systems import find_plugin
 from laddermill.replay.players import Aliases, Row, TwoPlayersError, final_names, players_with_matches
-from laddermill.replay.schedule import Era, Schedule
+from laddermill.replay.schedule import Era, Schedule, as_key
 from laddermill.replay.view import LadderView
 from laddermill.store.catalog import Version
 from laddermill.store.reader import VersionReader
@@ -80,8 +80,7 @@ def settings_differ_from(before: VersionReader, after: LadderView) -> tuple[int,
     version, old, new = after.reader.version, Schedule.of(before.version), after.schedule
     if (before.version.ratings, before.version.aliases) != (version.ratings, version.aliases):
         return NEVER, NEVER
-    # The order of the tables of [pools] matters, which equality of dicts would miss.
-    if repr(old.given) == repr(new.given) and not old.former:
+    if as_key(old.given) == as_key(new.given) and not old.former:
         return FOREVER, FOREVER
     # A pool that is new has no past that other settings could change.
     pools = LadderView(before).pool_rules.pools if old.names or new.names else [""]

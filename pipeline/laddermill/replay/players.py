@@ -78,11 +78,9 @@ class Aliases:
     def true_names(self, names: pa.Array) -> pa.Array:
         """Strings that are equal where two names are one player."""
         names = self.fold(names)
-        return (
-            pc.coalesce(self._players.take(pc.index_in(names, self.names)), names)
-            if len(self.names)
-            else names
-        )
+        if not len(self.names):
+            return names
+        return pc.coalesce(self._players.take(pc.index_in(names, self.names)), names)
 
 
 class DisplayNames:
@@ -183,6 +181,12 @@ class PlayerIndex:
         """For each code of the roster, the name of its player."""
         return self.names if self.of_code is None else self.names.take(self.of_code)
 
+    def table(self, players: np.ndarray | None = None) -> pa.Table:
+        """The `pool` and the `player` of these players, or else of all."""
+        if players is None:
+            return pa.table({"pool": self.pools.take(self.pool), "player": self.names})
+        return pa.table({"pool": self.pools.take(self.pool[players]), "player": self.names.take(players)})
+
     @functools.cached_property
     def by_name(self) -> np.ndarray:
         return to_numpy(pc.sort_indices(self.names)).astype(np.int64)
@@ -223,11 +227,10 @@ class PlayerIndex:
         return fitting[self.pool] if fitting.any() else self.in_pool(pattern)
 
     def count_persons(self, among: np.ndarray) -> int:
-        return int(
-            np.count_nonzero(among)
-            if len(self.pools) == 1
-            else pc.count_distinct(self.names.filter(among)).as_py()
-        )
+        """How many different people these players are. Someone in several pools counts once."""
+        if len(self.pools) == 1:
+            return int(np.count_nonzero(among))
+        return int(pc.count_distinct(self.names.filter(among)).as_py())
 
 
 class Labels:
@@ -298,8 +301,6 @@ class Labels:
         if not found.any():
             where = "" if pool is None else f" in the pool {quoted(pool)}"
             close = nearest(str(text), self.shown.filter(candidates).to_pylist(), 5, cutoff=0.5)
-            raise DataError(
-                f"There is no player {quoted(text)}{where}."
-                + (f" The nearest: {listed(close)}." if close else "")
-            )
+            hint = f" The nearest: {listed(close)}." if close else ""
+            raise DataError(f"There is no player {quoted(text)}{where}.{hint}")
         return np.asarray(found)

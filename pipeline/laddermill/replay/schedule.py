@@ -3,7 +3,7 @@
 import bisect
 import itertools
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
@@ -54,7 +54,7 @@ def stand_in_for_plugins(noted: Mapping[str, Any]) -> None:
             stand_in_for(own)
 
 
-def former_defaults(noted: Mapping[str, Any], given: Given) -> Given:
+def _former_defaults(noted: Mapping[str, Any], given: Given) -> Given:
     """The noted defaults that differ from today's, and that these settings of a pool leave in force.
 
     A stored ladder is read with them until an update moves it on.
@@ -62,9 +62,9 @@ def former_defaults(noted: Mapping[str, Any], given: Given) -> Given:
     noted, system = noted or _UNNOTED, given.get("system", Settings().system)
     if noted["system"] != system:
         noted = noted.get("others", {}).get(system, {})
-    present, said = _defaults(system), dict(flattened(given))
+    present, assigned = _defaults(system), dict(flattened(given))
     former = {
-        key: value for key, value in noted.items() if key not in said and present.get(key, value) != value
+        key: value for key, value in noted.items() if key not in assigned and present.get(key, value) != value
     }
     return merge_settings(None, former)
 
@@ -169,6 +169,15 @@ def _scale(layers: list[Layer]) -> tuple[str, Any]:
     return system, None if default is None else scale_of(layers, default)
 
 
+def as_key(value: Any) -> tuple[type, Any]:
+    """Settings as a value to hash and compare. The order of a table counts, and `true` is not 1."""
+    if isinstance(value, Mapping):
+        return dict, tuple((key, as_key(item)) for key, item in value.items())
+    if isinstance(value, list | tuple):
+        return list, tuple(map(as_key, value))
+    return type(value), value
+
+
 def _received(plugins: object, *arguments: Any) -> "Schedule":
     """Unpickling the plug-ins has loaded them."""
     return Schedule(*arguments)
@@ -201,7 +210,7 @@ class Schedule:
         # The names and patterns that the settings have.
         self.names = [name for name in self._by_name if name is not None]
         self._patterns = [name for name in self.names if "*" in name]
-        self._of_layers: dict[str, Rulebook] = {}
+        self._of_layers: dict[Hashable, Rulebook] = {}
         self._of_pool: dict[str | None, Rulebook] = {}
         # That of a pool with no settings of its own.
         self.general = self.rulebook(None)
@@ -230,8 +239,7 @@ class Schedule:
             if not can_be_dated(key):
                 raise UsageError(
                     f"{quoted(key)} cannot change on a date. A change may set unfinished, teammates_loss, "
-                    "banned, "
-                    "seasons.carry, seasons.toward, and keys of rating, decay, bombs and leaderboard."
+                    "banned, seasons.carry, seasons.toward, and keys of rating, decay, bombs and leaderboard."
                 )
         return Layer(self.calendar.start_of(day), None if pool is None else str(pool), change)
 
@@ -256,7 +264,7 @@ class Schedule:
         if pool not in self._of_pool:
             try:
                 layers = _on_one_scale(self._fitting(pool))
-                key = repr([(layer.start, layer.given) for layer in layers])
+                key = as_key([(layer.start, layer.given) for layer in layers])
                 if key not in self._of_layers:
                     self._of_layers[key] = self._resolved(layers)
             except UsageError as error:
@@ -274,7 +282,7 @@ class Schedule:
             leavers = Layer(NEVER, None, {"unfinished": defaults_of(system)["unfinished"]})
             layers = [leavers, *(layer._replace(given=without(layer.given, ON_SCALE)) for layer in layers)]
         layers = [*layers, Layer(NEVER, None, self._trial or {})]
-        former = {} if self._noted is None else former_defaults(self._noted, settings_at(layers, NEVER))
+        former = {} if self._noted is None else _former_defaults(self._noted, settings_at(layers, NEVER))
         eras = []
         for start in sorted({layer.start for layer in layers}):
             try:

@@ -21,7 +21,7 @@ _FAR = 1e12
 _LEAST_DEVIATION = 1e-6
 
 
-def with_clocks(rows: np.ndarray, is_standing: np.ndarray, book: Rulebook) -> np.ndarray:
+def _with_idle_clocks(rows: np.ndarray, is_standing: np.ndarray, book: Rulebook) -> np.ndarray:
     """For SET_RATINGs of one rulebook, which it changes. A standing is a row with `as_of`."""
     has_never_played = is_standing & (rows["games"] == 0)
     since = np.where(has_never_played, NEVER, rows["time"])
@@ -102,20 +102,17 @@ def split_set_ratings(
     rows["peak"][sets_peak] = np.fmax(rows["peak"], rows["rating"])[sets_peak]
 
     def refuse(which: np.ndarray, name: str, cause: str) -> None:
-        for row in np.flatnonzero(which)[:1]:
+        if which.any():
+            row = int(which.argmax())
             value = quoted(column[name][row].as_py())
             raise DataError(f"{label}, line {column['line'][row]}, column {quoted(name)}: {value} {cause}")
 
     dated, anywhere = rows["time"] != NEVER, to_numpy(pc.equal(column["pool"], ""))
-    pools = index.pools.take(
-        np.unique(index.pool if index.of_code is None else index.pool[index.of_code])
-    ).to_pylist()
+    logged = index.pool if index.of_code is None else index.pool[index.of_code]
+    pools = index.pools.take(np.unique(logged)).to_pylist()
     if DEFAULT_POOL not in pools:
-        refuse(
-            dated & anywhere,
-            "player",
-            f"has a dated rating but no pool. Add one of {listed(pools)} under pool.",
-        )
+        cause = f"has a dated rating but no pool. Add one of {listed(pools)} under pool."
+        refuse(dated & anywhere, "player", cause)
 
     def for_players(chosen: np.ndarray, players: np.ndarray) -> np.ndarray:
         """These rows, each for one player, as far as they are on the scale of that player's pool."""
@@ -142,7 +139,7 @@ def split_set_ratings(
                 refuse(used & (rows["volatility"] <= 0), "volatility", "must be above 0.")
             if not any(era.rules.bombs.enabled for era in book.eras):
                 own["bombs"][which] = -1
-            own[which] = with_clocks(own[which], is_standing[chosen][which], book)
+            own[which] = _with_idle_clocks(own[which], is_standing[chosen][which], book)
         return np.asarray(own[is_kept])
 
     set_ratings = for_players(np.flatnonzero(dated), index.of_set_rating)

@@ -3,16 +3,18 @@
 import copy
 import datetime as dt
 import functools
-from collections.abc import Generator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from laddermill.base.arrays import one_array, to_numpy
+from laddermill.base.errors import UsageError
 from laddermill.base.limits import Sizes
 from laddermill.base.workers import Runtime
 from laddermill.model.calendar import DAY, FOREVER, NEVER, Day
+from laddermill.model.matches import Matches
 from laddermill.model.roster import Roster
 from laddermill.model.settings import Period
 from laddermill.rating.pace import after_idle
@@ -121,6 +123,14 @@ class LadderView:
         last = self.day(day)
         return self.calendar.season_starts(last, last).get(str(day).strip(), last)
 
+    def time_before(self, since: Day | None) -> int:
+        """The last moment before a span that begins with `since`, or NEVER if that is None."""
+        return NEVER if since is None else self.calendar.start_of(self.first_of(since)) - 1
+
+    def require_seasons(self) -> None:
+        if not (self.settings.seasons.yearly or self.settings.seasons.starts):
+            raise UsageError("This ladder has no seasons. Set seasons.yearly or seasons.starts.")
+
     def snapshot_days(self, every: Period | None = None) -> list[dt.date]:
         if self.first_day is None:
             return []
@@ -150,6 +160,19 @@ class LadderView:
 
     def states_on(self, day: dt.date) -> np.ndarray:
         return self.cursor(self.calendar.end_of(day)).states
+
+    def replay_days(
+        self, days: Sequence[dt.date], on_events: Callable[[Matches, np.ndarray], None]
+    ) -> Iterator[tuple[dt.date, np.ndarray]]:
+        """Yield each of these sorted days with the states at its end, which the next step overwrites.
+
+        `on_events` is called with the matches after the first day, as they are played.
+        """
+        cursor = self.cursor(self.calendar.end_of(days[0]), self.calendar.end_of(days[-1]))
+        for day in days:
+            for matches, events in cursor.events_to(self.calendar.end_of(day)):
+                on_events(matches, events)
+            yield day, cursor.states
 
     def after_idle(self, states: np.ndarray, day: dt.date, players: np.ndarray | None = None) -> AfterIdle:
         """For these players, or else for all."""

@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from laddermill.base.arrays import offsets_of, one_array, ranges, run_heads, run_starts, to_numpy
+from laddermill.base.arrays import offsets_of, one_array, run_heads, run_starts, to_numpy
 from laddermill.model.calendar import SECOND
 from laddermill.model.matches import Matches
-from laddermill.queries.history import scores_of
+from laddermill.queries.history import pair_seats, scores_of
 from laddermill.rating.disconnects import left_aside
 from laddermill.rating.rules import FORFEIT_IT, Rules
+from laddermill.replay.cursor import are_real
 from laddermill.replay.view import LadderView
 from laddermill.report.plan import People, as_lists
 from laddermill.report.scales import Scales, Steps
@@ -53,9 +54,9 @@ class Seats:
 
     def _of_batch(self, rules: Rules, matches: Matches, events: np.ndarray) -> Iterator[pa.Table]:
         match = np.repeat(np.arange(len(matches)), matches.sizes)
-        is_match, pools = matches.arrival >= 0, self._people.pool[matches.player[matches.offsets[:-1]]]
+        is_match, pools = are_real(matches), self._people.pool[matches.player[matches.offsets[:-1]]]
         is_late = np.zeros(len(matches), bool)
-        is_late[is_match] = _among_last(pools[is_match], self._results)
+        is_late[is_match] = _are_latest(pools[is_match], self._results)
         order = self._people.seat_order(matches, events["place"])
         places = _places(matches, events, match)
         late = self._for_results(matches, events, order[is_late[match]], match)
@@ -91,7 +92,7 @@ class Seats:
     def _last_of_each_pool(self, results: pa.Table) -> pa.Table:
         starts = run_starts(to_numpy(results["match"]))
         pools = self._people.pool[to_numpy(results["player"])[starts]]
-        return results.filter(_among_last(pools, self._results)[np.cumsum(starts) - 1])
+        return results.filter(_are_latest(pools, self._results)[np.cumsum(starts) - 1])
 
     def _table(
         self,
@@ -105,8 +106,8 @@ class Seats:
     ) -> pa.Table:
         """`order` has all seats as the page lists them, and `seats` are those that are wanted."""
         people, own, player = self._people, events[seats], matches.player[seats]
-        sizes = np.minimum(matches.sizes[match], MOST_NAMED)
-        others, mine = order[ranges(matches.offsets[match], sizes)], np.repeat(seats, sizes)
+        mine, others, pair_bounds = pair_seats(matches, seats, match, MOST_NAMED)
+        others = order[others]
         relation = DRAWN + np.sign(events["place"][mine] - events["place"][others])
         relation[matches.side[mine] == matches.side[others]] = TEAMMATE
         aside = left_aside(matches, events)
@@ -117,20 +118,15 @@ class Seats:
         points = np.full(len(events), np.nan) if matches.score is None else matches.score
         first, last = matches.offsets[match], matches.offsets[match + 1] - 1
         rival = np.where(matches.side[seats] == 0, last, first)
-        clock, arrival = matches.time[match], matches.arrival[match]
-        clock[arrival < 0] = self._view.replay_input.set_ratings["idle_since"][arrival[arrival < 0]]
+        clock, is_set = matches.time[match], ~are_real(matches)[match]
+        clock[is_set] = self._view.replay_input.set_ratings_at(matches, match[is_set])["idle_since"]
         has_bombs = (matches.left[seats] > 0) & rules.bombs.enabled
-        bounds = offsets_of(others != mine)[offsets_of(sizes)]
+        bounds = offsets_of(others != mine)[pair_bounds]
         after_decay = own["rating_before"] - own["carry_change"]
-        steps = [
-            self._scales.points(player, each)
-            for each in (
-                after_decay - own["decay_change"],
-                after_decay,
-                own["rating_before"],
-                own["rating_after"],
-            )
-        ]
+        ratings = after_decay - own["decay_change"], after_decay, own["rating_before"], own["rating_after"]
+        steps = [self._scales.points(player, each) for each in ratings]
+        deviation = own["deviation_after"] * rules.traits.points_per_deviation
+        weight = np.ones(len(seats)) if matches.weight is None else matches.weight[match]
         return pa.table(
             {
                 "player": player,
@@ -142,9 +138,7 @@ class Seats:
                 # Changes are those of the rounded figures, as in `history`.
                 **dict(zip(("decay", "carry", "change"), np.diff(steps, axis=0), strict=True)),
                 "rating": steps[-1],
-                "deviation": self._scales.points(
-                    player, own["deviation_after"] * rules.traits.points_per_deviation
-                ),
+                "deviation": self._scales.points(player, deviation),
                 "left": matches.left[seats],
                 "bombs": own["bombs"] * has_bombs,
                 # The fewest bombs at which leaving costs points.
@@ -156,9 +150,7 @@ class Seats:
                 "split": 1 * matches.any_seat(aside)[match],
                 "points": points[seats],
                 "against": np.where(matches.side[last] == 1, points[rival], np.nan),
-                "weight": np.full(len(seats), np.nan)
-                if matches.weight is None
-                else np.where(matches.weight == 1, np.nan, matches.weight)[match],
+                "weight": np.where(weight == 1, np.nan, weight),
                 "unnamed": matches.sizes[match] - 1 - np.diff(bounds),
                 "others": pa.ListArray.from_arrays(bounds, codes),
             }
@@ -241,7 +233,7 @@ def _percent(shares: np.ndarray) -> np.ndarray:
     return np.asarray(np.rint(100 * np.nan_to_num(shares)), np.int8)
 
 
-def _among_last(pools: np.ndarray, count: int) -> np.ndarray:
+def _are_latest(pools: np.ndarray, count: int) -> np.ndarray:
     """Whether each is one of the last so many of its pool."""
     order = np.argsort(pools, kind="stable")[::-1]
     is_late = np.empty(len(pools), bool)

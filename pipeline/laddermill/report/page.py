@@ -30,12 +30,13 @@ from laddermill.queries.predict import seat_figures
 from laddermill.queries.standings import check_top
 from laddermill.rating.forecast import DrawRates
 from laddermill.rating.rules import Rules
+from laddermill.replay.cursor import without_set_ratings
 from laddermill.replay.view import LadderView
 from laddermill.report.matches import MOST_NAMED, Seats
 from laddermill.report.plan import ONE_FILE, SITE, People, Room, make_plan
 from laddermill.report.players import Pages
 from laddermill.report.scales import FINE, Scales
-from laddermill.report.standings import ROWS_PER_PART, Part, Relay, Standings, histogram
+from laddermill.report.standings import ROWS_PER_PART, Batcher, Part, Standings, histogram
 from laddermill.version import __version__
 
 _RESULTS = 300
@@ -55,16 +56,15 @@ def parts_of(view: LadderView, room: Room, top: int | None, runtime: Runtime) ->
         waiting: list[Spooled] = []
         sizes: list[int] = []
 
-        def take(rules: Rules, matches: Matches, events: np.ndarray) -> None:
+        def add_matches(rules: Rules, matches: Matches, events: np.ndarray) -> None:
             for table in seats.tables(rules, matches, events):
                 waiting.append(spool.put(table.append_column("key", [shard[to_numpy(table["player"])]])))
                 sizes.append(len(table))
-            if len(played := np.flatnonzero(matches.arrival >= 0)) < len(matches):  # The rest set ratings.
-                matches, events = matches.take(played), events[matches.seats_of(played)]
-            if len(played):
+            matches, events = without_set_ratings(matches, events)
+            if matches:
                 seat_figures(rules.system, matches, events, people.pool, draws)
 
-        yield from standings.parts(Relay(view.pool_rules, take))
+        yield from standings.parts(Batcher(view.pool_rules, add_matches))
         pages = Pages(view, people, scales, plan, standings)
         yield from pages.parts(
             spool.partition(map(Spooled.collect, waiting), sum(sizes), runtime.sizes.working_rows), shards
@@ -77,53 +77,44 @@ def parts_of(view: LadderView, room: Room, top: int | None, runtime: Runtime) ->
     ratings, is_ranked = to_numpy(table["rating"]), to_numpy(table["rank"].is_valid())
     pools = []
     for start, stop in itertools.pairwise([*np.flatnonzero(run_starts(people.pool[players])), len(players)]):
-        if (pool := int(people.pool[players[start]])) in standings.extents:
-            pools.append(
-                {
-                    "number": pool,
-                    "name": plain(view.index.pools[pool].as_py()),
-                    "players": int((~people.is_hidden[players[start:stop]]).sum()),
-                    **scales.of_pool(pool),
-                }
-            )
-            yield f"results-{pool}", latest.get(pool)
-            yield (
-                f"pool-{pool}",
-                {
-                    "extents": standings.extents[pool],
-                    "podiums": standings.podiums[pool],
-                    "histogram": histogram(ratings[start:stop][is_ranked[start:stop]]),
-                    "draw_rate": float(draw_rates[pool]),
-                },
-            )
+        pool = int(people.pool[players[start]])
+        if pool not in standings.extents:
+            continue
+        name, shown = plain(view.index.pools[pool].as_py()), ~people.is_hidden[players[start:stop]]
+        pools.append({"number": pool, "name": name, "players": int(shown.sum()), **scales.of_pool(pool)})
+        yield f"results-{pool}", latest.get(pool)
+        details = {
+            "extents": standings.extents[pool],
+            "podiums": standings.podiums[pool],
+            "histogram": histogram(ratings[start:stop][is_ranked[start:stop]]),
+            "draw_rate": float(draw_rates[pool]),
+        }
+        yield f"pool-{pool}", details
     paged = plan.has_page[players]
     yield from scales.odds(players[paged], table.filter(paged))
-    closed = view.schedule.closed_day
-    yield (
-        "ladder",
-        {
-            "as_of": view.as_of,
-            "matches": seats.matches,
-            "pools": pools,
-            "days": plan.days,
-            "starts_empty": standings.starts_empty,
-            "snapshots": plan.snapshots,
-            "previous": plan.previous,
-            "seasons": [
-                {"name": name, "label": plain(name), "eve": eve, "end": end}
-                for name, (eve, end) in plan.seasons.items()
-            ],
-            "closed": closed,
-            "reasons": pages.reasons,
-            "top": top,
-            "left_out": plan.left_out,
-            "tiers": scales.tiers,
-            "fine": FINE,
-            "shards": shards,
-            "rows_per_part": ROWS_PER_PART,
-            "most_named": MOST_NAMED,
-        },
-    )
+    ladder = {
+        "as_of": view.as_of,
+        "matches": seats.matches,
+        "pools": pools,
+        "days": plan.days,
+        "starts_empty": standings.starts_empty,
+        "snapshots": plan.snapshots,
+        "previous": plan.previous,
+        "seasons": [
+            {"name": name, "label": plain(name), "eve": eve, "end": end}
+            for name, (eve, end) in plan.seasons.items()
+        ],
+        "closed": view.schedule.closed_day,
+        "reasons": pages.reasons,
+        "top": top,
+        "left_out": plan.left_out,
+        "tiers": scales.tiers,
+        "fine": FINE,
+        "shards": shards,
+        "rows_per_part": ROWS_PER_PART,
+        "most_named": MOST_NAMED,
+    }
+    yield "ladder", ladder
 
 
 _MOST_BYTES = 9_500_000
@@ -161,10 +152,10 @@ def write_report(view: LadderView, path: Location, title: str, top: int | None) 
     check_top(top)
     room = ONE_FILE
     with local_runtime() as runtime:
-        while (
-            len(page := _page(title, parts=parts_of(view, room, top, runtime))) > _MOST_BYTES
-            and room.pages > 1
-        ):
+        while True:
+            page = _page(title, parts=parts_of(view, room, top, runtime))
+            if len(page) <= _MOST_BYTES or room.pages <= 1:
+                break
             room = room.times(0.9 * _MOST_BYTES / len(page))
     path.write_whole(lambda sink: sink.write(page))
     if path.name == "index.html":  # It may have replaced a site, whose parts would stay for anyone to read.
@@ -186,7 +177,7 @@ def write_site(view: LadderView, folder: Location, title: str, top: int | None) 
             )
     if isinstance(folder, BucketPath):
         return _upload_site(view, folder, title, top, old_page or b"")
-    with _writing_to(folder), _alone_in(folder):
+    with _writing_to(folder), _locked(folder):
         draft = folder / f"laddermill-{uuid.uuid4().hex[:16]}"
         draft.mkdir()
         try:
@@ -236,7 +227,7 @@ def _writing_to(folder: Location) -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def _alone_in(folder: Path) -> Iterator[None]:
+def _locked(folder: Path) -> Iterator[None]:
     """The folder itself is locked, so that no file of a lock is published with the site."""
     folder.mkdir(parents=True, exist_ok=True)
     with contextlib.ExitStack() as stack:
@@ -269,8 +260,11 @@ def _remove_parts(site: Location, but: Collection[str] = ()) -> None:
             old, objects = site / name, list(group)
             if name not in but and _OWN_FOLDER.fullmatch(name):
                 parts = [each for each in objects if each.parent == old and _OWN_FILE.fullmatch(each.name)]
-                for each in [old] if parts == objects else parts:
-                    each.remove(is_folder=each == old)
+                if parts == objects:
+                    old.remove(is_folder=True)
+                else:
+                    for each in parts:
+                        each.remove(is_folder=False)
         return
     for folder in list(site.iterdir()):
         if folder.name not in but and _OWN_FOLDER.fullmatch(folder.name) and not folder.is_symlink():
@@ -278,7 +272,9 @@ def _remove_parts(site: Location, but: Collection[str] = ()) -> None:
 
 
 def _remove(folder: LocalPath) -> None:
-    for file in list(folder.iterdir()) if folder.is_dir() else ():
+    if not folder.is_dir():
+        return
+    for file in list(folder.iterdir()):
         if _is_part(file):
             file.unlink()
     with contextlib.suppress(OSError):  # It may hold a file that is not ours.

@@ -101,15 +101,11 @@ class Pages:
                     page, (*earlier, (first, _)) = self._page(rows, start, stop)
                     for number, span in enumerate(earlier):
                         people = self._directory([rows.others_between(*span)])
-                        yield (
-                            f"matches-{page['number']}-{number}",
-                            {"rows": rows.between(*span), "people": people},
-                        )
+                        part = {"rows": rows.between(*span), "people": people}
+                        yield f"matches-{page['number']}-{number}", part
                     pages.append(page | {"latest": rows.between(first, stop)})
-                    named += [
-                        rows.others_between(first, stop),
-                        CODES * np.array([rival[0] for rival in page["rivals"]], int),
-                    ]
+                    named.append(rows.others_between(first, stop))
+                    named.append(CODES * np.array([rival[0] for rival in page["rivals"]], int))
                 yield f"players-{shard}", {"pages": pages, "people": self._directory(named)}
                 empty.remove(shard)
         for shard in sorted(empty):

@@ -1,7 +1,7 @@
 """Each pool's rules as the page needs them: decimals, tiers, odds, and how ratings move between matches."""
 
 import datetime as dt
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,14 +11,14 @@ import pyarrow.compute as pc
 from laddermill.base.arrays import ranges, run_starts, to_numpy
 from laddermill.base.text import decimals_for, plain
 from laddermill.model.calendar import DAY, NEVER, SECOND
-from laddermill.queries.leaderboard import decay_due
+from laddermill.queries.leaderboard import decay_times
 from laddermill.queries.predict import duels_of
 from laddermill.queries.standings import merit_of, with_tiers
 from laddermill.rating.forecast import expectations
 from laddermill.rating.pace import ByPeriod, after_idle
 from laddermill.rating.rules import Rules
 from laddermill.rating.state import EVENT, VOID
-from laddermill.replay.schedule import Era, Rulebook
+from laddermill.replay.schedule import Era, Rulebook, as_key
 from laddermill.replay.view import LadderView
 
 # Standings have so many more decimals than are shown, so that their differences round as those of `diff` do.
@@ -41,9 +41,9 @@ class Scales:
         self._tiers = pa.array(list(dict.fromkeys(tiers)), pa.string())
         self.tiers = list(map(plain, self._tiers.to_pylist()))
         # Rulebooks that differ only in such things as who is hidden have the same odds.
-        numbers: dict[str, int] = {}
+        numbers: dict[Hashable, int] = {}
         self._odds = [
-            numbers.setdefault(repr((book.system, book.at(self._now).settings.rating)), len(numbers))
+            numbers.setdefault(as_key((book.system, book.at(self._now).settings.rating)), len(numbers))
             for book in books
         ]
         self._odds_of_book = dict(zip(books, self._odds, strict=True))
@@ -144,7 +144,7 @@ def steps_after(view: LadderView, scales: Scales, table: pa.Table) -> Steps:
     # A void match stores nothing, so the absence goes on from the row before it.
     stored = np.maximum.accumulate(np.where(is_first | (kind != VOID), np.arange(len(time)), 0))
     waiting = np.flatnonzero((kind[stored] != VOID) & (clock[stored] != NEVER) & (time < until))
-    blank = view.replay_input.first_states().dtype
+    state_type = view.replay_input.state_type
     found = [np.zeros((4, 0), np.int64)]
     for book, own in view.pool_rules.groups(player[waiting]):
         if not any(era.rules.decay.enabled or era.settings.seasons.carry != 1 for era in book.eras):
@@ -154,7 +154,7 @@ def steps_after(view: LadderView, scales: Scales, table: pa.Table) -> Steps:
             within = every[(time[every] < end) & (until[every] >= era.start)]
             for start in range(0, len(within), _ROWS_AT_ONCE):
                 rows = within[start : start + _ROWS_AT_ONCE]
-                states = np.zeros(len(rows), blank)
+                states = np.zeros(len(rows), state_type)
                 states["rating"], states["idle_since"] = exact[stored[rows]], clock[stored[rows]]
                 after, last = np.maximum(time[rows] + 1, era.start) - 1, np.minimum(until[rows], end)
                 which, times, ratings, causes = _in_era(book, era, states, after, last)
@@ -172,7 +172,8 @@ def _in_era(
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
     """Each time in these spans at which a rating may move: whose it is, when, to what, and why."""
     since, decay = states["idle_since"], era.rules.decay
-    spans = book.spans(int(min(after.min(), since.min())), int(max(last.max(), since.max())))
+    earliest, latest = int(min(after.min(), since.min())), int(max(last.max(), since.max()))
+    spans = book.spans(earliest, latest)
     by_period, seasons = isinstance(era.rules.pace, ByPeriod), spans["start"]
     if by_period:
         period = spans[np.searchsorted(spans["start"], since, side="right") - 1]
@@ -195,9 +196,7 @@ def _in_era(
         kept = np.minimum(count, _MOST_DECAY_STEPS).astype(np.int64)
         which = np.repeat(np.arange(len(states)), kept)
         periods = first[which] + np.ceil((ranges(0 * kept, kept) + 1) * count[which] / kept[which]) - 1
-        times = decay_due(era, since[which], periods)
-        if by_period:
-            times = np.append(spans["start"], spans["end"][-1])[np.searchsorted(spans["start"], times)]
+        times = decay_times(book, era, since[which], periods, earliest, latest)
         is_due = (times > after[which]) & (times <= last[which])
         found.append((which[is_due], times[is_due], _DECAY))
     whose, when, why = zip(*found, strict=True)

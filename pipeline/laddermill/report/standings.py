@@ -11,7 +11,6 @@ import numpy as np
 import pyarrow as pa
 
 from laddermill.base.arrays import run_heads, run_starts, to_numpy
-from laddermill.model.calendar import NEVER
 from laddermill.model.matches import Matches
 from laddermill.queries.health import Causes
 from laddermill.queries.leaderboard import of_season
@@ -25,11 +24,11 @@ from laddermill.report.scales import Scales
 _SEATS = 1 << 17
 
 
-class Relay:
+class Batcher:
     """`take` gets the matches as from `Cursor.parts_to`. The last of them come on `flush`."""
 
-    def __init__(self, pool_rules: PoolRules, take: Callable[[Rules, Matches, np.ndarray], None]) -> None:
-        self._pool_rules, self._take = pool_rules, take
+    def __init__(self, pool_rules: PoolRules, on_batch: Callable[[Rules, Matches, np.ndarray], None]) -> None:
+        self._pool_rules, self._on_batch = pool_rules, on_batch
         self._held: list[tuple[Matches, np.ndarray]] = []
         self._seats = self._era = 0
 
@@ -47,12 +46,12 @@ class Relay:
             self._held, self._seats = [], 0
             joined = np.concatenate(events)
             for part in self._pool_rules.parts(Matches.concat(batches)):
-                self._take(part.rules, part.matches, joined[part.seats])
+                self._on_batch(part.rules, part.matches, joined[part.seats])
 
 
 ROWS_PER_PART = 1000
 RECORD = ("games", "wins", "draws", "losses")
-MARKS = ("provisional", "tier")
+_MARKS = ("provisional", "tier")
 _TREND_SNAPSHOTS = 12
 _PODIUM = 3
 # Of those who share a place, so many are named.
@@ -77,29 +76,30 @@ class Standings:
         self._has_room = np.bincount(people.pool, plan.in_tables) > 0
         self.column = np.cumsum(plan.has_page) - 1
         # For each season and each player who has a page: rank, rating, record and marks.
-        self.seasons = np.zeros((len(plan.seasons), plan.has_page.sum(), 2 + len(RECORD + MARKS)), np.int64)
+        self.seasons = np.zeros((len(plan.seasons), plan.has_page.sum(), 2 + len(RECORD + _MARKS)), np.int64)
 
-    def parts(self, relay: Relay) -> Iterator[Part]:
+    def parts(self, batcher: Batcher) -> Iterator[Part]:
         """The report's replay, which stops at each day that has a table, and at both ends of each season."""
         view, plan = self._view, self._plan
-        cursor = view.cursor(NEVER, view.calendar.end_of(view.as_of))
         causes, numbers = Causes(view), {day: number for number, day in enumerate(plan.days)}
         eves = {eve for eve, _ in plan.seasons.values()}
         ends = {
             min(plan.seasons[name][1], view.as_of): (number, name) for number, name in enumerate(plan.seasons)
         }
-        at_eve = cursor.states
-        for day in sorted({*numbers, *eves, *ends}):
-            for matches, events in cursor.events_to(view.calendar.end_of(day)):
-                causes.add(matches, events)
-                relay.add(matches, events)
+
+        def on_events(matches: Matches, events: np.ndarray) -> None:
+            causes.add(matches, events)
+            batcher.add(matches, events)
+
+        at_eve = np.zeros(0)  # Each season's eve comes before its end.
+        for day, states in view.replay_days(sorted({*numbers, *eves, *ends}), on_events):
             if day in numbers:
-                yield from self._of_day(numbers[day], cursor.states, causes.totals(cursor.states, day))
+                yield from self._of_day(numbers[day], states, causes.totals(states, day))
             if day in ends:
-                yield from self._of_season(*ends[day], day, cursor.states, at_eve)
+                yield from self._of_season(*ends[day], day, states, at_eve)
             if day in eves:
-                at_eve = copy_of(cursor.states)
-        relay.flush()
+                at_eve = copy_of(states)
+        batcher.flush()
 
     def _of_day(self, number: int, states: np.ndarray, sums: dict[str, np.ndarray]) -> Iterator[Part]:
         view, plan, day = self._view, self._plan, self._plan.days[number]
@@ -132,7 +132,7 @@ class Standings:
         figures = (
             columns["rank"],
             self._scales.points(players, to_numpy(table["rating"])),
-            *(columns[name] for name in RECORD + MARKS),
+            *(columns[name] for name in RECORD + _MARKS),
         )
         self.seasons[number, self.column[players[paged]]] = np.stack(figures, axis=1)[paged]
         self._note_podiums(name, players, columns)
@@ -206,10 +206,8 @@ class Standings:
             self.extents[pool][table] = extents[pool].tolist()
         for start in range(0, len(rows), ROWS_PER_PART):
             part = rows[start : start + ROWS_PER_PART]
-            yield (
-                f"table-{table}-{start // ROWS_PER_PART}",
-                as_lists({name: values[part] for name, values in columns.items()}),
-            )
+            lists = as_lists({name: values[part] for name, values in columns.items()})
+            yield f"table-{table}-{start // ROWS_PER_PART}", lists
 
 
 def histogram(ratings: np.ndarray) -> dict[str, Any] | None:

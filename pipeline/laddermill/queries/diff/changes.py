@@ -75,15 +75,13 @@ def compare(
     for name, sides in (parts or {}).items():
         columns[name] = np.zeros(len(everyone))
         columns[name][rows[0]], columns[name][rows[1]] = sides
-    for side, name in (
-        enumerate(("tier_from", "tier_to")) if "tier" in (*before.column_names, *after.column_names) else ()
-    ):
-        table, row = (before, after)[side], np.full(len(everyone), -1)
-        row[rows[side]] = np.arange(len(table))
-        tiers = (
-            one_array(table["tier"]) if "tier" in table.column_names else pa.nulls(len(table), pa.string())
-        )
-        columns[name] = tiers.take(nullable(row, row < 0))
+    if "tier" in (*before.column_names, *after.column_names):
+        for name, table, codes in (("tier_from", before, rows[0]), ("tier_to", after, rows[1])):
+            columns[name] = pa.nulls(len(everyone), pa.string())
+            if "tier" in table.column_names:
+                row = np.full(len(everyone), -1)
+                row[codes] = np.arange(len(table))
+                columns[name] = one_array(table["tier"]).take(nullable(row, row < 0))
     names = everyone.to_arrow()
     return pa.table({"pool": names["pool"], "player": names["player"], **columns}).sort_by(_ORDER)
 
@@ -96,9 +94,8 @@ def named(view: LadderView, diff: pa.Table) -> pa.Table:
 
 def differs(diff: pa.Table, by_rank: bool) -> bool:
     rank_from, rank_to = (diff[name].fill_null(0) for name in ("rank_from", "rank_to"))
-    return bool(pc.any(pc.not_equal(diff["status"], "same")).as_py()) or (
-        by_rank and not rank_from.equals(rank_to)
-    )
+    has_changes = pc.any(pc.not_equal(diff["status"], "same")).as_py()
+    return bool(has_changes) or (by_rank and not rank_from.equals(rank_to))
 
 
 def with_games(diff: pa.Table, least: int | None) -> pa.Table:
@@ -118,12 +115,10 @@ def movers(diff: pa.Table, count: int) -> pa.Table:
 
 def diff_days(view: LadderView, a: Day, b: Day, pool: str | None, tolerance: float | None = None) -> pa.Table:
     day_from, day_to, in_pool = view.day(a), view.day(b), view.index.in_pool(pool)
-    days = sorted([day_from, day_to])
-    cursor = view.cursor(view.calendar.end_of(days[0]), view.calendar.end_of(days[1]))
     tracked, sums, ends = Causes(view), [], []
-    for day in days:
-        sums.append(tracked.up_to(cursor, day))
-        players, table = ranked_players(view, cursor.states, day)
+    for day, states in view.replay_days(sorted([day_from, day_to]), tracked.add):
+        sums.append(tracked.totals(states, day))
+        players, table = ranked_players(view, states, day)
         table = with_tiers(view, day, players, table)
         ends.append((players[in_pool[players]], table.filter(in_pool[players])))
     parts = {name: sums[1][name] - sums[0][name] for name in PARTS}
@@ -148,7 +143,7 @@ _TOP = 100
 _ENDS = ("from", "to")
 
 
-def _places(pool: pa.Table) -> list[np.ndarray]:
+def _ranks(pool: pa.Table) -> list[np.ndarray]:
     """Each side's ranks, with NaN for none. If either side has none at all, both go by rating."""
     if all(pool[f"rank_{end}"].null_count < len(pool) for end in _ENDS):
         return [to_numpy(pool[f"rank_{end}"]).astype(float) for end in _ENDS]
@@ -159,10 +154,10 @@ def _places(pool: pa.Table) -> list[np.ndarray]:
     ]
 
 
-def _is_top(pool: pa.Table, places: np.ndarray) -> np.ndarray:
+def _is_top(pool: pa.Table, ranks: np.ndarray) -> np.ndarray:
     """As on a leaderboard, where ties go by name."""
-    rows = np.flatnonzero(~np.isnan(places))
-    ranked = pa.table({"place": places[rows], "player": pool["player"].take(rows)})
+    rows = np.flatnonzero(~np.isnan(ranks))
+    ranked = pa.table({"place": ranks[rows], "player": pool["player"].take(rows)})
     is_top = np.zeros(len(pool), bool)
     is_top[rows[to_numpy(pc.bottom_k_unstable(ranked, _TOP, ["place", "player"]))]] = True
     return is_top
@@ -184,7 +179,7 @@ def summarised(diff: pa.Table) -> pa.Table:
         before, after = (to_numpy(pool[f"rating_{end}"]) for end in _ENDS)
         both = ~np.isnan(after - before)
         change = (after - before)[both]
-        was_top, is_top = (_is_top(pool, places) for places in _places(pool))
+        was_top, is_top = (_is_top(pool, ranks) for ranks in _ranks(pool))
         row = (
             pool["pool"][0].as_py(),
             len(pool),
@@ -205,7 +200,7 @@ def arranged(diff: pa.Table, sort: str = "rating", top: int | None = None) -> pa
     if sort != "rank":
         raise UsageError(f'sort is "rating" or "rank", not {sort!r}.')
     moved = np.abs(
-        np.concatenate([np.zeros(0), *(np.subtract(*_places(pool)) for pool in pool_by_pool(diff))])
+        np.concatenate([np.zeros(0), *(np.subtract(*_ranks(pool)) for pool in pool_by_pool(diff))])
     )
     order = np.argsort(-moved, kind="stable")
     return diff.take(order if top is None else order[moved[order] > 0][:top])

@@ -25,6 +25,7 @@ from laddermill.model.roster import Roster
 from laddermill.queries.diff.changes import allowance, compare, named
 from laddermill.queries.diff.tables import RatingsTable
 from laddermill.queries.standings import standings_on
+from laddermill.replay.cursor import are_real
 from laddermill.replay.view import LadderView
 from laddermill.store.folder import Folder
 
@@ -33,6 +34,7 @@ _ROWS_AT_ONCE = 1 << 19
 _END = np.iinfo(np.int64).max
 # A table is in the order of play if so many of its players' last rows are their last matches.
 _IN_ORDER = 0.75
+_NO_ROWS = pa.schema({"rating": pa.float64(), "match_id": pa.string(), "time": pa.int64()}).empty_table()
 
 
 def _ladder_chunks(view: LadderView, day: dt.date, codes: np.ndarray) -> Iterator[pa.Table]:
@@ -83,11 +85,8 @@ class RatingHistory:
     def take(self, rows: np.ndarray) -> pa.Table:
         """With nulls for _END."""
         wanted, parts = np.unique(rows[rows != _END]), []
-        for own, (start, spooled) in zip(
-            np.split(wanted, np.searchsorted(wanted, [start for start, _ in self._chunks[1:]])),
-            self._chunks,
-            strict=False,
-        ):
+        of_each_chunk = np.split(wanted, np.searchsorted(wanted, [start for start, _ in self._chunks[1:]]))
+        for own, (start, spooled) in zip(of_each_chunk, self._chunks, strict=False):
             if len(own):
                 part = spooled.glance().take(own - start)
                 ids = part["match_id"].cast(pa.string())
@@ -131,14 +130,14 @@ def _first_difference(
         numbers[keys] = np.arange(len(keys))
         columns["key"] = numbers.take(columns["key"])
         sides = ({name: values[own] for name, values in columns.items()} for own in np.s_[:cut, cut:])
-        own = _follow(next(sides), next(sides), len(keys), tolerance)
+        own = _compare_rows(next(sides), next(sides), len(keys), tolerance)
         for name in ("last", "ours", "theirs", "unequal"):
             getattr(found, name)[keys] = getattr(own, name)
         found.shared_rows += own.shared_rows
     return found
 
 
-def _follow(
+def _compare_rows(
     ours: dict[str, np.ndarray], theirs: dict[str, np.ndarray], players: int, most: float
 ) -> FirstDifference:
     def least(who: np.ndarray, rows: np.ndarray, which: np.ndarray) -> np.ndarray:
@@ -151,21 +150,19 @@ def _follow(
         np.maximum.at(result, who[which], rows[which])
         return result
 
-    twin = find(theirs["seat"], ours["seat"])
-    is_shared = twin >= 0
-    twin, who, line = twin[is_shared], theirs["key"][is_shared], theirs["row"][is_shared]
-    row = ours["row"].take(twin)
-    unequal = least(who, row, np.abs(ours["rating"].take(twin) - theirs["rating"][is_shared]) > most)
+    partner = find(theirs["seat"], ours["seat"])
+    is_shared = partner >= 0
+    partner, who, line = partner[is_shared], theirs["key"][is_shared], theirs["row"][is_shared]
+    row = ours["row"].take(partner)
+    unequal = least(who, row, np.abs(ours["rating"].take(partner) - theirs["rating"][is_shared]) > most)
     unequal_line = least(who, line, row == unequal.take(who))
     agrees = row < unequal.take(who)
-    last, latest_line = (
-        greatest(theirs["key"], theirs["row"]),
-        greatest(who, line, row == greatest(who, row)[who]),
-    )
+    last = greatest(theirs["key"], theirs["row"])
+    latest_line = greatest(who, line, row == greatest(who, row)[who])
 
     # A match that one side lacks is no difference if the two agree again after it.
     is_lost = ours["counts"] & (ours["row"] > greatest(who, row, agrees).take(ours["key"]))
-    is_lost[twin] = False
+    is_lost[partner] = False
     first = np.minimum(unequal, least(ours["key"], ours["row"], is_lost & (last >= 0).take(ours["key"])))
     is_extra = theirs["counts"] & ~is_shared
     in_order = (latest_line == greatest(who, line))[np.bincount(who, minlength=players) > 1]
@@ -183,7 +180,7 @@ def _follow(
         np.where(is_theirs, _END, first),
         np.select([is_theirs, first == unequal], [extra, unequal_line], _END),
         unequal,
-        len(twin),
+        len(partner),
     )
 
 
@@ -229,7 +226,7 @@ def diff_sides(
     view = _last_ladder(opened)
     sides = [side if isinstance(side, LadderView) else RatingsTable(side, view) for side in opened]
     # The side that can tell the other its pool goes first, and is "ours".
-    order = sorted((0, 1), key=lambda n: -2 if (own := sides[n]) is view else -_knows_pools(own))
+    order = sorted((0, 1), key=lambda n: (sides[n] is not view, not _knows_pools(sides[n])))
     everyone, standings, histories = Roster(), {}, {}
     with local_runtime() as runtime, temporary_spool(runtime) as spool:
         for number in order:
@@ -237,37 +234,29 @@ def diff_sides(
             if isinstance(side, LadderView):
                 standings[number] = standings_on(side, as_of)
                 if any(map(_is_history, sides)):
-                    index = side.index
-                    codes = everyone.add(
-                        pa.table({"pool": index.pools.take(index.pool), "player": index.names})
-                    )
-                    histories[number] = RatingHistory(
-                        spool, read_ahead(_ladder_chunks(side, side.day(as_of), codes)), _NO_ROWS
-                    )
+                    chunks = _ladder_chunks(side, side.day(as_of), everyone.add(side.index.table()))
+                    histories[number] = RatingHistory(spool, read_ahead(chunks), _NO_ROWS)
                 continue
             pools = [name for own in standings.values() for name in pc.unique(own["pool"]).to_pylist()]
-            side.take_pool([pool] if pool else pools)
+            side.infer_pool([pool] if pool else pools)
             if _is_history(side):
                 histories[number] = RatingHistory(spool, read_ahead(side.chunks(everyone)), side.no_rows())
                 if len(histories) < 2:
-                    standings[number] = _standings(
-                        histories[number], _last_rows(histories[number], len(everyone)), everyone
-                    )
+                    last = _last_rows(histories[number], len(everyone))
+                    standings[number] = _standings(histories[number], last, everyone)
             else:
                 standings[number] = side.standings()
         result, firsts = RatingsDiff(pa.table({}), sides), pa.nulls(len(everyone), pa.string())
         if len(histories) == 2:
             ours, theirs = (histories[number] for number in order)
-            standings[order[1]], firsts = _followed(result, spool, ours, theirs, everyone, pool, tolerance)
+            standings[order[1]], firsts = _trace_back(result, spool, ours, theirs, everyone, pool, tolerance)
 
     is_own = all(isinstance(side, LadderView) or side.is_own for side in sides)
-    table = compare(
-        standings[0],
-        standings[1],
-        tolerance=tolerance if is_own or tolerance is not None else allowance(None),
-    )
-    for side in [s for s in sides if isinstance(s, LadderView) and s.labels.names is not None][-1:]:
-        table = named(side, table)
+    if tolerance is None and not is_own:
+        tolerance = allowance(None)  # Another program may count games otherwise, so ratings alone decide.
+    table = compare(standings[0], standings[1], tolerance=tolerance)
+    if with_names := [s for s in sides if isinstance(s, LadderView) and s.labels.names is not None]:
+        table = named(with_names[-1], table)
     if histories:
         codes = everyone.add(table)
         table = table.append_column("first_match", firsts.take(pa.array(codes, mask=codes >= len(firsts))))
@@ -277,23 +266,17 @@ def diff_sides(
     return result
 
 
-_NO_ROWS = pa.schema({"rating": pa.float64(), "match_id": pa.string(), "time": pa.int64()}).empty_table()
-
-
 def _knows_pools(side: Side) -> bool:
     return isinstance(side, LadderView) or "pool" in side.columns
 
 
 def _standings(history: RatingHistory, last: np.ndarray, everyone: Roster) -> pa.Table:
     table, players = history.take(last), everyone.to_arrow()
-    return (
-        table.append_column("pool", players["pool"])
-        .append_column("player", players["player"])
-        .filter(last != _END)
-    )
+    table = table.append_column("pool", players["pool"]).append_column("player", players["player"])
+    return table.filter(last != _END)
 
 
-def _followed(
+def _trace_back(
     result: RatingsDiff,
     spool: Spool,
     ours: RatingHistory,
@@ -321,7 +304,8 @@ def _followed(
     ):
         player = int(np.where(is_extra, found.theirs, _END).argmin())
     columns = {"match_id": firsts, "ours": own["rating"], "theirs": other["rating"]}
-    columns |= {"time": own["time"]} if "time" in own.column_names else {}
+    if "time" in own.column_names:
+        columns["time"] = own["time"]
     table = pa.table({"pool": players["pool"], "player": players["player"], **columns}).filter(asked)
     result.earliest = table.filter(pc.equal(table["match_id"], firsts[player])) if len(table) else table
     result.shared_rows = found.shared_rows
@@ -330,13 +314,11 @@ def _followed(
 
 def days_of(view: LadderView, players: pa.Table, until: dt.date) -> dict[dt.date, tuple[int, int]]:
     """For each day with matches, how many of these players played on it, and how many others."""
-    index, calendar, roster = view.index, view.calendar, Roster.from_arrow(players)
-    is_one = roster.add(pa.table({"pool": index.pools.take(index.pool), "player": index.names})) < len(
-        players
-    )
+    calendar = view.calendar
+    is_one = Roster.from_arrow(players).add(view.index.table()) < len(players)
     counts, carried = {}, np.zeros(0, np.int64)
     for matches in view.replay_input.batches(NEVER, calendar.end_of(until)):
-        matches = matches.filter(matches.arrival >= 0)
+        matches = matches.filter(are_real(matches))
         if not matches:
             continue
         days = calendar.days_of(matches.time) + dt.date(1970, 1, 1).toordinal()

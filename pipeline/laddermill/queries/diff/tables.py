@@ -28,8 +28,8 @@ _WANTED = ("player", "rating", "pool", "rank", "tier", "match_id", "as_of", *TAL
 class RatingsTable:
     """`view` is the ladder on the other side, if there is one."""
 
-    def __init__(self, place: Any, view: LadderView | None) -> None:
-        self._table = SideTable(place, view.settings if view else Settings(), _WANTED, ("player", "rating"))
+    def __init__(self, source: Any, view: LadderView | None) -> None:
+        self._table = SideTable(source, view.settings if view else Settings(), _WANTED, ("player", "rating"))
         self.label, self.columns = self._table.source.label, self._table.columns
         # Snapshots and leaderboards already name each player as their ladder did on that day.
         is_parquet = isinstance(self._table.source, ParquetSource)
@@ -37,7 +37,7 @@ class RatingsTable:
         self._view = None if self.is_own or not view or view.aliases.change_nothing else view
         self._reader, self._pool = NameReader(ignore_case=False), DEFAULT_POOL
 
-    def take_pool(self, pools: list[str]) -> None:
+    def infer_pool(self, pools: list[str]) -> None:
         """A table with no `pool` is of the other side's only one."""
         if "pool" not in self.columns and pools:
             if len(pools) > 1:
