@@ -40,7 +40,7 @@ _DASHES: tuple[Any, ...] = ("-", "--", "-.", ":", (0, (5, 1, 1, 1, 1, 1)))
 
 
 def _dots(values: np.ndarray) -> dict[str, Any]:
-    """A line does not show a value that has gaps on both sides."""
+    """Options that mark each value with gaps on both sides, which a line alone would not show."""
     gaps = np.pad(np.isnan(values), 1, constant_values=True)
     return {"marker": "o", "markersize": 3 if len(values) > 1 else 7, "markevery": gaps[:-2] & gaps[2:]}
 
@@ -262,7 +262,7 @@ def _kind_of(table: pa.Table) -> _Kind:
 
 
 def _typed(table: pa.Table, kind: _Kind) -> pa.Table:
-    """A table that went through pandas or CSV has other types."""
+    """Cast the columns back to their types, which pandas or CSV may have changed."""
     for number, name in enumerate(table.column_names):
         if name in _TYPES or name in kind.columns.split():
             try:

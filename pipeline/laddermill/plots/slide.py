@@ -58,7 +58,7 @@ _NO_DATE = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}
 
 @contextlib.contextmanager
 def styled() -> Iterator[None]:
-    """Matplotlib takes some of these from nowhere but its settings, which are put back afterwards."""
+    """Apply the style to matplotlib's global settings for a while. It has no other way to set some."""
     installed = set(font_manager.get_font_names())
     fonts = ["DejaVu Sans", *(name for name in _FALLBACKS if name in installed), "sans-serif"]
     with matplotlib.style.context(["default", {**_STYLE, "font.family": fonts}]):
@@ -73,7 +73,7 @@ class Slide(Figure):
         with styled(), warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always")
             super().savefig(fname, **options)
-        # Matplotlib would warn of every letter, and also where the viewer's fonts will draw it.
+        # Matplotlib warns of each missing letter, even in an SVG file, which the viewer's own fonts draw.
         others = [each for each in caught if not re.search("missing from|natively", str(each.message))]
         for each in others:
             warnings.warn(each.message, stacklevel=2)
@@ -87,7 +87,7 @@ class Slide(Figure):
 
 
 def label(text: str, most: int = 24) -> str:
-    """Without what SVG cannot hold, and short enough to leave room for the plot."""
+    """The text without characters that SVG cannot hold, and short enough to leave room for the plot."""
     text = plain(text).replace("\ufffe", "\ufffd").replace("\uffff", "\ufffd")
     return text if len(text) <= most else f"{text[: most - 1]}…"
 
@@ -110,7 +110,7 @@ def numbers(rows: pa.Table, name: str) -> np.ndarray:
 
 
 def points(value: float, typical: float) -> str:
-    """As exact as ratings on this scale are shown, but never a change of 0 that is none."""
+    """Format points with the decimals of a `typical` rating, or more if the value would show as 0."""
     places = decimals_for(typical)
     form = ".2g" if 0 < abs(value) < 10**-places else f",.{places}f"
     return f"{value:{form}}".replace("-", "−")
@@ -130,7 +130,7 @@ def time_axis(axes: Axes, times: np.ndarray, name: str) -> None:
 
 
 def name_axis(axes: Axes, names: list[str], name: str = "Player") -> None:
-    """The first on top."""
+    """Label the vertical axis with these names, the first on top."""
     axes.set_yticks(range(len(names)), names)
     axes.set(ylabel=name, ylim=(max(len(names), 3) - 0.4, -0.6))
     axes.grid(False, axis="y")
@@ -138,7 +138,7 @@ def name_axis(axes: Axes, names: list[str], name: str = "Player") -> None:
 
 
 def legend(axes: Axes, *entries: Any) -> None:
-    """Above the plot, where it hides nothing. Given entries may begin with an underscore."""
+    """Put a legend above the plot, where it hides nothing. Given entries may begin with an underscore."""
     if entries or axes.get_legend_handles_labels()[0]:
         texts = entries[1] if entries else axes.get_legend_handles_labels()[1]
         # In points: a letter takes about 6, and a mark with its gaps 34.

@@ -13,20 +13,20 @@ _ROWS_AT_ONCE = 1 << 21
 
 
 def last_rows(table: pa.Table) -> pa.Table:
-    """Each player's, in the table's order."""
+    """Each player's last row, in the table's order."""
     numbered = table.select(["pool", "player"]).append_column("row", pa.array(np.arange(len(table))))
     rows = numbered.group_by(["pool", "player"]).aggregate([("row", "max")])["row_max"]
     return table.take(np.sort(rows.to_numpy()))
 
 
 def leaders(last: pa.Table) -> pa.Table:
-    """Of one pool's last rows, those who get a line."""
+    """The players who get a line, given one pool's `last_rows`."""
     order = ["as_of", "rating"] if "as_of" in last.column_names else ["rating_after"]
     return last.sort_by([*((name, "descending") for name in order), ("player", "ascending")])[:_LINES]
 
 
 def split_pools(table: pa.Table, weight: str | None = None) -> list[tuple[str, pa.Table]]:
-    """The largest few, by the sum of a column or else by their players."""
+    """The rows of each of the largest few pools, by the sum of `weight` or else by their players."""
     measure = (weight, "sum") if weight else ("player", "count_distinct")
     sizes = table.group_by("pool").aggregate([measure])
     pools = sizes.sort_by([("_".join(measure), "descending"), ("pool", "ascending")])["pool"][:_MOST_POOLS]
@@ -34,7 +34,10 @@ def split_pools(table: pa.Table, weight: str | None = None) -> list[tuple[str, p
 
 
 class Thinned:
-    """Passes tables on, in the order of time. Who leads is only known at the end, so rows wait on disk."""
+    """Passes on tables that are in order of time, and keeps the rows that a plot of them needs.
+
+    The leaders are only known at the end, so the rows wait on disk.
+    """
 
     def __init__(self, tables: Iterable[pa.Table]) -> None:
         self.tables = self._passing(tables)

@@ -42,7 +42,10 @@ def numbered(files: Sequence[LogFile]) -> list[LogFile]:
 
 
 class Annotations:
-    """Figures arrive in the order of time. They wait in the spool, by blocks of rows, for their turn."""
+    """Puts figures, which arrive in order of time, beside the rows of the log in their own order.
+
+    Meanwhile they wait in the spool, grouped by blocks of rows.
+    """
 
     def __init__(self, logs: Sequence[ParsedLog], spool: Spool, sizes: Sizes, has_after: bool) -> None:
         is_long = {log.layout.kind == "long": log.label for log in logs if log.matches}
@@ -96,7 +99,7 @@ class Annotations:
         return [nullable(np.concatenate(column)) for column in zip(*parts, strict=True)]
 
     def tables(self, files: Sequence[LogFile], log: Log) -> Iterator[pa.Table]:
-        """A column that some files lack is null in their rows, and one whose type differs is text."""
+        """The annotated rows. A column is null where a file lacks it, and text if its type varies."""
         kinds: dict[str, pa.DataType] = {}
         for file in files:
             _, cells = next(self._rows_of(file, log), (None, {}))
@@ -124,7 +127,7 @@ class Annotations:
             source, _ = open_log(file, log, self._sizes, self._spool)
             if not source.headers:
                 return
-            # A header that is there again is named as `--column` would name it.
+            # A repeated header is numbered, as it is for `--column`.
             repeats = [source.headers[: index + 1].count(name) for index, name in enumerate(source.headers)]
             names = [
                 name if n == 1 and name else f"{name}#{n}"
@@ -204,7 +207,7 @@ def read_fixtures(view: LadderView, logs: Logs, as_of: Day | None, pool: str | N
 
 
 def _with_accounts(view: LadderView, players: pa.Table) -> tuple[pa.Table, dict[str, list[str]]]:
-    """With accounts in place of display names, and the names that several players have."""
+    """Replace display names by accounts. Also returns the names that several players share."""
     table, names = view.reader.table(view.reader.version.names), one_array(players["player"])
     if table is None:
         return players, {}
@@ -217,7 +220,7 @@ def _with_accounts(view: LadderView, players: pa.Table) -> tuple[pa.Table, dict[
 
 
 def predicted(fixtures: Fixtures, neutral: bool) -> pa.Table:
-    """Each is predicted from the ladder alone, on its own date or the ladder's, whichever is later."""
+    """Predict each fixture from the ladder alone, on its own date or the ladder's, whichever is later."""
     view, day, feed, how = fixtures.view, fixtures.day, fixtures.feed, fixtures.how
     matches = Matches.concat(list(filter(None, fixtures.of_each_log)))
     cursor = view.cursor(view.calendar.end_of(day))

@@ -31,7 +31,7 @@ class _Needs:
 
 
 def export(reader: VersionReader, ignore_case: bool | None) -> Iterator[pa.Table]:
-    """Wide if every match is a duel, and long otherwise. There is at least one table."""
+    """Yield at least one table: in the wide layout if every match is a duel, and otherwise in the long."""
     needs = _Needs()
     for matches in reader.matches():
         needs.shares |= matches.share is not None

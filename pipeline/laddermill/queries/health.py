@@ -31,7 +31,7 @@ _PLAY, _DECAY, _CARRY, _PENALTIES, _SET = range(len(PARTS))
 
 
 class Causes:
-    """Sums over the events that it is shown, for each player or else for each pool."""
+    """Sums changes of rating by cause, for each player or else for each pool."""
 
     def __init__(self, view: LadderView, by_pool: bool = False) -> None:
         self._view, self._pool = view, view.index.pool if by_pool else None
@@ -42,7 +42,7 @@ class Causes:
         _add_up(readonly(rows), readonly(events), self._stored)
 
     def totals(self, states: np.ndarray, day: dt.date) -> dict[str, np.ndarray]:
-        """For the states at the end of that day. Idle effects count once they show, stored or not."""
+        """The sums as of these states on `day`, including idle effects that are not stored yet."""
         idle, sums = self._view.after_idle(states, day), self._stored.T.copy()
         for part, pending in (
             (_DECAY, idle.after_decay - states["rating"]),
@@ -102,7 +102,7 @@ def span_of(view: LadderView, since: Day | None, until: Day | None) -> tuple[dt.
 
 
 def health(view: LadderView, every: Period, pool: str | None, since: Day | None, until: Day | None) -> Health:
-    """The periods are whole, from the one that `since` lies in. The last ends with `until`, over or not."""
+    """A row for each pool and period, from the period that `since` lies in up to `until`."""
     if every == "none":
         raise UsageError("health needs a period, such as month.")
     if every == "season":
@@ -115,7 +115,7 @@ def health(view: LadderView, every: Period, pool: str | None, since: Day | None,
     cursor = view.cursor(after, view.calendar.end_of(last), pool=pool)
 
     def played(days: list[dt.date]) -> Iterator[tuple[dt.date | Matches, np.ndarray]]:
-        """Matches with their events, and after each period its day with the states."""
+        """Yield matches with their events, and at the end of each period its last day with the states."""
         for day in days:
             yield from cursor.events_to(view.calendar.end_of(day))
             yield day, copy_of(cursor.states)
@@ -179,7 +179,7 @@ class _Tracker:
             self.at_home[name] += self._per_pool(pools, values * at_home)
 
     def _are_lopsided(self, matches: Matches, events: np.ndarray) -> np.ndarray:
-        """Whether a side's players were expected above that on average, against all who started."""
+        """For each match, whether a side's mean expected score, against all starters, is above _LOPSIDED."""
         expected = np.empty(len(events))
         for part in self._view.pool_rules.parts(matches):
             expected[part.seats] = expectations(part.rules.system, part.matches, events[part.seats])[1]
@@ -250,20 +250,20 @@ def _distribution(ratings: np.ndarray, pools: np.ndarray, count: int) -> dict[st
 
 # In standard errors. Chance gets this far once in 16,000 times.
 _BEYOND_CHANCE = 4
-# The least that is worth a word: of the spread, of a win, and of the matches.
+# The smallest findings to report: as shares of the ratings' spread, of a win, and of the matches.
 _LEAST_DRIFT, _LEAST_SURPRISE, _LEAST_UNRATED = 0.25, 0.02, 0.1
 _FEWEST_PLAYERS = 10
 _CAUSES = dict(zip(PARTS, ("play", "decay", "season carry", "penalties", "set ratings"), strict=True))
 
 
 def findings(health: Health, rows: pa.Table, era: Era) -> list[str]:
-    """`rows` are one pool's, and `era` has its rules at their end."""
+    """Sentences on what stands out in one pool's `rows`. `era` has the pool's rules at their end."""
     at_home = health.at_home[rows["pool"][0].as_py()]
     return list(filter(None, (drift(rows), _advantage(at_home, era), _unrated(rows))))
 
 
 def drift(rows: pa.Table) -> str | None:
-    """Of the mean rating, in one pool's rows: from the first third of its periods to the last."""
+    """A sentence if one pool's mean rating has moved from the first third of its periods to the last."""
     known = rows.filter(rows["spread"].is_valid())
     if len(known) < 2:
         return None
@@ -274,7 +274,7 @@ def drift(rows: pa.Table) -> str | None:
     move, is_up = abs(late - early), late > early
     # The first period is left out, as it has the ratings that players were brought in with.
     points = {name: to_numpy(rows[name])[1:].sum() * (1 if is_up else -1) for name in PARTS}
-    # Points are counted and not sampled. Without them, the move has to be beyond the chance of who played.
+    # A move counts if the points that were added explain it, or if it is too large to be sampling noise.
     is_explained = (
         sum(points.values()) > move * active[last].mean() / 2 and active[last].mean() >= _FEWEST_PLAYERS
     )

@@ -39,7 +39,7 @@ from laddermill.replay.view import LadderView
 def rated_matches(
     replay_input: ReplayInput, after: int, until: int, players: np.ndarray | None = None
 ) -> Matches | None:
-    """With their sides and places as rated. Where someone left, the replay says what became of the match."""
+    """All rated matches in one batch, with the sides and places that the replay rated them by."""
     _check_room(replay_input, after, until)
     batches, states = [], replay_input.first_states(after)
     pool_rules = replay_input.pool_rules
@@ -140,14 +140,14 @@ class _Records:
     def table(
         self, day: dt.date, players: np.ndarray, rating: np.ndarray, deviation: np.ndarray, **more: Any
     ) -> pa.Table:
-        """Ranked within each pool or, if there is such a column, each `group`."""
+        """These players' rows, ranked within each pool, and within each `group` if `more` has one."""
         index = self.view.index
         table = pa.table(
             {
                 "as_of": pa.repeat(day, len(players)),
                 "pool": index.pools.take(index.pool[players]),
                 "player": index.names.take(players),
-                "rank": np.round(rating, 5),  # Closer than this is a tie, and no difference but in rounding.
+                "rank": np.round(rating, 5),  # Smaller differences are rounding errors, and count as ties.
                 "rating": rating,
                 "deviation": deviation,
                 "games": self.games[players],

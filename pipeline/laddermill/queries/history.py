@@ -48,7 +48,7 @@ def history(
     until: Day | None,
     in_words: bool = False,
 ) -> Iterator[pa.Table]:
-    """One player's rows or everyone's. There is at least one table."""
+    """Yield at least one table, of one player's rows or everyone's. `in_words` adds columns for display."""
     players = view.index.in_pool(pool) if player is None else view.labels.find(player, pool)
     start = view.time_before(since)
     stop = view.calendar.end_of(view.day(until))
@@ -167,7 +167,7 @@ _MOST_SIDES = 4
 
 
 def examples(view: LadderView) -> list[str]:
-    """The first, a middle and the last decided match of the first segment."""
+    """Sentences on the first, a middle and the last decided match of the first segment."""
     matches, names = next(view.reader.matches()), view.reader.roster().names.strings
     rows = np.flatnonzero(matches.any_seat(matches.place > 1))
     rows = rows if len(rows) >= 3 else np.arange(len(matches))

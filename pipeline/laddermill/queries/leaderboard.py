@@ -36,12 +36,12 @@ from laddermill.replay.view import LadderView, copy_of
 
 
 def next_decay(view: LadderView, states: np.ndarray, now: int) -> tuple[np.ndarray, np.ndarray]:
-    """Each player's time, or NEVER, and their rating then. Changes that are dated ahead count."""
+    """When each player's rating next decays, or NEVER, and the rating then. Future [[changes]] count."""
     times, ratings = np.full(len(states), NEVER), np.full(len(states), np.nan)
     last = view.calendar.end_of(dt.date(limits.LAST_YEAR, 1, 1))
 
     def note_falls(book: Rulebook, players: np.ndarray, when: np.ndarray) -> None:
-        """A fall has to show: a season that starts afresh leaves decay nothing to take."""
+        """Record the times at which a rating really falls. After a full season reset, it does not."""
         if len(players):
             before, after = (_after_idle(book, states, players, moments) for moments in (when - 1, when))
             falls = (after[0] < before[0]) & (after[1] < before[1])
@@ -63,7 +63,7 @@ def next_decay(view: LadderView, states: np.ndarray, now: int) -> tuple[np.ndarr
 
 
 def _after_idle(book: Rulebook, states: np.ndarray, players: np.ndarray, times: np.ndarray) -> np.ndarray:
-    """The times lie in one era."""
+    """`after_idle` at a time for each player. All the times lie in one era."""
     first, last = int(times.min()), int(times.max())
     return after_idle(book.at(first).rules, states, players, times, book.spans(first, last))
 
@@ -71,7 +71,7 @@ def _after_idle(book: Rulebook, states: np.ndarray, players: np.ndarray, times: 
 def _next_decay_times(
     book: Rulebook, era: Era, states: np.ndarray, players: np.ndarray, now: int, end: int
 ) -> np.ndarray:
-    """When each player's next whole idle period is over. Beyond `end` it is only known to be later."""
+    """When each player's next whole idle period shows as decay."""
     period = era.settings.decay.period_days
     by_period = isinstance(era.rules.pace, ByPeriod)
     since = states["period_end" if by_period else "idle_since"][players]
@@ -107,13 +107,13 @@ _MOVEMENT = {"previous_rank", "rating_change"}
 
 
 def _days_back(era: Era) -> int:
-    """0 where no column looks back."""
+    """How many days the movement columns look back, or 0 if there are none."""
     own = era.settings.leaderboard
     return own.movement_days if _MOVEMENT.intersection(own.columns) else 0
 
 
 def earlier_days(view: LadderView, day: dt.date) -> list[dt.date]:
-    """Those whose standings that day's leaderboard is compared with."""
+    """The days whose standings the leaderboard of `day` is compared with."""
     backs = {_days_back(book.at(view.calendar.end_of(day))) for book in view.pool_rules.books}
     return sorted(day - dt.timedelta(back) for back in backs - {0})
 
@@ -122,17 +122,17 @@ def earlier_days(view: LadderView, day: dt.date) -> list[dt.date]:
 class Board:
     view: LadderView
     day: dt.date
-    # As they are stored, whatever the standings show of a season or a peak.
+    # The stored states, even where `ranked` is of a season or of peaks.
     states: np.ndarray
     ranked: Ranked
-    # The same standings on one of `earlier_days`.
+    # Gives the standings, under the same options, on one of `earlier_days`.
     ranked_on: Callable[[dt.date], Ranked]
 
     def snapshot(self) -> pa.Table:
         return with_tiers(self.view, self.day, *self.ranked)
 
     def leaderboard(self, also: Sequence[str] = ()) -> pa.Table:
-        """`also` are columns for all pools. The others are null in a pool that does not ask for them."""
+        """The ranked players. A column is null in pools that do not ask for it, unless it is in `also`."""
         view, (players, table) = self.view, self.ranked
         if table["rank"].null_count:
             is_ranked = to_numpy(table["rank"].is_valid())
@@ -151,7 +151,7 @@ class Board:
 def board_of(
     view: LadderView, states: np.ndarray, day: dt.date, ranked_on: Callable[[dt.date], Ranked] | None = None
 ) -> Board:
-    """Without `ranked_on`, an earlier day is replayed when it is needed."""
+    """The standings of these states. Without `ranked_on`, earlier days are replayed when needed."""
 
     def replayed(earlier: dt.date) -> Ranked:
         return ranked_players(view, view.states_on(earlier), earlier)
@@ -176,7 +176,7 @@ class _Columns:
 
     @functools.cached_property
     def _earlier(self) -> np.ndarray:
-        """Each player's rank and rating then, or NaN."""
+        """Each player's rank and rating on the earlier day, or NaN."""
         board, backs = self._board, self._setting(_days_back)
         figures = np.full((2, len(self._players)), np.nan)
         for day in earlier_days(self._view, board.day):
@@ -224,7 +224,7 @@ def leaderboard(
     peak: bool = False,
     also: Sequence[str] = (),
 ) -> pa.Table:
-    """`overrides` take the place of the `[leaderboard]` settings, where not None, but `hidden` adds."""
+    """The ranked players. `overrides` replace the `[leaderboard]` settings, as in `filters_with`."""
     check_top(top)
     day, in_pool = view.day(as_of), view.index.in_pool(pool)
     after = None
@@ -265,7 +265,7 @@ def _standings(
 
 
 def of_season(stored: np.ndarray, at_eve: np.ndarray) -> np.ndarray:
-    """A copy in which only the games since the season's eve count, and only those who had one are listed."""
+    """A copy of the states that counts only the games since `at_eve`, and lists only their players."""
     states = copy_of(stored)
     for name in ("wins", "draws", "losses", "disconnects"):
         states[name] -= at_eve[name]
@@ -286,7 +286,7 @@ def _days_of(view: LadderView, season: str) -> tuple[dt.date, dt.date]:
 def _peaks(
     view: LadderView, cursor: Cursor, end: int, filters: Filters, earlier_games: np.ndarray
 ) -> np.ndarray:
-    """Each player's best moment after an event that left them fit to be ranked. Of equals, the first."""
+    """Each player's best values after an event that left them eligible for a rank. The first of equals."""
     peaks = np.zeros(
         len(cursor.states), [("merit", "f8"), ("rating", "f8"), ("deviation", "f8"), ("time", "i8")]
     )

@@ -18,8 +18,8 @@ from laddermill.rating.state import RATED
 from laddermill.replay.view import LadderView
 
 _PER_POOL = 1000
-# A pair stands out from so many games on, if these are at least this share of one player's, and so many times
-# what an even choice among the pool's players would give.
+# A pair stands out if it has at least so many games, which are at least this share of one player's games,
+# and so many times the share that choosing evenly among the pool's players would give.
 _FEWEST_GAMES, _LEAST_SHARE, _TIMES_EVEN = 10, 0.5, 3
 _PAIRS_AT_ONCE = 1 << 20
 _PAIR = np.dtype(
@@ -35,7 +35,7 @@ _PAIR = np.dtype(
 @dataclass(frozen=True)
 class Pairs:
     table: pa.Table
-    # Those that stand out, whatever their points.
+    # The pairs that stand out, whatever their points.
     close: pa.Table
 
 
@@ -47,7 +47,7 @@ def pairs(
     top: int | None,
     runtime: Runtime,
 ) -> Pairs:
-    """The first `top` of each pool. A match's points are split evenly among the player's opponents in it."""
+    """Each pool's `top` pairs. A match's points are split evenly among the player's opponents in it."""
     check_top(top)
     first, last = span_of(view, since, until)
     end, pools = view.calendar.end_of(last), view.index.pool

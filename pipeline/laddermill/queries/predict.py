@@ -25,7 +25,7 @@ Figures = dict[str, np.ndarray]
 def seat_figures(
     system: Formulas, matches: Matches, events: np.ndarray, pool_of_player: np.ndarray, draws: DrawRates
 ) -> Figures:
-    """For each seat. The matches that were rated then teach `draws`.
+    """Each seat's figures before and after its match. `draws` is fitted on the rated matches.
 
     Nobody knew beforehand who would leave, so `expected` is against all the sides that started.
     """
@@ -56,7 +56,7 @@ def seat_figures(
 
 
 def side_figures(matches: Matches, seats: Figures) -> Figures:
-    """For each match of two sides. A team stands for the mean of its players."""
+    """Turn `seat_figures` into figures for each match of two sides. A team is the mean of its players."""
     sides = seats
     if not matches.are_duels:
         starts = np.flatnonzero(run_starts(matches.side))
@@ -139,7 +139,7 @@ def duels_of(players: np.ndarray, at_home: bool) -> Matches:
 
 
 def draws_until(view: LadderView, day: dt.date, states: np.ndarray) -> DrawRates:
-    """This takes a replay from the start, unless there has been no draw."""
+    """Each pool's draw rate on `day`. This takes a replay from the start, unless nobody has drawn."""
     draws, end = DrawRates(len(view.index.pools)), view.calendar.end_of(day)
     if states["draws"].any():
         cursor = Cursor(view.replay_input, view.replay_input.first_states(), NEVER, end)

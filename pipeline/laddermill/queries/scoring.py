@@ -33,14 +33,14 @@ from laddermill.replay.view import LadderView
 _TRAINING_SHARE = 0.8
 _FIGURES = ("log_loss", "brier", "accuracy", "log_loss_3", "behind", "behind_error")
 _SCORES = pa.schema({"system": pa.string(), "matches": pa.int64(), **dict.fromkeys(_FIGURES, pa.float64())})
-# Matches are dealt into this many folds. How two systems differ from heap to heap shows the noise.
+# Matches go into this many folds in turn. How two systems differ from fold to fold gives the standard error.
 _FOLDS = 1021
 # `tally` under some system.
 _Tally = Callable[[Matches, np.ndarray, np.ndarray], np.ndarray]
 
 
 class Score:
-    """Sums over the matches later than `after`. Earlier ones only teach it how common draws are."""
+    """Sums over the matches later than `after`. Earlier matches only fit the draw rates."""
 
     def __init__(self, pool_of_player: np.ndarray, calendar: Calendar, after: int, by_day: bool) -> None:
         self._pool, self._calendar, self._after = pool_of_player, calendar, after
@@ -52,7 +52,7 @@ class Score:
         self._scored, self._duels, self._loss_3 = 0, 0, 0.0
 
     def add(self, tally_of: _Tally, matches: Matches, events: np.ndarray) -> None:
-        """The next matches, which lie all before `after` or all after it."""
+        """Add the next matches, which lie all before `after` or all after it."""
         days, counts = None, matches.time[0] > self._after
         if len(self._mornings):
             days = self._calendar.days_of(matches.time)
@@ -68,7 +68,7 @@ class Score:
         )
         self._loss_3 -= np.log(np.maximum(chance, CLOSEST_TO_CERTAIN)).sum()
         self._duels += int(np.count_nonzero(scored >= 0))
-        # Only rated matches are dealt, since hindsight never sees the others, and folds have to pair up.
+        # Hindsight sees only rated matches, so only those go into folds. Then all systems' folds are alike.
         losses = outcomes["log_loss"][outcomes["log_loss"] >= 0]
         folds = (self._scored + np.arange(len(losses))) % _FOLDS
         self._fold_loss += np.bincount(folds, losses, _FOLDS)
@@ -92,7 +92,7 @@ class Score:
         return self._loss_3 / self._duels if self._duels else None
 
     def behind(self, best: "Score") -> tuple[float | None, float | None]:
-        """By how much the log loss is higher, and the standard error of that, match for match."""
+        """How much higher the log loss is than that of `best`, and the paired standard error of that."""
         if min(self.matches, best.matches) < 2:
             return None, None
         own, other = ((s._fold_loss - s.log_loss * s._fold_size) / s.matches for s in (self, best))
@@ -101,7 +101,7 @@ class Score:
 
 
 def first_test_day(view: LadderView, given: Day | None, only: np.ndarray | None = None) -> dt.date:
-    """By default, the day on which the last fifth of the matches begins."""
+    """The given day, or else the day on which the last fifth of the matches begins."""
     if given is not None:
         return view.first_of(given)
     if only is not None:
@@ -132,7 +132,7 @@ def score_replay(replay_input: ReplayInput, after: int, until: int, by_day: bool
     cursor = Cursor(replay_input, replay_input.first_states(), NEVER, until)
     score = Score(replay_input.pool_rules.pool_of_player, replay_input.schedule.calendar, after, by_day)
     tally_of = functools.partial(tally_by_pools, replay_input.pool_rules)
-    # Only matches of two sides teach how common draws are, and a large one is costly to predict.
+    # Only matches of two sides fit the draw rates, and a large match is costly to predict.
     for stop, watch in ((after, _may_have_two_sides), (until, every_match)):
         for matches, events in cursor.events_to(stop, watch):
             score.add(tally_of, matches, events)
@@ -140,7 +140,7 @@ def score_replay(replay_input: ReplayInput, after: int, until: int, by_day: bool
 
 
 def _may_have_two_sides(matches: Matches) -> np.ndarray:
-    """Also where only two sides may have finished."""
+    """For each match, whether it has two sides, or may have had only two that finished."""
     sides = matches.side[matches.offsets[1:] - 1] + 1
     if matches.are_duels or not matches.left.any():
         return np.asarray(sides == 2)
@@ -197,7 +197,7 @@ def score_table(scores: Mapping[str, Score], coin_flip: bool) -> pa.Table:
 
 
 def calibration_table(scores: Mapping[str, Score]) -> pa.Table:
-    """For each band of the favourite's expected score: the mean that was predicted, and the one that came."""
+    """For each band of the favourite's expected score: the mean predicted and observed scores."""
     return pa.Table.from_pylist(
         [
             {

@@ -105,7 +105,7 @@ class _Alphabetical:
 def nullable(
     values: np.ndarray, missing: np.ndarray | None = None, kind: pa.DataType | None = None
 ) -> pa.Array:
-    """With nulls where `missing` says, or else for NaN."""
+    """An Arrow array of these values, with nulls where `missing` is set, or else for NaN."""
     missing = np.isnan(values) if missing is None else missing
     valid = pa.py_buffer(np.packbits(~missing, bitorder="little")) if missing.any() else None
     data = pa.py_buffer(np.ascontiguousarray(values))
@@ -130,7 +130,7 @@ def own_filters(era: Era) -> Leaderboard:
 
 
 def filters_with(overrides: Mapping[str, Any], **fixed: Any) -> Filters:
-    """Each pool's `[leaderboard]`, with `overrides` in its place where they are not None. `hidden` adds."""
+    """Each pool's `[leaderboard]`, with the `overrides` that are not None. `hidden` adds to the list."""
     given = overlay({}, overrides)
     checked = read_section(Leaderboard, given, "leaderboard.")
     changes = {key: getattr(checked, key) for key in given} | fixed
@@ -174,14 +174,14 @@ def unranked_because(
 def ranked_players(
     view: LadderView, states: np.ndarray, day: dt.date, filters: Filters = own_filters
 ) -> Ranked:
-    """Every player so far."""
+    """The standings of every player so far, with or without a rank."""
     players, table = _ranked(view, states, day, filters)
     pool = one_array(table["pool"])
     return players, table.set_column(1, STANDINGS.field("pool"), pool.dictionary_decode())
 
 
 def _ranked(view: LadderView, states: np.ndarray, day: dt.date, filters: Filters) -> Ranked:
-    """Here `pool` is a dictionary."""
+    """`ranked_players`, with `pool` as a dictionary column."""
     index, now, is_listed = view.index, view.calendar.end_of(day), states["listed"].copy()
     listed = np.flatnonzero(is_listed)
     _, rating, deviation = view.after_idle(states, day, listed)
@@ -227,7 +227,7 @@ def _ranked(view: LadderView, states: np.ndarray, day: dt.date, filters: Filters
 
 
 def with_tiers(view: LadderView, day: dt.date, players: np.ndarray, table: pa.Table) -> pa.Table:
-    """With a last column `tier`, if any pool has tiers on that day."""
+    """Append a column `tier`, if any pool has tiers on that day."""
     now = view.calendar.end_of(day)
     if not view.schedule.has_tiers(now):
         return table
@@ -244,7 +244,7 @@ def with_tiers(view: LadderView, day: dt.date, players: np.ndarray, table: pa.Ta
 
 
 def snapshot(view: LadderView, states: np.ndarray, day: dt.date, codes_pools: bool = False) -> pa.Table:
-    """With `codes_pools`, the column `pool` is a dictionary, as a file wants it."""
+    """The standings with tiers. With `codes_pools`, `pool` is a dictionary column, for writing a file."""
     ranked = (_ranked if codes_pools else ranked_players)(view, states, day, own_filters)
     return with_tiers(view, day, *ranked)
 
@@ -264,7 +264,7 @@ def only_ranked(standings: pa.Table) -> pa.Table:
 
 
 def pool_by_pool(table: pa.Table) -> Iterator[pa.Table]:
-    """For a table that is in order of pools."""
+    """Split a table that is sorted by pool."""
     starts = np.flatnonzero(run_starts(to_numpy(one_array(table["pool"]).dictionary_encode().indices)))
     return (table[start:stop] for start, stop in itertools.pairwise([*starts, len(table)]))
 

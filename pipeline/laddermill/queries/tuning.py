@@ -63,7 +63,7 @@ class Target(NamedTuple):
 
     name: str
     pool: str | None
-    # The players of the pools that this bears on. None stands for all.
+    # A mask of the players whose pools are tuned. None stands for all.
     only: np.ndarray | None
 
     def applied(self, given: Given, tried: Given) -> Given:

@@ -13,10 +13,10 @@ from laddermill.model.matches import HOME, Matches
 from laddermill.rating.systems.glicko import Q
 
 # Everyone is held to their group's level this loosely, in points, which keeps an unbeaten player finite.
-PRIOR_DEVIATION = 3000.0
+_PRIOR_DEVIATION = 3000.0
 # Exact deviations take the inverse of a square matrix with a row for each player of a group.
 MOST_FOR_EXACT_DEVIATIONS = 4000
-_PRIOR = (Q * PRIOR_DEVIATION) ** -2
+_PRIOR = (Q * _PRIOR_DEVIATION) ** -2
 _MOST_STEPS = 200
 _FEWEST_SAMPLES, _MOST_SAMPLES, _SAMPLING_ERROR = 4, 300, 0.04
 
@@ -24,7 +24,7 @@ _FEWEST_SAMPLES, _MOST_SAMPLES, _SAMPLING_ERROR = 4, 300, 0.04
 class Pairs(NamedTuple):
     """A row for each two sides that met. Sums are weighted."""
 
-    # Times the strengths, it gives the first side's lead.
+    # A sparse matrix which, times the strengths, gives each first side's lead.
     design: Any
     at_home: np.ndarray
     games: np.ndarray
@@ -40,11 +40,11 @@ class Fit(NamedTuple):
 
 
 def pairs_of(matches: Matches, players: int) -> Pairs:
-    """A side is the mean of its players. Among many sides, each one's pairs share the weight of one game."""
+    """The pairs of sides. A side is the mean of its players, and its pairs in a match weigh one game."""
     match = np.repeat(np.arange(len(matches), dtype=np.int32), matches.sizes)
     heads = np.flatnonzero(run_starts(match, matches.side))
     sizes, match = np.diff(heads, append=len(match)), match[heads]
-    # A player alone is a side that is known again, and each team is a new one after those.
+    # A lone player's side has the player's number. Each team gets a new number after those.
     teams, side = np.flatnonzero(sizes > 1), matches.player[heads]
     side[teams] = players + np.arange(len(teams))
     members = np.concatenate([np.arange(players), matches.player[ranges(heads[teams], sizes[teams])]])
@@ -70,7 +70,7 @@ def pairs_of(matches: Matches, players: int) -> Pairs:
 
 
 def fit(pairs: Pairs, initial: float, advantage: float, anchors: np.ndarray) -> Fit:
-    """By Newton's method. `anchors` has each player's fixed rating, or NaN."""
+    """Fit the strengths by Newton's method. `anchors` has each player's fixed rating, or NaN."""
     players, is_anchor = len(anchors), ~np.isnan(anchors)
     count, group = connected_components(abs(pairs.design).T @ abs(pairs.design), directed=False)
     # After the players come the groups' levels. One with an anchor follows it, and any other is `initial`.
@@ -132,13 +132,13 @@ def fit(pairs: Pairs, initial: float, advantage: float, anchors: np.ndarray) -> 
 
 
 def _exact_variances(curvature: Any, has_anchor: bool) -> np.ndarray:
-    """Of each player's lead over the anchors, or else over the mean of their group."""
+    """The variance of each player's lead over the anchors, or else over the mean of their group."""
     variance = np.linalg.inv(curvature.toarray()).diagonal()
     return np.asarray(variance if has_anchor else np.maximum(variance - 1 / (_PRIOR * len(variance)), 0))
 
 
 def _sampled_variances(curvature: Any, root: Any, has_anchor: bool) -> np.ndarray:
-    """The same without an inverse. `root.T @ root` is the curvature.
+    """Estimate `_exact_variances` without an inverse. `root.T @ root` is the curvature.
 
     A player's variance is what their own matches leave, which is exact, plus what they inherit from their
     opponents. That is averaged over errors of the whole fit, drawn at random, and so has no bias.

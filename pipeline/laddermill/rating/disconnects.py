@@ -43,7 +43,7 @@ def left_aside(matches: Matches, events: np.ndarray) -> np.ndarray:
 
 
 def without_seats(matches: Matches, aside: np.ndarray) -> Matches:
-    """The matches that the other sides make on their own."""
+    """The matches without the seats that are `aside`, and with their sides renumbered."""
     if not aside.any():
         return matches
     seats = np.flatnonzero(~aside)
@@ -57,7 +57,7 @@ def without_seats(matches: Matches, aside: np.ndarray) -> Matches:
 
 
 def as_rated(matches: Matches, events: np.ndarray) -> tuple[Matches, np.ndarray]:
-    """The same matches and their events, less the sides that they were rated without."""
+    """The matches and their events, less the sides that they were rated without."""
     aside = left_aside(matches, events)
     return (without_seats(matches, aside), events[~aside]) if aside.any() else (matches, events)
 

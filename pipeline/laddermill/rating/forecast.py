@@ -28,7 +28,7 @@ class DrawRates:
     def before_each(
         self, pool: np.ndarray, expected: np.ndarray, scored: np.ndarray, days: np.ndarray | None = None
     ) -> np.ndarray:
-        """The rate before each match, or before its day. Those whose `scored` is NaN teach nothing."""
+        """The rate before each match, or before its day. Then fit on those whose `scored` is not NaN."""
         rates, days = np.empty(len(pool)), np.zeros(0, np.int64) if days is None else days
         _fit(self._fits, readonly(pool), readonly(expected), readonly(scored), readonly(days), rates)
         return rates

@@ -55,7 +55,7 @@ class NoNumber(ArithmeticError):
 
 
 def newcomers(rules: Sequence[Rules]) -> np.ndarray:
-    """The state that a player starts in under each. All have room for rating periods, if one needs it."""
+    """A newcomer's state under each of these rules. If one has rating periods, all have those fields."""
     by_period = any(isinstance(own.pace, ByPeriod) for own in rules)
     states = np.zeros(len(rules), PERIOD_STATE if by_period else STATE)
     if by_period:

@@ -27,7 +27,7 @@ from laddermill.rating.system import System, Traits
 
 Formula = Callable[[Any, Any, Any, Any], float]
 # Keys of [rating] that every such system has.
-USUAL_KEYS = {"initial": 1500.0}
+_USUAL_KEYS = {"initial": 1500.0}
 _KINDS: dict[type, Any] = {bool: bool, int: Number, float: Number}
 
 
@@ -61,7 +61,7 @@ def _tell(match: Match, me: Record) -> tuple[Them, Game]:
     return Them(rating / shares, games / shares, size), Game(scored / shares, margin, match.weight * me.share)
 
 
-def formulas_of(formula: Formula | None, defaults: Mapping[str, Any], name: str) -> type[Any]:
+def _formulas_of(formula: Formula | None, defaults: Mapping[str, Any], name: str) -> type[Any]:
     """The NamedTuple of a system. With no formula, it can do all but update."""
     if name in globals():
         return globals()[name]  # type: ignore[no-any-return]
@@ -104,14 +104,14 @@ _TAKEN_KEYS = ("period", "traits", "update", "expected", "deviation_after_idle",
 @dataclass(frozen=True)
 class Plugin:
     name: str
-    # None stands in for one that a ladder was rated by, and that is not loaded.
+    # None for a plug-in that a ladder was rated by, but that is not loaded.
     formula: Formula | None
     defaults: Mapping[str, Any]
     search: Mapping[str, tuple[float, float]]
 
     @functools.cached_property
     def digest(self) -> str:
-        """Taken at first use, when the helpers that stand below the function in its file exist too."""
+        """The formula's digest. It is taken at first use, when helpers further down its file exist too."""
         return digest_of(self.formula) if self.formula else "0"
 
     @functools.cached_property
@@ -119,22 +119,22 @@ class Plugin:
         for function in used_by(self.formula) if self.formula else ():
             if isinstance(function, FunctionType):
                 inlined(function)
-        # Its name is all that the cache of kernels knows of a formula.
+        # The cache of kernels knows a formula only by the name of its type.
         identity = repr((self.digest, self.defaults, getattr(self.formula, "__module__", "")))
         kind = f"Formula{hashlib.sha256(identity.encode()).hexdigest()[:24]}"
         summary = (self.formula and inspect.getdoc(self.formula)) or "A formula from a plug-in."
-        formulas = formulas_of(self.formula, self.defaults, kind)
+        formulas = _formulas_of(self.formula, self.defaults, kind)
         return System(
             self.name, summary.splitlines()[0], formulas, self.search, revision=int(self.digest[:13], 16)
         )
 
     def failure(self) -> str | None:
-        """Why it cannot be compiled."""
-        told = np.zeros(1, PLAYER)[0], Them(0.0, 0.0, 1.0), Game(0.0, 0.0, 1.0), self.system.formulas()
-        return compile_failure(self.formula, told) if self.formula else None
+        """Why the formula cannot be compiled, or None if it can."""
+        arguments = np.zeros(1, PLAYER)[0], Them(0.0, 0.0, 1.0), Game(0.0, 0.0, 1.0), self.system.formulas()
+        return compile_failure(self.formula, arguments) if self.formula else None
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """A cluster's worker is sent the function itself."""
+        """Pickle the function itself, since a cluster's worker may not have its file."""
         return _received, (
             self.name,
             self.formula and pickled(self.formula),
@@ -157,7 +157,7 @@ def _received(name: str, formula: bytes, defaults: Any, search: Any, digest: str
 def declared(
     name: str, defaults: Mapping[str, Any], search: Mapping[str, tuple[float, float]]
 ) -> Callable[[Formula], Formula]:
-    defaults = USUAL_KEYS | dict(defaults)
+    defaults = _USUAL_KEYS | dict(defaults)
     for key, value in defaults.items():
         if key in _TAKEN_KEYS or key.startswith("_") or keyword.iskeyword(key) or not key.isidentifier():
             raise UsageError(f"A system's setting cannot be called {quoted(key)}.")
@@ -192,4 +192,4 @@ def stand_in_for(noted: Mapping[str, Any]) -> None:
     """Let a ladder be opened without its plug-in, by the defaults that it has noted for it."""
     keys = {key.removeprefix("rating."): value for key, value in noted.items() if key.startswith("rating.")}
     if noted["system"] not in PLUGINS or PLUGINS[noted["system"]].formula is None:
-        PLUGINS[noted["system"]] = Plugin(noted["system"], None, USUAL_KEYS | keys, {})
+        PLUGINS[noted["system"]] = Plugin(noted["system"], None, _USUAL_KEYS | keys, {})

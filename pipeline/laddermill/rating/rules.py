@@ -64,7 +64,7 @@ def resolve(given: Given) -> tuple[Settings, Rules]:
 
 
 def _check_owner(system: str, keys: Iterable[str]) -> None:
-    """A constant of another system is no misspelling: more likely, `system` was left out."""
+    """Refuse a constant of another system. It is no misspelling: more likely, `system` was left out."""
     own = find_system(system).keys
     for key in keys:
         owners = [name for name, other in SYSTEMS.items() if key in other.keys]
@@ -86,7 +86,7 @@ def defaults_of(system: str) -> dict[str, object]:
     return {**constants, **steps, "unfinished": settings.unfinished}
 
 
-# The steps that systems share. Each system has a revision of its own.
+# The revisions of the steps that systems share. Raising one makes the next update replay stored ladders.
 STEPS = {
     "loop": 1,  # Also what becomes of a match with a leaver, and the counters.
     "decay": 1,
@@ -98,7 +98,7 @@ STEPS = {
 
 
 def revisions_of(*eras: Settings) -> dict[str, int]:
-    """Those of the systems, and of the steps, that any of these resolved settings use."""
+    """The revisions of the systems and of the steps that any of these resolved settings use."""
     revisions = {}
     for settings in eras:
         is_used = {

@@ -28,7 +28,7 @@ STATE = np.dtype(
     align=True,
 )
 
-# The same under rating periods. The values above are then the live ones, and `idle_since` a period's start.
+# STATE under rating periods. Its own fields are then the live values, and `idle_since` is a period's start.
 PERIOD_STATE = np.dtype(
     [
         *((name, STATE[name]) for name in STATE.names or ()),
@@ -62,7 +62,7 @@ SEAT = np.dtype(
         ("idle_days", "f8"),
         ("attenuation", "f8"),  # Glicko's g.
         ("games", "i4"),
-        ("opening_games", "i4"),  # The same or, like `rating` and `peak`, as the rating period began.
+        ("opening_games", "i4"),  # `games`, but under rating periods as the period began.
         ("side", "i4"),
         ("place", "i4"),
         ("row", "i4"),  # Of this seat in its batch.
@@ -94,7 +94,7 @@ SIDE = np.dtype(
 PLAYER = np.dtype(
     [
         *((name, "f8") for name in ("rating", "peak_rating", "idle_days", "home", "side_rating", "memory")),
-        # These too, since 2 ** -games would be 0 in compiled integers.
+        # Counts are floats too, since 2 ** -games would be 0 in compiled integers.
         *((name, "f8") for name in ("games", "side_size")),
     ]
 )
@@ -110,7 +110,7 @@ class Room(NamedTuple):
 
 
 def room_for(most_players: int) -> Room:
-    """Twice the largest match, for sorting."""
+    """Working space for twice the largest match, which sorting needs."""
     duel = np.zeros(2, SEAT)
     duel["share"] = 1
     return Room(np.zeros(2 * most_players, SEAT), np.zeros(2 * most_players, SIDE), duel, np.zeros(1, PLAYER))

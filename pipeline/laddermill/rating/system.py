@@ -63,12 +63,12 @@ class System:
     presets: Mapping[str, Any] = field(default_factory=dict)
     # The formulas under `rating.period`, if the system can have one.
     by_period: type[Any] | None = None
-    # Checks the settings together, told whether there are periods, and turns what is no number into one.
+    # Given the settings and whether there are periods: checks them together, and turns each into a number.
     prepare: Callable[[Any, bool], Any] = lambda formulas, has_periods: formulas
     # Raised by a release that changes any of the system's results, so that stored ladders are replayed.
     revision: int = 1
 
     @property
     def keys(self) -> tuple[str, ...]:
-        """Those of [rating]."""
+        """The keys that [rating] may have under this system."""
         return (*self.formulas._fields, *(["period"] if self.by_period else []))

@@ -31,7 +31,7 @@ NOISE = 296.0
 FORWARD, BACK = 0, 1
 _LOOKAHEAD = 16
 
-# A player has two: what their past tells as of `day`, and what their future does.
+# Each player has two of these records: the evidence from their past as of `day`, and from their future.
 CARRIED = np.dtype([("precision", "f8"), ("shift", "f8"), ("day", "i8")])
 # A seat: what its match tells, what the last pass brought to it, and the estimate from everything.
 LINK = np.dtype(
@@ -186,8 +186,8 @@ def note_peaks(
             best[own] = row
 
 
-class Acceleration:
-    """Blends the last few results so that the steps that led to them would cancel."""
+class _Acceleration:
+    """Anderson acceleration: blends the last few results so that the steps to them would cancel."""
 
     def __init__(self, size: int, memory: int) -> None:
         # Differences from one iteration to the next. They need few digits, and are most of the memory.
@@ -215,7 +215,7 @@ class Acceleration:
 
 # With nothing but draws, the likeliest margin has no end.
 _WIDEST_MARGIN = 3.0
-# It has converged when no rating has moved by so many points for some rounds on end.
+# The solver has converged when no rating has moved by so many points for some rounds on end.
 SETTLED_POINTS, _SETTLED_ROUNDS = 0.01, 3
 # A log of fewer seats can afford more rounds, and an acceleration that remembers more of them.
 _SMALL_LOG = 300_000
@@ -224,7 +224,7 @@ _DAYS_REVISED = 8
 
 
 class Timeline:
-    """Between calls, the last pass was forward, over all the matches that have been taken."""
+    """Solves the model. Between calls, the last pass was forward, over all the matches taken so far."""
 
     def __init__(
         self,
@@ -256,7 +256,7 @@ class Timeline:
         )
 
     def carry(self, way: int, start: int = 0, stop: int | None = None) -> None:
-        """A pass that leaves what the matches tell as it is, and so makes each link's estimate exact."""
+        """Make a pass that renews no match's evidence, and so makes each link's estimate exact."""
         sweep(self.graph, start, len(self.matches) if stop is None else stop, way, False, False)
 
     def renew(self, way: int, start: int, stop: int, fits_margin: bool = False) -> None:
@@ -273,7 +273,7 @@ class Timeline:
         """
         links, draws, count = self.graph.links, self.graph.draws, len(self.matches)
         rounds, memory = (3000, 20) if len(links) < _SMALL_LOG else (300, 5)
-        acceleration, moves = Acceleration(len(links), memory), []
+        acceleration, moves = _Acceleration(len(links), memory), []
         self.renew(FORWARD, 0, count, fits_margin=True)
         for _ in range(rounds):
             shifts, means = links["shift"].copy(), links["mean"].astype(np.float32)

@@ -35,13 +35,13 @@ def without_set_ratings(matches: Matches, events: np.ndarray) -> tuple[Matches, 
 
 @dataclass(frozen=True)
 class ReplayInput:
-    """All that a replay needs, with no names in it. Its batches number players as the index does."""
+    """All that a replay needs, without names. In its batches, players have their `PlayerIndex` numbers."""
 
     reader: VersionReader
     pool_rules: PoolRules
     player_of_code: np.ndarray | None
     has_merged_players: bool
-    # For each era of the settings for all pools, and each player.
+    # Whether each player is banned, with a row for each era of the general rulebook. None if nobody is.
     banned: np.ndarray | None
     starts: np.ndarray
     set_ratings: np.ndarray
@@ -62,13 +62,13 @@ class ReplayInput:
         return newcomers([book.at(NEVER).rules for book in self.pool_rules.books]).dtype
 
     def first_states(self, time: int = NEVER) -> np.ndarray:
-        """Where everyone would start at this time."""
+        """Every player's state if they were to start at this time."""
         pool_rules, starts = self.pool_rules, self.starts
         states = newcomers([book.at(time).rules for book in pool_rules.books]).take(pool_rules.book_of_player)
         for name in ("rating", "deviation", "volatility", "peak", *COUNTERS):
             given = starts[starts[name] >= 0 if name in COUNTERS else ~np.isnan(starts[name])]
             states[name][given["player"]] = given[name]
-        # Under rating periods, the one of the last game is taken to have begun with these values.
+        # Under rating periods, the period of the player's last game is taken to have opened with these values.
         dated = starts[starts["last_played"] != NEVER]
         for name in states.dtype.names or ():
             if name.startswith("opening_"):
@@ -78,7 +78,7 @@ class ReplayInput:
         return states
 
     def play(self, states: np.ndarray, matches: Matches, with_events: bool) -> np.ndarray:
-        """Play a batch, in which no rules change, onto `states`. Watched matches' events are filled in."""
+        """Play a batch in which no rules change onto `states`. Returns the watched matches' events."""
         events = np.empty(len(matches.player), EVENT)
         for part in self.pool_rules.parts(matches, with_seats=with_events):
             spans = part.book.spans(int(part.matches.time[0]), int(part.matches.time[-1]))
@@ -130,6 +130,7 @@ class ReplayInput:
         return rated
 
     def prepared(self, matches: Matches) -> Matches:
+        """Stored matches with players numbered, bans applied and self-play flagged."""
         if self.player_of_code is not None:
             matches = replace(matches, player=self.player_of_code.take(matches.player))
         matches = self._admitted(matches)
@@ -160,7 +161,7 @@ class ReplayInput:
         return matches.filter(~matches.any_seat(self.banned[eras, matches.player]))
 
     def batches(self, after: int, until: int) -> Iterator[Matches]:
-        """Matches and set ratings in replay order. None is empty."""
+        """Matches and set ratings in replay order. No batch is empty."""
         stored = self.reader.matches(after, until, self.with_ids)
         for matches in filter(None, map(self.prepared, stored)):
             set_ratings = self._set_ratings_between(after, int(matches.time[-1]))
@@ -205,7 +206,7 @@ def every_match(matches: Matches) -> np.ndarray:
 
 
 class Cursor:
-    """Owns `states`, which are those at `time`, and moves them forward, never past `horizon`."""
+    """Moves `states`, which are as of `time`, forward through the matches up to `horizon`."""
 
     def __init__(
         self,
@@ -226,12 +227,12 @@ class Cursor:
             self._start_newcomers(time)
 
     def _start_newcomers(self, time: int) -> None:
-        """Whoever has yet to play starts by the rules of this time."""
+        """Give everyone who has yet to play the starting values of this time's rules."""
         waiting = np.flatnonzero(~self.states["listed"])
         self.states.put(waiting, self._input.first_states(time).take(waiting))
 
     def _due(self, until: int) -> Iterator[Matches]:
-        """No pool's rules change within a batch."""
+        """The batches up to `until`, cut so that no pool's rules change within one."""
         for start in self._input.pool_rules.starts:
             if self.time < start <= until:
                 yield from self._batches_to(start - 1)
@@ -275,13 +276,13 @@ class Cursor:
     def parts_to(
         self, until: int, watch: _Watch = every_match
     ) -> Iterator[tuple[Rules, Matches, np.ndarray]]:
-        """The same, parted by the rules that they were played by. Only each pool's own order is kept."""
+        """Like `events_to`, but split by rulebook. Matches keep their order only within a pool."""
         for matches, events in self.events_to(until, watch):
             for part in self._input.pool_rules.parts(matches):
                 yield part.rules, part.matches, events[part.seats]
 
     def look_ahead(self, fixtures: Matches) -> Iterator[tuple[Rules, Matches, np.ndarray]]:
-        """Like `parts_to`, for sorted matches to come, in place of the ladder's own. None is rated."""
+        """Like `parts_to`, but for sorted fixtures in place of the ladder's matches. None is rated."""
         flags, left = fixtures.flags | np.uint8(UNPLAYED), np.zeros_like(fixtures.left)
         self._current, self._batches = replace(fixtures, flags=flags, left=left), iter(())
         return self.parts_to(max(self.time, int(fixtures.time[-1])))

@@ -51,11 +51,12 @@ def changes_anything(before: Version, after: Version) -> bool:
 def changed_formulas(version: Version) -> list[str]:
     """The systems and steps that have changed since the version was rated: in a release, or in a plug-in."""
     revisions = Schedule.of(version).revisions
-    # That of a plug-in which is not loaded is 0.
+    # A plug-in that is not loaded has the revision 0.
     return [part for part, own in revisions.items() if own and version.revisions.get(part, 1) != own]
 
 
 def in_words(parts: list[str]) -> str:
+    """The start of a sentence about these `changed_formulas`."""
     plugins = [part for part in parts if find_plugin(part)]
     if plugins:
         return f"The plug-in of {listed(plugins)} has changed"
@@ -65,7 +66,7 @@ def in_words(parts: list[str]) -> str:
 
 
 def ranking_of(era: Era) -> Leaderboard:
-    """The settings that snapshots depend on, which the leaderboard's further columns are not."""
+    """The leaderboard's settings, without those that only add columns and so change no snapshot."""
     return era.settings.leaderboard._replace(columns=(), movement_days=1, provisional_games=None)
 
 
@@ -119,7 +120,7 @@ def agree(found: pa.Table, expected: pa.Table) -> bool:
 
 
 def shown_spellings(view: LadderView) -> tuple[int, ...]:
-    """For `Version.spellings`: of names that differ in case, the first to arrive in a stored match."""
+    """`Version.spellings`: where names differ only in case, the code of the first to arrive in a match."""
     if not view.aliases.ignore_case:
         return ()
     names = view.roster.names.strings
@@ -132,7 +133,7 @@ def shown_spellings(view: LadderView) -> tuple[int, ...]:
 
 
 def first_arrivals(reader: VersionReader, codes: np.ndarray, size: int) -> np.ndarray:
-    """For these codes of a roster of this size, the arrival of their first match. For others, FOREVER."""
+    """The arrival of each wanted code's first match, in an array of `size`. The rest is FOREVER."""
     is_wanted, arrivals = np.zeros(size, bool), np.full(size, FOREVER)
     is_wanted[codes] = True
     for matches in reader.matches(with_ids=False):
@@ -164,13 +165,16 @@ _ANY_POOL = ""
 
 
 class ClosedNames:
-    """What each name brings to the closed days: matches, rows of the ratings file, bans and hiding."""
+    """Tells which changes to the aliases leave the figures of closed days as they are.
+
+    A name bears on closed days through its matches, its rows of the ratings file, and being banned or hidden.
+    """
 
     def __init__(self, reader: VersionReader, until: int, aliases: Aliases) -> None:
         self._reader, self._until, self._aliases = reader, until, aliases
         self._plays: dict[str, set[str]] = defaultdict(set)
-        # For each name and pool, what it would pass on to a player whom it is joined with.
-        self._brings: dict[tuple[str, str], set[Hashable]] = defaultdict(set)
+        # For each name and pool, what a player would inherit if an alias joined the name to them.
+        self._inheritance: dict[tuple[str, str], set[Hashable]] = defaultdict(set)
 
     def _gather(self, names: pa.Array) -> None:
         def among(table: pa.Table) -> list[tuple[str, str]]:
@@ -186,19 +190,19 @@ class ClosedNames:
             dated = ratings.filter(pc.and_(is_dated, pc.less_equal(ratings["at"], self._until)))
             plays += [(name, pool or DEFAULT_POOL) for name, pool in among(dated)]
             for name, pool in among(ratings.filter(pc.invert(is_dated))):
-                self._brings[name, pool].add(("start", name))
+                self._inheritance[name, pool].add(("start", name))
         for name, pool in plays:
             self._plays[name].add(pool)
-            self._brings[name, pool].add(name)
+            self._inheritance[name, pool].add(name)
         eras = [era for era in Schedule.of(self._reader.version).eras if era.start <= self._until]
         for number, era in enumerate(eras):
             for key in PLAYER_LISTS:
                 listed = [clean_name(str(name)) for name in era.settings.players_under(key)]
                 for name in self._aliases.fold(pa.array(listed, pa.string())).to_pylist():
-                    self._brings[name, _ANY_POOL].add((key, number))
+                    self._inheritance[name, _ANY_POOL].add((key, number))
 
     def _effect(self, rows: list[Row], names: set[str]) -> dict[tuple[str, str], set[Hashable]] | None:
-        """For each name and each pool that it played in, all that counts for it under these aliases."""
+        """What each name inherits in each of its pools under these aliases. None if they are invalid."""
         try:
             targets = final_names(rows)
         except TwoPlayersError:
@@ -209,8 +213,10 @@ class ClosedNames:
         effect: dict[tuple[str, str], set[Hashable]] = {}
         for own in joined.values():
             for pool in set().union(*(self._plays[name] for name in own)):
-                brought = set().union(*(self._brings[name, p] for name in own for p in (pool, _ANY_POOL)))
-                effect |= {(name, pool): brought for name in own if pool in self._plays[name]}
+                inherited = set().union(
+                    *(self._inheritance[name, p] for name in own for p in (pool, _ANY_POOL))
+                )
+                effect |= {(name, pool): inherited for name in own if pool in self._plays[name]}
         return effect
 
     def allowed_aliases(self, old: pa.Table, new: pa.Table) -> tuple[pa.Table, pa.Table, pa.Table]:
@@ -230,12 +236,12 @@ class ClosedNames:
         numbers = np.sort(np.array(refused, int))
         added, removed = both.take(numbers[numbers >= len(was)]), both.take(numbers[numbers < len(was)])
         kept_rows = [rows[n] for n in np.flatnonzero(is_kept)]
-        # A refusal moves rows, and the night after it must not take that for a change.
+        # Refusing a change reorders the rows, and the next update must not see that as a change.
         is_same = refused and sorted(kept_rows) == sorted(was) and final_names(kept_rows) == final_names(was)
         return old if is_same else both.filter(is_kept), added, removed
 
     def _kept_of(self, group: list[int], rows: list[Row], first_new: int) -> list[int] | None:
-        """The group's rows after each harmless change. None if its new rows can all replace the old."""
+        """The group's rows to keep, with only its harmless changes applied. None if all are harmless."""
         names = {name for n in group for name in rows[n]}
         old, new = [n for n in group if n < first_new], [n for n in group if n >= first_new]
         wanted = self._effect([rows[n] for n in old], names)
@@ -248,7 +254,7 @@ class ClosedNames:
         kept, had, has = old, [rows[n] for n in old], {rows[n] for n in new}
         for n in new:
             if rows[n] in had:
-                had.remove(rows[n])  # One who renames back and forth has a row several times.
+                had.remove(rows[n])  # Renaming back and forth repeats a row.
             elif is_harmless([*kept, n]):
                 kept = [*kept, n]
         for n in old:
@@ -259,7 +265,7 @@ class ClosedNames:
 
 
 def _changed_groups(rows: list[Row], first_new: int) -> list[list[int]]:
-    """The numbers of the old and new rows that are linked by their names, where the two differ."""
+    """Group the row numbers by connected names, and return the groups whose old and new rows differ."""
     parents: dict[str, str] = {}
 
     def root(name: str) -> str:

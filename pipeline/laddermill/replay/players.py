@@ -28,7 +28,7 @@ class TwoPlayersError(DataError):
 
 
 def final_names(rows: Iterable[Row]) -> dict[str, str]:
-    """The player whom each alias stands for. Of a circle, that is the player of the row that closes it."""
+    """The player whom each alias stands for. In a cycle, the row that closes it names the player."""
     targets: dict[str, str] = {}
 
     def final(name: str) -> str:
@@ -76,7 +76,7 @@ class Aliases:
         return list(zip(aliases, players, strict=True))
 
     def true_names(self, names: pa.Array) -> pa.Array:
-        """Strings that are equal where two names are one player."""
+        """A key for each name. Two names have equal keys if they are one player."""
         names = self.fold(names)
         if not len(self.names):
             return names
@@ -95,7 +95,7 @@ class DisplayNames:
         return not_among(self._aliases.fold(names), self._ids)
 
     def bearers(self, names: pa.Array) -> dict[str, list[str]]:
-        """For each display name among these that is no id, an account of each player who has it."""
+        """For each of these names that is a display name and no id, an account of each player who has it."""
         strangers = names.filter(self.are_strangers(names))
         if not len(strangers):
             return {}
@@ -111,7 +111,7 @@ class DisplayNames:
         return {name: list(players.values()) for name, players in found.items()}
 
     def _last_rows(self, among: pa.Array) -> np.ndarray:
-        """The numbers of these rows, without those that a later row for the same account replaces."""
+        """The numbers of the masked rows, less those that a later row for the same account replaces."""
         rows = pc.indices_nonzero(pc.is_in(self._accounts, self._accounts.filter(among))).to_numpy()
         last = dict(zip(self._accounts.take(rows).to_pylist(), rows.tolist(), strict=True))
         return np.intersect1d(
@@ -124,14 +124,14 @@ def _typed_names(names: Sequence[str | int]) -> pa.Array:
 
 
 def listed_under(key: str, schedule: Schedule) -> list[str]:
-    """Everyone who is in this one of PLAYER_LISTS, in any pool and on any day."""
+    """Everyone in the list `key` of PLAYER_LISTS, in any pool and on any day."""
     return sorted(
         {clean_name(str(name)) for era in schedule.eras for name in era.settings.players_under(key)}
     )
 
 
 def players_with_matches(reader: VersionReader, until: int = FOREVER) -> pa.Table:
-    """The roster's pools and names that are in a match. It also keeps those that were mended or refused."""
+    """The roster's rows that are in a match. A roster also has names from corrected or refused rows."""
     roster = reader.roster()
     has_played = np.zeros(len(roster), bool)
     for matches in reader.matches(until=until, with_ids=False):
@@ -147,10 +147,11 @@ class PlayerIndex:
     def __init__(
         self, roster: Roster, ratings: pa.Table | None, aliases: Aliases, shown: Sequence[int] = ()
     ) -> None:
-        """`shown` are the codes whose spellings go before the earlier ones of the roster."""
+        """`shown` are the codes whose spelling is shown in place of the roster's first one."""
         self._aliases, self.alias_names = aliases, aliases.names
-        # The player of each code in the roster, or None if they are the same; and of each dated set rating.
+        # The player of each code in the roster. None if codes and players are numbered alike.
         self.of_code: np.ndarray | None = None
+        # The player of each dated row of the ratings file.
         self.of_set_rating = np.zeros(0, np.int32)
         set_ratings = None if ratings is None else ratings.filter(pc.not_equal(ratings["at"], NEVER))
         players = roster
@@ -234,6 +235,8 @@ class PlayerIndex:
 
 
 class Labels:
+    """The display names of an index's players."""
+
     def __init__(self, index: PlayerIndex, table: pa.Table | None) -> None:
         self._index = index
         # For each player, their name or null. None if the ladder has no names at all.
@@ -247,7 +250,7 @@ class Labels:
             self.names = self._without_forgotten(one_array(table["name"]).take(rows))
 
     def _without_forgotten(self, names: pa.Array) -> pa.Array:
-        """An alias may join an erased history to an account that has a name. It keeps its pseudonym."""
+        """Put the pseudonym in place of the name of an account that is an erased player's alias."""
         index = self._index
         aliases = index.alias_names
         if not len(aliases):
@@ -281,7 +284,7 @@ class Labels:
         )
 
     def player(self, text: str) -> str:
-        """The player who is meant by a player or by a name that only one has."""
+        """The player that `text` means: an id, or a display name that only one player has."""
         if self.names is None or self._index.named([text]).any():
             return text
         typed = clean_name(storable(str(text)))
@@ -295,7 +298,7 @@ class Labels:
         return str(bearers[0]) if bearers else text
 
     def find(self, text: str, pool: str | None) -> np.ndarray:
-        """This player in each pool, or in the one given, as a mask."""
+        """A mask of the player that `text` means, in every pool or in the one given."""
         candidates = self._index.in_pool(pool)
         found = self._index.named([self.player(text)]) & candidates
         if not found.any():

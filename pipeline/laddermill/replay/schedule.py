@@ -32,7 +32,7 @@ from laddermill.rating.state import PERIOD, SEASON
 from laddermill.rating.systems import all_systems, find_plugin, find_system
 from laddermill.store.catalog import Version
 
-# Ladders of releases that noted no defaults had one that has changed since.
+# For a ladder that stores no defaults: the one default that has changed since such ladders were written.
 _UNNOTED: dict[str, Any] = {"system": "portal-glicko", "unfinished": "void"}
 
 
@@ -43,7 +43,7 @@ def _defaults(system: str) -> dict[str, Any]:
 
 
 def present_defaults(system: str, of_pools: Iterable[str] = ()) -> dict[str, Any]:
-    """By their dotted keys. Those of the pools' own systems are under `others`."""
+    """Today's defaults by dotted key. The defaults of the pools' own systems are under `others`."""
     others = {name: _defaults(name) for name in sorted(set(of_pools) - {system})}
     return _defaults(system) | ({"others": others} if others else {})
 
@@ -55,9 +55,9 @@ def stand_in_for_plugins(noted: Mapping[str, Any]) -> None:
 
 
 def _former_defaults(noted: Mapping[str, Any], given: Given) -> Given:
-    """The noted defaults that differ from today's, and that these settings of a pool leave in force.
+    """The stored defaults that differ from today's, and that a pool's `given` settings do not override.
 
-    A stored ladder is read with them until an update moves it on.
+    A stored ladder is read with them until its next update.
     """
     noted, system = noted or _UNNOTED, given.get("system", Settings().system)
     if noted["system"] != system:
@@ -82,11 +82,11 @@ class Era(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Rulebook:
-    """Pools with the same settings share one, and are replayed together."""
+    """A pool's eras. Pools with the same settings share a rulebook, and are replayed together."""
 
     eras: list[Era]
     calendar: Calendar
-    # The defaults of an earlier release that it goes by.
+    # The defaults of an earlier release that are still in force.
     former: Given
     # Whether the ratings file's rows for the pool, and those for any pool, are on its scale.
     takes_own_ratings: bool
@@ -103,7 +103,7 @@ class Rulebook:
         return self.eras[self.index_at(time)]
 
     def eras_between(self, after: int, until: int) -> list[tuple[Era, int]]:
-        """Those that hold in this span, each with its last moment in it."""
+        """The eras that overlap this span, each with its last moment in the span."""
         ends = [*(era.start - 1 for era in self.eras[1:]), until]
         pairs = zip(self.eras, ends, strict=True)
         return [(era, min(end, until)) for era, end in pairs if end > after and era.start <= until]
@@ -120,7 +120,7 @@ class Rulebook:
         return np.array(seasons, SEASON)
 
     def spans(self, first: int, last: int) -> np.ndarray:
-        """What the replay's pace goes by, from `first` to `last`: rating periods, or else seasons."""
+        """The rating periods from `first` to `last`, or the seasons if there are no rating periods."""
         every = self.eras[0].settings.rating.get("period")
         if every is None:
             return self.seasons(first, last)
@@ -131,7 +131,7 @@ class Rulebook:
         return np.asarray(np.rec.fromarrays(columns, dtype=PERIOD)).view(PERIOD)
 
 
-# The keys and tables that a change may set. Whatever else differs from day to day would be another ladder.
+# The keys and tables that one of [[changes]] may set.
 _DATED = (
     "unfinished",
     "teammates_loss",
@@ -179,7 +179,7 @@ def as_key(value: Any) -> tuple[type, Any]:
 
 
 def _received(plugins: object, *arguments: Any) -> "Schedule":
-    """Unpickling the plug-ins has loaded them."""
+    """Unpickle a schedule. `plugins` is only there so that unpickling loads them first."""
     return Schedule(*arguments)
 
 
@@ -212,7 +212,7 @@ class Schedule:
         self._patterns = [name for name in self.names if "*" in name]
         self._of_layers: dict[Hashable, Rulebook] = {}
         self._of_pool: dict[str | None, Rulebook] = {}
-        # That of a pool with no settings of its own.
+        # The rulebook of a pool with no settings of its own.
         self.general = self.rulebook(None)
         self.rulebooks = {name: book for name in (None, *self.names) if (book := self._by_itself(name))}
 
@@ -244,7 +244,10 @@ class Schedule:
         return Layer(self.calendar.start_of(day), None if pool is None else str(pool), change)
 
     def _by_itself(self, name: str | None) -> Rulebook | None:
-        """A table is checked before any pool fits it, unless its constants may be for another's system."""
+        """The rulebook of one table of [pools], which checks the table before any pool fits it.
+
+        None for a pattern whose constants belong to a system that another table chooses.
+        """
         try:
             return self.rulebook(name)
         except UsageError:
@@ -294,11 +297,11 @@ class Schedule:
 
     @property
     def eras(self) -> list[Era]:
-        """Of all the tables, whether or not a pool fits them yet."""
+        """The eras of all rulebooks, even of tables that no pool fits yet."""
         return [era for book in dict.fromkeys(self.rulebooks.values()) for era in book.eras]
 
     def eras_at(self, time: int) -> list[Era]:
-        """These settle a table's columns, which so do not change when a pool has its first match."""
+        """Each rulebook's era. Tables take their columns from these, so a new pool adds no column."""
         return [book.at(time) for book in dict.fromkeys(self.rulebooks.values())]
 
     def has_tiers(self, time: int) -> bool:
@@ -306,14 +309,18 @@ class Schedule:
 
     @property
     def revisions(self) -> dict[str, int]:
-        """Those of the formulas in use, and of what pools inherit, if that bears on these settings."""
+        """The revisions of the formulas in use, and of how pools inherit if that matters here."""
         revisions = revisions_of(*(era.settings for era in self.eras))
         if any(map(self._inherits_otherwise, self.rulebooks)):
             revisions["pools"] = 2
         return revisions
 
     def _inherits_otherwise(self, pool: str | None) -> bool:
-        """Under revision 1, a list of the hidden replaced the others, and ratings passed to another scale."""
+        """Whether revision 1 of how pools inherit would give this pool other settings.
+
+        In it, a pool's list of hidden players replaced the general one, and ratings were inherited across
+        scales.
+        """
         tables = [dict(flattened(layer.given)) for layer in self._fitting(pool)]
         lists = [set(map(str, own["leaderboard.hidden"])) for own in tables if "leaderboard.hidden" in own]
         if any(earlier - later for earlier, later in itertools.pairwise(lists)):
@@ -325,7 +332,7 @@ class Schedule:
 
     @property
     def former(self) -> Given:
-        """The defaults of an earlier release that it goes by, as settings that would keep them."""
+        """The defaults of an earlier release that are still in force, as settings that would keep them."""
         books = ((name, book) for name, book in self.rulebooks.items() if book.system != self.general.system)
         pools = {name: book.former for name, book in books if book.former}
         return self.general.former | ({"pools": pools} if pools else {})
@@ -351,6 +358,8 @@ class Part(NamedTuple):
 
 
 class PoolRules:
+    """Each pool's rulebook, and the players and matches split by rulebook."""
+
     def __init__(self, schedule: Schedule, pools: list[str], pool_of_player: np.ndarray) -> None:
         self.schedule, self.pools, self.pool_of_player = schedule, pools, pool_of_player
         self.of_pool = list(map(schedule.rulebook, pools))
@@ -360,7 +369,7 @@ class PoolRules:
         self.books = list(numbers)
         book_of_pool = np.array([numbers[book] for book in self.of_pool], np.min_scalar_type(len(numbers)))
         self.book_of_player = book_of_pool.take(pool_of_player)
-        # The times from which some pool has other rules, after NEVER.
+        # NEVER, and then each time at which some pool's rules change.
         self.starts = sorted({era.start for book in self.books for era in book.eras})
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -387,7 +396,7 @@ class PoolRules:
                 yield book, order[start:stop]
 
     def parts(self, matches: Matches, with_seats: bool = True) -> Iterator[Part]:
-        """Each keeps its matches' order."""
+        """Split a batch by rulebook. Each part keeps the order of its matches."""
         for book, rows in self.groups(matches.player[matches.offsets[:-1]] if len(self.books) > 1 else ALL):
             if isinstance(rows, slice) or len(rows) == len(matches):
                 yield Part(book, matches, ALL, ALL)
@@ -395,6 +404,6 @@ class PoolRules:
                 yield Part(book, matches.take(rows), rows, matches.seats_of(rows) if with_seats else ALL)
 
     def periods_between(self, after: int, until: int) -> list[tuple[int, int]]:
-        """This span in pieces in which no pool's rules change, each given like the span itself."""
+        """Cut this span wherever a pool's rules change. Each piece is a pair of `after` and `until`."""
         cuts = [start - 1 for start in self.starts[1:] if after < start - 1 < until]
         return list(itertools.pairwise([after, *cuts, until]))

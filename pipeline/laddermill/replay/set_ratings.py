@@ -22,7 +22,10 @@ _LEAST_DEVIATION = 1e-6
 
 
 def _with_idle_clocks(rows: np.ndarray, is_standing: np.ndarray, book: Rulebook) -> np.ndarray:
-    """For SET_RATINGs of one rulebook, which it changes. A standing is a row with `as_of`."""
+    """Fill in, in place, when each of one rulebook's SET_RATINGs starts to be idle.
+
+    `is_standing` marks the rows with `as_of`, which come from a table of standings.
+    """
     has_never_played = is_standing & (rows["games"] == 0)
     since = np.where(has_never_played, NEVER, rows["time"])
     # A dated row with no rating stores the idle effects up to its time, and they must not count again.
@@ -42,9 +45,9 @@ def _with_idle_clocks(rows: np.ndarray, is_standing: np.ndarray, book: Rulebook)
 
 
 def _without_idle_effects(rows: np.ndarray, book: Rulebook, time: int) -> np.ndarray:
-    """The values as of the last game, from which the idle effects give the table's at `time`.
+    """Undo the idle effects that a table of standings at `time` includes.
 
-    Decay and carry are linear, and a deviation's square grows by a sum, so trying values shows each.
+    Decay and carry are linear, and a deviation's square grows by a sum, so a few trial values measure each.
     """
     rules, shown = book.at(time).rules, rows["rating"].copy()
     centre, states = rules.traits.centre, np.repeat(newcomers([rules]), len(rows))
@@ -71,7 +74,7 @@ def _without_idle_effects(rows: np.ndarray, book: Rulebook, time: int) -> np.nda
 
 
 def _contradicting(rows: np.ndarray, chosen: np.ndarray, *keys: np.ndarray) -> np.ndarray:
-    """Which rows, of those chosen, have the keys of an earlier one and other values."""
+    """A mask of the `chosen` rows that have the same keys as an earlier one, but other values."""
     order, found = np.lexsort(keys), np.zeros(len(rows), bool)
     names = "rating", "deviation", "volatility", "peak", "last_played", *COUNTERS
     values = [np.nan_to_num(rows[name][chosen[order]], nan=np.inf) for name in names]
@@ -115,7 +118,7 @@ def split_set_ratings(
         refuse(dated & anywhere, "player", cause)
 
     def for_players(chosen: np.ndarray, players: np.ndarray) -> np.ndarray:
-        """These rows, each for one player, as far as they are on the scale of that player's pool."""
+        """The `chosen` rows with these players filled in, less those on another scale than their pool."""
         own, is_kept = rows[chosen], np.zeros(len(chosen), bool)
         own["player"], is_general = players, (anywhere & ~dated)[chosen]
         for book, which in pool_rules.groups(players):
@@ -144,7 +147,7 @@ def split_set_ratings(
 
     set_ratings = for_players(np.flatnonzero(dated), index.of_set_rating)
 
-    # Names stand for their first row, so that a pool and a name make one number.
+    # A name is numbered by its first row, so that a pool and a name combine into one integer key.
     name_of_row, name_of_player = index.same_as(column["player"]), index.index_of_names(column["player"])
     pool_of_row = to_numpy(pc.index_in(column["pool"], index.pools).fill_null(-1)).astype(np.int64)
     starting = np.flatnonzero(~dated & (anywhere | (pool_of_row >= 0)))

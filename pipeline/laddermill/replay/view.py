@@ -1,4 +1,4 @@
-"""One version of a ladder, ready to be looked at on any day or on many, and when to save its states."""
+"""One version of a ladder, ready to be replayed to any day, and the choice of its checkpoints."""
 
 import copy
 import datetime as dt
@@ -69,7 +69,7 @@ class LadderView:
         return self.schedule.rulebook(pool).at(self.calendar.end_of(day))
 
     def hidden_on(self, day: dt.date) -> np.ndarray:
-        """For each player."""
+        """For each player, whether they are hidden on this day."""
         is_hidden = np.zeros(len(self.index), bool)
         for book, players in self.pool_rules.groups():
             if names := book.at(self.calendar.end_of(day)).settings.leaderboard.hidden:
@@ -77,7 +77,7 @@ class LadderView:
         return is_hidden
 
     def hidden_among(self, listed: Sequence[str | int], day: dt.date) -> tuple[str | int, ...]:
-        """Those in a list of the hidden who are hidden on this day."""
+        """The names in a `leaderboard.hidden` list that are already hidden on this day."""
         after, now = self.reader.version.hidden_after, self.calendar.end_of(day)
         return tuple(name for name in listed if after.get(str(name), NEVER) < now)
 
@@ -97,13 +97,13 @@ class LadderView:
 
     @functools.cached_property
     def first_day(self) -> dt.date | None:
-        """Of the first match or set rating that counts."""
+        """The day of the first match or set rating that counts."""
         first = next(self.replay_input.batches(NEVER, FOREVER), None)
         return None if first is None else self.calendar.day_of(first.time[0])
 
     @functools.cached_property
     def last_time(self) -> int | None:
-        """Of the last match that counts."""
+        """The time of the last match that counts."""
         for segment in reversed(self.reader.version.segments):
             if self.replay_input.banned is None:
                 return segment.extent.last_time
@@ -151,7 +151,7 @@ class LadderView:
     def cursor(
         self, at: int, horizon: int | None = None, with_ids: bool = False, pool: str | None = None
     ) -> Cursor:
-        """With a `pool`, the matches of the others are not played."""
+        """A cursor that stands at `at`, and can go on to `horizon`. With a `pool`, it plays no other."""
         only = None if pool is None else self.index.in_pool(pool)
         replay_input = replace(self.replay_input, with_ids=with_ids, only=only)
         cursor = Cursor(replay_input, *self.resume(at), at if horizon is None else horizon)
@@ -175,7 +175,7 @@ class LadderView:
             yield day, cursor.states
 
     def after_idle(self, states: np.ndarray, day: dt.date, players: np.ndarray | None = None) -> AfterIdle:
-        """For these players, or else for all."""
+        """The values at the end of `day` of these players, or else of all."""
         players = np.arange(len(states)) if players is None else players
         time, values = self.calendar.end_of(day), np.empty((3, len(players)))
         for book, rows in self.pool_rules.groups(players):
@@ -190,7 +190,7 @@ class LadderView:
 
 
 class StatesAt:
-    """Yields a copy of the states, which is only to be read, for each of `times`. They rise."""
+    """Yields a read-only copy of the states at each of the sorted `times`, and shows its progress."""
 
     def __init__(self, view: LadderView, times: Sequence[int], runtime: Runtime) -> None:
         self._view, self._times, self._runtime = view, times, runtime
@@ -205,7 +205,7 @@ class StatesAt:
             cursor = Cursor(view.replay_input, states, time, end, advance)
             copy = None
             for stop in self._times:
-                # A night has several stops with no match between them.
+                # Times with no match between them share a copy.
                 if copy is None or cursor.would_change_by(stop):
                     copy = copy_of(cursor.skip_to(stop))
                 yield copy
@@ -220,7 +220,7 @@ def copy_of(states: np.ndarray) -> np.ndarray:
 def plan_checkpoints(
     view: LadderView, end: int, earlier: int, sizes: Sizes
 ) -> tuple[list[Checkpoint], dict[int, bool]]:
-    """The checkpoints to keep, and the times of those to take, with whether each serves just the next night.
+    """The checkpoints to keep, and the times of new ones, each with whether it is only for the next update.
 
     `earlier` is the first time that the leaderboard looks back to, or else `end`.
     """

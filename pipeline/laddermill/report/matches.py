@@ -18,24 +18,27 @@ from laddermill.replay.view import LadderView
 from laddermill.report.plan import People, as_lists
 from laddermill.report.scales import Scales, Steps
 
-# A row names the others in its match from among so many, or a large match would cost its size squared.
+# A row names at most so many players of its match. Naming all would be quadratic in a large match.
 MOST_NAMED = 40
-# Each of the others is `CODES` times their number in the directory, plus `RELATIONS` if they left, plus one
-# of these. The last is for a side that the match was rated without.
+# Another player in a match is coded as `CODES` times their number in the directory, plus `RELATIONS` if they
+# left, plus one of the relations below. ASIDE is for a side that the match was rated without.
 RELATIONS, CODES = 5, 10
 BEATEN, DRAWN, LOST_TO, TEAMMATE, ASIDE = range(RELATIONS)
 _SEATS_AT_ONCE = 1 << 19
-# What `steps_after` goes by, and the page never gets.
+# Columns that only `steps_after` reads. The page does not get them.
 _STATE = ("time", "clock", "exact")
-# These may be missing, which JSON writes as null, and are mostly whole.
+# Columns of mostly whole numbers that may be missing, which JSON writes as null.
 _LOOSE = ("points", "against", "weight")
 _ALWAYS = ("minute", *_LOOSE)
-# What the latest results tell of a seat. The page works none of it out.
+# A seat's columns in the list of the latest results.
 _IN_RESULTS = ("player", "minute", "kind", "change", "left", "forfeit", "split", "place", "points", "against")
 
 
 class Seats:
-    """Once `tables` has had every match, `matches` is their number, and `results` has each pool's last."""
+    """Turns played matches into a row for each seat.
+
+    Once `tables` has had every match, `matches` is their number, and `results` has each pool's latest.
+    """
 
     def __init__(
         self, view: LadderView, people: People, scales: Scales, has_page: np.ndarray, results: int
@@ -66,7 +69,7 @@ class Seats:
             ("match", self.matches + np.cumsum(is_match)[match[late]]),
             ("is_race", 1 * (matches.side[matches.offsets[match[late] + 1] - 1] > 1)),
             ("behind", _counted_within(match[late], run_starts(match[late], events["place"][late]))),
-            # Numbered as listed, since the log's own order may tell of accounts.
+            # Numbered as listed, since the log's own order may reveal accounts.
             ("side", _counted_within(match[late], run_starts(match[late], matches.side[late]))),
             ("unnamed", (matches.sizes - np.bincount(match[late], minlength=len(matches)))[match[late]]),
         ):
@@ -81,7 +84,7 @@ class Seats:
     def _for_results(
         matches: Matches, events: np.ndarray, seats: np.ndarray, match: np.ndarray
     ) -> np.ndarray:
-        """These seats, best side first. Of a large match, the first few of each of the best sides."""
+        """Sort these seats, best side first. Of a large match, keep a few of each of the best sides."""
         seats = seats[np.lexsort((events["place"][seats], match[seats]))]
         own = match[seats]
         starts, sides = run_starts(own, matches.side[seats]), matches.side[matches.offsets[own + 1] - 1] + 1
@@ -157,7 +160,7 @@ class Seats:
         )
 
     def results(self) -> dict[int, dict[str, Any]]:
-        """For each pool. A hidden player's row says only where they came."""
+        """Each pool's latest results. A hidden player's row has only their place."""
         if not self._latest:
             return {}
         people, found = self._people, {}
@@ -176,7 +179,7 @@ class Seats:
 
 
 class Rows:
-    """Such a table in NumPy, from which the rows of many players are quickly cut."""
+    """A table of `Seats` as NumPy arrays, from which each player's rows can be cut quickly."""
 
     def __init__(self, table: pa.Table, steps: Steps | None = None) -> None:
         names = (name for name in table.column_names if name not in ("others", "key", *_STATE))
@@ -234,7 +237,7 @@ def _percent(shares: np.ndarray) -> np.ndarray:
 
 
 def _are_latest(pools: np.ndarray, count: int) -> np.ndarray:
-    """Whether each is one of the last so many of its pool."""
+    """For each match's pool, whether the match is one of the last `count` of that pool."""
     order = np.argsort(pools, kind="stable")[::-1]
     is_late = np.empty(len(pools), bool)
     is_late[order] = np.arange(len(pools)) - run_heads(run_starts(pools[order])) < count

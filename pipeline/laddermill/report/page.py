@@ -120,7 +120,7 @@ def parts_of(view: LadderView, room: Room, top: int | None, runtime: Runtime) ->
 _MOST_BYTES = 9_500_000
 _GENERATOR = b'<meta name="generator" content="Laddermill'
 _PART_START = b'loaded("'
-# A site's own files are those that begin so, and have such names, in such folders.
+# A file is part of a site if its folder and its name fit these patterns, and it begins with _PART_START.
 _OWN_FOLDER = re.compile(r"laddermill-[0-9a-f]{16}")
 _OWN_FILE = re.compile(
     r"(table|matches|players|results|pool|odds)-[-\da-z]+\.js|(search|aliases|odds|ladder)\.js"
@@ -164,7 +164,7 @@ def write_report(view: LadderView, path: Location, title: str, top: int | None) 
 
 
 def write_site(view: LadderView, folder: Location, title: str, top: int | None) -> None:
-    """The new parts go into a folder of their own, so a visitor gets the old site or the new one."""
+    """Write the site. New parts go into a folder of their own, so a visitor gets the old site or the new."""
     index = folder / "index.html"
     _protect(view, folder)
     _protect(view, index)
@@ -196,7 +196,7 @@ def write_site(view: LadderView, folder: Location, title: str, top: int | None) 
 
 
 def _upload_site(view: LadderView, site: BucketPath, title: str, top: int | None, old_page: bytes) -> None:
-    """The old page's parts stay until the next build, since an open tab still asks for them."""
+    """Upload the site. The old page's parts stay until the next build, since an open tab needs them."""
     with tempfile.TemporaryDirectory(prefix="laddermill-") as draft, local_runtime() as runtime:
         current = site / f"laddermill-{_write_parts(view, top, Path(draft))[:16]}"
         there = {(each.name, each.listed_size) for each in current.objects()}
@@ -207,7 +207,7 @@ def _upload_site(view: LadderView, site: BucketPath, title: str, top: int | None
 
 
 def _write_parts(view: LadderView, top: int | None, folder: Path) -> str:
-    """Returns a digest of them all."""
+    """Write each part as a script, and return a digest of them all."""
     digest = hashlib.sha256()
     with local_runtime() as runtime:
         for name, value in parts_of(view, SITE, top, runtime):
@@ -228,7 +228,7 @@ def _writing_to(folder: Location) -> Iterator[None]:
 
 @contextlib.contextmanager
 def _locked(folder: Path) -> Iterator[None]:
-    """The folder itself is locked, so that no file of a lock is published with the site."""
+    """Lock the folder itself, so that no lock file is published with the site."""
     folder.mkdir(parents=True, exist_ok=True)
     with contextlib.ExitStack() as stack:
         if sys.platform != "win32":
@@ -247,7 +247,7 @@ def _locked(folder: Path) -> Iterator[None]:
 
 
 def _is_part(file: LocalPath) -> bool:
-    """One that was cut short counts, even if it is empty."""
+    """Whether the file is a part of a site. A part that was cut short counts, even if it is empty."""
     is_named_so = _OWN_FILE.fullmatch(file.name) and file.is_file()
     return bool(is_named_so) and _PART_START.startswith(file.read_start(len(_PART_START)))
 

@@ -31,7 +31,10 @@ _keys_in_memory: weakref.WeakKeyDictionary[LadderView, str] = weakref.WeakKeyDic
 
 
 class People:
-    """With display names, nothing here tells of an account's id: no name, no address, and no order."""
+    """The players' names, addresses and numbers on the page.
+
+    If the ladder has display names, none of these reveals an account's id, and nor does their order.
+    """
 
     def __init__(self, view: LadderView) -> None:
         self.pool = view.index.pool
@@ -68,12 +71,12 @@ class People:
         return sorted(set(zip(former, self.ids[players[is_other]], strict=True)))
 
     def shards(self, count: int) -> np.ndarray:
-        """Which of so many parts has each player's page. `data.js` works it out in the same way."""
+        """For each player, which of `count` parts has their page. `data.js` computes the same."""
         codes = self.ids.astype("S4").view(np.uint8).reshape(-1, 4)
         return np.asarray(codes @ 131 ** np.arange(3, -1, -1) % count)
 
     def directory(self, numbers: np.ndarray, has_page: np.ndarray) -> dict[int, tuple[str, str]]:
-        """The id, for those with a page, and the name that goes with each of these numbers."""
+        """The address and the name for each of these numbers. A player without a page has no address."""
         numbers = np.unique(numbers[numbers > 0])
         players = self._by_number[numbers - 1]
         entries = zip(np.where(has_page[players], self.ids[players], ""), self.names[players], strict=True)
@@ -114,7 +117,7 @@ def _site_key(view: LadderView) -> bytes:
 
 
 def _tagged(given: pa.Array, accounts: pa.Array, digests: list[bytes], is_hidden: np.ndarray) -> pa.Array:
-    """Display names, with a tag for those who have none or share theirs."""
+    """Display names, with a tag for each player who has no name or shares one."""
     own = [plain(name or "") for name in given.to_pylist()]
     stems = pa.array([name or "Player" for name in own], pa.string())
     # From the half of the digest that the address does not show.
@@ -135,7 +138,7 @@ def _tagged(given: pa.Array, accounts: pa.Array, digests: list[bytes], is_hidden
 
 
 def as_lists(columns: dict[str, np.ndarray]) -> dict[str, list[Any]]:
-    """A column of nothing but zeros is left out."""
+    """The columns as lists, without any that is all zeros."""
     return {
         name: values.tolist()
         for name, values in columns.items()
@@ -147,7 +150,7 @@ _MOST_DAYS = 4000
 # Days that are no snapshots are added, the latest first, until the tables have so many rows.
 _DAILY_ROWS = 2_000_000
 _ONE_DAY = dt.timedelta(1)
-# Any day's table has at most so many leaders of each pool who are in no other, since they have fallen since.
+# A day's table adds at most so many of each pool's leaders of that day, who may have fallen since.
 _MOST_LEADERS = 100
 _BIGGEST_MOVERS = 50
 
@@ -262,7 +265,7 @@ def make_plan(view: LadderView, people: People, room: Room, top: int | None) -> 
 
 
 def _thinned(days: list[dt.date], most: int) -> list[dt.date]:
-    """The recent ones, and an even choice of the others."""
+    """At most `most` of these days: the recent ones, and an even choice of the others."""
     if len(days) <= most:
         return days
     recent = max(most // 4, 2)
@@ -271,7 +274,7 @@ def _thinned(days: list[dt.date], most: int) -> list[dt.date]:
 
 
 def _depths(pools: np.ndarray, *keys: np.ndarray) -> np.ndarray:
-    """How many of its pool come before each, by the last of these keys first."""
+    """Each row's position within its pool, sorted by these keys with the last key first."""
     order = np.lexsort((*keys, pools))
     depth = np.empty(len(pools), int)
     depth[order] = np.arange(len(pools)) - run_heads(run_starts(pools[order]))
@@ -281,7 +284,7 @@ def _depths(pools: np.ndarray, *keys: np.ndarray) -> np.ndarray:
 def _biggest_movers(
     view: LadderView, people: People, players: np.ndarray, ratings: np.ndarray, previous: dt.date, count: int
 ) -> np.ndarray:
-    """So many of these players each way. The pools take turns, since their points cannot be compared."""
+    """The `count` players who rose most, and who fell most. Pools take turns, as their scales differ."""
     states = view.states_on(previous)
     change = (ratings - view.after_idle(states, previous).rating[players])[states["listed"][players]]
     players = players[states["listed"][players]]

@@ -38,7 +38,7 @@ class Pages:
         states, idle = standings.states[players], view.after_idle(standings.states, view.as_of)
         deviation, rank = idle.deviation[players], to_numpy(table["rank"].fill_null(0)).copy()
         reasons: dict[str, int] = {}
-        # Rulebook by rulebook, so that which of a player's reasons is told does not depend on other pools.
+        # One rulebook at a time, so that the reason shown for a player does not depend on other pools.
         for _, rows in view.pool_rules.groups(players):
             games, last_played = states["games"][rows], states["last_played"][rows]
             own = unranked_because(
@@ -58,7 +58,7 @@ class Pages:
             now, lambda era: (era.rules.bombs.threshold + 1) * era.rules.bombs.enabled, players
         )
         self._facts = {
-            # Below zero, it tells which of `reasons` there is none for.
+            # For a player without a rank, -1 less the index of the reason in `reasons`.
             "rank": rank,
             "rating": steps[-1],
             **scales.figures(view.as_of, standings.states, players, table),
@@ -67,7 +67,7 @@ class Pages:
             "costly": np.broadcast_to(costly, len(players)),
             "next_decay": np.stack([falls_at, scales.points(players, fallen)], axis=1)
             * (falls != NEVER)[:, None],
-            # What has shown since the last match.
+            # The idle effects since the last match.
             **dict(zip(("decay", "carry"), np.diff(steps, axis=0), strict=True)),
             # For the odds.
             "exact": np.stack([idle.rating[players], np.nan_to_num(deviation)], axis=1).round(4),
@@ -85,7 +85,7 @@ class Pages:
         )
 
     def parts(self, groups: Iterable[pa.Table], shards: int) -> Iterator[Part]:
-        """Each of `groups` has all the rows of some shards, whose number is its `key`."""
+        """The parts with the players' pages. Each of `groups` has all rows of some shards, given by `key`."""
         empty = set(range(shards))
         for table in filter(None, groups):
             numbers = self._people.number[to_numpy(table["player"])]
@@ -115,7 +115,7 @@ class Pages:
         return self._people.directory(np.concatenate(others) // CODES, self._plan.has_page)
 
     def _page(self, rows: Rows, start: int, stop: int) -> tuple[dict[str, Any], list[tuple[int, int]]]:
-        """All but the matches, and the rows of each part of those."""
+        """A player's page without its matches, and the span of rows for each part of the matches."""
         people, standings, player = self._people, self._standings, int(rows.player[start])
         kept = max(start, stop - (self._plan.most_matches or stop))
         cost = np.arange(kept - stop, 0) + rows.bounds[kept:stop] - rows.bounds[stop]
@@ -142,7 +142,7 @@ class Pages:
 
 
 def _outline(rows: Rows, start: int, stop: int, most: int) -> list[list[int]]:
-    """The minute and the rating as some days ended. Those of matches have a deviation too."""
+    """The minute, rating and deviation at the end of up to `most` days. Idle days have no deviation."""
     steps, own = rows.steps, slice(rows.step_bounds[start], rows.step_bounds[stop])
     played = np.column_stack([rows.all[name][start:stop] for name in ("minute", "rating", "deviation")])
     away = np.column_stack([steps.minute[own], steps.rating[own], 0 * steps.row[own]])

@@ -31,7 +31,7 @@ def _decimals(era: Era) -> int:
 
 
 class Scales:
-    """Figures are given with the players whose they are, since each is on the scale of its own pool."""
+    """Turns figures into whole numbers for the page, each on the scale of its player's pool."""
 
     def __init__(self, view: LadderView) -> None:
         self._view, self._now = view, view.calendar.end_of(view.as_of)
@@ -49,7 +49,7 @@ class Scales:
         self._odds_of_book = dict(zip(books, self._odds, strict=True))
 
     def points(self, players: np.ndarray, values: np.ndarray) -> np.ndarray:
-        """Rounded half up, as the commands show them. NaN is 0."""
+        """Values in units of the last decimal shown, rounded half up as the commands do. NaN is 0."""
         scaled = np.nan_to_num(values) * self._unit[players]
         return np.asarray(np.trunc(scaled + np.copysign(0.5, scaled)), np.int64)
 
@@ -65,7 +65,7 @@ class Scales:
     def figures(
         self, day: dt.date, states: np.ndarray, players: np.ndarray, table: pa.Table
     ) -> dict[str, np.ndarray]:
-        """What goes with the ratings of that day's standings. A tier is numbered from 1, and none is 0."""
+        """The deviation, provisional mark and tier in a day's standings. A tier of 0 is none."""
         view, time = self._view, self._view.calendar.end_of(day)
         in_points = view.pool_rules.values(time, lambda era: era.rules.traits.points_per_deviation, players)
         enough = view.pool_rules.values(time, lambda era: era.provisional_games, players)
@@ -118,7 +118,7 @@ def _grid(rules: Rules, ratings: np.ndarray, deviations: np.ndarray) -> dict[str
     return {"leads": leads.tolist(), "deviations": joint.tolist(), "log_odds": log_odds.tolist()}
 
 
-# Of steps at one time, the first of these is named.
+# The causes of a step. If several fall at one time, the page names the first.
 _SEASON, _RULES, _DECAY = range(3)
 # A longer absence gets an even choice of its decay steps.
 _MOST_DECAY_STEPS = 200
@@ -126,7 +126,7 @@ _ROWS_AT_ONCE = 1 << 15
 
 
 class Steps(NamedTuple):
-    """In order. Each follows one of the rows, and comes no later than that player's next."""
+    """Changes of rating between matches, in order. Each comes after its `row`, and by that player's next."""
 
     row: np.ndarray
     minute: np.ndarray
@@ -135,7 +135,7 @@ class Steps(NamedTuple):
 
 
 def steps_after(view: LadderView, scales: Scales, table: pa.Table) -> Steps:
-    """For rows of `Seats`, player by player. A step that does not show in the rounded rating is left out."""
+    """The steps for rows of `Seats` that are sorted by player, less those too small to show."""
     player, time, clock, exact, kind, shown = (
         to_numpy(table[name]) for name in ("player", "time", "clock", "exact", "kind", "rating")
     )
@@ -170,7 +170,7 @@ def steps_after(view: LadderView, scales: Scales, table: pa.Table) -> Steps:
 def _in_era(
     book: Rulebook, era: Era, states: np.ndarray, after: np.ndarray, last: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """Each time in these spans at which a rating may move: whose it is, when, to what, and why."""
+    """Each time in these spans at which a rating may move: the row, the time, the rating and the cause."""
     since, decay = states["idle_since"], era.rules.decay
     earliest, latest = int(min(after.min(), since.min())), int(max(last.max(), since.max()))
     spans = book.spans(earliest, latest)

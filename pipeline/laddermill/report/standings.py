@@ -25,7 +25,7 @@ _SEATS = 1 << 17
 
 
 class Batcher:
-    """`take` gets the matches as from `Cursor.parts_to`. The last of them come on `flush`."""
+    """Joins small batches of played matches, and hands them to `on_batch` by rulebook. End with `flush`."""
 
     def __init__(self, pool_rules: PoolRules, on_batch: Callable[[Rules, Matches, np.ndarray], None]) -> None:
         self._pool_rules, self._on_batch = pool_rules, on_batch
@@ -54,19 +54,19 @@ RECORD = ("games", "wins", "draws", "losses")
 _MARKS = ("provisional", "tier")
 _TREND_SNAPSHOTS = 12
 _PODIUM = 3
-# Of those who share a place, so many are named.
+# At most so many players who share a place are named.
 _MOST_SHARING = 5
 _BARS = 24
 Part = tuple[str, Any]
 
 
 class Standings:
-    """Once `parts` has been drawn, the attributes hold what the other parts need."""
+    """The tables of standings. Once `parts` is exhausted, the attributes hold what other parts need."""
 
     def __init__(self, view: LadderView, people: People, scales: Scales, plan: Plan) -> None:
         self._view, self._people, self._scales, self._plan = view, people, scales, plan
-        # For each pool and table: its first row, its rows, how many from the top follow on without a gap,
-        # all who are ranked, the rank down to which nobody lacks room, and the ranked who are hidden since.
+        # For each pool and table: its first row, its number of rows, how many ranked rows come before the
+        # first gap, the number of ranked players, the last rank before that gap, and how many are hidden.
         self.extents: dict[int, dict[str, list[int]]] = defaultdict(dict)
         self.podiums: dict[int, dict[str, Any]] = defaultdict(dict)
         # Whether each player was there at the previous snapshot, with their rank and rating then.
@@ -139,7 +139,7 @@ class Standings:
         yield from self._cut(f"season-{number}", players, columns)
 
     def _note_podiums(self, season: str, players: np.ndarray, columns: dict[str, np.ndarray]) -> None:
-        """For each place, how many share it and the first of them. Of the hidden, nothing more is told."""
+        """Record how many players share each place, and the first few. A hidden player is None."""
         people, ranks = self._people, columns["rank"]
         rows = np.flatnonzero((ranks > 0) & (ranks <= _PODIUM) & self._has_room[people.pool[players]])
         # The hidden come last, or their place among equals would hint at their names.
@@ -179,7 +179,7 @@ class Standings:
         return trends
 
     def _cut(self, table: str, players: np.ndarray, columns: dict[str, np.ndarray]) -> Iterator[Part]:
-        """Pool by pool, with the ranked first."""
+        """Cut a table into parts: pool by pool, with the ranked players first."""
         people, plan, ranks = self._people, self._plan, columns["rank"]
         pools, is_hidden, in_all = people.pool[players], people.is_hidden[players], plan.in_tables[players]
         ranked = np.flatnonzero((ranks > 0) & ~is_hidden)

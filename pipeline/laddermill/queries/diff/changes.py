@@ -23,7 +23,7 @@ _ORDER = [
 
 
 def allowance(tolerance: float | None) -> float:
-    """The largest difference that is none. In floats, 1500.2 is a little over 0.1 from 1500.1."""
+    """The largest difference that counts as none. In floats, 1500.2 is a little over 0.1 from 1500.1."""
     if tolerance is not None and not tolerance >= 0:
         raise UsageError(f"tolerance cannot be {tolerance}. Give 0 or more.")
     return _TOLERANCE if tolerance is None else tolerance * (1 + 1e-8)
@@ -35,9 +35,10 @@ def compare(
     parts: dict[str, tuple[np.ndarray, np.ndarray]] | None = None,
     tolerance: float | None = None,
 ) -> pa.Table:
-    """`parts` are further columns, each given for the rows of `before` and of `after`.
+    """A row for each player of either table.
 
-    With a `tolerance`, ratings alone say who has changed. Without, so do the games.
+    `parts` are further columns, each given for the rows of `before` and of `after`. With a `tolerance`, only
+    ratings decide who has changed. Without one, the counts of games do too.
     """
     everyone = Roster()
     rows = everyone.add(before), everyone.add(after)
@@ -87,7 +88,7 @@ def compare(
 
 
 def named(view: LadderView, diff: pa.Table) -> pa.Table:
-    """With display names, if the ladder has any, which stand before the tiers."""
+    """Add display names, if the ladder has any, before the columns of tiers."""
     diff = view.labels.with_names(diff)
     return diff.select(sorted(diff.column_names, key=lambda name: name.startswith("tier_")))
 
@@ -99,7 +100,7 @@ def differs(diff: pa.Table, by_rank: bool) -> bool:
 
 
 def with_games(diff: pa.Table, least: int | None) -> pa.Table:
-    """Only those who played at least so many games in between."""
+    """The rows of the players who played at least so many games in between."""
     if least is not None and 0 < len(diff) == diff["games"].null_count:
         raise UsageError("The games in between are not known, since a table has no column games.")
     return diff if least is None else diff.filter(pc.greater_equal(pc.abs(diff["games"]), least))
@@ -155,7 +156,7 @@ def _ranks(pool: pa.Table) -> list[np.ndarray]:
 
 
 def _is_top(pool: pa.Table, ranks: np.ndarray) -> np.ndarray:
-    """As on a leaderboard, where ties go by name."""
+    """A mask of the first _TOP players. Ties go by name, as on a leaderboard."""
     rows = np.flatnonzero(~np.isnan(ranks))
     ranked = pa.table({"place": ranks[rows], "player": pool["player"].take(rows)})
     is_top = np.zeros(len(pool), bool)
@@ -193,7 +194,7 @@ def summarised(diff: pa.Table) -> pa.Table:
 
 
 def arranged(diff: pa.Table, sort: str = "rating", top: int | None = None) -> pa.Table:
-    """In the order that was asked for, or only the `top` who moved most."""
+    """The diff in the order that was asked for, or only the `top` players who moved most."""
     check_top(top)
     if sort == "rating":
         return diff if top is None else movers(diff, top)

@@ -1,6 +1,6 @@
-"""Two ladders or tables compared, and followed back to the match where they first differ.
+"""Two ladders or tables compared, and traced back to the match where they first differ.
 
-Both wait on disk, and are then compared for a few players at a time, so the rows may be in any order.
+Both sides are spooled, and then compared for a few players at a time, so the rows may be in any order.
 """
 
 import datetime as dt
@@ -56,7 +56,7 @@ def _ladder_chunks(view: LadderView, day: dt.date, codes: np.ndarray) -> Iterato
 
 
 class RatingHistory:
-    """One side's rows, numbered in their order."""
+    """One side's rating after each match, as spooled rows that are numbered in their order."""
 
     def __init__(self, spool: Spool, chunks: Iterable[pa.Table], no_rows: pa.Table) -> None:
         self._chunks: list[tuple[int, Spooled]] = []
@@ -83,7 +83,7 @@ class RatingHistory:
             )
 
     def take(self, rows: np.ndarray) -> pa.Table:
-        """With nulls for _END."""
+        """These rows, with nulls for _END."""
         wanted, parts = np.unique(rows[rows != _END]), []
         of_each_chunk = np.split(wanted, np.searchsorted(wanted, [start for start, _ in self._chunks[1:]]))
         for own, (start, spooled) in zip(of_each_chunk, self._chunks, strict=False):
@@ -97,9 +97,9 @@ class RatingHistory:
 
 @dataclass
 class FirstDifference:
-    """For each player, numbers of rows, or _END."""
+    """Where each player's two histories first differ. The arrays hold row numbers, or _END for none."""
 
-    # Their last row in the table.
+    # The player's last row in the table.
     last: np.ndarray
     # The first match after which the sides differ. Where one side lacks that match, only the other has a row.
     ours: np.ndarray
@@ -173,7 +173,7 @@ def _compare_rows(
     else:
         extra = least(theirs["key"], theirs["row"], is_extra)
         last = np.where((extra != _END) & (unequal == _END), extra, latest_line)
-    # Of a match that only the table has and one that only we have, ours has a known place.
+    # If each side has a match that the other lacks, report ours, whose position is known.
     is_theirs = (extra != _END) & (first == unequal)
     return FirstDifference(
         np.where(last < 0, _END, last),
@@ -206,7 +206,7 @@ class RatingsDiff:
 
 
 def is_table(path: Path) -> bool:
-    """A name like a table's is one, even if it is mistyped."""
+    """Whether the path is a file, or is missing and has the ending of a table."""
     return path.is_file() or (not path.exists() and path.name.lower().endswith(LOG_ENDINGS))
 
 
@@ -221,11 +221,11 @@ def _is_history(side: Side) -> bool:
 def diff_sides(
     *given: Any, as_of: Day | None, pool: str | None = None, tolerance: float | None = None
 ) -> RatingsDiff:
-    """Each side is a view, a path or a frame. A ladder is taken on `as_of`, or else on its own day."""
+    """Compare two sides, each a view, a path or a frame. A ladder is taken on `as_of`, or on its own day."""
     opened = [LadderView(Folder(s).open()) if isinstance(s, Path) and not is_table(s) else s for s in given]
     view = _last_ladder(opened)
     sides = [side if isinstance(side, LadderView) else RatingsTable(side, view) for side in opened]
-    # The side that can tell the other its pool goes first, and is "ours".
+    # A ladder, or else a side with a pool column, is read first and is "ours". The other may need its pool.
     order = sorted((0, 1), key=lambda n: (sides[n] is not view, not _knows_pools(sides[n])))
     everyone, standings, histories = Roster(), {}, {}
     with local_runtime() as runtime, temporary_spool(runtime) as spool:
@@ -285,7 +285,7 @@ def _trace_back(
     pool: str | None,
     tolerance: float | None,
 ) -> tuple[pa.Table, pa.Array]:
-    """The table's standings, and everyone's first match that differs. `result` gains the earliest."""
+    """The table's standings, and each player's first match that differs. Sets `result.earliest`."""
     found, players = (
         _first_difference(spool, ours, theirs, len(everyone), allowance(tolerance)),
         everyone.to_arrow(),
@@ -295,12 +295,12 @@ def _trace_back(
     own, other = ours.take(found.ours), theirs.take(found.theirs)
     firsts = pc.coalesce(own["match_id"], other["match_id"])
     asked = to_numpy(firsts.is_valid()) & (pool is None or to_numpy(pc.equal(players["pool"], pool)))
-    # A match that we lack has no place among ours, but it comes before the first one that it upsets.
+    # A match that we lack has no position in our history, but precedes the first match whose rating differs.
     is_extra = asked & (found.ours == _END)
     player = int(np.where(asked, found.ours, _END).argmin()) if asked.any() else 0
-    upset, first = found.unequal[is_extra].min(initial=_END), found.ours[asked].min(initial=_END)
+    unequal, first = found.unequal[is_extra].min(initial=_END), found.ours[asked].min(initial=_END)
     if is_extra.any() and (
-        upset <= first or len(pc.unique(ours.take(np.array([upset, first]))["match_id"])) == 1
+        unequal <= first or len(pc.unique(ours.take(np.array([unequal, first]))["match_id"])) == 1
     ):
         player = int(np.where(is_extra, found.theirs, _END).argmin())
     columns = {"match_id": firsts, "ours": own["rating"], "theirs": other["rating"]}

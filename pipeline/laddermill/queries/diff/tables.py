@@ -26,7 +26,7 @@ _WANTED = ("player", "rating", "pool", "rank", "tier", "match_id", "as_of", *TAL
 
 
 class RatingsTable:
-    """`view` is the ladder on the other side, if there is one."""
+    """A table of ratings. `view` is the ladder on the other side of the diff, if there is one."""
 
     def __init__(self, source: Any, view: LadderView | None) -> None:
         self._table = SideTable(source, view.settings if view else Settings(), _WANTED, ("player", "rating"))
@@ -38,7 +38,7 @@ class RatingsTable:
         self._reader, self._pool = NameReader(ignore_case=False), DEFAULT_POOL
 
     def infer_pool(self, pools: list[str]) -> None:
-        """A table with no `pool` is of the other side's only one."""
+        """Give a table without a `pool` column the other side's only pool."""
         if "pool" not in self.columns and pools:
             if len(pools) > 1:
                 raise DataError(
@@ -84,7 +84,7 @@ class RatingsTable:
         return pa.table({"pool": roster.pools.strings.take(roster.names.tags[start:]), "player": names})
 
     def chunks(self, everyone: Roster) -> Iterator[pa.Table]:
-        """Each row's `code` is that of its player in `everyone`, who are added to it."""
+        """The rows in chunks. Their players are added to `everyone`, and `code` is the code there."""
         codes = np.zeros(0, np.int32)
         for chunk in self._table.converted(self._convert):
             if len(codes) < len(self._reader.roster):
@@ -92,7 +92,7 @@ class RatingsTable:
             yield chunk.set_column(0, "code", pa.array(codes.take(to_numpy(chunk["code"]))))
 
     def standings(self) -> pa.Table:
-        """Of a table with a row for each player."""
+        """The whole table, which must have one row for each player."""
         chunks = list(self._table.converted(self._convert))
         table = pa.concat_tables(chunks or [self.no_rows()])
         codes, spelled = to_numpy(table["code"]), self._reader.roster.names.strings
@@ -115,7 +115,7 @@ class RatingsTable:
 
 
 def _ratings(rows: Rows) -> np.ndarray:
-    """Ratings seldom repeat, so reading each distinct one by itself is the last resort."""
+    """Parse the ratings with one cast if possible. They seldom repeat, so parsing distinct values is slow."""
     with rows.column("rating") as array, contextlib.suppress(pa.ArrowInvalid):
         has_points = rows.read_number("1.234") == 1.234
         if has_points and array.type == pa.string():
