@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 from laddermill.model.forgotten import Forgotten
 from laddermill.parse.faults import BAD_ROW_COLUMNS, MESSAGE_COLUMNS, NOT_YET
 from laddermill.parse.reader import ParsedLog
+from laddermill.replay.differences import rows_among
 
 
 @dataclass(frozen=True)
@@ -65,8 +66,4 @@ def _unseen(rows: pa.Table, seen: pa.Table | None) -> pa.Table:
     names = [name for name in rows.column_names if name not in ("file", "line", "value")]
     if seen is None or not set(names) <= set(seen.column_names):
         return rows
-    own, others = (
-        pc.binary_join_element_wise(*table.select(names).columns, "\0", null_handling="replace")
-        for table in (rows, seen)
-    )
-    return rows.filter(pc.invert(pc.is_in(own, others)))
+    return rows.filter(pc.invert(rows_among(rows.select(names), seen.select(names))))

@@ -21,7 +21,7 @@ from laddermill.model.forgotten import Forgotten
 from laddermill.model.roster import Roster
 from laddermill.model.settings import FILE_KEYS
 from laddermill.parse.side_files import ALIASES, SideTable, in_full, read_aliases, read_names, read_ratings
-from laddermill.replay.differences import ClosedNames
+from laddermill.replay.differences import ClosedNames, rows_among
 from laddermill.replay.players import Aliases, DisplayNames, players_with_matches
 from laddermill.stops.gate import Stop
 from laddermill.stops.side_files import closed_alias_stops, gone_stop, other_file_stop
@@ -322,11 +322,8 @@ def _differ(one: pa.Table, other: pa.Table) -> bool:
 
 def _not_among(rows: pa.Table, others: pa.Table) -> pa.Array:
     """For each row, whether the others lack it."""
-
-    def cells(table: pa.Table) -> pa.ChunkedArray:
-        columns = (
-            table[name].cast(pa.string()) for name in table.column_names if name not in ("line", "reason")
-        )
-        return pc.binary_join_element_wise(*columns, "\n")
-
-    return one_array(pc.invert(pc.is_in(cells(rows), cells(others))))
+    compared = (
+        table.select([name for name in table.column_names if name not in ("line", "reason")])
+        for table in (rows, others)
+    )
+    return pc.invert(rows_among(*compared))

@@ -68,7 +68,7 @@ class ReplayInput:
         for name in ("rating", "deviation", "volatility", "peak", *COUNTERS):
             given = starts[starts[name] >= 0 if name in COUNTERS else ~np.isnan(starts[name])]
             states[name][given["player"]] = given[name]
-        # Under rating periods, the period of the player's last game is taken to have opened with these values.
+        # Under rating periods, the period of the last game is taken to have opened with these values.
         dated = starts[starts["last_played"] != NEVER]
         for name in states.dtype.names or ():
             if name.startswith("opening_"):

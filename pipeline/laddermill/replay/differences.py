@@ -25,6 +25,19 @@ from laddermill.store.reader import VersionReader
 _TOLERANCE = 1e-7
 
 
+def rows_among(rows: pa.Table, others: pa.Table) -> pa.Array:
+    """For each row, whether `others` has a row with the same values, column by column.
+
+    Cells are compared as text, so that NaN equals NaN, and null equals the empty string.
+    """
+
+    def keys(table: pa.Table) -> pa.ChunkedArray:
+        columns = (column.cast(pa.string()) for column in table.columns)
+        return pc.binary_join_element_wise(*columns, "\0", null_handling="replace")
+
+    return one_array(pc.is_in(keys(rows), keys(others)))
+
+
 def changed_settings(before: Version, after: Version) -> list[str]:
     old, new = (dict(flattened(version.settings)) for version in (before, after))
     changed = {

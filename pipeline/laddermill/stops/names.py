@@ -21,7 +21,7 @@ from laddermill.model.settings import as_names
 from laddermill.parse.feed import Feed
 from laddermill.parse.reader import ParsedLog
 from laddermill.parse.values import cell_key
-from laddermill.replay.differences import first_arrivals
+from laddermill.replay.differences import first_arrivals, rows_among
 from laddermill.replay.players import players_with_matches
 from laddermill.replay.view import LadderView
 from laddermill.stops.gate import Stop, examples
@@ -61,11 +61,7 @@ class Census:
     @functools.cached_property
     def is_new(self) -> np.ndarray:
         """For each code, whether the ladder did not have that name in that pool."""
-        own, had = (
-            pc.binary_join_element_wise(one_array(table["pool"]), one_array(table["player"]), "\n")
-            for table in (self.view.roster.to_arrow(), self.had)
-        )
-        return ~to_numpy(pc.is_in(own, had))
+        return ~to_numpy(rows_among(self.view.roster.to_arrow(), self.had))
 
     @functools.cached_property
     def matches(self) -> np.ndarray:

@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from laddermill.base.text import counted, quoted
 from laddermill.model.calendar import NEVER
@@ -15,6 +14,7 @@ from laddermill.parse.columns import EXPORT_MARK
 from laddermill.parse.feed import Feed
 from laddermill.parse.words import LAST_PLACE, Vocabulary
 from laddermill.queries.standings import only_ranked, standings_on, top_of_each_pool
+from laddermill.replay.differences import rows_among
 from laddermill.replay.view import LadderView
 from laddermill.stops.gate import Stop, examples
 from laddermill.store.catalog import Counts
@@ -151,9 +151,9 @@ def _top_kept(old: LadderView, new: LadderView) -> Iterator[tuple[str, int, int]
     was, now = (top_of_each_pool(only_ranked(standings_on(each)), _TOP) for each in (old, new))
     # A new alias may have renamed a player.
     keys = (
-        pc.binary_join_element_wise(top["pool"], new.aliases.true_names(top["player"].combine_chunks()), "\n")
+        pa.table({"pool": top["pool"], "player": new.aliases.true_names(top["player"].combine_chunks())})
         for top in (was, now)
     )
-    kept = pa.table({"pool": was["pool"], "kept": pc.is_in(*keys)})
+    kept = pa.table({"pool": was["pool"], "kept": rows_among(*keys)})
     totals = kept.group_by("pool", use_threads=False).aggregate([("kept", "sum"), ("kept", "count")])
     return zip(*(totals[name].to_pylist() for name in ("pool", "kept_sum", "kept_count")), strict=True)
