@@ -154,19 +154,17 @@ def test_pgn_games_without_moves_keep_their_own_tags(write, gap):
     assert list(zip(history.opponents, history.played_at.dt.month, strict=True)) == [("Ann", 1), ("Cy", 2)]
 
 
-def test_pgn_time_counts_only_for_files_that_were_always_read_with_it(cli, write, monkeypatch):
+def test_pgn_games_that_were_stored_without_their_time_are_not_doubled(cli, write, monkeypatch):
     def games(count):
         return "".join(GAME.format("Ann", f"P{n}") + f'[Time "1{n}:00:00"]\n\n1-0\n\n' for n in range(count))
 
     with monkeypatch.context() as earlier_release:
-        earlier_release.setattr("laddermill.parse.feed.logs_in", lambda file, *_: [file])
-        cli("run", write("log.pgn", games(1).replace("Time", "Clock")), "--out", "old")
-    cli("run", write("log.pgn", games(1)), "--out", "new")
+        earlier_release.setattr("laddermill.io.pgn._TIME_TAGS", ("UTCDate", "UTCTime", "Date", "Clock"))
+        cli("run", write("log.pgn", games(1)), "--out", "out")
+    assert list(laddermill.load("out").history("Ann").played_at.dt.hour) == [0]
     for count in (2, 3):
-        for ladder in ("old", "new"):
-            assert cli.json("update", write("log.pgn", games(count)), "--out", ladder)["matches"] == count
-    assert list(laddermill.load("old").history("Ann").played_at.dt.hour) == [0, 0, 0]
-    assert list(laddermill.load("new").history("Ann").played_at.dt.hour) == [10, 11, 12]
+        assert cli.json("update", write("log.pgn", games(count)), "--out", "out")["matches"] == count
+    assert list(laddermill.load("out").history("Ann").played_at.dt.hour) == [10, 11, 12]
 
 
 @pytest.mark.parametrize("mode", [[], ["--set", "log.mode=mirror"], ["--set", "log.mode=additions"]])

@@ -5,9 +5,6 @@ from pathlib import Path
 
 import pytest
 
-from laddermill.jobs import side_files
-from laddermill.jobs.job import Job
-from laddermill.store.folder import Folder
 from support import ROOT, tallies
 
 
@@ -22,25 +19,16 @@ def test_format_2_shows_the_folder_by_its_logs(cli):
     assert "Anna" in tallies("site/ladder")
 
 
-def test_format_1_asks_about_an_edited_file_beside_it(cli):
+def test_format_1_takes_its_side_files_from_the_working_folder(cli, monkeypatch):
     shutil.copytree(ROOT / "tests/ladders/format-1", "site")
     edit("site/aliases.csv")
-    assert "may be another file" in cli.error("update", "--out", "site/ladder")
-    cli("update", "--out", "site/ladder", "--accept", "settings")
+    assert "aliases.csv is gone" in cli("update", "--out", "site/ladder").stderr
+    assert "Anna" not in tallies("site/ladder")
+    with monkeypatch.context() as inside:
+        inside.chdir("site")
+        cli("update", "--out", "ladder")
     assert "Anna" in tallies("site/ladder")
-
-
-def test_a_file_that_is_nowhere_stops_once_if_its_folder_is_unknown(cli, monkeypatch):
-    shutil.copytree(ROOT / "tests/ladders/format-2/ladder", "L")
-    # As if it had been built here, from logs with absolute paths.
-    monkeypatch.setattr(
-        Job, "ladder_path", Folder(Path("L")).current(Folder(Path("L")).read_manifest()).version.ladder_path
-    )
-    monkeypatch.setattr(side_files, "_typed_in", lambda job: [])
-    monkeypatch.setattr(side_files, "_looked_for", lambda job, typed: typed)
-    assert "--set aliases=FILE" in cli.error("update", "--out", "L")
-    cli("update", "--out", "L", "--accept", "settings")
-    assert "is gone" in cli("update", "--out", "L").stderr
+    assert "is gone" not in cli("update", "--out", "site/ladder").stderr
 
 
 @pytest.mark.parametrize("options", [("--config", "club/s.toml"), ("--set", "aliases=al.csv")])

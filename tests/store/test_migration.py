@@ -5,6 +5,8 @@ from pathlib import Path
 
 import pytest
 
+from laddermill.ledger.copies import line_of
+from laddermill.store.folder import Folder
 from nights import LATE, Game, assert_rated, save_workbook
 from support import ROOT
 
@@ -110,6 +112,17 @@ def test_a_correction_in_another_file_holds_under_a_mirror(cli, stored, name, lo
         cli(*night), assert_rated(CORRECTED)
     cli(*night, "--set", f"log.mode={mode}"), assert_rated(CORRECTED)
     add_late(), cli(*night), assert_rated([*CORRECTED, LATE])
+
+
+def test_a_correction_of_format_1_holds_in_its_position_when_the_corrected_file_grows(cli, stored):
+    def lines():
+        return [int(n) for matches in Folder("L").open().matches() for n in line_of(matches.arrival)]
+
+    stored("nights-1/corrected"), add_late()
+    assert cli.json("update", "logs/games.csv", "--out", "L")["corrected"] == 0
+    assert_rated([*CORRECTED, LATE])
+    assert lines() == [2, 3, 4, 5]
+    cli(*UPDATE), assert_rated([*CORRECTED, LATE]), cli("verify", "L")
 
 
 @pytest.mark.parametrize("was_fed", [False, True])

@@ -37,9 +37,6 @@ from laddermill.io.filters import (
 )
 from laddermill.io.locations import LocalPath, Location, locate
 
-# A ladder keeps an origin's keys from its first copy on. No folder can give this one, which says that the
-# origin was first read by a release that takes PGN's Time for the time of day.
-READS_TIME_TAG = "/Time"
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 
 

@@ -12,7 +12,7 @@ from laddermill.base.arrays import offsets_of, ranges
 from laddermill.base.compiling import inlined, kernel, load_word, readonly
 from laddermill.base.errors import DataError
 from laddermill.base.hashing import hash_bytes, string_buffers
-from laddermill.io.listing import READS_TIME_TAG, LogFile
+from laddermill.io.listing import LogFile
 from laddermill.io.source import NO_FLAWS, Block, Chunk, text_blocks
 
 # The tags that say when a game was played, as one column.
@@ -167,8 +167,6 @@ class PgnSource:
 
     def __init__(self, file: LogFile, encoding: str, batch_rows: int) -> None:
         self.label, self._file, self._encoding, self._batch_rows = file.label, file, encoding, batch_rows
-        # A ladder that holds this file's games by their dates alone would take them for new ones.
-        self._reads_time = not file.is_known or READS_TIME_TAG in file.keys
         start = "".join(block.text for block in itertools.islice(text_blocks(file, encoding, 1 << 20), 1))
         tags = _TAG.findall(start)
         self.headers = list(dict.fromkeys([PLAYED_AT, "White", "Black", "Result", *tags])) if tags else []
@@ -205,7 +203,7 @@ class PgnSource:
                 if count > 0:
                     values = {tag: _values(data, spans[:count, tags.index(tag)]) for tag in wanted}
                     cells = {
-                        index: values[self.headers[index]] if index else _played_at(values, self._reads_time)
+                        index: values[self.headers[index]] if index else _played_at(values)
                         for index in columns
                     }
                     yield Chunk(cells, np.arange(game, game + count), bytes_read)
@@ -240,7 +238,7 @@ def _hash_each(offsets: np.ndarray, data: np.ndarray, hashes: np.ndarray) -> Non
         hashes[index] = hash_bytes(data, offsets[index], offsets[index + 1], 0)
 
 
-def _played_at(values: Mapping[str, pa.Array], reads_time: bool) -> pa.Array:
+def _played_at(values: Mapping[str, pa.Array]) -> pa.Array:
     """The time in UTC where a game has it, and otherwise its local date and time."""
     utc_date, clock, date, local_clock = (values[tag] for tag in _TIME_TAGS)
 
@@ -251,9 +249,8 @@ def _played_at(values: Mapping[str, pa.Array], reads_time: bool) -> pa.Array:
     is_timed = pc.and_(has_utc, is_known(clock))
     day = pc.if_else(pc.or_(is_timed, pc.and_not(has_utc, is_known(date))), utc_date, date)
     day = pc.replace_substring(day, ".", "-")
-    if reads_time:
-        # Some programs put the time control, or the time used, in this tag.
-        is_clock = pc.match_substring_regex(local_clock, r"^([01]?\d|2[0-3]):[0-5]\d:[0-5]\d$")
-        is_local = pc.and_not(pc.and_(is_clock, is_known(date)), is_timed)
-        day = pc.if_else(is_local, pc.binary_join_element_wise(day, local_clock, " "), day)
+    # Some programs put the time control, or the time used, in this tag.
+    is_clock = pc.match_substring_regex(local_clock, r"^([01]?\d|2[0-3]):[0-5]\d:[0-5]\d$")
+    is_local = pc.and_not(pc.and_(is_clock, is_known(date)), is_timed)
+    day = pc.if_else(is_local, pc.binary_join_element_wise(day, local_clock, " "), day)
     return pc.if_else(is_timed, pc.binary_join_element_wise(day, "T", clock, "Z", ""), day)

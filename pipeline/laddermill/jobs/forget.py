@@ -68,7 +68,6 @@ def forget(
                     key: forgotten.in_settings({"log": log})["log"]
                     for key, log in version.log_settings.items()
                 },
-                inputs=tuple(replace(copy, tail="") for copy in version.inputs),
                 **{key: cleaned_file(key, getattr(version, key)) for key in _TABLES},
             )
 

@@ -39,6 +39,7 @@ from laddermill.stops.columns import (
 from laddermill.stops.gate import Stop
 from laddermill.store.blobs import checksum
 from laddermill.store.catalog import NOT_OF_READING, Input, plain_origin
+from laddermill.store.migrate import with_origins
 
 
 class Fetcher:
@@ -168,7 +169,7 @@ def read(job: Job, found: list[LogFile] | None = None) -> Intake:
     found = logs_of(job, fetcher) if found is None else found
     files, inputs, gone = recognise(
         found,
-        base,
+        with_origins(base, found),
         job.ladder_path,
         hash_for,
         request.reread or request.force,
@@ -213,10 +214,7 @@ def read(job: Job, found: list[LogFile] | None = None) -> Intake:
     others = {other.file.origin for other in feed.no_logs}
     files = [fed for fed in files if fed.file.origin not in others]
 
-    # Earlier formats kept no settings for a copy, and those of the ladder are the best guess.
-    log_settings = (
-        dict.fromkeys(("", settings_hash_of(before.log)), base.settings.get("log", {})) | base.log_settings
-    )
+    log_settings = dict(base.log_settings)
     copies = []
     for fed, log, codes in zip((fed for fed in files if fed.must_parse), feed.logs, feed.codes, strict=True):
         # Outside a dataset an empty file says nothing, so its previous copy stays the one to compare with.
@@ -252,12 +250,7 @@ def _check_ids_stay(job: Job, files: list[FedFile]) -> None:
 
     log_settings, log = job.base.version.log_settings, job.settings.log
     for fed in () if log.is_mirrored else files:
-        if (
-            fed.must_parse
-            and fed.earlier
-            and fed.earlier[-1].has_ids
-            and fed.earlier[-1].settings_hash in log_settings
-        ):
+        if fed.must_parse and fed.earlier and fed.earlier[-1].has_ids:
             old = read_section(Log, log_settings[fed.earlier[-1].settings_hash], "log.")
             if form(old) != form(log.under(fed.file.source)):
                 raise UsageError(
@@ -307,16 +300,12 @@ def _as_read_before(
 
     A mirror needs none of that, and nor does a file that has only ever grown.
     """
-    if not fed.earlier or how.log.is_mirrored or fed.earlier[-1].settings_hash not in log_settings:
+    if not fed.earlier or how.log.is_mirrored:
         return None
     log = read_section(Log, log_settings[fed.earlier[-1].settings_hash], "log.")
     now = how.log.under(fed.file.source)
     log = log._replace(**{key: getattr(now, key) for key in NOT_OF_READING})
-    has_only_grown = (
-        fed.keeps_its_bytes
-        and fed.earlier[0].settings_hash
-        and all(copy.has_grown for copy in fed.earlier[1:])
-    )
+    has_only_grown = fed.keeps_its_bytes and all(copy.has_grown for copy in fed.earlier[1:])
     if log != now and not has_only_grown:
         # The old settings may not fit the file at all, as when a header was renamed.
         with contextlib.suppress(DataError):

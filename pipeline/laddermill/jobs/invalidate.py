@@ -43,9 +43,7 @@ def invalidate(job: Job, view: LadderView) -> tuple[LadderView, list[Stop]]:
         )
     if formulas := changed_formulas(base):
         warn(f"{in_words(formulas)}, so all matches have to be rated again.")
-    # Checkpoints of earlier formats lack the games with which each player's rating period began.
-    are_lacking = "periods" in version.revisions and job.held is not None and job.held.version.format < 3
-    stale_from = NEVER if formulas or are_lacking else min(version.changed_from, rated_from)
+    stale_from = NEVER if formulas else min(version.changed_from, rated_from)
     valid = tuple(checkpoint for checkpoint in base.checkpoints if checkpoint.time < stale_from)
     view = view.with_version(replace(version, checkpoints=valid))
     if ranked_from > max(view.last_time or NEVER, view.calendar.end_of(max(base.as_of, version.as_of))):

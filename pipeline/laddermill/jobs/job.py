@@ -26,7 +26,7 @@ from laddermill.rating.systems import require_formula
 from laddermill.replay.players import DisplayNames
 from laddermill.replay.schedule import Schedule, stand_in_for_plugins
 from laddermill.store.blobs import BlobStore, DiskBlobStore, SpoolBlobStore
-from laddermill.store.catalog import FORMAT, Manifest, Version, read_manifest
+from laddermill.store.catalog import Manifest, Version, read_manifest
 from laddermill.store.folder import Folder
 from laddermill.store.migrate import upgraded, with_closed_order_kept
 from laddermill.store.reader import VersionReader
@@ -123,11 +123,7 @@ class Job:
     @functools.cached_property
     def base(self) -> VersionReader:
         """What the next version builds on."""
-        return (
-            VersionReader(Version(FORMAT), self.blobs)
-            if self.is_new or not self.held
-            else upgraded(self.held)
-        )
+        return VersionReader(Version(), self.blobs) if self.is_new or not self.held else upgraded(self.held)
 
     @functools.cached_property
     def accounts(self) -> Accounts:
@@ -146,9 +142,8 @@ class Job:
         if not self.held:
             return Layers()
         version = self.held.version
-        file = version.settings if version.file_settings is None else version.file_settings
         overrides = self.forgotten.in_overrides(self.accounts.in_overrides(version.overrides))
-        return Layers(self.as_stored(file), overrides)
+        return Layers(self.as_stored(version.file_settings), overrides)
 
     @functools.cached_property
     def layers(self) -> Layers:

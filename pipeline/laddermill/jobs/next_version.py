@@ -31,7 +31,7 @@ def drafted(job: Job, intake: Intake, sides: SideFiles) -> LadderView:
     version = replace(
         base,
         number=number,
-        built_by_run=number if job.command == "run" else 0 if job.is_new else base.run_number,
+        run_number=number if job.command == "run" else 0 if job.is_new else base.run_number,
         command=job.command,
         created=dt.datetime.now(dt.UTC).replace(microsecond=0),
         laddermill=__version__,
@@ -46,7 +46,6 @@ def drafted(job: Job, intake: Intake, sides: SideFiles) -> LadderView:
         inputs=intake.inputs,
         roster=job.blobs.put("roster", intake.roster.to_arrow()) if intake.has_new_names else base.roster,
         side_origins=sides.origins,
-        names_origin="",
         **sides.files,
     )
     return LadderView(VersionReader(version, job.blobs), intake.roster)

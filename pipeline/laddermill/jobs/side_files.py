@@ -1,6 +1,5 @@
 """The ladder's own copies of the files of ratings, aliases and names, which every update reads again."""
 
-import os
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -24,7 +23,7 @@ from laddermill.parse.side_files import ALIASES, SideTable, in_full, read_aliase
 from laddermill.replay.differences import ClosedNames, rows_among
 from laddermill.replay.players import Aliases, DisplayNames, players_with_matches
 from laddermill.stops.gate import Stop
-from laddermill.stops.side_files import closed_alias_stops, gone_stop, other_file_stop
+from laddermill.stops.side_files import closed_alias_stops
 from laddermill.version import __version__
 
 # The aliases come first, since they say whose ratings lie in closed days.
@@ -44,7 +43,7 @@ class SideFiles:
 
 def _stored_origin(job: Job, key: str) -> Location | None:
     base = job.base.version
-    origin = base.side_origins.get(key) or (base.names_origin if key == "names" else "")
+    origin = base.side_origins.get(key)
     return locate(origin_now(origin, base, job.ladder_path)) if origin else None
 
 
@@ -58,41 +57,12 @@ def side_origins(job: Job) -> dict[str, Location]:
             if is_new or isinstance(path, BucketPath) or (_is_named(job, key) and path.exists()):
                 origins[key] = path
             else:
-                origins[key] = _stored_origin(job, key) or _looked_for(job, path)
+                origins[key] = _stored_origin(job, key) or path
     return origins
 
 
 def _is_named(job: Job, key: str) -> bool:
     return job.request.config is not None or key in job.overrides
-
-
-def _looked_for(job: Job, typed: Path) -> LocalPath:
-    """Earlier releases noted only the path that was typed, and not the folder that it was typed in."""
-    likely = _typed_in(job) or [Path()]
-    logs = (
-        Path(origin_now(copy.origin, job.base.version, job.ladder_path)) for copy in job.base.version.inputs
-    )
-    around = (folder for path in (Path(job.ladder_path), *logs) for folder in path.parents)
-    paths = (folder / typed for folder in dict.fromkeys([*likely, Path(), *around]))
-    return LocalPath(next(filter(os.path.exists, paths), likely[0] / typed))
-
-
-def _typed_in(job: Job) -> list[Path]:
-    """The working folders that the logs were named in, as far as their paths show them."""
-    folders = []
-    for copy in job.base.version.inputs:
-        typed = Path(copy.path)
-        origin = Path(origin_now(copy.origin, job.base.version, job.ladder_path).partition("\n")[0])
-        if copy.sha256 and not typed.is_absolute():
-            # Where a moved ladder's logs would be is only a guess, unless they are there.
-            is_sure = origin.is_absolute() and (
-                job.base.version.ladder_path == job.ladder_path or origin.exists()
-            )
-            if is_sure and origin.parts[-len(typed.parts) :] == typed.parts:
-                folders.append(origin.parents[len(typed.parts) - 1])
-            elif typed.exists():
-                folders.append(Path.cwd())
-    return list(dict.fromkeys(folders))
 
 
 def _opened(job: Job, key: str, path: Location) -> LocalPath | LogFile | None:
@@ -192,11 +162,7 @@ def side_files(job: Job) -> SideFiles:
         origin = path.normalized()
         file, stored, held = _opened(job, key, path), _stored_origin(job, key), getattr(base, key)
         is_known = held and (origin == stored or getattr(job.settings, key) == base.settings.get(key))
-        is_unsure = is_known and not stored and not _is_found_surely(job, key, path)
         if is_known and not file:
-            # Asked once. A ladder that has moved may well have left its files behind.
-            if is_unsure and job.held and job.held.version.format < 3 and base.ladder_path == job.ladder_path:
-                found.stops.append(gone_stop(key, origin))
             warn(f"{path} is gone, so the ladder's copy of the {key} is used.")
             found.files[key] = held
             found.origins.update({key: storable(str(stored))} if stored else {})
@@ -208,8 +174,6 @@ def side_files(job: Job) -> SideFiles:
             # Reading a file that is not there raises the error that says so.
             table = _read(job, key, path) if file else _READERS[key](path, job.settings)
             table = without_forgotten(job.forgotten, job.accounts.in_table(key, table))
-        if is_unsure and held and _differ(table, job.blobs.get(held)):
-            found.stops.append(other_file_stop(key, origin))
         if key == "aliases" and job.closed_until != NEVER:
             table = _closed_aliases_kept(job, table, found)
         if key == "ratings" and job.closed_until != NEVER and is_known:
@@ -224,13 +188,6 @@ def side_files(job: Job) -> SideFiles:
     accounts = job.accounts.to_store(job.schedule, tables, job.layers.file)
     found.files["accounts"] = None if accounts is None else job.blobs.put("accounts", accounts)
     return found
-
-
-def _is_found_surely(job: Job, key: str, path: Location) -> bool:
-    typed = locate(getattr(job.settings, key))
-    if isinstance(typed, BucketPath) or typed.is_absolute() or (_is_named(job, key) and typed.exists()):
-        return True
-    return [folder / typed for folder in _typed_in(job)] == [path]
 
 
 def _closed_aliases_kept(job: Job, new: pa.Table, found: SideFiles) -> pa.Table:
@@ -313,11 +270,6 @@ def where_named(job: Job, key: str, name: str) -> str:
         if column in table.column_names and (row := pc.index(table[column], name).as_py()) >= 0:
             return f"{label}, line {table['line'][row]}"
     return label
-
-
-def _differ(one: pa.Table, other: pa.Table) -> bool:
-    """To Arrow, a table with a blank number is not even equal to itself."""
-    return bool(_not_among(one, other).true_count or _not_among(other, one).true_count)
 
 
 def _not_among(rows: pa.Table, others: pa.Table) -> pa.Array:

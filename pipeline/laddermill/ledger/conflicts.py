@@ -6,7 +6,7 @@ from laddermill.base.arrays import is_in
 from laddermill.base.errors import DataError, warn
 from laddermill.base.hashing import mixed
 from laddermill.base.text import COMPOUND_ID_ADVICE, listed, quoted
-from laddermill.ledger.copies import FRESH, RETIRED, in_order, joined
+from laddermill.ledger.copies import FRESH, in_order, joined
 from laddermill.ledger.policy import Assertions
 from laddermill.ledger.versions import (
     ADDS,
@@ -126,7 +126,7 @@ class Conflicts:
         has_others = rows["players"] != rivals["players"]
         # A correction with other players must keep the exact time, and one of them.
         is_another |= has_others & (rows["time"] != rivals["time"])
-        if (unsure := has_others & ~is_another & (rivals["storage"] != RETIRED)).any():
+        if (unsure := has_others & ~is_another).any():
             is_another[unsure] = self.shared_players(rows[unsure], rivals[unsure])[0] == 0
         differs = has_others | (rows["pool"] != rivals["pool"]) | (days(rows["time"]) != days(rivals["time"]))
         is_suspect = is_another | (differs & (rivals["time"] > closed))
@@ -164,8 +164,6 @@ class Conflicts:
 
     def _in_words(self, row: np.ndarray) -> str:
         day = self._context.calendar.day_of(row["time"][0])
-        if row["storage"][0] == RETIRED:
-            return str(day)
         names = self._context.roster.names.strings.take(self._batches.fetch(row).player)
         return f"{listed(names.to_pylist(), 4)} on {day}"
 

@@ -71,7 +71,7 @@ class Context:
         return first_of_each(pa.array(Codes().encode(self._names, self.roster.names.tags))).astype(np.int32)
 
 
-HELD, INACTIVE, FRESH, VOIDS, RETIRED = range(5)
+HELD, INACTIVE, FRESH, VOIDS = range(4)
 # Without gaps between its fields, NumPy moves a record in one piece.
 ROW = np.dtype(
     [

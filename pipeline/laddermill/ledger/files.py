@@ -20,13 +20,12 @@ from laddermill.base.text import storable
 from laddermill.base.workers import Workers
 from laddermill.io.buckets import in_bucket
 from laddermill.io.filters import is_under
-from laddermill.io.listing import LogFile, hive_keys, log_files
+from laddermill.io.listing import LogFile, log_files
 from laddermill.ledger.copies import Context, Fresh, fingerprints, in_order, joined
 from laddermill.model.calendar import FOREVER, NEVER
 from laddermill.model.matches import Matches
 from laddermill.parse.reader import ParsedLog
 from laddermill.store.catalog import LINE_BITS, Input, Version, plain_origin
-from laddermill.store.migrate import with_origins
 
 
 @dataclass(frozen=True)
@@ -67,7 +66,7 @@ def recognise(
         }.values()
     )
     named = {origin for file in files for origin in (file.origin, file.found_in)}
-    inputs = with_origins(moved_inputs(version, ladder_path, named), files, hive_keys)
+    inputs = moved_inputs(version, ladder_path, named)
     inputs, gone = _follow_renames(inputs, files, settings_hash_of) if as_datasets else (inputs, [])
     copies_at = defaultdict(list)
     for copy in inputs:
@@ -186,9 +185,7 @@ def has_vanished(origin: str, fed: Sequence[str]) -> bool:
 
 def is_still_there(copy: Input, fed: Sequence[str]) -> bool:
     """Whether an origin that is not fed still begins with this copy, as far as that can be seen."""
-    if not copy.origin:
-        return Path(copy.path).exists()  # The first format noted only the path that was typed.
-    if has_vanished(copy.origin, fed):
+    if not copy.origin or has_vanished(copy.origin, fed):
         return False
     path = Path(copy.origin)
     return not (copy.size and path.is_file()) or next(log_files([path])).sha256(copy.size) == copy.sha256
@@ -200,7 +197,7 @@ def _is_gone(origin: str) -> bool:
 
 
 def moved_inputs(version: Version, ladder_path: str, fed: set[str]) -> tuple[Input, ...]:
-    if version.ladder_path in (None, ladder_path):
+    if version.ladder_path in ("", ladder_path):
         return version.inputs
 
     def now(origin: str) -> str:
@@ -215,7 +212,7 @@ def moved_inputs(version: Version, ladder_path: str, fed: set[str]) -> tuple[Inp
 def origin_now(origin: str, version: Version, ladder_path: str) -> str:
     """After the ladder has moved, a file has either moved with it or stayed where it was."""
     path, newline, part = origin.partition("\n")
-    if version.ladder_path in (None, ladder_path) or not Path(path).is_absolute():
+    if version.ladder_path in ("", ladder_path) or not Path(path).is_absolute():
         return origin
     along = os.path.normpath(Path(ladder_path, os.path.relpath(path, version.ladder_path))) + newline + part
     return origin if _is_gone(along) and not _is_gone(origin) else along

@@ -76,14 +76,8 @@ class Overlaps:
         numbers: dict[str | int, int] = {}
         self.copies: dict[int, list[Input]] = {}
         self._origin = np.full(len(assertions.inputs), -1)
-        # The first format did not keep a file's duplicates, so it cannot show how two overlap.
-        read = {copy.origin for copy in assertions.inputs if copy.settings_hash} - {""}
         for source, copy in enumerate(assertions.inputs):
-            if (
-                not copy.has_ids
-                and (copy.settings_hash or copy.origin in read)
-                and copy.first_time <= copy.last_time
-            ):
+            if not copy.has_ids and copy.first_time <= copy.last_time:
                 self._origin[source] = origin = numbers.setdefault(copy.origin or source, source)
                 self.copies.setdefault(origin, []).append(copy)
         spans = [

@@ -14,7 +14,7 @@ from laddermill.base.arrays import among, is_in, one_array, sorted_distinct, to_
 from laddermill.base.hashing import id_keys
 from laddermill.ledger import alignment
 from laddermill.ledger.alignment import regrown
-from laddermill.ledger.copies import NO_ROWS, Batches, Fresh, identity, joined, line_of, version_of
+from laddermill.ledger.copies import NO_ROWS, Batches, Fresh, identity, joined, line_of
 from laddermill.ledger.files import Copy, FedFile, has_vanished
 from laddermill.model.matches import FORCED, Matches
 from laddermill.store.catalog import COPY_STEP, LINE_BITS, VOID_ROWS, Input
@@ -127,7 +127,7 @@ def _add(assertions: Assertions, copy: Copy) -> None:
     fed, context, base = copy.fed, assertions.batches.context, _next_base(assertions.inputs)
     # The copies whose lines this one still begins with.
     start = max((n for n, earlier in enumerate(fed.earlier) if not earlier.has_grown), default=0)
-    grown = [each for each in fed.earlier[start:] if each.settings_hash and fed.keeps_its_bytes]
+    grown = fed.earlier[start:] if fed.keeps_its_bytes else ()
     if grown and "played_at" not in copy.log.layout.columns and not fed.is_reread:
         copy = alignment.with_stored_dates(assertions.batches, copy, grown)
     record = structs.replace(copy.record, arrival_base=base)
@@ -239,7 +239,6 @@ def _mirror(
         _withdraw_voids(assertions, records)
         assertions.withdrawals[owner].append(rows := assertions.batches.rows_of(records))
         assertions.archived.append(_archived(assertions, rows))
-    _keep_fixes(assertions, copies, max(_next_base(old), _next_base(assertions.inputs)))
 
 
 def _archived(assertions: Assertions, rows: np.ndarray) -> np.ndarray:
@@ -323,32 +322,6 @@ def _replace(assertions: Assertions, copy: Copy, earlier: list[Input], base: int
     _note(
         assertions, copy, structs.replace(copy.record, arrival_base=base, is_mirrored=True, has_grown=False)
     )
-
-
-def _keep_fixes(assertions: Assertions, copies: Sequence[Copy], base: int) -> None:
-    """Keep the corrections that the first format stored as rows of the file that they corrected.
-
-    A file that still has the replaced version did not bring the correction. So that gets a copy of its own.
-    """
-    batches = assertions.batches
-    retired = batches.context.reader.table(batches.context.reader.version.retired)
-    unsure = [copy for copy in copies if not all(record.settings_hash for record in copy.fed.earlier)]
-    if retired is None or not unsure:
-        return
-    now = joined(copy.rows(batches.context) for copy in unsure)
-    replaced = to_numpy(one_array(retired["key"])) + to_numpy(one_array(retired["content"]))
-    stored = batches.rows_of(
-        [record for copy in unsure for record in copy.fed.earlier if not record.settings_hash]
-    )
-    fixes = stored[is_in(stored["key"], now["key"][is_in(version_of(now), replaced)])]
-    if len(fixes):
-        assertions.add(replace(batches.fetch(fixes), arrival=np.arange(len(fixes)) + 1), base)
-        first, last = int(fixes["time"].min()), int(fixes["time"].max())
-        assertions.inputs.append(
-            Input(
-                "earlier corrections", "", base, 0, len(fixes), has_ids=True, first_time=first, last_time=last
-            )
-        )
 
 
 def _move(assertions: Assertions, record: Input, base: int) -> None:

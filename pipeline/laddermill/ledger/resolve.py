@@ -9,17 +9,19 @@ import pyarrow as pa
 from laddermill.base.arrays import among, is_in, nth_of_each, one_array, run_heads, run_starts, sort_order
 from laddermill.base.hashing import mixed
 from laddermill.ledger.conflicts import Conflicts
-from laddermill.ledger.copies import FRESH, HELD, INACTIVE, RETIRED, ROW, VOIDS, in_order, joined, line_of
+from laddermill.ledger.copies import FRESH, HELD, INACTIVE, ROW, VOIDS, in_order, joined, line_of
 from laddermill.ledger.policy import Assertions
 from laddermill.ledger.versions import (
     FATE,
     REPEATED,
     SOURCE,
     STRIKES,
+    are_retired,
     judge,
     newly_replaced,
     positions,
     replaced_versions,
+    retired_versions,
     set_turns,
 )
 from laddermill.model.calendar import NEVER
@@ -54,6 +56,7 @@ class Resolver:
             _counted_with(assertions),
             replaced_versions(self._context.reader),
         )
+        self._retired = retired_versions(self._context.reader)
         self._is_first = not assertions.batches.stored and self._context.closed_until == NEVER
         self.conflicts = Conflicts(assertions)
         self._positions: list[np.ndarray] = [np.zeros((0, 2), np.int64)]
@@ -105,7 +108,7 @@ class Resolver:
         is_dropped[counts] = ~is_in(moments, moments[is_news])
 
         bare = counts[~is_dropped[counts]]
-        versions = np.flatnonzero(has_id & (rows["is_asserted"] | (rows["storage"] == RETIRED)))
+        versions = np.flatnonzero(has_id & rows["is_asserted"])
         versions = versions[nth_of_each(rows["key"][versions], rows["rated"][versions]) == 0]
         both = np.concatenate([bare, versions])
         together = self._counted_with[rows["source"][bare]]
@@ -120,6 +123,11 @@ class Resolver:
         group = np.cumsum(starts) - 1
         is_wanted = np.zeros(len(rows), bool)
         is_wanted[both[starts]] = np.bincount(group, has_id[both]) == 0
+        if len(self._retired) and self._context.log.overlap is not False:
+            # A retired version is that match too.
+            is_wanted[
+                bare[(nth[: len(bare)] == 0) & is_in(rows["rated"][bare], self._retired["content"])]
+            ] = False
         # A match that gains an id keeps its position.
         successors = np.flatnonzero(has_id[both] & ~starts)
         self._positions.append(
@@ -135,14 +143,15 @@ class Resolver:
             keys = np.sort(rows["key"])
             is_plain = (rows["storage"] == FRESH) & (rows["position"] == rows["arrival"])
             rows = rows[~is_plain | among(rows["key"], keys[~run_starts(keys)])]
-        rows = _by_id(rows, set_turns(rows, self._sources, self._waited, self._replaced))
+        rows = _by_id(rows, set_turns(rows, self._sources, self._waited, self._replaced, self._retired))
         starts = run_starts(rows["key"], rows["check"])
         given = np.zeros(len(rows), FATE)
         given["previous"] = given["rival"] = -1
+        given["is_retired"] = are_retired(rows, self._retired)
         asserted = np.flatnonzero(rows["is_asserted"])
         own = (
-            np.cumsum(starts)[asserted] * 2 * len(self._sources)
-            + self._sources["history"][rows["source"][asserted]]
+            np.cumsum(starts)[asserted] * len(self._sources)
+            + self._sources["origin"][rows["source"][asserted]]
         )
         order = np.argsort(own, kind="stable")
         follows = np.flatnonzero(~run_starts(own[order]))
@@ -157,7 +166,7 @@ class Resolver:
         self.conflicts.find(rows, fates)
         self._found.replaced.append(newly_replaced(rows, fates["is_wanted"], self._sources, self._replaced))
         rows["position"] = np.where(fates["is_wanted"], fates["position"], rows["arrival"])
-        rows["position"] = positions(rows, fates["is_wanted"], self._sources)
+        rows["position"] = positions(rows, fates["is_wanted"], self._sources, self._retired)
         is_dropped, is_void, is_match = (
             fates["fate"] == REPEATED,
             rows["storage"] == VOIDS,
@@ -204,13 +213,11 @@ def _sources(assertions: Assertions) -> np.ndarray:
     latest: dict[int, Input] = {}
     for number, copy in enumerate(assertions.inputs):
         origin = origins.setdefault(copy.origin or number, number)
-        # The first format kept a correction as a row of the file that it corrected, which is no history.
-        history = origin if copy.settings_hash else len(assertions.inputs) + 1 + number
-        before = latest.get(history, copy)
-        facts = origin, history, copy.version, copy.is_mirrored, copy.corrects
+        before = latest.get(origin, copy)
+        facts = origin, copy.version, copy.is_mirrored, copy.corrects
         rows.append((*facts, before.arrival_base, before.first_time, before.last_time))
-        latest[history] = copy
-    return np.array([*rows, (len(rows), len(rows), 0, 0, 0, 0, 0, 0)], SOURCE)
+        latest[origin] = copy
+    return np.array([*rows, (len(rows), 0, 0, 0, 0, 0, 0)], SOURCE)
 
 
 def _counted_with(assertions: Assertions) -> np.ndarray:

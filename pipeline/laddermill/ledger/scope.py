@@ -7,7 +7,7 @@ import numpy as np
 
 from laddermill.base.arrays import among, any_between, one_array, sorted_distinct, to_numpy
 from laddermill.base.hashing import id_keys
-from laddermill.ledger.copies import FRESH, RETIRED, ROW, VOIDS, Batches, identity
+from laddermill.ledger.copies import FRESH, ROW, VOIDS, Batches, identity
 from laddermill.ledger.policy import Assertions
 from laddermill.model.calendar import NEVER
 from laddermill.model.matches import Extent, Matches
@@ -26,7 +26,7 @@ class Scope:
         )
         self._addresses = assertions.withdrawn_addresses()
         self._bases = np.array([copy.arrival_base for copy in assertions.inputs], np.int64)
-        self._waiting, self._voids, self._retired = waiting, self._void_rows(), self._retired_rows()
+        self._waiting, self._voids = waiting, self._void_rows()
         is_plain = not (is_everything or len(self._addresses) or self._voids["is_withdrawn"].any())
         fresh = range(len(self._batches.stored), len(self._batches))
         self._fresh = self._contested(list(fresh)) if is_plain else list(fresh)
@@ -39,7 +39,7 @@ class Scope:
         batches, threads = self._batches, self._context.runtime.threads
         if self._is_everything or not batches.stored:
             numbers = [*range(len(batches.stored)), *self._fresh]
-            found = itertools.chain([self._retired, self._voids], threads.map(batches.rows, numbers))
+            found = itertools.chain([self._voids], threads.map(batches.rows, numbers))
         else:
             found = itertools.chain(self._touched())
         return map(self._labelled, filter(len, found))
@@ -69,14 +69,6 @@ class Scope:
         rows["is_new"] = rows["address"] >= self._assertions.old_voids
         return rows
 
-    def _retired_rows(self) -> np.ndarray:
-        table = self._context.reader.table(self._context.reader.version.retired)
-        rows = np.zeros(0 if table is None else len(table), ROW)
-        for name in () if table is None else table.column_names:
-            rows[name] = to_numpy(one_array(table[name]))  # type: ignore[index]
-        rows["rated"], rows["arrival"], rows["storage"], rows["has_id"] = rows["content"], -1, RETIRED, True
-        return rows
-
     def _contested(self, fresh: list[int]) -> list[int]:
         """The usual night and the usual rebuild only add, and the batches' extents show that."""
         batches = self._batches
@@ -84,9 +76,6 @@ class Scope:
             return []
         extents = [batches[number].extent for number in range(len(batches))]
         owners = [-1] * len(batches.stored) + [batch.arrival_base for batch in batches.fresh]
-        if len(times := self._retired["time"]):
-            extents.append(Extent(0, int(times.min()), int(times.max()), 0, None, False))
-            owners.append(-1)
         overlaps = _overlapping(extents, np.array(owners))
         ids_are_new = not self._voids["is_new"].any() and (self._ids_only_rise() or self._first_ids_differ())
         return [
@@ -105,7 +94,7 @@ class Scope:
         spans = [extent.id_range for extent in new if extent.id_range and extent.ids_rise]
         if not spans or len(spans) < len(new):
             return not new
-        others = np.concatenate([self._voids["check"], self._retired["check"]])
+        others = self._voids["check"]
         return (
             all(earlier[1] < later[0] for earlier, later in itertools.pairwise(spans))
             and all(extent.id_range and extent.id_range[1] < spans[0][0] for extent in old)
@@ -139,8 +128,7 @@ class Scope:
             found = [batches.rows(number, news.picks) for number in numbers]
             found = [rows[~among(rows["address"], seen)] for rows in found]
             stored += found
-            found.append(self._retired[among(self._retired["time"], news.bare_times)])
-        yield from (rows[among(rows["key"], wanted.keys)] for rows in (self._retired, self._voids))
+        yield self._voids[among(self._voids["key"], wanted.keys)]
         yield from stored + fresh
 
 

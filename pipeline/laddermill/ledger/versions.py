@@ -8,21 +8,32 @@ is replaced. Those are judged first, then the version that stands, and then new 
 import numpy as np
 import pyarrow as pa
 
-from laddermill.base.arrays import find, is_in, nth_of_each, one_array, to_numpy
+from laddermill.base.arrays import find, is_in, nth_of_each, one_array, to_numpy, to_records
 from laddermill.base.compiling import inlined, kernel
 from laddermill.base.hashing import mixed
-from laddermill.ledger.copies import FRESH, HELD, RETIRED, VOIDS, version_of
+from laddermill.ledger.copies import FRESH, HELD, VOIDS, version_of
 from laddermill.store.catalog import LINE_BITS
 from laddermill.store.reader import VersionReader
 
 # A version in a file of corrections has its turn plus TURNS.
 KNOWN, STANDING, REFUSED, NEW, TURNS = range(5)
+_RETIRED = np.dtype([("key", "u8"), ("content", "u8")])
 
 
 def replaced_versions(reader: VersionReader) -> np.ndarray:
     """Hashes, in the order in which the versions were replaced."""
     table = reader.table(reader.version.replaced)
     return np.zeros(0, np.uint64) if table is None else to_numpy(one_array(table["version"]))
+
+
+def retired_versions(reader: VersionReader) -> np.ndarray:
+    """The replaced versions of which the ladder has only hashes, and no rows."""
+    table = reader.table(reader.version.retired)
+    return np.zeros(0, _RETIRED) if table is None else to_records(table, _RETIRED)
+
+
+def are_retired(rows: np.ndarray, retired: np.ndarray) -> np.ndarray:
+    return is_in(version_of(rows), version_of(retired)) if len(retired) else np.zeros(len(rows), bool)
 
 
 def store_replaced(reader: VersionReader, news: list[np.ndarray]) -> str | None:
@@ -33,7 +44,9 @@ def store_replaced(reader: VersionReader, news: list[np.ndarray]) -> str | None:
     return reader.blobs.put("replaced", pa.table({"version": versions}))
 
 
-def set_turns(rows: np.ndarray, sources: np.ndarray, waited: np.ndarray, replaced: np.ndarray) -> np.ndarray:
+def set_turns(
+    rows: np.ndarray, sources: np.ndarray, waited: np.ndarray, replaced: np.ndarray, retired: np.ndarray
+) -> np.ndarray:
     """`rows` are all those of some ids, and `waited` has the changes that `closed` has refused.
 
     Returns a number for each row, by which to sort.
@@ -44,10 +57,12 @@ def set_turns(rows: np.ndarray, sources: np.ndarray, waited: np.ndarray, replace
         key, version, storage = rows["key"], version_of(rows), rows["storage"]
         is_match, is_held, ages = storage != VOIDS, storage == HELD, find(version, replaced) + 1
         is_standing = np.where(rows["annuls"], ~is_in(key, key[is_held]), is_in(version, version[is_held]))
-        # A refusal that notes no version is of a void, of a removal, or of an earlier format.
+        # A refusal that notes no version is taken for that of a void or of a removal.
         is_unnoted = is_in(key, waited["key"]) & ~is_in(key, waited["key"][waited["content"] > 0])
         is_refused = is_in(version, version_of(waited)) | (is_unnoted & (rows["annuls"] | ~is_match))
-        is_known = (is_in(version, version[is_match & (storage != FRESH)]) | (ages > 0)) & ~rows["annuls"]
+        is_known = (
+            is_in(version, version[is_match & (storage != FRESH)]) | (ages > 0) | are_retired(rows, retired)
+        ) & ~rows["annuls"]
         has_moved = is_in(version, version[rows["is_withdrawn"]])
         # An edit counts even if it goes back to a version that was replaced.
         own = key + mixed(sources["origin"][rows["source"]])
@@ -55,8 +70,6 @@ def set_turns(rows: np.ndarray, sources: np.ndarray, waited: np.ndarray, replace
             is_mirrored, ~rows["is_new"], is_in(own, own[storage != FRESH]) | rows["is_forced"]
         )
         is_new = np.where(is_match, (storage == FRESH) & ~has_moved & (~is_known | is_edit), rows["is_new"])
-        # So do the corrections that are parted from a file of the first format, in a copy of version 0.
-        is_new |= (storage == FRESH) & (sources["version"][rows["source"]] == 0)
         is_plain = ~is_in(key, key[is_mirrored & rows["is_asserted"]])
         rows["turn"] = np.select(
             [is_plain | is_new, is_refused, is_standing & ~is_unnoted], [NEW, REFUSED, STANDING], KNOWN
@@ -82,7 +95,9 @@ def newly_replaced(
     return np.asarray(version[is_news])
 
 
-def positions(rows: np.ndarray, is_wanted: np.ndarray, sources: np.ndarray) -> np.ndarray:
+def positions(
+    rows: np.ndarray, is_wanted: np.ndarray, sources: np.ndarray, retired: np.ndarray
+) -> np.ndarray:
     """As in a run, a mirrored match stands where its files first have it, whichever version has won."""
     found, wanted = rows["position"].copy(), np.flatnonzero(is_wanted)
     is_mirrored = sources["is_mirrored"][rows["source"]] > 0
@@ -91,6 +106,14 @@ def positions(rows: np.ndarray, is_wanted: np.ndarray, sources: np.ndarray) -> n
         marks = rows["key"] + mixed(rows["time"])
         winners = find(marks[versions], marks[wanted])
         np.minimum.at(found, wanted[winners[winners >= 0]], rows["arrival"][versions[winners >= 0]])
+    if len(retired):
+        # The version that first had the position is not stored, so the match stays where it is held.
+        key, marks = rows["key"], rows["key"] + mixed(rows["time"])
+        held = np.flatnonzero(
+            (rows["storage"] == HELD) & is_in(key, retired["key"]) & ~is_in(key, key[is_mirrored])
+        )
+        there = find(marks[wanted], marks[held])
+        found[wanted[there >= 0]] = rows["arrival"][held[there[there >= 0]]]
     return found
 
 
@@ -99,11 +122,12 @@ FATE = np.dtype(
     [
         ("previous", "i8"),  # Given: the same origin's assertion before this one, or -1.
         ("is_partial", "?"),  # Given: it only drops players of the version that stands.
+        ("is_retired", "?"),  # Given: it equals a replaced version whose row is not stored.
         ("fate", "u1"),
         ("rival", "i8"),  # The row that it corrects or clashes with.
         ("position", "i8"),
         ("is_wanted", "?"),
-        ("is_retired", "?"),
+        ("is_replaced", "?"),
         ("undoes_fix", "?"),
         # Its origin's last version and standing void, as of this row, or -1.
         ("last", "i8"),
@@ -111,13 +135,12 @@ FATE = np.dtype(
     ],
     align=True,
 )
-# A copy. Those with one `history` follow each other, and the last three fields are of the one before it.
+# A copy. Those with one `origin` follow each other, and the last three fields are of the one before it.
 SOURCE = np.dtype(
     [
         (name, "i8")
         for name in (
             "origin",
-            "history",
             "version",
             "is_mirrored",
             "corrects",
@@ -135,14 +158,15 @@ def _same_copy(rows: np.ndarray, one: int, other: int) -> bool:
 
 
 @inlined
-def _was_retired(rows: np.ndarray, fates: np.ndarray, start: int, index: int, is_mirrored: bool) -> bool:
+def _was_replaced(rows: np.ndarray, fates: np.ndarray, start: int, index: int, is_mirrored: bool) -> bool:
     turn = rows[index]["turn"]
+    # A later turn has settled that it beats the earlier ones, except for a new row outside a mirror.
+    heeds_all_turns = turn == NEW and not is_mirrored
+    if heeds_all_turns and fates[index]["is_retired"]:
+        return True
     for earlier in range(start, index):
-        # A later turn has settled that it beats the earlier ones, except for a new row outside a mirror.
-        is_like = rows[earlier]["turn"] == turn or (turn == NEW and not is_mirrored)
-        is_retired = fates[earlier]["is_retired"] or (rows[earlier]["storage"] == RETIRED and not is_mirrored)
-        is_retired = is_retired and is_like
-        if is_retired and rows[earlier]["content"] == rows[index]["content"]:
+        counts = fates[earlier]["is_replaced"] and (heeds_all_turns or rows[earlier]["turn"] == turn)
+        if counts and rows[earlier]["content"] == rows[index]["content"]:
             return True
     return False
 
@@ -174,8 +198,6 @@ def judge(rows: np.ndarray, bounds: np.ndarray, sources: np.ndarray, fates: np.n
         live = struck = known = -1
         for index in range(start, bounds[group + 1]):
             row, fate, source = rows[index], fates[index], sources[rows[index]["source"]]
-            if row["storage"] == RETIRED:
-                known = index
             if not row["is_asserted"]:
                 continue
             last = void = -1
@@ -193,7 +215,7 @@ def judge(rows: np.ndarray, bounds: np.ndarray, sources: np.ndarray, fates: np.n
                 else:
                     fate["fate"], struck = STRIKES, index
                     if live >= 0:
-                        fates[live]["is_retired"], live = True, -1
+                        fates[live]["is_replaced"], live = True, -1
                 continue
 
             is_voided = _same_copy(rows, void, index)
@@ -221,20 +243,20 @@ def judge(rows: np.ndarray, bounds: np.ndarray, sources: np.ndarray, fates: np.n
                 )
                 struck = -1 if lifts_void or fate["undoes_fix"] else struck
 
-            is_old = not is_as_live and _was_retired(rows, fates, start, index, source["is_mirrored"] > 0)
+            is_old = not is_as_live and _was_replaced(rows, fates, start, index, source["is_mirrored"] > 0)
             if is_as_live:
                 fate["fate"], fate["rival"] = DUPLICATE, live
             elif is_old and (struck >= 0 or not (is_edited or row["is_forced"])):
                 fate["fate"] = PASSED_OVER
             elif struck >= 0:
-                fate["fate"], fate["rival"], fate["is_retired"], known = COMES_STRUCK, known, True, index
+                fate["fate"], fate["rival"], fate["is_replaced"], known = COMES_STRUCK, known, True, index
             elif live < 0:
                 fate["fate"], fate["position"], fate["rival"] = ADDS, row["position"], known
                 live = known = index
             elif fate["is_partial"]:
-                fate["fate"], fate["is_retired"] = PASSED_OVER, True
+                fate["fate"], fate["is_replaced"] = PASSED_OVER, True
             else:
-                fate["fate"], fate["rival"], fates[live]["is_retired"] = CORRECTS, live, True
+                fate["fate"], fate["rival"], fates[live]["is_replaced"] = CORRECTS, live, True
                 fate["undoes_fix"] = is_old and not is_edited
                 fate["position"] = (
                     fates[live]["position"] if rows[live]["time"] == row["time"] else row["position"]

@@ -28,7 +28,7 @@ from laddermill.io.filters import (
     source_of,
 )
 from laddermill.io.formats import open_source
-from laddermill.io.listing import READS_TIME_TAG, LogFile, fetched, find_files, standard_input
+from laddermill.io.listing import LogFile, fetched, find_files, standard_input
 from laddermill.io.locations import Location
 from laddermill.io.parquet import FrameSource, as_frame
 from laddermill.io.source import first_bytes
@@ -61,7 +61,7 @@ def logs_in(file: LogFile, log: Log, spool: Spool) -> list[LogFile]:
         return [replace(file, sheet=log.sheet, origin=f"{origin}\n{log.sheet}")]
     # Standard input and downloads may be workbooks with no such name.
     if not is_workbook and (log.sheet or file.is_dangling or not first_bytes(file).startswith(WORKBOOK_MARK)):
-        return [replace(file, keys={**file.keys, READS_TIME_TAG: ""})]
+        return [file]
     try:
         sheets = _sheets_with_logs(file, log, spool)
     except DataError:

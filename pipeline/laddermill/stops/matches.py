@@ -8,7 +8,7 @@ from laddermill.base.arrays import is_in
 from laddermill.base.text import counted
 from laddermill.base.workers import Runtime
 from laddermill.ledger.changes import has_waited
-from laddermill.ledger.copies import in_order, joined, lacking, line_of, rematches
+from laddermill.ledger.copies import lacking, line_of, rematches
 from laddermill.ledger.engine import Plan
 from laddermill.ledger.files import Copy
 from laddermill.stops.gate import Stop
@@ -45,14 +45,7 @@ def _lost(plan: Plan, copy: Copy) -> np.ndarray:
     batches = plan.assertions.batches
     context, earlier = batches.context, copy.fed.earlier
     start = max(number for number, each in enumerate(earlier) if each.is_rotation or not number)
-    # The first format kept only each copy's new rows, so its copies all look rotated.
-    unsure = [each for each in earlier[:start] if not each.settings_hash]
-    first = context.closed_until + 1
-    had = [
-        batches.rows_of(unsure, max(first, copy.record.first_time)),
-        batches.rows_of(earlier[start:], first),
-    ]
-    lost = in_order(joined(had))
+    lost = batches.rows_of(earlier[start:], context.closed_until + 1)
     # A line that was cut short is given up when it is whole.
     lost = lost[~is_in(lost["address"], plan.assertions.withdrawn_addresses())]
     for each in filter(None, (copy, copy.as_read_before)):

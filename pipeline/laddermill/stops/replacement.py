@@ -9,7 +9,6 @@ import numpy as np
 from laddermill.base.text import quoted
 from laddermill.io.listing import LogFile
 from laddermill.ledger.conflicts import ID_ADVICE
-from laddermill.ledger.copies import RETIRED
 from laddermill.ledger.engine import Plan
 from laddermill.rating.pace import MatchByMatch
 from laddermill.stops.gate import EXAMPLES, Stop, examples
@@ -34,7 +33,7 @@ def _other_matches(plan: Plan) -> Iterator[Stop]:
     rows, rivals = plan.conflicts.other_matches()
     inputs = plan.assertions.inputs
     # Halves of one match in two files of a long log. Whichever won, the other's players would be lost.
-    is_half = (rows["time"] == rivals["time"]) & (rivals["storage"] != RETIRED)
+    is_half = rows["time"] == rivals["time"]
     for index in np.flatnonzero(is_half):
         one, other = inputs[rows["source"][index]], inputs[rivals["source"][index]]
         is_half[index] = (

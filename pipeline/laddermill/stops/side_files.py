@@ -18,21 +18,6 @@ from laddermill.stops.gate import Stop
 from laddermill.stops.loss import ON_PURPOSE, RESTORE, WHEN_WHOLE, Comparison, is_many
 
 
-def _naming(key: str) -> str:
-    return f"Name the right one, with --set {key}=FILE"
-
-
-def gone_stop(key: str, origin: object) -> Stop:
-    """For a ladder of an earlier release, which noted only the path as it was typed."""
-    cause = f"{origin} is not there, and the ladder does not say from which folder it was named."
-    return Stop("settings", cause, _naming(key), f"{key} is gone")
-
-
-def other_file_stop(key: str, origin: object) -> Stop:
-    cause = f"{origin} differs from the ladder's {key}, and may be another file of that name."
-    return Stop("settings", cause, _naming(key))
-
-
 def closed_alias_stops(
     label: str, added: pa.Table, removed: pa.Table, closed: dt.date | None
 ) -> Iterator[Stop]:

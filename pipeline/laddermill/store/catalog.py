@@ -1,6 +1,7 @@
 """The store's JSON documents: a version of the ladder, and the manifest that says which is current.
 
-docs/store.md describes the format. Every later release has to read what these structs have written.
+docs/store.md describes the format. Every later release has to read what these structs have written, and
+`migrate` turns what earlier ones wrote into them.
 """
 
 import bisect
@@ -48,7 +49,7 @@ class Segment(Struct, frozen=True):
     extent: Extent
     # The keys of its ids, where they are text and so have no range to search by.
     index: FileName | None = None
-    # The lowest and the highest arrival. Format 1 did not note them.
+    # The lowest and the highest arrival.
     arrivals: tuple[int, int] = (NEVER, FOREVER)
 
 
@@ -62,7 +63,7 @@ class Checkpoint(Struct, frozen=True):
 
 
 class Input(Struct, frozen=True, omit_defaults=True):
-    """One copy of a log, as the ladder took it. Format 1 has only the first four fields."""
+    """One copy of a log, as the ladder took it."""
 
     path: str  # As the user spelled it.
     sha256: str  # Empty for a table in memory.
@@ -106,12 +107,6 @@ class Input(Struct, frozen=True, omit_defaults=True):
     span_of_rows: tuple[int, int] | None = None
     # Whether its versions win over those of other files, by `log.corrections`.
     corrects: bool = False
-    # Only format 2 has the rest, which `upgrade` reads.
-    tail: str = ""
-    refused_until: int = NEVER
-    repeats: tuple[FileName, ...] = ()
-    kept: tuple[FileName, ...] = ()
-    strikes: FileName | None = None
 
     @property
     def owner(self) -> str:
@@ -150,16 +145,15 @@ class Counts(Struct):
 
 
 class Version(Struct, frozen=True):
-    # A ladder may keep versions of earlier formats, for `rollback`. Formats 1 and 2 did not note this.
-    format: int = 2
+    format: int = FORMAT
     number: int = 0
     command: str = ""
     created: dt.datetime | None = None
     laddermill: str = ""
     settings: dict[str, Any] = {}
     # The two layers that `settings` were made from: those of the settings file, and on top those of `--set`,
-    # by their dotted keys. With None, all the settings are the file's.
-    file_settings: dict[str, Any] | None = None
+    # by their dotted keys.
+    file_settings: dict[str, Any] = {}
     overrides: dict[str, Any] = {}
     as_of: dt.date = dt.date(1970, 1, 1)
     as_of_given: dt.date | None = None
@@ -189,7 +183,7 @@ class Version(Struct, frozen=True):
     log_settings: dict[str, dict[str, Any]] = msgspec.field(default_factory=dict, name="readings")
     checkpoints: tuple[Checkpoint, ...] = ()
     roster: FileName | None = None
-    # Hashes of the versions that earlier formats replaced, and did not always keep.
+    # Hashes of replaced versions of matches whose rows are not stored.
     retired: FileName | None = None
     rejected: FileName | None = None
     ratings: FileName | None = None
@@ -201,18 +195,17 @@ class Version(Struct, frozen=True):
     spellings: tuple[int, ...] = ()
     # The forgotten who were hidden while days were closed, each with the end of those days.
     hidden_after: dict[str, int] = {}
-    # Where each side file is read from again. Earlier releases noted only that of the names.
+    # Where each side file is read from again.
     side_origins: dict[str, str] = msgspec.field(default_factory=dict, name="side_places")
-    names_origin: str = msgspec.field(default="", name="names_place")
     # By their URLs, the objects that need not be fetched again while they stay as they are.
     stamps: dict[str, Stamp] = {}
-    # The ladder's real path, by which its logs are found again after a move. Format 1 has none.
-    ladder_path: str | None = msgspec.field(default=None, name="home")
+    # The ladder's real path, by which its logs are found again after a move.
+    ladder_path: str = msgspec.field(default="", name="home")
     # Which defaults it was rated with, and the revision of each formula. One that is not listed is 1.
     defaults: dict[str, Any] = {}
     revisions: dict[str, int] = {}
-    # The number of the run that it goes back to, or 0 if an update began it. Earlier releases noted none.
-    built_by_run: int | None = None
+    # The number of the run that it goes back to, or 0 if an update began it. Later inputs came by updates.
+    run_number: int = msgspec.field(default=0, name="built_by_run")
     # The marks of the stops that were accepted for good.
     accepted: tuple[str, ...] = ()
 
@@ -220,16 +213,9 @@ class Version(Struct, frozen=True):
     def matches(self) -> int:
         return sum(segment.extent.count for segment in self.segments)
 
-    @property
-    def run_number(self) -> int:
-        """Inputs of a later version than this were taken by updates."""
-        if self.built_by_run is None:
-            return min((copy.version for copy in self.inputs), default=0)
-        return self.built_by_run
-
     def how_read(self, copy: Input) -> dict[str, Any]:
         """The [log] settings that made a copy's matches what they are."""
-        log = self.log_settings.get(copy.settings_hash, self.settings.get("log", {}))
+        log = self.log_settings[copy.settings_hash]
         return {key: value for key, value in log.items() if key not in NOT_OF_READING}
 
     def sources_of(self, arrivals: np.ndarray) -> np.ndarray:
@@ -242,8 +228,6 @@ class Version(Struct, frozen=True):
     def files(self) -> Iterator[str]:
         for segment in (*self.segments, *self.inactive):
             yield from filter(None, (segment.file, segment.index))
-        for copy in self.inputs:
-            yield from filter(None, (*copy.repeats, *copy.kept, copy.strikes))
         yield from filter(None, (self.voids, self.waiting, self.accounts, self.unplayed, self.replaced))
         yield from (checkpoint.file for checkpoint in self.checkpoints)
         yield from filter(

@@ -11,7 +11,8 @@ from laddermill.base.spool import TEMPORARY_PREFIX
 from laddermill.base.text import listed
 from laddermill.io.filters import STORE_FOLDER
 from laddermill.store.blobs import DiskBlobStore
-from laddermill.store.catalog import Manifest, Version, read_manifest
+from laddermill.store.catalog import Manifest, read_manifest
+from laddermill.store.migrate import decode_version
 from laddermill.store.reader import VersionReader
 
 SNAPSHOT_PATTERN = "????-??-??.parquet"
@@ -68,7 +69,7 @@ class Folder:
 
     def reader(self, name: str) -> VersionReader:
         try:
-            return VersionReader(msgspec.json.decode(self.blobs.read(name), type=Version), self.blobs)
+            return VersionReader(decode_version(self.blobs.read(name)), self.blobs)
         except msgspec.DecodeError as error:
             raise StoreError(f"{self.data / name} is not a version of a ladder: {error}") from None
 
