@@ -157,6 +157,20 @@ class Runtime:
     sizes: Sizes
     progress: Progress
 
+    def map_then(
+        self,
+        workers: Workers,
+        task: Callable[[Item], Any],
+        then: Callable[[Any], Result],
+        items: Iterable[Item],
+    ) -> list[Result]:
+        """Run `task` on the workers, and `then` on each of its results in this process."""
+        if not workers.remote:
+            # In one step, so that no result waits in memory.
+            return list(workers.map(lambda item: then(task(item)), items))
+        with contextlib.closing(workers.map(task, items)) as results:
+            return list(self.threads.map(then, results))
+
     @contextlib.contextmanager
     def stage(self, name: str, total: int, unit: str) -> Iterator[Advance]:
         """Tasks that report to a stage stop at their next report once it is left, as on Ctrl-C."""

@@ -109,14 +109,14 @@ def stale_snapshots(view: LadderView, intact: Collection[str], changed_from: int
 _CONSTANT_COLUMNS = ("as_of", "disconnects", "bombs")
 
 
-def encode(table: pa.Table, version: int) -> pa.Buffer:
+def encode(table: pa.Table, version: int) -> memoryview:
     """A snapshot or a leaderboard as Parquet. A column of Arrow's dictionary type is read back as its values.
 
     Names, ratings and times are left plain, since packing them would slow a rebuild. BYTE_STREAM_SPLIT would
     be faster for the integers, but Spark 3 cannot read it.
     """
     varying = [column for column in table.schema if column.name not in _CONSTANT_COLUMNS]
-    sink = pa.BufferOutputStream()
+    sink = io.BytesIO()  # Arrow's own buffer would be copied each time it grows.
     with pq.ParquetWriter(
         sink,
         table.schema,
@@ -133,7 +133,7 @@ def encode(table: pa.Table, version: int) -> pa.Buffer:
     ) as writer:
         writer.write_table(table, row_group_size=1 << 18)
         writer.add_key_value_metadata({"laddermill.version": str(version)})
-    return sink.getvalue()
+    return sink.getbuffer()
 
 
 class _Task(NamedTuple):
@@ -204,12 +204,9 @@ def derive(view: LadderView, runtime: Runtime, snapshots: dict[str, dt.date], st
         return Checkpoint(checkpoint, task.time, wanted[task.time]) if checkpoint else None
 
     write = functools.partial(write_day, replay.shared, replay.spool)
-    # After an error or Ctrl-C, no work may go on once the ladder's lock is gone.
-    with (
-        contextlib.closing(replay.stops()) as stops,
-        contextlib.closing(replay.workers.map(write, tasks(stops))) as written,
-    ):
-        taken = list(filter(None, runtime.threads.map(save, written)))
+    # After an error or Ctrl-C, the replay must not go on once the ladder's lock is gone.
+    with contextlib.closing(replay.stops()) as stops:
+        taken = filter(None, runtime.map_then(replay.workers, write, save, tasks(stops)))
     checkpoints = sorted([*checkpoints, *taken], key=lambda checkpoint: checkpoint.time)
     (board,) = boards
     players = view.index.count_persons(board.states["listed"])
