@@ -278,7 +278,7 @@ def test_ctrl_c_does_not_end_the_fork_server_while_it_starts():
 import multiprocessing.forkserver, os, signal, time
 from laddermill.base.cluster import start_fork_server
 
-start_fork_server()
+start_fork_server(["laddermill.api.worker_start"])
 server = multiprocessing.forkserver._forkserver._forkserver_pid
 os.kill(server, signal.SIGINT)
 time.sleep(0.5)

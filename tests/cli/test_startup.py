@@ -33,7 +33,7 @@ def insisting(*arguments, **options):
     return plain(*arguments, **options)
 pyarrow.array = insisting
 from laddermill.cli import main
-from laddermill.base import startup
+from laddermill.api import startup
 startup._keep_pandas_out()
 main(["run", {str(SAMPLE)!r}, "--out", {str(tmp_path)!r}], standalone_mode=False)
 print("pandas" in sys.modules)

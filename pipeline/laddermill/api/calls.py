@@ -31,7 +31,7 @@ Names = str | Iterable[str]
 
 
 def working(workers: int | None = None, scheduler: str | None = None) -> AbstractContextManager[Runtime]:
-    return open_runtime(workers, scheduler, PROGRESS.get())
+    return open_runtime(workers, scheduler, PROGRESS.get(), preload=["laddermill.api.worker_start"])
 
 
 def request(

@@ -57,8 +57,8 @@ def descending_keys(values: np.ndarray) -> np.ndarray:
 def sort_order(first: np.ndarray, *tiebreaks: Any) -> np.ndarray:
     """Like `lexsort` with the keys in reading order, for a first key of 64-bit integers.
 
-    Sorting values is several times faster than sorting indexes, so each row's index rides in the low bits of
-    its first key. Only rows that tie in the bits that are left pay for a full comparison.
+    Sorting values is several times faster than sorting indexes, so each row's index is packed into the low
+    bits of its first key. Only rows that tie in the remaining bits are compared in full.
     """
     if not len(first):
         return np.zeros(0, np.int64)
@@ -90,7 +90,7 @@ def to_records(table: pa.Table, dtype: np.dtype) -> np.ndarray:
 
 
 def among(values: np.ndarray, ordered: np.ndarray) -> np.ndarray:
-    """`isin`, for others that are sorted."""
+    """Whether each value is in the sorted array `ordered`."""
     if not len(ordered):
         return np.zeros(len(values), bool)
     return np.asarray(ordered[np.minimum(np.searchsorted(ordered, values), len(ordered) - 1)] == values)
@@ -114,18 +114,18 @@ def find(values: np.ndarray, others: np.ndarray) -> np.ndarray:
 
 
 def is_in(values: np.ndarray, others: np.ndarray) -> np.ndarray:
-    """`isin` for integers of one type, several times as fast."""
+    """NumPy's `isin` for integers of one type, and several times as fast."""
     return to_numpy(pc.is_in(pa.array(values), pa.array(others)))
 
 
 def sorted_distinct(values: np.ndarray) -> np.ndarray:
-    """`unique`, which on millions of integers takes twenty times as long."""
+    """The result of NumPy's `unique`, which on millions of integers takes twenty times as long."""
     ordered = np.sort(values)
     return np.asarray(ordered[run_starts(ordered)])
 
 
 def decoded(column: pa.Array | pa.ChunkedArray) -> pa.Array:
-    """In one piece, with a plain value for each row. Only a UUID keeps its extension type."""
+    """The column in one piece, with a plain value for each row. Only a UUID keeps its extension type."""
     if isinstance(column, pa.ChunkedArray):
         return decoded(column.combine_chunks())
     if pa.types.is_dictionary(column.type):
@@ -145,7 +145,7 @@ def is_bytes(kind: pa.DataType) -> bool:
 
 
 def as_strings(column: pa.Array) -> pa.Array:
-    """Of a column that is `decoded`. Lists and structs become JSON, and bytes that are no text hex."""
+    """A `decoded` column as text. Lists and structs become JSON, and bytes that are not UTF-8 hex."""
     try:
         if column.type != pa.uuid():
             return column if column.type == pa.string() else column.cast(pa.large_string())
@@ -155,7 +155,7 @@ def as_strings(column: pa.Array) -> pa.Array:
 
 
 def as_hex(value: bytes) -> str:
-    """As PostgreSQL writes bytes."""
+    """Bytes in the form in which PostgreSQL writes them."""
     return f"\\x{value.hex()}"
 
 

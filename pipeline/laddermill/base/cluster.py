@@ -14,14 +14,13 @@ import signal
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, Future
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from laddermill.base.errors import LaddermillError, UsageError
-from laddermill.base.startup import ctrl_c_put_off, keep_freed_memory, pandas_kept_from_dask
 from laddermill.base.text import quoted
 from laddermill.base.workers import (
     THREADS_VARIABLE,
@@ -30,6 +29,7 @@ from laddermill.base.workers import (
     Result,
     Runtime,
     Workers,
+    delaying_ctrl_c,
     local_runtime,
     no_progress,
     waits,
@@ -38,7 +38,6 @@ from laddermill.version import __version__
 
 _PATIENCE_SECONDS = 10
 _LOOPBACK = "127.0.0.1"
-_WORKER_START = "laddermill.base.worker_start"
 # Elsewhere, the system's own libraries are not safe to fork.
 _FORKS = sys.platform == "linux"
 _LOCAL_SETTINGS = {
@@ -52,8 +51,12 @@ _LOCAL_SETTINGS = {
 
 @contextlib.contextmanager
 def open_runtime(
-    workers: int | None = None, scheduler: str | None = None, progress: Progress = no_progress
+    workers: int | None = None,
+    scheduler: str | None = None,
+    progress: Progress = no_progress,
+    preload: Sequence[str] = (),
 ) -> Iterator[Runtime]:
+    """`preload` names the modules that a worker imports first, if it is started here."""
     if workers is not None and (scheduler is not None or workers < 1):
         raise UsageError("Give either --workers, with 1 or more, or --scheduler.")
     with local_runtime(progress) as runtime:
@@ -61,14 +64,14 @@ def open_runtime(
             yield runtime
         else:
             if workers and _FORKS:
-                start_fork_server()
-            with _quiet_dask(), _client(workers, scheduler) as client:
+                start_fork_server(preload)
+            with _quiet_dask(), _client(workers, scheduler, preload) as client:
                 yield replace(runtime, workers=_Cluster(client))
 
 
-def start_fork_server() -> None:
-    """It imports the libraries once for all workers, while this process imports Dask."""
-    multiprocessing.set_forkserver_preload([_WORKER_START])
+def start_fork_server(preload: Sequence[str]) -> None:
+    """The server imports these modules once for all workers, while this process imports Dask."""
+    multiprocessing.set_forkserver_preload(list(preload))
     # Ctrl-C must not reach the server before it can ignore it. Starting the tracker would unblock it again.
     multiprocessing.resource_tracker.ensure_running()
     before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
@@ -95,13 +98,13 @@ def _quiet_dask() -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def _client(workers: int | None, scheduler: str | None) -> Iterator[Any]:
+def _client(workers: int | None, scheduler: str | None, preload: Sequence[str]) -> Iterator[Any]:
     import distributed
 
     with contextlib.ExitStack() as stack:
         # A cluster that is only half started cannot be closed.
-        with ctrl_c_put_off():
-            target = scheduler or stack.enter_context(_local_cluster(workers))
+        with delaying_ctrl_c():
+            target = scheduler or stack.enter_context(_local_cluster(workers, preload))
         try:
             client = distributed.Client(
                 target, timeout=_PATIENCE_SECONDS, set_as_default=False, direct_to_workers=not scheduler
@@ -117,18 +120,17 @@ def _client(workers: int | None, scheduler: str | None) -> Iterator[Any]:
 
 
 @contextlib.contextmanager
-def _local_cluster(workers: int | None) -> Iterator[Any]:
+def _local_cluster(workers: int | None, preload: Sequence[str]) -> Iterator[Any]:
     import dask
     import distributed
 
     with (
-        pandas_kept_from_dask(),
         dask.config.set(_LOCAL_SETTINGS),
         distributed.LocalCluster(
             n_workers=workers,
             threads_per_worker=1,
             env={THREADS_VARIABLE: "1"},
-            preload=[_WORKER_START],
+            preload=list(preload),
             host=_LOOPBACK,
             # Scheduler and workers serve HTTP even with no dashboard, by default on all interfaces.
             dashboard_address=f"{_LOOPBACK}:0",
@@ -148,8 +150,8 @@ def _close(client: Any) -> None:
 
 
 @functools.cache
-def source() -> str:
-    """Which code this is. A worker keeps its first answer, as it keeps the modules that it has imported."""
+def _source_version() -> str:
+    """The release and a digest of its files. It is cached, as a worker keeps the modules it has imported."""
     files = sorted(Path(__file__).parents[1].rglob("*.py"), key=Path.as_posix)
     digest = hashlib.sha256(b"".join(path.read_bytes() for path in files)).hexdigest()
     return f"Laddermill {__version__} (source {digest[:8]})"
@@ -164,7 +166,7 @@ def _checked(name: str) -> Callable[[str, bytes], Any]:
         from distributed import get_worker
 
         try:
-            found = source()
+            found = _source_version()
         except ImportError:
             found = "no Laddermill, or an older one"
         if found != expected:
@@ -179,7 +181,7 @@ def _checked(name: str) -> Callable[[str, bytes], Any]:
 
 
 def _packed(task: Callable[[Item], Result], item: Item) -> bytes:
-    """A task as a worker's call, with the rights that this process has to each path in it."""
+    """Pickle a task, and note the access that this process has to each path in it."""
     import cloudpickle
 
     rights: dict[Path, int] = {}
@@ -200,8 +202,6 @@ def _packed(task: Callable[[Item], Result], item: Item) -> bytes:
 def _on_worker(call: bytes, rights: dict[Path, int]) -> Any:
     from distributed import get_worker
 
-    # Dask has the allocator give back all that is freed, and clearing those pages again would double a task.
-    keep_freed_memory()
     try:
         return pickle.loads(call)()
     except Exception:
@@ -226,7 +226,7 @@ class _Cluster(Workers):
 
     @property
     def count(self) -> int:
-        """Workers may join and leave."""
+        """Asked anew each time, since workers may join and leave."""
         return max(self._threads(), 1)
 
     def _threads(self) -> int:
@@ -249,7 +249,7 @@ class _Cluster(Workers):
 
         name = getattr(task, "func", task).__name__
         try:
-            return self.executor.submit(_checked(name), source(), _packed(task, item))
+            return self.executor.submit(_checked(name), _source_version(), _packed(task, item))
         except (ClosedClientError, OSError):
             raise self._lost() from None
 

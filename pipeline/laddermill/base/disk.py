@@ -33,7 +33,7 @@ def _sync(descriptor: int) -> None:
 
 
 def lacks_locks(path: Path) -> bool:
-    """Whether the file system of this file has no `flock`. It asks without taking a lock."""
+    """Whether the file system of this file has no `flock`. No lock is taken."""
     if sys.platform != "win32":
         try:
             with path.open("rb") as file:
@@ -44,7 +44,7 @@ def lacks_locks(path: Path) -> bool:
 
 
 def write_synced(path: Path, parts: Parts) -> None:
-    """For a file that will not be read soon."""
+    """Write and sync a file that will not be read soon, and drop it from the system's cache."""
     with path.open("wb") as file:
         file.writelines(parts)
         file.flush()
@@ -94,7 +94,7 @@ def sync_folder(folder: Path) -> None:
 
 
 def user_path(path: str | os.PathLike[str]) -> Path:
-    """With `~` expanded. Unlike `Path.expanduser`, this lets a file be called `~old.csv`."""
+    """The path with `~` expanded. Unlike `Path.expanduser`, this lets a file be called `~old.csv`."""
     # One slash, since Path has already made one of two. One letter would be a drive.
     if url := re.match(r"\s*([a-z][a-z0-9+._:-]+):/", os.fspath(path), re.I):
         raise UsageError(f"A file or a folder is needed here, and {url[1]}:// begins a URL. Give a path.")

@@ -20,45 +20,48 @@ from laddermill.base.workers import Runtime, Workers
 TEMPORARY_PREFIX = ".laddermill-"
 
 Item = TypeVar("Item")
+# So many bare keys fit in the memory of one usual row.
 _KEYS_PER_ROW = 24
 
 
 @dataclass(frozen=True)
-class _Waiting(Generic[Item]):
-    place: Item | Path
+class _Handle(Generic[Item]):
+    """Something in a spool: the thing itself, or the path of its file."""
+
+    content: Item | Path
 
     def load(self) -> Item:
         raise NotImplementedError
 
     def collect(self) -> Item:
-        """Load it for the last time."""
-        content = self.load()
+        """Load and discard."""
+        loaded = self.load()
         self.discard()
-        return content
+        return loaded
 
     def discard(self) -> None:
-        if isinstance(self.place, Path):
-            self.place.unlink()
+        if isinstance(self.content, Path):
+            self.content.unlink()
 
 
-class Spooled(_Waiting[pa.Table]):
+class Spooled(_Handle[pa.Table]):
     def load(self) -> pa.Table:
-        if isinstance(self.place, pa.Table):
-            return self.place
-        with pa.OSFile(str(self.place)) as file:
+        if isinstance(self.content, pa.Table):
+            return self.content
+        with pa.OSFile(str(self.content)) as file:
             return pa.ipc.open_stream(file).read_all()
 
     def glance(self) -> pa.Table:
-        """Like `load`, but only the columns that are used are read. Keep none of it for long."""
-        if isinstance(self.place, pa.Table):
-            return self.place
-        with pa.memory_map(str(self.place)) as file:
+        """Map the file into memory, so that only the columns in use are read. Do not keep the table."""
+        if isinstance(self.content, pa.Table):
+            return self.content
+        with pa.memory_map(str(self.content)) as file:
             return pa.ipc.open_stream(file).read_all()
 
 
-class SpooledBytes(_Waiting[np.ndarray]):
+class SpooledBytes(_Handle[np.ndarray]):
     def load(self) -> np.ndarray:
-        return np.fromfile(self.place, np.uint8) if isinstance(self.place, Path) else self.place
+        return np.fromfile(self.content, np.uint8) if isinstance(self.content, Path) else self.content
 
 
 class Spool:
@@ -109,17 +112,16 @@ class Spool:
         parts: list[list[Spooled]] = [[] for _ in range(count)]
         for group in in_groups(tables, rows_each, len):
             table = pa.concat_tables(group).combine_chunks()
-            homes = (to_numpy(one_array(table["key"])) % np.uint64(count)).astype(np.min_scalar_type(count))
-            order = np.argsort(homes, kind="stable")
-            bounds = offsets_of(np.bincount(homes, minlength=count))
-            for home in np.flatnonzero(np.diff(bounds)):
-                parts[home].append(self.put(table.take(order[bounds[home] : bounds[home + 1]])))
+            buckets = (to_numpy(one_array(table["key"])) % np.uint64(count)).astype(np.min_scalar_type(count))
+            order = np.argsort(buckets, kind="stable")
+            bounds = offsets_of(np.bincount(buckets, minlength=count))
+            for bucket in np.flatnonzero(np.diff(bounds)):
+                parts[bucket].append(self.put(table.take(order[bounds[bucket] : bounds[bucket + 1]])))
         for part in filter(None, parts):
             yield pa.concat_tables([spooled.collect() for spooled in part])
 
     def are_distinct(self, keys: Iterable[np.ndarray], count: int, rows_each: int) -> bool:
         """Whether about `count` well-spread numbers all differ."""
-        # A key alone is a small fraction of a usual row, so many more of them fit.
         if count <= _KEYS_PER_ROW * rows_each:
             parts: Iterable[np.ndarray] = [np.concatenate([np.zeros(0, np.uint64), *keys])]
         else:

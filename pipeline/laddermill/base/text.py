@@ -6,9 +6,9 @@ from collections.abc import Iterable
 
 # Control codes, line separators, the marks that reverse a line's direction, and undecodable bytes.
 UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
-# Where a spreadsheet could begin a cell, and what it would then run as a formula. One that is set to part
-# cells at semicolons or tabs takes no notice of the quotes around ours. Apostrophes count, so that escaping
-# can be undone.
+# Pairs of patterns: where a spreadsheet could begin a cell, and what it would then run as a formula.
+# A spreadsheet that splits cells at semicolons or tabs ignores our quotes. Leading apostrophes match too, so
+# that escaping can be undone.
 FORMULAS = (("[;\t\n]", r"""'*"*[=+\-@]"""), ("^", r"'*[=+\-@\t\r]"))
 COMPOUND_ID_ADVICE = (
     "If ids restart or clash, make a compound match_id from several headers, as in "

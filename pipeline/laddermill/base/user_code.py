@@ -25,8 +25,8 @@ from laddermill.base.errors import UsageError
 
 _LIBRARIES = {"numba", "numpy", *sys.stdlib_module_names}
 _FIRST_DIGESTS: WeakKeyDictionary[Any, str] = WeakKeyDictionary()
-_SIGNS = {"add": "+", "sub": "-", "mul": "*", "truediv": "/", "floordiv": "//", "mod": "%", "pow": "**"}
-_SIGNS |= {"lt": "<", "le": "<=", "gt": ">", "ge": ">=", "eq": "==", "ne": "!=", "getitem": "[]"}
+_OPERATORS = {"add": "+", "sub": "-", "mul": "*", "truediv": "/", "floordiv": "//", "mod": "%", "pow": "**"}
+_OPERATORS |= {"lt": "<", "le": "<=", "gt": ">", "ge": ">=", "eq": "==", "ne": "!=", "getitem": "[]"}
 _UNKNOWN_NAME = r"(?:Unknown attribute|NameError: name|KeyError:) '(\w+)'|^'(\w+)'$"
 # How numba's names of types begin.
 _KINDS = {
@@ -107,13 +107,14 @@ def used_by(function: Callable[..., Any], seen: set[int] | None = None) -> Itera
     for value in values_named_by(getattr(function, "py_func", function)):
         inner = getattr(value, "py_func", value)
         if isinstance(inner, FunctionType) and not is_of_a_library(inner):
-            yield from () if id(value) in seen else used_by(value, seen)
+            if id(value) not in seen:
+                yield from used_by(value, seen)
         elif not isinstance(value, ModuleType):
             yield value
 
 
 def digest_of(function: Callable[..., Any]) -> str:
-    """It stays the same where only comments or the layout change."""
+    """A digest of the function and of all that it uses. Comments and layout do not count."""
 
     def text(value: Any) -> str:
         value = getattr(value, "py_func", value)
@@ -148,7 +149,7 @@ def digest_of(function: Callable[..., Any]) -> str:
 
 
 def pickled(function: Callable[..., Any]) -> bytes:
-    """With all of the user's code that it needs, for a process that has none of those files."""
+    """The function with all of the user's code that it needs, for a process that lacks those files."""
     modules = {inspect.getmodule(own) for own in used_by(function) if isinstance(own, FunctionType)}
     for module in modules:
         if module and not is_of_a_library(module):
@@ -166,13 +167,13 @@ def _in_plain_words(report: str) -> str:
         name, given = calls[-1]  # The others are helpers that lead to it.
         while (shorter := re.sub(r"\([^()]*\)", "", given)) != given:
             given = shorter
-        name = _SIGNS.get(name) or _SIGNS.get(name.removeprefix("i"), name)
+        name = _OPERATORS.get(name) or _OPERATORS.get(name.removeprefix("i"), name)
         return f'"{name}" cannot be used with {" and ".join(map(kind, given.split(", ")))}.'
     causes = (own.strip() for own in report.splitlines())
     return next((own for own in causes if own and not own.startswith("Failed in")), "")[:200]
 
 
-def _places_of(name: str, function: Callable[..., Any]) -> Iterator[str]:
+def _lines_naming(name: str, function: Callable[..., Any]) -> Iterator[str]:
     for own in used_by(function):
         for step in dis.get_instructions(own) if isinstance(own, FunctionType) else ():
             if step.argval == name and step.positions:
@@ -192,7 +193,7 @@ def compile_failure(function: Callable[..., Any], arguments: tuple[Any, ...]) ->
         report = re.sub(r"\x1b\[[\d;]*m", "", str(error))
         if unknown := re.search(_UNKNOWN_NAME, report):
             name = unknown[1] or unknown[2]
-            return f'{next(_places_of(name, function), file)}: there is no "{name}".'
+            return f'{next(_lines_naming(name, function), file)}: there is no "{name}".'
         found = re.search(rf'{re.escape(Path(file).name)}(?:", line | \()(\d+)', report)
         return f"{file}, line {found[1] if found else line}: {_in_plain_words(report)}"
     if not isinstance(compiled.nopython_signatures[0].return_type, numba.types.Number):

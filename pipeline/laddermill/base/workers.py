@@ -3,6 +3,7 @@
 import contextlib
 import math
 import os
+import signal
 import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
@@ -39,7 +40,7 @@ def _limits(controller: str, *names: str) -> Iterator[list[int]]:
                 yield numbers
 
 
-def cores() -> int:
+def _cores() -> int:
     count = (len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()) or 1
     quotas = [*_limits("", "cpu.max"), *_limits("cpu", "cpu.cfs_quota_us", "cpu.cfs_period_us")]
     return min([count, *(math.ceil(quota / period) for quota, period in quotas)])
@@ -63,16 +64,30 @@ Progress = Callable[[str, int, str], AbstractContextManager[Advance]]
 THREADS_VARIABLE = "LADDERMILL_THREADS"
 # Each thread holds a batch or a snapshot, and past this many the sequential replay is the limit anyway.
 _MOST_THREADS = 16
-# How long a reader that is given up may go on with its item, which may be writing to the scratch folder.
+# How long to wait for an abandoned reader's last item, which may be writing to the scratch folder.
 _LAST_ITEM_SECONDS = 30.0
 
 
 def ignore(amount: int) -> None:
-    """The `Advance` of work that nobody watches."""
+    """An `Advance` that shows nothing."""
 
 
 def no_progress(name: str, total: int, unit: str) -> AbstractContextManager[Advance]:
     return contextlib.nullcontext(ignore)
+
+
+@contextlib.contextmanager
+def delaying_ctrl_c() -> Iterator[None]:
+    """Hold Ctrl-C back until the block ends, for a short step that would answer it with a traceback."""
+    heard: list[int] = []
+    with contextlib.ExitStack() as stack:
+        is_main = threading.current_thread() is threading.main_thread()
+        if is_main and callable(signal.getsignal(signal.SIGINT)):
+            before = signal.signal(signal.SIGINT, lambda number, _: heard.append(number))
+            stack.callback(signal.signal, signal.SIGINT, before)
+        yield
+    if heard:
+        signal.raise_signal(signal.SIGINT)
 
 
 def waits(future: Future[Any], given_up: threading.Event | None) -> Iterator[None]:
@@ -84,7 +99,7 @@ def waits(future: Future[Any], given_up: threading.Event | None) -> Iterator[Non
 
 
 class Workers:
-    """Threads, or in a subclass a cluster. Its tasks must pickle, and must be safe to run twice."""
+    """Threads, or in a subclass a cluster. A cluster's tasks must pickle, and be safe to run twice."""
 
     # For this package alone. A stage does not ask what its workers are.
     remote = False
@@ -126,7 +141,7 @@ class Workers:
                 future.cancel()
 
     def call(self, task: Callable[[Item], Result], item: Item, given_up: threading.Event) -> Result:
-        """For a thread of its own, which Ctrl-C does not reach."""
+        """Run one task and wait for it. Ctrl-C reaches only the main thread, so `given_up` ends the wait."""
         return self._result(self._submit(task, item), given_up)
 
     def _submit(self, task: Callable[[Item], Result], item: Item) -> Future[Result]:
@@ -152,7 +167,7 @@ class Workers:
 @dataclass(frozen=True)
 class Runtime:
     threads: Workers
-    # For whole files, pools and trials: the cluster if there is one, and otherwise the same threads.
+    # For files, pools, snapshots and trials: the cluster if there is one, and otherwise the same threads.
     workers: Workers
     sizes: Sizes
     progress: Progress
@@ -191,7 +206,7 @@ class Runtime:
 def thread_count() -> int:
     asked = os.environ.get(THREADS_VARIABLE)
     if not asked:
-        return min(cores(), _MOST_THREADS)
+        return min(_cores(), _MOST_THREADS)
     if not asked.isdecimal() or int(asked) < 1:
         raise UsageError(f"{THREADS_VARIABLE} must be a whole number from 1 up.")
     return int(asked)
@@ -217,7 +232,7 @@ def read_ahead(items: Iterable[Item], depth: int = 2) -> Iterator[Item]:
 
 @contextlib.contextmanager
 def running_ahead(items: Iterable[Item], depth: int = 2) -> Iterator[Iterator[Item]]:
-    """Like `read_ahead`, but it starts at once, and always has its thread."""
+    """A `read_ahead` that starts at once, and has its own thread even if only one is allowed."""
     iterator, thread = iter(items), ThreadPoolExecutor(1)
     producer = thread.submit(threading.get_ident).result()
     pending = deque(thread.submit(next, iterator, None) for _ in range(depth))
@@ -228,14 +243,14 @@ def running_ahead(items: Iterable[Item], depth: int = 2) -> Iterator[Iterator[It
             pending.append(thread.submit(next, iterator, None))
             yield item
 
-    patience = None
+    timeout = None
     try:
         yield results()
     except GeneratorExit:
         # The garbage collector gets here for an abandoned reader, on any thread and under any lock.
         # Joining the thread, or waiting for its item with no limit, could then hang for ever.
-        patience = 0 if threading.get_ident() == producer else _LAST_ITEM_SECONDS
+        timeout = 0 if threading.get_ident() == producer else _LAST_ITEM_SECONDS
         raise
     finally:
         thread.shutdown(wait=False, cancel_futures=True)
-        wait([future for future in pending if not future.cancelled()], patience)
+        wait([future for future in pending if not future.cancelled()], timeout)

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import click
 
 from laddermill.api import PROGRESS
+from laddermill.api.startup import load_libraries
 from laddermill.base.errors import UsageError
-from laddermill.base.startup import load_libraries
 from laddermill.base.text import quoted
 from laddermill.cli.console import progress_bar, say
 

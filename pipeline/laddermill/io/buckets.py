@@ -16,7 +16,7 @@ from typing import IO, Any
 from msgspec import Struct
 
 from laddermill.base.errors import DataError, LaddermillError, UsageError
-from laddermill.base.startup import ctrl_c_put_off
+from laddermill.base.workers import delaying_ctrl_c
 from laddermill.io.clouds import client_for, without_secrets
 
 # One slash will do, since Path makes one of two.
@@ -230,7 +230,7 @@ class BucketPath:
         if not is_immutable:
             headers["Cache-Control"] = "no-cache"
         # Closing a stream publishes whatever it has been given, and a Ctrl-C would close it.
-        with self._client("write") as client, ctrl_c_put_off():
+        with self._client("write") as client, delaying_ctrl_c():
             if self.scheme != "az" or is_immutable:
                 _write(client, self.path, file, headers)
                 return

@@ -1,15 +1,12 @@
 """Start-up time, which is most of what a nightly update or a look at the leaderboard takes."""
 
 import contextlib
-import functools
 import gc
-import importlib
 import os
-import signal
 import sys
-import threading
-from collections.abc import Iterator
 from typing import Any
+
+from laddermill.base.workers import delaying_ctrl_c
 
 
 class _HidePandas:
@@ -18,21 +15,8 @@ class _HidePandas:
             raise ModuleNotFoundError(name)
 
 
-@contextlib.contextmanager
-def ctrl_c_put_off() -> Iterator[None]:
-    """Until the block ends, for a short step that would answer it with a traceback of its own."""
-    heard: list[int] = []
-    with contextlib.ExitStack() as stack:
-        is_main = threading.current_thread() is threading.main_thread()
-        if is_main and callable(signal.getsignal(signal.SIGINT)):
-            before = signal.signal(signal.SIGINT, lambda number, _: heard.append(number))
-            stack.callback(signal.signal, signal.SIGINT, before)
-        yield
-    if heard:
-        signal.raise_signal(signal.SIGINT)
-
-
 def load_libraries() -> None:
+    """Import what nearly every command needs, and tune the process. Only for a process that is our own."""
     if "pyarrow" in sys.modules:
         return
     # Imports make a great many objects and no garbage, so collecting among them is wasted.
@@ -41,19 +25,18 @@ def load_libraries() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Arrow's allocator would hand each batch's pages back, for the system to clear again for the next.
     os.environ.setdefault("MIMALLOC_PURGE_DELAY", "5000")
-    keep_freed_memory()
-    with ctrl_c_put_off():
+    _keep_freed_memory()
+    with delaying_ctrl_c():
         _keep_pandas_out()
-        importlib.import_module("laddermill.replay.view")
+        import laddermill.replay.view  # noqa: F401
     gc.freeze()
     # The compiler too makes objects by the million, and the work itself hardly any.
     gc.set_threshold(200_000)
     gc.enable()
 
 
-@functools.cache
-def keep_freed_memory() -> None:
-    """The same for glibc's allocator, which NumPy uses. Elsewhere this does nothing."""
+def _keep_freed_memory() -> None:
+    """Have glibc's allocator, which NumPy uses, keep freed pages. Without glibc this does nothing."""
     import ctypes
 
     trim_threshold, top_pad, mmap_threshold, most_arenas = -1, -2, -3, -8
@@ -80,15 +63,3 @@ def _keep_pandas_out() -> None:
             pa.array([])
     finally:
         sys.meta_path.remove(hider)
-
-
-@contextlib.contextmanager
-def pandas_kept_from_dask() -> Iterator[None]:
-    """Dask would import it only to compare its version, which on one machine cannot differ."""
-    packages = getattr(importlib.import_module("distributed.versions"), "optional_packages", [])
-    before = packages.copy()
-    packages[:] = [name for name in packages if name != "pandas"]
-    try:
-        yield
-    finally:
-        packages[:] = before
