@@ -18,7 +18,7 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, pr
 import laddermill
 from jobs.nights_model import Unsettled
 from laddermill.base import limits
-from laddermill.model.settings import merge_settings
+from laddermill.io.settings_file import merge_settings
 from support import IS_LONG, assert_same_ladder, frame_of, random_matches, seeds, working_with
 
 CHANGES = [

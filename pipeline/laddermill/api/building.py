@@ -3,13 +3,13 @@
 from typing import Any
 
 from laddermill.api.calls import Names, Overrides, Place, request, target, working
+from laddermill.io.settings_file import Config
 from laddermill.io.tables import save_tables
 from laddermill.jobs import update as update_job
 from laddermill.jobs.job import Command, Request
 from laddermill.jobs.publish import BuildResult as BuildResult
 from laddermill.jobs.publish import Summary
 from laddermill.model.calendar import Day
-from laddermill.model.settings import Config
 from laddermill.parse.feed import Logs
 from laddermill.store.folder import Folder
 

@@ -12,11 +12,11 @@ from laddermill.api import PROGRESS
 from laddermill.base.cluster import open_runtime
 from laddermill.base.workers import Runtime
 from laddermill.io.listing import find_files
+from laddermill.io.settings_file import Config
 from laddermill.io.tables import DatabaseTable, Destination, destination, save_tables
 from laddermill.io.urls import is_database_url, is_url
 from laddermill.jobs.job import Request
 from laddermill.jobs.outputs import inputs_of_ladder, protect, side_files_of
-from laddermill.model.settings import Config
 from laddermill.parse.feed import Logs
 from laddermill.replay.schedule import Schedule
 from laddermill.stops.gate import accepted_kinds

@@ -10,9 +10,9 @@ import pyarrow.compute as pc
 
 from laddermill.api.calls import Names, Overrides, Place, request, target, working
 from laddermill.base.errors import DataError
+from laddermill.io.settings_file import Config
 from laddermill.io.tables import save_tables
 from laddermill.jobs import unstored
-from laddermill.model.settings import Config
 from laddermill.parse.faults import BAD_ROW_COLUMNS, SAME_MATCH
 from laddermill.parse.feed import Logs
 

@@ -12,10 +12,11 @@ import pyarrow as pa
 from laddermill.api.calls import Names, Overrides, Place, protect_ladder, working
 from laddermill.api.fixtures import predict_fixtures
 from laddermill.io.locations import locate
+from laddermill.io.settings_file import Config
 from laddermill.io.tables import destination, save_tables
 from laddermill.jobs.outputs import protect
 from laddermill.model.calendar import Day
-from laddermill.model.settings import Config, Period, Snapshots, read_section
+from laddermill.model.settings import Period, Snapshots, read_section
 from laddermill.parse.feed import Logs
 from laddermill.queries.diff.changes import arranged, diff_days, summarised, with_games
 from laddermill.queries.diff.comparison import diff_sides

@@ -25,11 +25,11 @@ from laddermill.api.ladder import Ladder
 from laddermill.configure import init as init_job
 from laddermill.configure.interview import Dialogue as Dialogue
 from laddermill.io.locations import locate
+from laddermill.io.settings_file import Config
 from laddermill.jobs import tuning, unstored
 from laddermill.jobs.job import Request
 from laddermill.jobs.outputs import protect
 from laddermill.model.calendar import Day
-from laddermill.model.settings import Config
 from laddermill.parse.feed import Logs
 
 if TYPE_CHECKING:

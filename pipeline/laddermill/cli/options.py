@@ -164,7 +164,7 @@ def _split(option: str, assignment: str) -> tuple[str, str]:
 
 def _overrides(assignments: Iterable[str]) -> dict[str, Any]:
     """A key that takes a list gathers all that it is given."""
-    from laddermill.model.settings import parse_override
+    from laddermill.model.overrides import parse_override
 
     def as_list(value: Any) -> list[Any]:
         return value if isinstance(value, list) else [value]

@@ -42,20 +42,12 @@ from laddermill.configure.survey import Choice, check_all
 from laddermill.io.filters import LOG_ENDINGS, ends_in
 from laddermill.io.listing import LogFile
 from laddermill.io.locations import Location, locate
+from laddermill.io.settings_file import merge_settings
 from laddermill.jobs.intake import read
 from laddermill.jobs.job import Request, unstored_job
 from laddermill.jobs.outputs import side_files_of
 from laddermill.jobs.unstored import Checked, check
-from laddermill.model.settings import (
-    BY_HEADER,
-    OF_ALL_LOGS,
-    Given,
-    Log,
-    Settings,
-    merge_settings,
-    overlay,
-    without,
-)
+from laddermill.model.settings import BY_HEADER, OF_ALL_LOGS, Given, Log, Settings, overlay, without
 from laddermill.parse.columns import PLAYERS, find_layout, meaning_of
 from laddermill.parse.feed import find_logs
 from laddermill.parse.reader import ParsedLog, open_log

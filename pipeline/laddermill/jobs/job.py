@@ -14,13 +14,14 @@ from laddermill.base.spool import Spool, temporary_folder
 from laddermill.base.text import storable
 from laddermill.base.workers import Runtime
 from laddermill.io.listing import LogFile
+from laddermill.io.settings_file import Config, read_config, side_paths
 from laddermill.io.tables import Destination
 from laddermill.jobs.accounts import Accounts
 from laddermill.ledger.files import origin_now
 from laddermill.model.calendar import NEVER, Day
 from laddermill.model.forgotten import Forgotten
 from laddermill.model.overrides import Layers, Overrides
-from laddermill.model.settings import FILE_KEYS, Config, Given, Settings, overlay, read_config, side_paths
+from laddermill.model.settings import FILE_KEYS, Given, Settings, overlay
 from laddermill.parse.feed import Logs
 from laddermill.rating.systems import require_formula
 from laddermill.replay.players import DisplayNames

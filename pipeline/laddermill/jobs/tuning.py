@@ -18,21 +18,14 @@ from laddermill.base.text import listed
 from laddermill.base.workers import Runtime
 from laddermill.io.buckets import in_bucket
 from laddermill.io.locations import Location
+from laddermill.io.settings_file import file_text, merge_settings
 from laddermill.jobs.handicaps import pools_with_handicaps, refusal, takes_handicaps
 from laddermill.jobs.job import Request
 from laddermill.jobs.unstored import unstored_ladder
 from laddermill.model.calendar import FOREVER, NEVER, Day
-from laddermill.model.overrides import Layers, file_text
+from laddermill.model.overrides import Layers
 from laddermill.model.pools import ON_SCALE, fits
-from laddermill.model.settings import (
-    FILE_KEYS,
-    Given,
-    Settings,
-    flattened,
-    merge_settings,
-    overlay,
-    without_constants,
-)
+from laddermill.model.settings import FILE_KEYS, Given, Settings, flattened, overlay, without_constants
 from laddermill.queries.scoring import (
     HINDSIGHT,
     Score,

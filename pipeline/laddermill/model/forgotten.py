@@ -17,8 +17,9 @@ from msgspec.structs import replace
 from laddermill.base.arrays import one_array
 from laddermill.base.hashing import id_keys
 from laddermill.base.text import clean_name, storable
+from laddermill.model.overrides import key_parts
 from laddermill.model.roster import without_case
-from laddermill.model.settings import BY_HEADER, key_parts
+from laddermill.model.settings import BY_HEADER
 
 _PREFIX = "forgotten-"
 _LETTERS = 16

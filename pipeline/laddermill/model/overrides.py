@@ -1,7 +1,7 @@
-"""A ladder's two layers of settings, those of its file and those given with `--set`, and their TOML."""
+"""Overrides, as `--set` gives them: their dotted keys, and the layer that they form over a settings file."""
 
 import re
-from collections import Counter
+import tomllib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -11,80 +11,130 @@ import msgspec
 from laddermill.base.text import clean_name
 from laddermill.model.pools import system_in
 from laddermill.model.settings import (
+    FILE_KEYS,
+    PLAYER_LISTS,
     Given,
-    amended_list,
+    Settings,
     as_builtins,
     as_names,
-    merge_settings,
-    path_of,
-    pool_of_key,
+    flattened,
+    overlay,
+    read_section,
     without_constants,
 )
 
-# Strings are matched too, since a # within one begins no comment.
-_STRING_OR_COMMENT = re.compile(
-    r'''"""(?:\\.|[^\\])*?"{3,5}|'{3}.*?'{3,5}|"(?:\\.|[^"\\])*"|'[^']*'|(#[^\n]*)''', re.S
+Overrides = dict[str, Any]
+
+_POOL_KEY = re.compile(
+    rf"""pools\.("[^"]*"|'[^']*'|.+?)(?:\.((?:{"|".join(Settings._fields)})\b.*))?""", re.S
 )
 
 
-def key_text(*path: str) -> str:
-    import tomlkit
-
-    return ".".join(tomlkit.key(str(part)).as_string() for part in path)
-
-
-def value_text(value: Any) -> str:
-    """A value on one line, with any tables inline."""
-    import tomlkit
-
-    array = tomlkit.array()
-    array.append(value)
-    return array.as_string()[1:-1]
+def pool_of_key(key: str) -> tuple[str | None, str]:
+    """`pools.chess.decay.factor` as chess and decay.factor. A pool's name may hold dots."""
+    found = _POOL_KEY.fullmatch(key.strip())
+    return (found[1].strip("\"'"), found[2] or "") if found else (None, key)
 
 
-def dotted_lines(given: Mapping[str, Any], *path: str) -> Iterator[str]:
-    """A line for each setting, and no headings."""
-    for key, value in given.items():
-        if isinstance(value, Mapping) and value:
-            yield from dotted_lines(value, *path, key)
+def key_parts(key: str) -> list[str]:
+    """The log's own words may hold dots, as in log.results.0.5."""
+    depth = 3 if key.startswith(("log.weights.", "log.leavers.")) else 2
+    return [part.strip().strip('"') for part in key.split(".", depth)]
+
+
+def path_of(key: str) -> tuple[str, ...]:
+    pool, key = pool_of_key(key)
+    parts = key_parts(key)
+    return tuple(parts if pool is None else ["pools", pool, *filter(None, parts)])
+
+
+def _nested(key: str, value: Any) -> Given:
+    for part in reversed(path_of(key)):
+        value = {part: value}
+    return dict(value)
+
+
+def key_of(path: tuple[str, ...]) -> str:
+    """The one spelling of a dotted key that a ladder stores."""
+    if path[0] == "pools" and len(path) > 1 and not re.fullmatch(r"[\w-]+", path[1]):
+        quote = "'" if '"' in path[1] else '"'
+        path = "pools", f"{quote}{path[1]}{quote}", *path[2:]
+    return ".".join(path)
+
+
+def amended_list(key: str) -> str | None:
+    """The one of PLAYER_LISTS that a key such as `banned+` adds to or takes from."""
+    name = pool_of_key(key)[1][:-1].strip()
+    return name if key.endswith(("+", "-")) and name in PLAYER_LISTS else None
+
+
+def parse_override(key: str, text: str) -> Any:
+    """The value of `--set key=text`: TOML, where text needs no quotes and a list of one no brackets."""
+    try:
+        value = tomllib.loads(f"value = {text}")["value"]
+    except tomllib.TOMLDecodeError:
+        value = text
+    if key.startswith("log.columns.") or key in FILE_KEYS:
+        return value if isinstance(value, str | list) else text
+    if not text:
+        return [] if key.endswith(("+", "-")) else None  # None is back to the default.
+    if key in ("log.sheet", "log.query", "log.team_separator", "log.pool", "log.id_prefix"):
+        return value if isinstance(value, str) else text
+    lists = (*PLAYER_LISTS, "log.fill_down", "leaderboard.columns")
+    if pool_of_key(key)[1].rstrip("+- ") in lists and not isinstance(value, list):
+        return [value if isinstance(value, str) else text]
+    return value
+
+
+def with_overrides(given: Mapping[str, Any], overrides: Mapping[str, Any] | None = None) -> Given:
+    """A copy of the settings, with dotted overrides laid over it."""
+    result = overlay({}, given)
+    _check_shape(result)
+
+    def turn(key: str) -> int:
+        """Lists are amended last, and a pool's after that for all pools."""
+        if not amended_list(key):
+            return 0
+        return 1 if pool_of_key(key)[0] is None else 2
+
+    for key, value in sorted((overrides or {}).items(), key=lambda pair: turn(pair[0])):
+        if name := amended_list(key):
+            result = _with_list_changed(result, pool_of_key(key)[0], name, as_names(value), key.endswith("+"))
         else:
-            yield f"{key_text(*path, key)} = {value_text(value)}"
+            result = overlay(result, _nested(key, value))
+            _check_shape(result)
+    return result
 
 
-def file_text(given: Mapping[str, Any], before: str = "") -> str:
-    """A file of these settings, with the layout and all the comments of the text `before`."""
-    import tomlkit
-
-    document = tomlkit.parse(before.rstrip("\n") + "\n")
-    _edit(document, document.unwrap(), given)
-    text = document.as_string()
-    # A comment whose key has gone moves to the end.
-    lost = _comments(before) - _comments(text)
-    return "\n".join([text.strip("\n"), *lost.elements(), ""])
+def _check_shape(given: Given) -> None:
+    """Overrides reach into these tables before the settings as a whole are checked."""
+    read_section(Settings, {key: given[key] for key in ("pools", "changes") if key in given})
 
 
-def _edit(table: Any, old: Mapping[str, Any], new: Mapping[str, Any]) -> None:
-    import tomlkit
-    from tomlkit.items import AoT
+def _with_list_changed(given: Given, pool: str | None, key: str, names: list[Any], adds: bool) -> Given:
+    """Players added to one of PLAYER_LISTS, or taken off it, also in the changes and pools."""
+    spellings = {clean_name(str(name)) for name in names}
 
-    for key, value in new.items():
-        was = old.get(key)
-        if isinstance(value, Mapping) and isinstance(was, Mapping):
-            _edit(table[key], was, value)
-        elif msgspec.to_builtins(was) != msgspec.to_builtins(value):
-            # Among dotted keys, tomlkit would put a heading that takes in the lines below it.
-            is_last = isinstance(table, tomlkit.TOMLDocument) and was is None
-            may_have_heading = is_last or isinstance(table.get(key), AoT)
-            table[key] = value if may_have_heading else tomlkit.value(value_text(value))
-    for key in old.keys() - new.keys():
-        del table[key]
+    def changed(table: Given) -> Given:
+        listed_now = as_names(dict(flattened(table)).get(key, []))
+        known = {clean_name(str(name)) for name in listed_now}
+        value: Any = [name for name in listed_now if adds or clean_name(str(name)) not in spellings]
+        value += [name for name in names if adds and clean_name(str(name)) not in known]
+        return overlay(table, _nested(key, value))
 
+    def where_listed(table: Any) -> Any:
+        is_listed = isinstance(table, dict) and key in dict(flattened(table))
+        return changed(table) if is_listed and pool in (None, table.get("pool")) else table
 
-def _comments(text: str) -> Counter[str]:
-    return Counter(comment.rstrip() for comment in _STRING_OR_COMMENT.findall(text) if comment)
-
-
-Overrides = dict[str, Any]
+    # Hidden lists add up, so no other list undoes an addition to one.
+    if key == "banned" or not adds:
+        if "changes" in given:
+            given = given | {"changes": list(map(where_listed, given["changes"]))}
+        if "pools" in given and pool is None:
+            given = given | {"pools": {name: where_listed(table) for name, table in given["pools"].items()}}
+    if pool is None:
+        return changed(given)
+    return overlay(given, {"pools": {pool: changed(given.get("pools", {}).get(pool, {}))}})
 
 
 @dataclass(frozen=True)
@@ -95,29 +145,29 @@ class Layers:
     overrides: Overrides = field(default_factory=dict)
 
     def merged(self) -> Given:
-        file = merge_settings(self.file)
+        file = with_overrides(self.file)
         for pool in _pools_with_systems(self):
             # A new system has reset the constants, and that goes for the dated ones too.
             if _key_in(pool, "system") in self.overrides and self._resets(_key_in(pool, "rating")):
                 file = without_constants(file, ["rating"], pool)
-        return merge_settings(file, self.overrides)
+        return with_overrides(file, self.overrides)
 
     def _resets(self, key: str) -> bool:
         return key in self.overrides and self.overrides[key] is None
 
     def after(self, file: Given | None, overrides: Mapping[str, Any]) -> "Layers":
         """The layers that a command leaves. A `file` of None keeps the first layer."""
-        said = dict(pair for key, value in overrides.items() for pair in _single_keys(key, value))
+        asked = dict(pair for key, value in overrides.items() for pair in _single_keys(key, value))
         kept = self if file is None else self._under(file)
-        before, wanted = self.merged(), kept._with(said).merged()
-        for pool in _pools_with_systems(kept._with(said), self):
+        before, wanted = self.merged(), kept._with(asked).merged()
+        for pool in _pools_with_systems(kept._with(asked), self):
             if system_in(before, pool) != system_in(wanted, pool):
                 kept = kept._without_constants(pool, system_in(wanted, pool), also_of_file=file is None)
-        return kept._with(said)
+        return kept._with(asked)
 
     def _under(self, file: Given) -> "Layers":
-        """With another file, which wins back the keys that it has changed."""
-        merge_settings(file)  # Refuses tables of the wrong shape.
+        """The layers with another file, which wins back the keys that it has changed."""
+        with_overrides(file)  # Refuses tables of the wrong shape.
 
         def lasts(key: str, value: Any) -> bool:
             if amended_list(key):
@@ -138,9 +188,9 @@ class Layers:
         own = _value_in(file, key)
         return own is not None and own == _value_in(self.file, key) and self.overrides.get(key, own) != own
 
-    def _with(self, said: Overrides) -> "Layers":
+    def _with(self, asked: Overrides) -> "Layers":
         overrides = dict(self.overrides)
-        for key, value in sorted(said.items(), key=lambda pair: bool(amended_list(pair[0]))):
+        for key, value in sorted(asked.items(), key=lambda pair: bool(amended_list(pair[0]))):
             if amended_list(key):
                 overrides = _amended(overrides, key, value)
             elif isinstance(value, Mapping):
@@ -152,7 +202,7 @@ class Layers:
         return Layers(self.file, overrides)
 
     def _without_constants(self, pool: str | None, system: str, also_of_file: bool) -> "Layers":
-        """Less the constants of the system that this pool, or the whole ladder, is leaving for `system`."""
+        """Drop the constants of the system that this pool, or the whole ladder, is leaving for `system`."""
         rating = _key_in(pool, "rating")
         overrides = {key: value for key, value in self.overrides.items() if not _is_in(key, rating)}
         if overrides.get("changes"):
@@ -171,14 +221,6 @@ def _pools_with_systems(*all_layers: Layers) -> list[str | None]:
         pools += [name for name, table in layers.file.get("pools", {}).items() if "system" in table]
         pools += [pool for pool, key in map(pool_of_key, layers.overrides) if key == "system"]
     return list(dict.fromkeys(pools))
-
-
-def key_of(path: tuple[str, ...]) -> str:
-    """The one spelling of a dotted key that a ladder stores."""
-    if path[0] == "pools" and len(path) > 1 and not re.fullmatch(r"[\w-]+", path[1]):
-        quote = "'" if '"' in path[1] else '"'
-        path = "pools", f"{quote}{path[1]}{quote}", *path[2:]
-    return ".".join(path)
 
 
 def _key_in(pool: str | None, key: str) -> str:
@@ -223,7 +265,7 @@ def _value_in(file: Given, key: str) -> Any:
 
 
 def _amended(overrides: Overrides, key: str, names: list[Any]) -> Overrides:
-    """The latest word on a player replaces the earlier ones: for that pool or, with no pool, for all."""
+    """A player's latest amendment replaces the earlier ones: for that pool or, with no pool, for all."""
     pool, spellings = pool_of_key(key)[0], {clean_name(str(name)) for name in names}
     amended = dict(overrides)
     for own, earlier in overrides.items():

@@ -1,11 +1,8 @@
-"""The settings: their names, defaults and ranges, and how files and overrides are merged."""
+"""The settings: their names, defaults and ranges, and the step from nested dicts to a checked `Settings`."""
 
 import datetime as dt
 import functools
 import itertools
-import os
-import re
-import tomllib
 import zoneinfo
 from collections.abc import Iterable, Iterator, Mapping
 from types import MappingProxyType
@@ -16,13 +13,10 @@ from msgspec import Meta
 
 from laddermill.base import limits
 from laddermill.base.errors import UsageError
-from laddermill.base.text import clean_name, listed, nearest, quoted
-from laddermill.io.locations import Location, locate
-from laddermill.io.urls import is_url
+from laddermill.base.text import listed, nearest, quoted
 
 # Settings as the user gave them: nested like the TOML file, and without the defaults.
 Given = dict[str, Any]
-Config = str | os.PathLike[str] | Mapping[str, Any] | None
 Section = TypeVar("Section", bound=tuple[Any, ...])
 
 # Every number is bounded, which also keeps out nan and inf.
@@ -188,126 +182,16 @@ class Settings(NamedTuple):
     checks: Checks = Checks()
 
     def players_under(self, key: str) -> tuple[str | int, ...]:
-        """One of PLAYER_LISTS."""
+        """The list that one of PLAYER_LISTS names."""
         return self.banned if key == "banned" else self.leaderboard.hidden
-
-
-_POOL_KEY = re.compile(
-    rf"""pools\.("[^"]*"|'[^']*'|.+?)(?:\.((?:{"|".join(Settings._fields)})\b.*))?""", re.S
-)
-
-
-def merge_settings(
-    config: Config, overrides: Mapping[str, Any] | None = None, stored: Given | None = None
-) -> Given:
-    """Lay dotted overrides over a settings file or, if there is none, over a ladder's stored settings."""
-    given = read_config(stored if config is None else config)
-    given |= side_paths(given, config)
-
-    def turn(key: str) -> int:
-        """Lists are amended last, and a pool's after that for all pools."""
-        if not amended_list(key):
-            return 0
-        return 1 if pool_of_key(key)[0] is None else 2
-
-    for key, value in sorted((overrides or {}).items(), key=lambda pair: turn(pair[0])):
-        if name := amended_list(key):
-            given = _with_list_changed(given, pool_of_key(key)[0], name, as_names(value), key.endswith("+"))
-        else:
-            given = overlay(given, nested(key, value))
-            _check_shape(given)
-    return given
-
-
-def read_config(config: Config) -> Given:
-    """The settings of a file or a dict, with the side files' paths as they are written."""
-    if config is None or isinstance(config, Mapping):
-        given = overlay({}, config or {})
-    else:
-        given = _read_file(locate(config))
-    _check_shape(given)
-    return given
-
-
-def side_paths(given: Given, config: Config) -> dict[str, str]:
-    """The relative paths in a settings file, as they lead there from the working folder."""
-    if config is None or isinstance(config, Mapping):
-        return {}
-    written = {key: given[key] for key in FILE_KEYS if given.get(key) and isinstance(given[key], str)}
-    return {
-        key: str(locate(config).parent / path)
-        for key, path in written.items()
-        if not is_url(path) and not os.path.isabs(path)  # noqa: PTH117
-    }
-
-
-def amended_list(key: str) -> str | None:
-    """The one of PLAYER_LISTS that a key such as `banned+` adds to or takes from."""
-    name = pool_of_key(key)[1][:-1].strip()
-    return name if key.endswith(("+", "-")) and name in PLAYER_LISTS else None
-
-
-def _check_shape(given: Given) -> None:
-    """Overrides reach into these tables before the settings as a whole are checked."""
-    read_section(Settings, {key: given[key] for key in ("pools", "changes") if key in given})
-
-
-def pool_of_key(key: str) -> tuple[str | None, str]:
-    """`pools.chess.decay.factor` as chess and decay.factor. A pool's name may hold dots."""
-    found = _POOL_KEY.fullmatch(key.strip())
-    return (found[1].strip("\"'"), found[2] or "") if found else (None, key)
-
-
-def key_parts(key: str) -> list[str]:
-    """The log's own words may hold dots, as in log.results.0.5."""
-    depth = 3 if key.startswith(("log.weights.", "log.leavers.")) else 2
-    return [part.strip().strip('"') for part in key.split(".", depth)]
-
-
-def path_of(key: str) -> tuple[str, ...]:
-    pool, key = pool_of_key(key)
-    parts = key_parts(key)
-    return tuple(parts if pool is None else ["pools", pool, *filter(None, parts)])
-
-
-def nested(key: str, value: Any) -> Given:
-    for part in reversed(path_of(key)):
-        value = {part: value}
-    return dict(value)
 
 
 def as_names(value: Any) -> list[Any]:
     return list(value) if isinstance(value, list | tuple | set) else [value]
 
 
-def _with_list_changed(given: Given, pool: str | None, key: str, names: list[Any], adds: bool) -> Given:
-    """Players added to one of PLAYER_LISTS, or taken off it, also in the changes and pools."""
-    spellings = {clean_name(str(name)) for name in names}
-
-    def changed(table: Given) -> Given:
-        listed_now = as_names(dict(flattened(table)).get(key, []))
-        known = {clean_name(str(name)) for name in listed_now}
-        value: Any = [name for name in listed_now if adds or clean_name(str(name)) not in spellings]
-        value += [name for name in names if adds and clean_name(str(name)) not in known]
-        return overlay(table, nested(key, value))
-
-    def where_listed(table: Any) -> Any:
-        is_listed = isinstance(table, dict) and key in dict(flattened(table))
-        return changed(table) if is_listed and pool in (None, table.get("pool")) else table
-
-    # Hidden lists add up, so no other list undoes an addition to one.
-    if key == "banned" or not adds:
-        if "changes" in given:
-            given = given | {"changes": list(map(where_listed, given["changes"]))}
-        if "pools" in given and pool is None:
-            given = given | {"pools": {name: where_listed(table) for name, table in given["pools"].items()}}
-    if pool is None:
-        return changed(given)
-    return overlay(given, {"pools": {pool: changed(given.get("pools", {}).get(pool, {}))}})
-
-
 def without(given: Given, keys: Iterable[str]) -> Given:
-    """Less these keys, each of which is a name or a table and a name."""
+    """The settings without these keys, each of which is a name or a table and a name."""
     rest = dict(given)
     for key in keys:
         table, _, name = key.partition(".")
@@ -319,7 +203,7 @@ def without(given: Given, keys: Iterable[str]) -> Given:
 
 
 def without_constants(given: Given, keys: Iterable[str], pool: str | None = None) -> Given:
-    """Less these keys, dated or not, of the table for this pool, or else of the settings for all."""
+    """The settings without these keys, dated or not, in this pool's table or else in those for all pools."""
     if pool is None:
         given = without(given, keys)
     elif pool in given.get("pools", {}):
@@ -329,6 +213,7 @@ def without_constants(given: Given, keys: Iterable[str], pool: str | None = None
 
 
 def overlay(base: Mapping[str, Any], changes: Mapping[str, Any]) -> Given:
+    """Tables are merged key by key, and None removes a key."""
     merged = dict(base)
     for key, value in changes.items():
         if isinstance(value, Mapping):
@@ -359,17 +244,6 @@ def flattened(given: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str,
             yield from flattened(value, f"{prefix}{key}.")
         else:
             yield prefix + key, value
-
-
-def _read_file(path: Location) -> Given:
-    try:
-        return overlay({}, tomllib.loads(path.read_text(encoding="utf-8-sig")))
-    except OSError as error:
-        raise UsageError(f"Cannot read the settings file {path}: {error.strerror}.") from None
-    except UnicodeDecodeError:
-        raise UsageError(f"{path} is not UTF-8 text. Save the settings file as UTF-8.") from None
-    except tomllib.TOMLDecodeError as error:
-        raise UsageError(f"{path} is not valid TOML: {error}.") from None
 
 
 @functools.cache
@@ -428,8 +302,6 @@ def unknown(what: str, name: str, known: list[str]) -> UsageError:
 def read_settings(given: Mapping[str, Any]) -> Settings:
     settings = read_section(Settings, given)
     _check_sources(settings.sources)
-    for key in FILE_KEYS:
-        locate(getattr(settings, key))  # A URL with a key in it must not get as far as a file or a message.
     logs = [settings.log, *map(settings.log.under, settings.sources)]
     for zone in (settings.timezone, *(log.timezone for log in logs if log.timezone)):
         try:
@@ -457,7 +329,7 @@ def _check_sources(sources: tuple[Given, ...]) -> None:
             raise UsageError(
                 f"Two of [[sources]] match {quoted(glob)}. Only the first would apply: join them."
             )
-        for key in OF_ALL_LOGS.keys() & source.keys():
+        if key := next((key for key in source if key in OF_ALL_LOGS), None):
             raise UsageError(f"A source cannot set {key}, since {OF_ALL_LOGS[key]}. Set it under [log].")
 
 
@@ -481,21 +353,3 @@ def _check_seasons(settings: Settings) -> None:
         raise UsageError("Two of seasons.starts are on the same day. Give each season a day of its own.")
     if any(not limits.FIRST_YEAR <= day.year <= limits.LAST_YEAR for day in days):
         raise UsageError(f"seasons.starts must lie in the years {limits.FIRST_YEAR} to {limits.LAST_YEAR}.")
-
-
-def parse_override(key: str, text: str) -> Any:
-    """The value of `--set key=text`: TOML, where text needs no quotes and a list of one no brackets."""
-    try:
-        value = tomllib.loads(f"value = {text}")["value"]
-    except tomllib.TOMLDecodeError:
-        value = text
-    if key.startswith("log.columns.") or key in FILE_KEYS:
-        return value if isinstance(value, str | list) else text
-    if not text:
-        return [] if key.endswith(("+", "-")) else None  # None is back to the default.
-    if key in ("log.sheet", "log.query", "log.team_separator", "log.pool", "log.id_prefix"):
-        return value if isinstance(value, str) else text
-    lists = (*PLAYER_LISTS, "log.fill_down", "leaderboard.columns")
-    if pool_of_key(key)[1].rstrip("+- ") in lists and not isinstance(value, list):
-        return [value if isinstance(value, str) else text]
-    return value

@@ -16,9 +16,10 @@ from laddermill.base.compiling import readonly
 from laddermill.base.errors import DataError, UsageError
 from laddermill.base.text import quoted
 from laddermill.base.workers import Runtime, memory_bytes
+from laddermill.io.settings_file import Config, merge_settings
 from laddermill.model.calendar import NEVER, Day
 from laddermill.model.matches import WATCHED, Matches
-from laddermill.model.settings import Config, Hindsight, Period, merge_settings, read_section
+from laddermill.model.settings import Hindsight, Period, read_section
 from laddermill.queries.standings import (
     TIMESTAMP,
     Filters,

@@ -13,6 +13,7 @@ from laddermill.base.errors import UsageError
 from laddermill.base.text import clean_name, quoted
 from laddermill.model.calendar import NEVER, Calendar
 from laddermill.model.matches import Matches
+from laddermill.model.overrides import with_overrides
 from laddermill.model.pools import (
     ON_SCALE,
     RATING_VALUES,
@@ -25,7 +26,7 @@ from laddermill.model.pools import (
     system_of,
     undated_layers,
 )
-from laddermill.model.settings import Given, Settings, flattened, merge_settings, overlay, without
+from laddermill.model.settings import Given, Settings, flattened, overlay, without
 from laddermill.rating.plugins import stand_in_for
 from laddermill.rating.rules import Rules, defaults_of, resolve, revisions_of
 from laddermill.rating.state import PERIOD, SEASON
@@ -66,7 +67,7 @@ def _former_defaults(noted: Mapping[str, Any], given: Given) -> Given:
     former = {
         key: value for key, value in noted.items() if key not in assigned and present.get(key, value) != value
     }
-    return merge_settings(None, former)
+    return with_overrides({}, former)
 
 
 class Era(NamedTuple):

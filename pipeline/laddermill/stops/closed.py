@@ -11,9 +11,10 @@ from msgspec.structs import replace
 from laddermill.base.errors import UsageError
 from laddermill.base.workers import Runtime
 from laddermill.io.filters import SNAPSHOTS
+from laddermill.io.settings_file import dotted_lines, merge_settings, value_text
 from laddermill.model.calendar import NEVER
-from laddermill.model.overrides import dotted_lines, value_text
-from laddermill.model.settings import Given, flattened, merge_settings, pool_of_key
+from laddermill.model.overrides import pool_of_key
+from laddermill.model.settings import Given, flattened
 from laddermill.queries.standings import snapshot
 from laddermill.rating.rules import defaults_of
 from laddermill.replay.differences import agree, changed_settings, ranking_of

@@ -2,7 +2,7 @@
 
 import itertools
 import shlex
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from typing import Any
 
 import pyarrow as pa
@@ -10,23 +10,21 @@ import pyarrow.compute as pc
 
 from laddermill.base.errors import UsageError
 from laddermill.base.text import clean_name, listed, plain, quoted
+from laddermill.io.settings_file import file_text
 from laddermill.model.calendar import NEVER
-from laddermill.model.overrides import file_text, key_of
+from laddermill.model.overrides import amended_list, key_of, path_of, pool_of_key
 from laddermill.model.pools import RATING_VALUES
 from laddermill.model.settings import (
     PLAYER_LISTS,
     Given,
     Settings,
-    amended_list,
     as_names,
     flattened,
     overlay,
-    path_of,
-    pool_of_key,
     without_constants,
 )
 from laddermill.rating.rules import resolve
-from laddermill.replay.schedule import Schedule, scale_in
+from laddermill.replay.schedule import Schedule, as_key, scale_in
 from laddermill.stops.gate import Stop
 from laddermill.store.catalog import Version
 from laddermill.store.reader import VersionReader
@@ -170,9 +168,9 @@ def _single_settings(given: Given) -> Iterator[Given]:
             yield {key: value}
 
 
-def _effect(given: Given) -> str:
+def _effect(given: Given) -> Hashable:
     settings, rules = resolve(given)
-    return repr((settings._replace(rating={}), rules))
+    return as_key((settings._replace(rating={}), rules))
 
 
 def _dropped(old: Given, new: Given, overrides: Iterable[str]) -> Given:

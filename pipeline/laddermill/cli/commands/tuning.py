@@ -72,8 +72,9 @@ def evaluate(
     from laddermill.api.logs import evaluated
     from laddermill.cli.output import deliver
     from laddermill.cli.views.forecasts import show_calibration, show_scores
+    from laddermill.io.settings_file import merge_settings
     from laddermill.jobs.outputs import protect
-    from laddermill.model.settings import FILE_KEYS, merge_settings
+    from laddermill.model.settings import FILE_KEYS
 
     if plot and not calibration:
         raise click.UsageError("--plot goes with --calibration.")

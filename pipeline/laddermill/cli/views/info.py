@@ -8,8 +8,8 @@ import pyarrow as pa
 from laddermill.base.text import counted, plain
 from laddermill.cli.console import say
 from laddermill.cli.output import deliver, show_rows, text
+from laddermill.io.settings_file import dotted_lines, value_text
 from laddermill.io.tables import Destination, to_json
-from laddermill.model.overrides import dotted_lines, value_text
 
 _INPUTS_SHOWN = 20
 
