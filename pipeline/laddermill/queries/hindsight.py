@@ -141,7 +141,7 @@ class _Records:
     def table(
         self, day: dt.date, players: np.ndarray, rating: np.ndarray, deviation: np.ndarray, **more: Any
     ) -> pa.Table:
-        """These players' rows, ranked within each pool, and within each `group` if `more` has one."""
+        """The players' rows, ranked within each pool, and within each `group` if `more` has one."""
         index = self.view.index
         table = pa.table(
             {

@@ -81,10 +81,8 @@ def fit(pairs: Pairs, initial: float, advantage: float, anchors: np.ndarray) -> 
     prior = _PRIOR * (to_level.T @ to_level)
     fixed = np.nan_to_num(Q * (anchors - initial))
     level = np.bincount(group, fixed, count) / np.maximum(np.bincount(group, is_anchor, count), 1)
-    strength, offset = (
-        np.append(np.where(is_anchor, fixed, level[group]), level),
-        Q * advantage * pairs.at_home,
-    )
+    strength = np.append(np.where(is_anchor, fixed, level[group]), level)
+    offset = Q * advantage * pairs.at_home
 
     def loss(strength: np.ndarray) -> float:
         lead = design @ strength + offset
@@ -109,11 +107,8 @@ def fit(pairs: Pairs, initial: float, advantage: float, anchors: np.ndarray) -> 
 
     variance, groups = np.zeros(len(strength)), np.append(group, np.arange(count))[free]
     order = np.argsort(groups, kind="stable")
-    curvature, free, starts = (
-        curvature[order][:, order],
-        free[order],
-        np.flatnonzero(run_starts(groups[order])),
-    )
+    curvature, free = curvature[order][:, order], free[order]
+    starts = np.flatnonzero(run_starts(groups[order]))
     for start, stop in zip(starts, [*starts[1:], len(free)], strict=True):
         own, block = free[start:stop], curvature[start:stop, start:stop]
         is_anchored = has_anchor[groups[order[start]]]

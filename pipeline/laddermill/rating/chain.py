@@ -1,7 +1,7 @@
-"""What the places of a match tell of its sides' performances, in the TrueSkill models.
+"""What the places of a match imply for its sides' performances, in the TrueSkill models.
 
 The sides stand in a chain, by place. Each link says that the gap between two neighbours was a win or a draw,
-and evidence is passed along the chain until it settles. A side's `rating` and `deviation` are the mean and
+and evidence is passed along the chain until it converges. A side's `rating` and `deviation` are the mean and
 the variance of its performance.
 """
 
@@ -40,10 +40,10 @@ def half_width(probability: float) -> float:
 
 @inlined
 def evidence_on_gap(mean: float, variance: float, margin: float, is_draw: bool) -> tuple[float, float]:
-    """What it tells of a normal gap that it was above `margin` or, in a draw, within it.
+    """The evidence that a normally distributed gap was above `margin` or, in a draw, within it.
 
-    The answer is the normal factor that gives the same mean and variance: its precision, and that times its
-    mean. `v` and `w` are those of Herbrich, Minka and Graepel.
+    Returns the normal factor that gives the same mean and variance: its precision, and that times its mean.
+    `v` and `w` are those of Herbrich, Minka and Graepel.
     """
     per_deviation = 1 / math.sqrt(variance)
     lead, margin = mean * per_deviation, margin * per_deviation
@@ -86,21 +86,21 @@ _MOST_PASSES, _SETTLED = 10, 1e-4
 
 @inlined
 def _belief(side: Record, evidence: np.ndarray) -> tuple[float, float]:
-    """The mean and variance of a side's performance, given what one neighbour tells."""
+    """The mean and variance of a side's performance, given the evidence from one neighbour."""
     variance = 1 / (1 / side.deviation + evidence[0])
     return variance * (side.rating / side.deviation + evidence[1]), variance
 
 
 @inlined
 def gap_between(upper: Record, lower: Record) -> tuple[float, float]:
-    """Its mean and variance, from all but the link between these two neighbours."""
+    """The mean and variance of the gap between two neighbours, from all evidence but their own link."""
     above, above_variance = _belief(upper, upper.from_above)
     below, below_variance = _belief(lower, lower.from_below)
     return above - below, above_variance + below_variance
 
 
 @inlined
-def _judge(upper: Record, lower: Record) -> float:
+def _update_gap(upper: Record, lower: Record) -> float:
     """Renew the evidence on the gap between two neighbours, and say how much it moved."""
     mean, variance = gap_between(upper, lower)
     margin = math.sqrt(upper.squared_margin + lower.squared_margin)
@@ -111,8 +111,8 @@ def _judge(upper: Record, lower: Record) -> float:
 
 
 @inlined
-def _tell(gap: np.ndarray, sign: int, belief: tuple[float, float], into: np.ndarray) -> None:
-    """What a gap and the belief about one end of it tell of the other end, above (1) or below (-1)."""
+def _pass_on(gap: np.ndarray, sign: int, belief: tuple[float, float], into: np.ndarray) -> None:
+    """Pass a gap's evidence, with the belief about one end, to its other end: above (1) or below (-1)."""
     damping = 1 / (1 + gap[0] * belief[1])
     into[0], into[1] = gap[0] * damping, (gap[0] * belief[0] + sign * gap[1]) * damping
 
@@ -137,19 +137,19 @@ def settle_chain(sides: np.ndarray, chain: np.ndarray) -> None:
             goes_down = step < last - 1
             link = step if goes_down else max(2 * last - 2 - step, 0)
             upper, lower = chain[link], chain[link + 1]
-            moved = max(moved, _judge(upper, lower))
+            moved = max(moved, _update_gap(upper, lower))
             if goes_down:
-                _tell(upper.on_gap, -1, _belief(upper, upper.from_above), lower.from_above)
+                _pass_on(upper.on_gap, -1, _belief(upper, upper.from_above), lower.from_above)
             else:
-                _tell(upper.on_gap, 1, _belief(lower, lower.from_below), upper.from_below)
+                _pass_on(upper.on_gap, 1, _belief(lower, lower.from_below), upper.from_below)
         if last == 1 or moved <= _SETTLED:
             break
-    _tell(chain[0].on_gap, 1, _belief(chain[1], chain[1].from_below), chain[0].from_below)
+    _pass_on(chain[0].on_gap, 1, _belief(chain[1], chain[1].from_below), chain[0].from_below)
     upper = chain[last - 1]
-    _tell(upper.on_gap, -1, _belief(upper, upper.from_above), chain[last].from_above)
+    _pass_on(upper.on_gap, -1, _belief(upper, upper.from_above), chain[last].from_above)
 
 
 @inlined
 def evidence_on(side: Record) -> tuple[float, float]:
-    """From both neighbours: a precision, and that times a mean."""
+    """The evidence on a side from both its neighbours: a precision, and that times a mean."""
     return side.from_above[0] + side.from_below[0], side.from_above[1] + side.from_below[1]

@@ -7,15 +7,7 @@ import numpy as np
 
 from laddermill.base.compiling import inlined, kernel, prefetch, readonly
 from laddermill.model.calendar import DAY, NEVER
-from laddermill.model.matches import (
-    IS_SET_RATING,
-    SELF_PLAY,
-    UNPLAYED,
-    WATCHED,
-    Batch,
-    Matches,
-    as_batch,
-)
+from laddermill.model.matches import IS_SET_RATING, SELF_PLAY, UNPLAYED, WATCHED, Batch, Matches, as_batch
 from laddermill.rating.disconnects import (
     count_clean_game,
     count_disconnect,
@@ -134,11 +126,8 @@ def _play(
         seat.volatility, seat.peak = state.volatility, state.peak
         seat.games = seat.opening_games = state.games
         seat.idle_days = 0.0 if state.idle_since == NEVER else max(time - state.idle_since, 0) / DAY
-        seat.new_rating, seat.new_deviation, seat.new_volatility = (
-            seat.rating,
-            seat.deviation,
-            seat.volatility,
-        )
+        seat.new_rating, seat.new_deviation = seat.rating, seat.deviation
+        seat.new_volatility = seat.volatility
         seat.place = batch.place[row]
         note_terms(seat, batch, match, row, rules.traits.handicap_points)
         leavers += batch.left[row]

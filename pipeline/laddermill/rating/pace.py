@@ -63,7 +63,7 @@ def _after_idle(
 
 
 class Pace(Protocol):
-    """`span` is the season or the rating period that `time` lies in."""
+    """When ratings move. In each method, `span` is the season or the rating period that `time` lies in."""
 
     def after_idle(
         self, rules: Any, state: Record, time: int, span: Record, is_standing: bool
@@ -109,7 +109,7 @@ class MatchByMatch(NamedTuple):
 
 
 class ByPeriod(NamedTuple):
-    """Nothing here depends on when in a period a match was played."""
+    """Ratings move by rating periods, and it does not matter when in a period a match was played."""
 
     period: int  # Its index in `RATING_PERIODS`.
 

@@ -44,19 +44,19 @@ class Game(NamedTuple):
 
 
 @inlined
-def _tell(match: Match, me: Record) -> tuple[Them, Game]:
-    """Fill `match.player`, and say who it played, and how that went. `match.sides` is filled."""
+def _formula_arguments(match: Match, me: Record) -> tuple[Them, Game]:
+    """Fill `match.player`, and return the formula's `them` and `match`. `match.sides` must be filled."""
     rating, games, scored, shares, size = 0.0, 0.0, 0.0, 0.0, 0.0
     for index in range(match.count):
         other = match.seats[index]
         if other.side != me.side:
             rating, games = rating + other.share * other.rating, games + other.share * other.games
             scored, shares, size = scored + other.share * score(me, other), shares + other.share, size + 1
-    told, side = match.player[0], match.sides[me.side]
-    told.rating, told.games, told.peak_rating = me.rating, me.games, me.peak
-    told.idle_days, told.home = me.idle_days, me.home
-    told.side_rating, told.side_size = side.rating / side.size, side.players
-    told.memory = 0.0 if math.isnan(me.volatility) else me.volatility
+    player, side = match.player[0], match.sides[me.side]
+    player.rating, player.games, player.peak_rating = me.rating, me.games, me.peak
+    player.idle_days, player.home = me.idle_days, me.home
+    player.side_rating, player.side_size = side.rating / side.size, side.players
+    player.memory = 0.0 if math.isnan(me.volatility) else me.volatility
     margin = -match.margin if me.side else match.margin
     return Them(rating / shares, games / shares, size), Game(scored / shares, margin, match.weight * me.share)
 
@@ -76,7 +76,7 @@ def _formulas_of(formula: Formula | None, defaults: Mapping[str, Any], name: str
         total_sides(match.seats, match.count, 0.0, False, match.sides)
         for index in range(match.count):
             me = match.seats[index]
-            them, game = _tell(match, me)
+            them, game = _formula_arguments(match, me)
             me.new_rating = formula(match.player[0], them, game, self)  # type: ignore[misc]
             me.new_volatility = match.player[0].memory
 
@@ -116,9 +116,10 @@ class Plugin:
 
     @functools.cached_property
     def system(self) -> System:
-        for function in used_by(self.formula) if self.formula else ():
-            if isinstance(function, FunctionType):
-                inlined(function)
+        if self.formula:
+            for function in used_by(self.formula):
+                if isinstance(function, FunctionType):
+                    inlined(function)
         # The cache of kernels knows a formula only by the name of its type.
         identity = repr((self.digest, self.defaults, getattr(self.formula, "__module__", "")))
         kind = f"Formula{hashlib.sha256(identity.encode()).hexdigest()[:24]}"
@@ -135,13 +136,8 @@ class Plugin:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Pickle the function itself, since a cluster's worker may not have its file."""
-        return _received, (
-            self.name,
-            self.formula and pickled(self.formula),
-            self.defaults,
-            self.search,
-            self.digest,
-        )
+        formula = self.formula and pickled(self.formula)
+        return _received, (self.name, formula, self.defaults, self.search, self.digest)
 
 
 PLUGINS: dict[str, Plugin] = {}
@@ -164,12 +160,8 @@ def declared(
         if not isinstance(value, int | float) or not math.isfinite(value):
             raise UsageError(f"The default of {key} cannot be {quoted(value)}. Give a number, True or False.")
     for key, ends in search.items():
-        if (
-            key not in defaults
-            or not isinstance(ends, tuple | list)
-            or len(ends) != 2
-            or not ends[0] < ends[1]
-        ):
+        is_range = isinstance(ends, tuple | list) and len(ends) == 2
+        if key not in defaults or not is_range or not ends[0] < ends[1]:
             raise UsageError('search takes settings of the system and their ranges, as in {"k": (8, 64)}.')
 
     def register(formula: Formula) -> Formula:

@@ -49,19 +49,12 @@ def resolve(given: Given) -> tuple[Settings, Rules]:
     formulas = system.prepare(formulas, period is not None)
     traits = formulas.traits()
     toward = traits.centre if settings.seasons.toward is None else settings.seasons.toward
-    rules = Rules(
-        formulas,
-        settings.decay,
-        settings.bombs,
-        UNFINISHED.index(settings.unfinished),
-        settings.teammates_loss,
-        pace,
-        traits,
-    )
-    low, high = rules.traits.rating_range
+    low, high = traits.rating_range
     for key, value in (("seasons.toward", toward), ("bombs.opponent_rating", settings.bombs.opponent_rating)):
         if not low <= value <= high:
             raise UsageError(f'The setting "{key}" cannot be {value:g}. The scale is {low:g} to {high:g}.')
+    unfinished = UNFINISHED.index(settings.unfinished)
+    rules = Rules(formulas, settings.decay, settings.bombs, unfinished, settings.teammates_loss, pace, traits)
     return settings, rules
 
 

@@ -27,7 +27,7 @@ def lead(me: Record, other: Record, advantage: float) -> float:
 
 @inlined
 def side_lead(me: Record, other: Record, sides: np.ndarray, advantage: float) -> float:
-    """That of the sides' mean ratings. `sides` is filled, and not averaged."""
+    """The lead of one side's mean rating over the other's. `sides` must be filled, and not averaged."""
     own, rival = sides[me.side], sides[other.side]
     gap = own.rating / own.size - rival.rating / rival.size
     return float(gap + advantage * (me.home - other.home) + (me.handicap - other.handicap))
@@ -35,7 +35,7 @@ def side_lead(me: Record, other: Record, sides: np.ndarray, advantage: float) ->
 
 @inlined
 def bounded(value: float, low: float, high: float) -> float:
-    """A NaN stays one."""
+    """Clip the value to these bounds. NaN stays NaN."""
     return low if value < low else high if value > high else value
 
 

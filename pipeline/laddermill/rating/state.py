@@ -90,7 +90,7 @@ SIDE = np.dtype(
     align=True,
 )
 
-# What a user's own formula is told of the player that it rates.
+# The argument `me` of a user's own formula: the player that it rates.
 PLAYER = np.dtype(
     [
         *((name, "f8") for name in ("rating", "peak_rating", "idle_days", "home", "side_rating", "memory")),
@@ -117,7 +117,7 @@ def room_for(most_players: int) -> Room:
 
 
 class Match(NamedTuple):
-    """What a system is told of the match that it rates."""
+    """The match that a system's `update` rates."""
 
     # The first `count` are the players.
     seats: np.ndarray

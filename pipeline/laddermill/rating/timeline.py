@@ -120,9 +120,11 @@ def _renew(graph: Graph, match: int, first: int, count: int, share: float, fitti
     sides[0].rating += graph.advantage if batch.flags[match] & HOME else 0.0
 
     if number == 2:
-        _judge_two(sides, draws, graph.observed[match] if len(graph.observed) else math.nan, fitting_weight)
+        _evidence_of_two(
+            sides, draws, graph.observed[match] if len(graph.observed) else math.nan, fitting_weight
+        )
     else:
-        _judge_many(sides, number, draws, fitting_weight)
+        _evidence_of_many(sides, number, draws, fitting_weight)
     for seat in range(count):
         own, link = sides[batch.side[first + seat]], graph.links[first + seat]
         # The side's evidence is now the slope and the curvature of the log likelihood in its mean.
@@ -133,7 +135,7 @@ def _renew(graph: Graph, match: int, first: int, count: int, share: float, fitti
 
 
 @inlined
-def _judge_two(sides: np.ndarray, draws: Record, observed: float, fitting_weight: float) -> None:
+def _evidence_of_two(sides: np.ndarray, draws: Record, observed: float, fitting_weight: float) -> None:
     one, other = sides[0], sides[1]
     lead, variance = one.rating - other.rating, one.deviation + other.deviation
     sign, is_draw = -1.0 if one.place > other.place else 1.0, one.place == other.place
@@ -148,7 +150,7 @@ def _judge_two(sides: np.ndarray, draws: Record, observed: float, fitting_weight
 
 
 @inlined
-def _judge_many(sides: np.ndarray, number: int, draws: Record, fitting_weight: float) -> None:
+def _evidence_of_many(sides: np.ndarray, number: int, draws: Record, fitting_weight: float) -> None:
     chain = sides[number : 2 * number]
     settle_chain(sides, chain)
     for link in range(number - 1):

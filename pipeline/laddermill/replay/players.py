@@ -276,7 +276,7 @@ class Labels:
         )
 
     def with_names(self, table: pa.Table, column: str = "player") -> pa.Table:
-        """With a last column `name` beside `player`, or `name_a` beside `player_a`, if there are names."""
+        """Append `name` for the column `player`, or `name_a` for `player_a`, if the ladder has names."""
         if self.names is None:
             return table
         return table.append_column(

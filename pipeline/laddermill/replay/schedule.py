@@ -117,7 +117,9 @@ class Rulebook:
             if start <= last:
                 _, settings, rules = self.at(start)
                 toward = rules.traits.centre if settings.seasons.toward is None else settings.seasons.toward
-                seasons = [*(seasons if start > first else ()), (start, settings.seasons.carry, toward)]
+                if start <= first:
+                    seasons.clear()
+                seasons.append((start, settings.seasons.carry, toward))
         return np.array(seasons, SEASON)
 
     def spans(self, first: int, last: int) -> np.ndarray:

@@ -85,7 +85,7 @@ class People:
     def in_order(
         self, view: LadderView, day: dt.date, players: np.ndarray, table: pa.Table
     ) -> tuple[np.ndarray, pa.Table]:
-        """That day's standings with ties by name, where the commands have them by account."""
+        """Reorder a day's standings so that ties go by display name, and not by account."""
         if not self.are_ids_secret:
             return players, table
         merit = merit_of(

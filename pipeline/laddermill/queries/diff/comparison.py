@@ -83,7 +83,7 @@ class RatingHistory:
             )
 
     def take(self, rows: np.ndarray) -> pa.Table:
-        """These rows, with nulls for _END."""
+        """The rows of these numbers, with a row of nulls for _END."""
         wanted, parts = np.unique(rows[rows != _END]), []
         of_each_chunk = np.split(wanted, np.searchsorted(wanted, [start for start, _ in self._chunks[1:]]))
         for own, (start, spooled) in zip(of_each_chunk, self._chunks, strict=False):

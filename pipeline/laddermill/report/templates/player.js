@@ -32,9 +32,9 @@ async function curveOf(page, [from, to]) {
   const matches = numbers.length <= MOST_PARTS ? await matchesIn(page, numbers) : [];
   const since = !matches.length ? Infinity : numbers[0] || page.left_out ? matches[0].minute : -Infinity;
   const outline = (page.outline ?? []).filter(([minute]) => minute < since).map(([minute, rating, deviation]) => ({ minute, rating, deviation, isRough: true }));
-  const told = (effects, minute) => effects.map(({ kind, rating, text }) => ({ minute, rating, mark: kind, isAside: true, text: () => text }));
+  const asPoints = (effects, minute) => effects.map(({ kind, rating, text }) => ({ minute, rating, mark: kind, isAside: true, text: () => text }));
   const played = matches.flatMap((row) => [
-    ...told(idleBefore(row), row.minute),
+    ...asPoints(idleBefore(row), row.minute),
     {
       minute: row.minute, rating: row.rating, deviation: row.deviation, row, mark: { [PENALTY]: "penalty", [SET]: "set" }[row.kind],
       text: () => [row.kind !== SET && [outcome(row), " against ", opponents(row), ", "], row.kind === RATED && `expected ${row.expected}%, `,
@@ -42,7 +42,7 @@ async function curveOf(page, [from, to]) {
     },
     ...row.away.map(({ minute, rating, cause }) => ({ minute, rating, text: () => WHILE_AWAY[cause] }))]);
   const minute = minuteOf(ladder.as_of) + DAY - 0.5;
-  const today = [...told(idleSince(page), minute), { minute, rating: page.rating, deviation: page.deviation }];
+  const today = [...asPoints(idleSince(page), minute), { minute, rating: page.rating, deviation: page.deviation }];
   const isCoarse = outline.length > 0 && since > Math.max(from, page.first_minute);
   return { id: page.id, name: page.name, isCoarse, stops: [...outline, ...played, ...today] };
 }
