@@ -18,14 +18,22 @@ from laddermill.base.errors import (
 from laddermill.version import __version__
 
 if TYPE_CHECKING:
-    from laddermill.api.building import run, update
-    from laddermill.api.checking import CheckResult, check
+    from laddermill.api.building import Summary, run, update
     from laddermill.api.keeping import compile, export, forget, info, rollback, verify
-    from laddermill.api.ladder import Ladder, diff, load, write
-    from laddermill.api.logs import annotate, evaluate, init, rate, tune
-    from laddermill.api.plotting import plot
-    from laddermill.api.plugins import system
-    from laddermill.jobs.publish import Summary
+    from laddermill.api.ladder import Ladder, diff, load
+    from laddermill.api.logs import CheckResult, annotate, check, evaluate, init, rate, tune
+    from laddermill.api.systems import load_plugin, system, systems
+    from laddermill.api.tables import plot, write
+
+# Each name is imported on first use, so that `laddermill --help` does not wait for numpy.
+_MODULE_OF = {
+    **dict.fromkeys(("Summary", "run", "update"), "building"),
+    **dict.fromkeys(("compile", "export", "forget", "info", "rollback", "verify"), "keeping"),
+    **dict.fromkeys(("Ladder", "diff", "load"), "ladder"),
+    **dict.fromkeys(("CheckResult", "annotate", "check", "evaluate", "init", "rate", "tune"), "logs"),
+    **dict.fromkeys(("load_plugin", "system", "systems"), "systems"),
+    **dict.fromkeys(("plot", "write"), "tables"),
+}
 
 __all__ = [
     "BusyError",
@@ -49,11 +57,13 @@ __all__ = [
     "info",
     "init",
     "load",
+    "load_plugin",
     "plot",
     "rate",
     "rollback",
     "run",
     "system",
+    "systems",
     "tune",
     "update",
     "verify",
@@ -62,12 +72,9 @@ __all__ = [
 
 
 def __getattr__(name: str) -> Any:
-    # On first use, so that `laddermill --help` does not wait for numba. The quickest to import come first.
-    if name in __all__:
-        for theme in ("keeping", "plotting", "building", "checking", "plugins", "ladder", "logs"):
-            if found := getattr(importlib.import_module(f"laddermill.api.{theme}"), name, None):
-                return found
-    raise AttributeError(f"module 'laddermill' has no attribute {name!r}")
+    if name not in _MODULE_OF:
+        raise AttributeError(f"module 'laddermill' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"laddermill.api.{_MODULE_OF[name]}"), name)
 
 
 def __dir__() -> list[str]:

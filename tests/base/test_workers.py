@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 
 import laddermill
-from laddermill.api import calls, logs
+from laddermill.api import PROGRESS, tables
 from laddermill.base.workers import THREADS_VARIABLE, read_ahead
 from laddermill.jobs import publish
 
@@ -92,16 +92,16 @@ def test_closing_a_reader_waits_for_the_item_in_hand(monkeypatch):
 
 
 def test_annotate_leaves_no_scratch_folder_when_its_output_fails(monkeypatch, tmp_path):
-    def fail(tables, to):
-        next(tables)
+    def fail(parts, to):
+        next(parts)
         raise OSError("No space left on device")
 
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
-    monkeypatch.setattr(logs, "frame_unless_saved", fail)
+    monkeypatch.setattr(tables, "save_tables", fail)
     log = pd.DataFrame({"date": ["2024-01-01"], "winner": ["Ada"], "loser": ["Bo"]})
     # The error is kept, as a notebook keeps it, and with it every frame that it passed through.
     with pytest.raises(Exception, match="No space left") as kept:
-        laddermill.annotate(log)
+        laddermill.annotate(log, tmp_path / "rows.csv")
     assert kept.value.__traceback__
     assert not list(tmp_path.iterdir())
 
@@ -124,11 +124,11 @@ def test_a_run_that_fails_to_save_stops_its_replay(monkeypatch, tmp_path):
     monkeypatch.setattr(publish, "snapshot", fail)
     days = pd.date_range("2020-01-01", periods=48, freq="MS")
     log = pd.DataFrame({"date": days, "winner": "Ada", "loser": "Bo"})
-    token = calls.PROGRESS.set(progress)
+    token = PROGRESS.set(progress)
     try:
         with pytest.raises(MemoryError) as kept:
             laddermill.run(log, tmp_path / "ladder")
     finally:
-        calls.PROGRESS.reset(token)
+        PROGRESS.reset(token)
     assert kept.value.__traceback__
     assert open_stages == []

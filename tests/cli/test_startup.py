@@ -17,6 +17,8 @@ def test_heavy_libraries_are_imported_only_when_needed(tmp_path):
     modules = imported_by("run", SAMPLE, "--out", tmp_path)
     assert "numba" in modules and not {"dask", "distributed", "pandas", "jinja2"} & modules
     assert not {"laddermill.configure", "laddermill.queries.tuning"} & modules
+    for name in ("info", "leaderboard"):
+        assert not {"pandas", "jinja2", "laddermill.jobs"} & imported_by(name, tmp_path)
 
 
 def test_each_command_has_its_own_help(cli):

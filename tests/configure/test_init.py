@@ -264,8 +264,8 @@ def test_an_answer_on_a_terminal(cli, write, monkeypatch):
     expected = written(write, header, ASKED[header])
     true = {f'"{match["w"]}" beat "{match["l"]}"' for match in itertools.islice(season(False), 1)}
     monkeypatch.setattr(
-        "laddermill.cli.commands.building._ask",
-        lambda q: next(a for a in q.answers if any(t in a for t in true)),
+        "laddermill.cli.log_commands._ask",
+        lambda question, answers: next(a for a in answers if any(t in a for t in true)),
     )
     cli("init", "log.csv"), cli("run", "log.csv", "--config", "laddermill.toml", "--out", "ladder")
     assert tallies("ladder") == expected

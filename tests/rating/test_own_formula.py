@@ -12,7 +12,7 @@ from types import SimpleNamespace
 import pytest
 
 import laddermill
-from laddermill.api.plugins import load_plugin
+from laddermill import load_plugin
 from laddermill.rating.plugins import PLUGINS, load_from_environment
 from support import HEADER, ROOT, assert_same_ladder, file_contents, frame_of, python, random_matches
 

@@ -1,19 +1,48 @@
 """Building a stored ladder, and adding to it."""
 
+from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
-from laddermill.api.calls import Names, Overrides, Place, request, target, working
+from laddermill.api import public
+from laddermill.api.answers import FOR_PEOPLE, Standings
+from laddermill.api.arguments import Columns, Names, Output, Overrides, Place, working
+from laddermill.io.filters import REJECTED
 from laddermill.io.settings_file import Config
-from laddermill.io.tables import save_tables
+from laddermill.io.tables import Destination, save_tables
 from laddermill.jobs import update as update_job
 from laddermill.jobs.job import Command, Request
-from laddermill.jobs.publish import BuildResult as BuildResult
-from laddermill.jobs.publish import Summary
+from laddermill.jobs.publish import BuildResult, Summary
 from laddermill.model.calendar import Day
+from laddermill.model.settings import Period
 from laddermill.parse.feed import Logs
+from laddermill.stops.gate import accepted_kinds
 from laddermill.store.folder import Folder
 
+__all__ = ["Built", "Summary", "holds_ladder", "request", "run", "update"]
 
+
+@dataclass(frozen=True)
+class Built:
+    command: Command
+    out: Path
+    to: Destination | None
+    dry_run: bool
+    details: BuildResult
+
+    def result(self) -> Summary:
+        return self.details.summary
+
+    @property
+    def rejected_file(self) -> Path:
+        return self.out / REJECTED
+
+    def standings(self, top: int) -> Standings:
+        ranked = self.details.board().leaderboard(also=FOR_PEOPLE)
+        return Standings([ranked], Output(), self.details.view, top)
+
+
+@public
 def run(
     logs: Logs,
     out: Place,
@@ -21,6 +50,9 @@ def run(
     system: str | None = None,
     config: Config = None,
     overrides: Overrides = None,
+    columns: Columns = None,
+    query: str | None = None,
+    every: Period | None = None,
     accept: Names = (),
     as_of: Day | None = None,
     force: bool = False,
@@ -29,11 +61,12 @@ def run(
     table: str | None = None,
     workers: int | None = None,
     scheduler: str | None = None,
-) -> Summary:
+) -> Built:
     """Build the ladder in `out` from these logs alone, in place of what it held."""
-    return _summary("run", **locals())
+    return _build("run", **locals())
 
 
+@public
 def update(
     logs: Logs = (),
     out: Place = "",
@@ -41,6 +74,9 @@ def update(
     system: str | None = None,
     config: Config = None,
     overrides: Overrides = None,
+    columns: Columns = None,
+    query: str | None = None,
+    every: Period | None = None,
     accept: Names = (),
     as_of: Day | None = None,
     force: bool = False,
@@ -50,15 +86,15 @@ def update(
     table: str | None = None,
     workers: int | None = None,
     scheduler: str | None = None,
-) -> Summary:
+) -> Built:
     """Merge logs into the ladder in `out`. `config` replaces its file's settings; `overrides` last."""
     if not out:
         raise TypeError("update() needs out=, the ladder's folder")
     logs = () if logs is None else logs
-    return _summary("update", **locals())
+    return _build("update", **locals())
 
 
-def _summary(
+def _build(
     command: Command,
     out: Place,
     to: Place | None,
@@ -66,17 +102,38 @@ def _summary(
     workers: int | None,
     scheduler: str | None,
     **given: Any,
-) -> Summary:
-    return build(command, request(**given, to=target(to, table)), out, workers, scheduler).summary
-
-
-def build(
-    command: Command, asked: Request, out: Place, workers: int | None, scheduler: str | None
-) -> BuildResult:
+) -> Built:
+    asked = request(**given, to=Output.of(to, table).to, has_query=bool(given["query"]))
     folder = Folder(out)
     with working(workers, scheduler) as runtime:
-        result = update_job.update(asked, folder, runtime, command)
+        details = update_job.update(asked, folder, runtime, command)
     # A dry run leaves `to` alone as well, since that is what a game or a site reads.
     if asked.to is not None and not asked.dry_run:
-        save_tables([result.board().leaderboard()], asked.to)
-    return result
+        save_tables([details.board().leaderboard()], asked.to)
+    return Built(command, Path(out), asked.to, asked.dry_run, details)
+
+
+def holds_ladder(path: Place) -> bool:
+    return bool(Folder(path).read_manifest().versions)
+
+
+def request(
+    logs: Logs,
+    system: str | None,
+    config: Config,
+    overrides: Overrides,
+    columns: Columns,
+    query: str | None,
+    accept: Names,
+    *,
+    every: Period | None = None,
+    force: bool = False,
+    **rest: Any,
+) -> Request:
+    """What a job is asked. `columns`, `every`, `query` and `system` are short for overrides, and win."""
+    overrides = dict(overrides or {})
+    for name, headers in (columns or {}).items():
+        overrides[f"log.columns.{name}"] = list(headers) if isinstance(headers, tuple) else headers
+    shorthands = {"snapshots.every": every, "log.query": query, "system": system}
+    overrides |= {key: value for key, value in shorthands.items() if value}
+    return Request(logs, config, overrides, force=force, accept=accepted_kinds(accept, force), **rest)

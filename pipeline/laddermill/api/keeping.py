@@ -1,40 +1,62 @@
 """Looking after a stored ladder. A job is imported when it is needed, since that takes longer than `info`."""
 
-from __future__ import annotations
-
-from collections.abc import Callable, Iterator
+import datetime as dt
+from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pyarrow as pa
 
-from laddermill.api.calls import Names, Place, as_list, frame_unless_saved, protect_ladder, target, working
+from laddermill.api import public
+from laddermill.api.arguments import Names, Output, Place, as_list, working
+from laddermill.api.tables import TableAnswer
 from laddermill.base.errors import StoreError
-from laddermill.io.tables import Destination
-from laddermill.queries import info as info_job
+from laddermill.io.settings_file import dotted_lines, value_text
 from laddermill.queries.export import export as stored_matches
+from laddermill.queries.info import describe
 from laddermill.replay.schedule import Schedule
+from laddermill.replay.view import LadderView
 from laddermill.store.folder import Folder
 
-if TYPE_CHECKING:
-    import pandas as pd
+
+@dataclass
+class Info(TableAnswer):
+    """The table has the input files."""
+
+    path: Place
+    about: dict[str, Any]
+
+    def result(self) -> dict[str, Any]:
+        self.deliver(lambda answer: None)
+        return self.about
+
+    def settings_lines(self) -> list[str]:
+        """As lines of a settings file, which work wherever that file lies."""
+        return list(dotted_lines(self.about["settings"] | self.about["side_files"]))
+
+    def override_lines(self) -> list[str]:
+        """As `--set` takes them."""
+        overrides = self.about["overrides"]
+        return [f"{key}={'' if value is None else value_text(value)}" for key, value in overrides.items()]
 
 
-def info(path: Place) -> dict[str, Any]:
-    """What a ladder holds, its settings, its versions and its input files."""
-    return info_job.info(Folder(path))
+@public
+def info(path: Place, *, to: Place | None = None, table: str | None = None) -> Info:
+    """What a ladder holds, its settings, its versions and its input files. `to` gets the input files."""
+    output, folder = Output.of(to, table), Folder(path)
+    if output.to:
+        output.protect_ladder(folder.open().version)
+    about = describe(folder)
+    return Info([pa.Table.from_pylist(about["inputs"])], output, path, about)
 
 
-def export(path: Place, to: Place | None = None, *, table: str | None = None) -> pd.DataFrame | None:
+@public
+def export(path: Place, to: Place | None = None, *, table: str | None = None) -> TableAnswer:
     """The stored matches as one clean log. With `to` they are streamed there instead."""
-    place = target(to, table)
-    return frame_unless_saved(exported(path, place), place)
-
-
-def exported(path: Place, to: Destination | None) -> Iterator[pa.Table]:
-    reader = Folder(path).open()
-    protect_ladder(to, reader.version)
-    return stored_matches(reader, Schedule.of(reader.version).settings.log.ignore_case)
+    output, reader = Output.of(to, table), Folder(path).open()
+    output.protect_ladder(reader.version)
+    return TableAnswer(stored_matches(reader, Schedule.of(reader.version).settings.log.ignore_case), output)
 
 
 def verify(path: Place, repair: bool = False) -> list[str]:
@@ -63,9 +85,23 @@ def rollback(path: Place) -> dict[str, Any]:
     return {"version": restored.version.number, **holds, "steps_left": restored.steps_left}
 
 
-def forget(
-    path: Place, players: Names, *, confirm: Callable[[list[str]], None] | None = None
-) -> dict[str, str]:
+@dataclass(frozen=True)
+class Erased:
+    path: Place
+    pseudonyms: dict[str, str]
+
+    def result(self) -> dict[str, str]:
+        return self.pseudonyms
+
+    def still_shown(self) -> tuple[list[str], dt.date | None]:
+        """The pseudonyms that are players of the ladder, and its last closed day."""
+        view = LadderView(Folder(self.path).open())
+        strangers = view.index.strangers(list(self.pseudonyms.values()))
+        return [name for name in self.pseudonyms.values() if name not in strangers], view.schedule.closed_day
+
+
+@public
+def forget(path: Place, players: Names, *, confirm: Callable[[list[str]], None] | None = None) -> Erased:
     """Put pseudonyms in these players' place in a stored ladder, and return them. It cannot be undone.
 
     `confirm` is first called with the accounts that are meant, and may raise to stop it.
@@ -73,7 +109,7 @@ def forget(
     from laddermill.jobs import forget as forget_job
 
     with working() as runtime:
-        return forget_job.forget(Folder(path), as_list(players), runtime, confirm)
+        return Erased(path, forget_job.forget(Folder(path), as_list(players), runtime, confirm))
 
 
 def compile(systems: Names = ()) -> Path:

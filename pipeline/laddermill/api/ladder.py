@@ -1,43 +1,46 @@
-"""The ladder that Python users hold, stored or in memory."""
+"""The ladder that Python users hold, stored or in memory, with a method for each question to it.
+
+Each query but the leaderboard is imported when it is asked, so that commands start quickly.
+"""
 
 from __future__ import annotations
 
 import datetime as dt
-import os
-from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING, get_args
 
 import pyarrow as pa
 
-from laddermill.api.calls import Names, Overrides, Place, protect_ladder, working
-from laddermill.api.fixtures import predict_fixtures
+from laddermill.api import public
+from laddermill.api.answers import FOR_PEOPLE, Chances, Fixtures, Health, History, Pairs, Standings
+from laddermill.api.arguments import Names, Output, Overrides, Place, working
+from laddermill.base.errors import UsageError, warn
+from laddermill.base.text import listed, quoted
+from laddermill.base.workers import read_ahead
 from laddermill.io.locations import locate
 from laddermill.io.settings_file import Config
-from laddermill.io.tables import destination, save_tables
-from laddermill.jobs.outputs import protect
 from laddermill.model.calendar import Day
-from laddermill.model.settings import Period, Snapshots, read_section
-from laddermill.parse.feed import Logs
-from laddermill.queries.diff.changes import arranged, diff_days, summarised, with_games
-from laddermill.queries.diff.comparison import diff_sides
-from laddermill.queries.health import health
-from laddermill.queries.hindsight import Question, hindsight
-from laddermill.queries.history import history
+from laddermill.model.settings import Period
 from laddermill.queries.leaderboard import leaderboard
-from laddermill.queries.pairs import pairs as find_pairs
-from laddermill.queries.predict import predict
-from laddermill.queries.standings import snapshot, standings_on
+from laddermill.queries.standings import check_top, snapshot, standings_on
 from laddermill.replay.view import LadderView, StatesAt
-from laddermill.report.page import write_report, write_site
-from laddermill.stops.gate import accepted_kinds
 from laddermill.store.folder import Folder
 
 if TYPE_CHECKING:
     import pandas as pd
 
+    from laddermill.api.comparing import Diff
+    from laddermill.parse.feed import Logs
+
 
 class Ladder:
-    """Get one from `rate` or `load`. A day is a date, its ISO text or a season's name."""
+    """Get one from `rate` or `load`. A day is a date, its ISO text or a season's name.
+
+    With `to`, a method writes its table to that file, or to `table` in that database, and returns None.
+    With `plot`, it also draws the table in that file.
+    """
 
     def __init__(self, view: LadderView) -> None:
         self._view = view
@@ -52,6 +55,7 @@ class Ladder:
     def as_of(self) -> dt.date:
         return self._view.as_of
 
+    @public
     def leaderboard(
         self,
         as_of: Day | None = None,
@@ -64,15 +68,22 @@ class Ladder:
         hidden: Sequence[str] | None = None,
         season: str | None = None,
         peak: bool = False,
-    ) -> pd.DataFrame:
+        to: Place | None = None,
+        table: str | None = None,
+    ) -> Standings:
         """The ranked players on a day. `top` counts in each pool; the rest override `[leaderboard]`."""
+        output = self._output(to, table)
         filters = {
             "min_games": min_games,
             "max_idle_days": max_idle_days,
             "max_deviation": max_deviation,
-            "hidden": hidden,
+            "hidden": None if hidden is None or len(hidden) == 0 else hidden,
         }
-        return leaderboard(self._view, as_of, pool, top, filters, season, peak).to_pandas()
+
+        def ranked(top: int | None, also: Sequence[str] = ()) -> Iterator[pa.Table]:
+            yield leaderboard(self._view, as_of, pool, top, filters, season, peak, also)
+
+        return Standings(ranked(top), output, self._view, top, parts_for_people=ranked(None, FOR_PEOPLE))
 
     def snapshots(self) -> pd.DataFrame:
         """Every player so far at the end of each period, as in the ladder's `snapshots` folder."""
@@ -87,6 +98,7 @@ class Ladder:
         tables = tables or [standings_on(view)[:0]]
         return pa.concat_tables(tables, promote_options="default").to_pandas()
 
+    @public
     def history(
         self,
         player: str | None = None,
@@ -94,50 +106,100 @@ class Ladder:
         pool: str | None = None,
         since: Day | None = None,
         until: Day | None = None,
-    ) -> pd.DataFrame:
+        to: Place | None = None,
+        table: str | None = None,
+        plot: Place | None = None,
+    ) -> History:
         """A row for each match of one player, or of everyone, with the cause of each change."""
-        return pa.concat_tables(history(self._view, player, pool, since, until)).to_pandas()
+        from laddermill.queries.history import history
 
+        output, view = self._output(to, table, plot), self._view
+        parts = read_ahead(history(view, player, pool, since, until))
+        # A plot of everyone is not put into words as well.
+        in_words = player is not None or not plot
+        for_people = history(view, player, pool, since, until, in_words=in_words)
+        return History(parts, output, view, player, pool, until, in_words, parts_for_people=for_people)
+
+    @public
     def diff(
         self,
         a: Day,
         b: Day,
         *,
         pool: str | None = None,
+        top: int | None = None,
         min_games: int | None = None,
         tolerance: float | None = None,
         summary: bool = False,
         sort: str = "rating",
-    ) -> pd.DataFrame:
-        """What changed from day `a` to day `b`, and why."""
-        table = with_games(diff_days(self._view, a, b, pool, tolerance), min_games)
-        return (summarised(table) if summary else arranged(table, sort)).to_pandas()
+        to: Place | None = None,
+        table: str | None = None,
+        plot: Place | None = None,
+    ) -> Diff:
+        """What changed from day `a` to day `b`, and why. `top` keeps those who moved most."""
+        from laddermill.api.comparing import diff_answer
+        from laddermill.queries.diff.changes import diff_days
+        from laddermill.queries.diff.comparison import RatingsDiff
 
+        output, view = self._output(to, table, plot), self._view
+        found = RatingsDiff(diff_days(view, a, b, pool, tolerance), [view, view])
+        return diff_answer(
+            found, output, top=top, min_games=min_games, tolerance=tolerance, summary=summary, sort=sort
+        )
+
+    @public
     def health(
         self,
         *,
-        every: Period = "month",
+        every: Period | None = None,
         pool: str | None = None,
         since: Day | None = None,
         until: Day | None = None,
         pairs: bool = False,
         top: int | None = None,
-    ) -> pd.DataFrame:
-        """A row for each pool and period or, with `pairs`, who gains most from one opponent."""
+        to: Place | None = None,
+        table: str | None = None,
+        plot: Place | None = None,
+    ) -> Health | Pairs:
+        """A row for each pool and period (by default, month) or, with `pairs`, who gains most from whom."""
+        from laddermill.queries.health import findings, health
+        from laddermill.queries.pairs import pairs as find_pairs
+
+        if top is not None and not pairs:
+            raise UsageError("--top goes with --pairs.")
+        if every and pairs:
+            raise UsageError(
+                "--pairs has no periods, so it takes no --every. Choose its days with --from and --until."
+            )
+        _check_period(every)
+        output, view = self._output(to, table, plot), self._view
         if pairs:
             with working() as runtime:
-                return find_pairs(self._view, pool, since, until, top, runtime).table.to_pandas()
-        if top is not None:
-            raise TypeError("health() takes top= only with pairs=True")
-        read_section(Snapshots, {"every": every})
-        return health(self._view, every, pool, since, until).table.to_pandas()
+                found = find_pairs(view, pool, since, until, top, runtime)
+            return Pairs([found.table], output, view, found.close, top, drawn=found.table)
+        every = every or "month"
+        figures = health(view, every, pool, since, until)
+        return Health([figures.table], output, view, partial(findings, figures), every, drawn=figures.table)
 
+    @public
     def predict(
-        self, a: str, b: str, as_of: Day | None = None, *, pool: str | None = None, neutral: bool = False
-    ) -> pd.DataFrame:
+        self,
+        a: str,
+        b: str,
+        as_of: Day | None = None,
+        *,
+        pool: str | None = None,
+        neutral: bool = False,
+        to: Place | None = None,
+        table: str | None = None,
+    ) -> Chances:
         """The `expected` score of `a` against `b`, with a row for each pool that they share."""
-        return predict(self._view, a, b, as_of, pool, neutral).to_pandas()
+        from laddermill.queries.predict import predict
 
+        output = self._output(to, table)
+        return Chances([predict(self._view, a, b, as_of, pool, neutral)], output, self._view, neutral)
+
+    @public
     def predict_fixtures(
         self,
         fixtures: Logs,
@@ -146,11 +208,22 @@ class Ladder:
         pool: str | None = None,
         neutral: bool = False,
         accept: Names = (),
-    ) -> pd.DataFrame:
+        to: Place | None = None,
+        table: str | None = None,
+    ) -> Fixtures:
         """The rows of matches to come, laid out like a log, with ratings and chances beside them."""
-        kinds = accepted_kinds(accept)
-        return predict_fixtures(self._view, fixtures, as_of, pool, neutral, kinds).to_pandas()
+        from laddermill.queries.annotate import predicted, read_fixtures
+        from laddermill.stops.gate import accepted_kinds, pass_gate
+        from laddermill.stops.misses import fixture_stops
 
+        kinds, output = accepted_kinds(accept), self._output(to, table, fixtures=fixtures)
+        found = read_fixtures(self._view, fixtures, as_of, pool)
+        pass_gate(fixture_stops(self._view, found, neutral), kinds)
+        if found.newcomers:
+            warn(f"The ladder does not know {listed(found.newcomers)}. They are predicted as newcomers.")
+        return Fixtures([predicted(found, neutral)], output)
+
+    @public
     def hindsight(
         self,
         as_of: Day | None = None,
@@ -167,27 +240,36 @@ class Ladder:
         anchors: Mapping[str, float] | None = None,
         config: Config = None,
         overrides: Overrides = None,
-    ) -> pd.DataFrame:
+        to: Place | None = None,
+        table: str | None = None,
+        plot: Place | None = None,
+    ) -> Standings:
         """Strengths on a past day from all the matches, or with `static` one for each player."""
-        if every is not None:
-            read_section(Snapshots, {"every": every})
-        asked = Question(
-            as_of,
-            pool,
-            top,
-            min_games,
-            max_idle_days,
-            peak,
-            every,
-            static,
-            since,
-            until,
-            anchors or {},
-            config,
-            overrides or {},
+        from laddermill.queries.hindsight import Question, hindsight
+
+        check_top(top)
+        _check_period(every)
+        output = self._output(to, table, plot)
+        question = Question(
+            as_of=as_of,
+            pool=pool,
+            min_games=min_games,
+            max_idle_days=max_idle_days,
+            peak=peak,
+            every=every,
+            static=static,
+            since=since,
+            until=until,
+            anchors=anchors or {},
+            config=config,
+            overrides=overrides or {},
         )
-        with working() as runtime:
-            return pa.concat_tables(hindsight(self._view, asked, runtime)).to_pandas()
+
+        def ranked(top: int | None) -> Iterator[pa.Table]:
+            with working() as runtime:
+                yield from hindsight(self._view, replace(question, top=top), runtime)
+
+        return Standings(ranked(top), output, self._view, top, parts_for_people=ranked(None))
 
     def report(
         self,
@@ -198,22 +280,28 @@ class Ladder:
         site: Place | None = None,
     ) -> None:
         """Write one HTML page that works offline, or the same as a `site` for a web host."""
+        from laddermill.report.page import write_report, write_site
+
         if not to and not site:
-            raise TypeError("report() needs a file to write to, or site=, a folder")
+            raise UsageError("Give --to FILE.html, or --site FOLDER.")
         places = [(locate(path), write) for path, write in ((to, write_report), (site, write_site)) if path]
         for path, _ in places:
-            protect_ladder(path, self._view.reader.version)
+            Output(path).protect_ladder(self._view.reader.version)
         for path, write in places:
             write(self._view, path, title, top)
 
+    def _output(
+        self, to: Place | None, table: str | None, plot: Place | None = None, fixtures: Logs = ()
+    ) -> Output:
+        output = Output.of(to, table, plot)
+        output.protect_ladder(self._view.reader.version, fixtures)
+        return output
 
-def write(frame: pd.DataFrame, to: Place, *, table: str | None = None) -> None:
-    """Write a table as `--to` does: to a file, or in place of the rows of a database's `table`."""
-    place = destination(to, table)
-    protect(place)
-    rows = pa.Table.from_pandas(frame, preserve_index=False)
-    kinds = [pa.string() if kind in (pa.large_string(), pa.null()) else kind for kind in rows.schema.types]
-    save_tables([rows.cast(pa.schema(zip(rows.column_names, kinds, strict=True)))], place)
+
+def _check_period(every: Period | None) -> None:
+    periods = [period for period in get_args(Period) if period != "none"]
+    if every is not None and every not in periods:
+        raise UsageError(f"every cannot be {quoted(every)}. Give a period: {listed(periods)}.")
 
 
 def load(path: Place) -> Ladder:
@@ -221,25 +309,35 @@ def load(path: Place) -> Ladder:
     return Ladder(LadderView(Folder(path).open()))
 
 
+@public
 def diff(
     a: Ladder | Place | pd.DataFrame | pa.Table,
     b: Ladder | Place | pd.DataFrame | pa.Table,
     *,
     as_of: Day | None = None,
-    min_games: int | None = None,
     pool: str | None = None,
+    top: int | None = None,
+    min_games: int | None = None,
     tolerance: float | None = None,
     summary: bool = False,
     sort: str = "rating",
-) -> pd.DataFrame:
+    to: Place | None = None,
+    table: str | None = None,
+    plot: Place | None = None,
+) -> Diff:
     """Compare two ladders, or any tables with `player` and `rating`. For two days, use `Ladder.diff`."""
-    sides = (
-        side._view
-        if isinstance(side, Ladder)
-        else locate(side)
-        if isinstance(side, str | os.PathLike)
-        else side
-        for side in (a, b)
+    from laddermill.api.comparing import diff_answer, open_sides
+    from laddermill.queries.diff.comparison import diff_sides
+
+    output = Output.of(to, table, plot)
+    sides = open_sides([side._view if isinstance(side, Ladder) else side for side in (a, b)], output)
+    return diff_answer(
+        diff_sides(*sides, as_of=as_of, pool=pool, tolerance=tolerance),
+        output,
+        as_of=as_of,
+        top=top,
+        min_games=min_games,
+        tolerance=tolerance,
+        summary=summary,
+        sort=sort,
     )
-    table = with_games(diff_sides(*sides, as_of=as_of, pool=pool, tolerance=tolerance).table, min_games)
-    return (summarised(table) if summary else arranged(table, sort)).to_pandas()

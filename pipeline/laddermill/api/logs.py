@@ -1,64 +1,183 @@
-"""Questions about logs, for which no ladder is stored."""
+"""Questions about logs, for which no ladder is stored: `init`, `check`, `rate` and the scoring of systems."""
 
 from __future__ import annotations
 
-import contextlib
-from collections.abc import Iterator
-from dataclasses import replace
+import datetime as dt
+import functools
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, cast
 
+import msgspec
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from laddermill.api.calls import (
-    Names,
-    Overrides,
-    Place,
-    as_list,
-    files_of,
-    frame_unless_saved,
-    request,
-    target,
-    working,
-)
-from laddermill.api.checking import CheckResult
+from laddermill.api import public
+from laddermill.api.arguments import Columns, Names, Output, Overrides, Place, as_list, files_of, working
+from laddermill.api.building import request
 from laddermill.api.ladder import Ladder
-from laddermill.configure import init as init_job
-from laddermill.configure.interview import Dialogue as Dialogue
+from laddermill.api.tables import Frame, TableAnswer
+from laddermill.base.errors import DataError, StopError, UsageError
+from laddermill.base.text import plain
+from laddermill.io.databases import Database
 from laddermill.io.locations import locate
-from laddermill.io.settings_file import Config
-from laddermill.jobs import tuning, unstored
-from laddermill.jobs.job import Request
-from laddermill.jobs.outputs import protect
-from laddermill.model.calendar import Day
-from laddermill.parse.feed import Logs
+from laddermill.io.settings_file import Config, merge_settings
+from laddermill.io.urls import is_database_url
+from laddermill.jobs import unstored
+from laddermill.model.calendar import Calendar, Day
+from laddermill.model.settings import FILE_KEYS
+from laddermill.parse.faults import BAD_ROW_COLUMNS, SAME_MATCH
+from laddermill.parse.feed import Logs, bad_rows_message
+from laddermill.parse.reader import ParsedLog
 
 if TYPE_CHECKING:
     import pandas as pd
 
 
+class CheckResult:
+    """`error` is what would stop a run, or None. `counts` is what a run would hold, and else empty."""
+
+    def __init__(self, checked: unstored.Checked) -> None:
+        self._checked = checked
+        rows = pa.concat_tables([log.bad_rows.select(BAD_ROW_COLUMNS) for log in checked.logs])
+        self._bad_rows = rows.filter(pc.not_equal(rows["cause"], SAME_MATCH.cause))
+        self.error: DataError | None = None
+        self.counts: dict[str, int] = {}
+        if isinstance(checked.result, DataError):
+            self.error = checked.result
+        else:
+            holds = {"matches": checked.result.matches, "players": checked.players}
+            self.counts = holds | msgspec.structs.asdict(checked.result.counts)
+
+    def __repr__(self) -> str:
+        return f"<CheckResult: {len(self._bad_rows):,} bad rows, {self.error or self.counts!r}>"
+
+    @property
+    def bad_rows(self) -> pd.DataFrame:
+        return self._bad_rows.to_pandas()
+
+    @functools.cached_property
+    def logs(self) -> list[dict[str, Any]]:
+        """How each log was read."""
+        return [_how_read(log, self._checked.calendar) for log in self._checked.logs]
+
+
+def _how_read(log: ParsedLog, calendar: Calendar) -> dict[str, Any]:
+    day_first = log.dates.assumed_day_first if log.dates.day_first is None else log.dates.day_first
+    order = "day first" if day_first else "month first"
+    extents = [extent for extent, _ in log.batches]
+    return {
+        "log": log.label,
+        "layout": log.layout.kind,
+        "columns": {name: [log.headers[i] for i in indexes] for name, indexes in log.layout.columns.items()},
+        "ignored": [header for i, header in enumerate(log.headers) if header and i not in log.layout.indexes],
+        "dates": [order if form == "day and month" else form for form in log.dates.forms],
+        "timezone": calendar.zone.key,
+        "first_day": calendar.day_of(min(extent.first_time for extent in extents)) if extents else None,
+        "last_day": calendar.day_of(max(extent.last_time for extent in extents)) if extents else None,
+        "matches": log.matches,
+        "void": len(log.strikes),
+        "unplayed": log.unplayed,
+        "rejected": log.rejected,
+    }
+
+
+@dataclass
+class Check(TableAnswer):
+    """The table has the bad rows."""
+
+    found: CheckResult
+    strict: bool
+
+    def result(self) -> CheckResult:
+        self.deliver(lambda answer: None)
+        if self.strict and self.found.error:
+            raise self.found.error
+        return self.found
+
+    @property
+    def stops_at_bad_rows(self) -> bool:
+        is_stop = isinstance(self.found.error, StopError)
+        return bool(len(self.table)) and self.found._checked.stopped_by_rows and not is_stop
+
+    def bad_rows_in_words(self) -> str:
+        return bad_rows_message(self.found._checked.logs, most=None)
+
+
+@public
+def check(
+    logs: Logs,
+    *,
+    system: str | None = None,
+    config: Config = None,
+    overrides: Overrides = None,
+    columns: Columns = None,
+    query: str | None = None,
+    accept: Names = (),
+    to: Place | None = None,
+    table: str | None = None,
+    strict: bool = True,
+) -> Check:
+    """Read logs as a run would, and keep nothing. `to` gets the bad rows.
+
+    It raises what would stop a run. Without `strict` that is the result's `error`, if the logs can be read.
+    """
+    output = Output.of(to, table)
+    asked = request(logs, system, config, overrides, columns, query, accept, to=output.to)
+    with working() as runtime:
+        found = CheckResult(unstored.check(asked, runtime))
+    return Check([found._bad_rows], output, found, strict)
+
+
+@dataclass(frozen=True)
+class Configured:
+    settings: dict[str, Any]
+    found: CheckResult
+    _logs: Any
+
+    def result(self) -> dict[str, Any]:
+        return self.settings
+
+    def shown_logs(self) -> list[str]:
+        """The logs of a command line, without the password that a database's URL may hold."""
+        return [Database(log).label if is_database_url(log) else log for log in self._logs]
+
+
+@public
 def init(
     logs: Logs,
     to: Place = "laddermill.toml",
     *,
     system: str | None = None,
+    config: Config = None,
     overrides: Overrides = None,
+    columns: Columns = None,
+    query: str | None = None,
     accept: Names = (),
     force: bool = False,
-) -> dict[str, Any]:
+    ask: Callable[[str, list[str]], str | None] = lambda question, answers: None,
+    tell: Callable[[str], None] = lambda text: None,
+) -> Configured:
     """Work out how to read logs, write the settings to the file `to`, and return them.
 
-    Where it cannot tell, it raises DataError, with the question in the file.
+    Where it cannot tell, `ask` gets the question and its answers, and returns one of them. If it returns
+    None, this raises DataError, with the question in the file. `force` only replaces the file.
     """
-    return guessed(request(logs, system, None, overrides, accept), to, force, Dialogue())[0]
+    from laddermill.configure import init as init_job
+    from laddermill.configure.interview import Dialogue
 
+    def show(examples: list[str]) -> None:
+        tell("\n".join(["It reads like this:", *(f"  {plain(example)}" for example in examples)]))
 
-def guessed(asked: Request, to: Place, force: bool, dialogue: Dialogue) -> tuple[dict[str, Any], CheckResult]:
-    """Here `force` only replaces the file, and accepts no stop."""
+    dialogue = Dialogue(
+        show, lambda question: ask(question.text, list(question.answers)), lambda text: tell(plain(text))
+    )
+    asked = replace(request(logs, system, config, overrides, columns, query, accept), force=force)
     path = locate(to)
-    protect(path, files_of(asked.logs))
+    Output(path).protect(files_of(logs))
     with working() as runtime:
-        given, checked = init_job.init(replace(asked, force=force), path, runtime, dialogue)
-    return given, CheckResult(checked)
+        settings, checked = init_job.init(asked, path, runtime, dialogue)
+    return Configured(settings, CheckResult(checked), logs)
 
 
 def rate(
@@ -67,6 +186,8 @@ def rate(
     system: str | None = None,
     config: Config = None,
     overrides: Overrides = None,
+    columns: Columns = None,
+    query: str | None = None,
     accept: Names = (),
     as_of: Day | None = None,
 ) -> Ladder:
@@ -75,10 +196,25 @@ def rate(
     `logs` is a DataFrame, an Arrow table, a file, a folder or a glob, or a list of these. `config` is a
     settings file or a dict of the same shape, and `overrides` has dotted keys, as `--set` does.
     """
+    asked = request(logs, system, config, overrides, columns, query, accept, as_of=as_of)
     with working() as runtime:
-        return Ladder(unstored.rate(request(logs, system, config, overrides, accept, as_of=as_of), runtime))
+        return Ladder(unstored.rate(asked, runtime))
 
 
+@dataclass
+class Annotated(TableAnswer):
+    _logs: Logs
+
+    def result(self) -> Frame:
+        frame = super().result()
+        if frame is None or not hasattr(self._logs, "iloc"):
+            return frame
+        index = cast("pd.DataFrame", self._logs).index
+        # An index with names is read like the first columns, and goes back to being the index.
+        return frame.iloc[:, index.nlevels if any(index.names) else 0 :].set_axis(index)
+
+
+@public
 def annotate(
     logs: Logs,
     to: Place | None = None,
@@ -86,50 +222,75 @@ def annotate(
     system: str | None = None,
     config: Config = None,
     overrides: Overrides = None,
+    columns: Columns = None,
+    query: str | None = None,
     accept: Names = (),
     table: str | None = None,
-) -> pd.DataFrame | None:
+) -> Annotated:
     """The logs' own rows, with ratings and predictions. With `to` they are streamed there instead."""
-    asked = request(logs, system, config, overrides, accept, to=target(to, table))
-    with annotated(asked) as tables:
-        frame = frame_unless_saved(tables, asked.to)
-    if frame is None or not hasattr(logs, "iloc"):
-        return frame
-    index: pd.Index = cast("pd.DataFrame", logs).index
-    # An index with names is read like the first columns, and goes back to being the index.
-    return frame.iloc[:, index.nlevels if any(index.names) else 0 :].set_axis(index)
+    output = Output.of(to, table)
+    asked = request(logs, system, config, overrides, columns, query, accept, to=output.to)
+
+    def parts() -> Iterator[pa.Table]:
+        with working() as runtime:
+            yield from unstored.annotate(asked, runtime)
+
+    return Annotated(parts(), output, logs)
 
 
-@contextlib.contextmanager
-def annotated(asked: Request) -> Iterator[Iterator[pa.Table]]:
-    with working() as runtime, contextlib.closing(unstored.annotate(asked, runtime)) as tables:
-        yield tables
+@dataclass
+class Evaluated(TableAnswer):
+    test_from: dt.date
+    scores: pa.Table
+    # None unless it was asked for.
+    calibration: pa.Table | None
 
 
+@public
 def evaluate(
     logs: Logs,
     *,
     systems: Names = (),
     config: Config = None,
     overrides: Overrides = None,
+    columns: Columns = None,
+    query: str | None = None,
     accept: Names = (),
     pool: str | None = None,
     test_from: Day | None = None,
     calibration: bool = False,
     by_day: bool = False,
-) -> pd.DataFrame:
+    to: Place | None = None,
+    table: str | None = None,
+    plot: Place | None = None,
+) -> Evaluated:
     """How well each system (by default, all) predicts the matches from `test_from` on."""
-    result = evaluated(request(logs, None, config, overrides, accept), systems, pool, test_from, by_day)
-    return (result.calibration if calibration else result.scores).to_pandas()
+    from laddermill.jobs import tuning
 
-
-def evaluated(
-    asked: Request, systems: Names, pool: str | None, test_from: Day | None, by_day: bool
-) -> tuning.Evaluation:
+    output = Output.of(to, table, plot)
+    if plot and not calibration:
+        raise UsageError("--plot goes with --calibration.")
+    asked = request(logs, None, config, overrides, columns, query, accept, to=output.to)
+    if plot:
+        # The job guards only `to`.
+        settings = merge_settings(asked.config, asked.overrides)
+        Output(plot=output.plot).protect(
+            [*files_of(logs), *(str(settings.get(key, "")) for key in FILE_KEYS)]
+        )
     with working() as runtime:
-        return tuning.evaluate(asked, as_list(systems), pool, test_from, by_day, runtime)
+        found = tuning.evaluate(asked, as_list(systems), pool, test_from, by_day, runtime)
+    bands = found.calibration if calibration else None
+    rows = found.calibration if calibration else found.scores
+    return Evaluated([rows], output, found.test_from, found.scores, bands, drawn=bands)
 
 
+@dataclass
+class Tuned(TableAnswer):
+    test_from: dt.date
+    settings: dict[str, Any]
+
+
+@public
 def tune(
     logs: Logs,
     to: Place,
@@ -137,6 +298,8 @@ def tune(
     system: str | None = None,
     config: Config = None,
     overrides: Overrides = None,
+    columns: Columns = None,
+    query: str | None = None,
     accept: Names = (),
     pool: str | None = None,
     test_from: Day | None = None,
@@ -145,22 +308,13 @@ def tune(
     seed: int = 0,
     workers: int | None = None,
     scheduler: str | None = None,
-) -> pd.DataFrame:
+) -> Tuned:
     """Search a system's settings, write them to the file `to`, and return the scores before and after."""
-    asked = request(logs, system, config, overrides, accept)
-    return tuned(asked, to, pool, test_from, by_day, trials, seed, workers, scheduler).scores.to_pandas()
+    from laddermill.jobs import tuning
 
-
-def tuned(
-    asked: Request,
-    to: Place,
-    pool: str | None,
-    test_from: Day | None,
-    by_day: bool,
-    trials: int,
-    seed: int,
-    workers: int | None,
-    scheduler: str | None,
-) -> tuning.Tuning:
+    if trials < 1 or seed < 0:
+        raise UsageError(f"trials has to be 1 or more, and seed 0 or more, not {trials} and {seed}.")
+    asked = request(logs, system, config, overrides, columns, query, accept)
     with working(workers, scheduler) as runtime:
-        return tuning.tune(asked, locate(to), pool, test_from, by_day, trials, seed, runtime)
+        found = tuning.tune(asked, locate(to), pool, test_from, by_day, trials, seed, runtime)
+    return Tuned([found.scores], Output(), found.test_from, found.settings)

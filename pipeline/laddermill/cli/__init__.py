@@ -1,4 +1,8 @@
-"""The `laddermill` command. Commands import what they need when they run, so that `--help` is instant."""
+"""The `laddermill` command.
+
+Each command is its options, one call of the API, and a view of the answer. It imports its view when it runs,
+so that `--help` is instant.
+"""
 
 import os
 import sys
@@ -8,8 +12,8 @@ from typing import Any
 import click
 
 from laddermill.base.errors import LaddermillError, LaddermillWarning
-from laddermill.cli.commands import building, keeping, reading, tuning
-from laddermill.cli.console import show_error, show_warning
+from laddermill.cli import ladder_commands, log_commands
+from laddermill.cli.output import show_error, show_warning
 from laddermill.version import __version__
 
 _INTERRUPTED = 130
@@ -55,7 +59,7 @@ def main() -> None:
 
 
 # The help lists them in the order in which they are written.
-for _theme in (building, reading, tuning, keeping):
-    for _command in vars(_theme).values():
+for _module in (log_commands, ladder_commands):
+    for _command in vars(_module).values():
         if isinstance(_command, click.Command):
             main.add_command(_command)

@@ -1,25 +1,19 @@
-"""Options that several commands share."""
+"""Options that several commands share. Each reaches its command under the name of the API's keyword."""
 
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any
 
 import click
 
+import laddermill
 from laddermill.api import PROGRESS
 from laddermill.api.startup import load_libraries
 from laddermill.base.errors import UsageError
 from laddermill.base.text import quoted
-from laddermill.cli.console import progress_bar, say
-
-if TYPE_CHECKING:
-    import pyarrow as pa
-
-    from laddermill.io.tables import Destination
-    from laddermill.replay.view import LadderView
+from laddermill.cli.output import progress_bar, say
 
 Decorator = Callable[[Any], Any]
-To: TypeAlias = "Destination | None"
 PATH = click.Path(path_type=Path)
 
 
@@ -49,19 +43,13 @@ class _Command(click.Command):
         load_libraries()
         given = ctx.params
         for path in given.pop("plugins"):
-            from laddermill.api.plugins import load_plugin
-
-            load_plugin(path)
+            laddermill.load_plugin(path)
         if "overrides" in given:
-            shorthands = {"snapshots.every": given.pop("period", None), "log.query": given.pop("query", None)}
-            given["overrides"] = _overrides(given["overrides"]) | _columns(given.pop("columns", ()))
-            given["overrides"] |= {key: value for key, value in shorthands.items() if value}
-        if "table" in given:
-            given["to"] = _destination(given["to"], given.pop("table"))
-        if given.get("plot"):
-            from laddermill.plots import check_file
+            from laddermill.api.arguments import parse_overrides
 
-            check_file(given["plot"])
+            given["overrides"] = parse_overrides(_split("--set", item) for item in given["overrides"])
+        if "columns" in given:
+            given["columns"] = _columns(given["columns"])
         silent = PROGRESS.set(progress_bar)
         try:
             return super().invoke(ctx)
@@ -77,19 +65,24 @@ def command(function: Callable[..., None]) -> click.Command:
     return made
 
 
+def top(help: str) -> Decorator:
+    return click.option("--top", type=COUNT, metavar="N", help=help)
+
+
+def since(help: str) -> Decorator:
+    return click.option("--from", "since", metavar="DAY", help=help)
+
+
 logs = click.argument("logs", nargs=-1, required=True, metavar="LOG...")
-ladder = click.argument("folder", metavar="DIR", type=PATH)
+ladder = click.argument("path", metavar="DIR", type=PATH)
 as_of = click.option(
     "--as-of", metavar="DAY", help="A day such as 2024-06-30, today, or a season's name for its last day."
 )
 pool = click.option("--pool", help="Only this pool.")
+until = click.option("--until", metavar="DAY", help="The last day; by default, the ladder's as-of day.")
+PERIOD = click.Choice(["day", "week", "month", "quarter", "year", "season"])
 SHOWN_BY_DEFAULT = 20
-top_of_table = click.option(
-    "--top",
-    type=COUNT,
-    metavar="N",
-    help=f"The first N of each pool; in a table, {SHOWN_BY_DEFAULT} by default.",
-)
+top_of_table = top(f"The first N of each pool; in a table, {SHOWN_BY_DEFAULT} by default.")
 ranked_only = together(
     click.option("--min-games", type=int, metavar="N", help="Rank only players with N rated games or more."),
     click.option(
@@ -140,19 +133,13 @@ cluster = together(
 )
 
 
-def settings_file(config: Path | None, no_config: bool) -> Path | None:
-    if config or no_config or not NEARBY.is_file():
-        return config
-    say(f"Using the settings in {NEARBY}.", aside=True)
-    return NEARBY
-
-
-def _destination(to: str | None, table: str | None) -> To:
-    if to is None and table is None:
-        return None
-    from laddermill.io.tables import destination
-
-    return destination(to or "", table)
+def with_nearby_settings(given: dict[str, Any]) -> dict[str, Any]:
+    """The options without `--no-config`, and with the working folder's settings for want of `--config`."""
+    given = dict(given)
+    if not given.pop("no_config") and not given["config"] and NEARBY.is_file():
+        say(f"Using the settings in {NEARBY}.", aside=True)
+        given["config"] = NEARBY
+    return given
 
 
 def _split(option: str, assignment: str) -> tuple[str, str]:
@@ -162,46 +149,8 @@ def _split(option: str, assignment: str) -> tuple[str, str]:
     return key.strip(), value.strip()
 
 
-def _overrides(assignments: Iterable[str]) -> dict[str, Any]:
-    """A key that takes a list gathers all that it is given."""
-    from laddermill.model.overrides import parse_override
-
-    def as_list(value: Any) -> list[Any]:
-        return value if isinstance(value, list) else [value]
-
-    overrides: dict[str, Any] = {}
-    for key, text in (_split("--set", item) for item in assignments):
-        value, earlier = parse_override(key, text), overrides.get(key)
-        takes_list = isinstance(value, list) or key.startswith(("log.only.", "log.skip.", "log.skip_rows."))
-        joins = takes_list and value is not None and earlier is not None
-        overrides[key] = as_list(earlier) + as_list(value) if joins else value
-    return overrides
-
-
 def _columns(assignments: Iterable[str]) -> dict[str, Any]:
     headers: dict[str, list[str]] = {}
     for name, header in (_split("--column", item) for item in assignments):
-        headers.setdefault(f"log.columns.{name}", []).append(header)
-    return {key: names[0] if len(names) == 1 else names for key, names in headers.items()}
-
-
-def open_ladder(folder: Path, to: To, fixtures: str | None = None, plot: Path | None = None) -> "LadderView":
-    """For a command that writes to `to` and `plot`, which must be none of the ladder's inputs."""
-    from laddermill.replay.view import LadderView
-    from laddermill.store.folder import Folder
-
-    reader = Folder(folder).open()
-    for output in filter(None, (to, plot)):
-        from laddermill.api.calls import files_of, protect_ladder
-
-        protect_ladder(output, reader.version, files_of(fixtures or ()))
-    return LadderView(reader)
-
-
-def draw(table: "pa.Table", plot: Path | None) -> None:
-    """Answer `--plot`, if it is given."""
-    if plot:
-        from laddermill.api.plotting import save_plot
-
-        save_plot(table, plot)
-        say(f"Wrote {plot}.", aside=True)
+        headers.setdefault(name, []).append(header)
+    return {name: own[0] if len(own) == 1 else own for name, own in headers.items()}

@@ -1,44 +1,109 @@
-"""Tables as the user asked for them: aligned for reading, as CSV or JSON, or in a file."""
+"""What reaches the terminal. Every message passes through `plain`, since it may hold users' text."""
 
+from __future__ import annotations
+
+import contextlib
+import datetime as dt
 import io
-import itertools
 import sys
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from decimal import ROUND_HALF_UP, Decimal
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
-import pyarrow as pa
-import pyarrow.compute as pc
+import click
 
-from laddermill.base.text import decimals_for, plain
-from laddermill.cli.console import say
-from laddermill.io.tables import WRITERS, Destination, save_tables
+from laddermill.base.text import plain
+from laddermill.base.workers import Advance, ignore
 
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+    from laddermill.api.tables import TableAnswer
+
+Shown = TypeVar("Shown", bound="TableAnswer")
 Row = Mapping[str, Any]
 # A heading, and a cell from a row. Numbers are right-aligned, which a heading that starts with ">" asks for.
 Columns = Mapping[str, Callable[[Row], str]]
 
 
-def deliver(tables: Iterable[pa.Table], form: str, to: Destination | None) -> bool:
-    """Write the tables for a program. Returns False if they are for a person, and so still to be shown."""
-    if to is None and form == "table":
-        return False
-    # Whatever can go wrong before the first table does so before anything is written.
-    rest = iter(tables)
-    tables = itertools.chain([next(rest)], rest)
-    if to is not None:
-        save_tables(tables, to)
-        say(f"Wrote {to}.", aside=True)
-    elif sys.stdout.isatty():
+def say(text: str = "", aside: bool = False, **style: Any) -> None:
+    """Print to stdout, or as an aside to stderr."""
+    stream = sys.stderr if aside else sys.stdout
+    safe = "\n".join(map(plain, text.split("\n")))
+    encoding = getattr(stream, "encoding", None) or "utf-8"
+    safe = safe.encode(encoding, "backslashreplace").decode(encoding)
+    click.echo(click.style(safe, **style) if style else safe, file=stream)
+
+
+def show_error(message: str) -> None:
+    say(f"Error: {message}", aside=True, fg="red")
+
+
+def show_warning(message: Warning | str, *details: Any, **more: Any) -> None:
+    say(f"Warning: {message}", aside=True, fg="yellow")
+
+
+@contextlib.contextmanager
+def progress_bar(name: str, total: int, unit: str) -> Iterator[Advance]:
+    if not sys.stderr.isatty():
+        yield ignore
+        return
+    from rich import progress
+    from rich.console import Console
+    from rich.text import Text
+
+    class Rate(progress.ProgressColumn):
+        def render(self, task: progress.Task) -> Text:
+            if not task.speed:
+                return Text()
+            return Text(f"{task.speed / 1e6:,.0f} MB/s" if unit == "bytes" else f"{task.speed:,.0f} {unit}/s")
+
+    columns = (
+        "{task.description}",
+        progress.BarColumn(),
+        progress.TaskProgressColumn(),
+        Rate(),
+        progress.TimeRemainingColumn(),
+    )
+    with progress.Progress(
+        *columns, console=Console(stderr=True), transient=True, redirect_stdout=False
+    ) as bar:
+        task = bar.add_task(name, total=total or None)
+        yield lambda amount: bar.advance(task, amount)
+
+
+def show(answer: Shown, form: str, view: Callable[[Shown], None] | None = None) -> None:
+    """Deliver a table as `--to`, `--format` and `--plot` ask. Without a view, people get CSV."""
+    if form == "table" and view:
+        answer.deliver(view, for_people=True)
+    else:
+        answer.deliver(lambda answer: print_table(answer.parts, "csv" if form == "table" else form))
+    say_written(answer.output.to, answer.output.plot)
+
+
+def say_written(*places: object) -> None:
+    for place in filter(None, places):
+        say(f"Wrote {place}.", aside=True)
+
+
+def print_json(value: object) -> None:
+    from laddermill.api.tables import to_json
+
+    say(to_json(value).decode())
+
+
+def print_table(parts: Iterable[pa.Table], form: str) -> None:
+    from laddermill.api.tables import WRITERS
+
+    if sys.stdout.isatty():
         buffer = io.BytesIO()
-        WRITERS[f".{form}"](tables, buffer)
+        WRITERS[f".{form}"](parts, buffer)
         say(buffer.getvalue().decode().rstrip("\n"))
     else:
         sys.stdout.flush()
-        WRITERS[f".{form}"](tables, sys.stdout.buffer)
-    return True
+        WRITERS[f".{form}"](parts, sys.stdout.buffer)
 
 
 def shown(value: float | None, places: int = 0, signed: bool = False) -> str:
@@ -47,10 +112,6 @@ def shown(value: float | None, places: int = 0, signed: bool = False) -> str:
         return ""
     rounded = Decimal(repr(value)).quantize(Decimal(10) ** -places, ROUND_HALF_UP) + 0
     return f"{rounded:+}" if signed and rounded else f"{rounded}"
-
-
-def places_for(ratings: pa.ChunkedArray) -> int:
-    return decimals_for(pc.max(pc.abs(ratings)).as_py() or 0)
 
 
 def _width(text: str) -> int:
@@ -103,3 +164,8 @@ def player_cell(rows: Iterable[Row], column: str = "player") -> Callable[[Row], 
         if bearers[row[name]] == 1
         else f"{row[name]} ({row[column]})"
     )
+
+
+def when(time: dt.datetime) -> str:
+    """Midnight stands for a day with no time."""
+    return f"{time:%Y-%m-%d %H:%M}".removesuffix(" 00:00")

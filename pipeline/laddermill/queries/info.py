@@ -9,7 +9,7 @@ from laddermill.replay.view import LadderView
 from laddermill.store.folder import Folder
 
 
-def info(folder: Folder) -> dict[str, Any]:
+def describe(folder: Folder) -> dict[str, Any]:
     manifest = folder.read_manifest()
     view = LadderView(folder.require_current(manifest))
     current = view.reader.version

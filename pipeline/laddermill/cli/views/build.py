@@ -1,34 +1,39 @@
-"""What `run`, `update` and `check` print."""
+"""What the commands print that build a ladder, try its logs, or look after it."""
 
+from __future__ import annotations
+
+import itertools
 import json
-from collections.abc import Mapping
+import shlex
+from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
-from laddermill.api.building import BuildResult
-from laddermill.api.checking import CheckResult
-from laddermill.base.errors import DataError, StopError
-from laddermill.base.text import counted, listed, plain
-from laddermill.cli.console import say
-from laddermill.cli.output import deliver, show_rows, text
+from laddermill.base.text import counted, listed, plain, quoted
+from laddermill.cli.output import Row, print_json, print_table, say, show_rows, text
 from laddermill.cli.views.diff import show_changes, show_summary
-from laddermill.cli.views.leaderboard import FOR_READING, show_leaderboard
-from laddermill.io.filters import REJECTED
-from laddermill.io.tables import Destination, to_json
-from laddermill.model.calendar import Calendar
-from laddermill.parse.feed import bad_rows_message
-from laddermill.parse.reader import ParsedLog
+from laddermill.cli.views.ladder import show_ranked
 
+if TYPE_CHECKING:
+    from laddermill.api.building import Built
+    from laddermill.api.keeping import Erased, Info
+    from laddermill.api.logs import Check, CheckResult, Configured
+
+_INPUTS_SHOWN = 20
 _TOP = 10
 _VALUE_LENGTH = 80
 _COUNTS = ("added", "corrected", "removed", "duplicates", "unplayed", "rejected")
 
 
-def counts_in_words(counts: Mapping[str, Any]) -> str:
+def _counts_in_words(counts: Mapping[str, Any]) -> str:
     names = [*_COUNTS, *(name for name in ("skipped", "unrated") if counts.get(name))]
     return ", ".join(f"{counts[name]:,} {name}" for name in names)
+
+
+def _size_in_words(counts: Mapping[str, Any]) -> str:
+    return f"{counted(counts['matches'], 'match')} and {counted(counts['players'], 'player')}"
 
 
 def _overrides_in_words(overrides: Mapping[str, Any]) -> str:
@@ -42,35 +47,34 @@ def _overrides_in_words(overrides: Mapping[str, Any]) -> str:
     return ", ".join(f"{key}={text(value)}" for key, value in overrides.items())
 
 
-def show_build(
-    command: str, result: BuildResult, dry_run: bool, out: Path, form: str, to: Destination | None
-) -> None:
-    summary, for_people = result.summary, form == "table"
-    if to is not None:
-        say(f"A dry run does not write {to}." if dry_run else f"Wrote {to}.", aside=True)
+def show_build(built: Built, form: str) -> None:
+    summary, dry_run = built.details.summary, built.dry_run
+    if built.to is not None:
+        say(f"A dry run does not write {built.to}." if dry_run else f"Wrote {built.to}.", aside=True)
     if form == "json":
-        say(
-            to_json(
-                {**summary, **({"movers": summary.movers, "pools": summary.pools} if dry_run else {})}
-            ).decode()
-        )
+        print_json({**summary, **({"movers": summary.movers, "pools": summary.pools} if dry_run else {})})
     elif form == "csv":
-        deliver([pa.Table.from_pylist([dict(summary)])], form, None)
+        print_table([pa.Table.from_pylist([dict(summary)])], form)
     elif dry_run:
         if summary.movers:
             show_changes("Would move most", pa.Table.from_pylist(summary.movers))
         if summary.pools:
             show_summary(summary.pools)
             say()
-    elif command == "run":
-        ranked = result.board().leaderboard(also=FOR_READING)
-        show_leaderboard(ranked, _TOP, result.view.calendar.zone, all_pools=False)
+    elif built.command == "run":
+        standings = built.standings(_TOP)
+        show_ranked(standings, standings.table, all_pools=False)
         say()
+    _show_outcome(built, for_people=form == "table")
 
+
+def _show_outcome(built: Built, for_people: bool) -> None:
+    """Beside CSV or JSON, only what an operator should notice, as an aside."""
+    command, result, summary, dry_run = built.command, built.details, built.details.summary, built.dry_run
     if for_people:
-        holds = f"{counted(summary.matches, 'match')} and {counted(summary.players, 'player')}"
-        say(f"{out} {'would hold' if dry_run else 'holds'} {holds}, as of {summary.as_of}.")
-        say(f"{counts_in_words(summary)}; {summary.replayed:,} replayed.")
+        holds = "would hold" if dry_run else "holds"
+        say(f"{built.out} {holds} {_size_in_words(summary)}, as of {summary.as_of}.")
+        say(f"{_counts_in_words(summary)}; {summary.replayed:,} replayed.")
     if summary.new_players and (for_people or command == "update"):
         say(f"New players: {', '.join(map(plain, summary.new_players))}", aside=not for_people)
     if summary.overrides and for_people:
@@ -84,7 +88,7 @@ def show_build(
         removed = f", {result.snapshots_removed:,} removed" if result.snapshots_removed else ""
         notes.append(f"{counted(result.snapshots_written, 'snapshot')} written{removed}.")
     if summary.rejected and not dry_run:
-        notes.append(f"The rejected rows are in {out / REJECTED}.")
+        notes.append(f"The rejected rows are in {built.rejected_file}.")
     if for_people and (dry_run or result.is_unchanged):
         notes.append("This was a dry run: nothing was changed." if dry_run else "Nothing changed.")
     if notes:
@@ -102,52 +106,76 @@ _LAYOUTS = {
 }
 
 
-def show_check(result: CheckResult, form: str, to: Destination | None) -> None:
-    """It ends by raising what would stop a run."""
-    checked, bad_rows = result._checked, result._bad_rows
-    if to is not None:
-        say(f"Wrote {to}.", aside=True)
-    elif not deliver([bad_rows], form, None):
-        for log in checked.logs:
-            _show_how_read(log, checked.calendar)
-        if len(bad_rows):
-            say(bad_rows_message(checked.logs, most=None))
-        show_what_a_run_would_hold(result)
-    if len(bad_rows) and checked.stopped_by_rows and not isinstance(result.error, StopError):
-        # The error itself would list them again.
-        raise DataError("A run would stop at these bad rows. Mend them, or give --set log.on_bad_rows=skip")
-    if result.error:
-        raise result.error
+def show_check(checked: Check) -> None:
+    for log in checked.found.logs:
+        _show_how_read(log)
+    if len(checked.table):
+        say(checked.bad_rows_in_words())
+    _show_what_a_run_would_hold(checked.found)
 
 
-def show_what_a_run_would_hold(result: CheckResult) -> None:
-    if counts := result.counts:
-        holds = f"{counted(counts['matches'], 'match')} and {counted(counts['players'], 'player')}"
-        say(f"A run would hold {holds}: {counts_in_words(counts)}.")
-
-
-def _show_how_read(log: ParsedLog, calendar: Calendar) -> None:
-    say(f"{plain(log.label)}: {_LAYOUTS[log.layout.kind]}")
-    rows = [
-        {"name": name, "headers": listed(log.headers[i] for i in indexes)}
-        for name, indexes in log.layout.columns.items()
-    ]
+def _show_how_read(log: Row) -> None:
+    say(f"{plain(log['log'])}: {_LAYOUTS[log['layout']]}")
+    rows = [{"name": name, "headers": listed(headers)} for name, headers in log["columns"].items()]
     show_rows(rows, {"Column": text("name"), "Header": text("headers")})
-    if ignored := [
-        header for index, header in enumerate(log.headers) if index not in log.layout.indexes and header
-    ]:
-        say(f"Ignored: {listed(ignored, 12)}")
-    if log.batches:
-        order = "day first" if log.dates.assumed_day_first else "month first"
-        if log.dates.day_first is not None:
-            order = "day first" if log.dates.day_first else "month first"
-        forms = ", ".join(order if form == "day and month" else form for form in log.dates.forms)
-        first, last = (
-            min(extent.first_time for extent, _ in log.batches),
-            max(extent.last_time for extent, _ in log.batches),
-        )
-        say(f"Dates: {forms}; from {calendar.day_of(first)} to {calendar.day_of(last)} ({calendar.zone.key})")
+    if log["ignored"]:
+        say(f"Ignored: {listed(log['ignored'], 12)}")
+    if log["first_day"]:
+        days = f"from {log['first_day']} to {log['last_day']} ({log['timezone']})"
+        say(f"Dates: {', '.join(log['dates'])}; {days}")
     say(
-        f"{counted(log.matches, 'match')}, {len(log.strikes):,} void, {log.unplayed:,} unplayed, "
-        f"{log.rejected:,} with bad rows\n"
+        f"{counted(log['matches'], 'match')}, {log['void']:,} void, {log['unplayed']:,} unplayed, "
+        f"{log['rejected']:,} with bad rows\n"
     )
+
+
+def _show_what_a_run_would_hold(found: CheckResult) -> None:
+    if found.counts:
+        say(f"A run would hold {_size_in_words(found.counts)}: {_counts_in_words(found.counts)}.")
+
+
+def show_init(configured: Configured, to: Path, accepted: Iterable[str]) -> None:
+    _show_what_a_run_would_hold(configured.found)
+    folders = itertools.chain(["ladder"], (f"ladder-{number}" for number in itertools.count(2)))
+    out = next(name for name in folders if not Path(name).exists())
+    words = ["laddermill", "run", *configured.shown_logs(), "--config", str(to), "--out", out]
+    words += [word for kind in accepted for word in ("--accept", kind)]
+    say(f"Wrote {to}. Next:\n  {shlex.join(words)}")
+
+
+def show_info(info: Info) -> None:
+    about = info.about
+    holds = ", ".join(
+        counted(about[key], noun)
+        for key, noun in (("matches", "match"), ("players", "player"), ("pools", "pool"))
+    )
+    say(f"{info.path}: {holds}, rated by {' and '.join(about['systems'])} as of {about['as_of']}.")
+    say(
+        f"Matches from {about['first_day']} to {about['last_day']}; "
+        f"{counted(about['snapshots'], 'snapshot')}; format {about['format']}."
+    )
+    say("\nSettings", bold=True)
+    say("\n".join(map(plain, info.settings_lines())) or "The defaults.")
+    if about["overrides"]:
+        say("\nGiven with --set, on top of any settings file", bold=True)
+        say("\n".join(map(plain, info.override_lines())))
+    say("\nVersions, newest first; rollback returns to the second")
+    names = "created", "command", "laddermill", ">matches", ">added", ">corrected", ">removed"
+    show_rows(about["versions"], {name.title(): text(name.lstrip(">")) for name in (">version", *names)})
+    say(f"\nInputs, the last {min(len(about['inputs']), _INPUTS_SHOWN)} of {len(about['inputs']):,}")
+    show_rows(
+        about["inputs"][-_INPUTS_SHOWN:],
+        {">Version": text("version"), "File": text("path"), "SHA-256": text("sha256")},
+    )
+
+
+def show_erased(erased: Erased) -> None:
+    for player, pseudonym in erased.pseudonyms.items():
+        say(f"{quoted(player)} is now {pseudonym}.")
+    names, closed = erased.still_shown()
+    if names:
+        since = f" after the closed days, which end on {closed}" if closed else ""
+        hiding = " ".join(f"--set leaderboard.hidden+={name}" for name in names)
+        say(f"Whoever had a rank and a page keeps them under the new name. To hide them{since}:")
+        say(f"  laddermill update --out {shlex.quote(str(erased.path))} {hiding}")
+    say("Your own logs, side files, reports and backups are as they were.")

@@ -1,43 +1,53 @@
-"""A diff for reading: totals, risers, fallers and newcomers, and why another program's table differs."""
+"""A diff for people: totals, risers, fallers and newcomers, and why another program's table differs."""
+
+from __future__ import annotations
 
 import datetime as dt
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from laddermill.base.text import counted, listed, plain
-from laddermill.cli.console import say
-from laddermill.cli.output import Row, number, places_for, player_cell, show_rows, shown, text
-from laddermill.model.roster import DEFAULT_POOL
-from laddermill.queries.diff.changes import STATUSES, arranged, differs
-from laddermill.queries.diff.comparison import RatingsDiff, days_of
-from laddermill.queries.diff.tables import RatingsTable
-from laddermill.queries.history import history
-from laddermill.replay.view import LadderView
+from laddermill.base.text import counted, decimals_for, listed, plain
+from laddermill.cli.output import Row, number, player_cell, say, show_rows, shown, text, when
+from laddermill.cli.views import CAUSES, points_by_cause, pool_cell
 
-_PARTS = {
-    "from_play": "Play",
-    "from_decay": "Decay",
-    "from_carry": "Carry",
-    "from_penalties": "Penalties",
-    "from_set": "Set",
-}
+if TYPE_CHECKING:
+    from laddermill.api.comparing import Diff, OtherGames
+
+_TOP, _DAYS, _PLAYERS = 10, 3, 10
+
+
+def show_diff(diff: Diff) -> None:
+    if diff.summary:
+        show_summary(diff.table.to_pylist())
+        return
+    _show_scales(diff)
+    if diff.found.earliest is not None:
+        say()
+        _show_earliest(diff, diff.found.earliest.to_pylist())
+    if others := diff.other_games():
+        _show_other_games(others)
+
+
+def _decimals(ratings: pa.ChunkedArray) -> int:
+    return decimals_for(pc.max(pc.abs(ratings)).as_py() or 0)
 
 
 def show_changes(heading: str, rows: pa.Table, places: int | None = None) -> None:
     if not len(rows):
         return
     if places is None:
-        places = places_for(rows["rating_to"])
+        places = _decimals(rows["rating_to"])
 
     def move(name: str, digits: int, row: Row) -> str:
         ends = (shown(row[f"{name}_{end}"], digits) or "-" for end in ("from", "to"))
         return " -> ".join(ends)
 
     columns = {
-        "Pool": lambda row: "" if row["pool"] == DEFAULT_POOL else row["pool"],
+        "Pool": pool_cell,
         "Player": player_cell(rows.to_pylist()),
         ">Rank": lambda row: move("rank", 0, row),
         ">Rating": lambda row: move("rating", places, row),
@@ -50,7 +60,7 @@ def show_changes(heading: str, rows: pa.Table, places: int | None = None) -> Non
         ">Games": text("games"),
         "First match": lambda row: row.get("first_match") or "",
     }
-    for name, title in _PARTS.items():
+    for name, title in CAUSES.items():
         if name in rows.column_names and pc.any(pc.not_equal(rows[name], 0)).as_py():
             columns[f">{title}"] = number(name, places, signed=True)
     say(heading)
@@ -60,8 +70,8 @@ def show_changes(heading: str, rows: pa.Table, places: int | None = None) -> Non
 
 def show_summary(rows: Sequence[Row]) -> None:
     columns = {
-        "Pool": lambda row: "" if len(rows) == 1 and row["pool"] == DEFAULT_POOL else row["pool"],
-        **{f">{name.title()}": text(name) for name in ("players", *STATUSES)},
+        "Pool": pool_cell if len(rows) == 1 else text("pool"),
+        **{f">{name.title()}": text(name) for name in ("players", "same", "changed", "new", "gone")},
         ">Mean change": number("mean_change", 2, signed=True),
         ">Largest": number("largest_change", 2),
         ">Rank correlation": number("rank_correlation", 4),
@@ -70,37 +80,28 @@ def show_summary(rows: Sequence[Row]) -> None:
     show_rows(rows, columns)
 
 
-def show_diff(diff: pa.Table, top: int, view: LadderView | None, sort: str = "rating") -> None:
+def _show_scales(diff: Diff) -> None:
     """Points on different scales are neither ranked together nor added up."""
-    scales: dict[object, list[str]] = defaultdict(list)
-    for pool in pc.unique(diff["pool"]).to_pylist():
-        era = view and view.era_on(view.as_of, pool)
-        scales[era and (era.settings.system, era.rules.traits.centre)].append(pool)
-    if len(scales) < 2 or not differs(diff, by_rank=False):
-        _show_one_scale(diff, top, sort)
+    scales = diff.scales()
+    changed = [scale for scale in scales if scale.has_changed]
+    if len(scales) < 2 or not changed:
+        _show_one_scale(diff, diff.players)
         return
-    quiet, gap = [], ""
-    for pools in scales.values():
-        own = diff.filter(pc.is_in(diff["pool"], pa.array(pools)))
-        if differs(own, by_rank=False):
-            say(f"{gap}In {plain(listed(pools))}\n", bold=True)
-            _show_one_scale(own, top, sort)
-            gap = "\n"
-        else:
-            quiet += pools
-    if quiet:
+    for scale in changed:
+        if scale is not changed[0]:
+            say()
+        say(f"In {plain(listed(scale.pools))}\n", bold=True)
+        _show_one_scale(diff, scale.rows)
+    if quiet := [pool for scale in scales if not scale.has_changed for pool in scale.pools]:
         say(f"\nNobody changed in {plain(listed(quiet))}.")
 
 
-def _show_one_scale(diff: pa.Table, top: int, sort: str) -> None:
-    places = places_for(pc.coalesce(diff["rating_to"], diff["rating_from"]))
-    if "tier_to" in diff.column_names and len(diff) in (
-        diff["tier_from"].null_count,
-        diff["tier_to"].null_count,
-    ):
-        diff = diff.drop_columns(
-            ["tier_from", "tier_to"]
-        )  # Nobody has moved to or from a side that has none.
+def _show_one_scale(diff: Diff, rows: pa.Table) -> None:
+    top, places = diff.top or _TOP, _decimals(pc.coalesce(rows["rating_to"], rows["rating_from"]))
+    tiers = ["tier_from", "tier_to"]
+    # Nobody has moved to or from a side that has no tiers.
+    if "tier_to" in rows.column_names and any(rows[name].null_count == len(rows) for name in tiers):
+        rows = rows.drop_columns(tiers)
     change, status = pc.field("rating_change"), pc.field("status")
     lists = [
         ("Risers", (change > 0) & (status != "same"), "rating_change", "descending"),
@@ -108,91 +109,59 @@ def _show_one_scale(diff: pa.Table, top: int, sort: str) -> None:
         ("Newcomers", status == "new", "rating_to", "descending"),
         ("Gone", status == "gone", "rating_from", "descending"),
     ]
-    if sort == "rank":
-        show_changes("Most places moved", arranged(diff, sort, top), places)
-    for heading, which, key, direction in lists[2:] if sort == "rank" else lists:
-        show_changes(heading, diff.filter(which).sort_by([(key, direction)])[:top], places)
-    totals = Counter(
-        {entry["values"]: entry["counts"] for entry in pc.value_counts(diff["status"]).to_pylist()}
-    )
-    say(
-        "Players: "
-        + ", ".join(f"{totals[name]:,} {name}" for name in ("changed", "new", "gone", "same"))
-        + "."
-    )
-    if "from_play" in diff.column_names:
-        parts = (
-            f"{title.lower()} {shown(pc.sum(diff[name]).as_py() or 0, places, True)}"
-            for name, title in _PARTS.items()
-        )
-        say(f"Points over all players: {', '.join(parts)}.")
+    if diff.sort == "rank":
+        show_changes("Most places moved", diff.most_moved(rows, top), places)
+        lists = lists[2:]
+    for heading, which, key, direction in lists:
+        show_changes(heading, rows.filter(which).sort_by([(key, direction)])[:top], places)
+    totals = Counter({each["values"]: each["counts"] for each in pc.value_counts(rows["status"]).to_pylist()})
+    counts = (f"{totals[name]:,} {name}" for name in ("changed", "new", "gone", "same"))
+    say(f"Players: {', '.join(counts)}.")
+    if "from_play" in rows.column_names:
+        say(points_by_cause(rows, places))
 
 
-_DAYS, _PLAYERS = 3, 10
-
-
-def show_leads(found: RatingsDiff, as_of: str | None) -> None:
-    view = found.view
-    if found.earliest is not None:
-        say()
-        _show_earliest(found, found.earliest.to_pylist())
-    if view and any(isinstance(side, RatingsTable) for side in found.sides):
-        _show_other_games(view, found.table, 1 if found.sides[1] is view else -1, view.day(as_of))
-
-
-def _show_earliest(found: RatingsDiff, rows: list[Row]) -> None:
-    view, diff = found.view, found.table
-    if not found.shared_rows:
+def _show_earliest(diff: Diff, rows: list[dict[str, Any]]) -> None:
+    has_ladder, players = diff.found.view is not None, diff.found.table
+    if not diff.found.shared_rows:
         say("The two sides have no match_id in common, so no match can be compared.")
     elif not rows:
         say("The two agree after every match.")
-        if pc.any(pc.equal(diff["status"], "changed")).as_py():
+        if pc.any(pc.equal(players["status"], "changed")).as_py():
             say("What differs came after the players' last matches: decay, a season's carry or a set rating.")
     else:
-        first, count = rows[0], len(diff) - diff["first_match"].null_count
+        first, count = rows[0], len(players) - players["first_match"].null_count
         say(plain(f"The earliest difference is at match {first['match_id']}."), bold=True)
-        if view and first["ours"] is None:
-            players = listed([row["player"] for row in rows], _PLAYERS)
-            say(plain(f"The table has it for {players}, and the ladder does not. Is it in the logs?"))
-        elif view:
-            _show_inputs(view, rows)
+        if has_ladder and first["ours"] is None:
+            names = listed([row["player"] for row in rows], _PLAYERS)
+            say(plain(f"The table has it for {names}, and the ladder does not. Is it in the logs?"))
+        elif has_ladder:
+            _show_inputs(diff, rows)
         if count > len(rows):
             say(f"{count:,} players differ at some match, but the rest may only follow from this one.")
 
 
-def _show_inputs(view: LadderView, rows: list[Row]) -> None:
-    first, theirs = rows[0], {row["player"]: row["theirs"] for row in rows}
-    day = view.calendar.day_of(first["time"])
-    is_match = pc.field("match_id") == first["match_id"]
-    seats = [
-        row
-        for own in history(view, None, first["pool"], day, day)
-        for row in own.filter(is_match).to_pylist()
-    ]
-    seats = sorted(seats, key=lambda row: row["player"] not in theirs)[:_PLAYERS]
+def _show_inputs(diff: Diff, rows: list[dict[str, Any]]) -> None:
+    """What went into the ladder's rating of the earliest match that differs."""
+    pool, theirs = rows[0]["pool"], {row["player"]: row["theirs"] for row in rows}
+    history = diff.match_history(rows[0])
+    seats = sorted(history.table.to_pylist(), key=lambda row: row["player"] not in theirs)[:_PLAYERS]
     for row in seats:
         row["theirs"] = theirs.get(row["player"])
         row["change"] = row["rating_after"] - row["rating_before"]
         row["their_change"] = None if row["theirs"] is None else row["theirs"] - row["rating_before"]
         row["idle"] = row["decay_change"] + row["carry_change"] or None
-    system, local = (
-        view.era_on(day, first["pool"]).settings.system,
-        seats[0]["played_at"].astimezone(view.calendar.zone),
-    )
-    where = f" in {first['pool']}" * (len(view.index.pools) > 1)
-    say(
-        plain(
-            f"It was played{where} on {local:%Y-%m-%d %H:%M}".removesuffix(" 00:00")
-            + f", and rated by {system}:"
-        )
-    )
+    local = history.local(seats[0]["played_at"])
+    system = history.era(pool, local.date()).settings.system
+    where = f" in {pool}" if history.pool_count > 1 else ""
+    say(plain(f"It was played{where} on {when(local)}, and rated by {system}:"))
     compared = [row for row in seats if row["theirs"] is not None]
     gap = min((abs(row["theirs"] - row["rating_after"]) for row in compared), default=1)
     places = next((places for places in range(3, 12) if gap >= 10**-places), 12)
     columns = {
         "Player": player_cell(seats),
         ">Side": text("side"),
-        "Event": lambda row: row["event"] * (row["event"] != "rated"),
+        "Event": lambda row: "" if row["event"] == "rated" else row["event"],
         ">Idle": number("idle", places, signed=True),
         ">Before": number("rating_before", places),
         ">Deviation": number("deviation_before", 1),
@@ -219,25 +188,20 @@ def _likely_cause(rows: list[Row]) -> str:
     return "Compare the result, the ratings before the match, and the settings that scale a change."
 
 
-def _show_other_games(view: LadderView, diff: pa.Table, sign: int, until: dt.date) -> None:
-    others = diff.filter((pc.field("games") != 0) & pc.field("rating_change").is_valid())
-    if not len(others):
-        return
-    rows = others.take(pc.sort_indices(pc.negate(pc.abs(others["games"])))[:_PLAYERS]).to_pylist()
+def _show_other_games(others: OtherGames) -> None:
+    players, days = others
+    rows = players.take(pc.sort_indices(pc.negate(pc.abs(players["games"])))[:_PLAYERS]).to_pylist()
     name = player_cell(rows)
-    some = ", ".join(f"{name(row)} ({-sign * row['games']:+})" for row in rows) + ", …" * (
-        len(others) > _PLAYERS
-    )
-    say(
-        plain(f"The table has other games than the ladder for {counted(len(others), 'player')}: {some}"),
-        bold=True,
-    )
-    days = days_of(view, others, until)
+    some = [f"{name(row)} ({row['games']:+})" for row in rows]
+    if len(players) > _PLAYERS:
+        some.append("…")
+    heading = f"The table has other games than the ladder for {counted(len(players), 'player')}"
+    say(plain(f"{heading}: {', '.join(some)}"), bold=True)
     for day in sorted(days, key=lambda day: (-days[day][0], days[day][1]))[:_DAYS]:
         if days[day][0]:
             say(f"On {day}, {days[day][0]:,} of them played, and {counted(days[day][1], 'other')}.")
-    if days and pc.any(pc.less(pc.multiply(others["games"], sign), 0)).as_py():
+    if days and pc.any(pc.greater(players["games"], 0)).as_py():
         span = (min(days) + dt.timedelta(n) for n in range((max(days) - min(days)).days))
         gaps = [str(day) for day in span if day not in days]
-        empty = f" The ladder has none on {', '.join(gaps)}." * (0 < len(gaps) <= _DAYS)
+        empty = f" The ladder has none on {', '.join(gaps)}." if 0 < len(gaps) <= _DAYS else ""
         say(f"Where the table has more, the logs may lack matches.{empty}")

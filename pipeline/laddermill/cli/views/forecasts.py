@@ -1,50 +1,70 @@
-"""What `predict`, `evaluate` and `tune` print."""
+"""What `predict`, `systems`, `evaluate` and `tune` print."""
+
+from __future__ import annotations
 
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 import pyarrow as pa
 
-from laddermill.base.text import decimals_for, plain
-from laddermill.cli.console import say
-from laddermill.cli.output import Row, number, show_rows, shown, text
-from laddermill.io.tables import AS_TYPED
-from laddermill.model.roster import DEFAULT_POOL
-from laddermill.replay.view import LadderView
+from laddermill.base.text import plain
+from laddermill.cli.output import Row, number, say, show_rows, shown, text
+from laddermill.cli.views import in_pool
 
-
-def show_chances(table: pa.Table, view: LadderView, is_neutral: bool) -> None:
-    for row in table.to_pylist():
-        traits = view.era_on(row["as_of"], row["pool"]).rules.traits
-        places = decimals_for(traits.centre)
-        at_home = ", with the advantage," if traits.advantage and not is_neutral else ""
-        first, second = (
-            f"{row.get(f'name_{side}') or row[f'player_{side}']} ({shown(row[f'rating_{side}'], places)})"
-            for side in "ab"
-        )
-        where = "" if row["pool"] == DEFAULT_POOL else f" in {row['pool']}"
-        say(
-            plain(
-                f"{first}{at_home} is expected to score {row['expected']:.3f} against {second}{where}, "
-                f"as of {row['as_of']}."
-            )
-        )
-        if row["p_draw"]:
-            say(f"Win {row['p_a']:.1%}, draw {row['p_draw']:.1%}, loss {row['p_b']:.1%}.")
-
-
-def show_fixtures(table: pa.Table) -> None:
-    def cell(name: str) -> Callable[[Row], str]:
-        return lambda row: "" if row[name] is None else str(row[name])
-
-    own = {plain(field.name): cell(field.name) for field in table.schema if field.metadata == AS_TYPED}
-    figures = {">Expected": "expected", ">Win": "p_a", ">Draw": "p_draw", ">Loss": "p_b"}
-    show_rows(table.to_pylist(), own | {heading: number(name, 3) for heading, name in figures.items()})
-
+if TYPE_CHECKING:
+    from laddermill.api.answers import Chances, Fixtures
+    from laddermill.api.logs import Evaluated, Tuned
+    from laddermill.api.systems import Systems
 
 _ERRORS_AT_95 = 1.96
 
 
-def show_scores(scores: pa.Table, heading: str) -> None:
+def show_chances(chances: Chances) -> None:
+    for row in chances.table.to_pylist():
+        has_advantage = chances.era(row["pool"], row["as_of"]).rules.traits.advantage and not chances.neutral
+        places = chances.decimals(row["pool"], row["as_of"])
+        at_home = ", with the advantage," if has_advantage else ""
+        first, second = (
+            f"{row.get(f'name_{side}') or row[f'player_{side}']} ({shown(row[f'rating_{side}'], places)})"
+            for side in "ab"
+        )
+        expects = f"{first}{at_home} is expected to score {row['expected']:.3f} against {second}"
+        say(plain(f"{expects}{in_pool(row['pool'])}, as of {row['as_of']}."))
+        if row["p_draw"]:
+            say(f"Win {row['p_a']:.1%}, draw {row['p_draw']:.1%}, loss {row['p_b']:.1%}.")
+
+
+def show_fixtures(fixtures: Fixtures) -> None:
+    def cell(name: str) -> Callable[[Row], str]:
+        return lambda row: "" if row[name] is None else str(row[name])
+
+    own = {plain(name): cell(name) for name in fixtures.own_columns}
+    figures = {">Expected": "expected", ">Win": "p_a", ">Draw": "p_draw", ">Loss": "p_b"}
+    show_rows(
+        fixtures.table.to_pylist(), own | {heading: number(name, 3) for heading, name in figures.items()}
+    )
+
+
+def show_systems(systems: Systems) -> None:
+    rows = systems.table.to_pylist()
+    for name, summary in systems.summaries.items():
+        say(f"{name}: {summary}", bold=True)
+        say("".join(f"  {row['setting']} = {row['default']}\n" for row in rows if row["system"] == name))
+
+
+def show_evaluation(found: Evaluated) -> None:
+    _show_scores(
+        found.scores, f"Matches from {found.test_from} on. A lower log loss or Brier score is better."
+    )
+    if found.calibration is not None:
+        _show_calibration(found.calibration)
+
+
+def show_tuning(tuned: Tuned) -> None:
+    _show_scores(tuned.table, f"Matches from {tuned.test_from} on, which the search did not see")
+
+
+def _show_scores(scores: pa.Table, heading: str) -> None:
     say(heading)
     figures = {
         ">Log loss": number("log_loss", 4),
@@ -62,7 +82,7 @@ def show_scores(scores: pa.Table, heading: str) -> None:
         say(f"The lead of {best['system']} over {second['system']}, {lead:.4f} ± {noise:.4f}, {verdict}.")
 
 
-def show_calibration(bands: pa.Table) -> None:
+def _show_calibration(bands: pa.Table) -> None:
     say("\nCalibration, by the favourite's expected score")
     columns = {
         "System": text("system"),

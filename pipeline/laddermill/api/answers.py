@@ -1,0 +1,115 @@
+"""What a ladder's methods find: each table, with what the command line needs to put it into words."""
+
+import datetime as dt
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from laddermill.api.tables import TableAnswer
+from laddermill.base.text import decimals_for
+from laddermill.io.tables import AS_TYPED
+from laddermill.model.calendar import Day
+from laddermill.queries.standings import pool_by_pool, top_of_each_pool
+from laddermill.replay.schedule import Era
+from laddermill.replay.view import LadderView
+
+# The columns that a leaderboard for people has, whatever the settings ask for.
+FOR_PEOPLE = ("provisional", "uncertainty")
+
+
+@dataclass
+class LadderAnswer(TableAnswer):
+    _view: LadderView
+
+    @property
+    def pool_count(self) -> int:
+        return len(self._view.index.pools)
+
+    def local(self, time: dt.datetime) -> dt.datetime:
+        return time.astimezone(self._view.calendar.zone)
+
+    def era(self, pool: str, day: dt.date | None = None) -> Era:
+        """A pool's rules on a day, by default the as-of day."""
+        return self._view.era_on(day or self._view.as_of, pool)
+
+    def decimals(self, pool: str, day: dt.date | None = None) -> int:
+        """How many suit the scale of a pool's ratings."""
+        return decimals_for(self.era(pool, day).rules.traits.centre)
+
+
+@dataclass
+class Standings(LadderAnswer):
+    """Of `leaderboard` or `hindsight`. The parts for people have everyone, so that they can be counted."""
+
+    top: int | None
+
+    def leaders(self, ranked: pa.Table, by_default: int) -> pa.Table:
+        return top_of_each_pool(ranked, self.top or by_default)
+
+
+class LastRating(NamedTuple):
+    """A player's rating in one pool: after their last match, after decay, and after a season's carry."""
+
+    day: dt.date
+    pool: str
+    player: str
+    stored: float
+    after_decay: float
+    rating: float
+
+
+@dataclass
+class History(LadderAnswer):
+    player: str | None
+    pool: str | None
+    until: Day | None
+    # Whether the parts for people have the columns that the sentences need.
+    in_words: bool = False
+
+    def last_ratings(self) -> Iterator[LastRating]:
+        """On the last day, with the decay and carry that no match has stored yet. Only for one player."""
+        if self.player is None:
+            return
+        view, day = self._view, self._view.day(self.until)
+        states = view.states_on(day)
+        idle = view.after_idle(states, day)
+        for number in (view.labels.find(self.player, self.pool) & states["listed"]).nonzero()[0]:
+            ratings = (float(each[number]) for each in (states["rating"], idle.after_decay, idle.rating))
+            pool = view.pool_rules.pools[view.index.pool[number]]
+            yield LastRating(day, pool, view.labels.shown[number].as_py(), *ratings)
+
+
+@dataclass
+class Chances(LadderAnswer):
+    neutral: bool
+
+
+@dataclass
+class Fixtures(TableAnswer):
+    @property
+    def own_columns(self) -> list[str]:
+        """The columns that came from the file of fixtures."""
+        return [field.name for field in self.table.schema if field.metadata == AS_TYPED]
+
+
+@dataclass
+class Health(LadderAnswer):
+    # What stands out in one pool's rows, under its rules at their end.
+    _findings: Callable[[pa.Table, Era], list[str]]
+    every: str
+
+    def pools(self) -> Iterator[tuple[pa.Table, list[str]]]:
+        """Each pool's rows and what stands out in them, the pool with most matches first."""
+        for rows in sorted(pool_by_pool(self.table), key=lambda rows: -pc.sum(rows["matches"]).as_py()):
+            era = self.era(rows["pool"][0].as_py(), rows["as_of"][-1].as_py())
+            yield rows, self._findings(rows, era)
+
+
+@dataclass
+class Pairs(LadderAnswer):
+    # The pairs that stand out, whatever their points.
+    close: pa.Table
+    top: int | None

@@ -1,0 +1,266 @@
+"""What `leaderboard`, `hindsight`, `history` and `health` print. A moderator can paste a history as it is."""
+
+from __future__ import annotations
+
+import datetime as dt
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from laddermill.base.arrays import to_numpy
+from laddermill.base.text import counted, decimals_for, plain
+from laddermill.cli.options import SHOWN_BY_DEFAULT
+from laddermill.cli.output import Columns, Row, number, player_cell, say, show_rows, shown, text, when
+from laddermill.cli.views import in_pool, points_by_cause, pool_cell
+
+if TYPE_CHECKING:
+    from laddermill.api.answers import Health, History, Pairs, Standings
+
+_POOLS_SHOWN, _CLOSE_PAIRS, _OPPONENTS_LENGTH, _WIDEST_CHART = 5, 10, 60, 48
+_VERBS = {1.0: "beat", 0.5: "drew with", 0.0: "lost to"}
+_BARS = "▁▂▃▄▅▆▇█"
+
+
+def show_standings(standings: Standings) -> None:
+    for ranked in standings.parts:
+        show_ranked(standings, ranked)
+
+
+def show_ranked(standings: Standings, ranked: pa.Table, all_pools: bool = True) -> None:
+    if not len(ranked):
+        say("No player is ranked.")
+        return
+    has_groups = "group" in ranked.column_names and pc.max(ranked["group"]).as_py() > 1
+    sizes = {entry["values"]: entry["counts"] for entry in pc.value_counts(ranked["pool"]).to_pylist()}
+    pools = list(sizes) if all_pools else sorted(sizes, key=lambda pool: -sizes[pool])[:_POOLS_SHOWN]
+    rows: dict[str, list[Row]] = {pool: [] for pool in sorted(pools)}
+    tops = standings.leaders(ranked, SHOWN_BY_DEFAULT)
+    for row in tops.filter(pc.is_in(tops["pool"], pa.array(pools))).to_pylist():
+        rows[row["pool"]].append(row)
+    for index, (pool, leaders) in enumerate(rows.items()):
+        if index:
+            say()
+        say(
+            f"Top {len(leaders):,} of {sizes[pool]:,}{in_pool(pool, len(sizes))}, as of {leaders[0]['as_of']}"
+        )
+        show_rows(leaders, _columns(standings, leaders, has_groups))
+    if any(row.get("provisional") for leaders in rows.values() for row in leaders):
+        say("A rating with ? is provisional: it rests on few games.")
+    if len(pools) < len(sizes):
+        say(f"\nladdermill leaderboard shows the other {len(sizes) - len(pools):,} pools.")
+
+
+def _columns(standings: Standings, rows: list[Row], has_groups: bool) -> Columns:
+    """For one pool, on its own scale."""
+    places = decimals_for(max(abs(row["rating"]) for row in rows))
+    # Keeps the digits of the other ratings in line with those that have a question mark.
+    padding = " " if any(row.get("provisional") for row in rows) else ""
+    # A deviation on another scale than the rating's is shown in points of rating, under another name.
+    is_converted = any(row.get("uncertainty", row["deviation"]) != row["deviation"] for row in rows)
+
+    def day(name: str) -> Callable[[Row], str]:
+        return lambda row: str(standings.local(row[name]).date()) if row.get(name) else ""
+
+    def rating(row: Row) -> str:
+        return shown(row["rating"], places) + ("?" if row.get("provisional") else padding)
+
+    def decay(row: Row) -> str:
+        return " on ".join(filter(None, (shown(row.get("decays_to"), places), day("decays_at")(row))))
+
+    # For each column that the table may have, its heading and its cell.
+    known = {
+        "group": (">Group", text("group") if has_groups else lambda row: ""),
+        "rank": (">Rank", text("rank")),
+        "previous_rank": (">Was", text("previous_rank")),
+        "player": ("Player", player_cell(rows)),
+        "tier": ("Tier", text("tier")),
+        "rating": (">Rating", rating),
+        "rating_change": (">Change", number("rating_change", places, signed=True)),
+        "deviation": (">± Points", number("uncertainty", places))
+        if is_converted
+        else (">Deviation", number("deviation", places)),
+        **{name: (f">{name.title()}", text(name)) for name in ("games", "wins", "draws", "losses")},
+        "last_played": ("Last played", day("last_played")),
+        **dict.fromkeys(
+            ("decays_at", "decays_to"), ("Decays to" if "decays_to" in rows[0] else "Decays on", decay)
+        ),
+        "peak_at": ("Peak on", day("peak_at")),
+        "rating_low": (
+            ">Rating at 95%",
+            lambda row: f"{shown(row['rating_low'], places)} to {shown(row['rating_high'], places)}",
+        ),
+        "rank_best": (">Rank at 95%", lambda row: f"{row['rank_best']:,} to {row['rank_worst']:,}"),
+    }
+    return dict(column for name, column in known.items() if name in rows[0])
+
+
+def show_history(history: History) -> None:
+    if not history.in_words:
+        return
+    row = None
+    for batch in (batch for part in history.parts for batch in part.to_batches(1000)):
+        for row in batch.to_pylist():
+            local = history.local(row["played_at"])
+            pool = f" ({row['pool']})" if history.pool_count > 1 else ""
+            for line in _lines(history, row, local.date()):
+                say(plain(f"{when(local)}{pool}  {line}"))
+    if row is None:
+        say("There is no match on these days.")
+    _show_last_ratings(history)
+
+
+def _move(before: float, after: float, places: int) -> str:
+    # The change is that of the rounded figures, or a player who checks the sum would find it one off.
+    first, second = shown(before, places), shown(after, places)
+    return f"{first} -> {second} ({shown(float(second) - float(first), places, signed=True)})"
+
+
+def _lines(history: History, row: Row, day: dt.date) -> Iterable[str]:
+    settings, places = history.era(row["pool"], day).settings, history.decimals(row["pool"], day)
+    player, before, event = row["shown"], row["rating_before"], row["event"]
+    after_decay = before - row["carry_change"]
+    if row["decay_change"]:
+        decay = _move(after_decay - row["decay_change"], after_decay, places)
+        yield f"{player}'s rating decayed while they were away: {decay}."
+    if row["carry_change"]:
+        yield f"{player}'s rating was carried into a new season: {_move(after_decay, before, places)}."
+
+    move = _move(before, row["rating_after"], places)
+    if event == "set":
+        yield f"{player}'s rating was set by hand: {move}." + (
+            f" Reason: {row['reason']}" if row.get("reason") else ""
+        )
+        return
+    opponents, teammates, own_leavers, other_leavers = (
+        _shortened(row[name])
+        for name in ("shown_opponents", "shown_teammates", "own_leavers", "other_leavers")
+    )
+    match = f" [match {row['match_id']}]" if row["match_id"] is not None else ""
+    bombs = settings.bombs
+    count = ""
+    if bombs.enabled:
+        count = f" Bombs now {row['bombs']}; above {bombs.threshold}, a disconnect costs points."
+    leavers = " and ".join(filter(None, (player if row["left"] else "", own_leavers, other_leavers)))
+    void = "void for their side" if row["is_split"] else "void"
+    if event == "penalty":
+        yield f"{player} disconnected against {opponents}, and took the penalty: {move}.{count}{match}"
+    elif event == "void" and row["left"]:
+        free = f"That one was free: the match is {void}."
+        yield f"{player} disconnected against {opponents}. {free}{count}{match}"
+    elif event == "void":
+        cause = f"{leavers} disconnected" if leavers else "two of its accounts are one player"
+        yield (
+            f"{player}'s match against {opponents} is {void}, as {cause}. The rating stays "
+            f"{shown(before, places)}.{match}"
+        )
+    else:
+        verb = _VERBS.get(row["score"]) or f"scored {row['score']:.0%} against"
+        cause = f" {leavers} disconnected, and the recorded result stands." if leavers else ""
+        if row["is_split"]:
+            cause = f" {leavers} disconnected, so only the sides that finished are rated."
+        elif leavers and settings.unfinished == "forfeit":
+            cause = (
+                f" {leavers} disconnected, which forfeits the match for the whole side, whatever the result."
+            )
+        if row["left"] and bombs.enabled:
+            cause += f" There was no further penalty.{count}"
+        who = f"{player}, with {teammates}," if teammates else player
+        yield f"{who} {verb} {opponents}, expected to score {row['expected']:.0%}: {move}.{cause}{match}"
+
+
+def _shortened(names: str | None) -> str:
+    names = names or ""
+    return names if len(names) <= _OPPONENTS_LENGTH else f"{names[:_OPPONENTS_LENGTH]}…"
+
+
+def _show_last_ratings(history: History) -> None:
+    for day, pool, player, stored, after_decay, rating in history.last_ratings():
+        places = history.decimals(pool, day)
+        where = f" ({pool})" if history.pool_count > 1 else ""
+        line = f"{day}{where}  {player} stands at {shown(rating, places)}."
+        if after_decay != stored:
+            line += f" Decay since the last match: {_move(stored, after_decay, places)}."
+        if rating != after_decay:
+            line += f" Carried into a new season: {_move(after_decay, rating, places)}."
+        say(plain(line))
+
+
+def show_health(health: Health) -> None:
+    pools, quiet = list(health.pools()), 0
+    for index, (rows, findings) in enumerate(pools):
+        pool, last = rows["pool"][0].as_py(), rows["as_of"][-1].as_py()
+        if index >= _POOLS_SHOWN and not findings:
+            quiet += 1
+            continue
+        if index:
+            say()
+        say(f"{counted(len(rows), health.every)}{in_pool(pool, len(pools))}, up to {last}", bold=True)
+        if index < _POOLS_SHOWN:
+            _show_figures(rows, health.decimals(pool, last))
+        say("\n".join(map(plain, findings)) or "Nothing stands out.")
+    if quiet:
+        say(f"\nNothing stands out in the {counted(quiet, 'other pool')}. --pool shows one.")
+    if not pools:
+        say("Nobody has played by then.")
+
+
+def _show_figures(rows: pa.Table, places: int) -> None:
+    figures: dict[str, tuple[str, Callable[[float], str]]] = {
+        "matches": ("Matches", "{:,.0f}".format),
+        "active": ("Active players", "{:,.0f}".format),
+        "newcomers": ("Newcomers", "{:,.0f}".format),
+        "returning": ("Returning", "{:.0%}".format),
+        "mean_rating": ("Mean rating", lambda value: shown(value, places)),
+        "spread": ("Spread", lambda value: shown(value, places)),
+        "log_loss": ("Log loss", "{:.3f}".format),
+    }
+    lines = []
+    for name, (title, form) in figures.items():
+        values = to_numpy(rows[name]).astype(float)
+        if len(known := values[~np.isnan(values)]):
+            ends = {"First": known[0], "Last": known[-1], "Lowest": known.min(), "Highest": known.max()}
+            lines.append(
+                {"Figure": title, "Over time": _chart(values)}
+                | {key: form(float(own)) for key, own in ends.items()}
+            )
+    show_rows(lines, {key if n < 2 else f">{key}": text(key) for n, key in enumerate(lines[0])})
+    say(points_by_cause(rows, places))
+
+
+def _chart(values: np.ndarray) -> str:
+    """From the lowest value to the highest. Where the periods are many, a bar is the mean of several."""
+    groups = [own[~np.isnan(own)] for own in np.array_split(values, min(len(values), _WIDEST_CHART))]
+    means = np.array([own.mean() if len(own) else np.nan for own in groups])
+    low, high = np.nanmin(means), np.nanmax(means)
+    heights = (means - low) / (high - low) if high - low > 1e-9 else means * 0 + 0.5
+    return "".join(" " if np.isnan(own) else _BARS[round(own * (len(_BARS) - 1))] for own in heights)
+
+
+def show_pairs(pairs: Pairs) -> None:
+    def name(row: Row, key: str) -> str:
+        label = row.get("name" if key == "player" else "opponent_name")
+        return f"{label} ({row[key]})" if label else str(row[key])
+
+    columns = {
+        "Pool": pool_cell,
+        "Player": lambda row: name(row, "player"),
+        "Opponent": lambda row: name(row, "opponent"),
+        ">Games": text("games"),
+        ">Share": lambda row: f"{row['share']:.0%}",
+        ">Points": lambda row: shown(row["points"], pairs.decimals(row["pool"]), signed=True),
+    }
+    if not len(pairs.table):
+        say("No match is rated in these days.")
+        return
+    say("Most points from one opponent", bold=True)
+    top = pairs.top * pairs.pool_count if pairs.top else SHOWN_BY_DEFAULT
+    show_rows(pairs.table[:top].to_pylist(), columns)
+    if not len(pairs.close):
+        say("\nNothing stands out.")
+        return
+    close = len(pairs.close.group_by(["pool", "player"]).aggregate([]))
+    say(f"\n{counted(close, 'player')} had half or more of their games against one opponent", bold=True)
+    show_rows(pairs.close.sort_by([("games", "descending")])[:_CLOSE_PAIRS].to_pylist(), columns)
