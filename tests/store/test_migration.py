@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from laddermill.ledger.copies import line_of
+from laddermill.ledger.rows import line_of
 from laddermill.store.folder import Folder
 from nights import LATE, Game, assert_rated, save_workbook
 from support import ROOT

@@ -17,7 +17,7 @@ from laddermill.jobs.intake import Intake
 from laddermill.jobs.job import Job
 from laddermill.jobs.rejected import RejectedRows
 from laddermill.jobs.side_files import side_table, where_named
-from laddermill.ledger.fingerprints import entries, numbered
+from laddermill.ledger.rows import entries, numbered
 from laddermill.model.matches import Matches
 from laddermill.model.roster import Roster
 from laddermill.parse.reader import line_of_player, open_log

@@ -11,9 +11,9 @@ from laddermill.jobs.job import Job
 from laddermill.jobs.rejected import RejectedRows
 from laddermill.jobs.side_files import SideFiles
 from laddermill.ledger.changes import Refusals
-from laddermill.ledger.copies import Context
 from laddermill.ledger.engine import Plan, plan_of
 from laddermill.ledger.files import moved_inputs
+from laddermill.ledger.rows import Context
 from laddermill.model.calendar import Day
 from laddermill.replay.schedule import Schedule, present_defaults
 from laddermill.replay.view import LadderView

@@ -8,10 +8,9 @@ import pyarrow.compute as pc
 
 from laddermill.base.arrays import find, is_in, offsets_of
 from laddermill.base.hashing import mixed
-from laddermill.ledger.copies import FRESH, ROW, identity, in_order, joined, line_of
-from laddermill.ledger.fingerprints import numbered
 from laddermill.ledger.policy import Assertions
 from laddermill.ledger.resolve import Resolution
+from laddermill.ledger.rows import FRESH, ROW, identity, in_order, joined, line_of, numbered
 from laddermill.model.calendar import FOREVER
 from laddermill.model.matches import NO_PLACE, Matches
 

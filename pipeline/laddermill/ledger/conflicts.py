@@ -6,8 +6,8 @@ from laddermill.base.arrays import is_in
 from laddermill.base.errors import DataError, warn
 from laddermill.base.hashing import mixed
 from laddermill.base.text import COMPOUND_ID_ADVICE, listed, quoted
-from laddermill.ledger.copies import FRESH, in_order, joined
 from laddermill.ledger.policy import Assertions
+from laddermill.ledger.rows import FRESH, in_order, joined
 from laddermill.ledger.versions import (
     ADDS,
     CLASHES,

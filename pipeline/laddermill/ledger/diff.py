@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from laddermill.base.arrays import among, any_between, find, is_in
 from laddermill.base.hashing import id_keys, mixed
-from laddermill.ledger.fingerprints import entries, numbered
+from laddermill.ledger.rows import entries, numbered
 from laddermill.model.calendar import FOREVER, NEVER
 from laddermill.model.matches import HOME, Matches
 from laddermill.model.roster import Roster

@@ -10,16 +10,15 @@ from msgspec.structs import replace
 from laddermill.base.arrays import is_in, sorted_distinct, to_records, to_table
 from laddermill.base.errors import warn
 from laddermill.base.text import listed
-from laddermill.ledger.annulments import store_unplayed, with_annulments
+from laddermill.ledger.alignment import store_unplayed, with_annulments
 from laddermill.ledger.changes import WAITING, Changes, Refusals, changes_of, refusals_of
 from laddermill.ledger.conflicts import Conflicts
-from laddermill.ledger.copies import FRESH, ROW, Batches, Context, joined
 from laddermill.ledger.files import Copy, FedFile
 from laddermill.ledger.merge import apply, first_difference
 from laddermill.ledger.policy import Assertions, assertions_after
 from laddermill.ledger.renames import follow_renames
-from laddermill.ledger.resolve import Resolution, Resolver
-from laddermill.ledger.scope import Scope
+from laddermill.ledger.resolve import Resolution, Resolver, Scope
+from laddermill.ledger.rows import FRESH, ROW, Batches, Context, joined
 from laddermill.ledger.versions import store_replaced
 from laddermill.store.catalog import Counts, Input, Version
 

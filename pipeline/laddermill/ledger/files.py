@@ -21,7 +21,7 @@ from laddermill.base.workers import Workers
 from laddermill.io.buckets import in_bucket
 from laddermill.io.filters import is_under
 from laddermill.io.listing import LogFile, log_files
-from laddermill.ledger.copies import Context, Fresh, fingerprints, in_order, joined
+from laddermill.ledger.rows import Context, Fresh, fingerprints, in_order, joined
 from laddermill.model.calendar import FOREVER, NEVER
 from laddermill.model.matches import Matches
 from laddermill.parse.reader import ParsedLog

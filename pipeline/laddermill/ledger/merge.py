@@ -12,8 +12,7 @@ from laddermill.base.arrays import run_starts, sort_order
 from laddermill.base.spool import Spool, in_groups
 from laddermill.base.workers import Runtime, Workers
 from laddermill.ledger.changes import Changes
-from laddermill.ledger.copies import FRESH, HELD, INACTIVE, Batches, Context, Fresh
-from laddermill.ledger.fingerprints import ENTRY, entries
+from laddermill.ledger.rows import ENTRY, FRESH, HELD, INACTIVE, Batches, Context, Fresh, entries
 from laddermill.model.calendar import FOREVER, NEVER
 from laddermill.model.matches import KEEPS_POSITION, Extent, Matches
 from laddermill.store.blobs import BlobStore, DiskBlobStore

@@ -20,9 +20,8 @@ from laddermill.base.arrays import (
     to_table,
 )
 from laddermill.base.hashing import mixed
-from laddermill.ledger.copies import FRESH, Context, Fresh, in_order, joined, rematches
 from laddermill.ledger.engine import Plan
-from laddermill.ledger.fingerprints import entries
+from laddermill.ledger.rows import FRESH, Context, Fresh, entries, in_order, joined, rematches
 from laddermill.model.calendar import DAY, FOREVER, NEVER
 from laddermill.store.catalog import Input
 

@@ -14,8 +14,8 @@ from laddermill.base.arrays import among, is_in, one_array, sorted_distinct, to_
 from laddermill.base.hashing import id_keys
 from laddermill.ledger import alignment
 from laddermill.ledger.alignment import regrown
-from laddermill.ledger.copies import NO_ROWS, Batches, Fresh, identity, joined, line_of
 from laddermill.ledger.files import Copy, FedFile, has_vanished
+from laddermill.ledger.rows import NO_ROWS, Batches, Fresh, identity, joined, line_of
 from laddermill.model.matches import FORCED, Matches
 from laddermill.store.catalog import COPY_STEP, LINE_BITS, VOID_ROWS, Input
 

@@ -10,8 +10,8 @@ from msgspec import structs
 
 from laddermill.base.arrays import is_in
 from laddermill.ledger.alignment import digest_by_line
-from laddermill.ledger.copies import Batches, digests, identity, line_of
 from laddermill.ledger.files import Copy, FedFile, is_still_there
+from laddermill.ledger.rows import Batches, digests, identity, line_of
 from laddermill.model.matches import ANNULLED
 from laddermill.store.catalog import LINE_BITS, Input
 

@@ -11,7 +11,7 @@ import pyarrow as pa
 from laddermill.base.arrays import find, is_in, nth_of_each, one_array, to_numpy, to_records
 from laddermill.base.compiling import inlined, kernel
 from laddermill.base.hashing import mixed
-from laddermill.ledger.copies import FRESH, HELD, VOIDS, version_of
+from laddermill.ledger.rows import FRESH, HELD, VOIDS, version_of
 from laddermill.store.catalog import LINE_BITS
 from laddermill.store.reader import VersionReader
 

@@ -10,10 +10,10 @@ from laddermill.base.arrays import find, is_in, one_array, run_starts, to_numpy
 from laddermill.base.hashing import mixed
 from laddermill.base.text import counted, listed, quoted
 from laddermill.ledger.alignment import among_players_of, cells_of, longer_cells, matches_at
-from laddermill.ledger.copies import FRESH, digests, line_of
 from laddermill.ledger.diff import Difference, Side, difference, unpaired
 from laddermill.ledger.engine import Plan
 from laddermill.ledger.files import Copy, is_still_there
+from laddermill.ledger.rows import FRESH, digests, line_of
 from laddermill.model.calendar import FOREVER, NEVER
 from laddermill.model.matches import ANNULLED, KEEPS_POSITION, Matches
 from laddermill.model.roster import Roster

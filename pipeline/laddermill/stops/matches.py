@@ -8,9 +8,9 @@ from laddermill.base.arrays import is_in
 from laddermill.base.text import counted
 from laddermill.base.workers import Runtime
 from laddermill.ledger.changes import has_waited
-from laddermill.ledger.copies import lacking, line_of, rematches
 from laddermill.ledger.engine import Plan
 from laddermill.ledger.files import Copy
+from laddermill.ledger.rows import lacking, line_of, rematches
 from laddermill.stops.gate import Stop
 from laddermill.stops.loss import ON_PURPOSE, Comparison, cut_line_stops, loss_stops
 from laddermill.stops.overlap import overlap_stops, rename_stops

@@ -7,12 +7,11 @@ import numpy as np
 
 from laddermill.base.arrays import is_in, nth_of_each
 from laddermill.base.text import counted
-from laddermill.ledger.copies import Context, joined, lacking, rematches
 from laddermill.ledger.engine import Plan
 from laddermill.ledger.files import Copy
-from laddermill.ledger.fingerprints import numbered
 from laddermill.ledger.overlaps import Overlaps, Pair, are_dates, are_one, meetings
 from laddermill.ledger.policy import Assertions
+from laddermill.ledger.rows import Context, joined, lacking, numbered, rematches
 from laddermill.model.calendar import DAY
 from laddermill.stops.gate import Stop
 from laddermill.store.catalog import Input

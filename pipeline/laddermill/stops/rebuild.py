@@ -12,7 +12,7 @@ from laddermill.base.hashing import id_keys
 from laddermill.base.text import counted, listed
 from laddermill.base.workers import Runtime
 from laddermill.io.tables import DatabaseTable, Destination
-from laddermill.ledger.fingerprints import entries
+from laddermill.ledger.rows import entries
 from laddermill.model.calendar import NEVER
 from laddermill.model.matches import Matches
 from laddermill.replay.differences import settings_differ_from, with_renames

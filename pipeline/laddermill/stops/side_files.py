@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from laddermill.base.arrays import is_in, one_array, to_numpy
 from laddermill.base.hashing import id_keys
 from laddermill.base.text import counted, listed, quoted
-from laddermill.ledger.fingerprints import numbered
+from laddermill.ledger.rows import numbered
 from laddermill.model.calendar import NEVER
 from laddermill.model.settings import FILE_KEYS
 from laddermill.parse.side_files import SideTable, in_full
