@@ -21,7 +21,7 @@ from hypothesis import given, settings
 import laddermill
 from laddermill.base import limits
 from laddermill.io.databases import Database
-from laddermill.store.catalog import plain_origin
+from laddermill.io.locations import plain_origin
 from support import (
     HEADER,
     PASSWORD,

@@ -21,7 +21,7 @@ from laddermill.base.errors import DataError, UsageError
 from laddermill.base.spool import Spool
 from laddermill.base.text import UNPRINTABLE, listed, quoted, storable
 from laddermill.io.listing import LogFile
-from laddermill.io.locations import LocalPath
+from laddermill.io.locations import LocalPath, with_part
 from laddermill.io.source import StagedSource, column_of
 from laddermill.io.urls import ESCAPE_ADVICE, parse_url
 from laddermill.model.settings import Log
@@ -304,7 +304,7 @@ def fetch(url: str, log: Log, spool: Spool) -> LogFile:
                 row += len(batch)
 
     source = StagedSource(database.label, "row", numbered_tables(), spool)
-    return LogFile(database.label, source, f"{database.origin}\n{query}", digest=digest.hexdigest())
+    return LogFile(database.label, source, with_part(database.origin, query), digest=digest.hexdigest())
 
 
 def _of_sqlite(cursor: Any, log: Log) -> Iterator[list[pa.Array]]:

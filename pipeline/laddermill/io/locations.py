@@ -1,6 +1,7 @@
 """Where a file is: on a disk or in a bucket. Both kinds have the same methods."""
 
 import os
+import re
 import shutil
 import sys
 from collections.abc import Callable
@@ -61,3 +62,26 @@ Location = LocalPath | BucketPath
 def locate(name: str | os.PathLike[str]) -> Location:
     """What a user means by a path or a bucket's URL. Any other URL is refused."""
     return in_bucket(name) or LocalPath(user_path(name))
+
+
+# An origin says where a log comes from: a real path or a URL, and on a second line the sheet or the query.
+
+
+def origin_path(origin: str) -> str:
+    return origin.partition("\n")[0]
+
+
+def origin_part(origin: str) -> str:
+    """The sheet or the query, or "" for a whole file."""
+    return origin.partition("\n")[2]
+
+
+def with_part(path: str, part: str) -> str:
+    return f"{path}\n{part}"
+
+
+def plain_origin(origin: str) -> str:
+    """A query is one origin whatever its white space outside quotes, and under either name of PostgreSQL."""
+    path, newline, part = origin.partition("\n")
+    words = re.findall(r"""'[^']*'|"[^"]*"|\w+|\S""", part)
+    return re.sub("^postgres://", "postgresql://", path) + newline + " ".join(words)

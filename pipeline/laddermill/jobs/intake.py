@@ -16,11 +16,14 @@ from laddermill.base.text import quoted
 from laddermill.io.buckets import Stamp
 from laddermill.io.filters import source_of
 from laddermill.io.listing import LogFile, fetched
+from laddermill.io.locations import origin_path, plain_origin
 from laddermill.io.tables import DatabaseTable
 from laddermill.jobs.job import Job
 from laddermill.jobs.outputs import inputs_of_ladder, protect
 from laddermill.jobs.side_files import aliases_of, side_origins
-from laddermill.ledger.files import Copy, FedFile, may_have_pieces, recognise, with_partners
+from laddermill.ledger.files import Copy, FedFile, distinct, may_have_pieces, recognise, with_partners
+from laddermill.ledger.policy import follows_files, has_datasets
+from laddermill.ledger.renames import follow_datasets, moved_inputs
 from laddermill.model.calendar import FOREVER, NEVER
 from laddermill.model.matches import HOME
 from laddermill.model.roster import Roster
@@ -38,7 +41,7 @@ from laddermill.stops.columns import (
 )
 from laddermill.stops.gate import Stop
 from laddermill.store.blobs import checksum
-from laddermill.store.catalog import NOT_OF_READING, Input, plain_origin
+from laddermill.store.catalog import NOT_OF_READING, Input, sources_of
 from laddermill.store.migrate import with_origins
 
 
@@ -54,7 +57,7 @@ class Fetcher:
         base, request = self._job.base.version, self._job.request
         copies: dict[str, dict[str, Input]] = defaultdict(dict)
         for copy in base.inputs:
-            copies[copy.origin.partition("\n")[0]][copy.origin] = copy
+            copies[origin_path(copy.origin)][copy.origin] = copy
 
         def known(file: LogFile) -> Stamp | None:
             stamp = base.stamps.get(file.origin)
@@ -140,7 +143,7 @@ def logs_of(job: Job, fetcher: Fetcher | None = None) -> list[LogFile]:
     if job.is_new and not found:
         raise UsageError("There is no ladder yet, and no log to build one from. Name a log.")
     for file in found:
-        if job.folder and job.settings.log.is_mirrored and not file.origin:
+        if job.folder and follows_files(job.settings.log) and not file.origin:
             raise UsageError(
                 f'Under log.mode = "{job.settings.log.mode}", a log is known by where it is, and '
                 f"{file.label} has no such "
@@ -165,18 +168,13 @@ def read(job: Job, found: list[LogFile] | None = None) -> Intake:
     def hash_for(file: LogFile) -> str:
         return digests[file.source.get("match")]
 
-    fetcher, is_dataset = Fetcher(job, hash_for), settings.log.mode == "dataset"
+    fetcher, is_dataset = Fetcher(job, hash_for), has_datasets(settings.log)
     found = logs_of(job, fetcher) if found is None else found
-    files, inputs, gone = recognise(
-        found,
-        with_origins(base, found),
-        job.ladder_path,
-        hash_for,
-        request.reread or request.force,
-        latest,
-        runtime.threads,
-        is_dataset,
-    )
+    logs = distinct(found)
+    inputs = moved_inputs(with_origins(base, logs), job.ladder_path, logs)
+    inputs, gone = follow_datasets(inputs, logs, hash_for) if is_dataset else (inputs, [])
+    reread = request.reread or request.force
+    files = recognise(logs, inputs, hash_for, reread, latest, runtime.threads, is_dataset)
     files = list(map(fetcher.to_parse, files))
     how = ReadOptions(
         settings.log,
@@ -237,9 +235,7 @@ def read(job: Job, found: list[LogFile] | None = None) -> Intake:
 
 
 def _sources_by_hash(inputs: tuple[Input, ...], settings: Settings) -> dict[str, Given]:
-    return {
-        copy.sha256: own for copy in inputs if (own := source_of(settings, copy.origin.partition("\n")[0]))
-    }
+    return {copy.sha256: own for copy in inputs if (own := source_of(settings, origin_path(copy.origin)))}
 
 
 def _check_ids_stay(job: Job, files: list[FedFile]) -> None:
@@ -249,7 +245,7 @@ def _check_ids_stay(job: Job, files: list[FedFile]) -> None:
         return log.id_prefix, max(len(as_names(log.columns.get("match_id", ""))), 1)
 
     log_settings, log = job.base.version.log_settings, job.settings.log
-    for fed in () if log.is_mirrored else files:
+    for fed in () if follows_files(log) else files:
         if fed.must_parse and fed.earlier and fed.earlier[-1].has_ids:
             old = read_section(Log, log_settings[fed.earlier[-1].settings_hash], "log.")
             if form(old) != form(log.under(fed.file.source)):
@@ -286,7 +282,7 @@ def _check_held_have_home(
     for matches in job.base.matches(with_ids=False) if unsaid else ():
         needs_it = needs_home[matches.player[matches.offsets[:-1]]]
         for origins, which in ((in_need, needs_it), (with_home, matches.flags & HOME > 0)):
-            found = np.searchsorted(bases, matches.arrival[which], side="right") - 1
+            found = sources_of(bases, matches.arrival[which])
             origins.update(inputs[n].origin or inputs[n].arrival_base for n in np.unique(found).tolist())
     for copy in unsaid:
         if (copy.origin or copy.arrival_base) in in_need - with_home:
@@ -300,7 +296,7 @@ def _as_read_before(
 
     A mirror needs none of that, and nor does a file that has only ever grown.
     """
-    if not fed.earlier or how.log.is_mirrored:
+    if not fed.earlier or follows_files(how.log):
         return None
     log = read_section(Log, log_settings[fed.earlier[-1].settings_hash], "log.")
     now = how.log.under(fed.file.source)

@@ -17,7 +17,7 @@ from laddermill.io.listing import LogFile
 from laddermill.io.settings_file import Config, read_config, side_paths
 from laddermill.io.tables import Destination
 from laddermill.jobs.accounts import Accounts
-from laddermill.ledger.files import origin_now
+from laddermill.ledger.renames import origin_now
 from laddermill.model.calendar import NEVER, Day
 from laddermill.model.forgotten import Forgotten
 from laddermill.model.overrides import Layers, Overrides

@@ -6,13 +6,15 @@ from msgspec.structs import replace
 
 from laddermill.base.errors import warn
 from laddermill.base.text import counted
+from laddermill.io.locations import origin_path
 from laddermill.jobs.intake import Intake
 from laddermill.jobs.job import Job
 from laddermill.jobs.rejected import RejectedRows
 from laddermill.jobs.side_files import SideFiles
 from laddermill.ledger.changes import Refusals
 from laddermill.ledger.engine import Plan, plan_of
-from laddermill.ledger.files import moved_inputs
+from laddermill.ledger.policy import follows_files, has_datasets
+from laddermill.ledger.renames import moved_inputs
 from laddermill.ledger.rows import Context
 from laddermill.model.calendar import Day
 from laddermill.replay.schedule import Schedule, present_defaults
@@ -75,7 +77,7 @@ def _must_resolve_anew(job: Job, version: Version) -> bool:
     """Whether the same assertions may now give other matches."""
     base, before = job.base.version, Schedule.of(job.base.version)
     old, new = (
-        (bool(log.ignore_case), log.overlap is False, bool(log.overlap) and log.mode == "dataset")
+        (bool(log.ignore_case), log.overlap is False, bool(log.overlap) and has_datasets(log))
         for log in (before.settings.log, job.settings.log)
     )
     can_pair = len(base.inputs) > 1 and not all(copy.has_ids for copy in base.inputs)
@@ -87,8 +89,8 @@ def held_ladder(job: Job, intake: Intake, plan: Plan) -> VersionReader | None:
     if job.held is None:
         return None
     held = upgraded(job.held) if job.is_new else job.base
-    origins = {origin for fed in intake.files for origin in (fed.file.origin, fed.file.found_in)}
-    inputs = moved_inputs(held.version, job.ladder_path, origins) if job.is_new else plan.inputs_before
+    logs = [fed.file for fed in intake.files]
+    inputs = moved_inputs(held.version, job.ladder_path, logs) if job.is_new else plan.inputs_before
     return VersionReader(replace(held.version, inputs=inputs), held.blobs)
 
 
@@ -101,7 +103,7 @@ def with_records(
         closed = view.schedule.closed_day
         warn(f"Left out {counted(count, 'row')} that would change the closed days, up to {closed}.")
     replaced = []
-    if view.settings.log.is_mirrored:
+    if follows_files(view.settings.log):
         replaced = [earlier.path for copy in intake.copies for earlier in copy.fed.earlier]
         replaced += [copy.path for copy in intake.gone]
     stored, file = reader.table(version.rejected), version.rejected
@@ -110,7 +112,7 @@ def with_records(
         file = reader.blobs.put("rejected", rows) if rows else None
 
     used = {copy.settings_hash for copy in version.inputs}
-    origins = {copy.origin.partition("\n")[0] for copy in version.inputs}
+    origins = {origin_path(copy.origin) for copy in version.inputs}
     stamps = {url: stamp for url, stamp in version.stamps.items() if url in origins}
     version = replace(
         version,

@@ -11,7 +11,7 @@ from laddermill.io.buckets import AccessDenied
 from laddermill.io.filters import LOG_ENDINGS, is_of_ladder
 from laddermill.io.formats import open_source
 from laddermill.io.listing import LogFile, fetched, file_at
-from laddermill.io.locations import locate
+from laddermill.io.locations import locate, origin_path
 from laddermill.model.settings import FILE_KEYS, Log, Settings
 from laddermill.parse.columns import EXPORT_MARK, count_known, find_layout, is_own_table
 from laddermill.store.catalog import Version
@@ -19,7 +19,7 @@ from laddermill.store.catalog import Version
 
 def inputs_of_ladder(version: Version) -> list[str]:
     """Where a ladder's logs and side files are."""
-    return [*(copy.origin.partition("\n")[0] for copy in version.inputs), *version.side_origins.values()]
+    return [*(origin_path(copy.origin) for copy in version.inputs), *version.side_origins.values()]
 
 
 def side_files_of(settings: Settings) -> list[str]:

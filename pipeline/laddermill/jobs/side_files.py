@@ -14,7 +14,7 @@ from laddermill.io.buckets import BucketPath, Stamp
 from laddermill.io.listing import LogFile, fetched, file_at
 from laddermill.io.locations import LocalPath, Location, locate
 from laddermill.jobs.job import Job
-from laddermill.ledger.files import origin_now
+from laddermill.ledger.renames import origin_now
 from laddermill.model.calendar import NEVER
 from laddermill.model.forgotten import Forgotten
 from laddermill.model.roster import Roster

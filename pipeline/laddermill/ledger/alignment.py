@@ -19,7 +19,7 @@ from laddermill.ledger.rows import (
     HELD,
     Batches,
     Context,
-    Fresh,
+    FreshBatch,
     digests,
     joined,
     line_of,
@@ -36,7 +36,7 @@ def digest_by_line(batches: Batches, copy: Copy, least: int = 0) -> np.ndarray:
     """0 where a line has no match."""
     found = np.zeros(max(least, copy.record.last_line) + 1, np.uint64)
 
-    def note(batch: Fresh) -> None:
+    def note(batch: FreshBatch) -> None:
         matches = batch.glance()
         found[matches.arrival] = digests(batches.context, matches)
 
@@ -122,7 +122,7 @@ def with_stored_dates(batches: Batches, copy: Copy, earlier: Sequence[Input]) ->
     for matches in copy.matches():
         found = find(matches.arrival, line_of(had["arrival"]))
         times = np.where(found >= 0, np.append(had["time"], 0)[found], matches.time)
-        parts.append(Fresh.of(replace(matches, time=times), batches.context.spool))
+        parts.append(FreshBatch.of(replace(matches, time=times), batches.context.spool))
     first = min((part.extent.first_time for part in parts), default=FOREVER)
     last = max((part.extent.last_time for part in parts), default=NEVER)
     return replace(copy, batches=parts, record=structs.replace(copy.record, first_time=first, last_time=last))
@@ -252,7 +252,7 @@ def _annulling(batches: Batches, copy: Copy, base: int, known: np.ndarray, liste
         return copy
     matches = batches.fetch(models[counts])
     flags = np.full(len(matches), ANNULLED, np.uint8)
-    batch = Fresh.of(replace(matches, arrival=ids["line"][counts], flags=flags), context.spool)
+    batch = FreshBatch.of(replace(matches, arrival=ids["line"][counts], flags=flags), context.spool)
     return replace(copy, batches=[batch, *copy.batches]).noting(
         first_time=min(copy.record.first_time, batch.extent.first_time),
         last_time=max(copy.record.last_time, batch.extent.last_time),

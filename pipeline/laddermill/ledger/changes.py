@@ -13,6 +13,7 @@ from laddermill.ledger.resolve import Resolution
 from laddermill.ledger.rows import FRESH, ROW, identity, in_order, joined, line_of, numbered
 from laddermill.model.calendar import FOREVER
 from laddermill.model.matches import NO_PLACE, Matches
+from laddermill.store.catalog import LINE_BITS, sources_of
 
 # What a ladder keeps of a refused change. Without ids, `key` is the content, and both halves have one `pair`.
 # `content` is that of a refused version, and 0 for a match that would leave.
@@ -72,7 +73,7 @@ def changes_of(assertions: Assertions, found: Resolution, waiting: np.ndarray) -
     pairing.pair(gone["key"], come["key"], gone["has_id"], come["has_id"])
     pairing.pair(gone["rated"], come["rated"])
     # Outside a mirror, only a line that is read anew gives up its arrival to another row.
-    is_mirrored = np.array([*(copy.is_mirrored for copy in assertions.inputs), False])
+    is_mirrored = assertions.by_source(lambda copy: copy.is_mirrored)
     pairing.pair(
         mixed(gone["arrival"]), mixed(come["arrival"]), gone["is_withdrawn"], ~is_mirrored[come["source"]]
     )
@@ -114,13 +115,16 @@ def _pair_edits(
     is_edit |= pairing.pair(old_pair, new_pair, olds & (old_pair > 0), news)
     archived = joined(assertions.archived)["address"]
     for origin, withdrawn in assertions.withdrawn.items():
-        slots = [base >> 32 for base, copy in assertions.copies.items() if copy.record.owner == origin]
+        slots = [base >> LINE_BITS for base, copy in assertions.copies.items() if copy.record.owner == origin]
         if slots and len(withdrawn := withdrawn[~is_in(withdrawn["address"], archived)]):
             # A refused row that is edited again takes its old partner along.
             orphans = known["pair"][is_in(known["key"], withdrawn["content"])]
             lost = olds & (is_in(gone["address"], withdrawn["address"]) | is_in(old_pair, orphans))
             gained = (
-                news & come["is_new"] & (come["storage"] == FRESH) & np.isin(come["arrival"] >> 32, slots)
+                news
+                & come["is_new"]
+                & (come["storage"] == FRESH)
+                & np.isin(come["arrival"] >> LINE_BITS, slots)
             )
             is_edit |= pairing.pair(old + mixed(gone["arrival"]), new + mixed(come["arrival"]), lost, gained)
             is_edit |= pairing.pair(old, new, lost, gained)
@@ -171,9 +175,7 @@ def refusals_of(
     )
 
     tables, counts, news = [], [], 0
-    is_fed = np.array(
-        [*(copy.origin in fed or copy.arrival_base in assertions.copies for copy in assertions.inputs), False]
-    )
+    is_fed = assertions.by_source(lambda copy: copy.origin in fed or copy.arrival_base in assertions.copies)
     for cause, rows in zip(_CAUSES, (late, corrections, voids, removed), strict=True):
         is_new = ~has_waited(rows, waited)
         counts.append(int((is_fed[rows["source"]] | is_new).sum()))
@@ -185,9 +187,9 @@ def refusals_of(
                 assertions.batches.context.reader.version.inputs if rows is removed else assertions.inputs
             )
             paths = pa.array(["", *(copy.path for copy in inputs)])
-            sources = np.searchsorted([copy.arrival_base for copy in inputs], rows["arrival"], side="right")
+            sources = sources_of([copy.arrival_base for copy in inputs], rows["arrival"])
             origin = {
-                "file": paths.take(sources),
+                "file": paths.take(sources + 1),
                 "line": line_of(rows["arrival"]),
                 "column": blank,
                 "value": blank,

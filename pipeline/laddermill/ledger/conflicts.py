@@ -31,17 +31,13 @@ class Conflicts:
             assertions.batches,
             assertions.batches.context,
         )
-        self._is_confirmed = np.array(
-            [*(copy.arrival_base in assertions.confirmed for copy in assertions.inputs), False]
-        )
-        self._is_known = np.array(
-            [*(copy.sha256 in self._context.known_files for copy in assertions.inputs), True]
+        self._is_confirmed = assertions.by_source(lambda copy: copy.arrival_base in assertions.confirmed)
+        self._is_known = assertions.by_source(
+            lambda copy: copy.sha256 in self._context.known_files, otherwise=True
         )
         self._suspects: list[tuple[np.ndarray, np.ndarray, np.ndarray]] = []
         self._new_pairs: list[tuple[np.ndarray, np.ndarray]] = []
-        self._is_wide_mirror = np.array(
-            [*(copy.is_mirrored and not copy.is_long for copy in assertions.inputs), False]
-        )
+        self._is_wide_mirror = assertions.by_source(lambda copy: copy.is_mirrored and not copy.is_long)
         self._warnings: dict[str, list[np.ndarray]] = {}
 
     def shared_players(

@@ -15,7 +15,7 @@ from laddermill.ledger.changes import WAITING, Changes, Refusals, changes_of, re
 from laddermill.ledger.conflicts import Conflicts
 from laddermill.ledger.files import Copy, FedFile
 from laddermill.ledger.merge import apply, first_difference
-from laddermill.ledger.policy import Assertions, assertions_after
+from laddermill.ledger.policy import Assertions, assertions_after, follows_files
 from laddermill.ledger.renames import follow_renames
 from laddermill.ledger.resolve import Resolution, Resolver, Scope
 from laddermill.ledger.rows import FRESH, ROW, Batches, Context, joined
@@ -69,7 +69,7 @@ def plan_of(
     for name in ("key", "check", "time", "has_id"):
         seeds[name] = waited[name]
 
-    inputs, files, copies = follow_renames(batches, files, copies)
+    inputs, files, copies = follow_renames(batches, files, copies, follows_files(context.log))
     gone = [record for record in gone if record in inputs] if inputs is not reader.version.inputs else gone
     anew = anew or any(map(_is_judged_otherwise, copies))
     assertions = assertions_after(batches, inputs, files, with_annulments(context, copies), gone)

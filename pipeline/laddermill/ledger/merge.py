@@ -12,7 +12,7 @@ from laddermill.base.arrays import run_starts, sort_order
 from laddermill.base.spool import Spool, in_groups
 from laddermill.base.workers import Runtime, Workers
 from laddermill.ledger.changes import Changes
-from laddermill.ledger.rows import ENTRY, FRESH, HELD, INACTIVE, Batches, Context, Fresh, entries
+from laddermill.ledger.rows import ENTRY, FRESH, HELD, INACTIVE, Batches, Context, FreshBatch, entries
 from laddermill.model.calendar import FOREVER, NEVER
 from laddermill.model.matches import KEEPS_POSITION, Extent, Matches
 from laddermill.store.blobs import BlobStore, DiskBlobStore
@@ -30,7 +30,7 @@ class _Span(NamedTuple):
 
     after: int
     until: int
-    pieces: list[Segment | Fresh]
+    pieces: list[Segment | FreshBatch]
 
 
 class _Ties(NamedTuple):
@@ -47,7 +47,7 @@ class _Ties(NamedTuple):
 
 
 def merge(
-    context: Context, before: Sequence[Segment], kept: list[Segment], batches: list[Fresh]
+    context: Context, before: Sequence[Segment], kept: list[Segment], batches: list[FreshBatch]
 ) -> tuple[Segment, ...]:
     """Of the segments `before`, those that are `kept` stay. They are only rewritten if near a change."""
     reader, runtime, size = context.reader, context.runtime, context.runtime.sizes.segment_matches
@@ -67,7 +67,7 @@ def merge(
     workers = runtime.workers if is_for_cluster else runtime.threads
     if _deepest_overlap([batch.extent for batch in batches]) > runtime.sizes.working_rows:
         batches = _sorted_runs(batches, context.spool, runtime, workers)
-    pieces: list[Segment | Fresh] = [*kept[len(head) : len(kept) - len(tail)], *batches]
+    pieces: list[Segment | FreshBatch] = [*kept[len(head) : len(kept) - len(tail)], *batches]
 
     with runtime.stage("Storing", sum(piece.extent.count for piece in pieces), "matches") as advance:
         spans = list(_spans(pieces, _SEGMENTS_PER_SPAN * size))
@@ -79,16 +79,16 @@ def merge(
                 reader.blobs.written.update(segment.file for segment in segments)
             advance(sum(segment.extent.count for segment in segments))
             for piece in span.pieces:
-                if isinstance(piece, Fresh) and piece.extent.last_time <= span.until:
+                if isinstance(piece, FreshBatch) and piece.extent.last_time <= span.until:
                     piece.spooled.discard()
     return (*head, *tail)
 
 
-def _spans(pieces: list[Segment | Fresh], size: int) -> Iterator[_Span]:
+def _spans(pieces: list[Segment | FreshBatch], size: int) -> Iterator[_Span]:
     """Of about `size` matches each."""
     pieces = sorted(pieces, key=lambda piece: piece.extent.first_time)
     after, count = NEVER, 0
-    own: list[Segment | Fresh] = []
+    own: list[Segment | FreshBatch] = []
     for piece, following in itertools.zip_longest(pieces, pieces[1:]):
         own.append(piece)
         count += piece.extent.count
@@ -112,7 +112,9 @@ def _deepest_overlap(extents: list[Extent]) -> int:
     return int(np.cumsum([step for _, step in steps]).max(initial=0))
 
 
-def _sorted_runs(batches: list[Fresh], spool: Spool, runtime: Runtime, workers: Workers) -> list[Fresh]:
+def _sorted_runs(
+    batches: list[FreshBatch], spool: Spool, runtime: Runtime, workers: Workers
+) -> list[FreshBatch]:
     groups = list(in_groups(batches, runtime.sizes.working_rows, lambda batch: batch.extent.count))
     task = functools.partial(sort_run, spool, min(2 * len(groups), _PIECES_PER_RUN))
     pieces = []
@@ -125,20 +127,22 @@ def _sorted_runs(batches: list[Fresh], spool: Spool, runtime: Runtime, workers: 
     return pieces
 
 
-def sort_run(spool: Spool, pieces: int, batches: list[Fresh]) -> list[Fresh]:
+def sort_run(spool: Spool, pieces: int, batches: list[FreshBatch]) -> list[FreshBatch]:
     """This is a task for threads or a cluster."""
     run = Matches.concat([batch.load() for batch in batches]).sorted()
     step = len(run) // pieces + 1
-    return [Fresh.of(run.slice(start, start + step), spool) for start in range(0, len(run), step)]
+    return [FreshBatch.of(run.slice(start, start + step), spool) for start in range(0, len(run), step)]
 
 
-def _in_order(blobs: BlobStore, pieces: list[Segment | Fresh], step: int) -> Iterator[Matches]:
+def _in_order(blobs: BlobStore, pieces: list[Segment | FreshBatch], step: int) -> Iterator[Matches]:
     """Whatever is earlier than the next piece's first time is final."""
     horizons = [piece.extent.first_time - 1 for piece in pieces[1:]] + [FOREVER]
     held: list[Matches] = []
     loaded = carried = 0
     for piece, horizon in zip(pieces, horizons, strict=True):
-        held.append(piece.load() if isinstance(piece, Fresh) else Matches.from_arrow(blobs.get(piece.file)))
+        held.append(
+            piece.load() if isinstance(piece, FreshBatch) else Matches.from_arrow(blobs.get(piece.file))
+        )
         loaded += len(held[-1])
         # Loading as much as is carried keeps the carried matches from being sorted over and over.
         if loaded >= max(step // 2, carried) or horizon == FOREVER:
@@ -226,7 +230,7 @@ def apply(batches: Batches, changes: Changes, inactive: np.ndarray, dropped: np.
     context, moves = batches.context, _moves(changes, inactive, dropped)
     groups = np.split(moves, np.flatnonzero(run_starts(moves["address"] >> 32))[1:]) if len(moves) else []
     moves_in = {int(group["address"][0] >> 32): group for group in groups}
-    incoming: dict[int, list[Fresh]] = {HELD: [], INACTIVE: []}
+    incoming: dict[int, list[FreshBatch]] = {HELD: [], INACTIVE: []}
     kept: dict[int, list[Segment]] = {HELD: [], INACTIVE: []}
     first_added, fresh_added, unrated = FOREVER, 0, 0
     for number in range(len(batches)):
@@ -237,8 +241,8 @@ def apply(batches: Batches, changes: Changes, inactive: np.ndarray, dropped: np.
                 if target == storage and batches.is_as_stored(number, matches):
                     kept[storage].append(batches.stored[number])
                 elif matches:
-                    incoming[target].append(Fresh.of(matches, context.spool))
-        elif isinstance(batch, Fresh):
+                    incoming[target].append(FreshBatch.of(matches, context.spool))
+        elif isinstance(batch, FreshBatch):
             incoming[HELD].append(batch)
             if context.rates_all_finished and not batch.has_leavers():
                 first_added = min(first_added, batch.extent.first_time)
@@ -249,7 +253,7 @@ def apply(batches: Batches, changes: Changes, inactive: np.ndarray, dropped: np.
             if batches.is_as_stored(number):
                 kept[storage].append(batch)
             else:
-                incoming[storage].append(Fresh.of(batches.load(number), context.spool))
+                incoming[storage].append(FreshBatch.of(batches.load(number), context.spool))
             continue
         if added:
             first_added = min(first_added, int(added.time.min()))

@@ -21,7 +21,7 @@ from laddermill.base.arrays import (
 )
 from laddermill.base.hashing import mixed
 from laddermill.ledger.engine import Plan
-from laddermill.ledger.rows import FRESH, Context, Fresh, entries, in_order, joined, rematches
+from laddermill.ledger.rows import FRESH, Context, FreshBatch, entries, in_order, joined, rematches
 from laddermill.model.calendar import DAY, FOREVER, NEVER
 from laddermill.store.catalog import Input
 
@@ -71,12 +71,11 @@ class Overlaps:
             assertions.batches.context,
         )
         self._left_out = np.sort(np.concatenate([plan.dropped, assertions.withdrawn_addresses()]))
-        self._bases = np.array([copy.arrival_base for copy in assertions.inputs])
         numbers: dict[str | int, int] = {}
         self.copies: dict[int, list[Input]] = {}
         self._origin = np.full(len(assertions.inputs), -1)
         for source, copy in enumerate(assertions.inputs):
-            if not copy.has_ids and copy.first_time <= copy.last_time:
+            if not copy.has_ids and copy.has_matches:
                 self._origin[source] = origin = numbers.setdefault(copy.origin or source, source)
                 self.copies.setdefault(origin, []).append(copy)
         spans = [
@@ -89,11 +88,13 @@ class Overlaps:
         )
         self.files_with = Counter(own[-1].sha256 for own in self.copies.values())
         # A file that joins or leaves a dataset has all its rows counted in another way, as if they were new.
-        self._regrouped = self._origin[
-            np.searchsorted(
-                self._bases, [base for base, copy in assertions.copies.items() if copy.fed.is_regrouped]
-            )
-        ]
+        self._regrouped = self._origins_of(
+            [base for base, copy in assertions.copies.items() if copy.fed.is_regrouped]
+        )
+
+    def _origins_of(self, arrivals: np.ndarray | list[int]) -> np.ndarray:
+        """For each arrival, the number of its origin, or -1 if that has ids or no matches."""
+        return np.asarray(self._origin[self._assertions.sources_of(np.asarray(arrivals, np.int64))])
 
     def is_settled(self, first: Input, second: Input) -> bool:
         """Whether the ladder had these very files, and they are only parsed again."""
@@ -123,12 +124,12 @@ class Overlaps:
         bases = {copy.arrival_base for origin in origins.tolist() for copy in self.copies[origin]}
         for number in self._batches.between(first, last):
             batch = self._batches[number]
-            if isinstance(batch, Fresh) and batch.arrival_base and batch.arrival_base not in bases:
+            if isinstance(batch, FreshBatch) and batch.arrival_base and batch.arrival_base not in bases:
                 continue
             rows = self._batches.rows(
                 number, lambda matches: (matches.time >= first) & (matches.time <= last)
             )
-            rows["source"] = self._origin[np.searchsorted(self._bases, rows["arrival"], side="right") - 1]
+            rows["source"] = self._origins_of(rows["arrival"])
             rows = rows[
                 rows["is_asserted"]
                 & ~rows["has_id"]
@@ -143,7 +144,7 @@ class Overlaps:
     def _involved(self, spans: np.ndarray) -> tuple[np.ndarray, int, int]:
         """The fed origins whose spans meet another's, with those others, and the span in which they do."""
         origins = np.array(list(self.copies), np.int64)
-        fed = self._origin[np.searchsorted(self._bases, list(self._assertions.copies))]
+        fed = self._origins_of(list(self._assertions.copies))
         involved, first, last = np.zeros(len(spans), bool), FOREVER, NEVER
         for origin in np.unique(fed[fed >= 0]).tolist():
             meet = (spans[origin, 0] <= spans[origins, 1]) & (spans[origins, 0] <= spans[origin, 1])

@@ -1,9 +1,17 @@
-"""Which rows each origin asserts once its new copy is taken. Only this file knows the modes."""
+"""What `log.mode` means: which rows each origin asserts once its new copy is taken.
 
-import bisect
+| Mode | An origin asserts |
+|---|---|
+| none, `additions` | all that it ever gave |
+| `mirror` | its latest copy |
+| `dataset` | the latest copies of the files that it holds now |
+
+Other modules ask the questions at the top of this file, and do not read the mode.
+"""
+
 import functools
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -12,12 +20,34 @@ from msgspec import structs
 
 from laddermill.base.arrays import among, is_in, one_array, sorted_distinct, to_numpy
 from laddermill.base.hashing import id_keys
-from laddermill.ledger import alignment
+from laddermill.io.locations import origin_path
+from laddermill.ledger import alignment, renames
 from laddermill.ledger.alignment import regrown
-from laddermill.ledger.files import Copy, FedFile, has_vanished
-from laddermill.ledger.rows import NO_ROWS, Batches, Fresh, identity, joined, line_of
+from laddermill.ledger.files import Copy, FedFile
+from laddermill.ledger.rows import NO_ROWS, Batches, FreshBatch, identity, joined, line_of
 from laddermill.model.matches import FORCED, Matches
-from laddermill.store.catalog import COPY_STEP, LINE_BITS, VOID_ROWS, Input
+from laddermill.model.settings import Log
+from laddermill.store.catalog import COPY_STEP, LINE_BITS, VOID_ROWS, Input, sources_of
+
+
+def follows_files(log: Log) -> bool:
+    """Whether a row that leaves its file leaves the ladder."""
+    return log.mode in ("mirror", "dataset")
+
+
+def has_datasets(log: Log) -> bool:
+    """Whether a folder, prefix or glob is one origin, so that a file which leaves it takes its rows along."""
+    return log.mode == "dataset"
+
+
+def expects_windows(log: Log) -> bool:
+    """Whether the user has said that files lose old rows, as rolling exports do, and that those stay."""
+    return log.mode == "additions"
+
+
+def asks_about_lost_rows(log: Log) -> bool:
+    """Whether the user has not said what becomes of a row that leaves its file."""
+    return log.mode is None
 
 
 @dataclass
@@ -47,6 +77,18 @@ class Assertions:
     def _withdrawn_identities(self) -> dict[str, np.ndarray]:
         return {origin: sorted_distinct(identity(rows)) for origin, rows in self.withdrawn.items()}
 
+    @functools.cached_property
+    def _bases(self) -> np.ndarray:
+        return np.array([copy.arrival_base for copy in self.inputs], np.int64)
+
+    def sources_of(self, arrivals: np.ndarray) -> np.ndarray:
+        """For each arrival, an index of `inputs`, or -1."""
+        return sources_of(self._bases, arrivals)
+
+    def by_source(self, condition: Callable[[Input], bool], otherwise: bool = False) -> np.ndarray:
+        """A mask to index with the `source` of rows. Its last value is for rows that are from no copy."""
+        return np.array([*map(condition, self.inputs), otherwise])
+
     def had(self, source: int, identities: np.ndarray) -> np.ndarray:
         """Which of these are of rows that the origin of this input has just withdrawn."""
         return among(identities, self._withdrawn_identities.get(self.inputs[source].owner, identities[:0]))
@@ -63,15 +105,13 @@ class Assertions:
         return f"the ladder, from {record.path}"
 
     def where_is(self, arrival: int) -> str:
-        record = self.inputs[
-            bisect.bisect_right(self.inputs, arrival, key=lambda copy: copy.arrival_base) - 1
-        ]
+        record = self.inputs[self.sources_of(np.array(arrival))]
         copy = self.copies.get(record.arrival_base)
         return f"{record.path}, {copy.log.unit if copy else 'line'} {arrival - record.arrival_base}"
 
     def add(self, matches: Matches, base: int = 0) -> None:
         if matches:
-            self.batches.fresh.append(Fresh.of(matches, self.batches.context.spool, base))
+            self.batches.fresh.append(FreshBatch.of(matches, self.batches.context.spool, base))
 
     def add_voids(self, ids: pa.Array, arrivals: np.ndarray, is_forced: bool = False) -> None:
         if len(ids):
@@ -100,7 +140,7 @@ def assertions_after(
         for record in inputs
     ]
     assertions = Assertions(batches, inputs, voids, len(voids))
-    if batches.context.log.is_mirrored:
+    if follows_files(batches.context.log):
         _mirror(assertions, files, copies, gone)
     else:
         for copy in copies:
@@ -206,7 +246,10 @@ def _mirror(
     bases = {record.arrival_base for records in left.values() for record in records}
     assertions.inputs = [record for record in old if record.arrival_base not in bases]
     fresh = {copy.record.origin or str(number): copy for number, copy in enumerate(copies)}
-    successors = _successors(assertions, files, fresh)
+    successors = {}
+    for record, origin in renames.successors_of_vanished(assertions.batches, assertions.inputs, files, fresh):
+        successors[record.origin] = origin
+        assertions.taken_over.append((record, fresh[origin].record.path))
     earlier: dict[str | int, list[Input]] = {}
     for record in assertions.inputs:
         origin = successors.get(record.origin, record.origin)
@@ -276,25 +319,21 @@ def _departures(
     # With `log.sheet`, the other sheets are only not fed.
     log = assertions.batches.context.log
     sheets = (each.file for each in files if each.file.sheet and not log.under(each.file.source).sheet)
-    workbooks = {sheet.origin.partition("\n")[0] for sheet in sheets} - {""}
+    workbooks = {origin_path(sheet.origin) for sheet in sheets} - {""}
     others = defaultdict(list)
     for record in assertions.inputs:
         if record.origin in origins:
             continue
-        if record.origin.partition("\n")[0] in workbooks:
+        if origin_path(record.origin) in workbooks:
             left[record.owner].append(record)
         elif record.dataset and record.dataset not in fed:
             others[record.dataset].append(record)
     known = {record.dataset for record in assertions.inputs}
+    new = [name for name in fed if name not in known]
     for records in others.values():
-        for name in (name for name in fed if name not in known):
-            had = identity(assertions.batches.rows_of(records), "rated")
-            news = [copy for copy in copies if copy.record.dataset == name]
-            rows = joined(copy.rows(assertions.batches.context) for copy in news)
-            if any(copy.fed.earlier for copy in news) or is_in(had, identity(rows, "rated")).any():
-                assertions.taken_over.append((records[-1], name))
-                left[name] += records
-                break
+        if name := renames.successor_of_dataset(assertions.batches, records, new, copies):
+            assertions.taken_over.append((records[-1], name))
+            left[name] += records
     return left
 
 
@@ -332,38 +371,3 @@ def _move(assertions: Assertions, record: Input, base: int) -> None:
     voids = assertions.voids.take(_withdraw_voids(assertions, [record]))
     assertions.add_voids(one_array(voids["id"]), line_of(to_numpy(one_array(voids["arrival"]))) + base)
     assertions.inputs.append(structs.replace(record, arrival_base=base))
-
-
-def _successors(assertions: Assertions, files: Sequence[FedFile], fresh: dict[str, Copy]) -> dict[str, str]:
-    """For an origin that has vanished, the one that takes over from it.
-
-    It could never be edited again, and would hold on to matches that its successor drops.
-    """
-    batches, fed = assertions.batches, [file.file.origin for file in files]
-    origins: dict[str, list[Input]] = {}
-    for record in assertions.inputs:
-        origins.setdefault(record.origin, []).append(record)
-    successors = {}
-    for origin in sorted(origins.keys() - {"", *fed}):
-        first, last = min(r.first_time for r in origins[origin]), max(r.last_time for r in origins[origin])
-        for successor, copy in fresh.items():
-            spans = copy.fed.earlier or [copy.record]
-            if not any(span.first_time <= last and span.last_time >= first for span in spans):
-                continue
-            if copy.fed.file.sheet and origin.partition("\n")[0] == successor.partition("\n")[0]:
-                continue  # A sheet that is still in `assertions.inputs` is only not fed.
-            # This is asked so late because for an object it takes a request.
-            if not has_vanished(origin, fed):
-                break
-            rows = copy.rows(batches.context)
-            if copy.fed.earlier:
-                had = batches.rows_of(copy.fed.earlier, first, last)
-                rows = had[
-                    ~np.isin(identity(had, "rated"), identity(rows, "rated"))
-                    & (had["time"] > batches.context.closed_until)
-                ]
-            if np.isin(identity(batches.rows_of(origins[origin]), "rated"), identity(rows, "rated")).any():
-                successors[origin] = successor
-                assertions.taken_over.append((origins[origin][-1], copy.record.path))
-                break
-    return successors

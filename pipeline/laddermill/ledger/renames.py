@@ -1,29 +1,137 @@
-"""Files and sheets that have been renamed, moved or compressed, and are known by their rows."""
+"""All the ways in which a log is found again under another origin, in the order in which they are tried.
+
+| What happened | Known by | Function |
+|---|---|---|
+| The ladder was moved, perhaps with its logs. | paths | `moved_inputs` |
+| A file was renamed within its dataset. | its bytes | `follow_datasets` |
+| A file or sheet was renamed, moved or converted. | its rows | `follow_renames` |
+| A mirrored origin gave way to another. | shared matches | `successor_of_dataset`, `successors_of_vanished` |
+"""
 
 import itertools
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+import os
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 from msgspec import structs
 
 from laddermill.base.arrays import is_in
+from laddermill.base.errors import UsageError
+from laddermill.base.text import storable
+from laddermill.io.buckets import in_bucket
+from laddermill.io.filters import is_under
+from laddermill.io.listing import LogFile, log_files
+from laddermill.io.locations import origin_path
 from laddermill.ledger.alignment import digest_by_line
-from laddermill.ledger.files import Copy, FedFile, is_still_there
-from laddermill.ledger.rows import Batches, digests, identity, line_of
+from laddermill.ledger.files import Copy, FedFile
+from laddermill.ledger.rows import Batches, digests, identity, joined, line_of
 from laddermill.model.matches import ANNULLED
-from laddermill.store.catalog import LINE_BITS, Input
+from laddermill.store.catalog import LINE_BITS, Input, Version, sources_of
 
 # The copies of one origin from one that was written anew to the last that only grew from it.
 Chain = list[Input]
 # How well a copy fits a chain. A sheet may be renamed and edited at once, so any shared row speaks for it.
 _SOME_ROWS, _ALL_ROWS_FIRST, _ON_THE_SAME_LINES = range(3)
+# Added to the origin of a file that another was moved over, to part their histories.
 _OVERWRITTEN = "\nuntil version "
 
 
+def _is_gone(origin: str) -> bool:
+    path = Path(origin_path(origin))
+    return path.is_absolute() and not path.exists()
+
+
+def _has_vanished(origin: str, fed: Sequence[str]) -> bool:
+    """Whether a file is gone, or a sheet or a query is not fed though another of its file is."""
+    path = origin_path(origin)
+    if origin not in fed and any(other != path and origin_path(other) == path for other in fed):
+        return True
+    return not bucket.exists() if (bucket := in_bucket(path)) else _is_gone(origin)
+
+
+def is_still_there(copy: Input, fed: Sequence[str]) -> bool:
+    """Whether an origin that is not fed still begins with this copy, as far as that can be seen."""
+    if not copy.origin or _has_vanished(copy.origin, fed):
+        return False
+    path = Path(copy.origin)
+    return not (copy.size and path.is_file()) or next(log_files([path])).sha256(copy.size) == copy.sha256
+
+
+def origin_now(origin: str, version: Version, ladder_path: str) -> str:
+    """Where a stored origin is now. If the ladder has moved, a file has moved with it or stayed behind."""
+    path = origin_path(origin)
+    if version.ladder_path in ("", ladder_path) or not Path(path).is_absolute():
+        return origin
+    moved = os.path.normpath(Path(ladder_path, os.path.relpath(path, version.ladder_path)))
+    return origin if _is_gone(moved) and not _is_gone(origin) else moved + origin.removeprefix(path)
+
+
+def moved_inputs(version: Version, ladder_path: str, files: Sequence[LogFile]) -> tuple[Input, ...]:
+    """The version's inputs with their origins of now. An origin that is among the `files` has not moved."""
+    if version.ladder_path in ("", ladder_path):
+        return version.inputs
+    fed = {origin for file in files for origin in (file.origin, file.found_in)}
+
+    def now(origin: str) -> str:
+        return origin if origin in fed else origin_now(origin, version, ladder_path)
+
+    return tuple(
+        structs.replace(copy, origin=now(copy.origin), dataset=now(copy.dataset)) for copy in version.inputs
+    )
+
+
+def follow_datasets(
+    inputs: tuple[Input, ...], files: Sequence[LogFile], settings_hash_of: Callable[[LogFile], str]
+) -> tuple[tuple[Input, ...], list[Input]]:
+    """The inputs, and those of them that have left the datasets of these files.
+
+    A new file with the bytes of one that has left gets its record, and need not be parsed.
+    """
+    _check_not_expanded(inputs, files)
+    fed, datasets = {file.origin for file in files}, {file.found_in for file in files} - {""}
+    gone = {
+        number: copy
+        for number, copy in enumerate(inputs)
+        if copy.origin not in fed
+        and (copy.dataset in datasets or any(is_under(origin_path(copy.origin), own) for own in datasets))
+    }
+    alike = defaultdict(list)
+    for number, copy in gone.items():
+        # rejected.csv names the file of each bad row, so such a file is parsed again.
+        if copy.dataset and not copy.rejected and not copy.has_pieces:
+            alike[copy.dataset, copy.size, copy.settings_hash].append(number)
+    renamed, known = list(inputs), {copy.origin for copy in inputs}
+    for file in files:
+        if file.origin in known or file.sheet:
+            continue
+        numbers = alike[file.found_in, file.size, settings_hash_of(file)]
+        if not numbers:
+            continue
+        same = file.sha256(), file.keys
+        found = next((n for n in numbers if n in gone and (gone[n].sha256, gone[n].keys) == same), None)
+        if found is not None:
+            renamed[found] = structs.replace(gone.pop(found), origin=file.origin, path=storable(file.label))
+    return tuple(renamed), list(gone.values())
+
+
+def _check_not_expanded(inputs: tuple[Input, ...], files: Sequence[LogFile]) -> None:
+    """A glob that the shell has expanded no longer names a deleted file, whose matches would stay."""
+    folders = Counter(Path(file.origin).parent for file in files if file.named_singly)
+    if max(folders.values(), default=0) <= 1:
+        return
+    for copy in inputs:
+        if folders[Path(copy.origin).parent] > 1 and _is_gone(copy.origin):
+            raise UsageError(
+                f"{copy.path} is gone, and the files beside it are named one by one, which makes no dataset. "
+                "Name their folder, or put their glob in quotes."
+            )
+
+
 def follow_renames(
-    batches: Batches, files: Sequence[FedFile], copies: Sequence[Copy]
+    batches: Batches, files: Sequence[FedFile], copies: Sequence[Copy], is_mirror: bool
 ) -> tuple[tuple[Input, ...], list[FedFile], list[Copy]]:
     """The ladder's inputs, the files and their copies, with each renamed file's history at its new origin."""
     inputs = batches.context.reader.version.inputs
@@ -47,7 +155,7 @@ def follow_renames(
     for record in inputs:
         origin = origins.get(record.arrival_base, record.origin)
         # What a file had before another was moved over it is no part of that other's history.
-        is_dropped = record.is_mirrored and batches.context.log.is_mirrored
+        is_dropped = record.is_mirrored and is_mirror
         if record.arrival_base not in origins and origin in taken_over and not is_dropped:
             origin = f"{origin}{_OVERWRITTEN}{batches.context.reader.version.number}"
         moved.append(structs.replace(record, origin=origin))
@@ -65,6 +173,8 @@ def follow_renames(
 
 
 class _Search:
+    """The ladder's chains, searched for the one that a new copy continues."""
+
     def __init__(self, batches: Batches, files: Sequence[FedFile]) -> None:
         self._batches, self._fed = batches, {fed.file.origin: fed for fed in files}
         self._chains: list[Chain] = []
@@ -120,7 +230,7 @@ class _Search:
                 yield chain
 
     def _has_left(self, chain: Chain) -> bool:
-        """Whether its origin has vanished, or has been overwritten."""
+        """Whether the chain's origin has vanished, or has been overwritten."""
         last = chain[-1]
         if _OVERWRITTEN in last.origin or (last.origin and chain is not self._latest[last.origin]):
             return True
@@ -158,7 +268,7 @@ class _Search:
         keys, found = [np.zeros(0, np.int64)], [np.zeros(0, np.uint64)]
         for _, matches, rows in self._batches.of_copies(list(itertools.chain(*chains))):
             matches = matches.take(rows[matches.flags[rows] & ANNULLED == 0])
-            own = numbers[np.searchsorted(bases, matches.arrival, side="right") - 1]
+            own = numbers[sources_of(bases, matches.arrival)]
             keys.append(own << LINE_BITS | line_of(matches.arrival))
             found.append(digests(self._batches.context, matches))
         distinct, rows = np.unique(np.concatenate(keys), return_index=True)
@@ -173,7 +283,55 @@ class _Search:
 
 
 def _is_sheet_beside(record: Input, copy: Copy) -> bool:
-    return (
-        bool(copy.fed.file.sheet)
-        and record.origin.partition("\n")[0] == copy.record.origin.partition("\n")[0]
-    )
+    """Whether the copy is a sheet of the record's workbook."""
+    return bool(copy.fed.file.sheet) and origin_path(record.origin) == origin_path(copy.record.origin)
+
+
+def successor_of_dataset(
+    batches: Batches, records: Sequence[Input], names: Sequence[str], copies: Sequence[Copy]
+) -> str | None:
+    """Which of these new datasets takes over from the one with these `records`, which is not fed."""
+    for name in names:
+        own = [copy for copy in copies if copy.record.dataset == name]
+        rows = joined(copy.rows(batches.context) for copy in own)
+        if any(copy.fed.earlier for copy in own) or _share_a_match(batches.rows_of(records), rows):
+            return name
+    return None
+
+
+def successors_of_vanished(
+    batches: Batches, inputs: Sequence[Input], files: Sequence[FedFile], copies: dict[str, Copy]
+) -> Iterator[tuple[Input, str]]:
+    """The last record of each origin that has vanished, with the key of the copy that takes over from it.
+
+    A vanished origin could never be edited again, and would hold on to matches that its successor drops.
+    """
+    fed = [file.file.origin for file in files]
+    origins = defaultdict(list)
+    for record in inputs:
+        origins[record.origin].append(record)
+    for origin in sorted(origins.keys() - {"", *fed}):
+        records = origins[origin]
+        first, last = min(r.first_time for r in records), max(r.last_time for r in records)
+        for key, copy in copies.items():
+            spans = copy.fed.earlier or [copy.record]
+            if not any(span.first_time <= last and span.last_time >= first for span in spans):
+                continue
+            if _is_sheet_beside(records[-1], copy):
+                continue  # A sheet that is still among the inputs is only not fed.
+            # This is asked so late because for an object it takes a request.
+            if not _has_vanished(origin, fed):
+                break
+            # What speaks for a new file is the matches that it has, and for a known one those that it drops.
+            rows = copy.rows(batches.context)
+            if copy.fed.earlier:
+                had = batches.rows_of(copy.fed.earlier, first, last)
+                is_dropped = ~is_in(identity(had, "rated"), identity(rows, "rated"))
+                rows = had[is_dropped & (had["time"] > batches.context.closed_until)]
+            if _share_a_match(batches.rows_of(records), rows):
+                yield records[-1], key
+                break
+
+
+def _share_a_match(rows: np.ndarray, others: np.ndarray) -> bool:
+    return bool(is_in(identity(rows, "rated"), identity(others, "rated")).any())

@@ -67,7 +67,6 @@ class Scope:
             assertions.batches.context,
         )
         self._addresses = assertions.withdrawn_addresses()
-        self._bases = np.array([copy.arrival_base for copy in assertions.inputs], np.int64)
         self._waiting, self._voids = waiting, self._void_rows()
         is_plain = not (is_everything or len(self._addresses) or self._voids["is_withdrawn"].any())
         fresh = range(len(self._batches.stored), len(self._batches))
@@ -87,7 +86,7 @@ class Scope:
         return map(self._labelled, filter(len, found))
 
     def _labelled(self, rows: np.ndarray) -> np.ndarray:
-        rows["source"] = np.searchsorted(self._bases, rows["arrival"], side="right") - 1
+        rows["source"] = self._assertions.sources_of(rows["arrival"])
         is_match = rows["storage"] <= FRESH
         rows["is_withdrawn"] |= is_match & among(rows["address"], self._addresses)
         rows["is_asserted"] &= ~rows["is_withdrawn"]

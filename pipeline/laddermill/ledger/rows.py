@@ -228,7 +228,7 @@ def identity(rows: np.ndarray, content: str = "content") -> np.ndarray:
 
 
 @dataclass(frozen=True)
-class Fresh:
+class FreshBatch:
     """A batch in the spool."""
 
     extent: Extent
@@ -266,13 +266,13 @@ class Batches:
     def __init__(self, context: Context) -> None:
         self.context, version = context, context.reader.version
         self.stored: list[Segment] = [*version.segments, *version.inactive]
-        self.fresh: list[Fresh] = []
+        self.fresh: list[FreshBatch] = []
         self._held = len(version.segments)
         self._load_stored = functools.lru_cache(4)(context.reader.load)
         # For the bases of some copies, the new line of each old one.
         self._new_lines: dict[int, np.ndarray] = {}
 
-    def __getitem__(self, number: int) -> Segment | Fresh:
+    def __getitem__(self, number: int) -> Segment | FreshBatch:
         return self.stored[number] if number < len(self.stored) else self.fresh[number - len(self.stored)]
 
     def __len__(self) -> int:
@@ -283,7 +283,7 @@ class Batches:
 
     def load(self, number: int) -> Matches:
         batch = self[number]
-        if isinstance(batch, Fresh):
+        if isinstance(batch, FreshBatch):
             return batch.load()
         matches = self._load_stored(batch)
         for base in self._renumbered_in(batch):
@@ -324,7 +324,7 @@ class Batches:
             return False
         if batch.extent.id_range:
             return any_between(checks, *batch.extent.id_range)
-        if isinstance(batch, Fresh):
+        if isinstance(batch, FreshBatch):
             return True
         assert batch.index is not None
         return bool(among(keys, to_numpy(one_array(self.context.reader.blobs.get(batch.index)["key"]))).any())

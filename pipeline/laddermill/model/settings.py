@@ -132,10 +132,6 @@ class Log(NamedTuple):
     pool_names: Mapping[str, str] = _EMPTY
     id_prefix: str = ""
 
-    @property
-    def is_mirrored(self) -> bool:
-        return self.mode in ("mirror", "dataset")
-
     def under(self, source: Given) -> "Log":
         """How the files of one of `sources` are read."""
         if not source:

@@ -29,7 +29,7 @@ from laddermill.io.filters import (
 )
 from laddermill.io.formats import open_source
 from laddermill.io.listing import LogFile, fetched, find_files, standard_input
-from laddermill.io.locations import Location
+from laddermill.io.locations import Location, origin_path, with_part
 from laddermill.io.parquet import FrameSource, as_frame
 from laddermill.io.source import first_bytes
 from laddermill.io.urls import database_url
@@ -56,9 +56,9 @@ def logs_in(file: LogFile, log: Log, spool: Spool) -> list[LogFile]:
         return [replace(file, not_read="is in a format that cannot be read. Convert it to CSV or Parquet")]
     if file.found_in and not file.is_tried and not file.is_asked_for:
         return _unless_unlike_a_log(file, log, spool)
-    is_workbook, origin = name.endswith(WORKBOOK_ENDINGS), file.origin.partition("\n")[0]
+    is_workbook, origin = name.endswith(WORKBOOK_ENDINGS), origin_path(file.origin)
     if log.sheet and is_workbook:
-        return [replace(file, sheet=log.sheet, origin=f"{origin}\n{log.sheet}")]
+        return [replace(file, sheet=log.sheet, origin=with_part(origin, log.sheet))]
     # Standard input and downloads may be workbooks with no such name.
     if not is_workbook and (log.sheet or file.is_dangling or not first_bytes(file).startswith(WORKBOOK_MARK)):
         return [file]
@@ -68,7 +68,7 @@ def logs_in(file: LogFile, log: Log, spool: Spool) -> list[LogFile]:
         sheets = {}  # Reading the file will say what is wrong with it.
     _check_names_differ(file, [sheet for sheet, not_read in sheets.items() if not not_read])
     return [
-        replace(file, sheet=sheet, origin=origin and f"{origin}\n{sheet}", not_read=not_read)
+        replace(file, sheet=sheet, origin=origin and with_part(origin, sheet), not_read=not_read)
         for sheet, not_read in sheets.items()
     ] or [file]
 

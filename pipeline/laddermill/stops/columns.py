@@ -14,6 +14,7 @@ from laddermill.base.arrays import is_in, one_array, to_numpy
 from laddermill.base.errors import DataError
 from laddermill.base.text import clean_name, listed, quoted, storable
 from laddermill.io.listing import LogFile
+from laddermill.io.locations import origin_path, plain_origin, with_part
 from laddermill.io.workbook import opened
 from laddermill.ledger.diff import FILLED, bit_of
 from laddermill.model.roster import DEFAULT_POOL, Roster
@@ -32,7 +33,7 @@ from laddermill.parse.reader import NoLog, ParsedLog
 from laddermill.stops.gate import Stop
 from laddermill.stops.loss import Comparison
 from laddermill.store.blobs import checksum
-from laddermill.store.catalog import Input, Shape, plain_origin
+from laddermill.store.catalog import Input, Shape
 
 _RENAME = "Give the file that header, or name the header that it has in the settings."
 
@@ -124,17 +125,17 @@ def idle_source_stops(
 def unread_sheet_stops(files: list[LogFile], feed: Feed, how: Log, inputs: Iterable[Input]) -> Iterator[Stop]:
     """Sheets that were logs and are still there, but are now blank, or have no header that is known."""
     books = {
-        file.origin.partition("\n")[0]: file
+        origin_path(file.origin): file
         for file in files
         if file.sheet and isinstance(file.content, Path) and not how.under(file.source).sheet
     }
     unread = {copy.origin for copy in inputs if books and copy.rows}
     unread -= {file.origin for file in (*files, *(other.file for other in feed.no_logs))}
-    for path in sorted(books.keys() & {origin.partition("\n")[0] for origin in unread}):
+    for path in sorted(books.keys() & {origin_path(origin) for origin in unread}):
         with opened(books[path]) as book:
             sheets = book.visible
         for sheet in sheets:
-            if (origin := plain_origin(f"{path}\n{sheet}")) in unread:
+            if (origin := plain_origin(with_part(path, sheet))) in unread:
                 cause = (
                     f"{books[path].label}, sheet {quoted(sheet)} had matches, and now lacks a log's headers."
                 )

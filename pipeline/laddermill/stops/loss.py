@@ -9,10 +9,13 @@ import numpy as np
 from laddermill.base.arrays import find, is_in, one_array, run_starts, to_numpy
 from laddermill.base.hashing import mixed
 from laddermill.base.text import counted, listed, quoted
+from laddermill.io.locations import origin_part
 from laddermill.ledger.alignment import among_players_of, cells_of, longer_cells, matches_at
 from laddermill.ledger.diff import Difference, Side, difference, unpaired
 from laddermill.ledger.engine import Plan
-from laddermill.ledger.files import Copy, is_still_there
+from laddermill.ledger.files import Copy
+from laddermill.ledger.policy import follows_files, has_datasets
+from laddermill.ledger.renames import is_still_there
 from laddermill.ledger.rows import FRESH, digests, line_of
 from laddermill.model.calendar import FOREVER, NEVER
 from laddermill.model.matches import ANNULLED, KEEPS_POSITION, Matches
@@ -55,7 +58,7 @@ class Comparison:
         """One of the matches that the ladder has."""
         names = self.old_side.roster.names.strings.take(match["named"]).to_pylist()
         source = self.old.input_of(match["arrival"])
-        unit = "row" if "\n" in source.origin else "line"
+        unit = "row" if origin_part(source.origin) else "line"
         return (
             f"that of {listed(names)} on {self.view.calendar.day_of(match['time'])} ({source.path}, {unit} "
             f"{match['arrival'] - source.arrival_base})"
@@ -243,7 +246,7 @@ class _Losses:
             self._files[copy.owner].append(copy)
         self._arrived = both.new.matches - both.old.matches + len(lost)
         # Without a mirror, an update loses only the matches that came back as unplayed.
-        self._follows_files = both.is_run or both.view.settings.log.is_mirrored
+        self._follows_files = both.is_run or follows_files(both.view.settings.log)
 
     def stops(self) -> Iterator[Stop]:
         old, lost, found = self._both.old, self._lost, False
@@ -341,7 +344,11 @@ class _Losses:
         both, answer = self._both, RESTORE
         if both.is_run:
             answer = USE_UPDATE
-        elif both.view.settings.log.mode == "mirror" and self._are_before_the_rest(lost):
+        elif (
+            follows_files(log := both.view.settings.log)
+            and not has_datasets(log)
+            and self._are_before_the_rest(lost)
+        ):
             answer = f"{RESTORE} {_KEEP_OLD}"
         cause = (
             f"{name} would lose {len(lost):,} of its {counted(total, 'match')}, such as "

@@ -10,6 +10,7 @@ from laddermill.base.workers import Runtime
 from laddermill.ledger.changes import has_waited
 from laddermill.ledger.engine import Plan
 from laddermill.ledger.files import Copy
+from laddermill.ledger.policy import asks_about_lost_rows
 from laddermill.ledger.rows import lacking, line_of, rematches
 from laddermill.stops.gate import Stop
 from laddermill.stops.loss import ON_PURPOSE, Comparison, cut_line_stops, loss_stops
@@ -28,7 +29,7 @@ _WAYS = (
 def mode_stops(plan: Plan) -> Iterator[Stop]:
     """Without `log.mode`, a match that a file has lost may have been deleted, or may only have aged out."""
     batches = plan.assertions.batches
-    if batches.context.log.mode is not None:
+    if not asks_about_lost_rows(batches.context.log):
         return
     for copy in plan.assertions.copies.values():
         if copy.is_rewritten and len(lost := _lost(plan, copy)):

@@ -7,10 +7,14 @@ import numpy as np
 
 from laddermill.base.arrays import is_in, nth_of_each
 from laddermill.base.text import counted
+from laddermill.io.locations import origin_part
 from laddermill.ledger.engine import Plan
 from laddermill.ledger.files import Copy
 from laddermill.ledger.overlaps import Overlaps, Pair, are_dates, are_one, meetings
-from laddermill.ledger.policy import Assertions
+from laddermill.ledger.policy import (
+    Assertions,
+    expects_windows,
+)
 from laddermill.ledger.rows import Context, joined, lacking, numbered, rematches
 from laddermill.model.calendar import DAY
 from laddermill.stops.gate import Stop
@@ -36,7 +40,7 @@ Compared = list[tuple[Input, Input, Pair]]
 def overlap_stops(plan: Plan) -> Iterator[Stop]:
     assertions, log = plan.assertions, plan.assertions.batches.context.log
     for copy in assertions.copies.values():
-        if log.mode == "additions" and not log.overlap and copy.is_rewritten and not copy.record.has_ids:
+        if expects_windows(log) and not log.overlap and copy.is_rewritten and not copy.record.has_ids:
             yield from _within_a_file(assertions, copy.as_read_before or copy)
     if log.overlap is not None or not assertions.copies or len((search := Overlaps(plan)).copies) < 2:
         return
@@ -156,7 +160,7 @@ def rename_stops(plan: Plan) -> Iterator[Stop]:
         if gone.dataset:
             what = f"{gone.dataset} is not fed"
         elif gone.path == successor:
-            query = gone.origin.partition("\n")[2]
+            query = origin_part(gone.origin)
             what = f"The query {query!r} is not fed"
         yield Stop(
             "rename",

@@ -11,6 +11,7 @@ from laddermill.base.arrays import among, is_in, one_array, to_numpy, to_records
 from laddermill.base.hashing import id_keys
 from laddermill.base.text import counted, listed
 from laddermill.base.workers import Runtime
+from laddermill.io.locations import origin_path
 from laddermill.io.tables import DatabaseTable, Destination
 from laddermill.ledger.rows import entries
 from laddermill.model.calendar import NEVER
@@ -99,13 +100,11 @@ class Rebuild:
 
     def _matches_of_updates(self) -> Iterator[Stop]:
         old, new = self._old, self._new
-        read = {name.partition("\n")[0] for c in new.inputs for name in (c.origin, c.dataset, c.sha256)} - {
-            ""
-        }
+        read = {origin_path(name) for c in new.inputs for name in (c.origin, c.dataset, c.sha256)} - {""}
         is_unread = np.array(
             [
                 copy.version > old.run_number
-                and not {copy.origin.partition("\n")[0], copy.dataset, copy.sha256} & read
+                and not {origin_path(copy.origin), copy.dataset, copy.sha256} & read
                 for copy in old.inputs
             ]
         )

@@ -4,10 +4,8 @@ docs/store.md describes the format. Every later release has to read what these s
 `migrate` turns what earlier ones wrote into them.
 """
 
-import bisect
 import datetime as dt
-import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -71,8 +69,7 @@ class Input(Struct, frozen=True, omit_defaults=True):
     arrival_base: int
     version: int
     last_line: int = 0
-    # The file's real path or the database's URL, and on a second line the sheet or the query. Copies with one
-    # origin are the same log over time. Empty for a table in memory.
+    # Copies with one origin are the same log over time. Empty for a table in memory.
     origin: str = msgspec.field(default="", name="place")
     keys: dict[str, str] = {}
     size: int = 0
@@ -109,19 +106,18 @@ class Input(Struct, frozen=True, omit_defaults=True):
     corrects: bool = False
 
     @property
+    def has_matches(self) -> bool:
+        return self.first_time <= self.last_time
+
+    @property
     def owner(self) -> str:
         """The origin that asserts its rows, which for a file of a dataset is not the file."""
         return self.dataset or self.origin
 
 
-def plain_origin(origin: str) -> str:
-    """A query is one origin whatever its white space outside quotes, and under either name of PostgreSQL."""
-    path, newline, part = origin.partition("\n")
-    return (
-        re.sub("^postgres://", "postgresql://", path)
-        + newline
-        + " ".join(re.findall(r"""'[^']*'|"[^"]*"|\w+|\S""", part))
-    )
+def sources_of(bases: Sequence[int] | np.ndarray, arrivals: np.ndarray) -> np.ndarray:
+    """Given the arrival bases of some copies, the index of the one that each arrival is from, or -1."""
+    return np.asarray(np.searchsorted(bases, arrivals, side="right") - 1)
 
 
 class Shape(Struct, frozen=True):
@@ -220,10 +216,10 @@ class Version(Struct, frozen=True):
 
     def sources_of(self, arrivals: np.ndarray) -> np.ndarray:
         """For each arrival, an index of the inputs."""
-        return np.searchsorted([copy.arrival_base for copy in self.inputs], arrivals, side="right") - 1
+        return sources_of([copy.arrival_base for copy in self.inputs], arrivals)
 
     def input_of(self, arrival: int) -> Input:
-        return self.inputs[bisect.bisect_right(self.inputs, arrival, key=lambda copy: copy.arrival_base) - 1]
+        return self.inputs[self.sources_of(np.array(arrival))]
 
     def files(self) -> Iterator[str]:
         for segment in (*self.segments, *self.inactive):

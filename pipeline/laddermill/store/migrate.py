@@ -28,6 +28,7 @@ from laddermill.base.arrays import one_array, to_numpy
 from laddermill.base.hashing import id_keys
 from laddermill.base.limits import Sizes
 from laddermill.io.listing import LogFile, hive_keys
+from laddermill.io.locations import origin_part, plain_origin, with_part
 from laddermill.model.calendar import FOREVER, NEVER, Calendar
 from laddermill.model.matches import FORCED, KEEPS_POSITION, Matches
 from laddermill.model.settings import FILE_KEYS, overlay, read_settings
@@ -41,7 +42,7 @@ from laddermill.store.catalog import (
     Input,
     Segment,
     Version,
-    plain_origin,
+    sources_of,
 )
 from laddermill.store.reader import VersionReader, store_segment
 
@@ -144,9 +145,11 @@ def _as_format_4(reader: VersionReader) -> VersionReader:
     version = reader.version
     # A workbook's first sheet had the workbook's own origin.
     sheets = {
-        copy.origin: plain_origin(f"{copy.origin}\n{found[1]}")
+        copy.origin: plain_origin(with_part(copy.origin, found[1]))
         for copy in version.inputs
-        if copy.origin and "\n" not in copy.origin and (found := re.search(r', sheet "(.*)"$', copy.path))
+        if copy.origin
+        and not origin_part(copy.origin)
+        and (found := re.search(r', sheet "(.*)"$', copy.path))
     }
     inputs = (
         structs.replace(
@@ -283,7 +286,7 @@ def _as_format_3(reader: VersionReader, version: _OldVersion) -> _OldVersion:
 
     def renumbered(matches: Matches, has_stood: bool) -> Matches:
         """Why a version was taken was not noted, so each that has ever stood now counts as forced."""
-        source = np.searchsorted(old_bases, matches.arrival, side="right") - 1
+        source = sources_of(old_bases, matches.arrival)
         np.maximum.at(spans, source, matches.arrival - old_bases[source])
         np.minimum.at(first, source, matches.time)
         np.maximum.at(last, source, matches.time)
@@ -388,5 +391,5 @@ def _origin_among(copy: Input, files: list[LogFile]) -> str:
         files = [file for file in files if hive_keys(typed.parent).items() <= file.keys.items()]
         same = [file for file in files if file.sha256() == copy.sha256]
         files = [file for file in same or files if file.content.parts[-len(ending) :] == ending] or same
-    origins = {plain_origin(file.origin) for file in files}
+    origins = {file.origin for file in files}
     return origins.pop() if len(origins) == 1 else ""
