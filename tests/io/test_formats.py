@@ -390,6 +390,29 @@ def test_excels_exponents_beside_decimal_commas(cli):
     assert read("club.xlsx", decimal=",") == {"Ann": (1, 0, 0), "Bob": (0, 0, 1)}
 
 
+def test_a_sheet_is_read_however_its_xml_is_spelled(cli):
+    workbook(a=[(*HEADERS, "pool"), (*ROWS[0], "x"), (*ROWS[1], "=D2"), (*ROWS[2], "x")])
+    with zipfile.ZipFile("club.xlsx") as archive:
+        xml = archive.read("xl/worksheets/sheet1.xml")
+    # With a prefix for the namespace, single quotes, and no cell that says where it is.
+    other = re.sub(rb"<(/?)(\w)", rb"<\1x:\2", re.sub(rb' r="\w+"', b"", xml))
+    rewritten(xml, other.replace(b"xmlns=", b"xmlns:x=").replace(b'"', b"'"))
+    assert bad_lines("club.xlsx") == [3]
+
+
+@pytest.mark.parametrize("from_1904", [False, True])
+def test_a_name_in_two_fonts_and_a_time_in_either_calendar(cli, from_1904):
+    with xlsxwriter.Workbook("club.xlsx", {"date_1904": from_1904}) as book:
+        sheet = book.add_worksheet()
+        sheet.write_row(0, 0, HEADERS)
+        sheet.write_datetime(1, 0, dt.datetime(2024, 2, 29, 18, 5, 7), book.add_format({"num_format": 22}))
+        sheet.write_rich_string(1, 1, "Ann ", book.add_format({"bold": True}), "Lee")
+        sheet.write(1, 2, "Bob_x0041_")
+    ladder = laddermill.rate("club.xlsx")
+    assert list(ladder.leaderboard().player) == ["Ann Lee", "Bob_x0041_"]
+    assert list(ladder.history("Ann Lee").played_at) == [dt.datetime(2024, 2, 29, 18, 5, 7, tzinfo=dt.UTC)]
+
+
 def test_a_typed_rank_beside_decimal_commas_and_own_words(write):
     laps = [{"date": "2024-01-01", "id": 1, "player": p, "rank": r} for p, r in (("A", 59.123), ("B", 61))]
     found = read(write("log.json", json.dumps(laps)), decimal=",", results={"DNF": 999})

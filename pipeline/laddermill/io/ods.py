@@ -1,4 +1,4 @@
-"""OpenDocument spreadsheets. fastexcel gives their errors as 0 and refuses their times, so we read them."""
+"""OpenDocument spreadsheets, read from their XML, which keeps the errors and the times of day."""
 
 import re
 import zipfile

@@ -95,8 +95,6 @@ def _filled_rows(grid: Grid, headers: list[str], header_row: int) -> np.ndarray:
 
 @contextlib.contextmanager
 def opened(file: LogFile) -> Iterator[Ods | Xlsx]:
-    import fastexcel
-
     try:
         with zipfile.ZipFile(file.content) as archive:
             # An entry that is larger than the directory claims fails when it is read.
@@ -117,7 +115,6 @@ def opened(file: LogFile) -> Iterator[Ods | Xlsx]:
         RuntimeError,
         ValueError,
         OSError,
-        fastexcel.FastExcelError,
     ) as error:
         raise DataError(
             f"{file.label} is a zip archive or a damaged spreadsheet ({str(error).partition(chr(10))[0]}). "
