@@ -16,7 +16,7 @@ import pytest
 
 import laddermill
 from laddermill.io.databases import Database
-from laddermill.io.urls import is_url
+from laddermill.io.locations import is_url
 from support import HEADER, PASSWORD, python, tallies
 
 ODD = 'x"; drop table users; --'

@@ -11,9 +11,8 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 from laddermill.api import PROGRESS
 from laddermill.base.workers import Runtime
-from laddermill.io.locations import Location, locate
+from laddermill.io.locations import Location, is_database_url, is_url, locate
 from laddermill.io.tables import Destination, destination
-from laddermill.io.urls import is_database_url, is_url
 from laddermill.model.overrides import parse_override
 from laddermill.model.settings import Log
 from laddermill.plots import check_file

@@ -20,9 +20,8 @@ from laddermill.api.tables import Frame, TableAnswer
 from laddermill.base.errors import DataError, StopError, UsageError
 from laddermill.base.text import plain
 from laddermill.io.databases import Database
-from laddermill.io.locations import locate
+from laddermill.io.locations import is_database_url, locate
 from laddermill.io.settings_file import Config, merge_settings
-from laddermill.io.urls import is_database_url
 from laddermill.jobs import unstored
 from laddermill.model.calendar import Calendar, Day
 from laddermill.model.settings import FILE_KEYS

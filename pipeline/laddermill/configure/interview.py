@@ -18,9 +18,9 @@ from laddermill.configure.guess.sample import ROWS, Sample, samples_of
 from laddermill.configure.guess.weighing import NAMED, Candidate
 from laddermill.io.databases import Database, fetch, identifier
 from laddermill.io.listing import LogFile
+from laddermill.io.locations import database_url
 from laddermill.io.settings_file import key_text, value_text
 from laddermill.io.source import text_blocks
-from laddermill.io.urls import database_url
 from laddermill.jobs.job import Request
 from laddermill.model.roster import DEFAULT_POOL
 from laddermill.model.settings import Given, Log, as_names, overlay

@@ -21,9 +21,8 @@ from laddermill.base.errors import DataError, UsageError
 from laddermill.base.spool import Spool
 from laddermill.base.text import UNPRINTABLE, listed, quoted, storable
 from laddermill.io.listing import LogFile
-from laddermill.io.locations import LocalPath, with_part
+from laddermill.io.locations import ESCAPE_ADVICE, LocalPath, parse_url, with_part
 from laddermill.io.source import StagedSource, column_of
-from laddermill.io.urls import ESCAPE_ADVICE, parse_url
 from laddermill.model.settings import Log
 
 _LONGEST_NAME = 63

@@ -1,13 +1,18 @@
 """Which source reads a file, and the columns that Hive folders such as `pool=blitz` add to it."""
 
+import contextlib
 import re
+import zipfile
+import zlib
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
+from xml.etree.ElementTree import ParseError
 
 import numpy as np
 import pyarrow as pa
 
+from laddermill.base import limits
 from laddermill.base.errors import DataError
 from laddermill.base.limits import Sizes
 from laddermill.base.spool import Spool
@@ -15,10 +20,12 @@ from laddermill.io.delimited import CsvSource
 from laddermill.io.filters import JSON_ENDINGS, PARQUET_ENDINGS, PARQUET_MARK, WORKBOOK_MARK
 from laddermill.io.json import JsonSource
 from laddermill.io.listing import LogFile
+from laddermill.io.ods import Ods
 from laddermill.io.parquet import FrameSource, ParquetSource
 from laddermill.io.pgn import PgnSource
 from laddermill.io.source import Chunk, Source, StagedSource, first_bytes
-from laddermill.io.workbook import WorkbookSource
+from laddermill.io.workbook import TooLarge, Workbook, WorkbookSource
+from laddermill.io.xlsx import Xlsx
 from laddermill.model.settings import Log
 
 
@@ -77,7 +84,8 @@ def open_source(
             raise DataError(f"{file.label} {advice.format(file.label)}")
     source: Source
     if start.startswith(WORKBOOK_MARK):
-        source = WorkbookSource(file, file.sheet or log.sheet, sizes.batch_rows, count_known, log)
+        with open_workbook(file) as book:
+            source = WorkbookSource(book, file, sizes.batch_rows, count_known, log)
     elif start.startswith(PARQUET_MARK) or (start and name.endswith(PARQUET_ENDINGS)):
         source = ParquetSource(file, sizes.batch_rows)
     elif name.endswith(JSON_ENDINGS) or re.match(rb'(\[\s*)?\{\s*"', start):
@@ -93,3 +101,33 @@ def open_source(
         if count_known([*source.headers, *keys, key]) > count_known([*source.headers, *keys]):
             keys[key] = value
     return PartitionedSource(source, keys) if keys else source
+
+
+@contextlib.contextmanager
+def open_workbook(file: LogFile) -> Iterator[Workbook]:
+    try:
+        with zipfile.ZipFile(file.content) as archive:
+            # An entry that is larger than the directory claims fails when it is read.
+            if sum(entry.file_size for entry in archive.infolist()) > limits.WHOLE_FILE_BYTES:
+                raise TooLarge.in_bytes()
+            yield Ods(archive) if "content.xml" in archive.namelist() else Xlsx(archive)
+    except TooLarge as error:
+        raise DataError(
+            f"{file.label} {error}. Delete what is not part of the log, or save the sheet as CSV, which has "
+            "no limit."
+        ) from None
+    except (
+        zipfile.BadZipFile,
+        zlib.error,
+        EOFError,
+        LookupError,
+        ParseError,
+        RuntimeError,
+        ValueError,
+        OSError,
+    ) as error:
+        cause = str(error).partition("\n")[0]
+        raise DataError(
+            f"{file.label} is a zip archive or a damaged spreadsheet ({cause}). "
+            "Unpack it, or open it and save it as .xlsx."
+        ) from None

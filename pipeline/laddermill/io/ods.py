@@ -10,7 +10,7 @@ from xml.etree.ElementTree import Element
 import pyarrow as pa
 
 from laddermill.base import limits
-from laddermill.io.grid import ERROR, Grid, Merge, TooLarge, check_span
+from laddermill.io.workbook import ERROR, Grid, Merge, TooLarge, check_span
 
 _TABLE, _OFFICE, _TEXT, _STYLE = (
     f"{{urn:oasis:names:tc:opendocument:xmlns:{name}:1.0}}" for name in ("table", "office", "text", "style")

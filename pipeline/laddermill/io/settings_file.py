@@ -10,8 +10,7 @@ from typing import Any
 import msgspec
 
 from laddermill.base.errors import UsageError
-from laddermill.io.locations import Location, locate
-from laddermill.io.urls import is_url
+from laddermill.io.locations import Location, is_url, locate
 from laddermill.model.overrides import with_overrides
 from laddermill.model.settings import FILE_KEYS, Given, Settings
 

@@ -17,8 +17,7 @@ from laddermill.base.errors import UsageError
 from laddermill.base.text import FORMULAS, UNPRINTABLE, listed, quoted
 from laddermill.base.workers import local_runtime
 from laddermill.io.databases import Database
-from laddermill.io.locations import Location, locate
-from laddermill.io.urls import is_database_url
+from laddermill.io.locations import Location, is_database_url, locate
 
 Sink = IO[bytes]
 _JSON_ROWS = 10_000

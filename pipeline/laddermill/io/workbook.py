@@ -1,11 +1,9 @@
 """One sheet of a workbook (.xlsx or .ods), with its cells as the text that a CSV of it would have."""
 
-import contextlib
 import functools
-import zipfile
-import zlib
 from collections.abc import Callable, Iterator, Sequence
-from xml.etree.ElementTree import ParseError
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
 
 import numpy as np
 import pyarrow as pa
@@ -15,15 +13,70 @@ from laddermill.base import limits
 from laddermill.base.arrays import to_numpy
 from laddermill.base.errors import DataError
 from laddermill.base.text import listed, quoted
-from laddermill.io.grid import ERROR, NOT_CALCULATED, Grid, TooLarge
 from laddermill.io.listing import LogFile
-from laddermill.io.ods import Ods
 from laddermill.io.source import Chunk, header_fit, numbered_headers
-from laddermill.io.xlsx import Xlsx
 from laddermill.model.settings import Log
 
 _LEAST_KNOWN = 3
-_DEFAULTS = Log()
+# Our word for a formula whose value is not in the file. Libraries such as openpyxl save every formula so.
+NOT_CALCULATED = "#UNCALCULATED!"
+# What spreadsheets show for a formula that has failed.
+ERROR = (
+    r"^(#(N/A|NAME\?|GETTING_DATA|(DIV/0|REF|NULL|NUM|VALUE|SPILL|CALC|FIELD|BLOCKED|CONNECT|BUSY|UNKNOWN"
+    r"|EXTERNAL|PYTHON|TIMEOUT|ERROR|UNCALCULATED)!)|Err:\d{3})$"
+)
+
+
+class TooLarge(Exception):
+    """The message is the end of a sentence that begins with the file's name."""
+
+    @classmethod
+    def in_bytes(cls) -> "TooLarge":
+        return cls(f"unpacks to more than the limit of {limits.WHOLE_FILE_BYTES // 10**6} MB for a workbook")
+
+
+def check_span(rows: int, columns: int) -> None:
+    """A sheet is held as a full rectangle, so one far-off cell can cost as much as a huge file."""
+    if rows * columns > limits.WORKBOOK_CELLS:
+        raise TooLarge(f"has a sheet that spans more than the limit of {limits.WORKBOOK_CELLS:,} cells")
+
+
+class Merge(NamedTuple):
+    """A range of merged cells, counted from 0."""
+
+    row: int
+    column: int
+    height: int
+    width: int
+
+
+@dataclass(frozen=True)
+class Grid:
+    """A sheet's cells as text, from A1 on."""
+
+    columns: list[pa.Array]
+    merges: list[Merge]
+
+    def unmerged(self, first_row: int) -> list[pa.Array]:
+        """The columns, with the value of each merged range from this row on in all its cells."""
+        merges = [m for m in self.merges if m.row >= first_row and m.column < len(self.columns)]
+        if not merges:
+            return self.columns
+        height = len(self.columns[0])
+        origins = np.arange(len(self.columns) * height, dtype=np.int32).reshape(-1, height)
+        for row, column, rows, columns in merges:
+            origins[column : column + columns, row : row + rows] = column * height + row
+        cells = pa.concat_arrays(self.columns)
+        return [cells.take(origin) for origin in origins]
+
+
+class Workbook(Protocol):
+    # The names of all its sheets, and of those that are not hidden.
+    names: list[str]
+    visible: list[str]
+
+    def grid(self, sheet: str, decimal: str) -> Grid:
+        """`decimal` is the mark with which fractions are written."""
 
 
 class WorkbookSource:
@@ -32,27 +85,25 @@ class WorkbookSource:
 
     def __init__(
         self,
+        book: Workbook,
         file: LogFile,
-        sheet: str | None,
         batch_rows: int,
         count_known: Callable[[list[str]], int],
-        log: Log = _DEFAULTS,
+        log: Log,
     ) -> None:
-        """Unless a sheet is named, it is the first visible one with enough known columns, or the best."""
+        """Unless a sheet is named, read the first visible one with enough known columns, or the best."""
         self._batch_rows = batch_rows
-        with opened(file) as book:
-            self.sheets = book.visible
-            if sheet is not None and sheet not in book.names:
-                raise DataError(
-                    f"{file.label} has no sheet {quoted(sheet)}. Its sheets: {listed(book.names)}."
-                )
-            candidates = []
-            for name in self.sheets if sheet is None else [sheet]:
-                grid = book.grid(name, log.decimal or ".")
-                fit, row = _header_row(grid, count_known) if log.header else ((0, bool(grid.columns)), -1)
-                candidates.append((fit, name, grid, row))
-                if fit[0] >= _LEAST_KNOWN:
-                    break
+        sheet = file.sheet or log.sheet
+        self.sheets = book.visible
+        if sheet is not None and sheet not in book.names:
+            raise DataError(f"{file.label} has no sheet {quoted(sheet)}. Its sheets: {listed(book.names)}.")
+        candidates = []
+        for name in self.sheets if sheet is None else [sheet]:
+            grid = book.grid(name, log.decimal or ".")
+            fit, row = _header_row(grid, count_known) if log.header else ((0, bool(grid.columns)), -1)
+            candidates.append((fit, name, grid, row))
+            if fit[0] >= _LEAST_KNOWN:
+                break
         if not candidates:
             raise DataError(f"{file.label} has no visible sheet. Name one with --set log.sheet=NAME")
         _, self.sheet, grid, header_row = max(candidates, key=lambda candidate: candidate[0])
@@ -81,7 +132,7 @@ def _header_row(grid: Grid, count_known: Callable[[list[str]], int]) -> tuple[tu
 
 
 def _filled_rows(grid: Grid, headers: list[str], header_row: int) -> np.ndarray:
-    """Those below the header that are neither empty nor the header again."""
+    """The rows below the header that are neither empty nor the header again."""
     if not headers:
         return np.zeros(0, np.int64)
     trimmed = [pc.utf8_trim_whitespace(column) for column in grid.columns[: len(headers)]]
@@ -91,32 +142,3 @@ def _filled_rows(grid: Grid, headers: list[str], header_row: int) -> np.ndarray:
     is_header = functools.reduce(pc.and_, map(pc.equal, trimmed, headers))
     rows = np.flatnonzero(~to_numpy(pc.or_(is_empty, is_header)))
     return rows[rows > header_row]
-
-
-@contextlib.contextmanager
-def opened(file: LogFile) -> Iterator[Ods | Xlsx]:
-    try:
-        with zipfile.ZipFile(file.content) as archive:
-            # An entry that is larger than the directory claims fails when it is read.
-            if sum(entry.file_size for entry in archive.infolist()) > limits.WHOLE_FILE_BYTES:
-                raise TooLarge.in_bytes()
-            yield Ods(archive) if "content.xml" in archive.namelist() else Xlsx(archive)
-    except TooLarge as error:
-        raise DataError(
-            f"{file.label} {error}. Delete what is not part of the log, or save the sheet as CSV, which has "
-            "no limit."
-        ) from None
-    except (
-        zipfile.BadZipFile,
-        zlib.error,
-        EOFError,
-        LookupError,
-        ParseError,
-        RuntimeError,
-        ValueError,
-        OSError,
-    ) as error:
-        raise DataError(
-            f"{file.label} is a zip archive or a damaged spreadsheet ({str(error).partition(chr(10))[0]}). "
-            "Unpack it, or open it and save it as .xlsx."
-        ) from None

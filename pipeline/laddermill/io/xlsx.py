@@ -18,7 +18,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from laddermill.base import limits
-from laddermill.io.grid import NOT_CALCULATED, Grid, Merge, TooLarge, check_span
+from laddermill.io.workbook import NOT_CALCULATED, Grid, Merge, TooLarge, check_span
 
 _DIGITS = "0123456789"
 _SPACE = "{http://www.w3.org/XML/1998/namespace}space"

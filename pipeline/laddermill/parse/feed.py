@@ -27,13 +27,11 @@ from laddermill.io.filters import (
     WORKBOOK_MARK,
     source_of,
 )
-from laddermill.io.formats import open_source
+from laddermill.io.formats import open_source, open_workbook
 from laddermill.io.listing import LogFile, fetched, find_files, standard_input
-from laddermill.io.locations import Location, origin_path, with_part
+from laddermill.io.locations import Location, database_url, origin_path, with_part
 from laddermill.io.parquet import FrameSource, as_frame
 from laddermill.io.source import first_bytes
-from laddermill.io.urls import database_url
-from laddermill.io.workbook import opened
 from laddermill.model.roster import Roster
 from laddermill.model.settings import Log, Settings
 from laddermill.parse import parts
@@ -105,7 +103,7 @@ def _unless_unlike_a_log(file: LogFile, log: Log, spool: Spool) -> list[LogFile]
 
 def _sheets_with_logs(file: LogFile, log: Log, spool: Spool) -> dict[str, str]:
     """For each sheet that may have a log, why it is not read, or "" if it is."""
-    with opened(file) as book:
+    with open_workbook(file) as book:
         sheets = book.visible
     if len(sheets) == 1:
         return {sheets[0]: ""}

@@ -15,8 +15,8 @@ from laddermill.base.arrays import to_numpy
 from laddermill.base.errors import DataError
 from laddermill.base.hashing import id_keys, mixed, string_buffers
 from laddermill.base.text import FORMULAS, quoted
-from laddermill.io.grid import NOT_CALCULATED
 from laddermill.io.source import Chunk, Source
+from laddermill.io.workbook import NOT_CALCULATED
 from laddermill.model.calendar import NEVER
 from laddermill.model.forgotten import NOBODY, Forgotten
 from laddermill.model.matches import ABSENT

@@ -13,9 +13,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from laddermill.base.arrays import to_numpy
-from laddermill.io.grid import ERROR
 from laddermill.io.pgn import PgnSource
 from laddermill.io.source import Chunk, Source
+from laddermill.io.workbook import ERROR
 from laddermill.model.forgotten import Forgotten
 from laddermill.model.settings import Log, as_names
 from laddermill.parse.columns import PLAYERS, Layout, indexes_of

@@ -16,10 +16,10 @@ from laddermill.base.limits import Sizes
 from laddermill.base.spool import Spool
 from laddermill.base.text import listed, quoted
 from laddermill.io.formats import open_source
-from laddermill.io.grid import ERROR
 from laddermill.io.listing import LogFile, hive_keys, require_file
 from laddermill.io.locations import Location, locate
 from laddermill.io.parquet import FrameSource, as_frame
+from laddermill.io.workbook import ERROR
 from laddermill.model.calendar import DAY, NEVER, Calendar
 from laddermill.model.settings import Settings
 from laddermill.parse.columns import squeezed

@@ -22,8 +22,7 @@ from laddermill.base.spool import Spooled, temporary_spool
 from laddermill.base.text import plain
 from laddermill.base.workers import Runtime, local_runtime
 from laddermill.io.buckets import BucketPath
-from laddermill.io.locations import LocalPath, Location
-from laddermill.io.urls import is_database_url
+from laddermill.io.locations import LocalPath, Location, is_database_url
 from laddermill.jobs.outputs import inputs_of_ladder, protect
 from laddermill.model.matches import Matches
 from laddermill.queries.predict import seat_figures

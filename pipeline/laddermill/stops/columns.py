@@ -13,9 +13,9 @@ import pyarrow.compute as pc
 from laddermill.base.arrays import is_in, one_array, to_numpy
 from laddermill.base.errors import DataError
 from laddermill.base.text import clean_name, listed, quoted, storable
+from laddermill.io.formats import open_workbook
 from laddermill.io.listing import LogFile
 from laddermill.io.locations import origin_path, plain_origin, with_part
-from laddermill.io.workbook import opened
 from laddermill.ledger.diff import FILLED, bit_of
 from laddermill.model.roster import DEFAULT_POOL, Roster
 from laddermill.model.settings import BY_HEADER, Given, Log, Settings, as_names
@@ -132,7 +132,7 @@ def unread_sheet_stops(files: list[LogFile], feed: Feed, how: Log, inputs: Itera
     unread = {copy.origin for copy in inputs if books and copy.rows}
     unread -= {file.origin for file in (*files, *(other.file for other in feed.no_logs))}
     for path in sorted(books.keys() & {origin_path(origin) for origin in unread}):
-        with opened(books[path]) as book:
+        with open_workbook(books[path]) as book:
             sheets = book.visible
         for sheet in sheets:
             if (origin := plain_origin(with_part(path, sheet))) in unread:

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 
 from laddermill.base.arrays import one_array, run_starts, to_numpy
 from laddermill.base.text import listed, quoted
-from laddermill.io.grid import ERROR
+from laddermill.io.workbook import ERROR
 from laddermill.model.calendar import FOREVER, NEVER
 from laddermill.model.matches import UNPLAYED
 from laddermill.model.roster import INVISIBLE, is_slip, lookalikes, simplified, without_case
