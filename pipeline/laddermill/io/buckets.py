@@ -39,7 +39,7 @@ class Stamp(Struct, frozen=True, array_like=True):
 
     size: int
     written: int
-    # Whether that second was over, so that the size and the time alone show any later change.
+    # Whether that second was over when it was fetched, so that size and time show any later change.
     is_settled: bool
     tag: str
     sha256: str
@@ -130,7 +130,7 @@ class BucketPath:
         return listed.listed_size if listed else 0
 
     def objects(self) -> list["BucketPath"]:
-        """All under this prefix, in the order of a folder's files. A listing is whole, or it raises."""
+        """The objects under this prefix, sorted like files. A listing is whole, or it raises."""
         from pyarrow.fs import FileSelector
 
         with self._client("list") as client:

@@ -25,7 +25,7 @@ _AZURE_PARTS = {
     "blobendpoint": ("AZURE_STORAGE_SERVICE_ENDPOINT", "AZURE_STORAGE_ENDPOINT"),
 }
 
-Variables = dict[str, str]
+_Variables = dict[str, str]
 
 
 def client_for(scheme: str, bucket: str) -> Any:
@@ -45,11 +45,11 @@ def without_secrets(message: str) -> str:
     return message
 
 
-def _variables() -> Variables:
+def _variables() -> _Variables:
     return {name: value for name, value in os.environ.items() if name.startswith(_VARIABLES)}
 
 
-def _first(given: Variables, *names: str) -> str:
+def _first(given: _Variables, *names: str) -> str:
     return next((given[name].strip() for name in names if given.get(name)), "")
 
 
@@ -61,7 +61,7 @@ def _client(scheme: str, bucket: str, variables: tuple[tuple[str, str], ...]) ->
     return _google(dict(variables)) if scheme == "gs" else _azure(dict(variables))
 
 
-def _amazon(given: Variables, bucket: str) -> Any:
+def _amazon(given: _Variables, bucket: str) -> Any:
     from pyarrow import fs
 
     region = _first(given, "AWS_REGION", "AWS_DEFAULT_REGION") or None
@@ -79,7 +79,7 @@ def _amazon(given: Variables, bucket: str) -> Any:
         os.environ.update({name: value for name, value in given.items() if name == _NO_METADATA})
 
 
-def _google(given: Variables) -> Any:
+def _google(given: _Variables) -> Any:
     from pyarrow import fs
 
     # By default it would try for a quarter of an hour.
@@ -94,7 +94,7 @@ def _google(given: Variables) -> Any:
     )
 
 
-def _azure(given: Variables) -> Any:
+def _azure(given: _Variables) -> Any:
     from pyarrow import fs
 
     if connection := _first(given, "AZURE_STORAGE_CONNECTION_STRING"):

@@ -36,6 +36,10 @@ _NO_SIDE_FILES = (
     "SQLITE_READONLY_RECOVERY",
     "SQLITE_READONLY_ROLLBACK",
 )
+# A string, a quoted name, a comment, a word or a sign of PostgreSQL.
+_TOKEN = re.compile(
+    r"""[eE]'(?:\\.|[^'\\])*'|'[^']*'|"[^"]*"|(\$\w*\$).*?\1|--[^\n]*|/\*.*?\*/|\w+|\S""", re.S
+)
 
 
 class Database:
@@ -79,7 +83,7 @@ class Database:
             return bool(cursor.fetchall())
 
     def replace_rows(self, name: str, tables: Iterable[pa.Table]) -> None:
-        """In one transaction, so that a reader sees the old rows or the new. Indexes and grants stay."""
+        """Write in one transaction, so a reader sees the old rows or the new. Indexes and grants stay."""
         rest = iter(tables)
         first = next(rest)
         _check_name(name)
@@ -102,7 +106,7 @@ class Database:
                 _write_postgresql(cursor, table, kinds, batches, found)
 
     def _find(self, cursor: Any, name: str) -> tuple[str, dict[str, str]]:
-        """How SQL names the table, and its columns with their types. It has none if it is not there."""
+        """How SQL names the table, and its columns with their types. A missing table has none."""
         table = identifier(name)
         if self.file:
             cursor.execute("select name, type from pragma_table_info(?)", (name,))
@@ -269,12 +273,8 @@ def _postgresql_text(column: pa.Array) -> pa.Array:
     return pc.binary_join_element_wise("=", as_strings(column).cast(pa.string()), "").fill_null("")
 
 
-_TOKEN = re.compile(
-    r"""[eE]'(?:\\.|[^'\\])*'|'[^']*'|"[^"]*"|(\$\w*\$).*?\1|--[^\n]*|/\*.*?\*/|\w+|\S""", re.S
-)
-
-
 def fetch(url: str, log: Log, spool: Spool) -> LogFile:
+    """The rows of `log.query`, read into the spool."""
     database, query = Database(url), log.query
     if not query:
         raise UsageError(f'Say what to read from {database.label}, as in --query "select * from matches"')

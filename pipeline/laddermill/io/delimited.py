@@ -66,7 +66,7 @@ class CsvSource:
         self._check_width(max(self._width, self._header_width))
 
     def _number_columns(self, lines: list[str]) -> None:
-        """The delimiter is the one that parts the most lines alike."""
+        """The delimiter is the one that splits the most lines into the same number of cells."""
         widths = {delimiter: _widths(lines, delimiter) or Counter([1]) for delimiter in _DELIMITERS}
 
         def fit(delimiter: str) -> tuple[bool, int, bool, int]:
@@ -96,7 +96,7 @@ class CsvSource:
             self.headers.pop()
         self._spaced = f"{self.delimiter} " in lines[self._header_line - 1]
 
-        # Rows of any other width take a slower way, so this only has to be right for most.
+        # Rows of any other width take a slower path, so this only has to be right for most.
         widths = Counter([len(header)]) + _widths(lines[self._header_line :], self.delimiter)
         self._width = widths.most_common(1)[0][0]
 

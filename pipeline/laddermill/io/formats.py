@@ -28,8 +28,15 @@ from laddermill.io.workbook import TooLarge, Workbook, WorkbookSource
 from laddermill.io.xlsx import Xlsx
 from laddermill.model.settings import Log
 
+_NOT_LOGS = {
+    b"\xd0\xcf\x11\xe0": (
+        "is a spreadsheet of the old kind, or has a password. Open it, and save it as .xlsx or CSV."
+    ),
+    b"SQLite format 3": 'is a database. Name it as sqlite:///{}, with --query "select * from TABLE".',
+}
 
-class PartitionedSource:
+
+class _PartitionedSource:
     """A file under folders such as `pool=blitz`, whose keys count as further columns."""
 
     def __init__(self, file: Source, keys: dict[str, str]) -> None:
@@ -50,14 +57,6 @@ class PartitionedSource:
             if widths is not None:
                 widths = np.where(widths < len(self._file.headers), widths, len(self.headers))
             yield replace(chunk, cells=chunk.cells | constants, widths=widths)
-
-
-_NOT_LOGS = {
-    b"\xd0\xcf\x11\xe0": (
-        "is a spreadsheet of the old kind, or has a password. Open it, and save it as .xlsx or CSV."
-    ),
-    b"SQLite format 3": 'is a database. Name it as sqlite:///{}, with --query "select * from TABLE".',
-}
 
 
 def open_source(
@@ -95,12 +94,14 @@ def open_source(
     else:
         source = CsvSource(file, log, sizes.csv_block_characters, count_known)
 
+    if not source.headers:
+        return source
     keys: dict[str, str] = {}
-    for key, value in file.keys.items() if source.headers else ():
+    for key, value in file.keys.items():
         # A key counts only if it adds a column: `date=2024-01-05` must not rival the file's own times.
         if count_known([*source.headers, *keys, key]) > count_known([*source.headers, *keys]):
             keys[key] = value
-    return PartitionedSource(source, keys) if keys else source
+    return _PartitionedSource(source, keys) if keys else source
 
 
 @contextlib.contextmanager

@@ -42,6 +42,8 @@ _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 
 @dataclass(frozen=True)
 class LogFile:
+    """One log as it was found: a file, a sheet, an object, a query's rows or a table in memory."""
+
     label: str  # How messages name it.
     # An absolute path, since a cluster's workers have working folders of their own. Or a table in memory,
     # or an object that has not been fetched.
@@ -56,7 +58,7 @@ class LogFile:
     found_in: str = ""
     # Whether the ladder has taken a log from this origin before.
     is_known: bool = False
-    # The hash of what is no file, if it has one.
+    # The hash of content that is not a file on the disk, if it is known.
     digest: str = ""
     # A temporary file lasts as long as this does.
     temporary: object = None
@@ -91,12 +93,12 @@ class LogFile:
 
     @property
     def is_dangling(self) -> bool:
-        """Any link that leads somewhere has been followed."""
+        """Whether it is a link that leads nowhere. Any other link has been followed."""
         return isinstance(self.content, Path) and self.content.is_symlink()
 
     @property
     def holds_data(self) -> bool:
-        """Whether its name says so. A link that leads nowhere may have led to anything."""
+        """Whether its ending is that of a data file. A link that leads nowhere may have led to anything."""
         is_data = self.label.lower().endswith(DATA_ENDINGS)
         return (is_data and not (self.sheet and self.not_read)) or self.is_dangling
 
@@ -110,7 +112,7 @@ class LogFile:
         return self.label.lower().endswith(TRIED_ENDINGS) or self.is_dangling
 
     def sha256(self, size: int | None = None) -> str:
-        """Of the file, or of its first `size` bytes."""
+        """The hash of the file, or of its first `size` bytes."""
         if not isinstance(self.content, Path) or self.is_dangling:
             return self.digest
         digest, left = hashlib.sha256(), self.size if size is None else size
@@ -157,15 +159,24 @@ def log_files(paths: Iterable[Path], found_in: str = "") -> Iterator[LogFile]:
         yield LogFile(str(path), real, storable(str(real)), keys, status.st_size, found_in)
 
 
+def _temporary_file(scratch: Path | None = None) -> tuple[Path, object]:
+    """An empty file, and an object that it lasts as long as. One in `scratch` goes with that folder."""
+    # It is closed at once, since Windows would not open it a second time.
+    with tempfile.NamedTemporaryFile(prefix="laddermill-", dir=scratch, delete=False) as owner:
+        path = Path(owner.name)
+    if scratch:
+        return path, None
+    weakref.finalize(owner, path.unlink, missing_ok=True)
+    return path, owner
+
+
 def standard_input() -> LogFile:
-    """It is saved to a file, since a log is read more than once."""
+    """Standard input, saved to a file, since a log is read more than once."""
     if sys.stdin.isatty():
         raise UsageError("The log - is standard input, but nothing is piped into it.")
-    # It is closed before it is read, since Windows would not open it a second time.
-    with tempfile.NamedTemporaryFile(prefix="laddermill-", delete=False) as saved:
-        path = Path(saved.name)
-        weakref.finalize(saved, path.unlink, missing_ok=True)
-        shutil.copyfileobj(sys.stdin.buffer, saved)
+    path, saved = _temporary_file()
+    with path.open("wb") as sink:
+        shutil.copyfileobj(sys.stdin.buffer, sink)
     return LogFile("standard input", path, size=path.stat().st_size, temporary=saved)
 
 
@@ -201,17 +212,14 @@ def fetched(file: LogFile, known: Stamp | None = None, scratch: Path | None = No
         return file
     if known and listed.is_as(known):
         return replace(file, stamp=known, digest=known.sha256)
-    with tempfile.NamedTemporaryFile(prefix="laddermill-", dir=scratch, delete=False) as saved:
-        path = Path(saved.name)
-    if not scratch:
-        weakref.finalize(saved, path.unlink, missing_ok=True)
+    path, saved = _temporary_file(scratch)
     is_settled = listed.is_settled
     tag = listed.download(path, known.tag if known else "")
     if known and tag and tag == known.tag:
         file = replace(file, digest=known.sha256)
     else:
         # Google unpacks an object that is stored with gzip, and lists its packed size.
-        file = replace(file, content=path, size=path.stat().st_size, temporary=None if scratch else saved)
+        file = replace(file, content=path, size=path.stat().st_size, temporary=saved)
     return replace(file, stamp=Stamp(listed.listed_size, listed.written, is_settled, tag, file.sha256()))
 
 
@@ -256,7 +264,7 @@ def _glob_hits(path: LocalPath) -> list[LocalPath]:
 
 
 def _files_in(folder: LocalPath) -> list[LocalPath]:
-    """At any depth, less the hidden and the unfinished ones."""
+    """The files at any depth, without the hidden and the unfinished ones."""
     files = []
     for entry in os.scandir(folder):
         name, path = entry.name.lower(), folder / entry.name

@@ -15,6 +15,9 @@ from laddermill.base.errors import DataError
 from laddermill.io.listing import LogFile
 from laddermill.io.source import NO_FLAWS, Chunk, without_views
 
+# Fewer bytes a value than this means few distinct values, which are cheaper and safer left as a dictionary.
+_DICTIONARY_BYTES_PER_VALUE = 3
+
 
 def as_frame(table: Any) -> Any:
     """A stream is read whole, since it may not be there to read a second time."""
@@ -63,10 +66,6 @@ def _piece(column: pa.Array | pa.ChunkedArray, start: int, stop: int) -> pa.Arra
     piece = without_views(one_array(column[start:stop]))
     # Casting a slice of pandas's strings costs as much as all the rows before it. Casting a copy does not.
     return pa.concat_arrays([piece]) if piece.offset and piece.type == pa.large_string() else piece
-
-
-# Fewer bytes a value than this means few distinct values, which are cheaper and safer left as a dictionary.
-_DICTIONARY_BYTES_PER_VALUE = 3
 
 
 class ParquetSource:

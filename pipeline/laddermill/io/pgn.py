@@ -18,7 +18,7 @@ from laddermill.io.source import NO_FLAWS, Block, Chunk, text_blocks
 # The tags that say when a game was played, as one column.
 PLAYED_AT = "played_at"
 _TIME_TAGS = ("UTCDate", "UTCTime", "Date", "Time")
-_ROSTER = ("White", "Black", "Result", "Event", "Site", "Round")
+_USUAL_TAGS = ("White", "Black", "Result", "Event", "Site", "Round")
 _TAG = re.compile(r'\[[ \t]*(\w+)[ \t]*".*?"[ \t]*\]', re.A)
 _NEWLINE, _SPACE, _QUOTE, _PERCENT, _SEMICOLON, _OPEN, _BACKSLASH, _CLOSE, _BRACE, _END_BRACE = (
     b'\n "%;[\\]{}'
@@ -174,10 +174,9 @@ class PgnSource:
             raise DataError(f'{self.label} has no tags such as [White "Ann"]. Is it a PGN file?')
 
     def chunks(self, columns: Sequence[int]) -> Iterator[Chunk]:
-        tags = list(
-            dict.fromkeys([*_ROSTER, *_TIME_TAGS, *(self.headers[index] for index in columns if index)])
-        )
-        wanted = {*_TIME_TAGS, *(self.headers[index] for index in columns if index)}
+        # Column 0 is PLAYED_AT, which is no tag.
+        wanted = dict.fromkeys([*_TIME_TAGS, *(self.headers[index] for index in columns if index)])
+        tags = list(dict.fromkeys([*_USUAL_TAGS, *wanted]))
         names = _hashes(*string_buffers(pa.array(tags)))
         bytes_read, game, rest = 0, 1, b""
         blocks = text_blocks(self._file, self._encoding, _BLOCK)

@@ -18,6 +18,18 @@ from laddermill.base.spool import Spool
 from laddermill.base.text import storable
 from laddermill.io.listing import LogFile
 
+NO_FLAWS: Mapping[int, np.ndarray] = MappingProxyType({})
+_ENCODING_ADVICE = (
+    "Save the file as UTF-8, or name its encoding: --set log.encoding=cp1252 suits most files from "
+    'Windows, cp1251 those in Cyrillic, and utf-16 Excel\'s "Unicode text".'
+)
+# A zstd file may start with any of 16 kinds of skippable frame (RFC 8878, 3.1.2).
+_COMPRESSIONS = {
+    b"\x1f\x8b": "gzip",
+    b"\x28\xb5\x2f\xfd": "zstd",
+    **{bytes([first]) + b"\x2a\x4d\x18": "zstd" for first in range(0x50, 0x60)},
+}
+
 
 @dataclass(frozen=True)
 class Chunk:
@@ -47,14 +59,11 @@ class Chunk:
         )
 
 
-NO_FLAWS: Mapping[int, np.ndarray] = MappingProxyType({})
-
-
 class Source(Protocol):
     label: str  # How messages name it.
     unit: str  # "line" or "row".
     headers: list[str]
-    # Whether its cells are all text, as a spreadsheet would save them, and if so what parts them.
+    # Whether its cells are all text, as a spreadsheet would save them, and if so their delimiter.
     is_text: bool
     delimiter: str
 
@@ -63,7 +72,7 @@ class Source(Protocol):
         """By column, the lines whose cell holds no value: a formula's error, or a list in JSON."""
 
     def chunks(self, columns: Sequence[int]) -> Iterator[Chunk]:
-        """These columns, from the top. Empty rows are left out."""
+        """The cells of these columns, from the top. Empty rows are left out."""
 
 
 def header_fit(row: list[str], count_known: Callable[[list[str]], int]) -> tuple[int, int]:
@@ -73,27 +82,15 @@ def header_fit(row: list[str], count_known: Callable[[list[str]], int]) -> tuple
 
 
 def numbered_headers(width: int) -> list[str]:
-    """For a log that has no header row."""
+    """The headers of a log that has no header row."""
     return [f"#{number}" for number in range(1, width + 1)]
 
 
 def without_views(column: pa.Array) -> pa.Array:
-    """Few of Arrow's functions take its view types."""
+    """The column with plain strings, since few of Arrow's functions take its view types."""
     if pa.types.is_dictionary(column.type) and column.type.value_type == pa.string_view():
         return pa.DictionaryArray.from_arrays(column.indices, without_views(column.dictionary))
     return column.cast(pa.string()) if column.type in (pa.string_view(), pa.binary_view()) else column
-
-
-ENCODING_ADVICE = (
-    "Save the file as UTF-8, or name its encoding: --set log.encoding=cp1252 suits most files from "
-    'Windows, cp1251 those in Cyrillic, and utf-16 Excel\'s "Unicode text".'
-)
-# A zstd file may start with any of 16 kinds of skippable frame (RFC 8878, 3.1.2).
-_COMPRESSIONS = {
-    b"\x1f\x8b": "gzip",
-    b"\x28\xb5\x2f\xfd": "zstd",
-    **{bytes([first]) + b"\x2a\x4d\x18": "zstd" for first in range(0x50, 0x60)},
-}
 
 
 class Block(NamedTuple):
@@ -173,12 +170,12 @@ def text_blocks(file: LogFile, encoding: str, size: int, limits_lines: bool = Tr
 
 
 def _count_lines(text: str) -> int:
-    """Several times as fast as `str.count`."""
+    """The number of newlines. This is several times as fast as `str.count`."""
     return int(np.count_nonzero(np.frombuffer(text.encode(), np.uint8) == ord("\n")))
 
 
 def _not_text(file: LogFile, line: int, cause: str) -> EncodingError:
-    return EncodingError(f"{file.label}, line {line}: {cause}. {ENCODING_ADVICE}")
+    return EncodingError(f"{file.label}, line {line}: {cause}. {_ENCODING_ADVICE}")
 
 
 def _check_lines(file: LogFile, text: str, first_line: int) -> None:
@@ -195,6 +192,8 @@ def _check_lines(file: LogFile, text: str, first_line: int) -> None:
 
 
 class StagedSource:
+    """Rows that are read into the spool first, since only then are their columns known."""
+
     is_text, delimiter = False, ""
 
     def __init__(

@@ -63,20 +63,22 @@ def _as_text(strings: pa.Array, has_numbers: bool) -> pa.Array:
 
 
 def to_json(value: object) -> bytes:
-    """Exact, with nothing in it that a terminal would obey."""
+    """JSON with exact numbers, and with an escape for each character that a terminal would obey."""
     text = json_of(value)
     return UNPRINTABLE.sub(lambda found: json.dumps(found[0])[1:-1].replace("\x7f", r"\u007f"), text).encode()
 
 
-def write_json(tables: Iterable[pa.Table], sink: Sink) -> None:
+def _write_json(tables: Iterable[pa.Table], sink: Sink) -> None:
     sink.write(b"[")
     batches = (batch for table in tables for batch in table.to_batches(_JSON_ROWS) if len(batch))
     for number, batch in enumerate(batches):
-        sink.write(b"," * (number > 0) + to_json(batch.to_pylist())[1:-1])
+        if number:
+            sink.write(b",")
+        sink.write(to_json(batch.to_pylist())[1:-1])
     sink.write(b"]\n")
 
 
-def write_parquet(tables: Iterable[pa.Table], sink: Sink) -> None:
+def _write_parquet(tables: Iterable[pa.Table], sink: Sink) -> None:
     rest = iter(tables)
     first = next(rest)
     # Ratings never repeat, so a dictionary or compression on them only costs time.
@@ -94,8 +96,8 @@ def write_parquet(tables: Iterable[pa.Table], sink: Sink) -> None:
 
 WRITERS: dict[str, Callable[[Iterable[pa.Table], Sink], None]] = {
     ".csv": write_csv,
-    ".json": write_json,
-    ".parquet": write_parquet,
+    ".json": _write_json,
+    ".parquet": _write_parquet,
 }
 
 

@@ -105,7 +105,7 @@ class Xlsx:
                     element.clear()
 
     def _without_values(self, formulas: list[tuple[int, Element, str]]) -> list[tuple[int, Element]]:
-        """Of the formulas of one column, those whose value is not in the file.
+        """The formulas of one column whose value is not in the file.
 
         XlsxWriter saves 0 for a formula when it is given no value, and a 0 that it was given looks the same.
         So zeros count only where a formula of their column has another number.

@@ -24,7 +24,14 @@ _TICK = dt.timedelta(microseconds=1)
 _QUARTER_HOUR = 900 * SECOND
 _DAYS_BACK = {"today": 0, "yesterday": 1}
 _ONE_DAY = dt.timedelta(days=1)
-_MONTHS_IN = {"month": 1, "quarter": 3, "year": 12}
+# NumPy's unit, a period's length in it, and the first start after 1970. Weeks begin on a Monday.
+_PERIODS = {
+    "day": ("D", 1, 0),
+    "week": ("D", 7, 4),
+    "month": ("M", 1, 0),
+    "quarter": ("M", 3, 0),
+    "year": ("M", 12, 0),
+}
 
 
 @functools.lru_cache(maxsize=1 << 17)
@@ -59,12 +66,7 @@ class Calendar:
 
     def periods(self, every: str, first: int, last: int) -> tuple[np.ndarray, np.ndarray]:
         """The numbers and starts of the periods from time `first` to `last`, and of the one after."""
-        # Weeks are counted from a Monday.
-        unit, length, shift = {"day": ("D", 1, 0), "week": ("D", 7, 4)}.get(every) or (
-            "M",
-            _MONTHS_IN[every],
-            0,
-        )
+        unit, length, shift = _PERIODS[every]
         ends = np.array([self.day_of(first), self.day_of(last)], f"datetime64[{unit}]").astype(np.int64)
         numbers = np.arange((ends[0] - shift) // length, (ends[1] - shift) // length + 2)
         days = (numbers * length + shift).astype(f"datetime64[{unit}]")
@@ -146,7 +148,8 @@ class Calendar:
             ends = np.arange(start + 6 - first.weekday(), stop, 7)
         else:
             months = np.arange(start.astype("datetime64[M]"), stop.astype("datetime64[M]") + 1)
-            ends = months[months.astype(np.int64) % _MONTHS_IN[every] == 0].astype("datetime64[D]") - 1
+            _, length, _ = _PERIODS[every]
+            ends = months[months.astype(np.int64) % length == 0].astype("datetime64[D]") - 1
         ends = ends[(ends >= start) & (ends < stop)]
         if len(ends) > limits.SNAPSHOTS:
             raise DataError(

@@ -96,8 +96,7 @@ class Forgotten(Struct, frozen=True):
     def pseudonym(self, player: str) -> str:
         """The player unchanged, unless forgotten.
 
-        Spellings that differ in case get pseudonyms that differ in case, so `log.ignore_case` works as
-        before.
+        Spellings that differ in case get pseudonyms that differ in case, so `log.ignore_case` still works.
         """
         if not self or self._marks(player).isdisjoint(self.players):
             return player
@@ -115,7 +114,9 @@ class Forgotten(Struct, frozen=True):
 
     def in_table(self, table: pa.Table) -> pa.Table:
         """A roster or a side file, with pseudonyms, and without the display names of the forgotten."""
-        for column in {"player", "alias"} & set(table.column_names) if self else ():
+        if not self:
+            return table
+        for column in {"player", "alias"} & set(table.column_names):
             players = self.pseudonyms(one_array(table[column]))
             is_kept = pc.equal(players, table[column]) if "name" in table.column_names else None
             table = table.set_column(table.column_names.index(column), column, players)
@@ -135,7 +136,7 @@ class Forgotten(Struct, frozen=True):
             starts, ends = [word.start() for word in words], [word.end() for word in words]
         return sorted({0, *starts}), sorted({len(text), *ends})
 
-    def in_text(self, text: str, holds_players: bool = False) -> str:
+    def _in_text(self, text: str, holds_players: bool = False) -> str:
         """A cell with one or more players, or else free text, where a name may stand among other words."""
         starts, ends = self._edges(text, holds_players)
         for start in starts:
@@ -148,23 +149,27 @@ class Forgotten(Struct, frozen=True):
                 if name and not is_common and not is_stand_in and self.covers(name):
                     stand_in = self.pseudonym(name)
                     stand_in = _PREFIX + self._mark(name) if stand_in == name else stand_in
-                    return text[:at] + stand_in + self.in_text(text[at + len(name) :], holds_players)
+                    return text[:at] + stand_in + self._in_text(text[at + len(name) :], holds_players)
         return text
 
     def _in_cell(self, text: str, header: str | None) -> str:
         if header is not None and self._holds_players(header):
-            text = self.in_text(text, holds_players=True)
+            text = self._in_text(text, holds_players=True)
             if self.headers:
                 return text
-        return self.in_text(text)
+        return self._in_text(text)
 
     def in_rejected(self, table: pa.Table) -> pa.Table:
+        """Rejected rows, with pseudonyms in their cells."""
+
         def cleaned(column: pa.Array, header: str) -> pa.Array:
             cells = column.dictionary_encode()
             texts = [self._in_cell(text, header) for text in cells.dictionary.to_pylist()]
             return pa.array(texts, pa.string()).take(cells.indices)
 
-        for index, name in enumerate(table.column_names if self else ()):
+        if not self:
+            return table
+        for index, name in enumerate(table.column_names):
             cells = one_array(table[name])
             if name == "value":
                 for header in pc.unique(table["column"]).to_pylist():
@@ -191,7 +196,7 @@ class Forgotten(Struct, frozen=True):
         return cleaned
 
     def in_settings(self, given: Any, key: str = "") -> Any:
-        """With pseudonyms wherever settings name players."""
+        """The settings, with pseudonyms wherever they name players."""
         if not self:
             return given
         if isinstance(given, Mapping):
@@ -228,7 +233,7 @@ class Forgotten(Struct, frozen=True):
         def find(cell: str, default: Value) -> Value:
             # The key has lost its case, which an exact name needs.
             texts = dict.fromkeys([key_of(cell), cell])
-            cleaned = (self.in_text(text, holds) for text in texts for holds in (False, True))
+            cleaned = (self._in_text(text, holds) for text in texts for holds in (False, True))
             forms = map(key_of, [cell, *cleaned])
             return next((table[form] for form in forms if form in table), default)
 

@@ -17,7 +17,7 @@ from laddermill.base.text import without_accents
 DEFAULT_POOL = "default"
 
 # A short name lives in its bucket as two words, so finding it costs one memory access. For a longer one
-# the words are its hash and its place in the text. `number` is the code plus one, and 0 when empty.
+# the words are its hash and its position in the text. `number` is the code plus one, and 0 when empty.
 _BUCKET = np.dtype([("head", "u8"), ("tail", "u8"), ("length", "i4"), ("tag", "i4"), ("number", "i8")])
 _SHORT = 16
 _ODD = np.uint64(0x9E3779B97F4A7C15)
@@ -55,7 +55,7 @@ def _intern(
     codes: np.ndarray,
 ) -> int:
     mask = len(buckets) - 1
-    # `codes` first holds each string's home bucket, so that later buckets load while earlier ones are read.
+    # `codes` first holds each string's first bucket, so that later buckets load while earlier ones are read.
     for row in range(len(codes)):
         head, tail = _words(data, offsets[row], offsets[row + 1])
         codes[row] = mix(head + _ODD * (tail ^ tail >> np.uint64(29) ^ np.uint64(tags[row]))) & np.uint64(
@@ -204,7 +204,7 @@ _FEWEST_LETTERS = 5
 
 
 def simplified(names: pa.Array) -> pa.Array:
-    """Without case, wide letters, odd spaces, twins from other scripts, or the .0 of an id as a float."""
+    """The names without case, wide letters, odd spaces, look-alike letters, or the .0 of an id as a float."""
     names = without_case(names)
     is_odd = pc.invert(pc.string_is_ascii(names))
     for test, text in ((pc.ends_with, ".0"), (pc.match_substring, "  "), (pc.match_substring, "\t")):

@@ -107,7 +107,7 @@ class Log(NamedTuple):
     day_first: bool | None = None
     decimal: Literal[".", ","] | None = None
     encoding: str = "utf-8"
-    # For these two, None means that nothing was said, and False and "" that names are just as they are.
+    # For these two, None means not set. False and "" say that names are taken just as they are.
     ignore_case: bool | None = None
     team_separator: str | None = None
     first_year: Annotated[int, Meta(ge=limits.FIRST_YEAR, le=limits.LAST_YEAR - 99)] | None = None
