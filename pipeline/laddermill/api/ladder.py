@@ -77,7 +77,7 @@ class Ladder:
             "min_games": min_games,
             "max_idle_days": max_idle_days,
             "max_deviation": max_deviation,
-            "hidden": None if hidden is None or len(hidden) == 0 else hidden,
+            "hidden": hidden,
         }
 
         def ranked(top: int | None, also: Sequence[str] = ()) -> Iterator[pa.Table]:

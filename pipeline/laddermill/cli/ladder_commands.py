@@ -114,11 +114,8 @@ def predict(
     from laddermill.cli.views.forecasts import show_chances, show_fixtures
 
     if fixtures and a is None:
-        show(
-            answer(laddermill.load(path).predict_fixtures, fixtures, accept=accept, **given),
-            form,
-            show_fixtures,
-        )
+        found = answer(laddermill.load(path).predict_fixtures, fixtures, accept=accept, **given)
+        show(found, form, show_fixtures)
     elif not fixtures and a is not None and b is not None:
         show(answer(laddermill.load(path).predict, a, b, **given), form, show_chances)
     else:

@@ -50,6 +50,11 @@ class _Command(click.Command):
             given["overrides"] = parse_overrides(_split("--set", item) for item in given["overrides"])
         if "columns" in given:
             given["columns"] = _columns(given["columns"])
+        if "table" in given:
+            from laddermill.api.arguments import Output
+
+            # The function checks this too, but a wrong name is to be refused before a ladder is opened.
+            Output.of(given["to"], given["table"], given.get("plot"))
         silent = PROGRESS.set(progress_bar)
         try:
             return super().invoke(ctx)

@@ -1,4 +1,4 @@
-"""What `--to` and `--site` must never replace: a log, a side file, or a ladder's own file."""
+"""What `--to`, `--plot` and `--site` must never replace: a log, a side file, or a ladder's own file."""
 
 import functools
 import os
@@ -47,7 +47,7 @@ def protect(to: object, inputs: Iterable[str | os.PathLike[str]] = (), log: Log 
         return
     if any(map(real.is_same_file, set(inputs))):
         raise _refusal(to, "a log or a side file that the ratings come from")
-    if is_log(fetched(file), log or Log()):
+    if _is_log(fetched(file), log or Log()):
         raise _refusal(to, "a match log")
 
 
@@ -55,7 +55,7 @@ def _refusal(to: object, what: str) -> UsageError:
     return UsageError(f"{to} is {what}, so it is not replaced. Write somewhere else. Nothing was changed.")
 
 
-def is_log(file: LogFile, log: Log) -> bool:
+def _is_log(file: LogFile, log: Log) -> bool:
     """Whether a file has the columns of a log, and is not a table that an earlier command wrote."""
     try:
         source = open_source(file, log, Sizes(), Spool(None), functools.partial(count_known, log.columns), 1)
