@@ -132,7 +132,7 @@ def _shapes(files: list[LogFile], log: Log, spool: Spool, talk: Interview) -> li
             if not shapes:
                 raise
             continue
-        best = verdict.candidates[0] if verdict.candidates else Candidate()
+        best = verdict.best
         is_like_a_log = best.players and (first.named_singly or "played_at" in best.columns)
         if shapes and not (verdict.is_clear or best.for_outcome >= NAMED or is_like_a_log):
             continue  # It may be no log. The check of all the files will say what is wrong with it.
@@ -155,7 +155,7 @@ def _about(file: LogFile, dialogue: Dialogue) -> Dialogue:
 def _settled(candidate: Candidate, sample: Sample, talk: Interview) -> tuple[Candidate, Checked | None]:
     """With its dates, and checked on all the logs. With no result, a question is left open."""
     for question in questions_on_dates(candidate, sample):
-        if not ("timezone" in talk.own if "played_at" in candidate.columns else _has_dates(talk.own)):
+        if not ("timezone" in talk.own if "played_at" in candidate.columns else _has_dates(talk.own_log)):
             talk.settle(question)
     if column := unread_dates(candidate, sample):
         # Unless the user has said to do without dates, a run has to fail until they can be read.
@@ -182,7 +182,7 @@ def _add_source(shape: _Shape, files: list[LogFile], talk: Interview) -> None:
     log = own.settings(candidate)["log"]
     orders = {each.dates.day_first for each in checked.logs} - {None} if checked else set()
     log = ({"day_first": orders.pop()} if len(orders) == 1 else {}) | log
-    general = talk.own.get("log", {})
+    general = talk.own_log
     source = {key: value for key, value in without(log, OF_ALL_LOGS).items() if value != general.get(key)}
     talk.own = overlay(talk.own, without(own.own, ["system", "log"]))
     talk.own = overlay(talk.own, {"log": {key: log[key] for key in OF_ALL_LOGS if key in log}})
@@ -196,8 +196,7 @@ def _add_source(shape: _Shape, files: list[LogFile], talk: Interview) -> None:
         talk.open.append(Question(f"In the source {listed(globs)}: {text}", answers))
 
 
-def _has_dates(own: Given) -> bool:
-    log = own.get("log", {})
+def _has_dates(log: Given) -> bool:
     return bool({"date", "date_format"} & log.keys()) or "played_at" in log.get("columns", {})
 
 
@@ -215,12 +214,12 @@ def _weigh_file(file: LogFile, log: Log, spool: Spool, talk: Interview) -> tuple
         if sample.is_defined:
             is_dated = any(column.counts for column in sample.named(["played_at"]))
             return sample, Verdict([Candidate() if is_dated else undated(Candidate())], is_clear=True)
-        candidates = candidates_of(sample, talk.own.get("log", {})) if len(sample) else []
+        candidates = candidates_of(sample, talk.own_log) if len(sample) else []
         tried.append((sample, weigh(candidates, sample, functools.partial(_load, sample, spool, talk))))
 
     def standing(pair: tuple[Sample, Verdict]) -> tuple[float, ...]:
         sample, verdict = pair
-        best = verdict.candidates[0] if verdict.candidates else Candidate()
+        best = verdict.best
         # Unfolded, a list of players may be longer than any in the sample.
         is_unfolded = "unfold" in sample.settings
         if is_unfolded and not any(own.header.startswith(sample.settings["unfold"]) for own in best.players):
@@ -248,7 +247,7 @@ def _load(sample: Sample, spool: Spool, talk: Interview, candidate: Candidate) -
 def _choose(sample: Sample, verdict: Verdict, talk: Interview) -> Candidate:
     """The clear candidate, or the one that the user picks. Failing that, what all the answers share."""
     if verdict.is_clear:
-        return verdict.candidates[0]
+        return verdict.best
     # Until the question is answered, a run with the file has to fail.
     known = {meaning_of(header) for header in sample.headers}
     unsaid = Candidate().setting({"columns": {name: "" for name in (*OUTCOMES, "loser") if name in known}})
@@ -272,7 +271,7 @@ def _choose(sample: Sample, verdict: Verdict, talk: Interview) -> Candidate:
     if answer := talk.dialogue.ask(question):
         return candidates[answer]
     talk.open.append(question)
-    return replace(unsaid.setting(common), notes=verdict.candidates[0].notes)
+    return replace(unsaid.setting(common), notes=verdict.best.notes)
 
 
 def _common(tables: list[Given]) -> Given:
@@ -333,16 +332,17 @@ def _globs_for(files: Sequence[LogFile], others: Sequence[LogFile]) -> list[str]
     folder, ending = glob.escape(paths[0].parent.name), glob.escape(paths[0].suffix)
     start = glob.escape(os.path.commonprefix(names).rstrip("0123456789"))  # noqa: RUF071
     by_name = [re.sub(r"\d[\d_-]*(?<=\d)", "*", glob.escape(names[0])), f"{start}*{ending}"]
-    has_own_folder = all(_path(file).parent != paths[0].parent for file in others)
     above = glob.escape(PurePath(os.path.commonpath([path.parent for path in paths])).name)
     tails = [PurePath(*paths[0].parts[-n:]).as_posix() for n in range(1, len(paths[0].parts) + 1)]
-    for pattern in [
-        *[f"{folder}/*{ending}"] * has_own_folder,
+    patterns = [
         *by_name,
         *(f"{folder}/{name}" for name in by_name),
         f"{above}/**/*{ending}",
         *map(glob.escape, tails),
-    ]:
+    ]
+    if all(_path(file).parent != paths[0].parent for file in others):
+        patterns.insert(0, f"{folder}/*{ending}")
+    for pattern in patterns:
         if all(ends_in(str(path), pattern) for path in paths) and not any(
             ends_in(str(_path(file)), pattern) for file in others
         ):

@@ -78,6 +78,11 @@ class Interview:
     own: Given
     open: list[Question] = field(default_factory=list)
 
+    @property
+    def own_log(self) -> Given:
+        """What the user has said under [log]."""
+        return dict(self.own.get("log", {}))
+
     def settings(self, candidate: Candidate) -> Given:
         return overlay({"system": "glicko2", "log": candidate.log}, self.own)
 
@@ -94,7 +99,8 @@ def _question_on_encoding(file: LogFile) -> Question:
     for encoding, script in _ENCODINGS.items():
         with contextlib.suppress(EncodingError):
             for block in text_blocks(file, encoding, 1 << 19, limits_lines=False):
-                if words := [] if block.text.isascii() else list(dict.fromkeys(_WORD.findall(block.text))):
+                if not block.text.isascii():
+                    words = list(dict.fromkeys(_WORD.findall(block.text)))
                     answers[f"{script}: {listed(words[:3])}."] = {"log": {"encoding": encoding}}
                     break
     return Question(f"{file.label} is not UTF-8, so it needs log.encoding. Which reads rightly?", answers)
@@ -213,8 +219,9 @@ def _table(
         note = f"  # {plain(notes[name + key])}" if name + key in notes else ""
         yield f"{key_text(key)} = {value_text(value)}{note}"
     for key, value in table.items():
-        for own in as_names(value) if key not in values else ():
-            yield from _table(f"{name}{key_text(key)}.", own, notes, isinstance(value, list))
+        if key not in values:
+            for own in as_names(value):
+                yield from _table(f"{name}{key_text(key)}.", own, notes, isinstance(value, list))
 
 
 def question_lines(question: Question) -> Iterator[str]:

@@ -33,6 +33,15 @@ _MOST_SEATS = 100_000
 _FEWEST_MATCHES = 100
 _ADVANTAGE = 60
 _FOR_LEAVERS = "portal-glicko"
+_MARGINS = (*(name for name in OUTCOMES if "score" in name), "extra_score_a", "extra_score_b")
+_STRAY_DATES = 3
+_DAY_OR_MONTH = Question(
+    "Which comes first in a date? None in the log settles it.",
+    {
+        "The day: 05/01 is 5 January.": {"log": {"day_first": True}},
+        "The month: 05/01 is May 1.": {"log": {"day_first": False}},
+    },
+)
 
 
 @dataclass(frozen=True)
@@ -41,7 +50,7 @@ class Choice:
     reason: str
 
 
-def choose_system(view: LadderView, has_home_side: bool, runtime: Runtime) -> Choice:
+def _choose_system(view: LadderView, has_home_side: bool, runtime: Runtime) -> Choice:
     version = view.reader.version
     matches = next(view.reader.matches())
     count = min(len(matches), int(np.searchsorted(matches.offsets, _MOST_SEATS)))
@@ -78,16 +87,6 @@ def choose_system(view: LadderView, has_home_side: bool, runtime: Runtime) -> Ch
     return Choice(settings, reason)
 
 
-_STRAY_DATES = 3
-_DAY_OR_MONTH = Question(
-    "Which comes first in a date? None in the log settles it.",
-    {
-        "The day: 05/01 is 5 January.": {"log": {"day_first": True}},
-        "The month: 05/01 is May 1.": {"log": {"day_first": False}},
-    },
-)
-
-
 def check_all(
     candidate: Candidate, sample: Sample | None, talk: Interview
 ) -> tuple[Candidate, Checked | None]:
@@ -95,17 +94,15 @@ def check_all(
 
     There is no sample where each of several shapes has been checked by itself.
     """
-    has_home_side = "home" in candidate.columns or any(
-        column.says(hints.HOME) or "white" in column.words
-        for column in (sample.named(candidate.columns.get("player_a", ())) if sample is not None else ())
-    )
+    has_home_side = "home" in candidate.columns
+    if sample is not None:
+        side_a = sample.named(candidate.columns.get("player_a", ()))
+        has_home_side |= any(column.says(hints.HOME) or "white" in column.words for column in side_a)
 
     def look(view: LadderView) -> Choice | None:
-        return (
-            None
-            if {"system", "rating"} & talk.own.keys()
-            else choose_system(view, has_home_side, talk.runtime)
-        )
+        if {"system", "rating"} & talk.own.keys():
+            return None
+        return _choose_system(view, has_home_side, talk.runtime)
 
     def attempt(candidate: Candidate, accept: frozenset[str]) -> tuple[Checked, list[str]]:
         request = replace(talk.request, config=talk.settings(candidate), accept=accept)
@@ -142,16 +139,13 @@ def _survey(
 ) -> tuple[Candidate, Checked | None]:
     """Of the candidates that give the sample's results, take the one that loads the most of all the logs."""
     # Neither the ids of rows nor scores beside a winner change who won.
-    has_winner = best.columns.keys() & {"winner", "result"}
-    margins = [name for name in OUTCOMES if "score" in name] + ["extra_score_a", "extra_score_b"]
-    ids = ["match_id"] * any(
-        len(c.counts) == len(sample) for c in sample.named(best.columns.get("match_id", ()))
-    )
-    plainer = dict.fromkeys(
-        map(tuple, ([], ids, margins if has_winner else [], ids + margins if has_winner else []))
-    )
+    droppable: list[tuple[str, ...]] = [()]
+    if any(len(column.counts) == len(sample) for column in sample.named(best.columns.get("match_id", ()))):
+        droppable.append(("match_id",))
+    if best.columns.keys() & {"winner", "result"}:
+        droppable += [names + _MARGINS for names in droppable]
     loaded, errors = [], []
-    for names in plainer:
+    for names in droppable:
         candidate = best.without(*names)
         try:
             checked = attempt(candidate.setting(SKIPPING["log"]))
@@ -175,7 +169,7 @@ def _survey(
 
 def _question_on_pools(header: str, talk: Interview) -> Question:
     answers = {f"In a pool of their own, {quoted(DEFAULT_POOL)}.": POOLING}
-    if header not in (filled := talk.own.get("log", {}).get("fill_down", [])):
+    if header not in (filled := talk.own_log.get("fill_down", [])):
         answers["In the pool of the row above."] = {"log": {"fill_down": [*filled, header]}}
     return Question(f"Some matches name no pool under {quoted(header)}. Where do they belong?", answers)
 
@@ -188,14 +182,15 @@ def _with_bad_rows(
     attempt: Callable[[Candidate], Checked],
 ) -> tuple[Candidate, Checked | None]:
     """A word for an outcome is looked up or asked about. Only slips that nothing reads are skipped."""
+    may_ask = "on_bad_rows" not in talk.own_log
     table = pa.concat_tables(log.bad_rows.select(BAD_ROW_COLUMNS) for log in checked.logs)
     rows = table.select(["column", "value"]).to_pylist()
     header = next(iter(table["column"].filter(MISSING_POOL.found_in(table)).to_pylist()), None)
-    if header and "on_bad_rows" not in talk.own.get("log", {}):
+    if header and may_ask:
         if not talk.settle(_question_on_pools(header, talk)):
             return candidate, None
         return _survey(candidate, sample, talk, attempt)
-    outcomes = {header for name in OUTCOMES for header in candidate.columns.get(name, ())}
+    outcomes = candidate.outcome_headers
     if "loser" in candidate.columns:
         outcomes -= set(candidate.columns["winner"])
     words = Counter(
@@ -212,7 +207,7 @@ def _with_bad_rows(
         sum(log.rejected for log in checked.logs) <= SLIPS * sum(log.matches for log in checked.logs) + 1
     )
     is_coded = "result" in candidate.columns and "player_a" in candidate.columns
-    if 0 < len(new) <= 3 and (is_coded or not are_slips) and "on_bad_rows" not in talk.own.get("log", {}):
+    if 0 < len(new) <= 3 and (is_coded or not are_slips) and may_ask:
         meanings = {"A draw.": 0.5, "Not played.": "unplayed", "Side A won.": 1, "Side B won.": 0}
         for word in new:
             answers = {answer: {"log": {"results": {word: meaning}}} for answer, meaning in meanings.items()}
@@ -228,7 +223,7 @@ def _with_bad_rows(
     if are_slips and not new and not blanks and dates <= _STRAY_DATES:
         note = "A few rows cannot be read. A run lists them in rejected.csv."
         return candidate.setting(SKIPPING["log"], note), checked
-    if "on_bad_rows" not in talk.own.get("log", {}):
+    if may_ask:
         text = f"Should the rows that cannot be read be left out?\n{bad_rows_message(checked.logs, most=3)}"
         ways: dict[str, Given] = {"Yes, leave their matches out.": SKIPPING}
         if blanks:

@@ -3,7 +3,7 @@
 import re
 import shlex
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Literal
 
@@ -94,6 +94,8 @@ _LAYOUTS: dict[Kind, tuple[tuple[str, ...], tuple[tuple[str, ...], ...], tuple[s
     ),
     "voids": (("void", "match_id"), (), ()),
 }
+_TWO_SIDED = ("wide", "winner-loser")
+# The columns that may have several headers.
 _COMPOUND = (
     "pool",
     "match_id",
@@ -111,7 +113,7 @@ _COMPOUND = (
 )
 # These are read only where the user names them: a log that has such a header may mean something else by it.
 _ONLY_IF_NAMED: dict[Kind, tuple[str, ...]] = {"winner-loser": ("score", "score_a", "score_b", "result")}
-INIT_ADVICE = "laddermill init LOG works the columns out from their values, and writes the settings."
+_INIT_ADVICE = "laddermill init LOG works the columns out from their values, and writes the settings."
 
 
 def squeezed(header: str) -> str:
@@ -146,6 +148,14 @@ class Layout:
     @property
     def indexes(self) -> list[int]:
         return list(dict.fromkeys(index for indexes in self.columns.values() for index in indexes))
+
+    @property
+    def has_two_sides(self) -> bool:
+        return self.kind in _TWO_SIDED
+
+    def under(self, *names: str) -> set[int]:
+        """The indexes of the headers that hold any of these columns."""
+        return {index for name in names for index in self.columns.get(name, ())}
 
     def misses(self, name: str) -> bool:
         """Whether this column is absent, and would count in a log of this layout."""
@@ -211,13 +221,7 @@ def find_layout(source: Source, log: Log, has_outcomes: bool = True) -> Layout:
     named = {name for name, indexes in explicit.items() if indexes}
     present = named | set(guessed)
 
-    kind = (
-        "many"
-        if len(explicit.get("player", ())) > 1
-        else "places"
-        if "places" in named
-        else _choose_kind(present, named)
-    )
+    kind = _choose_kind(present, named, len(explicit.get("player", ())))
     needed, outcomes, further = _LAYOUTS[kind]
     further += tuple(name for name in _ONLY_IF_NAMED.get(kind, ()) if name in named)
     missing = [name for name in needed if name not in present and not (name == "played_at" and log.date)]
@@ -233,7 +237,7 @@ def find_layout(source: Source, log: Log, has_outcomes: bool = True) -> Layout:
         begun = next((outcome for outcome in outcomes if present.intersection(outcome)), outcomes[0])
         missing += [name for name in begun if name not in present]
     names = [*needed, *(name for outcome in usable for name in outcome), *further, *_ANY_LAYOUT]
-    if kind in ("wide", "winner-loser"):
+    if kind in _TWO_SIDED:
         names += [extra for extra, full in _EXTRA_TIME.items() if full in names and full in present]
     columns = {name: tuple(explicit.get(name) or guessed[name]) for name in names if name in present}
     if missing:
@@ -244,7 +248,7 @@ def find_layout(source: Source, log: Log, has_outcomes: bool = True) -> Layout:
     layout = Layout(kind, columns, tuple(not_found))
     if has_outcomes:
         _check_nothing_is_dropped(source, layout, explicit)
-    if has_outcomes and kind in ("wide", "winner-loser") and not {"score", "score_a"} & {*columns, *explicit}:
+    if has_outcomes and kind in _TWO_SIDED and not {"score", "score_a"} & {*columns, *explicit}:
         # A score that is not read may still show that a match was a bye.
         for index, header in enumerate(source.headers):
             if squeezed(header).endswith("score") and index not in layout.indexes:
@@ -259,13 +263,13 @@ def _check_nothing_is_dropped(source: Source, layout: Layout, explicit: Mapping[
         if set(indexes) - set(layout.indexes) and name != "neutral" and layout.kind != "voids":
             raise DataError(
                 f"{label}: {quoted(source.headers[indexes[0]])} was asked for as {name}, which a log with "
-                f"{' and '.join(list(columns)[:2])} has no use for. Leave that setting out. {INIT_ADVICE}"
+                f"{' and '.join(list(columns)[:2])} has no use for. Leave that setting out. {_INIT_ADVICE}"
             )
     seats = len(columns["player"]) if layout.kind == "many" else 1
     for name in ("rank", "score"):
         if name in columns and len(columns[name]) != seats:
             raise DataError(
-                f"{label}: log.columns.{name} needs {counted(seats, 'header')} here. {INIT_ADVICE}"
+                f"{label}: log.columns.{name} needs {counted(seats, 'header')} here. {_INIT_ADVICE}"
             )
     for a, b in (("score_a", "score_b"), ("extra_score_a", "extra_score_b")):
         if (a in columns) != (b in columns):
@@ -275,9 +279,9 @@ def _check_nothing_is_dropped(source: Source, layout: Layout, explicit: Mapping[
     if layout.kind == "wide" and "player_b" not in explicit:
         second = squeezed(source.headers[columns["player_b"][0]])
         third = second.replace("2", "3") if "2" in second else re.sub("b(name)?$", r"c\1", second)
-        for index in indexes_of(source.headers, third) if third != second else ():
+        if third != second and (found := indexes_of(source.headers, third)):
             raise DataError(
-                f"{label} has a third player, under {quoted(source.headers[index])}. {INIT_ADVICE}"
+                f"{label} has a third player, under {quoted(source.headers[found[0]])}. {_INIT_ADVICE}"
             )
 
 
@@ -304,7 +308,15 @@ def indexes_of(headers: list[str], wanted: str) -> list[int]:
     return found
 
 
-def _choose_kind(present: set[str], explicit: set[str]) -> Kind:
+def indexes_of_all(headers: list[str], wanted: Iterable[str]) -> list[int]:
+    return [index for header in wanted for index in indexes_of(headers, header)]
+
+
+def _choose_kind(present: set[str], named: set[str], player_headers: int) -> Kind:
+    if player_headers > 1:
+        return "many"
+    if "places" in named:
+        return "places"
     players: dict[Kind, set[str]] = {
         "wide": {"player_a", "player_b"},
         "winner-loser": {"winner", "loser"},
@@ -313,7 +325,7 @@ def _choose_kind(present: set[str], explicit: set[str]) -> Kind:
     whole = [kind for kind, names in players.items() if names <= present]
     if whole:
         # A chosen `winner` alone may be a wide log's outcome, so it does not decide the layout.
-        return next((kind for kind in whole if (players[kind] - {"winner"}) & explicit), whole[0])
+        return next((kind for kind in whole if (players[kind] - {"winner"}) & named), whole[0])
     if {"void", "match_id"} <= present and not present & {"player_a", "player_b", "winner", "loser"}:
         return "voids"
     if present & {"rank", "team"} and not present & players["wide"]:
@@ -356,7 +368,7 @@ def _missing_error(
     if not columns:
         lines.append(f"If that is no header: the limit is {limits.TITLE_ROWS} rows above the header.")
     guesses = " ".join(option(name, _guess(name, spare)) for name in missing)
-    lines.append(f"{INIT_ADVICE}\nOr name the header that holds each yourself. Try: {guesses}")
+    lines.append(f"{_INIT_ADVICE}\nOr name the header that holds each yourself. Try: {guesses}")
     if "played_at" in missing:
         lines.append("If the log has no dates, give all its rows one, as in --set log.date=2024-01-01")
     if outcomes and outcomes[0][0] in missing:

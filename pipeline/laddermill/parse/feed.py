@@ -37,12 +37,96 @@ from laddermill.model.settings import Log, Settings
 from laddermill.parse import parts
 from laddermill.parse.columns import check_chosen, count_known, find_layout
 from laddermill.parse.faults import SAME_MATCH, explain_bad_rows
-from laddermill.parse.reader import SHOWN_BAD_ROWS, NoLog, ParsedLog, ReadOptions, open_log, read_log
+from laddermill.parse.reader import (
+    SHOWN_BAD_ROWS,
+    NoLog,
+    ParsedLog,
+    ReadOptions,
+    open_log,
+    read_log,
+    rewritten_error,
+)
 
 if TYPE_CHECKING:
     import pandas as pd
 
+# With the rows, their total and what `init` adds, a message then stays within its lines.
+_SHOWN_REMEDIES = limits.MESSAGE_LINES - SHOWN_BAD_ROWS - 4
 _NEVER_PGN = (".csv", ".tsv", *JSON_ENDINGS, *PARQUET_ENDINGS)
+
+
+class ArrowStream(Protocol):
+    def __arrow_c_stream__(self, requested_schema: Any = None) -> Any: ...
+
+
+OneLog: TypeAlias = "str | os.PathLike[str] | pd.DataFrame | ArrowStream"
+Logs: TypeAlias = "OneLog | Iterable[OneLog | LogFile]"
+
+
+@dataclass(frozen=True)
+class Feed:
+    files: list[LogFile]
+    logs: list[ParsedLog]
+    # Files of a folder or a glob that turned out to be something else.
+    no_logs: list[NoLog]
+    # For each log, the ladder's code for each of its own.
+    codes: list[np.ndarray]
+    # The orders of day and month that logs have settled so far: none, one or both.
+    day_first: frozenset[bool]
+
+
+def find_logs(
+    logs: Any,
+    settings: Settings,
+    spool: Spool,
+    not_logs: Sequence[Location] = (),
+    fetch_all: Callable[[list[LogFile]], Iterable[LogFile]] = lambda files: map(fetched, files),
+) -> list[LogFile]:
+    """`fetch_all` may leave the objects of a bucket unfetched, if they need not be read."""
+
+    def is_table(item: Any) -> bool:
+        return hasattr(item, "__arrow_c_stream__") or (hasattr(item, "iloc") and hasattr(item, "columns"))
+
+    single = is_table(logs) or isinstance(logs, str | os.PathLike) or not isinstance(logs, Iterable)
+    items, folders = [], set()
+    for item in [logs] if single else logs:
+        if isinstance(item, LogFile):
+            items.append(item)
+        elif is_table(item):
+            items.append(LogFile(FrameSource.label, as_frame(item)))
+        elif item == "-":
+            items.append(standard_input())
+        elif url := database_url(item):
+            source = source_of(settings, str(item).partition("?")[0])
+            items.append(replace(fetch(url, settings.log.under(source), spool), source=source))
+        elif isinstance(item, str | os.PathLike):
+            listed = find_files(item, not_logs)
+            folders.add(listed[0].found_in)
+            if listed[0].is_unfetched:
+                items += fetch_all([with_source(file, settings) for file in listed])
+            else:
+                items += listed
+        else:
+            raise UsageError(
+                f"A log is a path, a DataFrame or a table that Arrow can read, not a {type(item).__name__}."
+            )
+    files = [with_source(file, settings) for file in items] if settings.sources else items
+    found = [log for file in files for log in logs_in(file, settings.log.under(file.source), spool)]
+    # Only now is it known which of a folder's files may be logs.
+    folders |= {file.found_in for file in files}
+    if empty := sorted(folders - {""} - {log.found_in for log in found}):
+        raise UsageError(f"No log found at {empty[0]}. A file with no ending is read only if it is Parquet.")
+    return found
+
+
+def with_source(file: LogFile, settings: Settings) -> LogFile:
+    """A link fits by its own path, or by that of its file."""
+    if file.is_in_bucket:
+        return replace(file, source=source_of(settings, file.label)) if settings.sources else file
+    if file.source or not file.origin or not isinstance(file.content, Path):
+        return file
+    spelled = os.path.normpath(Path(file.label).absolute())
+    return replace(file, source=source_of(settings, spelled, str(file.content)))
 
 
 def logs_in(file: LogFile, log: Log, spool: Spool) -> list[LogFile]:
@@ -120,83 +204,6 @@ def _sheets_with_logs(file: LogFile, log: Log, spool: Spool) -> dict[str, str]:
     return found if "" in found.values() else {}
 
 
-class ArrowStream(Protocol):
-    def __arrow_c_stream__(self, requested_schema: Any = None) -> Any: ...
-
-
-OneLog: TypeAlias = "str | os.PathLike[str] | pd.DataFrame | ArrowStream"
-Logs: TypeAlias = "OneLog | Iterable[OneLog | LogFile]"
-
-# With the rows, their total and what `init` adds, a message then stays within its lines.
-_SHOWN_REMEDIES = limits.MESSAGE_LINES - SHOWN_BAD_ROWS - 4
-
-
-@dataclass(frozen=True)
-class Feed:
-    files: list[LogFile]
-    logs: list[ParsedLog]
-    # Files of a folder or a glob that turned out to be something else.
-    no_logs: list[NoLog]
-    # For each log, the ladder's code for each of its own.
-    codes: list[np.ndarray]
-    # The orders of day and month that logs have settled so far: none, one or both.
-    day_first: frozenset[bool]
-
-
-def find_logs(
-    logs: Any,
-    settings: Settings,
-    spool: Spool,
-    not_logs: Sequence[Location] = (),
-    fetch_all: Callable[[list[LogFile]], Iterable[LogFile]] = lambda files: map(fetched, files),
-) -> list[LogFile]:
-    """`fetch_all` may leave the objects of a bucket unfetched, if they need not be read."""
-
-    def is_table(item: Any) -> bool:
-        return hasattr(item, "__arrow_c_stream__") or (hasattr(item, "iloc") and hasattr(item, "columns"))
-
-    single = is_table(logs) or isinstance(logs, str | os.PathLike) or not isinstance(logs, Iterable)
-    items, folders = [], set()
-    for item in [logs] if single else logs:
-        if isinstance(item, LogFile):
-            items.append(item)
-        elif is_table(item):
-            items.append(LogFile(FrameSource.label, as_frame(item)))
-        elif item == "-":
-            items.append(standard_input())
-        elif url := database_url(item):
-            source = source_of(settings, str(item).partition("?")[0])
-            items.append(replace(fetch(url, settings.log.under(source), spool), source=source))
-        elif isinstance(item, str | os.PathLike):
-            listed = find_files(item, not_logs)
-            folders.add(listed[0].found_in)
-            if listed[0].is_unfetched:
-                items += fetch_all([with_source(file, settings) for file in listed])
-            else:
-                items += listed
-        else:
-            raise UsageError(
-                f"A log is a path, a DataFrame or a table that Arrow can read, not a {type(item).__name__}."
-            )
-    files = [with_source(file, settings) for file in items] if settings.sources else items
-    found = [log for file in files for log in logs_in(file, settings.log.under(file.source), spool)]
-    # Only now is it known which of a folder's files may be logs.
-    folders |= {file.found_in for file in files}
-    if empty := sorted(folders - {""} - {log.found_in for log in found}):
-        raise UsageError(f"No log found at {empty[0]}. A file with no ending is read only if it is Parquet.")
-    return found
-
-
-def with_source(file: LogFile, settings: Settings) -> LogFile:
-    """A link fits by its own path, or by that of its file."""
-    if file.is_in_bucket:
-        return replace(file, source=source_of(settings, file.label)) if settings.sources else file
-    if file.source or not file.origin or not isinstance(file.content, Path):
-        return file
-    spelled = os.path.normpath(Path(file.label).absolute())
-    return replace(file, source=source_of(settings, spelled, str(file.content)))
-
-
 def read_feed(
     files: Sequence[LogFile],
     how: ReadOptions,
@@ -254,7 +261,8 @@ def read_feed(
             # Who plays in a part is only known once its matches are whole.
             if not log.part and len(codes) == len(logs) - 1:
                 take_names()
-        logs = _with_cut_matches_whole(read, logs, options, workers) if logs else []
+        if logs:
+            logs = _with_cut_matches_whole(read, logs, options, workers)
         take_names()
     return Feed(read, logs, no_logs, codes, frozenset(settled))
 
@@ -288,7 +296,7 @@ def _read_again(task: tuple[ReadOptions, LogFile, str]) -> ParsedLog:
     how, file, sha256 = task
     log = read_log(how, file)
     if isinstance(log, NoLog) or log.sha256 != sha256:
-        raise DataError(f"{file.label} was rewritten while it was read. Nothing was changed: try again.")
+        raise rewritten_error(file)
     return log
 
 
@@ -370,5 +378,6 @@ def check_not_empty(feed: Feed, is_all_there_is: bool) -> None:
             if any(log.layout.kind == "long" for log in feed.logs):
                 reason += " They leave out whole matches. For single rows, use log.skip_rows."
         raise DataError(headers_alone[0] if 0 < len(headers_alone) == len(feed.logs) else reason)
-    for message in [] if is_all_there_is else headers_alone:
-        warn(message)
+    if not is_all_there_is:
+        for message in headers_alone:
+            warn(message)

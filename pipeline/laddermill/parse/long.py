@@ -137,11 +137,14 @@ def group(
         counts = (verdicts["fate"] == sides.DISAGREES) | (verdicts["fate"] == sides.SOUND) & (
             verdicts["decider"] == sides.SCORE
         )
-        for match in np.flatnonzero(counts & (verdicts["scoring"] == sides.TWO_WINNERS))[:1]:
+        is_unclear = counts & (verdicts["scoring"] == sides.TWO_WINNERS)
+        if is_unclear.any() and not state.unclear_score:
+            match = int(is_unclear.argmax())
             header = source.headers[layout.columns["score"][0]]
-            state.unclear_score = state.unclear_score or _unclear_score(where(match, bounds[match]), header)
-    for match in np.flatnonzero(verdicts["fate"] >= sides.OTHER_TIME)[:1]:
+            state.unclear_score = _unclear_score(where(match, bounds[match]), header)
+    if (is_refused := verdicts["fate"] >= sides.OTHER_TIME).any():
         check_scores(state)
+        match = int(is_refused.argmax())
         row = verdicts["row"][match]
         raise _refusal(verdicts[match], where(match, row), lines[row], lines[bounds[match]], source, layout)
 
@@ -194,8 +197,8 @@ def group(
         unplayed = heads[matches.flags & UNPLAYED > 0]
         state.add_unplayed(ids.take(unplayed), lines[unplayed])
     if matches and (matches.handicap is not None or matches.share is not None):
-        match = np.repeat(np.where(sound, np.cumsum(sound) - 1, -1), np.diff(bounds))
-        matches = _without_misfits(matches, column, match, seats, is_export, layout, state)
+        match_of_row = np.repeat(np.where(sound, np.cumsum(sound) - 1, -1), np.diff(bounds))
+        matches = _without_misfits(matches, column, match_of_row, seats, is_export, layout, state)
     return matches
 
 

@@ -38,6 +38,7 @@ from laddermill.parse.words import (
     is_a_date,
     is_cut_short,
     read_scoreline,
+    result_of,
 )
 
 _WINNER_WORDS = {**dict.fromkeys(DRAWS, 0.5), "home": 1.0, "away": 0.0}
@@ -65,7 +66,7 @@ _SEAT_FAULTS = {
 }
 
 
-class Flaw(NamedTuple):
+class _Flaw(NamedTuple):
     """The rows that a column cannot be read in, and why."""
 
     which: np.ndarray
@@ -78,7 +79,7 @@ class Flaw(NamedTuple):
 class Outcome:
     names: tuple[str, ...]
     result: np.ndarray  # Side A's score, BLANK or UNREADABLE.
-    flaws: list[Flaw]
+    flaws: list[_Flaw]
     scores: np.ndarray | None = None
     # The matches that were not played, whatever other columns say.
     called_off: np.ndarray | None = None
@@ -94,16 +95,14 @@ def reject_unreadable(rows: Rows, outcomes: list[Outcome]) -> None:
     """Where another column can read the rows, suggest it, and not words that would force this one."""
     for outcome in outcomes:
         for which, name, fault, part in outcome.flaws:
-            for other in outcomes if which.any() else ():
+            if not which.any():
+                continue
+            for other in outcomes:
                 if other is not outcome:
                     headers, options = _naming(rows.source, rows.columns, other.names)
                     advice = f"The outcome is also in {headers}. To go by that alone: {options}"
-                    rows.reject(
-                        which & np.isfinite(other.result),
-                        name,
-                        replace(fault, advice=advice, doubts_column=True),
-                        part,
-                    )
+                    doubt = replace(fault, advice=advice, doubts_column=True)
+                    rows.reject(which & np.isfinite(other.result), name, doubt, part)
             if len(outcomes) > 1 and name == "result":
                 fault = replace(fault, advice=UNPLAYED_ADVICE, doubts_column=False)
             rows.reject(which, name, fault, part)
@@ -155,12 +154,13 @@ def read_outcome(
     is_played = rows.open if called_off is None else rows.open & ~called_off
 
     # In an export, the winner of most sets may have the lower total.
-    for first, second in itertools.combinations(() if rows.is_export else outcomes, 2):
-        differ = is_played & (first.result != second.result) & ~np.isnan(first.result + second.result)
-        if differ.any():
-            raise disagreement(
-                rows.source, rows.columns, rows.lines[differ.argmax()], first.names, second.names
-            )
+    if not rows.is_export:
+        for first, second in itertools.combinations(outcomes, 2):
+            differ = is_played & (first.result != second.result) & ~np.isnan(first.result + second.result)
+            if differ.any():
+                raise disagreement(
+                    rows.source, rows.columns, rows.lines[differ.argmax()], first.names, second.names
+                )
     result = outcomes[0].result if outcomes else np.full(len(rows), BLANK)
     for other in outcomes[1:]:
         result = np.where(np.isnan(result), other.result, result)
@@ -184,14 +184,15 @@ def _from_result(rows: Rows, words: Vocabulary) -> Outcome:
     white = _white(rows)
     result = rows.convert("result", lambda text: words.result(text, True, white))
     unreadable = np.isinf(result)
-    flaws = [Flaw(unreadable, "result", Fault("is not a result.", RESULT_ADVICE))]
+    flaws = [_Flaw(unreadable, "result", Fault("is not a result.", RESULT_ADVICE))]
     if unreadable.any():
         scorelines = rows.convert("result", lambda text: read_scoreline(text) is not None) == 1
         advice = f"If this column holds scores, say so: {option('score', rows.header('result'))}"
-        flaws.insert(
-            0, Flaw(unreadable & scorelines, "result", Fault("is not a result.", advice, doubts_column=True))
-        )
-        flaws.insert(0, Flaw(unreadable & (rows.convert("result", is_a_date) == 1), "result", _MADE_A_DATE))
+        flaws = [
+            _Flaw(unreadable & (rows.convert("result", is_a_date) == 1), "result", _MADE_A_DATE),
+            _Flaw(unreadable & scorelines, "result", Fault("is not a result.", advice, doubts_column=True)),
+            *flaws,
+        ]
     return Outcome(("result",), result, flaws)
 
 
@@ -221,8 +222,8 @@ def _from_scoreline(rows: Rows, words: Vocabulary, name: str, is_alone: bool) ->
     parsed = np.array(list(map(read, texts)), float)[indexes]
     unreadable = np.isinf(parsed[:, 2])
     flaws = [
-        Flaw(unreadable & (parsed[:, 3] > 0), name, _MADE_A_DATE),
-        Flaw(unreadable, name, _NOT_A_SCORELINE),
+        _Flaw(unreadable & (parsed[:, 3] > 0), name, _MADE_A_DATE),
+        _Flaw(unreadable, name, _NOT_A_SCORELINE),
     ]
     # A walkover has a winner, who must not count if the user says that it was not played.
     is_off = np.array([bool(WALKOVER.fullmatch(text)) and words.is_unplayed(text) for text in texts], bool)
@@ -281,7 +282,7 @@ def _from_winner(rows: Rows, words: Vocabulary, names: NameReader, seats: list[S
     return Outcome(
         ("winner",),
         result,
-        [Flaw(np.isinf(result), "winner", Fault("did not play in this match.", advice))],
+        [_Flaw(np.isinf(result), "winner", Fault("did not play in this match.", advice))],
     )
 
 
@@ -292,9 +293,7 @@ def read_points(rows: Rows, words: Vocabulary, name: str, part: int = 0) -> np.n
 
 def _compare(scores: np.ndarray) -> np.ndarray:
     with np.errstate(invalid="ignore", over="ignore"):
-        return np.where(
-            np.isinf(scores).any(axis=1), UNREADABLE, (np.sign(scores[:, 0] - scores[:, 1]) + 1) / 2
-        )
+        return np.where(np.isinf(scores).any(axis=1), UNREADABLE, result_of(scores[:, 0] - scores[:, 1]))
 
 
 def _from_scores(rows: Rows, words: Vocabulary) -> Outcome:
@@ -309,9 +308,9 @@ def _pair(rows: Rows, words: Vocabulary, names: tuple[str, str], part: int = 0) 
     scores = np.stack([read_points(rows, words, name, part) for name in names], axis=1)
     flaws = []
     for side, name in enumerate(names):
-        flaws.append(Flaw(np.isinf(scores[:, side]), name, _NOT_A_SCORE, part))
+        flaws.append(_Flaw(np.isinf(scores[:, side]), name, _NOT_A_SCORE, part))
         flaws.append(
-            Flaw(np.isnan(scores[:, side]) & np.isfinite(scores[:, 1 - side]), name, _ONE_SCORE, part)
+            _Flaw(np.isnan(scores[:, side]) & np.isfinite(scores[:, 1 - side]), name, _ONE_SCORE, part)
         )
     return Outcome(names, _compare(scores), flaws, scores)
 
@@ -322,7 +321,7 @@ def _by_sets(sets: list[Outcome]) -> Outcome:
     is_played = np.isfinite(results)
     lead = np.where(is_played, results - 0.5, 0).sum(axis=0)
     totals = np.where(is_played[:, :, None], np.array([each.scores for each in sets]), 0).sum(axis=0)
-    result = np.where(is_played.any(axis=0), (np.sign(lead) + 1) / 2, BLANK)
+    result = np.where(is_played.any(axis=0), result_of(lead), BLANK)
     totals[np.isnan(result)] = BLANK
     result[np.isinf(results).any(axis=0)] = UNREADABLE
     return Outcome(sets[0].names, result, [flaw for each in sets for flaw in each.flaws], totals)
@@ -334,7 +333,7 @@ def _after_extra_time(full: Outcome, extra: Outcome) -> Outcome:
     # Some logs write 0-0 where there was no extra time.
     is_given = ~np.isnan(extra.result) & ((extra.scores != 0).any(axis=1) | np.isnan(full.result))
     is_lower = is_given[:, None] & (extra.scores < full.scores)
-    lower = [Flaw(is_lower[:, side], extra.names[-side], _LOWER) for side in (0, 1)]
+    lower = [_Flaw(is_lower[:, side], extra.names[-side], _LOWER) for side in (0, 1)]
     return replace(
         full,
         result=np.where(is_given, extra.result, full.result),
@@ -380,4 +379,4 @@ def read_seat_outcome(rows: Rows, words: Vocabulary, name: str, part: int = 0) -
         values = read_points(rows, words, name, part)
     else:
         values = rows.convert(name, lambda text: words.result(text, wide=False))
-    return Outcome((name,), values, [Flaw(np.isinf(values), name, _SEAT_FAULTS[role_of(name)])])
+    return Outcome((name,), values, [_Flaw(np.isinf(values), name, _SEAT_FAULTS[role_of(name)])])

@@ -63,7 +63,7 @@ def by_id(tables: Iterable[pa.Table], spool: Spool, rows_each: int) -> Iterator[
         spooled.append(spool.put(_with_text_ids(table).append_column("key", [keys])))
         rows += len(table)
     for table in filter(None, spool.partition(map(Spooled.collect, spooled), rows, rows_each)):
-        first_seen = to_numpy(one_array(table["id"]).dictionary_encode().indices)
+        first_seen = _codes(table["id"])
         yield (
             table.take(np.argsort(first_seen, kind="stable")),
             offsets_of(np.bincount(first_seen)).astype(int),
@@ -88,7 +88,7 @@ def _cut_between_runs(tables: Iterable[pa.Table]) -> Iterator[Grouped]:
 
 
 def _with_text_ids(table: pa.Table) -> pa.Table:
-    return table.set_column(table.column_names.index("id"), "id", table["id"].cast(pa.string()))
+    return _with(table, id=table["id"].cast(pa.string()))
 
 
 @dataclass
@@ -149,7 +149,7 @@ def pieces_of(seats: Iterable[pa.Table], keys: np.ndarray, roster: Roster) -> pa
         ends += [table["line"][0], table["line"][-1]]
         is_wanted = np.isin(id_keys(one_array(table["id"]))[0], keys)
         table = table.filter(is_wanted & (_column(table, "marks") & STRIKES_OUT == 0))
-        tables.append(_with(table, id=table["id"].cast(pa.string())))
+        tables.append(_with_text_ids(table))
     table = pa.concat_tables(tables)
     players = _column(table, "player")
     return _with(
@@ -244,5 +244,5 @@ def in_own_codes(whole: pa.Table, names: NameReader) -> Grouped:
     pools = names.roster.pools.encode(one_array(whole["pool"]))
     players = names.players([Seat("player", 0, 0, one_array(whole["player"]))], pools)[:, 0]
     teams = np.where(_column(whole, "is_alone"), players.astype(np.uint64), _column(whole, "team"))
-    bounds = np.append(np.flatnonzero(run_starts(_codes(whole["id"]))), len(whole))
+    bounds = _match_bounds(whole)
     return _with(whole, player=players, person=names.persons(players), pool=pools, team=teams), bounds

@@ -28,12 +28,12 @@ from laddermill.model.forgotten import Forgotten
 from laddermill.model.matches import UNPLAYED, Extent, Matches
 from laddermill.model.settings import Log
 from laddermill.parse import parts
-from laddermill.parse.columns import EXPORT_MARK, Layout, count_known, find_layout, indexes_of
+from laddermill.parse.columns import EXPORT_MARK, Layout, count_known, find_layout, indexes_of, indexes_of_all
 from laddermill.parse.faults import NO_COLUMN, NOT_YET
 from laddermill.parse.long import check_scores, group, read_seats
 from laddermill.parse.names import NameReader, TrueNames
 from laddermill.parse.parts import Grouped, Scattered, by_id, in_runs
-from laddermill.parse.rows import Rows, without_flaws
+from laddermill.parse.rows import Rows
 from laddermill.parse.selection import FilledDown, Selection, WithoutFooter
 from laddermill.parse.state import LowPlaces, ParseState
 from laddermill.parse.times import DateEvidence, TimeReader
@@ -151,17 +151,20 @@ def read_log(how: ReadOptions, file: LogFile) -> ParsedLog | NoLog:
             source = WithoutFooter(source, layout, log.fill_down)
         if log.fill_down:
             source = FilledDown(source, log.fill_down)
-        read = _read(source, layout, log, how, file.first_row)
-        dates = read["dates"]
+        parsed = _read(source, layout, log, how, file.first_row)
+        dates = parsed.dates
         if dates.either and dates.day_first not in (None, dates.assumed_day_first):
             # The date that settles the order came after some had been read the other way.
-            read = _read(source, layout, log._replace(day_first=dates.day_first), how, file.first_row) | {
-                "dates": dates
-            }
+            log = log._replace(day_first=dates.day_first)
+            parsed = replace(_read(source, layout, log, how, file.first_row), dates=dates)
     # The hash will stand for these matches, so it has to be of the bytes that they came from.
     if _written_at(file) != written and file.sha256() != sha256.result():
-        raise DataError(f"{file.label} was rewritten while it was read. Nothing was changed: try again.")
-    return ParsedLog(source.label, source.unit, sha256.result(), source.headers, layout, **read)
+        raise rewritten_error(file)
+    return replace(parsed, sha256=sha256.result())
+
+
+def rewritten_error(file: LogFile) -> DataError:
+    return DataError(f"{file.label} was rewritten while it was read. Nothing was changed: try again.")
 
 
 def _written_at(file: LogFile) -> int:
@@ -196,9 +199,7 @@ def open_log(file: LogFile, log: Log, sizes: Sizes, spool: Spool) -> tuple[Sourc
     return source, log
 
 
-def _read(
-    source: Source, layout: Layout, log: Log, how: ReadOptions, first_row: int | None
-) -> dict[str, Any]:
+def _read(source: Source, layout: Layout, log: Log, how: ReadOptions, first_row: int | None) -> ParsedLog:
     try:
         return _read_once(source, layout, log, how, first_row, in_runs)
     except Scattered:
@@ -212,7 +213,7 @@ def _read_once(
     how: ReadOptions,
     first_row: int | None,
     regroup: Callable[..., Iterator[Grouped]],
-) -> dict[str, Any]:
+) -> ParsedLog:
     times = TimeReader(log, ZoneInfo(log.timezone or how.timezone), how.assume_day_first)
     words = Vocabulary(log, how.forgotten)
     state = ParseState(
@@ -226,14 +227,9 @@ def _read_once(
             state.add_unplayed(ids, chunk.lines, is_skipped=True)
 
     selection = Selection(source, layout, log, how.forgotten, note_skipped)
-    part = (
-        parts.Part()
-        if how.has_others and layout.kind == "long" and EXPORT_MARK not in source.headers
-        else None
-    )
-    by_value = [
-        index for header in (*log.weights, *log.leavers) for index in indexes_of(source.headers, header)
-    ]
+    may_be_cut = how.has_others and layout.kind == "long" and EXPORT_MARK not in source.headers
+    part = parts.Part() if may_be_cut else None
+    by_value = indexes_of_all(source.headers, [*log.weights, *log.leavers])
     indexes = list(dict.fromkeys([*layout.indexes, *selection.indexes, *by_value]))
     # The column that may show a bye is only glanced at.
     needed = [
@@ -246,7 +242,9 @@ def _read_once(
 
     def chunks() -> Iterator[tuple[Rows, np.ndarray]]:
         nonlocal last_line, row_count, tail
-        for chunk in read_ahead(source.chunks(indexes)) if source.headers else ():
+        if not source.headers:
+            return
+        for chunk in read_ahead(source.chunks(indexes)):
             how.advance(chunk.bytes_read)
             if len(chunk.lines):
                 last_line, row_count = int(chunk.lines[-1]), row_count + len(chunk.lines)
@@ -255,7 +253,8 @@ def _read_once(
                 if len(chunk.lines):
                     rows = Rows(source, chunk, layout.columns, log, state.faults, how.forgotten)
                     rows.set_aside(left_out)
-                    yield without_flaws(rows, needed), left_out
+                    rows.reject_flawed(needed)
+                    yield rows, left_out
 
     def note_times(table: pa.Table) -> None:
         time = to_numpy(one_array(table["time"]))
@@ -279,7 +278,8 @@ def _read_once(
             except DataError as error:
                 if not part:
                     # The match may only look wrong for lack of rows further down.
-                    deque(tables if regroup is in_runs else (), maxlen=0)
+                    if regroup is in_runs:
+                        deque(tables, maxlen=0)
                     raise
                 part.refusal = part.refusal or error
         if part:
@@ -308,35 +308,41 @@ def _read_once(
     plays = np.full(
         len(state.names.roster), not (rejected or state.unplayed or skipped or len(state.strikes) > 1)
     )
-    for _, spooled in [] if plays.all() else batches:
-        plays[Matches.from_arrow(spooled.glance()).player] = True
+    if not plays.all():
+        for _, spooled in batches:
+            plays[Matches.from_arrow(spooled.glance()).player] = True
     state.words.check_code(source.label)
 
     faults, skipping = state.faults, log.on_bad_rows == "skip"
-    return {
-        "dates": times.evidence,
-        "low_places": state.low_places,
-        "roster": how.forgotten.in_table(state.names.roster.to_arrow()),
-        "plays": plays,
-        "batches": batches,
-        "strikes": pa.concat_tables(state.strikes),
-        "unplayed_ids": np.concatenate(state.unplayed_ids),
-        "last_line": last_line,
-        "tail": tail,
-        "unplayed": state.unplayed,
-        "duplicates": state.duplicates,
-        "rejected": rejected,
-        "skipped": selection.skipped + skipped,
-        "bad_row_count": faults.count(),
-        "bad_rows": faults.table(
+    return ParsedLog(
+        label=source.label,
+        unit=source.unit,
+        sha256="",  # Another thread is still working it out.
+        headers=source.headers,
+        layout=layout,
+        dates=times.evidence,
+        low_places=state.low_places,
+        roster=how.forgotten.in_table(state.names.roster.to_arrow()),
+        plays=plays,
+        batches=batches,
+        strikes=pa.concat_tables(state.strikes),
+        unplayed_ids=np.concatenate(state.unplayed_ids),
+        last_line=last_line,
+        tail=tail,
+        unplayed=state.unplayed,
+        duplicates=state.duplicates,
+        rejected=rejected,
+        skipped=selection.skipped + skipped,
+        bad_row_count=faults.count(),
+        bad_rows=faults.table(
             source, indexes, skipping, None if skipping or how.all_bad_rows else SHOWN_BAD_ROWS
         ),
-        "wrong_column": 2 * faults.count(doubting_only=True) > row_count,
-        "waits_until": state.waits_until,
-        "has_pieces": bool(how.whole),
-        "span_of_rows": (min(ends[::2]), max(ends[1::2])) if ends else None,
-        "part": part,
-    }
+        wrong_column=2 * faults.count(doubting_only=True) > row_count,
+        waits_until=state.waits_until,
+        has_pieces=bool(how.whole),
+        span_of_rows=(min(ends[::2]), max(ends[1::2])) if ends else None,
+        part=part,
+    )
 
 
 def _without_future(matches: Matches, latest: int, layout: Layout, state: ParseState) -> Matches:

@@ -3,7 +3,7 @@
 import contextlib
 import functools
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -23,7 +23,7 @@ from laddermill.model.matches import ABSENT
 from laddermill.model.settings import Log
 from laddermill.parse.columns import EXPORT_MARK, Columns, indexes_of
 from laddermill.parse.faults import NO_COLUMN, Fault, Faults, RowFault
-from laddermill.parse.times import WITHOUT_YEAR, TimeReader
+from laddermill.parse.times import TimeReader
 from laddermill.parse.values import (
     Unusable,
     as_text,
@@ -63,10 +63,22 @@ _DAY_NUMBER = Fault(
 _HOUR_OR_SECONDS = Fault(
     "could be a date and an hour, or Unix seconds.", 'Set log.date_format to "%Y%m%d%H" or to "unix".'
 )
+_ALMOST_DATES = {
+    r"^\d{5}([.,]\d+)?$": _DAY_NUMBER,
+    r"^(19|20)\d{8}$": _HOUR_OR_SECONDS,
+    # Such as 03-10, 3 Oct or Oct 3, perhaps with a time of day.
+    r"^(\d\d?[./-]\d\d?|\d\d?[-. ]+\pL{3,9}|\pL{3,9}[-. ]+\d\d?)\.?(,? +\d\d?:\d\d.*)?$": _NO_YEAR,
+}
+_NOT_A_CLOCK = Fault("is not a time of day.", "Expected one like 18:05, 18:05:30 or 6:05 PM.")
 _LINE_BREAK = Fault(
     "has a line break in it.",
     "Remove the line break. If a stray quotation mark has joined several rows, double it and quote its cell, "
     'as in """Wolf".',
+)
+_FLAW = Fault(
+    "is a formula's error, a list or an object, and not one value.",
+    f"Mend the cell. For {NOT_CALCULATED}, recalculate the workbook in a spreadsheet and save it. In JSON, "
+    "name the part that is meant, as in team.1 or player.name, or set log.unfold.",
 )
 
 _LENGTH_OF_TIME = re.compile(r"\d+(:\d\d)+(\.\d+)?|\d+ ?('|m|mins?|minutes)", re.I)
@@ -143,6 +155,13 @@ class Rows:
             fault = Fault("is a cell past the end of the header.", advice)
             self.reject(to_numpy(self._chunk.overflow.is_valid()), None, fault)
 
+    def reject_flawed(self, indexes: Iterable[int]) -> None:
+        """Reject the rows that have a formula's error, a list or an object under one of these headers."""
+        flawed = self.source.flawed
+        for index in indexes:
+            if index in flawed:
+                self.reject_under(np.isin(self.lines, flawed[index]), index, _FLAW)
+
     def reject_short(self, least_width: int) -> None:
         if self._chunk.widths is not None:
             fault = RowFault(
@@ -168,8 +187,9 @@ class Rows:
                     if too_long.any():
                         cause = f"is longer than the limit of {limits.NAME_LENGTH:,} characters. Shorten it."
                         raise Unusable(cause, int(too_long.argmax()))
-            for cell_start, formula in reversed(FORMULAS) if self.source.is_text and self.is_export else ():
-                text = pc.replace_substring_regex(text, f"({cell_start})'({formula})", r"\1\2")
+            if self.source.is_text and self.is_export:
+                for cell_start, formula in reversed(FORMULAS):
+                    text = pc.replace_substring_regex(text, f"({cell_start})'({formula})", r"\1\2")
             # An export has what a ladder already holds, and a display name identifies nobody.
             if not self.is_export and name != "name":
                 text = self._on_one_line(text, index)
@@ -270,27 +290,21 @@ class Rows:
             return reader.read([pa.repeat(self.log.date, len(self))], self.lines)
         with self.column(name):
             times = reader.read([self._chunk.cells[index] for index in self.columns[name]], self.lines)
-            unread = times == NEVER
-            if unread.any():
-                with self.column(name) as array:
-                    text = pc.utf8_trim_whitespace(as_text(array))
-                blank = to_numpy(pc.equal(text, ""))
-                day_number = to_numpy(pc.match_substring_regex(text, r"^\d{5}([.,]\d+)?$"))
-                self.reject(unread & day_number, name, _DAY_NUMBER)
-                self.reject(
-                    unread & to_numpy(pc.match_substring_regex(text, r"^(19|20)\d{8}$")),
-                    name,
-                    _HOUR_OR_SECONDS,
-                )
-                self.reject(blank & (not may_be_blank), name, _NO_DATE)
-                self.reject(unread & to_numpy(pc.match_substring_regex(text, WITHOUT_YEAR)), name, _NO_YEAR)
-                for part in range(1, 1 if self.log.date_format else len(self.columns[name])):
-                    with self.column(name) as date:
-                        date_is_sound = reader.read([date], self.lines) != NEVER
-                    fault = Fault("is not a time of day.", "Expected one like 18:05, 18:05:30 or 6:05 PM.")
-                    self.reject(unread & date_is_sound, name, fault, part)
-                self.reject(unread & ~blank, name, _NOT_A_TIME)
+            if (unread := times == NEVER).any():
+                self._reject_times(unread, reader, name, may_be_blank)
         return times
+
+    def _reject_times(self, unread: np.ndarray, reader: TimeReader, name: str, may_be_blank: bool) -> None:
+        date = self._chunk.cells[self.columns[name][0]]
+        text = pc.utf8_trim_whitespace(as_text(date))
+        blank = to_numpy(pc.equal(text, ""))
+        for pattern, fault in _ALMOST_DATES.items():
+            self.reject(unread & to_numpy(pc.match_substring_regex(text, pattern)), name, fault)
+        if not may_be_blank:
+            self.reject(blank, name, _NO_DATE)
+        if len(self.columns[name]) > 1 and not self.log.date_format:
+            self.reject(unread & (reader.read([date], self.lines) != NEVER), name, _NOT_A_CLOCK, part=1)
+        self.reject(unread & ~blank, name, _NOT_A_TIME)
 
     def ids(self) -> pa.Array | None:
         """int64 where all are whole numbers, otherwise text. Null where the id or a part of it is blank."""
@@ -332,19 +346,3 @@ class Rows:
             self.reject(among, "void", fault)
         elif ids.null_count:
             self.reject(among & to_numpy(ids.is_null()), "match_id", RowFault("The match id is missing."))
-
-
-_FLAW = Fault(
-    "is a formula's error, a list or an object, and not one value.",
-    f"Mend the cell. For {NOT_CALCULATED}, recalculate the workbook in a spreadsheet and save it. In JSON, "
-    "name the part that is meant, as in team.1 or player.name, or set log.unfold.",
-)
-
-
-def without_flaws(rows: Rows, indexes: Sequence[int]) -> Rows:
-    """`indexes` are all the columns that are read, with those that choose rows or weigh them."""
-    flawed = rows.source.flawed
-    for index in indexes:
-        if index in flawed:
-            rows.reject_under(np.isin(rows.lines, flawed[index]), index, _FLAW)
-    return rows

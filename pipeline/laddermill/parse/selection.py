@@ -18,7 +18,7 @@ from laddermill.io.source import Chunk, Source
 from laddermill.io.workbook import ERROR
 from laddermill.model.forgotten import Forgotten
 from laddermill.model.settings import Log, as_names
-from laddermill.parse.columns import PLAYERS, Layout, indexes_of
+from laddermill.parse.columns import PLAYERS, Layout, indexes_of, indexes_of_all
 from laddermill.parse.faults import shown_as_text
 from laddermill.parse.values import cell_key, distinct
 
@@ -30,7 +30,7 @@ class FilledDown:
         self.label, self.unit, self.headers = source.label, source.unit, source.headers
         self.is_text, self.delimiter = source.is_text, source.delimiter
         self._source = source
-        self._indexes = {index for header in headers for index in indexes_of(source.headers, header)}
+        self._indexes = set(indexes_of_all(source.headers, headers))
         self._flawed: dict[int, np.ndarray] = {}
 
     @property
@@ -40,8 +40,11 @@ class FilledDown:
     def chunks(self, columns: Sequence[int]) -> Iterator[Chunk]:
         above: dict[int, tuple[pa.Array, bool]] = {}
         for chunk in self._source.chunks(columns):
+            if not len(chunk.lines):
+                yield chunk
+                continue
             cells = dict(chunk.cells)
-            for index in self._indexes.intersection(columns) if len(chunk.lines) else ():
+            for index in self._indexes.intersection(columns):
                 is_flawed = np.isin(chunk.lines, self._source.flawed.get(index, ()))
                 cells[index], is_flawed = _filled(
                     cells[index], is_flawed, *above.get(index, (cells[index][:1], False))
@@ -101,9 +104,7 @@ class Selection:
         self._source, self._note_skipped = source, note_skipped
         self._id_indexes = layout.columns.get("match_id", ())
         self._is_long = layout.kind == "long"
-        self._naming = {
-            index for name in ("match_id", "pool", "player", "team") for index in layout.columns.get(name, ())
-        }
+        self._naming = layout.under("match_id", "pool", "player", "team")
         # Matches of one row each. Those of a long log are counted when their rows have been gathered.
         self.skipped = 0
 
@@ -223,14 +224,10 @@ class WithoutFooter:
         self.label, self.unit, self.headers = source.label, source.unit, source.headers
         self.is_text, self.delimiter = source.is_text, source.delimiter
         self._source, self._read = source, set(layout.indexes)
-
-        def under(*names: str) -> set[int]:
-            return {index for name in names for index in layout.columns.get(name, ())}
-
-        dates, names = under("played_at"), under(*PLAYERS, "winner", "match_id")
-        filled = {index for header in fill_down for index in indexes_of(source.headers, header)}
+        dates, names = layout.under("played_at"), layout.under(*PLAYERS, "winner", "match_id")
+        filled = set(indexes_of_all(source.headers, fill_down))
         others = self._read - dates - names if dates <= filled else ()
-        self._signs = _Signs(dates, names - dates, others, under("void"))
+        self._signs = _Signs(dates, names - dates, others, layout.under("void"))
 
     @property
     def flawed(self) -> Mapping[int, np.ndarray]:

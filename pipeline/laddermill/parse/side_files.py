@@ -25,7 +25,7 @@ from laddermill.model.settings import Settings
 from laddermill.parse.columns import squeezed
 from laddermill.parse.faults import Fault, Faults, RowFault, explain_bad_rows
 from laddermill.parse.reader import SHOWN_BAD_ROWS, damage_reported
-from laddermill.parse.rows import Rows, without_flaws
+from laddermill.parse.rows import Rows
 from laddermill.parse.times import TimeReader
 from laddermill.parse.values import cleaned
 
@@ -79,7 +79,7 @@ class SideTable:
                 # Our own standings in CSV have an apostrophe before a name such as -Ace-, as an export has.
                 rows.is_export |= {"as_of", "rank", "pool"}.issubset(source.headers)
                 rows.reject_overflow()
-                without_flaws(rows, [index for name, (index,) in self.columns.items() if name != "name"])
+                rows.reject_flawed(index for name, (index,) in self.columns.items() if name != "name")
                 if len(rows):
                     yield convert(rows)
             if faults.count():
@@ -87,14 +87,14 @@ class SideTable:
                 raise DataError("\n".join(f"{problem} {advice}".strip() for problem, advice in problems))
 
 
-def names_in(rows: Rows, column: str) -> pa.Array:
+def _names_in(rows: Rows, column: str) -> pa.Array:
     names = cleaned(rows.text(column))
     rows.reject(to_numpy(pc.equal(names, "")), column, RowFault("The name is missing."))
     return names
 
 
 ALIASES = pa.schema({"alias": pa.string(), "player": pa.string()})
-NAMES = pa.schema({"player": pa.string(), "name": pa.string()})
+_NAMES = pa.schema({"player": pa.string(), "name": pa.string()})
 
 
 def _read(
@@ -111,8 +111,8 @@ def _read(
 
 def read_aliases(path: SideFile, settings: Settings) -> pa.Table:
     def convert(rows: Rows) -> Iterator[object]:
-        yield names_in(rows, "alias")
-        players = names_in(rows, "player")
+        yield _names_in(rows, "alias")
+        players = _names_in(rows, "player")
         # Also in CSV, or all whose lookups failed would be merged.
         fault = Fault("is a formula's error, and no player.", "Mend the cell, or delete the row.")
         rows.reject(to_numpy(pc.match_substring_regex(players, ERROR)), "player", fault)
@@ -125,8 +125,8 @@ def read_names(path: SideFile, settings: Settings) -> pa.Table:
     table = _read(
         path,
         settings,
-        NAMES,
-        lambda rows: iter([names_in(rows, "player"), cleaned(rows.text("name"))]),
+        _NAMES,
+        lambda rows: iter([_names_in(rows, "player"), cleaned(rows.text("name"))]),
     )
     return table.filter(pc.invert(pc.match_substring_regex(table["name"], f"^$|{ERROR}")))
 
@@ -161,7 +161,7 @@ def read_ratings(path: SideFile, settings: Settings) -> pa.Table:
     times = TimeReader(settings.log, ZoneInfo(settings.timezone), assume_day_first=True)
 
     def convert(rows: Rows) -> pa.Table:
-        columns = {"player": names_in(rows, "player"), "line": rows.lines}
+        columns = {"player": _names_in(rows, "player"), "line": rows.lines}
         for name in (name for name in file.columns if name != "player"):
             if isinstance(_BLANKS[name], str):
                 columns[name] = cleaned(rows.text(name))

@@ -21,7 +21,7 @@ from laddermill.model.calendar import DAY, NEVER, SECOND, utc_offset
 from laddermill.model.settings import Log
 from laddermill.parse.values import as_text, distinct, is_number
 
-NO_DATE = -(2**31)
+_NO_DATE = -(2**31)
 
 # In English, German, French, Spanish, Italian, Portuguese and Dutch, without accents.
 _MONTH_NAMES = (
@@ -60,40 +60,8 @@ _FORMS = {
 }
 _PATTERNS = {form: re.compile(pattern, re.A) for form, pattern in _FORMS.items()}
 _EPOCH = dt.date(1970, 1, 1)
-
-
-class ParsedDate(NamedTuple):
-    """Days since 1970, read each way. The two are equal where the order is no question."""
-
-    day_first: int
-    month_first: int
-    form: str
-
-
-@functools.lru_cache(maxsize=1 << 17)
-def read_date(text: str, first_year: int | None) -> ParsedDate:
-    text = without_accents(text[:80])
-    text = _BEFORE_CLOCK.sub("", _WEEKDAY.sub("", " ".join(text.lower().split())))
-    for form, pattern in _PATTERNS.items():
-        if found := pattern.fullmatch(text):
-            year, day = int(found["year"]), int(found["day"])
-            if len(found["year"]) == 2:
-                year = 0 if first_year is None else first_year + (year - first_year) % 100
-            month = int(found["month"]) if found["month"].isdigit() else _MONTHS.get(found["month"], 0)
-            days = _days(year, month, day)
-            return ParsedDate(days, _days(year, day, month) if form == _EITHER_ORDER else days, form)
-    return ParsedDate(NO_DATE, NO_DATE, "")
-
-
-def _days(year: int, month: int, day: int) -> int:
-    try:
-        return (dt.date(year, month, day) - _EPOCH).days
-    except ValueError:
-        return NO_DATE
-
-
-_EARLIEST = (dt.date(limits.FIRST_YEAR, 1, 1) - dt.date(1970, 1, 1)).days * DAY
-_LATEST = (dt.date(limits.LAST_YEAR, 12, 31) - dt.date(1970, 1, 1)).days * DAY
+_EARLIEST = (dt.date(limits.FIRST_YEAR, 1, 1) - _EPOCH).days * DAY
+_LATEST = (dt.date(limits.LAST_YEAR, 12, 31) - _EPOCH).days * DAY
 _SPACE = r"[\s\x{a0}\x{202f}]*"
 _CLOCK = (
     r"(?i)^(?:(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d)(?:[.,](?P<fraction>\d{1,6})\d*)?)?"
@@ -104,13 +72,41 @@ _COUNTS = ("serial", "unix")
 # A spreadsheet's number for 1970-01-01.
 _SERIAL_1970 = 25_569
 _COMPACT_ISO = r"^(\d{8})T(\d\d)(\d\d)(\d\d)"
-# Such as 03-10, 3 Oct or Oct 3, perhaps with a time of day.
-WITHOUT_YEAR = r"^(\d\d?[./-]\d\d?|\d\d?[-. ]+\pL{3,9}|\pL{3,9}[-. ]+\d\d?)\.?(,? +\d\d?:\d\d.*)?$"
 _OFFSET = r"[+-]\d\d:?\d\d"
 _NAMED_UTC = r"(?<![A-Za-z])((?:Z|z$|(?i:utc|gmt))(?![A-Za-z])(?: ?[+-]\d\d?(?::?\d\d)?)?)"
 # In a format whose fields of the clock are each an @. The end of %H-%M-00 is no offset.
 _OFFSET_AFTER_CLOCK = r"@[\d:. ]*((?!-00$)[+-]\d\d(?::?\d\d)?)"
 _MIDNIGHT = r"[ T]0?0:00(?::00(?:\.0+)?)?"
+
+
+class _ParsedDate(NamedTuple):
+    """Days since 1970, read each way. The two are equal where the order is no question."""
+
+    day_first: int
+    month_first: int
+    form: str
+
+
+@functools.lru_cache(maxsize=1 << 17)
+def _read_date(text: str, first_year: int | None) -> _ParsedDate:
+    text = without_accents(text[:80])
+    text = _BEFORE_CLOCK.sub("", _WEEKDAY.sub("", " ".join(text.lower().split())))
+    for form, pattern in _PATTERNS.items():
+        if found := pattern.fullmatch(text):
+            year, day = int(found["year"]), int(found["day"])
+            if len(found["year"]) == 2:
+                year = 0 if first_year is None else first_year + (year - first_year) % 100
+            month = int(found["month"]) if found["month"].isdigit() else _MONTHS.get(found["month"], 0)
+            days = _days(year, month, day)
+            return _ParsedDate(days, _days(year, day, month) if form == _EITHER_ORDER else days, form)
+    return _ParsedDate(_NO_DATE, _NO_DATE, "")
+
+
+def _days(year: int, month: int, day: int) -> int:
+    try:
+        return (dt.date(year, month, day) - _EPOCH).days
+    except ValueError:
+        return _NO_DATE
 
 
 @dataclass
@@ -246,14 +242,14 @@ class TimeReader:
         days = self._days(dates, text, lines)
         values, indexes = distinct(clocks)
         since_midnight, is_local = (column[indexes] for column in _clocks(values))
-        readable = (days != NO_DATE) & (since_midnight != NEVER)
+        readable = (days != _NO_DATE) & (since_midnight != NEVER)
         return np.where(readable, np.where(readable, days, 0) * DAY + since_midnight, NEVER), is_local
 
     def _days(self, dates: pa.Array, text: pa.Array, lines: np.ndarray) -> np.ndarray:
         values, indexes = distinct(dates)
-        parsed = [read_date(value, self._log.first_year) for value in values.to_pylist()]
+        parsed = [_read_date(value, self._log.first_year) for value in values.to_pylist()]
         self.evidence.forms.update(dict.fromkeys(date.form for date in parsed if date.form))
-        by_day, by_month = np.array([date[:2] for date in parsed], np.int64).T
+        by_day, by_month = np.array([(date.day_first, date.month_first) for date in parsed], np.int64).T
         day_first = self._log.day_first
         if day_first is None:
             evidence = self.evidence
@@ -262,7 +258,7 @@ class TimeReader:
                 row = int(among[indexes].argmax())
                 return (int(lines[row]), text[row].as_py()) if among.any() else None
 
-            fits_day, fits_month = by_day != NO_DATE, by_month != NO_DATE
+            fits_day, fits_month = by_day != _NO_DATE, by_month != _NO_DATE
             evidence.only_day_first = evidence.only_day_first or first(fits_day & ~fits_month)
             evidence.only_month_first = evidence.only_month_first or first(fits_month & ~fits_day)
             day_first = self._assume_day_first if evidence.day_first is None else evidence.day_first

@@ -23,64 +23,10 @@ from laddermill.parse.rows import Rows
 from laddermill.parse.state import ParseState, for_prediction
 from laddermill.parse.values import BLANK_WORDS, UNREADABLE, convert
 
-
-def read_places(
-    rows: Rows, state: ParseState, seats: list[Seat], is_taken: np.ndarray, left: np.ndarray
-) -> tuple[np.ndarray, np.ndarray | None]:
-    """A place for each seat, and a score for each side if the log has scores."""
-    side = np.array([seat.side for seat in seats])
-    firsts = np.flatnonzero(run_starts(side))
-    has_players, has_leaver = (np.logical_or.reduceat(each, firsts, axis=1) for each in (is_taken, left))
-    values = {}
-    for name in filter(rows.has, ("rank", "score")):
-        outcomes = [read_seat_outcome(rows, state.words, name, part) for part in range(len(firsts))]
-        for part, outcome in enumerate(outcomes):
-            for which, _, fault, _ in outcome.flaws:
-                rows.reject(which & has_players[:, part], name, fault, part)
-            # A zero is what a formula leaves in an empty seat. Anything else belongs to someone.
-            is_unclaimed = ~has_players[:, part] & (np.nan_to_num(outcome.result) != 0)
-            if is_unclaimed.any():
-                is_unclaimed &= read_points(rows, state.words, name, part) != 0  # log.results may place a 0.
-                rows.reject(is_unclaimed, "player", MISSING_PLAYER, part)
-        values[name] = np.stack([outcome.result for outcome in outcomes], axis=1)
-
-    # Lower is better.
-    standing = (
-        values["rank"]
-        if "rank" in values
-        else -values["score"]
-        if values
-        else np.arange(len(firsts), dtype=float)
-    )
-    standing = np.where(has_players, standing, np.nan)
-    is_played = ~np.isnan(standing).all(axis=1)
-    for name in list(values)[:1]:
-        for part in range(len(firsts)):
-            unplaced = is_played & has_players[:, part] & np.isnan(standing[:, part]) & ~has_leaver[:, part]
-            rows.reject(
-                unplaced,
-                name,
-                RowFault("This player has no place, beside others who have one."),
-                part,
-            )
-
-    if "rank" in values:
-        rated = rows.open & is_played
-        places, lines = standing[rated].ravel(), np.repeat(rows.lines[rated], len(firsts))
-        state.low_places.note(places, lines, np.arange(0, len(places), len(firsts)))
-
-    standing = np.nan_to_num(standing, nan=np.inf, posinf=np.inf)
-    order = np.argsort(standing, axis=1)
-    ordered = np.take_along_axis(standing, order, axis=1)
-    place = np.ones(standing.shape, np.int16)
-    np.put_along_axis(place, order[:, 1:], 1 + np.cumsum(ordered[:, 1:] != ordered[:, :-1], axis=1), axis=1)
-    place[~is_played] = NO_PLACE
-    return place[:, side], values.get("score")
-
-
 _NO_LOSER = Fault(
     "says that the loser left, but this match has no loser.", "Give it a winner, or another value."
 )
+_UNPLACED = RowFault("This player has no place, beside others who have one.")
 _NOBODY, _EVERYBODY = 0.0, 1.0
 
 
@@ -104,18 +50,18 @@ def read_wide(rows: Rows, layout: Layout, state: ParseState) -> Matches | None:
     pools, lacks_pool = state.names.pools(rows)
     players = state.names.players(seats, pools)
     is_taken = players != NO_NAME
-    if layout.kind in ("wide", "winner-loser"):
+    if layout.has_two_sides:
         byes = find_byes(rows, state.words)
         if rows.source.unit == PgnSource.unit:
             byes |= is_taken.sum(axis=1) == 1  # The opponent is "?".
         state.unplayed += int(np.count_nonzero(rows.set_aside(byes)))
     is_full = bool(is_taken.all())
     if not is_full:
-        _reject_missing_players(rows, layout, seats, is_taken)
+        _reject_missing_players(rows, layout, seats, side, is_taken)
     left = _leavers(rows, state.names, seats, side) & is_taken
     home = ~rows.switch("neutral") if layout.kind == "wide" else np.zeros(len(rows), bool)
-    if layout.kind in ("many", "places"):
-        place, scores = read_places(rows, state, seats, is_taken, left)
+    if not layout.has_two_sides:
+        place, scores = _read_places(rows, state, side, is_taken, left)
     else:
         # A winner is only written first: giving that side the advantage would leak the result.
         result, scores = (
@@ -150,16 +96,13 @@ def read_wide(rows: Rows, layout: Layout, state: ParseState) -> Matches | None:
     for later, seat in enumerate(seats):
         for earlier in range(later):
             twice = persons[:, later] == persons[:, earlier]
-            rows.reject(
-                twice if is_full else twice & is_taken[:, later] & is_taken[:, earlier],
-                seat.column,
-                LISTED_TWICE,
-                seat.part,
-            )
+            if not is_full:
+                twice &= is_taken[:, later] & is_taken[:, earlier]
+            rows.reject(twice, seat.column, LISTED_TWICE, seat.part)
     state.rejected += int(np.count_nonzero(rows.bad))
 
     sides = np.tile(side, (len(rows), 1))
-    if not is_full and layout.kind in ("many", "places"):
+    if not is_full and not layout.has_two_sides:
         sides = _without_gaps(side, is_taken)
 
     def taken(values: np.ndarray) -> np.ndarray:
@@ -190,6 +133,54 @@ def read_wide(rows: Rows, layout: Layout, state: ParseState) -> Matches | None:
     return for_prediction(matches, np.repeat(rows.lines, matches.sizes), state).filter(keep)
 
 
+def _read_places(
+    rows: Rows, state: ParseState, side: np.ndarray, is_taken: np.ndarray, left: np.ndarray
+) -> tuple[np.ndarray, np.ndarray | None]:
+    """A place for each seat, and a score for each side if the log has scores."""
+    firsts = np.flatnonzero(run_starts(side))
+    has_players, has_leaver = (np.logical_or.reduceat(each, firsts, axis=1) for each in (is_taken, left))
+    values = {}
+    for name in filter(rows.has, ("rank", "score")):
+        outcomes = [read_seat_outcome(rows, state.words, name, part) for part in range(len(firsts))]
+        for part, outcome in enumerate(outcomes):
+            for which, _, fault, _ in outcome.flaws:
+                rows.reject(which & has_players[:, part], name, fault, part)
+            # A zero is what a formula leaves in an empty seat. Anything else belongs to someone.
+            is_unclaimed = ~has_players[:, part] & (np.nan_to_num(outcome.result) != 0)
+            if is_unclaimed.any():
+                is_unclaimed &= read_points(rows, state.words, name, part) != 0  # log.results may place a 0.
+                rows.reject(is_unclaimed, "player", MISSING_PLAYER, part)
+        values[name] = np.stack([outcome.result for outcome in outcomes], axis=1)
+
+    # Lower is better.
+    if "rank" in values:
+        standing = values["rank"]
+    elif "score" in values:
+        standing = -values["score"]
+    else:
+        standing = np.arange(len(firsts), dtype=float)
+    standing = np.where(has_players, standing, np.nan)
+    is_played = ~np.isnan(standing).all(axis=1)
+    if values:
+        name = "rank" if "rank" in values else "score"
+        for part in range(len(firsts)):
+            unplaced = is_played & has_players[:, part] & np.isnan(standing[:, part]) & ~has_leaver[:, part]
+            rows.reject(unplaced, name, _UNPLACED, part)
+
+    if "rank" in values:
+        rated = rows.open & is_played
+        places, lines = standing[rated].ravel(), np.repeat(rows.lines[rated], len(firsts))
+        state.low_places.note(places, lines, np.arange(0, len(places), len(firsts)))
+
+    standing = np.nan_to_num(standing, nan=np.inf, posinf=np.inf)
+    order = np.argsort(standing, axis=1)
+    ordered = np.take_along_axis(standing, order, axis=1)
+    place = np.ones(standing.shape, np.int16)
+    np.put_along_axis(place, order[:, 1:], 1 + np.cumsum(ordered[:, 1:] != ordered[:, :-1], axis=1), axis=1)
+    place[~is_played] = NO_PLACE
+    return place[:, side], values.get("score")
+
+
 def _seats(rows: Rows, layout: Layout) -> list[Seat]:
     """Side by side. Where players are many, each header is a side."""
     columns = {
@@ -206,11 +197,12 @@ def _seats(rows: Rows, layout: Layout) -> list[Seat]:
     return seats
 
 
-def _reject_missing_players(rows: Rows, layout: Layout, seats: list[Seat], is_taken: np.ndarray) -> None:
-    side = np.array([seat.side for seat in seats])
+def _reject_missing_players(
+    rows: Rows, layout: Layout, seats: list[Seat], side: np.ndarray, is_taken: np.ndarray
+) -> None:
     sizes = np.stack([is_taken[:, side == number].sum(axis=1) for number in range(side.max() + 1)], axis=1)
     is_short = (sizes > 0).sum(axis=1) < 2
-    if layout.kind in ("wide", "winner-loser") and [seat.part for seat in seats] == [0, 1, 0, 1]:
+    if layout.has_two_sides and [seat.part for seat in seats] == [0, 1, 0, 1]:
         # Singles among doubles are usual. One against two is more likely a name that was left out.
         is_short |= sizes[:, 0] != sizes[:, 1]
     for number, seat in enumerate(seats):

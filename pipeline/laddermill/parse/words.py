@@ -191,7 +191,12 @@ def read_scoreline(text: str) -> Scoreline | None:
     for number, (bracket, _, _) in enumerate(found):
         if bracket and number:
             sets[number] = leads[number] > 0, leads[number] < 0
-    return Scoreline(float(sets[:, 0].sum()), float(sets[:, 1].sum()), float(np.sign(leads.sum()) + 1) / 2)
+    return Scoreline(float(sets[:, 0].sum()), float(sets[:, 1].sum()), float(result_of(leads.sum())))
+
+
+def result_of(lead: np.ndarray) -> np.ndarray:
+    """1, 0.5 or 0 for a side that is ahead by this much, and NaN for NaN."""
+    return np.asarray((np.sign(lead) + 1) / 2)
 
 
 def is_cut_short(text: str) -> bool:

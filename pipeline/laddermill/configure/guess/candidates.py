@@ -24,7 +24,6 @@ from laddermill.model.roster import DEFAULT_POOL
 from laddermill.model.settings import Given, Log
 from laddermill.parse.columns import PLAYERS, find_layout, indexes_of, meaning_of
 from laddermill.parse.times import TimeReader
-from laddermill.parse.values import read_switch
 from laddermill.parse.words import WALKOVER
 
 _MOST_GROUPS = 4
@@ -40,7 +39,8 @@ def candidates_of(sample: Sample, own: Given) -> list[Candidate]:
         for name, headers in columns_in(own).items()
     }
     players = [column for name in PLAYERS for column in named.get(name, ())]
-    players += named.get("winner", []) if "loser" in named else []
+    if "loser" in named:
+        players += named.get("winner", [])
     knows_outcome = bool(named.keys() & {*OUTCOMES, "places"})
     base = _dated(Candidate(), sample)
     plain = list(_plain(base, sample, own))
@@ -120,15 +120,9 @@ def _with_further_columns(candidate: Candidate, sample: Sample) -> Candidate:
     ids = [column for column in spare if column.says(hints.MATCH, hints.ID) and "id" in column.words]
     is_long = "match_id" in candidate.columns
 
-    def is_switch(column: Column) -> bool:
-        return all(read_switch(word) <= 1 for word in column.counts)
-
     def names_a_player(column: Column) -> bool:
         named = sum(((column.cells == own.cells) & column.is_filled).sum() for own in candidate.players)
         return bool(named > 0.5 * column.is_filled.sum())
-
-    def has_word(column: Column, word: str) -> bool:
-        return {cell.casefold() for cell in column.counts} == {word, "neutral"}
 
     def is_id(column: Column) -> bool:
         # An export may repeat some rows, ids and all.
@@ -136,6 +130,9 @@ def _with_further_columns(candidate: Candidate, sample: Sample) -> Candidate:
 
     def known(name: str) -> list[Column]:
         return [column for column in spare if meaning_of(column.header) == name]
+
+    def switches(*names: str) -> dict[str, list[Column]]:
+        return {name: [column for column in known(name) if column.is_switch] for name in names}
 
     leavers = [c for c in spare if meaning_of(c.header) == "disconnected" or c.says(hints.LEAVER)]
     numbers = [c for c in spare if c.says(hints.MATCH) and c.words[-1] in ("num", "no", "nr", "number")]
@@ -146,24 +143,19 @@ def _with_further_columns(candidate: Candidate, sample: Sample) -> Candidate:
         "order": [c for c in known("order") if c.is_numeric]
         + [c for c in numbers if not is_long and c.share(str.isdigit) == 1],
         "disconnected": [
-            c for c in leavers if (is_switch(c) if is_long else names_a_player(c) or not c.counts)
+            c for c in leavers if (c.is_switch if is_long else names_a_player(c) or not c.counts)
         ],
-        "void": list(filter(is_switch, known("void"))),
+        **switches("void"),
     }
     if is_long:
-        further |= {name: list(filter(is_switch, known(name))) for name in ("has_advantage", "home")}
+        further |= switches("has_advantage", "home")
     elif "player_a" in candidate.columns:
-        further |= {
-            name: list(filter(is_switch, known(name))) for name in ("disconnected_a", "disconnected_b")
-        }
-        further["neutral"] = [
-            *filter(is_switch, known("neutral")),
-            *(c for c in spare if has_word(c, "home")),
-        ]
+        further |= switches("disconnected_a", "disconnected_b", "neutral")
+        further["neutral"] += [c for c in spare if set(map(str.casefold, c.counts)) == {"home", "neutral"}]
     candidate = candidate.using(
         **{name: own[:1] for name, own in further.items() if name not in candidate.columns}
     )
-    if any(not column.counts for column in further["pool"][:1]):
+    if further["pool"] and not further["pool"][0].counts:
         candidate = candidate.setting({"pool": DEFAULT_POOL}, "For rows that name no pool.")
     # Rows may be alike by chance, but not with one id or at one time of day.
     dates = sample.named(candidate.columns.get("played_at", ()))
@@ -315,7 +307,9 @@ def undated(candidate: Candidate) -> Candidate:
 
 def unread_dates(candidate: Candidate, sample: Sample) -> Column | None:
     """For a candidate that has found no dates, a column that seems to hold some all the same."""
-    for column in sample.columns if "date" in candidate.log and not sample.is_defined else []:
+    if "date" not in candidate.log or sample.is_defined:
+        return None
+    for column in sample.columns:
         is_dated = column.share(re.compile(r"\d\d?\W+[^\W\d]{3}|[^\W\d]{3,9}\W+\d|\d\d?[/.]\d\d?\.?$").match)
         says_so = meaning_of(column.header) == "played_at" or (
             column.says(hints.DATE)

@@ -21,6 +21,7 @@ from laddermill.parse.words import LAST_PLACE, Vocabulary
 
 _MOST_PLAYERS, _MOST_KEYS = 4, 3
 _NOBODY = ("nan", "none", "-", "?")
+_OUR_WORDS = Vocabulary(Log())
 WHO_WINS = {
     "rank": "The lowest wins.",
     "score": "The highest wins. If the lowest does, write rank in place of score.",
@@ -48,7 +49,7 @@ def _keys(sample: Sample, dates: Sequence[Column]) -> list[tuple[float, list[Col
         first = key[0]
         if len(key) == 1 and (meaning_of(first.header) == "match_id" or first.says(hints.MATCH, hints.ID)):
             return CLEAR / 2
-        is_named = all(column.says(hints.MATCH) or column.says(hints.ID) or column in dates for column in key)
+        is_named = all(column.says_any(hints.MATCH, hints.ID) or column in dates for column in key)
         return -CLEAR / 2 if is_named and key != dates else -CLEAR
 
     full = [
@@ -57,12 +58,14 @@ def _keys(sample: Sample, dates: Sequence[Column]) -> list[tuple[float, list[Col
         if c.is_filled.mean() > 0.98
         and len(c.counts) <= len(sample) / 1.8
         and c not in dates
-        and (c.says(hints.MATCH) or not (c.says(hints.PLAYER) or c.says(hints.RANK) or c.says(hints.SCORE)))
+        and (c.says(hints.MATCH) or not c.says_any(hints.PLAYER, hints.RANK, hints.SCORE))
     ]
     full = sorted(full, key=lambda c: (-c.says(hints.MATCH) - c.says(hints.ID), -len(c.counts)))[:12]
     keys = [[column] for column in full] + [[*dates[:1], column] for column in full if dates]
-    keys += [*map(list, itertools.combinations(full[:6], 2)), *([list(dates)] if dates else [])]
-    named = [c for c in full if c.says(hints.MATCH) or c.says(hints.YEAR)]
+    keys += map(list, itertools.combinations(full[:6], 2))
+    if dates:
+        keys.append(list(dates))
+    named = [c for c in full if c.says_any(hints.MATCH, hints.YEAR)]
     keys += map(list, itertools.combinations(named, 3))
     keys += [[dates[0], *pair] for pair in itertools.combinations(named, 2) if dates]
     found, seen = [], set()
@@ -149,7 +152,7 @@ def _with_outcomes(
     homes = [
         c
         for c in spare
-        if (c.says(hints.HOME) and c.share(lambda word: read_switch(word) <= 1) == 1)
+        if (c.says(hints.HOME) and c.is_switch)
         or c.share(lambda word: word.casefold() in ("home", "away", "neutral")) == 1
     ]
     base = base.using(home=homes[:1])
@@ -180,27 +183,28 @@ def _with_outcomes(
 
 def _decides(score: Column, rank: Column, match: np.ndarray) -> bool:
     is_first = rank.numbers == 1
-    for points in (score.numbers, -score.numbers) if is_first.any() else []:
+    if not is_first.any():
+        return True
+    for points in (score.numbers, -score.numbers):
         best = np.full(match.max() + 1, -np.inf)
         np.fmax.at(best, match, points)
         if (points == best[match])[is_first].mean() > 0.8:
             return True
-    return not is_first.any()
+    return False
 
 
 def _kinds_of(column: Column, match: np.ndarray) -> dict[str, float]:
     """What outcomes this column could be, each with its weight."""
-    words = Vocabulary(Log())
     if column.says(hints.RESULT) and hints.meanings_of_letters(column.counts):
         return {"result": NAMED + DIRECT}
-    if column.share(lambda word: words.result(word, wide=False) <= 1 or read_switch(word) <= 1) == 1:
-        is_named = column.says(hints.RESULT) or column.says(hints.WINNER)
+    if column.share(lambda word: _OUR_WORDS.result(word, wide=False) <= 1 or read_switch(word) <= 1) == 1:
+        is_named = column.says_outcome
         is_named |= column.share(lambda word: word[0] in "wWlLdD") == 1
         if is_named and not column.says(hints.LOSER) and not column.says(hints.NOT_THE_WINNER):
             return {"result": NAMED + DIRECT}
         if not column.says(hints.SCORE):
             return {}
-    ranks = column.converted(lambda word: words.rank(word, lambda text: read_number(text, None, "")))
+    ranks = column.converted(_rank)
     if np.isfinite(ranks).mean() < 0.4:
         return {}
     kinds = ends_of(column)
@@ -241,11 +245,10 @@ def _with_sides(
         match, column.converted(lambda w: 1 in (words.result(w, False), read_switch(w))) == 1
     )
     if name == "result":
-        has_teams = (firsts > 1).mean() > 0.2
-        sides = {"sides": "result" if has_teams else "players"} if firsts.max() > 1 else {}
-        return candidate.setting(
-            sides, "The winners are one side, and the losers the other." * bool(has_teams)
-        )
+        if (firsts > 1).mean() > 0.2:
+            note = "The winners are one side, and the losers the other."
+            return candidate.setting({"sides": "result"}, note)
+        return candidate.setting({"sides": "players"}) if firsts.max() > 1 else candidate
     if np.median(firsts) > 1 and candidate.for_outcome:
         # Those who share a place may be a team, or else these rows are several matches.
         sentence = f"{candidate.sentence} Those who share a place are a team."
@@ -255,12 +258,14 @@ def _with_sides(
     return candidate
 
 
+def _rank(word: str) -> float:
+    return _OUR_WORDS.rank(word, lambda text: read_number(text, None, ""))
+
+
 def with_unplaced(candidate: Candidate, ranks: list[Column]) -> Candidate:
     """Words under a rank, such as DNF, and a 0 where places count from 1."""
-    counts, words = sum((column.counts for column in ranks), Counter[str]()), Vocabulary(Log())
-    unplaced = [
-        word for word in counts if words.rank(word, lambda text: read_number(text, None, "")) == math.inf
-    ]
+    counts = sum((column.counts for column in ranks), Counter[str]())
+    unplaced = [word for word in counts if _rank(word) == math.inf]
     if 0 < counts["0"] < counts["1"] / 2:
         unplaced.insert(0, "0")
     results = dict.fromkeys(unplaced[:20], LAST_PLACE)
@@ -276,9 +281,7 @@ def may_be_strokes(score: Column, is_a_field: bool) -> bool:
 
 def ends_of(column: Column) -> dict[str, float]:
     """Whether the header of a column of numbers says that the lowest wins, or the highest."""
-    if column.says(hints.SCORE) and not any(
-        map(column.says, (hints.NOT_A_SCORE, hints.PART, hints.CONCEDED))
-    ):
+    if column.says(hints.SCORE) and not column.says_any(hints.NOT_A_SCORE, hints.PART, hints.CONCEDED):
         return {"score": NAMED + CLEAR * column.says(hints.WHOLE)}
     is_never_nil = column.counts["0"] < 0.02 * len(column.cells)
     says_place = column.says(hints.RANK) or (column.says(hints.RESULT) and is_never_nil)

@@ -17,7 +17,7 @@ from laddermill.configure.guess.sides import Sides, likeness, marks
 from laddermill.configure.guess.weighing import CLEAR, DIRECT, NAMED, naming
 from laddermill.model.settings import Given, Log
 from laddermill.parse.columns import meaning_of
-from laddermill.parse.words import DRAWS, Vocabulary, read_scoreline
+from laddermill.parse.words import DRAWS, Vocabulary, read_scoreline, result_of
 
 _MOST_NUMBERS = 120
 _WHOLE_OR_HALF = re.compile(r"-?\d{1,6}([.,][05]0*)?$")
@@ -50,14 +50,18 @@ class Outcome:
         return self.weight > NAMED - CLEAR / 2
 
     @property
+    def is_decided(self) -> np.ndarray:
+        return np.asarray(np.abs(self.result - 0.5) == 0.5)
+
+    @property
     def is_lopsided(self) -> bool:
         """Whether one side always wins."""
-        decided = self.result[np.abs(self.result - 0.5) == 0.5]
+        decided = self.result[self.is_decided]
         return len(decided) >= 10 and bool(abs(decided.mean() - 0.5) > 0.47)
 
     def agreement(self, other: Self) -> float:
         """In the matches that both call decided. NaN if these are too few."""
-        both = (np.abs(self.result - 0.5) == 0.5) & (np.abs(other.result - 0.5) == 0.5)
+        both = self.is_decided & other.is_decided
         return float((self.result[both] == other.result[both]).mean()) if both.sum() >= 3 else math.nan
 
     def settings(self) -> Given:
@@ -118,12 +122,12 @@ def _ways_round(outcome: Outcome, sample: Sample) -> list[Outcome]:
 
 
 def _other_words(column: Column, unread: np.ndarray) -> dict[str, float | str]:
-    meanings = {word: meaning_of_word(word) for word in set(column.cells[unread & column.is_filled])}
-    return {word: meanings[word] or "" for word in sorted(meanings) if meanings[word]}
+    words = sorted(set(column.cells[unread & column.is_filled]))
+    return {word: meaning for word in words if (meaning := meaning_of_word(word))}
 
 
 def _naming_a_player(column: Column, sides: Sides) -> Outcome | None:
-    if column.says(hints.NOT_THE_WINNER) or column.says(hints.LOSER) or column.is_of_a_part:
+    if column.says_any(hints.NOT_THE_WINNER, hints.LOSER) or column.is_of_a_part:
         return None
     result = np.full(len(column.cells), np.nan)
     for side, score in zip(sides.columns, (1, 0), strict=True):
@@ -131,7 +135,7 @@ def _naming_a_player(column: Column, sides: Sides) -> Outcome | None:
             result[(column.cells == player.cells) & column.is_filled] = score
     if not np.isfinite(result).any():
         return None
-    is_named = column.says(hints.WINNER) or column.says(hints.RESULT)
+    is_named = column.says_outcome
     words = _other_words(column, np.isnan(result))
     explained = np.isfinite(result).sum() + sum(column.counts[word] for word in words)
     if explained < (0.5 if is_named else 0.97) * column.is_filled.sum():
@@ -160,7 +164,7 @@ def _side_in(word: str, sides: Sides) -> float | None:
 
 def _coded(column: Column, sides: Sides) -> Outcome | None:
     """A few words or numbers, such as H, D and A; `left` and `right`; or 1 and 0 under `home_win`."""
-    if column.says(hints.NOT_THE_WINNER) or column.says(hints.LOSER) or column.is_of_a_part:
+    if column.says_any(hints.NOT_THE_WINNER, hints.LOSER) or column.is_of_a_part:
         return None
     if column.says(hints.DRAW) and column.is_numeric and len(column.words[-1]) > 1:
         return None
@@ -190,7 +194,7 @@ def _coded(column: Column, sides: Sides) -> Outcome | None:
     meanings = _other_words(column, column.is_filled) | meanings
     unknown = [word for word, _ in column.counts.most_common() if word not in meanings]
 
-    is_named = column.says(hints.WINNER) or column.says(hints.RESULT) or column.words[-1:] == ["r"]
+    is_named = column.says_outcome or column.words[-1:] == ["r"]
     is_named |= set(column.counts) == set("1X2") or (
         len(decisive) > 1
         and all(re.fullmatch(r"[01]\s*[-:]\s*[01]|[HA]|.+[<>].+", word) for word in decisive)
@@ -198,11 +202,8 @@ def _coded(column: Column, sides: Sides) -> Outcome | None:
     weight = NAMED + DIRECT if is_named else 0
     if is_named and not decisive and len(unknown) == 2:
         # These may as well be "normal" and "overtime".
-        meanings, is_oriented, weight = (
-            meanings | dict(zip(unknown, (1.0, 0.0), strict=True)),
-            False,
-            CLEAR / 2,
-        )
+        meanings |= dict(zip(unknown, (1.0, 0.0), strict=True))
+        is_oriented, weight = False, CLEAR / 2
     elif not decisive or column.share(meanings.__contains__) < (0.6 if is_named else 0.9):
         return None
     result = column.converted(lambda word: own if isinstance(own := meanings.get(word), float) else np.nan)
@@ -252,7 +253,7 @@ def _as_scores(column: Column, usual: dict[str, float], sides: Sides) -> tuple[d
 
 
 def _weight_of_scores(*columns: Column) -> float:
-    is_named = all(column.says(hints.SCORE) or column.says(hints.RESULT) for column in columns)
+    is_named = all(column.says_any(hints.SCORE, hints.RESULT) for column in columns)
     first = columns[0]
     if first.says(hints.LOWER_WINS):
         return CLEAR
@@ -262,7 +263,7 @@ def _weight_of_scores(*columns: Column) -> float:
 
 
 def _scoreline(column: Column, sides: Sides) -> Outcome | None:
-    if column.is_numeric or any(column.says(words) for words in (hints.NOT_A_SCORE, hints.YEAR, hints.DATE)):
+    if column.is_numeric or column.says_any(hints.NOT_A_SCORE, hints.YEAR, hints.DATE):
         return None
     if column.share(lambda cell: read_scoreline(cell) or meaning_of_word(cell)) < 0.6:
         return None
@@ -322,7 +323,7 @@ def _scores(a: Column, b: Column, sides: Sides) -> Outcome | None:
     )
     words = _other_words(a, np.isnan(a.numbers)) | _other_words(b, np.isnan(b.numbers))
     unplayed = {word: meaning for word, meaning in words.items() if meaning == "unplayed"}
-    result = (np.sign(a.numbers - b.numbers) + 1) / 2
+    result = result_of(a.numbers - b.numbers)
     return Outcome(
         {"score_a": [a], "score_b": [b]}, result, weight, is_oriented and not may_be_ranks, unplayed
     )
@@ -336,7 +337,9 @@ def _has_a_third(pair: Outcome, columns: list[Column]) -> bool:
 
 
 def _with_extra_time(pair: Outcome, pairs: list[Outcome]) -> Outcome:
-    for extra in pairs if pair.is_named and pair.is_oriented else []:
+    if not (pair.is_named and pair.is_oriented):
+        return pair
+    for extra in pairs:
         a, b = extra.sources
         is_filled = np.isfinite(extra.result)
         # Goals in extra time alone may be fewer than those before it. A score after it cannot be.
@@ -376,5 +379,5 @@ def _sets(pairs: list[Outcome]) -> Iterator[Outcome]:
         )
         if len(family) > 1 and are_sets and (results == 0.5).mean() < 0.02:
             columns = {name: [pair.columns[name][0] for pair in family] for name in ("score_a", "score_b")}
-            result = (np.sign(np.nansum(results - 0.5, axis=0)) + 1) / 2
+            result = result_of(np.nansum(results - 0.5, axis=0))
             yield Outcome(columns, np.where(np.isnan(results[0]), np.nan, result), NAMED, True)

@@ -27,11 +27,14 @@ from laddermill.parse.columns import EXPORT_MARK, meaning_of
 from laddermill.parse.faults import shown_as_text
 from laddermill.parse.reader import damage_reported
 from laddermill.parse.selection import count_above_footer
-from laddermill.parse.values import BLANK_WORDS, cleaned, read_number
+from laddermill.parse.values import BLANK_WORDS, cleaned, read_number, read_switch
 
 ROWS = 3_000
 _MOST_COLUMNS, _MOST_LISTS = 400, 4
 _WHO = (hints.PLAYER, hints.WINNER, hints.LOSER, hints.HOME, hints.AWAY, hints.SIDE)
+_OUTCOME_WORDS = ("w", "l", "d", "win", "loss", "draw", "true", "false", "yes", "no")
+# A date, a score, a link or a long text.
+_NOT_A_NAME = re.compile(r"[\d\s:./,()%T+Z–-]+|https?://.*|.{101,}")
 
 
 class Column:
@@ -49,6 +52,18 @@ class Column:
 
     def says(self, *all_of: Words) -> bool:
         return all(any(word in words for word in self.words) for words in all_of)
+
+    def says_any(self, *any_of: Words) -> bool:
+        return any(map(self.says, any_of))
+
+    @property
+    def says_outcome(self) -> bool:
+        return self.says_any(hints.WINNER, hints.RESULT)
+
+    @property
+    def is_switch(self) -> bool:
+        """Whether each cell is a word for yes or no, or blank."""
+        return all(read_switch(word) <= 1 for word in self.counts)
 
     @property
     def is_of_a_part(self) -> bool:
@@ -84,10 +99,6 @@ class Column:
         return np.where(np.isinf(numbers), np.nan, numbers)
 
     @property
-    def _says_who(self) -> bool:
-        return any(self.says(words) for words in _WHO)
-
-    @property
     def _says_more(self) -> bool:
         """Whether the header has a word that is not about who played, as `home_league` does."""
         words = [word for word in self.words if not word.isdigit() and len(word) > 1]
@@ -96,7 +107,7 @@ class Column:
     @functools.cached_property
     def likeness_to_players(self) -> float:
         """The weight of the evidence that this column holds players."""
-        says_who = self._says_who or (meaning_of(self.header) or "").startswith("player")
+        says_who = self.says_any(*_WHO) or (meaning_of(self.header) or "").startswith("player")
         by_header = -1.5 if self.says(hints.NOT_A_PLAYER) else 0.4 if self._says_more else 1.5
         return (by_header if says_who else min(by_header, 0)) - self.is_numeric - self.says(hints.ID) / 4
 
@@ -108,23 +119,15 @@ class Column:
         if self.is_numeric:
             # W1 and L1 are more likely the games of a set.
             has_a_word = any(word.isalpha() and len(word) > 1 for word in self.words)
-            says_who = (self._says_who or self.says(hints.ID)) and has_a_word and not self._says_more
+            says_who = (self.says_any(*_WHO) or self.says(hints.ID)) and has_a_word and not self._says_more
             return (
                 (says_who or not self.words)
                 and not self.counts.keys() <= {"0", "1"}
                 and not self.says(hints.SCORE)
                 and self.share(str.isdigit) == 1
             )
-        is_outcome = self.share(
-            lambda value: (
-                value.casefold() in ("w", "l", "d", "win", "loss", "draw", "true", "false", "yes", "no")
-            )
-        )
-        return (
-            is_outcome < 0.9
-            and self.share(lambda value: re.fullmatch(r"[\d\s:./,()%T+Z–-]+|https?://.*|.{101,}", value))
-            < 0.5
-        )
+        outcomes = self.share(lambda value: value.casefold() in _OUTCOME_WORDS)
+        return outcomes < 0.9 and self.share(_NOT_A_NAME.fullmatch) < 0.5
 
 
 @dataclass(frozen=True)
@@ -197,11 +200,12 @@ def _sample(source: Source, settings: Given) -> Sample:
     headers = source.headers[:_MOST_COLUMNS]
     values: list[list[str]] = [[] for _ in headers]
     with damage_reported(source.label):
-        for chunk in source.chunks(range(len(headers))) if headers else ():
-            for index, cells in chunk.cells.items():
-                values[index] += cleaned(shown_as_text(cells[: ROWS - len(values[index])])).to_pylist()
-            if len(values[0]) >= ROWS:
-                break
+        if headers:
+            for chunk in source.chunks(range(len(headers))):
+                for index, cells in chunk.cells.items():
+                    values[index] += cleaned(shown_as_text(cells[: ROWS - len(values[index])])).to_pylist()
+                if len(values[0]) >= ROWS:
+                    break
     # A footer would spoil what each column looks like.
     count = count_above_footer(values)
     values = [own[:count] for own in values]
@@ -216,5 +220,5 @@ def _sample(source: Source, settings: Given) -> Sample:
             columns[-1].words = words_of(field)
     table = pa.table([pa.array(own, pa.string()) for own in values], headers)
     return Sample(
-        source.label, columns, table, settings, source.unit == PgnSource.unit or EXPORT_MARK in headers
+        source.label, columns, table, settings, isinstance(source, PgnSource) or EXPORT_MARK in headers
     )

@@ -12,6 +12,7 @@ from laddermill.parse.columns import meaning_of
 
 _FIRST_MARKS = ("1", "a", "left", "first", "one", "white", "x")
 _SECOND_MARKS = ("2", "b", "right", "second", "two", "black", "y")
+_PAIRS = ((hints.HOME, hints.AWAY), (hints.WINNER, hints.LOSER))
 _OPPOSITES = (
     (hints.HOME, ("h",)),
     (hints.AWAY, ("a", "v")),
@@ -62,8 +63,7 @@ class Sides:
 def _comes_first(a: Column, b: Column) -> bool:
     own, other = marks(a, b)
     return (
-        (a.says(hints.HOME) and b.says(hints.AWAY))
-        or (a.says(hints.WINNER) and b.says(hints.LOSER))
+        any(a.says(first) and b.says(second) for first, second in _PAIRS)
         or (b.says(hints.OPPONENT) and not a.says(hints.OPPONENT))
         or (own in _FIRST_MARKS and other in _SECOND_MARKS)
         or (own, other) == ("0", "1")
@@ -87,24 +87,10 @@ def _overlap(a: Column, b: Column) -> float:
 
 def likeness(a: Column, b: Column) -> float:
     """Of two headers, from 0 to 1."""
-    if any(
-        a.says(one) and b.says(other)
-        for one, other in (
-            (hints.HOME, hints.AWAY),
-            (hints.AWAY, hints.HOME),
-            (hints.WINNER, hints.LOSER),
-            (hints.LOSER, hints.WINNER),
-        )
-    ):
-        rest = [
-            [
-                w
-                for w in c.words
-                if not any(w in side for side in (hints.HOME, hints.AWAY, hints.WINNER, hints.LOSER))
-            ]
-            for c in (a, b)
-        ]
-        return 1.0 if rest[0] == rest[1] else 0.3
+    if any((a.says(x) and b.says(y)) or (a.says(y) and b.says(x)) for x, y in _PAIRS):
+        marking = list(itertools.chain(*_PAIRS))
+        first, second = ([w for w in c.words if not any(w in side for side in marking)] for c in (a, b))
+        return 1.0 if first == second else 0.3
     return difflib.SequenceMatcher(None, a.header.casefold(), b.header.casefold()).ratio()
 
 
@@ -158,7 +144,7 @@ def groups_of_players(sample: Sample) -> Iterator[list[Column]]:
 
 def _is_next_seat(a: Column, b: Column) -> bool:
     """A referee may come from the same names as the players, but has no header like theirs."""
-    is_place = all(any(c.says(words) for words in (*hints.PLACES, hints.PLACE_SUFFIX)) for c in (a, b))
+    is_place = all(c.says_any(*hints.PLACES, hints.PLACE_SUFFIX) for c in (a, b))
     is_neighbour = abs(a.index - b.index) == 1 and not a.says(hints.NOT_A_PLAYER) and _overlap(a, b) > 0.6
     if a.says(hints.PARTNER) and not b.says(hints.NOT_A_PLAYER):
         return True
@@ -205,12 +191,12 @@ def are_places(group: list[Column]) -> list[Column]:
 
     def place(column: Column) -> int:
         numbers = [int(word) for word in column.words if word.isdecimal()]
-        if numbers and (column.says(hints.RANK) or column.says(hints.PLACE_SUFFIX)):
+        if numbers and column.says_any(hints.RANK, hints.PLACE_SUFFIX):
             return numbers[0]
         return next((number for number, words in enumerate(hints.PLACES, 1) if column.says(words)), 4)
 
     ordered = sorted(group, key=place)
-    is_duel = len(group) == 2 and any(c.says(hints.WINNER) or c.says(hints.PLAYER) for c in group)
+    is_duel = len(group) == 2 and any(c.says_any(hints.WINNER, hints.PLAYER) for c in group)
     are_in_order = all(min(place(c), 4) == min(number, 4) for number, c in enumerate(ordered, 1))
     return ordered if are_in_order and not is_duel else []
 

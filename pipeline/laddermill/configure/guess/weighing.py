@@ -24,7 +24,7 @@ NAMED = 2.5
 DIRECT = 1.25
 # A column of another kind tells the same story.
 CONFIRMED = 1.5
-OBJECTION = 2.5
+_OBJECTION = 2.5
 
 OUTCOMES = ("result", "score", "score_a", "score_b", "team_score", "player_score", "rank", "winner")
 # Bad rows up to this share are slips in the log. More speak against the candidate.
@@ -51,7 +51,7 @@ class Candidate:
     @property
     def weight(self) -> float:
         for_players = sum(column.likeness_to_players for column in self.players) / max(len(self.players), 1)
-        return for_players + self.for_outcome + self.for_matches - OBJECTION * len(self.objections)
+        return for_players + self.for_outcome + self.for_matches - _OBJECTION * len(self.objections)
 
     @property
     def columns(self) -> dict[str, list[str]]:
@@ -63,9 +63,16 @@ class Candidate:
         tables = (self.log.get(name, {}) for name in ("only", "skip", "skip_rows", "weights"))
         return set(itertools.chain(*self.columns.values(), *tables))
 
+    @property
+    def outcome_headers(self) -> set[str]:
+        return {header for name in OUTCOMES for header in self.columns.get(name, ())}
+
     def setting(self, changes: Given, note: str = "") -> Self:
-        notes = {key: note for key, _ in itertools.islice(flattened(changes), bool(note))}
-        return replace(self, log=overlay(self.log, changes), notes={**self.notes, **notes})
+        """With these keys of [log] changed. The note is written beside the first of them."""
+        notes = dict(self.notes)
+        if note and (keys := list(dict(flattened(changes)))):
+            notes[keys[0]] = note
+        return replace(self, log=overlay(self.log, changes), notes=notes)
 
     def using(self, note: str = "", /, **columns: Sequence[Column]) -> Self:
         return self.setting(naming(**columns), note)
@@ -89,18 +96,18 @@ def columns_in(log: Given) -> dict[str, list[str]]:
 
 
 # Reads the sample as `run` would, and gives the name for each of the log's codes.
-Loader = Callable[[Candidate], tuple[ParsedLog, list[str]]]
+_Loader = Callable[[Candidate], tuple[ParsedLog, list[str]]]
 
 
 @dataclass(frozen=True)
-class Trial:
+class _Trial:
     candidate: Candidate
     # For each player, a checksum of the days and places of their matches.
     results: dict[str, int]
     matches: int
     rejected: int
 
-    def is_like(self, other: "Trial") -> bool:
+    def is_like(self, other: "_Trial") -> bool:
         """Whether the two give the same results, be it with ids in place of names."""
         if self.results.keys() == other.results.keys():
             return self.results == other.results
@@ -115,9 +122,13 @@ class Verdict:
     # Why the best candidate that does not load fails.
     error: DataError | None = None
 
+    @property
+    def best(self) -> Candidate:
+        return self.candidates[0] if self.candidates else Candidate()
 
-def weigh(candidates: Sequence[Candidate], sample: Sample, load: Loader) -> Verdict:
-    trials: list[Trial] = []
+
+def weigh(candidates: Sequence[Candidate], sample: Sample, load: _Loader) -> Verdict:
+    trials: list[_Trial] = []
     errors = []
     ranked = sorted(
         (_unexplained(candidate, sample) for candidate in candidates),
@@ -125,7 +136,7 @@ def weigh(candidates: Sequence[Candidate], sample: Sample, load: Loader) -> Verd
     )
     for candidate in ranked[:_MOST_TRIALS]:
         # A trial can only lower a weight.
-        if any(trial.candidate.weight > candidate.weight + 2 * OBJECTION for trial in trials):
+        if any(trial.candidate.weight > candidate.weight + 2 * _OBJECTION for trial in trials):
             break
         try:
             trial = _trial(candidate, *load(candidate))
@@ -156,8 +167,7 @@ def weigh(candidates: Sequence[Candidate], sample: Sample, load: Loader) -> Verd
 
 
 def _roles(candidate: Candidate) -> set[str]:
-    outcomes = (header for name in OUTCOMES for header in candidate.columns.get(name, ()))
-    return {*outcomes, *(column.name for column in candidate.players)}
+    return candidate.outcome_headers | {column.name for column in candidate.players}
 
 
 def _unexplained(candidate: Candidate, sample: Sample) -> Candidate:
@@ -166,20 +176,19 @@ def _unexplained(candidate: Candidate, sample: Sample) -> Candidate:
     outcomes = [
         c
         for c in spare
-        if (c.says(hints.WINNER) or c.says(hints.RESULT))
+        if c.says_outcome
         and not (c.says(hints.NOT_THE_WINNER) or c.is_of_a_part)
         and not (c.says(hints.PLAYER) and "loser" in candidate.columns)
     ]
     if outcomes and candidate.for_outcome < NAMED:
         candidate = candidate.despite(f"it leaves out {outcomes[0]}")
     # A sentence such as "Kent won by 5 runs" cannot be read, but it may overrule the scores.
-    for column in outcomes if not candidate.columns.keys() & {"winner", "result", "rank"} else []:
-        rows = zip(*(own.cells[:30] for own in (column, *candidate.players)), strict=True)
-        if (
-            np.mean([any(name and cell.startswith(f"{name} ") for name in names) for cell, *names in rows])
-            > 0.5
-        ):
-            candidate = candidate.despite(f"it cannot check the words under {column}")
+    if not candidate.columns.keys() & {"winner", "result", "rank"}:
+        for column in outcomes:
+            rows = zip(*(own.cells[:30] for own in (column, *candidate.players)), strict=True)
+            named = [any(name and cell.startswith(f"{name} ") for name in names) for cell, *names in rows]
+            if np.mean(named) > 0.5:
+                candidate = candidate.despite(f"it cannot check the words under {column}")
     players = [c for c in spare if c.may_be_names and c.likeness_to_players > CLEAR]
     # Where a row is one player's, any of their attributes would load as well as their name.
     is_an_attribute = len(candidate.players) == 1 and candidate.players[0].likeness_to_players < CLEAR / 2
@@ -188,7 +197,7 @@ def _unexplained(candidate: Candidate, sample: Sample) -> Candidate:
     return candidate
 
 
-def _trial(candidate: Candidate, log: ParsedLog, names: list[str]) -> Trial:
+def _trial(candidate: Candidate, log: ParsedLog, names: list[str]) -> _Trial:
     sums = np.zeros(len(names), np.int64)
     for _, spooled in log.batches:
         matches = Matches.from_arrow(spooled.glance())
@@ -208,10 +217,10 @@ def _trial(candidate: Candidate, log: ParsedLog, names: list[str]) -> Trial:
         candidate = candidate.despite(objection).setting({"on_bad_rows": "skip"})
         # Rows that cannot be read are no reason to fall back on a candidate with much less to go on.
         candidate = replace(candidate, for_matches=candidate.for_matches + CLEAR)
-    return Trial(candidate, results, log.matches, log.rejected)
+    return _Trial(candidate, results, log.matches, log.rejected)
 
 
-def _beside_the_others(trial: Trial, trials: list[Trial]) -> Candidate:
+def _beside_the_others(trial: _Trial, trials: list[_Trial]) -> Candidate:
     candidate = trial.candidate
     if candidate.is_plain:
         # Whatever speaks against the same columns, read the same way, speaks against it too.

@@ -95,9 +95,10 @@ def _by_outcome(base: Candidate, sides: Sides, outcome: Outcome, outcomes: list[
         if is_telling and outcome.agreement(other) < 0.8 and (not is_outweighed or not other.is_score):
             return candidate.despite(f"{other.sources[0]} often says otherwise")
     # The points of all sets together mostly go with the winner, and are no rival to a column that names them.
-    for other in others if outcome.is_score else []:
-        if other.is_named and not other.is_score and outcome.agreement(other) < 1:
-            return candidate.despite(f"{other.sources[0]} sometimes says otherwise")
+    if outcome.is_score:
+        for other in others:
+            if other.is_named and not other.is_score and outcome.agreement(other) < 1:
+                return candidate.despite(f"{other.sources[0]} sometimes says otherwise")
     is_by_seat = sides.have_an_order and not first[0].says(hints.WINNER)
     if "score" in outcome.columns and outcome.is_lopsided and not is_confirmed and is_by_seat:
         return candidate.despite("one side would always win, so the winner's score may be written first")
@@ -131,7 +132,9 @@ def _with_colours(candidate: Candidate, sample: Sample, sides: Sides, outcome: O
 def _without_fixtures(candidate: Candidate, sample: Sample, outcome: Outcome) -> Candidate:
     """Some exports give a match that is still to come a score of 0-0, and say so in another column."""
     is_nil = np.all([np.isin(column.cells, ("0", "0.0", "0-0", "0:0")) for column in outcome.sources], axis=0)
-    for column in sample.columns if outcome.is_score and is_nil.any() else []:
+    if not (outcome.is_score and is_nil.any()):
+        return candidate
+    for column in sample.columns:
         if 1 < len(column.counts) <= 12 and column.name not in candidate.headers:
             is_flag = column.says(hints.FINISHED)
             words = [
@@ -146,7 +149,7 @@ def _without_fixtures(candidate: Candidate, sample: Sample, outcome: Outcome) ->
 
 
 def _in_words(sides: Sides, outcome: Outcome) -> str:
-    row = int(np.argmax(np.abs(outcome.result - 0.5) == 0.5))
+    row = int(np.argmax(outcome.is_decided))
     cells = [f"{column} is {quoted(column.cells[row])}" for column in outcome.sources if column.cells[row]]
     winner, loser = (
         " and ".join(quoted(column.cells[row]) for column in side if column.cells[row])
@@ -193,7 +196,7 @@ def _with_draws(candidate: Candidate, sample: Sample) -> Candidate | None:
             and len(column.header) > 2
             and not column.is_of_a_part
             and len(column.counts) <= 2
-            and column.share(lambda word: read_switch(word) <= 1) == 1
+            and column.is_switch
         )
         draws = {
             word: read_switch(word) == 1 if is_flag else _is_a_draw(word)
@@ -246,13 +249,13 @@ def _counted_once(candidate: Candidate, sample: Sample, twins: np.ndarray, resul
         and (column.cells[twins[:, 0]] != column.cells[twins[:, 1]]).all()
     ]
     # Keeping only the wins is the last resort, since it loses who was at home.
-    flags.sort(key=lambda column: column.says(hints.RESULT) or column.says(hints.WINNER))
+    flags.sort(key=lambda column: column.says_outcome)
     if not flags:
         return candidate.despite("each match is there twice, once from each side")
     values = sorted(set(flags[0].cells))
     value = next((cell for cell in values if hints.HOME.are_in(cell) or cell == "H"), values[-1])
     candidate = replace(candidate, for_matches=-CLEAR)
-    if flags[0].says(hints.RESULT) or flags[0].says(hints.WINNER):
+    if flags[0].says_outcome:
         candidate = candidate.despite("it would leave out any draw, now or later")
     elif (np.delete(flags[0].cells, twins.ravel()) != value).any():
         candidate = candidate.despite("it would leave out matches that are there only once")
