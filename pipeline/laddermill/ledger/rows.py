@@ -7,6 +7,7 @@ Ladders store some of these hashes, so their values must never change.
 """
 
 import functools
+import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
@@ -27,6 +28,7 @@ from laddermill.model.matches import (
     HOME,
     KEEPS_POSITION,
     PER_MATCH,
+    PER_SEAT,
     Batch,
     Extent,
     Matches,
@@ -38,53 +40,63 @@ from laddermill.store.catalog import LINE_BITS, Input, Segment
 from laddermill.store.reader import VersionReader
 
 ENTRY = np.dtype([("content", "u8"), ("players", "u8"), ("time", "i8"), ("arrival", "i8")])
-_ABSENT = np.array(np.inf).view(np.uint64)[()]
+_BLANK_BITS = np.array(np.inf).view(np.uint64)[()]
+# Every declared column of `Matches` is hashed: these by the kernel, and all others after it.
+_IN_KERNEL = ("time", "flags", "player", "side", "place", "left", "score", "order")
+# These say where a row is, and nothing of its match.
+_NOT_HASHED = ("arrival", "row")
+# A salt tells one column's values from another's. Stored hashes were made with these.
+_SALTS = {"order_rest": 0, "weight": 0, "share": 5, "handicap": 8}
 
 
 def entries(matches: Matches, codes: np.ndarray, persons: np.ndarray) -> np.ndarray:
-    """A row for each match. `content` hashes all but the id, with `codes`, and `players` hashes `persons`."""
+    """An ENTRY for each match. `content` hashes all but the id, and `players` only who played.
 
-    def bits(values: np.ndarray | None) -> np.ndarray:
-        # Adding zero turns -0.0 into 0.0.
-        return readonly(
-            (np.zeros(0) if values is None else np.where(np.isnan(values), np.inf, values) + 0.0).view(
-                np.uint64
-            )
-        )
-
+    For each code of the roster, `codes` has what stands for it in `content`, and `persons` in `players`.
+    """
     rows = np.zeros(len(matches), ENTRY)
-    _fingerprint(
-        as_batch(matches), bits(matches.score), bits(matches.order), readonly(codes), readonly(persons), rows
-    )
-    # A column that came after the first format counts only where it has a value, so stored hashes hold.
-    for name in PER_MATCH:
-        if (
-            name in ABSENT
-            and name not in ("order", "handicap")
-            and (column := getattr(matches, name)) is not None
-        ):
-            rows["content"] = np.where(
-                column == ABSENT[name], rows["content"], mixed(rows["content"] ^ bits(column))
-            )
-    # These go with their players. One side's handicap is the other's, negated, whichever is written first.
-    of_seats = {"share": matches.share}
-    if matches.handicap is not None:
-        of_seats["handicap"] = np.repeat(matches.handicap, matches.sizes) * np.where(matches.side, -1, 1)
+    scores, orders = _bits(matches.score), _bits(matches.order)
+    _fingerprint(as_batch(matches), scores, orders, readonly(codes), readonly(persons), rows)
+
+    # A further column counts only where it has a value, so declaring one changes no stored hash.
+    of_matches, of_seats = _further_columns(matches, PER_MATCH), _further_columns(matches, PER_SEAT)
+    if (handicap := of_matches.pop("handicap", None)) is not None:
+        # One side's handicap is the other's, negated, whichever is written first.
+        of_seats["handicap"] = np.repeat(handicap, matches.sizes) * np.where(matches.side, -1, 1)
+    for name, column in of_matches.items():
+        content = mixed(rows["content"] ^ _salt(name) ^ (bits := _bits(column)))
+        rows["content"] = np.where(_has_value(name, bits), content, rows["content"])
     for name, column in of_seats.items():
-        if column is not None and len(matches):
-            own = mixed(
-                mixed(codes[matches.player].astype(np.uint64) + np.uint64(len(name) << 32)) ^ bits(column)
-            )
-            total = np.add.reduceat(own * (column != ABSENT[name]), matches.offsets[:-1])
-            rows["content"] = np.where(total == 0, rows["content"], mixed(rows["content"] ^ total))
+        seats = mixed(mixed(codes[matches.player].astype(np.uint64) + _salt(name)) ^ (bits := _bits(column)))
+        total = np.add.reduceat(seats * _has_value(name, bits), matches.offsets[:-1])
+        rows["content"] = np.where(total == 0, rows["content"], mixed(rows["content"] ^ total))
     # An annulment borrows its cells from the match, and is the same whichever version that was.
     rows["content"][np.flatnonzero(matches.flags & ANNULLED)] = ANNULLED
     return rows
 
 
+def _further_columns(matches: Matches, names: Sequence[str]) -> dict[str, np.ndarray]:
+    columns = {name: getattr(matches, name) for name in names if name not in _IN_KERNEL + _NOT_HASHED}
+    return {name: column for name, column in columns.items() if column is not None and len(column)}
+
+
+def _salt(name: str) -> np.uint64:
+    return np.uint64(_SALTS.get(name, zlib.crc32(name.encode())) << 32)
+
+
+def _bits(values: np.ndarray | None) -> np.ndarray:
+    """The numbers as integers, with one for all NaNs and one for both zeros."""
+    numbers = np.zeros(0) if values is None else np.where(np.isnan(values), np.inf, values) + 0.0
+    return readonly(numbers.astype(np.float64, copy=False).view(np.uint64))
+
+
+def _has_value(name: str, bits: np.ndarray) -> np.ndarray | bool:
+    return name not in ABSENT or bits != _bits(np.array([ABSENT[name]]))
+
+
 @inlined
 def _bits_at(column: np.ndarray, index: int) -> np.uint64:
-    return np.uint64(column[index] if len(column) else _ABSENT)
+    return np.uint64(column[index] if len(column) else _BLANK_BITS)
 
 
 @kernel

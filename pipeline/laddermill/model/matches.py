@@ -112,7 +112,7 @@ class Matches:
         if self.are_duels:
             # Both seats are moved as one value of twice the size.
             columns = {name: column.take(rows) for name, column in self._columns(PER_MATCH).items()}
-            for name, column in self._columns(_PER_SEAT).items():
+            for name, column in self._columns(PER_SEAT).items():
                 columns[name] = column.reshape(-1, 2).take(rows, axis=0).ravel()
             return replace(
                 self, offsets=np.arange(0, 2 * len(rows) + 1, 2, dtype=np.int32), ids=ids, **columns
@@ -137,7 +137,7 @@ class Matches:
 
     def _select(self, rows: Any, seats: Any, offsets: np.ndarray, ids: pa.Array | None) -> Self:
         columns = {name: column[rows] for name, column in self._columns(PER_MATCH).items()}
-        columns |= {name: column[seats] for name, column in self._columns(_PER_SEAT).items()}
+        columns |= {name: column[seats] for name, column in self._columns(PER_SEAT).items()}
         return replace(self, offsets=offsets, ids=ids, **columns)
 
     def _columns(self, names: Sequence[str]) -> dict[str, np.ndarray]:
@@ -187,7 +187,7 @@ class Matches:
         for name in _COLUMNS:
             parts = [getattr(batch, name) for batch in batches]
             if any(part is not None for part in parts):
-                sizes = [len(batch.player if name in _PER_SEAT else batch) for batch in batches]
+                sizes = [len(batch.player if name in PER_SEAT else batch) for batch in batches]
                 columns[name] = np.concatenate(
                     [np.full(n, ABSENT[name]) if p is None else p for p, n in zip(parts, sizes, strict=True)]
                 )
@@ -200,7 +200,7 @@ class Matches:
         return cls(offsets=offsets_of(np.concatenate([batch.sizes for batch in batches])), ids=ids, **columns)
 
     def to_arrow(self) -> pa.Table:
-        per_seat = self._columns(_PER_SEAT)
+        per_seat = self._columns(PER_SEAT)
         seats = pa.StructArray.from_arrays(list(per_seat.values()), names=list(per_seat))
         columns = {**self._columns(PER_MATCH), "seats": pa.ListArray.from_arrays(self.offsets, seats)}
         return pa.table(columns if self.ids is None else {**columns, "id": self.ids})
@@ -219,7 +219,7 @@ _COLUMNS: dict[str, _Per] = {
     c.name: get_args(c.type)[1] for c in fields(Matches) if get_origin(c.type) is Annotated
 }
 PER_MATCH: list[str] = [name for name, per in _COLUMNS.items() if per.unit == "match"]
-_PER_SEAT: list[str] = [name for name, per in _COLUMNS.items() if per.unit == "seat"]
+PER_SEAT: list[str] = [name for name, per in _COLUMNS.items() if per.unit == "seat"]
 ABSENT: dict[str, float] = {name: per.absent for name, per in _COLUMNS.items() if per.absent is not None}
 
 # The same columns as a tuple, which a kernel can take. An optional one that is absent is empty.
