@@ -229,8 +229,8 @@ from laddermill.cli import main
 from laddermill.jobs import update
 from laddermill.base import cluster
 cluster._PATIENCE_SECONDS = 1
-read = update.read
-update.read = lambda *arguments: os.kill({scheduler.pid}, {int(loss)}) or read(*arguments)
+scan = update.scan
+update.scan = lambda *arguments: os.kill({scheduler.pid}, {int(loss)}) or scan(*arguments)
 main(["run", "logs", "--out", "expected", "--set", "log.on_bad_rows=skip", "--scheduler", "{address}"])
 """
     options = "--no-nanny", "--host", "127.0.0.1", "--dashboard-address", "127.0.0.1:0"

@@ -43,9 +43,10 @@ from laddermill.io.filters import LOG_ENDINGS, ends_in
 from laddermill.io.listing import LogFile
 from laddermill.io.locations import Location, locate
 from laddermill.io.settings_file import merge_settings
-from laddermill.jobs.intake import read
+from laddermill.jobs.intake import parse
 from laddermill.jobs.job import Request, unstored_job
 from laddermill.jobs.outputs import side_files_of
+from laddermill.jobs.scan import scan
 from laddermill.jobs.unstored import Checked, check
 from laddermill.model.settings import BY_HEADER, OF_ALL_LOGS, Given, Log, Settings, overlay, without
 from laddermill.parse.columns import PLAYERS, find_layout, meaning_of
@@ -238,7 +239,8 @@ def _load(sample: Sample, spool: Spool, talk: Interview, candidate: Candidate) -
     for order in ({}, {"log": {"day_first": True}}):
         request = Request(sample.table, overlay(given, order), accept=frozenset(KINDS))
         with _quietly(), contextlib.suppress(DateOrderError):
-            intake = read(unstored_job(request, spool, talk.runtime))
+            job = unstored_job(request, spool, talk.runtime)
+            intake = parse(job, scan(job))
             break
     log, names = intake.feed.logs[0], intake.roster.names.strings
     return log, names.take(intake.feed.codes[0]).to_pylist() if len(names) else []

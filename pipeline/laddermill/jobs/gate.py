@@ -84,11 +84,11 @@ def settings_stops_of(job: Job, ratings: pa.Table | None) -> list[Stop]:
     """`ratings` is the new version's ratings file."""
     if not job.held:
         return []
-    held = replace(job.held.version, settings=job.as_stored(job.held.version.settings))
-    stops = scale_stops(job.held, job.given, ratings)
+    held = replace(job.held.version, settings=job.resolved.as_stored(job.held.version.settings))
+    stops = scale_stops(job.held, job.resolved.given, ratings)
     is_replaced = job.command == "run" or job.request.config is not None
-    lasting = job.layers.overrides if is_replaced else None
-    return settings_stops(held, job.schedule, job.overrides, lasting, stops)
+    lasting = job.resolved.layers.overrides if is_replaced else None
+    return settings_stops(held, job.schedule, job.resolved.overrides, lasting, stops)
 
 
 def counts_of(job: Job, view: LadderView) -> Counts:
@@ -112,7 +112,7 @@ def all_stops(job: Job, intake: Intake, view: LadderView, both: Comparison | Non
     yield from place_stops(intake.feed, view.settings.log, view.reader.version.counts_from_one)
     census = Census(held, view)
     yield from NameAudit(census, intake.feed, functools.partial(_where_named, job, intake, view)).stops()
-    yield from MissAudit(census, functools.partial(where_named, job), job.accounts.shared).stops()
+    yield from MissAudit(census, functools.partial(where_named, job), job.resolved.accounts.shared).stops()
     if view.reader.version.segments != job.base.version.segments:
         where = functools.partial(_where, intake, view)
         yield from date_stops(held, view, job.latest, where)

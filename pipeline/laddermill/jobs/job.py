@@ -1,10 +1,9 @@
-"""What the user asks of a command that reads logs, and that request with its settings resolved."""
+"""What the user asks of a command that reads logs, and the ladder that the command holds."""
 
 import contextlib
 import dataclasses
 import datetime as dt
 import functools
-import os
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
@@ -14,18 +13,15 @@ from laddermill.base.spool import Spool, temporary_folder
 from laddermill.base.text import storable
 from laddermill.base.workers import Runtime
 from laddermill.io.listing import LogFile
-from laddermill.io.settings_file import Config, read_config, side_paths
+from laddermill.io.settings_file import Config
 from laddermill.io.tables import Destination
-from laddermill.jobs.accounts import Accounts
-from laddermill.ledger.renames import origin_now
+from laddermill.jobs.settings import CommandSettings
 from laddermill.model.calendar import NEVER, Day
 from laddermill.model.forgotten import Forgotten
-from laddermill.model.overrides import Layers, Overrides
-from laddermill.model.settings import FILE_KEYS, Given, Settings, overlay
+from laddermill.model.settings import Settings
 from laddermill.parse.feed import Logs
-from laddermill.rating.systems import require_formula
 from laddermill.replay.players import DisplayNames
-from laddermill.replay.schedule import Schedule, stand_in_for_plugins
+from laddermill.replay.schedule import Schedule
 from laddermill.store.blobs import BlobStore, DiskBlobStore, SpoolBlobStore
 from laddermill.store.catalog import Manifest, Version, read_manifest
 from laddermill.store.folder import Folder
@@ -51,44 +47,6 @@ class Request:
     has_query: bool = False
     # Whether other systems will be tried in place of the settings' own.
     compares_systems: bool = False
-
-
-def next_layers(
-    held: Layers, file: Given | None, said: Overrides, request: Request, forgotten: Forgotten
-) -> Layers:
-    """`file` and `said` are the command's own settings. A `file` of None keeps the first layer."""
-    if file is not None:
-        # An older ladder's first layer has the paths as they lead there from the working folder.
-        same = [key for key, path in side_paths(file, request.config).items() if held.file.get(key) == path]
-        held = Layers(held.file | {key: file[key] for key in same}, held.overrides)
-    layers = held.after(file, said)
-    overrides = forgotten.in_overrides(layers.overrides)
-    if request.has_query and "query" in layers.file.get("log", {}):
-        # A backfill's --query must not outlast it, and take the place of the nightly job's own.
-        query = overrides.pop("log.query")
-        return Layers(overlay(layers.file, {"log": {"query": query}}), overrides)
-    return Layers(layers.file, overrides)
-
-
-def merged_settings(
-    layers: Layers, request: Request, is_run: bool, held: Version | None, ladder_path: str
-) -> Given:
-    """With each side file's path as it leads there from the working folder."""
-    given = layers.merged()
-    of_file = side_paths(layers.file, request.config)
-    for key in FILE_KEYS:
-        if not given.get(key) or key in request.overrides:
-            continue
-        if held and not is_run and request.config is None:
-            given[key] = held.settings.get(key, given[key])
-        elif key not in layers.overrides:
-            given[key] = of_file.get(key, given[key])
-        elif held and key in held.side_origins:
-            # An earlier command named it, perhaps from another folder.
-            origin = origin_now(held.side_origins[key], held, ladder_path)
-            if os.path.abspath(given[key]) != origin:  # noqa: PTH100
-                given[key] = origin
-    return given
 
 
 # A check is a run that stores nothing. So is `rate`, which is not held to `[checks]`.
@@ -118,7 +76,7 @@ class Job:
 
     @property
     def is_new(self) -> bool:
-        """Whether it starts from no matches."""
+        """Whether the job starts from no matches."""
         return self.command != "update" or self.held is None
 
     @functools.cached_property
@@ -127,49 +85,23 @@ class Job:
         return VersionReader(Version(), self.blobs) if self.is_new or not self.held else upgraded(self.held)
 
     @functools.cached_property
-    def accounts(self) -> Accounts:
-        return Accounts(self.held, self.forgotten, self.display_names)
+    def resolved(self) -> CommandSettings:
+        request = self.request
+        return CommandSettings(
+            request.config,
+            request.overrides,
+            request.has_query,
+            self.command == "run",
+            self.held,
+            self.forgotten,
+            self.ladder_path,
+            self.display_names,
+            self.files_read.setdefault("config", []),
+        )
 
-    def as_stored(self, given: Given) -> Given:
-        """Settings with accounts in place of display names, and pseudonyms in place of the forgotten."""
-        return dict(self.forgotten.in_settings(self.accounts.in_settings(given)))
-
-    @functools.cached_property
-    def overrides(self) -> dict[str, object]:
-        return self.forgotten.in_overrides(self.accounts.in_overrides(self.request.overrides))
-
-    @functools.cached_property
-    def held_layers(self) -> Layers:
-        if not self.held:
-            return Layers()
-        version = self.held.version
-        overrides = self.forgotten.in_overrides(self.accounts.in_overrides(version.overrides))
-        return Layers(self.as_stored(version.file_settings), overrides)
-
-    @functools.cached_property
-    def layers(self) -> Layers:
-        file = None
-        # A run with no file has an empty one.
-        if self.command == "run" or self.request.config is not None:
-            if "config" not in self.files_read:
-                self.files_read["config"] = read_config(self.request.config)
-            file = self.as_stored(self.files_read["config"])
-        return next_layers(self.held_layers, file, self.overrides, self.request, self.forgotten)
-
-    @functools.cached_property
-    def given(self) -> Given:
-        """The layers merged, and not yet checked."""
-        held = self.held.version if self.held else None
-        if held:
-            stand_in_for_plugins(held.defaults)
-        return merged_settings(self.layers, self.request, self.command == "run", held, self.ladder_path)
-
-    @functools.cached_property
+    @property
     def schedule(self) -> Schedule:
-        schedule = Schedule(self.given)
-        for era in schedule.eras:
-            require_formula(era.settings.system)
-        return schedule
+        return self.resolved.schedule
 
     @property
     def settings(self) -> Settings:
@@ -187,7 +119,7 @@ class Job:
 
     @property
     def number(self) -> int:
-        """That of the next version."""
+        """The number of the next version."""
         return self.writer.next_number if self.writer else self.held.version.number + 1 if self.held else 1
 
     @functools.cached_property
@@ -243,7 +175,7 @@ def _if_sound(folder: Folder, manifest: Manifest) -> VersionReader | None:
 
 
 def _fresh_manifest(folder: Folder) -> Manifest:
-    """In origin of a damaged one. The forgotten and the secret outlast even that, if its copy is sound."""
+    """A manifest to replace a damaged one. It keeps the forgotten and the secret, if its copy is sound."""
     with contextlib.suppress(StoreError):
         copy = read_manifest(folder.manifest_copy)
         return Manifest(forgotten=copy.forgotten, secret=copy.site_key)

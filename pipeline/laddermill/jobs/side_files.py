@@ -62,7 +62,7 @@ def side_origins(job: Job) -> dict[str, Location]:
 
 
 def _is_named(job: Job, key: str) -> bool:
-    return job.request.config is not None or key in job.overrides
+    return job.request.config is not None or key in job.resolved.overrides
 
 
 def _opened(job: Job, key: str, path: Location) -> LocalPath | LogFile | None:
@@ -173,7 +173,7 @@ def side_files(job: Job) -> SideFiles:
         else:
             # Reading a file that is not there raises the error that says so.
             table = _read(job, key, path) if file else _READERS[key](path, job.settings)
-            table = without_forgotten(job.forgotten, job.accounts.in_table(key, table))
+            table = without_forgotten(job.forgotten, job.resolved.accounts.in_table(key, table))
         if key == "aliases" and job.closed_until != NEVER:
             table = _closed_aliases_kept(job, table, found)
         if key == "ratings" and job.closed_until != NEVER and is_known:
@@ -185,7 +185,7 @@ def side_files(job: Job) -> SideFiles:
         if isinstance(file, LogFile) and file.stamp and len(found.refusals) == refused:
             found.stamps[f"{path}\n{key}"] = file.stamp
     tables = {key: job.base.table(found.files[key]) for key in ("ratings", "aliases")}
-    accounts = job.accounts.to_store(job.schedule, tables, job.layers.file)
+    accounts = job.resolved.accounts.to_store(job.schedule, tables, job.resolved.layers.file)
     found.files["accounts"] = None if accounts is None else job.blobs.put("accounts", accounts)
     return found
 

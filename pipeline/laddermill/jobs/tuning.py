@@ -19,8 +19,8 @@ from laddermill.base.workers import Runtime
 from laddermill.io.buckets import in_bucket
 from laddermill.io.locations import Location
 from laddermill.io.settings_file import file_text, merge_settings
-from laddermill.jobs.handicaps import pools_with_handicaps, refusal, takes_handicaps
 from laddermill.jobs.job import Request
+from laddermill.jobs.refusals import ignored_handicaps, pools_with_handicaps, takes_handicaps
 from laddermill.jobs.unstored import unstored_ladder
 from laddermill.model.calendar import FOREVER, NEVER, Day
 from laddermill.model.overrides import Layers
@@ -87,7 +87,9 @@ def _check_handicaps(view: LadderView, systems: list[str], pool: str | None, are
     pools = pools_with_handicaps(view, view.reader.version.segments)
     pools = [name for name in pools if pool is None or fits(pool, name)]
     if pools and are_named:
-        raise UsageError(f"{refusal(ignoring[0], pools[0])} To do without, give --set log.columns.handicap=")
+        raise UsageError(
+            f"{ignored_handicaps(ignoring[0], pools[0])} To do without, give --set log.columns.handicap="
+        )
     if pools:
         warn(f"These systems cannot use the handicaps, and are scored without them: {listed(ignoring)}.")
 

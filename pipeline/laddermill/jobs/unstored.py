@@ -9,9 +9,9 @@ import pyarrow as pa
 from laddermill.base.errors import DataError
 from laddermill.base.spool import Spool, temporary_spool
 from laddermill.base.workers import Runtime, read_ahead
-from laddermill.jobs.intake import logs_of
 from laddermill.jobs.job import Request, unstored_job
 from laddermill.jobs.publish import derive
+from laddermill.jobs.scan import logs_of
 from laddermill.jobs.update import next_version
 from laddermill.model.calendar import FOREVER, NEVER, Calendar
 from laddermill.parse.feed import Feed, failing_logs

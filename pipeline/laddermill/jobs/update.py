@@ -10,13 +10,13 @@ from laddermill.base.errors import DataError, StopError, UsageError
 from laddermill.base.workers import Runtime
 from laddermill.io.listing import LogFile
 from laddermill.jobs.gate import all_stops, counts_of, settings_stops_of
-from laddermill.jobs.handicaps import refuse_ignored_handicaps
-from laddermill.jobs.intake import read
-from laddermill.jobs.invalidate import invalidate
+from laddermill.jobs.intake import parse
 from laddermill.jobs.job import Command, Job, Request, open_job
-from laddermill.jobs.next_version import dated, drafted, held_ladder, planned, with_records
+from laddermill.jobs.next_version import dated, drafted, held_ladder, invalidate, planned, with_records
 from laddermill.jobs.publish import BuildResult, commit, preview
+from laddermill.jobs.refusals import refuse_ignored_handicaps
 from laddermill.jobs.rejected import RejectedRows
+from laddermill.jobs.scan import scan
 from laddermill.jobs.side_files import side_files, with_display_names
 from laddermill.ledger.engine import carry_out
 from laddermill.parse.feed import Feed, check_bad_rows, check_not_empty, failing_logs
@@ -46,8 +46,8 @@ def next_version(
     """Every step from the logs to a version that is ready to be rated. `logs` replace the request's own."""
     request, base = job.request, job.base.version
 
-    # Read the logs that have changed, and the side files.
-    intake = read(job, logs)
+    # Find the logs, parse those that have changed, and read the side files.
+    intake = parse(job, scan(job, logs))
     feed = intake.feed
     on_parsed(feed)
     job = with_display_names(job, intake.roster)
@@ -107,12 +107,12 @@ def _settings_stops_despite(error: Exception, job: Job) -> list[Stop]:
     """The stops about settings that can still be found, though they or a side file may be what is wrong."""
     if isinstance(error, ClosedDaysError) and job.held:
         # Values for a new scale would not help, since that scale is refused itself.
-        on_old_scale = scale_stops(job.held, job.given, None)
+        on_old_scale = scale_stops(job.held, job.resolved.given, None)
         return [stop for stop in settings_stops_of(job, None) if stop not in on_old_scale]
     stops, ratings = [], None
     with contextlib.suppress(DataError, UsageError):
-        if job.held and scale_in(job.held.version.settings) != scale_in(job.given):
-            stops = scale_stops(job.held, job.given, None)
+        if job.held and scale_in(job.held.version.settings) != scale_in(job.resolved.given):
+            stops = scale_stops(job.held, job.resolved.given, None)
             ratings = job.base.table(side_files(job).files["ratings"])
     with contextlib.suppress(UsageError):
         stops = settings_stops_of(job, ratings)
