@@ -33,7 +33,7 @@ from laddermill.store.catalog import LINE_BITS, Input
 
 
 def digest_by_line(batches: Batches, copy: Copy, least: int = 0) -> np.ndarray:
-    """0 where a line has no match."""
+    """The digest of the match on each line, or 0 where there is none, at `least` up to that line."""
     found = np.zeros(max(least, copy.record.last_line) + 1, np.uint64)
 
     def note(batch: FreshBatch) -> None:
@@ -59,7 +59,10 @@ def by_line(batches: Batches, copy: Copy, earlier: Sequence[Input]) -> tuple[np.
 def by_order(
     batches: Batches, copy: Copy, earlier: Sequence[Input], base: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The same for a mirrored copy under this base. Rows that keep their order are given their new lines."""
+    """For a mirrored copy with this base: which lines are stored, and the stored rows that it lacks.
+
+    Stored rows that keep their order are given their new lines.
+    """
     now = digest_by_line(batches, copy, max(each.last_line for each in earlier))
     was, may_move = np.zeros_like(now), np.zeros(len(now), bool)
 
@@ -109,7 +112,7 @@ def misread(batches: Batches, copy: Copy, before: Copy) -> tuple[np.ndarray, np.
     """The stored rows that this file gives under the old settings and not under the new, with their lines."""
     had = batches.rows_of(copy.fed.earlier, before.record.first_time, before.record.last_time)
     was = before.rows(batches.context)
-    stored, read = had["content"] + had["key"], was["content"] + was["key"]
+    stored, read = version_of(had), version_of(was)
     found = find(mixed(stored + nth_of_each(stored, had["arrival"] >> LINE_BITS)), numbered(read))
     lines = np.append(was["arrival"], 0)[found]
     is_misread = (found >= 0) & (digest_by_line(batches, copy, before.record.last_line)[lines] != stored)
@@ -129,27 +132,26 @@ def with_stored_dates(batches: Batches, copy: Copy, earlier: Sequence[Input]) ->
 
 
 def regrown(batches: Batches, copy: Copy) -> tuple[np.ndarray, np.ndarray]:
-    """In a window that has moved on: the previous copy's last row if it was cut short, and its line now."""
-    context, previous = batches.context, copy.fed.earlier[-1]
-    rows = batches.rows_of([previous])
-    cut = rows[line_of(rows["arrival"]) == previous.last_line]
-    if len(cut) and copy.batches:
-        now = matches_at(copy, int(cut["time"][0]))
-        had = batches.rows_of(copy.fed.earlier, cut["time"][0], cut["time"][0])
-        if version_of(cut)[0] not in digests(context, now):
-            now = now.filter(~np.isin(digests(context, now), version_of(had)))
-            now = among_players_of(batches.fetch(cut), context.roster, now, context.roster)
-            for index, _, _ in longer_cells(
-                cells_of(batches.fetch(cut), context.roster)[0], cells_of(now, context.roster)
-            ):
-                # It has grown in place only if nothing that the file had comes after it.
-                later = copy.rows(context)
-                if not np.isin(
-                    later["content"][later["arrival"] > now.arrival[index]],
-                    batches.rows_of(copy.fed.earlier, previous.first_time)["content"],
-                ).any():
-                    return cut, now.arrival[[index]]
-    return rows[:0], np.zeros(0, np.int64)
+    """The previous copy's last row, if it was cut short and this copy has it whole, and its new line."""
+    context, earlier = batches.context, copy.fed.earlier
+    rows = batches.rows_of(earlier[-1:])
+    cut = rows[line_of(rows["arrival"]) == earlier[-1].last_line]
+    nothing = rows[:0], np.zeros(0, np.int64)
+    if not len(cut) or not copy.batches:
+        return nothing
+    time = int(cut["time"][0])
+    now = matches_at(copy, time)
+    if version_of(cut)[0] in digests(context, now):
+        return nothing
+    match = batches.fetch(cut)
+    now = now.filter(~np.isin(digests(context, now), version_of(batches.rows_of(earlier, time, time))))
+    now = among_players_of(match, context.roster, now, context.roster)
+    for index, _, _ in longer_cells(cells_of(match, context.roster)[0], cells_of(now, context.roster)):
+        # The row has grown in place only if nothing that the file had comes after it.
+        new, had = copy.rows(context), batches.rows_of(earlier, earlier[-1].first_time)
+        if not np.isin(new["content"][new["arrival"] > now.arrival[index]], had["content"]).any():
+            return cut, now.arrival[[index]]
+    return nothing
 
 
 def matches_at(copy: Copy, time: int) -> Matches:
@@ -157,7 +159,7 @@ def matches_at(copy: Copy, time: int) -> Matches:
 
 
 def among_players_of(match: Matches, roster: Roster, others: Matches, their_roster: Roster) -> Matches:
-    """Those of the others that have one of this match's players. Many matches may share a time."""
+    """The `others` that have one of this match's players. Many matches may share a time."""
     names = their_roster.names.strings.take(others.player)
     is_shared = to_numpy(pc.is_in(names, roster.names.strings.take(match.player)))
     return others.filter(others.any_seat(is_shared)) if others else others
@@ -186,6 +188,8 @@ def longer_cells(short: list[str], others: list[list[str]]) -> Iterator[tuple[in
             yield index, *differences[0]
 
 
+# A known id that comes back as unplayed or skipped is a version which says that there is no match.
+
 # Above all stored arrivals.
 _AFTER_STORED = 1 << 62
 
@@ -195,7 +199,8 @@ def with_annulments(context: Context, copies: Sequence[Copy]) -> list[Copy]:
     having = [copy for copy in copies if len(copy.log.unplayed_ids)]
     if not having or (len(copies) == 1 and not context.reader.version.inputs):
         return list(copies)
-    batches, owners = Batches(context), [-1] * len(Batches(context))
+    batches = Batches(context)
+    owners = [-1] * len(batches)
     for number, copy in enumerate(copies):
         batches.fresh += [replace(each, arrival_base=_base_of(number)) for each in copy.batches]
         owners += [number] * len(copy.batches)
@@ -228,6 +233,7 @@ def _base_of(number: int) -> int:
 
 
 def _annulling(batches: Batches, copy: Copy, base: int, known: np.ndarray, listed: np.ndarray) -> Copy:
+    """The copy with its annulments. `known` are the rows of all ids that some copy lists as unplayed."""
     context, ids = batches.context, copy.log.unplayed_ids
     known = known[is_in(known["key"], ids["key"]) & (known["arrival"] < base)]
     if not len(known):
@@ -237,14 +243,14 @@ def _annulling(batches: Batches, copy: Copy, base: int, known: np.ndarray, liste
     slots = [each.arrival_base >> LINE_BITS for each in copy.fed.earlier]
     is_own = np.isin(known["arrival"] >> LINE_BITS, slots) & known["is_asserted"]
     ids, gave = ids[is_in(ids["key"], known["key"][known["is_asserted"]])], known["key"][is_own]
-    # It borrows the cells of the origin's earlier annulment, or else of the match that stands.
+    # An annulment borrows the cells of its origin's earlier one, or else of the match that stands.
     known = known[np.lexsort([known["storage"] != HELD, ~(is_own & known["annuls"])])]
     models = known[find(ids["key"], known["key"])]
 
     # An unplayed row that its origin had before the result came is an old version.
     is_news = ~among(_marks(copy.fed.renamed_from or copy.record.origin, ids["key"]), listed)
     if batches.stored and not copy.fed.earlier and copy.record.sha256 in context.known_files:
-        is_news[:] = False  # It is a copy of an earlier file.
+        is_news[:] = False  # The file is a duplicate of an earlier one.
     if copy.fed.keeps_its_bytes and copy.fed.earlier[-1].settings_hash == copy.record.settings_hash:
         is_news &= ids["line"] > copy.fed.earlier[-1].last_line
     counts = is_in(ids["key"], gave) | (is_news & _are_before_its_last(batches, copy, base, models))

@@ -1,5 +1,6 @@
 """The changes from the stored matches to the wanted ones, and those of them that `closed` refuses."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,7 +14,7 @@ from laddermill.ledger.resolve import Resolution
 from laddermill.ledger.rows import FRESH, ROW, identity, in_order, joined, line_of, numbered
 from laddermill.model.calendar import FOREVER
 from laddermill.model.matches import NO_PLACE, Matches
-from laddermill.store.catalog import LINE_BITS, sources_of
+from laddermill.store.catalog import LINE_BITS, Input, sources_of
 
 # What a ladder keeps of a refused change. Without ids, `key` is the content, and both halves have one `pair`.
 # `content` is that of a refused version, and 0 for a match that would leave.
@@ -30,7 +31,7 @@ class Changes:
     come: np.ndarray
     old: np.ndarray
     new: np.ndarray
-    # The same match, in another position, with an id or in another spelling.
+    # For each change: whether it is the same match, in another position, with an id or in another spelling.
     is_same: np.ndarray
     is_correction: np.ndarray
     is_refused: np.ndarray
@@ -48,6 +49,8 @@ class Changes:
 
 
 class _Pairing:
+    """Pairs rows that go with rows that come, one to one, by one kind of mark after another."""
+
     def __init__(self, gone: np.ndarray, come: np.ndarray) -> None:
         self.new_of_old, self.is_free = np.full(len(gone), -1), np.ones(len(come), bool)
 
@@ -65,6 +68,7 @@ class _Pairing:
 
 
 def changes_of(assertions: Assertions, found: Resolution, waiting: np.ndarray) -> Changes:
+    """Pair the rows that go with those that come. This empties those lists of `found`, to save memory."""
     closed = assertions.batches.context.closed_until
     gone, come = in_order(joined(found.gone)), in_order(joined(found.come))
     found.gone.clear()
@@ -139,6 +143,8 @@ _CAUSES = [
 
 @dataclass(frozen=True)
 class Refusals:
+    """The changes that `closed` refuses: as rows of rejected.csv, and as the records that wait."""
+
     tables: list[pa.Table]
     waiting: np.ndarray
     # How many are rows in this command's logs, and how many were not refused before.
@@ -159,10 +165,33 @@ def refusals_of(
     # An archived season is reported on the night that it leaves its file, and then let be.
     is_news = removed["is_withdrawn"] | is_in(removed["key"], annulled)
     removed = removed[is_news | has_waited(removed, waited)]
-    archived = joined(assertions.archived)
-    kept = joined(
-        [late, corrections, corrected, voids, removed[~is_in(removed["address"], archived["address"])]]
-    )
+    unarchived = removed[~is_in(removed["address"], joined(assertions.archived)["address"])]
+    waiting = _waiting(late, corrections, corrected, joined([voids, unarchived]))
+
+    tables, counts, news = [], [], 0
+    is_fed = assertions.by_source(lambda copy: copy.origin in fed or copy.arrival_base in assertions.copies)
+    for cause, rows in zip(_CAUSES, (late, corrections, voids, removed), strict=True):
+        is_new = ~has_waited(rows, waited)
+        counts.append(int((is_fed[rows["source"]] | is_new).sum()))
+        news += int(is_new.sum())
+        if len(rows):
+            # A match that is removed may be from a file that is no longer among the inputs.
+            inputs = (
+                assertions.batches.context.reader.version.inputs if rows is removed else assertions.inputs
+            )
+            if rows is voids:
+                cells = {"match_id": assertions.voids["id"].take(rows["address"])}
+            else:
+                cells = _cells(assertions, assertions.batches.fetch(rows))
+            tables.append(pa.table(_where_and_why(rows, inputs, cause) | cells))
+    return Refusals(tables, waiting, sum(counts[:-1]), news)
+
+
+def _waiting(
+    late: np.ndarray, corrections: np.ndarray, corrected: np.ndarray, others: np.ndarray
+) -> np.ndarray:
+    """WAITING records of refused rows. Each of the `corrections` would replace that row of `corrected`."""
+    kept = joined([late, corrections, corrected, others])
     waiting = np.zeros(len(kept), WAITING)
     for name in ("check", "time", "has_id"):
         waiting[name] = kept[name]
@@ -173,34 +202,19 @@ def refusals_of(
     waiting["pair"][len(late) :][: 2 * len(corrections)] = np.tile(
         np.where(is_bare, identity(corrections) | np.uint64(1), 0), 2
     )
+    return np.unique(waiting)
 
-    tables, counts, news = [], [], 0
-    is_fed = assertions.by_source(lambda copy: copy.origin in fed or copy.arrival_base in assertions.copies)
-    for cause, rows in zip(_CAUSES, (late, corrections, voids, removed), strict=True):
-        is_new = ~has_waited(rows, waited)
-        counts.append(int((is_fed[rows["source"]] | is_new).sum()))
-        news += int(is_new.sum())
-        if len(rows):
-            blank = pa.repeat("", len(rows))
-            # A match that is removed may be from a file that has left its dataset, and so the inputs.
-            inputs = (
-                assertions.batches.context.reader.version.inputs if rows is removed else assertions.inputs
-            )
-            paths = pa.array(["", *(copy.path for copy in inputs)])
-            sources = sources_of([copy.arrival_base for copy in inputs], rows["arrival"])
-            origin = {
-                "file": paths.take(sources + 1),
-                "line": line_of(rows["arrival"]),
-                "column": blank,
-                "value": blank,
-            }
-            cells = (
-                {"match_id": assertions.voids["id"].take(rows["address"])}
-                if rows is voids
-                else _cells(assertions, assertions.batches.fetch(rows))
-            )
-            tables.append(pa.table(origin | {"cause": pa.repeat(cause, len(rows))} | cells))
-    return Refusals(tables, np.unique(waiting), sum(counts[:-1]), news)
+
+def _where_and_why(rows: np.ndarray, inputs: Sequence[Input], cause: str) -> dict[str, pa.Array]:
+    """The first columns of rejected.csv."""
+    paths, blank = pa.array(["", *(copy.path for copy in inputs)]), pa.repeat("", len(rows))
+    return {
+        "file": paths.take(sources_of([copy.arrival_base for copy in inputs], rows["arrival"]) + 1),
+        "line": line_of(rows["arrival"]),
+        "column": blank,
+        "value": blank,
+        "cause": pa.repeat(cause, len(rows)),
+    }
 
 
 def has_waited(rows: np.ndarray, waited: np.ndarray) -> np.ndarray:

@@ -25,12 +25,12 @@ ID_ADVICE = f"{COMPOUND_ID_ADVICE} Logs of two systems can each have an id_prefi
 
 
 class Conflicts:
+    """Collects, part by part, the versions that call for an error, a warning or a stop."""
+
     def __init__(self, assertions: Assertions) -> None:
-        self._assertions, self._batches, self._context = (
-            assertions,
-            assertions.batches,
-            assertions.batches.context,
-        )
+        self._assertions = assertions
+        self._batches, self._context = assertions.batches, assertions.batches.context
+        # A copy that repeats a known match is likely to use the same ids as the ladder.
         self._is_confirmed = assertions.by_source(lambda copy: copy.arrival_base in assertions.confirmed)
         self._is_known = assertions.by_source(
             lambda copy: copy.sha256 in self._context.known_files, otherwise=True
@@ -55,7 +55,7 @@ class Conflicts:
         """The corrections that are their rivals less some players, as when a window begins in mid-match."""
         found = np.flatnonzero(fates["fate"] == CORRECTS)
         new, old = rows.take(found), rows.take(fates["rival"][found])
-        # A mirror takes it, unless it may be the half of a match that is cut across two part files.
+        # A mirror takes such a correction, unless it may be half of a match that is cut across two files.
         is_taken = new["is_forced"] | new["annuls"] | old["annuls"] | self._is_wide_mirror[new["source"]]
         is_partial = ~is_taken & (new["time"] == old["time"]) & (new["players"] != old["players"])
         if is_partial.any():
@@ -66,6 +66,7 @@ class Conflicts:
         return np.asarray(found[is_partial])
 
     def _keeps_the_order(self, row: np.ndarray, rival: np.ndarray) -> bool:
+        """Whether the row's players finish in the same order as they do in its rival."""
         some, whole = self._batches.fetch(row), self._batches.fetch(rival)
         # A side's score is the sum of its rows, so a side that lost a row may also have lost its place.
         if some.score is not None and not np.isnan(some.score).all():
@@ -75,52 +76,54 @@ class Conflicts:
         own, other = (np.unique(places, return_inverse=True)[1] for places in (some.place, there))
         return np.array_equal(own, other)
 
-    def find(self, rows: np.ndarray, fates: np.ndarray) -> None:
+    def find_conflicts(self, rows: np.ndarray, fates: np.ndarray) -> None:
+        """Look at the rows of some ids, once they are judged."""
         has_rival, repeats = fates["rival"] >= 0, np.isin(fates["fate"], (DUPLICATE, REPEATED))
         sources = rows["source"]
         self._is_confirmed[sources[repeats & has_rival & (sources != sources[fates["rival"]])]] = True
         found = np.flatnonzero(~repeats & (has_rival | (fates["fate"] == PASSED_OVER)) | fates["undoes_fix"])
         settled = rows["key"][rows["turn"] >= TURNS]  # A file of corrections has these ids.
         rows, rivals, fates = rows.take(found), rows.take(fates["rival"][found]), fates.take(found)
-        fate, has_rival, closed = fates["fate"], has_rival[found], self._context.closed_until
-        for index in np.flatnonzero(fate == CLASHES)[:1]:
+        if len(clashes := np.flatnonzero(fates["fate"] == CLASHES)):
             raise DataError(
-                f"{self.clash(rows[[index]], rivals[[index]])}\n{ID_ADVICE}\nRemove the wrong row, "
+                f"{self.clash(rows[clashes[:1]], rivals[clashes[:1]])}\n{ID_ADVICE}\nRemove the wrong row, "
                 "or put a correction in a later file."
             )
+        self._note_warnings(rows, fates)
+        self._note_new_pairs(rows, rivals, (fates["fate"] == CORRECTS) & ~is_in(rows["key"], settled))
+        self._note_suspects(rows, rivals, fates)
+
+    def _note_warnings(self, rows: np.ndarray, fates: np.ndarray) -> None:
+        is_old = (fates["fate"] == PASSED_OVER) & ~fates["is_partial"]
+        is_new = rows["is_new"] & (rows["storage"] == FRESH)
         for words, which in {
             "is back as this file has it, which undoes a later correction or void.": fates["undoes_fix"],
             "has only some of its players here, so the match stays whole.": fates["is_partial"],
-            "has since been corrected or struck out, so this old version is passed over.": (
-                fate == PASSED_OVER
-            )
-            & ~fates["is_partial"],
+            "has since been corrected or struck out, so this old version is passed over.": is_old,
         }.items():
-            self._warnings.setdefault(words, []).append(
-                rows[which & rows["is_new"] & (rows["storage"] == FRESH)]
-            )
+            self._warnings.setdefault(words, []).append(rows[which & is_new])
 
-        is_pair = (fate == CORRECTS) & (rows["rated"] != rivals["rated"]) & (rows["time"] > closed)
-        is_pair &= ~is_in(rows["key"], settled)
+    def _note_new_pairs(self, rows: np.ndarray, rivals: np.ndarray, corrects: np.ndarray) -> None:
+        is_pair = corrects & (rows["rated"] != rivals["rated"]) & (rows["time"] > self._context.closed_until)
         for each in (rows, rivals):
             is_pair &= (each["storage"] == FRESH) & (each["turn"] == NEW)
         self._new_pairs.append((rows[is_pair], rivals[is_pair]))
 
+    def _note_suspects(self, rows: np.ndarray, rivals: np.ndarray, fates: np.ndarray) -> None:
+        """Note the versions that change a match's players, pool or day, and which are other matches."""
+        fate, closed = fates["fate"], self._context.closed_until
         has_others = rows["players"] != rivals["players"]
         is_another = np.isin(fate, (ADDS, COMES_STRUCK)) & has_others & (rows["time"] != rivals["time"])
-        is_suspect = ((fate == CORRECTS) | is_another) & has_rival & (rows["is_new"] | rivals["is_new"])
-        is_suspect &= (
-            ~rows["is_forced"]
-            & ~rows["annuls"]
-            & (rows["time"] > closed)
-            & ~(
-                self._is_known[rows["source"]] & self._is_known[rivals["source"]] & (not self._batches.stored)
-            )
-        )
+        is_suspect = ((fate == CORRECTS) | is_another) & (fates["rival"] >= 0)
+        is_suspect &= (rows["is_new"] | rivals["is_new"]) & (rows["time"] > closed)
+        is_suspect &= ~rows["is_forced"] & ~rows["annuls"]
+        if not self._batches.stored:
+            # A run on files that the ladder has taken before raises no new stop.
+            is_suspect &= ~(self._is_known[rows["source"]] & self._is_known[rivals["source"]])
         rows, rivals, is_another = rows[is_suspect], rivals[is_suspect], is_another[is_suspect]
         days = self._context.calendar.days_of
         has_others = rows["players"] != rivals["players"]
-        # A correction with other players must keep the exact time, and one of them.
+        # A correction with other players must keep the exact time, and at least one player.
         is_another |= has_others & (rows["time"] != rivals["time"])
         if (unsure := has_others & ~is_another).any():
             is_another[unsure] = self.shared_players(rows[unsure], rivals[unsure])[0] == 0
@@ -132,11 +135,10 @@ class Conflicts:
         for words, parts in self._warnings.items():
             rows = in_order(joined(parts))
             lines = [f"{self.naming(rows[[index]])} {words}" for index in range(min(len(rows), _MOST_SHOWN))]
+            if len(rows) > len(lines):
+                lines[-1] += f" The same goes for {len(rows) - len(lines):,} more."
             if lines:
-                more = (
-                    f" The same goes for {len(rows) - len(lines):,} more." if len(rows) > len(lines) else ""
-                )
-                warn("\n".join(lines) + more)
+                warn("\n".join(lines))
 
     def other_matches(self) -> tuple[np.ndarray, np.ndarray]:
         """The versions that may be other matches than their rivals, and those rivals.

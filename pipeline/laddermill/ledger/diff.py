@@ -50,9 +50,9 @@ class Difference(NamedTuple):
     # The matches for which the other version has none of the same time and players.
     gone: np.ndarray = _NONE
     come: np.ndarray = _NONE
-    # Those that have lost the values of some columns, which are marked in `filled`.
+    # The matches that have lost the values of some columns, which are marked in `filled`.
     blanked: np.ndarray = _NONE
-    # Those that have changed places with a match of the same file and time that shares a player.
+    # The matches that have swapped with one of the same file and time that shares a player.
     reordered: np.ndarray = _NONE
 
 
@@ -104,7 +104,7 @@ class Side:
         return np.asarray(of_input[version.sources_of(matches.arrival)])
 
     def turns(self, matches: Matches, rows: np.ndarray, files: np.ndarray) -> np.ndarray:
-        """These rows, once for each of their seats, sorted by file and player and else in their order."""
+        """The `rows`, once for each of their seats, sorted by file and player and else in their order."""
         seats, of_seat = matches.seats_of(rows), np.repeat(rows, matches.sizes[rows])
         return np.asarray(of_seat[np.lexsort([self._codes[matches.player[seats]], files[of_seat]])])
 
@@ -116,7 +116,7 @@ def _keys(matches: Matches) -> np.ndarray:
 
 
 def difference(old: Side, new: Side, times: np.ndarray | None, origins: list[str]) -> Difference:
-    """Only the matches of these sorted `times`, if given. Changes of order count within these `origins`."""
+    """Compare the matches of these sorted `times`, or all. Changes of order count within these `origins`."""
     count = min(len(old.roster), len(new.roster))
     shared: set[str] = set()
     if old.roster is new.roster or old.roster.to_arrow()[:count].equals(new.roster.to_arrow()[:count]):

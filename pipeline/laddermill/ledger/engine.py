@@ -1,4 +1,14 @@
-"""An update is a diff: assertions -> wanted; wanted less held -> changes -> stops and `closed` -> merge."""
+"""The steps of an update, which is a diff between the matches that are held and those that are wanted.
+
+`plan_of` changes nothing, so that the stops can look at its result:
+
+1. `renames` gives each renamed file its history.
+2. `policy` says which rows the new copies assert and withdraw, with the help of `alignment`.
+3. `resolve` finds the wanted matches among the rows that this affects. `versions` judges those of one id.
+4. `changes` pairs them with the held ones, and refuses what would change closed days.
+
+`carry_out` then has `merge` store the changes, and counts them.
+"""
 
 import functools
 from collections.abc import Sequence
@@ -14,11 +24,11 @@ from laddermill.ledger.alignment import store_unplayed, with_annulments
 from laddermill.ledger.changes import WAITING, Changes, Refusals, changes_of, refusals_of
 from laddermill.ledger.conflicts import Conflicts
 from laddermill.ledger.files import Copy, FedFile
-from laddermill.ledger.merge import apply, first_difference
+from laddermill.ledger.merge import Applied, apply, first_difference
 from laddermill.ledger.policy import Assertions, assertions_after, follows_files
 from laddermill.ledger.renames import follow_renames
 from laddermill.ledger.resolve import Resolution, Resolver, Scope
-from laddermill.ledger.rows import FRESH, ROW, Batches, Context, joined
+from laddermill.ledger.rows import FRESH, Batches, Context, joined
 from laddermill.ledger.versions import store_replaced
 from laddermill.store.catalog import Counts, Input, Version
 
@@ -40,7 +50,7 @@ class Plan:
 
     @functools.cached_property
     def dropped(self) -> np.ndarray:
-        """The sorted addresses of the rows that tell their origin nothing new."""
+        """The sorted addresses of the rows that need not be kept."""
         return _sorted(self.found.dropped)
 
     @property
@@ -51,7 +61,7 @@ class Plan:
 
     @property
     def changed_times(self) -> np.ndarray:
-        """The sorted times at which matches come or go. None are given if matches are only added."""
+        """The sorted times at which matches come or go, or no times if matches are only added."""
         gone, come = self.changes.gone, self.changes.come
         if not len(gone) and not self.assertions.old_voids:
             return np.zeros(0, np.int64)
@@ -61,27 +71,28 @@ class Plan:
 def plan_of(
     context: Context, files: Sequence[FedFile], copies: Sequence[Copy], gone: Sequence[Input], anew: bool
 ) -> Plan:
-    """`copies` are of the files that were parsed. With `anew`, all assertions are resolved again."""
+    """Plan an update with these `files`, of which `copies` were parsed. `gone` have left their datasets.
+
+    With `anew`, all assertions are resolved again.
+    """
     reader, batches = context.reader, Batches(context)
     stored = reader.table(reader.version.waiting)
     waited = np.zeros(0, WAITING) if stored is None else to_records(stored, WAITING)
-    seeds = np.zeros(len(waited), ROW)
-    for name in ("key", "check", "time", "has_id"):
-        seeds[name] = waited[name]
 
     inputs, files, copies = follow_renames(batches, files, copies, follows_files(context.log))
-    gone = [record for record in gone if record in inputs] if inputs is not reader.version.inputs else gone
+    if inputs is not reader.version.inputs:
+        gone = [record for record in gone if record in inputs]  # The others were only renamed.
     anew = anew or any(map(_is_judged_otherwise, copies))
     assertions = assertions_after(batches, inputs, files, with_annulments(context, copies), gone)
     resolver = Resolver(assertions, waited)
-    found = resolver.resolve(Scope(assertions, seeds, anew).rows())
+    found = resolver.resolve(Scope(assertions, waited, anew).rows())
     changes = changes_of(assertions, found, waited)
     refusals = refusals_of(assertions, changes, found, waited, {fed.file.origin for fed in files} - {""})
     return Plan(files, inputs, assertions, found, resolver.conflicts, changes, waited, refusals)
 
 
 def _is_judged_otherwise(copy: Copy) -> bool:
-    """Whether its stored rows now stand otherwise to those of other files, even if it has not changed."""
+    """Whether a file's stored rows now compare differently with other files', even if it is unchanged."""
     if not copy.fed.earlier:
         return False
     return copy.fed.earlier[-1].corrects != copy.record.corrects or (
@@ -94,46 +105,16 @@ def _sorted(addresses: list[np.ndarray]) -> np.ndarray:
 
 
 def carry_out(plan: Plan) -> Version:
+    """Store the plan's changes, and return the version that has them."""
     assertions, changes, refusals = plan.assertions, plan.changes, plan.refusals
     context, copies = assertions.batches.context, list(assertions.copies.values())
-    reader, strikes = context.reader, joined(plan.found.strikes)
+    reader = context.reader
     applied = apply(assertions.batches, changes, _sorted(plan.found.inactive), plan.dropped)
-
     changed_from = min(changes.first_time, applied.first_added)
     if changes.is_same.any() or context.must_reorder:
         changed_from = min(changed_from, first_difference(context, applied.segments))
-    taken = ~changes.is_refused
-    removed = changes.olds(taken & ~changes.is_same & ~changes.is_correction)
-    new_strikes = strikes[strikes["is_new"] & ~is_in(strikes["key"], _struck_before(assertions))]
-    new_strikes = new_strikes[~is_in(new_strikes["key"], changes.olds(~taken)["key"])]
-    if len(idle := new_strikes[~is_in(new_strikes["key"], joined(plan.found.struck)["key"])]):
-        ids = assertions.voids["id"].take(idle["address"]).to_pylist()
-        warn(
-            f"{assertions.where(idle[0])}: the void of {listed(ids, 5)} fits no match, so it removes "
-            "nothing. If a match with that id arrives, it is struck out."
-        )
-    corrections = changes.news(taken & changes.is_correction)
-    records = [
-        *(copy.record for copy in copies),
-        *(file.earlier[-1] for file in plan.files if not file.must_parse),
-    ]
-    news = (
-        applied.fresh_added
-        + int((corrections["storage"] == FRESH).sum())
-        + len(new_strikes)
-        + refusals.fed_rows
-    )
-    counts = Counts(
-        added=sum(segment.extent.count for segment in applied.segments)
-        - reader.version.matches
-        + len(removed),
-        corrected=len(corrections),
-        removed=len(removed),
-        duplicates=max(0, sum(record.rows + record.duplicates for record in records) - news),
-        unplayed=sum(record.unplayed for record in records),
-        skipped=sum(record.skipped for record in records),
-        unrated=applied.unrated,
-    )
+    strikes = _new_strikes(plan)
+    _warn_of_idle_voids(plan, strikes)
     return replace(
         reader.version,
         inputs=tuple(assertions.inputs),
@@ -144,15 +125,48 @@ def carry_out(plan: Plan) -> Version:
         unplayed=store_unplayed(context, copies),
         replaced=store_replaced(reader, plan.found.replaced),
         waiting=reader.blobs.put("waiting", to_table(refusals.waiting)) if len(refusals.waiting) else None,
-        counts=counts,
+        counts=_counts(plan, applied, len(strikes)),
         changed_from=changed_from,
     )
 
 
-def _struck_before(assertions: Assertions) -> np.ndarray:
-    """The ids whose voids a mirrored copy gives up, which it may only be giving again."""
-    rows = np.concatenate([np.zeros(0, np.int64), *assertions.withdrawn_voids])
-    return np.asarray(assertions.voids["key"].take(rows).to_numpy())
+def _new_strikes(plan: Plan) -> np.ndarray:
+    """The voids that strike an id out for the first time, and that `closed` does not refuse."""
+    assertions, changes, strikes = plan.assertions, plan.changes, joined(plan.found.strikes)
+    # A mirrored copy withdraws all its voids, and may only be giving them again.
+    withdrawn = assertions.voids["key"].take(_sorted(assertions.withdrawn_voids)).to_numpy()
+    refused = changes.olds(changes.is_refused)["key"]
+    return np.asarray(strikes[strikes["is_new"] & ~is_in(strikes["key"], np.append(withdrawn, refused))])
+
+
+def _warn_of_idle_voids(plan: Plan, strikes: np.ndarray) -> None:
+    idle = strikes[~is_in(strikes["key"], joined(plan.found.struck)["key"])]
+    if len(idle):
+        ids = plan.assertions.voids["id"].take(idle["address"]).to_pylist()
+        warn(
+            f"{plan.assertions.where(idle[0])}: the void of {listed(ids, 5)} fits no match, so it removes "
+            "nothing. If a match with that id arrives, it is struck out."
+        )
+
+
+def _counts(plan: Plan, applied: Applied, new_strikes: int) -> Counts:
+    changes, before = plan.changes, plan.assertions.batches.context.reader.version.matches
+    removed = len(changes.olds(~changes.is_refused & ~changes.is_same & ~changes.is_correction))
+    corrections = changes.news(~changes.is_refused & changes.is_correction)
+    records = [copy.record for copy in plan.assertions.copies.values()]
+    records += [file.earlier[-1] for file in plan.files if not file.must_parse]
+    # Every row of the command's logs that changed nothing is a duplicate.
+    fresh_corrections = int((corrections["storage"] == FRESH).sum())
+    effective = applied.fresh_added + fresh_corrections + new_strikes + plan.refusals.fed_rows
+    return Counts(
+        added=sum(segment.extent.count for segment in applied.segments) - before + removed,
+        corrected=len(corrections),
+        removed=removed,
+        duplicates=max(0, sum(record.rows + record.duplicates for record in records) - effective),
+        unplayed=sum(record.unplayed for record in records),
+        skipped=sum(record.skipped for record in records),
+        unrated=applied.unrated,
+    )
 
 
 def _stored_voids(assertions: Assertions, found: Resolution) -> str | None:
@@ -161,8 +175,5 @@ def _stored_voids(assertions: Assertions, found: Resolution) -> str | None:
         is_kept[rows] = False
     if is_kept.all() and len(assertions.voids) == assertions.old_voids:
         return reader.version.voids
-    return (
-        reader.blobs.put("voids", assertions.voids.filter(is_kept).sort_by("arrival"))
-        if is_kept.any()
-        else None
-    )
+    kept = assertions.voids.filter(is_kept)
+    return reader.blobs.put("voids", kept.sort_by("arrival")) if len(kept) else None

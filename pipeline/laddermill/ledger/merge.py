@@ -21,7 +21,7 @@ from laddermill.store.reader import store_segment
 
 # A merge holds about one piece of each sorted run, so more runs are cut into more pieces, up to so many.
 _PIECES_PER_RUN = 128
-# The last of these is not full.
+# A span's last segment is not full, so a span has several.
 _SEGMENTS_PER_SPAN = 8
 
 
@@ -49,7 +49,10 @@ class _Ties(NamedTuple):
 def merge(
     context: Context, before: Sequence[Segment], kept: list[Segment], batches: list[FreshBatch]
 ) -> tuple[Segment, ...]:
-    """Of the segments `before`, those that are `kept` stay. They are only rewritten if near a change."""
+    """The segments of the `kept` ones merged with the batches, in place of those `before`.
+
+    A kept segment is only rewritten if it is near a change.
+    """
     reader, runtime, size = context.reader, context.runtime, context.runtime.sizes.segment_matches
     changed = [s.extent for s in set(before).difference(kept)] + [batch.extent for batch in batches]
     if context.must_reorder:
@@ -60,8 +63,10 @@ def merge(
     head = [s for s in kept if s.extent.last_time < first]
     tail = [s for s in kept if s.extent.first_time > last]
     # A neighbour with room in it is filled up, so that small updates leave no small files.
-    head = head[: len(head) - (bool(head) and head[-1].extent.count < size)]
-    tail = tail[bool(tail) and tail[0].extent.count < size :]
+    if head and head[-1].extent.count < size:
+        head.pop()
+    if tail and tail[0].extent.count < size:
+        tail.pop(0)
     count = sum(batch.extent.count for batch in batches)
     is_for_cluster = isinstance(reader.blobs, DiskBlobStore) and count > runtime.sizes.working_rows
     workers = runtime.workers if is_for_cluster else runtime.threads
@@ -85,7 +90,7 @@ def merge(
 
 
 def _spans(pieces: list[Segment | FreshBatch], size: int) -> Iterator[_Span]:
-    """Of about `size` matches each."""
+    """Consecutive spans of about `size` matches each."""
     pieces = sorted(pieces, key=lambda piece: piece.extent.first_time)
     after, count = NEVER, 0
     own: list[Segment | FreshBatch] = []
@@ -99,7 +104,7 @@ def _spans(pieces: list[Segment | FreshBatch], size: int) -> Iterator[_Span]:
 
 
 def store_span(blobs: BlobStore, size: int, ties: _Ties, span: _Span) -> list[Segment]:
-    """This is a task for threads or a cluster."""
+    """Store a span's matches in replay order. This is a task for threads or a cluster."""
     by_time = (matches.between(span.after, span.until) for matches in _in_order(blobs, span.pieces, size))
     ordered = (part for matches in by_time for part in ties.ordered(matches))
     return [store_segment(blobs, Matches.concat(parts)) for parts in _cut(ordered, size)]
@@ -128,14 +133,14 @@ def _sorted_runs(
 
 
 def sort_run(spool: Spool, pieces: int, batches: list[FreshBatch]) -> list[FreshBatch]:
-    """This is a task for threads or a cluster."""
+    """Sort the batches into one run of so many pieces. This is a task for threads or a cluster."""
     run = Matches.concat([batch.load() for batch in batches]).sorted()
     step = len(run) // pieces + 1
     return [FreshBatch.of(run.slice(start, start + step), spool) for start in range(0, len(run), step)]
 
 
 def _in_order(blobs: BlobStore, pieces: list[Segment | FreshBatch], step: int) -> Iterator[Matches]:
-    """Whatever is earlier than the next piece's first time is final."""
+    """The pieces' matches, sorted by time. All that is before the next piece's first time is final."""
     horizons = [piece.extent.first_time - 1 for piece in pieces[1:]] + [FOREVER]
     held: list[Matches] = []
     loaded = carried = 0
@@ -167,8 +172,8 @@ def _cut(batches: Iterable[Matches], size: int) -> Iterator[list[Matches]]:
         yield parts
 
 
-# A row is inactive if it is asserted, but does not stand in the ladder under its own arrival. A row of the
-# ladder that is not the assertion of its arrival is a stand-in.
+# Where a row goes. It `stands` if it is to be held. It is inactive if it is asserted, but not held under
+# its own arrival. A held row that is not the assertion of its arrival only keeps that position.
 _MOVE = np.dtype(
     [
         ("address", "i8"),
@@ -189,7 +194,7 @@ class Applied:
 
 
 def _moves(changes: Changes, inactive: np.ndarray, dropped: np.ndarray) -> np.ndarray:
-    """By address. Of several for one row, the last counts."""
+    """A _MOVE for each row that changes, sorted by address. Of several for one row, the last counts."""
 
     def moves(addresses: np.ndarray, **fields: np.ndarray | bool) -> np.ndarray:
         result = np.zeros(len(addresses), _MOVE)
@@ -227,6 +232,7 @@ def _moves(changes: Changes, inactive: np.ndarray, dropped: np.ndarray) -> np.nd
 
 
 def apply(batches: Batches, changes: Changes, inactive: np.ndarray, dropped: np.ndarray) -> Applied:
+    """Store the changes. The rows at the `inactive` addresses become so, and the `dropped` are not kept."""
     context, moves = batches.context, _moves(changes, inactive, dropped)
     groups = np.split(moves, np.flatnonzero(run_starts(moves["address"] >> 32))[1:]) if len(moves) else []
     moves_in = {int(group["address"][0] >> 32): group for group in groups}
@@ -284,9 +290,8 @@ def _split(matches: Matches, storage: int, moves: np.ndarray) -> tuple[dict[int,
         column[rows] = moves[name]
     flags = matches.flags & ~np.uint8(KEEPS_POSITION) | columns["keeps_position"] * np.uint8(KEEPS_POSITION)
     standing = replace(matches, arrival=columns["position"], flags=flags).filter(columns["stands"])
-    return {HELD: standing, INACTIVE: matches.filter(columns["is_inactive"])}, matches.filter(
-        columns["is_added"]
-    )
+    parts = {HELD: standing, INACTIVE: matches.filter(columns["is_inactive"])}
+    return parts, matches.filter(columns["is_added"])
 
 
 def first_difference(context: Context, segments: tuple[Segment, ...]) -> int:

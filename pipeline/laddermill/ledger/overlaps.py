@@ -43,6 +43,8 @@ _TRIPLE = np.dtype(
 
 
 class Pair(NamedTuple):
+    """How two origins compare."""
+
     # The days with new rows on which two origins are not as two exports of one log would be.
     unexplained_days: np.ndarray
     # The rows that both have, and those of them that one has just brought.
@@ -58,11 +60,13 @@ def meetings(context: Context, rows: np.ndarray) -> np.ndarray:
 
 
 def are_dates(context: Context, times: np.ndarray) -> np.ndarray:
-    """Which have no time of day."""
+    """Which of these times have no time of day."""
     return np.asarray(context.calendar.covered_until(times) != times)
 
 
 class Overlaps:
+    """Compares the origins without ids. Each is numbered by the index of its first copy that has matches."""
+
     def __init__(self, plan: Plan) -> None:
         assertions = plan.assertions
         self._assertions, self._batches, self._context = (
@@ -194,6 +198,7 @@ class Overlaps:
         return pairs
 
     def compared(self, one: int, other: int) -> Pair:
+        """Compare two origins on the days that both cover."""
         calendar, spans = self._context.calendar, self._spans[[one, other]]
         first, last = calendar.day_of(spans[:, 0].max()), calendar.day_of(spans[:, 1].min())
         rows = joined(self._rows(calendar.start_of(first), calendar.end_of(last), np.array([one, other])))
@@ -296,7 +301,7 @@ class Overlaps:
         return to_table(results)
 
     def _triples(self, rows: np.ndarray) -> np.ndarray:
-        """From all the results of some origins."""
+        """A _TRIPLE for each three consecutive rows, given all the results of some origins."""
         rows = rows[np.lexsort([rows["arrival"], rows["time"], rows["source"]])]
         first, second, third = rows[:-2], rows[1:-1], rows[2:]
         triples = np.zeros(len(first), _TRIPLE)
@@ -310,6 +315,7 @@ class Overlaps:
 
 
 def are_one(dataset: str, other: str) -> bool:
+    """Whether two files with these datasets are in the same one."""
     return dataset == other != ""
 
 

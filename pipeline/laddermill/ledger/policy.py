@@ -22,9 +22,9 @@ from laddermill.base.arrays import among, is_in, one_array, sorted_distinct, to_
 from laddermill.base.hashing import id_keys
 from laddermill.io.locations import origin_path
 from laddermill.ledger import alignment, renames
-from laddermill.ledger.alignment import regrown
 from laddermill.ledger.files import Copy, FedFile
 from laddermill.ledger.rows import NO_ROWS, Batches, FreshBatch, identity, joined, line_of
+from laddermill.model.calendar import Calendar
 from laddermill.model.matches import FORCED, Matches
 from laddermill.model.settings import Log
 from laddermill.store.catalog import COPY_STEP, LINE_BITS, VOID_ROWS, Input, sources_of
@@ -52,7 +52,10 @@ def asks_about_lost_rows(log: Log) -> bool:
 
 @dataclass
 class Assertions:
-    """How the assertions change. The new rows join `batches.fresh`, and the new voids follow the old."""
+    """What the origins assert after this command, as changes to what is stored.
+
+    New rows join `batches.fresh`. New voids follow the first `old_voids` rows of `voids`.
+    """
 
     batches: Batches
     inputs: list[Input]
@@ -90,13 +93,14 @@ class Assertions:
         return np.array([*map(condition, self.inputs), otherwise])
 
     def had(self, source: int, identities: np.ndarray) -> np.ndarray:
-        """Which of these are of rows that the origin of this input has just withdrawn."""
+        """Which of these identities are of rows that this source's origin has just withdrawn."""
         return among(identities, self._withdrawn_identities.get(self.inputs[source].owner, identities[:0]))
 
     def withdrawn_addresses(self) -> np.ndarray:
         return np.sort(np.concatenate([rows["address"] for rows in (NO_ROWS, *self.withdrawn.values())]))
 
     def where(self, row: np.void) -> str:
+        """For a message: a new row's file and line, or the file that a stored row came from."""
         if row["source"] < 0:
             return "the ladder"
         record = self.inputs[row["source"]]
@@ -132,11 +136,12 @@ def assertions_after(
     """`files` are the command's logs, `copies` those that were parsed, and `gone` what left a dataset."""
     reader = batches.context.reader
     voids = reader.table(reader.version.voids) or VOID_ROWS.empty_table()
-    corrects = {copy.record.origin: copy.record.corrects for copy in copies if copy.record.origin}
+    # A change of `log.corrections` applies to a file's earlier copies too.
+    outdated = {(copy.record.origin, not copy.record.corrects) for copy in copies if copy.record.origin}
     inputs = [
-        record
-        if corrects.get(record.origin, record.corrects) == record.corrects
-        else structs.replace(record, corrects=not record.corrects)
+        structs.replace(record, corrects=not record.corrects)
+        if (record.origin, record.corrects) in outdated
+        else record
         for record in inputs
     ]
     assertions = Assertions(batches, inputs, voids, len(voids))
@@ -153,6 +158,7 @@ def _next_base(inputs: Sequence[Input]) -> int:
 
 
 def _note(assertions: Assertions, copy: Copy, record: Input, is_forced: bool = False) -> None:
+    """Add a new copy's record and its voids."""
     assertions.inputs.append(record)
     assertions.copies[record.arrival_base] = replace(copy, record=record)
     assertions.add_voids(
@@ -171,6 +177,7 @@ def _add(assertions: Assertions, copy: Copy) -> None:
     if grown and "played_at" not in copy.log.layout.columns and not fed.is_reread:
         copy = alignment.with_stored_dates(assertions.batches, copy, grown)
     record = structs.replace(copy.record, arrival_base=base)
+    # The lines that are stored as they are, and the stored rows that other lines of this copy replace.
     is_same, misread, lines = np.zeros(record.last_line + 1, bool), NO_ROWS, np.zeros(0, np.int64)
     if copy.as_read_before:
         misread, lines = alignment.misread(assertions.batches, copy, copy.as_read_before)
@@ -178,14 +185,10 @@ def _add(assertions: Assertions, copy: Copy) -> None:
         # The same bytes give another match once a line has grown, or a time zone's rules have changed.
         is_same, misread = alignment.by_line(assertions.batches, copy, grown)
         lines = line_of(misread["arrival"])
-    if fed.earlier and not fed.keeps_its_bytes and record.first_time <= record.last_time:
+    if fed.earlier and not fed.keeps_its_bytes and record.has_matches:
         if fed.earlier[-1].ends_in_mid_line and not len(misread):
-            misread, lines = regrown(assertions.batches, copy)
-        last = next(
-            (each.last_time for each in reversed(fed.earlier) if each.first_time <= each.last_time), None
-        )
-        if last is None or record.first_time > context.calendar.covered_until(np.array([last]))[0]:
-            record = structs.replace(record, is_rotation=True)
+            misread, lines = alignment.regrown(assertions.batches, copy)
+        record = structs.replace(record, is_rotation=_is_rotation(record, fed.earlier, context.calendar))
     if len(misread):
         _read_again(assertions, copy, misread, lines)
 
@@ -195,27 +198,33 @@ def _add(assertions: Assertions, copy: Copy) -> None:
             assertions.add(replace(matches, flags=matches.flags | np.uint8(FORCED)), base)
     elif is_same.any():
         assertions.confirmed.add(base)
-        _add_news(assertions, copy, is_same, base)
+        _add_new_lines(assertions, copy, is_same, base)
     else:
         assertions.take_whole(copy, base)
     _note(assertions, copy, record, is_forced)
 
 
-def _add_news(assertions: Assertions, copy: Copy, is_same: np.ndarray, base: int) -> None:
-    """The new lines, with the old ones that share an id or, without ids, a time with one of them."""
+def _is_rotation(record: Input, earlier: Sequence[Input], calendar: Calendar) -> bool:
+    """Whether all of a copy's matches are later than those of its origin's last copy that had any."""
+    last = next((each.last_time for each in reversed(earlier) if each.has_matches), None)
+    return last is None or bool(record.first_time > calendar.covered_until(np.array([last]))[0])
 
-    def topics(matches: Matches) -> np.ndarray:
+
+def _add_new_lines(assertions: Assertions, copy: Copy, is_same: np.ndarray, base: int) -> None:
+    """Add the new lines, with the old ones that share an id or, without ids, a time with one of them."""
+
+    def id_or_time(matches: Matches) -> np.ndarray:
         return matches.time if matches.ids is None else id_keys(matches.ids)[1]
 
-    news = [topics(matches.filter(~is_same[matches.arrival])) for matches in copy.matches()]
-    wanted = sorted_distinct(np.concatenate(news))
-    for matches in copy.matches() if len(wanted) else ():
-        matches = matches.filter(among(topics(matches), wanted))
-        assertions.add(matches, base)
+    new = [id_or_time(matches.filter(~is_same[matches.arrival])) for matches in copy.matches()]
+    touched = sorted_distinct(np.concatenate(new))
+    if len(touched):
+        for matches in copy.matches():
+            assertions.add(matches.filter(among(id_or_time(matches), touched)), base)
 
 
 def _read_again(assertions: Assertions, copy: Copy, misread: np.ndarray, lines: np.ndarray) -> None:
-    """What these lines say now takes the arrivals of what they gave, so that later corrections still hold."""
+    """Replace the `misread` rows by these lines, under their old arrivals so that later corrections hold."""
     assertions.withdrawals[copy.record.owner].append(misread)
     for matches in copy.matches():
         order = np.argsort(matches.arrival)
@@ -226,11 +235,8 @@ def _read_again(assertions: Assertions, copy: Copy, misread: np.ndarray, lines: 
     new = copy.record
     for number, old in enumerate(assertions.inputs):
         if old.origin == new.origin:
-            span = {
-                "first_time": min(old.first_time, new.first_time),
-                "last_time": max(old.last_time, new.last_time),
-            }
-            assertions.inputs[number] = structs.replace(old, **span)
+            first, last = min(old.first_time, new.first_time), max(old.last_time, new.last_time)
+            assertions.inputs[number] = structs.replace(old, first_time=first, last_time=last)
 
 
 # Under a mirror, an origin asserts its latest copy. A dataset asserts those of the files that it holds now.
@@ -250,19 +256,13 @@ def _mirror(
     for record, origin in renames.successors_of_vanished(assertions.batches, assertions.inputs, files, fresh):
         successors[record.origin] = origin
         assertions.taken_over.append((record, fresh[origin].record.path))
+    # By origin for those with a new copy, and by base for the others.
     earlier: dict[str | int, list[Input]] = {}
     for record in assertions.inputs:
         origin = successors.get(record.origin, record.origin)
         # An origin that is not fed keeps each of its copies where it is.
         earlier.setdefault(origin if origin in fresh else record.arrival_base, []).append(record)
-    # The logs of the command take its order, as in a run, in the positions that they hold between them.
-    keys = (
-        fed.file.origin if fed.file.origin in fresh or not fed.earlier else fed.earlier[-1].arrival_base
-        for fed in files
-    )
-    named = dict.fromkeys([*(key for key in keys if key in fresh or key in earlier), *fresh])
-    in_turn = iter(named)
-    order = [next(in_turn) if key in named else key for key in dict.fromkeys([*earlier, *named])]
+    order = _order_of_copies(files, fresh, earlier)
 
     assertions.inputs, highest = [], _next_base(old) - COPY_STEP
     moved_ahead = _moved_ahead([earlier[key][0].arrival_base for key in order if key in earlier])
@@ -284,15 +284,27 @@ def _mirror(
         assertions.archived.append(_archived(assertions, rows))
 
 
+def _order_of_copies(
+    files: Sequence[FedFile], fresh: dict[str, Copy], earlier: dict[str | int, list[Input]]
+) -> list[str | int]:
+    """The command's logs take its order, as in a run, in the positions that they hold between them."""
+    keys = (
+        fed.file.origin if fed.file.origin in fresh or not fed.earlier else fed.earlier[-1].arrival_base
+        for fed in files
+    )
+    named = dict.fromkeys([*(key for key in keys if key in fresh or key in earlier), *fresh])
+    in_turn = iter(named)
+    return [next(in_turn) if key in named else key for key in dict.fromkeys([*earlier, *named])]
+
+
 def _archived(assertions: Assertions, rows: np.ndarray) -> np.ndarray:
     """The closed rows of each deleted file or sheet that was not written anew under another name."""
     is_closed = rows["time"] <= assertions.batches.context.closed_until
     if not is_closed.any():
         return rows[:0]
-    news = joined(
-        map(assertions.batches.rows, range(len(assertions.batches.stored), len(assertions.batches)))
-    )
-    file, is_back = rows["arrival"] >> LINE_BITS, is_in(identity(rows), identity(news))
+    batches = assertions.batches
+    fresh = joined(map(batches.rows, range(len(batches.stored), len(batches))))
+    file, is_back = rows["arrival"] >> LINE_BITS, is_in(identity(rows), identity(fresh))
     return rows.compress(is_closed & ~is_in(file, file[is_closed & is_back]))
 
 
@@ -300,9 +312,8 @@ def _moved_ahead(in_new_order: list[int]) -> set[int]:
     """The bases that have jumped ahead of others, if it is less work to move them than those others."""
     bases = np.array(in_new_order, np.int64)
     is_ahead = bases > np.minimum.accumulate(bases[::-1])[::-1]
-    return set(
-        bases[is_ahead].tolist() if is_ahead.sum() < (bases < np.maximum.accumulate(bases)).sum() else ()
-    )
+    is_behind = bases < np.maximum.accumulate(bases)
+    return set(bases[is_ahead].tolist()) if is_ahead.sum() < is_behind.sum() else set()
 
 
 def _departures(
@@ -345,6 +356,7 @@ def _withdraw_voids(assertions: Assertions, records: Sequence[Input]) -> np.ndar
 
 
 def _replace(assertions: Assertions, copy: Copy, earlier: list[Input], base: int) -> None:
+    """Assert a mirrored copy in place of the `earlier` ones. The rows that they share stay as stored."""
     if earlier:
         is_same, withdrawn = alignment.by_order(assertions.batches, copy, earlier, base)
         assertions.withdrawals[copy.record.owner].append(withdrawn)
@@ -364,7 +376,7 @@ def _replace(assertions: Assertions, copy: Copy, earlier: list[Input], base: int
 
 
 def _move(assertions: Assertions, record: Input, base: int) -> None:
-    """A copy that has not changed, but now comes after others that it came before."""
+    """Give another base to a copy that has not changed, but has another position among the others."""
     assertions.withdrawals[record.owner].append(assertions.batches.rows_of([record]))
     for _, matches, own in assertions.batches.of_copies([record]):
         assertions.add(replace(matches.take(own), arrival=line_of(matches.arrival[own])), base)

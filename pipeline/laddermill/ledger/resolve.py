@@ -59,19 +59,18 @@ _LARGE_SHARE = 1 / 8
 
 
 class Scope:
-    def __init__(self, assertions: Assertions, waiting: np.ndarray, is_everything: bool) -> None:
-        """`waiting` has rows whose changes were refused before, which are looked at again."""
-        self._assertions, self._batches, self._context = (
-            assertions,
-            assertions.batches,
-            assertions.batches.context,
-        )
-        self._addresses = assertions.withdrawn_addresses()
-        self._waiting, self._voids = waiting, self._void_rows()
-        is_plain = not (is_everything or len(self._addresses) or self._voids["is_withdrawn"].any())
+    """The rows that have to be resolved: those of the ids and times that the new assertions touch."""
+
+    def __init__(self, assertions: Assertions, waited: np.ndarray, is_everything: bool) -> None:
+        """The changes in `waited`, which `closed` has refused before, are looked at again."""
+        self._assertions = assertions
+        self._batches, self._context = assertions.batches, assertions.batches.context
+        self._withdrawn = assertions.withdrawn_addresses()
+        self._waited, self._voids = waited, self._void_rows()
+        is_plain = not (is_everything or len(self._withdrawn) or self._voids["is_withdrawn"].any())
         fresh = range(len(self._batches.stored), len(self._batches))
         self._fresh = self._contested(list(fresh)) if is_plain else list(fresh)
-        count = len(self._addresses) + sum(self._batches[number].extent.count for number in self._fresh)
+        count = len(self._withdrawn) + sum(self._batches[number].extent.count for number in self._fresh)
         self._is_everything = is_everything or count > max(
             self._context.runtime.sizes.working_rows, _LARGE_SHARE * self._context.reader.version.matches
         )
@@ -80,22 +79,21 @@ class Scope:
         batches, threads = self._batches, self._context.runtime.threads
         if self._is_everything or not batches.stored:
             numbers = [*range(len(batches.stored)), *self._fresh]
-            found = itertools.chain([self._voids], threads.map(batches.rows, numbers))
+            found: Iterator[np.ndarray] = itertools.chain([self._voids], threads.map(batches.rows, numbers))
         else:
-            found = itertools.chain(self._touched())
+            found = self._touched()
         return map(self._labelled, filter(len, found))
 
     def _labelled(self, rows: np.ndarray) -> np.ndarray:
         rows["source"] = self._assertions.sources_of(rows["arrival"])
-        is_match = rows["storage"] <= FRESH
-        rows["is_withdrawn"] |= is_match & among(rows["address"], self._addresses)
+        is_match = rows["storage"] != VOIDS
+        rows["is_withdrawn"] |= is_match & among(rows["address"], self._withdrawn)
         rows["is_asserted"] &= ~rows["is_withdrawn"]
         rows["is_new"] |= rows["storage"] == FRESH
-        # A row that has only moved, or been edited under its id, is no news to its origin.
-        for source in (
-            np.unique(rows["source"][rows["storage"] == FRESH]).tolist() if len(self._addresses) else ()
-        ):
-            rows["is_new"] &= (rows["source"] != source) | ~self._assertions.had(source, identity(rows))
+        if len(self._withdrawn):
+            # A row that has only moved, or been edited under its id, is not new to its origin.
+            for source in np.unique(rows["source"][rows["storage"] == FRESH]).tolist():
+                rows["is_new"] &= (rows["source"] != source) | ~self._assertions.had(source, identity(rows))
         return rows
 
     def _void_rows(self) -> np.ndarray:
@@ -111,7 +109,10 @@ class Scope:
         return rows
 
     def _contested(self, fresh: list[int]) -> list[int]:
-        """The usual night and the usual rebuild only add, and the batches' extents show that."""
+        """The fresh batches that may do more than add matches, going by the extents of all batches.
+
+        On the usual night and in the usual rebuild there are none.
+        """
         batches = self._batches
         if not fresh:
             return []
@@ -128,6 +129,7 @@ class Scope:
         ]
 
     def _ids_only_rise(self) -> bool:
+        """Whether the fresh ids are rising integers above all stored ones, so that none is repeated."""
         new, old = (
             [b.extent for b in some if _has_ids(b.extent)]
             for some in (self._batches.fresh, self._batches.stored)
@@ -143,6 +145,7 @@ class Scope:
         )
 
     def _first_ids_differ(self) -> bool:
+        """Whether the ladder is new, and no id comes twice."""
         if self._batches.stored or len(self._voids):
             return False
         batches = [batch for batch in self._batches.fresh if _has_ids(batch.extent)]
@@ -160,33 +163,33 @@ class Scope:
         batches = self._batches
         fresh = list(self._context.runtime.threads.map(batches.rows, self._fresh))
         voids = self._voids[self._voids["is_new"] | self._voids["is_withdrawn"]]
-        found = [*fresh, voids, self._waiting, *self._assertions.withdrawn.values()]
-        wanted = _Wanted()
+        found = [*fresh, voids, self._waited, *self._assertions.withdrawn.values()]
+        touched = _Touched()
         stored: list[np.ndarray] = []
-        while (news := wanted.adding(found)) is not None:
+        while (news := touched.adding(found)) is not None:
             seen = np.sort(np.concatenate([np.zeros(0, np.int64), *(rows["address"] for rows in stored)]))
             numbers = (number for number in range(len(batches.stored)) if news.may_be_in(number, batches))
             found = [batches.rows(number, news.picks) for number in numbers]
             found = [rows[~among(rows["address"], seen)] for rows in found]
             stored += found
-        yield self._voids[among(self._voids["key"], wanted.keys)]
+        yield self._voids[among(self._voids["key"], touched.keys)]
         yield from stored + fresh
 
 
-class _Wanted:
-    """Sorted keys of ids with their checks, times, and the times of rows without ids."""
+class _Touched:
+    """Of some rows, sorted: their ids' keys and checks, their times, and the bare rows' times."""
 
     def __init__(self) -> None:
         self.keys = np.zeros(0, np.uint64)
         self.checks = self.times = self.bare_times = np.zeros(0, np.int64)
 
-    def adding(self, found: list[np.ndarray]) -> "_Wanted | None":
+    def adding(self, found: list[np.ndarray]) -> "_Touched | None":
         """Take in what these rows touch. Returns the part of it that is new, if there is any."""
         has_id, key, check, time = (
             np.concatenate([np.zeros(0, ROW)[name], *(rows[name] for rows in found)])
             for name in ("has_id", "key", "check", "time")
         )
-        news = _Wanted()
+        news = _Touched()
         for name, values in {
             "keys": key[has_id],
             "checks": check[has_id],
@@ -221,7 +224,9 @@ def _overlapping(extents: list[Extent], owners: np.ndarray) -> np.ndarray:
     """Which batches share a time with another owner's, where one of the two has matches with no id."""
     first, last, bare = np.array([(e.first_time, e.last_time, e.without_id) for e in extents], np.int64).T
     involved = np.zeros(len(extents), bool)
-    for owner in np.unique(owners) if bare.any() else ():
+    if not bare.any():
+        return involved
+    for owner in np.unique(owners):
         own = owners == owner
         overlaps = ~own & (first <= last[own].max()) & (last >= first[own].min())
         involved |= overlaps & ((bare > 0) | bare[own].any())
@@ -249,16 +254,17 @@ class Resolution:
 
 
 class Resolver:
+    """Decides in two passes, in parts that fit in memory: bare rows by time, then versions by id."""
+
     def __init__(self, assertions: Assertions, waited: np.ndarray) -> None:
         """`waited` has the changes that `closed` has refused."""
         self._context, self._sources, self._waited = assertions.batches.context, _sources(assertions), waited
-        self._counted_with, self._replaced = (
-            _counted_with(assertions),
-            replaced_versions(self._context.reader),
-        )
+        self._counted_with = _counted_with(assertions)
+        self._replaced = replaced_versions(self._context.reader)
         self._retired = retired_versions(self._context.reader)
         self._is_first = not assertions.batches.stored and self._context.closed_until == NEVER
         self.conflicts = Conflicts(assertions)
+        # For each row with an id that takes over from a bare one: its address, and that row's arrival.
         self._positions: list[np.ndarray] = [np.zeros((0, 2), np.int64)]
         self._found = Resolution()
 
@@ -279,10 +285,8 @@ class Resolver:
         )
         for rows in self._parts(with_ids, count):
             rows = joined([rows])
-            is_successor = (rows["storage"] <= FRESH) & among(rows["address"], addresses)
-            rows["position"][is_successor] = earlier[
-                np.searchsorted(addresses, rows["address"][is_successor])
-            ]
+            successors = np.flatnonzero((rows["storage"] != VOIDS) & among(rows["address"], addresses))
+            rows["position"][successors] = earlier[np.searchsorted(addresses, rows["address"][successors])]
             self._with_ids(rows)
         self.conflicts.warn()
         return self._found
@@ -292,22 +296,15 @@ class Resolver:
         return filter(len, map(_unpacked, parts))
 
     def _without_ids(self, rows: np.ndarray) -> None:
-        """The n-th such row of any copy is one match. If a version of an id is that match, the id decides."""
-        rows = in_order(rows.compress(rows["storage"] != VOIDS))
-        has_id, copy, origin = (
-            rows["has_id"],
-            rows["arrival"] >> LINE_BITS,
-            self._sources["origin"][rows["source"]],
-        )
-        counts = np.flatnonzero(rows["is_asserted"] & ~has_id)
-        # A copy's rows of one time are kept together or not at all: under other aliases they count together.
-        marks = mixed(rows["content"][counts] + nth_of_each(rows["content"][counts], copy[counts]))
-        is_news = (nth_of_each(marks, origin[counts]) == 0) | (rows["storage"][counts] != FRESH)
-        moments = mixed(rows["time"][counts]) + copy[counts].astype(np.uint64)
-        is_dropped = np.zeros(len(rows), bool)
-        is_dropped[counts] = ~is_in(moments, moments[is_news])
+        """Deduplicate the bare rows among all the rows of some times.
 
-        bare = counts[~is_dropped[counts]]
+        The n-th of a copy's identical rows is the same match as the n-th of any other copy's. If a version
+        of an id is that match too, the id decides whether it is wanted.
+        """
+        rows = in_order(rows.compress(rows["storage"] != VOIDS))
+        has_id, origin = rows["has_id"], self._sources["origin"][rows["source"]]
+        is_dropped = _are_repeated(rows, origin)
+        bare = np.flatnonzero(rows["is_asserted"] & ~has_id & ~is_dropped)
         versions = np.flatnonzero(has_id & rows["is_asserted"])
         versions = versions[nth_of_each(rows["key"][versions], rows["rated"][versions]) == 0]
         both = np.concatenate([bare, versions])
@@ -324,30 +321,41 @@ class Resolver:
         is_wanted = np.zeros(len(rows), bool)
         is_wanted[both[starts]] = np.bincount(group, has_id[both]) == 0
         if len(self._retired) and self._context.log.overlap is not False:
-            # A retired version is that match too.
-            is_wanted[
-                bare[(nth[: len(bare)] == 0) & is_in(rows["rated"][bare], self._retired["content"])]
-            ] = False
+            is_retired = (nth[: len(bare)] == 0) & is_in(rows["rated"][bare], self._retired["content"])
+            is_wanted[bare[is_retired]] = False
         # A match that gains an id keeps its position.
         successors = np.flatnonzero(has_id[both] & ~starts)
-        self._positions.append(
-            np.stack(
-                [rows["address"][both[successors]], rows["arrival"][both[run_heads(starts)[successors]]]],
-                axis=1,
-            )
-        )
+        firsts = both[run_heads(starts)[successors]]
+        self._positions.append(np.stack([rows["address"][both[successors]], rows["arrival"][firsts]], axis=1))
         self._note(rows.compress(~has_id), is_wanted[~has_id], is_dropped[~has_id])
 
     def _with_ids(self, rows: np.ndarray) -> None:
+        """Judge all the versions and voids of some ids."""
         if self._is_first:
+            # In a new ladder, a row whose id comes once is simply added.
             keys = np.sort(rows["key"])
             is_plain = (rows["storage"] == FRESH) & (rows["position"] == rows["arrival"])
             rows = rows[~is_plain | among(rows["key"], keys[~run_starts(keys)])]
         rows = _by_id(rows, set_turns(rows, self._sources, self._waited, self._replaced, self._retired))
+        fates = self._fates(rows)
+        self.conflicts.find_conflicts(rows, fates)
+        self._found.replaced.append(newly_replaced(rows, fates["is_wanted"], self._sources, self._replaced))
+        rows["position"] = np.where(fates["is_wanted"], fates["position"], rows["arrival"])
+        rows["position"] = positions(rows, fates["is_wanted"], self._sources, self._retired)
+        is_dropped, is_void = fates["fate"] == REPEATED, rows["storage"] == VOIDS
+        self._found.annulments.append(rows[rows["annuls"] & rows["is_asserted"]])
+        self._found.strikes.append(rows[fates["fate"] == STRIKES])
+        self._found.struck.append(rows[~is_void & is_in(rows["key"], self._found.strikes[-1]["key"])])
+        self._found.dropped_voids.append(rows["address"][is_void & (is_dropped | rows["is_withdrawn"])])
+        self._note(rows.compress(~is_void), fates["is_wanted"][~is_void], is_dropped[~is_void])
+
+    def _fates(self, rows: np.ndarray) -> np.ndarray:
+        """A FATE for each of these rows, which `_by_id` has sorted."""
         starts = run_starts(rows["key"], rows["check"])
         given = np.zeros(len(rows), FATE)
         given["previous"] = given["rival"] = -1
         given["is_retired"] = are_retired(rows, self._retired)
+        # Link each assertion to the one before it that has the same id and origin.
         asserted = np.flatnonzero(rows["is_asserted"])
         own = (
             np.cumsum(starts)[asserted] * len(self._sources)
@@ -360,23 +368,9 @@ class Resolver:
             fates = given.view(np.uint8).copy().view(FATE)
             judge(rows, np.append(np.flatnonzero(starts), len(rows)), self._sources, fates)
             if not len(partial := self.conflicts.only_drop_players(rows, fates)):
-                break
+                return fates
             # Passing these over changes what later rows are compared with, so all are judged again.
             given["is_partial"][partial] = True
-        self.conflicts.find(rows, fates)
-        self._found.replaced.append(newly_replaced(rows, fates["is_wanted"], self._sources, self._replaced))
-        rows["position"] = np.where(fates["is_wanted"], fates["position"], rows["arrival"])
-        rows["position"] = positions(rows, fates["is_wanted"], self._sources, self._retired)
-        is_dropped, is_void, is_match = (
-            fates["fate"] == REPEATED,
-            rows["storage"] == VOIDS,
-            rows["storage"] <= FRESH,
-        )
-        self._found.annulments.append(rows[rows["annuls"] & rows["is_asserted"]])
-        self._found.strikes.append(rows[fates["fate"] == STRIKES])
-        self._found.struck.append(rows[~is_void & is_in(rows["key"], self._found.strikes[-1]["key"])])
-        self._found.dropped_voids.append(rows["address"][is_void & (is_dropped | rows["is_withdrawn"])])
-        self._note(rows.compress(is_match), fates["is_wanted"][is_match], is_dropped[is_match])
 
     def _note(self, rows: np.ndarray, is_wanted: np.ndarray, is_dropped: np.ndarray) -> None:
         found, storage = self._found, rows["storage"]
@@ -394,6 +388,19 @@ class Resolver:
         )
 
 
+def _are_repeated(rows: np.ndarray, origins: np.ndarray) -> np.ndarray:
+    """Which are fresh bare rows that their origin gave before, so that they need not be stored again."""
+    bare = np.flatnonzero(rows["is_asserted"] & ~rows["has_id"])
+    content, copies = rows["content"][bare], rows["arrival"][bare] >> LINE_BITS
+    marks = mixed(content + nth_of_each(content, copies))
+    is_needed = (nth_of_each(marks, origins[bare]) == 0) | (rows["storage"][bare] != FRESH)
+    # A copy's rows of one time are kept together or not at all: under other aliases they count together.
+    moments = mixed(rows["time"][bare]) + copies.astype(np.uint64)
+    is_repeated = np.zeros(len(rows), bool)
+    is_repeated[bare] = ~is_in(moments, moments[is_needed])
+    return is_repeated
+
+
 def _by_id(rows: np.ndarray, turns: np.ndarray) -> np.ndarray:
     """Sorted by id, by turn and then by arrival, with a copy's voids before its matches."""
     arrival = rows["arrival"] - line_of(rows["arrival"]) * (rows["storage"] == VOIDS)
@@ -407,7 +414,7 @@ def _by_id(rows: np.ndarray, turns: np.ndarray) -> np.ndarray:
 
 
 def _sources(assertions: Assertions) -> np.ndarray:
-    """A row for each copy, and a last one for what came from none."""
+    """A SOURCE for each copy, and a last one for what came from none."""
     rows = []
     origins: dict[str | int, int] = {}
     latest: dict[int, Input] = {}

@@ -133,6 +133,8 @@ def numbered(hashes: np.ndarray) -> np.ndarray:
 
 @dataclass(frozen=True)
 class Context:
+    """What every step of the ledger needs to know of the command."""
+
     # The version to build on.
     reader: VersionReader
     roster: Roster
@@ -158,6 +160,7 @@ class Context:
 
     @functools.cached_property
     def as_read(self) -> np.ndarray:
+        """Each code as itself, so that every spelling of a name is a player."""
         return np.arange(len(self.roster), dtype=np.int32)
 
     @functools.cached_property
@@ -177,28 +180,34 @@ class Context:
         return first_of_each(pa.array(Codes().encode(self._names, self.roster.names.tags))).astype(np.int32)
 
 
+# Where a row lies. All but the last are batches of matches.
 HELD, INACTIVE, FRESH, VOIDS = range(4)
 # Without gaps between its fields, NumPy moves a record in one piece.
 ROW = np.dtype(
     [
-        # Of the id, or 0.
+        # Two hashes of the id, or 0. An integer id is its own `check`.
         ("key", "u8"),
         ("check", "i8"),
-        # All but the id: as the names were spelled, and as they are rated.
+        # Hashes of all but the id: with the names as they were spelled, and as they are rated.
         ("content", "u8"),
         ("rated", "u8"),
         ("players", "u8"),
         ("time", "i8"),
         ("arrival", "i8"),
-        # The arrival by which it is ordered. A correction keeps the position of what it corrects.
+        # The arrival by which the match is ordered. A correction keeps the position of what it corrects.
         ("position", "i8"),
         # The number of its batch, and in the low 32 bits its row there.
         ("address", "i8"),
         ("pool", "i4"),
         ("source", "i4"),  # An index of the ladder's inputs.
         ("storage", "u1"),
-        *((name, "?") for name in ("has_id", "is_forced", "is_asserted", "is_withdrawn", "is_new", "annuls")),
-        ("turn", "u1"),  # Of the versions of an id, those of a later turn win. See precedence.py.
+        ("has_id", "?"),
+        ("is_forced", "?"),
+        ("is_asserted", "?"),  # False for a row that only keeps a position, or is withdrawn.
+        ("is_withdrawn", "?"),
+        ("is_new", "?"),  # Its origin did not have it before this command.
+        ("annuls", "?"),
+        ("turn", "u1"),  # Of the versions of an id, those of a later turn win. See versions.py.
     ],
     align=True,
 )
@@ -241,7 +250,7 @@ def identity(rows: np.ndarray, content: str = "content") -> np.ndarray:
 
 @dataclass(frozen=True)
 class FreshBatch:
-    """A batch in the spool."""
+    """A batch of this command's matches, which waits in the spool."""
 
     extent: Extent
     spooled: Spooled
@@ -308,7 +317,7 @@ class Batches:
         return matches
 
     def renumber(self, base: int, new_lines: np.ndarray) -> None:
-        """The stored rows of a copy move to these lines, which must keep their order."""
+        """Move the stored rows of a copy to these lines, which must keep their order."""
         self._new_lines[base] = new_lines
 
     def _renumbered_in(self, segment: Segment) -> list[int]:
@@ -316,7 +325,7 @@ class Batches:
         return [base for base, new in self._new_lines.items() if base <= highest and base + len(new) > lowest]
 
     def is_as_stored(self, number: int, matches: Matches | None = None) -> bool:
-        """Whether these rows of a stored batch, or else all of them as they are now, need no new file."""
+        """Whether a stored batch needs no new file, once it is renumbered or has these `matches`."""
         segment = self.stored[number]
         if matches is None and not self._renumbered_in(segment):
             return True
@@ -374,6 +383,7 @@ class Batches:
         )
 
     def rows_of(self, copies: Sequence[Input], first: int = NEVER, last: int = FOREVER) -> np.ndarray:
+        """The stored assertions of these copies in this span, in order of arrival."""
         return in_order(joined(self.rows_at(*found) for found in self.of_copies(copies, first, last)))
 
     def fetch(self, rows: np.ndarray) -> Matches:
@@ -385,6 +395,7 @@ class Batches:
 
 
 def fingerprints(context: Context, matches: Matches) -> np.ndarray:
+    """A ROW for each match, without the fields that say where it lies."""
     found, rows = entries(matches, context.as_read, context.persons), np.zeros(len(matches), ROW)
     for name in ("content", "players", "time", "arrival"):
         rows[name] = found[name]
@@ -402,8 +413,6 @@ def fingerprints(context: Context, matches: Matches) -> np.ndarray:
 def digests(context: Context, matches: Matches) -> np.ndarray:
     """One number for all that each row says, its id included."""
     content = entries(matches, context.as_read, context.persons)["content"]
-    return (
-        content
-        if matches.ids is None
-        else np.where(matches.has_id, content + id_keys(matches.ids)[0], content)
-    )
+    if matches.ids is None:
+        return content
+    return np.where(matches.has_id, content + id_keys(matches.ids)[0], content)

@@ -15,13 +15,14 @@ from laddermill.ledger.rows import FRESH, HELD, VOIDS, version_of
 from laddermill.store.catalog import LINE_BITS
 from laddermill.store.reader import VersionReader
 
+# The turns: a replaced version, the one that stands, one that `closed` has refused, and a new one.
 # A version in a file of corrections has its turn plus TURNS.
 KNOWN, STANDING, REFUSED, NEW, TURNS = range(5)
 _RETIRED = np.dtype([("key", "u8"), ("content", "u8")])
 
 
 def replaced_versions(reader: VersionReader) -> np.ndarray:
-    """Hashes, in the order in which the versions were replaced."""
+    """Hashes of the versions that were replaced in mirrored files, in the order in which that happened."""
     table = reader.table(reader.version.replaced)
     return np.zeros(0, np.uint64) if table is None else to_numpy(one_array(table["version"]))
 
@@ -47,9 +48,9 @@ def store_replaced(reader: VersionReader, news: list[np.ndarray]) -> str | None:
 def set_turns(
     rows: np.ndarray, sources: np.ndarray, waited: np.ndarray, replaced: np.ndarray, retired: np.ndarray
 ) -> np.ndarray:
-    """`rows` are all those of some ids, and `waited` has the changes that `closed` has refused.
+    """Set the `turn` of all the rows of some ids, and return a number for each by which to sort them.
 
-    Returns a number for each row, by which to sort.
+    `waited` has the changes that `closed` has refused.
     """
     is_mirrored = sources["is_mirrored"][rows["source"]] > 0
     rows["turn"], ages = NEW, np.zeros(len(rows), np.int64)
@@ -91,7 +92,7 @@ def newly_replaced(
     # A version that only leaves its file is not replaced.
     is_beaten = is_in(key, key[(turn == NEW) & (rows["storage"] == FRESH)])
     is_news = np.where(turn == KNOWN, ~is_in(version, replaced), is_beaten)
-    is_news &= (rows["storage"] <= FRESH) & is_in(key, key[is_mirrored]) & ~is_in(version, version[is_wanted])
+    is_news &= (rows["storage"] != VOIDS) & is_in(key, key[is_mirrored]) & ~is_in(version, version[is_wanted])
     return np.asarray(version[is_news])
 
 
@@ -117,6 +118,7 @@ def positions(
     return found
 
 
+# The fates, as in the table of `judge`.
 NOTHING, REPEATED, DUPLICATE, PASSED_OVER, ADDS, CORRECTS, STRIKES, COMES_STRUCK, CLASHES = range(9)
 FATE = np.dtype(
     [
@@ -135,7 +137,7 @@ FATE = np.dtype(
     ],
     align=True,
 )
-# A copy. Those with one `origin` follow each other, and the last three fields are of the one before it.
+# What `judge` needs to know of a copy. The last three fields are of its origin's previous copy.
 SOURCE = np.dtype(
     [
         (name, "i8")

@@ -56,7 +56,7 @@ class Checkpoint(Struct, frozen=True):
 
     file: FileName
     time: int
-    # The one after the last rated match, which the next version replaces.
+    # Whether it is the one after the last rated match, which the next version replaces.
     is_head: bool = False
 
 
@@ -83,8 +83,8 @@ class Input(Struct, frozen=True, omit_defaults=True):
     # The span of its matches.
     first_time: int = NEVER
     last_time: int = FOREVER
-    # Against its origin's copy before it: it begins with the same bytes; all its matches are later; it took
-    # that copy's place.
+    # Against its origin's copy before it: it begins with the same bytes; all its matches are later; it
+    # replaced that copy.
     has_grown: bool = False
     is_rotation: bool = False
     is_mirrored: bool = False

@@ -170,7 +170,9 @@ def locked(folder: Folder) -> Iterator[None]:
         is_taken = isinstance(error, filelock.Timeout)
         if getattr(error, "errno", None) in NO_LOCKS or lacks_locks(folder.lock):
             # Where it can, filelock then takes the mere presence of the file for the lock.
-            way_on = f" Or, if you are sure that nothing is writing it, delete {folder.lock}." * is_taken
+            way_on = (
+                f" Or, if you are sure that nothing is writing it, delete {folder.lock}." if is_taken else ""
+            )
             raise StoreError(
                 f"{folder.path} is on a file system that has no locks (flock), which keep writers apart. "
                 f"Move the ladder to one that has, or mount this one with locks.{way_on}"
