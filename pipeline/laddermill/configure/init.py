@@ -65,7 +65,7 @@ class _Shape:
 
 
 def init(request: Request, path: Location, runtime: Runtime, dialogue: Dialogue) -> tuple[Given, Checked]:
-    """Raises DataError, after writing the file, if a question is left open."""
+    """Work out the settings and write them to `path`. If a question is left open, then raise DataError."""
     if path.exists() and not request.force:
         raise UsageError(f"{path} is there already. Give another --to, or --force to replace it.")
     own = merge_settings(request.config, request.overrides)
@@ -113,13 +113,13 @@ def init(request: Request, path: Location, runtime: Runtime, dialogue: Dialogue)
 
 
 def _shapes(files: list[LogFile], log: Log, spool: Spool, talk: Interview) -> list[_Shape]:
-    """The largest file's candidate takes all that it fits. Then the largest of the rest has its turn."""
+    """Group the files by shape: guess from the largest, take all that its candidate fits, and repeat."""
     rest = sorted(
         (file for file in files if not file.source),
         key=lambda file: (file.label.lower().endswith(LOG_ENDINGS), file.size),
         reverse=True,
     )
-    # A source goes by a path.
+    # An entry of [[sources]] selects by path, so only logs with paths can have settings of their own.
     can_differ = all(file.origin and isinstance(file.content, Path) for file in files)
     shapes: list[_Shape] = []
     while rest and (can_differ or not shapes):
@@ -154,7 +154,7 @@ def _about(file: LogFile, dialogue: Dialogue) -> Dialogue:
 
 
 def _settled(candidate: Candidate, sample: Sample, talk: Interview) -> tuple[Candidate, Checked | None]:
-    """With its dates, and checked on all the logs. With no result, a question is left open."""
+    """Ask about the dates, and check the candidate on all the logs. None means that a question is open."""
     for question in questions_on_dates(candidate, sample):
         if not ("timezone" in talk.own if "played_at" in candidate.columns else _has_dates(talk.own_log)):
             talk.settle(question)
@@ -209,7 +209,7 @@ def _quietly() -> Iterator[None]:
 
 
 def _weigh_file(file: LogFile, log: Log, spool: Spool, talk: Interview) -> tuple[Sample, Verdict]:
-    """Of the ways to open a file, the one with the best candidate counts."""
+    """Weigh the candidates for each way to open a file, and return the way with the best one."""
     tried = []
     for sample in samples_in(file, log, spool, talk):
         if sample.is_defined:
@@ -234,7 +234,7 @@ def _weigh_file(file: LogFile, log: Log, spool: Spool, talk: Interview) -> tuple
 
 
 def _load(sample: Sample, spool: Spool, talk: Interview, candidate: Candidate) -> tuple[ParsedLog, list[str]]:
-    # Rows with no pool speak against no candidate. They get a question of their own.
+    # Rows with no pool must not count against a candidate. They get a question of their own.
     given = overlay(overlay(POOLING, talk.settings(candidate)), SKIPPING)
     for order in ({}, {"log": {"day_first": True}}):
         request = Request(sample.table, overlay(given, order), accept=frozenset(KINDS))
@@ -291,7 +291,7 @@ def _beyond(table: Given, common: Given) -> Given:
 
 
 def _show_sample(sample: Sample, candidate: Candidate, talk: Interview) -> bool:
-    """A large log takes a while to check, and a wrong candidate can be seen before that."""
+    """Show some of the sample's matches before the slow check of all the logs. Returns whether it did."""
     with _quietly(), contextlib.suppress(DataError):
         request = Request(sample.table, overlay(talk.settings(candidate), SKIPPING), accept=frozenset(KINDS))
         if not sample.is_defined and (examples := check(request, talk.runtime).examples):
@@ -313,7 +313,7 @@ def _left_out(logs: list[ParsedLog], settings: Settings) -> list[str]:
 
 
 def _fits(file: LogFile, log: Log, spool: Spool) -> bool:
-    """A file that only lacks some further column has the same shape."""
+    """Whether these settings read a file. It may lack columns other than players, outcome and date."""
     try:
         source, own = open_log(file, log, Sizes(batch_rows=ROWS), spool)
         layout = find_layout(source, own)
@@ -328,7 +328,7 @@ def _path(file: LogFile) -> PurePath:
 
 
 def _globs_for(files: Sequence[LogFile], others: Sequence[LogFile]) -> list[str]:
-    """One that fits all these files and no others or, if there is no such, one for each file."""
+    """One glob that fits all of `files` and none of `others` or, if there is none, one for each file."""
     paths = list(map(_path, files))
     names = [path.name for path in paths]
     folder, ending = glob.escape(paths[0].parent.name), glob.escape(paths[0].suffix)

@@ -1,4 +1,4 @@
-"""What `init` asks of the user. A database's table, an encoding and a list in JSON come before any rows."""
+"""The questions that `init` asks the user, and the settings file that it writes."""
 
 import contextlib
 import datetime as dt
@@ -55,13 +55,13 @@ class Question:
     text: str
     # Each answer, and the settings that it makes. With none, the user has to edit the file.
     answers: Mapping[str, Given] = field(default_factory=dict)
-    # Its one answer is known to be true, so it is not asked.
+    # Whether it has one answer that is known to be true, so that it need not be asked.
     is_formality: bool = False
 
 
 @dataclass(frozen=True)
 class Dialogue:
-    """Who is shown some matches, asked where the candidate is in doubt, and told the rest."""
+    """How `init` talks to the user: it shows some matches, asks questions, and tells what it decided."""
 
     show: Callable[[list[str]], None] = lambda sentences: None
     ask: Callable[[Question], str | None] = lambda question: None
@@ -146,7 +146,7 @@ def samples_in(file: LogFile, log: Log, spool: Spool, talk: Interview) -> list[S
 
 
 def _narrowed(question: Question, samples: Callable[[Given], list[Sample]]) -> Question:
-    """Only the answers that lead to rows with players and, if any do, with a named outcome."""
+    """The question with only the answers that lead to players and, if any do, to a named outcome."""
     weights = {}
     for answer, settings in question.answers.items():
         with contextlib.suppress(DataError):
@@ -161,7 +161,7 @@ def _narrowed(question: Question, samples: Callable[[Given], list[Sample]]) -> Q
 
 
 def _settled(question: Question, log: Log, talk: Interview) -> Log:
-    """With the question left open, its first answer serves to work out the rest."""
+    """`log` with the question's answer. If it stays open, the first answer serves to work out the rest."""
     first = next(iter(question.answers.values()))
     if question.is_formality:
         talk.own = overlay(talk.own, first)
@@ -170,7 +170,7 @@ def _settled(question: Question, log: Log, talk: Interview) -> Log:
 
 
 def questions_on_dates(candidate: Candidate, sample: Sample) -> Iterator[Question]:
-    """Those that the sample raises. Only the whole log can show whether the day or the month comes first."""
+    """The questions that the sample's dates raise. The order of day and month needs the whole log."""
     dates = sample.named(candidate.columns.get("played_at", ()))
     if column := unread_dates(candidate, sample):
         text = (
@@ -203,7 +203,7 @@ def _zones_fitting(cells: list[str]) -> list[str]:
 
 
 def _has_heading(value: Any) -> bool:
-    """An empty table needs a line, since in a source it replaces that of [log]."""
+    """Whether a value gets a TOML heading. An empty table is inline, since in a source it clears [log]'s."""
     return bool(value) and isinstance(value[0] if isinstance(value, list) else value, Mapping)
 
 

@@ -62,7 +62,7 @@ def _choose_system(view: LadderView, has_home_side: bool, runtime: Runtime) -> C
     if count < _FEWEST_MATCHES:
         return Choice({"system": "glicko2"}, "The log is too short to compare the systems on.")
 
-    # As in `evaluate`, the last fifth is scored. If all is on one day, all is.
+    # As in `evaluate`, the last fifth is scored, from the start of the day on which it begins.
     until = int(matches.time[count - 1])
     after = view.calendar.start_of(view.calendar.day_of(matches.time[count * 4 // 5])) - 1
     trials: list[Given] = []
@@ -90,9 +90,10 @@ def _choose_system(view: LadderView, has_home_side: bool, runtime: Runtime) -> C
 def check_all(
     candidate: Candidate, sample: Sample | None, talk: Interview
 ) -> tuple[Candidate, Checked | None]:
-    """The whole log may hold what the sample did not. With no result, a question is left open.
+    """Check a candidate on all the logs, which may hold what the sample did not.
 
-    There is no sample where each of several shapes has been checked by itself.
+    The result is None if a question is left open. `sample` is None for logs of several shapes, each of which
+    has been checked by itself.
     """
     has_home_side = "home" in candidate.columns
     if sample is not None:
@@ -181,7 +182,7 @@ def _with_bad_rows(
     talk: Interview,
     attempt: Callable[[Candidate], Checked],
 ) -> tuple[Candidate, Checked | None]:
-    """A word for an outcome is looked up or asked about. Only slips that nothing reads are skipped."""
+    """Deal with the rows that a candidate rejects: look their words up, ask, or skip a few slips."""
     may_ask = "on_bad_rows" not in talk.own_log
     table = pa.concat_tables(log.bad_rows.select(BAD_ROW_COLUMNS) for log in checked.logs)
     rows = table.select(["column", "value"]).to_pylist()
@@ -213,7 +214,7 @@ def _with_bad_rows(
             answers = {answer: {"log": {"results": {word: meaning}}} for answer, meaning in meanings.items()}
             talk.settle(Question(f"What does the outcome {quoted(word)} mean?", answers))
         return (candidate, None) if talk.open else _survey(candidate, sample, talk, attempt)
-    # A match whose outcome we cannot read was played all the same. So were many with a date of another form.
+    # Unread outcomes, and more than a few unread dates, are real matches. Never skip those without asking.
     dates = sum(
         row["column"] in candidate.columns.get("played_at", ()) and bool(row["value"]) for row in rows
     )

@@ -10,6 +10,7 @@ from typing import Literal
 from laddermill.base import limits
 from laddermill.base.errors import DataError, UsageError
 from laddermill.base.text import counted, listed, plain, quoted
+from laddermill.io.pgn import PgnSource
 from laddermill.io.source import Source
 from laddermill.model.settings import Log, unknown
 
@@ -58,7 +59,7 @@ SYNONYMS: dict[str, list[str]] = {
 }
 # The columns that hold players. `winner` may be an outcome.
 PLAYERS = ("player_a", "player_b", "player", "places", "loser")
-# These are read only where they are named.
+# Columns that are read only if [log.columns] names them.
 _NEVER_GUESSED = (
     "places",
     "weight",
@@ -71,7 +72,7 @@ _NEVER_GUESSED = (
     "share",
 )
 SYNONYMS |= {name: [] for name in _NEVER_GUESSED}
-# A long log has one of these. The first is the side's own, and the others are summed.
+# The columns for a long log's score. The first is the side's own, and the others are summed.
 SEAT_SCORES = ("team_score", "player_score", "score")
 _EXTRA_TIME = {"extra_score": "score", "extra_score_a": "score_a", "extra_score_b": "score_b"}
 
@@ -111,7 +112,7 @@ _COMPOUND = (
     "score_b",
     "places",
 )
-# These are read only where the user names them: a log that has such a header may mean something else by it.
+# Columns that this layout reads only if they are named, since its logs may mean something else by them.
 _ONLY_IF_NAMED: dict[Kind, tuple[str, ...]] = {"winner-loser": ("score", "score_a", "score_b", "result")}
 _INIT_ADVICE = "laddermill init LOG works the columns out from their values, and writes the settings."
 
@@ -132,6 +133,11 @@ def is_own_table(headers: list[str]) -> bool:
     """Whether these are the columns of standings, a history or predictions that a command wrote."""
     signatures = {"as_of", "player", "rating"}, {"expected", "p_a"}, {"expected", "event"}
     return any(signature <= set(headers) for signature in signatures)
+
+
+def is_pgn(source: Source) -> bool:
+    """Whether a source reads PGN. It may be wrapped in another, so its class does not tell."""
+    return source.unit == PgnSource.unit
 
 
 def meaning_of(header: str) -> str | None:
@@ -168,12 +174,12 @@ class Layout:
 
     @property
     def least_width(self) -> int:
-        """A row may stop short of the header's end, but not before its players and outcome."""
+        """How many cells a row needs: enough to reach its players and its outcome."""
         needed, outcomes, _ = _LAYOUTS[self.kind]
         if self.kind in ("many", "places"):
             return 0  # The last seats may be empty.
         names = [*needed, *(name for outcome in outcomes for name in outcome)]
-        # Nor need it have the later sets.
+        # A row may also lack the scores of the later sets.
         wanted = (
             self.columns.get(name, ())[: 1 if name in ("score_a", "score_b") else None] for name in names
         )
@@ -203,7 +209,7 @@ def count_known(chosen: Chosen, row: list[str]) -> int:
 
 
 def find_layout(source: Source, log: Log, has_outcomes: bool = True) -> Layout:
-    """In a file of fixtures, outcomes are neither needed nor read."""
+    """Match the headers to columns, and choose the layout. Fixtures are read without `has_outcomes`."""
     chosen = log.columns
     if not source.headers:
         return Layout("empty", {})
@@ -300,7 +306,7 @@ def _find_chosen(source: Source, chosen: Chosen) -> tuple[dict[str, list[int]], 
 
 
 def indexes_of(headers: list[str], wanted: str) -> list[int]:
-    """`PTS#2` is the second header `PTS`, and `#1` the first empty one."""
+    """The indexes of a header. `PTS#2` is the second header `PTS`, and `#1` the first empty one."""
     found = [index for index, header in enumerate(headers) if header == wanted]
     found = found or [index for index, header in enumerate(headers) if squeezed(header) == squeezed(wanted)]
     if not found and (nth := re.fullmatch(r"(.*)#([1-9]\d*)", wanted)):

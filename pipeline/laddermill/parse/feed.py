@@ -50,7 +50,7 @@ from laddermill.parse.reader import (
 if TYPE_CHECKING:
     import pandas as pd
 
-# With the rows, their total and what `init` adds, a message then stays within its lines.
+# This keeps a message within its limit of lines, with the rows, their total and what `init` adds.
 _SHOWN_REMEDIES = limits.MESSAGE_LINES - SHOWN_BAD_ROWS - 4
 _NEVER_PGN = (".csv", ".tsv", *JSON_ENDINGS, *PARQUET_ENDINGS)
 
@@ -82,14 +82,16 @@ def find_logs(
     not_logs: Sequence[Location] = (),
     fetch_all: Callable[[list[LogFile]], Iterable[LogFile]] = lambda files: map(fetched, files),
 ) -> list[LogFile]:
-    """`fetch_all` may leave the objects of a bucket unfetched, if they need not be read."""
+    """Expand what the user named into logs. `fetch_all` may skip a bucket's objects that need no reading."""
 
     def is_table(item: Any) -> bool:
         return hasattr(item, "__arrow_c_stream__") or (hasattr(item, "iloc") and hasattr(item, "columns"))
 
     single = is_table(logs) or isinstance(logs, str | os.PathLike) or not isinstance(logs, Iterable)
     items, folders = [], set()
-    for item in [logs] if single else logs:
+    if single:
+        logs = [logs]
+    for item in logs:
         if isinstance(item, LogFile):
             items.append(item)
         elif is_table(item):
@@ -120,7 +122,7 @@ def find_logs(
 
 
 def with_source(file: LogFile, settings: Settings) -> LogFile:
-    """A link fits by its own path, or by that of its file."""
+    """The file with the entry of [[sources]] that fits its path or, for a link, its target's."""
     if file.is_in_bucket:
         return replace(file, source=source_of(settings, file.label)) if settings.sources else file
     if file.source or not file.origin or not isinstance(file.content, Path):
@@ -130,7 +132,7 @@ def with_source(file: LogFile, settings: Settings) -> LogFile:
 
 
 def logs_in(file: LogFile, log: Log, spool: Spool) -> list[LogFile]:
-    """Also what is not read but may be a log, with the reason under `not_read`."""
+    """The logs in a file: itself, or its sheets. One that is skipped has the reason under `not_read`."""
     name = file.label.lower()
     if not isinstance(file.content, Path) or file.sheet or file.not_read or name.endswith(_NEVER_PGN):
         return [file]
@@ -156,7 +158,7 @@ def logs_in(file: LogFile, log: Log, spool: Spool) -> list[LogFile]:
 
 
 def _check_names_differ(file: LogFile, sheets: list[str]) -> None:
-    """White space beside a word is no part of an origin, so two such sheets would be taken for one."""
+    """Refuse sheets whose names differ only in spaces, since they would have the same origin."""
     seen: dict[tuple[str, ...], str] = {}
     for sheet in sheets:
         if (other := seen.setdefault(tuple(re.findall(r"\w+|\S", sheet)), sheet)) != sheet:
@@ -167,7 +169,7 @@ def _check_names_differ(file: LogFile, sheets: list[str]) -> None:
 
 
 def _unless_unlike_a_log(file: LogFile, log: Log, spool: Spool) -> list[LogFile]:
-    """For a file in a folder whose name does not say what it is."""
+    """Report a file with an unknown ending if its headers look like a log's, and otherwise drop it."""
     try:
         start = first_bytes(file)
         # Trino writes Parquet files with no ending.
@@ -214,7 +216,7 @@ def read_feed(
 ) -> Feed:
     """Read the logs, and add their names to `roster`.
 
-    `widened` is told the spans of time of the long ones, and gives the files with any others to be read too.
+    `widened` gets the spans of time of the long logs, and returns `files` plus any others to be read.
     """
     for source in ({}, *(file.source for file in files)):
         check_chosen(source.get("columns", how.log.columns))
@@ -258,7 +260,7 @@ def read_feed(
                 assert isinstance(log, ParsedLog)
             read.append(file)
             logs.append(log)
-            # Who plays in a part is only known once its matches are whole.
+            # The players of a file with split matches are only known once those are joined.
             if not log.part and len(codes) == len(logs) - 1:
                 take_names()
         if logs:
@@ -301,7 +303,7 @@ def _read_again(task: tuple[ReadOptions, LogFile, str]) -> ParsedLog:
 
 
 def _settle_day_order(log: ParsedLog, settled: set[bool], has_source: bool) -> bool | None:
-    """Note what this log settles. If it leaves the order open, return the one that earlier logs settled."""
+    """Add this log's order of day and month to `settled`. If it has none, return that of earlier logs."""
     dates = log.dates
     setting = "in its source, day_first" if has_source else "--set log.day_first"
     advice = f"{setting}=true reads 05/01/2024 as 5 January, and false as May 1."
@@ -343,7 +345,7 @@ def bad_rows_message(logs: Sequence[ParsedLog], most: int | None = SHOWN_BAD_ROW
 
 
 def failing_logs(feed: Feed, settings: Settings) -> list[ParsedLog]:
-    """Those with bad rows that may not be skipped."""
+    """The logs that have bad rows and whose settings do not allow skipping them."""
     return [
         log
         for file, log in zip(feed.files, feed.logs, strict=True)
@@ -364,7 +366,7 @@ def check_bad_rows(feed: Feed, settings: Settings) -> None:
 
 
 def check_not_empty(feed: Feed, is_all_there_is: bool) -> None:
-    """A file with no rows is a quiet night to a ladder that has matches, and an error to a new one."""
+    """Raise if a new ladder would have no matches. For one that has some, warn of each empty file."""
     headers_alone = [
         f"{log.label} {'has a header but no rows' if log.headers else 'is empty'}, so it has no matches."
         for file, log in zip(feed.files, feed.logs, strict=True)

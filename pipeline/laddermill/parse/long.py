@@ -47,12 +47,12 @@ _DIFFERENCES = {
 
 
 def _outcome_columns(layout: Layout) -> tuple[str, str, str]:
-    """In the order of their numbers in `sides`, with the score under the name that this log has for it."""
+    """The log's columns for RANK, SCORE and RESULT, in that order."""
     return "rank", next((name for name in SEAT_SCORES if name in layout.columns), "score"), "result"
 
 
 def read_seats(rows: Rows, left_out: np.ndarray, layout: Layout, state: ParseState) -> pa.Table:
-    """A chunk's rows as numbers. Those that are bad or left out stay in, so that their matches go whole."""
+    """A chunk's rows as numbers. Bad and skipped rows stay, marked, so that their whole match is dropped."""
     rows.reject_overflow()
     ids = rows.ids()
     assert ids is not None
@@ -120,7 +120,7 @@ def _teams(rows: Rows, players: np.ndarray) -> np.ndarray:
 def group(
     table: pa.Table, bounds: np.ndarray, source: Source, layout: Layout, log: Log, state: ParseState
 ) -> Matches:
-    """`table` has rows from `read_seats`, with those of each match whole and adjacent."""
+    """The sound matches among rows from `read_seats`. Each match's rows must be complete and adjacent."""
     ids = one_array(table["id"])
     column = {name: to_numpy(one_array(table[name])) for name in table.column_names if name != "id"}
     is_export = EXPORT_MARK in source.headers
@@ -211,11 +211,14 @@ def _without_misfits(
     layout: Layout,
     state: ParseState,
 ) -> Matches:
-    """Reject for handicaps and shares. `match` is each row's, or -1, and `seats` has each seat's row."""
+    """Reject the matches whose handicaps or shares are inconsistent.
+
+    `match` has the index of each row's match, or -1. `seats` has each seat's row.
+    """
     found = []
     if matches.handicap is not None:
         found.append((column["handicap"] != matches.handicap[match], "handicap", _OTHER_HANDICAP))
-        # An export has it for the first side, since a duel on neutral ground may have one.
+        # In an export the handicap is the first side's, since a duel on neutral ground may have one.
         if not is_export:
             found.append(
                 ((column["handicap"] != 0) & (matches.flags & HOME == 0)[match], "handicap", _NO_HOME)
@@ -244,7 +247,11 @@ def _without_misfits(
 
 
 def check_scores(state: ParseState) -> None:
-    """Teammates may have equal scores by chance, and a repeated score may have a slip in it."""
+    """Raise if `score` seems to be the team's own, and summing it would change a winner.
+
+    It takes a large majority of matches, since teammates may have equal scores by chance, and a repeated
+    score may have a slip in it.
+    """
     if state.unclear_score and state.repeating > 4 * state.varying:
         raise state.unclear_score
 

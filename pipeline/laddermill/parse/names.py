@@ -18,7 +18,7 @@ from laddermill.parse.rows import Rows
 from laddermill.parse.values import BLANK_WORDS, Unusable, cell_key, cleaned, distinct
 
 NO_NAME = -1
-# Gives, for each name, that of the player whom it stands for.
+# Maps each name to its player's main name, by the aliases.
 TrueNames = Callable[[pa.Array], pa.Array]
 MISSING_PLAYER = RowFault("The player is missing.")
 MISSING_POOL = RowFault(
@@ -51,7 +51,7 @@ class NameReader:
         self._person_of_code = np.zeros(0, np.int32)
 
     def pools(self, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
-        """Each row's code, and whether it lacks a pool that it ought to have."""
+        """Each row's pool as a code, and whether the row lacks a pool that it ought to have."""
         is_missing = np.zeros(len(rows), bool)
         if not rows.has("pool"):
             return np.full(len(rows), self._pool_codes(pa.array([""]), rows.log)[0]), is_missing

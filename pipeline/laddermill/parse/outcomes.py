@@ -86,13 +86,13 @@ class Outcome:
 
 
 def _naming(source: Source, columns: Columns, names: tuple[str, ...]) -> tuple[str, str]:
-    """These columns' headers, and the options that choose them."""
+    """The headers of the columns `names`, and the options that choose them."""
     chosen = [(name, source.headers[index]) for name in names for index in columns[name]]
     return listed([header for _, header in chosen]), " ".join(itertools.starmap(option, chosen))
 
 
 def reject_unreadable(rows: Rows, outcomes: list[Outcome]) -> None:
-    """Where another column can read the rows, suggest it, and not words that would force this one."""
+    """Reject the rows that an outcome column cannot read. If another column can, the advice suggests it."""
     for outcome in outcomes:
         for which, name, fault, part in outcome.flaws:
             if not which.any():
@@ -204,7 +204,7 @@ def _from_score(rows: Rows, words: Vocabulary, is_alone: bool) -> Outcome:
 
 
 def _from_scoreline(rows: Rows, words: Vocabulary, name: str, is_alone: bool) -> Outcome:
-    """Beside another outcome, the score of a match that was cut short is merely missing."""
+    """Read a column of scores such as 4-1. Unless it `is_alone`, a match cut short merely has no score."""
 
     def read(text: str) -> tuple[float, float, float, bool]:
         if words.is_unplayed(text) or (is_cut_short(text) and not is_alone):
@@ -231,7 +231,7 @@ def _from_scoreline(rows: Rows, words: Vocabulary, name: str, is_alone: bool) ->
 
 
 def read_winners_outcome(rows: Rows, words: Vocabulary) -> tuple[np.ndarray, np.ndarray | None]:
-    """`read_outcome` for a log that names the winner and the loser. Its scores give only the margin."""
+    """The result and the scores of a log that names the winner and the loser. Scores give only the margin."""
     result, scores = np.ones(len(rows)), None
     if rows.has("score_a"):
         outcome = _from_scores(rows, words)
@@ -316,7 +316,7 @@ def _pair(rows: Rows, words: Vocabulary, names: tuple[str, str], part: int = 0) 
 
 
 def _by_sets(sets: list[Outcome]) -> Outcome:
-    """Most sets win, and the totals are the scores."""
+    """Combine the sets: whoever wins most of them wins, and each side's score is its total."""
     results = np.stack([each.result for each in sets])
     is_played = np.isfinite(results)
     lead = np.where(is_played, results - 0.5, 0).sum(axis=0)
@@ -343,7 +343,7 @@ def _after_extra_time(full: Outcome, extra: Outcome) -> Outcome:
 
 
 def _without_disqualified(outcome: Outcome, words: Vocabulary) -> Outcome:
-    """Bracket sites give a player who did not turn up -1, and the other 0 or nothing."""
+    """Mark a match with a score of -1 as not played. Bracket sites give that to a player who is absent."""
     scores = outcome.scores
     assert scores is not None
     if not (scores < 0).any() or math.isfinite(meaning := words.minus_one):

@@ -1,6 +1,6 @@
 """The rows of each match of a long log brought together, within one file and across several.
 
-The first reading of each file notes its ids. If some are shared, a second gathers their rows, and a third
+The first pass over each file notes its ids. If some are shared, a second gathers their rows, and a third
 gives each file that has a piece of a match the whole of it.
 """
 
@@ -21,7 +21,7 @@ from laddermill.model.roster import Roster, without_case
 from laddermill.parse.names import NO_NAME, NameReader, Seat
 from laddermill.parse.sides import IS_BAD, IS_LEFT_OUT, STRIKES_OUT
 
-# A table, and the rows at which its matches begin, with its end.
+# A table, and its bounds: the first row of each match, and then the number of rows.
 Grouped = tuple[pa.Table, np.ndarray]
 
 
@@ -37,7 +37,7 @@ def _match_bounds(table: pa.Table) -> np.ndarray:
 
 
 def in_runs(tables: Iterable[pa.Table], spool: Spool, rows_each: int) -> Iterator[Grouped]:
-    """For the usual log, where each match is one run of rows. Raises `Scattered` if this is not one."""
+    """Group a log in which each match is one run of rows. Raises `Scattered` if a match is not."""
 
     spooled, runs, highest, ids_rise = [], 0, -math.inf, True
     for table, bounds in _cut_between_runs(tables):
@@ -56,7 +56,7 @@ def in_runs(tables: Iterable[pa.Table], spool: Spool, rows_each: int) -> Iterato
 
 
 def by_id(tables: Iterable[pa.Table], spool: Spool, rows_each: int) -> Iterator[Grouped]:
-    """For any log, by way of the spool."""
+    """Group a log whose rows are in any order, by way of the spool."""
     spooled, rows = [], 0
     for table in tables:
         keys, _ = id_keys(one_array(table["id"]))
@@ -71,7 +71,7 @@ def by_id(tables: Iterable[pa.Table], spool: Spool, rows_each: int) -> Iterator[
 
 
 def _cut_between_runs(tables: Iterable[pa.Table]) -> Iterator[Grouped]:
-    """Each table's last run of one id is held back, since it may go on in the next table."""
+    """Cut the tables so that no run of one id spans two. Each table's last run is held for the next."""
     held = None
     for table in filter(None, tables):
         if held:
@@ -93,15 +93,16 @@ def _with_text_ids(table: pa.Table) -> pa.Table:
 
 @dataclass
 class Part:
-    """What one file's reading found out for the others."""
+    """What the first pass over a file found, for joining its matches with those of other files."""
 
-    # The `key` of each match's id, and its first `player`, as an index into `names`, which are hashes.
+    # Tables with a row for each match: the `key` of its id, and its first `player` as an index into `names`,
+    # which has a hash of each name.
     ids: list[Spooled] = field(default_factory=list)
     count: int = 0
     names: np.ndarray = field(default_factory=lambda: np.zeros(1, np.uint64))
     # Why a match was refused, which may only be for lack of its other rows.
     refusal: DataError | None = None
-    # After the second reading, the rows of the shared ids.
+    # After the second pass, the rows of the shared ids.
     pieces: pa.Table | None = None
 
     def note(self, table: pa.Table, bounds: np.ndarray, spool: Spool) -> None:
@@ -118,7 +119,7 @@ def _column(table: pa.Table, name: str) -> np.ndarray:
 
 
 def shared_ids(parts: Mapping[int, Part], spool: Spool, rows_each: int) -> dict[int, np.ndarray]:
-    """For each file that has any, the keys of the ids under which files begin with different players."""
+    """By file, the keys of the ids that are also in another file, with a different first player."""
     count = sum(part.count for part in parts.values())
     keys = (_column(ids.glance(), "key") for part in parts.values() for ids in part.ids)
     if len(parts) < 2 or spool.are_distinct(keys, count, rows_each):
@@ -240,7 +241,7 @@ def without_pieces(seats: Iterable[pa.Table], whole: pa.Table) -> Iterator[pa.Ta
 
 
 def in_own_codes(whole: pa.Table, names: NameReader) -> Grouped:
-    """One of the tables of `joined`, as its file would have given it."""
+    """A table from `joined`, with its names turned into this file's codes and its rows grouped."""
     pools = names.roster.pools.encode(one_array(whole["pool"]))
     players = names.players([Seat("player", 0, 0, one_array(whole["player"]))], pools)[:, 0]
     teams = np.where(_column(whole, "is_alone"), players.astype(np.uint64), _column(whole, "team"))

@@ -21,14 +21,22 @@ from laddermill.base.spool import Spool, Spooled
 from laddermill.base.workers import Advance, ignore, read_ahead
 from laddermill.io.formats import open_source
 from laddermill.io.listing import LogFile
-from laddermill.io.pgn import PLAYED_AT, PgnSource
+from laddermill.io.pgn import PLAYED_AT
 from laddermill.io.source import Chunk, Source
 from laddermill.model.calendar import FOREVER, NEVER
 from laddermill.model.forgotten import Forgotten
 from laddermill.model.matches import UNPLAYED, Extent, Matches
 from laddermill.model.settings import Log
 from laddermill.parse import parts
-from laddermill.parse.columns import EXPORT_MARK, Layout, count_known, find_layout, indexes_of, indexes_of_all
+from laddermill.parse.columns import (
+    EXPORT_MARK,
+    Layout,
+    count_known,
+    find_layout,
+    indexes_of,
+    indexes_of_all,
+    is_pgn,
+)
 from laddermill.parse.faults import NO_COLUMN, NOT_YET
 from laddermill.parse.long import check_scores, group, read_seats
 from laddermill.parse.names import NameReader, TrueNames
@@ -42,7 +50,7 @@ from laddermill.parse.wide import read_wide
 from laddermill.parse.words import Vocabulary
 
 SHOWN_BAD_ROWS = 10
-# As log.results, this says that -1 marks no disqualification.
+# The `log.results` under which a score of -1 is a number, and not a disqualification.
 _AS_A_SCORE = {"-1": -1.0}
 
 
@@ -59,10 +67,10 @@ class ReadOptions:
     # Finished matches after this time are bad rows, where those are skipped.
     latest: int = FOREVER
     advance: Advance = ignore
-    # By which a winner or a leaver is found who is not spelled like one of the players.
+    # Applies aliases, to find a winner or a leaver who is not spelled like any of the row's players.
     true_names: TrueNames | None = None
-    # For the three readings of parts.py: whether there are other files, the ids that they share with this
-    # one, and the matches that it has pieces of.
+    # For matches that are split across files (see parts.py): whether there are other files, the ids that
+    # they share with this one, and all the rows of the matches that this one has pieces of.
     has_others: bool = False
     shared: np.ndarray | None = None
     whole: pa.Table | None = None
@@ -77,7 +85,7 @@ class NoLog:
 
 @dataclass(frozen=True)
 class ParsedLog:
-    """Its matches have the codes of its own roster, and their lines as `arrival`."""
+    """One log as it was read. Its matches use the codes of its own roster, and their lines as `arrival`."""
 
     label: str
     unit: str
@@ -87,7 +95,7 @@ class ParsedLog:
     dates: DateEvidence
     low_places: LowPlaces
     roster: pa.Table
-    # Which of its names are in a match.
+    # For each name of the roster, whether it is in a match.
     plays: np.ndarray
     batches: list[tuple[Extent, Spooled]]
     strikes: pa.Table
@@ -118,7 +126,7 @@ class ParsedLog:
 
 
 def read_log(how: ReadOptions, file: LogFile) -> ParsedLog | NoLog:
-    """This is the task that a cluster's workers run."""
+    """Read one file, or say why it is no log. A cluster's workers run this as a task."""
     if file.not_read:
         if file.is_unreadable_data:
             return NoLog(file, f"{file.label} {file.not_read}.", [])
@@ -157,7 +165,7 @@ def read_log(how: ReadOptions, file: LogFile) -> ParsedLog | NoLog:
             # The date that settles the order came after some had been read the other way.
             log = log._replace(day_first=dates.day_first)
             parsed = replace(_read(source, layout, log, how, file.first_row), dates=dates)
-    # The hash will stand for these matches, so it has to be of the bytes that they came from.
+    # The hash is stored with these matches, so it must be of the bytes that they were read from.
     if _written_at(file) != written and file.sha256() != sha256.result():
         raise rewritten_error(file)
     return replace(parsed, sha256=sha256.result())
@@ -173,7 +181,7 @@ def _written_at(file: LogFile) -> int:
 
 @contextlib.contextmanager
 def damage_reported(label: str) -> Iterator[None]:
-    """Parquet does not check its text or its values, so damage may only show when they are used."""
+    """Turn Arrow's errors into a DataError. Damage to a Parquet file may only show when a value is used."""
     try:
         yield
     except (pa.ArrowInvalid, pa.ArrowIndexError, pa.ArrowNotImplementedError, UnicodeError) as error:
@@ -184,7 +192,7 @@ def open_log(file: LogFile, log: Log, sizes: Sizes, spool: Spool) -> tuple[Sourc
     """The file's source, and the settings to read it with."""
     log = log.under(file.source)
     source = open_source(file, log, sizes, spool, functools.partial(count_known, log.columns))
-    if source.unit == PgnSource.unit:
+    if is_pgn(source):
         # 0-0 is a game that both players lost by default.
         results: dict[str, Any] = {"0-0": "unplayed", **log.results}
         log = log._replace(columns={"played_at": PLAYED_AT, **log.columns}, results=results)
@@ -231,7 +239,7 @@ def _read_once(
     part = parts.Part() if may_be_cut else None
     by_value = indexes_of_all(source.headers, [*log.weights, *log.leavers])
     indexes = list(dict.fromkeys([*layout.indexes, *selection.indexes, *by_value]))
-    # The column that may show a bye is only glanced at.
+    # A flawed cell rejects its row, except in the column that is only searched for byes.
     needed = [
         *(index for name, some in layout.columns.items() if name != "byes" for index in some),
         *selection.indexes,
@@ -277,7 +285,7 @@ def _read_once(
                 yield group(table, bounds, source, layout, log, state)
             except DataError as error:
                 if not part:
-                    # The match may only look wrong for lack of rows further down.
+                    # The match may have more rows further down. Reading on raises `Scattered` if so.
                     if regroup is in_runs:
                         deque(tables, maxlen=0)
                     raise
@@ -356,7 +364,7 @@ def _without_future(matches: Matches, latest: int, layout: Layout, state: ParseS
 
 
 def line_of_player(source: Source, column: int, name: str, match_line: int) -> int:
-    """The first line with this name from the match's on, or else the match's."""
+    """The first line, from `match_line` on, that has this name. Failing that, `match_line`."""
     for chunk in source.chunks([column]):
         has_name = pc.equal(cleaned(as_text(chunk.cells[column])), name).fill_null(False)
         lines = chunk.lines[to_numpy(has_name) & (chunk.lines >= match_line)]

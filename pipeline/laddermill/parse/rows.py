@@ -85,7 +85,7 @@ _LENGTH_OF_TIME = re.compile(r"\d+(:\d\d)+(\.\d+)?|\d+ ?('|m|mins?|minutes)", re
 _MINUTES_ADVICE = "An ordinary match is 1, so divide by its length: 45 minutes of 90 are 0.5."
 _MINUTES = Fault("is a length of time, and not a number.", _MINUTES_ADVICE)
 _RANGES = {"weight": (0, limits.WEIGHT), "handicap": (-10_000, 10_000), "share": (0, 1)}
-# What these columns take besides yes and no.
+# The words that these columns take besides yes and no.
 _GROUNDS = {
     "neutral": {"neutral": 1.0, "home": 0.0},
     "home": {"home": 1.0, "h": 1.0, "away": 0.0, "a": 0.0, "neutral": 0.0},
@@ -115,7 +115,8 @@ class Rows:
         self._chunk, self._faults, self._forgotten = chunk, faults, forgotten
         self.is_export = EXPORT_MARK in source.headers
         self._texts: dict[int, pa.Array] = {}
-        # Rows leave this as they turn out bad, void or unplayed, so each is counted once.
+        # The rows still to be read. One leaves when it turns out bad, void or unplayed, so it is counted
+        # once.
         self.open = np.ones(len(chunk.lines), bool)
         self.bad = np.zeros(len(chunk.lines), bool)
         self.read_number = functools.partial(read_number, decimal=log.decimal, delimiter=source.delimiter)
@@ -190,14 +191,14 @@ class Rows:
             if self.source.is_text and self.is_export:
                 for cell_start, formula in reversed(FORMULAS):
                     text = pc.replace_substring_regex(text, f"({cell_start})'({formula})", r"\1\2")
-            # An export has what a ladder already holds, and a display name identifies nobody.
+            # Line breaks are allowed in an export, whose names a ladder already holds, and in a display name.
             if not self.is_export and name != "name":
                 text = self._on_one_line(text, index)
             self._texts[index] = text
         return self._texts[index]
 
     def _on_one_line(self, text: pa.Array, index: int) -> pa.Array:
-        """In a sheet, a tab or a line break is a space. Elsewhere a line break is a sign of a stray quote."""
+        """Turn a sheet's tabs and line breaks into spaces. In other files, reject a row with a line break."""
         # One look at the bytes clears most columns.
         offsets, data = string_buffers(text)
         if data[offsets[0] : offsets[-1]].min(initial=255) > ord("\r"):
@@ -228,7 +229,7 @@ class Rows:
         return np.asarray(values == 1)
 
     def numbers(self, name: str) -> np.ndarray:
-        """NaN where the cell is blank or the column is missing."""
+        """A column as numbers, with NaN where the cell is blank or the column is missing."""
         if not self.has(name):
             return np.full(len(self), np.nan)
         with self.column(name) as array:
@@ -258,7 +259,7 @@ class Rows:
         return {"order": order}
 
     def bounded(self, name: str) -> np.ndarray | None:
-        """One of _RANGES, if the log has it."""
+        """A column of numbers checked against its range in _RANGES, or None if the log lacks it."""
         if not self.has(name):
             return None
         (low, high), blank = _RANGES[name], ABSENT[name]
@@ -307,7 +308,7 @@ class Rows:
         self.reject(unread & ~blank, name, _NOT_A_TIME)
 
     def ids(self) -> pa.Array | None:
-        """int64 where all are whole numbers, otherwise text. Null where the id or a part of it is blank."""
+        """The match ids: int64 if all are whole numbers, otherwise text. Null if any part of one is blank."""
         if not self.has("match_id"):
             return None
         if prefix := self.log.id_prefix:

@@ -13,12 +13,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from laddermill.base.arrays import to_numpy
-from laddermill.io.pgn import PgnSource
 from laddermill.io.source import Chunk, Source
 from laddermill.io.workbook import ERROR
 from laddermill.model.forgotten import Forgotten
 from laddermill.model.settings import Log, as_names
-from laddermill.parse.columns import PLAYERS, Layout, indexes_of, indexes_of_all
+from laddermill.parse.columns import PLAYERS, Layout, indexes_of, indexes_of_all, is_pgn
 from laddermill.parse.faults import shown_as_text
 from laddermill.parse.values import cell_key, distinct
 
@@ -59,7 +58,7 @@ class FilledDown:
 def _filled(
     cells: pa.Array, is_flawed: np.ndarray, above: pa.Array, is_flawed_above: bool
 ) -> tuple[pa.Array, np.ndarray]:
-    """The cells, and which are now flawed: a formula's error is no better for being repeated."""
+    """The cells with their blanks filled from above, and which are flawed. A copy of a flawed cell is too."""
     if pa.types.is_dictionary(cells.type) or cells.type != above.type:
         cells, above = shown_as_text(cells), shown_as_text(above)
     cells, is_flawed = pa.concat_arrays([above, cells]), np.append(is_flawed_above, is_flawed)
@@ -86,13 +85,13 @@ class Selection:
         forgotten: Forgotten,
         note_skipped: Callable[[Chunk], None],
     ) -> None:
-        """`note_skipped` is shown the ids of the matches that are left out, where each is one row."""
+        """`note_skipped` gets the id cells of each wide log's rows that are left out."""
 
         def tests(table: Mapping[str, Any], keeps: bool) -> list[_Test]:
             found = []
             for header, values in table.items():
                 keys = {cell_key(str(value)): True for value in as_names(values)}
-                if "?" in keys and source.unit == PgnSource.unit:
+                if "?" in keys and is_pgn(source):
                     keys[""] = True  # That is how PGN writes a blank.
                 find = forgotten.finder(keys, cell_key)
                 found += [(index, find, keeps) for index in indexes_of(source.headers, header)]
@@ -120,7 +119,7 @@ class Selection:
         chunk = self._passing(chunk, self._of_rows)
         if not (fails := self._fail(chunk, self._of_matches)).any():
             return chunk, fails
-        # Such a row only says which match it is of. Its dates and words are no evidence about the others.
+        # Keep only the cells that name a skipped row's match, so that its dates and words count for nothing.
         blanking = pa.array(np.arange(len(fails)), mask=fails)
         cells = {i: array if i in self._naming else array.take(blanking) for i, array in chunk.cells.items()}
         return replace(chunk, cells=cells), fails
@@ -171,7 +170,7 @@ class _Signs:
     voids: Collection[int] = ()
 
     def show_a_match(self, row: Row, first: Row) -> bool:
-        """A figure, such as a count, is a name only where the log's `first` row has one too."""
+        """Whether a row looks like a match. A number is a name only if the `first` row has one there."""
         # A set, since a merged cell repeats its label.
         names = {
             row[n] for n in self.names if _has_words(row[n]) or (row[n] and _is_figure(first.get(n, "")))
@@ -196,7 +195,7 @@ def _is_figure(cell: str) -> bool:
 
 
 def count_above_footer(columns: Sequence[Sequence[str]]) -> int:
-    """For a sample, whose columns are not known yet. Its first rows show which hold dates and names."""
+    """How many rows of a sample are above its footer. The first rows show where dates and names are."""
 
     def row(number: int) -> Row:
         return {index: cells[number] for index, cells in enumerate(columns)}
@@ -240,7 +239,7 @@ class WithoutFooter:
             yield chunk
 
     def _may_end_in_footer(self, chunk: Chunk) -> bool:
-        """A chunk that has a row of the footer ends in one, so most logs are spared a second reading."""
+        """Whether a chunk's last row looks unlike a match. Only then does a second pass seek the footer."""
         if not (self.is_text or chunk.is_of_a_sheet) or not len(chunk.lines):
             return False
         (last,) = _rows(chunk, slice(-1, None))
@@ -248,7 +247,7 @@ class WithoutFooter:
 
     @functools.cached_property
     def _first_line(self) -> float:
-        """Where the footer begins. Its label may be in any column but those of notes, right of the log."""
+        """The line where the footer begins. Columns to the right of the log are notes, and are ignored."""
         first: Row = {}
         last: deque[tuple[int, Row]] = deque(maxlen=_MOST_ROWS)
         for chunk in self._source.chunks(range(max(self._read) + 1)):

@@ -35,7 +35,7 @@ _SYNONYMS = {"name": "player", "playername": "player", "date": "at", "rd": "devi
 
 
 class SideTable:
-    """`origin` is a path or a frame. Of the `wanted` columns, it must have the `needed`."""
+    """A side file, opened from a path or a frame. Of the `wanted` columns, it must have the `needed`."""
 
     def __init__(
         self, origin: Any, settings: Settings, wanted: Collection[str], needed: Collection[str]
@@ -56,7 +56,7 @@ class SideTable:
         else:
             file = LogFile(FrameSource.label, as_frame(origin))
         self._file = file  # A download lasts as long as this does.
-        # It has a header and one list of rows, whatever the logs have.
+        # A side file has a header and one list of rows, whatever [log] says of the logs.
         self._log = log = settings.log._replace(header=True, records=None, unfold=None)
         self.source = source = open_source(
             file, log, Sizes(), Spool(None), lambda row: len(set(wanted).intersection(meanings(row)))
@@ -70,7 +70,7 @@ class SideTable:
         self.columns = {name: (found.index(name),) for name in wanted if name in found}
 
     def converted(self, convert: Callable[[Rows], Converted]) -> Iterator[Converted]:
-        """Each chunk. The rows that `convert` rejects are reported together, after the last."""
+        """`convert` applied to each chunk. The rows that it rejects are reported together, after the last."""
         source, faults = self.source, Faults()
         indexes = [index for (index,) in self.columns.values()]
         with damage_reported(source.label):
@@ -113,7 +113,7 @@ def read_aliases(path: SideFile, settings: Settings) -> pa.Table:
     def convert(rows: Rows) -> Iterator[object]:
         yield _names_in(rows, "alias")
         players = _names_in(rows, "player")
-        # Also in CSV, or all whose lookups failed would be merged.
+        # A CSV has errors as plain text. Taken for a name, one would merge all whose lookups failed.
         fault = Fault("is a formula's error, and no player.", "Mend the cell, or delete the row.")
         rows.reject(to_numpy(pc.match_substring_regex(players, ERROR)), "player", fault)
         yield players
@@ -138,12 +138,13 @@ _BLANKS: dict[str, str | float | int] = {
     **dict.fromkeys(("rating", "change", "deviation", "volatility", "peak_rating", *_COUNTS), np.nan),
     **dict.fromkeys(("at", "as_of", "last_played", "line"), NEVER),
 }
-# The others are stored only if the file has them, so that a release which adds one changes no ladder.
+# The columns that are always stored. Others are stored only if the file has them, so that a release which
+# adds a column changes no ladder.
 _ALWAYS = ("player", "pool", "rating", "deviation", "games", "at", "line")
 
 
 def in_full(table: pa.Table, names: list[str] | None = None) -> pa.Table:
-    """With all the columns, or with these, blank where the table lacks them."""
+    """A table of ratings with the columns `names`, or with all, blank where it lacks them."""
     return pa.table(
         {
             name: table[name] if name in table.column_names else pa.repeat(_BLANKS[name], len(table))

@@ -19,7 +19,7 @@ OTHER_TIME, OTHER_POOL, OTHER_ORDER, OTHER_WEIGHT, CROWDED, DISAGREES, UNCLEAR_S
 FINE, WITH_ITS_MATCH, TWICE, ONE_SIDE, UNPLACED, BOTH_AT_HOME, TEAMMATES = range(7)
 # What the scores of a match's teammates are like. With TWO_WINNERS they repeat, and sums change the places.
 NO_SIGN, VARIED, REPEATED, TWO_WINNERS = range(4)
-# Where sides are not formed by an outcome column: as `team` says, or alone for lack of anything that says.
+# `sides_by` where no outcome column forms the sides: they follow `team`, or nothing says what they are.
 BY_TEAM, UNSAID = -1, -2
 
 # `row` is the one to blame. The places follow the outcome column `decider`, which `rival` may contradict.
@@ -31,7 +31,7 @@ SIDE = np.dtype(
     [
         ("team", "u8"),
         ("outcomes", "f8", 3),
-        ("one_score", "f8"),  # That of its first row to have one.
+        ("one_score", "f8"),  # The first score among the side's rows.
         ("standing", "f8"),  # Lower is better.
         *((name, "i8") for name in ("row", "marks", "scorers", "is_varied", "place", "is_first_in_place")),
     ]
@@ -71,7 +71,7 @@ class Settled(NamedTuple):
 
 @kernel
 def settle(rows: SeatColumns, bounds: np.ndarray, seats: np.ndarray, sides: np.ndarray, out: Settled) -> int:
-    """Returns the number of seats. `seats` and `sides` are working space for the largest match allowed."""
+    """Settle each match into `out`, and return the number of seats. `seats` and `sides` are work space."""
     written = 0
     for match in range(len(bounds) - 1):
         verdict = out.verdicts[match]
@@ -140,7 +140,7 @@ def _copies_of(rows: SeatColumns, row: int, start: int, stop: int) -> int:
 
 @inlined
 def _seat(rows: SeatColumns, start: int, stop: int, seats: np.ndarray, verdict: Any) -> int:
-    """A match whose every row is there as often is one match, pasted again. Only the first is seated."""
+    """Seat a match's rows, and return how many. If the whole match is repeated, only one copy is seated."""
     times = 0
     for row in range(start, stop):
         times += rows.player[row] == rows.player[start]
@@ -198,7 +198,9 @@ def _scoring(sides: np.ndarray) -> int:
             return VARIED
         if sides[number].scorers > 1 and sides[number].one_score != 0:
             sign = REPEATED
-    for first in range(len(sides) if sign == REPEATED else 0):
+    if sign != REPEATED:
+        return sign
+    for first in range(len(sides)):
         for second in range(len(sides)):
             a, b = sides[first], sides[second]
             if (
@@ -291,7 +293,7 @@ def _has_bad_seats(rows: SeatColumns, seats: np.ndarray, sides: np.ndarray, faul
 
 @inlined
 def _place(sides: np.ndarray) -> None:
-    """From 1 without gaps. A leaver's side with no place is last."""
+    """Number the sides' places from 1, without gaps. A leaver's side with no place is last."""
     for number in range(len(sides)):
         side = sides[number]
         side.standing, side.is_first_in_place = math.inf if math.isnan(side.standing) else side.standing, 1
@@ -306,9 +308,11 @@ def _place(sides: np.ndarray) -> None:
 
 @inlined
 def _disagrees(rows: SeatColumns, sides: np.ndarray, verdict: Any) -> bool:
-    """A later outcome column may tie sides that the deciding one parts, as "loss" does, but no more."""
+    """Whether a later outcome column contradicts the deciding one. It may tie sides, as "loss" does."""
     for column in range(verdict.decider + 1, 3):
-        for first in range(len(sides) if len(rows.outcomes[column]) else 0):
+        if not len(rows.outcomes[column]):
+            continue
+        for first in range(len(sides)):
             for second in range(len(sides)):
                 above, below = sides[first], sides[second]
                 if above.standing <= below.standing < math.inf:
@@ -322,7 +326,7 @@ def _disagrees(rows: SeatColumns, sides: np.ndarray, verdict: Any) -> bool:
 
 @inlined
 def _write(seats: np.ndarray, sides: np.ndarray, verdict: Any, out: Settled, at: int) -> None:
-    """Side by side, with those that have the advantage first."""
+    """Write a match's seats side by side, starting with the side at home."""
     verdict.size, written = len(seats), 0
     for home in (IS_HOME, 0):
         for number in range(len(sides)):

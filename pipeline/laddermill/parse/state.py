@@ -34,7 +34,7 @@ class LowPlaces:
     from_one: int = 0
 
     def note(self, places: np.ndarray, lines: np.ndarray, starts: np.ndarray) -> None:
-        """`places` and `lines` have a value for each seat, and `starts` is each match's first seat."""
+        """Count some matches. `places` and `lines` are by seat, and `starts` has each match's first seat."""
         self.matches += len(starts)
         is_low = places <= 0
         if not is_low.any():
@@ -49,7 +49,7 @@ class LowPlaces:
             self.lines[value] = min(int(line), self.lines.get(value, int(line)))
 
     def marks(self, is_from_one: bool) -> list[float]:
-        """The places that may stand for no place at all. `is_from_one`: some match counts from 1."""
+        """The places, such as 0 or -1, that may mean "unplaced". `is_from_one`: some match counts from 1."""
         negative = sorted((value for value in self.counts if value < 0), reverse=True)
         are_places = 2 * self.from_one > self.matches and len(negative) <= _MOST_MARKS
         if len(negative) > 1 and not are_places:
@@ -64,7 +64,7 @@ class ParseState:
     names: NameReader
     times: TimeReader
     words: Vocabulary
-    first_row: int | None = None  # That of the `LogFile`.
+    first_row: int | None = None  # Set when rows are annotated: the offset of this file's rows.
     are_fixtures: bool = False
     faults: Faults = field(default_factory=Faults)
     low_places: LowPlaces = field(default_factory=LowPlaces)
@@ -77,15 +77,16 @@ class ParseState:
     skipped: int = 0
     # The lines of rows that were noted as bad before their match turned out to be skipped.
     excused: list[np.ndarray] = field(default_factory=list)
-    # How many matches have teammates who all have one score, and how many have some who do not. The first
-    # whose winner depends on whether scores are summed is refused, if the file shows that they are repeated.
+    # Evidence on whether a long log's `score` is the team's or the player's: the matches in which teammates
+    # all have one score, those in which they differ, and the error for the first whose winner depends on it.
     repeating: int = 0
     varying: int = 0
     unclear_score: DataError | None = None
-    # Each is a rejected match. They are counted apart, since a long log's rows are read on another thread.
+    # Each row without an id counts as a match. These have their own counters, since a long log's rows are
+    # read on another thread.
     rows_without_id: int = 0
     skipped_without_id: int = 0
-    # So are the matches that are dated in the future, the earliest of which is at this time.
+    # The matches that are rejected for being dated in the future, and the time of the earliest.
     postponed: int = 0
     waits_until: int = FOREVER
 
@@ -100,7 +101,7 @@ class ParseState:
 
 
 def for_prediction(matches: Matches, lines: np.ndarray, state: ParseState) -> Matches:
-    """Each seat knows its row. Unplayed matches lose their ids, or they would replace their own results."""
+    """The matches with each seat's row. Unplayed ones lose their ids, so as not to replace their results."""
     assert state.first_row is not None
     unplayed = (matches.place[matches.offsets[:-1]] == NO_PLACE) & ~matches.any_seat(matches.left > 0)
     ids = (

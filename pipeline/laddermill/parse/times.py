@@ -74,13 +74,13 @@ _SERIAL_1970 = 25_569
 _COMPACT_ISO = r"^(\d{8})T(\d\d)(\d\d)(\d\d)"
 _OFFSET = r"[+-]\d\d:?\d\d"
 _NAMED_UTC = r"(?<![A-Za-z])((?:Z|z$|(?i:utc|gmt))(?![A-Za-z])(?: ?[+-]\d\d?(?::?\d\d)?)?)"
-# In a format whose fields of the clock are each an @. The end of %H-%M-00 is no offset.
+# An offset in a format whose clock fields have been replaced by @. The -00 of %H-%M-00 is no offset.
 _OFFSET_AFTER_CLOCK = r"@[\d:. ]*((?!-00$)[+-]\d\d(?::?\d\d)?)"
 _MIDNIGHT = r"[ T]0?0:00(?::00(?:\.0+)?)?"
 
 
 class _ParsedDate(NamedTuple):
-    """Days since 1970, read each way. The two are equal where the order is no question."""
+    """A date as days since 1970, with the day first and with the month first. Mostly the two are equal."""
 
     day_first: int
     month_first: int
@@ -126,14 +126,14 @@ class DateEvidence:
 
 
 class TimeReader:
-    """Gives NEVER for a cell that is blank or no time."""
+    """Reads a file's times, and notes what they show of their form. A blank or unreadable cell is NEVER."""
 
     def __init__(self, log: Log, zone: ZoneInfo, assume_day_first: bool) -> None:
         self._log, self._zone, self._assume_day_first = log, zone, assume_day_first
         self.evidence = DateEvidence()
 
     def read(self, parts: list[pa.Array], lines: np.ndarray) -> np.ndarray:
-        """`parts` is one column, or a date and a time of day."""
+        """The times in `parts`, which is one column, or a date and a time of day."""
         zone, own_zone = self._zone, getattr(parts[0].type, "tz", None)
         if len(parts) > 1 and own_zone and "/" in own_zone and own_zone != "Etc/UTC":
             # The clocks may change between the date's midnight and the time of day.

@@ -13,7 +13,7 @@ from laddermill.base.arrays import to_numpy
 from laddermill.base.hashing import string_buffers
 from laddermill.base.text import clean_name
 
-# Conversions give floats, with these two for cells that hold no value.
+# Conversions give floats. These two stand for an empty cell and for one that cannot be read.
 BLANK = math.nan
 UNREADABLE = math.inf
 
@@ -46,13 +46,13 @@ def is_number(array: pa.Array) -> bool:
 def as_text(array: pa.Array) -> pa.Array:
     """Strings with no nulls. The number 7.0 is "7", as it would be in a CSV."""
     if pa.types.is_dictionary(array.type):
-        # Cut before it is repeated for each row. What is left is still too long for a name.
+        # Cut long values before they are repeated for each row, but leave them long enough to be refused.
         values = pc.utf8_slice_codeunits(as_text(array.dictionary), 0, limits.NAME_LENGTH + 1)
         return values.take(array.indices).fill_null("")
     if pa.types.is_floating(array.type):
         numbers = to_numpy(array.cast(pa.float64()))
         whole = np.isfinite(numbers) & (numbers == np.floor(numbers))
-        # Past this a float has lost digits, so that two ids or names may have become one.
+        # A float this large has lost digits, so two ids or names may have become one.
         rounded = whole & (np.abs(numbers) > 2.0 ** (53 if array.type == pa.float64() else 24))
         if rounded.any():
             raise Unusable(
@@ -108,7 +108,7 @@ def is_plain(names: pa.Array) -> bool:
 
 
 def cleaned(names: pa.Array) -> pa.Array:
-    """Trimmed and in NFC."""
+    """The names trimmed, and in Unicode's composed form (NFC)."""
     if is_plain(names):
         return names
     names = pc.utf8_trim_whitespace(names)
@@ -142,7 +142,7 @@ def read_number(text: str, decimal: str | None, delimiter: str) -> float:
 
 
 def numbers(array: pa.Array, read: Callable[[str], float], has_words: bool = False) -> np.ndarray:
-    """Like `convert`, but plain numbers skip `read`, unless the user has given words their own meanings."""
+    """A column as numbers. Plain numbers skip `read`, unless the user `has_words` that may redefine them."""
     if has_words:
         return convert(array, read)
     if is_number(array):

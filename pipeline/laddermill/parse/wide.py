@@ -6,10 +6,9 @@ import numpy as np
 import pyarrow.compute as pc
 
 from laddermill.base.arrays import offsets_of, run_starts
-from laddermill.io.pgn import PgnSource
 from laddermill.model.calendar import NEVER
 from laddermill.model.matches import HOME, NO_PLACE, Matches
-from laddermill.parse.columns import Layout
+from laddermill.parse.columns import Layout, is_pgn
 from laddermill.parse.faults import LISTED_TWICE, Fault, RowFault
 from laddermill.parse.names import MISSING_PLAYER, MISSING_POOL, NO_NAME, NameReader, Seat, split_names
 from laddermill.parse.outcomes import (
@@ -52,7 +51,7 @@ def read_wide(rows: Rows, layout: Layout, state: ParseState) -> Matches | None:
     is_taken = players != NO_NAME
     if layout.has_two_sides:
         byes = find_byes(rows, state.words)
-        if rows.source.unit == PgnSource.unit:
+        if is_pgn(rows.source):
             byes |= is_taken.sum(axis=1) == 1  # The opponent is "?".
         state.unplayed += int(np.count_nonzero(rows.set_aside(byes)))
     is_full = bool(is_taken.all())
@@ -63,7 +62,7 @@ def read_wide(rows: Rows, layout: Layout, state: ParseState) -> Matches | None:
     if not layout.has_two_sides:
         place, scores = _read_places(rows, state, side, is_taken, left)
     else:
-        # A winner is only written first: giving that side the advantage would leak the result.
+        # A winner is written first only because they won, so that side gets no home advantage.
         result, scores = (
             read_outcome(rows, state.words, state.names, seats)
             if layout.kind == "wide"
@@ -127,7 +126,7 @@ def read_wide(rows: Rows, layout: Layout, state: ParseState) -> Matches | None:
     )
     if state.first_row is None:
         return matches.filter(rows.open)
-    # A fixture with no date is played as soon as can be. In a log, there is no telling what came before it.
+    # An undated fixture is predicted at the earliest time. An undated unplayed row of a log is dropped.
     matches = replace(matches, time=np.where(time == NEVER, 0, time))
     keep = rows.open | unplayed & (time != NEVER)
     return for_prediction(matches, np.repeat(rows.lines, matches.sizes), state).filter(keep)
@@ -182,7 +181,7 @@ def _read_places(
 
 
 def _seats(rows: Rows, layout: Layout) -> list[Seat]:
-    """Side by side. Where players are many, each header is a side."""
+    """The seats of a row, ordered by side. In a layout of many players, each header is a side."""
     columns = {
         "wide": ("player_a", "player_b"),
         "winner-loser": ("winner", "loser"),

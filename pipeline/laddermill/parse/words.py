@@ -30,9 +30,9 @@ _WIDE_ONLY = {
     **dict.fromkeys(("1/2-1/2", "½-½", "0.5-0.5", "0,5-0,5"), 0.5),
     **dict.fromkeys(("0-1", "a", "away"), 0.0),
 }
-# Beside the second word, the first belongs to another code than ours, in which it means something else.
+# A word, a second word, and our meaning of the first. A log that has both uses another code than ours.
 _FALSE_FRIENDS = (("a", "b", "an away win"), ("0", "2", "a loss for side A"))
-# Chess writes these for a game that is unfinished, or won by default.
+# Blanks, a bye, and what chess writes for a game that is unfinished or won by default.
 _UNPLAYED = (*BLANK_WORDS, "*", "+/-", "-/+", "bye")
 # In go, the winner's colour, and then the margin or why the game ended. As in chess, a forfeit is no game.
 _GO = re.compile(r"([bw]) ?\+ ?(?:(f|forfeit)|r|res|resign|resignation|t|time|\d+(?:[.,]\d+)?)?", re.A)
@@ -75,7 +75,8 @@ class Vocabulary:
         }
         self._find = forgotten.finder(self._own, _key)
         self._seen: set[str] = set()
-        # How often -1 looked like a mark, how often it lost to a positive score, and other negative scores.
+        # Counts of negative scores: "marks" where -1 looks like a disqualification, "beaten" where it lost to
+        # a positive score, and "others".
         self.negatives: Counter[str] = Counter()
 
     @property
@@ -114,7 +115,7 @@ class Vocabulary:
         return _key(text) in _UNPLAYED if own == UNREADABLE else math.isnan(own)
 
     def result(self, text: str, wide: bool, white: float | None = None) -> float:
-        """`white` is side A's score when White wins, if the headers show the colours."""
+        """A cell of a result column as a score. `white` is side A's score when White wins, if known."""
         key = _key(text)
         if len(key) == 1:
             self._seen.add(key)
@@ -132,7 +133,7 @@ class Vocabulary:
         if (own := self._find(text, UNREADABLE)) != UNREADABLE:
             return own
         place = float(found[1]) if (found := _RANK.fullmatch(_key(text))) else read_number(text)
-        # However a mark such as -1 is spelled.
+        # Look a mark such as -1 up by its number, so that "-1.0" is found too.
         return self._own.get(f"{place:.15g}", place) if place <= 0 else place
 
     def gives_place(self, place: float) -> bool:
@@ -170,13 +171,13 @@ WALKOVER = re.compile(r"w[./ ]?o\.?|walk[ -]?over", re.I)
 class Scoreline(NamedTuple):
     first: float
     second: float
-    # The first side's. With sets it goes by their number, so the winner may have the lower total.
+    # The first side's result. With sets it goes by their number, so the winner may have the lower total.
     result: float
 
 
 @functools.lru_cache(maxsize=1 << 17)
 def read_scoreline(text: str) -> Scoreline | None:
-    """None unless it is the score of a whole match."""
+    """The totals and the result of a score such as `6-4 3-6 7-6(5)`, or None if it is no whole match's."""
     text = " ".join(text.casefold().split())  # Web pages have no-break spaces around the dash.
     if len(text) > 200 or is_cut_short(text):
         return None

@@ -33,7 +33,7 @@ _CLOCK = re.compile(r"([01]?\d|2[0-3]):[0-5]\d(:\d\d)?\s*([ap]m)?", re.I)
 
 
 def candidates_of(sample: Sample, own: Given) -> list[Candidate]:
-    """`own` is what the user has said under [log], which goes before every guess."""
+    """All the candidates for a sample. `own` is what the user has said under [log], and overrules guesses."""
     named = {
         name: [sample.columns[index] for header in headers for index in indexes_of(sample.headers, header)]
         for name, headers in columns_in(own).items()
@@ -90,12 +90,12 @@ def _plain(candidate: Candidate, sample: Sample, own: Given) -> Iterator[Candida
 
 
 def _without_walkovers(candidate: Candidate, sample: Sample) -> Candidate:
-    """Beside a winner, nothing else would show that a match was not played."""
+    """Mark walkovers as unplayed. They name a winner, so they would otherwise be rated."""
     columns = candidate.columns
     if "player" in columns or not columns.keys() & {"winner", "result"}:
         return candidate
     outcomes = sample.named([*columns.get("score", ()), *columns.get("result", ())])
-    # The rest of the log, or a later night, may have the first one.
+    # The sample may have no walkover, while the rest of the log or a later file has.
     words = list(_USUAL_WALKOVERS) if {"winner", "score"} <= columns.keys() else []
     for column in sample.columns:
         found = list(filter(WALKOVER.fullmatch, column.counts))
@@ -113,7 +113,7 @@ def _distinct_rows(columns: list[Column]) -> int:
 
 
 def _with_further_columns(candidate: Candidate, sample: Sample) -> Candidate:
-    """Columns that are neither players nor outcomes are read only if their values fit their headers."""
+    """Add the id, the pool, leavers and the like, where a column's values fit its header."""
     candidate = candidate.setting(sample.settings)
     spare = [column for column in sample.columns if column.name not in candidate.headers]
     used = sample.named(candidate.headers)
@@ -175,7 +175,7 @@ def _with_further_columns(candidate: Candidate, sample: Sample) -> Candidate:
 
 
 def _times(column: Column, log: Given) -> np.ndarray:
-    """Those of the filled cells that can be read, in the file's order."""
+    """The times of the cells that can be read with these settings, in the file's order."""
     cells = pa.array(column.cells[column.is_filled].tolist(), pa.string())
     parsed: list[np.ndarray] = []
     for day_first in (True, False):
@@ -265,14 +265,14 @@ def _dated(candidate: Candidate, sample: Sample) -> Candidate:
 
 
 def _is_written_once(column: Column) -> bool:
-    """As on a sheet that has the date only in the first row of each evening."""
+    """Whether a date is written only where it changes, as in the first row of each evening."""
     filled = column.is_filled
     is_sparse = bool(filled[0] and filled.mean() < 0.8)
     return is_sparse and column.says(hints.DATE) and len(column.counts) >= 0.9 * filled.sum()
 
 
 def _is_a_players_own(column: Column, players: Sequence[Column]) -> bool:
-    """As a birth date is: the same in all of a player's rows."""
+    """Whether a column is the same in all of a player's rows, as a birth date is."""
     return any(
         len(set(zip(player.cells, column.cells, strict=True))) == len(player.counts) < len(player.cells) / 2
         and len(column.counts) > 1
@@ -306,7 +306,7 @@ def undated(candidate: Candidate) -> Candidate:
 
 
 def unread_dates(candidate: Candidate, sample: Sample) -> Column | None:
-    """For a candidate that has found no dates, a column that seems to hold some all the same."""
+    """A column that seems to hold dates, if the candidate has found none that it can read."""
     if "date" not in candidate.log or sample.is_defined:
         return None
     for column in sample.columns:

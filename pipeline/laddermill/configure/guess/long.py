@@ -82,7 +82,7 @@ def _keys(sample: Sample, dates: Sequence[Column]) -> list[tuple[float, list[Col
 
 
 def long_candidates(base: Candidate, sample: Sample, groups: list[list[Column]]) -> Iterator[Candidate]:
-    """`base` has only the dates. Each of `groups` is some columns that draw on one set of names."""
+    """The candidates that add to `base`, which has the dates. Each of `groups` shares one set of names."""
     dates = sample.named(base.headers)
     players = [c for c in sample.columns if c.may_be_names and c.is_filled.mean() > 0.4 and c not in dates]
     players = [c for c in players if not c.says(hints.OPPONENT)]
@@ -122,7 +122,7 @@ def _are_in_the_match(opponent: Column, player: Column, match: np.ndarray) -> bo
 
 
 def _seated(candidate: Candidate, player: Column, match: np.ndarray) -> Candidate | None:
-    """None unless each match lists each of its players once."""
+    """The candidate, skipping rows that name no player, or None if matches list a player twice."""
     count = match.max() + 1
     repeats = Counter(zip(match.tolist(), player.cells, strict=True))
     twice = Counter(name for (_, name), rows in repeats.items() if rows > 1 or not name)
@@ -263,7 +263,7 @@ def _rank(word: str) -> float:
 
 
 def with_unplaced(candidate: Candidate, ranks: list[Column]) -> Candidate:
-    """Words under a rank, such as DNF, and a 0 where places count from 1."""
+    """Give the last place to words such as DNF, and to a 0 where places count from 1."""
     counts = sum((column.counts for column in ranks), Counter[str]())
     unplaced = [word for word in counts if _rank(word) == math.inf]
     if 0 < counts["0"] < counts["1"] / 2:
@@ -273,7 +273,7 @@ def with_unplaced(candidate: Candidate, ranks: list[Column]) -> Candidate:
 
 
 def may_be_strokes(score: Column, is_a_field: bool) -> bool:
-    """Against par many are negative. Otherwise strokes, like times, lie close together."""
+    """Whether the lowest may win: many scores are negative, or all lie close together, as strokes do."""
     numbers = score.numbers[np.isfinite(score.numbers)]
     spread = np.subtract(*np.percentile(numbers, [75, 25])) if len(numbers) else 0
     return bool((numbers < 0).mean() > 0.2 or spread < (0.25 if is_a_field else 0.1) * np.median(numbers))

@@ -79,7 +79,7 @@ class Outcome:
 
 
 def outcomes_of(sample: Sample, sides: Sides, taken: Collection[Column]) -> list[Outcome]:
-    """One that cannot say whose it is comes both ways round."""
+    """The outcomes that the columns could give. One that does not say whose it is comes both ways round."""
     spare = [column for column in sample.columns if column not in taken and column.counts]
     full = [column for column in spare if column.is_filled.mean() > 0.3]
     found = [read(column, sides) for column in full for read in (_naming_a_player, _coded, _scoreline)]
@@ -163,7 +163,7 @@ def _side_in(word: str, sides: Sides) -> float | None:
 
 
 def _coded(column: Column, sides: Sides) -> Outcome | None:
-    """A few words or numbers, such as H, D and A; `left` and `right`; or 1 and 0 under `home_win`."""
+    """An outcome from a few codes, such as H, D and A; `left` and `right`; or 1 and 0 under `home_win`."""
     if column.says_any(hints.NOT_THE_WINNER, hints.LOSER) or column.is_of_a_part:
         return None
     if column.says(hints.DRAW) and column.is_numeric and len(column.words[-1]) > 1:
@@ -217,7 +217,7 @@ def _coded(column: Column, sides: Sides) -> Outcome | None:
 
 
 def _ways_to_lose(a: Column, b: Column, sides: Sides) -> Outcome | None:
-    """Each side has a word, such as `win`, `resigned` or `agreed`. The other side's tells what it means."""
+    """An outcome from a word for each side, such as `win` or `resigned`. One side's explains the other's."""
     if [sides.side_named(mark) for mark in marks(a, b)] != [0, 1]:
         return None
     wins = [column.converted(lambda word: word.casefold() in ("win", "won")) == 1 for column in (a, b)]
@@ -330,7 +330,7 @@ def _scores(a: Column, b: Column, sides: Sides) -> Outcome | None:
 
 
 def _has_a_third(pair: Outcome, columns: list[Column]) -> bool:
-    """Then the 1 and the 2 in its headers count rounds, and not sides."""
+    """Whether a pair of columns numbered 1 and 2 has a third, so that they count rounds and not sides."""
     a, b = pair.sources
     third = [one if one == other else "3" for one, other in zip(a.words, b.words, strict=False)]
     return sorted(marks(a, b)) == ["1", "2"] and any(column.words == third != a.words for column in columns)
@@ -354,7 +354,7 @@ def _with_extra_time(pair: Outcome, pairs: list[Outcome]) -> Outcome:
 
 
 def _replaced_by(outcome: Outcome, extra: Outcome) -> Outcome:
-    """The same for a cell with both scores. Extra time follows a level score only."""
+    """A column of scores with its scores after extra time, if those mostly follow level ones."""
     is_filled = np.isfinite(extra.result)
     if "score" not in outcome.columns or not outcome.is_named or outcome.is_backward != extra.is_backward:
         return outcome
@@ -365,7 +365,7 @@ def _replaced_by(outcome: Outcome, extra: Outcome) -> Outcome:
 
 
 def _sets(pairs: list[Outcome]) -> Iterator[Outcome]:
-    """Numbered pairs of scores. Unlike the quarters of a game, sets are not drawn, and not all are played."""
+    """Outcomes from numbered pairs of scores. Unlike quarters, sets are not drawn and not all are played."""
     families: dict[tuple[str, ...], list[Outcome]] = defaultdict(list)
     for pair in pairs:
         if pair.is_oriented:

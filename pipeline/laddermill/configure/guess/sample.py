@@ -39,7 +39,8 @@ _NOT_A_NAME = re.compile(r"[\d\s:./,()%T+Z–-]+|https?://.*|.{101,}")
 
 class Column:
     def __init__(self, index: int, header: str, name: str, values: list[str], delimiter: str) -> None:
-        # `name` is how a settings file refers to it, which differs where a header is blank or there twice.
+        # `name` is how a settings file refers to the column. It differs from a header that is blank or
+        # repeated.
         self.index, self.header, self.name, self._delimiter = index, header, name, delimiter
         self.cells = np.array(["" if value.casefold() in BLANK_WORDS else value for value in values], object)
         self.is_filled: np.ndarray = self.cells != ""
@@ -67,7 +68,7 @@ class Column:
 
     @property
     def is_of_a_part(self) -> bool:
-        """Whether it tells of one half, set or round, as `rounds.2.winner` does, and not of the match."""
+        """Whether the column is about one half, set or round, as `rounds.2.winner` is, and not the match."""
         pairs = itertools.pairwise(self.words)
         return self.says(hints.PART) or any(word in hints.NUMBERED and n.isdigit() for word, n in pairs)
 
@@ -77,12 +78,12 @@ class Column:
         return np.asarray(pa.array(self.cells, pa.string()).dictionary_encode().indices, np.int64)
 
     def converted(self, read: Callable[[str], float]) -> np.ndarray:
-        """NaN for a blank."""
+        """Each cell as `read` converts it, with NaN for a blank."""
         meanings = {value: read(value) for value in self.counts}
         return np.array([meanings.get(cell, np.nan) for cell in self.cells], float)
 
     def share(self, test: Callable[[str], object]) -> float:
-        """Of the filled cells, going by the first values."""
+        """The share of the filled cells that pass a test, going by the first 200 distinct values."""
         some = list(itertools.islice(self.counts.items(), 200))
         return sum(count for value, count in some if test(value)) / max(sum(count for _, count in some), 1)
 
@@ -94,7 +95,7 @@ class Column:
 
     @functools.cached_property
     def numbers(self) -> np.ndarray:
-        """NaN for whatever is no number."""
+        """The cells as numbers, with NaN for any that is none."""
         numbers = self.converted(lambda value: read_number(value, None, self._delimiter))
         return np.where(np.isinf(numbers), np.nan, numbers)
 
@@ -113,7 +114,7 @@ class Column:
 
     @functools.cached_property
     def may_be_names(self) -> bool:
-        """Text, or numbers under a header that says that they stand for someone."""
+        """Whether the cells could be names: text, or numbers that the header says stand for someone."""
         if not self.counts or not self.header:
             return False
         if self.is_numeric:
@@ -135,7 +136,7 @@ class Sample:
     label: str
     columns: list[Column]
     table: pa.Table
-    # The keys of [log] that open the file so.
+    # The keys of [log] with which the file was opened.
     settings: Given
     # Whether the format itself says what its fields are, as PGN does.
     is_defined: bool
@@ -169,13 +170,13 @@ class Sample:
 
 
 def _header_likeness(row: list[str]) -> int:
-    """A header has the most cells that are distinct words. Where rows tie, the first wins."""
+    """How much a row looks like a header: the number of its cells that are distinct words."""
     cells = {cell.strip() for cell in row[:1000]}
     return sum(bool(re.search(r"[^\W\d]", cell)) and not re.search(r"\d[-:/.]\d", cell) for cell in cells)
 
 
 def samples_of(file: LogFile, log: Log, spool: Spool) -> Iterator[Sample]:
-    """One for each way to open a file: by each sheet of a workbook, or with each list in JSON unfolded."""
+    """A sample for each way to open a file: each sheet of a workbook, or each list in JSON unfolded."""
     sizes = Sizes(batch_rows=ROWS, csv_block_characters=1 << 19)
 
     def opened(sheet: str | None = None, **settings: Any) -> Source:

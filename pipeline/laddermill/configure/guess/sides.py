@@ -28,7 +28,7 @@ class Sides:
     def __init__(self, first: list[Column], second: list[Column]) -> None:
         is_turned = _comes_first(second[0], first[0])
         self.have_an_order = is_turned or _comes_first(first[0], second[0])
-        # Only here are there two customs: American logs put the visitor first, and so do their scores.
+        # Whether the visitor is written first, as in American logs. Their scores may then be in either order.
         self.are_against_custom = is_turned and second[0].says(hints.HOME)
         self.columns = (second, first) if is_turned else (first, second)
         self._heads = [side[0] for side in self.columns]
@@ -86,7 +86,7 @@ def _overlap(a: Column, b: Column) -> float:
 
 
 def likeness(a: Column, b: Column) -> float:
-    """Of two headers, from 0 to 1."""
+    """How alike two headers are, from 0 to 1."""
     if any((a.says(x) and b.says(y)) or (a.says(y) and b.says(x)) for x, y in _PAIRS):
         marking = list(itertools.chain(*_PAIRS))
         first, second = ([w for w in c.words if not any(w in side for side in marking)] for c in (a, b))
@@ -143,7 +143,7 @@ def groups_of_players(sample: Sample) -> Iterator[list[Column]]:
 
 
 def _is_next_seat(a: Column, b: Column) -> bool:
-    """A referee may come from the same names as the players, but has no header like theirs."""
+    """Whether `a` is a further player beside `b`. A referee may have the same names, but no such header."""
     is_place = all(c.says_any(*hints.PLACES, hints.PLACE_SUFFIX) for c in (a, b))
     is_neighbour = abs(a.index - b.index) == 1 and not a.says(hints.NOT_A_PLAYER) and _overlap(a, b) > 0.6
     if a.says(hints.PARTNER) and not b.says(hints.NOT_A_PLAYER):

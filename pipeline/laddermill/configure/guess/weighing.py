@@ -1,4 +1,4 @@
-"""Try the candidates on the sample and on files of other shapes, and take a clear winner or ask."""
+"""A candidate is one way to read a log. Each is tried on the sample, to find a clear winner."""
 
 import itertools
 from collections.abc import Callable, Mapping, Sequence
@@ -34,7 +34,7 @@ _MOST_TRIALS, _MOST_ANSWERS = 16, 6
 
 @dataclass(frozen=True)
 class Candidate:
-    # What it comes to, in words that tell it from its rivals.
+    # What the candidate means, in words that tell it from its rivals.
     sentence: str = ""
     players: Sequence[Column] = ()
     # How well the headers and the other columns bear out its outcome, and its idea of what one match is.
@@ -59,7 +59,7 @@ class Candidate:
 
     @property
     def headers(self) -> set[str]:
-        """All that it reads."""
+        """The headers of all the columns that the candidate reads."""
         tables = (self.log.get(name, {}) for name in ("only", "skip", "skip_rows", "weights"))
         return set(itertools.chain(*self.columns.values(), *tables))
 
@@ -108,7 +108,7 @@ class _Trial:
     rejected: int
 
     def is_like(self, other: "_Trial") -> bool:
-        """Whether the two give the same results, be it with ids in place of names."""
+        """Whether two trials give the same results, even if one has ids in place of names."""
         if self.results.keys() == other.results.keys():
             return self.results == other.results
         return sorted(self.results.values()) == sorted(other.results.values())
@@ -223,7 +223,7 @@ def _trial(candidate: Candidate, log: ParsedLog, names: list[str]) -> _Trial:
 def _beside_the_others(trial: _Trial, trials: list[_Trial]) -> Candidate:
     candidate = trial.candidate
     if candidate.is_plain:
-        # Whatever speaks against the same columns, read the same way, speaks against it too.
+        # The plain candidate inherits the objections to any guessed one that gives the same results.
         twins = [other.candidate for other in trials if other.is_like(trial) and not other.candidate.is_plain]
         if twins:
             best = max(twins, key=lambda twin: twin.weight)
@@ -235,7 +235,8 @@ def _beside_the_others(trial: _Trial, trials: list[_Trial]) -> Candidate:
         is_sound = other.candidate.for_outcome >= NAMED and not other.candidate.objections
         has_its_players = trial.results.keys() <= other.results.keys()
         if is_sound and has_its_players and other.rejected < trial.rejected and other.matches > trial.matches:
-            # Only columns that it reads itself are known to tell the same story. Others are a question.
+            # If the other needs columns that this one does not read, keep this one close enough to be asked
+            # about.
             if not candidate.objections and not other.candidate.headers <= candidate.headers:
                 candidate = replace(candidate, for_matches=candidate.for_matches + DIRECT)
             return candidate.despite("it cannot read rows that another reading can")

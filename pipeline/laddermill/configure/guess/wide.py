@@ -51,7 +51,7 @@ def wide_candidates(base: Candidate, sample: Sample) -> Iterator[Candidate]:
 
 
 def _with_strangers(base: Candidate, sides: Sides) -> Candidate:
-    """Where everyone plays often, someone turns up on both sides, unless the two are spelled differently."""
+    """Object if players play often but hardly any is on both sides, which suggests two spellings."""
     first, second = ({name for column in side for name in column.counts} for side in sides.columns)
     rows, fewest = len(base.players[0].cells), min(len(first), len(second))
     if 2 < fewest <= max(len(first), len(second)) < rows / 3 and len(first & second) < 0.2 * fewest:
@@ -106,7 +106,7 @@ def _by_outcome(base: Candidate, sides: Sides, outcome: Outcome, outcomes: list[
 
 
 def _with_rare_code(candidate: Candidate, outcome: Outcome) -> list[Candidate]:
-    """A rare number that names neither side may as well stand for a match with no result."""
+    """The candidate, or two if a rare number could mean either a draw or a match with no result."""
     column = outcome.sources[0]
     for word, meaning in outcome.words.items():
         if word.isdigit() and meaning == 0.5 and column.counts[word] < 0.03 * len(column.cells):
@@ -119,7 +119,7 @@ def _with_rare_code(candidate: Candidate, outcome: Outcome) -> list[Candidate]:
 
 
 def _with_colours(candidate: Candidate, sample: Sample, sides: Sides, outcome: Outcome) -> Candidate:
-    """In a log of someone's own games, `0-1` may be written for White or the home side."""
+    """Object if, in a log of someone's own games, `0-1` may be written for White or the home side."""
     has_both = len(outcome.sources) == 1 and outcome.sources[0].share(SCORELINE.match) > 0.5
     if has_both and sides.columns[1][0].says(hints.OPPONENT):
         for column in sample.columns:
@@ -130,7 +130,7 @@ def _with_colours(candidate: Candidate, sample: Sample, sides: Sides, outcome: O
 
 
 def _without_fixtures(candidate: Candidate, sample: Sample, outcome: Outcome) -> Candidate:
-    """Some exports give a match that is still to come a score of 0-0, and say so in another column."""
+    """Skip the matches still to come, where they have a score of 0-0 and another column says so."""
     is_nil = np.all([np.isin(column.cells, ("0", "0.0", "0-0", "0:0")) for column in outcome.sources], axis=0)
     if not (outcome.is_score and is_nil.any()):
         return candidate
@@ -189,7 +189,7 @@ def _winner_first(
 
 
 def _with_draws(candidate: Candidate, sample: Sample) -> Candidate | None:
-    """Even beside a winner and a loser, a column may mark some rows as draws."""
+    """The candidate with a column that marks draws beside a winner and a loser, or None if there is none."""
     for column in sample.columns:
         is_flag = (
             column.says(hints.DRAW)
@@ -209,7 +209,7 @@ def _with_draws(candidate: Candidate, sample: Sample) -> Candidate | None:
 
 
 def _is_a_draw(note: str) -> bool:
-    """In a column of any kind, a letter or a word such as `both` may mean anything."""
+    """Whether a cell plainly says "draw". A letter, or a word such as `both`, could mean anything."""
     first = "".join(hints.words_of(note)[:1])
     is_plain = first in DRAWS or (
         first in hints.DRAW and len(first) > 4 and first not in ("equal", "neither")
@@ -232,7 +232,7 @@ def _twins(sides: Sides, dates: list[Column]) -> np.ndarray:
 
 
 def _counted_once(candidate: Candidate, sample: Sample, twins: np.ndarray, result: np.ndarray) -> Candidate:
-    """A log of each team's games has every match twice, once from each side."""
+    """Keep one row of each match, if the log has every match twice, once from each side."""
     # In a double round robin, too, everyone meets twice. But not always with the same winner.
     if len(twins) < max(0.3 * len(sample), 4) or (np.abs(result[twins].sum(axis=1) - 1) > 0).mean() > 0.05:
         return candidate
@@ -272,7 +272,7 @@ def _in_order(base: Candidate, places: list[Column]) -> Candidate:
 def _of_many(
     base: Candidate, sample: Sample, group: list[Column], dates: list[Column]
 ) -> Iterator[Candidate]:
-    """Each player's number is in a column whose header differs from the others as the player's does."""
+    """The candidates with a number for each player, under a header that is marked as the player's is."""
     shared = set.intersection(*(set(column.words) for column in group))
     families: dict[tuple[str, ...], dict[int, Column]] = defaultdict(dict)
     for column in sample.columns:
