@@ -224,8 +224,17 @@ def legacy(ladder: str, out: str) -> None:
 
 def cluster() -> None:
     """Two workers of one thread, on loopback. It prints their address, and ends with its input."""
+    import os
+
     from distributed import LocalCluster
 
+    # As docs/performance.md advises for a cluster's workers.
+    os.environ.update(
+        MALLOC_TRIM_THRESHOLD_="134217728",
+        MALLOC_MMAP_THRESHOLD_="33554432",
+        MALLOC_TOP_PAD_="67108864",
+        MALLOC_ARENA_MAX="1",
+    )
     with LocalCluster(
         n_workers=2,
         threads_per_worker=1,
