@@ -1,9 +1,10 @@
 PYTHON ?= python3
 SIZE ?= full
+MINUTES ?= 20
 
 BIN := .venv/bin
 
-.PHONY: demo test test-browser test-slow lint bench
+.PHONY: demo test test-browser test-slow fuzz lint bench
 
 # Rate the sample into ladder/, in place of what the README's examples have added to it.
 demo: .venv/installed
@@ -19,6 +20,10 @@ test-browser: .venv/installed-dev
 
 test-slow: .venv/installed-dev
 	$(BIN)/pytest --numprocesses auto --dist worksteal -m slow
+
+# The last round is played to its end, so this takes a little longer than MINUTES.
+fuzz: .venv/installed-dev
+	$(BIN)/python tests/fuzz.py $(MINUTES)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -34,6 +34,11 @@ hypothesis.settings.register_profile(
     max_examples=40 if IS_LONG else 25,
     suppress_health_check=list(hypothesis.HealthCheck),
 )
+# For `make fuzz`, which gives the seed. Shrinking takes minutes, so the search leaves it to the replay.
+hypothesis.settings.register_profile("replay", hypothesis.settings.get_profile("seeded"), derandomize=False)
+hypothesis.settings.register_profile(
+    "search", hypothesis.settings.get_profile("replay"), phases=[hypothesis.Phase.generate]
+)
 hypothesis.settings.load_profile("seeded")
 
 

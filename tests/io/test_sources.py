@@ -101,6 +101,7 @@ def test_an_error_names_its_place(cli, frame, name):
     assert f"{name}, {PLACES[name.split('.')[1]]}, column" in cli.error("run", name, "--out", "out")
 
 
+@pytest.mark.fuzz
 @pytest.mark.parametrize("name", WRITERS)
 @given(seed=seeds)
 @settings(max_examples=10)

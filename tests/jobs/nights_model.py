@@ -101,6 +101,8 @@ class Model:
     has_ids: bool
     order_by_id: bool = True
     overlap: bool | None = None
+    # The logs have a row for each player.
+    is_long: bool = False
     mode: str | None = None
     closed: str = ""
     aliases: dict[str, str] = field(default_factory=dict)

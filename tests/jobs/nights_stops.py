@@ -26,6 +26,7 @@ def stops_between(old, new, is_folder):
             night.overlaps(name)
     if new.has_ids and is_folder:
         night.rivals()
+    night.parted_matches()
     night.losses()
     return night.stops
 
@@ -236,6 +237,27 @@ class Night:
             if stops:
                 agreed(row in given, False)
                 self.stop("replacement", row.id)
+
+    def parted_matches(self):
+        """Other players under the id and time of a long log's match may be the rest of that match."""
+        old, new = self.old, self.new
+        if not new.is_long:
+            return
+        fed = [(name, row) for name in new.gains for row in self.has(name)]
+        known = [row for name in old.places for row in self.had(name)] + self.known_as(old.held)
+
+        def is_rest(row, other):
+            return (row.id, row.time) == (other.id, other.time) and not row.players & other.players
+
+        # Files that are fed together may share a match.
+        agreed(False, any(is_rest(row, other) for (_, row), (_, other) in itertools.combinations(fed, 2)))
+        for name, row in fed:
+            if row in new.gains[name] and any(is_rest(row, other) for other in known):
+                agreed(True, any(is_rest(row, other) for other in self.known_as(old.held)))
+                agreed(True, self.is_open(row) and row not in known)
+                # An edit of a mirrored file is a correction, whatever it changes.
+                agreed(False, new.mode in ("mirror", "dataset") and row.id in [a.id for a in self.had(name)])
+                self.stops.add("parted")
 
     def rivals(self):
         """Two files of a folder that bring different new versions of one id must be a series."""

@@ -7,6 +7,7 @@ notes are the files and the commands that lead to it.
 import contextlib
 import datetime as dt
 import gzip
+import itertools
 import random
 import re
 import shutil
@@ -15,21 +16,27 @@ import tempfile
 from collections import Counter
 from pathlib import Path
 
+import pytest
 from hypothesis import event, note, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, precondition, rule
 
 import laddermill
+from jobs.nights_dataset import Dataset, dataset_stops
 from jobs.nights_model import Copy, Model, Row, Unsettled, in_folder_order, less
 from jobs.nights_stops import changes_closed_figures, stops_between
 from laddermill.base import limits
 from support import IS_LONG, assert_same_ladder, file_contents, working_with
 
+pytestmark = pytest.mark.fuzz
+
 PLAYERS = ["Ann", "Bob", "Cy", "Zelda"]
 ALIASES = {"Cyril": "Cy"}
 HEADER = ("match_id", "void", "played_at", "pool", "player_a", "player_b", "score_a", "score_b")
+LONG_HEADER = ("match_id", "void", "played_at", "pool", "player", "score")
 TABLE = "table"
 MODES = ["mirror", "additions", None]
+OLD_FILES = ["deleted", "emptied", "deleted later"]
 EDITS = ["result", "day", "time", "player", "players", "pool", "spelling", "delete", "blank", "move"]
 
 # Each step has a seed of its own, so that it stays the same when the shrinker drops the steps before it.
@@ -50,6 +57,22 @@ def stops_of(error):
     return kinds | {"mode"} if "log.mode=mirror" in str(error) else kinds
 
 
+def long_lines(row):
+    if row.void:
+        return [(row.id, "true", "", "", "", "")]
+    seats = (row.a, row.score_a), (row.b, row.score_b)
+    return [(row.id, "", row.time, row.pool, *seat) for seat in seats]
+
+
+def duels_of(export):
+    """An export with a row for each match, whichever layout it has."""
+    if "player" not in export:
+        return export
+    a, b = (export[side::2].reset_index(drop=True) for side in (0, 1))
+    assert list(a.match_id) == list(b.match_id)
+    return a.assign(player_a=a.player, player_b=b.player, score_a=a.score, score_b=b.score)
+
+
 class Nights(RuleBasedStateMachine):
     def __init__(self):
         super().__init__()
@@ -61,25 +84,29 @@ class Nights(RuleBasedStateMachine):
         self.cleanup.close()
 
     @initialize(
-        has_ids=st.booleans(),
+        layout=st.sampled_from(["no ids", "ids", "long"]),
         is_usual=st.sampled_from([True, True, False]),
-        mode=st.sampled_from(MODES),
+        mode=st.sampled_from([*MODES, "dataset"]),
         has_times=st.booleans(),
         has_table=st.booleans(),
         is_cramped=st.sampled_from([False, False, True]),
         chance=chances,
     )
-    def start(self, has_ids, is_usual, mode, has_times, has_table, is_cramped, chance):
+    def start(self, layout, is_usual, mode, has_times, has_table, is_cramped, chance):
+        event(f"ladder: {layout}, {mode}")
+        has_ids, self.is_dataset = layout != "no ids", mode == "dataset"
         if is_cramped:
             self.cleanup.enter_context(working_with())
         (self.home / "aliases.csv").write_text("alias,player\nCyril,Cy\n")
         # The unusual ladder has ids that say nothing of the order, or files that never overlap.
         overlap = None if has_ids or is_usual else False
-        self.model, self.has_times = Model(has_ids, is_usual or not has_ids, overlap), has_times
+        kind = Dataset if self.is_dataset else Model
+        self.model = kind(has_ids, is_usual or not has_ids, overlap, is_long=layout == "long")
+        self.has_times = has_times
         self.undo, self.pseudonyms, self.disk, self.compared = [], {}, {}, None
         self.today = self.last_id = self.query = self.spaces = 0
         self.files, self.old_copies = 7, []
-        for name in (self.new_name(), TABLE if has_table else self.new_name()):
+        for name in (self.new_name(), TABLE if has_table and not self.is_dataset else self.new_name()):
             self.today += 1
             self.night({name: Copy(self.new_rows(chance, chance.choice([5, 5, 5, 14])))}, mode=mode)
         self.undo.clear()
@@ -110,6 +137,8 @@ class Nights(RuleBasedStateMachine):
 
     def cells(self, rows, has_ids):
         lines = [HEADER, *((row.id, "true" if row.void else "", *row[2:]) for row in rows)]
+        if has_ids and self.model.is_long:
+            lines = [LONG_HEADER, *(line for row in rows for line in long_lines(row))]
         return [["" if cell is None else str(cell) for cell in line[0 if has_ids else 2 :]] for line in lines]
 
     def text(self, rows, has_ids):
@@ -148,11 +177,11 @@ class Nights(RuleBasedStateMachine):
         if names == [TABLE]:
             logs, copies = [f"sqlite:///{self.home / 'game.db'}"], {query: disk[TABLE]}
             options["log.query"] = query.replace(" ", " " * (1 + self.spaces), 1)
-        elif names and feeds_folder and not reread:
+        elif (edits and self.is_dataset) or (names and feeds_folder and not reread):
             logs, is_folder = [self.home / "logs"], True
             copies = {name: disk[name] for name in sorted(disk, key=in_folder_order) if name != TABLE}
-        # An empty file says nothing.
-        copies = {name: each for name, each in copies.items() if each.rows}
+        # An empty file says nothing, except in a dataset.
+        copies = {name: each for name, each in copies.items() if each.rows or self.is_dataset}
         there = {name: each.rows for name, each in disk.items()}
         if names != [TABLE]:
             # A query that is not fed counts as gone only for another query.
@@ -162,6 +191,9 @@ class Nights(RuleBasedStateMachine):
         def expected():
             if "aliases" in changed and changes_closed_figures(self.model, changed["aliases"]):
                 return self.model, {"names"}
+            if self.is_dataset:
+                new = self.model.after(copies, **changed)
+                return new, dataset_stops(self.model, new)
             old = self.model.renamed(copies, there)
             new = old.after(copies, old.places.keys() - there.keys(), reread, **changed)
             return new, stops_between(old, new, is_folder)
@@ -192,7 +224,7 @@ class Nights(RuleBasedStateMachine):
         event(f"night: {' '.join(sorted(stops)) or 'no stop'}")
         if stops:
             self.must_stop(update, stops)
-            if answer == "take it back" or "names" in stops:
+            if answer == "take it back" or stops & {"names", "half done", "parted"}:
                 note("The edit is taken back.")
                 self.save(before)
                 return False
@@ -223,6 +255,11 @@ class Nights(RuleBasedStateMachine):
             update()
         except laddermill.DataError as error:
             found = stops_of(error)
+            if "parted" in kinds:
+                # This stop cannot be accepted, and it may hide others.
+                assert "one command" in str(error), error
+                kinds = found
+            kinds = {"overlap" if kind == "half done" else kind for kind in kinds}
             # Until the mode is known, the other stops may not be.
             assert "mode" in found and found <= kinds if "mode" in kinds else found == kinds, (kinds, error)
         else:
@@ -242,7 +279,7 @@ class Nights(RuleBasedStateMachine):
                 match.played_at.strftime("%Y-%m-%d %H:%M").removesuffix(" 00:00"),
                 *(match.pool, match.player_a, match.player_b, int(match.score_a), int(match.score_b)),
             ).renamed(names)
-            for match in laddermill.export(self.ladder).itertuples()
+            for match in duels_of(laddermill.export(self.ladder)).itertuples()
         ]
         stored, held = model.known_as(stored), model.in_order(model.held)
         assert Counter(stored) == Counter(held), (less(stored, held), less(held, stored))
@@ -443,6 +480,20 @@ class Nights(RuleBasedStateMachine):
     def delete_a_file(self, chance, habit):
         self.night({self.some_place(chance, files_only=True)[0]: None}, habit)
 
+    @precondition(lambda self: self.is_dataset)
+    @rule(chance=chances, habit=habits, parts=st.integers(1, 3), old=st.sampled_from(OLD_FILES))
+    def compact(self, chance, habit, parts, old):
+        """The rows of one or two files are dealt out to new ones."""
+        names = sorted({self.some_place(chance)[0] for _ in range(2)}, key=in_folder_order)
+        rows = tuple(row for name in names for row in self.disk[name].rows)
+        if len({row.id for row in rows}) < len(rows) and self.model.has_ids:
+            return  # Two versions in one file are an error.
+        cuts = [0, *sorted(chance.randint(0, len(rows)) for _ in range(parts - 1)), len(rows)]
+        edits = {self.new_name(): Copy(rows[start:stop]) for start, stop in itertools.pairwise(cuts)}
+        removal = dict.fromkeys(names, Copy(()) if old == "emptied" else None)
+        if old != "deleted later" or self.night(edits, habit):
+            self.night(edits | removal, habit)
+
     @precondition(lambda self: TABLE in self.disk)
     @rule(habit=habits)
     def respace_the_query(self, habit):
@@ -458,6 +509,7 @@ class Nights(RuleBasedStateMachine):
 
     # What the keeper of the ladder does
 
+    @precondition(lambda self: not self.is_dataset)
     @rule(chance=chances, habit=habits)
     def reread(self, chance, habit):
         name, _ = self.some_place(chance, files_only=True)
@@ -473,6 +525,7 @@ class Nights(RuleBasedStateMachine):
     def reopen(self):
         self.night({}, closed="")
 
+    @precondition(lambda self: not self.is_dataset)
     @rule(chance=chances, habit=habits, mode=st.sampled_from(MODES), feeds=st.booleans())
     def switch_the_mode(self, chance, habit, mode, feeds):
         name, _ = self.some_place(chance)

@@ -3,6 +3,7 @@
 import contextlib
 import copy
 import datetime as dt
+import itertools
 import random
 import shutil
 import tempfile
@@ -11,7 +12,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from hypothesis import settings
+from hypothesis import event, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
 
@@ -20,6 +21,8 @@ from jobs.nights_model import Unsettled
 from laddermill.base import limits
 from laddermill.io.settings_file import merge_settings
 from support import IS_LONG, assert_same_ladder, frame_of, random_matches, seeds, working_with
+
+pytestmark = pytest.mark.fuzz
 
 CHANGES = [
     {"decay.factor": 0.5},
@@ -67,6 +70,8 @@ class Model:
     # The day that was last asked for, and whether the latest update asked for it.
     asked: dt.date = dt.date.min
     is_asked_now: bool = False
+    # The text of a dataset's files, in order. Other ladders are fed frames.
+    folder: dict = field(default_factory=dict)
 
     def is_old(self, match):
         return match.id in self.void or match == self.live.get(match.id) or match in self.retired
@@ -116,8 +121,9 @@ class Updates(RuleBasedStateMachine):
     def teardown(self):
         self.cleanup.close()
 
-    @initialize(seed=seeds, wide=st.booleans(), numeric_ids=st.booleans())
-    def start(self, seed, wide, numeric_ids):
+    @initialize(seed=seeds, wide=st.booleans(), numeric_ids=st.booleans(), is_dataset=st.booleans())
+    def start(self, seed, wide, numeric_ids, is_dataset):
+        event(f"ladder: {wide=}, {is_dataset=}")
         (self.home / "aliases.csv").write_text("alias,player\nNA,007\n")
         (self.home / "names.csv").write_text("player,name\n007,Bond\nAnn,Bond\n")
         (self.home / "ratings.csv").write_text(
@@ -125,8 +131,25 @@ class Updates(RuleBasedStateMachine):
         )
         self.unfed = [replace(m, id=m.id[numeric_ids:]) for m in random_matches(seed, 60, wide)]
         self.model, self.undo, self.files, self.wide = Model(), [], [], wide
+        self.is_dataset, self.numbers = is_dataset, itertools.count(7)
+        if is_dataset:
+            self.model.overrides["log.mode"] = "dataset"
         self.send([self.unfed.pop(0) for _ in range(12)])
         self.undo.clear()
+
+    def deliver(self, model, *frames):
+        """The log to feed: the one frame, or the dataset's folder with a new file for each frame."""
+        if not self.is_dataset:
+            return frames[0]
+        model.folder |= {f"part{next(self.numbers)}.csv": frame.to_csv(index=False) for frame in frames}
+        folder = self.home / "logs"
+        folder.mkdir(exist_ok=True)
+        there = {path.name for path in folder.iterdir()}
+        for name in there - model.folder.keys():
+            (folder / name).unlink()
+        for name in model.folder.keys() - there:
+            (folder / name).write_text(model.folder[name], "utf-8")
+        return folder
 
     def update(self, model, logs=(), stop=None, as_of=None, overrides=None):
         """Go on to `model`. The update must have this stop, which is then accepted, and no other."""
@@ -156,8 +179,10 @@ class Updates(RuleBasedStateMachine):
         model.replaced |= doubted
         fates = [model.feed(match) for match in matches]
         self.files.append(matches)
-        summary = self.update(model, frame_of(matches, self.wide), "replacement" if doubted else None)
-        keys = "added", "corrected", "duplicates"
+        log = self.deliver(model, frame_of(matches, self.wide))
+        summary = self.update(model, log, "replacement" if doubted else None)
+        # The matches of a dataset's other files are duplicates too.
+        keys = ["added", "corrected"] if self.is_dataset else ["added", "corrected", "duplicates"]
         assert [summary[key] for key in keys] == [fates.count(key) for key in keys]
 
     @precondition(lambda self: len(self.unfed) >= 6)
@@ -190,7 +215,8 @@ class Updates(RuleBasedStateMachine):
         struck = model.live.keys() & ids
         model.void |= set(ids)
         model.live = {key: match for key, match in model.live.items() if key not in ids}
-        assert self.update(model, pd.DataFrame({"match_id": ids, "void": True})).removed == len(struck)
+        log = self.deliver(model, pd.DataFrame({"match_id": ids, "void": True}))
+        assert self.update(model, log).removed == len(struck)
 
     @precondition(lambda self: len(self.model.live) > 8)
     @rule(chance=chances)
@@ -202,7 +228,38 @@ class Updates(RuleBasedStateMachine):
         if is_removed:
             model.retired.add(model.live.pop(match.id))
         unplayed = replace(match, places=(None,) * len(match.sides), scores=None, leavers=frozenset())
-        assert self.update(model, frame_of([unplayed, played], self.wide)).removed == is_removed
+        log = self.deliver(model, frame_of([unplayed, played], self.wide))
+        assert self.update(model, log).removed == is_removed
+
+    @precondition(lambda self: not self.wide)
+    @rule(chance=chances)
+    def begin_within_a_match(self, chance):
+        """A version that only drops players is ignored."""
+        model = copy.deepcopy(self.model)
+        matches = [match for match in model.live.values() if len(match.sides) > 2 and not match.leavers]
+        if matches:
+            match = chance.choice(matches)
+            log = self.deliver(model, frame_of([match], wide=False)[len(match.sides[0]) :])
+            summary = self.update(model, log)
+            assert (summary.added, summary.corrected, summary.removed) == (0, 0, 0)
+
+    @precondition(lambda self: self.is_dataset and len(self.model.live) > 8)
+    @rule(chance=chances, parts=st.integers(1, 3), dropped=st.integers(0, 2))
+    def compact(self, chance, parts, dropped):
+        """New files hold the standing versions and the voids. A long log's match may run on into the next."""
+        model = copy.deepcopy(self.model)
+        for key in chance.sample(list(model.live), dropped):
+            del model.live[key]
+        rows = frame_of(model.live.values(), self.wide)
+        cuts = [0, *sorted(chance.sample(range(1, len(rows)), parts - 1)), len(rows)]
+        frames = [rows[start:stop] for start, stop in itertools.pairwise(cuts)]
+        if model.void:
+            frames.append(pd.DataFrame({"match_id": sorted(model.void), "void": True}))
+        model.folder = {}
+        # Whether a version that has left a dataset is still known as old is not laid down.
+        self.files = [list(model.live.values())] * (len(self.files) + 1)
+        summary = self.update(model, self.deliver(model, *frames))
+        assert (summary.added, summary.corrected, summary.removed) == (0, 0, dropped)
 
     @rule(chance=chances)
     def repeat_a_file(self, chance):
@@ -241,7 +298,7 @@ class Updates(RuleBasedStateMachine):
         export = self.home / ("export.csv" if len(self.files) % 2 else "export.parquet")
         laddermill.export(self.ladder, export)
         for log, by_id in ((frame_of(self.model.in_order, self.wide), False), (export, True)):
-            overrides = {"log.order_by_id": by_id}
+            overrides = {"log.order_by_id": by_id, "log.mode": None}
             laddermill.run(log, self.home / "rebuilt", config=config, overrides=overrides, as_of=as_of)
             assert_same_ladder(self.ladder, self.home / "rebuilt")
             shutil.rmtree(self.home / "rebuilt")

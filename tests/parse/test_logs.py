@@ -115,6 +115,7 @@ def clean_matches(seed):
     return [*matches, replace(last, time=last.time.replace(day=28))]
 
 
+@pytest.mark.fuzz
 @given(seed=seeds, sizes=st.sampled_from([Sizes(), TINY]))
 @settings(max_examples=150 if IS_LONG else 75)
 def test_any_mix_of_forms_gives_the_clean_result(tmp_path_factory, seed, sizes):
@@ -124,6 +125,7 @@ def test_any_mix_of_forms_gives_the_clean_result(tmp_path_factory, seed, sizes):
         assert_same(board(path).reset_index(), board(long_frame(matches)).reset_index())
 
 
+@pytest.mark.fuzz
 @given(seed=seeds, kind=st.sampled_from(["wide", "long", "parquet"]))
 @settings(max_examples=400 if IS_LONG else 200)
 def test_damaged_bytes_give_a_result_or_our_own_error(tmp_path_factory, seed, kind):
