@@ -100,3 +100,16 @@ def test_a_skipped_match_counts_once_however_far_apart_its_rows_are(cli):
     with working_with():
         summary = cli.json("run", "log.csv", "--out", "out", "--set", "log.skip.mode=casual")
     assert (summary["matches"], summary["skipped"]) == (20, 10)
+
+
+@pytest.mark.parametrize("size", [2, 4])
+@pytest.mark.parametrize("later", ["2024-01-05", "2024-01-06"], ids=["a copy", "a correction"])
+def test_a_match_in_two_parts_may_be_whole_in_a_third_file(write, size, later):
+    def rows(day):
+        return [f"1,{day},{name},{rank}\n" for rank, name in enumerate(["Ann", "Bob", "Cy", "Dee"][:size], 1)]
+
+    other = "2,2024-01-09,Eve,1\n2,2024-01-09,Fay,2\n"
+    write("logs/1.csv", RACE + "".join(rows("2024-01-05")[: size // 2]))
+    write("logs/2.csv", RACE + "".join(rows("2024-01-05")[size // 2 :]) + other)
+    whole = write("logs/3.csv", RACE + "".join(rows(later)) + other)
+    assert_same(board(whole.parent).reset_index(), board(whole).reset_index())

@@ -179,6 +179,10 @@ def joined(pieces: Mapping[int, pa.Table], first_rows: Mapping[int, int]) -> dic
         match = _codes(table["id"])
         order = np.argsort(match, kind="stable")
         table, match = table.take(order), match[order]
+        # Another file may have a version of the match, so pieces that run on are also tried alone.
+        runs_on = _column(table, "is_first") & np.roll(_column(table, "is_last"), 1)
+        is_apart = run_starts(_column(table, "file")) & ~runs_on & ~_are_cut(table, match)[match]
+        match = np.cumsum(run_starts(match) | is_apart) - 1
         is_cut = _are_cut(table, match)[match]
         table, match = table.filter(is_cut), match[is_cut]
         file, line = _column(table, "file"), _column(table, "line")
