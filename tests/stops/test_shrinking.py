@@ -381,3 +381,13 @@ def test_a_mirrored_long_log_may_not_lose_the_rows_of_a_player(cli, stop):
     save_races("Ann", "Bob")
     assert "40 of its 40" in stop("loss", *night)
     assert cli.json(*night, "--accept", "loss")["corrected"] == 40
+
+
+def test_new_settings_do_not_excuse_a_file_because_another_has_its_old_bytes(cli, stop):
+    night = "update", "logs", "--out", "L", "--set", "log.overlap=false"
+    logs = [Log(f"logs/{number}.csv", has_ids=False) for number in (1, 2)]
+    for log in logs:
+        log.save(GAMES[:10])
+    cli(*night)
+    logs[1].save(GAMES[:3])
+    assert "2.csv would lose 7 of its 10 matches" in stop("loss", *night, "--set", "log.mode=mirror")

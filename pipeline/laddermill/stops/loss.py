@@ -220,10 +220,14 @@ def _are_read_anew(both: Comparison) -> np.ndarray:
     has_other_rules = (old.settings, old.aliases) != (new.settings, new.aliases)
     latest = _latest(new)
     hashes = {latest.get(copy.origin, copy).sha256 for copy in new.inputs} - {""}
+    had = {(copy.origin, copy.sha256) for copy in old.inputs}
+    moved = {copy.sha256 for copy in latest.values() if (copy.origin, copy.sha256) not in had}
 
     def is_read_anew(copy: Input) -> bool:
         now = latest.get(copy.origin)
-        if has_other_rules and copy.sha256 in hashes:
+        # A file that has changed is not whole just because another has always had its old bytes.
+        is_changed = now is not None and now.sha256 != copy.sha256 and copy.sha256 not in moved
+        if has_other_rules and copy.sha256 in hashes and not is_changed:
             return True
         if now is None or now.last_line < copy.last_line or old.how_read(copy) == new.how_read(now):
             return False
