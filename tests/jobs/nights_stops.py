@@ -255,8 +255,8 @@ class Night:
             if row in new.gains[name] and any(is_rest(row, other) for other in known):
                 agreed(True, any(is_rest(row, other) for other in self.known_as(old.held)))
                 agreed(True, self.is_open(row) and row not in known)
-                # An edit of a mirrored file is a correction, whatever it changes.
-                agreed(False, new.mode in ("mirror", "dataset") and row.id in [a.id for a in self.had(name)])
+                # In the match's own file, the rules for an edit fit as well.
+                agreed(False, row.id in [each.id for each in self.had(name)])
                 self.stops.add("parted")
 
     def rivals(self):
