@@ -314,3 +314,12 @@ def test_the_answers_to_an_id_that_comes_with_another_match(cli, stop, mode, ans
     else:
         cli(*night, "--accept", "replacement")
     assert_goes_on(cli, night, log, [*GAMES[: 11 if answer == "accept" else 12], other])
+
+
+@pytest.mark.parametrize("mode", MODES)
+@pytest.mark.parametrize("name", ["logs/a.csv", "logs/z.csv"])
+def test_a_known_match_vouches_for_a_new_day_wherever_its_file_is_sorted(cli, mode, name):
+    night, moved = job("update", mode, "logs"), GAMES[-1]._replace(at="2024-02-01 10:00:00")
+    Log("logs/matches.csv").save(GAMES), cli(*night)
+    Log(name).save([GAMES[-2], moved]), cli(*night)
+    assert_rated([*GAMES[:-1], moved])

@@ -80,7 +80,10 @@ class Conflicts:
         """Look at the rows of some ids, once they are judged."""
         has_rival, repeats = fates["rival"] >= 0, np.isin(fates["fate"], (DUPLICATE, REPEATED))
         sources = rows["source"]
-        self._is_confirmed[sources[repeats & has_rival & (sources != sources[fates["rival"]])]] = True
+        is_shared = repeats & has_rival & (sources != sources[fates["rival"]])
+        self._is_confirmed[sources[is_shared]] = True
+        # Under a mirror, a new file may come before the one that gave the known match.
+        self._is_confirmed[sources[fates["rival"][is_shared & ~rows["is_new"]]]] = True
         found = np.flatnonzero(~repeats & (has_rival | (fates["fate"] == PASSED_OVER)) | fates["undoes_fix"])
         settled = rows["key"][rows["turn"] >= TURNS]  # A file of corrections has these ids.
         rows, rivals, fates = rows.take(found), rows.take(fates["rival"][found]), fates.take(found)
