@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from nights import MODES, PLAYERS, Game, Log, assert_goes_on, assert_rated, job, season
+from nights import LATE, MODES, PLAYERS, Game, Log, assert_goes_on, assert_rated, job, season
 from stopping import advised
 
 GAMES, DATED = season(12), season(12, has_clock=False)
@@ -252,3 +252,15 @@ def test_the_answers_to_earlier_matches_in_another_form(cli, stop, answer):
         cli(*night, "--accept", "overlap")
     both = sorted(DATED[:8] + GAMES, key=lambda game: game.at)
     assert_goes_on(cli, night, log, both if answer == "accept" else GAMES)
+
+
+def test_an_export_of_a_table_that_has_since_grown_does_not_take_its_rows(cli):
+    night = job("update", "additions")
+    pairs = ("Ann", "Bob"), ("Bob", "Ann"), ("Ann", "Cy")
+    games = [Game(0, "2024-01-01", "Cy", "Dee"), *(Game(0, "2024-01-04", *pair) for pair in pairs)]
+    grown = [*games, Game(0, "2024-01-05", "Cy", "Bob")]
+    for name, rows in (("games.db", games), ("games.db", grown), ("export.csv", games)):
+        plain(name, rows), cli(*night, name)
+    plain("edited.csv", [games[2], games[3].reversed]), cli(*night, "edited.csv", "--accept", "overlap")
+    plain("games.db", [*grown, LATE])
+    assert cli.json(*night, "games.db")["added"] == 1

@@ -226,13 +226,16 @@ class _Search:
             last = chain[-1]
             # Within a dataset, it does not matter which file has a row.
             is_apart = last.origin != record.origin and not (last.dataset and last.dataset == record.dataset)
-            if is_apart and self._has_left(chain):
+            if is_apart and self._has_left(chain, record):
                 yield chain
 
-    def _has_left(self, chain: Chain) -> bool:
+    def _has_left(self, chain: Chain, successor: Input) -> bool:
         """Whether the chain's origin has vanished, or has been overwritten."""
         last = chain[-1]
-        if _OVERWRITTEN in last.origin or (last.origin and chain is not self._latest[last.origin]):
+        # A query or a sheet is written anew whenever it grows, so a file of its earlier rows is an export.
+        is_export = "\n" in last.origin and "\n" not in successor.origin
+        is_earlier = bool(last.origin) and chain is not self._latest[last.origin]
+        if _OVERWRITTEN in last.origin or (is_earlier and not is_export):
             return True
         if last.origin in self._fed:
             return not self._fed[last.origin].keeps_its_bytes
