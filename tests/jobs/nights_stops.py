@@ -273,6 +273,9 @@ class Night:
             if not all(map(self.is_open, rows)) or not all(row.is_match for row in rows) or any(are_known):
                 raise Unsettled
             agreed(False, any(a.row.void and a.row.id == one.row.id for a in new.assertions))
+            # The later version may no longer be new if a file between the two has brought it.
+            between = tonight[tonight.index(one) : tonight.index(other)]
+            agreed(False, other.row in [a.row for a in between])
             self.stop("replacement", one.row.id)
 
     def reordering(self, name):
