@@ -175,7 +175,9 @@ def _in_plain_words(report: str) -> str:
 
 def _lines_naming(name: str, function: Callable[..., Any]) -> Iterator[str]:
     for own in used_by(function):
-        for step in dis.get_instructions(own) if isinstance(own, FunctionType) else ():
+        if not isinstance(own, FunctionType):
+            continue
+        for step in dis.get_instructions(own):
             if step.argval == name and step.positions:
                 yield f"{own.__code__.co_filename}, line {step.positions.lineno}"
 

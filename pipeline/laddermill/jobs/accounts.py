@@ -48,7 +48,7 @@ class Accounts:
 
     @functools.cached_property
     def _has_past(self) -> bool:
-        """Whether the ladder has looked its names up before, which earlier releases did not."""
+        """Whether the ladder has looked its names up before."""
         return self._held is not None and self._held.version.accounts is not None
 
     def _resolved(self, key: str, names: pa.Array, marks: pa.Array, is_old: pa.Array) -> pa.Array:
@@ -104,7 +104,7 @@ class Accounts:
         return table
 
     def in_settings(self, given: Any, key: str = "") -> Any:
-        """With accounts in the lists of players, wherever those stand."""
+        """The settings with accounts in their lists of players, wherever those stand."""
         if isinstance(given, Mapping):
             return {name: self.in_settings(value, name) for name, value in given.items()}
         if key in _LISTS:

@@ -29,7 +29,7 @@ _LOGS = {
 
 
 def compile_kernels(names: Sequence[str], runtime: Runtime) -> Path:
-    """For these systems, or else for all. Returns the folder that the kernels are kept in."""
+    """Compile for these systems, or else for all. Returns the folder that the kernels are kept in."""
     systems = [find_system(name) for name in names or all_systems()]
     variants = [{"system": system.name} for system in systems]
     variants += [{"system": system.name, "rating.period": "month"} for system in systems if system.by_period]

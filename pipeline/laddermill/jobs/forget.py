@@ -83,7 +83,7 @@ def _cleaned(forgotten: Forgotten, key: str, table: pa.Table) -> pa.Table:
 
 
 def _knowing_columns(forgotten: Forgotten, readers: Sequence[VersionReader]) -> Forgotten:
-    """With every header under which the ladder's logs may have players."""
+    """The forgotten, with every header under which the ladder's logs may have players."""
     logs = [reader.version.settings.get("log", {}) for reader in readers]
     logs += [source for reader in readers for source in reader.version.settings.get("sources", ())]
     headers = {"alias"}
@@ -120,7 +120,7 @@ def _is_among(names: pa.Array, players: Iterable[str], is_exact: bool) -> pa.Arr
 
 
 def _with_other_names(players: list[str], view: LadderView, is_exact: bool) -> list[str]:
-    """With every account that the aliases join with one of these, and every spelling that goes with them."""
+    """These accounts, all that the aliases join with them, and every spelling that goes with those."""
     found, aliases = dict.fromkeys(players), view.reader.table(view.reader.version.aliases)
     count = 0
     while aliases and count < len(found):

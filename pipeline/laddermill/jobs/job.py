@@ -126,7 +126,9 @@ class Job:
     def known_files(self) -> dict[str, dict[str | int, str]]:
         """For the hash of each file that the ladder has taken: its origins, and their datasets."""
         origins: dict[str, dict[str | int, str]] = {}
-        for number, copy in enumerate(self.held.version.inputs if self.held else ()):
+        if not self.held:
+            return origins
+        for number, copy in enumerate(self.held.version.inputs):
             if copy.sha256:
                 origins.setdefault(copy.sha256, {})[copy.origin or number] = copy.dataset
         return origins

@@ -194,7 +194,7 @@ def invalidate(job: Job, view: LadderView) -> tuple[LadderView, list[Stop]]:
 
 
 def _respelled(job: Job, view: LadderView) -> LadderView:
-    """With the spellings of the matches as they are now. The roster also keeps those that were mended."""
+    """The version showing each name as its matches now spell it. The roster also keeps mended spellings."""
     base, version = job.base.version, view.reader.version
     if (base.segments, base.settings) == (version.segments, version.settings):
         return view

@@ -117,7 +117,7 @@ def side_table(job: Job, key: str, wanted: list[str]) -> SideTable:
 
 
 def aliases_of(job: Job) -> Aliases:
-    """For reading the logs."""
+    """The aliases as the file gives them, which reading the logs needs."""
     return Aliases(_as_given(job, "aliases"), job.settings)
 
 
@@ -148,7 +148,7 @@ def _with_pseudonyms(forgotten: Forgotten, names: pa.Table) -> pa.Table:
 
 
 def without_forgotten(forgotten: Forgotten, table: pa.Table) -> pa.Table:
-    """With pseudonyms, also in a `reason`, which is free text like the cells of a rejected row."""
+    """The table with pseudonyms, also in a `reason`, which is free text like a rejected row."""
     if "reason" in table.column_names:
         reasons = forgotten.in_rejected(table.select(["reason"]))["reason"]
         table = table.set_column(table.column_names.index("reason"), "reason", reasons)
@@ -239,7 +239,7 @@ def _closed_ratings_kept(job: Job, new: pa.Table, found: SideFiles) -> pa.Table:
 
 
 def _refusals(job: Job, key: str, added: pa.Table, removed: pa.Table) -> Iterator[pa.Table]:
-    """As rows of rejected.csv."""
+    """The refused changes of a side file, as rows of rejected.csv."""
     for what, rows in (("This row", added), ("Removing this row", removed)):
         blank = pa.repeat("", len(rows))
         columns = {

@@ -95,7 +95,7 @@ def _check_handicaps(view: LadderView, systems: list[str], pool: str | None, are
 
 
 def under_trial(view: LadderView, trial: Given) -> LadderView:
-    """With one system for all pools. Those that have it anyway keep their constants."""
+    """The ladder under one system for all pools. Pools that have it anyway keep their constants."""
     return LadderView(view.reader, view.roster, Schedule(view.schedule.given, trial=trial))
 
 
@@ -198,7 +198,7 @@ def _text_of(path: Location) -> str:
 
 
 def _settings_in(path: Location) -> Given | None:
-    """Those of the file that is to be replaced, with its paths as they are written."""
+    """The settings of the file that is to be replaced, with its paths as they are written."""
     if not path.exists():
         return None
     try:

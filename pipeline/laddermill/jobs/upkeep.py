@@ -143,7 +143,7 @@ def repair(folder: Folder, runtime: Runtime) -> None:
 
 
 def _mended(folder: Folder, reader: VersionReader) -> Version:
-    """This version with its damaged indexes rebuilt, and without its damaged checkpoints."""
+    """The version with its damaged indexes rebuilt, and without its damaged checkpoints."""
     version, blobs = reader.version, folder.blobs
     for name in version.files():
         if not name.startswith(DERIVED):

@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 from laddermill.base.errors import UsageError
 from laddermill.base.text import listed, quoted
-from laddermill.io.settings_file import check_side_paths
 from laddermill.model.settings import Bombs, Decay, Given, Settings, overlay, read_section, read_settings
 from laddermill.rating.pace import ByPeriod, MatchByMatch, Pace
 from laddermill.rating.system import Formulas, Traits
@@ -31,7 +30,6 @@ def resolve(given: Given) -> tuple[Settings, Rules]:
     """Check the given settings, and fill in the chosen system's defaults."""
     system = find_system(str(given.get("system", Settings().system)))
     settings = read_settings(overlay(system.presets, given))
-    check_side_paths(settings)
     _check_owner(system.name, settings.rating)
     pace: Pace
     constants = dict(settings.rating)

@@ -11,6 +11,7 @@ import numpy as np
 
 from laddermill.base.errors import UsageError
 from laddermill.base.text import clean_name, quoted
+from laddermill.io.settings_file import check_side_paths
 from laddermill.model.calendar import NEVER, Calendar
 from laddermill.model.matches import Matches
 from laddermill.model.overrides import with_overrides
@@ -194,6 +195,7 @@ class Schedule:
         self.given, self._noted, self._trial = given, noted, trial
         # For what belongs to the whole ladder. A pool's own settings are in its rulebook.
         self.settings, _ = resolve(given)
+        check_side_paths(self.settings)
         self._scale = scale_in(given)
         self.calendar = Calendar(self.settings)
         closed = self.settings.closed
