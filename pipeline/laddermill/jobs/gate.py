@@ -1,83 +1,29 @@
 """Every check of a job's new version, each handed what it looks at."""
 
 import functools
-import itertools
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
-import msgspec
-import numpy as np
 import pyarrow as pa
 from msgspec.structs import replace
 
-from laddermill.base.arrays import one_array, to_numpy
-from laddermill.base.hashing import id_keys, mixed
-from laddermill.base.limits import Sizes
-from laddermill.base.spool import Spool
 from laddermill.jobs.intake import Intake
 from laddermill.jobs.job import Job
 from laddermill.jobs.rejected import RejectedRows
 from laddermill.jobs.side_files import side_table, where_named
-from laddermill.ledger.rows import entries, numbered
-from laddermill.model.matches import Matches
-from laddermill.model.roster import Roster
+from laddermill.ledger.diff import run_counts
 from laddermill.parse.reader import line_of_player, open_log
 from laddermill.replay.view import LadderView
 from laddermill.stops.columns import shape_stops, unread_sheet_stops
 from laddermill.stops.dates import date_stops, rewind_stops
 from laddermill.stops.gate import Stop
-from laddermill.stops.loss import Comparison
+from laddermill.stops.loss import Comparison, side_file_stops
 from laddermill.stops.matches import version_stops
-from laddermill.stops.misses import MissAudit
-from laddermill.stops.names import Census, NameAudit
+from laddermill.stops.misses import miss_stops
+from laddermill.stops.names import RosterDiff, name_stops
 from laddermill.stops.rebuild import first_update_stops
 from laddermill.stops.settings import scale_stops, settings_stops
-from laddermill.stops.side_files import side_file_stops
 from laddermill.stops.values import check_stops, place_stops, weight_stops
 from laddermill.store.catalog import Counts
-from laddermill.store.reader import VersionReader
-
-
-def run_counts(old: VersionReader, view: LadderView, spool: Spool, sizes: Sizes) -> Counts:
-    """The new version's counts, with its matches that the old one holds as they are among the duplicates."""
-    new = view.reader
-    tables = itertools.chain(
-        _rows(old, old.roster(), None), _rows(new, view.roster, view.replay_input.are_unrated)
-    )
-    paired = corrected = unrated = 0
-    for table in spool.partition(tables, old.version.matches + new.version.matches, sizes.working_rows):
-        key, content, is_new, is_unrated = (to_numpy(one_array(column)) for column in table.columns)
-        _, was, now = np.intersect1d(numbered(key[~is_new]), numbered(key[is_new]), return_indices=True)
-        paired += len(now)
-        corrected += int(np.count_nonzero(content[~is_new][was] != content[is_new][now]))
-        unrated += int(is_unrated.sum() - is_unrated[is_new][now].sum())
-    counts = new.version.counts
-    return msgspec.structs.replace(
-        counts,
-        added=new.version.matches - paired,
-        corrected=corrected,
-        removed=old.version.matches - paired,
-        duplicates=counts.duplicates + paired - corrected,
-        unrated=unrated,
-    )
-
-
-def _rows(
-    reader: VersionReader, roster: Roster, are_unrated: Callable[[Matches], np.ndarray] | None
-) -> Iterator[pa.Table]:
-    # The two rosters number players differently, so a hash of pool and name stands in for the code.
-    persons = mixed(id_keys(roster.pools.strings)[0])[roster.names.tags] ^ id_keys(roster.names.strings)[0]
-    for matches in reader.matches():
-        content = entries(matches, persons.astype(np.int32), persons)["content"].copy()
-        key = content if matches.ids is None else np.where(matches.has_id, id_keys(matches.ids)[0], content)
-        is_new = np.full(len(matches), are_unrated is not None)
-        yield pa.table(
-            {
-                "key": key,
-                "content": content,
-                "is_new": is_new,
-                "is_unrated": are_unrated(matches) if are_unrated else is_new,
-            }
-        )
 
 
 def settings_stops_of(job: Job, ratings: pa.Table | None) -> list[Stop]:
@@ -94,7 +40,9 @@ def settings_stops_of(job: Job, ratings: pa.Table | None) -> list[Stop]:
 def counts_of(job: Job, view: LadderView) -> Counts:
     """What the job changes. For a run, that is against the ladder that it replaces."""
     if job.command == "run" and job.held:
-        return run_counts(job.held, view, job.spool, job.runtime.sizes)
+        return run_counts(
+            job.held, view.reader, view.roster, view.replay_input.are_unrated, job.spool, job.runtime.sizes
+        )
     return view.reader.version.counts
 
 
@@ -110,9 +58,9 @@ def all_stops(job: Job, intake: Intake, view: LadderView, both: Comparison | Non
         yield from side_file_stops(both, functools.partial(side_table, job))
     yield from settings_stops_of(job, view.ratings)
     yield from place_stops(intake.feed, view.settings.log, view.reader.version.counts_from_one)
-    census = Census(held, view)
-    yield from NameAudit(census, intake.feed, functools.partial(_where_named, job, intake, view)).stops()
-    yield from MissAudit(census, functools.partial(where_named, job), job.resolved.accounts.shared).stops()
+    roster_diff = RosterDiff(held, view)
+    yield from name_stops(roster_diff, intake.feed, functools.partial(_where_named, job, intake, view))
+    yield from miss_stops(roster_diff, functools.partial(where_named, job), job.resolved.accounts.shared)
     if view.reader.version.segments != job.base.version.segments:
         where = functools.partial(_where, intake, view)
         yield from date_stops(held, view, job.latest, where)

@@ -22,8 +22,8 @@ from laddermill.model.settings import FILE_KEYS
 from laddermill.parse.side_files import ALIASES, SideTable, in_full, read_aliases, read_names, read_ratings
 from laddermill.replay.differences import ClosedNames, rows_among
 from laddermill.replay.players import Aliases, DisplayNames, players_with_matches
+from laddermill.stops.closed import closed_alias_stops
 from laddermill.stops.gate import Stop
-from laddermill.stops.side_files import closed_alias_stops
 from laddermill.version import __version__
 
 # The aliases come first, since they say whose ratings lie in closed days.

@@ -5,13 +5,17 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+from msgspec.structs import replace
 
-from laddermill.base.arrays import among, any_between, find, is_in
+from laddermill.base.arrays import among, any_between, find, is_in, one_array, to_numpy
 from laddermill.base.hashing import id_keys, mixed
+from laddermill.base.limits import Sizes
+from laddermill.base.spool import Spool
 from laddermill.ledger.rows import entries, numbered
 from laddermill.model.calendar import FOREVER, NEVER
 from laddermill.model.matches import HOME, Matches
 from laddermill.model.roster import Roster
+from laddermill.store.catalog import Counts
 from laddermill.store.reader import VersionReader
 
 # For each column that is read without being named: whether a match has a value in it.
@@ -175,3 +179,42 @@ def _same_spans(*streams: Iterator[Matches]) -> Iterator[list[Matches | None]]:
             head and (head.between(until, FOREVER) or next(stream, None))
             for head, stream in zip(heads, streams, strict=True)
         ]
+
+
+def run_counts(
+    old: VersionReader,
+    new: VersionReader,
+    roster: Roster,
+    are_unrated: Callable[[Matches], np.ndarray],
+    spool: Spool,
+    sizes: Sizes,
+) -> Counts:
+    """What a run adds, corrects and removes in the ladder that it replaces. `roster` is the run's.
+
+    A match is known by its id, or else by its mark. Names count as they are spelled, without the aliases.
+    """
+
+    def tables() -> Iterator[pa.Table]:
+        for reader, own_roster in ((old, old.roster()), (new, roster)):
+            side = Side(reader, own_roster, lambda names: names)
+            for matches in reader.matches():
+                marks, is_new = side.marks(matches), np.full(len(matches), reader is new)
+                keys = np.where(matches.has_id, _keys(matches), marks)
+                is_unrated = are_unrated(matches) if reader is new else is_new
+                yield pa.table({"key": keys, "mark": marks, "is_new": is_new, "is_unrated": is_unrated})
+
+    paired = corrected = unrated = 0
+    for table in spool.partition(tables(), old.version.matches + new.version.matches, sizes.working_rows):
+        key, mark, is_new, is_unrated = (to_numpy(one_array(column)) for column in table.columns)
+        _, was, now = np.intersect1d(numbered(key[~is_new]), numbered(key[is_new]), return_indices=True)
+        paired += len(now)
+        corrected += int(np.count_nonzero(mark[~is_new][was] != mark[is_new][now]))
+        unrated += int(is_unrated.sum() - is_unrated[is_new][now].sum())
+    return replace(
+        new.version.counts,
+        added=new.version.matches - paired,
+        corrected=corrected,
+        removed=old.version.matches - paired,
+        duplicates=new.version.counts.duplicates + paired - corrected,
+        unrated=unrated,
+    )

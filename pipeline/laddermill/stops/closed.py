@@ -2,13 +2,14 @@
 
 import datetime as dt
 import shlex
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 from msgspec.structs import replace
 
 from laddermill.base.errors import UsageError
+from laddermill.base.text import quoted
 from laddermill.base.workers import Runtime
 from laddermill.io.filters import SNAPSHOTS
 from laddermill.io.settings_file import dotted_lines, merge_settings, value_text
@@ -207,3 +208,22 @@ def _unhides(before: VersionReader, view: LadderView) -> bool:
         set(was.eras[0].settings.leaderboard.hidden) - set(now.eras[0].settings.leaderboard.hidden)
         for was, now in books
     )
+
+
+def closed_alias_stops(
+    label: str, added: pa.Table, removed: pa.Table, closed: dt.date | None
+) -> Iterator[Stop]:
+    """For the rows that would join two players of the closed days, or split one."""
+    answer = (
+        "To keep those days, give --accept names, which leaves the change out and lists it in rejected.csv. "
+        "To rewrite them instead, reopen them with --set closed="
+    )
+    for what, rows in (("adding", added), ("removing", removed)):
+        for row in rows.to_pylist():
+            where = label if row["line"] is None else f"{label}, line {row['line']}"
+            cause = (
+                f"{where}: {what} {quoted(row['alias'])} as an alias of {quoted(row['player'])} would change "
+                f"the figures up to {closed}, which are closed."
+            )
+            subject = f"{what} alias {row['alias']}\n{row['player']}"
+            yield Stop("names", cause, answer, subject, "the closed days are to stay as they are")

@@ -2,28 +2,40 @@
 
 import functools
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from laddermill.base.arrays import find, is_in, one_array, run_starts, to_numpy
-from laddermill.base.hashing import mixed
+from laddermill.base.hashing import id_keys, mixed
 from laddermill.base.text import counted, listed, quoted
 from laddermill.io.locations import origin_part
-from laddermill.ledger.alignment import among_players_of, cells_of, longer_cells, matches_at
 from laddermill.ledger.diff import Difference, Side, difference, unpaired
-from laddermill.ledger.engine import Plan
-from laddermill.ledger.files import Copy
 from laddermill.ledger.policy import follows_files, has_datasets
 from laddermill.ledger.renames import is_still_there
-from laddermill.ledger.rows import FRESH, digests, line_of
+from laddermill.ledger.rows import line_of, numbered
 from laddermill.model.calendar import FOREVER, NEVER
-from laddermill.model.matches import ANNULLED, KEEPS_POSITION, Matches
-from laddermill.model.roster import Roster
+from laddermill.model.settings import FILE_KEYS
+from laddermill.parse.side_files import SideTable, in_full
 from laddermill.replay.view import LadderView
-from laddermill.stops.gate import Kind, Stop
+from laddermill.stops.gate import Stop
 from laddermill.store.catalog import Input, Version
 from laddermill.store.reader import VersionReader
+
+_FEW, _SMALL_SHARE = 5, 0.01
+ON_PURPOSE = "that is meant"
+WHEN_WHOLE = "Feed the file again when it is whole. If the line is right, end it with a newline."
+USE_UPDATE = (
+    "Give the run all the logs, whole. To add these logs to the ladder, use laddermill update. To build "
+    "another ladder, give another --out."
+)
+_RESTORE = "Restore it, or feed it again when it is whole."
+_KEEP_OLD = "If it holds only the latest matches, and old ones should stay, give --set log.mode=additions."
+# Opens the side file of this key, with these columns wanted. It is only called once something looks amiss.
+Opener = Callable[[str, list[str]], SideTable]
+_TIME_COLUMNS = ("at", "as_of", "last_played")
 
 
 class Comparison:
@@ -65,110 +77,34 @@ class Comparison:
         )
 
 
-WHEN_WHOLE = "Feed the file again when it is whole. If the line is right, end it with a newline."
+def loss_stops(both: Comparison) -> Iterator[Stop]:
+    is_read_anew = _are_read_anew(both)
+    if is_read_anew.all() or not len(both.difference.gone):
+        return
+    gone, come = missing(both)
+    gone = gone[~is_read_anew[both.old.sources_of(gone["arrival"])]]
+    is_reused = gone["has_id"] & is_in(gone["key"], come["key"])
+    lost, come = unpaired(gone[~is_reused], come, lambda rows: mixed(rows["time"]))
+    lost = np.concatenate([gone[is_reused], lost])
+    if not both.is_run:
+        lost = np.concatenate([lost, _with_fewer_players(both, is_read_anew)])
+        lost = lost[np.argsort(lost["time"], kind="stable")]
+    if len(lost):
+        yield from _Losses(both, lost, come).stops()
 
 
-def cut_line_stops(plan: Plan, held: VersionReader) -> Iterator[Stop]:
-    """`held` is the ladder as it is, with the origins that its inputs have now."""
-    latest = {copy.origin: copy for copy in held.version.inputs if copy.origin}
-    # These are asked about no more. An earlier copy of a file may have been cut, and completed since.
-    taken = {copy.sha256 for copy in held.version.inputs if latest.get(copy.origin, copy) is copy}
-    for copy in plan.assertions.copies.values():
-        may_be_cut = copy.log.tail and copy.record.sha256 not in taken
-        if may_be_cut and (stop := _stop(plan, held, copy, latest.get(copy.record.origin))):
-            yield stop
-
-
-def _stop(plan: Plan, held: VersionReader, copy: Copy, before: Input | None) -> Stop | None:
-    context, record, tail = plan.assertions.batches.context, copy.record, copy.log.tail.rstrip(".")
-    where = f"{record.path}, line {record.last_line}, has no newline, and may be cut short"
-    last = copy.batches[-1].glance() if copy.batches else None
-    gives_less = before is not None and (
-        record.rejected > before.rejected or record.unplayed > before.unplayed
-    )
-    # A long log's match has the line of its first row.
-    if last and (not gives_less if record.is_long else last.arrival.max() == record.last_line):
-        last = last.filter(last.arrival == last.arrival.max())
-        if last.time[0] <= context.closed_until:
-            return None
-        (short,), known = cells_of(last, context.roster), _known_beside(plan, held, copy, last)
-        had = _had_beside(plan, held, copy, last)
-        if short in known or short in had:
-            return None
-        own = cells_of(
-            among_players_of(last, context.roster, matches_at(copy, last.time[0]), context.roster),
-            context.roster,
+def side_file_stops(both: Comparison, opened: Opener) -> Iterator[Stop]:
+    for key in FILE_KEYS:
+        was, now = (getattr(version, key) for version in (both.old, both.new))
+        is_same_file = both.old.settings.get(key) == both.new.settings.get(key) or (
+            both.old.side_origins.get(key) == both.new.side_origins.get(key)
         )
-        wholes = [cells for cells in had + known if cells not in own]
-        for index, start, cell in longer_cells(short, wholes):
-            if tail.endswith(start) if start else not tail[-1:].isalnum():
-                cause = f"{where}: the ladder has that match with {quoted(cell)}."
-                kind: Kind = "loss" if wholes[index] in had else "replacement"
-                return Stop(kind, cause, WHEN_WHOLE, f"cut {digests(context, last)[0]}")
-        is_odd = before is not None and record.last_line <= before.last_line and not before.ends_in_mid_line
-    else:
-        is_odd = gives_less
-    # It begins as it did, has become shorter, and ends in a line that is no match of the ladder.
-    if (
-        is_odd
-        and before
-        and record.size < before.size
-        and (record.first_time == before.first_time or not record.rows)
-    ):
-        return Stop("loss", f"{where}: the file was longer before.", WHEN_WHOLE)
-    return None
-
-
-def _had_beside(plan: Plan, held: VersionReader, copy: Copy, match: Matches) -> list[list[str]]:
-    """The cells of the matches of its time and players that this file has given, standing or not."""
-    version, time, roster = held.version, int(match.time[0]), plan.assertions.batches.context.roster
-    their_roster = roster if plan.assertions.batches.stored else held.roster()
-    is_own = np.array([each.origin == copy.record.origin != "" for each in version.inputs], bool)
-    found = []
-    for segment in (*version.segments, *version.inactive):
-        if is_own.any() and segment.extent.first_time <= time <= segment.extent.last_time:
-            each = held.load(segment).between(time - 1, time)
-            each = each.filter(
-                is_own[version.sources_of(each.arrival)] & (each.flags & (KEEPS_POSITION | ANNULLED) == 0)
-            )
-            found += cells_of(among_players_of(match, roster, each, their_roster), their_roster)
-    return found
-
-
-def _known_beside(plan: Plan, held: VersionReader, copy: Copy, match: Matches) -> list[list[str]]:
-    """The cells of the matches of its time and players that the ladder, or an earlier file, has."""
-    batches, time = plan.assertions.batches, int(match.time[0])
-    roster = batches.context.roster
-    # A run has a roster of its own.
-    their_roster = roster if batches.stored else held.roster()
-    found: list[tuple[Matches, Roster]] = [(each, their_roster) for each in held.matches(time - 1, time)]
-    for number in batches.between(time, time):
-        if batches.storage_of(number) == FRESH:
-            each = batches.load(number)
-            found.append(
-                (each.filter((each.time == time) & (each.arrival < copy.record.arrival_base)), roster)
-            )
-    return [
-        cells for each, own in found for cells in cells_of(among_players_of(match, roster, each, own), own)
-    ]
-
-
-_FEW, _SMALL_SHARE = 5, 0.01
-ON_PURPOSE = "that is meant"
-USE_UPDATE = (
-    "Give the run all the logs, whole. To add these logs to the ladder, use laddermill update. To build "
-    "another ladder, give another --out."
-)
-RESTORE = "Restore it, or feed it again when it is whole."
-_KEEP_OLD = "If it holds only the latest matches, and old ones should stay, give --set log.mode=additions."
-
-
-def is_many(lost: int, total: int) -> bool:
-    return lost > _FEW and lost > _SMALL_SHARE * total
-
-
-def _is_most(lost: int, total: int) -> bool:
-    return lost > 1 and 2 * lost > total
+        if was and now and was != now and is_same_file:
+            old, new = both.held.blobs.get(was), both.view.reader.blobs.get(now)
+            if len(old) and (
+                stop := _side_file_stop(both, key, _as_text(key, old), _as_text(key, new), opened)
+            ):
+                yield stop
 
 
 def missing(both: Comparison) -> tuple[np.ndarray, np.ndarray]:
@@ -187,20 +123,12 @@ def missing(both: Comparison) -> tuple[np.ndarray, np.ndarray]:
     return gone[is_gone], come[is_new]
 
 
-def loss_stops(both: Comparison) -> Iterator[Stop]:
-    is_read_anew = _are_read_anew(both)
-    if is_read_anew.all() or not len(both.difference.gone):
-        return
-    gone, come = missing(both)
-    gone = gone[~is_read_anew[both.old.sources_of(gone["arrival"])]]
-    is_reused = gone["has_id"] & is_in(gone["key"], come["key"])
-    lost, come = unpaired(gone[~is_reused], come, lambda rows: mixed(rows["time"]))
-    lost = np.concatenate([gone[is_reused], lost])
-    if not both.is_run:
-        lost = np.concatenate([lost, _with_fewer_players(both, is_read_anew)])
-        lost = lost[np.argsort(lost["time"], kind="stable")]
-    if len(lost):
-        yield from _Losses(both, lost, come).stops()
+def _is_many(lost: int, total: int) -> bool:
+    return lost > _FEW and lost > _SMALL_SHARE * total
+
+
+def _is_most(lost: int, total: int) -> bool:
+    return lost > 1 and 2 * lost > total
 
 
 def _with_fewer_players(both: Comparison, is_read_anew: np.ndarray) -> np.ndarray:
@@ -311,7 +239,7 @@ class _Losses:
         has_changed = bool(files) and {each.sha256 for each in files} != {each.sha256 for each in had}
         is_excused = self._are_oldest(lost, files) | self._are_redated(lost)
         is_most = self._follows_files and has_changed and _is_most(len(lost), total)
-        if is_most or is_many(int((~is_excused).sum()), total):
+        if is_most or _is_many(int((~is_excused).sum()), total):
             return self._stop(copy.dataset or copy.path, lost, total)
         return None
 
@@ -345,7 +273,7 @@ class _Losses:
         return now is not None and lost["time"].max() <= now.first_time
 
     def _stop(self, name: str, lost: np.ndarray, total: int) -> Stop:
-        both, answer = self._both, RESTORE
+        both, answer = self._both, _RESTORE
         if both.is_run:
             answer = USE_UPDATE
         elif (
@@ -353,9 +281,66 @@ class _Losses:
             and not has_datasets(log)
             and self._are_before_the_rest(lost)
         ):
-            answer = f"{RESTORE} {_KEEP_OLD}"
+            answer = f"{_RESTORE} {_KEEP_OLD}"
         cause = (
             f"{name} would lose {len(lost):,} of its {counted(total, 'match')}, such as "
             f"{both.in_words(lost[-1])}."
         )
         return Stop("loss", cause, answer, accept_if=ON_PURPOSE)
+
+
+def _side_file_stop(both: Comparison, key: str, old: pa.Table, new: pa.Table, opened: Opener) -> Stop | None:
+    label = getattr(both.view.settings, key)
+    # A row that still has its first column is corrected, and not lost.
+    names = [one_array(table[0]) for table in (old, new)]
+    if key != "aliases":
+        names = list(map(both.view.aliases.true_names, names))
+    is_kept = is_in(*(numbered(id_keys(own)[0]) for own in names))
+    if not len(new) or _is_many(len(old) - int(is_kept.sum()), len(old)):
+        cause = (
+            f"{label} would lose {int((~is_kept).sum()):,} of its {counted(len(old), 'row')}, such as those "
+            f"of {listed(old[0].filter(~is_kept).to_pylist(), 3)}."
+        )
+        return Stop("loss", cause, _RESTORE, accept_if=ON_PURPOSE)
+
+    if (whole := _longer_row(old, new)) and any(chunk.tail for chunk in opened(key, []).source.chunks([0])):
+        cause = f"The last line of {label} has no newline, and may be cut short: it had {listed(whole, 5)}."
+        return Stop("loss", cause, WHEN_WHOLE)
+
+    kept = old.filter(is_kept)
+    blanked = [name for name in new.column_names if _has_values(kept[name]) and not _has_values(new[name])]
+    if blanked and (lacking := sorted(set(blanked) - set(opened(key, blanked).columns))):
+        cause = f"{label} lacks the header {quoted(lacking[0])}, under which it had values."
+        return Stop("columns", cause, "Put that header back.", accept_if=ON_PURPOSE)
+    return None
+
+
+def _as_text(key: str, table: pa.Table) -> pa.Table:
+    """As text, with "" for a blank."""
+    if key == "ratings":
+        table = in_full(table).drop_columns("line")
+    columns = (column.cast(pa.string()) for column in table.columns)
+    blanks = pa.array(["nan", str(NEVER)] if key == "ratings" else [], pa.string())
+    return pa.table([pc.if_else(pc.is_in(own, blanks), "", own) for own in columns], table.column_names)
+
+
+def _has_values(column: pa.ChunkedArray) -> bool:
+    return bool(pc.any(pc.not_equal(column, "")).as_py())
+
+
+def _longer_row(old: pa.Table, new: pa.Table) -> list[str]:
+    """The filled cells of an old row that is gone, and of which the new last row has only the start."""
+    (last,) = new[-1:].to_pylist()
+    starts_so = np.all([to_numpy(_may_be_cut_to(old, name, cell)) for name, cell in last.items()], axis=0)
+    still_there = new.filter(pc.starts_with(new[0], last[new.column_names[0]]))[:-1].to_pylist()
+    rows = old.filter(starts_so).to_pylist()
+    longer = [] if last in rows else [row for row in rows if row not in still_there]
+    return [cell for name, cell in longer[0].items() if cell and name not in _TIME_COLUMNS] if longer else []
+
+
+def _may_be_cut_to(table: pa.Table, name: str, cell: str) -> pa.ChunkedArray:
+    """A time is stored as a number, and one that has lost its last digits reads as an earlier one."""
+    if name in _TIME_COLUMNS and cell:
+        times = pc.if_else(pc.equal(table[name], ""), str(NEVER), table[name]).cast(pa.int64())
+        return pc.greater_equal(times, int(cell))
+    return pc.starts_with(table[name], cell)

@@ -22,7 +22,7 @@ from laddermill.replay.players import listed_under
 from laddermill.replay.schedule import Schedule
 from laddermill.replay.view import LadderView
 from laddermill.stops.gate import Stop
-from laddermill.stops.names import EXACT, Census
+from laddermill.stops.names import EXACT, RosterDiff
 
 _SPELL = "If that one is meant, spell it as the logs do."
 _LIKENESS = 0.8
@@ -30,9 +30,33 @@ _NEAREST = 20
 _MOST_STRANGERS = 20
 # For the key of a setting or side file and a name in it, where the name stands, as in "r.csv, line 2".
 Where = Callable[[str, str], str]
+# As the header of a column, these say that the logs have none.
+_IGNORED: tuple[object, ...] = ("", [])
 
 
-def shared_name_stops(shared: Mapping[tuple[str, str], list[str]], where: Where) -> Iterator[Stop]:
+def miss_stops(diff: RosterDiff, where: Where, shared: Mapping[tuple[str, str], list[str]]) -> Iterator[Stop]:
+    """Stop for a name in the settings or a side file that is in no log, but is very like one that is.
+
+    `shared` has the accounts of each display name that several players have.
+    """
+    yield from _shared_name_stops(shared, where)
+    misses = _NearMisses(diff, where, shared)
+    yield from misses.in_pool_tables()
+    for key in FILE_KEYS:
+        yield from misses.in_side_file(key)
+    for key in PLAYER_LISTS:
+        yield from misses.in_player_list(key)
+    yield from misses.display_names_as_aliases()
+
+
+def fixture_stops(ladder: LadderView, fixtures: Fixtures, is_neutral: bool) -> Iterator[Stop]:
+    for other in fixtures.feed.no_logs:
+        yield Stop("columns", other.cause)
+    yield from _fixture_header_stops(ladder, fixtures, is_neutral)
+    yield from _fixture_name_stops(ladder, fixtures)
+
+
+def _shared_name_stops(shared: Mapping[tuple[str, str], list[str]], where: Where) -> Iterator[Stop]:
     """`shared` has the accounts of each display name that several players have."""
     answer = "Give the account's id in place of such display names."
     for (key, name), accounts in shared.items():
@@ -40,55 +64,46 @@ def shared_name_stops(shared: Mapping[tuple[str, str], list[str]], where: Where)
         yield Stop("names", cause, answer, f"{key} {name}", "none of them is meant")
 
 
-def likely_players(census: Census, strangers: list[str], known: pa.Array, slips: bool) -> dict[str, str]:
+def _likely_players(diff: RosterDiff, strangers: list[str], known: pa.Array, slips: bool) -> dict[str, str]:
     """Each of the strangers who looks like a misspelling of one of the known, with that one."""
-    if census.ignore_case is False or not strangers:
+    if diff.ignore_case is False or not strangers:
         return {}
     likes = {}
-    if slips or census.ignore_case is None:
+    if slips or diff.ignore_case is None:
         likes = near_misses(pa.array(strangers, pa.string()), known)
     if slips:
         names = pc.unique(known).to_pylist()
         for stranger in strangers:
             # Account numbers all look like each other.
             if stranger not in likes and not stranger.isdigit():
-                close = names if census.is_small else nearest(stranger, names, _NEAREST, cutoff=0.5)
+                close = names if diff.is_small else nearest(stranger, names, _NEAREST, cutoff=0.5)
                 if like := next((name for name in close if is_slip(stranger, name)), None):
                     likes[stranger] = like
     return likes
 
 
-def known_names(census: Census) -> pa.Array:
+def _known_names(diff: RosterDiff) -> pa.Array:
     """All that the players are called: in the logs, by their aliases, and on display."""
-    index, labels = census.view.index, census.view.labels.names
-    names = [census.names, index.names_of_codes]
+    index, labels = diff.view.index, diff.view.labels.names
+    names = [diff.names, index.names_of_codes]
     if labels is not None:
         names.append(labels.drop_null())
     return pa.concat_arrays(names)
 
 
-class MissAudit:
+class _NearMisses:
     """A list may name someone who has yet to play, but hardly one so like a player who has."""
 
-    def __init__(self, census: Census, where: Where, shared: Mapping[tuple[str, str], list[str]]) -> None:
-        self._census, self._where, self._shared = census, where, shared
-        self._held, self._view, self._version = census.held, census.view, census.view.reader.version
+    def __init__(self, diff: RosterDiff, where: Where, shared: Mapping[tuple[str, str], list[str]]) -> None:
+        self._diff, self._where, self._shared = diff, where, shared
+        self._held, self._view, self._version = diff.held, diff.view, diff.view.reader.version
 
-    def stops(self) -> Iterator[Stop]:
-        yield from shared_name_stops(self._shared, self._where)
-        yield from self._pool_tables()
-        for key in FILE_KEYS:
-            yield from self._side_file(key)
-        for key in PLAYER_LISTS:
-            yield from self._player_list(key)
-        yield from self._names_as_aliases()
-
-    def _pool_tables(self) -> Iterator[Stop]:
+    def in_pool_tables(self) -> Iterator[Stop]:
         names, pools = self._view.schedule.names, self._view.pool_rules.pools
         if not names:
             return
         had = Schedule.of(self._held.version).names if self._held else []
-        new_pools = sorted(set(pools) - set(self._census.had["pool"].to_pylist()))
+        new_pools = sorted(set(pools) - set(self._diff.had["pool"].to_pylist()))
         for name in sorted(set(names) - set(pools)):
             if like := nearly_fitting(name, pools, new_pools if name in had else pools):
                 yield Stop(
@@ -98,89 +113,89 @@ class MissAudit:
                     listed([name, like]),
                 )
 
-    def _worded(self, key: str, misses: Mapping[str, str], answer: str = _SPELL) -> Iterator[Stop]:
+    def _as_stops(self, key: str, misses: Mapping[str, str], answer: str = _SPELL) -> Iterator[Stop]:
         pairs = {listed(pair): pair for pair in misses.items()}
 
         def cause(subject: str) -> str:
             named, like = pairs[subject]
             return f"{self._where(key, named)} has {quoted(named)}, which would not count for {quoted(like)}."
 
-        return self._census.stops(pairs, cause, answer)
+        return self._diff.stops(pairs, cause, answer)
 
     def _strangers(self, key: str, named: pa.Array) -> pa.Array:
         """The names that stand for no player of the logs. In the aliases, each spelling has to be in them."""
         aliases = self._view.aliases
         as_player = aliases.fold if key == "aliases" else aliases.true_names
-        strangers = pc.unique(named.filter(not_among(as_player(named), as_player(self._census.names))))
+        strangers = pc.unique(named.filter(not_among(as_player(named), as_player(self._diff.names))))
         shared = [name for own, name in self._shared if own == key]
         return strangers.filter(not_among(strangers, pa.array(shared, pa.string())))
 
     def _misses(self, key: str, strangers: pa.Array, had: pa.Array, slips: bool) -> dict[str, str]:
         """A stranger whom the ladder `had` is only compared with the players who are new."""
-        census = self._census
+        diff = self._diff
         if key != "names" and (accounts := self._view.reader.table(self._version.names)):
             strangers = strangers.filter(not_among(strangers, one_array(accounts["player"])))
         is_new = not_among(strangers, had)
         new, old = strangers.filter(is_new).to_pylist(), strangers.filter(pc.invert(is_new)).to_pylist()
         misses: dict[str, str] = {}
         if new:
-            misses |= likely_players(
-                census, new, census.names if key == "names" else known_names(census), slips
-            )
-        if old and census.has_new_names:
-            newcomers = census.names.filter(census.is_new)
-            misses |= likely_players(census, old, newcomers, slips and census.is_small)
+            misses |= _likely_players(diff, new, diff.names if key == "names" else _known_names(diff), slips)
+        if old and diff.has_new_names:
+            newcomers = diff.names.filter(diff.is_new)
+            misses |= _likely_players(diff, old, newcomers, slips and diff.is_small)
         return {named: like for named, like in misses.items() if self._is_another_player(named, like)}
 
     def _is_another_player(self, named: str, like: str) -> bool:
-        census = self._census
-        codes = np.flatnonzero(to_numpy(pc.equal(census.names, like)))
-        if len(codes) and not census.matches[codes].any():
+        diff = self._diff
+        codes = np.flatnonzero(to_numpy(pc.equal(diff.names, like)))
+        if len(codes) and not diff.matches[codes].any():
             return False  # The roster keeps a name that was mended.
-        return len(set(census.true_names([named, like]))) > 1
+        return len(set(diff.true_names([named, like]))) > 1
 
-    def _side_file(self, key: str) -> Iterator[Stop]:
-        census, file = self._census, getattr(self._version, key)
+    def in_side_file(self, key: str) -> Iterator[Stop]:
+        diff, file = self._diff, getattr(self._version, key)
         is_same = self._held is not None and getattr(self._held.version, key) == file
-        if file is None or (is_same and not census.has_new_names):
+        if file is None or (is_same and not diff.has_new_names):
             return
         table = self._view.reader.blobs.get(file)
         if key == "ratings":
-            yield from self._ratings(table)
-        elif census.ignore_case is not False:
+            yield from self._in_ratings(table)
+        elif diff.ignore_case is not False:
             for column in ("alias", "player") if key == "aliases" else ("player",):
                 strangers = self._strangers(key, one_array(table[column]))
                 if len(strangers):
-                    slips = key == "aliases" and census.is_small
-                    misses = self._misses(key, strangers, census.of_held(key, column), slips)
+                    slips = key == "aliases" and diff.is_small
+                    misses = self._misses(key, strangers, diff.held_column(key, column), slips)
                     exact = f"If each account has its own exact name, give {EXACT} once. {_SPELL}"
-                    yield from self._worded(key, misses, _SPELL if census.is_small else exact)
+                    yield from self._as_stops(key, misses, _SPELL if diff.is_small else exact)
 
-    def _ratings(self, table: pa.Table) -> Iterator[Stop]:
-        census, key = self._census, "ratings"
+    def _in_ratings(self, table: pa.Table) -> Iterator[Stop]:
+        diff, key = self._diff, "ratings"
         pools, known = pc.unique(table["pool"]), self._view.roster.pools.strings
-        old_pools = pa.concat_arrays([known, census.of_held(key, "pool")])
-        yield from self._worded(key, near_misses(pools.filter(not_among(pools, old_pools)), known))
+        old_pools = pa.concat_arrays([known, diff.held_column(key, "pool")])
+        yield from self._as_stops(key, near_misses(pools.filter(not_among(pools, old_pools)), known))
 
-        had, is_dated = census.of_held(key, "player"), pc.not_equal(table["at"], NEVER)
+        had, is_dated = diff.held_column(key, "player"), pc.not_equal(table["at"], NEVER)
         if "as_of" in table.column_names:
             is_dated = pc.and_(is_dated, pc.equal(table["as_of"], NEVER))  # Standings are starting values.
         starting = one_array(table.filter(pc.invert(is_dated))["player"])
         if len(strangers := self._strangers(key, starting)):
-            misses = self._misses(key, strangers, had, census.is_small)
+            misses = self._misses(key, strangers, had, diff.is_small)
             # A table of all members has similar names side by side.
             others = set(starting.to_pylist()) if misses else set()
-            yield from self._worded(key, {name: like for name, like in misses.items() if like not in others})
+            yield from self._as_stops(
+                key, {name: like for name, like in misses.items() if like not in others}
+            )
         dated = self._strangers(key, one_array(table.filter(is_dated)["player"]))
         # A fine for nobody is suspect in a ladder of any size, but so many strangers are an import.
-        is_import = len(dated) > _MOST_STRANGERS and not census.is_small
-        yield from self._worded(key, self._misses(key, dated, had, slips=not is_import))
+        is_import = len(dated) > _MOST_STRANGERS and not diff.is_small
+        yield from self._as_stops(key, self._misses(key, dated, had, slips=not is_import))
 
-    def _player_list(self, key: str) -> Iterator[Stop]:
-        census = self._census
+    def in_player_list(self, key: str) -> Iterator[Stop]:
+        diff = self._diff
         named = listed_under(key, self._view.schedule)
         had = listed_under(key, Schedule.of(self._held.version)) if self._held and named else []
-        if not named or not (census.has_new_names or set(named) - set(had)):
+        if not named or not (diff.has_new_names or set(named) - set(had)):
             return
         typed = pa.array(self._view.index.strangers(named), pa.string())
         strangers = self._strangers(key, typed)
@@ -188,18 +203,18 @@ class MissAudit:
         absent = []
         for name in sorted(set(strangers.to_pylist()).difference(had, misses)):
             # In a small ladder, even a short name is more likely mistyped than someone who has yet to play.
-            is_suspect = census.ignore_case is not False and census.is_small and not re.search(r"\d", name)
-            if is_suspect and (likes := nearest(name, known_names(census).to_pylist(), cutoff=_LIKENESS)):
+            is_suspect = diff.ignore_case is not False and diff.is_small and not re.search(r"\d", name)
+            if is_suspect and (likes := nearest(name, _known_names(diff).to_pylist(), cutoff=_LIKENESS)):
                 misses[name] = likes[0]
             else:
                 absent.append(name)
         if absent:
             warn(f"Listed under {key}, but in no match: {listed(absent, 10)}.")
-        yield from self._worded(key, misses)
+        yield from self._as_stops(key, misses)
 
-    def _names_as_aliases(self) -> Iterator[Stop]:
+    def display_names_as_aliases(self) -> Iterator[Stop]:
         """A table of accounts and their display names, used as aliases, would merge all namesakes."""
-        file, names = self._version.aliases, self._census.names
+        file, names = self._version.aliases, self._diff.names
         if file is None or (self._held and self._held.version.aliases):
             return
         aliases = self._view.reader.blobs.get(file)
@@ -218,18 +233,7 @@ class MissAudit:
             )
 
 
-# As the header of a column, these say that the logs have none.
-_IGNORED: tuple[object, ...] = ("", [])
-
-
-def fixture_stops(ladder: LadderView, fixtures: Fixtures, is_neutral: bool) -> Iterator[Stop]:
-    for other in fixtures.feed.no_logs:
-        yield Stop("columns", other.cause)
-    yield from _header_stops(ladder, fixtures, is_neutral)
-    yield from _name_stops(ladder, fixtures)
-
-
-def _header_stops(ladder: LadderView, fixtures: Fixtures, is_neutral: bool) -> Iterator[Stop]:
+def _fixture_header_stops(ladder: LadderView, fixtures: Fixtures, is_neutral: bool) -> Iterator[Stop]:
     feed = fixtures.feed
     for file, log, matches in zip(feed.files, feed.logs, fixtures.of_each_log, strict=True):
         if log.layout.kind != "long" or not matches:
@@ -270,15 +274,15 @@ def _needs_teams(ladder: LadderView, log: ParsedLog) -> bool:
     return not has_fields and (has_spare_header or any(copy.is_long for copy in ladder.reader.version.inputs))
 
 
-def _name_stops(ladder: LadderView, fixtures: Fixtures) -> Iterator[Stop]:
+def _fixture_name_stops(ladder: LadderView, fixtures: Fixtures) -> Iterator[Stop]:
     shared = fixtures.shared
-    yield from shared_name_stops(
+    yield from _shared_name_stops(
         {("", name): own for name, own in shared.items()}, lambda _, name: fixtures.where(name)
     )
     strangers = [name for name in ladder.index.strangers(fixtures.newcomers) if name not in shared]
     if not strangers:
         return
-    census = Census(None, ladder)
-    for name, like in likely_players(census, strangers, known_names(census), census.is_small).items():
+    diff = RosterDiff(None, ladder)
+    for name, like in _likely_players(diff, strangers, _known_names(diff), diff.is_small).items():
         cause = f"{fixtures.where(name)}: {quoted(name)} would be a newcomer, and not {quoted(like)}."
         yield Stop("names", cause, "If that player is meant, spell the name as the logs do.")
