@@ -296,7 +296,7 @@ def test_a_loss_is_measured_on_the_whole(night, write):
     write("lake/1.csv", days(1))
     assert night()["removed"] == 3
     Path("lake/2.csv").unlink()
-    assert "would lose 3 of its 4 matches" in night(status=1)
+    assert "Error: lake would lose 3 of its 4 matches" in night(status=1)
     assert night("--accept", "loss")["matches"] == 1
 
 

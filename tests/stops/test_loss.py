@@ -80,3 +80,20 @@ def test_the_answers_to_a_new_ladder_over_a_file_that_has_rows(cli, write, stop,
     night = *job("update", None, log), "--to", write("board.csv", "player,rating\nAnn,1\n")
     stop("loss", *night), cli(*first, *night[1:])
     assert_goes_on(cli, night, log, season(12))
+
+
+def test_a_file_that_is_renamed_and_cut_says_to_accept_both(cli, stop):
+    games = season(40)
+    cli(*job("update", "mirror", Log("a.csv").save(games)))
+    Path("a.csv").unlink()
+    night = job("update", "mirror", Log("b.csv").save(games[:30]))
+    assert "give --accept loss --accept rename in one command" in stop("loss rename", *night)
+    cli(*night, "--accept", "loss", "--accept", "rename")
+
+
+def test_a_run_with_too_few_logs_gives_one_answer(cli, stop):
+    games = season(40)
+    night = job("run", None, Log("a.csv").save(games[:10]))
+    cli(*night), cli("update", Log("b.csv").save(games[10:]), "--out", "L")
+    message = stop("loss", *night)
+    assert "30 matches that updates took" in message and message.count("laddermill update") == 1

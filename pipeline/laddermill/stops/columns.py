@@ -10,7 +10,6 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from laddermill.base.arrays import is_in, one_array, to_numpy
 from laddermill.base.errors import DataError
 from laddermill.base.text import clean_name, listed, quoted, storable
 from laddermill.io.formats import open_workbook
@@ -31,11 +30,13 @@ from laddermill.parse.columns import (
 from laddermill.parse.feed import Feed, with_source
 from laddermill.parse.reader import NoLog, ParsedLog
 from laddermill.stops.gate import Stop
-from laddermill.stops.loss import Comparison
+from laddermill.stops.loss import Comparison, is_struck_out
 from laddermill.store.blobs import checksum
 from laddermill.store.catalog import Input, Shape
 
 _RENAME = "Give the file that header, or name the header that it has in the settings."
+Shapes = Mapping[str, Shape]
+_HAS_NO_SUCH_COLUMN = "this log has no such column"
 
 
 def header_stops(
@@ -45,7 +46,11 @@ def header_stops(
     known: Collection[str] = (),
     pools: pa.ChunkedArray | None = None,
 ) -> list[Stop]:
-    """`known` has the hashes of the files that the ladder has taken, and `pools` its pools."""
+    """Stop for a log that lacks a header which the settings name, or which the ladder's pools need.
+
+    A newly named header that no log has is an error. `before` are the ladder's earlier settings, `known` the
+    hashes of the files that it has taken, and `pools` its pools.
+    """
     stops = []
     own = [
         (file, log)
@@ -55,42 +60,64 @@ def header_stops(
     # Each header that is asked for, with the logs that it is asked of.
     asked = defaultdict(list)
     for file, log in own:
-        earlier = before.log.under(
-            with_source(replace(file, source={}), before).source if before.sources else {}
-        )
-        for headers, use, is_new, lacks in _wanted(log, how.under(file.source), earlier):
+        old_source = with_source(replace(file, source={}), before).source if before.sources else {}
+        earlier = before.log.under(old_source)
+        for headers, use, is_new, lacks in _wanted_headers(log, how.under(file.source), earlier):
             asked[tuple(headers), use].append((log, is_new and lacks))
-            counts = use.startswith("log.") or log.layout.misses(use)
-            if lacks and counts and log.matches and log.sha256 not in known:
+            matters = use.startswith("log.") or log.layout.misses(use)
+            if lacks and matters and log.matches and log.sha256 not in known:
                 cause = f"{log.label} has no header {listed(headers)}, so it would be read with no {use}."
-                stops.append(
-                    Stop("columns", cause, _RENAME, file.origin and f"{file.origin}\n{use} {log.headers}")
-                )
+                subject = file.origin and f"{file.origin}\n{use} {log.headers}"
+                stops.append(Stop("columns", cause, _RENAME, subject))
     for (names, use), logs in asked.items():
-        if all(is_amiss for _, is_amiss in logs):
+        if all(is_new_and_lacking for _, is_new_and_lacking in logs):
             log = logs[0][0]
             raise DataError(
                 f"{log.label} has no header {listed(names)}, which was asked for as {use}.\n"
                 f"Its headers: {listed(log.headers)}."
             )
-    hows = (how.under(file.source) for file, _ in own)
-    said = [bool(each.pool) or "pool" in each.columns for each in hows]
-    unsaid = [log for (_, log), is_said in zip(own, said, strict=True) if not is_said]
-    return [*stops, *_pool_stops(unsaid, pools, any(file.source.get("pool") for file, _ in own))]
+    poolless = [log for file, log in own if not _names_a_pool(how.under(file.source))]
+    return [*stops, *_pool_stops(poolless, pools, any(file.source.get("pool") for file, _ in own))]
+
+
+def shape_stops(
+    feed: Feed, how: Log, roster: Roster, versions: Comparison | None, known: Collection[str]
+) -> Iterator[Stop]:
+    """Stop for a log that lacks a column of earlier ones or adds pools, and for a file left unread.
+
+    `known` has the hashes of the files that the ladder has taken.
+    """
+    shapes = dict(versions.old.shapes) if versions else {}
+    if versions and not shapes and feed.logs:
+        shapes[""] = _shape_of_matches(versions)
+    for number, source, file, log in _logs_with_shapes(feed):
+        had, own = shapes.get(source), how.under(file.source)
+        if had and log.sha256 not in known:
+            yield from _lacking_columns(file, log, own, had, versions)
+            pools = roster.pools.strings.take(np.unique(roster.names.tags[feed.codes[number][log.plays]]))
+            yield from _new_pools(log, own, had, pools.to_pylist())
+        shapes[source] = _shape_with(had, log)
+    usual = [*shapes.values(), *(_shape_with(None, log) for log in feed.logs)]
+    for other in feed.no_logs:
+        if (other.file.holds_data or _is_like_a_log(other, usual)) and not is_own_table(other.headers):
+            answer = "If it has matches, mend it so that it can be read. Else move it out of the way."
+            subject = f"{other.file.origin} {other.headers}"
+            cause = other.cause.partition("\n")[0]
+            yield Stop("columns", cause, answer, subject, "it has no matches, and should be passed over")
 
 
 def source_stops(feed: Feed, settings: Settings, taken: Mapping[str, Given]) -> Iterator[Stop]:
-    """Files that fit no source, but look like one's. `taken` has the source of each hash in the ladder."""
-    taken = {
-        **taken,
-        **{log.sha256: f.source for f, log in zip(feed.files, feed.logs, strict=True) if f.source},
-    }
-    general = _named(settings.log)
+    """Stop for a file that fits no source, but looks like one's. `taken` has each known hash's source."""
+    fed = {log.sha256: file.source for file, log in zip(feed.files, feed.logs, strict=True) if file.source}
+    taken = {**taken, **fed}
+    general = _named_headers(settings.log)
     for file, log in zip(feed.files, feed.logs, strict=True):
         if file.source or not log.matches or EXPORT_MARK in log.headers:
             continue
         for source in settings.sources:
-            found = [indexes_of(log.headers, header) for header in _named(Log().under(source)) - general]
+            found = [
+                indexes_of(log.headers, header) for header in _named_headers(Log().under(source)) - general
+            ]
             has_its_headers = all(found) and any(own[0] not in log.layout.indexes for own in found)
             if has_its_headers or taken.get(log.sha256) == source:
                 sign = "has the headers" if has_its_headers else "is a copy of a file"
@@ -103,7 +130,7 @@ def source_stops(feed: Feed, settings: Settings, taken: Mapping[str, Given]) -> 
 def idle_source_stops(
     files: list[LogFile], feed: Feed, settings: Settings, before: Settings, taken: Mapping[str, Given]
 ) -> Iterator[Stop]:
-    """Under a mistyped glob, files would be read without their time zone or pool."""
+    """Stop for a source that no log fits: under a mistyped glob, files would lack their time zone or pool."""
     used = [*taken.values(), *(file.source for file in files)]
     parsed = {file.label: log.headers for file, log in zip(feed.files, feed.logs, strict=True)}
 
@@ -123,7 +150,7 @@ def idle_source_stops(
 
 
 def unread_sheet_stops(files: list[LogFile], feed: Feed, how: Log, inputs: Iterable[Input]) -> Iterator[Stop]:
-    """Sheets that were logs and are still there, but are now blank, or have no header that is known."""
+    """Stop for a sheet that had matches and is still there, but is now blank or has no known header."""
     books = {
         origin_path(file.origin): file
         for file in files
@@ -143,40 +170,59 @@ def unread_sheet_stops(files: list[LogFile], feed: Feed, how: Log, inputs: Itera
                 yield Stop("columns", cause, answer, f"{origin} is unread", "it should be passed over")
 
 
-def _named(log: Log) -> set[str]:
-    columns = (header for headers in log.columns.values() for header in as_names(headers) if header)
-    return {*columns, *(header for table in BY_HEADER for header in getattr(log, table))}
+def shapes_after(shapes: Shapes, feed: Feed) -> dict[str, Shape]:
+    """The shapes for the ladder to store: those that it had, with the headers of these logs added."""
+    shapes = dict(shapes)
+    for _, source, _, log in _logs_with_shapes(feed):
+        shapes[source] = _shape_with(shapes.get(source), log)
+    return shapes
 
 
 def check_home_is_named(feed: Feed, how: Log, known: Collection[str], needs_home: np.ndarray) -> None:
-    """`needs_home` says whose pool has an advantage. `known` has the hashes of the files taken with one."""
+    """Refuse a long log that does not say which side has the advantage, if its pool gives one.
+
+    `needs_home` is a mask of player codes. `known` has the hashes of the files taken with an advantage.
+    """
     for file, log, codes in zip(feed.files, feed.logs, feed.codes, strict=True):
-        is_said = (
-            "home" in how.under(file.source).columns
-            or "has_advantage" in log.layout.columns
-            or EXPORT_MARK in log.headers
-        )
-        if (
-            log.layout.kind == "long"
-            and log.matches
-            and not is_said
-            and log.sha256 not in known
-            and needs_home[codes].any()
-        ):
+        if log.layout.kind != "long" or not log.matches or log.sha256 in known or EXPORT_MARK in log.headers:
+            continue
+        is_named = "home" in how.under(file.source).columns or "has_advantage" in log.layout.columns
+        if not is_named and needs_home[codes].any():
             raise no_home(log.label)
 
 
 def no_home(label: str, is_held: bool = False) -> DataError:
+    """The error for a long log that does not say who is at home. `is_held` is for one that is stored."""
+    lacks = "was read with no word of" if is_held else "does not say"
+    again = ", and feed the log again" if is_held else ""
     return DataError(
-        f"rating.advantage is set, but {label} has a row for each player, and "
-        f"{'was read with no word of' if is_held else 'does not say'} which side has it.\n"
-        f"Name the column that is yes on that side's rows{', and feed the log again' * is_held}: "
-        f"{option('home', 'HEADER')}. If no side has it, give --set log.columns.home="
+        f"rating.advantage is set, but {label} has a row for each player, and {lacks} which side has it.\n"
+        f"Name the column that is yes on that side's rows{again}: {option('home', 'HEADER')}. If no side has "
+        "it, give --set log.columns.home="
     )
 
 
+def _wanted_headers(log: ParsedLog, how: Log, before: Log) -> Iterator[tuple[list[str], str, bool, bool]]:
+    """Each header that the settings name: what for, whether it is newly named, and whether it is lacking."""
+    for name, wanted in how.columns.items():
+        yield as_names(wanted), name, wanted != before.columns.get(name), name in log.layout.not_found
+    for table in (*BY_HEADER, "fill_down"):
+        for header in getattr(how, table):
+            is_new = header not in getattr(before, table)
+            yield [header], f"log.{table}", is_new, not indexes_of(log.headers, header)
+
+
+def _named_headers(log: Log) -> set[str]:
+    columns = (header for headers in log.columns.values() for header in as_names(headers) if header)
+    return {*columns, *(header for table in BY_HEADER for header in getattr(log, table))}
+
+
+def _names_a_pool(how: Log) -> bool:
+    return bool(how.pool) or "pool" in how.columns
+
+
 def _pool_stops(logs: list[ParsedLog], pools: pa.ChunkedArray | None, is_any_given: bool) -> Iterator[Stop]:
-    """A file without pools, for a ladder that has them."""
+    """Stop for a file with no pool column, if the ladder or another file has pools."""
     if pools is not None and pc.any(pc.equal(pools, DEFAULT_POOL)).as_py():
         return
     for log in logs:
@@ -187,31 +233,13 @@ def _pool_stops(logs: list[ParsedLog], pools: pa.ChunkedArray | None, is_any_giv
             yield Stop("columns", cause, f"{_RENAME} Or name its pool in one of [[sources]].")
 
 
-def _wanted(log: ParsedLog, how: Log, before: Log) -> Iterator[tuple[list[str], str, bool, bool]]:
-    """Each header that the settings name: what for, whether it is newly named, and whether it is lacking."""
-    for name, wanted in how.columns.items():
-        yield as_names(wanted), name, wanted != before.columns.get(name), name in log.layout.not_found
-    for table in (*BY_HEADER, "fill_down"):
-        for header in getattr(how, table):
-            yield (
-                [header],
-                f"log.{table}",
-                header not in getattr(before, table),
-                not indexes_of(log.headers, header),
-            )
-
-
-Shapes = Mapping[str, Shape]
-_NO_LONGER = "this log has no such column"
-
-
 @functools.lru_cache(1 << 16)
 def _hash(header: str) -> str:
     return checksum(storable(squeezed(header)).encode())[:8]
 
 
 def _columns_of(log: ParsedLog) -> dict[str, str]:
-    """With one name for the forms that scores and leavers can take."""
+    """The header of each column that is read. All forms of scores count as one column, and so do leavers."""
     found = {}
     for name, indexes in log.layout.columns.items():
         family = next((own for own in ("disconnected", "score") if own in name), name)
@@ -220,57 +248,22 @@ def _columns_of(log: ParsedLog) -> dict[str, str]:
     return found
 
 
-def _with_shape(feed: Feed) -> Iterator[tuple[int, str, LogFile, ParsedLog]]:
+def _logs_with_shapes(feed: Feed) -> Iterator[tuple[int, str, LogFile, ParsedLog]]:
     """The logs that say what their source is like, each with its number and that source's glob."""
     for number, (file, log) in enumerate(zip(feed.files, feed.logs, strict=True)):
         if log.matches and EXPORT_MARK not in log.headers:
             yield number, file.source.get("match", ""), file, log
 
 
-def _adding(shape: Shape | None, log: ParsedLog) -> Shape:
+def _shape_with(shape: Shape | None, log: ParsedLog) -> Shape:
     shape = shape or Shape()
     return Shape(shape.columns | _columns_of(log), tuple(sorted({*shape.headers, *map(_hash, log.headers)})))
 
 
-def shapes_after(shapes: Shapes, feed: Feed) -> dict[str, Shape]:
-    shapes = dict(shapes)
-    for _, source, _, log in _with_shape(feed):
-        shapes[source] = _adding(shapes.get(source), log)
-    return shapes
-
-
-def shape_stops(
-    feed: Feed, how: Log, roster: Roster, both: Comparison | None, known: Collection[str]
-) -> Iterator[Stop]:
-    """`known` has the hashes of the files that the ladder has taken."""
-    shapes = dict(both.old.shapes) if both else {}
-    if both and not shapes and feed.logs:
-        shapes[""] = _shape_of_matches(both)
-    for number, source, file, log in _with_shape(feed):
-        had, own = shapes.get(source), how.under(file.source)
-        if had and log.sha256 not in known:
-            yield from _lacking_columns(file, log, own, had, both)
-            pools = roster.pools.strings.take(np.unique(roster.names.tags[feed.codes[number][log.plays]]))
-            yield from _new_pools(log, own, had, pools.to_pylist())
-        shapes[source] = _adding(had, log)
-    usual = [*shapes.values(), *(_adding(None, log) for log in feed.logs)]
-    for other in feed.no_logs:
-        if (other.file.holds_data or _is_like_a_log(other, usual)) and not is_own_table(other.headers):
-            answer = "If it has matches, mend it so that it can be read. Else move it out of the way."
-            subject = f"{other.file.origin} {other.headers}"
-            yield Stop(
-                "columns",
-                other.cause.partition("\n")[0],
-                answer,
-                subject,
-                "it has no matches, and should be passed over",
-            )
-
-
-def _shape_of_matches(both: Comparison) -> Shape:
-    """For a ladder that has noted no shapes, as much as its latest matches show."""
-    segments = both.old.segments
-    matches = both.held.load(segments[-1]) if segments else None
+def _shape_of_matches(versions: Comparison) -> Shape:
+    """The columns that the latest matches show, for a ladder that has no shapes, such as an older one."""
+    segments = versions.old.segments
+    matches = versions.held.load(segments[-1]) if segments else None
     names = [
         name
         for name in ("match_id", "disconnected", "order", "team")
@@ -279,35 +272,34 @@ def _shape_of_matches(both: Comparison) -> Shape:
     # Without the column, all matches would be neutral or none.
     if matches and np.any(FILLED["neutral"](matches)) and np.any(FILLED["has_advantage"](matches)):
         names.append("neutral")
-    if both.old_side.roster.pools.strings.to_pylist()[:1] != [DEFAULT_POOL]:
+    if versions.old_side.roster.pools.strings.to_pylist()[:1] != [DEFAULT_POOL]:
         names.append("pool")
     return Shape({name: name for name in names})
 
 
 def _lacking_columns(
-    file: LogFile, log: ParsedLog, how: Log, had: Shape, both: Comparison | None
+    file: LogFile, log: ParsedLog, how: Log, had: Shape, versions: Comparison | None
 ) -> Iterator[Stop]:
+    """Stop if a log lacks a column, and either has a new unread header or would blank stored values."""
     has = _columns_of(log)
-    used = {
-        index
-        for table in BY_HEADER
-        for header in getattr(how, table)
-        for index in indexes_of(log.headers, header)
-    }
+    named = (header for table in BY_HEADER for header in getattr(how, table))
+    used = {*log.layout.indexes, *(index for header in named for index in indexes_of(log.headers, header))}
     new = [
         header
         for index, header in enumerate(log.headers)
-        if header and index not in {*log.layout.indexes, *used} and _hash(header) not in had.headers
+        if header and index not in used and _hash(header) not in had.headers
     ]
     # With no headers noted, those of a file that the ladder knows are not new.
     if not had.headers and file.is_known:
         new = []
     # A column that the settings name has a stop of its own, and so has the pool of a stored ladder.
-    said = {*how.columns, *(["pool"] if both or how.pool else [])}
+    excepted = set(how.columns)
+    if versions or how.pool:
+        excepted.add("pool")
     lacking = {
         name: header
         for name, header in had.columns.items()
-        if name not in has and name not in said and (log.layout.misses(name) or name == "score")
+        if name not in has and name not in excepted and (log.layout.misses(name) or name == "score")
     }
     if lacking and new:
         name, header = next(iter(lacking.items()))
@@ -317,26 +309,26 @@ def _lacking_columns(
             "would not be read.",
             "If a header was renamed, give it its old name, or name the new one, as in "
             + option(meaning_of(header) or name, new[0] if len(new) == len(lacking) == 1 else "HEADER"),
-            accept_if=_NO_LONGER,
+            accept_if=_HAS_NO_SUCH_COLUMN,
         )
         return
     for name, header in lacking.items():
-        if both and (count := _count_blanked(both, log, name)):
+        if versions and (count := _count_blanked(versions, log, name)):
             cause = (
                 f"{log.label} lacks {quoted(header)} of earlier logs, so {count:,} of the ladder's matches "
                 "would lose what they have under that header."
             )
-            yield Stop("columns", cause, "Put that column back.", accept_if=_NO_LONGER)
+            yield Stop("columns", cause, "Put that column back.", accept_if=_HAS_NO_SUCH_COLUMN)
 
 
-def _count_blanked(both: Comparison, log: ParsedLog, name: str) -> int:
+def _count_blanked(versions: Comparison, log: ParsedLog, name: str) -> int:
     """How many matches of this log's span would lose their value in this column."""
     if name in FILLED:
-        rows = both.difference.blanked
+        rows = versions.difference.blanked
         rows = rows[rows["filled"] & bit_of(name) > 0]
-    elif name == "void" and (voids := both.held.table(both.old.voids)):
-        rows = both.difference.come
-        rows = rows[is_in(rows["key"], to_numpy(one_array(voids["key"])))]
+    elif name == "void" and versions.old.voids:
+        rows = versions.difference.come
+        rows = rows[is_struck_out(rows, versions.held)]
     else:
         return 0
     first, last = min(e.first_time for e, _ in log.batches), max(e.last_time for e, _ in log.batches)
@@ -344,8 +336,10 @@ def _count_blanked(both: Comparison, log: ParsedLog, name: str) -> int:
 
 
 def _new_pools(log: ParsedLog, how: Log, had: Shape, pools: list[str]) -> Iterator[Stop]:
+    """Stop if a pool column appears, and none of its pools is the one that the earlier matches are in."""
     so_far = clean_name(how.pool) or DEFAULT_POOL
-    if "pool" in log.layout.columns and not {"pool"} & {*had.columns, *how.columns} and so_far not in pools:
+    is_new = "pool" in log.layout.columns and "pool" not in had.columns and "pool" not in how.columns
+    if is_new and so_far not in pools:
         yield Stop(
             "columns",
             f"{log.label} has a pool column, which earlier logs lack. Their matches are in "
@@ -357,7 +351,7 @@ def _new_pools(log: ParsedLog, how: Log, had: Shape, pools: list[str]) -> Iterat
 
 
 def _is_like_a_log(other: NoLog, shapes: Iterable[Shape]) -> bool:
-    """Whether it has over half of the headers of a log, or of those that are read."""
+    """Whether an unread file has over half of a log's headers, or over half of those that are read."""
     own = set(map(_hash, filter(None, other.headers)))
     wholes = (whole for each in shapes for whole in (each.headers, set(map(_hash, each.columns.values()))))
     return any(2 * len(own.intersection(whole)) > len(whole) for whole in wholes)

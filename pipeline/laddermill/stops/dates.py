@@ -15,34 +15,36 @@ from laddermill.store.reader import VersionReader
 # Nearly two years. A yearly event leaves shorter gaps.
 _FAR = 700 * DAY
 _FEW = 3
-# Last year's year puts a match this far before a young ladder, if this many matches show that it is young.
+# A match typed with last year's year lies this far before a young ladder of at least this many matches.
 _EARLY, _MANY = 300 * DAY, 20
-# A ladder that wakes after years of rest does so with a match of these last days.
+# A match of these last days is never a stray: the ladder may be resuming after years of rest.
 _RECENT = 31 * DAY
 
 
 def date_stops(
     held: VersionReader | None, view: LadderView, latest: int, where: Callable[[int], str]
 ) -> Iterator[Stop]:
-    """`latest` is the end of tomorrow, and `where` names the file and line of an arrival."""
+    """Stop for a new finished match that is dated in the future, or far from all the others.
+
+    `latest` is the end of tomorrow, and `where` names the file and line of an arrival.
+    """
     log = view.settings.log
-    has_short_years = log.first_year is not None or "%y" in (log.date_format or "")
-    of_century = " If two-digit years are of the century before, set log.first_year."
+    of_century = ""
+    if log.first_year is not None or "%y" in (log.date_format or ""):
+        of_century = " If two-digit years are of the century before, set log.first_year."
 
     def stops(matches: np.ndarray, cause: str, answer: str) -> Iterator[Stop]:
         causes = (
             f"{where(arrival)}: this match of {view.calendar.day_of(time)} {cause}."
             for time, arrival in matches.tolist()
         )
-        return examples(
-            "dates", causes, answer, list(map(str, matches[:, 0].tolist())), "it is right as it is"
-        )
+        return examples("dates", causes, answer, list(map(str, matches[:, 0].tolist())))
 
     yield from stops(
         _new_matches(held, view.reader, latest, FOREVER),
         "has an outcome, but its date is in the future",
         "Mend the date, or clear the outcome of a match that is still to come. With --set "
-        f"log.on_bad_rows=skip, such matches wait for their day.{of_century if has_short_years else ''}",
+        f"log.on_bad_rows=skip, such matches wait for their day.{of_century}",
     )
     strays = [_newly_early(held, view.reader)]
     for first, last in _stray_spans(view.reader):
@@ -54,19 +56,32 @@ def date_stops(
     )
 
 
+def rewind_stops(held: Version, as_of: dt.date, today: dt.date) -> list[Stop]:
+    """Stop an update that would take the ladder back to an earlier as-of day.
+
+    Today and yesterday pass: a nightly job asks for them, though a match may have moved the ladder further.
+    """
+    if as_of >= held.as_of or as_of in (today, today - dt.timedelta(1)):
+        return []
+    cause = f"The ladder is as of {held.as_of}, and this would take it and its tables back to {as_of}."
+    answer = "Leave --as-of out. To look at an earlier day, use laddermill leaderboard --as-of."
+    return [Stop("rewind", cause, answer)]
+
+
 def _new_matches(held: VersionReader | None, new: VersionReader, after: int, until: int) -> np.ndarray:
     """The time and arrival of each finished match in this span, unless the ladder has one at that time."""
     found = [np.zeros((0, 2), np.int64)]
     for matches in new.matches(after, until):
         is_new = matches.flags & UNPLAYED == 0
-        for known in held.matches(int(matches.time[0]) - 1, int(matches.time[-1])) if held else ():
-            is_new &= ~np.isin(matches.time, known.time)
+        if held:
+            for known in held.matches(int(matches.time[0]) - 1, int(matches.time[-1])):
+                is_new &= ~np.isin(matches.time, known.time)
         found.append(np.stack([matches.time, matches.arrival], axis=1)[is_new])
     return np.concatenate(found)
 
 
 def _newly_early(held: VersionReader | None, new: VersionReader) -> np.ndarray:
-    """The time and arrival of each early match, also of a stored one that only now has enough after it."""
+    """The time and arrival of each match that is early in the new version, and was not in the old."""
     if held and _first_segments(held) == _first_segments(new):
         return np.zeros((0, 2), np.int64)
     early = _early_matches(new)
@@ -82,9 +97,9 @@ def _first_segments(reader: VersionReader) -> tuple[Segment, ...]:
 
 
 def _early_matches(reader: VersionReader) -> np.ndarray:
-    """The time and arrival of the first few, if a long gap follows them and none follows the next matches.
+    """The time and arrival of the first few matches, if a long gap follows them.
 
-    A log that begins with a match or two a year has such gaps all along.
+    The next matches must have no such gap, since a log of a match or two a year has them all along.
     """
     found = [np.zeros((0, 2), np.int64)]
     for segment in _first_segments(reader):
@@ -114,17 +129,14 @@ def _stray_spans(reader: VersionReader) -> list[tuple[int, int]]:
             else:
                 groups.append([first, last, count])
     total, largest = reader.version.matches, max((count for *_, count in groups), default=0)
+    few = max(_FEW, total // 10_000)
     # A whole evening's matches often share one mistyped date.
-    is_few = (count <= max(_FEW, total // 10_000) or last - first < DAY for first, last, count in groups)
-    strays = [group for group, few in zip(groups, is_few, strict=True) if few and group[2] < largest]
+    strays = [
+        (first, last, count)
+        for first, last, count in groups
+        if count < largest and (count <= few or last - first < DAY)
+    ]
     # In a list of finals, every match is far from the others.
-    return [(first, last) for first, last, _ in strays] if 2 * sum(g[2] for g in strays) < total else []
-
-
-def rewind_stops(held: Version, as_of: dt.date, today: dt.date) -> list[Stop]:
-    """A nightly job asks for today or yesterday, though a newer match may have moved the ladder past that."""
-    if as_of >= held.as_of or as_of in (today, today - dt.timedelta(1)):
+    if 2 * sum(count for *_, count in strays) >= total:
         return []
-    cause = f"The ladder is as of {held.as_of}, and this would take it and its tables back to {as_of}."
-    answer = "Leave --as-of out. To look at an earlier day, use laddermill leaderboard --as-of."
-    return [Stop("rewind", cause, answer)]
+    return [(first, last) for first, last, _ in strays]

@@ -1,4 +1,4 @@
-"""The gate. Checks return their stops as values, and `pass_gate` ends a command before anything changes."""
+"""Checks return their stops as values. `pass_gate` raises them together, before anything changes."""
 
 import hashlib
 import itertools
@@ -25,6 +25,7 @@ Kind = Literal[
 ]
 KINDS: tuple[Kind, ...] = get_args(Kind)
 EXAMPLES = 3
+_IS_RIGHT = "it is right as it is"
 
 
 @dataclass(frozen=True)
@@ -36,16 +37,16 @@ class Stop:
     cause: str
     # What to do, with the recommended way first.
     answer: str = ""
-    # What an acceptance covers from now on. With none, an acceptance is for one command.
+    # The names, rows or files that are not asked about again once accepted. With none, it is asked each time.
     subjects: str | tuple[str, ...] = ()
-    # When `--accept` is the right answer. None if it never is, and so does not pass this stop.
-    accept_if: str | None = "it is right as it is"
-    # How many cases it stands for. A check may find thousands, and need not word each one.
+    # Completes "If ..., give --accept KIND". None for a stop that cannot be accepted.
+    accept_if: str | None = _IS_RIGHT
+    # How many cases this stands for. A check may find thousands, and need not describe each one.
     count: int = 1
 
     @property
     def marks(self) -> set[str]:
-        """Ladders store these in place of the subjects, which may name a player who is later forgotten."""
+        """Hashes of the subjects. Ladders store these, since a subject may name a player to be forgotten."""
         subjects = [self.subjects] if isinstance(self.subjects, str) else self.subjects
         return {
             hashlib.sha256(storable(f"{self.kind} {each}").encode()).hexdigest()[:16]
@@ -54,27 +55,8 @@ class Stop:
         }
 
 
-def examples(
-    kind: Kind, causes: Iterable[str], answer: str, subjects: Sequence[str], accept_if: str
-) -> Iterator[Stop]:
-    """Stops for many cases, each with one subject. Only the first few causes are worked out."""
-    for number, cause in enumerate(itertools.islice(causes, EXAMPLES)):
-        own = tuple(subjects[number : number + 1 if number + 1 < EXAMPLES else None])
-        yield Stop(kind, cause, answer, own, accept_if, len(own))
-
-
-def accepted_kinds(accept: str | Iterable[str], force: bool = False) -> frozenset[str]:
-    kinds = frozenset([accept] if isinstance(accept, str) else accept)
-    if unknown := sorted(kinds.difference(KINDS)):
-        raise UsageError(f"There is no stop of the kind {quoted(unknown[0])}. The kinds are {listed(KINDS)}.")
-    return frozenset(KINDS) if force else kinds
-
-
 def pass_gate(stops: Iterable[Stop], kinds: Collection[str], marks: Iterable[str] = ()) -> tuple[str, ...]:
-    """Raise every stop that is not accepted, now by its kind or earlier by its mark.
-
-    Returns the marks to store.
-    """
+    """Raise the stops that are not accepted, now by `kinds` or earlier by `marks`. Return the new marks."""
     known = set(marks)
     raised = [stop for stop in dict.fromkeys(stops) if not stop.marks or stop.marks - known]
     if refused := [stop for stop in raised if stop.kind not in kinds or stop.accept_if is None]:
@@ -90,22 +72,45 @@ def explained(stops: list[Stop], most_lines: int = limits.MESSAGE_LINES) -> str:
     """A paragraph for each kind. To fit, it shows fewer examples, and then leaves kinds for the next try."""
     kinds = [kind for kind in KINDS if any(stop.kind == kind for stop in stops)]
     for shown in range(len(kinds), 0, -1):
-        later = f" After these, there are stops of the kind {listed(kinds[shown:])}." if kinds[shown:] else ""
+        ending = "Nothing was changed."
+        if kinds[shown:]:
+            ending += f" After these, there are stops of the kind {listed(kinds[shown:])}."
+        elif len(kinds) > 1 and all(stop.accept_if is not None for stop in stops):
+            options = " ".join(f"--accept {kind}" for kind in kinds)
+            ending += f" To accept all of this, give {options} in one command."
         for most in range(EXAMPLES, 0, -1):
             paragraphs = (_paragraph([s for s in stops if s.kind == kind], most) for kind in kinds[:shown])
             lines = "\n\n".join(paragraphs).split("\n")
             if len(lines) < most_lines:
-                return "\n".join([*lines, f"Nothing was changed.{later}"])
+                return "\n".join([*lines, ending])
     # One kind is too long by itself. Its last line, which says how to accept it, stays.
-    return "\n".join([*lines[: most_lines - 3], "…", lines[-1], f"Nothing was changed.{later}"])
+    return "\n".join([*lines[: most_lines - 3], "…", lines[-1], ending])
+
+
+def accepted_kinds(accept: str | Iterable[str], force: bool = False) -> frozenset[str]:
+    kinds = frozenset([accept] if isinstance(accept, str) else accept)
+    if unknown := sorted(kinds.difference(KINDS)):
+        raise UsageError(f"There is no stop of the kind {quoted(unknown[0])}. The kinds are {listed(KINDS)}.")
+    return frozenset(KINDS) if force else kinds
+
+
+def examples(
+    kind: Kind, causes: Iterable[str], answer: str, subjects: Sequence[str], accept_if: str = _IS_RIGHT
+) -> Iterator[Stop]:
+    """Stops for many cases, each with one subject. The last example stands for all the remaining cases."""
+    for number, cause in enumerate(itertools.islice(causes, EXAMPLES)):
+        is_last = number == EXAMPLES - 1
+        own = tuple(subjects[number:]) if is_last else (subjects[number],)
+        yield Stop(kind, cause, answer, own, accept_if, len(own))
 
 
 def _paragraph(stops: list[Stop], most: int) -> str:
-    """For stops of one kind."""
+    """The causes and answers of stops of one kind, and then when to accept them."""
     lines = []
     for answer in dict.fromkeys(stop.answer for stop in stops):
         lines += _causes([stop for stop in stops if stop.answer == answer], most)
-        lines += [answer] if answer else []
+        if answer:
+            lines.append(answer)
     conditions = list(dict.fromkeys(stop.accept_if for stop in stops))
     if None not in conditions:
         condition = conditions[0] if len(conditions) == 1 else "all this is right as it is"

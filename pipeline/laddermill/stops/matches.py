@@ -1,4 +1,4 @@
-"""All the stops about what becomes of a ladder's matches, and those that ask for `log.mode`."""
+"""The two lists of checks on a ladder's matches, and the `loss` stops that look at the rows of a log."""
 
 from collections.abc import Iterator
 
@@ -16,9 +16,9 @@ from laddermill.ledger.rows import FRESH, digests, lacking, line_of, rematches
 from laddermill.model.matches import ANNULLED, KEEPS_POSITION, Matches
 from laddermill.model.roster import Roster
 from laddermill.stops.gate import Kind, Stop
-from laddermill.stops.loss import ON_PURPOSE, WHEN_WHOLE, Comparison, loss_stops
+from laddermill.stops.loss import ON_PURPOSE, WHEN_WHOLE, Comparison, latest_copies, loss_stops
 from laddermill.stops.overlap import overlap_stops, rename_stops
-from laddermill.stops.rebuild import Rebuild
+from laddermill.stops.rebuild import rebuild_stops
 from laddermill.stops.replacement import reordering_stops, replacement_stops
 from laddermill.store.catalog import Input
 from laddermill.store.reader import VersionReader
@@ -31,7 +31,10 @@ _SET_THE_MODE = (
 
 
 def plan_stops(plan: Plan, held: VersionReader, was_closed_until: int) -> Iterator[Stop]:
-    """These look at the rows of the logs, which are gone once the plan is carried out."""
+    """The stops that need the rows of the logs, which are gone once the plan is carried out.
+
+    `held` is the ladder as it is, with the origins that its inputs have now.
+    """
     yield from _mode_stops(plan)
     yield from _archive_stops(plan, was_closed_until)
     yield from _cut_line_stops(plan, held)
@@ -40,16 +43,16 @@ def plan_stops(plan: Plan, held: VersionReader, was_closed_until: int) -> Iterat
     yield from overlap_stops(plan)
 
 
-def version_stops(both: Comparison, runtime: Runtime) -> Iterator[Stop]:
-    """These compare the new version with the one that it replaces."""
-    yield from loss_stops(both)
-    yield from reordering_stops(both)
-    if both.is_run:
-        yield from Rebuild(both, runtime).stops()
+def version_stops(versions: Comparison, runtime: Runtime) -> Iterator[Stop]:
+    """The stops that compare the new version's matches with those of the one that it replaces."""
+    yield from loss_stops(versions)
+    yield from reordering_stops(versions)
+    if versions.is_run:
+        yield from rebuild_stops(versions, runtime)
 
 
 def _mode_stops(plan: Plan) -> Iterator[Stop]:
-    """Without `log.mode`, a match that a file has lost may have been deleted, or may only have aged out."""
+    """Stop if a file has lost a match and `log.mode` is not set: it may be deleted, or only aged out."""
     batches = plan.assertions.batches
     if not asks_about_lost_rows(batches.context.log):
         return
@@ -65,6 +68,7 @@ def _mode_stops(plan: Plan) -> Iterator[Stop]:
 
 
 def _lost_rows(plan: Plan, copy: Copy) -> np.ndarray:
+    """The rows of open days that a file has had since it was last rotated, and now lacks."""
     batches = plan.assertions.batches
     context, earlier = batches.context, copy.fed.earlier
     start = max(number for number, each in enumerate(earlier) if each.is_rotation or not number)
@@ -77,13 +81,12 @@ def _lost_rows(plan: Plan, copy: Copy) -> np.ndarray:
 
 
 def _archive_stops(plan: Plan, was_closed_until: int) -> Iterator[Stop]:
-    """Closed days keep the matches that were archived out of a mirror, and reopened days would not."""
+    """Stop if reopening closed days would remove the matches that were archived out of a mirrored file."""
     changes = plan.changes
     removed = changes.olds(~changes.is_refused & (changes.new < 0))
     removed = removed[removed["time"] <= was_closed_until]
-    if count := int(
-        (~removed["is_asserted"] & ~removed["is_withdrawn"] & ~has_waited(removed, plan.waited)).sum()
-    ):
+    is_archived = ~removed["is_asserted"] & ~removed["is_withdrawn"] & ~has_waited(removed, plan.waited)
+    if count := int(is_archived.sum()):
         yield Stop(
             "loss",
             f"Reopening those days would remove {counted(count, 'match')} that the mirrored files no "
@@ -94,9 +97,9 @@ def _archive_stops(plan: Plan, was_closed_until: int) -> Iterator[Stop]:
 
 
 def _cut_line_stops(plan: Plan, held: VersionReader) -> Iterator[Stop]:
-    """`held` is the ladder as it is, with the origins that its inputs have now."""
-    latest = {copy.origin: copy for copy in held.version.inputs if copy.origin}
-    # These are asked about no more. An earlier copy of a file may have been cut, and completed since.
+    """Stop for each file whose last line has no newline, and looks like the start of a longer one."""
+    latest = latest_copies(held.version)
+    # Only a file's latest copy counts as taken, since an earlier one may have been cut and completed since.
     taken = {copy.sha256 for copy in held.version.inputs if latest.get(copy.origin, copy) is copy}
     for copy in plan.assertions.copies.values():
         may_be_cut = copy.log.tail and copy.record.sha256 not in taken
@@ -116,36 +119,32 @@ def _cut_line_stop(plan: Plan, held: VersionReader, copy: Copy, before: Input | 
         last = last.filter(last.arrival == last.arrival.max())
         if last.time[0] <= context.closed_until:
             return None
-        (short,), known = cells_of(last, context.roster), _known_beside(plan, held, copy, last)
-        had = _had_beside(plan, held, copy, last)
+        (short,), known = cells_of(last, context.roster), _known_from_elsewhere(plan, held, copy, last)
+        had = _given_by_this_file(plan, held, copy, last)
         if short in known or short in had:
             return None
-        own = cells_of(
-            among_players_of(last, context.roster, matches_at(copy, last.time[0]), context.roster),
-            context.roster,
-        )
+        beside = among_players_of(last, context.roster, matches_at(copy, last.time[0]), context.roster)
+        own = cells_of(beside, context.roster)
         wholes = [cells for cells in had + known if cells not in own]
         for index, start, cell in longer_cells(short, wholes):
             if tail.endswith(start) if start else not tail[-1:].isalnum():
                 cause = f"{where}: the ladder has that match with {quoted(cell)}."
                 kind: Kind = "loss" if wholes[index] in had else "replacement"
                 return Stop(kind, cause, WHEN_WHOLE, f"cut {digests(context, last)[0]}")
-        is_odd = before is not None and record.last_line <= before.last_line and not before.ends_in_mid_line
+        is_suspect = (
+            before is not None and record.last_line <= before.last_line and not before.ends_in_mid_line
+        )
     else:
-        is_odd = gives_less
-    # It begins as it did, has become shorter, and ends in a line that is no match of the ladder.
-    if (
-        is_odd
-        and before
-        and record.size < before.size
-        and (record.first_time == before.first_time or not record.rows)
-    ):
+        is_suspect = gives_less
+    # The file begins as it did, has become shorter, and ends in a line that is no match of the ladder.
+    begins_alike = before is not None and (record.first_time == before.first_time or not record.rows)
+    if is_suspect and begins_alike and before and record.size < before.size:
         return Stop("loss", f"{where}: the file was longer before.", WHEN_WHOLE)
     return None
 
 
-def _had_beside(plan: Plan, held: VersionReader, copy: Copy, match: Matches) -> list[list[str]]:
-    """The cells of the matches of its time and players that this file has given, standing or not."""
+def _given_by_this_file(plan: Plan, held: VersionReader, copy: Copy, match: Matches) -> list[list[str]]:
+    """The cells of each version that this file has given of a match with that time and those players."""
     version, time, roster = held.version, int(match.time[0]), plan.assertions.batches.context.roster
     their_roster = roster if plan.assertions.batches.stored else held.roster()
     is_own = np.array([each.origin == copy.record.origin != "" for each in version.inputs], bool)
@@ -153,15 +152,14 @@ def _had_beside(plan: Plan, held: VersionReader, copy: Copy, match: Matches) -> 
     for segment in (*version.segments, *version.inactive):
         if is_own.any() and segment.extent.first_time <= time <= segment.extent.last_time:
             each = held.load(segment).between(time - 1, time)
-            each = each.filter(
-                is_own[version.sources_of(each.arrival)] & (each.flags & (KEEPS_POSITION | ANNULLED) == 0)
-            )
+            is_row = each.flags & (KEEPS_POSITION | ANNULLED) == 0
+            each = each.filter(is_row & is_own[version.sources_of(each.arrival)])
             found += cells_of(among_players_of(match, roster, each, their_roster), their_roster)
     return found
 
 
-def _known_beside(plan: Plan, held: VersionReader, copy: Copy, match: Matches) -> list[list[str]]:
-    """The cells of the matches of its time and players that the ladder, or an earlier file, has."""
+def _known_from_elsewhere(plan: Plan, held: VersionReader, copy: Copy, match: Matches) -> list[list[str]]:
+    """The cells of each match with that time and those players in the ladder or an earlier file."""
     batches, time = plan.assertions.batches, int(match.time[0])
     roster = batches.context.roster
     # A run has a roster of its own.
@@ -170,9 +168,8 @@ def _known_beside(plan: Plan, held: VersionReader, copy: Copy, match: Matches) -
     for number in batches.between(time, time):
         if batches.storage_of(number) == FRESH:
             each = batches.load(number)
-            found.append(
-                (each.filter((each.time == time) & (each.arrival < copy.record.arrival_base)), roster)
-            )
+            is_earlier = (each.time == time) & (each.arrival < copy.record.arrival_base)
+            found.append((each.filter(is_earlier), roster))
     return [
         cells for each, own in found for cells in cells_of(among_players_of(match, roster, each, own), own)
     ]

@@ -50,6 +50,7 @@ def miss_stops(diff: RosterDiff, where: Where, shared: Mapping[tuple[str, str], 
 
 
 def fixture_stops(ladder: LadderView, fixtures: Fixtures, is_neutral: bool) -> Iterator[Stop]:
+    """Stop for fixtures that lack a header which the ladder needs, or seem to misspell a player."""
     for other in fixtures.feed.no_logs:
         yield Stop("columns", other.cause)
     yield from _fixture_header_stops(ladder, fixtures, is_neutral)
@@ -57,7 +58,7 @@ def fixture_stops(ladder: LadderView, fixtures: Fixtures, is_neutral: bool) -> I
 
 
 def _shared_name_stops(shared: Mapping[tuple[str, str], list[str]], where: Where) -> Iterator[Stop]:
-    """`shared` has the accounts of each display name that several players have."""
+    """Stop for each display name that several players have. `shared` has their accounts."""
     answer = "Give the account's id in place of such display names."
     for (key, name), accounts in shared.items():
         cause = f"{where(key, name)}: {quoted(name)} is the name of the players {listed(accounts, 5)}."
@@ -83,7 +84,7 @@ def _likely_players(diff: RosterDiff, strangers: list[str], known: pa.Array, sli
 
 
 def _known_names(diff: RosterDiff) -> pa.Array:
-    """All that the players are called: in the logs, by their aliases, and on display."""
+    """Every name that the players have: in the logs, by their aliases, and on display."""
     index, labels = diff.view.index, diff.view.labels.names
     names = [diff.names, index.names_of_codes]
     if labels is not None:
@@ -92,7 +93,7 @@ def _known_names(diff: RosterDiff) -> pa.Array:
 
 
 class _NearMisses:
-    """A list may name someone who has yet to play, but hardly one so like a player who has."""
+    """Finds strangers, the names that are in no log, that look like a misspelling of a player or pool."""
 
     def __init__(self, diff: RosterDiff, where: Where, shared: Mapping[tuple[str, str], list[str]]) -> None:
         self._diff, self._where, self._shared = diff, where, shared
@@ -123,7 +124,7 @@ class _NearMisses:
         return self._diff.stops(pairs, cause, answer)
 
     def _strangers(self, key: str, named: pa.Array) -> pa.Array:
-        """The names that stand for no player of the logs. In the aliases, each spelling has to be in them."""
+        """The names that stand for no player of the logs. An alias must be in the logs as it is spelled."""
         aliases = self._view.aliases
         as_player = aliases.fold if key == "aliases" else aliases.true_names
         strangers = pc.unique(named.filter(not_among(as_player(named), as_player(self._diff.names))))
@@ -131,7 +132,7 @@ class _NearMisses:
         return strangers.filter(not_among(strangers, pa.array(shared, pa.string())))
 
     def _misses(self, key: str, strangers: pa.Array, had: pa.Array, slips: bool) -> dict[str, str]:
-        """A stranger whom the ladder `had` is only compared with the players who are new."""
+        """The player whom each stranger resembles. Strangers in `had` are compared with new players only."""
         diff = self._diff
         if key != "names" and (accounts := self._view.reader.table(self._version.names)):
             strangers = strangers.filter(not_among(strangers, one_array(accounts["player"])))
@@ -213,7 +214,7 @@ class _NearMisses:
         yield from self._as_stops(key, misses)
 
     def display_names_as_aliases(self) -> Iterator[Stop]:
-        """A table of accounts and their display names, used as aliases, would merge all namesakes."""
+        """Stop for aliases that look like a table of display names, which would merge all namesakes."""
         file, names = self._version.aliases, self._diff.names
         if file is None or (self._held and self._held.version.aliases):
             return

@@ -50,11 +50,14 @@ Found = tuple[Cases, str]
 
 
 class RosterDiff:
+    """The names of the new version, and which of them the ladder did not have. Each is found on demand."""
+
     def __init__(self, held: VersionReader | None, view: LadderView) -> None:
         self.held, self.view, self.names = held, view, view.roster.names.strings
         self.ignore_case = view.settings.log.ignore_case
 
     def held_column(self, key: str, column: str) -> pa.Array:
+        """A column of one of the old version's side files, which is empty if there is none."""
         table = self.held.table(getattr(self.held.version, key)) if self.held else None
         return pa.array([], pa.string()) if table is None else one_array(table[column])
 
@@ -99,7 +102,7 @@ class RosterDiff:
 
     @functools.cached_property
     def is_small(self) -> bool:
-        """Whether it has under a hundred players, as the summary counts them."""
+        """Whether the ladder has under a hundred players, as the summary counts them."""
         index = self.view.index
         if len(index) >= 10 * _SMALL * len(index.pools):
             return False
@@ -114,10 +117,10 @@ class RosterDiff:
         return list(self.view.aliases.true_names(pa.array(names, pa.string())).to_pylist())
 
     def stops(self, subjects: Iterable[str], cause: Callable[[str], str], answer: str) -> Iterator[Stop]:
-        """Stops for the subjects that were not accepted earlier. Only a few are given their `cause`."""
+        """Stops for the subjects that were not accepted earlier. `cause` is called only for those shown."""
         accepted = set(self.held.version.accepted if self.held else ())
         new = [each for each in subjects if Stop("names", "", subjects=each).marks - accepted]
-        return examples("names", map(cause, new), answer, new, "it is right as it is")
+        return examples("names", map(cause, new), answer, new)
 
 
 def name_stops(diff: RosterDiff, feed: Feed, where: Callable[[int, str], str]) -> Iterator[Stop]:
@@ -153,6 +156,7 @@ def _as_stops(
 
 
 def _pools(diff: RosterDiff) -> Iterator[Found]:
+    """New pools whose names look like another pool's."""
     pools, pool_of_code = diff.view.roster.pools.strings, diff.view.roster.names.tags
     cases: Cases = {}
     for numbers in lookalikes(pools, simplified(pc.utf8_rtrim(pools, "."))):
@@ -168,6 +172,7 @@ def _pools(diff: RosterDiff) -> Iterator[Found]:
 
 
 def _blanks(diff: RosterDiff, feed: Feed) -> Iterator[Found]:
+    """New names that stand for no player, such as BYE or #N/A."""
     blanks = diff.new_names(pc.match_substring_regex(diff.names, _BLANK))
     if blanks and diff.view.settings.banned:
         # The matches of a banned name are left out already.
@@ -179,6 +184,7 @@ def _blanks(diff: RosterDiff, feed: Feed) -> Iterator[Found]:
 
 
 def _lookalikes(diff: RosterDiff) -> Iterator[Found]:
+    """New names that differ from another only in case, or in characters that cannot be seen."""
     by_case: Cases = {}
     others: Cases = {}
     groups = [codes for codes in lookalikes(diff.names, simplified(diff.names)) if diff.is_new[codes].any()]
@@ -206,14 +212,15 @@ def _lookalikes(diff: RosterDiff) -> Iterator[Found]:
 
 
 def _have_met(diff: RosterDiff, codes: Sequence[int] | np.ndarray) -> bool:
-    """Whether two of these are in one match, which joining them would make void."""
+    """Whether two of these players are in one match, which joining them would make void."""
     for matches in diff.view.reader.matches(with_ids=False):
-        if (np.add.reduceat(1 * np.isin(matches.player, codes), matches.offsets[:-1]) > 1).any():
+        if (np.add.reduceat(np.isin(matches.player, codes), matches.offsets[:-1], dtype=int) > 1).any():
             return True
     return False
 
 
 def _pairs(diff: RosterDiff) -> Iterator[Found]:
+    """New names that look like two players, such as Ann/Bob."""
     if diff.view.settings.log.team_separator == "":
         return
     players = pc.unique(diff.names.filter(pc.invert(pc.match_substring_regex(diff.names, _BLANK))))
@@ -231,7 +238,7 @@ def _pairs(diff: RosterDiff) -> Iterator[Found]:
 
 
 def pairs_among(names: list[str], separator: str) -> list[str]:
-    """Real pairs share players with each other or with singles. Trinidad and Tobago does not."""
+    """The names with a part that is also a player, or is in another pair. Trinidad and Tobago has none."""
     split = {name: [part.strip() for part in _CLAN_TAG.sub("", name).split(separator)] for name in names}
     split = {name: parts for name, parts in split.items() if len(parts) > 1}
     pairs_with = Counter(part for parts in split.values() for part in set(parts))
@@ -247,6 +254,7 @@ def pairs_among(names: list[str], separator: str) -> list[str]:
 
 
 def _slips(diff: RosterDiff) -> Iterator[Found]:
+    """New names that look like a misspelling of a regular player's."""
     true_names = diff.view.aliases.true_names
     players = true_names(diff.names)
     is_newcomer = pc.invert(pc.is_in(players, true_names(one_array(diff.had["player"]))))
@@ -272,7 +280,7 @@ def _slips(diff: RosterDiff) -> Iterator[Found]:
 
 
 def _blank_answers(names: list[str], view: LadderView, feed: Feed) -> dict[str, list[str]]:
-    """Each answer, with the names that it is for."""
+    """Each way to leave blanks out of the ladder, as an answer, with the names that it suits."""
     if not names:
         return {}
     in_byes, in_contests = _matches_of(names, view)

@@ -11,21 +11,18 @@ from laddermill.io.locations import origin_part
 from laddermill.ledger.engine import Plan
 from laddermill.ledger.files import Copy
 from laddermill.ledger.overlaps import Overlaps, Pair, are_dates, are_one, meetings
-from laddermill.ledger.policy import (
-    Assertions,
-    expects_windows,
-)
+from laddermill.ledger.policy import Assertions, expects_windows
 from laddermill.ledger.rows import Context, joined, lacking, numbered, rematches
 from laddermill.model.calendar import DAY
 from laddermill.stops.gate import Stop
 from laddermill.store.catalog import Input
 
-_ANSWER = (
+_IF_COPY = (
     "If one is an edited copy of the other, leave the old one out and rebuild with laddermill run. If "
     "identical rows are one match and all others are new, give --set log.overlap=true."
 )
 _NEVER_OVERLAP = "If every row is a match of its own, give --set log.overlap=false."
-_ANSWER_FOR_DATASET = (
+_IF_COMPACTED = (
     "If files are being compacted, try again when that is done. If they overlap as exports do, give --set "
     "log.overlap=true. If every row is a match of its own, give --set log.overlap=false."
 )
@@ -38,20 +35,21 @@ Compared = list[tuple[Input, Input, Pair]]
 
 
 def overlap_stops(plan: Plan) -> Iterator[Stop]:
+    """Stop where rows without ids may be matches that the ladder has, unless `log.overlap` decides that."""
     assertions, log = plan.assertions, plan.assertions.batches.context.log
     for copy in assertions.copies.values():
         if expects_windows(log) and not log.overlap and copy.is_rewritten and not copy.record.has_ids:
             yield from _within_a_file(assertions, copy.as_read_before or copy)
     if log.overlap is not None or not assertions.copies or len((search := Overlaps(plan)).copies) < 2:
         return
-    apart: Compared = []
+    separate: Compared = []
     by_dataset: dict[str, Compared] = defaultdict(list)
     for one, other in sorted(search.suspect_pairs()):
         first, second = search.copies[one][-1], search.copies[other][-1]
         if not search.is_settled(first, second):
-            pairs = by_dataset[first.dataset] if are_one(first.dataset, second.dataset) else apart
+            pairs = by_dataset[first.dataset] if are_one(first.dataset, second.dataset) else separate
             pairs.append((first, second, search.compared(one, other)))
-    yield from _between_files(assertions, apart)
+    yield from _between_files(assertions, separate)
     for pairs in by_dataset.values():
         yield from _within_a_dataset(assertions.batches.context, search, pairs)
     for one, other, here, there in search.shifted():
@@ -67,17 +65,35 @@ def overlap_stops(plan: Plan) -> Iterator[Stop]:
             )
 
 
+def rename_stops(plan: Plan) -> Iterator[Stop]:
+    """Stop where a mirrored file, query or dataset is gone, and another has only some of its matches."""
+    for gone, successor in plan.assertions.taken_over:
+        what = f"{gone.path} is gone"
+        if gone.dataset:
+            what = f"{gone.dataset} is not fed"
+        elif gone.path == successor:
+            query = origin_part(gone.origin)
+            what = f"The query {query!r} is not fed"
+        yield Stop(
+            "rename",
+            f"{what}, and {successor} has or had some of its matches.",
+            "If both should count, put the first back, and feed both.",
+            accept_if="the ladder should follow the one that is fed, and forget the other",
+        )
+
+
 def _subjects(first: Input, second: Input, topics: list[object]) -> tuple[str, ...]:
     origins = sorted([first.origin, second.origin])
     return tuple(f"{origins} {topic}" for topic in topics) if all(origins) else ()
 
 
 def _between_files(assertions: Assertions, pairs: Compared) -> Iterator[Stop]:
+    """Stop for files that share players and a day unlike two exports, or share a single row with no time."""
     context = assertions.batches.context
     long_overlaps = [pair for _, _, pair in pairs if len(pair.shared) > 1]
     in_long_overlaps = joined(pair.shared for pair in long_overlaps)["rated"]
-    # Once some files do overlap, saying that none does would count their shared rows twice.
-    may_say_never = all(len(pair.unexplained_days) for pair in long_overlaps) and not any(
+    # Once some files do overlap, log.overlap=false would count their shared rows twice, so it is not offered.
+    may_never_overlap = all(len(pair.unexplained_days) for pair in long_overlaps) and not any(
         segment.extent.without_id for segment in context.reader.version.inactive
     )
     for first, second, (days, shared, newly_shared, _) in pairs:
@@ -91,11 +107,11 @@ def _between_files(assertions: Assertions, pairs: Compared) -> Iterator[Stop]:
                 f"{days[0].astype('datetime64[D]')}{more}, and do not overlap as two exports of one log "
                 "would."
             )
-            answer = f"{_ANSWER} {_NEVER_OVERLAP}" if may_say_never else _ANSWER
+            answer = f"{_IF_COPY} {_NEVER_OVERLAP}" if may_never_overlap else _IF_COPY
             yield Stop("overlap", cause, answer, _subjects(first, second, days.tolist()), _AS_EXPORTS)
         elif rests_on_one and are_dates(context, shared["time"])[0]:
             yield _one_row_stop(
-                assertions, shared, second, _NEVER_OVERLAP if may_say_never else _TIME_THE_REMATCH
+                assertions, shared, second, _NEVER_OVERLAP if may_never_overlap else _TIME_THE_REMATCH
             )
 
 
@@ -112,7 +128,7 @@ def _one_row_stop(assertions: Assertions, row: np.ndarray, other: Input, answer:
 
 
 def _within_a_dataset(context: Context, search: Overlaps, pairs: Compared) -> Iterator[Stop]:
-    """All of a dataset's rows count, so old files beside their rewrite would double its matches."""
+    """Stop if files of one dataset share rows. All count, so a half-done compaction would double matches."""
     pairs = [each for each in pairs if len(each[2].newly_shared)]
     times = joined(pair.newly_shared for _, _, pair in pairs)["time"]
     if len(times) >= _LEAST_REPEATED or not are_dates(context, times).all():
@@ -125,11 +141,11 @@ def _within_a_dataset(context: Context, search: Overlaps, pairs: Compared) -> It
         subjects = tuple(
             " ".join(f"{copy.sha256} {search.files_with[copy.sha256]}" for copy in each[:2]) for each in pairs
         )
-        yield Stop("overlap", cause, _ANSWER_FOR_DATASET, subjects, "these rows are rematches")
+        yield Stop("overlap", cause, _IF_COMPACTED, subjects, "these rows are rematches")
 
 
 def _within_a_file(assertions: Assertions, copy: Copy) -> Iterator[Stop]:
-    """An export that was written anew, and has earlier matches in another form, or only one of them."""
+    """Stop if a rewritten export has its earlier matches in another form, or repeats only one of them."""
     context, record = assertions.batches.context, copy.record
     had = assertions.batches.rows_of(
         copy.fed.earlier, max(record.first_time - DAY, context.closed_until + 1), record.last_time + DAY
@@ -148,23 +164,7 @@ def _within_a_file(assertions: Assertions, copy: Copy) -> Iterator[Stop]:
                 "Take those rows out of the file, or rebuild from logs of one form with laddermill run.",
                 accept_if="they are other matches",
             )
-    elif len(new) and len(now) - len(new) == 1 < copy.fed.earlier[-1].rows:
+    elif len(new) and len(now) - len(new) == 1 and copy.fed.earlier[-1].rows > 1:
         shared = had[is_in(rematches(had), rematches(now))][:1]
         if are_dates(context, shared["time"])[0] and record.first_time > context.closed_until:
             yield _one_row_stop(assertions, shared, record, _TIME_THE_REMATCH)
-
-
-def rename_stops(plan: Plan) -> Iterator[Stop]:
-    for gone, successor in plan.assertions.taken_over:
-        what = f"{gone.path} is gone"
-        if gone.dataset:
-            what = f"{gone.dataset} is not fed"
-        elif gone.path == successor:
-            query = origin_part(gone.origin)
-            what = f"The query {query!r} is not fed"
-        yield Stop(
-            "rename",
-            f"{what}, and {successor} has or had some of its matches.",
-            "If both should count, put the first back, and feed both.",
-            accept_if="the ladder should follow the one that is fed, and forget the other",
-        )

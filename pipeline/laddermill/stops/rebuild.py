@@ -1,13 +1,12 @@
 """Stops of the kind `loss` that only a run has: what it would undo in the ladder that it replaces."""
 
-import functools
 from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 import pyarrow.compute as pc
 
-from laddermill.base.arrays import among, is_in, one_array, to_numpy, to_records
+from laddermill.base.arrays import among, to_records
 from laddermill.base.hashing import id_keys
 from laddermill.base.text import counted, listed
 from laddermill.base.workers import Runtime
@@ -20,17 +19,28 @@ from laddermill.replay.differences import settings_differ_from, with_renames
 from laddermill.replay.schedule import Schedule
 from laddermill.stops.closed import first_changed_day
 from laddermill.stops.gate import Stop
-from laddermill.stops.loss import ON_PURPOSE, USE_UPDATE, Comparison, missing
+from laddermill.stops.loss import ON_PURPOSE, USE_UPDATE, Comparison, is_struck_out, missing, shares_id
+from laddermill.store.reader import VersionReader
 
+# One version of a match that has an id.
 _VERSION = np.dtype([("key", "u8"), ("content", "u8"), ("time", "i8")])
-_READ_ALL = (
-    "Use laddermill update, or give the run all the logs that the updates had, with the corrections last."
-)
+
+
+def rebuild_stops(versions: Comparison, runtime: Runtime) -> Iterator[Stop]:
+    """Stop a run that would drop most players, change closed days, or undo what updates did."""
+    old = versions.old
+    causes = [*_dropped_players(versions)]
+    if any(copy.version > old.run_number for copy in old.inputs):
+        causes += [*_dropped_matches(versions), *_undone_fixes(versions)]
+    for cause in causes:
+        yield Stop("loss", cause, USE_UPDATE, accept_if=ON_PURPOSE)
+    yield from _closed_day_stops(versions, runtime)
 
 
 def first_update_stops(folder: Path, to: Destination) -> Iterator[Stop]:
-    """An update that finds no ladder is a run too, and its `--out` may only be mistyped."""
-    if to.has_rows() if isinstance(to, DatabaseTable) else to.size():
+    """Stop an update that finds no ladder and would replace a table's rows: its `--out` may be mistyped."""
+    has_rows = to.has_rows() if isinstance(to, DatabaseTable) else to.size()
+    if has_rows:
         yield Stop(
             "loss",
             f"There is no ladder at {folder}. A new one would replace the rows of {to}.",
@@ -38,130 +48,96 @@ def first_update_stops(folder: Path, to: Destination) -> Iterator[Stop]:
         )
 
 
-class Rebuild:
-    def __init__(self, both: Comparison, runtime: Runtime) -> None:
-        self._both, self._held, self._view, self._runtime = both, both.held, both.view, runtime
-        self._old, self._new = both.old, both.new
-        self._schedule = Schedule.of(both.old)
-
-    def stops(self) -> Iterator[Stop]:
-        if most := self._most_players():
-            yield Stop("loss", f"This run would drop {most}.", USE_UPDATE, accept_if=ON_PURPOSE)
-        yield from self._closed_days()
-        if any(copy.version > self._old.run_number for copy in self._old.inputs):
-            yield from self._matches_of_updates()
-            yield from self._fixes_of_updates()
-
-    @functools.cached_property
-    def _codes(self) -> np.ndarray:
-        """For each code of the new version, the one that it has, or would get, in the old."""
-        if self._old.roster == self._new.roster:
-            return np.arange(len(self._view.roster), dtype=np.int32)
-        return self._held.roster().add(self._view.roster.to_arrow())
-
-    def _most_players(self) -> str:
-        if self._old.roster == self._new.roster:
-            return ""
-        names = pc.unique(self._both.old_side.roster.names.strings)
-        lost = len(names) - pc.sum(pc.is_in(names, self._view.roster.names.strings)).as_py()
-        return f"{lost:,} of the ladder's {counted(len(names), 'player')}" if 2 * lost > len(names) else ""
-
-    def _closed_days(self) -> Iterator[Stop]:
-        # A run that reopens days is stopped for that, unless it says so.
-        closed = self._schedule.closed_day and self._view.schedule.closed_day
-        if not closed:
-            return
-        closed = min(closed, self._schedule.closed_day or closed)
-        end = self._view.calendar.end_of(closed)
-        old, new = self._held.segments(NEVER, end), self._view.reader.segments(NEVER, end)
-        known = min(len(self._both.old_side.roster), len(self._codes))
-        is_same = (
-            np.array_equal(self._codes[:known], np.arange(known))
-            and len(old) == len(new)
-            and settings_differ_from(self._held, self._view)[1] > end
-            and all(
-                a.file == b.file
-                or self._held.load(a)
-                .between(NEVER, end)
-                .to_arrow()
-                .equals(self._view.reader.load(b).between(NEVER, end).to_arrow())
-                for a, b in zip(old, new, strict=True)
-            )
-        )
-        if is_same:
-            return
-        if day := first_changed_day(with_renames(self._held, self._view), self._view, closed, self._runtime):
-            yield Stop(
-                "loss",
-                f"This run would change the standings of {day}, and all up to {closed} is closed.",
-                "laddermill update leaves closed days as they are.",
-                accept_if=ON_PURPOSE,
-            )
-
-    def _matches_of_updates(self) -> Iterator[Stop]:
-        old, new = self._old, self._new
-        read = {origin_path(name) for c in new.inputs for name in (c.origin, c.dataset, c.sha256)} - {""}
-        is_unread = np.array(
-            [
-                copy.version > old.run_number
-                and not {origin_path(copy.origin), copy.dataset, copy.sha256} & read
-                for copy in old.inputs
-            ]
-        )
-        if not is_unread.any():
-            return
-        gone, come = missing(self._both)
-        sources = old.sources_of(gone["arrival"][~(gone["has_id"] & is_in(gone["key"], come["key"]))])
-        if len(lost := sources[is_unread[sources]]):
-            paths = dict.fromkeys(old.inputs[source].path for source in np.unique(lost))
-            cause = (
-                f"This run would drop {counted(len(lost), 'match')} that updates took from "
-                f"{listed(paths, 5)}."
-            )
-            yield Stop("loss", cause, _READ_ALL, accept_if=ON_PURPOSE)
-
-    def _fixes_of_updates(self) -> Iterator[Stop]:
-        """A version that the ladder has set aside, or an id that it has struck out, would be back."""
-        held, own_codes = self._held, np.arange(len(self._both.old_side.roster), dtype=np.int32)
-        old = [_versions(held.load(segment), own_codes) for segment in self._old.inactive]
-        if retired := held.table(self._old.retired):
-            old.append(to_records(retired, _VERSION))
-        versions = np.concatenate([np.zeros(0, _VERSION), *old])
-        # Refused rows are set aside too, and have a stop of their own.
-        versions = versions[versions["time"] > self._schedule.closed_until]
-        if not len(versions):
-            return
-        times = np.unique(versions["time"])
-        was, now = (
-            np.concatenate(
-                [versions[:0]]
-                + [
-                    _versions(each.filter(among(each.time, times)), codes)
-                    for each in reader.matches(times[0] - 1, times[-1])
-                ]
-            )
-            for reader, codes in ((held, own_codes), (self._view.reader, self._codes))
-        )
-        marks = now["key"] + now["content"]
-        is_back = np.isin(marks, versions["key"] + versions["content"])
-        if voids := held.table(self._old.voids):
-            is_back |= np.isin(now["key"], to_numpy(one_array(voids["key"]))) & ~np.isin(
-                now["key"], was["key"]
-            )
-        if len(undone := now[is_back & ~np.isin(marks, was["key"] + was["content"])]):
-            day = self._view.calendar.day_of(undone["time"][0])
-            cause = (
-                f"This run would undo the correction or the void of {counted(len(undone), 'match')}, the "
-                f"first of {day}."
-            )
-            yield Stop("loss", cause, _READ_ALL, accept_if=ON_PURPOSE)
+def _dropped_players(versions: Comparison) -> Iterator[str]:
+    if versions.old.roster == versions.new.roster:
+        return
+    names = pc.unique(versions.old_side.roster.names.strings)
+    lost = len(names) - pc.sum(pc.is_in(names, versions.view.roster.names.strings)).as_py()
+    if 2 * lost > len(names):
+        yield f"This run would drop {lost:,} of the ladder's {counted(len(names), 'player')}."
 
 
-def _versions(matches: Matches, codes: np.ndarray) -> np.ndarray:
-    """Of the matches that have ids."""
+def _dropped_matches(versions: Comparison) -> Iterator[str]:
+    """The matches that updates took from logs which the run was not given."""
+    old, new = versions.old, versions.new
+    read = {origin_path(name) for c in new.inputs for name in (c.origin, c.dataset, c.sha256)} - {""}
+    is_read = np.array([bool({origin_path(c.origin), c.dataset, c.sha256} & read) for c in old.inputs])
+    is_unread = ~is_read & np.array([copy.version > old.run_number for copy in old.inputs])
+    if not is_unread.any():
+        return
+    gone, come = missing(versions)
+    sources = old.sources_of(gone["arrival"][~shares_id(gone, come)])
+    if len(lost := sources[is_unread[sources]]):
+        paths = dict.fromkeys(old.inputs[source].path for source in np.unique(lost))
+        yield f"This run would drop {counted(len(lost), 'match')} that updates took from {listed(paths, 5)}."
+
+
+def _undone_fixes(versions: Comparison) -> Iterator[str]:
+    """The matches that would return to a version that was replaced, or return though they were struck out."""
+    held, own_codes = versions.held, np.arange(len(versions.old_side.roster), dtype=np.int32)
+    parts = [_with_ids(held.load(segment), own_codes) for segment in versions.old.inactive]
+    if retired := held.table(versions.old.retired):
+        parts.append(to_records(retired, _VERSION))
+    replaced = np.concatenate([np.zeros(0, _VERSION), *parts])
+    # Rows that closed days refused are inactive too, and have a stop of their own.
+    replaced = replaced[replaced["time"] > Schedule.of(versions.old).closed_until]
+    if not len(replaced):
+        return
+    times = np.unique(replaced["time"])
+
+    def at_those_times(reader: VersionReader, codes: np.ndarray) -> np.ndarray:
+        batches = (each.filter(among(each.time, times)) for each in reader.matches(times[0] - 1, times[-1]))
+        return np.concatenate([replaced[:0], *(_with_ids(each, codes) for each in batches)])
+
+    was, now = at_those_times(held, own_codes), at_those_times(versions.view.reader, _old_codes(versions))
+    marks = now["key"] + now["content"]
+    is_back = np.isin(marks, replaced["key"] + replaced["content"])
+    is_back |= is_struck_out(now, held) & ~np.isin(now["key"], was["key"])
+    if len(undone := now[is_back & ~np.isin(marks, was["key"] + was["content"])]):
+        count, day = counted(len(undone), "match"), versions.view.calendar.day_of(undone["time"][0])
+        yield f"This run would undo the correction or the void of {count}, the first of {day}."
+
+
+def _with_ids(matches: Matches, codes: np.ndarray) -> np.ndarray:
+    """Records of the matches that have ids. The contents are hashed as stored ones are, by roster code."""
     matches = matches.filter(matches.has_id)
     rows = np.zeros(len(matches), _VERSION)
     if matches.ids is not None:
         rows["key"], rows["time"] = id_keys(matches.ids)[0], matches.time
         rows["content"] = entries(matches, codes, codes.astype(np.uint64))["content"]
     return rows
+
+
+def _old_codes(versions: Comparison) -> np.ndarray:
+    """For each player's code in the new version, the code that they have, or would get, in the old."""
+    if versions.old.roster == versions.new.roster:
+        return np.arange(len(versions.view.roster), dtype=np.int32)
+    return versions.held.roster().add(versions.view.roster.to_arrow())
+
+
+def _closed_day_stops(versions: Comparison, runtime: Runtime) -> Iterator[Stop]:
+    held, view = versions.held, versions.view
+    # Only days that both versions close count. Reopening days has a stop of its own.
+    was_closed = Schedule.of(versions.old).closed_day
+    if not was_closed or not view.schedule.closed_day:
+        return
+    closed = min(was_closed, view.schedule.closed_day)
+    if _is_same_until(versions, view.calendar.end_of(closed)):
+        return
+    if day := first_changed_day(with_renames(held, view), view, closed, runtime):
+        cause = f"This run would change the standings of {day}, and all up to {closed} is closed."
+        yield Stop("loss", cause, "laddermill update leaves closed days as they are.", accept_if=ON_PURPOSE)
+
+
+def _is_same_until(versions: Comparison, end: int) -> bool:
+    """Whether the codes, settings and stored matches are equal up to `end`, which saves two replays."""
+    old, new, codes = versions.held, versions.view.reader, _old_codes(versions)
+    was, now = old.segments(NEVER, end), new.segments(NEVER, end)
+    known = min(len(versions.old_side.roster), len(codes))
+    if len(was) != len(now) or not np.array_equal(codes[:known], np.arange(known)):
+        return False
+    return settings_differ_from(old, versions.view)[1] > end and all(
+        old.load(a).between(NEVER, end).to_arrow().equals(new.load(b).between(NEVER, end).to_arrow())
+        for a, b in zip(was, now, strict=True)
+        if a.file != b.file
+    )

@@ -25,11 +25,30 @@ _NAME_THE_WINNER = (
 
 
 def replacement_stops(plan: Plan) -> Iterator[Stop]:
+    """Stop where a new version of an id may not be a correction of the match that has it."""
     yield from _other_matches(plan)
     yield from _unordered_versions(plan)
 
 
+def reordering_stops(versions: Comparison) -> Iterator[Stop]:
+    """Stop if a mirrored file has changed the order of matches of one time, so that ratings would change."""
+    # Within a rating period, the order of matches makes no difference.
+    by_period = all(not isinstance(era.rules.pace, MatchByMatch) for era in versions.view.schedule.eras)
+    if not versions.mirrored or versions.old.is_ordered_by_id != versions.new.is_ordered_by_id or by_period:
+        return
+    if len(rows := versions.difference.reordered):
+        yield Stop(
+            "replacement",
+            f"{len(rows):,} matches have changed their order within one time, which would change ratings. "
+            f"One is {versions.in_words(rows[0])}.",
+            "Undo the sorting. To be free to sort, give the log times of day, a column order, or ids "
+            "that rise.",
+            accept_if="the new order is the one in which they were played",
+        )
+
+
 def _other_matches(plan: Plan) -> Iterator[Stop]:
+    """Stop for a known id that returns as what looks like another match, or as the rest of its own."""
     rows, rivals = plan.conflicts.other_matches()
     inputs = plan.assertions.inputs
     # Halves of one match in two files of a long log. Whichever won, the other's players would be lost.
@@ -57,7 +76,7 @@ def _other_matches(plan: Plan) -> Iterator[Stop]:
 
 
 def _unordered_versions(plan: Plan) -> Iterator[Stop]:
-    """Files of one folder or glob, or sheets of one workbook, whose names do not say which is the later."""
+    """Stop for two new versions of an id in files or sheets whose names do not say which is the later."""
     rows, rivals = plan.conflicts.new_pairs()
     assertions = plan.assertions
     pairs, pair_of_row = np.unique(
@@ -86,7 +105,7 @@ def _unordered_versions(plan: Plan) -> Iterator[Stop]:
 
 
 def _have_an_order(earlier: LogFile, later: LogFile) -> bool:
-    """Whether they were named one after the other, or are a series, such as day9.csv and day10.csv."""
+    """Whether two files were named one after the other, or are a series, such as day9.csv and day10.csv."""
     if not (earlier.found_in == later.found_in != "" or (earlier.sheet and earlier.label == later.label)):
         return True
     one, other = (
@@ -95,19 +114,3 @@ def _have_an_order(earlier: LogFile, later: LogFile) -> bool:
     )
     first = next(((a, b) for a, b in zip(one, other, strict=False) if a != b), None)
     return first is not None and len({re.sub(r"\d+", "0", name) for name in first}) == 1
-
-
-def reordering_stops(both: Comparison) -> Iterator[Stop]:
-    # Within a rating period, the order of matches makes no difference.
-    by_period = all(not isinstance(era.rules.pace, MatchByMatch) for era in both.view.schedule.eras)
-    if not both.mirrored or both.old.is_ordered_by_id != both.new.is_ordered_by_id or by_period:
-        return
-    if len(rows := both.difference.reordered):
-        yield Stop(
-            "replacement",
-            f"{len(rows):,} matches have changed their order within one time, which would change ratings. "
-            f"One is {both.in_words(rows[0])}.",
-            "Undo the sorting. To be free to sort, give the log times of day, a column order, or ids "
-            "that rise.",
-            accept_if="the new order is the one in which they were played",
-        )

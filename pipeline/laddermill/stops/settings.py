@@ -31,15 +31,54 @@ from laddermill.store.reader import VersionReader
 
 # Where a value stands: its pool or None, the day of its change or "", and its key.
 Where = tuple[str | None, str, str]
+Overrides = Mapping[str, Any]
+# The settings that are lists of tables, each with the keys that identify a table.
+_LISTS_OF_TABLES = {"changes": ("from", "pool"), "sources": ("match",)}
+_KEYS_NAMED = 8
+# The lines of settings that a message has room for, if it has no other stop.
+_MOST_LINES = 10
+
+
+def settings_stops(
+    held: Version, new: Schedule, overrides: Overrides, lasting: Overrides | None, others: list[Stop]
+) -> list[Stop]:
+    """Stop if a command would drop a setting, lift a ban or reopen closed days without asking for that.
+
+    `overrides` are this command's. `lasting` are all that stay in force, or None if the settings file is not
+    replaced. `others` are further stops of this kind, which share the message and are returned too.
+    """
+    dropped = {} if lasting is None else _dropped(held.settings, new.given, [*held.overrides, *lasting])
+    keys = [key for key, _ in flattened(dropped)]
+    old, stops = Schedule.of(held), list(others)
+    for key in PLAYER_LISTS:
+        if key not in keys:
+            stops += _list_stops(key, old, new, overrides, keys)
+    if old.closed_until > new.closed_until and "closed" not in [*keys, *overrides]:
+        cause = (
+            f"The ladder is closed up to {old.closed_day}, and this command would reopen some of those days."
+        )
+        answer = (
+            f"To keep them closed, give --set closed={old.closed_day} once. To reopen them, give the "
+            "earlier day in that way."
+        )
+        stops.append(Stop("settings", cause, answer))
+    if dropped:
+        origins = {key: origin for key, origin in held.side_origins.items() if key in dropped}
+        room = _MOST_LINES - 2 * len({stop.answer for stop in stops})
+        stops.insert(0, _dropped_stop(dropped | origins, room))
+    return stops
 
 
 def scale_stops(held: VersionReader, new: Given, ratings: pa.Table | None) -> list[Stop]:
-    """`ratings` is the new version's ratings file."""
+    """Stop if the system or scale changes while tiers or other values on the old scale stay as they are.
+
+    `ratings` is the new version's ratings file.
+    """
     old = held.version.settings
-    now = dict(_values(new))
+    now = dict(_scaled_values(new))
     left = [
         where
-        for where, value in _values(old)
+        for where, value in _scaled_values(old)
         if _stays(value, now.get(where)) and scale_in(old, where[0]) != scale_in(new, where[0])
     ]
     if scale_in(old) != scale_in(new) and ratings:
@@ -52,8 +91,8 @@ def scale_stops(held: VersionReader, new: Given, ratings: pa.Table | None) -> li
     whose = "The ladder" if pool is None else f"The pool {quoted(pool)}"
     names = [f"{_key(pool, key)} from {day}" if day else _key(pool, key) for pool, day, key in left]
     cause = (
-        f"{whose} would go from {_in_words(old, pool)} to {_in_words(new, pool)}, but these are still on the "
-        f"old scale: {listed(names, 8)}."
+        f"{whose} would go from {_scale_name(old, pool)} to {_scale_name(new, pool)}, but these are still on "
+        f"the old scale: {listed(names, 8)}."
     )
     answer = "Give them new values in the same command."
     if not any(day for _, day, _ in left):
@@ -62,7 +101,115 @@ def scale_stops(held: VersionReader, new: Given, ratings: pa.Table | None) -> li
     return [Stop("settings", cause, answer, accept_if="they suit the new scale too")]
 
 
-def _values(given: Given) -> Iterator[tuple[Where, Any]]:
+def some_keys(keys: list[str]) -> str:
+    rest = f" and {len(keys) - _KEYS_NAMED:,} more" if len(keys) > _KEYS_NAMED else ""
+    return plain(", ".join(keys[:_KEYS_NAMED])) + rest
+
+
+def _dropped(old: Given, new: Given, overrides: Iterable[str]) -> Given:
+    """The old settings that the new ones lack, where that makes a difference and no override says so."""
+    old_system = old.get("system", Settings().system)
+    overridden = [".".join(path_of(key[:-1] if amended_list(key) else key)) for key in overrides]
+    if new.get("system", old_system) != old_system:
+        old = without_constants(old, ["rating"])
+    # Constants are judged under their own system, which may be among what is dropped.
+    present, new = dict(flattened(new)), {"system": old_system, **new}
+    dropped: Given = {}
+    for setting in _single_settings(old):
+        ((key, value),) = flattened(setting)
+        if any(f"{key}.".startswith(f"{reset}.") for reset in overridden):
+            continue
+        if key in _LISTS_OF_TABLES:
+            if lost := _lost_tables(value, present.get(key, []), _LISTS_OF_TABLES[key]):
+                dropped[key] = lost
+        elif key == "system":
+            if key not in present and value != Settings().system:
+                dropped[key] = value
+        elif key not in present and _matters(setting, new):
+            dropped = overlay(dropped, setting)
+    return dropped
+
+
+def _single_settings(given: Given) -> Iterator[Given]:
+    for key, value in given.items():
+        if isinstance(value, Mapping):
+            yield from ({key: inner} for inner in _single_settings(dict(value)))
+        else:
+            yield {key: value}
+
+
+def _matters(setting: Given, new: Given) -> bool:
+    try:
+        return _effect(overlay(new, setting)) != _effect(new)
+    except UsageError:
+        return True  # It is invalid without another dropped one, as seasons.carry is without the seasons.
+
+
+def _effect(given: Given) -> Hashable:
+    """What the settings come to, with defaults filled in, in a form that can be compared."""
+    settings, rules = resolve(given)
+    return as_key((settings._replace(rating={}), rules))
+
+
+def _lost_tables(old: list[Given], new: list[Given], known_by: tuple[str, ...]) -> list[Given]:
+    def keys(table: Given) -> set[tuple[str, ...]]:
+        return {(*(str(table.get(name)) for name in known_by), key) for key, _ in flattened(table)}
+
+    kept = set().union(*map(keys, new))
+    return [table for table in old if not keys(table) <= kept]
+
+
+def _dropped_stop(dropped: Given, room: int) -> Stop:
+    keys = [key for key, _ in flattened(dropped)]
+    lines = list(filter(None, file_text(dropped).split("\n")))
+    if len(lines) <= room:
+        keep = "add these to your settings file, with each key under the [table] that it has here:"
+        keep = "\n".join([keep, "", *lines, "", ""])
+    else:
+        keep = "copy them into your settings file from the list that laddermill info prints. "
+    return Stop(
+        "settings",
+        f"The ladder has settings that this command would drop: {some_keys(keys)}.",
+        f"To keep them, {keep}To reset one, say so: --set {shlex.quote(plain(f'{keys[0]}='))}",
+    )
+
+
+def _list_stops(
+    key: str, old: Schedule, new: Schedule, overrides: Overrides, dropped: list[str]
+) -> Iterator[Stop]:
+    """Stop for players who would no longer be banned, or hidden, on some days or in some pools."""
+
+    def names_at(schedule: Schedule, pool: str | None, time: int) -> set[str]:
+        listed_then = schedule.rulebook(pool).at(time).settings.players_under(key)
+        return {clean_name(str(name)) for name in listed_then}
+
+    state = key.removeprefix("leaderboard.")
+    asked = {pool_of_key(own): value for own, value in overrides.items()}
+    settled = {pool for (pool, own), value in asked.items() if own in (key, "") and not value}
+    settled |= {pool for pool, own in map(pool_of_key, dropped) if own == key}
+    if None in settled:
+        return
+    taken_off = (value for (_, own), value in asked.items() if own == f"{key}-")
+    excepted = {clean_name(str(name)) for value in taken_off for name in as_names(value)}
+    # A dated list of bans replaces the undated one, so a name that is added only there stops counting.
+    has_same_changes = old.given.get("changes") == new.given.get("changes")
+    added = names_at(new, None, NEVER) - names_at(old, None, NEVER) if has_same_changes else set()
+    pools = [pool for pool in dict.fromkeys([*old.rulebooks, *new.rulebooks]) if pool not in settled]
+    for pool, time in itertools.product(pools, sorted({era.start for era in (*old.eras, *new.eras)})):
+        if lifted := sorted((names_at(old, pool, time) | added) - names_at(new, pool, time) - excepted):
+            excepted.update(lifted)
+            since = "" if time == NEVER else f" from {new.calendar.day_of(time)} on"
+            where = "" if pool is None else f" in {quoted(pool)}"
+            yield Stop(
+                "settings",
+                f"{listed(lifted, _KEYS_NAMED)} would not be {state}{where}{since}.",
+                f"To keep a player {state}, give --set {key}+=PLAYER once. To end "
+                f"that, give --set {key}-=PLAYER instead.",
+            )
+
+
+def _scaled_values(given: Given) -> Iterator[tuple[Where, Any]]:
+    """Each setting whose value is on the rating scale, with where it stands."""
     tables: list[tuple[Any, str, Given]] = [(None, "", given)]
     tables += [(pool, "", table) for pool, table in given.get("pools", {}).items()]
     tables += [(change.get("pool"), str(change.get("from")), change) for change in given.get("changes", ())]
@@ -76,7 +223,7 @@ def _values(given: Given) -> Iterator[tuple[Where, Any]]:
 
 
 def _stays(old: Any, new: Any) -> bool:
-    """One tier that stays is enough, unless it begins at 0, as the lowest may on any scale."""
+    """Whether a value is unchanged. For tiers one is enough, unless it begins at 0, which suits any scale."""
     if isinstance(old, Mapping) and isinstance(new, Mapping):
         return any(start != 0 and new.get(name) == start for name, start in old.items())
     return bool(old == new)
@@ -98,149 +245,6 @@ def _key(pool: str | None, key: str) -> str:
     return key if pool is None else key_of(("pools", pool, key))
 
 
-def _in_words(given: Given, pool: str | None) -> str:
+def _scale_name(given: Given, pool: str | None) -> str:
     system, scale = scale_in(given, pool)
     return system if scale is None else f"{system} on a scale of {str(scale).removesuffix('.0')}"
-
-
-Overrides = Mapping[str, Any]
-# With the keys that tell the tables of each apart.
-_LISTS_OF_TABLES = {"changes": ("from", "pool"), "sources": ("match",)}
-_KEYS_NAMED = 8
-# The lines of settings that a message has room for, if it has no other stop.
-_ROOM = 10
-
-
-def settings_stops(
-    held: Version, new: Schedule, said: Overrides, lasting: Overrides | None, others: list[Stop]
-) -> list[Stop]:
-    """All stops of this kind, with the `others` among them.
-
-    `said` has this command's overrides. `lasting` is the second layer if the first is replaced, or else None.
-    """
-    dropped = {} if lasting is None else _dropped(held.settings, new.given, [*held.overrides, *lasting])
-    keys = [key for key, _ in flattened(dropped)]
-    old, stops = Schedule.of(held), list(others)
-    for key in PLAYER_LISTS:
-        if key not in keys:
-            stops += _list_stops(key, old, new, said, keys)
-    if old.closed_until > new.closed_until and "closed" not in [*keys, *said]:
-        cause = (
-            f"The ladder is closed up to {old.closed_day}, and this command would reopen some of those days."
-        )
-        answer = (
-            f"To keep them closed, give --set closed={old.closed_day} once. To reopen them, give the "
-            "earlier day in that way."
-        )
-        stops.append(Stop("settings", cause, answer))
-    if dropped:
-        origins = {key: origin for key, origin in held.side_origins.items() if key in dropped}
-        room = _ROOM - 2 * len({stop.answer for stop in stops})
-        stops.insert(0, _dropped_stop(dropped | origins, room))
-    return stops
-
-
-def some_keys(keys: list[str]) -> str:
-    rest = f" and {len(keys) - _KEYS_NAMED:,} more" if len(keys) > _KEYS_NAMED else ""
-    return plain(", ".join(keys[:_KEYS_NAMED])) + rest
-
-
-def _dropped_stop(dropped: Given, room: int) -> Stop:
-    keys = [key for key, _ in flattened(dropped)]
-    lines = list(filter(None, file_text(dropped).split("\n")))
-    if len(lines) <= room:
-        keep = "add these to your settings file, with each key under the [table] that it has here:"
-        keep = "\n".join([keep, "", *lines, "", ""])
-    else:
-        keep = "copy them into your settings file from the list that laddermill info prints. "
-    return Stop(
-        "settings",
-        f"The ladder has settings that this command would drop: {some_keys(keys)}.",
-        f"To keep them, {keep}To reset one, say so: --set {shlex.quote(plain(f'{keys[0]}='))}",
-    )
-
-
-def _single_settings(given: Given) -> Iterator[Given]:
-    for key, value in given.items():
-        if isinstance(value, Mapping):
-            yield from ({key: inner} for inner in _single_settings(dict(value)))
-        else:
-            yield {key: value}
-
-
-def _effect(given: Given) -> Hashable:
-    settings, rules = resolve(given)
-    return as_key((settings._replace(rating={}), rules))
-
-
-def _dropped(old: Given, new: Given, overrides: Iterable[str]) -> Given:
-    """The old settings that the new ones lack, where that makes a difference and no override says so."""
-    old_system = old.get("system", Settings().system)
-    said = [".".join(path_of(key[:-1] if amended_list(key) else key)) for key in overrides]
-    if new.get("system", old_system) != old_system:
-        old = without_constants(old, ["rating"])
-    # Constants are judged under their own system, which may be among what is dropped.
-    present, new = dict(flattened(new)), {"system": old_system, **new}
-    dropped: Given = {}
-    for setting in _single_settings(old):
-        ((key, value),) = flattened(setting)
-        if any(f"{key}.".startswith(f"{reset}.") for reset in said):
-            continue
-        if key in _LISTS_OF_TABLES:
-            if lost := _lost_tables(value, present.get(key, []), _LISTS_OF_TABLES[key]):
-                dropped[key] = lost
-        elif key == "system":
-            if key not in present and value != Settings().system:
-                dropped[key] = value
-        elif key not in present and _matters(setting, new):
-            dropped = overlay(dropped, setting)
-    return dropped
-
-
-def _matters(setting: Given, new: Given) -> bool:
-    try:
-        return _effect(overlay(new, setting)) != _effect(new)
-    except UsageError:
-        return True  # It goes with another that is dropped, as seasons.carry goes with the seasons.
-
-
-def _lost_tables(old: list[Given], new: list[Given], known_by: tuple[str, ...]) -> list[Given]:
-    def keys(table: Given) -> set[tuple[str, ...]]:
-        return {(*(str(table.get(name)) for name in known_by), key) for key, _ in flattened(table)}
-
-    kept = set().union(*map(keys, new))
-    return [table for table in old if not keys(table) <= kept]
-
-
-def _list_stops(
-    key: str, old: Schedule, new: Schedule, overrides: Overrides, dropped: list[str]
-) -> Iterator[Stop]:
-    """Players who would be banned, or hidden, on fewer days or in fewer pools than the user may think."""
-
-    def names_at(schedule: Schedule, pool: str | None, time: int) -> set[str]:
-        listed_then = schedule.rulebook(pool).at(time).settings.players_under(key)
-        return {clean_name(str(name)) for name in listed_then}
-
-    state = key.removeprefix("leaderboard.")
-    asked = {pool_of_key(own): value for own, value in overrides.items()}
-    settled = {pool for (pool, own), value in asked.items() if own in (key, "") and not value}
-    settled |= {pool for pool, own in map(pool_of_key, dropped) if own == key}
-    if None in settled:
-        return
-    taken_off = (value for (_, own), value in asked.items() if own == f"{key}-")
-    said = {clean_name(str(name)) for value in taken_off for name in as_names(value)}
-    # A dated list of bans replaces the undated one, so a name that is added only there stops counting.
-    has_same_changes = old.given.get("changes") == new.given.get("changes")
-    added = names_at(new, None, NEVER) - names_at(old, None, NEVER) if has_same_changes else set()
-    pools = [pool for pool in dict.fromkeys([*old.rulebooks, *new.rulebooks]) if pool not in settled]
-    for pool, time in itertools.product(pools, sorted({era.start for era in (*old.eras, *new.eras)})):
-        if lifted := sorted((names_at(old, pool, time) | added) - names_at(new, pool, time) - said):
-            said.update(lifted)
-            since = "" if time == NEVER else f" from {new.calendar.day_of(time)} on"
-            where = "" if pool is None else f" in {quoted(pool)}"
-            yield Stop(
-                "settings",
-                f"{listed(lifted, _KEYS_NAMED)} would not be {state}{where}{since}.",
-                f"To keep a player {state}, give --set {key}+=PLAYER once. To end "
-                f"that, give --set {key}-=PLAYER instead.",
-            )

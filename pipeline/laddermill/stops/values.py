@@ -23,15 +23,12 @@ from laddermill.store.reader import VersionReader
 _TIMES_THE_MEDIAN = 1_000
 # The median is that of the latest matches, so that a night need not load a whole ladder.
 _LATEST = 10_000
-
-
-def counts_from_one(feed: Feed) -> bool:
-    """Whether a match has 1 for its best place. An export always has, whatever its logs had."""
-    return any(parsed.low_places.from_one for parsed in feed.logs if EXPORT_MARK not in parsed.headers)
+_FEWEST_BAD = 3
+_TOP = 100
 
 
 def place_stops(feed: Feed, log: Log, is_from_one: bool) -> Iterator[Stop]:
-    """`is_from_one` says whether some match, of these logs or of others, counts its places from 1."""
+    """Stop for a negative place, or for a place of 0 if some match of the ladder counts from 1."""
     found = []
     for file, parsed in zip(feed.files, feed.logs, strict=True):
         if marks := parsed.low_places.marks(is_from_one):
@@ -58,7 +55,7 @@ def place_stops(feed: Feed, log: Log, is_from_one: bool) -> Iterator[Stop]:
 def weight_stops(
     held: VersionReader | None, new: VersionReader, feed: Feed, log: Log, where: Callable[[int], str]
 ) -> Iterator[Stop]:
-    """Each match is asked about when it first stands out. `where` names the file and line of an arrival."""
+    """Stop for a weight that is newly far above the median. `where` names the file and line of an arrival."""
     has_column = any("weight" in parsed.layout.columns for parsed in feed.logs)
     if not has_column and not any(log.under(file.source).weights for file in feed.files):
         return
@@ -75,7 +72,43 @@ def weight_stops(
         f"which is {median:,.10g}."
         for (_, weight), arrival in heavy.items()
     )
-    yield from examples("values", causes, answer, subjects, "it is right as it is")
+    yield from examples("values", causes, answer, subjects)
+
+
+def check_stops(
+    held: VersionReader | None, view: LadderView, counts: Counts, bad: int, sound: int
+) -> Iterator[Stop]:
+    """Stop for each broken limit of `[checks]`. `bad` and `sound` count the matches new to their files."""
+    checks = view.settings.checks
+
+    def failed(key: str, cause: str, advice: str = "Look at the logs") -> Stop:
+        cause += f", and checks.{key} is {getattr(checks, key):g}."
+        return Stop("checks", cause, f"{advice}, or change that limit.")
+
+    if bad >= _FEWEST_BAD and bad > checks.max_rejected_share * (bad + sound):
+        cause = f"{bad:,} of the {counted(bad + sound, 'new match')} have bad rows"
+        yield failed("max_rejected_share", cause, "Mend the rows, which laddermill check lists")
+    if checks.max_unrated_share is not None and counts.unrated > checks.max_unrated_share * counts.added:
+        cause = f"Nobody is rated in {counts.unrated:,} of the {counted(counts.added, 'added match')}"
+        yield failed("max_unrated_share", cause, "Look at their leavers, bans and aliases")
+    if checks.max_removed is not None and counts.removed > checks.max_removed:
+        yield failed("max_removed", f"{counted(counts.removed, 'match')} would be removed")
+    if (
+        checks.max_quiet_days is not None
+        and (quiet := (view.as_of - view.last_day).days) > checks.max_quiet_days
+    ):
+        cause = f"The last match is {counted(quiet, 'day')} before {view.as_of}"
+        yield failed("max_quiet_days", cause, "See whether the exports still arrive")
+    if checks.min_top_kept is not None and held:
+        for pool, kept, size in _top_kept(LadderView(held), view):
+            if kept < checks.min_top_kept * size:
+                cause = f"Only {kept} of the first {size} in {quoted(pool)} would stay there"
+                yield failed("min_top_kept", cause)
+
+
+def counts_from_one(feed: Feed) -> bool:
+    """Whether some match has 1 for its best place. Exports are left out, since theirs always do."""
+    return any(parsed.low_places.from_one for parsed in feed.logs if EXPORT_MARK not in parsed.headers)
 
 
 def _weights(matches: Matches) -> np.ndarray:
@@ -105,45 +138,6 @@ def _heavy_matches(reader: VersionReader, median: float, after: int) -> dict[tup
         keys = zip(matches.time.tolist(), _weights(matches).tolist(), strict=True)
         heavy.update(zip(keys, matches.arrival.tolist(), strict=True))
     return heavy
-
-
-_FEWEST_BAD = 3
-_TOP = 100
-
-
-def check_stops(
-    held: VersionReader | None, view: LadderView, counts: Counts, bad: int, sound: int
-) -> Iterator[Stop]:
-    """`bad` and `sound` count the matches that their places have not given before."""
-    checks = view.settings.checks
-
-    def failed(key: str, cause: str, advice: str = "Look at the logs") -> Stop:
-        return Stop(
-            "checks",
-            f"{cause}, and checks.{key} is {getattr(checks, key):g}.",
-            f"{advice}, or change that limit.",
-        )
-
-    if bad >= _FEWEST_BAD and bad > checks.max_rejected_share * (bad + sound):
-        cause = f"{bad:,} of the {counted(bad + sound, 'new match')} have bad rows"
-        yield failed("max_rejected_share", cause, "Mend the rows, which laddermill check lists")
-    if checks.max_unrated_share is not None and counts.unrated > checks.max_unrated_share * counts.added:
-        cause = f"Nobody is rated in {counts.unrated:,} of the {counted(counts.added, 'added match')}"
-        yield failed("max_unrated_share", cause, "Look at their leavers, bans and aliases")
-    if checks.max_removed is not None and counts.removed > checks.max_removed:
-        yield failed("max_removed", f"{counted(counts.removed, 'match')} would be removed")
-    if (
-        checks.max_quiet_days is not None
-        and (quiet := (view.as_of - view.last_day).days) > checks.max_quiet_days
-    ):
-        cause = f"The last match is {counted(quiet, 'day')} before {view.as_of}"
-        yield failed("max_quiet_days", cause, "See whether the exports still arrive")
-    if checks.min_top_kept is not None and held:
-        for pool, kept, size in _top_kept(LadderView(held), view):
-            if kept < checks.min_top_kept * size:
-                yield failed(
-                    "min_top_kept", f"Only {kept} of the first {size} in {quoted(pool)} would stay there"
-                )
 
 
 def _top_kept(old: LadderView, new: LadderView) -> Iterator[tuple[str, int, int]]:
