@@ -26,7 +26,8 @@ def test_format_1_takes_its_side_files_from_the_working_folder(cli, monkeypatch)
     assert "Anna" not in tallies("site/ladder")
     with monkeypatch.context() as inside:
         inside.chdir("site")
-        cli("update", "--out", "ladder")
+        assert "may be another file" in cli.error("update", "--out", "ladder")
+        cli("update", "--out", "ladder", "--set", "aliases=aliases.csv")
     assert "Anna" in tallies("site/ladder")
     assert "is gone" not in cli("update", "--out", "site/ladder").stderr
 

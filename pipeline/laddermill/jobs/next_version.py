@@ -61,6 +61,7 @@ def drafted(job: Job, intake: Intake, sides: SideFiles) -> LadderView:
         inputs=intake.inputs,
         roster=job.blobs.put("roster", intake.roster.to_arrow()) if intake.has_new_names else base.roster,
         side_origins=sides.origins,
+        unsure_origins=(),
         **sides.files,
     )
     return LadderView(VersionReader(version, job.blobs), intake.roster)

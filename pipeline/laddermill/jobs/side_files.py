@@ -12,7 +12,7 @@ from laddermill.base.errors import warn
 from laddermill.base.text import storable
 from laddermill.io.buckets import BucketPath, Stamp
 from laddermill.io.listing import LogFile, fetched, file_at
-from laddermill.io.locations import LocalPath, Location, locate
+from laddermill.io.locations import LocalPath, Location, locate, origin_path
 from laddermill.jobs.job import Job
 from laddermill.ledger.renames import origin_now
 from laddermill.model.calendar import NEVER
@@ -24,6 +24,7 @@ from laddermill.replay.differences import ClosedNames, rows_among
 from laddermill.replay.players import Aliases, DisplayNames, players_with_matches
 from laddermill.stops.closed import closed_alias_stops
 from laddermill.stops.gate import Stop
+from laddermill.stops.settings import other_file_stop
 from laddermill.version import __version__
 
 # The aliases come first, since they say whose ratings lie in closed days.
@@ -174,6 +175,8 @@ def side_files(job: Job) -> SideFiles:
             # Reading a file that is not there raises the error that says so.
             table = _read(job, key, path) if file else _READERS[key](path, job.settings)
             table = without_forgotten(job.forgotten, job.resolved.accounts.in_table(key, table))
+        if is_known and _may_be_another_file(job, key, origin) and _differ(table, job.blobs.get(held)):
+            found.stops.append(other_file_stop(key, origin))
         if key == "aliases" and job.closed_until != NEVER:
             table = _closed_aliases_kept(job, table, found)
         if key == "ratings" and job.closed_until != NEVER and is_known:
@@ -188,6 +191,20 @@ def side_files(job: Job) -> SideFiles:
     accounts = job.resolved.accounts.to_store(job.schedule, tables, job.resolved.layers.file)
     found.files["accounts"] = None if accounts is None else job.blobs.put("accounts", accounts)
     return found
+
+
+def _may_be_another_file(job: Job, key: str, origin: Location) -> bool:
+    """Whether nothing but its name says that this is the file which the ladder read before."""
+    base = job.base.version
+    if key not in base.unsure_origins or _is_named(job, key) or base.side_origins.get(key) == str(origin):
+        return False
+    # A ladder that has moved with its logs has taken its side files along too.
+    logs = (origin_now(copy.origin, base, job.ladder_path) for copy in base.inputs if copy.origin)
+    return key not in base.side_origins or not any(Path(origin_path(log)).exists() for log in logs)
+
+
+def _differ(one: pa.Table, other: pa.Table) -> bool:
+    return bool(_not_among(one, other).true_count or _not_among(other, one).true_count)
 
 
 def _closed_aliases_kept(job: Job, new: pa.Table, found: SideFiles) -> pa.Table:

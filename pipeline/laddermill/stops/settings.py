@@ -101,6 +101,12 @@ def scale_stops(held: VersionReader, new: Given, ratings: pa.Table | None) -> li
     return [Stop("settings", cause, answer, accept_if="they suit the new scale too")]
 
 
+def other_file_stop(key: str, origin: object) -> Stop:
+    """Stop for a side file that was found by its name alone, and differs from the ladder's copy."""
+    cause = f"{origin} differs from the ladder's {key}, and may be another file of that name."
+    return Stop("settings", cause, f"Name the right one, with --set {key}=FILE")
+
+
 def some_keys(keys: list[str]) -> str:
     rest = f" and {len(keys) - _KEYS_NAMED:,} more" if len(keys) > _KEYS_NAMED else ""
     return plain(", ".join(keys[:_KEYS_NAMED])) + rest

@@ -193,6 +193,8 @@ class Version(Struct, frozen=True):
     hidden_after: dict[str, int] = {}
     # Where each side file is read from again.
     side_origins: dict[str, str] = msgspec.field(default_factory=dict, name="side_places")
+    # The side files whose origin was worked out, or is unknown, since no command has noted it.
+    unsure_origins: tuple[str, ...] = ()
     # By their URLs, the objects that need not be fetched again while they stay as they are.
     stamps: dict[str, Stamp] = {}
     # The ladder's real path, by which its logs are found again after a move.

@@ -110,7 +110,8 @@ def upgraded(reader: VersionReader) -> VersionReader:
     if not isinstance(old, _OldVersion):
         return reader
     version = _as_format_3(reader, old) if old.format < 3 else old
-    version = structs.replace(version, side_origins=_side_origins(old))
+    unnoted = tuple(key for key in FILE_KEYS if getattr(old, key) and key not in old.side_origins)
+    version = structs.replace(version, side_origins=_side_origins(old), unsure_origins=unnoted)
     # This drops the fields that today's format lacks.
     current = msgspec.convert(msgspec.to_builtins(version), Version)
     return _with_corrections_apart(_as_format_4(replace(reader, version=current)))
