@@ -196,11 +196,13 @@ def side_files(job: Job) -> SideFiles:
 def _may_be_another_file(job: Job, key: str, origin: Location) -> bool:
     """Whether nothing but its name says that this is the file which the ladder read before."""
     base = job.base.version
-    if key not in base.unsure_origins or _is_named(job, key) or base.side_origins.get(key) == str(origin):
+    if _is_named(job, key) or base.side_origins.get(key) == str(origin):
         return False
+    if key not in base.side_origins:
+        return True
     # A ladder that has moved with its logs has taken its side files along too.
     logs = (origin_now(copy.origin, base, job.ladder_path) for copy in base.inputs if copy.origin)
-    return key not in base.side_origins or not any(Path(origin_path(log)).exists() for log in logs)
+    return key in base.unsure_origins and not any(Path(origin_path(log)).exists() for log in logs)
 
 
 def _differ(one: pa.Table, other: pa.Table) -> bool:

@@ -193,7 +193,7 @@ class Version(Struct, frozen=True):
     hidden_after: dict[str, int] = {}
     # Where each side file is read from again.
     side_origins: dict[str, str] = msgspec.field(default_factory=dict, name="side_places")
-    # The side files whose origin was worked out, or is unknown, since no command has noted it.
+    # The side files whose origin no command has noted, so that the migration has had to work it out.
     unsure_origins: tuple[str, ...] = ()
     # By their URLs, the objects that need not be fetched again while they stay as they are.
     stamps: dict[str, Stamp] = {}
