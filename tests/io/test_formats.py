@@ -400,6 +400,14 @@ def test_a_sheet_is_read_however_its_xml_is_spelled(cli):
     assert bad_lines("club.xlsx") == [3]
 
 
+def test_a_name_that_begins_in_no_font_is_read_whole(cli):
+    with xlsxwriter.Workbook("club.xlsx", {"constant_memory": True}) as book:
+        sheet = book.add_worksheet()
+        sheet.write_row(0, 0, HEADERS), sheet.write_row(1, 0, ["2024-01-01", "Cy", "Bob"])
+    rewritten(b"<t>Cy</t>", b"<t>C</t><r><t>y</t></r>")
+    assert list(laddermill.rate("club.xlsx").leaderboard().player) == ["Cy", "Bob"]
+
+
 @pytest.mark.parametrize("from_1904", [False, True])
 def test_a_name_in_two_fonts_and_a_time_in_either_calendar(cli, from_1904):
     with xlsxwriter.Workbook("club.xlsx", {"date_1904": from_1904}) as book:

@@ -75,7 +75,7 @@ def _split(path: str) -> list[str]:
 def _is_found(names: list[str], part: str) -> bool:
     """A glob has to ask for a hidden name, such as Spark's _temporary, unless it is a log such as _a.csv."""
     name = names[0]
-    if name.startswith(_HIDDEN) and not part.startswith(name[0]):
+    if any(name.startswith(mark) and not part.startswith(mark) for mark in _HIDDEN):
         is_log = len(names) == 1 and name.startswith("_") and name.lower().endswith(LOG_ENDINGS)
         if not is_log or part == "**":
             return False

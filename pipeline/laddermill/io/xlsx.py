@@ -185,7 +185,7 @@ def _grid(texts: dict[int, dict[int, str]], merges: list[Merge]) -> Grid:
 def _string(item: Element) -> str:
     """The text of a string, which may be in runs of several fonts. A phonetic guide is no part of it."""
     namespace = item.tag[:-2]  # It is an <si> or an <is>.
-    runs = item.findall(namespace + "t") or item.findall(f"{namespace}r/{namespace}t")
+    runs = item.findall(namespace + "t") + item.findall(f"{namespace}r/{namespace}t")
     return "".join(
         _unescaped(run.text if run.get(_SPACE) == "preserve" else run.text.strip(" \t\r\n"))
         for run in runs
