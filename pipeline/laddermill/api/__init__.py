@@ -31,6 +31,10 @@ def public(function: Callable[Arguments, Answer[Result]]) -> Callable[Arguments,
     def call(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
         return function(*args, **kwargs).result()
 
+    # `help` must not show the answer's class, which Python never gets. Type checkers see the result.
+    vars(call)["__signature__"] = inspect.signature(function).replace(
+        return_annotation=inspect.Signature.empty
+    )
     return call
 
 

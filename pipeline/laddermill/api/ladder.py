@@ -167,7 +167,7 @@ class Ladder:
 
         if top is not None and not pairs:
             raise UsageError("--top goes with --pairs.")
-        if every and pairs:
+        if pairs and every not in (None, "month"):
             raise UsageError(
                 "--pairs has no periods, so it takes no --every. Choose its days with --from and --until."
             )
