@@ -14,6 +14,7 @@ from unittest import mock
 import hypothesis
 import pytest
 from click.testing import CliRunner
+from hypothesis.internal.conjecture import providers
 
 import laddermill
 from laddermill.cli import main
@@ -40,6 +41,8 @@ hypothesis.settings.register_profile(
     "search", hypothesis.settings.get_profile("replay"), phases=[hypothesis.Phase.generate]
 )
 hypothesis.settings.load_profile("seeded")
+# Hypothesis also draws constants from whichever of our modules are loaded, so a seed would not repeat.
+providers._get_local_constants = lambda: providers._local_constants
 
 
 @pytest.fixture(scope="session", autouse=True)
