@@ -46,16 +46,16 @@ def counts_of(job: Job, view: LadderView) -> Counts:
     return view.reader.version.counts
 
 
-def all_stops(job: Job, intake: Intake, view: LadderView, both: Comparison | None) -> Iterator[Stop]:
-    """The stops that show in the finished version. `both` is None if there is no ladder yet."""
+def all_stops(job: Job, intake: Intake, view: LadderView, versions: Comparison | None) -> Iterator[Stop]:
+    """The stops that show in the finished version. `versions` is None if there is no ladder yet."""
     held, request = job.held, job.request
     yield from intake.stops
-    yield from shape_stops(intake.feed, job.settings.log, intake.roster, both, job.known_files)
-    if both:
+    yield from shape_stops(intake.feed, job.settings.log, intake.roster, versions, job.known_files)
+    if versions:
         files = [fed.file for fed in intake.files]
-        yield from unread_sheet_stops(files, intake.feed, job.settings.log, both.old.inputs)
-        yield from version_stops(both, job.runtime)
-        yield from side_file_stops(both, functools.partial(side_table, job))
+        yield from unread_sheet_stops(files, intake.feed, job.settings.log, versions.old.inputs)
+        yield from version_stops(versions, job.runtime)
+        yield from side_file_stops(versions, functools.partial(side_table, job))
     yield from settings_stops_of(job, view.ratings)
     yield from place_stops(intake.feed, view.settings.log, view.reader.version.counts_from_one)
     roster_diff = RosterDiff(held, view)

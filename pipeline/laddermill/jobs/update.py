@@ -80,11 +80,11 @@ def next_version(
 
     # Compare the new version with the old: the matches, and from when on ratings differ.
     changed_times = None if job.is_new else plan.changed_times
-    both = Comparison(held, view, changed_times, plan.mirrored_origins) if held else None
+    versions = Comparison(held, view, changed_times, plan.mirrored_origins) if held else None
     view, of_closed_days = invalidate(job, view)
 
     # Stop for all that has two readings, unless it is accepted.
-    stops += [*of_closed_days, *all_stops(job, intake, view, both)]
+    stops += [*of_closed_days, *all_stops(job, intake, view, versions)]
     accepted = pass_gate(stops, request.accept, held.version.accepted if held else ())
     return view.with_version(replace(view.reader.version, accepted=accepted))
 
