@@ -107,3 +107,8 @@ def test_a_last_row_that_strikes_a_match_out_is_read(write):
     header = "id,date,winner,loser,void\n"
     logs = [write("a.csv", header + rows), write("b.csv", header + "3,2024-01-07,Ann,Bob,\n2,,,,yes\n")]
     assert set(laddermill.rate(logs).leaderboard().player) == {"Ann", "Bob"}
+
+
+def test_a_last_match_of_players_without_letters_is_no_footer(write):
+    log = write("log.csv", "Date,Winner,Loser\nFri Jan 5 2024,Ann,Bob\nSat Jan 6 2024,007,42\n")
+    assert laddermill.check(log).counts["matches"] == 2

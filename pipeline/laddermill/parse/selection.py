@@ -177,8 +177,9 @@ class _Signs:
         }
         if len(names) > 1 or any(row[n] for n in self.voids):
             return True
-        # With no name beside it, "Updated 5 May 2024" is a label.
-        if any(_DATE.search(row[n]) and (names or row[n][0].isdigit()) for n in self.dates):
+        # With no name beside it, "Updated 5 May 2024" is a label. Two numbers may be names.
+        is_named = bool(names) or len({row[n] for n in self.names} - {""}) > 1
+        if any(_DATE.search(row[n]) and (is_named or row[n][0].isdigit()) for n in self.dates):
             return True
         return bool(names) and any(row[n] for n in self.others)
 
