@@ -108,6 +108,8 @@ class DatasetNight(Night):
             agreed(row, new.version_of(row.id))
             name = agreed(*new.files_with(row))
             is_edit = was in old.latest(name).rows
+            # A file that gave an earlier version than the standing one may count as edited, or not.
+            agreed(is_edit, row.id in [each.id for each in self.had(name)])
             others = [each for each in new.latest(name).rows if each.id != row.id]
             # A version in another file of the same dataset may count as an edit, once the old one is gone.
             agreed(True, is_edit or was in new.rows)
