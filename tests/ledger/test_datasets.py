@@ -387,3 +387,15 @@ def test_other_ways_to_name_it(cli, night, write):
     Path("moved").mkdir(), Path("out").rename("moved/out"), Path("pond").rename("moved/pond")
     Path("moved/pond/2.csv").unlink()
     assert cli.json("update", "moved/pond", "--out", "moved/out")["removed"] == 1
+
+
+def test_a_repeated_row_stops_although_its_file_has_to_make_room(night, write):
+    # No position is left between a.csv and y.csv, so y.csv is moved for b.csv.
+    write("lake/a.csv", days(1))
+    night()
+    write("lake/z.csv", days(20))
+    night()
+    write("lake/y.csv", days(2, 3, 4, 5))
+    night()
+    write("lake/b.csv", days(3, 4, 5))
+    assert "would count twice" in night(status=1)

@@ -74,6 +74,11 @@ class Overlaps:
             assertions.batches,
             assertions.batches.context,
         )
+        self._moved = {
+            origin: np.unique(joined(parts)["content"])
+            for origin, parts in assertions.moved.items()
+            if origin
+        }
         self._left_out = np.sort(np.concatenate([plan.dropped, assertions.withdrawn_addresses()]))
         numbers: dict[str | int, int] = {}
         self.copies: dict[int, list[Input]] = {}
@@ -142,6 +147,10 @@ class Overlaps:
             ]
             if self._batches.storage_of(number) == FRESH and len(rows):
                 rows["is_new"] = ~self._assertions.had(rows["source"][0], rows["content"])
+                record = self._assertions.inputs[rows["source"][0]]
+                if record.dataset in self._moved and record.arrival_base in self._assertions.copies:
+                    # A file that has only moved keeps its rows, so this one repeats them.
+                    rows["is_new"] |= among(rows["content"], self._moved[record.dataset])
             rows["is_new"] |= np.isin(rows["source"], self._regrouped)
             yield rows
 

@@ -67,6 +67,8 @@ class Assertions:
     # The new copies by their arrival bases, and those of them that were found to repeat a known id.
     copies: dict[int, Copy] = field(default_factory=dict)
     confirmed: set[int] = field(default_factory=set)
+    # For each origin, those of its withdrawn rows that only get another position.
+    moved: dict[str, list[np.ndarray]] = field(default_factory=lambda: defaultdict(list))
     # The withdrawn rows of the files that have given up all their closed days at once.
     archived: list[np.ndarray] = field(default_factory=list)
     # The mirrored origins that another has taken over from: each one's last record, and the other's name.
@@ -377,7 +379,9 @@ def _replace(assertions: Assertions, copy: Copy, earlier: list[Input], base: int
 
 def _move(assertions: Assertions, record: Input, base: int) -> None:
     """Give another base to a copy that has not changed, but has another position among the others."""
-    assertions.withdrawals[record.owner].append(assertions.batches.rows_of([record]))
+    rows = assertions.batches.rows_of([record])
+    assertions.withdrawals[record.owner].append(rows)
+    assertions.moved[record.owner].append(rows)
     for _, matches, own in assertions.batches.of_copies([record]):
         assertions.add(replace(matches.take(own), arrival=line_of(matches.arrival[own])), base)
     voids = assertions.voids.take(_withdraw_voids(assertions, [record]))
