@@ -323,3 +323,17 @@ def test_a_known_match_vouches_for_a_new_day_wherever_its_file_is_sorted(cli, mo
     Log("logs/matches.csv").save(GAMES), cli(*night)
     Log(name).save([GAMES[-2], moved]), cli(*night)
     assert_rated([*GAMES[:-1], moved])
+
+
+def test_a_table_is_not_taken_for_a_file_that_had_one_of_its_rows(cli):
+    night, fixture = job("update", "additions"), GAMES[6].but("unplayed")
+    for name, games in [
+        ("games.db", GAMES[:5]),
+        ("a.csv.gz", GAMES[1:2]),
+        ("a.csv.gz", [GAMES[1], GAMES[5]]),
+        ("games.db", [*GAMES[:5], fixture]),
+        ("result.csv", GAMES[6:7]),
+        ("games.db", [*GAMES[:5], fixture, GAMES[7]]),
+    ]:
+        Log(name).save(games), cli(*night, name)
+    assert_rated(GAMES[:8])

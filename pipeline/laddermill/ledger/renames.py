@@ -251,7 +251,10 @@ class _Search:
             has_its_lines = (
                 len(had) and last.last_line <= copy.record.last_line and np.array_equal(now[lines], had)
             )
-            if is_copy or has_its_lines:
+            # With further matches on the lines between, it does not begin with the chain's rows.
+            most = last.rows + last.duplicates + last.unplayed + last.rejected + last.skipped
+            has_others = 0 < most < np.count_nonzero(now[: last.last_line + 1])
+            if is_copy or (has_its_lines and not has_others):
                 fits.append((_ON_THE_SAME_LINES, last.rows or len(had)))
             # A copy that was written anew has stored only the rows that it added at its end.
             elif len(had) and np.array_equal(in_order[: last.rows or len(had)][-len(had) :], had):
