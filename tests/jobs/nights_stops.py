@@ -82,7 +82,8 @@ class Night:
         replaced = [row for other in self.old.places for row in self.had(other) if last.is_cut_from(row)]
         agreed(bool(wholes), bool(wholes + replaced))
         if last in self.new.gains[name] and self.is_open(last) and wholes:
-            if wholes[0] in self.has(name) or last in held:
+            # A version that was replaced stays so, but accepting this stop says that the line is right.
+            if wholes[0] in self.has(name) or last in held or last in self.known_as(self.old.replaced):
                 raise Unsettled
             self.stop("loss" if wholes[0] in self.had(name) else "replacement", last.id or last)
         elif len(copy.rows) < len(self.old.latest(name).rows) and last not in held:
