@@ -5,6 +5,7 @@ import datetime as dt
 import gzip
 import io
 import random
+import subprocess
 import unicodedata
 import uuid
 from dataclasses import replace
@@ -25,6 +26,7 @@ from support import (
     TINY,
     assert_same,
     board,
+    command,
     duels,
     long_frame,
     random_matches,
@@ -147,6 +149,15 @@ def test_damaged_bytes_give_a_result_or_our_own_error(tmp_path_factory, seed, ki
         assert "log.csv" in str(error) or "no matches" in str(error)
     else:
         assert found.rating.between(0, 10_000).all()
+
+
+@pytest.mark.xfail(reason="pyarrow aborts the process in RowGroupMetaData.column")
+def test_parquet_whose_schema_contradicts_its_statistics_gives_our_own_error(write):
+    data = long_frame(random_matches(1, 6)).to_parquet(compression=None)
+    # In the footer, the column turns from optional to required.
+    path = write("log.parquet", data.replace(b"\x25\x02\x18\x06player", b"\x25\x00\x18\x06player"))
+    done = subprocess.run(command("check", path), capture_output=True, text=True, cwd=path.parent)
+    assert done.returncode == 1 and "damaged" in done.stderr, done.stderr
 
 
 def time_of(value, **config):
