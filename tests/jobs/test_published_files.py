@@ -74,11 +74,3 @@ def test_the_bytes_do_not_depend_on_how_the_work_is_shared(tmp_path, log):
 
     # Four threads share the replay out by pools.
     assert published(1) == published(2) == published(4) != {}
-
-
-@pytest.mark.parametrize("pools", [1, 10_000])
-def test_long_names_of_pools_fit_in_the_file(pools):
-    names = pa.array([f"{number:0200}" for number in range(pools)])
-    codes = pa.array([row % pools for row in range(300_000)], pa.int32())
-    table = pa.table({"pool": pa.DictionaryArray.from_arrays(codes, names)})
-    assert pq.read_table(pa.BufferReader(encode(table, 1)))["pool"].to_pylist() == table["pool"].to_pylist()

@@ -116,9 +116,7 @@ def encode(table: pa.Table, version: int) -> memoryview:
     be faster for the integers, but Spark 3 cannot read it.
     """
     varying = [column for column in table.schema if column.name not in _CONSTANT_COLUMNS]
-    # A buffer that grows is copied each time. Room that is not used costs no memory.
-    room = pa.allocate_buffer(_most_bytes(table))
-    sink = pa.FixedSizeBufferWriter(room)
+    sink = io.BytesIO()  # Arrow's own buffer would be copied each time it grows.
     with pq.ParquetWriter(
         sink,
         table.schema,
@@ -135,14 +133,7 @@ def encode(table: pa.Table, version: int) -> memoryview:
     ) as writer:
         writer.write_table(table, row_group_size=1 << 18)
         writer.add_key_value_metadata({"laddermill.version": str(version)})
-    return memoryview(room)[: sink.tell()]
-
-
-def _most_bytes(table: pa.Table) -> int:
-    """More than the file can take, even if every row has to spell out its pool."""
-    pools = (chunk.dictionary for chunk in table["pool"].chunks if isinstance(chunk, pa.DictionaryArray))
-    longest = max((pc.max(pc.binary_length(names)).as_py() or 0 for names in pools), default=0)
-    return int(2 * (table.nbytes + len(table) * longest)) + (1 << 20)
+    return sink.getbuffer()
 
 
 class _Task(NamedTuple):
