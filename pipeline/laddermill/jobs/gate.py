@@ -32,8 +32,7 @@ def settings_stops_of(job: Job, ratings: pa.Table | None) -> list[Stop]:
         return []
     held = replace(job.held.version, settings=job.resolved.as_stored(job.held.version.settings))
     stops = scale_stops(job.held, job.resolved.given, ratings)
-    is_replaced = job.command == "run" or job.request.config is not None
-    lasting = job.resolved.layers.overrides if is_replaced else None
+    lasting = job.resolved.layers.overrides if job.resolved.replaces_file else None
     return settings_stops(held, job.schedule, job.resolved.overrides, lasting, stops)
 
 
@@ -70,19 +69,23 @@ def all_stops(job: Job, intake: Intake, view: LadderView, versions: Comparison |
     if job.command == "update" and not held and job.folder and request.to:
         yield from first_update_stops(job.folder.path, request.to)
     if job.command != "rate":
-        counts = view.reader.version.counts
-        if view.settings.checks.max_removed is not None:
-            counts = replace(counts, removed=counts_of(job, view).removed)
-        bad = 0
-        if any(len(log.bad_rows) for log in intake.feed.logs):
-            seen = held.table(held.version.rejected) if held else None
-            bad = RejectedRows(intake.feed.logs, job.forgotten).count_matches(seen, with_waiting=False)
-        yield from check_stops(held, view, counts, bad, _count_newly_sound(job, intake, view) if bad else 0)
+        yield from _limit_stops(job, intake, view)
 
 
-def _count_newly_sound(job: Job, intake: Intake, view: LadderView) -> int:
+def _limit_stops(job: Job, intake: Intake, view: LadderView) -> Iterator[Stop]:
+    """The stops for the limits under `[checks]`."""
+    held, counts, bad = job.held, view.reader.version.counts, 0
+    if any(len(log.bad_rows) for log in intake.feed.logs):
+        seen = held.table(held.version.rejected) if held else None
+        bad = RejectedRows(intake.feed.logs, job.forgotten).count_matches(seen, with_waiting=False)
+    # For a run, this reads both ladders whole.
+    changes = counts_of(job, view) if bad or view.settings.checks.max_removed is not None else counts
+    sound = _count_newly_sound(job, intake, changes) if bad else 0
+    yield from check_stops(held, view, replace(counts, removed=changes.removed), bad, sound)
+
+
+def _count_newly_sound(job: Job, intake: Intake, counts: Counts) -> int:
     """The sound matches that their origins have not given before."""
-    counts = counts_of(job, view)
     known = {copy.origin for copy in job.held.version.inputs} - {""} if job.held else set()
     fed = zip(intake.feed.files, intake.feed.logs, strict=True)
     known.update(file.file.origin for file in intake.files if file.earlier)
