@@ -19,17 +19,27 @@ def test_format_2_shows_the_folder_by_its_logs(cli):
     assert "Anna" in tallies("site/ladder")
 
 
-def test_format_1_takes_its_side_files_from_the_working_folder(cli, monkeypatch):
+def test_format_1_asks_about_an_edited_file_beside_it(cli):
     shutil.copytree(ROOT / "tests/ladders/format-1", "site")
     edit("site/aliases.csv")
-    assert "aliases.csv is gone" in cli("update", "--out", "site/ladder").stderr
+    assert "may be another file" in cli.error("update", "--out", "site/ladder")
     assert "Anna" not in tallies("site/ladder")
+    cli("update", "--out", "site/ladder", "--accept", "settings")
+    assert "Anna" in tallies("site/ladder")
+
+
+def test_format_1_takes_its_side_files_from_the_working_folder(cli, monkeypatch):
+    shutil.copytree(ROOT / "tests/ladders/format-1", "site")
+    Path("site/ladder").rename("ladder")
+    edit("site/aliases.csv")
+    assert "aliases.csv is gone" in cli("update", "--out", "ladder").stderr
+    assert "Anna" not in tallies("ladder")
     with monkeypatch.context() as inside:
         inside.chdir("site")
-        assert "may be another file" in cli.error("update", "--out", "ladder")
-        cli("update", "--out", "ladder", "--set", "aliases=aliases.csv")
-    assert "Anna" in tallies("site/ladder")
-    assert "is gone" not in cli("update", "--out", "site/ladder").stderr
+        assert "may be another file" in cli.error("update", "--out", "../ladder")
+        cli("update", "--out", "../ladder", "--set", "aliases=aliases.csv")
+    assert "Anna" in tallies("ladder")
+    assert "is gone" not in cli("update", "--out", "ladder").stderr
 
 
 @pytest.mark.parametrize("options", [("--config", "club/s.toml"), ("--set", "aliases=al.csv")])

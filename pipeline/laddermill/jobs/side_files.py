@@ -58,8 +58,15 @@ def side_origins(job: Job) -> dict[str, Location]:
             if is_new or isinstance(path, BucketPath) or (_is_named(job, key) and path.exists()):
                 origins[key] = path
             else:
-                origins[key] = _stored_origin(job, key) or path
+                origins[key] = _stored_origin(job, key) or _by_name_alone(job, path)
     return origins
+
+
+def _by_name_alone(job: Job, path: Location) -> Location:
+    """A file whose origin is unknown is looked for in the working folder, and then beside the ladder."""
+    if job.folder and not path.exists() and (beside := job.folder.path.parent / str(path)).exists():
+        return locate(beside)
+    return path
 
 
 def _is_named(job: Job, key: str) -> bool:
