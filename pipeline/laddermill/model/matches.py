@@ -65,6 +65,9 @@ class Matches:
     weight: Annotated[np.ndarray | None, _Per("match", absent=1.0)] = None  # float64
     handicap: Annotated[np.ndarray | None, _Per("match", absent=0.0)] = None  # float64, for side 0
     share: Annotated[np.ndarray | None, _Per("seat", absent=1.0)] = None  # float64, of the match, from 0 to 1
+    # The player's own figure, such as kills, and what is subtracted from it. NaN is unknown.
+    stat: Annotated[np.ndarray | None, _Per("seat", absent=np.nan)] = None  # float64
+    stat_against: Annotated[np.ndarray | None, _Per("seat", absent=0.0)] = None  # float64
     # The row of the logs that each seat came from, as float64. Only `annotate` needs it, and none is stored.
     row: Annotated[np.ndarray | None, _Per("seat", absent=np.nan)] = None
     ids: pa.Array | None = None  # int64 or string
