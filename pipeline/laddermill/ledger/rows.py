@@ -63,6 +63,9 @@ def entries(matches: Matches, codes: np.ndarray, persons: np.ndarray) -> np.ndar
     if (handicap := of_matches.pop("handicap", None)) is not None:
         # One side's handicap is the other's, negated, whichever is written first.
         of_seats["handicap"] = np.repeat(handicap, matches.sizes) * np.where(matches.side, -1, 1)
+    if (against := of_seats.get("stat_against")) is not None:
+        # Two blank cells say no more than a log without these columns.
+        of_seats["stat_against"] = np.where(np.isnan(against) & np.isnan(matches.filled("stat")), 0, against)
     for name, column in of_matches.items():
         content = mixed(rows["content"] ^ _salt(name) ^ (bits := _bits(column)))
         rows["content"] = np.where(_has_value(name, bits), content, rows["content"])

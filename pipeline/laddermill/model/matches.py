@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from laddermill.base import limits
 from laddermill.base.arrays import is_in, offsets_of, one_array, ranges, sort_order, to_numpy
 from laddermill.base.compiling import readonly
 
@@ -30,6 +31,14 @@ class _Per(NamedTuple):
 
     unit: Literal["match", "seat"]
     absent: float | None = None
+    # The range of a column of numbers that a log gives where the settings name it.
+    allowed: tuple[float, float] | None = None
+    # What an empty cell of such a column stands for, if not for `absent`.
+    blank: float | None = None
+
+
+# Far beyond any game's figures, and small enough that sums of their squares stay finite.
+_ANY_STAT = (-(10**18), 10**18)
 
 
 @dataclass(frozen=True)
@@ -48,7 +57,7 @@ class Extent:
 
 @dataclass(frozen=True)
 class Matches:
-    """Slicing, joining, storing, fingerprints and kernels all follow the columns that are declared here."""
+    """Reading, joining, storing, fingerprints, kernels and the export follow the columns declared here."""
 
     time: Annotated[np.ndarray, _Per("match")]  # int64
     arrival: Annotated[np.ndarray, _Per("match")]  # int64; rises with copy and line
@@ -62,12 +71,14 @@ class Matches:
     order: Annotated[np.ndarray | None, _Per("match", absent=np.inf)] = None  # float64
     # What `order` has lost of a whole number that is too large for a float.
     order_rest: Annotated[np.ndarray | None, _Per("match", absent=0.0)] = None
-    weight: Annotated[np.ndarray | None, _Per("match", absent=1.0)] = None  # float64
-    handicap: Annotated[np.ndarray | None, _Per("match", absent=0.0)] = None  # float64, for side 0
-    share: Annotated[np.ndarray | None, _Per("seat", absent=1.0)] = None  # float64, of the match, from 0 to 1
+    weight: Annotated[np.ndarray | None, _Per("match", absent=1.0, allowed=(0, limits.WEIGHT))] = None
+    # What side 0 is given.
+    handicap: Annotated[np.ndarray | None, _Per("match", absent=0.0, allowed=(-10_000, 10_000))] = None
+    # How much of the match the player took part in.
+    share: Annotated[np.ndarray | None, _Per("seat", absent=1.0, allowed=(0, 1))] = None
     # The player's own figure, such as kills, and what is subtracted from it. NaN is unknown.
-    stat: Annotated[np.ndarray | None, _Per("seat", absent=np.nan)] = None  # float64
-    stat_against: Annotated[np.ndarray | None, _Per("seat", absent=0.0)] = None  # float64
+    stat: Annotated[np.ndarray | None, _Per("seat", absent=np.nan, allowed=_ANY_STAT)] = None
+    stat_against: Annotated[np.ndarray | None, _Per("seat", 0.0, allowed=_ANY_STAT, blank=np.nan)] = None
     # The row of the logs that each seat came from, as float64. Only `annotate` needs it, and none is stored.
     row: Annotated[np.ndarray | None, _Per("seat", absent=np.nan)] = None
     ids: pa.Array | None = None  # int64 or string
@@ -99,6 +110,13 @@ class Matches:
             ids = to_numpy(self.ids.drop_null())
             id_range, ids_rise = (int(ids.min()), int(ids.max())), bool((ids[1:] > ids[:-1]).all())
         return Extent(len(self), int(self.time.min()), int(self.time.max()), without_id, id_range, ids_rise)
+
+    def filled(self, name: str) -> np.ndarray:
+        """A column, with the value that stands in for it if this batch lacks it."""
+        column: np.ndarray | None = getattr(self, name)
+        if column is None:
+            return np.full(len(self.player if name in PER_SEAT else self), ABSENT[name])
+        return column
 
     def any_seat(self, condition: np.ndarray) -> np.ndarray:
         """For each match, whether the condition holds on one of its seats."""
@@ -185,15 +203,11 @@ class Matches:
         batches = [batch for batch in batches if len(batch)] or batches[:1]
         if len(batches) == 1:
             return batches[0]
-        columns = {}
-
-        for name in _COLUMNS:
-            parts = [getattr(batch, name) for batch in batches]
-            if any(part is not None for part in parts):
-                sizes = [len(batch.player if name in PER_SEAT else batch) for batch in batches]
-                columns[name] = np.concatenate(
-                    [np.full(n, ABSENT[name]) if p is None else p for p, n in zip(parts, sizes, strict=True)]
-                )
+        columns = {
+            name: np.concatenate([batch.filled(name) for batch in batches])
+            for name in _COLUMNS
+            if any(getattr(batch, name) is not None for batch in batches)
+        }
         ids = None
         if kinds := {batch.ids.type for batch in batches if batch.ids is not None}:
             kind = kinds.pop() if len(kinds) == 1 else pa.string()
@@ -224,6 +238,8 @@ _COLUMNS: dict[str, _Per] = {
 PER_MATCH: list[str] = [name for name, per in _COLUMNS.items() if per.unit == "match"]
 PER_SEAT: list[str] = [name for name, per in _COLUMNS.items() if per.unit == "seat"]
 ABSENT: dict[str, float] = {name: per.absent for name, per in _COLUMNS.items() if per.absent is not None}
+# The columns of float64 that are read only where the settings name them.
+NAMED_NUMBERS: dict[str, _Per] = {name: per for name, per in _COLUMNS.items() if per.allowed}
 
 # The same columns as a tuple, which a kernel can take. An optional one that is absent is empty.
 Batch: TypeAlias = Any

@@ -12,6 +12,7 @@ from laddermill.base.errors import DataError, UsageError
 from laddermill.base.text import counted, listed, plain, quoted
 from laddermill.io.pgn import PgnSource
 from laddermill.io.source import Source
+from laddermill.model.matches import NAMED_NUMBERS
 from laddermill.model.settings import Log, unknown
 
 Chosen = Mapping[str, str | list[str]]
@@ -59,17 +60,27 @@ SYNONYMS: dict[str, list[str]] = {
 }
 # The columns that hold players. `winner` may be an outcome.
 PLAYERS = ("player_a", "player_b", "player", "places", "loser")
+# For each column of players, the column of their own figures.
+STAT_OF = {
+    "player_a": "stat_a",
+    "player_b": "stat_b",
+    "winner": "stat_a",
+    "loser": "stat_b",
+    "player": "stat",
+    "places": "stat",
+}
+STATS = ("stat", "stat_against", "stat_a", "stat_b")
 # Columns that are read only if [log.columns] names them.
 _NEVER_GUESSED = (
     "places",
-    "weight",
     "home",
     "player_score",
     "extra_score",
     "extra_score_a",
     "extra_score_b",
-    "handicap",
-    "share",
+    "stat_a",
+    "stat_b",
+    *NAMED_NUMBERS,
 )
 SYNONYMS |= {name: [] for name in _NEVER_GUESSED}
 # The columns for a long log's score. The first is the side's own, and the others are summed.
@@ -83,15 +94,15 @@ _LAYOUTS: dict[Kind, tuple[tuple[str, ...], tuple[tuple[str, ...], ...], tuple[s
     "wide": (
         ("player_a", "player_b", "played_at"),
         (("result",), ("score_a", "score_b"), ("score",), ("winner",)),
-        ("neutral", "disconnected", "disconnected_a", "disconnected_b", "handicap"),
+        ("neutral", "disconnected", "disconnected_a", "disconnected_b", "handicap", "stat_a", "stat_b"),
     ),
-    "winner-loser": (("winner", "loser", "played_at"), (), ("disconnected",)),
-    "many": (("player", "played_at"), (("rank",), ("score",)), ("disconnected",)),
-    "places": (("places", "played_at"), (), ("disconnected",)),
+    "winner-loser": (("winner", "loser", "played_at"), (), ("disconnected", "stat_a", "stat_b")),
+    "many": (("player", "played_at"), (("rank",), ("score",)), ("disconnected", "stat")),
+    "places": (("places", "played_at"), (), ("disconnected", "stat")),
     "long": (
         ("player", "match_id", "played_at"),
         (("rank",), ("score",), ("result",), ("team_score",), ("player_score",)),
-        ("team", "disconnected", "has_advantage", "home", "handicap", "share"),
+        ("team", "disconnected", "has_advantage", "home", *NAMED_NUMBERS),
     ),
     "voids": (("void", "match_id"), (), ()),
 }
@@ -111,10 +122,17 @@ _COMPOUND = (
     "score_a",
     "score_b",
     "places",
+    "stat",
+    "stat_a",
+    "stat_b",
 )
 # Columns that this layout reads only if they are named, since its logs may mean something else by them.
 _ONLY_IF_NAMED: dict[Kind, tuple[str, ...]] = {"winner-loser": ("score", "score_a", "score_b", "result")}
 _INIT_ADVICE = "laddermill init LOG works the columns out from their values, and writes the settings."
+_STAT_ADVICE = (
+    "A log with two sides on a row takes stat_a and stat_b, and any other takes stat. Only a log with a row "
+    "for each player takes stat_against, which is subtracted from stat."
+)
 
 
 def squeezed(header: str) -> str:
@@ -196,6 +214,9 @@ def check_chosen(chosen: Chosen) -> None:
             raise unknown("setting", f"log.columns.{name}", [f"log.columns.{known}" for known in SYNONYMS])
         if len(_as_list(wanted)) > 1 and name not in _COMPOUND:
             raise UsageError(f"log.columns.{name} takes one header. Only {listed(_COMPOUND)} take several.")
+    for name, other in (("stat_against", "stat"), ("stat_a", "stat_b"), ("stat_b", "stat_a")):
+        if _as_list(chosen.get(name, "")) and not _as_list(chosen.get(other, "")):
+            raise UsageError(f"log.columns.{name} needs log.columns.{other} beside it. {_STAT_ADVICE}")
 
 
 def _as_list(wanted: str | list[str]) -> list[str]:
@@ -238,7 +259,7 @@ def find_layout(source: Source, log: Log, has_outcomes: bool = True) -> Layout:
     for name in [name for name in SEAT_SCORES if (name,) in usable][1:]:
         usable.remove((name,))
     if not has_outcomes:
-        usable = []
+        usable, further = [], tuple(name for name in further if name not in STATS)
     elif outcomes and not usable:
         begun = next((outcome for outcome in outcomes if present.intersection(outcome)), outcomes[0])
         missing += [name for name in begun if name not in present]
@@ -253,6 +274,7 @@ def find_layout(source: Source, log: Log, has_outcomes: bool = True) -> Layout:
             raise _rival_error(source, name, guessed[name])
     layout = Layout(kind, columns, tuple(not_found))
     if has_outcomes:
+        _check_stats(source, layout, explicit)
         _check_nothing_is_dropped(source, layout, explicit)
     if has_outcomes and kind in _TWO_SIDED and not {"score", "score_a"} & {*columns, *explicit}:
         # A score that is not read may still show that a match was a bye.
@@ -260,6 +282,23 @@ def find_layout(source: Source, log: Log, has_outcomes: bool = True) -> Layout:
             if squeezed(header).endswith("score") and index not in layout.indexes:
                 return Layout(kind, columns | {"byes": (index,)}, layout.not_found)
     return layout
+
+
+def _check_stats(source: Source, layout: Layout, explicit: Mapping[str, list[int]]) -> None:
+    for name in STATS:
+        if explicit.get(name) and name not in layout.columns and layout.kind != "voids":
+            header = quoted(source.headers[explicit[name][0]])
+            raise DataError(
+                f"{source.label}: {header} was asked for as {name}, which this log cannot use. {_STAT_ADVICE}"
+            )
+    for players in _LAYOUTS[layout.kind][0]:
+        if (name := STAT_OF.get(players, "")) in layout.columns:
+            count, seats = len(layout.columns[name]), len(layout.columns[players])
+            if count != seats and not (count == 1 and layout.has_two_sides):
+                raise DataError(
+                    f"{source.label}: log.columns.{name} has {counted(count, 'header')}, and {players} has "
+                    f"{seats}. Name one for each of those, in the same order."
+                )
 
 
 def _check_nothing_is_dropped(source: Source, layout: Layout, explicit: Mapping[str, list[int]]) -> None:

@@ -11,7 +11,7 @@ from laddermill.base.errors import DataError
 from laddermill.base.hashing import id_keys
 from laddermill.base.text import COMPOUND_ID_ADVICE, quoted
 from laddermill.io.source import Source
-from laddermill.model.matches import HOME, UNPLAYED, Matches
+from laddermill.model.matches import HOME, NAMED_NUMBERS, PER_SEAT, UNPLAYED, Matches
 from laddermill.model.roster import without_case
 from laddermill.model.settings import Log
 from laddermill.parse import sides
@@ -79,9 +79,7 @@ def read_seats(rows: Rows, left_out: np.ndarray, layout: Layout, state: ParseSta
     columns["time"] = rows.times(state.times, "played_at")
     if rows.has("order"):
         columns |= {"order_rest": np.zeros(len(rows))} | rows.order()
-    if (weight := rows.weights()) is not None:
-        columns["weight"] = weight
-    columns |= {name: own for name in ("handicap", "share") if (own := rows.bounded(name)) is not None}
+    columns |= rows.named_numbers()
     columns["team"] = _teams(rows, players)
     columns["marks"] = np.zeros(len(rows), np.uint8)
     marks = {
@@ -172,6 +170,11 @@ def group(
 
     sound = verdicts["fate"] == sides.SOUND
     heads, seats = bounds[:-1][sound], settled.row[:seat_count]
+    numbers = {
+        name: column[name].take(seats if name in PER_SEAT else heads)
+        for name in NAMED_NUMBERS
+        if name in column
+    }
     matches = Matches(
         time=column["time"][heads],
         arrival=lines[heads],
@@ -184,10 +187,8 @@ def group(
         score=settled.score[:seat_count] if "score" in column else None,
         order=column["order"][heads] if "order" in column else None,
         order_rest=column["order_rest"][heads] if "order" in column and column["order_rest"].any() else None,
-        weight=column["weight"][heads] if "weight" in column else None,
-        handicap=column["handicap"][heads] if "handicap" in column else None,
-        share=column["share"].take(seats) if "share" in column else None,
         ids=compact_ids(ids.take(heads)) if ids.type == pa.string() else ids.take(heads),
+        **numbers,
     )
     if "rank" in column:
         state.low_places.note(column["rank"].take(seats), lines.take(seats), matches.offsets[:-1])
@@ -196,7 +197,7 @@ def group(
         matches = for_prediction(matches, rows.take(seats), state)
         unplayed = heads[matches.flags & UNPLAYED > 0]
         state.add_unplayed(ids.take(unplayed), lines[unplayed])
-    if matches and (matches.handicap is not None or matches.share is not None):
+    if matches and numbers.keys() - {"weight"}:
         match_of_row = np.repeat(np.where(sound, np.cumsum(sound) - 1, -1), np.diff(bounds))
         matches = _without_misfits(matches, column, match_of_row, seats, is_export, layout, state)
     return matches
@@ -211,7 +212,7 @@ def _without_misfits(
     layout: Layout,
     state: ParseState,
 ) -> Matches:
-    """Reject the matches whose handicaps or shares are inconsistent.
+    """Reject the matches whose handicaps, shares or figures are inconsistent.
 
     `match` has the index of each row's match, or -1. `seats` has each seat's row.
     """
@@ -225,16 +226,16 @@ def _without_misfits(
             )
     if matches.share is not None:
         starts = run_starts(match[seats], matches.side)
-        is_empty, differs = np.zeros((2, len(match)), bool)
+        is_empty = np.zeros(len(match), bool)
         is_empty[seats] = (np.add.reduceat(matches.share, np.flatnonzero(starts)) == 0)[np.cumsum(starts) - 1]
         found.append((is_empty, "share", _NO_SHARE))
-        if len(seats) < np.count_nonzero(match >= 0):
-            # Rows that were taken for copies of others.
-            order = np.lexsort([column["person"], match])
-            differs[order] = run_starts(column["share"][order]) & ~run_starts(
-                match[order], column["person"][order]
-            )
-            found.append((differs, "player", LISTED_TWICE))
+    own = [column[name] for name in NAMED_NUMBERS if name in PER_SEAT and name in column]
+    if own and len(seats) < np.count_nonzero(match >= 0):
+        # Rows that were taken for copies of others.
+        order, differs = np.lexsort([column["person"], match]), np.zeros(len(match), bool)
+        values = (np.nan_to_num(each[order], nan=np.inf) for each in own)
+        differs[order] = run_starts(*values) & ~run_starts(match[order], column["person"][order])
+        found.append((differs, "player", LISTED_TWICE))
     is_bad = np.zeros(len(matches), bool)
     unsaid = (match >= 0) & ~column.get("is_borrowed", np.False_)
     for which, name, fault in found:

@@ -25,11 +25,12 @@ from laddermill.io.pgn import PLAYED_AT
 from laddermill.io.source import Chunk, Source
 from laddermill.model.calendar import FOREVER, NEVER
 from laddermill.model.forgotten import Forgotten
-from laddermill.model.matches import UNPLAYED, Extent, Matches
+from laddermill.model.matches import NAMED_NUMBERS, UNPLAYED, Extent, Matches
 from laddermill.model.settings import Log
 from laddermill.parse import parts
 from laddermill.parse.columns import (
     EXPORT_MARK,
+    STATS,
     Layout,
     count_known,
     find_layout,
@@ -199,7 +200,7 @@ def open_log(file: LogFile, log: Log, sizes: Sizes, spool: Spool) -> tuple[Sourc
     as_written = Log(
         on_bad_rows=log.on_bad_rows,
         decimal=".",
-        columns={name: name for name in ("weight", "handicap", "share")},
+        columns={name: name for name in (*NAMED_NUMBERS, *STATS)},
         results=_AS_A_SCORE,
     )
     if EXPORT_MARK in source.headers and log != as_written:

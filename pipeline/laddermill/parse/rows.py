@@ -19,9 +19,9 @@ from laddermill.io.source import Chunk, Source
 from laddermill.io.workbook import NOT_CALCULATED
 from laddermill.model.calendar import NEVER
 from laddermill.model.forgotten import NOBODY, Forgotten
-from laddermill.model.matches import ABSENT
+from laddermill.model.matches import ABSENT, NAMED_NUMBERS
 from laddermill.model.settings import Log
-from laddermill.parse.columns import EXPORT_MARK, Columns, indexes_of
+from laddermill.parse.columns import EXPORT_MARK, STATS, Columns, indexes_of
 from laddermill.parse.faults import NO_COLUMN, Fault, Faults, RowFault
 from laddermill.parse.times import TimeReader
 from laddermill.parse.values import (
@@ -34,6 +34,7 @@ from laddermill.parse.values import (
     is_plain,
     numbers,
     read_number,
+    read_percent,
     read_switch,
 )
 
@@ -84,7 +85,6 @@ _FLAW = Fault(
 _LENGTH_OF_TIME = re.compile(r"\d+(:\d\d)+(\.\d+)?|\d+ ?('|m|mins?|minutes)", re.I)
 _MINUTES_ADVICE = "An ordinary match is 1, so divide by its length: 45 minutes of 90 are 0.5."
 _MINUTES = Fault("is a length of time, and not a number.", _MINUTES_ADVICE)
-_RANGES = {"weight": (0, limits.WEIGHT), "handicap": (-10_000, 10_000), "share": (0, 1)}
 # The words that these columns take besides yes and no.
 _GROUNDS = {
     "neutral": {"neutral": 1.0, "home": 0.0},
@@ -228,19 +228,20 @@ class Rows:
         )
         return np.asarray(values == 1)
 
-    def numbers(self, name: str) -> np.ndarray:
+    def numbers(self, name: str, part: int = 0) -> np.ndarray:
         """A column as numbers, with NaN where the cell is blank or the column is missing."""
         if not self.has(name):
             return np.full(len(self), np.nan)
-        with self.column(name) as array:
+        read = functools.partial(read_percent, read=self.read_number) if name in STATS else self.read_number
+        with self.column(name, part) as array:
             if name in ("weight", "share") and pa.types.is_duration(array.type):
                 raise Unusable(f"is a length of time, and not a number. {_MINUTES_ADVICE}")
-            values = numbers(array, self.read_number)
+            values = numbers(array, read)
         if name in ("weight", "share") and np.isinf(values).any():
             self.reject(
                 self.convert(name, lambda text: bool(_LENGTH_OF_TIME.fullmatch(text))) == 1, name, _MINUTES
             )
-        self.reject(np.isinf(values), name, Fault("is not a number.", NUMBER_ADVICE))
+        self.reject(np.isinf(values), name, Fault("is not a number.", NUMBER_ADVICE), part)
         return values
 
     def order(self) -> dict[str, np.ndarray]:
@@ -258,22 +259,23 @@ class Rows:
                 return {"order": order, "order_rest": rest.astype(float)}
         return {"order": order}
 
-    def bounded(self, name: str) -> np.ndarray | None:
-        """A column of numbers checked against its range in _RANGES, or None if the log lacks it."""
-        if not self.has(name):
-            return None
-        (low, high), blank = _RANGES[name], ABSENT[name]
-        values: np.ndarray = np.nan_to_num(self.numbers(name), nan=blank)
-        advice = f"Expected a number from {low:,} to {high:,}, or nothing for {blank:g}."
-        self.reject((values < low) | (values > high), name, Fault(f"is not a {name}.", advice))
-        return values
+    def bounded(self, declared: str, name: str, part: int = 0) -> np.ndarray:
+        """The log's column `name`, with the blanks and the range of a declared column of the matches."""
+        per = NAMED_NUMBERS[declared]
+        assert per.allowed
+        (low, high), blank = per.allowed, ABSENT[declared] if per.blank is None else per.blank
+        values = self.numbers(name, part)
+        meaning = "if it is unknown" if np.isnan(blank) else f"for {blank:g}"
+        advice = f"Expected a number from {low:,} to {high:,}, or nothing {meaning}."
+        self.reject((values < low) | (values > high), name, Fault(f"is not a {declared}.", advice), part)
+        return np.where(np.isfinite(values), values, blank)
 
-    def weights(self) -> np.ndarray | None:
-        """The `weight` column times each table of `log.weights`. A blank, or any other value, weighs 1."""
-        weight = self.bounded("weight")
+    def named_numbers(self, among: Iterable[str] = NAMED_NUMBERS) -> dict[str, np.ndarray]:
+        """Those of the declared numbers that the log has. Each table of `log.weights` multiplies `weight`."""
+        found = {name: self.bounded(name, name) for name in among if name in NAMED_NUMBERS and self.has(name)}
         for _, factors in self.looked_up(self.log.weights, 1.0):
-            weight = factors if weight is None else weight * factors
-        return weight
+            found["weight"] = found.get("weight", 1.0) * factors
+        return {name: found[name] for name in NAMED_NUMBERS if name in found}
 
     def looked_up(
         self, tables: Mapping[str, Mapping[str, Any]], default: Any

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Callable
+from decimal import Decimal
 
 import numpy as np
 import pyarrow as pa
@@ -139,6 +140,13 @@ def read_number(text: str, decimal: str | None, delimiter: str) -> float:
     if "." in parsed and "." in text and delimiter != ";":
         return parsed["."]
     return parsed.popitem()[1] if len(set(parsed.values())) == 1 else UNREADABLE
+
+
+def read_percent(text: str, read: Callable[[str], float]) -> float:
+    """A number, or a percentage as a spreadsheet holds it: 79.4% is exactly what 0.794 is."""
+    if percent := re.fullmatch(r"(.*\d)\s?%", text):
+        return float(Decimal(repr(read(percent[1]))) / 100)
+    return read(text)
 
 
 def numbers(array: pa.Array, read: Callable[[str], float], has_words: bool = False) -> np.ndarray:

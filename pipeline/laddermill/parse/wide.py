@@ -7,8 +7,8 @@ import pyarrow.compute as pc
 
 from laddermill.base.arrays import offsets_of, run_starts
 from laddermill.model.calendar import NEVER
-from laddermill.model.matches import HOME, NO_PLACE, Matches
-from laddermill.parse.columns import Layout, is_pgn
+from laddermill.model.matches import HOME, NO_PLACE, PER_MATCH, Matches
+from laddermill.parse.columns import STAT_OF, Layout, is_pgn
 from laddermill.parse.faults import LISTED_TWICE, Fault, RowFault
 from laddermill.parse.names import MISSING_PLAYER, MISSING_POOL, NO_NAME, NameReader, Seat, split_names
 from laddermill.parse.outcomes import (
@@ -90,7 +90,7 @@ def read_wide(rows: Rows, layout: Layout, state: ParseState) -> Matches | None:
             if (gives_none := ~(rows.open | rows.bad | void)).any():
                 state.add_unplayed(ids.filter(gives_none), rows.lines[gives_none])
     time = rows.times(state.times, "played_at", may_be_blank=state.are_fixtures)
-    order, weight, handicap = rows.order(), rows.weights(), rows.bounded("handicap")
+    numbers, stats = rows.order() | rows.named_numbers(PER_MATCH), _stats(rows, seats)
     persons = state.names.persons(players)
     for later, seat in enumerate(seats):
         for earlier in range(later):
@@ -119,10 +119,9 @@ def read_wide(rows: Rows, layout: Layout, state: ParseState) -> Matches | None:
         place=taken(place),
         left=taken(left.view(np.uint8)),
         score=None if scores is None else taken(scores[:, side]),
-        weight=weight,
-        handicap=handicap,
+        stat=None if stats is None else taken(stats),
         ids=ids,
-        **order,
+        **numbers,
     )
     if state.first_row is None:
         return matches.filter(rows.open)
@@ -194,6 +193,17 @@ def _seats(rows: Rows, layout: Layout) -> list[Seat]:
                 names = split_names(rows.text(column, part), rows.log.team_separator)
             seats += [Seat(column, part, number if len(columns) == 2 else part, each) for each in names]
     return seats
+
+
+def _stats(rows: Rows, seats: list[Seat]) -> np.ndarray | None:
+    """Each seat's own figure, if the log has any. A side's only header serves all its players."""
+    if not any(rows.has(STAT_OF[seat.column]) for seat in seats):
+        return None
+    figures = []
+    for seat in seats:
+        name = STAT_OF[seat.column]
+        figures.append(rows.bounded("stat", name, seat.part if len(rows.columns.get(name, ())) > 1 else 0))
+    return np.stack(figures, axis=1)
 
 
 def _reject_missing_players(

@@ -1,14 +1,14 @@
 """The stored matches as one clean log, which `run` reads back to the same ladder."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from laddermill.base.arrays import run_starts
-from laddermill.model.matches import ABSENT, HOME, KEEPS_POSITION, NO_PLACE, Matches
+from laddermill.model.matches import HOME, KEEPS_POSITION, NAMED_NUMBERS, NO_PLACE, PER_SEAT, Matches
 from laddermill.model.roster import first_of_each, without_case
 from laddermill.parse.columns import EXPORT_MARK
 from laddermill.queries.standings import TIMESTAMP, nullable
@@ -25,22 +25,20 @@ class _Needs:
     large_order: bool = False
     scores: bool = False
     advantage: bool = False
-    weights: bool = False
-    handicaps: bool = False
-    shares: bool = False
+    numbers: set[str] = field(default_factory=set)
 
 
 def export(reader: VersionReader, ignore_case: bool | None) -> Iterator[pa.Table]:
     """Yield at least one table: in the wide layout if every match is a duel, and otherwise in the long."""
     needs = _Needs()
     for matches in reader.matches():
-        needs.shares |= matches.share is not None
-        needs.handicaps |= matches.handicap is not None
-        needs.long |= needs.shares or len(matches.player) != 2 * len(matches) or _has_tie_break(matches)
+        needs.numbers |= {name for name in NAMED_NUMBERS if getattr(matches, name) is not None}
+        # Of the numbers that each player has, only `stat` has columns in a wide log.
+        needs.long |= bool(needs.numbers.intersection(PER_SEAT) - {"stat"})
+        needs.long |= len(matches.player) != 2 * len(matches) or _has_tie_break(matches)
         needs.ids |= bool(needs.long or matches.has_id.any())
         needs.order |= matches.order is not None
         needs.large_order |= matches.order_rest is not None
-        needs.weights |= matches.weight is not None
         needs.scores |= matches.score is not None
         needs.advantage |= bool((matches.flags & HOME).any())
     roster = reader.roster().to_arrow().combine_chunks()
@@ -55,8 +53,8 @@ def export(reader: VersionReader, ignore_case: bool | None) -> Iterator[pa.Table
             {name: pa.array([], pa.string()) for name in ("played_at", "player_a", "player_b", "result")}
         )
     for matches in reader.matches():
-        if needs.scores and matches.score is None:
-            matches = replace(matches, score=np.full(len(matches.player), np.nan))
+        if needs.scores:
+            matches = replace(matches, score=matches.filled("score"))
         seats = roster.take(matches.player)
         columns = _per_match(matches, needs) | {"pool": seats["pool"].take(matches.offsets[:-1])}
         if needs.long:
@@ -66,14 +64,20 @@ def export(reader: VersionReader, ignore_case: bool | None) -> Iterator[pa.Table
         else:
             columns |= _wide(matches, seats)
         columns[EXPORT_MARK] = np.ones(len(columns["pool"]), bool)
-        for name, is_needed in (("weight", needs.weights), ("handicap", needs.handicaps)):
-            if is_needed:
-                own = getattr(matches, name)
-                own = np.full(len(matches), ABSENT[name]) if own is None else own
-                columns[name] = np.repeat(own, matches.sizes) if needs.long else own
-        if needs.shares:
-            columns["share"] = np.ones(len(seats)) if matches.share is None else matches.share
-        yield pa.table(columns)
+        yield pa.table(columns | _numbers(matches, needs))
+
+
+def _numbers(matches: Matches, needs: _Needs) -> dict[str, pa.Array]:
+    columns = {}
+    for name in filter(needs.numbers.__contains__, NAMED_NUMBERS):
+        values = matches.filled(name)
+        if name not in PER_SEAT:
+            columns[name] = np.repeat(values, matches.sizes) if needs.long else values
+        elif needs.long:
+            columns[name] = values
+        else:
+            columns |= {f"{name}_a": values[::2], f"{name}_b": values[1::2]}
+    return {name: nullable(values, np.isnan(values)) for name, values in columns.items()}
 
 
 def _has_tie_break(duels: Matches) -> bool:
@@ -97,11 +101,11 @@ def _per_match(matches: Matches, needs: _Needs) -> dict[str, pa.Array]:
         columns["match_id"] = ids
     columns["played_at"] = pa.array(matches.time, TIMESTAMP)
     if needs.order:
-        order = np.full(len(matches), np.inf) if matches.order is None else matches.order
+        order = matches.filled("order")
         columns["order"] = nullable(order, np.isinf(order))
         if needs.large_order:
             is_large = np.isfinite(order) & (np.abs(order) >= 2**53) & (np.abs(order) < 2**63)
-            rest = np.zeros(len(matches)) if matches.order_rest is None else matches.order_rest
+            rest = matches.filled("order_rest")
             exact = pa.array(np.where(is_large, order, 0).astype(np.int64) + rest.astype(np.int64))
             columns["order"] = pc.if_else(
                 is_large, exact.cast(pa.string()), columns["order"].cast(pa.string())
