@@ -6,7 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from laddermill.base.compiling import inlined, kernel
+from laddermill.base.hashing import mix
 from laddermill.model.matches import NO_PLACE
+from laddermill.parse.in_place import GROUPED, SORTED, group, sort
 
 # The bits of a row's marks.
 STRIKES_OUT, IS_BAD, HAS_LEFT, IS_HOME, IS_LEFT_OUT = 1, 2, 4, 8, 16
@@ -26,14 +28,17 @@ BY_TEAM, UNSAID = -1, -2
 VERDICT = np.dtype(
     [(name, "i4") for name in ("fate", "row", "copies", "size", "home", "decider", "rival", "scoring")]
 )
-SEATED_ROW = np.dtype([("row", "i8"), ("side", "i8")])
+SEATED_ROW = np.dtype([("row", "i8"), ("side", "i8"), ("copies", "i8"), *GROUPED])
 SIDE = np.dtype(
     [
-        ("team", "u8"),
+        *SORTED,  # A lower `standing` is better.
         ("outcomes", "f8", 3),
         ("one_score", "f8"),  # The first score among the side's rows.
-        ("standing", "f8"),  # Lower is better.
-        *((name, "i8") for name in ("row", "marks", "scorers", "is_varied", "place", "is_first_in_place")),
+        (
+            "best_from_here",
+            "f8",
+        ),  # For the n-th side: a later column's best standing from the n-th place down.
+        *((name, "i8") for name in ("row", "marks", "scorers", "is_varied", "place", "size", "number", "at")),
     ]
 )
 
@@ -126,16 +131,28 @@ def _outcome(rows: SeatColumns, column: int, row: int) -> float:
 
 
 @inlined
-def _copies_of(rows: SeatColumns, row: int, start: int, stop: int) -> int:
-    copies = 0
-    for other in range(start, stop):
-        same = rows.player[other] == rows.player[row] and rows.team[other] == rows.team[row]
-        same = same and not (rows.marks[other] ^ rows.marks[row]) & HAS_LEFT
+def _bits(value: float) -> np.uint64:
+    """A number as a key, with one for all NaNs and one for both zeros."""
+    return np.uint64(np.float64(math.inf if math.isnan(value) else value + 0.0).view(np.uint64))
+
+
+@inlined
+def _count_copies(rows: SeatColumns, seats: np.ndarray) -> int:
+    """Group the seats whose rows are alike. Returns the size that all groups have, or else 1."""
+    for index in range(len(seats)):
+        row = seats[index].row
+        key = mix(np.uint64(np.int64(rows.player[row]) << 8 | rows.marks[row] & HAS_LEFT))
+        key = mix(key ^ rows.team[row])
         for column in range(3):
-            a, b = _outcome(rows, column, other), _outcome(rows, column, row)
-            same = same and (a == b or (math.isnan(a) and math.isnan(b)))
-        copies += same
-    return copies
+            key = mix(key ^ _bits(_outcome(rows, column, row)))
+        seats[index].key, seats[index].copies = key, 0
+    group(seats)
+    for index in range(len(seats)):
+        seats[seats[index].first].copies += 1
+    for index in range(len(seats)):
+        if seats[seats[index].first].copies != seats[0].copies:
+            return 1
+    return int(seats[0].copies)
 
 
 @inlined
@@ -143,15 +160,14 @@ def _seat(rows: SeatColumns, start: int, stop: int, seats: np.ndarray, verdict: 
     """Seat a match's rows, and return how many. If the whole match is repeated, only one copy is seated."""
     times = 0
     for row in range(start, stop):
+        seats[row - start].row = row
         times += rows.player[row] == rows.player[start]
     if times > 1:
-        times = _copies_of(rows, start, start, stop)
-        for row in range(start, stop):
-            times = times if _copies_of(rows, row, start, stop) == times else 1
+        times = _count_copies(rows, seats[: stop - start])
     verdict.copies, count = times - 1, 0
-    for row in range(start, stop):
-        if times == 1 or _copies_of(rows, row, start, row) == 0:
-            seats[count].row = row
+    for index in range(stop - start):
+        if times == 1 or seats[index].first == index:
+            seats[count].row = start + index
             count += 1
     return count
 
@@ -162,16 +178,20 @@ def _form_sides(rows: SeatColumns, seats: np.ndarray, sides: np.ndarray) -> int:
     count = 0
     by = rows.sides_by if len(seats) > 2 else BY_TEAM  # Two players who draw are no team.
     for index in range(len(seats)):
-        row, number = seats[index].row, 0
-        while number < count and sides[number].team != rows.team[row]:
-            if by >= 0 and _outcome(rows, by, row) == _outcome(rows, by, sides[number].row):
-                break
-            number += 1
+        row = seats[index].row
+        outcome = _outcome(rows, by, row) if by >= 0 else math.nan
+        # Inverted, so that an outcome of 0 is not taken for the team of the player whose code is 0.
+        seats[index].key = rows.team[row] if math.isnan(outcome) else ~_bits(outcome)
+    group(seats)
+    for index in range(len(seats)):
+        row, first = seats[index].row, seats[index].first
+        number = count if first == index else seats[first].side
         side, seats[index].side = sides[number], number
         if number == count:
-            side.team, side.row, side.marks, side.scorers, side.is_varied = rows.team[row], row, 0, 0, 0
+            side.row, side.size, side.marks, side.scorers, side.is_varied = row, 0, 0, 0, 0
             side.outcomes[RANK] = side.outcomes[SCORE] = side.outcomes[RESULT] = math.nan
             count += 1
+        side.size += 1
         side.marks |= rows.marks[row]
         side.outcomes[RANK] = np.fmin(side.outcomes[RANK], _outcome(rows, RANK, row))
         side.outcomes[RESULT] = np.fmin(side.outcomes[RESULT], _outcome(rows, RESULT, row))
@@ -200,15 +220,14 @@ def _scoring(sides: np.ndarray) -> int:
             sign = REPEATED
     if sign != REPEATED:
         return sign
-    for first in range(len(sides)):
-        for second in range(len(sides)):
-            a, b = sides[first], sides[second]
-            if (
-                a.scorers
-                and b.scorers
-                and (a.one_score > b.one_score) != (a.outcomes[SCORE] > b.outcomes[SCORE])
-            ):
-                return TWO_WINNERS
+    for number in range(len(sides)):
+        sides[number].standing = sides[number].one_score if sides[number].scorers else math.inf
+    sort(sides)
+    for at in range(1, len(sides)):
+        low, high = sides[sides[at - 1].order], sides[sides[at].order]
+        step = high.outcomes[SCORE] - low.outcomes[SCORE]
+        if high.scorers and np.sign(step) != np.sign(high.one_score - low.one_score):
+            return TWO_WINNERS
     return sign
 
 
@@ -266,12 +285,12 @@ def _may_be_teams(rows: SeatColumns, sides: np.ndarray) -> bool:
 @inlined
 def _has_bad_seats(rows: SeatColumns, seats: np.ndarray, sides: np.ndarray, faults: np.ndarray) -> bool:
     found = False
-    for index in range(1, len(seats)):
-        row, earlier = seats[index].row, 0
-        for other in range(index):
-            earlier += rows.person[seats[other].row] == rows.person[row]
-        if earlier:
-            faults[row], found = TWICE, True
+    for index in range(len(seats)):
+        seats[index].key = rows.person[seats[index].row]
+    group(seats)
+    for index in range(len(seats)):
+        if seats[index].first != index:
+            faults[seats[index].row], found = TWICE, True
     if not found and len(sides) == 1:
         faults[seats[0].row], found = ONE_SIDE, True
     for column in (RANK, RESULT):
@@ -295,15 +314,14 @@ def _has_bad_seats(rows: SeatColumns, seats: np.ndarray, sides: np.ndarray, faul
 def _place(sides: np.ndarray) -> None:
     """Number the sides' places from 1, without gaps. A leaver's side with no place is last."""
     for number in range(len(sides)):
-        side = sides[number]
-        side.standing, side.is_first_in_place = math.inf if math.isnan(side.standing) else side.standing, 1
-        for other in range(number):
-            side.is_first_in_place &= sides[other].standing != side.standing
-    for number in range(len(sides)):
-        place = 1
-        for other in range(len(sides)):
-            place += sides[other].is_first_in_place & (sides[other].standing < sides[number].standing)
-        sides[number].place = place
+        if math.isnan(sides[number].standing):
+            sides[number].standing = math.inf
+    sort(sides)
+    place, standing = 0, math.nan
+    for at in range(len(sides)):
+        side = sides[sides[at].order]
+        place += side.standing != standing
+        side.place, standing = place, side.standing
 
 
 @inlined
@@ -312,13 +330,24 @@ def _disagrees(rows: SeatColumns, sides: np.ndarray, verdict: Any) -> bool:
     for column in range(verdict.decider + 1, 3):
         if not len(rows.outcomes[column]):
             continue
+        best, has_lower_draw = math.inf, False
+        for at in range(len(sides) - 1, -1, -1):
+            side = sides[sides[at].order]
+            if side.standing < math.inf:
+                best = np.fmin(best, _standing(side, column))
+                has_lower_draw |= column == RESULT and side.place > 1 and side.outcomes[RESULT] == 0.5
+            sides[side.place - 1].best_from_here = best
         for first in range(len(sides)):
+            above = sides[first]
+            has_drawn = has_lower_draw and above.place == 1 and above.outcomes[RESULT] == 0.5
+            if not has_drawn and not sides[above.place - 1].best_from_here < _standing(above, column):
+                continue
+            # Some side contradicts this one, so this search is made once at most.
             for second in range(len(sides)):
-                above, below = sides[first], sides[second]
+                below = sides[second]
                 if above.standing <= below.standing < math.inf:
                     step = _standing(below, column) - _standing(above, column)
-                    drawn = column == RESULT and step == 0 and above.outcomes[RESULT] == 0.5
-                    if step < 0 or (drawn and above.place == 1 < below.place):
+                    if step < 0 or (has_drawn and step == 0 and below.place > 1):
                         verdict.row, verdict.rival = below.row, column
                         return True
     return False
@@ -333,10 +362,11 @@ def _write(seats: np.ndarray, sides: np.ndarray, verdict: Any, out: Settled, at:
             side = sides[number]
             if side.marks & IS_HOME == home:
                 verdict.home |= home
-                for index in range(len(seats)):
-                    if seats[index].side == number:
-                        out.row[at], out.side[at], out.place[at] = seats[index].row, written, side.place
-                        if len(out.score):
-                            out.score[at] = side.outcomes[SCORE] if side.standing < math.inf else math.nan
-                        at += 1
-                written += 1
+                side.number, side.at = written, at
+                written, at = written + 1, at + side.size
+    for index in range(len(seats)):
+        side = sides[seats[index].side]
+        out.row[side.at], out.side[side.at], out.place[side.at] = seats[index].row, side.number, side.place
+        if len(out.score):
+            out.score[side.at] = side.outcomes[SCORE] if side.standing < math.inf else math.nan
+        side.at += 1
