@@ -14,6 +14,7 @@ from laddermill.io.pgn import PgnSource
 from laddermill.io.source import Source
 from laddermill.model.matches import NAMED_NUMBERS
 from laddermill.model.settings import Log, unknown
+from laddermill.parse.stats import STATS, check_stats_are_paired, check_stats_fit
 
 Chosen = Mapping[str, str | list[str]]
 # For each column, the indexes of its headers.
@@ -60,16 +61,6 @@ SYNONYMS: dict[str, list[str]] = {
 }
 # The columns that hold players. `winner` may be an outcome.
 PLAYERS = ("player_a", "player_b", "player", "places", "loser")
-# For each column of players, the column of their own figures.
-STAT_OF = {
-    "player_a": "stat_a",
-    "player_b": "stat_b",
-    "winner": "stat_a",
-    "loser": "stat_b",
-    "player": "stat",
-    "places": "stat",
-}
-STATS = ("stat", "stat_against", "stat_a", "stat_b")
 # Columns that are read only if [log.columns] names them.
 _NEVER_GUESSED = (
     "places",
@@ -129,10 +120,6 @@ _COMPOUND = (
 # Columns that this layout reads only if they are named, since its logs may mean something else by them.
 _ONLY_IF_NAMED: dict[Kind, tuple[str, ...]] = {"winner-loser": ("score", "score_a", "score_b", "result")}
 _INIT_ADVICE = "laddermill init LOG works the columns out from their values, and writes the settings."
-_STAT_ADVICE = (
-    "A log with two sides on a row takes stat_a and stat_b, and any other takes stat. Only a log with a row "
-    "for each player takes stat_against, which is subtracted from stat."
-)
 
 
 def squeezed(header: str) -> str:
@@ -214,9 +201,7 @@ def check_chosen(chosen: Chosen) -> None:
             raise unknown("setting", f"log.columns.{name}", [f"log.columns.{known}" for known in SYNONYMS])
         if len(_as_list(wanted)) > 1 and name not in _COMPOUND:
             raise UsageError(f"log.columns.{name} takes one header. Only {listed(_COMPOUND)} take several.")
-    for name, other in (("stat_against", "stat"), ("stat_a", "stat_b"), ("stat_b", "stat_a")):
-        if _as_list(chosen.get(name, "")) and not _as_list(chosen.get(other, "")):
-            raise UsageError(f"log.columns.{name} needs log.columns.{other} beside it. {_STAT_ADVICE}")
+    check_stats_are_paired([name for name, wanted in chosen.items() if _as_list(wanted)])
 
 
 def _as_list(wanted: str | list[str]) -> list[str]:
@@ -273,8 +258,8 @@ def find_layout(source: Source, log: Log, has_outcomes: bool = True) -> Layout:
         if len(guessed.get(name, ())) > 1:
             raise _rival_error(source, name, guessed[name])
     layout = Layout(kind, columns, tuple(not_found))
-    if has_outcomes:
-        _check_stats(source, layout, explicit)
+    if has_outcomes and kind != "voids":
+        check_stats_fit(source, explicit, columns, needed)
         _check_nothing_is_dropped(source, layout, explicit)
     if has_outcomes and kind in _TWO_SIDED and not {"score", "score_a"} & {*columns, *explicit}:
         # A score that is not read may still show that a match was a bye.
@@ -284,28 +269,11 @@ def find_layout(source: Source, log: Log, has_outcomes: bool = True) -> Layout:
     return layout
 
 
-def _check_stats(source: Source, layout: Layout, explicit: Mapping[str, list[int]]) -> None:
-    for name in STATS:
-        if explicit.get(name) and name not in layout.columns and layout.kind != "voids":
-            header = quoted(source.headers[explicit[name][0]])
-            raise DataError(
-                f"{source.label}: {header} was asked for as {name}, which this log cannot use. {_STAT_ADVICE}"
-            )
-    for players in _LAYOUTS[layout.kind][0]:
-        if (name := STAT_OF.get(players, "")) in layout.columns:
-            count, seats = len(layout.columns[name]), len(layout.columns[players])
-            if count != seats and not (count == 1 and layout.has_two_sides):
-                raise DataError(
-                    f"{source.label}: log.columns.{name} has {counted(count, 'header')}, and {players} has "
-                    f"{seats}. Name one for each of those, in the same order."
-                )
-
-
 def _check_nothing_is_dropped(source: Source, layout: Layout, explicit: Mapping[str, list[int]]) -> None:
     columns, label = layout.columns, source.label
     for name, indexes in explicit.items():
         # Settings may serve files of several layouts, so a header that this one reads otherwise is fine.
-        if set(indexes) - set(layout.indexes) and name != "neutral" and layout.kind != "voids":
+        if set(indexes) - set(layout.indexes) and name != "neutral":
             raise DataError(
                 f"{label}: {quoted(source.headers[indexes[0]])} was asked for as {name}, which a log with "
                 f"{' and '.join(list(columns)[:2])} has no use for. Leave that setting out. {_INIT_ADVICE}"

@@ -30,7 +30,6 @@ from laddermill.model.settings import Log
 from laddermill.parse import parts
 from laddermill.parse.columns import (
     EXPORT_MARK,
-    STATS,
     Layout,
     count_known,
     find_layout,
@@ -45,6 +44,7 @@ from laddermill.parse.parts import Grouped, Scattered, by_id, in_runs
 from laddermill.parse.rows import Rows
 from laddermill.parse.selection import FilledDown, Selection, WithoutFooter
 from laddermill.parse.state import LowPlaces, ParseState
+from laddermill.parse.stats import STATS
 from laddermill.parse.times import DateEvidence, TimeReader
 from laddermill.parse.values import as_text, cleaned
 from laddermill.parse.wide import read_wide

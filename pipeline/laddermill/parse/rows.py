@@ -21,8 +21,9 @@ from laddermill.model.calendar import NEVER
 from laddermill.model.forgotten import NOBODY, Forgotten
 from laddermill.model.matches import ABSENT, NAMED_NUMBERS
 from laddermill.model.settings import Log
-from laddermill.parse.columns import EXPORT_MARK, STATS, Columns, indexes_of
+from laddermill.parse.columns import EXPORT_MARK, Columns, indexes_of
 from laddermill.parse.faults import NO_COLUMN, Fault, Faults, RowFault
+from laddermill.parse.stats import STATS
 from laddermill.parse.times import TimeReader
 from laddermill.parse.values import (
     Unusable,

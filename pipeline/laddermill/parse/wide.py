@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 from laddermill.base.arrays import offsets_of, run_starts
 from laddermill.model.calendar import NEVER
 from laddermill.model.matches import HOME, NO_PLACE, PER_MATCH, Matches
-from laddermill.parse.columns import STAT_OF, Layout, is_pgn
+from laddermill.parse.columns import Layout, is_pgn
 from laddermill.parse.faults import LISTED_TWICE, Fault, RowFault
 from laddermill.parse.names import MISSING_PLAYER, MISSING_POOL, NO_NAME, NameReader, Seat, split_names
 from laddermill.parse.outcomes import (
@@ -20,6 +20,7 @@ from laddermill.parse.outcomes import (
 )
 from laddermill.parse.rows import Rows
 from laddermill.parse.state import ParseState, for_prediction
+from laddermill.parse.stats import STAT_OF
 from laddermill.parse.values import BLANK_WORDS, UNREADABLE, convert
 
 _NO_LOSER = Fault(
