@@ -154,7 +154,7 @@ def replay_alone(ladder: str, library: str) -> str:
     matches = Matches.concat(list(replay_input.reader.matches()))
     scores = (matches.place[1::2] - matches.place[::2] + 1) / 2
     states = replay_input.first_states()
-    players = np.zeros((len(states), 7))
+    players = np.zeros((len(states.players), 7))
     players[:, :3] = 5000, 150, 5000
     pointers = [
         ctypes.c_void_p(array.ctypes.data) for array in (matches.time, matches.player, scores, players)
@@ -163,10 +163,10 @@ def replay_alone(ladder: str, library: str) -> str:
         replay_input.schedule.general.at(0).rules,
         (replay_input.schedule.general.seasons(0, 0), replay_input.set_ratings),
     )
-    replay(rules, states.copy(), matches.slice(0, 1), *tables)
+    replay(rules, replay_input.first_states(), matches.slice(0, 1), *tables)
     ours = stopwatch(lambda: replay(rules, states, matches, *tables))
     theirs = stopwatch(lambda: ctypes.CDLL(library).replay(ctypes.c_int64(len(matches)), *pointers))
-    np.testing.assert_allclose(states["rating"], players[:, 0], rtol=0, atol=1e-6)
+    np.testing.assert_allclose(states.players["rating"], players[:, 0], rtol=0, atol=1e-6)
     return f"{ours} {theirs}"
 
 

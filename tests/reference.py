@@ -25,8 +25,6 @@ class Player:
     last_played: dt.datetime | None = None
     advantage: float = 0.0
     share: float = 1.0
-    # Under kalman: the mean squared miss that the player has heard of, and the trust in it.
-    figure: tuple[float, float] = (0.0, 0.0)
 
 
 def expectation(difference):
@@ -134,6 +132,8 @@ class Reference:
         self.deviation = self.rating.get("max_deviation", self.deviation)
         self.players = {}
         self.predictions = {}
+        # Under kalman, for each pool: the mean squared miss, and the weight of the matches behind it.
+        self.scales, self.pool, self.scale_now = {}, None, (0, 0)
 
     def newcomer(self, rating=None):
         rating = self.centre if rating is None else rating
@@ -248,21 +248,14 @@ class Reference:
         return [[start(player, own) for player in team] for own, team in enumerate(sides)]
 
     def learned(self, sides, margin, weight):
-        """The match's mean squared miss, and the share of each player's figure that it replaces."""
+        """The pool's scale once this match is counted."""
         a, b = map(strength, self.pulled(sides))
-        voices = [(p.figure[0], p.figure[1] * (p.games + 1)) for team in sides for p in team]
-        heard = sum(say for _, say in voices)
-        known = sum(square * say for square, say in voices) / heard if heard else 0
-        miss = math.copysign(abs(margin) ** 0.9, margin) - (a - b) * math.sqrt(known * min(heard, 1)) / 290
-        memory = min(heard, 199)
-        return (memory * known + weight * miss**2) / (memory + weight), min(weight, 1, 1 if margin else heard)
-
-    def figure_after(self, sides, me, margin, weight):
-        if self.system != "kalman" or self.rating.get("unit") or margin is None or not weight:
-            return me.figure
-        square, share = self.learned(sides, margin, weight)
-        old, kept = me.figure[0], (1 - share) * me.figure[1]
-        return ((kept * old + share * square) / (kept + share), kept + share) if share else me.figure
+        square, heard = self.scales.get(self.pool, (0, 0))
+        miss = math.copysign(abs(margin) ** 0.9, margin) - (a - b) * math.sqrt(square * min(heard, 1)) / 290
+        weight, memory = weight * (1 if margin else min(heard, 1)), min(heard, 199)
+        if not weight:
+            return square, heard
+        return (memory * square + weight * miss**2) / (memory + weight), memory + weight
 
     def kalman(self, sides, places, side, index, margin, weight, penalty):
         teams = sides if penalty else self.pulled(sides)
@@ -272,7 +265,7 @@ class Reference:
         else:
             own, other = strength(teams[side]), strength(teams[1 - side])
             won = (places[side] < places[1 - side]) - (places[side] > places[1 - side])
-            square, _ = self.learned(sides, margin, weight)
+            square, _ = self.scale_now
             unit = self.rating.get("unit") or (290 / math.sqrt(square) if square else 0)
             z = unit * math.copysign(abs(margin) ** 0.9, margin) * (1 - 2 * side) + 30 * won
             information = weight / (weighted((p.deviation**2, p.share) for p in teams[1 - side]) + 290**2)
@@ -364,6 +357,9 @@ class Reference:
             else:
                 rated = self.unfinished == "result" and any(places)
                 places = [place or 1000 for place in places]
+        if self.system == "kalman" and rated and gap is not None:
+            self.pool = match.pool
+            self.scales[match.pool] = self.scale_now = self.learned(before, gap, match.weight)
         for side, team in enumerate(stored):
             for index, player in enumerate(team):
                 left = match.sides[side][index] in match.leavers
@@ -386,7 +382,6 @@ class Reference:
                     ):
                         rating += fall * (1 - self.teammates_loss)
                     self.store(player, match.time, (rating, *rest), counter)
-                    player.figure = self.figure_after(before, before[side][index], gap, match.weight)
                 if left:
                     player.disconnects += 1
                     player.bombs = min(50, player.bombs + 10) if self.bombs["enabled"] else 0

@@ -10,7 +10,7 @@ import laddermill
 from laddermill.model.matches import Matches
 from laddermill.rating.loop import replay
 from laddermill.rating.rules import resolve
-from laddermill.rating.state import SEASON, SET_RATING, STATE
+from laddermill.rating.state import POOL, SEASON, SET_RATING, STATE, States
 from support import START, board, duels
 
 RISE_OF_NATIONS = {
@@ -87,7 +87,7 @@ def test_lichess_glicko2(a, b, places, a_after, b_after):
     )
     replay(
         resolve({"system": "glicko2"})[1],
-        states,
+        States(states, np.zeros(1, POOL)),
         match,
         np.array([(0, 1, 0)], SEASON),
         np.zeros(0, SET_RATING),

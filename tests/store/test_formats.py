@@ -98,7 +98,7 @@ def test_format_2_with_closed_days_and_a_forgotten_player_migrates_whole(cli, wr
         path.write_bytes(path.read_bytes().replace(b"\n", b"\r\n"))
     summary = counts(cli.json("update", "site/logs", "--out", ladder))
     assert summary == {"matches": 8, "duplicates": 10, "rejected": 1}
-    assert cli.json("info", ladder)["format"] == 4
+    assert cli.json("info", ladder)["format"] == 5
     pd.testing.assert_frame_equal(laddermill.load(ladder).history(), before, rtol=1e-12)
     assert not any(b"Zelda" in data for data in file_contents(ladder).values())
 

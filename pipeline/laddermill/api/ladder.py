@@ -92,7 +92,9 @@ class Ladder:
         with working() as runtime:
             states = StatesAt(view, list(map(view.calendar.end_of, days)), runtime)
             tables = list(
-                runtime.threads.map(lambda pair: snapshot(view, *pair), zip(states, days, strict=True))
+                runtime.threads.map(
+                    lambda pair: snapshot(view, pair[0].players, pair[1]), zip(states, days, strict=True)
+                )
             )
         # Tiers may begin on a date. With no period over yet, the columns are those of the ladder's day.
         tables = tables or [standings_on(view)[:0]]

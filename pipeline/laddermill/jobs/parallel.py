@@ -19,6 +19,7 @@ import pyarrow.compute as pc
 from laddermill.base.arrays import to_numpy
 from laddermill.base.spool import Spool, SpooledBytes, shared_spool
 from laddermill.base.workers import Runtime, running_ahead
+from laddermill.rating.state import States
 from laddermill.replay.cursor import Cursor
 from laddermill.replay.view import LadderView, StatesAt
 from laddermill.store.blobs import DiskBlobStore
@@ -51,20 +52,22 @@ def _rebuilt(pickled: bytes) -> SharedView:
 
 @dataclass(frozen=True)
 class SpooledStates:
-    """Every player's state at one time, whole or in a part for each group of pools."""
+    """The states at one time. The players' are whole, or in a part for each group of pools."""
 
     parts: Sequence[SpooledBytes]
+    pools: np.ndarray
     # The numbers of each group's players. Empty if the states are whole.
     groups: Sequence[SpooledBytes] = ()
 
-    def load(self, view: LadderView) -> np.ndarray:
+    def load(self, view: LadderView) -> States:
+        kind, _ = view.pool_rules.state_types
         if not self.groups:
-            return self.parts[0].load().view(view.replay_input.state_type)
-        states = np.zeros(len(view.index), view.replay_input.state_type)
+            return States(self.parts[0].load().view(kind), self.pools)
+        states = np.zeros(len(view.index), kind)
         for group, part in zip(self.groups, self.parts, strict=True):
             players = group.load().view(np.intp)
             _rows_of_bytes(states)[players] = part.load().reshape(len(players), -1)
-        return states
+        return States(states, self.pools.copy())
 
     def discard(self) -> None:
         for part in self.parts:
@@ -79,9 +82,9 @@ class _Window(NamedTuple):
 class _Played(NamedTuple):
     """One group's states in one window."""
 
-    at_stops: list[SpooledBytes]
+    at_stops: list[SpooledStates]
     # The last of them again, since the next window may outlast that stop's files.
-    last: SpooledBytes
+    last: SpooledStates
     replayed: int
 
 
@@ -108,7 +111,7 @@ class SharedReplay:
         replay = StatesAt(view, self._times, self._runtime)
         with contextlib.closing(iter(replay)) as running:
             for time, states in zip(self._times, running, strict=True):
-                yield time, SpooledStates([self.spool.put_bytes(states)])
+                yield time, SpooledStates([self.spool.put_bytes(states.players)], states.pools)
         self.replayed = replay.replayed
 
     def _windows(self, after: int, bytes_per_stop: int) -> list[_Window]:
@@ -121,14 +124,19 @@ class SharedReplay:
 
     def _by_pools(self, members: list[np.ndarray]) -> Iterator[tuple[int, SpooledStates]]:
         view, spool = self.shared.view, self.spool
-        first, after = view.resume(self._times[0])
+        (first, first_pools), after = view.resume(self._times[0])
         windows, is_over = self._windows(after, first.nbytes), threading.Event()
         groups = [spool.put_bytes(players) for players in members]
+        group_of_pool = np.zeros(len(first_pools), int)
+        for number, players in enumerate(members):
+            group_of_pool[view.index.pool[players]] = number
 
         def played(players: np.ndarray, group: SpooledBytes) -> Iterator[_Played]:
-            start = spool.put_bytes(_rows_of_bytes(first).take(players, axis=0))
+            start = SpooledStates(
+                [spool.put_bytes(_rows_of_bytes(first).take(players, axis=0))], first_pools, [group]
+            )
             for window in windows:
-                task = functools.partial(replay_pools, self.shared, spool, group, window)
+                task = functools.partial(replay_pools, self.shared, spool, window)
                 result = self.workers.call(task, start, is_over)
                 start.discard()
                 start = result.last
@@ -145,7 +153,10 @@ class SharedReplay:
                 self.replayed += replayed
                 advance(replayed)
                 for time, *parts in zip(window.times, *(result.at_stops for result in results), strict=True):
-                    yield time, SpooledStates(parts, groups)
+                    pools = np.stack([part.pools for part in parts])[
+                        group_of_pool, np.arange(len(first_pools))
+                    ]
+                    yield time, SpooledStates([part.parts[0] for part in parts], pools, groups)
 
 
 def _pool_groups(view: LadderView, count: int) -> list[np.ndarray]:
@@ -167,17 +178,19 @@ def _rows_of_bytes(states: np.ndarray) -> np.ndarray:
     return states.view(np.uint8).reshape(len(states), -1)
 
 
-def replay_pools(
-    shared: SharedView, spool: Spool, group: SpooledBytes, window: _Window, start: SpooledBytes
-) -> _Played:
+def replay_pools(shared: SharedView, spool: Spool, window: _Window, start: SpooledStates) -> _Played:
     """A task for threads or a cluster: replay one window for one group of pools."""
-    view, players = shared.view, group.load().view(np.intp)
-    states, only = SpooledStates([start], [group]).load(view), np.zeros(len(view.index), bool)
+    view, players = shared.view, start.groups[0].load().view(np.intp)
+    states, only = start.load(view), np.zeros(len(view.index), bool)
     only[players] = True
     replay_input = dataclasses.replace(view.replay_input, only=only)
     cursor, at_stops = Cursor(replay_input, states, window.after, window.times[-1]), []
+
+    def spooled() -> SpooledStates:
+        own = _rows_of_bytes(cursor.states).take(players, axis=0)
+        return SpooledStates([spool.put_bytes(own)], cursor.pools.copy(), start.groups)
+
     for time in window.times:
         cursor.skip_to(time)
-        own = _rows_of_bytes(states).take(players, axis=0)
-        at_stops.append(spool.put_bytes(own))
-    return _Played(at_stops, spool.put_bytes(own), cursor.replayed)
+        at_stops.append(spooled())
+    return _Played(at_stops, spooled(), cursor.replayed)

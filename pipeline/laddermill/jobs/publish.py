@@ -15,7 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from laddermill.base.arrays import one_array, to_numpy, to_table
+from laddermill.base.arrays import one_array, to_numpy
 from laddermill.base.disk import Parts
 from laddermill.base.spool import Spool, Spooled, SpooledBytes
 from laddermill.base.workers import Runtime
@@ -28,8 +28,9 @@ from laddermill.model.roster import not_among
 from laddermill.queries.diff.changes import compare, movers, named, summarised
 from laddermill.queries.leaderboard import Board, board_of, earlier_days
 from laddermill.queries.standings import STANDINGS, Ranked, ranked_players, snapshot, standings_on
+from laddermill.replay.checkpoints import plan_checkpoints, store
 from laddermill.replay.differences import changed_settings, changes_anything
-from laddermill.replay.view import LadderView, plan_checkpoints
+from laddermill.replay.view import LadderView
 from laddermill.store.catalog import Checkpoint, Counts, Version
 from laddermill.store.reader import VersionReader
 from laddermill.store.writer import Writer
@@ -149,7 +150,7 @@ class _Task(NamedTuple):
 class _Written(NamedTuple):
     task: _Task
     parquet: SpooledBytes | None
-    checkpoint: str | None
+    checkpoint: Checkpoint | None
 
 
 def write_day(shared: SharedView, spool: Spool, task: _Task) -> _Written:
@@ -160,9 +161,9 @@ def write_day(shared: SharedView, spool: Spool, task: _Task) -> _Written:
     else:
         states = task.source.load(view)
         if task.has_checkpoint:
-            checkpoint = view.reader.blobs.put("checkpoint", to_table(states))
+            checkpoint = store(view.reader.blobs, states, task.time)
         if task.day:
-            table = snapshot(view, states, task.day, codes_pools=True)
+            table = snapshot(view, states.players, task.day, codes_pools=True)
     if table is not None:
         parquet = spool.put_bytes(np.frombuffer(encode(table, view.reader.version.number), np.uint8))
     return _Written(task, parquet, checkpoint)
@@ -175,7 +176,9 @@ def derive(view: LadderView, runtime: Runtime, snapshots: dict[str, dt.date], st
     snapshot_at = {end_of(day): (name, day) for name, day in snapshots.items()}
     last_snapshot, _ = snapshot_at.pop(end, (None, None))  # It comes from the board, which is ranked anyway.
     earlier_at = {end_of(day): day for day in earlier_days(view, version.as_of)}
-    checkpoints, wanted = plan_checkpoints(view, end, min(earlier_at, default=end), runtime.sizes)
+    checkpoints, wanted = plan_checkpoints(
+        view.reader, len(view.index), end, min(earlier_at, default=end), runtime.sizes
+    )
     replay = SharedReplay(view, sorted({*snapshot_at, *wanted, *earlier_at, end}), runtime)
     earlier: dict[dt.date, Future[Ranked]] = {}
     boards: list[Board] = []
@@ -184,9 +187,11 @@ def derive(view: LadderView, runtime: Runtime, snapshots: dict[str, dt.date], st
         """This thread makes the leaderboard, while the workers do the rest."""
         for time, spooled in stops:
             if day := earlier_at.get(time):
-                earlier[day] = runtime.threads.executor.submit(ranked_players, view, spooled.load(view), day)
+                earlier[day] = runtime.threads.executor.submit(
+                    ranked_players, view, spooled.load(view).players, day
+                )
             if time == end:
-                last_states = spooled.load(view)
+                last_states = spooled.load(view).players
             name, day = snapshot_at.get(time, (None, None))
             if name or time in wanted:
                 yield _Task(time, spooled, name, day, time in wanted)
@@ -201,7 +206,7 @@ def derive(view: LadderView, runtime: Runtime, snapshots: dict[str, dt.date], st
         task.source.discard()
         if stage and task.name and parquet:
             stage(task.name, [parquet.collect().data])
-        return Checkpoint(checkpoint, task.time, wanted[task.time]) if checkpoint else None
+        return msgspec.structs.replace(checkpoint, is_head=wanted[task.time]) if checkpoint else None
 
     write = functools.partial(write_day, replay.shared, replay.spool)
     # After an error or Ctrl-C, the replay must not go on once the ladder's lock is gone.

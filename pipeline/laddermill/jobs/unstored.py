@@ -19,7 +19,7 @@ from laddermill.parse.reader import ParsedLog
 from laddermill.queries.annotate import Annotations, numbered
 from laddermill.queries.history import examples
 from laddermill.queries.predict import seat_figures
-from laddermill.rating.forecast import DrawRates
+from laddermill.rating.draws import DrawRates
 from laddermill.replay.cursor import are_real
 from laddermill.replay.view import LadderView
 from laddermill.store.catalog import Version
@@ -84,8 +84,8 @@ def annotate(request: Request, runtime: Runtime) -> Generator[pa.Table, None, No
         view = next_version(job, numbered(logs_of(job)), parsed.append)
         (feed,) = parsed
         annotated = Annotations(feed.logs, spool, runtime.sizes, has_after=True)
-        cursor, draws = view.cursor(NEVER, FOREVER), DrawRates(len(view.index.pools))
-        played = cursor.parts_to(FOREVER, are_real)
+        cursor = view.cursor(NEVER, FOREVER)
+        draws, played = DrawRates(cursor.pools), cursor.parts_to(FOREVER, are_real)
         with runtime.stage("Rating", view.reader.version.matches, "matches") as advance:
             for rules, matches, events in read_ahead(played):
                 annotated.add(matches, seat_figures(rules.system, matches, events, view.index.pool, draws))

@@ -4,7 +4,6 @@ import contextlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 from msgspec.structs import replace
@@ -17,6 +16,7 @@ from laddermill.io.filters import LEADERBOARD, SNAPSHOTS
 from laddermill.jobs.publish import derive, published_names, snapshot_names, stale_snapshots
 from laddermill.model.calendar import NEVER
 from laddermill.queries.leaderboard import board_of
+from laddermill.rating.state import States
 from laddermill.replay.differences import agree, changed_formulas, in_words
 from laddermill.replay.view import LadderView, StatesAt
 from laddermill.store.blobs import DERIVED
@@ -97,21 +97,24 @@ def _differences_from_replay(
     view = LadderView(reader.from_scratch())
     published = snapshot_names(view) | {LEADERBOARD: view.as_of}
     stops = [(view.calendar.end_of(day), name) for name, day in published.items()]
-    stops += [(checkpoint.time, checkpoint.file) for checkpoint in reader.version.checkpoints]
+    stops += [
+        (checkpoint.time, file) for checkpoint in reader.version.checkpoints for file in checkpoint.files
+    ]
+    of_pools = {checkpoint.pools for checkpoint in reader.version.checkpoints}
     stops = sorted(stop for stop in stops if stop[1] not in skipped)
 
-    def complaint(stop: tuple[tuple[int, str], np.ndarray]) -> str:
+    def complaint(stop: tuple[tuple[int, str], States]) -> str:
         (_, name), states = stop
         if name in published:
-            path, board = folder.path / name, board_of(view, states, published[name])
+            path, board = folder.path / name, board_of(view, states.players, published[name])
             expected = board.leaderboard() if name == LEADERBOARD else board.snapshot()
             found = (
                 pq.ParquetFile(pa.BufferReader(path.read_bytes())).read() if path.exists() else expected[:0]
             )
         else:
             path, found = folder.data / name, reader.blobs.get(name)
-            expected = to_table(states[: len(found)])
-            # A pool that came later may have needed more columns, for its rating periods.
+            expected = to_table((states.pools if name in of_pools else states.players)[: len(found)])
+            # A pool that came later may have declared more columns.
             shared = [name for name in found.column_names if name in expected.column_names]
             found, expected = found.select(shared), expected.select(shared)
         return "" if agree(found, expected) else f"{path} differs from a full replay of the stored matches."
@@ -157,7 +160,9 @@ def _mended(folder: Folder, reader: VersionReader) -> Version:
         )
         for each in (version.segments, version.inactive)
     )
-    checkpoints = [checkpoint for checkpoint in version.checkpoints if blobs.is_sound(checkpoint.file)]
+    checkpoints = [
+        checkpoint for checkpoint in version.checkpoints if all(map(blobs.is_sound, checkpoint.files))
+    ]
     return replace(version, segments=segments, inactive=inactive, checkpoints=tuple(checkpoints))
 
 

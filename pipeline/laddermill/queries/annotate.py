@@ -23,9 +23,9 @@ from laddermill.model.roster import Roster
 from laddermill.model.settings import Given, Log, without
 from laddermill.parse.feed import Feed, Logs, check_bad_rows, check_not_empty, find_logs, read_feed
 from laddermill.parse.reader import ParsedLog, ReadOptions, damage_reported, open_log
-from laddermill.queries.predict import Figures, draws_until, expected_of_sides, seat_figures, side_figures
+from laddermill.queries.predict import Figures, expected_of_sides, seat_figures, side_figures
 from laddermill.queries.standings import nullable
-from laddermill.rating.forecast import chances
+from laddermill.rating.draws import DrawRates, chances
 from laddermill.replay.players import DisplayNames
 from laddermill.replay.view import LadderView
 
@@ -223,10 +223,10 @@ def predicted(fixtures: Fixtures, neutral: bool) -> pa.Table:
     """Predict each fixture from the ladder alone, on its own date or the ladder's, whichever is later."""
     view, day, feed, how = fixtures.view, fixtures.day, fixtures.feed, fixtures.how
     matches = Matches.concat(list(filter(None, fixtures.of_each_log)))
-    cursor = view.cursor(view.calendar.end_of(day))
+    cursor = view.cursor_for_predictions(day)
     flags = matches.flags & ~np.uint8(HOME if neutral else 0)
     matches = replace(matches, time=np.maximum(matches.time, cursor.time), flags=flags)
-    draws = draws_until(view, day, cursor.states)
+    draws = DrawRates(cursor.pools)
     annotated = Annotations(feed.logs, how.spool, how.sizes, has_after=False)
     prepared = replace(view.replay_input, banned=None).prepared(matches.sorted())
     for rules, own, events in cursor.look_ahead(prepared):

@@ -1,6 +1,7 @@
 """What is known before a match and what is expected of it, for rows of a log or for two players."""
 
-import datetime as dt
+from collections import defaultdict
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
@@ -8,15 +9,13 @@ import pyarrow as pa
 from laddermill.base.arrays import run_starts
 from laddermill.base.errors import DataError
 from laddermill.base.text import quoted
-from laddermill.base.workers import read_ahead
-from laddermill.model.calendar import NEVER, Day
+from laddermill.model.calendar import Day
 from laddermill.model.matches import HOME, UNPLAYED, Matches
 from laddermill.queries.standings import nullable
 from laddermill.rating.disconnects import as_rated
-from laddermill.rating.forecast import DrawRates, chances, expectations
-from laddermill.rating.state import EVENT, VOID
+from laddermill.rating.draws import DrawRates, chances
+from laddermill.rating.forecast import expectations
 from laddermill.rating.system import Formulas
-from laddermill.replay.cursor import Cursor, are_real
 from laddermill.replay.view import LadderView
 
 Figures = dict[str, np.ndarray]
@@ -97,28 +96,22 @@ def predict(
             f"{quoted(name_a)} and {quoted(name_b)} share no pool, so their ratings cannot be compared."
         )
     players = np.stack([a[in_a], b[in_b]], axis=1).astype(np.int32)
-    states = view.states_on(day)
-    idle = view.after_idle(states, day)
-    events = np.zeros(players.size, EVENT)
-    events["kind"], events["games_before"] = VOID, states["games"][players.ravel()]
-    events["rating_before"] = idle.rating[players.ravel()]
-    events["deviation_before"] = idle.deviation[players.ravel()]
-    duels = duels_of(players, at_home=not neutral)
-    columns = {"as_of": pa.repeat(day, len(pools)), "pool": index.pools.take(pools)}
+    cursor, count = view.cursor_for_predictions(day), len(pools)
+    duels = replace(duels_of(players, at_home=not neutral), time=np.full(count, cursor.time))
+    draws, figures = DrawRates(cursor.pools), defaultdict[str, np.ndarray](lambda: np.empty(count))
+    for rules, own, events in cursor.look_ahead(duels):
+        for name, values in side_figures(
+            own, seat_figures(rules.system, own, events, index.pool, draws)
+        ).items():
+            figures[name][own.arrival] = values
+    columns = {"as_of": pa.repeat(day, count), "pool": index.pools.take(pools)}
     for side, letter in enumerate("ab"):
         columns[f"player_{letter}"] = index.names.take(players[:, side].copy())
-    for name, values in (("rating", idle.rating), ("deviation", idle.deviation)):
-        columns |= {
-            f"{name}_{letter}": nullable(values[players[:, side]]) for side, letter in enumerate("ab")
-        }
-    draws, (expected, draw_rate) = draws_until(view, day, states), np.empty((2, len(pools)))
-    for book, own, rows, seats in view.pool_rules.parts(duels):
-        system = book.at(view.calendar.end_of(day)).rules.system
-        figures = side_figures(own, seat_figures(system, own, events[seats], index.pool, draws))
-        expected[rows], draw_rate[rows] = figures["expected"], figures["draw_rate"]
-    columns["expected"] = expected
+    for name in ("rating_a", "rating_b", "deviation_a", "deviation_b"):
+        columns[name] = nullable(figures[f"{name}_before"])
+    columns["expected"] = figures["expected"]
     table = view.labels.with_names(view.labels.with_names(pa.table(columns), "player_a"), "player_b")
-    for name, chance in chances(expected, draw_rate).items():
+    for name, chance in chances(figures["expected"], figures["draw_rate"]).items():
         table = table.append_column(name, [chance])
     return table.sort_by("pool")
 
@@ -136,13 +129,3 @@ def duels_of(players: np.ndarray, at_home: bool) -> Matches:
         place=np.zeros(2 * count, np.int16),
         left=np.zeros(2 * count, np.uint8),
     )
-
-
-def draws_until(view: LadderView, day: dt.date, states: np.ndarray) -> DrawRates:
-    """Each pool's draw rate on `day`. This takes a replay from the start, unless nobody has drawn."""
-    draws, end = DrawRates(len(view.index.pools)), view.calendar.end_of(day)
-    if states["draws"].any():
-        cursor = Cursor(view.replay_input, view.replay_input.first_states(), NEVER, end)
-        for rules, matches, events in read_ahead(cursor.parts_to(end, are_real)):
-            seat_figures(rules.system, matches, events, view.index.pool, draws)
-    return draws

@@ -13,18 +13,17 @@ import pyarrow as pa
 from laddermill.model.calendar import FOREVER, NEVER, Calendar, Day
 from laddermill.model.matches import Matches, as_batch
 from laddermill.queries.hindsight import rated_matches
+from laddermill.rating.draws import DrawRates, chances
 from laddermill.rating.forecast import (
     BANDS,
     CLOSEST_TO_CERTAIN,
     MORNING,
     OUTCOME,
     TALLY,
-    DrawRates,
-    chances,
     hold_mornings,
     tally,
 )
-from laddermill.rating.state import EVENT
+from laddermill.rating.state import EVENT, POOL
 from laddermill.rating.timeline import NOISE, Predictor, Timeline
 from laddermill.replay.cursor import Cursor, ReplayInput, are_real, every_match
 from laddermill.replay.schedule import PoolRules
@@ -44,7 +43,7 @@ class Score:
 
     def __init__(self, pool_of_player: np.ndarray, calendar: Calendar, after: int, by_day: bool) -> None:
         self._pool, self._calendar, self._after = pool_of_player, calendar, after
-        self._draws = DrawRates(int(pool_of_player.max()) + 1)
+        self._draws = DrawRates(np.zeros(pool_of_player.max() + 1, POOL))
         self._mornings = np.zeros(len(pool_of_player) if by_day else 0, MORNING)
         self._mornings["day"] = NEVER
         self.totals = np.zeros(BANDS, TALLY)

@@ -3,7 +3,6 @@
 import datetime as dt
 import functools
 import itertools
-import math
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
@@ -208,8 +207,6 @@ def _ranked(view: LadderView, states: np.ndarray, day: dt.date, filters: Filters
 
     reasons = unranked_because(view, players, day, filters, counters[0], deviation, last_played)
     eligible = ~functools.reduce(np.logical_or, reasons.values(), np.zeros(len(players), bool))
-    # A system that declares no volatility may keep something else in its place.
-    lacks_one = view.pool_rules.values(now, lambda era: math.isnan(era.rules.traits.volatility), players)
 
     columns = [
         pa.array(np.full(len(players), np.datetime64(day).astype(np.int32))).view(pa.date32()),
@@ -219,7 +216,7 @@ def _ranked(view: LadderView, states: np.ndarray, day: dt.date, filters: Filters
         rating,
         peak,
         nullable(deviation),
-        nullable(volatility, np.broadcast_to(lacks_one, len(players))),
+        nullable(volatility),
         *counters,
         nullable(last_played, last_played == NEVER, TIMESTAMP),
     ]

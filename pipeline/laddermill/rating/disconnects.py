@@ -143,7 +143,7 @@ def count_clean_game(bombs: Bombs, state: Record) -> None:
 
 
 @inlined
-def penalise(rules: Rules, seat: Record, room: Room) -> None:
+def penalise(rules: Rules, seat: Record, pool: Record, room: Room) -> None:
     """Make this seat's update a loss to a newcomer of the lowest rating."""
     leaver, opponent = room.duel[0], room.duel[1]
     leaver.rating, leaver.deviation, leaver.volatility = seat.rating, seat.deviation, seat.volatility
@@ -154,7 +154,10 @@ def penalise(rules: Rules, seat: Record, room: Room) -> None:
     opponent.rating, opponent.deviation = rules.bombs.opponent_rating, rules.traits.deviation
     opponent.volatility, opponent.side, opponent.place = rules.traits.volatility, 1, 1
     opponent.information = opponent.surprise = 0.0
-    rules.system.update(Match(room.duel, 2, room.sides, room.player, math.nan, 1.0))
+    leaver.memory, leaver.lasting, opponent.memory = seat.memory, 0.0, 0.0
+    rules.system.update(
+        Match(room.duel, 2, room.sides, room.player, pool, room.none, room.none, math.nan, 1.0)
+    )
     seat.new_rating, seat.new_deviation = leaver.new_rating, leaver.new_deviation
-    seat.new_volatility = leaver.new_volatility
+    seat.new_volatility, seat.memory, seat.lasting = leaver.new_volatility, leaver.memory, leaver.lasting
     seat.information, seat.surprise = leaver.information, leaver.surprise

@@ -1,68 +1,15 @@
-"""Predictions from the values before each match, the chance of a draw, and how good they were."""
+"""Predictions from the values before each match, and how good they were."""
 
 import math
 
 import numpy as np
 
 from laddermill.base.compiling import inlined, kernel, readonly
-from laddermill.model.calendar import NEVER
 from laddermill.model.matches import IS_SET_RATING, Batch, Matches, as_batch
 from laddermill.rating.disconnects import as_rated
 from laddermill.rating.seats import note_terms, pull_newcomers, score, sort_seats, total_sides
 from laddermill.rating.state import Room, room_for
 from laddermill.rating.system import Formulas, Traits
-
-# A pool's draws so far, and how many a rate of 1 would have given. `rate` holds for all of `day`.
-_FIT = np.dtype([("draws", "f8"), ("exposure", "f8"), ("rate", "f8"), ("day", "i8")])
-# Above this, the weaker side's chance of a win could be negative.
-_HIGHEST_RATE = 0.5
-
-
-class DrawRates:
-    """Each pool's chance of a draw between equals, fitted on the matches that it has been shown."""
-
-    def __init__(self, pools: int) -> None:
-        self._fits = np.zeros(pools, _FIT)
-        self._fits["day"] = NEVER
-
-    def before_each(
-        self, pool: np.ndarray, expected: np.ndarray, scored: np.ndarray, days: np.ndarray | None = None
-    ) -> np.ndarray:
-        """The rate before each match, or before its day. Then fit on those whose `scored` is not NaN."""
-        rates, days = np.empty(len(pool)), np.zeros(0, np.int64) if days is None else days
-        _fit(self._fits, readonly(pool), readonly(expected), readonly(scored), readonly(days), rates)
-        return rates
-
-    def latest(self) -> np.ndarray:
-        """Each pool's rate for a match to come."""
-        nothing = np.full(len(self._fits), np.nan)
-        return self.before_each(np.arange(len(nothing), dtype=np.int32), nothing, nothing)
-
-
-@kernel
-def _fit(
-    fits: np.ndarray,
-    pool: np.ndarray,
-    expected: np.ndarray,
-    scored: np.ndarray,
-    days: np.ndarray,
-    rates: np.ndarray,
-) -> None:
-    for match in range(len(pool)):
-        fit = fits[pool[match]]
-        if not len(days) or fit.day != days[match]:
-            fit.day = days[match] if len(days) else NEVER
-            fit.rate = min(fit.draws / fit.exposure, _HIGHEST_RATE) if fit.draws else 0.0
-        rates[match] = fit.rate
-        if not np.isnan(scored[match]):
-            fit.draws += scored[match] == 0.5
-            fit.exposure += 4 * expected[match] * (1 - expected[match])
-
-
-def chances(expected: np.ndarray, rate: np.ndarray) -> dict[str, np.ndarray]:
-    half_draw = 2 * rate * expected * (1 - expected)
-    return {"p_a": expected - half_draw, "p_draw": 2 * half_draw, "p_b": 1 - expected - half_draw}
-
 
 CLOSEST_TO_CERTAIN = 1e-6
 # Sums over pairs of sides, in which each match weighs as one. There is a row for each band of the
@@ -82,12 +29,12 @@ def _seat(traits: Traits, batch: Batch, events: np.ndarray, match: int, room: Ro
     for index in range(count):
         seat, row = seats[index], first + index
         seat.rating, seat.deviation, seat.place = events[row].rating_before, events[row].deviation_before, 0
-        seat.games = events[row].games_before
+        seat.is_new = events[row].is_new
         note_terms(seat, batch, match, row, traits.handicap_points)
     # Sorted before the places are known, so that not even the rounding of a prediction depends on them.
     sort_seats(seats, count)
     if traits.newcomer_pull:
-        pull_newcomers(seats, count, traits.centre, traits.newcomer_pull)
+        pull_newcomers(seats, count, traits.newcomer_pull)
     total_sides(seats, count, 0.0, traits.average_teams, room.sides)
     for index in range(count):
         seats[index].place = events[seats[index].row].place
@@ -190,7 +137,7 @@ def _count(totals: np.ndarray, expected: float, scored: float, weight: float) ->
 
 
 # What was known of a player when they first played on `day`.
-MORNING = np.dtype([("day", "i8"), ("rating", "f8"), ("deviation", "f8"), ("games", "i4")], align=True)
+MORNING = np.dtype([("day", "i8"), ("rating", "f8"), ("deviation", "f8"), ("is_new", "?")], align=True)
 
 
 @kernel
@@ -200,7 +147,7 @@ def hold_mornings(batch: Batch, days: np.ndarray, mornings: np.ndarray, events: 
         for row in range(batch.offsets[match], batch.offsets[match + 1]):
             known, event = mornings[batch.player[row]], events[row]
             if known.day != days[match]:
-                known.day, known.games = days[match], event.games_before
+                known.day, known.is_new = days[match], event.is_new
                 known.rating, known.deviation = event.rating_before, event.deviation_before
             event.rating_before, event.deviation_before = known.rating, known.deviation
-            event.games_before = known.games
+            event.is_new = known.is_new

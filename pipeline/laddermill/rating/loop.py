@@ -17,27 +17,24 @@ from laddermill.rating.disconnects import (
     settle_unfinished,
     spare_teammates,
 )
-from laddermill.rating.pace import ByPeriod
+from laddermill.rating.draws import count_result, outcome_of_two
 from laddermill.rating.rules import FORFEIT_IT, Rules
-from laddermill.rating.seats import bounded, note_terms, sort_seats
+from laddermill.rating.seats import LEAST_WEIGHT, bounded, note_terms, pull_newcomers, sort_seats
 from laddermill.rating.state import (
     EVENT,
     PENALTY,
-    PERIOD_STATE,
     RATED,
     SET,
-    STATE,
     VOID,
     Match,
     Record,
     Room,
+    States,
     room_for,
 )
 
 # Players' states are scattered in memory, so each is requested this many seats before it is needed.
 _LOOKAHEAD = 16
-# A match of less weight moves nothing that a float could show, and Glicko-2 would divide by it.
-_LEAST_WEIGHT = 1e-15
 # A formula that rounds NaN gets the lowest integer, which is just beyond this.
 _NO_NUMBER = 9e18
 
@@ -46,11 +43,10 @@ class NoNumber(ArithmeticError):
     """A formula gave NaN or infinity in the match whose arrival this holds."""
 
 
-def newcomers(rules: Sequence[Rules]) -> np.ndarray:
-    """A newcomer's state under each of these rules. If one has rating periods, all have those fields."""
-    by_period = any(isinstance(own.pace, ByPeriod) for own in rules)
-    states = np.zeros(len(rules), PERIOD_STATE if by_period else STATE)
-    if by_period:
+def newcomers(rules: Sequence[Rules], kind: np.dtype) -> np.ndarray:
+    """A newcomer's state under each of these rules."""
+    states = np.zeros(len(rules), kind)
+    if "period_end" in (kind.names or ()):
         states["period_end"] = NEVER
     states["rating"] = states["peak"] = [own.traits.centre for own in rules]
     states["deviation"] = [own.traits.deviation for own in rules]
@@ -60,7 +56,7 @@ def newcomers(rules: Sequence[Rules]) -> np.ndarray:
 
 
 def replay(
-    rules: Rules, states: np.ndarray, matches: Matches, spans: np.ndarray, set_ratings: np.ndarray
+    rules: Rules, states: States, matches: Matches, spans: np.ndarray, set_ratings: np.ndarray
 ) -> np.ndarray:
     """Play sorted matches onto `states`. Returns an event for each seat, filled in for watched matches.
 
@@ -69,7 +65,7 @@ def replay(
     """
     events = np.empty(len(matches.player), EVENT)
     tables = readonly(spans), readonly(set_ratings)
-    broken = _replay(rules, states, as_batch(matches), *tables, room_for(matches.most_players), events)
+    broken = _replay(rules, *states, as_batch(matches), *tables, room_for(matches.most_players), events)
     if broken >= 0:
         raise NoNumber(int(matches.arrival[broken]))
     return events
@@ -79,6 +75,7 @@ def replay(
 def _replay(
     rules: Rules,
     states: np.ndarray,
+    pools: np.ndarray,
     batch: Batch,
     spans: np.ndarray,
     set_ratings: np.ndarray,
@@ -95,11 +92,11 @@ def _replay(
         is_sound = True
         if count == 2:
             # The same call with a constant count, for the compiler to unroll.
-            is_sound = _play(rules, states, batch, match, 2, span, room, events)
+            is_sound = _play(rules, states, pools, batch, match, 2, span, room, events)
         elif batch.flags[match] & IS_SET_RATING:
             _set(rules, states, batch, match, span, set_ratings[batch.arrival[match]], events)
         else:
-            is_sound = _play(rules, states, batch, match, count, span, room, events)
+            is_sound = _play(rules, states, pools, batch, match, count, span, room, events)
         if not is_sound:
             return match
     return -1
@@ -109,6 +106,7 @@ def _replay(
 def _play(
     rules: Rules,
     states: np.ndarray,
+    pools: np.ndarray,
     batch: Batch,
     match: int,
     count: int,
@@ -117,7 +115,7 @@ def _play(
     events: np.ndarray,
 ) -> bool:
     time, flags, first = batch.time[match], batch.flags[match], batch.offsets[match]
-    seats, leavers = room.seats, 0
+    seats, leavers, pool = room.seats, 0, pools[states[batch.player[first]].pool]
     for index in range(count):
         row = first + index
         prefetch(states, batch.player[min(row + _LOOKAHEAD, len(batch.player) - 1)])
@@ -133,7 +131,9 @@ def _play(
         leavers += batch.left[row]
         if flags & WATCHED:
             _note_before(events[row], state, after_decay, seat.rating, seat.deviation)
-        rules.pace.take_seat(state, seat, time)
+        rules.pace.take_seat(rules, state, seat, time)
+        if flags & WATCHED:
+            events[row].is_new = seat.is_new
 
     # Once the seats are sorted, the first so many are rated.
     rated = 0 if flags & (SELF_PLAY | UNPLAYED) else count
@@ -148,8 +148,16 @@ def _play(
         elif len(batch.score) and batch.side[last] == 1 and not (leavers and rules.unfinished == FORFEIT_IT):
             margin = batch.score[first] - batch.score[last]
         sort_seats(seats, count)
-        if weight >= _LEAST_WEIGHT:
-            rules.system.update(Match(seats, rated, room.sides, room.player, margin, weight))
+        if rules.traits.newcomer_pull:
+            pull_newcomers(seats, rated, rules.traits.newcomer_pull)
+        if rated == 2 or _has_two_sides(seats, rated):
+            expected, scored = outcome_of_two(rules.system, rules.traits, room, rated)
+            count_result(pool, expected, scored)
+        if weight >= LEAST_WEIGHT:
+            stats = batch.stat, batch.stat_against
+            rules.system.update(
+                Match(seats, rated, room.sides, room.player, pool, stats[0], stats[1], margin, weight)
+            )
             if count > 2 and leavers and rules.teammates_loss != 1:
                 spare_teammates(seats, rated, batch.left, rules.teammates_loss)
 
@@ -161,7 +169,7 @@ def _play(
         state.listed = True
         counts = index < rated
         kind = RATED if counts else VOID
-        if seat.share < _LEAST_WEIGHT:
+        if seat.share < LEAST_WEIGHT:
             # As at a weight of 0, whatever the system has made of it.
             _, seat.new_rating, seat.new_deviation = rules.pace.after_idle(rules, state, time, span, False)
             seat.new_volatility = state.volatility
@@ -170,8 +178,8 @@ def _play(
                 kind = PENALTY
                 # The penalty takes the place of the match, so it starts from the same values.
                 _, seat.rating, _ = rules.pace.after_idle(rules, state, time, span, False)
-                rules.pace.take_seat(state, seat, time)
-                penalise(rules, seat, room)
+                rules.pace.take_seat(rules, state, seat, time)
+                penalise(rules, seat, pool, room)
             count_disconnect(rules.bombs, state)
         elif counts:
             count_clean_game(rules.bombs, state)
@@ -182,6 +190,14 @@ def _play(
         if flags & WATCHED:
             _note_after(events[seat.row], state, kind, seat.place, counts)
     return is_sound
+
+
+@inlined
+def _has_two_sides(seats: np.ndarray, count: int) -> bool:
+    last = 0
+    for index in range(count):
+        last = max(last, seats[index].side)
+    return last == 1
 
 
 @inlined

@@ -10,7 +10,7 @@ import numpy as np
 from laddermill.base.compiling import compile_method, inlined, kernel, readonly
 from laddermill.model.calendar import DAY, NEVER
 from laddermill.model.settings import Decay
-from laddermill.rating.state import Record
+from laddermill.rating.state import Record, declares
 
 
 @inlined
@@ -70,7 +70,7 @@ class Pace(Protocol):
     ) -> tuple[float, float, float]:
         """The rating after decay, the rating after carry too, and the deviation."""
 
-    def take_seat(self, state: Record, seat: Record, time: int) -> None:
+    def take_seat(self, rules: Any, state: Record, seat: Record, time: int) -> None:
         """Turn a seat that has the player's live values into what the match is judged against."""
 
     def store(self, state: Record, seat: Record, time: int, span: Record) -> None:
@@ -98,8 +98,9 @@ class MatchByMatch(NamedTuple):
         deviation = rules.system.deviation_after_idle(state.deviation, state.volatility, idle_days)
         return after_decay, carried(after_decay, state.idle_since < span.start, span), deviation
 
-    def take_seat(self, state: Record, seat: Record, time: int) -> None:
+    def take_seat(self, rules: Any, state: Record, seat: Record, time: int) -> None:
         seat.information = seat.surprise = 0.0
+        seat.is_new = state.games == 0 and seat.rating == rules.traits.centre
 
     def store(self, state: Record, seat: Record, time: int, span: Record) -> None:
         state.peak, state.idle_since = max(state.peak, seat.new_rating), time
@@ -108,8 +109,35 @@ class MatchByMatch(NamedTuple):
         state.idle_since = given.idle_since
 
 
+@declares(player={"memory": "f8"})
+class WithMemory(MatchByMatch):
+    """Keeps a number that a user's formula may assign."""
+
+    __slots__ = ()
+
+    def take_seat(self, rules: Any, state: Record, seat: Record, time: int) -> None:
+        seat.memory = state.memory
+
+    def store(self, state: Record, seat: Record, time: int, span: Record) -> None:
+        state.peak, state.idle_since, state.memory = max(state.peak, seat.new_rating), time, seat.memory
+
+
+@declares(
+    player={
+        # As the player's last period began.
+        **{f"opening_{name}": "f8" for name in ("rating", "deviation", "volatility", "peak")},
+        "opening_games": "i8",
+        "information": "f8",
+        "surprise": "f8",
+        "period_end": "i8",
+        "period_number": "i8",
+    }
+)
 class ByPeriod(NamedTuple):
-    """Ratings move by rating periods, and it does not matter when in a period a match was played."""
+    """Ratings move by rating periods, and it does not matter when in a period a match was played.
+
+    A player's usual fields have the live values, and `idle_since` is a period's start.
+    """
 
     period: int  # Its index in `RATING_PERIODS`.
 
@@ -128,7 +156,7 @@ class ByPeriod(NamedTuple):
         deviation = rules.system.deviation_after_idle(state.deviation, state.volatility, float(idle))
         return after_decay, carried(after_decay, state.idle_since < span.season_start, span), deviation
 
-    def take_seat(self, state: Record, seat: Record, time: int) -> None:
+    def take_seat(self, rules: Any, state: Record, seat: Record, time: int) -> None:
         seat.information = seat.surprise = 0.0
         if time < state.period_end:
             seat.rating, seat.deviation = state.opening_rating, state.opening_deviation

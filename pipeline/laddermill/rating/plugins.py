@@ -21,7 +21,8 @@ from laddermill.base.errors import UsageError
 from laddermill.base.text import quoted
 from laddermill.base.user_code import compile_failure, digest_of, pickled, run_file, used_by
 from laddermill.model.settings import Number
-from laddermill.rating.seats import lead, logistic, score, total_sides
+from laddermill.rating.pace import WithMemory
+from laddermill.rating.seats import LEAST_WEIGHT, lead, logistic, score, stat_of, total_sides
 from laddermill.rating.state import PLAYER, Match, Record
 from laddermill.rating.system import System, Traits
 
@@ -56,7 +57,7 @@ def _formula_arguments(match: Match, me: Record) -> tuple[Them, Game]:
     player.rating, player.games, player.peak_rating = me.rating, me.games, me.peak
     player.idle_days, player.home = me.idle_days, me.home
     player.side_rating, player.side_size = side.rating / side.size, side.players
-    player.memory = 0.0 if math.isnan(me.volatility) else me.volatility
+    player.memory, player.stat = me.memory, stat_of(match, me)
     margin = -match.margin if me.side else match.margin
     return Them(rating / shares, games / shares, size), Game(scored / shares, margin, match.weight * me.share)
 
@@ -78,7 +79,8 @@ def _formulas_of(formula: Formula | None, defaults: Mapping[str, Any], name: str
             me = match.seats[index]
             them, game = _formula_arguments(match, me)
             me.new_rating = formula(match.player[0], them, game, self)  # type: ignore[misc]
-            me.new_volatility = match.player[0].memory
+            if me.share >= LEAST_WEIGHT:
+                me.memory = match.player[0].memory
 
     def expected(self: Any, me: Record, other: Record, sides: np.ndarray) -> float:
         return logistic(me.rating - other.rating)
@@ -126,7 +128,12 @@ class Plugin:
         summary = (self.formula and inspect.getdoc(self.formula)) or "A formula from a plug-in."
         formulas = _formulas_of(self.formula, self.defaults, kind)
         return System(
-            self.name, summary.splitlines()[0], formulas, self.search, revision=int(self.digest[:13], 16)
+            self.name,
+            summary.splitlines()[0],
+            formulas,
+            self.search,
+            pace=lambda _: WithMemory(),
+            revision=int(self.digest[:13], 16),
         )
 
     def failure(self) -> str | None:

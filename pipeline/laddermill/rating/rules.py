@@ -35,6 +35,7 @@ def resolve(given: Given) -> tuple[Settings, Rules]:
     constants = dict(settings.rating)
     period = constants.pop("period", None)
     formulas, pace = read_section(system.formulas, constants, "rating."), MatchByMatch()
+    pace = system.pace(formulas) or pace
     if period is not None and system.by_period:
         if period not in RATING_PERIODS:
             raise UsageError(

@@ -6,9 +6,11 @@ import numpy as np
 
 from laddermill.base.compiling import inlined
 from laddermill.model.matches import HOME, Batch
-from laddermill.rating.state import Record
+from laddermill.rating.state import Match, Record
 
 LN10 = math.log(10)
+# A match of less weight moves nothing that a float could show, and Glicko-2 would divide by it.
+LEAST_WEIGHT = 1e-15
 
 
 @inlined
@@ -118,19 +120,28 @@ def total_sides(
 
 
 @inlined
-def pull_newcomers(seats: np.ndarray, count: int, centre: float, pull: float) -> None:
-    """Move each newcomer this share of the way to their opponents' mean. `new_rating` is working space."""
+def pull_newcomers(seats: np.ndarray, count: int, pull: float) -> None:
+    """Move each newcomer this share of the way to their opponents' mean, and note that as `lasting`."""
     for index in range(count):
         me, total, opponents = seats[index], 0.0, 0.0
-        me.new_rating = me.rating
-        if me.games == 0 and me.rating == centre and not me.penalised:
+        me.lasting = 0.0
+        if me.is_new:
             for other in range(count):
                 if seats[other].side != me.side:
                     share = seats[other].share
-                    total, opponents = total + share * seats[other].rating - share * centre, opponents + share
-            me.new_rating += pull * total / opponents
+                    total += share * seats[other].rating - share * me.rating
+                    opponents += share
+            me.lasting = pull * total / opponents
     for index in range(count):
-        seats[index].rating = seats[index].new_rating
+        seats[index].rating += seats[index].lasting
+
+
+@inlined
+def stat_of(match: Match, me: Record) -> float:
+    """The player's own figure in this match, or NaN."""
+    if not len(match.stat):
+        return math.nan
+    return float(match.stat[me.row] - (match.stat_against[me.row] if len(match.stat_against) else 0.0))
 
 
 @inlined

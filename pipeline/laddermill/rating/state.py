@@ -1,8 +1,11 @@
 """The records that the replay works on."""
 
-from typing import Any, NamedTuple, TypeAlias
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
+
+from laddermill.base.compiling import readonly
 
 # One element of an array below. Kernels read and write its fields as attributes.
 Record: TypeAlias = Any
@@ -13,7 +16,7 @@ STATE = np.dtype(
     [
         ("rating", "f8"),
         ("deviation", "f8"),
-        ("volatility", "f8"),  # A system that declares none may keep a number of its own here.
+        ("volatility", "f8"),
         ("peak", "f8"),
         ("idle_since", "i8"),  # The last rated match or set rating.
         ("last_played", "i8"),
@@ -23,25 +26,47 @@ STATE = np.dtype(
         ("losses", "i4"),
         ("disconnects", "i4"),
         ("bombs", "i4"),
+        ("pool", "i4"),
         ("listed", "?"),
     ],
     align=True,
 )
 
-# STATE under rating periods. Its own fields are then the live values, and `idle_since` is a period's start.
-PERIOD_STATE = np.dtype(
-    [
-        *((name, STATE[name]) for name in STATE.names or ()),
-        # As the player's last period began.
-        *((f"opening_{name}", "f8") for name in ("rating", "deviation", "volatility", "peak")),
-        ("opening_games", "i8"),
-        ("information", "f8"),
-        ("surprise", "f8"),
-        ("period_end", "i8"),
-        ("period_number", "i8"),
-    ],
-    align=True,
-)
+# A pool. Its draws so far, and how many a rate of 1 would have given.
+POOL = np.dtype([("draws", "f8"), ("exposure", "f8")])
+
+# The types of further fields, by their names. Each starts at 0.
+Fields = dict[str, str]
+_Kind = TypeVar("_Kind", bound=type)
+_DECLARED: dict[type, tuple[Fields, Fields]] = {}
+
+
+def declares(player: Fields | None = None, pool: Fields | None = None) -> Callable[[_Kind], _Kind]:
+    """Give a system's formulas, or a pace, fields beside those of STATE and POOL."""
+
+    def note(kind: _Kind) -> _Kind:
+        _DECLARED[kind] = player or {}, pool or {}
+        return kind
+
+    return note
+
+
+def state_types(parts: Iterable[object]) -> tuple[np.dtype, np.dtype]:
+    """The records of a player and of a pool, with the fields that any of these formulas and paces declare."""
+    kinds = set(map(type, parts))
+    player, pool = ({name: base[name].str for name in base.names or ()} for base in (STATE, POOL))
+    for kind, (of_player, of_pool) in _DECLARED.items():
+        if kind in kinds:
+            player, pool = player | of_player, pool | of_pool
+    return np.dtype(list(player.items()), align=True), np.dtype(list(pool.items()), align=True)
+
+
+class States(NamedTuple):
+    """All that a replay has learned up to some time: a record for each player, and one for each pool."""
+
+    players: np.ndarray
+    pools: np.ndarray
+
 
 # A player in the match at hand. A system reads the values before it and writes the three `new_` ones.
 SEAT = np.dtype(
@@ -61,6 +86,9 @@ SEAT = np.dtype(
         ("peak", "f8"),
         ("idle_days", "f8"),
         ("attenuation", "f8"),  # Glicko's g.
+        ("memory", "f8"),  # A user's formula may change it.
+        # The part of the change that is no evidence from this match, such as a newcomer's pull.
+        ("lasting", "f8"),
         ("games", "i4"),
         ("opening_games", "i4"),  # `games`, but under rating periods as the period began.
         ("side", "i4"),
@@ -68,6 +96,7 @@ SEAT = np.dtype(
         ("row", "i4"),  # Of this seat in its batch.
         ("position", "i4"),  # While seats are sorted.
         ("penalised", "?"),
+        ("is_new", "?"),  # Nothing is known of the player: neither a game nor a starting rating.
     ],
     align=True,
 )
@@ -94,6 +123,7 @@ SIDE = np.dtype(
 PLAYER = np.dtype(
     [
         *((name, "f8") for name in ("rating", "peak_rating", "idle_days", "home", "side_rating", "memory")),
+        ("stat", "f8"),
         # Counts are floats too, since 2 ** -games would be 0 in compiled integers.
         *((name, "f8") for name in ("games", "side_size")),
     ]
@@ -107,13 +137,15 @@ class Room(NamedTuple):
     sides: np.ndarray
     duel: np.ndarray  # The two seats of a disconnect penalty.
     player: np.ndarray  # One PLAYER.
+    none: np.ndarray  # In place of a column that the log lacks.
 
 
 def room_for(most_players: int) -> Room:
     """Working space for twice the largest match, which sorting needs."""
     duel = np.zeros(2, SEAT)
     duel["share"] = 1
-    return Room(np.zeros(2 * most_players, SEAT), np.zeros(2 * most_players, SIDE), duel, np.zeros(1, PLAYER))
+    seats, sides = (np.zeros(2 * most_players, kind) for kind in (SEAT, SIDE))
+    return Room(seats, sides, duel, np.zeros(1, PLAYER), readonly(np.zeros(0)))
 
 
 class Match(NamedTuple):
@@ -125,6 +157,10 @@ class Match(NamedTuple):
     # For `total_sides` to fill.
     sides: np.ndarray
     player: np.ndarray
+    pool: Record
+    # By each seat's `row`, the players' own figures and what is subtracted from them. Either may be empty.
+    stat: np.ndarray
+    stat_against: np.ndarray
     # Side 0's score less side 1's. NaN unless two sides played it out for scores.
     margin: float
     weight: float
@@ -147,6 +183,7 @@ EVENT = np.dtype(
         ("kind", "i1"),
         # Whether the player is in the match as it was rated. If so, they are an opponent, penalised or not.
         ("counts", "?"),
+        ("is_new", "?"),
     ],
     align=True,
 )

@@ -26,6 +26,8 @@ class Traits(NamedTuple):
     # What each unit of a match's handicap adds to side A's advantage.
     handicap_points: float = 0.0
     average_teams: bool = False
+    # Whether a prediction looks at the two sides alone, and so is the same for all their players.
+    by_sides: bool = False
     newcomer_pull: float = 0.0
     # Whether, under rating periods, idle time is counted in those and not in days.
     counts_periods: bool = False
@@ -65,6 +67,8 @@ class System:
     by_period: type[Any] | None = None
     # Given the settings and whether there are periods: checks them together, and turns each into a number.
     prepare: Callable[[Any, bool], Any] = lambda formulas, has_periods: formulas
+    # Given the formulas: how a player's state is kept, if in some other way than match by match.
+    pace: Callable[[Any], Any] = lambda formulas: None
     # Raised by a release that changes any of the system's results, so that stored ladders are replayed.
     revision: int = 1
 

@@ -15,7 +15,7 @@ from laddermill.model.matches import IS_SET_RATING, SELF_PLAY, UNPLAYED, WATCHED
 from laddermill.rating.disconnects import is_rated
 from laddermill.rating.loop import NoNumber, newcomers, replay
 from laddermill.rating.rules import Rules
-from laddermill.rating.state import COUNTERS, EVENT
+from laddermill.rating.state import COUNTERS, EVENT, States
 from laddermill.rating.systems import find_plugin, require_formula
 from laddermill.replay.schedule import PoolRules, Rulebook, Schedule
 from laddermill.store.reader import VersionReader
@@ -57,14 +57,14 @@ class ReplayInput:
     def rates_all_finished(self) -> bool:
         return self.banned is None and not self.has_merged_players
 
-    @property
-    def state_type(self) -> np.dtype:
-        return newcomers([book.at(NEVER).rules for book in self.pool_rules.books]).dtype
-
-    def first_states(self, time: int = NEVER) -> np.ndarray:
-        """Every player's state if they were to start at this time."""
+    def first_states(self, time: int = NEVER) -> States:
+        """Every player's state, and every pool's, if they were to start at this time."""
         pool_rules, starts = self.pool_rules, self.starts
-        states = newcomers([book.at(time).rules for book in pool_rules.books]).take(pool_rules.book_of_player)
+        kind, pool_kind = pool_rules.state_types
+        states = newcomers([book.at(time).rules for book in pool_rules.books], kind).take(
+            pool_rules.book_of_player
+        )
+        states["pool"] = pool_rules.pool_of_player
         for name in ("rating", "deviation", "volatility", "peak", *COUNTERS):
             given = starts[starts[name] >= 0 if name in COUNTERS else ~np.isnan(starts[name])]
             states[name][given["player"]] = given[name]
@@ -75,9 +75,9 @@ class ReplayInput:
                 states[name][dated["player"]] = states[name.removeprefix("opening_")][dated["player"]]
             elif name in ("last_played", "idle_since", "period_end", "period_number"):
                 states[name][dated["player"]] = dated[name]
-        return states
+        return States(states, np.zeros(len(pool_rules.pools), pool_kind))
 
-    def play(self, states: np.ndarray, matches: Matches, with_events: bool) -> np.ndarray:
+    def play(self, states: States, matches: Matches, with_events: bool) -> np.ndarray:
         """Play a batch in which no rules change onto `states`. Returns the watched matches' events."""
         events = np.empty(len(matches.player), EVENT)
         for part in self.pool_rules.parts(matches, with_seats=with_events):
@@ -206,17 +206,17 @@ def every_match(matches: Matches) -> np.ndarray:
 
 
 class Cursor:
-    """Moves `states`, which are as of `time`, forward through the matches up to `horizon`."""
+    """Moves the players' `states` and the `pools` from `time` on, through the matches up to `horizon`."""
 
     def __init__(
         self,
         replay_input: ReplayInput,
-        states: np.ndarray,
+        states: States,
         time: int,
         horizon: int,
         advance: Advance = ignore,
     ) -> None:
-        self.states, self.time = states, time
+        (self.states, self.pools), self.time = states, time
         self.replayed = 0
         self._input, self._advance = replay_input, advance
         self._batches = replay_input.batches(time, horizon)
@@ -229,7 +229,7 @@ class Cursor:
     def _start_newcomers(self, time: int) -> None:
         """Give everyone who has yet to play the starting values of this time's rules."""
         waiting = np.flatnonzero(~self.states["listed"])
-        self.states.put(waiting, self._input.first_states(time).take(waiting))
+        self.states.put(waiting, self._input.first_states(time).players.take(waiting))
 
     def _due(self, until: int) -> Iterator[Matches]:
         """The batches up to `until`, cut so that no pool's rules change within one."""
@@ -249,7 +249,7 @@ class Cursor:
     def _play(self, matches: Matches, with_events: bool = False) -> np.ndarray:
         self.replayed += int(np.count_nonzero(are_real(matches)))
         self._advance(len(matches))
-        return self._input.play(self.states, matches, with_events)
+        return self._input.play(States(self.states, self.pools), matches, with_events)
 
     def would_change_by(self, until: int) -> bool:
         is_due = self._current is not None and self._current.time[0] <= until

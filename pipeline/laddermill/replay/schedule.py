@@ -30,7 +30,7 @@ from laddermill.model.pools import (
 from laddermill.model.settings import Given, Settings, flattened, overlay, without
 from laddermill.rating.plugins import stand_in_for
 from laddermill.rating.rules import Rules, defaults_of, resolve, revisions_of
-from laddermill.rating.state import PERIOD, SEASON
+from laddermill.rating.state import PERIOD, SEASON, state_types
 from laddermill.rating.systems import all_systems, find_plugin, find_system
 from laddermill.store.catalog import Version
 
@@ -376,6 +376,9 @@ class PoolRules:
         self.book_of_player = book_of_pool.take(pool_of_player)
         # NEVER, and then each time at which some pool's rules change.
         self.starts = sorted({era.start for book in self.books for era in book.eras})
+        rules = [era.rules for book in self.books for era in book.eras]
+        # The records of a player and of a pool.
+        self.state_types = state_types(part for own in rules for part in (own.system, own.pace))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return PoolRules, (self.schedule, self.pools, self.pool_of_player)

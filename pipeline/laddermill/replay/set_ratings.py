@@ -12,7 +12,7 @@ from laddermill.model.roster import DEFAULT_POOL
 from laddermill.parse.side_files import in_full
 from laddermill.rating.loop import newcomers
 from laddermill.rating.pace import ByPeriod, after_idle
-from laddermill.rating.state import COUNTERS, SET_RATING
+from laddermill.rating.state import COUNTERS, SET_RATING, state_types
 from laddermill.replay.players import PlayerIndex
 from laddermill.replay.schedule import PoolRules, Rulebook
 
@@ -50,7 +50,8 @@ def _without_idle_effects(rows: np.ndarray, book: Rulebook, time: int) -> np.nda
     Decay and carry are linear, and a deviation's square grows by a sum, so a few trial values measure each.
     """
     rules, shown = book.at(time).rules, rows["rating"].copy()
-    centre, states = rules.traits.centre, np.repeat(newcomers([rules]), len(rows))
+    centre, (kind, _) = rules.traits.centre, state_types([rules.pace])
+    states = np.repeat(newcomers([rules], kind), len(rows))
     for name in {"idle_since", "period_end", "period_number"}.intersection(states.dtype.names or ()):
         states[name] = rows[name]
     states["volatility"] = np.where(np.isnan(rows["volatility"]), states["volatility"], rows["volatility"])

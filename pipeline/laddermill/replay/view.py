@@ -1,4 +1,4 @@
-"""One version of a ladder, ready to be replayed to any day, and the choice of its checkpoints."""
+"""One version of a ladder, ready to be replayed to any day."""
 
 import copy
 import datetime as dt
@@ -8,21 +8,22 @@ from dataclasses import replace
 from typing import NamedTuple, Self
 
 import numpy as np
+from msgspec import structs
 
-from laddermill.base.arrays import one_array, to_numpy
 from laddermill.base.errors import UsageError
-from laddermill.base.limits import Sizes
 from laddermill.base.workers import Runtime
-from laddermill.model.calendar import DAY, FOREVER, NEVER, Day
+from laddermill.model.calendar import FOREVER, NEVER, Day
 from laddermill.model.matches import Matches
 from laddermill.model.roster import Roster
 from laddermill.model.settings import Period
 from laddermill.rating.pace import after_idle
+from laddermill.rating.state import States
+from laddermill.replay.checkpoints import restore
 from laddermill.replay.cursor import Cursor, ReplayInput
 from laddermill.replay.players import Aliases, Labels, PlayerIndex
 from laddermill.replay.schedule import Era, PoolRules, Schedule
 from laddermill.replay.set_ratings import split_set_ratings
-from laddermill.store.catalog import Checkpoint, Version
+from laddermill.store.catalog import Version
 from laddermill.store.reader import VersionReader
 
 
@@ -136,16 +137,13 @@ class LadderView:
             return []
         return self.calendar.period_ends(every or self.settings.snapshots.every, self.first_day, self.as_of)
 
-    def resume(self, by: int) -> tuple[np.ndarray, int]:
+    def resume(self, by: int) -> tuple[States, int]:
         """The states at the last checkpoint no later than `by`, and its time."""
         states = self.replay_input.first_states()
         checkpoint = self.reader.checkpoint_by(by)
         if checkpoint is None:
             return states, NEVER
-        table = self.reader.blobs.get(checkpoint.file)
-        # Only a ladder with rating periods in some pool has room for them.
-        for name in set(table.column_names).intersection(states.dtype.names or ()):
-            states[name][: len(table)] = to_numpy(one_array(table[name]))
+        restore(self.reader.blobs, checkpoint, states)
         return states, checkpoint.time
 
     def cursor(
@@ -157,6 +155,14 @@ class LadderView:
         cursor = Cursor(replay_input, *self.resume(at), at if horizon is None else horizon)
         cursor.skip_to(at)
         return cursor
+
+    def cursor_for_predictions(self, day: dt.date) -> Cursor:
+        """A cursor at the end of `day` that knows the pools' states, which old checkpoints lack."""
+        version = self.reader.version
+        whole = tuple(checkpoint for checkpoint in version.checkpoints if checkpoint.pools)
+        return self.with_version(structs.replace(version, checkpoints=whole)).cursor(
+            self.calendar.end_of(day)
+        )
 
     def states_on(self, day: dt.date) -> np.ndarray:
         return self.cursor(self.calendar.end_of(day)).states
@@ -196,7 +202,7 @@ class StatesAt:
         self._view, self._times, self._runtime = view, times, runtime
         self.replayed = 0
 
-    def __iter__(self) -> Generator[np.ndarray, None, None]:
+    def __iter__(self) -> Generator[States, None, None]:
         if not self._times:
             return
         view, end = self._view, self._times[-1]
@@ -207,7 +213,7 @@ class StatesAt:
             for stop in self._times:
                 # Times with no match between them share a copy.
                 if copy is None or cursor.would_change_by(stop):
-                    copy = copy_of(cursor.skip_to(stop))
+                    copy = States(copy_of(cursor.skip_to(stop)), cursor.pools.copy())
                 yield copy
                 self.replayed = cursor.replayed
 
@@ -215,24 +221,3 @@ class StatesAt:
 def copy_of(states: np.ndarray) -> np.ndarray:
     # As bytes, since NumPy copies records field by field.
     return states.view(np.uint8).copy().view(states.dtype)
-
-
-def plan_checkpoints(
-    view: LadderView, end: int, earlier: int, sizes: Sizes
-) -> tuple[list[Checkpoint], dict[int, bool]]:
-    """The checkpoints to keep, and the times of new ones, each with whether it is only for the next update.
-
-    `earlier` is the first time that the leaderboard looks back to, or else `end`.
-    """
-    version = view.reader.version
-    head = min(end, version.segments[-1].extent.last_time if version.segments else NEVER + 1)
-    behind = [own.time for own in version.checkpoints if earlier - DAY < own.time <= earlier]
-    heads = {head, min(head, max(behind, default=earlier))} if earlier < end else {head}
-    kept = [own for own in version.checkpoints if not own.is_head or own.time in heads]
-    latest = max((checkpoint.time for checkpoint in kept if not checkpoint.is_head), default=NEVER)
-    wanted, since = {}, 0
-    for segment in view.reader.segments(latest, head):
-        since += segment.extent.count
-        if since >= sizes.checkpoint_matches_per_player * len(view.index) and segment.extent.last_time < head:
-            wanted[segment.extent.last_time], since = False, 0
-    return kept, dict.fromkeys(heads - {own.time for own in kept}, True) | wanted

@@ -25,11 +25,9 @@ from laddermill.io.buckets import BucketPath
 from laddermill.io.locations import LocalPath, Location, is_database_url
 from laddermill.jobs.outputs import inputs_of_ladder, protect
 from laddermill.model.matches import Matches
-from laddermill.queries.predict import seat_figures
 from laddermill.queries.standings import check_top
-from laddermill.rating.forecast import DrawRates
+from laddermill.rating.draws import draw_rates
 from laddermill.rating.rules import Rules
-from laddermill.replay.cursor import without_set_ratings
 from laddermill.replay.view import LadderView
 from laddermill.report.matches import MOST_NAMED, Seats
 from laddermill.report.plan import ONE_FILE, SITE, People, Room, make_plan
@@ -48,7 +46,7 @@ def parts_of(view: LadderView, room: Room, top: int | None, runtime: Runtime) ->
     standings = Standings(view, people, scales, plan)
     count, shown_pools = int(plan.has_page.sum()), len(np.unique(people.pool[plan.in_tables]))
     results = int(np.clip(room.match_rows / 20 / max(shown_pools, 1), 5, _RESULTS))
-    seats, draws = Seats(view, people, scales, plan.has_page, results), DrawRates(len(view.index.pools))
+    seats = Seats(view, people, scales, plan.has_page, results)
     shards = int(np.clip((plan.match_rows + count * 15) // _ROWS_PER_SHARD, 1, max(count, 1)))
     shard = people.shards(shards).astype(np.uint64)
     with temporary_spool(runtime) as spool:
@@ -59,9 +57,6 @@ def parts_of(view: LadderView, room: Room, top: int | None, runtime: Runtime) ->
             for table in seats.tables(rules, matches, events):
                 waiting.append(spool.put(table.append_column("key", [shard[to_numpy(table["player"])]])))
                 sizes.append(len(table))
-            matches, events = without_set_ratings(matches, events)
-            if matches:
-                seat_figures(rules.system, matches, events, people.pool, draws)
 
         yield from standings.parts(Batcher(view.pool_rules, add_matches))
         pages = Pages(view, people, scales, plan, standings)
@@ -72,7 +67,7 @@ def parts_of(view: LadderView, room: Room, top: int | None, runtime: Runtime) ->
     yield "aliases", people.former_ids(view, plan.has_page)
 
     players, table = standings.today
-    latest, draw_rates = seats.results(), draws.latest()
+    latest, rates = seats.results(), draw_rates(view.cursor_for_predictions(view.as_of).pools)
     ratings, is_ranked = to_numpy(table["rating"]), to_numpy(table["rank"].is_valid())
     pools = []
     for start, stop in itertools.pairwise([*np.flatnonzero(run_starts(people.pool[players])), len(players)]):
@@ -86,7 +81,7 @@ def parts_of(view: LadderView, room: Room, top: int | None, runtime: Runtime) ->
             "extents": standings.extents[pool],
             "podiums": standings.podiums[pool],
             "histogram": histogram(ratings[start:stop][is_ranked[start:stop]]),
-            "draw_rate": float(draw_rates[pool]),
+            "draw_rate": float(rates[pool]),
         }
         yield f"pool-{pool}", details
     paged = plan.has_page[players]

@@ -111,7 +111,7 @@ def _grid(rules: Rules, ratings: np.ndarray, deviations: np.ndarray) -> dict[str
     joint = np.linspace(0, 1.5 * deviations.max(initial=1), _ODDS_DEVIATIONS if deviations.any() else 2)
     events = np.zeros((len(joint), len(leads), 2), EVENT)
     events["rating_before"] = rules.traits.centre + np.outer(leads, [0.5, -0.5])
-    events["deviation_before"], events["games_before"] = joint[:, None, None] / np.sqrt(2), 1
+    events["deviation_before"] = joint[:, None, None] / np.sqrt(2)
     duels = duels_of(np.zeros((events.size // 2, 2), np.int32), at_home=False)
     expected = expectations(rules.system, duels, events.ravel())[1][::2].clip(max=1 - 1e-9)
     log_odds = np.log(expected / (1 - expected)).reshape(len(joint), -1).round(4)
@@ -144,7 +144,7 @@ def steps_after(view: LadderView, scales: Scales, table: pa.Table) -> Steps:
     # A void match stores nothing, so the absence goes on from the row before it.
     stored = np.maximum.accumulate(np.where(is_first | (kind != VOID), np.arange(len(time)), 0))
     waiting = np.flatnonzero((kind[stored] != VOID) & (clock[stored] != NEVER) & (time < until))
-    state_type = view.replay_input.state_type
+    state_type, _ = view.pool_rules.state_types
     found = [np.zeros((4, 0), np.int64)]
     for book, own in view.pool_rules.groups(player[waiting]):
         if not any(era.rules.decay.enabled or era.settings.seasons.carry != 1 for era in book.eras):

@@ -128,7 +128,7 @@ def _standings(view: LadderView, days: list[dt.date], runtime: Runtime) -> Itera
     """The snapshot of each of these sorted days, from one replay."""
     replay = StatesAt(view, list(map(view.calendar.end_of, days)), runtime)
     for day, states in zip(days, replay, strict=True):
-        yield snapshot(view, states, day)
+        yield snapshot(view, states.players, day)
 
 
 def _rules_differ(old: LadderView, new: LadderView, until: int) -> bool:

@@ -21,7 +21,7 @@ from laddermill.model.forgotten import Forgotten
 from laddermill.model.matches import Extent
 from laddermill.store.blobs import checksum
 
-FORMAT = 4
+FORMAT = 5
 # An arrival has its copy in the high bits and its line in the low ones. Copies are numbered with gaps.
 LINE_BITS = 32
 COPY_STEP = 1024 << LINE_BITS
@@ -52,12 +52,17 @@ class Segment(Struct, frozen=True):
 
 
 class Checkpoint(Struct, frozen=True):
-    """Every player's state after all that happened up to and including `time`."""
+    """Every player's state, and every pool's, after all that happened up to and including `time`."""
 
     file: FileName
     time: int
     # Whether it is the one after the last rated match, which the next version replaces.
     is_head: bool = False
+    pools: FileName | None = None
+
+    @property
+    def files(self) -> list[str]:
+        return [self.file, self.pools] if self.pools else [self.file]
 
 
 class Input(Struct, frozen=True, omit_defaults=True):
@@ -227,7 +232,7 @@ class Version(Struct, frozen=True):
         for segment in (*self.segments, *self.inactive):
             yield from filter(None, (segment.file, segment.index))
         yield from filter(None, (self.voids, self.waiting, self.accounts, self.unplayed, self.replaced))
-        yield from (checkpoint.file for checkpoint in self.checkpoints)
+        yield from (file for checkpoint in self.checkpoints for file in checkpoint.files)
         yield from filter(
             None, (self.roster, self.retired, self.rejected, self.ratings, self.aliases, self.names)
         )

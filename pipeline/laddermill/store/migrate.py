@@ -7,6 +7,7 @@
 | 1 | A copy's origin, settings and duplicate rows. A correction is a row of the copy that it corrected. |
 | 2 | Refused rows, and where the side files are. Each copy has its own tables of inactive rows and voids. |
 | 3 | The order of ties by id, and an origin for a workbook's first sheet. |
+| 4 | The state of the pools in its checkpoints. |
 """
 
 import itertools
@@ -68,7 +69,7 @@ class _OldInput(Input, frozen=True):
 
 
 class _OldVersion(Version, frozen=True):
-    """A version of format 1, 2 or 3. A ladder may keep one for `rollback`, and then needs its files."""
+    """A version of an earlier format. A ladder may keep one for `rollback`, and then needs its files."""
 
     format: int = 2
     inputs: tuple[_OldInput, ...] = ()
@@ -102,7 +103,12 @@ def decode_version(data: bytes) -> Version:
     )
     # Where a copy's own settings were not kept, the ladder's are the best guess.
     guessed = {copy.settings_hash: version.settings.get("log", {}) for copy in inputs}
-    return structs.replace(version, inputs=inputs, log_settings=guessed | version.log_settings)
+    # A replay could not go on from these checkpoints, so only those serve that no match comes after.
+    last = max((segment.extent.last_time for segment in version.segments), default=NEVER)
+    checkpoints = tuple(checkpoint for checkpoint in version.checkpoints if checkpoint.time >= last)
+    return structs.replace(
+        version, inputs=inputs, log_settings=guessed | version.log_settings, checkpoints=checkpoints
+    )
 
 
 def upgraded(reader: VersionReader) -> VersionReader:
@@ -110,11 +116,13 @@ def upgraded(reader: VersionReader) -> VersionReader:
     if not isinstance(old, _OldVersion):
         return reader
     version = _as_format_3(reader, old) if old.format < 3 else old
-    unnoted = tuple(key for key in FILE_KEYS if getattr(old, key) and key not in old.side_origins)
-    version = structs.replace(version, side_origins=_side_origins(old), unsure_origins=unnoted)
+    if old.format < 4:
+        unnoted = tuple(key for key in FILE_KEYS if getattr(old, key) and key not in old.side_origins)
+        version = structs.replace(version, side_origins=_side_origins(old), unsure_origins=unnoted)
     # This drops the fields that today's format lacks.
     current = msgspec.convert(msgspec.to_builtins(version), Version)
-    return _with_corrections_apart(_as_format_4(replace(reader, version=current)))
+    reader = replace(reader, version=structs.replace(current, format=FORMAT, checkpoints=()))
+    return _with_corrections_apart(_as_format_4(reader)) if old.format < 4 else reader
 
 
 def with_closed_order_kept(reader: VersionReader) -> VersionReader:
@@ -168,7 +176,6 @@ def _as_format_4(reader: VersionReader) -> VersionReader:
         )
     version = structs.replace(
         version,
-        format=4,
         inputs=tuple(inputs),
         is_ordered_by_id=_is_ordered_by_id(reader),
         waiting=waiting,
@@ -334,8 +341,6 @@ def _as_format_3(reader: VersionReader, version: _OldVersion) -> _OldVersion:
     return structs.replace(
         version,
         format=3,
-        # They lack the games with which each player's rating period began.
-        checkpoints=(),
         inputs=inputs,
         segments=tuple(segments),
         inactive=_stored_in_order(blobs, aside),

@@ -8,62 +8,32 @@ from msgspec import Meta
 
 from laddermill.base.compiling import inlined
 from laddermill.model.settings import NotNegative, Number, Positive, Share
-from laddermill.rating.seats import logistic, pull_newcomers, score, side_lead, total_sides
-from laddermill.rating.state import Match, Record
+from laddermill.rating.seats import logistic, score, side_lead, total_sides
+from laddermill.rating.state import Match, Record, declares
 from laddermill.rating.system import System, Traits
 from laddermill.rating.systems.glicko import attenuation, grown, step_all
 
-# With no `unit`, scores are scaled so that a margin misses its prediction by about `spread` points. Players
-# hand the mean squared miss on to each other, in their volatility, and it follows about this many matches.
+# A pool's scale of scores follows about this many matches.
 _MEMORY = 200
 # Keeps the squares of absurd scores finite.
 _WIDEST_MARGIN = 1e30
-# A figure that is not fully trusted is stored as a negative number. Its whole part is the figure's logarithm,
-# from the lowest that a float has and in these steps, and its fraction is the trust.
-_LOWEST_LOG, _STEPS = -750, 2**20
 
 
 @inlined
-def _unpacked(volatility: float) -> tuple[float, float]:
-    """A player's mean squared miss, and the trust in it: 0 for none, and 1 after a match of full weight."""
-    if volatility < 0:
-        steps = math.floor(-volatility)
-        return math.exp(steps / _STEPS + _LOWEST_LOG), -volatility - steps
-    return (volatility, 1.0) if volatility > 0 else (0.0, 0.0)
+def _learn_unit(pool: Record, weight: float, size: float, lead: float, spread: float) -> float:
+    """Points of rating for each unit of `size`, such that margins miss their predictions by `spread`."""
+    trust = min(pool.margins, 1.0)
+    # A draw alone tells nothing of the unit.
+    weight = weight if size else weight * trust
+    if weight:
+        miss = size - lead * math.sqrt(pool.margin_square * trust) / spread
+        pool.margins = min(pool.margins, _MEMORY - 1) + weight
+        pool.margin_square += (miss**2 - pool.margin_square) * weight / pool.margins
+    return spread / math.sqrt(pool.margin_square) if pool.margin_square > 0 else 0.0
 
 
-@inlined
-def _packed(square: float, trust: float) -> float:
-    if square == 0 or trust > 1 - 1 / _STEPS:
-        return square
-    return -(round((math.log(square) - _LOWEST_LOG) * _STEPS) + trust)
-
-
-@inlined
-def _learn_unit(match: Match, size: float, lead: float, spread: float) -> float:
-    """Points of rating for each unit of `size`, from this match and those that its players have heard of."""
-    seats, total, heard = match.seats, 0.0, 0.0
-    for index in range(match.count):
-        own, trust = _unpacked(seats[index].volatility)
-        total += own * trust * (seats[index].games + 1)
-        heard += trust * (seats[index].games + 1)
-    miss = size - lead * math.sqrt(total / max(heard, 1)) / spread
-    square = total / heard if heard else 0.0
-    square += (miss**2 - square) * match.weight / (min(heard, _MEMORY - 1) + match.weight)
-    # A light match replaces only a share of what its players knew. A draw alone tells nothing of the unit.
-    share = min(match.weight, 1.0 if size else heard, 1.0)
-    for index in range(match.count):
-        if share == 1:
-            seats[index].new_volatility = square
-        elif share:
-            own, trust = _unpacked(seats[index].volatility)
-            kept = (1 - share) * trust
-            seats[index].new_volatility = _packed(
-                (kept * own + share * square) / (kept + share), kept + share
-            )
-    return spread / math.sqrt(square) if square > 0 else 0.0
-
-
+# The running mean of the squared miss, in units of the scores, and the weight of the matches behind it.
+@declares(pool={"margin_square": "f8", "margins": "f8"})
 class Kalman(NamedTuple):
     initial: Number = 1500.0
     max_deviation: Positive = 200.0
@@ -86,6 +56,7 @@ class Kalman(NamedTuple):
             max_deviation=self.max_deviation,
             advantage=self.advantage,
             handicap_points=self.handicap_points,
+            by_sides=True,
             newcomer_pull=self.newcomer_pull,
         )
 
@@ -93,7 +64,6 @@ class Kalman(NamedTuple):
         return grown(deviation, self.variance_per_day * idle_days, self.max_deviation)
 
     def update(self, match: Match) -> None:
-        pull_newcomers(match.seats, match.count, self.initial, self.newcomer_pull)
         if math.isnan(match.margin):
             step_all(match, self.advantage)
         else:
@@ -118,7 +88,7 @@ def _observe_margin(system: Kalman, match: Match) -> None:
         first, second = (first, index) if seats[index].side else (index, second)
     lead = side_lead(seats[first], seats[second], sides, system.advantage)
     size = np.sign(match.margin) * min(abs(match.margin), _WIDEST_MARGIN) ** system.power
-    unit = system.unit or _learn_unit(match, size, lead, system.spread)
+    unit = system.unit or _learn_unit(match.pool, match.weight, size, lead, system.spread)
     miss = unit * size + system.win_bonus * (2 * score(sides[0], sides[1]) - 1) - lead
     for index in range(count):
         me, rival = seats[index], sides[1 - seats[index].side]
@@ -144,5 +114,5 @@ SYSTEM = System(
         "newcomer_pull": (0, 1),
         "growth": (0, 1500),
     },
-    revision=2,
+    revision=3,
 )

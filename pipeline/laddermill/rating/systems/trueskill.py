@@ -24,7 +24,7 @@ class TrueSkill(NamedTuple):
     variance_per_day: NotNegative = 0.0
 
     def traits(self) -> Traits:
-        return Traits(self.initial, self.deviation, average_teams=self.average_teams)
+        return Traits(self.initial, self.deviation, average_teams=self.average_teams, by_sides=True)
 
     def deviation_after_idle(self, deviation: float, volatility: float, idle_days: float) -> float:
         # `tau` can take a deviation beyond a newcomer's, and idle time does not bring it back.

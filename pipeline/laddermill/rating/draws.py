@@ -1,0 +1,90 @@
+"""The chance of a draw. Each pool has a rate, which is fitted on its matches of two sides so far."""
+
+import numpy as np
+
+from laddermill.base.compiling import inlined, kernel, readonly
+from laddermill.model.calendar import NEVER
+from laddermill.rating.seats import score, total_sides
+from laddermill.rating.state import POOL, Record, Room
+from laddermill.rating.system import Formulas, Traits
+
+# Above this, the weaker side's chance of a win could be negative.
+_HIGHEST_RATE = 0.5
+
+
+@inlined
+def count_result(pool: Record, expected: float, scored: float) -> None:
+    pool.draws += scored == 0.5
+    pool.exposure += 4 * expected * (1 - expected)
+
+
+@inlined
+def outcome_of_two(system: Formulas, traits: Traits, room: Room, count: int) -> tuple[float, float]:
+    """Side 0's expected score and its score, in a match of two sides."""
+    seats, first, second = room.seats, 0, 1
+    if count > 2:
+        for index in range(count):
+            first, second = (first, index) if seats[index].side else (index, second)
+    scored = score(seats[first], seats[second])
+    total_sides(seats, count, 0.0, traits.average_teams, room.sides)
+    if count == 2 or traits.by_sides:
+        return system.expected(seats[first], seats[second], room.sides), scored
+    total = 0.0
+    for index in range(count):
+        if seats[index].side == 0:
+            for other in range(count):
+                if seats[other].side:
+                    share = seats[index].share * seats[other].share
+                    total += share * system.expected(seats[index], seats[other], room.sides)
+    return total / (room.sides[0].size * room.sides[1].size), scored
+
+
+def draw_rates(pools: np.ndarray) -> np.ndarray:
+    """Each pool's chance of a draw between equals, for a match to come."""
+    nothing = np.full(len(pools), np.nan)
+    return DrawRates(pools).before_each(np.arange(len(pools), dtype=np.int32), nothing, nothing)
+
+
+class DrawRates:
+    """Follows the rates from match to match, for whoever has the predictions and not the pools' states."""
+
+    def __init__(self, pools: np.ndarray) -> None:
+        # `rate` holds for all of `day`.
+        self._fits = np.zeros(len(pools), [*POOL.descr, ("rate", "f8"), ("day", "i8")])
+        self._fits["draws"], self._fits["exposure"], self._fits["day"] = (
+            pools["draws"],
+            pools["exposure"],
+            NEVER,
+        )
+
+    def before_each(
+        self, pool: np.ndarray, expected: np.ndarray, scored: np.ndarray, days: np.ndarray | None = None
+    ) -> np.ndarray:
+        """The rate before each match, or before its day. Then fit on those whose `scored` is not NaN."""
+        rates, days = np.empty(len(pool)), np.zeros(0, np.int64) if days is None else days
+        _fit(self._fits, readonly(pool), readonly(expected), readonly(scored), readonly(days), rates)
+        return rates
+
+
+@kernel
+def _fit(
+    fits: np.ndarray,
+    pool: np.ndarray,
+    expected: np.ndarray,
+    scored: np.ndarray,
+    days: np.ndarray,
+    rates: np.ndarray,
+) -> None:
+    for match in range(len(pool)):
+        fit = fits[pool[match]]
+        if not len(days) or fit.day != days[match]:
+            fit.day = days[match] if len(days) else NEVER
+            fit.rate = min(fit.draws / fit.exposure, _HIGHEST_RATE) if fit.draws else 0.0
+        rates[match] = fit.rate
+        if not np.isnan(scored[match]):
+            count_result(fit, expected[match], scored[match])
+
+
+def chances(expected: np.ndarray, rate: np.ndarray) -> dict[str, np.ndarray]:
+    half_draw = 2 * rate * expected * (1 - expected)
+    return {"p_a": expected - half_draw, "p_draw": 2 * half_draw, "p_b": 1 - expected - half_draw}
