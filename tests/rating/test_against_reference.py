@@ -72,8 +72,6 @@ def test_ratings_equal_the_reference(system, seed, wide, steps, data):
     log["w"] = log.match_id.map({match.id: match.weight for match in matches})
     ladder = laddermill.rate(log, config=config | {"log": {"columns": {"weight": "w", "home": ""}}})
     tolerance = {"openskill": 1e-9, "glicko2": 1e-4, "trueskill": 1e-4}.get(system, 1e-7)
-    if config["rating"].get("unit") == 0 and (log.w == 0.5).any():
-        tolerance = 1e-3  # A figure that rests on light matches is stored to six digits.
     for day in (matches[40].time.date(), ladder.as_of + dt.timedelta(70)):
         expected = reference.standings(matches, config, day)
         rows = ladder.leaderboard(day, min_games=0).astype(object)
@@ -81,7 +79,7 @@ def test_ratings_equal_the_reference(system, seed, wide, steps, data):
         assert {(row["pool"], row["player"]) for row in rows} == set(expected)
         for row in rows:
             wanted = vars(expected[row["pool"], row["player"]]).copy()
-            del wanted["advantage"], wanted["share"], wanted["figure"]
+            del wanted["advantage"], wanted["share"]
             assert row["last_played"] == wanted.pop("last_played")
             assert {name: row[name] for name in wanted} == pytest.approx(wanted, abs=tolerance)
 

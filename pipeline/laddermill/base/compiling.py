@@ -94,6 +94,32 @@ def _store_word(typing: Any, array: Any, index: Any, word: Any) -> Any:
     return types.void(array, types.intp, types.uint64), generate
 
 
+def _slot(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    kind = context.get_data_type(signature.args[2])
+    assert context.get_abi_sizeof(kind) <= 8 * VALUE_WORDS
+    return builder.bitcast(_address(context, builder, signature, arguments), kind.as_pointer())
+
+
+def _store_value(typing: Any, array: Any, index: Any, value: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        context.pack_value(builder, value, arguments[2], _slot(context, builder, signature, arguments))
+        return context.get_dummy_value()
+
+    return types.void(array, types.intp, value), generate
+
+
+def _load_value(typing: Any, array: Any, index: Any, like: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return context.unpack_value(builder, like, _slot(context, builder, signature, arguments))
+
+    return like(array, types.intp, like), generate
+
+
+# Nested tuples of numbers in an array of 64-bit words, from array[index] on. numba has no arrays of tuples.
+VALUE_WORDS = 96
+store_value: Callable[[np.ndarray, int, Any], None] = intrinsic(_store_value)
+# The last argument only gives the type.
+load_value: Callable[[np.ndarray, int, Any], Any] = intrinsic(_load_value)
 # Start to fetch array[index] from memory, without waiting for it.
 prefetch: Callable[[np.ndarray, int], None] = intrinsic(_prefetch)
 # The eight bytes from array[index] on, as one number.

@@ -183,7 +183,7 @@ def _ranked(view: LadderView, states: np.ndarray, day: dt.date, filters: Filters
     """`ranked_players`, with `pool` as a dictionary column."""
     index, now, is_listed = view.index, view.calendar.end_of(day), states["listed"].copy()
     listed = np.flatnonzero(is_listed)
-    _, rating, deviation = view.after_idle(states, day, listed)
+    _, rating, deviation, _ = view.after_idle(states, day, listed)
     merit = merit_of(view, now, rating, deviation, listed)
     keys = descending_keys(merit)
     if len(listed) > _FEW and not (merit[:: len(listed) // 64] % 1).any():

@@ -1,11 +1,12 @@
 """The replay: one compiled loop for every rating system."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from laddermill.base.compiling import inlined, kernel, prefetch, readonly
+from laddermill.base.compiling import VALUE_WORDS, inlined, kernel, prefetch, readonly, store_value
 from laddermill.model.calendar import DAY, NEVER
 from laddermill.model.matches import IS_SET_RATING, SELF_PLAY, UNPLAYED, WATCHED, Batch, Matches, as_batch
 from laddermill.rating.disconnects import (
@@ -32,11 +33,13 @@ from laddermill.rating.state import (
     States,
     room_for,
 )
+from laddermill.rating.terms import Terms
 
 # Players' states are scattered in memory, so each is requested this many seats before it is needed.
 _LOOKAHEAD = 16
 # A formula that rounds NaN gets the lowest integer, which is just beyond this.
 _NO_NUMBER = 9e18
+_NO_RULES = np.zeros(0, np.uint64)
 
 
 class NoNumber(ArithmeticError):
@@ -52,20 +55,52 @@ def newcomers(rules: Sequence[Rules], kind: np.dtype) -> np.ndarray:
     states["deviation"] = [own.traits.deviation for own in rules]
     states["volatility"] = [own.traits.volatility for own in rules]
     states["idle_since"] = states["last_played"] = NEVER
+    for number, own in enumerate(rules):
+        if isinstance(own.pace, Terms):
+            deviation = own.pace.pool_deviation if own.pace.has_offset else own.pace.form_deviation
+            states["term_variance"][number] = deviation**2
     return states
 
 
+def rules_table(pools: int, rules: Mapping[int, Rules]) -> np.ndarray:
+    """The rules of those of these pools that keep their players in terms, for the loop to pick from."""
+    kept = {pool: own for pool, own in rules.items() if isinstance(own.pace, Terms)}
+    table = np.zeros(VALUE_WORDS * pools if kept else 0, np.uint64)
+    for pool, own in kept.items():
+        _store_rules(table, pool, own)
+    return table
+
+
+@kernel
+def _store_rules(table: np.ndarray, pool: int, rules: Rules) -> None:
+    store_value(table, pool * VALUE_WORDS, rules)
+
+
+class Events(NamedTuple):
+    """An EVENT for each seat, filled in for watched matches."""
+
+    own: np.ndarray
+    # What the seat's match did to the player in the pool that links theirs. Empty where none can.
+    level: np.ndarray
+
+
 def replay(
-    rules: Rules, states: States, matches: Matches, spans: np.ndarray, set_ratings: np.ndarray
-) -> np.ndarray:
-    """Play sorted matches onto `states`. Returns an event for each seat, filled in for watched matches.
+    rules: Rules,
+    states: States,
+    matches: Matches,
+    spans: np.ndarray,
+    set_ratings: np.ndarray,
+    table: np.ndarray = _NO_RULES,
+) -> Events:
+    """Play sorted matches onto `states`. `table` is a `rules_table`.
 
     `spans` are seasons or rating periods, and the first has begun by the first match. A set rating's
     `arrival` is its negative index in `set_ratings`, which also sorts it before matches.
     """
-    events = np.empty(len(matches.player), EVENT)
-    tables = readonly(spans), readonly(set_ratings)
-    broken = _replay(rules, *states, as_batch(matches), *tables, room_for(matches.most_players), events)
+    seats = len(matches.player)
+    events = Events(np.empty(seats, EVENT), np.empty(seats if isinstance(rules.pace, Terms) else 0, EVENT))
+    tables = readonly(spans), readonly(set_ratings), readonly(table)
+    broken = _replay(rules, states, as_batch(matches), *tables, room_for(matches.most_players), events)
     if broken >= 0:
         raise NoNumber(int(matches.arrival[broken]))
     return events
@@ -73,30 +108,31 @@ def replay(
 
 @kernel
 def _replay(
-    rules: Rules,
-    states: np.ndarray,
-    pools: np.ndarray,
+    general: Rules,
+    states: States,
     batch: Batch,
     spans: np.ndarray,
     set_ratings: np.ndarray,
+    table: np.ndarray,
     room: Room,
-    events: np.ndarray,
+    events: Events,
 ) -> int:
     """Returns the match at which a rating is no longer a number, or else -1."""
     current = 0
     for match in range(len(batch.time)):
         while current + 1 < len(spans) and spans[current + 1].start <= batch.time[match]:
             current += 1
-        span = spans[current]
-        count = batch.offsets[match + 1] - batch.offsets[match]
+        span, first = spans[current], batch.offsets[match]
+        rules = general.pace.rules_in(general, table, states.players[batch.player[first]].pool)
+        count = batch.offsets[match + 1] - first
         is_sound = True
         if count == 2:
             # The same call with a constant count, for the compiler to unroll.
-            is_sound = _play(rules, states, pools, batch, match, 2, span, room, events)
+            is_sound = _play(rules, states, batch, match, 2, span, room, events)
         elif batch.flags[match] & IS_SET_RATING:
-            _set(rules, states, batch, match, span, set_ratings[batch.arrival[match]], events)
+            _set(rules, states, batch, match, span, set_ratings[batch.arrival[match]], room, events.own)
         else:
-            is_sound = _play(rules, states, pools, batch, match, count, span, room, events)
+            is_sound = _play(rules, states, batch, match, count, span, room, events)
         if not is_sound:
             return match
     return -1
@@ -105,23 +141,32 @@ def _replay(
 @inlined
 def _play(
     rules: Rules,
-    states: np.ndarray,
-    pools: np.ndarray,
+    all_states: States,
     batch: Batch,
     match: int,
     count: int,
     span: Record,
     room: Room,
-    events: np.ndarray,
+    events: Events,
 ) -> bool:
     time, flags, first = batch.time[match], batch.flags[match], batch.offsets[match]
-    seats, leavers, pool = room.seats, 0, pools[states[batch.player[first]].pool]
+    (states, pools), pace, seats, leavers = all_states, rules.pace, room.seats, 0
     for index in range(count):
-        row = first + index
-        prefetch(states, batch.player[min(row + _LOOKAHEAD, len(batch.player) - 1)])
-        seat, state = seats[index], states[batch.player[row]]
-        after_decay, seat.rating, seat.deviation = rules.pace.after_idle(rules, state, time, span, False)
-        seat.volatility, seat.peak = state.volatility, state.peak
+        row, end = first + index, len(batch.player) - 1
+        prefetch(states, batch.player[min(row + _LOOKAHEAD, end)])
+        soon = batch.player[min(row + _LOOKAHEAD // 2, end)]
+        if pace.level_of(states, soon) != soon:
+            prefetch(states, pace.level_of(states, soon))
+        player = batch.player[row]
+        seat, state, level = seats[index], states[player], states[pace.level_of(states, player)]
+        pace.enter(rules, level, pools)
+        idle = pace.after_idle(rules, state, level, time, span, False)
+        seat.rating, seat.deviation, seat.volatility, seat.peak = (
+            idle[1],
+            idle[2],
+            state.volatility,
+            state.peak,
+        )
         seat.games = seat.opening_games = state.games
         seat.idle_days = 0.0 if state.idle_since == NEVER else max(time - state.idle_since, 0) / DAY
         seat.new_rating, seat.new_deviation = seat.rating, seat.deviation
@@ -129,11 +174,14 @@ def _play(
         seat.place = batch.place[row]
         note_terms(seat, batch, match, row, rules.traits.handicap_points)
         leavers += batch.left[row]
+        pace.take_seat(rules, state, level, seat, time)
         if flags & WATCHED:
-            _note_before(events[row], state, after_decay, seat.rating, seat.deviation)
-        rules.pace.take_seat(rules, state, seat, time)
-        if flags & WATCHED:
-            events[row].is_new = seat.is_new
+            _note_before(events.own[row], state, idle, seat.is_new)
+            if pace.level_of(states, player) != player:
+                shared = pace.after_idle(rules, level, level, time, span, False)
+                _note_before(events.level[row], level, shared, seat.is_new)
+                events.own[row].offset = idle[1] - shared[1]
+                events.own[row].offset_variance = idle[2] ** 2 - shared[2] ** 2
 
     # Once the seats are sorted, the first so many are rated.
     rated = 0 if flags & (SELF_PLAY | UNPLAYED) else count
@@ -141,55 +189,87 @@ def _play(
         rated = settle_unfinished(rules, seats, count, batch.left)
     if rated:
         rated = 2 if count == 2 else rated  # Keeps a duel's count constant for the compiler.
-        margin, weight = math.nan, batch.weight[match] if len(batch.weight) else 1.0
-        last = first + count - 1
-        if len(batch.score) and rated < count:
-            margin = finishers_margin(seats, count, batch.score)
-        elif len(batch.score) and batch.side[last] == 1 and not (leavers and rules.unfinished == FORFEIT_IT):
-            margin = batch.score[first] - batch.score[last]
-        sort_seats(seats, count)
-        if rules.traits.newcomer_pull:
-            pull_newcomers(seats, rated, rules.traits.newcomer_pull)
-        if rated == 2 or _has_two_sides(seats, rated):
-            expected, scored = outcome_of_two(rules.system, rules.traits, room, rated)
-            count_result(pool, expected, scored)
-        if weight >= LEAST_WEIGHT:
-            stats = batch.stat, batch.stat_against
-            rules.system.update(
-                Match(seats, rated, room.sides, room.player, pool, stats[0], stats[1], margin, weight)
-            )
-            if count > 2 and leavers and rules.teammates_loss != 1:
-                spare_teammates(seats, rated, batch.left, rules.teammates_loss)
+        _rate(rules, all_states, batch, match, count, rated, leavers > 0, room)
 
-    best, shared = _best_place(seats, count)
+    best, shared_top = _best_place(seats, count)
     is_sound = True
     for index in range(count):
         seat = seats[index]
-        state = states[batch.player[seat.row]]
-        state.listed = True
+        player = batch.player[seat.row]
+        state, level = states[player], states[pace.level_of(states, player)]
+        is_linked, has_left = pace.level_of(states, player) != player, leavers and batch.left[seat.row]
+        state.listed = level.listed = True
         counts = index < rated
         kind = RATED if counts else VOID
         if seat.share < LEAST_WEIGHT:
             # As at a weight of 0, whatever the system has made of it.
-            _, seat.new_rating, seat.new_deviation = rules.pace.after_idle(rules, state, time, span, False)
+            _, seat.new_rating, seat.new_deviation, _ = pace.after_idle(
+                rules, state, level, time, span, False
+            )
             seat.new_volatility = state.volatility
-        if leavers and batch.left[seat.row]:
+        if has_left:
             if is_penalised(rules.bombs, state):
                 kind = PENALTY
                 # The penalty takes the place of the match, so it starts from the same values.
-                _, seat.rating, _ = rules.pace.after_idle(rules, state, time, span, False)
-                rules.pace.take_seat(rules, state, seat, time)
-                penalise(rules, seat, pool, room)
+                _, seat.rating, _, _ = pace.after_idle(rules, state, level, time, span, False)
+                pace.take_seat(rules, state, level, seat, time)
+                penalise(rules, seat, pools[state.pool], room)
             count_disconnect(rules.bombs, state)
+            level.disconnects += is_linked
         elif counts:
             count_clean_game(rules.bombs, state)
         if kind != VOID:
             is_sound &= abs(seat.new_rating) < _NO_NUMBER
-            rules.pace.store(state, seat, time, span)
-            _store(state, seat, time, (kind == RATED) & (seat.place == best), shared)
+            pace.store(rules, state, level, pools, seat, time, span)
+            state.rating, state.deviation, state.volatility = (
+                seat.new_rating,
+                seat.new_deviation,
+                seat.new_volatility,
+            )
+            on_top = (kind == RATED) & (seat.place == best)
+            _count_game(state, time, on_top, shared_top)
+            if is_linked:
+                _count_game(level, time, on_top, shared_top)
         if flags & WATCHED:
-            _note_after(events[seat.row], state, kind, seat.place, counts)
+            _note_after(events.own[seat.row], state, kind, seat.place, counts)
+            if is_linked:
+                _note_after(events.level[seat.row], level, kind, seat.place, counts)
     return is_sound
+
+
+@inlined
+def _rate(
+    rules: Rules,
+    states: States,
+    batch: Batch,
+    match: int,
+    count: int,
+    rated: int,
+    has_leaver: bool,
+    room: Room,
+) -> None:
+    """Give the first `rated` seats, once they are sorted, their new values."""
+    seats, first = room.seats, batch.offsets[match]
+    margin, weight, last = math.nan, batch.weight[match] if len(batch.weight) else 1.0, first + count - 1
+    if len(batch.score) and rated < count:
+        margin = finishers_margin(seats, count, batch.score)
+    elif len(batch.score) and batch.side[last] == 1 and not (has_leaver and rules.unfinished == FORFEIT_IT):
+        margin = batch.score[first] - batch.score[last]
+    sort_seats(seats, count)
+    if rules.traits.newcomer_pull:
+        pull_newcomers(seats, rated, rules.traits.newcomer_pull)
+    player = batch.player[first]
+    pool, level = states.pools[states.players[player].pool], rules.pace.level_of(states.players, player)
+    if rated == 2 or _has_two_sides(seats, rated):
+        expected, scored = outcome_of_two(rules.system, rules.traits, room, rated)
+        count_result(pool, expected, scored)
+        if level != player:
+            count_result(states.pools[states.players[level].pool], expected, scored)
+    if weight >= LEAST_WEIGHT:
+        stat, against = batch.stat, batch.stat_against
+        rules.system.update(Match(seats, rated, room.sides, room.player, pool, stat, against, margin, weight))
+        if count > 2 and has_leaver and rules.teammates_loss != 1:
+            spare_teammates(seats, rated, batch.left, rules.teammates_loss)
 
 
 @inlined
@@ -213,8 +293,7 @@ def _best_place(seats: np.ndarray, count: int) -> tuple[int, bool]:
 
 
 @inlined
-def _store(state: Record, seat: Record, time: int, on_top: bool, shared: bool) -> None:
-    state.rating, state.deviation, state.volatility = seat.new_rating, seat.new_deviation, seat.new_volatility
+def _count_game(state: Record, time: int, on_top: bool, shared: bool) -> None:
     state.last_played = time
     state.games += 1
     state.wins += on_top & (not shared)
@@ -225,21 +304,26 @@ def _store(state: Record, seat: Record, time: int, on_top: bool, shared: bool) -
 @inlined
 def _set(
     rules: Rules,
-    states: np.ndarray,
+    states: States,
     batch: Batch,
     match: int,
     span: Record,
     given: Record,
+    room: Room,
     events: np.ndarray,
 ) -> None:
-    row, time = batch.offsets[match], batch.time[match]
-    state = states[batch.player[row]]
-    after_decay, rating, deviation = rules.pace.after_idle(rules, state, time, span, False)
-    _note_before(events[row], state, after_decay, rating, deviation)
+    row, time, seat = batch.offsets[match], batch.time[match], room.seats[0]
+    player = batch.player[row]
+    state, level = states.players[player], states.players[rules.pace.level_of(states.players, player)]
+    rules.pace.enter(rules, level, states.pools)
+    idle = rules.pace.after_idle(rules, state, level, time, span, False)
+    _note_before(events[row], state, idle, False)
     low, high = rules.traits.rating_range
-    rating = rating if math.isnan(given.change) else bounded(rating + given.change, low, high)
-    state.rating = rating if math.isnan(given.rating) else given.rating
-    state.deviation = deviation if math.isnan(given.deviation) else given.deviation
+    rating = idle[1] if math.isnan(given.change) else bounded(idle[1] + given.change, low, high)
+    seat.new_rating = rating if math.isnan(given.rating) else given.rating
+    seat.new_deviation = idle[2] if math.isnan(given.deviation) else given.deviation
+    rules.pace.before_set(rules, state, level, states.pools, seat, time, span)
+    state.rating, state.deviation = seat.new_rating, seat.new_deviation
     state.volatility = state.volatility if math.isnan(given.volatility) else given.volatility
     state.peak = max(state.peak, state.rating) if math.isnan(given.peak) else given.peak
     state.games = state.games if given.games < 0 else given.games
@@ -255,9 +339,11 @@ def _set(
 
 
 @inlined
-def _note_before(event: Record, state: Record, after_decay: float, rating: float, deviation: float) -> None:
-    event.decay_change, event.carry_change = after_decay - state.rating, rating - after_decay
-    event.rating_before, event.deviation_before, event.games_before = rating, deviation, state.games
+def _note_before(event: Record, state: Record, idle: tuple[float, float, float, float], is_new: bool) -> None:
+    after_decay, event.rating_before, event.deviation_before, event.other_pools_change = idle
+    event.decay_change = after_decay - state.rating - event.other_pools_change
+    event.carry_change = event.rating_before - after_decay
+    event.games_before, event.is_new, event.offset, event.offset_variance = state.games, is_new, 0.0, 0.0
 
 
 @inlined
@@ -266,5 +352,5 @@ def _note_after(event: Record, state: Record, kind: int, place: int, counts: boo
     event.rating_after, event.deviation_after = state.rating, state.deviation
     if kind == VOID:
         # The idle effects were seen but not stored.
-        event.decay_change = event.carry_change = 0.0
+        event.decay_change = event.carry_change = event.other_pools_change = 0.0
         event.rating_after, event.deviation_after = event.rating_before, event.deviation_before

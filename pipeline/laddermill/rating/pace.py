@@ -32,11 +32,11 @@ def carried(rating: float, is_from_before: bool, season: Record) -> float:
 def after_idle(
     rules: Any, states: np.ndarray, players: np.ndarray, times: np.ndarray, spans: np.ndarray
 ) -> np.ndarray:
-    """Three rows: these players' ratings after decay, after carry too, and their deviations.
+    """Four rows: what `Pace.after_idle` gives for these players.
 
     There is one time for all or one for each, and the first of `spans` has begun by then. Nothing is stored.
     """
-    seen = np.empty((3, len(players)))
+    seen = np.empty((4, len(players)))
     _after_idle(rules, readonly(states), readonly(players), readonly(times), readonly(spans), seen)
     return seen
 
@@ -57,53 +57,119 @@ def _after_idle(
             span -= 1
         while span + 1 < len(spans) and spans[span + 1].start <= time:
             span += 1
-        seen[0, row], seen[1, row], seen[2, row] = rules.pace.after_idle(
-            rules, states[players[row]], time, spans[span], True
+        state, level = states[players[row]], states[rules.pace.level_of(states, players[row])]
+        seen[0, row], seen[1, row], seen[2, row], seen[3, row] = rules.pace.after_idle(
+            rules, state, level, time, spans[span], True
         )
 
 
 class Pace(Protocol):
-    """When ratings move. In each method, `span` is the season or the rating period that `time` lies in."""
+    """How a player's state is kept, and when it moves.
+
+    In each method, `span` is the season or the rating period that `time` lies in. `level` is the player's
+    state in the pool that links theirs, or else `state` itself.
+    """
+
+    def level_of(self, states: np.ndarray, player: int) -> int:
+        """The number of that `level`."""
+
+    def rules_in(self, rules: Any, table: np.ndarray, pool: int) -> Any:
+        """One pool's rules. Pools that are replayed together, and may differ, have theirs in `table`."""
+
+    def enter(self, rules: Any, level: Record, pools: np.ndarray) -> None:
+        """Called before a player's match is looked at."""
 
     def after_idle(
-        self, rules: Any, state: Record, time: int, span: Record, is_standing: bool
-    ) -> tuple[float, float, float]:
-        """The rating after decay, the rating after carry too, and the deviation."""
+        self, rules: Any, state: Record, level: Record, time: int, span: Record, is_standing: bool
+    ) -> tuple[float, float, float, float]:
+        """The rating after decay, the rating after carry too, the deviation, and other pools' change."""
 
-    def take_seat(self, rules: Any, state: Record, seat: Record, time: int) -> None:
+    def take_seat(self, rules: Any, state: Record, level: Record, seat: Record, time: int) -> None:
         """Turn a seat that has the player's live values into what the match is judged against."""
 
-    def store(self, state: Record, seat: Record, time: int, span: Record) -> None:
+    def store(
+        self,
+        rules: Any,
+        state: Record,
+        level: Record,
+        pools: np.ndarray,
+        seat: Record,
+        time: int,
+        span: Record,
+    ) -> None:
         """Note the peak, and what the player's next match will need."""
+
+    def before_set(
+        self,
+        rules: Any,
+        state: Record,
+        level: Record,
+        pools: np.ndarray,
+        seat: Record,
+        time: int,
+        span: Record,
+    ) -> None:
+        """Called before a set rating gives the player the seat's new rating and deviation."""
 
     def restart(self, state: Record, given: Record) -> None:
         """Go on from a SET_RATING."""
 
 
-for _method in (Pace.after_idle, Pace.take_seat, Pace.store, Pace.restart):
-    compile_method(_method)
+for _name, _method in vars(Pace).items():
+    if not _name.startswith("_"):
+        compile_method(_method)
 
 
 class MatchByMatch(NamedTuple):
     period: int = -1
 
+    def level_of(self, states: np.ndarray, player: int) -> int:
+        return player
+
+    def rules_in(self, rules: Any, table: np.ndarray, pool: int) -> Any:
+        return rules
+
+    def enter(self, rules: Any, level: Record, pools: np.ndarray) -> None:
+        pass
+
     def after_idle(
-        self, rules: Any, state: Record, time: int, span: Record, is_standing: bool
-    ) -> tuple[float, float, float]:
+        self, rules: Any, state: Record, level: Record, time: int, span: Record, is_standing: bool
+    ) -> tuple[float, float, float, float]:
         if state.idle_since == NEVER:
-            return state.rating, state.rating, state.deviation
+            return state.rating, state.rating, state.deviation, 0.0
         # A starting table may date a player's last game after matches that the ladder has.
         idle_days = max(time - state.idle_since, 0) / DAY
         after_decay = decayed(state.rating, rules.traits.centre, idle_days, rules.decay)
         deviation = rules.system.deviation_after_idle(state.deviation, state.volatility, idle_days)
-        return after_decay, carried(after_decay, state.idle_since < span.start, span), deviation
+        return after_decay, carried(after_decay, state.idle_since < span.start, span), deviation, 0.0
 
-    def take_seat(self, rules: Any, state: Record, seat: Record, time: int) -> None:
+    def take_seat(self, rules: Any, state: Record, level: Record, seat: Record, time: int) -> None:
         seat.information = seat.surprise = 0.0
         seat.is_new = state.games == 0 and seat.rating == rules.traits.centre
 
-    def store(self, state: Record, seat: Record, time: int, span: Record) -> None:
+    def store(
+        self,
+        rules: Any,
+        state: Record,
+        level: Record,
+        pools: np.ndarray,
+        seat: Record,
+        time: int,
+        span: Record,
+    ) -> None:
         state.peak, state.idle_since = max(state.peak, seat.new_rating), time
+
+    def before_set(
+        self,
+        rules: Any,
+        state: Record,
+        level: Record,
+        pools: np.ndarray,
+        seat: Record,
+        time: int,
+        span: Record,
+    ) -> None:
+        pass
 
     def restart(self, state: Record, given: Record) -> None:
         state.idle_since = given.idle_since
@@ -115,10 +181,19 @@ class WithMemory(MatchByMatch):
 
     __slots__ = ()
 
-    def take_seat(self, rules: Any, state: Record, seat: Record, time: int) -> None:
+    def take_seat(self, rules: Any, state: Record, level: Record, seat: Record, time: int) -> None:
         seat.memory = state.memory
 
-    def store(self, state: Record, seat: Record, time: int, span: Record) -> None:
+    def store(
+        self,
+        rules: Any,
+        state: Record,
+        level: Record,
+        pools: np.ndarray,
+        seat: Record,
+        time: int,
+        span: Record,
+    ) -> None:
         state.peak, state.idle_since, state.memory = max(state.peak, seat.new_rating), time, seat.memory
 
 
@@ -133,19 +208,20 @@ class WithMemory(MatchByMatch):
         "period_number": "i8",
     }
 )
-class ByPeriod(NamedTuple):
+class ByPeriod(MatchByMatch):
     """Ratings move by rating periods, and it does not matter when in a period a match was played.
 
-    A player's usual fields have the live values, and `idle_since` is a period's start.
+    A player's usual fields have the live values, and `idle_since` is a period's start. `period` is an
+    index of `RATING_PERIODS`.
     """
 
-    period: int  # Its index in `RATING_PERIODS`.
+    __slots__ = ()
 
     def after_idle(
-        self, rules: Any, state: Record, time: int, span: Record, is_standing: bool
-    ) -> tuple[float, float, float]:
+        self, rules: Any, state: Record, level: Record, time: int, span: Record, is_standing: bool
+    ) -> tuple[float, float, float, float]:
         if state.idle_since == NEVER or time < state.period_end:
-            return state.rating, state.rating, state.deviation
+            return state.rating, state.rating, state.deviation, 0.0
         # Whoever plays in every period is never idle for decay, though their deviation grows.
         days_away = (span.start - state.period_end + DAY // 2) // DAY
         after_decay = decayed(state.rating, rules.traits.centre, days_away, rules.decay)
@@ -154,9 +230,9 @@ class ByPeriod(NamedTuple):
             # Standings are as if the period ended now, which would make it one more that was missed.
             idle = span.number - state.period_number - 1 + is_standing
         deviation = rules.system.deviation_after_idle(state.deviation, state.volatility, float(idle))
-        return after_decay, carried(after_decay, state.idle_since < span.season_start, span), deviation
+        return after_decay, carried(after_decay, state.idle_since < span.season_start, span), deviation, 0.0
 
-    def take_seat(self, rules: Any, state: Record, seat: Record, time: int) -> None:
+    def take_seat(self, rules: Any, state: Record, level: Record, seat: Record, time: int) -> None:
         seat.information = seat.surprise = 0.0
         if time < state.period_end:
             seat.rating, seat.deviation = state.opening_rating, state.opening_deviation
@@ -164,7 +240,16 @@ class ByPeriod(NamedTuple):
             seat.peak, seat.opening_games = state.opening_peak, state.opening_games
             seat.information, seat.surprise = state.information, state.surprise
 
-    def store(self, state: Record, seat: Record, time: int, span: Record) -> None:
+    def store(
+        self,
+        rules: Any,
+        state: Record,
+        level: Record,
+        pools: np.ndarray,
+        seat: Record,
+        time: int,
+        span: Record,
+    ) -> None:
         if time >= state.period_end:
             _open(state, seat, span.start, span.end, span.number)
         state.information, state.surprise = seat.information, seat.surprise

@@ -132,7 +132,7 @@ class Plugin:
             summary.splitlines()[0],
             formulas,
             self.search,
-            pace=lambda _: WithMemory(),
+            pace=lambda formulas, role: WithMemory(),
             revision=int(self.digest[:13], 16),
         )
 

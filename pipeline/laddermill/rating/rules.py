@@ -8,8 +8,9 @@ from laddermill.base.errors import UsageError
 from laddermill.base.text import listed, quoted
 from laddermill.model.settings import Bombs, Decay, Given, Settings, overlay, read_section, read_settings
 from laddermill.rating.pace import ByPeriod, MatchByMatch, Pace
-from laddermill.rating.system import Formulas, Traits
+from laddermill.rating.system import Formulas, Role, Traits
 from laddermill.rating.systems import SYSTEMS, find_system
+from laddermill.rating.terms import Terms
 
 UNFINISHED = ("void", "finishers", "forfeit", "result")
 VOID_IT, RATE_FINISHERS, FORFEIT_IT, KEEP_RESULT = range(4)
@@ -26,7 +27,7 @@ class Rules(NamedTuple):
     traits: Traits
 
 
-def resolve(given: Given) -> tuple[Settings, Rules]:
+def resolve(given: Given, role: Role = "none") -> tuple[Settings, Rules]:
     """Check the given settings, and fill in the chosen system's defaults."""
     system = find_system(str(given.get("system", Settings().system)))
     settings = read_settings(overlay(system.presets, given))
@@ -35,7 +36,7 @@ def resolve(given: Given) -> tuple[Settings, Rules]:
     constants = dict(settings.rating)
     period = constants.pop("period", None)
     formulas, pace = read_section(system.formulas, constants, "rating."), MatchByMatch()
-    pace = system.pace(formulas) or pace
+    pace = system.pace(formulas, role) or pace
     if period is not None and system.by_period:
         if period not in RATING_PERIODS:
             raise UsageError(
@@ -47,6 +48,9 @@ def resolve(given: Given) -> tuple[Settings, Rules]:
         formulas, pace = system.by_period(*formulas), ByPeriod(RATING_PERIODS.index(period))
     formulas = system.prepare(formulas, period is not None)
     traits = formulas.traits()
+    if isinstance(pace, Terms):
+        widest = math.hypot(pace.max_deviation, pace.form_deviation, pace.pool_deviation)
+        traits = traits._replace(deviation=widest, max_deviation=widest)
     toward = traits.centre if settings.seasons.toward is None else settings.seasons.toward
     low, high = traits.rating_range
     for key, value in (("seasons.toward", toward), ("bombs.opponent_rating", settings.bombs.opponent_rating)):

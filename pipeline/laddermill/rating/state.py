@@ -173,10 +173,14 @@ EVENT = np.dtype(
     [
         ("decay_change", "f8"),
         ("carry_change", "f8"),
+        ("other_pools_change", "f8"),
         ("rating_before", "f8"),
         ("rating_after", "f8"),
         ("deviation_before", "f8"),
         ("deviation_after", "f8"),
+        # The part of the values before the match that a linked pool does not share with others.
+        ("offset", "f4"),
+        ("offset_variance", "f4"),
         ("bombs", "i4"),
         ("games_before", "i4"),
         ("place", "i2"),  # As rated, which a forfeit changes.

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Literal, NamedTuple, Protocol
 
 import numpy as np
 
@@ -54,6 +54,10 @@ for _method in (Formulas.deviation_after_idle, Formulas.update, Formulas.expecte
     compile_method(_method)
 
 
+# A pool's part in a link.
+Role = Literal["none", "including", "linked"]
+
+
 @dataclass(frozen=True)
 class System:
     name: str
@@ -67,8 +71,12 @@ class System:
     by_period: type[Any] | None = None
     # Given the settings and whether there are periods: checks them together, and turns each into a number.
     prepare: Callable[[Any, bool], Any] = lambda formulas, has_periods: formulas
-    # Given the formulas: how a player's state is kept, if in some other way than match by match.
-    pace: Callable[[Any], Any] = lambda formulas: None
+    # Given the formulas and the pool's `Role`: how a player's state is kept, unless it is match by match.
+    pace: Callable[[Any, Role], Any] = lambda formulas, role: None
+    # Whether a pool that includes others is linked with them, so that they share what they learn.
+    links: bool = False
+    # For keys of `search`: what a log must have for them to matter, as `queries/tuning.py` names it.
+    needs: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     # Raised by a release that changes any of the system's results, so that stored ladders are replayed.
     revision: int = 1
 

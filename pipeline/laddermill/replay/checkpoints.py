@@ -12,7 +12,7 @@ from laddermill.store.catalog import Checkpoint
 from laddermill.store.reader import VersionReader
 
 # These follow from the roster and the settings.
-_NOT_STORED = ("pool",)
+_NOT_STORED = ("pool", "to_level")
 
 
 def as_table(records: np.ndarray) -> pa.Table:

@@ -80,10 +80,11 @@ class ReplayInput:
     def play(self, states: States, matches: Matches, with_events: bool) -> np.ndarray:
         """Play a batch in which no rules change onto `states`. Returns the watched matches' events."""
         events = np.empty(len(matches.player), EVENT)
+        table = self.pool_rules.rules_table(int(matches.time[0]))
         for part in self.pool_rules.parts(matches, with_seats=with_events):
             spans = part.book.spans(int(part.matches.time[0]), int(part.matches.time[-1]))
             with self._failures_explained(part.book.system):
-                own = replay(part.rules, states, part.matches, spans, self.set_ratings)
+                own = replay(part.rules, states, part.matches, spans, self.set_ratings, table).own
             if part.matches is matches:
                 return own
             if with_events:

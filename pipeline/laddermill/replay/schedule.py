@@ -28,6 +28,7 @@ from laddermill.model.pools import (
     undated_layers,
 )
 from laddermill.model.settings import Given, Settings, flattened, overlay, without
+from laddermill.rating.loop import rules_table
 from laddermill.rating.plugins import stand_in_for
 from laddermill.rating.rules import Rules, defaults_of, resolve, revisions_of
 from laddermill.rating.state import PERIOD, SEASON, state_types
@@ -377,11 +378,19 @@ class PoolRules:
         # NEVER, and then each time at which some pool's rules change.
         self.starts = sorted({era.start for book in self.books for era in book.eras})
         rules = [era.rules for book in self.books for era in book.eras]
+        self._tables: dict[int, np.ndarray] = {}
         # The records of a player and of a pool.
         self.state_types = state_types(part for own in rules for part in (own.system, own.pace))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return PoolRules, (self.schedule, self.pools, self.pool_of_player)
+
+    def rules_table(self, time: int) -> np.ndarray:
+        start = self.starts[bisect.bisect_right(self.starts, time) - 1]
+        if start not in self._tables:
+            rules = {pool: book.at(start).rules for pool, book in enumerate(self.of_pool)}
+            self._tables[start] = rules_table(len(self.pools), rules)
+        return self._tables[start]
 
     def under(self, schedule: Schedule) -> "PoolRules":
         return PoolRules(schedule, self.pools, self.pool_of_player)

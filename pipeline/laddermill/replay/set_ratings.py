@@ -61,7 +61,7 @@ def _without_idle_effects(rows: np.ndarray, book: Rulebook, time: int) -> np.nda
         states["rating"] = rating
         return after_idle(rules, states, np.arange(len(rows)), np.array([time]), book.spans(time, time))
 
-    above, (_, at_centre, growth), below = map(seen_from, (centre + _FAR, centre, centre - _FAR))
+    above, (_, at_centre, growth, _), below = map(seen_from, (centre + _FAR, centre, centre - _FAR))
     decay, carry = (above[0] - centre) / _FAR, (at_centre - below[1]) / _FAR
     lead = np.divide(shown - at_centre, carry, out=shown - centre, where=carry > 0)
     lead = np.divide(lead, decay, out=lead, where=(lead > 0) & (decay > 0))

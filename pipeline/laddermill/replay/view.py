@@ -33,6 +33,8 @@ class AfterIdle(NamedTuple):
     after_decay: np.ndarray
     rating: np.ndarray
     deviation: np.ndarray
+    # The change that other pools have made since the player's last event in theirs.
+    elsewhere: np.ndarray
 
 
 class LadderView:
@@ -183,7 +185,7 @@ class LadderView:
     def after_idle(self, states: np.ndarray, day: dt.date, players: np.ndarray | None = None) -> AfterIdle:
         """The values at the end of `day` of these players, or else of all."""
         players = np.arange(len(states)) if players is None else players
-        time, values = self.calendar.end_of(day), np.empty((3, len(players)))
+        time, values = self.calendar.end_of(day), np.empty((4, len(players)))
         for book, rows in self.pool_rules.groups(players):
             own = after_idle(
                 book.at(time).rules, states, players[rows], np.array([time]), book.spans(time, time)
