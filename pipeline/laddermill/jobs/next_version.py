@@ -183,7 +183,8 @@ def invalidate(job: Job, view: LadderView) -> tuple[LadderView, list[Stop]]:
     changed_from, stops = min(version.changed_from, ranked_from), []
     if closed and changed_from <= job.closed_until:
         stops = closed_stops(_with_names_of(job.base, view), view, job.runtime)
-        changed_from = changed_from if stops else job.closed_until + 1
+        has_new_pool = view.schedule.includes.keys() - Schedule.of(base).includes.keys()
+        changed_from = changed_from if stops or has_new_pool else job.closed_until + 1
     # A new name changes no figure, so it reaches closed days too.
     changed_from = min(changed_from, renamed_from(job.base, view))
     if formulas:

@@ -161,12 +161,12 @@ class SharedReplay:
 
 def _pool_groups(view: LadderView, count: int) -> list[np.ndarray]:
     """The players of up to `count` groups of whole pools. There are none if they would be too uneven."""
-    index = view.index
-    order = to_numpy(pc.sort_indices(index.pools))
-    shares = np.bincount(index.pool, minlength=len(order))[order] / len(index)
-    group_of_pool = np.empty(len(order), int)
-    group_of_pool[order] = (np.cumsum(shares) - shares / 2) * count
-    group_of_player = group_of_pool[index.pool]
+    index, families = view.index, view.pool_rules.families
+    order, family_of_player = to_numpy(pc.sort_indices(index.pools)), families[index.pool]
+    shares = np.bincount(family_of_player, minlength=len(order))[order] / len(index)
+    group_of_family = np.empty(len(order), int)
+    group_of_family[order] = (np.cumsum(shares) - shares / 2) * count
+    group_of_player = group_of_family[family_of_player]
     sizes = np.bincount(group_of_player)
     if sizes.max() > _LARGEST_SHARE * len(index):
         return []

@@ -71,7 +71,7 @@ def evaluate(
         view = unstored_ladder(
             replace(request, config=given, overrides={}, compares_systems=True), spool, runtime
         )
-        only = None if pool is None else view.index.in_pools(pool)
+        only = view.predicted_in(pool)
         _check_handicaps(view, replayed, pool, are_named)
         day = first_test_day(view, test_from, only)
         views = {name: view if name == HINDSIGHT else under_trial(view, {"system": name}) for name in names}
@@ -181,7 +181,7 @@ def tune(
 
 def _target(view: LadderView, pool: str | None, is_hindsight: bool) -> Target:
     """Pools that have another system than the one that is tuned play no part."""
-    only = None if pool is None else view.index.in_pools(pool)
+    only = view.predicted_in(pool)
     if is_hindsight:
         return Target(HINDSIGHT, None, only)
     system = view.schedule.rulebook(pool).system

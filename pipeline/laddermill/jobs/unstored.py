@@ -1,7 +1,7 @@
 """The commands that build a ladder and store nothing: `rate`, `check` and `annotate`."""
 
 from collections.abc import Callable, Generator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import pyarrow as pa
@@ -20,7 +20,7 @@ from laddermill.queries.annotate import Annotations, numbered
 from laddermill.queries.history import examples
 from laddermill.queries.predict import seat_figures
 from laddermill.rating.draws import DrawRates
-from laddermill.replay.cursor import are_real
+from laddermill.replay.cursor import Cursor, are_real
 from laddermill.replay.view import LadderView
 from laddermill.store.catalog import Version
 
@@ -84,7 +84,8 @@ def annotate(request: Request, runtime: Runtime) -> Generator[pa.Table, None, No
         view = next_version(job, numbered(logs_of(job)), parsed.append)
         (feed,) = parsed
         annotated = Annotations(feed.logs, spool, runtime.sizes, has_after=True)
-        cursor = view.cursor(NEVER, FOREVER)
+        own_pools = replace(view.replay_input, only=view.predicted_in(None))
+        cursor = Cursor(own_pools, own_pools.first_states(), NEVER, FOREVER)
         draws, played = DrawRates(cursor.pools), cursor.parts_to(FOREVER, are_real)
         with runtime.stage("Rating", view.reader.version.matches, "matches") as advance:
             for rules, matches, events in read_ahead(played):

@@ -24,6 +24,8 @@ UNPLAYED = 16  # A fixture, which is only there to be predicted.
 KEEPS_POSITION = 32  # It is not the row that its arrival names, and only takes that row's position.
 FORCED = 64  # It was fed with --reread, and counts even if it is an old version.
 ANNULLED = 128  # A known id that came back as unplayed or skipped. Such rows are always inactive.
+# No replay sees those, so there the bit marks the match before it, as the pool that links its pool sees it.
+LINKED_COPY = ANNULLED
 
 
 class _Per(NamedTuple):

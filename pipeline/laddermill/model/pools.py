@@ -2,7 +2,7 @@
 
 import functools
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from laddermill.base.errors import UsageError
@@ -14,6 +14,7 @@ RATING_VALUES = ("seasons.toward", "bombs.opponent_rating", "leaderboard.tiers")
 # All that means nothing to another system. Deviations do not depend on `rating.scale`.
 ON_SCALE = ("rating", "ratings", "leaderboard.max_deviation", *RATING_VALUES)
 _OF_A_POOL = (
+    "includes",
     "system",
     "unfinished",
     "teammates_loss",
@@ -23,6 +24,11 @@ _OF_A_POOL = (
     "leaderboard",
     "seasons.carry",
     "seasons.toward",
+)
+# All else is the same in every pool of a link.
+_OF_A_LINKED_POOL = (
+    *(f"rating.{key}" for key in ("unit", "spread", "power", "win_bonus", "advantage", "pool_deviation")),
+    *("system", "unfinished", "teammates_loss", "bombs", "leaderboard"),
 )
 
 
@@ -47,6 +53,42 @@ def fits(pattern: str, pool: str) -> bool:
     return bool(_expression(pattern).fullmatch(pool))
 
 
+def overlap(one: str, other: str) -> bool:
+    """Whether some pool's name could fit both of these names or patterns."""
+    if "*" not in one or "*" not in other:
+        return fits(one, clean_name(other)) or fits(other, clean_name(one))
+    (head, *_, tail), (start, *_, end) = (clean_name(each).split("*") for each in (one, other))
+    return (head.startswith(start) or start.startswith(head)) and (tail.endswith(end) or end.endswith(tail))
+
+
+def includes_of(tables: Mapping[str, Given]) -> dict[str, tuple[str, ...]]:
+    """The pools that include others, each with its names and patterns."""
+    found = {}
+    for name, table in tables.items():
+        if "includes" not in table:
+            continue
+        patterns = as_names(table["includes"])
+        if not patterns or any(type(each) not in (str, int) or not str(each).strip() for each in patterns):
+            raise UsageError(
+                f"In the pool {quoted(name)}: includes cannot be {quoted(table['includes'])}. Give a pool's "
+                'name, a pattern such as "chess/*", or a list of them.'
+            )
+        if "*" in name:
+            raise UsageError(f"{quoted(name)} has includes, so it is a pool, and its name cannot have a *.")
+        found[clean_name(name)] = tuple(clean_name(str(each)) for each in patterns)
+    for name, included in found.items():
+        if other := next((each for each in included if each in found), None):
+            raise UsageError(
+                f"The pool {quoted(name)} cannot include {quoted(other)}, which has includes itself. Name "
+                "the pools that the matches are played in."
+            )
+    return found
+
+
+def may_be_linked(key: str) -> bool:
+    return f"{key}.".startswith(tuple(f"{own}." for own in _OF_A_LINKED_POOL))
+
+
 def nearly_fitting(pattern: str, pools: Sequence[str], among: Sequence[str]) -> str | None:
     """One of `among` that the pattern misses only by its case or, if it fits no pool at all, by a slip."""
     missed = [pool for pool in among if not fits(pattern, pool)]
@@ -65,9 +107,9 @@ def check_table(pattern: str, table: Given) -> None:
     for key, _ in flattened(table):
         if not f"{key}.".startswith(tuple(f"{own}." for own in _OF_A_POOL)):
             raise UsageError(
-                f"{quoted(key)} cannot be set for the pool {quoted(pattern)} alone. A pool may set system, "
-                "unfinished, teammates_loss, seasons.carry, seasons.toward, and keys of rating, decay, "
-                "bombs and leaderboard."
+                f"{quoted(key)} cannot be set for the pool {quoted(pattern)} alone. A pool may set "
+                "includes, system, unfinished, teammates_loss, seasons.carry, seasons.toward, and keys of "
+                "rating, decay, bombs and leaderboard."
             )
 
 

@@ -190,7 +190,8 @@ def read_fixtures(view: LadderView, logs: Logs, as_of: Day | None, pool: str | N
     if not all(
         "pool" in each.layout.columns or (log.under(file.source).pool and not pool) for file, each in pairs
     ):
-        pools = np.unique(view.index.pool[view.index.in_pool(pool)])
+        chosen = view.index.in_pool(pool) if pool is not None else view.predicted_in(None)
+        pools = np.unique(view.index.pool if chosen is None else view.index.pool[chosen])
         if len(pools) > 1:
             raise UsageError(
                 "The ladder has several pools. Give the fixtures a pool column, or choose with --pool."
@@ -203,7 +204,7 @@ def read_fixtures(view: LadderView, logs: Logs, as_of: Day | None, pool: str | N
         batches = (Matches.from_arrow(spooled.load()) for _, spooled in each.batches)
         coded = [replace(batch, player=codes[own[batch.player]], ids=None) for batch in batches]
         of_each_log.append(Matches.concat(coded) if coded else None)
-    return Fixtures(view, day, feed, how, of_each_log, view.index.names[known:].to_pylist(), shared)
+    return Fixtures(view, day, feed, how, of_each_log, view.index.names[known:].unique().to_pylist(), shared)
 
 
 def _with_accounts(view: LadderView, players: pa.Table) -> tuple[pa.Table, dict[str, list[str]]]:

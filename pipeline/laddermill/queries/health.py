@@ -27,7 +27,9 @@ from laddermill.replay.schedule import Era, Rulebook
 from laddermill.replay.view import LadderView, copy_of
 
 PARTS = ("from_play", "from_decay", "from_carry", "from_penalties", "from_set")
-_PLAY, _DECAY, _CARRY, _PENALTIES, _SET = range(len(PARTS))
+# A further cause, in a ladder with linked pools.
+ELSEWHERE = "from_other_pools"
+_PLAY, _DECAY, _CARRY, _PENALTIES, _SET, _ELSEWHERE = range(len(PARTS) + 1)
 
 
 class Causes:
@@ -35,7 +37,8 @@ class Causes:
 
     def __init__(self, view: LadderView, by_pool: bool = False) -> None:
         self._view, self._pool = view, view.index.pool if by_pool else None
-        self._stored = np.zeros((len(view.index.pools if by_pool else view.index), len(PARTS)))
+        self._stored = np.zeros((len(view.index.pools if by_pool else view.index), _ELSEWHERE + 1))
+        self.names = (*PARTS, ELSEWHERE) if view.schedule.has_links else PARTS
 
     def add(self, matches: Matches, events: np.ndarray) -> None:
         rows = matches.player if self._pool is None else self._pool.take(matches.player)
@@ -45,14 +48,15 @@ class Causes:
         """The sums as of these states on `day`, including idle effects that are not stored yet."""
         idle, sums = self._view.after_idle(states, day), self._stored.T.copy()
         for part, pending in (
-            (_DECAY, idle.after_decay - states["rating"]),
+            (_DECAY, idle.after_decay - states["rating"] - idle.elsewhere),
+            (_ELSEWHERE, idle.elsewhere),
             (_CARRY, idle.rating - idle.after_decay),
         ):
             pending *= states["listed"]
             sums[part] += (
                 pending if self._pool is None else np.bincount(self._pool, pending, len(self._stored))
             )
-        return dict(zip(PARTS, sums, strict=True))
+        return dict(zip(self.names, sums, strict=False))
 
 
 @kernel
@@ -64,6 +68,7 @@ def _add_up(rows: np.ndarray, events: np.ndarray, sums: np.ndarray) -> None:
             sums[row, part] += event.rating_after - event.rating_before
             sums[row, _DECAY] += event.decay_change
             sums[row, _CARRY] += event.carry_change
+            sums[row, _ELSEWHERE] += event.other_pools_change
 
 
 _LOPSIDED = 0.9
@@ -128,7 +133,7 @@ def health(view: LadderView, every: Period, pool: str | None, since: Day | None,
             tables.append(table)
         elif item < first:
             tracker.at_home[list(_HOME_SUMS)] = 0
-    table = pa.concat_tables([_HEALTH.empty_table(), *tables]).sort_by(
+    table = pa.concat_tables([tracker.schema.empty_table(), *tables]).sort_by(
         [("pool", "ascending"), ("as_of", "ascending")]
     )
     return Health(table, dict(zip(view.pool_rules.pools, tracker.at_home, strict=True)))
@@ -138,7 +143,10 @@ class _Tracker:
     def __init__(self, view: LadderView, states: np.ndarray, end: int) -> None:
         self._view, self._pool, self._count = view, view.index.pool, len(view.index.pools)
         self._causes = Causes(view, by_pool=True)
-        self._points = dict.fromkeys(PARTS, np.zeros(self._count))
+        self._points = dict.fromkeys(self._causes.names, np.zeros(self._count))
+        self.schema = (
+            _HEALTH.append(pa.field(ELSEWHERE, pa.float64())) if view.schedule.has_links else _HEALTH
+        )
         self._was_listed, self._was_active = states["listed"].copy(), np.zeros(len(states), bool)
         self._active, self._sums = np.zeros(len(states), bool), dict[str, np.ndarray]()
         self.at_home = np.zeros(self._count, _AT_HOME)
@@ -207,15 +215,18 @@ class _Tracker:
             **_distribution(
                 self._view.after_idle(states, day).rating[active], self._pool[active], self._count
             ),
-            **{name: points[name] - self._points[name] for name in PARTS},
+            **{name: points[name] - self._points[name] for name in points},
             **{name: mean(name, "matches") for name in _SHARES},
             "side_a_surprise": mean("surprise", "of_two"),
             "log_loss": mean("loss", "rated"),
         }
         self._points, self._was_listed, self._was_active = points, listed, active
         self._active, self._sums = np.zeros_like(active), {}
-        arrays = [nullable(own) if own.dtype.kind == "f" else own for own in columns.values()]
-        table = pa.table([self._view.index.pools, pa.repeat(day, self._count), *arrays], schema=_HEALTH)
+        arrays = [
+            nullable(own) if own.dtype.kind == "f" else own
+            for own in map(columns.__getitem__, self.schema.names[2:])
+        ]
+        table = pa.table([self._view.index.pools, pa.repeat(day, self._count), *arrays], schema=self.schema)
         return table.filter(count(listed & wanted) > 0)
 
 
@@ -254,6 +265,7 @@ _BEYOND_CHANCE = 4
 _LEAST_DRIFT, _LEAST_SURPRISE, _LEAST_UNRATED = 0.25, 0.02, 0.1
 _FEWEST_PLAYERS = 10
 _CAUSES = dict(zip(PARTS, ("play", "decay", "season carry", "penalties", "set ratings"), strict=True))
+_CAUSES[ELSEWHERE] = "play in other pools"
 
 
 def findings(health: Health, rows: pa.Table, era: Era) -> list[str]:
@@ -273,7 +285,11 @@ def drift(rows: pa.Table) -> str | None:
     early, late = (np.average(mean[part], weights=active[part]) for part in (first, last))
     move, is_up = abs(late - early), late > early
     # The first period is left out, as it has the ratings that players were brought in with.
-    points = {name: to_numpy(rows[name])[1:].sum() * (1 if is_up else -1) for name in PARTS}
+    points = {
+        name: to_numpy(rows[name])[1:].sum() * (1 if is_up else -1)
+        for name in _CAUSES
+        if name in rows.column_names
+    }
     # A move counts if the points that were added explain it, or if it is too large to be sampling noise.
     is_explained = (
         sum(points.values()) > move * active[last].mean() / 2 and active[last].mean() >= _FEWEST_PLAYERS

@@ -33,19 +33,17 @@ from laddermill.rating.disconnects import left_aside, without_seats
 from laddermill.rating.rules import FORFEIT_IT
 from laddermill.rating.timeline import BACK, FORWARD, NOISE, SETTLED_POINTS, Timeline, note_peaks
 from laddermill.replay.cursor import ReplayInput
-from laddermill.replay.schedule import PoolRules
+from laddermill.replay.pool_rules import PoolRules
 from laddermill.replay.view import LadderView
 
 
-def rated_matches(
-    replay_input: ReplayInput, after: int, until: int, players: np.ndarray | None = None
-) -> Matches | None:
+def rated_matches(replay_input: ReplayInput, after: int, until: int) -> Matches | None:
     """All rated matches in one batch, with the sides and places that the replay rated them by."""
     _check_room(replay_input, after, until)
     batches, states = [], replay_input.first_states(after)
     pool_rules = replay_input.pool_rules
     for start, end in pool_rules.periods_between(after, until):
-        for matches in replay_input.batches(start, end):
+        for matches in map(replay_input.with_copies, replay_input.batches(start, end)):
             counts, place, score = replay_input.are_rated(matches), matches.place, matches.score
             aside = np.zeros(len(place), bool)
             if matches.left.any():
@@ -58,8 +56,7 @@ def rated_matches(
                     rule = pool_rules.values(end, lambda era: era.rules.unfinished, unfinished.player)
                     score = score.copy()
                     score[seats] = np.where(rule == FORFEIT_IT, np.nan, score[seats])
-            if players is not None:
-                counts &= players[matches.player[matches.offsets[:-1]]]
+            counts &= replay_input.are_wanted(matches)
             matches = replace(matches, place=place, score=score, order=None, order_rest=None, ids=None)
             batches.append(without_seats(matches, aside).filter(counts))
             _refuse_ignored_columns(batches[-1], pool_rules)
@@ -289,7 +286,7 @@ def hindsight(view: LadderView, asked: Question, runtime: Runtime) -> Iterator[p
     day = view.day(asked.until or asked.as_of)
     after = view.time_before(asked.since)
     until = view.calendar.end_of(day if asked.static else max(day, view.as_of))
-    matches = rated_matches(view.replay_input, after, until, view.index.in_pool(asked.pool))
+    matches = rated_matches(replace(view.replay_input, only=view.index.in_pool(asked.pool)), after, until)
     if matches is None:
         raise DataError(
             f"No match is rated in those days. The ladder has {view.first_day} to {view.last_day}."

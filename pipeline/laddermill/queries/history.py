@@ -12,7 +12,7 @@ from laddermill.model.matches import NO_PLACE, Matches
 from laddermill.queries.standings import TIMESTAMP, nullable
 from laddermill.rating.disconnects import as_rated, left_aside
 from laddermill.rating.forecast import expectations
-from laddermill.rating.state import EVENT_NAMES, PENALTY, RATED
+from laddermill.rating.state import EVENT, EVENT_NAMES, PENALTY, RATED
 from laddermill.rating.system import Formulas
 from laddermill.replay.cursor import are_real
 from laddermill.replay.view import LadderView
@@ -69,15 +69,18 @@ def history(
                 view, matches, events, match_of_seat[seats], seats, (scores[seats], expected[seats]), in_words
             )
     if is_empty:
-        yield _with_reasons(view, view.labels.with_names(_HISTORY.empty_table()), np.zeros(0, np.int64))
+        yield _with_further(view, _HISTORY.empty_table(), np.zeros(0, EVENT), np.zeros(0, np.int64))
 
 
-def _with_reasons(view: LadderView, table: pa.Table, file_rows: np.ndarray) -> pa.Table:
-    """Append `reason`, if the ratings file has it. `file_rows` are rows of that file, or -1 for a match."""
-    if view.ratings is None or "reason" not in view.ratings.column_names:
-        return table
-    reasons = view.ratings["reason"].take(nullable(file_rows, file_rows < 0))
-    return table.append_column("reason", pc.if_else(pc.equal(reasons, ""), None, reasons))
+def _with_further(view: LadderView, table: pa.Table, events: np.ndarray, file_rows: np.ndarray) -> pa.Table:
+    """Append the columns that belong to settings. `file_rows` are the ratings file's, or -1 for a match."""
+    table = view.labels.with_names(table)
+    if view.ratings is not None and "reason" in view.ratings.column_names:
+        reasons = view.ratings["reason"].take(nullable(file_rows, file_rows < 0))
+        table = table.append_column("reason", pc.if_else(pc.equal(reasons, ""), None, reasons))
+    if view.schedule.has_links:
+        table = table.append_column("other_pools_change", nullable(events["other_pools_change"]))
+    return table
 
 
 def scores_of(system: Formulas, matches: Matches, events: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -145,7 +148,7 @@ def _table(
     ]
     file_rows = np.full(len(rows), -1)
     file_rows[is_set] = view.replay_input.set_ratings_at(matches, rows[is_set])["row"]
-    table = _with_reasons(view, view.labels.with_names(pa.table(columns, schema=_HISTORY)), file_rows)
+    table = _with_further(view, pa.table(columns, schema=_HISTORY), own, file_rows)
     if in_words:
         shown, is_teammate = view.labels.shown, ~is_other_side & (others != mine)
         words = {

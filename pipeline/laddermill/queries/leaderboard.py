@@ -30,6 +30,7 @@ from laddermill.queries.standings import (
 )
 from laddermill.rating.pace import ByPeriod, after_idle
 from laddermill.rating.state import SET, VOID
+from laddermill.rating.terms import levels_of, unlink, without_form
 from laddermill.replay.cursor import Cursor
 from laddermill.replay.schedule import Era, Rulebook
 from laddermill.replay.view import LadderView, copy_of
@@ -47,17 +48,17 @@ def next_decay(view: LadderView, states: np.ndarray, now: int) -> tuple[np.ndarr
             falls = (after[0] < before[0]) & (after[1] < before[1])
             times[players[falls]], ratings[players[falls]] = when[falls], after[1, falls]
 
+    levels = levels_of(states)
     for book, own in view.pool_rules.groups():
-        played = np.arange(len(states))[own][states["idle_since"][own] != NEVER]
+        played = np.arange(len(states))[own][levels["idle_since"][own] != NEVER]
         for era, end in book.eras_between(now, last):
             if era.settings.decay.enabled:
-                players = played[
-                    (states["rating"][played] > era.rules.traits.centre) & (times[played] == NEVER)
-                ]
+                players = played[times[played] == NEVER]
+                players = players[without_form(levels)[players] > era.rules.traits.centre]
                 if era.start > now:
                     note_falls(book, players, np.full(len(players), era.start))
                     players = players[times[players] == NEVER]
-                steps = _next_decay_times(book, era, states, players, max(now, era.start), end)
+                steps = _next_decay_times(book, era, levels, players, max(now, era.start), end)
                 note_falls(book, players[steps <= end], steps[steps <= end])
     return times, ratings
 
@@ -256,6 +257,7 @@ def _standings(
     if peaks is not None:
         states["rating"] = states["peak"] = peaks["rating"]
         states["deviation"], states["idle_since"] = peaks["deviation"], NEVER
+        unlink(states)
         states["listed"] &= np.isfinite(peaks["merit"])
     states["listed"] &= in_pool
     players, table = ranked_players(view, states, day, filters)

@@ -26,7 +26,7 @@ from laddermill.rating.forecast import (
 from laddermill.rating.state import EVENT, POOL
 from laddermill.rating.timeline import NOISE, Predictor, Timeline
 from laddermill.replay.cursor import Cursor, ReplayInput, are_real, every_match
-from laddermill.replay.schedule import PoolRules
+from laddermill.replay.pool_rules import PoolRules
 from laddermill.replay.view import LadderView
 
 _TRAINING_SHARE = 0.8
@@ -41,8 +41,10 @@ _Tally = Callable[[Matches, np.ndarray, np.ndarray], np.ndarray]
 class Score:
     """Sums over the matches later than `after`. Earlier matches only fit the draw rates."""
 
-    def __init__(self, pool_of_player: np.ndarray, calendar: Calendar, after: int, by_day: bool) -> None:
-        self._pool, self._calendar, self._after = pool_of_player, calendar, after
+    def __init__(
+        self, pool_of_player: np.ndarray, levels: np.ndarray, calendar: Calendar, after: int, by_day: bool
+    ) -> None:
+        self._pool, self._levels, self._calendar, self._after = pool_of_player, levels, calendar, after
         self._draws = DrawRates(np.zeros(pool_of_player.max() + 1, POOL))
         self._mornings = np.zeros(len(pool_of_player) if by_day else 0, MORNING)
         self._mornings["day"] = NEVER
@@ -55,7 +57,7 @@ class Score:
         days, counts = None, matches.time[0] > self._after
         if len(self._mornings):
             days = self._calendar.days_of(matches.time)
-            hold_mornings(as_batch(matches), days, self._mornings, events)
+            hold_mornings(as_batch(matches), days, self._levels, self._mornings, events)
         outcomes = tally_of(matches, events, self.totals if counts else np.zeros(BANDS, TALLY))
         expected, scored = outcomes["expected"], outcomes["scored"]
         pool = self._pool.take(matches.player.take(matches.offsets[:-1]))
@@ -105,8 +107,10 @@ def first_test_day(view: LadderView, given: Day | None, only: np.ndarray | None 
         return view.first_of(given)
     if only is not None:
         # The matches of banned players count here, as they do for a whole ladder.
-        batches = replace(view.replay_input, only=only, banned=None).batches(NEVER, FOREVER)
-        times = np.concatenate([np.zeros(0, np.int64), *(own.time[are_real(own)] for own in batches)])
+        wanted = replace(view.replay_input, only=only, banned=None)
+        batches = map(wanted.with_copies, wanted.batches(NEVER, FOREVER))
+        parts = (own.time[are_real(own) & wanted.are_wanted(own)] for own in batches)
+        times = np.concatenate([np.zeros(0, np.int64), *parts])
         return view.calendar.day_of(times[int(len(times) * _TRAINING_SHARE)]) if len(times) else view.as_of
     position = int(view.reader.version.matches * _TRAINING_SHARE)
     for segment in view.reader.version.segments:
@@ -129,8 +133,9 @@ def tally_by_pools(
 def score_replay(replay_input: ReplayInput, after: int, until: int, by_day: bool) -> Score:
     """Replay from the start, and score the matches later than `after`, up to and including `until`."""
     cursor = Cursor(replay_input, replay_input.first_states(), NEVER, until)
-    score = Score(replay_input.pool_rules.pool_of_player, replay_input.schedule.calendar, after, by_day)
-    tally_of = functools.partial(tally_by_pools, replay_input.pool_rules)
+    pool_rules = replay_input.pool_rules
+    score = Score(pool_rules.pool_of_player, pool_rules.levels, replay_input.schedule.calendar, after, by_day)
+    tally_of = functools.partial(tally_by_pools, pool_rules)
     # Only matches of two sides fit the draw rates, and a large match is costly to predict.
     for stop, watch in ((after, _may_have_two_sides), (until, every_match)):
         for matches, events in cursor.events_to(stop, watch):
@@ -150,7 +155,11 @@ def _score_hindsight(replay_input: ReplayInput, after: int, until: int, by_day: 
     """Like `score_replay`, but always by day."""
     pool_of_player = replay_input.pool_rules.pool_of_player
     settings, calendar = replay_input.schedule.settings.hindsight, replay_input.schedule.calendar
-    score, matches = Score(pool_of_player, calendar, after, True), rated_matches(replay_input, NEVER, until)
+    unlinked = np.arange(len(pool_of_player), dtype=np.int32)
+    score, matches = (
+        Score(pool_of_player, unlinked, calendar, after, True),
+        rated_matches(replay_input, NEVER, until),
+    )
     if matches is not None:
         timeline = Timeline(
             matches, calendar.days_of(matches.time), pool_of_player, settings, knows_later=False

@@ -20,7 +20,8 @@ from laddermill.model.calendar import DAY, NEVER, Day
 from laddermill.model.roster import gather
 from laddermill.model.settings import Leaderboard, overlay, read_section
 from laddermill.rating.state import COUNTERS
-from laddermill.replay.schedule import ALL, Era, Rows
+from laddermill.replay.pool_rules import ALL, Rows
+from laddermill.replay.schedule import Era
 from laddermill.replay.view import LadderView
 
 _LOOKAHEAD = 24

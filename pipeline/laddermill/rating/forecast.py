@@ -8,7 +8,7 @@ from laddermill.base.compiling import inlined, kernel, readonly
 from laddermill.model.matches import IS_SET_RATING, Batch, Matches, as_batch
 from laddermill.rating.disconnects import as_rated
 from laddermill.rating.seats import note_terms, pull_newcomers, score, sort_seats, total_sides
-from laddermill.rating.state import Room, room_for
+from laddermill.rating.state import Record, Room, room_for
 from laddermill.rating.system import Formulas, Traits
 
 CLOSEST_TO_CERTAIN = 1e-6
@@ -136,18 +136,32 @@ def _count(totals: np.ndarray, expected: float, scored: float, weight: float) ->
     return loss
 
 
-# What was known of a player when they first played on `day`.
-MORNING = np.dtype([("day", "i8"), ("rating", "f8"), ("deviation", "f8"), ("is_new", "?")], align=True)
+# What was known of a player when they first played on `day`. In a linked pool, it is their offset alone.
+MORNING = np.dtype([("day", "i8"), ("mean", "f8"), ("variance", "f8"), ("is_new", "?")], align=True)
+
+
+@inlined
+def _morning(known: Record, day: int, mean: float, variance: float, is_new: bool) -> Record:
+    if known.day != day:
+        known.day, known.mean, known.variance, known.is_new = day, mean, variance, is_new
+    return known
 
 
 @kernel
-def hold_mornings(batch: Batch, days: np.ndarray, mornings: np.ndarray, events: np.ndarray) -> None:
+def hold_mornings(
+    batch: Batch, days: np.ndarray, levels: np.ndarray, mornings: np.ndarray, events: np.ndarray
+) -> None:
     """Replace the values before each match by those before each player's first match of that day."""
     for match in range(len(days)):
         for row in range(batch.offsets[match], batch.offsets[match + 1]):
-            known, event = mornings[batch.player[row]], events[row]
-            if known.day != days[match]:
-                known.day, known.is_new = days[match], event.is_new
-                known.rating, known.deviation = event.rating_before, event.deviation_before
-            event.rating_before, event.deviation_before = known.rating, known.deviation
-            event.is_new = known.is_new
+            player, event, day = batch.player[row], events[row], days[match]
+            mean, variance = (
+                event.rating_before - event.offset,
+                event.deviation_before**2 - event.offset_variance,
+            )
+            level = _morning(mornings[levels[player]], day, mean, variance, event.is_new)
+            mean, variance, event.is_new = level.mean, level.variance, level.is_new
+            if levels[player] != player:
+                own = _morning(mornings[player], day, event.offset, event.offset_variance, False)
+                mean, variance = mean + own.mean, variance + own.variance
+            event.rating_before, event.deviation_before = mean, math.sqrt(variance)

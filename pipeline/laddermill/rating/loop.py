@@ -1,14 +1,22 @@
 """The replay: one compiled loop for every rating system."""
 
 import math
-from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Sequence
 
 import numpy as np
 
 from laddermill.base.compiling import VALUE_WORDS, inlined, kernel, prefetch, readonly, store_value
 from laddermill.model.calendar import DAY, NEVER
-from laddermill.model.matches import IS_SET_RATING, SELF_PLAY, UNPLAYED, WATCHED, Batch, Matches, as_batch
+from laddermill.model.matches import (
+    IS_SET_RATING,
+    LINKED_COPY,
+    SELF_PLAY,
+    UNPLAYED,
+    WATCHED,
+    Batch,
+    Matches,
+    as_batch,
+)
 from laddermill.rating.disconnects import (
     count_clean_game,
     count_disconnect,
@@ -62,26 +70,18 @@ def newcomers(rules: Sequence[Rules], kind: np.dtype) -> np.ndarray:
     return states
 
 
-def rules_table(pools: int, rules: Mapping[int, Rules]) -> np.ndarray:
-    """The rules of those of these pools that keep their players in terms, for the loop to pick from."""
-    kept = {pool: own for pool, own in rules.items() if isinstance(own.pace, Terms)}
-    table = np.zeros(VALUE_WORDS * pools if kept else 0, np.uint64)
-    for pool, own in kept.items():
-        _store_rules(table, pool, own)
+def rules_table(rules: Sequence[Rules]) -> np.ndarray:
+    """A row for each of these rules, for the loop to pick from. Only those with `Terms` need one."""
+    numbers = [number for number, own in enumerate(rules) if isinstance(own.pace, Terms)]
+    table = np.zeros((len(rules), VALUE_WORDS if numbers else 0), np.uint64)
+    for number in numbers:
+        _store_rules(table[number], rules[number])
     return table
 
 
 @kernel
-def _store_rules(table: np.ndarray, pool: int, rules: Rules) -> None:
-    store_value(table, pool * VALUE_WORDS, rules)
-
-
-class Events(NamedTuple):
-    """An EVENT for each seat, filled in for watched matches."""
-
-    own: np.ndarray
-    # What the seat's match did to the player in the pool that links theirs. Empty where none can.
-    level: np.ndarray
+def _store_rules(row: np.ndarray, rules: Rules) -> None:
+    store_value(row, 0, rules)
 
 
 def replay(
@@ -91,14 +91,14 @@ def replay(
     spans: np.ndarray,
     set_ratings: np.ndarray,
     table: np.ndarray = _NO_RULES,
-) -> Events:
-    """Play sorted matches onto `states`. `table` is a `rules_table`.
+) -> np.ndarray:
+    """Play sorted matches onto `states`. Returns an event for each seat, filled in for watched matches.
 
     `spans` are seasons or rating periods, and the first has begun by the first match. A set rating's
-    `arrival` is its negative index in `set_ratings`, which also sorts it before matches.
+    `arrival` is its negative index in `set_ratings`, which also sorts it before matches. `table` has each
+    pool's row of a `rules_table`. A LINKED_COPY is not played, but gets its events from the match before it.
     """
-    seats = len(matches.player)
-    events = Events(np.empty(seats, EVENT), np.empty(seats if isinstance(rules.pace, Terms) else 0, EVENT))
+    events = np.empty(len(matches.player), EVENT)
     tables = readonly(spans), readonly(set_ratings), readonly(table)
     broken = _replay(rules, states, as_batch(matches), *tables, room_for(matches.most_players), events)
     if broken >= 0:
@@ -115,7 +115,7 @@ def _replay(
     set_ratings: np.ndarray,
     table: np.ndarray,
     room: Room,
-    events: Events,
+    events: np.ndarray,
 ) -> int:
     """Returns the match at which a rating is no longer a number, or else -1."""
     current = 0
@@ -126,11 +126,13 @@ def _replay(
         rules = general.pace.rules_in(general, table, states.players[batch.player[first]].pool)
         count = batch.offsets[match + 1] - first
         is_sound = True
+        if batch.flags[match] & LINKED_COPY:
+            continue
         if count == 2:
             # The same call with a constant count, for the compiler to unroll.
             is_sound = _play(rules, states, batch, match, 2, span, room, events)
         elif batch.flags[match] & IS_SET_RATING:
-            _set(rules, states, batch, match, span, set_ratings[batch.arrival[match]], room, events.own)
+            _set(rules, states, batch, match, span, set_ratings[batch.arrival[match]], room, events)
         else:
             is_sound = _play(rules, states, batch, match, count, span, room, events)
         if not is_sound:
@@ -147,10 +149,11 @@ def _play(
     count: int,
     span: Record,
     room: Room,
-    events: Events,
+    events: np.ndarray,
 ) -> bool:
     time, flags, first = batch.time[match], batch.flags[match], batch.offsets[match]
     (states, pools), pace, seats, leavers = all_states, rules.pace, room.seats, 0
+    has_copy = match + 1 < len(batch.time) and batch.flags[match + 1] & LINKED_COPY
     for index in range(count):
         row, end = first + index, len(batch.player) - 1
         prefetch(states, batch.player[min(row + _LOOKAHEAD, end)])
@@ -176,12 +179,13 @@ def _play(
         leavers += batch.left[row]
         pace.take_seat(rules, state, level, seat, time)
         if flags & WATCHED:
-            _note_before(events.own[row], state, idle, seat.is_new)
+            _note_before(events[row], state, idle, seat.is_new)
             if pace.level_of(states, player) != player:
                 shared = pace.after_idle(rules, level, level, time, span, False)
-                _note_before(events.level[row], level, shared, seat.is_new)
-                events.own[row].offset = idle[1] - shared[1]
-                events.own[row].offset_variance = idle[2] ** 2 - shared[2] ** 2
+                if has_copy:
+                    _note_before(events[row + count], level, shared, seat.is_new)
+                events[row].offset = idle[1] - shared[1]
+                events[row].offset_variance = idle[2] ** 2 - shared[2] ** 2
 
     # Once the seats are sorted, the first so many are rated.
     rated = 0 if flags & (SELF_PLAY | UNPLAYED) else count
@@ -231,9 +235,9 @@ def _play(
             if is_linked:
                 _count_game(level, time, on_top, shared_top)
         if flags & WATCHED:
-            _note_after(events.own[seat.row], state, kind, seat.place, counts)
-            if is_linked:
-                _note_after(events.level[seat.row], level, kind, seat.place, counts)
+            _note_after(events[seat.row], state, kind, seat.place, counts)
+            if is_linked and has_copy:
+                _note_after(events[seat.row + count], level, kind, seat.place, counts)
     return is_sound
 
 

@@ -195,6 +195,34 @@ def _hold_steady(pool: Record, level: Record, centre: float, time: int) -> None:
     pool.drift_weight += weight
 
 
+def link(states: np.ndarray, levels: np.ndarray, starts: np.ndarray) -> None:
+    """Point newcomers' states to their `levels`, and split the starting values of `starts` into terms."""
+    states["to_level"] = levels - np.arange(len(states))
+    if not len(starts):
+        return
+    has_rating, has_deviation = np.zeros((2, len(states)), bool)
+    has_rating[starts["player"]] = ~np.isnan(starts["rating"])
+    has_deviation[starts["player"]] = ~np.isnan(starts["deviation"])
+    is_linked, level, variance = states["to_level"] != 0, levels_of(states), states["deviation"] ** 2
+    of_offset = np.maximum(variance - level["deviation"] ** 2, 0)
+    given = np.where(is_linked, of_offset, np.minimum(states["term_variance"], variance / 2))
+    states["term_variance"][has_deviation] = given[has_deviation]
+    states["term"][has_rating] = (states["rating"] - level["rating"])[has_rating]
+    for name in ("rating", "peak"):
+        states[name][is_linked & ~has_rating] = level["rating"][is_linked & ~has_rating]
+
+
+def unlink(states: np.ndarray) -> None:
+    """Let each state stand alone, for a table that is to show it as it is."""
+    if "to_level" in (states.dtype.names or ()):
+        states["to_level"] = states["term_variance"] = 0
+
+
+def without_form(levels: np.ndarray) -> np.ndarray:
+    """The part of each rating that decay acts on."""
+    return np.asarray(levels["rating"] - (levels["term"] if "term" in (levels.dtype.names or ()) else 0))
+
+
 def levels_of(states: np.ndarray) -> np.ndarray:
     """For each player, the state whose idle clock counts for them."""
     if "to_level" not in (states.dtype.names or ()):

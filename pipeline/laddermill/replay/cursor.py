@@ -1,6 +1,7 @@
 """The input of a replay, and the cursor that plays it forward and can pause at any time."""
 
 import contextlib
+import functools
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
@@ -11,13 +12,15 @@ from laddermill.base.errors import NoNumberError, UsageError
 from laddermill.base.text import quoted
 from laddermill.base.workers import Advance, ignore, read_ahead
 from laddermill.model.calendar import NEVER
-from laddermill.model.matches import IS_SET_RATING, SELF_PLAY, UNPLAYED, WATCHED, Matches
+from laddermill.model.matches import IS_SET_RATING, LINKED_COPY, SELF_PLAY, UNPLAYED, WATCHED, Matches
 from laddermill.rating.disconnects import is_rated
 from laddermill.rating.loop import NoNumber, newcomers, replay
 from laddermill.rating.rules import Rules
 from laddermill.rating.state import COUNTERS, EVENT, States
 from laddermill.rating.systems import find_plugin, require_formula
-from laddermill.replay.schedule import PoolRules, Rulebook, Schedule
+from laddermill.rating.terms import link
+from laddermill.replay.pool_rules import PoolRules
+from laddermill.replay.schedule import Rulebook, Schedule
 from laddermill.store.reader import VersionReader
 
 
@@ -46,7 +49,8 @@ class ReplayInput:
     starts: np.ndarray
     set_ratings: np.ndarray
     with_ids: bool = False
-    # For each player, whether their pool is one of those to be replayed. None stands for all.
+    # For each player, whether their pool is wanted. None stands for all. Pools that include
+    # these, or that they include, are replayed with them.
     only: np.ndarray | None = None
 
     @property
@@ -75,16 +79,18 @@ class ReplayInput:
                 states[name][dated["player"]] = states[name.removeprefix("opening_")][dated["player"]]
             elif name in ("last_played", "idle_since", "period_end", "period_number"):
                 states[name][dated["player"]] = dated[name]
+        if "to_level" in (kind.names or ()):
+            link(states, pool_rules.levels, starts)
         return States(states, np.zeros(len(pool_rules.pools), pool_kind))
 
     def play(self, states: States, matches: Matches, with_events: bool) -> np.ndarray:
         """Play a batch in which no rules change onto `states`. Returns the watched matches' events."""
         events = np.empty(len(matches.player), EVENT)
         table = self.pool_rules.rules_table(int(matches.time[0]))
-        for part in self.pool_rules.parts(matches, with_seats=with_events):
+        for part in self.pool_rules.parts(matches, with_seats=with_events, keeps_links=True):
             spans = part.book.spans(int(part.matches.time[0]), int(part.matches.time[-1]))
             with self._failures_explained(part.book.system):
-                own = replay(part.rules, states, part.matches, spans, self.set_ratings, table).own
+                own = replay(part.rules, states, part.matches, spans, self.set_ratings, table)
             if part.matches is matches:
                 return own
             if with_events:
@@ -151,9 +157,23 @@ class ReplayInput:
         unrated[admitted.arrival] = ~self.are_rated(admitted)
         return unrated
 
+    @functools.cached_property
+    def _replayed(self) -> np.ndarray | None:
+        players = None if self.only is None else self.pool_rules.with_families(self.only)
+        return None if players is None or players.all() else players
+
+    def are_wanted(self, matches: Matches) -> np.ndarray:
+        if self.only is None:
+            return every_match(matches)
+        return np.asarray(self.only.take(matches.player.take(matches.offsets[:-1])))
+
+    def with_copies(self, matches: Matches, with_linked: bool = True) -> Matches:
+        """A batch as the pools that include others see it too. A replay needs no linked copies."""
+        return self.pool_rules.with_copies(matches, self.only, with_linked)
+
     def _admitted(self, matches: Matches) -> Matches:
-        if self.only is not None:
-            matches = matches.filter(self.only.take(matches.player.take(matches.offsets[:-1])))
+        if self._replayed is not None:
+            matches = matches.filter(self._replayed.take(matches.player.take(matches.offsets[:-1])))
         if self.banned is None or not matches:
             return matches
         if len(self.banned) == 1:
@@ -218,7 +238,7 @@ class Cursor:
         advance: Advance = ignore,
     ) -> None:
         (self.states, self.pools), self.time = states, time
-        self.replayed = 0
+        self.replayed, self._looks_ahead = 0, False
         self._input, self._advance = replay_input, advance
         self._batches = replay_input.batches(time, horizon)
         if len(replay_input.reader.segments(time, horizon)) > _SEGMENTS_WORTH_A_THREAD:
@@ -245,11 +265,11 @@ class Cursor:
         while self._current is not None and self._current.time[0] <= until:
             due = self._current.between(NEVER, until)
             self._current = self._current.slice(len(due), len(self._current)) or next(self._batches, None)
+            self.replayed += int(np.count_nonzero(are_real(due)))
+            self._advance(len(due))
             yield due
 
     def _play(self, matches: Matches, with_events: bool = False) -> np.ndarray:
-        self.replayed += int(np.count_nonzero(are_real(matches)))
-        self._advance(len(matches))
         return self._input.play(States(self.states, self.pools), matches, with_events)
 
     def would_change_by(self, until: int) -> bool:
@@ -258,15 +278,18 @@ class Cursor:
 
     def skip_to(self, until: int) -> np.ndarray:
         for matches in self._due(until):
-            self._play(matches)
+            self._play(self._input.with_copies(matches, with_linked=False))
         return self.states
 
     def events_to(self, until: int, watch: _Watch = every_match) -> Iterator[tuple[Matches, np.ndarray]]:
         """Play on, yielding the watched matches with an event for each of their seats."""
         for matches in self._due(until):
-            watched = watch(matches)
+            matches = matches if self._looks_ahead else self._input.with_copies(matches)
+            watched = watch(matches) & self._input.are_wanted(matches)
+            # A linked copy gets its events when the match before it is played.
+            is_noted = watched | np.roll(watched & (matches.flags & LINKED_COPY > 0), -1)
             events = self._play(
-                replace(matches, flags=matches.flags | watched * np.uint8(WATCHED)), with_events=True
+                replace(matches, flags=matches.flags | is_noted * np.uint8(WATCHED)), with_events=True
             )
             if watched.all():
                 yield matches, events
@@ -286,4 +309,5 @@ class Cursor:
         """Like `parts_to`, but for sorted fixtures in place of the ladder's matches. None is rated."""
         flags, left = fixtures.flags | np.uint8(UNPLAYED), np.zeros_like(fixtures.left)
         self._current, self._batches = replace(fixtures, flags=flags, left=left), iter(())
+        self._looks_ahead = True
         return self.parts_to(max(self.time, int(fixtures.time[-1])))

@@ -94,6 +94,11 @@ def settings_differ_from(before: VersionReader, after: LadderView) -> tuple[int,
     version, old, new = after.reader.version, Schedule.of(before.version), after.schedule
     if (before.version.ratings, before.version.aliases) != (version.ratings, version.aliases):
         return NEVER, NEVER
+    # These decide how players are numbered, and so whether a checkpoint can be read.
+    if as_key([old.includes, old.pool_of_general_ratings]) != as_key(
+        [new.includes, new.pool_of_general_ratings]
+    ):
+        return NEVER, NEVER
     if as_key(old.given) == as_key(new.given) and not old.former:
         return FOREVER, FOREVER
     # A pool that is new has no past that other settings could change.

@@ -14,7 +14,7 @@ from laddermill.base.text import clean_name, counted, listed, nearest, quoted, s
 from laddermill.model.calendar import FOREVER, NEVER
 from laddermill.model.forgotten import are_pseudonyms
 from laddermill.model.pools import fits
-from laddermill.model.roster import DEFAULT_POOL, Roster, first_of_each, not_among, without_case
+from laddermill.model.roster import Roster, first_of_each, not_among, without_case
 from laddermill.model.settings import Settings
 from laddermill.replay.schedule import Schedule
 from laddermill.store.reader import VersionReader
@@ -141,11 +141,36 @@ def players_with_matches(reader: VersionReader, until: int = FOREVER) -> pa.Tabl
     return roster.to_arrow().filter(has_played)
 
 
+def _add_with_copies(players: Roster, named: pa.Table, schedule: Schedule) -> tuple[np.ndarray, np.ndarray]:
+    """Add each row, and right after it the same name in the pools that include its pool.
+
+    Returns the rows' numbers, and `PlayerIndex.copies`.
+    """
+    coded = one_array(named["pool"]).dictionary_encode()
+    of_pool = [[pool, *schedule.including(pool)] for pool in coded.dictionary.to_pylist()]
+    pools = pa.array(of_pool, pa.list_(pa.string())).take(coded.indices)
+    names = one_array(named["player"]).take(pc.list_parent_indices(pools))
+    numbers, offsets = (
+        players.add(pa.table({"pool": pools.flatten(), "player": names})),
+        to_numpy(pools.offsets),
+    )
+    copies = np.full((max(map(len, of_pool), default=1) - 1, len(players)), -1, np.int32)
+    for depth, copy in enumerate(copies, 1):
+        starts = offsets[:-1][np.diff(offsets) > depth]
+        copy[numbers[starts]] = numbers[starts + depth]
+    return numbers[offsets[:-1]], copies
+
+
 class PlayerIndex:
     """Players are numbered so that, under the same settings, a longer roster only adds numbers."""
 
     def __init__(
-        self, roster: Roster, ratings: pa.Table | None, aliases: Aliases, shown: Sequence[int] = ()
+        self,
+        roster: Roster,
+        ratings: pa.Table | None,
+        aliases: Aliases,
+        schedule: Schedule,
+        shown: Sequence[int] = (),
     ) -> None:
         """`shown` are the codes whose spelling is shown in place of the roster's first one."""
         self._aliases, self.alias_names = aliases, aliases.names
@@ -153,16 +178,24 @@ class PlayerIndex:
         self.of_code: np.ndarray | None = None
         # The player of each dated row of the ratings file.
         self.of_set_rating = np.zeros(0, np.int32)
+        # In rows: each player's numbers in the pools that include theirs, and then -1.
+        self.copies = np.zeros((0, 0), np.int32)
         set_ratings = None if ratings is None else ratings.filter(pc.not_equal(ratings["at"], NEVER))
         players = roster
-        if set_ratings or not aliases.change_nothing:
+        if set_ratings or schedule.includes or not aliases.change_nothing:
             named = roster.to_arrow()
             if set_ratings:
-                pools = pc.if_else(pc.equal(set_ratings["pool"], ""), DEFAULT_POOL, set_ratings["pool"])
+                pools = pc.if_else(
+                    pc.equal(set_ratings["pool"], ""), schedule.pool_of_general_ratings, set_ratings["pool"]
+                )
                 named = pa.concat_tables([pa.table({"pool": pools, "player": set_ratings["player"]}), named])
             spellings = one_array(named["player"])
             players = Roster()
-            numbers = players.add(named.set_column(1, "player", aliases.true_names(spellings)))
+            named = named.set_column(1, "player", aliases.true_names(spellings))
+            if schedule.includes:
+                numbers, self.copies = _add_with_copies(players, named, schedule)
+            else:
+                numbers = players.add(named)
             self.of_set_rating, self.of_code = np.split(numbers, [len(named) - len(roster)])
         # `names` are the keys that tables have under `player`. What people read is in `Labels`.
         self._true_names = self.names = players.names.strings

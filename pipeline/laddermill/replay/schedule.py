@@ -3,7 +3,7 @@
 import bisect
 import itertools
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
@@ -13,7 +13,6 @@ from laddermill.base.errors import UsageError
 from laddermill.base.text import clean_name, quoted
 from laddermill.io.settings_file import check_side_paths
 from laddermill.model.calendar import NEVER, Calendar
-from laddermill.model.matches import Matches
 from laddermill.model.overrides import with_overrides
 from laddermill.model.pools import (
     ON_SCALE,
@@ -21,17 +20,22 @@ from laddermill.model.pools import (
     Layer,
     check_table,
     fits,
+    includes_of,
+    may_be_linked,
     on_one_scale,
+    overlap,
     scale_of,
     settings_at,
+    system_in,
     system_of,
     undated_layers,
 )
+from laddermill.model.roster import DEFAULT_POOL
 from laddermill.model.settings import Given, Settings, flattened, overlay, without
-from laddermill.rating.loop import rules_table
 from laddermill.rating.plugins import stand_in_for
 from laddermill.rating.rules import Rules, defaults_of, resolve, revisions_of
-from laddermill.rating.state import PERIOD, SEASON, state_types
+from laddermill.rating.state import PERIOD, SEASON
+from laddermill.rating.system import Role
 from laddermill.rating.systems import all_systems, find_plugin, find_system
 from laddermill.store.catalog import Version
 
@@ -94,6 +98,7 @@ class Rulebook:
     # Whether the ratings file's rows for the pool, and those for any pool, are on its scale.
     takes_own_ratings: bool
     takes_general_ratings: bool
+    role: Role
 
     @property
     def system(self) -> str:
@@ -204,7 +209,10 @@ class Schedule:
         self.closed_until = NEVER if self.closed_day is None else self.calendar.end_of(self.closed_day)
 
         layers = [Layer(NEVER, None, without(given, ["pools", "changes"]))]
-        layers += [Layer(NEVER, name, table) for name, table in self.settings.pools.items()]
+        self.includes = includes_of(self.settings.pools)
+        layers += [
+            Layer(NEVER, name, without(table, ["includes"])) for name, table in self.settings.pools.items()
+        ]
         layers += map(self._dated, self.settings.changes)
         # A key for a pool beats one for all. Then the later in time wins, and then the later in the file.
         self._layers = sorted(layers, key=lambda layer: (layer.pools is not None, layer.start))
@@ -272,20 +280,97 @@ class Schedule:
     def rulebook(self, pool: str | None) -> Rulebook:
         if pool not in self._of_pool:
             try:
-                layers = _on_one_scale(self._fitting(pool))
-                key = as_key([(layer.start, layer.given) for layer in layers])
+                layers, role = self._layers_of(pool)
+                key = as_key([role, *((layer.start, layer.given) for layer in layers)])
                 if key not in self._of_layers:
-                    self._of_layers[key] = self._resolved(layers)
+                    self._of_layers[key] = self._resolved(layers, role)
             except UsageError as error:
                 where = "" if pool is None else f"In the pool {quoted(pool)}: "
                 raise UsageError(f"{where}{error}") from None
             self._of_pool[pool] = self._of_layers[key]
         return self._of_pool[pool]
 
-    def _resolved(self, layers: list[Layer]) -> Rulebook:
+    def including(self, pool: str | None) -> list[str]:
+        """The pools that include this one."""
+        if pool is None or pool in self.includes:
+            return []
+        return [
+            name for name, patterns in self.includes.items() if any(fits(each, pool) for each in patterns)
+        ]
+
+    def _links(self, pool: str) -> bool:
+        """Whether this including pool's system links the pools that it includes."""
+        return find_system(self._trial["system"] if self._trial else system_in(self.given, pool)).links
+
+    @property
+    def has_links(self) -> bool:
+        return any(map(self._links, self.includes))
+
+    def linked_by(self, pool: str | None) -> str | None:
+        names = list(filter(self._links, self.including(pool)))
+        if len(names) > 1 and not self._trial:
+            raise UsageError(
+                f"both {quoted(names[0])} and {quoted(names[1])} include it under kalman, and it can be "
+                "linked only once. Leave it out of one, or give one of them another system."
+            )
+        return names[0] if names else None
+
+    @property
+    def pool_of_general_ratings(self) -> str:
+        """Where a dated row of the ratings file belongs if it names no pool."""
+        systems = {name: system_in(self.given, name) for name in self.includes}
+        names = [
+            name for name, own in systems.items() if own == self.settings.system and find_system(own).links
+        ]
+        return names[0] if len(names) == 1 else DEFAULT_POOL
+
+    def _hidden_in_included(self, pool: str) -> Iterator[Layer]:
+        """This goes by the settings alone, so that a pool's first match changes no earlier table."""
+        for layer in self._layers:
+            hidden = dict(flattened(layer.given)).get("leaderboard.hidden")
+            is_includable = layer.pools is not None and clean_name(layer.pools) not in self.includes
+            if (
+                hidden
+                and is_includable
+                and any(overlap(str(layer.pools), each) for each in self.includes[pool])
+            ):
+                yield layer._replace(given={"leaderboard": {"hidden": hidden}})
+
+    def _layers_of(self, pool: str | None) -> tuple[list[Layer], Role]:
+        layers = _on_one_scale(self._fitting(pool))
+        if pool in self.includes:
+            return [*layers, *self._hidden_in_included(pool)], "including" if self._links(pool) else "none"
+        including = self.linked_by(pool)
+        return (layers, "none") if including is None else (self._linked(layers, including), "linked")
+
+    def _linked(self, layers: list[Layer], including: str) -> list[Layer]:
+        """The including pool's settings, and above them the few that a linked pool has for itself."""
+        shared = _on_one_scale(self._fitting(including))
+        if system_of(layers) != system_of(shared) and not self._trial:
+            raise UsageError(
+                f"{quoted(including)} includes it under {system_of(shared)}, so it needs that system too, "
+                f"and not {system_of(layers)}. Or leave it out of includes."
+            )
+        own = []
+        for layer in layers:
+            is_shared = layer.pools is None or fits(layer.pools, including)
+            keys = dict(flattened(layer.given))
+            refused = [key for key in keys if not may_be_linked(key)]
+            if refused and not is_shared and not self._trial:
+                raise UsageError(
+                    f"{quoted(refused[0])} is the same in all pools that {quoted(including)} links, so set "
+                    "it there. A linked pool may set rating.unit, spread, power, win_bonus, advantage and "
+                    "pool_deviation, the rules for leavers, and [leaderboard]."
+                )
+            dropped = [key for key in layer.given if key != "leaderboard"] if is_shared else refused
+            own.append(layer._replace(given=without(layer.given, dropped)))
+        return [layer._replace(given=without(layer.given, ["leaderboard"])) for layer in shared] + own
+
+    def _resolved(self, layers: list[Layer], role: Role) -> Rulebook:
         system = system_of(layers)
         is_own = self._trial is None or self._trial["system"] == system
-        is_general = is_own and _scale(layers) == self._scale
+        # A starting rating for any pool goes to the level, and so only once.
+        is_general = is_own and _scale(layers) == self._scale and role != "linked"
         if not is_own:
             # The rule for leavers stays, so that all systems are tried on the same matches.
             leavers = Layer(NEVER, None, {"unfinished": defaults_of(system)["unfinished"]})
@@ -295,11 +380,11 @@ class Schedule:
         eras = []
         for start in sorted({layer.start for layer in layers}):
             try:
-                eras.append(Era(start, *resolve(overlay(former, settings_at(layers, start)))))
+                eras.append(Era(start, *resolve(overlay(former, settings_at(layers, start)), role)))
             except UsageError as error:
                 when = "" if start == NEVER else f"In the change from {self.calendar.day_of(start)}: "
                 raise UsageError(f"{when}{error}") from None
-        return Rulebook(eras, self.calendar, former, is_own, is_general)
+        return Rulebook(eras, self.calendar, former, is_own, is_general, role)
 
     @property
     def eras(self) -> list[Era]:
@@ -342,85 +427,3 @@ class Schedule:
         books = ((name, book) for name, book in self.rulebooks.items() if book.system != self.general.system)
         pools = {name: book.former for name, book in books if book.former}
         return self.general.former | ({"pools": pools} if pools else {})
-
-
-# An index into an array. Where all pools have the same rules it is a slice, and nothing is copied.
-Rows = np.ndarray | slice
-ALL = slice(None)
-
-
-class Part(NamedTuple):
-    """The matches of a batch that share a rulebook, and where they and their seats are in that batch."""
-
-    book: Rulebook
-    matches: Matches
-    rows: Rows
-    seats: Rows
-
-    @property
-    def rules(self) -> Rules:
-        """For a batch that lies within one era, as a cursor's do."""
-        return self.book.at(self.matches.time[0]).rules
-
-
-class PoolRules:
-    """Each pool's rulebook, and the players and matches split by rulebook."""
-
-    def __init__(self, schedule: Schedule, pools: list[str], pool_of_player: np.ndarray) -> None:
-        self.schedule, self.pools, self.pool_of_player = schedule, pools, pool_of_player
-        self.of_pool = list(map(schedule.rulebook, pools))
-        numbers = {
-            book: number for number, book in enumerate(dict.fromkeys(self.of_pool or [schedule.general]))
-        }
-        self.books = list(numbers)
-        book_of_pool = np.array([numbers[book] for book in self.of_pool], np.min_scalar_type(len(numbers)))
-        self.book_of_player = book_of_pool.take(pool_of_player)
-        # NEVER, and then each time at which some pool's rules change.
-        self.starts = sorted({era.start for book in self.books for era in book.eras})
-        rules = [era.rules for book in self.books for era in book.eras]
-        self._tables: dict[int, np.ndarray] = {}
-        # The records of a player and of a pool.
-        self.state_types = state_types(part for own in rules for part in (own.system, own.pace))
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return PoolRules, (self.schedule, self.pools, self.pool_of_player)
-
-    def rules_table(self, time: int) -> np.ndarray:
-        start = self.starts[bisect.bisect_right(self.starts, time) - 1]
-        if start not in self._tables:
-            rules = {pool: book.at(start).rules for pool, book in enumerate(self.of_pool)}
-            self._tables[start] = rules_table(len(self.pools), rules)
-        return self._tables[start]
-
-    def under(self, schedule: Schedule) -> "PoolRules":
-        return PoolRules(schedule, self.pools, self.pool_of_player)
-
-    def values(self, time: int, value: Callable[[Era], Any], players: Rows = ALL) -> np.ndarray:
-        """One setting for each of these players. It is a single value if they all share their rules."""
-        values = np.array([value(book.at(time)) for book in self.books])
-        return values if len(values) == 1 else values.take(self.book_of_player[players])
-
-    def groups(self, players: Rows = ALL) -> Iterator[tuple[Rulebook, Rows]]:
-        """Each rulebook, and which of these players it is for."""
-        if len(self.books) == 1:
-            yield self.books[0], ALL
-            return
-        numbers = self.book_of_player[players]
-        order = np.argsort(numbers, kind="stable")
-        bounds = itertools.pairwise([0, *np.cumsum(np.bincount(numbers)).tolist()])
-        for book, (start, stop) in zip(self.books, bounds, strict=False):
-            if start < stop:
-                yield book, order[start:stop]
-
-    def parts(self, matches: Matches, with_seats: bool = True) -> Iterator[Part]:
-        """Split a batch by rulebook. Each part keeps the order of its matches."""
-        for book, rows in self.groups(matches.player[matches.offsets[:-1]] if len(self.books) > 1 else ALL):
-            if isinstance(rows, slice) or len(rows) == len(matches):
-                yield Part(book, matches, ALL, ALL)
-            else:
-                yield Part(book, matches.take(rows), rows, matches.seats_of(rows) if with_seats else ALL)
-
-    def periods_between(self, after: int, until: int) -> list[tuple[int, int]]:
-        """Cut this span wherever a pool's rules change. Each piece is a pair of `after` and `until`."""
-        cuts = [start - 1 for start in self.starts[1:] if after < start - 1 < until]
-        return list(itertools.pairwise([after, *cuts, until]))

@@ -14,7 +14,8 @@ from laddermill.rating.loop import newcomers
 from laddermill.rating.pace import ByPeriod, after_idle
 from laddermill.rating.state import COUNTERS, SET_RATING, state_types
 from laddermill.replay.players import PlayerIndex
-from laddermill.replay.schedule import PoolRules, Rulebook
+from laddermill.replay.pool_rules import PoolRules
+from laddermill.replay.schedule import Rulebook
 
 # A lead this large shows even a tiny factor of decay to full precision.
 _FAR = 1e12
@@ -38,6 +39,8 @@ def _with_idle_clocks(rows: np.ndarray, is_standing: np.ndarray, book: Rulebook)
         own = periods[np.searchsorted(periods["start"], times, side="right") - 1]
         for name, field in (("idle_since", "start"), ("period_end", "end"), ("period_number", "number")):
             rows[name][ticks] = own[field]
+    # A linked pool's offset is taken from the level as it is at that time, idle effects included.
+    is_standing = is_standing & (book.role != "linked")
     for time in np.unique(rows["time"][is_standing]).tolist():
         which = is_standing & (rows["time"] == time)
         rows[which] = _without_idle_effects(rows[which], book, time)
@@ -114,7 +117,7 @@ def split_set_ratings(
     dated, anywhere = rows["time"] != NEVER, to_numpy(pc.equal(column["pool"], ""))
     logged = index.pool if index.of_code is None else index.pool[index.of_code]
     pools = index.pools.take(np.unique(logged)).to_pylist()
-    if DEFAULT_POOL not in pools:
+    if DEFAULT_POOL not in pools and pool_rules.schedule.pool_of_general_ratings == DEFAULT_POOL:
         cause = f"has a dated rating but no pool. Add one of {listed(pools)} under pool."
         refuse(dated & anywhere, "player", cause)
 
@@ -173,4 +176,6 @@ def split_set_ratings(
     chosen = to_numpy(pc.coalesce(own, general).fill_null(-1))
     players = np.flatnonzero((chosen >= 0) & (name_of_player >= 0))
     starts = for_players(starting[chosen[players]], players)
-    return starts, set_ratings[np.argsort(set_ratings["time"], kind="stable")]
+    # At one time, levels are set before the offsets from them.
+    is_offset = pool_rules.levels[set_ratings["player"]] != set_ratings["player"]
+    return starts, set_ratings[np.lexsort((is_offset, set_ratings["time"]))]

@@ -11,6 +11,7 @@ import numpy as np
 from msgspec import structs
 
 from laddermill.base.errors import UsageError
+from laddermill.base.text import clean_name
 from laddermill.base.workers import Runtime
 from laddermill.model.calendar import FOREVER, NEVER, Day
 from laddermill.model.matches import Matches
@@ -21,7 +22,8 @@ from laddermill.rating.state import States
 from laddermill.replay.checkpoints import restore
 from laddermill.replay.cursor import Cursor, ReplayInput
 from laddermill.replay.players import Aliases, Labels, PlayerIndex
-from laddermill.replay.schedule import Era, PoolRules, Schedule
+from laddermill.replay.pool_rules import PoolRules
+from laddermill.replay.schedule import Era, Schedule
 from laddermill.replay.set_ratings import split_set_ratings
 from laddermill.store.catalog import Version
 from laddermill.store.reader import VersionReader
@@ -48,8 +50,8 @@ class LadderView:
         self.ratings = reader.table(version.ratings)
         self.roster = roster or reader.roster()
         self.aliases = aliases = Aliases(reader.table(version.aliases), self.settings)
-        self.index = index = PlayerIndex(self.roster, self.ratings, aliases, version.spellings)
-        self.pool_rules = PoolRules(self.schedule, index.pools.to_pylist(), index.pool)
+        self.index = index = PlayerIndex(self.roster, self.ratings, aliases, self.schedule, version.spellings)
+        self.pool_rules = PoolRules(self.schedule, index.pools.to_pylist(), index.pool, index.copies)
         starts, set_ratings = split_set_ratings(self.ratings, self.settings.ratings, index, self.pool_rules)
         self.banned = banned = np.stack(
             [index.named(era.settings.banned) for era in self.schedule.general.eras]
@@ -157,6 +159,18 @@ class LadderView:
         cursor = Cursor(replay_input, *self.resume(at), at if horizon is None else horizon)
         cursor.skip_to(at)
         return cursor
+
+    def predicted_in(self, pool: str | None) -> np.ndarray | None:
+        """The players of a pool or a pattern, such that each match counts once. None stands for all."""
+        includes, pools = self.schedule.includes, self.pool_rules.pools
+        chosen = None if pool is None else self.index.in_pools(pool)
+        if pool is not None and (name := clean_name(pool)) in includes:
+            is_linked = np.array([self.schedule.linked_by(each) == name for each in pools])
+            return is_linked[self.index.pool] if is_linked.any() else chosen
+        if not includes:
+            return chosen
+        is_own: np.ndarray = np.array([each not in includes for each in pools])[self.index.pool]
+        return is_own if chosen is None else is_own & chosen
 
     def cursor_for_predictions(self, day: dt.date) -> Cursor:
         """A cursor at the end of `day` that knows the pools' states, which old checkpoints lack."""

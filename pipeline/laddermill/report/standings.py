@@ -16,7 +16,7 @@ from laddermill.queries.health import Causes
 from laddermill.queries.leaderboard import of_season
 from laddermill.queries.standings import ranked_players
 from laddermill.rating.rules import Rules
-from laddermill.replay.schedule import PoolRules
+from laddermill.replay.pool_rules import PoolRules
 from laddermill.replay.view import LadderView, copy_of
 from laddermill.report.plan import People, Plan, as_lists
 from laddermill.report.scales import Scales

@@ -8,6 +8,7 @@ import shlex
 from collections.abc import Iterable, Iterator
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from msgspec.structs import replace
 
@@ -101,12 +102,17 @@ def first_changed_day(
     # Checkpoints may be of another release's formulas, and the question here is the settings.
     old = LadderView(before.from_scratch())
     views = old, view
+    # A pool that includes others may be added, as long as those stay as they were.
+    added = [pool for pool in view.schedule.includes if pool not in old.schedule.includes]
 
     def first_among(candidates: Iterable[dt.date]) -> dt.date | None:
         days: list[dt.date] = sorted({closed, *(day for day in candidates if day < closed)})
         for day, was, now in zip(
             days, _standings(old, days, runtime), _standings(view, days, runtime), strict=True
         ):
+            if added:
+                now = now.filter(pc.invert(pc.is_in(now["pool"], pa.array(added))))
+                now = now.select([name for name in now.column_names if name in was.column_names])
             if not was.equals(now):
                 return day
         return None

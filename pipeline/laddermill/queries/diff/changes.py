@@ -9,7 +9,7 @@ from laddermill.base.errors import UsageError
 from laddermill.model.calendar import Day
 from laddermill.model.roster import Roster
 from laddermill.queries.diff.tables import TALLIES
-from laddermill.queries.health import PARTS, Causes
+from laddermill.queries.health import ELSEWHERE, Causes
 from laddermill.queries.standings import check_top, nullable, pool_by_pool, ranked_players, with_tiers
 from laddermill.replay.view import LadderView
 
@@ -90,7 +90,9 @@ def compare(
 def named(view: LadderView, diff: pa.Table) -> pa.Table:
     """Add display names, if the ladder has any, before the columns of tiers."""
     diff = view.labels.with_names(diff)
-    return diff.select(sorted(diff.column_names, key=lambda name: name.startswith("tier_")))
+    return diff.select(
+        sorted(diff.column_names, key=lambda name: (name == ELSEWHERE, name.startswith("tier_")))
+    )
 
 
 def differs(diff: pa.Table, by_rank: bool) -> bool:
@@ -122,7 +124,7 @@ def diff_days(view: LadderView, a: Day, b: Day, pool: str | None, tolerance: flo
         players, table = ranked_players(view, states, day)
         table = with_tiers(view, day, players, table)
         ends.append((players[in_pool[players]], table.filter(in_pool[players])))
-    parts = {name: sums[1][name] - sums[0][name] for name in PARTS}
+    parts = {name: sums[1][name] - sums[0][name] for name in tracked.names}
 
     if day_from > day_to:
         ends.reverse()
