@@ -9,14 +9,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from laddermill.base.arrays import run_starts
 from laddermill.base.errors import DataError, NoNumberError, UsageError
 from laddermill.base.text import quoted
 from laddermill.base.workers import Runtime
 from laddermill.model.calendar import NEVER
+from laddermill.model.matches import HOME
+from laddermill.model.pools import may_be_linked
 from laddermill.model.settings import Given, overlay
 from laddermill.queries.scoring import HINDSIGHT, scorer_of
 from laddermill.rating.systems import find_system
-from laddermill.replay.cursor import ReplayInput
+from laddermill.replay.cursor import ReplayInput, are_real
 from laddermill.replay.schedule import Schedule
 from laddermill.replay.view import LadderView
 
@@ -24,6 +27,14 @@ _POPULATION_PER_SETTING = 5
 # Evolution needs thousands of trials for more settings than this, and following the slope does not.
 _MOST_TO_EVOLVE = 4
 _NUDGE = 1e-5
+# With many settings, moving one across its whole range has to gain this much log loss, summed over the
+# matches. That keeps a short log from being fitted too closely.
+_PENALTY = 3.0
+# Ratings start from nothing, so the first matches are unlike those to come. This share of them is then rated
+# but not scored, as long as so many are left.
+_WARM_UP, _LEAST_SCORED = 0.25, 10_000
+# At the end of its range a setting may have no slope, as a deviation has none at 0.
+_MARGIN = 0.1
 _HINDSIGHT_RANGES: dict[str, tuple[float, float]] = {
     "deviation": (30, 1000),
     "variance_per_day": (0.1, 1000),
@@ -74,15 +85,58 @@ class Target(NamedTuple):
 
 
 def _training_loss(
-    target: Target, replay_input: ReplayInput, until: int, by_day: bool, tried: Given
+    target: Target, replay_input: ReplayInput, after: int, until: int, by_day: bool, tried: Given
 ) -> float:
     """One trial. This is a task for threads or a cluster."""
     pool_rules = replay_input.pool_rules.under(Schedule(target.applied(replay_input.schedule.given, tried)))
     own = replace(replay_input, pool_rules=pool_rules, only=target.only)
     try:
-        return scorer_of(target.name)(own, NEVER, until, by_day).log_loss
+        return scorer_of(target.name)(own, after, until, by_day).log_loss
     except NoNumberError:
         return math.inf
+
+
+def _survey(replay_input: ReplayInput, until: int) -> tuple[set[str], np.ndarray]:
+    """The features that the matches have, of those that settings depend on, and the matches' times."""
+    features, times = set(), [np.zeros(0, np.int64)]
+    for batch in map(replay_input.with_copies, replay_input.batches(NEVER, until)):
+        if not (matches := batch.filter(are_real(batch) & replay_input.are_wanted(batch))):
+            continue
+        match = np.repeat(np.arange(len(matches)), matches.sizes)
+        firsts = np.flatnonzero(run_starts(match, matches.side))
+        sizes = np.add.reduceat(matches.filled("share"), firsts)
+        has = {
+            "home": (matches.flags & HOME).any(),
+            "scores": not np.isnan(matches.filled("score")).all(),
+            "stat": not np.isnan(matches.filled("stat")).all(),
+            "uneven sides": (run_starts(sizes) & ~run_starts(match[firsts])).any(),
+            "links": (replay_input.pool_rules.levels[matches.player] != matches.player).any(),
+        }
+        features |= {name for name, is_there in has.items() if is_there}
+        times.append(matches.time)
+    return features, np.concatenate(times)
+
+
+def _usable(
+    target: Target, view: LadderView, features: set[str]
+) -> tuple[Any, dict[str, tuple[float, float]]]:
+    """The settings as they are, and the ranges of those that these matches can say something about."""
+    needs: dict[str, tuple[str, ...]] = {"home": ("advantage",)}
+    if target.name == HINDSIGHT:
+        own: Any = view.settings.hindsight
+        ranges = _HINDSIGHT_RANGES | (_SCORE_RANGES if own.scores else {})
+    else:
+        book, system = view.schedule.rulebook(target.pool), find_system(target.name)
+        own, ranges, needs = book.eras[0].rules.system, dict(system.search), needs | dict(system.needs)
+        if book.role == "linked":
+            ranges = {key: ends for key, ends in ranges.items() if may_be_linked(f"rating.{key}")}
+        if not getattr(own, "unit", 0):
+            features = features | {"a learned unit"}
+        if view.ratings and not getattr(own, "steady", True):
+            # Practice needs a steady scale, which would pull the given ratings toward `initial`.
+            needs["no given ratings"] = ("growth", "growth_games")
+    unused = {key for feature, keys in needs.items() if feature not in features for key in keys}
+    return own, {key: ends for key, ends in ranges.items() if key not in unused} or ranges
 
 
 def search(
@@ -96,11 +150,8 @@ def search(
 ) -> dict[str, Any]:
     """The best settings for the matches before `test_from`. No later match is loaded."""
     name, replay_input, until = target.name, view.replay_input, view.calendar.start_of(test_from) - 1
-    if name == HINDSIGHT:
-        own: Any = view.settings.hindsight
-        ranges = _HINDSIGHT_RANGES | (_SCORE_RANGES if own.scores else {})
-    else:
-        own, ranges = view.schedule.rulebook(target.pool).eras[0].rules.system, dict(find_system(name).search)
+    features, times = _survey(replace(replay_input, only=target.only), until)
+    own, ranges = _usable(target, view, features)
     if not ranges:
         raise UsageError(
             f"The system {quoted(name)} does not say what to try. Give it a search, such as "
@@ -114,8 +165,14 @@ def search(
         given = [*replay_input.starts["deviation"], *replay_input.set_ratings["deviation"]]
         low = float(np.nanmax([axis.low, *floors, *given]))
         axes["max_deviation"] = _Axis(low, max(low, axis.high))
-    loss = functools.partial(_training_loss, target, replay_input, until, by_day)
+    evolves = len(axes) <= _MOST_TO_EVOLVE and name != HINDSIGHT
+    skipped = 0 if evolves else int(min(_WARM_UP * len(times), max(len(times) - _LEAST_SCORED, 0)))
+    after = int(times[skipped]) - 1 if skipped else NEVER
+    loss = functools.partial(_training_loss, target, replay_input, after, until, by_day)
     current = {key: getattr(own, key) for key in axes}
+    # Practice adds points, so ratings of different years are comparable only on a steady scale.
+    is_unset = "steady" not in view.schedule.rulebook(target.pool).eras[0].settings.rating
+    fixed = {"steady": True} if "growth" in axes and hasattr(own, "steady") and is_unset else {}
     current_loss = loss(current)
     if math.isinf(current_loss):
         raise DataError(
@@ -123,9 +180,8 @@ def search(
         )
 
     def settings_at(point: Iterable[float], digits: int) -> dict[str, Any]:
-        return {key: axes[key].value(position, digits) for key, position in zip(axes, point, strict=True)}
+        return {key: axes[key].value(at, digits) for key, at in zip(axes, point, strict=True)} | fixed
 
-    evolves = len(axes) <= _MOST_TO_EVOLVE and name != HINDSIGHT
     with runtime.stage("Tuning", trials, "trials") as advance:
 
         def run_trials(points: Iterable[np.ndarray]) -> list[float]:
@@ -138,16 +194,17 @@ def search(
         if evolves:
             found = _evolve(run_trials, len(axes), trials, seed)
         else:
-            found = _descend(run_trials, np.array([axes[key].position(current[key]) for key in axes]), trials)
+            start = np.clip([axes[key].position(current[key]) for key in axes], _MARGIN, 1 - _MARGIN)
+            found = _descend(run_trials, start, _PENALTY / len(times), trials)
     # Four digits are more than a log can tell apart, and they read well in the file.
     best = settings_at(found, 4)
     if (best_loss := loss(best)) >= current_loss:
         best, best_loss = current, current_loss
-    # A setting that these matches say nothing about, such as an advantage in a long log, keeps its value.
+    # A setting that makes no difference keeps its value.
     for key in axes:
         if (reverted := loss(best | {key: current[key]})) <= best_loss:
             best, best_loss = best | {key: current[key]}, reverted
-    return best
+    return best if best.get("growth") else {key: best[key] for key in axes}
 
 
 def _evolve(run_trials: _Trials, dimensions: int, trials: int, seed: int) -> np.ndarray:
@@ -168,13 +225,14 @@ def _evolve(run_trials: _Trials, dimensions: int, trials: int, seed: int) -> np.
     return np.asarray(found.x)
 
 
-def _descend(run_trials: _Trials, start: np.ndarray, trials: int) -> np.ndarray:
+def _descend(run_trials: _Trials, start: np.ndarray, penalty: float, trials: int) -> np.ndarray:
     from scipy.optimize import minimize
 
     def loss_and_slope(point: np.ndarray) -> tuple[float, np.ndarray]:
         nudges = np.where(point < 0.5, _NUDGE, -_NUDGE)
         here, *nearby = run_trials([point, *(point + np.diag(nudges))])
-        return here, (np.array(nearby) - here) / nudges
+        away = point - start
+        return here + penalty * away @ away, (np.array(nearby) - here) / nudges + 2 * penalty * away
 
     limit = {"maxfun": max(trials // (len(start) + 1), 1), "ftol": 1e-7}
     found = minimize(

@@ -75,7 +75,7 @@ class System:
     pace: Callable[[Any, Role], Any] = lambda formulas, role: None
     # Whether a pool that includes others is linked with them, so that they share what they learn.
     links: bool = False
-    # For keys of `search`: what a log must have for them to matter, as `queries/tuning.py` names it.
+    # The keys of `search` that matter only if a log has some feature, as `queries/tuning.py` names it.
     needs: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     # Raised by a release that changes any of the system's results, so that stored ladders are replayed.
     revision: int = 1

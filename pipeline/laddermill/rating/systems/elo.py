@@ -153,6 +153,7 @@ SYSTEM = System(
     "Elo, with an optional home advantage, margin of victory and house rules.",
     Elo,
     search={"k": (1, 200), "advantage": (-50, 250), "margin": (False, True)},
+    needs={"scores": ("margin",)},
     by_period=Elo,
     prepare=as_numbers,
 )

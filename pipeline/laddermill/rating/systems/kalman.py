@@ -191,6 +191,7 @@ SYSTEM = System(
     links=True,
     needs={
         "scores": ("spread", "power", "win_bonus", "noise"),
+        "a learned unit": ("spread",),
         "uneven sides": ("size_bonus",),
         "links": ("pool_deviation",),
         "stat": ("stat_points", "stat_noise"),
