@@ -154,7 +154,7 @@ def penalise(rules: Rules, seat: Record, pool: Record, room: Room) -> None:
     opponent.rating, opponent.deviation = rules.bombs.opponent_rating, rules.traits.deviation
     opponent.volatility, opponent.side, opponent.place = rules.traits.volatility, 1, 1
     opponent.information = opponent.surprise = 0.0
-    leaver.memory, leaver.lasting, opponent.memory = seat.memory, 0.0, 0.0
+    leaver.memory, leaver.lasting, opponent.memory = seat.memory, seat.lasting, 0.0
     rules.system.update(
         Match(room.duel, 2, room.sides, room.player, pool, room.none, room.none, math.nan, 1.0)
     )

@@ -29,7 +29,7 @@ def _seat(traits: Traits, batch: Batch, events: np.ndarray, match: int, room: Ro
     for index in range(count):
         seat, row = seats[index], first + index
         seat.rating, seat.deviation, seat.place = events[row].rating_before, events[row].deviation_before, 0
-        seat.is_new = events[row].is_new
+        seat.rating, seat.is_new = seat.rating + events[row].adjustment, events[row].is_new
         note_terms(seat, batch, match, row, traits.handicap_points)
     # Sorted before the places are known, so that not even the rounding of a prediction depends on them.
     sort_seats(seats, count)
@@ -156,7 +156,7 @@ def hold_mornings(
         for row in range(batch.offsets[match], batch.offsets[match + 1]):
             player, event, day = batch.player[row], events[row], days[match]
             mean, variance = (
-                event.rating_before - event.offset,
+                event.rating_before + event.adjustment - event.offset,
                 event.deviation_before**2 - event.offset_variance,
             )
             level = _morning(mornings[levels[player]], day, mean, variance, event.is_new)
@@ -164,4 +164,4 @@ def hold_mornings(
             if levels[player] != player:
                 own = _morning(mornings[player], day, event.offset, event.offset_variance, False)
                 mean, variance = mean + own.mean, variance + own.variance
-            event.rating_before, event.deviation_before = mean, math.sqrt(variance)
+            event.rating_before, event.adjustment, event.deviation_before = mean, 0.0, math.sqrt(variance)

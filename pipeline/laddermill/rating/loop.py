@@ -177,13 +177,13 @@ def _play(
         seat.place = batch.place[row]
         note_terms(seat, batch, match, row, rules.traits.handicap_points)
         leavers += batch.left[row]
-        pace.take_seat(rules, state, level, seat, time)
+        pace.take_seat(rules, state, level, pools, seat, time)
         if flags & WATCHED:
-            _note_before(events[row], state, idle, seat.is_new)
+            _note_before(events[row], state, idle, seat)
             if pace.level_of(states, player) != player:
                 shared = pace.after_idle(rules, level, level, time, span, False)
                 if has_copy:
-                    _note_before(events[row + count], level, shared, seat.is_new)
+                    _note_before(events[row + count], level, shared, seat)
                 events[row].offset = idle[1] - shared[1]
                 events[row].offset_variance = idle[2] ** 2 - shared[2] ** 2
 
@@ -216,7 +216,7 @@ def _play(
                 kind = PENALTY
                 # The penalty takes the place of the match, so it starts from the same values.
                 _, seat.rating, _, _ = pace.after_idle(rules, state, level, time, span, False)
-                pace.take_seat(rules, state, level, seat, time)
+                pace.take_seat(rules, state, level, pools, seat, time)
                 penalise(rules, seat, pools[state.pool], room)
             count_disconnect(rules.bombs, state)
             level.disconnects += is_linked
@@ -321,7 +321,7 @@ def _set(
     state, level = states.players[player], states.players[rules.pace.level_of(states.players, player)]
     rules.pace.enter(rules, level, states.pools)
     idle = rules.pace.after_idle(rules, state, level, time, span, False)
-    _note_before(events[row], state, idle, False)
+    _note_before(events[row], state, idle, seat)
     low, high = rules.traits.rating_range
     rating = idle[1] if math.isnan(given.change) else bounded(idle[1] + given.change, low, high)
     seat.new_rating = rating if math.isnan(given.rating) else given.rating
@@ -343,11 +343,12 @@ def _set(
 
 
 @inlined
-def _note_before(event: Record, state: Record, idle: tuple[float, float, float, float], is_new: bool) -> None:
+def _note_before(event: Record, state: Record, idle: tuple[float, float, float, float], seat: Record) -> None:
     after_decay, event.rating_before, event.deviation_before, event.other_pools_change = idle
     event.decay_change = after_decay - state.rating - event.other_pools_change
     event.carry_change = event.rating_before - after_decay
-    event.games_before, event.is_new, event.offset, event.offset_variance = state.games, is_new, 0.0, 0.0
+    event.games_before, event.offset, event.offset_variance = state.games, 0.0, 0.0
+    event.is_new, event.adjustment = seat.is_new, seat.lasting
 
 
 @inlined

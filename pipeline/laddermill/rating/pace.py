@@ -84,7 +84,9 @@ class Pace(Protocol):
     ) -> tuple[float, float, float, float]:
         """The rating after decay, the rating after carry too, the deviation, and other pools' change."""
 
-    def take_seat(self, rules: Any, state: Record, level: Record, seat: Record, time: int) -> None:
+    def take_seat(
+        self, rules: Any, state: Record, level: Record, pools: np.ndarray, seat: Record, time: int
+    ) -> None:
         """Turn a seat that has the player's live values into what the match is judged against."""
 
     def store(
@@ -143,8 +145,10 @@ class MatchByMatch(NamedTuple):
         deviation = rules.system.deviation_after_idle(state.deviation, state.volatility, idle_days)
         return after_decay, carried(after_decay, state.idle_since < span.start, span), deviation, 0.0
 
-    def take_seat(self, rules: Any, state: Record, level: Record, seat: Record, time: int) -> None:
-        seat.information = seat.surprise = 0.0
+    def take_seat(
+        self, rules: Any, state: Record, level: Record, pools: np.ndarray, seat: Record, time: int
+    ) -> None:
+        seat.information = seat.surprise = seat.lasting = 0.0
         seat.is_new = state.games == 0 and seat.rating == rules.traits.centre
 
     def store(
@@ -181,7 +185,9 @@ class WithMemory(MatchByMatch):
 
     __slots__ = ()
 
-    def take_seat(self, rules: Any, state: Record, level: Record, seat: Record, time: int) -> None:
+    def take_seat(
+        self, rules: Any, state: Record, level: Record, pools: np.ndarray, seat: Record, time: int
+    ) -> None:
         seat.memory = state.memory
 
     def store(
@@ -232,7 +238,9 @@ class ByPeriod(MatchByMatch):
         deviation = rules.system.deviation_after_idle(state.deviation, state.volatility, float(idle))
         return after_decay, carried(after_decay, state.idle_since < span.season_start, span), deviation, 0.0
 
-    def take_seat(self, rules: Any, state: Record, level: Record, seat: Record, time: int) -> None:
+    def take_seat(
+        self, rules: Any, state: Record, level: Record, pools: np.ndarray, seat: Record, time: int
+    ) -> None:
         seat.information = seat.surprise = 0.0
         if time < state.period_end:
             seat.rating, seat.deviation = state.opening_rating, state.opening_deviation

@@ -121,19 +121,20 @@ def total_sides(
 
 @inlined
 def pull_newcomers(seats: np.ndarray, count: int, pull: float) -> None:
-    """Move each newcomer this share of the way to their opponents' mean, and note that as `lasting`."""
+    """Move each newcomer this share of the way to their opponents' mean. `attenuation` is working space."""
     for index in range(count):
         me, total, opponents = seats[index], 0.0, 0.0
-        me.lasting = 0.0
+        me.attenuation = 0.0
         if me.is_new:
             for other in range(count):
                 if seats[other].side != me.side:
                     share = seats[other].share
                     total += share * seats[other].rating - share * me.rating
                     opponents += share
-            me.lasting = pull * total / opponents
+            me.attenuation = pull * total / opponents
     for index in range(count):
-        seats[index].rating += seats[index].lasting
+        seats[index].rating += seats[index].attenuation
+        seats[index].lasting += seats[index].attenuation
 
 
 @inlined

@@ -87,7 +87,7 @@ SEAT = np.dtype(
         ("idle_days", "f8"),
         ("attenuation", "f8"),  # Glicko's g.
         ("memory", "f8"),  # A user's formula may change it.
-        # The part of the change that is no evidence from this match, such as a newcomer's pull.
+        # The part of the change that is no evidence from this match, such as practice.
         ("lasting", "f8"),
         ("games", "i4"),
         ("opening_games", "i4"),  # `games`, but under rating periods as the period began.
@@ -178,6 +178,8 @@ EVENT = np.dtype(
         ("rating_after", "f8"),
         ("deviation_before", "f8"),
         ("deviation_after", "f8"),
+        # What was added to `rating_before` to predict the match. It counts as part of the match's change.
+        ("adjustment", "f8"),
         # The part of the values before the match that a linked pool does not share with others.
         ("offset", "f4"),
         ("offset_variance", "f4"),

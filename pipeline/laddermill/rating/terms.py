@@ -109,10 +109,16 @@ class Terms(NamedTuple):
         elsewhere = level.rating + offset - state.rating - decay - carry
         return rating - (carry + idle.carry), rating, deviation, elsewhere
 
-    def take_seat(self, rules: Any, state: Record, level: Record, seat: Record, time: int) -> None:
+    def take_seat(
+        self, rules: Any, state: Record, level: Record, pools: np.ndarray, seat: Record, time: int
+    ) -> None:
         seat.information = seat.surprise = seat.lasting = 0.0
         seat.games = level.games
         seat.is_new = level.games == 0 and seat.rating == rules.traits.centre - level.drift_taken
+        if self.steady:
+            # Taken off before the match is judged, so that a steady scale changes no prediction.
+            seat.lasting = level.drift_taken - pools[level.pool].drift
+            seat.rating += seat.lasting
 
     def store(
         self,
@@ -139,7 +145,7 @@ class Terms(NamedTuple):
         level.deviation = math.sqrt(max(level_variance, _LEAST_VARIANCE) + level.term_variance)
         level.decayed, level.carried = level.decayed + idle.decay, level.carried + idle.carry
         if self.steady and change:
-            _hold_steady(pools[level.pool], level, rules.traits.centre, time)
+            _note_drift(pools[level.pool], level, rules.traits.centre, time)
         level.peak, level.idle_since = max(level.peak, level.rating), time
         seat.new_rating, seat.new_deviation = level.rating, level.deviation
         if state.to_level:
@@ -178,9 +184,8 @@ class Terms(NamedTuple):
 
 
 @inlined
-def _hold_steady(pool: Record, level: Record, centre: float, time: int) -> None:
-    """Take off what the scale has drifted since the player's last match, and count them toward the drift."""
-    level.rating -= pool.drift - level.drift_taken
+def _note_drift(pool: Record, level: Record, centre: float, time: int) -> None:
+    """Count a player, whose rating has just lost the drift so far, toward the drift to come."""
     level.drift_taken = pool.drift
     if time != pool.drift_time:
         kept = math.exp(-abs(time - pool.drift_time) / (_STEADY_DAYS * DAY))
