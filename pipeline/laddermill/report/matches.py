@@ -24,6 +24,8 @@ MOST_NAMED = 40
 # left, plus one of the relations below. ASIDE is for a side that the match was rated without.
 RELATIONS, CODES = 5, 10
 BEATEN, DRAWN, LOST_TO, TEAMMATE, ASIDE = range(RELATIONS)
+# What may move a rating between two matches, in the order in which `history` tells it.
+BETWEEN_MATCHES = ("other_pools", "decay", "carry")
 _SEATS_AT_ONCE = 1 << 19
 # Columns that only `steps_after` reads. The page does not get them.
 _STATE = ("time", "clock", "exact")
@@ -37,25 +39,30 @@ _IN_RESULTS = ("player", "minute", "kind", "change", "left", "forfeit", "split",
 class Seats:
     """Turns played matches into a row for each seat.
 
-    Once `tables` has had every match, `matches` is their number, and `results` has each pool's latest.
+    Once `tables` has had every match, `matches` counts each once, and `results` has each pool's latest.
     """
 
     def __init__(
         self, view: LadderView, people: People, scales: Scales, has_page: np.ndarray, results: int
     ) -> None:
         self._view, self._people, self._has_page, self._results = view, people, has_page, results
-        self._scales, self.matches = scales, 0
+        self._scales, self.matches, self._numbered = scales, 0, 0
         self._latest: list[pa.Table] = []
 
-    def tables(self, rules: Rules, batch: Matches, all_events: np.ndarray) -> Iterator[pa.Table]:
-        """The rows of those who have a page."""
+    def tables(
+        self, rules: Rules, batch: Matches, all_events: np.ndarray, played_in: np.ndarray
+    ) -> Iterator[pa.Table]:
+        """The rows of those who have a page. The arguments are those that a `Batcher` hands on."""
+        self.matches += int(np.count_nonzero(are_real(batch) & (played_in == 0)))
         step = max(_SEATS_AT_ONCE * 4 // batch.most_players // min(batch.most_players, MOST_NAMED), 1)
         for start in range(0, len(batch), step):
             matches = batch.slice(start, start + step)
             events = all_events[batch.offsets[start] :][: len(matches.player)]
-            yield from self._of_batch(rules, matches, events)
+            yield from self._of_batch(rules, matches, events, played_in[start : start + step])
 
-    def _of_batch(self, rules: Rules, matches: Matches, events: np.ndarray) -> Iterator[pa.Table]:
+    def _of_batch(
+        self, rules: Rules, matches: Matches, events: np.ndarray, played_in: np.ndarray
+    ) -> Iterator[pa.Table]:
         match = np.repeat(np.arange(len(matches)), matches.sizes)
         is_match, pools = are_real(matches), self._people.pool[matches.player[matches.offsets[:-1]]]
         is_late = np.zeros(len(matches), bool)
@@ -66,7 +73,8 @@ class Seats:
         results = self._table(rules, matches, events, places, order, late, match[late]).select(_IN_RESULTS)
         for name, values in (
             # Set ratings are no matches, and take no number.
-            ("match", self.matches + np.cumsum(is_match)[match[late]]),
+            ("match", self._numbered + np.cumsum(is_match)[match[late]]),
+            ("played_in", played_in[match[late]]),
             ("is_race", 1 * (matches.side[matches.offsets[match[late] + 1] - 1] > 1)),
             ("behind", _counted_within(match[late], run_starts(match[late], events["place"][late]))),
             # Numbered as listed, since the log's own order may reveal accounts.
@@ -76,9 +84,10 @@ class Seats:
             results = results.append_column(name, [values])
         if len(late):
             self._latest = [self._last_of_each_pool(pa.concat_tables([*self._latest, results]))]
-        self.matches += int(is_match.sum())
+        self._numbered += int(is_match.sum())
         seats = order[self._has_page[matches.player[order]]]
-        yield self._table(rules, matches, events, places, order, seats, match[seats])
+        table = self._table(rules, matches, events, places, order, seats, match[seats])
+        yield table.append_column("played_in", [played_in[match[seats]]])
 
     @staticmethod
     def _for_results(
@@ -126,8 +135,9 @@ class Seats:
         has_bombs = (matches.left[seats] > 0) & rules.bombs.enabled
         bounds = offsets_of(others != mine)[pair_bounds]
         after_decay = own["rating_before"] - own["carry_change"]
-        ratings = after_decay - own["decay_change"], after_decay, own["rating_before"], own["rating_after"]
-        steps = [self._scales.points(player, each) for each in ratings]
+        before_decay = after_decay - own["decay_change"]
+        ratings = before_decay - own["other_pools_change"], before_decay, after_decay, own["rating_before"]
+        steps = [self._scales.points(player, each) for each in (*ratings, own["rating_after"])]
         deviation = own["deviation_after"] * rules.traits.points_per_deviation
         weight = np.ones(len(seats)) if matches.weight is None else matches.weight[match]
         return pa.table(
@@ -139,7 +149,7 @@ class Seats:
                 "scored": _percent(scored),
                 "expected": _percent(expected),
                 # Changes are those of the rounded figures, as in `history`.
-                **dict(zip(("decay", "carry", "change"), np.diff(steps, axis=0), strict=True)),
+                **dict(zip((*BETWEEN_MATCHES, "change"), np.diff(steps, axis=0), strict=True)),
                 "rating": steps[-1],
                 "deviation": self._scales.points(player, deviation),
                 "left": matches.left[seats],

@@ -53,8 +53,8 @@ def parts_of(view: LadderView, room: Room, top: int | None, runtime: Runtime) ->
         waiting: list[Spooled] = []
         sizes: list[int] = []
 
-        def add_matches(rules: Rules, matches: Matches, events: np.ndarray) -> None:
-            for table in seats.tables(rules, matches, events):
+        def add_matches(rules: Rules, matches: Matches, events: np.ndarray, played_in: np.ndarray) -> None:
+            for table in seats.tables(rules, matches, events, played_in):
                 waiting.append(spool.put(table.append_column("key", [shard[to_numpy(table["player"])]])))
                 sizes.append(len(table))
 
@@ -89,7 +89,7 @@ def parts_of(view: LadderView, room: Room, top: int | None, runtime: Runtime) ->
     ladder = {
         "as_of": view.as_of,
         "matches": seats.matches,
-        "pools": pools,
+        "pools": sorted(pools, key=lambda pool: not pool["includes"]),
         "days": plan.days,
         "starts_empty": standings.starts_empty,
         "snapshots": plan.snapshots,

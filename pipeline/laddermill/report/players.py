@@ -13,7 +13,7 @@ from laddermill.queries.leaderboard import next_decay
 from laddermill.queries.standings import own_filters, unranked_because
 from laddermill.rating.state import RATED
 from laddermill.replay.view import LadderView
-from laddermill.report.matches import CODES, RELATIONS, TEAMMATE, Rows
+from laddermill.report.matches import BETWEEN_MATCHES, CODES, RELATIONS, TEAMMATE, Rows
 from laddermill.report.plan import People, Plan, as_lists
 from laddermill.report.scales import Scales, steps_after
 from laddermill.report.standings import RECORD, Part, Standings
@@ -47,9 +47,10 @@ class Pages:
             numbers = [-1 - reasons.setdefault(reason, len(reasons)) for reason in own]
             rank[rows] = np.select(list(own.values()), numbers, rank[rows]) if own else rank[rows]
         self.reasons = list(reasons)
+        before_decay = states["rating"] + idle.elsewhere[players]
         steps = [
             scales.points(players, each)
-            for each in (states["rating"], idle.after_decay[players], idle.rating[players])
+            for each in (states["rating"], before_decay, idle.after_decay[players], idle.rating[players])
         ]
         now = view.calendar.end_of(view.as_of)
         falls, fallen = (each[players] for each in next_decay(view, standings.states, now))
@@ -67,8 +68,8 @@ class Pages:
             "costly": np.broadcast_to(costly, len(players)),
             "next_decay": np.stack([falls_at, scales.points(players, fallen)], axis=1)
             * (falls != NEVER)[:, None],
-            # The idle effects since the last match.
-            **dict(zip(("decay", "carry"), np.diff(steps, axis=0), strict=True)),
+            # Since the last match.
+            **dict(zip(BETWEEN_MATCHES, np.diff(steps, axis=0), strict=True)),
             # For the odds.
             "exact": np.stack([idle.rating[players], np.nan_to_num(deviation)], axis=1).round(4),
         }

@@ -18,6 +18,7 @@ from laddermill.rating.forecast import expectations
 from laddermill.rating.pace import ByPeriod, after_idle
 from laddermill.rating.rules import Rules
 from laddermill.rating.state import EVENT, VOID
+from laddermill.rating.terms import Terms
 from laddermill.replay.schedule import Era, Rulebook, as_key
 from laddermill.replay.view import LadderView
 
@@ -28,6 +29,15 @@ _ODDS_LEADS, _ODDS_DEVIATIONS = 81, 33
 
 def _decimals(era: Era) -> int:
     return decimals_for(era.rules.traits.centre)
+
+
+def _has_steps(book: Rulebook) -> bool:
+    """Whether a player's last row in a pool tells all that happens to their rating until the next.
+
+    It does not in a linked pool, which other pools move too, nor with a form, which fades all the time.
+    """
+    terms = (era.rules.pace for era in book.eras if isinstance(era.rules.pace, Terms))
+    return not any(pace.has_offset or pace.form_deviation or pace.rust for pace in terms)
 
 
 class Scales:
@@ -85,6 +95,8 @@ class Scales:
         cautions = {board.caution for board in boards if board.rank_by == "conservative"}
         return {
             "system": book.system,
+            "includes": self._view.pool_rules.pools[pool] in self._view.schedule.includes,
+            "has_steps": _has_steps(book),
             "decimals": _decimals(book.at(self._now)),
             # The page names these numbers only if they are true of every day.
             "provisional_games": enough.pop() if len(enough) == 1 else None,
@@ -147,7 +159,8 @@ def steps_after(view: LadderView, scales: Scales, table: pa.Table) -> Steps:
     state_type, _ = view.pool_rules.state_types
     found = [np.zeros((4, 0), np.int64)]
     for book, own in view.pool_rules.groups(player[waiting]):
-        if not any(era.rules.decay.enabled or era.settings.seasons.carry != 1 for era in book.eras):
+        moves = any(era.rules.decay.enabled or era.settings.seasons.carry != 1 for era in book.eras)
+        if not (moves and _has_steps(book)):
             continue
         every = waiting[own]
         for era, end in book.eras_between(NEVER, now):

@@ -16,6 +16,7 @@ from laddermill.queries.health import Causes
 from laddermill.queries.leaderboard import of_season
 from laddermill.queries.standings import ranked_players
 from laddermill.rating.rules import Rules
+from laddermill.replay.cursor import are_real
 from laddermill.replay.pool_rules import PoolRules
 from laddermill.replay.view import LadderView, copy_of
 from laddermill.report.plan import People, Plan, as_lists
@@ -25,10 +26,17 @@ _SEATS = 1 << 17
 
 
 class Batcher:
-    """Joins small batches of played matches, and hands them to `on_batch` by rulebook. End with `flush`."""
+    """Joins small batches of played matches, and hands them to `on_batch` by rulebook. End with `flush`.
 
-    def __init__(self, pool_rules: PoolRules, on_batch: Callable[[Rules, Matches, np.ndarray], None]) -> None:
+    `on_batch` gets the rules, the matches, their events and `played_in`. That is 0 for a match in its own
+    pool, and for its copy in an including pool, 1 more than the number of its own.
+    """
+
+    def __init__(
+        self, pool_rules: PoolRules, on_batch: Callable[[Rules, Matches, np.ndarray, np.ndarray], None]
+    ) -> None:
         self._pool_rules, self._on_batch = pool_rules, on_batch
+        self._includes = np.array([pool in pool_rules.schedule.includes for pool in pool_rules.pools], bool)
         self._held: list[tuple[Matches, np.ndarray]] = []
         self._seats = self._era = 0
 
@@ -44,9 +52,13 @@ class Batcher:
         if self._held:
             batches, events = zip(*self._held, strict=True)
             self._held, self._seats = [], 0
-            joined = np.concatenate(events)
-            for part in self._pool_rules.parts(Matches.concat(batches)):
-                self._on_batch(part.rules, part.matches, joined[part.seats])
+            matches, joined = Matches.concat(batches), np.concatenate(events)
+            pools = self._pool_rules.pool_of_player[matches.player[matches.offsets[:-1]]]
+            # A match's copies come right after it.
+            is_copy = self._includes[pools] & are_real(matches)
+            played_in = (1 + pools[run_heads(~is_copy)]) * is_copy
+            for part in self._pool_rules.parts(matches):
+                self._on_batch(part.rules, part.matches, joined[part.seats], played_in[part.rows])
 
 
 ROWS_PER_PART = 1000

@@ -75,6 +75,7 @@ function histogram({ start, step, counts }) {
 
 // Each kind of mark has a shape of its own, so that none depends on colour.
 const MARKS = {
+  elsewhere: ["From other pools", "M-3,0a3,3 0 1,0 6,0a3,3 0 1,0 -6,0z"],
   decay: ["Decay", "M-4,-3h8l-4,7z"],
   carry: ["Carried into a new season", "M-4,3h8l-4,-7z"],
   penalty: ["Disconnect penalty", "M0,-5l5,5l-5,5l-5,-5z"],

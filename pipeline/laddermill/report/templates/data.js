@@ -29,8 +29,9 @@ function part(name) {
 
 // Columns as rows. A column of zeros was left out, and these may have been.
 const ZEROS = Object.fromEntries(`rank rating deviation games wins draws losses no_page pool is_new rank_before rating_before
-  from_play from_decay from_carry from_penalties from_set kind scored expected decay carry change left forfeit split unnamed count
-  steps bombs costly field large is_race behind who match side place provisional tier merit only_here`.split(/\s+/).map((name) => [name, 0]));
+  from_play from_decay from_carry from_penalties from_set from_other_pools kind scored expected other_pools decay carry change
+  left forfeit split unnamed count played_in steps bombs costly field large is_race behind who match side place provisional tier
+  merit only_here`.split(/\s+/).map((name) => [name, 0]));
 
 function rowsOf(columns, length) {
   const names = Object.keys(columns);

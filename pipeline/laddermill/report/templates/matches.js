@@ -3,6 +3,12 @@
 const when = ({ minute }) => [element("span", { class: "day" }, dayOf(minute)), " ", element("span", { class: "quiet" }, clockOf(minute))];
 const sentence = (...parts) => [parts, " "];
 
+// In a pool that includes others, the one that a match was played in.
+function playedIn(row) {
+  const pool = poolNamed(row.played_in - 1);
+  return pool ? element("span", { class: "quiet played-in" }, " in ", element("bdi", {}, pool.name)) : false;
+}
+
 // The first few, with the rest behind a click.
 function folded(items, separator, most, unnamed = 0) {
   const [first, rest] = [items.slice(0, most), items.slice(most)];
@@ -24,9 +30,11 @@ function outcome(row) {
   return [tinted(row.scored - 50, word), row.forfeit ? " by forfeit" : scoreOf(row) && [" ", element("span", { class: "day" }, scoreOf(row))]];
 }
 
-// Decay and carry as `history` tells them: the kind of each, the rating that it left, and a sentence.
-function idleEffects({ decay, carry }, rating, since) {
+// The changes between matches as `history` tells them: the kind of each, the rating that it left, and a sentence.
+function idleEffects({ other_pools: elsewhere, decay, carry }, rating, since) {
+  const beforeDecay = rating - carry - decay;
   return present([
+    elsewhere !== 0 && { kind: "elsewhere", rating: beforeDecay, text: `From other pools: ${move(beforeDecay, elsewhere)} (${signed(elsewhere)}).` },
     decay !== 0 && { kind: "decay", rating: rating - carry, text: `Decay ${since}: ${move(rating - carry, decay)} (${signed(decay)}).` },
     carry !== 0 && { kind: "carry", rating, text: `Carried into a new season: ${move(rating, carry)} (${signed(carry)}).` }]);
 }
@@ -56,7 +64,7 @@ function matchesTable(label, name, rows, fetchMore) {
   const teammates = (row) => othersWho(row, ({ relation }) => relation === TEAMMATE);
   return table(label, [
     ["when left soft", "Date", (row) => [when(row), row.kind === RATED && element("span", { class: "narrow expectation" }, `Expected ${row.expected}%`)]],
-    ["name", "Opponents", (row) => [element("div", { class: "opponents" }, opponents(row)),
+    ["name", "Opponents", (row) => [element("div", { class: "opponents" }, opponents(row), playedIn(row)),
       element("div", { class: "quiet cause" }, teammates(row).length > 0 && sentence("With ", names(teammates(row)), "."), causes(row, name))]],
     ["result left", "Result", outcome],
     ["expected wide soft", "Expected", (row) => row.kind === RATED && `${row.expected}%`],
@@ -90,5 +98,5 @@ async function resultsView() {
   const unlisted = ({ unnamed }) => unnamed > 0 && element("span", { class: "quiet" }, ` (${counted(unnamed, "player")} not listed)`);
   return ["Latest results", card(heading("Latest results", ofPool()),
     note(`The last ${counted(matches.length, "match", "matches")}. Earlier ones are on the players' pages.`),
-    table("Latest results", [["when left soft", "Date", ([seat]) => when(seat)], ["name", "Result", result]], matches))];
+    table("Latest results", [["when left soft", "Date", ([seat]) => when(seat)], ["name", "Result", (match) => [result(match), playedIn(match[0])]]], matches))];
 }

@@ -1,6 +1,8 @@
 // Who rose and fell between two days. Each day's table has sums by cause, so a change is a subtraction.
 
-const CAUSES = { from_play: "Play", from_decay: "Decay", from_carry: "Carry", from_penalties: "Penalties", from_set: "Set" };
+const CAUSES = {
+  from_play: "Play", from_decay: "Decay", from_carry: "Carry", from_penalties: "Penalties", from_set: "Set", from_other_pools: "Other pools",
+};
 
 function moversTable(title, rows) {
   if (!rows.length) return null;

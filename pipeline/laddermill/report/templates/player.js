@@ -37,7 +37,7 @@ async function curveOf(page, [from, to]) {
     ...asPoints(idleBefore(row), row.minute),
     {
       minute: row.minute, rating: row.rating, deviation: row.deviation, row, mark: { [PENALTY]: "penalty", [SET]: "set" }[row.kind],
-      text: () => [row.kind !== SET && [outcome(row), " against ", opponents(row), ", "], row.kind === RATED && `expected ${row.expected}%, `,
+      text: () => [row.kind !== SET && [outcome(row), " against ", opponents(row), playedIn(row), ", "], row.kind === RATED && `expected ${row.expected}%, `,
         gain(row.change), ". ", causes(row, page.name)],
     },
     ...row.away.map(({ minute, rating, cause }) => ({ minute, rating, text: () => WHILE_AWAY[cause] }))]);
@@ -53,7 +53,9 @@ async function chartCard(pages, span) {
   return card(spanControls(span), ratingChart(curves, span.minutes),
     note(isCut ? `${FOR_SIZE} has only the later matches, so before those the chart shows how some days ended.`
       : curves.some((curve) => curve.isCoarse) && "This shows how some days ended. Zoom in to see each match.",
-    curves.some(({ stops }) => stops.some((stop) => stop.isAside && span.has(stop)))
+    !poolNamed(pages[0].pool).has_steps
+      ? "Ratings here also move between a player's matches. The chart shows that at their next match, or on the last day."
+      : curves.some(({ stops }) => stops.some((stop) => stop.isAside && span.has(stop)))
       && "A mark for decay or a new season adds up a whole break between matches, and stands at its end. The line shows each step on its day."));
 }
 

@@ -35,8 +35,8 @@ async function located(asked) {
   }
   const shared = ladder.pools.filter(({ number }) => found.every((pages) => pages.some(({ pool }) => pool === number)));
   const [oldest] = found.length ? shared.sort((a, b) => a.number - b.number) : [];
-  const [largest] = ladder.pools.toSorted((a, b) => b.players - a.players);
-  return ladder.pools.find(({ name }) => name === asked.pool) ?? oldest ?? largest;
+  const [first] = ladder.pools.toSorted((a, b) => b.includes - a.includes || b.players - a.players);
+  return ladder.pools.find(({ name }) => name === asked.pool) ?? oldest ?? first;
 }
 
 let renders = 0;
