@@ -56,8 +56,9 @@ def test_the_examples_run_as_written(page, tmp_path, request):
                 assert re.fullmatch(pattern, printed, re.S), f"{command}\n{printed}"
     if code := "".join(text for language, text in blocks(page) if language == "python"):
         python(code, cwd=tmp_path)
-    # This also shows that the sample's script still writes the sample.
-    assert (tmp_path / "data" / "sample.csv").read_bytes() == (ROOT / "data" / "sample.csv").read_bytes()
+    # This also shows that the samples' scripts still write the samples.
+    for name in ("sample.csv", "arena.csv"):
+        assert (tmp_path / "data" / name).read_bytes() == (ROOT / "data" / name).read_bytes()
 
 
 def test_links_lead_somewhere():
