@@ -29,7 +29,7 @@ def settings(kind, **pools):
         "decay": {"enabled": True, "period_days": 20},
         "bombs": {"enabled": True},
         "seasons": {"yearly": "06-01", "carry": 0.7},
-        "leaderboard": {"min_games": 0},
+        "leaderboard": {"min_games": 0, "columns": ["decays_at", "decays_to"]},
         "pools": {"z_all": {"includes": "*"}, **pools},
     }
 
@@ -41,8 +41,11 @@ def pages_of(parts):
 
 
 @pytest.mark.parametrize("kind", KINDS)
-def test_pages_agree_with_the_log_history_and_the_standings(cli, kind):
-    ladder = laddermill.rate(LOG, config=settings(kind), as_of=AS_OF)
+def test_pages_agree_with_the_log_history_and_the_standings(cli, write, kind):
+    days = (AS_OF - dt.timedelta(back) for back in (350, 250, 70))
+    rows = "".join(map("Ann,{},1800,{}\n".format, ("x", "z_all", "y"), days))
+    ratings = write("ratings.csv", "player,pool,rating,at\n" + rows)
+    ladder = laddermill.rate(LOG, config=settings(kind) | {"ratings": ratings}, as_of=AS_OF)
     parts, history = parts_of(ladder), ladder.history()
     pools, pages = pages_of(parts)
     assert parts["ladder"]["matches"] == 90 and list(pools.values()) == ["z_all", "x", "y"]
@@ -56,11 +59,13 @@ def test_pages_agree_with_the_log_history_and_the_standings(cli, kind):
         rows = rows.reindex(columns=["other_pools", "decay", "carry", "played_in", "steps"], fill_value=0)
         wanted = told.reindex(columns=["other_pools_change", "decay_change", "carry_change"], fill_value=0)
         assert np.abs(rows.iloc[:, :3].to_numpy() - wanted.to_numpy()).max() < 1
-        played_in = [pool_of_match[each] if pool == "z_all" else None for each in told.match_id]
+        played_in = [pool_of_match.get(each) if pool == "z_all" else None for each in told.match_id]
         assert [pools.get(number - 1) for number in rows.played_in] == played_in
         since = page["other_pools"] + page["decay"] + page["carry"]
         stored = round(told.rating_after[told.event != "void"].iloc[-1])
         assert stored + since == page["rating"] == round(board.rating[pool, name])
+        at, to = board.loc[(pool, name), ["decays_at", "decays_to"]]
+        assert page["next_decay"] == ([0, 0] if pd.isna(at) else [at.timestamp() // 60, round(to)])
         if rows.steps.any():
             stepped.add(pool)
             # The last step of an absence leaves the rating that the next match begins with.

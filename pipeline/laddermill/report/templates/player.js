@@ -77,6 +77,7 @@ async function playerView(asked) {
   if (matches.length < 25) matches.push(...(await earlier.next()));
 
   const facts = { Rating: withDeviation(page), Tier: tierOf(page), Peak: points(page.peak), Games: count(page.games), "W–D–L": record(page), Disconnects: page.disconnects };
+  const otherPools = ladder.pools.filter(({ number }) => number !== page.pool && pages.some(({ pool }) => pool === number));
   const top = card(
     bar(heading(element("bdi", {}, page.name), " ", badge(standing(page))),
       element("a", { class: "button", href: address("search", { with: page.id }) }, "Compare with…")),
@@ -85,8 +86,7 @@ async function playerView(asked) {
     note(idleSince(page).map(({ text }) => text),
       page.next_decay[0] !== 0 && `Without a match, the next decay is on ${dayOf(page.next_decay[0])}, when the rating will be ${points(page.next_decay[1])}.`,
       page.costly > 0 && page.bombs > 0 && aboutBombs(page),
-      pages.length > 1 && element("span", {}, "Also in ", joined(pages.filter((other) => other !== page).map((other) =>
-        link(address("player", { id: page.id, ...inPool(other.pool) }), poolNamed(other.pool).name)), ", "), ".")),
+      pages.length > 1 && element("span", {}, "Also in ", joined(otherPools.map(({ name }) => link(address("player", { id: page.id, pool: name }), name)), ", "), ".")),
     aboutMarks([page]));
   const list = card(element("h3", {}, "Matches"),
     note(span.said,
