@@ -13,7 +13,7 @@ from laddermill.cli.output import shown
 from report.test_in_browser import browser, visit  # noqa: F401
 from report.test_pages_in_browser import walk
 from report.test_privacy import parts_of
-from support import long_frame, random_matches
+from support import duels, long_frame, random_matches
 
 LOG = long_frame(random_matches(4, 90))
 AS_OF = LOG.played_at.max().date() + dt.timedelta(100)
@@ -75,6 +75,21 @@ def test_pages_agree_with_the_log_history_and_the_standings(cli, write, kind):
     assert stepped == {"apart": {"x", "y", "z_all"}, "linked": {"z_all"}, "with a form": set()}[kind]
 
 
+def test_the_odds_on_a_steady_scale_are_those_of_predict(cli):
+    """Newcomers keep losing and leaving, so the scale drifts, and Ann has been away for most of that."""
+    rows = [(0, "Ann", "Bob", 1), *((day, "Bob", f"p{day}", 1) for day in range(1, 80))]
+    config = {"system": "kalman", "rating": {"steady": True, "growth": 1500, "growth_games": 5}}
+    ladder = laddermill.rate(
+        duels(*rows).assign(pool="x"), config=config | {"pools": {"all": {"includes": "*"}}}
+    )
+    _, pages = pages_of(parts_of(ladder))
+    for row in ladder.predict("Ann", "Bob", neutral=True).itertuples():
+        (a, first), (b, second) = (pages[row.pool, name]["exact"] for name in ("Ann", "Bob"))
+        assert abs(a - b - (row.rating_a - row.rating_b)) > 20
+        attenuation = (1 + 3 * (np.log(10) / 400 * np.hypot(first, second) / np.pi) ** 2) ** -0.5
+        assert 1 / (1 + 10 ** (attenuation * (b - a) / 400)) == pytest.approx(row.expected, rel=1e-4)
+
+
 @pytest.mark.parametrize("kind", ["apart", "linked"])
 def test_whoever_is_hidden_in_an_included_pool_is_not_in_the_including_one(cli, kind):
     hidden = {"leaderboard": {"hidden": ["Ann"]}}
@@ -114,7 +129,7 @@ def test_linked_pools_in_a_browser(visit, cli):
     moves = [(f"{a:.0f}", f"{b:.0f}") for a, b in zip(before, after, strict=True) if round(a) != round(b)]
     found = stops.text.str.extract(r"^\S+ \d+ From other pools: (\d+) → (\d+)").dropna()
     assert list(found.itertuples(index=False, name=None))[: len(moves)] == moves != []
-    assert "also move between" in visitor.text
+    assert "also move between" in visitor.text and "Fading form or decay since the last match" in visitor.text
 
     for row in ladder.predict("Ann", "Bob", neutral=True).itertuples():
         visitor.open(f"#/compare?pool={row.pool}&a={ids['Ann']}&b={ids['Bob']}")

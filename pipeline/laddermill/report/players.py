@@ -58,6 +58,7 @@ class Pages:
         costly = view.pool_rules.values(
             now, lambda era: (era.rules.bombs.threshold + 1) * era.rules.bombs.enabled, players
         )
+        strength = idle.rating[players] + scales.drift_taken(standings.states, players)
         self._facts = {
             # For a player without a rank, -1 less the index of the reason in `reasons`.
             "rank": rank,
@@ -71,7 +72,7 @@ class Pages:
             # Since the last match.
             **dict(zip(BETWEEN_MATCHES, np.diff(steps, axis=0), strict=True)),
             # For the odds.
-            "exact": np.stack([idle.rating[players], np.nan_to_num(deviation)], axis=1).round(4),
+            "exact": np.stack([strength, np.nan_to_num(deviation)], axis=1).round(4),
         }
 
     def search(self) -> dict[str, list[Any]]:

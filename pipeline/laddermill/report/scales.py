@@ -18,7 +18,7 @@ from laddermill.rating.forecast import expectations
 from laddermill.rating.pace import ByPeriod, after_idle
 from laddermill.rating.rules import Rules
 from laddermill.rating.state import EVENT, VOID
-from laddermill.rating.terms import Terms
+from laddermill.rating.terms import Terms, levels_of
 from laddermill.replay.schedule import Era, Rulebook, as_key
 from laddermill.replay.view import LadderView
 
@@ -31,13 +31,17 @@ def _decimals(era: Era) -> int:
     return decimals_for(era.rules.traits.centre)
 
 
+def _has_form(book: Rulebook) -> bool:
+    paces = (era.rules.pace for era in book.eras)
+    return any(isinstance(pace, Terms) and (pace.form_deviation or pace.rust) for pace in paces)
+
+
 def _has_steps(book: Rulebook) -> bool:
     """Whether a player's last row in a pool tells all that happens to their rating until the next.
 
     It does not in a linked pool, which other pools move too, nor with a form, which fades all the time.
     """
-    terms = (era.rules.pace for era in book.eras if isinstance(era.rules.pace, Terms))
-    return not any(pace.has_offset or pace.form_deviation or pace.rust for pace in terms)
+    return book.role != "linked" and not _has_form(book)
 
 
 class Scales:
@@ -96,6 +100,7 @@ class Scales:
         return {
             "system": book.system,
             "includes": self._view.pool_rules.pools[pool] in self._view.schedule.includes,
+            "has_form": _has_form(book),
             "has_steps": _has_steps(book),
             "decimals": _decimals(book.at(self._now)),
             # The page names these numbers only if they are true of every day.
@@ -103,6 +108,13 @@ class Scales:
             "caution": cautions.pop() if len(cautions) == 1 else None,
             "odds": self._odds_of_book[book],
         }
+
+    def drift_taken(self, states: np.ndarray, players: np.ndarray) -> np.ndarray:
+        """What a steady scale has taken off each rating so far. A prediction goes by the sum."""
+        is_steady = self._view.pool_rules.values(
+            self._now, lambda era: isinstance(era.rules.pace, Terms) and era.rules.pace.steady, players
+        )
+        return levels_of(states)["drift_taken"][players] * is_steady if is_steady.any() else np.zeros(1)
 
     def odds(self, players: np.ndarray, table: pa.Table) -> Iterator[tuple[str, Any]]:
         """A part for each grid that these players need, given their standings of today."""

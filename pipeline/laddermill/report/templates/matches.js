@@ -33,9 +33,10 @@ function outcome(row) {
 // The changes between matches as `history` tells them: the kind of each, the rating that it left, and a sentence.
 function idleEffects({ other_pools: elsewhere, decay, carry }, rating, since) {
   const beforeDecay = rating - carry - decay;
+  const faded = here.pool.has_form ? "Fading form or decay" : "Decay";
   return present([
     elsewhere !== 0 && { kind: "elsewhere", rating: beforeDecay, text: `From other pools: ${move(beforeDecay, elsewhere)} (${signed(elsewhere)}).` },
-    decay !== 0 && { kind: "decay", rating: rating - carry, text: `Decay ${since}: ${move(rating - carry, decay)} (${signed(decay)}).` },
+    decay !== 0 && { kind: "decay", rating: rating - carry, text: `${faded} ${since}: ${move(rating - carry, decay)} (${signed(decay)}).` },
     carry !== 0 && { kind: "carry", rating, text: `Carried into a new season: ${move(rating, carry)} (${signed(carry)}).` }]);
 }
 const idleBefore = (row) => idleEffects(row, row.rating - row.change, "while away");
