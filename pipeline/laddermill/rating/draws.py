@@ -4,31 +4,41 @@ import numpy as np
 
 from laddermill.base.compiling import inlined, kernel, readonly
 from laddermill.model.calendar import NEVER
-from laddermill.rating.seats import score, total_sides
+from laddermill.rating.seats import total_sides
 from laddermill.rating.state import POOL, Record, Room
 from laddermill.rating.system import Formulas, Traits
 
 # Above this, the weaker side's chance of a win could be negative.
 _HIGHEST_RATE = 0.5
+# Predicting every match would slow a long replay. So after a pool's first so many, one in so many stands for
+# the others.
+_ALL_UP_TO, _THEN_EVERY = 100_000, 16
 
 
 @inlined
-def count_result(pool: Record, expected: float, scored: float) -> None:
-    pool.draws += scored == 0.5
-    pool.exposure += 4 * expected * (1 - expected)
+def count_result(pool: Record, is_draw: bool) -> int:
+    """Returns how many matches this one's expected score stands for in `count_exposure`, which may be 0."""
+    pool.results, pool.draws = pool.results + 1, pool.draws + is_draw
+    if pool.results <= _ALL_UP_TO:
+        return 1
+    return 0 if pool.results % _THEN_EVERY else _THEN_EVERY
 
 
 @inlined
-def outcome_of_two(system: Formulas, traits: Traits, room: Room, count: int) -> tuple[float, float]:
-    """Side 0's expected score and its score, in a match of two sides."""
+def count_exposure(pool: Record, matches: int, expected: float) -> None:
+    pool.exposure += matches * 4 * expected * (1 - expected)
+
+
+@inlined
+def expected_of_two(system: Formulas, traits: Traits, room: Room, count: int) -> float:
+    """Side 0's expected score in a match of two sides."""
     seats, first, second = room.seats, 0, 1
     if count > 2:
         for index in range(count):
             first, second = (first, index) if seats[index].side else (index, second)
-    scored = score(seats[first], seats[second])
     total_sides(seats, count, 0.0, traits.average_teams, room.sides)
     if count == 2 or traits.by_sides:
-        return system.expected(seats[first], seats[second], room.sides), scored
+        return system.expected(seats[first], seats[second], room.sides)
     total = 0.0
     for index in range(count):
         if seats[index].side == 0:
@@ -36,7 +46,7 @@ def outcome_of_two(system: Formulas, traits: Traits, room: Room, count: int) -> 
                 if seats[other].side:
                     share = seats[index].share * seats[other].share
                     total += share * system.expected(seats[index], seats[other], room.sides)
-    return total / (room.sides[0].size * room.sides[1].size), scored
+    return float(total / (room.sides[0].size * room.sides[1].size))
 
 
 def draw_rates(pools: np.ndarray) -> np.ndarray:
@@ -51,11 +61,9 @@ class DrawRates:
     def __init__(self, pools: np.ndarray) -> None:
         # `rate` holds for all of `day`.
         self._fits = np.zeros(len(pools), [*POOL.descr, ("rate", "f8"), ("day", "i8")])
-        self._fits["draws"], self._fits["exposure"], self._fits["day"] = (
-            pools["draws"],
-            pools["exposure"],
-            NEVER,
-        )
+        self._fits["day"] = NEVER
+        for name in POOL.names or ():
+            self._fits[name] = pools[name]
 
     def before_each(
         self, pool: np.ndarray, expected: np.ndarray, scored: np.ndarray, days: np.ndarray | None = None
@@ -82,7 +90,7 @@ def _fit(
             fit.rate = min(fit.draws / fit.exposure, _HIGHEST_RATE) if fit.draws else 0.0
         rates[match] = fit.rate
         if not np.isnan(scored[match]):
-            count_result(fit, expected[match], scored[match])
+            count_exposure(fit, count_result(fit, scored[match] == 0.5), expected[match])
 
 
 def chances(expected: np.ndarray, rate: np.ndarray) -> dict[str, np.ndarray]:

@@ -26,7 +26,7 @@ from laddermill.rating.disconnects import (
     settle_unfinished,
     spare_teammates,
 )
-from laddermill.rating.draws import count_result, outcome_of_two
+from laddermill.rating.draws import count_exposure, count_result, expected_of_two
 from laddermill.rating.rules import FORFEIT_IT, Rules
 from laddermill.rating.seats import LEAST_WEIGHT, bounded, note_terms, pull_newcomers, sort_seats
 from laddermill.rating.state import (
@@ -265,10 +265,15 @@ def _rate(
     player = batch.player[first]
     pool, level = states.pools[states.players[player].pool], rules.pace.level_of(states.players, player)
     if rated == 2 or _has_two_sides(seats, rated):
-        expected, scored = outcome_of_two(rules.system, rules.traits, room, rated)
-        count_result(pool, expected, scored)
-        if level != player:
-            count_result(states.pools[states.players[level].pool], expected, scored)
+        is_draw, shared = seats[0].place == seats[rated - 1].place, states.pools[states.players[level].pool]
+        own_part, shared_part = (
+            count_result(pool, is_draw),
+            count_result(shared, is_draw) if level != player else 0,
+        )
+        if own_part or shared_part:
+            expected = expected_of_two(rules.system, rules.traits, room, rated)
+            count_exposure(pool, own_part, expected)
+            count_exposure(shared, shared_part, expected)
     if weight >= LEAST_WEIGHT:
         stat, against = batch.stat, batch.stat_against
         rules.system.update(Match(seats, rated, room.sides, room.player, pool, stat, against, margin, weight))

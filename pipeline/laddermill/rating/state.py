@@ -32,8 +32,8 @@ STATE = np.dtype(
     align=True,
 )
 
-# A pool. Its draws so far, and how many a rate of 1 would have given.
-POOL = np.dtype([("draws", "f8"), ("exposure", "f8")])
+# A pool. Its matches of two sides so far, the draws, and how many a rate of 1 would have given.
+POOL = np.dtype([("results", "i8"), ("draws", "i8"), ("exposure", "f8")])
 
 # The types of further fields, by their names. Each starts at 0.
 Fields = dict[str, str]
