@@ -28,6 +28,9 @@ class LadderAnswer(TableAnswer):
     def pool_count(self) -> int:
         return len(self._view.index.pools)
 
+    def includes_others(self, pool: str) -> bool:
+        return pool in self._view.schedule.includes
+
     def local(self, time: dt.datetime) -> dt.datetime:
         return time.astimezone(self._view.calendar.zone)
 
@@ -51,12 +54,13 @@ class Standings(LadderAnswer):
 
 
 class LastRating(NamedTuple):
-    """A player's rating in one pool: after their last match, after decay, and after a season's carry."""
+    """A player's rating in one pool: after their last match, other pools' matches, decay and carry."""
 
     day: dt.date
     pool: str
     player: str
     stored: float
+    after_others: float
     after_decay: float
     rating: float
 
@@ -70,14 +74,15 @@ class History(LadderAnswer):
     in_words: bool = False
 
     def last_ratings(self) -> Iterator[LastRating]:
-        """On the last day, with the decay and carry that no match has stored yet. Only for one player."""
+        """On the last day, with the changes that no match has stored yet. Only for one player."""
         if self.player is None:
             return
         view, day = self._view, self._view.day(self.until)
         states = view.states_on(day)
         idle = view.after_idle(states, day)
+        steps = states["rating"], states["rating"] + idle.elsewhere, idle.after_decay, idle.rating
         for number in (view.labels.find(self.player, self.pool) & states["listed"]).nonzero()[0]:
-            ratings = (float(each[number]) for each in (states["rating"], idle.after_decay, idle.rating))
+            ratings = (float(each[number]) for each in steps)
             pool = view.pool_rules.pools[view.index.pool[number]]
             yield LastRating(day, pool, view.labels.shown[number].as_py(), *ratings)
 

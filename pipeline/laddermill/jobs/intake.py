@@ -58,6 +58,7 @@ def parse(job: Job, scanned: Scan) -> Intake:
         forgotten=job.forgotten,
         true_names=aliases_of(job).true_names if settings.aliases else None,
         latest=FOREVER if "dates" in job.request.accept else scanned.latest,
+        including=tuple(job.schedule.includes),
     )
     refuse_other_ids(base, settings.log, files)
     roster = job.base.roster()
@@ -135,7 +136,7 @@ def _as_read_before(job: Job, fed: FedFile, how: ReadOptions, roster: Roster) ->
         with contextlib.suppress(DataError):
             feed = read_feed(
                 [replace(fed.file, source={})],
-                replace(how, log=log),
+                replace(how, log=log, including=()),
                 roster,
                 job.base.version.day_first,
                 job.runtime,

@@ -111,6 +111,21 @@ def _check_stored_have_home(
             raise no_home(copy.path, is_held=True)
 
 
+def refuse_matches_in_including_pools(view: LadderView) -> None:
+    """A log's row in such a pool is a bad row, but stored matches are not read again."""
+    pools, tags = view.roster.pools.strings.to_pylist(), view.roster.names.tags
+    is_including = np.array([pool in view.schedule.includes for pool in pools], bool)
+    if not is_including.any():
+        return
+    for matches in view.reader.matches(with_ids=False):
+        own = tags.take(matches.player)
+        if len(found := own[is_including.take(own)]):
+            raise UsageError(
+                f"The pool {quoted(pools[found[0]])} has matches of its own, so it cannot have includes. "
+                'Give includes to a new pool, as in [pools.overall] with includes = "*".'
+            )
+
+
 def takes_handicaps(system: str) -> bool:
     return "handicap_points" in find_system(system).keys
 
@@ -136,19 +151,23 @@ def ignored_handicaps(system: str, pool: str) -> str:
 
 
 def refuse_ignored_handicaps(base: Version, view: LadderView, logs: list[ParsedLog]) -> None:
-    """Matches are loaded only if they may have just come with handicaps, or a pool's system has changed."""
+    """Matches are loaded only if they may have just come with handicaps, or the pools' rules have changed."""
     systems = {pool: view.schedule.rulebook(pool).system for pool in view.pool_rules.pools}
     ignoring = {pool for pool, system in systems.items() if not takes_handicaps(system)}
     if not ignoring:
         return
     segments = view.reader.version.segments
     before = Schedule.of(base)
-    if not base.segments or not any(takes_handicaps(before.rulebook(pool).system) for pool in ignoring):
+    has_changed = before.includes != view.schedule.includes or any(
+        takes_handicaps(before.rulebook(pool).system) for pool in ignoring
+    )
+    if not base.segments or not has_changed:
         if not any("handicap" in log.layout.columns for log in logs):
             return
         known = {segment.file for segment in base.segments}
         segments = tuple(segment for segment in segments if segment.file not in known)
-    if pools := [pool for pool in pools_with_handicaps(view, segments) if pool in ignoring]:
+    played = pools_with_handicaps(view, segments)
+    if pools := [pool for own in played for pool in (own, *view.schedule.including(own)) if pool in ignoring]:
         key = "system" if len(systems) == 1 else key_of(("pools", pools[0], "system"))
         choice = shlex.quote(plain(f"{key}=glicko"))
         raise UsageError(

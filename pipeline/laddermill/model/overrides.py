@@ -26,8 +26,9 @@ from laddermill.model.settings import (
 Overrides = dict[str, Any]
 
 _POOL_KEY = re.compile(
-    rf"""pools\.("[^"]*"|'[^']*'|.+?)(?:\.((?:{"|".join(Settings._fields)})\b.*))?""", re.S
+    rf"""pools\.("[^"]*"|'[^']*'|.+?)(?:\.((?:includes|{"|".join(Settings._fields)})\b.*))?""", re.S
 )
+_AMENDABLE = (*PLAYER_LISTS, "includes")
 
 
 def pool_of_key(key: str) -> tuple[str | None, str]:
@@ -63,9 +64,9 @@ def key_of(path: tuple[str, ...]) -> str:
 
 
 def amended_list(key: str) -> str | None:
-    """The one of PLAYER_LISTS that a key such as `banned+` adds to or takes from."""
+    """The list that a key such as `banned+` adds to or takes from."""
     name = pool_of_key(key)[1][:-1].strip()
-    return name if key.endswith(("+", "-")) and name in PLAYER_LISTS else None
+    return name if key.endswith(("+", "-")) and name in _AMENDABLE else None
 
 
 def parse_override(key: str, text: str) -> Any:
@@ -80,7 +81,7 @@ def parse_override(key: str, text: str) -> Any:
         return [] if key.endswith(("+", "-")) else None  # None is back to the default.
     if key in ("log.sheet", "log.query", "log.team_separator", "log.pool", "log.id_prefix"):
         return value if isinstance(value, str) else text
-    lists = (*PLAYER_LISTS, "log.fill_down", "leaderboard.columns")
+    lists = (*_AMENDABLE, "log.fill_down", "leaderboard.columns")
     if pool_of_key(key)[1].rstrip("+- ") in lists and not isinstance(value, list):
         return [value if isinstance(value, str) else text]
     return value
@@ -112,7 +113,7 @@ def _check_shape(given: Given) -> None:
 
 
 def _with_list_changed(given: Given, pool: str | None, key: str, names: list[Any], adds: bool) -> Given:
-    """Players added to one of PLAYER_LISTS, or taken off it, also in the changes and pools."""
+    """Names added to a list, or taken off it, also in the changes and pools."""
     spellings = {clean_name(str(name)) for name in names}
 
     def changed(table: Given) -> Given:

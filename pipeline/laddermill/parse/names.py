@@ -10,10 +10,10 @@ import pyarrow.compute as pc
 from laddermill.base import limits
 from laddermill.base.arrays import to_numpy
 from laddermill.base.hashing import string_buffers
-from laddermill.base.text import clean_name
+from laddermill.base.text import clean_name, quoted
 from laddermill.model.roster import DEFAULT_POOL, Codes, Roster, without_case
 from laddermill.model.settings import Log
-from laddermill.parse.faults import RowFault
+from laddermill.parse.faults import Fault, RowFault
 from laddermill.parse.rows import Rows
 from laddermill.parse.values import BLANK_WORDS, Unusable, cell_key, cleaned, distinct
 
@@ -25,6 +25,10 @@ MISSING_POOL = RowFault(
     "The pool is missing.",
     f"Fill it in, or name the pool of such rows in log.pool, as in --set log.pool={DEFAULT_POOL}. If a blank "
     "stands for the pool above, name its header in log.fill_down.",
+)
+_OWN_POOL = (
+    "A pool with includes rates the matches of other pools, and has none of its own. Name the pool that the "
+    "match was played in, in the log or in log.pool, or give the pool with includes another name."
 )
 # NA may be North America.
 _NO_POOL = {*BLANK_WORDS, "#n/a", "nan"} - {"na"}
@@ -40,8 +44,11 @@ class Seat(NamedTuple):
 
 
 class NameReader:
-    def __init__(self, ignore_case: bool, true_names: TrueNames | None = None) -> None:
-        self._ignore_case, self._true_names = ignore_case, true_names
+    def __init__(
+        self, ignore_case: bool, true_names: TrueNames | None = None, including: Sequence[str] = ()
+    ) -> None:
+        """`including` are the pools that include others, in which a row is bad."""
+        self._ignore_case, self._true_names, self._including = ignore_case, true_names, including
         self.roster = Roster()
         self._spellings = Codes()
         # Whole numbers are looked up by their bytes, so that only a new one is turned into text.
@@ -52,6 +59,17 @@ class NameReader:
 
     def pools(self, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
         """Each row's pool as a code, and whether the row lacks a pool that it ought to have."""
+        codes, is_missing = self._pools(rows)
+        for pool in self._including:
+            is_in_it = to_numpy(pc.equal(self.roster.pools.strings, pool))[codes] & ~is_missing
+            where = f"in the pool {quoted(pool)}, which has includes."
+            if rows.has("pool"):
+                rows.reject(is_in_it, "pool", Fault(f"puts the match {where}", _OWN_POOL))
+            else:
+                rows.reject(is_in_it, None, RowFault(f"By log.pool, the match is {where}", _OWN_POOL))
+        return codes, is_missing
+
+    def _pools(self, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
         is_missing = np.zeros(len(rows), bool)
         if not rows.has("pool"):
             return np.full(len(rows), self._pool_codes(pa.array([""]), rows.log)[0]), is_missing

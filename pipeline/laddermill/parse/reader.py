@@ -70,6 +70,8 @@ class ReadOptions:
     advance: Advance = ignore
     # Applies aliases, to find a winner or a leaver who is not spelled like any of the row's players.
     true_names: TrueNames | None = None
+    # The pools that include others. No row may be in one.
+    including: tuple[str, ...] = ()
     # For matches that are split across files (see parts.py): whether there are other files, the ids that
     # they share with this one, and all the rows of the matches that this one has pieces of.
     has_others: bool = False
@@ -225,9 +227,8 @@ def _read_once(
 ) -> ParsedLog:
     times = TimeReader(log, ZoneInfo(log.timezone or how.timezone), how.assume_day_first)
     words = Vocabulary(log, how.forgotten)
-    state = ParseState(
-        NameReader(bool(log.ignore_case), how.true_names), times, words, first_row, how.are_fixtures
-    )
+    names = NameReader(bool(log.ignore_case), how.true_names, how.including)
+    state = ParseState(names, times, words, first_row, how.are_fixtures)
 
     def note_skipped(chunk: Chunk) -> None:
         # Nothing in a skipped row is an error, not even an id that cannot be read.

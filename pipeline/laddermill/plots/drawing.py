@@ -32,11 +32,15 @@ from laddermill.plots.slide import (
 )
 from laddermill.plots.thinning import last_rows, leaders, split_pools
 from laddermill.queries.diff.changes import STATUSES, movers
-from laddermill.queries.health import drift
+from laddermill.queries.health import PARTS, drift
 
 Words = tuple[str, str]
 _BARS = 10
-_DASHES: tuple[Any, ...] = ("-", "--", "-.", ":", (0, (5, 1, 1, 1, 1, 1)))
+_DASHES: tuple[Any, ...] = ("-", "--", "-.", ":", (0, (5, 1, 1, 1, 1, 1)), (0, (8, 2)))
+
+
+def _causes(rows: pa.Table) -> dict[str, tuple[str, str]]:
+    return {name: look for name, look in CAUSES.items() if name in rows.column_names}
 
 
 def _dots(values: np.ndarray) -> dict[str, Any]:
@@ -56,7 +60,7 @@ def health(rows: pa.Table, spread: Axes, causes: Axes) -> Words:
         ("mean_rating", "mean", RED, "--"),
     ):
         spread.plot(days, numbers(rows, name), c=colour, ls=dashes, label=text, **_dots(mean))
-    for (name, (text, colour)), dashes in zip(CAUSES.items(), _DASHES, strict=True):
+    for (name, (text, colour)), dashes in zip(_causes(rows).items(), _DASHES, strict=False):
         total = np.nancumsum(numbers(rows, name))
         if name == "from_play" or total.any():
             # Where play only moves points between players, rounding errors would fill the plot.
@@ -112,14 +116,14 @@ def diff(rows: pa.Table, spread: Axes, moves: Axes) -> Words:
         way = "higher" if change[0] > 0 else "lower"
         return f"{names[0]} differs most, and is {size} {way} in the second", caption
     gains, losses = np.zeros((2, len(top)))
-    for name, (text, colour) in CAUSES.items():
+    for name, (text, colour) in _causes(top).items():
         if (part := numbers(top, name)).any():
             moves.barh(places, part, left=np.where(part > 0, gains, losses), color=colour, label=text)
             gains, losses = gains + part.clip(min=0), losses + part.clip(max=0)
     moves.plot(change, places, "D", mfc="white", mec=BLACK, label="net")
     moves.use_sticky_edges = False
     legend(moves)
-    cause = CAUSES[max(CAUSES, key=lambda name: numbers(top, name)[0] * change[0])][0]
+    cause = CAUSES[max(_causes(top), key=lambda name: numbers(top, name)[0] * change[0])][0]
     verb = "rose" if change[0] > 0 else "fell"
     return f"{names[0]} {verb} most, by {size}, chiefly through {cause}", caption
 
@@ -235,7 +239,7 @@ class _Kind(NamedTuple):
 
 
 _WIDTH, _HEIGHT = 40 / 3, 7.5
-_HEALTH = f"pool as_of matches active mean_rating spread p10 p50 p90 p99 {' '.join(CAUSES)}"
+_HEALTH = f"pool as_of matches active mean_rating spread p10 p50 p90 p99 {' '.join(PARTS)}"
 _KINDS = (
     _Kind(health, _HEALTH, 2, "matches"),
     _Kind(diff, "pool player status rating_from rating_to rating_change", 2),

@@ -30,6 +30,7 @@ CAUSES = {
     "from_carry": ("season carry", GREEN),
     "from_penalties": ("penalties", BLACK),
     "from_set": ("set ratings", PINK),
+    "from_other_pools": ("other pools", SKY),
 }
 # For the scripts that matplotlib's own font lacks, as Linux, macOS and Windows have them.
 _FALLBACKS = (

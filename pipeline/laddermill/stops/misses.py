@@ -100,19 +100,26 @@ class _NearMisses:
         self._held, self._view, self._version = diff.held, diff.view, diff.view.reader.version
 
     def in_pool_tables(self) -> Iterator[Stop]:
-        names, pools = self._view.schedule.names, self._view.pool_rules.pools
-        if not names:
+        schedule, pools = self._view.schedule, self._view.pool_rules.pools
+        if not schedule.names:
             return
-        had = Schedule.of(self._held.version).names if self._held else []
-        new_pools = sorted(set(pools) - set(self._diff.had["pool"].to_pylist()))
-        for name in sorted(set(names) - set(pools)):
-            if like := nearly_fitting(name, pools, new_pools if name in had else pools):
-                yield Stop(
-                    "names",
-                    f"The settings for {quoted(name)} would not apply to the pool {quoted(like)}.",
-                    "If that one is meant, spell it as the logs do. A * stands for any text.",
-                    listed([name, like]),
-                )
+        before = Schedule.of(self._held.version) if self._held else Schedule({})
+        new_pools = set(pools).difference(self._diff.had["pool"].to_pylist(), before.includes)
+
+        def stops(name: str, is_old: bool, known: list[str], cause: str) -> Iterator[Stop]:
+            among = sorted(new_pools.intersection(known)) if is_old else known
+            if like := nearly_fitting(name, known, among):
+                answer = f"{_SPELL} A * stands for any text."
+                yield Stop("names", f"{cause} the pool {quoted(like)}.", answer, listed([name, like]))
+
+        for name in sorted(set(schedule.names).difference(pools, schedule.includes)):
+            cause = f"The settings for {quoted(name)} would not apply to"
+            yield from stops(name, name in before.names, pools, cause)
+        played = [pool for pool in pools if pool not in schedule.includes]
+        for pool, patterns in schedule.includes.items():
+            for name in sorted(set(patterns) - set(played)):
+                cause = f"{quoted(pool)} includes {quoted(name)}, which would leave out"
+                yield from stops(name, name in before.includes.get(pool, ()), played, cause)
 
     def _as_stops(self, key: str, misses: Mapping[str, str], answer: str = _SPELL) -> Iterator[Stop]:
         pairs = {listed(pair): pair for pair in misses.items()}
@@ -172,7 +179,8 @@ class _NearMisses:
 
     def _in_ratings(self, table: pa.Table) -> Iterator[Stop]:
         diff, key = self._diff, "ratings"
-        pools, known = pc.unique(table["pool"]), self._view.roster.pools.strings
+        pools, including = pc.unique(table["pool"]), pa.array(list(self._view.schedule.includes), pa.string())
+        known = pa.concat_arrays([self._view.roster.pools.strings, including])
         old_pools = pa.concat_arrays([known, diff.held_column(key, "pool")])
         yield from self._as_stops(key, near_misses(pools.filter(not_among(pools, old_pools)), known))
 

@@ -14,6 +14,7 @@ CAUSES = {
     "from_carry": "Carry",
     "from_penalties": "Penalties",
     "from_set": "Set",
+    "from_other_pools": "Other pools",
 }
 
 
@@ -21,6 +22,7 @@ def points_by_cause(rows: pa.Table, decimals: int) -> str:
     sums = (
         f"{title.lower()} {shown(pc.sum(rows[name]).as_py() or 0, decimals, signed=True)}"
         for name, title in CAUSES.items()
+        if name in rows.column_names
     )
     return f"Points over all players: {', '.join(sums)}."
 

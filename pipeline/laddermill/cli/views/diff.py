@@ -133,7 +133,7 @@ def _show_earliest(diff: Diff, rows: list[dict[str, Any]]) -> None:
         first, count = rows[0], len(players) - players["first_match"].null_count
         say(plain(f"The earliest difference is at match {first['match_id']}."), bold=True)
         if has_ladder and first["ours"] is None:
-            names = listed([row["player"] for row in rows], _PLAYERS)
+            names = listed(list(dict.fromkeys(row["player"] for row in rows)), _PLAYERS)
             say(plain(f"The table has it for {names}, and the ladder does not. Is it in the logs?"))
         elif has_ladder:
             _show_inputs(diff, rows)
@@ -143,14 +143,15 @@ def _show_earliest(diff: Diff, rows: list[dict[str, Any]]) -> None:
 
 def _show_inputs(diff: Diff, rows: list[dict[str, Any]]) -> None:
     """What went into the ladder's rating of the earliest match that differs."""
-    pool, theirs = rows[0]["pool"], {row["player"]: row["theirs"] for row in rows}
+    pool = rows[0]["pool"]
+    theirs = {row["player"]: row["theirs"] for row in rows if row["pool"] == pool}
     history = diff.match_history(rows[0])
     seats = sorted(history.table.to_pylist(), key=lambda row: row["player"] not in theirs)[:_PLAYERS]
     for row in seats:
         row["theirs"] = theirs.get(row["player"])
         row["change"] = row["rating_after"] - row["rating_before"]
         row["their_change"] = None if row["theirs"] is None else row["theirs"] - row["rating_before"]
-        row["idle"] = row["decay_change"] + row["carry_change"] or None
+        row["idle"] = row["decay_change"] + row["carry_change"] + row.get("other_pools_change", 0) or None
     local = history.local(seats[0]["played_at"])
     system = history.era(pool, local.date()).settings.system
     where = f" in {pool}" if history.pool_count > 1 else ""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import datetime as dt
+import itertools
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING
 
@@ -35,8 +36,11 @@ def show_ranked(standings: Standings, ranked: pa.Table, all_pools: bool = True) 
         return
     has_groups = "group" in ranked.column_names and pc.max(ranked["group"]).as_py() > 1
     sizes = {entry["values"]: entry["counts"] for entry in pc.value_counts(ranked["pool"]).to_pylist()}
-    pools = list(sizes) if all_pools else sorted(sizes, key=lambda pool: -sizes[pool])[:_POOLS_SHOWN]
-    rows: dict[str, list[Row]] = {pool: [] for pool in sorted(pools)}
+    is_later = {pool: not standings.includes_others(pool) for pool in sizes}
+    pools = sorted(sizes, key=lambda pool: (is_later[pool], -sizes[pool]))[
+        : None if all_pools else _POOLS_SHOWN
+    ]
+    rows: dict[str, list[Row]] = {pool: [] for pool in sorted(sorted(pools), key=is_later.__getitem__)}
     tops = standings.leaders(ranked, SHOWN_BY_DEFAULT)
     for row in tops.filter(pc.is_in(tops["pool"], pa.array(pools))).to_pylist():
         rows[row["pool"]].append(row)
@@ -49,8 +53,8 @@ def show_ranked(standings: Standings, ranked: pa.Table, all_pools: bool = True) 
         show_rows(leaders, _columns(standings, leaders, has_groups))
     if any(row.get("provisional") for leaders in rows.values() for row in leaders):
         say("A rating with ? is provisional: it rests on few games.")
-    if len(pools) < len(sizes):
-        say(f"\nladdermill leaderboard shows the other {len(sizes) - len(pools):,} pools.")
+    if rest := len(sizes) - len(pools):
+        say(f"\nladdermill leaderboard shows the other {counted(rest, 'pool') if rest > 1 else 'pool'}.")
 
 
 def _columns(standings: Standings, rows: list[Row], has_groups: bool) -> Columns:
@@ -118,15 +122,30 @@ def _move(before: float, after: float, places: int) -> str:
     return f"{first} -> {second} ({shown(float(second) - float(first), places, signed=True)})"
 
 
+def _steps(ratings: Iterable[float], phrases: Iterable[str], places: int) -> Iterable[str]:
+    """A sentence for each step from one rating to the next, if it shows in the rounded figures."""
+    for phrase, (before, after) in zip(phrases, itertools.pairwise(ratings), strict=True):
+        if shown(before, places) != shown(after, places):
+            yield f"{phrase}: {_move(before, after, places)}."
+
+
+def _has_form(history: History, pool: str, day: dt.date) -> bool:
+    """The fading of a form counts as decay, though it may raise a rating."""
+    rating = history.era(pool, day).settings.rating
+    return bool(rating.get("form_deviation") or rating.get("rust"))
+
+
 def _lines(history: History, row: Row, day: dt.date) -> Iterable[str]:
     settings, places = history.era(row["pool"], day).settings, history.decimals(row["pool"], day)
     player, before, event = row["shown"], row["rating_before"], row["event"]
     after_decay = before - row["carry_change"]
-    if row["decay_change"]:
-        decay = _move(after_decay - row["decay_change"], after_decay, places)
-        yield f"{player}'s rating decayed while they were away: {decay}."
-    if row["carry_change"]:
-        yield f"{player}'s rating was carried into a new season: {_move(after_decay, before, places)}."
+    after_others = after_decay - row["decay_change"]
+    ratings = after_others - row.get("other_pools_change", 0), after_others, after_decay, before
+    decayed = "decayed while they were away"
+    if _has_form(history, row["pool"], day):
+        decayed = "moved between matches, by fading form or decay"
+    verbs = "moved with their results in other pools", decayed, "was carried into a new season"
+    yield from _steps(ratings, (f"{player}'s rating {verb}" for verb in verbs), places)
 
     move = _move(before, row["rating_after"], places)
     if event == "set":
@@ -177,15 +196,13 @@ def _shortened(names: str | None) -> str:
 
 
 def _show_last_ratings(history: History) -> None:
-    for day, pool, player, stored, after_decay, rating in history.last_ratings():
+    for day, pool, player, *ratings in history.last_ratings():
         places = history.decimals(pool, day)
         where = f" ({pool})" if history.pool_count > 1 else ""
-        line = f"{day}{where}  {player} stands at {shown(rating, places)}."
-        if after_decay != stored:
-            line += f" Decay since the last match: {_move(stored, after_decay, places)}."
-        if rating != after_decay:
-            line += f" Carried into a new season: {_move(after_decay, rating, places)}."
-        say(plain(line))
+        line = f"{day}{where}  {player} stands at {shown(ratings[-1], places)}."
+        decay = "Fading form or decay" if _has_form(history, pool, day) else "Decay"
+        phrases = "From other pools", f"{decay} since the last match", "Carried into a new season"
+        say(plain(" ".join([line, *_steps(ratings, phrases, places)])))
 
 
 def show_health(health: Health) -> None:

@@ -318,7 +318,7 @@ def days_of(view: LadderView, players: pa.Table, until: dt.date) -> dict[dt.date
     is_one = Roster.from_arrow(players).add(view.index.table()) < len(players)
     counts, carried = {}, np.zeros(0, np.int64)
     for matches in view.replay_input.batches(NEVER, calendar.end_of(until)):
-        matches = matches.filter(are_real(matches))
+        matches = view.replay_input.with_copies(matches.filter(are_real(matches)))
         if not matches:
             continue
         days = calendar.days_of(matches.time) + dt.date(1970, 1, 1).toordinal()
