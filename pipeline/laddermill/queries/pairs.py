@@ -94,16 +94,16 @@ def _meetings(matches: Matches, events: np.ndarray) -> Iterator[pa.Table]:
 def _added_up(meetings: pa.Table, games: np.ndarray) -> np.ndarray:
     keys = to_numpy(meetings["key"])
     order = np.argsort(keys)
-    starts = np.flatnonzero(run_starts(keys := keys[order]))
+    is_start, pair = run_starts(keys := keys[order]), np.empty_like(order)
+    starts, pair[order] = np.flatnonzero(is_start), np.cumsum(is_start) - 1
     found = np.empty(len(starts), _PAIR)
     found["player"], found["opponent"] = keys[starts] >> 32, keys[starts] & 0xFFFF_FFFF
     found["games"] = np.diff(starts, append=len(keys))
     found["share"] = found["games"] / games[found["player"]]
-    found["points"] = np.add.reduceat(to_numpy(meetings["points"])[order], starts)
+    # In the order of play, so that no digit depends on how the sort has ordered equal keys.
+    found["points"] = np.bincount(pair, to_numpy(meetings["points"]))
     # Like the share, but one of twenty rivals in a race counts for a twentieth.
-    found["duel_share"] = (
-        np.add.reduceat(1 / to_numpy(meetings["opponents"])[order], starts) / games[found["player"]]
-    )
+    found["duel_share"] = np.bincount(pair, 1 / to_numpy(meetings["opponents"])) / games[found["player"]]
     return found
 
 
