@@ -120,4 +120,4 @@ def test_a_kill_during_the_migration_leaves_the_old_ladder_or_the_new(cli, write
         cli("verify", wreck)
         found.add(tuple(laddermill.info(wreck)[key] for key in ("format", "matches")))
         assert laddermill.update("new.csv", wreck).matches == 9
-    assert found == {(2, 8), (4, 9)}
+    assert found == {(2, 8), (5, 9)}

@@ -8,7 +8,7 @@ import pytest
 from laddermill.ledger.rows import line_of
 from laddermill.store.folder import Folder
 from nights import LATE, Game, assert_rated, save_workbook
-from support import ROOT
+from support import ROOT, assert_same_ladder, published
 
 UPDATE, RUN = ("update", "logs", "--out", "L"), ("run", "logs", "--out", "L")
 CONFIG = "--config", "settings.toml"
@@ -157,3 +157,28 @@ def test_format_1_knows_the_rows_of_a_files_earlier_copies(cli, stored, was_fed)
     path.write_text(path.read_text().replace("Cy,Bob", "Bob,Cy"))
     assert "--set log.mode=mirror" in cli.error(*UPDATE)
     cli(*UPDATE, "--set", "log.mode=mirror"), assert_rated(CORRECTED)
+
+
+def test_a_kalman_ladder_of_format_4_predicts_and_stops_for_its_closed_days(cli, stored):
+    stored("kalman-4")
+    cli("verify", "ladder")
+    assert "Ann" in cli("predict", "ladder", "Ann", "Bob").stdout
+    with Path("games.csv").open("a") as file:
+        file.write("7,2024-03-01,Ann,Bob,1,0\n")
+    update, before = ("update", "games.csv", "--out", "ladder"), published("ladder")
+    said = cli.error(*update)
+    assert "corrected a formula" in said and "2024-01-31" in said and "--accept settings" in said
+    assert_same_ladder("ladder", before)
+    cli(*update, "--accept", "settings")
+    cli("run", "games.csv", "--out", "rebuilt", "--system", "kalman")
+    assert_same_ladder("ladder", "rebuilt")
+    cli(*update)
+
+
+@pytest.mark.parametrize("closed", ["", "2024-02-29"])
+def test_the_snapshots_of_format_4_gain_their_state_without_a_stop(cli, stored, closed):
+    stored("format-4")
+    assert "opening_rating" not in published("ladder")["2024-01-31.parquet"].column_names
+    cli("update", "--out", "ladder", "--set", f"closed={closed}")
+    assert "opening_rating" in published("ladder")["2024-01-31.parquet"].column_names
+    cli("verify", "ladder")

@@ -24,7 +24,7 @@ from laddermill.io.settings_file import Config
 from laddermill.model.calendar import Day
 from laddermill.model.settings import Period
 from laddermill.queries.leaderboard import leaderboard
-from laddermill.queries.standings import check_top, snapshot, standings_on
+from laddermill.queries.standings import check_top, ranked_players, with_state
 from laddermill.replay.view import LadderView, StatesAt
 from laddermill.store.folder import Folder
 
@@ -89,16 +89,18 @@ class Ladder:
         """Every player so far at the end of each period, as in the ladder's `snapshots` folder."""
         view = self._view
         days = view.snapshot_days()
+        # With no period over yet, the columns are those of the ladder's day.
+        shown = days or [view.as_of]
         with working() as runtime:
-            states = StatesAt(view, list(map(view.calendar.end_of, days)), runtime)
+            states = StatesAt(view, list(map(view.calendar.end_of, shown)), runtime)
             tables = list(
                 runtime.threads.map(
-                    lambda pair: snapshot(view, pair[0].players, pair[1]), zip(states, days, strict=True)
+                    lambda pair: with_state(view, *pair, ranked_players(view, pair[0].players, pair[1])),
+                    zip(states, shown, strict=True),
                 )
             )
-        # Tiers may begin on a date. With no period over yet, the columns are those of the ladder's day.
-        tables = tables or [standings_on(view)[:0]]
-        return pa.concat_tables(tables, promote_options="default").to_pandas()
+        table = pa.concat_tables(tables, promote_options="default")  # Tiers may begin on a date.
+        return (table if days else table[:0]).to_pandas()
 
     @public
     def history(

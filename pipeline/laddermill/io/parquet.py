@@ -79,8 +79,9 @@ class ParquetSource:
         with self._open() as parquet:
             self.headers = list(parquet.schema_arrow.names)
             self._metadata = parquet.metadata
+            self.key_values: dict[bytes, bytes] = parquet.metadata.metadata or {}
             # Spark and Hive write instants as INT96, with no zone. Arrow's writers say what they mean.
-            is_foreign = not {b"ARROW:schema", b"pandas"} & set(parquet.metadata.metadata or ())
+            is_foreign = not {b"ARROW:schema", b"pandas"} & set(self.key_values)
             self._in_utc = {c.path for c in parquet.schema if c.physical_type == "INT96" and is_foreign}
 
     @contextlib.contextmanager

@@ -21,7 +21,7 @@ from laddermill.stops.matches import version_stops
 from laddermill.stops.misses import miss_stops
 from laddermill.stops.names import RosterDiff, name_stops
 from laddermill.stops.rebuild import first_update_stops
-from laddermill.stops.settings import scale_stops, settings_stops
+from laddermill.stops.settings import scale_stops, settings_stops, snapshot_stops
 from laddermill.stops.values import check_stops, place_stops, weight_stops
 from laddermill.store.catalog import Counts
 
@@ -56,6 +56,8 @@ def all_stops(job: Job, intake: Intake, view: LadderView, versions: Comparison |
         yield from version_stops(versions, job.runtime)
         yield from side_file_stops(versions, functools.partial(side_table, job))
     yield from settings_stops_of(job, view.ratings)
+    if not request.compares_systems:
+        yield from snapshot_stops(held, view)
     yield from place_stops(intake.feed, view.settings.log, view.reader.version.counts_from_one)
     roster_diff = RosterDiff(held, view)
     yield from name_stops(roster_diff, intake.feed, functools.partial(_where_named, job, intake, view))

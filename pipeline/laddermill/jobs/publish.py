@@ -27,11 +27,12 @@ from laddermill.model.calendar import FOREVER, NEVER
 from laddermill.model.roster import not_among
 from laddermill.queries.diff.changes import compare, movers, named, summarised
 from laddermill.queries.leaderboard import Board, board_of, earlier_days
-from laddermill.queries.standings import STANDINGS, Ranked, ranked_players, snapshot, standings_on
+from laddermill.queries.standings import STANDINGS, Ranked, ranked_players, standings_on, with_state
 from laddermill.replay.checkpoints import plan_checkpoints, store
+from laddermill.replay.declared import COLUMNS, fields_of, moves_a_clock
 from laddermill.replay.differences import changed_settings, changes_anything
 from laddermill.replay.view import LadderView
-from laddermill.store.catalog import Checkpoint, Counts, Version
+from laddermill.store.catalog import FORMAT_WITH_STATE, Checkpoint, Counts, Version
 from laddermill.store.reader import VersionReader
 from laddermill.store.writer import Writer
 
@@ -133,7 +134,7 @@ def encode(table: pa.Table, version: int) -> memoryview:
         store_schema=False,
     ) as writer:
         writer.write_table(table, row_group_size=1 << 18)
-        writer.add_key_value_metadata({"laddermill.version": str(version)})
+        writer.add_key_value_metadata({"laddermill.version": str(version), **(table.schema.metadata or {})})
     return sink.getbuffer()
 
 
@@ -163,7 +164,7 @@ def write_day(shared: SharedView, spool: Spool, task: _Task) -> _Written:
         if task.has_checkpoint:
             checkpoint = store(view.reader.blobs, states, task.time)
         if task.day:
-            table = snapshot(view, states.players, task.day, codes_pools=True)
+            table = with_state(view, states, task.day)
     if table is not None:
         parquet = spool.put_bytes(np.frombuffer(encode(table, view.reader.version.number), np.uint8))
     return _Written(task, parquet, checkpoint)
@@ -191,13 +192,14 @@ def derive(view: LadderView, runtime: Runtime, snapshots: dict[str, dt.date], st
                     ranked_players, view, spooled.load(view).players, day
                 )
             if time == end:
-                last_states = spooled.load(view).players
+                last_states = spooled.load(view)
             name, day = snapshot_at.get(time, (None, None))
             if name or time in wanted:
                 yield _Task(time, spooled, name, day, time in wanted)
-        boards.append(board_of(view, last_states, version.as_of, lambda day: earlier[day].result()))
+        boards.append(board_of(view, last_states.players, version.as_of, lambda day: earlier[day].result()))
         if last_snapshot:
-            yield _Task(end, replay.spool.put(boards[0].snapshot()), last_snapshot)
+            table = with_state(view, last_states, version.as_of, boards[0].ranked)
+            yield _Task(end, replay.spool.put(table), last_snapshot)
         if stage:
             yield _Task(end, replay.spool.put(boards[0].leaderboard()), LEADERBOARD)
 
@@ -244,6 +246,8 @@ def commit(job: Job, writer: Writer, view: LadderView) -> BuildResult:
     manifest, intact, names = writer.manifest, writer.intact(), published_names(view)
     counts, versions = view.reader.version.counts, manifest.versions
     changed_from = view.reader.version.changed_from
+    if job.held and job.held.version.format < FORMAT_WITH_STATE and _has_further_columns(view):
+        intact = set()
     if before and not changes_anything(before.version, view.reader.version):
         # No version is added for `rollback` to undo. But files that were read, and the day, are noted.
         view, versions = (
@@ -267,6 +271,11 @@ def commit(job: Job, writer: Writer, view: LadderView) -> BuildResult:
     removed = [name for name in manifest.published.keys() - set(names) if name.endswith(".parquet")]
     result = _result(before, job.held, view, counts, derived, changed_from)
     return replace(result, snapshots_written=len(snapshots), snapshots_removed=len(removed))
+
+
+def _has_further_columns(view: LadderView) -> bool:
+    fields = {name for book in view.pool_rules.books for name in fields_of(book, FOREVER)}
+    return not fields.isdisjoint(COLUMNS) or moves_a_clock(view.replay_input.set_ratings, FOREVER)
 
 
 def _same_but_for_records(before: Version, after: Version) -> Version:

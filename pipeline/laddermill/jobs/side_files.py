@@ -1,6 +1,7 @@
 """The ladder's own copies of the files of ratings, aliases and names, which every update reads again."""
 
-from collections.abc import Iterator
+import functools
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -20,6 +21,7 @@ from laddermill.model.forgotten import Forgotten
 from laddermill.model.roster import Roster
 from laddermill.model.settings import FILE_KEYS
 from laddermill.parse.side_files import ALIASES, SideTable, in_full, read_aliases, read_names, read_ratings
+from laddermill.replay.declared import COLUMNS
 from laddermill.replay.differences import ClosedNames, rows_among
 from laddermill.replay.players import Aliases, DisplayNames, players_with_matches
 from laddermill.stops.closed import closed_alias_stops
@@ -28,7 +30,11 @@ from laddermill.stops.settings import other_file_stop
 from laddermill.version import __version__
 
 # The aliases come first, since they say whose ratings lie in closed days.
-_READERS = {"aliases": read_aliases, "ratings": read_ratings, "names": read_names}
+_READERS: dict[str, Callable[..., pa.Table]] = {
+    "aliases": read_aliases,
+    "ratings": functools.partial(read_ratings, further=[*COLUMNS.values(), "idle_since"]),
+    "names": read_names,
+}
 
 
 @dataclass(frozen=True)

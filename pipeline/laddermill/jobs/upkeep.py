@@ -16,11 +16,12 @@ from laddermill.io.filters import LEADERBOARD, SNAPSHOTS
 from laddermill.jobs.publish import derive, published_names, snapshot_names, stale_snapshots
 from laddermill.model.calendar import NEVER
 from laddermill.queries.leaderboard import board_of
+from laddermill.queries.standings import with_state
 from laddermill.rating.state import States
 from laddermill.replay.differences import agree, changed_formulas, in_words
 from laddermill.replay.view import LadderView, StatesAt
 from laddermill.store.blobs import DERIVED
-from laddermill.store.catalog import Manifest, NewerFormatError, Version, read_manifest
+from laddermill.store.catalog import FORMAT_WITH_STATE, Manifest, NewerFormatError, Version, read_manifest
 from laddermill.store.folder import SNAPSHOT_PATTERN, Folder
 from laddermill.store.reader import VersionReader, store_index
 from laddermill.store.writer import fingerprint, writing
@@ -107,10 +108,16 @@ def _differences_from_replay(
         (_, name), states = stop
         if name in published:
             path, board = folder.path / name, board_of(view, states.players, published[name])
-            expected = board.leaderboard() if name == LEADERBOARD else board.snapshot()
+            expected = (
+                board.leaderboard()
+                if name == LEADERBOARD
+                else with_state(view, states, board.day, board.ranked)
+            )
             found = (
                 pq.ParquetFile(pa.BufferReader(path.read_bytes())).read() if path.exists() else expected[:0]
             )
+            if reader.version.format < FORMAT_WITH_STATE:
+                expected = expected.select(expected.column_names[: found.num_columns])
         else:
             path, found = folder.data / name, reader.blobs.get(name)
             expected = to_table((states.pools if name in of_pools else states.players)[: len(found)])

@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any, TypeVar
 from zoneinfo import ZoneInfo
 
+import msgspec
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -18,7 +19,8 @@ from laddermill.base.text import listed, quoted
 from laddermill.io.formats import open_source
 from laddermill.io.listing import LogFile, hive_keys, require_file
 from laddermill.io.locations import Location, locate
-from laddermill.io.parquet import FrameSource, as_frame
+from laddermill.io.parquet import FrameSource, ParquetSource, as_frame
+from laddermill.io.source import Source
 from laddermill.io.workbook import ERROR
 from laddermill.model.calendar import DAY, NEVER, Calendar
 from laddermill.model.settings import Settings
@@ -141,20 +143,30 @@ _BLANKS: dict[str, str | float | int] = {
 # The columns that are always stored. Others are stored only if the file has them, so that a release which
 # adds a column changes no ladder.
 _ALWAYS = ("player", "pool", "rating", "deviation", "games", "at", "line")
+# A table with these columns is a snapshot. Only a snapshot's further columns and metadata are read.
+SNAPSHOT_COLUMNS = frozenset(_BLANKS) - {"reason", "change", "at", "line"}
+POOLS_KEY, OF_POOL = b"laddermill.pools", "pool_"
+
+
+def _blank(name: str) -> str | float | int:
+    return _BLANKS.get(name, NEVER if name == "idle_since" else np.nan)
 
 
 def in_full(table: pa.Table, names: list[str] | None = None) -> pa.Table:
     """A table of ratings with the columns `names`, or with all, blank where it lacks them."""
     return pa.table(
         {
-            name: table[name] if name in table.column_names else pa.repeat(_BLANKS[name], len(table))
+            name: table[name] if name in table.column_names else pa.repeat(_blank(name), len(table))
             for name in names or _BLANKS
         }
     )
 
 
-def read_ratings(path: SideFile, settings: Settings) -> pa.Table:
-    file = SideTable(path, settings, [name for name in _BLANKS if name != "line"], ["player"])
+def read_ratings(path: SideFile, settings: Settings, further: Collection[str] = ()) -> pa.Table:
+    """`further` are the columns in which a snapshot may have state."""
+    file = SideTable(path, settings, [name for name in (*_BLANKS, *further) if name != "line"], ["player"])
+    if not (is_snapshot := SNAPSHOT_COLUMNS.issubset(file.columns)):
+        file.columns = {name: index for name, index in file.columns.items() if name in _BLANKS}
     if not file.columns.keys() & {"rating", "change"}:
         raise DataError(f'{path} needs one column "rating". Its headers: {listed(file.source.headers)}.')
     names = list(dict.fromkeys([*_ALWAYS, *file.columns]))
@@ -164,14 +176,14 @@ def read_ratings(path: SideFile, settings: Settings) -> pa.Table:
     def convert(rows: Rows) -> pa.Table:
         columns = {"player": _names_in(rows, "player"), "line": rows.lines}
         for name in (name for name in file.columns if name != "player"):
-            if isinstance(_BLANKS[name], str):
+            if isinstance(_blank(name), str):
                 columns[name] = cleaned(rows.text(name))
-            elif isinstance(_BLANKS[name], float):
+            elif isinstance(_blank(name), float):
                 columns[name] = rows.numbers(name)
             else:
                 columns[name] = rows.times(times, name, may_be_blank=True)
         every = {name: columns.get(name, np.full(len(rows), blank)) for name, blank in _BLANKS.items()}
-        _check(rows, every)
+        _check(rows, columns | every)
         # Standings hold from the end of their day.
         at, is_standing = every["at"].copy(), every["as_of"] != NEVER
         for time in np.unique(every["as_of"][is_standing]).tolist():
@@ -188,11 +200,27 @@ def read_ratings(path: SideFile, settings: Settings) -> pa.Table:
             f"{path}, line {line}: {quoted(value)} could have the day or the month first. "
             "Write it like 2024-01-31, or set log.day_first."
         )
-    return table
+    return _with_pools_records(table, file.source) if is_snapshot else table
+
+
+def _with_pools_records(table: pa.Table, source: Source) -> pa.Table:
+    """Give each row the record of its pool, so that it stays with the rows however they are filtered."""
+    text = source.key_values.get(POOLS_KEY) if isinstance(source, ParquetSource) else None
+    try:
+        records = msgspec.json.decode(text or "{}", type=dict[str, dict[str, float]])
+    except (msgspec.DecodeError, UnicodeError):
+        raise DataError(f"{source.label} has damaged metadata. Copy the snapshot again.") from None
+    pools = pc.index_in(table["pool"], pa.array(list(records), pa.string()))
+    for name in sorted(set().union(*records.values())):
+        values = pa.array([record.get(name) for record in records.values()], pa.float64())
+        table = table.append_column(OF_POOL + name, values.take(pools).fill_null(np.nan))
+    return table.combine_chunks()
 
 
 def _check(rows: Rows, column: dict[str, np.ndarray]) -> None:
-    for name in filter(rows.has, _COUNTS):
+    for name in filter(rows.has, ("form_variance", "opening_deviation", "period_information")):
+        rows.reject(column[name] < 0, name, Fault("cannot be negative."))
+    for name in filter(rows.has, (*_COUNTS, "opening_games")):
         counts = column[name]
         is_bad = (counts < 0) | (counts > 1e9) | (counts > np.floor(counts))
         rows.reject(is_bad, name, Fault(f"is not a number of {name}."))

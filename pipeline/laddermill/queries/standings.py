@@ -19,7 +19,8 @@ from laddermill.base.text import counted
 from laddermill.model.calendar import DAY, NEVER, Day
 from laddermill.model.roster import gather
 from laddermill.model.settings import Leaderboard, overlay, read_section
-from laddermill.rating.state import COUNTERS
+from laddermill.rating.state import COUNTERS, States
+from laddermill.replay.declared import moves_a_clock, with_declared
 from laddermill.replay.pool_rules import ALL, Rows
 from laddermill.replay.schedule import Era
 from laddermill.replay.view import LadderView
@@ -241,10 +242,23 @@ def with_tiers(view: LadderView, day: dt.date, players: np.ndarray, table: pa.Ta
     return table.append_column("tier", pa.array(names, pa.string()).take(nullable(numbers, has_none)))
 
 
-def snapshot(view: LadderView, states: np.ndarray, day: dt.date, codes_pools: bool = False) -> pa.Table:
-    """The standings with tiers. With `codes_pools`, `pool` is a dictionary column, for writing a file."""
-    ranked = (_ranked if codes_pools else ranked_players)(view, states, day, own_filters)
-    return with_tiers(view, day, *ranked)
+def snapshot(view: LadderView, states: np.ndarray, day: dt.date) -> pa.Table:
+    """The standings with tiers."""
+    return with_tiers(view, day, *ranked_players(view, states, day))
+
+
+def with_state(view: LadderView, states: States, day: dt.date, ranked: Ranked | None = None) -> pa.Table:
+    """A snapshot with all that a ladder needs to go on from it.
+
+    Unless the `ranked` players are given, `pool` is a dictionary column, for writing a file.
+    """
+    players, table = ranked or _ranked(view, states.players, day, own_filters)
+    now, set_ratings = view.calendar.end_of(day), view.replay_input.set_ratings
+    table = with_declared(with_tiers(view, day, players, table), players, states, view.pool_rules, now)
+    if moves_a_clock(set_ratings, now) or (view.ratings and "idle_since" in view.ratings.column_names):
+        since = states.players["idle_since"][players]
+        table = table.append_column("idle_since", nullable(since, since == NEVER, TIMESTAMP))
+    return table
 
 
 def standings_on(view: LadderView, as_of: Day | None = None) -> pa.Table:

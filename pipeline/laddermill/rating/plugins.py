@@ -136,6 +136,12 @@ class Plugin:
             revision=int(self.digest[:13], 16),
         )
 
+    def mentions(self, name: str) -> bool:
+        """Whether the formula, or a function that it calls, has this attribute or key in its code."""
+        used = used_by(self.formula) if self.formula else []
+        codes = [function.__code__ for function in used if isinstance(function, FunctionType)]
+        return any(name in (*code.co_names, *code.co_consts) for code in codes)
+
     def failure(self) -> str | None:
         """Why the formula cannot be compiled, or None if it can."""
         arguments = np.zeros(1, PLAYER)[0], Them(0.0, 0.0, 1.0), Game(0.0, 0.0, 1.0), self.system.formulas()

@@ -51,6 +51,10 @@ def declares(player: Fields | None = None, pool: Fields | None = None) -> Callab
     return note
 
 
+def declared_for_players() -> list[str]:
+    return [name for of_player, _ in _DECLARED.values() for name in of_player]
+
+
 def state_types(parts: Iterable[object]) -> tuple[np.dtype, np.dtype]:
     """The records of a player and of a pool, with the fields that any of these formulas and paces declare."""
     kinds = set(map(type, parts))

@@ -16,9 +16,10 @@ from laddermill.model.matches import IS_SET_RATING, LINKED_COPY, SELF_PLAY, UNPL
 from laddermill.rating.disconnects import is_rated
 from laddermill.rating.loop import NoNumber, newcomers, replay
 from laddermill.rating.rules import Rules
-from laddermill.rating.state import COUNTERS, EVENT, States
+from laddermill.rating.state import COUNTERS, EVENT, SET_RATING, States
 from laddermill.rating.systems import find_plugin, require_formula
 from laddermill.rating.terms import link
+from laddermill.replay.declared import further_fields, restore, restoring_runs
 from laddermill.replay.pool_rules import PoolRules
 from laddermill.replay.schedule import Rulebook, Schedule
 from laddermill.store.reader import VersionReader
@@ -85,12 +86,31 @@ class ReplayInput:
 
     def play(self, states: States, matches: Matches, with_events: bool) -> np.ndarray:
         """Play a batch in which no rules change onto `states`. Returns the watched matches' events."""
+        events, start = [], 0
+        if further_fields(self.set_ratings) and len(rows := np.flatnonzero(~are_real(matches))):
+            given = self.set_ratings_at(matches, rows)
+            for run in restoring_runs(given, self.pool_rules.levels):
+                stop = int(rows[run[-1]]) + 1
+                events.append(self._play(states, matches.slice(start, stop), with_events))
+                restore(states, given[run])
+                start = stop
+        if not events:
+            return self._play(states, matches, with_events)
+        if start < len(matches):
+            events.append(self._play(states, matches.slice(start, len(matches)), with_events))
+        return np.concatenate(events, dtype=EVENT)
+
+    @functools.cached_property
+    def _set_ratings_of_loop(self) -> np.ndarray:
+        return self.set_ratings[list(SET_RATING.names or ())].astype(SET_RATING)
+
+    def _play(self, states: States, matches: Matches, with_events: bool) -> np.ndarray:
         events = np.empty(len(matches.player), EVENT)
         table = self.pool_rules.rules_table(int(matches.time[0]))
         for part in self.pool_rules.parts(matches, with_seats=with_events, keeps_links=True):
             spans = part.book.spans(int(part.matches.time[0]), int(part.matches.time[-1]))
             with self._failures_explained(part.book.system):
-                own = replay(part.rules, states, part.matches, spans, self.set_ratings, table)
+                own = replay(part.rules, states, part.matches, spans, self._set_ratings_of_loop, table)
             if part.matches is matches:
                 return own
             if with_events:

@@ -9,10 +9,13 @@ from laddermill.base.errors import DataError
 from laddermill.base.text import listed, quoted
 from laddermill.model.calendar import NEVER
 from laddermill.model.roster import DEFAULT_POOL
-from laddermill.parse.side_files import in_full
+from laddermill.parse.side_files import OF_POOL, in_full
 from laddermill.rating.loop import newcomers
 from laddermill.rating.pace import ByPeriod, after_idle
+from laddermill.rating.rules import Rules
 from laddermill.rating.state import COUNTERS, SET_RATING, state_types
+from laddermill.rating.terms import Terms
+from laddermill.replay.declared import COLUMNS, fields_of, further_fields
 from laddermill.replay.players import PlayerIndex
 from laddermill.replay.pool_rules import PoolRules
 from laddermill.replay.schedule import Rulebook
@@ -20,6 +23,8 @@ from laddermill.replay.schedule import Rulebook
 # A lead this large shows even a tiny factor of decay to full precision.
 _FAR = 1e12
 _LEAST_DEVIATION = 1e-6
+# A deviation that is a sum of terms may pass its limit in the last bits.
+_ROUNDING = 1 + 1e-12
 
 
 def _with_idle_clocks(rows: np.ndarray, is_standing: np.ndarray, book: Rulebook) -> np.ndarray:
@@ -31,7 +36,8 @@ def _with_idle_clocks(rows: np.ndarray, is_standing: np.ndarray, book: Rulebook)
     since = np.where(has_never_played, NEVER, rows["time"])
     # A dated row with no rating stores the idle effects up to its time, and they must not count again.
     is_settled = (rows["time"] != NEVER) & np.isnan(rows["rating"])
-    rows["idle_since"] = np.where((rows["last_played"] == NEVER) | is_settled, since, rows["last_played"])
+    since = np.where((rows["last_played"] == NEVER) | is_settled, since, rows["last_played"])
+    rows["idle_since"] = np.where(is_standing & (rows["idle_since"] != NEVER), rows["idle_since"], since)
     rows["period_end"], ticks = NEVER, np.flatnonzero(rows["idle_since"] != NEVER)
     if len(ticks) and isinstance(book.eras[0].rules.pace, ByPeriod):
         times = rows["idle_since"][ticks]
@@ -39,32 +45,63 @@ def _with_idle_clocks(rows: np.ndarray, is_standing: np.ndarray, book: Rulebook)
         own = periods[np.searchsorted(periods["start"], times, side="right") - 1]
         for name, field in (("idle_since", "start"), ("period_end", "end"), ("period_number", "number")):
             rows[name][ticks] = own[field]
-    # A linked pool's offset is taken from the level as it is at that time, idle effects included.
-    is_standing = is_standing & (book.role != "linked")
     for time in np.unique(rows["time"][is_standing]).tolist():
         which = is_standing & (rows["time"] == time)
-        rows[which] = _without_idle_effects(rows[which], book, time)
+        used = fields_of(book, time)
+        for name in set(further_fields(rows)).difference(used):
+            rows[name][which] = np.nan
+        if "term" in used:
+            rows[which] = _without_fading(rows[which], book, time)
+        # A linked pool's offset is taken from the level as it is at that time, idle effects included.
+        elif book.role != "linked":
+            rows[which] = _without_idle_effects(rows[which], book, book.at(time).rules, time)
     return rows
 
 
-def _without_idle_effects(rows: np.ndarray, book: Rulebook, time: int) -> np.ndarray:
+def _seen_at(time: int, rows: np.ndarray, book: Rulebook, rules: Rules, **trial: object) -> np.ndarray:
+    """What `after_idle` would make of these rows, if they had the `trial` values."""
+    kind, _ = state_types([rules.pace])
+    states = np.repeat(newcomers([rules], kind), len(rows))
+    states["volatility"] = np.where(np.isnan(rows["volatility"]), states["volatility"], rows["volatility"])
+    clocks = {name: rows[name] for name in ("idle_since", "period_end", "period_number")}
+    for name, values in ({"deviation": 0} | clocks | trial).items():
+        if name in (kind.names or ()):
+            states[name] = values
+    return after_idle(rules, states, np.arange(len(rows)), np.array([time]), book.spans(time, time))
+
+
+def _without_fading(rows: np.ndarray, book: Rulebook, time: int) -> np.ndarray:
+    """`_without_idle_effects` for ratings that include a form. A table that lacks it has a form of 0."""
+    rules = bare = book.at(time).rules
+    if isinstance(rules.pace, Terms):
+        usual = np.minimum(rules.pace.form_deviation**2, rows["deviation"] ** 2 / 2)
+        rows["term_variance"] = np.where(np.isnan(rows["term_variance"]), usual, rows["term_variance"])
+        bare = rules._replace(pace=rules.pace._replace(form_deviation=0.0, rust=0.0))
+    rows["term"] = np.nan_to_num(rows["term"])
+    form, variance, centre = rows["term"], rows["term_variance"], rules.traits.centre
+    trial = {"rating": centre + form, "deviation": np.sqrt(variance), "term": form, "term_variance": variance}
+    whole, level = _seen_at(time, rows, book, rules, **trial), _seen_at(time, rows, book, bare, rating=centre)
+    rows["peak"] = np.where(np.isnan(rows["peak"]), rows["rating"], rows["peak"])
+    rows["rating"] -= whole[1] - level[1]
+    rows["deviation"] = _less(rows["deviation"], whole[2] ** 2 - level[2] ** 2)
+    rows = _without_idle_effects(rows, book, bare, time)
+    rows["rating"], rows["deviation"] = rows["rating"] + form, _less(rows["deviation"], -variance)
+    return rows
+
+
+def _less(deviation: np.ndarray, variance: np.ndarray) -> np.ndarray:
+    return np.asarray(np.sqrt(np.maximum(deviation**2 - variance, _LEAST_DEVIATION**2)))
+
+
+def _without_idle_effects(rows: np.ndarray, book: Rulebook, rules: Rules, time: int) -> np.ndarray:
     """Undo the idle effects that a table of standings at `time` includes.
 
     Decay and carry are linear, and a deviation's square grows by a sum, so a few trial values measure each.
     """
-    rules, shown = book.at(time).rules, rows["rating"].copy()
-    centre, (kind, _) = rules.traits.centre, state_types([rules.pace])
-    states = np.repeat(newcomers([rules], kind), len(rows))
-    for name in {"idle_since", "period_end", "period_number"}.intersection(states.dtype.names or ()):
-        states[name] = rows[name]
-    states["volatility"] = np.where(np.isnan(rows["volatility"]), states["volatility"], rows["volatility"])
-    states["deviation"] = 0
-
-    def seen_from(rating: float) -> np.ndarray:
-        states["rating"] = rating
-        return after_idle(rules, states, np.arange(len(rows)), np.array([time]), book.spans(time, time))
-
-    above, (_, at_centre, growth, _), below = map(seen_from, (centre + _FAR, centre, centre - _FAR))
+    centre, shown = rules.traits.centre, rows["rating"].copy()
+    above, (_, at_centre, growth, _), below = (
+        _seen_at(time, rows, book, rules, rating=centre + lead) for lead in (_FAR, 0, -_FAR)
+    )
     decay, carry = (above[0] - centre) / _FAR, (at_centre - below[1]) / _FAR
     lead = np.divide(shown - at_centre, carry, out=shown - centre, where=carry > 0)
     lead = np.divide(lead, decay, out=lead, where=(lead > 0) & (decay > 0))
@@ -72,7 +109,7 @@ def _without_idle_effects(rows: np.ndarray, book: Rulebook, time: int) -> np.nda
     is_moved = (decay != 1) | (carry != 1)
     rows["rating"] = np.where(is_moved, centre + lead, shown)
     rows["peak"] = np.where(np.isnan(rows["peak"]), shown, rows["peak"])
-    smaller = np.sqrt(np.maximum(rows["deviation"] ** 2 - growth**2, _LEAST_DEVIATION**2))
+    smaller = _less(rows["deviation"], growth**2)
     rows["deviation"] = np.where(rows["deviation"] < rules.traits.deviation, smaller, rows["deviation"])
     return rows
 
@@ -89,15 +126,22 @@ def _contradicting(rows: np.ndarray, chosen: np.ndarray, *keys: np.ndarray) -> n
 def split_set_ratings(
     table: pa.Table | None, label: str, index: PlayerIndex, pool_rules: PoolRules
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The starting values, and the dated ratings in order of time."""
+    """The starting values, and the dated ratings in order of time. Both may have `further_fields`."""
     if not table:
         return np.zeros(0, SET_RATING), np.zeros(0, SET_RATING)
-    table = in_full(table)
-    column = {name: one_array(table[name]) for name in table.column_names}
-    rows, is_standing = np.zeros(len(table), SET_RATING), to_numpy(column["as_of"]) != NEVER
+    player, pool = pool_rules.state_types
+    further = {name: COLUMNS[name] for name in player.names or () if name in COLUMNS}
+    further |= {OF_POOL + name: OF_POOL + name for name in pool.names or ()}
+    further = further if "as_of" in table.column_names else {}
+    tables = in_full(table), in_full(table, [*further.values(), "idle_since"])
+    column = {name: one_array(own[name]) for own in tables for name in own.column_names}
+    rows = np.zeros(len(table), [*SET_RATING.descr, *((name, "f8") for name in further)])
+    is_standing = to_numpy(column["as_of"]) != NEVER
+    for name, header in further.items():
+        rows[name] = np.where(is_standing, to_numpy(column[header]), np.nan)
     rows["row"], rows["time"] = np.arange(len(rows)), to_numpy(column["at"])
     rows["peak"] = to_numpy(column["peak_rating"])
-    for name in ("rating", "change", "deviation", "volatility", "last_played"):
+    for name in ("rating", "change", "deviation", "volatility", "last_played", "idle_since"):
         rows[name] = to_numpy(column[name])
     for name in COUNTERS:
         rows[name] = np.nan_to_num(to_numpy(column[name]), nan=-1)
@@ -138,7 +182,7 @@ def split_set_ratings(
                 own["deviation"][which] = np.nan  # This system has no use for one.
             else:
                 most = max(era.rules.traits.max_deviation for era in book.eras)
-                is_off = (rows["deviation"] <= 0) | (rows["deviation"] > most)
+                is_off = (rows["deviation"] <= 0) | (rows["deviation"] > most * _ROUNDING)
                 refuse(used & is_off, "deviation", f"must be above 0, and at most {most:g}.")
             if np.isnan(traits.volatility):
                 own["volatility"][which] = np.nan

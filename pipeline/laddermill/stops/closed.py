@@ -20,7 +20,7 @@ from laddermill.io.settings_file import dotted_lines, merge_settings, value_text
 from laddermill.model.calendar import NEVER
 from laddermill.model.overrides import pool_of_key
 from laddermill.model.settings import Given, flattened
-from laddermill.queries.standings import snapshot
+from laddermill.queries.standings import STANDINGS, ranked_players, with_state
 from laddermill.rating.rules import defaults_of
 from laddermill.replay.differences import agree, changed_settings, ranking_of
 from laddermill.replay.schedule import Rulebook, Schedule, can_be_dated
@@ -70,10 +70,15 @@ def formula_stops(change: str, folder: Folder, view: LadderView, runtime: Runtim
     for day, standings in zip(days, _standings(view, days, runtime), strict=True):
         path = folder.path / SNAPSHOTS / f"{day}.parquet"
         published = pq.ParquetFile(pa.BufferReader(path.read_bytes())).read() if path.exists() else None
-        if published is None or not agree(published, standings):
+        if published is None or not agree(*map(_without_state, (published, standings))):
             cause = f"{change}, {_would_change(day, closed, published is None)}"
             return [Stop("settings", cause, "To keep them, save a copy of those tables first.")]
     return []
+
+
+def _without_state(snapshot: pa.Table) -> pa.Table:
+    """An earlier release may have published other columns of state, or none."""
+    return snapshot.select([name for name in snapshot.column_names if name in (*STANDINGS.names, "tier")])
 
 
 def closed_alias_stops(
@@ -134,7 +139,7 @@ def _standings(view: LadderView, days: list[dt.date], runtime: Runtime) -> Itera
     """The snapshot of each of these sorted days, from one replay."""
     replay = StatesAt(view, list(map(view.calendar.end_of, days)), runtime)
     for day, states in zip(days, replay, strict=True):
-        yield snapshot(view, states.players, day)
+        yield with_state(view, states, day, ranked_players(view, states.players, day))
 
 
 def _rules_differ(old: LadderView, new: LadderView, until: int) -> bool:

@@ -5,9 +5,11 @@ import shlex
 from collections.abc import Hashable, Iterable, Iterator, Mapping
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from laddermill.base.arrays import to_numpy
 from laddermill.base.errors import UsageError
 from laddermill.base.text import clean_name, listed, plain, quoted
 from laddermill.io.settings_file import file_text
@@ -23,8 +25,14 @@ from laddermill.model.settings import (
     overlay,
     without_constants,
 )
+from laddermill.parse.side_files import OF_POOL, SNAPSHOT_COLUMNS
+from laddermill.rating.pace import ByPeriod
 from laddermill.rating.rules import resolve
-from laddermill.replay.schedule import Schedule, as_key, scale_in
+from laddermill.rating.state import POOL
+from laddermill.rating.systems import find_plugin
+from laddermill.replay.declared import COLUMNS, fields_of
+from laddermill.replay.schedule import Rulebook, Schedule, as_key, scale_in
+from laddermill.replay.view import LadderView
 from laddermill.stops.gate import Stop
 from laddermill.store.catalog import Version
 from laddermill.store.reader import VersionReader
@@ -35,6 +43,8 @@ Overrides = Mapping[str, Any]
 # The settings that are lists of tables, each with the keys that identify a table.
 _LISTS_OF_TABLES = {"changes": ("from", "pool"), "sources": ("match",)}
 _KEYS_NAMED = 8
+# A pool's fields that only matches with this column make use of.
+_LEARNED_FROM = {"margin_square": "score", "margins": "score", "stat_square": "stat", "stats": "stat"}
 # The lines of settings that a message has room for, if it has no other stop.
 _MOST_LINES = 10
 
@@ -99,6 +109,44 @@ def scale_stops(held: VersionReader, new: Given, ratings: pa.Table | None) -> li
         resets = " ".join(f"--set {shlex.quote(plain(f'{name}='))}" for name in names)
         answer += f" Or do without them: {resets}"
     return [Stop("settings", cause, answer, accept_if="they suit the new scale too")]
+
+
+def snapshot_stops(held: VersionReader | None, view: LadderView) -> Iterator[Stop]:
+    """Stop if a new or changed ratings file is a snapshot that lacks state which the system needs."""
+    table, lacking = view.ratings, set()
+    is_known = held and held.version.ratings == view.reader.version.ratings
+    if is_known or not table or not SNAPSHOT_COLUMNS.issubset(table.column_names):
+        return
+    rows = view.replay_input.set_ratings
+    rows = rows[to_numpy(table["as_of"])[rows["row"]] != NEVER]
+    for book, own in view.pool_rules.groups(rows["player"]):
+        for field in fields_of(book, int(rows["time"][own].max(initial=NEVER))):
+            column = COLUMNS.get(field, field)
+            if column not in table.column_names and _is_needed(field, book, rows[own], view):
+                lacking.add(column)
+    if lacking:
+        names = listed(sorted(name.removeprefix(OF_POOL) for name in lacking), _KEYS_NAMED)
+        yield Stop(
+            "settings",
+            f"{plain(view.settings.ratings)} is a snapshot that lacks state which the system needs: {names}.",
+            "To go on exactly as its ladder would have, update that ladder with this release, and give its "
+            "snapshot as the Parquet file that it wrote.",
+            tuple(f"snapshot without {name}" for name in sorted(lacking)),
+            "that state may start afresh",
+        )
+
+
+def _is_needed(field: str, book: Rulebook, rows: np.ndarray, view: LadderView) -> bool:
+    """Whether later ratings depend on a field that these rows of a snapshot lack."""
+    if field == "memory":
+        plugin = find_plugin(book.system)
+        return bool(plugin and plugin.mentions(field))
+    if isinstance(book.eras[0].rules.pace, ByPeriod) and field in COLUMNS:
+        return bool((rows["period_end"] > rows["time"] + 1).any())
+    if column := _LEARNED_FROM.get(field.removeprefix(OF_POOL)):
+        figures = (getattr(matches, column) for matches in view.reader.matches(with_ids=False))
+        return any(own is not None and not np.isnan(own).all() for own in figures)
+    return field.removeprefix(OF_POOL) not in (POOL.names or ())  # The draw rate moves no rating.
 
 
 def other_file_stop(key: str, origin: object) -> Stop:

@@ -22,6 +22,8 @@ from laddermill.model.matches import Extent
 from laddermill.store.blobs import checksum
 
 FORMAT = 5
+# The snapshots of earlier formats lack the further columns of state.
+FORMAT_WITH_STATE = 5
 # An arrival has its copy in the high bits and its line in the low ones. Copies are numbered with gaps.
 LINE_BITS = 32
 COPY_STEP = 1024 << LINE_BITS
