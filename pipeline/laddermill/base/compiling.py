@@ -68,8 +68,8 @@ def _prefetch(typing: Any, array: Any, index: Any) -> Any:
         shape = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
         hint = cgutils.get_or_insert_function(builder.module, shape, "llvm.prefetch.p0")
         size = context.get_abi_sizeof(context.get_data_type(array.dtype))
-        # A record may lie across two lines of the cache.
-        for offset in (0, size - 1) if size > 8 else (0,):
+        # A record may lie across several lines of the cache.
+        for offset in (0, *range(64, size - 16, 64), size - 1) if size > 8 else (0,):
             address = builder.gep(start, [cgutils.int32_t(offset)])
             builder.call(hint, [address, *map(cgutils.int32_t, (0, 3, 1))])
         return context.get_dummy_value()

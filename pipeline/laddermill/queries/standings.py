@@ -158,7 +158,10 @@ def unranked_because(
     if general.at(now).settings.banned:
         reasons["banned"] = view.banned[general.index_at(now), players]
     named = functools.cache(view.index.named)
-    groups = [(filters(book.at(now)), rows) for book, rows in view.pool_rules.groups(players)]
+    first, *others = (filters(book.at(now)) for book in view.pool_rules.books)
+    groups: list[tuple[Leaderboard, Rows]] = [(first, ALL)]
+    if any(own != first for own in others):
+        groups = [(filters(book.at(now)), rows) for book, rows in view.pool_rules.groups(players)]
     for own, rows in groups:
         if own.hidden:
             reasons["hidden"][rows] = named(view.hidden_among(own.hidden, day))[players[rows]]

@@ -132,11 +132,16 @@ class PoolRules:
         values = np.array([value(book.at(time)) for book in self.books])
         return values if len(values) == 1 else values.take(self.book_of_player[players])
 
-    def groups(self, players: Rows = ALL) -> Iterator[tuple[Rulebook, Rows]]:
-        """Each rulebook, and which of these players it is for."""
-        if len(self.books) == 1:
-            yield self.books[0], ALL
+    def groups(self, players: Rows = ALL, keeps_links: bool = False) -> Iterator[tuple[Rulebook, Rows]]:
+        """Each rulebook, and which of these players it is for.
+
+        With `keeps_links`, linked pools stay together, under the rulebook of the pool that links them.
+        """
+        books = [book for book in self.books if not keeps_links or book.role != "linked"]
+        if len(books) == 1:
+            yield books[0], ALL
             return
+        players = self.levels[players] if len(books) < len(self.books) else players
         numbers = self.book_of_player[players]
         order = np.argsort(numbers, kind="stable")
         bounds = itertools.pairwise([0, *np.cumsum(np.bincount(numbers)).tolist()])
@@ -144,21 +149,10 @@ class PoolRules:
             if start < stop:
                 yield book, order[start:stop]
 
-    @functools.cached_property
-    def _linking_books(self) -> list[int]:
-        return [number for number, book in enumerate(self.books) if book.role != "linked"]
-
     def parts(self, matches: Matches, with_seats: bool = True, keeps_links: bool = False) -> Iterator[Part]:
-        """Split a batch by rulebook. Each part keeps the order of its matches.
-
-        With `keeps_links`, linked pools stay together, under the rulebook of the pool that links them.
-        """
-        keeps_links = keeps_links and self.schedule.has_links
-        if keeps_links and len(self._linking_books) == 1:
-            yield Part(self.books[self._linking_books[0]], matches, ALL, ALL)
-            return
+        """Split a batch as `groups` does. Each part keeps the order of its matches."""
         firsts = matches.player[matches.offsets[:-1]] if len(self.books) > 1 else ALL
-        for book, rows in self.groups(self.levels[firsts] if keeps_links else firsts):
+        for book, rows in self.groups(firsts, keeps_links):
             if isinstance(rows, slice) or len(rows) == len(matches):
                 yield Part(book, matches, ALL, ALL)
             else:

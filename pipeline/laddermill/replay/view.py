@@ -200,7 +200,7 @@ class LadderView:
         """The values at the end of `day` of these players, or else of all."""
         players = np.arange(len(states)) if players is None else players
         time, values = self.calendar.end_of(day), np.empty((4, len(players)))
-        for book, rows in self.pool_rules.groups(players):
+        for book, rows in self.pool_rules.groups(players, keeps_links=True):
             own = after_idle(
                 book.at(time).rules, states, players[rows], np.array([time]), book.spans(time, time)
             )
