@@ -123,6 +123,14 @@ class Suite:
         one, three = self.bench.in_turns(self.rebuilding(log), self.rebuilding(log, *systems), rounds=5)
         yield at_most("1,000 pools under three systems / under one", three.seconds, one.seconds, 1.15)
 
+    def linked(self) -> Iterator[Row]:
+        kalman = self.log("modes"), "--system=kalman"
+        apart, linked = self.bench.in_turns(
+            self.rebuilding(*kalman), self.rebuilding(*kalman, "--set=pools.overall.includes=*"), rounds=3
+        )
+        yield at_most("Eight linked pools / the same unlinked", linked.seconds, apart.seconds, 1.3)
+        yield at_most("Their peak memory / that unlinked", linked.megabytes, apart.megabytes, 1.6, "MB")
+
     def columns(self) -> Iterator[Row]:
         bench = self.bench
         columns = "previous_rank", "rating_change", "provisional", "uncertainty", "decays_at", "decays_to"
@@ -519,6 +527,7 @@ PARTS = (
     "rebuild",
     "changes",
     "portal",
+    "linked",
     "columns",
     "gate",
     "peers",

@@ -17,7 +17,7 @@ import pyarrow.parquet as pq
 FIRST_SECOND = 1_577_836_800  # 2020-01-01
 DAYS = 1827
 CHUNK = 1 << 20
-FORMS = ("plain", "dated", "worded", "uuid", "shuffled", "pools", "teams", "game")
+FORMS = ("plain", "dated", "worded", "uuid", "shuffled", "pools", "modes", "teams", "game")
 
 
 def names_of(players: int) -> pa.Array:
@@ -97,6 +97,10 @@ def chunks(matches: int, players: int, form: str) -> Iterator[pa.Table]:
         return
     for first in range(0, matches, CHUNK):
         table = duels(matches, players, first, min(CHUNK, matches - first), 1000 if form == "pools" else 1)
+        if form == "modes":
+            # Everyone plays in all of them.
+            modes = np.random.default_rng([6, first]).integers(0, 8, len(table))
+            table = table.append_column("pool", pa.array([f"mode{n}" for n in range(8)]).take(modes))
         if form == "uuid":
             table = table.set_column(0, "match_id", uuids(len(table), first))
         if form in ("dated", "worded"):
