@@ -121,6 +121,8 @@ def test_one_pools_settings_change_no_row_of_another(cli, log):
     after = laddermill.load("out").snapshots()
     for pool in OWN:
         was, now = (each[each.pool == pool].reset_index(drop=True) for each in (before, after))
+        # The columns of another pool's rating periods are null here, and go with that setting.
+        was, now = (each.dropna(axis="columns", how="all") for each in (was, now))
         assert was.equals(now) == (pool not in ("darts/eu", "go/eu"))
     cli("verify", "out")
 
