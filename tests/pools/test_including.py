@@ -186,6 +186,27 @@ def test_aliases_names_bans_hiding_and_forgetting_reach_it(cli, write, system):
     cli("verify", "out")
 
 
+@pytest.mark.parametrize(
+    "setting", ["clay.leaderboard.hidden=", "clay.leaderboard.hidden-=Bob", "overall.includes-=clay"]
+)
+def test_hiding_ends_with_that_in_the_included_pool(cli, write, setting):
+    own = '[pools.overall]\nincludes = ["grass", "clay"]\n[pools.clay.leaderboard]\nhidden = ["Bob"]\n'
+    cli("run", write("log.csv", LOG), "--out", "out", "--config", write("own.toml", own))
+    assert "Bob" not in games()
+    cli("update", "--out", "out", "--set", f"pools.{setting}")
+    assert "Bob" in games()
+
+
+def test_dropping_it_stops_unless_that_is_asked_for(cli, write):
+    own = write("own.toml", '[pools.overall]\nincludes = "*"\n[pools.clay.leaderboard]\nhidden = ["Bob"]\n')
+    cli("run", write("log.csv", LOG), "--out", "out", "--config", own)
+    own.write_text('[pools.clay.leaderboard]\nhidden = ["Bob"]\n')
+    assert "drop: pools.overall.includes" in cli.error("update", "--out", "out", "--config", own)
+    cli("update", "--out", "out", "--config", own, "--set", "pools.overall.includes=")
+    cli("run", "log.csv", "--out", "again", "--config", own)
+    assert_same_ladder("out", "again")
+
+
 def test_a_slip_in_a_name_is_told_once(cli, write):
     write("log.csv", LOG + "2024-03-06,clay,ann,Cy,1\n")
     plain = cli.error("run", "log.csv", "--out", "out")

@@ -237,6 +237,13 @@ def _list_stops(
         listed_then = schedule.rulebook(pool).at(time).settings.players_under(key)
         return {clean_name(str(name)) for name in listed_then}
 
+    def passed_up(pool: str | None, time: int) -> set[str]:
+        """Those that an including pool has from other pools, in which they are checked."""
+        if pool not in old.includes:
+            return set()
+        lists = (names_at(old, own, time) for own in old.rulebooks if own not in old.includes)
+        return set().union(*lists) - names_at(old, None, time)
+
     state = key.removeprefix("leaderboard.")
     asked = {pool_of_key(own): value for own, value in overrides.items()}
     settled = {pool for (pool, own), value in asked.items() if own in (key, "") and not value}
@@ -250,7 +257,8 @@ def _list_stops(
     added = names_at(new, None, NEVER) - names_at(old, None, NEVER) if has_same_changes else set()
     pools = [pool for pool in dict.fromkeys([*old.rulebooks, *new.rulebooks]) if pool not in settled]
     for pool, time in itertools.product(pools, sorted({era.start for era in (*old.eras, *new.eras)})):
-        if lifted := sorted((names_at(old, pool, time) | added) - names_at(new, pool, time) - excepted):
+        had = (names_at(old, pool, time) - passed_up(pool, time)) | added
+        if lifted := sorted(had - names_at(new, pool, time) - excepted):
             excepted.update(lifted)
             since = "" if time == NEVER else f" from {new.calendar.day_of(time)} on"
             where = "" if pool is None else f" in {quoted(pool)}"
