@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from laddermill.model.calendar import FOREVER, NEVER, Calendar, Day
+from laddermill.model.calendar import FOREVER, NEVER, Day
 from laddermill.model.matches import Matches, as_batch
 from laddermill.queries.hindsight import rated_matches
 from laddermill.rating.draws import DrawRates, chances
@@ -41,12 +41,12 @@ _Tally = Callable[[Matches, np.ndarray, np.ndarray], np.ndarray]
 class Score:
     """Sums over the matches later than `after`. Earlier matches only fit the draw rates."""
 
-    def __init__(
-        self, pool_of_player: np.ndarray, levels: np.ndarray, calendar: Calendar, after: int, by_day: bool
-    ) -> None:
-        self._pool, self._levels, self._calendar, self._after = pool_of_player, levels, calendar, after
-        self._draws = DrawRates(np.zeros(pool_of_player.max() + 1, POOL))
-        self._mornings = np.zeros(len(pool_of_player) if by_day else 0, MORNING)
+    def __init__(self, replay_input: ReplayInput, after: int, levels: np.ndarray | None) -> None:
+        """With `levels`, as `PoolRules` has them, each match is predicted from earlier days alone."""
+        self._input, self._after, self._levels = replay_input, after, levels
+        self._pool, self._calendar = replay_input.pool_rules.pool_of_player, replay_input.schedule.calendar
+        self._draws = DrawRates(np.zeros(len(replay_input.pool_rules.pools), POOL))
+        self._mornings = np.zeros(0 if levels is None else len(levels), MORNING)
         self._mornings["day"] = NEVER
         self.totals = np.zeros(BANDS, TALLY)
         self._fold_loss, self._fold_size = np.zeros((2, _FOLDS))
@@ -55,9 +55,12 @@ class Score:
     def add(self, tally_of: _Tally, matches: Matches, events: np.ndarray) -> None:
         """Add the next matches, which lie all before `after` or all after it."""
         days, counts = None, matches.time[0] > self._after
-        if len(self._mornings):
+        if self._levels is not None:
             days = self._calendar.days_of(matches.time)
             hold_mornings(as_batch(matches), days, self._levels, self._mornings, events)
+            if not (is_wanted := self._input.are_wanted(matches)).all():
+                events = events[np.repeat(is_wanted, matches.sizes)]
+                matches, days = matches.filter(is_wanted), days[is_wanted]
         outcomes = tally_of(matches, events, self.totals if counts else np.zeros(BANDS, TALLY))
         expected, scored = outcomes["expected"], outcomes["scored"]
         pool = self._pool.take(matches.player.take(matches.offsets[:-1]))
@@ -132,9 +135,14 @@ def tally_by_pools(
 
 def score_replay(replay_input: ReplayInput, after: int, until: int, by_day: bool) -> Score:
     """Replay from the start, and score the matches later than `after`, up to and including `until`."""
-    cursor = Cursor(replay_input, replay_input.first_states(), NEVER, until)
     pool_rules = replay_input.pool_rules
-    score = Score(pool_rules.pool_of_player, pool_rules.levels, replay_input.schedule.calendar, after, by_day)
+    score = Score(replay_input, after, pool_rules.levels if by_day else None)
+    if by_day and replay_input.only is not None:
+        # A player's first match of the day may be in another pool of the link.
+        is_linked = pool_rules.levels != np.arange(len(pool_rules.levels))
+        seen = replay_input.only | (pool_rules.with_families(replay_input.only) & is_linked)
+        replay_input = replace(replay_input, only=seen)
+    cursor = Cursor(replay_input, replay_input.first_states(), NEVER, until)
     tally_of = functools.partial(tally_by_pools, pool_rules)
     # Only matches of two sides fit the draw rates, and a large match is costly to predict.
     for stop, watch in ((after, _may_have_two_sides), (until, every_match)):
@@ -157,7 +165,7 @@ def _score_hindsight(replay_input: ReplayInput, after: int, until: int, by_day: 
     settings, calendar = replay_input.schedule.settings.hindsight, replay_input.schedule.calendar
     unlinked = np.arange(len(pool_of_player), dtype=np.int32)
     score, matches = (
-        Score(pool_of_player, unlinked, calendar, after, True),
+        Score(replay_input, after, unlinked),
         rated_matches(replay_input, NEVER, until),
     )
     if matches is not None:

@@ -195,7 +195,7 @@ def _note_drift(pool: Record, level: Record, centre: float, time: int) -> None:
             time,
         )
     # The experienced weigh more, so that a flood of beginners does not lift them.
-    weight = math.sqrt(level.games + 1)
+    weight = level.games + 1
     pool.drift_sum += weight * (level.rating + pool.drift - centre)
     pool.drift_weight += weight
 
