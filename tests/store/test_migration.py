@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+import laddermill
 from laddermill.ledger.rows import line_of
 from laddermill.store.folder import Folder
 from nights import LATE, Game, assert_rated, save_workbook
@@ -182,3 +183,8 @@ def test_the_snapshots_of_format_4_gain_their_state_without_a_stop(cli, stored, 
     cli("update", "--out", "ladder", "--set", f"closed={closed}")
     assert "opening_rating" in published("ladder")["2024-01-31.parquet"].column_names
     cli("verify", "ladder")
+
+
+def test_state_that_format_4_kept_in_place_of_a_volatility_is_not_shown(cli, stored):
+    stored("kalman-4")
+    assert laddermill.load("ladder").leaderboard().volatility.isna().all()

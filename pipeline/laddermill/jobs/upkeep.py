@@ -123,6 +123,8 @@ def _differences_from_replay(
             expected = to_table((states.pools if name in of_pools else states.players)[: len(found)])
             # A pool that came later may have declared more columns.
             shared = [name for name in found.column_names if name in expected.column_names]
+            if reader.version.format < FORMAT_WITH_STATE:
+                shared.remove("volatility")  # It may hold other state, which is no longer read.
             found, expected = found.select(shared), expected.select(shared)
         return "" if agree(found, expected) else f"{path} differs from a full replay of the stored matches."
 

@@ -27,10 +27,13 @@ def store(blobs: BlobStore, states: States, time: int) -> Checkpoint:
 
 def restore(blobs: BlobStore, checkpoint: Checkpoint, states: States) -> None:
     """Overwrite what the checkpoint has. Players, pools and fields that came later keep their values."""
+    # Earlier formats kept other state in place of a volatility that the system lacks.
+    lacks_volatility = np.isnan(states.players["volatility"])
     for file, records in zip(checkpoint.files, states, strict=False):
         table = blobs.get(file)
         for name in set(table.column_names).intersection(records.dtype.names or ()):
             records[name][: len(table)] = to_numpy(one_array(table[name]))
+    states.players["volatility"][lacks_volatility] = np.nan
 
 
 def plan_checkpoints(
