@@ -143,3 +143,10 @@ def test_periods_end_at_local_midnight():
 def test_a_period_that_cannot_be_is_refused(system, period, said):
     with pytest.raises(laddermill.UsageError, match=said):
         board(duels((0, "A", "B", 1)), system=system, config={"rating": {"period": period}})
+
+
+def test_a_prediction_has_the_deviations_of_the_standings():
+    log = duels((1, "Ann", "Bob", 1), (40, "Bob", "Cy", 0))
+    ladder = laddermill.rate(log, system="glicko", config={"rating": {"period": "month"}})
+    deviations, found = ladder.leaderboard().set_index("player").deviation, ladder.predict("Ann", "Bob")
+    assert (found.deviation_a[0], found.deviation_b[0]) == (deviations["Ann"], deviations["Bob"])

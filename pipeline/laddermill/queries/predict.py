@@ -99,7 +99,10 @@ def predict(
     cursor, count = view.cursor_for_predictions(day), len(pools)
     duels = replace(duels_of(players, at_home=not neutral), time=np.full(count, cursor.time))
     draws, figures = DrawRates(cursor.pools), defaultdict[str, np.ndarray](lambda: np.empty(count))
+    standings = view.after_idle(cursor.states, day)
     for rules, own, events in cursor.look_ahead(duels):
+        # The standings count a rating period that is still open as missed, and a match in it does not.
+        events["deviation_before"] = standings.deviation[own.player]
         for name, values in side_figures(
             own, seat_figures(rules.system, own, events, index.pool, draws)
         ).items():
