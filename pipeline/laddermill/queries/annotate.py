@@ -204,7 +204,9 @@ def read_fixtures(view: LadderView, logs: Logs, as_of: Day | None, pool: str | N
         batches = (Matches.from_arrow(spooled.load()) for _, spooled in each.batches)
         coded = [replace(batch, player=codes[own[batch.player]], ids=None) for batch in batches]
         of_each_log.append(Matches.concat(coded) if coded else None)
-    return Fixtures(view, day, feed, how, of_each_log, view.index.names[known:].unique().to_pylist(), shared)
+    # Whoever is known in one linked pool is no newcomer in another.
+    newcomers = view.index.names.filter(view.pool_rules.levels >= known).unique().to_pylist()
+    return Fixtures(view, day, feed, how, of_each_log, newcomers, shared)
 
 
 def _with_accounts(view: LadderView, players: pa.Table) -> tuple[pa.Table, dict[str, list[str]]]:

@@ -89,7 +89,7 @@ class Terms(NamedTuple):
         if self.steady:
             pool = pools[level.pool]
             pool.drift = pool.drift_sum / max(pool.drift_weight, _STEADY_WEIGHT)
-            if not level.listed:
+            if not (level.listed or level.drift_taken):
                 # A starting rating is on the scale as it is now.
                 if level.rating == rules.traits.centre and not level.games:
                     level.rating = level.peak = rules.traits.centre - pool.drift

@@ -269,7 +269,10 @@ class Cursor:
 
     def _start_newcomers(self, time: int) -> None:
         """Give everyone who has yet to play the starting values of this time's rules."""
-        waiting = np.flatnonzero(~self.states["listed"])
+        # A rating that was set in a linked pool rests on the level, though that is not listed yet.
+        has_begun = self.states["listed"].copy()
+        has_begun[self._input.pool_rules.levels[has_begun]] = True
+        waiting = np.flatnonzero(~has_begun)
         self.states.put(waiting, self._input.first_states(time).players.take(waiting))
 
     def _due(self, until: int) -> Iterator[Matches]:

@@ -37,6 +37,7 @@ from laddermill.rating.rules import Rules, defaults_of, resolve, revisions_of
 from laddermill.rating.state import PERIOD, SEASON
 from laddermill.rating.system import Role
 from laddermill.rating.systems import all_systems, find_plugin, find_system
+from laddermill.rating.terms import Terms
 from laddermill.store.catalog import Version
 
 # For a ladder that stores no defaults: the one default that has changed since such ladders were written.
@@ -377,10 +378,13 @@ class Schedule:
             layers = [leavers, *(layer._replace(given=without(layer.given, ON_SCALE)) for layer in layers)]
         layers = [*layers, Layer(NEVER, None, self._trial or {})]
         former = {} if self._noted is None else _former_defaults(self._noted, settings_at(layers, NEVER))
-        eras = []
+        eras: list[Era] = []
         for start in sorted({layer.start for layer in layers}):
+            # A form that is switched off has yet to fade, so the pool keeps terms, as an including one does.
+            has_terms = role == "none" and eras and isinstance(eras[-1].rules.pace, Terms)
             try:
-                eras.append(Era(start, *resolve(overlay(former, settings_at(layers, start)), role)))
+                given = overlay(former, settings_at(layers, start))
+                eras.append(Era(start, *resolve(given, "including" if has_terms else role)))
             except UsageError as error:
                 when = "" if start == NEVER else f"In the change from {self.calendar.day_of(start)}: "
                 raise UsageError(f"{when}{error}") from None
