@@ -96,11 +96,9 @@ def chunks(matches: int, players: int, form: str) -> Iterator[pa.Table]:
         )
         return
     for first in range(0, matches, CHUNK):
-        table = duels(matches, players, first, min(CHUNK, matches - first), 1000 if form == "pools" else 1)
-        if form == "modes":
-            # Everyone plays in all of them.
-            modes = np.random.default_rng([6, first]).integers(0, 8, len(table))
-            table = table.append_column("pool", pa.array([f"mode{n}" for n in range(8)]).take(modes))
+        table = duels(
+            matches, players, first, min(CHUNK, matches - first), {"pools": 1000, "modes": 8}.get(form, 1)
+        )
         if form == "uuid":
             table = table.set_column(0, "match_id", uuids(len(table), first))
         if form in ("dated", "worded"):

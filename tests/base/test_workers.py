@@ -121,7 +121,7 @@ def test_a_run_that_fails_to_save_stops_its_replay(monkeypatch, tmp_path):
         assert "Rating" in open_stages
         raise MemoryError
 
-    monkeypatch.setattr(publish, "snapshot", fail)
+    monkeypatch.setattr(publish, "encode", fail)
     days = pd.date_range("2020-01-01", periods=48, freq="MS")
     log = pd.DataFrame({"date": days, "winner": "Ada", "loser": "Bo"})
     token = PROGRESS.set(progress)

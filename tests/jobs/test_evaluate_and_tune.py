@@ -94,9 +94,7 @@ def test_tune_finds_an_advantage_and_writes_a_file_that_run_takes(cli, write):
     options = ["--system", "elo", "--column", "played_at=Kickoff", "--set", "aliases=aliases.csv"]
     before, after = cli.json("tune", "log.csv", *options, "--to", "conf/tuned.toml", "--trials", 150)
     found = tomllib.loads(Path("conf/tuned.toml").read_text())["rating"]
-    assert (
-        found["advantage"] == pytest.approx(400 * math.log10(0.7 / 0.3), abs=30) and found["margin"] is False
-    )
+    assert found["advantage"] == pytest.approx(400 * math.log10(0.7 / 0.3), abs=30) and "margin" not in found
     assert after["log_loss"] < before["log_loss"]
     assert (
         cli.json("evaluate", "log.csv", "--config", "conf/tuned.toml", "--system", "elo")[0]["log_loss"]
@@ -158,7 +156,7 @@ def tune_live(cli, write):
 
 def test_tune_replaces_the_system_of_a_file_and_keeps_its_other_keys(tune_live):
     found = tune_live("--system", "elo", "--set", "banned=Ed", "--set", "timezone=Asia/Tokyo")
-    assert set(found.pop("rating")) == {"k", "advantage", "margin"}
+    assert set(found.pop("rating")) == {"k", "advantage"}
     assert found == KEPT | {"system": "elo", "timezone": "Asia/Tokyo"}
 
 
