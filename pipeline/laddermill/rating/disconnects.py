@@ -12,7 +12,7 @@ from laddermill.model.settings import Bombs
 from laddermill.rating.rules import FORFEIT_IT, KEEP_RESULT, RATE_FINISHERS, VOID_IT, Rules
 from laddermill.rating.state import Match, Record, Room
 
-_LAST_PLACE = 2**15 - 1
+_LAST_PLACE = 2**31 - 1
 _NOT_PER_SEAT = (*PER_MATCH, "offsets", "ids")
 
 

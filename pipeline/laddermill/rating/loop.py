@@ -164,17 +164,13 @@ def _play(
         seat, state, level = seats[index], states[player], states[pace.level_of(states, player)]
         pace.enter(rules, level, pools)
         idle = pace.after_idle(rules, state, level, time, span, False)
-        seat.rating, seat.deviation, seat.volatility, seat.peak = (
-            idle[1],
-            idle[2],
-            state.volatility,
-            state.peak,
-        )
+        _, seat.rating, seat.deviation, _ = idle
+        seat.volatility, seat.peak = state.volatility, state.peak
         seat.games = seat.opening_games = state.games
         seat.idle_days = 0.0 if state.idle_since == NEVER else max(time - state.idle_since, 0) / DAY
         seat.new_rating, seat.new_deviation = seat.rating, seat.deviation
         seat.new_volatility = seat.volatility
-        seat.place = batch.place[row]
+        seat.place, seat.performance = batch.place[row], math.nan
         note_terms(seat, batch, match, row, rules.traits.handicap_points)
         leavers += batch.left[row]
         pace.take_seat(rules, state, level, pools, seat, time)
@@ -225,19 +221,16 @@ def _play(
         if kind != VOID:
             is_sound &= abs(seat.new_rating) < _NO_NUMBER
             pace.store(rules, state, level, pools, seat, time, span)
-            state.rating, state.deviation, state.volatility = (
-                seat.new_rating,
-                seat.new_deviation,
-                seat.new_volatility,
-            )
+            state.rating, state.deviation = seat.new_rating, seat.new_deviation
+            state.volatility = seat.new_volatility
             on_top = (kind == RATED) & (seat.place == best)
             _count_game(state, time, on_top, shared_top)
             if is_linked:
                 _count_game(level, time, on_top, shared_top)
         if flags & WATCHED:
-            _note_after(events[seat.row], state, kind, seat.place, counts)
+            _note_after(events[seat.row], state, kind, seat, counts)
             if is_linked and has_copy:
-                _note_after(events[seat.row + count], level, kind, seat.place, counts)
+                _note_after(events[seat.row + count], level, kind, seat, counts)
     return is_sound
 
 
@@ -266,10 +259,8 @@ def _rate(
     pool, level = states.pools[states.players[player].pool], rules.pace.level_of(states.players, player)
     if rated == 2 or _has_two_sides(seats, rated):
         is_draw, shared = seats[0].place == seats[rated - 1].place, states.pools[states.players[level].pool]
-        own_part, shared_part = (
-            count_result(pool, is_draw),
-            count_result(shared, is_draw) if level != player else 0,
-        )
+        own_part = count_result(pool, is_draw)
+        shared_part = count_result(shared, is_draw) if level != player else 0
         if own_part or shared_part:
             expected = expected_of_two(rules.system, rules.traits, room, rated)
             count_exposure(pool, own_part, expected)
@@ -342,9 +333,9 @@ def _set(
     state.disconnects = state.disconnects if given.disconnects < 0 else given.disconnects
     state.bombs = state.bombs if given.bombs < 0 else given.bombs
     state.last_played = state.last_played if given.last_played == NEVER else given.last_played
-    state.listed = True
+    state.listed, seat.place = True, 0
     rules.pace.restart(state, given)
-    _note_after(events[row], state, SET, 0, False)
+    _note_after(events[row], state, SET, seat, False)
 
 
 @inlined
@@ -357,8 +348,9 @@ def _note_before(event: Record, state: Record, idle: tuple[float, float, float, 
 
 
 @inlined
-def _note_after(event: Record, state: Record, kind: int, place: int, counts: bool) -> None:
-    event.kind, event.place, event.bombs, event.counts = kind, place, state.bombs, counts
+def _note_after(event: Record, state: Record, kind: int, seat: Record, counts: bool) -> None:
+    event.kind, event.place, event.bombs, event.counts = kind, seat.place, state.bombs, counts
+    event.performance = seat.performance if kind == RATED else math.nan
     event.rating_after, event.deviation_after = state.rating, state.deviation
     if kind == VOID:
         # The idle effects were seen but not stored.

@@ -90,6 +90,7 @@ SEAT = np.dtype(
         ("peak", "f8"),
         ("idle_days", "f8"),
         ("attenuation", "f8"),  # Glicko's g.
+        ("performance", "f8"),  # A system may set it, for the event.
         ("memory", "f8"),  # A user's formula may change it.
         # The part of the change that is no evidence from this match, such as practice.
         ("lasting", "f8"),
@@ -187,9 +188,11 @@ EVENT = np.dtype(
         # The part of the values before the match that a linked pool does not share with others.
         ("offset", "f4"),
         ("offset_variance", "f4"),
+        # The rating that the side's place in a field implies. NaN where the system has none.
+        ("performance", "f4"),
         ("bombs", "i4"),
         ("games_before", "i4"),
-        ("place", "i2"),  # As rated, which a forfeit changes.
+        ("place", "i4"),  # As rated, which a forfeit changes.
         ("kind", "i1"),
         # Whether the player is in the match as it was rated. If so, they are an opponent, penalised or not.
         ("counts", "?"),

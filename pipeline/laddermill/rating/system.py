@@ -73,6 +73,8 @@ class System:
     prepare: Callable[[Any, bool], Any] = lambda formulas, has_periods: formulas
     # Given the formulas and the pool's `Role`: how a player's state is kept, unless it is match by match.
     pace: Callable[[Any, Role], Any] = lambda formulas, role: None
+    # Whether a match takes it only n log n time for n players. Any other system compares all pairs.
+    takes_large_fields: bool = False
     # Whether a pool that includes others is linked with them, so that they share what they learn.
     links: bool = False
     # The keys of `search` that matter only if a log has some feature, as `queries/tuning.py` names it.

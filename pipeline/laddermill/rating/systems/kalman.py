@@ -188,6 +188,7 @@ SYSTEM = System(
         "stat_noise": (100, 2000),
     },
     pace=_pace,
+    takes_large_fields=True,
     links=True,
     needs={
         "scores": ("spread", "power", "win_bonus", "noise"),
