@@ -51,6 +51,8 @@ class Segment(Struct, frozen=True):
     index: FileName | None = None
     # The lowest and the highest arrival.
     arrivals: tuple[int, int] = (NEVER, FOREVER)
+    # How many of its matches have over two sides. Earlier releases did not note it.
+    fields: int | None = None
 
 
 class Checkpoint(Struct, frozen=True):

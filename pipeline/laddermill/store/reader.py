@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 from msgspec.structs import replace
 
+from laddermill.base.arrays import run_starts
 from laddermill.base.hashing import id_keys
 from laddermill.model.calendar import FOREVER, NEVER
 from laddermill.model.matches import Matches
@@ -21,7 +22,8 @@ def store_segment(blobs: BlobStore, matches: Matches) -> Segment:
     needs_index = extent.without_id < extent.count and extent.id_range is None
     index = store_index(blobs, matches) if needs_index else None
     arrivals = int(matches.arrival.min()), int(matches.arrival.max())
-    return Segment(blobs.put("segment", matches.to_arrow()), extent, index, arrivals)
+    fields = int(np.count_nonzero(run_starts(matches.side == 2) & (matches.side == 2)))
+    return Segment(blobs.put("segment", matches.to_arrow()), extent, index, arrivals, fields)
 
 
 def store_index(blobs: BlobStore, matches: Matches) -> str:
