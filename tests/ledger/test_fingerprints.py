@@ -14,8 +14,8 @@ DUEL = Matches(
     flags=np.zeros(1, np.uint8),
     offsets=np.array([0, 2], np.int32),
     player=np.array([0, 1], np.int32),
-    side=np.array([0, 1], np.int16),
-    place=np.array([1, 2], np.int16),
+    side=np.array([0, 1], np.int32),
+    place=np.array([1, 2], np.int32),
     left=np.zeros(2, np.uint8),
 )
 

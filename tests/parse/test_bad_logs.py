@@ -86,7 +86,7 @@ REFUSED = {
         HEADER + GOOD * 300 + "x" * (limits.LINE_LENGTH + 1) + "\n",
         ["line 302", "limit of 1,000,000"],
     ),
-    "crowd": (seats(*(f"1,p{n},,{n}," for n in range(limits.PLAYERS_PER_MATCH + 1))), ["limit of 5,000"]),
+    "crowd": (seats(*(f"1,p{n},,{n}," for n in range(limits.PLAYERS_PER_MATCH + 1))), ["limit of 100,000"]),
     "future": (HEADER + GOOD + "4024-01-05,Ann,Bob,1\n", ["line 3", "4024-01-05"]),
 }
 

@@ -81,8 +81,8 @@ def test_lichess_glicko2(a, b, places, a_after, b_after):
         flags=np.zeros(1, np.uint8),
         offsets=np.array([0, 2], np.int32),
         player=np.arange(2, dtype=np.int32),
-        side=np.arange(2, dtype=np.int16),
-        place=np.array(places, np.int16),
+        side=np.arange(2, dtype=np.int32),
+        place=np.array(places, np.int32),
         left=np.zeros(2, np.uint8),
     )
     replay(

@@ -5,7 +5,9 @@ from dataclasses import dataclass
 NAME_LENGTH = 1_000
 LINE_LENGTH = 1_000_000
 COLUMNS = 10_000
-PLAYERS_PER_MATCH = 5_000
+PLAYERS_PER_MATCH = 100_000
+# Under a system that compares all pairs of a match.
+PLAYERS_COMPARED_IN_PAIRS = 5_000
 SNAPSHOTS = 20_000
 TITLE_ROWS = 100
 FIRST_YEAR = 1700
@@ -27,6 +29,7 @@ class Sizes:
 
     batch_rows: int = 1 << 17
     csv_block_characters: int = 1 << 22
+    # A larger match than a duel counts for one with every two seats, here and in `working_rows`.
     segment_matches: int = 1 << 17
     # What is sorted, grouped or searched for duplicates in one go.
     working_rows: int = 1 << 19

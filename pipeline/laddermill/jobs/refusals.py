@@ -1,21 +1,24 @@
 """Settings that the logs or the stored matches cannot follow. They are errors, which no `--accept` passes."""
 
 import shlex
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from laddermill.base.errors import UsageError
+from laddermill.base.errors import DataError, UsageError
+from laddermill.base.limits import PLAYERS_COMPARED_IN_PAIRS
 from laddermill.base.text import listed, plain, quoted
 from laddermill.jobs.job import Job
 from laddermill.ledger.files import FedFile
 from laddermill.ledger.policy import follows_files
+from laddermill.ledger.rows import line_of
 from laddermill.model.matches import HOME
 from laddermill.model.overrides import key_of
 from laddermill.model.roster import Roster
 from laddermill.model.settings import Log, Settings, as_names, read_section
 from laddermill.parse.feed import Feed
 from laddermill.parse.reader import ParsedLog
+from laddermill.queries.fields import large_fields, takes_large_fields, too_large
 from laddermill.rating.rules import resolve
 from laddermill.rating.systems import SYSTEMS, find_system
 from laddermill.replay.schedule import Rulebook, Schedule
@@ -126,6 +129,36 @@ def refuse_matches_in_including_pools(view: LadderView) -> None:
             )
 
 
+def _choice(view: LadderView, pool: str, system: str) -> str:
+    """What follows `--set` to give a pool this system."""
+    key = "system" if len(view.pool_rules.pools) == 1 else key_of(("pools", pool, "system"))
+    return shlex.quote(plain(f"{key}={system}"))
+
+
+def stored_large_fields(view: LadderView, segments: Iterable[Segment]) -> Iterator[tuple[str, int, str]]:
+    """Where each large field is in the logs, and its size, with each pool that rates it."""
+    for segment in segments:
+        if segment.extent.most_players > PLAYERS_COMPARED_IN_PAIRS:
+            matches = view.reader.load(segment, with_ids=False)
+            for row, pool in large_fields(view, matches):
+                arrival = matches.arrival[row]
+                where = f"{view.reader.version.input_of(arrival).path}, line {line_of(arrival)}"
+                yield where, int(matches.sizes[row]), pool
+
+
+def refuse_large_fields(base: Version, view: LadderView) -> None:
+    """The matches that were held are loaded only if the settings have changed."""
+    systems = {pool: view.schedule.rulebook(pool).system for pool in view.pool_rules.pools}
+    if all(map(takes_large_fields, set(systems.values()))):
+        return
+    version = view.reader.version
+    known = set(base.segments if base.settings == version.settings else ())
+    for where, players, pool in stored_large_fields(view, (s for s in version.segments if s not in known)):
+        if not takes_large_fields(systems[pool]):
+            choice = _choice(view, pool, "kalman")
+            raise DataError(f"{where}: {too_large(players, systems[pool], pool)}: --set {choice}")
+
+
 def takes_handicaps(system: str) -> bool:
     return "handicap_points" in find_system(system).keys
 
@@ -168,8 +201,7 @@ def refuse_ignored_handicaps(base: Version, view: LadderView, logs: list[ParsedL
         segments = tuple(segment for segment in segments if segment.file not in known)
     played = pools_with_handicaps(view, segments)
     if pools := [pool for own in played for pool in (own, *view.schedule.including(own)) if pool in ignoring]:
-        key = "system" if len(systems) == 1 else key_of(("pools", pools[0], "system"))
-        choice = shlex.quote(plain(f"{key}=glicko"))
+        choice = _choice(view, pools[0], "glicko")
         raise UsageError(
             f"{ignored_handicaps(systems[pools[0]], pools[0])} Choose one, as with --set {choice}\n"
             "To do without handicaps, build the ladder from its logs with laddermill run and "

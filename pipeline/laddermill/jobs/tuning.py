@@ -20,12 +20,18 @@ from laddermill.io.buckets import in_bucket
 from laddermill.io.locations import Location
 from laddermill.io.settings_file import file_text, merge_settings
 from laddermill.jobs.job import Request
-from laddermill.jobs.refusals import ignored_handicaps, pools_with_handicaps, takes_handicaps
+from laddermill.jobs.refusals import (
+    ignored_handicaps,
+    pools_with_handicaps,
+    stored_large_fields,
+    takes_handicaps,
+)
 from laddermill.jobs.unstored import unstored_ladder
 from laddermill.model.calendar import FOREVER, NEVER, Day
 from laddermill.model.overrides import Layers
 from laddermill.model.pools import ON_SCALE, fits
 from laddermill.model.settings import FILE_KEYS, Given, Settings, flattened, overlay, without_constants
+from laddermill.queries.fields import takes_large_fields, too_large
 from laddermill.queries.scoring import (
     HINDSIGHT,
     Score,
@@ -72,11 +78,27 @@ def evaluate(
             replace(request, config=given, overrides={}, compares_systems=True), spool, runtime
         )
         only = view.predicted_in(pool)
+        unable = _unable_for_size(view, replayed, pool, are_named)
+        names, replayed = ([name for name in each if name not in unable] for each in (names, replayed))
         _check_handicaps(view, replayed, pool, are_named)
         day = first_test_day(view, test_from, only)
         views = {name: view if name == HINDSIGHT else under_trial(view, {"system": name}) for name in names}
         scores = score_all(views, only, day, by_day, runtime)
     return Evaluation(day, score_table(scores, coin_flip=True), calibration_table(scores))
+
+
+def _unable_for_size(view: LadderView, systems: list[str], pool: str | None, are_named: bool) -> list[str]:
+    """The systems that some match is too large for. One that was asked for by name is refused."""
+    unable = [system for system in systems if not takes_large_fields(system)]
+    if not unable:
+        return []
+    for where, players, own in stored_large_fields(view, view.reader.version.segments):
+        if pool is None or fits(pool, own):
+            if are_named:
+                raise DataError(f"{where}: {too_large(players, unable[0], own)}.")
+            warn(f"A match of {players:,} players is too large for {listed(unable)}, which are left out.")
+            return unable
+    return []
 
 
 def _check_handicaps(view: LadderView, systems: list[str], pool: str | None, are_named: bool) -> None:

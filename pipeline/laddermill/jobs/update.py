@@ -14,7 +14,11 @@ from laddermill.jobs.intake import parse
 from laddermill.jobs.job import Command, Job, Request, open_job
 from laddermill.jobs.next_version import dated, drafted, held_ladder, invalidate, planned, with_records
 from laddermill.jobs.publish import BuildResult, commit, preview
-from laddermill.jobs.refusals import refuse_ignored_handicaps, refuse_matches_in_including_pools
+from laddermill.jobs.refusals import (
+    refuse_ignored_handicaps,
+    refuse_large_fields,
+    refuse_matches_in_including_pools,
+)
 from laddermill.jobs.rejected import RejectedRows
 from laddermill.jobs.scan import scan
 from laddermill.jobs.side_files import side_files, with_display_names
@@ -76,6 +80,7 @@ def next_version(
     refuse_matches_in_including_pools(view)
     if not request.compares_systems:
         refuse_ignored_handicaps(base, view, feed.logs)
+        refuse_large_fields(base, view)
     view = with_records(view, intake, sides, plan.refusals, RejectedRows(feed.logs, job.forgotten))
     view = dated(view, base, request.as_of)
 

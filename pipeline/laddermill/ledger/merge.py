@@ -63,9 +63,9 @@ def merge(
     head = [s for s in kept if s.extent.last_time < first]
     tail = [s for s in kept if s.extent.first_time > last]
     # A neighbour with room in it is filled up, so that small updates leave no small files.
-    if head and head[-1].extent.count < size:
+    if head and head[-1].extent.duels < size:
         head.pop()
-    if tail and tail[0].extent.count < size:
+    if tail and tail[0].extent.duels < size:
         tail.pop(0)
     count = sum(batch.extent.count for batch in batches)
     is_for_cluster = isinstance(reader.blobs, DiskBlobStore) and count > runtime.sizes.working_rows
@@ -90,13 +90,13 @@ def merge(
 
 
 def _spans(pieces: list[Segment | FreshBatch], size: int) -> Iterator[_Span]:
-    """Consecutive spans of about `size` matches each."""
+    """Consecutive spans of about `size` duels each."""
     pieces = sorted(pieces, key=lambda piece: piece.extent.first_time)
     after, count = NEVER, 0
     own: list[Segment | FreshBatch] = []
     for piece, following in itertools.zip_longest(pieces, pieces[1:]):
         own.append(piece)
-        count += piece.extent.count
+        count += piece.extent.duels
         until = following.extent.first_time - 1 if following else FOREVER
         if until == FOREVER or (count >= size and until >= piece.extent.first_time):
             yield _Span(after, until, own)
@@ -111,16 +111,16 @@ def store_span(blobs: BlobStore, size: int, ties: _Ties, span: _Span) -> list[Se
 
 
 def _deepest_overlap(extents: list[Extent]) -> int:
-    """The most matches that a merge of these batches would have to hold at once."""
-    starts = [(extent.first_time, extent.count) for extent in extents]
-    steps = sorted(starts + [(extent.last_time + 1, -extent.count) for extent in extents])
+    """The most duels that a merge of these batches would have to hold at once."""
+    starts = [(extent.first_time, extent.duels) for extent in extents]
+    steps = sorted(starts + [(extent.last_time + 1, -extent.duels) for extent in extents])
     return int(np.cumsum([step for _, step in steps]).max(initial=0))
 
 
 def _sorted_runs(
     batches: list[FreshBatch], spool: Spool, runtime: Runtime, workers: Workers
 ) -> list[FreshBatch]:
-    groups = list(in_groups(batches, runtime.sizes.working_rows, lambda batch: batch.extent.count))
+    groups = list(in_groups(batches, runtime.sizes.working_rows, lambda batch: batch.extent.duels))
     task = functools.partial(sort_run, spool, min(2 * len(groups), _PIECES_PER_RUN))
     pieces = []
     with runtime.stage("Sorting", sum(batch.extent.count for batch in batches), "matches") as advance:
@@ -148,26 +148,26 @@ def _in_order(blobs: BlobStore, pieces: list[Segment | FreshBatch], step: int) -
         held.append(
             piece.load() if isinstance(piece, FreshBatch) else Matches.from_arrow(blobs.get(piece.file))
         )
-        loaded += len(held[-1])
+        loaded += piece.extent.duels
         # Loading as much as is carried keeps the carried matches from being sorted over and over.
         if loaded >= max(step // 2, carried) or horizon == FOREVER:
             matches = Matches.concat(held).sorted()
             yield matches.between(NEVER, horizon)
             held = [matches.between(horizon, FOREVER)]
-            loaded, carried = 0, len(held[0])
+            loaded, carried = 0, len(held[0].player) // 2
 
 
 def _cut(batches: Iterable[Matches], size: int) -> Iterator[list[Matches]]:
-    """The parts of each segment. All segments but the last are full."""
+    """The parts of each segment. All but the last are full: they have the seats of `size` duels."""
     parts: list[Matches] = []
-    room = size
+    room = 2 * size
     for batch in batches:
         while batch:
-            parts.append(batch.slice(0, room))
-            batch, room = batch.slice(len(parts[-1]), len(batch)), room - len(parts[-1])
-            if not room:
+            parts.append(batch.slice(0, int(batch.offsets.searchsorted(np.int32(room)))))
+            batch, room = batch.slice(len(parts[-1]), len(batch)), room - len(parts[-1].player)
+            if room <= 0:
                 yield parts
-                parts, room = [], size
+                parts, room = [], 2 * size
     if parts:
         yield parts
 

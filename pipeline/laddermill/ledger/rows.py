@@ -272,7 +272,7 @@ class FreshBatch:
         return self._numbered(self.spooled.glance())
 
     def has_leavers(self) -> bool:
-        return bool(Matches.from_arrow(self.spooled.glance()).left.any())
+        return bool(to_numpy(one_array(self.spooled.glance()["seats"]).values.field("left")).any())
 
     def ids(self) -> pa.Array:
         return one_array(self.spooled.glance()["id"]).drop_null()

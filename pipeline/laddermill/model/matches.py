@@ -2,7 +2,7 @@
 
 from collections import namedtuple
 from collections.abc import Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from typing import Annotated, Any, Literal, NamedTuple, Self, TypeAlias, get_args, get_origin
 
 import numpy as np
@@ -41,6 +41,8 @@ class _Per(NamedTuple):
 
 # Far beyond any game's figures, and small enough that sums of their squares stay finite.
 _ANY_STAT = (-(10**18), 10**18)
+# Tables have these as int16 unless a match is too large for that.
+_STORED_NARROW = ("side", "place")
 
 
 @dataclass(frozen=True)
@@ -55,6 +57,14 @@ class Extent:
     id_range: tuple[int, int] | None
     # Rising integer ids cannot repeat, which spares the search for duplicates.
     ids_rise: bool
+    # Both are 0 where an earlier release stored the batch.
+    seats: int = field(default=0, compare=False)
+    most_players: int = field(default=0, compare=False)
+
+    @property
+    def duels(self) -> int:
+        """How many duels would take as much room."""
+        return max(self.count, self.seats // 2)
 
 
 @dataclass(frozen=True)
@@ -66,8 +76,8 @@ class Matches:
     flags: Annotated[np.ndarray, _Per("match")]  # uint8
     offsets: np.ndarray  # int32; match i has the seats from offsets[i] up to offsets[i + 1]
     player: Annotated[np.ndarray, _Per("seat")]  # int32, a code in the roster, which also tells the pool
-    side: Annotated[np.ndarray, _Per("seat")]  # int16, from 0; the seats of a side are adjacent
-    place: Annotated[np.ndarray, _Per("seat")]  # int16, from 1 without gaps, or all NO_PLACE
+    side: Annotated[np.ndarray, _Per("seat")]  # int32, from 0; the seats of a side are adjacent
+    place: Annotated[np.ndarray, _Per("seat")]  # int32, from 1 without gaps, or all NO_PLACE
     left: Annotated[np.ndarray, _Per("seat")]  # uint8
     score: Annotated[np.ndarray | None, _Per("seat", absent=np.nan)] = None  # float64, of the whole side
     order: Annotated[np.ndarray | None, _Per("match", absent=np.inf)] = None  # float64
@@ -99,7 +109,7 @@ class Matches:
 
     @property
     def most_players(self) -> int:
-        return int(self.sizes.max(initial=2))
+        return 2 if self.are_duels else int(self.sizes.max(initial=2))
 
     @property
     def has_id(self) -> np.ndarray:
@@ -111,7 +121,8 @@ class Matches:
         if self.ids is not None and pa.types.is_integer(self.ids.type) and without_id < len(self):
             ids = to_numpy(self.ids.drop_null())
             id_range, ids_rise = (int(ids.min()), int(ids.max())), bool((ids[1:] > ids[:-1]).all())
-        return Extent(len(self), int(self.time.min()), int(self.time.max()), without_id, id_range, ids_rise)
+        span = int(self.time.min()), int(self.time.max())
+        return Extent(len(self), *span, without_id, id_range, ids_rise, len(self.player), self.most_players)
 
     def filled(self, name: str) -> np.ndarray:
         """A column, with the value that stands in for it if this batch lacks it."""
@@ -220,6 +231,8 @@ class Matches:
 
     def to_arrow(self) -> pa.Table:
         per_seat = self._columns(PER_SEAT)
+        if self.most_players <= np.iinfo(np.int16).max:
+            per_seat |= {name: per_seat[name].astype(np.int16) for name in _STORED_NARROW}
         seats = pa.StructArray.from_arrays(list(per_seat.values()), names=list(per_seat))
         columns = {**self._columns(PER_MATCH), "seats": pa.ListArray.from_arrays(self.offsets, seats)}
         return pa.table(columns if self.ids is None else {**columns, "id": self.ids})
@@ -229,9 +242,9 @@ class Matches:
         arrays = {name: one_array(table[name]) for name in table.column_names}
         seats, ids = arrays.pop("seats"), arrays.pop("id", None)
         arrays |= {column.name: seats.values.field(column.name) for column in seats.values.type}
-        return cls(
-            offsets=to_numpy(seats.offsets), ids=ids, **{name: to_numpy(a) for name, a in arrays.items()}
-        )
+        columns = {name: to_numpy(array) for name, array in arrays.items()}
+        columns |= {name: columns[name].astype(np.int32, copy=False) for name in _STORED_NARROW}
+        return cls(offsets=to_numpy(seats.offsets), ids=ids, **columns)
 
 
 _COLUMNS: dict[str, _Per] = {

@@ -303,11 +303,12 @@ def _settle(
         verdicts=np.zeros(len(bounds) - 1, sides.VERDICT),
         faults=np.zeros(count, np.uint8),
         row=np.empty(count, np.int64),
-        side=np.empty(count, np.int16),
-        place=np.empty(count, np.int16),
+        side=np.empty(count, np.int32),
+        place=np.empty(count, np.int32),
         score=np.empty(len(given("score"))),
     )
-    seats, teams = (np.empty(limits.PLAYERS_PER_MATCH, kind) for kind in (sides.SEATED_ROW, sides.SIDE))
+    most = min(count, limits.PLAYERS_PER_MATCH)
+    seats, teams = (np.empty(most, kind) for kind in (sides.SEATED_ROW, sides.SIDE))
     return settled, sides.settle(rows, bounds, seats, teams, settled)
 
 

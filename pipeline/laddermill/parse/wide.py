@@ -46,7 +46,7 @@ def read_wide(rows: Rows, layout: Layout, state: ParseState) -> Matches | None:
     rows.reject_short(layout.least_width)
 
     seats = _seats(rows, layout)
-    side = np.array([seat.side for seat in seats], np.int16)
+    side = np.array([seat.side for seat in seats], np.int32)
     pools, lacks_pool = state.names.pools(rows)
     players = state.names.players(seats, pools)
     is_taken = players != NO_NAME
@@ -69,7 +69,7 @@ def read_wide(rows: Rows, layout: Layout, state: ParseState) -> Matches | None:
             if layout.kind == "wide"
             else read_winners_outcome(rows, state.words)
         )
-        place = np.ones(players.shape, np.int16)
+        place = np.ones(players.shape, np.int32)
         for number, seat in enumerate(seats):
             place[:, number] += result == seat.side
         place[np.isnan(result)] = NO_PLACE
@@ -174,7 +174,7 @@ def _read_places(
     standing = np.nan_to_num(standing, nan=np.inf, posinf=np.inf)
     order = np.argsort(standing, axis=1)
     ordered = np.take_along_axis(standing, order, axis=1)
-    place = np.ones(standing.shape, np.int16)
+    place = np.ones(standing.shape, np.int32)
     np.put_along_axis(place, order[:, 1:], 1 + np.cumsum(ordered[:, 1:] != ordered[:, :-1], axis=1), axis=1)
     place[~is_played] = NO_PLACE
     return place[:, side], values.get("score")
@@ -223,7 +223,7 @@ def _reject_missing_players(
 def _without_gaps(side: np.ndarray, is_taken: np.ndarray) -> np.ndarray:
     """Each seat's side, counted among the sides that have a player in its row."""
     has_players = np.logical_or.reduceat(is_taken, np.flatnonzero(run_starts(side)), axis=1)
-    return np.asarray(np.cumsum(has_players, axis=1, dtype=np.int16)[:, side] - np.int16(1))
+    return np.asarray(np.cumsum(has_players, axis=1, dtype=np.int32)[:, side] - np.int32(1))
 
 
 def _leavers(rows: Rows, names: NameReader, seats: list[Seat], side: np.ndarray) -> np.ndarray:

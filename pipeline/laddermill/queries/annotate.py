@@ -23,6 +23,7 @@ from laddermill.model.roster import Roster
 from laddermill.model.settings import Given, Log, without
 from laddermill.parse.feed import Feed, Logs, check_bad_rows, check_not_empty, find_logs, read_feed
 from laddermill.parse.reader import ParsedLog, ReadOptions, damage_reported, open_log
+from laddermill.queries.fields import large_fields, takes_large_fields, too_large
 from laddermill.queries.predict import Figures, expected_of_sides, seat_figures, side_figures
 from laddermill.queries.standings import nullable
 from laddermill.rating.draws import DrawRates, chances
@@ -203,10 +204,19 @@ def read_fixtures(view: LadderView, logs: Logs, as_of: Day | None, pool: str | N
     for each, own in zip(feed.logs, feed.codes, strict=True):
         batches = (Matches.from_arrow(spooled.load()) for _, spooled in each.batches)
         coded = [replace(batch, player=codes[own[batch.player]], ids=None) for batch in batches]
+        for batch in coded:
+            _refuse_large_fields(view, batch, each)
         of_each_log.append(Matches.concat(coded) if coded else None)
     # Whoever is known in one linked pool is no newcomer in another.
     newcomers = view.index.names.filter(view.pool_rules.levels >= known).unique().to_pylist()
     return Fixtures(view, day, feed, how, of_each_log, newcomers, shared)
+
+
+def _refuse_large_fields(view: LadderView, fixtures: Matches, log: ParsedLog) -> None:
+    for row, pool in large_fields(view, fixtures):
+        if not takes_large_fields(system := view.schedule.rulebook(pool).system):
+            where = f"{log.label}, {log.unit} {fixtures.arrival[row]}"
+            raise DataError(f"{where}: {too_large(fixtures.sizes[row], system, pool)}.")
 
 
 def _with_accounts(view: LadderView, players: pa.Table) -> tuple[pa.Table, dict[str, list[str]]]:

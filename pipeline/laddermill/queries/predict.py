@@ -128,7 +128,7 @@ def duels_of(players: np.ndarray, at_home: bool) -> Matches:
         flags=np.full(count, HOME * at_home, np.uint8),
         offsets=np.arange(0, 2 * count + 1, 2, dtype=np.int32),
         player=players.ravel(),
-        side=np.tile(np.arange(2, dtype=np.int16), count),
-        place=np.zeros(2 * count, np.int16),
+        side=np.tile(np.arange(2, dtype=np.int32), count),
+        place=np.zeros(2 * count, np.int32),
         left=np.zeros(2 * count, np.uint8),
     )

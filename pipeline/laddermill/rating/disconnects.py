@@ -53,7 +53,7 @@ def without_seats(matches: Matches, aside: np.ndarray) -> Matches:
     rest = replace(matches, offsets=offsets, **kept)
     match = np.repeat(np.arange(len(rest)), rest.sizes)
     side = np.cumsum(run_starts(match, rest.side))
-    return replace(rest, side=(side - side[offsets[match]]).astype(np.int16))
+    return replace(rest, side=(side - side[offsets[match]]).astype(np.int32))
 
 
 def as_rated(matches: Matches, events: np.ndarray) -> tuple[Matches, np.ndarray]:

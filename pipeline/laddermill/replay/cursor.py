@@ -226,8 +226,8 @@ class ReplayInput:
             flags=np.full(count, IS_SET_RATING, np.uint8),
             offsets=np.arange(count + 1, dtype=np.int32),
             player=rows["player"].copy(),
-            side=np.zeros(count, np.int16),
-            place=np.zeros(count, np.int16),
+            side=np.zeros(count, np.int32),
+            place=np.zeros(count, np.int32),
             left=np.zeros(count, np.uint8),
         )
         return self._admitted(as_matches)

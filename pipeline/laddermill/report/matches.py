@@ -232,7 +232,7 @@ def _counted_within(match: np.ndarray, starts: np.ndarray) -> np.ndarray:
 
 def _places(matches: Matches, events: np.ndarray, match: np.ndarray) -> np.ndarray:
     """Each seat's place in a race, and among how many rated sides. Both are 0 for any other seat."""
-    found = np.zeros((2, len(match)), np.int16)
+    found = np.zeros((2, len(match)), np.int32)
     seats = np.flatnonzero(events["counts"] & (matches.side[matches.offsets[1:] - 1] > 1)[match])
     seats = seats[np.lexsort((events["place"][seats], match[seats]))]
     own = match[seats]
