@@ -1,6 +1,7 @@
 """What a ladder's methods find: each table, with what the command line needs to put it into words."""
 
 import datetime as dt
+import functools
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -12,6 +13,7 @@ from laddermill.api.tables import TableAnswer
 from laddermill.base.text import decimals_for
 from laddermill.io.tables import AS_TYPED
 from laddermill.model.calendar import Day
+from laddermill.queries.places import pools_of_fields
 from laddermill.queries.standings import pool_by_pool, top_of_each_pool
 from laddermill.replay.schedule import Era
 from laddermill.replay.view import LadderView
@@ -49,6 +51,10 @@ class Standings(LadderAnswer):
 
     top: int | None
 
+    @functools.cached_property
+    def pools_of_fields(self) -> set[str]:
+        return pools_of_fields(self._view)
+
     def leaders(self, ranked: pa.Table, by_default: int) -> pa.Table:
         return top_of_each_pool(ranked, self.top or by_default)
 
@@ -72,6 +78,7 @@ class History(LadderAnswer):
     until: Day | None
     # Whether the parts for people have the columns that the sentences need.
     in_words: bool = False
+    match: str | int | None = None
 
     def last_ratings(self) -> Iterator[LastRating]:
         """On the last day, with the changes that no match has stored yet. Only for one player."""

@@ -1,6 +1,7 @@
 """The answer of `diff`: two days of a ladder, or two ladders or tables, compared."""
 
 import datetime as dt
+import functools
 import os
 from collections import defaultdict
 from dataclasses import dataclass
@@ -19,6 +20,7 @@ from laddermill.queries.diff.changes import arranged, differs, summarised, with_
 from laddermill.queries.diff.comparison import RatingsDiff, days_of, is_table
 from laddermill.queries.diff.tables import RatingsTable
 from laddermill.queries.history import history
+from laddermill.queries.places import pools_of_fields
 from laddermill.queries.standings import check_top
 from laddermill.replay.view import LadderView
 from laddermill.store.folder import Folder
@@ -55,6 +57,10 @@ class Diff(TableAnswer):
     @property
     def differs(self) -> bool:
         return differs(self.players, by_rank=self.tolerance is None and self.found.has_ranks)
+
+    @functools.cached_property
+    def pools_of_fields(self) -> set[str]:
+        return pools_of_fields(self.found.view) if self.found.view else set()
 
     def result(self) -> Frame:
         frame = super().result()

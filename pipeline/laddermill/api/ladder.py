@@ -107,6 +107,7 @@ class Ladder:
         self,
         player: str | None = None,
         *,
+        match: str | int | None = None,
         pool: str | None = None,
         since: Day | None = None,
         until: Day | None = None,
@@ -114,15 +115,18 @@ class Ladder:
         table: str | None = None,
         plot: Place | None = None,
     ) -> History:
-        """A row for each match of one player, or of everyone, with the cause of each change."""
+        """A row for each match of one player, or of everyone, with the cause of each change.
+
+        With `match`, the rows of the match that has this id, by place.
+        """
         from laddermill.queries.history import history
 
         output, view = self._output(to, table, plot), self._view
-        parts = read_ahead(history(view, player, pool, since, until))
+        parts = read_ahead(history(view, player, pool, since, until, match))
         # A plot of everyone is not put into words as well.
         in_words = player is not None or not plot
-        for_people = history(view, player, pool, since, until, in_words=in_words)
-        return History(parts, output, view, player, pool, until, in_words, parts_for_people=for_people)
+        for_people = history(view, player, pool, since, until, match, in_words)
+        return History(parts, output, view, player, pool, until, in_words, match, parts_for_people=for_people)
 
     @public
     def diff(

@@ -76,6 +76,7 @@ def diff(sides: tuple[str, ...], as_of: str | None, exit_code: bool, form: str, 
 @options.command
 @options.ladder
 @click.argument("player", required=False)
+@click.option("--match", metavar="ID", help="One match's rows, by place.")
 @options.pool
 @options.since("The first day. A season's name stands for its first day.")
 @options.until
@@ -86,7 +87,7 @@ def history(path: Path, form: str, **given: Any) -> None:
 
     With no PLAYER it streams everyone's history, which --to FILE.parquet saves as features for a model.
     """
-    from laddermill.cli.views.ladder import show_history
+    from laddermill.cli.views.history import show_history
 
     show(answer(laddermill.load(path).history, **given), form, show_history)
 

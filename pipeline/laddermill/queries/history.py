@@ -1,14 +1,19 @@
 """What each match did to each player, and a few matches as sentences. History is never stored."""
 
+import functools
 from collections.abc import Iterator
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from laddermill.base.arrays import offsets_of, ranges, run_starts
+from laddermill.base.arrays import offsets_of, ranges, run_starts, to_numpy
+from laddermill.base.errors import DataError
+from laddermill.base.text import clean_name, quoted, storable
 from laddermill.model.calendar import Day
 from laddermill.model.matches import NO_PLACE, Matches
+from laddermill.queries.naming import MOST_NAMED, Members, Named, Span
+from laddermill.queries.places import Places, expected_places, has_fields, places_of
 from laddermill.queries.standings import TIMESTAMP, nullable
 from laddermill.rating.disconnects import as_rated, left_aside
 from laddermill.rating.forecast import expectations
@@ -36,8 +41,11 @@ _HISTORY = pa.schema(
         "leavers": pa.string(),
     }
 )
-# The opponents of a large match are named on each of its rows, so tables are cut by pairs and not by rows.
-_PAIRS_PER_TABLE = 1 << 20
+_PLACES = pa.schema(
+    {"place": pa.int32(), "sides": pa.int32(), "expected_place": pa.float64(), "performance": pa.float64()}
+)
+# Names are most of a table's size, so tables are cut by names and not by rows.
+_NAMES_PER_TABLE = 1 << 20
 
 
 def history(
@@ -46,30 +54,52 @@ def history(
     pool: str | None,
     since: Day | None,
     until: Day | None,
+    match: str | int | None = None,
     in_words: bool = False,
 ) -> Iterator[pa.Table]:
     """Yield at least one table, of one player's rows or everyone's. `in_words` adds columns for display."""
     players = view.index.in_pool(pool) if player is None else view.labels.find(player, pool)
     start = view.time_before(since)
     stop = view.calendar.end_of(view.day(until))
-    cursor = view.cursor(start, stop, with_ids=True)
-    is_empty = True
-    for matches, events in cursor.events_to(stop, lambda batch: batch.any_seat(players.take(batch.player))):
-        scores, expected = np.empty((2, len(events)))
-        for part in view.pool_rules.parts(matches):
-            scores[part.seats], expected[part.seats] = scores_of(
-                part.rules.system, part.matches, events[part.seats]
-            )
-        match_of_seat = np.repeat(np.arange(len(matches)), matches.sizes)
-        wanted = np.flatnonzero(players.take(matches.player))
-        tables = np.cumsum(matches.sizes[match_of_seat[wanted]]) // _PAIRS_PER_TABLE
+    if match is not None:
+        match = clean_name(storable(str(match)))
+        time = _time_of(view, match)
+        start, stop = max(start, time - 1), min(stop, time)
+
+    def watch(batch: Matches) -> np.ndarray:
+        has_player = batch.any_seat(players.take(batch.player))
+        return has_player if match is None else has_player & _have_id(batch, match)
+
+    with_places, is_empty = in_words or has_fields(view), True
+    for matches, events in view.cursor(start, stop, with_ids=True).events_to(stop, watch):
+        played, wanted = _Played(view, matches, events), np.flatnonzero(players.take(matches.player))
+        if match is not None:
+            place = played.places.place[wanted]
+            wanted = wanted[np.lexsort((place, place == 0, played.match[wanted]))]
+        tables = np.cumsum(np.minimum(matches.sizes, MOST_NAMED)[played.match[wanted]]) // _NAMES_PER_TABLE
         for seats in np.split(wanted, np.flatnonzero(np.diff(tables)) + 1):
             is_empty = False
-            yield _table(
-                view, matches, events, match_of_seat[seats], seats, (scores[seats], expected[seats]), in_words
-            )
+            yield played.table(seats, with_places, in_words)
     if is_empty:
-        yield _with_further(view, _HISTORY.empty_table(), np.zeros(0, EVENT), np.zeros(0, np.int64))
+        table = _with_further(view, _HISTORY.empty_table(), np.zeros(0, EVENT), np.zeros(0, np.int64))
+        yield pa.schema([*table.schema, *_PLACES]).empty_table() if with_places else table
+
+
+def _have_id(matches: Matches, match: str) -> np.ndarray:
+    if matches.ids is None:
+        return np.zeros(len(matches), bool)
+    return to_numpy(pc.equal(matches.ids.cast(pa.string()), match).fill_null(False))
+
+
+def _time_of(view: LadderView, match: str) -> int:
+    # From the end, since most questions are about a recent match.
+    for matches in map(view.reader.load, reversed(view.reader.version.segments)):
+        if len(times := matches.time[_have_id(matches, match)]):
+            return int(times[0])
+    raise DataError(
+        f"The ladder has no match with the id {quoted(match)}. laddermill export lists its matches, with "
+        "their ids if the log has any."
+    )
 
 
 def _with_further(view: LadderView, table: pa.Table, events: np.ndarray, file_rows: np.ndarray) -> pa.Table:
@@ -105,65 +135,106 @@ def pair_seats(
     return np.repeat(seats, sizes), ranges(matches.offsets[rows], sizes), offsets_of(sizes)
 
 
-def _table(
-    view: LadderView,
-    matches: Matches,
-    events: np.ndarray,
-    rows: np.ndarray,
-    seats: np.ndarray,
-    scores: tuple[np.ndarray, np.ndarray],
-    in_words: bool,
-) -> pa.Table:
-    index, own = view.index, events[seats]
-    players, is_set = matches.player[seats], ~are_real(matches)[rows]
-    mine, others, bounds = pair_seats(matches, seats, rows)
-    is_other_side = matches.side[others] != matches.side[mine]
-    own_counts, counts = events["counts"][mine], events["counts"][others]
-    is_opponent = is_other_side & (counts | ~own_counts)
-    has_left = matches.left[others] > 0
+class _Played:
+    """A batch with its events, from which the rows of any seats can be made."""
 
-    def joined(names: pa.Array, which: np.ndarray) -> pa.Array:
-        offsets = offsets_of(which)[bounds]
-        lists = pa.ListArray.from_arrays(
-            pa.array(offsets), names.take(matches.player[others[which]]), mask=pa.array(np.diff(offsets) == 0)
-        )
-        return pc.binary_join(lists, ", ")
+    def __init__(self, view: LadderView, matches: Matches, events: np.ndarray) -> None:
+        self._view, self._matches, self._events = view, matches, events
+        self.match = np.repeat(np.arange(len(matches)), matches.sizes)
+        self._scores, self._expected = np.empty((2, len(events)))
+        for part in view.pool_rules.parts(matches):
+            self._scores[part.seats], self._expected[part.seats] = scores_of(
+                part.rules.system, part.matches, events[part.seats]
+            )
+        starts = run_starts(self.match, matches.side)
+        self._side, self._side_offsets = np.cumsum(starts) - 1, np.append(np.flatnonzero(starts), len(starts))
+        self._everyone, self._leavers = Members(np.ones(len(events), bool)), Members(matches.left > 0)
+        self._is_aside = left_aside(matches, events)
+        self._in_play = Members(~self._is_aside) if self._is_aside.any() else self._everyone
+        self._is_set = ~are_real(matches)
 
-    total, count = (
-        np.add.reduceat(values, bounds[:-1])
-        for values in (events["rating_before"][others] * is_opponent, 1 * is_opponent)
-    )
-    columns = [
-        pa.nulls(len(rows), pa.string()) if matches.ids is None else matches.ids.take(rows).cast(pa.string()),
-        pa.array(matches.time[rows], TIMESTAMP),
-        index.pools.take(index.pool[players]),
-        index.names.take(players),
-        joined(index.names, is_opponent),
-        pa.array(EVENT_NAMES).take(own["kind"].copy()),
-        *map(nullable, (*scores, *(own[name] for name in _FIGURES))),
-        own["bombs"].copy(),
-        nullable(matches.side[seats].astype(np.int32) + 1, is_set),
-        nullable(total / np.maximum(count, 1), is_set),
-        joined(index.names, has_left),
-    ]
-    file_rows = np.full(len(rows), -1)
-    file_rows[is_set] = view.replay_input.set_ratings_at(matches, rows[is_set])["row"]
-    table = _with_further(view, pa.table(columns, schema=_HISTORY), own, file_rows)
-    if in_words:
-        shown, is_teammate = view.labels.shown, ~is_other_side & (others != mine)
-        words = {
-            "shown": shown.take(players),
-            "shown_opponents": joined(shown, is_opponent),
-            "shown_teammates": joined(shown, is_teammate),
-            "own_leavers": joined(shown, is_teammate & has_left),
-            "other_leavers": joined(shown, is_other_side & has_left),
+    @functools.cached_property
+    def places(self) -> Places:
+        return places_of(self._matches, self._events)
+
+    @functools.cached_property
+    def _ratings_of_opponents(self) -> np.ndarray:
+        """For each side, the sum of its opponents' ratings: the match's sum less its own."""
+        firsts = self._side_offsets[:-1]
+        own = np.add.reduceat(self._events["rating_before"], firsts)
+        match, is_aside = self.match[firsts], self._is_aside[firsts]
+        whole, in_play = (np.bincount(match, values)[match] for values in (own, own * ~is_aside))
+        return np.asarray(np.where(is_aside, whole, in_play) - own)
+
+    def _spans(self, seats: np.ndarray) -> tuple[Span, Span]:
+        """The seats of each one's match, and of each one's side."""
+        offsets, rows, sides = self._matches.offsets, self.match[seats], self._side[seats]
+        return (offsets[rows], offsets[rows + 1]), (self._side_offsets[sides], self._side_offsets[sides + 1])
+
+    def _opponents(self, seats: np.ndarray, names: pa.Array) -> tuple[pa.Array, np.ndarray]:
+        """Their names and mean rating. Sides that were left aside are opponents only to their like."""
+
+        def among(members: Members) -> tuple[pa.Array, np.ndarray]:
+            named = Named(members, *self._spans(seats))
+            # A difference of sums would not give a single opponent's rating exactly.
+            total = named.total(self._events["rating_before"])
+            if named.count.max() > MOST_NAMED:
+                whole = self._ratings_of_opponents[self._side[seats]]
+                total = np.where(named.count > MOST_NAMED, whole, total)
+            return named.joined(names, self._matches.player), total / np.maximum(named.count, 1)
+
+        texts, means = among(self._in_play)
+        if (is_aside := self._is_aside[seats]).any():
+            all_texts, all_means = among(self._everyone)
+            return pc.if_else(is_aside, all_texts, texts), np.where(is_aside, all_means, means)
+        return texts, means
+
+    def table(self, seats: np.ndarray, with_places: bool, in_words: bool) -> pa.Table:
+        view, matches, index = self._view, self._matches, self._view.index
+        rows, own, players = self.match[seats], self._events.take(seats), matches.player[seats]
+        is_set, (match, _) = self._is_set[rows], self._spans(seats)
+        opponents, opponent_rating = self._opponents(seats, index.names)
+        ids = pa.nulls(len(rows)) if matches.ids is None else matches.ids.take(rows)
+        columns = [
+            ids.cast(pa.string()),
+            pa.array(matches.time[rows], TIMESTAMP),
+            index.pools.take(index.pool[players]),
+            index.names.take(players),
+            opponents,
+            pa.array(EVENT_NAMES).take(own["kind"].copy()),
+            *map(nullable, (self._scores[seats], self._expected[seats], *(own[name] for name in _FIGURES))),
+            own["bombs"].copy(),
+            nullable(matches.side[seats].astype(np.int32) + 1, is_set),
+            nullable(opponent_rating, is_set),
+            Named(self._leavers, match, (match[0], match[0])).joined(index.names, matches.player),
+        ]
+        file_rows = np.full(len(rows), -1)
+        file_rows[is_set] = view.replay_input.set_ratings_at(matches, rows[is_set])["row"]
+        table = _with_further(view, pa.table(columns, schema=_HISTORY), own, file_rows)
+        if with_places:
+            place, sides = self.places.place[seats], self.places.sides[seats]
+            figures = expected_places(self._expected[seats], sides), own["performance"].astype(float)
+            for field, values in zip(_PLACES, (place, sides, *figures), strict=True):
+                table = table.append_column(field, nullable(values, (sides == 0) | np.isnan(values)))
+        if in_words:
+            for name, column in self._words(seats).items():
+                table = table.append_column(name, column)
+        return table
+
+    def _words(self, seats: np.ndarray) -> dict[str, pa.Array]:
+        matches, shown = self._matches, self._view.labels.shown
+        (match, side), me = self._spans(seats), (seats, seats + 1)
+        return {
+            "shown": shown.take(matches.player[seats]),
+            "shown_opponents": self._opponents(seats, shown)[0],
+            "shown_teammates": Named(self._everyone, side, me).joined(shown, matches.player),
+            "own_leavers": Named(self._leavers, side, me).joined(shown, matches.player),
+            "other_leavers": Named(self._leavers, match, side).joined(shown, matches.player),
             "left": pa.array(matches.left[seats] > 0),
             # Whether the match was rated for some sides only.
-            "is_split": pa.array(np.logical_or.reduceat(counts != own_counts, bounds[:-1])),
+            "is_split": pa.array(matches.any_seat(self._is_aside)[self.match[seats]]),
+            "is_joint": pa.array(self.places.sharing[seats] > 1),
         }
-        for name, column in words.items():
-            table = table.append_column(name, column)
-    return table
 
 
 _MOST_SIDES = 4

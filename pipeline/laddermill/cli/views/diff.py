@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import datetime as dt
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
@@ -36,7 +36,9 @@ def _decimals(ratings: pa.ChunkedArray) -> int:
     return decimals_for(pc.max(pc.abs(ratings)).as_py() or 0)
 
 
-def show_changes(heading: str, rows: pa.Table, places: int | None = None) -> None:
+def show_changes(
+    heading: str, rows: pa.Table, places: int | None = None, pools_of_fields: Set[str] = frozenset()
+) -> None:
     if not len(rows):
         return
     if places is None:
@@ -57,7 +59,7 @@ def show_changes(heading: str, rows: pa.Table, places: int | None = None) -> Non
             if row.get("tier_from") != row.get("tier_to")
             else ""
         ),
-        ">Games": text("games"),
+        ">Events" if set(rows["pool"].to_pylist()) <= pools_of_fields else ">Games": text("games"),
         "First match": lambda row: row.get("first_match") or "",
     }
     for name, title in CAUSES.items():
@@ -110,10 +112,11 @@ def _show_one_scale(diff: Diff, rows: pa.Table) -> None:
         ("Gone", status == "gone", "rating_from", "descending"),
     ]
     if diff.sort == "rank":
-        show_changes("Most places moved", diff.most_moved(rows, top), places)
+        show_changes("Most places moved", diff.most_moved(rows, top), places, diff.pools_of_fields)
         lists = lists[2:]
     for heading, which, key, direction in lists:
-        show_changes(heading, rows.filter(which).sort_by([(key, direction)])[:top], places)
+        chosen = rows.filter(which).sort_by([(key, direction)])[:top]
+        show_changes(heading, chosen, places, diff.pools_of_fields)
     totals = Counter({each["values"]: each["counts"] for each in pc.value_counts(rows["status"]).to_pylist()})
     counts = (f"{totals[name]:,} {name}" for name in ("changed", "new", "gone", "same"))
     say(f"Players: {', '.join(counts)}.")

@@ -1,10 +1,8 @@
-"""What `leaderboard`, `hindsight`, `history` and `health` print. A moderator can paste a history as it is."""
+"""What `leaderboard`, `hindsight` and `health` print."""
 
 from __future__ import annotations
 
-import datetime as dt
-import itertools
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -14,14 +12,13 @@ import pyarrow.compute as pc
 from laddermill.base.arrays import to_numpy
 from laddermill.base.text import counted, decimals_for, plain
 from laddermill.cli.options import SHOWN_BY_DEFAULT
-from laddermill.cli.output import Columns, Row, number, player_cell, say, show_rows, shown, text, when
+from laddermill.cli.output import Columns, Row, number, player_cell, say, show_rows, shown, text
 from laddermill.cli.views import in_pool, points_by_cause, pool_cell
 
 if TYPE_CHECKING:
-    from laddermill.api.answers import Health, History, Pairs, Standings
+    from laddermill.api.answers import Health, Pairs, Standings
 
-_POOLS_SHOWN, _CLOSE_PAIRS, _OPPONENTS_LENGTH, _WIDEST_CHART = 5, 10, 60, 48
-_VERBS = {1.0: "beat", 0.5: "drew with", 0.0: "lost to"}
+_POOLS_SHOWN, _CLOSE_PAIRS, _WIDEST_CHART = 5, 10, 48
 _BARS = "▁▂▃▄▅▆▇█"
 
 
@@ -74,6 +71,11 @@ def _columns(standings: Standings, rows: list[Row], has_groups: bool) -> Columns
     def decay(row: Row) -> str:
         return " on ".join(filter(None, (shown(row.get("decays_to"), places), day("decays_at")(row))))
 
+    tallies = {name: (f">{name.title()}", text(name)) for name in ("games", "wins", "draws", "losses")}
+    if rows[0]["pool"] in standings.pools_of_fields:
+        # In a field, a draw is a shared first place, and every other place is a loss.
+        firsts = ">First places", lambda row: f"{row['wins'] + row['draws']:,}"
+        tallies = {"games": (">Events", text("games")), "wins": firsts}
     # For each column that the table may have, its heading and its cell.
     known = {
         "group": (">Group", text("group") if has_groups else lambda row: ""),
@@ -86,7 +88,7 @@ def _columns(standings: Standings, rows: list[Row], has_groups: bool) -> Columns
         "deviation": (">± Points", number("uncertainty", places))
         if is_converted
         else (">Deviation", number("deviation", places)),
-        **{name: (f">{name.title()}", text(name)) for name in ("games", "wins", "draws", "losses")},
+        **tallies,
         "last_played": ("Last played", day("last_played")),
         **dict.fromkeys(
             ("decays_at", "decays_to"), ("Decays to" if "decays_to" in rows[0] else "Decays on", decay)
@@ -99,110 +101,6 @@ def _columns(standings: Standings, rows: list[Row], has_groups: bool) -> Columns
         "rank_best": (">Rank at 95%", lambda row: f"{row['rank_best']:,} to {row['rank_worst']:,}"),
     }
     return dict(column for name, column in known.items() if name in rows[0])
-
-
-def show_history(history: History) -> None:
-    if not history.in_words:
-        return
-    row = None
-    for batch in (batch for part in history.parts for batch in part.to_batches(1000)):
-        for row in batch.to_pylist():
-            local = history.local(row["played_at"])
-            pool = f" ({row['pool']})" if history.pool_count > 1 else ""
-            for line in _lines(history, row, local.date()):
-                say(plain(f"{when(local)}{pool}  {line}"))
-    if row is None:
-        say("There is no match on these days.")
-    _show_last_ratings(history)
-
-
-def _move(before: float, after: float, places: int) -> str:
-    # The change is that of the rounded figures, or a player who checks the sum would find it one off.
-    first, second = shown(before, places), shown(after, places)
-    return f"{first} -> {second} ({shown(float(second) - float(first), places, signed=True)})"
-
-
-def _steps(ratings: Iterable[float], phrases: Iterable[str], places: int) -> Iterable[str]:
-    """A sentence for each step from one rating to the next, if it shows in the rounded figures."""
-    for phrase, (before, after) in zip(phrases, itertools.pairwise(ratings), strict=True):
-        if shown(before, places) != shown(after, places):
-            yield f"{phrase}: {_move(before, after, places)}."
-
-
-def _has_form(history: History, pool: str, day: dt.date) -> bool:
-    """The fading of a form counts as decay, though it may raise a rating."""
-    rating = history.era(pool, day).settings.rating
-    return bool(rating.get("form_deviation") or rating.get("rust"))
-
-
-def _lines(history: History, row: Row, day: dt.date) -> Iterable[str]:
-    settings, places = history.era(row["pool"], day).settings, history.decimals(row["pool"], day)
-    player, before, event = row["shown"], row["rating_before"], row["event"]
-    after_decay = before - row["carry_change"]
-    after_others = after_decay - row["decay_change"]
-    ratings = after_others - row.get("other_pools_change", 0), after_others, after_decay, before
-    decayed = "decayed while they were away"
-    if _has_form(history, row["pool"], day):
-        decayed = "moved between matches, by fading form or decay"
-    verbs = "moved with their results in other pools", decayed, "was carried into a new season"
-    yield from _steps(ratings, (f"{player}'s rating {verb}" for verb in verbs), places)
-
-    move = _move(before, row["rating_after"], places)
-    if event == "set":
-        yield f"{player}'s rating was set by hand: {move}." + (
-            f" Reason: {row['reason']}" if row.get("reason") else ""
-        )
-        return
-    opponents, teammates, own_leavers, other_leavers = (
-        _shortened(row[name])
-        for name in ("shown_opponents", "shown_teammates", "own_leavers", "other_leavers")
-    )
-    match = f" [match {row['match_id']}]" if row["match_id"] is not None else ""
-    bombs = settings.bombs
-    count = ""
-    if bombs.enabled:
-        count = f" Bombs now {row['bombs']}; above {bombs.threshold}, a disconnect costs points."
-    leavers = " and ".join(filter(None, (player if row["left"] else "", own_leavers, other_leavers)))
-    void = "void for their side" if row["is_split"] else "void"
-    if event == "penalty":
-        yield f"{player} disconnected against {opponents}, and took the penalty: {move}.{count}{match}"
-    elif event == "void" and row["left"]:
-        free = f"That one was free: the match is {void}."
-        yield f"{player} disconnected against {opponents}. {free}{count}{match}"
-    elif event == "void":
-        cause = f"{leavers} disconnected" if leavers else "two of its accounts are one player"
-        yield (
-            f"{player}'s match against {opponents} is {void}, as {cause}. The rating stays "
-            f"{shown(before, places)}.{match}"
-        )
-    else:
-        verb = _VERBS.get(row["score"]) or f"scored {row['score']:.0%} against"
-        cause = f" {leavers} disconnected, and the recorded result stands." if leavers else ""
-        if row["is_split"]:
-            cause = f" {leavers} disconnected, so only the sides that finished are rated."
-        elif leavers and settings.unfinished == "forfeit":
-            cause = (
-                f" {leavers} disconnected, which forfeits the match for the whole side, whatever the result."
-            )
-        if row["left"] and bombs.enabled:
-            cause += f" There was no further penalty.{count}"
-        who = f"{player}, with {teammates}," if teammates else player
-        yield f"{who} {verb} {opponents}, expected to score {row['expected']:.0%}: {move}.{cause}{match}"
-
-
-def _shortened(names: str | None) -> str:
-    names = names or ""
-    return names if len(names) <= _OPPONENTS_LENGTH else f"{names[:_OPPONENTS_LENGTH]}…"
-
-
-def _show_last_ratings(history: History) -> None:
-    for day, pool, player, *ratings in history.last_ratings():
-        places = history.decimals(pool, day)
-        where = f" ({pool})" if history.pool_count > 1 else ""
-        line = f"{day}{where}  {player} stands at {shown(ratings[-1], places)}."
-        decay = "Fading form or decay" if _has_form(history, pool, day) else "Decay"
-        phrases = "From other pools", f"{decay} since the last match", "Carried into a new season"
-        say(plain(" ".join([line, *_steps(ratings, phrases, places)])))
 
 
 def show_health(health: Health) -> None:
