@@ -206,6 +206,33 @@ class Suite:
             what = f"{count:,} games of 5 against 5 in memory: `{system}` (from the first 1/{share}) / `rate`"
             yield faster(what, ours.seconds, peer.seconds, target)
 
+    def fields(self) -> Iterator[Row]:
+        bench, log = self.bench, HERE.parents[1] / "shared/real/codeforces/contests.parquet"
+        name, log = (
+            ("Codeforces", log) if log.exists() else ("Contests", bench.log(1000, 300_000, "contests"))
+        )
+        kalman = "--system=kalman", "--every=year"
+        history = functools.partial(laddermill, "history", bench.ladder, "--to", self.out)
+        commands = {
+            "history": history,
+            "health": lambda: laddermill("health", bench.ladder),
+            "evaluate": lambda: laddermill("evaluate", log, "--system=kalman"),
+            "annotate": lambda: laddermill("annotate", log, "--system=kalman", "--to", self.out),
+        }
+        ours, peer, *others = bench.in_turns(
+            self.rebuilding(log, *kalman), lambda: self_timed("elo_mmr", log), *commands.values()
+        )
+        what = f"{name}: the rating step of `elo-mmr-py` (`mmr-fast`) / our whole `run`"
+        yield faster(what, ours.seconds, peer.seconds, 10)
+        yield at_most("Its peak memory / 1 GB", ours.megabytes, 1000, 1, "MB")
+        for command, own in zip(commands, others, strict=True):
+            what = f"`{command}` on that log ({own.megabytes:,.0f} MB) / its rebuild"
+            yield at_most(what, own.seconds, ours.seconds, 5)
+        runs = (self.rebuilding(bench.log(30, size, "field"), *kalman) for size in (10_000, 100_000))
+        times = [own.seconds for own in bench.in_turns(*(each for run in runs for each in (run, history)))]
+        for command, small, large in zip(("run", "history"), times[:2], times[2:], strict=True):
+            yield at_most(f"`{command}` on 30 fields of 100,000 / of 10,000", large, small, 15)
+
     def legacy(self) -> Iterator[Row]:
         """Another program's rating after each match, which follows a slightly other rule."""
         bench, log = self.bench, self.bench.log(self.matches // 2, self.players)
@@ -533,6 +560,7 @@ PARTS = (
     "peers",
     "in_memory",
     "teams",
+    "fields",
     "annotate",
     "legacy",
     "formula",

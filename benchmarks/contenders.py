@@ -222,6 +222,20 @@ def legacy(ladder: str, out: str) -> None:
     pq.write_table(table.set_column(0, "match_id", ids).rename_columns({"rating_after": "rating"}), out)
 
 
+def elo_mmr(log: str) -> float:
+    """The rating step alone, from lists to the latest ratings. The log has a row for each entrant."""
+    import pandas as pd
+    from elo_mmr_py import Contest, rate_latest
+
+    contests = []
+    for (played_at, _), rows in pd.read_parquet(log).groupby(["played_at", "match_id"]):
+        rows = rows.sort_values("rank")
+        low, high = ((rows["rank"].rank(method=end).astype(int) - 1).tolist() for end in ("min", "max"))
+        standings = list(zip(map(str, rows["player"]), low, high, strict=True))
+        contests.append(Contest(standings, time_seconds=int(played_at.timestamp())))
+    return stopwatch(lambda: rate_latest(contests, "mmr-fast"))
+
+
 def cluster() -> None:
     """Two workers of one thread, on loopback. It prints their address, and ends with its input."""
     import os

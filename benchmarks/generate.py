@@ -17,7 +17,19 @@ import pyarrow.parquet as pq
 FIRST_SECOND = 1_577_836_800  # 2020-01-01
 DAYS = 1827
 CHUNK = 1 << 20
-FORMS = ("plain", "dated", "worded", "uuid", "shuffled", "pools", "modes", "teams", "game")
+FORMS = (
+    "plain",
+    "dated",
+    "worded",
+    "uuid",
+    "shuffled",
+    "pools",
+    "modes",
+    "teams",
+    "game",
+    "contests",
+    "field",
+)
 
 
 def names_of(players: int) -> pa.Array:
@@ -86,7 +98,30 @@ def game(matches: int, players: int) -> pa.Table:
     return table.take((10 * np.argsort(ends)[:, None] + np.arange(10)).ravel())
 
 
+def contests(sizes: np.ndarray, players: int) -> pa.Table:
+    """A contest of each size, with a row for each entrant, by place."""
+    chance = np.random.default_rng(6)
+    skill, fields = chance.normal(0, 1, players), []
+    for size in sizes:
+        entrants = chance.choice(players, size, replace=False)
+        fields.append(entrants[np.argsort(chance.normal(-skill[entrants], 0.7))])
+    seconds = np.linspace(0, DAYS * 86_400, len(sizes), endpoint=False).astype(int) + FIRST_SECOND
+    return pa.table(
+        {
+            "match_id": np.repeat(np.arange(len(sizes)), sizes),
+            "played_at": pa.array(np.repeat(seconds, sizes), pa.timestamp("s", "UTC")),
+            "player": np.concatenate(fields),
+            "rank": np.concatenate([1 + np.arange(size) for size in sizes]),
+        }
+    )
+
+
 def chunks(matches: int, players: int, form: str) -> Iterator[pa.Table]:
+    if form in ("contests", "field"):
+        # Contests grow to a twentieth of the players, as those of Codeforces did. A field has them all.
+        growing = np.geomspace(players / 2000, players / 20, matches).astype(int) + 3
+        yield contests(growing if form == "contests" else np.full(matches, players), players)
+        return
     if form in ("teams", "game"):
         yield (teams if form == "teams" else game)(matches, players)
         return

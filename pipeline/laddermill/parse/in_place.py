@@ -29,8 +29,12 @@ def group(items: np.ndarray) -> None:
 @inlined
 def sort(items: np.ndarray) -> None:
     """Fill `order` with the items' indexes by rising `standing`, which must not be NaN. A heapsort."""
+    is_sorted = True
     for index in range(len(items)):
         items[index].order = index
+        is_sorted &= items[max(index - 1, 0)].standing <= items[index].standing
+    if is_sorted:
+        return
     for root in range(len(items) // 2 - 1, -1, -1):
         _sift_down(items, root, len(items))
     for end in range(len(items) - 1, 0, -1):

@@ -181,7 +181,7 @@ def _static_table(
             raise UsageError(f"The anchor {quoted(name)} needs a rating within ±100,000.")
         anchors[found] = rating
     sides = matches.side[matches.offsets[1:] - 1] + 1.0
-    _check_memory(_BYTES_PER_PAIR * float(sides @ (sides - 1)) / 2)
+    _check_memory(_BYTES_PER_PAIR * float(sides @ bradley_terry.rivals_of_a_side(matches)) / 2)
     fit = bradley_terry.fit(
         bradley_terry.pairs_of(matches, len(anchors)), settings.initial, settings.advantage, anchors
     )

@@ -22,6 +22,8 @@ _PER_POOL = 1000
 # and so many times the share that choosing evenly among the pool's players would give.
 _FEWEST_GAMES, _LEAST_SHARE, _TIMES_EVEN = 10, 0.5, 3
 _PAIRS_AT_ONCE = 1 << 20
+# In a larger match one opponent accounts for next to nothing, and its pairs are too many to list.
+_MOST_PLAYERS = 50
 _PAIR = np.dtype(
     [
         ("player", "i4"),
@@ -75,7 +77,9 @@ def _meetings(matches: Matches, events: np.ndarray) -> Iterator[pa.Table]:
     """A row for each rated player and each of their opponents."""
     match = np.repeat(np.arange(len(matches)), matches.sizes)
     rated, points = np.flatnonzero(events["kind"] == RATED), events["rating_after"] - events["rating_before"]
-    step = max(_PAIRS_AT_ONCE // matches.most_players, 1)
+    if matches.most_players > _MOST_PLAYERS:
+        rated = rated[matches.sizes[match[rated]] <= _MOST_PLAYERS]
+    step = _PAIRS_AT_ONCE // min(matches.most_players, _MOST_PLAYERS)
     for start in range(0, len(rated), step):
         seats = rated[start : start + step]
         if matches.are_duels:

@@ -9,6 +9,7 @@ from scipy.sparse.csgraph import connected_components
 from scipy.sparse.linalg import cg
 
 from laddermill.base.arrays import ranges, run_starts, to_numpy
+from laddermill.base.hashing import mixed
 from laddermill.model.matches import HOME, Matches
 from laddermill.rating.systems.glicko import Q
 
@@ -18,6 +19,8 @@ _PRIOR_DEVIATION = 3000.0
 MOST_FOR_EXACT_DEVIATIONS = 4000
 _PRIOR = (Q * _PRIOR_DEVIATION) ** -2
 _MOST_STEPS = 200
+# In a match of more sides, each is compared with only so many.
+_MOST_SIDES, _SAMPLED_RIVALS = 100, 10
 _FEWEST_SAMPLES, _MOST_SAMPLES, _SAMPLING_ERROR = 4, 300, 0.04
 
 
@@ -39,6 +42,27 @@ class Fit(NamedTuple):
     is_converged: bool
 
 
+def rivals_of_a_side(matches: Matches) -> np.ndarray:
+    """For each match, how many others each of its sides is compared with."""
+    others = matches.side[matches.offsets[1:] - 1]
+    return np.where(others < _MOST_SIDES, others, _SAMPLED_RIVALS)
+
+
+def _compared(matches: Matches, match: np.ndarray, side: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The indexes of each pair's earlier and later side, given the match and the number of each side."""
+    count = matches.side[matches.offsets[1:] - 1][match] + 1
+    later = np.where(count > _MOST_SIDES, 0, count - 1 - side)
+    firsts, seconds = [np.repeat(np.arange(len(side)), later)], [ranges(np.arange(1, len(side) + 1), later)]
+    # A large field stands in a ring, in an order that is fixed by the match, and neighbours are compared.
+    own = np.flatnonzero(count > _MOST_SIDES)
+    ring = own[np.lexsort([mixed(matches.time[match[own]] + side[own]), match[own]])]
+    for step in range(1, _SAMPLED_RIVALS // 2 + 1):
+        neighbour = ring[np.arange(len(own)) - side[own] + (side[own] + step) % count[own]]
+        firsts.append(np.minimum(ring, neighbour))
+        seconds.append(np.maximum(ring, neighbour))
+    return np.concatenate(firsts), np.concatenate(seconds)
+
+
 def pairs_of(matches: Matches, players: int) -> Pairs:
     """The pairs of sides. A side is the mean of its players, and its pairs in a match weigh one game."""
     match = np.repeat(np.arange(len(matches), dtype=np.int32), matches.sizes)
@@ -51,12 +75,10 @@ def pairs_of(matches: Matches, players: int) -> Pairs:
     counts = np.concatenate([np.ones(players, int), sizes[teams]])
     means = sparse.csr_array((np.repeat(1 / counts, counts), members, np.append(0, np.cumsum(counts))))
 
-    rivals = matches.side[matches.offsets[1:] - 1][match]
-    later = rivals - matches.side[heads]
-    first, second = np.repeat(np.arange(len(heads)), later), ranges(np.arange(1, len(heads) + 1), later)
+    first, second = _compared(matches, match, matches.side[heads])
     place, match = matches.place[heads], match[first]
-    games = (1.0 if matches.weight is None else matches.weight[match]) / rivals[first]
-    at_home = (matches.flags[match] & HOME > 0) & (later[first] == rivals[first])
+    games = (1.0 if matches.weight is None else matches.weight[match]) / rivals_of_a_side(matches)[match]
+    at_home = (matches.flags[match] & HOME > 0) & (matches.side[heads] == 0)[first]
     # Pairs that met again are summed. `side` fits in 31 bits.
     keys = pa.array(
         side[first].astype(np.int64) << 32 | side[second].astype(np.int64) << 1 | at_home

@@ -118,18 +118,41 @@ def _pass_on(gap: np.ndarray, sign: int, belief: tuple[float, float], into: np.n
 
 
 @inlined
+def _rank(sides: np.ndarray, room: np.ndarray) -> None:
+    """Set each side's `position` by its place. Tied sides stay in the log's order, as in the package.
+
+    A merge sort of the sides' indexes, which go back and forth between two fields of `room`.
+    """
+    number, width = len(room), 1
+    for index in range(number):
+        room[index].position = index
+    while width < number:
+        for at in range(number):
+            room[at].side = room[at].position
+        for start in range(0, number, 2 * width):
+            middle, stop = min(start + width, number), min(start + 2 * width, number)
+            left, right = start, middle
+            for at in range(start, stop):
+                is_left = right == stop or (
+                    left < middle and sides[room[left].side].place <= sides[room[right].side].place
+                )
+                room[at].position = room[left if is_left else right].side
+                left, right = left + is_left, right + (not is_left)
+        width *= 2
+    for at in range(number):
+        sides[room[at].position].position = at
+
+
+@inlined
 def settle_chain(sides: np.ndarray, chain: np.ndarray) -> None:
     """Fill `chain` with copies of the sides in order of place, and their evidence. `position` says where."""
     number, last = len(chain), len(chain) - 1
+    _rank(sides, chain)
     for index in range(number):
-        # Tied sides stay in the log's order, as in the package.
-        own, position = sides[index], 0
-        for other in range(number):
-            position += sides[other].place < own.place + (other < index)
-        own.position = position
+        own = sides[index]
         for part in range(2):
             own.from_above[part] = own.from_below[part] = own.on_gap[part] = 0.0
-        chain[position] = own
+        chain[own.position] = own
     for _ in range(_MOST_PASSES):
         moved = 0.0
         # Down the chain, and back up.

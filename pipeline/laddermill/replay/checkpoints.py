@@ -51,7 +51,7 @@ def plan_checkpoints(
     latest = max((checkpoint.time for checkpoint in kept if not checkpoint.is_head), default=NEVER)
     wanted, since = {}, 0
     for segment in reader.segments(latest, head):
-        since += segment.extent.count
+        since += segment.extent.duels
         if since >= sizes.checkpoint_matches_per_player * players and segment.extent.last_time < head:
             wanted[segment.extent.last_time], since = False, 0
     return kept, dict.fromkeys(heads - {own.time for own in kept}, True) | wanted
