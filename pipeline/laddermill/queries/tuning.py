@@ -96,25 +96,29 @@ def _training_loss(
         return math.inf
 
 
-def _survey(replay_input: ReplayInput, until: int) -> tuple[set[str], np.ndarray]:
-    """The features that the matches have, of those that settings depend on, and the matches' times."""
-    features, times = set(), [np.zeros(0, np.int64)]
+def _survey(replay_input: ReplayInput, until: int) -> tuple[set[str], np.ndarray, float]:
+    """The matches' features that settings depend on, their times, and how many duels they are worth."""
+    features, times, duels = set(), [np.zeros(0, np.int64)], 0.0
     for batch in map(replay_input.with_copies, replay_input.batches(NEVER, until)):
         if not (matches := batch.filter(are_real(batch) & replay_input.are_wanted(batch))):
             continue
         match = np.repeat(np.arange(len(matches)), matches.sizes)
         firsts = np.flatnonzero(run_starts(match, matches.side))
         sizes = np.add.reduceat(matches.filled("share"), firsts)
+        lasts = matches.offsets[1:] - 1
         has = {
             "home": (matches.flags & HOME).any(),
-            "scores": not np.isnan(matches.filled("score")).all(),
+            "scores": (~np.isnan(matches.filled("score")[lasts]) & (matches.side[lasts] == 1)).any(),
+            "fields": matches.side.max() > 1,
             "stat": not np.isnan(matches.filled("stat")).all(),
             "uneven sides": (run_starts(sizes) & ~run_starts(match[firsts])).any(),
             "links": (replay_input.pool_rules.levels[matches.player] != matches.player).any(),
         }
         features |= {name for name, is_there in has.items() if is_there}
         times.append(matches.time)
-    return features, np.concatenate(times)
+        # A field tells about as much as half as many duels as it has sides.
+        duels += len(firsts) / 2
+    return features, np.concatenate(times), duels
 
 
 def _usable(
@@ -150,7 +154,7 @@ def search(
 ) -> dict[str, Any]:
     """The best settings for the matches before `test_from`. No later match is loaded."""
     name, replay_input, until = target.name, view.replay_input, view.calendar.start_of(test_from) - 1
-    features, times = _survey(replace(replay_input, only=target.only), until)
+    features, times, duels = _survey(replace(replay_input, only=target.only), until)
     own, ranges = _usable(target, view, features)
     if not ranges:
         raise UsageError(
@@ -166,7 +170,7 @@ def search(
         low = float(np.nanmax([axis.low, *floors, *given]))
         axes["max_deviation"] = _Axis(low, max(low, axis.high))
     evolves = len(axes) <= _MOST_TO_EVOLVE and name != HINDSIGHT
-    skipped = 0 if evolves else int(min(_WARM_UP * len(times), max(len(times) - _LEAST_SCORED, 0)))
+    skipped = 0 if evolves else int(len(times) * min(_WARM_UP, max(1 - _LEAST_SCORED / max(duels, 1), 0)))
     after = int(times[skipped]) - 1 if skipped else NEVER
     loss = functools.partial(_training_loss, target, replay_input, after, until, by_day)
     current = {key: getattr(own, key) for key in axes}
@@ -195,7 +199,7 @@ def search(
             found = _evolve(run_trials, len(axes), trials, seed)
         else:
             start = np.clip([axes[key].position(current[key]) for key in axes], _MARGIN, 1 - _MARGIN)
-            found = _descend(run_trials, start, _PENALTY / len(times), trials)
+            found = _descend(run_trials, start, _PENALTY / duels, trials)
     # Four digits are more than a log can tell apart, and they read well in the file.
     best = settings_at(found, 4)
     if (best_loss := loss(best)) >= current_loss:

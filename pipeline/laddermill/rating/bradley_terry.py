@@ -11,7 +11,7 @@ from scipy.sparse.linalg import cg
 from laddermill.base.arrays import ranges, run_starts, to_numpy
 from laddermill.base.hashing import mixed
 from laddermill.model.matches import HOME, Matches
-from laddermill.rating.systems.glicko import Q
+from laddermill.rating.seats import Q
 
 # Everyone is held to their group's level this loosely, in points, which keeps an unbeaten player finite.
 _PRIOR_DEVIATION = 3000.0

@@ -63,7 +63,17 @@ def as_rated(matches: Matches, events: np.ndarray) -> tuple[Matches, np.ndarray]
 
 
 @inlined
-def settle_unfinished(rules: Rules, seats: np.ndarray, count: int, left: np.ndarray) -> int:
+def _count_leavers(seats: np.ndarray, count: int, left: np.ndarray, sides: np.ndarray) -> None:
+    for index in range(count):
+        sides[seats[index].side].leavers = 0
+    for index in range(count):
+        sides[seats[index].side].leavers += left[seats[index].row]
+
+
+@inlined
+def settle_unfinished(
+    rules: Rules, seats: np.ndarray, count: int, left: np.ndarray, of_sides: np.ndarray
+) -> int:
     """Say how many seats of a match with a leaver are rated. Any others are placed behind them."""
     has_places = seats[0].place != NO_PLACE
     if rules.unfinished == KEEP_RESULT and has_places:
@@ -71,11 +81,10 @@ def settle_unfinished(rules: Rules, seats: np.ndarray, count: int, left: np.ndar
     may_split = rules.unfinished == RATE_FINISHERS and has_places and seats[count - 1].side > 1
     if not (rules.unfinished == FORFEIT_IT or may_split):
         return 0
-    for leaver in range(count):
-        if left[seats[leaver].row]:
-            for other in range(count):
-                if seats[other].side == seats[leaver].side:
-                    seats[other].place = _LAST_PLACE
+    _count_leavers(seats, count, left, of_sides)
+    for index in range(count):
+        if of_sides[seats[index].side].leavers:
+            seats[index].place = _LAST_PLACE
     players, sides = 0, 0
     for index in range(count):
         if seats[index].place != _LAST_PLACE:
@@ -113,15 +122,15 @@ def finishers_margin(seats: np.ndarray, count: int, score: np.ndarray) -> float:
 
 
 @inlined
-def spare_teammates(seats: np.ndarray, count: int, left: np.ndarray, factor: float) -> None:
+def spare_teammates(
+    seats: np.ndarray, count: int, left: np.ndarray, factor: float, sides: np.ndarray
+) -> None:
     """Soften the fall of those who stayed on a side with a leaver."""
+    _count_leavers(seats, count, left, sides)
     for index in range(count):
         me = seats[index]
-        if me.new_rating < me.rating and not left[me.row]:
-            for other in range(count):
-                if seats[other].side == me.side and left[seats[other].row]:
-                    me.new_rating = me.rating + factor * (me.new_rating - me.rating)
-                    break
+        if me.new_rating < me.rating and not left[me.row] and sides[me.side].leavers:
+            me.new_rating = me.rating + factor * (me.new_rating - me.rating)
 
 
 @inlined
@@ -155,9 +164,7 @@ def penalise(rules: Rules, seat: Record, pool: Record, room: Room) -> None:
     opponent.volatility, opponent.side, opponent.place = rules.traits.volatility, 1, 1
     opponent.information = opponent.surprise = 0.0
     leaver.memory, leaver.lasting, opponent.memory = seat.memory, seat.lasting, 0.0
-    rules.system.update(
-        Match(room.duel, 2, room.sides, room.player, pool, room.none, room.none, math.nan, 1.0)
-    )
+    rules.system.update(Match(room.duel, 2, room.sides, room, pool, room.none, room.none, math.nan, 1.0))
     seat.new_rating, seat.new_deviation = leaver.new_rating, leaver.new_deviation
     seat.new_volatility, seat.memory, seat.lasting = leaver.new_volatility, leaver.memory, leaver.lasting
     seat.information, seat.surprise = leaver.information, leaver.surprise

@@ -4,7 +4,7 @@ import numpy as np
 
 from laddermill.base.compiling import inlined, kernel, readonly
 from laddermill.model.calendar import NEVER
-from laddermill.rating.seats import total_sides
+from laddermill.rating.seats import expected_between, list_members, total_sides
 from laddermill.rating.state import POOL, Record, Room
 from laddermill.rating.system import Formulas, Traits
 
@@ -32,21 +32,9 @@ def count_exposure(pool: Record, matches: int, expected: float) -> None:
 @inlined
 def expected_of_two(system: Formulas, traits: Traits, room: Room, count: int) -> float:
     """Side 0's expected score in a match of two sides."""
-    seats, first, second = room.seats, 0, 1
-    if count > 2:
-        for index in range(count):
-            first, second = (first, index) if seats[index].side else (index, second)
-    total_sides(seats, count, 0.0, traits.average_teams, room.sides)
-    if count == 2 or traits.by_sides:
-        return system.expected(seats[first], seats[second], room.sides)
-    total = 0.0
-    for index in range(count):
-        if seats[index].side == 0:
-            for other in range(count):
-                if seats[other].side:
-                    share = seats[index].share * seats[other].share
-                    total += share * system.expected(seats[index], seats[other], room.sides)
-    return float(total / (room.sides[0].size * room.sides[1].size))
+    total_sides(room.seats, count, 0.0, traits.average_teams, room.sides)
+    list_members(room.seats, count, room.sides, 2)
+    return expected_between(system, traits.by_sides, room, 0, 1)
 
 
 def draw_rates(pools: np.ndarray) -> np.ndarray:

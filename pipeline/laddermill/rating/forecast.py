@@ -1,14 +1,23 @@
 """Predictions from the values before each match, and how good they were."""
 
 import math
+from typing import Any
 
 import numpy as np
 
 from laddermill.base.compiling import inlined, kernel, readonly
 from laddermill.model.matches import IS_SET_RATING, Batch, Matches, as_batch
 from laddermill.rating.disconnects import as_rated
-from laddermill.rating.seats import note_terms, pull_newcomers, score, sort_seats, total_sides
-from laddermill.rating.state import Record, Room, room_for
+from laddermill.rating.seats import (
+    expected_between,
+    list_members,
+    note_terms,
+    pull_newcomers,
+    score,
+    total_sides,
+)
+from laddermill.rating.sorting import sort_seats, sort_sides
+from laddermill.rating.state import GROUPS, Record, Room, room_for
 from laddermill.rating.system import Formulas, Traits
 
 CLOSEST_TO_CERTAIN = 1e-6
@@ -18,62 +27,104 @@ BANDS = 10
 TALLY = np.dtype(
     [(name, "f8") for name in ("weight", "log_loss", "brier", "decisive", "correct", "predicted", "observed")]
 )
+# A large field is scored on this many pairs of sides, and two more for each side.
+_SAMPLE = 2000
+_GOLDEN = (math.sqrt(5) - 1) / 2
 # How one match went. All are NaN if it was not rated, and side 0's two figures also if it had more sides.
 OUTCOME = np.dtype([(name, "f8") for name in ("log_loss", "expected", "scored")])
 
 
 @inlined
-def _seat(traits: Traits, batch: Batch, events: np.ndarray, match: int, room: Room) -> int:
+def _seat(traits: Traits, batch: Batch, events: np.ndarray, match: int, room: Room) -> tuple[int, int]:
+    """Fill the seats and the sides as they were before the match, and say how many there are of each."""
     first, seats = batch.offsets[match], room.seats
     count: int = batch.offsets[match + 1] - first
     for index in range(count):
-        seat, row = seats[index], first + index
-        seat.rating, seat.deviation, seat.place = events[row].rating_before, events[row].deviation_before, 0
-        seat.rating, seat.is_new = seat.rating + events[row].adjustment, events[row].is_new
-        note_terms(seat, batch, match, row, traits.handicap_points)
-    # Sorted before the places are known, so that not even the rounding of a prediction depends on them.
-    sort_seats(seats, count)
-    if traits.newcomer_pull:
-        pull_newcomers(seats, count, traits.newcomer_pull)
-    total_sides(seats, count, 0.0, traits.average_teams, room.sides)
+        seat, event = seats[index], events[first + index]
+        seat.rating, seat.deviation = event.rating_before + event.adjustment, event.deviation_before
+        seat.is_new, seat.place = event.is_new, 0
+        note_terms(seat, batch, match, first + index, traits.handicap_points)
+    if count <= GROUPS:
+        # Sorted before the places are known, so that not even the rounding of a prediction depends on them.
+        sort_seats(seats, count, room.keys)
     for index in range(count):
         seats[index].place = events[seats[index].row].place
-    return count
+    if traits.newcomer_pull:
+        pull_newcomers(seats, count, traits.newcomer_pull, room.sides)
+    number = total_sides(seats, count, 0.0, traits.average_teams, room.sides)
+    list_members(seats, count, room.sides, number)
+    return count, number
 
 
 def expectations(system: Formulas, matches: Matches, events: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each seat's score and expected score, as means over its opponents. NaN for a set rating."""
-    means, room = np.full((2, len(events)), np.nan), room_for(matches.most_players)
-    _expectations(system, system.traits(), as_batch(matches), readonly(events), room, means)
+    means, most = np.full((2, len(events)), np.nan), matches.most_players
+    arguments = system, system.traits(), as_batch(matches), readonly(events), room_for(most), means
+    has_fields = most > GROUPS and hasattr(system, "expect_field")
+    _expectations(*arguments, GROUPS if has_fields else most)
+    if has_fields:
+        _expectations_in_fields(*arguments)
     return means[0], means[1]
 
 
 @kernel
 def _expectations(
-    system: Formulas, traits: Traits, batch: Batch, events: np.ndarray, room: Room, means: np.ndarray
+    system: Formulas,
+    traits: Traits,
+    batch: Batch,
+    events: np.ndarray,
+    room: Room,
+    means: np.ndarray,
+    most_sides: int,
 ) -> None:
-    seats = room.seats
+    seats, sides = room.seats, room.sides
     for match in range(len(batch.time)):
-        if batch.flags[match] & IS_SET_RATING:
+        if batch.flags[match] & IS_SET_RATING or batch.side[batch.offsets[match + 1] - 1] >= most_sides:
             continue
-        count = _seat(traits, batch, events, match, room)
-        for index in range(count):
-            me, scored, expected, opponents = seats[index], 0.0, 0.0, 0.0
-            for other in range(count):
-                if seats[other].side != me.side:
-                    share = seats[other].share
-                    scored += share * score(me, seats[other])
-                    expected += share * system.expected(me, seats[other], room.sides)
+        count, number = _seat(traits, batch, events, match, room)
+        for me in seats[:count]:
+            scored, expected, opponents = 0.0, 0.0, 0.0
+            # Where only the sides matter, one seat stands for each.
+            for index in range(number if traits.by_sides else count):
+                other = seats[sides[index].position if traits.by_sides else index]
+                if other.side != me.side:
+                    share = sides[index].size if traits.by_sides else other.share
+                    scored += share * score(me, other)
+                    expected += share * system.expected(me, other, sides)
                     opponents += share
             means[0, me.row], means[1, me.row] = scored / opponents, expected / opponents
+
+
+@kernel
+def _expectations_in_fields(
+    system: Any, traits: Traits, batch: Batch, events: np.ndarray, room: Room, means: np.ndarray
+) -> None:
+    sides, keys = room.sides, room.keys
+    for match in range(len(batch.time)):
+        if batch.side[batch.offsets[match + 1] - 1] < GROUPS:
+            continue
+        count, number = _seat(traits, batch, events, match, room)
+        sort_sides(sides, number, keys)
+        system.expect_field(room, count, number)
+        # From the last place up, each side's `tied` becomes the players that it beat, and half of its equals.
+        behind, stop = 0.0, number
+        while stop:
+            first, equals = stop, 0.0
+            while first and keys[first - 1].place == keys[stop - 1].place:
+                first, equals = first - 1, equals + sides[keys[first - 1].position].size
+            for key in keys[first:stop]:
+                sides[key.position].tied = behind + (equals - sides[key.position].size) / 2
+            behind, stop = behind + equals, first
+        for me in room.seats[:count]:
+            own = sides[me.side]
+            means[0, me.row], means[1, me.row] = own.tied / (behind - own.size), own.field
 
 
 def tally(system: Formulas, matches: Matches, events: np.ndarray, totals: np.ndarray) -> np.ndarray:
     """Add the rated ones among these watched matches to `totals`, and give each match's `OUTCOME`."""
     matches, events = as_rated(matches, events)
     room, outcomes = room_for(matches.most_players), np.full(3 * len(matches), np.nan).view(OUTCOME)
-    against = np.zeros((len(room.sides), 3))
-    _tally(system, system.traits(), as_batch(matches), readonly(events), room, against, totals, outcomes)
+    _tally(system, system.traits(), as_batch(matches), readonly(events), room, totals, outcomes)
     return outcomes
 
 
@@ -84,36 +135,33 @@ def _tally(
     batch: Batch,
     events: np.ndarray,
     room: Room,
-    against: np.ndarray,
     totals: np.ndarray,
     outcomes: np.ndarray,
 ) -> None:
-    seats = room.seats
+    sides, keys = room.sides, room.keys
     for match in range(len(batch.time)):
         if not events[batch.offsets[match]].counts:
             continue
-        outcome = outcomes[match]
+        outcome, (_, number) = outcomes[match], _seat(traits, batch, events, match, room)
         outcome.log_loss = 0.0
-        count = _seat(traits, batch, events, match, room)
-        sides = batch.side[batch.offsets[match + 1] - 1] + 1
-        for side in range(sides - 1):
-            # Against each later side: the summed expectations, the number of pairs of players, the score.
-            for other in range(sides):
-                against[other, 0] = against[other, 1] = 0.0
-            for index in range(count):
-                if seats[index].side == side:
-                    for other in range(count):
-                        rival = seats[other]
-                        if rival.side > side:
-                            share = seats[index].share * rival.share
-                            against[rival.side, 0] += share * system.expected(seats[index], rival, room.sides)
-                            against[rival.side, 1] += share
-                            against[rival.side, 2] = score(seats[index], rival)
-            for other in range(side + 1, sides):
-                expected, scored = against[other, 0] / against[other, 1], against[other, 2]
-                outcome.log_loss += _count(totals, expected, scored, 2 / (sides * (sides - 1)))
-                if sides == 2:
-                    outcome.expected, outcome.scored = expected, scored
+        is_sample = number > GROUPS
+        pairs = _SAMPLE + 2 * number if is_sample else number * (number - 1) // 2
+        if is_sample:
+            sort_sides(sides, number, keys)
+        side = other = 0
+        for pair in range(pairs):
+            if is_sample:
+                # The sides take turns, and the golden ratio spreads the opponents evenly over the field.
+                turn = pair * number // pairs
+                side = keys[turn].position
+                other = keys[(turn + 1 + int(pair * _GOLDEN % 1 * (number - 1))) % number].position
+            else:
+                side, other = (side, other + 1) if other + 1 < number else (side + 1, side + 2)
+            expected = expected_between(system, traits.by_sides, room, side, other)
+            scored = score(sides[side], sides[other])
+            outcome.log_loss += _count(totals, expected, scored, 1 / pairs)
+            if number == 2:
+                outcome.expected, outcome.scored = expected, scored
 
 
 @inlined

@@ -28,7 +28,8 @@ from laddermill.rating.disconnects import (
 )
 from laddermill.rating.draws import count_exposure, count_result, expected_of_two
 from laddermill.rating.rules import FORFEIT_IT, Rules
-from laddermill.rating.seats import LEAST_WEIGHT, bounded, note_terms, pull_newcomers, sort_seats
+from laddermill.rating.seats import LEAST_WEIGHT, bounded, note_terms, pull_newcomers
+from laddermill.rating.sorting import sort_seats
 from laddermill.rating.state import (
     EVENT,
     PENALTY,
@@ -186,7 +187,7 @@ def _play(
     # Once the seats are sorted, the first so many are rated.
     rated = 0 if flags & (SELF_PLAY | UNPLAYED) else count
     if leavers and rated:
-        rated = settle_unfinished(rules, seats, count, batch.left)
+        rated = settle_unfinished(rules, seats, count, batch.left, room.sides)
     if rated:
         rated = 2 if count == 2 else rated  # Keeps a duel's count constant for the compiler.
         _rate(rules, all_states, batch, match, count, rated, leavers > 0, room)
@@ -252,9 +253,9 @@ def _rate(
         margin = finishers_margin(seats, count, batch.score)
     elif len(batch.score) and batch.side[last] == 1 and not (has_leaver and rules.unfinished == FORFEIT_IT):
         margin = batch.score[first] - batch.score[last]
-    sort_seats(seats, count)
+    sort_seats(seats, count, room.keys)
     if rules.traits.newcomer_pull:
-        pull_newcomers(seats, rated, rules.traits.newcomer_pull)
+        pull_newcomers(seats, rated, rules.traits.newcomer_pull, room.sides)
     player = batch.player[first]
     pool, level = states.pools[states.players[player].pool], rules.pace.level_of(states.players, player)
     if rated == 2 or _has_two_sides(seats, rated):
@@ -267,9 +268,9 @@ def _rate(
             count_exposure(shared, shared_part, expected)
     if weight >= LEAST_WEIGHT:
         stat, against = batch.stat, batch.stat_against
-        rules.system.update(Match(seats, rated, room.sides, room.player, pool, stat, against, margin, weight))
+        rules.system.update(Match(seats, rated, room.sides, room, pool, stat, against, margin, weight))
         if count > 2 and has_leaver and rules.teammates_loss != 1:
-            spare_teammates(seats, rated, batch.left, rules.teammates_loss)
+            spare_teammates(seats, rated, batch.left, rules.teammates_loss, room.sides)
 
 
 @inlined

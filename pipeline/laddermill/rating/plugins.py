@@ -46,14 +46,14 @@ class Game(NamedTuple):
 
 @inlined
 def _formula_arguments(match: Match, me: Record) -> tuple[Them, Game]:
-    """Fill `match.player`, and return the formula's `them` and `match`. `match.sides` must be filled."""
+    """Fill `match.room.player`, and return the formula's `them` and `match`. `match.sides` must be filled."""
     rating, games, scored, shares, size = 0.0, 0.0, 0.0, 0.0, 0.0
     for index in range(match.count):
         other = match.seats[index]
         if other.side != me.side:
             rating, games = rating + other.share * other.rating, games + other.share * other.games
             scored, shares, size = scored + other.share * score(me, other), shares + other.share, size + 1
-    player, side = match.player[0], match.sides[me.side]
+    player, side = match.room.player[0], match.sides[me.side]
     player.rating, player.games, player.peak_rating = me.rating, me.games, me.peak
     player.idle_days, player.home = me.idle_days, me.home
     player.side_rating, player.side_size = side.rating / side.size, side.players
@@ -78,9 +78,9 @@ def _formulas_of(formula: Formula | None, defaults: Mapping[str, Any], name: str
         for index in range(match.count):
             me = match.seats[index]
             them, game = _formula_arguments(match, me)
-            me.new_rating = formula(match.player[0], them, game, self)  # type: ignore[misc]
+            me.new_rating = formula(match.room.player[0], them, game, self)  # type: ignore[misc]
             if me.share >= LEAST_WEIGHT:
-                me.memory = match.player[0].memory
+                me.memory = match.room.player[0].memory
 
     def expected(self: Any, me: Record, other: Record, sides: np.ndarray) -> float:
         return logistic(me.rating - other.rating)

@@ -1,14 +1,16 @@
 """What systems need to know about the seats of a match."""
 
 import math
+from typing import Any
 
 import numpy as np
 
 from laddermill.base.compiling import inlined
 from laddermill.model.matches import HOME, Batch
-from laddermill.rating.state import Match, Record
+from laddermill.rating.state import Match, Record, Room
 
 LN10 = math.log(10)
+Q = LN10 / 400
 # A match of less weight moves nothing that a float could show, and Glicko-2 would divide by it.
 LEAST_WEIGHT = 1e-15
 
@@ -18,6 +20,12 @@ def logistic(lead: float) -> float:
     """The expected score of a player who is `lead` points ahead, on Elo's scale."""
     exponent = min(15.0, max(-15.0, lead * (-1 / 400)))
     return 1 / (1 + math.exp(LN10 * exponent))
+
+
+@inlined
+def attenuation(variance: float) -> float:
+    """Glickman's g: how much a rating of this variance counts."""
+    return 1 / math.sqrt(1 + (3 * Q * Q / math.pi**2) * variance)
 
 
 @inlined
@@ -57,34 +65,6 @@ def score(me: Record, other: Record) -> float:
 
 
 @inlined
-def _goes_before(a: Record, b: Record) -> bool:
-    by_rating = (a.rating < b.rating) | (a.rating == b.rating) & (a.deviation < b.deviation)
-    return bool((a.place < b.place) | (a.place == b.place) & by_rating)
-
-
-@inlined
-def sort_seats(seats: np.ndarray, count: int) -> None:
-    """Order seats by their values alone, with the next `count` seats as working space.
-
-    Sums over seats then round alike whatever the order of the rows, and alike for tied equals.
-    """
-    if count == 2:
-        return
-    # Each seat counts those that go before it, since a sort that branches would guess wrong half the time.
-    copies = seats[count:]
-    for index in range(count):
-        me, position = seats[index], index
-        for earlier in range(index):
-            overtakes = _goes_before(me, copies[earlier])
-            copies[earlier].position += overtakes
-            position -= overtakes
-        copies[index] = me
-        copies[index].position = position
-    for index in range(count):
-        seats[copies[index].position] = copies[index]
-
-
-@inlined
 def total_sides(
     seats: np.ndarray, count: int, added_variance: float, average: bool, sides: np.ndarray
 ) -> int:
@@ -120,21 +100,44 @@ def total_sides(
 
 
 @inlined
-def pull_newcomers(seats: np.ndarray, count: int, pull: float) -> None:
-    """Move each newcomer this share of the way to their opponents' mean. `attenuation` is working space."""
+def pull_newcomers(seats: np.ndarray, count: int, pull: float, sides: np.ndarray) -> None:
+    """Move each newcomer this share of the way to their opponents' mean."""
+    number, ratings, shares = total_sides(seats, count, 0.0, False, sides), 0.0, 0.0
+    for side in range(number):
+        ratings, shares = ratings + sides[side].rating, shares + sides[side].size
     for index in range(count):
-        me, total, opponents = seats[index], 0.0, 0.0
-        me.attenuation = 0.0
+        me, own = seats[index], sides[seats[index].side]
         if me.is_new:
-            for other in range(count):
-                if seats[other].side != me.side:
-                    share = seats[other].share
-                    total += share * seats[other].rating - share * me.rating
-                    opponents += share
-            me.attenuation = pull * total / opponents
-    for index in range(count):
-        seats[index].rating += seats[index].attenuation
-        seats[index].lasting += seats[index].attenuation
+            others = sides[1 - me.side].rating if number == 2 else ratings - own.rating
+            move = pull * (others / (shares - own.size) - me.rating)
+            me.rating, me.lasting = me.rating + move, me.lasting + move
+
+
+@inlined
+def list_members(seats: np.ndarray, count: int, sides: np.ndarray, number: int) -> None:
+    """Give each side the `position` of its first seat, and each seat that of its side's next, or -1."""
+    for side in range(number):
+        sides[side].position = -1
+    for index in range(count - 1, -1, -1):
+        own = sides[seats[index].side]
+        seats[index].position, own.position = own.position, index
+
+
+@inlined
+def expected_between(system: Any, by_sides: bool, room: Room, side: int, other: int) -> float:
+    """One side's expected score against another, after `total_sides` and `list_members`."""
+    seats, own, rival = room.seats, room.sides[side], room.sides[other]
+    if by_sides:
+        return float(system.expected(seats[own.position], seats[rival.position], room.sides))
+    total, mine = 0.0, own.position
+    while mine >= 0:
+        theirs = rival.position
+        while theirs >= 0:
+            share = seats[mine].share * seats[theirs].share
+            total += share * system.expected(seats[mine], seats[theirs], room.sides)
+            theirs = seats[theirs].position
+        mine = seats[mine].position
+    return float(total / (own.size * rival.size))
 
 
 @inlined

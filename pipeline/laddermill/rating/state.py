@@ -99,7 +99,7 @@ SEAT = np.dtype(
         ("side", "i4"),
         ("place", "i4"),
         ("row", "i4"),  # Of this seat in its batch.
-        ("position", "i4"),  # While seats are sorted.
+        ("position", "i4"),  # Working space for sorting, and for `list_members`.
         ("penalised", "?"),
         ("is_new", "?"),  # Nothing is known of the player: neither a game nor a starting rating.
     ],
@@ -113,8 +113,8 @@ SIDE = np.dtype(
         *((name, "f8") for name in ("rating", "deviation", "size")),
         *((name, "f8") for name in ("players", "squared_shares", "mean_variance")),
         ("scale", "f8"),  # What each player counts for in those sums: 1, unless teams are averaged.
-        *((name, "i8") for name in ("side", "place", "position")),
-        # Working space for openskill.
+        *((name, "i8") for name in ("side", "place", "position", "leavers")),
+        # Working space for openskill, and for a field.
         *((name, "f8") for name in ("strength", "field", "tied")),
         # For `chain`: this side's part of the squared draw margin, and evidence of three kinds. Each is a
         # precision, and that times a mean.
@@ -123,6 +123,15 @@ SIDE = np.dtype(
     ],
     align=True,
 )
+
+# What a seat or a side is sorted by, and where it is.
+KEY = np.dtype([("rating", "f8"), ("deviation", "f8"), ("place", "i4"), ("position", "i4")])
+# A field is summed up in at most so many groups of like strength. A smaller one is taken side by side.
+GROUPS = 64
+# `slope` is how fast the log odds of beating the group rise with each point.
+GROUP = np.dtype([(name, "f8") for name in ("weight", "rating", "variance", "slope")])
+# The most curves of a field, and the most points on each.
+CURVES = 5, 96
 
 # The argument `me` of a user's own formula: the player that it rates.
 PLAYER = np.dtype(
@@ -140,6 +149,9 @@ class Room(NamedTuple):
 
     seats: np.ndarray
     sides: np.ndarray
+    keys: np.ndarray
+    groups: np.ndarray
+    curves: np.ndarray
     duel: np.ndarray  # The two seats of a disconnect penalty.
     player: np.ndarray  # One PLAYER.
     none: np.ndarray  # In place of a column that the log lacks.
@@ -149,8 +161,17 @@ def room_for(most_players: int) -> Room:
     """Working space for twice the largest match, which sorting needs."""
     duel = np.zeros(2, SEAT)
     duel["share"] = 1
-    seats, sides = (np.zeros(2 * most_players, kind) for kind in (SEAT, SIDE))
-    return Room(seats, sides, duel, np.zeros(1, PLAYER), readonly(np.zeros(0)))
+    seats, sides, keys = (np.zeros(2 * most_players, kind) for kind in (SEAT, SIDE, KEY))
+    return Room(
+        seats,
+        sides,
+        keys,
+        np.zeros(GROUPS, GROUP),
+        np.zeros(CURVES),
+        duel,
+        np.zeros(1, PLAYER),
+        readonly(np.zeros(0)),
+    )
 
 
 class Match(NamedTuple):
@@ -161,7 +182,7 @@ class Match(NamedTuple):
     count: int  # type: ignore[assignment]
     # For `total_sides` to fill.
     sides: np.ndarray
-    player: np.ndarray
+    room: Room
     pool: Record
     # By each seat's `row`, the players' own figures and what is subtracted from them. Either may be empty.
     stat: np.ndarray

@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple, Protocol
 import numpy as np
 
 from laddermill.base.compiling import compile_method
-from laddermill.rating.state import Match, Record
+from laddermill.rating.state import Match, Record, Room
 
 
 class Traits(NamedTuple):
@@ -50,7 +50,14 @@ class Formulas(Protocol):
         """The predicted score against a player of another side. `sides` is filled."""
 
 
-for _method in (Formulas.deviation_after_idle, Formulas.update, Formulas.expected):
+class ForFields(Protocol):
+    """What the formulas of a system with `takes_large_fields` have too."""
+
+    def expect_field(self, room: Room, count: int, number: int) -> None:
+        """Put in each side's `field` its mean `expected`. The sides are filled, and sorted by the keys."""
+
+
+for _method in (Formulas.deviation_after_idle, Formulas.update, Formulas.expected, ForFields.expect_field):
     compile_method(_method)
 
 

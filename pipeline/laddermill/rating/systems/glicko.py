@@ -8,17 +8,9 @@ import numpy as np
 from laddermill.base.compiling import inlined
 from laddermill.base.errors import UsageError
 from laddermill.model.settings import NotNegative, Number, Positive
-from laddermill.rating.seats import LN10, bounded, lead, logistic, score
+from laddermill.rating.seats import Q, attenuation, bounded, lead, logistic, score
 from laddermill.rating.state import Match, Record
 from laddermill.rating.system import System, Traits
-
-Q = LN10 / 400
-
-
-@inlined
-def attenuation(variance: float) -> float:
-    """Glickman's g: how much a rating of this variance counts."""
-    return 1 / math.sqrt(1 + (3 * Q * Q / math.pi**2) * variance)
 
 
 @inlined

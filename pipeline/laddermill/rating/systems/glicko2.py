@@ -7,10 +7,10 @@ import numpy as np
 
 from laddermill.base.compiling import inlined
 from laddermill.model.settings import NotNegative, Number, Positive
+from laddermill.rating.seats import Q
 from laddermill.rating.state import Match, Record
 from laddermill.rating.system import System, Traits
 from laddermill.rating.systems.glicko import (
-    Q,
     add_evidence,
     attenuate,
     grown,

@@ -1,4 +1,4 @@
-"""A Kalman filter that learns from the size of a win and from a player's own figure."""
+"""A Kalman filter that learns from the size of a win, a place in a field, and a player's own figure."""
 
 import math
 from typing import Annotated, NamedTuple
@@ -8,10 +8,21 @@ from msgspec import Meta
 
 from laddermill.base.compiling import inlined
 from laddermill.model.settings import NotNegative, Number, Positive, Share
-from laddermill.rating.seats import bounded, logistic, score, side_lead, stat_of, total_sides
-from laddermill.rating.state import Match, Record, declares
+from laddermill.rating.field import find_expected_scores, find_performances
+from laddermill.rating.seats import (
+    Q,
+    attenuation,
+    bounded,
+    list_members,
+    logistic,
+    score,
+    side_lead,
+    stat_of,
+    total_sides,
+)
+from laddermill.rating.state import Match, Record, Room, declares
 from laddermill.rating.system import Role, System, Traits
-from laddermill.rating.systems.glicko import attenuation, grown, step_all
+from laddermill.rating.systems.glicko import grown, step, step_all
 from laddermill.rating.terms import Terms
 
 # A pool's scales, of scores and of players' own figures, follow about this many matches.
@@ -20,6 +31,10 @@ _MEMORY = 200
 _WIDEST_MARGIN = 1e30
 # Once the scale is known from so many matches, a figure counts as at most so many standard deviations.
 _SETTLED, _WIDEST_STAT = 20, 5
+# The degrees of freedom of a performance in a field.
+_TAIL = 20
+# Up to this many players in two sides with no scores, each is compared with each opponent.
+_MOST_PAIRED = 500
 
 
 @inlined
@@ -61,6 +76,8 @@ class Kalman(NamedTuple):
     pool_deviation: NotNegative = 75.0
     stat_points: Number = 220.0
     stat_noise: Positive = 400.0
+    field_noise: Positive = 160.0
+    field_variance: NotNegative = 100.0
 
     def traits(self) -> Traits:
         return Traits(
@@ -78,14 +95,19 @@ class Kalman(NamedTuple):
 
     def update(self, match: Match) -> None:
         seats, count = match.seats, match.count
-        total_sides(seats, count, 0.0, False, match.sides)
-        if self.size_bonus:
-            for index in range(count):
-                seats[index].handicap += self.size_bonus * match.sides[seats[index].side].size
-        if math.isnan(match.margin):
-            step_all(match, self.advantage)
+        number = total_sides(seats, count, 0.0, False, match.sides)
+        if number > 2:
+            _observe_places(self, match, number)
         else:
-            _observe_margin(self, match)
+            if self.size_bonus:
+                for index in range(count):
+                    seats[index].handicap += self.size_bonus * match.sides[seats[index].side].size
+            if not math.isnan(match.margin):
+                _observe_margin(self, match)
+            elif count <= _MOST_PAIRED:
+                step_all(match, self.advantage)
+            else:
+                _step_by_sides(self, match)
         if len(match.stat):
             _observe_stats(self, match)
         if self.growth:
@@ -99,6 +121,52 @@ class Kalman(NamedTuple):
         own, rival = sides[me.side], sides[other.side]
         lead = side_lead(me, other, sides, self.advantage) + self.size_bonus * (own.size - rival.size)
         return logistic(attenuation(own.mean_variance + rival.mean_variance) * (self.sharpness * lead))
+
+    def expect_field(self, room: Room, count: int, number: int) -> None:
+        _note_strengths(self, room.seats, count, room.sides)
+        find_expected_scores(room, number, Q * self.sharpness)
+
+
+@inlined
+def _note_strengths(system: Kalman, seats: np.ndarray, count: int, sides: np.ndarray) -> None:
+    for me in seats[:count]:
+        own = sides[me.side]
+        own.strength = own.rating / own.size + system.advantage * me.home + me.handicap
+        own.strength += system.size_bonus * own.size
+
+
+@inlined
+def _observe_places(system: Kalman, match: Match, number: int) -> None:
+    _note_strengths(system, match.seats, match.count, match.sides)
+    find_performances(match.room, number, system.field_noise)
+    for me in match.seats[: match.count]:
+        own, variance, weight = match.sides[me.side], me.deviation**2, match.weight * me.share
+        miss = own.field - own.strength
+        # As under Student's t, one very bad or good day counts for less.
+        surprise = miss**2 / (own.mean_variance + system.field_noise**2)
+        gain = variance / (variance + system.field_noise**2 * (_TAIL + surprise) / (_TAIL + 1) / weight)
+        # People change from one event to the next, and most of all after their first few.
+        change = system.field_variance * min(weight, 1.0) * (1 + 100 / (me.games + 1) ** 2)
+        me.new_rating, me.performance = me.rating + gain * miss, own.rating / own.size + miss
+        me.new_deviation = math.sqrt(min(variance * max(1 - gain, 1e-12) + change, variance))
+
+
+@inlined
+def _step_by_sides(system: Kalman, match: Match) -> None:
+    """Glicko's step for each player, against the other side's mean."""
+    list_members(match.seats, match.count, match.sides, 2)
+    for me in match.seats[: match.count]:
+        rival = match.sides[1 - me.side]
+        other, g, weight = (
+            match.seats[rival.position],
+            attenuation(rival.mean_variance),
+            match.weight * me.share,
+        )
+        expected = logistic(g * side_lead(me, other, match.sides, system.advantage))
+        me.information = weight * g * g * expected * (1 - expected)
+        me.surprise = weight * g * (score(me, other) - expected)
+        change, me.new_deviation = step(me, me.deviation**2)
+        me.new_rating = me.rating + change
 
 
 @inlined
@@ -186,6 +254,8 @@ SYSTEM = System(
         "pool_deviation": (5, 200),
         "stat_points": (0, 600),
         "stat_noise": (100, 2000),
+        "field_noise": (50, 500),
+        "field_variance": (10, 2000),
     },
     pace=_pace,
     takes_large_fields=True,
@@ -194,6 +264,7 @@ SYSTEM = System(
         "scores": ("spread", "power", "win_bonus", "noise"),
         "a learned unit": ("spread",),
         "uneven sides": ("size_bonus",),
+        "fields": ("field_noise", "field_variance"),
         "links": ("pool_deviation",),
         "stat": ("stat_points", "stat_noise"),
     },

@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from laddermill.model.settings import NotNegative, Number, Positive
-from laddermill.rating.seats import sort_seats, total_sides, weigh
+from laddermill.rating.seats import total_sides, weigh
+from laddermill.rating.sorting import sort_seats
 from laddermill.rating.state import Match, Record
 from laddermill.rating.system import System, Traits
 from laddermill.rating.systems.glicko import grown
@@ -38,7 +39,7 @@ class OpenSkill(NamedTuple):
     def update(self, match: Match) -> None:
         seats, count, sides = match.seats, match.count, match.sides
         number = total_sides(seats, count, self.tau**2, self.average_teams, sides)
-        sort_seats(sides, number)
+        sort_seats(sides, number, match.room.keys)
         c_squared, best = 0.0, -math.inf
         for index in range(number):
             c_squared += sides[index].deviation + self.beta**2
