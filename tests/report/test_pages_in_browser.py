@@ -242,7 +242,7 @@ def test_a_large_race_has_its_winner_and_places_and_no_head_to_head(visit):
     race = visitor.table("Latest results")[1]["Result"]
     assert race.startswith("1. P59") and "20 players not listed" in race
     visitor.find("P02")
-    assert [row["Result"] for row in visitor.table("Matches")] == ["3rd of 3", "58th of 60"]
+    assert [row["Result"].split(",")[0] for row in visitor.table("Matches")] == ["3rd of 3", "58th of 60"]
     assert [list(row.values()) for row in visitor.table("Most frequent opponents")] == [
         ["P00", "0–0–1"],
         ["P01", "0–0–1"],

@@ -7,18 +7,21 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from laddermill.base.arrays import offsets_of, one_array, run_heads, run_starts, to_numpy
+from laddermill.base.arrays import offsets_of, one_array, ranges, run_heads, run_starts, to_numpy
 from laddermill.model.calendar import SECOND
 from laddermill.model.matches import Matches
-from laddermill.queries.history import pair_seats, scores_of
+from laddermill.queries.history import scores_of
+from laddermill.queries.places import are_fields, expected_places, places_of
 from laddermill.rating.disconnects import left_aside
 from laddermill.rating.rules import FORFEIT_IT, Rules
 from laddermill.replay.cursor import are_real
 from laddermill.replay.view import LadderView
+from laddermill.report.events import COLUMNS, Events
 from laddermill.report.plan import People, as_lists
 from laddermill.report.scales import Scales, Steps
 
 # A row names at most so many players of its match. Naming all would be quadratic in a large match.
+# In a larger event it names only teammates, since the event's page has the rest.
 MOST_NAMED = 40
 # Another player in a match is coded as `CODES` times their number in the directory, plus `RELATIONS` if they
 # left, plus one of the relations below. ASIDE is for a side that the match was rated without.
@@ -26,7 +29,7 @@ RELATIONS, CODES = 5, 10
 BEATEN, DRAWN, LOST_TO, TEAMMATE, ASIDE = range(RELATIONS)
 # What may move a rating between two matches, in the order in which `history` tells it.
 BETWEEN_MATCHES = ("other_pools", "decay", "carry")
-_SEATS_AT_ONCE = 1 << 19
+_NAMES_AT_ONCE = 1 << 21
 # Columns that only `steps_after` reads. The page does not get them.
 _STATE = ("time", "clock", "exact")
 # Columns of mostly whole numbers that may be missing, which JSON writes as null.
@@ -43,10 +46,17 @@ class Seats:
     """
 
     def __init__(
-        self, view: LadderView, people: People, scales: Scales, has_page: np.ndarray, results: int
+        self,
+        view: LadderView,
+        people: People,
+        scales: Scales,
+        pages: Events,
+        has_page: np.ndarray,
+        results: int,
     ) -> None:
         self._view, self._people, self._has_page, self._results = view, people, has_page, results
         self._scales, self.matches, self._numbered = scales, 0, 0
+        self._event_pages = pages
         self._latest: list[pa.Table] = []
 
     def tables(
@@ -54,28 +64,30 @@ class Seats:
     ) -> Iterator[pa.Table]:
         """The rows of those who have a page. The arguments are those that a `Batcher` hands on."""
         self.matches += int(np.count_nonzero(are_real(batch) & (played_in == 0)))
-        step = max(_SEATS_AT_ONCE * 4 // batch.most_players // min(batch.most_players, MOST_NAMED), 1)
-        for start in range(0, len(batch), step):
-            matches = batch.slice(start, start + step)
-            events = all_events[batch.offsets[start] :][: len(matches.player)]
-            yield from self._of_batch(rules, matches, events, played_in[start : start + step])
+        is_match, pools = are_real(batch), self._people.pool[batch.player[batch.offsets[:-1]]]
+        is_late = np.zeros(len(batch), bool)
+        is_late[is_match] = _are_latest(pools[is_match], self._results)
+        rows = np.flatnonzero(is_late | are_fields(batch) | batch.any_seat(self._has_page[batch.player]))
+        cost = batch.sizes[rows] * np.minimum(batch.sizes[rows], MOST_NAMED)
+        for own in filter(
+            len, np.split(rows, np.flatnonzero(np.diff(np.cumsum(cost) // _NAMES_AT_ONCE)) + 1)
+        ):
+            events = all_events[batch.seats_of(own)]
+            yield self._of_batch(rules, batch.take(own), events, played_in[own], is_late[own])
 
     def _of_batch(
-        self, rules: Rules, matches: Matches, events: np.ndarray, played_in: np.ndarray
-    ) -> Iterator[pa.Table]:
+        self, rules: Rules, matches: Matches, events: np.ndarray, played_in: np.ndarray, is_late: np.ndarray
+    ) -> pa.Table:
         match = np.repeat(np.arange(len(matches)), matches.sizes)
-        is_match, pools = are_real(matches), self._people.pool[matches.player[matches.offsets[:-1]]]
-        is_late = np.zeros(len(matches), bool)
-        is_late[is_match] = _are_latest(pools[is_match], self._results)
+        is_match, is_event = are_real(matches), are_fields(matches)
         order = self._people.seat_order(matches, events["place"])
-        places = _places(matches, events, match)
+        table = self._table(rules, matches, events, match).append_column("played_in", [played_in[match]])
+        table = self._with_events(table, matches, match, is_event)
         late = self._for_results(matches, events, order[is_late[match]], match)
-        results = self._table(rules, matches, events, places, order, late, match[late]).select(_IN_RESULTS)
+        results = table.select([*_IN_RESULTS, "nth", "played_in"]).take(late)
         for name, values in (
             # Set ratings are no matches, and take no number.
             ("match", self._numbered + np.cumsum(is_match)[match[late]]),
-            ("played_in", played_in[match[late]]),
-            ("is_race", 1 * (matches.side[matches.offsets[match[late] + 1] - 1] > 1)),
             ("behind", _counted_within(match[late], run_starts(match[late], events["place"][late]))),
             # Numbered as listed, since the log's own order may reveal accounts.
             ("side", _counted_within(match[late], run_starts(match[late], matches.side[late]))),
@@ -86,8 +98,28 @@ class Seats:
             self._latest = [self._last_of_each_pool(pa.concat_tables([*self._latest, results]))]
         self._numbered += int(is_match.sum())
         seats = order[self._has_page[matches.player[order]]]
-        table = self._table(rules, matches, events, places, order, seats, match[seats])
-        yield table.append_column("played_in", [played_in[match[seats]]])
+        others = self._others(matches, events, order, seats, match, is_event)
+        unnamed = matches.sizes[match[seats]] - 1 - to_numpy(others.value_lengths())
+        return table.take(seats).append_column("unnamed", [unnamed]).append_column("others", others)
+
+    def _with_events(
+        self, table: pa.Table, matches: Matches, match: np.ndarray, is_event: np.ndarray
+    ) -> pa.Table:
+        """Hand on the events' rows. Add each seat's event's number, `nth`, and its `line` in that table."""
+        nth, line = np.zeros(len(matches), np.int32), np.zeros(len(match), np.int32)
+        if is_event.any():
+            firsts, places = matches.offsets[:-1][is_event], to_numpy(table["place"])
+            pools = self._people.pool[matches.player[firsts]]
+            nth[is_event] = self._event_pages.number(pools, to_numpy(table["minute"])[firsts])
+            # Those who were not rated come last.
+            seats = self._people.by_place(matches, np.where(places, places, len(match)))[is_event[match]]
+            own = match[seats]
+            line[seats] = np.arange(len(seats)) - run_heads(run_starts(own))
+            rows = table.select([name for name in COLUMNS if name in table.column_names]).take(seats)
+            follows = ~run_starts(own, matches.side[seats])
+            rows = rows.append_column("nth", [nth[own]]).append_column("follows", [follows.astype(np.int8)])
+            self._event_pages.add(rows)
+        return table.append_column("nth", [nth[match]]).append_column("line", [line])
 
     @staticmethod
     def _for_results(
@@ -106,66 +138,76 @@ class Seats:
         pools = self._people.pool[to_numpy(results["player"])[starts]]
         return results.filter(_are_latest(pools, self._results)[np.cumsum(starts) - 1])
 
-    def _table(
+    def _others(
         self,
-        rules: Rules,
         matches: Matches,
         events: np.ndarray,
-        places: np.ndarray,
         order: np.ndarray,
         seats: np.ndarray,
         match: np.ndarray,
-    ) -> pa.Table:
-        """`order` has all seats as the page lists them, and `seats` are those that are wanted."""
-        people, own, player = self._people, events[seats], matches.player[seats]
-        mine, others, pair_bounds = pair_seats(matches, seats, match, MOST_NAMED)
-        others = order[others]
+        is_event: np.ndarray,
+    ) -> pa.Array:
+        """For each of `seats`, the codes of those whom it names. `order` has all as the page lists them."""
+        first, count = matches.offsets[match], matches.sizes[match]
+        if (is_large := is_event[match] & (count > MOST_NAMED)).any():
+            heads = run_heads(run_starts(match, matches.side[order]))
+            first[order[is_large]] = heads[is_large]
+            count[order[is_large]] = np.bincount(heads)[heads[is_large]]
+        count = np.minimum(count[seats], MOST_NAMED)
+        mine, others = np.repeat(seats, count), order[ranges(first[seats], count)]
         relation = DRAWN + np.sign(events["place"][mine] - events["place"][others])
         relation[matches.side[mine] == matches.side[others]] = TEAMMATE
         aside = left_aside(matches, events)
         relation[aside[others] & ~aside[mine]] = ASIDE
-        number = people.number[matches.player[others]]
-        codes = (CODES * number + RELATIONS * matches.left[others] + relation)[others != mine]
-        scored, expected = (each[seats] for each in scores_of(rules.system, matches, events))
+        codes = (
+            CODES * self._people.number[matches.player[others]] + RELATIONS * matches.left[others] + relation
+        )
+        return pa.ListArray.from_arrays(offsets_of(others != mine)[offsets_of(count)], codes[others != mine])
+
+    def _table(self, rules: Rules, matches: Matches, events: np.ndarray, match: np.ndarray) -> pa.Table:
+        """A row for each seat. `match` is the match of each."""
+        player, (scored, expected) = matches.player, scores_of(rules.system, matches, events)
+        place, field = (each * are_fields(matches)[match] for each in places_of(matches, events)[:2])
         points = np.full(len(events), np.nan) if matches.score is None else matches.score
         first, last = matches.offsets[match], matches.offsets[match + 1] - 1
-        rival = np.where(matches.side[seats] == 0, last, first)
+        rival = np.where(matches.side == 0, last, first)
         clock, is_set = matches.time[match], ~are_real(matches)[match]
         clock[is_set] = self._view.replay_input.set_ratings_at(matches, match[is_set])["idle_since"]
-        has_bombs = (matches.left[seats] > 0) & rules.bombs.enabled
-        bounds = offsets_of(others != mine)[pair_bounds]
-        after_decay = own["rating_before"] - own["carry_change"]
-        before_decay = after_decay - own["decay_change"]
-        ratings = before_decay - own["other_pools_change"], before_decay, after_decay, own["rating_before"]
-        steps = [self._scales.points(player, each) for each in (*ratings, own["rating_after"])]
-        deviation = own["deviation_after"] * rules.traits.points_per_deviation
-        weight = np.ones(len(seats)) if matches.weight is None else matches.weight[match]
+        has_bombs = (matches.left > 0) & rules.bombs.enabled
+        before, after = events["rating_before"], events["rating_after"].copy()
+        after_decay = before - events["carry_change"]
+        before_decay = after_decay - events["decay_change"]
+        ratings = before_decay - events["other_pools_change"], before_decay, after_decay, before, after
+        steps = [self._scales.points(player, each) for each in ratings]
+        deviation = events["deviation_after"] * rules.traits.points_per_deviation
+        weight = np.ones(len(match)) if matches.weight is None else matches.weight[match]
+        expected_place = np.nan_to_num(expected_places(expected, field))
         return pa.table(
             {
                 "player": player,
                 "minute": self._view.calendar.local_times(matches.time)[match] // (60 * SECOND),
-                **dict(zip(_STATE, (matches.time[match], clock, own["rating_after"].copy()), strict=True)),
-                "kind": own["kind"].copy(),
+                **dict(zip(_STATE, (matches.time[match], clock, after), strict=True)),
+                "kind": events["kind"].copy(),
                 "scored": _percent(scored),
                 "expected": _percent(expected),
                 # Changes are those of the rounded figures, as in `history`.
                 **dict(zip((*BETWEEN_MATCHES, "change"), np.diff(steps, axis=0), strict=True)),
                 "rating": steps[-1],
                 "deviation": self._scales.points(player, deviation),
-                "left": matches.left[seats],
-                "bombs": own["bombs"] * has_bombs,
+                "left": matches.left,
+                "bombs": events["bombs"] * has_bombs,
                 # The fewest bombs at which leaving costs points.
                 "costly": (rules.bombs.threshold + 1) * has_bombs,
-                "place": places[0, seats],
-                "field": places[1, seats],
+                "place": place,
+                "field": field,
+                "expected_place": (expected_place + 0.5).astype(np.int32),
+                "performance": self._scales.points(player, events["performance"]),
                 "large": (matches.sizes[match] > MOST_NAMED).astype(np.int8),
                 "forfeit": 1 * (matches.any_seat(matches.left > 0)[match] & (rules.unfinished == FORFEIT_IT)),
-                "split": 1 * matches.any_seat(aside)[match],
-                "points": points[seats],
+                "split": 1 * matches.any_seat(left_aside(matches, events))[match],
+                "points": points,
                 "against": np.where(matches.side[last] == 1, points[rival], np.nan),
                 "weight": np.where(weight == 1, np.nan, weight),
-                "unnamed": matches.sizes[match] - 1 - np.diff(bounds),
-                "others": pa.ListArray.from_arrays(bounds, codes),
             }
         )
 
@@ -228,18 +270,6 @@ def _counted_within(match: np.ndarray, starts: np.ndarray) -> np.ndarray:
     """Numbers from 0 in each match, which go up at each of `starts`."""
     counts = np.cumsum(starts)
     return np.asarray(counts - counts[run_heads(run_starts(match))])
-
-
-def _places(matches: Matches, events: np.ndarray, match: np.ndarray) -> np.ndarray:
-    """Each seat's place in a race, and among how many rated sides. Both are 0 for any other seat."""
-    found = np.zeros((2, len(match)), np.int32)
-    seats = np.flatnonzero(events["counts"] & (matches.side[matches.offsets[1:] - 1] > 1)[match])
-    seats = seats[np.lexsort((events["place"][seats], match[seats]))]
-    own = match[seats]
-    starts = run_starts(own, matches.side[seats])
-    found[0, seats] = 1 + _counted_within(own, starts)[run_heads(run_starts(own, events["place"][seats]))]
-    found[1, seats] = np.bincount(own[starts])[own]
-    return found
 
 
 def _percent(shares: np.ndarray) -> np.ndarray:

@@ -29,6 +29,7 @@ from laddermill.queries.standings import check_top
 from laddermill.rating.draws import draw_rates
 from laddermill.rating.rules import Rules
 from laddermill.replay.view import LadderView
+from laddermill.report.events import Events
 from laddermill.report.matches import MOST_NAMED, Seats
 from laddermill.report.plan import ONE_FILE, SITE, People, Room, make_plan
 from laddermill.report.players import Pages
@@ -38,6 +39,8 @@ from laddermill.version import __version__
 
 _RESULTS = 300
 _ROWS_PER_SHARD = 1200
+# The events' tables may have so many rows for each that the players' pages may have.
+_SHARE_FOR_EVENTS = 0.25
 
 
 def parts_of(view: LadderView, room: Room, top: int | None, runtime: Runtime) -> Iterator[Part]:
@@ -46,10 +49,11 @@ def parts_of(view: LadderView, room: Room, top: int | None, runtime: Runtime) ->
     standings = Standings(view, people, scales, plan)
     count, shown_pools = int(plan.has_page.sum()), len(np.unique(people.pool[plan.in_tables]))
     results = int(np.clip(room.match_rows / 20 / max(shown_pools, 1), 5, _RESULTS))
-    seats = Seats(view, people, scales, plan.has_page, results)
     shards = int(np.clip((plan.match_rows + count * 15) // _ROWS_PER_SHARD, 1, max(count, 1)))
     shard = people.shards(shards).astype(np.uint64)
     with temporary_spool(runtime) as spool:
+        event_pages = Events(people, plan, spool)
+        seats = Seats(view, people, scales, event_pages, plan.has_page, results)
         waiting: list[Spooled] = []
         sizes: list[int] = []
 
@@ -59,6 +63,7 @@ def parts_of(view: LadderView, room: Room, top: int | None, runtime: Runtime) ->
                 sizes.append(len(table))
 
         yield from standings.parts(Batcher(view.pool_rules, add_matches))
+        yield from event_pages.parts(room.match_rows * _SHARE_FOR_EVENTS)
         pages = Pages(view, people, scales, plan, standings)
         yield from pages.parts(
             spool.partition(map(Spooled.collect, waiting), sum(sizes), runtime.sizes.working_rows), shards
@@ -105,6 +110,7 @@ def parts_of(view: LadderView, room: Room, top: int | None, runtime: Runtime) ->
         "tiers": scales.tiers,
         "fine": FINE,
         "shards": shards,
+        "events": {"first_day": event_pages.first_day, "shards": event_pages.shards},
         "rows_per_part": ROWS_PER_PART,
         "most_named": MOST_NAMED,
     }
@@ -117,7 +123,7 @@ _PART_START = b'loaded("'
 # A file is part of a site if its folder and its name fit these patterns, and it begins with _PART_START.
 _OWN_FOLDER = re.compile(r"laddermill-[0-9a-f]{16}")
 _OWN_FILE = re.compile(
-    r"(table|matches|players|results|pool|odds)-[-\da-z]+\.js|(search|aliases|odds|ladder)\.js"
+    r"(table|matches|players|results|pool|odds|events|places)-[-\da-z]+\.js|(search|aliases|odds|ladder)\.js"
 )
 
 

@@ -99,11 +99,14 @@ class People:
         """All seats as the page lists them: match by match, and side by side."""
         if not self.are_ids_secret:
             return np.arange(len(matches.player))
-        # By place and then by name, since the log may have them by account.
+        return self.by_place(matches, places)
+
+    def by_place(self, matches: Matches, places: np.ndarray) -> np.ndarray:
+        """Each match's seats by place and then by name, since the log may have them by account."""
         match, number = np.repeat(np.arange(len(matches)), matches.sizes), self.number[matches.player]
         starts = run_starts(match) | run_starts(matches.side)
-        side = np.cumsum(starts) - 1
-        first, place = (np.minimum.reduceat(each, np.flatnonzero(starts))[side] for each in (number, places))
+        side, named = np.cumsum(starts) - 1, np.where(number, number, len(self.number) + 1)
+        first, place = (np.minimum.reduceat(each, np.flatnonzero(starts))[side] for each in (named, places))
         return np.lexsort((number, side, first, place, match))
 
 
@@ -146,6 +149,7 @@ def as_lists(columns: dict[str, np.ndarray]) -> dict[str, list[Any]]:
     }
 
 
+MINUTES_A_DAY = 1440
 _MOST_DAYS = 4000
 # Days that are no snapshots are added, the latest first, until the tables have so many rows.
 _DAILY_ROWS = 2_000_000
@@ -205,7 +209,7 @@ def make_plan(view: LadderView, people: People, room: Room, top: int | None) -> 
 
     # Taking every pool's first, then every pool's second, shares room out evenly. The unranked come last.
     pools, is_unranked = people.pool[players], to_numpy(table["rank"].is_null())
-    depth = _depths(pools, is_unranked)
+    depth = depths(pools, is_unranked)
     largest = np.argsort(-np.bincount(pools), kind="stable")[: int(min(max(room.pools, 1), len(pools)))]
     rows = np.flatnonzero(np.isin(pools, largest))
     rows = rows[np.lexsort((depth[rows], is_unranked[rows]))]
@@ -273,7 +277,7 @@ def _thinned(days: list[dt.date], most: int) -> list[dt.date]:
     return [days[index] for index in np.unique(older)] + days[-recent:]
 
 
-def _depths(pools: np.ndarray, *keys: np.ndarray) -> np.ndarray:
+def depths(pools: np.ndarray, *keys: np.ndarray) -> np.ndarray:
     """Each row's position within its pool, sorted by these keys with the last key first."""
     order = np.lexsort((*keys, pools))
     depth = np.empty(len(pools), int)
@@ -289,7 +293,7 @@ def _biggest_movers(
     change = (ratings - view.after_idle(states, previous).rating[players])[states["listed"][players]]
     players = players[states["listed"][players]]
     pools, numbers = people.pool[players], people.number[players]
-    ends = (np.lexsort((pools, _depths(pools, numbers, way * change)))[:count] for way in (1, -1))
+    ends = (np.lexsort((pools, depths(pools, numbers, way * change)))[:count] for way in (1, -1))
     return np.asarray(players[np.concatenate(list(ends))])
 
 

@@ -14,7 +14,7 @@ from laddermill.queries.standings import own_filters, unranked_because
 from laddermill.rating.state import RATED
 from laddermill.replay.view import LadderView
 from laddermill.report.matches import BETWEEN_MATCHES, CODES, RELATIONS, TEAMMATE, Rows
-from laddermill.report.plan import People, Plan, as_lists
+from laddermill.report.plan import MINUTES_A_DAY, People, Plan, as_lists
 from laddermill.report.scales import Scales, steps_after
 from laddermill.report.standings import RECORD, Part, Standings
 
@@ -23,7 +23,6 @@ _COST_PER_PART = 3000
 _RIVALS = 8
 # A chart loads no more parts than this. For a longer span it draws an outline, of at most so many points.
 _MOST_PARTS, _OUTLINE = 3, 1000
-_MINUTES_A_DAY = 1440
 
 
 class Pages:
@@ -149,7 +148,7 @@ def _outline(rows: Rows, start: int, stop: int, most: int) -> list[list[int]]:
     played = np.column_stack([rows.all[name][start:stop] for name in ("minute", "rating", "deviation")])
     away = np.column_stack([steps.minute[own], steps.rating[own], 0 * steps.row[own]])
     stops = np.insert(played, steps.row[own] + 1 - start, away, axis=0)
-    stops = stops[np.roll(run_starts(stops[:, 0] // _MINUTES_A_DAY), -1)]
+    stops = stops[np.roll(run_starts(stops[:, 0] // MINUTES_A_DAY), -1)]
     return list(stops[np.linspace(0, len(stops) - 1, min(most, len(stops))).round().astype(int)].tolist())
 
 

@@ -12,6 +12,7 @@ from laddermill.base.arrays import ranges, run_starts, to_numpy
 from laddermill.base.text import decimals_for, plain
 from laddermill.model.calendar import DAY, NEVER, SECOND
 from laddermill.queries.leaderboard import decay_times
+from laddermill.queries.places import pools_of_fields
 from laddermill.queries.predict import duels_of
 from laddermill.queries.standings import merit_of, with_tiers
 from laddermill.rating.forecast import expectations
@@ -61,6 +62,7 @@ class Scales:
             for book in books
         ]
         self._odds_of_book = dict(zip(books, self._odds, strict=True))
+        self._of_fields = pools_of_fields(view)
 
     def points(self, players: np.ndarray, values: np.ndarray) -> np.ndarray:
         """Values in units of the last decimal shown, rounded half up as the commands do. NaN is 0."""
@@ -100,6 +102,7 @@ class Scales:
         return {
             "system": book.system,
             "includes": self._view.pool_rules.pools[pool] in self._view.schedule.includes,
+            "by_place": self._view.pool_rules.pools[pool] in self._of_fields,
             "has_form": _has_form(book),
             "has_steps": _has_steps(book),
             "decimals": _decimals(book.at(self._now)),

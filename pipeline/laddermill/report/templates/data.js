@@ -30,8 +30,8 @@ function part(name) {
 // Columns as rows. A column of zeros was left out, and these may have been.
 const ZEROS = Object.fromEntries(`rank rating deviation games wins draws losses no_page pool is_new rank_before rating_before
   from_play from_decay from_carry from_penalties from_set from_other_pools kind scored expected other_pools decay carry change
-  left forfeit split unnamed count played_in steps bombs costly field large is_race behind who match side place provisional tier
-  merit only_here`.split(/\s+/).map((name) => [name, 0]));
+  left forfeit split unnamed count played_in steps bombs costly field large behind who match side place provisional tier
+  merit only_here nth line follows expected_place performance`.split(/\s+/).map((name) => [name, 0]));
 
 function rowsOf(columns, length) {
   const names = Object.keys(columns);
@@ -42,14 +42,18 @@ function rowsOf(columns, length) {
   });
 }
 
+// Some rows of a table that is cut into numbered parts.
+async function rowsBetween(name, from, to) {
+  const [numbers, each] = [[], ladder.rows_per_part];
+  for (let number = Math.floor(from / each); from < to && number * each < to; number++) numbers.push(number);
+  const pieces = await Promise.all(numbers.map((number) => part(`${name}-${number}`)));
+  return pieces.flatMap((piece) => rowsOf(piece, piece.id.length)).slice(from % each, (from % each) + to - from);
+}
+
 // The pool's rows in a day's or a season's table, ranked players first. All of them, or from `start` to `stop`.
 async function standingsOf(name, start = 0, stop = Infinity) {
   const [first, size] = (await part(`pool-${here.pool.number}`)).extents[name] ?? [0, 0];
-  const [from, to, each] = [first + start, first + Math.min(stop, size), ladder.rows_per_part];
-  const numbers = [];
-  for (let number = Math.floor(from / each); from < to && number * each < to; number++) numbers.push(number);
-  const pieces = await Promise.all(numbers.map((number) => part(`table-${name}-${number}`)));
-  return pieces.flatMap((piece) => rowsOf(piece, piece.id.length)).slice(from % each, (from % each) + to - from);
+  return rowsBetween(`table-${name}`, first + start, first + Math.min(stop, size));
 }
 
 const personIn = (people, number) => (number ? { id: people[number][0], name: people[number][1] } : null);

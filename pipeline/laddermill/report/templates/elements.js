@@ -27,6 +27,10 @@ const tinted = (value, text) => element("span", { class: value > 0 ? "up" : valu
 const gain = (value) => tinted(value, signed(value));
 const climb = (from, to) => (from && to && from !== to ? tinted(from - to, `${from > to ? "▲" : "▼"} ${count(Math.abs(from - to))}`) : "");
 const record = (row) => [row.wins, row.draws, row.losses].map(count).join("–");
+// Where most matches have many sides, nearly all would be losses. A shared first place is held as a draw.
+const gamesTitle = () => (here.pool.by_place ? "Events" : "Games");
+const outcomesTitle = () => (here.pool.by_place ? "First places" : "W–D–L");
+const outcomes = (row) => (here.pool.by_place ? count(row.wins + row.draws) : record(row));
 const move = (after, change) => `${points(after - change)} → ${points(after)}`;
 
 // Times are minutes since 1970 on the ladder's own clock, so no time zone comes into it here.

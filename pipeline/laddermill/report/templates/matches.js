@@ -17,9 +17,14 @@ function folded(items, separator, most, unnamed = 0) {
 }
 const names = (people, unnamed) => folded(people.map((person) => who(person)), ", ", people.length > 5 ? 3 : 5, unnamed);
 const othersWho = (row, fits) => row.others.filter(fits).map(({ person }) => person);
-const opponents = (row) => names(othersWho(row, ({ relation }) => relation < TEAMMATE), row.unnamed);
+const opponents = (row) => (row.nth && row.large ? counted(row.unnamed, "other")
+  : names(othersWho(row, ({ relation }) => relation < TEAMMATE), row.unnamed));
 
-const ordinal = (place) => place + ({ one: "st", two: "nd", few: "rd" }[new Intl.PluralRules("en", { type: "ordinal" }).select(place)] ?? "th");
+const ORDINALS = new Intl.PluralRules("en", { type: "ordinal" });
+const ordinal = (place) => count(place) + ({ one: "st", two: "nd", few: "rd" }[ORDINALS.select(place)] ?? "th");
+const grouped = (figure) => figure.replace(/\d+/, (digits) => count(+digits));
+const againstExpectation = (row) => (row.expected_place
+  ? `expected ${ordinal(row.expected_place)}${row.performance ? `, performance ${grouped(points(row.performance))}` : ""}` : `expected ${row.expected}%`);
 const scoreOf = (row) => row.points != null && row.against != null && `${row.points}–${row.against}`;
 
 function outcome(row) {
@@ -61,14 +66,17 @@ function causes(row, name) {
   ]);
 }
 
-function matchesTable(label, name, rows, fetchMore) {
+function matchesTable(label, { id, name }, rows, fetchMore) {
+  const hasPercent = (row) => row.kind === RATED && !row.field;
   const teammates = (row) => othersWho(row, ({ relation }) => relation === TEAMMATE);
   return table(label, [
-    ["when left soft", "Date", (row) => [when(row), row.kind === RATED && element("span", { class: "narrow expectation" }, `Expected ${row.expected}%`)]],
+    ["when left soft", "Date", (row) => [when(row),
+      hasPercent(row) && element("div", { class: here.pool.by_place ? "expectation" : "narrow expectation" }, `Expected ${row.expected}%`)]],
     ["name", "Opponents", (row) => [element("div", { class: "opponents" }, opponents(row), playedIn(row)),
       element("div", { class: "quiet cause" }, teammates(row).length > 0 && sentence("With ", names(teammates(row)), "."), causes(row, name))]],
-    ["result left", "Result", outcome],
-    ["expected wide soft", "Expected", (row) => row.kind === RATED && `${row.expected}%`],
+    ["result left", "Result", (row) => [toEvent(row, outcome(row), id),
+      row.kind === RATED && row.field > 0 && [", ", element("span", { class: "quiet told" }, againstExpectation(row))]]],
+    !here.pool.by_place && ["expected wide soft", "Expected", (row) => hasPercent(row) && `${row.expected}%`],
     ["ratings wide", "Rating", (row) => move(row.rating, row.change)],
     ["change", "Change", (row) => [gain(row.change), element("div", { class: "narrow quiet" }, points(row.rating))]],
   ], rows, 25, fetchMore);
@@ -85,11 +93,12 @@ async function resultsView() {
     const [one] = match;
     const isVoid = !match.some((seat) => seat.kind === RATED || seat.place);
     const team = (side) => joined(side.map(player), ", ");
-    if (one.is_race) {
+    if (one.nth) {
       const label = ([{ place }]) => (place ? `${place}. ` : "Unrated: ");
       const ranked = sides.map((side) => element("span", { class: "whole" }, !isVoid && element("span", { class: "quiet" }, label(side)), team(side)));
       const rest = element("details", {}, element("summary", {}, `and ${count(sides.length - 4)} more`), joined(ranked.slice(4), " "));
-      return [isVoid && "Void: ", joined(ranked.slice(0, 4), " "), sides.length > 4 && [" ", rest], unlisted(one)];
+      return [isVoid && "Void: ", joined(ranked.slice(0, 4), " "), sides.length > 4 && [" ", rest], unlisted(one),
+        hasEvent(one) && [" ", element("span", { class: "day to-event" }, toEvent(one, "Full table"))]];
     }
     const verb = isVoid ? "against" : sides[1][0].behind ? "beat" : "drew with";
     return [team(sides[0]), element("span", { class: "quiet" }, ` ${verb} `), team(sides[1]),
@@ -98,6 +107,6 @@ async function resultsView() {
   }
   const unlisted = ({ unnamed }) => unnamed > 0 && element("span", { class: "quiet" }, ` (${counted(unnamed, "player")} not listed)`);
   return ["Latest results", card(heading("Latest results", ofPool()),
-    note(`The last ${counted(matches.length, "match", "matches")}. Earlier ones are on the players' pages.`),
+    note(`The last ${counted(matches.length, "match", "matches")}. Earlier ones are on the players' pages.`, eventsLeftOut(seats)),
     table("Latest results", [["when left soft", "Date", ([seat]) => when(seat)], ["name", "Result", (match) => [result(match), playedIn(match[0])]]], matches))];
 }

@@ -17,7 +17,7 @@ function moversTable(title, rows) {
     [areNew ? "ratings" : "ratings wide", "Rating", (row) => ends(row, (end) => ratingOf(end, coarse(end.rating)))],
     !areNew && ["change", "Change", (row) => [gain(coarse(row.change)),
       element("div", { class: "narrow quiet" }, "to ", ratingOf(row.to, coarse(row.to.rating)))]],
-    ["games wide soft", "Games", (row) => count(row.to.games - (row.from?.games ?? 0))],
+    ["games wide soft", gamesTitle(), (row) => count(row.to.games - (row.from?.games ?? 0))],
     ...causes.map(([name, label]) => [`${name} wide soft`, label, (row) => signed(cause(row, name))]),
   ], rows, 10), aboutMarks(rows.flatMap((row) => [row.from, row.to])));
 }

@@ -37,7 +37,7 @@ async function curveOf(page, [from, to]) {
     ...asPoints(idleBefore(row), row.minute),
     {
       minute: row.minute, rating: row.rating, deviation: row.deviation, row, mark: { [PENALTY]: "penalty", [SET]: "set" }[row.kind],
-      text: () => [row.kind !== SET && [outcome(row), " against ", opponents(row), playedIn(row), ", "], row.kind === RATED && `expected ${row.expected}%, `,
+      text: () => [row.kind !== SET && [outcome(row), " against ", opponents(row), playedIn(row), ", "], row.kind === RATED && `${againstExpectation(row)}, `,
         gain(row.change), ". ", causes(row, page.name)],
     },
     ...row.away.map(({ minute, rating, cause }) => ({ minute, rating, text: () => WHILE_AWAY[cause] }))]);
@@ -76,7 +76,8 @@ async function playerView(asked) {
   const matches = await earlier.next();
   if (matches.length < 25) matches.push(...(await earlier.next()));
 
-  const facts = { Rating: withDeviation(page), Tier: tierOf(page), Peak: points(page.peak), Games: count(page.games), "W–D–L": record(page), Disconnects: page.disconnects };
+  const facts = { Rating: withDeviation(page), Tier: tierOf(page), Peak: points(page.peak), [gamesTitle()]: count(page.games),
+    [outcomesTitle()]: outcomes(page), Disconnects: page.disconnects };
   const otherPools = ladder.pools.filter(({ number }) => number !== page.pool && pages.some(({ pool }) => pool === number));
   const top = card(
     bar(heading(element("bdi", {}, page.name), " ", badge(standing(page))),
@@ -89,9 +90,9 @@ async function playerView(asked) {
       pages.length > 1 && element("span", {}, "Also in ", joined(otherPools.map(({ name }) => link(address("player", { id: page.id, pool: name }), name)), ", "), ".")),
     aboutMarks([page]));
   const list = card(element("h3", {}, "Matches"),
-    note(span.said,
+    note(span.said, eventsLeftOut(matches),
       page.left_out > 0 && `${FOR_SIZE} leaves out the first ${counted(page.left_out, "match", "matches")}.`),
-    matches.length ? matchesTable("Matches", page.name, matches, earlier) : note("There is none in this span."));
+    matches.length ? matchesTable("Matches", page, matches, earlier) : note("There is none in this span."));
 
   const seasons = page.seasons.map(([index, rank, rating, games, wins, draws, losses, provisional, tier]) =>
     ({ season: ladder.seasons[index], rank, rating, games, wins, draws, losses, provisional, tier })).reverse();
@@ -102,10 +103,10 @@ async function playerView(asked) {
         row.tier > 0 && element("div", { class: "quiet" }, tierOf(row))]],
       ["rank", "Rank", (row) => (row.rank ? count(row.rank) : "–")],
       ["rating", "Rating", (row) => ratingOf(row, row.rating)],
-      ["record soft", "W–D–L", record]], seasons, 8), aboutMarks(seasons)),
+      ["record soft", outcomesTitle(), (row) => [outcomes(row), here.pool.by_place && ` of ${count(row.games)}`]]], seasons, 8), aboutMarks(seasons)),
     rivals.length > 0 && card(element("h3", {}, "Most frequent opponents"), table("Most frequent opponents", [
       ["name", "Opponent", (row) => who(row.person)],
-      ["record", "W–D–L", (row) => (row.person.id ? link(address("compare", { a: page.id, b: row.person.id }), record(row)) : record(row))]], rivals),
+      ["record", here.pool.by_place ? "Ahead–level–behind" : "W–D–L", (row) => (row.person.id ? link(address("compare", { a: page.id, b: row.person.id }), record(row)) : record(row))]], rivals),
       note(aboutLarge([page]))));
   return [page.name, element("div", { class: "stack" }, top, await chartCard([page], span), element("div", { class: "columns" }, list, aside))];
 }
@@ -151,7 +152,8 @@ async function compareView(asked) {
     element("dl", { class: "bar shares" }, [a.name, "Draw", b.name].map((name, index) =>
       element("div", {}, element("dt", {}, element("bdi", {}, name)), element("dd", {}, shown[index])))));
   const side = (page, index) => element("div", { class: `side curve-${index}` }, element("h3", {}, who(page)),
-    element("p", { class: "figure" }, withDeviation(page)), note(standing(page), page.tier > 0 && "·", tierOf(page)), note(`${record(page)} in all`));
+    element("p", { class: "figure" }, withDeviation(page)), note(standing(page), page.tier > 0 && "·", tierOf(page)),
+    note(here.pool.by_place ? `${counted(page.wins + page.draws, "first place")} in ${counted(page.games, "event")}` : `${record(page)} in all`));
   return [`${a.name} and ${b.name}`, element("div", { class: "stack" },
     card(heading(element("bdi", {}, a.name), " and ", element("bdi", {}, b.name)), element("div", { class: "pair" }, pages.map(side)),
       aboutMarks(pages),
@@ -165,5 +167,5 @@ async function compareView(asked) {
       note(span.said && `Their record and their matches are from ${span.from} to ${span.to}.`,
         a.left_out > 0 && `${FOR_SIZE} has only the matches from ${dayOf(a.part_starts[0])} on, so the record may be incomplete.`, aboutLarge(pages))),
     await chartCard(pages, span),
-    met.length > 0 && card(element("h3", {}, "Their matches, as ", element("bdi", {}, a.name), " saw them"), matchesTable("Their matches", a.name, met)))];
+    met.length > 0 && card(element("h3", {}, "Their matches, as ", element("bdi", {}, a.name), " saw them"), matchesTable("Their matches", a, met)))];
 }

@@ -1,6 +1,7 @@
 // The address holds the whole view, so links, reloading and Back all work.
 
-const VIEWS = { standings: standingsView, results: resultsView, movers: moversView, seasons: seasonsView, player: playerView, compare: compareView, search: searchView };
+const VIEWS = { standings: standingsView, results: resultsView, movers: moversView, seasons: seasonsView, event: eventView,
+  player: playerView, compare: compareView, search: searchView };
 const TITLE = document.title;
 let here = {};
 
@@ -73,6 +74,11 @@ async function render(isFirst) {
   const control = controls()[before?.focus] ?? (view === "search" ? byId("search") : stays && focused && byId(focused));
   if (!isFirst) (control || byId("main").querySelector("h2"))?.focus({ preventScroll: true });
   if (before || !stays) scrollTo(0, before?.scrolled ?? 0);
+  const own = !before && byId("main").querySelector("tr[aria-current]");
+  if (own) {
+    filled(own, { tabindex: -1 }).focus({ preventScroll: true });
+    own.scrollIntoView({ block: "center" });
+  }
   byId("main").dataset.address = location.hash;
 }
 
@@ -83,7 +89,8 @@ function wireHeader() {
     const pool = poolNamed(+byId("pool").value);
     const ids = present([here.asked.id, here.asked.a, here.asked.b]);
     const areThere = (await Promise.all(ids.map(pagesOf))).every((pages) => pages.some((page) => page.pool === pool.number));
-    go(areThere ? amended({ pool: pool.name, page: false }) : address("standings", { pool: pool.name }));
+    go(here.view === "event" ? address("results", { pool: pool.name })
+      : areThere ? amended({ pool: pool.name, page: false }) : address("standings", { pool: pool.name }));
   };
   byId("search").oninput = () => {
     const target = address("search", { q: byId("search").value, with: here.view === "search" && here.asked.with });

@@ -66,6 +66,17 @@ function standingsChoice(season, day) {
     ladder.seasons.toReversed().map((each) => option(`season=${each.name}`, seasonTitle(each), chosen))));
 }
 
+// Which of `total` rows the address asks for, and the links to the pages beside theirs.
+function paged(asked, total) {
+  const page = Math.min(Math.max(parseInt(asked.page) || 1, 1), Math.ceil(total / PAGE) || 1);
+  const [start, stop] = [(page - 1) * PAGE, Math.min(page * PAGE, total)];
+  const turn = (to, text) => element("a", { class: "button", href: amended({ page: to }) }, text);
+  const pager = (label) => total > PAGE && element("nav", { class: "bar pager", "aria-label": label },
+    element("span", { class: "controls" }, page > 2 && turn(1, "First"), page > 1 && turn(page - 1, "Previous")),
+    note(`${count(start + 1)} to ${count(stop)}`), stop < total ? turn(page + 1, "Next") : element("span"));
+  return { start, stop, pager };
+}
+
 const lastDayOf = ({ end }) => (end < ladder.as_of ? end : ladder.as_of);
 
 async function standingsView(asked) {
@@ -75,8 +86,7 @@ async function standingsView(asked) {
   const pool = await part(`pool-${here.pool.number}`);
   const [, , held, ranked, wholeTo, hidden] = pool.extents[name] ?? [0, 0, 0, 0, 0, 0];
   const shown = Math.min(held, ladder.top ?? Infinity);
-  const page = Math.min(Math.max(parseInt(asked.page) || 1, 1), Math.ceil(shown / PAGE) || 1);
-  const [start, stop] = [(page - 1) * PAGE, Math.min(page * PAGE, shown)];
+  const { start, stop, pager } = paged(asked, shown);
   const order = Object.hasOwn(ORDERS, asked.sort) && ORDERS[asked.sort];
   const rows = order ? (await standingsOf(name, 0, shown)).sort(order).slice(start, stop) : await standingsOf(name, start, stop);
 
@@ -93,12 +103,9 @@ async function standingsView(asked) {
     rows.some((row) => row.deviation) && ["deviation wide soft", "±", (row) => points(row.deviation)],
     moves && sortable("change wide", "Change", (row) => !row.is_new && gain(coarse(row.rating - row.rating_before)), "change"),
     moves && ["trend wide", "Trend", (row) => sparkline(row.trend)],
-    sortable("games wide", "Games", (row) => count(row.games), "games"),
-    ["record wide soft", "W–D–L", record],
+    sortable("games wide", gamesTitle(), (row) => count(row.games), "games"),
+    ["record wide soft", outcomesTitle(), outcomes],
   ];
-  const turn = (by, text) => element("a", { class: "button", href: amended({ page: page + by }) }, text);
-  const pager = (label) => shown > PAGE && element("nav", { class: "bar pager", "aria-label": label }, page > 1 ? turn(-1, "Previous") : element("span"),
-    note(`${count(start + 1)} to ${count(stop)}`), stop < shown ? turn(1, "Next") : element("span"));
   const title = season ? seasonTitle(season) : day === ladder.as_of ? "Standings" : `Standings on ${day}`;
   const [form, hint] = daysForm(["Day", "day", day]);
   const main = card(
@@ -113,7 +120,7 @@ async function standingsView(asked) {
           : `This page has room for ${count(shown)} of ${count(ranked)} ranked players${wholeTo ? `, and is whole down to rank ${count(wholeTo)}` : ""}.`,
       hidden > 0 && `It leaves out ${counted(hidden, "hidden player")} who had a rank then.`,
       aboutMerit(rows),
-      season ? "Games are those of the season." : moves && `Movement is since ${ladder.previous}.`,
+      season ? `${gamesTitle()} are those of the season.` : moves && `Movement is since ${ladder.previous}.`,
       aboutDays(), daysLeftOut(), poolsLeftOut()),
     pager("Pages"),
     rows.length ? table("Standings", columns, rows, PAGE) : element("p", {}, "No player is ranked."),
