@@ -68,7 +68,7 @@ def test_a_players_row_leads_to_their_row_of_the_event(visit, contests, site, wi
     wanted = sorted((1 + row // 7 * 7, player) for row, player in enumerate(shuffled))[1100:1200]
     assert [(row["Place"], row["Player"][:5]) for row in rows] == [(f"{a:,}", b) for a, b in wanted]
     [row] = (row for row in rows if row["Player"].startswith(name))
-    before, after = (int(shown(each, 0)) for each in (own.rating_before, own.rating_after))
+    before, after = (int(shown(float(each), 0)) for each in (own.rating_before, own.rating_after))
     assert (int(row["Rating"]), int(row["Change"])) == (after, after - before)
     if site:
         assert page.locator("script[src*='places-']").count() == 1
@@ -81,7 +81,7 @@ def test_a_players_row_leads_to_their_row_of_the_event(visit, contests, site, wi
 def test_teams_leavers_and_the_hidden_in_an_event(visit):
     log = race(1, "2024-01-01", [*ODD[:2], "Zed", "Ann", "Bob", "Cy", "Dee"], [1, 1, 2, 2, 3, 3, 4])
     log = log.assign(team=list("aabcdde"), disconnected=log.player == "Dee")
-    config = {"leaderboard": {"hidden": ["Zed"]}, "bombs": {"enabled": True}}
+    config = {"leaderboard": {"hidden": ["Zed"]}, "unfinished": "finishers"}
     laddermill.run(log, "out", system="trueskill", config=config)
     visitor = visit("out")
     visitor.follow("Results")

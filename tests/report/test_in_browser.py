@@ -198,7 +198,10 @@ def assert_history(visitor, cli, ladder, player, pool):
         assert ("disconnected" in line) == ("disconnected" in row["Opponents"])
         assert row["Result"] == "Void" or f"{row['Rating'].replace('→', '->')} ({row['Change']})" in line
         assert not row["Expected"] or f"expected to score {row['Expected']}" in line
-        assert "…" in line or row["Opponents"].partition("\n")[0] in line
+        if ", expected" in row["Result"]:  # For an event, `history` gives the place and no opponents.
+            assert row["Result"] in line
+        else:
+            assert "…" in line or row["Opponents"].partition("\n")[0] in line
     told = [move for row in rows for move in re.findall(r"[\d.]+ → [\d.]+ \(.*?\)", row["Opponents"])]
     moves = [line.rpartition(": ")[2][:-1].replace("->", "→") for line in idle]
     assert told == [move for move in moves if not re.search(r"\(0[.0]*\)", move)]
