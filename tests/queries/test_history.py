@@ -35,7 +35,8 @@ def test_each_history_row_follows_from_the_one_before(every_step, seed, system):
             assert row.rating_before == pytest.approx(last + row.decay_change + row.carry_change, abs=1e-9)
             stored[row.pool, row.player] = row.rating_after
     assert history.played_at.is_monotonic_increasing
-    assert_same(ladder.history("Ann"), history[history.player == "Ann"])
+    # pandas makes floats of whole numbers where one of them is missing.
+    assert_same(ladder.history("Ann").astype(history.dtypes), history[history.player == "Ann"])
 
 
 def test_history_in_words(cli):
