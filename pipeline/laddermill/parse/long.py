@@ -63,8 +63,10 @@ def read_seats(rows: Rows, left_out: np.ndarray, layout: Layout, state: ParseSta
     pools, lacks_pool = state.names.pools(rows)
     with rows.column("player") as names:
         is_whole = pa.types.is_signed_integer(names.type) and not names.null_count
-    names = names.cast(pa.int64()) if is_whole else rows.text("player")
-    players = state.names.players([Seat("player", 0, 0, names)], pools)[:, 0]
+    if is_whole:
+        players = state.names.numbered_players(names.cast(pa.int64()), pools)
+    else:
+        players = state.names.players([Seat("player", 0, 0, rows.text("player"))], pools)[:, 0]
     rows.reject(players == NO_NAME, "player", MISSING_PLAYER)
     columns = {"player": players, "person": state.names.persons(players), "pool": pools}
     outcomes = [

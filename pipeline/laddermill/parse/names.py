@@ -52,7 +52,7 @@ class NameReader:
         self.roster = Roster()
         self._spellings = Codes()
         # Whole numbers are looked up by their bytes, so that only a new one is turned into text.
-        self._numbers, self._spelling_of_number = Codes(), np.zeros(0, np.int32)
+        self._numbers, self._code_of_number = Codes(), np.zeros(0, np.int32)
         self._code_of_spelling = np.zeros(0, np.int32)
         self._caseless = Codes() if ignore_case else None
         self._person_of_code = np.zeros(0, np.int32)
@@ -101,26 +101,25 @@ class NameReader:
         )
 
     def players(self, seats: Sequence[Seat], pools: np.ndarray) -> np.ndarray:
-        """A code for each row and each seat, or NO_NAME. Names are text, or int64 with no nulls."""
-        spellings = np.stack([self._spelled(seat.names, pools) for seat in seats], axis=1)
+        """A code for each row and each seat, or NO_NAME."""
+        spellings = np.stack([self._spellings.encode(seat.names, pools) for seat in seats], axis=1)
         if len(self._spellings) > len(self._code_of_spelling):
             self._learn(spellings.ravel())
         return np.asarray(self._code_of_spelling.take(spellings))
 
-    def _spelled(self, names: pa.Array, pools: np.ndarray) -> np.ndarray:
-        if names.type != pa.int64():
-            return self._spellings.encode(names, pools)
+    def numbered_players(self, names: pa.Array, pools: np.ndarray) -> np.ndarray:
+        """A code for each name of int64 with no nulls. A number has one spelling, which needs no cleaning."""
         bounds = pa.py_buffer(np.arange(0, 8 * len(names) + 1, 8, dtype=np.int32))
         codes = self._numbers.encode(
             pa.StringArray.from_buffers(len(names), bounds, pa.py_buffer(to_numpy(names))), pools
         )
-        if (known := len(self._spelling_of_number)) < len(self._numbers):
+        if (known := len(self._code_of_number)) < len(self._numbers):
             new = pa.array(
                 string_buffers(self._numbers.strings)[1][: 8 * len(self._numbers)].view(np.int64)[known:]
             )
-            spellings = self._spellings.encode(new.cast(pa.string()), self._numbers.tags[known:])
-            self._spelling_of_number = np.concatenate([self._spelling_of_number, spellings])
-        return np.asarray(self._spelling_of_number.take(codes))
+            added = self.roster.names.encode(new.cast(pa.string()), self._numbers.tags[known:])
+            self._code_of_number = np.concatenate([self._code_of_number, added])
+        return np.asarray(self._code_of_number.take(codes))
 
     def _learn(self, spellings: np.ndarray) -> None:
         known = len(self._code_of_spelling)

@@ -82,7 +82,8 @@ def _check_room(replay_input: ReplayInput, after: int, until: int) -> None:
     segments = replay_input.reader.segments(after, until)
     if segments:
         first = replay_input.reader.load(segments[0])
-        seats = sum(segment.extent.count for segment in segments) * len(first.player) / len(first)
+        each = len(first.player) / len(first)
+        seats = sum(segment.extent.seats or segment.extent.count * each for segment in segments)
         _check_memory(seats * limits.HINDSIGHT_BYTES_PER_SEAT)
 
 
