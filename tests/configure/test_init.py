@@ -455,3 +455,14 @@ def test_matches_with_no_pool_are_asked_about(cli, write, every):
     said = cli.error("init", "log.csv")
     assert 'pool = "default"' in said and "on_bad_rows" not in Path("laddermill.toml").read_text()
     assert "90 added" in cli("init", "log.csv", "--force", "--set", "log.pool=default").stdout
+
+
+@pytest.mark.parametrize("last", [40, 5001])
+def test_a_few_contests_are_enough_to_compare_the_systems_on(cli, write, last):
+    chance, lines = random.Random(0), ["match_id,played_at,player,rank"]
+    for number, size in enumerate([40] * 11 + [last], 1):
+        entrants = sorted(range(size), key=lambda player: player + chance.gauss(0, 10))
+        lines += [f"{number},2024-{number:02}-01,p{player},{rank}" for rank, player in enumerate(entrants, 1)]
+    said = cli("init", write("contests.csv", "\n".join(lines) + "\n")).stdout
+    assert "log loss" in said and "too short" not in said
+    assert cli.json("run", "contests.csv", "--out", "out")["matches"] == 12

@@ -15,6 +15,7 @@ from laddermill.configure.guess import hints
 from laddermill.configure.guess.sample import Sample
 from laddermill.configure.guess.weighing import OUTCOMES, SLIPS, Candidate
 from laddermill.configure.interview import POOLING, SKIPPING, Interview, Question
+from laddermill.jobs.refusals import stored_large_fields, takes_handicaps
 from laddermill.jobs.tuning import under_trial
 from laddermill.jobs.unstored import Checked, check
 from laddermill.model.roster import DEFAULT_POOL
@@ -22,17 +23,19 @@ from laddermill.model.settings import Given
 from laddermill.parse.faults import BAD_ROW_COLUMNS
 from laddermill.parse.feed import bad_rows_message
 from laddermill.parse.names import MISSING_POOL
+from laddermill.queries.fields import takes_large_fields
 from laddermill.queries.scoring import score_replay
 from laddermill.rating.rules import defaults_of
 from laddermill.rating.systems import SYSTEMS
 from laddermill.replay.view import LadderView
 from laddermill.stops.gate import KINDS
 
-_MOST_SEATS = 100_000
-# With fewer, chance would pick the system.
-_FEWEST_MATCHES = 100
+# The systems are compared on the first matches, up to so many players in all, and so many pairs of them.
+_MOST_SEATS, _MOST_PAIRS = 100_000, 20_000_000
+# With fewer sides in all, or fewer matches, chance would pick the system.
+_FEWEST_SIDES, _FEWEST_MATCHES = 200, 5
 _ADVANTAGE = 60
-_FOR_LEAVERS = "portal-glicko"
+_FOR_LEAVERS, _FOR_FIELDS = "portal-glicko", "kalman"
 _MARGINS = (*(name for name in OUTCOMES if "score" in name), "extra_score_a", "extra_score_b")
 _STRAY_DATES = 3
 _DAY_OR_MONTH = Question(
@@ -53,20 +56,26 @@ class Choice:
 def _choose_system(view: LadderView, has_home_side: bool, runtime: Runtime) -> Choice:
     version = view.reader.version
     matches = next(view.reader.matches())
-    count = min(len(matches), int(np.searchsorted(matches.offsets, _MOST_SEATS)))
+    is_within = (matches.offsets[:-1] < _MOST_SEATS) & (np.cumsum(matches.sizes**2.0) <= _MOST_PAIRS)
+    count = int(np.count_nonzero(is_within))
+    largest = max((players for _, players, _ in stored_large_fields(view, version.segments)), default=0)
     has_teams = bool((matches.sizes > np.maximum.reduceat(matches.side, matches.offsets[:-1]) + 1).any())
-    if any(own.left.any() for own in view.reader.matches()):
+    if not largest and any(own.left.any() for own in view.reader.matches()):
         return Choice(
             {"system": _FOR_LEAVERS}, "The log has leavers, and this system has decay and bombs on."
         )
-    if count < _FEWEST_MATCHES:
+    sides = matches.side[matches.offsets[1:] - 1] + 1
+    if count < _FEWEST_MATCHES or sides[:count].sum() < _FEWEST_SIDES:
+        if largest or np.median(sides) > 2:
+            return Choice({"system": _FOR_FIELDS}, "It is made for races and contests of any size.")
         return Choice({"system": "glicko2"}, "The log is too short to compare the systems on.")
 
     # As in `evaluate`, the last fifth is scored, from the start of the day on which it begins.
     until = int(matches.time[count - 1])
     after = view.calendar.start_of(view.calendar.day_of(matches.time[count * 4 // 5])) - 1
     trials: list[Given] = []
-    for name in SYSTEMS:
+    names = [name for name in SYSTEMS if matches.handicap is None or takes_handicaps(name)]
+    for name in names:
         trials.append({"system": name})
         if has_home_side and "rating.advantage" in defaults_of(name):
             trials.append({"system": name, "rating": {"advantage": _ADVANTAGE}})
@@ -81,9 +90,16 @@ def _choose_system(view: LadderView, has_home_side: bool, runtime: Runtime) -> C
             advance(1)
     loss, settings = min(scored, key=lambda pair: pair[0])
     reason = (
-        f"Of the {len(SYSTEMS)} systems, it predicts {'the' if count == version.matches else 'the first'} "
+        f"Of the {len(names)} systems, it predicts {'the' if count == version.matches else 'the first'} "
         f"{count:,} matches best: a log loss of {loss:.4f}, where a coin has 0.6931."
     )
+    if largest and not takes_large_fields(settings["system"]):
+        able = min(loss for loss, trial in scored if trial["system"] == _FOR_FIELDS)
+        return Choice(
+            {"system": _FOR_FIELDS},
+            f"It alone can rate a match of {largest:,} players. On the first {count:,} matches it has a "
+            f"log loss of {able:.4f}, and {settings['system']} has {loss:.4f}.",
+        )
     return Choice(settings, reason)
 
 
@@ -100,13 +116,15 @@ def check_all(
         side_a = sample.named(candidate.columns.get("player_a", ()))
         has_home_side |= any(column.says(hints.HOME) or "white" in column.words for column in side_a)
 
+    is_open = not {"system", "rating"} & talk.own.keys()
+
     def look(view: LadderView) -> Choice | None:
-        if {"system", "rating"} & talk.own.keys():
-            return None
-        return _choose_system(view, has_home_side, talk.runtime)
+        return _choose_system(view, has_home_side, talk.runtime) if is_open else None
 
     def attempt(candidate: Candidate, accept: frozenset[str]) -> tuple[Checked, list[str]]:
-        request = replace(talk.request, config=talk.settings(candidate), accept=accept)
+        request = replace(
+            talk.request, config=talk.settings(candidate), accept=accept, compares_systems=is_open
+        )
         with catch_warnings(record=True) as caught:
             simplefilter("always", LaddermillWarning)
             return check(request, talk.runtime, look), [str(warning.message) for warning in caught]

@@ -4,6 +4,7 @@ from collections.abc import Callable, Generator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
 from laddermill.base.errors import DataError
@@ -65,7 +66,14 @@ def check(
             is_strict = bool(failing_logs(feed, job.settings))
             by_rows = is_strict and not any(log.wrong_column for log in feed.logs)
             return Checked(feed.logs, job.schedule.calendar, error, stopped_by_rows=by_rows)
-        players = view.index.count_persons(view.states_on(view.as_of)["listed"])
+        if request.compares_systems:
+            # No system is chosen yet, and the default one may be far too slow for these matches.
+            is_listed = np.zeros(len(view.index), bool)
+            for matches in view.replay_input.batches(NEVER, FOREVER):
+                is_listed[matches.player] = True
+        else:
+            is_listed = view.states_on(view.as_of)["listed"]
+        players = view.index.count_persons(is_listed)
         return Checked(
             parsed[0].logs,
             view.calendar,
