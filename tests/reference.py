@@ -8,6 +8,8 @@ import trueskill
 from openskill.models import PlackettLuce
 
 Q = math.log(10) / 400
+# How far kalman's ratings may be off after many fields, since it reads performances from a curve.
+OF_A_CURVE = 0.5
 
 
 @dataclass
@@ -111,6 +113,22 @@ def finishers_match(match):
         for values in (match.sides, match.places, match.scores)
     )
     return replace(match, sides=sides, places=places, scores=scores, leavers=frozenset())
+
+
+def in_a_field(teams, places, side, me, weight, noise=160):
+    """kalman's rating and deviation after a match of many sides, with the performance found by bisection."""
+    means = list(map(strength, teams))
+    spreads = [math.sqrt(weighted((p.deviation**2, p.share) for p in team) + noise**2) for team in teams]
+    beaten = sum((place > places[side]) + (place == places[side]) / 2 for place in places)
+    low, high = -1e4, 1e4
+    while high - low > 1e-9:
+        x = (low + high) / 2
+        beats = sum(1 / (1 + math.exp(-1.702 * (x - m) / s)) for m, s in zip(means, spreads, strict=True))
+        low, high = (x, high) if beats < beaten else (low, x)
+    miss, variance = low - means[side], me.deviation**2
+    gain = variance / (variance + noise**2 * (20 + (miss / spreads[side]) ** 2) / 21 / weight)
+    grown = variance * (1 - gain) + 100 * min(weight, 1) * (1 + 100 / (me.games + 1) ** 2)
+    return me.rating + gain * miss, math.sqrt(min(grown, variance))
 
 
 class Reference:
@@ -260,7 +278,9 @@ class Reference:
     def kalman(self, sides, places, side, index, margin, weight, penalty):
         teams = sides if penalty else self.pulled(sides)
         me = teams[side][index]
-        if margin is None:
+        if len(teams) > 2:
+            rating, deviation = in_a_field(teams, places, side, me, weight)
+        elif margin is None:
             rating, deviation, _ = self.formula(teams, places, side, index, margin, weight, penalty)
         else:
             own, other = strength(teams[side]), strength(teams[1 - side])

@@ -41,7 +41,7 @@ def test_the_history_of_finishers_is_that_of_their_own_match(system, constants, 
         laddermill.rate(log, config=config).history().drop(columns=["side", "leavers"])
         for log in with_and_without_leavers(seed)
     )
-    assert_same(found.query("event != 'void'"), expected)
+    assert_same(found.query("event != 'void'").astype(expected.dtypes), expected)
 
 
 @given(seed=seeds)

@@ -70,6 +70,8 @@ def compare(config, seed, wide, *, has_terms=False, later=None):
 
     plain = (reference.Monthly if by_period else reference.Reference)(config)
     tolerance = 1e-4 if system in ("glicko2", "trueskill") else 1e-7
+    if system == "kalman" and not wide:
+        tolerance = reference.OF_A_CURVE
     for match in matches:
         if later and match.time.date() >= day:
             plain.rating = config["rating"] | later
@@ -83,7 +85,7 @@ def compare(config, seed, wide, *, has_terms=False, later=None):
             # Under periods, predictions come from the live ratings.
             if row.event == "rated" and not by_period and (match.id, name) in plain.predictions:
                 expected = plain.predictions[match.id, name]
-                assert row.expected == pytest.approx(expected, abs=tolerance), (match, name)
+                assert row.expected == pytest.approx(expected, abs=min(tolerance, 1e-3)), (match, name)
 
 
 @pytest.mark.parametrize(

@@ -268,5 +268,5 @@ SYSTEM = System(
         "links": ("pool_deviation",),
         "stat": ("stat_points", "stat_noise"),
     },
-    revision=3,
+    revision=4,
 )
