@@ -1,6 +1,7 @@
 """Everyone's history, as rows for the players' pages and for the latest results."""
 
 import itertools
+import operator
 from collections.abc import Iterator
 from typing import Any
 
@@ -112,7 +113,9 @@ class Seats:
             pools = self._people.pool[matches.player[firsts]]
             nth[is_event] = self._event_pages.number(pools, to_numpy(table["minute"])[firsts])
             # Those who were not rated come last.
-            seats = self._people.by_place(matches, np.where(places, places, len(match)))[is_event[match]]
+            seats = self._people.by_place(matches, np.where(places, places, places.max() + 1))[
+                is_event[match]
+            ]
             own = match[seats]
             line[seats] = np.arange(len(seats)) - run_heads(run_starts(own))
             rows = table.select([name for name in COLUMNS if name in table.column_names]).take(seats)
@@ -238,6 +241,9 @@ class Rows:
         self.all = {name: to_numpy(table[name]) for name in names}
         self.player = self.all.pop("player")
         self.columns = {name: values for name, values in self.all.items() if values.any() or name in _ALWAYS}
+        for name in _LOOSE:
+            if name in self.columns and np.isnan(self.columns[name]).all():
+                del self.columns[name]
         self.steps = steps = steps or Steps(*np.zeros((4, 0), np.int64))
         self.columns["steps"] = np.bincount(steps.row, minlength=len(table))
         self.step_bounds = offsets_of(self.columns["steps"])
@@ -255,7 +261,7 @@ class Rows:
 
     def between(self, start: int, stop: int) -> dict[str, list[Any]]:
         columns = {name: values[start:stop] for name, values in self.columns.items()}
-        columns["minute"] = np.diff(columns["minute"], prepend=0)
+        minutes = columns.pop("minute").tolist()
         loose = {name: columns.pop(name) for name in _LOOSE if name in columns}
         away = self._away[self.step_bounds[start] : self.step_bounds[stop]].ravel()
         lists = as_lists(columns | {"others": self.others_between(start, stop), "away": away})
@@ -263,7 +269,7 @@ class Rows:
             if not np.isnan(values).all():
                 is_whole = (np.abs(values) < 2**53).all() and not (values % 1).any()
                 lists[name] = (values.astype(np.int64) if is_whole else values).tolist()
-        return lists | {"minute": columns["minute"].tolist()}
+        return lists | {"minute": list(map(operator.sub, minutes, [0, *minutes]))}
 
 
 def _counted_within(match: np.ndarray, starts: np.ndarray) -> np.ndarray:

@@ -105,9 +105,13 @@ class People:
         """Each match's seats by place and then by name, since the log may have them by account."""
         match, number = np.repeat(np.arange(len(matches)), matches.sizes), self.number[matches.player]
         starts = run_starts(match) | run_starts(matches.side)
-        side, named = np.cumsum(starts) - 1, np.where(number, number, len(self.number) + 1)
-        first, place = (np.minimum.reduceat(each, np.flatnonzero(starts))[side] for each in (named, places))
-        return np.lexsort((number, side, first, place, match))
+        heads, limit = np.flatnonzero(starts), len(self.number) + 1
+        first = np.minimum.reduceat(np.where(number, number, limit), heads)
+        tie = match[heads] * (int(np.ptp(places)) + 1) + np.minimum.reduceat(places, heads)
+        # Keys are joined, since each further one costs a whole sort.
+        rank = np.empty(len(heads), np.int64)
+        rank[np.lexsort((first, tie))] = np.arange(len(heads))
+        return np.argsort(rank[np.cumsum(starts) - 1] * limit + number, kind="stable")
 
 
 def _id_of(digest: bytes) -> str:

@@ -96,14 +96,17 @@ class Pages:
             spans = zip(
                 keys[starts].tolist(), starts.tolist(), [*starts[1:].tolist(), len(table)], strict=True
             )
-            for shard, own_spans in itertools.groupby(spans, lambda span: span[0]):
-                pages, named = [], []
-                for _, start, stop in own_spans:
+            for shard, group in itertools.groupby(spans, lambda span: span[0]):
+                pages, named, own_spans = [], [], list(group)
+                own = self._row[rows.player[[start for _, start, _ in own_spans]]]
+                facts = zip(*(values[own].tolist() for values in self._facts.values()), strict=True)
+                for (_, start, stop), own_facts in zip(own_spans, facts, strict=True):
                     page, (*earlier, (first, _)) = self._page(rows, start, stop)
                     for number, span in enumerate(earlier):
                         people = self._directory([rows.others_between(*span)])
                         part = {"rows": rows.between(*span), "people": people}
                         yield f"matches-{page['number']}-{number}", part
+                    page.update(zip(self._facts, own_facts, strict=True))
                     pages.append(page | {"latest": rows.between(first, stop)})
                     named.append(rows.others_between(first, stop))
                     named.append(CODES * np.array([rival[0] for rival in page["rivals"]], int))
@@ -116,21 +119,19 @@ class Pages:
         return self._people.directory(np.concatenate(others) // CODES, self._plan.has_page)
 
     def _page(self, rows: Rows, start: int, stop: int) -> tuple[dict[str, Any], list[tuple[int, int]]]:
-        """A player's page without its matches, and the span of rows for each part of the matches."""
+        """A player's page without its facts and matches, and the rows of each part of the matches."""
         people, standings, player = self._people, self._standings, int(rows.player[start])
         kept = max(start, stop - (self._plan.most_matches or stop))
         cost = np.arange(kept - stop, 0) + rows.bounds[kept:stop] - rows.bounds[stop]
         cost += rows.step_bounds[kept:stop] - rows.step_bounds[stop]
         firsts = kept + np.flatnonzero(run_starts(cost // _COST_PER_PART))
         seasons, minutes = standings.seasons[:, standings.column[player]], rows.columns["minute"]
-        played = np.flatnonzero(seasons[:, 2])
         page = {
             "number": int(people.number[player]),
             "id": people.ids[player],
             "name": people.names[player],
             "pool": int(people.pool[player]),
-            **{name: values[self._row[player]].tolist() for name, values in self._facts.items()},
-            "seasons": np.column_stack([played, seasons[played]]).tolist(),
+            "seasons": [[number, *row] for number, row in enumerate(seasons.tolist()) if row[2]],
             "rivals": _rivals(rows, start, stop),
             "first_minute": int(minutes[start]),
             "part_starts": minutes[firsts].tolist(),
@@ -157,6 +158,8 @@ def _rivals(rows: Rows, start: int, stop: int) -> list[list[int]]:
 
     A large match names only some of its players, so it counts for none of them.
     """
+    if rows.bounds[start] == rows.bounds[stop]:
+        return []
     counts = (rows.all["kind"][start:stop] == RATED) & (rows.all["large"][start:stop] == 0)
     is_rated = np.repeat(counts, rows.columns["count"][start:stop])
     others = rows.others_between(start, stop)

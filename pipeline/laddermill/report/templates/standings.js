@@ -104,7 +104,7 @@ async function standingsView(asked) {
     moves && sortable("change wide", "Change", (row) => !row.is_new && gain(coarse(row.rating - row.rating_before)), "change"),
     moves && ["trend wide", "Trend", (row) => sparkline(row.trend)],
     sortable("games wide", gamesTitle(), (row) => count(row.games), "games"),
-    ["record wide soft", outcomesTitle(), outcomes],
+    [`${here.pool.by_place ? "firsts" : "record"} wide soft`, outcomesTitle(), outcomes],
   ];
   const title = season ? seasonTitle(season) : day === ladder.as_of ? "Standings" : `Standings on ${day}`;
   const [form, hint] = daysForm(["Day", "day", day]);
