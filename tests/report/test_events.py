@@ -56,10 +56,10 @@ def test_a_players_row_leads_to_their_row_of_the_event(visit, contests, site, wi
     visitor.find(name)
     assert_fits()
     row, expected = visitor.table("Matches")[0], round(1 + 1249 * (1 - own.expected))
-    told = f"1,142nd of 1,250, expected {expected:,}(st|nd|rd|th), performance {own.performance:,.0f}"
+    told = f"Joint 1,142nd of 1,250, expected {expected:,}(st|nd|rd|th), performance {own.performance:,.0f}"
     assert re.fullmatch(told, row["Result"]) and row["Opponents"] == "1,249 others"
     with visitor.moving():
-        page.get_by_role("link", name="1,142nd of 1,250").press("Enter")
+        page.get_by_role("link", name="Joint 1,142nd of 1,250").press("Enter")
     assert_fits()
     focused = page.locator("tr:focus")
     assert name in focused.inner_text() and 0 < focused.bounding_box()["y"] < 700

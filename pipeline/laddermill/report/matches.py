@@ -170,7 +170,7 @@ class Seats:
     def _table(self, rules: Rules, matches: Matches, events: np.ndarray, match: np.ndarray) -> pa.Table:
         """A row for each seat. `match` is the match of each."""
         player, (scored, expected) = matches.player, scores_of(rules.system, matches, events)
-        place, field = (each * are_fields(matches)[match] for each in places_of(matches, events)[:2])
+        place, field, sharing = (each * are_fields(matches)[match] for each in places_of(matches, events))
         points = np.full(len(events), np.nan) if matches.score is None else matches.score
         first, last = matches.offsets[match], matches.offsets[match + 1] - 1
         rival = np.where(matches.side == 0, last, first)
@@ -203,6 +203,7 @@ class Seats:
                 "costly": (rules.bombs.threshold + 1) * has_bombs,
                 "place": place,
                 "field": field,
+                "joint": (sharing > 1).astype(np.int8),
                 "expected_place": (expected_place + 0.5).astype(np.int32),
                 "performance": self._scales.points(player, events["performance"]),
                 "large": (matches.sizes[match] > MOST_NAMED).astype(np.int8),

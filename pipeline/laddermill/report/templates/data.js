@@ -31,7 +31,7 @@ function part(name) {
 const ZEROS = Object.fromEntries(`rank rating deviation games wins draws losses no_page pool is_new rank_before rating_before
   from_play from_decay from_carry from_penalties from_set from_other_pools kind scored expected other_pools decay carry change
   left forfeit split unnamed count played_in steps bombs costly field large behind who match side place provisional tier
-  merit only_here nth line follows expected_place performance`.split(/\s+/).map((name) => [name, 0]));
+  merit only_here nth line joint follows expected_place performance`.split(/\s+/).map((name) => [name, 0]));
 
 function rowsOf(columns, length) {
   const names = Object.keys(columns);

@@ -29,7 +29,7 @@ const scoreOf = (row) => row.points != null && row.against != null && `${row.poi
 
 function outcome(row) {
   if (row.kind !== RATED) return element("span", { class: row.kind === PENALTY ? "down" : "quiet" }, ["", "Void", "Penalty", "Set"][row.kind]);
-  if (row.field) return tinted(row.scored - 50, `${ordinal(row.place)} of ${count(row.field)}`);
+  if (row.field) return tinted(row.scored - 50, `${row.joint ? "Joint " : ""}${ordinal(row.place)} of ${count(row.field)}`);
   const word = { 100: "Won", 50: "Drew", 0: "Lost" }[row.scored] ?? `Scored ${row.scored}%`;
   // A forfeit overrules the score.
   return [tinted(row.scored - 50, word), row.forfeit ? " by forfeit" : scoreOf(row) && [" ", element("span", { class: "day" }, scoreOf(row))]];
