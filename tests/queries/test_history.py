@@ -150,6 +150,8 @@ def test_the_terminal_speaks_of_places(cli):
     assert "Losses" in duel_table and "Losses" not in field_table
     assert re.search(r"Events  First places.*\n.* p0 .* 1 +1  2024", field_table)
     assert "Events" in cli("diff", "out", "2023-12-31", "2024-01-01", "--pool", "open").stdout
+    logs[0].assign(match_id="again").to_csv("again.csv", index=False)
+    assert "Events" in cli("update", "again.csv", "--out", "out", "--dry-run").stdout
     lines = cli("history", "out", "--pool", "open").stdout.splitlines()
     assert re.search(r"p0 came joint 1st of 1,001, expected 501st, performance \d,\d\d\d: ", lines[0])
     for place in ("3rd", "11th", "12th", "13th", "21st", "22nd", "111th", "1,001st"):

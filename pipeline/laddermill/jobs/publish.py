@@ -27,6 +27,7 @@ from laddermill.model.calendar import FOREVER, NEVER
 from laddermill.model.roster import not_among
 from laddermill.queries.diff.changes import compare, movers, named, summarised
 from laddermill.queries.leaderboard import Board, board_of, earlier_days
+from laddermill.queries.places import pools_of_fields
 from laddermill.queries.standings import STANDINGS, Ranked, ranked_players, standings_on, with_state
 from laddermill.replay.checkpoints import plan_checkpoints, store
 from laddermill.replay.declared import COLUMNS, fields_of, moves_a_clock
@@ -239,6 +240,8 @@ class BuildResult:
     changed_settings: tuple[str, ...] = ()
     snapshots_written: int = 0
     snapshots_removed: int = 0
+    # Noted in a dry run, whose new matches cannot be read once it is over.
+    pools_of_fields: frozenset[str] = frozenset()
 
 
 def commit(job: Job, writer: Writer, view: LadderView) -> BuildResult:
@@ -293,7 +296,8 @@ def preview(held: VersionReader | None, view: LadderView, counts: Counts, runtim
     result = _result(held, held, view, counts, derived, view.reader.version.changed_from)
     diff = compare(standings, derived.board.snapshot())
     moved, pools = named(view, movers(diff, _MOVERS)).to_pylist(), summarised(diff).to_pylist()
-    return replace(result, summary=replace(result.summary, movers=moved, pools=pools))
+    summary = replace(result.summary, movers=moved, pools=pools)
+    return replace(result, summary=summary, pools_of_fields=frozenset(pools_of_fields(view)))
 
 
 def _result(

@@ -57,7 +57,8 @@ def show_build(built: Built, form: str) -> None:
         print_table([pa.Table.from_pylist([dict(summary)])], form)
     elif dry_run:
         if summary.movers:
-            show_changes("Would move most", pa.Table.from_pylist(summary.movers))
+            movers = pa.Table.from_pylist(summary.movers)
+            show_changes("Would move most", movers, pools_of_fields=built.details.pools_of_fields)
         if summary.pools:
             show_summary(summary.pools)
             say()
