@@ -143,3 +143,17 @@ def test_the_defaults_order_codeforces_as_well_as_elo_mmr(shared):
 def test_no_system_predicts_formula_one_better(shared, unfinished):
     scores = laddermill.evaluate(shared / "real/formula1/races.csv", config={"unfinished": unfinished})
     assert scores.system[scores.log_loss.idxmin()] == "kalman"
+
+
+def test_a_newcomer_is_not_pulled_to_opponents_who_hardly_took_part():
+    rows = [(1, "2024-01-01", name, rank, 1e-30 if rank > 1 else 1) for rank, name in enumerate("abc", 1)]
+    log = pd.DataFrame(rows, columns=["match_id", "date", "player", "rank", "share"])
+    ratings = [
+        laddermill.rate(
+            log, system="kalman", columns={"share": "share"}, config={"rating": {"newcomer_pull": pull}}
+        )
+        .leaderboard()
+        .rating.tolist()
+        for pull in (0, 0.5)
+    ]
+    assert ratings[0] == ratings[1] and ratings[0][0] > 1500

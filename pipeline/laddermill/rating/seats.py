@@ -107,7 +107,8 @@ def pull_newcomers(seats: np.ndarray, count: int, pull: float, sides: np.ndarray
         ratings, shares = ratings + sides[side].rating, shares + sides[side].size
     for index in range(count):
         me, own = seats[index], sides[seats[index].side]
-        if me.is_new:
+        # Opponents who hardly took part tell nothing, and their shares are lost in rounding.
+        if me.is_new and shares - own.size > 1e-9 * shares:
             others = sides[1 - me.side].rating if number == 2 else ratings - own.rating
             move = pull * (others / (shares - own.size) - me.rating)
             me.rating, me.lasting = me.rating + move, me.lasting + move
