@@ -18,7 +18,7 @@ from laddermill.rating.state import CURVES, GROUPS, Room
 # With this slope, the logistic curve is close to the normal distribution's.
 _LIKE_NORMAL = 1.702
 # The log odds between two points of a curve, and across all of it, which keeps a float from overflowing.
-_STEP, _WIDEST = 0.6, 600
+_STEP, _WIDEST = 0.4, 600
 _CLOSEST = 1e-15
 
 

@@ -7,7 +7,7 @@
 | 1 | A copy's origin, settings and duplicate rows. A correction is a row of the copy that it corrected. |
 | 2 | Refused rows, and where the side files are. Each copy has its own tables of inactive rows and voids. |
 | 3 | The order of ties by id, and an origin for a workbook's first sheet. |
-| 4 | The state of the pools in its checkpoints. |
+| 4 | The state of the pools in its checkpoints, and each segment's count of fields. |
 """
 
 import itertools
@@ -45,7 +45,7 @@ from laddermill.store.catalog import (
     Version,
     sources_of,
 )
-from laddermill.store.reader import VersionReader, store_segment
+from laddermill.store.reader import VersionReader, count_fields, store_segment
 
 # The kinds of row in format 2's table `retired`.
 _REPLACED, _STRUCK_OUT = 0, 1
@@ -121,7 +121,13 @@ def upgraded(reader: VersionReader) -> VersionReader:
         version = structs.replace(version, side_origins=_side_origins(old), unsure_origins=unnoted)
     # This drops the fields that today's format lacks.
     current = msgspec.convert(msgspec.to_builtins(version), Version)
-    reader = replace(reader, version=structs.replace(current, format=FORMAT, checkpoints=()))
+    segments = tuple(
+        structs.replace(own, fields=count_fields(reader.load(own, with_ids=False)))
+        for own in current.segments
+    )
+    reader = replace(
+        reader, version=structs.replace(current, format=FORMAT, segments=segments, checkpoints=())
+    )
     return _with_corrections_apart(_as_format_4(reader)) if old.format < 4 else reader
 
 

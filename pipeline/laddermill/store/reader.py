@@ -22,8 +22,11 @@ def store_segment(blobs: BlobStore, matches: Matches) -> Segment:
     needs_index = extent.without_id < extent.count and extent.id_range is None
     index = store_index(blobs, matches) if needs_index else None
     arrivals = int(matches.arrival.min()), int(matches.arrival.max())
-    fields = int(np.count_nonzero(run_starts(matches.side == 2) & (matches.side == 2)))
-    return Segment(blobs.put("segment", matches.to_arrow()), extent, index, arrivals, fields)
+    return Segment(blobs.put("segment", matches.to_arrow()), extent, index, arrivals, count_fields(matches))
+
+
+def count_fields(matches: Matches) -> int:
+    return int(np.count_nonzero(run_starts(matches.side == 2) & (matches.side == 2)))
 
 
 def store_index(blobs: BlobStore, matches: Matches) -> str:
