@@ -2,19 +2,18 @@
 
 import datetime as dt
 import functools
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from laddermill.api.tables import TableAnswer
 from laddermill.base.text import decimals_for
 from laddermill.io.tables import AS_TYPED
 from laddermill.model.calendar import Day
 from laddermill.queries.places import pools_of_fields
-from laddermill.queries.standings import pool_by_pool, top_of_each_pool
+from laddermill.queries.standings import top_of_each_pool
 from laddermill.replay.schedule import Era
 from laddermill.replay.view import LadderView
 
@@ -105,23 +104,3 @@ class Fixtures(TableAnswer):
     def own_columns(self) -> list[str]:
         """The columns that came from the file of fixtures."""
         return [field.name for field in self.table.schema if field.metadata == AS_TYPED]
-
-
-@dataclass
-class Health(LadderAnswer):
-    # What stands out in one pool's rows, under its rules at their end.
-    _findings: Callable[[pa.Table, Era], list[str]]
-    every: str
-
-    def pools(self) -> Iterator[tuple[pa.Table, list[str]]]:
-        """Each pool's rows and what stands out in them, the pool with most matches first."""
-        for rows in sorted(pool_by_pool(self.table), key=lambda rows: -pc.sum(rows["matches"]).as_py()):
-            era = self.era(rows["pool"][0].as_py(), rows["as_of"][-1].as_py())
-            yield rows, self._findings(rows, era)
-
-
-@dataclass
-class Pairs(LadderAnswer):
-    # The pairs that stand out, whatever their points.
-    close: pa.Table
-    top: int | None

@@ -8,13 +8,12 @@ from __future__ import annotations
 import datetime as dt
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
 from typing import TYPE_CHECKING, get_args
 
 import pyarrow as pa
 
 from laddermill.api import public
-from laddermill.api.answers import FOR_PEOPLE, Chances, Fixtures, Health, History, Pairs, Standings
+from laddermill.api.answers import FOR_PEOPLE, Chances, Fixtures, History, LadderAnswer, Standings
 from laddermill.api.arguments import Names, Output, Overrides, Place, working
 from laddermill.base.errors import UsageError, warn
 from laddermill.base.text import listed, quoted
@@ -168,26 +167,13 @@ class Ladder:
         to: Place | None = None,
         table: str | None = None,
         plot: Place | None = None,
-    ) -> Health | Pairs:
+    ) -> LadderAnswer:
         """A row for each pool and period (by default, month) or, with `pairs`, who gains most from whom."""
-        from laddermill.queries.health import findings, health
-        from laddermill.queries.pairs import pairs as find_pairs
+        from laddermill.api.health import health_answer
 
-        if top is not None and not pairs:
-            raise UsageError("--top goes with --pairs.")
-        if pairs and every not in (None, "month"):
-            raise UsageError(
-                "--pairs has no periods, so it takes no --every. Choose its days with --from and --until."
-            )
         _check_period(every)
-        output, view = self._output(to, table, plot), self._view
-        if pairs:
-            with working() as runtime:
-                found = find_pairs(view, pool, since, until, top, runtime)
-            return Pairs([found.table], output, view, found.close, top, drawn=found.table)
-        every = every or "month"
-        figures = health(view, every, pool, since, until)
-        return Health([figures.table], output, view, partial(findings, figures), every, drawn=figures.table)
+        output = self._output(to, table, plot)
+        return health_answer(self._view, output, every, pool, since, until, pairs=pairs, top=top)
 
     @public
     def predict(

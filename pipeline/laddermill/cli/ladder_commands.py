@@ -199,9 +199,9 @@ def report(path: Path, **given: Any) -> None:
 @options.plot
 def health(path: Path, form: str, **given: Any) -> None:
     """Show whether ratings inflate, players stay and predictions hold."""
-    from laddermill.cli.views.ladder import show_health, show_pairs
+    from laddermill.cli.views.health import show_any
 
-    show(answer(laddermill.load(path).health, **given), form, show_pairs if given["pairs"] else show_health)
+    show(answer(laddermill.load(path).health, **given), form, show_any)
 
 
 @options.command

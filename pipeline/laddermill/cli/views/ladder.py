@@ -1,25 +1,22 @@
-"""What `leaderboard`, `hindsight` and `health` print."""
+"""What `leaderboard` and `hindsight` print."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from laddermill.base.arrays import to_numpy
-from laddermill.base.text import counted, decimals_for, plain
+from laddermill.base.text import counted, decimals_for
 from laddermill.cli.options import SHOWN_BY_DEFAULT
 from laddermill.cli.output import Columns, Row, number, player_cell, say, show_rows, shown, text
-from laddermill.cli.views import in_pool, points_by_cause, pool_cell
+from laddermill.cli.views import in_pool
 
 if TYPE_CHECKING:
-    from laddermill.api.answers import Health, Pairs, Standings
+    from laddermill.api.answers import Standings
 
-_POOLS_SHOWN, _CLOSE_PAIRS, _WIDEST_CHART = 5, 10, 48
-_BARS = "▁▂▃▄▅▆▇█"
+_POOLS_SHOWN = 5
 
 
 def show_standings(standings: Standings) -> None:
@@ -101,81 +98,3 @@ def _columns(standings: Standings, rows: list[Row], has_groups: bool) -> Columns
         "rank_best": (">Rank at 95%", lambda row: f"{row['rank_best']:,} to {row['rank_worst']:,}"),
     }
     return dict(column for name, column in known.items() if name in rows[0])
-
-
-def show_health(health: Health) -> None:
-    pools, quiet = list(health.pools()), 0
-    for index, (rows, findings) in enumerate(pools):
-        pool, last = rows["pool"][0].as_py(), rows["as_of"][-1].as_py()
-        if index >= _POOLS_SHOWN and not findings:
-            quiet += 1
-            continue
-        if index:
-            say()
-        say(f"{counted(len(rows), health.every)}{in_pool(pool, len(pools))}, up to {last}", bold=True)
-        if index < _POOLS_SHOWN:
-            _show_figures(rows, health.decimals(pool, last))
-        say("\n".join(map(plain, findings)) or "Nothing stands out.")
-    if quiet:
-        say(f"\nNothing stands out in the {counted(quiet, 'other pool')}. --pool shows one.")
-    if not pools:
-        say("Nobody has played by then.")
-
-
-def _show_figures(rows: pa.Table, places: int) -> None:
-    figures: dict[str, tuple[str, Callable[[float], str]]] = {
-        "matches": ("Matches", "{:,.0f}".format),
-        "active": ("Active players", "{:,.0f}".format),
-        "newcomers": ("Newcomers", "{:,.0f}".format),
-        "returning": ("Returning", "{:.0%}".format),
-        "mean_rating": ("Mean rating", lambda value: shown(value, places)),
-        "spread": ("Spread", lambda value: shown(value, places)),
-        "log_loss": ("Log loss", "{:.3f}".format),
-    }
-    lines = []
-    for name, (title, form) in figures.items():
-        values = to_numpy(rows[name]).astype(float)
-        if len(known := values[~np.isnan(values)]):
-            ends = {"First": known[0], "Last": known[-1], "Lowest": known.min(), "Highest": known.max()}
-            lines.append(
-                {"Figure": title, "Over time": _chart(values)}
-                | {key: form(float(own)) for key, own in ends.items()}
-            )
-    show_rows(lines, {key if n < 2 else f">{key}": text(key) for n, key in enumerate(lines[0])})
-    say(points_by_cause(rows, places))
-
-
-def _chart(values: np.ndarray) -> str:
-    """From the lowest value to the highest. Where the periods are many, a bar is the mean of several."""
-    groups = [own[~np.isnan(own)] for own in np.array_split(values, min(len(values), _WIDEST_CHART))]
-    means = np.array([own.mean() if len(own) else np.nan for own in groups])
-    low, high = np.nanmin(means), np.nanmax(means)
-    heights = (means - low) / (high - low) if high - low > 1e-9 else means * 0 + 0.5
-    return "".join(" " if np.isnan(own) else _BARS[round(own * (len(_BARS) - 1))] for own in heights)
-
-
-def show_pairs(pairs: Pairs) -> None:
-    def name(row: Row, key: str) -> str:
-        label = row.get("name" if key == "player" else "opponent_name")
-        return f"{label} ({row[key]})" if label else str(row[key])
-
-    columns = {
-        "Pool": pool_cell,
-        "Player": lambda row: name(row, "player"),
-        "Opponent": lambda row: name(row, "opponent"),
-        ">Games": text("games"),
-        ">Share": lambda row: f"{row['share']:.0%}",
-        ">Points": lambda row: shown(row["points"], pairs.decimals(row["pool"]), signed=True),
-    }
-    if not len(pairs.table):
-        say("No match is rated in these days.")
-        return
-    say("Most points from one opponent", bold=True)
-    top = pairs.top * pairs.pool_count if pairs.top else SHOWN_BY_DEFAULT
-    show_rows(pairs.table[:top].to_pylist(), columns)
-    if not len(pairs.close):
-        say("\nNothing stands out.")
-        return
-    close = len(pairs.close.group_by(["pool", "player"]).aggregate([]))
-    say(f"\n{counted(close, 'player')} had half or more of their games against one opponent", bold=True)
-    show_rows(pairs.close.sort_by([("games", "descending")])[:_CLOSE_PAIRS].to_pylist(), columns)
