@@ -245,6 +245,13 @@ class Evaluated(TableAnswer):
     calibration: pa.Table | None
 
 
+@dataclass
+class Balanced(TableAnswer):
+    """The table begins with this many headers of the log."""
+
+    headers: int
+
+
 @public
 def evaluate(
     logs: Logs,
@@ -262,14 +269,30 @@ def evaluate(
     to: Place | None = None,
     table: str | None = None,
     plot: Place | None = None,
-) -> Evaluated:
-    """How well each system (by default, all) predicts the matches from `test_from` on."""
+    by: Names = (),
+    until: Day | None = None,
+) -> Evaluated | Balanced:
+    """How well each system (by default, all) predicts the matches from `test_from` on.
+
+    With `by`, a header of the log or a list of them: how far each of their values scores above or below
+    what the settings' system expects, in all matches or in those from `test_from` to `until`.
+    """
     from laddermill.jobs import tuning
+    from laddermill.queries.scoring import HINDSIGHT
 
     output = Output.of(to, table, plot)
-    if plot and not calibration:
-        raise UsageError("--plot goes with --calibration.")
-    asked = request(logs, None, config, overrides, columns, query, accept, to=output.to)
+    names, headers = as_list(systems), list(dict.fromkeys(map(str, as_list(by))))
+    if plot and not (calibration or headers):
+        raise UsageError("--plot goes with --calibration or --by.")
+    if until is not None and not headers:
+        raise UsageError("--until goes with --by.")
+    if headers and (calibration or by_day or len(names) > 1 or HINDSIGHT in names):
+        raise UsageError(
+            "--by uses one system, match by match. So it does not go with --calibration, --by-day, "
+            "hindsight or a second --system."
+        )
+    system = names[0] if headers and names else None
+    asked = request(logs, system, config, overrides, columns, query, accept, to=output.to)
     if plot:
         # The job guards only `to`.
         settings = merge_settings(asked.config, asked.overrides)
@@ -277,7 +300,12 @@ def evaluate(
             [*files_of(logs), *(str(settings.get(key, "")) for key in FILE_KEYS)]
         )
     with working() as runtime:
-        found = tuning.evaluate(asked, as_list(systems), pool, test_from, by_day, runtime)
+        if headers:
+            values = unstored.balance(asked, headers, pool, test_from, until, runtime)
+            # A plot would cast a header such as played_at to the type that it has in our own tables.
+            drawn = values.rename_columns({name: f"{name} " for name in values.column_names[: len(headers)]})
+            return Balanced([values], output, len(headers), drawn=drawn)
+        found = tuning.evaluate(asked, names, pool, test_from, by_day, runtime)
     bands = found.calibration if calibration else None
     rows = found.calibration if calibration else found.scores
     return Evaluated([rows], output, found.test_from, found.scores, bands, drawn=bands)

@@ -149,15 +149,26 @@ def systems(form: str, **given: Any) -> None:
 )
 @_scoring
 @click.option("--calibration", is_flag=True, help="Compare predicted with observed scores, band by band.")
+@click.option(
+    "--by",
+    multiple=True,
+    metavar="HEADER",
+    help="Compare scores with expected scores for each value of this column, in all matches. Repeatable.",
+)
+@click.option("--until", metavar="DAY", help="With --by, the last day that is scored.")
 @options.settings
 @options.no_config
 @options.output
 @options.plot
 def evaluate(form: str, **given: Any) -> None:
-    """Score how well each system predicts these matches."""
-    from laddermill.cli.views.forecasts import show_evaluation
+    """Score how well each system predicts these matches.
 
-    show(answer(laddermill.evaluate, **with_nearby_settings(given)), form, show_evaluation)
+    With --by, say whether a map, a side or a faction is balanced, given who played. That uses one system.
+    """
+    from laddermill.cli.views.forecasts import show_balance, show_evaluation
+
+    view = show_balance if given["by"] else show_evaluation
+    show(answer(laddermill.evaluate, **with_nearby_settings(given)), form, view)
 
 
 @options.command

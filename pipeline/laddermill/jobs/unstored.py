@@ -1,4 +1,4 @@
-"""The commands that build a ladder and store nothing: `rate`, `check` and `annotate`."""
+"""The commands that build a ladder and store nothing: `rate`, `check`, `annotate` and `evaluate --by`."""
 
 from collections.abc import Callable, Generator
 from dataclasses import dataclass, field, replace
@@ -14,10 +14,11 @@ from laddermill.jobs.job import Request, unstored_job
 from laddermill.jobs.publish import derive
 from laddermill.jobs.scan import logs_of
 from laddermill.jobs.update import next_version
-from laddermill.model.calendar import FOREVER, NEVER, Calendar
+from laddermill.model.calendar import FOREVER, NEVER, Calendar, Day
 from laddermill.parse.feed import Feed, failing_logs
 from laddermill.parse.reader import ParsedLog
 from laddermill.queries.annotate import Annotations, numbered
+from laddermill.queries.balance import Balance, check_headers
 from laddermill.queries.history import examples
 from laddermill.queries.predict import seat_figures
 from laddermill.rating.draws import DrawRates
@@ -100,3 +101,39 @@ def annotate(request: Request, runtime: Runtime) -> Generator[pa.Table, None, No
                 annotated.add(matches, seat_figures(rules.system, matches, events, view.index.pool, draws))
                 advance(len(matches))
         yield from read_ahead(annotated.tables(feed.files, job.settings.log))
+
+
+def balance(
+    request: Request,
+    headers: list[str],
+    pool: str | None,
+    since: Day | None,
+    until: Day | None,
+    runtime: Runtime,
+) -> pa.Table:
+    """The logs are read twice: to be rated, and for the values under these headers."""
+    parsed: list[Feed] = []
+
+    def check_feed(feed: Feed) -> None:
+        check_headers(feed.logs, headers)
+        parsed.append(feed)
+
+    with temporary_spool(runtime) as spool:
+        job = unstored_job(request, spool, runtime)
+        view = next_version(job, numbered(logs_of(job)), check_feed)
+        (feed,) = parsed
+        sums = Balance(feed.logs, spool, runtime.sizes, headers)
+        after = view.time_before(since)
+        end = FOREVER if until is None else view.calendar.end_of(view.day(until))
+        own_pools = replace(view.replay_input, only=view.predicted_in(pool))
+        with runtime.stage("Rating", view.reader.count(NEVER, end), "matches") as advance:
+            cursor = Cursor(own_pools, own_pools.first_states(), NEVER, end, advance)
+            cursor.skip_to(after)
+            for rules, matches, events in read_ahead(cursor.parts_to(end, are_real)):
+                sums.add(rules.system, matches, events)
+        if not sums.matches:
+            raise DataError(
+                f"No match is rated in these days and pools. The logs run from {view.first_day} to "
+                f"{view.last_day}. Look at --test-from, --until and --pool."
+            )
+        return sums.table(feed.files, job.settings.log)

@@ -42,32 +42,28 @@ def numbered(files: Sequence[LogFile]) -> list[LogFile]:
     return [replace(file, first_row=number * _ROWS_PER_FILE) for number, file in enumerate(files)]
 
 
-class Annotations:
+class RowFigures:
     """Puts figures, which arrive in order of time, beside the rows of the log in their own order.
 
     Meanwhile they wait in the spool, grouped by blocks of rows.
     """
 
-    def __init__(self, logs: Sequence[ParsedLog], spool: Spool, sizes: Sizes, has_after: bool) -> None:
+    def __init__(self, logs: Sequence[ParsedLog], spool: Spool, sizes: Sizes) -> None:
         is_long = {log.layout.kind == "long": log.label for log in logs if log.matches}
         if len(is_long) > 1:
             raise DataError(
                 f"{is_long[True]} has a row for each player, and {is_long[False]} one for each match, so "
-                "they do not make one table. Annotate what laddermill export writes of their ladder."
+                "they do not make one table. Use what laddermill export writes of their ladder."
             )
         self._is_long, self._spool, self._sizes = True in is_long, spool, sizes
-        names = _LONG if self._is_long else _WIDE
-        self._names = [name for name in names if has_after or not name.endswith("_after")]
         self._blocks: dict[int, list[Spooled]] = defaultdict(list)
         self._loaded: tuple[int, Figures] = -1, {}
 
-    def add(self, matches: Matches, figures: Figures) -> None:
+    def _put(self, matches: Matches, figures: Figures) -> None:
+        """Keep figures that are given for each seat. A wide log's row gets those of `side_figures`."""
         assert matches.row is not None
         rows = matches.row if self._is_long else matches.row[matches.offsets[:-1]]
-        if not self._is_long:
-            figures = side_figures(matches, figures)
-        elif not matches.are_duels:
-            figures = figures | {"of_side": expected_of_sides(matches, figures["expected"])}
+        figures = figures if self._is_long else side_figures(matches, figures)
         block, place = np.divmod(rows.astype(np.int64), self._sizes.batch_rows)
         table = pa.table({"place": place.astype(np.int32), **figures})
         if (block[1:] < block[:-1]).any():
@@ -84,61 +80,89 @@ class Annotations:
                 place = to_numpy(one_array(table["place"])).astype(np.intp)
                 for name in table.column_names[1:]:
                     columns[name][place] = to_numpy(one_array(table[name]))
-                if "of_side" not in table.column_names:
-                    columns["of_side"][place] = columns["expected"][place]
-            columns.update(chances(columns["of_side"], columns["draw_rate"]))
             self._loaded = number, columns
         return self._loaded[1]
 
-    def _figures_of(self, rows: np.ndarray) -> list[pa.Array]:
+    def _figures_of(self, rows: np.ndarray, names: Sequence[str]) -> Figures:
+        """NaN for a row that got none. Each row is asked for once, in the logs' order."""
         block, place = np.divmod(rows, self._sizes.batch_rows)
         starts = np.flatnonzero(run_starts(block))
         parts = [
-            [self._block(int(number))[name].take(places) for name in self._names]
+            [self._block(int(number))[name].take(places) for name in names]
             for number, places in zip(block[starts], np.split(place, starts[1:]), strict=True)
         ]
-        return [nullable(np.concatenate(column)) for column in zip(*parts, strict=True)]
+        return dict(zip(names, map(np.concatenate, zip(*parts, strict=True)), strict=True))
 
-    def tables(self, files: Sequence[LogFile], log: Log) -> Iterator[pa.Table]:
-        """The annotated rows. A column is null where a file lacks it, and text if its type varies."""
+    def _kinds(self, files: Sequence[LogFile], log: Log) -> dict[str, pa.DataType]:
+        """The type of each of the logs' columns, which is text if it varies."""
         kinds: dict[str, pa.DataType] = {}
         for file in files:
             _, cells = next(self._rows_of(file, log), (None, {}))
             for name, column in cells.items():
                 kinds[name] = column.type if kinds.get(name, column.type) == column.type else pa.string()
-        if taken := [name for name in kinds if name in self._names]:
-            warn(f"The log's own {listed(taken)} come back with _given after their names.")
-        headers = {name: name for name in kinds}
-        for name in taken:
-            while headers[name] in kinds:
-                headers[name] += "_given"
-        schema = pa.schema(
-            [
-                *(pa.field(headers[name], kind, metadata=AS_TYPED) for name, kind in kinds.items()),
-                *(pa.field(name, pa.float64()) for name in self._names),
-            ]
-        )
+        return kinds
+
+    def _cells(
+        self, files: Sequence[LogFile], log: Log, kinds: dict[str, pa.DataType]
+    ) -> Iterator[tuple[np.ndarray, list[pa.Array]]]:
+        """The rows' numbers, and their cells. A column is null where a file lacks it."""
         for file in files:
             for lines, cells in read_ahead(self._rows_of(file, log)):
                 own = [_as(cells.get(name, pa.nulls(len(lines))), kind, name) for name, kind in kinds.items()]
-                yield pa.table([*own, *self._figures_of(lines + file.first_row)], schema=schema)
+                yield lines + file.first_row, own
+
+    def _columns_among(self, headers: list[str]) -> dict[str, int]:
+        """The name and the index of each column to read. A repeated header is numbered, as for `--column`."""
+        repeats = [headers[: index + 1].count(name) for index, name in enumerate(headers)]
+        names = (name if n == 1 and name else f"{name}#{n}" for name, n in zip(headers, repeats, strict=True))
+        return {name: index for index, name in enumerate(names)}
 
     def _rows_of(self, file: LogFile, log: Log) -> Iterator[tuple[np.ndarray, dict[str, pa.Array]]]:
         with damage_reported(file.label):
             source, _ = open_log(file, log, self._sizes, self._spool)
             if not source.headers:
                 return
-            # A repeated header is numbered, as it is for `--column`.
-            repeats = [source.headers[: index + 1].count(name) for index, name in enumerate(source.headers)]
-            names = [
-                name if n == 1 and name else f"{name}#{n}"
-                for name, n in zip(source.headers, repeats, strict=True)
-            ]
-            for chunk in source.chunks(range(len(names))):
+            columns = self._columns_among(source.headers)
+            # The rows of a file that has none of the columns still count.
+            for chunk in source.chunks(sorted(set(columns.values())) or [0]):
                 if len(chunk.lines):
-                    cells = (chunk.cells[index] for index in range(len(names)))
+                    cells = (chunk.cells[index] for index in columns.values())
                     plain = (c.dictionary_decode() if pa.types.is_dictionary(c.type) else c for c in cells)
-                    yield chunk.lines.astype(np.int64), dict(zip(names, plain, strict=True))
+                    yield chunk.lines.astype(np.int64), dict(zip(columns, plain, strict=True))
+
+
+class Annotations(RowFigures):
+    def __init__(self, logs: Sequence[ParsedLog], spool: Spool, sizes: Sizes, has_after: bool) -> None:
+        super().__init__(logs, spool, sizes)
+        names = _LONG if self._is_long else _WIDE
+        self._names = [name for name in names if has_after or not name.endswith("_after")]
+
+    def add(self, matches: Matches, figures: Figures) -> None:
+        if self._is_long:
+            own = figures["expected"]
+            figures = figures | {"of_side": own if matches.are_duels else expected_of_sides(matches, own)}
+        self._put(matches, figures)
+
+    def tables(self, files: Sequence[LogFile], log: Log) -> Iterator[pa.Table]:
+        kinds, of_side = self._kinds(files, log), "of_side" if self._is_long else "expected"
+        added = pa.schema(dict.fromkeys(self._names, pa.float64()))
+        schema = pa.schema([*own_fields(kinds, self._names), *added])
+        kept = [*(name for name in self._names if not name.startswith("p_")), of_side, "draw_rate"]
+        for rows, own in self._cells(files, log, kinds):
+            figures = self._figures_of(rows, kept)
+            figures |= chances(figures[of_side], figures["draw_rate"])
+            yield pa.table([*own, *(nullable(figures[name]) for name in self._names)], schema=schema)
+
+
+def own_fields(kinds: dict[str, pa.DataType], ours: Sequence[str]) -> list[pa.Field]:
+    """The log's own columns, under names that differ from ours."""
+    if taken := [name for name in kinds if name in ours]:
+        warn(f"The log's own {listed(taken)} come back with _given after their names.")
+    headers = {name: name for name in kinds}
+    for name in taken:
+        while headers[name] in kinds:
+            headers[name] += "_given"
+    return [pa.field(headers[name], kind, metadata=AS_TYPED) for name, kind in kinds.items()]
 
 
 def _as(column: pa.Array, kind: pa.DataType, name: str) -> pa.Array:

@@ -5,18 +5,20 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
+import numpy as np
 import pyarrow as pa
 
-from laddermill.base.text import plain
+from laddermill.base.text import counted, plain, quoted
 from laddermill.cli.output import Row, number, say, show_rows, shown, text
 from laddermill.cli.views import in_pool
 
 if TYPE_CHECKING:
     from laddermill.api.answers import Chances, Fixtures
-    from laddermill.api.logs import Evaluated, Tuned
+    from laddermill.api.logs import Balanced, Evaluated, Tuned
     from laddermill.api.systems import Systems
 
 _ERRORS_AT_95 = 1.96
+_VALUES_SHOWN = 40
 
 
 def show_chances(chances: Chances) -> None:
@@ -58,6 +60,35 @@ def show_evaluation(found: Evaluated) -> None:
     )
     if found.calibration is not None:
         _show_calibration(found.calibration)
+
+
+def show_balance(found: Balanced) -> None:
+    def value(name: str) -> Callable[[Row], str]:
+        return lambda row: "(blank)" if row[name] is None else str(row[name])
+
+    table = found.table
+    surprise, error = table["surprise"].to_numpy(), table["surprise_error"].to_numpy()
+    errors_away = np.abs(surprise) / np.where(error > 0, error, np.inf)
+    furthest = np.sort(np.argsort(-errors_away, kind="stable")[:_VALUES_SHOWN])
+    headers = table.column_names[: found.headers]
+    # A heading that begins with > would lose it, as the mark of numbers.
+    own = {quoted(name) if name.startswith(">") else plain(name): value(name) for name in headers}
+    figures = {
+        ">Matches": text("matches"),
+        ">Score": number("score", 3),
+        ">Expected": number("expected", 3),
+        ">Surprise": number("surprise", 4, signed=True),
+        ">Error": number("surprise_error", 4),
+        " ": lambda row: "*" if abs(row["surprise"]) > 2 * row["surprise_error"] else "",
+    }
+    say("The scores are side A's or, in a log with a row for each player, that player's.")
+    show_rows(table.take(furthest).to_pylist(), own | figures)
+    say(
+        f"* Beyond two standard errors: {np.count_nonzero(errors_away > 2):,} of "
+        f"{counted(len(table), 'value')}. Chance alone puts about one in twenty there."
+    )
+    if len(table) > _VALUES_SHOWN:
+        say(f"These are the {_VALUES_SHOWN} that are the most errors from 0. --to and --format give all.")
 
 
 def show_tuning(tuned: Tuned) -> None:
