@@ -6,6 +6,7 @@ Each query but the leaderboard is imported when it is asked, so that commands st
 from __future__ import annotations
 
 import datetime as dt
+import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, get_args
@@ -216,6 +217,41 @@ class Ladder:
         if found.newcomers:
             warn(f"The ladder does not know {listed(found.newcomers)}. They are predicted as newcomers.")
         return Fixtures([predicted(found, neutral)], output)
+
+    @public
+    def forecast(
+        self,
+        *,
+        fixtures: Logs | None = None,
+        bracket: Names | Place | pd.DataFrame | None = None,
+        field: Names | Place | pd.DataFrame | None = None,
+        as_of: Day | None = None,
+        pool: str | None = None,
+        since: Day | None = None,
+        points: str | Sequence[float] | None = None,
+        neutral: bool = False,
+        places: int = 4,
+        runs: int = 10_000,
+        seed: int = 0,
+        accept: Names = (),
+        to: Place | None = None,
+        table: str | None = None,
+        plot: Place | None = None,
+    ) -> LadderAnswer:
+        """Each player's chances in a league's remaining `fixtures`, in a `bracket`, or in one race's `field`.
+
+        The last two are a list of names, or a table with the column `player`. `since` adds the `points` won
+        from that day on, which are by default (3, 1, 0).
+        """
+        from laddermill.api.forecast import forecast_answer
+        from laddermill.queries.forecast import Runs
+        from laddermill.stops.gate import accepted_kinds
+
+        files = {"fixtures": fixtures, "bracket": bracket, "field": field}
+        output = self._output(to, table, plot, () if fixtures is None else fixtures)
+        output.protect([own for own in (bracket, field) if isinstance(own, str | os.PathLike)])
+        how = Runs(runs, seed, places), as_of, pool, since, points, neutral, accepted_kinds(accept)
+        return forecast_answer(self._view, output, files, *how)
 
     @public
     def hindsight(

@@ -85,7 +85,7 @@ def write(frame: pd.DataFrame, to: Place, *, table: str | None = None) -> None:
 
 
 def plot(table: pd.DataFrame | pa.Table) -> Figure:
-    """Draw a table of `health`, `diff`, `history`, `hindsight`, or `evaluate` with `calibration`.
+    """Draw a table of any function that takes `plot`.
 
     It needs the extra `plot`. The figure's `savefig` writes it to a file.
     """

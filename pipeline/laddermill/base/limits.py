@@ -19,6 +19,8 @@ WHOLE_FILE_BYTES = 250_000_000
 WORKBOOK_CELLS = 30_000_000
 PLAYERS_PER_CELL = 50
 WEIGHT = 1_000_000
+# The runs of a forecast, times the numbers that each draws.
+FORECAST_DRAWS = 2_000_000_000
 # The memory that hindsight takes for each player in each match, at its peak.
 HINDSIGHT_BYTES_PER_SEAT = 170
 

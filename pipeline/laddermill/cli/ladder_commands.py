@@ -123,6 +123,33 @@ def predict(
         raise UsageError("Name two players, or else give --fixtures FILE.")
 
 
+@options.command
+@options.ladder
+@click.option("--fixtures", metavar="FILE", help="A league's remaining matches, laid out like a log.")
+@click.option("--bracket", metavar="FILE", help="A column player, in the order of the draw. BYE is a bye.")
+@click.option("--field", metavar="FILE", help="A column player: the entrants of one race or contest.")
+@options.since("With --fixtures, add the points won from this day on.")
+@click.option("--points", metavar="W,D,L", help="For a win, a draw and a loss; by default, 3,1,0.")
+@click.option("--neutral", is_flag=True, help="Give no side of the fixtures an advantage.")
+@click.option(
+    "--places", type=int, default=4, metavar="N", help="How many places p_top is for; by default, 4."
+)
+@click.option(
+    "--runs", type=int, default=10_000, metavar="N", help="How often to play it; by default, 10,000."
+)
+@click.option("--seed", type=int, default=0, metavar="N", help="The same seed gives the same table.")
+@options.as_of
+@options.pool
+@options.accept
+@options.output
+@options.plot
+def forecast(path: Path, form: str, **given: Any) -> None:
+    """Give the chances of winning a league, a bracket or a race."""
+    from laddermill.cli.views.chances import show_forecast
+
+    show(answer(laddermill.load(path).forecast, **given), form, show_forecast)
+
+
 def _anchors(context: click.Context, parameter: click.Parameter, given: tuple[str, ...]) -> dict[str, float]:
     try:
         return {name: float(rating) for name, rating in (each.rsplit("=", 1) for each in given)}

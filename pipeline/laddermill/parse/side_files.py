@@ -123,6 +123,13 @@ def read_aliases(path: SideFile, settings: Settings) -> pa.Table:
     return _read(path, settings, ALIASES, convert)
 
 
+def read_players(origin: Any, settings: Settings) -> tuple[str, pa.Table]:
+    """A list of players, with its label for messages."""
+    file = SideTable(origin, settings, ["player"], ["player"])
+    chunks = file.converted(lambda rows: pa.table({"player": _names_in(rows, "player"), "line": rows.lines}))
+    return file.source.label, pa.concat_tables(list(chunks) or [_NAMES.empty_table()])
+
+
 def read_names(path: SideFile, settings: Settings) -> pa.Table:
     table = _read(
         path,

@@ -5,7 +5,7 @@ import pyarrow.compute as pc
 
 from laddermill.base.errors import UsageError
 from laddermill.model.roster import DEFAULT_POOL
-from laddermill.plots import evaluation, health, ratings
+from laddermill.plots import evaluation, forecast, health, ratings
 from laddermill.plots.kinds import Kind
 from laddermill.plots.slide import (
     GREY,
@@ -17,7 +17,7 @@ from laddermill.plots.slide import (
 from laddermill.plots.thinning import split_pools
 
 _WIDTH, _HEIGHT = 40 / 3, 7.5
-_KINDS = (*health.KINDS, *ratings.KINDS, *evaluation.KINDS)
+_KINDS = (*health.KINDS, *ratings.KINDS, *evaluation.KINDS, *forecast.KINDS)
 _TEXTS = ("pool", "player", "name", "opponent", "opponent_name", "status", "event", "system")
 _TYPES = {**dict.fromkeys(_TEXTS, pa.string()), "as_of": pa.date32(), "played_at": pa.timestamp("us", "UTC")}
 
@@ -29,7 +29,7 @@ def _kind_of(table: pa.Table) -> Kind:
         if set(kind.columns.split()) <= set(table.column_names) and not is_leaderboard:
             return kind
     raise UsageError(
-        "Only a table of health, diff, history, hindsight or evaluate with calibration can be plotted. "
+        "Only a table of health, diff, history, hindsight, forecast or evaluate can be plotted. "
         "Give one, with all its columns."
     )
 

@@ -57,6 +57,16 @@ def fixture_stops(ladder: LadderView, fixtures: Fixtures, is_neutral: bool) -> I
     yield from _fixture_name_stops(ladder, fixtures)
 
 
+def newcomer_stops(ladder: LadderView, newcomers: Mapping[str, str]) -> Iterator[Stop]:
+    """Stop for each player of a forecast whom their pool does not know. `newcomers` says where they stand."""
+    answer = "Spell the name as the logs do."
+    for number, (name, where) in enumerate(newcomers.items()):
+        close = nearest(name, ladder.labels.shown.unique().to_pylist(), 3, cutoff=0.5) if number < 3 else []
+        hint = f" The nearest: {listed(close)}." if close else ""
+        cause = f"{where}: there is no player {quoted(name)} in this pool.{hint}"
+        yield Stop("names", cause, answer, name, "they are newcomers")
+
+
 def _shared_name_stops(shared: Mapping[tuple[str, str], list[str]], where: Where) -> Iterator[Stop]:
     """Stop for each display name that several players have. `shared` has their accounts."""
     answer = "Give the account's id in place of such display names."
