@@ -3,6 +3,7 @@
 import argparse
 import functools
 import importlib.util
+import itertools
 import shutil
 import subprocess
 import sys
@@ -265,6 +266,28 @@ class Suite:
             self.rebuilding(self.log()), lambda: laddermill("annotate", self.log(), "--to", self.out)
         )
         yield at_most(f"`annotate` ({ours.megabytes:,.0f} MB) / a rebuild", ours.seconds, rebuild.seconds, 2)
+
+    def forecast(self) -> Iterator[Row]:
+        bench, fixtures = self.bench, self.bench.folder / "fixtures.csv"
+        pairs = itertools.permutations((f"player{number:06}" for number in range(20)), 2)
+        fixtures.write_text("player_a,player_b\n" + "".join(f"{a},{b}\n" for a, b in pairs))
+        bench.rebuild(bench.log(4000, 20))
+        commands = (
+            functools.partial(laddermill, name, bench.ladder, "--fixtures", fixtures)
+            for name in ("predict", "forecast")
+        )
+        predict, forecast = bench.in_turns(*commands, rounds=7)
+        yield at_most("10,000 runs of a league of 20 / `predict`", forecast.seconds, predict.seconds, 2)
+
+    def balance(self) -> Iterator[Row]:
+        log = self.log("modes")
+        annotate, by = self.bench.in_turns(
+            lambda: laddermill("annotate", log, "--to", self.out),
+            lambda: laddermill("evaluate", log, "--by", "pool"),
+        )
+        yield at_most(
+            f"`evaluate --by` ({by.megabytes:,.0f} MB) / `annotate`", by.seconds, annotate.seconds, 1
+        )
 
     def hindsight(self) -> Iterator[Row]:
         bench, tennis, share = self.bench, HERE.parents[1] / "shared/real/atp/matches.parquet", 8
@@ -565,6 +588,8 @@ PARTS = (
     "legacy",
     "formula",
     "health",
+    "forecast",
+    "balance",
     "hindsight",
     "site",
     "loop",
