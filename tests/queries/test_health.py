@@ -74,6 +74,8 @@ def test_each_column_against_pandas(rated):
             assert (
                 not row.matches or lopsided <= round(row.lopsided_share * row.matches) <= lopsided + unknown
             )
+            if row.matches and not unknown:
+                assert row.favourite_expected == pytest.approx(highest.mean())
             assert {name: getattr(row, name) for name in expected} == pytest.approx(
                 expected, abs=1e-6, nan_ok=True
             )
@@ -176,6 +178,35 @@ def test_an_advantage_is_named_until_it_is_set(said):
     assert text.endswith("Nothing stands out.\n")
     first, second = np.where(log.result, [log.player_a, log.player_b], [log.player_b, log.player_a])
     assert "Nothing stands out" in said(log.assign(player_a=first, player_b=second, result=1))
+
+
+def test_the_first_side_of_a_long_log_with_nobody_at_home(said):
+    wide = simulated(2, advantage=100).rename_axis("match_id").reset_index()
+    seats = [
+        wide.assign(player=wide.player_a, team="blue", rank=2 - wide.result),
+        wide.assign(player=wide.player_b, team="red", rank=1 + wide.result),
+    ]
+    log = pd.concat(seats).sort_values(["match_id", "team"])[["match_id", "date", "player", "team", "rank"]]
+    text = said(log)
+    assert f"it scored {wide.result.mean():.1%}" in text and "12,000 matches with nobody at home" in text
+    # Winners are listed first, and a third of the matches are drawn.
+    log = log.sort_values(["match_id", "rank"]).drop(columns="team")
+    assert "advantage" not in said(log.assign(rank=log["rank"].where(log.match_id % 3 > 0, 1)))
+
+
+def test_inflation_in_a_club_of_three_is_put_down_to_play(cli):
+    days = pd.date_range("2024-01-01", periods=360)
+    log = pd.DataFrame({"date": days, "winner": list("abc") * 120, "loser": list("bca") * 120})
+    laddermill.run(log, "L", config={"system": "kalman", "rating": {"growth": 500}})
+    text = cli("health", "L").stdout
+    assert "Ratings inflate" in text and "were added by play" in text
+
+
+def test_penalties_that_outweigh_the_spread(cli, shared):
+    cli("run", shared / "real/formula1/races.csv", "--set", "bombs.enabled=true", "--out", "L")
+    rows = laddermill.load("L").history().query("event == 'penalty'")
+    taken = (rows.rating_before - rows.rating_after).sum()
+    assert f"Penalties weigh on the ratings: they took {taken:,.0f} points" in cli("health", "L").stdout
 
 
 def test_rivals_in_every_race_are_no_pair(said):

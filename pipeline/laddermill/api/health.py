@@ -12,8 +12,11 @@ from laddermill.api.arguments import Output, working
 from laddermill.base.errors import UsageError
 from laddermill.model.calendar import Day
 from laddermill.model.settings import Period
-from laddermill.queries.health import findings, health
+from laddermill.queries.findings import findings
+from laddermill.queries.health import health
+from laddermill.queries.newcomers import newcomers as find_newcomers
 from laddermill.queries.pairs import pairs as find_pairs
+from laddermill.queries.pairs import teammates as find_teammates
 from laddermill.queries.standings import pool_by_pool
 from laddermill.replay.schedule import Era
 from laddermill.replay.view import LadderView
@@ -39,6 +42,16 @@ class Pairs(LadderAnswer):
     top: int | None
 
 
+@dataclass
+class Teammates(LadderAnswer):
+    top: int | None
+
+
+@dataclass
+class Newcomers(LadderAnswer):
+    top: int | None
+
+
 def health_answer(
     view: LadderView,
     output: Output,
@@ -48,14 +61,27 @@ def health_answer(
     until: Day | None,
     *,
     pairs: bool,
+    teammates: bool,
+    newcomers: bool,
     top: int | None,
 ) -> LadderAnswer:
-    if top is not None and not pairs:
-        raise UsageError("--top goes with --pairs.")
-    if pairs and every not in (None, "month"):
+    asked = {"--pairs": pairs, "--teammates": teammates, "--newcomers": newcomers}
+    lists = [option for option, is_asked in asked.items() if is_asked]
+    if len(lists) > 1:
+        raise UsageError(f"{' and '.join(lists)} give different tables. Ask for one at a time.")
+    if top is not None and not lists:
+        raise UsageError("--top goes with --pairs, --teammates or --newcomers.")
+    if lists and every not in (None, "month"):
         raise UsageError(
-            "--pairs has no periods, so it takes no --every. Choose its days with --from and --until."
+            f"{lists[0]} has no periods, so it takes no --every. Choose its days with --from and --until."
         )
+    if newcomers:
+        table = find_newcomers(view, pool, since, until, top)
+        return Newcomers([table], output, view, top, drawn=table)
+    if teammates:
+        with working() as runtime:
+            table = find_teammates(view, pool, since, until, top, runtime)
+        return Teammates([table], output, view, top, drawn=table)
     if pairs:
         with working() as runtime:
             found = find_pairs(view, pool, since, until, top, runtime)

@@ -164,17 +164,23 @@ class Ladder:
         since: Day | None = None,
         until: Day | None = None,
         pairs: bool = False,
+        teammates: bool = False,
+        newcomers: bool = False,
         top: int | None = None,
         to: Place | None = None,
         table: str | None = None,
         plot: Place | None = None,
     ) -> LadderAnswer:
-        """A row for each pool and period (by default, month) or, with `pairs`, who gains most from whom."""
+        """A row for each pool and period (by default, month).
+
+        `pairs`, `teammates` and `newcomers` each give a list for a moderator to review instead.
+        """
         from laddermill.api.health import health_answer
 
         _check_period(every)
         output = self._output(to, table, plot)
-        return health_answer(self._view, output, every, pool, since, until, pairs=pairs, top=top)
+        lists = {"pairs": pairs, "teammates": teammates, "newcomers": newcomers}
+        return health_answer(self._view, output, every, pool, since, until, top=top, **lists)
 
     @public
     def predict(

@@ -221,7 +221,9 @@ def report(path: Path, **given: Any) -> None:
 @options.since("The first day. Its whole period is shown.")
 @options.until
 @click.option("--pairs", is_flag=True, help="List who gains most from one opponent.")
-@options.top("With --pairs, the first N of each pool.")
+@click.option("--teammates", is_flag=True, help="List who plays most of their games with one teammate.")
+@click.option("--newcomers", is_flag=True, help="List who did far better than expected in their first games.")
+@options.top("With --pairs, --teammates or --newcomers, the first N of each pool.")
 @options.output
 @options.plot
 def health(path: Path, form: str, **given: Any) -> None:

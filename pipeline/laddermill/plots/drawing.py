@@ -18,7 +18,18 @@ from laddermill.plots.thinning import split_pools
 
 _WIDTH, _HEIGHT = 40 / 3, 7.5
 _KINDS = (*health.KINDS, *ratings.KINDS, *evaluation.KINDS, *forecast.KINDS)
-_TEXTS = ("pool", "player", "name", "opponent", "opponent_name", "status", "event", "system")
+_TEXTS = (
+    "pool",
+    "player",
+    "name",
+    "opponent",
+    "opponent_name",
+    "teammate",
+    "teammate_name",
+    "status",
+    "event",
+    "system",
+)
 _TYPES = {**dict.fromkeys(_TEXTS, pa.string()), "as_of": pa.date32(), "played_at": pa.timestamp("us", "UTC")}
 
 

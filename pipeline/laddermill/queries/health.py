@@ -1,29 +1,27 @@
-"""For each pool and period: who plays, where the points go, how well ratings predict, and what stands out."""
+"""For each pool and period: who plays, where the points go, and how well ratings predict."""
 
 import datetime as dt
 import itertools
-import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
 
-from laddermill.base.arrays import offsets_of, run_starts, to_numpy
+from laddermill.base.arrays import offsets_of, run_starts
 from laddermill.base.compiling import kernel, readonly
 from laddermill.base.errors import DataError, UsageError
-from laddermill.base.text import decimals_for
 from laddermill.base.workers import read_ahead
 from laddermill.model.calendar import NEVER, Day
 from laddermill.model.matches import HOME, Matches
 from laddermill.model.settings import Period
+from laddermill.queries.history import scores_of
 from laddermill.queries.scoring import tally_by_pools
 from laddermill.queries.standings import nullable
 from laddermill.rating.forecast import BANDS, TALLY, expectations
-from laddermill.rating.rules import defaults_of
 from laddermill.rating.state import PENALTY, RATED, SET
 from laddermill.replay.cursor import without_set_ratings
-from laddermill.replay.schedule import Era, Rulebook
+from laddermill.replay.schedule import Rulebook
 from laddermill.replay.view import LadderView, copy_of
 
 PARTS = ("from_play", "from_decay", "from_carry", "from_penalties", "from_set")
@@ -85,16 +83,17 @@ _HEALTH = pa.schema(
         **dict.fromkeys((*PARTS, *_SHARES, "side_a_surprise", "log_loss"), pa.float64()),
     }
 )
-# Sums over a pool's rated matches of two sides in which side A was at home, since its advantage last changed.
-_HOME_SUMS = ("matches", "scored", "expected", "squared_surprise")
-_AT_HOME = np.dtype([*((name, "f8") for name in _HOME_SUMS), ("since", "i8")])
+# Sums over a pool's rated matches of two sides. A pool has one record for those with nobody at home, and one
+# for those in which side A was, since its advantage last changed.
+_SIDE_SUMS = ("matches", "decisive", "scored", "expected", "squared_surprise")
+_SIDE_A = np.dtype([*((name, "f8") for name in _SIDE_SUMS), ("since", "i8")])
 
 
 @dataclass(frozen=True)
 class Health:
     table: pa.Table
     # For each pool, over all the periods.
-    at_home: dict[str, np.void]
+    side_a: dict[str, np.ndarray]
 
 
 def span_of(view: LadderView, since: Day | None, until: Day | None) -> tuple[dt.date, dt.date]:
@@ -104,6 +103,26 @@ def span_of(view: LadderView, since: Day | None, until: Day | None) -> tuple[dt.
     if first > last:
         raise DataError(f"The ladder has no days from {first} to {last}. It has {start} to {view.as_of}.")
     return first, last
+
+
+def events_in(
+    view: LadderView, pool: str | None, since: Day | None, until: Day | None
+) -> Iterator[tuple[Matches, np.ndarray]]:
+    """Yield the matches of these days with their events."""
+    first, last = span_of(view, since, until)
+    end = view.calendar.end_of(last)
+    for batch in read_ahead(view.cursor(view.calendar.start_of(first) - 1, end, pool=pool).events_to(end)):
+        matches, events = without_set_ratings(*batch)
+        if matches:
+            yield matches, events
+
+
+def seat_scores(view: LadderView, matches: Matches, events: np.ndarray) -> np.ndarray:
+    """Each seat's score and expected score, as `history` has them."""
+    scores = np.empty((2, len(events)))
+    for part in view.pool_rules.parts(matches):
+        scores[:, part.seats] = scores_of(part.rules.system, part.matches, events[part.seats])
+    return scores
 
 
 def health(view: LadderView, every: Period, pool: str | None, since: Day | None, until: Day | None) -> Health:
@@ -132,11 +151,11 @@ def health(view: LadderView, every: Period, pool: str | None, since: Day | None,
         elif (table := tracker.close(item, records, view.index.in_pool(pool))) and item >= first:
             tables.append(table)
         elif item < first:
-            tracker.at_home[list(_HOME_SUMS)] = 0
+            tracker.side_a[list(_SIDE_SUMS)] = 0
     table = pa.concat_tables([tracker.schema.empty_table(), *tables]).sort_by(
         [("pool", "ascending"), ("as_of", "ascending")]
     )
-    return Health(table, dict(zip(view.pool_rules.pools, tracker.at_home, strict=True)))
+    return Health(table, dict(zip(view.pool_rules.pools, tracker.side_a, strict=True)))
 
 
 class _Tracker:
@@ -144,13 +163,16 @@ class _Tracker:
         self._view, self._pool, self._count = view, view.index.pool, len(view.index.pools)
         self._causes = Causes(view, by_pool=True)
         self._points = dict.fromkeys(self._causes.names, np.zeros(self._count))
-        self.schema = (
-            _HEALTH.append(pa.field(ELSEWHERE, pa.float64())) if view.schedule.has_links else _HEALTH
+        further = [ELSEWHERE] if view.schedule.has_links else []
+        self.schema = pa.schema(
+            [*_HEALTH, *((name, pa.float64()) for name in (*further, "favourite_expected"))]
         )
         self._was_listed, self._was_active = states["listed"].copy(), np.zeros(len(states), bool)
         self._active, self._sums = np.zeros(len(states), bool), dict[str, np.ndarray]()
-        self.at_home = np.zeros(self._count, _AT_HOME)
-        self.at_home["since"] = [_last_change_of_advantage(book, end) for book in view.pool_rules.of_pool]
+        self.side_a = np.zeros((self._count, 2), _SIDE_A)
+        self.side_a["since"][:, 1] = [
+            _last_change_of_advantage(book, end) for book in view.pool_rules.of_pool
+        ]
 
     def _per_pool(self, pools: np.ndarray, values: np.ndarray) -> np.ndarray:
         return np.array([values.sum()]) if self._count == 1 else np.bincount(pools, values, self._count)
@@ -166,15 +188,16 @@ class _Tracker:
         is_rated, has_two = ~np.isnan(loss), ~np.isnan(scored)
         expected[~has_two], scored[~has_two], loss[~is_rated] = 0.5, 0.5, 0
         has_leaver = matches.any_seat(matches.left > 0)
-        is_lopsided = (expected > _LOPSIDED) | (1 - expected > _LOPSIDED)
+        favourite = np.maximum(expected, 1 - expected)
         if len(others := np.flatnonzero(~has_two | has_leaver)):
-            is_lopsided[others] = self._are_lopsided(matches.take(others), events[matches.seats_of(others)])
+            favourite[others] = self._favourites(matches.take(others), events[matches.seats_of(others)])
         figures = {
             "matches": np.ones(len(matches)),
             "rated": is_rated,
             "unrated_share": ~is_rated,
             "disconnect_share": has_leaver,
-            "lopsided_share": is_lopsided,
+            "lopsided_share": favourite > _LOPSIDED,
+            "favourite_expected": favourite,
             "of_two": has_two,
             "surprise": scored - expected,
             "loss": loss,
@@ -182,19 +205,22 @@ class _Tracker:
         pools = self._pool.take(matches.player.take(matches.offsets[:-1]))
         for name, values in figures.items():
             self._sums[name] = self._sums.get(name, 0) + self._per_pool(pools, values)
-        at_home = has_two & (matches.flags & HOME > 0) & (matches.time >= self.at_home["since"].take(pools))
-        for name, values in zip(_HOME_SUMS, (1, scored, expected, figures["surprise"] ** 2), strict=True):
-            self.at_home[name] += self._per_pool(pools, values * at_home)
+        at_home = matches.flags & HOME > 0
+        is_current = matches.time >= self.side_a["since"][:, 1].take(pools)
+        sums = (1, scored != 0.5, scored, expected, figures["surprise"] ** 2)
+        for record, chosen in enumerate((has_two & ~at_home, has_two & at_home & is_current)):
+            for name, values in zip(_SIDE_SUMS, sums, strict=True):
+                self.side_a[name][:, record] += self._per_pool(pools, values * chosen)
 
-    def _are_lopsided(self, matches: Matches, events: np.ndarray) -> np.ndarray:
-        """For each match, whether a side's mean expected score, against all starters, is above _LOPSIDED."""
+    def _favourites(self, matches: Matches, events: np.ndarray) -> np.ndarray:
+        """For each match, the highest of its sides' mean expected scores against all starters."""
         expected = np.empty(len(events))
         for part in self._view.pool_rules.parts(matches):
             expected[part.seats] = expectations(part.rules.system, part.matches, events[part.seats])[1]
         match = np.repeat(np.arange(len(matches)), matches.sizes)
         sides = np.flatnonzero(run_starts(match, matches.side))
         means = np.add.reduceat(expected, sides) / np.diff(sides, append=len(match))
-        return np.bincount(match[sides], means > _LOPSIDED, len(matches)) > 0
+        return np.fmax(np.fmax.reduceat(means, np.flatnonzero(run_starts(match[sides]))), 0.5)
 
     def close(self, day: dt.date, states: np.ndarray, wanted: np.ndarray) -> pa.Table:
         """A row for each wanted pool that has a player by now."""
@@ -216,7 +242,7 @@ class _Tracker:
                 self._view.after_idle(states, day).rating[active], self._pool[active], self._count
             ),
             **{name: points[name] - self._points[name] for name in points},
-            **{name: mean(name, "matches") for name in _SHARES},
+            **{name: mean(name, "matches") for name in (*_SHARES, "favourite_expected")},
             "side_a_surprise": mean("surprise", "of_two"),
             "log_loss": mean("loss", "rated"),
         }
@@ -257,86 +283,3 @@ def _distribution(ratings: np.ndarray, pools: np.ndarray, count: int) -> dict[st
         values = np.interp(at, np.arange(len(ordered)), ordered) if len(ordered) else at
         columns[f"p{percent}"] = np.where(sizes > 0, values, np.nan)
     return columns
-
-
-# In standard errors. Chance gets this far once in 16,000 times.
-_BEYOND_CHANCE = 4
-# The smallest findings to report: as shares of the ratings' spread, of a win, and of the matches.
-_LEAST_DRIFT, _LEAST_SURPRISE, _LEAST_UNRATED = 0.25, 0.02, 0.1
-_FEWEST_PLAYERS = 10
-_CAUSES = dict(zip(PARTS, ("play", "decay", "season carry", "penalties", "set ratings"), strict=True))
-_CAUSES[ELSEWHERE] = "play in other pools"
-
-
-def findings(health: Health, rows: pa.Table, era: Era) -> list[str]:
-    """Sentences on what stands out in one pool's `rows`. `era` has the pool's rules at their end."""
-    at_home = health.at_home[rows["pool"][0].as_py()]
-    return list(filter(None, (drift(rows), _advantage(at_home, era), _unrated(rows))))
-
-
-def drift(rows: pa.Table) -> str | None:
-    """A sentence if one pool's mean rating has moved from the first third of its periods to the last."""
-    known = rows.filter(rows["spread"].is_valid())
-    if len(known) < 2:
-        return None
-    mean, spread, active = (to_numpy(known[name]) for name in ("mean_rating", "spread", "active"))
-    third, days = max(len(known) // 3, 1), known["as_of"].to_pylist()
-    first, last = slice(third), slice(-third, None)
-    early, late = (np.average(mean[part], weights=active[part]) for part in (first, last))
-    move, is_up = abs(late - early), late > early
-    # The first period is left out, as it has the ratings that players were brought in with.
-    points = {
-        name: to_numpy(rows[name])[1:].sum() * (1 if is_up else -1)
-        for name in _CAUSES
-        if name in rows.column_names
-    }
-    # A move counts if the points that were added explain it, or if it is too large to be sampling noise.
-    is_explained = (
-        sum(points.values()) > move * active[last].mean() / 2 and active[last].mean() >= _FEWEST_PLAYERS
-    )
-    error = math.hypot(*(spread[part].mean() / active[part].mean() ** 0.5 for part in (first, last)))
-    if move <= _LEAST_DRIFT * spread[last].mean() or not (is_explained or move > _BEYOND_CHANCE * error):
-        return None
-    places, verb = decimals_for(late), "added" if is_up else "taken"
-    cause = max(points, key=points.__getitem__)
-    why = f"All in all, too few points were {verb} to explain it. Look at who comes and goes."
-    if is_explained:
-        total = f"{points[cause]:,.{places}f}"
-        why = (
-            f"Over all players, the most points since {rows['as_of'][0]} were {verb} by {_CAUSES[cause]}: "
-            f"{total}."
-        )
-    return (
-        f"Ratings {'inflate' if is_up else 'deflate'}: the mean of the active players was "
-        f"{early:.{places}f} up to {days[third - 1]}, and {late:.{places}f} after {days[-third - 1]}. {why}"
-    )
-
-
-def _advantage(sums: np.void, era: Era) -> str | None:
-    count = sums["matches"]
-    # A log that lists the winner first has no side that could be favoured.
-    if count < 30 or not 0.05 < sums["scored"] / count < 0.95:
-        return None
-    surprise = (sums["scored"] - sums["expected"]) / count
-    error = math.sqrt(max(sums["squared_surprise"] / count - surprise**2, 0) / count)
-    if abs(surprise) <= max(_BEYOND_CHANCE * error, _LEAST_SURPRISE):
-        return None
-    since = " since the advantage last changed" if sums["since"] != NEVER else ""
-    system, advantage = era.settings.system, era.rules.traits.advantage
-    if "rating.advantage" not in defaults_of(system):
-        advice = f"{system} cannot allow for that, but elo and glicko have rating.advantage."
-    else:
-        setting = f"{advantage:g}" if advantage else "not set"
-        advice = f"rating.advantage is {setting}, and laddermill tune can fit it."
-    return (
-        f"Side A has {'an advantage' if surprise > 0 else 'a disadvantage'} that the ratings miss: it scored "
-        f"{sums['scored'] / count:.1%}, where {sums['expected'] / count:.1%} was expected{since}. {advice}"
-    )
-
-
-def _unrated(rows: pa.Table) -> str | None:
-    matches = to_numpy(rows["matches"])
-    unrated = round(np.nansum(to_numpy(rows["unrated_share"]) * matches))
-    if unrated < 10 or unrated <= _LEAST_UNRATED * matches.sum():
-        return None
-    return f"Nobody was rated in {unrated:,} of the {matches.sum():,} matches. Look at their leavers."

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from laddermill.api.health import Health, Pairs
+from laddermill.api.health import Health, Newcomers, Pairs, Teammates
 from laddermill.base.arrays import to_numpy
 from laddermill.base.text import counted, plain
 from laddermill.cli.options import SHOWN_BY_DEFAULT
@@ -17,10 +17,16 @@ from laddermill.cli.views import in_pool, points_by_cause, pool_cell
 
 _POOLS_SHOWN, _CLOSE_PAIRS, _WIDEST_CHART = 5, 10, 48
 _BARS = "▁▂▃▄▅▆▇█"
+_NO_PROOF = "This is a list for a moderator to review, and no proof."
 
 
 def show_any(answer: Any) -> None:
-    views: dict[type, Callable[[Any], None]] = {Health: show_health, Pairs: show_pairs}
+    views: dict[type, Callable[[Any], None]] = {
+        Health: show_health,
+        Pairs: show_pairs,
+        Teammates: show_teammates,
+        Newcomers: show_newcomers,
+    }
     views[type(answer)](answer)
 
 
@@ -52,6 +58,8 @@ def _show_figures(rows: pa.Table, places: int) -> None:
         "mean_rating": ("Mean rating", lambda value: shown(value, places)),
         "spread": ("Spread", lambda value: shown(value, places)),
         "log_loss": ("Log loss", "{:.3f}".format),
+        "favourite_expected": ("Favourite's odds", "{:.0%}".format),
+        "lopsided_share": ("Lopsided matches", "{:.0%}".format),
     }
     lines = []
     for name, (title, form) in figures.items():
@@ -75,15 +83,59 @@ def _chart(values: np.ndarray) -> str:
     return "".join(" " if np.isnan(own) else _BARS[round(own * (len(_BARS) - 1))] for own in heights)
 
 
-def show_pairs(pairs: Pairs) -> None:
-    def name(row: Row, key: str) -> str:
-        label = row.get("name" if key == "player" else "opponent_name")
+def _player(key: str) -> Callable[[Row], str]:
+    def cell(row: Row) -> str:
+        label = row.get("name" if key == "player" else f"{key}_name")
         return f"{label} ({row[key]})" if label else str(row[key])
 
+    return cell
+
+
+def _show_list(
+    answer: Pairs | Teammates | Newcomers, title: str, columns: dict[str, Callable[[Row], str]]
+) -> None:
+    say(title, bold=True)
+    top = answer.top * answer.pool_count if answer.top else SHOWN_BY_DEFAULT
+    show_rows(answer.table[:top].to_pylist(), columns)
+
+
+def show_teammates(teammates: Teammates) -> None:
+    if not len(teammates.table):
+        say("No two players had ten games together in these days.")
+        return
     columns = {
         "Pool": pool_cell,
-        "Player": lambda row: name(row, "player"),
-        "Opponent": lambda row: name(row, "opponent"),
+        "Player": _player("player"),
+        "Teammate": _player("teammate"),
+        ">Games": text("games"),
+        ">Share": lambda row: f"{row['share']:.0%}",
+        ">Surprise": lambda row: shown(row["surprise"], 2, signed=True),
+    }
+    _show_list(teammates, "Largest share of games with one teammate", columns)
+    say(f"\n{_NO_PROOF} Friends play together too.")
+
+
+def show_newcomers(newcomers: Newcomers) -> None:
+    if not len(newcomers.table):
+        say("Nobody had their first game in these days.")
+        return
+    columns = {
+        "Pool": pool_cell,
+        "Player": _player("player"),
+        ">Games": text("games"),
+        ">Score": lambda row: f"{row['score']:.0%}",
+        ">Expected": lambda row: f"{row['expected']:.0%}",
+        ">z": lambda row: shown(row["z"], 1, signed=True),
+    }
+    _show_list(newcomers, "Furthest above expectation in their first 15 games", columns)
+    say(f"\n{_NO_PROOF} One ordinary newcomer in 40 has a z above 2.")
+
+
+def show_pairs(pairs: Pairs) -> None:
+    columns = {
+        "Pool": pool_cell,
+        "Player": _player("player"),
+        "Opponent": _player("opponent"),
         ">Games": text("games"),
         ">Share": lambda row: f"{row['share']:.0%}",
         ">Points": lambda row: shown(row["points"], pairs.decimals(row["pool"]), signed=True),
@@ -91,9 +143,7 @@ def show_pairs(pairs: Pairs) -> None:
     if not len(pairs.table):
         say("No match is rated in these days.")
         return
-    say("Most points from one opponent", bold=True)
-    top = pairs.top * pairs.pool_count if pairs.top else SHOWN_BY_DEFAULT
-    show_rows(pairs.table[:top].to_pylist(), columns)
+    _show_list(pairs, "Most points from one opponent", columns)
     if not len(pairs.close):
         say("\nNothing stands out.")
         return
