@@ -1,5 +1,6 @@
 """A season's table, peaks, and ranking with caution."""
 
+import pandas as pd
 import pytest
 
 import laddermill
@@ -56,3 +57,16 @@ def test_hiding_a_player_leaves_the_ladders_hidden_players_hidden():
     ladder = laddermill.rate(log, config={"leaderboard": {"hidden": ["A"]}})
     assert list(ladder.leaderboard(hidden=["B"]).player) == ["C"]
     assert list(ladder.leaderboard(hidden=[]).player) == ["B", "C"]
+
+
+def test_the_conservative_rating_is_shown_only_where_it_ranks(cli):
+    duels((0, "Ann", "Bob", 1)).to_csv("log.csv", index=False)
+    config = {"leaderboard": {"rank_by": "conservative", "caution": 3, "min_games": 0, "tiers": {"A": 0}}}
+    laddermill.run("log.csv", "out", config=config)
+    rows = pd.read_parquet("out/leaderboard.parquet")
+    expected = rows.rating - 3 * rows.deviation * 10_000 / 3000
+    assert rows.columns[-1] == "conservative_rating"
+    assert rows.conservative_rating.tolist() == pytest.approx(expected.tolist())
+    printed = cli("leaderboard", "out").stdout
+    assert "Conservative" in printed and f"{expected[0]:.0f}" in printed
+    assert "conservative_rating" not in laddermill.rate("log.csv").leaderboard()

@@ -146,7 +146,14 @@ class Board:
             table = table.append_column(
                 name, column if is_asked.all() else pc.if_else(is_asked, column, None)
             )
-        return with_tiers(view, self.day, players, table)
+        table = with_tiers(view, self.day, players, table)
+        if any(map(_is_conservative, eras)):
+            table = table.append_column("conservative_rating", columns.conservative_rating())
+        return table
+
+
+def _is_conservative(era: Era) -> bool:
+    return era.settings.leaderboard.rank_by == "conservative"
 
 
 def board_of(
@@ -161,7 +168,7 @@ def board_of(
 
 
 class _Columns:
-    """A method for each of `leaderboard.columns`."""
+    """A method for each of `leaderboard.columns`, and for the value that ranks."""
 
     def __init__(self, board: Board, players: np.ndarray, table: pa.Table) -> None:
         self._board, self._view, self._players, self._table = board, board.view, players, table
@@ -197,6 +204,11 @@ class _Columns:
     def provisional(self) -> pa.Array:
         games = self._board.states["games"][self._players]
         return pa.array(games < self._setting(lambda era: era.provisional_games))
+
+    def conservative_rating(self) -> pa.Array:
+        rating, deviation = (to_numpy(self._table[name]) for name in ("rating", "deviation"))
+        merit = merit_of(self._view, self._now, rating, deviation, self._players)
+        return nullable(merit, ~self._setting(_is_conservative))
 
     def uncertainty(self) -> pa.Array:
         scale = self._setting(lambda era: era.rules.traits.points_per_deviation)

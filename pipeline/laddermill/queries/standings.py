@@ -6,6 +6,7 @@ import itertools
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -269,9 +270,9 @@ def standings_on(view: LadderView, as_of: Day | None = None) -> pa.Table:
     return snapshot(view, view.states_on(day), day)
 
 
-def check_top(top: int | None) -> None:
-    if top is not None and top < 1:
-        raise UsageError(f"top cannot be {top}. Give 1 or more, or leave it out.")
+def check_top(top: int | None, name: str = "top") -> None:
+    if top is not None and (not isinstance(top, Real) or top % 1 or top < 1):
+        raise UsageError(f"{name} cannot be {top}. Give 1 or more, as a whole number, or leave it out.")
 
 
 def only_ranked(standings: pa.Table) -> pa.Table:

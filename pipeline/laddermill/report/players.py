@@ -62,6 +62,7 @@ class Pages:
             # For a player without a rank, -1 less the index of the reason in `reasons`.
             "rank": rank,
             "rating": steps[-1],
+            "merit": scales.merit(view.as_of, players, table),
             **scales.figures(view.as_of, standings.states, players, table),
             "peak": scales.points(players, states["peak"]),
             **{name: states[name] for name in (*RECORD, "disconnects", "bombs")},

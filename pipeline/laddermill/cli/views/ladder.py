@@ -47,6 +47,8 @@ def show_ranked(standings: Standings, ranked: pa.Table, all_pools: bool = True) 
         show_rows(leaders, _columns(standings, leaders, has_groups))
     if any(row.get("provisional") for leaders in rows.values() for row in leaders):
         say("A rating with ? is provisional: it rests on few games.")
+    if any(row.get("conservative_rating") is not None for leaders in rows.values() for row in leaders):
+        say("Ranks and tiers go by the conservative rating: the rating less a multiple of its uncertainty.")
     if rest := len(sizes) - len(pools):
         say(f"\nladdermill leaderboard shows the other {counted(rest, 'pool') if rest > 1 else 'pool'}.")
 
@@ -80,6 +82,7 @@ def _columns(standings: Standings, rows: list[Row], has_groups: bool) -> Columns
         "previous_rank": (">Was", text("previous_rank")),
         "player": ("Player", player_cell(rows)),
         "tier": ("Tier", text("tier")),
+        "conservative_rating": (">Conservative", number("conservative_rating", places)),
         "rating": (">Rating", rating),
         "rating_change": (">Change", number("rating_change", places, signed=True)),
         "deviation": (">± Points", number("uncertainty", places))

@@ -76,7 +76,7 @@ async function playerView(asked) {
   const matches = await earlier.next();
   if (matches.length < 25) matches.push(...(await earlier.next()));
 
-  const facts = { Rating: withDeviation(page), Tier: tierOf(page), Peak: points(page.peak), [gamesTitle()]: count(page.games),
+  const facts = { Conservative: aboutMerit([page]) && points(coarse(page.merit)), Rating: withDeviation(page), Tier: tierOf(page), Peak: points(page.peak), [gamesTitle()]: count(page.games),
     [outcomesTitle()]: outcomes(page), Disconnects: page.disconnects };
   const otherPools = ladder.pools.filter(({ number }) => number !== page.pool && pages.some(({ pool }) => pool === number));
   const top = card(
@@ -84,7 +84,7 @@ async function playerView(asked) {
       element("a", { class: "button", href: address("search", { with: page.id }) }, "Compare with…")),
     element("dl", { class: "facts" }, Object.entries(facts).filter(([, value]) => value).map(([name, value]) =>
       element("div", {}, element("dt", {}, name), element("dd", {}, value)))),
-    note(idleSince(page).map(({ text }) => text),
+    note(idleSince(page).map(({ text }) => text), aboutMerit([page]),
       page.next_decay[0] !== 0 && `Without a match, the next decay is on ${dayOf(page.next_decay[0])}, when the rating will be ${points(page.next_decay[1])}.`,
       page.costly > 0 && page.bombs > 0 && aboutBombs(page),
       pages.length > 1 && element("span", {}, "Also in ", joined(otherPools.map(({ name }) => link(address("player", { id: page.id, pool: name }), name)), ", "), ".")),
