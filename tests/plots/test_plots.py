@@ -182,3 +182,32 @@ def test_the_ending_and_the_extra_are_checked_first(cli, monkeypatch):
     assert ".[plot]" in cli.error("health", "absent", "--plot", "plot.png", status=2)
     with pytest.raises(laddermill.UsageError, match=r"\.\[plot\]"):
         laddermill.plot(diff())
+
+
+@pytest.fixture
+def figures(monkeypatch):
+    """The figures that commands draw."""
+    drawn = []
+    monkeypatch.setattr(
+        "laddermill.api.tables._save_plot", lambda rows, _: drawn.append(laddermill.plot(rows))
+    )
+    return drawn
+
+
+@pytest.mark.parametrize(("system", "points"), [("portal-glicko", 10_000 / 3000), ("glicko", 1), ("elo", 0)])
+def test_a_history_has_a_band_of_one_deviation_in_points(figures, system, points):
+    log = pd.DataFrame({"played_at": DAYS, "player_a": "Ann", "player_b": "Bob", "result": 1})
+    rows = laddermill.rate(log, system=system).history("Ann", plot="plot.png")
+    for figure in (*figures, laddermill.plot(rows)):
+        bands = figure.axes[0].collections
+        assert len(bands) == bool(points)
+        for band in bands:
+            lowest = rows.rating_before[0] - points * rows.deviation_before[0]
+            assert band.get_paths()[0].vertices[:, 1].min() == pytest.approx(lowest)
+
+
+def test_hindsight_draws_as_many_as_top_asks_for(cli, sample, figures):
+    asked = "hindsight", sample, "--pool", "chess", "--top", "8", "--plot", "plot.png"
+    cli(*asked)
+    cli(*asked, "--every", "month")
+    assert len(figures[0].axes[0].get_yticklabels()) == len(figures[1].axes[0].lines) == 8

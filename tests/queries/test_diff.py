@@ -4,6 +4,7 @@ import datetime as dt
 import math
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -70,3 +71,23 @@ def test_diffs_of_seasons_files_and_ladders(cli, sample):
     assert laddermill.diff(sample, gentler).sort_values("rating_change").player.iloc[-1] == "Shrike"
     assert 'needs one column "player"' in cli.error("diff", SAMPLE, SAMPLE)
     assert "is not a day" in cli.error("diff", sample, "2024", "winter", status=2)
+
+
+def test_games_in_between_are_those_played_whatever_the_ratings_file_gives(tmp_path):
+    (tmp_path / "ratings.csv").write_text(
+        "player,rating,games,wins,as_of\nCy,1500,55,40,\nAnn,1500,30,30,\nBob,1500,0,0,2024-03-01\n"
+    )
+    days = ["2024-01-01", "2024-01-02", "2024-04-01", "2024-04-02"]
+    log = pd.DataFrame({"played_at": days, "player_a": "Bob", "player_b": ["Ann", "Ann", "Cy", "Ann"]})
+    config = {"system": "elo", "ratings": str(tmp_path / "ratings.csv")}
+    ladder = laddermill.rate(log.assign(result=[1, 1, 0, 0.5]), config=config)
+    rows = ladder.diff("2024-02-01", "2024-04-02").set_index("player")[["games", "wins", "draws", "losses"]]
+    assert rows.T.to_dict("list") == {"Cy": [1, 1, 0, 0], "Ann": [1, 0, 1, 0], "Bob": [2, 0, 1, 1]}
+
+
+def test_within_keeps_the_first_of_either_standing(sample):
+    ladder = laddermill.load(sample)
+    rows, kept = (ladder.diff("2025-01-31", "2025-06-30", within=within) for within in (None, 5))
+    expected = rows[(rows.rank_from <= 5) | (rows.rank_to <= 5)]
+    assert 5 < len(kept) < len(rows)
+    assert kept[["pool", "player"]].values.tolist() == expected[["pool", "player"]].values.tolist()

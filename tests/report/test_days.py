@@ -153,3 +153,22 @@ def test_a_report_replays_from_the_start_once(cli, sample, monkeypatch):
     )
     cli("report", sample, "--to", "page.html")
     assert firsts.count(min(firsts)) == 1
+
+
+def test_a_players_page_shows_the_value_that_ranks(visit, cli, club):
+    leader = cli.json("leaderboard", club)[0]
+    visitor = visit(club, site=True)
+    visitor.page.get_by_role("link", name=leader["player"], exact=True).first.click()
+    fact = visitor.page.locator(".facts div", has_text="Conservative").locator("dd")
+    assert fact.text_content() == shown(leader["rating"] - 2 * leader["deviation"], 0)
+
+
+def test_movers_count_the_games_that_were_played(visit, tmp_path):
+    (tmp_path / "ratings.csv").write_text("player,rating,games,at\nCy,1500,55,\nBob,1500,0,2024-01-10\n")
+    days = ["2024-01-01", "2024-01-02", "2024-01-20"]
+    log = pd.DataFrame({"date": days, "winner": ["Ann", "Ann", "Cy"], "loser": "Bob"})
+    laddermill.run(log, tmp_path / "out", config={"ratings": tmp_path / "ratings.csv"}, system="elo")
+    visitor = visit(tmp_path / "out", site=True)
+    visitor.open("#/movers?from=2024-01-02&to=2024-01-20")
+    rows = [*visitor.table("Newcomers"), *visitor.table("Risers")]
+    assert {row["Player"]: row["Games"] for row in rows} == {"Cy": "1", "Bob": "1"}

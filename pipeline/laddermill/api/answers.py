@@ -2,17 +2,19 @@
 
 import datetime as dt
 import functools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple, Self
 
 import pyarrow as pa
 
-from laddermill.api.tables import TableAnswer
+from laddermill.api.tables import Frame, TableAnswer
+from laddermill.base.errors import UsageError
 from laddermill.base.text import decimals_for
 from laddermill.io.tables import AS_TYPED
 from laddermill.model.calendar import Day
 from laddermill.queries.places import pools_of_fields
+from laddermill.queries.reasons import reasons_against_result
 from laddermill.queries.standings import top_of_each_pool
 from laddermill.replay.schedule import Era
 from laddermill.replay.view import LadderView
@@ -57,6 +59,18 @@ class Standings(LadderAnswer):
     def leaders(self, ranked: pa.Table, by_default: int) -> pa.Table:
         return top_of_each_pool(ranked, self.top or by_default)
 
+    def deliver(self, read: Callable[[Self], Any], for_people: bool = False) -> Any:
+        if self.top and self.output.plot and self.parts_for_people:
+            self.parts_for_people = self._drawing_leaders(self.parts_for_people, self.top)
+        return super().deliver(read, for_people)
+
+    def _drawing_leaders(self, parts: Iterable[pa.Table], top: int) -> Iterator[pa.Table]:
+        """Pass on everyone, and keep for the plot only the rows that the table would have."""
+        for part in parts:
+            rows = top_of_each_pool(part, top)
+            self.drawn = rows if self.drawn is None else pa.concat_tables([self.drawn, rows])
+            yield part
+
 
 class LastRating(NamedTuple):
     """A player's rating in one pool: after their last match, other pools' matches, decay and carry."""
@@ -78,6 +92,23 @@ class History(LadderAnswer):
     # Whether the parts for people have the columns that the sentences need.
     in_words: bool = False
     match: str | int | None = None
+    largest: int | None = None
+
+    def __post_init__(self) -> None:
+        if self.largest and self.output.plot:
+            raise UsageError("A plot of history needs all the events. Leave out largest, or the plot.")
+
+    def result(self) -> Frame:
+        from laddermill.queries.history import DEVIATION_SCALES, points_per_deviation
+
+        frame = super().result()
+        if frame is not None:
+            frame.attrs[DEVIATION_SCALES] = points_per_deviation(self._view)
+        return frame
+
+    def reasons(self, row: Mapping[str, Any], day: dt.date) -> list[str]:
+        """Why this row's winner fell, or its loser rose."""
+        return reasons_against_result(self.era(row["pool"], day), row)
 
     def last_ratings(self) -> Iterator[LastRating]:
         """On the last day, with the changes that no match has stored yet. Only for one player."""

@@ -16,7 +16,7 @@ from laddermill.api.arguments import Output
 from laddermill.api.tables import Frame, TableAnswer
 from laddermill.io.locations import locate
 from laddermill.model.calendar import Day
-from laddermill.queries.diff.changes import arranged, differs, summarised, with_games
+from laddermill.queries.diff.changes import arranged, differs, summarised, with_games, within_top
 from laddermill.queries.diff.comparison import RatingsDiff, days_of, is_table
 from laddermill.queries.diff.tables import RatingsTable
 from laddermill.queries.history import history
@@ -46,7 +46,7 @@ class OtherGames(NamedTuple):
 @dataclass
 class Diff(TableAnswer):
     found: RatingsDiff
-    # A row for each player who passes `min_games`, whatever `top` and `summary` say.
+    # A row for each player who passes `min_games` and `within`, whatever `top` and `summary` say.
     players: pa.Table
     as_of: Day | None
     tolerance: float | None
@@ -123,12 +123,13 @@ def diff_answer(
     as_of: Day | None = None,
     top: int | None,
     min_games: int | None,
+    within: int | None,
     tolerance: float | None,
     summary: bool,
     sort: str,
 ) -> Diff:
     check_top(top)
-    players = with_games(found.table, min_games)
+    players = with_games(within_top(found.table, within), min_games)
     table = summarised(players) if summary else arranged(players, sort, top)
     # A plot's distributions are everyone's, whatever `top` says.
     drawn = table if summary else players

@@ -108,6 +108,7 @@ class Ladder:
         player: str | None = None,
         *,
         match: str | int | None = None,
+        largest: int | None = None,
         pool: str | None = None,
         since: Day | None = None,
         until: Day | None = None,
@@ -117,16 +118,19 @@ class Ladder:
     ) -> History:
         """A row for each match of one player, or of everyone, with the cause of each change.
 
-        With `match`, the rows of the match that has this id, by place.
+        With `match`, the rows of the match that has this id, by place. `largest` keeps the events that moved
+        a rating most.
         """
         from laddermill.queries.history import history
 
         output, view = self._output(to, table, plot), self._view
-        parts = read_ahead(history(view, player, pool, since, until, match))
+        parts = read_ahead(history(view, player, pool, since, until, match, largest=largest))
         # A plot of everyone is not put into words as well.
         in_words = player is not None or not plot
-        for_people = history(view, player, pool, since, until, match, in_words)
-        return History(parts, output, view, player, pool, until, in_words, match, parts_for_people=for_people)
+        for_people = history(view, player, pool, since, until, match, in_words, largest)
+        return History(
+            parts, output, view, player, pool, until, in_words, match, largest, parts_for_people=for_people
+        )
 
     @public
     def diff(
@@ -137,6 +141,7 @@ class Ladder:
         pool: str | None = None,
         top: int | None = None,
         min_games: int | None = None,
+        within: int | None = None,
         tolerance: float | None = None,
         summary: bool = False,
         sort: str = "rating",
@@ -152,7 +157,14 @@ class Ladder:
         output, view = self._output(to, table, plot), self._view
         found = RatingsDiff(diff_days(view, a, b, pool, tolerance), [view, view])
         return diff_answer(
-            found, output, top=top, min_games=min_games, tolerance=tolerance, summary=summary, sort=sort
+            found,
+            output,
+            top=top,
+            min_games=min_games,
+            within=within,
+            tolerance=tolerance,
+            summary=summary,
+            sort=sort,
         )
 
     @public
@@ -354,6 +366,7 @@ def diff(
     pool: str | None = None,
     top: int | None = None,
     min_games: int | None = None,
+    within: int | None = None,
     tolerance: float | None = None,
     summary: bool = False,
     sort: str = "rating",
@@ -373,6 +386,7 @@ def diff(
         as_of=as_of,
         top=top,
         min_games=min_games,
+        within=within,
         tolerance=tolerance,
         summary=summary,
         sort=sort,

@@ -41,6 +41,7 @@ def leaderboard(path: Path, form: str, **given: Any) -> None:
 )
 @options.top("The N who moved most; in a table, 10 of each kind by default.")
 @click.option("--min-games", type=int, metavar="N", help="Only those with N games or more in between.")
+@click.option("--within", type=int, metavar="N", help="Only those among the first N in either standing.")
 @click.option(
     "--tolerance", type=float, metavar="POINTS", help="Ratings this close are the same; by default, 1e-6."
 )
@@ -77,6 +78,7 @@ def diff(sides: tuple[str, ...], as_of: str | None, exit_code: bool, form: str, 
 @options.ladder
 @click.argument("player", required=False)
 @click.option("--match", metavar="ID", help="One match's rows, by place.")
+@click.option("--largest", type=int, metavar="N", help="The N events that moved a rating most.")
 @options.pool
 @options.since("The first day. A season's name stands for its first day.")
 @options.until

@@ -1,5 +1,7 @@
 """The plots of `diff`, `history` and `hindsight`."""
 
+import itertools
+import json
 from typing import Any
 
 import numpy as np
@@ -26,6 +28,7 @@ from laddermill.plots.slide import (
 )
 from laddermill.plots.thinning import last_rows, leaders
 from laddermill.queries.diff.changes import STATUSES, movers
+from laddermill.queries.history import DEVIATION_SCALES
 
 
 def diff(rows: pa.Table, spread: Axes, moves: Axes) -> Words:
@@ -88,6 +91,17 @@ def _lines(rows: pa.Table) -> tuple[list[str], list[pa.Table], str]:
     return names_of(top), [rows.filter(pc.equal(rows["player"], one)) for one in top["player"]], caption
 
 
+def _uncertainty(rows: pa.Table) -> np.ndarray:
+    """One pool's deviations before and after each event, in points of rating. NaN where that is unknown."""
+    scales = json.loads((rows.schema.metadata or {}).get(DEVIATION_SCALES.encode(), "{}"))
+    scales = scales or (rows.schema.pandas_metadata or {}).get("attributes", {}).get(DEVIATION_SCALES, {})
+    columns = "deviation_before", "deviation_after"
+    if not set(columns) <= set(rows.column_names):
+        return np.full(2 * len(rows), np.nan)
+    deviations = np.column_stack([numbers(rows, name) for name in columns]).ravel()
+    return np.asarray(deviations * scales.get(rows["pool"][0].as_py(), np.nan))
+
+
 def history(rows: pa.Table, axes: Axes) -> Words:
     rows = rows.take(np.argsort(rows["played_at"].to_numpy(), kind="stable"))
     (names, players, caption), lines, times, curves = _lines(rows), [], [], []
@@ -104,6 +118,9 @@ def history(rows: pa.Table, axes: Axes) -> Words:
     if len(players) > 1:
         legend(axes, lines, names)
         return f"{names[0]} ends highest, at {last}", caption or "ratings up to each player's last match"
+    if not np.isnan(width := _uncertainty(players[0])).all():
+        band = times[0].repeat(2), curves[0] - width, curves[0] + width
+        axes.fill_between(*band, color=BLUE, alpha=0.15, lw=0, label="how uncertain (±)")
     for event, marker, colour in (("penalty", "X", RED), ("set", "s", BLACK)):
         if (found := pc.equal(rows["event"], event).to_numpy()).any():
             axes.plot(times[0][found], curves[0][1::2][found], marker, c=colour, ms=8, label=event, zorder=10)
@@ -116,7 +133,7 @@ def hindsight(rows: pa.Table, axes: Axes) -> Words:
     claim = "had the highest peak" if "peak_at" in rows.column_names else "is rated highest"
     if len(days) > 1:
         (names, players, caption), lines = _lines(rows.sort_by("as_of")), []
-        for own, colour, dashes in zip(players, COLOURS, DASHES, strict=False):
+        for own, colour, dashes in zip(players, itertools.cycle(COLOURS), itertools.cycle(DASHES)):
             rating, deviation = np.full((2, len(days)), np.nan)
             at = np.searchsorted(days, own["as_of"].to_numpy())
             rating[at], deviation[at] = numbers(own, "rating"), numbers(own, "deviation")

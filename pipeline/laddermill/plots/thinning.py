@@ -7,8 +7,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from laddermill.plots.kinds import BARS
+
 _LINES, _MOST_POOLS = 5, 4
-_DRAWN = {"pool", "player", "name", "event", "played_at", "as_of", "peak_at", "group", "deviation"}
+_DRAWN = {"pool", "player", "name", "event", "played_at", "as_of", "peak_at", "group"}
+_FIGURES = ("rating", "deviation")
 _ROWS_AT_ONCE = 1 << 21
 
 
@@ -21,8 +24,12 @@ def last_rows(table: pa.Table) -> pa.Table:
 
 def leaders(last: pa.Table) -> pa.Table:
     """The players who get a line, given one pool's `last_rows`."""
-    order = ["as_of", "rating"] if "as_of" in last.column_names else ["rating_after"]
-    return last.sort_by([*((name, "descending") for name in order), ("player", "ascending")])[:_LINES]
+    order, count = ["rating_after"], _LINES
+    if "as_of" in last.column_names:
+        # A table that ends with only a few players, as under `top`, has a line for each of them.
+        at_end = pc.sum(pc.equal(last["as_of"], pc.max(last["as_of"]))).as_py()
+        order, count = ["as_of", "rating"], at_end if at_end <= BARS else _LINES
+    return last.sort_by([*((name, "descending") for name in order), ("player", "ascending")])[:count]
 
 
 def split_pools(table: pa.Table, weight: str | None = None) -> list[tuple[str, pa.Table]]:
@@ -46,7 +53,7 @@ class Thinned:
         last: list[pa.Table] = []
         with tempfile.TemporaryFile() as file:
             for table in tables:
-                drawn = table.select([n for n in table.column_names if n in _DRAWN or n.startswith("rating")])
+                drawn = table.select([n for n in table.column_names if n in _DRAWN or n.startswith(_FIGURES)])
                 if not last:
                     writer = pa.ipc.new_stream(file, drawn.schema)
                 writer.write_table(drawn)

@@ -1,6 +1,7 @@
 """What each match did to each player, and a few matches as sentences. History is never stored."""
 
 import functools
+import json
 from collections.abc import Iterator
 
 import numpy as np
@@ -14,7 +15,7 @@ from laddermill.model.calendar import Day
 from laddermill.model.matches import NO_PLACE, Matches
 from laddermill.queries.naming import MOST_NAMED, Members, Named, Span
 from laddermill.queries.places import Places, expected_places, has_fields, places_of
-from laddermill.queries.standings import TIMESTAMP, nullable
+from laddermill.queries.standings import TIMESTAMP, check_top, nullable
 from laddermill.rating.disconnects import as_rated, left_aside
 from laddermill.rating.forecast import expectations
 from laddermill.rating.state import EVENT, EVENT_NAMES, PENALTY, RATED
@@ -44,6 +45,8 @@ _HISTORY = pa.schema(
 _PLACES = pa.schema(
     {"place": pa.int32(), "sides": pa.int32(), "expected_place": pa.float64(), "performance": pa.float64()}
 )
+# The key of `points_per_deviation` in a table's metadata and a frame's attrs, for the band of a plot.
+DEVIATION_SCALES = "points_per_deviation"
 # Names are most of a table's size, so tables are cut by names and not by rows.
 _NAMES_PER_TABLE = 1 << 20
 
@@ -56,8 +59,13 @@ def history(
     until: Day | None,
     match: str | int | None = None,
     in_words: bool = False,
+    largest: int | None = None,
 ) -> Iterator[pa.Table]:
-    """Yield at least one table, of one player's rows or everyone's. `in_words` adds columns for display."""
+    """Yield at least one table, of one player's rows or everyone's. `in_words` adds columns for display.
+
+    With `largest`, there is one table, of the events that moved a rating most.
+    """
+    check_top(largest, "largest")
     players = view.index.in_pool(pool) if player is None else view.labels.find(player, pool)
     start = view.time_before(since)
     stop = view.calendar.end_of(view.day(until))
@@ -70,19 +78,52 @@ def history(
         has_player = batch.any_seat(players.take(batch.player))
         return has_player if match is None else has_player & _have_id(batch, match)
 
-    with_places, is_empty = in_words or has_fields(view), True
+    metadata = {DEVIATION_SCALES: json.dumps(points_per_deviation(view))}
+    with_places, is_empty, kept = in_words or has_fields(view), True, None
     for matches, events in view.cursor(start, stop, with_ids=True).events_to(stop, watch):
-        played, wanted = _Played(view, matches, events), np.flatnonzero(players.take(matches.player))
+        wanted = np.flatnonzero(players.take(matches.player))
+        if largest:
+            # Rows are made only of the events that can still be among the largest.
+            least = _moves(kept)[-1] if kept is not None and len(kept) == largest else -1
+            moves = _moves(events)[wanted]
+            wanted = wanted[moves > least][_largest(moves[moves > least], largest)]
+            if not len(wanted):
+                continue
+        played = _Played(view, matches, events)
         if match is not None:
             place = played.places.place[wanted]
             wanted = wanted[np.lexsort((place, place == 0, played.match[wanted]))]
         tables = np.cumsum(np.minimum(matches.sizes, MOST_NAMED)[played.match[wanted]]) // _NAMES_PER_TABLE
         for seats in np.split(wanted, np.flatnonzero(np.diff(tables)) + 1):
-            is_empty = False
-            yield played.table(seats, with_places, in_words)
+            is_empty, table = False, played.table(seats, with_places, in_words)
+            table = table.replace_schema_metadata(metadata)
+            if largest:
+                kept = table if kept is None else pa.concat_tables([kept, table])
+                kept = kept.take(_largest(_moves(kept), largest))
+            else:
+                yield table
+    if kept is not None:
+        yield kept
     if is_empty:
         table = _with_further(view, _HISTORY.empty_table(), np.zeros(0, EVENT), np.zeros(0, np.int64))
-        yield pa.schema([*table.schema, *_PLACES]).empty_table() if with_places else table
+        names = [] if view.labels.names is None else [pa.field("opponent_names", pa.string())]
+        yield pa.schema([*table.schema, *(_PLACES if with_places else []), *names]).empty_table()
+
+
+def _moves(events: np.ndarray | pa.Table) -> np.ndarray:
+    return np.asarray(np.abs(np.subtract(events["rating_after"], events["rating_before"])))
+
+
+def _largest(moves: np.ndarray, count: int) -> np.ndarray:
+    """The positions of the largest, in that order. Of equals, the earlier comes first."""
+    return np.argsort(-moves, kind="stable")[: int(count)]
+
+
+def points_per_deviation(view: LadderView) -> dict[str, float]:
+    """For each pool that has only ever had one, the factor that turns a deviation into points of rating."""
+    books = zip(view.pool_rules.pools, map(view.schedule.rulebook, view.pool_rules.pools), strict=True)
+    factors = {pool: {era.rules.traits.points_per_deviation for era in book.eras} for pool, book in books}
+    return {pool: own.pop() for pool, own in factors.items() if len(own) == 1}
 
 
 def _have_id(matches: Matches, match: str) -> np.ndarray:
@@ -216,6 +257,9 @@ class _Played:
             figures = expected_places(self._expected[seats], sides), own["performance"].astype(float)
             for field, values in zip(_PLACES, (place, sides, *figures), strict=True):
                 table = table.append_column(field, nullable(values, (sides == 0) | np.isnan(values)))
+        if view.labels.names is not None:
+            names = pc.coalesce(view.labels.names, index.names)
+            table = table.append_column("opponent_names", self._opponents(seats, names)[0])
         if in_words:
             for name, column in self._words(seats).items():
                 table = table.append_column(name, column)
@@ -224,6 +268,8 @@ class _Played:
     def _words(self, seats: np.ndarray) -> dict[str, pa.Array]:
         matches, shown = self._matches, self._view.labels.shown
         (match, side), me = self._spans(seats), (seats, seats + 1)
+        scores = np.full(len(matches.player), np.nan) if matches.score is None else matches.score
+        opponents = Named(self._in_play, match, side)
         return {
             "shown": shown.take(matches.player[seats]),
             "shown_opponents": self._opponents(seats, shown)[0],
@@ -234,6 +280,12 @@ class _Played:
             # Whether the match was rated for some sides only.
             "is_split": pa.array(matches.any_seat(self._is_aside)[self.match[seats]]),
             "is_joint": pa.array(self.places.sharing[seats] > 1),
+            "score_for": nullable(scores[seats]),
+            "score_against": nullable(opponents.total(scores) / opponents.count.clip(1, MOST_NAMED)),
+            **{
+                name: nullable(self._events[name][seats])
+                for name in ("expected_margin", "moved_by", "games_before")
+            },
         }
 
 

@@ -31,8 +31,10 @@ from laddermill.rating.rules import FORFEIT_IT, Rules
 from laddermill.rating.seats import LEAST_WEIGHT, bounded, note_terms, pull_newcomers
 from laddermill.rating.sorting import sort_seats
 from laddermill.rating.state import (
+    DRIFT,
     EVENT,
     PENALTY,
+    PULL,
     RATED,
     SET,
     VOID,
@@ -40,6 +42,7 @@ from laddermill.rating.state import (
     Record,
     Room,
     States,
+    note_part,
     room_for,
 )
 from laddermill.rating.terms import Terms
@@ -177,6 +180,8 @@ def _play(
         pace.take_seat(rules, state, level, pools, seat, time)
         if flags & WATCHED:
             _note_before(events[row], state, idle, seat)
+            seat.expected_margin, seat.raised_by, seat.lowered_by = math.nan, 0, 0
+            note_part(seat, DRIFT, seat.lasting)
             if pace.level_of(states, player) != player:
                 shared = pace.after_idle(rules, level, level, time, span, False)
                 if has_copy:
@@ -229,7 +234,10 @@ def _play(
             if is_linked:
                 _count_game(level, time, on_top, shared_top)
         if flags & WATCHED:
-            _note_after(events[seat.row], state, kind, seat, counts)
+            event = events[seat.row]
+            if seat.is_new:
+                note_part(seat, PULL, seat.rating - (event.rating_before + event.adjustment))
+            _note_after(event, state, kind, seat, counts)
             if is_linked and has_copy:
                 _note_after(events[seat.row + count], level, kind, seat, counts)
     return is_sound
@@ -352,7 +360,10 @@ def _note_before(event: Record, state: Record, idle: tuple[float, float, float, 
 def _note_after(event: Record, state: Record, kind: int, seat: Record, counts: bool) -> None:
     event.kind, event.place, event.bombs, event.counts = kind, seat.place, state.bombs, counts
     event.performance = seat.performance if kind == RATED else math.nan
+    event.expected_margin = seat.expected_margin if kind == RATED else math.nan
     event.rating_after, event.deviation_after = state.rating, state.deviation
+    parts = seat.raised_by if state.rating > event.rating_before else seat.lowered_by
+    event.moved_by = parts if kind == RATED else 0
     if kind == VOID:
         # The idle effects were seen but not stored.
         event.decay_change = event.carry_change = event.other_pools_change = 0.0

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 
-from laddermill.base.compiling import readonly
+from laddermill.base.compiling import inlined, readonly
 
 # One element of an array below. Kernels read and write its fields as attributes.
 Record: TypeAlias = Any
@@ -100,11 +100,26 @@ SEAT = np.dtype(
         ("place", "i4"),
         ("row", "i4"),  # Of this seat in its batch.
         ("position", "i4"),  # Working space for sorting, and for `list_members`.
+        ("expected_margin", "f4"),  # A system may set it, for the event.
+        # The parts of the change that went up, and those that went down. See `note_part`.
+        ("raised_by", "i1"),
+        ("lowered_by", "i1"),
         ("penalised", "?"),
         ("is_new", "?"),  # Nothing is known of the player: neither a game nor a starting rating.
     ],
     align=True,
 )
+
+# The parts of a match's change that can go against its result, as bits.
+MARGIN, PERFORMANCE, OWN_FIGURE, PULL, PRACTICE, DRIFT = (1 << bit for bit in range(6))
+
+
+@inlined
+def note_part(seat: Record, part: int, points: float) -> None:
+    """Note which way one part of the change goes, so that history can say why a rating moved."""
+    seat.raised_by |= part * (points > 0)
+    seat.lowered_by |= part * (points < 0)
+
 
 # A side of the match at hand. Each player counts by their share. Its `rating` is the sum of theirs,
 # `deviation` the variance of that sum, and `size` the sum of the shares.
@@ -211,10 +226,13 @@ EVENT = np.dtype(
         ("offset_variance", "f4"),
         # The rating that the side's place in a field implies. NaN where the system has none.
         ("performance", "f4"),
+        # The side's margin at which the result would have moved nothing. NaN where the system has none.
+        ("expected_margin", "f4"),
         ("bombs", "i4"),
         ("games_before", "i4"),
         ("place", "i4"),  # As rated, which a forfeit changes.
         ("kind", "i1"),
+        ("moved_by", "i1"),  # The parts of a rated match's change that went the same way as the whole.
         # Whether the player is in the match as it was rated. If so, they are an opponent, penalised or not.
         ("counts", "?"),
         ("is_new", "?"),

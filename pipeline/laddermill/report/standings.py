@@ -12,6 +12,7 @@ import pyarrow as pa
 
 from laddermill.base.arrays import run_heads, run_starts, to_numpy
 from laddermill.model.matches import Matches
+from laddermill.queries.diff.played import Played
 from laddermill.queries.health import Causes
 from laddermill.queries.leaderboard import of_season
 from laddermill.queries.standings import ranked_players
@@ -86,6 +87,7 @@ class Standings:
         # Everyone's rating at each of the last snapshots, and who was listed by then.
         self._trend: list[tuple[np.ndarray, np.ndarray]] = []
         self._has_room = np.bincount(people.pool, plan.in_tables) > 0
+        self._played = Played(view)
         self.column = np.cumsum(plan.has_page) - 1
         # For each season and each player who has a page: rank, rating, record and marks.
         self.seasons = np.zeros((len(plan.seasons), plan.has_page.sum(), 2 + len(RECORD + _MARKS)), np.int64)
@@ -101,6 +103,7 @@ class Standings:
 
         def on_events(matches: Matches, events: np.ndarray) -> None:
             causes.add(matches, events)
+            self._played.add(matches, events)
             batcher.add(matches, events)
 
         at_eve = np.zeros(0)  # Each season's eve comes before its end.
@@ -118,6 +121,7 @@ class Standings:
         players, table = self._people.in_order(view, day, *ranked_players(view, states, day))
         columns = self._columns(day, states, players, table)
         columns |= {name: self._scales.fine(players, values[players]) for name, values in sums.items()}
+        columns["unplayed"] = columns["games"] - self._played.tallies(states, players)["games"]
         if not number:
             self.starts_empty = not len(players)
         if day == plan.previous:

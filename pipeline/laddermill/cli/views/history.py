@@ -61,7 +61,8 @@ def _show_places(history: History, rows: list[Row]) -> None:
     say(f"Match {plain(first['match_id'])}{in_pool(pool, history.pool_count)}, {when(local)}{rated}")
 
     def note(row: Row) -> str:
-        return ", ".join(["disconnected"] * row["left"] + [row["event"]] * (row["event"] != "rated"))
+        notes = ["disconnected"] * row["left"] + [row["event"]] * (row["event"] != "rated")
+        return ", ".join(notes + _reasons(history, row, local.date()))
 
     columns = {
         ">Place": _place,
@@ -94,7 +95,11 @@ def _outcome(row: Row, opponents: str, places: int) -> str:
     """How a rated match went, and how it was expected to."""
     if row["sides"] <= 2:
         verb = _VERBS.get(row["score"]) or f"scored {row['score']:.0%} against"
-        return f"{verb} {opponents}, expected to score {row['expected']:.0%}"
+        expected = f"expected to score {row['expected']:.0%}"
+        if row["expected_margin"] is None or math.isinf(row["expected_margin"]):
+            return f"{verb} {opponents}, {expected}"
+        scores, margin = f"{row['score_for']:.12g}-{row['score_against']:.12g}", row["expected_margin"]
+        return f"{verb} {opponents} {scores}, {expected} with a margin of {shown(margin, 2, signed=True)}"
     words = f"came {_place(row)} of {row['sides']:,}, expected {_ordinal(row['expected_place'])}"
     if row["performance"] is None:
         return words
@@ -104,6 +109,14 @@ def _outcome(row: Row, opponents: str, places: int) -> str:
 def _change(before: float, after: float, places: int) -> str:
     # The change is that of the rounded figures, or a player who checks the sum would find it one off.
     return shown(float(shown(after, places)) - float(shown(before, places)), places, signed=True)
+
+
+def _reasons(history: History, row: Row, day: dt.date) -> list[str]:
+    """Why a winner fell or a loser rose, if that shows in the rounded figures."""
+    if row["event"] != "rated" or not (reasons := history.reasons(row, day)):
+        return []
+    places = history.decimals(row["pool"], day)
+    return reasons if shown(row["rating_before"], places) != shown(row["rating_after"], places) else []
 
 
 def _move(before: float, after: float, places: int) -> str:
@@ -133,7 +146,8 @@ def _lines(history: History, row: Row, day: dt.date) -> Iterable[str]:
     if _has_form(history, row["pool"], day):
         decayed = "moved between matches, by fading form or decay"
     verbs = "moved with their results in other pools", decayed, "was carried into a new season"
-    yield from _steps(ratings, (f"{player}'s rating {verb}" for verb in verbs), places)
+    if not history.largest:
+        yield from _steps(ratings, (f"{player}'s rating {verb}" for verb in verbs), places)
 
     move = _move(before, row["rating_after"], places)
     if event == "set":
@@ -173,6 +187,8 @@ def _lines(history: History, row: Row, day: dt.date) -> Iterable[str]:
             )
         if row["left"] and bombs.enabled:
             cause += f" There was no further penalty.{count}"
+        if reasons := _reasons(history, row, day):
+            cause = f" It {'fell' if row['score'] else 'rose'} because {', and '.join(reasons)}.{cause}"
         who = f"{player}, with {teammates}," if teammates else player
         yield f"{who} {_outcome(row, opponents, places)}: {move}.{cause}{match}"
 

@@ -7,7 +7,9 @@ import pyarrow.compute as pc
 from laddermill.base.arrays import one_array, to_numpy
 from laddermill.base.errors import UsageError
 from laddermill.model.calendar import Day
+from laddermill.model.matches import Matches
 from laddermill.model.roster import Roster
+from laddermill.queries.diff.played import Played
 from laddermill.queries.diff.tables import TALLIES
 from laddermill.queries.health import ELSEWHERE, Causes
 from laddermill.queries.standings import check_top, nullable, pool_by_pool, ranked_players, with_tiers
@@ -118,11 +120,18 @@ def movers(diff: pa.Table, count: int) -> pa.Table:
 
 def diff_days(view: LadderView, a: Day, b: Day, pool: str | None, tolerance: float | None = None) -> pa.Table:
     day_from, day_to, in_pool = view.day(a), view.day(b), view.index.in_pool(pool)
-    tracked, sums, ends = Causes(view), [], []
-    for day, states in view.replay_days(sorted([day_from, day_to]), tracked.add):
+    tracked, played, sums, ends = Causes(view), Played(view), [], []
+
+    def on_events(matches: Matches, events: np.ndarray) -> None:
+        tracked.add(matches, events)
+        played.add(matches, events)
+
+    for day, states in view.replay_days(sorted([day_from, day_to]), on_events):
         sums.append(tracked.totals(states, day))
         players, table = ranked_players(view, states, day)
-        table = with_tiers(view, day, players, table)
+        table = with_tiers(view, day, players, table).drop_columns(list(TALLIES))
+        for name, counts in played.tallies(states, players).items():
+            table = table.append_column(name, pa.array(counts))
         ends.append((players[in_pool[players]], table.filter(in_pool[players])))
     parts = {name: sums[1][name] - sums[0][name] for name in tracked.names}
 
@@ -155,6 +164,14 @@ def _ranks(pool: pa.Table) -> list[np.ndarray]:
         np.where(to_numpy(own.is_valid()), to_numpy(pc.rank(own, "descending", tiebreaker="min")), np.nan)
         for own in ratings
     ]
+
+
+def within_top(diff: pa.Table, count: int | None) -> pa.Table:
+    """The rows of the players who are among the first `count` of their pool in either standing."""
+    check_top(count, "within")
+    if count is None or not len(diff):
+        return diff
+    return diff.filter(np.concatenate([np.fmin(*_ranks(pool)) <= count for pool in pool_by_pool(diff)]))
 
 
 def _is_top(pool: pa.Table, ranks: np.ndarray) -> np.ndarray:

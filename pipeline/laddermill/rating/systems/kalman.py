@@ -20,7 +20,17 @@ from laddermill.rating.seats import (
     stat_of,
     total_sides,
 )
-from laddermill.rating.state import Match, Record, Room, declares
+from laddermill.rating.state import (
+    MARGIN,
+    OWN_FIGURE,
+    PERFORMANCE,
+    PRACTICE,
+    Match,
+    Record,
+    Room,
+    declares,
+    note_part,
+)
 from laddermill.rating.system import Role, System, Traits
 from laddermill.rating.systems.glicko import grown, step, step_all
 from laddermill.rating.terms import Terms
@@ -116,6 +126,7 @@ class Kalman(NamedTuple):
                 me = seats[index]
                 practice = self.growth * self.growth_games / (self.growth_games + me.games + 0.5) ** 2
                 me.new_rating, me.lasting = me.new_rating + practice, me.lasting + practice
+                note_part(me, PRACTICE, practice)
 
     def expected(self, me: Record, other: Record, sides: np.ndarray) -> float:
         own, rival = sides[me.side], sides[other.side]
@@ -148,6 +159,7 @@ def _observe_places(system: Kalman, match: Match, number: int) -> None:
         # People change from one event to the next, and most of all after their first few.
         change = system.field_variance * min(weight, 1.0) * (1 + 100 / (me.games + 1) ** 2)
         me.new_rating, me.performance = me.rating + gain * miss, own.rating / own.size + miss
+        note_part(me, PERFORMANCE, miss)
         me.new_deviation = math.sqrt(min(variance * max(1 - gain, 1e-12) + change, variance))
 
 
@@ -170,6 +182,18 @@ def _step_by_sides(system: Kalman, match: Match) -> None:
 
 
 @inlined
+def _expected_margin(system: Kalman, lead: float, unit: float, outcome: float, margin: float) -> float:
+    """The margin that would have been no surprise. `outcome` is 1, 0 or -1."""
+    if not (unit and system.power):
+        return math.nan
+    points = lead - system.win_bonus * outcome
+    if points * outcome <= 0 <= margin * outcome:
+        # Such a margin would have come with another result, and so with another bonus.
+        points = np.sign(lead) * max(abs(lead) - system.win_bonus, 0.0)
+    return float(np.sign(points) * abs(points / unit) ** (1 / system.power))
+
+
+@inlined
 def _observe_margin(system: Kalman, match: Match) -> None:
     seats, count, sides = match.seats, match.count, match.sides
     # Seats are sorted by place, so side 0's may be anywhere.
@@ -179,13 +203,17 @@ def _observe_margin(system: Kalman, match: Match) -> None:
     lead = side_lead(seats[first], seats[second], sides, system.advantage)
     size = np.sign(match.margin) * min(abs(match.margin), _WIDEST_MARGIN) ** system.power
     unit = system.unit or _learn_unit(match.pool, match.weight, size, lead, system.spread)
-    miss = unit * size + system.win_bonus * (2 * score(sides[0], sides[1]) - 1) - lead
+    outcome = 2 * score(sides[0], sides[1]) - 1
+    miss = unit * size + system.win_bonus * outcome - lead
+    expected = _expected_margin(system, lead, unit, outcome, match.margin)
     for index in range(count):
         me, rival = seats[index], sides[1 - seats[index].side]
         variance = me.deviation**2
         # Seen `weight` times, a match has that many times the precision.
         gain = variance / (variance + (rival.mean_variance + system.noise**2) / (match.weight * me.share))
-        me.new_rating = me.rating + gain * miss * (1 - 2 * me.side)
+        way = 1 - 2 * me.side
+        me.new_rating, me.expected_margin = me.rating + gain * miss * way, expected * way
+        note_part(me, MARGIN, miss * way)
         me.new_deviation = math.sqrt(variance * max(1 - gain, 1e-12))
 
 
@@ -219,7 +247,9 @@ def _observe_stats(system: Kalman, match: Match) -> None:
             lead = me.new_rating + system.advantage * me.home - strength
             variance = me.new_deviation**2
             gain = variance / (variance + system.stat_noise**2 / (match.weight * me.share))
-            me.new_rating += gain * (points * bounded(stat - mean, -widest, widest) - lead)
+            miss = points * bounded(stat - mean, -widest, widest) - lead
+            me.new_rating += gain * miss
+            note_part(me, OWN_FIGURE, miss)
             me.new_deviation = math.sqrt(variance * max(1 - gain, 1e-12))
 
 

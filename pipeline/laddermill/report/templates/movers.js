@@ -4,6 +4,9 @@ const CAUSES = {
   from_play: "Play", from_decay: "Decay", from_carry: "Carry", from_penalties: "Penalties", from_set: "Set", from_other_pools: "Other pools",
 };
 
+// `unplayed` is what the ratings file has added to a player's games.
+const gamesPlayed = (row) => (row ? row.games - (row.unplayed ?? 0) : 0);
+
 function moversTable(title, rows) {
   if (!rows.length) return null;
   const cause = (row, name) => coarse(row.to[name] - (row.from?.[name] ?? 0));
@@ -17,7 +20,7 @@ function moversTable(title, rows) {
     [areNew ? "ratings" : "ratings wide", "Rating", (row) => ends(row, (end) => ratingOf(end, coarse(end.rating)))],
     !areNew && ["change", "Change", (row) => [gain(coarse(row.change)),
       element("div", { class: "narrow quiet" }, "to ", ratingOf(row.to, coarse(row.to.rating)))]],
-    ["games wide soft", gamesTitle(), (row) => count(row.to.games - (row.from?.games ?? 0))],
+    ["games wide soft", gamesTitle(), (row) => count(gamesPlayed(row.to) - gamesPlayed(row.from))],
     ...causes.map(([name, label]) => [`${name} wide soft`, label, (row) => signed(cause(row, name))]),
   ], rows, 10), aboutMarks(rows.flatMap((row) => [row.from, row.to])));
 }
