@@ -91,3 +91,16 @@ def test_within_keeps_the_first_of_either_standing(sample):
     expected = rows[(rows.rank_from <= 5) | (rows.rank_to <= 5)]
     assert 5 < len(kept) < len(rows)
     assert kept[["pool", "player"]].values.tolist() == expected[["pool", "player"]].values.tolist()
+
+
+@pytest.mark.parametrize("unfinished", ["void", "finishers", "forfeit"])
+def test_counted_results_equal_the_counters_where_no_file_sets_them(tmp_path, unfinished):
+    (tmp_path / "ratings.csv").write_text("player,rating\nAnn,5000\n")
+    log, config = long_frame(random_matches(4, 200)), {"unfinished": unfinished}
+    days = [log.played_at.iloc[row].date() for row in (len(log) // 3, -1)]
+    plain, counted = (
+        laddermill.rate(log, config=config | more).diff(*days).set_index(["pool", "player"])
+        for more in ({}, {"ratings": tmp_path / "ratings.csv"})
+    )
+    tallies = ["games", "wins", "draws", "losses"]
+    assert plain[tallies].equals(counted.loc[plain.index, tallies])
