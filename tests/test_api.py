@@ -21,6 +21,7 @@ def test_the_public_names():
         "health",
         "history",
         "diff",
+        "forecast",
         "predict",
         "predict_fixtures",
         "report",

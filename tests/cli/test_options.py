@@ -31,6 +31,7 @@ def test_no_answer_replaces_a_file_of_its_ladder(cli, write, ladder):
         ["health", "out"],
         ["predict", "out", "Ann", "Bob"],
         ["predict", "out", "--fixtures", "next.csv"],
+        ["forecast", "out", "--fixtures", "next.csv"],
         ["hindsight", "out", "--static"],
         ["info", "out"],
         ["export", "out"],

@@ -328,3 +328,12 @@ def test_an_at_sign_in_the_user_and_the_password_connects(database):
         assert not Database(" " + url.replace("://", "+psycopg_async://")).has_rows("t")
     finally:
         database.run('drop role "me@club"')
+
+
+def test_a_table_from_before_a_new_column_is_still_written(database):
+    log = pd.DataFrame({"played_at": ["2024-01-01"], "winner": ["Ann"], "loser": ["Bob"]})
+    laddermill.rate(log).leaderboard(to=database.url, table="board")
+    later = laddermill.rate(log.assign(loser="Cy"), overrides={"leaderboard.rank_by": "conservative"})
+    with pytest.warns(laddermill.LaddermillWarning, match="lacks .conservative_rating"):
+        later.leaderboard(to=database.url, table="board")
+    assert database.rows("select player from board order by player") == [("Ann",), ("Cy",)]

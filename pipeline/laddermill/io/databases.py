@@ -17,7 +17,7 @@ import pyarrow.compute as pc
 
 from laddermill.base.arrays import as_hex, as_strings, decoded, is_bytes
 from laddermill.base.disk import user_path
-from laddermill.base.errors import DataError, UsageError
+from laddermill.base.errors import DataError, UsageError, warn
 from laddermill.base.spool import Spool
 from laddermill.base.text import UNPRINTABLE, listed, quoted, storable
 from laddermill.io.listing import LogFile
@@ -89,17 +89,27 @@ class Database:
         _check_name(name)
         with self.connect(read_only=False) as connection, contextlib.closing(connection.cursor()) as cursor:
             table, found = self._find(cursor, name)
-            if found and set(found) != set(first.column_names):
+            names = first.column_names
+            if len(names) / 2 < len(found) < len(names) and set(found) == set(names[: len(found)]):
+                # New columns come last, and a job that is older than they are has to go on.
+                warn(
+                    f"The table {quoted(name)} lacks {listed(names[len(found) :])}. Add them, to have them written."
+                )
+                names = names[: len(found)]
+            elif found and set(found) != set(names):
                 raise DataError(
                     f"The table {quoted(name)} of {self.label} has other columns, so it may not be ours: "
                     f"{listed(found)}. Give another --table, or drop that one yourself."
                 )
             batches = (
-                list(map(decoded, batch.columns))
+                list(map(decoded, batch.columns[: len(names)]))
                 for each in itertools.chain([first], rest)
                 for batch in each.to_batches(_BATCH_ROWS)
             )
-            kinds = {field.name: decoded(pa.nulls(0, field.type)).type for field in first.schema}
+            kinds = {
+                field.name: decoded(pa.nulls(0, field.type)).type
+                for field in list(first.schema)[: len(names)]
+            }
             if self.file:
                 _write_sqlite(cursor, table, kinds, batches)
             else:

@@ -210,7 +210,7 @@ def read_fixtures(view: LadderView, logs: Logs, as_of: Day | None, pool: str | N
         feed = read_feed(files, how, own_roster, view.reader.version.day_first, runtime)
     check_bad_rows(feed, settings)
     check_not_empty(feed, is_all_there_is=True)
-    players, shared = _with_accounts(view, own_roster.to_arrow())
+    players, shared = with_accounts(view, own_roster.to_arrow())
     pairs = zip(feed.files, feed.logs, strict=True)
     if not all(
         "pool" in each.layout.columns or (log.under(file.source).pool and not pool) for file, each in pairs
@@ -243,7 +243,7 @@ def _refuse_large_fields(view: LadderView, fixtures: Matches, log: ParsedLog) ->
             raise DataError(f"{where}: {too_large(fixtures.sizes[row], system, pool)}.")
 
 
-def _with_accounts(view: LadderView, players: pa.Table) -> tuple[pa.Table, dict[str, list[str]]]:
+def with_accounts(view: LadderView, players: pa.Table) -> tuple[pa.Table, dict[str, list[str]]]:
     """Replace display names by accounts. Also returns the names that several players share."""
     table, names = view.reader.table(view.reader.version.names), one_array(players["player"])
     if table is None:

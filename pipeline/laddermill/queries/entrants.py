@@ -13,7 +13,7 @@ from laddermill.base.errors import DataError, UsageError
 from laddermill.base.text import listed, quoted
 from laddermill.model.calendar import Day
 from laddermill.parse.side_files import read_players
-from laddermill.queries.annotate import _with_accounts
+from laddermill.queries.annotate import with_accounts
 from laddermill.replay.view import LadderView
 
 
@@ -43,7 +43,7 @@ def read_entrants(
         return f"{label}, line {table['line'][row]}"
 
     typed = one_array(table["player"])
-    accounts, shared = _with_accounts(view, pa.table({"pool": pa.nulls(len(table)), "player": typed}))
+    accounts, shared = with_accounts(view, pa.table({"pool": pa.nulls(len(table)), "player": typed}))
     if shared:
         name, bearers = next(iter(shared.items()))
         cause = f"{quoted(name)} is the name of the players {listed(bearers, 5)}"
