@@ -119,11 +119,10 @@ def test_largest_in_words_and_bad_counts(cli, sample):
     )
 
 
-def test_opponent_names_come_with_names_only():
+def test_opponent_names_come_with_names_only(write):
     log = duels((0, "u1", "u2", 1))
     assert "opponent_names" not in laddermill.rate(log).history()
-    Path("names.csv").write_text("player,name\nu1,Ann\n")
-    ladder = laddermill.rate(log, config={"names": "names.csv"})
+    ladder = laddermill.rate(log, config={"names": write("names.csv", "player,name\nu1,Ann\n")})
     rows = ladder.history()
     assert rows.opponents.tolist() == ["u2", "u1"] and rows.iloc[:, -1].tolist() == ["u2", "Ann"]
     assert list(ladder.history(until="2001-01-01").columns) == list(rows.columns)
