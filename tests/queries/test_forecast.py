@@ -84,6 +84,12 @@ def test_a_league_adds_the_points_so_far_and_has_those_with_no_match_left():
     assert not ladder.forecast(**asked, seed=1).set_index("player").equals(found)
 
 
+def test_fixtures_of_the_past_get_a_warning():
+    log = league_log(1)
+    with pytest.warns(UserWarning, match="plays 10 fixtures dated before 2024-01-11"):
+        laddermill.rate(log).forecast(fixtures=log.drop(columns="result"), as_of="2024-01-11", runs=1)
+
+
 def test_a_bracket_with_a_bye_is_worked_out_by_hand(write):
     table = write("r.csv", "player,rating,deviation\nAnn,1700,0.01\nBob,1500,0.01\nCy,1600,0.01\n")
     log = league_log()[:2].assign(w=0.0)

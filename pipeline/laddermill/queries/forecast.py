@@ -11,7 +11,7 @@ from scipy.special import ndtri
 
 from laddermill.base import limits
 from laddermill.base.arrays import run_starts, to_numpy
-from laddermill.base.errors import DataError, UsageError
+from laddermill.base.errors import DataError, UsageError, warn
 from laddermill.base.text import counted, listed, quoted
 from laddermill.model.calendar import NEVER, Day
 from laddermill.model.matches import HOME, LINKED_COPY, Matches
@@ -144,6 +144,12 @@ def of_league(
     name: str | None,
 ) -> pa.Table:
     view, matches = fixtures.view, _of_one_league(fixtures, name)
+    # These may have been postponed, so they stay.
+    if past := int(np.count_nonzero(matches.time < view.calendar.start_of(fixtures.day))):
+        warn(
+            f"The forecast plays {counted(past, 'fixture')} dated before {fixtures.day}, its own day. "
+            "Take out any that the ladder has already, or they count twice."
+        )
     matches = replace(matches, flags=matches.flags & ~np.uint8(HOME if neutral else 0))
     pool = _Pool(view, fixtures.day, matches.player[0])
     players, won = np.unique(matches.player), np.zeros(len(view.index))
