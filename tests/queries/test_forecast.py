@@ -84,6 +84,14 @@ def test_a_league_adds_the_points_so_far_and_has_those_with_no_match_left():
     assert not ladder.forecast(**asked, seed=1).set_index("player").equals(found)
 
 
+def test_wins_from_a_ratings_file_give_no_points(write):
+    table = write("r.csv", "player,rating,games,wins,at\nAnn,1500,100,90,2024-01-10\n")
+    log = league_log(1).assign(result=1)
+    ladder = laddermill.rate(log, config={"system": "elo", "ratings": table})
+    found = ladder.forecast(fixtures=fixtures(("Ann", "Bob")), since="2024-01-01", runs=1)
+    assert list(found.points) == [15] * 6
+
+
 def test_fixtures_of_the_past_get_a_warning():
     log = league_log(1)
     with pytest.warns(UserWarning, match="plays 10 fixtures dated before 2024-01-11"):

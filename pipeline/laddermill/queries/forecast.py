@@ -16,6 +16,7 @@ from laddermill.base.text import counted, listed, quoted
 from laddermill.model.calendar import NEVER, Day
 from laddermill.model.matches import HOME, LINKED_COPY, Matches
 from laddermill.queries.annotate import Fixtures
+from laddermill.queries.diff.played import Played
 from laddermill.queries.entrants import Entrants
 from laddermill.queries.history import scores_of
 from laddermill.queries.predict import duels_of, expected_of_sides
@@ -65,7 +66,6 @@ class _Pool:
         self._name = view.pool_rules.pools[number := view.index.pool[player]]
         self.rules: Rules = view.era_on(day, self._name).rules
         self.draw_rate = draw_rates(self._cursor.pools)[number]
-        self.record = self._cursor.states[["wins", "draws", "losses"]].copy()
         # The deviation of a duel's luck, in points of rating.
         self.noise = float(self.spread(np.zeros(1), np.full(1, 1e-3))[0])
 
@@ -157,9 +157,8 @@ def of_league(
         after, end = view.time_before(since), view.calendar.end_of(fixtures.day)
         if after > end:
             raise UsageError(f"--from is after {fixtures.day}, the day of the forecast. Give an earlier day.")
-        players, at_eve = _with_rivals(view, players, after, end), view.cursor(after).states
-        for result, value in zip(("wins", "draws", "losses"), points, strict=True):
-            won += value * (pool.record[result] - at_eve[result])
+        players = _with_rivals(view, players, after, end)
+        won[players] = np.dot(points, _record(view, players, after, end))
     events, expected = pool.ahead(matches)
     odds = chances(expected_of_sides(matches, expected)[matches.offsets[:-1]], pool.draw_rate)
     side = np.cumsum(run_starts(matches.side)) - 1
@@ -194,6 +193,16 @@ def _of_one_league(fixtures: Fixtures, pool: str | None) -> Matches:
             f"{label} has a match of over two sides, and a league has none. For one race, use --field."
         )
     return matches
+
+
+def _record(view: LadderView, players: np.ndarray, after: int, until: int) -> list[np.ndarray]:
+    """These players' wins, draws and losses in this span."""
+    played, cursor = Played(view), view.cursor(after, until)
+    before = played.tallies(cursor.states, players)
+    for matches, events in cursor.events_to(until):
+        played.add(matches, events)
+    now = played.tallies(cursor.states, players)
+    return [now[result] - before[result] for result in ("wins", "draws", "losses")]
 
 
 def _with_rivals(view: LadderView, players: np.ndarray, after: int, until: int) -> np.ndarray:
