@@ -92,6 +92,17 @@ def test_wins_from_a_ratings_file_give_no_points(write):
     assert list(found.points) == [15] * 6
 
 
+def test_nobody_wins_points_against_their_own_alias(write):
+    ladder = laddermill.rate(league_log(1), config={"aliases": write("a.csv", "alias,player\nRob,Bob\n")})
+    with pytest.raises(laddermill.DataError, match='"Bob" twice'):
+        ladder.forecast(fixtures=fixtures(("Ann", "Bob"), ("Rob", "Bob")))
+
+
+def test_a_column_of_a_frame_is_a_list_of_names():
+    ladder = laddermill.rate(league_log(1))
+    assert ladder.forecast(field=pd.Series(NAMES), runs=9).equals(ladder.forecast(field=NAMES, runs=9))
+
+
 def test_fixtures_of_the_past_get_a_warning():
     log = league_log(1)
     with pytest.warns(UserWarning, match="plays 10 fixtures dated before 2024-01-11"):

@@ -69,7 +69,7 @@ def forecast_answer(
         return Forecast([table], output, fixtures.view, runs, fixtures.day, drawn=table)
     if since is not None or points is not None:
         raise UsageError("--from and --points go with --fixtures.")
-    if isinstance(origin, list | tuple):
+    if isinstance(origin, list | tuple) or getattr(origin, "ndim", None) == 1:
         origin = pa.table({"player": pa.array(map(str, origin), pa.string())})
     origin = locate(origin) if isinstance(origin, str | os.PathLike) else origin
     entrants = read_entrants(view, origin, as_of, pool, has_byes=kind == "bracket")

@@ -192,6 +192,10 @@ def _of_one_league(fixtures: Fixtures, pool: str | None) -> Matches:
         raise DataError(
             f"{label} has a match of over two sides, and a league has none. For one race, use --field."
         )
+    seats = np.sort(np.repeat(np.arange(len(matches)), matches.sizes) * len(view.index) + matches.player)
+    if len(again := seats[~run_starts(seats)]):
+        name = quoted(view.index.names[again[0] % len(view.index)].as_py())
+        raise DataError(f"{label} has a match with {name} twice, under two names. Mend or delete it.")
     return matches
 
 
