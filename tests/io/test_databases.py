@@ -336,4 +336,4 @@ def test_a_table_from_before_a_new_column_is_still_written(database):
     later = laddermill.rate(log.assign(loser="Cy"), overrides={"leaderboard.rank_by": "conservative"})
     with pytest.warns(laddermill.LaddermillWarning, match="lacks .conservative_rating"):
         later.leaderboard(to=database.url, table="board")
-    assert database.rows("select player from board order by player") == [("Ann",), ("Cy",)]
+    assert database.run("select player from board order by player") == [("Ann",), ("Cy",)]

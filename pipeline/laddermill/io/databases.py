@@ -92,9 +92,8 @@ class Database:
             names = first.column_names
             if len(names) / 2 < len(found) < len(names) and set(found) == set(names[: len(found)]):
                 # New columns come last, and a job that is older than they are has to go on.
-                warn(
-                    f"The table {quoted(name)} lacks {listed(names[len(found) :])}. Add them, to have them written."
-                )
+                new = listed(names[len(found) :])
+                warn(f"The table {quoted(name)} lacks {new}. Add those columns, to have them written.")
                 names = names[: len(found)]
             elif found and set(found) != set(names):
                 raise DataError(

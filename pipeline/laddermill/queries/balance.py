@@ -42,7 +42,8 @@ def check_headers(logs: Sequence[ParsedLog], headers: Sequence[str]) -> None:
             near = nearest(header, (name for log in logs for name in log.headers if name), most=3)
             raise UsageError(f"--by: no log has the header {quoted(header)}. The nearest are {listed(near)}.")
         if lacking:
-            warn(f"The header {quoted(header)} is not in {listed(lacking, 3)}, whose rows count as blank.")
+            others = f" and {len(lacking) - 1:,} more" if len(lacking) > 1 else ""
+            warn(f"The header {quoted(header)} is not in {lacking[0]}{others}, whose rows count as blank.")
 
 
 class Balance(RowFigures):

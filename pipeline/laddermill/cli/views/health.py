@@ -128,7 +128,7 @@ def show_newcomers(newcomers: Newcomers) -> None:
         ">z": lambda row: shown(row["z"], 1, signed=True),
     }
     _show_list(newcomers, "Furthest above expectation in their first 15 games", columns)
-    say(f"\n{_NO_PROOF} One ordinary newcomer in 40 has a z above 2.")
+    say(f"\n{_NO_PROOF} Up to one ordinary newcomer in 40 has a z above 2.")
 
 
 def show_pairs(pairs: Pairs) -> None:
