@@ -10,12 +10,13 @@ from typing import Any
 import msgspec
 
 from laddermill.base.errors import UsageError
-from laddermill.io.locations import Location, is_url, locate
+from laddermill.io.locations import LocalPath, Location, is_url, locate
 from laddermill.model.overrides import with_overrides
-from laddermill.model.settings import FILE_KEYS, Given, Settings
+from laddermill.model.settings import FILE_KEYS, Given, JobTable, Settings, as_names, read_section
 
 Config = str | os.PathLike[str] | Mapping[str, Any] | None
 
+_SQLITE = "sqlite:///"
 # Strings are matched too, since a # within one begins no comment.
 _STRING_OR_COMMENT = re.compile(
     r'''"""(?:\\.|[^\\])*?"{3,5}|'{3}.*?'{3,5}|"(?:\\.|[^"\\])*"|'[^']*'|(#[^\n]*)''', re.S
@@ -31,7 +32,35 @@ def merge_settings(
 
 
 def read_config(config: Config) -> Given:
-    """The settings of a file or a dict, with the side files' paths as they are written."""
+    """The settings of a file or a dict, without [job], and with the side files' paths as they are written."""
+    given = _read_whole(config)
+    read_section(JobTable, given.pop("job", {}), "job.")
+    return given
+
+
+def read_job(config: Config) -> JobTable:
+    """The [job] of a file or a dict, with its paths as they lead there from the working folder."""
+    job = read_section(JobTable, _read_whole(config).get("job", {}), "job.")
+    if config is None or isinstance(config, Mapping):
+        return job
+    path = locate(config)
+    if isinstance(path, LocalPath) and not path.is_file():
+        raise UsageError(f"[job] needs a settings file that can be read twice, and {path} is a pipe.")
+    logs = tuple(_beside(path, log) for log in as_names(job.logs))
+    out, report, site, to = (_beside(path, name) for name in (job.out, job.report, job.site, job.to))
+    return JobTable(logs, out, report, site, to, job.table)
+
+
+def _beside(file: Location, name: str) -> str:
+    """A path that is written in a file, as it leads there from the working folder."""
+    if name.startswith(_SQLITE):
+        return _SQLITE + _beside(file, name.removeprefix(_SQLITE))
+    if name in ("", "-") or is_url(name) or os.path.isabs(os.path.expanduser(name)):  # noqa: PTH111, PTH117
+        return name
+    return str(file.parent / name)
+
+
+def _read_whole(config: Config) -> Given:
     if config is None or isinstance(config, Mapping):
         return with_overrides(config or {})
     return with_overrides(_read_file(locate(config)))

@@ -257,7 +257,7 @@ def _for_file(path: Location, given: Given, target: Target) -> Given:
         if "changes" in kept:
             written["changes"] = _changes(overlay({}, kept)["changes"], given, target.pool)
     try:
-        Schedule(written)
+        Schedule(merge_settings(written))
     except UsageError as error:
         raise UsageError(
             f"The keys that {path} keeps do not go with this command's settings. Give that file as "

@@ -182,6 +182,17 @@ class Settings(NamedTuple):
         return self.banned if key == "banned" else self.leaderboard.hidden
 
 
+class JobTable(NamedTuple):
+    """[job]: what a bare `run` or `update` reads and writes. It is no part of a ladder's settings."""
+
+    logs: str | tuple[str, ...] = ()
+    out: str = ""
+    report: str = ""
+    site: str = ""
+    to: str = ""
+    table: str = ""
+
+
 def as_names(value: Any) -> list[Any]:
     return list(value) if isinstance(value, list | tuple | set) else [value]
 
@@ -278,7 +289,9 @@ def _read_value(hint: Any, value: Any, key: str) -> Any:
             if choices
             else error
         )
-        raise UsageError(f"The setting {quoted(key)} cannot be {quoted(value)}. {reason}.") from None
+        # A URL under [job] may hold a password.
+        shown = "that" if key.startswith("job.") else quoted(value)
+        raise UsageError(f"The setting {quoted(key)} cannot be {shown}. {reason}.") from None
 
 
 def _all_keys(kind: type, prefix: str = "") -> Iterator[str]:
