@@ -64,6 +64,7 @@ PLAYERS = ("player_a", "player_b", "player", "places", "loser")
 # Columns that are read only if [log.columns] names them.
 _NEVER_GUESSED = (
     "places",
+    "opponent",
     "home",
     "player_score",
     "extra_score",
@@ -84,11 +85,15 @@ Kind = Literal["wide", "winner-loser", "many", "places", "long", "voids", "empty
 _LAYOUTS: dict[Kind, tuple[tuple[str, ...], tuple[tuple[str, ...], ...], tuple[str, ...]]] = {
     "wide": (
         ("player_a", "player_b", "played_at"),
-        (("result",), ("score_a", "score_b"), ("score",), ("winner",)),
+        (("result",), ("score_a", "score_b"), ("score",), ("winner",), ("loser",)),
         ("neutral", "disconnected", "disconnected_a", "disconnected_b", "handicap", "stat_a", "stat_b"),
     ),
     "winner-loser": (("winner", "loser", "played_at"), (), ("disconnected", "stat_a", "stat_b")),
-    "many": (("player", "played_at"), (("rank",), ("score",)), ("disconnected", "stat")),
+    "many": (
+        ("player", "played_at"),
+        (("rank",), ("score",), ("winner",), ("loser",)),
+        ("disconnected", "stat"),
+    ),
     "places": (("places", "played_at"), (), ("disconnected", "stat")),
     "long": (
         ("player", "match_id", "played_at"),
@@ -105,6 +110,7 @@ _COMPOUND = (
     "played_at",
     "player_a",
     "player_b",
+    "opponent",
     "winner",
     "loser",
     "player",
@@ -118,7 +124,10 @@ _COMPOUND = (
     "stat_b",
 )
 # Columns that this layout reads only if they are named, since its logs may mean something else by them.
-_ONLY_IF_NAMED: dict[Kind, tuple[str, ...]] = {"winner-loser": ("score", "score_a", "score_b", "result")}
+_ONLY_IF_NAMED: dict[Kind, tuple[str, ...]] = {
+    "winner-loser": ("score", "score_a", "score_b", "result"),
+    "wide": ("opponent",),
+}
 _INIT_ADVICE = "laddermill init LOG works the columns out from their values, and writes the settings."
 
 
@@ -220,6 +229,8 @@ def find_layout(source: Source, log: Log, has_outcomes: bool = True) -> Layout:
     if not source.headers:
         return Layout("empty", {})
     explicit, not_found = _find_chosen(source, chosen)
+    if explicit.get("opponent"):
+        explicit["player_b"] = explicit["opponent"]
     taken = {index for indexes in explicit.values() for index in indexes}
     guessed: dict[str, list[int]] = {}
     for index, header in enumerate(source.headers):
@@ -239,8 +250,12 @@ def find_layout(source: Source, log: Log, has_outcomes: bool = True) -> Layout:
     missing = [name for name in needed if name not in present and not (name == "played_at" and log.date)]
     preferred = [outcome for outcome in outcomes if any(explicit.get(name) for name in outcome)]
     usable = [outcome for outcome in preferred or outcomes if present.issuperset(outcome)]
-    if ("team_score",) in usable and "team_score" not in named and len(usable) > 1:
-        usable.remove(("team_score",))  # Unnamed, it is the last resort.
+    for name in ("team_score", "loser"):
+        if (name,) in usable and name not in named and len(usable) > 1:
+            usable.remove((name,))  # Unnamed, it is the last resort.
+    if kind == "many":
+        # A winner or a loser says less than places or scores do.
+        usable = [outcome for outcome in usable if outcome in (("rank",), ("score",))] or usable[:1]
     for name in [name for name in SEAT_SCORES if (name,) in usable][1:]:
         usable.remove((name,))
     if not has_outcomes:
@@ -326,7 +341,7 @@ def indexes_of_all(headers: list[str], wanted: Iterable[str]) -> list[int]:
 
 
 def _choose_kind(present: set[str], named: set[str], player_headers: int) -> Kind:
-    if player_headers > 1:
+    if player_headers > 1 or (player_headers and len(named & {"winner", "loser"}) == 1):
         return "many"
     if "places" in named:
         return "places"

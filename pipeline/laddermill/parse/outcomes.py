@@ -8,7 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
+from laddermill.base.arrays import to_numpy
 from laddermill.base.errors import DataError
 from laddermill.base.hashing import string_buffers
 from laddermill.base.text import clean_name, listed, quoted
@@ -21,6 +23,7 @@ from laddermill.parse.values import (
     BLANK,
     BLANK_WORDS,
     UNREADABLE,
+    cleaned,
     convert,
     distinct,
     is_number,
@@ -49,6 +52,11 @@ _MADE_A_DATE = Fault(
 _NOT_A_SCORELINE = Fault(
     "is not the score of a whole match, like 4-1, 2-1 aet or 6-4 3-6 7-6(5).",
     f'Mend it, or say what {VALUE} means under [log.results]: 1, 0.5 or 0 for side A, or "unplayed".',
+)
+_NOT_AMONG_THEM = Fault(
+    "names someone who did not play in this match.",
+    f"Expected one of its players, several with log.team_separator between them, or {quoted('draw')}. "
+    f"{UNPLAYED_ADVICE}",
 )
 _NOT_A_SCORE = Fault("is not a score.", f"{UNPLAYED_ADVICE} {NUMBER_ADVICE}")
 _ONE_SCORE = RowFault("One score is missing.", "Give both scores, or neither.")
@@ -143,9 +151,10 @@ def read_outcome(
     if rows.has("score_a"):
         outcomes.append(_from_scores(rows, words))
     if rows.has("score"):
-        outcomes.append(_from_score(rows, words, is_alone=not (rows.has("winner") or rows.has("result"))))
-    if rows.has("winner"):
-        outcomes.append(_from_winner(rows, words, names, seats))
+        is_alone = not any(map(rows.has, ("winner", "loser", "result")))
+        outcomes.append(_from_score(rows, words, is_alone))
+    for name in filter(rows.has, ("winner", "loser")):
+        outcomes.append(_from_winner(rows, words, names, seats, name))
     if rows.has("result"):
         outcomes.insert(0, _from_result(rows, words))
     reject_unreadable(rows, outcomes)
@@ -255,7 +264,36 @@ def read_winners_outcome(rows: Rows, words: Vocabulary) -> tuple[np.ndarray, np.
     return result, scores
 
 
-def _from_winner(rows: Rows, words: Vocabulary, names: NameReader, seats: list[Seat]) -> Outcome:
+def named_seats(rows: Rows, names: NameReader, seats: list[Seat], name: str) -> np.ndarray:
+    """For each row and seat, whether the column names that player. It names none if any name did not play."""
+    with rows.column(name):
+        listed_names = split_names(rows.text(name), rows.log.team_separator)
+    if rows.has("player_a") and not rows.has_sides_in_one_cell:
+        listed_names = listed_names[:1]  # One name tells the side.
+    found = np.array([names.find(each, [seat.names for seat in seats]) for each in listed_names])
+    is_blank = np.array([to_numpy(pc.equal(cleaned(each), "")) for each in listed_names])
+    return np.asarray(found.any(axis=0) & (found.any(axis=2) | is_blank).all(axis=0)[:, None])
+
+
+def read_standing(rows: Rows, words: Vocabulary, names: NameReader, seats: list[Seat]) -> np.ndarray:
+    """For each row and seat, 0 for a win and 1 for a loss, by `winner` or `loser`. NaN is unplayed."""
+    name = "winner" if rows.has("winner") else "loser"
+
+    def meaning(text: str) -> float:
+        if words.is_unplayed(text):
+            return BLANK
+        return 0.0 if text.casefold() in DRAWS or words.own(text) == 0.5 else UNREADABLE
+
+    found, side = named_seats(rows, names, seats, name), np.array([seat.side for seat in seats])
+    standing = ((found @ (side[:, None] == side)) == (name == "loser")).astype(float)
+    others = ~found.any(axis=1)
+    standing[others] = convert(rows.text(name).filter(others), meaning)[:, None]
+    rows.reject(np.isinf(standing[:, 0]), name, _NOT_AMONG_THEM)
+    return np.asarray(standing)
+
+
+def _from_winner(rows: Rows, words: Vocabulary, names: NameReader, seats: list[Seat], name: str) -> Outcome:
+    """Read a column that names the winner or, if `name` says so, the loser."""
     headers = {squeezed(rows.header(seat.column, seat.part)): 1.0 - seat.side for seat in seats}
     white = _white(rows)
 
@@ -265,24 +303,21 @@ def _from_winner(rows: Rows, words: Vocabulary, names: NameReader, seats: list[S
         if words.is_unplayed(text):
             return BLANK
         word = text.casefold()
-        return headers.get(squeezed(text), _WINNER_WORDS.get(word, by_colour(word, white)))
+        score = headers.get(squeezed(text), _WINNER_WORDS.get(word, by_colour(word, white)))
+        return abs(1 - score) if name == "loser" else score
 
-    winner = rows.text("winner")
-    result = np.full(len(rows), UNREADABLE)
-    found = names.find(split_names(winner, rows.log.team_separator)[0], [seat.names for seat in seats])
-    for number, seat in enumerate(seats):
-        result[found[:, number]] = 1 - seat.side
-    others = np.isinf(result)
-    result[others] = convert(winner.filter(others), meaning)
+    found, side = named_seats(rows, names, seats, name), np.array([seat.side for seat in seats])
+    has_a, has_b = (found[:, side == number].any(axis=1) for number in (0, 1))
+    result = np.where(has_a & has_b, 0.5, has_b if name == "loser" else has_a)
+    others = ~(has_a | has_b)
+    result[others] = convert(rows.text(name).filter(others), meaning)
     advice = (
         f"Expected the name of one of them, or {quoted('draw')}. If {VALUE} is a word for an outcome, say "
         f"which under [log.results]: {VALUE} = 1 for side A's win, 0.5 for a draw, 0 for a loss, or "
         f'"unplayed".'
     )
     return Outcome(
-        ("winner",),
-        result,
-        [_Flaw(np.isinf(result), "winner", Fault("did not play in this match.", advice))],
+        (name,), result, [_Flaw(np.isinf(result), name, Fault("did not play in this match.", advice))]
     )
 
 

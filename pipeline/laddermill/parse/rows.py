@@ -128,6 +128,12 @@ class Rows:
     def has(self, name: str) -> bool:
         return name in self.columns
 
+    @property
+    def has_sides_in_one_cell(self) -> bool:
+        """Whether a row of a wide log has all its players under one header."""
+        names = ("player_a", "player_b") if self.has("player_a") else ("player", "places")
+        return len({index for name in names for index in self.columns.get(name, ())}) == 1
+
     def header(self, name: str, part: int = 0) -> str:
         return self.source.headers[self.columns[name][part]]
 

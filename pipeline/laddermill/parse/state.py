@@ -15,6 +15,7 @@ from laddermill.model.matches import NO_PLACE, UNPLAYED, Matches
 from laddermill.parse.faults import Faults
 from laddermill.parse.names import NameReader
 from laddermill.parse.times import TimeReader
+from laddermill.parse.twice import ListedTwice
 from laddermill.parse.words import Vocabulary
 
 # More negative values than this are scores of which the lowest wins, as in golf.
@@ -68,6 +69,7 @@ class ParseState:
     are_fixtures: bool = False
     faults: Faults = field(default_factory=Faults)
     low_places: LowPlaces = field(default_factory=LowPlaces)
+    listed_twice: ListedTwice = field(default_factory=ListedTwice)
     strikes: list[pa.Table] = field(default_factory=lambda: [STRIKES.empty_table()])
     unplayed_ids: list[np.ndarray] = field(default_factory=lambda: [np.zeros(0, UNPLAYED_ID)])
     # These count matches, which in a long log are several rows each.

@@ -52,7 +52,7 @@ _ANY_YEAR = r"(?P<year>\d{4}|\d\d)"
 # The only form in which the day and the month can change places.
 _EITHER_ORDER = "day and month"
 _FORMS = {
-    "year first": rf"{_YEAR}[./年-]\s?(?P<month>\d\d?)[./月-]\s?(?P<day>\d\d?)日?",
+    "year first": rf"{_YEAR}[./年 -]\s?(?P<month>\d\d?|[a-z]+)[./月 -]\s?(?P<day>\d\d?)日?",
     "YYYYMMDD": rf"{_YEAR}(?P<month>\d\d)(?P<day>\d\d)",
     _EITHER_ORDER: rf"(?P<day>\d\d?)[./-]\s?(?P<month>\d\d?)[./-]\s?{_ANY_YEAR}",
     "day and month name": rf"{_DAY}{_GAP}(?P<month>[a-z]+){_GAP}{_ANY_YEAR}",
@@ -133,7 +133,7 @@ class TimeReader:
         self.evidence = DateEvidence()
 
     def read(self, parts: list[pa.Array], lines: np.ndarray) -> np.ndarray:
-        """The times in `parts`, which is one column, or a date and a time of day."""
+        """The times in `parts`, which is one column, or the pieces of a date and a time of day."""
         zone, own_zone = self._zone, getattr(parts[0].type, "tz", None)
         if len(parts) > 1 and own_zone and "/" in own_zone and own_zone != "Etc/UTC":
             # The clocks may change between the date's midnight and the time of day.

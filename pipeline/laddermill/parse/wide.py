@@ -5,28 +5,43 @@ from dataclasses import replace
 import numpy as np
 import pyarrow.compute as pc
 
-from laddermill.base.arrays import offsets_of, run_starts
+from laddermill.base.arrays import offsets_of, run_starts, to_numpy
 from laddermill.model.calendar import NEVER
 from laddermill.model.matches import HOME, NO_PLACE, PER_MATCH, Matches
 from laddermill.parse.columns import Layout, is_pgn
 from laddermill.parse.faults import LISTED_TWICE, Fault, RowFault
-from laddermill.parse.names import MISSING_PLAYER, MISSING_POOL, NO_NAME, NameReader, Seat, split_names
+from laddermill.parse.names import (
+    MISSING_PLAYER,
+    MISSING_POOL,
+    NO_NAME,
+    NameReader,
+    Seat,
+    split_names,
+    split_sides,
+)
 from laddermill.parse.outcomes import (
     find_byes,
     read_outcome,
     read_points,
     read_seat_outcome,
+    read_standing,
     read_winners_outcome,
 )
 from laddermill.parse.rows import Rows
 from laddermill.parse.state import ParseState, for_prediction
 from laddermill.parse.stats import STAT_OF
-from laddermill.parse.values import BLANK_WORDS, UNREADABLE, convert
+from laddermill.parse.values import BLANK_WORDS, UNREADABLE, cleaned, convert
 
 _NO_LOSER = Fault(
     "says that the loser left, but this match has no loser.", "Give it a winner, or another value."
 )
 _UNPLACED = RowFault("This player has no place, beside others who have one.")
+_ONE_SIDE = Fault(
+    "names only one side.", 'Expected "vs" between the sides, or the text that log.team_separator gives.'
+)
+_THIRD_SIDE = Fault(
+    "names more than two sides.", "For such matches, name this header as player, and another as winner."
+)
 _NOBODY, _EVERYBODY = 0.0, 1.0
 
 
@@ -59,9 +74,10 @@ def read_wide(rows: Rows, layout: Layout, state: ParseState) -> Matches | None:
     if not is_full:
         _reject_missing_players(rows, layout, seats, side, is_taken)
     left = _leavers(rows, state.names, seats, side) & is_taken
-    home = ~rows.switch("neutral") if layout.kind == "wide" else np.zeros(len(rows), bool)
+    has_home = layout.kind == "wide" and not rows.has("opponent")
+    home = ~rows.switch("neutral") if has_home else np.zeros(len(rows), bool)
     if not layout.has_two_sides:
-        place, scores = _read_places(rows, state, side, is_taken, left)
+        place, scores = _read_places(rows, state, seats, is_taken, left)
     else:
         # A winner is written first only because they won, so that side gets no home advantage.
         result, scores = (
@@ -99,6 +115,9 @@ def read_wide(rows: Rows, layout: Layout, state: ParseState) -> Matches | None:
             if not is_full:
                 twice &= is_taken[:, later] & is_taken[:, earlier]
             rows.reject(twice, seat.column, LISTED_TWICE, seat.part)
+    if rows.has("opponent"):
+        teams = [np.where(is_taken, persons, NO_NAME)[:, side == number] for number in (0, 1)]
+        state.duplicates += state.listed_twice.drop_seconds(rows, time, teams, result)
     state.rejected += int(np.count_nonzero(rows.bad))
 
     sides = np.tile(side, (len(rows), 1))
@@ -133,9 +152,10 @@ def read_wide(rows: Rows, layout: Layout, state: ParseState) -> Matches | None:
 
 
 def _read_places(
-    rows: Rows, state: ParseState, side: np.ndarray, is_taken: np.ndarray, left: np.ndarray
+    rows: Rows, state: ParseState, seats: list[Seat], is_taken: np.ndarray, left: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray | None]:
     """A place for each seat, and a score for each side if the log has scores."""
+    side = np.array([seat.side for seat in seats])
     firsts = np.flatnonzero(run_starts(side))
     has_players, has_leaver = (np.logical_or.reduceat(each, firsts, axis=1) for each in (is_taken, left))
     values = {}
@@ -156,6 +176,8 @@ def _read_places(
         standing = values["rank"]
     elif "score" in values:
         standing = -values["score"]
+    elif rows.has("winner") or rows.has("loser"):
+        standing = read_standing(rows, state.words, state.names, seats)[:, firsts]
     else:
         standing = np.arange(len(firsts), dtype=float)
     standing = np.where(has_players, standing, np.nan)
@@ -187,6 +209,8 @@ def _seats(rows: Rows, layout: Layout) -> list[Seat]:
         "winner-loser": ("winner", "loser"),
         "many": ("player",),
     }.get(layout.kind, ("places",))
+    if rows.has_sides_in_one_cell:
+        return _seats_in_one_cell(rows, columns)
     seats = []
     for number, column in enumerate(columns):
         for part in range(len(rows.columns[column])):
@@ -194,6 +218,21 @@ def _seats(rows: Rows, layout: Layout) -> list[Seat]:
                 names = split_names(rows.text(column, part), rows.log.team_separator)
             seats += [Seat(column, part, number if len(columns) == 2 else part, each) for each in names]
     return seats
+
+
+def _seats_in_one_cell(rows: Rows, columns: tuple[str, ...]) -> list[Seat]:
+    separator = rows.log.team_separator
+    with rows.column(columns[0]):
+        sides = split_sides(rows.text(columns[0]), separator)
+        if len(columns) == 2:
+            for further in sides[2:]:
+                rows.reject(to_numpy(pc.not_equal(cleaned(further), "")), columns[0], _THIRD_SIDE)
+            sides = sides[:2]
+        return [
+            Seat(columns[number % len(columns)], 0, number, each)
+            for number, names in enumerate(sides)
+            for each in split_names(names, separator)
+        ]
 
 
 def _stats(rows: Rows, seats: list[Seat]) -> np.ndarray | None:
@@ -215,6 +254,8 @@ def _reject_missing_players(
     if layout.has_two_sides and [seat.part for seat in seats] == [0, 1, 0, 1]:
         # Singles among doubles are usual. One against two is more likely a name that was left out.
         is_short |= sizes[:, 0] != sizes[:, 1]
+    if rows.has_sides_in_one_cell:
+        rows.reject(is_short & is_taken.any(axis=1), seats[0].column, _ONE_SIDE)
     for number, seat in enumerate(seats):
         is_blamed = sizes[:, seat.side] == sizes.min(axis=1)
         rows.reject(is_short & is_blamed & ~is_taken[:, number], seat.column, MISSING_PLAYER, seat.part)
