@@ -14,9 +14,10 @@ from laddermill.base.errors import DataError
 from laddermill.base.text import listed
 from laddermill.configure.guess import hints
 from laddermill.configure.guess.long import long_candidates
+from laddermill.configure.guess.objections import repeats_are_copies
+from laddermill.configure.guess.reading import NAMED, OUTCOMES, Candidate, columns_in
 from laddermill.configure.guess.sample import ROWS, Column, Sample
 from laddermill.configure.guess.sides import groups_of_players
-from laddermill.configure.guess.weighing import NAMED, OUTCOMES, Candidate, columns_in
 from laddermill.configure.guess.wide import wide_candidates
 from laddermill.io.parquet import FrameSource
 from laddermill.model.calendar import DAY, NEVER
@@ -108,10 +109,6 @@ def _without_walkovers(candidate: Candidate, sample: Sample) -> Candidate:
     return candidate.setting({"results": dict.fromkeys(spellings, "unplayed")}) if words else candidate
 
 
-def _distinct_rows(columns: list[Column]) -> int:
-    return len(set(zip(*(column.cells for column in columns), strict=True)))
-
-
 def _with_further_columns(candidate: Candidate, sample: Sample) -> Candidate:
     """Add the id, the pool, leavers and the like, where a column's values fit its header."""
     candidate = candidate.setting(sample.settings)
@@ -126,7 +123,8 @@ def _with_further_columns(candidate: Candidate, sample: Sample) -> Candidate:
 
     def is_id(column: Column) -> bool:
         # An export may repeat some rows, ids and all.
-        return bool(column.is_filled.all()) and len(column.counts) == _distinct_rows([column, *used])
+        is_unique = len(column.counts) == len(sample)
+        return bool(column.is_filled.all()) and (is_unique or repeats_are_copies(column, candidate, sample))
 
     def known(name: str) -> list[Column]:
         return [column for column in spare if meaning_of(column.header) == name]
@@ -157,14 +155,11 @@ def _with_further_columns(candidate: Candidate, sample: Sample) -> Candidate:
     )
     if further["pool"] and not further["pool"][0].counts:
         candidate = candidate.setting({"pool": DEFAULT_POOL}, "For rows that name no pool.")
-    # Rows may be alike by chance, but not with one id or at one time of day.
+    # Rows may be alike by chance, but not at one time of day.
     dates = sample.named(candidate.columns.get("played_at", ()))
-    marks = [
-        *known("match_id"),
-        *ids,
-        *(c for c in dates if c.share(lambda cell: ":" in cell and "00:00" not in cell) > 0.5),
-    ]
-    if marks and "match_id" not in candidate.columns and _distinct_rows([*marks, *used]) < 0.9 * len(sample):
+    has_clock = any(c.share(lambda cell: ":" in cell and "00:00" not in cell) > 0.5 for c in dates)
+    distinct = set(zip(*(column.cells for column in used), strict=True))
+    if has_clock and "match_id" not in candidate.columns and len(distinct) < 0.9 * len(sample):
         candidate = candidate.despite("many rows repeat another, and each would count as a match")
     # A header that `run` would know by itself has to be switched off.
     unwanted = {meaning_of(column.header) for column in spare if column.name not in candidate.headers}

@@ -34,9 +34,9 @@ DATE = Words(
     "date* datum* fecha* data dia day tag jour dato paiva* pvm tarih tanggal дата* 日付* 日期* 날짜* "
     "日時* 일자* time* tstamp ts played* start* end ended* created* when kickoff* utc epoch"
 )
-NOT_THE_DATE = Words(
-    "birth* born dob geb* naissance nacimiento nascita updated* modified* scraped* joined* debut*"
-)
+_BIRTH = "birth* born dob geb* naissance nacimiento nascita"
+BIRTH = Words(_BIRTH)
+NOT_THE_DATE = Words(f"{_BIRTH} updated* modified* scraped* joined* debut*")
 CLOCK = Words(
     "time hour uhrzeit zeit hora horario heure ora orario tijd tid aika kickoff* ko anstoss* время 時間* "
     "时间*"
@@ -45,13 +45,17 @@ YEAR = Words("year jahr ano annee anno jaar season saison temporada stagione г�
 MONTH = Words("month monat mes mois mese maand месяц 月")
 DAY_OF_MONTH = Words("day tag dia jour giorno dag день 日")
 
-PLAYER = Words(
-    "player* team* name* nom nombre nome user* club* side squad* fighter* driver* horse model* agent* bot "
-    "engine* wrestler* partner* athlete* competitor* opponent* opp spieler* mannschaft* gegner* equipe* "
-    "equipo* "
-    "jugador* joueur* giocator* squadra* jogador* speler* spelare lag joukkue pelaaja druzyna gracz takim "
-    "игрок* команда* 選手* 选手* 球队* 球団* チーム* 선수* 팀*"
+_PERSON = (
+    "player* user* fighter* driver* horse model* agent* bot engine* wrestler* partner* athlete* competitor* "
+    "opponent* opp spieler* gegner* jugador* joueur* giocator* jogador* speler* spelare pelaaja gracz "
+    "игрок* 選手* 选手* 선수*"
 )
+PERSON = Words(_PERSON)
+PLAYER = Words(
+    f"{_PERSON} team* name* nom nombre nome club* side squad* mannschaft* equipe* equipo* squadra* lag "
+    "joukkue druzyna takim команда* 球队* 球団* チーム* 팀*"
+)
+GROUND = Words("country* city* venue* stadium* ground location* host*")
 PARTNER = Words("partner*")
 OPPONENT = Words(
     "opponent* opp opposition enemy rival versus vs against gegner* adversaire adversario avversario rywal* "

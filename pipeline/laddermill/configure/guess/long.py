@@ -11,8 +11,8 @@ import numpy as np
 from laddermill.base.arrays import run_starts
 from laddermill.base.text import listed
 from laddermill.configure.guess import hints
+from laddermill.configure.guess.reading import CLEAR, DIRECT, NAMED, Candidate
 from laddermill.configure.guess.sample import Column, Sample
-from laddermill.configure.guess.weighing import CLEAR, DIRECT, NAMED, Candidate
 from laddermill.io.json import NUMBER
 from laddermill.model.settings import Log
 from laddermill.parse.columns import meaning_of
@@ -43,7 +43,15 @@ def _keys(sample: Sample, dates: Sequence[Column]) -> list[tuple[float, list[Col
     """Columns that could tell matches apart, the likeliest first, with their weight and each row's match."""
     if "unfold" in sample.settings:
         # The file itself says which rows are one match.
-        return [(CLEAR / 2, [column], column.codes) for column in sample.named([NUMBER])]
+        numbers = sample.named([NUMBER])
+        # A record's number starts again in each file, so its own id is better.
+        ids = [
+            column
+            for column in sample.columns
+            if meaning_of(column.header) == "match_id" or column.says(hints.MATCH, hints.ID)
+            if column.is_filled.all() and any((column.codes == own.codes).all() for own in numbers)
+        ]
+        return [(CLEAR / 2, [column], column.codes) for column in (*ids, *numbers)[:1]]
 
     def weight(key: list[Column]) -> float:
         first = key[0]

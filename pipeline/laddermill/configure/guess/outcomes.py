@@ -12,9 +12,9 @@ import numpy as np
 
 from laddermill.configure.guess import hints
 from laddermill.configure.guess.hints import meaning_of_word, words_of
+from laddermill.configure.guess.reading import CLEAR, DIRECT, NAMED, naming
 from laddermill.configure.guess.sample import Column, Sample
 from laddermill.configure.guess.sides import Sides, likeness, marks
-from laddermill.configure.guess.weighing import CLEAR, DIRECT, NAMED, naming
 from laddermill.model.settings import Given, Log
 from laddermill.parse.columns import meaning_of
 from laddermill.parse.words import DRAWS, Vocabulary, read_scoreline, result_of

@@ -99,6 +99,13 @@ class Column:
         numbers = self.converted(lambda value: read_number(value, None, self._delimiter))
         return np.where(np.isinf(numbers), np.nan, numbers)
 
+    @functools.cached_property
+    def may_be_unix_times(self) -> bool:
+        """Whether the cells could be seconds since 1970, or thousandths or less, of a time after 1989."""
+        if not self.is_numeric or self.says(hints.ID):
+            return False
+        return self.share(re.compile(r"(1\d|[6-9])\d{8}(\d{3}){0,3}(\.\d+)?").fullmatch) > 0.9
+
     @property
     def _says_more(self) -> bool:
         """Whether the header has a word that is not about who played, as `home_league` does."""

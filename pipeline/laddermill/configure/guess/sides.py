@@ -6,8 +6,8 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 
 from laddermill.configure.guess import hints
+from laddermill.configure.guess.reading import CLEAR
 from laddermill.configure.guess.sample import Column, Sample
-from laddermill.configure.guess.weighing import CLEAR
 from laddermill.parse.columns import meaning_of
 
 _FIRST_MARKS = ("1", "a", "left", "first", "one", "white", "x")

@@ -1,98 +1,25 @@
-"""A candidate is one way to read a log. Each is tried on the sample, to find a clear winner."""
+"""Each candidate is tried on the sample, to find a clear winner."""
 
-import itertools
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from typing import Self
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from laddermill.base.errors import DataError
 from laddermill.base.text import counted
 from laddermill.configure.guess import hints
-from laddermill.configure.guess.sample import Column, Sample
+from laddermill.configure.guess.objections import objections
+from laddermill.configure.guess.reading import CLEAR, DIRECT, NAMED, OBJECTION, OUTCOMES, Candidate
+from laddermill.configure.guess.sample import Sample
 from laddermill.model.matches import Matches
-from laddermill.model.settings import Given, flattened, overlay
 from laddermill.parse.faults import LISTED_TWICE
 from laddermill.parse.reader import ParsedLog
 
-# The weights of evidence. A candidate is taken without a question if it leads all that differ by CLEAR.
-CLEAR = 1.0
-# A header says that its column is the outcome.
-NAMED = 2.5
-# A winner, a result or a place counts for more than scores, which a shoot-out or a rain rule can overrule.
-DIRECT = 1.25
-# A column of another kind tells the same story.
-CONFIRMED = 1.5
-_OBJECTION = 2.5
+__all__ = ["NAMED", "OUTCOMES", "SLIPS", "Candidate", "Verdict", "weigh"]
 
-OUTCOMES = ("result", "score", "score_a", "score_b", "team_score", "player_score", "rank", "winner")
 # Bad rows up to this share are slips in the log. More speak against the candidate.
 SLIPS = 0.03
 _MOST_TRIALS, _MOST_ANSWERS = 16, 6
-
-
-@dataclass(frozen=True)
-class Candidate:
-    # What the candidate means, in words that tell it from its rivals.
-    sentence: str = ""
-    players: Sequence[Column] = ()
-    # How well the headers and the other columns bear out its outcome, and its idea of what one match is.
-    for_outcome: float = 0
-    for_matches: float = 0
-    # What in the file speaks against it. A candidate with an objection is never taken without a question.
-    objections: tuple[str, ...] = ()
-    # Whether `run` would read the log so with no settings.
-    is_plain: bool = False
-    log: Given = field(default_factory=dict)
-    # Why a key is set, by its dotted name below [log].
-    notes: Mapping[str, str] = field(default_factory=dict)
-
-    @property
-    def weight(self) -> float:
-        for_players = sum(column.likeness_to_players for column in self.players) / max(len(self.players), 1)
-        return for_players + self.for_outcome + self.for_matches - _OBJECTION * len(self.objections)
-
-    @property
-    def columns(self) -> dict[str, list[str]]:
-        return columns_in(self.log)
-
-    @property
-    def headers(self) -> set[str]:
-        """The headers of all the columns that the candidate reads."""
-        tables = (self.log.get(name, {}) for name in ("only", "skip", "skip_rows", "weights"))
-        return set(itertools.chain(*self.columns.values(), *tables))
-
-    @property
-    def outcome_headers(self) -> set[str]:
-        return {header for name in OUTCOMES for header in self.columns.get(name, ())}
-
-    def setting(self, changes: Given, note: str = "") -> Self:
-        """With these keys of [log] changed. The note is written beside the first of them."""
-        notes = dict(self.notes)
-        if note and (keys := list(dict(flattened(changes)))):
-            notes[keys[0]] = note
-        return replace(self, log=overlay(self.log, changes), notes=notes)
-
-    def using(self, note: str = "", /, **columns: Sequence[Column]) -> Self:
-        return self.setting(naming(**columns), note)
-
-    def without(self, *names: str) -> Self:
-        return self.setting({"columns": {name: "" for name in names if name in self.columns}})
-
-    def despite(self, objection: str) -> Self:
-        return replace(self, objections=(*self.objections, objection))
-
-
-def naming(**columns: Sequence[Column]) -> Given:
-    """The keys of [log] that put these columns under these names."""
-    headers = {name: [column.name for column in own] for name, own in columns.items() if own}
-    return {"columns": {name: own[0] if len(own) == 1 else own for name, own in headers.items()}}
-
-
-def columns_in(log: Given) -> dict[str, list[str]]:
-    named = log.get("columns", {}).items()
-    return {name: [own] if isinstance(own, str) else list(own) for name, own in named if own}
 
 
 # Reads the sample as `run` would, and gives the name for each of the log's codes.
@@ -136,7 +63,7 @@ def weigh(candidates: Sequence[Candidate], sample: Sample, load: _Loader) -> Ver
     )
     for candidate in ranked[:_MOST_TRIALS]:
         # A trial can only lower a weight.
-        if any(trial.candidate.weight > candidate.weight + 2 * _OBJECTION for trial in trials):
+        if any(trial.candidate.weight > candidate.weight + 2 * OBJECTION for trial in trials):
             break
         try:
             trial = _trial(candidate, *load(candidate))
@@ -159,11 +86,15 @@ def weigh(candidates: Sequence[Candidate], sample: Sample, load: _Loader) -> Ver
     rivals_left = [own for own in rivals if not (own.is_plain and own.headers < best.headers)]
     is_clear = (
         best.for_outcome >= CLEAR
-        and not best.objections
         and all(rival.weight <= best.weight - CLEAR + 1e-9 for rival in rivals_left)
         and all(own.objections or _roles(own) <= best.headers for own in plain)
     )
-    return Verdict([best, *rivals][:_MOST_ANSWERS], is_clear)
+    # What is left out lowers no weight, or else a worse candidate could come out clear.
+    answers = [
+        replace(own, objections=(*own.objections, *objections(own, sample)))
+        for own in (best, *rivals)[:_MOST_ANSWERS]
+    ]
+    return Verdict(answers, is_clear and not answers[0].objections)
 
 
 def _roles(candidate: Candidate) -> set[str]:

@@ -11,9 +11,9 @@ from laddermill.base.text import listed, quoted
 from laddermill.configure.guess import hints
 from laddermill.configure.guess.long import WHO_WINS, ends_of, may_be_strokes, with_unplaced
 from laddermill.configure.guess.outcomes import Outcome, outcomes_of
+from laddermill.configure.guess.reading import CLEAR, CONFIRMED, DIRECT, NAMED, Candidate, naming
 from laddermill.configure.guess.sample import Column, Sample
 from laddermill.configure.guess.sides import Sides, are_places, separator_of, two_sides
-from laddermill.configure.guess.weighing import CLEAR, CONFIRMED, DIRECT, NAMED, Candidate, naming
 from laddermill.parse.values import read_switch
 from laddermill.parse.words import DRAWS, SCORELINE
 

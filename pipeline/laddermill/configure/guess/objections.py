@@ -1,0 +1,144 @@
+"""What a reading leaves out that speaks against it."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from laddermill.base.text import listed
+from laddermill.configure.guess import hints
+from laddermill.configure.guess.reading import Candidate
+from laddermill.configure.guess.sample import Column, Sample
+from laddermill.parse.columns import PLAYERS
+
+_NEARLY_ALL = 0.9
+# In fewer matches, names are always together by chance. Under a header for people, it takes more.
+_FEWEST_MATCHES, _FEWEST_OF_PEOPLE = 6, 20
+_DATE = re.compile(r"\d{1,4}([-/.])\d\d?\1\d{2,4}|\d{4}([-/.])\d\d?\2\d|.*\b\d\d?\b.*\b(19|20)\d\d\b")
+
+
+def objections(candidate: Candidate, sample: Sample) -> list[str]:
+    """What speaks against a reading, as clauses that can follow "But". It goes by `candidate.log` alone.
+
+    Whoever drops a column from a candidate has to call this again, and to ask if there is an objection.
+    Only the sample's rows are seen. So an id that first repeats after them must not be dropped on the
+    strength of an empty list: that needs a sample that holds the repeats, or a question.
+    """
+    headers = candidate.headers
+    spare = [column for column in sample.columns if column.name not in headers and column.counts]
+    found = []
+    if "played_at" not in candidate.columns:
+        found += [f"it leaves out the times under {column}" for column in spare if _holds_times(column)][:1]
+    if players := players_of(candidate, sample):
+        matches = _rows_of_matches(candidate, sample)
+        separator = candidate.log.get("team_separator") or candidate.log.get("player_separator")
+        nobody = {cell for cells in candidate.log.get("skip_rows", {}).values() for cell in cells}
+        lineups = [
+            {name for column in players for cell in column.cells[rows] for name in _names(cell, separator)}
+            - nobody
+            for rows in matches
+        ]
+        found += list(_players_left_out(spare, players, matches, lineups, separator))[:1]
+        found += [
+            f"it leaves out {column}, by which some matches are there more than once"
+            for column in spare
+            if (column.says_any(hints.ID, hints.MATCH) and not column.says(hints.PLAYER))
+            and repeats_are_copies(column, candidate, sample)
+        ][:1]
+        if together := _always_together(lineups, players):
+            found.append(f"{listed(together)} are together in every match, so they may be no players")
+    return found
+
+
+def players_of(candidate: Candidate, sample: Sample) -> list[Column]:
+    columns = candidate.columns
+    roles = (*PLAYERS, "winner") if "loser" in columns else PLAYERS
+    return sample.named([header for role in roles for header in columns.get(role, ())])
+
+
+def _names(cell: str, separator: str | None) -> set[str]:
+    return {name.strip() for name in (cell.split(separator) if separator else [cell])} - {""}
+
+
+def _rows_of_matches(candidate: Candidate, sample: Sample) -> list[list[int]]:
+    key = sample.named(candidate.columns.get("match_id", ()))
+    if not key or len(candidate.columns.get("player", ())) != 1:
+        return [[row] for row in range(len(sample))]
+    rows = defaultdict(list)
+    for row, cells in enumerate(zip(*(column.cells for column in key), strict=True)):
+        rows[cells].append(row)
+    return list(rows.values())
+
+
+def _holds_times(column: Column) -> bool:
+    if column.says(hints.BIRTH):
+        return False
+    return column.may_be_unix_times or column.share(_DATE.match) > 0.8
+
+
+def _players_left_out(
+    spare: list[Column],
+    players: list[Column],
+    matches: list[list[int]],
+    lineups: list[set[str]],
+    separator: str | None,
+) -> Iterator[str]:
+    everyone = set().union(*lineups)
+    seats = {re.sub(r"\d+", "0", column.header) for column in players if column.words}
+    for column in spare:
+        # A country or a town may have the name of a team.
+        if not column.may_be_names or column.says(hints.GROUND):
+            continue
+        # The further items of a list are players, even if the first item never has their names.
+        is_a_seat = re.sub(r"\d+", "0", column.header) in seats
+        if is_a_seat or column.share(lambda cell: _names(cell, separator) & everyone) > 0.3:
+            others = (
+                name
+                for rows, lineup in zip(matches, lineups, strict=True)
+                for cell in column.cells[rows]
+                for name in sorted(_names(cell, separator) - lineup)
+                if is_a_seat or name in everyone
+            )
+            if other := next(others, None):
+                yield f"it leaves out {column}, which has further players such as {listed([other])}"
+
+
+def repeats_are_copies(ids: Column, candidate: Candidate, sample: Sample) -> bool:
+    """Whether some matches repeat an id, and nearly all of those have the same players and result."""
+    if len(ids.counts) == ids.is_filled.sum():
+        return False
+    told = [*players_of(candidate, sample), *sample.named(candidate.outcome_headers)]
+    cells = list(zip(*(column.cells for column in told), strict=True))
+    first: dict[frozenset[str], set[tuple[str, ...]]] = {}
+    are_copies = []
+    for rows in _rows_of_matches(candidate, sample):
+        key, match = frozenset(ids.cells[rows]) - {""}, {cells[row] for row in rows}
+        if key in first:
+            are_copies.append(first[key] == match)
+        elif key:
+            first[key] = match
+    return bool(are_copies and np.mean(are_copies) >= _NEARLY_ALL)
+
+
+def _always_together(lineups: list[set[str]], players: Sequence[Column]) -> list[str]:
+    """Names that are in every match, as colours and roles are, or that are parts of one name."""
+    if len(lineups) < _FEWEST_MATCHES:
+        return []
+    always = sorted(set.intersection(*lineups))
+    if len(always) > 1:
+        if not all(hints.PERSON.are_in(column.header) for column in players):
+            return always
+        # People may all play each time, as in a season of races.
+        is_the_field = len(always) >= 0.8 * np.median([len(lineup) for lineup in lineups])
+        if not is_the_field and len(lineups) >= _FEWEST_OF_PEOPLE:
+            return always
+    matches_of = defaultdict(list)
+    for number, lineup in enumerate(lineups):
+        for name in lineup:
+            matches_of[name].append(number)
+    regulars = {name: tuple(own) for name, own in matches_of.items() if len(own) > 2}
+    sharing = Counter(regulars.values())
+    bound = sorted((own, name) for name, own in regulars.items() if sharing[own] > 1)
+    # A row for each player may well list teams that never change.
+    return [name for _, name in bound[:2]] if len(players) > 1 and len(bound) > len(regulars) / 2 else []

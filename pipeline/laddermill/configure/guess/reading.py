@@ -1,0 +1,84 @@
+"""A candidate is one way to read a log."""
+
+import itertools
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+from laddermill.configure.guess.sample import Column
+from laddermill.model.settings import Given, flattened, overlay
+
+# The weights of evidence. A candidate is taken without a question if it leads all that differ by CLEAR.
+CLEAR = 1.0
+# A header says that its column is the outcome.
+NAMED = 2.5
+# A winner, a result or a place counts for more than scores, which a shoot-out or a rain rule can overrule.
+DIRECT = 1.25
+# A column of another kind tells the same story.
+CONFIRMED = 1.5
+OBJECTION = 2.5
+
+OUTCOMES = ("result", "score", "score_a", "score_b", "team_score", "player_score", "rank", "winner")
+
+
+@dataclass(frozen=True)
+class Candidate:
+    # What the candidate means, in words that tell it from its rivals.
+    sentence: str = ""
+    players: Sequence[Column] = ()
+    # How well the headers and the other columns bear out its outcome, and its idea of what one match is.
+    for_outcome: float = 0
+    for_matches: float = 0
+    # What in the file speaks against it. A candidate with an objection is never taken without a question.
+    objections: tuple[str, ...] = ()
+    # Whether `run` would read the log so with no settings.
+    is_plain: bool = False
+    log: Given = field(default_factory=dict)
+    # Why a key is set, by its dotted name below [log].
+    notes: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def weight(self) -> float:
+        for_players = sum(column.likeness_to_players for column in self.players) / max(len(self.players), 1)
+        return for_players + self.for_outcome + self.for_matches - OBJECTION * len(self.objections)
+
+    @property
+    def columns(self) -> dict[str, list[str]]:
+        return columns_in(self.log)
+
+    @property
+    def headers(self) -> set[str]:
+        """The headers of all the columns that the candidate reads."""
+        tables = (self.log.get(name, {}) for name in ("only", "skip", "skip_rows", "weights"))
+        return set(itertools.chain(*self.columns.values(), *tables))
+
+    @property
+    def outcome_headers(self) -> set[str]:
+        return {header for name in OUTCOMES for header in self.columns.get(name, ())}
+
+    def setting(self, changes: Given, note: str = "") -> Self:
+        """With these keys of [log] changed. The note is written beside the first of them."""
+        notes = dict(self.notes)
+        if note and (keys := list(dict(flattened(changes)))):
+            notes[keys[0]] = note
+        return replace(self, log=overlay(self.log, changes), notes=notes)
+
+    def using(self, note: str = "", /, **columns: Sequence[Column]) -> Self:
+        return self.setting(naming(**columns), note)
+
+    def without(self, *names: str) -> Self:
+        return self.setting({"columns": {name: "" for name in names if name in self.columns}})
+
+    def despite(self, objection: str) -> Self:
+        return replace(self, objections=(*self.objections, objection))
+
+
+def naming(**columns: Sequence[Column]) -> Given:
+    """The keys of [log] that put these columns under these names."""
+    headers = {name: [column.name for column in own] for name, own in columns.items() if own}
+    return {"columns": {name: own[0] if len(own) == 1 else own for name, own in headers.items()}}
+
+
+def columns_in(log: Given) -> dict[str, list[str]]:
+    named = log.get("columns", {}).items()
+    return {name: [own] if isinstance(own, str) else list(own) for name, own in named if own}
