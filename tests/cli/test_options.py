@@ -39,7 +39,7 @@ def test_no_answer_replaces_a_file_of_its_ladder(cli, write, ladder):
     asks_a_ladder = {
         name
         for name, command in main.commands.items()
-        if "table" in (names := {each.name for each in command.params}) and names & {"path", "sides"}
+        if "table" in (names := {each.name for each in command.params}) and names & {"path", "sides", "words"}
     }
     assert {words[0] for words in commands} == asks_a_ladder
     before = file_contents(".")

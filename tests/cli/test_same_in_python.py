@@ -18,6 +18,8 @@ TWO_FORMS = {
     "diff": {laddermill.diff: {"sides"}, Ladder.diff: {"sides", "as_of"}},
     "predict": {Ladder.predict: {"fixtures", "accept"}, Ladder.predict_fixtures: {"a", "b"}},
 }
+# DIR may be left out, so these commands take it in one list with the arguments that follow it.
+WORDS = {"history": {"path", "player"}, "predict": {"path", "a", "b"}, "forget": {"path", "players"}}
 DAYS = "2024-01-31", "2024-03-05"
 
 
@@ -29,7 +31,8 @@ def test_every_option_is_a_keyword(name):
         keywords = inspect.signature(function).parameters
         # A method's ladder is the command's folder.
         taken = {"path" if keyword == "self" else keyword for keyword in keywords}
-        assert set(options) - OF_THE_TERMINAL - of_other_form <= taken
+        given = options.keys() - {"words"} | WORDS.get(name, set())
+        assert given - OF_THE_TERMINAL - of_other_form <= taken
         for keyword in keywords.keys() & options.keys():
             default = options[keyword].to_info_dict()["default"]
             if default and keywords[keyword].default:

@@ -7,26 +7,29 @@ from typing import Any
 from laddermill.api import public
 from laddermill.api.answers import FOR_PEOPLE, Standings
 from laddermill.api.arguments import Columns, Names, Output, Overrides, Place, working
+from laddermill.base.errors import UsageError
 from laddermill.io.filters import REJECTED
-from laddermill.io.settings_file import Config
+from laddermill.io.locations import locate
+from laddermill.io.settings_file import Config, read_job
 from laddermill.io.tables import Destination, save_tables
 from laddermill.jobs import update as update_job
 from laddermill.jobs.job import Command, Request
 from laddermill.jobs.publish import BuildResult, Summary
 from laddermill.model.calendar import Day
-from laddermill.model.settings import Period
+from laddermill.model.settings import JobTable, Period
 from laddermill.parse.feed import Logs
 from laddermill.stops.gate import accepted_kinds
 from laddermill.store.folder import Folder
 
-__all__ = ["Built", "Summary", "holds_ladder", "request", "run", "update"]
+__all__ = ["Built", "Summary", "holds_ladder", "read_job", "request", "run", "update"]
 
 
 @dataclass(frozen=True)
 class Built:
     command: Command
     out: Path
-    to: Destination | None
+    # The leaderboard's file or table, and the pages.
+    outputs: list[Destination | str]
     dry_run: bool
     details: BuildResult
 
@@ -44,8 +47,8 @@ class Built:
 
 @public
 def run(
-    logs: Logs,
-    out: Place,
+    logs: Logs = (),
+    out: Place = "",
     *,
     system: str | None = None,
     config: Config = None,
@@ -62,7 +65,10 @@ def run(
     workers: int | None = None,
     scheduler: str | None = None,
 ) -> Built:
-    """Build the ladder in `out` from these logs alone, in place of what it held."""
+    """Build the ladder in `out` from these logs alone, in place of what it held.
+
+    With neither, it does what the [job] of `config` says.
+    """
     return _build("run", **locals())
 
 
@@ -87,15 +93,16 @@ def update(
     workers: int | None = None,
     scheduler: str | None = None,
 ) -> Built:
-    """Merge logs into the ladder in `out`. `config` replaces its file's settings; `overrides` last."""
-    if not out:
-        raise TypeError("update() needs out=, the ladder's folder")
-    logs = () if logs is None else logs
+    """Merge logs into the ladder in `out`. `config` replaces its file's settings; `overrides` last.
+
+    With neither `logs` nor `out`, it does what the [job] of `config` says.
+    """
     return _build("update", **locals())
 
 
 def _build(
     command: Command,
+    logs: Logs,
     out: Place,
     to: Place | None,
     table: str | None,
@@ -103,14 +110,41 @@ def _build(
     scheduler: str | None,
     **given: Any,
 ) -> Built:
-    asked = request(**given, to=Output.of(to, table).to, has_query=bool(given["query"]))
+    job = JobTable()
+    if logs is None or (isinstance(logs, list | tuple) and not logs):
+        logs = ()
+        if not out and given["config"] is not None:
+            job = _whole_job(given["config"])
+            logs, out = job.logs, job.out
+            if to is None:
+                to, table = job.to or None, job.table or None
+        elif command == "run":
+            raise UsageError("run needs a log.")
+    if not out:
+        raise TypeError(f"{command}() needs out=, the ladder's folder, or only a config= that has [job]")
+    asked = request(logs, **given, to=Output.of(to, table).to, has_query=bool(given["query"]))
     folder = Folder(out)
     with working(workers, scheduler) as runtime:
         details = update_job.update(asked, folder, runtime, command)
     # A dry run leaves `to` alone as well, since that is what a game or a site reads.
     if asked.to is not None and not asked.dry_run:
         save_tables([details.board().leaderboard()], asked.to)
-    return Built(command, Path(out), asked.to, asked.dry_run, details)
+    pages = [page for page in (job.report, job.site) if page]
+    if pages and not asked.dry_run:
+        from laddermill.api.ladder import load
+
+        load(out).report(job.report, site=job.site)
+    return Built(command, Path(out), [*filter(None, [asked.to]), *pages], asked.dry_run, details)
+
+
+def _whole_job(config: Config) -> JobTable:
+    job = read_job(config)
+    if not job.logs or not job.out:
+        raise UsageError("Give a log and --out DIR, or put logs and out under [job] in the settings file.")
+    # Before any work is done, and before a URL that may hold a password can be shown.
+    for page in filter(None, (job.report, job.site)):
+        Output(locate(page)).protect()
+    return job
 
 
 def holds_ladder(path: Place) -> bool:

@@ -1,5 +1,6 @@
 """The commands that ask a stored ladder something, and those that look after it."""
 
+import os
 from pathlib import Path
 from typing import Any
 
@@ -34,7 +35,7 @@ def leaderboard(path: Path, form: str, **given: Any) -> None:
 
 
 @options.command
-@click.argument("sides", nargs=-1, required=True, metavar="DIR FROM TO | A B")
+@click.argument("sides", nargs=-1, required=True, metavar="[DIR] FROM TO | A B")
 @options.pool
 @click.option(
     "--as-of", metavar="DAY", help="The day on which to compare two ladders; by default, each one's own."
@@ -63,8 +64,11 @@ def diff(sides: tuple[str, ...], as_of: str | None, exit_code: bool, form: str, 
     """
     from laddermill.cli.views.diff import show_diff
 
+    are_stored = any("://" in side or os.path.isfile(side) or options.is_ladder(side) for side in sides)  # noqa: PTH113
+    if len(sides) == 2 and not are_stored and (out := options.ladder_of_job()):
+        sides = (out, *sides)
     if len(sides) == 3 and as_of is None:
-        found = answer(laddermill.load(Path(sides[0])).diff, *sides[1:], **given)
+        found = answer(laddermill.load(sides[0]).diff, *sides[1:], **given)
     elif len(sides) == 2:
         found = answer(laddermill.diff, *sides, as_of=as_of, **given)
     else:
@@ -75,8 +79,7 @@ def diff(sides: tuple[str, ...], as_of: str | None, exit_code: bool, form: str, 
 
 
 @options.command
-@options.ladder
-@click.argument("player", required=False)
+@click.argument("words", nargs=-1, metavar="[DIR] [PLAYER]")
 @click.option("--match", metavar="ID", help="One match's rows, by place.")
 @click.option("--largest", type=int, metavar="N", help="The N events that moved a rating most.")
 @options.pool
@@ -84,20 +87,19 @@ def diff(sides: tuple[str, ...], as_of: str | None, exit_code: bool, form: str, 
 @options.until
 @options.output
 @options.plot
-def history(path: Path, form: str, **given: Any) -> None:
+def history(words: tuple[str, ...], form: str, **given: Any) -> None:
     """Explain each change of a player's rating.
 
     With no PLAYER it streams everyone's history, which --to FILE.parquet saves as features for a model.
     """
     from laddermill.cli.views.history import show_history
 
-    show(answer(laddermill.load(path).history, **given), form, show_history)
+    path, player = options.with_ladder(words, 1)
+    show(answer(laddermill.load(path).history, *player, **given), form, show_history)
 
 
 @options.command
-@options.ladder
-@click.argument("a", required=False)
-@click.argument("b", required=False)
+@click.argument("words", nargs=-1, metavar="[DIR] [A B]")
 @click.option("--fixtures", metavar="FILE", help="Matches to come, laid out like a log, in place of A and B.")
 @options.as_of
 @options.pool
@@ -105,22 +107,17 @@ def history(path: Path, form: str, **given: Any) -> None:
 @options.accept
 @options.output
 def predict(
-    path: Path,
-    a: str | None,
-    b: str | None,
-    fixtures: str | None,
-    accept: tuple[str, ...],
-    form: str,
-    **given: Any,
+    words: tuple[str, ...], fixtures: str | None, accept: tuple[str, ...], form: str, **given: Any
 ) -> None:
     """Give A's chances against B, or those of a file of fixtures."""
     from laddermill.cli.views.forecasts import show_chances, show_fixtures
 
-    if fixtures and a is None:
+    path, players = options.with_ladder(words, 2)
+    if fixtures and not players:
         found = answer(laddermill.load(path).predict_fixtures, fixtures, accept=accept, **given)
         show(found, form, show_fixtures)
-    elif not fixtures and a is not None and b is not None:
-        show(answer(laddermill.load(path).predict, a, b, **given), form, show_chances)
+    elif not fixtures and len(players) == 2:
+        show(answer(laddermill.load(path).predict, *players, **given), form, show_chances)
     else:
         raise UsageError("Name two players, or else give --fixtures FILE.")
 
@@ -285,15 +282,18 @@ def rollback(path: Path) -> None:
 
 
 @options.command
-@options.ladder
-@click.argument("players", nargs=-1, required=True, metavar="PLAYER...")
+@click.argument("words", nargs=-1, required=True, metavar="[DIR] PLAYER...")
 @click.option("--yes", is_flag=True, help="Do not ask first.")
-def forget(path: Path, players: tuple[str, ...], yes: bool) -> None:
+def forget(words: tuple[str, ...], yes: bool) -> None:
     """Put a pseudonym in a player's place, for good.
 
     It reaches every file and version of the ladder, and all later logs. No rating changes.
     """
     from laddermill.cli.views.build import show_erased
+
+    path, players = options.with_ladder(words, len(words))
+    if not players:
+        raise UsageError("Name a player to forget.")
 
     def confirm(accounts: list[str]) -> None:
         say(f"This erases {listed(accounts)} from {path}, and cannot be undone.", aside=True)

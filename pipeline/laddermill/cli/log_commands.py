@@ -14,7 +14,8 @@ from laddermill.cli.options import with_nearby_settings
 from laddermill.cli.output import say, show
 
 _building = options.together(
-    click.option("--out", required=True, type=options.PATH, metavar="DIR", help="The ladder's folder."),
+    click.argument("logs", nargs=-1, metavar="[LOG...]"),
+    click.option("--out", type=options.PATH, metavar="DIR", help="The ladder's folder."),
     options.system,
     click.option(
         "--every",
@@ -71,22 +72,33 @@ def init(**given: Any) -> None:
     show_init(answer(laddermill.init, **given, ask=_ask, tell=say), given["to"], given["accept"])
 
 
+def _with_out_or_job(given: dict[str, Any]) -> dict[str, Any]:
+    given = with_nearby_settings(given)
+    if given["out"] is None and given["logs"]:
+        raise click.UsageError("Missing option '--out'. A command that is given a log ignores [job].")
+    if given["out"] is None and not given["config"]:
+        raise click.UsageError(
+            f"Give a log and --out DIR, or work in a folder whose {options.NEARBY} has a [job]. "
+            "To write one, give: laddermill init FILE"
+        )
+    return given
+
+
 @options.command
-@options.logs
 @_building
 def run(form: str, **given: Any) -> None:
     """Build a ladder from these logs alone, in place of what it held.
 
     A LOG is a file (CSV, Parquet, workbook, JSON or PGN), a folder, a glob, the same in a bucket (s3://, gs://
     or az://), a database's URL, or - for standard input. --to also writes the leaderboard to a file.
+    With no LOG and no --out, it does what [job] in laddermill.toml says.
     """
     from laddermill.cli.views.build import show_build
 
-    show_build(answer(laddermill.run, **with_nearby_settings(given)), form)
+    show_build(answer(laddermill.run, **_with_out_or_job(given)), form)
 
 
 @options.command
-@click.argument("logs", nargs=-1, metavar="[LOG...]")
 @_building
 @click.option(
     "--reread",
@@ -98,13 +110,14 @@ def update(form: str, **given: Any) -> None:
 
     The result always equals a full rebuild. With no log, it moves --as-of or re-rates under changed settings.
     --config replaces the settings that came from a file. Those given with --set lie on top, and last.
+    With no LOG and no --out, it does what [job] in laddermill.toml says, with that file's settings.
     """
     from laddermill.api.building import holds_ladder
     from laddermill.cli.views.build import show_build
 
     # A ladder that exists has its own settings.
-    given["no_config"] |= holds_ladder(given["out"])
-    show_build(answer(laddermill.update, **with_nearby_settings(given)), form)
+    given["no_config"] |= given["out"] is not None and holds_ladder(given["out"])
+    show_build(answer(laddermill.update, **_with_out_or_job(given)), form)
 
 
 @options.command

@@ -1,6 +1,7 @@
 """Options that several commands share. Each reaches its command under the name of the API's keyword."""
 
-from collections.abc import Callable, Iterable
+import os
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +10,7 @@ import click
 import laddermill
 from laddermill.api import PROGRESS
 from laddermill.api.startup import load_libraries
+from laddermill.base.disk import user_path
 from laddermill.base.errors import UsageError
 from laddermill.base.text import quoted
 from laddermill.cli.output import progress_bar, say
@@ -44,6 +46,8 @@ class _Command(click.Command):
         given = ctx.params
         for path in given.pop("plugins"):
             laddermill.load_plugin(path)
+        if "path" in given:
+            given["path"] = with_ladder([given["path"]] if given["path"] else [], 0)[0]
         if "overrides" in given:
             from laddermill.api.arguments import parse_overrides
 
@@ -79,7 +83,7 @@ def since(help: str) -> Decorator:
 
 
 logs = click.argument("logs", nargs=-1, required=True, metavar="LOG...")
-ladder = click.argument("path", metavar="DIR", type=PATH)
+ladder = click.argument("path", required=False, metavar="[DIR]", type=PATH)
 as_of = click.option(
     "--as-of", metavar="DAY", help="A day such as 2024-06-30, today, or a season's name for its last day."
 )
@@ -145,6 +149,30 @@ def with_nearby_settings(given: dict[str, Any]) -> dict[str, Any]:
         say(f"Using the settings in {NEARBY}.", aside=True)
         given["config"] = NEARBY
     return given
+
+
+def is_ladder(word: str | Path) -> bool:
+    from laddermill.api.building import holds_ladder
+
+    return os.path.isdir(word) and holds_ladder(word)  # noqa: PTH112
+
+
+def ladder_of_job() -> str:
+    """The `out` of the working folder's [job], or "" if there is none."""
+    from laddermill.api.building import read_job
+
+    return read_job(NEARBY).out if NEARBY.is_file() else ""
+
+
+def with_ladder(words: Sequence[str], most: int) -> tuple[Path, Sequence[str]]:
+    """A command's DIR, and its `most` further words. The job's stands in if the first can be one of those."""
+    if len(words) <= most and not (words and is_ladder(words[0])) and (out := ladder_of_job()):
+        return user_path(out), words
+    if not words:
+        raise click.UsageError(f"Missing argument 'DIR', and there is no {NEARBY} with out under [job].")
+    if len(words) > most + 1:
+        raise click.UsageError(f"Got an unexpected extra argument, {quoted(words[-1])}.")
+    return Path(words[0]), words[1:]
 
 
 def _split(option: str, assignment: str) -> tuple[str, str]:

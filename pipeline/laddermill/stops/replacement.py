@@ -41,9 +41,9 @@ def reordering_stops(versions: Comparison) -> Iterator[Stop]:
             "replacement",
             f"{len(rows):,} matches have changed their order within one time, which would change ratings. "
             f"One is {versions.in_words(rows[0])}.",
-            "Undo the sorting. To be free to sort, give the log times of day, a column order, or ids "
-            "that rise.",
-            accept_if="the new order is the one in which they were played",
+            "Undo the sorting, since a day's matches are rated in the order of their rows. To sort freely, "
+            'first number the rows in a column headed "order", or give them times of day or ids that rise.',
+            accept_if="the new order is right, or the old one cannot be brought back",
         )
 
 

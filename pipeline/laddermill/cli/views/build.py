@@ -49,8 +49,6 @@ def _overrides_in_words(overrides: Mapping[str, Any]) -> str:
 
 def show_build(built: Built, form: str) -> None:
     summary, dry_run = built.details.summary, built.dry_run
-    if built.to is not None:
-        say(f"A dry run does not write {built.to}." if dry_run else f"Wrote {built.to}.", aside=True)
     if form == "json":
         print_json({**summary, **({"movers": summary.movers, "pools": summary.pools} if dry_run else {})})
     elif form == "csv":
@@ -67,6 +65,8 @@ def show_build(built: Built, form: str) -> None:
         show_ranked(standings, standings.table, all_pools=False)
         say()
     _show_outcome(built, for_people=form == "table")
+    for output in built.outputs:
+        say(f"A dry run does not write {output}." if dry_run else f"Wrote {output}.", aside=True)
 
 
 def _show_outcome(built: Built, for_people: bool) -> None:
