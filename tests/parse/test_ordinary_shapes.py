@@ -87,3 +87,18 @@ def test_a_match_listed_from_each_side_counts_once_across_chunks(read):
         read(text, FROM_EACH_SIDE | {"score_a": "GF", "score_b": "GA"})
     for team, tally in tallies("out").items():
         assert list(tally) == [counts[team, kind] for kind in range(3)]
+
+
+def test_a_file_for_each_side_is_refused(write):
+    logs = [
+        write(f"{row[0]}.csv", f"Date,Team,Against,Result\n2024-01-05,{row}\n") for row in ("A,B,W", "B,A,L")
+    ]
+    with pytest.raises(DataError, match="paired only within a file"):
+        laddermill.run(logs, "out", config={"log": {"columns": FROM_EACH_SIDE}}, force=True)
+
+
+def test_numbers_within_files_cannot_be_forced_to_replace_each_other(write):
+    logs = [write(f"{n}.json", f'[{{"date": "2024-01-0{n}", "order": ["A", "B"]}}]') for n in (1, 2)]
+    log = {"unfold": "order", "columns": {"match_id": "#", "player": "order", "rank": "order.#"}}
+    with pytest.raises(DataError, match="counts from 1 in each file"):
+        laddermill.run(logs, "out", config={"log": log}, force=True)

@@ -266,7 +266,32 @@ def read_feed(
         if logs:
             logs = _with_cut_matches_whole(read, logs, options, workers)
         take_names()
+    if has_others:
+        _check_files_fit_together(read, logs, how.log)
     return Feed(read, logs, no_logs, codes, frozenset(settled))
+
+
+def _check_files_fit_together(files: list[LogFile], logs: list[ParsedLog], how: Log) -> None:
+    """Refuse a reading that suits one file, but over several would lose matches or count them twice."""
+    numbered: dict[str, ParsedLog] = {}
+    for file, log in zip(files, logs, strict=True):
+        own, ids = how.under(file.source), [log.headers[index] for index in log.layout.under("match_id")]
+        is_numbered = own.unfold and ids == ["#"] and log.matches
+        if is_numbered and (first := numbered.setdefault(own.id_prefix, log)).sha256 != log.sha256:
+            raise DataError(
+                f'The match_id "#" counts from 1 in each file, so {log.label} would replace the matches of '
+                f"{first.label}.\nName a field that tells matches apart, such as an id, a name or a time: "
+                "--column match_id=HEADER"
+            )
+    unpaired = [
+        log for log in logs if "opponent" in log.layout.columns and log.matches and not log.duplicates
+    ]
+    if len(unpaired) > 1:
+        raise DataError(
+            f"Neither {unpaired[0].label} nor {unpaired[1].label} lists a match from both sides. Rows are "
+            "paired only within a file.\nIf each side has its own file, join them in one. If every match is "
+            "listed once, name the opponent's header as player_b."
+        )
 
 
 def _workers_for(files: Sequence[LogFile], runtime: Runtime) -> Workers:
