@@ -98,9 +98,14 @@ def shape_stops(
             yield from _new_pools(log, own, had, pools.to_pylist())
         shapes[source] = _shape_with(had, log)
     usual = [*shapes.values(), *(_shape_with(None, log) for log in feed.logs)]
+    had_rows = {copy.origin for copy in versions.old.inputs if copy.rows} if versions else set()
     for other in feed.no_logs:
-        if (other.file.holds_data or _is_like_a_log(other, usual)) and not is_own_table(other.headers):
+        was_a_log = other.file.sheet and other.file.origin in had_rows
+        may_be_a_log = was_a_log or other.file.holds_data or _is_like_a_log(other, usual)
+        if may_be_a_log and not is_own_table(other.headers):
             answer = "If it has matches, mend it so that it can be read. Else move it out of the way."
+            if other.file.sheet:
+                answer = "If it has matches, mend it: give it the same headers as the sheets that are read."
             subject = f"{other.file.origin} {other.headers}"
             cause = other.cause.partition("\n")[0]
             yield Stop("columns", cause, answer, subject, "it has no matches, and should be passed over")
