@@ -1,6 +1,7 @@
 """The expected results, awkward inputs and public logs in ../shared."""
 
 import re
+import shlex
 import tomllib
 from collections import Counter
 from pathlib import Path
@@ -10,7 +11,6 @@ import pandas as pd
 import pytest
 
 import laddermill
-from laddermill.model.settings import overlay
 from stopping import advised
 from support import assert_same, tallies
 
@@ -170,11 +170,11 @@ def wins_of(log, config):
     return {row.player: row.wins for row in rows.itertuples() if row.wins}
 
 
-def answered(path):
-    """The settings of a file with an open question, under each of its answers."""
-    text = Path(path).read_text()
-    answers = re.findall(r"^# - .*\n((?:#     .*\n)+)", text, re.M)
-    return [overlay(tomllib.loads(text), tomllib.loads(re.sub("(?m)^#", "", own))) for own in answers]
+def answered(cli, error):
+    """The settings that each of the commands in an error's message writes."""
+    for command in re.findall(r"^laddermill (init .*)", str(error), re.M):
+        cli(*shlex.split(command), "--force")
+        yield tomllib.loads(Path("laddermill.toml").read_text())
 
 
 @pytest.mark.parametrize(
@@ -206,9 +206,9 @@ def test_init_on_the_reported_logs(cli, shared, case):
     try:
         readings = [laddermill.init(log, overrides=overrides)]
         assert expected.init != "asks"
-    except laddermill.DataError:
+    except laddermill.DataError as error:
         assert expected.init != "loads"
-        readings = answered("laddermill.toml")
+        readings = list(answered(cli, error))
     assert (expected.matches, expected.wins) in {
         (laddermill.check(log, config=own).counts.get("matches"), wins_of(log, own).get(player))
         for own in readings[:2]

@@ -121,9 +121,9 @@ def test_the_settings_in_the_working_folder(cli, write):
 
 def test_init_suggests_a_folder_that_is_free(cli, write):
     write("log.csv", "date,winner,loser\n2024-01-05,Ann,Bob\n2024-02-05,Cy,Bob\n2024-03-05,Ann,Cy\n")
-    assert cli("init", "log.csv").stdout.endswith("--out ladder\n")
+    assert laddermill.init("log.csv")["job"]["out"] == "ladder"
     Path("ladder").mkdir(), Path("ladder-2").mkdir()
-    assert cli("init", "log.csv", "--force").stdout.endswith("--out ladder-3\n")
+    assert laddermill.init("log.csv", force=True)["job"]["out"] == "ladder-3"
 
 
 def test_a_repeated_list_is_joined(cli, write):

@@ -228,7 +228,7 @@ def test_a_change_of_form_gives_the_same_results_or_a_question(write, header, ch
     try:
         settings = laddermill.init("log.csv")
     except laddermill.DataError:
-        assert change != "flipped" and "OPEN QUESTION" in Path("laddermill.toml").read_text()
+        assert change != "flipped" and not Path("laddermill.toml").exists()
     else:
         assert wins_by(settings) == tallies_of(matches, template), settings
 
@@ -255,8 +255,11 @@ def test_asked(cli, write, header):
     written(write, header, ASKED[header])
     said = cli.error("init", "log.csv")
     assert "Who won" in said and (" beat " in said or "Tm" not in header)
-    assert "OPEN QUESTION" in Path("laddermill.toml").read_text()
-    cli.error("run", "log.csv", "--config", "laddermill.toml", "--out", "ladder")
+    assert not Path("laddermill.toml").exists()
+    commands = [line for line in said.splitlines() if line.startswith("laddermill init")]
+    assert 1 <= len(commands) <= 3
+    for command in commands:
+        cli(*shlex.split(command)[1:], "--force", "--system", "elo")
 
 
 def test_an_answer_on_a_terminal(cli, write, monkeypatch):
@@ -264,10 +267,10 @@ def test_an_answer_on_a_terminal(cli, write, monkeypatch):
     expected = written(write, header, ASKED[header])
     true = {f'"{match["w"]}" beat "{match["l"]}"' for match in itertools.islice(season(False), 1)}
     monkeypatch.setattr(
-        "laddermill.cli.log_commands._ask",
-        lambda question, answers: next(a for a in answers if any(t in a for t in true)),
+        "laddermill.cli.asking.ask",
+        lambda question, answers: next((a for a in answers if any(t in a for t in true)), answers[0]),
     )
-    cli("init", "log.csv"), cli("run", "log.csv", "--config", "laddermill.toml", "--out", "ladder")
+    cli("init", "log.csv"), cli("update")
     assert tallies("ladder") == expected
 
 
@@ -299,7 +302,7 @@ def test_it_names_what_it_leaves_out_and_keeps_leavers(cli, write):
     assert 'Left out: "game".' in cli("init", "log.csv").stdout
     cli("run", "log.csv", "--config", "laddermill.toml", "--out", "ladder")
     settings = laddermill.info("ladder")["settings"]
-    assert (settings["system"], settings["log"]["columns"]["disconnected"]) == ("portal-glicko", "quitter")
+    assert (settings["system"], settings["log"]["columns"]["disconnected"]) == ("glicko2", "quitter")
 
 
 def test_it_takes_the_system_that_evaluate_finds_best(cli, write):
@@ -314,7 +317,7 @@ def test_it_takes_the_system_that_evaluate_finds_best(cli, write):
 
 def test_offsets_raise_the_question_of_the_time_zone(cli, write):
     written(write, "date,winner,loser", "!{t:%Y-%m-%dT%H:%M:%S}+09:00,{w},{l}")
-    assert 'timezone = "Asia/Tokyo"' in cli.error("init", "log.csv")
+    assert "--set timezone=Asia/Tokyo" in cli.error("init", "log.csv")
     cli("init", "log.csv", "--force", "--set", "timezone=Asia/Tokyo")
 
 
@@ -387,7 +390,7 @@ def test_partners_are_not_left_out(write):
 def test_dates_with_no_year_are_asked_about_and_the_advice_works(cli, write):
     write("log.csv", "when,winner,loser\n01 Jan,Ann,Bob\n02 Feb,Bob,Cy\n03 Mar,Cy,Ann\n")
     assert "log.first_year" in cli.error("init", "log.csv")
-    cli("run", "log.csv", "--out", "ladder", "--set", "log.date_format=%d %b", "--set", "log.first_year=2024")
+    cli("init", "log.csv", "--set", "log.date_format=%d %b", "--set", "log.first_year=2024"), cli("update")
     assert laddermill.load("ladder").as_of == dt.date(2024, 3, 3)
 
 
@@ -453,7 +456,7 @@ def test_a_walkover_is_no_win(write, header, row, walkover):
 def test_matches_with_no_pool_are_asked_about(cli, write, every):
     written(write, "date,winner,loser,pool", f"!{{t}},{{w}},{{l}},{{'chess' if (n + 1) % {every} else ''}}")
     said = cli.error("init", "log.csv")
-    assert 'pool = "default"' in said and "on_bad_rows" not in Path("laddermill.toml").read_text()
+    assert "--set log.pool=default" in said and "on_bad_rows" not in said
     assert "90 added" in cli("init", "log.csv", "--force", "--set", "log.pool=default").stdout
 
 

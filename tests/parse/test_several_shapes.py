@@ -1,5 +1,6 @@
 """Logs of several shapes, against the same matches written as one clean log."""
 
+import shlex
 import tomllib
 from pathlib import Path
 
@@ -185,11 +186,14 @@ def test_init_writes_a_source_for_each_shape(cli, write):
     assert wins.to_dict() == {name: 4 * sum(game[1] == name for game in games) for name in names}
 
 
-def test_init_asks_about_the_shape_that_is_in_doubt(write):
+def test_init_asks_about_the_shape_that_is_in_doubt(cli, write):
     names = ["Ann", "Bob", "Cy", "Di", "Ed"]
     games = [f"2020-01-{n:02},{names[n % 5]},{names[(n + 1 + n % 3) % 5]}" for n in range(1, 29)]
     write("logs/a.csv", "\n".join(["Played,Victor,Defeated", *games * 2, ""]).replace("2020", "2019"))
     write("logs/b.csv", "\n".join(["date,north,south,flag", *(f"{g},{len(g) % 2}" for g in games), ""]))
-    with pytest.raises(laddermill.DataError, match=r'In the source "b\.csv": Who won'):
+    with pytest.raises(laddermill.DataError, match=r'In the source "b\.csv": Who won') as raised:
         laddermill.init("logs", to="ladder.toml")
-    assert "[sources.columns]" in Path("ladder.toml").read_text()
+    command = next(line for line in str(raised.value).splitlines() if line.startswith("laddermill init"))
+    cli(*shlex.split(command)[1:])
+    sources = tomllib.loads(Path("ladder.toml").read_text())["sources"]
+    assert {own["match"] for own in sources} == {"a.csv", "b.csv"}

@@ -19,8 +19,7 @@ from laddermill.api.ladder import Ladder
 from laddermill.api.tables import Frame, TableAnswer
 from laddermill.base.errors import DataError, StopError, UsageError
 from laddermill.base.text import plain
-from laddermill.io.databases import Database
-from laddermill.io.locations import is_database_url, locate
+from laddermill.io.locations import locate
 from laddermill.io.settings_file import Config, merge_settings
 from laddermill.jobs import unstored
 from laddermill.model.calendar import Calendar, Day
@@ -132,14 +131,11 @@ def check(
 class Configured:
     settings: dict[str, Any]
     found: CheckResult
-    _logs: Any
+    # The command that builds the ladder.
+    next_command: str
 
     def result(self) -> dict[str, Any]:
         return self.settings
-
-    def shown_logs(self) -> list[str]:
-        """The logs of a command line, without the password that a database's URL may hold."""
-        return [Database(log).label if is_database_url(log) else log for log in self._logs]
 
 
 @public
@@ -154,29 +150,33 @@ def init(
     query: str | None = None,
     accept: Names = (),
     force: bool = False,
-    ask: Callable[[str, list[str]], str | None] = lambda question, answers: None,
+    ask: Callable[[str, list[str]], str | list[str] | None] = lambda question, answers: None,
     tell: Callable[[str], None] = lambda text: None,
 ) -> Configured:
     """Work out how to read logs, write the settings to the file `to`, and return them.
 
-    Where it cannot tell, `ask` gets the question and its answers, and returns one of them. If it returns
-    None, this raises DataError, with the question in the file. `force` only replaces the file.
+    Where it cannot tell, `ask` gets the question and its answers, the best guess first. It returns one of
+    them, or a list where several columns have one role. If it returns None, nothing is written, and this
+    raises DataError with the commands that would answer. `force` only replaces the file.
     """
     from laddermill.configure import init as init_job
+    from laddermill.configure.commands import next_command
     from laddermill.configure.interview import Dialogue
 
     def show(examples: list[str]) -> None:
         tell("\n".join(["It reads like this:", *(f"  {plain(example)}" for example in examples)]))
 
     dialogue = Dialogue(
-        show, lambda question: ask(question.text, list(question.answers)), lambda text: tell(plain(text))
+        show,
+        lambda question: as_list(ask(question.text, list(question.answers)) or ()),
+        lambda text: tell(plain(text)),
     )
     asked = replace(request(logs, system, config, overrides, columns, query, accept), force=force)
     path = locate(to)
     Output(path).protect(files_of(logs))
     with working() as runtime:
         settings, checked = init_job.init(asked, path, runtime, dialogue)
-    return Configured(settings, CheckResult(checked), logs)
+    return Configured(settings, CheckResult(checked), next_command(asked, path))
 
 
 def rate(

@@ -1,7 +1,6 @@
 """The commands that read logs, and those about the rating systems."""
 
 import json
-import sys
 from typing import Any
 
 import click
@@ -9,7 +8,7 @@ import click
 import laddermill
 from laddermill.api import answer
 from laddermill.base.errors import DataError
-from laddermill.cli import options
+from laddermill.cli import asking, options
 from laddermill.cli.options import with_nearby_settings
 from laddermill.cli.output import say, show
 
@@ -39,16 +38,6 @@ _scoring = options.together(
 )
 
 
-def _ask(question: str, answers: list[str]) -> str | None:
-    if not (sys.stdin.isatty() and sys.stdout.isatty()):
-        return None
-    say(question, bold=True)
-    choices = [*answers, None]
-    for number, choice in enumerate(choices, 1):
-        say(f"  {number}. {choice or 'None of these.'}")
-    return choices[int(click.prompt("Which", type=click.IntRange(1, len(choices)))) - 1]
-
-
 @options.command
 @options.logs
 @click.option(
@@ -63,13 +52,14 @@ def _ask(question: str, answers: list[str]) -> str | None:
 @options.system
 @options.settings
 def init(**given: Any) -> None:
-    """Work out how to read a log, and write the settings for run.
+    """Work out how to read a log, and write the settings for update.
 
-    It judges columns by their values as well as their headers, and asks where it cannot tell who won.
+    It judges columns by their values as well as their headers, and asks where it cannot tell. Without a
+    terminal it prints the commands that would answer.
     """
     from laddermill.cli.views.build import show_init
 
-    show_init(answer(laddermill.init, **given, ask=_ask, tell=say), given["to"], given["accept"])
+    show_init(answer(laddermill.init, **given, ask=asking.ask, tell=say), given["to"])
 
 
 def _with_out_or_job(given: dict[str, Any]) -> dict[str, Any]:

@@ -6,38 +6,37 @@ import glob
 import itertools
 import os
 import re
+import shlex
 import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePath
 
-from laddermill.base import limits
 from laddermill.base.errors import DataError, DateOrderError, LaddermillWarning, StopError, UsageError
 from laddermill.base.limits import Sizes
 from laddermill.base.spool import Spool, temporary_spool
 from laddermill.base.text import listed
 from laddermill.base.workers import Runtime
+from laddermill.configure.choosing import choose
+from laddermill.configure.commands import job_of, joined, open_message, options_of, password_advice
 from laddermill.configure.guess.candidates import candidates_of, undated, unread_dates
+from laddermill.configure.guess.hints import Words
+from laddermill.configure.guess.objections import objections, repeats_are_copies
+from laddermill.configure.guess.reading import NAMED, OUTCOMES, Candidate, columns_in
 from laddermill.configure.guess.sample import ROWS, Sample
-from laddermill.configure.guess.weighing import (
-    NAMED,
-    OUTCOMES,
-    Candidate,
-    Verdict,
-    weigh,
-)
+from laddermill.configure.guess.weighing import Verdict, weigh
 from laddermill.configure.interview import (
     POOLING,
     SKIPPING,
     Dialogue,
     Interview,
     Question,
-    question_lines,
     questions_on_dates,
     samples_in,
     settings_text,
     with_query,
 )
+from laddermill.configure.roles import as_named
 from laddermill.configure.survey import Choice, check_all
 from laddermill.io.filters import LOG_ENDINGS, ends_in
 from laddermill.io.listing import LogFile
@@ -49,11 +48,13 @@ from laddermill.jobs.outputs import side_files_of
 from laddermill.jobs.scan import scan
 from laddermill.jobs.unstored import Checked, check
 from laddermill.model.settings import BY_HEADER, OF_ALL_LOGS, Given, Log, Settings, overlay, without
-from laddermill.parse.columns import PLAYERS, find_layout, meaning_of
+from laddermill.parse.columns import PLAYERS, find_layout, indexes_of, meaning_of
 from laddermill.parse.feed import find_logs
 from laddermill.parse.reader import ParsedLog, open_log
 from laddermill.rating.rules import resolve
 from laddermill.stops.gate import KINDS
+
+_KINDS_OF_GAME = Words("mode modus gamemode gametype queue playlist variant discipline surface speed")
 
 
 @dataclass(frozen=True)
@@ -65,7 +66,7 @@ class _Shape:
 
 
 def init(request: Request, path: Location, runtime: Runtime, dialogue: Dialogue) -> tuple[Given, Checked]:
-    """Work out the settings and write them to `path`. If a question is left open, then raise DataError."""
+    """Work out the settings and write them to `path`. An open question raises DataError instead."""
     if path.exists() and not request.force:
         raise UsageError(f"{path} is there already. Give another --to, or --force to replace it.")
     own = merge_settings(request.config, request.overrides)
@@ -82,34 +83,63 @@ def init(request: Request, path: Location, runtime: Runtime, dialogue: Dialogue)
         shapes = _shapes(files, settings.log, spool, talk)
         if len(shapes) == 1 and not settings.sources:
             sample, talk = shapes[0].sample, replace(shapes[0].talk, request=talk.request)
+            if not talk.open:
+                _with_pool(shapes[0].candidate, sample, talk)
             candidate, checked = _settled(shapes[0].candidate, sample, talk)
             label = sample.label
         else:
             label, candidate = "logs of several shapes", Candidate()
             for shape in shapes:
                 _add_source(shape, files, talk)
+                if talk.open:
+                    break
             checked = None if talk.open else check_all(candidate, None, talk)[1]
 
-    choice: Choice | None = checked.seen if checked else None
+    if talk.open or checked is None:
+        raise DataError(open_message(talk.open, request, path, talk.own))
+    choice: Choice | None = checked.seen
     given = overlay(talk.settings(candidate), overlay(choice.settings, talk.own) if choice else {})
+    # A workbook is edited in place, so a row that is mended or deleted there has to change in the ladder.
+    if books and "mode" not in given["log"]:
+        given["log"]["mode"] = "mirror"
+    settings = resolve(given)[0]
+    given |= job_of(request, path)
     notes = {f"log.{key}": note for key, note in candidate.notes.items()}
     notes |= {"system": choice.reason} if choice else {}
-    path.write_whole(lambda sink: sink.write(settings_text(label, given, notes, talk.open).encode()))
-    if talk.open or checked is None:
-        lines = [line for question in talk.open for line in question_lines(question)]
-        if len(lines) >= limits.MESSAGE_LINES:
-            lines[limits.MESSAGE_LINES - 2 :] = ["…"]
-        asked = "\n".join(lines)
-        raise DataError(
-            f"{asked}\nThe rest is in {path}. Answer there, and then try it with laddermill check."
-        )
-    if left_out := _left_out(checked.logs, resolve(given)[0]):
+    path.write_whole(lambda sink: sink.write(settings_text(label, given, notes).encode()))
+    if left_out := _left_out(checked.logs, settings):
         dialogue.tell(f"Left out: {listed(left_out, len(left_out))}.")
     if choice:
         dialogue.tell(f"The system is {given['system']}. {choice.reason}")
+    for line in (*_on_wins(settings, checked.logs), *password_advice(request)):
+        dialogue.tell(line)
     if isinstance(checked.result, StopError):
         raise type(checked.result)(f"Wrote {path}, but a run would stop: {checked.result}")
     return given, checked
+
+
+def _on_wins(settings: Settings, logs: list[ParsedLog]) -> Iterator[str]:
+    """Say if a win can lose points."""
+    if settings.system == "ron-elo" and settings.rating.get("provisional_games") != 0:
+        yield "A win can lose points: in a player's first games, against a far weaker opponent."
+    if settings.system == "kalman" and any("score" in name for log in logs for name in log.layout.columns):
+        yield "A win can lose points, if its margin is less than was expected."
+
+
+def _with_pool(candidate: Candidate, sample: Sample, talk: Interview) -> None:
+    """Offer a column such as `mode` as the pool. After the questions on roles, it is only a hint."""
+    spare = [own for own in sample.columns if own.name not in candidate.headers and own.is_filled.all()]
+    column = next((own for own in spare if own.says(_KINDS_OF_GAME) and 1 < len(own.counts) <= 12), None)
+    if not column or "pool" in candidate.columns or "pool" in talk.own_log.get("columns", {}):
+        return
+    name = "all pools" if "overall" in map(str.casefold, column.counts) else "overall"
+    pooled = {"log": {"columns": {"pool": column.name}}, "pools": {name: {"includes": "*"}}}
+    text = f"{column} could be the pool: a ladder for each of {listed(column.counts, 3)}, and an overall one."
+    answers: dict[str, Given] = {"No, one ladder for all.": {}, "Yes.": pooled}
+    if not talk.has_asked_roles and (chosen := talk.dialogue.ask(Question(f"{text} Take it?", answers))):
+        talk.own = overlay(talk.own, answers[chosen[0]])
+    else:
+        talk.dialogue.tell(f"{text} For that, add --force {shlex.join(options_of(pooled, {}))}")
 
 
 def _shapes(files: list[LogFile], log: Log, spool: Spool, talk: Interview) -> list[_Shape]:
@@ -137,7 +167,8 @@ def _shapes(files: list[LogFile], log: Log, spool: Spool, talk: Interview) -> li
         is_like_a_log = best.players and (first.named_singly or "played_at" in best.columns)
         if shapes and not (verdict.is_clear or best.for_outcome >= NAMED or is_like_a_log):
             continue  # It may be no log. The check of all the files will say what is wrong with it.
-        candidate = _choose(sample, verdict, own)
+        weigher = functools.partial(weigh, sample=sample, load=functools.partial(_load, sample, spool, own))
+        candidate = choose(sample, verdict, own, weigher, functools.partial(_examples, sample, own))
         how = resolve(own.settings(best if own.open else candidate))[0].log
         fitting = [can_differ and _fits(file, how, spool) for file in rest]
         shapes.append(_Shape([first, *itertools.compress(rest, fitting)], sample, candidate, own))
@@ -163,7 +194,11 @@ def _settled(candidate: Candidate, sample: Sample, talk: Interview) -> tuple[Can
         candidate = candidate.setting({"date": None}).using(played_at=[column])
     if talk.open:
         return candidate, None
-    is_shown = _show_sample(sample, candidate, talk)
+    # Show some of the sample's matches before the slow check of all the logs.
+    is_shown = talk.has_asked_roles
+    if not (is_shown or sample.is_defined) and (examples := _examples(sample, talk, candidate)):
+        talk.dialogue.show(examples)
+        is_shown = True
     candidate, checked = check_all(candidate, sample, talk)
     if checked and checked.examples and not is_shown:
         talk.dialogue.show(checked.examples)
@@ -187,14 +222,20 @@ def _add_source(shape: _Shape, files: list[LogFile], talk: Interview) -> None:
     source = {key: value for key, value in without(log, OF_ALL_LOGS).items() if value != general.get(key)}
     talk.own = overlay(talk.own, without(own.own, ["system", "log"]))
     talk.own = overlay(talk.own, {"log": {key: log[key] for key in OF_ALL_LOGS if key in log}})
-    talk.own["sources"] = [*talk.own.get("sources", ()), *({"match": glob} | source for glob in globs)]
-    for question in own.open:
-        answers = {
-            answer: {"sources" if key == "log" else key: value for key, value in settings.items()}
-            for answer, settings in question.answers.items()
-        }
-        text = question.text.replace("[log.", "[sources.")
-        talk.open.append(Question(f"In the source {listed(globs)}: {text}", answers))
+
+    def sources(changes: Given) -> Given:
+        added = ({"match": glob} | overlay(source, changes) for glob in globs)
+        return {"sources": [*talk.own.get("sources", ()), *added]}
+
+    if not own.open:
+        talk.own |= sources({})
+        return
+    question = joined(own.open)
+    answers = {
+        answer: without(settings, ["log"]) | sources(settings.get("log", {}))
+        for answer, settings in question.answers.items()
+    }
+    talk.open.append(Question(f"In the source {listed(globs)}: {question.text}", answers))
 
 
 def _has_dates(log: Given) -> bool:
@@ -215,6 +256,10 @@ def _weigh_file(file: LogFile, log: Log, spool: Spool, talk: Interview) -> tuple
         if sample.is_defined:
             is_dated = any(column.counts for column in sample.named(["played_at"]))
             return sample, Verdict([Candidate() if is_dated else undated(Candidate())], is_clear=True)
+        headers = itertools.chain(*columns_in(talk.own_log).values())
+        has_them = len(sample) and all(indexes_of(sample.headers, header) for header in headers)
+        if has_them and (named := as_named(sample, talk.own_log)):
+            return sample, _verdict_on_named(named, sample, talk)
         candidates = candidates_of(sample, talk.own_log) if len(sample) else []
         tried.append((sample, weigh(candidates, sample, functools.partial(_load, sample, spool, talk))))
 
@@ -233,6 +278,20 @@ def _weigh_file(file: LogFile, log: Log, spool: Spool, talk: Interview) -> tuple
     return sample, verdict
 
 
+def _verdict_on_named(named: Candidate, sample: Sample, talk: Interview) -> Verdict:
+    """What the user has named is clear. But they have not agreed to do without an id that marks copies."""
+    ids = [
+        own
+        for own in sample.columns
+        if meaning_of(own.header) == "match_id" and own.name not in named.headers
+    ]
+    if "match_id" in talk.own_log["columns"] or not any(
+        repeats_are_copies(own, named, sample) for own in ids
+    ):
+        return Verdict([named], is_clear=True)
+    return Verdict([replace(named, objections=tuple(objections(named, sample)))])
+
+
 def _load(sample: Sample, spool: Spool, talk: Interview, candidate: Candidate) -> tuple[ParsedLog, list[str]]:
     # Rows with no pool must not count against a candidate. They get a question of their own.
     given = overlay(overlay(POOLING, talk.settings(candidate)), SKIPPING)
@@ -246,58 +305,13 @@ def _load(sample: Sample, spool: Spool, talk: Interview, candidate: Candidate) -
     return log, names.take(intake.feed.codes[0]).to_pylist() if len(names) else []
 
 
-def _choose(sample: Sample, verdict: Verdict, talk: Interview) -> Candidate:
-    """The clear candidate, or the one that the user picks. Failing that, what all the answers share."""
-    if verdict.is_clear:
-        return verdict.best
-    # Until the question is answered, a run with the file has to fail.
-    known = {meaning_of(header) for header in sample.headers}
-    unsaid = Candidate().setting({"columns": {name: "" for name in (*OUTCOMES, "loser") if name in known}})
-    if not verdict.candidates:
-        text = "Which columns hold the players and the outcome? Name them under [log.columns]."
-        cause = f" The likeliest do not load: {verdict.error}" if verdict.error else ""
-        talk.open.append(Question(f"{text} The headers: {listed(sample.headers)}.{cause}"))
-        return Candidate()
-    candidates: dict[str, Candidate] = {}
-    for candidate in verdict.candidates:
-        doubts = "".join(f" But {objection}." for objection in candidate.objections)
-        candidates.setdefault(candidate.sentence + doubts, candidate)
-    common = _common([candidate.log for candidate in candidates.values()])
-    common = overlay(common, {"columns": dict.fromkeys((*OUTCOMES, "loser", "places"))})
-    answers = {
-        sentence: {"log": _beyond(candidate.log, common)} for sentence, candidate in candidates.items()
-    }
-    question = Question(
-        "Who won? Choose the reading that is true. If none is, name the columns under [log.columns].", answers
-    )
-    if answer := talk.dialogue.ask(question):
-        return candidates[answer]
-    talk.open.append(question)
-    return replace(unsaid.setting(common), notes=verdict.best.notes)
-
-
-def _common(tables: list[Given]) -> Given:
-    shared = {key: [table[key] for table in tables] for key in tables[0] if all(key in own for own in tables)}
-    return {
-        key: _common(values) if key == "columns" else values[0]
-        for key, values in shared.items()
-        if key == "columns" or all(value == values[0] for value in values)
-    }
-
-
-def _beyond(table: Given, common: Given) -> Given:
-    columns = {name: own for name, own in table["columns"].items() if name not in common["columns"]}
-    return {key: value for key, value in table.items() if key not in common} | {"columns": columns}
-
-
-def _show_sample(sample: Sample, candidate: Candidate, talk: Interview) -> bool:
-    """Show some of the sample's matches before the slow check of all the logs. Returns whether it did."""
+def _examples(sample: Sample, talk: Interview, candidate: Candidate) -> list[str]:
+    """Some of the sample's matches as sentences, or none if it does not load."""
+    given = overlay(talk.settings(candidate), SKIPPING)
     with _quietly(), contextlib.suppress(DataError):
-        request = Request(sample.table, overlay(talk.settings(candidate), SKIPPING), accept=frozenset(KINDS))
-        if not sample.is_defined and (examples := check(request, talk.runtime).examples):
-            talk.dialogue.show(examples)
-            return True
-    return False
+        request = Request(sample.table, given, accept=frozenset(KINDS), compares_systems=True)
+        return check(request, talk.runtime).examples
+    return []
 
 
 def _left_out(logs: list[ParsedLog], settings: Settings) -> list[str]:

@@ -4,7 +4,7 @@ import contextlib
 import datetime as dt
 import itertools
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 from zoneinfo import ZoneInfo
@@ -40,7 +40,7 @@ _ENCODINGS = {
 }
 _WORD = re.compile(r"[A-Za-z]{0,20}[^\x00-\x7f][^\x00-@]{0,20}")
 _OFFSET = re.compile(r"\d:\d\d(?:[.,]\d+)?\s?([+-]\d\d(?::?\d\d)?)$")
-# The zones that are offered as answers. Any other can be written into the file.
+# The zones that are offered as answers. Any other can be given with --set.
 _ZONES = (
     *(f"Europe/{city}" for city in ("London", "Berlin", "Helsinki", "Moscow")),
     *(f"America/{city}" for city in ("New_York", "Chicago", "Denver", "Los_Angeles", "Sao_Paulo")),
@@ -53,10 +53,19 @@ _ZONES = (
 @dataclass(frozen=True)
 class Question:
     text: str
-    # Each answer, and the settings that it makes. With none, the user has to edit the file.
+    # Each answer, and the settings that it makes. The first is the default.
     answers: Mapping[str, Given] = field(default_factory=dict)
     # Whether it has one answer that is known to be true, so that it need not be asked.
     is_formality: bool = False
+
+
+DAY_OR_MONTH = Question(
+    "Which comes first in a date? None in the log settles it.",
+    {
+        "The day: 05/01 is 5 January.": {"log": {"day_first": True}},
+        "The month: 05/01 is May 1.": {"log": {"day_first": False}},
+    },
+)
 
 
 @dataclass(frozen=True)
@@ -64,7 +73,8 @@ class Dialogue:
     """How `init` talks to the user: it shows some matches, asks questions, and tells what it decided."""
 
     show: Callable[[list[str]], None] = lambda sentences: None
-    ask: Callable[[Question], str | None] = lambda question: None
+    # It returns the answers that were chosen, which are none without a terminal.
+    ask: Callable[[Question], list[str]] = lambda question: []
     tell: Callable[[str], None] = lambda text: None
 
 
@@ -77,6 +87,7 @@ class Interview:
     dialogue: Dialogue
     own: Given
     open: list[Question] = field(default_factory=list)
+    has_asked_roles: bool = False
 
     @property
     def own_log(self) -> Given:
@@ -87,8 +98,8 @@ class Interview:
         return overlay({"system": "glicko2", "log": candidate.log}, self.own)
 
     def settle(self, question: Question) -> bool:
-        if question.answers and (answer := self.dialogue.ask(question)):
-            self.own = overlay(self.own, question.answers[answer])
+        if question.answers and (chosen := self.dialogue.ask(question)):
+            self.own = overlay(self.own, question.answers[chosen[0]])
             return True
         self.open.append(question)
         return False
@@ -175,7 +186,8 @@ def questions_on_dates(candidate: Candidate, sample: Sample) -> Iterator[Questio
     if column := unread_dates(candidate, sample):
         text = (
             f"When were the matches played? Dates such as {quoted(next(iter(column.counts)))} under "
-            f"{column} cannot be read. Set log.date_format, and log.first_year if they have no year."
+            f"{column} cannot be read. Give their form, as in --set 'log.date_format=%d %b', and "
+            "--set log.first_year=YEAR if they have no year."
         )
         undated = {"date": dt.date.today(), "columns": {"played_at": ""}}
         yield Question(text, {"Do without dates, and rate the rows in their order.": {"log": undated}})
@@ -224,21 +236,6 @@ def _table(
                 yield from _table(f"{name}{key_text(key)}.", own, notes, isinstance(value, list))
 
 
-def question_lines(question: Question) -> Iterator[str]:
-    yield from map(plain, question.text.splitlines())
-    for answer, settings in question.answers.items():
-        yield f"- {plain(answer)}"
-        for line in _table("", settings, {}):
-            yield f"    {plain(line.strip())}"
-
-
-def settings_text(label: str, given: Given, notes: Mapping[str, str], questions: Sequence[Question]) -> str:
-    lines = [f"# How to read {plain(label)}. Check it against what laddermill init has shown."]
-    for question in questions:
-        lines += [
-            "#",
-            "# OPEN QUESTION. Put the lines of the true answer under their headings below,",
-            "# in place of any line that has the same key.",
-            *(f"# {line}" for line in question_lines(question)),
-        ]
-    return "\n".join([*lines, "", *_table("", given, notes), ""])
+def settings_text(label: str, given: Given, notes: Mapping[str, str]) -> str:
+    heading = f"# How to read {plain(label)}. Check it against what laddermill init has shown."
+    return "\n".join([heading, "", *_table("", given, notes), ""])

@@ -1,8 +1,11 @@
 """The settings that `init` has guessed, tried on all the logs, and the system that predicts them best."""
 
+import contextlib
+import math
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import Any
 from warnings import catch_warnings, simplefilter
 
 import numpy as np
@@ -12,18 +15,18 @@ from laddermill.base.errors import DataError, DateOrderError, LaddermillWarning,
 from laddermill.base.text import quoted
 from laddermill.base.workers import Runtime
 from laddermill.configure.guess import hints
+from laddermill.configure.guess.candidates import undated
 from laddermill.configure.guess.sample import Sample
 from laddermill.configure.guess.weighing import OUTCOMES, SLIPS, Candidate
-from laddermill.configure.interview import POOLING, SKIPPING, Interview, Question
+from laddermill.configure.interview import DAY_OR_MONTH, POOLING, SKIPPING, Interview, Question
 from laddermill.jobs.refusals import stored_large_fields, takes_handicaps
 from laddermill.jobs.tuning import under_trial
 from laddermill.jobs.unstored import Checked, check
 from laddermill.model.roster import DEFAULT_POOL
-from laddermill.model.settings import Given
+from laddermill.model.settings import Given, overlay
 from laddermill.parse.faults import BAD_ROW_COLUMNS
 from laddermill.parse.feed import bad_rows_message
 from laddermill.parse.names import MISSING_POOL
-from laddermill.queries.fields import takes_large_fields
 from laddermill.queries.scoring import score_replay
 from laddermill.rating.rules import defaults_of
 from laddermill.rating.systems import SYSTEMS
@@ -35,16 +38,10 @@ _MOST_SEATS, _MOST_PAIRS = 100_000, 20_000_000
 # With fewer sides in all, or fewer matches, chance would pick the system.
 _FEWEST_SIDES, _FEWEST_MATCHES = 200, 5
 _ADVANTAGE = 60
-_FOR_LEAVERS, _FOR_FIELDS = "portal-glicko", "kalman"
+_FOR_FIELDS = "kalman"
 _MARGINS = (*(name for name in OUTCOMES if "score" in name), "extra_score_a", "extra_score_b")
 _STRAY_DATES = 3
-_DAY_OR_MONTH = Question(
-    "Which comes first in a date? None in the log settles it.",
-    {
-        "The day: 05/01 is 5 January.": {"log": {"day_first": True}},
-        "The month: 05/01 is May 1.": {"log": {"day_first": False}},
-    },
-)
+_COIN = math.log(2)
 
 
 @dataclass(frozen=True)
@@ -60,46 +57,63 @@ def _choose_system(view: LadderView, has_home_side: bool, runtime: Runtime) -> C
     count = int(np.count_nonzero(is_within))
     largest = max((players for _, players, _ in stored_large_fields(view, version.segments)), default=0)
     has_teams = bool((matches.sizes > np.maximum.reduceat(matches.side, matches.offsets[:-1]) + 1).any())
-    if not largest and any(own.left.any() for own in view.reader.matches()):
-        return Choice(
-            {"system": _FOR_LEAVERS}, "The log has leavers, and this system has decay and bombs on."
-        )
+    has_leavers = bool(matches.left.any())
     sides = matches.side[matches.offsets[1:] - 1] + 1
-    if count < _FEWEST_MATCHES or sides[:count].sum() < _FEWEST_SIDES:
-        if largest or np.median(sides) > 2:
-            return Choice({"system": _FOR_FIELDS}, "It is made for races and contests of any size.")
-        return Choice({"system": "glicko2"}, "The log is too short to compare the systems on.")
+    is_short = count < _FEWEST_MATCHES or sides[:count].sum() < _FEWEST_SIDES
+    names = [name for name in SYSTEMS if matches.handicap is None or takes_handicaps(name)]
+    reason = (
+        f"Of the {len(names)} systems, it predicts {'the' if count == version.matches else 'the first'} "
+        f"{count:,} matches best."
+    )
+    if largest:
+        names, reason = [_FOR_FIELDS], f"It alone can rate a match of {largest:,} players."
+    elif is_short and np.median(sides) > 2:
+        names, reason = [_FOR_FIELDS], "It is made for races and contests of any size."
+    elif is_short:
+        names, reason = ["glicko2"], "The log is too short to compare the systems on."
+    if count < _FEWEST_MATCHES:
+        return Choice({"system": names[0]}, reason)
 
+    trials: list[Given] = []
+    for name in names:
+        defaults, trial = defaults_of(name), dict[str, Any](system=name)
+        if defaults["bombs.enabled"]:
+            trial["bombs"] = {"enabled": False}
+        # Systems can be compared only if they rate the same matches.
+        if has_leavers and defaults["unfinished"] != "result":
+            trial["unfinished"] = "result"
+        trials.append(trial)
+        if has_home_side and "rating.advantage" in defaults and not is_short:
+            trials.append(trial | {"rating": {"advantage": _ADVANTAGE}})
+        if has_teams and "rating.average_teams" in defaults and not is_short:
+            trials.append(trial | {"rating": {"average_teams": True}})
     # As in `evaluate`, the last fifth is scored, from the start of the day on which it begins.
     until = int(matches.time[count - 1])
     after = view.calendar.start_of(view.calendar.day_of(matches.time[count * 4 // 5])) - 1
-    trials: list[Given] = []
-    names = [name for name in SYSTEMS if matches.handicap is None or takes_handicaps(name)]
-    for name in names:
-        trials.append({"system": name})
-        if has_home_side and "rating.advantage" in defaults_of(name):
-            trials.append({"system": name, "rating": {"advantage": _ADVANTAGE}})
-        if has_teams and "rating.average_teams" in defaults_of(name):
-            trials.append({"system": name, "rating": {"average_teams": True}})
+
+    def loss_of(trial: Given) -> float:
+        score = score_replay(under_trial(view, trial).replay_input, after, until, False)
+        return score.log_loss if score.matches else math.inf
+
     scored = []
     # The first time after an install, each system has to be compiled.
     with runtime.stage("Comparing systems", len(trials), "trials") as advance:
         for trial in trials:
-            own = under_trial(view, trial)
-            scored.append((score_replay(own.replay_input, after, until, False).log_loss, trial))
+            scored.append((loss_of(trial), trial))
             advance(1)
     loss, settings = min(scored, key=lambda pair: pair[0])
-    reason = (
-        f"Of the {len(names)} systems, it predicts {'the' if count == version.matches else 'the first'} "
-        f"{count:,} matches best: a log loss of {loss:.4f}, where a coin has 0.6931."
-    )
-    if largest and not takes_large_fields(settings["system"]):
-        able = min(loss for loss, trial in scored if trial["system"] == _FOR_FIELDS)
-        return Choice(
-            {"system": _FOR_FIELDS},
-            f"It alone can rate a match of {largest:,} players. On the first {count:,} matches it has a "
-            f"log loss of {able:.4f}, and {settings['system']} has {loss:.4f}.",
-        )
+    if not math.isfinite(loss):
+        return Choice(settings, "The last matches have no results to score it on.")
+    if has_leavers and not is_short and not largest:
+        with_bombs = settings | {"bombs": {"enabled": True}}
+        if (bombed := loss_of(with_bombs)) <= loss:
+            loss, settings = bombed, with_bombs
+            reason += " Bombs, which penalise frequent leavers, are on, since they predict no worse."
+        else:
+            reason += " Bombs, which penalise frequent leavers, are off, since they predict worse."
+    reason += f" It has a log loss of {loss:.4f}, where a coin has {_COIN:.4f}."
+    if round(loss, 4) >= round(_COIN, 4):
+        reason += " That is no better than a coin: the reading may be wrong, or the results mostly luck."
     return Choice(settings, reason)
 
 
@@ -169,12 +183,14 @@ def _survey(
         try:
             checked = attempt(candidate.setting(SKIPPING["log"]))
         except DateOrderError:
-            return _survey(best, sample, talk, attempt) if talk.settle(_DAY_OR_MONTH) else (best, None)
+            return _survey(best, sample, talk, attempt) if talk.settle(DAY_OR_MONTH) else (best, None)
         except DataError as error:
             errors.append(error)
             continue
         if isinstance(checked.result, DataError):
             errors.append(checked.result)
+            continue
+        if "match_id" in names and _has_copies(best, talk):
             continue
         loaded.append((sum(log.rejected for log in checked.logs), candidate, checked))
         if not loaded[-1][0]:
@@ -184,6 +200,17 @@ def _survey(
         return best, None
     rejected, candidate, checked = min(loaded, key=lambda each: each[0])
     return _with_bad_rows(candidate, sample, checked, talk, attempt) if rejected else (candidate, checked)
+
+
+def _has_copies(best: Candidate, talk: Interview) -> bool:
+    """Whether ids repeat in the logs, and their rows differ in nothing but the time."""
+    given = overlay(talk.settings(undated(best.without("played_at"))), SKIPPING)
+    accept = frozenset(KINDS) - {"replacement"}
+    with catch_warnings(action="ignore"), contextlib.suppress(DataError):
+        request = replace(talk.request, config=given, accept=accept, compares_systems=True)
+        found = check(request, talk.runtime).result
+        return not isinstance(found, DataError) and found.counts.duplicates > 0
+    return False
 
 
 def _question_on_pools(header: str, talk: Interview) -> Question:

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import itertools
 import json
 import shlex
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -135,13 +134,9 @@ def _show_what_a_run_would_hold(found: CheckResult) -> None:
         say(f"A run would hold {_size_in_words(found.counts)}: {_counts_in_words(found.counts)}.")
 
 
-def show_init(configured: Configured, to: Path, accepted: Iterable[str]) -> None:
+def show_init(configured: Configured, to: Path) -> None:
     _show_what_a_run_would_hold(configured.found)
-    folders = itertools.chain(["ladder"], (f"ladder-{number}" for number in itertools.count(2)))
-    out = next(name for name in folders if not Path(name).exists())
-    words = ["laddermill", "run", *configured.shown_logs(), "--config", str(to), "--out", out]
-    words += [word for kind in accepted for word in ("--accept", kind)]
-    say(f"Wrote {to}. Next:\n  {shlex.join(words)}")
+    say(f"Wrote {to}. Next:\n  {configured.next_command}")
 
 
 def show_info(info: Info) -> None:

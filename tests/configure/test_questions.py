@@ -1,0 +1,219 @@
+"""Where `init` is unsure it asks, and any ordinary log is at most four answers or a pasted command away."""
+
+import contextlib
+import datetime as dt
+import os
+import random
+import shlex
+import sqlite3
+import subprocess
+import sys
+import tomllib
+from collections import defaultdict
+from pathlib import Path
+
+import pytest
+
+import laddermill
+from laddermill.configure.commands import job_of, open_message
+from laddermill.configure.interview import DAY_OR_MONTH
+from laddermill.io.locations import locate
+from laddermill.jobs.job import Request
+from support import tallies
+
+pytestmark = pytest.mark.usefixtures("cli")
+NAMES = ["Aberdale", "Brookfield", "Carrow", "Dunmore", "Eastvale", "Fernley", "Glenholm", "Harwick"]
+SYSTEM = ("--system", "elo")
+
+
+def written(template, header=None):
+    """Writes log.csv, under headers that say nothing, and returns each player's wins, draws and losses."""
+    chance, rows, expected = random.Random(3), [], defaultdict(lambda: [0, 0, 0])
+    for n in range(40):
+        a, b, c, d = chance.sample(NAMES, 4)
+        x, y = chance.sample(range(6), 2)
+        t = dt.datetime(2019, 8, 1, 15, tzinfo=dt.UTC) + dt.timedelta(n // 2)
+        cells = {"w": a if x > y else b, "l": b if x > y else a, "day": t.date(), "won": int(x > y)}
+        rows.append(eval(f'f"""{template}"""', cells | locals()))
+        for mark, name, has_won in (("a", a, x > y), ("b", b, x < y), ("c", c, x > y), ("d", d, x < y)):
+            if mark in "ab" or f"{{{mark}}}" in template:
+                expected[name][0 if has_won else 2] += 1
+    header = header or ",".join(
+        f"q{letter}" for letter in "hijklmno"[: rows[0].split("\n")[0].count(",") + 1]
+    )
+    Path("log.csv").write_text("\n".join([header, *rows, ""]))
+    return {name: tuple(tally) for name, tally in expected.items()}
+
+
+def wins_by(config):
+    rows = laddermill.rate("log.csv", config=config).leaderboard(min_games=0)
+    return {row.player: (row.wins, row.draws, row.losses) for row in rows.itertuples()}
+
+
+def commands_in(message):
+    return [shlex.split(line)[1:] for line in message.splitlines() if line.startswith("laddermill init")]
+
+
+def four(row):
+    """A row for each of two teams' players, with their name, team, goals and whether they won."""
+    seats = (("a", "x", "won"), ("c", "x", "won"), ("b", "y", "1 - won"), ("d", "y", "1 - won"))
+    return "\n".join(
+        row.replace("NAME", name).replace("TEAM", f"T{goals}").replace("GOALS", goals).replace("WON", won)
+        for name, goals, won in seats
+    )
+
+
+# The rows, the last letters of the headers of when, who and outcome, and words of the true reading.
+SHAPES = [
+    ("{day},{l},{w}", "h", "ij", "", '"qj" beat "qi"'),
+    ("{a},{b},{y},{x}", "", "hi", "jk", '"qk" is above "qj"'),
+    ("{t.timestamp():.0f},{a},{b},{x}:{y}", "h", "ij", "k", 'score of "qi" first'),
+    ("{day},{a},{b},{['foo', 'bar'][won]}", "h", "ij", "k", '"bar" is a win'),
+    ("{day},{a},{b},{2 - won}", "h", "ij", "k", '"1" is a win'),
+    ("{day},{a},{b},{l}", "h", "ij", "k", "names the loser"),
+    ("{day},{a},{c},{b},{d},{x},{y}", "h", "ijkl", "mn", '"qi", "qj" won if "qm" is above'),
+    ("{day},{a}+{b},{w}", "h", "i", "j", "names the winner"),
+    ("{day},{a} vs {b},{x},{y}", "h", "i", "jk", '"qj" is above'),
+    (
+        "{day},{a},{b},{x},{y}\n{day},{b},{a},{y},{x}",
+        "h",
+        "ij",
+        "kl",
+        '"qk" is above "ql". Each match is there',
+    ),
+    ("{day},g{n},{a},{2 - won}\n{day},g{n},{b},{1 + won}", "h", "j", "k", "The lowest"),
+    (four("{day},g{n},{NAME},TEAM,{GOALS}"), "h", "j", "l", '"qk" is the team. The highest'),
+    (four("{day},g{n},{NAME},{['foo', 'bar'][WON]}"), "h", "j", "k", '"bar" is a win'),
+]
+
+
+@pytest.mark.parametrize(("template", "when", "who", "outcome", "true"), SHAPES)
+def test_four_answers_are_enough_where_nothing_is_guessed(monkeypatch, template, when, who, outcome, true):
+    monkeypatch.setattr("laddermill.configure.init.candidates_of", lambda sample, own: [])
+    expected, script, asked = written(template), [when, who, outcome], []
+
+    def ask(question, answers):
+        asked.append(question)
+        if not script:
+            return next(answer for answer in answers if true in answer)
+        starts = [f'"q{letter}"' for letter in script.pop(0)] or ["No column"]
+        return [
+            next(own for own in answers if own.startswith(start) and ") and " not in own) for start in starts
+        ]
+
+    assert wins_by(laddermill.init("log.csv", system="elo", ask=ask)) == expected
+    assert len(asked) == 4 and asked[0].count(" | ") >= 4 and " beat " in asked[3]
+
+
+@pytest.mark.parametrize(
+    ("header", "template"),
+    [
+        ("date,p1,p2,winner", "{day},{a},{b},{won}"),
+        ("date,it's $one,two = 2,result", "{day},{a},{b},{['a.b', 'c=d'][won]}"),
+        ("date,game,team,points_against", "{day},{n},{a},{y}\n{day},{n},{b},{x}"),
+        ("date,kwanza,pili", "{day},{l},{w}"),
+        ("date,game,player,strokes", "{day},{n},{a},{70 - x}\n{day},{n},{b},{70 - y}"),
+    ],
+)
+def test_each_printed_command_works_and_one_is_right(cli, header, template):
+    expected, found = written(template, header), []
+    commands = commands_in(cli.error("init", "log.csv", *SYSTEM))
+    assert 1 <= len(commands) <= 3 and not Path("laddermill.toml").exists()
+    with pytest.raises(laddermill.DataError) as raised:
+        laddermill.init("log.csv", system="elo")
+    assert commands_in(str(raised.value)) == commands
+    for words in commands:
+        cli(*words)
+        found.append(wins_by("laddermill.toml"))
+        Path("laddermill.toml").unlink()
+    assert expected in found
+
+
+def test_one_command_answers_the_order_of_dates_and_replaces_the_file(cli, write):
+    write("log.csv", "date,winner,loser\n05/01/2024,Ann,Bob\n06/01/2024,Bob,Cy\n"), write("my.toml", "")
+    _, month_first = commands_in(cli.error("init", "log.csv", "--to", "my.toml", "--force"))
+    assert "2024-05-01: Ann beat Bob" in cli(*month_first).stdout
+
+
+def test_with_no_guess_it_shows_the_headers_and_the_forms(cli, write):
+    said = cli.error("init", write("log.csv", "size,weight\n1.5,20.25\n2.5,30.75\n"))
+    assert '"size" ("1.5", "2.5")' in said and "--column winner=" in said and not commands_in(said)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Needs a pseudo-terminal.")
+def test_in_a_real_terminal_the_defaults_are_the_best_guess():
+    written("{day},{a},{b},{won}", "date,p1,p2,winner")
+    ours, theirs = os.openpty()
+    command = [sys.executable, "-m", "laddermill", "init", "log.csv", *SYSTEM]
+    with subprocess.Popen(command, stdin=theirs, stdout=theirs, stderr=theirs) as process:
+        os.close(theirs)
+        os.write(ours, b"\nwhat\n3, 4\n\n\n")
+        said = b""
+        with contextlib.suppress(OSError):
+            while more := os.read(ours, 4096):
+                said += more
+    os.close(ours)
+    assert process.returncode == 0 and b"Is that right?" in said and b"laddermill update" in said, said
+
+
+def test_a_password_is_neither_written_nor_printed():
+    # Only the texts are made here. Nothing connects.
+    request, path = Request(["postgresql://ann:s3cret@db.invalid/club"]), locate("laddermill.toml")
+    said = open_message([DAY_OR_MONTH], request, path, {"log": {"query": "select *\nfrom games"}})
+    assert "s3cret" not in said and "PGPASSWORD" in said and len(commands_in(said)) == 2
+    assert job_of(request, path)["job"]["logs"] == ["postgresql://ann@db.invalid/club"]
+
+
+def test_the_job_is_relative_to_its_file_and_a_workbook_is_mirrored(cli):
+    import pandas as pd
+
+    expected = written("{day},{w},{l}", "date,winner,loser")
+    pd.read_csv("log.csv").to_excel("Club results.xlsx", index=False)
+    said = cli("init", "Club results.xlsx", "--to", "club/my.toml", *SYSTEM).stdout
+    settings = tomllib.loads(Path("club/my.toml").read_text())
+    assert settings["job"] == {"logs": ["../Club results.xlsx"], "out": "ladder", "report": "ladder.html"}
+    assert settings["log"]["mode"] == "mirror"
+    cli(*shlex.split(said.splitlines()[-1])[1:])
+    assert tallies("club/ladder") == expected
+
+
+def test_a_query_stays_under_log():
+    with contextlib.closing(sqlite3.connect("club.db")) as database, database:
+        database.execute("create table games as select '2024-01-05' date, 'Ann' winner, 'Bob' loser")
+    settings = laddermill.init("club.db")
+    assert settings["job"]["logs"] == ["club.db"] and "games" in settings["log"]["query"]
+
+
+@pytest.mark.parametrize("answer", [None, "No", "Yes"])
+def test_a_mode_is_the_pool_only_on_a_yes(answer):
+    written("{day},{w},{l},{['blitz', 'rapid'][n % 2]}", "date,winner,loser,mode")
+    told = []
+
+    def ask(question, answers):
+        return answer and next(own for own in answers if own.startswith(answer))
+
+    settings = laddermill.init("log.csv", system="elo", ask=ask, tell=told.append)
+    pools = set(laddermill.rate("log.csv", config=settings).leaderboard().pool)
+    assert pools == ({"blitz", "rapid", "overall"} if answer == "Yes" else {"default"})
+    assert any("--column pool=mode" in line for line in told) == (answer is None)
+
+
+def test_it_says_if_a_win_can_lose_points_or_a_coin_is_as_good(cli):
+    # Whoever has won so far loses at the end.
+    written("{day},{','.join(sorted([a, b], reverse=n >= 32))}", "date,winner,loser")
+    said = cli("init", "log.csv").stdout
+    assert "no better than a coin" in said and "can lose points" not in said
+    assert "A win can lose points" in cli("init", "log.csv", "--force", "--system", "ron-elo").stdout
+
+
+def test_an_id_whose_copies_lie_beyond_the_sample_is_not_dropped(cli, monkeypatch):
+    monkeypatch.setattr("laddermill.configure.guess.sample.ROWS", 20)
+    written("{n},{t},{w + ',' + l if n != 38 else 'Carrow,Dunmore'}", "id,date,winner,loser")
+    with Path("log.csv").open("a") as log:
+        log.write("38,2019-08-20 15:00:01+00:00,Carrow,Dunmore\n")
+    cli.error("init", "log.csv", *SYSTEM)
+
+
+def test_no_driver_with_one_race_comes_first(cli, shared):
+    cli("init", shared / "real/formula1"), cli("update")
+    assert laddermill.load("ladder").leaderboard().games.iloc[0] > 20
