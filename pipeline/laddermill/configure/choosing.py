@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from laddermill.base.text import listed
 from laddermill.configure.guess.candidates import _dated, unread_dates
-from laddermill.configure.guess.reading import NAMED, Candidate
+from laddermill.configure.guess.reading import CLEAR, NAMED, Candidate
 from laddermill.configure.guess.sample import ROWS, Column, Sample
 from laddermill.configure.guess.weighing import Verdict
 from laddermill.configure.interview import DAY_OR_MONTH, Interview, Question, questions_on_dates
@@ -20,7 +20,8 @@ _EITHER_ORDER = re.compile(r"(0?\d|1[0-2])([-/.])(0?\d|1[0-2])\2\d{2,4}\b")
 _FORM = """Run init in a terminal, or name the columns after the log, in one of these forms:
   --column played_at=WHEN --column winner=WHO --column loser=WHO
   --column played_at=WHEN --column player_a=WHO --column player_b=WHO --column score_a=N --column score_b=N
-  --column played_at=WHEN --column match_id=ID --column player=WHO --column rank=PLACE"""
+  --column played_at=WHEN --column match_id=ID --column player=WHO --column rank=PLACE
+  --column played_at=WHEN --column player=ALL --column winner=WHO --set log.team_separator=+"""
 
 Weigher = Callable[[Sequence[Candidate]], Verdict]
 # Gives a few of a candidate's matches as sentences.
@@ -31,6 +32,7 @@ def choose(sample: Sample, verdict: Verdict, talk: Interview, weigh: Weigher, to
     """The clear candidate, or the one that the user confirms. Failing that, a question is left open."""
     if verdict.is_clear:
         return verdict.best
+    verdict = replace(verdict, candidates=_guesses(verdict, sample, weigh))
     with contextlib.suppress(_NoAnswerError):
         for _ in range(_MOST_TRIES):
             if candidate := _asked(sample, verdict, talk, weigh, told):
@@ -42,7 +44,7 @@ def choose(sample: Sample, verdict: Verdict, talk: Interview, weigh: Weigher, to
         talk.open.append(Question(text.strip()))
         return Candidate()
     answers: dict[str, Given] = {}
-    for own in list(with_low_places(_guesses(verdict, sample, weigh), sample))[:_MOST_GUESSES]:
+    for own in list(with_low_places(verdict.candidates, sample))[:_MOST_GUESSES]:
         # Dates that cannot be read get a question of their own, which this answer must not settle.
         log = without(own.log, ["date", "columns.played_at"]) if unread_dates(own, sample) else own.log
         answers.setdefault(_with_doubts(own), {"log": overlay(log, talk.own_log)})
@@ -56,15 +58,13 @@ def choose(sample: Sample, verdict: Verdict, talk: Interview, weigh: Weigher, to
 def _guesses(verdict: Verdict, sample: Sample, weigh: Weigher) -> list[Candidate]:
     """The candidates. If the best has no outcome, those with a column that is named as one come first."""
     best = verdict.best
-    spare = [own for own in sample.columns if own.name not in best.headers and own.says_outcome]
-    if _outcome_of(best, sample) or not spare:
+    who = list(best.players) or [own for own in sample.columns if own.likeness_to_players > CLEAR]
+    spare = [own for own in sample.columns if own.says_outcome and own not in best.players][:1]
+    who = [own for own in who if own not in spare]
+    if _outcome_of(best, sample) or not (spare and who):
         return verdict.candidates
-    when = sample.named(best.columns.get("played_at", ()))
-    base = with_dates(Candidate().setting(sample.settings), when, sample)
-    return [
-        *weigh(list(readings_of(base, list(best.players), spare[:1], sample))).candidates,
-        *verdict.candidates,
-    ]
+    base = _dated(Candidate(), sample).setting(sample.settings)
+    return [*weigh(list(readings_of(base, who, spare, sample))).candidates, *verdict.candidates]
 
 
 class _NoAnswerError(Exception):

@@ -13,7 +13,6 @@ import pyarrow as pa
 
 from laddermill.base.errors import DataError, DateOrderError, LaddermillWarning, StopError, warn
 from laddermill.base.text import quoted
-from laddermill.base.workers import Runtime
 from laddermill.configure.guess import hints
 from laddermill.configure.guess.candidates import undated
 from laddermill.configure.guess.sample import Sample
@@ -50,7 +49,7 @@ class Choice:
     reason: str
 
 
-def _choose_system(view: LadderView, has_home_side: bool, runtime: Runtime) -> Choice:
+def _choose_system(view: LadderView, has_home_side: bool, talk: Interview) -> Choice:
     version = view.reader.version
     matches = next(view.reader.matches())
     is_within = (matches.offsets[:-1] < _MOST_SEATS) & (np.cumsum(matches.sizes**2.0) <= _MOST_PAIRS)
@@ -97,14 +96,14 @@ def _choose_system(view: LadderView, has_home_side: bool, runtime: Runtime) -> C
 
     scored = []
     # The first time after an install, each system has to be compiled.
-    with runtime.stage("Comparing systems", len(trials), "trials") as advance:
+    with talk.runtime.stage("Comparing systems", len(trials), "trials") as advance:
         for trial in trials:
             scored.append((loss_of(trial), trial))
             advance(1)
     loss, settings = min(scored, key=lambda pair: pair[0])
     if not math.isfinite(loss):
         return Choice(settings, "The last matches have no results to score it on.")
-    if has_leavers and not is_short and not largest:
+    if has_leavers and not is_short and "enabled" not in talk.own.get("bombs", {}):
         with_bombs = settings | {"bombs": {"enabled": True}}
         if (bombed := loss_of(with_bombs)) <= loss:
             loss, settings = bombed, with_bombs
@@ -133,7 +132,7 @@ def check_all(
     is_open = not {"system", "rating"} & talk.own.keys()
 
     def look(view: LadderView) -> Choice | None:
-        return _choose_system(view, has_home_side, talk.runtime) if is_open else None
+        return _choose_system(view, has_home_side, talk) if is_open else None
 
     def attempt(candidate: Candidate, accept: frozenset[str]) -> tuple[Checked, list[str]]:
         request = replace(
