@@ -236,7 +236,9 @@ def _teams(key: list[Column], spare: list[Column], player: Column, outcome: Colu
     for column in (*spare, outcome):
         sides = _distinct(key, column)
         is_shared = (_distinct(key, column, outcome) == sides).mean() > 0.95
-        if (sides > 1).mean() > 0.7 and (sides < sizes).mean() > 0.3 and (is_shared or (sides == 2).all()):
+        # A few ties in a race make no teams.
+        are_teams = sides <= sizes / 2 if column is outcome else sides < sizes
+        if (sides > 1).mean() > 0.7 and are_teams.mean() > 0.3 and (is_shared or (sides == 2).all()):
             ranked.append(
                 (column is outcome, not is_shared, not column.says(hints.TEAM), column.index, column)
             )
