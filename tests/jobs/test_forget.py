@@ -211,3 +211,11 @@ def test_both_layers_of_the_settings_lose_the_name(cli, write):
     summary = laddermill.update("log.csv", "old", config="s.toml")
     assert summary.overrides == {"banned+": [pseudonyms[ALT]], "log.mode": "mirror"}
     assert tallies("old") == {"Ann": (1, 0, 0), "Bob": (0, 0, 2)} and traces("old") == []
+
+
+def test_a_player_is_erased_from_a_bad_row_that_has_both_sides_in_one_cell(cli, write):
+    log = write("log.csv", f"date,game,winner\n2024-01-05,{ALT} vs. Bob,Bob\nsoon,Bob vs. {ALT},Bob\n")
+    columns = {"player_a": "game", "player_b": "game"}
+    laddermill.run(log, "out", columns=columns, overrides={"log.on_bad_rows": "skip"})
+    cli("forget", "out", ALT, "--yes")
+    assert not traces("out")

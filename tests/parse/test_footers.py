@@ -112,3 +112,12 @@ def test_a_last_row_that_strikes_a_match_out_is_read(write):
 def test_a_last_match_of_players_without_letters_is_no_footer(write):
     log = write("log.csv", "Date,Winner,Loser\nFri Jan 5 2024,Ann,Bob\nSat Jan 6 2024,007,42\n")
     assert laddermill.check(log).counts["matches"] == 2
+
+
+def test_a_new_seasons_file_may_have_only_its_footer(write):
+    header = "date,winner,loser\n"
+    logs = [
+        write("old.csv", header + "2024-01-05,Ann,Bob\n"),
+        write("new.csv", header + "Total games: 0,,\n"),
+    ]
+    assert list(laddermill.rate(logs).leaderboard().player) == ["Ann", "Bob"]

@@ -23,7 +23,7 @@ from laddermill.store.reader import VersionReader
 from laddermill.store.writer import writing
 
 _TABLES = ("roster", "ratings", "aliases", "names", "accounts", "rejected")
-_PLAYER_COLUMNS = ("player", "player_a", "player_b", "winner", "loser", "places", "disconnected")
+_PLAYER_COLUMNS = ("player", "player_a", "player_b", "opponent", "winner", "loser", "places", "disconnected")
 
 
 def forget(

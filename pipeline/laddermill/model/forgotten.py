@@ -28,7 +28,7 @@ _MOST_WORDS = 8
 _COMMON_VALUE = re.compile(
     r"\W*(\d\W*){0,6}|[a-z]|yes|no|true|false|win|won|loss|lost|draw|tie|home|away|white|black|na|null", re.I
 )
-_BETWEEN_PLAYERS = r"[,;|/&+\t\n]| and "
+_BETWEEN_PLAYERS = r"[,;|/&+\t\n]| and | (?i:vs?\.?|versus) "
 Value = TypeVar("Value")
 
 

@@ -58,7 +58,7 @@ _NOT_AMONG_THEM = Fault(
     f"Expected one of its players, several with log.team_separator between them, or {quoted('draw')}. "
     f"{UNPLAYED_ADVICE}",
 )
-_NOT_A_SCORE = Fault("is not a score.", f"{UNPLAYED_ADVICE} {NUMBER_ADVICE}")
+_NOT_A_SCORE = Fault("is not a score.", f"{NUMBER_ADVICE} {UNPLAYED_ADVICE}")
 _ONE_SCORE = RowFault("One score is missing.", "Give both scores, or neither.")
 _LOWER = Fault(
     "is lower than the score at full time.", "The score after extra time includes that of full time."

@@ -50,7 +50,8 @@ _NOT_A_TIME = Fault(
     'For another form, set log.date_format, as in "%Y%m%d%H".',
 )
 _NO_DATE = RowFault(
-    "The date is missing.", "If a blank stands for the date above, name its header in log.fill_down."
+    "The date is missing.",
+    "Fill it in. If a blank stands for the date above, name its header in log.fill_down.",
 )
 _NO_YEAR = Fault(
     "is not a date, since it has no year.",

@@ -259,8 +259,9 @@ class WithoutFooter:
                 rows = _rows(chunk, slice(-_MOST_ROWS, None))
                 last.extend(zip(chunk.lines[-_MOST_ROWS:].tolist(), rows, strict=True))
         footer: dict[int, Row] = {}
-        # The first row is no footer, since it has nothing above it.
-        while last and last[-1][1] != first and self._signs.fit_a_footer(last[-1][1], first):
+        # The first row is a footer only if it names nobody, as in a new season's sheet with no matches yet.
+        kept = first if any(first.get(n) for n in self._signs.names) else None
+        while last and last[-1][1] != kept and self._signs.fit_a_footer(last[-1][1], first):
             line, footer[line] = last.pop()
         first_line = math.inf
         for line, row in footer.items():

@@ -289,7 +289,8 @@ def _blank_answers(names: list[str], view: LadderView, feed: Feed) -> dict[str, 
     is_one_shape = len(headers) == 1 and not view.settings.sources
     is_long = all(log.layout.kind == "long" for log in feed.logs if log.matches)
     has_own_cells = not view.settings.log.team_separator and not any(
-        "places" in log.layout.columns for log in feed.logs
+        "places" in own or own.get("player_a", 0) == own.get("player_b")
+        for own in (log.layout.columns for log in feed.logs)
     )
     ways = defaultdict(list)
     for name in names:
