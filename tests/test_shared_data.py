@@ -266,6 +266,24 @@ def test_init_leaves_walkovers_unplayed(cli, shared):
     assert "2,386 unplayed" in cli("init", shared / "real/atp/matches.parquet", "--system", "elo").stdout
 
 
+@pytest.mark.parametrize(
+    "case", ["first-of-team-only", "file-per-contest", "glued-wins-headers", "all-players-in-one-cell"]
+)
+def test_init_on_logs_that_it_once_got_wrong(cli, shared, case):
+    folder = shared / "reported-2" / case
+    log = next(folder.glob("log*"))
+    cli("init", log, "--set", "timezone=UTC")
+    cli("run", log, "--config", "laddermill.toml", "--out", "out")
+    expected = pd.read_csv(folder / "expected.csv")
+    assert tallies("out") == {row.player: (row.wins, row.draws, row.losses) for row in expected.itertuples()}
+
+
+def test_init_keeps_an_id_that_shows_one_game_to_be_logged_three_times(cli, shared):
+    log = shared / "reported-2/id-dropped-by-init/log.csv"
+    cli.error("run", log, "--out", "out")
+    assert 'match_id = ""' not in cli.error("init", log)
+
+
 def test_init_stops_at_a_place_of_minus_one_and_its_answer_is_right(cli, shared):
     folder = shared / "reported-2/place-minus-one"
     answer = advised(cli.error("init", folder / "log.csv"), "log.results")

@@ -129,8 +129,22 @@ READ = {
     "gameid,date,side,teamname,kills,result": (
         "!g{n},{t},Blue,{a},{r},{pick(1, 0)}\ng{n},{t},Red,{b},{s},{pick(0, 1)}"
     ),
+    "time,team1name,team2name,team1wins,team2wins": "!{t},{a},{b},{x},{y}",
+    "Date,Team,Score,Team.1,Score.1": "{t},{a},{x},{b},{y}",
+    "date,red,blue,blue_points,red_points": "{t},{a},{b},{y},{x}",
+    "date,p2_name,p1_name,p1_games,p2_games": "{t},{b},{a},{x},{y}",
+    "date,radiant,dire,dire_score,radiant_score": "{t},{a},{b},{y},{x}",
+    "date,name_a,name_b,won_b,won_a": "!{t},{a},{b},{y},{x}",
+    "stamp,winner,loser": "!{t.timestamp():.0f},{w},{l}",
+    "Date,Match,Score": "{t},{a} vs. {b},{x}-{y}",
+    "Date,Fixture,Result": "{t},{a} - {b},{x}:{y}",
+    "Date,Players,Winner": "{t},{a}+{b},{w or a + '+' + b}",
+    "Date,Club,Opponent,GF,GA": "{t},{a},{b},{x},{y}\n{t},{b},{a},{y},{x}",
 }
 ASKED = {
+    "date,team1,team2,team1_kills,team2_kills": "{t},{a},{b},{x},{y}",
+    "date,red,blue,red_wins,blue_wins": "{t},{a},{b},{r},{s}",
+    "date,home,away,FT,ET": "{t},{a},{b},{x}-{y},{'' if w else f'{x + n % 2}-{y + 1}'}",
     "date,p1,p2,winner": "!{t:%Y-%m-%d},{a},{b},{pick(0, 1)}",
     "Score,Away,Home,Date": "{x}-{y},{b},{a},{t:%Y-%m-%d}",
     "date,p1,p2,loser": "!{t:%Y-%m-%d},{a},{b},{l}",

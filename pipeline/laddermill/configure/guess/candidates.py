@@ -13,6 +13,7 @@ import pyarrow as pa
 from laddermill.base.errors import DataError
 from laddermill.base.text import listed
 from laddermill.configure.guess import hints
+from laddermill.configure.guess.cells import one_cell_candidates
 from laddermill.configure.guess.long import long_candidates
 from laddermill.configure.guess.objections import repeats_are_copies
 from laddermill.configure.guess.reading import NAMED, OUTCOMES, Candidate, columns_in
@@ -54,9 +55,8 @@ def candidates_of(sample: Sample, own: Given) -> list[Candidate]:
         for group in ([players] if len(players) > 1 else groups)
         for own in wide_candidates(_dated(Candidate(players=group), sample), sample)
     ]
-    found = [
-        own for own in (*found, *long_candidates(base, sample, groups)) if set(players) <= set(own.players)
-    ]
+    found += [*long_candidates(base, sample, groups), *one_cell_candidates(base, sample)]
+    found = [own for own in found if set(players) <= set(own.players)]
     if knows_outcome:
         fitting = [
             own for own in found if own.headers >= {c.name for name in OUTCOMES for c in named.get(name, ())}
@@ -115,7 +115,7 @@ def _with_further_columns(candidate: Candidate, sample: Sample) -> Candidate:
     spare = [column for column in sample.columns if column.name not in candidate.headers]
     used = sample.named(candidate.headers)
     ids = [column for column in spare if column.says(hints.MATCH, hints.ID) and "id" in column.words]
-    is_long = "match_id" in candidate.columns
+    is_long, is_twice = "match_id" in candidate.columns, "opponent" in candidate.columns
 
     def names_a_player(column: Column) -> bool:
         named = sum(((column.cells == own.cells) & column.is_filled).sum() for own in candidate.players)
@@ -135,7 +135,7 @@ def _with_further_columns(candidate: Candidate, sample: Sample) -> Candidate:
     leavers = [c for c in spare if meaning_of(c.header) == "disconnected" or c.says(hints.LEAVER)]
     numbers = [c for c in spare if c.says(hints.MATCH) and c.words[-1] in ("num", "no", "nr", "number")]
     further = {
-        "match_id": [] if is_long else [c for c in (*known("match_id"), *ids) if is_id(c)],
+        "match_id": [] if is_long or is_twice else [c for c in (*known("match_id"), *ids) if is_id(c)],
         # A group of a tournament is no ladder of its own.
         "pool": [c for c in known("pool") if not c.share(lambda word: len(word) == 1)],
         "order": [c for c in known("order") if c.is_numeric]
@@ -187,7 +187,7 @@ def _forms(column: Column) -> Iterator[Given]:
         # An id may look like a time, so a number needs its header's word, or the shape of a date.
         if column.says(hints.DATE) and 10_000 < middle < 80_000:
             yield {"date_format": "serial"}
-        elif column.says(hints.DATE) or 18e6 < middle < 21e6:
+        elif column.says(hints.DATE) or 18e6 < middle < 21e6 or column.may_be_unix_times:
             # Unless it is named, a Unix time before 1973 has too few digits to be taken for one.
             yield {"date_format": "unix"} if 1e8 < middle < 1.9e9 else {}
             yield from (
@@ -220,6 +220,10 @@ def _dated(candidate: Candidate, sample: Sample) -> Candidate:
             form, times = found
             steps = np.sign(np.diff(times))
             orderliness = abs(steps.sum()) / max(np.abs(steps).sum(), 1)
+            # A long number under an unknown header is the last resort, and only if the rows go by it.
+            is_doubtful = column.may_be_unix_times and not column.says(hints.DATE)
+            if is_doubtful and (orderliness < 0.9 or column.says_any(hints.MATCH, hints.PLAYER)):
+                continue
             if not column.says(hints.NOT_THE_DATE) and (
                 column.says(hints.DATE) or not _is_a_players_own(column, players)
             ):
@@ -229,6 +233,7 @@ def _dated(candidate: Candidate, sample: Sample) -> Candidate:
                     + orderliness
                     + 2 * (1 if _is_written_once(column) else len(times) / len(sample))
                     + (len(column.counts) > 1)
+                    - 5 * is_doubtful
                 )
                 scored.append(
                     (round(weight, 1), bool((times % DAY).any()), -column.index, column, form, times)

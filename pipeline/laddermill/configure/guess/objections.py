@@ -32,13 +32,10 @@ def objections(candidate: Candidate, sample: Sample) -> list[str]:
         found += [f"it leaves out the times under {column}" for column in spare if _holds_times(column)][:1]
     if players := players_of(candidate, sample):
         matches = _rows_of_matches(candidate, sample)
-        separator = candidate.log.get("team_separator") or candidate.log.get("player_separator")
+        separator = candidate.log.get("team_separator")
         nobody = {cell for cells in candidate.log.get("skip_rows", {}).values() for cell in cells}
-        lineups = [
-            {name for column in players for cell in column.cells[rows] for name in _names(cell, separator)}
-            - nobody
-            for rows in matches
-        ]
+        names = np.stack([column.names(separator) for column in players], axis=1)
+        lineups = [set().union(*names[rows].flat) - nobody for rows in matches]
         found += list(_players_left_out(spare, players, matches, lineups, separator))[:1]
         found += [
             f"it leaves out {column}, by which some matches are there more than once"
@@ -53,17 +50,13 @@ def objections(candidate: Candidate, sample: Sample) -> list[str]:
 
 def players_of(candidate: Candidate, sample: Sample) -> list[Column]:
     columns = candidate.columns
-    roles = (*PLAYERS, "winner") if "loser" in columns else PLAYERS
+    roles = (*PLAYERS, "opponent", *(() if columns.keys() & {"player", "player_a"} else ("winner",)))
     return sample.named([header for role in roles for header in columns.get(role, ())])
-
-
-def _names(cell: str, separator: str | None) -> set[str]:
-    return {name.strip() for name in (cell.split(separator) if separator else [cell])} - {""}
 
 
 def _rows_of_matches(candidate: Candidate, sample: Sample) -> list[list[int]]:
     key = sample.named(candidate.columns.get("match_id", ()))
-    if not key or len(candidate.columns.get("player", ())) != 1:
+    if not key or len(candidate.columns.get("player", ())) != 1 or "winner" in candidate.columns:
         return [[row] for row in range(len(sample))]
     rows = defaultdict(list)
     for row, cells in enumerate(zip(*(column.cells for column in key), strict=True)):
@@ -92,12 +85,12 @@ def _players_left_out(
             continue
         # The further items of a list are players, even if the first item never has their names.
         is_a_seat = re.sub(r"\d+", "0", column.header) in seats
-        if is_a_seat or column.share(lambda cell: _names(cell, separator) & everyone) > 0.3:
+        names = column.names(separator)
+        if is_a_seat or sum(bool(own & everyone) for own in names) > 0.3 * column.is_filled.sum():
             others = (
                 name
                 for rows, lineup in zip(matches, lineups, strict=True)
-                for cell in column.cells[rows]
-                for name in sorted(_names(cell, separator) - lineup)
+                for name in sorted(set().union(*names[rows]) - lineup)
                 if is_a_seat or name in everyone
             )
             if other := next(others, None):

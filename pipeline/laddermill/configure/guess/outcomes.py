@@ -19,7 +19,7 @@ from laddermill.model.settings import Given, Log
 from laddermill.parse.columns import meaning_of
 from laddermill.parse.words import DRAWS, Vocabulary, read_scoreline, result_of
 
-_MOST_NUMBERS = 120
+_MOST_NUMBERS, _LONGEST_SERIES = 120, 7
 _WHOLE_OR_HALF = re.compile(r"-?\d{1,6}([.,][05]0*)?$")
 _MARGIN = re.compile(r"([bw])\+.*", re.I)
 _PREFERENCE = re.compile(r"\W*(\w+)\s*(>+|<+|=)\s*(\w+)\W*")
@@ -106,10 +106,18 @@ def outcomes_of(sample: Sample, sides: Sides, taken: Collection[Column]) -> list
     whole = [pair for pair in pairs if not any(pair.sources[0] in own.sources for own in sets)]
     found += [_with_extra_time(pair, pairs) for pair in whole if np.isfinite(pair.result).mean() > 0.3]
     found += sets
-    for extra in (column for column in spare if column.says(hints.EXTRA_TIME)):
-        if column_of_scores := _scoreline(extra, sides):
-            found = [each and _replaced_by(each, column_of_scores) for each in found]
-    return [way for each in found if each for way in _ways_round(each, sample)]
+    outcomes = [each for each in found if each]
+    if not any(each.is_named for each in outcomes):
+        outcomes = [replace(each, weight=NAMED) if _is_a_series(each) else each for each in outcomes]
+    return [way for each in outcomes for way in _ways_round(each, sample)]
+
+
+def _is_a_series(outcome: Outcome) -> bool:
+    """Whether two columns count each side's wins in a best of three or the like, and not in a career."""
+    if len(outcome.sources) != 2 or not (outcome.is_oriented and outcome.sources[0].says(hints.WINNER)):
+        return False
+    most = np.fmax(*(column.numbers for column in outcome.sources))
+    return bool((most > _LONGEST_SERIES).mean() < 0.02 and (outcome.result == 0.5).mean() < 0.1)
 
 
 def _ways_round(outcome: Outcome, sample: Sample) -> list[Outcome]:
@@ -196,8 +204,7 @@ def _coded(column: Column, sides: Sides) -> Outcome | None:
 
     is_named = column.says_outcome or column.words[-1:] == ["r"]
     is_named |= set(column.counts) == set("1X2") or (
-        len(decisive) > 1
-        and all(re.fullmatch(r"[01]\s*[-:]\s*[01]|[HA]|.+[<>].+", word) for word in decisive)
+        len(decisive) > 1 and all(re.fullmatch(r"[01]\s*[-:]\s*[01]|[HA]|.+[<>].+", word) for word in decisive)
     )
     weight = NAMED + DIRECT if is_named else 0
     if is_named and not decisive and len(unknown) == 2:
@@ -351,17 +358,6 @@ def _with_extra_time(pair: Outcome, pairs: list[Outcome]) -> Outcome:
             columns = pair.columns | {"extra_score_a": [a], "extra_score_b": [b]}
             return replace(pair, columns=columns, result=np.where(is_filled, extra.result, pair.result))
     return pair
-
-
-def _replaced_by(outcome: Outcome, extra: Outcome) -> Outcome:
-    """A column of scores with its scores after extra time, if those mostly follow level ones."""
-    is_filled = np.isfinite(extra.result)
-    if "score" not in outcome.columns or not outcome.is_named or outcome.is_backward != extra.is_backward:
-        return outcome
-    if (outcome.result[is_filled] == 0.5).mean() < 0.5:
-        return outcome
-    columns = outcome.columns | {"extra_score": extra.sources}
-    return replace(outcome, columns=columns, result=np.where(is_filled, extra.result, outcome.result))
 
 
 def _sets(pairs: list[Outcome]) -> Iterator[Outcome]:

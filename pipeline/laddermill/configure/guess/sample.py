@@ -33,6 +33,7 @@ ROWS = 3_000
 _MOST_COLUMNS, _MOST_LISTS = 400, 4
 _WHO = (hints.PLAYER, hints.WINNER, hints.LOSER, hints.HOME, hints.AWAY, hints.SIDE)
 _OUTCOME_WORDS = ("w", "l", "d", "win", "loss", "draw", "true", "false", "yes", "no")
+_VERSUS = r"\s(?:(?i:vs\.?|versus)|v\.?)\s"
 # A date, a score, a link or a long text.
 _NOT_A_NAME = re.compile(r"[\d\s:./,()%T+Z–-]+|https?://.*|.{101,}")
 
@@ -81,6 +82,12 @@ class Column:
         """Each cell as `read` converts it, with NaN for a blank."""
         meanings = {value: read(value) for value in self.counts}
         return np.array([meanings.get(cell, np.nan) for cell in self.cells], float)
+
+    def names(self, separator: str | None) -> np.ndarray:
+        """Each cell as the set of the names in it, which "vs" or the separator parts."""
+        between = re.compile(f"{_VERSUS}|{re.escape(separator)}" if separator else _VERSUS)
+        names = {cell: {name.strip() for name in between.split(cell)} - {""} for cell in self.counts}
+        return np.array([names.get(cell, set()) for cell in self.cells], object)
 
     def share(self, test: Callable[[str], object]) -> float:
         """The share of the filled cells that pass a test, going by the first 200 distinct values."""

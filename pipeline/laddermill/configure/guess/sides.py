@@ -10,6 +10,7 @@ from laddermill.configure.guess.reading import CLEAR
 from laddermill.configure.guess.sample import Column, Sample
 from laddermill.parse.columns import meaning_of
 
+SEPARATORS = ("/", "&", "+", ",", ";", " and ", " und ", " y ", " et ")
 _FIRST_MARKS = ("1", "a", "left", "first", "one", "white", "x")
 _SECOND_MARKS = ("2", "b", "right", "second", "two", "black", "y")
 _PAIRS = ((hints.HOME, hints.AWAY), (hints.WINNER, hints.LOSER))
@@ -91,6 +92,10 @@ def likeness(a: Column, b: Column) -> float:
         marking = list(itertools.chain(*_PAIRS))
         first, second = ([w for w in c.words if not any(w in side for side in marking)] for c in (a, b))
         return 1.0 if first == second else 0.3
+    # The same words but for a side's mark, as in `p1_won` and `p2_won`, or `Team` and `Team.1`.
+    apart = set(a.words) ^ set(b.words)
+    if 0 < len(apart) <= 2 and all(len(word) == 1 or word in hints.SIDE for word in apart):
+        return 1.0
     return difflib.SequenceMatcher(None, a.header.casefold(), b.header.casefold()).ratio()
 
 
@@ -179,10 +184,6 @@ def two_sides(group: list[Column]) -> Sides | None:
         kinds = {column.words[position] for column in group}
         if len(kinds) == 2 and 2 * len(first) == len(group) and not any(w in hints.PARTNER for w in kinds):
             return Sides(first, [column for column in group if column not in first])
-    if all(len(column.header) == 2 for column in group):  # Initials, as in WO, WD, LO and LD.
-        first = [column for column in group if column.header[0] == group[0].header[0]]
-        if len({column.header[0] for column in group}) == 2 and 2 * len(first) == len(group):
-            return Sides(first, [column for column in group if column not in first])
     return None
 
 
@@ -204,7 +205,7 @@ def are_places(group: list[Column]) -> list[Column]:
 def separator_of(group: list[Column]) -> str | None:
     """What parts the names of a team in one cell, if the same players turn up in other line-ups."""
     cells = {cell for column in group for cell in column.counts}
-    for separator in ("/", "&", "+", ",", ";", " and ", " und ", " y ", " et "):
+    for separator in SEPARATORS:
         teams = {
             frozenset(part.strip() for part in cell.split(separator)) for cell in cells if separator in cell
         }

@@ -14,6 +14,7 @@ from laddermill.configure.guess.sample import Sample
 from laddermill.model.matches import Matches
 from laddermill.parse.faults import LISTED_TWICE
 from laddermill.parse.reader import ParsedLog
+from laddermill.parse.words import read_scoreline
 
 __all__ = ["NAMED", "OUTCOMES", "SLIPS", "Candidate", "Verdict", "weigh"]
 
@@ -115,6 +116,8 @@ def _unexplained(candidate: Candidate, sample: Sample) -> Candidate:
         candidate = candidate.despite(f"it leaves out {outcomes[0]}")
     # A sentence such as "Kent won by 5 runs" cannot be read, but it may overrule the scores.
     if not candidate.columns.keys() & {"winner", "result", "rank"}:
+        if later := [c for c in spare if c.says(hints.EXTRA_TIME) and c.share(read_scoreline) > 0.5]:
+            candidate = candidate.despite(f"it leaves out {later[0]}")
         for column in outcomes:
             rows = zip(*(own.cells[:30] for own in (column, *candidate.players)), strict=True)
             named = [any(name and cell.startswith(f"{name} ") for name in names) for cell, *names in rows]

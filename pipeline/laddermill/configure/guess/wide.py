@@ -165,6 +165,9 @@ def _winner_first(
     for score, (winner, loser) in ((1, sides.columns), (0, sides.columns[::-1])):
         is_named = winner[0].says(hints.WINNER) and not loser[0].says(hints.WINNER)
         is_named &= loser[0].says(hints.LOSER) or len(winner[0].words) == 1
+        # Beside an outcome that goes either way, nobody would say that one column always won.
+        if not is_named and any(each.weight >= CLEAR and not each.is_lopsided for each in outcomes):
+            continue
         own = [outcome if score else outcome.reversed() for outcome in outcomes if outcome.is_oriented]
         scores = [outcome for outcome in own if outcome.is_score and outcome.is_named]
         margins = [each for each in scores if "score" in each.columns or not (each.result == 0).any()]
@@ -232,36 +235,18 @@ def _twins(sides: Sides, dates: list[Column]) -> np.ndarray:
 
 
 def _counted_once(candidate: Candidate, sample: Sample, twins: np.ndarray, result: np.ndarray) -> Candidate:
-    """Keep one row of each match, if the log has every match twice, once from each side."""
+    """Count each match once, if the log has every match twice, once from each side."""
     # In a double round robin, too, everyone meets twice. But not always with the same winner.
     if len(twins) < max(0.3 * len(sample), 4) or (np.abs(result[twins].sum(axis=1) - 1) > 0).mean() > 0.05:
         return candidate
+    if len(twins) < min(0.7 * len(sample), 40):
+        return candidate
     if len(twins) < 0.7 * len(sample):
-        is_plain = len(twins) < 40
-        return (
-            candidate if is_plain else candidate.despite("many matches are there twice, once from each side")
-        )
-    flags = [
-        column
-        for column in sample.columns
-        if len(set(column.cells)) == 2
-        and column not in candidate.players
-        and (column.cells[twins[:, 0]] != column.cells[twins[:, 1]]).all()
-    ]
-    # Keeping only the wins is the last resort, since it loses who was at home.
-    flags.sort(key=lambda column: column.says_outcome)
-    if not flags:
-        return candidate.despite("each match is there twice, once from each side")
-    values = sorted(set(flags[0].cells))
-    value = next((cell for cell in values if hints.HOME.are_in(cell) or cell == "H"), values[-1])
+        candidate = candidate.despite("only some matches are there twice, once from each side")
+    columns = {"opponent": candidate.log["columns"]["player_b"], "player_b": None}
+    # A reading with a row for each player also knows who was at home.
     candidate = replace(candidate, for_matches=-CLEAR)
-    if flags[0].says_outcome:
-        candidate = candidate.despite("it would leave out any draw, now or later")
-    elif (np.delete(flags[0].cells, twins.ravel()) != value).any():
-        candidate = candidate.despite("it would leave out matches that are there only once")
-    return candidate.setting(
-        {"only": {flags[0].name: [value]}}, "Each match is there twice, once from each side."
-    )
+    return candidate.setting({"columns": columns}, "Each match is there twice, once from each side.")
 
 
 def _in_order(base: Candidate, places: list[Column]) -> Candidate:

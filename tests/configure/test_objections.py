@@ -1,0 +1,84 @@
+"""What a reading leaves out can speak against it."""
+
+import contextlib
+import datetime as dt
+import random
+import sqlite3
+
+import pytest
+
+import laddermill
+from laddermill.base.spool import temporary_spool
+from laddermill.base.workers import Runtime
+from laddermill.configure.guess.objections import objections
+from laddermill.configure.guess.reading import Candidate
+from laddermill.configure.guess.sample import samples_of
+from laddermill.model.settings import Log, Settings
+from laddermill.parse.feed import find_logs
+
+pytestmark = pytest.mark.usefixtures("cli")
+NAMES = ["Ann", "Bob", "Cy", "Dee", "Eve", "Flo", "Gus", "Hal"]
+DUEL = {"played_at": "date", "winner": "winner", "loser": "loser"}
+UNDATED = {"winner": "winner", "loser": "loser"}
+LONG = {"played_at": "date", "match_id": "game", "player": "name", "rank": "place"}
+
+
+def rows(template):
+    chance = random.Random(1)
+    for n in range(30):
+        a, b, c = chance.sample(NAMES, 3)
+        day = dt.date(2024, 1, 1) + dt.timedelta(n)
+        yield template.format(
+            a=a, b=b, c=c, n=n, day=day, few=n % 7, unix=chance.randint(16 * 10**8, 17 * 10**8)
+        )
+
+
+@pytest.mark.parametrize(
+    ("header", "template", "columns", "said"),
+    [
+        ("date,winner,loser,with", "{day},{a},{b},{c}", DUEL, 'leaves out "with"'),
+        ("date,winner,loser,served", "{day},{a},{b},{b}", DUEL, None),
+        ("date,winner,loser,country", "{day},{a},{b},{c}", DUEL, None),
+        ("date,w1,w2,loser", "{day},{a},Guest {n},{b}", DUEL | {"winner": "w1"}, 'leaves out "w2"'),
+        ("zz,winner,loser", "{unix},{a},{b}", UNDATED, 'times under "zz"'),
+        ("zz,winner,loser", "{unix}000,{a},{b}", UNDATED, 'times under "zz"'),
+        ("updated,winner,loser", "{day},{a},{b}", UNDATED, 'times under "updated"'),
+        ("id,winner,loser", "{unix},{a},{b}", UNDATED, None),
+        ("ref,date,winner,loser", "{n},{day},{a},{b}\n{n},{day},{a},{b}", DUEL, 'leaves out "ref"'),
+        ("ref,date,winner,loser", "{n},{day},{a},{b}\n{n},{day},{b},{a}", DUEL, None),
+        ("ref,date,winner,loser", "{few},{day},{a},{b}", DUEL, None),
+        ("date,game,name,place", "{day},{n},Red,1\n{day},{n},Blue,2", LONG, "together in every match"),
+        ("date,game,name,place", "{day},{n},{a},1\n{day},{n},{b},2", LONG, None),
+        (
+            "date,w1,w2,l1,l2",
+            "{day},{a},{a}son,{b},{b}son",
+            DUEL | {"winner": ["w1", "w2"], "loser": ["l1", "l2"]},
+            "together in every match",
+        ),
+    ],
+)
+def test_objections(write, header, template, columns, said):
+    log = write("log.csv", "\n".join([header, *rows(template), ""]))
+    with temporary_spool(Runtime()) as spool:
+        sample = next(samples_of(find_logs([str(log)], Settings(), spool, [])[0], Log(), spool))
+    found = objections(Candidate(log={"columns": columns}), sample)
+    assert [said in own for own in found] == [True] if said else not found
+
+
+@pytest.mark.parametrize(
+    ("header", "template"),
+    [("date,winner,loser,with", "{day},{a},{b},{c}"), ("zz,winner,loser", "{unix},{a},{b}")],
+)
+def test_a_reading_with_an_objection_is_asked_about(write, header, template):
+    with pytest.raises(laddermill.DataError):
+        laddermill.init(write("log.csv", "\n".join([header, *rows(template), ""])))
+
+
+def test_the_largest_table_need_not_be_the_matches():
+    with contextlib.closing(sqlite3.connect("club.db")) as database, database:
+        database.execute("create table messages (date, sender, receiver)")
+        database.execute("create table games (date, winner, loser)")
+        games = [row.split(",") for row in rows("{day},{a},{b}")]
+        database.executemany("insert into messages values (?, ?, ?)", games * 9)
+        database.executemany("insert into games values (?, ?, ?)", games)
+    assert "games" in laddermill.init("club.db")["log"]["query"]
