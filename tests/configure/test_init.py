@@ -140,6 +140,9 @@ READ = {
     "Date,Fixture,Result": "{t},{a} - {b},{x}:{y}",
     "Date,Players,Winner": "{t},{a}+{b},{w or a + '+' + b}",
     "Date,Club,Opponent,GF,GA": "{t},{a},{b},{x},{y}\n{t},{b},{a},{y},{x}",
+    "date,p1,p2,loser": "!{t:%Y-%m-%d},{a},{b},{l}",
+    "date,fighter1,fighter2,loser": "!{t},{a},{b},{l}",
+    "date,Team,Opponent,W/L": "!{t},{a},{b},{pick('W', 'L')}\n{t},{b},{a},{pick('L', 'W')}",
 }
 ASKED = {
     "date,team1,team2,team1_kills,team2_kills": "{t},{a},{b},{x},{y}",
@@ -147,7 +150,6 @@ ASKED = {
     "date,home,away,FT,ET": "{t},{a},{b},{x}-{y},{'' if w else f'{x + n % 2}-{y + 1}'}",
     "date,p1,p2,winner": "!{t:%Y-%m-%d},{a},{b},{pick(0, 1)}",
     "Score,Away,Home,Date": "{x}-{y},{b},{a},{t:%Y-%m-%d}",
-    "date,p1,p2,loser": "!{t:%Y-%m-%d},{a},{b},{l}",
     "date,home,away,score": "!{t:%Y-%m-%d},{a},{b},{hi}-{lo}",
     "date,home,away,score_x,score_z": "{t:%Y-%m-%d},{a},{b},{y},{x}",
     "date,team1,team2,toss_winner,team1_rank,team2_rank": "{t:%Y-%m-%d},{a},{b},{toss},{r},{s}",

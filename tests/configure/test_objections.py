@@ -5,16 +5,13 @@ import datetime as dt
 import random
 import sqlite3
 
+import pyarrow as pa
 import pytest
 
 import laddermill
-from laddermill.base.spool import temporary_spool
-from laddermill.base.workers import Runtime
 from laddermill.configure.guess.objections import objections
 from laddermill.configure.guess.reading import Candidate
-from laddermill.configure.guess.sample import samples_of
-from laddermill.model.settings import Log, Settings
-from laddermill.parse.feed import find_logs
+from laddermill.configure.guess.sample import Column, Sample
 
 pytestmark = pytest.mark.usefixtures("cli")
 NAMES = ["Ann", "Bob", "Cy", "Dee", "Eve", "Flo", "Gus", "Hal"]
@@ -57,10 +54,11 @@ def rows(template):
         ),
     ],
 )
-def test_objections(write, header, template, columns, said):
-    log = write("log.csv", "\n".join([header, *rows(template), ""]))
-    with temporary_spool(Runtime()) as spool:
-        sample = next(samples_of(find_logs([str(log)], Settings(), spool, [])[0], Log(), spool))
+def test_objections(header, template, columns, said):
+    cells = zip(*(line.split(",") for line in "\n".join(rows(template)).splitlines()), strict=True)
+    table = dict(zip(header.split(","), map(list, cells), strict=True))
+    own = [Column(index, name, name, table[name], ",") for index, name in enumerate(table)]
+    sample = Sample("log.csv", own, pa.table(table), {}, False)
     found = objections(Candidate(log={"columns": columns}), sample)
     assert [said in own for own in found] == [True] if said else not found
 

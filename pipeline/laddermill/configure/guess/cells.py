@@ -37,10 +37,10 @@ def _with_outcomes(
         if has_sides and column.says_any(hints.SCORE, hints.RESULT) and column.share(read_scoreline) > 0.8:
             sentence = f"{column} has the scores of the sides under {players}, in their order."
             yield replace(base, sentence=sentence, for_outcome=NAMED).using(score=[column])
-        elif column.says_outcome or column.says(hints.LOSER):
+        elif column.says_outcome or column.says_loser:
             named = column.names(separator)
             if (named < players.names(separator))[column.is_filled].mean() > 0.6:
-                role = "loser" if column.says(hints.LOSER) else "winner"
+                role = "loser" if column.says_loser else "winner"
                 sentence = f"{players} has all who played, and {column} the {role}."
                 candidate = replace(base, sentence=sentence, for_outcome=NAMED + DIRECT)
                 if not has_sides and np.median(list(map(len, named))) > 1:

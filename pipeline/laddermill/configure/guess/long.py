@@ -208,7 +208,7 @@ def _kinds_of(column: Column, match: np.ndarray) -> dict[str, float]:
     if column.share(lambda word: _OUR_WORDS.result(word, wide=False) <= 1 or read_switch(word) <= 1) == 1:
         is_named = column.says_outcome
         is_named |= column.share(lambda word: word[0] in "wWlLdD") == 1
-        if is_named and not column.says(hints.LOSER) and not column.says(hints.NOT_THE_WINNER):
+        if is_named and not column.says_loser and not column.says(hints.NOT_THE_WINNER):
             return {"result": NAMED + DIRECT}
         if not column.says(hints.SCORE):
             return {}

@@ -43,7 +43,7 @@ class Outcome:
 
     @property
     def is_score(self) -> bool:
-        return not self.columns.keys() & {"winner", "result"}
+        return not self.columns.keys() & {"winner", "loser", "result"}
 
     @property
     def is_named(self) -> bool:
@@ -107,6 +107,8 @@ def outcomes_of(sample: Sample, sides: Sides, taken: Collection[Column]) -> list
     found += [_with_extra_time(pair, pairs) for pair in whole if np.isfinite(pair.result).mean() > 0.3]
     found += sets
     outcomes = [each for each in found if each]
+    if any("winner" in each.columns for each in outcomes):
+        outcomes = [each for each in outcomes if "loser" not in each.columns]
     if not any(each.is_named for each in outcomes):
         outcomes = [replace(each, weight=NAMED) if _is_a_series(each) else each for each in outcomes]
     return [way for each in outcomes for way in _ways_round(each, sample)]
@@ -135,7 +137,7 @@ def _other_words(column: Column, unread: np.ndarray) -> dict[str, float | str]:
 
 
 def _naming_a_player(column: Column, sides: Sides) -> Outcome | None:
-    if column.says_any(hints.NOT_THE_WINNER, hints.LOSER) or column.is_of_a_part:
+    if column.says(hints.NOT_THE_WINNER) or column.is_of_a_part:
         return None
     result = np.full(len(column.cells), np.nan)
     for side, score in zip(sides.columns, (1, 0), strict=True):
@@ -143,7 +145,7 @@ def _naming_a_player(column: Column, sides: Sides) -> Outcome | None:
             result[(column.cells == player.cells) & column.is_filled] = score
     if not np.isfinite(result).any():
         return None
-    is_named = column.says_outcome
+    is_named = column.says_outcome or column.says_loser
     words = _other_words(column, np.isnan(result))
     explained = np.isfinite(result).sum() + sum(column.counts[word] for word in words)
     if explained < (0.5 if is_named else 0.97) * column.is_filled.sum():
@@ -152,7 +154,8 @@ def _naming_a_player(column: Column, sides: Sides) -> Outcome | None:
         return None
     result[column.converted(lambda word: words.get(word) == 0.5) == 1] = 0.5
     own = {word: meaning for word, meaning in words.items() if word.casefold() not in DRAWS}
-    return Outcome({"winner": [column]}, result, NAMED * is_named + DIRECT, True, own)
+    role, result = ("loser", 1 - result) if column.says_loser else ("winner", result)
+    return Outcome({role: [column]}, result, NAMED * is_named + DIRECT, True, own)
 
 
 def _side_in(word: str, sides: Sides) -> float | None:
@@ -172,7 +175,7 @@ def _side_in(word: str, sides: Sides) -> float | None:
 
 def _coded(column: Column, sides: Sides) -> Outcome | None:
     """An outcome from a few codes, such as H, D and A; `left` and `right`; or 1 and 0 under `home_win`."""
-    if column.says_any(hints.NOT_THE_WINNER, hints.LOSER) or column.is_of_a_part:
+    if column.says(hints.NOT_THE_WINNER) or column.says_loser or column.is_of_a_part:
         return None
     if column.says(hints.DRAW) and column.is_numeric and len(column.words[-1]) > 1:
         return None
@@ -204,7 +207,8 @@ def _coded(column: Column, sides: Sides) -> Outcome | None:
 
     is_named = column.says_outcome or column.words[-1:] == ["r"]
     is_named |= set(column.counts) == set("1X2") or (
-        len(decisive) > 1 and all(re.fullmatch(r"[01]\s*[-:]\s*[01]|[HA]|.+[<>].+", word) for word in decisive)
+        len(decisive) > 1
+        and all(re.fullmatch(r"[01]\s*[-:]\s*[01]|[HA]|.+[<>].+", word) for word in decisive)
     )
     weight = NAMED + DIRECT if is_named else 0
     if is_named and not decisive and len(unknown) == 2:

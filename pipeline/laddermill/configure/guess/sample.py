@@ -63,6 +63,11 @@ class Column:
         return self.says_any(hints.WINNER, hints.RESULT)
 
     @property
+    def says_loser(self) -> bool:
+        """Whether the header is about the loser alone, which `W/L` is not."""
+        return self.says(hints.LOSER) and not self.says(hints.WINNER)
+
+    @property
     def is_switch(self) -> bool:
         """Whether each cell is a word for yes or no, or blank."""
         return all(read_switch(word) <= 1 for word in self.counts)
