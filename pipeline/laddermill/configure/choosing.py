@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from laddermill.base.text import listed
-from laddermill.configure.guess.candidates import _dated, unread_dates
+from laddermill.configure.guess.candidates import dated, unread_dates
 from laddermill.configure.guess.reading import CLEAR, NAMED, Candidate
 from laddermill.configure.guess.sample import ROWS, Column, Sample
 from laddermill.configure.guess.weighing import Verdict
@@ -63,7 +63,7 @@ def _guesses(verdict: Verdict, sample: Sample, weigh: Weigher) -> list[Candidate
     who = [own for own in who if own not in spare]
     if _outcome_of(best, sample) or not (spare and who):
         return verdict.candidates
-    base = _dated(Candidate(), sample).setting(sample.settings)
+    base = dated(Candidate(), sample).setting(sample.settings)
     return [*weigh(list(readings_of(base, who, spare, sample))).candidates, *verdict.candidates]
 
 
@@ -116,7 +116,7 @@ def _asked(
     best, columns = verdict.best, sample.columns
     rows = [sample.headers, *zip(*(column.cells[:_SHOWN_ROWS] for column in columns), strict=True)]
     table = "\n".join("  " + " | ".join(cell[:30] for cell in row[:30]) for row in rows)
-    dates = sample.named((best if best.log else _dated(best, sample)).columns.get("played_at", ()))
+    dates = sample.named((best if best.log else dated(best, sample)).columns.get("played_at", ()))
     # Whatever a time leaves open is a part of its answer, to save a question.
     times, settled = {}, {}
     for answer, own in _answers(dates, columns, "No column: rate the rows in their order.").items():

@@ -10,7 +10,7 @@ import numpy as np
 
 from laddermill.base.text import listed, quoted
 from laddermill.configure.guess import hints
-from laddermill.configure.guess.candidates import _dated, candidates_of, undated
+from laddermill.configure.guess.candidates import candidates_of, dated, undated
 from laddermill.configure.guess.hints import words_of
 from laddermill.configure.guess.long import with_unplaced
 from laddermill.configure.guess.reading import OUTCOMES, Candidate, columns_in
@@ -35,7 +35,7 @@ def with_dates(candidate: Candidate, when: Sequence[Column], sample: Sample) -> 
     columns = list(map(copy.copy, when))
     for column in columns:
         column.words = ["date", "time"] if len(when) < 3 else column.words
-    found = _dated(Candidate(), replace(sample, columns=columns))
+    found = dated(Candidate(), replace(sample, columns=columns))
     if len(found.columns.get("played_at", ())) == len(when):
         return candidate.setting(found.log)
     return candidate.using(played_at=when)
@@ -50,7 +50,7 @@ def as_named(sample: Sample, log: Given) -> Candidate | None:
     if not (has_players and has_outcome) or (is_long and "match_id" not in named):
         return None
     plain = (own for own in candidates_of(sample, log) if own.is_plain)
-    candidate = next(plain, _dated(Candidate(), sample).setting(sample.settings))
+    candidate = next(plain, dated(Candidate(), sample).setting(sample.settings))
     if "played_at" in named or "date" in log:
         when = [column for name in named.get("played_at", ()) for column in sample.named([name])]
         candidate = with_dates(candidate, when, sample)

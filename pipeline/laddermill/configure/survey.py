@@ -237,7 +237,7 @@ def _with_bad_rows(
         return _survey(candidate, sample, talk, attempt)
     outcomes = candidate.outcome_headers
     if "loser" in candidate.columns:
-        outcomes -= set(candidate.columns["winner"])
+        outcomes -= set(candidate.columns.get("winner", ()))
     words = Counter(
         row["value"].strip() for row in rows if row["column"] in outcomes and row["value"].strip()
     )

@@ -44,7 +44,7 @@ def candidates_of(sample: Sample, own: Given) -> list[Candidate]:
     if "loser" in named:
         players += named.get("winner", [])
     knows_outcome = bool(named.keys() & {*OUTCOMES, "places"})
-    base = _dated(Candidate(), sample)
+    base = dated(Candidate(), sample)
     plain = list(_plain(base, sample, own))
     if plain and knows_outcome:
         return [_with_further_columns(plain[0], sample)]
@@ -53,7 +53,7 @@ def candidates_of(sample: Sample, own: Given) -> list[Candidate]:
     found = [
         own
         for group in ([players] if len(players) > 1 else groups)
-        for own in wide_candidates(_dated(Candidate(players=group), sample), sample)
+        for own in wide_candidates(dated(Candidate(players=group), sample), sample)
     ]
     found += [*long_candidates(base, sample, groups), *one_cell_candidates(base, sample)]
     found = [own for own in found if set(players) <= set(own.players)]
@@ -211,7 +211,7 @@ def _best_form(column: Column) -> tuple[Given, np.ndarray] | None:
     return min(parsed, key=lambda pair: (-len(pair[1]), np.ptp(pair[1])), default=None)
 
 
-def _dated(candidate: Candidate, sample: Sample) -> Candidate:
+def dated(candidate: Candidate, sample: Sample) -> Candidate:
     """The candidate with the likeliest column of dates."""
     players, scored = candidate.players, []
     for column in sample.columns:
