@@ -85,4 +85,4 @@ def test_the_largest_table_need_not_be_the_matches():
 def test_a_bad_row_beside_a_lone_loser_gives_no_traceback(cli, write):
     rows = [f"2024-01-{day:02},P{day % 4}x,P{(day + 1) % 4}x,P{day % 4}x" for day in range(1, 29)]
     log = write("log.csv", "\n".join(["date,p1,p2,loser", *rows, "2024-02-01,P1x,P2x,Nobody"]) + "\n")
-    assert "Nobody" in cli.error("init", log)
+    assert "did not play" in cli("init", log).stderr
