@@ -9,6 +9,7 @@ import laddermill
 from laddermill.base.errors import DataError
 from support import TINY, tallies, working_with
 
+pytestmark = pytest.mark.usefixtures("cli")
 IN_ONE_CELL = {"player": "Who", "winner": "Won"}
 VERSUS = {"player_a": "Who", "player_b": "Who"}
 FROM_EACH_SIDE = {"player_a": "Team", "opponent": "Against"}
