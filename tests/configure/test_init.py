@@ -397,6 +397,12 @@ def test_rows_of_nobody_do_not_cost_their_match(write):
         laddermill.init("log.csv", force=True)
 
 
+def test_a_winner_among_three_columns_of_players(write):
+    written(write, "date,p1,p2,p3,winner", "!{t},{a},{b},{c},{w if n % 3 else c}")
+    wins, _, losses = map(sum, zip(*wins_by(laddermill.init("log.csv")).values(), strict=True))
+    assert (wins, losses) == (90, 180)
+
+
 def test_partners_are_not_left_out(write):
     template = "!{t},{a},{c * (n % 3 == 0)},{b},{d * (n % 3 == 0)},{x},{y}"
     written(write, "date,player1,partner1,player2,partner2,score1,score2", template)

@@ -34,6 +34,8 @@ def rows(template):
     ("header", "template", "columns", "said"),
     [
         ("date,winner,loser,with", "{day},{a},{b},{c}", DUEL, 'leaves out "with"'),
+        ("date,winner,loser,all", "{day},{a},{b},{a}+{c}+{b}", DUEL, 'leaves out "all"'),
+        ("date,winner,loser,all", "{day},{a},{b},{a}+{b}", DUEL, None),
         ("date,winner,loser,served", "{day},{a},{b},{b}", DUEL, None),
         ("date,winner,loser,country", "{day},{a},{b},{c}", DUEL, None),
         ("date,w1,w2,loser", "{day},{a},Guest {n},{b}", DUEL | {"winner": "w1"}, 'leaves out "w2"'),

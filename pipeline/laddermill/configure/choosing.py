@@ -51,7 +51,7 @@ def choose(sample: Sample, verdict: Verdict, talk: Interview, weigh: Weigher, to
     talk.open.append(
         Question("Who won? If no reading below is true, name the columns with --column.", answers)
     )
-    talk.open += _on_dates(sample.named(verdict.best.columns.get("played_at", ())), sample, talk)
+    talk.open += _on_dates(verdict.best.dates_in(sample), sample, talk)
     return Candidate()
 
 
@@ -116,7 +116,7 @@ def _asked(
     best, columns = verdict.best, sample.columns
     rows = [sample.headers, *zip(*(column.cells[:_SHOWN_ROWS] for column in columns), strict=True)]
     table = "\n".join("  " + " | ".join(cell[:30] for cell in row[:30]) for row in rows)
-    dates = sample.named((best if best.log else dated(best, sample)).columns.get("played_at", ()))
+    dates = (best if best.log else dated(best, sample)).dates_in(sample)
     # Whatever a time leaves open is a part of its answer, to save a question.
     times, settled = {}, {}
     for answer, own in _answers(dates, columns, "No column: rate the rows in their order.").items():
@@ -137,7 +137,7 @@ def _asked(
     _, outcome = _pick("Which columns give the outcome: a winner, a result, scores or places?", answers, talk)
 
     guessed = [
-        own if set(when) == set(dates) else with_dates(own, when, sample)
+        own if set(when) == set(own.dates_in(sample)) else with_dates(own, when, sample)
         for own in verdict.candidates
         if set(own.players) == set(who) and set(_outcome_of(own, sample)) == set(outcome)
     ]

@@ -14,8 +14,8 @@ from laddermill.base.spool import Spool
 from laddermill.base.text import listed, plain, quoted
 from laddermill.base.workers import Runtime
 from laddermill.configure.guess.candidates import candidates_of, unread_dates
+from laddermill.configure.guess.reading import NAMED, Candidate
 from laddermill.configure.guess.sample import ROWS, Sample, samples_of
-from laddermill.configure.guess.weighing import NAMED, Candidate
 from laddermill.io.databases import Database, fetch, identifier
 from laddermill.io.listing import LogFile
 from laddermill.io.locations import database_url
@@ -182,7 +182,7 @@ def _settled(question: Question, log: Log, talk: Interview) -> Log:
 
 def questions_on_dates(candidate: Candidate, sample: Sample) -> Iterator[Question]:
     """The questions that the sample's dates raise. The order of day and month needs the whole log."""
-    dates = sample.named(candidate.columns.get("played_at", ()))
+    dates = candidate.dates_in(sample)
     if column := unread_dates(candidate, sample):
         text = (
             f"When were the matches played? Dates such as {quoted(next(iter(column.counts)))} under "

@@ -11,19 +11,19 @@ import numpy as np
 from laddermill.base.text import listed, quoted
 from laddermill.configure.guess import hints
 from laddermill.configure.guess.candidates import candidates_of, dated, undated
-from laddermill.configure.guess.hints import words_of
-from laddermill.configure.guess.long import with_unplaced
+from laddermill.configure.guess.cells import names_its_players
+from laddermill.configure.guess.long import distinct_in_each, keys_among, share_of_alike, with_unplaced
 from laddermill.configure.guess.reading import OUTCOMES, Candidate, columns_in
 from laddermill.configure.guess.sample import Column, Sample
-from laddermill.configure.guess.sides import separator_of
+from laddermill.configure.guess.sides import SEPARATORS, separator_of
+from laddermill.configure.guess.wide import in_order, twins_of
 from laddermill.model.settings import Given, without
 from laddermill.parse.columns import PLAYERS, meaning_of
+from laddermill.parse.names import VERSUS
 from laddermill.parse.words import LAST_PLACE, SCORELINE
 
 _MOST_KEYS, _MOST_WORDS = 2, 3
-_SEPARATORS = ("+", ",", ";", "/", "&", "|", ">", " - ", " and ")
 _ROLES = ("winner", "loser")
-_VERSUS = re.compile(r"\s(vs?\.?|versus)\s", re.I)
 
 
 def with_dates(candidate: Candidate, when: Sequence[Column], sample: Sample) -> Candidate:
@@ -64,7 +64,7 @@ def readings_of(
     # A header that `run` would know by itself must not take a role that the user gave to another.
     known = {meaning_of(header) for header in sample.headers} & {*PLAYERS, *OUTCOMES, "team"}
     base = replace(base, players=who).setting({"columns": dict.fromkeys(sorted(map(str, known)), "")})
-    dates = sample.named(base.columns.get("played_at", ()))
+    dates = base.dates_in(sample)
     if len(who) == 1:
         yield from _of_one_cell(base, outcome)
         for column in outcome[:1]:
@@ -78,35 +78,30 @@ def readings_of(
     if len(outcome) == len(who) > 2:
         yield from _by_numbers(base.using(player=who), outcome, "score")
     for first, second in _halves(who):
+        is_mirrored = dates and len(twins_of(first[0], second[0], dates)) > 0.7 * len(sample)
         for own in _of_two_sides(base, first, second, outcome):
-            if "player_b" in own.columns and _is_mirrored(first[0], second[0], dates):
+            if "player_b" in own.columns and is_mirrored:
                 twice = {"player_b": "", "opponent": own.log["columns"]["player_b"], "match_id": ""}
                 yield _saying(own, "Each match is there twice.").setting({"columns": twice})
             yield own
     if len(who) > 2 and len(outcome) == 1:
         yield from _by_name(_saying(base, "Each is alone.").using(player=who), outcome[0])
     if len(who) > 2 and not outcome:
-        yield _saying(base, f"{_names(who)} are in order of finish.").using(places=who)
+        yield in_order(base, who)
 
 
 def _of_one_cell(base: Candidate, outcome: list[Column]) -> Iterator[Candidate]:
     (cell,) = who = list(base.players)
-    separator = max(_SEPARATORS, key=lambda own: cell.share(lambda text: own in text))
+    separator = max((*SEPARATORS, "|", ">", " - "), key=lambda own: cell.share(lambda text: own in text))
     is_parted = cell.share(lambda text: separator in text) > 0.5
     if is_parted:
         base = base.setting({"team_separator": separator})
-    if outcome and (cell.share(_VERSUS.search) > 0.5 or (is_parted and separator == " - ")):
+    if outcome and (cell.share(re.compile(VERSUS).search) > 0.5 or (is_parted and separator == " - ")):
         yield from _of_two_sides(base, who, who, outcome)
     elif is_parted and outcome:
         yield from _by_name(base.using(player=who), outcome[0])
     elif is_parted:
-        yield _saying(base, f"{cell} is in order of finish.").using(places=who)
-
-
-def _is_mirrored(first: Column, second: Column, dates: list[Column]) -> bool:
-    """Whether most rows have another of the same time, with the sides the other way round."""
-    rows = set(zip(first.cells, second.cells, *(column.cells for column in dates), strict=True))
-    return bool(dates) and sum((b, a, *time) in rows for a, b, *time in rows) > 0.7 * len(rows)
+        yield in_order(base, who)
 
 
 def _names(columns: Sequence[Column]) -> str:
@@ -146,9 +141,7 @@ def _of_two_sides(
 
 def _by_name(base: Candidate, column: Column) -> list[Candidate]:
     """The column as the winners and as the losers, if it names players of its own row."""
-    rows = zip(column.cells[:100], *(own.cells for own in base.players), strict=False)
-    named = [set(words_of(cell)) <= set(words_of(" ".join(players))) for cell, *players in rows if cell]
-    if sum(named) <= len(named) / 2:
+    if not names_its_players(column, base):
         return []
     return [_saying(base, f"{column} names the {role}.").using(**{role: [column]}) for role in _ROLES]
 
@@ -190,38 +183,27 @@ def with_low_places(candidates: Iterable[Candidate], sample: Sample) -> Iterator
         yield from reversed(ways) if ranks[0].says(hints.RANK) else ways
 
 
-def _groups(*columns: Column) -> np.ndarray:
-    """A number for each combination of these columns' cells."""
-    return np.unique([column.codes for column in columns], axis=1, return_inverse=True)[1].ravel()
-
-
-def _distinct(key: list[Column], *columns: Column) -> np.ndarray:
-    """For each match, how many combinations of these columns' cells it has."""
-    return np.bincount(_groups(*key)[np.unique(_groups(*key, *columns), return_index=True)[1]])
-
-
 def _of_rows(base: Candidate, outcome: Column, sample: Sample) -> Iterator[Candidate]:
     """The readings of a log with a row for each player, for each likely id and team."""
-    (player,), dates = base.players, sample.named(base.columns.get("played_at", ()))
+    (player,), dates = base.players, base.dates_in(sample)
     spare = [c for c in sample.columns if c not in (player, outcome, *dates) and c.is_filled.mean() > 0.9]
     spare = sorted(spare, key=lambda column: -column.says(hints.MATCH) - column.says(hints.ID))[:30]
-    keys = [[column] for column in spare] + [[*dates, column] for column in spare] + [dates] * bool(dates)
-    found: dict[int, list[Column]] = {}
-    for key in (*keys, *map(list, itertools.combinations(spare[:8], 2))):
-        match = _groups(*key)
-        is_sound = (_distinct(key, player) == np.bincount(match)).mean() > 0.9
-        if is_sound and (_distinct(key, outcome) > 1).mean() > 0.5 and _distinct(key, *dates).mean() < 1.05:
-            found.setdefault(int(match.max()), key)
+    found: dict[int, tuple[list[Column], np.ndarray]] = {}
+    for key, match in keys_among(spare, dates):
+        is_sound = (distinct_in_each(match, player) == np.bincount(match)).mean() > 0.9
+        is_decided = (distinct_in_each(match, outcome) > 1).mean() > 0.5
+        if is_sound and is_decided and distinct_in_each(match, *dates).mean() < 1.05:
+            found.setdefault(int(match.max()), (key, match))
     # A key that makes more matches mostly cuts the true ones up.
     for count in sorted(found)[:_MOST_KEYS]:
-        key = found[count]
+        key, match = found[count]
         own = _saying(base, f"A match is the rows of one {_names(key)}.").using(player=[player], match_id=key)
-        for team in (*_teams(key, spare, player, outcome), None):
+        for team in (*_teams(match, spare, player, outcome), None):
             sided = _saying(own, f"{team} is the team.").using(team=[team]) if team else own
-            is_shared = team and (_distinct(key, team, outcome) == _distinct(key, team)).all()
+            is_shared = team and share_of_alike(team, outcome, match) == 1
             if outcome.share(lambda cell: any(map(str.isdigit, cell))) > 0.5:
                 yield from _by_numbers(sided, [outcome], "team_score" if is_shared else "player_score")
-            elif team or np.median(_distinct(key, player)) == 2:
+            elif team or np.median(distinct_in_each(match, player)) == 2:
                 yield from _by_words(sided, outcome, str(player))
             else:
                 for sides, sentence in (("result", "The winners are a team."), ("players", "Each is alone.")):
@@ -230,12 +212,12 @@ def _of_rows(base: Candidate, outcome: Column, sample: Sample) -> Iterator[Candi
                     )
 
 
-def _teams(key: list[Column], spare: list[Column], player: Column, outcome: Column) -> list[Column]:
+def _teams(match: np.ndarray, spare: list[Column], player: Column, outcome: Column) -> list[Column]:
     """The likeliest team: a column whose players share their outcome, or else that makes two sides."""
-    sizes, ranked = _distinct(key, player), []
+    sizes, ranked = distinct_in_each(match, player), []
     for column in (*spare, outcome):
-        sides = _distinct(key, column)
-        is_shared = (_distinct(key, column, outcome) == sides).mean() > 0.95
+        sides = distinct_in_each(match, column)
+        is_shared = share_of_alike(column, outcome, match) > 0.95
         # A few ties in a race make no teams.
         are_teams = sides <= sizes / 2 if column is outcome else sides < sizes
         if (sides > 1).mean() > 0.7 and are_teams.mean() > 0.3 and (is_shared or (sides == 2).all()):

@@ -15,8 +15,9 @@ from laddermill.base.errors import DataError, DateOrderError, LaddermillWarning,
 from laddermill.base.text import quoted
 from laddermill.configure.guess import hints
 from laddermill.configure.guess.candidates import undated
+from laddermill.configure.guess.reading import OUTCOMES, Candidate
 from laddermill.configure.guess.sample import Sample
-from laddermill.configure.guess.weighing import OUTCOMES, SLIPS, Candidate
+from laddermill.configure.guess.weighing import SLIPS
 from laddermill.configure.interview import DAY_OR_MONTH, POOLING, SKIPPING, Interview, Question
 from laddermill.jobs.refusals import stored_large_fields, takes_handicaps
 from laddermill.jobs.tuning import under_trial

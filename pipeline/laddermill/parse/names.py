@@ -30,7 +30,7 @@ _OWN_POOL = (
     "A pool with includes rates the matches of other pools, and has none of its own. Name the pool that the "
     "match was played in, in the log or in log.pool, or give the pool with includes another name."
 )
-_VERSUS = r"\s+(?:(?i:vs\.?|versus)|v\.?)\s+"
+VERSUS = r"\s+(?:(?i:vs\.?|versus)|v\.?)\s+"
 # NA may be North America.
 _NO_POOL = {*BLANK_WORDS, "#n/a", "nan"} - {"na"}
 
@@ -178,7 +178,7 @@ def split_names(names: pa.Array, separator: str | None) -> list[pa.Array]:
 
 def split_sides(cells: pa.Array, separator: str | None) -> list[pa.Array]:
     """The sides, two at least, of cells that each hold a match. They part at "vs", or else at `separator`."""
-    marked = pc.replace_substring_regex(cells, _VERSUS, "\0")
+    marked = pc.replace_substring_regex(cells, VERSUS, "\0")
     if separator:
         marked = pc.if_else(pc.equal(marked, cells), pc.replace_substring(cells, separator, "\0"), marked)
     sides = split_names(marked, "\0")

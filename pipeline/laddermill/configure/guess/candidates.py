@@ -156,7 +156,7 @@ def _with_further_columns(candidate: Candidate, sample: Sample) -> Candidate:
     if further["pool"] and not further["pool"][0].counts:
         candidate = candidate.setting({"pool": DEFAULT_POOL}, "For rows that name no pool.")
     # Rows may be alike by chance, but not at one time of day.
-    dates = sample.named(candidate.columns.get("played_at", ()))
+    dates = candidate.dates_in(sample)
     has_clock = any(c.share(lambda cell: ":" in cell and "00:00" not in cell) > 0.5 for c in dates)
     distinct = set(zip(*(column.cells for column in used), strict=True))
     if has_clock and "match_id" not in candidate.columns and len(distinct) < 0.9 * len(sample):

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from laddermill.base.text import listed
 from laddermill.configure.guess import hints
 from laddermill.configure.guess.reading import DIRECT, NAMED, Candidate
 from laddermill.configure.guess.sample import Column, Sample
@@ -31,18 +32,36 @@ def _with_outcomes(
 ) -> Iterator[Candidate]:
     has_sides = separator in (None, " - ") or all(len(names) != 1 for names in players.names(None))
     base = base.using(player_a=[players], player_b=[players]) if has_sides else base.using(player=[players])
-    for column in sample.columns:
-        if column.says(hints.NOT_THE_WINNER) or column.is_of_a_part or not column.counts:
-            continue
+    for column in _about_the_match(sample):
         if has_sides and column.says_any(hints.SCORE, hints.RESULT) and column.share(read_scoreline) > 0.8:
             sentence = f"{column} has the scores of the sides under {players}, in their order."
             yield replace(base, sentence=sentence, for_outcome=NAMED).using(score=[column])
-        elif column.says_outcome or column.says_loser:
-            named = column.names(separator)
-            if (named < players.names(separator))[column.is_filled].mean() > 0.6:
-                role = "loser" if column.says_loser else "winner"
-                sentence = f"{players} has all who played, and {column} the {role}."
-                candidate = replace(base, sentence=sentence, for_outcome=NAMED + DIRECT)
-                if not has_sides and np.median(list(map(len, named))) > 1:
-                    candidate = candidate.despite(f"those under {column} may be a team")
-                yield candidate.using(**{role: [column]})
+    yield from with_winners(base, sample)
+
+
+def _about_the_match(sample: Sample) -> list[Column]:
+    return [c for c in sample.columns if c.counts and not (c.says(hints.NOT_THE_WINNER) or c.is_of_a_part)]
+
+
+def names_its_players(column: Column, candidate: Candidate) -> bool:
+    """Whether most of a column's cells name some of their own row's players, but not all of them."""
+    separator = candidate.log.get("team_separator")
+    lineups = np.bitwise_or.reduce([own.names(separator) for own in candidate.players])
+    return bool((column.names(separator) < lineups)[column.is_filled].sum() > column.is_filled.sum() / 2)
+
+
+def with_winners(base: Candidate, sample: Sample) -> Iterator[Candidate]:
+    """A candidate for each column that names winners, or losers, among the players of `base`."""
+    for column in _about_the_match(sample):
+        if (column.says_outcome or column.says_loser) and names_its_players(column, base):
+            role = "loser" if column.says_loser else "winner"
+            sentence = f"All who played are under {listed(own.name for own in base.players)}."
+            candidate = replace(
+                base, sentence=f"{sentence} {column} names the {role}.", for_outcome=NAMED + DIRECT
+            )
+            named = column.names(base.log.get("team_separator"))
+            if "player" in base.columns and np.median(list(map(len, named))) > 1:
+                candidate = candidate.despite(f"those under {column} may be a team")
+            elif len(base.players) % 2 == 0:
+                candidate = candidate.despite("the players may be two teams")
+            yield candidate.using(**{role: [column]})

@@ -35,8 +35,23 @@ def _joined(match: np.ndarray, *columns: Column) -> np.ndarray:
     return match
 
 
-def _distinct_in_each(match: np.ndarray, *columns: Column) -> np.ndarray:
+def distinct_in_each(match: np.ndarray, *columns: Column) -> np.ndarray:
     return np.bincount(match[np.unique(_joined(match, *columns), return_index=True)[1]])
+
+
+def share_of_alike(team: Column, outcome: Column, match: np.ndarray) -> float:
+    """The share of the matches in which all teammates have the same outcome."""
+    return float((distinct_in_each(match, team, outcome) == distinct_in_each(match, team)).mean())
+
+
+def keys_among(columns: list[Column], dates: Sequence[Column]) -> Iterator[tuple[list[Column], np.ndarray]]:
+    """The sets of columns that could be an id, each with the number of each row's match."""
+    named = [column for column in columns[:12] if column.says_any(hints.MATCH, hints.YEAR)]
+    keys = [[column] for column in columns] + [[*dates, column] for column in columns if dates]
+    keys += map(list, itertools.combinations(columns[:8], 2))
+    keys += [list(dates), *map(list, itertools.combinations(named, 3))]
+    keys += [[*dates, *pair] for pair in itertools.combinations(named, 2) if dates]
+    return ((key, _joined(key[0].codes, *key[1:])) for key in keys if key)
 
 
 def _keys(sample: Sample, dates: Sequence[Column]) -> list[tuple[float, list[Column], np.ndarray]]:
@@ -69,18 +84,10 @@ def _keys(sample: Sample, dates: Sequence[Column]) -> list[tuple[float, list[Col
         and (c.says(hints.MATCH) or not c.says_any(hints.PLAYER, hints.RANK, hints.SCORE))
     ]
     full = sorted(full, key=lambda c: (-c.says(hints.MATCH) - c.says(hints.ID), -len(c.counts)))[:12]
-    keys = [[column] for column in full] + [[*dates[:1], column] for column in full if dates]
-    keys += map(list, itertools.combinations(full[:6], 2))
-    if dates:
-        keys.append(list(dates))
-    named = [c for c in full if c.says_any(hints.MATCH, hints.YEAR)]
-    keys += map(list, itertools.combinations(named, 3))
-    keys += [[dates[0], *pair] for pair in itertools.combinations(named, 2) if dates]
     found, seen = [], set()
-    for key in sorted(keys, key=weight, reverse=True):
-        match = _joined(np.zeros(len(sample), int), *key)
+    for key, match in sorted(keys_among(full, dates), key=lambda pair: -weight(pair[0])):
         sizes = np.bincount(match)
-        is_one_day = not dates or (_distinct_in_each(match, dates[0]) == 1).mean() > 0.98
+        is_one_day = not dates or (distinct_in_each(match, dates[0]) == 1).mean() > 0.98
         is_adjacent = run_starts(match).sum() <= 1.2 * len(sizes) or weight(key) > -CLEAR
         heads = np.sort(np.unique(match, return_index=True)[1]).tobytes()
         if is_one_day and is_adjacent and (sizes > 1).mean() > 0.9 and heads not in seen:
@@ -116,11 +123,11 @@ def long_candidates(base: Candidate, sample: Sample, groups: list[list[Column]])
                 if c.name not in candidate.headers
                 and c not in opponents
                 and c.is_filled.any()
-                and (_distinct_in_each(match, c) > 1).mean() > 0.5
+                and (distinct_in_each(match, c) > 1).mean() > 0.5
             ]
             for own in _with_outcomes(candidate, spare, match, sample.is_of_golf):
                 # Rows that name one opponent each are duels, unless a team ties them together.
-                if not opponents or "team" in own.columns or np.median(_distinct_in_each(match, player)) == 2:
+                if not opponents or "team" in own.columns or np.median(distinct_in_each(match, player)) == 2:
                     yield own
 
 
@@ -154,7 +161,7 @@ def _with_outcomes(
     base: Candidate, spare: list[Column], match: np.ndarray, is_golf: bool
 ) -> Iterator[Candidate]:
     player, sizes = base.players[0], np.bincount(match)
-    teams = [c for c in spare if c.says(hints.TEAM) and (_distinct_in_each(match, c) < sizes).mean() > 0.3]
+    teams = [c for c in spare if c.says(hints.TEAM) and (distinct_in_each(match, c) < sizes).mean() > 0.3]
     teams = [c for c in teams if not c.says(hints.SCORE)]
     teams.sort(key=lambda column: meaning_of(column.header) != "team")
     homes = [
@@ -166,12 +173,10 @@ def _with_outcomes(
     base = base.using(home=homes[:1])
     where = f"among the {player} of one {listed(base.columns['match_id'])}"
     places: list[Column] = []
+    is_a_field = not teams and bool(np.median(sizes) > 2)
     # Of several ranks that tell one story, the fullest also places those who did not finish.
     for column in sorted(spare, key=lambda c: -np.isfinite(c.numbers).sum() if c.says(hints.RANK) else 0):
-        kinds = _kinds_of(column, match)
-        if "score" in kinds and (is_golf or may_be_strokes(column, not teams and bool(np.median(sizes) > 2))):
-            kinds = {"score": 0, "rank": 0}
-        for name, weight in kinds.items():
+        for name, weight in unless_strokes(_kinds_of(column, match), column, is_golf, is_a_field).items():
             if name == "rank" and weight:
                 if any((np.abs(column.numbers - other.numbers) > 0).mean() <= 0.02 for other in places):
                     continue
@@ -230,16 +235,12 @@ def _with_sides(
     letters = hints.meanings_of_letters(column.counts) if name == "result" else {}
     words = Vocabulary(Log(results=letters))
     # Teammates share their outcome. Two drivers of one make do not, and are rivals.
-    sharing = [
-        team
-        for team in teams
-        if (_distinct_in_each(match, team, column) == _distinct_in_each(match, team)).mean() > 0.95
-    ]
+    sharing = [team for team in teams if share_of_alike(team, column, match) > 0.95]
     if name == "score" and sharing:
         return candidate.using(team=sharing[:1], team_score=[column])
     candidate = candidate.using(WHO_WINS.get(name, ""), **{name: [column]})
     if name == "score":
-        pairs = [team for team in teams if np.median(_distinct_in_each(match, team)) == 2]
+        pairs = [team for team in teams if np.median(distinct_in_each(match, team)) == 2]
         return candidate.using(team=pairs[:1])
     if name == "rank":
         candidate = with_unplaced(candidate, [column])
@@ -280,11 +281,16 @@ def with_unplaced(candidate: Candidate, ranks: list[Column]) -> Candidate:
     return candidate.setting({"results": results}, "These share the last place.") if results else candidate
 
 
-def may_be_strokes(score: Column, is_a_field: bool) -> bool:
-    """Whether the lowest may win: many scores are negative, or all lie close together, as strokes do."""
+def unless_strokes(
+    ends: dict[str, float], score: Column, is_golf: bool, is_a_field: bool
+) -> dict[str, float]:
+    """`ends`, or both if the lowest may win: many scores are negative, or all are close, as strokes are."""
     numbers = score.numbers[np.isfinite(score.numbers)]
-    spread = np.subtract(*np.percentile(numbers, [75, 25])) if len(numbers) else 0
-    return bool((numbers < 0).mean() > 0.2 or spread < (0.25 if is_a_field else 0.1) * np.median(numbers))
+    if "score" not in ends or not len(numbers):
+        return ends
+    spread = np.subtract(*np.percentile(numbers, [75, 25]))
+    are_close = spread < (0.25 if is_a_field else 0.1) * np.median(numbers)
+    return {"score": 0, "rank": 0} if is_golf or are_close or (numbers < 0).mean() > 0.2 else ends
 
 
 def ends_of(column: Column) -> dict[str, float]:

@@ -10,6 +10,7 @@ from laddermill.base.text import listed
 from laddermill.configure.guess import hints
 from laddermill.configure.guess.reading import Candidate
 from laddermill.configure.guess.sample import Column, Sample
+from laddermill.configure.guess.sides import separator_of
 from laddermill.parse.columns import PLAYERS
 
 _NEARLY_ALL = 0.9
@@ -85,7 +86,8 @@ def _players_left_out(
             continue
         # The further items of a list are players, even if the first item never has their names.
         is_a_seat = re.sub(r"\d+", "0", column.header) in seats
-        names = column.names(separator)
+        # A column that lists all who played has a separator of its own.
+        names = column.names(separator or separator_of([column]))
         if is_a_seat or sum(bool(own & everyone) for own in names) > 0.3 * column.is_filled.sum():
             others = (
                 name

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
 
-from laddermill.configure.guess.sample import Column
+from laddermill.configure.guess.sample import Column, Sample
 from laddermill.model.settings import Given, flattened, overlay
 
 # The weights of evidence. A candidate is taken without a question if it leads all that differ by CLEAR.
@@ -55,6 +55,9 @@ class Candidate:
     @property
     def outcome_headers(self) -> set[str]:
         return {header for name in OUTCOMES for header in self.columns.get(name, ())}
+
+    def dates_in(self, sample: Sample) -> list[Column]:
+        return sample.named(self.columns.get("played_at", ()))
 
     def setting(self, changes: Given, note: str = "") -> Self:
         """With these keys of [log] changed. The note is written beside the first of them."""

@@ -25,6 +25,7 @@ from laddermill.io.workbook import WorkbookSource
 from laddermill.model.settings import Given, Log
 from laddermill.parse.columns import EXPORT_MARK, meaning_of
 from laddermill.parse.faults import shown_as_text
+from laddermill.parse.names import VERSUS
 from laddermill.parse.reader import damage_reported
 from laddermill.parse.selection import count_above_footer
 from laddermill.parse.values import BLANK_WORDS, cleaned, read_number, read_switch
@@ -33,7 +34,6 @@ ROWS = 3_000
 _MOST_COLUMNS, _MOST_LISTS = 400, 4
 _WHO = (hints.PLAYER, hints.WINNER, hints.LOSER, hints.HOME, hints.AWAY, hints.SIDE)
 _OUTCOME_WORDS = ("w", "l", "d", "win", "loss", "draw", "true", "false", "yes", "no")
-_VERSUS = r"\s(?:(?i:vs\.?|versus)|v\.?)\s"
 # A date, a score, a link or a long text.
 _NOT_A_NAME = re.compile(r"[\d\s:./,()%T+Z–-]+|https?://.*|.{101,}")
 
@@ -90,7 +90,7 @@ class Column:
 
     def names(self, separator: str | None) -> np.ndarray:
         """Each cell as the set of the names in it, which "vs" or the separator parts."""
-        between = re.compile(f"{_VERSUS}|{re.escape(separator)}" if separator else _VERSUS)
+        between = re.compile(f"{VERSUS}|{re.escape(separator)}" if separator else VERSUS)
         names = {cell: {name.strip() for name in between.split(cell)} - {""} for cell in self.counts}
         return np.array([names.get(cell, set()) for cell in self.cells], object)
 

@@ -9,14 +9,12 @@ from laddermill.base.errors import DataError
 from laddermill.base.text import counted
 from laddermill.configure.guess import hints
 from laddermill.configure.guess.objections import objections
-from laddermill.configure.guess.reading import CLEAR, DIRECT, NAMED, OBJECTION, OUTCOMES, Candidate
+from laddermill.configure.guess.reading import CLEAR, DIRECT, NAMED, OBJECTION, Candidate
 from laddermill.configure.guess.sample import Sample
 from laddermill.model.matches import Matches
 from laddermill.parse.faults import LISTED_TWICE
 from laddermill.parse.reader import ParsedLog
 from laddermill.parse.words import read_scoreline
-
-__all__ = ["NAMED", "OUTCOMES", "SLIPS", "Candidate", "Verdict", "weigh"]
 
 # Bad rows up to this share are slips in the log. More speak against the candidate.
 SLIPS = 0.03

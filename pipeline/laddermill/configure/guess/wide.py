@@ -9,7 +9,8 @@ import numpy as np
 
 from laddermill.base.text import listed, quoted
 from laddermill.configure.guess import hints
-from laddermill.configure.guess.long import WHO_WINS, ends_of, may_be_strokes, with_unplaced
+from laddermill.configure.guess.cells import with_winners
+from laddermill.configure.guess.long import WHO_WINS, ends_of, unless_strokes, with_unplaced
 from laddermill.configure.guess.outcomes import Outcome, outcomes_of
 from laddermill.configure.guess.reading import CLEAR, CONFIRMED, DIRECT, NAMED, Candidate, naming
 from laddermill.configure.guess.sample import Column, Sample
@@ -34,18 +35,20 @@ def wide_candidates(base: Candidate, sample: Sample) -> Iterator[Candidate]:
             for own in _of_many(base, sample, group, dates)
             if own.for_outcome > NAMED and "rank" in own.columns
         ]
-        yield from ranked or [_in_order(replace(base, for_outcome=NAMED + DIRECT), places)]
+        yield from ranked or [in_order(replace(base, for_outcome=NAMED + DIRECT), places)]
         return
     if sides := two_sides(group):
         base = _with_strangers(base, sides)
         outcomes = outcomes_of(sample, sides, [*group, *dates])
-        twins = _twins(sides, dates)
+        twins = twins_of(sides.columns[0][0], sides.columns[1][0], dates)
         for outcome in outcomes:
             candidate = _by_outcome(base, sides, outcome, outcomes)
             candidate = _without_fixtures(candidate, sample, outcome)
             candidate = _with_colours(candidate, sample, sides, outcome)
             yield from _with_rare_code(_counted_once(candidate, sample, twins, outcome.result), outcome)
         yield from _winner_first(base, sample, sides, outcomes)
+    elif len(group) > 2:
+        yield from with_winners(base.using(player=group), sample)
     if len(group) > 2:
         yield from _of_many(base, sample, group, dates)
 
@@ -220,11 +223,10 @@ def _is_a_draw(note: str) -> bool:
     return is_plain and not hints.PART.are_in(note)
 
 
-def _twins(sides: Sides, dates: list[Column]) -> np.ndarray:
+def twins_of(first: Column, second: Column, dates: list[Column]) -> np.ndarray:
     """Pairs of rows with the same time and the same players, the other way round."""
-    first, second = (side[0].cells for side in sides.columns)
     rows_of: dict[tuple[str, ...], list[int]] = defaultdict(list)
-    for number, key in enumerate(zip(first, second, *(column.cells for column in dates), strict=True)):
+    for number, key in enumerate(zip(*(column.cells for column in (first, second, *dates)), strict=True)):
         rows_of[key].append(number)
     pairs = [
         pair
@@ -249,8 +251,8 @@ def _counted_once(candidate: Candidate, sample: Sample, twins: np.ndarray, resul
     return candidate.setting({"columns": columns}, "Each match is there twice, once from each side.")
 
 
-def _in_order(base: Candidate, places: list[Column]) -> Candidate:
-    sentence = f"{listed(column.name for column in places)} are in order of finish."
+def in_order(base: Candidate, places: list[Column]) -> Candidate:
+    sentence = f"The players under {listed(column.name for column in places)} are in order of finish."
     return replace(base, sentence=sentence).using("In order of finish.", places=places)
 
 
@@ -272,12 +274,10 @@ def _of_many(
     if not whole and len(beside) == len(group) and all(column.is_numeric for column in beside):
         whole.append(beside)
     for family in whole:
-        ends = ends_of(family[0])
-        if "score" in ends and (sample.is_of_golf or may_be_strokes(family[0], is_a_field=True)):
-            ends = {"score": 0, "rank": 0}
+        ends = unless_strokes(ends_of(family[0]), family[0], sample.is_of_golf, is_a_field=True)
         for name, weight in ends.items():
             sentence = f"The {'lowest' if name == 'rank' else 'highest'} of {family[0]} and its like won."
             candidate = replace(base, sentence=sentence, for_outcome=weight).using(player=group)
             candidate = candidate.using(WHO_WINS[name], **{name: family})
             yield with_unplaced(candidate, family) if name == "rank" else candidate
-    yield _in_order(base, group)
+    yield in_order(base, group)
