@@ -199,7 +199,7 @@ def assert_history(visitor, cli, ladder, player, pool):
         assert row["Result"] == "Void" or f"{row['Rating'].replace('→', '->')} ({row['Change']})" in line
         assert not row["Expected"] or f"expected to score {row['Expected']}" in line
         if ", expected" in row["Result"]:  # For an event, `history` gives the place and no opponents.
-            assert row["Result"] in line
+            assert row["Result"].replace("Joint", "joint") in line
         else:
             assert "…" in line or row["Opponents"].partition("\n")[0] in line
     told = [move for row in rows for move in re.findall(r"[\d.]+ → [\d.]+ \(.*?\)", row["Opponents"])]
