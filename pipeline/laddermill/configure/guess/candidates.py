@@ -247,16 +247,10 @@ def dated(candidate: Candidate, sample: Sample) -> Candidate:
         form = form | {
             "first_year": int(years[years > dt.date.today().year + 1].min(initial=_FIRST_YEAR + 100)) - 100
         }
-    clocks = [
-        other for other in sample.columns if other.says(hints.CLOCK) and other.share(_CLOCK.fullmatch) == 1
-    ]
-    clocks = [
-        clock
-        for clock in clocks
-        if (abs(clock.index - column.index) <= 2 or meaning_of(clock.header))
-        and not has_clock
-        and "date_format" not in form
-    ]
+    near = [c for c in sample.columns if abs(c.index - column.index) <= 2 or meaning_of(c.header)]
+    clocks = [c for c in near if c.says(hints.CLOCK) and c.share(_CLOCK.fullmatch) == 1]
+    if has_clock or "date_format" in form:
+        clocks = []
     if _is_written_once(column):
         candidate = candidate.setting(
             {"fill_down": [column.name]}, "A date stands for the rows below it, too."

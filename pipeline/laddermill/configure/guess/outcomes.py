@@ -203,19 +203,13 @@ def _coded(column: Column, sides: Sides) -> Outcome | None:
     # Several words that all name one side are more likely misread than a side that never loses.
     is_oriented &= len(decisive) < 2 or len({meanings[word] for word in decisive}) > 1
     meanings = _other_words(column, column.is_filled) | meanings
-    unknown = [word for word, _ in column.counts.most_common() if word not in meanings]
 
     is_named = column.says_outcome or column.words[-1:] == ["r"]
     is_named |= set(column.counts) == set("1X2") or (
         len(decisive) > 1
         and all(re.fullmatch(r"[01]\s*[-:]\s*[01]|[HA]|.+[<>].+", word) for word in decisive)
     )
-    weight = NAMED + DIRECT if is_named else 0
-    if is_named and not decisive and len(unknown) == 2:
-        # These may as well be "normal" and "overtime".
-        meanings |= dict(zip(unknown, (1.0, 0.0), strict=True))
-        is_oriented, weight = False, CLEAR / 2
-    elif not decisive or column.share(meanings.__contains__) < (0.6 if is_named else 0.9):
+    if not decisive or column.share(meanings.__contains__) < (0.6 if is_named else 0.9):
         return None
     result = column.converted(lambda word: own if isinstance(own := meanings.get(word), float) else np.nan)
     if not is_named and not (0 in result and 1 in result):
@@ -224,7 +218,7 @@ def _coded(column: Column, sides: Sides) -> Outcome | None:
         usual[word] == meaning or _MARGIN.fullmatch(word) for word, meaning in meanings.items()
     ):
         meanings = {}
-    return Outcome({"result": [column]}, result, weight, is_oriented, meanings)
+    return Outcome({"result": [column]}, result, (NAMED + DIRECT) * is_named, is_oriented, meanings)
 
 
 def _ways_to_lose(a: Column, b: Column, sides: Sides) -> Outcome | None:
