@@ -491,3 +491,44 @@ def test_a_few_contests_are_enough_to_compare_the_systems_on(cli, write, last):
     said = cli("init", write("contests.csv", "\n".join(lines) + "\n")).stdout
     assert "log loss" in said and "too short" not in said
     assert cli.json("run", "contests.csv", "--out", "out")["matches"] == 12
+
+
+@pytest.mark.parametrize(("races", "has_namesakes"), [(8, False), (2, True), (1, True)])
+def test_a_name_may_have_several_headers(cli, write, races, has_namesakes):
+    chance, lines = random.Random(0), ["Bib Number,Position,Surname,Name,Race,Year"]
+    runners = list(itertools.product(NAMES, ["Ann", "Bob", "Cy", "Di", "Ed", "Flo"]))
+    for race in range(races):
+        field = chance.sample(runners, 40)
+        field += field[:has_namesakes]
+        for place, (bib, name) in enumerate(zip(chance.sample(range(100, 99_999), 41), field, strict=False), 1):
+            shown = "" if has_namesakes and place == 30 else place
+            lines.append(f"{bib},{shown},{','.join(name)},Hill {race},2015")
+    log = write("log.csv", "\n".join(lines) + "\n")
+    if has_namesakes:
+        said = cli.error("init", log)
+        assert 'every row whose "Bib Number"' in said
+        cli(*shlex.split(next(line for line in said.splitlines() if line.startswith("laddermill")))[1:])
+    else:
+        cli("init", log)
+    columns = tomllib.loads(Path("laddermill.toml").read_text())["log"]["columns"]
+    assert (columns["player"], columns["rank"], columns["match_id"]) == ("Name", "Position", "Race")
+    assert cli.json("run", log, "--config", "laddermill.toml", "--out", "out")["matches"] == races
+    _, _, surname, name, *_ = lines[2].split(",")
+    assert f"{name} {surname}" in cli("export", "out").stdout
+
+
+@pytest.mark.parametrize(
+    "day",
+    [
+        "Samedi 1er mars 2025",
+        '"Samstag, den 1. März 2025"',
+        '"sábado, 1 de marzo de 2025"',
+        '"sexta-feira, 1 de março de 2025"',
+        "mar 1 mar 2025",
+        "za 1 mrt 2025",
+        "Mar 1 2025",
+    ],
+)
+def test_weekdays_in_other_languages(cli, write, day):
+    cli("run", write("log.csv", f"date,winner,loser\n{day},Ann,Bob\n"), "--out", "out")
+    assert "2025-03-01" in cli("export", "out").stdout

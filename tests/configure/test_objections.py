@@ -49,6 +49,12 @@ def rows(template):
         ("date,game,name,place", "{day},{n},Red,1\n{day},{n},Blue,2", LONG, "together in every match"),
         ("date,game,name,place", "{day},{n},{a},1\n{day},{n},{b},2", LONG, None),
         (
+            "date,game,name,place",
+            "\n".join(f"{{day}},{{n}},{who},1" for who in [*"STUVWX", "{a}"]),
+            LONG,
+            None,
+        ),
+        (
             "date,w1,w2,l1,l2",
             "{day},{a},{a}son,{b},{b}son",
             DUEL | {"winner": ["w1", "w2"], "loser": ["l1", "l2"]},

@@ -65,6 +65,7 @@ PLAYERS = ("player_a", "player_b", "player", "places", "loser")
 _NEVER_GUESSED = (
     "places",
     "opponent",
+    "surname",
     "home",
     "player_score",
     "extra_score",
@@ -98,7 +99,7 @@ _LAYOUTS: dict[Kind, tuple[tuple[str, ...], tuple[tuple[str, ...], ...], tuple[s
     "long": (
         ("player", "match_id", "played_at"),
         (("rank",), ("score",), ("result",), ("team_score",), ("player_score",)),
-        ("team", "disconnected", "has_advantage", "home", *NAMED_NUMBERS),
+        ("surname", "team", "disconnected", "has_advantage", "home", *NAMED_NUMBERS),
     ),
     "voids": (("void", "match_id"), (), ()),
 }
@@ -114,6 +115,7 @@ _COMPOUND = (
     "winner",
     "loser",
     "player",
+    "surname",
     "rank",
     "score",
     "score_a",

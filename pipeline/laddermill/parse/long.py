@@ -63,10 +63,10 @@ def read_seats(rows: Rows, left_out: np.ndarray, layout: Layout, state: ParseSta
     pools, lacks_pool = state.names.pools(rows)
     with rows.column("player") as names:
         is_whole = pa.types.is_signed_integer(names.type) and not names.null_count
-    if is_whole:
+    if is_whole and not rows.has("surname"):
         players = state.names.numbered_players(names.cast(pa.int64()), pools)
     else:
-        players = state.names.players([Seat("player", 0, 0, rows.text("player"))], pools)[:, 0]
+        players = state.names.players([Seat("player", 0, 0, _full_names(rows))], pools)[:, 0]
     rows.reject(players == NO_NAME, "player", MISSING_PLAYER)
     columns = {"player": players, "person": state.names.persons(players), "pool": pools}
     outcomes = [
@@ -101,6 +101,14 @@ def read_seats(rows: Rows, left_out: np.ndarray, layout: Layout, state: ParseSta
     state.rows_without_id += int((has_none & ~left_out).sum())
     state.skipped_without_id += int((has_none & left_out).sum())
     return table.filter(pc.is_valid(ids))
+
+
+def _full_names(rows: Rows) -> pa.Array:
+    names = rows.text("player")
+    for part in range(len(rows.columns.get("surname", ()))):
+        parts = map(pc.utf8_trim_whitespace, (names, rows.text("surname", part)))
+        names = pc.binary_join_element_wise(*parts, " ")
+    return names
 
 
 def _teams(rows: Rows, players: np.ndarray) -> np.ndarray:

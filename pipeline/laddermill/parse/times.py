@@ -43,10 +43,23 @@ _MONTHS = {
     for number, names in enumerate(_MONTH_NAMES, 1)
     for spelling in (*names.split(), names[:3])
 }
-_WEEKDAY = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*\b[.,\s]*")
+# The same languages, from Monday on. A weekday may be cut short, down to two letters.
+_WEEKDAY_NAMES = (
+    "monday montag lundi lunes lunedi segunda maandag",
+    "tuesday dienstag mardi martes martedi terca dinsdag",
+    "wednesday weds mittwoch mercredi miercoles mercoledi quarta woensdag",
+    "thursday donnerstag jeudi jueves giovedi quinta donderdag",
+    "friday freitag vendredi viernes venerdi sexta vrijdag",
+    "saturday samstag sonnabend samedi sabado sabato zaterdag",
+    "sunday sonntag dimanche domingo domenica zondag",
+)
+_WEEKDAYS = "|".join(
+    name[:length] for name in " ".join(_WEEKDAY_NAMES).split() for length in range(2, len(name) + 1)
+)
+_WEEKDAY = rf"(?:(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*|{_WEEKDAYS})(?:-feira)?\b[.,\s]*(?:den |le )?)?"
 _BEFORE_CLOCK = re.compile(r"(?:(?<=\d)t|\bat|[\s,.@-])+$")
 _GAP = r"[\s,./-]+(?:de )?"
-_DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th)?"
+_DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th|er)?"
 _YEAR = r"(?P<year>\d{4})"
 _ANY_YEAR = r"(?P<year>\d{4}|\d\d)"
 # The only form in which the day and the month can change places.
@@ -58,7 +71,8 @@ _FORMS = {
     "day and month name": rf"{_DAY}{_GAP}(?P<month>[a-z]+){_GAP}{_ANY_YEAR}",
     "month name and day": rf"(?P<month>[a-z]+){_GAP}{_DAY}{_GAP}{_ANY_YEAR}",
 }
-_PATTERNS = {form: re.compile(pattern, re.A) for form, pattern in _FORMS.items()}
+# "Mar" is a Tuesday only if the rest is a whole date.
+_PATTERNS = {form: re.compile(_WEEKDAY + pattern, re.A) for form, pattern in _FORMS.items()}
 _EPOCH = dt.date(1970, 1, 1)
 _EARLIEST = (dt.date(limits.FIRST_YEAR, 1, 1) - _EPOCH).days * DAY
 _LATEST = (dt.date(limits.LAST_YEAR, 12, 31) - _EPOCH).days * DAY
@@ -90,7 +104,7 @@ class _ParsedDate(NamedTuple):
 @functools.lru_cache(maxsize=1 << 17)
 def _read_date(text: str, first_year: int | None) -> _ParsedDate:
     text = without_accents(text[:80])
-    text = _BEFORE_CLOCK.sub("", _WEEKDAY.sub("", " ".join(text.lower().split())))
+    text = _BEFORE_CLOCK.sub("", " ".join(text.lower().split()))
     for form, pattern in _PATTERNS.items():
         if found := pattern.fullmatch(text):
             year, day = int(found["year"]), int(found["day"])

@@ -55,6 +55,8 @@ PLAYER = Words(
     f"{_PERSON} team* name* nom nombre nome club* side squad* mannschaft* equipe* equipo* squadra* lag "
     "joukkue druzyna takim команда* 球队* 球団* チーム* 팀*"
 )
+SURNAME = Words("surname* lastname* last family* nachname* nom apellido* cognome sobrenome achternaam")
+GIVEN_NAME = Words("first firstname* given* forename* vorname* prenom voornaam")
 GROUND = Words("country* city* venue* stadium* ground location* host*")
 PARTNER = Words("partner*")
 OPPONENT = Words(

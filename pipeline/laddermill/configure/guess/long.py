@@ -93,7 +93,29 @@ def _keys(sample: Sample, dates: Sequence[Column]) -> list[tuple[float, list[Col
         if is_one_day and is_adjacent and (sizes > 1).mean() > 0.9 and heads not in seen:
             seen.add(heads)
             found.append((weight(key), key, match))
-    return found
+    # A match is the rows under which a place starts again from 1.
+    places = [column for column in sample.columns if column.says(hints.RANK) and column.is_numeric]
+    return sorted(found, key=lambda entry: not any(_counts_up(column, entry[2]) for column in places))
+
+
+def _counts_up(column: Column, match: np.ndarray) -> bool:
+    """Whether most matches have a 1 and a 2 once each, as places do and the numbers on shirts do not."""
+    return all((np.bincount(match, column.numbers == place) == 1).mean() > 0.8 for place in (1, 2))
+
+
+def named_in_full(first: Column, *others: Column) -> Column:
+    """The first column, with the cells of the others after its own."""
+    rows = zip(first.cells, *(other.cells for other in others), strict=True)
+    return Column(first.index, first.header, first.name, [" ".join(row).strip() for row in rows], "")
+
+
+def _names_among(columns: list[Column]) -> list[list[Column]]:
+    """The columns of each likely name: a first name and a surname, or else one alone."""
+    surnames = [column for column in columns if column.says(hints.SURNAME)]
+    firsts = [c for c in columns if c.says(hints.GIVEN_NAME) or c.words in (["name"], ["nombre"], ["nome"])]
+    pairs = [[first, last] for first in firsts for last in surnames if abs(first.index - last.index) == 1]
+    alone = [[column] for column in columns if not any(column in pair for pair in pairs)]
+    return [*pairs, *alone][:_MOST_PLAYERS]
 
 
 def long_candidates(base: Candidate, sample: Sample, groups: list[list[Column]]) -> Iterator[Candidate]:
@@ -103,7 +125,8 @@ def long_candidates(base: Candidate, sample: Sample, groups: list[list[Column]])
     players = [c for c in players if not c.says(hints.OPPONENT)]
     players.sort(key=lambda c: (-c.likeness_to_players, c.says(hints.TEAM), -len(c.counts)))
     keys = _keys(sample, dates)
-    for player in players[:_MOST_PLAYERS]:
+    for name in _names_among(players):
+        player = name[0]
         opponents = [
             other
             for group in groups
@@ -111,11 +134,12 @@ def long_candidates(base: Candidate, sample: Sample, groups: list[list[Column]])
             if player in group and other is not player and other.share(player.counts.__contains__) > 0.25
         ]
         fitting = (
-            (replace(base, players=[player], for_matches=weight).using(match_id=key, player=[player]), match)
+            (replace(base, players=name, for_matches=weight).using(match_id=key, player=[player]), match)
             for weight, key, match in keys
-            if player not in key and all(_are_in_the_match(other, player, match) for other in opponents)
+            if set(name).isdisjoint(key)
+            and all(_are_in_the_match(other, player, match) for other in opponents)
         )
-        seated = ((own, match) for candidate, match in fitting if (own := _seated(candidate, player, match)))
+        seated = ((own, match) for candidate, match in fitting if (own := _seated(candidate, match, sample)))
         for candidate, match in itertools.islice(seated, _MOST_KEYS):
             spare = [
                 c
@@ -136,8 +160,9 @@ def _are_in_the_match(opponent: Column, player: Column, match: np.ndarray) -> bo
     return bool(np.mean([seat in seats for seat in zip(match, opponent.cells, strict=True)]) > 0.8)
 
 
-def _seated(candidate: Candidate, player: Column, match: np.ndarray) -> Candidate | None:
+def _seated(candidate: Candidate, match: np.ndarray, sample: Sample) -> Candidate | None:
     """The candidate, skipping rows that name no player, or None if matches list a player twice."""
+    candidate, player = candidate.using(surname=candidate.players[1:]), named_in_full(*candidate.players)
     count = match.max() + 1
     repeats = Counter(zip(match.tolist(), player.cells, strict=True))
     twice = Counter(name for (_, name), rows in repeats.items() if rows > 1 or not name)
@@ -148,7 +173,17 @@ def _seated(candidate: Candidate, player: Column, match: np.ndarray) -> Candidat
     fillers += [name for name in twice if name.casefold() in _NOBODY and name not in fillers]
     clashes = {number for (number, name), rows in repeats.items() if rows > 1 and name not in fillers}
     if len(clashes) > 0.05 * count:
-        return None
+        # A large field has a few namesakes, whom only a number such as a bib can single out.
+        seats = zip(match.tolist(), player.cells, strict=True)
+        is_twice = np.array([repeats[seat] > 1 and seat[1] not in fillers for seat in seats])
+        labels = [c for c in sample.columns if c.is_numeric and c.says(hints.ID) and not c.says(hints.RANK)]
+        skips = ((label, sorted(set(label.cells[is_twice]))) for label in labels)
+        few = [{label.name: cells} for label, cells in skips if np.isin(label.cells, cells).mean() <= 0.05]
+        if not few:
+            return None
+        candidate = candidate.setting(
+            {"skip_rows": few[0]}, "These share a name with another in their match."
+        )
     if len(player.counts) <= np.median(np.bincount(match)) and meaning_of(player.header) != "player":
         # What is the same in every match is more likely a seat, a colour or a role.
         candidate = replace(candidate, for_matches=candidate.for_matches - 1.5 * CLEAR)
@@ -160,7 +195,7 @@ def _seated(candidate: Candidate, player: Column, match: np.ndarray) -> Candidat
 def _with_outcomes(
     base: Candidate, spare: list[Column], match: np.ndarray, is_golf: bool
 ) -> Iterator[Candidate]:
-    player, sizes = base.players[0], np.bincount(match)
+    player, sizes = " and ".join(map(repr, base.players)), np.bincount(match)
     teams = [c for c in spare if c.says(hints.TEAM) and (distinct_in_each(match, c) < sizes).mean() > 0.3]
     teams = [c for c in teams if not c.says(hints.SCORE)]
     teams.sort(key=lambda column: meaning_of(column.header) != "team")
@@ -174,6 +209,7 @@ def _with_outcomes(
     where = f"among the {player} of one {listed(base.columns['match_id'])}"
     places: list[Column] = []
     is_a_field = not teams and bool(np.median(sizes) > 2)
+    spare = sorted(spare, key=lambda column: not _counts_up(column, match))
     # Of several ranks that tell one story, the fullest also places those who did not finish.
     for column in sorted(spare, key=lambda c: -np.isfinite(c.numbers).sum() if c.says(hints.RANK) else 0):
         for name, weight in unless_strokes(_kinds_of(column, match), column, is_golf, is_a_field).items():
@@ -184,6 +220,8 @@ def _with_outcomes(
             end = {"rank": "The lowest", "score": "The highest", "result": "A win under"}[name]
             candidate = replace(base, sentence=f"{end} {column} won, {where}.", for_outcome=weight)
             candidate = _with_sides(candidate, name, column, teams, match)
+            if name == "rank" and weight and "team" not in candidate.columns:
+                candidate = _without_the_placeless(candidate, column, spare, match)
             # A "position" may be a seat or a role. A place goes with the highest score, or with the lowest.
             scores = [c for c in spare if c.is_numeric and c.is_filled.all() and ends_of(c).get("score")]
             is_checked = name == "rank" and weight and scores and "team" not in candidate.columns
@@ -192,6 +230,17 @@ def _with_outcomes(
                 candidate = replace(candidate, for_matches=candidate.for_matches + DIRECT)
                 candidate = candidate.despite(f"{scores[0]} often says otherwise")
             yield candidate
+
+
+def _without_the_placeless(
+    candidate: Candidate, rank: Column, spare: list[Column], match: np.ndarray
+) -> Candidate:
+    """Skip the rows with no place, if they would cost many large fields their match and are no leavers."""
+    sizes, placed = np.bincount(match), np.bincount(match, rank.is_filled)
+    is_costly = ((placed < sizes) & (placed > 2)).mean() > 0.05
+    if is_costly and not any(column.says(hints.LEAVER) for column in spare):
+        return candidate.setting({"skip_rows": {rank.name: [""]}}, "These players have no place.")
+    return candidate
 
 
 def _decides(score: Column, rank: Column, match: np.ndarray) -> bool:

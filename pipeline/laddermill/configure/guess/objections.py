@@ -8,6 +8,7 @@ import numpy as np
 
 from laddermill.base.text import listed
 from laddermill.configure.guess import hints
+from laddermill.configure.guess.long import named_in_full
 from laddermill.configure.guess.reading import Candidate
 from laddermill.configure.guess.sample import Column, Sample
 from laddermill.configure.guess.sides import separator_of
@@ -16,6 +17,7 @@ from laddermill.parse.columns import PLAYERS
 _NEARLY_ALL = 0.9
 # In fewer matches, names are always together by chance. Under a header for people, it takes more.
 _FEWEST_MATCHES, _FEWEST_OF_PEOPLE = 6, 20
+_MANY_SIDES = 7
 _DATE = re.compile(r"\d{1,4}([-/.])\d\d?\1\d{2,4}|\d{4}([-/.])\d\d?\2\d|.*\b\d\d?\b.*\b(19|20)\d\d\b")
 
 
@@ -34,7 +36,10 @@ def objections(candidate: Candidate, sample: Sample) -> list[str]:
     if players := players_of(candidate, sample):
         matches = _rows_of_matches(candidate, sample)
         separator = candidate.log.get("team_separator")
-        nobody = {cell for cells in candidate.log.get("skip_rows", {}).values() for cell in cells}
+        columns, skipped = candidate.columns, candidate.log.get("skip_rows", {})
+        nobody = {cell for column in players for cell in skipped.get(column.name, ())}
+        if surnames := sample.named(columns.get("surname", ())):
+            players = [named_in_full(*players, *surnames)]
         names = np.stack([column.names(separator) for column in players], axis=1)
         lineups = [set().union(*names[rows].flat) - nobody for rows in matches]
         found += list(_players_left_out(spare, players, matches, lineups, separator))[:1]
@@ -44,7 +49,13 @@ def objections(candidate: Candidate, sample: Sample) -> list[str]:
             if (column.says_any(hints.ID, hints.MATCH) and not column.says(hints.PLAYER))
             and repeats_are_copies(column, candidate, sample)
         ][:1]
-        if together := _always_together(lineups, players):
+        found += [
+            f"it leaves out every row whose {column} is {listed(skipped[column.name])}"
+            for column in sample.named(skipped)
+            if column.is_numeric and column.name not in columns.get("player", ())
+        ]
+        has_teams = "team" in columns or candidate.log.get("sides") == "result"
+        if together := _always_together(lineups, players, has_teams):
             found.append(f"{listed(together)} are together in every match, so they may be no players")
     return found
 
@@ -116,16 +127,19 @@ def repeats_are_copies(ids: Column, candidate: Candidate, sample: Sample) -> boo
     return bool(are_copies and np.mean(are_copies) >= _NEARLY_ALL)
 
 
-def _always_together(lineups: list[set[str]], players: Sequence[Column]) -> list[str]:
+def _always_together(lineups: list[set[str]], players: Sequence[Column], has_teams: bool) -> list[str]:
     """Names that are in every match, as colours and roles are, or that are parts of one name."""
     if len(lineups) < _FEWEST_MATCHES:
         return []
     always = sorted(set.intersection(*lineups))
-    if len(always) > 1:
+    size = np.median([len(lineup) for lineup in lineups])
+    # In a field of many sides, where some come and go, regulars are normal.
+    are_regulars = size >= _MANY_SIDES and not has_teams and len(set().union(*lineups)) > size
+    if len(always) > 1 and not are_regulars:
         if not all(hints.PERSON.are_in(column.header) for column in players):
             return always
         # People may all play each time, as in a season of races.
-        is_the_field = len(always) >= 0.8 * np.median([len(lineup) for lineup in lineups])
+        is_the_field = len(always) >= 0.8 * size
         if not is_the_field and len(lineups) >= _FEWEST_OF_PEOPLE:
             return always
     matches_of = defaultdict(list)
