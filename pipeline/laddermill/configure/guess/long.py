@@ -168,7 +168,9 @@ def _seated(candidate: Candidate, match: np.ndarray, sample: Sample) -> Candidat
     twice = Counter(name for (_, name), rows in repeats.items() if rows > 1 or not name)
     # A blank, or a word that most matches have several times, stands for no player.
     fillers = [
-        name for name, matches in twice.items() if matches > count / 2 and len(twice) < len(player.counts) / 2
+        name
+        for name, matches in twice.items()
+        if matches > count / 2 and len(twice) < len(player.counts) / 2 and (matches > 2 or not name)
     ]
     fillers += [name for name in twice if name.casefold() in _NOBODY and name not in fillers]
     clashes = {number for (number, name), rows in repeats.items() if rows > 1 and name not in fillers}
