@@ -148,7 +148,7 @@ def test_in_a_real_terminal_the_defaults_are_the_best_guess():
     command = [sys.executable, "-m", "laddermill", "init", "log.csv", *SYSTEM]
     with subprocess.Popen(command, stdin=theirs, stdout=theirs, stderr=theirs) as process:
         os.close(theirs)
-        os.write(ours, b"\nwhat\n3, 4\n\n\n")
+        os.write(ours, b"what\n1, 1\n\n\n")
         said = b""
         with contextlib.suppress(OSError):
             while more := os.read(ours, 4096):
@@ -218,3 +218,72 @@ def test_an_id_whose_copies_lie_beyond_the_sample_is_not_dropped(cli, monkeypatc
 def test_no_driver_with_one_race_comes_first(cli, shared):
     cli("init", shared / "real/formula1"), cli("update")
     assert laddermill.load("ladder").leaderboard().games.iloc[0] > 20
+
+
+def scripted(*script):
+    """An `ask` that takes the answers that start with each of the script's words, and the questions asked."""
+    steps, asked = list(script), []
+
+    def ask(question, answers):
+        asked.append(question)
+        starts = steps.pop(0).split("|")
+        return [next(a for a in answers if a.startswith(start) and ") and " not in a) for start in starts]
+
+    return ask, asked
+
+
+def test_a_sure_date_is_not_asked_but_can_be_taken_back():
+    expected = written("{day},{l},{w}", "date,qi,qj")
+    ask, asked = scripted('"qi"|"qj"', "No column", "No. Ask me about the time", "No column", 'No. "qj"')
+    settings = laddermill.init("log.csv", system="elo", ask=ask)
+    assert "Who played?" in asked[0] and "When" in asked[3]
+    assert wins_by(settings) == expected and "date" in settings["log"]
+
+
+def test_doing_without_unread_dates_holds_to_the_end():
+    expected = written("Day {n} of Thaw,{w},{l}", "date,qi,qj")
+    ask, _ = scripted("No column", '"qi"|"qj"', "No column", "Yes")
+    assert wins_by(laddermill.init("log.csv", system="elo", ask=ask)) == expected
+
+
+def test_only_the_role_at_fault_is_asked_again():
+    written("{day},{w},{l},note {n}", "date,qi,qj,qk")
+    (ask, asked), told = scripted('"qi"|"qj"', '"qk"', "No column", "Yes"), []
+    laddermill.init("log.csv", system="elo", ask=ask, tell=told.append)
+    assert "outcome" in asked[2] and "note 0" in " ".join(told)
+
+
+def test_the_user_can_name_the_match_and_a_name_in_two_parts(write):
+    rows = [
+        f"2024-01-05,Run {n},{name},{NAMES[0]}son,{place}"
+        for n in range(3)
+        for place, name in enumerate(NAMES, 1)
+    ]
+    write("log.csv", "\n".join(["date,qh,qi,qj,qk", *rows, ""]))
+    ask, _ = scripted('"qi"|"qj"', '"qk"', "No. Ask me about what names", '"qh"', "Yes")
+    assert wins_by(laddermill.init("log.csv", system="elo", ask=ask))["Aberdale Aberdaleson"] == (3, 0, 0)
+
+
+def test_a_stop_is_a_question(cli, monkeypatch):
+    written("{day},{w if n < 39 else 'carrow'},{l if n < 39 else 'Dunmore'}", "date,winner,loser")
+    setting, *_, accepting = commands_in(cli.error("init", "log.csv", *SYSTEM))
+    assert "log.ignore_case=true" in setting and "--accept" in accepting
+    assert not Path("laddermill.toml").exists()
+    cli(*accepting)
+    monkeypatch.setattr("laddermill.cli.asking.ask", lambda question, answers: answers[-1:])
+    said = cli("init", "log.csv", "--force", *SYSTEM).stdout
+    assert said.splitlines()[-1].strip() == "laddermill update --accept names"
+    cli("update", "--accept", "names"), cli("update")
+
+
+def test_one_side_is_not_said_to_win_always_beside_other_columns(cli):
+    written("{day},{a},{b},note {n}", "date,team1,team2,remark")
+    said = cli.error("init", "log.csv")
+    assert not commands_in(said) and "--column match_id=ID" in said
+
+
+def test_a_capital_v_gets_a_command_with_a_sample(cli):
+    expected = written("{day},{a} V {b},{x}-{y}", "date,game,score")
+    said = cli.error("init", "log.csv", *SYSTEM)
+    cli(*commands_in(said)[0])
+    assert "For example: " in said and wins_by("laddermill.toml") == expected

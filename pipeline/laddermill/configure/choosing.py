@@ -1,21 +1,24 @@
 """Which reading is true, where that is not clear: the questions role by role, or one left open."""
 
 import contextlib
+import itertools
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from laddermill.base.text import listed
+from laddermill.configure.guess import hints
 from laddermill.configure.guess.candidates import dated, unread_dates
 from laddermill.configure.guess.reading import CLEAR, NAMED, Candidate
 from laddermill.configure.guess.sample import ROWS, Column, Sample
 from laddermill.configure.guess.weighing import Verdict
 from laddermill.configure.interview import DAY_OR_MONTH, Interview, Question, questions_on_dates
-from laddermill.configure.roles import as_named, readings_of, with_dates, with_low_places
+from laddermill.configure.roles import as_named, may_be_long, readings_of, with_dates, with_low_places
 from laddermill.model.settings import Given, overlay, without
 
-_SHOWN_ROWS = _MOST_GUESSES = _MOST_TRIES = 3
-_AGAIN = "No. Ask me again."
+_SHOWN_ROWS = _MOST_GUESSES = _MOST_FAILURES = 3
+_MOST_ROUNDS, _MOST_FILLERS, _FEW_COLUMNS = 8, 10, 5
+_WHEN, _WHO, _OUTCOME, _MATCH = "the time", "the players", "the outcome", "what names a match"
 _EITHER_ORDER = re.compile(r"(0?\d|1[0-2])([-/.])(0?\d|1[0-2])\2\d{2,4}\b")
 _FORM = """Run init in a terminal, or name the columns after the log, in one of these forms:
   --column played_at=WHEN --column winner=WHO --column loser=WHO
@@ -23,48 +26,87 @@ _FORM = """Run init in a terminal, or name the columns after the log, in one of 
   --column played_at=WHEN --column match_id=ID --column player=WHO --column rank=PLACE
   --column played_at=WHEN --column player=ALL --column winner=WHO --set log.team_separator=+"""
 
-Weigher = Callable[[Sequence[Candidate]], Verdict]
-# Gives a few of a candidate's matches as sentences.
-Teller = Callable[[Candidate], list[str]]
+
+@dataclass(frozen=True)
+class Trials:
+    """The ways to try candidates on the sample."""
+
+    weigh: Callable[[Sequence[Candidate]], Verdict]
+    # A few matches as sentences.
+    examples: Callable[[Candidate], list[str]]
+    # The reader's message on what it cannot read.
+    fault: Callable[[Candidate], str]
 
 
-def choose(sample: Sample, verdict: Verdict, talk: Interview, weigh: Weigher, told: Teller) -> Candidate:
+def choose(sample: Sample, verdict: Verdict, talk: Interview, trials: Trials) -> Candidate:
     """The clear candidate, or the one that the user confirms. Failing that, a question is left open."""
     if verdict.is_clear:
         return verdict.best
-    verdict = replace(verdict, candidates=_guesses(verdict, sample, weigh))
+    verdict = replace(verdict, candidates=_guesses(verdict, sample, trials))
     with contextlib.suppress(_NoAnswerError):
-        for _ in range(_MOST_TRIES):
-            if candidate := _asked(sample, verdict, talk, weigh, told):
-                return candidate
-    if not verdict.candidates:
+        return _asked(sample, verdict, talk, trials)
+    guesses = [own for own in with_low_places(verdict.candidates, sample) if _makes_sense(own, sample)]
+    if not guesses:
         cause = f" The likeliest do not load: {verdict.error}" if verdict.error else ""
         headers = "; ".join(map(_with_values, sample.columns[:40]))
-        text = f"Which columns hold the players and the outcome? The headers: {headers}.\n{_FORM}\n{cause}"
-        talk.open.append(Question(text.strip()))
+        text = f"Who won? Which columns hold the players and the outcome? The headers: {headers}."
+        talk.open.append(Question(f"{text}\n{_FORM}\n{cause}".strip()))
         return Candidate()
+    if guesses[0].for_outcome < NAMED:
+        # Each outcome column comes once before any comes twice.
+        outcomes = [own.outcome_headers for own in guesses]
+        turns = sorted(range(len(guesses)), key=lambda number: outcomes[:number].count(outcomes[number]))
+        guesses = [guesses[number] for number in turns]
     answers: dict[str, Given] = {}
-    for own in list(with_low_places(verdict.candidates, sample))[:_MOST_GUESSES]:
+    for own in guesses[:_MOST_GUESSES]:
         # Dates that cannot be read get a question of their own, which this answer must not settle.
         log = without(own.log, ["date", "columns.played_at"]) if unread_dates(own, sample) else own.log
-        answers.setdefault(_with_doubts(own), {"log": overlay(log, talk.own_log)})
+        examples = trials.examples(own) or trials.examples(own.setting({"day_first": True}))
+        example = "".join(f" For example: {text.partition(': ')[2]}." for text in examples[:1])
+        answers.setdefault(_with_doubts(own) + example, {"log": overlay(log, talk.own_log)})
     talk.open.append(
         Question("Who won? If no reading below is true, name the columns with --column.", answers)
     )
-    talk.open += _on_dates(verdict.best.dates_in(sample), sample, talk)
+    talk.open += _on_dates(guesses[0].dates_in(sample), sample, talk)
     return Candidate()
 
 
-def _guesses(verdict: Verdict, sample: Sample, weigh: Weigher) -> list[Candidate]:
+def _uses_all(candidate: Candidate, sample: Sample) -> bool:
+    return all(own.name in candidate.headers for own in sample.columns if len(own.counts) > 1)
+
+
+def _makes_sense(candidate: Candidate, sample: Sample) -> bool:
+    """Whether a reading is fit to be printed as a command."""
+    if any(len(names) > _MOST_FILLERS for names in candidate.log.get("skip_rows", {}).values()):
+        return False
+    if "loser" not in candidate.columns or _outcome_of(candidate, sample):
+        return True
+    # That one side always won takes a header that says so, or a log that holds nothing else.
+    is_said = any(own.says_any(hints.WINNER, hints.LOSER) for own in candidate.players)
+    return is_said or _uses_all(candidate, sample)
+
+
+def _guesses(verdict: Verdict, sample: Sample, trials: Trials) -> list[Candidate]:
     """The candidates. If the best has no outcome, those with a column that is named as one come first."""
     best = verdict.best
+    if _outcome_of(best, sample):
+        return verdict.candidates
     who = list(best.players) or [own for own in sample.columns if own.likeness_to_players > CLEAR]
     spare = [own for own in sample.columns if own.says_outcome and own not in best.players][:1]
     who = [own for own in who if own not in spare]
-    if _outcome_of(best, sample) or not (spare and who):
-        return verdict.candidates
     base = dated(Candidate(), sample).setting(sample.settings)
-    return [*weigh(list(readings_of(base, who, spare, sample))).candidates, *verdict.candidates]
+    found = trials.weigh(list(readings_of(base, who, spare, sample))).candidates if spare and who else []
+    rest = [own for own in sample.columns if own not in base.dates_in(sample)]
+    if not (found or verdict.candidates) and len(rest) <= _FEW_COLUMNS:
+        # Few columns have few readings that use them all. The outcome is mostly the last.
+        readings = (
+            reading
+            for player, outcome in itertools.permutations(reversed(rest), 2)
+            if player.may_be_names and not player.is_numeric
+            for reading in readings_of(base, [player], [outcome], sample)
+        )
+        found = trials.weigh([own for own in readings if _uses_all(own, sample)]).candidates
+    return [*found, *verdict.candidates]
 
 
 class _NoAnswerError(Exception):
@@ -109,63 +151,124 @@ def _outcome_of(candidate: Candidate, sample: Sample) -> list[Column]:
     return [own for own in sample.named(candidate.outcome_headers) if own not in candidate.players]
 
 
-def _asked(
-    sample: Sample, verdict: Verdict, talk: Interview, weigh: Weigher, told: Teller
-) -> Candidate | None:
-    """Four answers: when, who, which outcome, and which reading. None means that the user starts again."""
-    best, columns = verdict.best, sample.columns
-    rows = [sample.headers, *zip(*(column.cells[:_SHOWN_ROWS] for column in columns), strict=True)]
-    table = "\n".join("  " + " | ".join(cell[:30] for cell in row[:30]) for row in rows)
+def _beyond_doubt(verdict: Verdict, sample: Sample, talk: Interview) -> dict[str, list[Column]]:
+    """The roles on which the headers and all the candidates agree."""
+    best, known = verdict.best, {}
+    when, outcome = best.dates_in(sample), _outcome_of(best, sample)
+    if when and when[0].says_any(hints.DATE, hints.YEAR) and not _on_dates(when, sample, talk):
+        known[_WHEN] = when
+    if best.objections or any(set(own.players) != set(best.players) for own in verdict.candidates):
+        return known
+    if best.players and all(own.likeness_to_players > CLEAR for own in best.players):
+        known[_WHO] = list(best.players)
+        is_agreed = all(set(_outcome_of(own, sample)) == set(outcome) for own in verdict.candidates)
+        if is_agreed and outcome and all(own.says_outcome for own in outcome):
+            known[_OUTCOME] = outcome
+    return known
+
+
+def _ask_when(best: Candidate, sample: Sample, talk: Interview) -> list[Column]:
     dates = (best if best.log else dated(best, sample)).dates_in(sample)
     # Whatever a time leaves open is a part of its answer, to save a question.
     times, settled = {}, {}
-    for answer, own in _answers(dates, columns, "No column: rate the rows in their order.").items():
+    for answer, own in _answers(dates, sample.columns, "No column: rate the rows in their order.").items():
         more = next((question.answers for question in _on_dates(own, sample, talk)), {"": {}})
         for words, settings in more.items():
             label = f"{answer} {words}".strip()
             times[label], settled[label] = own, settings
-    chosen, when = _pick(f"The log begins:\n{table}\nWhen was each match played?", times, talk)
+    chosen, when = _pick("When was each match played?", times, talk)
     talk.own = overlay(talk.own, settled[chosen[0]])
+    return when
 
-    text = "Who played? Give all the columns that hold players, one side after the other."
-    _, who = _pick(text, _answers(best.players, [own for own in columns if own not in when]), talk)
-    answers = _answers(
-        _outcome_of(best, sample),
-        [own for own in columns if own not in (*when, *who)],
-        "No column: the players are in order, as winner and loser are.",
-    )
-    _, outcome = _pick("Which columns give the outcome: a winner, a result, scores or places?", answers, talk)
 
+def _ask_role(
+    role: str, roles: dict[str, list[Column]], best: Candidate, sample: Sample, talk: Interview
+) -> list[Column]:
+    if role == _WHEN:
+        return _ask_when(best, sample, talk)
+    columns = [own for own in sample.columns if own not in roles[_WHEN]]
+    if role == _WHO:
+        text = "Who played? Give all the columns that hold players, one side after the other."
+        return _pick(text, _answers(best.players, columns), talk)[1]
+    if role == _MATCH:
+        text = "Which columns name the match? Give all that its rows share and that tell it from others."
+        columns = [own for own in sample.columns if own not in (*roles[_WHO], *roles[_OUTCOME])]
+        return _pick(text, _answers(sample.named(best.columns.get("match_id", ())), columns), talk)[1]
+    none = "No column: the players are in order, as winner and loser are."
+    answers = _answers(_outcome_of(best, sample), [own for own in columns if own not in roles[_WHO]], none)
+    return _pick("Which columns give the outcome: a winner, a result, scores or places?", answers, talk)[1]
+
+
+def _with_first_rows(sample: Sample, talk: Interview) -> Interview:
+    """An interview whose first question shows how the log begins."""
+    rows = [sample.headers, *zip(*(column.cells[:_SHOWN_ROWS] for column in sample.columns), strict=True)]
+    table = "\n".join("  " + " | ".join(cell[:30] for cell in row[:30]) for row in rows)
+    openings = iter([f"The log begins:\n{table}\n"])
+
+    def ask(question: Question) -> list[str]:
+        return talk.dialogue.ask(replace(question, text=next(openings, "") + question.text))
+
+    return replace(talk, dialogue=replace(talk.dialogue, ask=ask))
+
+
+def _asked(sample: Sample, verdict: Verdict, outer: Interview, trials: Trials) -> Candidate:
+    """Ask for each role that is in doubt, and then for the reading, until the user confirms one."""
+    talk, roles, failures = _with_first_rows(sample, outer), _beyond_doubt(verdict, sample, outer), 0
+    pending = [role for role in (_WHEN, _WHO, _OUTCOME) if role not in roles]
+    for _ in range(_MOST_ROUNDS):
+        for role in pending:
+            roles[role] = _ask_role(role, roles, verdict.best, sample, talk)
+        outer.own = talk.own
+        is_long = may_be_long(roles[_WHO], roles[_OUTCOME])
+        possible = _possible(roles, verdict, sample)
+        found = trials.weigh(possible).candidates
+        if not found:
+            if is_long and _MATCH not in roles and not any("match_id" in own.columns for own in possible):
+                pending = [_MATCH]
+                continue
+            fault = trials.fault(possible[0]) if possible else "No outcome of those players is in them."
+            for line in f"Those columns give no matches. {fault}".splitlines():
+                talk.dialogue.tell(line)
+            failures += 1
+            if failures == _MOST_FAILURES:
+                break
+            named = [role for role, columns in roles.items() if any(str(own) in fault for own in columns)]
+            pending = named[:1] or [_WHO, _OUTCOME]
+            continue
+        # What is shown has to be what is written, so each reading gets its further columns first.
+        guessed = {own.sentence for own in verdict.candidates}
+        readings = {
+            _with_doubts(own): own if own.sentence in guessed else as_named(sample, own.log) or own
+            for own in found
+        }
+        (sentence, first), *others = readings.items()
+        answers = {f"Yes. {sentence}": first}
+        answers |= {f"No. {text} {''.join(trials.examples(own)[:1])}": own for text, own in others}
+        back = {f"No. Ask me about {role}.": role for role in (_WHEN, _WHO, _OUTCOME, *[_MATCH] * is_long)}
+        text = "\n  ".join(["It reads like this:", *trials.examples(first)]) + "\nIs that right?"
+        chosen, _ = _pick(text, {answer: [] for answer in (*answers, *back)}, talk)
+        if reading := answers.get(chosen[0]):
+            outer.has_asked_roles = True
+            if not roles[_WHEN]:
+                outer.own = overlay(outer.own, {"log": {"date": reading.log["date"]}})
+            return reading
+        pending = [role for answer, role in back.items() if answer in chosen]
+    raise _NoAnswerError
+
+
+def _possible(roles: dict[str, list[Column]], verdict: Verdict, sample: Sample) -> list[Candidate]:
+    """The readings of the columns that have these roles, the likeliest first."""
+    when, who, outcome, key = roles[_WHEN], roles[_WHO], roles[_OUTCOME], roles.get(_MATCH, [])
     guessed = [
         own if set(when) == set(own.dates_in(sample)) else with_dates(own, when, sample)
         for own in verdict.candidates
         if set(own.players) == set(who) and set(_outcome_of(own, sample)) == set(outcome)
+        if not key and ("loser" in own.columns or _makes_sense(own, sample))
     ]
     base = with_dates(Candidate().setting(sample.settings), when, sample)
-    possible = [*guessed, *readings_of(base, who, outcome, sample)]
+    possible = [*guessed, *readings_of(base, who, outcome, sample, key)]
     # The user has vouched for the columns, so only the order of likelihood sets the readings apart.
-    found = weigh(
-        [
-            replace(own, for_outcome=NAMED - number / 100, for_matches=0, is_plain=False)
-            for number, own in enumerate(with_low_places(possible, sample))
-        ]
-    )
-    if not found.candidates:
-        talk.dialogue.tell(f"Those columns give no matches. {found.error or ''}".strip())
-        return None
-    first, *others = found.candidates
-    readings = {f"Yes. {_with_doubts(first)}": first}
-    readings |= {f"No. {_with_doubts(own)} {''.join(told(own)[:1])}": own for own in others}
-    text = "\n  ".join(["It reads like this:", *told(first)]) + "\nIs that right?"
-    (answer, *_), _ = _pick(text, {answer: [] for answer in (*readings, _AGAIN)}, talk)
-    if answer == _AGAIN:
-        return None
-    talk.has_asked_roles = True
-    reading = readings[answer]
-    if not when:
-        talk.own = overlay(talk.own, {"log": {"date": reading.log["date"]}})
-    return (
-        reading
-        if reading.sentence in {own.sentence for own in guessed}
-        else as_named(sample, reading.log) or reading
-    )
+    return [
+        replace(own, for_outcome=NAMED - number / 100, for_matches=0, is_plain=False)
+        for number, own in enumerate(with_low_places(possible, sample))
+    ]

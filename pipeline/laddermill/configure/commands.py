@@ -5,6 +5,7 @@ import os
 import re
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from laddermill.base import limits
@@ -14,10 +15,11 @@ from laddermill.io.locations import Location, database_url, is_database_url, is_
 from laddermill.io.settings_file import merge_settings, value_text
 from laddermill.jobs.job import Request
 from laddermill.model.overrides import parse_override
-from laddermill.model.settings import Given, as_names, overlay
+from laddermill.model.settings import Given, as_names, overlay, without
 
 _MOST_COMMANDS = 3
 _UNNAMED, _NEARBY = "LOG", "laddermill.toml"
+_FIRST_RUN = "\n# The first run needs: "
 _DOTTABLE = re.compile(r"\w+([ /-]\w+)*|-\d+")
 
 
@@ -65,7 +67,16 @@ def next_command(request: Request, path: Location) -> str:
     words = ["update", *["--config", str(path)] * (str(path) != _NEARBY)]
     if not job_of(request, path):
         words = ["run", *log_names(request), "--config", str(path), "--out", _free_folder(Path())]
-    return shlex.join(["laddermill", *words, *_accepting(request)])
+    accepting = _accepting(request)
+    # The file also knows the stops that were accepted in answer to a question.
+    if isinstance(path, Path) and path.is_file():
+        accepting = path.read_text("utf-8").partition(_FIRST_RUN)[2].split()
+    return shlex.join(["laddermill", *words, *accepting])
+
+
+def first_run_note(request: Request) -> str:
+    """The last line of a settings file, if stops were accepted. No setting accepts them."""
+    return f"{_FIRST_RUN}{shlex.join(_accepting(request))}\n" if request.accept else ""
 
 
 def _accepting(request: Request) -> list[str]:
@@ -89,7 +100,9 @@ def options_of(settings: Given, known: Given, prefix: str = "") -> Iterator[str]
 
 
 def command_of(request: Request, path: Location, own: Given) -> str:
-    """The command that the user gave, with `own` as its settings."""
+    """The command that the user gave, with `own` as its settings and, under "accept", further stops."""
+    request = replace(request, accept=request.accept.union(own.get("accept", ())))
+    own = without(own, ["accept"])
     words = [f"./{name}" if name.startswith("-") and name != "-" else name for name in log_names(request)]
     words += ["--to", str(path)] * (str(path) != _NEARBY) + ["--force"] * path.exists()
     words += _accepting(request)

@@ -12,13 +12,20 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePath
 
-from laddermill.base.errors import DataError, DateOrderError, LaddermillWarning, StopError, UsageError
+from laddermill.base.errors import DataError, DateOrderError, LaddermillWarning, UsageError
 from laddermill.base.limits import Sizes
 from laddermill.base.spool import Spool, temporary_spool
 from laddermill.base.text import listed
 from laddermill.base.workers import Runtime
-from laddermill.configure.choosing import choose
-from laddermill.configure.commands import job_of, joined, open_message, options_of, password_advice
+from laddermill.configure.choosing import Trials, choose
+from laddermill.configure.commands import (
+    first_run_note,
+    job_of,
+    joined,
+    open_message,
+    options_of,
+    password_advice,
+)
 from laddermill.configure.guess.candidates import candidates_of, undated, unread_dates
 from laddermill.configure.guess.hints import Words
 from laddermill.configure.guess.objections import objections, repeats_are_copies
@@ -49,7 +56,7 @@ from laddermill.jobs.scan import scan
 from laddermill.jobs.unstored import Checked, check
 from laddermill.model.settings import BY_HEADER, OF_ALL_LOGS, Given, Log, Settings, overlay, without
 from laddermill.parse.columns import PLAYERS, find_layout, indexes_of, meaning_of
-from laddermill.parse.feed import find_logs
+from laddermill.parse.feed import bad_rows_message, find_logs
 from laddermill.parse.reader import ParsedLog, open_log
 from laddermill.rating.rules import resolve
 from laddermill.stops.gate import KINDS
@@ -96,7 +103,7 @@ def init(request: Request, path: Location, runtime: Runtime, dialogue: Dialogue)
             checked = None if talk.open else check_all(candidate, None, talk)[1]
 
     if talk.open or checked is None:
-        raise DataError(open_message(talk.open, request, path, talk.own))
+        raise DataError(open_message(talk.open, replace(request, accept=talk.request.accept), path, talk.own))
     choice: Choice | None = checked.seen
     given = overlay(talk.settings(candidate), overlay(choice.settings, talk.own) if choice else {})
     # A workbook is edited in place, so a row that is mended or deleted there has to change in the ladder.
@@ -106,15 +113,14 @@ def init(request: Request, path: Location, runtime: Runtime, dialogue: Dialogue)
     given |= job_of(request, path)
     notes = {f"log.{key}": note for key, note in candidate.notes.items()}
     notes |= {"system": choice.reason} if choice else {}
-    path.write_whole(lambda sink: sink.write(settings_text(label, given, notes).encode()))
+    text = settings_text(label, given, notes) + first_run_note(talk.request)
+    path.write_whole(lambda sink: sink.write(text.encode()))
     if left_out := _left_out(checked.logs, settings):
         dialogue.tell(f"Left out: {listed(left_out, len(left_out))}.")
     if choice:
         dialogue.tell(f"The system is {given['system']}. {choice.reason}")
     for line in (*_on_wins(settings, checked.logs), *password_advice(request)):
         dialogue.tell(line)
-    if isinstance(checked.result, StopError):
-        raise type(checked.result)(f"Wrote {path}, but a run would stop: {checked.result}")
     return given, checked
 
 
@@ -168,7 +174,8 @@ def _shapes(files: list[LogFile], log: Log, spool: Spool, talk: Interview) -> li
         if shapes and not (verdict.is_clear or best.for_outcome >= NAMED or is_like_a_log):
             continue  # It may be no log. The check of all the files will say what is wrong with it.
         weigher = functools.partial(weigh, sample=sample, load=functools.partial(_load, sample, spool, own))
-        candidate = choose(sample, verdict, own, weigher, functools.partial(_examples, sample, own))
+        examples, fault = functools.partial(_examples, sample, own), functools.partial(_fault, sample, own)
+        candidate = choose(sample, verdict, own, Trials(weigher, examples, fault))
         how = resolve(own.settings(best if own.open else candidate))[0].log
         fitting = [can_differ and _fits(file, how, spool) for file in rest]
         shapes.append(_Shape([first, *itertools.compress(rest, fitting)], sample, candidate, own))
@@ -189,7 +196,7 @@ def _settled(candidate: Candidate, sample: Sample, talk: Interview) -> tuple[Can
     for question in questions_on_dates(candidate, sample):
         if not ("timezone" in talk.own if "played_at" in candidate.columns else _has_dates(talk.own_log)):
             talk.settle(question)
-    if column := unread_dates(candidate, sample):
+    if "date" not in talk.own_log and (column := unread_dates(candidate, sample)):
         # Unless the user has said to do without dates, a run has to fail until they can be read.
         candidate = candidate.setting({"date": None}).using(played_at=[column])
     if talk.open:
@@ -215,6 +222,7 @@ def _add_source(shape: _Shape, files: list[LogFile], talk: Interview) -> None:
     own = replace(shape.talk, request=replace(talk.request, logs=shape.files), own=given)
     with _quietly():
         candidate, checked = _settled(shape.candidate, shape.sample, own)
+    talk.request = replace(talk.request, accept=own.request.accept)
     log = own.settings(candidate)["log"]
     orders = {each.dates.day_first for each in checked.logs} - {None} if checked else set()
     log = ({"day_first": orders.pop()} if len(orders) == 1 else {}) | log
@@ -312,6 +320,19 @@ def _examples(sample: Sample, talk: Interview, candidate: Candidate) -> list[str
         request = Request(sample.table, given, accept=frozenset(KINDS), compares_systems=True)
         return check(request, talk.runtime).examples
     return []
+
+
+def _fault(sample: Sample, talk: Interview, candidate: Candidate) -> str:
+    """What the reader says against the sample, read in this way."""
+    request = Request(sample.table, talk.settings(candidate), accept=frozenset(KINDS), compares_systems=True)
+    try:
+        with _quietly():
+            checked = check(request, talk.runtime)
+    except DataError as error:
+        return str(error)
+    if checked.stopped_by_rows:
+        return bad_rows_message(checked.logs, most=1)
+    return str(checked.result) if isinstance(checked.result, DataError) else ""
 
 
 def _left_out(logs: list[ParsedLog], settings: Settings) -> list[str]:

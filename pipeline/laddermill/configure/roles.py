@@ -23,6 +23,8 @@ from laddermill.parse.names import VERSUS
 from laddermill.parse.words import LAST_PLACE, SCORELINE
 
 _MOST_KEYS, _MOST_WORDS = 2, 3
+_BETWEEN_SIDES = (" - ", " V ")
+_SURNAME = hints.Words("surname last lastname family")
 _ROLES = ("winner", "loser")
 
 
@@ -58,17 +60,18 @@ def as_named(sample: Sample, log: Given) -> Candidate | None:
 
 
 def readings_of(
-    base: Candidate, who: list[Column], outcome: list[Column], sample: Sample
+    base: Candidate, who: list[Column], outcome: list[Column], sample: Sample, key: Sequence[Column] = ()
 ) -> Iterator[Candidate]:
-    """All that these players and this outcome could mean. `base` has the dates."""
+    """All that these players and this outcome could mean. `base` has the dates, and `key` names a match."""
     # A header that `run` would know by itself must not take a role that the user gave to another.
     known = {meaning_of(header) for header in sample.headers} & {*PLAYERS, *OUTCOMES, "team"}
     base = replace(base, players=who).setting({"columns": dict.fromkeys(sorted(map(str, known)), "")})
     dates = base.dates_in(sample)
     if len(who) == 1:
         yield from _of_one_cell(base, outcome)
-        for column in outcome[:1]:
-            yield from _of_rows(base, column, sample)
+    if may_be_long(who, outcome):
+        yield from _of_rows(base, outcome[0], sample, key)
+    if len(who) == 1 or key:
         return
     if separator := separator_of(who):
         base = base.setting({"team_separator": separator})
@@ -90,13 +93,29 @@ def readings_of(
         yield in_order(base, who)
 
 
+def may_be_long(who: Sequence[Column], outcome: Sequence[Column]) -> bool:
+    """Whether a row could be one player's. Beside places or scores, two columns may be one name."""
+    if len(who) == 2 and len(outcome) == 1:
+        return outcome[0].is_numeric and len(outcome[0].counts) > 2 * _MOST_WORDS
+    return len(who) == 1 and bool(outcome)
+
+
+def _full_name(parts: Sequence[Column]) -> Column:
+    cells = [" ".join(cells).strip() for cells in zip(*(part.cells for part in parts), strict=True)]
+    return Column(parts[0].index, parts[0].header, parts[0].name, cells, ",")
+
+
 def _of_one_cell(base: Candidate, outcome: list[Column]) -> Iterator[Candidate]:
     (cell,) = who = list(base.players)
-    separator = max((*SEPARATORS, "|", ">", " - "), key=lambda own: cell.share(lambda text: own in text))
+    separator = max(
+        (*SEPARATORS, "|", ">", *_BETWEEN_SIDES), key=lambda own: cell.share(lambda text: own in text)
+    )
     is_parted = cell.share(lambda text: separator in text) > 0.5
     if is_parted:
         base = base.setting({"team_separator": separator})
-    if outcome and (cell.share(re.compile(VERSUS).search) > 0.5 or (is_parted and separator == " - ")):
+    if outcome and (
+        cell.share(re.compile(VERSUS).search) > 0.5 or (is_parted and separator in _BETWEEN_SIDES)
+    ):
         yield from _of_two_sides(base, who, who, outcome)
     elif is_parted and outcome:
         yield from _by_name(base.using(player=who), outcome[0])
@@ -183,10 +202,15 @@ def with_low_places(candidates: Iterable[Candidate], sample: Sample) -> Iterator
         yield from reversed(ways) if ranks[0].says(hints.RANK) else ways
 
 
-def _of_rows(base: Candidate, outcome: Column, sample: Sample) -> Iterator[Candidate]:
+def _of_rows(
+    base: Candidate, outcome: Column, sample: Sample, given: Sequence[Column]
+) -> Iterator[Candidate]:
     """The readings of a log with a row for each player, for each likely id and team."""
-    (player,), dates = base.players, base.dates_in(sample)
-    spare = [c for c in sample.columns if c not in (player, outcome, *dates) and c.is_filled.mean() > 0.9]
+    parts = sorted(base.players, key=lambda part: part.says(_SURNAME))
+    player, dates = _full_name(parts), base.dates_in(sample)
+    if parts[1:]:
+        base = _saying(base, f"{_names(parts)} are one name.").using(surname=parts[1:])
+    spare = [c for c in sample.columns if c not in (*parts, outcome, *dates) and c.is_filled.mean() > 0.9]
     spare = sorted(spare, key=lambda column: -column.says(hints.MATCH) - column.says(hints.ID))[:30]
     found: dict[int, tuple[list[Column], np.ndarray]] = {}
     for key, match in keys_among(spare, dates):
@@ -194,6 +218,9 @@ def _of_rows(base: Candidate, outcome: Column, sample: Sample) -> Iterator[Candi
         is_decided = (distinct_in_each(match, outcome) > 1).mean() > 0.5
         if is_sound and is_decided and distinct_in_each(match, *dates).mean() < 1.05:
             found.setdefault(int(match.max()), (key, match))
+    if given:
+        match = np.unique([column.codes for column in given], axis=1, return_inverse=True)[1].ravel()
+        found = {0: (list(given), match)}
     # A key that makes more matches mostly cuts the true ones up.
     for count in sorted(found)[:_MOST_KEYS]:
         key, match = found[count]

@@ -2,6 +2,8 @@
 
 import contextlib
 import math
+import re
+import shlex
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -11,7 +13,7 @@ from warnings import catch_warnings, simplefilter
 import numpy as np
 import pyarrow as pa
 
-from laddermill.base.errors import DataError, DateOrderError, LaddermillWarning, StopError, warn
+from laddermill.base.errors import DataError, DateOrderError, LaddermillWarning, StopError, UsageError, warn
 from laddermill.base.text import quoted
 from laddermill.configure.guess import hints
 from laddermill.configure.guess.candidates import undated
@@ -19,11 +21,13 @@ from laddermill.configure.guess.reading import OUTCOMES, Candidate
 from laddermill.configure.guess.sample import Sample
 from laddermill.configure.guess.weighing import SLIPS
 from laddermill.configure.interview import DAY_OR_MONTH, POOLING, SKIPPING, Interview, Question
+from laddermill.io.settings_file import merge_settings
 from laddermill.jobs.refusals import stored_large_fields, takes_handicaps
 from laddermill.jobs.tuning import under_trial
 from laddermill.jobs.unstored import Checked, check
+from laddermill.model.overrides import parse_override
 from laddermill.model.roster import DEFAULT_POOL
-from laddermill.model.settings import Given, overlay
+from laddermill.model.settings import Given, overlay, without
 from laddermill.parse.faults import BAD_ROW_COLUMNS
 from laddermill.parse.feed import bad_rows_message
 from laddermill.parse.names import MISSING_POOL
@@ -41,6 +45,8 @@ _ADVANTAGE = 60
 _FOR_FIELDS = "kalman"
 _MARGINS = (*(name for name in OUTCOMES if "score" in name), "extra_score_a", "extra_score_b")
 _STRAY_DATES = 3
+# A run of `--set` options in a stop's advice.
+_ADVISED = re.compile(r"""(?:--set (?:'log\.[^']*'|log\.[\w.]+=[a-z]*(?![\w-])) ?)+""")
 _COIN = math.log(2)
 
 
@@ -157,14 +163,34 @@ def check_all(
         if surveyed is None:
             return candidate, None
         checked, warnings = attempt(candidate, talk.request.accept)
-        checked = replace(checked, seen=surveyed.seen)
     assert checked is not None
-    if isinstance(checked.result, DataError) and not isinstance(checked.result, StopError):
+    while isinstance(checked.result, StopError):
+        if not talk.settle(_question_on_stop(checked.result, talk)):
+            return candidate, None
+        accept = talk.request.accept.union(talk.own.get("accept", ()))
+        talk.request, talk.own = replace(talk.request, accept=accept), without(talk.own, ["accept"])
+        checked, warnings = attempt(candidate, accept)
+    if isinstance(checked.result, DataError):
         talk.open.append(Question(str(checked.result)))
         return candidate, None
     for warning in warnings:
         warn(warning)
     return candidate, checked
+
+
+def _question_on_stop(stop: StopError, talk: Interview) -> Question:
+    """The answers are those that the stop itself gives: its settings, and to accept it."""
+    text = str(stop).replace("Nothing was changed.", "").strip()
+    answers: dict[str, Given] = {}
+    for options in _ADVISED.findall(text):
+        pairs = (word.partition("=") for word in shlex.split(options)[1::2])
+        with contextlib.suppress(UsageError):
+            settings = merge_settings(None, {key: parse_override(key, value) for key, _, value in pairs})
+            if overlay(talk.own, settings) != talk.own:
+                answers[f"Go on with {options.strip()}"] = settings
+    if kinds := set(re.findall(r"--accept (\w+)\.$", text, re.M)) & set(KINDS) - talk.request.accept:
+        answers["Yes, it is right as it is."] = {"accept": sorted(kinds)}
+    return Question(f"A run would stop. Is the log right as it is?\n{text}", answers)
 
 
 def _survey(
