@@ -227,7 +227,9 @@ def _asked(sample: Sample, verdict: Verdict, outer: Interview, trials: Trials) -
                 pending = [_MATCH]
                 continue
             fault = trials.fault(possible[0]) if possible else "No outcome of those players is in them."
-            for line in f"Those columns give no matches. {fault}".splitlines():
+            for line in f"Those columns give no matches. {fault}".replace(
+                "the DataFrame", sample.label
+            ).splitlines():
                 talk.dialogue.tell(line)
             failures += 1
             if failures == _MOST_FAILURES:

@@ -37,9 +37,11 @@ def with_dates(candidate: Candidate, when: Sequence[Column], sample: Sample) -> 
     columns = list(map(copy.copy, when))
     for column in columns:
         column.words = ["date", "time"] if len(when) < 3 else column.words
-    found = dated(Candidate(), replace(sample, columns=columns))
-    if len(found.columns.get("played_at", ())) == len(when):
-        return candidate.setting(found.log)
+    # A year, a month and a day are known only by their own headers.
+    for own in (columns, list(when)):
+        found = dated(Candidate(), replace(sample, columns=own))
+        if len(found.columns.get("played_at", ())) == len(when):
+            return candidate.setting(found.log)
     return candidate.using(played_at=when)
 
 
