@@ -11,7 +11,6 @@ import pandas as pd
 import pytest
 
 import laddermill
-from stopping import advised
 from support import assert_same, tallies
 
 CASES = ["default", "finishers", "as-printed", "forfeit", "ron-elo", "ron-elo-steps", "scale-3000"]
@@ -286,8 +285,9 @@ def test_init_keeps_an_id_that_shows_one_game_to_be_logged_three_times(cli, shar
 
 def test_init_stops_at_a_place_of_minus_one_and_its_answer_is_right(cli, shared):
     folder = shared / "reported-2/place-minus-one"
-    answer = advised(cli.error("init", folder / "log.csv"), "log.results")
-    cli("run", folder / "log.csv", "--config", "laddermill.toml", *answer, "--out", "out")
+    lines = cli.error("init", folder / "log.csv").splitlines()
+    cli(*shlex.split(next(line for line in lines if line.startswith("laddermill init")))[1:])
+    cli("run", folder / "log.csv", "--config", "laddermill.toml", "--out", "out")
     expected = pd.read_csv(folder / "expected.csv")
     assert tallies("out") == {row.player: (row.wins, row.draws, row.losses) for row in expected.itertuples()}
 
