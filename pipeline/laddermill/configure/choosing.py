@@ -77,7 +77,8 @@ def _uses_all(candidate: Candidate, sample: Sample) -> bool:
 
 def _makes_sense(candidate: Candidate, sample: Sample) -> bool:
     """Whether a reading is fit to be printed as a command."""
-    if any(len(names) > _MOST_FILLERS for names in candidate.log.get("skip_rows", {}).values()):
+    skipped = candidate.log.get("skip_rows", {})
+    if any(len(skipped.get(own.name, ())) > _MOST_FILLERS for own in candidate.players):
         return False
     if "loser" not in candidate.columns or _outcome_of(candidate, sample):
         return True

@@ -12,7 +12,13 @@ from laddermill.base.text import listed, quoted
 from laddermill.configure.guess import hints
 from laddermill.configure.guess.candidates import candidates_of, dated, undated
 from laddermill.configure.guess.cells import names_its_players
-from laddermill.configure.guess.long import distinct_in_each, keys_among, share_of_alike, with_unplaced
+from laddermill.configure.guess.long import (
+    distinct_in_each,
+    keys_among,
+    named_in_full,
+    share_of_alike,
+    with_unplaced,
+)
 from laddermill.configure.guess.reading import OUTCOMES, Candidate, columns_in
 from laddermill.configure.guess.sample import Column, Sample
 from laddermill.configure.guess.sides import SEPARATORS, separator_of
@@ -24,7 +30,6 @@ from laddermill.parse.words import LAST_PLACE, SCORELINE
 
 _MOST_KEYS, _MOST_WORDS = 2, 3
 _BETWEEN_SIDES = (" - ", " V ")
-_SURNAME = hints.Words("surname last lastname family")
 _ROLES = ("winner", "loser")
 
 
@@ -100,11 +105,6 @@ def may_be_long(who: Sequence[Column], outcome: Sequence[Column]) -> bool:
     if len(who) == 2 and len(outcome) == 1:
         return outcome[0].is_numeric and len(outcome[0].counts) > 2 * _MOST_WORDS
     return len(who) == 1 and bool(outcome)
-
-
-def _full_name(parts: Sequence[Column]) -> Column:
-    cells = [" ".join(cells).strip() for cells in zip(*(part.cells for part in parts), strict=True)]
-    return Column(parts[0].index, parts[0].header, parts[0].name, cells, ",")
 
 
 def _of_one_cell(base: Candidate, outcome: list[Column]) -> Iterator[Candidate]:
@@ -208,8 +208,8 @@ def _of_rows(
     base: Candidate, outcome: Column, sample: Sample, given: Sequence[Column]
 ) -> Iterator[Candidate]:
     """The readings of a log with a row for each player, for each likely id and team."""
-    parts = sorted(base.players, key=lambda part: part.says(_SURNAME))
-    player, dates = _full_name(parts), base.dates_in(sample)
+    parts = sorted(base.players, key=lambda part: part.says(hints.SURNAME))
+    player, dates = named_in_full(*parts), base.dates_in(sample)
     if parts[1:]:
         base = _saying(base, f"{_names(parts)} are one name.").using(surname=parts[1:])
     spare = [c for c in sample.columns if c not in (*parts, outcome, *dates) and c.is_filled.mean() > 0.9]
