@@ -18,9 +18,7 @@ class EncodingError(DataError):
 
 
 class SeveralArrays(DataError):
-    """A JSON document has several arrays, and `log.records` has to name one of these `paths`."""
-
-    paths: tuple[str, ...] = ()
+    """A JSON document has several arrays, and `log.records` has to name one of them."""
 
 
 class NoNumberError(DataError):

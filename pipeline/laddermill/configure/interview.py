@@ -10,15 +10,19 @@ from typing import Any
 from zoneinfo import ZoneInfo
 
 from laddermill.base.errors import DataError, EncodingError, SeveralArrays
+from laddermill.base.limits import Sizes
 from laddermill.base.spool import Spool
 from laddermill.base.text import listed, plain, quoted
 from laddermill.base.workers import Runtime
 from laddermill.configure.guess.candidates import candidates_of, unread_dates
+from laddermill.configure.guess.joins import Schema
 from laddermill.configure.guess.reading import NAMED, Candidate
-from laddermill.configure.guess.sample import ROWS, Sample, samples_of
-from laddermill.io.databases import Database, fetch, identifier
+from laddermill.configure.guess.sample import MOST_COLUMNS, ROWS, Sample, samples_of
+from laddermill.io.databases import Database, fetch
+from laddermill.io.json import document_of
 from laddermill.io.listing import LogFile
 from laddermill.io.locations import database_url
+from laddermill.io.records import PARENT, WHOLE, paths_in
 from laddermill.io.settings_file import key_text, value_text
 from laddermill.io.source import text_blocks
 from laddermill.jobs.job import Request
@@ -28,7 +32,9 @@ from laddermill.rating.rules import resolve
 
 SKIPPING: Given = {"log": {"on_bad_rows": "skip"}}
 POOLING: Given = {"log": {"pool": DEFAULT_POOL}}
-_MOST_TABLES = 50
+_MOST_TABLES, _MOST_FILES = 50, 40
+# Lists are ranked by their outer fields alone, which is much faster.
+_OUTER_COLUMNS = 100
 _ENCODINGS = {
     "cp1252": "Western European",
     "cp1250": "Central European",
@@ -124,51 +130,119 @@ def with_query(spool: Spool, talk: Interview) -> Log:
     if log.query or not url or not (database := Database(url)).file:
         return log
     with database.connect(read_only=True) as connection:
-        rows = connection.execute("select name from sqlite_master where type in ('table', 'view')").fetchall()
+        schema = Schema(connection)
     answers = {
-        f"{quoted(name)}.": {"log": {"query": f"select * from {identifier(name)}"}}
-        for (name,) in rows[:_MOST_TABLES]
+        f"{quoted(name)}.": {"log": {"query": schema.query(name)}}
+        for name in itertools.islice(schema.columns, _MOST_TABLES)
     }
 
     def samples(keys: Given) -> list[Sample]:
         first_rows = fetch(url, log._replace(query=f"{keys['query']} limit {ROWS}"), spool)
         return list(samples_of(first_rows, log, spool))
 
-    question = Question("Which table holds the matches? For a join, give --query.", answers)
-    return _settled(_narrowed(question, samples), log, talk) if answers else log
+    question = Question("Which table holds the matches? For a query of your own, give --query.", answers)
+    return _settled(_narrowed(question, samples)[0], log, talk) if answers else log
 
 
 def samples_in(file: LogFile, log: Log, spool: Spool, talk: Interview) -> list[Sample]:
+    def samples(keys: Given, most_columns: int = _OUTER_COLUMNS) -> list[Sample]:
+        how = log._replace(**keys)
+        more = _alike(file, log, talk) if how.records == WHOLE else []
+        return list(samples_of(file, how, spool, more, most_columns))
+
+    found: list[Sample] = []
     try:
-        return list(samples_of(file, log, spool))
+        found = samples({}, MOST_COLUMNS)
     except EncodingError:
         question = _question_on_encoding(file)
         if log.encoding != Log().encoding or not question.answers:
             raise
-    except SeveralArrays as error:
-        if log.records:
-            raise
-        answers = {f"{quoted(path)}.": {"log": {"records": path}} for path in error.paths}
-        question = _narrowed(
-            Question("Which list holds the matches?", answers),
-            lambda keys: list(samples_of(file, log._replace(**keys), spool)),
-        )
+        return samples_in(file, _settled(question, log, talk), spool, talk)
+    except SeveralArrays:
+        pass
+    if log.records or (found and not re.search(r"\.json\b", file.label, re.I)):
+        return found
+    document = _document(file, log)
+    answers = {f"{quoted(path)}.": {"log": {"records": path}} for path in paths_in(document)}
+    if _alike(file, log, talk):
+        answers["None: each file is one match."] = {"log": {"records": WHOLE}}
+    # The fields around a list are at hand already if the document is an array, or the list is unfolded.
+    is_settled = not answers or isinstance(document, list) or log.unfold
+    if found and (is_settled or _standing(samples({})) >= (NAMED,)):
+        return found
+    question, best = _narrowed(Question("Which list holds the matches?", answers), samples)
+    if found and (best < NAMED or talk.own_log.get("columns")):
+        return found
+    files = [own for own in as_names(talk.request.logs) if isinstance(own, LogFile)]
+    if best < NAMED and not file.named_singly and any(own.size > file.size for own in files):
+        raise DataError(f"{file.label} has no list that reads as matches.")
     return samples_in(file, _settled(question, log, talk), spool, talk)
 
 
-def _narrowed(question: Question, samples: Callable[[Given], list[Sample]]) -> Question:
-    """The question with only the answers that lead to players and, if any do, to a named outcome."""
-    weights = {}
+def _document(file: LogFile, log: Log) -> Any:
+    with contextlib.suppress(DataError):
+        return document_of(file, log, Sizes())
+    return None
+
+
+def _alike(file: LogFile, log: Log, talk: Interview) -> list[LogFile]:
+    """Some of the other logs that are JSON objects with the keys of this one."""
+    others = [
+        own for own in as_names(talk.request.logs) if isinstance(own, LogFile) and own.label != file.label
+    ]
+    others = [own for own in others if re.search(r"\.json\b", own.label, re.I)][:_MOST_FILES]
+    if not others or not isinstance(first := _document(file, log), dict):
+        return []
+    return [
+        own for own in others if isinstance(it := _document(own, log), dict) and it.keys() == first.keys()
+    ]
+
+
+def _is_of_its_rows(candidate: Candidate, sample: Sample) -> bool:
+    """Whether a candidate's matches are in the list that is read, and not around it or within an item."""
+    names = [own.header for own in candidate.players]
+    roles = [*names, *candidate.outcome_headers, *candidate.columns.get("match_id", ())]
+    items = {found and found[0] for found in map(re.compile(r".*?\.\d+\.").match, names)}
+    is_one_item = len(items) == 1 and None not in items
+    inner = sample.settings.get("unfold")
+    # Unfolded, a list of matches gives both sides in each row.
+    is_within = bool(inner) and len(names) > 1
+    return not (is_one_item or is_within or any(name.startswith(f"{PARENT}.") for name in roles))
+
+
+def _standing(samples: list[Sample]) -> tuple[float, ...]:
+    """How well some samples read as matches: by the outcome first. It is empty if they have no players."""
+    return max(
+        (
+            (
+                min(own.for_outcome, NAMED) * _is_of_its_rows(own, sample),
+                "played_at" in own.columns,
+                own.weight,
+                len(sample),
+            )
+            for sample in samples
+            if len(sample)
+            for own in candidates_of(sample, {})
+        ),
+        default=(),
+    )
+
+
+def _narrowed(question: Question, samples: Callable[[Given], list[Sample]]) -> tuple[Question, float]:
+    """The question with only the answers that lead to players and, if any do, to a named outcome.
+
+    The likeliest comes first, and the weight of its outcome is returned too.
+    """
+    standings = {}
     for answer, settings in question.answers.items():
         with contextlib.suppress(DataError):
-            candidates = [
-                own for each in samples(settings["log"]) if len(each) for own in candidates_of(each, {})
-            ]
-            if candidates:
-                weights[answer] = max(candidate.for_outcome for candidate in candidates)
-    likely = [answer for answer in weights if weights[answer] >= NAMED] or list(weights)
+            if standing := _standing(samples(settings["log"])):
+                standings[answer] = standing
+    ranked = sorted(standings, key=standings.__getitem__, reverse=True)
+    likely = [answer for answer in ranked if standings[answer][0] >= NAMED] or ranked
     answers = {answer: question.answers[answer] for answer in likely or question.answers}
-    return Question(question.text, answers, is_formality=len(likely) == 1)
+    best = standings[ranked[0]][0] if ranked else 0
+    return Question(question.text, answers, is_formality=len(likely) == 1), best
 
 
 def _settled(question: Question, log: Log, talk: Interview) -> Log:

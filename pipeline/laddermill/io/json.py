@@ -4,7 +4,7 @@ import itertools
 import json
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import msgspec
@@ -12,11 +12,12 @@ import numpy as np
 import pyarrow as pa
 
 from laddermill.base import limits
-from laddermill.base.errors import DataError, SeveralArrays
+from laddermill.base.errors import DataError
 from laddermill.base.limits import Sizes
 from laddermill.base.spool import Spool
-from laddermill.base.text import listed, quoted, storable
+from laddermill.base.text import storable
 from laddermill.io.listing import LogFile
+from laddermill.io.records import matches_in
 from laddermill.io.source import StagedSource, column_of, text_blocks
 from laddermill.model.settings import Log
 
@@ -31,13 +32,25 @@ Batch = tuple[list[Any], np.ndarray]
 
 
 class JsonSource(StagedSource):
-    def __init__(self, file: LogFile, log: Log, sizes: Sizes, spool: Spool, most_rows: int | None) -> None:
+    def __init__(
+        self,
+        file: LogFile,
+        log: Log,
+        sizes: Sizes,
+        spool: Spool,
+        most_rows: int | None,
+        more: Sequence[LogFile] = (),
+    ) -> None:
+        """The documents of `more` are read as if their matches followed in `file`, which a sample needs."""
         self._decimal = log.decimal
         # The fields that hold a list in some match.
         self.lists: dict[str, None] = {}
         self._nested: dict[str, list[np.ndarray]] = defaultdict(list)
-        unit, read = ("line", _of_lines) if _is_lines(file, log) else ("item", _of_document)
-        batches = (_checked(batch, f"{file.label}, {unit}") for batch in read(file, log, sizes) if batch[0])
+        if _is_lines(file, log):
+            unit, read = "line", _of_lines(file, log, sizes)
+        else:
+            unit, read = "item", _of_documents([file, *more], log, sizes)
+        batches = (_checked(batch, f"{file.label}, {unit}") for batch in read if batch[0])
         rows = _unfolded(batches, log.unfold.split(".")) if log.unfold else batches
         if most_rows:
             rows = itertools.takewhile(lambda batch: batch[1][0] <= most_rows, rows)
@@ -102,7 +115,7 @@ def _of_lines(file: LogFile, log: Log, sizes: Sizes) -> Iterator[Batch]:
         yield records, numbers
 
 
-def _of_document(file: LogFile, log: Log, sizes: Sizes) -> Iterator[Batch]:
+def document_of(file: LogFile, log: Log, sizes: Sizes) -> Any:
     texts, size = [], 0
     for block in text_blocks(file, log.encoding, sizes.csv_block_characters, limits_lines=False):
         texts.append(block.text)
@@ -112,7 +125,13 @@ def _of_document(file: LogFile, log: Log, sizes: Sizes) -> Iterator[Batch]:
                 f"{file.label} holds more than the limit of {limits.WHOLE_FILE_BYTES // 10**6} MB for a JSON "
                 "document. Save it as JSON Lines, with one match on each line, which has no limit."
             )
-    items = _matches(_decoded("".join(texts).rstrip() or "[]", file.label, 1), log, file.label)
+    return _decoded("".join(texts).rstrip() or "[]", file.label, 1)
+
+
+def _of_documents(files: Sequence[LogFile], log: Log, sizes: Sizes) -> Iterator[Batch]:
+    items = []
+    for file in files:
+        items += matches_in(document_of(file, log, sizes), log, file.label)
     for start in range(0, len(items), sizes.batch_rows):
         records = items[start : start + sizes.batch_rows]
         yield records, np.arange(len(records)) + start + 1
@@ -127,52 +146,6 @@ def _decoded(text: str, label: str, first_line: int) -> Any:
         raise DataError(
             f"{label}, line {line}: this is not valid JSON ({cause}). Mend it, or export it again."
         ) from None
-
-
-def _matches(document: Any, log: Log, label: str) -> list[Any]:
-    items = document if isinstance(document, list) else [document]
-    if log.records and items:
-        for key in log.records.split("."):
-            found = [item[key] for item in items if isinstance(item, dict) and key in item]
-            if items and not found:
-                raise DataError(
-                    f"{label} has no {quoted(log.records)}, which log.records names. "
-                    f"Its arrays: {listed(_arrays(document)) or 'none'}."
-                )
-            items = [item for value in found for item in (value if isinstance(value, list) else [value])]
-        return items
-    arrays = {path: array for path, array in _arrays(document).items() if not _leads_to(path, log.unfold)}
-    if len(arrays) > 1:
-        error = SeveralArrays(
-            f"{label} has several lists: {listed(arrays)}. Name the matches with --set log.records=NAME"
-        )
-        error.paths = tuple(arrays)
-        raise error
-    if arrays:
-        return next(iter(arrays.values()))
-    # A wrapper with no matches yet has too few other fields to be a match itself.
-    is_empty = isinstance(document, dict) and [] in document.values() and len(document) < 3
-    return [] if is_empty else items
-
-
-def _leads_to(path: str, other: str | None) -> bool:
-    return f"{other}.".startswith(f"{path}.")
-
-
-def _arrays(document: Any) -> dict[str, list[Any]]:
-    """The outermost arrays of objects within an object, by their dotted paths."""
-    level = {"": document}
-    while level:
-        level = {
-            f"{path}.{key}".removeprefix("."): value
-            for path, parent in level.items()
-            if isinstance(parent, dict)
-            for key, value in parent.items()
-        }
-        lists = {path: value for path, value in level.items() if isinstance(value, list) and value}
-        if arrays := {path: value for path, value in lists.items() if isinstance(value[0], dict)}:
-            return arrays
-    return {}
 
 
 def _checked(batch: Batch, where: str) -> Batch:

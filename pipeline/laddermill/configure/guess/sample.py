@@ -4,7 +4,7 @@ import functools
 import itertools
 import re
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -31,7 +31,7 @@ from laddermill.parse.selection import count_above_footer
 from laddermill.parse.values import BLANK_WORDS, cleaned, read_number, read_switch
 
 ROWS = 3_000
-_MOST_COLUMNS, _MOST_LISTS = 400, 4
+MOST_COLUMNS, _MOST_LISTS = 400, 4
 _WHO = (hints.PLAYER, hints.WINNER, hints.LOSER, hints.HOME, hints.AWAY, hints.SIDE)
 _OUTCOME_WORDS = ("w", "l", "d", "win", "loss", "draw", "true", "false", "yes", "no")
 # A date, a score, a link or a long text.
@@ -194,36 +194,50 @@ def _header_likeness(row: list[str]) -> int:
     return sum(bool(re.search(r"[^\W\d]", cell)) and not re.search(r"\d[-:/.]\d", cell) for cell in cells)
 
 
-def samples_of(file: LogFile, log: Log, spool: Spool) -> Iterator[Sample]:
-    """A sample for each way to open a file: each sheet of a workbook, or each list in JSON unfolded."""
+def samples_of(
+    file: LogFile, log: Log, spool: Spool, more: Sequence[LogFile] = (), most_columns: int = MOST_COLUMNS
+) -> Iterator[Sample]:
+    """A sample for each way to open a file: each sheet of a workbook, or each list in JSON unfolded.
+
+    `more` are JSON documents of the same shape, which add their matches.
+    """
     sizes = Sizes(batch_rows=ROWS, csv_block_characters=1 << 19)
 
     def opened(sheet: str | None = None, **settings: Any) -> Source:
         own = replace(file, keys={}, sheet=sheet)
+        if more:
+            return JsonSource(own, log._replace(**settings), sizes, spool, ROWS, more)
         return open_source(own, log._replace(**settings), sizes, spool, _header_likeness, most_rows=ROWS)
 
     source = opened()
-    sample = _sample(source, {})
+    sample = _sample(source, {}, most_columns)
     if log.header and len(sample) and not sample.is_defined and sample.lacks_a_header:
-        sample = _sample(opened(header=False), {"header": False})
+        sample = _sample(opened(header=False), {"header": False}, most_columns)
     yield sample
     if isinstance(source, WorkbookSource) and log.sheet is None:
-        yield from (_sample(opened(sheet), {}) for sheet in source.sheets if sheet != source.sheet)
+        yield from (
+            _sample(opened(sheet), {}, most_columns) for sheet in source.sheets if sheet != source.sheet
+        )
     if isinstance(source, JsonSource) and log.unfold is None:
         # A list within a list, such as `teams.2.players`, is unfolded as `teams.players`.
         paths = dict.fromkeys(re.sub(r"\.\d+(?=\.|$)", "", path) for path in source.lists)
-        for path in itertools.islice(paths, _MOST_LISTS):
-            yield _sample(opened(unfold=path), {"unfold": path})
+        for path in sorted(paths, key=lambda path: path.count("."))[:_MOST_LISTS]:
+            yield _sample(opened(unfold=path), {"unfold": path}, most_columns)
 
 
-def _sample(source: Source, settings: Given) -> Sample:
-    headers = source.headers[:_MOST_COLUMNS]
+def _sample(source: Source, settings: Given, most_columns: int) -> Sample:
+    # Of too many nested fields, the outer ones are those of the match.
+    depths = np.array([header.count(".") for header in source.headers], int)
+    too_deep = np.sort(depths)[most_columns:].min(initial=1 << 30)
+    is_taken = depths < too_deep if (depths < too_deep).sum() > 2 else depths <= too_deep
+    indexes = np.flatnonzero(is_taken)[:most_columns].tolist()
+    headers = [source.headers[index] for index in indexes]
     values: list[list[str]] = [[] for _ in headers]
     with damage_reported(source.label):
         if headers:
-            for chunk in source.chunks(range(len(headers))):
-                for index, cells in chunk.cells.items():
-                    values[index] += cleaned(shown_as_text(cells[: ROWS - len(values[index])])).to_pylist()
+            for chunk in source.chunks(indexes):
+                for own, index in zip(values, indexes, strict=True):
+                    own += cleaned(shown_as_text(chunk.cells[index][: ROWS - len(own)])).to_pylist()
                 if len(values[0]) >= ROWS:
                     break
     # A footer would spoil what each column looks like.
