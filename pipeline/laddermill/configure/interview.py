@@ -22,7 +22,7 @@ from laddermill.io.databases import Database, fetch
 from laddermill.io.json import document_of
 from laddermill.io.listing import LogFile
 from laddermill.io.locations import database_url
-from laddermill.io.records import PARENT, WHOLE, paths_in
+from laddermill.io.records import ANY, PARENT, WHOLE, paths_in
 from laddermill.io.settings_file import key_text, value_text
 from laddermill.io.source import text_blocks
 from laddermill.jobs.job import Request
@@ -163,12 +163,14 @@ def samples_in(file: LogFile, log: Log, spool: Spool, talk: Interview) -> list[S
     if log.records or (found and not re.search(r"\.json\b", file.label, re.I)):
         return found
     document = _document(file, log)
-    answers = {f"{quoted(path)}.": {"log": {"records": path}} for path in paths_in(document)}
+    paths = paths_in(document)
+    answers = {f"{quoted(path)}.": {"log": {"records": path}} for path in paths}
     if _alike(file, log, talk):
         answers["None: each file is one match."] = {"log": {"records": WHOLE}}
     # The fields around a list are at hand already if the document is an array, or the list is unfolded.
     is_settled = not answers or isinstance(document, list) or log.unfold
-    if found and (is_settled or _standing(samples({})) >= (NAMED,)):
+    is_one_row = bool(found) and len(found[0]) == 1 and ANY in paths
+    if found and (is_settled or (not is_one_row and _standing(samples({})) >= (NAMED,))):
         return found
     question, best = _narrowed(Question("Which list holds the matches?", answers), samples)
     if found and (best < NAMED or talk.own_log.get("columns")):
@@ -237,7 +239,9 @@ def _narrowed(question: Question, samples: Callable[[Given], list[Sample]]) -> t
     for answer, settings in question.answers.items():
         with contextlib.suppress(DataError):
             if standing := _standing(samples(settings["log"])):
-                standings[answer] = standing
+                # Where a whole file reads as a match, its lists are more likely that match's parts.
+                is_whole = settings["log"].get("records") == WHOLE
+                standings[answer] = (*standing[:2], is_whole, *standing[2:])
     ranked = sorted(standings, key=standings.__getitem__, reverse=True)
     likely = [answer for answer in ranked if standings[answer][0] >= NAMED] or ranked
     answers = {answer: question.answers[answer] for answer in likely or question.answers}

@@ -46,7 +46,7 @@ def _along(items: list[Any], keys: Sequence[str], outer: dict[str, Any]) -> list
         if not outer:
             return items
         return [{**own, PARENT: own.get(PARENT, outer)} if isinstance(own, dict) else own for own in items]
-    found = []
+    found: list[list[Any] | None] = []
     for item in items:
         if not isinstance(item, dict):
             continue
