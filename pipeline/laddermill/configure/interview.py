@@ -5,7 +5,7 @@ import datetime as dt
 import itertools
 import re
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -152,7 +152,7 @@ def samples_in(file: LogFile, log: Log, spool: Spool, talk: Interview) -> list[S
 
     found: list[Sample] = []
     try:
-        found = samples({}, MOST_COLUMNS)
+        found = samples({}, _OUTER_COLUMNS if log.records == WHOLE else MOST_COLUMNS)
     except EncodingError:
         question = _question_on_encoding(file)
         if log.encoding != Log().encoding or not question.answers:
@@ -160,7 +160,10 @@ def samples_in(file: LogFile, log: Log, spool: Spool, talk: Interview) -> list[S
         return samples_in(file, _settled(question, log, talk), spool, talk)
     except SeveralArrays:
         pass
-    if log.records or (found and not re.search(r"\.json\b", file.label, re.I)):
+    if log.records:
+        # While the question is open, the other files have to be tried with its first answer too.
+        return [replace(own, settings={"records": log.records} | own.settings) for own in found]
+    if found and not re.search(r"\.json\b", file.label, re.I):
         return found
     document = _document(file, log)
     paths = paths_in(document)
