@@ -219,3 +219,18 @@ def test_a_player_is_erased_from_a_bad_row_that_has_both_sides_in_one_cell(cli, 
     laddermill.run(log, "out", columns=columns, overrides={"log.on_bad_rows": "skip"})
     cli("forget", "out", ALT, "--yes")
     assert not traces("out")
+
+
+def test_a_name_that_is_split_over_the_cells_of_a_rejected_row_is_forgotten(tmp_path):
+    rows = ["1,Zyx,Quorra,1", "1,Bob,Stone,2", "2,Zyx,Quorra,what", "2,Zyx,Lee,nothing", "2,Bob,Stone,1"]
+    (log := tmp_path / "log.csv").write_text("\n".join(["match_id,first,last,rank", *rows, ""]))
+    columns = {"player": "first", "surname": "last"}
+    config = {"system": "elo", "log": {"columns": columns, "date": "2020-01-01", "on_bad_rows": "skip"}}
+    out = tmp_path / "ladder"
+    with pytest.warns(laddermill.LaddermillWarning):
+        laddermill.run(log, out=out, config=config)
+    assert "Quorra" in (out / "rejected.csv").read_text()
+    laddermill.forget(out, ["Zyx Quorra"])
+    rejected = (out / "rejected.csv").read_text()
+    assert "Quorra" not in rejected
+    assert '"Zyx","Lee"' in rejected

@@ -90,7 +90,9 @@ def _knowing_columns(forgotten: Forgotten, readers: Sequence[VersionReader]) -> 
     for column in _PLAYER_COLUMNS:
         headers |= {column, *SYNONYMS[column]}
         headers.update(*(as_names(log.get("columns", {}).get(column) or []) for log in logs))
-    return forgotten.knowing(headers, {log["team_separator"] for log in logs if log.get("team_separator")})
+    separators = {log["team_separator"] for log in logs if log.get("team_separator")}
+    surnames = {name for log in logs for name in as_names(log.get("columns", {}).get("surname") or [])}
+    return forgotten.knowing(headers, separators, surnames)
 
 
 def _tables(readers: Sequence[VersionReader], key: str) -> Iterator[pa.Table]:

@@ -2,6 +2,7 @@
 
 import bisect
 import hmac
+import itertools
 import re
 import secrets
 import unicodedata
@@ -50,6 +51,8 @@ class Forgotten(Struct, frozen=True):
     # The headers that hold players, and the team separators. Where no headers were noted, any may.
     headers: frozenset[str] = frozenset()
     separators: frozenset[str] = frozenset()
+    # The headers whose cells complete a player's name.
+    surnames: frozenset[str] = frozenset()
 
     def __bool__(self) -> bool:
         return bool(self.players)
@@ -80,11 +83,14 @@ class Forgotten(Struct, frozen=True):
             sieve=self.sieve | set(salted._sieve(pa.array(list(players), pa.string())).tolist()),
         )
 
-    def knowing(self, headers: Collection[str], separators: Collection[str]) -> "Forgotten":
+    def knowing(
+        self, headers: Collection[str], separators: Collection[str], surnames: Collection[str]
+    ) -> "Forgotten":
         return replace(
             self,
             headers=self.headers | set(map(_header_key, headers)),
             separators=self.separators | set(separators),
+            surnames=self.surnames | set(map(_header_key, surnames)),
         )
 
     def _holds_players(self, header: str) -> bool:
@@ -159,6 +165,25 @@ class Forgotten(Struct, frozen=True):
                 return text
         return self._in_text(text)
 
+    def _with_whole_names(self, table: pa.Table) -> pa.Table:
+        """Rejected rows, in which a forgotten name that was split over several cells is in the first."""
+        ends = [name for name in table.column_names if _header_key(name) in self.surnames]
+        starts = [name for name in table.column_names if self._holds_players(name) and name not in ends]
+        for start, rest in itertools.product(starts if ends else (), itertools.permutations(ends)):
+            parts = [pc.fill_null(one_array(table[name]), "") for name in (start, *rest)]
+            whole = pc.binary_join_element_wise(*parts, " ")
+            names = whole.dictionary_encode()
+            is_covered = pa.array(map(self.covers, names.dictionary.to_pylist()), pa.bool_()).take(
+                names.indices
+            )
+            is_quoted = pc.and_(is_covered, pc.is_in(table["column"], pa.array([start, *rest])))
+            changes = [(start, is_covered, whole), ("value", is_quoted, "")]
+            for name, mask, new in (*changes, *((name, is_covered, "") for name in rest)):
+                table = table.set_column(
+                    table.column_names.index(name), name, pc.if_else(mask, new, table[name])
+                )
+        return table
+
     def in_rejected(self, table: pa.Table) -> pa.Table:
         """Rejected rows, with pseudonyms in their cells."""
 
@@ -169,6 +194,7 @@ class Forgotten(Struct, frozen=True):
 
         if not self:
             return table
+        table = self._with_whole_names(table)
         for index, name in enumerate(table.column_names):
             cells = one_array(table[name])
             if name == "value":
