@@ -500,7 +500,9 @@ def test_a_name_may_have_several_headers(cli, write, races, has_namesakes):
     for race in range(races):
         field = chance.sample(runners, 40)
         field += field[:has_namesakes]
-        for place, (bib, name) in enumerate(zip(chance.sample(range(100, 99_999), 41), field, strict=False), 1):
+        for place, (bib, name) in enumerate(
+            zip(chance.sample(range(100, 99_999), 41), field, strict=False), 1
+        ):
             shown = "" if has_namesakes and place == 30 else place
             lines.append(f"{bib},{shown},{','.join(name)},Hill {race},2015")
     log = write("log.csv", "\n".join(lines) + "\n")

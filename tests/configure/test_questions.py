@@ -16,6 +16,7 @@ import pytest
 
 import laddermill
 from laddermill.configure.commands import job_of, open_message
+from laddermill.configure.guess.hints import meaning_of_word
 from laddermill.configure.interview import DAY_OR_MONTH
 from laddermill.io.locations import locate
 from laddermill.jobs.job import Request
@@ -287,3 +288,15 @@ def test_a_capital_v_gets_a_command_with_a_sample(cli):
     said = cli.error("init", "log.csv", *SYSTEM)
     cli(*commands_in(said)[0])
     assert "For example: " in said and wins_by("laddermill.toml") == expected
+
+
+@pytest.mark.parametrize(
+    ("cell", "meaning"),
+    [
+        *((name, None) for name in ("TIE Yana", "ALKHADRAWI Ali", "WO Chi", "Ann V", "Artemis")),
+        *((word, 0.5) for word in ("Tie", "tie game", "Tie 2-2", "Draw by repetition", "Match nul")),
+        *((word, "unplayed") for word in ("WO", "Rain, abandoned", "Match postponed", "PPD rain")),
+    ],
+)
+def test_a_name_is_never_taken_for_an_outcome(cell, meaning):
+    assert meaning_of_word(cell) == meaning

@@ -36,7 +36,7 @@ DATE = Words(
 )
 _BIRTH = "birth* born dob geb* naissance nacimiento nascita"
 BIRTH = Words(_BIRTH)
-NOT_THE_DATE = Words(f"{_BIRTH} updated* modified* scraped* joined* debut*")
+NOT_THE_DATE = Words(f"{_BIRTH} updated* modified* scraped* exported* generated* joined* debut*")
 CLOCK = Words(
     "time hour uhrzeit zeit hora horario heure ora orario tijd tid aika kickoff* ko anstoss* время 時間* "
     "时间*"
@@ -143,7 +143,8 @@ PLACES = (
 PLACE_SUFFIX = Words("st nd rd th 位* 着* 등")
 
 DRAW = Words(
-    "draw* drawn jigo tie tied d x remis* unentschieden empate* nul pareggio gelijk* oavgjort uafgjort "
+    "draw draws drawn jigo tie tied d x remis remise unentschieden empate empatado "
+    "nul pareggio gelijk* oavgjort uafgjort "
     "tasapeli berabere ничья 引き分け* 引分* 平* 和* 무승부* both neither equal"
 )
 UNPLAYED = Words(
@@ -152,6 +153,8 @@ UNPLAYED = Words(
     "suspendido reporte rinviat* adiado afgelast 中止* 延期*"
 )
 FINISHED = Words("finished completed complete played ended")
+_SHORT = 3
+_AFTER_OUTCOME = Words("by on due after game match aet ot rain weather")
 _NO_RESULT = ("no result", "no contest", "not played", "w o", "p p", "")
 
 
@@ -174,6 +177,9 @@ def meaning_of_word(word: str) -> float | str | None:
     if " ".join(words[:2]) in _NO_RESULT[:3] or " ".join(words) in _NO_RESULT:
         return "unplayed"
     words = words[1:] if len(words) > 1 and words[0] in ("match", "game") else words
+    # A short word beside one that we do not know may be part of a name, as in "TIE Yana".
+    if len(words) > 1 and not (words[1].isdigit() or words[1] in _AFTER_OUTCOME):
+        words = [own if len(own) > _SHORT or not own.isascii() else "" for own in words]
     if any(own in UNPLAYED for own in words[: 3 if len(words) <= 3 else 1]):
         return "unplayed"
     is_draw = words[0] in DRAW and (len(words) == 1 or len(words[0]) > 1) and not PART.are_in(word)
