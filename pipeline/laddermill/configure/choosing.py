@@ -245,6 +245,7 @@ def _asked(sample: Sample, verdict: Verdict, outer: Interview, trials: Trials) -
             for own in found
         }
         (sentence, first), *others = readings.items()
+        others = [(text, own) for text, own in others if own.log != first.log]
         answers = {f"Yes. {sentence}": first}
         answers |= {f"No. {text} {''.join(trials.examples(own)[:1])}": own for text, own in others}
         back = {f"No. Ask me about {role}.": role for role in (_WHEN, _WHO, _OUTCOME, *[_MATCH] * is_long)}

@@ -117,6 +117,10 @@ def init(request: Request, path: Location, runtime: Runtime, dialogue: Dialogue)
     path.write_whole(lambda sink: sink.write(text.encode()))
     if left_out := _left_out(checked.logs, settings):
         dialogue.tell(f"Left out: {listed(left_out, len(left_out))}.")
+    if "date" in given.get("log", {}):
+        dialogue.tell(
+            "With no dates, the first row is taken as the oldest. If it is the newest, reverse the rows."
+        )
     if choice:
         dialogue.tell(f"The system is {given['system']}. {choice.reason}")
     for line in (*_on_wins(settings, checked.logs), *password_advice(request)):
