@@ -34,6 +34,30 @@ def test_a_query_has_names_and_dates_and_keeps_namesakes_apart():
         rows = connection.execute(Schema(connection).query("games"))
         assert [own[0] for own in rows.description] == ["held", "held_date", "winner", "loser"]
         assert rows.fetchall() == [(5, "2024-03-01", "Ann", "Ann #3"), (6, None, "Bob", "9")]
+        query = Schema(connection).query("games")
+        connection.execute("update players set name = 'Anna' where id = 1")
+        assert connection.execute(query).fetchone()[2:] == ("Anna", "Ann #3")
+
+
+@pytest.mark.parametrize(
+    ("columns", "expected"),
+    [("club_name, first_name, last_name", "b c"), ("team_name, name, x", "b"), ("x, y, player_name", "c")],
+)
+def test_a_player_does_not_get_the_name_of_a_club(columns, expected):
+    with contextlib.closing(sqlite3.connect(":memory:")) as connection:
+        connection.executescript(f"""
+            create table players (id integer primary key, {columns});
+            create table games (winner_id);
+            insert into players values (1, 'a', 'b', 'c');
+            insert into games values (1);
+        """)
+        assert connection.execute(Schema(connection).query("games")).fetchall() == [(expected,)]
+
+
+def test_a_field_does_not_replace_the_key_that_a_star_stood_for(cli, write):
+    write("log.json", json.dumps({"2024-03-01": {"key": "k", "games": GAMES}}))
+    log = {"records": "*.games", "columns": {"played_at": "parent.key"}}
+    assert len(laddermill.rate("log.json", config={"log": log}).leaderboard(min_games=0)) == 4
 
 
 @pytest.mark.parametrize(

@@ -131,10 +131,10 @@ def with_query(spool: Spool, talk: Interview) -> Log:
         return log
     with database.connect(read_only=True) as connection:
         schema = Schema(connection)
-    answers = {
-        f"{quoted(name)}.": {"log": {"query": schema.query(name)}}
-        for name in itertools.islice(schema.columns, _MOST_TABLES)
-    }
+        answers = {
+            f"{quoted(name)}.": {"log": {"query": schema.query(name)}}
+            for name in itertools.islice(schema.columns, _MOST_TABLES)
+        }
 
     def samples(keys: Given) -> list[Sample]:
         first_rows = fetch(url, log._replace(query=f"{keys['query']} limit {ROWS}"), spool)

@@ -52,6 +52,8 @@ def _along(items: list[Any], keys: Sequence[str], outer: dict[str, Any]) -> list
             continue
         if keys[0] in item:
             rest = {key: value for key, value in item.items() if key != keys[0]}
+            if "key" in outer:
+                rest.pop("key", None)
             steps = [(item[keys[0]], dict(itertools.islice(_plain_fields(rest), _MOST_OUTER_FIELDS)))]
         elif keys[0] == ANY:
             steps = [(own, {"key": key}) for key, own in item.items() if isinstance(own, dict | list)]

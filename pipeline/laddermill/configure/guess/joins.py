@@ -11,11 +11,13 @@ from laddermill.io.databases import identifier
 _WHO = (hints.PLAYER, hints.WINNER, hints.LOSER, hints.HOME, hints.AWAY, hints.SIDE)
 _NAME = Words("name* nick* handle login nom nombre nome")
 _PART_OF_NAME = Words("first* last* given family surname")
-_DEEPEST = 3
+_OF_NAME = Words("full display user screen short")
+_DEEPEST, _MOST_NAMESAKES = 3, 1000
 
 
 class Schema:
     def __init__(self, connection: sqlite3.Connection) -> None:
+        self._connection = connection
         self.columns: dict[str, list[str]] = {}
         self._keys: dict[str, str] = {}
         self._declared: dict[tuple[str, str], tuple[str, str | None]] = {}
@@ -67,7 +69,25 @@ class Schema:
         names = list(filter(_NAME.are_in, self.columns[table]))
         parts = list(filter(_PART_OF_NAME.are_in, names))
         whole = [name for name in names if name not in parts]
-        return " || ' ' || ".join(f"ifnull({identifier(name)}, '')" for name in whole[:1] or parts)
+        # A player's `club_name` is the name of something else.
+        own = [
+            name
+            for name in whole
+            if all(word in _NAME or word in _OF_NAME or word in table.lower() for word in words_of(name))
+        ]
+        chosen = own[:1] or parts or whole[:1]
+        return " || ' ' || ".join(f"ifnull({identifier(name)}, '')" for name in chosen)
+
+    def _is_namesake(self, table: str, name: str) -> str:
+        """The condition that a row is not the first with its name. One that is so now stays so for good."""
+        key = identifier(self._keys[table])
+        is_later = f"row_number() over (partition by lower(trim({name})) order by {key}) > 1"
+        rows = (
+            f"select quote({key}) as id, {is_later} and trim({name}) > '' as later from {identifier(table)}"
+        )
+        known = self._connection.execute(f"select id from ({rows}) where later limit {_MOST_NAMESAKES}")
+        ids = ", ".join(own for (own,) in known)
+        return f"{is_later} or {key} in ({ids})" if ids else is_later
 
     def _selected(
         self, path: list[str], alias: str, prefix: str, joins: list[str]
@@ -90,8 +110,8 @@ class Schema:
             elif name := self._name(other):
                 # The first with a name keeps it, so a namesake who joins later renames nobody.
                 joins.append(
-                    f"left join (select {key} as id, nullif(trim({name}), '') || iif(row_number() over "
-                    f"(partition by lower(trim({name})) order by {key}) > 1, ' #' || {key}, '') as name "
+                    f"left join (select {key} as id, nullif(trim({name}), '') || "
+                    f"iif({self._is_namesake(other, name)}, ' #' || {key}, '') as name "
                     f"from {identifier(other)}) {own} on {own}.id = {value}"
                 )
                 # A player's other columns, such as a total of wins, would pass for the match's.
