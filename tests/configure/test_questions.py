@@ -17,7 +17,7 @@ import pytest
 import laddermill
 from laddermill.configure.commands import job_of, open_message
 from laddermill.configure.guess.hints import meaning_of_word
-from laddermill.configure.interview import DAY_OR_MONTH
+from laddermill.configure.interview import DAY_OR_MONTH, Question
 from laddermill.io.locations import locate
 from laddermill.jobs.job import Request
 from support import tallies
@@ -300,3 +300,26 @@ def test_a_capital_v_gets_a_command_with_a_sample(cli):
 )
 def test_a_name_is_never_taken_for_an_outcome(cell, meaning):
     assert meaning_of_word(cell) == meaning
+
+
+def test_new_settings_for_the_same_log_keep_its_ladder():
+    written("{day},{w},{l}", "date,winner,loser")
+    laddermill.init("log.csv", system="elo")
+    laddermill.update(config="laddermill.toml")
+    laddermill.init("log.csv", system="glicko2", force=True)
+    assert tomllib.loads(Path("laddermill.toml").read_text())["job"]["out"] == "ladder"
+
+
+def test_a_stop_is_answered_by_options_that_exist():
+    answers = {str(n): {"system": "elo"} for n in range(3)} | {"Yes.": {"accept": ["names"]}}
+    message = open_message([Question("Stop?", answers)], Request(["log.csv"]), locate("x.toml"), {})
+    assert "# Or with --accept names: Yes." in message
+
+
+def test_an_apostrophe_in_a_header_does_not_cut_a_stops_advice():
+    written("{day},{w},{l}", "date,Winner's name,Loser's name")
+    with Path("log.csv").open("a") as log:
+        log.write("2019-09-01,Carrow,TBD\n")
+    with pytest.raises(laddermill.DataError) as stop:
+        laddermill.init("log.csv", system="elo")
+    assert any("TBD" in " ".join(command) for command in commands_in(str(stop.value)))

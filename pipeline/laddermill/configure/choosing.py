@@ -262,7 +262,8 @@ def _asked(sample: Sample, verdict: Verdict, outer: Interview, trials: Trials) -
 
 def _possible(roles: dict[str, list[Column]], verdict: Verdict, sample: Sample) -> list[Candidate]:
     """The readings of the columns that have these roles, the likeliest first."""
-    when, who, outcome, key = roles[_WHEN], roles[_WHO], roles[_OUTCOME], roles.get(_MATCH, [])
+    when, who, outcome = roles[_WHEN], roles[_WHO], roles[_OUTCOME]
+    key = roles.get(_MATCH, []) if may_be_long(who, outcome) else []
     guessed = [
         own if set(when) == set(own.dates_in(sample)) else with_dates(own, when, sample)
         for own in verdict.candidates

@@ -1,10 +1,12 @@
 """What `init` tells the user to type: commands that answer its open questions, and the weekly `[job]`."""
 
+import contextlib
 import itertools
 import os
 import re
 import shlex
-from collections.abc import Iterator, Mapping, Sequence
+import tomllib
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -59,15 +61,25 @@ def job_of(request: Request, path: Location) -> Given:
             return name
         return Path(os.path.relpath(name, path.parent.resolve())).as_posix()
 
+    logs = list(map(relative, names))
+    # The same logs keep their ladder. A new one would not know who has been forgotten.
+    with contextlib.suppress(OSError, ValueError):
+        old = tomllib.loads(path.read_text("utf-8-sig")).get("job")
+        if (
+            isinstance(old, dict)
+            and "out" in old
+            and any(log in logs for log in as_names(old.get("logs", ())))
+        ):
+            return {"job": old | {"logs": logs}}
     out = _free_folder(path.parent)
-    return {"job": {"logs": list(map(relative, names)), "out": out, "report": f"{out}.html"}}
+    return {"job": {"logs": logs, "out": out, "report": f"{out}.html"}}
 
 
 def next_command(request: Request, path: Location) -> str:
     words = ["update", *["--config", str(path)] * (str(path) != _NEARBY)]
     if not job_of(request, path):
         words = ["run", *log_names(request), "--config", str(path), "--out", _free_folder(Path())]
-    accepting = _accepting(request)
+    accepting = _accepting(request.accept)
     # The file also knows the stops that were accepted in answer to a question.
     if isinstance(path, Path) and path.is_file():
         accepting = path.read_text("utf-8").partition(_FIRST_RUN)[2].split()
@@ -76,11 +88,11 @@ def next_command(request: Request, path: Location) -> str:
 
 def first_run_note(request: Request) -> str:
     """The last line of a settings file, if stops were accepted. No setting accepts them."""
-    return f"{_FIRST_RUN}{shlex.join(_accepting(request))}\n" if request.accept else ""
+    return f"{_FIRST_RUN}{shlex.join(_accepting(request.accept))}\n" if request.accept else ""
 
 
-def _accepting(request: Request) -> list[str]:
-    return [word for kind in sorted(request.accept) for word in ("--accept", kind)]
+def _accepting(kinds: Iterable[str]) -> list[str]:
+    return [word for kind in sorted(kinds) for word in ("--accept", kind)]
 
 
 def options_of(settings: Given, known: Given, prefix: str = "") -> Iterator[str]:
@@ -105,7 +117,7 @@ def command_of(request: Request, path: Location, own: Given) -> str:
     own = without(own, ["accept"])
     words = [f"./{name}" if name.startswith("-") and name != "-" else name for name in log_names(request)]
     words += ["--to", str(path)] * (str(path) != _NEARBY) + ["--force"] * path.exists()
-    words += _accepting(request)
+    words += _accepting(request.accept)
     known = {}
     if isinstance(request.config, str | os.PathLike):
         known = merge_settings(request.config)
@@ -135,7 +147,8 @@ def open_message(questions: Sequence[Question], request: Request, path: Location
     for answer, settings in answers[:_MOST_COMMANDS]:
         lines += [f"# {answer}", command_of(request, path, overlay(own, settings))]
     for answer, settings in answers[_MOST_COMMANDS : 3 * _MOST_COMMANDS]:
-        lines.append(f"# Or with {shlex.join(options_of(settings, {}))}: {answer}")
+        options = [*options_of(without(settings, ["accept"]), {}), *_accepting(settings.get("accept", ()))]
+        lines.append(f"# Or with {shlex.join(options)}: {answer}")
     lines += password_advice(request)
     text = question.text.splitlines()[: limits.MESSAGE_LINES - len(lines)]
     return "\n".join(map(plain, [*text, *lines]))

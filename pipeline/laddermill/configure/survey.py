@@ -46,7 +46,7 @@ _FOR_FIELDS = "kalman"
 _MARGINS = (*(name for name in OUTCOMES if "score" in name), "extra_score_a", "extra_score_b")
 _STRAY_DATES = 3
 # A run of `--set` options in a stop's advice.
-_ADVISED = re.compile(r"""(?:--set (?:'log\.[^']*'|log\.[\w.-]+=[a-z\d]*(?![\w-])) ?)+""")
+_ADVISED = re.compile(r"""(?:--set (?:'log\.(?:'"'"'|[^'])*'|log\.[\w.-]+=[a-z\d]*(?![\w-])) ?)+""")
 _COIN = math.log(2)
 
 
