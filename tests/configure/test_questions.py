@@ -9,7 +9,7 @@ import sqlite3
 import subprocess
 import sys
 import tomllib
-from collections import defaultdict
+from collections import Counter, defaultdict
 from pathlib import Path
 
 import pytest
@@ -323,3 +323,27 @@ def test_an_apostrophe_in_a_header_does_not_cut_a_stops_advice():
     with pytest.raises(laddermill.DataError) as stop:
         laddermill.init("log.csv", system="elo")
     assert any("TBD" in " ".join(command) for command in commands_in(str(stop.value)))
+
+
+def test_a_word_for_each_player_names_the_winner():
+    rows = ["date,qh,qi,qj,qk,ql,qm"]
+    for n in range(30):
+        words = ["top" if seat == n % 3 else "out" for seat in range(3)]
+        rows.append(",".join([f"2020-01-{n + 1:02}", *NAMES[n % 5 : n % 5 + 3], *words]))
+    Path("log.csv").write_text("\n".join([*rows, ""]))
+
+    def ask(question, answers):
+        letters = "hij" if "Who played" in question else "klm" if "outcome" in question else ""
+        return [own for own in answers if own[2] in letters and " and " not in own] or answers[0]
+
+    laddermill.init("log.csv", system="elo", ask=ask)
+    wins = {name: tally[0] for name, tally in wins_by("laddermill.toml").items()}
+    assert wins == Counter(NAMES[n % 5 + n % 3] for n in range(30))
+
+
+def test_agreeing_to_skip_bad_rows_loses_no_draw_that_is_written_as_a_word():
+    written("{day},{a},{b},{x}-{y}", "date,home,away,score")
+    Path("later.csv").write_text("date,home,away,score\n2019-09-01,Carrow,Dunmore,draw\n")
+    laddermill.init(["log.csv", "later.csv"], system="elo", overrides={"log.on_bad_rows": "skip"})
+    rows = laddermill.rate(["log.csv", "later.csv"], config="laddermill.toml").leaderboard(min_games=0)
+    assert rows["draws"].sum() == 2

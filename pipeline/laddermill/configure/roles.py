@@ -3,6 +3,7 @@
 import copy
 import itertools
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
@@ -86,7 +87,9 @@ def readings_of(
         # The user may point at the winners, or at no column at all.
         who, outcome = [*outcome, *(column for column in who if column not in outcome)], []
     if len(outcome) == len(who) > 2:
-        yield from _by_numbers(base.using(player=who), outcome, "score")
+        each = base.using(player=who)
+        has_numbers = any(map(_has_numbers, outcome))
+        yield from _by_numbers(each, outcome, "score") if has_numbers else _by_winning_word(each, outcome)
     for first, second in _halves(who):
         is_mirrored = dates and len(twins_of(first[0], second[0], dates)) > 0.7 * len(sample)
         for own in _of_two_sides(base, first, second, outcome):
@@ -182,6 +185,19 @@ def _by_words(base: Candidate, column: Column, who: str) -> Iterator[Candidate]:
         yield _saying(base, sentence).setting({"results": meanings})
 
 
+def _has_numbers(column: Column) -> bool:
+    return column.share(lambda cell: any(map(str.isdigit, cell))) > 0.5
+
+
+def _by_winning_word(base: Candidate, columns: list[Column]) -> Iterator[Candidate]:
+    """With a word for each player, one word wins and the others share last place. The rarest is likeliest."""
+    counts = sum((column.counts for column in columns), Counter[str]())
+    for win in sorted(counts, key=lambda word: (not hints.WINNER.are_in(word), counts[word]))[:_MOST_WORDS]:
+        sentence = f"Under {_names(columns)}, {quoted(win)} won, and the others lost."
+        places = dict.fromkeys(counts, 2) | {win: 1}
+        yield _saying(base, sentence).using(rank=columns).setting({"results": places})
+
+
 def _by_numbers(base: Candidate, columns: list[Column], score: str) -> list[Candidate]:
     lowest = _saying(base, f"The lowest {_names(columns)} won.").using(rank=columns)
     highest = _saying(base, f"The highest {_names(columns)} won.").using(**{score: columns})
@@ -230,7 +246,7 @@ def _of_rows(
         for team in (*_teams(match, spare, player, outcome), None):
             sided = _saying(own, f"{team} is the team.").using(team=[team]) if team else own
             is_shared = team and share_of_alike(team, outcome, match) == 1
-            if outcome.share(lambda cell: any(map(str.isdigit, cell))) > 0.5:
+            if _has_numbers(outcome):
                 yield from _by_numbers(sided, [outcome], "team_score" if is_shared else "player_score")
             elif team or np.median(distinct_in_each(match, player)) == 2:
                 yield from _by_words(sided, outcome, str(player))

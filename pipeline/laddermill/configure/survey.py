@@ -156,7 +156,11 @@ def check_all(
         if sample is None:
             talk.open.append(Question(str(error)))
             return candidate, None
-    if sample is not None and (checked is None or isinstance(checked.result, DataError)):
+    # Rows that the user has agreed to skip may still hold words that we know.
+    is_clean = checked and not (
+        isinstance(checked.result, DataError) or any(log.rejected for log in checked.logs)
+    )
+    if sample is not None and not is_clean:
         # Stops are left to the user, except for the one which says that the ids are not unique.
         lenient = frozenset(KINDS) - {"replacement"} | talk.request.accept
         candidate, surveyed = _survey(candidate, sample, talk, lambda own: attempt(own, lenient)[0])
