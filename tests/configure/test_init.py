@@ -90,6 +90,7 @@ READ = {
     "Sets,Player 2,Player 1,Date": "{x}-{y},{b},{a},{t:%Y-%m-%d}",
     "date,loser,winner": "!{t:%Y-%m-%d},{l},{w}",
     "game_date,team_home,team_away,away_win": "!{t:%Y-%m-%d},{a},{b},{pick(0, 1)}",
+    "year,month,day,Home,Away,1X2": "{t.year}.0,{t.month}.0,{t.day}.0,{a},{b},{pick(1, 'X', 2)}",
     "Year,Month,Day,Home,Away,1X2": "{t:%Y,%m,%d},{a},{b},{pick(1, 'X', 2)}",
     "Date,Team,Opponent,Venue,Result,GF,GA": (
         "{t:%Y-%m-%d},{a},{b},Home,{pick('W', 'D', "

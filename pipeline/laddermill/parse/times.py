@@ -299,6 +299,9 @@ def _offset_left_by(form: str) -> int | None:
 
 def _joined(parts: list[pa.Array]) -> pa.Array:
     date, *clock = (pc.utf8_trim_whitespace(as_text(part)) for part in parts)
+    if len(parts) > 2:
+        # pandas writes a year, a month and a day as floats if one is missing.
+        date, *clock = (pc.replace_substring_regex(part, r"^(\d+)\.0$", r"\1") for part in (date, *clock))
     # Spreadsheets and pandas write a date as its midnight.
     date = pc.replace_substring_regex(date, rf"{_MIDNIGHT}(Z|\+00:?00)?$", "")
     text = pc.utf8_trim_whitespace(pc.binary_join_element_wise(date, *clock, " "))
