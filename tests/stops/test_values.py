@@ -92,7 +92,8 @@ def test_a_nought_that_is_ranked_last_is_still_a_loss_under_result(cli, write, s
 
 def test_init_stops_at_a_place_of_minus_one(cli, write, stop):
     write("a.csv", races(LONG, (1, 2, 3), (2, 1, -1), (1, 2, -1), (1, 3, 2)))
-    cli(*RUN, *advised(stop("values", "init", "a.csv"), "log.results"), "--config", "laddermill.toml")
+    cli("init", "a.csv", *advised(stop("values", "init", "a.csv"), "log.results"))
+    cli(*RUN, "--config", "laddermill.toml")
     assert tallies("L")["Cy"] == (0, 0, 4)
 
 
