@@ -294,7 +294,10 @@ def test_a_capital_v_gets_a_command_with_a_sample(cli):
     ("cell", "meaning"),
     [
         *((name, None) for name in ("TIE Yana", "ALKHADRAWI Ali", "WO Chi", "Ann V", "Artemis")),
-        *((word, 0.5) for word in ("Tie", "tie game", "Tie 2-2", "Draw by repetition", "Match nul")),
+        *(
+            (word, 0.5)
+            for word in ("Tie", "tie game", "Tie 2-2", "tie (bad)", "Draw by repetition", "Match nul")
+        ),
         *((word, "unplayed") for word in ("WO", "Rain, abandoned", "Match postponed", "PPD rain")),
     ],
 )
@@ -347,3 +350,14 @@ def test_agreeing_to_skip_bad_rows_loses_no_draw_that_is_written_as_a_word():
     laddermill.init(["log.csv", "later.csv"], system="elo", overrides={"log.on_bad_rows": "skip"})
     rows = laddermill.rate(["log.csv", "later.csv"], config="laddermill.toml").leaderboard(min_games=0)
     assert rows["draws"].sum() == 2
+
+
+def test_a_few_matches_that_are_there_from_both_sides_are_a_question():
+    rows = ["date,player,opponent,result"]
+    for n in range(200):
+        day, a, b = dt.date(2020, 1, 1) + dt.timedelta(n), NAMES[n % 3], NAMES[3 + n % 5]
+        own, other = ("Win", "Loss")[:: 1 if n % 7 else -1]
+        rows += [f"{day},{a},{b},{own}", f"{day},{b},{a},{other}"][: 1 + (n % 8 == 0)]
+    Path("log.csv").write_text("\n".join([*rows, ""]))
+    with pytest.raises(laddermill.DataError, match="only some matches are there twice"):
+        laddermill.init("log.csv", system="elo")

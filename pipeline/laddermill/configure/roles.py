@@ -180,9 +180,11 @@ def _by_words(base: Candidate, column: Column, who: str) -> Iterator[Candidate]:
         return
     # The rarest word is the likeliest draw.
     for win, loss in sorted(itertools.permutations(words, 2), key=lambda pair: words[-1] in pair):
-        meanings = known | dict.fromkeys(words, 0.5) | {win: 1, loss: 0}
         sentence = f"Under {column}, {quoted(win)} is a win for {who}, and {quoted(loss)} a loss."
-        yield _saying(base, sentence).setting({"results": meanings})
+        rest = [word for word in words if word not in (win, loss)]
+        for meaning, said in ((0.5, "a draw"), ("unplayed", "not played"))[: 1 + bool(rest)]:
+            reading = _saying(_saying(base, sentence), f"{listed(rest)} means {said}." * bool(rest))
+            yield reading.setting({"results": known | dict.fromkeys(rest, meaning) | {win: 1, loss: 0}})
 
 
 def _has_numbers(column: Column) -> bool:

@@ -178,7 +178,11 @@ def meaning_of_word(word: str) -> float | str | None:
         return "unplayed"
     words = words[1:] if len(words) > 1 and words[0] in ("match", "game") else words
     # A short word beside one that we do not know may be part of a name, as in "TIE Yana".
-    if len(words) > 1 and not (words[1].isdigit() or words[1] in _AFTER_OUTCOME):
+    if (
+        len(words_of(word.partition("(")[0])) > 1
+        and len(words) > 1
+        and not (words[1].isdigit() or words[1] in _AFTER_OUTCOME)
+    ):
         words = [own if len(own) > _SHORT or not own.isascii() else "" for own in words]
     if any(own in UNPLAYED for own in words[: 3 if len(words) <= 3 else 1]):
         return "unplayed"

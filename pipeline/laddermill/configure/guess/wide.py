@@ -239,7 +239,7 @@ def twins_of(first: Column, second: Column, dates: list[Column]) -> np.ndarray:
 def _counted_once(candidate: Candidate, sample: Sample, twins: np.ndarray, result: np.ndarray) -> Candidate:
     """Count each match once, if the log has every match twice, once from each side."""
     # In a double round robin, too, everyone meets twice. But not always with the same winner.
-    if len(twins) < max(0.3 * len(sample), 4) or (np.abs(result[twins].sum(axis=1) - 1) > 0).mean() > 0.05:
+    if len(twins) < 4 or (np.abs(result[twins].sum(axis=1) - 1) > 0).mean() > 0.05:
         return candidate
     if len(twins) < min(0.7 * len(sample), 40):
         return candidate
