@@ -123,7 +123,7 @@ def test_init_suggests_a_folder_that_is_free(cli, write):
     write("log.csv", "date,winner,loser\n2024-01-05,Ann,Bob\n2024-02-05,Cy,Bob\n2024-03-05,Ann,Cy\n")
     assert laddermill.init("log.csv")["job"]["out"] == "ladder"
     Path("ladder").mkdir(), Path("ladder-2").mkdir()
-    assert laddermill.init("log.csv", force=True)["job"]["out"] == "ladder-3"
+    assert laddermill.init("log.csv", to="other.toml")["job"]["out"] == "ladder-3"
 
 
 def test_a_repeated_list_is_joined(cli, write):
