@@ -141,6 +141,8 @@ PLACES = (
     Words("3rd third bronze dritter 3e troisieme tercero terzo 3位* 三位*"),
 )
 PLACE_SUFFIX = Words("st nd rd th 位* 着* 등")
+# The words of a header that holds players.
+WHO = (PLAYER, WINNER, LOSER, HOME, AWAY, SIDE)
 
 DRAW = Words(
     "draw draws drawn jigo tie tied d x remis remise unentschieden empate empatado "

@@ -8,7 +8,6 @@ from laddermill.configure.guess import hints
 from laddermill.configure.guess.hints import Words, words_of
 from laddermill.io.databases import identifier
 
-_WHO = (hints.PLAYER, hints.WINNER, hints.LOSER, hints.HOME, hints.AWAY, hints.SIDE)
 _NAME = Words("name* nick* handle login nom nombre nome")
 _PART_OF_NAME = Words("first* last* given family surname")
 _OF_NAME = Words("full display user screen short")
@@ -58,7 +57,7 @@ class Schema:
         stem = "".join(words[-2:-1])
         found = [other for other in others if "".join(words_of(other)) in (stem, f"{stem}s", f"{stem}es")]
         found = found or [other for other in others if self._keys[other] == column]
-        if not found and any(who.are_in(column) for who in _WHO):
+        if not found and any(who.are_in(column) for who in hints.WHO):
             # `winner_id` names no table. It is clear only if one table alone holds those who play.
             found = [other for other in others if hints.PLAYER.are_in(other) and self._name(other)]
             found = [other for other in found if stem not in hints.PLAYER or stem in hints.OPPONENT]
@@ -103,7 +102,7 @@ class Schema:
                 continue
             stem = prefix + ("_".join(word for word in words_of(column) if word != "id") or other)
             own, key = f"t{len(joins) + 1}", identifier(self._keys[other])
-            if not any(who.are_in(f"{column} {other}") for who in _WHO):
+            if not any(who.are_in(f"{column} {other}") for who in hints.WHO):
                 joins.append(f"left join {identifier(other)} {own} on {own}.{key} = {value}")
                 yield prefix + column, value
                 yield from self._selected([*path, other], own, f"{stem}_", joins)

@@ -32,7 +32,6 @@ from laddermill.parse.values import BLANK_WORDS, cleaned, read_number, read_swit
 
 ROWS = 3_000
 MOST_COLUMNS, _MOST_LISTS = 400, 4
-_WHO = (hints.PLAYER, hints.WINNER, hints.LOSER, hints.HOME, hints.AWAY, hints.SIDE)
 _OUTCOME_WORDS = ("w", "l", "d", "win", "loss", "draw", "true", "false", "yes", "no")
 # A date, a score, a link or a long text.
 _NOT_A_NAME = re.compile(r"[\d\s:./,()%T+Z–-]+|https?://.*|.{101,}")
@@ -122,12 +121,12 @@ class Column:
     def _says_more(self) -> bool:
         """Whether the header has a word that is not about who played, as `home_league` does."""
         words = [word for word in self.words if not word.isdigit() and len(word) > 1]
-        return not all(any(word in known for known in (*_WHO, hints.ID)) for word in words)
+        return not all(any(word in known for known in (*hints.WHO, hints.ID)) for word in words)
 
     @functools.cached_property
     def likeness_to_players(self) -> float:
         """The weight of the evidence that this column holds players."""
-        says_who = self.says_any(*_WHO) or (meaning_of(self.header) or "").startswith("player")
+        says_who = self.says_any(*hints.WHO) or (meaning_of(self.header) or "").startswith("player")
         by_header = -1.5 if self.says(hints.NOT_A_PLAYER) else 0.4 if self._says_more else 1.5
         return (by_header if says_who else min(by_header, 0)) - self.is_numeric - self.says(hints.ID) / 4
 
@@ -139,7 +138,9 @@ class Column:
         if self.is_numeric:
             # W1 and L1 are more likely the games of a set.
             has_a_word = any(word.isalpha() and len(word) > 1 for word in self.words)
-            says_who = (self.says_any(*_WHO) or self.says(hints.ID)) and has_a_word and not self._says_more
+            says_who = (
+                (self.says_any(*hints.WHO) or self.says(hints.ID)) and has_a_word and not self._says_more
+            )
             return (
                 (says_who or not self.words)
                 and not self.counts.keys() <= {"0", "1"}
