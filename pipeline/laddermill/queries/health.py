@@ -15,7 +15,6 @@ from laddermill.base.workers import read_ahead
 from laddermill.model.calendar import NEVER, Day
 from laddermill.model.matches import HOME, Matches
 from laddermill.model.settings import Period
-from laddermill.queries.history import scores_of
 from laddermill.queries.scoring import tally_by_pools
 from laddermill.queries.standings import nullable
 from laddermill.rating.forecast import BANDS, TALLY, expectations
@@ -115,14 +114,6 @@ def events_in(
         matches, events = without_set_ratings(*batch)
         if matches:
             yield matches, events
-
-
-def seat_scores(view: LadderView, matches: Matches, events: np.ndarray) -> np.ndarray:
-    """Each seat's score and expected score, as `history` has them."""
-    scores = np.empty((2, len(events)))
-    for part in view.pool_rules.parts(matches):
-        scores[:, part.seats] = scores_of(part.rules.system, part.matches, events[part.seats])
-    return scores
 
 
 def health(view: LadderView, every: Period, pool: str | None, since: Day | None, until: Day | None) -> Health:

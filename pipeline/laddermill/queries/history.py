@@ -176,17 +176,21 @@ def pair_seats(
     return np.repeat(seats, sizes), ranges(matches.offsets[rows], sizes), offsets_of(sizes)
 
 
+def seat_scores(view: LadderView, matches: Matches, events: np.ndarray) -> np.ndarray:
+    """Each seat's score and expected score."""
+    scores = np.empty((2, len(events)))
+    for part in view.pool_rules.parts(matches):
+        scores[:, part.seats] = scores_of(part.rules.system, part.matches, events[part.seats])
+    return scores
+
+
 class _Played:
     """A batch with its events, from which the rows of any seats can be made."""
 
     def __init__(self, view: LadderView, matches: Matches, events: np.ndarray) -> None:
         self._view, self._matches, self._events = view, matches, events
         self.match = np.repeat(np.arange(len(matches)), matches.sizes)
-        self._scores, self._expected = np.empty((2, len(events)))
-        for part in view.pool_rules.parts(matches):
-            self._scores[part.seats], self._expected[part.seats] = scores_of(
-                part.rules.system, part.matches, events[part.seats]
-            )
+        self._scores, self._expected = seat_scores(view, matches, events)
         starts = run_starts(self.match, matches.side)
         self._side, self._side_offsets = np.cumsum(starts) - 1, np.append(np.flatnonzero(starts), len(starts))
         self._everyone, self._leavers = Members(np.ones(len(events), bool)), Members(matches.left > 0)

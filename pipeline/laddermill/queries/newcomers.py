@@ -6,7 +6,8 @@ import pyarrow as pa
 from laddermill.base.arrays import nth_of_each
 from laddermill.model.calendar import NEVER, Day
 from laddermill.model.matches import Matches
-from laddermill.queries.health import events_in, seat_scores, span_of
+from laddermill.queries.health import events_in, span_of
+from laddermill.queries.history import seat_scores
 from laddermill.queries.pairs import ranked
 from laddermill.queries.places import places_of
 from laddermill.queries.standings import check_top

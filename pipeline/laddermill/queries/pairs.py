@@ -12,8 +12,8 @@ from laddermill.base.spool import Spooled, temporary_spool
 from laddermill.base.workers import Runtime
 from laddermill.model.calendar import Day
 from laddermill.model.matches import Matches
-from laddermill.queries.health import events_in, seat_scores
-from laddermill.queries.history import pair_seats
+from laddermill.queries.health import events_in
+from laddermill.queries.history import pair_seats, seat_scores
 from laddermill.queries.standings import check_top, top_of_each_pool
 from laddermill.rating.state import RATED
 from laddermill.replay.view import LadderView
