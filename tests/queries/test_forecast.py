@@ -105,7 +105,14 @@ def test_a_column_of_a_frame_is_a_list_of_names():
 
 def test_fixtures_of_the_past_get_a_warning():
     log = league_log(1)
+    ladder = laddermill.rate(log.assign(played_at=log.played_at - pd.Timedelta(days=1)))
     with pytest.warns(UserWarning, match="plays 10 fixtures dated before 2024-01-11"):
+        ladder.forecast(fixtures=log.drop(columns="result"), as_of="2024-01-11", runs=1)
+
+
+def test_a_fixture_that_was_played_is_refused():
+    log = league_log(1)
+    with pytest.raises(laddermill.DataError, match=r'has already: "Ann", "Bob" on 2024-01-01'):
         laddermill.rate(log).forecast(fixtures=log.drop(columns="result"), as_of="2024-01-11", runs=1)
 
 

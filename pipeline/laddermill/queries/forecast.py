@@ -12,6 +12,7 @@ from scipy.special import ndtri
 from laddermill.base import limits
 from laddermill.base.arrays import run_starts, to_numpy
 from laddermill.base.errors import DataError, UsageError, warn
+from laddermill.base.hashing import mixed
 from laddermill.base.text import counted, listed, quoted
 from laddermill.model.calendar import NEVER, Day
 from laddermill.model.matches import HOME, LINKED_COPY, Matches
@@ -144,11 +145,11 @@ def of_league(
     name: str | None,
 ) -> pa.Table:
     view, matches = fixtures.view, _of_one_league(fixtures, name)
-    # These may have been postponed, so they stay.
-    if past := int(np.count_nonzero(matches.time < view.calendar.start_of(fixtures.day))):
+    if past := matches.filter(matches.time < view.calendar.start_of(fixtures.day)):
+        _refuse_played(fixtures, past)
         warn(
-            f"The forecast plays {counted(past, 'fixture')} dated before {fixtures.day}, its own day. "
-            "Take out any that the ladder has already, or they count twice."
+            f"The forecast plays {counted(len(past), 'fixture')} dated before {fixtures.day}, its own day. "
+            "The ladder has no such match, so they are taken as postponed."
         )
     matches = replace(matches, flags=matches.flags & ~np.uint8(HOME if neutral else 0))
     pool = _Pool(view, fixtures.day, matches.player[0])
@@ -170,6 +171,27 @@ def of_league(
     return _table(
         view, players, means, points=won[players], expected_points=means.counted, expected_place=means.place
     )
+
+
+def _refuse_played(fixtures: Fixtures, past: Matches) -> None:
+    """A fixture with the day and the players of a rated match would count twice."""
+    view, calendar = fixtures.view, fixtures.view.calendar
+
+    def keys(matches: Matches) -> np.ndarray:
+        players = np.add.reduceat(mixed(matches.player + 1), matches.offsets[:-1])
+        return mixed(players ^ calendar.days_of(matches.time).astype(np.uint64))
+
+    wanted = replace(view.replay_input, only=view.index.pool == view.index.pool[past.player[0]])
+    after, own = calendar.start_of(calendar.day_of(past.time[0])) - 1, keys(past)
+    for matches in filter(None, wanted.batches(after, calendar.start_of(fixtures.day) - 1)):
+        if len(rows := np.flatnonzero(np.isin(own, keys(wanted.with_copies(matches))))):
+            match = past.take(rows[:1])
+            raise DataError(
+                f"{fixtures.feed.logs[0].label} has a match that the ladder has already: "
+                f"{listed(view.index.names.take(match.player).to_pylist())} on "
+                f"{calendar.day_of(match.time[0])}. Take out those that were played. Give one that was "
+                "postponed its new date."
+            )
 
 
 def _of_one_league(fixtures: Fixtures, pool: str | None) -> Matches:
