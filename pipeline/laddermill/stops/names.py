@@ -272,7 +272,9 @@ def _slips(diff: RosterDiff) -> Iterator[Found]:
         others = (meant for meant, other in regulars.items() if number[other] != number[code])
         meant = next((meant for meant in others if is_slip(name, meant)), None)
         # Unless log.ignore_case is set, names that look the same have a stop of their own.
-        if meant and (diff.ignore_case or simple[code] != simple[regulars[meant]]):
+        is_own_case = meant and (diff.ignore_case or simple[code] != simple[regulars[meant]])
+        # Two names that have been in one match are two players, as Derry and Kerry are.
+        if meant and is_own_case and not _have_met(diff, [code, regulars[meant]]):
             text = f"{quoted(name)} would be a new player, but looks like a slip for {quoted(meant)}."
             cases.setdefault(listed(sorted([name, meant])), (code, text))
     answer = "If that player is meant, mend the spelling in the log, or add a row to the aliases."
