@@ -18,7 +18,7 @@ from laddermill.base.spool import Spool
 from laddermill.base.text import storable
 from laddermill.io.listing import LogFile
 from laddermill.io.records import matches_in
-from laddermill.io.source import StagedSource, column_of, text_blocks
+from laddermill.io.source import StagedSource, column_of, numbered_headers, text_blocks
 from laddermill.model.settings import Log
 
 # The items of a short list are columns too: `team.1`, `team.2`.
@@ -149,7 +149,11 @@ def _decoded(text: str, label: str, first_line: int) -> Any:
 
 
 def _checked(batch: Batch, where: str) -> Batch:
-    if set(map(type, batch[0])) != {dict}:
+    kinds = set(map(type, batch[0]))
+    if kinds == {list}:
+        # Arrays are rows with no header.
+        return [dict(zip(numbered_headers(len(row)), row, strict=True)) for row in batch[0]], batch[1]
+    if kinds != {dict}:
         number = next(number for record, number in zip(*batch, strict=True) if not isinstance(record, dict))
         raise DataError(f'{where} {number}: expected an object, such as {{"winner": "Ann", "loser": "Bob"}}.')
     return batch

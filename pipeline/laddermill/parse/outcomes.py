@@ -334,6 +334,8 @@ def _compare(scores: np.ndarray) -> np.ndarray:
 def _from_scores(rows: Rows, words: Vocabulary) -> Outcome:
     sets = [_pair(rows, words, ("score_a", "score_b"), part) for part in range(len(rows.columns["score_a"]))]
     outcome = _without_disqualified(sets[0], words) if len(sets) == 1 else _by_sets(sets)
+    if words.is_unplayed("0-0") and outcome.scores is not None:
+        outcome = replace(outcome, result=np.where((outcome.scores == 0).all(axis=1), BLANK, outcome.result))
     if rows.has("extra_score_a"):
         return _after_extra_time(outcome, _pair(rows, words, ("extra_score_a", "extra_score_b")))
     return outcome
