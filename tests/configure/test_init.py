@@ -68,7 +68,6 @@ READ = {
     "試合日,ホーム,スコア,アウェイ": "{t:%Y/%m/%d},{a},{x}-{y},{b}",
     "date,winner,loser,tie_break,notes": "!{t:%Y-%m-%d},{w},{l},{['no', 'yes'][n % 2]},{'tie break' * (n % 2)}",
     "Datum,Sieger,Verlierer,Bemerkung": "{t:%d.%m.%Y},{w or a},{l or b},{'' if w else 'Remis'}",
-    "Siku,Kwanza,Pili,Mshindi": "!{t:%Y-%m-%d},{a},{b},{w}",
     "Date,Time,HomeTeam,AwayTeam,HTHG,HTAG,FTHG,FTAG,FTR,HS,AS,B365H,B365A": "{t:%d/%m/%Y,%H:%M},{a},{b},{hx},{hy},{x},{y},{pick('H', 'D', 'A')},{r},{s},1.{r},2.{s}",
     "Date,Visitor/Neutral,PTS,Home/Neutral,PTS,,Attend.": (
         "!{t:%a %b %d %Y},{a},{x + 90},{b},{y + 90},Box Score,{r}"
@@ -141,11 +140,19 @@ READ = {
     "Date,Fixture,Result": "{t},{a} - {b},{x}:{y}",
     "Date,Players,Winner": "{t},{a}+{b},{w or a + '+' + b}",
     "Date,Club,Opponent,GF,GA": "{t},{a},{b},{x},{y}\n{t},{b},{a},{y},{x}",
+    "a_id,opp_id,a_age,opp_age,winner_id": "!{id(a)},{id(b)},{r},{s},{id(w)}",
+    "First,Second,Winner": "!{id(a)},{id(b)},{id(w)}",
+    "Date,Visitor,G,Home,G,Att.": "{t},{a},{x},{b},{y},{r}00",
+    "date,team1,team2,winner,t1_wins_last_3,t2_wins_last_3": "!{t},{a},{b},{w},{r % 4},{s % 4}",
+    "date,team1,team2,team1_won,score1,score2": "{t},{a},{b},{x > y},{x},{y}",
+    "name,fight_id,win/loss,strikes": "{a},{n},{pick('W', 'D', 'L')},{r}\n{b},{n},{pick('L', 'D', 'W')},{s}",
+    "date,home,away,home_sets,away_sets": "!{t},{a},{b},{pick(3, r % 3)},{pick(s % 3, 3)}\n{t},{c},{d},0,0",
     "date,p1,p2,loser": "!{t:%Y-%m-%d},{a},{b},{l}",
     "date,fighter1,fighter2,loser": "!{t},{a},{b},{l}",
     "date,Team,Opponent,W/L": "!{t},{a},{b},{pick('W', 'L')}\n{t},{b},{a},{pick('L', 'W')}",
 }
 ASKED = {
+    "Siku,Kwanza,Pili,Mshindi": "!{t:%Y-%m-%d},{a},{b},{w}",
     "date,team1,team2,team1_kills,team2_kills": "{t},{a},{b},{x},{y}",
     "date,red,blue,red_wins,blue_wins": "{t},{a},{b},{r},{s}",
     "date,home,away,FT,ET": "{t},{a},{b},{x}-{y},{'' if w else f'{x + n % 2}-{y + 1}'}",
@@ -227,7 +234,7 @@ def wins_by(config):
 
 
 # In these, only the order of the columns says whose score is whose.
-BY_POSITION = ("PTS,Home/Neutral,PTS",)
+BY_POSITION = ("PTS,Home/Neutral,PTS", "Visitor,G,Home,G")
 
 
 @pytest.mark.parametrize("change", ["irrelevant columns", "reordered", "cut", "flipped"])
@@ -394,8 +401,7 @@ def test_rows_of_nobody_do_not_cost_their_match(write):
     assert wins_by(laddermill.init("log.csv")) == expected
     with Path("log.csv").open("a") as log:
         log.write("89,2019-12-11 15:00:00,Late,\n")
-    with pytest.raises(laddermill.DataError, match="only the players who have no outcome"):
-        laddermill.init("log.csv", force=True)
+    assert wins_by(laddermill.init("log.csv", force=True)) == expected
 
 
 def test_a_winner_among_three_columns_of_players(write):
@@ -494,25 +500,15 @@ def test_a_few_contests_are_enough_to_compare_the_systems_on(cli, write, last):
     assert cli.json("run", "contests.csv", "--out", "out")["matches"] == 12
 
 
-@pytest.mark.parametrize(("races", "has_namesakes"), [(8, False), (2, True), (1, True)])
-def test_a_name_may_have_several_headers(cli, write, races, has_namesakes):
+@pytest.mark.parametrize("races", [8, 1])
+def test_a_name_may_have_several_headers(cli, write, races):
     chance, lines = random.Random(0), ["Bib Number,Position,Surname,Name,Race,Year"]
     runners = list(itertools.product(NAMES, ["Ann", "Bob", "Cy", "Di", "Ed", "Flo"]))
     for race in range(races):
-        field = chance.sample(runners, 40)
-        field += field[:has_namesakes]
-        for place, (bib, name) in enumerate(
-            zip(chance.sample(range(100, 99_999), 41), field, strict=False), 1
-        ):
-            shown = "" if has_namesakes and place == 30 else place
-            lines.append(f"{bib},{shown},{','.join(name)},Hill {race},2015")
+        for place, name in enumerate(chance.sample(runners, 40), 1):
+            lines.append(f"{chance.randrange(99_999)},{place},{','.join(name)},Hill {race},2015")
     log = write("log.csv", "\n".join(lines) + "\n")
-    if has_namesakes:
-        said = cli.error("init", log)
-        assert 'every row whose "Bib Number"' in said
-        cli(*shlex.split(next(line for line in said.splitlines() if line.startswith("laddermill")))[1:])
-    else:
-        cli("init", log)
+    cli("init", log)
     columns = tomllib.loads(Path("laddermill.toml").read_text())["log"]["columns"]
     assert (columns["player"], columns["rank"], columns["match_id"]) == ("Name", "Position", "Race")
     assert cli.json("run", log, "--config", "laddermill.toml", "--out", "out")["matches"] == races

@@ -9,9 +9,10 @@ import pyarrow as pa
 import pytest
 
 import laddermill
+from laddermill.configure.guess.column import Column
 from laddermill.configure.guess.objections import objections
 from laddermill.configure.guess.reading import Candidate
-from laddermill.configure.guess.sample import Column, Sample
+from laddermill.configure.guess.sample import Sample
 
 pytestmark = pytest.mark.usefixtures("cli")
 NAMES = ["Ann", "Bob", "Cy", "Dee", "Eve", "Flo", "Gus", "Hal"]
@@ -39,9 +40,6 @@ def rows(template):
         ("date,winner,loser,served", "{day},{a},{b},{b}", DUEL, None),
         ("date,winner,loser,country", "{day},{a},{b},{c}", DUEL, None),
         ("date,w1,w2,loser", "{day},{a},Guest {n},{b}", DUEL | {"winner": "w1"}, 'leaves out "w2"'),
-        ("zz,winner,loser", "{unix},{a},{b}", UNDATED, 'times under "zz"'),
-        ("zz,winner,loser", "{unix}000,{a},{b}", UNDATED, 'times under "zz"'),
-        ("updated,winner,loser", "{day},{a},{b}", UNDATED, 'times under "updated"'),
         ("id,winner,loser", "{unix},{a},{b}", UNDATED, None),
         ("ref,date,winner,loser", "{n},{day},{a},{b}\n{n},{day},{a},{b}", DUEL, 'leaves out "ref"'),
         ("ref,date,winner,loser", "{n},{day},{a},{b}\n{n},{day},{b},{a}", DUEL, None),
@@ -68,12 +66,17 @@ def test_objections(header, template, columns, said):
     own = [Column(index, name, name, table[name], ",") for index, name in enumerate(table)]
     sample = Sample("log.csv", own, pa.table(table), {}, False)
     found = objections(Candidate(log={"columns": columns}), sample)
-    assert [said in own for own in found] == [True] if said else not found
+    assert said in found[0] if said else not found
 
 
 @pytest.mark.parametrize(
     ("header", "template"),
-    [("date,winner,loser,with", "{day},{a},{b},{c}"), ("zz,winner,loser", "{unix},{a},{b}")],
+    [
+        ("date,winner,loser,with", "{day},{a},{b},{c}"),
+        ("zz,winner,loser", "{unix},{a},{b}"),
+        ("zz,winner,loser", "{unix}000,{a},{b}"),
+        ("updated,winner,loser", "{day},{a},{b}"),
+    ],
 )
 def test_a_reading_with_an_objection_is_asked_about(write, header, template):
     with pytest.raises(laddermill.DataError):

@@ -1,23 +1,22 @@
 """Which reading is true, where that is not clear: the questions role by role, or one left open."""
 
 import contextlib
-import itertools
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from laddermill.base.text import listed
-from laddermill.configure.guess import hints
-from laddermill.configure.guess.candidates import dated, unread_dates
-from laddermill.configure.guess.reading import CLEAR, NAMED, Candidate
-from laddermill.configure.guess.sample import ROWS, Column, Sample
+from laddermill.configure.guess.candidates import candidates_of
+from laddermill.configure.guess.column import Column
+from laddermill.configure.guess.dates import dated, times_left_out, with_dates
+from laddermill.configure.guess.reading import CLEAR, NAMED, Candidate, Roles
+from laddermill.configure.guess.sample import Sample
 from laddermill.configure.guess.weighing import Verdict
 from laddermill.configure.interview import DAY_OR_MONTH, Interview, Question, questions_on_dates
-from laddermill.configure.roles import as_named, may_be_long, readings_of, with_dates, with_low_places
 from laddermill.model.settings import Given, overlay, without
 
 _SHOWN_ROWS = _MOST_GUESSES = _MOST_FAILURES = 3
-_MOST_ROUNDS, _MOST_FILLERS, _FEW_COLUMNS = 8, 10, 5
+_MOST_ROUNDS = 8
 _WHEN, _WHO, _OUTCOME, _MATCH = "the time", "the players", "the outcome", "what names a match"
 _EITHER_ORDER = re.compile(r"(0?\d|1[0-2])([-/.])(0?\d|1[0-2])\2\d{2,4}\b")
 _FORM = """Run init in a terminal, or name the columns after the log, in one of these forms:
@@ -42,25 +41,19 @@ def choose(sample: Sample, verdict: Verdict, talk: Interview, trials: Trials) ->
     """The clear candidate, or the one that the user confirms. Failing that, a question is left open."""
     if verdict.is_clear:
         return verdict.best
-    verdict = replace(verdict, candidates=_guesses(verdict, sample, trials))
     with contextlib.suppress(_NoAnswerError):
         return _asked(sample, verdict, talk, trials)
-    guesses = [own for own in with_low_places(verdict.candidates, sample) if _makes_sense(own, sample)]
+    guesses = verdict.candidates
     if not guesses:
         cause = f" The likeliest do not load: {verdict.error}" if verdict.error else ""
         headers = "; ".join(map(_with_values, sample.columns[:40]))
         text = f"Who won? Which columns hold the players and the outcome? The headers: {headers}."
         talk.open.append(Question(f"{text}\n{_FORM}\n{cause}".strip()))
         return Candidate()
-    if guesses[0].for_outcome < NAMED:
-        # Each outcome column comes once before any comes twice.
-        outcomes = [own.outcome_headers for own in guesses]
-        turns = sorted(range(len(guesses)), key=lambda number: outcomes[:number].count(outcomes[number]))
-        guesses = [guesses[number] for number in turns]
     answers: dict[str, Given] = {}
     for own in guesses[:_MOST_GUESSES]:
         # Dates that cannot be read get a question of their own, which this answer must not settle.
-        log = without(own.log, ["date", "columns.played_at"]) if unread_dates(own, sample) else own.log
+        log = without(own.log, ["date", "columns.played_at"]) if times_left_out(own, sample) else own.log
         examples = trials.examples(own) or trials.examples(own.setting({"day_first": True}))
         example = "".join(f" For example: {text.partition(': ')[2]}." for text in examples[:1])
         answers.setdefault(_with_doubts(own) + example, {"log": overlay(log, talk.own_log)})
@@ -69,45 +62,6 @@ def choose(sample: Sample, verdict: Verdict, talk: Interview, trials: Trials) ->
     )
     talk.open += _on_dates(guesses[0].dates_in(sample), sample, talk)
     return Candidate()
-
-
-def _uses_all(candidate: Candidate, sample: Sample) -> bool:
-    return all(own.name in candidate.headers for own in sample.columns if len(own.counts) > 1)
-
-
-def _makes_sense(candidate: Candidate, sample: Sample) -> bool:
-    """Whether a reading is fit to be printed as a command."""
-    skipped = candidate.log.get("skip_rows", {})
-    if any(len(skipped.get(own.name, ())) > _MOST_FILLERS for own in candidate.players):
-        return False
-    if "loser" not in candidate.columns or _outcome_of(candidate, sample):
-        return True
-    # That one side always won takes a header that says so, or a log that holds nothing else.
-    is_said = any(own.says_any(hints.WINNER, hints.LOSER) for own in candidate.players)
-    return is_said or _uses_all(candidate, sample)
-
-
-def _guesses(verdict: Verdict, sample: Sample, trials: Trials) -> list[Candidate]:
-    """The candidates. If the best has no outcome, those with a column that is named as one come first."""
-    best = verdict.best
-    if _outcome_of(best, sample):
-        return verdict.candidates
-    who = list(best.players) or [own for own in sample.columns if own.likeness_to_players > CLEAR]
-    spare = [own for own in sample.columns if own.says_outcome and own not in best.players][:1]
-    who = [own for own in who if own not in spare]
-    base = dated(Candidate(), sample).setting(sample.settings)
-    found = trials.weigh(list(readings_of(base, who, spare, sample))).candidates if spare and who else []
-    rest = [own for own in sample.columns if own not in base.dates_in(sample)]
-    if not (found or verdict.candidates) and len(rest) <= _FEW_COLUMNS:
-        # Few columns have few readings that use them all. The outcome is mostly the last.
-        readings = (
-            reading
-            for player, outcome in itertools.permutations(reversed(rest), 2)
-            if player.may_be_names and not player.is_numeric
-            for reading in readings_of(base, [player], [outcome], sample)
-        )
-        found = trials.weigh([own for own in readings if _uses_all(own, sample)]).candidates
-    return [*found, *verdict.candidates]
 
 
 class _NoAnswerError(Exception):
@@ -126,7 +80,7 @@ def _with_doubts(candidate: Candidate) -> str:
 
 def _on_dates(when: list[Column], sample: Sample, talk: Interview) -> list[Question]:
     """What these columns leave open as a time: the order of day and month, or the time zone."""
-    is_either = len(when) in (1, 2) and len(sample) < ROWS and when[0].share(_EITHER_ORDER.match) == 1
+    is_either = len(when) in (1, 2) and sample.is_whole and when[0].share(_EITHER_ORDER.match) == 1
     if is_either and "day_first" not in talk.own_log:
         return [DAY_OR_MONTH]
     return (
@@ -153,18 +107,15 @@ def _outcome_of(candidate: Candidate, sample: Sample) -> list[Column]:
 
 
 def _beyond_doubt(verdict: Verdict, sample: Sample, talk: Interview) -> dict[str, list[Column]]:
-    """The roles on which the headers and all the candidates agree."""
-    best, known = verdict.best, {}
-    when, outcome = best.dates_in(sample), _outcome_of(best, sample)
-    if when and when[0].says_any(hints.DATE, hints.YEAR) and not _on_dates(when, sample, talk):
+    """The roles that need no question of their own. The last question lets the user take any of them back."""
+    best, known = verdict.best if verdict.candidates else dated(Candidate(), sample), {}
+    when = best.dates_in(sample)
+    if not times_left_out(best, sample) and not _on_dates(when, sample, talk):
         known[_WHEN] = when
-    if best.objections or any(set(own.players) != set(best.players) for own in verdict.candidates):
-        return known
-    if best.players and all(own.likeness_to_players > CLEAR for own in best.players):
+    if best.players and (best.for_players > CLEAR or best.for_outcome >= NAMED):
         known[_WHO] = list(best.players)
-        is_agreed = all(set(_outcome_of(own, sample)) == set(outcome) for own in verdict.candidates)
-        if is_agreed and outcome and all(own.says_outcome for own in outcome):
-            known[_OUTCOME] = outcome
+        if best.for_outcome >= NAMED:
+            known[_OUTCOME] = _outcome_of(best, sample)
     return known
 
 
@@ -220,14 +171,18 @@ def _asked(sample: Sample, verdict: Verdict, outer: Interview, trials: Trials) -
         for role in pending:
             roles[role] = _ask_role(role, roles, verdict.best, sample, talk)
         outer.own = talk.own
-        is_long = may_be_long(roles[_WHO], roles[_OUTCOME])
+        is_long = len(roles[_WHO]) == 1 or (len(roles[_WHO]), len(roles[_OUTCOME])) == (2, 1)
         possible = _possible(roles, verdict, sample)
         found = trials.weigh(possible).candidates
         if not found:
-            if is_long and _MATCH not in roles and not any("match_id" in own.columns for own in possible):
+            if len(roles[_WHO]) == len(roles[_OUTCOME]) == 1 and _MATCH not in roles and not possible:
                 pending = [_MATCH]
                 continue
-            fault = trials.fault(possible[0]) if possible else "No outcome of those players is in them."
+            fault = (
+                trials.fault(possible[0])
+                if possible
+                else f"No outcome is under {', '.join(map(_with_values, roles[_OUTCOME]))}."
+            )
             for line in f"Those columns give no matches. {fault}".replace(
                 "the DataFrame", sample.label
             ).splitlines():
@@ -238,14 +193,8 @@ def _asked(sample: Sample, verdict: Verdict, outer: Interview, trials: Trials) -
             named = [role for role, columns in roles.items() if any(str(own) in fault for own in columns)]
             pending = named[:1] or [_WHO, _OUTCOME]
             continue
-        # What is shown has to be what is written, so each reading gets its further columns first.
-        guessed = {own.sentence for own in verdict.candidates}
-        readings = {
-            _with_doubts(own): own if own.sentence in guessed else as_named(sample, own.log) or own
-            for own in found
-        }
+        readings = {_with_doubts(own): own for own in found}
         (sentence, first), *others = readings.items()
-        others = [(text, own) for text, own in others if own.log != first.log]
         answers = {f"Yes. {sentence}": first}
         answers |= {f"No. {text} {''.join(trials.examples(own)[:1])}": own for text, own in others}
         back = {f"No. Ask me about {role}.": role for role in (_WHEN, _WHO, _OUTCOME, *[_MATCH] * is_long)}
@@ -257,23 +206,22 @@ def _asked(sample: Sample, verdict: Verdict, outer: Interview, trials: Trials) -
                 outer.own = overlay(outer.own, {"log": {"date": reading.log["date"]}})
             return reading
         pending = [role for answer, role in back.items() if answer in chosen]
+        pending += [_OUTCOME] * (pending == [_WHO])
     raise _NoAnswerError
 
 
 def _possible(roles: dict[str, list[Column]], verdict: Verdict, sample: Sample) -> list[Candidate]:
     """The readings of the columns that have these roles, the likeliest first."""
     when, who, outcome = roles[_WHEN], roles[_WHO], roles[_OUTCOME]
-    key = roles.get(_MATCH, []) if may_be_long(who, outcome) else []
+    key = roles.get(_MATCH, []) if len(who) < 3 else []
+    base = with_dates(Candidate(), when, sample)
+    # A guess has seen the other columns too, and may know the margins or what was not played.
     guessed = [
         own if set(when) == set(own.dates_in(sample)) else with_dates(own, when, sample)
         for own in verdict.candidates
-        if set(own.players) == set(who) and set(_outcome_of(own, sample)) == set(outcome)
-        if not key and ("loser" in own.columns or _makes_sense(own, sample))
+        if set(own.players) == set(who) and set(_outcome_of(own, sample)) == set(outcome) and not key
     ]
-    base = with_dates(Candidate().setting(sample.settings), when, sample)
-    possible = [*guessed, *readings_of(base, who, outcome, sample, key)]
-    # The user has vouched for the columns, so only the order of likelihood sets the readings apart.
-    return [
-        replace(own, for_outcome=NAMED - number / 100, for_matches=0, is_plain=False)
-        for number, own in enumerate(with_low_places(possible, sample))
-    ]
+    # The user may point at the winners, or at no column at all.
+    if len(who) > 1 and set(outcome) <= set(who):
+        who, outcome = list(dict.fromkeys([*outcome, *who])), []
+    return [*guessed, *candidates_of(sample, Roles(who, outcome, key), base)]

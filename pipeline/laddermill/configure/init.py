@@ -26,10 +26,11 @@ from laddermill.configure.commands import (
     options_of,
     password_advice,
 )
-from laddermill.configure.guess.candidates import candidates_of, undated, unread_dates
+from laddermill.configure.guess.candidates import as_named, candidates_of, roles_in
+from laddermill.configure.guess.dates import times_left_out, undated
 from laddermill.configure.guess.hints import Words
 from laddermill.configure.guess.objections import objections, repeats_are_copies
-from laddermill.configure.guess.reading import NAMED, OUTCOMES, Candidate, columns_in
+from laddermill.configure.guess.reading import CLEAR, NAMED, OUTCOMES, Candidate, columns_in
 from laddermill.configure.guess.sample import ROWS, Sample
 from laddermill.configure.guess.weighing import Verdict, weigh
 from laddermill.configure.interview import (
@@ -43,7 +44,6 @@ from laddermill.configure.interview import (
     settings_text,
     with_query,
 )
-from laddermill.configure.roles import as_named
 from laddermill.configure.survey import Choice, check_all
 from laddermill.io.filters import LOG_ENDINGS, ends_in
 from laddermill.io.listing import LogFile
@@ -61,6 +61,8 @@ from laddermill.parse.reader import ParsedLog, open_log
 from laddermill.rating.rules import resolve
 from laddermill.stops.gate import KINDS
 
+# How many files that seem to be no logs are looked at.
+_MOST_UNLIKE = 8
 _KINDS_OF_GAME = Words("mode modus gamemode gametype queue playlist variant discipline surface speed")
 
 
@@ -139,7 +141,14 @@ def _on_wins(settings: Settings, logs: list[ParsedLog]) -> Iterator[str]:
 def _with_pool(candidate: Candidate, sample: Sample, talk: Interview) -> None:
     """Offer a column such as `mode` as the pool. After the questions on roles, it is only a hint."""
     spare = [own for own in sample.columns if own.name not in candidate.headers and own.is_filled.all()]
-    column = next((own for own in spare if own.says(_KINDS_OF_GAME) and 1 < len(own.counts) <= 12), None)
+    column = next(
+        (
+            own
+            for own in spare
+            if own.says(_KINDS_OF_GAME) and 1 < len(own.counts) <= 12 and not own.is_numeric
+        ),
+        None,
+    )
     if not column or "pool" in candidate.columns or "pool" in talk.own_log.get("columns", {}):
         return
     name = "all pools" if "overall" in map(str.casefold, column.counts) else "overall"
@@ -162,21 +171,21 @@ def _shapes(files: list[LogFile], log: Log, spool: Spool, talk: Interview) -> li
     # An entry of [[sources]] selects by path, so only logs with paths can have settings of their own.
     can_differ = all(file.origin and isinstance(file.content, Path) for file in files)
     shapes: list[_Shape] = []
-    while rest and (can_differ or not shapes):
+    # The largest file may be a list of players. It is taken only if none of the next few is more like a log.
+    likely = (file for file in rest[:_MOST_UNLIKE] if _is_a_log(file, _weighed_aside(file, log, spool, talk)))
+    if can_differ and len(rest) > 1 and (first := next(likely, None)):
+        rest = [first, *(file for file in rest if file is not first)]
+    unlike = 0
+    while rest and (can_differ or not shapes) and unlike < _MOST_UNLIKE:
         first, *rest = rest
         own = replace(
             talk, open=list(talk.open), dialogue=_about(first, talk.dialogue) if shapes else talk.dialogue
         )
-        try:
-            sample, verdict = _weigh_file(first, log, spool, own)
-        except DataError:
-            if not shapes:
-                raise
-            continue
+        if shapes and not _is_a_log(first, _weighed_aside(first, log, spool, talk)):
+            unlike += 1
+            continue  # The check of all the files will say what is wrong with it.
+        sample, verdict = _weigh_file(first, log, spool, own)
         best = verdict.best
-        is_like_a_log = best.players and (first.named_singly or "played_at" in best.columns)
-        if shapes and not (verdict.is_clear or best.for_outcome >= NAMED or is_like_a_log):
-            continue  # It may be no log. The check of all the files will say what is wrong with it.
         weigher = functools.partial(weigh, sample=sample, load=functools.partial(_load, sample, spool, own))
         examples, fault = functools.partial(_examples, sample, own), functools.partial(_fault, sample, own)
         candidate = choose(sample, verdict, own, Trials(weigher, examples, fault))
@@ -187,6 +196,23 @@ def _shapes(files: list[LogFile], log: Log, spool: Spool, talk: Interview) -> li
         if not verdict.candidates:
             break
     return shapes
+
+
+def _weighed_aside(file: LogFile, log: Log, spool: Spool, talk: Interview) -> Verdict:
+    """The verdict on a file, with no question put to the user."""
+    with contextlib.suppress(DataError):
+        return _weigh_file(file, log, spool, replace(talk, open=[], dialogue=Dialogue()))[1]
+    return Verdict([])
+
+
+def _is_a_log(file: LogFile, verdict: Verdict) -> bool:
+    best = verdict.best
+    is_likely = best.for_outcome + best.for_matches >= NAMED - CLEAR / 2
+    return (
+        verdict.is_clear
+        or is_likely
+        or bool(best.players and (file.named_singly or "played_at" in best.columns))
+    )
 
 
 def _about(file: LogFile, dialogue: Dialogue) -> Dialogue:
@@ -200,7 +226,7 @@ def _settled(candidate: Candidate, sample: Sample, talk: Interview) -> tuple[Can
     for question in questions_on_dates(candidate, sample):
         if not ("timezone" in talk.own if "played_at" in candidate.columns else _has_dates(talk.own_log)):
             talk.settle(question)
-    if "date" not in talk.own_log and (column := unread_dates(candidate, sample)):
+    if "date" not in talk.own_log and (column := times_left_out(candidate, sample)):
         # Unless the user has said to do without dates, a run has to fail until they can be read.
         candidate = candidate.setting({"date": None}).using(played_at=[column])
     if talk.open:
@@ -272,7 +298,7 @@ def _weigh_file(file: LogFile, log: Log, spool: Spool, talk: Interview) -> tuple
         has_them = len(sample) and all(indexes_of(sample.headers, header) for header in headers)
         if has_them and (named := as_named(sample, talk.own_log)):
             return sample, _verdict_on_named(named, sample, talk)
-        candidates = candidates_of(sample, talk.own_log) if len(sample) else []
+        candidates = candidates_of(sample, roles_in(talk.own_log, sample)) if len(sample) else []
         tried.append((sample, weigh(candidates, sample, functools.partial(_load, sample, spool, talk))))
 
     def standing(pair: tuple[Sample, Verdict]) -> tuple[float, ...]:
@@ -282,7 +308,7 @@ def _weigh_file(file: LogFile, log: Log, spool: Spool, talk: Interview) -> tuple
         is_unfolded = "unfold" in sample.settings
         if is_unfolded and not any(own.header.startswith(sample.settings["unfold"]) for own in best.players):
             return (False,)
-        return best.for_outcome >= NAMED, verdict.is_clear, bool(best.players), is_unfolded, len(sample) > 0
+        return bool(best.players), round(verdict.weight), verdict.is_clear, is_unfolded, len(sample)
 
     sample, verdict = max(tried, key=standing)
     if not len(sample):

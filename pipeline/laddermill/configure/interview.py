@@ -14,9 +14,10 @@ from laddermill.base.limits import Sizes
 from laddermill.base.spool import Spool
 from laddermill.base.text import listed, plain, quoted
 from laddermill.base.workers import Runtime
-from laddermill.configure.guess.candidates import candidates_of, unread_dates
+from laddermill.configure.guess.candidates import candidates_of
+from laddermill.configure.guess.dates import is_readable, times_left_out, with_dates
 from laddermill.configure.guess.joins import Schema
-from laddermill.configure.guess.reading import NAMED, Candidate
+from laddermill.configure.guess.reading import CLEAR, NAMED, Candidate, Roles
 from laddermill.configure.guess.sample import MOST_COLUMNS, ROWS, Sample, samples_of
 from laddermill.io.databases import Database, fetch
 from laddermill.io.json import document_of
@@ -112,13 +113,15 @@ class Interview:
 
 
 def _question_on_encoding(file: LogFile) -> Question:
-    answers = {}
+    answers, seen = {}, set()
     for encoding, script in _ENCODINGS.items():
         with contextlib.suppress(EncodingError):
             for block in text_blocks(file, encoding, 1 << 19, limits_lines=False):
                 if not block.text.isascii():
-                    words = list(dict.fromkeys(_WORD.findall(block.text)))
-                    answers[f"{script}: {listed(words[:3])}."] = {"log": {"encoding": encoding}}
+                    if block.text not in seen:
+                        words = list(dict.fromkeys(_WORD.findall(block.text)))
+                        answers[f"{script}: {listed(words[:3])}."] = {"log": {"encoding": encoding}}
+                    seen.add(block.text)
                     break
     return Question(f"{file.label} is not UTF-8, so it needs log.encoding. Which reads rightly?", answers)
 
@@ -227,7 +230,7 @@ def _standing(samples: list[Sample]) -> tuple[float, ...]:
             )
             for sample in samples
             if len(sample)
-            for own in candidates_of(sample, {})
+            for own in candidates_of(sample, Roles())
         ),
         default=(),
     )
@@ -247,6 +250,8 @@ def _narrowed(question: Question, samples: Callable[[Given], list[Sample]]) -> t
                 standings[answer] = (*standing[:2], is_whole, *standing[2:])
     ranked = sorted(standings, key=standings.__getitem__, reverse=True)
     likely = [answer for answer in ranked if standings[answer][0] >= NAMED] or ranked
+    most = max((standings[answer][-2] for answer in likely), default=0)
+    likely = [answer for answer in likely if standings[answer][-2] > most - 2 * CLEAR]
     answers = {answer: question.answers[answer] for answer in likely or question.answers}
     best = standings[ranked[0]][0] if ranked else 0
     return Question(question.text, answers, is_formality=len(likely) == 1), best
@@ -264,14 +269,23 @@ def _settled(question: Question, log: Log, talk: Interview) -> Log:
 def questions_on_dates(candidate: Candidate, sample: Sample) -> Iterator[Question]:
     """The questions that the sample's dates raise. The order of day and month needs the whole log."""
     dates = candidate.dates_in(sample)
-    if column := unread_dates(candidate, sample):
+    if column := times_left_out(candidate, sample):
+        times = f"such as {quoted(next(iter(column.counts)))} under {column}"
+        answers = {
+            "Do without dates, and rate the rows in their order.": {
+                "log": with_dates(Candidate(), [], sample).log
+            }
+        }
         text = (
-            f"When were the matches played? Dates such as {quoted(next(iter(column.counts)))} under "
-            f"{column} cannot be read. Give their form, as in --set 'log.date_format=%d %b', and "
+            f"Dates {times} cannot be read. Give their form, as in --set 'log.date_format=%d %b', and "
             "--set log.first_year=YEAR if they have no year."
         )
-        undated = {"date": dt.date.today(), "columns": {"played_at": ""}}
-        yield Question(text, {"Do without dates, and rate the rows in their order.": {"log": undated}})
+        if is_readable(column):
+            text = f"There are times {times}."
+            answers = {
+                f"At the time under {column}.": {"log": with_dates(Candidate(), [column], sample).log}
+            } | answers
+        yield Question(f"When were the matches played? {text}", answers)
         return
     cells = [cell for column in dates for cell in itertools.islice(column.counts, 500)]
     offsets = {found[1] for cell in cells if (found := _OFFSET.search(cell)) and found[1].strip("+-0:")}

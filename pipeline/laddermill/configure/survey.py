@@ -12,12 +12,13 @@ from warnings import catch_warnings, simplefilter
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from laddermill.base.errors import DataError, DateOrderError, LaddermillWarning, StopError, UsageError, warn
 from laddermill.base.text import quoted
 from laddermill.configure.guess import hints
-from laddermill.configure.guess.candidates import undated
-from laddermill.configure.guess.reading import OUTCOMES, Candidate
+from laddermill.configure.guess.dates import undated, with_dates
+from laddermill.configure.guess.reading import OUTCOMES, Candidate, columns_in
 from laddermill.configure.guess.sample import Sample
 from laddermill.configure.guess.weighing import SLIPS
 from laddermill.configure.interview import DAY_OR_MONTH, POOLING, SKIPPING, Interview, Question
@@ -30,7 +31,7 @@ from laddermill.model.roster import DEFAULT_POOL
 from laddermill.model.settings import Given, overlay, without
 from laddermill.parse.faults import BAD_ROW_COLUMNS
 from laddermill.parse.feed import bad_rows_message
-from laddermill.parse.names import MISSING_POOL
+from laddermill.parse.names import MISSING_PLAYER, MISSING_POOL
 from laddermill.queries.scoring import score_replay
 from laddermill.rating.rules import defaults_of
 from laddermill.rating.systems import SYSTEMS
@@ -45,6 +46,8 @@ _ADVANTAGE = 60
 _FOR_FIELDS = "kalman"
 _MARGINS = (*(name for name in OUTCOMES if "score" in name), "extra_score_a", "extra_score_b")
 _STRAY_DATES = 3
+# Shares of the matches: bad rows of any kind, and rows with no player, that are skipped with no question.
+_RARE, _MOST_EMPTY = 0.005, 0.1
 # A run of `--set` options in a stop's advice.
 _ADVISED = re.compile(r"""(?:--set (?:'log\.(?:'"'"'|[^'])*'|log\.[\w.-]+=[a-z\d]*(?![\w-])) ?)+""")
 _COIN = math.log(2)
@@ -225,6 +228,13 @@ def _survey(
         loaded.append((sum(log.rejected for log in checked.logs), candidate, checked))
         if not loaded[-1][0]:
             break
+    named = columns_in(talk.own_log)
+    if not loaded and len(droppable) > 1 and named.keys() & _MARGINS:
+        directs = named.keys() & {"winner", "result"}
+        ways = {"By the winner alone.": named.keys() & _MARGINS, "By the scores alone.": directs}
+        answers = {answer: {"log": {"columns": dict.fromkeys(own, "")}} for answer, own in ways.items()}
+        is_settled = talk.settle(Question(f"{errors[0]}\nWhich should a match go by?", answers))
+        return _survey(best, sample, talk, attempt) if is_settled else (best, None)
     if not loaded:
         talk.open.append(Question(str(errors[0])))
         return best, None
@@ -279,30 +289,38 @@ def _with_bad_rows(
     if known := {word: meaning for word in new if (meaning := hints.meaning_of_word(word) or usual)}:
         return _survey(candidate.setting({"results": known}), sample, talk, attempt)
 
-    are_slips = (
-        sum(log.rejected for log in checked.logs) <= SLIPS * sum(log.matches for log in checked.logs) + 1
-    )
+    rejected, matches = (sum(getattr(log, name) for log in checked.logs) for name in ("rejected", "matches"))
+    # A row that names no player is a note or an empty slot, and no reading could rate it.
+    empty = pc.sum(MISSING_PLAYER.found_in(table)).as_py() or 0
+    are_slips = rejected - min(empty, _MOST_EMPTY * matches) <= SLIPS * matches + 1
+    are_rare = rejected <= _RARE * matches
     is_coded = "result" in candidate.columns and "player_a" in candidate.columns
-    if 0 < len(new) <= 3 and (is_coded or not are_slips) and may_ask:
+    if 0 < len(new) <= 3 and (is_coded or not are_slips) and may_ask and not are_rare:
         meanings = {"A draw.": 0.5, "Not played.": "unplayed", "Side A won.": 1, "Side B won.": 0}
         for word in new:
             answers = {answer: {"log": {"results": {word: meaning}}} for answer, meaning in meanings.items()}
             talk.settle(Question(f"What does the outcome {quoted(word)} mean?", answers))
         return (candidate, None) if talk.open else _survey(candidate, sample, talk, attempt)
-    # Unread outcomes, and more than a few unread dates, are real matches. Never skip those without asking.
-    dates = sum(
-        row["column"] in candidate.columns.get("played_at", ()) and bool(row["value"]) for row in rows
-    )
+    # Unread outcomes, and more than a few unread dates, are real matches. Skip only the rarest unasked.
+    when = candidate.columns.get("played_at", [])
+    dates = [row["value"] for row in rows if row["column"] in when]
     # One player's blank must not cost all the others their match.
     blanks = {row["column"]: [""] for row in rows if row["column"] in outcomes and not row["value"].strip()}
     blanks = blanks if len(candidate.players) == 1 else {}
-    if are_slips and not new and not blanks and dates <= _STRAY_DATES:
+    if are_slips and not blanks and (are_rare or (not new and len(dates) <= _STRAY_DATES)):
         note = "A few rows cannot be read. A run lists them in rejected.csv."
         return candidate.setting(SKIPPING["log"], note), checked
-    if may_ask:
-        text = f"Should the rows that cannot be read be left out?\n{bad_rows_message(checked.logs, most=3)}"
-        ways: dict[str, Given] = {"Yes, leave their matches out.": SKIPPING}
-        if blanks:
-            ways["Leave out only the players who have no outcome."] = {"log": {"skip_rows": blanks}}
-        talk.settle(Question(text, ways))
-    return candidate, None if talk.open else checked
+    if not may_ask:
+        return candidate, checked
+    ways: dict[str, Given] = {"Yes, leave their matches out.": SKIPPING}
+    if blanks:
+        ways["Leave out only the players who have no outcome."] = {"log": {"skip_rows": blanks}}
+    elif len(dates) > _STRAY_DATES:
+        if "" in dates and "fill_down" not in talk.own_log:
+            ways["No: a blank date is that of the row above."] = {"log": {"fill_down": when[:1]}}
+        ways["No: do without dates, and rate the rows in their order."] = {
+            "log": with_dates(Candidate(), [], sample).log
+        }
+    text = f"Should the rows that cannot be read be left out?\n{bad_rows_message(checked.logs, most=3)}"
+    is_settled = talk.settle(Question(text, ways))
+    return _survey(candidate, sample, talk, attempt) if is_settled else (candidate, None)

@@ -1,90 +1,112 @@
-"""The candidates that a sample allows. The first is the one that `run` would take with no settings."""
+"""The candidates that a sample allows, each with the further columns that fit it."""
 
-import datetime as dt
 import itertools
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
-from zoneinfo import ZoneInfo
-
-import numpy as np
-import pyarrow as pa
 
 from laddermill.base.errors import DataError
 from laddermill.base.text import listed
 from laddermill.configure.guess import hints
-from laddermill.configure.guess.cells import one_cell_candidates
+from laddermill.configure.guess.column import Column
+from laddermill.configure.guess.dates import dated, with_dates
 from laddermill.configure.guess.long import long_candidates
-from laddermill.configure.guess.objections import repeats_are_copies
-from laddermill.configure.guess.reading import NAMED, OUTCOMES, Candidate, columns_in
-from laddermill.configure.guess.sample import ROWS, Column, Sample
-from laddermill.configure.guess.sides import groups_of_players
+from laddermill.configure.guess.objections import has_repeats, repeats_are_copies
+from laddermill.configure.guess.reading import NAMED, OUTCOMES, Candidate, Roles, columns_in
+from laddermill.configure.guess.sample import ROWS, Sample
+from laddermill.configure.guess.sides import SEPARATORS, groups_of_players, overlap, sides_in_one_cell
 from laddermill.configure.guess.wide import wide_candidates
 from laddermill.io.parquet import FrameSource
-from laddermill.model.calendar import DAY, NEVER
 from laddermill.model.roster import DEFAULT_POOL
 from laddermill.model.settings import Given, Log
-from laddermill.parse.columns import PLAYERS, find_layout, indexes_of, meaning_of
-from laddermill.parse.times import TimeReader
+from laddermill.parse.columns import PLAYERS, find_layout, indexes_of_all, meaning_of
 from laddermill.parse.words import WALKOVER
 
-_MOST_GROUPS = 4
+_MOST_GROUPS, _MOST_CANDIDATES = 4, 12
 _USUAL_WALKOVERS = ("W/O", "WO", "Walkover")
-_FIRST_YEAR = 1950
-_CLOCK = re.compile(r"([01]?\d|2[0-3]):[0-5]\d(:\d\d)?\s*([ap]m)?", re.I)
 
 
-def candidates_of(sample: Sample, own: Given) -> list[Candidate]:
-    """All the candidates for a sample. `own` is what the user has said under [log], and overrules guesses."""
-    named = {
-        name: [sample.columns[index] for header in headers for index in indexes_of(sample.headers, header)]
-        for name, headers in columns_in(own).items()
-    }
-    players = [column for name in PLAYERS for column in named.get(name, ())]
-    if "loser" in named:
-        players += named.get("winner", [])
-    knows_outcome = bool(named.keys() & {*OUTCOMES, "places"})
-    base = dated(Candidate(), sample)
-    plain = list(_plain(base, sample, own))
-    if plain and knows_outcome:
-        return [_with_further_columns(plain[0], sample)]
-
-    groups = list(itertools.islice(groups_of_players(sample), _MOST_GROUPS))
-    found = [
-        own
-        for group in ([players] if len(players) > 1 else groups)
-        for own in wide_candidates(dated(Candidate(players=group), sample), sample)
-    ]
-    found += [*long_candidates(base, sample, groups), *one_cell_candidates(base, sample)]
-    found = [own for own in found if set(players) <= set(own.players)]
-    if knows_outcome:
-        fitting = [
-            own for own in found if own.headers >= {c.name for name in OUTCOMES for c in named.get(name, ())}
-        ]
-        found = [
-            replace(
-                own.without(*(() if "loser" in own.columns else OUTCOMES)), for_outcome=NAMED, objections=()
-            )
-            for own in fitting or found
-            if "loser" not in own.columns or "winner" in named
-        ]
-    return [_with_further_columns(candidate, sample) for candidate in (*plain, *found)]
+def candidates_of(sample: Sample, roles: Roles, base: Candidate | None = None) -> list[Candidate]:
+    """The likeliest candidates in which these columns have these roles. `base` may have the dates."""
+    groups = [list(roles.who)] if roles.who else _groups(sample)
+    when = base or dated(Candidate(players=groups[0] if groups else ()), sample)
+    dates = when.dates_in(sample)
+    found: list[Candidate] = []
+    for group in groups:
+        among = sample.columns if roles.outcome is None else roles.outcome
+        spare = [own for own in among if own.counts and own not in group and own not in dates]
+        if not roles.match:
+            found += wide_candidates(replace(when, players=group), spare, sample)
+    # A row that plainly has two sides is a match, unless it is there for each side or for each player.
+    best = max(found, key=lambda own: own.weight, default=Candidate())
+    is_wide = best.for_outcome >= NAMED and bool(best.columns.keys() & {"player_b", "loser"})
+    is_wide &= (best.for_players >= 0 or "winner" in best.columns) and not best.objections
+    is_one_name = len(roles.who) < 2 or (len(roles.who) == 2 and overlap(*roles.who) < 0.25)
+    if is_one_name and not (is_wide and not has_repeats(best, sample)):
+        found += long_candidates(when, sample, roles)
+    if roles.outcome:
+        found = [own for own in found if own.headers.issuperset(column.name for column in roles.outcome)]
+    found = sorted(found, key=lambda own: -own.weight)[:_MOST_CANDIDATES]
+    found += _plain(when, sample) if roles == Roles() else []
+    return [with_further_columns(candidate, sample) for candidate in found]
 
 
-def _plain(candidate: Candidate, sample: Sample, own: Given) -> Iterator[Candidate]:
-    columns = candidate.log.get("columns", {}) | own.get("columns", {})
+def _groups(sample: Sample) -> list[list[Column]]:
+    """The likeliest sets of columns that hold a match's players, and the columns that hold them all."""
+    named = [column for column in sample.columns if column.may_be_names]
+    lists = [[own] for own in named if len(own.counts) > 1 and (sides_in_one_cell(own) or _is_a_list(own))]
+    groups = list(itertools.islice(groups_of_players(named), _MOST_GROUPS))
+    # In one round of a tournament, no name comes twice.
+    texts = [own for own in named if not own.is_numeric and own.likeness_to_players >= 0][:3]
+    return [*(groups or map(list, itertools.combinations(texts, 2))), *lists[:_MOST_GROUPS]]
+
+
+def _is_a_list(column: Column) -> bool:
+    return any(column.share(re.compile(re.escape(own)).search) > 0.8 for own in SEPARATORS)
+
+
+def roles_in(log: Given, sample: Sample) -> Roles:
+    """The roles that these keys of [log] give."""
+    named = columns_in(log)
+
+    def under(*names: str) -> list[Column]:
+        headers = (header for name in names for header in named.get(name, ()))
+        return [sample.columns[index] for index in dict.fromkeys(indexes_of_all(sample.headers, headers))]
+
+    is_in_order = {"winner", "loser"} <= named.keys()
+    who = under(*(("winner", "loser") if is_in_order else (*PLAYERS[:-1], "opponent", "surname")))
+    outcome = [] if is_in_order or "places" in named else under(*OUTCOMES, "loser") or None
+    has_both_sides = ("player_a" in named) == bool(named.keys() & {"player_b", "opponent"})
+    return Roles(who if has_both_sides else (), outcome, under("match_id") if "player" in named else ())
+
+
+def as_named(sample: Sample, log: Given) -> Candidate | None:
+    """The candidate for settings that say who played and who won, or None if they leave some of that open."""
+    named, roles = columns_in(log), roles_in(log, sample)
+    is_long = len(named.get("player", ())) == 1 and not named.keys() & {"winner", "loser"}
+    if not roles.who or roles.outcome is None or (is_long and not roles.match):
+        return None
+    candidate = dated(Candidate(players=roles.who), sample)
+    if "played_at" in named or "date" in log:
+        when = [column for name in named.get("played_at", ()) for column in sample.named([name])]
+        candidate = with_dates(candidate, when, sample)
+    return with_further_columns(candidate.setting(log), sample).setting(log)
+
+
+def _plain(candidate: Candidate, sample: Sample) -> Iterator[Candidate]:
+    """The candidate that `run` would take with no settings, if there is one."""
     try:
-        layout = find_layout(
-            FrameSource(sample.table, ROWS), Log(columns=columns, date=candidate.log.get("date"))
-        )
+        layout = find_layout(FrameSource(sample.table, ROWS), Log(**candidate.log))
     except DataError:
         return
-    named = {name: [sample.columns[index] for index in own] for name, own in layout.columns.items()}
     roles = {*PLAYERS, *OUTCOMES, *(("match_id", "team") if layout.kind == "long" else ())}
-    named = {name: own for name, own in named.items() if name in roles}
-    players = [column for name in PLAYERS for column in named.get(name, ())]
-    sentence = f"{listed(column.name for own in named.values() for column in own)} mean what they say."
-    if players:
+    named = {
+        name: [sample.columns[index] for index in own]
+        for name, own in layout.columns.items()
+        if name in roles
+    }
+    if players := [column for name in PLAYERS for column in named.get(name, ())]:
+        sentence = f"{listed(column.name for own in named.values() for column in own)} mean what they say."
         yield replace(candidate, sentence=sentence, players=players, for_outcome=NAMED, is_plain=True).using(
             **named
         )
@@ -109,11 +131,10 @@ def _without_walkovers(candidate: Candidate, sample: Sample) -> Candidate:
     return candidate.setting({"results": dict.fromkeys(spellings, "unplayed")}) if words else candidate
 
 
-def _with_further_columns(candidate: Candidate, sample: Sample) -> Candidate:
+def with_further_columns(candidate: Candidate, sample: Sample) -> Candidate:
     """Add the id, the pool, leavers and the like, where a column's values fit its header."""
     candidate = candidate.setting(sample.settings)
     spare = [column for column in sample.columns if column.name not in candidate.headers]
-    used = sample.named(candidate.headers)
     ids = [column for column in spare if column.says(hints.MATCH, hints.ID) and "id" in column.words]
     is_long, is_twice = "match_id" in candidate.columns, "opponent" in candidate.columns
 
@@ -155,162 +176,9 @@ def _with_further_columns(candidate: Candidate, sample: Sample) -> Candidate:
     )
     if further["pool"] and not further["pool"][0].counts:
         candidate = candidate.setting({"pool": DEFAULT_POOL}, "For rows that name no pool.")
-    # Rows may be alike by chance, but not at one time of day.
-    dates = candidate.dates_in(sample)
-    has_clock = any(c.share(lambda cell: ":" in cell and "00:00" not in cell) > 0.5 for c in dates)
-    distinct = set(zip(*(column.cells for column in used), strict=True))
-    if has_clock and "match_id" not in candidate.columns and len(distinct) < 0.9 * len(sample):
-        candidate = candidate.despite("many rows repeat another, and each would count as a match")
     # A header that `run` would know by itself has to be switched off.
     unwanted = {meaning_of(column.header) for column in spare if column.name not in candidate.headers}
     candidate = candidate.setting(
         {"columns": dict.fromkeys(sorted(filter(None, unwanted - candidate.columns.keys())), "")}
     )
     return _without_walkovers(candidate, sample)
-
-
-def _times(column: Column, log: Given) -> np.ndarray:
-    """The times of the cells that can be read with these settings, in the file's order."""
-    cells = pa.array(column.cells[column.is_filled].tolist(), pa.string())
-    parsed: list[np.ndarray] = []
-    for day_first in (True, False):
-        times = TimeReader(Log(**log, day_first=day_first), ZoneInfo("UTC"), True).read(
-            [cells], np.arange(len(cells))
-        )
-        parsed.append(times[times != NEVER])
-    return max(parsed, key=len)
-
-
-def _forms(column: Column) -> Iterator[Given]:
-    if column.is_numeric:
-        middle = np.nanmedian([*column.numbers, 0])
-        # An id may look like a time, so a number needs its header's word, or the shape of a date.
-        if column.says(hints.DATE) and 10_000 < middle < 80_000:
-            yield {"date_format": "serial"}
-        elif column.says(hints.DATE) or 18e6 < middle < 21e6 or column.may_be_unix_times:
-            # Unless it is named, a Unix time before 1973 has too few digits to be taken for one.
-            yield {"date_format": "unix"} if 1e8 < middle < 1.9e9 else {}
-            yield from (
-                {"date_format": form} for form in ("%Y%m%d%H", "%Y%m%d%H%M", "%Y%m%d%H%M%S") if middle > 1e9
-            )
-    elif column.share(lambda value: len(re.findall(r"\d+", value)) >= 2 and len(value) < 60) > 0.8:
-        yield {}
-        if not column.share(re.compile(r"\d\d?-\d\d?$").match):
-            yield {"first_year": _FIRST_YEAR}
-        if column.share(re.compile(r"\d\d([-/.])\d\d\1\d\d$").match) > 0.8:
-            yield {
-                "first_year": _FIRST_YEAR,
-                "date_format": "%y{0}%m{0}%d".format(next(iter(column.counts))[2]),
-            }
-
-
-def _best_form(column: Column) -> tuple[Given, np.ndarray] | None:
-    parsed = [(form, _times(column, form)) for form in _forms(column)]
-    parsed = [(form, times) for form, times in parsed if len(times) >= 0.8 * column.is_filled.sum()]
-    # Where the year could be the day, the wrong form scatters the matches over decades.
-    return min(parsed, key=lambda pair: (-len(pair[1]), np.ptp(pair[1])), default=None)
-
-
-def dated(candidate: Candidate, sample: Sample) -> Candidate:
-    """The candidate with the likeliest column of dates."""
-    players, scored = candidate.players, []
-    for column in sample.columns:
-        is_full = column.is_filled.mean() >= 0.5 or _is_written_once(column)
-        if is_full and column not in players and (found := _best_form(column)):
-            form, times = found
-            steps = np.sign(np.diff(times))
-            orderliness = abs(steps.sum()) / max(np.abs(steps).sum(), 1)
-            # A long number under an unknown header is the last resort, and only if the rows go by it.
-            is_doubtful = column.may_be_unix_times and not column.says(hints.DATE)
-            if is_doubtful and (orderliness < 0.9 or column.says_any(hints.MATCH, hints.PLAYER)):
-                continue
-            if not column.says(hints.NOT_THE_DATE) and (
-                column.says(hints.DATE) or not _is_a_players_own(column, players)
-            ):
-                weight = (
-                    column.says(hints.DATE)
-                    + (meaning_of(column.header) == "played_at")
-                    + orderliness
-                    + 2 * (1 if _is_written_once(column) else len(times) / len(sample))
-                    + (len(column.counts) > 1)
-                    - 5 * is_doubtful
-                )
-                scored.append(
-                    (round(weight, 1), bool((times % DAY).any()), -column.index, column, form, times)
-                )
-    if not scored:
-        return _from_parts(candidate, sample)
-    _, has_clock, _, column, form, times = max(scored, key=lambda entry: entry[:3])
-    if "first_year" in form:
-        # No match lies in the future, so a log that would has begun before the usual century.
-        years = times.astype("datetime64[us]").astype("datetime64[Y]").astype(int) + 1970
-        form = form | {
-            "first_year": int(years[years > dt.date.today().year + 1].min(initial=_FIRST_YEAR + 100)) - 100
-        }
-    near = [c for c in sample.columns if abs(c.index - column.index) <= 2 or meaning_of(c.header)]
-    clocks = [c for c in near if c.says(hints.CLOCK) and c.share(_CLOCK.fullmatch) == 1]
-    if has_clock or "date_format" in form:
-        clocks = []
-    if _is_written_once(column):
-        candidate = candidate.setting(
-            {"fill_down": [column.name]}, "A date stands for the rows below it, too."
-        )
-    return candidate.setting(form).using(played_at=[column, *clocks[:1]])
-
-
-def _is_written_once(column: Column) -> bool:
-    """Whether a date is written only where it changes, as in the first row of each evening."""
-    filled = column.is_filled
-    is_sparse = bool(filled[0] and filled.mean() < 0.8)
-    return is_sparse and column.says(hints.DATE) and len(column.counts) >= 0.9 * filled.sum()
-
-
-def _is_a_players_own(column: Column, players: Sequence[Column]) -> bool:
-    """Whether a column is the same in all of a player's rows, as a birth date is."""
-    return any(
-        len(set(zip(player.cells, column.cells, strict=True))) == len(player.counts) < len(player.cells) / 2
-        and len(column.counts) > 1
-        for player in players
-    )
-
-
-def _from_parts(candidate: Candidate, sample: Sample) -> Candidate:
-    parts: dict[str, Column] = {}
-    for code, words, low, high in (
-        ("%Y", hints.YEAR, 1700, 2200),
-        ("%m", hints.MONTH, 1, 12),
-        ("%d", hints.DAY_OF_MONTH, 1, 31),
-    ):
-        fits = [
-            c
-            for c in sample.columns
-            if c.says(words) and c.is_numeric and ((c.numbers >= low) & (c.numbers <= high)).all()
-        ]
-        if not fits:
-            break
-        parts[code] = fits[0]
-    if parts:
-        return candidate.setting({"date_format": " ".join(parts)}).using(played_at=list(parts.values()))
-    return undated(candidate)
-
-
-def undated(candidate: Candidate) -> Candidate:
-    note = "No dates were found, so the rows are rated in order, all on this day."
-    return candidate.setting({"date": dt.date.today()}, note)
-
-
-def unread_dates(candidate: Candidate, sample: Sample) -> Column | None:
-    """A column that seems to hold dates, if the candidate has found none that it can read."""
-    if "date" not in candidate.log or sample.is_defined:
-        return None
-    for column in sample.columns:
-        is_dated = column.share(re.compile(r"\d\d?\W+[^\W\d]{3}|[^\W\d]{3,9}\W+\d|\d\d?[/.]\d\d?\.?$").match)
-        says_so = meaning_of(column.header) == "played_at" or (
-            column.says(hints.DATE)
-            and not column.says(hints.NOT_THE_DATE)
-            and not column.is_numeric
-            and is_dated > 0.8
-        )
-        if says_so and column.counts and not column.share(_CLOCK.fullmatch):
-            return column
-    return None

@@ -3,6 +3,8 @@
 They are hints. The values decide what a column is, and words mostly decide which way round it is.
 """
 
+import functools
+import math
 import re
 from collections.abc import Collection
 
@@ -15,16 +17,20 @@ def words_of(text: str) -> list[str]:
     return re.findall(r"[^\W\d_]+|\d+", spaced.casefold())
 
 
+def figures_in(text: str) -> list[str]:
+    return re.findall(r"[0-9]+(?:\.[0-9]+)?", text)
+
+
 class Words:
     """A word that ends in * is also found inside longer ones, as German and Japanese need."""
 
     def __init__(self, words: str) -> None:
         spelled = without_accents(words).casefold().split()
-        self._whole = {word for word in spelled if not word.endswith("*")}
-        self._stems = [word[:-1] for word in spelled if word.endswith("*")]
+        patterns = (f".*{word[:-1]}.*" if word.endswith("*") else word for word in spelled)
+        self._fits = functools.lru_cache(maxsize=4096)(re.compile("|".join(patterns)).fullmatch)
 
-    def __contains__(self, word: str) -> bool:
-        return word in self._whole or any(stem in word for stem in self._stems)
+    def __contains__(self, word: object) -> bool:
+        return self._fits(word) is not None
 
     def are_in(self, text: str) -> bool:
         return any(word in self for word in words_of(text))
@@ -47,6 +53,7 @@ DAY_OF_MONTH = Words("day tag dia jour giorno dag день 日")
 
 _PERSON = (
     "player* user* fighter* driver* horse model* agent* bot engine* wrestler* partner* athlete* competitor* "
+    "rider* contestant* participant* entrant* boxer* golfer* racer* challenger* defender* "
     "opponent* opp spieler* gegner* jugador* joueur* giocator* jogador* speler* spelare pelaaja gracz "
     "игрок* 選手* 选手* 선수*"
 )
@@ -68,12 +75,13 @@ NOT_A_PLAYER = Words(
     "umpire* referee* judge* official* coach* manager* captain* pitcher* qb goalie* starter* deck* char "
     "character* hero* champion civ* faction* country* nation* ioc code abbr* short* city* venue* stadium* "
     "hand seed* rank* rating* elo* odds* age color* colour* url link logo* flag division* conference* "
-    "conf formation* toss* first last ban pick"
+    "conf formation* toss* ban pick "
+    "tournament* event* league map stage"
 )
 ID = Words("id ref tag uuid guid key no nr num number")
 MATCH = Words(
-    "match* game* race* round event* fixture* bout* spiel* partie* partido* partida* session* table heat "
-    "試合* 対局* 比赛* 게임* 경기*"
+    "match* game* race* round event* fixture* fight bout* spiel* partie* partido* partida* session* "
+    "table heat 試合* 対局* 比赛* 게임* 경기*"
 )
 TEAM = Words("team* side faction mannschaft* equipe* equipo* squadra* lag команда* チーム*")
 
@@ -112,10 +120,15 @@ SCORE = Words(
     "punt* reti doelpunt* mal maal* poang pisteet bramki skor* счет* гол* очки 得点* 点数* 得分* 比分* "
     "スコア* 점수* 득점"
 )
-WHOLE = Words("ft ftr fthg ftag full* final* total* end* sets frames maps")
+WHOLE = Words("ft ftr fthg ftag full* final* total* overall end sets frames maps")
+# Words that change the meaning of no header.
+FILLER = Words(
+    "is did neutral of the for by de del do one two first second left right actual official label flag text "
+    "order match game race fight bout series parent"
+)
 PART = Words(
-    "ht htr hthg htag half* halb* mi q quarter* period* inning* set ot et extra pen penalt* bonus 1st "
-    "2nd break*"
+    "ht htr hthg htag half* halb* mi q quarter* period* inning innings set ot et extra pen penalt* "
+    "bonus 1st 2nd break*"
 )
 SET = Words("set satz game leg frame map manche")
 NUMBERED = Words("round rounds game games sets map maps leg legs frame frames")
@@ -130,10 +143,9 @@ CONCEDED = Words("conceded allowed against ga gegentore opp opponent* 失点* �
 LOWER_WINS = Words("time seconds secs zeit strokes place position pos")
 GOLF = Words("par strokes putts golf* hole holes tee")
 RANK = Words(
-    "rank* place* placing pos position* finish* standing* platz* rang* puesto posicion* posto lugar "
+    "rank* place* placing pos position* finish* standing* platz* rang puesto posicion* posto lugar "
     "plaats место 順位* 着順* 名次* 排名* 순위*"
 )
-ORDER = Words("order text p")
 NOT_THE_FINISH = Words("grid start* qual* seed* seat* draw world pre before previous lap")
 PLACES = (
     Words("1st first gold winner erster 1er premier primero primo 1位* 一位*"),
@@ -145,7 +157,7 @@ PLACE_SUFFIX = Words("st nd rd th 位* 着* 등")
 WHO = (PLAYER, WINNER, LOSER, HOME, AWAY, SIDE)
 
 DRAW = Words(
-    "draw draws drawn jigo tie tied d x remis remise unentschieden empate empatado "
+    "draw draws drawn stalemate repetition jigo tie tied d x remis remise unentschieden empate empatado "
     "nul pareggio gelijk* oavgjort uafgjort "
     "tasapeli berabere ничья 引き分け* 引分* 平* 和* 무승부* both neither equal"
 )
@@ -173,9 +185,15 @@ def meanings_of_letters(cells: Collection[str]) -> dict[str, float]:
     return {cell: 1 - best.index(cell.casefold()) / 2 for cell in cells if cell.casefold() in set(best)}
 
 
+def score_of_words(cell: str) -> float:
+    """1 or 0 for a cell such as `overtime_win` or `Lost`, and infinity if it says neither or both."""
+    is_won, is_lost = WINNER.are_in(cell), LOSER.are_in(cell)
+    return float(is_won) if is_won != is_lost and len(words_of(cell)) < 4 else math.inf
+
+
 def meaning_of_word(word: str) -> float | str | None:
     """For a cell of an outcome column that names no side: a draw, "unplayed", or None if it is not known."""
-    words = words_of(word)
+    words = words_of(word.partition("\n")[0])
     if " ".join(words[:2]) in _NO_RESULT[:3] or " ".join(words) in _NO_RESULT:
         return "unplayed"
     words = words[1:] if len(words) > 1 and words[0] in ("match", "game") else words

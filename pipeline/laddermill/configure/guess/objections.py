@@ -6,19 +6,21 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from laddermill.base.arrays import run_starts
 from laddermill.base.text import listed
 from laddermill.configure.guess import hints
+from laddermill.configure.guess.column import Column, groups_of
 from laddermill.configure.guess.long import named_in_full
 from laddermill.configure.guess.reading import Candidate
-from laddermill.configure.guess.sample import Column, Sample
+from laddermill.configure.guess.sample import Sample
 from laddermill.configure.guess.sides import separator_of
 from laddermill.parse.columns import PLAYERS
+from laddermill.parse.words import read_scoreline
 
 _NEARLY_ALL = 0.9
 # In fewer matches, names are always together by chance. Under a header for people, it takes more.
 _FEWEST_MATCHES, _FEWEST_OF_PEOPLE = 6, 20
 _MANY_SIDES = 7
-_DATE = re.compile(r"\d{1,4}([-/.])\d\d?\1\d{2,4}|\d{4}([-/.])\d\d?\2\d|.*\b\d\d?\b.*\b(19|20)\d\d\b")
 
 
 def objections(candidate: Candidate, sample: Sample) -> list[str]:
@@ -30,9 +32,7 @@ def objections(candidate: Candidate, sample: Sample) -> list[str]:
     """
     headers = candidate.headers
     spare = [column for column in sample.columns if column.name not in headers and column.counts]
-    found = []
-    if "played_at" not in candidate.columns:
-        found += [f"it leaves out the times under {column}" for column in spare if _holds_times(column)][:1]
+    found = list(_outcomes_left_out(candidate, spare))
     if players := players_of(candidate, sample):
         matches = _rows_of_matches(candidate, sample)
         separator = candidate.log.get("team_separator")
@@ -49,11 +49,8 @@ def objections(candidate: Candidate, sample: Sample) -> list[str]:
             if (column.says_any(hints.ID, hints.MATCH) and not column.says(hints.PLAYER))
             and repeats_are_copies(column, candidate, sample)
         ][:1]
-        found += [
-            f"it leaves out every row whose {column} is {listed(skipped[column.name])}"
-            for column in sample.named(skipped)
-            if column.is_numeric and column.name not in columns.get("player", ())
-        ]
+        if "match_id" not in columns and has_repeats(candidate, sample):
+            found.append("many rows repeat another, and each would count as a match")
         has_teams = "team" in columns or candidate.log.get("sides") == "result"
         if together := _always_together(lineups, players, has_teams):
             found.append(f"{listed(together)} are together in every match, so they may be no players")
@@ -76,10 +73,30 @@ def _rows_of_matches(candidate: Candidate, sample: Sample) -> list[list[int]]:
     return list(rows.values())
 
 
-def _holds_times(column: Column) -> bool:
-    if column.says(hints.BIRTH):
-        return False
-    return column.may_be_unix_times or column.share(_DATE.match) > 0.8
+def _outcomes_left_out(candidate: Candidate, spare: list[Column]) -> Iterator[str]:
+    """Columns that may overrule the scores: those after extra time, or a sentence such as "Kent won by 5"."""
+    if candidate.columns.keys() & {"winner", "loser", "result", "rank"}:
+        return
+    for column in spare:
+        rows = zip(*(own.cells[:30] for own in (column, *candidate.players)), strict=True)
+        named = [any(name and cell.startswith(f"{name} ") for name in names) for cell, *names in rows]
+        if column.says_outcome and np.mean(named) > 0.5:
+            yield f"it cannot check the words under {column}"
+        elif column.says(hints.EXTRA_TIME) and column.share(read_scoreline) > 0.5:
+            yield f"it leaves out {column}"
+
+
+def has_repeats(candidate: Candidate, sample: Sample) -> bool:
+    """Whether a match seems to have several rows. Some may be alike by chance, but not at one time of day."""
+    dates = candidate.dates_in(sample)
+    rows = groups_of(*sample.named(candidate.headers))
+    if any(own.share(lambda cell: ":" in cell and "00:00" not in cell) > 0.5 for own in dates):
+        return bool(rows.max() + 1 < 0.9 * len(sample))
+    starts = run_starts(rows)
+    return bool(
+        starts.sum() > len(sample) / 25 > 1
+        and (starts & np.append(starts[1:], True)).sum() < starts.sum() / 10
+    )
 
 
 def _players_left_out(
@@ -93,13 +110,14 @@ def _players_left_out(
     seats = {re.sub(r"\d+", "0", column.header) for column in players if column.words}
     for column in spare:
         # A country or a town may have the name of a team.
-        if not column.may_be_names or column.says(hints.GROUND):
+        if not column.may_be_names or column.says_any(hints.GROUND, hints.NOT_A_PLAYER):
             continue
         # The further items of a list are players, even if the first item never has their names.
         is_a_seat = re.sub(r"\d+", "0", column.header) in seats
         # A column that lists all who played has a separator of its own.
         names = column.names(separator or separator_of([column]))
-        if is_a_seat or sum(bool(own & everyone) for own in names) > 0.3 * column.is_filled.sum():
+        is_known = sum(bool(own & everyone) for own in names) > 0.3 * column.is_filled.sum()
+        if is_a_seat or (is_known and (not column.is_numeric or column.says_any(*hints.WHO))):
             others = (
                 name
                 for rows, lineup in zip(matches, lineups, strict=True)

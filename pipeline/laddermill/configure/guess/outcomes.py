@@ -1,28 +1,29 @@
-"""Every column that could say who won a match of two sides, and how well the others bear it out."""
+"""Every column that could say who won a match of two sides, and how strongly its header says so."""
 
 import itertools
 import math
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
 
 from laddermill.configure.guess import hints
+from laddermill.configure.guess.column import Column
 from laddermill.configure.guess.hints import meaning_of_word, words_of
-from laddermill.configure.guess.reading import CLEAR, DIRECT, NAMED, naming
-from laddermill.configure.guess.sample import Column, Sample
+from laddermill.configure.guess.reading import CLEAR, DIRECT, NAMED, SCORES, naming
 from laddermill.configure.guess.sides import Sides, likeness, marks
 from laddermill.model.settings import Given, Log
 from laddermill.parse.columns import meaning_of
 from laddermill.parse.words import DRAWS, Vocabulary, read_scoreline, result_of
 
-_MOST_NUMBERS, _LONGEST_SERIES = 120, 7
-_WHOLE_OR_HALF = re.compile(r"-?\d{1,6}([.,][05]0*)?$")
+_MOST_NUMBERS, _MOST_CODES, _MOST_OUTCOMES = 30, 12, 12
 _MARGIN = re.compile(r"([bw])\+.*", re.I)
 _PREFERENCE = re.compile(r"\W*(\w+)\s*(>+|<+|=)\s*(\w+)\W*")
+_PLAIN_RESULT = re.compile(r"[01]\s*[-:]\s*[01]|[HAWL]|(?i:win|won|loss|lost)|.+[<>].+")
+Meanings = dict[str, float | str]
 
 
 @dataclass(frozen=True)
@@ -46,10 +47,6 @@ class Outcome:
         return not self.columns.keys() & {"winner", "loser", "result"}
 
     @property
-    def is_named(self) -> bool:
-        return self.weight > NAMED - CLEAR / 2
-
-    @property
     def is_decided(self) -> np.ndarray:
         return np.asarray(np.abs(self.result - 0.5) == 0.5)
 
@@ -68,94 +65,69 @@ class Outcome:
         return naming(**self.columns) | ({"results": dict(self.words)} if self.words else {})
 
     def reversed(self) -> Self:
-        other = {"a": "b", "b": "a"}
-        columns = {
-            re.sub("(?<=_)[ab]$", lambda found: other[found[0]], name): own
-            for name, own in self.columns.items()
-        }
+        other = {"winner": "loser", "loser": "winner", "score_a": "score_b", "score_b": "score_a"}
+        columns = {other.get(name, name): own for name, own in self.columns.items()}
         words = {word: value if isinstance(value, str) else 1 - value for word, value in self.words.items()}
         is_backward = "score" in self.columns and not self.is_backward
         return replace(self, columns=columns, result=1 - self.result, words=words, is_backward=is_backward)
 
 
-def outcomes_of(sample: Sample, sides: Sides, taken: Collection[Column]) -> list[Outcome]:
-    """The outcomes that the columns could give. One that does not say whose it is comes both ways round."""
-    spare = [column for column in sample.columns if column not in taken and column.counts]
-    full = [column for column in spare if column.is_filled.mean() > 0.3]
-    found = [read(column, sides) for column in full for read in (_naming_a_player, _coded, _scoreline)]
-    numeric = [
-        column
-        for column in spare
-        if column.is_numeric
-        and (
-            column.says(hints.LOWER_WINS)
-            or (not column.says(hints.NOT_A_SCORE) and column.share(_WHOLE_OR_HALF.match) > 0.8)
-        )
-    ]
-    numeric = sorted(numeric, key=lambda column: not column.says(hints.SCORE))[:_MOST_NUMBERS]
-    numeric.sort(key=lambda column: column.index)
-    pairs = [pair for a, b in itertools.combinations(numeric, 2) if (pair := _scores(a, b, sides))]
-    pairs = [pair for pair in pairs if not _has_a_third(pair, numeric)]
-    flags = {
-        c for pair in pairs if pair.weight == NAMED + DIRECT and 0.5 in pair.result for c in pair.sources
-    }
-    found = [each for each in found if each and flags.isdisjoint(each.sources)]
-    worded = [column for column in full if column.says(hints.RESULT) and not column.is_numeric]
-    found += [_ways_to_lose(a, b, sides) for a, b in itertools.permutations(worded[:4], 2)]
-    sets = list(_sets(pairs))
-    whole = [pair for pair in pairs if not any(pair.sources[0] in own.sources for own in sets)]
-    found += [_with_extra_time(pair, pairs) for pair in whole if np.isfinite(pair.result).mean() > 0.3]
-    found += sets
-    outcomes = [each for each in found if each]
-    if any("winner" in each.columns for each in outcomes):
-        outcomes = [each for each in outcomes if "loser" not in each.columns]
-    if not any(each.is_named for each in outcomes):
-        outcomes = [replace(each, weight=NAMED) if _is_a_series(each) else each for each in outcomes]
-    return [way for each in outcomes for way in _ways_round(each, sample)]
+def outcomes_of(spare: Sequence[Column], sides: Sides, separator: str | None) -> list[Outcome]:
+    """The likeliest outcomes among these columns. One that does not say whose it is comes both ways round."""
+    lineups = [np.bitwise_or.reduce([own.names(separator) for own in side]) for side in sides.columns]
+    everyone = set().union(*lineups[0], *lineups[1])
+    found = _of_pairs([column for column in spare if column.is_numeric], sides)
+    # One side's count of wins is no code.
+    counts = {column for pair in found if pair.is_oriented and pair.weight > 0.5 for column in pair.sources}
+    for column in spare:
+        if column.is_filled.mean() > 0.3 and column not in counts:
+            named = _naming_a_player(column, sides, lineups, everyone, separator)
+            found += [named] if named else [*_coded(column, sides), *_scoreline(column, sides)]
+    # Of equals, the one that is level less often is more likely the whole score.
+    found = sorted(found, key=lambda each: (-each.weight, -each.is_decided.sum()))[:_MOST_OUTCOMES]
+    return [way for each in found for way in ([each] if each.is_oriented else [each, each.reversed()])]
 
 
-def _is_a_series(outcome: Outcome) -> bool:
-    """Whether two columns count each side's wins in a best of three or the like, and not in a career."""
-    if len(outcome.sources) != 2 or not (outcome.is_oriented and outcome.sources[0].says(hints.WINNER)):
-        return False
-    most = np.fmax(*(column.numbers for column in outcome.sources))
-    return bool((most > _LONGEST_SERIES).mean() < 0.02 and (outcome.result == 0.5).mean() < 0.1)
+def _weight(full: float, column: Column, sides: Sides, *meant: hints.Words) -> float:
+    """`full`, less what the header's other words take away."""
+    if column.is_of_a_part:
+        return 0
+    theirs = {word for side in sides.columns for own in side for word in own.words}
+    strange = column.strange_words(
+        *meant, {word for word in column.words if word in theirs or sides.side_named(word) is not None}
+    )
+    return max(full - CLEAR * strange, CLEAR)
 
 
-def _ways_round(outcome: Outcome, sample: Sample) -> list[Outcome]:
-    if not outcome.is_oriented:
-        return [outcome, outcome.reversed()]
-    # Under a header that we do not know, and in golf, the lower number may win.
-    if "score_a" in outcome.columns and (outcome.weight == CLEAR or sample.is_of_golf):
-        return [outcome, replace(outcome.reversed(), is_oriented=False)]
-    return [outcome]
+def _weight_as_winner(column: Column, sides: Sides, unnamed: float) -> float:
+    if column.says(hints.NOT_THE_WINNER):
+        return 0
+    is_named = column.says_outcome or column.says_loser or column.words[-1:] == ["r"]
+    return _weight(DIRECT, column, sides, hints.RESULT) if is_named else unnamed
 
 
-def _other_words(column: Column, unread: np.ndarray) -> dict[str, float | str]:
+def _other_words(column: Column, unread: np.ndarray) -> Meanings:
     words = sorted(set(column.cells[unread & column.is_filled]))
     return {word: meaning for word in words if (meaning := meaning_of_word(word))}
 
 
-def _naming_a_player(column: Column, sides: Sides) -> Outcome | None:
-    if column.says(hints.NOT_THE_WINNER) or column.is_of_a_part:
+def _naming_a_player(
+    column: Column, sides: Sides, lineups: list[np.ndarray], everyone: set[str], separator: str | None
+) -> Outcome | None:
+    if column.share(lambda cell: (cell.split(separator)[0].strip() if separator else cell) in everyone) < 0.4:
         return None
-    result = np.full(len(column.cells), np.nan)
-    for side, score in zip(sides.columns, (1, 0), strict=True):
-        for player in side:
-            result[(column.cells == player.cells) & column.is_filled] = score
-    if not np.isfinite(result).any():
-        return None
-    is_named = column.says_outcome or column.says_loser
+    names = column.names(separator)
+    has_a, has_b = ((names & lineup).astype(bool) for lineup in lineups)
+    result = np.select([has_a & has_b, has_a, has_b], [0.5, 1, 0], np.nan)
     words = _other_words(column, np.isnan(result))
-    explained = np.isfinite(result).sum() + sum(column.counts[word] for word in words)
-    if explained < (0.5 if is_named else 0.97) * column.is_filled.sum():
-        return None
-    if not is_named and not (0 in result and 1 in result):
+    explained = (has_a != has_b).sum() + sum(column.counts[word] for word in words)
+    weight = _weight_as_winner(column, sides, CLEAR + 0.25)
+    if explained < (0.5 if weight >= NAMED else 0.9) * column.is_filled.sum():
         return None
     result[column.converted(lambda word: words.get(word) == 0.5) == 1] = 0.5
     own = {word: meaning for word, meaning in words.items() if word.casefold() not in DRAWS}
-    role, result = ("loser", 1 - result) if column.says_loser else ("winner", result)
-    return Outcome({role: [column]}, result, NAMED * is_named + DIRECT, True, own)
+    outcome = Outcome({"winner": [column]}, result, weight, weight >= NAMED, own)
+    return outcome.reversed() if column.says_loser else outcome
 
 
 def _side_in(word: str, sides: Sides) -> float | None:
@@ -173,186 +145,192 @@ def _side_in(word: str, sides: Sides) -> float | None:
     return None if side is None else 1.0 - side
 
 
-def _coded(column: Column, sides: Sides) -> Outcome | None:
-    """An outcome from a few codes, such as H, D and A; `left` and `right`; or 1 and 0 under `home_win`."""
-    if column.says(hints.NOT_THE_WINNER) or column.says_loser or column.is_of_a_part:
-        return None
-    if column.says(hints.DRAW) and column.is_numeric and len(column.words[-1]) > 1:
-        return None
-    if len(column.counts) > 12 and column.share(_MARGIN.fullmatch) < 0.8:
-        return None
+def _coded(column: Column, sides: Sides) -> Iterator[Outcome]:
+    """Outcomes from a few codes, such as H, D and A; `left` and `right`; or 1 and 0 under `home_win`."""
+    is_a_count = column.is_numeric and len(column.counts) > 3
+    if is_a_count or (len(column.counts) > _MOST_CODES and column.share(_MARGIN.fullmatch) < 0.8):
+        return
     vocabulary = Vocabulary(Log())
     usual = {word: vocabulary.result(word, wide=True) for word in column.counts}
-    by_side = {word: score for word in column.counts if (score := _side_in(word, sides)) is not None}
-    are_letters = {"w", "l"} <= set(map(str.casefold, column.counts)) or hints.meanings_of_letters(
-        column.counts
-    )
-    if are_letters and len(set(by_side.values())) < 2:
-        by_side = {}  # Beside W and L, a D is a draw and not the Defender.
-    meanings: dict[str, float | str]
-    if column.counts.keys() == set("310"):
-        meanings, is_oriented = {"3": 1.0, "1": 0.5, "0": 0.0}, sides.have_an_order  # A league's points.
-    elif {0, 1} <= set(by_side.values()) or (by_side and not any(map(str.isdigit, by_side))):
-        # Beside 1 and 2, a third number is a draw, or else all are points.
-        third = [word for word in column.counts if word in ("0", "3")]
-        meanings = {**dict.fromkeys(third if len(third) == 1 else [], 0.5), **by_side}
-        is_oriented = not all(map(str.isdigit, column.counts)) or column.says(hints.WINNER)
-    else:
-        meanings, is_oriented = _as_scores(column, usual, sides)
+    meanings, is_oriented = _meanings(column, usual, sides)
     decisive = [word for word, meaning in meanings.items() if meaning != 0.5]
     # Several words that all name one side are more likely misread than a side that never loses.
     is_oriented &= len(decisive) < 2 or len({meanings[word] for word in decisive}) > 1
     meanings = _other_words(column, column.is_filled) | meanings
-
-    is_named = column.says_outcome or column.words[-1:] == ["r"]
-    is_named |= set(column.counts) == set("1X2") or (
-        len(decisive) > 1
-        and all(re.fullmatch(r"[01]\s*[-:]\s*[01]|[HA]|.+[<>].+", word) for word in decisive)
+    is_plain = set(column.counts) == set("1X2") or (
+        len(decisive) > 1 and all(map(_PLAIN_RESULT.fullmatch, decisive))
     )
-    if not decisive or column.share(meanings.__contains__) < (0.6 if is_named else 0.9):
-        return None
+    weight = _weight_as_winner(column, sides, NAMED if is_plain else CLEAR if column.words else 2 * CLEAR)
+    if not decisive or column.share(meanings.__contains__) < 0.6:
+        # Of words that we do not know, the commonest two are a win and a loss.
+        unknown = [word for word, _ in column.counts.most_common() if not meaning_of_word(word)]
+        if not 1 < len(unknown) <= 3 or column.share(read_scoreline):
+            return
+        meanings = _other_words(column, column.is_filled) | dict(zip(unknown, (1.0, 0.0, 0.5), strict=False))
+        is_oriented, weight = False, min(weight, 2 * CLEAR) * column.says_outcome
     result = column.converted(lambda word: own if isinstance(own := meanings.get(word), float) else np.nan)
-    if not is_named and not (0 in result and 1 in result):
-        return None
-    if is_oriented and all(
-        usual[word] == meaning or _MARGIN.fullmatch(word) for word, meaning in meanings.items()
-    ):
+    is_a_draw_flag = column.says(hints.DRAW) and not column.says_outcome and column.is_switch
+    if column.says_loser or is_a_draw_flag or (weight < NAMED and not (0 in result and 1 in result)):
+        weight = 0
+    weight = min(weight, CLEAR) if len(column.counts) == 1 and column.is_switch else weight
+    if is_oriented and all(usual[word] == own or _MARGIN.fullmatch(word) for word, own in meanings.items()):
         meanings = {}
-    return Outcome({"result": [column]}, result, (NAMED + DIRECT) * is_named, is_oriented, meanings)
+    yield Outcome({"result": [column]}, result, weight, is_oriented, meanings)
 
 
-def _ways_to_lose(a: Column, b: Column, sides: Sides) -> Outcome | None:
-    """An outcome from a word for each side, such as `win` or `resigned`. One side's explains the other's."""
-    if [sides.side_named(mark) for mark in marks(a, b)] != [0, 1]:
-        return None
-    wins = [column.converted(lambda word: word.casefold() in ("win", "won")) == 1 for column in (a, b)]
-    result = np.where(a.is_filled & b.is_filled, 0.5 + wins[0] / 2 - wins[1] / 2, np.nan)
-    meanings = {word: set(result[a.cells == word]) for word in itertools.islice(a.counts, 20)}
-    if (
-        not all(map(np.any, wins))
-        or (wins[0] & wins[1]).any()
-        or any(len(own) > 1 for own in meanings.values())
-    ):
-        return None
-    words = {word: meaning_of_word(word) or float(own.pop()) for word, own in meanings.items()}
-    return Outcome({"result": [a]}, result, NAMED + DIRECT, True, words)
-
-
-def _as_scores(column: Column, usual: dict[str, float], sides: Sides) -> tuple[dict[str, float | str], bool]:
-    """Cells such as W, 1 or yes as the first side's score, and whether it is clear whose they are."""
+def _meanings(column: Column, usual: dict[str, float], sides: Sides) -> tuple[Meanings, bool]:
+    """The first side's score for each code that we know, and whether it is clear that it is the first's."""
+    if column.counts.keys() == set("310"):
+        return {"3": 1.0, "1": 0.5, "0": 0.0}, sides.have_an_order  # A league's points.
+    by_side = {word: score for word in column.counts if (score := _side_in(word, sides)) is not None}
+    letters = hints.meanings_of_letters(column.counts)
+    # Beside W and L, a D is a draw and not the Defender.
+    has_letters = bool(letters) or {"w", "l"} <= set(map(str.casefold, column.counts))
+    if {0, 1} <= set(by_side.values()) or (by_side and not has_letters and not column.is_numeric):
+        # Beside 1 and 2, a third number is a draw.
+        draws = dict.fromkeys(column.counts.keys() & {"0", "3"}, 0.5)
+        return {**draws, **by_side}, not column.is_numeric or column.says(hints.WINNER)
     others = {"yes": 1.0, "y": 1.0, "no": 0.0, "n": 0.0, "t": 0.5 if "W" in usual else math.inf}
     # These name a side, and only the players' headers can say which.
     others |= dict.fromkeys(("a", "h", "home", "away", "white", "black"), math.inf)
-    scores = {word: others.get(word.casefold(), score) for word, score in usual.items()}
-    scores |= hints.meanings_of_letters(column.counts)
+    usual = {word: hints.score_of_words(word) if own == math.inf else own for word, own in usual.items()}
+    scores = {word: others.get(word.casefold(), score) for word, score in usual.items()} | letters
     own_words = [word for word in column.words if word not in hints.WINNER and word not in hints.RESULT]
     owners = {sides.side_named(word) for word in own_words} - {None}
-    meanings: dict[str, float | str] = {
-        word: 1 - score if owners == {1} else score for word, score in scores.items() if math.isfinite(score)
+    meanings: Meanings = {
+        word: abs((owners == {1}) - own) for word, own in scores.items() if math.isfinite(own)
     }
     # A bare 1 under `winner` may be the first side or, counting from 0, the second.
     is_firsts = meaning_of(column.header) == "result" or "0.5" in column.counts or not column.is_numeric
-    is_firsts &= "winner" not in column.words and (sides.have_an_order or not column.says(hints.WINNER))
-    is_firsts |= sides.columns[1][0].says(hints.OPPONENT) and "winner" not in column.words
-    return meanings, len(owners) == 1 or (is_firsts and not sides.are_against_custom)
+    is_firsts &= sides.have_an_order or not column.says(hints.WINNER) or has_letters
+    is_firsts |= sides.columns[1][0].says(hints.OPPONENT)
+    is_firsts &= "winner" not in column.words and not sides.are_against_custom
+    return meanings, len(owners) == 1 or is_firsts
 
 
-def _weight_of_scores(*columns: Column) -> float:
-    is_named = all(column.says_any(hints.SCORE, hints.RESULT) for column in columns)
-    first = columns[0]
-    if first.says(hints.LOWER_WINS):
-        return CLEAR
-    if first.says(hints.PART) or all(column.says(hints.CONCEDED) for column in columns):
-        return 0
-    return NAMED + CLEAR * first.says(hints.WHOLE) if is_named else CLEAR
-
-
-def _scoreline(column: Column, sides: Sides) -> Outcome | None:
-    if column.is_numeric or column.says_any(hints.NOT_A_SCORE, hints.YEAR, hints.DATE):
-        return None
-    if column.share(lambda cell: read_scoreline(cell) or meaning_of_word(cell)) < 0.6:
-        return None
-    weight = _weight_of_scores(column)
-    if column.share(re.compile(r"\d?\d:[0-5]\d$").match) == 1 and weight < NAMED:
-        return None
+def _scoreline(column: Column, sides: Sides) -> Iterator[Outcome]:
+    if column.is_numeric or column.share(read_scoreline) < 0.5 or column.says_any(hints.YEAR, hints.DATE):
+        return
+    weight = (
+        0
+        if column.is_of_a_part or column.share(re.compile(r"\d?\d:[0-5]\d$").match) == 1
+        else NAMED - CLEAR * bool(column.words)
+    )
+    if column.says_any(hints.SCORE, hints.RESULT):
+        weight = _weight(SCORES + CLEAR * column.says(hints.WHOLE), column, sides, hints.SCORE, hints.RESULT)
     result = column.converted(lambda cell: found.result if (found := read_scoreline(cell)) else np.nan)
-    if not np.isfinite(result).any():
-        return None
     words = _other_words(column, np.isnan(result))
     # With the visitor first, the scores may follow the columns or the custom of home first.
-    return Outcome({"score": [column]}, result, weight, not sides.are_against_custom, words)
+    yield Outcome({"score": [column]}, result, weight, not sides.are_against_custom, words)
 
 
-def _scores(a: Column, b: Column, sides: Sides) -> Outcome | None:
+def _of_pairs(numeric: list[Column], sides: Sides) -> list[Outcome]:
+    """The outcomes with a number for each side: alone, with extra time, or as sets."""
+    players = [column.index for side in sides.columns for column in side]
+
+    def likeliest(column: Column) -> tuple[bool, int, int]:
+        is_named = column.says_any(hints.SCORE, hints.WINNER, hints.SET)
+        return (
+            not is_named,
+            column.strange_words(hints.SCORE),
+            min(abs(column.index - own) for own in players),
+        )
+
+    numeric = sorted(sorted(numeric, key=likeliest)[:_MOST_NUMBERS], key=lambda column: column.index)
+    found = (_pair(a, b, sides, len(numeric) == 2) for a, b in itertools.combinations(numeric, 2))
+    pairs = [pair for pair in found if pair]
+    sets = list(_sets(pairs)) if len(players) <= 4 else []
+    whole = [pair for pair in pairs if not any(pair.sources[0] in own.sources for own in sets)]
+    whole = [_with_extra_time(pair, pairs) for pair in whole if np.isfinite(pair.result).mean() > 0.3]
+    # The only figures that the sides have need no more of a header than `G`.
+    likely = [pair for pair in whole if pair.weight >= CLEAR]
+    if len(likely) == 1 and likely[0].is_oriented and len("".join(likely[0].sources[0].words)) < 3:
+        whole = [replace(likely[0], weight=max(likely[0].weight, NAMED))]
+    return [*whole, *sets]
+
+
+def _pair(a: Column, b: Column, sides: Sides, is_the_only: bool) -> Outcome | None:
     own = marks(a, b)
-    differences = sum(one != other for one, other in itertools.zip_longest(a.words, b.words))
+    # "Set 1" and "Set 2" are no pair of scores, though their numbers fit the players'.
+    words_before = (
+        before for before, one, other in zip(a.words, a.words[1:], b.words[1:], strict=False) if one != other
+    )
+    are_parts = any(word in hints.SET or word in hints.PART for word in words_before)
+    if are_parts and own[0].isdigit() and not a.says(hints.EXTRA_TIME):
+        return None
     owners = [sides.side_named(mark) for mark in own]
     if None in owners and (same := re.fullmatch(r"(.+?)(.{2,}) (.+)\2", " ".join(own))):
         owners = [sides.side_named(mark) for mark in (same[1], same[3])]  # As in homegoal and visitorgoal.
-    if None in owners and sorted(own) == ["a", "b"] and sides.have_an_order:
-        owners = [sides.side_named({"a": "1", "b": "2"}[mark]) for mark in own]
-    if owners in ([0, 1], [1, 0]):
-        stems = [[w for w in c.words if w not in own and sides.side_named(w) is None] for c in (a, b)]
-        # "Set 1" and "Set 2" are no pair of scores, though their numbers fit the players'.
-        are_parts = own[0].isdigit() and a.says(hints.PART) and sum(map(str.isdigit, a.words)) == 1
-        if (
-            (are_parts and len(a.words) == 2)
-            or (own[0].isdigit() and differences > 1)
-            or (stems[0] != stems[1] and likeness(a, b) < (0.5 if len(a.header) == 2 else 0.6))
-        ):
-            return None
-        is_oriented = True
-        a, b = (a, b) if owners == [0, 1] else (b, a)
+    if None in owners and sides.have_an_order and own in (("a", "b"), ("b", "a")):
+        owners = [ord(mark) - ord("a") for mark in own]
+    first, second = sorted(sides.columns, key=lambda side: side[0].index)
+    stems = [[word for word in c.words if word not in own and sides.side_named(word) is None] for c in (a, b)]
+    is_oriented = owners in ([0, 1], [1, 0]) and (
+        stems[0] == stems[1] or (not own[0].isdigit() and likeness(a, b) >= 0.5)
+    )
+    if is_oriented:
+        is_turned = owners == [1, 0]
     else:
-        first, second = sorted(sides.columns, key=lambda side: side[0].index)
-        is_oriented = abs(a.index - first[-1].index) == abs(b.index - second[-1].index) == 1
-        are_a_pair = a.says(hints.SCORE) and b.says(hints.SCORE) and b.index == a.index + 1
-        are_alike = likeness(a, b) > 0.6 and differences <= 1
-        # Two numbers right after the players are worth a question, whatever their headers.
-        follow_them = (a.index, b.index) == (second[-1].index + 1, second[-1].index + 2)
-        if not (((is_oriented or are_a_pair) and are_alike) or follow_them or (is_oriented and not a.words)):
+        # With no marks, the numbers have to stand as the players do, each beside their own or both behind.
+        are_alike = a.words == b.words or likeness(a, b) > 0.6
+        are_beside = (a.index - first[-1].index, b.index - second[-1].index) in ((1, 1), (-1, -1), (1, -1))
+        are_behind = (a.index, b.index) == (second[-1].index + 1, second[-1].index + 2)
+        is_oriented = are_alike and (are_beside or (are_behind and not a.words))
+        are_scores = a.says(hints.SCORE) and b.says(hints.SCORE) and b.index == a.index + 1
+        if not (are_beside or are_behind or are_scores or is_the_only):
             return None
-        is_oriented &= are_alike
-        a, b = (a, b) if first is sides.columns[0] else (b, a)
-    # Numbers whose headers name no side may be odds, or a least and a most.
-    weight = min(_weight_of_scores(a, b), math.inf if is_oriented else NAMED - CLEAR)
-    if (
-        a.says(hints.WINNER)
-        and not a.says(hints.NOT_THE_WINNER)
-        and not a.says(hints.PART)
-        and {*a.counts, *b.counts} == {"0", "1"}
-    ):
-        weight = NAMED + DIRECT  # A flag for each side's win. With neither, the match is drawn.
-    may_be_ranks = (
-        not a.says(hints.SCORE) and not a.says(hints.PART) and set(a.counts) | set(b.counts) <= {"1", "2"}
+        is_turned = first is not sides.columns[0]
+    a, b = (b, a) if is_turned else (a, b)
+    weight = min(_weight_of_scores(column, a, b, sides) for column in (a, b))
+    # Under a header that we do not know, the lower number may win.
+    is_oriented &= not a.says_any(hints.LOWER_WINS, hints.GOLF, hints.RANK) and not all(
+        c.says(hints.CONCEDED) for c in (a, b)
     )
     words = _other_words(a, np.isnan(a.numbers)) | _other_words(b, np.isnan(b.numbers))
     unplayed = {word: meaning for word, meaning in words.items() if meaning == "unplayed"}
-    result = result_of(a.numbers - b.numbers)
+    weight = weight if is_oriented else min(weight, NAMED - CLEAR) - 0.1 * (likeness(a, b) < 0.6)
     return Outcome(
-        {"score_a": [a], "score_b": [b]}, result, weight, is_oriented and not may_be_ranks, unplayed
+        {"score_a": [a], "score_b": [b]}, result_of(a.numbers - b.numbers), weight, is_oriented, unplayed
     )
 
 
-def _has_a_third(pair: Outcome, columns: list[Column]) -> bool:
-    """Whether a pair of columns numbered 1 and 2 has a third, so that they count rounds and not sides."""
-    a, b = pair.sources
-    third = [one if one == other else "3" for one, other in zip(a.words, b.words, strict=False)]
-    return sorted(marks(a, b)) == ["1", "2"] and any(column.words == third != a.words for column in columns)
+def _weight_of_scores(column: Column, a: Column, b: Column, sides: Sides) -> float:
+    if column.says(hints.LOWER_WINS):
+        return CLEAR
+    are_whole = np.nanmean([*(column.numbers * 2 % 1 == 0)[column.is_filled], 1]) > 0.9
+    if column.says(hints.NOT_A_SCORE) or (column.numbers < -1).mean() > 0.2:
+        return 0
+    if column.says_any(hints.SCORE, hints.RESULT) and (are_whole or not column.strange_words(hints.SCORE)):
+        full = SCORES + (CLEAR * column.says(hints.WHOLE) if are_whole else -CLEAR / 4)
+        full -= CLEAR / 4 * column.says(hints.RESULT)
+        return _weight(full, column, sides, hints.SCORE, hints.RESULT, hints.CONCEDED)
+    if not are_whole or _stays_with_players(a, b, sides):
+        return 0
+    if a.says(hints.WINNER) and b.says(hints.WINNER) and not column.says(hints.NOT_THE_WINNER):
+        # A flag for each side's win, or their wins in a best of seven at most. With neither, it is a draw.
+        most = np.nanmax([*np.fmax(a.numbers, b.numbers), 0])
+        return _weight(DIRECT + CLEAR if most == 1 else SCORES if most < 8 else CLEAR, column, sides)
+    return _weight(CLEAR, column, sides)
+
+
+def _stays_with_players(a: Column, b: Column, sides: Sides) -> bool:
+    """Whether a player's figure is much the same in their next match, as an age or a rating is."""
+    names = np.stack([side[0].cells for side in sides.columns], axis=1).ravel()
+    order = np.argsort(names.astype(str), kind="stable")
+    figures = np.stack([a.numbers, b.numbers], axis=1).ravel()[order]
+    steps = np.diff(figures)[names[order][1:] == names[order][:-1]]
+    steps = steps[np.isfinite(steps)]
+    return len(steps) > 10 and bool(np.mean(steps**2) <= 0.6 * np.nanvar(figures))
 
 
 def _with_extra_time(pair: Outcome, pairs: list[Outcome]) -> Outcome:
-    if not (pair.is_named and pair.is_oriented):
-        return pair
     for extra in pairs:
         a, b = extra.sources
         is_filled = np.isfinite(extra.result)
         # Goals in extra time alone may be fewer than those before it. A score after it cannot be.
-        is_running = all(
-            (later.numbers >= earlier.numbers)[is_filled].all()
-            for earlier, later in zip(pair.sources, (a, b), strict=True)
-        )
-        if a.says(hints.EXTRA_TIME) and extra.is_oriented and is_running:
+        steps = (later.numbers - earlier.numbers for earlier, later in zip(pair.sources, (a, b), strict=True))
+        is_running = a.says(hints.EXTRA_TIME) and all((own >= 0)[is_filled].all() for own in steps)
+        if is_running and pair.weight >= NAMED and extra.is_oriented:
             columns = pair.columns | {"extra_score_a": [a], "extra_score_b": [b]}
             return replace(pair, columns=columns, result=np.where(is_filled, extra.result, pair.result))
     return pair
@@ -361,17 +339,16 @@ def _with_extra_time(pair: Outcome, pairs: list[Outcome]) -> Outcome:
 def _sets(pairs: list[Outcome]) -> Iterator[Outcome]:
     """Outcomes from numbered pairs of scores. Unlike quarters, sets are not drawn and not all are played."""
     families: dict[tuple[str, ...], list[Outcome]] = defaultdict(list)
-    for pair in pairs:
-        if pair.is_oriented:
-            words = zip(*(column.words for column in pair.sources), strict=False)
-            families[tuple("#" if a == b and a.isdigit() else f"{a} {b}" for a, b in words)].append(pair)
+    for pair in filter(lambda pair: pair.is_oriented, pairs):
+        words = zip(*(column.words for column in pair.sources), strict=False)
+        families[tuple("#" if a == b and a.isdigit() else f"{a} {b}" for a, b in words)].append(pair)
     for family in families.values():
-        results = np.stack([pair.result for pair in family])
-        first = family[0].sources[0]
+        results, first = np.stack([pair.result for pair in family]), family[0].sources[0]
         are_sets = first.says(hints.SET) or (
             np.isnan(results[-1]).mean() > 0.1 and not first.says(hints.PART)
         )
+        are_sets &= first.strange_words(hints.SET, hints.SCORE) == 0
         if len(family) > 1 and are_sets and (results == 0.5).mean() < 0.02:
             columns = {name: [pair.columns[name][0] for pair in family] for name in ("score_a", "score_b")}
             result = result_of(np.nansum(results - 0.5, axis=0))
-            yield Outcome(columns, np.where(np.isnan(results[0]), np.nan, result), NAMED, True)
+            yield Outcome(columns, np.where(np.isnan(results[0]), np.nan, result), SCORES, True)

@@ -5,20 +5,29 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
 
-from laddermill.configure.guess.sample import Column, Sample
+from laddermill.configure.guess.column import Column
+from laddermill.configure.guess.sample import Sample
 from laddermill.model.settings import Given, flattened, overlay
 
-# The weights of evidence. A candidate is taken without a question if it leads all that differ by CLEAR.
-CLEAR = 1.0
-# A header says that its column is the outcome.
-NAMED = 2.5
-# A winner, a result or a place counts for more than scores, which a shoot-out or a rain rule can overrule.
-DIRECT = 1.25
-# A column of another kind tells the same story.
-CONFIRMED = 1.5
-OBJECTION = 2.5
+# The weights of evidence. A candidate is taken without a question only if its outcome weighs NAMED or more,
+# and it leads all that give other results by CLEAR.
+CLEAR, NAMED = 1.0, 2.5
+# What an outcome weighs if its header plainly says what it is. Each strange word in the header costs CLEAR,
+# and another column that tells the same story adds as much. Scores weigh less than a winner, a result or a
+# place, since a shoot-out or a rain rule can overrule them.
+SCORES, DIRECT = 3.0, 4.0
 
 OUTCOMES = ("result", "score", "score_a", "score_b", "team_score", "player_score", "rank", "winner")
+
+
+@dataclass(frozen=True)
+class Roles:
+    """The columns that the user has named. What is not named is guessed."""
+
+    who: Sequence[Column] = ()
+    # Empty if the order of the players is the outcome.
+    outcome: Sequence[Column] | None = None
+    match: Sequence[Column] = ()
 
 
 @dataclass(frozen=True)
@@ -38,9 +47,12 @@ class Candidate:
     notes: Mapping[str, str] = field(default_factory=dict)
 
     @property
+    def for_players(self) -> float:
+        return sum(column.likeness_to_players for column in self.players) / max(len(self.players), 1)
+
+    @property
     def weight(self) -> float:
-        for_players = sum(column.likeness_to_players for column in self.players) / max(len(self.players), 1)
-        return for_players + self.for_outcome + self.for_matches - OBJECTION * len(self.objections)
+        return self.for_players + self.for_outcome + self.for_matches
 
     @property
     def columns(self) -> dict[str, list[str]]:
@@ -71,6 +83,12 @@ class Candidate:
 
     def without(self, *names: str) -> Self:
         return self.setting({"columns": {name: "" for name in names if name in self.columns}})
+
+    def saying(self, sentence: str) -> Self:
+        return replace(self, sentence=f"{self.sentence} {sentence}".strip())
+
+    def weighing(self, for_outcome: float) -> Self:
+        return replace(self, for_outcome=for_outcome)
 
     def despite(self, objection: str) -> Self:
         return replace(self, objections=(*self.objections, objection))

@@ -2,15 +2,16 @@
 
 import difflib
 import itertools
+import re
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 from laddermill.configure.guess import hints
+from laddermill.configure.guess.column import Column
 from laddermill.configure.guess.reading import CLEAR
-from laddermill.configure.guess.sample import Column, Sample
-from laddermill.parse.columns import meaning_of
+from laddermill.parse.names import VERSUS
 
-SEPARATORS = ("/", "&", "+", ",", ";", " and ", " und ", " y ", " et ")
+SEPARATORS = ("/", "&", "+", ",", ";", "|", ">", " and ", " und ", " y ", " et ")
 _FIRST_MARKS = ("1", "a", "left", "first", "one", "white", "x")
 _SECOND_MARKS = ("2", "b", "right", "second", "two", "black", "y")
 _PAIRS = ((hints.HOME, hints.AWAY), (hints.WINNER, hints.LOSER))
@@ -26,7 +27,9 @@ _OPPOSITES = (
 class Sides:
     """The columns of two sides. Where custom puts one first, it is first, whatever the file's order."""
 
-    def __init__(self, first: list[Column], second: list[Column]) -> None:
+    def __init__(self, first: list[Column], second: list[Column], are_marked: bool = True) -> None:
+        # Whether the headers say who is on which side.
+        self.are_marked = are_marked
         is_turned = _comes_first(second[0], first[0])
         self.have_an_order = is_turned or _comes_first(first[0], second[0])
         # Whether the visitor is written first, as in American logs. Their scores may then be in either order.
@@ -71,19 +74,25 @@ def _comes_first(a: Column, b: Column) -> bool:
     )
 
 
-def _overlap(a: Column, b: Column) -> float:
-    """How far two columns draw on one set of names, or -1 if they cannot be opponents."""
+def overlap(a: Column, b: Column) -> float:
+    """How far two columns draw on one set of names, from 0 to 1."""
+    first, second = ({name.strip() for cell in own.counts for name in cell.split("/")} for own in (a, b))
+    return min(_share_among(a, second), _share_among(b, first))
+
+
+def _share_among(column: Column, names: set[str]) -> float:
+    return column.share(lambda cell: cell.split("/")[0].strip() in names)
+
+
+def _are_apart(a: Column, b: Column) -> bool:
+    """Whether two columns could be of different players. Figures are often equal, and names are not."""
     both = a.is_filled & b.is_filled
-    if a.is_numeric != b.is_numeric or not both.any():
-        return -1
+    # One name may stand for anyone, as "unknown" does.
+    repeats = sorted(Counter(a.cells[both & (a.cells == b.cells)]).values())
+    same = sum(repeats if a.is_numeric or len(a.counts) < 10 else repeats[:-1]) / max(both.sum(), 1)
     # Engines do play themselves, but only headers that are a pair make that believable.
-    same = (a.cells[both] == b.cells[both]).mean()
-    if same > 0.02 and (same > 0.3 or likeness(a, b) < 0.75 or not a.says(hints.PLAYER)):
-        return -1
-    first, second = (
-        {name.strip() for cell in column.counts for name in cell.split("/")} for column in (a, b)
-    )
-    return len(first & second) / max(len(first), len(second))
+    may_repeat = min(a.likeness_to_players, b.likeness_to_players) > CLEAR and likeness(a, b) > 0.75
+    return a.is_numeric == b.is_numeric and same <= (0.3 if may_repeat else 0.005 if a.is_numeric else 0.02)
 
 
 def likeness(a: Column, b: Column) -> float:
@@ -99,64 +108,52 @@ def likeness(a: Column, b: Column) -> float:
     return difflib.SequenceMatcher(None, a.header.casefold(), b.header.casefold()).ratio()
 
 
-def groups_of_players(sample: Sample) -> Iterator[list[Column]]:
+def are_opponents(a: Column, b: Column) -> bool:
+    """Whether two columns share names or, as a knock-out has few such, have headers that are a pair."""
+    least = min(a.likeness_to_players, b.likeness_to_players)
+    are_opposed = a.says(hints.OPPONENT) != b.says(hints.OPPONENT)
+    if are_opposed and (least > CLEAR or 1 in (len(a.counts), len(b.counts))):
+        return True
+    return (least > 0 and likeness(a, b) == 1) or overlap(a, b) >= 0.25
+
+
+def _promise(a: Column, b: Column) -> float:
+    """How likely two columns are opponents. It is 0 if they cannot be."""
+    if min(a.is_filled.mean(), b.is_filled.mean()) < 0.3 or not (_are_apart(a, b) and are_opponents(a, b)):
+        return 0
+    # Winner and loser may only repeat two other columns, which also tell who was at home.
+    by_header = sum(c.likeness_to_players + c.is_filled.mean() - c.says(hints.LOSER) / 2 for c in (a, b))
+    return round(10 + float(by_header + 2 * overlap(a, b) + likeness(a, b)), 2)
+
+
+def groups_of_players(columns: Sequence[Column]) -> Iterator[list[Column]]:
     """Sets of columns that could be a match's players, the likeliest first."""
-    named = [column for column in sample.columns if column.may_be_names]
-    named = sorted(named, key=lambda column: -column.likeness_to_players - column.is_filled.mean())[:60]
-    overlaps = {(a, b): _overlap(a, b) for a, b in itertools.combinations(named, 2)}
-    overlaps |= {(b, a): value for (a, b), value in overlaps.items()}
-
-    def promise(pair: tuple[Column, Column]) -> float:
-        # Winner and loser may only repeat two other columns, which also tell who was at home.
-        by_header = sum(c.likeness_to_players + c.is_filled.mean() - c.says(hints.LOSER) / 2 for c in pair)
-        return float(by_header + 2 * overlaps[pair] + likeness(*pair))
-
-    def belong(a: Column, b: Column) -> bool:
-        # In a short log or a knock-out, few names come twice. Then the headers have to be a pair.
-        least = min(a.likeness_to_players, b.likeness_to_players)
-        do_recur = max(len(a.counts), len(b.counts)) < len(sample) / 3
-        is_pair = likeness(a, b) > 0.75 and least > (CLEAR if do_recur and not overlaps[a, b] else 0.1)
-        is_pair |= {meaning_of(a.header), meaning_of(b.header)} == {"player_a", "player_b"}
-        # One club's log of its own matches.
-        is_pair |= any(len(own.counts) == 1 and other.says(hints.OPPONENT) for own, other in ((a, b), (b, a)))
-        if not any(overlaps.get((own, other), 0) >= 0.25 for own in (a, b) for other in named):
-            is_pair |= least > 1 and (
-                a.says(hints.OPPONENT) != b.says(hints.OPPONENT) or _comes_first(a, b) or _comes_first(b, a)
-            )
-        return overlaps[a, b] >= 0.25 or (overlaps[a, b] >= 0 and is_pair)
-
-    pairs = [
-        (a, b)
-        for a, b in overlaps
-        if a.index < b.index and belong(a, b) and min(a.is_filled.mean(), b.is_filled.mean()) > 0.5
-    ]
+    named = [column for column in columns if column.may_be_names]
+    named = sorted(named, key=lambda column: -column.likeness_to_players - column.is_filled.mean())[:40]
+    promises = {pair: _promise(*pair) for pair in itertools.combinations(named, 2)}
     seen: list[set[Column]] = []
-    for pair in sorted(pairs, key=lambda pair: (-round(promise(pair), 2), pair[0].index)):
+    for pair in sorted(filter(promises.get, promises), key=lambda pair: -promises[pair]):
         if not any(set(pair) <= group for group in seen):
             group = list(pair)
             for other in named:
-                is_apart = other not in group and all(
-                    overlaps[other, own] >= 0 or not (other.is_filled & own.is_filled).any() for own in group
-                )
-                if is_apart and any(
-                    _is_next_seat(other, own) and (overlaps[other, own] > 0.1 or belong(other, own))
-                    for own in group
-                ):
+                is_next = other not in group and any(_is_next_seat(other, own, pair) for own in group)
+                if is_next and all(_are_apart(other, own) for own in group):
                     group.append(other)
             seen.append(set(group))
             yield sorted(group, key=lambda column: column.index)
 
 
-def _is_next_seat(a: Column, b: Column) -> bool:
+def _is_next_seat(a: Column, b: Column, pair: Sequence[Column]) -> bool:
     """Whether `a` is a further player beside `b`. A referee may have the same names, but no such header."""
-    is_place = all(c.says_any(*hints.PLACES, hints.PLACE_SUFFIX) for c in (a, b))
-    is_neighbour = abs(a.index - b.index) == 1 and not a.says(hints.NOT_A_PLAYER) and _overlap(a, b) > 0.6
-    if a.says(hints.PARTNER) and not b.says(hints.NOT_A_PLAYER):
+    if a.says(hints.NOT_A_PLAYER) > b.says(hints.NOT_A_PLAYER):
+        return False
+    is_numbered = bool(a.words) and re.sub(r"\d+", "0", a.header) == re.sub(r"\d+", "0", b.header)
+    if a.says(hints.PARTNER) or (is_numbered and not a.is_numeric):
         return True
-    shares_a_word = bool(set(a.words) & set(b.words))
-    return a.says(hints.NOT_A_PLAYER) <= b.says(hints.NOT_A_PLAYER) and (
-        likeness(a, b) >= 0.7 or is_place or is_neighbour or (shares_a_word and _overlap(a, b) > 0.6)
-    )
+    known = max(a.share(own.counts.__contains__) for own in (b, *pair))
+    is_alike = likeness(a, b) >= 0.7 or all(c.says_any(*hints.PLACES, hints.PLACE_SUFFIX) for c in (a, b))
+    is_near = abs(a.index - b.index) == 1 or bool(set(a.words) & set(b.words))
+    return (is_alike and known > 0.1) or (is_near and known > 0.6 and not a.is_numeric)
 
 
 def marks(a: Column, b: Column) -> tuple[str, str]:
@@ -170,21 +167,34 @@ def marks(a: Column, b: Column) -> tuple[str, str]:
     return own[0], own[1]
 
 
-def two_sides(group: list[Column]) -> Sides | None:
-    """The group as two sides, if its headers part it in two: by a word, or by the first of two numbers."""
+def ways_to_part(group: list[Column]) -> list[Sides]:
+    """The group as two sides: as its headers part it, or else one side after the other, or by turns."""
+    if len(group) == 1:
+        if not (between := sides_in_one_cell(group[0])):
+            return []
+        halves = [[*map(str.strip, re.split(between, cell)), ""] for cell in group[0].cells]
+        first, second = ([group[0].with_cells([own[n] for own in halves])] for n in (0, 1))
+        return [Sides(first, second)]
     if len(group) == 2:
-        return Sides(group[:1], group[1:])
-    group = sorted(group, key=lambda column: column.words)
-    for words in (hints.WINNER, hints.LOSER, hints.HOME, hints.AWAY, hints.OPPONENT):
-        if 2 * len(said := [column for column in group if column.says(words)]) == len(group):
-            rest = [column for column in group if column not in said]
-            return Sides(said, rest) if said[0].index < rest[0].index else Sides(rest, said)
-    for position in range(min(len(column.words) for column in group)):
-        first = [column for column in group if column.words[position] == group[0].words[position]]
-        kinds = {column.words[position] for column in group}
-        if len(kinds) == 2 and 2 * len(first) == len(group) and not any(w in hints.PARTNER for w in kinds):
-            return Sides(first, [column for column in group if column not in first])
-    return None
+        return [Sides(group[:1], group[1:])]
+    ordered = sorted(group, key=lambda column: column.words)
+    tests = [[c.says(words) for c in ordered] for words in (*itertools.chain(*_PAIRS), hints.OPPONENT)]
+    for words in zip(*(column.words for column in ordered), strict=False):
+        if len(set(words)) == 2 and not any(word in hints.PARTNER for word in words):
+            tests.append([word == words[0] for word in words])
+    for test in tests:
+        if 2 * sum(test) == len(group):
+            first = list(itertools.compress(ordered, test))
+            second = [column for column in ordered if column not in first]
+            return [Sides(first, second) if first[0].index < second[0].index else Sides(second, first)]
+    half = len(group) // 2
+    ways = (group[:half], group[half:]), (group[::2], group[1::2])
+    return [] if len(group) % 2 else [Sides(*way, are_marked=False) for way in ways]
+
+
+def sides_in_one_cell(column: Column) -> str | None:
+    """What stands between the sides, as a pattern, if most cells hold both."""
+    return next((own for own in (VERSUS, " - ", " V ") if column.share(re.compile(own).search) > 0.8), None)
 
 
 def are_places(group: list[Column]) -> list[Column]:
@@ -215,6 +225,8 @@ def separator_of(group: list[Column]) -> str | None:
             {cell.split(separator)[n].strip() for cell in cells if separator in cell} for n in (0, -1)
         ]
         movers = positions[0] & positions[1] | (names.keys() & cells)
-        if len(teams) > 1 and len(movers) >= 0.3 * len(names):
+        # A few such cells may be names, as of two schools that play together. A stop asks about those.
+        is_usual = max(column.share(re.compile(re.escape(separator)).search) for column in group) > 0.1
+        if len(teams) > 1 and len(movers) >= 0.3 * len(names) and is_usual:
             return separator
     return None
