@@ -219,9 +219,16 @@ def _possible(roles: dict[str, list[Column]], verdict: Verdict, sample: Sample) 
     guessed = [
         own if set(when) == set(own.dates_in(sample)) else with_dates(own, when, sample)
         for own in verdict.candidates
+    ]
+    fitting = [
+        own
+        for own in guessed
         if set(own.players) == set(who) and set(_outcome_of(own, sample)) == set(outcome) and not key
     ]
+    # While the best guess stands, its rivals may save the user from going back.
+    if fitting and fitting[0] is guessed[0]:
+        fitting = guessed[:_MOST_GUESSES] + fitting
     # The user may point at the winners, or at no column at all.
     if len(who) > 1 and set(outcome) <= set(who):
         who, outcome = list(dict.fromkeys([*outcome, *who])), []
-    return [*guessed, *candidates_of(sample, Roles(who, outcome, key), base)]
+    return [*fitting, *candidates_of(sample, Roles(who, outcome, key), base)]

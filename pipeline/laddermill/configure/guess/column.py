@@ -12,6 +12,7 @@ import pyarrow as pa
 from laddermill.base.text import quoted
 from laddermill.configure.guess import hints
 from laddermill.configure.guess.hints import Words, words_of
+from laddermill.io.json import NUMBER
 from laddermill.parse.names import VERSUS
 from laddermill.parse.values import BLANK_WORDS, read_number, read_switch
 
@@ -122,6 +123,8 @@ class Column:
     @functools.cached_property
     def may_be_names(self) -> bool:
         """Whether the cells could be names, or ids that stand for names."""
+        if self.header.endswith(NUMBER):
+            return False
         if not self.is_numeric:
             some = list(itertools.islice(self.counts, 200))
             return sum(not _NOT_A_NAME.fullmatch(cell) for cell in some) > len(some) / 2
