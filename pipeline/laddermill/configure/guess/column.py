@@ -145,3 +145,8 @@ def groups_of(*columns: Column, within: np.ndarray | None = None) -> np.ndarray:
             pa.array(numbers * len(numbers) + column.codes).dictionary_encode().indices, np.int64
         )
     return numbers
+
+
+def distinct_in_each(group: np.ndarray, *columns: Column) -> np.ndarray:
+    """For each group of rows, how many combinations of these cells it has."""
+    return np.bincount(group[np.unique(groups_of(*columns, within=group), return_index=True)[1]])

@@ -24,80 +24,61 @@ def duel_candidates(
     base: Candidate, sides: Sides, spare: Sequence[Column], sample: Sample
 ) -> Iterator[Candidate]:
     """The candidates that add an outcome among `spare` to `base`, which has the players and the dates."""
-    first, second = ({name for column in side for name in column.counts} for side in sides.columns)
-    fewest, most = sorted([len(first), len(second)])
-    # Where several players list their opponents, most are each other's.
-    least = (
-        0.7 if sides.columns[1][0].says(hints.OPPONENT) else 0.2 * (most < min(len(sample) / 3, 5 * fewest))
-    )
-    if fewest > 2 and len(sample) > 10 * fewest * (least > 0.5) and len(first & second) < least * fewest:
-        base = base.despite("few names are on both sides, so a player may have two, which need aliases")
-    if not are_opponents(sides.columns[0][0], sides.columns[1][0]):
-        base = replace(base.despite("no name is on both sides"), for_matches=base.for_matches - 1.5 * CLEAR)
-    if not sides.are_marked:
-        base = base.despite("no header says who is on which side")
+    base = _with_doubts_on(sides, base, len(sample))
     outcomes = outcomes_of(spare, sides, base.log.get("team_separator"))
     if sample.is_of_golf:
         outcomes += [own.reversed() for own in outcomes if own.is_oriented and "score_a" in own.columns]
-    twins = _twins_of(sides, base.dates_in(sample))
     in_order = list(_winner_first(base, sides, outcomes, spare))
     yield from in_order
-    if any(own.for_outcome >= NAMED for own in in_order) or sides.columns[0][0].says(
-        hints.WINNER, hints.DRAW
-    ):
+    if _is_the_winner(*sides.columns):
         # Beside a winner and a loser, only level scores can say otherwise.
         is_sure = any(own.for_outcome > DIRECT for own in in_order)
         outcomes = [own for own in outcomes if own.is_score and own.weight >= NAMED and not is_sure]
+    twins = _twins_of(sides, base.dates_in(sample))
+    colours = [c for c in spare if any(pair <= set(map(str.casefold, c.counts)) for pair in _COLOURS)]
     for outcome in outcomes:
         candidate = _without_fixtures(_by_outcome(base, sides, outcome, outcomes), outcome, spare)
-        is_ones_own = (
-            sides.columns[1][0].says(hints.OPPONENT) and outcome.sources[0].share(SCORELINE.match) > 0.5
-        )
-        for column in spare:
-            if is_ones_own and any(pair <= set(map(str.casefold, column.counts)) for pair in _COLOURS):
-                candidate = candidate.despite(f"the order of the scores may follow {column}")
+        # In a log of someone's own games, `0-1` may be written for White or for the home side.
+        if colours and sides.is_ones_own and outcome.sources[0].share(SCORELINE.match) > 0.5:
+            candidate = candidate.despite(f"the order of the scores may follow {colours[0]}")
         for own in _counted_once(candidate, twins, outcome):
             yield from _with_rare_code(own, outcome)
 
 
+def _with_doubts_on(sides: Sides, base: Candidate, rows: int) -> Candidate:
+    if not sides.are_marked:
+        base = base.despite("no header says who is on which side")
+    if not are_opponents(sides.columns[0][0], sides.columns[1][0]):
+        return replace(base.despite("no name is on both sides"), for_matches=base.for_matches - 1.5 * CLEAR)
+    first, second = ({name for column in side for name in column.counts} for side in sides.columns)
+    fewest, most = sorted([len(first), len(second)])
+    shared = len(first & second) / max(fewest, 1)
+    # Where several players each list their own matches, most are each other's opponents.
+    if sides.is_ones_own:
+        are_apart = shared < 0.7 and rows > 10 * fewest
+    else:
+        are_apart = shared < 0.2 and most < min(rows / 3, 5 * fewest)
+    if are_apart and fewest > 2:
+        return base.despite("few names are on both sides, so a player may have two, which need aliases")
+    return base
+
+
 def _by_outcome(base: Candidate, sides: Sides, outcome: Outcome, outcomes: list[Outcome]) -> Candidate:
-    apart = [own for own in outcomes if own.is_oriented and set(own.sources).isdisjoint(outcome.sources)]
-    named = [other for other in apart if other.weight >= NAMED]
-    is_confirmed = any(
-        other.weight >= CLEAR
-        and other.columns.keys() != outcome.columns.keys()
-        and outcome.agreement(other) > 0.97
-        for other in apart
-    )
-    weight = outcome.weight + CLEAR * (is_confirmed and outcome.weight > 0)
-    if outcome.is_score and any(own.weight >= DIRECT and not own.is_score for own in apart):
-        weight -= max(outcome.weight - SCORES, 0)
-    # A flag for one side's win shows no draws: the level scores then all go to the other side.
-    levels = (outcome.result[(own.result == 0.5) & outcome.is_decided] for own in named if own.is_score)
-    if "result" in outcome.columns and any(len(own) > 2 and np.ptp(own) == 0 for own in levels):
-        weight -= 2 * CLEAR
-    # Scores that agree with a winner also decide the rows in which the winner is misspelt.
-    is_unread = (
-        np.isnan(outcome.result)
-        & outcome.sources[0].is_filled
-        & ~np.isin(outcome.sources[0].cells, list(outcome.words))
-    )
-    fuller = (own for own in named if own.is_score and own.is_decided[is_unread].any())
-    if not outcome.is_score and any(outcome.agreement(own) == 1 for own in fuller):
-        weight -= 2 * CLEAR
+    others = [own for own in outcomes if own.is_oriented and set(own.sources).isdisjoint(outcome.sources)]
+    named = [own for own in others if own.weight >= NAMED]
+    unlike = (own for own in others if own.weight >= CLEAR and own.columns.keys() != outcome.columns.keys())
+    is_confirmed = outcome.weight > 0 and any(outcome.agreement(own) > 0.97 for own in unlike)
+    weight = _weight_beside(outcome, named) + CLEAR * is_confirmed
     first, second = sides.columns[::-1] if outcome.is_backward else sides.columns
     candidate = base.saying(_in_words(sides, outcome)).weighing(weight).using(player_a=first, player_b=second)
     candidate = candidate.setting((outcome.reversed() if outcome.is_backward else outcome).settings())
 
     # Scores that bear the outcome out also give the margin, and the draws where it is blank.
     margins = [own for own in named if own.is_score and not (np.abs(outcome.result - own.result) > 0).any()]
+    is_blank = np.isnan(outcome.result)
     if margins and not outcome.is_score:
         candidate = candidate.setting(margins[0].settings())
-    elif any(
-        (own.result[np.isnan(outcome.result)] == 0.5).mean() > 0.5
-        for own in named
-        if np.isnan(outcome.result).any()
-    ):
+    elif any((own.result[is_blank] == 0.5).sum() > is_blank.sum() / 2 for own in named):
         candidate = candidate.despite("it leaves out draws")
     for other in named:
         # Scores that always have the winner's first say nothing of who that is.
@@ -108,6 +89,23 @@ def _by_outcome(base: Candidate, sides: Sides, outcome: Outcome, outcomes: list[
     if "score" in outcome.columns and outcome.is_lopsided and not is_confirmed and sides.have_an_order:
         return candidate.despite("one side would always win, so the winner's score may be written first")
     return candidate
+
+
+def _weight_beside(outcome: Outcome, named: list[Outcome]) -> float:
+    """A column that names the winner overrules the scores, unless they show that it misses matches."""
+    if outcome.is_score:
+        is_overruled = any(own.weight >= DIRECT and not own.is_score for own in named)
+        return min(outcome.weight, SCORES) if is_overruled else outcome.weight
+    column = outcome.sources[0]
+    is_unread = np.isnan(outcome.result) & column.is_filled & ~np.isin(column.cells, list(outcome.words))
+    for scores in filter(lambda own: own.is_score, named):
+        # A flag for one side's win shows no draws: the level scores then all go to the other side.
+        if_level = outcome.result[(scores.result == 0.5) & outcome.is_decided]
+        lacks_draws = "result" in outcome.columns and len(if_level) > 2 and np.ptp(if_level) == 0
+        is_misspelt = scores.is_decided[is_unread].any() and outcome.agreement(scores) == 1
+        if lacks_draws or is_misspelt:
+            return outcome.weight - 2 * CLEAR
+    return outcome.weight
 
 
 def _with_rare_code(candidate: Candidate, outcome: Outcome) -> list[Candidate]:
@@ -140,16 +138,11 @@ def _without_fixtures(candidate: Candidate, outcome: Outcome, spare: Sequence[Co
             ]
             if words:
                 return candidate.setting({"skip": {column.name: words}}, "These were not played.")
-    # Where 0-0 is a real draw, some matches end 1-0 or 1-1 too.
-    totals = sum(
-        column.converted(lambda cell: sum(map(float, hints.figures_in(cell)))) for column in outcome.sources
-    )
-    is_close = (totals == 1) | ((totals == 2) & (outcome.result == 0.5))
-    if (
-        outcome.is_decided.sum() >= 20
-        and is_close.sum() < 0.2 * is_nil.sum()
-        and (outcome.result == 0.5).sum() < len(is_nil) / 20 + is_nil.sum()
-    ):
+    # Where 0-0 is a real draw, there are other draws, or some matches end 1-0 or 1-1.
+    totals = sum(column.converted(hints.sum_of_figures) for column in outcome.sources)
+    is_level = (outcome.result == 0.5) & ~is_nil
+    is_close = (totals == 1) | ((totals == 2) & is_level)
+    if outcome.is_decided.sum() >= 20 and is_close.sum() < 0.2 * is_nil.sum() and is_level.mean() < 0.05:
         return candidate.setting({"results": {"0-0": "unplayed"}}, "Few other scores are as low.")
     return candidate
 
@@ -165,45 +158,46 @@ def _in_words(sides: Sides, outcome: Outcome) -> str:
     return f"Where {' and '.join(cells[:4])}, {winner} {verb} {loser}."
 
 
+def _is_the_winner(side: list[Column], other: list[Column]) -> bool:
+    is_opposed = other[0].says(hints.LOSER) or len(side[0].words) == 1 or side[0].says(hints.DRAW)
+    return side[0].says(hints.WINNER) and not other[0].says(hints.WINNER) and is_opposed
+
+
 def _winner_first(
     base: Candidate, sides: Sides, outcomes: list[Outcome], spare: Sequence[Column]
 ) -> Iterator[Candidate]:
     """The candidates in which one side's columns always hold the winner."""
-    for score, (winner, loser) in ((1, sides.columns), (0, sides.columns[::-1])):
-        is_named = winner[0].says(hints.WINNER) and not loser[0].says(hints.WINNER)
-        is_named &= loser[0].says(hints.LOSER) or len(winner[0].words) == 1
-        # Beside an outcome that goes either way, nobody would say that one column always won.
-        is_contested = any(each.weight >= CLEAR and not each.is_lopsided for each in outcomes)
+    # Beside an outcome that goes either way, nobody would say that one column always won.
+    is_contested = any(each.weight >= CLEAR and not each.is_lopsided for each in outcomes)
+    scores = [each for each in outcomes if each.is_score and each.is_oriented and each.weight >= NAMED]
+    # Scores that are mostly level, or that use -1 for "unknown", give no margin.
+    scores = [each for each in scores if (each.result == 0.5).mean() < 0.4]
+    scores = [each for each in scores if not any((column.numbers < 0).any() for column in each.sources)]
+    for is_first, (winner, loser) in ((True, sides.columns), (False, sides.columns[::-1])):
+        is_named = _is_the_winner(winner, loser)
         if winner[0].name == loser[0].name or (is_contested and not is_named):
             continue
-        candidate = base.saying(f"{listed(own.name for own in winner)} always won.").using(
-            winner=winner, loser=loser
-        )
-        candidate = candidate.weighing(DIRECT + 0.9 if is_named else 0.4 + score / 10)
-        own = [
-            each if score else each.reversed()
-            for each in outcomes
-            if each.is_oriented and each.weight >= NAMED
-        ]
-        # Scores that are mostly level, or that use -1 for "unknown", do not give the margin.
-        own = [each for each in own if each.is_score and (each.result == 0.5).mean() < 0.4]
-        own = [each for each in own if not any((column.numbers < 0).any() for column in each.sources)]
+        weight = DIRECT + 0.9 * CLEAR if is_named else 0.4 + 0.1 * is_first
+        candidate = base.saying(f"{listed(own.name for own in winner)} always won.").weighing(weight)
+        candidate = candidate.using(winner=winner, loser=loser)
+        own = (each if is_first else each.reversed() for each in scores)
         margins = [each for each in own if "score" in each.columns or 0 not in each.result]
         if margins:
             candidate = candidate.setting(naming(**margins[0].columns), "This gives only the margin.")
-        marked = _with_draws(candidate, spare)
-        # Level scores may be draws, or may have been settled otherwise.
-        wholes = (
-            own
-            for own in margins
-            if "score" not in own.columns or own.sources[0].share(SCORELINE.fullmatch) > 0.5
-        )
-        levels = ((each.result == 0.5).mean() - 0.02 * ("score" in each.columns) for each in wholes)
-        if not marked and any(share > 0 for share in levels):
-            candidate = candidate.weighing(
-                min(candidate.for_outcome, NAMED * (not winner[0].says(hints.DRAW)))
-            )
-        yield marked or candidate
+        if marked := _with_draws(candidate, spare):
+            yield marked
+        elif any(map(_may_have_draws, margins)):
+            yield candidate.weighing(0 if winner[0].says(hints.DRAW) else min(weight, NAMED))
+        else:
+            yield candidate
+
+
+def _may_have_draws(scores: Outcome) -> bool:
+    """Level scores may be draws. Level sets, and a few level cells, are matches that were cut short."""
+    level = (scores.result == 0.5).mean()
+    if "score" in scores.columns:
+        return bool(level > 0.02 and scores.sources[0].share(SCORELINE.fullmatch) > 0.5)
+    return bool(level > 0)
 
 
 def _with_draws(candidate: Candidate, spare: Sequence[Column]) -> Candidate | None:

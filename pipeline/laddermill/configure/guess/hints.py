@@ -17,8 +17,8 @@ def words_of(text: str) -> list[str]:
     return re.findall(r"[^\W\d_]+|\d+", spaced.casefold())
 
 
-def figures_in(text: str) -> list[str]:
-    return re.findall(r"[0-9]+(?:\.[0-9]+)?", text)
+def sum_of_figures(text: str) -> float:
+    return sum(map(float, re.findall(r"[0-9]+(?:\.[0-9]+)?", text)))
 
 
 class Words:

@@ -203,7 +203,7 @@ def _meanings(column: Column, usual: dict[str, float], sides: Sides) -> tuple[Me
     # A bare 1 under `winner` may be the first side or, counting from 0, the second.
     is_firsts = meaning_of(column.header) == "result" or "0.5" in column.counts or not column.is_numeric
     is_firsts &= sides.have_an_order or not column.says(hints.WINNER) or has_letters
-    is_firsts |= sides.columns[1][0].says(hints.OPPONENT)
+    is_firsts |= sides.is_ones_own
     is_firsts &= "winner" not in column.words and not sides.are_against_custom
     return meanings, len(owners) == 1 or is_firsts
 

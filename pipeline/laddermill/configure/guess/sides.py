@@ -35,6 +35,8 @@ class Sides:
         # Whether the visitor is written first, as in American logs. Their scores may then be in either order.
         self.are_against_custom = is_turned and second[0].says(hints.HOME)
         self.columns = (second, first) if is_turned else (first, second)
+        # Whether the log is one of some players' own matches.
+        self.is_ones_own = self.columns[1][0].says(hints.OPPONENT)
         self._heads = [side[0] for side in self.columns]
         self._marks = marks(*self._heads)
         self._named: dict[str, int | None] = {}
