@@ -47,7 +47,7 @@ def date_stops(
         f"log.on_bad_rows=skip, such matches wait for their day.{of_century}",
     )
     strays = [_newly_early(held, view.reader)]
-    for first, last in _stray_spans(view.reader):
+    for first, last in _stray_spans(view.reader, has_days=log.date_format != "%Y"):
         strays.append(_new_matches(held, view.reader, first - 1, min(last, latest - _RECENT)))
     yield from stops(
         np.unique(np.concatenate(strays), axis=0),
@@ -113,7 +113,7 @@ def _early_matches(reader: VersionReader) -> np.ndarray:
     return first[:0]
 
 
-def _stray_spans(reader: VersionReader) -> list[tuple[int, int]]:
+def _stray_spans(reader: VersionReader, has_days: bool) -> list[tuple[int, int]]:
     """The first and last time of each handful of matches that is far from all the rest."""
     groups: list[list[int]] = []  # A first time, a last time and a count.
     for segment in reader.segments(NEVER, FOREVER):
@@ -134,7 +134,7 @@ def _stray_spans(reader: VersionReader) -> list[tuple[int, int]]:
     strays = [
         (first, last, count)
         for first, last, count in groups
-        if count < largest and (count <= few or last - first < DAY)
+        if count < largest and (count <= few or (has_days and last - first < DAY))
     ]
     # In a list of finals, every match is far from the others.
     if 2 * sum(count for *_, count in strays) >= total:
