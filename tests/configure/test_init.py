@@ -5,11 +5,12 @@ import csv
 import datetime as dt
 import io
 import itertools
+import json
 import random
 import shlex
 import sqlite3
 import tomllib
-from collections import defaultdict
+from collections import Counter, defaultdict
 from pathlib import Path
 
 import pytest
@@ -152,6 +153,7 @@ READ = {
     "date,Team,Opponent,W/L": "!{t},{a},{b},{pick('W', 'L')}\n{t},{b},{a},{pick('L', 'W')}",
 }
 ASKED = {
+    "id,team1,team2,team1_win_rate,team2_win_rate,target": "!{n},{a},{b},{r % 3 / 2},{s % 3 / 2},{pick(1, 0)}",
     "Siku,Kwanza,Pili,Mshindi": "!{t:%Y-%m-%d},{a},{b},{w}",
     "date,team1,team2,team1_kills,team2_kills": "{t},{a},{b},{x},{y}",
     "date,red,blue,red_wins,blue_wins": "{t},{a},{b},{r},{s}",
@@ -531,3 +533,58 @@ def test_a_name_may_have_several_headers(cli, write, races):
 def test_weekdays_in_other_languages(cli, write, day):
     cli("run", write("log.csv", f"date,winner,loser\n{day},Ann,Bob\n"), "--out", "out")
     assert "2025-03-01" in cli("export", "out").stdout
+
+
+def test_no_row_above_the_wordiest_is_lost_in_a_log_with_no_header(write):
+    expected = written(write, "", "{t:%Y-%m-%d},{a},{x},{b},{y},{'rain stopped play' * (n == 40)}")
+    assert wins_by(laddermill.init("log.csv")) == expected
+
+
+def test_json_arrays_are_rows(write):
+    matches = list(season(draws=True))
+    write(
+        "log.json", json.dumps([[str(own["t"]), own["a"], own["x"], own["b"], own["y"]] for own in matches])
+    )
+    laddermill.init("log.json"), laddermill.update(config="laddermill.toml")
+    assert tallies("ladder") == tallies_of(matches, "")
+
+
+def test_a_season_that_has_only_begun(write):
+    template = "{t},{a},{b},{f'{x}-{y}' if n < 15 else ''}"
+    written(write, "date,home,away,score", template)
+    assert wins_by(laddermill.init("log.csv")) == tallies_of(list(season(draws=True))[:15], template)
+
+
+def test_a_race_may_take_four_columns_to_name(write):
+    chance, rows, wins = random.Random(4), ["season,class,track,session,rider,position"], Counter()
+    for race in itertools.product((2020, 2021), ("light", "heavy"), ("Ayr", "Bath"), ("sprint", "main")):
+        field = chance.sample(NAMES, 6)
+        rows += [",".join(map(str, (*race, name, place))) for place, name in enumerate(field, 1)]
+        wins[field[0]] += 1
+    write("log.csv", "\n".join([*rows, ""]))
+    assert {name: own[0] for name, own in wins_by(laddermill.init("log.csv")).items() if own[0]} == wins
+
+
+def test_rows_with_no_date_can_be_kept(cli, write):
+    expected = written(write, "date,winner,loser", "!{t.date() if n % 4 else ''},{w},{l}")
+    *_, command = (
+        line for line in cli.error("init", "log.csv").splitlines() if line.startswith("laddermill")
+    )
+    cli(*shlex.split(command)[1:]), cli("update")
+    assert tallies("ladder") == expected
+
+
+def test_names_that_have_met_are_no_slip(cli, write):
+    rows = [f"2024-01-{day:02},{name},Cork" for day in range(1, 8) for name in ("Derry", "Kerry")]
+    cli.error("run", write("log.csv", "\n".join(["date,winner,loser", *rows, ""])), "--out", "out")
+    cli(
+        "run",
+        write("log.csv", "\n".join(["date,winner,loser", *rows, "2024-01-09,Derry,Kerry", ""])),
+        "--out",
+        "out",
+    )
+
+
+def test_seasons_two_years_apart_are_no_slip(write):
+    expected = written(write, "season,winner,loser", "!{2016 if n < 10 else 2018 + n // 50},{w},{l}")
+    assert wins_by(laddermill.init("log.csv")) == expected

@@ -38,6 +38,7 @@ _MOST_TABLES, _MOST_FILES = 50, 40
 _OUTER_COLUMNS = 100
 _ENCODINGS = {
     "cp1252": "Western European",
+    "latin-1": "Western European, as Latin-1",
     "cp1250": "Central European",
     "cp1251": "Cyrillic",
     "cp1254": "Turkish",
@@ -223,7 +224,8 @@ def _standing(samples: list[Sample]) -> tuple[float, ...]:
     return max(
         (
             (
-                min(own.for_outcome, NAMED) * _is_of_its_rows(own, sample),
+                min(own.for_outcome + min(own.for_matches + CLEAR / 2, 0), NAMED)
+                * _is_of_its_rows(own, sample),
                 "played_at" in own.columns,
                 own.weight,
                 len(sample),

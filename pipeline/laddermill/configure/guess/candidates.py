@@ -14,7 +14,13 @@ from laddermill.configure.guess.long import long_candidates
 from laddermill.configure.guess.objections import has_repeats, repeats_are_copies
 from laddermill.configure.guess.reading import NAMED, OUTCOMES, Candidate, Roles, columns_in
 from laddermill.configure.guess.sample import ROWS, Sample
-from laddermill.configure.guess.sides import SEPARATORS, groups_of_players, overlap, sides_in_one_cell
+from laddermill.configure.guess.sides import (
+    SEPARATORS,
+    are_apart,
+    groups_of_players,
+    overlap,
+    sides_in_one_cell,
+)
 from laddermill.configure.guess.wide import wide_candidates
 from laddermill.io.parquet import FrameSource
 from laddermill.model.roster import DEFAULT_POOL
@@ -58,7 +64,8 @@ def _groups(sample: Sample) -> list[list[Column]]:
     groups = list(itertools.islice(groups_of_players(named), _MOST_GROUPS))
     # In one round of a tournament, no name comes twice.
     texts = [own for own in named if not own.is_numeric and own.likeness_to_players >= 0][:3]
-    return [*(groups or map(list, itertools.combinations(texts, 2))), *lists[:_MOST_GROUPS]]
+    groups = groups or [[a, b] for a, b in itertools.combinations(texts, 2) if are_apart(a, b)]
+    return [*groups, *lists[:_MOST_GROUPS]]
 
 
 def _is_a_list(column: Column) -> bool:

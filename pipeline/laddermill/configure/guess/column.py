@@ -118,6 +118,8 @@ class Column:
             by_header = -1.5
         elif self.says_any(*hints.WHO) or re.fullmatch(r"p\d", "".join(self.words[-2:])):
             by_header = 0.4 if self.strange_words() else 1.5
+        if self.is_numeric and not self.says(hints.ID) and by_header < 1:
+            by_header = min(by_header, 0) - 1  # Most columns of numbers are figures.
         return by_header - (self.is_numeric or self.share(_HASH.fullmatch) > 0.8) - self.says(hints.ID) / 4
 
     @functools.cached_property

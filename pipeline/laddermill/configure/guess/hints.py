@@ -42,7 +42,7 @@ DATE = Words(
 )
 _BIRTH = "birth* born dob geb* naissance nacimiento nascita"
 BIRTH = Words(_BIRTH)
-NOT_THE_DATE = Words(f"{_BIRTH} updated* modified* scraped* exported* generated* joined* debut*")
+NOT_THE_DATE = Words(f"{_BIRTH} update* modified* scraped* exported* generated* joined* debut*")
 CLOCK = Words(
     "time hour uhrzeit zeit hora horario heure ora orario tijd tid aika kickoff* ko anstoss* время 時間* "
     "时间*"
@@ -136,10 +136,10 @@ EXTRA_TIME = Words("et aet extra")
 NOT_A_SCORE = Words(
     "rank* seed* elo* rating* odds* prob* age id no nr num xg proj* pred* spread* line avg pre post "
     "before after diff* change* time* strokes penalt* faults errors shots cards fouls corners height "
-    "weight pos position* place*"
+    "weight pos position* place* rate ratio pct percent* mean average recent last"
 )
 # These say that the lower number may be the better one.
-CONCEDED = Words("conceded allowed against ga gegentore opp opponent* 失点* 실점*")
+CONCEDED = Words("conceded* allowed* against* lost* ga gegentore opp opponent* 失点* 실점*")
 LOWER_WINS = Words("time seconds secs zeit strokes place position pos")
 GOLF = Words("par strokes putts golf* hole holes tee")
 RANK = Words(
@@ -204,7 +204,7 @@ def meaning_of_word(word: str) -> float | str | None:
         and not (words[1].isdigit() or words[1] in _AFTER_OUTCOME)
     ):
         words = [own if len(own) > _SHORT or not own.isascii() else "" for own in words]
-    if any(own in UNPLAYED for own in words[: 3 if len(words) <= 3 else 1]):
+    if "bye" in words or any(own in UNPLAYED for own in words[: 3 if len(words) <= 3 else 1]):
         return "unplayed"
     is_draw = words[0] in DRAW and (len(words) == 1 or len(words[0]) > 1) and not PART.are_in(word)
     return 0.5 if is_draw and len(words) <= 3 else None

@@ -80,9 +80,16 @@ def outcomes_of(spare: Sequence[Column], sides: Sides, separator: str | None) ->
     # One side's count of wins is no code.
     counts = {column for pair in found if pair.is_oriented and pair.weight > 0.5 for column in pair.sources}
     for column in spare:
-        if column.is_filled.mean() > 0.3 and column not in counts:
+        # Early in a season, most rows have no outcome yet.
+        is_named = column.says_any(hints.WINNER, hints.RESULT, hints.SCORE) and column.is_filled.sum() >= 10
+        if (is_named or column.is_filled.mean() > 0.3) and column not in counts:
             named = _naming_a_player(column, sides, lineups, everyone, separator)
             found += [named] if named else [*_coded(column, sides), *_scoreline(column, sides)]
+    # A count of something else, such as cards, is level most of the time.
+    found = [
+        replace(each, weight=min(each.weight, CLEAR)) if (each.result == 0.5).mean() > 0.7 else each
+        for each in found
+    ]
     # Of equals, the one that is level less often is more likely the whole score.
     found = sorted(found, key=lambda each: (-each.weight, -each.is_decided.sum()))[:_MOST_OUTCOMES]
     return [way for each in found for way in ([each] if each.is_oriented else [each, each.reversed()])]
@@ -132,6 +139,8 @@ def _naming_a_player(
 
 def _side_in(word: str, sides: Sides) -> float | None:
     """The first side's score, if this cell names the side that won: `left`, `Home win`, `B+R` or `A>B`."""
+    if "bye" in words_of(word):
+        return None
     if found := _PREFERENCE.fullmatch(word):
         if found[2] == "=":
             return 0.5
@@ -172,7 +181,16 @@ def _coded(column: Column, sides: Sides) -> Iterator[Outcome]:
     is_a_draw_flag = column.says(hints.DRAW) and not column.says_outcome and column.is_switch
     if column.says_loser or is_a_draw_flag or (weight < NAMED and not (0 in result and 1 in result)):
         weight = 0
-    weight = min(weight, CLEAR) if len(column.counts) == 1 and column.is_switch else weight
+    elif (
+        column.is_switch and column.counts.most_common(1)[0][1] > 0.9 * len(result) and not sides.is_ones_own
+    ):
+        weight = min(
+            weight, CLEAR
+        )  # A flag that hardly changes, such as `no_result`, is about something else.
+    elif weight < DIRECT and (column.is_numeric or column.is_switch) and not is_plain:
+        weight = min(weight, 2 * CLEAR)  # Figures prove nothing, so only a plain header can vouch for them.
+    elif not is_oriented:
+        weight = min(weight, DIRECT - CLEAR / 2)
     if is_oriented and all(usual[word] == own or _MARGIN.fullmatch(word) for word, own in meanings.items()):
         meanings = {}
     yield Outcome({"result": [column]}, result, weight, is_oriented, meanings)
@@ -211,11 +229,8 @@ def _meanings(column: Column, usual: dict[str, float], sides: Sides) -> tuple[Me
 def _scoreline(column: Column, sides: Sides) -> Iterator[Outcome]:
     if column.is_numeric or column.share(read_scoreline) < 0.5 or column.says_any(hints.YEAR, hints.DATE):
         return
-    weight = (
-        0
-        if column.is_of_a_part or column.share(re.compile(r"\d?\d:[0-5]\d$").match) == 1
-        else NAMED - CLEAR * bool(column.words)
-    )
+    is_a_clock = column.share(re.compile(r"\d?\d:[0-5]\d$").match) == 1
+    weight = 0 if column.is_of_a_part or is_a_clock else NAMED - CLEAR * bool(column.words)
     if column.says_any(hints.SCORE, hints.RESULT):
         weight = _weight(SCORES + CLEAR * column.says(hints.WHOLE), column, sides, hints.SCORE, hints.RESULT)
     result = column.converted(lambda cell: found.result if (found := read_scoreline(cell)) else np.nan)
@@ -241,7 +256,11 @@ def _of_pairs(numeric: list[Column], sides: Sides) -> list[Outcome]:
     pairs = [pair for pair in found if pair]
     sets = list(_sets(pairs)) if len(players) <= 4 else []
     whole = [pair for pair in pairs if not any(pair.sources[0] in own.sources for own in sets)]
-    whole = [_with_extra_time(pair, pairs) for pair in whole if np.isfinite(pair.result).mean() > 0.3]
+    whole = [
+        _with_extra_time(pair, pairs)
+        for pair in whole
+        if pair.weight >= NAMED or np.isfinite(pair.result).mean() > 0.3
+    ]
     # The only figures that the sides have need no more of a header than `G`.
     likely = [pair for pair in whole if pair.weight >= CLEAR]
     if len(likely) == 1 and likely[0].is_oriented and len("".join(likely[0].sources[0].words)) < 3:
@@ -263,6 +282,8 @@ def _pair(a: Column, b: Column, sides: Sides, is_the_only: bool) -> Outcome | No
         owners = [sides.side_named(mark) for mark in (same[1], same[3])]  # As in homegoal and visitorgoal.
     if None in owners and sides.have_an_order and own in (("a", "b"), ("b", "a")):
         owners = [ord(mark) - ord("a") for mark in own]
+    if None in owners and sides.is_ones_own and a.says(hints.CONCEDED) != b.says(hints.CONCEDED):
+        owners = [column.says(hints.CONCEDED) for column in (a, b)]
     first, second = sorted(sides.columns, key=lambda side: side[0].index)
     stems = [[word for word in c.words if word not in own and sides.side_named(word) is None] for c in (a, b)]
     is_oriented = owners in ([0, 1], [1, 0]) and (

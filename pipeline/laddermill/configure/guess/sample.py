@@ -1,5 +1,6 @@
 """The first rows of a log, as text."""
 
+import itertools
 import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -13,6 +14,7 @@ from laddermill.base.spool import Spool
 from laddermill.configure.guess import hints
 from laddermill.configure.guess.column import Column
 from laddermill.configure.guess.hints import words_of
+from laddermill.io.delimited import CsvSource
 from laddermill.io.formats import open_source
 from laddermill.io.json import NUMBER, JsonSource
 from laddermill.io.listing import LogFile
@@ -58,19 +60,20 @@ class Sample:
     def is_of_golf(self) -> bool:
         return any(column.says(hints.GOLF) for column in self.columns)
 
-    @property
-    def lacks_a_header(self) -> bool:
-        """Whether the row that was taken for the header looks like the rows below it."""
-        names = {cell for column in self.columns for cell in column.counts}
+    def is_like_a_row(self, cells: Sequence[str]) -> bool:
+        """Whether these cells, one for each column, look like the later rows and not like headers."""
+        names = {cell for column in self.columns for cell in column.cells[1:]}
 
-        def is_a_cell(column: Column) -> bool:
-            form = re.sub(r"\d+", "0", column.header)
-            return (
-                column.header in names or column.share(lambda cell: re.sub(r"\d+", "0", cell) == form) > 0.5
+        def fits(cell: str, column: Column) -> bool:
+            form = re.sub(r"\d+", "0", cell)
+            return cell in names or (
+                form != cell and column.share(lambda own: re.sub(r"\d+", "0", own) == form) > 0.5
             )
 
-        headed = [column for column in self.columns if column.header and column.counts]
-        return sum(map(is_a_cell, headed)) > 0.67 * len(headed)
+        pairs = [
+            (cell, column) for cell, column in zip(cells, self.columns, strict=True) if cell and column.counts
+        ]
+        return len(pairs) > 1 and sum(itertools.starmap(fits, pairs)) > 0.67 * len(pairs)
 
 
 def _header_likeness(row: list[str]) -> int:
@@ -96,8 +99,18 @@ def samples_of(
 
     source = opened()
     sample = _sample(source, {}, most_columns)
-    if log.header and len(sample) and not sample.is_defined and sample.lacks_a_header:
-        sample = _sample(opened(header=False), {"header": False}, most_columns)
+    if (
+        log.header
+        and len(sample)
+        and isinstance(source, CsvSource | WorkbookSource)
+        and not sample.is_defined
+    ):
+        # In a log with no header, any row may have been taken for one.
+        bare = _sample(opened(header=False), {"header": False}, most_columns)
+        first = [column.cells[0] for column in bare.columns]
+        is_above = len(bare) > len(sample) + 1 and first[:2] != sample.headers[:2]
+        if sample.is_like_a_row(sample.headers) or (is_above and bare.is_like_a_row(first)):
+            sample = bare
     yield sample
     if isinstance(source, WorkbookSource) and log.sheet is None:
         yield from (

@@ -86,7 +86,7 @@ def _share_among(column: Column, names: set[str]) -> float:
     return column.share(lambda cell: cell.split("/")[0].strip() in names)
 
 
-def _are_apart(a: Column, b: Column) -> bool:
+def are_apart(a: Column, b: Column) -> bool:
     """Whether two columns could be of different players. Figures are often equal, and names are not."""
     both = a.is_filled & b.is_filled
     # One name may stand for anyone, as "unknown" does.
@@ -121,7 +121,7 @@ def are_opponents(a: Column, b: Column) -> bool:
 
 def _promise(a: Column, b: Column) -> float:
     """How likely two columns are opponents. It is 0 if they cannot be."""
-    if min(a.is_filled.mean(), b.is_filled.mean()) < 0.3 or not (_are_apart(a, b) and are_opponents(a, b)):
+    if min(a.is_filled.mean(), b.is_filled.mean()) < 0.3 or not (are_apart(a, b) and are_opponents(a, b)):
         return 0
     # Winner and loser may only repeat two other columns, which also tell who was at home.
     by_header = sum(c.likeness_to_players + c.is_filled.mean() - c.says(hints.LOSER) / 2 for c in (a, b))
@@ -139,7 +139,7 @@ def groups_of_players(columns: Sequence[Column]) -> Iterator[list[Column]]:
             group = list(pair)
             for other in named:
                 is_next = other not in group and any(_is_next_seat(other, own, pair) for own in group)
-                if is_next and all(_are_apart(other, own) for own in group):
+                if is_next and all(are_apart(other, own) for own in group):
                     group.append(other)
             seen.append(set(group))
             yield sorted(group, key=lambda column: column.index)

@@ -32,9 +32,8 @@ class Standing:
     def agreement(self, other: "Standing", match: np.ndarray) -> float:
         """The share of pairs of players that both put in one order. Ties do not count."""
         order = np.argsort(match, kind="stable")
-        signs = np.sign(np.diff(self.values[order]) * np.diff(other.values[order]))[
-            np.diff(match[order]) == 0
-        ]
+        signs = np.sign(np.diff(self.values[order]) * np.diff(other.values[order]))
+        signs = signs[np.diff(match[order]) == 0]
         return float((signs == 1).sum() / max((np.abs(signs) == 1).sum(), 1))
 
 
@@ -62,22 +61,15 @@ def _weights(column: Column, numbers: np.ndarray, is_golf: bool) -> tuple[float,
     is_never_nil = (numbers == 0).mean() < 0.02
     if column.says(hints.SCORE) and not column.says_any(hints.NOT_A_SCORE, hints.CONCEDED):
         full = SCORES + CLEAR / 2 * column.says(hints.WHOLE) - CLEAR * ("%" in column.header)
-        weight = (
-            0
-            if column.is_of_a_part
-            else max(full - column.strange_words(hints.SCORE) - any(map(str.isdigit, column.words)), CLEAR)
-        )
+        full -= column.strange_words(hints.SCORE) + any(map(str.isdigit, column.words))
+        weight = 0 if column.is_of_a_part else max(full, CLEAR)
         # Strokes are all close, and against par many are negative.
         low, middle, high = np.nanpercentile(numbers, [25, 50, 75])
         may_be_strokes = is_golf or high - low < 0.2 * middle or (numbers < 0).mean() > 0.2
         return (weight, weight) if may_be_strokes else (weight - 2 * CLEAR, weight)
     if column.says(hints.RANK) or (column.says(hints.RESULT) and is_never_nil and 1 in numbers):
-        weight = (
-            DIRECT
-            - column.strange_words(hints.RANK, hints.RESULT)
-            - column.says(hints.NOT_THE_FINISH) * DIRECT
-        )
-        return max(weight, 0), -CLEAR
+        weight = max(DIRECT - column.strange_words(hints.RANK, hints.RESULT), 0)
+        return 0 if column.says(hints.NOT_THE_FINISH) else weight, -CLEAR
     if column.says_any(hints.ID, hints.MATCH, hints.YEAR, hints.NOT_THE_FINISH) or column.is_of_a_part:
         return -CLEAR, -CLEAR
     weight = CLEAR * column.says_any(hints.WHOLE, hints.RESULT, hints.LOWER_WINS, hints.WINNER)
@@ -94,11 +86,9 @@ def _by_words(column: Column) -> list[Standing]:
     known: dict[str, float | str] = {}
     for word, score in usual.items():
         ways = letters.get(word, score), 0.5 if word == "T" else read_switch(word), hints.score_of_words(word)
-        if (
-            meaning := next(
-                (own for own in ways if own <= 1), hints.meaning_of_word(word) if word[1:] else None
-            )
-        ) is not None:
+        if scores := [own for own in ways if own <= 1]:
+            known[word] = scores[0]
+        elif len(word) > 1 and (meaning := hints.meaning_of_word(word)):
             known[word] = meaning
     weight = NAMED * all(usual[word] <= 1 and word[0] in "wWlLdD" for word in usual)
     if column.says_outcome:

@@ -119,7 +119,8 @@ def _trial(candidate: Candidate, log: ParsedLog, names: list[str]) -> _Trial:
     # A match that lacks a date or a side, or has one side twice, is the log's fault under any reading.
     causes = (LISTED_TWICE.cause, MISSING_PLAYER.cause) if "player" not in candidate.columns else ()
     dates, rows = candidate.columns.get("played_at", ()), log.bad_rows.select(["column", "cause"]).to_pylist()
-    excused = sum(row["column"] in dates or row["cause"] in causes for row in rows)
+    excused = sum(row["column"] in dates for row in rows)
+    excused += min(sum(row["cause"] in causes for row in rows), log.matches // 4)
     lost = max(log.rejected - excused, 0)
     if lost > SLIPS * log.matches + 1:
         objection = f"it leaves out {counted(log.rejected, 'match')} of the sample that it cannot read"

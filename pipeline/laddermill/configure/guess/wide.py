@@ -40,8 +40,8 @@ def wide_candidates(base: Candidate, spare: Sequence[Column], sample: Sample) ->
         for_matches = 0 if sides.are_marked else -1.25 * CLEAR - number / 5
         yield from duel_candidates(replace(base, for_matches=for_matches), sides, spare, sample)
     # Where the headers make two sides, it is less likely that everyone plays alone.
-    are_teams = len(group) > 2 and not places and any(sides.are_marked for sides in ways)
-    alone = replace(base, for_matches=-1.5 * CLEAR if are_teams else -0.1)
+    has_sides = not places and any(sides.are_marked for sides in ways)
+    alone = replace(base, for_matches=-CLEAR if has_sides else -0.1)
     if len(group) > 1:
         yield from _by_own_columns(alone, spare, sample)
     if len(group) > 2 or places or (not ways and separator):
@@ -87,9 +87,8 @@ def _by_own_columns(base: Candidate, spare: Sequence[Column], sample: Sample) ->
     beside = [column for column in spare if any(column.index == own.index + 1 for own in group)]
     for family in whole or [own for own in (beside, list(spare)) if len(own) == len(group)]:
         # Two sides' numbers are read as scores. A number that never changes is a seat's, such as a shirt's.
-        if (len(group) == 2 and family[0].is_numeric) or len(family[0].counts) < 2 - bool(
-            are_places(list(group))
-        ):
+        is_a_seats = len(family[0].counts) < 2 and not are_places(list(group))
+        if is_a_seats or (len(group) == 2 and family[0].is_numeric):
             continue
         stacked = family[0].with_cells([cell for column in family for cell in column.cells])
         stacked.words = [word for word in stacked.words if all(word in own.words for own in family)]
