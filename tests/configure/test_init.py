@@ -148,6 +148,7 @@ READ = {
     "date,team1,team2,team1_won,score1,score2": "{t},{a},{b},{x > y},{x},{y}",
     "name,fight_id,win/loss,strikes": "{a},{n},{pick('W', 'D', 'L')},{r}\n{b},{n},{pick('L', 'D', 'W')},{s}",
     "date,home,away,home_sets,away_sets": "!{t},{a},{b},{pick(3, r % 3)},{pick(s % 3, 3)}\n{t},{c},{d},0,0",
+    "date,winner,loser,result": "{t},{w or a},{l or b},{'1-0' if w else '1/2-1/2'}",
     "date,p1,p2,loser": "!{t:%Y-%m-%d},{a},{b},{l}",
     "date,fighter1,fighter2,loser": "!{t},{a},{b},{l}",
     "date,Team,Opponent,W/L": "!{t},{a},{b},{pick('W', 'L')}\n{t},{b},{a},{pick('L', 'W')}",
@@ -588,3 +589,67 @@ def test_names_that_have_met_are_no_slip(cli, write):
 def test_seasons_two_years_apart_are_no_slip(write):
     expected = written(write, "season,winner,loser", "!{2016 if n < 10 else 2018 + n // 50},{w},{l}")
     assert wins_by(laddermill.init("log.csv")) == expected
+
+
+@pytest.mark.parametrize(
+    ("header", "template", "columns"),
+    [
+        ("date,home,away,x,y", "{t},{a},{b},{y},{x}", {"score_a": "y", "score_b": "x"}),
+        ("date,home,away,home_score,away_score", "{t},{a},{b},{x},{y}", {"score_a": "home_score"}),
+        (
+            "date,game,player,score",
+            "!{t},{n},{a},{9 - x}\n{t},{n},{b},{9 - y}",
+            {"player": "player", "rank": "score"},
+        ),
+    ],
+)
+def test_an_outcome_that_is_named_is_not_asked_about(write, header, template, columns):
+    expected = written(write, header, template)
+    assert wins_by(laddermill.init("log.csv", columns=columns)) == expected
+
+
+def test_a_strange_word_beside_wins_and_losses_is_no_loss(cli, write):
+    written(
+        write,
+        "date,game,player,result",
+        "!{t},{n},{a},{pick('Win', 'Loss') if n % 9 else 'pending'}\n{t},{n},{b},{pick('Loss', 'Win') if n % 9 else 'pending'}",
+    )
+    assert "leaves out 10 matches" in cli.error("init", "log.csv")
+
+
+def test_a_strange_word_among_places_is_asked_about(cli, write):
+    written(
+        write,
+        "date,race,player,place",
+        "!{t},{n},{a},{pick(1, 2) if n else 'first'}\n{t},{n},{b},{pick(2, 1)}",
+    )
+    assert 'takes "first" for the last place' in cli.error("init", "log.csv")
+
+
+def test_a_goalless_draw_among_low_scores_counts(write):
+    rows = [
+        f"2024-01-{n + 1:02},{NAMES[n % 4]},{NAMES[4 + n % 3]},{['2,0', '3,1', '1,2'][n % 3]}"
+        for n in range(24)
+    ]
+    write(
+        "log.csv",
+        "\n".join(["date,home,away,home_score,away_score", *rows, "2024-02-01,Carrow,Dunmore,0,0", ""]),
+    )
+    assert wins_by(laddermill.init("log.csv"))["Carrow"][1] == 1
+
+
+def test_a_race_is_won_by_the_shortest_time(write):
+    rows = (
+        f"2024-01-05,1,{name},{time}"
+        for name, time in (("Ann", "1:00:00.5"), ("Bob", "59:59"), ("Cy", "1:00:01"))
+    )
+    write("log.csv", "\n".join(["date,id,player,rank", *rows, ""]))
+    board = laddermill.rate("log.csv", system="elo").leaderboard(min_games=0)
+    assert list(board.player) == ["Bob", "Ann", "Cy"]
+
+
+@pytest.mark.parametrize("name", ["log.json", "log.jsonl"])
+def test_json_arrays_may_have_a_header(write, name):
+    rows = [["date", "winner", "loser"], ["2024-01-01", "Ann", "Bob"], ["2024-01-02", "Ann", "Cy"]]
+    write(name, json.dumps(rows) if name == "log.json" else "\n".join(map(json.dumps, rows)))
+    assert laddermill.rate(name).leaderboard(min_games=0).wins.tolist() == [2, 0, 0]

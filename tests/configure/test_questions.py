@@ -84,7 +84,7 @@ SHAPES = [
 
 @pytest.mark.parametrize(("template", "when", "who", "outcome"), SHAPES)
 def test_four_answers_are_enough_where_nothing_is_guessed(monkeypatch, template, when, who, outcome):
-    monkeypatch.setattr("laddermill.configure.init.candidates_of", lambda sample, roles: [])
+    monkeypatch.setattr("laddermill.configure.init.guessed_within", lambda sample, roles: [])
     expected, roles = written(template), {"When was": when, "Who played": who, "give the outcome": outcome}
 
     def wins_with(reading):

@@ -22,6 +22,7 @@ _EITHER_ORDER = re.compile(r"(0?\d|1[0-2])([-/.])(0?\d|1[0-2])\2\d{2,4}\b")
 _FORM = """Run init in a terminal, or name the columns after the log, in one of these forms:
   --column played_at=WHEN --column winner=WHO --column loser=WHO
   --column played_at=WHEN --column player_a=WHO --column player_b=WHO --column score_a=N --column score_b=N
+  --column played_at=WHEN --column player_a=WHO --column player_b=WHO --column winner=WHO
   --column played_at=WHEN --column match_id=ID --column player=WHO --column rank=PLACE
   --column played_at=WHEN --column player=ALL --column winner=WHO --set log.team_separator=+"""
 

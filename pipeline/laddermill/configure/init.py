@@ -26,7 +26,7 @@ from laddermill.configure.commands import (
     options_of,
     password_advice,
 )
-from laddermill.configure.guess.candidates import as_named, candidates_of, roles_in
+from laddermill.configure.guess.candidates import as_named, guessed_within
 from laddermill.configure.guess.dates import times_left_out, undated
 from laddermill.configure.guess.hints import Words
 from laddermill.configure.guess.objections import objections, repeats_are_copies
@@ -298,7 +298,7 @@ def _weigh_file(file: LogFile, log: Log, spool: Spool, talk: Interview) -> tuple
         has_them = len(sample) and all(indexes_of(sample.headers, header) for header in headers)
         if has_them and (named := as_named(sample, talk.own_log)):
             return sample, _verdict_on_named(named, sample, talk)
-        candidates = candidates_of(sample, roles_in(talk.own_log, sample)) if len(sample) else []
+        candidates = guessed_within(sample, talk.own_log) if len(sample) else []
         tried.append((sample, weigh(candidates, sample, functools.partial(_load, sample, spool, talk))))
 
     def standing(pair: tuple[Sample, Verdict]) -> tuple[float, ...]:
@@ -360,7 +360,7 @@ def _fault(sample: Sample, talk: Interview, candidate: Candidate) -> str:
             checked = check(request, talk.runtime)
     except DataError as error:
         return str(error)
-    if checked.stopped_by_rows:
+    if any(log.bad_row_count for log in checked.logs):
         return bad_rows_message(checked.logs, most=1)
     return str(checked.result) if isinstance(checked.result, DataError) else ""
 

@@ -50,7 +50,7 @@ class JsonSource(StagedSource):
             unit, read = "line", _of_lines(file, log, sizes)
         else:
             unit, read = "item", _of_documents([file, *more], log, sizes)
-        batches = (_checked(batch, f"{file.label}, {unit}") for batch in read if batch[0])
+        batches = (_checked(batch, f"{file.label}, {unit}") for batch in _keyed(read, log.header) if batch[0])
         rows = _unfolded(batches, log.unfold.split(".")) if log.unfold else batches
         if most_rows:
             rows = itertools.takewhile(lambda batch: batch[1][0] <= most_rows, rows)
@@ -100,7 +100,7 @@ def _is_lines(file: LogFile, log: Log) -> bool:
     blocks = itertools.islice(text_blocks(file, log.encoding, 1 << 16, limits_lines=False), 1)
     start = "".join(block.text for block in blocks).lstrip()
     is_named = re.search(r"\.(jsonl|ndjson)\b", file.label, re.I) and not start.startswith("[")
-    return bool(is_named or re.match(r"\{.*\}\s*\n\s*\{", start))
+    return bool(is_named or re.match(r"\{.*\}\s*\n\s*\{|\[.*\]\s*\n\s*\[", start))
 
 
 def _of_lines(file: LogFile, log: Log, sizes: Sizes) -> Iterator[Batch]:
@@ -148,12 +148,20 @@ def _decoded(text: str, label: str, first_line: int) -> Any:
         ) from None
 
 
+def _keyed(batches: Iterator[Batch], has_header: bool) -> Iterator[Batch]:
+    """Arrays as objects. As in a CSV file, the first is the header unless the log has none."""
+    headers: list[str] = []
+    for records, numbers in batches:
+        if set(map(type, records)) == {list}:
+            if has_header and not headers:
+                headers, records, numbers = list(map(str, records[0])), records[1:], numbers[1:]
+            names = [*headers, *numbered_headers(max(map(len, records), default=0))[len(headers) :]]
+            records = [dict(zip(names, row, strict=False)) for row in records]
+        yield records, numbers
+
+
 def _checked(batch: Batch, where: str) -> Batch:
-    kinds = set(map(type, batch[0]))
-    if kinds == {list}:
-        # Arrays are rows with no header.
-        return [dict(zip(numbered_headers(len(row)), row, strict=True)) for row in batch[0]], batch[1]
-    if kinds != {dict}:
+    if set(map(type, batch[0])) != {dict}:
         number = next(number for record, number in zip(*batch, strict=True) if not isinstance(record, dict))
         raise DataError(f'{where} {number}: expected an object, such as {{"winner": "Ann", "loser": "Bob"}}.')
     return batch

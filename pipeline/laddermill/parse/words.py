@@ -39,6 +39,8 @@ _GO = re.compile(r"([bw]) ?\+ ?(?:(f|forfeit)|r|res|resign|resignation|t|time|\d
 _DASH = re.compile(r"\s*[-–—−:]\s*")
 # As numpy and spreadsheets write numbers: 5e-1, 1,00E+00.
 _WITH_EXPONENT = re.compile(r"\d(?:[.,]\d*)?e[+-]?\d\d?\d?", re.A)
+# The time that a race took, such as 1:02:03 or 2:39.34.
+_DURATION = re.compile(r"(?:(\d{1,3}):)?(\d{1,3}):([0-5]\d(?:[.,]\d+)?)", re.A)
 _RANK = re.compile(r"[t=#]?(\d+)(?:st|nd|rd|th|=)?", re.A)
 
 _OWN_RESULT_ADVICE = (
@@ -132,6 +134,8 @@ class Vocabulary:
     def rank(self, text: str, read_number: Callable[[str], float]) -> float:
         if (own := self._find(text, UNREADABLE)) != UNREADABLE:
             return own
+        if found := _DURATION.fullmatch(text):
+            return 3600 * int(found[1] or 0) + 60 * int(found[2]) + float(found[3].replace(",", "."))
         place = float(found[1]) if (found := _RANK.fullmatch(_key(text))) else read_number(text)
         # Look a mark such as -1 up by its number, so that "-1.0" is found too.
         return self._own.get(f"{place:.15g}", place) if place <= 0 else place

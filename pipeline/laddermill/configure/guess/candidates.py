@@ -53,7 +53,7 @@ def candidates_of(sample: Sample, roles: Roles, base: Candidate | None = None) -
     if roles.outcome:
         found = [own for own in found if own.headers.issuperset(column.name for column in roles.outcome)]
     found = sorted(found, key=lambda own: -own.weight)[:_MOST_CANDIDATES]
-    found += _plain(when, sample) if roles == Roles() else []
+    found += _plain(when, sample) if not (roles.who or roles.match) and roles.outcome is None else []
     return [with_further_columns(candidate, sample) for candidate in found]
 
 
@@ -83,8 +83,26 @@ def roles_in(log: Given, sample: Sample) -> Roles:
     is_in_order = {"winner", "loser"} <= named.keys()
     who = under(*(("winner", "loser") if is_in_order else (*PLAYERS[:-1], "opponent", "surname")))
     outcome = [] if is_in_order or "places" in named else under(*OUTCOMES, "loser") or None
+    if ("score_a" in named) != ("score_b" in named):
+        outcome = None
     has_both_sides = ("player_a" in named) == bool(named.keys() & {"player_b", "opponent"})
     return Roles(who if has_both_sides else (), outcome, under("match_id") if "player" in named else ())
+
+
+def guessed_within(sample: Sample, log: Given) -> list[Candidate]:
+    """The candidates for what these keys of [log] leave open. An outcome that they name needs no header."""
+    found = candidates_of(sample, roles_in(log, sample))
+    if not (named := {name: own for name, own in columns_in(log).items() if name in OUTCOMES}):
+        return found
+    agreeing = [
+        own for own in found if all(own.columns.get(name) == headers for name, headers in named.items())
+    ]
+    others = (
+        replace(own.without(*OUTCOMES), sentence="As you named it.")
+        for own in found
+        if "loser" not in own.columns
+    )
+    return [own.weighing(max(own.for_outcome, NAMED)) for own in agreeing or others]
 
 
 def as_named(sample: Sample, log: Given) -> Candidate | None:

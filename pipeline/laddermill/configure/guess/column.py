@@ -19,7 +19,7 @@ from laddermill.parse.values import BLANK_WORDS, read_number, read_switch
 # An outcome, a ground, a date, a score, a quantity with its unit, a link or a long text.
 _NOT_A_NAME = re.compile(
     r"(?i:[wldt]|win|won|loss|lost|draw|true|false|yes|no|home|away|neutral)"
-    r"|[\d\s:./,()%T+Z–-]+|\$?[\d.,]+ ?[a-z/]{1,4}|https?://.*|.{101,}"
+    r"|[\d\s:./,()%T+Z–-]+|\$?[\d.,]+ ?[a-z/]{1,4}|.*\d ?: ?\d\d\b.*\b(19|20)\d\d|https?://.*|.{101,}"
 )
 _HASH = re.compile(r"(?=(\D*\d){3})\S{12,}")
 
@@ -131,7 +131,9 @@ class Column:
             some = list(itertools.islice(self.counts, 200))
             return sum(not _NOT_A_NAME.fullmatch(cell) for cell in some) > len(some) / 2
         is_a_figure = self.says_any(hints.SCORE, hints.RESULT, hints.NOT_A_SCORE, hints.NOT_A_PLAYER)
-        is_whole = len(self.counts) > 2 and self.share(re.compile(r"-?\d+(\.0)?").fullmatch) == 1
+        is_whole = (len(self.counts) > 2 or self.says(hints.ID)) and self.share(
+            re.compile(r"-?\d+(\.0)?").fullmatch
+        ) == 1
         is_a_figure |= self.strange_words() > 1
         # Small counts are mostly 0 somewhere, and ids seldom.
         return is_whole and (

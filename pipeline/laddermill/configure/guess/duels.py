@@ -14,8 +14,9 @@ from laddermill.configure.guess.outcomes import Outcome, outcomes_of
 from laddermill.configure.guess.reading import CLEAR, DIRECT, NAMED, SCORES, Candidate, naming
 from laddermill.configure.guess.sample import Sample
 from laddermill.configure.guess.sides import Sides, are_opponents
+from laddermill.model.settings import Log
 from laddermill.parse.values import read_switch
-from laddermill.parse.words import DRAWS, SCORELINE
+from laddermill.parse.words import DRAWS, SCORELINE, Vocabulary
 
 _COLOURS = ({"white", "black"}, {"home", "away"}, {"h", "a"}, {"w", "b"})
 
@@ -138,11 +139,11 @@ def _without_fixtures(candidate: Candidate, outcome: Outcome, spare: Sequence[Co
             ]
             if words:
                 return candidate.setting({"skip": {column.name: words}}, "These were not played.")
-    # Where 0-0 is a real draw, there are other draws, or some matches end 1-0 or 1-1.
+    # Where 0-0 is a real draw, other matches are nearly as low, or at least some others are drawn.
     totals = sum(column.converted(hints.sum_of_figures) for column in outcome.sources)
-    is_level = (outcome.result == 0.5) & ~is_nil
-    is_close = (totals == 1) | ((totals == 2) & is_level)
-    if outcome.is_decided.sum() >= 20 and is_close.sum() < 0.2 * is_nil.sum() and is_level.mean() < 0.05:
+    is_level, decided = (outcome.result == 0.5) & ~is_nil, outcome.is_decided.sum()
+    are_high = decided >= 20 and ((totals <= 2) & ~is_nil).sum() < 0.2 * is_nil.sum()
+    if are_high or (decided >= 40 and not (is_level | (totals == 1)).any()):
         return candidate.setting({"results": {"0-0": "unplayed"}}, "Few other scores are as low.")
     return candidate
 
@@ -185,7 +186,8 @@ def _winner_first(
         if margins:
             candidate = candidate.setting(naming(**margins[0].columns), "This gives only the margin.")
         if marked := _with_draws(candidate, spare):
-            yield marked
+            has_one_role = not margins or margins[0].sources[0].name not in marked.columns["result"]
+            yield marked if has_one_role else marked.without("score")
         elif any(map(_may_have_draws, margins)):
             yield candidate.weighing(0 if winner[0].says(hints.DRAW) else min(weight, NAMED))
         else:
@@ -210,7 +212,7 @@ def _with_draws(candidate: Candidate, spare: Sequence[Column]) -> Candidate | No
             and column.is_switch
         )
         meanings = {
-            word: 1 - read_switch(word) / 2 if is_flag else _meaning_of_note(word)
+            word: 1 - read_switch(word) / 2 if is_flag else _meaning_of_note(word, column)
             for word in itertools.islice(column.counts, 41)
         }
         if len(meanings) <= 40 and 0.5 in meanings.values():
@@ -218,8 +220,10 @@ def _with_draws(candidate: Candidate, spare: Sequence[Column]) -> Candidate | No
     return None
 
 
-def _meaning_of_note(note: str) -> float | str:
-    """The winner's score by a note on the match. A letter, or a word such as `both`, could mean anything."""
+def _meaning_of_note(note: str, column: Column) -> float | str:
+    """The winner's score by a note on the match. Outside a result, a letter could mean anything."""
+    if column.says(hints.RESULT) and Vocabulary(Log()).result(note, wide=True) == 0.5:
+        return 0.5
     first = "".join(hints.words_of(note)[:1])
     is_plain = first in DRAWS or (
         first in hints.DRAW and len(first) > 4 and first not in ("equal", "neither")

@@ -10,7 +10,7 @@ from laddermill.base.text import listed
 from laddermill.configure.guess import hints
 from laddermill.configure.guess.column import Column, distinct_in_each, groups_of
 from laddermill.configure.guess.keys import NOBODY, Key, for_all_rows, keys_of
-from laddermill.configure.guess.reading import CLEAR, NAMED, Candidate, Roles
+from laddermill.configure.guess.reading import CLEAR, DIRECT, NAMED, Candidate, Roles
 from laddermill.configure.guess.sample import Sample
 from laddermill.configure.guess.sides import overlap
 from laddermill.configure.guess.standings import Standing, standings_of
@@ -58,12 +58,17 @@ def long_candidates(base: Candidate, sample: Sample, roles: Roles) -> Iterator[C
             )
             own = own.using(player=name[:1], surname=name[1:], match_id=key.columns)
             own = _seated(own.saying(f"A match is the {who} of one {what}."), player, key.match)
-            varying = [way for way in ways if _varies(way.column, key.match)]
+            varying = [
+                way
+                for way in ways
+                if _varies(way.column, key.match, 0.4 * (way.weight < DIRECT or way.name != "result"))
+            ]
             yield from _with_outcomes(own, varying[:_MOST_STANDINGS], spare, key.match)
 
 
-def _varies(column: Column, match: np.ndarray) -> bool:
-    return bool((distinct_in_each(match, column) > 1).mean() > 0.4)
+def _varies(column: Column, match: np.ndarray, least: float = 0.4) -> bool:
+    """Whether a column differs within more than this share of the matches."""
+    return bool((distinct_in_each(match, column) > 1).mean() > least)
 
 
 def _names_among(columns: list[Column]) -> list[list[Column]]:
@@ -119,7 +124,10 @@ def _with_outcomes(
         if (c.says(hints.HOME) and c.is_switch) or set(map(str.casefold, c.counts)) <= _GROUNDS
     )
     base = base.using(home=[own for own in homes if _varies(own, match)][:1])
-    teams = sorted((own for own in spare if _makes_teams(own, match)), key=Column.strange_words)
+    teams = sorted(
+        (own for own in spare if _makes_teams(own, match)),
+        key=lambda own: (not own.says(hints.TEAM), own.strange_words()),
+    )
     named = [way for way in ways if way.weight >= NAMED]
     # A column says which end wins only if one of its ways leads the others.
     telling = [
@@ -141,15 +149,18 @@ def _with_outcomes(
         candidate = (
             base.saying(way.sentence).weighing(weight).setting({"results": way.words} if way.words else {})
         )
+        candidate = replace(candidate, objections=(*candidate.objections, *way.objections))
         candidate = _with_sides(candidate, way, teams, match)
         yield _with_places(candidate, way, telling, spare, match) if way.name == "rank" else candidate
 
 
 def _makes_teams(column: Column, match: np.ndarray) -> bool:
-    if not column.says(hints.TEAM) or column.says_any(hints.SCORE, hints.OPPONENT, hints.RESULT):
+    sides, sizes = distinct_in_each(match, column), np.bincount(match)
+    if column.says_any(hints.SCORE, hints.OPPONENT, hints.RESULT, hints.WINNER):
         return False
-    sides = distinct_in_each(match, column)
-    return bool((sides < np.bincount(match)).mean() > 0.3 and np.median(sides) > 1)
+    if column.says(hints.TEAM):
+        return bool((sides < sizes).mean() > 0.3 and np.median(sides) > 1)
+    return column.may_be_names and not column.is_numeric and bool(((sides == 2) & (sizes > 3)).all())
 
 
 def _with_places(
@@ -175,6 +186,7 @@ def _with_places(
 
 def _with_sides(candidate: Candidate, way: Standing, teams: list[Column], match: np.ndarray) -> Candidate:
     name, column = way.name, way.column
+    teams = [own for own in teams if own is not column]
     # Teammates share their outcome. Two drivers of one make do not, and are rivals.
     sharing = [
         c for c in teams if (distinct_in_each(match, c, column) == distinct_in_each(match, c)).mean() > 0.9
@@ -183,7 +195,10 @@ def _with_sides(candidate: Candidate, way: Standing, teams: list[Column], match:
         return candidate.using(team=sharing[:1], team_score=[column])
     candidate = candidate.using(_WHO_WINS.get(name, ""), **{name: [column]})
     if name == "score":
-        if team := next((own for own in teams if np.median(distinct_in_each(match, own)) == 2), None):
+        if team := next(
+            (own for own in teams if own.says(hints.TEAM) and np.median(distinct_in_each(match, own)) == 2),
+            None,
+        ):
             return candidate.saying(f"It is summed over each {team}.").using(team=[team])
         return candidate
     is_first = way.values == (-1 if name == "result" else 1)

@@ -81,7 +81,7 @@ def outcomes_of(spare: Sequence[Column], sides: Sides, separator: str | None) ->
     counts = {column for pair in found if pair.is_oriented and pair.weight > 0.5 for column in pair.sources}
     for column in spare:
         # Early in a season, most rows have no outcome yet.
-        is_named = column.says_any(hints.WINNER, hints.RESULT, hints.SCORE) and column.is_filled.sum() >= 10
+        is_named = column.says_any(hints.WINNER, hints.RESULT, hints.SCORE)
         if (is_named or column.is_filled.mean() > 0.3) and column not in counts:
             named = _naming_a_player(column, sides, lineups, everyone, separator)
             found += [named] if named else [*_coded(column, sides), *_scoreline(column, sides)]
@@ -162,6 +162,8 @@ def _coded(column: Column, sides: Sides) -> Iterator[Outcome]:
     vocabulary = Vocabulary(Log())
     usual = {word: vocabulary.result(word, wide=True) for word in column.counts}
     meanings, is_oriented = _meanings(column, usual, sides)
+    if column.says_loser:
+        meanings = {word: own if isinstance(own, str) else 1 - own for word, own in meanings.items()}
     decisive = [word for word, meaning in meanings.items() if meaning != 0.5]
     # Several words that all name one side are more likely misread than a side that never loses.
     is_oriented &= len(decisive) < 2 or len({meanings[word] for word in decisive}) > 1
@@ -172,14 +174,16 @@ def _coded(column: Column, sides: Sides) -> Iterator[Outcome]:
     weight = _weight_as_winner(column, sides, NAMED if is_plain else CLEAR if column.words else 2 * CLEAR)
     if not decisive or column.share(meanings.__contains__) < 0.6:
         # Of words that we do not know, the commonest two are a win and a loss.
-        unknown = [word for word, _ in column.counts.most_common() if not meaning_of_word(word)]
+        unknown = [
+            word for word, _ in column.counts.most_common() if len(word) == 1 or not meaning_of_word(word)
+        ]
         if not 1 < len(unknown) <= 3 or column.share(read_scoreline):
             return
         meanings = _other_words(column, column.is_filled) | dict(zip(unknown, (1.0, 0.0, 0.5), strict=False))
-        is_oriented, weight = False, min(weight, 2 * CLEAR) * column.says_outcome
+        is_oriented, weight = False, min(weight, 2 * CLEAR) if column.says_outcome or not column.words else 0
     result = column.converted(lambda word: own if isinstance(own := meanings.get(word), float) else np.nan)
     is_a_draw_flag = column.says(hints.DRAW) and not column.says_outcome and column.is_switch
-    if column.says_loser or is_a_draw_flag or (weight < NAMED and not (0 in result and 1 in result)):
+    if is_a_draw_flag or (weight < NAMED and not (0 in result and 1 in result)):
         weight = 0
     elif (
         column.is_switch and column.counts.most_common(1)[0][1] > 0.9 * len(result) and not sides.is_ones_own
@@ -187,7 +191,7 @@ def _coded(column: Column, sides: Sides) -> Iterator[Outcome]:
         weight = min(
             weight, CLEAR
         )  # A flag that hardly changes, such as `no_result`, is about something else.
-    elif weight < DIRECT and (column.is_numeric or column.is_switch) and not is_plain:
+    elif (weight < DIRECT or column.says_loser) and (column.is_numeric or column.is_switch) and not is_plain:
         weight = min(weight, 2 * CLEAR)  # Figures prove nothing, so only a plain header can vouch for them.
     elif not is_oriented:
         weight = min(weight, DIRECT - CLEAR / 2)

@@ -99,18 +99,14 @@ def samples_of(
 
     source = opened()
     sample = _sample(source, {}, most_columns)
-    if (
-        log.header
-        and len(sample)
-        and isinstance(source, CsvSource | WorkbookSource)
-        and not sample.is_defined
-    ):
-        # In a log with no header, any row may have been taken for one.
-        bare = _sample(opened(header=False), {"header": False}, most_columns)
-        first = [column.cells[0] for column in bare.columns]
-        is_above = len(bare) > len(sample) + 1 and first[:2] != sample.headers[:2]
-        if sample.is_like_a_row(sample.headers) or (is_above and bare.is_like_a_row(first)):
-            sample = bare
+    if log.header and len(sample) and not sample.is_defined:
+        is_a_row = sample.is_like_a_row(sample.headers)
+        if is_a_row or isinstance(source, CsvSource | WorkbookSource):
+            # In a log with no header, any row may have been taken for one.
+            bare = _sample(opened(header=False), {"header": False}, most_columns)
+            first = [column.cells[0] for column in bare.columns]
+            is_above = len(bare) > len(sample) + 1 and first[:2] != sample.headers[:2]
+            sample = bare if is_a_row or (is_above and bare.is_like_a_row(first)) else sample
     yield sample
     if isinstance(source, WorkbookSource) and log.sheet is None:
         yield from (

@@ -1,11 +1,12 @@
 """Every way in which a column with a cell for each player could order the players of a match."""
 
+import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from laddermill.base.text import quoted
+from laddermill.base.text import listed, quoted
 from laddermill.configure.guess import hints
 from laddermill.configure.guess.column import Column
 from laddermill.configure.guess.reading import CLEAR, DIRECT, NAMED, SCORES
@@ -15,6 +16,10 @@ from laddermill.parse.words import LAST_PLACE, Vocabulary
 
 _OUR_WORDS = Vocabulary(Log())
 _MOST_WORDS = 12
+# Codes such as DNF and W/D, marks, and their like in words.
+_NO_FINISH = re.compile(
+    r"[A-Z/\\.]{1,4}|\W+|0|(?i:dn[a-z]|(ret|dis|wit|cut|did|not|abs|lap|fell|pulled|unpl).*)"
+)
 
 
 @dataclass(frozen=True)
@@ -28,6 +33,8 @@ class Standing:
     sentence: str
     # What [log.results] has to say of the column's words.
     words: Mapping[str, float | str] = field(default_factory=dict)
+    # What speaks against those meanings.
+    objections: tuple[str, ...] = ()
 
     def agreement(self, other: "Standing", match: np.ndarray) -> float:
         """The share of pairs of players that both put in one order. Ties do not count."""
@@ -47,13 +54,16 @@ def standings_of(column: Column, is_golf: bool) -> list[Standing]:
     # Where places count from 1, a rare 0 is none.
     unplaced = ["0"] * (0 < column.counts["0"] < column.counts["1"] / 2 and as_rank > as_score) + unplaced
     words: dict[str, float] = dict.fromkeys(unplaced[:20], LAST_PLACE)
+    strange = [word for word in unplaced if not _NO_FINISH.fullmatch(word)]
+    objections = (f"it takes {listed(strange, 3)} for the last place",) if strange else ()
     if as_rank <= as_score + CLEAR:
         # These are no places, so a 0 or a -1 is a number like any other.
         words |= {str(low): low for low in (0, -1) if low in places}
-    return [
-        Standing(column, "rank", places, as_rank, f"The lowest {column} won.", words),
+    ways = [
+        Standing(column, "rank", places, as_rank, f"The lowest {column} won.", words, objections),
         Standing(column, "score", -column.numbers, as_score, f"The highest {column} won."),
     ]
+    return [way for way in ways if np.isfinite(way.values).any()]
 
 
 def _weights(column: Column, numbers: np.ndarray, is_golf: bool) -> tuple[float, float]:
@@ -78,7 +88,7 @@ def _weights(column: Column, numbers: np.ndarray, is_golf: bool) -> tuple[float,
 
 
 def _by_words(column: Column) -> list[Standing]:
-    """Beside a word for a win, any that we do not know is a way to lose. With none, any may be the win."""
+    """With no word that we know for a loss, the others are losses. With none for a win, any may be."""
     if not 0 < len(column.counts) <= _MOST_WORDS:
         return []
     letters = hints.meanings_of_letters(column.counts) if column.says(hints.RESULT) else {}
@@ -97,13 +107,17 @@ def _by_words(column: Column) -> list[Standing]:
         weight = 0
     unknown = [word for word in column.counts if word not in known]
     wins = [known] if 1 in known.values() else [known | {word: 1.0} for word in unknown if len(unknown) <= 3]
-    return [_by_scores(column, dict.fromkeys(unknown, 0.0) | own, usual, weight) for own in wins]
+    losses = {} if 0 in known.values() else dict.fromkeys(unknown, 0.0)
+    objections = (
+        (f"it takes {listed(losses, 3)} all for losses",) if len(losses) > 1 and len(wins) == 1 else ()
+    )
+    return [replace(_by_scores(column, losses | own, usual, weight), objections=objections) for own in wins]
 
 
 def _by_scores(
     column: Column, scores: dict[str, float | str], usual: dict[str, float], weight: float
 ) -> Standing:
-    values = column.converted(lambda word: -own if isinstance(own := scores[word], float) else np.nan)
+    values = column.converted(lambda word: -own if isinstance(own := scores.get(word), float) else np.nan)
     win = next(word for word, score in scores.items() if score == 1)
     words = {word: score for word, score in scores.items() if usual[word] != score}
     return Standing(column, "result", values, weight, f"{quoted(win)} under {column} won.", words)

@@ -97,8 +97,11 @@ def _by_own_columns(base: Candidate, spare: Sequence[Column], sample: Sample) ->
             if name == "result":
                 # A row of many players takes no results, so the words become places.
                 name, scores = "rank", dict(zip(stacked.cells, way.values, strict=True))
-                words = {word: 1 if scores[word] == -1 else 2 for word in stacked.counts}
+                known = (word for word in stacked.counts if np.isfinite(scores[word]))
+                words = {**words, **{word: 1 if scores[word] == -1 else 2 for word in known}}
             candidate = base.saying(f"{way.sentence[:-1]}, and so for the other players.").weighing(
                 way.weight
             )
+            if len(group) > 2:
+                candidate = replace(candidate, objections=(*candidate.objections, *way.objections))
             yield candidate.using(player=group, **{name: family}).setting({"results": words} if words else {})
