@@ -87,7 +87,8 @@ def _names_outsiders(spare: list[Column], player: Column, match: np.ndarray) -> 
     """Whether rows name further players, such as an opponent, who have no row in their match."""
     seats = set(zip(match, player.cells, strict=True))
     for column in spare:
-        if column.may_be_names and not column.is_numeric and overlap(column, player) > 0.25:
+        may_be_players = column.may_be_names and not column.says_any(hints.NOT_A_PLAYER, hints.GROUND)
+        if may_be_players and not column.is_numeric and overlap(column, player) > 0.25:
             named = (seat for seat in zip(match, column.cells, strict=True) if seat[1] in player.counts)
             if np.mean([seat in seats for seat in named]) <= 0.8:
                 return True

@@ -87,8 +87,6 @@ def weigh(candidates: Sequence[Candidate], sample: Sample, load: _Loader) -> Ver
 
 def _contends(rival: Candidate, best: Candidate) -> bool:
     """Whether a candidate with other results is too likely to be passed over without a question."""
-    if best.is_plain:
-        return rival.for_outcome >= CLEAR
     if rival.is_plain:
         # What a plain `run` reads is overruled by a candidate that takes in more, and by no other.
         return not (
