@@ -71,8 +71,6 @@ _FORMS = {
     "day and month name": rf"{_DAY}{_GAP}(?P<month>[a-z]+){_GAP}{_ANY_YEAR}",
     "month name and day": rf"(?P<month>[a-z]+){_GAP}{_DAY}{_GAP}{_ANY_YEAR}",
 }
-# "Mar" is a Tuesday only if the rest is a whole date.
-_PATTERNS = {form: re.compile(_WEEKDAY + pattern, re.A) for form, pattern in _FORMS.items()}
 _EPOCH = dt.date(1970, 1, 1)
 _EARLIEST = (dt.date(limits.FIRST_YEAR, 1, 1) - _EPOCH).days * DAY
 _LATEST = (dt.date(limits.LAST_YEAR, 12, 31) - _EPOCH).days * DAY
@@ -105,8 +103,9 @@ class _ParsedDate(NamedTuple):
 def _read_date(text: str, first_year: int | None) -> _ParsedDate:
     text = without_accents(text[:80])
     text = _BEFORE_CLOCK.sub("", " ".join(text.lower().split()))
-    for form, pattern in _PATTERNS.items():
-        if found := pattern.fullmatch(text):
+    for form, pattern in _FORMS.items():
+        # "Mar" is a Tuesday only if the rest is a whole date. Compiling is slow, so it waits for a first use.
+        if found := re.fullmatch(_WEEKDAY + pattern, text, re.A):
             year, day = int(found["year"]), int(found["day"])
             if len(found["year"]) == 2:
                 year = 0 if first_year is None else first_year + (year - first_year) % 100
