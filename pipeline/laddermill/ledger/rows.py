@@ -18,6 +18,7 @@ import pyarrow as pa
 from laddermill.base.arrays import among, any_between, is_in, nth_of_each, one_array, run_starts, to_numpy
 from laddermill.base.compiling import inlined, kernel, readonly
 from laddermill.base.hashing import id_keys, mix, mixed
+from laddermill.base.packing import unpacked
 from laddermill.base.spool import Spool, Spooled
 from laddermill.base.workers import Runtime
 from laddermill.model.calendar import FOREVER, NEVER, Calendar
@@ -275,7 +276,7 @@ class FreshBatch:
         return bool(to_numpy(one_array(self.spooled.glance()["seats"]).values.field("left")).any())
 
     def ids(self) -> pa.Array:
-        return one_array(self.spooled.glance()["id"]).drop_null()
+        return one_array(unpacked(self.spooled.glance().select(["id"]))["id"]).drop_null()
 
     def _numbered(self, table: pa.Table) -> Matches:
         matches = Matches.from_arrow(table)

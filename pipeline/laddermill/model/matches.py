@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 from laddermill.base import limits
 from laddermill.base.arrays import is_in, offsets_of, one_array, ranges, sort_order, to_numpy
 from laddermill.base.compiling import readonly
+from laddermill.base.packing import unpacked
 
 NO_PLACE = 0
 
@@ -239,6 +240,7 @@ class Matches:
 
     @classmethod
     def from_arrow(cls, table: pa.Table) -> Self:
+        table = unpacked(table)
         arrays = {name: one_array(table[name]) for name in table.column_names}
         seats, ids = arrays.pop("seats"), arrays.pop("id", None)
         arrays |= {column.name: seats.values.field(column.name) for column in seats.values.type}

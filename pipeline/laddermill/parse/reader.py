@@ -17,6 +17,7 @@ import pyarrow.compute as pc
 from laddermill.base.arrays import one_array, to_numpy
 from laddermill.base.errors import DataError
 from laddermill.base.limits import Sizes
+from laddermill.base.packing import packed
 from laddermill.base.spool import Spool, Spooled
 from laddermill.base.workers import Advance, ignore, read_ahead
 from laddermill.io.formats import open_source
@@ -305,7 +306,7 @@ def _read_once(
         if matches and how.latest != FOREVER and log.on_bad_rows == "skip":
             matches = _without_future(matches, how.latest, layout, state)
         if matches:
-            batches.append((matches.extent(), how.spool.put(matches.to_arrow())))
+            batches.append((matches.extent(), how.spool.put(packed(matches.to_arrow()))))
     if words.mistook_minus_one:
         log = log._replace(results={**log.results, **_AS_A_SCORE})
         return _read_once(source, layout, log, how, first_row, regroup)
