@@ -11,6 +11,7 @@ from msgspec import structs
 
 import laddermill
 import reference
+from laddermill.base.limits import Sizes
 from support import (
     SYSTEMS,
     assert_same,
@@ -37,6 +38,30 @@ def test_each_history_row_follows_from_the_one_before(every_step, seed, system):
     assert history.played_at.is_monotonic_increasing
     # pandas makes floats of whole numbers where one of them is missing.
     assert_same(ladder.history("Ann").astype(history.dtypes), history[history.player == "Ann"])
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {},
+        {"system": "glicko2", "rating": {"period": "month"}},
+        {"system": "kalman"},
+        {"pools": {"all": {"includes": ["x", "y"]}}},
+        {"banned": ["p3"], "changes": [{"from": "2024-02-15", "decay": {"enabled": True, "period_days": 2}}]},
+    ],
+)
+def test_a_player_among_many_has_the_rows_of_a_full_replay(settings):
+    chance = random.Random(0)
+    log = duels(
+        *((n // 3, *(f"p{own}" for own in chance.sample(range(60), 2)), n % 3 / 2) for n in range(300))
+    ).assign(pool=chance.choices("xy", k=300))
+    with working_with(Sizes(segment_matches=20, checkpoint_matches_per_player=1)):
+        ladder = laddermill.rate(log, config=settings)
+    for days in ({}, {"since": "2024-01-20", "until": "2024-03-20"}):
+        everyone = ladder.history(**days)
+        for player in ("p0", "p1", "p2"):
+            own = ladder.history(player, **days).astype(everyone.dtypes)
+            assert_same(own, everyone[everyone.player == player])
 
 
 def test_history_in_words(cli):

@@ -80,7 +80,11 @@ def history(
 
     metadata = {DEVIATION_SCALES: json.dumps(points_per_deviation(view))}
     with_places, is_empty, kept = in_words or has_fields(view), True, None
-    for matches, events in view.cursor(start, stop, with_ids=True).events_to(stop, watch):
+    if player is None:
+        watched = view.cursor(start, stop, with_ids=True).events_to(stop, watch)
+    else:
+        watched = view.events_of(players, start, stop, watch)
+    for matches, events in watched:
         wanted = np.flatnonzero(players.take(matches.player))
         if largest:
             # Rows are made only of the events that can still be among the largest.

@@ -2,13 +2,16 @@
 
 import contextlib
 import functools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from laddermill.base.arrays import run_starts
+from laddermill.base.compiling import kernel, readonly
 from laddermill.base.errors import NoNumberError, UsageError
+from laddermill.base.limits import Sizes
+from laddermill.base.spool import in_groups
 from laddermill.base.text import quoted
 from laddermill.base.workers import Advance, ignore, read_ahead
 from laddermill.model.calendar import NEVER
@@ -16,7 +19,7 @@ from laddermill.model.matches import IS_SET_RATING, LINKED_COPY, SELF_PLAY, UNPL
 from laddermill.rating.disconnects import is_rated
 from laddermill.rating.loop import NoNumber, newcomers, replay
 from laddermill.rating.rules import Rules
-from laddermill.rating.state import COUNTERS, EVENT, SET_RATING, States
+from laddermill.rating.state import COUNTERS, EVENT, POOL, SET_RATING, States
 from laddermill.rating.systems import find_plugin, require_formula
 from laddermill.rating.terms import link
 from laddermill.replay.declared import further_fields, restore, restoring_runs
@@ -53,6 +56,8 @@ class ReplayInput:
     # For each player, whether their pool is wanted. None stands for all. Pools that include
     # these, or that they include, are replayed with them.
     only: np.ndarray | None = None
+    # If set, only these players' states come out right: matches that cannot bear on them are left out.
+    followed: np.ndarray | None = None
 
     @property
     def schedule(self) -> Schedule:
@@ -61,6 +66,11 @@ class ReplayInput:
     @property
     def rates_all_finished(self) -> bool:
         return self.banned is None and not self.has_merged_players
+
+    @property
+    def can_follow_players(self) -> bool:
+        """Whether a rating depends only on the players who were met, and on nothing that a pool learns."""
+        return not self.schedule.includes and self.pool_rules.state_types[1].names == POOL.names
 
     def first_states(self, time: int = NEVER) -> States:
         """Every player's state, and every pool's, if they were to start at this time."""
@@ -203,13 +213,26 @@ class ReplayInput:
 
     def batches(self, after: int, until: int) -> Iterator[Matches]:
         """Matches and set ratings in replay order. No batch is empty."""
-        stored = self.reader.matches(after, until, self.with_ids)
-        for matches in filter(None, map(self.prepared, stored)):
+        stored: Iterable[Matches] = map(self.prepared, self.reader.matches(after, until, self.with_ids))
+        if self.followed is not None:
+            stored = self._bearing_on(self.followed, after, until)
+        for matches in filter(None, stored):
             set_ratings = self._set_ratings_between(after, int(matches.time[-1]))
             after = int(matches.time[-1])
             yield Matches.concat([set_ratings, matches]).sorted() if set_ratings else matches
         if set_ratings := self._set_ratings_between(after, until):
             yield set_ratings
+
+    def _bearing_on(self, players: np.ndarray, after: int, until: int) -> Iterator[Matches]:
+        """These players' matches, the earlier ones of those whom they met, and so on, in replay order."""
+        is_needed, kept = players.copy(), []
+        for segment in reversed(self.reader.segments(after, until)):
+            matches = self.prepared(self.reader.load(segment, self.with_ids).between(after, until))
+            bears = np.empty(len(matches), bool)
+            _trace_back(readonly(matches.offsets), readonly(matches.player), is_needed, bears)
+            kept.append(matches.filter(bears))
+        groups = in_groups(reversed(kept), Sizes.segment_matches, lambda own: len(own.player))
+        return map(Matches.concat, groups)
 
     def set_ratings_at(self, matches: Matches, rows: np.ndarray) -> np.ndarray:
         """The SET_RATING records behind these rows of a batch, all of which are set ratings."""
@@ -231,6 +254,18 @@ class ReplayInput:
             left=np.zeros(count, np.uint8),
         )
         return self._admitted(as_matches)
+
+
+@kernel
+def _trace_back(offsets: np.ndarray, player: np.ndarray, is_needed: np.ndarray, bears: np.ndarray) -> None:
+    for match in range(len(bears) - 1, -1, -1):
+        has_needed = False
+        for seat in range(offsets[match], offsets[match + 1]):
+            has_needed |= is_needed[player[seat]]
+        bears[match] = has_needed
+        if has_needed:
+            for seat in range(offsets[match], offsets[match + 1]):
+                is_needed[player[seat]] = True
 
 
 def _eras_of(book: Rulebook, matches: Matches) -> np.ndarray:

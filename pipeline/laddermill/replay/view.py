@@ -3,6 +3,7 @@
 import copy
 import datetime as dt
 import functools
+import itertools
 from collections.abc import Callable, Generator, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple, Self
@@ -12,7 +13,7 @@ from msgspec import structs
 
 from laddermill.base.errors import UsageError
 from laddermill.base.text import clean_name
-from laddermill.base.workers import Runtime
+from laddermill.base.workers import Runtime, local_runtime
 from laddermill.model.calendar import FOREVER, NEVER, Day
 from laddermill.model.matches import Matches
 from laddermill.model.roster import Roster
@@ -159,6 +160,30 @@ class LadderView:
         cursor = Cursor(replay_input, *self.resume(at), at if horizon is None else horizon)
         cursor.skip_to(at)
         return cursor
+
+    def events_of(
+        self, players: np.ndarray, after: int, until: int, watch: Callable[[Matches], np.ndarray]
+    ) -> Iterator[tuple[Matches, np.ndarray]]:
+        """A cursor's `events_to`, with ids, where only matches of these few players are watched.
+
+        From one checkpoint to the next, most matches cannot bear on a player, and are not played.
+        """
+        if not (self.replay_input.can_follow_players and self.reader.version.checkpoints):
+            yield from self.cursor(after, until, with_ids=True).events_to(until, watch)
+            return
+        replay_input = replace(self.replay_input, with_ids=True, followed=players)
+
+        def between(span: tuple[int, int]) -> list[tuple[Matches, np.ndarray]]:
+            start, stop = span
+            cursor = Cursor(replay_input, *self.resume(start), stop)
+            cursor.skip_to(start)
+            return list(cursor.events_to(stop, watch))
+
+        times = sorted(own.time for own in self.reader.version.checkpoints if not own.is_head)
+        spans = itertools.pairwise([after, *(time for time in times if after < time < until), until])
+        with local_runtime() as runtime:
+            for played in runtime.threads.map(between, spans):
+                yield from played
 
     def predicted_in(self, pool: str | None) -> np.ndarray | None:
         """The players of a pool or a pattern, such that each match counts once. None stands for all."""
