@@ -511,6 +511,18 @@ class Suite:
             "The sample's first `run` after an install / a later one", first.seconds, later.seconds, 6
         )
 
+        def start(log: Path) -> Measure:
+            settings = home / "init.toml"
+            init = laddermill("init", log, "--to", settings, "--force", **there)
+            return Measure(init.seconds + self.bench.rebuild(log, "--config", settings, **there).seconds)
+
+        logs = {"400 duels": self.bench.log(400, 24, ending=".csv"), "the sample": data / "sample.csv"}
+        for name, log in logs.items():
+            both = functools.partial(start, log)
+            first, later = self.bench.in_turns(lambda both=both: install() or both(), both)
+            what = f"The first `init` and `run` of {name} after an install / the same two again"
+            yield at_most(what, first.seconds, later.seconds, 6)
+
         install()
         laddermill("compile", "--system", "portal-glicko", "--system", "ron-elo", **there)
         image = shutil.copytree(home, home.with_name("image"), dirs_exist_ok=True)

@@ -60,6 +60,7 @@ def test_an_install_with_nowhere_to_cache_still_works(tmp_path):
     [
         "del caching.NullCache",
         "caching.NullCache = None",
+        "del numba.core.codegen.JITCodeLibrary",
         "del compiler.CompileResult._rebuild, compiler.CompileResult._reduce",
         "compiler.CompileResult._rebuild = compiler.CompileResult._reduce = None",
     ],
@@ -74,6 +75,17 @@ from laddermill.queries.standings import _ranks, ranks
 print(*ranks(np.zeros(3, np.int32), np.array([2.0, 2, 1]), np.ones(3, bool)), len(_ranks.stats.cache_hits))
 """
     assert python(code).split() == ["1", "1", "3", "0"]
+
+
+def test_init_compiles_no_system_for_a_small_log_and_a_run_always_does(tmp_path):
+    copy = shutil.copytree(PACKAGE, tmp_path / "laddermill", ignore=shutil.ignore_patterns("*.nbc"))
+    environment = {**QUICKLY, "PYTHONPATH": str(tmp_path), "XDG_CACHE_HOME": str(tmp_path / "cache")}
+    environment.pop("NUMBA_CACHE_DIR", None)
+    init, run = ("init", ROOT / "data/sample.csv", "--to", "own.toml"), ("run", "--config", "own.toml")
+    for words, compiled in ((init, 0), (run, 1)):
+        subprocess.run(command(*words), env=environment, cwd=tmp_path, check=True)
+        assert len(list(copy.rglob("_replay.*.nbc"))) == compiled
+    assert "Of the 8 systems" in (tmp_path / "own.toml").read_text()
 
 
 def test_after_compile_no_command_compiles_even_where_nothing_can_be_written(tmp_path):

@@ -13,12 +13,17 @@ import numba
 import numpy as np
 from llvmlite import ir
 from numba.core import cgutils, types
-from numba.extending import intrinsic, overload_method, register_jitable
+from numba.extending import intrinsic, lower_builtin, overload_method, register_jitable, type_callable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 _INLINED = {**_OPTIONS, "forceinline": True}
+# With a numba whose internals differ, compiling only takes longer.
+with contextlib.suppress(Exception):
+    from laddermill.base.inlining import InliningCompiler
+
+    _INLINED["pipeline_class"] = InliningCompiler
 
 
 def kernel(function: Function) -> Function:
@@ -26,8 +31,10 @@ def kernel(function: Function) -> Function:
     # With nowhere to write a cache, or a numba whose internals differ, each process compiles for itself.
     with contextlib.suppress(Exception):
         from laddermill.base.kernel_cache import CodeKeyedCache
+        from laddermill.base.uncompiled import allow_uncompiled
 
-        dispatcher._cache = CodeKeyedCache(function, (kernel, inlined, compile_method))
+        dispatcher._cache = CodeKeyedCache(function, (kernel, inlined, compile_method, _prefetch))
+        allow_uncompiled(dispatcher)
     return cast(Function, dispatcher)
 
 
@@ -62,19 +69,24 @@ def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     return builder.gep(array.data, [arguments[1]])
 
 
-def _prefetch(typing: Any, array: Any, index: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        start = builder.bitcast(_address(context, builder, signature, arguments), cgutils.voidptr_t)
-        shape = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
-        hint = cgutils.get_or_insert_function(builder.module, shape, "llvm.prefetch.p0")
-        size = context.get_abi_sizeof(context.get_data_type(array.dtype))
-        # A record may lie across several lines of the cache.
-        for offset in (0, *range(64, size - 16, 64), size - 1) if size > 8 else (0,):
-            address = builder.gep(start, [cgutils.int32_t(offset)])
-            builder.call(hint, [address, *map(cgutils.int32_t, (0, 3, 1))])
-        return context.get_dummy_value()
+def prefetch(array: np.ndarray, index: int) -> None:
+    """In compiled code, start to fetch array[index] from memory, without waiting for it."""
 
-    return types.void(array, types.intp), generate
+
+type_callable(prefetch)(lambda typing: lambda array, index: types.void(array, types.intp))
+
+
+@lower_builtin(prefetch, types.Array, types.intp)  # type: ignore[untyped-decorator]
+def _prefetch(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    start = builder.bitcast(_address(context, builder, signature, arguments), cgutils.voidptr_t)
+    shape = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
+    hint = cgutils.get_or_insert_function(builder.module, shape, "llvm.prefetch.p0")
+    size = context.get_abi_sizeof(context.get_data_type(signature.args[0].dtype))
+    # A record may lie across several lines of the cache.
+    for offset in (0, *range(64, size - 16, 64), size - 1) if size > 8 else (0,):
+        address = builder.gep(start, [cgutils.int32_t(offset)])
+        builder.call(hint, [address, *map(cgutils.int32_t, (0, 3, 1))])
+    return context.get_dummy_value()
 
 
 def _load_word(typing: Any, array: Any, index: Any) -> Any:
@@ -120,8 +132,6 @@ VALUE_WORDS = 96
 store_value: Callable[[np.ndarray, int, Any], None] = intrinsic(_store_value)
 # The last argument only gives the type.
 load_value: Callable[[np.ndarray, int, Any], Any] = intrinsic(_load_value)
-# Start to fetch array[index] from memory, without waiting for it.
-prefetch: Callable[[np.ndarray, int], None] = intrinsic(_prefetch)
 # The eight bytes from array[index] on, as one number.
 load_word: Callable[[np.ndarray, int], np.uint64] = intrinsic(_load_word)
 store_word: Callable[[np.ndarray, int, np.uint64], None] = intrinsic(_store_word)

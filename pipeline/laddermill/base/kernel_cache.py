@@ -97,6 +97,10 @@ class CodeKeyedCache(NullCache):  # type: ignore[misc]
         )
         return f"{self._function.__name__}.{digest}.{target}.nbc"
 
+    def holds(self, signature: Any, codegen: Any) -> bool:
+        name = self._name(signature, codegen)
+        return any(os.access(folder / name, os.R_OK) for folder in folders())
+
     def load_overload(self, signature: Any, context: Any) -> Any:
         # numba's first loads all of the compiler, half a second that finished code does not need.
         for folder in folders():

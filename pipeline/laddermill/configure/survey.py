@@ -16,6 +16,7 @@ import pyarrow.compute as pc
 
 from laddermill.base.errors import DataError, DateOrderError, LaddermillWarning, StopError, UsageError, warn
 from laddermill.base.text import quoted
+from laddermill.base.uncompiled import without_compiling
 from laddermill.configure.guess import hints
 from laddermill.configure.guess.dates import undated, with_dates
 from laddermill.configure.guess.reading import OUTCOMES, Candidate, columns_in
@@ -40,6 +41,8 @@ from laddermill.stops.gate import KINDS
 
 # The systems are compared on the first matches, up to so many players in all, and so many pairs of them.
 _MOST_SEATS, _MOST_PAIRS = 100_000, 20_000_000
+# Up to so many pairs of players, Python tries a system several times as fast as numba compiles it.
+_MOST_UNCOMPILED = 40_000
 # With fewer sides in all, or fewer matches, chance would pick the system.
 _FEWEST_SIDES, _FEWEST_MATCHES = 200, 5
 _ADVANTAGE = 60
@@ -99,13 +102,16 @@ def _choose_system(view: LadderView, has_home_side: bool, talk: Interview) -> Ch
     # As in `evaluate`, the last fifth is scored, from the start of the day on which it begins.
     until = int(matches.time[count - 1])
     after = view.calendar.start_of(view.calendar.day_of(matches.time[count * 4 // 5])) - 1
+    is_small = bool((matches.sizes[:count] ** 2.0).sum() <= _MOST_UNCOMPILED)
 
     def loss_of(trial: Given) -> float:
-        score = score_replay(under_trial(view, trial).replay_input, after, until, False)
-        return score.log_loss if score.matches else math.inf
+        with without_compiling(is_small):
+            score = score_replay(under_trial(view, trial).replay_input, after, until, False)
+        # The last digits depend on whether the system was compiled, and must not decide a tie.
+        return round(score.log_loss, 10) if score.matches else math.inf
 
     scored = []
-    # The first time after an install, each system has to be compiled.
+    # The first time after an install, a large log has each system compiled.
     with talk.runtime.stage("Comparing systems", len(trials), "trials") as advance:
         for trial in trials:
             scored.append((loss_of(trial), trial))
