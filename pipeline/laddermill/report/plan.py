@@ -18,6 +18,7 @@ import pyarrow.compute as pc
 
 from laddermill.base.arrays import run_heads, run_starts, to_numpy
 from laddermill.base.text import plain
+from laddermill.model.calendar import DAY, NEVER
 from laddermill.model.matches import Matches
 from laddermill.model.roster import first_of_each
 from laddermill.queries.standings import merit_of, ranked_players
@@ -157,6 +158,8 @@ MINUTES_A_DAY = 1440
 _MOST_DAYS = 4000
 # Days that are no snapshots are added, the latest first, until the tables have so many rows.
 _DAILY_ROWS = 2_000_000
+# A ladder of so few players also has each day with a match, unless that makes more tables than this.
+_FEW_PLAYERS, _MOST_DAYS_PLAYED = 1000, 20_000
 _ONE_DAY = dt.timedelta(1)
 # A day's table adds at most so many of each pool's leaders of that day, who may have fallen since.
 _MOST_LEADERS = 100
@@ -183,6 +186,8 @@ SITE = Room(standings_rows=15_000_000, players=math.inf, pages=math.inf, match_r
 class Plan:
     # The first is the day before the first match.
     days: list[dt.date]
+    # Whether the days are known to include each day with a match.
+    has_days_played: bool
     snapshots: list[dt.date]
     # The snapshot that movement is counted from.
     previous: dt.date | None
@@ -228,7 +233,8 @@ def make_plan(view: LadderView, people: People, room: Room, top: int | None) -> 
     paged = paged[: int(min(max(room.pages, 1), most))]
     has_page[players[paged]] = True
 
-    tables = int(min(max(room.standings_rows / max(in_tables.sum(), 1), 3), _MOST_DAYS))
+    fitting = max(room.standings_rows / max(in_tables.sum(), 1), 3)
+    tables = int(min(fitting, _MOST_DAYS))
     kept_seasons = dict(list(seasons.items())[-max(tables // 2, 1) :])
     tables -= len(kept_seasons)
     wanted = sorted({*snapshots, as_of})
@@ -247,6 +253,10 @@ def make_plan(view: LadderView, people: People, room: Room, top: int | None) -> 
         if len(days) >= daily:
             break
         days.add(as_of - back * _ONE_DAY)
+    played = None
+    if len(days) < span and in_tables.sum() <= _FEW_PLAYERS:
+        played = _with_days_played(view, days, min(fitting, _MOST_DAYS_PLAYED) - len(kept_seasons))
+    days = played or days
     leaders = min(max(most // (5 * max(len(largest), 1)), 1), _MOST_LEADERS)
 
     seats = to_numpy(table["games"])[paged] + to_numpy(table["disconnects"])[paged]
@@ -260,6 +270,7 @@ def make_plan(view: LadderView, people: People, room: Room, top: int | None) -> 
     most_matches = _most_each(seats, room.match_rows)
     return Plan(
         [first - _ONE_DAY, *sorted(days)],
+        played is not None,
         snapshots,
         previous,
         kept_seasons,
@@ -270,6 +281,18 @@ def make_plan(view: LadderView, people: People, room: Room, top: int | None) -> 
         int(seats.clip(max=most_matches).sum()),
         left_out,
     )
+
+
+def _with_days_played(view: LadderView, days: set[dt.date], most: float) -> set[dt.date] | None:
+    """These days and all with a match, or None if they are too many. Their eves are added if they fit."""
+    played: set[dt.date] = set()
+    for matches in view.replay_input.batches(NEVER, view.calendar.end_of(view.as_of)):
+        numbers = np.unique(view.calendar.local_times(matches.time) // DAY)
+        played.update(numbers.astype("datetime64[D]").tolist())
+        if len(days | played) > most:
+            return None
+    with_eves = days | played | {day - _ONE_DAY for day in sorted(played)[1:]}
+    return with_eves if len(with_eves) <= most else days | played
 
 
 def _thinned(days: list[dt.date], most: int) -> list[dt.date]:

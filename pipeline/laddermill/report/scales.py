@@ -119,6 +119,24 @@ class Scales:
         )
         return levels_of(states)["drift_taken"][players] * is_steady if is_steady.any() else np.zeros(1)
 
+    def coming_decay(self, states: np.ndarray, players: np.ndarray, times: np.ndarray) -> np.ndarray:
+        """What decay alone takes off each rating at the time of its next step, which may be NEVER."""
+        taken = np.zeros(len(players))
+        for book, own in self._view.pool_rules.groups(players):
+            every = np.arange(len(players))[own]
+            for era, end in book.eras_between(self._now, int(times.max(initial=self._now))):
+                rows = every[(times[every] >= max(era.start, self._now)) & (times[every] <= end)]
+                if len(rows):
+                    spans = book.spans(int(times[rows].min()) - 1, int(times[rows].max()))
+                    before, after = (
+                        after_idle(era.rules, states, players[rows], when, spans)[:2]
+                        for when in (times[rows] - 1, times[rows])
+                    )
+                    # The whole fall is too much if a season begins just then, and the fall before
+                    # any carry is too much if one began earlier.
+                    taken[rows] = np.subtract(before, after).min(axis=0)
+        return taken
+
     def odds(self, players: np.ndarray, table: pa.Table) -> Iterator[tuple[str, Any]]:
         """A part for each grid that these players need, given their standings of today."""
         rules = self._view.pool_rules
