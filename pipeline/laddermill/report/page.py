@@ -96,6 +96,7 @@ def parts_of(view: LadderView, room: Room, top: int | None, runtime: Runtime) ->
         "matches": seats.matches,
         "pools": sorted(pools, key=lambda pool: not pool["includes"]),
         "days": plan.days,
+        "has_days_played": plan.has_days_played,
         "starts_empty": standings.starts_empty,
         "snapshots": plan.snapshots,
         "previous": plan.previous,

@@ -69,6 +69,9 @@ class Pages:
             "costly": np.broadcast_to(costly, len(players)),
             "next_decay": np.stack([falls_at, scales.points(players, fallen)], axis=1)
             * (falls != NEVER)[:, None],
+            "before_next_decay": scales.points(
+                players, fallen + scales.coming_decay(standings.states, players, falls)
+            ),
             # Since the last match.
             **dict(zip(BETWEEN_MATCHES, np.diff(steps, axis=0), strict=True)),
             # For the odds.
