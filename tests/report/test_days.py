@@ -70,7 +70,7 @@ def test_any_day_and_season(visit, cli, club):
         < page.locator("td").first.bounding_box()["y"]
     )
 
-    for name, title in (("Season 1", "Season 1"), ("Spring", "Season Spring")):
+    for name, title in (("Season 1", "Season 1"), ("Spring", "Spring")):
         with visitor.moving():
             page.get_by_label("Standings of").select_option(label=title)
         assert page.locator("h2").first.inner_text().strip() == title
@@ -79,8 +79,9 @@ def test_any_day_and_season(visit, cli, club):
         ]
 
     visitor.follow("Movers")
-    with visitor.moving():
-        page.get_by_label("Movers of").select_option(label="Season Spring")
+    for label in ("Any two days", "Spring"):
+        with visitor.moving():
+            page.get_by_label("Movers of").select_option(label=label)
     assert_movers(visitor, cli, club, "Season 1", "Spring")
     visitor.open("#/movers?from=Season+1&to=2024-03-14")
     assert_movers(visitor, cli, club, "Season 1", "2024-03-14")
@@ -98,6 +99,7 @@ def test_any_day_and_season(visit, cli, club):
 
 def test_a_day_that_is_not_there_is_announced(visit, cli, club, monkeypatch):
     monkeypatch.setattr(plan, "_DAILY_ROWS", 130 * 10)
+    monkeypatch.setattr(plan, "_FEW_PLAYERS", 100)
     visitor = visit(club, site=True)
     assert "has every day from 2024-04-08 on, and only some days before that" in visitor.text
     visitor.page.get_by_label("Day", exact=True).fill("2024-03-25")

@@ -1,6 +1,7 @@
 """The page in a real browser, against what the commands print."""
 
 import contextlib
+import os
 import re
 import shutil
 from pathlib import Path
@@ -24,16 +25,23 @@ ODD = [
     "a&b=c#d",
     "__proto__",
 ]
+# Playwright drives an ordinary Firefox over WebDriver BiDi, which is what this channel stands for.
+BROWSERS = {
+    "chromium": (("chromium", "chromium-browser", "google-chrome"), None),
+    "firefox": (("firefox-esr", "firefox"), "moz-firefox"),
+}
 
 
 @pytest.fixture(scope="module")
 def browser():
     from playwright.sync_api import sync_playwright
 
-    chromium = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
-    assert chromium, "Install Chromium, and put it on the PATH."
+    name = os.environ.get("TEST_BROWSER", "chromium")
+    programs, channel = BROWSERS[name]
+    path = next(filter(None, map(shutil.which, programs)), None)
+    assert path, f"Install {name}, and put it on the PATH."
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)
+        yield playwright[name].launch(executable_path=path, channel=channel)
 
 
 class Visitor:
@@ -79,7 +87,7 @@ class Visitor:
             "t => [...t.rows].map(r => [...r.cells].map(c => c.innerText.trim().replaceAll('−', '-')))"
         )
         rows = [dict(zip(head, row, strict=True)) for row in rows]
-        if label == "Standings":  # A tier stands beside the name.
+        if label in ("Standings", "Risers", "Fallers", "Newcomers"):  # A tier stands beside the name.
             tiers = table.evaluate(
                 "t => [...t.tBodies[0].rows].map(r => r.querySelector('.tier')?.innerText)"
             )

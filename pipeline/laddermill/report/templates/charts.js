@@ -79,6 +79,7 @@ const MARKS = {
   decay: ["Decay", "M-4,-3h8l-4,7z"],
   carry: ["Carried into a new season", "M-4,3h8l-4,-7z"],
   penalty: ["Disconnect penalty", "M0,-5l5,5l-5,5l-5,-5z"],
+  rules: ["The rules changed", "M-4,-4l8,4l-8,4z"],
   set: ["Set by hand", "M-4,-4h8v8h-8z"],
 };
 const mark = (kind, x, y) => shape("path", { class: `mark ${kind}`, d: MARKS[kind][1], transform: `translate(${x},${y})` });
@@ -108,16 +109,17 @@ function withWidths(stops) {
 
 // A curve has a name and `stops` in order. Each has a minute and a rating, and perhaps a deviation, a mark, a text
 // and a match's row. The line passes by one that `isAside`, and runs straight on from one that `isRough`.
+// One that `isStart` is the rating before the first match, which is drawn and cannot be pointed at.
 function ratingChart(curves, [first, last]) {
   const svg = shape("svg", { id: "chart", role: "img", tabindex: 0, "aria-label": "Rating over time. The arrow keys step through it, and Page Up and Page Down jump." });
   const readout = element("p", { id: "readout", "aria-live": "polite" });
   const isPair = curves.length > 1;
   const inSpan = curves.map(({ stops }, curve) => within(withWidths(stops), first, last).map((stop) => ({ ...stop, curve })));
   const lines = inSpan.map((stops) => stops.filter((stop) => !stop.isAside));
-  const visited = isPair ? lines.flat().sort((a, b) => a.minute - b.minute) : inSpan[0];
+  const visited = (isPair ? lines.flat().sort((a, b) => a.minute - b.minute) : inSpan[0]).filter((stop) => !stop.isStart);
   if (!visited.length) return note(curves.some((curve) => curve.isCoarse) ? "No day of this span is here." : "There is no rating yet in this span.");
   const edge = (stop, sign) => stop.rating + sign * stop.width;
-  const [low, high] = extent(visited.flatMap((stop) => [edge(stop, -1) - 1, edge(stop, 1) + 1]));
+  const [low, high] = extent([...visited, ...lines.flat()].flatMap((stop) => [edge(stop, -1) - 1, edge(stop, 1) + 1]));
   const cursor = shape("line", { class: "cursor", y1: TOP });
   const dot = shape("circle", { r: 4 });
   const brush = shape("rect", { class: "brush", y: TOP });

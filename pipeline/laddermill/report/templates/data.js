@@ -5,9 +5,11 @@ const folder = document.documentElement.dataset.folder;
 const parts = new Map();
 const waiting = new Map();
 function loaded(name, value) {
-  waiting.get(name)(value);
+  parts.set(name, Promise.resolve(value)); // It may come after the page has given up on it.
+  waiting.get(name)?.(value);
   waiting.delete(name);
 }
+const MOST_WAIT = 30_000;
 const FOR_SIZE = folder ? "To keep its size down, this site" : "To stay small, this file";
 
 function part(name) {
@@ -15,16 +17,25 @@ function part(name) {
     parts.set(name, new Promise((resolve, reject) => {
       if (!folder) return resolve(JSON.parse(byId(`part-${name}`).textContent));
       waiting.set(name, resolve);
-      const onerror = () => {
+      const giveUp = () => {
+        if (waiting.get(name) !== resolve) return;
+        waiting.delete(name);
         parts.delete(name);
         reject(new Error("This could not be loaded. Check your connection. If the ladder has just been updated, reload the page."));
       };
+      setTimeout(giveUp, MOST_WAIT);
       // A host may answer with a page of its own, which loads and gives nothing.
-      const onload = () => waiting.has(name) && onerror();
-      document.head.append(element("script", { src: `${folder}/${name}.js`, onerror, onload }));
+      document.head.append(element("script", { src: `${folder}/${name}.js`, onerror: giveUp, onload: giveUp }));
     }));
   }
   return parts.get(name);
+}
+
+// Whether the host now has another build. A page that is opened from a disk may not ask.
+async function isOutdated() {
+  if (!folder || !location.protocol.startsWith("http")) return false;
+  const page = await fetch(location.href, { cache: "no-cache" }).then((answer) => answer.text()).catch(() => "");
+  return (page.match(/data-folder="(laddermill-\w+)"/)?.[1] ?? folder) !== folder;
 }
 
 // Columns as rows. A column of zeros was left out, and these may have been.
@@ -51,8 +62,8 @@ async function rowsBetween(name, from, to) {
 }
 
 // The pool's rows in a day's or a season's table, ranked players first. All of them, or from `start` to `stop`.
-async function standingsOf(name, start = 0, stop = Infinity) {
-  const [first, size] = (await part(`pool-${here.pool.number}`)).extents[name] ?? [0, 0];
+async function standingsOf(name, start = 0, stop = Infinity, pool = here.pool.number) {
+  const [first, size] = (await part(`pool-${pool}`)).extents[name] ?? [0, 0];
   return rowsBetween(`table-${name}`, first + start, first + Math.min(stop, size));
 }
 
@@ -95,4 +106,7 @@ const hasDay = (day) => ladder.days.includes(day) || (ladder.starts_empty && day
 // The days with standings on either side of one that has none, the nearer first.
 const daysAround = (day) => present([ladder.days.findLast((each) => each < day), ladder.days.find((each) => each > day)])
   .sort((a, b) => Math.abs(minuteOf(a) - minuteOf(day)) - Math.abs(minuteOf(b) - minuteOf(day)));
-const nearestDay = (day) => (hasDay(day) ? day : daysAround(day)[0]);
+// A day without a match, and without standings of its own, has those of the last day before it.
+const isQuiet = (day) => ladder.has_days_played && day > ladder.days[0] && day < ladder.as_of && !hasDay(day);
+const nearestDay = (day) => (hasDay(day) || isQuiet(day) ? day : daysAround(day)[0]);
+const tableOf = (day) => (isQuiet(day) ? ladder.days.findLast((each) => each < day) : day);

@@ -64,8 +64,12 @@ const card = (...children) => element("section", {}, children);
 const bar = (...children) => element("div", { class: "bar" }, children);
 const badge = (text) => element("span", { class: "badge" }, text);
 const tierOf = ({ tier }) => tier > 0 && element("bdi", { class: "tier" }, ladder.tiers[tier - 1]);
+const tierBadge = (...rows) => {
+  const tiers = [...new Set(present(rows).map(({ tier }) => ladder.tiers[tier - 1]))];
+  return tiers.some(Boolean) && [" ", badge(element("span", { class: "tier" }, joined(tiers.map((tier) => element("bdi", {}, tier ?? "–")), " → ")))];
+};
 const ratingOf = (row, rating, pool) => [points(rating, pool), row.provisional > 0 && element("span", { class: "provisional" }, "?")];
-const aboutMarks = (rows) => rows.some((row) => row?.provisional) && note("A rating with ? is provisional: it rests on",
+const aboutMarks = (rows) => rows.some((row) => row?.provisional) && element("p", { class: "quiet about-marks" }, "A rating with ? is provisional: it rests on ",
   here.pool.provisional_games ? `fewer than ${counted(here.pool.provisional_games, "game")} in all.` : "few games.");
 const field = (label, control) => element("label", {}, element("span", {}, label), control);
 const option = (value, label, chosen) => element("option", { value, selected: value === chosen }, label);
@@ -79,6 +83,18 @@ const datesForm = (...fields) => element("form", {
     go(amended(Object.fromEntries(new FormData(event.target))));
   },
 }, fields, element("button", { id: "show" }, "Show"));
+
+// A table that is too wide gives up one thing after another, and breaks names only when nothing else is left.
+const SQUEEZES = ["tight", "wrapped", "brief", "bare", "broken"];
+function fit(whole) {
+  whole.classList.remove(...SQUEEZES);
+  const box = whole.parentNode;
+  const room = box.clientWidth - 2 * parseFloat(getComputedStyle(box).paddingLeft);
+  for (const squeeze of SQUEEZES) if (whole.offsetWidth > room + 1) whole.classList.add(squeeze);
+  // The marks may all be in rows or columns that are not shown.
+  const legend = box.querySelector(".about-marks");
+  if (legend) legend.hidden = ![...whole.querySelectorAll(".provisional")].some((mark) => mark.offsetParent);
+}
 
 // Each column is a class, a heading and a cell. Rows are added on request, and the focus moves to the first.
 function table(label, columns, rows, first = 50, fetchMore = null) {
@@ -94,15 +110,22 @@ function table(label, columns, rows, first = 50, fetchMore = null) {
     return added[0];
   }
   async function showUpTo(most) {
-    while (rows.length < most && fetchMore?.remains()) rows = rows.concat(await fetchMore.next());
-    return show(most);
+    while (rows.length < most && fetchMore?.remains()) {
+      const next = await fetchMore.next();
+      rows = rows.concat(next);
+    }
+    const row = show(most);
+    if (row && whole.isConnected) fit(whole);
+    return row;
   }
+  const trouble = element("div");
   more.onclick = () => reported(async () => {
+    trouble.replaceChildren();
     const row = await showUpTo(body.rows.length + Math.min(Math.max(50, 2 * body.rows.length), 2000));
     if (row) filled(row, { tabindex: -1 }).focus();
-  });
+  }, trouble);
   show(first);
   const headings = columns.map(([kind, title, , sorted]) => element("th", { class: kind, scope: "col", "aria-sort": sorted }, title));
   const whole = element("table", { "aria-label": label }, element("thead", {}, element("tr", {}, headings)), body);
-  return [Object.assign(whole, { showUpTo }), more];
+  return [Object.assign(whole, { showUpTo }), more, trouble];
 }

@@ -50,7 +50,7 @@ const aboutBombs = ({ bombs, costly }) => `Bombs now ${bombs}; above ${costly - 
 
 // All that moved the rating of the player with this name, besides the result itself.
 function causes(row, name) {
-  const leavers = othersWho(row, ({ left }) => left);
+  const leavers = othersWho(row, ({ left, person }) => left && !(row.left && person?.name === name));
   const left = joined(present([row.left > 0 && element("bdi", {}, name), leavers.length > 0 && element("span", {}, names(leavers))]), " and ");
   const isUnnamed = !left.length && (row.split || row.forfeit);
   const effect = row.kind === PENALTY ? ", and this is the penalty." : row.kind === VOID ? `, so the match is void${row.split ? " for this side" : ""}.`
@@ -97,16 +97,16 @@ async function resultsView() {
       const label = ([{ place }]) => (place ? `${place}. ` : "Unrated: ");
       const ranked = sides.map((side) => element("span", { class: "whole" }, !isVoid && element("span", { class: "quiet" }, label(side)), team(side)));
       const rest = element("details", {}, element("summary", {}, `and ${count(sides.length - 4)} more`), joined(ranked.slice(4), " "));
-      return [isVoid && "Void: ", joined(ranked.slice(0, 4), " "), sides.length > 4 && [" ", rest], unlisted(one),
+      return [isVoid && "Void: ", joined(ranked.slice(0, 4), " "), sides.length > 4 && [" ", rest], unlisted(one), playedIn(one),
         hasEvent(one) && [" ", element("span", { class: "day to-event" }, toEvent(one, "Full table"))]];
     }
     const verb = isVoid ? "against" : sides[1][0].behind ? "beat" : "drew with";
     return [team(sides[0]), element("span", { class: "quiet" }, ` ${verb} `), team(sides[1]),
       one.forfeit && !isVoid ? [" ", badge("Forfeit")] : scoreOf(one) && element("b", { class: "day" }, ` ${scoreOf(one)}`),
-      isVoid && [" ", badge("Void")], unlisted(one)];
+      isVoid && [" ", badge("Void")], unlisted(one), playedIn(one)];
   }
   const unlisted = ({ unnamed }) => unnamed > 0 && element("span", { class: "quiet" }, ` (${counted(unnamed, "player")} not listed)`);
   return ["Latest results", card(heading("Latest results", ofPool()),
     note(`The last ${counted(matches.length, "match", "matches")}. Earlier ones are on the players' pages.`, eventsLeftOut(seats)),
-    table("Latest results", [["when left soft", "Date", ([seat]) => when(seat)], ["name", "Result", (match) => [result(match), playedIn(match[0])]]], matches))];
+    table("Latest results", [["when left soft", "Date", ([seat]) => when(seat)], ["name", "Result", result]], matches))];
 }

@@ -2,7 +2,7 @@
 
 // A chart shows every match if that takes no more parts than this.
 const MOST_PARTS = 3;
-const standing = ({ rank }) => (rank > 0 ? `Rank ${count(rank)}` : `Unranked: ${ladder.reasons[-1 - rank]}`);
+const standing = ({ rank }) => (rank > 0 ? `Rank ${count(rank)}` : rank ? `Unranked: ${ladder.reasons[-1 - rank]}` : "Unranked");
 const withDeviation = (page) => [ratingOf(page, page.rating), page.deviation > 0 && ` ± ${points(page.deviation)}`];
 const notFound = () => ["No such player", card(heading("No such player"),
   note("Nobody has this address.", !folder && "A single file may have no room for everyone.", "Try the search above."))];
@@ -24,7 +24,13 @@ function spanControls({ from, to, end }) {
     datesForm(field("From", dateInput("from", from)), field("To", dateInput("to", to))));
 }
 
-const WHILE_AWAY = ["A new season began.", "The rules changed.", "Decay while away."];
+const WHILE_AWAY = [["carry", "A new season began"], ["rules", "The rules changed"], ["decay", "Decay while away"]];
+
+// The steps of the break after a match. They have marks of their own if the one that adds them up is out of sight.
+const stepsAfter = (row, areMarked) => row.away.map(({ minute, rating, cause }, index) => {
+  const [[kind, words], change] = [WHILE_AWAY[cause], rating - (row.away[index - 1] ?? row).rating];
+  return { minute, rating, mark: areMarked && kind, text: () => `${words}: ${move(rating, change)} (${signed(change)}).` };
+});
 
 // Each match, and each step between matches. An outline stands in for those that are too many to load, or not here.
 async function curveOf(page, [from, to]) {
@@ -33,15 +39,16 @@ async function curveOf(page, [from, to]) {
   const since = !matches.length ? Infinity : numbers[0] || page.left_out ? matches[0].minute : -Infinity;
   const outline = (page.outline ?? []).filter(([minute]) => minute < since).map(([minute, rating, deviation]) => ({ minute, rating, deviation, isRough: true }));
   const asPoints = (effects, minute) => effects.map(({ kind, rating, text }) => ({ minute, rating, mark: kind, isAside: true, text: () => text }));
-  const played = matches.flatMap((row) => [
+  const minute = minuteOf(ladder.as_of) + DAY - 0.5;
+  const played = matches.flatMap((row, index) => [
+    !index && since === -Infinity && row.kind !== SET && { minute: row.minute, rating: row.rating - row.change, isStart: true },
     ...asPoints(idleBefore(row), row.minute),
     {
       minute: row.minute, rating: row.rating, deviation: row.deviation, row, mark: { [PENALTY]: "penalty", [SET]: "set" }[row.kind],
       text: () => [row.kind !== SET && [outcome(row), " against ", opponents(row), playedIn(row), ", "], row.kind === RATED && `${againstExpectation(row)}, `,
         gain(row.change), ". ", causes(row, page.name)],
     },
-    ...row.away.map(({ minute, rating, cause }) => ({ minute, rating, text: () => WHILE_AWAY[cause] }))]);
-  const minute = minuteOf(ladder.as_of) + DAY - 0.5;
+    ...stepsAfter(row, (matches[index + 1]?.minute ?? minute) > to)]).filter(Boolean);
   const today = [...asPoints(idleSince(page), minute), { minute, rating: page.rating, deviation: page.deviation }];
   const isCoarse = outline.length > 0 && since > Math.max(from, page.first_minute);
   return { id: page.id, name: page.name, isCoarse, stops: [...outline, ...played, ...today] };
@@ -55,11 +62,18 @@ async function chartCard(pages, span) {
       : curves.some((curve) => curve.isCoarse) && "This shows how some days ended. Zoom in to see each match.",
     !poolNamed(pages[0].pool).has_steps
       ? "Ratings here also move between a player's matches. The chart shows that at their next match, or on the last day."
-      : curves.some(({ stops }) => stops.some((stop) => stop.isAside && span.has(stop)))
+      : pages.length === 1 && curves.some(({ stops }) => stops.some((stop) => stop.isAside && span.has(stop)))
       && "A mark for decay or a new season adds up a whole break between matches, and stands at its end. The line shows each step on its day."));
 }
 
 const aboutLarge = (pages) => pages.every((page) => page.large) && `Matches of more than ${ladder.most_named} players are not counted here.`;
+
+function aboutNextDecay({ rating, next_decay: [minute, after], before_next_decay: before }) {
+  if (!minute || before === after) return false;
+  const other = here.pool.has_form ? "fading form or a new season" : "the carry into a new season";
+  return [`Without a match, the next decay is on ${dayOf(minute)}, when the rating will be ${points(after)}.`,
+    before !== rating && `That is ${signed(after - before)} from decay, and ${signed(before - rating)} from ${other}.`];
+}
 
 async function playerView(asked) {
   const mine = here;
@@ -71,7 +85,12 @@ async function playerView(asked) {
   const numbers = partsBetween(page, ...span.minutes);
   const earlier = {
     remains: () => numbers.length > 0,
-    next: async () => (await matchesIn(page, numbers.splice(-1))).filter(span.has).reverse(),
+    async next() {
+      const wanted = numbers.slice(-1);
+      const rows = await matchesIn(page, wanted);
+      // A part counts as read only once it has come, and only once however often it was asked for.
+      return numbers.at(-1) === wanted[0] && numbers.pop() != null ? rows.filter(span.has).reverse() : [];
+    },
   };
   const matches = await earlier.next();
   if (matches.length < 25) matches.push(...(await earlier.next()));
@@ -85,7 +104,7 @@ async function playerView(asked) {
     element("dl", { class: "facts" }, Object.entries(facts).filter(([, value]) => value).map(([name, value]) =>
       element("div", {}, element("dt", {}, name), element("dd", {}, value)))),
     note(idleSince(page).map(({ text }) => text), aboutMerit([page]),
-      page.next_decay[0] !== 0 && `Without a match, the next decay is on ${dayOf(page.next_decay[0])}, when the rating will be ${points(page.next_decay[1])}.`,
+      aboutNextDecay(page),
       page.costly > 0 && page.bombs > 0 && aboutBombs(page),
       pages.length > 1 && element("span", {}, "Also in ", joined(otherPools.map(({ name }) => link(address("player", { id: page.id, pool: name }), name)), ", "), ".")),
     aboutMarks([page]));
@@ -134,6 +153,10 @@ async function compareView(asked) {
   const pages = (await Promise.all([asked.a, asked.b].map(pagesOf))).map((own) => own.find(({ pool }) => pool === here.pool.number));
   const [a, b] = pages;
   if (!a || !b) return notFound();
+  if (a.id === b.id) { // An alias may have made the two one player.
+    Object.assign(here, { view: "player", asked: { id: a.id, ...inPool(a.pool) } });
+    return playerView(here.asked);
+  }
   const span = spanOf(pages, asked);
   const [odds, pool, matches] = await Promise.all([part(`odds-${here.pool.odds}`), part(`pool-${a.pool}`), matchesIn(a, partsBetween(a, ...span.minutes))]);
   const relation = (row) => row.others.find(({ person }) => person?.id === b.id)?.relation;

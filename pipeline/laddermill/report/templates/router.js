@@ -5,17 +5,38 @@ const VIEWS = { standings: standingsView, results: resultsView, movers: moversVi
 const TITLE = document.title;
 let here = {};
 
-// While something loads, the page says so. If it fails, the reader can try again, and the address stays.
-let loading = 0;
-async function reported(work, again = () => render(false)) {
-  byId("loading").hidden = !++loading;
+// While the reader's latest request loads, the page says so. If it fails, `box` says why, and the address stays.
+let requests = 0;
+async function reported(work, box = byId("main")) {
+  const turn = ++requests;
+  byId("loading").hidden = false;
   try {
     await work();
   } catch (error) {
-    const retry = element("button", { type: "button", onclick: () => reported(again, again) }, "Try again");
-    byId("main").replaceChildren(card(element("p", { role: "alert" }, error.message), retry));
+    const button = (onclick, label) => element("button", { type: "button", onclick }, label);
+    const [alert, retry] = [element("p", { role: "alert" }, error.message), button(() => reported(work, box), "Try again")];
+    if (turn === requests) box.replaceChildren(card(alert, element("div", { class: "controls" }, retry, button(reload, "Reload"))));
+    offerUpdate().then((isOffered) => {
+      if (!isOffered) return;
+      alert.textContent = "This is gone, since the ladder has been updated.";
+      retry.remove();
+    });
   }
-  byId("loading").hidden = !--loading;
+  if (turn === requests) byId("loading").hidden = true;
+}
+
+function reload() {
+  remember();
+  location.reload();
+}
+
+// A tab may stay open for days, so it looks for a new build when the reader comes back to it.
+const BETWEEN_LOOKS = 300_000;
+let lookedAt = Date.now();
+async function offerUpdate() {
+  lookedAt = Date.now();
+  if (await isOutdated()) byId("updated").hidden = false;
+  return !byId("updated").hidden;
 }
 
 // Each entry of the history notes how far its lists were opened, and where the reader was in them.
@@ -56,10 +77,11 @@ async function render(isFirst) {
   const notice = isUnknown && element("p", { role: "alert", class: "notice" },
     "There is no pool ", element("bdi", {}, asked.pool), " here. This is ", element("bdi", {}, here.pool.name), ".");
   byId("main").replaceChildren(...present([notice, content]));
+  tables().forEach(fit);
   document.title = `${title} · ${TITLE}`;
   const tabs = present(["standings", "results", "movers", ladder.seasons.length > 0 && "seasons"]);
   byId("views").replaceChildren(...tabs.map((tab) =>
-    element("a", { href: address(tab), "aria-current": tab === view && "page" }, tab[0].toUpperCase() + tab.slice(1))));
+    element("a", { href: address(tab, chosenTime()), "aria-current": tab === view && "page" }, tab[0].toUpperCase() + tab.slice(1))));
   const isMixed = ladder.pools.some(({ system }) => system !== here.pool.system);
   byId("about").replaceChildren(...joined(present([`As of ${ladder.as_of}`, counted(ladder.matches, "match", "matches"),
     here.pool && element("span", {}, here.pool.system, isMixed && [" in ", element("bdi", {}, here.pool.name)])]), " · "));
@@ -93,7 +115,7 @@ function wireHeader() {
       : areThere ? amended({ pool: pool.name, page: false }) : address("standings", { pool: pool.name }));
   };
   byId("search").oninput = () => {
-    const target = address("search", { q: byId("search").value, with: here.view === "search" && here.asked.with });
+    const target = address("search", { ...chosenTime(), q: byId("search").value, with: here.view === "search" && here.asked.with });
     if (location.hash.startsWith("#/search")) location.replace(target);
     else go(target);
   };
@@ -125,6 +147,10 @@ async function start() {
     history.scrollRestoration = "manual";
     addEventListener("click", ({ target }) => remember(target.closest?.("a, button") ?? undefined), true);
     addEventListener("scrollend", () => remember());
+    addEventListener("resize", () => tables().forEach(fit));
+    for (const event of ["visibilitychange", "focus", "hashchange"]) {
+      addEventListener(event, () => Date.now() - lookedAt > BETWEEN_LOOKS && offerUpdate());
+    }
     addEventListener("hashchange", () => reported(() => render(false)));
   }
   await render(true);
@@ -134,4 +160,5 @@ async function start() {
 
 wireTheme();
 byId("finder").onsubmit = (event) => event.preventDefault();
-reported(start, start);
+byId("updated").querySelector("button").onclick = reload;
+reported(start);

@@ -5,13 +5,14 @@ const isClosed = (day) => ladder.closed != null && day <= ladder.closed;
 const seasonBadge = ({ end }) => (isClosed(end) ? badge("Closed") : end > ladder.as_of && badge("In progress"));
 const daysLeftOut = () => ladder.left_out.days > 0 && `${FOR_SIZE} leaves out ${counted(ladder.left_out.days, "snapshot")}.`;
 const poolsLeftOut = () => ladder.left_out.pools > 0 && `${FOR_SIZE} leaves out the ${counted(ladder.left_out.pools, "smallest pool")}.`;
-const seasonTitle = ({ label }) => (/\bseason/i.test(label) ? label : `Season ${label}`);
+const seasonTitle = ({ label }) => (/\p{L}{2}/u.test(label) ? label : `Season ${label}`);
 const ofPool = () => ladder.pools.length > 1 && [" in ", element("bdi", {}, here.pool.name)];
 
 // Where another day than the one asked for is shown. `key` is what the address calls it.
 function snapped(asked, key, shown = {}) {
   if (asked && !asDay(asked)) return `“${asked}” is no day${key === "day" ? "" : " or season"} that is here.`;
   if (!asked || hasDay(asked)) return false;
+  if (isQuiet(asked)) return `The figures for ${asked} are those of ${tableOf(asked)}. No match was played in between, and any change while idle is left out.`;
   const [nearest, other] = daysAround(asked);
   return element("strong", {}, `There are no standings for ${asked} here. The nearest day is ${nearest}, which is shown.`,
     other && [` On the other side there is `, link(amended({ ...shown, [key]: other, season: false, page: false }), other), "."]);
@@ -20,7 +21,7 @@ function snapped(asked, key, shown = {}) {
 // Which days can be had, unless all can.
 function aboutDays() {
   const gap = ladder.days.findLastIndex((day, index) => index > 0 && ladder.days[index - 1] !== dayAfter(day, -1));
-  if (gap < 0) return false;
+  if (gap < 0 || ladder.has_days_played) return false;
   const others = gap - 1;
   return gap < ladder.days.length - 1
     ? `${FOR_SIZE} has every day from ${ladder.days[gap]} on, and ${others ? "only some days" : "none"} before that.`
@@ -33,7 +34,7 @@ function daysForm(...fields) {
   const form = element("form", {
     class: "controls",
     oninput() {
-      const missing = [...new FormData(form).values()].filter((day) => asDay(day) && day >= "1000" && !hasDay(day));
+      const missing = [...new FormData(form).values()].filter((day) => asDay(day) && day >= "1000" && nearestDay(day) !== day);
       hint.textContent = missing.map((day) => `${day} is not here. The nearest day is ${nearestDay(day)}.`).join(" ");
     },
     onsubmit(event) {
@@ -79,25 +80,37 @@ function paged(asked, total) {
 
 const lastDayOf = ({ end }) => (end < ladder.as_of ? end : ladder.as_of);
 
-async function standingsView(asked) {
+// The season or the day that an address asks for, and the name of its table.
+function timeOf(asked) {
   const season = ladder.seasons.find(({ name }) => name === asked.season);
   const day = season ? lastDayOf(season) : nearestDay(asDay(asked.day) ?? ladder.as_of);
-  const name = season ? `season-${ladder.seasons.indexOf(season)}` : day;
+  return { season, day, name: season ? `season-${ladder.seasons.indexOf(season)}` : tableOf(day) };
+}
+
+// The reader's choice of a past day or a season, which the tabs and the search hand on. An event's day is none.
+function chosenTime() {
+  const { view, asked = {} } = here;
+  const day = view === "movers" ? asDay(asked.to) ?? asked.day : view !== "event" && asked.day;
+  return asked.season ? { season: asked.season } : { day: day !== ladder.as_of && day };
+}
+
+async function standingsView(asked) {
+  const { season, day, name } = timeOf(asked);
   const pool = await part(`pool-${here.pool.number}`);
   const [, , held, ranked, wholeTo, hidden] = pool.extents[name] ?? [0, 0, 0, 0, 0, 0];
   const shown = Math.min(held, ladder.top ?? Infinity);
   const { start, stop, pager } = paged(asked, shown);
-  const order = Object.hasOwn(ORDERS, asked.sort) && ORDERS[asked.sort];
+  const moves = name === ladder.as_of && ladder.previous != null;
+  const order = Object.hasOwn(ORDERS, asked.sort) && (moves || asked.sort !== "change") && ORDERS[asked.sort];
   const rows = order ? (await standingsOf(name, 0, shown)).sort(order).slice(start, stop) : await standingsOf(name, start, stop);
 
-  const moves = name === ladder.as_of && ladder.previous != null;
   const sortable = (kind, title, cell, key) => [kind,
     element("a", { id: `sort-${key}`, href: amended({ sort: key !== "rank" && key, page: false }) }, title), cell,
     (order ? asked.sort : "rank") === key && (["rank", "name"].includes(key) ? "ascending" : "descending")];
   const columns = [
     sortable("rank", "Rank", (row) => count(row.rank), "rank"),
     moves && ["move small", "Move", (row) => (row.rank_before ? climb(row.rank_before, row.rank) : "new")],
-    sortable("name", "Player", (row) => [who(row), row.tier > 0 && [" ", badge(tierOf(row))]], "name"),
+    sortable("name", "Player", (row) => [who(row), tierBadge(row)], "name"),
     aboutMerit(rows) && ["rating merit", "Conservative", (row) => points(coarse(row.merit || row.rating))],
     [aboutMerit(rows) ? "rating soft" : "rating", "Rating", (row) => ratingOf(row, coarse(row.rating))],
     rows.some((row) => row.deviation) && ["deviation wide soft", "±", (row) => points(row.deviation)],
