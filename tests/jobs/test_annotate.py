@@ -75,6 +75,18 @@ def test_by_day_no_match_is_predicted_from_its_own_day():
     assert scores.log_loss[0] == pytest.approx(np.log(1 + 10 ** (-32 / 400)))
 
 
+@pytest.mark.parametrize("late", [0, 40, 118])
+def test_a_row_waits_for_a_match_that_is_rated_much_later(late):
+    log = duels(*((day // 8, "Ann", "Bob", day % 3 / 2) for day in range(120))).assign(pool=list("xxy") * 40)
+    log.loc[late, "played_at"] = log.played_at.max() + pd.Timedelta(days=1)
+    config = {"pools": {"y": {"decay": {"factor": 0.5}}}}
+    with working_with():
+        annotated = laddermill.annotate(log, config=config)
+    history = laddermill.rate(log, config=config).history("Ann")
+    in_order = annotated.sort_values("played_at", kind="stable")
+    assert list(in_order.rating_a_after) == list(history.rating_after)
+
+
 def test_cells_come_back_as_they_were_typed_and_rows_that_do_not_count_stay_empty(cli, write):
     head = "id,date,player_a,player_b,result,note,note,expected\n"
     write(

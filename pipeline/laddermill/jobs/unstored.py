@@ -1,5 +1,6 @@
 """The commands that build a ladder and store nothing: `rate`, `check`, `annotate` and `evaluate --by`."""
 
+import contextlib
 from collections.abc import Callable, Generator
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -17,7 +18,7 @@ from laddermill.jobs.update import next_version
 from laddermill.model.calendar import FOREVER, NEVER, Calendar, Day
 from laddermill.parse.feed import Feed, failing_logs
 from laddermill.parse.reader import ParsedLog
-from laddermill.queries.annotate import Annotations, numbered
+from laddermill.queries.annotate import Annotations, first_rows, numbered
 from laddermill.queries.balance import Balance, check_headers
 from laddermill.queries.history import examples
 from laddermill.queries.predict import seat_figures
@@ -86,21 +87,29 @@ def check(
 
 
 def annotate(request: Request, runtime: Runtime) -> Generator[pa.Table, None, None]:
-    """The logs are read twice: to be rated, and to be given back."""
+    """The logs are read twice: to be rated, and to be given back, each row as soon as it is rated."""
     with temporary_spool(runtime) as spool:
         job = unstored_job(request, spool, runtime)
         parsed: list[Feed] = []
         view = next_version(job, numbered(logs_of(job)), parsed.append)
         (feed,) = parsed
         annotated = Annotations(feed.logs, spool, runtime.sizes, has_after=True)
-        own_pools = replace(view.replay_input, only=view.predicted_in(None))
-        cursor = Cursor(own_pools, own_pools.first_states(), NEVER, FOREVER)
-        draws, played = DrawRates(cursor.pools), cursor.parts_to(FOREVER, are_real)
-        with runtime.stage("Rating", view.reader.version.matches, "matches") as advance:
-            for rules, matches, events in read_ahead(played):
-                annotated.add(matches, seat_figures(rules.system, matches, events, view.index.pool, draws))
-                advance(len(matches))
-        yield from read_ahead(annotated.tables(feed.files, job.settings.log))
+        with contextlib.closing(_adding_figures(view, annotated, runtime)) as adding:
+            yield from read_ahead(annotated.tables(feed.files, job.settings.log, adding), depth=1)
+
+
+def _adding_figures(
+    view: LadderView, annotated: Annotations, runtime: Runtime
+) -> Generator[float, None, None]:
+    """Replay a batch at each step, and yield the first row that may not have its figures yet."""
+    own_pools = replace(view.replay_input, only=view.predicted_in(None))
+    cursor = Cursor(own_pools, own_pools.first_states(), NEVER, FOREVER)
+    draws, firsts = DrawRates(cursor.pools), first_rows(view.reader, runtime.threads)
+    with runtime.stage("Rating", view.reader.version.matches, "matches") as advance:
+        for rules, matches, events in read_ahead(cursor.parts_to(FOREVER, are_real), depth=1):
+            annotated.add(matches, seat_figures(rules.system, matches, events, view.index.pool, draws))
+            advance(len(matches))
+            yield min(row for time, row in firsts if time >= matches.time[0])
 
 
 def balance(

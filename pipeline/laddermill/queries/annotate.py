@@ -1,8 +1,9 @@
 """The user's own rows, played or still to come, given back in their order with predictions beside them."""
 
 import datetime as dt
+import math
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -14,7 +15,7 @@ from laddermill.base.errors import DataError, UsageError, warn
 from laddermill.base.limits import Sizes
 from laddermill.base.spool import Spool, Spooled
 from laddermill.base.text import listed, quoted
-from laddermill.base.workers import local_runtime, read_ahead
+from laddermill.base.workers import Workers, local_runtime, read_ahead
 from laddermill.io.listing import LogFile
 from laddermill.io.tables import AS_TYPED
 from laddermill.model.calendar import Day
@@ -29,6 +30,8 @@ from laddermill.queries.standings import nullable
 from laddermill.rating.draws import DrawRates, chances
 from laddermill.replay.players import DisplayNames
 from laddermill.replay.view import LadderView
+from laddermill.store.catalog import Segment
+from laddermill.store.reader import VersionReader
 
 _LONG = ("rating_before", "deviation_before", "expected", "p_a", "p_draw", "p_b", "rating_after")
 _WIDE = (
@@ -36,6 +39,8 @@ _WIDE = (
     *("expected", "p_a", "p_draw", "p_b", "rating_a_after", "rating_b_after"),
 )
 _ROWS_PER_FILE = 1 << 32
+# With so many, the figures of a log that is in order of time need no spool.
+_OPEN_BLOCKS = 6
 
 
 def numbered(files: Sequence[LogFile]) -> list[LogFile]:
@@ -45,7 +50,7 @@ def numbered(files: Sequence[LogFile]) -> list[LogFile]:
 class RowFigures:
     """Puts figures, which arrive in order of time, beside the rows of the log in their own order.
 
-    Meanwhile they wait in the spool, grouped by blocks of rows.
+    Meanwhile they wait in blocks of rows: a few in memory, and the others in the spool.
     """
 
     def __init__(self, logs: Sequence[ParsedLog], spool: Spool, sizes: Sizes) -> None:
@@ -56,8 +61,10 @@ class RowFigures:
                 "they do not make one table. Use what laddermill export writes of their ladder."
             )
         self._is_long, self._spool, self._sizes = True in is_long, spool, sizes
-        self._blocks: dict[int, list[Spooled]] = defaultdict(list)
-        self._loaded: tuple[int, Figures] = -1, {}
+        self._spooled: dict[int, list[Spooled]] = defaultdict(list)
+        self._open: dict[int, Figures] = defaultdict(
+            lambda: defaultdict(lambda: np.full(sizes.batch_rows, np.nan))
+        )
 
     def _put(self, matches: Matches, figures: Figures) -> None:
         """Keep figures that are given for each seat. A wide log's row gets those of `side_figures`."""
@@ -65,23 +72,30 @@ class RowFigures:
         rows = matches.row if self._is_long else matches.row[matches.offsets[:-1]]
         figures = figures if self._is_long else side_figures(matches, figures)
         block, place = np.divmod(rows.astype(np.int64), self._sizes.batch_rows)
-        table = pa.table({"place": place.astype(np.int32), **figures})
         if (block[1:] < block[:-1]).any():
             order = np.argsort(block, kind="stable")
-            block, table = block[order], table.take(order)
+            block, place = block[order], place[order]
+            figures = {name: values[order] for name, values in figures.items()}
         starts = np.flatnonzero(run_starts(block))
         for start, stop in zip(starts, [*starts[1:], len(block)], strict=True):
-            self._blocks[int(block[start])].append(self._spool.put(table[start:stop]))
+            number, own = int(block[start]), {name: values[start:stop] for name, values in figures.items()}
+            if number in self._open or len(self._open) < _OPEN_BLOCKS:
+                self._fill(number, place[start:stop], own)
+            else:
+                table = pa.table({"place": place[start:stop].astype(np.int32), **own})
+                self._spooled[number].append(self._spool.put(table))
+
+    def _fill(self, number: int, place: np.ndarray, figures: Figures) -> None:
+        for name, values in figures.items():
+            self._open[number][name][place] = values
 
     def _block(self, number: int) -> Figures:
-        if self._loaded[0] != number:
-            columns: Figures = defaultdict(lambda: np.full(self._sizes.batch_rows, np.nan))
-            for table in map(Spooled.collect, self._blocks.pop(number, ())):
-                place = to_numpy(one_array(table["place"])).astype(np.intp)
-                for name in table.column_names[1:]:
-                    columns[name][place] = to_numpy(one_array(table[name]))
-            self._loaded = number, columns
-        return self._loaded[1]
+        for earlier in [own for own in self._open if own < number]:
+            del self._open[earlier]
+        for table in map(Spooled.collect, self._spooled.pop(number, ())):
+            figures = {name: to_numpy(one_array(table[name])) for name in table.column_names}
+            self._fill(number, figures.pop("place").astype(np.intp), figures)
+        return self._open[number]
 
     def _figures_of(self, rows: np.ndarray, names: Sequence[str]) -> Figures:
         """NaN for a row that got none. Each row is asked for once, in the logs' order."""
@@ -143,15 +157,28 @@ class Annotations(RowFigures):
             figures = figures | {"of_side": own if matches.are_duels else expected_of_sides(matches, own)}
         self._put(matches, figures)
 
-    def tables(self, files: Sequence[LogFile], log: Log) -> Iterator[pa.Table]:
+    def tables(self, files: Sequence[LogFile], log: Log, adding: Iterable[float] = ()) -> Iterator[pa.Table]:
+        """Each step of `adding` adds figures, and gives the first row that may still get some."""
+        steps, first_open = iter(adding), 0.0
         kinds, of_side = self._kinds(files, log), "of_side" if self._is_long else "expected"
         added = pa.schema(dict.fromkeys(self._names, pa.float64()))
         schema = pa.schema([*own_fields(kinds, self._names), *added])
         kept = [*(name for name in self._names if not name.startswith("p_")), of_side, "draw_rate"]
         for rows, own in self._cells(files, log, kinds):
+            while first_open <= rows[-1]:
+                first_open = next(steps, math.inf)
             figures = self._figures_of(rows, kept)
             figures |= chances(figures[of_side], figures["draw_rate"])
             yield pa.table([*own, *(nullable(figures[name]) for name in self._names)], schema=schema)
+
+
+def first_rows(reader: VersionReader, threads: Workers) -> list[tuple[int, float]]:
+    """Each segment's last time, and the first of the logs' rows that it holds."""
+
+    def of_segment(segment: Segment) -> tuple[int, float]:
+        return segment.extent.last_time, reader.load(segment, with_ids=False).filled("row").min()
+
+    return list(threads.map(of_segment, reader.version.segments))
 
 
 def own_fields(kinds: dict[str, pa.DataType], ours: Sequence[str]) -> list[pa.Field]:
