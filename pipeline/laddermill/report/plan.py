@@ -9,9 +9,11 @@ import math
 import os
 import secrets
 import weakref
+from collections.abc import Iterable
 from dataclasses import astuple, dataclass
 from typing import Any
 
+import msgspec
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -29,6 +31,17 @@ _TAG_LETTERS = np.frombuffer(b"bcdfghjkmnpqrstvwxz", np.uint8)
 # A tag is as short as it can be, and still tell two players apart.
 _TAG_LENGTHS = (4, 8, 16)
 _keys_in_memory: weakref.WeakKeyDictionary[LadderView, str] = weakref.WeakKeyDictionary()
+
+
+class Encoded:
+    """Texts in JSON, to be listed many times. Joining them is faster than encoding scattered strings."""
+
+    def __init__(self, texts: Iterable[bytes], count: int) -> None:
+        self._texts = pa.array(texts, pa.binary(), size=count)
+
+    def joined(self, rows: np.ndarray, around: bytes = b"[%s]") -> msgspec.Raw:
+        texts = pa.ListArray.from_arrays(np.array([0, len(rows)], np.int32), self._texts.take(rows))
+        return msgspec.Raw(around % pc.binary_join(texts, b",")[0].as_py())
 
 
 class People:
@@ -57,6 +70,14 @@ class People:
         self._by_number = by_name[~self.is_hidden[by_name]]
         self.number = np.zeros(len(accounts), np.int64)
         self.number[self._by_number] = 1 + np.arange(len(self._by_number))
+        self._encoded = {
+            key: Encoded(map(msgspec.json.encode, texts), len(texts))
+            for key, texts in (("id", self.ids), ("name", self.names))
+        }
+
+    def listed(self, players: np.ndarray) -> dict[str, msgspec.Raw]:
+        """The columns `id` and `name` of a table of these players."""
+        return {key: texts.joined(players) for key, texts in self._encoded.items()}
 
     def _digest(self, account: str) -> bytes:
         text = account.encode()
@@ -152,6 +173,13 @@ def as_lists(columns: dict[str, np.ndarray]) -> dict[str, list[Any]]:
         for name, values in columns.items()
         if values.dtype == object or np.count_nonzero(values)
     }
+
+
+def narrowed(values: np.ndarray) -> np.ndarray:
+    """Integers in the smallest type that holds them, to keep and not to add up. Floats stay as they are."""
+    if values.dtype.kind != "i":
+        return values
+    return values.astype(np.min_scalar_type(min(values.min(initial=0), ~values.max(initial=0))))
 
 
 MINUTES_A_DAY = 1440

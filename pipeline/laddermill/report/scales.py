@@ -72,6 +72,15 @@ class Scales:
     def fine(self, players: np.ndarray, values: np.ndarray) -> np.ndarray:
         return np.asarray(values * (self._unit[players] * 10**FINE), np.int64)
 
+    def minutes(self, times: np.ndarray) -> np.ndarray:
+        """The minutes on the zone's clocks. Times are looked up singly only on a day when clocks change."""
+        days, which = np.unique(times // DAY, return_inverse=True)
+        local_times = self._view.calendar.local_times
+        early, late = (local_times(ends) - ends for ends in (days * DAY, days * DAY + DAY - 1))
+        local, is_unsure = times + early[which], (early != late)[which]
+        local[is_unsure] = local_times(times[is_unsure])
+        return np.asarray(local // (60 * SECOND))
+
     def merit(self, day: dt.date, players: np.ndarray, table: pa.Table) -> np.ndarray:
         """What that day's ranks go by, as a fine figure, or 0 where that is the rating."""
         rating, deviation = (to_numpy(table[name]) for name in ("rating", "deviation"))
@@ -210,7 +219,7 @@ def steps_after(view: LadderView, scales: Scales, table: pa.Table) -> Steps:
     steps = steps[:, np.lexsort((steps[3], steps[1], steps[0]))]
     before = np.where(run_starts(steps[0]), shown[steps[0]], np.roll(steps[2], 1))
     rows, times, ratings, causes = steps[:, steps[2] != before]
-    return Steps(rows, view.calendar.local_times(times) // (60 * SECOND), ratings, causes)
+    return Steps(rows, scales.minutes(times), ratings, causes)
 
 
 def _in_era(

@@ -20,10 +20,10 @@ from laddermill.rating.rules import Rules
 from laddermill.replay.cursor import are_real
 from laddermill.replay.pool_rules import PoolRules
 from laddermill.replay.view import LadderView, copy_of
-from laddermill.report.plan import People, Plan, as_lists
+from laddermill.report.plan import People, Plan, as_lists, narrowed
 from laddermill.report.scales import Scales
 
-_SEATS = 1 << 17
+_SEATS = 1 << 15
 
 
 class Batcher:
@@ -120,7 +120,7 @@ class Standings:
         view, plan, day = self._view, self._plan, self._plan.days[number]
         players, table = self._people.in_order(view, day, *ranked_players(view, states, day))
         columns = self._columns(day, states, players, table)
-        columns |= {name: self._scales.fine(players, values[players]) for name, values in sums.items()}
+        columns |= {name: self._scales.fine(players, sums.pop(name)[players]) for name in list(sums)}
         columns["unplayed"] = columns["games"] - self._played.tallies(states, players)["games"]
         if not number:
             self.starts_empty = not len(players)
@@ -130,13 +130,12 @@ class Standings:
         if day in plan.snapshots[-_TREND_SNAPSHOTS:]:
             ratings = np.zeros(len(states), np.int64)
             ratings[players] = self._scales.points(players, to_numpy(table["rating"]))
-            self._trend.append((ratings, states["listed"].copy()))
+            self._trend.append((narrowed(ratings), states["listed"].copy()))
         if day == view.as_of:
             self.today, self.states = (players, table), states
             was_there, rank, rating = self._before[:, players]
             columns |= {"is_new": 1 - was_there, "rank_before": rank, "rating_before": rating}
-            columns["trend"] = self._trends(players)
-        yield from self._cut(str(day), players, columns)
+        yield from self._cut(str(day), players, columns, with_trends=day == view.as_of)
 
     def _of_season(
         self, number: int, name: str, day: dt.date, stored: np.ndarray, at_eve: np.ndarray
@@ -166,19 +165,16 @@ class Standings:
             place = podium[ranks[row] - 1]
             place["count"] += 1
             if place["count"] <= _MOST_SHARING:
-                keys = ("id", "name", "rating", "merit", "provisional", "no_page")
-                is_hidden = people.is_hidden[players[row]]
-                place["rows"].append(
-                    None if is_hidden else {key: columns[key][[row]].tolist()[0] for key in keys}
-                )
+                own = {"id": people.ids[players[row]], "name": people.names[players[row]]}
+                own |= {
+                    key: columns[key][row].item() for key in ("rating", "merit", "provisional", "no_page")
+                }
+                place["rows"].append(None if people.is_hidden[players[row]] else own)
 
     def _columns(
         self, day: dt.date, states: np.ndarray, players: np.ndarray, table: pa.Table
     ) -> dict[str, np.ndarray]:
-        people = self._people
         return {
-            "id": people.ids[players],
-            "name": people.names[players],
             "no_page": 1 * ~self._plan.has_page[players],
             "rank": to_numpy(table["rank"].fill_null(0)),
             "rating": self._scales.fine(players, to_numpy(table["rating"])),
@@ -189,12 +185,15 @@ class Standings:
 
     def _trends(self, players: np.ndarray) -> np.ndarray:
         trends = np.zeros(len(players), object)
-        ratings, listed = (np.stack(each, axis=1)[players] for each in zip(*self._trend, strict=True))
+        ratings = np.stack([each[players] for each, _ in self._trend], axis=1)
+        listed = np.stack([each[players] for _, each in self._trend], axis=1)
         for row in np.flatnonzero(self._plan.has_page[players]).tolist():
             trends[row] = ratings[row, listed[row]].tolist()
         return trends
 
-    def _cut(self, table: str, players: np.ndarray, columns: dict[str, np.ndarray]) -> Iterator[Part]:
+    def _cut(
+        self, table: str, players: np.ndarray, columns: dict[str, np.ndarray], with_trends: bool = False
+    ) -> Iterator[Part]:
         """Cut a table into parts: pool by pool, with the ranked players first."""
         people, plan, ranks = self._people, self._plan, columns["rank"]
         pools, is_hidden, in_all = people.pool[players], people.is_hidden[players], plan.in_tables[players]
@@ -205,6 +204,7 @@ class Standings:
         is_held &= self._has_room[pools]
         # Movers are taken only from those who are in every table.
         columns = columns | {"only_here": 1 * ~in_all}
+        columns = {name: values for name, values in columns.items() if values.any()}
 
         count = len(self._has_room)
         totals = np.bincount(pools[ranked], minlength=count)
@@ -222,8 +222,10 @@ class Standings:
             self.extents[pool][table] = extents[pool].tolist()
         for start in range(0, len(rows), ROWS_PER_PART):
             part = rows[start : start + ROWS_PER_PART]
-            lists = as_lists({name: values[part] for name, values in columns.items()})
-            yield f"table-{table}-{start // ROWS_PER_PART}", lists
+            own = {name: values[part] for name, values in columns.items()}
+            if with_trends:  # Part by part, since a list for everyone would take much memory.
+                own["trend"] = self._trends(players[part])
+            yield f"table-{table}-{start // ROWS_PER_PART}", people.listed(players[part]) | as_lists(own)
 
 
 def histogram(ratings: np.ndarray) -> dict[str, Any] | None:
