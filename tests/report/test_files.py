@@ -12,7 +12,8 @@ import pandas as pd
 import pytest
 
 import laddermill
-from support import HEADER, START, SYSTEMS, duels, file_contents, frame_of, random_matches
+from laddermill.base.limits import Sizes
+from support import HEADER, START, SYSTEMS, TINY, duels, file_contents, frame_of, random_matches, working_with
 
 
 def parts_of(path):
@@ -132,3 +133,32 @@ def test_a_display_name_hides_its_player_and_forget_says_how_to_hide(cli, write)
     advice = next(line for line in cli("forget", "L", "u1", "--yes").stdout.splitlines() if "--set" in line)
     cli(*shlex.split(advice)[1:])
     assert list(laddermill.load("L").leaderboard().player) == ["u2"]
+
+
+def test_a_page_is_the_same_whoever_shares_its_part(tmp_path, every_step, monkeypatch):
+    ladder, found = laddermill.rate(frame_of(random_matches(2, 200), False), config=every_step), []
+    monkeypatch.setattr("laddermill.report.players._COST_PER_PART", 40)
+    for rows_per_shard, sizes in ((10**6, Sizes()), (1, TINY)):
+        monkeypatch.setattr("laddermill.report.page._ROWS_PER_SHARD", rows_per_shard)
+        with working_with(sizes):
+            ladder.report(tmp_path / "page.html")
+        parts = parts_of(tmp_path / "page.html")
+        pages = (page for name in parts if name.startswith("players") for page in parts[name]["pages"])
+        earlier = {name: part for name, part in parts.items() if name.startswith("matches")}
+        found.append(({page["number"]: page for page in pages}, earlier))
+    assert found[0] == found[1] and all(found[0])
+
+
+def test_a_page_has_local_times_on_the_days_when_clocks_change(tmp_path):
+    times = pd.DatetimeIndex(
+        [
+            *pd.date_range("2024-03-09", periods=60, freq="59min"),
+            *pd.date_range("2024-11-02", periods=60, freq="59min"),
+        ],
+        tz="UTC",
+    )
+    log = pd.DataFrame({"played_at": times, "winner": "Ann", "loser": "Bob"})
+    laddermill.rate(log, config={"timezone": "America/New_York"}).report(tmp_path / "page.html")
+    gaps = parts_of(tmp_path / "page.html")["players-0"]["pages"][0]["latest"]["minute"]
+    local = times.tz_convert("America/New_York").tz_localize(None)
+    assert list(pd.to_datetime(np.cumsum(gaps), unit="m")) == list(local)

@@ -1,7 +1,6 @@
 """Everyone's history, as rows for the players' pages and for the latest results."""
 
 import itertools
-import operator
 from collections.abc import Iterator
 from typing import Any
 
@@ -9,7 +8,6 @@ import numpy as np
 import pyarrow as pa
 
 from laddermill.base.arrays import offsets_of, one_array, ranges, run_heads, run_starts, to_numpy
-from laddermill.model.calendar import SECOND
 from laddermill.model.matches import Matches
 from laddermill.queries.history import scores_of
 from laddermill.queries.places import are_fields, expected_places, places_of
@@ -18,7 +16,7 @@ from laddermill.rating.rules import FORFEIT_IT, Rules
 from laddermill.replay.cursor import are_real
 from laddermill.replay.view import LadderView
 from laddermill.report.events import COLUMNS, Events
-from laddermill.report.plan import People, as_lists
+from laddermill.report.plan import People
 from laddermill.report.scales import Scales, Steps
 
 # A row names at most so many players of its match. Naming all would be quadratic in a large match.
@@ -185,10 +183,11 @@ class Seats:
         deviation = events["deviation_after"] * rules.traits.points_per_deviation
         weight = np.ones(len(match)) if matches.weight is None else matches.weight[match]
         expected_place = np.nan_to_num(expected_places(expected, field))
+        is_forfeit = matches.any_seat(matches.left > 0) & (rules.unfinished == FORFEIT_IT)
         return pa.table(
             {
                 "player": player,
-                "minute": self._view.calendar.local_times(matches.time)[match] // (60 * SECOND),
+                "minute": self._scales.minutes(matches.time)[match],
                 **dict(zip(_STATE, (matches.time[match], clock, after), strict=True)),
                 "kind": events["kind"].copy(),
                 "scored": _percent(scored),
@@ -207,8 +206,8 @@ class Seats:
                 "expected_place": (expected_place + 0.5).astype(np.int32),
                 "performance": self._scales.points(player, events["performance"]),
                 "large": (matches.sizes[match] > MOST_NAMED).astype(np.int8),
-                "forfeit": 1 * (matches.any_seat(matches.left > 0)[match] & (rules.unfinished == FORFEIT_IT)),
-                "split": 1 * matches.any_seat(left_aside(matches, events))[match],
+                "forfeit": is_forfeit[match].astype(np.int8),
+                "split": matches.any_seat(left_aside(matches, events))[match].astype(np.int8),
                 "points": points,
                 "against": np.where(matches.side[last] == 1, points[rival], np.nan),
                 "weight": np.where(weight == 1, np.nan, weight),
@@ -226,9 +225,10 @@ class Seats:
         is_shown = ~people.is_hidden[rows.player]
         rows.columns["change"] = rows.columns.get("change", 0) * is_shown
         rows.columns["who"] = people.number[rows.player]
-        for start, stop in itertools.pairwise([*starts, len(order)]):
+        stops = np.append(starts[1:], len(order))
+        for start, stop, piece in zip(starts, stops, rows.pieces(starts, stops), strict=True):
             found[pools[order[start]]] = {
-                "rows": rows.between(start, stop),
+                "rows": piece,
                 "people": people.directory(rows.columns["who"][start:stop], self._has_page),
             }
         return found
@@ -257,20 +257,41 @@ class Rows:
             self.bounds, self.others = to_numpy(lists.offsets), to_numpy(lists.values)
         self.columns["count"] = np.diff(self.bounds)
 
-    def others_between(self, start: int, stop: int) -> np.ndarray:
-        return self.others[self.bounds[start] : self.bounds[stop]]
+    def others_between(self, starts: np.ndarray, stops: np.ndarray) -> np.ndarray:
+        """The others of all these spans of rows, end to end."""
+        return np.asarray(self.others[ranges(self.bounds[starts], self.bounds[stops] - self.bounds[starts])])
 
-    def between(self, start: int, stop: int) -> dict[str, list[Any]]:
-        columns = {name: values[start:stop] for name, values in self.columns.items()}
-        minutes = columns.pop("minute").tolist()
-        loose = {name: columns.pop(name) for name in _LOOSE if name in columns}
-        away = self._away[self.step_bounds[start] : self.step_bounds[stop]].ravel()
-        lists = as_lists(columns | {"others": self.others_between(start, stop), "away": away})
+    def pieces(self, starts: np.ndarray, stops: np.ndarray) -> list[dict[str, list[Any]]]:
+        """For each of these spans of rows, its columns as lists, without any that is all zeros or missing."""
+        counts, steps = stops - starts, self.step_bounds[stops] - self.step_bounds[starts]
+        rows, bounds = ranges(starts, counts), offsets_of(counts)
+        columns = {name: (values[rows], counts) for name, values in self.columns.items()}
+        minutes = columns.pop("minute")[0]
+        loose = {name: columns.pop(name)[0] for name in _LOOSE if name in columns}
+        columns["others"] = self.others_between(starts, stops), self.bounds[stops] - self.bounds[starts]
+        columns["away"] = self._away[ranges(self.step_bounds[starts], steps)].ravel(), 3 * steps
+        pieces: list[dict[str, list[Any]]] = [{} for _ in starts]
+        for name, (values, lengths) in columns.items():
+            for piece, own in zip(pieces, split_list(values, lengths), strict=True):
+                if any(own):
+                    piece[name] = own
         for name, values in loose.items():
-            if not np.isnan(values).all():
-                is_whole = (np.abs(values) < 2**53).all() and not (values % 1).any()
-                lists[name] = (values.astype(np.int64) if is_whole else values).tolist()
-        return lists | {"minute": list(map(operator.sub, minutes, [0, *minutes]))}
+            is_whole = (np.abs(values) < 2**53) & (values == np.trunc(values))
+            are_whole = np.logical_and.reduceat(is_whole, bounds[:-1])
+            lists = split_list(values, counts)
+            for span in np.flatnonzero(np.logical_or.reduceat(~np.isnan(values), bounds[:-1])).tolist():
+                pieces[span][name] = list(map(int, lists[span])) if are_whole[span] else lists[span]
+        gaps = np.diff(minutes, prepend=0)
+        gaps[bounds[:-1]] = minutes[bounds[:-1]]
+        for piece, own in zip(pieces, split_list(gaps, counts), strict=True):
+            piece["minute"] = own
+        return pieces
+
+
+def split_list(values: np.ndarray, lengths: np.ndarray) -> list[list[Any]]:
+    """The values as lists of these lengths. A short list is cut much faster from a list than an array."""
+    whole, bounds = values.tolist(), itertools.accumulate(lengths.tolist(), initial=0)
+    return [whole[start:stop] for start, stop in itertools.pairwise(bounds)]
 
 
 def _counted_within(match: np.ndarray, starts: np.ndarray) -> np.ndarray:

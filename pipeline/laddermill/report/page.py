@@ -9,16 +9,18 @@ import sys
 import tempfile
 import uuid
 from collections.abc import Collection, Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import jinja2
 import msgspec
 import numpy as np
+import pyarrow as pa
 
 from laddermill.base.arrays import run_starts, to_numpy
 from laddermill.base.errors import BusyError, UsageError
-from laddermill.base.spool import Spooled, temporary_spool
+from laddermill.base.spool import Spool, Spooled, in_groups, temporary_spool
 from laddermill.base.text import plain
 from laddermill.base.workers import Runtime, local_runtime
 from laddermill.io.buckets import BucketPath
@@ -39,35 +41,40 @@ from laddermill.version import __version__
 
 _RESULTS = 300
 _ROWS_PER_SHARD = 1200
+# The pages are made in about so many groups. Fewer take more memory, and more take many more scratch files.
+_GROUPS = 32
 # The events' tables may have so many rows for each that the players' pages may have.
 _SHARE_FOR_EVENTS = 0.25
 
 
 def parts_of(view: LadderView, room: Room, top: int | None, runtime: Runtime) -> Iterator[Part]:
+    # The players alone take much memory here, so less than usual waits in it.
+    sizes = replace(runtime.sizes, spool_bytes=runtime.sizes.spool_bytes // 16)
+    with temporary_spool(replace(runtime, sizes=sizes)) as spool:
+        yield from _parts(view, room, top, spool, sizes.working_rows)
+
+
+def _parts(view: LadderView, room: Room, top: int | None, spool: Spool, most_rows: int) -> Iterator[Part]:
     people, scales = People(view), Scales(view)
     plan = make_plan(view, people, room, top)
     standings = Standings(view, people, scales, plan)
     count, shown_pools = int(plan.has_page.sum()), len(np.unique(people.pool[plan.in_tables]))
     results = int(np.clip(room.match_rows / 20 / max(shown_pools, 1), 5, _RESULTS))
     shards = int(np.clip((plan.match_rows + count * 15) // _ROWS_PER_SHARD, 1, max(count, 1)))
-    shard = people.shards(shards).astype(np.uint64)
-    with temporary_spool(runtime) as spool:
-        event_pages = Events(people, plan, spool)
-        seats = Seats(view, people, scales, event_pages, plan.has_page, results)
-        waiting: list[Spooled] = []
-        sizes: list[int] = []
+    shard = people.shards(shards).astype(np.uint32)
+    event_pages = Events(people, plan, spool)
+    seats = Seats(view, people, scales, event_pages, plan.has_page, results)
+    waiting: list[Spooled] = []
+    sizes: list[int] = []
 
-        def add_matches(rules: Rules, matches: Matches, events: np.ndarray, played_in: np.ndarray) -> None:
-            for table in seats.tables(rules, matches, events, played_in):
-                waiting.append(spool.put(table.append_column("key", [shard[to_numpy(table["player"])]])))
-                sizes.append(len(table))
+    def add_matches(rules: Rules, matches: Matches, events: np.ndarray, played_in: np.ndarray) -> None:
+        for table in seats.tables(rules, matches, events, played_in):
+            waiting.append(spool.put(table.append_column("key", [shard[to_numpy(table["player"])]])))
+            sizes.append(len(table))
 
-        yield from standings.parts(Batcher(view.pool_rules, add_matches))
-        yield from event_pages.parts(room.match_rows * _SHARE_FOR_EVENTS)
-        pages = Pages(view, people, scales, plan, standings)
-        yield from pages.parts(
-            spool.partition(map(Spooled.collect, waiting), sum(sizes), runtime.sizes.working_rows), shards
-        )
+    yield from standings.parts(Batcher(view.pool_rules, add_matches))
+    yield from event_pages.parts(room.match_rows * _SHARE_FOR_EVENTS)
+    pages = Pages(view, people, scales, plan, standings)
     yield "search", pages.search()
     yield "aliases", people.former_ids(view, plan.has_page)
 
@@ -90,7 +97,7 @@ def parts_of(view: LadderView, room: Room, top: int | None, runtime: Runtime) ->
         }
         yield f"pool-{pool}", details
     paged = plan.has_page[players]
-    yield from scales.odds(players[paged], table.filter(paged))
+    yield from scales.odds(players[paged], table.select(["rating", "deviation"]).filter(paged))
     ladder = {
         "as_of": view.as_of,
         "matches": seats.matches,
@@ -117,8 +124,13 @@ def parts_of(view: LadderView, room: Room, top: int | None, runtime: Runtime) ->
     }
     yield "ladder", ladder
 
+    del standings, table  # The pages need their memory.
+    rows_each = int(np.clip(sum(sizes) // _GROUPS, most_rows // 16, most_rows))
+    yield from pages.parts(spool.partition(map(Spooled.collect, waiting), sum(sizes), rows_each), shards)
+
 
 _MOST_BYTES = 9_500_000
+_BYTES_PER_TASK = 1 << 20
 _GENERATOR = b'<meta name="generator" content="Laddermill'
 _PART_START = b'loaded("'
 # A file is part of a site if its folder and its name fit these patterns, and it begins with _PART_START.
@@ -210,13 +222,29 @@ def _upload_site(view: LadderView, site: BucketPath, title: str, top: int | None
 def _write_parts(view: LadderView, top: int | None, folder: Path) -> str:
     """Write each part as a script, and return a digest of them all."""
     digest = hashlib.sha256()
-    with local_runtime() as runtime:
+
+    def scripts(runtime: Runtime) -> Iterator[tuple[Path, bytes]]:
         for name, value in parts_of(view, SITE, top, runtime):
             # Scripts, and not JSON, since those also load from a folder on a disk.
             script = b'%s%s",%s)\n' % (_PART_START, name.encode(), _json(value))
-            (folder / f"{name}.js").write_bytes(script)
             digest.update(script)
+            yield folder / f"{name}.js", script
+
+    with _one_allocator(), local_runtime() as runtime:
+        tasks = in_groups(scripts(runtime), _BYTES_PER_TASK, lambda each: len(each[1]))
+        list(runtime.threads.map(lambda task: [path.write_bytes(script) for path, script in task], tasks))
     return digest.hexdigest()
+
+
+@contextlib.contextmanager
+def _one_allocator() -> Iterator[None]:
+    """Have Arrow use NumPy's allocator, so that each can reuse the memory that the other has freed."""
+    before = pa.default_memory_pool()
+    pa.set_memory_pool(pa.system_memory_pool())
+    try:
+        yield
+    finally:
+        pa.set_memory_pool(before)
 
 
 @contextlib.contextmanager

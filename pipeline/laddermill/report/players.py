@@ -1,20 +1,22 @@
 """The players' pages, and the list in which players find themselves."""
 
+import functools
 import itertools
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+import msgspec
 import numpy as np
 import pyarrow as pa
 
-from laddermill.base.arrays import run_starts, to_numpy
-from laddermill.model.calendar import NEVER, SECOND
+from laddermill.base.arrays import ranges, run_heads, run_starts, sorted_distinct, to_numpy
+from laddermill.model.calendar import NEVER
 from laddermill.queries.leaderboard import next_decay
 from laddermill.queries.standings import own_filters, unranked_because
 from laddermill.rating.state import RATED
 from laddermill.replay.view import LadderView
-from laddermill.report.matches import BETWEEN_MATCHES, CODES, RELATIONS, TEAMMATE, Rows
-from laddermill.report.plan import MINUTES_A_DAY, People, Plan, as_lists
+from laddermill.report.matches import BETWEEN_MATCHES, CODES, RELATIONS, TEAMMATE, Rows, split_list
+from laddermill.report.plan import MINUTES_A_DAY, Encoded, People, Plan, as_lists, narrowed
 from laddermill.report.scales import Scales, steps_after
 from laddermill.report.standings import RECORD, Part, Standings
 
@@ -29,7 +31,8 @@ class Pages:
     def __init__(
         self, view: LadderView, people: People, scales: Scales, plan: Plan, standings: Standings
     ) -> None:
-        self._people, self._plan, self._standings = people, plan, standings
+        self._people, self._plan, self._players = people, plan, standings.today[0]
+        self._seasons, self._column = standings.seasons, standings.column
         self._view, self._scales = view, scales
         players, table = standings.today
         self._row = np.zeros(len(people.pool), int)
@@ -53,7 +56,7 @@ class Pages:
         ]
         now = view.calendar.end_of(view.as_of)
         falls, fallen = (each[players] for each in next_decay(view, standings.states, now))
-        falls_at = view.calendar.local_times(np.where(falls == NEVER, now, falls)) // (60 * SECOND)
+        falls_at = scales.minutes(np.where(falls == NEVER, now, falls))
         costly = view.pool_rules.values(
             now, lambda era: (era.rules.bombs.threshold + 1) * era.rules.bombs.enabled, players
         )
@@ -77,14 +80,13 @@ class Pages:
             # For the odds.
             "exact": np.stack([strength, np.nan_to_num(deviation)], axis=1).round(4),
         }
+        self._facts = {name: narrowed(values) for name, values in self._facts.items()}
 
-    def search(self) -> dict[str, list[Any]]:
-        people, players = self._people, self._standings.today[0]
-        rows = np.flatnonzero(self._plan.in_tables[players])
-        players = players[rows]
-        columns = {"id": people.ids[players], "name": people.names[players], "pool": people.pool[players]}
-        return as_lists(
-            columns
+    def search(self) -> dict[str, Any]:
+        rows = np.flatnonzero(self._plan.in_tables[self._players])
+        people, players = self._people, self._players[rows]
+        return people.listed(players) | as_lists(
+            {"pool": people.pool[players]}
             | {name: self._facts[name][rows] for name in ("rank", "rating", "provisional")}
             | {"no_page": 1 * ~self._plan.has_page[players]}
         )
@@ -93,58 +95,77 @@ class Pages:
         """The parts with the players' pages. Each of `groups` has all rows of some shards, given by `key`."""
         empty = set(range(shards))
         for table in filter(None, groups):
-            numbers = self._people.number[to_numpy(table["player"])]
-            table = table.take(np.lexsort((numbers, to_numpy(table["key"]))))
-            rows, keys = Rows(table, steps_after(self._view, self._scales, table)), to_numpy(table["key"])
-            starts = np.flatnonzero(run_starts(rows.player))
-            spans = zip(
-                keys[starts].tolist(), starts.tolist(), [*starts[1:].tolist(), len(table)], strict=True
-            )
-            for shard, group in itertools.groupby(spans, lambda span: span[0]):
-                pages, named, own_spans = [], [], list(group)
-                own = self._row[rows.player[[start for _, start, _ in own_spans]]]
-                facts = zip(*(values[own].tolist() for values in self._facts.values()), strict=True)
-                for (_, start, stop), own_facts in zip(own_spans, facts, strict=True):
-                    page, (*earlier, (first, _)) = self._page(rows, start, stop)
-                    for number, span in enumerate(earlier):
-                        people = self._directory([rows.others_between(*span)])
-                        part = {"rows": rows.between(*span), "people": people}
-                        yield f"matches-{page['number']}-{number}", part
-                    page.update(zip(self._facts, own_facts, strict=True))
-                    pages.append(page | {"latest": rows.between(first, stop)})
-                    named.append(rows.others_between(first, stop))
-                    named.append(CODES * np.array([rival[0] for rival in page["rivals"]], int))
-                yield f"players-{shard}", {"pages": pages, "people": self._directory(named)}
-                empty.remove(shard)
+            empty -= set(sorted_distinct(to_numpy(table["key"])).tolist())
+            yield from self._of_group(table)
         for shard in sorted(empty):
             yield f"players-{shard}", {"pages": []}
 
-    def _directory(self, others: list[np.ndarray]) -> dict[int, Any]:
-        return self._people.directory(np.concatenate(others) // CODES, self._plan.has_page)
+    def _of_group(self, table: pa.Table) -> Iterator[Part]:
+        numbers = self._people.number[to_numpy(table["player"])]
+        table = table.take(np.lexsort((numbers, to_numpy(table["key"]))))
+        rows, keys = Rows(table, steps_after(self._view, self._scales, table)), to_numpy(table["key"])
+        bounds = np.append(np.flatnonzero(run_starts(rows.player)), len(table))
+        starts, stops = bounds[:-1], bounds[1:]
+        for own in np.split(np.arange(len(starts)), np.flatnonzero(run_starts(keys[starts]))[1:]):
+            yield from self._of_shard(keys[starts[own[0]]], rows, starts[own], stops[own])
 
-    def _page(self, rows: Rows, start: int, stop: int) -> tuple[dict[str, Any], list[tuple[int, int]]]:
-        """A player's page without its facts and matches, and the rows of each part of the matches."""
-        people, standings, player = self._people, self._standings, int(rows.player[start])
-        kept = max(start, stop - (self._plan.most_matches or stop))
-        cost = np.arange(kept - stop, 0) + rows.bounds[kept:stop] - rows.bounds[stop]
-        cost += rows.step_bounds[kept:stop] - rows.step_bounds[stop]
-        firsts = kept + np.flatnonzero(run_starts(cost // _COST_PER_PART))
-        seasons, minutes = standings.seasons[:, standings.column[player]], rows.columns["minute"]
-        page = {
-            "number": int(people.number[player]),
-            "id": people.ids[player],
-            "name": people.names[player],
-            "pool": int(people.pool[player]),
-            "seasons": [[number, *row] for number, row in enumerate(seasons.tolist()) if row[2]],
-            "rivals": _rivals(rows, start, stop),
-            "first_minute": int(minutes[start]),
-            "part_starts": minutes[firsts].tolist(),
-            "large": int(np.count_nonzero(rows.all["large"][start:stop])),
-            "left_out": kept - start,
+    def _of_shard(self, shard: int, rows: Rows, starts: np.ndarray, stops: np.ndarray) -> Iterator[Part]:
+        """The pages of the players who have these spans of rows, after the parts of their earlier matches."""
+        people, players = self._people, rows.player[starts]
+        kept = np.maximum(starts, stops - (self._plan.most_matches or stops))
+        firsts, part_counts = _part_starts(rows, kept, stops)
+        lasts = np.cumsum(part_counts) - 1
+        owner = np.repeat(np.arange(len(players)), part_counts)
+        for part in np.flatnonzero(owner[:-1] == owner[1:]).tolist():
+            span, number = (firsts[[part]], firsts[[part + 1]]), part - np.searchsorted(owner, owner[part])
+            named = self._directory(rows.others_between(*span) // CODES)
+            name = f"matches-{people.number[players[owner[part]]]}-{number}"
+            yield name, {"rows": rows.pieces(*span)[0], "people": named}
+
+        (rivals, rival_counts), minutes = _rivals(rows, starts, stops), rows.columns["minute"]
+        seasons = self._seasons[:, self._column[players]].swapaxes(0, 1).tolist()
+        own = self._row[players]
+        columns = {
+            "number": people.number[players].tolist(),
+            "id": people.ids[players].tolist(),
+            "name": people.names[players].tolist(),
+            "pool": people.pool[players].tolist(),
+            "seasons": [[[number, *row] for number, row in enumerate(each) if row[2]] for each in seasons],
+            "rivals": split_list(rivals, rival_counts),
+            "first_minute": minutes[starts].tolist(),
+            "part_starts": split_list(minutes[firsts], part_counts),
+            "large": np.add.reduceat(rows.all["large"][starts[0] : stops[-1]], starts - starts[0]).tolist(),
+            "left_out": (kept - starts).tolist(),
+            **{name: values[own].tolist() for name, values in self._facts.items()},
+            "latest": rows.pieces(firsts[lasts], stops),
         }
-        if kept > start or len(firsts) > _MOST_PARTS:
-            page["outline"] = _outline(rows, start, stop, min(max((stop - kept) // 2, 12), _OUTLINE))
-        return page, list(itertools.pairwise([*firsts.tolist(), stop]))
+        pages = [dict(zip(columns, page, strict=True)) for page in zip(*columns.values(), strict=True)]
+        for page in np.flatnonzero((kept > starts) | (part_counts > _MOST_PARTS)).tolist():
+            most = min(max((stops[page] - kept[page]) // 2, 12), _OUTLINE)
+            pages[page]["outline"] = _outline(rows, starts[page], stops[page], most)
+        numbers = np.append(rows.others_between(firsts[lasts], stops) // CODES, rivals[:, 0])
+        yield f"players-{shard}", {"pages": pages, "people": self._directory(numbers)}
+
+    def _directory(self, numbers: np.ndarray) -> msgspec.Raw:
+        return self._entries.joined(sorted_distinct(numbers[numbers > 0]) - 1, b"{%s}")
+
+    @functools.cached_property
+    def _entries(self) -> Encoded:
+        """Everyone's entry in a directory, by number."""
+        numbers = 1 + np.arange(self._people.number.max(initial=0))
+        pieces = (self._people.directory(each, self._plan.has_page) for each in np.array_split(numbers, 20))
+        entries = itertools.chain.from_iterable(piece.items() for piece in pieces)
+        return Encoded(
+            (b'"%d":%s' % (key, msgspec.json.encode(entry)) for key, entry in entries), len(numbers)
+        )
+
+
+def _part_starts(rows: Rows, starts: np.ndarray, stops: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Cut each span of rows into parts, from its end: the parts' first rows, and how many each span has."""
+    own, owner = ranges(starts, stops - starts), np.repeat(np.arange(len(starts)), stops - starts)
+    before, at_end = (each + rows.bounds[each] + rows.step_bounds[each] for each in (own, stops))
+    is_first = run_starts(owner, (before - at_end[owner]) // _COST_PER_PART)
+    return own[is_first], np.bincount(owner[is_first])
 
 
 def _outline(rows: Rows, start: int, stop: int, most: int) -> list[list[int]]:
@@ -157,18 +178,21 @@ def _outline(rows: Rows, start: int, stop: int, most: int) -> list[list[int]]:
     return list(stops[np.linspace(0, len(stops) - 1, min(most, len(stops))).round().astype(int)].tolist())
 
 
-def _rivals(rows: Rows, start: int, stop: int) -> list[list[int]]:
-    """The most frequent opponents in rated matches: their numbers, and the wins, draws and losses.
+def _rivals(rows: Rows, starts: np.ndarray, stops: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The most frequent opponents in rated matches of each of these adjacent spans, and how many each has.
 
-    A large match names only some of its players, so it counts for none of them.
+    An opponent's row has their number, and the wins, draws and losses. A large match names only some of its
+    players, so it counts for none of them.
     """
-    if rows.bounds[start] == rows.bounds[stop]:
-        return []
-    counts = (rows.all["kind"][start:stop] == RATED) & (rows.all["large"][start:stop] == 0)
-    is_rated = np.repeat(counts, rows.columns["count"][start:stop])
-    others = rows.others_between(start, stop)
-    others = others[is_rated & (others % RELATIONS < TEAMMATE) & (others >= CODES)]
-    numbers, which = np.unique(others // CODES, return_inverse=True)
-    records = np.bincount(3 * which + others % RELATIONS, minlength=3 * len(numbers)).reshape(-1, 3)
-    most = np.argsort(-records.sum(axis=1), kind="stable")[:_RIVALS]
-    return list(np.column_stack([numbers[most], records[most]]).tolist())
+    own, others = slice(starts[0], stops[-1]), rows.others_between(starts, stops)
+    counts = (rows.all["kind"][own] == RATED) & (rows.all["large"][own] == 0)
+    is_rival = np.repeat(counts, rows.columns["count"][own])
+    is_rival &= (others % RELATIONS < TEAMMATE) & (others >= CODES)
+    owner = np.repeat(np.arange(len(starts)), rows.bounds[stops] - rows.bounds[starts])[is_rival]
+    others, limit = others[is_rival], others.max(initial=0) + 1
+    pairs, which = np.unique(owner * limit + others // CODES, return_inverse=True)
+    records = np.bincount(3 * which + others % RELATIONS, minlength=3 * len(pairs)).reshape(-1, 3)
+    owner, numbers = np.divmod(pairs, limit)
+    most = np.lexsort((-np.bincount(which), owner))
+    most = most[np.arange(len(most)) - run_heads(run_starts(owner)) < _RIVALS]
+    return np.column_stack([numbers[most], records[most]]), np.bincount(owner[most], minlength=len(starts))
