@@ -27,7 +27,10 @@ def on(day):
 @pytest.mark.parametrize(
     ("size", "sides", "margin"), [(1, 2, 0), (2, 2, 0), (1, 2, 90), (1, 4, 0), (1, 4, 60)]
 )
-def test_over_time_equals_the_package(size, sides, margin):
+@pytest.mark.parametrize("as_large_log", [False, True])
+def test_over_time_equals_the_package(monkeypatch, as_large_log, size, sides, margin):
+    if as_large_log:
+        monkeypatch.setattr(timeline, "_SMALL_LOG", 40)
     chance = np.random.default_rng(size + sides)
     days = np.sort(chance.integers(0, 30, 50) * 20)
     games = [chance.permutation(9)[: size * sides].astype(str).reshape(sides, size).tolist() for _ in days]
@@ -88,6 +91,17 @@ def test_over_time_it_beats_the_replay_and_its_intervals_cover(margin):
     found = ladder.hindsight(every="month")
     assert errors(found).std() < 0.8 * errors(ladder.snapshots()).std()
     assert (errors(found).abs() < 1.96 * found.deviation).mean() == pytest.approx(0.95, abs=0.012)
+
+
+@pytest.mark.parametrize("weights", [(1, 1), (1, 3), (1, 0.3)])
+@pytest.mark.parametrize("wide", [False, True])
+def test_levelling_the_pools_leads_to_the_same_solution(monkeypatch, wide, weights):
+    log = frame_of(random_matches(5, 120, wide=wide), wide)
+    log["w"] = np.take(weights, pd.factorize(log.match_id)[0] % 2)
+    ladder = laddermill.rate(log, overrides={"log.columns.weight": "w"})
+    found = ladder.hindsight()
+    monkeypatch.setattr(timeline.Timeline, "_levels", lambda self: 0)
+    pd.testing.assert_frame_equal(found, ladder.hindsight(), atol=0.01, rtol=0)
 
 
 def test_a_day_between_matches_is_as_if_a_match_of_no_weight_was_played_on_it():

@@ -21,8 +21,9 @@ PLAYERS_PER_CELL = 50
 WEIGHT = 1_000_000
 # The runs of a forecast, times the numbers that each draws.
 FORECAST_DRAWS = 2_000_000_000
-# The memory that hindsight takes for each player in each match, at its peak.
-HINDSIGHT_BYTES_PER_SEAT = 170
+# The memory that hindsight takes for each player in each match, at its peak. The table over
+# time needs less than a static fit or scoring.
+HINDSIGHT_BYTES_PER_SEAT, TIMELINE_BYTES_PER_SEAT = 170, 100
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,7 @@
 """Tables of strength from all of a ladder's matches at once: one figure each, past days, or peaks."""
 
+import contextlib
+import ctypes
 import datetime as dt
 import math
 from collections.abc import Iterable, Iterator, Mapping
@@ -37,9 +39,11 @@ from laddermill.replay.pool_rules import PoolRules
 from laddermill.replay.view import LadderView
 
 
-def rated_matches(replay_input: ReplayInput, after: int, until: int) -> Matches | None:
+def rated_matches(
+    replay_input: ReplayInput, after: int, until: int, bytes_per_seat: int = limits.HINDSIGHT_BYTES_PER_SEAT
+) -> Matches | None:
     """All rated matches in one batch, with the sides and places that the replay rated them by."""
-    _check_room(replay_input, after, until)
+    _check_room(replay_input, after, until, bytes_per_seat)
     batches, states = [], replay_input.first_states(after)
     pool_rules = replay_input.pool_rules
     for start, end in pool_rules.periods_between(after, until):
@@ -78,13 +82,13 @@ def _refuse_ignored_columns(matches: Matches, pool_rules: PoolRules) -> None:
             )
 
 
-def _check_room(replay_input: ReplayInput, after: int, until: int) -> None:
+def _check_room(replay_input: ReplayInput, after: int, until: int, bytes_per_seat: int) -> None:
     segments = replay_input.reader.segments(after, until)
     if segments:
         first = replay_input.reader.load(segments[0])
         each = len(first.player) / len(first)
         seats = sum(segment.extent.seats or segment.extent.count * each for segment in segments)
-        _check_memory(seats * limits.HINDSIGHT_BYTES_PER_SEAT)
+        _check_memory(seats * bytes_per_seat)
 
 
 def _check_memory(needed: float) -> None:
@@ -227,7 +231,10 @@ def _over_time(
 ) -> Iterator[pa.Table]:
     days = view.calendar.period_ends(asked.every, view.first_day or day, day) if asked.every else []
     timeline = Timeline(matches, view.calendar.days_of(matches.time), view.index.pool, settings)
+    _return_freed_memory()
     _solve(timeline, runtime)
+    if asked.peak:
+        means, precisions = timeline.at_seats()
     timeline.carry(BACK)
     records, start = _Records(view, asked), 0
     best = np.full(len(view.index), -1)
@@ -240,18 +247,25 @@ def _over_time(
                 view.calendar.end_of(day), lambda era: records.filters(era).min_games
             )
             games_to_go = (least - records.games).astype(np.int32)
-            note_peaks(readonly(matches.player), timeline.graph.links, first, end, games_to_go, best)
+            note_peaks(readonly(matches.player), means, first, end, games_to_go, best)
         records.add(matches.slice(start, stop))
         players, start = records.ranked(each), stop
         if asked.peak:
             players = players[best[players] >= 0]
-            links = timeline.graph.links[best[players]]
-            at = np.searchsorted(matches.offsets, best[players], side="right") - 1
-            figures = settings.initial + NOISE * links["mean"], NOISE * np.sqrt(links["variance"])
+            seats = best[players]
+            at = np.searchsorted(matches.offsets, seats, side="right") - 1
+            figures = settings.initial + NOISE * means[seats], NOISE / np.sqrt(precisions[seats])
             yield records.table(each, players, *figures, peak_at=pa.array(matches.time[at], TIMESTAMP))
         else:
             rating, variance = timeline.estimates(players, (each - _EPOCH).days)
             yield records.table(each, players, rating, np.sqrt(variance))
+
+
+def _return_freed_memory() -> None:
+    """The allocators keep the batches' pages, in pieces too small for the solver's arrays."""
+    pa.default_memory_pool().release_unused()
+    with contextlib.suppress(OSError, AttributeError, TypeError):  # Only glibc has this.
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 def _solve(timeline: Timeline, runtime: Runtime) -> None:
@@ -287,7 +301,10 @@ def hindsight(view: LadderView, asked: Question, runtime: Runtime) -> Iterator[p
     day = view.day(asked.until or asked.as_of)
     after = view.time_before(asked.since)
     until = view.calendar.end_of(day if asked.static else max(day, view.as_of))
-    matches = rated_matches(replace(view.replay_input, only=view.index.in_pool(asked.pool)), after, until)
+    per_seat = limits.HINDSIGHT_BYTES_PER_SEAT if asked.static else limits.TIMELINE_BYTES_PER_SEAT
+    matches = rated_matches(
+        replace(view.replay_input, only=view.index.in_pool(asked.pool)), after, until, per_seat
+    )
     if matches is None:
         raise DataError(
             f"No match is rated in those days. The ladder has {view.first_day} to {view.last_day}."

@@ -39,45 +39,37 @@ def half_width(probability: float) -> float:
 
 
 @inlined
-def evidence_on_gap(mean: float, variance: float, margin: float, is_draw: bool) -> tuple[float, float]:
-    """The evidence that a normally distributed gap was above `margin` or, in a draw, within it.
+def truncation(lead: float, margin: float, is_draw: bool) -> tuple[float, float, float]:
+    """What it tells that a gap of mean `lead` and variance 1 was above `margin` or, in a draw, within it.
 
-    Returns the normal factor that gives the same mean and variance: its precision, and that times its mean.
-    `v` and `w` are those of Herbrich, Minka and Graepel.
+    Returns `v` and `w` of Herbrich, Minka and Graepel, and how a wider margin changes the log likelihood:
+    the fall for a win, and the rise times the margin for a draw.
     """
-    per_deviation = 1 / math.sqrt(variance)
-    lead, margin = mean * per_deviation, margin * per_deviation
     margin = max(margin, _NARROWEST_MARGIN) if is_draw else margin
     x = margin - abs(lead) if is_draw else lead - margin
     if x < _FAR_TAIL:
         v, w = -x - 1 / x + 2 / x**3, 1 - 1 / x**2
+        widening = margin * v / math.tanh(margin * v) if is_draw else v
     elif is_draw:
         far = x - 2 * margin
-        chance = cdf(x) - cdf(far)
-        v = (pdf(x) - pdf(far)) / chance
-        w = v * v + (x * pdf(x) - far * pdf(far)) / chance
+        chance, at_near, at_far = cdf(x) - cdf(far), pdf(x), pdf(far)
+        v = (at_near - at_far) / chance
+        w = v * v + (x * at_near - far * at_far) / chance
+        widening = margin * (at_near + at_far) / chance
     else:
-        v = pdf(x) / cdf(x)
+        v = widening = pdf(x) / cdf(x)
         w = v * (v + x)
-    v = -v if is_draw and lead > 0 else v
-    gain = per_deviation / max(1 - w, 1e-12)
-    precision = w * gain * per_deviation
-    return precision, precision * mean + v * gain
+    return -v if is_draw and lead > 0 else v, w, widening
 
 
 @inlined
-def margin_slope(mean: float, variance: float, margin: float, is_draw: bool) -> float:
-    """How a wider margin changes a gap's log likelihood: the fall for a win, and the rise times the margin
-    for a draw. The likeliest margin is the sum of the second over the sum of the first.
-    """
+def _evidence_on_gap(mean: float, variance: float, margin: float, is_draw: bool) -> tuple[float, float]:
+    """The normal factor with the same effect as `truncation`: its precision, and that times its mean."""
     per_deviation = 1 / math.sqrt(variance)
-    lead, margin = mean * per_deviation, margin * per_deviation
-    if not is_draw:
-        x = max(lead - margin, _FAR_TAIL)
-        return pdf(x) / cdf(x) * per_deviation
-    margin = max(margin, _NARROWEST_MARGIN)
-    x = max(margin - abs(lead), _FAR_TAIL)
-    return margin * (pdf(x) + pdf(x - 2 * margin)) / (cdf(x) - cdf(x - 2 * margin))
+    v, w, _ = truncation(mean * per_deviation, margin * per_deviation, is_draw)
+    gain = per_deviation / max(1 - w, 1e-12)
+    precision = w * gain * per_deviation
+    return precision, precision * mean + v * gain
 
 
 # The `trueskill` package stops by the same two rules, so that it and we stop at the same point.
@@ -104,7 +96,7 @@ def _update_gap(upper: Record, lower: Record) -> float:
     """Renew the evidence on the gap between two neighbours, and say how much it moved."""
     mean, variance = gap_between(upper, lower)
     margin = math.sqrt(upper.squared_margin + lower.squared_margin)
-    precision, shift = evidence_on_gap(mean, variance, margin, upper.place == lower.place)
+    precision, shift = _evidence_on_gap(mean, variance, margin, upper.place == lower.place)
     moved = max(math.sqrt(abs(precision - upper.on_gap[0])), abs(shift - upper.on_gap[1]))
     upper.on_gap[0], upper.on_gap[1] = precision, shift
     return float(moved)
