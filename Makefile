@@ -4,7 +4,7 @@ MINUTES ?= 20
 
 BIN := .venv/bin
 
-.PHONY: demo test test-browser test-slow fuzz lint bench
+.PHONY: demo test test-browser test-firefox test-slow fuzz lint bench
 
 # Rate the sample into ladder/, in place of what the README's examples have added to it.
 demo: .venv/installed
@@ -17,6 +17,10 @@ test: .venv/installed-dev
 # Needs Chromium on the PATH.
 test-browser: .venv/installed-dev
 	$(BIN)/pytest -m browser
+
+# Needs Firefox on the PATH. These are the tests that depend most on the browser: layout, input and loading.
+test-firefox: .venv/installed-dev
+	TEST_BROWSER=firefox $(BIN)/pytest -m browser tests/report -k 'test_reading or keyboard or stay_text or back_returns'
 
 test-slow: .venv/installed-dev
 	$(BIN)/pytest --numprocesses auto --dist worksteal -m slow
