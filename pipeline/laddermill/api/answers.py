@@ -116,10 +116,11 @@ class History(LadderAnswer):
             return
         view, day = self._view, self._view.day(self.until)
         states = view.states_on(day)
-        idle = view.after_idle(states, day)
-        steps = states["rating"], states["rating"] + idle.elsewhere, idle.after_decay, idle.rating
-        for number in (view.labels.find(self.player, self.pool) & states["listed"]).nonzero()[0]:
-            ratings = (float(each[number]) for each in steps)
+        own = (view.labels.find(self.player, self.pool) & states["listed"]).nonzero()[0]
+        idle, stored = view.after_idle(states, day, own), states["rating"][own]
+        steps = stored, stored + idle.elsewhere, idle.after_decay, idle.rating
+        for row, number in enumerate(own):
+            ratings = (float(each[row]) for each in steps)
             pool = view.pool_rules.pools[view.index.pool[number]]
             yield LastRating(day, pool, view.labels.shown[number].as_py(), *ratings)
 

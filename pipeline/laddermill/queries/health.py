@@ -217,6 +217,7 @@ class _Tracker:
         """A row for each wanted pool that has a player by now."""
         listed, active, nothing = states["listed"].copy(), self._active, np.zeros(self._count)
         points = self._causes.totals(states, day)
+        ratings = self._view.after_idle(states, day, np.flatnonzero(active)).rating
 
         def count(players: np.ndarray) -> np.ndarray:
             return self._per_pool(self._pool, players).astype(np.int64)
@@ -229,9 +230,7 @@ class _Tracker:
             "active": count(active),
             "newcomers": count(active & ~self._was_listed),
             "returning": _ratio(count(active & self._was_active), count(self._was_active)),
-            **_distribution(
-                self._view.after_idle(states, day).rating[active], self._pool[active], self._count
-            ),
+            **_distribution(ratings, self._pool[active], self._count),
             **{name: points[name] - self._points[name] for name in points},
             **{name: mean(name, "matches") for name in (*_SHARES, "favourite_expected")},
             "side_a_surprise": mean("surprise", "of_two"),
