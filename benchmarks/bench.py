@@ -49,6 +49,10 @@ class Suite:
             self.rebuilding(log), lambda: self_timed("riix", log, "glicko", mode, size[0], self.out), rounds=5
         )
         yield faster(f"A million duels: riix's Glicko ({mode}) / ours", ours.seconds, peer.seconds, 5.5)
+        floor, ours = self.bench.in_turns(
+            lambda: contender("floor", log, self.out), self.rebuilding(log), rounds=9
+        )
+        yield at_most("A million duels / the floor", ours.seconds, floor.seconds, 1.6)
         worded, clean = self.bench.in_turns(
             *(self.rebuilding(self.bench.log(*size, form, ".csv")) for form in ("worded", "dated"))
         )
@@ -101,7 +105,7 @@ class Suite:
         yield at_most("Rebuild from Parquet / the floor", parquet.seconds, floor.seconds, 1.25)
         yield at_most("Rebuild from CSV / the floor", csv.seconds, floor.seconds, 2.5)
         yield at_most(
-            "Peak memory of a rebuild / 700 MB", max(parquet.megabytes, csv.megabytes), 700, 1, "MB"
+            "Peak memory of a rebuild / 600 MB", max(parquet.megabytes, csv.megabytes), 600, 1, "MB"
         )
 
     def changes(self) -> Iterator[Row]:
@@ -265,7 +269,9 @@ class Suite:
         rebuild, ours = self.bench.in_turns(
             self.rebuilding(self.log()), lambda: laddermill("annotate", self.log(), "--to", self.out)
         )
-        yield at_most(f"`annotate` ({ours.megabytes:,.0f} MB) / a rebuild", ours.seconds, rebuild.seconds, 2)
+        yield at_most(
+            f"`annotate` ({ours.megabytes:,.0f} MB) / a rebuild", ours.seconds, rebuild.seconds, 1.5
+        )
 
     def forecast(self) -> Iterator[Row]:
         bench, fixtures = self.bench, self.bench.folder / "fixtures.csv"
@@ -304,10 +310,9 @@ class Suite:
             )
             yield faster(what, whole.seconds, share * (building + iteration * needed), 50)
             yield at_most("Its peak memory / 500 MB", whole.megabytes, 500, 1, "MB")
-        bench.rebuild(self.log(), "--every", "none")
-        whole = ours()
-        yield at_most("Hindsight at the usual size / 5 minutes", whole.seconds, 300, 1)
-        yield at_most("Its peak memory / 4 GB", whole.megabytes, 4000, 1, "MB")
+        rebuild, whole = bench.in_turns(self.rebuilding(self.log()), ours, rounds=1)
+        yield at_most("Hindsight on the usual ladder / its rebuild", whole.seconds, rebuild.seconds, 5)
+        yield at_most("Its peak memory / 2 GB", whole.megabytes, 2000, 1, "MB")
         votes = bench.log(self.matches // 5, 200)
         bench.rebuild(votes, "--every", "none")
         static, peer = bench.in_turns(lambda: ours("--static"), lambda: self_timed("bradley_terry", votes))
@@ -316,12 +321,15 @@ class Suite:
 
     def site(self) -> Iterator[Row]:
         bench, site = self.bench, self.bench.folder / "site"
+        (usual,) = bench.in_turns(self.rebuilding(self.log()))
         for players in (20_000, 200_000):
             bench.rebuild(bench.log(1_000_000, players))
             (built,) = bench.in_turns(lambda: laddermill("report", bench.ladder, "--site", site), rounds=1)
             size = sum(path.stat().st_size for path in site.rglob("*.js")) / 1e6
             what = f"`report --site` for a million duels among {players:,} ({built.megabytes:,.0f} MB"
-            yield at_most(f"{what}; {size:,.0f} MB on disk) / a minute", built.seconds, 60, 1)
+            yield at_most(
+                f"{what}; {size:,.0f} MB on disk) / the usual rebuild", built.seconds, usual.seconds, 5
+            )
             names = ("index.html", "*/ladder.js", "*/players-*.js")
             page = sum(max(path.stat().st_size for path in site.glob(name)) for name in names)
             yield at_most("Its heaviest player's page / 1 MB", page / 1e3, 1000, 1, "kB")
@@ -376,7 +384,7 @@ class Suite:
         yield at_most(
             "`leaderboard --as-of`, the slowest of six days / a rebuild", slowest, rebuild.seconds, 0.2
         )
-        yield at_most("One player's history / a rebuild", history.seconds, rebuild.seconds, 0.35)
+        yield at_most("One player's history / a rebuild", history.seconds, rebuild.seconds, 0.25)
 
         files = len(bench.files("_store"))
         fresh = bench.folder / "fresh"
