@@ -89,8 +89,8 @@ class Events:
         people, players = self._people, columns["player"]
         is_hidden = people.is_hidden[players]
         return {
-            "id": np.where(self._has_page[players], people.ids[players], ""),
-            "name": np.where(is_hidden, np.array(None), people.names[players]),
+            "id": np.where(self._has_page[players], people.ids(players), ""),
+            "name": np.where(is_hidden, np.array(None), people.names(players)),
             **{name: columns[name] for name in _OF_ROW},
             **{name: np.where(is_hidden, 0, columns[name]) for name in _PRIVATE},
         }

@@ -75,7 +75,6 @@ def _parts(view: LadderView, room: Room, top: int | None, spool: Spool, most_row
     yield from standings.parts(Batcher(view.pool_rules, add_matches))
     yield from event_pages.parts(room.match_rows * _SHARE_FOR_EVENTS)
     pages = Pages(view, people, scales, plan, standings)
-    yield "search", pages.search()
     yield "aliases", people.former_ids(view, plan.has_page)
 
     players, table = standings.today
@@ -125,6 +124,7 @@ def _parts(view: LadderView, room: Room, top: int | None, spool: Spool, most_row
     yield "ladder", ladder
 
     del standings, table  # The pages need their memory.
+    yield "search", pages.search()
     rows_each = int(np.clip(sum(sizes) // _GROUPS, most_rows // 16, most_rows))
     yield from pages.parts(spool.partition(map(Spooled.collect, waiting), sum(sizes), rows_each), shards)
 

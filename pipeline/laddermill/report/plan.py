@@ -62,18 +62,23 @@ class People:
             names = pa.array(map(plain, accounts), pa.string())
         else:
             names = _tagged(view.labels.names, view.index.names, digests, self.is_hidden)
-        self.names = np.array(names.to_pylist(), object)
         # An address has to outlast a change of name.
-        self.ids = np.array(list(map(_id_of, digests)), object)
+        self._ids, self._names = pa.array(map(_id_of, digests), pa.string()), names
         # The page numbers players from 1 by name, since a log may be sorted by account. The hidden are all 0.
         by_name = to_numpy(pc.sort_indices(names)).astype(np.int64)
         self._by_number = by_name[~self.is_hidden[by_name]]
         self.number = np.zeros(len(accounts), np.int64)
         self.number[self._by_number] = 1 + np.arange(len(self._by_number))
         self._encoded = {
-            key: Encoded(map(msgspec.json.encode, texts), len(texts))
-            for key, texts in (("id", self.ids), ("name", self.names))
+            key: Encoded(map(msgspec.json.encode, texts.to_pylist()), len(texts))
+            for key, texts in (("id", self._ids), ("name", names))
         }
+
+    def ids(self, players: np.ndarray) -> np.ndarray:
+        return to_numpy(self._ids.take(players))
+
+    def names(self, players: np.ndarray) -> np.ndarray:
+        return to_numpy(self._names.take(players))
 
     def listed(self, players: np.ndarray) -> dict[str, msgspec.Raw]:
         """The columns `id` and `name` of a table of these players."""
@@ -90,18 +95,18 @@ class People:
         logged = view.roster.names.strings
         is_other = to_numpy(pc.not_equal(logged, view.index.names.take(players))) & has_page[players]
         former = (_id_of(self._digest(name)) for name in logged.filter(is_other).to_pylist())
-        return sorted(set(zip(former, self.ids[players[is_other]], strict=True)))
+        return sorted(set(zip(former, self.ids(players[is_other]), strict=True)))
 
     def shards(self, count: int) -> np.ndarray:
         """For each player, which of `count` parts has their page. `data.js` computes the same."""
-        codes = self.ids.astype("S4").view(np.uint8).reshape(-1, 4)
+        codes = to_numpy(self._ids).astype("S4").view(np.uint8).reshape(-1, 4)
         return np.asarray(codes @ 131 ** np.arange(3, -1, -1) % count)
 
     def directory(self, numbers: np.ndarray, has_page: np.ndarray) -> dict[int, tuple[str, str]]:
         """The address and the name for each of these numbers. A player without a page has no address."""
         numbers = np.unique(numbers[numbers > 0])
         players = self._by_number[numbers - 1]
-        entries = zip(np.where(has_page[players], self.ids[players], ""), self.names[players], strict=True)
+        entries = zip(np.where(has_page[players], self.ids(players), ""), self.names(players), strict=True)
         return dict(zip(numbers.tolist(), entries, strict=True))
 
     def in_order(

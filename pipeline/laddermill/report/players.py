@@ -23,6 +23,7 @@ from laddermill.report.standings import RECORD, Part, Standings
 # A player's matches come in parts of about so many rows and names.
 _COST_PER_PART = 3000
 _RIVALS = 8
+_COUNTERS = (*RECORD, "disconnects", "bombs")
 # A chart loads no more parts than this. For a longer span it draws an outline, of at most so many points.
 _MOST_PARTS, _OUTLINE = 3, 1000
 
@@ -37,7 +38,10 @@ class Pages:
         players, table = standings.today
         self._row = np.zeros(len(people.pool), int)
         self._row[players] = np.arange(len(players))
-        states, idle = standings.states[players], view.after_idle(standings.states, view.as_of)
+        idle = view.after_idle(standings.states, view.as_of)
+        states = {
+            name: standings.states[name][players] for name in (*_COUNTERS, "rating", "peak", "last_played")
+        }
         deviation, rank = idle.deviation[players], to_numpy(table["rank"].fill_null(0)).copy()
         reasons: dict[str, int] = {}
         # One rulebook at a time, so that the reason shown for a player does not depend on other pools.
@@ -68,7 +72,7 @@ class Pages:
             "merit": scales.merit(view.as_of, players, table),
             **scales.figures(view.as_of, standings.states, players, table),
             "peak": scales.points(players, states["peak"]),
-            **{name: states[name] for name in (*RECORD, "disconnects", "bombs")},
+            **{name: states[name] for name in _COUNTERS},
             "costly": np.broadcast_to(costly, len(players)),
             "next_decay": np.stack([falls_at, scales.points(players, fallen)], axis=1)
             * (falls != NEVER)[:, None],
@@ -80,7 +84,8 @@ class Pages:
             # For the odds.
             "exact": np.stack([strength, np.nan_to_num(deviation)], axis=1).round(4),
         }
-        self._facts = {name: narrowed(values) for name, values in self._facts.items()}
+        for name, values in self._facts.items():
+            self._facts[name] = narrowed(values)
 
     def search(self) -> dict[str, Any]:
         rows = np.flatnonzero(self._plan.in_tables[self._players])
@@ -94,15 +99,17 @@ class Pages:
     def parts(self, groups: Iterable[pa.Table], shards: int) -> Iterator[Part]:
         """The parts with the players' pages. Each of `groups` has all rows of some shards, given by `key`."""
         empty = set(range(shards))
-        for table in filter(None, groups):
+        for table in map(self._by_player, filter(None, groups)):
             empty -= set(sorted_distinct(to_numpy(table["key"])).tolist())
             yield from self._of_group(table)
         for shard in sorted(empty):
             yield f"players-{shard}", {"pages": []}
 
-    def _of_group(self, table: pa.Table) -> Iterator[Part]:
+    def _by_player(self, table: pa.Table) -> pa.Table:
         numbers = self._people.number[to_numpy(table["player"])]
-        table = table.take(np.lexsort((numbers, to_numpy(table["key"]))))
+        return table.take(np.lexsort((numbers, to_numpy(table["key"]))))
+
+    def _of_group(self, table: pa.Table) -> Iterator[Part]:
         rows, keys = Rows(table, steps_after(self._view, self._scales, table)), to_numpy(table["key"])
         bounds = np.append(np.flatnonzero(run_starts(rows.player)), len(table))
         starts, stops = bounds[:-1], bounds[1:]
@@ -127,8 +134,8 @@ class Pages:
         own = self._row[players]
         columns = {
             "number": people.number[players].tolist(),
-            "id": people.ids[players].tolist(),
-            "name": people.names[players].tolist(),
+            "id": people.ids(players).tolist(),
+            "name": people.names(players).tolist(),
             "pool": people.pool[players].tolist(),
             "seasons": [[[number, *row] for number, row in enumerate(each) if row[2]] for each in seasons],
             "rivals": split_list(rivals, rival_counts),

@@ -115,6 +115,7 @@ class Standings:
             if day in eves:
                 at_eve = copy_of(states)
         batcher.flush()
+        del self._before, self._trend  # The later parts need their memory.
 
     def _of_day(self, number: int, states: np.ndarray, sums: dict[str, np.ndarray]) -> Iterator[Part]:
         view, plan, day = self._view, self._plan, self._plan.days[number]
@@ -165,7 +166,7 @@ class Standings:
             place = podium[ranks[row] - 1]
             place["count"] += 1
             if place["count"] <= _MOST_SHARING:
-                own = {"id": people.ids[players[row]], "name": people.names[players[row]]}
+                own = {"id": people.ids(players[[row]])[0], "name": people.names(players[[row]])[0]}
                 own |= {
                     key: columns[key][row].item() for key in ("rating", "merit", "provisional", "no_page")
                 }
