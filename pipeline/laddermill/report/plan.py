@@ -19,6 +19,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from laddermill.base.arrays import run_heads, run_starts, to_numpy
+from laddermill.base.spool import in_groups
 from laddermill.base.text import plain
 from laddermill.model.calendar import DAY, NEVER
 from laddermill.model.matches import Matches
@@ -36,8 +37,9 @@ _keys_in_memory: weakref.WeakKeyDictionary[LadderView, str] = weakref.WeakKeyDic
 class Encoded:
     """Texts in JSON, to be listed many times. Joining them is faster than encoding scattered strings."""
 
-    def __init__(self, texts: Iterable[bytes], count: int) -> None:
-        self._texts = pa.array(texts, pa.binary(), size=count)
+    def __init__(self, texts: Iterable[bytes]) -> None:
+        # In groups, since Arrow would first make a list of them all.
+        self._texts = pa.chunked_array(in_groups(texts, 1 << 18, len), pa.binary()).combine_chunks()
 
     def joined(self, rows: np.ndarray, around: bytes = b"[%s]") -> msgspec.Raw:
         texts = pa.ListArray.from_arrays(np.array([0, len(rows)], np.int32), self._texts.take(rows))
@@ -70,7 +72,7 @@ class People:
         self.number = np.zeros(len(accounts), np.int64)
         self.number[self._by_number] = 1 + np.arange(len(self._by_number))
         self._encoded = {
-            key: Encoded(map(msgspec.json.encode, texts.to_pylist()), len(texts))
+            key: Encoded(map(msgspec.json.encode, texts.to_pylist()))
             for key, texts in (("id", self._ids), ("name", names))
         }
 

@@ -162,9 +162,7 @@ class Pages:
         numbers = 1 + np.arange(self._people.number.max(initial=0))
         pieces = (self._people.directory(each, self._plan.has_page) for each in np.array_split(numbers, 20))
         entries = itertools.chain.from_iterable(piece.items() for piece in pieces)
-        return Encoded(
-            (b'"%d":%s' % (key, msgspec.json.encode(entry)) for key, entry in entries), len(numbers)
-        )
+        return Encoded(b'"%d":%s' % (key, msgspec.json.encode(entry)) for key, entry in entries)
 
 
 def _part_starts(rows: Rows, starts: np.ndarray, stops: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
