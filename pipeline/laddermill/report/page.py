@@ -221,19 +221,20 @@ def _upload_site(view: LadderView, site: BucketPath, title: str, top: int | None
 
 def _write_parts(view: LadderView, top: int | None, folder: Path) -> str:
     """Write each part as a script, and return a digest of them all."""
-    digest = hashlib.sha256()
 
-    def scripts(runtime: Runtime) -> Iterator[tuple[Path, bytes]]:
-        for name, value in parts_of(view, SITE, top, runtime):
+    def write(task: list[tuple[str, bytes]]) -> bytes:
+        digest = hashlib.sha256()
+        for name, text in task:
             # Scripts, and not JSON, since those also load from a folder on a disk.
-            script = b'%s%s",%s)\n' % (_PART_START, name.encode(), _json(value))
+            script = b'%s%s",%s)\n' % (_PART_START, name.encode(), text)
+            (folder / f"{name}.js").write_bytes(script)
             digest.update(script)
-            yield folder / f"{name}.js", script
+        return digest.digest()
 
     with _one_allocator(), local_runtime() as runtime:
-        tasks = in_groups(scripts(runtime), _BYTES_PER_TASK, lambda each: len(each[1]))
-        list(runtime.threads.map(lambda task: [path.write_bytes(script) for path, script in task], tasks))
-    return digest.hexdigest()
+        parts = ((name, _json(value)) for name, value in parts_of(view, SITE, top, runtime))
+        tasks = in_groups(parts, _BYTES_PER_TASK, lambda part: len(part[1]))
+        return hashlib.sha256(b"".join(runtime.threads.map(write, tasks))).hexdigest()
 
 
 @contextlib.contextmanager
