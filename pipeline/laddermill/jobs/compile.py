@@ -14,6 +14,7 @@ from laddermill.jobs.tuning import evaluate
 from laddermill.jobs.update import update
 from laddermill.queries.health import health
 from laddermill.queries.hindsight import Question, hindsight
+from laddermill.queries.history import history
 from laddermill.queries.predict import predict
 from laddermill.queries.scoring import HINDSIGHT
 from laddermill.rating.systems import all_systems, find_system
@@ -53,6 +54,7 @@ def compile_kernels(names: Sequence[str], runtime: Runtime) -> Path:
                     True,
                     quiet,
                 )
+                list(history(view, "A", None, None, None))
                 health(view, "month", None, None, None)
                 list(hindsight(view, Question(peak=True), quiet))
                 advance(1)
