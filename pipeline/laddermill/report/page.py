@@ -55,6 +55,7 @@ def parts_of(view: LadderView, room: Room, top: int | None, runtime: Runtime) ->
 
 
 def _parts(view: LadderView, room: Room, top: int | None, spool: Spool, most_rows: int) -> Iterator[Part]:
+    rates = draw_rates(view.cursor_for_predictions(view.as_of).pools)
     people, scales = People(view), Scales(view)
     plan = make_plan(view, people, room, top)
     standings = Standings(view, people, scales, plan)
@@ -78,7 +79,7 @@ def _parts(view: LadderView, room: Room, top: int | None, spool: Spool, most_row
     yield "aliases", people.former_ids(view, plan.has_page)
 
     players, table = standings.today
-    latest, rates = seats.results(), draw_rates(view.cursor_for_predictions(view.as_of).pools)
+    latest = seats.results()
     ratings, is_ranked = to_numpy(table["rating"]), to_numpy(table["rank"].is_valid())
     pools = []
     for start, stop in itertools.pairwise([*np.flatnonzero(run_starts(people.pool[players])), len(players)]):
