@@ -37,7 +37,7 @@ class Sizes:
     # What is sorted, grouped or searched for duplicates in one go.
     working_rows: int = 1 << 19
     # What waits in memory between two stages before the rest goes to disk.
-    spool_bytes: int = 1 << 25
+    spool_bytes: int = 1 << 24
     # Player states that one replay task hands back.
     window_bytes: int = 1 << 25
     # A checkpoint costs bytes per player, so it has to save a few matches per player.
