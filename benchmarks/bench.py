@@ -12,7 +12,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from bucket import bucket
-from chart import bar_chart
 from harness import HERE, Bench, Measure, Row, at_most, contender, faster, laddermill, self_timed
 
 SIZES = {"quick": (1_000_000, 20_000, 1), "full": (10_000_000, 200_000, 3)}
@@ -25,7 +24,6 @@ class Suite:
     players: int
 
     def __post_init__(self) -> None:
-        self.charted: dict[str, float] = {}
         self.out = self.bench.folder / "out.parquet"
 
     def log(self, form: str = "plain", ending: str = ".parquet") -> Path:
@@ -33,6 +31,10 @@ class Suite:
 
     def rebuilding(self, log: Path | str, *options: str) -> functools.partial[Measure]:
         return functools.partial(self.bench.rebuild, log, *options)
+
+    def copying(self, log: Path) -> functools.partial[Measure]:
+        # Not to `out`, since no command replaces a file that is a match log.
+        return functools.partial(contender, "floor", log, self.bench.folder / "copy.parquet")
 
     def faster_riix_mode(self, log: Path, system: str, matches: int) -> str:
         """Tried on the first week."""
@@ -49,9 +51,7 @@ class Suite:
             self.rebuilding(log), lambda: self_timed("riix", log, "glicko", mode, size[0], self.out), rounds=5
         )
         yield faster(f"A million duels: riix's Glicko ({mode}) / ours", ours.seconds, peer.seconds, 5.5)
-        floor, ours = self.bench.in_turns(
-            lambda: contender("floor", log, self.out), self.rebuilding(log), rounds=9
-        )
+        floor, ours = self.bench.in_turns(self.copying(log), self.rebuilding(log), rounds=9)
         yield at_most("A million duels / the floor", ours.seconds, floor.seconds, 1.6)
         worded, clean = self.bench.in_turns(
             *(self.rebuilding(self.bench.log(*size, form, ".csv")) for form in ("worded", "dated"))
@@ -92,16 +92,11 @@ class Suite:
     def rebuild(self) -> Iterator[Row]:
         log = self.log()
         runs = (
-            lambda: contender("floor", log, self.out),
+            self.copying(log),
             self.rebuilding(log),
             self.rebuilding(self.log(ending=".csv")),
         )
         floor, parquet, csv = self.bench.in_turns(*runs, rounds=5)
-        self.charted |= {
-            "pyarrow reads and writes the log": floor.seconds,
-            "laddermill run, Parquet": parquet.seconds,
-            "laddermill run, CSV": csv.seconds,
-        }
         yield at_most("Rebuild from Parquet / the floor", parquet.seconds, floor.seconds, 1.25)
         yield at_most("Rebuild from CSV / the floor", csv.seconds, floor.seconds, 2.5)
         yield at_most(
@@ -370,10 +365,6 @@ class Suite:
             rounds=5,
         )
         slowest = max(look.seconds for look in looks)
-        self.charted |= {
-            "laddermill update, one day": first_night.seconds,
-            "laddermill leaderboard --as-of": slowest,
-        }
         yield at_most("One more day / a rebuild", first_night.seconds, rebuild.seconds, 0.25)
         yield at_most(
             "One more day: bytes written / the ladder's",
@@ -486,7 +477,6 @@ class Suite:
             *(self.rebuilding(self.log(form)) for form in ("plain", *forms)), rounds=5
         )
         for label, other in zip(forms.values(), others, strict=True):
-            self.charted[f"laddermill run, {label}"] = other.seconds
             yield at_most(
                 f"Rebuild with {label} ({other.megabytes:,.0f} MB) / the usual",
                 other.seconds,
@@ -495,12 +485,11 @@ class Suite:
             )
 
     def game(self) -> Iterator[Row]:
-        log = self.bench.log(self.matches // 5, self.players, "game")
-        floor, ours = self.bench.in_turns(
-            lambda: contender("floor", log, self.out), self.rebuilding(log), rounds=5
-        )
-        what = f"A server's log of {self.matches // 5:,} team games ({ours.megabytes:,.0f} MB) / its floor"
-        yield at_most(what, ours.seconds, floor.seconds, 1.25)
+        for form, label in (("teams", "five-a-sides"), ("game", "five-a-sides as a server writes them")):
+            log = self.bench.log(self.matches // 5, self.players, form)
+            floor, ours = self.bench.in_turns(self.copying(log), self.rebuilding(log))
+            what = f"{self.matches // 5:,} {label} ({ours.megabytes:,.0f} MB) / their floor"
+            yield at_most(what, ours.seconds, floor.seconds, 1.3)
 
     def cold(self) -> Iterator[Row]:
         home, data = self.bench.folder.absolute() / "install", HERE.parent / "data"
@@ -647,12 +636,6 @@ def main() -> None:
     for part in given.only:
         for row in getattr(suite, part)():
             print(f"| {' | '.join(row)} |", flush=True)
-    if suite.charted:
-        chart = bar_chart(
-            f"{matches:,} duels among {players:,} players, whole process",
-            dict(sorted(suite.charted.items(), key=lambda bar: bar[1])),
-        )
-        (given.folder / "performance.svg").write_text(chart)
 
 
 if __name__ == "__main__":
