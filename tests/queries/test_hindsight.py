@@ -280,3 +280,16 @@ def test_static_keeps_groups_apart_and_holds_anchors():
 )
 def test_options_that_do_not_fit_are_refused(cli, sample, options):
     assert "Error" in cli.error("hindsight", sample, *options.split(), status=2)
+
+
+@pytest.mark.parametrize("results", [(0.5, 0.5, 1), (0.5, 0.5, 0.5, 1), (0.5, 1, 0.5, 0.5)])
+def test_a_fitted_margin_settles_where_most_matches_are_drawn(results):
+    rows = [(on(day), "Ann", "Bob", result) for day, result in enumerate(results)]
+    ladder = laddermill.rate(pd.DataFrame(rows, columns=["date", "player_a", "player_b", "result"]))
+
+    def rating(**overrides):
+        return ladder.hindsight(overrides=overrides).query("player == 'Ann'").rating.iloc[-1]
+
+    # Whichever margin is fitted, the rating is one that a fixed margin gives.
+    fixed = [rating(**{"hindsight.draw_margin": margin}) for margin in range(50, 800, 50)]
+    assert min(fixed) <= rating() <= max(fixed) + 1 < 1700

@@ -275,7 +275,11 @@ class Timeline:
         moved = sweep(self.graph, start, stop, way, True, fits_margin)
         if fits_margin:
             draws = self.graph.draws
-            draws["margin"] = np.minimum(draws["draws"] / np.maximum(draws["wins"], 1e-9), _WIDEST_MARGIN)
+            fitted = np.minimum(draws["draws"] / np.maximum(draws["wins"], 1e-9), _WIDEST_MARGIN)
+            # Where most matches are drawn, a full step overshoots, and the margin swings between two values.
+            step = (fitted - draws["margin"]) / np.where(draws["margin"] > 0, 2, 1)
+            draws["margin"] += step
+            moved = max(moved, float(np.abs(step).max()))
         return NOISE * moved
 
     def solve(self) -> Iterator[float]:
