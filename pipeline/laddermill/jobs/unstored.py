@@ -95,7 +95,8 @@ def annotate(request: Request, runtime: Runtime) -> Generator[pa.Table, None, No
         (feed,) = parsed
         annotated = Annotations(feed.logs, spool, runtime.sizes, has_after=True)
         with contextlib.closing(_adding_figures(view, annotated, runtime)) as adding:
-            yield from read_ahead(annotated.tables(feed.files, job.settings.log, adding), depth=1)
+            tables = read_ahead(annotated.tables(feed.files, job.settings.log, adding), depth=1)
+            yield from (table for table in tables if len(table))
 
 
 def _adding_figures(

@@ -165,8 +165,9 @@ class Annotations(RowFigures):
         schema = pa.schema([*own_fields(kinds, self._names), *added])
         kept = [*(name for name in self._names if not name.startswith("p_")), of_side, "draw_rate"]
         for rows, own in self._cells(files, log, kinds):
-            while first_open <= rows[-1]:
-                first_open = next(steps, math.inf)
+            while first_open <= rows[-1] and (first_open := next(steps, math.inf)) <= rows[-1]:
+                # An unsorted log needs the whole replay for its first row, and Ctrl-C must work meanwhile.
+                yield schema.empty_table()
             figures = self._figures_of(rows, kept)
             figures |= chances(figures[of_side], figures["draw_rate"])
             yield pa.table([*own, *(nullable(figures[name]) for name in self._names)], schema=schema)
