@@ -67,7 +67,8 @@ async function moversView(asked) {
       hint,
       note(asked.season && !season && "That season is not here.", snapped(wanted[0], "from", { from, to }), snapped(wanted[1], "to", { from, to }),
         from > to && element("strong", {}, "From is later than To, so these changes run back in time."),
-        "Each day counts as it ended.", aboutDays(), daysLeftOut(), !tables.length && "Nobody moved between these days.",
+        "Each day counts as it ended.", aboutDays(), daysLeftOut(),
+        !tables.length && ([from, to].some(isQuiet) ? "No match was played between these days." : "Nobody moved between these days."),
         ladder.left_out.players > 0 && `${FOR_SIZE} leaves out ${counted(ladder.left_out.players, "player")} further down, so these lists are not complete.`)),
     tables)];
 }

@@ -31,14 +31,14 @@ async function asThen(rows, name) {
 }
 
 async function searchView(asked) {
-  const { season, day, name: tableName } = timeOf(asked);
+  const { season, name: tableName } = timeOf(asked);
   const isPast = tableName !== ladder.as_of;
   const rows = isPast ? await asThen(await found(asked), tableName) : await found(asked);
   const [other] = asked.with ? await pagesOf(asked.with) : [];
   const title = other ? ["Compare ", element("bdi", {}, other.name), " with…"] : "Find a player";
   const name = (row) => element("bdi", {}, row.name);
   return ["Find a player", card(heading(title),
-    element("div", { role: "status" }, note(`${count(rows.length)} found.`, isPast && `Ratings and ranks are those of ${season ? seasonTitle(season) : day}.`, !asked.q && "Type a name in the search box.",
+    element("div", { role: "status" }, note(`${count(rows.length)} found.`, isPast && `Ratings and ranks are those of ${season ? seasonTitle(season) : tableName}.`, !asked.q && "Type a name in the search box.",
       ladder.left_out.players > 0 && `${FOR_SIZE} leaves out ${counted(ladder.left_out.players, "player")}.`)),
     rows.length > 0 && table("Players found", [
       ["name", "Player", (row) => (row.no_page ? [name(row), element("div", { class: "quiet" }, "There is no room for their page here.")] : link(targetOf(row, asked.with), name(row)))],
