@@ -25,7 +25,7 @@ EDITS = [
     ([OLD[0].replace("Bob,1", "Bob,0"), *OLD[1:]], "This correction"),
     ([OLD[0].replace("2024-01-05", "2025-01-09"), *OLD[1:]], "This correction"),
     ([*OLD[:3], OLD[3].replace("2025-01-05", "2024-01-09")], "This correction"),
-    ([OLD[0].replace(",\n", ",true\n"), *OLD[1:]], "This void"),
+    ([OLD[0].replace(",\n", ",true\n"), *OLD[1:]], "This cancellation"),
     (OLD[1:], "Removing"),
 ]
 

@@ -66,7 +66,7 @@ def test_shapes(read, text, columns, separator, expected):
         ("Date,Who,Won\n,K/L,K", IN_ONE_CELL, '"K/L" names only one side'),
         ("Date,Who,Won\n,K+K,K", IN_ONE_CELL, "is in this match twice"),
         ("Date,Who,Winner\n,K vs L,Z", VERSUS, '"Z" did not play'),
-        ("Date,Who,Score\n,K+L+T,1-0", VERSUS, "names more than two sides"),
+        ("Date,Who,Score\n,K+L+T,1-0", VERSUS, "has more than two sides"),
         ("Date,Team,Against,Result\n,A,B,W\n,B,A,W", FROM_EACH_SIDE, "line 3: The opponent's row"),
         ("Date,Team,Against,Result\n,A,B,huh", FROM_EACH_SIDE, "is not a result"),
     ],

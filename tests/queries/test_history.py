@@ -70,7 +70,7 @@ def test_history_in_words(cli):
     )
     cli("run", "log.csv", "--out", "out")
     lines = cli("history", "out", "Ann").stdout.splitlines()
-    assert "Ann beat Bob, expected to score 50%: 5000 -> 5169 (+169)" in lines[0]
+    assert "Ann beat Bob, expected result 50%: 5000 -> 5169 (+169)" in lines[0]
     assert all("free" in line for line in lines[1:4])
     assert "decayed while they were away: 5169 -> 5137 (-32)" in lines[4] and "penalty" in lines[5]
     assert '"Ann"' in cli.error("history", "out", "anne")

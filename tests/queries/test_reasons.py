@@ -37,7 +37,7 @@ def won(score_a, score_b, **more):
 def test_a_narrow_win_gives_the_score_and_the_margin_at_which_the_rating_stays(cli):
     found = lines(cli, won(2, 1), "kalman", "Ann,1830,50 Bob,1500,50", **KALMAN)
     # The lead of 330, less the bonus of 30, is three goals of 100 points.
-    assert re.search(r"beat Bob 2-1, expected to score \d+% with a margin of \+3.00: ", found["Ann"])
+    assert re.search(r"beat Bob 2-1, expected result \d+% with a margin of \+3.00: ", found["Ann"])
     assert "It fell because the margin was worse than expected." in found["Ann"]
     assert "lost to Ann 1-2" in found["Bob"] and "margin of -3.00" in found["Bob"]
     assert "It rose because the margin was better than expected." in found["Bob"]

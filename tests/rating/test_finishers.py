@@ -82,9 +82,9 @@ def test_history_in_words(cli):
     long_frame([Match("1", START, "x", sides, (2, 1, 3), frozenset(["Bob"]))]).to_csv("log.csv")
     cli("run", "log.csv", "--out", "out")
     ann, bob, cy = (cli("history", "out", name).stdout for name in ("Ann", "Bob", "Cy"))
-    assert "Ann beat Di, expected to score 50%: 5000 -> 5169 (+169). Bob disconnected, so only the" in ann
-    assert "against Ann, Di. That one was free: the match is void for their side." in bob
-    assert "against Ann, Di is void for their side, as Bob disconnected." in cy
+    assert "Ann beat Di, expected result 50%: 5000 -> 5169 (+169). Bob disconnected, so only the" in ann
+    assert "against Ann, Di. That one was free: the match is unrated for their side." in bob
+    assert "against Ann, Di is unrated for their side, as Bob disconnected." in cy
 
 
 @given(seed=seeds, wide=st.booleans(), unfinished=st.sampled_from(UNFINISHED), merges=st.booleans())

@@ -202,10 +202,10 @@ def assert_history(visitor, cli, ladder, player, pool):
     assert len(rows) == len(events) > 0
     for row, line in zip(rows, events, strict=True):
         assert line.startswith(row["Date"] + " ")
-        assert ("void" in line) == (row["Result"] == "Void")
+        assert ("void" in line) == (row["Result"] == "Unrated")
         assert ("disconnected" in line) == ("disconnected" in row["Opponents"])
-        assert row["Result"] == "Void" or f"{row['Rating'].replace('→', '->')} ({row['Change']})" in line
-        assert not row["Expected"] or f"expected to score {row['Expected']}" in line
+        assert row["Result"] == "Unrated" or f"{row['Rating'].replace('→', '->')} ({row['Change']})" in line
+        assert not row["Expected"] or f"expected result {row['Expected']}" in line
         if ", expected" in row["Result"]:  # For an event, `history` gives the place and no opponents.
             assert row["Result"].replace("Joint", "joint") in line
         else:

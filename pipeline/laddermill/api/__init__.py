@@ -39,7 +39,7 @@ def public(function: Callable[Arguments, Answer[Result]]) -> Callable[Arguments,
 
 
 def answer(function: Callable[..., object], /, *args: Any, **kwargs: Any) -> Any:
-    """Call a `@public` function or method, and return its `Answer` in place of its result."""
+    """Call a `@public` function or method, and return its `Answer` instead of its result."""
     if inspect.ismethod(function):
         args = (function.__self__, *args)
     return inspect.unwrap(function)(*args, **kwargs)

@@ -79,7 +79,7 @@ class Output:
         return cls(place, locate(plot))
 
     def protect(self, inputs: Sequence[Place] = (), log: Log | None = None) -> None:
-        """Refuse to write over a log, a ladder's own file, or one of these inputs."""
+        """Refuse to write over a log, a ladder's own file, or one of these files."""
         for place in filter(None, (self.to, self.plot)):
             from laddermill.jobs.outputs import protect
 

@@ -65,7 +65,7 @@ def run(
     workers: int | None = None,
     scheduler: str | None = None,
 ) -> Built:
-    """Build the ladder in `out` from these logs alone, in place of what it held.
+    """Build the ladder in `out` from these logs alone, replacing what it had.
 
     With neither, it does what the [job] of `config` says.
     """

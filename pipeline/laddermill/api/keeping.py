@@ -22,7 +22,7 @@ from laddermill.store.folder import Folder
 
 @dataclass
 class Info(TableAnswer):
-    """The table has the input files."""
+    """The table lists the logs."""
 
     path: Place
     about: dict[str, Any]
@@ -43,7 +43,7 @@ class Info(TableAnswer):
 
 @public
 def info(path: Place, *, to: Place | None = None, table: str | None = None) -> Info:
-    """What a ladder holds, its settings, its versions and its input files. `to` gets the input files."""
+    """What a ladder holds, its settings, its versions and its logs. `to` gets the list of logs."""
     output, folder = Output.of(to, table), Folder(path)
     if output.to:
         output.protect_ladder(folder.open().version)
@@ -102,7 +102,7 @@ class Erased:
 
 @public
 def forget(path: Place, players: Names, *, confirm: Callable[[list[str]], None] | None = None) -> Erased:
-    """Put pseudonyms in these players' place in a stored ladder, and return them. It cannot be undone.
+    """Replace these players by pseudonyms in a stored ladder, and return them. It cannot be undone.
 
     `confirm` is first called with the accounts that are meant, and may raise to stop it.
     """

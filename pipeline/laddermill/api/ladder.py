@@ -206,7 +206,7 @@ class Ladder:
         to: Place | None = None,
         table: str | None = None,
     ) -> Chances:
-        """The `expected` score of `a` against `b`, with a row for each pool that they share."""
+        """The `expected` result of `a` against `b`, with a row for each pool that they share."""
         from laddermill.queries.predict import predict
 
         output = self._output(to, table)

@@ -1,4 +1,4 @@
-"""Questions about logs, for which no ladder is stored: `init`, `check`, `rate` and the scoring of systems."""
+"""Questions about logs, for which no ladder is stored: `init`, `check`, `rate` and the testing of systems."""
 
 from __future__ import annotations
 
@@ -274,7 +274,7 @@ def evaluate(
 ) -> Evaluated | Balanced:
     """How well each system (by default, all) predicts the matches from `test_from` on.
 
-    With `by`, a header of the log or a list of them: how far each of their values scores above or below
+    With `by`, a header of the log or a list of them: how far each of their values does better or worse than
     what the settings' system expects, in all matches or in those from `test_from` to `until`.
     """
     from laddermill.jobs import tuning
@@ -336,7 +336,7 @@ def tune(
     workers: int | None = None,
     scheduler: str | None = None,
 ) -> Tuned:
-    """Search a system's settings, write them to the file `to`, and return the scores before and after."""
+    """Search a system's settings, write them to the file `to`, and return the log loss before and after."""
     from laddermill.jobs import tuning
 
     if trials < 1 or seed < 0:

@@ -76,7 +76,7 @@ def _each(parts: Iterable[pa.Table]) -> Generator[pa.Table, None, None]:
 
 
 def write(frame: pd.DataFrame, to: Place, *, table: str | None = None) -> None:
-    """Write a table as `--to` does: to a file, or in place of the rows of a database's `table`."""
+    """Write a table as `--to` does: to a file, or replacing the rows of a database's `table`."""
     output = Output.of(to or "", table)
     output.protect()
     rows = pa.Table.from_pandas(frame, preserve_index=False)

@@ -154,7 +154,7 @@ def _source_version() -> str:
     """The release and a digest of its files. It is cached, as a worker keeps the modules it has imported."""
     files = sorted(Path(__file__).parents[1].rglob("*.py"), key=Path.as_posix)
     digest = hashlib.sha256(b"".join(path.read_bytes() for path in files)).hexdigest()
-    return f"Laddermill {__version__} (source {digest[:8]})"
+    return f"Laddermill {__version__} (code {digest[:8]})"
 
 
 def _checked(name: str) -> Callable[[str, bytes], Any]:

@@ -46,12 +46,12 @@ def leaderboard(path: Path, form: str, **given: Any) -> None:
 @click.option(
     "--tolerance", type=float, metavar="POINTS", help="Ratings this close are the same; by default, 1e-6."
 )
-@click.option("--summary", is_flag=True, help="A row for each pool, in place of one for each player.")
+@click.option("--summary", is_flag=True, help="A row for each pool, instead of one for each player.")
 @click.option(
     "--sort",
     type=click.Choice(["rating", "rank"]),
     default="rating",
-    help="With rank, order by places moved.",
+    help="With rank, order by ranks moved.",
 )
 @click.option("--exit-code", is_flag=True, help="Exit with 1 if there are differences, as git diff does.")
 @options.output
@@ -100,7 +100,7 @@ def history(words: tuple[str, ...], form: str, **given: Any) -> None:
 
 @options.command
 @click.argument("words", nargs=-1, metavar="[DIR] [A B]")
-@click.option("--fixtures", metavar="FILE", help="Matches to come, laid out like a log, in place of A and B.")
+@click.option("--fixtures", metavar="FILE", help="Matches to come, laid out like a log, instead of A and B.")
 @options.as_of
 @options.pool
 @click.option("--neutral", is_flag=True, help="Give A no advantage, in a system that has one.")
@@ -131,7 +131,7 @@ def predict(
 @click.option("--points", metavar="W,D,L", help="For a win, a draw and a loss; by default, 3,1,0.")
 @click.option("--neutral", is_flag=True, help="Give no side of the fixtures an advantage.")
 @click.option(
-    "--places", type=int, default=4, metavar="N", help="How many places p_top is for; by default, 4."
+    "--places", type=int, default=4, metavar="N", help="p_top is the chance of the first N; by default, 4."
 )
 @click.option(
     "--runs", type=int, default=10_000, metavar="N", help="How often to play it; by default, 10,000."
@@ -238,7 +238,7 @@ def health(path: Path, form: str, **given: Any) -> None:
 def info(path: Path, form: str, **given: Any) -> None:
     """Say what a ladder holds, and where it came from.
 
-    As JSON this is one object. As CSV, or in a file, it is the table of inputs.
+    As JSON this is one object. As CSV, or in a file, it is the list of logs.
     """
     from laddermill.cli.views.build import show_info
 
@@ -285,7 +285,7 @@ def rollback(path: Path) -> None:
 @click.argument("words", nargs=-1, required=True, metavar="[DIR] PLAYER...")
 @click.option("--yes", is_flag=True, help="Do not ask first.")
 def forget(words: tuple[str, ...], yes: bool) -> None:
-    """Put a pseudonym in a player's place, for good.
+    """Replace a player's name by a pseudonym, for good.
 
     It reaches every file and version of the ladder, and all later logs. No rating changes.
     """

@@ -32,7 +32,7 @@ _building = options.together(
 _scoring = options.together(
     click.option("--pool", help="Only this pool, or those that fit a pattern with *."),
     click.option(
-        "--test-from", metavar="DAY", help="The first day that is scored; by default, the last fifth."
+        "--test-from", metavar="DAY", help="The first day that is tested; by default, the last fifth."
     ),
     click.option("--by-day", is_flag=True, help="Predict each day's matches from earlier days alone."),
 )
@@ -77,7 +77,7 @@ def _with_out_or_job(given: dict[str, Any]) -> dict[str, Any]:
 @options.command
 @_building
 def run(form: str, **given: Any) -> None:
-    """Build a ladder from these logs alone, in place of what it held.
+    """Build a ladder from these logs alone, replacing what it had.
 
     A LOG is a file (CSV, Parquet, workbook, JSON or PGN), a folder, a glob, the same in a bucket (s3://, gs://
     or az://), a database's URL, or - for standard input. --to also writes the leaderboard to a file.
@@ -93,10 +93,10 @@ def run(form: str, **given: Any) -> None:
 @click.option(
     "--reread",
     is_flag=True,
-    help="Read the files that are named singly again, and let their old versions return.",
+    help="Read the files that are given singly again, and let their old versions return.",
 )
 def update(form: str, **given: Any) -> None:
-    """Merge new, late, corrected and voided matches into a ladder.
+    """Merge new, late, corrected and cancelled matches into a ladder.
 
     The result always equals a full rebuild. With no log, it moves --as-of or re-rates under changed settings.
     --config replaces the settings that came from a file. Those given with --set lie on top, and last.
@@ -148,23 +148,23 @@ def systems(form: str, **given: Any) -> None:
     "systems",
     multiple=True,
     metavar="NAME",
-    help="A system to score, or hindsight; by default, all systems. Repeatable.",
+    help="A system to test, or hindsight; by default, all systems. Repeatable.",
 )
 @_scoring
-@click.option("--calibration", is_flag=True, help="Compare predicted with observed scores, band by band.")
+@click.option("--calibration", is_flag=True, help="Compare predicted with observed results, band by band.")
 @click.option(
     "--by",
     multiple=True,
     metavar="HEADER",
-    help="Compare scores with expected scores for each value of this column, in all matches. Repeatable.",
+    help="Compare results with expected results for each value of this column, in all matches. Repeatable.",
 )
-@click.option("--until", metavar="DAY", help="With --by, the last day that is scored.")
+@click.option("--until", metavar="DAY", help="With --by, the last day that is tested.")
 @options.settings
 @options.no_config
 @options.output
 @options.plot
 def evaluate(form: str, **given: Any) -> None:
-    """Score how well each system predicts these matches.
+    """Measure how well each system predicts these matches.
 
     With --by, say whether a map, a side or a faction is balanced, given who played. That uses one system.
     """

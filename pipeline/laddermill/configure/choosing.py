@@ -17,9 +17,9 @@ from laddermill.model.settings import Given, overlay, without
 
 _SHOWN_ROWS = _MOST_GUESSES = _MOST_FAILURES = 3
 _MOST_ROUNDS = 8
-_WHEN, _WHO, _OUTCOME, _MATCH = "the time", "the players", "the outcome", "what names a match"
+_WHEN, _WHO, _OUTCOME, _MATCH = "the time", "the players", "the outcome", "what identifies a match"
 _EITHER_ORDER = re.compile(r"(0?\d|1[0-2])([-/.])(0?\d|1[0-2])\2\d{2,4}\b")
-_FORM = """Run init in a terminal, or name the columns after the log, in one of these forms:
+_FORM = """Run init in a terminal, or give the columns after the log, in one of these forms:
   --column played_at=WHEN --column winner=WHO --column loser=WHO
   --column played_at=WHEN --column player_a=WHO --column player_b=WHO --column score_a=N --column score_b=N
   --column played_at=WHEN --column player_a=WHO --column player_b=WHO --column winner=WHO
@@ -58,9 +58,7 @@ def choose(sample: Sample, verdict: Verdict, talk: Interview, trials: Trials) ->
         examples = trials.examples(own) or trials.examples(own.setting({"day_first": True}))
         example = "".join(f" For example: {text.partition(': ')[2]}." for text in examples[:1])
         answers.setdefault(_with_doubts(own) + example, {"log": overlay(log, talk.own_log)})
-    talk.open.append(
-        Question("Who won? If no reading below is true, name the columns with --column.", answers)
-    )
+    talk.open.append(Question("Who won? If nothing below is true, give the columns with --column.", answers))
     talk.open += _on_dates(guesses[0].dates_in(sample), sample, talk)
     return Candidate()
 

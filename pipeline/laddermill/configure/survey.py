@@ -118,7 +118,7 @@ def _choose_system(view: LadderView, has_home_side: bool, talk: Interview) -> Ch
             advance(1)
     loss, settings = min(scored, key=lambda pair: pair[0])
     if not math.isfinite(loss):
-        return Choice(settings, "The last matches have no results to score it on.")
+        return Choice(settings, "The last matches have no results to test it on.")
     if has_leavers and not is_short and "enabled" not in talk.own.get("bombs", {}):
         with_bombs = settings | {"bombs": {"enabled": True}}
         if (bombed := loss_of(with_bombs)) <= loss:
@@ -128,7 +128,7 @@ def _choose_system(view: LadderView, has_home_side: bool, talk: Interview) -> Ch
             reason += " Bombs, which penalise frequent leavers, are off, since they predict worse."
     reason += f" It has a log loss of {loss:.4f}, where a coin has {_COIN:.4f}."
     if round(loss, 4) >= round(_COIN, 4):
-        reason += " That is no better than a coin: the reading may be wrong, or the results mostly luck."
+        reason += " That is no better than a coin: the columns may be wrong, or the results mostly luck."
     return Choice(settings, reason)
 
 

@@ -116,7 +116,7 @@ def _azure(given: _Variables) -> Any:
             authority = authority.removeprefix(account)
     if not account:
         raise UsageError(
-            "An az:// URL names only the container. Set AZURE_STORAGE_ACCOUNT to its account, or give the "
+            "An az:// URL gives only the container. Set AZURE_STORAGE_ACCOUNT to its account, or give the "
             "AccountName in AZURE_STORAGE_CONNECTION_STRING."
         )
     # The client would end the process.

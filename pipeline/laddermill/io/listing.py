@@ -308,7 +308,7 @@ def _find_in_bucket(url: BucketPath, excluded: Collection[object]) -> list[LogFi
         and each not in excluded
     ]
     if not logs:
-        raise UsageError(f"No log found at {url}. Check the names of the bucket and the prefix.")
+        raise UsageError(f"No log found at {url}. Check the spelling of the bucket and the prefix.")
     # Only the folders above the prefix cost further requests.
     refuse_tables(logs, lambda mark: folders.get(mark, []) if prefix in mark.parents else names_in(mark))
     return [_object_file(each, str(url)) for each in sorted(logs, key=lambda each: _name_order(each.parts))]

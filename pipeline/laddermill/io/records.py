@@ -23,7 +23,7 @@ def matches_in(document: Any, log: Log, label: str) -> list[Any]:
         found = _along(items, log.records.split("."), {})
         if found is None:
             raise DataError(
-                f"{label} has no {quoted(log.records)}, which log.records names. "
+                f"{label} has no {quoted(log.records)}, which log.records asks for. "
                 f"Its arrays: {listed(paths_in(document)) or 'none'}."
             )
         return found

@@ -43,7 +43,7 @@ def refuse_changed_basics(base: Version, settings: Settings) -> None:
     parts = {1 if isinstance(headers, str) else max(len(headers), 1) for headers in (old, new)}
     if len(parts) > 1 and any(s.extent.without_id < s.extent.count for s in base.segments):
         raise UsageError(
-            "The ladder's ids were made of other headers than log.columns.match_id now names, so its matches "
+            "The ladder's ids were made of other headers than log.columns.match_id now lists, so its matches "
             "would all come again under new ids. Build it from all its logs with laddermill run, and these "
             "settings."
         )

@@ -153,6 +153,6 @@ def logs_of(job: Job, fetcher: Fetcher | None = None) -> list[LogFile]:
         if job.folder and follows_files(job.settings.log) and not file.origin:
             raise UsageError(
                 f'Under log.mode = "{job.settings.log.mode}", a log is known by where it is, and '
-                f"{file.label} is not in a file. Save it to a file, and feed that."
+                f"{file.label} is not in a file. Save it to a file, and give that."
             )
     return found

@@ -113,7 +113,7 @@ def _check_handicaps(view: LadderView, systems: list[str], pool: str | None, are
             f"{ignored_handicaps(ignoring[0], pools[0])} To do without, give --set log.columns.handicap="
         )
     if pools:
-        warn(f"These systems cannot use the handicaps, and are scored without them: {listed(ignoring)}.")
+        warn(f"These systems cannot use the handicaps, and are tested without them: {listed(ignoring)}.")
 
 
 def under_trial(view: LadderView, trial: Given) -> LadderView:
@@ -131,7 +131,7 @@ def score_all(
     def score_one(name: str) -> Score:
         return scorer_of(name)(replace(views[name].replay_input, only=only), after, FOREVER, by_day)
 
-    with runtime.stage("Scoring", len(views), "systems") as advance:
+    with runtime.stage("Testing", len(views), "systems") as advance:
         for name, score in zip(views, runtime.threads.map(score_one, views), strict=True):
             scores[name] = score
             advance(1)

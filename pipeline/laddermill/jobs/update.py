@@ -76,7 +76,7 @@ def next_version(
     # Store them, with the ladder's records. Nothing is committed yet.
     view = view.with_version(carry_out(plan))
     if job.is_new and not view.reader.version.segments:
-        raise DataError("Every match in the logs is void, so there is nothing to rate.")
+        raise DataError("Every match in the logs is cancelled, so there is nothing to rate.")
     refuse_matches_in_including_pools(view)
     if not request.compares_systems:
         refuse_ignored_handicaps(base, view, feed.logs)

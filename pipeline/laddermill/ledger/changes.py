@@ -137,7 +137,7 @@ def _pair_edits(
 
 _CAUSES = [
     f"{what} would change days that are closed."
-    for what in ("This match", "This correction", "This void", "Removing this match")
+    for what in ("This match", "This correction", "This cancellation", "Removing this match")
 ]
 
 

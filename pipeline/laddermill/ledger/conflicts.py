@@ -100,9 +100,11 @@ class Conflicts:
         is_old = (fates["fate"] == PASSED_OVER) & ~fates["is_partial"]
         is_new = rows["is_new"] & (rows["storage"] == FRESH)
         for words, which in {
-            "is back as this file has it, which undoes a later correction or void.": fates["undoes_fix"],
+            "is back as this file has it, which undoes a later correction or cancellation.": fates[
+                "undoes_fix"
+            ],
             "has only some of its players here, so the match stays whole.": fates["is_partial"],
-            "has since been corrected or struck out, so this old version is passed over.": is_old,
+            "has since been corrected or cancelled, so this old version is passed over.": is_old,
         }.items():
             self._warnings.setdefault(words, []).append(rows[which & is_new])
 

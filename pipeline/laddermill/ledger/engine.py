@@ -144,8 +144,8 @@ def _warn_of_idle_voids(plan: Plan, strikes: np.ndarray) -> None:
     if len(idle):
         ids = plan.assertions.voids["id"].take(idle["address"]).to_pylist()
         warn(
-            f"{plan.assertions.where(idle[0])}: the void of {listed(ids, 5)} fits no match, so it removes "
-            "nothing. If a match with that id arrives, it is struck out."
+            f"{plan.assertions.where(idle[0])}: the cancellation of {listed(ids, 5)} fits no match, so it "
+            "removes nothing. If a match with that id arrives, it is cancelled."
         )
 
 

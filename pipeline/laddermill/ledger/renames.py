@@ -125,8 +125,8 @@ def _check_not_expanded(inputs: tuple[Input, ...], files: Sequence[LogFile]) -> 
     for copy in inputs:
         if folders[Path(copy.origin).parent] > 1 and _is_gone(copy.origin):
             raise UsageError(
-                f"{copy.path} is gone, and the files beside it are named one by one, which makes no dataset. "
-                "Name their folder, or put their glob in quotes."
+                f"{copy.path} is gone, and the files beside it are given one by one, which makes no dataset. "
+                "Give their folder, or put their glob in quotes."
             )
 
 

@@ -26,7 +26,7 @@ from laddermill.parse.values import cleaned, distinct
 _TEAMMATES = Fault("is not the place of this player's teammates.")
 _OTHER_SCORE = Fault(
     "is not the score of all this player's teammates.",
-    "If each player has their own, and they add up to the side's, name the column as score.",
+    "If each player has their own, and they add up to the side's, give the column as score.",
 )
 _BOTH_AT_HOME = Fault("puts a second side at home.", "Mark one side at most.")
 _UNPLACED = RowFault("This side has no place and no leaver, beside sides that have a place.")
@@ -271,7 +271,7 @@ def _unclear_score(where: str, header: str) -> DataError:
     return DataError(
         f"{where} has another winner if {quoted(header)} is summed over each team than if it is the team's "
         "own score, which it seems to be, since teammates have the same.\n"
-        f"In place of score, give {option('team_score', header)} or, to have it summed, "
+        f"Instead of score, give {option('team_score', header)} or, to have it summed, "
         f"{option('player_score', header)}"
     )
 

@@ -54,7 +54,7 @@ _NOT_A_SCORELINE = Fault(
     f'Mend it, or say what {VALUE} means under [log.results]: 1, 0.5 or 0 for side A, or "unplayed".',
 )
 _NOT_AMONG_THEM = Fault(
-    "names someone who did not play in this match.",
+    "is someone who did not play in this match.",
     f"Expected one of its players, several with log.team_separator between them, or {quoted('draw')}. "
     f"{UNPLAYED_ADVICE}",
 )

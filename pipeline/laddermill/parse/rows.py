@@ -352,7 +352,8 @@ class Rows:
     def reject_missing_ids(self, ids: pa.Array | None, among: np.ndarray) -> None:
         if ids is None:
             fault = Fault(
-                "needs a match_id, to say which match is void.", "Add a match_id column, or delete the row."
+                "needs a match_id, to say which match it cancels.",
+                "Add a match_id column, or delete the row.",
             )
             self.reject(among, "void", fault)
         elif ids.null_count:

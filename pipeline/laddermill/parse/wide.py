@@ -37,10 +37,10 @@ _NO_LOSER = Fault(
 )
 _UNPLACED = RowFault("This player has no place, beside others who have one.")
 _ONE_SIDE = Fault(
-    "names only one side.", 'Expected "vs" between the sides, or the text that log.team_separator gives.'
+    "has only one side.", 'Expected "vs" between the sides, or the text that log.team_separator gives.'
 )
 _THIRD_SIDE = Fault(
-    "names more than two sides.", "For such matches, name this header as player, and another as winner."
+    "has more than two sides.", "For such matches, give this header as player, and another as winner."
 )
 _NOBODY, _EVERYBODY = 0.0, 1.0
 
@@ -54,8 +54,8 @@ def read_wide(rows: Rows, layout: Layout, state: ParseState) -> Matches | None:
     if ids is not None and (void := rows.set_aside(void)).any():
         state.add_strikes(ids.filter(void), rows.lines[void])
     if layout.kind == "voids":
-        advice = "This file has no players, so it can only void matches."
-        rows.reject(rows.open, "void", Fault("does not void the match.", advice))
+        advice = "This file has no players, so it can only cancel matches."
+        rows.reject(rows.open, "void", Fault("does not cancel the match.", advice))
         state.rejected += int(rows.bad.sum())
         return None
     rows.reject_short(layout.least_width)

@@ -108,7 +108,7 @@ class Vocabulary:
             return UNREADABLE  # That is for the rank. Beside it, a result of 0 is still a loss.
         if math.isfinite(value) and value not in (0, 0.5, 1):
             raise UsageError(
-                f'log.results gives {quoted(text)} the score {value:g}. Expected 1, 0.5, 0 or "unplayed".'
+                f'log.results gives {quoted(text)} the result {value:g}. Expected 1, 0.5, 0 or "unplayed".'
             )
         return value
 
@@ -151,9 +151,9 @@ class Vocabulary:
                 word, companion = word.upper(), companion.upper()
                 raise DataError(
                     f'{label}: the results include "{word}" and "{companion}". By itself "{word}" is '
-                    f"{meaning}, which may not be what this log means. Give side A's score for both under "
-                    f"[log.results], as in --set log.results.{word}=SCORE --set "
-                    f"log.results.{companion}=SCORE"
+                    f"{meaning}, which may not be what this log means. Give side A's result for both under "
+                    f"[log.results], as in --set log.results.{word}=RESULT --set "
+                    f"log.results.{companion}=RESULT"
                 )
 
 

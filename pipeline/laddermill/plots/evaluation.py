@@ -31,7 +31,7 @@ def calibration(rows: pa.Table, axes: Axes) -> Words:
         lines += axes.plot(predicted, observed, c=colour, marker=marker, markevery=[], lw=1.2)
         axes.scatter(predicted, observed, 12 + 130 * matches / most, colour, marker=marker, zorder=3)
     lines += axes.plot([0.5, 1], [0.5, 1], "--", c=GREY, zorder=1)
-    axes.set(xlabel="The favourite's predicted score", ylabel="The favourite's observed score")
+    axes.set(xlabel="The favourite's predicted result", ylabel="The favourite's observed result")
     names = [f"{label(system)}: off by {gap:.3f}" for system, gap in gaps.items()]
     axes.legend(lines, [*names, "perfect"], loc="upper left", bbox_to_anchor=(1, 1), fontsize=12)
     best = min(gaps, key=gaps.__getitem__)
@@ -65,7 +65,7 @@ def balance(rows: pa.Table, axes: Axes) -> Words:
             )
     axes.axvline(0, c=GREY, lw=1)
     name_axis(axes, [label(name, 50) for name in names], label(", ".join(map(str.strip, headers)), 50))
-    axes.set_xlabel("Score less expected score")
+    axes.set_xlabel("Result less expected result")
     legend(axes)
     caption = f"{is_beyond.sum():,} of {counted(len(rows), 'value')} beyond two standard errors"
     caption += ", where chance puts one in twenty"
@@ -74,10 +74,10 @@ def balance(rows: pa.Table, axes: Axes) -> Words:
     if (numbers(rows, "score") == 1).all():
         return "The figures are the winners', so they say nothing of balance", caption
     if not is_beyond.any():
-        return "No value scores clearly more or less than expected", caption
+        return "No value does clearly better or worse than expected", caption
     first = furthest[0]
     name, way = names[list(drawn).index(first)], "more" if surprise[first] > 0 else "less"
-    return f"{name} stands out most, and scores {abs(surprise[first]):.3f} {way} than expected", caption
+    return f"{name} stands out most, and gets {abs(surprise[first]):.3f} {way} than expected", caption
 
 
 KINDS = (

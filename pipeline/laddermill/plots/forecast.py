@@ -12,7 +12,7 @@ def forecast(rows: pa.Table, axes: Axes) -> Words:
     names, first = names_of(top), 100 * numbers(top, "p_first")
     if (numbers(top, "p_top") > first / 100).any():
         axes.barh(
-            range(len(top)), 100 * numbers(top, "p_top"), color=BLUE, alpha=0.25, label="in the top places"
+            range(len(top)), 100 * numbers(top, "p_top"), color=BLUE, alpha=0.25, label="in the top few"
         )
     axes.bar_label(axes.barh(range(len(top)), first, color=BLUE, label="first"), fmt="{:.0f}%", padding=3)
     name_axis(axes, names)

@@ -87,7 +87,7 @@ def teammates(rows: pa.Table, axes: Axes) -> Words:
     axes.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
     return (
         f"The largest share is {names[0]}: {shares[0]:.0%} of their games",
-        f"games together, and the score less the expected score; {_REVIEW}",
+        f"games together, and the result less the expected result; {_REVIEW}",
     )
 
 

@@ -185,7 +185,7 @@ def first_rows(reader: VersionReader, threads: Workers) -> list[tuple[int, float
 def own_fields(kinds: dict[str, pa.DataType], ours: Sequence[str]) -> list[pa.Field]:
     """The log's own columns, under names that differ from ours."""
     if taken := [name for name in kinds if name in ours]:
-        warn(f"The log's own {listed(taken)} come back with _given after their names.")
+        warn(f"The log's own {listed(taken)} come back with _given added to their headers.")
     headers = {name: name for name in kinds}
     for name in taken:
         while headers[name] in kinds:

@@ -92,7 +92,7 @@ def _surprise(sums: np.void) -> str | None:
     if abs(surprise) <= max(_BEYOND_CHANCE * error, _LEAST_SURPRISE):
         return None
     return (
-        f"Side A has {'an advantage' if surprise > 0 else 'a disadvantage'} that the ratings miss: it scored "
+        f"Side A has {'an advantage' if surprise > 0 else 'a disadvantage'} that the ratings miss: it got "
         f"{sums['scored'] / count:.1%}, where {sums['expected'] / count:.1%} was expected"
     )
 

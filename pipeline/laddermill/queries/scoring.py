@@ -213,7 +213,7 @@ def score_table(scores: Mapping[str, Score], coin_flip: bool) -> pa.Table:
 
 
 def calibration_table(scores: Mapping[str, Score]) -> pa.Table:
-    """For each band of the favourite's expected score: the mean predicted and observed scores."""
+    """For each band of the favourite's expected result: the mean predicted and observed scores."""
     return pa.Table.from_pylist(
         [
             {

@@ -220,7 +220,7 @@ def _refusal(before: VersionReader, view: LadderView, closed: dt.date, day: dt.d
         banned = before.version.settings.get("banned", [])
         if "banned" in keys and before.version.overrides.keys() & {"banned+", "banned-"}:
             # An earlier += or -= would amend the dated list too.
-            advice += f". In place of the earlier += and -=, give {_options({'banned': banned})} once"
+            advice += f". Instead of the earlier += and -=, give {_options({'banned': banned})} once"
         if set(banned) - set(view.settings.banned):
             advice += ". Since that lifts a ban, give --accept settings"
         advice += f":\n\n{_settings_to_add(view, {}, changes)}"

@@ -199,7 +199,7 @@ def check_home_is_named(feed: Feed, how: Log, known: Collection[str], needs_home
 def no_home(label: str, is_held: bool = False) -> DataError:
     """The error for a long log that does not say who is at home. `is_held` is for one that is stored."""
     lacks = "was read with no word of" if is_held else "does not say"
-    again = ", and feed the log again" if is_held else ""
+    again = ", and give the log again" if is_held else ""
     return DataError(
         f"rating.advantage is set, but {label} has a row for each player, and {lacks} which side has it.\n"
         f"Name the column that is yes on that side's rows{again}: {option('home', 'HEADER')}. If no side has "
@@ -235,7 +235,7 @@ def _pool_stops(logs: list[ParsedLog], pools: pa.ChunkedArray | None, is_any_giv
             cause = (
                 f'{log.label} has no header "pool", so its matches would make a new pool, "{DEFAULT_POOL}".'
             )
-            yield Stop("columns", cause, f"{_RENAME} Or name its pool in one of [[sources]].")
+            yield Stop("columns", cause, f"{_RENAME} Or set its pool in one of [[sources]].")
 
 
 @functools.lru_cache(1 << 16)

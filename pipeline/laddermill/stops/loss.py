@@ -29,12 +29,12 @@ from laddermill.store.reader import VersionReader
 # An input may lose this many matches or rows, or this share of them, without a stop.
 _FEW, _SMALL_SHARE = 5, 0.01
 ON_PURPOSE = "that is meant"
-WHEN_WHOLE = "Feed the file again when it is whole. If the line is right, end it with a newline."
+WHEN_WHOLE = "Give the file again when it is whole. If the line is right, end it with a newline."
 USE_UPDATE = (
     "Give the run all the logs, whole, with any corrections last. To add these logs to the ladder, use "
     "laddermill update. To build another ladder, give another --out."
 )
-_RESTORE = "Restore it, or feed it again when it is whole."
+_RESTORE = "Restore it, or give it again when it is whole."
 _KEEP_OLD = "If it holds only the latest matches, and old ones should stay, give --set log.mode=additions."
 # Opens the side file of this key, with these columns wanted. It is only called once something looks amiss.
 Opener = Callable[[str, list[str]], SideTable]

@@ -25,7 +25,7 @@ from laddermill.store.reader import VersionReader
 
 _SET_THE_MODE = (
     "Say how your files are kept:\n"
-    "--set log.mode=mirror if they are edited in place, and the ladder should follow them;\n"
+    "--set log.mode=mirror if you edit their rows, and the ladder should follow them;\n"
     "--set log.mode=additions if they only bring new matches, as exports and rolling windows do."
 )
 
@@ -91,7 +91,7 @@ def _archive_stops(plan: Plan, was_closed_until: int) -> Iterator[Stop]:
             "loss",
             f"Reopening those days would remove {counted(count, 'match')} that the mirrored files no "
             "longer have.",
-            "Put the archived rows back, or feed them in a file of their own.",
+            "Put the archived rows back, or give them in a file of their own.",
             accept_if=ON_PURPOSE,
         )
 

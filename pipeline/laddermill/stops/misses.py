@@ -69,7 +69,7 @@ def newcomer_stops(ladder: LadderView, newcomers: Mapping[str, str]) -> Iterator
 
 def _shared_name_stops(shared: Mapping[tuple[str, str], list[str]], where: Where) -> Iterator[Stop]:
     """Stop for each display name that several players have. `shared` has their accounts."""
-    answer = "Give the account's id in place of such display names."
+    answer = "Give the account's id instead of such display names."
     for (key, name), accounts in shared.items():
         cause = f"{where(key, name)}: {quoted(name)} is the name of the players {listed(accounts, 5)}."
         yield Stop("names", cause, answer, f"{key} {name}", "none of them is meant")
@@ -247,7 +247,7 @@ class _NearMisses:
                 "names",
                 f"{self._view.settings.aliases} renames most players, and merges {merged:,} of them "
                 "with others.",
-                "If these are display names, give the file as names, and not as aliases.",
+                "If these are display names, give the file under the setting names, not aliases.",
                 "aliases",
             )
 

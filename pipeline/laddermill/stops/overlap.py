@@ -70,15 +70,15 @@ def rename_stops(plan: Plan) -> Iterator[Stop]:
     for gone, successor in plan.assertions.taken_over:
         what = f"{gone.path} is gone"
         if gone.dataset:
-            what = f"{gone.dataset} is not fed"
+            what = f"{gone.dataset} is not given"
         elif gone.path == successor:
             query = origin_part(gone.origin)
-            what = f"The query {query!r} is not fed"
+            what = f"The query {query!r} is not given"
         yield Stop(
             "rename",
             f"{what}, and {successor} has or had some of its matches.",
-            "If both should count, put the first back, and feed both.",
-            accept_if="the ladder should follow the one that is fed, and forget the other",
+            "If both should count, put the first back, and give both.",
+            accept_if="the ladder should follow the one that is given, and forget the other",
         )
 
 

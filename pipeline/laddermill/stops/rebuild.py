@@ -95,7 +95,7 @@ def _undone_fixes(versions: Comparison) -> Iterator[str]:
     is_back |= is_struck_out(now, held) & ~np.isin(now["key"], was["key"])
     if len(undone := now[is_back & ~np.isin(marks, was["key"] + was["content"])]):
         count, day = counted(len(undone), "match"), versions.view.calendar.day_of(undone["time"][0])
-        yield f"This run would undo the correction or the void of {count}, the first of {day}."
+        yield f"This run would undo the correction or the cancellation of {count}, the first of {day}."
 
 
 def _with_ids(matches: Matches, codes: np.ndarray) -> np.ndarray:

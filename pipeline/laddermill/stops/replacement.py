@@ -15,11 +15,11 @@ from laddermill.stops.gate import EXAMPLES, Stop, examples
 from laddermill.stops.loss import Comparison
 
 _FEED_BOTH = (
-    "If the match runs from one file into the other, feed both files in one command. If it is another match, "
+    "If the match runs from one file into the other, give both files in one command. If it is another match, "
     "make match_id compound, and build the ladder from all its logs with laddermill run."
 )
 _NAME_THE_WINNER = (
-    "Name the two files one by one, with the one that is right last. Or, to let a file of corrections win "
+    "Give the two files one by one, with the one that is right last. Or, to let a file of corrections win "
     "for good, add this to the settings, with that file's name:\n[[sources]]\nmatch = {}\ncorrections = true"
 )
 
@@ -89,7 +89,7 @@ def _unordered_versions(plan: Plan) -> Iterator[Stop]:
         own = np.flatnonzero(pair_of_row == number)
         causes = (
             f"{plan.conflicts.naming(rows[[index]])} has another version in "
-            f"{assertions.where(rivals[index])}, and their names do not say which is the later."
+            f"{assertions.where(rivals[index])}, and the file names do not say which is the later."
             for index in own
         )
         # Corrections are usually the fewer rows.

@@ -102,7 +102,7 @@ _LAYOUTS = {
     "many": "a row for each match of many players",
     "places": "a row for each match, in order of finish",
     "empty": "empty",
-    "voids": "ids of void matches",
+    "voids": "ids of cancelled matches",
 }
 
 
@@ -124,7 +124,7 @@ def _show_how_read(log: Row) -> None:
         days = f"from {log['first_day']} to {log['last_day']} ({log['timezone']})"
         say(f"Dates: {', '.join(log['dates'])}; {days}")
     say(
-        f"{counted(log['matches'], 'match')}, {log['void']:,} void, {log['unplayed']:,} unplayed, "
+        f"{counted(log['matches'], 'match')}, {log['void']:,} cancelled, {log['unplayed']:,} unplayed, "
         f"{log['rejected']:,} with bad rows\n"
     )
 
@@ -158,7 +158,7 @@ def show_info(info: Info) -> None:
     say("\nVersions, newest first; rollback returns to the second")
     names = "created", "command", "laddermill", ">matches", ">added", ">corrected", ">removed"
     show_rows(about["versions"], {name.title(): text(name.lstrip(">")) for name in (">version", *names)})
-    say(f"\nInputs, the last {min(len(about['inputs']), _INPUTS_SHOWN)} of {len(about['inputs']):,}")
+    say(f"\nLogs, the last {min(len(about['inputs']), _INPUTS_SHOWN)} of {len(about['inputs']):,}")
     show_rows(
         about["inputs"][-_INPUTS_SHOWN:],
         {">Version": text("version"), "File": text("path"), "SHA-256": text("sha256")},

@@ -112,7 +112,7 @@ def _show_one_scale(diff: Diff, rows: pa.Table) -> None:
         ("Gone", status == "gone", "rating_from", "descending"),
     ]
     if diff.sort == "rank":
-        show_changes("Most places moved", diff.most_moved(rows, top), places, diff.pools_of_fields)
+        show_changes("Most ranks moved", diff.most_moved(rows, top), places, diff.pools_of_fields)
         lists = lists[2:]
     for heading, which, key, direction in lists:
         chosen = rows.filter(which).sort_by([(key, direction)])[:top]
@@ -169,7 +169,7 @@ def _show_inputs(diff: Diff, rows: list[dict[str, Any]]) -> None:
         ">Idle": number("idle", places, signed=True),
         ">Before": number("rating_before", places),
         ">Deviation": number("deviation_before", 1),
-        ">Score": number("score", 2),
+        ">Result": number("score", 2),
         ">Expected": number("expected", 3),
         ">Ladder": lambda row: f"{shown(row['rating_after'], places)} ({shown(row['change'], places, True)})",
         ">Table": lambda row: (

@@ -30,7 +30,7 @@ def show_chances(chances: Chances) -> None:
             f"{row.get(f'name_{side}') or row[f'player_{side}']} ({shown(row[f'rating_{side}'], places)})"
             for side in "ab"
         )
-        expects = f"{first}{at_home} is expected to score {row['expected']:.3f} against {second}"
+        expects = f"{first}{at_home} has an expected result of {row['expected']:.3f} against {second}"
         say(plain(f"{expects}{in_pool(row['pool'])}, as of {row['as_of']}."))
         if row["p_draw"]:
             say(f"Win {row['p_a']:.1%}, draw {row['p_draw']:.1%}, loss {row['p_b']:.1%}.")
@@ -75,13 +75,13 @@ def show_balance(found: Balanced) -> None:
     own = {quoted(name) if name.startswith(">") else plain(name): value(name) for name in headers}
     figures = {
         ">Matches": text("matches"),
-        ">Score": number("score", 3),
+        ">Result": number("score", 3),
         ">Expected": number("expected", 3),
         ">Surprise": number("surprise", 4, signed=True),
         ">Error": number("surprise_error", 4),
         " ": lambda row: "*" if abs(row["surprise"]) > 2 * row["surprise_error"] else "",
     }
-    say("The scores are side A's or, in a log with a row for each player, that player's.")
+    say("The results are side A's or, in a log with a row for each player, that player's.")
     show_rows(table.take(furthest).to_pylist(), own | figures)
     say(
         f"* Beyond two standard errors: {np.count_nonzero(errors_away > 2):,} of "
@@ -114,7 +114,7 @@ def _show_scores(scores: pa.Table, heading: str) -> None:
 
 
 def _show_calibration(bands: pa.Table) -> None:
-    say("\nCalibration, by the favourite's expected score")
+    say("\nCalibration, by the favourite's expected result")
     columns = {
         "System": text("system"),
         "Band": lambda row: f"{row['band_from']:.2f} to {row['band_to']:.2f}",

@@ -123,7 +123,7 @@ def show_newcomers(newcomers: Newcomers) -> None:
         "Pool": pool_cell,
         "Player": _player("player"),
         ">Games": text("games"),
-        ">Score": lambda row: f"{row['score']:.0%}",
+        ">Result": lambda row: f"{row['score']:.0%}",
         ">Expected": lambda row: f"{row['expected']:.0%}",
         ">z": lambda row: shown(row["z"], 1, signed=True),
     }

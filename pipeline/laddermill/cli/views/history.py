@@ -94,8 +94,8 @@ def _place(row: Row) -> str:
 def _outcome(row: Row, opponents: str, places: int) -> str:
     """How a rated match went, and how it was expected to."""
     if row["sides"] <= 2:
-        verb = _VERBS.get(row["score"]) or f"scored {row['score']:.0%} against"
-        expected = f"expected to score {row['expected']:.0%}"
+        verb = _VERBS.get(row["score"]) or f"got a result of {row['score']:.0%} against"
+        expected = f"expected result {row['expected']:.0%}"
         if row["expected_margin"] is None or math.isinf(row["expected_margin"]):
             return f"{verb} {opponents}, {expected}"
         scores, margin = f"{row['score_for']:.12g}-{row['score_against']:.12g}", row["expected_margin"]
@@ -165,7 +165,7 @@ def _lines(history: History, row: Row, day: dt.date) -> Iterable[str]:
     if bombs.enabled:
         count = f" Bombs now {row['bombs']}; above {bombs.threshold}, a disconnect costs points."
     leavers = " and ".join(filter(None, (player if row["left"] else "", own_leavers, other_leavers)))
-    void = "void for their side" if row["is_split"] else "void"
+    void = "unrated for their side" if row["is_split"] else "unrated"
     if event == "penalty":
         yield f"{player} disconnected against {opponents}, and took the penalty: {move}.{count}{match}"
     elif event == "void" and row["left"]:

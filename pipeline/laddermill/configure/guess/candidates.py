@@ -98,7 +98,7 @@ def guessed_within(sample: Sample, log: Given) -> list[Candidate]:
         own for own in found if all(own.columns.get(name) == headers for name, headers in named.items())
     ]
     others = (
-        replace(own.without(*OUTCOMES), sentence="As you named it.")
+        replace(own.without(*OUTCOMES), sentence="As you gave it.")
         for own in found
         if "loser" not in own.columns
     )

@@ -20,7 +20,7 @@ _GROUNDS = {"home", "away", "neutral"}
 _SEVERAL = "a match has several winners, so its rows may be those of several matches"
 _WHO_WINS = {
     "rank": "The lowest wins.",
-    "score": "The highest wins. If the lowest does, write rank in place of score.",
+    "score": "The highest wins. If the lowest does, write rank instead of score.",
 }
 
 

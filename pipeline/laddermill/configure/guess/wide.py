@@ -64,7 +64,7 @@ def _by_winners(base: Candidate, spare: Sequence[Column]) -> Iterator[Candidate]
             role = "loser" if column.says_loser else "winner"
             is_named = (column.says_outcome or column.says_loser) and not column.says(hints.NOT_THE_WINNER)
             sentence = f"All who played are under {listed(own.name for own in base.players)}."
-            candidate = base.saying(f"{sentence} {column} names the {role}.").weighing(
+            candidate = base.saying(f"{sentence} {column} gives the {role}.").weighing(
                 DIRECT if is_named else CLEAR
             )
             if np.median(list(map(len, named))) > 1:

@@ -28,9 +28,9 @@ const againstExpectation = (row) => (row.expected_place
 const scoreOf = (row) => row.points != null && row.against != null && `${row.points}–${row.against}`;
 
 function outcome(row) {
-  if (row.kind !== RATED) return element("span", { class: row.kind === PENALTY ? "down" : "quiet" }, ["", "Void", "Penalty", "Set"][row.kind]);
+  if (row.kind !== RATED) return element("span", { class: row.kind === PENALTY ? "down" : "quiet" }, ["", "Unrated", "Penalty", "Set"][row.kind]);
   if (row.field) return tinted(row.scored - 50, `${row.joint ? "Joint " : ""}${ordinal(row.place)} of ${count(row.field)}`);
-  const word = { 100: "Won", 50: "Drew", 0: "Lost" }[row.scored] ?? `Scored ${row.scored}%`;
+  const word = { 100: "Won", 50: "Drew", 0: "Lost" }[row.scored] ?? `Result ${row.scored}%`;
   // A forfeit overrules the score.
   return [tinted(row.scored - 50, word), row.forfeit ? " by forfeit" : scoreOf(row) && [" ", element("span", { class: "day" }, scoreOf(row))]];
 }
@@ -53,7 +53,7 @@ function causes(row, name) {
   const leavers = othersWho(row, ({ left, person }) => left && !(row.left && person?.name === name));
   const left = joined(present([row.left > 0 && element("bdi", {}, name), leavers.length > 0 && element("span", {}, names(leavers))]), " and ");
   const isUnnamed = !left.length && (row.split || row.forfeit);
-  const effect = row.kind === PENALTY ? ", and this is the penalty." : row.kind === VOID ? `, so the match is void${row.split ? " for this side" : ""}.`
+  const effect = row.kind === PENALTY ? ", and this is the penalty." : row.kind === VOID ? `, so the match is unrated${row.split ? " for this side" : ""}.`
     : row.split ? ", so only the sides that finished are rated."
     : row.forfeit ? ", which forfeits the match for the whole side." : ", and the recorded result stands.";
   return present([
@@ -97,13 +97,13 @@ async function resultsView() {
       const label = ([{ place }]) => (place ? `${place}. ` : "Unrated: ");
       const ranked = sides.map((side) => element("span", { class: "whole" }, !isVoid && element("span", { class: "quiet" }, label(side)), team(side)));
       const rest = element("details", {}, element("summary", {}, `and ${count(sides.length - 4)} more`), joined(ranked.slice(4), " "));
-      return [isVoid && "Void: ", joined(ranked.slice(0, 4), " "), sides.length > 4 && [" ", rest], unlisted(one), playedIn(one),
+      return [isVoid && "Unrated: ", joined(ranked.slice(0, 4), " "), sides.length > 4 && [" ", rest], unlisted(one), playedIn(one),
         hasEvent(one) && [" ", element("span", { class: "day to-event" }, toEvent(one, "Full table"))]];
     }
     const verb = isVoid ? "against" : sides[1][0].behind ? "beat" : "drew with";
     return [team(sides[0]), element("span", { class: "quiet" }, ` ${verb} `), team(sides[1]),
       one.forfeit && !isVoid ? [" ", badge("Forfeit")] : scoreOf(one) && element("b", { class: "day" }, ` ${scoreOf(one)}`),
-      isVoid && [" ", badge("Void")], unlisted(one), playedIn(one)];
+      isVoid && [" ", badge("Unrated")], unlisted(one), playedIn(one)];
   }
   const unlisted = ({ unnamed }) => unnamed > 0 && element("span", { class: "quiet" }, ` (${counted(unnamed, "player")} not listed)`);
   return ["Latest results", card(heading("Latest results", ofPool()),
