@@ -51,7 +51,7 @@ def leaderboard(path: Path, form: str, **given: Any) -> None:
     "--sort",
     type=click.Choice(["rating", "rank"]),
     default="rating",
-    help="With rank, order by ranks moved.",
+    help="Order by the change in rating, or in rank.",
 )
 @click.option("--exit-code", is_flag=True, help="Exit with 1 if there are differences, as git diff does.")
 @options.output
@@ -131,10 +131,10 @@ def predict(
 @click.option("--points", metavar="W,D,L", help="For a win, a draw and a loss; by default, 3,1,0.")
 @click.option("--neutral", is_flag=True, help="Give no side of the fixtures an advantage.")
 @click.option(
-    "--places", type=int, default=4, metavar="N", help="p_top is the chance of the first N; by default, 4."
+    "--places", type=int, default=4, metavar="N", help="Give the chance of the first N places; by default, 4."
 )
 @click.option(
-    "--runs", type=int, default=10_000, metavar="N", help="How often to play it; by default, 10,000."
+    "--runs", type=int, default=10_000, metavar="N", help="How many simulations; by default, 10,000."
 )
 @click.option("--seed", type=int, default=0, metavar="N", help="The same seed gives the same table.")
 @options.as_of
@@ -175,7 +175,7 @@ def _anchors(context: click.Context, parameter: click.Parameter, given: tuple[st
     multiple=True,
     callback=_anchors,
     metavar="PLAYER=RATING",
-    help="With --static, a rating to hold. Repeatable.",
+    help="With --static, a rating that stays fixed. Repeatable.",
 )
 @click.option(
     "--config",

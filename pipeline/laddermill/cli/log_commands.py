@@ -93,13 +93,13 @@ def run(form: str, **given: Any) -> None:
 @click.option(
     "--reread",
     is_flag=True,
-    help="Read the files that are given singly again, and let their old versions return.",
+    help="Read each file that you give singly again, even if that undoes a later correction.",
 )
 def update(form: str, **given: Any) -> None:
     """Merge new, late, corrected and cancelled matches into a ladder.
 
     The result always equals a full rebuild. With no log, it moves --as-of or re-rates under changed settings.
-    --config replaces the settings that came from a file. Those given with --set lie on top, and last.
+    --config replaces the settings that came from a file. Those given with --set win over it, and are kept.
     With no LOG and no --out, it does what [job] in laddermill.toml says, with that file's settings.
     """
     from laddermill.api.building import holds_ladder

@@ -122,7 +122,7 @@ settings = together(
     accept,
 )
 NEARBY = Path("laddermill.toml")
-no_config = click.option("--no-config", is_flag=True, help=f"Do not use {NEARBY} for want of --config.")
+no_config = click.option("--no-config", is_flag=True, help=f"Ignore {NEARBY} in this folder.")
 formats = click.option(
     "--format", "form", type=click.Choice(["table", "csv", "json"]), default="table", help="How to print."
 )
