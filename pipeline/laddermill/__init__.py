@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from laddermill.api.keeping import compile, export, forget, info, rollback, verify
     from laddermill.api.ladder import Ladder, diff, load
     from laddermill.api.logs import CheckResult, annotate, check, evaluate, init, rate, tune
+    from laddermill.api.samples import sample
     from laddermill.api.systems import load_plugin, system, systems
     from laddermill.api.tables import plot, write
 
@@ -31,6 +32,7 @@ _MODULE_OF = {
     **dict.fromkeys(("compile", "export", "forget", "info", "rollback", "verify"), "keeping"),
     **dict.fromkeys(("Ladder", "diff", "load"), "ladder"),
     **dict.fromkeys(("CheckResult", "annotate", "check", "evaluate", "init", "rate", "tune"), "logs"),
+    "sample": "samples",
     **dict.fromkeys(("load_plugin", "system", "systems"), "systems"),
     **dict.fromkeys(("plot", "write"), "tables"),
 }
@@ -62,6 +64,7 @@ __all__ = [
     "rate",
     "rollback",
     "run",
+    "sample",
     "system",
     "systems",
     "tune",

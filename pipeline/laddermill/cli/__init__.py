@@ -55,6 +55,8 @@ def main() -> None:
     """Turn match logs into ratings, snapshots and leaderboards.
 
     Start with: laddermill init matches.csv
+
+    For a log to try it on: laddermill sample club
     """
 
 

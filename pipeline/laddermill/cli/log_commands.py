@@ -62,6 +62,17 @@ def init(**given: Any) -> None:
     show_init(answer(laddermill.init, **given, ask=asking.ask, tell=say), given["to"])
 
 
+@options.command
+@click.argument("kind")
+def sample(kind: str) -> None:
+    """Write a made-up log to try the other commands on.
+
+    KIND is club, game, sport or contests. The log goes to KIND.csv in the working folder.
+    """
+    path = laddermill.sample(kind)
+    say(f"Wrote {path}, a log of made-up matches. Next: laddermill init {path}")
+
+
 def _with_out_or_job(given: dict[str, Any]) -> dict[str, Any]:
     given = with_nearby_settings(given)
     if given["out"] is None and given["logs"]:
