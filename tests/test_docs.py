@@ -14,13 +14,22 @@ from laddermill.model.settings import Settings
 from laddermill.rating.systems import SYSTEMS
 from support import ROOT, python
 
-PAGES = [ROOT / "README.md", ROOT / "data" / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+README = ROOT / "README.md"
+GUIDES = sorted((ROOT / "docs" / "guides").glob("*.md"))
+MANUAL = [README, *sorted((ROOT / "docs").rglob("*.md"))]
+PAGES = [*MANUAL, ROOT / "data" / "README.md"]
+MOST_WORDS_IN_A_GUIDE = 1_200
+MOST_WORDS_IN_THE_MANUAL = 26_000
 # These set up an environment or a cluster, and are no examples of the product's output.
 SET_UP = ("make ", "pip ", "dask ")
 
 
 def blocks(page):
     return re.findall(r"^```(\w+)\n(.*?)^```$", page.read_text("utf-8"), re.M | re.S)
+
+
+def words(page):
+    return len(page.read_text("utf-8").split())
 
 
 def shell(command, folder):
@@ -42,7 +51,9 @@ def shell(command, folder):
 def test_the_examples_run_as_written(page, tmp_path, request):
     if page.name == "lake.md":
         request.getfixturevalue("bucket").put("logs/2024.csv", (ROOT / "data" / "sample.csv").read_bytes())
-    shutil.copytree(ROOT / "data", tmp_path / "data")
+    # The README and the guides are for someone who has only installed the package.
+    if page not in (README, *GUIDES):
+        shutil.copytree(ROOT / "data", tmp_path / "data")
     for language, text in blocks(page):
         if language == "sh":
             for line in text.splitlines():
@@ -56,9 +67,30 @@ def test_the_examples_run_as_written(page, tmp_path, request):
                 assert re.fullmatch(pattern, printed, re.S), f"{command}\n{printed}"
     if code := "".join(text for language, text in blocks(page) if language == "python"):
         python(code, cwd=tmp_path)
-    # This also shows that the samples' scripts still write the samples.
-    for name in ("sample.csv", "arena.csv"):
-        assert (tmp_path / "data" / name).read_bytes() == (ROOT / "data" / name).read_bytes()
+
+
+@pytest.mark.parametrize("script", ["make_sample.py", "make_arena.py", "make_club.py"])
+def test_a_script_still_writes_its_sample(script, tmp_path):
+    for folder in ("data", "pipeline/laddermill/samples"):
+        (tmp_path / folder).mkdir(parents=True)
+    subprocess.run([sys.executable, shutil.copy(ROOT / "data" / script, tmp_path / "data")], check=True)
+    (written,) = tmp_path.rglob("*.csv")
+    assert written.read_bytes() == (ROOT / written.relative_to(tmp_path)).read_bytes()
+
+
+@pytest.mark.parametrize("guide", GUIDES, ids=lambda guide: guide.name)
+def test_a_guide_is_short_and_has_a_picture(guide):
+    assert words(guide) <= MOST_WORDS_IN_A_GUIDE
+    assert re.search(r"!\[[^]]+\]\([^)]+\)", guide.read_text("utf-8"))
+
+
+def test_the_manual_is_short():
+    assert sum(map(words, MANUAL)) <= MOST_WORDS_IN_THE_MANUAL
+
+
+def test_the_readme_lists_every_page():
+    text = README.read_text("utf-8")
+    assert [page for page in MANUAL[1:] if f"({page.relative_to(ROOT).as_posix()})" not in text] == []
 
 
 def test_links_lead_somewhere():
