@@ -35,7 +35,11 @@ class AccessDenied(LaddermillError):
 
 
 class Stamp(Struct, frozen=True, array_like=True):
-    """An object as a ladder last saw it. A listing has no ETag, and gives the time only to the second."""
+    """An object as a ladder last saw it. A listing has no ETag, and gives the time only to the second.
+
+    So an object that was fetched within a second of being written is asked for its ETag by later updates,
+    until it is 15 minutes old or a newer object is listed.
+    """
 
     size: int
     written: int

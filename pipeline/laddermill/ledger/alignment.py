@@ -195,7 +195,11 @@ _AFTER_STORED = 1 << 62
 
 
 def with_annulments(context: Context, copies: Sequence[Copy]) -> list[Copy]:
-    """Each copy with a row that is flagged ANNULLED for each match that it takes back."""
+    """Each copy with a row that is flagged ANNULLED for each match that it takes back.
+
+    An unplayed or skipped row takes a match back only if its file gave that match, or also has a played match
+    that is rated after it. So a schedule or an old export removes nothing.
+    """
     having = [copy for copy in copies if len(copy.log.unplayed_ids)]
     if not having or (len(copies) == 1 and not context.reader.version.inputs):
         return list(copies)

@@ -1,4 +1,9 @@
-"""Versions of one id that may not be a match and its correction."""
+"""Versions of one id that may not be a match and its correction.
+
+A version with another pool, day or player is a correction only if its file also has a known match unchanged.
+One with none of the players, or with other players and another time, is always taken for another match.
+An edit in the mirrored file that gave the old version is a correction, whatever it changes.
+"""
 
 import numpy as np
 

@@ -1,4 +1,9 @@
-"""Stops of the kind `loss`: a log or a side file that has shrunk, in a run or in an update."""
+"""Stops of the kind `loss`: a log or a side file that has shrunk, in a run or in an update.
+
+A match is not lost if it was corrected, cancelled, moved to another file, read again under other settings, or
+replaced by a row of the same time. It is lost if its own long log drops any of its rows or, in a run, if its
+id now has another day or other players.
+"""
 
 import functools
 import os
