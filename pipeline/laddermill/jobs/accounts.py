@@ -1,7 +1,8 @@
 """Accounts in place of the display names in a command's settings and side files.
 
 A name is resolved when its row or setting is first seen. The ladder stores the account under a hash of where
-the name stood, so the same file means the same player after a rename.
+the name stood, so the same file means the same player after a rename. `+=` and `-=` mean whoever has the name
+now. A name that nobody has yet waits for a new account that arrives with it.
 """
 
 import functools

@@ -1,4 +1,10 @@
-"""`forget`: a pseudonym in a player's place, in every file of a ladder."""
+"""`forget`: replace a player with a pseudonym in every file of a ladder.
+
+Spellings that differ only in case go too, unless `log.ignore_case` is false. Settings that list the player
+get the pseudonym and go on working. So does a display name in them, while the user's file has it for that
+player alone. The hashes outlast a `run` and a `rollback`. If a later alias joins the player to another
+account, the two show the pseudonym and no display name.
+"""
 
 import functools
 from collections.abc import Callable, Iterable, Iterator, Sequence
