@@ -1,4 +1,8 @@
-"""SQLite and PostgreSQL: connections, and the rows of a query. A password goes to the driver alone."""
+"""SQLite and PostgreSQL: connections, and the rows of a query. A password goes to the driver alone.
+
+SQLite is read by the standard library, which needs no extra and allows a column to mix types, as ADBC's
+driver does not. Rows go into the spool first, since only then are their columns and their hash known.
+"""
 
 import contextlib
 import hashlib

@@ -243,6 +243,8 @@ class Version(Struct, frozen=True):
 
 
 class Published(Struct, frozen=True):
+    """Noted when the file is written, so that `verify` passes though a later pyarrow writes other bytes."""
+
     size: int
     crc32: int
 
