@@ -1,4 +1,18 @@
-"""The registry of rating systems."""
+"""The registry of rating systems.
+
+A built-in system is one file in this folder, listed in `SYSTEMS` and described in docs/rules.md and
+docs/settings.md. The tests of extreme logs and of row order then run on it.
+
+- It is a NamedTuple whose fields are the keys of [rating], and whose types give their ranges.
+  `rating/system.py` lists its methods. Compiled methods may not allocate, and a helper needs `@inlined`.
+- A seat is one player's part in a match, with the fields of `SEAT` in `rating/state.py`. `update` reads the
+  values from before the match, and writes `new_rating`, and any `new_deviation` and `new_volatility`.
+  `total_sides` sums up the teams.
+- `@declares` adds fields to `match.pool`. More state for a player takes a `pace`, as in `rating/terms.py`.
+- Each system has a `revision`, and `rating/rules.py` has one for each shared step, such as decay.
+  tests/rating/test_revisions.py fails if ratings change while the revisions do not, and prints the lines
+  to add to revisions.json.
+"""
 
 from laddermill.base.errors import UsageError
 from laddermill.base.text import quoted
