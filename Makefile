@@ -6,7 +6,7 @@ BIN := .venv/bin
 
 .PHONY: demo test test-browser test-firefox test-slow fuzz lint bench
 
-# Rate the sample into ladder/, in place of what the README's examples have added to it.
+# Rate the sample into ladder/, replacing what the manual's examples have added to it.
 demo: .venv/installed
 	@$(BIN)/laddermill run data/sample.csv --config data/sample.toml --out ladder --accept loss
 

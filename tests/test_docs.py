@@ -69,13 +69,17 @@ def test_the_examples_run_as_written(page, tmp_path, request):
         python(code, cwd=tmp_path)
 
 
-@pytest.mark.parametrize("script", ["make_sample.py", "make_arena.py", "make_club.py"])
+@pytest.mark.parametrize(
+    "script", ["make_sample.py", "make_arena.py", "make_club.py", "make_guide_samples.py"]
+)
 def test_a_script_still_writes_its_sample(script, tmp_path):
     for folder in ("data", "pipeline/laddermill/samples"):
         (tmp_path / folder).mkdir(parents=True)
     subprocess.run([sys.executable, shutil.copy(ROOT / "data" / script, tmp_path / "data")], check=True)
-    (written,) = tmp_path.rglob("*.csv")
-    assert written.read_bytes() == (ROOT / written.relative_to(tmp_path)).read_bytes()
+    written = list(tmp_path.rglob("*.csv"))
+    assert written
+    for path in written:
+        assert path.read_bytes() == (ROOT / path.relative_to(tmp_path)).read_bytes()
 
 
 @pytest.mark.parametrize("guide", GUIDES, ids=lambda guide: guide.name)
