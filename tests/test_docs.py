@@ -73,9 +73,9 @@ def test_the_examples_run_as_written(page, tmp_path, request):
     "script", ["make_sample.py", "make_arena.py", "make_club.py", "make_guide_samples.py"]
 )
 def test_a_script_still_writes_its_sample(script, tmp_path):
-    for folder in ("data", "pipeline/laddermill/samples"):
-        (tmp_path / folder).mkdir(parents=True)
-    subprocess.run([sys.executable, shutil.copy(ROOT / "data" / script, tmp_path / "data")], check=True)
+    shutil.copytree(ROOT / "data", tmp_path / "data", ignore=shutil.ignore_patterns("*.csv"))
+    (tmp_path / "pipeline" / "laddermill" / "samples").mkdir(parents=True)
+    subprocess.run([sys.executable, tmp_path / "data" / script], check=True)
     written = list(tmp_path.rglob("*.csv"))
     assert written
     for path in written:
