@@ -366,9 +366,10 @@ def _choose_kind(present: set[str], named: set[str], player_headers: int) -> Kin
 def _rival_error(source: Source, name: str, indexes: list[int]) -> DataError:
     headers = [source.headers[index] for index in indexes]
     if len(set(headers)) == 1:
+        first, second = (option(name, f"{headers[0]}#{number}") for number in (1, 2))
         return DataError(
-            f"{source.label}: the header {quoted(headers[0])} is there twice. Rename one, or name the second "
-            f"as in {option(name, headers[0] + '#2')}"
+            f"{source.label}: the header {quoted(headers[0])} is there twice. Rename one, or choose the "
+            f"first with {first}, or the second with {second}"
         )
     options = [option(name, header) for header in headers]
     advice = f"Choose one: {' or '.join(options)}."
