@@ -291,8 +291,10 @@ def make_plan(view: LadderView, people: People, room: Room, top: int | None) -> 
     played = None
     if len(days) < span and in_tables.sum() <= _FEW_PLAYERS:
         # A season's first day changes ratings though nobody plays.
-        starts = {day + _ONE_DAY for day in ends}
-        played = _with_days_played(view, days | starts, min(fitting, _MOST_DAYS_PLAYED) - len(kept_seasons))
+        first_days = {day + _ONE_DAY for day in ends}
+        played = _with_days_played(
+            view, days | first_days, min(fitting, _MOST_DAYS_PLAYED) - len(kept_seasons)
+        )
     days = played or days
     leaders = min(max(most // (5 * max(len(largest), 1)), 1), _MOST_LEADERS)
 
