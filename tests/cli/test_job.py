@@ -117,3 +117,9 @@ def test_a_password_is_never_printed(cli, write, club, line):
     assert PASSWORD not in cli("update", status=2).output
     assert PASSWORD not in cli.error("leaderboard", status=2)
     assert not Path("out").exists()
+
+
+def test_the_page_has_the_title_of_the_job(cli, write, club):
+    write("laddermill.toml", SETTINGS + JOB + 'title = "Pat & <Sam>"\n')
+    cli("update")
+    assert "<title>Pat &amp; &lt;Sam&gt;</title>" in Path("page.html").read_text()

@@ -133,7 +133,7 @@ def _build(
     if pages and not asked.dry_run:
         from laddermill.api.ladder import load
 
-        load(out).report(job.report, site=job.site)
+        load(out).report(job.report, title=job.title, site=job.site)
     return Built(command, Path(out), [*filter(None, [asked.to]), *pages], asked.dry_run, details)
 
 

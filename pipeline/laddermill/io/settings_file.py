@@ -48,7 +48,7 @@ def read_job(config: Config) -> JobTable:
         raise UsageError(f"[job] needs a settings file that can be read twice, and {path} is a pipe.")
     logs = tuple(_beside(path, log) for log in as_names(job.logs))
     out, report, site, to = (_beside(path, name) for name in (job.out, job.report, job.site, job.to))
-    return JobTable(logs, out, report, site, to, job.table)
+    return job._replace(logs=logs, out=out, report=report, site=site, to=to)
 
 
 def _beside(file: Location, name: str) -> str:

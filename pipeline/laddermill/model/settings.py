@@ -191,6 +191,7 @@ class JobTable(NamedTuple):
     site: str = ""
     to: str = ""
     table: str = ""
+    title: str = "Leaderboard"
 
 
 def as_names(value: Any) -> list[Any]:
