@@ -17,8 +17,8 @@ TEAMS = """
     Ashford Brookvale Castleton Dunmore Eastwick Fairhaven
     Glenrock Highcliff Ironbridge Kingsmead Lakeside Millbrook
 """
-# The last season stops here, and its remaining matches are listed without goals.
-LAST_PLAYED = dt.date(2025, 11, 30)
+# The last season stops halfway, and its remaining matches are listed without goals.
+LAST_PLAYED = dt.date(2025, 10, 25)
 
 Row = tuple[object, ...]
 
@@ -62,7 +62,7 @@ def sport(chance: random.Random) -> Iterator[Row]:
 
 def contests(chance: random.Random) -> Iterator[Row]:
     """Yield 24 contests, each entered by about half of 280 people."""
-    yield "contest", "date", "player", "rank"
+    yield "contest", "date", "player", "place"
     skill = {f"{handle}{digit}": chance.gauss(0, 250) for handle in HANDLES.split() for digit in range(10)}
     for number in range(24):
         day = dt.date(2025, 1, 11) + dt.timedelta(weeks=2 * number)
