@@ -212,3 +212,11 @@ def test_a_slip_in_a_name_is_told_once(cli, write):
     plain = cli.error("run", "log.csv", "--out", "out")
     assert cli.error("run", "log.csv", "--out", "out", *ALL) == plain
     assert not Path("out/leaderboard.parquet").exists()
+
+
+def test_history_tells_of_bombs_only_in_the_linked_pool_that_counts_them(cli, write):
+    write("log.csv", "date,pool,winner,loser,disconnected\n2024-01-05,duel,Ann,Bob,Bob\n")
+    settings = (*ALL, "--set", "bombs.enabled=true")
+    cli("run", "log.csv", "--out", "out", "--system", "kalman", *settings)
+    assert "Bombs now 10" in cli("history", "out", "Bob", "--pool", "duel").stdout
+    assert "Bombs now" not in cli("history", "out", "Bob", "--pool", "overall").stdout

@@ -162,7 +162,8 @@ def _lines(history: History, row: Row, day: dt.date) -> Iterable[str]:
     match = f" [match {row['match_id']}]" if row["match_id"] is not None else ""
     bombs = settings.bombs
     count = ""
-    if bombs.enabled:
+    # Linked pools count their own bombs, so the pool that includes them has none to tell of.
+    if bombs.enabled and row["bombs"]:
         count = f" Bombs now {row['bombs']}; above {bombs.threshold}, a disconnect costs points."
     leavers = " and ".join(filter(None, (player if row["left"] else "", own_leavers, other_leavers)))
     void = "unrated for their side" if row["is_split"] else "unrated"
