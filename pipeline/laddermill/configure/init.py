@@ -136,6 +136,8 @@ def _on_wins(settings: Settings, logs: list[ParsedLog]) -> Iterator[str]:
         yield "A win can lose points: in a player's first games, against a far weaker opponent."
     if settings.system == "kalman" and any("score" in name for log in logs for name in log.layout.columns):
         yield "A win can lose points, if its margin is less than was expected."
+    if settings.system == "kalman" and any("stat" in name for log in logs for name in log.layout.columns):
+        yield "A win can lose points, if the player's own stat is less than was expected."
 
 
 def _with_pool(candidate: Candidate, sample: Sample, talk: Interview) -> None:

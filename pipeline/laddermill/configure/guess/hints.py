@@ -81,7 +81,7 @@ NOT_A_PLAYER = Words(
 ID = Words("id ref tag uuid guid key no nr num number")
 MATCH = Words(
     "match* game* race* round event* fixture* fight bout* spiel* partie* partido* partida* session* "
-    "table heat 試合* 対局* 比赛* 게임* 경기*"
+    "contest table heat 試合* 対局* 比赛* 게임* 경기*"
 )
 TEAM = Words("team* side faction mannschaft* equipe* equipo* squadra* lag команда* チーム*")
 
