@@ -12,9 +12,10 @@ def forecast(rows: pa.Table, axes: Axes) -> Words:
     names, first = names_of(top), 100 * numbers(top, "p_first")
     if (numbers(top, "p_top") > first / 100).any():
         axes.barh(
-            range(len(top)), 100 * numbers(top, "p_top"), color=BLUE, alpha=0.25, label="in the top few"
+            range(len(top)), 100 * numbers(top, "p_top"), color=BLUE, alpha=0.25, label="in the top places"
         )
-    axes.bar_label(axes.barh(range(len(top)), first, color=BLUE, label="first"), fmt="{:.0f}%", padding=3)
+    labels = ["<1%" if 0 < chance < 0.5 else f"{chance:.0f}%" for chance in first]
+    axes.bar_label(axes.barh(range(len(top)), first, color=BLUE, label="first"), labels, padding=3)
     name_axis(axes, names)
     axes.set(xlabel="Chance, in percent", xlim=(0, 105))
     legend(axes)
