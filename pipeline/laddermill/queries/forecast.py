@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from scipy.special import ndtri
 
 from laddermill.base import limits
-from laddermill.base.arrays import run_starts, to_numpy
+from laddermill.base.arrays import nth_of_each, run_starts, to_numpy
 from laddermill.base.errors import DataError, UsageError, warn
 from laddermill.base.hashing import mixed
 from laddermill.base.text import counted, listed, quoted
@@ -144,9 +144,8 @@ def of_league(
     runs: Runs,
     name: str | None,
 ) -> pa.Table:
-    view, matches = fixtures.view, _of_one_league(fixtures, name)
+    view, matches = fixtures.view, _still_to_play(fixtures, _of_one_league(fixtures, name), since)
     if past := matches.filter(matches.time < view.calendar.start_of(fixtures.day)):
-        _refuse_played(fixtures, past)
         warn(
             f"The forecast plays {counted(len(past), 'fixture')} dated before {fixtures.day}, its own day. "
             "The ladder has no such match, so they are taken as postponed."
@@ -173,25 +172,49 @@ def of_league(
     )
 
 
-def _refuse_played(fixtures: Fixtures, past: Matches) -> None:
-    """A fixture with the day and the players of a rated match would count twice."""
+def _still_to_play(fixtures: Fixtures, matches: Matches, since: Day | None) -> Matches:
+    """Without the matches that the ladder has, and those before `since`. So the log itself can be given."""
+    if not any("played_at" in log.layout.columns for log in fixtures.feed.logs):
+        return matches
+    is_past = _are_played(fixtures, matches)
+    if since is not None:
+        # A blank date is 0.
+        is_past |= (matches.time != 0) & (matches.time <= fixtures.view.time_before(since))
+    if is_past.all():
+        raise DataError(
+            f"{fixtures.feed.logs[0].label} has no match left to play: the ladder has them all already, or "
+            "they are dated before --from. Add the fixtures, or forecast from an earlier day with --as-of."
+        )
+    if is_past.any():
+        warn(
+            f"The forecast plays {counted(int((~is_past).sum()), 'fixture')}, and leaves out "
+            f"{int(is_past.sum()):,} that the ladder has already, or that are dated before --from."
+        )
+    return matches.filter(~is_past)
+
+
+def _are_played(fixtures: Fixtures, matches: Matches) -> np.ndarray:
+    """Each rated match accounts for one fixture with its day and its players."""
     view, calendar = fixtures.view, fixtures.view.calendar
 
     def keys(matches: Matches) -> np.ndarray:
         players = np.add.reduceat(mixed(matches.player + 1), matches.offsets[:-1])
         return mixed(players ^ calendar.days_of(matches.time).astype(np.uint64))
 
-    wanted = replace(view.replay_input, only=view.index.pool == view.index.pool[past.player[0]])
-    after, own = calendar.start_of(calendar.day_of(past.time[0])) - 1, keys(past)
-    for matches in filter(None, wanted.batches(after, calendar.start_of(fixtures.day) - 1)):
-        if len(rows := np.flatnonzero(np.isin(own, keys(wanted.with_copies(matches))))):
-            match = past.take(rows[:1])
-            raise DataError(
-                f"{fixtures.feed.logs[0].label} has a match that the ladder has already: "
-                f"{listed(view.index.names.take(match.player).to_pylist())} on "
-                f"{calendar.day_of(match.time[0])}. Take out those that were played. Give one that was "
-                "postponed its new date."
-            )
+    wanted = replace(view.replay_input, only=view.index.pool == view.index.pool[matches.player[0]])
+    after, own = calendar.start_of(calendar.day_of(matches.time[0])) - 1, keys(matches)
+    found, times = [own[:0]], [matches.time[:0]]
+    for batch in filter(None, wanted.batches(after, calendar.end_of(fixtures.day))):
+        rated = wanted.with_copies(batch)
+        is_own = np.isin(keys(rated), own)
+        found.append(keys(rated)[is_own])
+        times.append(rated.time[is_own])
+    played, time = np.sort(np.concatenate(found)), np.concatenate(times)
+    count = np.searchsorted(played, own, "right") - np.searchsorted(played, own)
+    # On the forecast's own day, another time of day means a second match.
+    midnight = calendar.start_of(fixtures.day)
+    is_another = (matches.time > midnight) & (time > midnight).any() & ~np.isin(matches.time, time)
+    return np.asarray((nth_of_each(own) < count) & ~is_another)
 
 
 def _of_one_league(fixtures: Fixtures, pool: str | None) -> Matches:
