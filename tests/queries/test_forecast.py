@@ -110,10 +110,34 @@ def test_fixtures_of_the_past_get_a_warning():
         ladder.forecast(fixtures=log.drop(columns="result"), as_of="2024-01-11", runs=1)
 
 
-def test_a_fixture_that_was_played_is_refused():
-    log = league_log(1)
-    with pytest.raises(laddermill.DataError, match=r'has already: "Ann", "Bob" on 2024-01-01'):
-        laddermill.rate(log).forecast(fixtures=log.drop(columns="result"), as_of="2024-01-11", runs=1)
+@pytest.mark.filterwarnings("ignore:The forecast plays")
+@pytest.mark.parametrize("first", [0, 8, 10])
+def test_a_fixture_that_was_played_does_not_count_twice(first):
+    log, asked = league_log(1), {"as_of": "2024-01-11", "since": "2024-01-01", "runs": 50}
+    ladder = laddermill.rate(log)
+    assert ladder.forecast(fixtures=log[first:], **asked).equals(ladder.forecast(fixtures=log[11:], **asked))
+    with pytest.raises(laddermill.DataError, match="no match left to play"):
+        ladder.forecast(fixtures=log[:11], **asked)
+
+
+@pytest.mark.filterwarnings("ignore:The forecast plays")
+@pytest.mark.parametrize(
+    ("played", "listed"),
+    [("", ["", ""]), (" 13:00", [" 19:00"]), (" 13:00", [" 13:00", " 19:00"]), ("", [" 13:00", " 19:00"])],
+)
+def test_the_second_match_of_a_day_is_still_played(played, listed):
+    first = fixtures(("Ann", "Bob")).assign(played_at=f"2024-01-05{played}", result=1)
+    both = fixtures(*[("Ann", "Bob")] * len(listed)).assign(played_at=[f"2024-01-05{own}" for own in listed])
+    found = laddermill.rate(first).forecast(fixtures=both, points=(1, 0.5, 0), runs=10)
+    assert found.expected_points.sum() == pytest.approx(1)
+
+
+@pytest.mark.parametrize("row", [0, 2])
+def test_a_fixture_with_no_players_is_a_bad_row(write, row):
+    rows = ["2024-03-01,Ann,Bob\n"] * 2
+    rows.insert(row, "2024-03-01,,\n")
+    with pytest.raises(laddermill.DataError, match=f"line {row + 2}"):
+        laddermill.rate(league_log(1)).predict_fixtures(write("f.csv", "date,home,away\n" + "".join(rows)))
 
 
 def test_a_bracket_with_a_bye_is_worked_out_by_hand(write):

@@ -148,7 +148,7 @@ def read_wide(rows: Rows, layout: Layout, state: ParseState) -> Matches | None:
     # An undated fixture is predicted at the earliest time. An undated unplayed row of a log is dropped.
     matches = replace(matches, time=np.where(time == NEVER, 0, time))
     keep = rows.open | unplayed & (time != NEVER)
-    return for_prediction(matches, np.repeat(rows.lines, matches.sizes), state).filter(keep)
+    return for_prediction(matches.filter(keep), np.repeat(rows.lines[keep], matches.sizes[keep]), state)
 
 
 def _read_places(
