@@ -263,7 +263,7 @@ def test_the_user_can_name_the_match_and_a_name_in_two_parts(write):
         for place, name in enumerate(NAMES, 1)
     ]
     write("log.csv", "\n".join(["date,qh,qi,qj,qk", *rows, ""]))
-    ask, _ = scripted('"qi"|"qj"', '"qk"', "No. Ask me about what names", '"qh"', "Yes")
+    ask, _ = scripted('"qi"|"qj"', '"qk"', "No. Ask me about what identifies", '"qh"', "Yes")
     assert wins_by(laddermill.init("log.csv", system="elo", ask=ask))["Aberdale Aberdaleson"] == (3, 0, 0)
 
 
@@ -360,3 +360,17 @@ def test_a_few_matches_that_are_there_from_both_sides_are_a_question():
     Path("log.csv").write_text("\n".join([*rows, ""]))
     with pytest.raises(laddermill.DataError, match="only some matches are there twice"):
         laddermill.init("log.csv", system="elo")
+
+
+def test_no_match_is_shown_that_the_sample_cuts_short(cli):
+    rows = [f"{n // 70},2024-01-{n // 140 + 1:02},P{n * 11 % 70}x,{n % 70 + 1}\n" for n in range(3500)]
+    Path("log.csv").write_text("contest,date,player,place\n" + "".join(rows))
+    assert cli("init", "log.csv", "--system", "kalman").stdout.count("and 66 more") == 3
+
+
+def test_an_entrant_whose_place_is_na_costs_no_race(cli):
+    rows = [f"{n // 7},2024-01-{n // 7 + 1:02},P{(n * 3 + n // 7) % 7}x,{n % 7 + 1}\n" for n in range(140)]
+    rows[6::14] = [row.replace(",7\n", ",NA\n") for row in rows[6::14]]
+    Path("log.csv").write_text("race,date,player,place\n" + "".join(rows))
+    said = cli("init", "log.csv", "--system", "kalman").stdout
+    assert "20 added" in said and 'Some rows are left out by their "place"' in said

@@ -47,6 +47,7 @@ def choose(sample: Sample, verdict: Verdict, talk: Interview, trials: Trials) ->
     guesses = verdict.candidates
     if not guesses:
         cause = f" The likeliest do not load: {verdict.error}" if verdict.error else ""
+        cause = cause.replace("the DataFrame", sample.label)
         headers = "; ".join(map(_with_values, sample.columns[:40]))
         text = f"Who won? Which columns hold the players and the outcome? The headers: {headers}."
         talk.open.append(Question(f"{text}\n{_FORM}\n{cause}".strip()))

@@ -12,10 +12,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePath
 
+import numpy as np
+import pyarrow as pa
+
 from laddermill.base.errors import DataError, DateOrderError, LaddermillWarning, UsageError
 from laddermill.base.limits import Sizes
 from laddermill.base.spool import Spool, temporary_spool
-from laddermill.base.text import listed
+from laddermill.base.text import listed, quoted
 from laddermill.base.workers import Runtime
 from laddermill.configure.choosing import Trials, choose
 from laddermill.configure.commands import (
@@ -119,6 +122,8 @@ def init(request: Request, path: Location, runtime: Runtime, dialogue: Dialogue)
     path.write_whole(lambda sink: sink.write(text.encode()))
     if left_out := _left_out(checked.logs, settings):
         dialogue.tell(f"Left out: {listed(left_out, len(left_out))}.")
+    for header in settings.log.skip_rows:
+        dialogue.tell(f"Some rows are left out by their {quoted(header)}: see log.skip_rows in the settings.")
     if "date" in given.get("log", {}):
         dialogue.tell(
             "With no dates, the first row is taken as the oldest. If it is the newest, reverse the rows."
@@ -347,9 +352,13 @@ def _load(sample: Sample, spool: Spool, talk: Interview, candidate: Candidate) -
 
 def _examples(sample: Sample, talk: Interview, candidate: Candidate) -> list[str]:
     """Some of the sample's matches as sentences, or none if it does not load."""
-    given = overlay(talk.settings(candidate), SKIPPING)
+    given, table = overlay(talk.settings(candidate), SKIPPING), sample.table
+    if not sample.is_whole and (key := sample.named(candidate.columns.get("match_id", ()))):
+        # The sample may end in the middle of a match.
+        is_last = np.all([column.cells == column.cells[-1] for column in key], axis=0)
+        table = table.filter(pa.array(~is_last))
     with _quietly(), contextlib.suppress(DataError):
-        request = Request(sample.table, given, accept=frozenset(KINDS), compares_systems=True)
+        request = Request(table, given, accept=frozenset(KINDS), compares_systems=True)
         return check(request, talk.runtime).examples
     return []
 

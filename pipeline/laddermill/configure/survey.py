@@ -126,7 +126,7 @@ def _choose_system(view: LadderView, has_home_side: bool, talk: Interview) -> Ch
             reason += " Bombs, which penalise frequent leavers, are on, since they predict no worse."
         else:
             reason += " Bombs, which penalise frequent leavers, are off, since they predict worse."
-    reason += f" It has a log loss of {loss:.4f}, where a coin has {_COIN:.4f}."
+    reason += f" The error of its predictions (log loss) is {loss:.4f}, where a coin has {_COIN:.4f}."
     if round(loss, 4) >= round(_COIN, 4):
         reason += " That is no better than a coin: the columns may be wrong, or the results mostly luck."
     return Choice(settings, reason)
@@ -322,7 +322,8 @@ def _with_bad_rows(
     if blanks:
         ways["Leave out only the players who have no outcome."] = {"log": {"skip_rows": blanks}}
     elif len(dates) > _STRAY_DATES:
-        if "" in dates and "fill_down" not in talk.own_log:
+        has_one_above = all(column.is_filled[0] for column in sample.named(when[:1]))
+        if "" in dates and has_one_above and "fill_down" not in talk.own_log:
             ways["No: a blank date is that of the row above."] = {"log": {"fill_down": when[:1]}}
         ways["No: do without dates, and rate the rows in their order."] = {
             "log": with_dates(Candidate(), [], sample).log

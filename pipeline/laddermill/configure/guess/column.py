@@ -30,6 +30,8 @@ class Column:
         # repeated.
         self.index, self.header, self.name, self._delimiter = index, header, name, delimiter
         blanks = {value for value in set(values) if value.casefold() in BLANK_WORDS}
+        # How the log writes a missing value, as `log.skip_rows` needs it.
+        self.blanks = sorted({"", *blanks})
         self.cells = np.array(["" if value in blanks else value for value in values], object)
         self.is_filled: np.ndarray = self.cells != ""
         self.counts = Counter(self.cells[self.is_filled].tolist())

@@ -17,7 +17,7 @@ from laddermill.configure.guess.standings import Standing, standings_of
 
 _MOST_PLAYERS, _MOST_TRIED, _MOST_STANDINGS = 3, 50, 8
 _GROUNDS = {"home", "away", "neutral"}
-_SEVERAL = "a match has several winners, so its rows may be those of several matches"
+_SEVERAL = "a match has several winners, so its rows may be those of several matches, which need ids"
 _WHO_WINS = {
     "rank": "The lowest wins.",
     "score": "The highest wins. If the lowest does, write rank instead of score.",
@@ -181,7 +181,7 @@ def _with_places(
         candidate = candidate.despite(f"{scores[0].column} often says otherwise")
     sizes, placed = np.bincount(match), np.bincount(match, rank.is_filled)
     if ((placed < sizes) & (placed > 2)).any() and not any(column.says(hints.LEAVER) for column in spare):
-        return candidate.setting({"skip_rows": {rank.name: [""]}}, "These players have no place.")
+        return candidate.setting({"skip_rows": {rank.name: rank.blanks}}, "These players have no place.")
     return candidate
 
 
