@@ -51,7 +51,7 @@ def test_the_expected_margin_moves_nothing_and_needs_no_reason(cli):
 @pytest.mark.parametrize(
     ("log", "system", "ratings", "constants", "player", "reason"),
     [
-        (won(1, 0, stat_a=0, stat_b=9), "kalman", "", KALMAN | {"stat_points": 2000}, "Ann", "own figure"),
+        (won(1, 0, stat_a=0, stat_b=9), "kalman", "", KALMAN | {"stat_points": 2000}, "Ann", "own stat"),
         (won(1, 0), "kalman", "Ann,2500,50", KALMAN | {"newcomer_pull": 1}, "Bob", "pulled up"),
         (won(1, 0), "kalman", "", KALMAN | {"growth": 1500, "growth_games": 5}, "Bob", "practice"),
         (won(1, 0), "ron-elo", "Ann,2500,2 Bob,1000,50", {}, "Ann", "provisional"),

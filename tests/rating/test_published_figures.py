@@ -72,7 +72,6 @@ def test_decay(write, idle_days, expected):
     ],
 )
 def test_lichess_glicko2(a, b, places, a_after, b_after):
-    # A ratings file cannot set a volatility, so the compiled loop is started from states.
     states = np.zeros(2, STATE)
     states["rating"], states["deviation"], states["volatility"] = zip(a, b, strict=True)
     match = Matches(

@@ -404,7 +404,7 @@ def _missing_error(
         lines.append("If the log has no dates, give all its rows one, as in --set log.date=2024-01-01")
     if outcomes and outcomes[0][0] in missing:
         forms = ", ".join(" and ".join(outcome) for outcome in outcomes[:4])
-        lines.append(f"The outcome may be any of: {forms}. The column score also takes a column of 4-1.")
+        lines.append(f"The outcome may be any of: {forms}. Cells such as 4-1 can be given as score.")
     return DataError("\n".join(lines))
 
 

@@ -29,7 +29,7 @@ _OTHER_SCORE = Fault(
     "If each player has their own, and they add up to the side's, give the column as score.",
 )
 _BOTH_AT_HOME = Fault("puts a second side at home.", "Mark one side at most.")
-_UNPLACED = RowFault("This side has no place and no leaver, beside sides that have a place.")
+_UNPLACED = RowFault("This side has no place, and is not marked as a leaver. Other sides have a place.")
 _OTHER_HANDICAP = Fault(
     "is not the handicap on this match's first row.", "Give it on every row of the match."
 )

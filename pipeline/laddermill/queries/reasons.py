@@ -11,7 +11,7 @@ from laddermill.replay.schedule import Era
 _PARTS = {
     MARGIN: ("the margin was worse than expected", "the margin was better than expected"),
     PERFORMANCE: ("they performed below their rating", "they performed above their rating"),
-    OWN_FIGURE: ("their own figure was worse than expected", "their own figure was better than expected"),
+    OWN_FIGURE: ("their own stat was worse than expected", "their own stat was better than expected"),
     PULL: ("a newcomer is pulled down toward the opponents", "a newcomer is pulled up toward the opponents"),
     PRACTICE: ("each game costs points under rating.growth", "each game adds points for practice"),
     DRIFT: ("the steady scale took off the pool's drift", "the steady scale made up for the pool's drift"),

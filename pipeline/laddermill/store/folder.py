@@ -44,7 +44,8 @@ class Folder:
 
     def no_ladder(self) -> UsageError:
         return UsageError(
-            f"There is no ladder at {self.path}. Build one: laddermill run LOG --out {self.path}"
+            f"There is no ladder at {self.path}. Build one with laddermill update after an init, or with: "
+            f"laddermill run LOG --out {self.path}"
         )
 
     def require_ladder_or_empty(self) -> None:

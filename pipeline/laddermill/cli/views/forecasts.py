@@ -110,7 +110,8 @@ def _show_scores(scores: pa.Table, heading: str) -> None:
         best, second = ranked[:2]
         lead, noise = second["behind"], _ERRORS_AT_95 * second["behind_error"]
         verdict = "is more than noise" if lead > noise else "may be noise"
-        say(f"The lead of {best['system']} over {second['system']}, {lead:.4f} ± {noise:.4f}, {verdict}.")
+        ahead = f'"{best["system"]}" is ahead of "{second["system"]}"'
+        say(f"{ahead} by {lead:.4f} ± {noise:.4f}, which {verdict}.")
 
 
 def _show_calibration(bands: pa.Table) -> None:
