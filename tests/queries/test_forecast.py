@@ -132,6 +132,27 @@ def test_the_second_match_of_a_day_is_still_played(played, listed):
     assert found.expected_points.sum() == pytest.approx(1)
 
 
+@pytest.mark.filterwarnings("ignore:The forecast plays")
+def test_the_played_matches_of_a_banned_player_are_left_out_too():
+    log = league_log(1)
+    ladder = laddermill.rate(log[:20], config={"banned": ["Ann"]})
+    found = ladder.forecast(fixtures=log, points=(1, 0.5, 0), runs=10)
+    assert found.expected_points.sum() == pytest.approx(10)
+
+
+def test_the_same_players_in_other_teams_are_another_match():
+    log = fixtures(("Ann+Bob", "Cy+Di"), ("Ann+Cy", "Bob+Di")).assign(played_at="2024-01-05")
+    ladder = laddermill.rate(log[:1].assign(result=1), config={"log": {"team_separator": "+"}})
+    found = ladder.forecast(fixtures=log[1:], points=(1, 0.5, 0), runs=10)
+    assert found.expected_points.sum() == pytest.approx(2)
+
+
+def test_a_past_row_of_the_log_that_the_ladder_lacks_is_refused():
+    log = league_log(1)
+    with pytest.raises(laddermill.DataError, match='lacks: "Ann", "Cy" on 2024-01-02'):
+        laddermill.rate(log[:20].drop(index=1)).forecast(fixtures=log)
+
+
 @pytest.mark.parametrize("row", [0, 2])
 def test_a_fixture_with_no_players_is_a_bad_row(write, row):
     rows = ["2024-03-01,Ann,Bob\n"] * 2

@@ -22,7 +22,7 @@ from laddermill.model.calendar import Day
 from laddermill.model.matches import HOME, Matches
 from laddermill.model.roster import Roster
 from laddermill.model.settings import Given, Log, without
-from laddermill.parse.feed import Feed, Logs, check_bad_rows, check_not_empty, find_logs, read_feed
+from laddermill.parse.feed import Feed, Logs, bad_rows_message, check_not_empty, find_logs, read_feed
 from laddermill.parse.reader import ParsedLog, ReadOptions, damage_reported, open_log
 from laddermill.queries.fields import large_fields, takes_large_fields, too_large
 from laddermill.queries.predict import Figures, expected_of_sides, seat_figures, side_figures
@@ -236,7 +236,8 @@ def read_fixtures(view: LadderView, logs: Logs, as_of: Day | None, pool: str | N
     with local_runtime() as runtime:
         how = ReadOptions(log, settings.timezone, runtime.sizes, spool, are_fixtures=True)
         feed = read_feed(files, how, own_roster, view.reader.version.day_first, runtime)
-    check_bad_rows(feed, settings)
+    if any(own.bad_row_count or own.wrong_column for own in feed.logs):
+        raise DataError(f"{bad_rows_message(feed.logs)} Mend them, or delete them from the fixtures.")
     check_not_empty(feed, is_all_there_is=True)
     players, shared = with_accounts(view, own_roster.to_arrow())
     pairs = zip(feed.files, feed.logs, strict=True)

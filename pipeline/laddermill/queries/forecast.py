@@ -144,19 +144,16 @@ def of_league(
     runs: Runs,
     name: str | None,
 ) -> pa.Table:
-    view, matches = fixtures.view, _still_to_play(fixtures, _of_one_league(fixtures, name), since)
-    if past := matches.filter(matches.time < view.calendar.start_of(fixtures.day)):
-        warn(
-            f"The forecast plays {counted(len(past), 'fixture')} dated before {fixtures.day}, its own day. "
-            "The ladder has no such match, so they are taken as postponed."
-        )
+    view = fixtures.view
+    after, end = NEVER if since is None else view.time_before(since), view.calendar.end_of(fixtures.day)
+    if after > end:
+        raise UsageError(f"--from is after {fixtures.day}, the day of the forecast. Give an earlier day.")
+    matches = _still_to_play(fixtures, _of_one_league(fixtures, name), after)
+    _check_sides(fixtures, matches)
     matches = replace(matches, flags=matches.flags & ~np.uint8(HOME if neutral else 0))
     pool = _Pool(view, fixtures.day, matches.player[0])
     players, won = np.unique(matches.player), np.zeros(len(view.index))
     if since is not None:
-        after, end = view.time_before(since), view.calendar.end_of(fixtures.day)
-        if after > end:
-            raise UsageError(f"--from is after {fixtures.day}, the day of the forecast. Give an earlier day.")
         players = _with_rivals(view, players, after, end)
         won[players] = np.dot(points, _record(view, players, after, end))
     events, expected = pool.ahead(matches)
@@ -172,48 +169,63 @@ def of_league(
     )
 
 
-def _still_to_play(fixtures: Fixtures, matches: Matches, since: Day | None) -> Matches:
-    """Without the matches that the ladder has, and those before `since`. So the log itself can be given."""
+def _still_to_play(fixtures: Fixtures, matches: Matches, after: int) -> Matches:
+    """Without the matches that the ladder has, and those up to `after`. So the log itself can be given."""
     if not any("played_at" in log.layout.columns for log in fixtures.feed.logs):
         return matches
-    is_past = _are_played(fixtures, matches)
-    if since is not None:
-        # A blank date is 0.
-        is_past |= (matches.time != 0) & (matches.time <= fixtures.view.time_before(since))
-    if is_past.all():
+    view, label, is_played = fixtures.view, fixtures.feed.logs[0].label, _are_played(fixtures, matches)
+    is_dated = matches.time != 0
+    left = matches.filter(~(is_played | is_dated & (matches.time <= after)))
+    if not left:
         raise DataError(
-            f"{fixtures.feed.logs[0].label} has no match left to play: the ladder has them all already, or "
-            "they are dated before --from. Add the fixtures, or forecast from an earlier day with --as-of."
+            f"{label} has no match left to play: the ladder has them all already, or they are dated before "
+            "--from. Add the fixtures, or forecast from an earlier day with --as-of."
         )
-    if is_past.any():
+    overdue = left.filter((left.time != 0) & (left.time < view.calendar.start_of(fixtures.day)))
+    if overdue and is_played.any():
+        # In a log, such a row may as well be cancelled, skipped or repeated as postponed.
+        players = view.index.names.take(overdue.slice(0, 1).player).to_pylist()
+        raise DataError(
+            f"{label} has matches that the ladder has already, and a past one that it lacks: "
+            f"{listed(players)} on {view.calendar.day_of(overdue.time[0])}. If that was postponed, give it "
+            "its new date. Otherwise give a later --from, or a file with only the fixtures."
+        )
+    if overdue:
         warn(
-            f"The forecast plays {counted(int((~is_past).sum()), 'fixture')}, and leaves out "
-            f"{int(is_past.sum()):,} that the ladder has already, or that are dated before --from."
+            f"The forecast plays {counted(len(overdue), 'fixture')} dated before {fixtures.day}, its own "
+            "day. The ladder has no such match, so they are taken as postponed."
         )
-    return matches.filter(~is_past)
+    if len(left) < len(matches):
+        warn(
+            f"The forecast plays {counted(len(left), 'fixture')}, and leaves out "
+            f"{len(matches) - len(left):,} that the ladder has already, or that are dated before --from."
+        )
+    return left
 
 
 def _are_played(fixtures: Fixtures, matches: Matches) -> np.ndarray:
-    """Each rated match accounts for one fixture with its day and its players."""
+    """Each stored match accounts for one fixture with its day and its sides."""
     view, calendar = fixtures.view, fixtures.view.calendar
 
     def keys(matches: Matches) -> np.ndarray:
-        players = np.add.reduceat(mixed(matches.player + 1), matches.offsets[:-1])
-        return mixed(players ^ calendar.days_of(matches.time).astype(np.uint64))
+        first, others = (
+            mixed(np.add.reduceat(mixed(matches.player + 1) * is_on_it, matches.offsets[:-1]))
+            for is_on_it in (matches.side == 0, matches.side != 0)
+        )
+        return mixed((first + others) ^ calendar.days_of(matches.time).astype(np.uint64))
 
-    wanted = replace(view.replay_input, only=view.index.pool == view.index.pool[matches.player[0]])
+    in_pool = view.index.pool == view.index.pool[matches.player[0]]
+    wanted = replace(view.replay_input, banned=None, only=in_pool)
     after, own = calendar.start_of(calendar.day_of(matches.time[0])) - 1, keys(matches)
-    found, times = [own[:0]], [matches.time[:0]]
+    count, latest = np.zeros(len(own), np.int64), np.full(len(own), NEVER)
     for batch in filter(None, wanted.batches(after, calendar.end_of(fixtures.day))):
-        rated = wanted.with_copies(batch)
-        is_own = np.isin(keys(rated), own)
-        found.append(keys(rated)[is_own])
-        times.append(rated.time[is_own])
-    played, time = np.sort(np.concatenate(found)), np.concatenate(times)
-    count = np.searchsorted(played, own, "right") - np.searchsorted(played, own)
-    # On the forecast's own day, another time of day means a second match.
-    midnight = calendar.start_of(fixtures.day)
-    is_another = (matches.time > midnight) & (time > midnight).any() & ~np.isin(matches.time, time)
+        stored = wanted.with_copies(batch)
+        order = np.argsort(theirs := keys(stored), kind="stable")
+        start, stop = (np.searchsorted(theirs[order], own, side) for side in ("left", "right"))
+        count += stop - start
+        latest = np.where(stop > start, stored.time[order[stop - 1]], latest)
+    # On the forecast's own day, a later time of day means a second match.
+    is_another = (latest > calendar.start_of(fixtures.day)) & (matches.time > latest)
     return np.asarray((nth_of_each(own) < count) & ~is_another)
 
 
@@ -233,6 +245,11 @@ def _of_one_league(fixtures: Fixtures, pool: str | None) -> Matches:
         raise DataError(
             f"{label} has fixtures of the pools {listed(pools)}, and a league has one. Choose with --pool."
         )
+    return matches
+
+
+def _check_sides(fixtures: Fixtures, matches: Matches) -> None:
+    view, label = fixtures.view, fixtures.feed.logs[0].label
     if matches.side.max() > 1:
         raise DataError(
             f"{label} has a match of over two sides, and a league has none. For one race, use --field."
@@ -241,7 +258,6 @@ def _of_one_league(fixtures: Fixtures, pool: str | None) -> Matches:
     if len(again := seats[~run_starts(seats)]):
         name = quoted(view.index.names[again[0] % len(view.index)].as_py())
         raise DataError(f"{label} has a match with {name} twice, under two names. Mend or delete it.")
-    return matches
 
 
 def _record(view: LadderView, players: np.ndarray, after: int, until: int) -> list[np.ndarray]:
