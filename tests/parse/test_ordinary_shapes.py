@@ -62,8 +62,8 @@ def test_shapes(read, text, columns, separator, expected):
 @pytest.mark.parametrize(
     ("text", "columns", "message"),
     [
-        ("Date,Who,Won\n,K+L,K+Z", IN_ONE_CELL, r'line 2, column "Won": "K\+Z" names someone who did not'),
-        ("Date,Who,Won\n,K/L,K", IN_ONE_CELL, '"K/L" names only one side'),
+        ("Date,Who,Won\n,K+L,K+Z", IN_ONE_CELL, r'line 2, column "Won": "K\+Z" is someone who did not'),
+        ("Date,Who,Won\n,K/L,K", IN_ONE_CELL, '"K/L" has only one side'),
         ("Date,Who,Won\n,K+K,K", IN_ONE_CELL, "is in this match twice"),
         ("Date,Who,Winner\n,K vs L,Z", VERSUS, '"Z" did not play'),
         ("Date,Who,Score\n,K+L+T,1-0", VERSUS, "has more than two sides"),

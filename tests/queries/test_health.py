@@ -172,7 +172,7 @@ def test_planted_inflation(said):
 def test_an_advantage_is_named_until_it_is_set(said):
     log = simulated(2, advantage=60)
     text = said(log)
-    assert f"it scored {log.result.mean():.1%}" in text and "rating.advantage is not set" in text
+    assert f"it got {log.result.mean():.1%}" in text and "rating.advantage is not set" in text
     assert "inflate" not in text and "Nothing stands out" in said(log, "rating.advantage=60")
     text = said(log, "changes=[{from = 2024-07-01, rating.advantage = 60}]")
     assert text.endswith("Nothing stands out.\n")
@@ -188,7 +188,7 @@ def test_the_first_side_of_a_long_log_with_nobody_at_home(said):
     ]
     log = pd.concat(seats).sort_values(["match_id", "team"])[["match_id", "date", "player", "team", "rank"]]
     text = said(log)
-    assert f"it scored {wide.result.mean():.1%}" in text and "12,000 matches with nobody at home" in text
+    assert f"it got {wide.result.mean():.1%}" in text and "12,000 matches with nobody at home" in text
     # Winners are listed first, and a third of the matches are drawn.
     log = log.sort_values(["match_id", "rank"]).drop(columns="team")
     assert "advantage" not in said(log.assign(rank=log["rank"].where(log.match_id % 3 > 0, 1)))

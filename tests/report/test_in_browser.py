@@ -202,7 +202,7 @@ def assert_history(visitor, cli, ladder, player, pool):
     assert len(rows) == len(events) > 0
     for row, line in zip(rows, events, strict=True):
         assert line.startswith(row["Date"] + " ")
-        assert ("void" in line) == (row["Result"] == "Unrated")
+        assert ("unrated" in line) == (row["Result"] == "Unrated")
         assert ("disconnected" in line) == ("disconnected" in row["Opponents"])
         assert row["Result"] == "Unrated" or f"{row['Rating'].replace('→', '->')} ({row['Change']})" in line
         assert not row["Expected"] or f"expected result {row['Expected']}" in line

@@ -86,7 +86,7 @@ def test_a_mirror_that_is_renamed_and_edited_is_followed_once_accepted(cli, stop
 def test_two_datasets_that_share_matches_both_count_if_both_are_fed(cli, stop, has_ids):
     Log("a/1.csv", has_ids).save(GAMES[:8]), cli(*job("update", "dataset", "a"))
     log = Log("b/1.csv", has_ids).save(GAMES[3:])
-    assert "feed both" in stop("rename", "update", "b", "--out", "L")
+    assert "give both" in stop("rename", "update", "b", "--out", "L")
     night = job("update", "dataset", "a", "b")
     cli(*night), assert_goes_on(cli, night, log, GAMES)
 

@@ -291,7 +291,7 @@ def test_a_match_that_runs_into_the_next_nights_file_keeps_all_its_players(cli, 
     header, when = "match_id,played_at,player,rank,status\n", "2024-01-05 23:50"
     write("1.csv", f"{header}7,{when},Cy,4,ok\n7,{when},Dee,3,ok\n"), night("1.csv")
     write("2.csv", f"{header}7,{when},Ann,2,ok\n7,{when},Bob,1,ok\n")
-    assert "feed both files" in night("2.csv", status=1).stderr
+    assert "give both files" in night("2.csv", status=1).stderr
     night("2.csv", "--accept", "replacement", status=1), night("1.csv", "2.csv")
     write("3.csv", f"{header}8,2024-01-06,Bob,1,ok\n8,2024-01-06,Cy,2,ok\n"), night("2.csv", "3.csv")
     board = cli.json("leaderboard", "L")
