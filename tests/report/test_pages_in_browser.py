@@ -104,11 +104,11 @@ def test_every_result_is_a_match_of_export(visit, cli, club):
                 assert re.search(
                     rf"{re.escape(name)}( \(disconnected\))? {re.escape(shown(change, places, True))}", text
                 )
-            assert ("Unrated" in text) == (told.event != "rated").all()
+            # Further on, "Unrated:" marks one side of a match that is rated.
+            is_unrated = bool(re.search("^Unrated: |Unrated(?!:)", text))
+            assert is_unrated == (told.event != "rated").all()
             if match.disconnected.any():
-                assert ("Forfeit" in text) == (
-                    pool == "y" and match.team.max() == 2 and "Unrated" not in text
-                )
+                assert ("Forfeit" in text) == (pool == "y" and match.team.max() == 2 and not is_unrated)
                 continue
             firsts = match.drop_duplicates("team").sort_values("rank", kind="stable")
             if len(firsts) > 2:
