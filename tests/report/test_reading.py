@@ -2,6 +2,7 @@
 
 # ruff: noqa: F811
 import functools
+import os
 import re
 import threading
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
@@ -160,6 +161,9 @@ def hosted(browser, cli):
     """A site on a web server, open at its standings. Ann has matches enough for several parts."""
     elo(*((day // 200, "Ann", "Bob", day % 2) for day in range(3100)))
     cli("report", "out", "--site", "site")
+    # HTTP gives times in whole seconds, so a build within the same second would pass for this one.
+    built = Path("site/index.html").stat().st_mtime - 5
+    os.utime("site/index.html", (built, built))
     handler = functools.partial(SimpleHTTPRequestHandler, directory=Path("site").resolve())
     with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server, browser.new_page() as page:
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
