@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from laddermill.base.arrays import run_heads, run_starts
+from laddermill.base.arrays import nth_of_each, run_starts
 from laddermill.base.hashing import mixed
 from laddermill.parse.faults import RowFault
 from laddermill.parse.rows import Rows
@@ -31,10 +31,9 @@ class ListedTwice:
         both = np.concatenate([self._waiting, new[rows.open]])
         match = [both[name] for name in ("time", "low", "high")]
         # Two sides may meet several times at one time. The nth row of one goes with the nth of the other.
-        order, starts = _groups([*match, both["is_turned"]])
-        nth = np.empty(len(both), np.int64)
-        nth[order] = np.arange(len(both)) - run_heads(starts)
-        order, starts = _groups([*match, nth])
+        keys = [*match, nth_of_each(both["low"], both["high"], both["time"], both["is_turned"])]
+        order = np.lexsort(keys)
+        starts = run_starts(*(key[order] for key in keys))
         firsts, seconds = order[np.flatnonzero(~starts) - 1], order[~starts]
 
         repeats = np.flatnonzero(rows.open)[seconds - len(self._waiting)]
@@ -42,9 +41,3 @@ class ListedTwice:
         self._waiting = np.delete(both, np.concatenate([firsts, seconds]))
         rows.reject(np.isin(np.arange(len(rows)), repeats[~agree]), None, _OTHER_RESULT)
         return int(rows.set_aside(np.isin(np.arange(len(rows)), repeats)).sum())
-
-
-def _groups(keys: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
-    """A stable order that brings equal keys together, and where in it each group starts."""
-    order = np.lexsort(keys)
-    return order, run_starts(*(key[order] for key in keys))
