@@ -47,6 +47,13 @@ def run_heads(starts: np.ndarray) -> np.ndarray:
     return result
 
 
+def narrowed(values: np.ndarray) -> np.ndarray:
+    """Integers in the smallest type that holds them, to keep and not to add up. Floats stay as they are."""
+    if values.dtype.kind != "i":
+        return values
+    return values.astype(np.min_scalar_type(min(values.min(initial=0), ~values.max(initial=0))))
+
+
 def descending_keys(values: np.ndarray) -> np.ndarray:
     """Integers that rise as these floats fall."""
     bits = (values + 0.0).view(np.int64)  # Adding zero turns -0.0 into 0.0.

@@ -3,7 +3,7 @@
 import numpy as np
 import pyarrow as pa
 
-from laddermill.base.arrays import one_array, to_numpy
+from laddermill.base.arrays import narrowed, one_array, to_numpy
 
 # Times are microseconds, and most logs count in seconds.
 _SECOND = 1_000_000
@@ -28,8 +28,7 @@ def _as_steps(name: str, values: np.ndarray) -> tuple[pa.Field, pa.Array]:
     np.subtract(values[1:], values[:-1], out=steps[1:])
     if name == "time" and ((seconds := steps // _SECOND) * _SECOND == steps).all():
         steps, unit = seconds, _SECOND
-    kind = np.min_scalar_type(min(int(steps.min()), -1 - int(steps.max())))
-    column = pa.array(steps.astype(kind))
+    column = pa.array(narrowed(steps))
     notes = {"encoding": "delta", "first": str(values[0]), "unit": str(unit)}
     return pa.field(name, column.type, metadata=notes), column
 

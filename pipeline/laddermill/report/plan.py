@@ -182,13 +182,6 @@ def as_lists(columns: dict[str, np.ndarray]) -> dict[str, list[Any]]:
     }
 
 
-def narrowed(values: np.ndarray) -> np.ndarray:
-    """Integers in the smallest type that holds them, to keep and not to add up. Floats stay as they are."""
-    if values.dtype.kind != "i":
-        return values
-    return values.astype(np.min_scalar_type(min(values.min(initial=0), ~values.max(initial=0))))
-
-
 MINUTES_A_DAY = 1440
 _MOST_DAYS = 4000
 # Days that are no snapshots are added, the latest first, until the tables have so many rows.

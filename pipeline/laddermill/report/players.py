@@ -9,14 +9,14 @@ import msgspec
 import numpy as np
 import pyarrow as pa
 
-from laddermill.base.arrays import ranges, run_heads, run_starts, sorted_distinct, to_numpy
+from laddermill.base.arrays import narrowed, ranges, run_heads, run_starts, sorted_distinct, to_numpy
 from laddermill.model.calendar import NEVER
 from laddermill.queries.leaderboard import next_decay
 from laddermill.queries.standings import own_filters, unranked_because
 from laddermill.rating.state import RATED
 from laddermill.replay.view import LadderView
 from laddermill.report.matches import BETWEEN_MATCHES, CODES, RELATIONS, TEAMMATE, Rows, split_list
-from laddermill.report.plan import MINUTES_A_DAY, Encoded, People, Plan, as_lists, narrowed
+from laddermill.report.plan import MINUTES_A_DAY, Encoded, People, Plan, as_lists
 from laddermill.report.scales import Scales, steps_after
 from laddermill.report.standings import RECORD, Part, Standings
 

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from laddermill.base.arrays import run_heads, run_starts, to_numpy
+from laddermill.base.arrays import narrowed, run_heads, run_starts, to_numpy
 from laddermill.model.matches import Matches
 from laddermill.queries.diff.played import Played
 from laddermill.queries.health import Causes
@@ -20,7 +20,7 @@ from laddermill.rating.rules import Rules
 from laddermill.replay.cursor import are_real
 from laddermill.replay.pool_rules import PoolRules
 from laddermill.replay.view import LadderView, copy_of
-from laddermill.report.plan import People, Plan, as_lists, narrowed
+from laddermill.report.plan import People, Plan, as_lists
 from laddermill.report.scales import Scales
 
 _SEATS = 1 << 15
