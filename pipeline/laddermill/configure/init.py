@@ -12,9 +12,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePath
 
-import numpy as np
-import pyarrow as pa
-
 from laddermill.base.errors import DataError, DateOrderError, LaddermillWarning, UsageError
 from laddermill.base.limits import Sizes
 from laddermill.base.spool import Spool, temporary_spool
@@ -30,6 +27,7 @@ from laddermill.configure.commands import (
     password_advice,
 )
 from laddermill.configure.guess.candidates import as_named, guessed_within
+from laddermill.configure.guess.column import groups_of
 from laddermill.configure.guess.dates import times_left_out, undated
 from laddermill.configure.guess.hints import Words
 from laddermill.configure.guess.objections import objections, repeats_are_copies
@@ -355,8 +353,8 @@ def _examples(sample: Sample, talk: Interview, candidate: Candidate) -> list[str
     given, table = overlay(talk.settings(candidate), SKIPPING), sample.table
     if not sample.is_whole and (key := sample.named(candidate.columns.get("match_id", ()))):
         # The sample may end in the middle of a match.
-        is_last = np.all([column.cells == column.cells[-1] for column in key], axis=0)
-        table = table.filter(pa.array(~is_last))
+        match = groups_of(*key)
+        table = table.filter(match != match[-1])
     with _quietly(), contextlib.suppress(DataError):
         request = Request(table, given, accept=frozenset(KINDS), compares_systems=True)
         return check(request, talk.runtime).examples

@@ -17,6 +17,11 @@ def words_of(text: str) -> list[str]:
     return re.findall(r"[^\W\d_]+|\d+", spaced.casefold())
 
 
+def without_figures(text: str) -> str:
+    """The same for texts that differ only in their numbers, as `Player 1` and `Player 2` do."""
+    return re.sub(r"\d+", "0", text)
+
+
 def sum_of_figures(text: str) -> float:
     return sum(map(float, re.findall(r"[0-9]+(?:\.[0-9]+)?", text)))
 

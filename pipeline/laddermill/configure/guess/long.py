@@ -150,7 +150,7 @@ def _with_outcomes(
         candidate = (
             base.saying(way.sentence).weighing(weight).setting({"results": way.words} if way.words else {})
         )
-        candidate = replace(candidate, objections=(*candidate.objections, *way.objections))
+        candidate = candidate.despite(*way.objections)
         candidate = _with_sides(candidate, way, teams, match)
         yield _with_places(candidate, way, telling, spare, match) if way.name == "rank" else candidate
 

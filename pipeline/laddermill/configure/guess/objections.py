@@ -1,6 +1,5 @@
 """What a reading leaves out that speaks against it."""
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
@@ -107,13 +106,13 @@ def _players_left_out(
     separator: str | None,
 ) -> Iterator[str]:
     everyone = set().union(*lineups)
-    seats = {re.sub(r"\d+", "0", column.header) for column in players if column.words}
+    seats = {hints.without_figures(column.header) for column in players if column.words}
     for column in spare:
         # A country or a town may have the name of a team.
         if not column.may_be_names or column.says_any(hints.GROUND, hints.NOT_A_PLAYER):
             continue
         # The further items of a list are players, even if the first item never has their names.
-        is_a_seat = re.sub(r"\d+", "0", column.header) in seats
+        is_a_seat = hints.without_figures(column.header) in seats
         # A column that lists all who played has a separator of its own.
         names = column.names(separator or separator_of([column]))
         is_known = sum(bool(own & everyone) for own in names) > 0.3 * column.is_filled.sum()

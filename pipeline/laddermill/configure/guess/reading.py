@@ -90,8 +90,8 @@ class Candidate:
     def weighing(self, for_outcome: float) -> Self:
         return replace(self, for_outcome=for_outcome)
 
-    def despite(self, objection: str) -> Self:
-        return replace(self, objections=(*self.objections, objection))
+    def despite(self, *objections: str) -> Self:
+        return replace(self, objections=(*self.objections, *objections))
 
 
 def naming(**columns: Sequence[Column]) -> Given:

@@ -65,9 +65,9 @@ class Sample:
         names = {cell for column in self.columns for cell in column.cells[1:]}
 
         def fits(cell: str, column: Column) -> bool:
-            form = re.sub(r"\d+", "0", cell)
+            form = hints.without_figures(cell)
             return cell in names or (
-                form != cell and column.share(lambda own: re.sub(r"\d+", "0", own) == form) > 0.5
+                form != cell and column.share(lambda own: hints.without_figures(own) == form) > 0.5
             )
 
         pairs = [

@@ -149,7 +149,7 @@ def _is_next_seat(a: Column, b: Column, pair: Sequence[Column]) -> bool:
     """Whether `a` is a further player beside `b`. A referee may have the same names, but no such header."""
     if a.says(hints.NOT_A_PLAYER) > b.says(hints.NOT_A_PLAYER):
         return False
-    is_numbered = bool(a.words) and re.sub(r"\d+", "0", a.header) == re.sub(r"\d+", "0", b.header)
+    is_numbered = bool(a.words) and hints.without_figures(a.header) == hints.without_figures(b.header)
     if a.says(hints.PARTNER) or (is_numbered and not a.is_numeric):
         return True
     known = max(a.share(own.counts.__contains__) for own in (b, *pair))

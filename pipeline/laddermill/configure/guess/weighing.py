@@ -77,10 +77,7 @@ def weigh(candidates: Sequence[Candidate], sample: Sample, load: _Loader) -> Ver
     if not distinct:
         return Verdict([], error=next(iter(errors), None))
     best, *rivals = sorted(distinct, key=lambda own: -own.weight)
-    answers = [
-        replace(own, objections=(*own.objections, *objections(own, sample)))
-        for own in (best, *rivals)[:_MOST_ANSWERS]
-    ]
+    answers = [own.despite(*objections(own, sample)) for own in (best, *rivals)[:_MOST_ANSWERS]]
     is_clear = best.for_outcome >= NAMED and not any(_contends(rival, best) for rival in rivals)
     return Verdict(answers, is_clear and not answers[0].objections)
 

@@ -103,5 +103,5 @@ def _by_own_columns(base: Candidate, spare: Sequence[Column], sample: Sample) ->
                 way.weight
             )
             if len(group) > 2:
-                candidate = replace(candidate, objections=(*candidate.objections, *way.objections))
+                candidate = candidate.despite(*way.objections)
             yield candidate.using(player=group, **{name: family}).setting({"results": words} if words else {})
