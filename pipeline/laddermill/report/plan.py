@@ -21,7 +21,7 @@ import pyarrow.compute as pc
 from laddermill.base.arrays import run_heads, run_starts, to_numpy
 from laddermill.base.spool import in_groups
 from laddermill.base.text import plain
-from laddermill.model.calendar import DAY, NEVER
+from laddermill.model.calendar import NEVER
 from laddermill.model.matches import Matches
 from laddermill.model.roster import first_of_each
 from laddermill.queries.standings import merit_of, ranked_players
@@ -319,7 +319,7 @@ def _with_days_played(view: LadderView, days: set[dt.date], most: float) -> set[
     """These days and all with a match, or None if they are too many. Their eves are added if they fit."""
     played: set[dt.date] = set()
     for matches in view.replay_input.batches(NEVER, view.calendar.end_of(view.as_of)):
-        numbers = np.unique(view.calendar.local_times(matches.time) // DAY)
+        numbers = np.unique(view.calendar.days_of(matches.time))
         played.update(numbers.astype("datetime64[D]").tolist())
         if len(days | played) > most:
             return None
